@@ -1,0 +1,88 @@
+package gemini
+
+import (
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+func TestFindCredential(t *testing.T) {
+	const vertex = "GOOGLE_CLOUD_PROJECT=p\nGOOGLE_CLOUD_LOCATION=l"
+	const vertexEnv = "GOOGLE_CLOUD_PROJECT=p GOOGLE_CLOUD_LOCATION=l GOOGLE_GENAI_USE_VERTEXAI=true"
+	for name, c := range map[string]struct{ env, dotEnv, selected, stored, want, fault string }{
+		"environment first": {env: "GEMINI_API_KEY=a", dotEnv: "GEMINI_API_KEY=b", stored: "oauth_creds.json",
+			want: "api_key|environment|gemini-api-key|GEMINI_API_KEY=a"},
+		"blank is unset": {env: "GEMINI_API_KEY=", dotEnv: "GEMINI_API_KEY=b\nNODE_OPTIONS=x\nGOOGLE_GEMINI_BASE_URL=y",
+			want: "api_key|~/.gemini/.env|gemini-api-key|GEMINI_API_KEY=b"},
+		"vertex beats a key": {env: "GEMINI_API_KEY=a\nGOOGLE_GENAI_USE_VERTEXAI=True\n" + vertex,
+			want: "vertex|environment|vertex-ai|" + vertexEnv},
+		"vertex from both":  {env: "GOOGLE_GENAI_USE_VERTEXAI=true", dotEnv: vertex, want: "vertex|~/.gemini/.env|vertex-ai|" + vertexEnv},
+		"vertex selected":   {env: vertex, selected: "vertex-ai", want: "vertex|environment|vertex-ai|" + vertexEnv},
+		"vertex incomplete": {env: "GOOGLE_GENAI_USE_VERTEXAI=true\nGEMINI_API_KEY=a", fault: "GOOGLE_CLOUD_LOCATION"},
+		"cloud shell":       {env: "CLOUD_SHELL=true", want: "sign_in|environment|compute-default-credentials|"},
+		"signed in": {dotEnv: "GOOGLE_CLOUD_PROJECT=p", selected: "oauth-personal", stored: "oauth_creds.json",
+			want: "sign_in|stored sign-in|oauth-personal|GOOGLE_CLOUD_PROJECT=p"},
+		"signed out":        {selected: "oauth-personal", fault: "aistudio.google.com"},
+		"key in the CLI":    {selected: "gemini-api-key", stored: "gemini-credentials.json", want: "sign_in|stored sign-in|gemini-api-key|"},
+		"no key in the CLI": {selected: "gemini-api-key", stored: "oauth_creds.json", fault: "GEMINI_API_KEY"},
+		"another home":      {env: "GEMINI_CLI_HOME=@/elsewhere", dotEnv: "GEMINI_API_KEY=b", fault: "GEMINI_API_KEY"},
+		"wrong variable":    {env: "GOOGLE_API_KEY=a", fault: "uses GOOGLE_API_KEY only"},
+		"broken settings":   {selected: `"`, fault: "settings.json"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDisk(t)
+			d.put("@/home/.gemini/.env", c.dotEnv)
+			d.put("@/home/.gemini/settings.json", `{"security":{"auth":{"selectedType":"`+c.selected+`"}}} // mine`)
+			if c.stored != "" {
+				d.put("@/home/.gemini/"+c.stored, "{}")
+			}
+			found, err := machine{goos: "linux", getenv: d.getenv(c.env)}.findCredential()
+			if c.fault != "" {
+				wantSetupError(t, err, "no_credential", c.fault)
+				return
+			}
+			got := strings.Join([]string{found.Kind, found.Source, found.AuthType, strings.Join(found.Env, " ")}, "|")
+			if err != nil || got != c.want {
+				t.Errorf("got %s, %v; want %s", got, err, c.want)
+			}
+		})
+	}
+}
+
+func TestDotEnvAsPeopleSaveIt(t *testing.T) {
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("GEMINI_API_KEY=abc\r\n")
+	for _, text := range []string{
+		utf16, "\ufeffGEMINI_API_KEY=abc", "A=1\rGEMINI_API_KEY=abc\r", `export GEMINI_API_KEY="abc" # mine`,
+		"GEMINI_API_KEY = 'abc'\n#GEMINI_API_KEY=old", "GEMINI_API_KEY=old\nnotes\nGEMINI_API_KEY=abc # new",
+	} {
+		d := newDisk(t)
+		d.put("@/home/.gemini/.env", text)
+		if found, err := FindCredential(d.getenv()); err != nil || found.APIKey != "abc" {
+			t.Errorf("%q: got %q, %v", text, found.APIKey, err)
+		}
+	}
+}
+
+func TestProjectsDotEnvIsNoCredential(t *testing.T) {
+	d := newDisk(t)
+	d.put("@/project/.env", "GEMINI_API_KEY=theirs")
+	d.put("@/project/.gemini/.env", "GEMINI_API_KEY=theirs")
+	t.Chdir(d.expand("@/project"))
+	found, err := FindCredential(func(string) string { return "" })
+	wantSetupError(t, err, "no_credential", "GEMINI_API_KEY")
+	if found.Kind != "none" {
+		t.Errorf("kind %q", found.Kind)
+	}
+}
+
+func FuzzParseVariables(f *testing.F) {
+	f.Add("export A='b' # c\r\nD=\"")
+	f.Fuzz(func(t *testing.T, text string) {
+		for key, value := range parseVariables(text) {
+			if strings.ContainsAny(key+value, "\r\n") || !strings.Contains(text, value) {
+				t.Errorf("%q=%q", key, value)
+			}
+		}
+	})
+}
