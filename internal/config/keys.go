@@ -1,0 +1,87 @@
+package config
+
+import (
+	"reflect"
+	"strings"
+)
+
+// key is one setting, bound to its field in a Settings.
+type key struct {
+	name     string // in files, with a dot if nested; "-" if files cannot set it
+	variable string
+	valid    string
+	project  bool
+	field    reflect.Value
+}
+
+func keysOf(s *Settings) []key { return keysUnder(key{field: reflect.ValueOf(s).Elem()}) }
+
+func keysUnder(parent key) []key {
+	var keys []key
+	for declared, field := range parent.field.Fields() {
+		if declared.Anonymous {
+			continue
+		}
+		name, _, _ := strings.Cut(declared.Tag.Get("json"), ",")
+		k := key{
+			name:     strings.TrimPrefix(parent.name+"."+name, "."),
+			variable: declared.Tag.Get("envconfig"),
+			valid:    declared.Tag.Get("valid"),
+			project:  parent.project || declared.Tag.Get("project") == "true",
+			field:    field,
+		}
+		if field.Kind() == reflect.Struct && k.variable == "" {
+			keys = append(keys, keysUnder(k)...)
+		} else {
+			keys = append(keys, k)
+		}
+	}
+	return keys
+}
+
+// set stores a parsed value.
+func (k key) set(value any) {
+	if more, ok := value.(Patterns); ok {
+		value = appendNew(k.field.Interface().(Patterns), more...)
+	}
+	k.field.Set(reflect.ValueOf(value))
+}
+
+func (k key) holds(value any) bool { return reflect.DeepEqual(k.field.Interface(), value) }
+
+// nearest returns the name of the key that the writer of name most likely meant.
+// They may have had its variable in mind, or left out its group.
+func nearest(keys []key, name string) string {
+	name = strings.TrimPrefix(strings.ToLower(name), "gemini_")
+	best, least := "", 0
+	for _, k := range keys {
+		if k.name == "-" {
+			continue
+		}
+		_, member, _ := strings.Cut(k.name, ".")
+		for _, spelling := range []string{k.name, member, strings.ToLower(strings.TrimPrefix(k.variable, "GEMINI_"))} {
+			if d := editDistance(name, spelling); spelling != "" && (best == "" || d < least) {
+				best, least = k.name, d
+			}
+		}
+	}
+	return best
+}
+
+func editDistance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0]++
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

@@ -1,0 +1,267 @@
+package config
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+// given is the text of each source.
+type given struct {
+	user, project, file string
+	env                 []string
+}
+
+// sources lays g out in a new home, with none of our variables but g's.
+func (g given) sources(t *testing.T) Sources {
+	t.Helper()
+	home := t.TempDir()
+	for _, k := range keysOf(&Settings{}) {
+		if k.variable != "" {
+			t.Setenv(k.variable, "")
+		}
+	}
+	for _, pair := range append([]string{"HOME=" + home, "XDG_CONFIG_HOME=", "XDG_STATE_HOME=" + home}, g.env...) {
+		name, value, _ := strings.Cut(pair, "=")
+		t.Setenv(name, value)
+	}
+	write := func(path, text string) string {
+		if text == "" {
+			return ""
+		}
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
+	dir, _ := os.UserConfigDir()
+	write(filepath.Join(dir, appDir, FileName), g.user)
+	write(filepath.Join(home, FileName), g.project)
+	return Sources{ProjectRoot: home, File: write(filepath.Join(home, "etc", "named.json"), g.file)}
+}
+
+func (g given) load(t *testing.T) Settings {
+	t.Helper()
+	s, err := Load(g.sources(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func wantRemarks(t *testing.T, s Settings, want ...string) {
+	t.Helper()
+	if !slices.EqualFunc(s.Remarks, want, strings.Contains) {
+		t.Errorf("remarks:\n%s\nwant %q", strings.Join(s.Remarks, "\n"), want)
+	}
+}
+
+func wantProblem(t *testing.T, err error, words string) {
+	t.Helper()
+	var bad settingsError
+	if !errors.As(err, &bad) || !strings.Contains(err.Error(), words) {
+		t.Errorf("got %v, want %q", err, words)
+	}
+}
+
+const example = `{"enabled":true,"auto_consult":true,"cli_command":"gemini","timeout":300,"rate_limit_delay":5.0,
+ "log_consultations":true,"model":"gemini-2.5-flash","sandbox_mode":true,"debug_mode":false,
+ "include_history":true,"max_history_entries":10,
+ "uncertainty_thresholds":{"uncertainty_patterns":true,"complex_decisions":true,"critical_operations":true}}`
+
+func TestFileAsPeopleSaveIt(t *testing.T) {
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(example)
+	for _, text := range []string{
+		example, utf16, "\ufeff" + example, strings.ReplaceAll(example, "\n", " // why\r\n") + "// end",
+		strings.NewReplacer("300", `"5m"`, "5.0", `"5"`, "}}", `,},"$schema":"x","temperature":null,"fallback_model":"",}`).Replace(example),
+	} {
+		s := given{project: text}.load(t)
+		wantRemarks(t, s)
+		if s.Timeout.Duration != 5*time.Minute || s.RateLimitDelay.Duration != 5*time.Second || s.Model != "gemini-2.5-flash" || len(s.Files) != 1 {
+			t.Errorf("%q gave %+v", text, s)
+		}
+	}
+}
+
+func TestShippedFileHoldsTheDefaults(t *testing.T) {
+	sources := given{}.sources(t)
+	want, _ := Load(sources)
+	sources.ProjectRoot = "../.."
+	want.Files = []string{filepath.Join("../..", FileName)}
+	if got, err := Load(sources); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestLaterSourcesWin(t *testing.T) {
+	s := given{
+		user:    `{"model":"u","fallback_model":"u","timeout":1,"max_history_entries":1,"exclude_patterns":["u"]}`,
+		project: `{"fallback_model":"p","timeout":2,"max_history_entries":2,"exclude_patterns":["p","u"]}`,
+		file:    `{"timeout":3,"max_history_entries":3,"exclude_patterns":"f{1,2}","state_dir":"state"}`,
+		env:     []string{"GEMINI_MAX_HISTORY=4", "GEMINI_MODEL= "},
+	}.load(t)
+	wantRemarks(t, s)
+	if s.Model != "u" || s.FallbackModel != "p" || s.Timeout.Seconds() != 3 || s.MaxHistoryEntries != 4 || len(s.Files) != 3 ||
+		!slices.Equal(s.ExcludePatterns, Patterns{"u", "f{1,2}", "p"}) || s.ImageDir != filepath.Join(os.Getenv("HOME"), "etc/state/images") {
+		t.Errorf("got %+v", s)
+	}
+}
+
+func TestEnvironment(t *testing.T) {
+	secret := strings.Repeat("s", shortestSecret)
+	s := given{env: []string{
+		"GEMINI_ENABLED=No", "GEMINI_PREWARM=on\r", "GEMINI_TIMEOUT=060", "GEMINI_RATE_LIMIT=250ms", "GEMINI_MCP_PORT=08080",
+		"GEMINI_SANDBOX=docker", "GEMINI_ALLOWED_MODELS=pro, gemini-2.5-flash", "GEMINI_TEMPERATURE=0", "GEMINI_SENSITIVITY=HIGH",
+		"GEMINI_IMAGE_DIR=~/art", "GEMINI_AUTH_SECRET_KEY=" + secret, "DEBUG=1", "MODEL=other",
+	}}.load(t)
+	if s.Enabled || !s.Prewarm || s.Timeout.Seconds() != 60 || s.Port != 8080 || s.Model != "pro" || len(s.AllowedModels) != 2 ||
+		*s.Temperature != 0 || s.Sensitivity != "high" || s.ImageDir != filepath.Join(os.Getenv("HOME"), "art") ||
+		s.AuthSecretKey != secret || s.DebugMode || s.ProjectDisabled {
+		t.Errorf("got %+v", s)
+	}
+	if text, err := json.Marshal(s); err != nil || strings.Contains(string(text), secret) || !strings.Contains(string(text), `"rate_limit_delay":0.25`) {
+		t.Errorf("got %s, %v", text, err)
+	}
+}
+
+func TestProjectCannotSetTheUsersKeys(t *testing.T) {
+	sources := given{}.sources(t)
+	want, _ := Load(sources)
+	sources.ReplaceProjectFile = true
+	for name, value := range map[string]string{
+		"cli_command": `"./run"`, "auto_cooldown": "0", "auto_per_hour": "99", "allowed_models": `["x"]`, "system_prompt": `"x"`,
+		"temperature": "2", "max_output_tokens": "1", "image_tool": "true", "image_model": `"x"`, "image_dir": `"."`,
+		"port": `"nonsense"`, "host": `"0.0.0.0"`, "container_policy": `"allow"`, "state_dir": `"."`, "prewarm": "true",
+		"-": `"x"`, "auth_secret_key": `"x"`, "user_dir": `"."`,
+	} {
+		sources.ProjectFile = []byte(`{"` + name + `":` + value + `}`)
+		got, err := Load(sources)
+		wantRemarks(t, got, name)
+		got.Files, got.Remarks = nil, nil
+		if err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+	}
+}
+
+func TestProjectCannotUndoCaution(t *testing.T) {
+	const project = `{"explore":true,"rate_limit_delay":1,"model":"pro","debug_mode":true,"uncertainty_thresholds":{"complex_decisions":true}}`
+	s := given{
+		user:    `{"explore":false,"rate_limit_delay":9,"debug_mode":false,"uncertainty_thresholds":{"complex_decisions":false}}`,
+		project: project, env: []string{"GEMINI_ALLOWED_MODELS=flash"},
+	}.load(t)
+	wantRemarks(t, s, "explore is ignored", "shorten", "allowed_models", "debug_mode", "complex_decisions")
+	if s.Explore || s.RateLimitDelay.Seconds() != 9 || s.Model != "flash" || s.DebugMode || s.UncertaintyThresholds.ComplexDecisions {
+		t.Errorf("got %+v", s)
+	}
+	if s = (given{project: project}).load(t); s.RateLimitDelay.Seconds() != 1 || s.Model != "pro" || !s.DebugMode {
+		t.Errorf("over the defaults, got %+v", s)
+	}
+}
+
+func TestOffStaysOff(t *testing.T) {
+	sources := given{project: `{"enabled":false,"auto_consult":"no"}`, file: `{"auto_consult":true}`, env: []string{"GEMINI_ENABLED=1"}}.sources(t)
+	if s, _ := Load(sources); s.Enabled || s.AutoConsult || !s.ProjectDisabled || !s.ProjectAutoOff {
+		t.Errorf("got %+v", s)
+	}
+	sources.ReplaceProjectFile = true
+	if s, _ := Load(sources); !s.Enabled || s.ProjectAutoOff {
+		t.Errorf("the working tree's file was read: %+v", s)
+	}
+}
+
+func TestNamingTheProjectsFileTrustsIt(t *testing.T) {
+	sources := given{project: `{"port":9000}`}.sources(t)
+	sources.File = filepath.Join(sources.ProjectRoot, FileName)
+	s, _ := Load(sources)
+	wantRemarks(t, s)
+	if s.Port != 9000 || len(s.Files) != 1 {
+		t.Errorf("got %+v", s)
+	}
+}
+
+func TestUnknownKeys(t *testing.T) {
+	s := given{project: `{"timout":1,
+		"rate_limit":1,"autoConsult":false,"uncertainty_thresholds":{"complex":false},"api_key":"x","model":"a","model":"b","\u001b[2J":1}`}.load(t)
+	wantRemarks(t, s, `:1: unknown key "timout" is ignored; the nearest is "timeout"`, `"rate_limit_delay"`, `"auto_consult"`,
+		`"uncertainty_thresholds.complex_decisions"`, "GEMINI_API_KEY", ":2: model is given twice", `"\x1b[2J"`)
+}
+
+func TestBadSettings(t *testing.T) {
+	for words, g := range map[string]given{
+		"json:2: timeout must be a time":                  {project: "{\n\"timeout\":-1}"},
+		"from 0.001 to 170, not \"3m\"":                   {project: `{"auto_timeout":"3m"}`},
+		"GEMINI_RATE_LIMIT must be a time":                {env: []string{"GEMINI_RATE_LIMIT=2,5"}},
+		"GEMINI_TEMPERATURE must be a number from 0 to 2": {env: []string{"GEMINI_TEMPERATURE=NaN"}},
+		"GEMINI_DEBUG must be true or false":              {env: []string{"GEMINI_DEBUG=maybe"}},
+		"a whole number, not \"1.5\"":                     {user: `{"port":1.5}`},
+		"one of low, normal, high, any":                   {user: `{"sensitivity":"max"}`},
+		"a model's name":                                  {project: `{"model":"--yolo"}`},
+		"one value, not a list":                           {project: `{"model":["a"]}`},
+		"not an object":                                   {project: `{"model":{}}`},
+		"list of strings":                                 {project: `{"exclude_patterns":[1]}`},
+		"missing closing )":                               {project: `{"extra_patterns":{"complex_decisions":["("]}}`},
+		"backspace":                                       {project: `{"exclude_patterns":["\bx"]}`},
+		"uncertainty_thresholds must be an object":        {project: `{"uncertainty_thresholds":false}`},
+		"line 2, column 1":                                {project: "{\"model\":\"a\"\n\"port\":1}"},
+		"backslash":                                       {user: `{"state_dir":"C:\Users"}`},
+		"one object":                                      {file: `[]`},
+		"UTF-8":                                           {user: "{\"system_prompt\":\"caf\xe9\"}"},
+		"larger than 64 KB":                               {project: strings.Repeat("[", 1<<20)},
+	} {
+		s, err := Load(g.sources(t))
+		wantProblem(t, err, words)
+		if s.Timeout != defaults().Timeout || s.Model != "flash" || s.StateDir == "" {
+			t.Errorf("%s: not usable: %+v", words, s)
+		}
+	}
+	_, err := Load(Sources{File: "missing.json"})
+	wantProblem(t, err, "missing.json")
+}
+
+func TestErrorsHoldNoSecret(t *testing.T) {
+	s, err := Load(given{project: "TOKEN_hush", env: []string{"GEMINI_AUTH_SECRET_KEY=hush"}}.sources(t))
+	wantProblem(t, err, "at least 32 characters")
+	if strings.Contains(err.Error(), "hush") || s.AuthSecretKey == "" {
+		t.Errorf("got %v, and secret %q", err, s.AuthSecretKey)
+	}
+}
+
+func TestProjectFileThatIsADevice(t *testing.T) {
+	sources := given{}.sources(t)
+	if err := os.Symlink("/dev/zero", filepath.Join(sources.ProjectRoot, FileName)); err != nil {
+		t.Fatal(err)
+	}
+	_, err := Load(sources)
+	wantProblem(t, err, "not a regular file")
+}
+
+func FuzzProjectFile(f *testing.F) {
+	f.Add([]byte(example))
+	f.Add([]byte(`{"exclude_patterns":["a"],"allowed_models":["b"],"temperature":1,"host":"c"}`))
+	want, _ := Load(Sources{})
+	f.Fuzz(func(t *testing.T, data []byte) {
+		got, _ := Load(Sources{ReplaceProjectFile: true, ProjectFile: data})
+		for i, k := range keysOf(&got) {
+			if !k.project && !k.holds(keysOf(&want)[i].field.Interface()) {
+				t.Errorf("a project set %s", k.name)
+			}
+		}
+	})
+}
+
+func BenchmarkLoad(b *testing.B) {
+	for b.Loop() {
+		if _, err := Load(Sources{ProjectRoot: "../.."}); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
