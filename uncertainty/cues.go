@@ -20,7 +20,7 @@ type cue struct {
 const (
 	everyKind Kind = ""
 	// longReply is the length of prose, in bytes, past which matches weigh less.
-	longReply = 2500.0
+	longReply = 1800.0
 )
 
 // cues is the whole model. Order matters only among phrases that start at the
@@ -75,7 +75,7 @@ func cues() []cue {
 			`if (that|this|it) (doesn't|does not|didn't) (work|help|fix)`,
 			`if (it|that|this)('s| is)? still`,
 			`should (hopefully|fix|resolve|solve)`,
-			`might|may|could( not)? (work|help|fix|solve|break)`,
+			`might|may|could( not)? (work|help|fix|solve)`,
 			`hopefully`,
 			`still (fails|failing|broken|happening|crash\w+)`,
 			`i (haven't|have not|couldn't|could not|can't|cannot|wasn't able to)( been able to| yet)? (reproduced?|verif(y|ied)|confirm(ed)?|test(ed)?)`,
@@ -106,6 +106,7 @@ func cues() []cue {
 			`might( be)?`,
 			`may|could( not)? (be|have)`,
 			`seems|seem`,
+			`looks|sounds|feels like`,
 			`appears|appear to`,
 		}},
 
@@ -133,6 +134,7 @@ func cues() []cue {
 			`pros (and|&) cons`,
 			`cons|con( )?:`,
 			`on the other hand`,
+			`open questions?`,
 			`architectural|design (decision|choice|question)`,
 			`worth the ~ (complexity|cost|risk|effort)`,
 		}},
@@ -140,6 +142,7 @@ func cues() []cue {
 			`alternative|alternatives|alternatively|considering`,
 			`we could`,
 			`it depends`,
+			`vs|versus`,
 		}},
 
 		{kind: CriticalOperation, name: "destructive command", weight: 0.5, inCode: true, phrases: []string{
@@ -159,7 +162,7 @@ func cues() []cue {
 			`permanently (delete|remove|lose|erase)\w*`,
 			`data loss`,
 			`lose|loses|wipe|wipes|destroy|destroys ~ (data|changes|history|work|database)`,
-			`rewrite|rewrites|rewriting (the |git )?history`,
+			`rewrite|rewrites|rewriting ~ history`,
 			`downtime`,
 		}},
 		{kind: CriticalOperation, name: "weakened protection", weight: 0.6, phrases: []string{
@@ -187,6 +190,9 @@ func cues() []cue {
 		{name: "opens as finished", factor: 0.5, opening: true, phrases: []string{
 			`done|fixed|pushed|committed|merged|created|added|updated|implemented|shipped|perfect|summary`,
 			`all (\w+ )?(done|set|tests|checks|clean)`,
+		}},
+		{kind: Uncertainty, name: "claim verified", factor: 0.7, phrases: []string{
+			`i('ve| have)? (confirmed|verified|measured|reproduced)`,
 		}},
 		{name: "checks passed", factor: 0.7, phrases: []string{
 			`tests|checks|build|lint|ci (\w+ )?(pass|passes|passed|passing|green)`,

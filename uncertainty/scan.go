@@ -9,7 +9,7 @@ import (
 )
 
 // reach is the most bytes that a phrase can span after its first word.
-const reach = 100
+const reach = 70
 
 type hit struct {
 	cue        *cue
@@ -26,7 +26,7 @@ type phrase struct {
 // whole reply would take Go's regexp package tens of milliseconds; this way a
 // pattern runs only where it can match, and most are never compiled.
 var phrasesByWord = sync.OnceValue(func() map[string][]phrase {
-	shorthand := strings.NewReplacer(" ~ ", `[ ,](?:[^.!?\n]|\.\w)*?\b`, " ", " +", "'", "['’]")
+	shorthand := strings.NewReplacer(" ~ ", `[ ,](?:[^.!?;—\n]|\.\w)*?\b`, " ", " +", "'", "['’]")
 	index := map[string][]phrase{}
 	table := cues()
 	for i := range table {
