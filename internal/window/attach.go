@@ -1,0 +1,290 @@
+package window
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+const (
+	maxTextBytes  = 2 << 20
+	maxImageBytes = 20 << 20
+)
+
+// Attached is what a list of files adds to a prompt.
+type Attached struct {
+	Text   string // labelled, numbered and redacted
+	Images []Image
+}
+
+// Image is a picture or a PDF. It is not redacted.
+type Image struct {
+	Path, MIME string
+	Data       []byte
+}
+
+// Attach reads files, ranges such as main.go:10-40, folders and globs for the
+// first request. If from is empty they are confined to the root and relative to
+// it. Otherwise they are relative to from and may lie anywhere, which only the
+// user's own command line may ask for.
+func (v *Visit) Attach(ctx context.Context, specs []string, from string) (Attached, error) {
+	a := attachment{visit: v, taken: map[piece]bool{}}
+	selections := make([]selection, len(specs))
+	for i, spec := range specs {
+		var err error
+		if selections[i], err = v.choose(ctx, spec, from); err != nil {
+			return Attached{}, err
+		}
+	}
+	if err := checkNamed(ctx, selections); err != nil {
+		return Attached{}, err
+	}
+	for i, s := range selections {
+		var err error
+		switch {
+		case s.isDir:
+			err = a.addFolder(ctx, specs[i], s)
+		case isImage(s.target):
+			err = a.addImage(ctx, s)
+		default:
+			err = a.addText(ctx, s)
+		}
+		if err != nil {
+			return Attached{}, err
+		}
+	}
+	return a.render()
+}
+
+// checkNamed applies the ignore rules to files named one by one. Naming a file
+// overrules git but not .geminiignore, and naming a link does not name its target.
+func checkNamed(ctx context.Context, selections []selection) error {
+	names := map[*view][]string{}
+	for _, s := range selections {
+		if !s.isDir {
+			names[s.view] = append(names[s.view], s.name)
+		}
+	}
+	hidden := map[*view]map[string]bool{}
+	for view, names := range names {
+		var err error
+		if hidden[view], err = view.geminiIgnored(ctx, names); err != nil {
+			return err
+		}
+	}
+	for _, s := range selections {
+		if hidden[s.view][s.name] {
+			return ignoredByRules(s.label)
+		}
+		if !s.isDir && s.name != s.target {
+			if _, err := s.view.visible(ctx, s.name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// An attachment gathers files before redacting any, so that too much is refused quickly.
+type attachment struct {
+	visit                 *Visit
+	taken                 map[piece]bool
+	texts                 []rawText
+	images                []Image
+	textBytes, imageBytes int
+}
+
+type piece struct {
+	label string
+	lines span
+}
+
+type rawText struct {
+	piece
+	text []byte
+}
+
+func (a *attachment) addText(ctx context.Context, s selection) error {
+	p := piece{s.label, s.lines}
+	if a.taken[p] {
+		return nil
+	}
+	text, err := s.view.readText(ctx, s.target)
+	if err != nil {
+		return relabel(err, s.label)
+	}
+	a.taken[p] = true
+	a.texts = append(a.texts, rawText{p, text})
+	if s.lines == (span{}) {
+		a.textBytes += len(text)
+	}
+	if a.textBytes > maxTextBytes {
+		return tooMuchText(s.label)
+	}
+	return nil
+}
+
+func tooMuchText(label string) error {
+	return &fault{kindTooLarge, label, fmt.Sprintf("takes the attached text past the limit of %d MB", maxTextBytes>>20),
+		"name fewer files, or a range such as main.go:10-40; Gemini can search and read the project itself"}
+}
+
+func (a *attachment) addImage(ctx context.Context, s selection) error {
+	if a.taken[piece{label: s.label}] {
+		return nil
+	}
+	a.taken[piece{label: s.label}] = true
+	data, err := readOne(ctx, s.view.source, s.target, maxImageBytes-a.imageBytes)
+	if hasKind(err, kindTooLarge) {
+		return &fault{kindTooLarge, s.label, fmt.Sprintf("takes the attached images past the limit of %d MB", maxImageBytes>>20), "send fewer or smaller images"}
+	}
+	if err != nil {
+		return relabel(err, s.label)
+	}
+	mime := http.DetectContentType(data)
+	if !slices.Contains([]string{"image/png", "image/jpeg", "image/webp", "image/gif", "application/pdf"}, mime) {
+		return refused(s.label, "is named like an image but holds "+mime, "send a PNG, JPEG, WebP, GIF or PDF; for a Git LFS pointer, run `git lfs pull`")
+	}
+	a.imageBytes += len(data)
+	a.images = append(a.images, Image{a.visit.redact(s.label), mime, data})
+	return nil
+}
+
+// addFolder adds the visible text files that a folder or glob covers, and notes the rest.
+func (a *attachment) addFolder(ctx context.Context, spec string, s selection) error {
+	if s.target == "." && s.view.explorable != nil {
+		return s.view.explorable
+	}
+	all, err := s.view.list(ctx, s.target)
+	if err != nil {
+		return fmt.Errorf("listing %s: %w", printable(spec), err)
+	}
+	leftOut, err := hiddenMembers(ctx, s, all)
+	if err != nil {
+		return fmt.Errorf("listing %s: %w", printable(spec), err)
+	}
+	added := 0
+	for _, name := range all.files {
+		label, ok := s.member(name)
+		if !ok {
+			continue
+		}
+		target, _, err := s.view.resolve(ctx, name)
+		if err == nil && target != name {
+			target, err = s.view.visible(ctx, name)
+		}
+		if err == nil {
+			err = a.addText(ctx, selection{view: s.view, label: label, target: target})
+		}
+		why, isFault := errors.AsType[*fault](relabel(err, label))
+		switch {
+		case err == nil:
+			added++
+		case a.textBytes > maxTextBytes:
+			return relabel(err, spec+", at "+label+",")
+		case !isFault:
+			return err
+		case why.kind != kindNotFound: // deleted, but still in git's index
+			leftOut = append(leftOut, why)
+		}
+	}
+	switch {
+	case added == 0 && len(leftOut) == 0:
+		return &fault{kindNotFound, spec, "matches no files", "check the path; ** matches any depth, as in src/**/*.go"}
+	case added == 0:
+		return refused(spec, "matches no file that can be sent: "+summary(leftOut), leftOut[0].hint)
+	case len(leftOut) > 0:
+		a.visit.note("Left out of %s: %s.", printable(spec), summary(leftOut))
+	}
+	return nil
+}
+
+// hiddenMembers says what the rules keep out of a selected folder or glob.
+func hiddenMembers(ctx context.Context, s selection, all listing) ([]*fault, error) {
+	ignored, err := s.view.source.ignored(ctx, s.target)
+	if err != nil {
+		return nil, err
+	}
+	var leftOut []*fault
+	for _, name := range ignored {
+		if isBelow(name, s.target) {
+			leftOut = append(leftOut, ignoredByGit(s.label))
+		} else if label, ok := s.member(name); ok || s.mayReachInto(ctx, name) {
+			leftOut = append(leftOut, ignoredByGit(label))
+		}
+	}
+	for _, why := range all.leftOut {
+		if label, ok := s.member(why.path); ok {
+			leftOut = append(leftOut, refused(label, why.reason, why.hint))
+		}
+	}
+	return leftOut, nil
+}
+
+// mayReachInto reports whether the glob could match inside a folder that is not listed.
+func (s selection) mayReachInto(ctx context.Context, name string) bool {
+	if _, isDir, _ := s.view.source.resolve(ctx, name); !isDir {
+		return false
+	}
+	for glob := s.glob; glob != "."; glob = path.Dir(glob) {
+		if ok, _ := doublestar.Match(glob, strings.TrimPrefix(name, s.target+"/")); ok {
+			return true
+		}
+	}
+	return false
+}
+
+func (a *attachment) render() (Attached, error) {
+	var out strings.Builder
+	for _, raw := range a.texts {
+		doc := newDocument(raw.label, raw.text, a.visit.window.redactor)
+		all := doc.lines()
+		first, lines, err := raw.lines.of(raw.label, all)
+		if err != nil {
+			return Attached{}, err
+		}
+		out.WriteString(a.visit.openTag(doc, first, len(lines), len(all)))
+		for i, line := range lines {
+			out.WriteString(numbered(first+i, line))
+		}
+		out.WriteString(closeTag)
+		if out.Len() > maxTextBytes {
+			return Attached{}, tooMuchText(raw.label)
+		}
+		a.visit.record(doc, first, lines, len(lines) == len(all))
+	}
+	for i, image := range a.images {
+		fmt.Fprintf(&out, "<image number=\"%d\" path=%q/>\n", i+1, image.Path)
+		a.visit.record(&document{label: image.Path}, 1, nil, true)
+	}
+	return Attached{out.String(), a.images}, nil
+}
+
+// of returns the lines that the span covers. An end past the file's is not an error.
+func (s span) of(label string, all []string) (first int, lines []string, err error) {
+	first, last := max(s.first, 1), len(all)
+	if s.last > 0 {
+		last = min(s.last, last)
+	}
+	if first > max(last, 1) {
+		return 0, nil, &fault{kindInvalid, label, fmt.Sprintf("has %d lines, and none in the range that starts at %d", len(all), first), "give a range within the file"}
+	}
+	return first, all[first-1 : last], nil
+}
+
+// A file cannot forge these tags, since each of its lines starts with a number.
+const closeTag = "</file>\n"
+
+func (v *Visit) openTag(doc *document, first, count, total int) string {
+	tag := fmt.Sprintf(`<file path=%q lines="%d-%d of %d"`, v.redact(doc.label), min(first, total), first+count-1, total)
+	if doc.lossy {
+		tag += fmt.Sprintf(" note=%q", notUTF8)
+	}
+	return tag + ">\n"
+}

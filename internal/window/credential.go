@@ -1,0 +1,79 @@
+package window
+
+import (
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+// IsCredentialFile reports whether a file's path marks it as a store of secrets.
+// Case is ignored, as many file systems ignore it.
+func IsCredentialFile(file string) bool {
+	dir, name := path.Split(strings.ToLower(filepath.ToSlash(file)))
+	name = withoutBackupSuffix(name)
+	ext := path.Ext(name)
+	switch ext {
+	case ".example", ".sample", ".template", ".tmpl", ".dist", ".pub":
+		return false
+	case ".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx", ".keytab", ".tfstate", ".tfvars":
+		return true
+	}
+	switch name {
+	case ".npmrc", ".pypirc", ".netrc", "_netrc", ".git-credentials", ".pgpass", ".my.cnf", ".htpasswd",
+		".dockercfg", ".s3cfg", ".boto", ".vault-token", ".dev.vars", ".terraformrc", ".secrets", "kubeconfig",
+		"credentials", "credentials.json", ".credentials.json", "credentials.toml", "credentials.tfrc.json",
+		"application_default_credentials.json", "oauth_creds.json",
+		"secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml":
+		return true
+	}
+	switch {
+	case strings.HasPrefix(name, ".env"):
+		return true
+	case ext == "" && hasAnyPrefix(name, "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"):
+		return true
+	case ext == ".json" && hasAnyPrefix(name, "client_secret", "service-account", "service_account", "serviceaccountkey"):
+		return true
+	}
+	switch path.Base(dir) + "/" + name {
+	case ".docker/config.json", ".kube/config", "gh/hosts.yml", ".codex/auth.json":
+		return true
+	}
+	for folder := range strings.SplitSeq(dir, "/") {
+		switch folder {
+		case ".ssh", ".gnupg", ".aws", ".azure", ".env", ".envs", ".secrets":
+			return true
+		}
+	}
+	return false
+}
+
+func withoutBackupSuffix(name string) string {
+	name = strings.Trim(name, "~#")
+	switch ext := path.Ext(name); ext {
+	case ".bak", ".backup", ".old", ".orig", ".save":
+		return strings.TrimSuffix(name, ext)
+	}
+	return name
+}
+
+func hasAnyPrefix(s string, prefixes ...string) bool {
+	for _, prefix := range prefixes {
+		if strings.HasPrefix(s, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// forbidden says why a path is never sent, whoever asks, or returns nil.
+func forbidden(name string, isDir bool) *fault {
+	for part := range strings.SplitSeq(name, "/") {
+		if strings.EqualFold(part, ".git") {
+			return refused(name, "is git's own data", "to send a change, use `gemini-consult review`")
+		}
+	}
+	if !isDir && IsCredentialFile(name) {
+		return refused(name, "is a credential file", "credential files are never sent; describe its layout, or send a copy without the values, named *.example")
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+package window
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const (
+	maxHitsPerFile = 50
+	maxHitBytes    = 240
+	maxPatternSize = 2000
+	batchFiles     = 128
+)
+
+type searchCall struct {
+	Pattern string `json:"pattern"`
+	Glob    string `json:"glob"`
+}
+
+func (c searchCall) progress() string { return "Searching for " + c.Pattern }
+
+func (c searchCall) run(ctx context.Context, v *Visit, view *view) (string, error) {
+	if c.Pattern == "" || len(c.Pattern) > maxPatternSize {
+		return "", &fault{kindInvalid, "pattern", fmt.Sprintf("must have 1 to %d bytes", maxPatternSize), "give a regular expression"}
+	}
+	p, err := compilePattern(c.Pattern)
+	if err != nil {
+		return "", err
+	}
+	names, err := view.matching(ctx, c.Glob)
+	if err != nil {
+		return "", err
+	}
+	if len(names) == 0 {
+		return "No files match the glob.", nil
+	}
+	var out strings.Builder
+	var unread []*fault
+	room := v.overviewRoom()
+	for file := range view.search(ctx, p, names, room) {
+		if file.unread != nil {
+			unread = append(unread, file.unread)
+		} else if room = v.showHits(&out, file, room); room < 0 {
+			out.WriteString("The result is full, and more lines match. Narrow the pattern or the glob.\n")
+			return out.String(), nil
+		}
+	}
+	if ctx.Err() != nil {
+		return "", context.Cause(ctx)
+	}
+	if out.Len() == 0 {
+		out.WriteString("No lines match.\n")
+	}
+	if len(unread) > 0 {
+		v.note("Gemini's search could not cover %s.", summary(unread))
+		fmt.Fprintf(&out, "Not searched: %s\n", clip(v.redact(summary(unread)), 0, footerBytes/2))
+	}
+	return out.String(), nil
+}
+
+// showHits writes a file's hits, and returns the room left: negative if some did not fit.
+func (v *Visit) showHits(out *strings.Builder, file fileHits, room int) int {
+	heading := printable(v.redact(file.doc.label)) + "\n"
+	for _, hit := range file.hits {
+		text := heading + numbered(hit.line, hit.text)
+		if room -= cost(text); room < 0 {
+			return room
+		}
+		out.WriteString(text)
+		heading = ""
+		v.record(file.doc, hit.line, []string{hit.text}, false)
+	}
+	if file.more > 0 {
+		text := fmt.Sprintf("(%d more lines match in this file)\n", file.more)
+		out.WriteString(text)
+		room = max(room-cost(text), 0)
+	}
+	return room
+}
+
+type fileHits struct {
+	doc    *document
+	hits   []hit
+	more   int
+	unread *fault // instead of the rest
+}
+
+type hit struct {
+	line int
+	text string
+}
+
+// search yields the files that match, in order, while a few batches ahead are
+// searched in parallel. It may stop once the hits exceed room.
+func (v *view) search(ctx context.Context, p *pattern, names []string, room int) iter.Seq[fileHits] {
+	return func(yield func(fileHits) bool) {
+		var workers sync.WaitGroup
+		defer workers.Wait()
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		pending := make(chan chan []fileHits, min(2*runtime.GOMAXPROCS(0), 8))
+		workers.Go(func() {
+			defer close(pending)
+			for batch := range slices.Chunk(names, batchFiles) {
+				result := make(chan []fileHits, 1)
+				select {
+				case pending <- result:
+					workers.Go(func() { result <- v.searchBatch(ctx, p, batch, room) })
+				case <-ctx.Done():
+					return
+				}
+			}
+		})
+		for result := range pending {
+			for _, file := range <-result {
+				if !yield(file) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (v *view) searchBatch(ctx context.Context, p *pattern, names []string, room int) []fileHits {
+	var files []fileHits
+	var scratch []byte
+	v.source.read(ctx, names, maxFileBytes, func(name string, data []byte, err error) {
+		if room < 0 || ctx.Err() != nil {
+			return
+		}
+		if err == nil {
+			// Binary files are passed over without remark, as git grep -I does.
+			if data, err = textOf(name, data); err != nil || !p.mayMatch(validUTF8(data), &scratch) {
+				return
+			}
+		}
+		// A link's content counts for nothing: a visible target is searched under its own name.
+		target, isDir, linkErr := v.source.resolve(ctx, name)
+		why, _ := errors.AsType[*fault](err)
+		switch {
+		case linkErr != nil || isDir || target != name || isImage(name):
+		case err != nil:
+			if why == nil {
+				why = unreadable(name, err)
+			}
+			files = append(files, fileHits{unread: why})
+		default:
+			file := hitsIn(newDocument(name, data, v.window.redactor), p, &scratch)
+			for _, hit := range file.hits {
+				room -= len(numbered(hit.line, hit.text))
+			}
+			if len(file.hits) > 0 {
+				files = append(files, file)
+			}
+		}
+	})
+	return files
+}
+
+func hitsIn(doc *document, p *pattern, scratch *[]byte) fileHits {
+	file := fileHits{doc: doc}
+	for i, line := range doc.lines() {
+		at, ok := p.find([]byte(line), len(doc.found) > 0, scratch)
+		switch {
+		case !ok:
+		case len(file.hits) == maxHitsPerFile:
+			file.more++
+		default:
+			file.hits = append(file.hits, hit{i + 1, strings.Clone(clip(line, at-maxHitBytes/3, maxHitBytes))})
+		}
+	}
+	doc.text = "" // only the hits are kept, however many large files match
+	return file
+}

@@ -1,0 +1,151 @@
+package window
+
+import (
+	"context"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+var rangeSuffix = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(.+):(\d{1,9})(-(\d{0,9}))?$`) })
+
+// A span is a range of lines. A zero last means the end of the file.
+type span struct{ first, last int }
+
+// A selection is what one entry of Attach's list stands for.
+type selection struct {
+	view         *view
+	label        string // of the file or folder, as Gemini and the caller see it
+	name, target string // before and after following symlinks
+	isDir        bool
+	glob         string // below the folder; empty for all of it
+	lines        span   // zero for the whole file
+}
+
+// choose reads spec as a path, else as path:lines, else as a glob. The order
+// keeps a file such as app/[id]/page.tsx reachable by its name.
+func (v *Visit) choose(ctx context.Context, spec, from string) (selection, error) {
+	if strings.TrimSpace(spec) == "" {
+		return selection{}, &fault{kindInvalid, "", "is not a path", "leave the empty entry out of the list of files"}
+	}
+	s, err := v.locate(ctx, spec, from)
+	if err == nil {
+		return s, nil
+	}
+	if m := rangeSuffix().FindStringSubmatch(spec); m != nil {
+		return v.chooseLines(ctx, spec, from, m)
+	}
+	if !strings.ContainsAny(spec, "*?[{") {
+		return s, err
+	}
+	for dir, glob := filepath.Dir(spec), filepath.Base(spec); ; dir, glob = filepath.Dir(dir), filepath.Base(dir)+"/"+glob {
+		base, baseErr := v.locate(ctx, dir, from)
+		switch {
+		case baseErr == nil && base.isDir && strings.ContainsAny(glob, "*?[{"):
+			base.glob = glob
+			return base, validGlob(glob)
+		case baseErr == nil || filepath.Dir(dir) == dir:
+			return s, err
+		case !hasKind(baseErr, kindNotFound) && !strings.ContainsAny(dir, "*?[{"):
+			return s, baseErr
+		}
+	}
+}
+
+func (v *Visit) chooseLines(ctx context.Context, spec, from string, m []string) (selection, error) {
+	s, err := v.locate(ctx, m[1], from)
+	if err != nil {
+		return s, err
+	}
+	// The pattern admits only numbers that fit, and an absent end is zero.
+	s.lines.first, _ = strconv.Atoi(m[2])
+	s.lines.last, _ = strconv.Atoi(m[4])
+	if m[3] == "" {
+		s.lines.last = s.lines.first
+	}
+	if s.lines.first < 1 || m[4] != "" && s.lines.last < s.lines.first {
+		return s, &fault{kindInvalid, spec, "is not a range of lines", "write PATH:FIRST-LAST, counting from 1, as in main.go:10-40"}
+	}
+	if s.isDir || isImage(s.target) {
+		return s, &fault{kindInvalid, spec, "gives lines of something that is not a text file", "leave the range out"}
+	}
+	return s, nil
+}
+
+func validGlob(glob string) error {
+	if !doublestar.ValidatePattern(glob) {
+		return &fault{kindInvalid, glob, "is not a valid glob", "close each [ and {, or escape it with a backslash"}
+	}
+	return nil
+}
+
+// locate finds a file or folder. Given from, one outside the project is seen
+// through a window of its own, so that the same rules hold.
+func (v *Visit) locate(ctx context.Context, file, from string) (s selection, err error) {
+	if s.view, err = v.view(); err != nil {
+		return s, err
+	}
+	full := file
+	if from != "" && !filepath.IsAbs(file) {
+		// Resolved first, so that ".." means what it does to the shell.
+		if from, err = Folder(from, nil).realRoot(); err != nil {
+			return s, err
+		}
+		full = filepath.Join(from, file)
+	}
+	s.name, err = s.view.name(full)
+	s.label = s.name
+	if err != nil && from != "" {
+		s.label = filepath.ToSlash(filepath.Clean(file))
+		if !filepath.IsAbs(file) {
+			s.label, _ = within(s.view.root, full)
+		}
+		s.view, s.name, err = v.lookOutside(full)
+	}
+	if err == nil {
+		s.target, s.isDir, err = s.view.resolve(ctx, s.name)
+	}
+	return s, relabel(err, file)
+}
+
+func (v *Visit) lookOutside(file string) (*view, string, error) {
+	target, err := filepath.EvalSymlinks(file)
+	if err != nil {
+		return nil, "", unreadable(file, err)
+	}
+	dir, name := target, "."
+	if _, isDir, _ := folder(target).resolve(context.Background(), "."); !isDir {
+		dir, name = filepath.Dir(target), filepath.Base(target)
+	}
+	for _, end := range []string{file, target} {
+		if why := forbidden(filepath.ToSlash(end), name == "."); why != nil {
+			return nil, "", why
+		}
+	}
+	view, err := Folder(dir, v.window.redactor).look()
+	return view, name, err
+}
+
+// member returns the label of a name if the selected folder and glob cover it.
+func (s selection) member(name string) (label string, ok bool) {
+	below := name
+	if s.target != "." {
+		below = strings.TrimPrefix(name, s.target+"/")
+	}
+	return path.Join(s.label, below), s.glob == "" || matchGlob(s.glob, below)
+}
+
+// matchGlob reports whether a valid glob matches name or a folder that holds it.
+func matchGlob(glob, name string) bool {
+	for ; name != "."; name = path.Dir(name) {
+		if doublestar.MatchUnvalidated(glob, name) {
+			return true
+		}
+	}
+	return false
+}

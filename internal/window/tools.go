@@ -1,0 +1,237 @@
+package window
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+)
+
+// footerBytes is kept free in a result for the line that says what was left out.
+const footerBytes = 200
+
+// ToolNames returns the names of the tools that a Server offers.
+func ToolNames() []string { return []string{"read_file", "search", "list"} }
+
+// tools are described tersely, since each word is sent with every request to Gemini.
+func tools() []server.ServerTool {
+	const glob = "Folder or glob, such as src or *.go. Default: all files"
+	return []server.ServerTool{{
+		Tool: mcp.NewTool("read_file", mcp.WithReadOnlyHintAnnotation(true),
+			mcp.WithDescription("Read a project file as numbered lines."),
+			mcp.WithString("path", mcp.Required(), mcp.Description("Relative to the project root")),
+			mcp.WithInteger("start_line"), mcp.WithInteger("end_line")),
+		Handler: handler[readCall](),
+	}, {
+		Tool: mcp.NewTool("search", mcp.WithReadOnlyHintAnnotation(true),
+			mcp.WithDescription("Find lines in the project's files."),
+			mcp.WithString("pattern", mcp.Required(), mcp.Description("RE2 regular expression; (?i) ignores case")),
+			mcp.WithString("glob", mcp.Description(glob))),
+		Handler: handler[searchCall](),
+	}, {
+		Tool: mcp.NewTool("list", mcp.WithReadOnlyHintAnnotation(true),
+			mcp.WithDescription("List the project's files. Ignored and credential files are hidden from all tools."),
+			mcp.WithString("glob", mcp.Description(glob))),
+		Handler: handler[listCall](),
+	}}
+}
+
+// A call is the arguments of one tool.
+type call interface {
+	progress() string
+	run(ctx context.Context, v *Visit, view *view) (string, error)
+}
+
+// call runs a tool within the visit's budget. An error's text is for Gemini.
+func (v *Visit) call(ctx context.Context, c call) (text string, err error) {
+	v.turn.Lock()
+	defer v.turn.Unlock()
+	if v.budget.calls == 0 || v.budget.bytes < minResultBytes {
+		v.note("Gemini reached the limit on reading files, and was told to answer with what it had. Name the files that matter, or ask a narrower question.")
+		return "The limit on reading files is reached. Call no more tools: answer now with what you have, and say what you could not check.", nil
+	}
+	if v.progress != nil {
+		v.progress(clip(printable(v.redact(c.progress())), 0, 200))
+	}
+	view, err := v.view()
+	if err == nil {
+		err = view.explorable
+	}
+	if err == nil {
+		text, err = c.run(ctx, v, view)
+	}
+	if err != nil {
+		// A bare fault concerns one path. Anything else is the user's to put right.
+		if _, ok := err.(*fault); !ok && ctx.Err() == nil { //nolint:errorlint // a wrapped fault is not bare
+			v.note("Gemini could not look at the project: %v", err)
+		}
+		text = clip(v.redact(err.Error()), 0, minResultBytes)
+		err = errors.New(text)
+	}
+	v.budget.calls--
+	v.budget.bytes -= cost(text) + callOverhead
+	return text, err
+}
+
+// overviewRoom is the space for the body of a search or a list.
+func (v *Visit) overviewRoom() int { return min(v.budget.overview, v.budget.bytes) - footerBytes }
+
+type readCall struct {
+	Path      string `json:"path"`
+	StartLine int    `json:"start_line"`
+	EndLine   int    `json:"end_line"`
+}
+
+func (c readCall) progress() string { return "Reading " + c.Path }
+
+func (c readCall) run(ctx context.Context, v *Visit, view *view) (string, error) {
+	doc, err := view.document(ctx, c.Path)
+	if err != nil {
+		return "", err
+	}
+	all := doc.lines()
+	first, lines, err := span{c.StartLine, c.EndLine}.of(doc.label, all)
+	if err != nil {
+		return "", err
+	}
+	room := min(maxResultBytes, v.budget.bytes) - footerBytes - cost(v.openTag(doc, first, len(lines), len(all)))
+	var body strings.Builder
+	shown, footer := 0, ""
+	for ; shown < len(lines); shown++ {
+		line := numbered(first+shown, lines[shown])
+		if cost(line) > room {
+			break
+		}
+		room -= cost(line)
+		body.WriteString(line)
+	}
+	if shown == 0 && len(lines) > 0 {
+		footer = fmt.Sprintf("Line %d has %d bytes and was cut; search shows the text around a match.\n", first, len(lines[0]))
+		lines[0], shown = clip(lines[0], 0, max(room, 0)/len(`\u0000`)), 1
+		body.WriteString(numbered(first, lines[0]))
+		v.note("Line %d of %s is too long for Gemini to read whole.", first, printable(doc.label))
+	}
+	if shown < len(lines) {
+		footer += fmt.Sprintf("The result is full. To go on, read again with start_line %d.\n", first+shown)
+	}
+	v.record(doc, first, lines[:shown], shown == len(all) && footer == "")
+	return v.openTag(doc, first, shown, len(all)) + body.String() + closeTag + footer, nil
+}
+
+type listCall struct {
+	Glob string `json:"glob"`
+}
+
+func (c listCall) progress() string { return strings.TrimSpace("Listing files " + c.Glob) }
+
+func (c listCall) run(ctx context.Context, v *Visit, view *view) (string, error) {
+	names, err := view.matching(ctx, c.Glob)
+	if err != nil {
+		return "", err
+	}
+	// Too many files are shown as folders, as deep as will fit.
+	room, depth := v.overviewRoom(), 1
+	for _, name := range names {
+		depth = max(depth, strings.Count(name, "/")+1)
+	}
+	entries := outline(names, depth)
+	for ; depth > 1 && !fits(entries, room); depth-- {
+		entries = outline(names, depth-1)
+	}
+	var out strings.Builder
+	for i, entry := range entries {
+		if entry.files == 0 {
+			// Git's index also holds deleted files, and links that lead anywhere.
+			if _, err := view.visible(ctx, entry.name); err != nil {
+				continue
+			}
+		}
+		if room -= cost(entry.String()); room < 0 {
+			fmt.Fprintf(&out, "The result is full, with %d more entries not shown. Narrow the glob.\n", len(entries)-i)
+			break
+		}
+		out.WriteString(entry.String())
+	}
+	if out.Len() == 0 {
+		return "No files match.", nil
+	}
+	return v.redact(out.String()), nil
+}
+
+// A listEntry is a file, or a folder that stands for several.
+type listEntry struct {
+	name  string
+	files int
+}
+
+func (e listEntry) String() string {
+	if e.files == 0 {
+		return printable(e.name) + "\n"
+	}
+	return fmt.Sprintf("%s/ (%d files)\n", printable(e.name), e.files)
+}
+
+// outline folds sorted names that lie more than depth levels down into their folders.
+func outline(names []string, depth int) []listEntry {
+	var entries []listEntry
+	for _, name := range names {
+		dir := name
+		for range strings.Count(name, "/") + 1 - depth {
+			dir = path.Dir(dir)
+		}
+		switch last := len(entries) - 1; {
+		case dir == name:
+			entries = append(entries, listEntry{name, 0})
+		case last >= 0 && entries[last].name == dir:
+			entries[last].files++
+		default:
+			entries = append(entries, listEntry{dir, 1})
+		}
+	}
+	return entries
+}
+
+func fits(entries []listEntry, room int) bool {
+	for _, entry := range entries {
+		if room -= cost(entry.String()); room < 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// matching returns the visible files that a tool's glob covers. As in
+// .gitignore, a glob without a slash matches at any depth.
+func (v *view) matching(ctx context.Context, glob string) ([]string, error) {
+	all, err := v.list(ctx, ".")
+	if err != nil {
+		return nil, err
+	}
+	anyDepth := !strings.Contains(filepath.ToSlash(glob), "/")
+	if filepath.IsAbs(glob) {
+		if glob, err = v.name(glob); err != nil {
+			return nil, err
+		}
+	}
+	if glob = path.Clean(glob); glob == "." {
+		return all.files, nil
+	}
+	// A real path wins, so that brackets in it are not taken for a glob's.
+	keep := func(name string) bool { return isBelow(glob, name) }
+	if !slices.ContainsFunc(all.files, keep) {
+		if err := validGlob(glob); err != nil {
+			return nil, err
+		}
+		if anyDepth {
+			glob = "**/" + glob
+		}
+		keep = func(name string) bool { return matchGlob(glob, name) }
+	}
+	return slices.DeleteFunc(slices.Clone(all.files), func(name string) bool { return !keep(name) }), nil
+}

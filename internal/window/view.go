@@ -1,0 +1,198 @@
+package window
+
+import (
+	"context"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/geminiconsult/gemini-consult/internal/git"
+)
+
+// A view applies the window's rules to its source. It remembers its listings,
+// so each visit takes a new one.
+type view struct {
+	window     *Window
+	source     source
+	root       string // real path
+	top        string // of the repository, or root outside one
+	prefix     string // root's name below top
+	explorable error
+
+	mu       sync.Mutex
+	listings map[string]listing
+}
+
+func (w *Window) look() (*view, error) {
+	root, err := w.realRoot()
+	if err != nil {
+		return nil, err
+	}
+	v := &view{window: w, source: folder(root), root: root, top: root, explorable: w.Explorable(), listings: map[string]listing{}}
+	if w.tree != nil {
+		v.source = w.tree
+	}
+	if top, ok := git.TopLevel(root); ok {
+		v.top = top
+	}
+	v.prefix, _ = within(v.top, root)
+	return v, nil
+}
+
+// list returns the visible files below dir, sorted.
+func (v *view) list(ctx context.Context, dir string) (listing, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if known, ok := v.listings[dir]; ok {
+		return known, nil
+	}
+	all, err := v.source.list(ctx, dir)
+	if err != nil {
+		return listing{}, err
+	}
+	slices.Sort(all.files)
+	all.files = slices.DeleteFunc(slices.Compact(all.files), func(name string) bool {
+		why := v.forbidden(name, false)
+		if why != nil {
+			all.leftOut = append(all.leftOut, why)
+		}
+		return why != nil
+	})
+	hidden, err := v.geminiIgnored(ctx, all.files)
+	if err != nil {
+		return listing{}, err
+	}
+	all.files = slices.DeleteFunc(all.files, func(name string) bool {
+		if hidden[name] {
+			all.leftOut = append(all.leftOut, ignoredByRules(name))
+		}
+		return hidden[name]
+	})
+	v.listings[dir] = all
+	return all, nil
+}
+
+// forbidden counts the root's own name, since a root may be a folder such as .ssh.
+func (v *view) forbidden(name string, isDir bool) *fault {
+	why := forbidden(filepath.Base(v.root)+"/"+name, isDir)
+	if why != nil {
+		why.path = name
+	}
+	return why
+}
+
+// resolve follows symlinks, and refuses what is forbidden at either end.
+func (v *view) resolve(ctx context.Context, name string) (target string, isDir bool, err error) {
+	target, isDir, err = v.source.resolve(ctx, name)
+	if err != nil {
+		return "", false, err
+	}
+	for _, end := range []string{name, target} {
+		if why := v.forbidden(end, isDir); why != nil {
+			return "", false, seenFrom(name, why)
+		}
+	}
+	return target, isDir, nil
+}
+
+// seenFrom tells a fault of a link's target as one of the link.
+func seenFrom(name string, why *fault) *fault {
+	if why.path == name {
+		return why
+	}
+	return refused(name, "leads to "+printable(why.path)+", which "+why.reason, why.hint)
+}
+
+// visible returns the real name of a file that Gemini may read unasked. Only a
+// name that is in the listing passes, so another spelling of a hidden one fails.
+func (v *view) visible(ctx context.Context, name string) (string, error) {
+	target, isDir, err := v.resolve(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	if isDir {
+		return "", &fault{kindInvalid, name, "is a folder", "name a file in it"}
+	}
+	scope := "."
+	if v.explorable != nil {
+		scope = path.Dir(target)
+	}
+	all, err := v.list(ctx, scope)
+	if err != nil {
+		return "", err
+	}
+	if _, ok := slices.BinarySearch(all.files, target); ok {
+		return target, nil
+	}
+	for _, why := range all.leftOut {
+		if isBelow(why.path, target) {
+			return "", seenFrom(name, refused(target, why.reason, why.hint))
+		}
+	}
+	if i := slices.IndexFunc(all.files, func(file string) bool { return strings.EqualFold(file, target) }); i >= 0 {
+		return "", refused(name, "differs in case from "+printable(all.files[i]), "use that spelling")
+	}
+	return "", seenFrom(name, ignoredByGit(target))
+}
+
+// name turns a path that is relative to the root, or absolute, into a name in it.
+func (v *view) name(file string) (string, error) {
+	full := filepath.Clean(file)
+	if !filepath.IsAbs(full) {
+		full = filepath.Join(v.root, full)
+	}
+	if name, ok := within(v.root, full); ok {
+		return name, nil
+	}
+	// The path may enter the root by a symlink, as /tmp does on macOS. Links
+	// past the point of entry are the project's, and are left for resolve.
+	for i := 1; i <= len(full); i++ {
+		if i < len(full) && full[i] != filepath.Separator {
+			continue
+		}
+		entry, err := filepath.EvalSymlinks(full[:i])
+		if name, ok := within(v.root, entry); err == nil && ok {
+			return path.Join(name, filepath.ToSlash(full[i:])), nil
+		}
+	}
+	return "", outsideRoot(file)
+}
+
+// document reads a visible file by its path.
+func (v *view) document(ctx context.Context, file string) (*document, error) {
+	name, err := v.name(file)
+	if err != nil {
+		return nil, err
+	}
+	target, err := v.visible(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	text, err := v.readText(ctx, target)
+	if err != nil {
+		return nil, relabel(err, name)
+	}
+	return newDocument(name, text, v.window.redactor), nil
+}
+
+func (v *view) readText(ctx context.Context, target string) ([]byte, error) {
+	data, err := readOne(ctx, v.source, target, maxFileBytes)
+	if err != nil {
+		return nil, err
+	}
+	return textOf(target, data)
+}
+
+func readOne(ctx context.Context, s source, name string, limit int) (data []byte, err error) {
+	// With one name, no later read reuses the content's buffer.
+	s.read(ctx, []string{name}, limit, func(_ string, d []byte, e error) { data, err = d, e })
+	return data, err
+}
+
+// isBelow reports whether name is dir or lies in it.
+func isBelow(dir, name string) bool {
+	rest, ok := strings.CutPrefix(name, dir)
+	return dir == "." || ok && (rest == "" || rest[0] == '/')
+}
