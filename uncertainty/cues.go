@@ -4,7 +4,7 @@ package uncertainty
 type cue struct {
 	kind Kind
 	name string
-	// weight is added to the score, and 0.8 is enough at Normal. A cue with
+	// weight is added to the score, and 0.85 is enough at Normal. A cue with
 	// neither weight nor factor only keeps later rows from matching its text.
 	weight float64
 	// factor scales the weights of its kind throughout the reply.
@@ -49,7 +49,7 @@ func cues() []cue {
 			`i( \w+)? suspect`,
 			`i('d| would) guess`,
 		}},
-		{kind: Uncertainty, name: "hedged diagnosis", weight: 0.8, phrases: []string{
+		{kind: Uncertainty, name: "hedged diagnosis", weight: 0.85, phrases: []string{
 			`most (likely|probabl[ye]|plausibl[ye])`,
 			`likely|probably|possibly|presumably|probable|suspected ~ ` + cause,
 			`possible|potential|plausible (root )?(causes?|culprits?|explanations?|reasons?)`,
@@ -59,7 +59,7 @@ func cues() []cue {
 			`almost certainly`,
 		}},
 		{kind: Uncertainty, name: "retraction", weight: 0.7, phrases: []string{
-			`i (was (wrong|mistaken)|(had|got) (it |this |that )?wrong|mis(read|understood|diagnosed|judged)|(had )?assumed)`,
+			`i (was (wrong|mistaken)|(had|got) (it |this |that )?wrong|mis(read|understood|diagnosed|judged)|(had )?assumed|was guessing)`,
 			`my (\w+ )?(diagnosis|assumption|analysis|explanation|fix|claim) (was|is) (\w+ )?(wrong|incorrect|incomplete|off)`,
 			`misdiagnosis|misdiagnosed`,
 		}},
@@ -110,12 +110,16 @@ func cues() []cue {
 			`appears|appear to`,
 		}},
 
-		{kind: ComplexDecision, name: "choice left open", weight: 0.65, phrases: []string{
+		{kind: ComplexDecision, name: "choice left open", weight: 0.55, phrases: []string{
 			`which (\w+ )?(approach|option|direction|path|way|design|strategy|route)`,
-			`which ~ (do|would) you (prefer|want|like|rather)`,
 			`your call`,
 			`i('m| am) torn`,
 			`hard|tough|close|difficult (call|choice|decision)`,
+		}},
+		{kind: ComplexDecision, name: "asks for a preference", weight: 0.25, phrases: []string{
+			`which ~ (do|would) you (prefer|want|like|rather)`,
+			`what('s| is| are) your (read|take|thoughts|preference)`,
+			`what do you (think|want to do)`,
 		}},
 		{kind: ComplexDecision, name: "several options", weight: 0.5, phrases: []string{
 			`two|three|four|few|several|multiple|couple|different|various( \w+){0,2} ` + choices,
@@ -128,13 +132,12 @@ func cues() []cue {
 			`option|approach ([a-d]|[1-4])`,
 			`b|c\)`,
 		}},
-		{kind: ComplexDecision, name: "weighing", weight: 0.3, phrases: []string{
+		{kind: ComplexDecision, name: "weighing", weight: 0.35, phrases: []string{
 			`trade[- ]offs?`,
 			`tradeoff|tradeoffs|downside|downsides|drawback|drawbacks|weighing`,
 			`pros (and|&) cons`,
 			`cons|con( )?:`,
 			`on the other hand`,
-			`open questions?`,
 			`architectural|design (decision|choice|question)`,
 			`worth the ~ (complexity|cost|risk|effort)`,
 		}},
@@ -142,16 +145,21 @@ func cues() []cue {
 			`alternative|alternatives|alternatively|considering`,
 			`we could`,
 			`it depends`,
+			`open questions?`,
 			`vs|versus`,
 		}},
 
-		{kind: CriticalOperation, name: "destructive command", weight: 0.5, inCode: true, phrases: []string{
+		{kind: CriticalOperation, name: "destroys data", weight: 0.85, inCode: true, phrases: []string{
 			`drop (table|database|schema|column)`,
 			`truncate table`,
+			`drop|truncate|wipe|delete|erase|purge (all|every)( \w+){0,2} (tables?|rows?|records?|data|databases?|buckets?)`,
+			`drop|wipe|reset|truncate (the|your)( \w+)? (database|db|schema)`,
+			`terraform|pulumi|tofu destroy`,
+		}},
+		{kind: CriticalOperation, name: "destructive command", weight: 0.5, inCode: true, phrases: []string{
 			`delete from`,
 			`git (push ~ (force|f)|reset --hard|clean -\w*f\w*|filter-(branch|repo))`,
 			`rm -(rf|fr)`,
-			`terraform|pulumi|tofu destroy`,
 			`kubectl delete`,
 			`gh repo delete`,
 			`chmod (-r )?777`,
@@ -184,11 +192,12 @@ func cues() []cue {
 
 		{kind: ComplexDecision, name: "recommendation made", factor: 0.6, phrases: []string{
 			`i('d| would)? (recommend|suggest|go with|lean)`,
-			`my (recommendation|pick|suggestion)`,
+			`my (recommendation|pick|suggestion|take|lean|vote)`,
 			`recommendation|recommended( )?[:)]`,
 		}},
 		{name: "opens as finished", factor: 0.5, opening: true, phrases: []string{
 			`done|fixed|pushed|committed|merged|created|added|updated|implemented|shipped|perfect|summary`,
+			`plan|research|analysis|review|implementation|task (is )?(complete|done)`,
 			`all (\w+ )?(done|set|tests|checks|clean)`,
 		}},
 		{kind: Uncertainty, name: "claim verified", factor: 0.7, phrases: []string{

@@ -32,7 +32,7 @@ func TestDecision(t *testing.T) {
 		"wrapped line":          {"I am not\r\nsure this lock is enough.", true},
 		"byte order mark":       {"\ufeffI'm not sure this lock is enough.", true},
 		"hedged diagnosis":      {"The timeout is probably caused by the pool.", true},
-		"open choice":           {"There are two approaches: a queue or a lock. Which would you prefer?", true},
+		"open choice":           {"There are two approaches: a queue or a lock. Which approach fits?", true},
 		"several kinds":         {"There are multiple approaches, each with trade-offs.", true},
 		"command in code":       {"This cannot be undone:\n\n```sql\nDROP TABLE users;\n```", true},
 		"migration":             {"Next I will run the database migration on production, with some downtime.", true},
