@@ -1,0 +1,72 @@
+package claudecode
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// A Change is the new content of one file.
+type Change struct {
+	Path string
+	// What names the part of the set-up. It is empty for a file that only serves another.
+	What          string
+	before, after []byte // nil for no file
+}
+
+// Apply makes the change, replacing the file in one step.
+func (c Change) Apply() error {
+	// A running Claude Code also writes these files.
+	if now, err := readIfThere(c.Path); err != nil {
+		return err
+	} else if !bytes.Equal(now, c.before) {
+		return Problem{c.Path + " changed while it was being edited", "run the command again"}
+	}
+	// Writing through a link keeps a file that lives among the user's dotfiles there.
+	target, err := filepath.EvalSymlinks(c.Path)
+	if err != nil {
+		target = c.Path
+	}
+	if c.after != nil {
+		return replace(target, c.after)
+	}
+	if info, err := os.Lstat(c.Path); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+		return replace(target, []byte("{}\n"))
+	}
+	if err := os.Remove(c.Path); err != nil {
+		return err
+	}
+	removeEmptyFolders(filepath.Dir(c.Path))
+	return nil
+}
+
+func replace(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	temp, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*") // private, as a new settings file should be
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	_, err = temp.Write(content)
+	if old, statErr := os.Stat(path); statErr == nil {
+		err = errors.Join(err, temp.Chmod(old.Mode().Perm()))
+	}
+	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), path)
+}
+
+// removeEmptyFolders tidies upwards through the folders that install makes.
+func removeEmptyFolders(dir string) {
+	for filepath.Base(dir) == ".claude" || filepath.Base(dir) == "skills" || filepath.Base(filepath.Dir(dir)) == "skills" {
+		if info, err := os.Lstat(dir); err != nil || !info.IsDir() || os.Remove(dir) != nil || filepath.Base(dir) == ".claude" {
+			return
+		}
+		dir = filepath.Dir(dir)
+	}
+}

@@ -1,0 +1,268 @@
+package claudecode
+
+import (
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tailscale/hujson"
+	"golang.org/x/text/encoding/unicode"
+)
+
+const (
+	stateFile    = "home/.claude.json"
+	userSettings = "home/.claude/settings.json"
+	localFile    = "project/.claude/settings.local.json"
+)
+
+// A machine is a scratch home and project, addressed by relative paths.
+type machine struct {
+	*testing.T
+	dir string
+	Options
+}
+
+func newMachine(t *testing.T, files map[string]string) *machine {
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	binary, exeErr := os.Executable()
+	if err != nil || exeErr != nil {
+		t.Fatal(err, exeErr)
+	}
+	m := &machine{t, dir, Options{Project: filepath.Join(dir, "project"), Binary: binary}}
+	m.Getenv = func(key string) string { return map[string]string{"HOME": filepath.Join(dir, "home")}[key] }
+	m.write("project/.git/HEAD", "")
+	for path, text := range files {
+		m.write(path, text)
+	}
+	return m
+}
+
+func (m *machine) write(path, text string) {
+	m.Helper()
+	if err := replace(filepath.Join(m.dir, path), []byte(text)); err != nil {
+		m.Fatal(err)
+	}
+}
+
+func (m *machine) files() map[string]string {
+	files := map[string]string{}
+	_ = fs.WalkDir(os.DirFS(m.dir), ".", func(path string, _ fs.DirEntry, _ error) error {
+		if text, err := os.ReadFile(filepath.Join(m.dir, path)); err == nil {
+			files[path] = string(text)
+		}
+		return nil
+	})
+	return files
+}
+
+func (m *machine) apply() int {
+	m.Helper()
+	changes, err := Plan(m.Options)
+	if err != nil {
+		m.Fatal(err)
+	}
+	for _, c := range changes {
+		if err := c.Apply(); err != nil {
+			m.Fatal(err)
+		}
+	}
+	return len(changes)
+}
+
+func (m *machine) wantWired() {
+	m.Helper()
+	if got := Inspect(m.Project, m.Getenv); !got.Wired || len(got.Problems) > 0 {
+		m.Errorf("want a sound set-up, got %+v", got)
+	}
+}
+
+func TestUninstallRestoresEachByte(t *testing.T) {
+	for name, settings := range map[string]string{
+		"other keys":  "{\n  \"z\": 1e3,\n  \"a\": \"<é>\"\n}\n",
+		"one line":    `{"hooks":{"Stop":[{"hooks":[{"type":"command","command":"make lint"}]}]},"a":1}`,
+		"tabs, CRLF":  "{\r\n\t\"hooks\": {\r\n\t\t\"PreToolUse\": []\r\n\t}\r\n}\r\n",
+		"comments":    "// mine\n{\n  /* first */\n  \"model\": \"opus\" // why\n}\n",
+		"only a note": "{\n  // later\n}\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t, map[string]string{stateFile: "{\n  \"mcpServers\": {},\n  \"id\": 12345678901234567890\n}", userSettings: settings})
+			m.Global = true
+			before := m.files()
+			m.apply()
+			got := m.files()[userSettings]
+			if !strings.Contains(got, hookTool) || strings.Contains(settings, "\r") != strings.Contains(got, "{\r\n\t\t\t\t\"hooks") {
+				t.Errorf("installed:\n%s", got)
+			}
+			if n := m.apply(); n != 0 {
+				t.Errorf("a second install made %d changes", n)
+			}
+			m.Uninstall = true
+			m.apply()
+			if after := m.files(); !maps.Equal(before, after) {
+				t.Errorf("before: %q\nafter:  %q", before, after)
+			}
+		})
+	}
+}
+
+func TestProjectHoldsNoPathAndIsLeftClean(t *testing.T) {
+	m := newMachine(t, nil)
+	m.apply()
+	m.wantWired()
+	for path, text := range m.files() {
+		if strings.HasPrefix(path, "project/") && (strings.Contains(text, m.Binary) || strings.Contains(text, "plugin")) {
+			t.Errorf("%s:\n%s", path, text)
+		}
+	}
+	m.Uninstall = true
+	m.apply()
+	if _, err := os.Stat(filepath.Join(m.Project, ".claude")); err == nil {
+		t.Errorf("left behind: %q", m.files())
+	}
+}
+
+func TestReinstallMovesTheBinaryAndKeepsTheUsersAdditions(t *testing.T) {
+	m := newMachine(t, map[string]string{stateFile: `{"mcpServers":{"gemini-consult":{"command":"/old/gemini-consult","args":["--config","c"],"env":{"A":"b"}}}}`})
+	m.Global = true
+	m.apply()
+	m.wantWired()
+	if got := m.files()[stateFile]; !strings.Contains(got, `"env":{"A":"b"}`) || !strings.Contains(got, `"--config"`) {
+		t.Error(got)
+	}
+}
+
+func TestWorktreesShareOneSetUp(t *testing.T) {
+	m := newMachine(t, map[string]string{"tree/.git": "gitdir: ../project/.git/worktrees/tree\n"})
+	main := m.Project
+	m.Project = filepath.Join(m.dir, "tree")
+	m.apply()
+	m.wantWired()
+	m.Project = main
+	m.wantWired()
+}
+
+func TestConfigDirReplacesTheHome(t *testing.T) {
+	m := newMachine(t, nil)
+	m.Global = true
+	m.Getenv = func(key string) string {
+		return map[string]string{"CLAUDE_CONFIG_DIR": filepath.Join(m.dir, "other")}[key]
+	}
+	m.apply()
+	m.wantWired()
+	if files := m.files(); files["other/.claude.json"] == "" || files["other/settings.json"] == "" {
+		t.Errorf("got %q", files)
+	}
+}
+
+func TestEncodingsOfEditors(t *testing.T) {
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(`{"a":"é"}`)
+	for _, text := range []string{"\ufeff" + `{"a":"é"}`, utf16} {
+		m := newMachine(t, map[string]string{localFile: text})
+		m.apply()
+		if m.wantWired(); !strings.HasPrefix(m.files()[localFile], `{"a":"é",`) {
+			t.Errorf("got %q", m.files()[localFile])
+		}
+	}
+}
+
+func TestLinkAndModeSurvive(t *testing.T) {
+	m := newMachine(t, map[string]string{"dotfiles/state": "{}", "home/x": ""})
+	target := filepath.Join(m.dir, "dotfiles/state")
+	if os.Chmod(target, 0o640) != nil || os.Symlink(target, filepath.Join(m.dir, stateFile)) != nil {
+		t.Fatal("cannot make the link")
+	}
+	m.apply()
+	if info, _ := os.Stat(target); info.Mode().Perm() != 0o640 || !strings.Contains(m.files()["dotfiles/state"], hookFlag) {
+		t.Errorf("mode %v, files %q", info.Mode(), m.files())
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	for want, files := range map[string]map[string]string{
+		"settings.json: line 1":      {userSettings: `{"a":`},
+		"not a JSON object":          {userSettings: `[]`},
+		`"hooks" is not an object`:   {userSettings: `{"hooks":[]}`},
+		`"hooks.Stop" is not a list`: {userSettings: `{"hooks":{"Stop":{}}}`},
+		"a different server":         {stateFile: `{"mcpServers":{"gemini-consult":{"type":"http","url":"http://localhost:8006"}}}`},
+	} {
+		m := newMachine(t, files)
+		m.Global = true
+		if _, err := Plan(m.Options); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+}
+
+func TestAFileChangedMeanwhileIsNotOverwritten(t *testing.T) {
+	m := newMachine(t, nil)
+	changes, _ := Plan(m.Options)
+	m.write(localFile, `{"new":1}`)
+	if err := changes[len(changes)-1].Apply(); err == nil || m.files()[localFile] != `{"new":1}` {
+		t.Errorf("got %v, %q", err, m.files()[localFile])
+	}
+}
+
+func TestInspectAfterDamage(t *testing.T) {
+	for _, tc := range []struct {
+		file, text, want string
+		wired            bool
+	}{
+		{localFile, `{}`, "none is set up", false},
+		{stateFile, `{}`, "which is not set up", false},
+		{stateFile, `{"mcpServers":{"gemini-consult":{"command":"gemini-consult"}}}`, "needs --claude-hook", false},
+		{stateFile, `{"mcpServers":{"gemini-consult":{"command":"/gone/gemini-consult","args":["--claude-hook"]}}}`, "missing", false},
+		{userSettings, `{"disableAllHooks":true}`, "disableAllHooks", false},
+		{userSettings, `{"a":1,}`, "trailing commas", true},
+		{userSettings, `{"enabledPlugins":{"gemini-consult@m":true}}`, "hook is set up more than once", true},
+		{userSettings, `{"hooks":{"Stop":[{"hooks":[{"command":"/bin/gemini-consult hook"}]}]}}`, "hook is set up more than once", true},
+		{"project/.mcp.json", `{"mcpServers":{"second":{"command":"gemini-consult"}}}`, "server is set up more than once", true},
+		{"project/.mcp.json", `{"mcpServers":{"gemini":{"transport":"http","url":"http://localhost:9"}}}`, `no "type"`, true},
+	} {
+		m := newMachine(t, nil)
+		m.apply()
+		m.write(tc.file, tc.text)
+		got := Inspect(m.Project, m.Getenv)
+		if n := len(got.Problems); got.Wired != tc.wired || n == 0 || !strings.Contains(got.Problems[n-1].Message, tc.want) {
+			t.Errorf("%s: want %q, got %+v", tc.text, tc.want, got)
+		}
+	}
+}
+
+func TestInspectFindsNothingOnAFreshMachine(t *testing.T) {
+	m := newMachine(t, map[string]string{userSettings: `{"enabledPlugins":{"gemini-consult@m":false}}`})
+	if got := Inspect(m.Project, m.Getenv); got.Wired || len(got.Problems) > 0 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+// Adding and removing the hook must leave JSON as valid, and as plain, as it was.
+func FuzzEdit(f *testing.F) {
+	for _, seed := range []string{`{}`, "{\"a\":1 // c\n}", `{"hooks":{"Stop":[1 ,]} }`, `{"hooks":{/**/},"hooks":{"Stop":[{"hooks":[]}]}}`} {
+		f.Add(seed)
+	}
+	path := filepath.Join(f.TempDir(), "settings.json")
+	f.Fuzz(func(t *testing.T, text string) {
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		file, err := readJSON(path)
+		if err != nil {
+			return
+		}
+		plain := file.root.IsStandard()
+		check := func(wantHook bool) {
+			packed := file.root.Pack()
+			if file.root, err = hujson.Parse(packed); err != nil || plain && !file.root.IsStandard() || wantHook && len(stopHooks(file)) == 0 {
+				t.Fatalf("%v:\n%s", err, packed)
+			}
+		}
+		if addHook(file) == nil {
+			check(true)
+			removeHooks(file)
+			check(false)
+		}
+	})
+}

@@ -1,0 +1,200 @@
+package claudecode
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/tailscale/hujson"
+
+	"github.com/geminiconsult/gemini-consult/plugin"
+)
+
+const pluginServer = "plugin:" + name + ":" + name
+
+// Options says what Plan is to do.
+type Options struct {
+	Project string
+	Getenv  func(string) string
+	// Binary is this program's absolute path, and Args any flags to start it with.
+	Binary string
+	Args   []string
+	// Global chooses all of the user's projects instead of this one.
+	Global    bool
+	Uninstall bool
+}
+
+// Plan returns the changes that would install or uninstall the server, the
+// Stop hook and the skills. It writes nothing, and returns none if there is
+// nothing to do.
+func Plan(opts Options) ([]Change, error) {
+	at, err := locate(opts.Project, opts.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	dir, settingsName, servers := filepath.Join(at.shared, ".claude"), "settings.local.json", []string{"projects", at.projectKey(), "mcpServers"}
+	if opts.Global {
+		dir, settingsName, servers = at.userDir, "settings.json", []string{"mcpServers"}
+	}
+	state, err := readJSON(at.state)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := readJSON(filepath.Join(dir, settingsName))
+	if err != nil {
+		return nil, err
+	}
+	if opts.Uninstall {
+		removeServer(state, servers)
+		removeHooks(settings)
+	} else if err = addServer(state, servers, opts); err == nil {
+		err = addHook(settings)
+	}
+	if err != nil {
+		return nil, err
+	}
+	changes, err := planSkills(dir, opts)
+	if state.edited {
+		changes = append(changes, state.change("MCP server"))
+	}
+	if settings.edited {
+		changes = append(changes, settings.change("Stop hook"))
+	}
+	if opts.Uninstall { // if cut short, leave no hook without its server
+		slices.Reverse(changes)
+	}
+	return changes, err
+}
+
+func (f *jsonFile) change(what string) Change {
+	c := Change{Path: f.path, What: what, before: f.saved, after: f.root.Pack()}
+	if string(bytes.TrimSpace(c.after)) == "{}" {
+		c.after = nil
+	}
+	return c
+}
+
+// addServer keeps whatever the user added to an earlier entry, such as env.
+func addServer(state *jsonFile, servers []string, opts Options) error {
+	keys := append(slices.Clone(servers), name)
+	args := append([]string{hookFlag}, opts.Args...)
+	entry := find(&state.root, keys...)
+	if entry == nil {
+		return state.set(server{Type: "stdio", Command: opts.Binary, Args: args}, keys...)
+	}
+	old := decode[server](entry)
+	if !old.runsUs() {
+		return Problem{
+			fmt.Sprintf("%s already has a different server named %s", state.path, name),
+			"remove it with `claude mcp remove " + name + "`, then try again",
+		}
+	}
+	if old.Command != opts.Binary {
+		if err := state.set(opts.Binary, append(keys, "command")...); err != nil {
+			return err
+		}
+	}
+	if len(opts.Args) == 0 {
+		if args = old.Args; !slices.Contains(args, hookFlag) {
+			args = append([]string{hookFlag}, args...)
+		}
+	}
+	if slices.Equal(old.Args, args) {
+		return nil
+	}
+	return state.set(args, append(keys, "args")...)
+}
+
+func removeServer(state *jsonFile, servers []string) {
+	if all := find(&state.root, servers...); all != nil && decode[server](find(all, name)).runsUs() {
+		state.remove(all, memberIndex(all, name))
+	}
+}
+
+// addHook installs the plugin's own hook, pointed at our server. One that is
+// already there is left as the user has it.
+func addHook(settings *jsonFile) error {
+	if slices.ContainsFunc(stopHooks(settings), hook.installed) {
+		return nil
+	}
+	text, err := plugin.Files.ReadFile("hooks/hooks.json")
+	if err != nil {
+		return err
+	}
+	ours, err := hujson.Parse(bytes.ReplaceAll(text, []byte(pluginServer), []byte(name)))
+	if err != nil {
+		return err
+	}
+	return settings.push(json.RawMessage(elements(&ours, "hooks", "Stop")[0].Pack()), "hooks", "Stop")
+}
+
+func (h hook) installed() bool { return h.Server == name && h.Tool == hookTool }
+
+func stopHooks(settings *jsonFile) []hook {
+	var hooks []hook
+	for _, group := range elements(&settings.root, "hooks", "Stop") {
+		hooks = append(hooks, decode[[]hook](find(&group, "hooks"))...)
+	}
+	return hooks
+}
+
+// removeHooks also removes each container that held nothing else.
+func removeHooks(settings *jsonFile) {
+	stop := find(&settings.root, "hooks", "Stop")
+	for g, group := range slices.Backward(elements(&settings.root, "hooks", "Stop")) {
+		handlers := find(&group, "hooks")
+		for h, handler := range slices.Backward(elements(&group, "hooks")) {
+			if decode[hook](&handler).installed() {
+				if settings.remove(handlers, h); isEmpty(handlers) {
+					settings.remove(stop, g)
+				}
+			}
+		}
+	}
+	if events := find(&settings.root, "hooks"); settings.edited && isEmpty(stop) {
+		if settings.remove(events, memberIndex(events, "Stop")); isEmpty(events) {
+			settings.remove(&settings.root, memberIndex(&settings.root, "hooks"))
+		}
+	}
+}
+
+// planSkills copies the plugin's skills. Outside a plugin their tools have
+// other names, and their own names need a prefix.
+func planSkills(dir string, opts Options) ([]Change, error) {
+	skills, err := fs.ReadDir(plugin.Files, "skills")
+	if err != nil {
+		return nil, err
+	}
+	var changes []Change
+	for _, skill := range skills {
+		text, err := plugin.Files.ReadFile(path.Join("skills", skill.Name(), "SKILL.md"))
+		if err != nil {
+			return nil, err
+		}
+		command := name + "-" + skill.Name()
+		folder := filepath.Join(dir, "skills", command)
+		wanted := []Change{{
+			Path: filepath.Join(folder, "SKILL.md"), What: "skill /" + command,
+			after: bytes.ReplaceAll(text, []byte("mcp__plugin_"+name+"_"), []byte("mcp__")),
+		}}
+		if !opts.Global { // a teammate without the server has no use for them
+			wanted = append(wanted, Change{Path: filepath.Join(folder, ".gitignore"), after: []byte("*\n")})
+		}
+		for _, c := range wanted {
+			if c.before, err = readIfThere(c.Path); err != nil {
+				return nil, err
+			}
+			if opts.Uninstall {
+				c.after = nil
+			}
+			if !bytes.Equal(c.before, c.after) {
+				changes = append(changes, c)
+			}
+		}
+	}
+	return changes, nil
+}
