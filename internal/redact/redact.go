@@ -1,72 +1,83 @@
-// Package redact replaces secrets in text. Call [New] once, then [Redactor.Redact].
+// Package redact replaces secrets in text. Call [New] once, then
+// [Redactor.Redact] on all text that leaves the process.
+//
+// It finds known kinds of secret, not all. The rules are those of betterleaks
+// and a few of our own. One pass of an automaton finds every rule's keywords,
+// and a rule is compiled and run only round the hits that could be a secret.
 package redact
 
 import (
+	"cmp"
+	"slices"
 	"strings"
-	"sync"
-
-	"github.com/betterleaks/betterleaks/detect"
 )
 
-const placeholderPrefix = "[REDACTED:"
+const (
+	literalRule = "known-secret"
+	minLiteral  = 8
 
-// Finding says where a secret was. Lines are 1-based.
+	// exactPasses is how often Redact replaces secrets alone before it takes
+	// their whole lines, which ends a chain where each uncovers the next.
+	exactPasses = 3
+)
+
+// Finding says where a secret was. It never holds the secret.
 type Finding struct {
 	Rule          string
-	Line, EndLine int
+	Line, EndLine int // 1-based, inclusive
 }
 
 // Redactor replaces secrets. It is safe for concurrent use.
 type Redactor struct {
 	literals []string
-	detector func() *detect.Detector
 }
 
-// New returns a Redactor that also replaces the given exact secrets.
+// New returns a Redactor that also replaces the given exact secrets, except
+// those under 8 characters. It does no set-up.
 func New(literals ...string) *Redactor {
-	r := &Redactor{detector: sync.OnceValue(func() *detect.Detector {
-		d, err := detect.NewDetectorDefaultConfig()
-		if err != nil {
-			panic(err)
-		}
-		d.IgnoreGitleaksAllow = true
-		return d
-	})}
-	for _, l := range literals {
-		if l = strings.TrimSpace(l); len(l) >= 8 {
-			r.literals = append(r.literals, l)
+	r := &Redactor{}
+	for _, literal := range literals {
+		if literal = strings.TrimSpace(literal); len(literal) >= minLiteral {
+			r.literals = append(r.literals, literal)
 		}
 	}
 	return r
 }
 
-// Warm does the costly set-up now.
-func (r *Redactor) Warm() { r.detector() }
-
-// Redact returns text with each secret replaced, and where they were.
-func (r *Redactor) Redact(text string) (clean string, found []Finding) {
-	replace := func(rule, secret string) {
-		for !HasPlaceholder(secret) {
-			before, after, ok := strings.Cut(text, secret)
-			if !ok {
-				return
-			}
-			line, more := 1+strings.Count(before, "\n"), strings.Count(secret, "\n")
-			found = append(found, Finding{rule, line, line + more})
-			text = before + placeholderPrefix + rule + "]" + strings.Repeat("\n", more) + after
-			if strings.Contains(placeholderPrefix+rule+"]", secret) {
-				return
-			}
-		}
-	}
-	for _, l := range r.literals {
-		replace("known-secret", l)
-	}
-	for _, f := range r.detector().DetectString(text) {
-		replace(f.RuleID, f.Secret)
-	}
-	return text, found
+// Warm loads the rules and prepares those that ordinary code triggers, so that
+// the first call of Redact does not have to.
+func (r *Redactor) Warm() {
+	r.Redact("authorization: bearer token, storage vault, secret key = " + "x7Kq9Zp2" + "Lm4Vb8Rt")
 }
 
-// HasPlaceholder reports whether text holds a placeholder.
-func HasPlaceholder(text string) bool { return strings.Contains(text, placeholderPrefix) }
+// Redact returns text with each secret replaced by [REDACTED:rule-id], and
+// where the secrets were, in line order. Every line keeps its number, text
+// without a secret comes back unchanged, and clean text has no findings.
+func (r *Redactor) Redact(text string) (clean string, found []Finding) {
+	// A replacement can uncover a secret that was glued to another.
+	for pass := 1; ; pass++ {
+		secrets := r.find(text)
+		if len(secrets) == 0 {
+			slices.SortStableFunc(found, func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) })
+			return text, found
+		}
+		text, found = replace(text, merge(text, secrets, pass > exactPasses), found)
+	}
+}
+
+func (r *Redactor) find(text string) []secret {
+	rules := loadRules()
+	secrets := rules.scan(text)
+	for _, literal := range r.literals {
+		for at := range occurrences(text, literal) {
+			secrets = append(secrets, secret{span{at, at + len(literal)}, literalRule, rankLiteral})
+		}
+	}
+	return withoutPlaceholders(text, secrets, rules.ids)
+}
+
+// HasPlaceholder reports whether text holds a placeholder, as a quotation of
+// redacted text would.
+func HasPlaceholder(text string) bool {
+	return strings.Contains(text, placeholderPrefix)
+}

@@ -1,0 +1,85 @@
+package redact
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const (
+	begin = "-----BEGIN RSA PRIVATE" + " KEY-----"
+	end   = "-----END RSA PRIVATE" + " KEY-----"
+	blank = "[REDACTED:private-key]"
+)
+
+func keyBody() []string {
+	return []string{random(1, 64), random(2, 30) + "+/" + random(3, 32), random(4, 64), random(5, 6) + "=="}
+}
+
+func TestPrivateKeyLeavesNoLine(t *testing.T) {
+	body := keyBody()
+	keys := map[string][]string{
+		"whole":     slices.Concat([]string{begin}, body, []string{end}),
+		"no end":    slices.Concat([]string{begin}, body),
+		"no begin":  slices.Concat(body, []string{end}),
+		"encrypted": slices.Concat([]string{begin, "Proc-Type: 4,ENCRYPTED", "DEK-Info: AES-128-CBC,0A", ""}, body, []string{end}),
+		"pgp":       slices.Concat([]string{"-----BEGIN PGP PRIVATE" + " KEY BLOCK-----", ""}, body),
+		"two":       slices.Concat([]string{begin}, body, []string{begin}, body, []string{end}),
+	}
+	layouts := map[string]func(n int, line string) string{
+		"plain":    func(_ int, s string) string { return s + "\n" },
+		"crlf":     func(_ int, s string) string { return s + "\r\n" },
+		"added":    func(_ int, s string) string { return "+" + s + "\n" },
+		"removed":  func(_ int, s string) string { return "-" + s + "\n" },
+		"numbered": func(n int, s string) string { return fmt.Sprintf("%6d\t%s\n", n, s) },
+		"grep":     func(n int, s string) string { return fmt.Sprintf("a/b.pem:%d:%s\n", n, s) },
+		"comment":  func(_ int, s string) string { return "  // " + s + "\n" },
+		"strings":  func(_ int, s string) string { return "\t\"" + s + "\\n\" +\n" },
+		"escaped":  func(_ int, s string) string { return s + `\n` },
+		"one line": func(_ int, s string) string { return s + " " },
+	}
+	for name, key := range keys {
+		for layout, format := range layouts {
+			t.Run(name+"/"+layout, func(t *testing.T) {
+				text := "the key:\n"
+				for n, line := range key {
+					text += format(n+1, line)
+				}
+				clean, _ := check(t, New(), text+"\nwhy does it fail?\n")
+				for _, line := range body {
+					if strings.Contains(clean, line[:6]) || strings.Contains(clean, line[len(line)-6:]) {
+						t.Fatalf("leaked: %q", clean)
+					}
+				}
+				if !strings.HasPrefix(clean, "the key:\n") || !strings.HasSuffix(clean, "\nwhy does it fail?\n") {
+					t.Errorf("took too much: %q", clean)
+				}
+			})
+		}
+	}
+}
+
+func TestPrivateKeyInADiffKeepsItsShape(t *testing.T) {
+	body := keyBody()
+	const diff = "@@ -1,3 +1,3 @@\n %s\n-%s\n+%s\n@@ -9,2 +9,2 @@ %s\n %s\n %s\n+next\n"
+	clean, found := check(t, New(), fmt.Sprintf(diff, begin, body[0], body[1], body[2], body[3], end))
+	want := strings.ReplaceAll(diff, "%s", blank)
+	if clean != want || !slices.Equal(found, []Finding{{"private-key", 2, 7}}) {
+		t.Errorf("got %q %v, want %q", clean, found, want)
+	}
+}
+
+func TestMarkersAloneAreKept(t *testing.T) {
+	for _, text := range []string{
+		"const (\n\theader = \"" + begin + "\"\n\tfooter = \"" + end + "\"\n)\n",
+		"pem := \"" + begin + "\\n\" + body + \"\\n" + end + "\"",
+		"if strings.HasPrefix(s, \"" + begin + "\") {\n\treturn parseEncryptedPrivateKeyWithPassphraseFromBytes(s)\n}",
+		begin + "\n...\n" + end,
+		"-----BEGIN CERTIFICATE-----\n" + random(1, 64) + "\n-----END CERTIFICATE-----",
+	} {
+		if clean, _ := check(t, New(), text); clean != text {
+			t.Errorf("%q became %q", text, clean)
+		}
+	}
+}

@@ -1,0 +1,221 @@
+package redact
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+const alnum = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+
+// random returns the same n letters and digits for the same seed.
+func random(seed uint64, n int) string {
+	rng := rand.New(rand.NewPCG(seed, 1))
+	b := make([]byte, n)
+	for i := range b {
+		b[i] = alnum[rng.IntN(len(alnum))]
+	}
+	return string(b)
+}
+
+// check redacts text and asserts what holds of every text.
+func check(t interface {
+	Helper()
+	Fatalf(string, ...any)
+}, r *Redactor, text string,
+) (string, []Finding) {
+	t.Helper()
+	clean, found := r.Redact(text)
+	lines := strings.Count(text, "\n") + 1
+	if strings.Count(clean, "\n")+1 != lines || strings.Count(clean, "\r\n") != strings.Count(text, "\r\n") {
+		t.Fatalf("line ends changed:\n%q\n%q", text, clean)
+	}
+	if (len(found) == 0) != (clean == text) || len(found) > 0 && !HasPlaceholder(clean) {
+		t.Fatalf("findings %v disagree with the change:\n%q\n%q", found, text, clean)
+	}
+	was, is := strings.Split(text, "\n"), strings.Split(clean, "\n")
+	for _, f := range found {
+		if f.Line < 1 || f.EndLine < f.Line || f.EndLine > lines {
+			t.Fatalf("%v is outside %d lines", f, lines)
+		}
+		copy(is[f.Line-1:f.EndLine], was[f.Line-1:])
+	}
+	if !slices.Equal(was, is) {
+		t.Fatalf("a line outside %v changed:\n%q\n%q", found, text, clean)
+	}
+	if again, more := r.Redact(clean); again != clean || len(more) > 0 {
+		t.Fatalf("not idempotent: %v\n%q\n%q", more, clean, again)
+	}
+	return clean, found
+}
+
+func TestSecretsAreReplaced(t *testing.T) {
+	const weak = "hunter" + "2"
+	tests := []struct{ rule, text, secret string }{ // § is where the secret goes
+		{"github-pat", "why does § fail?", "ghp_" + random(1, 36)},
+		{"github-pat", "t := \"§\" // gitleaks:allow betterleaks:allow", "ghp_" + random(1, 36)},
+		{"github-pat", "§", "ghp_" + random(1, 70)},
+		{"github-token", "(§)", "ghs_" + strings.Repeat("a", 36)},
+		{"github-fine-grained-pat", "§", "github_pat_" + random(2, 82)},
+		{"gcp-api-key", "GET /v1?key=§&alt=sse", "AIza" + random(3, 35)},
+		{"gcp-gemini-api", "[§]", "AQ." + "Ab8RN6" + random(3, 44)},
+		{"google-oauth-token", "got §", "ya29." + random(3, 120)},
+		{"google-refresh-token", "got §", "1//0" + random(3, 99)},
+		{"google-client-secret", "got §", "GOCSPX-" + random(3, 28)},
+		{"anthropic-api-key", "use §, please", "sk-ant-" + "oat01-" + random(4, 95)},
+		{"openai-api-key", "use §.", "sk-proj-" + random(5, 120)},
+		{"openai-api-key", "use §.", "sk-" + random(5, 48)},
+		{"aws-access-token", "id § alone", "AKIA" + strings.ToUpper(random(6, 16))},
+		{"aws-secret-access-key", "aws_secret_access_key = §", random(7, 20) + "/" + random(8, 19)},
+		{"stripe-access-token", "'§'", "sk_live_" + random(9, 24)},
+		{"jwt", "cookie § ok", "eyJ" + random(1, 30) + ".eyJ" + random(2, 9000) + "." + random(3, 43)},
+		{"generic-api-key", `apiKey: "§",`, random(10, 32)},
+		{"microsoft-teams-webhook", "§", "https://a.webhook.office" + ".com/webhookb2/" + strings.NewReplacer(
+			"U", "0a1b2c3d-4e5f-6a7b-8c9d-0e1f2a3b4c5d", "H", strings.ToLower(random(1, 32))).Replace("U@U/") +
+			"IncomingWebhook/" + strings.ToLower(random(1, 32)) + "/0a1b2c3d-4e5f-6a7b-8c9d-0e1f2a3b4c5d"},
+		{"url-password", "postgres://app:§@db:5432/x", weak},
+		{"url-password", "redis://:§@cache", "p@ss#w0rd"},
+		{"url-password", `"git+custom://me:§@example.com"`, "swordfish"},
+		{"authorization-header", "Authorization: Bearer §", random(11, 12)},
+		{"authorization-header", "> proxy-authorization: Basic §\r\n", "dXNlcjpw" + "YXNzMQ=="},
+		{"authorization-header", `h.Set("Authorization", "Bearer §")`, random(12, 3000)},
+		{"bearer-token", "sent Bearer § twice", random(13, 40)},
+		{"password", "PASSWORD=§", weak},
+		{"password", "export DB_PASSWORD=§ # live", "mypassword"},
+		{"password", "DB_PASS=§\r\nX=1", "correct.horse"},
+		{"password", "PGPASSWORD=§ psql", "a(b)c!9"},
+		{"password", "PASSWORD=§", "$ecr3t!x"},
+		{"password", "PASSWORD=§ x", random(14, 2000)},
+		{"password", "db:\n  password: §\n  port: 1", "swordfish"},
+		{"password", "+  password: § # note", "swordfish"},
+		{"password", "I set password: § and it fails", weak},
+		{"password", "[db]\npassword = §\n", "swordfish"},
+		{"password", "spring.datasource.password=§", "swordfish"},
+		{"password", `{"password":"§","a":1}`, `two \" words`},
+		{"password", `"{\"password\": \"§\"}"`, weak},
+		{"password", `cfg["password"] = '§'`, weak},
+		{"password", `password := "§"`, weak},
+		{"password", `var password string = "§"`, weak},
+		{"password", `'password' => '§',`, weak},
+		{"password", "mysql --password=§ db", weak},
+		{"password", "Server=db;Pwd=§;Port=1", weak},
+		{"password", "/login?password=§&next=1", weak},
+		{"password", `smtp.login(user, "§")`, weak},
+		{"password", "\xff\xfe PASSWORD=§ \xc3", weak},
+		{"env-secret", "JWT_SECRET=§", "keyboardcat"},
+		{"known-secret", "x§y", "plain words"},
+		{"github-pat", "[REDACTED:§]", "ghp_" + random(1, 36)},
+	}
+	r := New("", "short", " plain words\n")
+	for _, tt := range tests {
+		t.Run(tt.text, func(t *testing.T) {
+			clean, found := check(t, r, strings.Replace(tt.text, "§", tt.secret, 1))
+			line := 1 + strings.Count(before(tt.text, "§"), "\n")
+			want := strings.Replace(tt.text, "§", "[REDACTED:"+tt.rule+"]", 1)
+			if clean != want || !slices.Equal(found, []Finding{{tt.rule, line, line}}) {
+				t.Errorf("got %q %v, want %q", clean, found, want)
+			}
+		})
+	}
+}
+
+func TestOrdinaryTextIsKept(t *testing.T) {
+	r := New("", "short")
+	for text := range strings.SplitSeq(`
+Is a short mutex better than a channel here?
+password := os.Getenv("PASSWORD")
+password = os.environ["PASSWORD"]
+PASSWORD = get_secret(name)
+PASSWORD=os.getenv("X")
+password: process.env.DB_PASSWORD,
+password = req.Password
+	password = entered
+self.password = secret
+connect(user=user, password=secret)
+Config{Password: password, User: user}
+	Password: newPassword2,
+	Password string
+	password: string;
+    password: str
+    password: Optional[str] = None
+    password: SecretStr
+	password: &str,
+	password: Option<String>,
+password: null
+this._password=s._password,l=1
+  - /etc/passwd:/etc/passwd:ro
+if password == other {
+PASSWORD=${DB_PASSWORD}
+PASSWORD="$DB_PASSWORD"
+PASSWORD=$(cat /run/secret)
+PASSWORD=
+PASSWORD=<your password>
+PASSWORD=your_password_here
+password: ${{ secrets.PASSWORD }}
+password: "{{ vault_password }}"
+password: ********
+fmt.Print("Password: ")
+log.Printf("password=%s user=%s", p, u)
+dsn := "password=" + p + " host=" + h
+"password": "Enter your password",
+Forgot the password: click the link below.
+const SAE_PASSWORD = 0x115
+GITHUB_TOKEN=$TOKEN
+postgres://user:${PASSWORD}@db/x
+postgres://%s:%s@%s/%s
+https://user:password@host
+https://example.com:8080/a@b ssh://git@host:22 http://[::1]:80 http://h:80?to=a@b
+Authorization: Bearer $TOKEN
+Authorization: Bearer <token>
+Authorization: Bearer YOUR_API_KEY
+h.Set("Authorization", "Bearer "+token)
+Authorization: Basic authentication is weak
+key = ed25519.PrivateKeySize
+api_key = settings.provider2.defaultValue
+commit 3f786850e387550fdab836ed7e6dc881de23001b
+task-management-and-risk-assessment-for-the-disk-subsystem
+[REDACTED:password] password=[REDACTED:password] x://[REDACTED:jwt]@h`, "\n") {
+		if clean, _ := check(t, r, text); clean != text {
+			t.Errorf("%q became %q", text, clean)
+		}
+	}
+}
+
+func TestLiteralThatLooksLikeAPlaceholder(t *testing.T) {
+	_, found := check(t, New("REDACTED", "known-secret"), "REDACTED\nknown-secret")
+	if len(found) != 2 {
+		t.Errorf("found %v, want two", found)
+	}
+}
+
+func TestSecretUncoveredByAnother(t *testing.T) {
+	id := "AKIA" + strings.ToUpper(random(1, 16))
+	clean, _ := check(t, New("plain words"), "plain words"+id)
+	if want := "[REDACTED:known-secret][REDACTED:aws-access-token]"; clean != want {
+		t.Errorf("got %q, want %q", clean, want)
+	}
+}
+
+func TestLatePassesTakeWholeLines(t *testing.T) {
+	const text = "a\n+ b c d\r\ne"
+	clean, _ := replace(text, merge(text, []secret{{span: span{6, 7}, rule: "r"}}, true), nil)
+	if want := "a\n+ [REDACTED:r]\r\ne"; clean != want {
+		t.Errorf("got %q, want %q", clean, want)
+	}
+}
+
+func TestConcurrentUse(t *testing.T) {
+	r := New()
+	var wg sync.WaitGroup
+	wg.Go(r.Warm)
+	for seed := range uint64(8) {
+		wg.Go(func() {
+			if clean, _ := r.Redact("npm_" + strings.ToLower(random(seed, 36))); clean != "[REDACTED:npm-access-token]" {
+				t.Errorf("got %q", clean)
+			}
+		})
+	}
+	wg.Wait()
+}

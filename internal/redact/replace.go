@@ -1,0 +1,129 @@
+package redact
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const (
+	placeholderPrefix = "[REDACTED:"
+	maxRuleID         = 80
+)
+
+// A rank decides which rule names a secret that several found: the lowest.
+type rank int
+
+const (
+	rankLiteral rank = iota
+	rankPrivateKey
+	rankProvider
+	rankLookalike
+	rankContext
+	rankGeneric
+)
+
+// A span is the bytes text[start:end].
+type span struct{ start, end int }
+
+type secret struct {
+	span
+	rule string
+	rank rank
+}
+
+// withoutPlaceholders drops what was found in earlier placeholders. Only real
+// rule ids count, so that a secret cannot pass for one.
+func withoutPlaceholders(text string, secrets []secret, ids map[string]bool) []secret {
+	if len(secrets) == 0 {
+		return nil
+	}
+	var placeholders []span
+	for at := range occurrences(text, placeholderPrefix) {
+		from := at + len(placeholderPrefix)
+		if id, _, closed := strings.Cut(ahead(text, from, maxRuleID), "]"); closed && ids[id] {
+			placeholders = append(placeholders, span{at, from + len(id) + 1})
+		}
+	}
+	return slices.DeleteFunc(secrets, func(s secret) bool {
+		next, _ := slices.BinarySearchFunc(placeholders, s.start+1, func(p span, at int) int { return cmp.Compare(p.end, at) })
+		return s.rank != rankPrivateKey && next < len(placeholders) && placeholders[next].start < s.end
+	})
+}
+
+// merge orders secrets and joins those that overlap. Each grows to the end of
+// its word, lest a token longer than its rule expects leave a tail.
+func merge(text string, secrets []secret, wholeLines bool) []secret {
+	slices.SortStableFunc(secrets, func(a, b secret) int { return cmp.Compare(a.start, b.start) })
+	var merged []secret
+	done := 0
+	for _, s := range secrets {
+		if s.start >= done {
+			if wholeLines {
+				line := done + strings.LastIndexByte(text[done:s.start], '\n') + 1
+				s.start = line + len(margin(text[line:s.start]))
+			}
+			merged = append(merged, s)
+		}
+		last := &merged[len(merged)-1]
+		if s.rank < last.rank {
+			last.rule, last.rank = s.rule, s.rank
+		}
+		if s.end <= done {
+			continue
+		}
+		switch done = s.end; {
+		case wholeLines:
+			done += len(before(text[done:], "\r\n"))
+		case s.rank != rankLiteral && isAlnum(text[done-1]):
+			done = skip(text, done, len(text), isAlnum)
+		}
+		last.end = done
+	}
+	return merged
+}
+
+// replace writes a placeholder on each line of each secret, so that any range
+// of lines shows what it lacks.
+func replace(text string, secrets []secret, found []Finding) (string, []Finding) {
+	var out strings.Builder
+	out.Grow(len(text))
+	done, line := 0, 1
+	for _, s := range secrets {
+		out.WriteString(text[done:s.start])
+		line += strings.Count(text[done:s.start], "\n")
+		first := line
+		for part := range strings.Lines(text[s.start:s.end]) {
+			content, kept := strings.TrimRight(part, "\r\n"), ""
+			if line > first {
+				kept = margin(content)
+			}
+			out.WriteString(kept)
+			if len(kept) < len(content) {
+				out.WriteString(placeholderPrefix + s.rule + "]")
+			}
+			out.WriteString(part[len(content):])
+			line += strings.Count(part[len(content):], "\n")
+		}
+		found = append(found, Finding{Rule: s.rule, Line: first, EndLine: line})
+		done = s.end
+	}
+	out.WriteString(text[done:])
+	return out.String(), found
+}
+
+var marginPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:@@ [-+,\d ]+@@|[ \t]*\d{1,7}[-:|→\t ]\|?)?[ \t]*[-+]?[ \t]*`)
+})
+
+// margin returns what precedes a line's content: a hunk header or a line
+// number, a diff's sign and indentation. It is kept, so a diff stays a diff.
+func margin(line string) string {
+	m := marginPattern().FindString(ahead(line, 0, 120))
+	if rest := line[len(m):]; strings.HasPrefix(rest, "----") && !strings.HasPrefix(rest, "-----") {
+		return strings.TrimSuffix(m, "-") // the first of a PEM marker's five
+	}
+	return m
+}

@@ -1,0 +1,135 @@
+package redact
+
+import (
+	"iter"
+	"math"
+	"strings"
+)
+
+func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
+func isLower(c byte) bool  { return 'a' <= c && c <= 'z' }
+func isUpper(c byte) bool  { return 'A' <= c && c <= 'Z' }
+func isLetter(c byte) bool { return isLower(c) || isUpper(c) }
+func isAlnum(c byte) bool  { return isLetter(c) || isDigit(c) }
+func isWord(c byte) bool   { return isAlnum(c) || c == '_' }
+func isName(c byte) bool   { return isWord(c) || c == '.' || c == '-' }
+func isBase64(c byte) bool { return isAlnum(c) || c == '+' || c == '/' || c == '=' }
+func isToken(c byte) bool  { return isName(c) || isBase64(c) }
+func isBlank(c byte) bool  { return c == ' ' || c == '\t' }
+func isSpace(c byte) bool  { return c <= ' ' }
+func isQuote(c byte) bool  { return c == '"' || c == '\'' || c == '`' }
+
+// skip returns the position after at most limit bytes of a class.
+func skip(text string, at, limit int, in func(byte) bool) int {
+	for end := min(len(text), at+limit); at < end && in(text[at]); {
+		at++
+	}
+	return at
+}
+
+// skipBack is skip toward the start of text.
+func skipBack(text string, at, limit int, in func(byte) bool) int {
+	for start := max(0, at-limit); at > start && in(text[at-1]); {
+		at--
+	}
+	return at
+}
+
+func consistsOf(s string, in func(byte) bool) bool { return skip(s, 0, len(s), in) == len(s) }
+
+// ahead returns at most n bytes from at. Work done for each keyword looks only
+// this far, which keeps it linear on one huge line.
+func ahead(text string, at, n int) string { return text[at:min(len(text), at+n)] }
+
+// before returns s up to the first of chars.
+func before(s, chars string) string {
+	if i := strings.IndexAny(s, chars); i >= 0 {
+		return s[:i]
+	}
+	return s
+}
+
+// occurrences yields where sub starts in text, overlaps included.
+func occurrences(text, sub string) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for at := 0; ; at++ {
+			i := strings.Index(text[at:], sub)
+			if at += i; i < 0 || !yield(at) {
+				return
+			}
+		}
+	}
+}
+
+// fold makes ASCII case alike, several times faster than strings.ToLower does
+// on base64. It garbles the other bytes, so it only serves to rule a match out.
+func fold(s string) string {
+	folded := []byte(s)
+	for i := range folded {
+		folded[i] |= 'a' - 'A'
+	}
+	return string(folded)
+}
+
+// entropy is Shannon's, in bits per byte.
+func entropy(s string) float64 {
+	var counts [256]int32
+	for i := range len(s) {
+		counts[s[i]]++
+	}
+	bits := 0.0
+	for _, n := range &counts {
+		if n > 0 {
+			p := float64(n) / float64(len(s))
+			bits -= p * math.Log2(p)
+		}
+	}
+	return bits
+}
+
+// wordy reports whether s is mostly words, as an identifier is and a random
+// token is not.
+func wordy(s string) bool {
+	words, letters, hasLower := 0, 0, strings.ToUpper(s) != s
+	numbers := 0
+	for at := 0; at < len(s); {
+		if isDigit(s[at]) {
+			numbers++
+			at = skip(s, at, len(s), isDigit)
+			continue
+		}
+		end := skip(s, skip(s, at, 1, isUpper), len(s), isLower)
+		if end == at+1 && isUpper(s[at]) {
+			end = skip(s, at, len(s), isUpper)
+			if hasLower { // an acronym at best
+				at = max(at+1, end-1)
+				continue
+			}
+		}
+		if pronounceable(s[at:end]) {
+			words++
+			letters += end - at
+		}
+		at = max(end, at+1)
+	}
+	return words >= 2 && numbers <= 2 && letters*10 >= len(s)*7
+}
+
+func pronounceable(word string) bool {
+	if len(word) < 3 || len(word) > 14 {
+		return false
+	}
+	vowels, consonants, hex := 0, 0, true
+	for i := range len(word) {
+		c := word[i] | ' '
+		hex = hex && c <= 'f'
+		if consonants++; strings.IndexByte("aeiouy", c) >= 0 {
+			vowels++
+			consonants = 0
+		}
+		if consonants > 3 || c == 'j' || c == 'q' || c == 'z' {
+			return false
+		}
+	}
+	return vowels > 0 && !hex
+}
