@@ -78,43 +78,43 @@ func (v *view) rulesAbove(ctx context.Context, names []string) (map[string][]byt
 		for dir := path.Join(v.prefix, last); !seen[dir]; dir = path.Dir(dir) {
 			seen[dir] = true
 			text, err := v.readRules(ctx, path.Join(dir, ignoreFile))
-			if hasKind(err, kindNotFound) {
-				continue
+			if err != nil {
+				// Not wrapped: it must not pass for a fault of the one file that was asked for.
+				return nil, errors.New("no file can be sent until the ignore rules can be read: " + err.Error())
 			}
-			if err != nil { // not a fault of any one file: without its rules nothing may be read
-				return nil, fmt.Errorf("no file can be sent, because %w", err)
+			if len(text) > 0 {
+				rules[dir] = text
 			}
-			rules[dir] = text
 		}
 	}
 	return rules, nil
 }
 
+// readRules returns the text of a .geminiignore, or nil if there is none.
 func (v *view) readRules(ctx context.Context, name string) ([]byte, error) {
-	var data []byte
 	if rules := v.window.rules; rules != nil {
+		if entries, err := rules.load(ctx); err != nil || entries[name].mode == "" {
+			return nil, err
+		}
 		target, _, err := rules.resolve(ctx, name)
-		if err == nil {
-			data, err = readOne(ctx, rules, target, maxFileBytes)
-		}
-		if entries, _ := rules.load(ctx); entries != nil && entries[name].mode == "" {
-			return nil, notFound(name) // whatever its folder was in that revision
-		}
 		if err != nil {
 			return nil, err
 		}
-	} else {
-		file := filepath.Join(v.top, filepath.FromSlash(name))
-		if _, err := os.Lstat(file); err != nil {
-			return nil, notFound(name)
+		data, err := readOne(ctx, rules, target, maxFileBytes)
+		if err != nil {
+			return nil, err
 		}
-		var buf bytes.Buffer
-		if err := readRegular(&buf, os.OpenFile, file, maxFileBytes); err != nil {
-			return nil, relabel(err, name)
-		}
-		data = buf.Bytes()
+		return decode(name, data)
 	}
-	return decode(name, data)
+	file := filepath.Join(v.top, filepath.FromSlash(name))
+	if _, err := os.Lstat(file); err != nil {
+		return nil, nil
+	}
+	var buf bytes.Buffer
+	if err := readRegular(&buf, os.OpenFile, file, maxFileBytes); err != nil {
+		return nil, relabel(err, name)
+	}
+	return decode(name, buf.Bytes())
 }
 
 // emptyRepository makes the least that git accepts as a repository, in a

@@ -12,6 +12,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/geminiconsult/gemini-consult/internal/redact"
@@ -24,13 +25,13 @@ type Window struct {
 	redactor *redact.Redactor
 	// tree is nil for a folder, and rules is nil when .geminiignore is read from disk.
 	tree, rules *revision
-	textView    func() (*view, error)
+	sharedView  func() (*view, error)
 }
 
 // Folder returns a window on the files under root. It does no I/O.
 func Folder(root string, r *redact.Redactor) *Window {
 	w := &Window{root: root, redactor: r}
-	w.textView = sync.OnceValues(w.look)
+	w.sharedView = sync.OnceValues(w.look)
 	return w
 }
 
@@ -79,7 +80,7 @@ func (w *Window) Explorable() error {
 // Text returns one file's redacted text, by the rules that Gemini's tools
 // follow. Which files are ignored is settled once for the life of the window.
 func (w *Window) Text(ctx context.Context, path string) (text string, found []redact.Finding, err error) {
-	view, err := w.textView()
+	view, err := w.sharedView()
 	if err != nil {
 		return "", nil, err
 	}
@@ -88,6 +89,17 @@ func (w *Window) Text(ctx context.Context, path string) (text string, found []re
 		return "", nil, err
 	}
 	return doc.text, doc.found, nil
+}
+
+// Ignored returns those of paths that .geminiignore hides. They are
+// slash-separated and relative to the root, and need not exist.
+func (w *Window) Ignored(ctx context.Context, paths []string) (map[string]bool, error) {
+	view, err := w.sharedView()
+	if err != nil {
+		return nil, err
+	}
+	// No rule can speak of a path that leaves the root, and git would reject the whole batch.
+	return view.geminiIgnored(ctx, slices.DeleteFunc(slices.Clone(paths), func(name string) bool { return !filepath.IsLocal(name) }))
 }
 
 func (w *Window) realRoot() (string, error) {

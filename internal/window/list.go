@@ -1,0 +1,122 @@
+package window
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+type listCall struct {
+	Glob string `json:"glob"`
+}
+
+func (c listCall) progress() string { return strings.TrimSpace("Listing files " + c.Glob) }
+
+func (c listCall) run(ctx context.Context, v *Visit, view *view) (string, error) {
+	names, err := view.matching(ctx, c.Glob)
+	if err != nil {
+		return "", err
+	}
+	// Too many files are shown as folders, as deep as will fit.
+	room, depth := v.overviewRoom(), 1
+	for _, name := range names {
+		depth = max(depth, strings.Count(name, "/")+1)
+	}
+	entries := outline(names, depth)
+	for ; depth > 1 && !fits(entries, room); depth-- {
+		entries = outline(names, depth-1)
+	}
+	var out strings.Builder
+	for i, entry := range entries {
+		if entry.files == 0 {
+			// Git's index also holds deleted files, and links that lead anywhere.
+			if _, err := view.visible(ctx, entry.name); err != nil {
+				continue
+			}
+		}
+		if room -= cost(entry.String()); room < 0 {
+			fmt.Fprintf(&out, "The result is full, with %d more entries not shown. Narrow the glob.\n", len(entries)-i)
+			break
+		}
+		out.WriteString(entry.String())
+	}
+	if out.Len() == 0 {
+		return "No files match.", nil
+	}
+	return v.redact(out.String()), nil
+}
+
+// A listEntry is a file, or a folder that stands for several.
+type listEntry struct {
+	name  string
+	files int
+}
+
+func (e listEntry) String() string {
+	if e.files == 0 {
+		return printable(e.name) + "\n"
+	}
+	return fmt.Sprintf("%s/ (%d files)\n", printable(e.name), e.files)
+}
+
+// outline folds sorted names that lie more than depth levels down into their folders.
+func outline(names []string, depth int) []listEntry {
+	var entries []listEntry
+	for _, name := range names {
+		dir := name
+		for range strings.Count(name, "/") + 1 - depth {
+			dir = path.Dir(dir)
+		}
+		switch last := len(entries) - 1; {
+		case dir == name:
+			entries = append(entries, listEntry{name, 0})
+		case last >= 0 && entries[last].name == dir:
+			entries[last].files++
+		default:
+			entries = append(entries, listEntry{dir, 1})
+		}
+	}
+	return entries
+}
+
+func fits(entries []listEntry, room int) bool {
+	for _, entry := range entries {
+		if room -= cost(entry.String()); room < 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// matching returns the visible files that a tool's glob covers. As in
+// .gitignore, a glob without a slash matches at any depth.
+func (v *view) matching(ctx context.Context, glob string) ([]string, error) {
+	all, err := v.list(ctx, ".")
+	if err != nil {
+		return nil, err
+	}
+	anyDepth := !strings.Contains(filepath.ToSlash(glob), "/")
+	if filepath.IsAbs(glob) {
+		if glob, err = v.name(glob); err != nil {
+			return nil, err
+		}
+	}
+	if glob = path.Clean(glob); glob == "." {
+		return all.files, nil
+	}
+	// A real path wins, so that brackets in it are not taken for a glob's.
+	keep := func(name string) bool { return isBelow(glob, name) }
+	if !slices.ContainsFunc(all.files, keep) {
+		if err := validGlob(glob); err != nil {
+			return nil, err
+		}
+		if anyDepth {
+			glob = "**/" + glob
+		}
+		keep = func(name string) bool { return matchGlob(glob, name) }
+	}
+	return slices.DeleteFunc(slices.Clone(all.files), func(name string) bool { return !keep(name) }), nil
+}
