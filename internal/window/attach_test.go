@@ -1,0 +1,143 @@
+package window
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestAttachSelects(t *testing.T) {
+	root := files{
+		"a.go": "one\ntwo\nthree\n", "src/b.go": "b", "src/deep/c.go": "c", "src/d.md": "d", "empty": "",
+		"app/[id]/page.tsx": "p", "odd:2": "x", "née là.txt": "n", ".gitignore": "*.log\n", "run.log": "r", "lib": "-> src/deep",
+	}.repository(t)
+	for spec, want := range map[string]string{
+		"./a.go": "a.go", filepath.Join(root, "a.go"): "a.go", "*.go": "a.go", "src/": "src/b.go src/d.md src/deep/c.go",
+		"src/**/*.go": "src/b.go src/deep/c.go", "src/*.{go,md}": "src/b.go src/d.md", "lib": "lib/c.go",
+		"app/[id]/page.tsx": "app/[id]/page.tsx", "app/[id]/*.tsx": "app/[id]/page.tsx", "odd:2": "odd:2",
+		"née là.txt": "née là.txt", "run.log": "run.log", "empty": "empty",
+	} {
+		v := visit(root)
+		attach(t, v, spec)
+		equal(t, strings.Join(v.FilesRead(), " "), want)
+	}
+	for spec, want := range map[string]string{
+		"a.go:2":    "2-2 of 3\">\n2| two\n",
+		"a.go:2-":   "2-3 of 3\">\n2| two\n3| three\n",
+		"a.go:3-99": "3-3 of 3\">\n3| three\n",
+	} {
+		equal(t, attach(t, visit(root), spec, spec), `<file path="a.go" lines="`+want+"</file>\n")
+	}
+}
+
+func TestAttachFailsAndNamesThePath(t *testing.T) {
+	root := files{
+		"a.go": "one\n", ".env": "x", "a.bin": "\x00\x01", "fake.png": "text", "a.png": png, "src/b.go": "b",
+		".gitignore": "logs/\n", "logs/old/a.log": "x", "big/1.txt": strings.Repeat("line\n", 300_000), "big/2.txt": strings.Repeat("line\n", 300_000),
+		"huge.txt": "", "huge.png": "",
+	}.folder(t)
+	runGit(t, root, "init", "-q")
+	must(t, os.Truncate(filepath.Join(root, "huge.txt"), 1<<30))
+	must(t, os.Truncate(filepath.Join(root, "huge.png"), maxImageBytes+1))
+	for _, c := range [][3]string{
+		{"nope.go", kindNotFound, "nope.go"}, {"nope.go:1-2", kindNotFound, "nope.go"}, {"*.rs", kindNotFound, "*.rs"}, {"nope/*.go", kindNotFound, "nope/*.go"},
+		{".env", kindRefused, ".env"}, {".env:1", kindRefused, ".env"}, {".en*", kindRefused, "credential"},
+		{"../x", kindRefused, "../x"}, {"../*", kindRefused, "outside"}, {".git/*", kindRefused, "git's own"},
+		{"a.bin", kindRefused, "a.bin is binary"}, {"fake.png", kindRefused, "fake.png"}, {"*.png", kindRefused, "a.png"},
+		{"logs", kindRefused, "ignored by git"}, {"logs/old/*.log", kindRefused, "ignored by git"}, {"**/*.log", kindRefused, "logs (ignored by git)"},
+		{"a.go:5-9", kindInvalid, "a.go has 1 lines"}, {"a.go:0", kindInvalid, "a.go:0"}, {"a.go:3-2", kindInvalid, "a.go:3-2"},
+		{"src:1", kindInvalid, "src:1"}, {"src/[", kindInvalid, "["}, {" ", kindInvalid, "not a path"},
+		{"big", kindTooLarge, "big/2.txt"}, {"big/1.txt:1-", kindTooLarge, "2 MB"}, {"huge.txt", kindTooLarge, "huge.txt"}, {"huge.png", kindTooLarge, "20 MB"},
+	} {
+		_, err := visit(root).Attach(t.Context(), []string{"a.go", c[0]}, "")
+		wantFault(t, err, c[1], c[2])
+	}
+}
+
+func TestAttachListsWhatAFolderLeftOut(t *testing.T) {
+	tree := files{
+		".gitignore": "node_modules/\n", ".geminiignore": "plan.md\n", "src/a.go": "a", "src/.env": "x", "src/plan.md": "x",
+		"src/node_modules/m/i.js": "x", "src/a.bin": "\x00", "src/out": "-> ../..", "src/doc.pdf": "%PDF-1.4 " + canary,
+	}
+	for _, c := range "abcdefghijkl" {
+		tree["src/"+string(c)+".png"] = png
+	}
+	for _, root := range []string{tree.repository(t), tree.folder(t)} {
+		v := visit(root)
+		got, err := v.Attach(t.Context(), []string{"src"}, "")
+		must(t, err)
+		equal(t, len(got.Images), 0)
+		equal(t, strings.Join(v.FilesRead(), " "), "src/a.go")
+		contains(t, strings.Join(v.Notes(), "\n"), "Left out of src: src/node_modules (ignored by git)", "src/.env (a credential file)",
+			"src/plan.md (ignored by .geminiignore)", "src/a.bin (binary", "src/doc.pdf", "and 3 more (an image or PDF)", "src/out (leads outside")
+	}
+}
+
+func TestAttachImages(t *testing.T) {
+	v := visit(files{"shot.PNG": png, "photo.png": "\xff\xd8\xff\xe0", "doc.pdf": "%PDF-1.4", "a.gif": "GIF89a", "a.webp": "RIFF\x00\x00\x00\x00WEBPVP8 "}.folder(t))
+	got, err := v.Attach(t.Context(), []string{"shot.PNG", "photo.png", "doc.pdf", "a.gif", "a.webp", "shot.PNG"}, "")
+	must(t, err)
+	var kinds []string
+	for _, image := range got.Images {
+		kinds = append(kinds, image.MIME)
+	}
+	equal(t, strings.Join(kinds, " "), "image/png image/jpeg application/pdf image/gif image/webp")
+	equal(t, string(got.Images[0].Data), png)
+	contains(t, got.Text, `<image number="3" path="doc.pdf"/>`)
+	equal(t, len(v.FilesRead()), 5)
+}
+
+func TestOnlyTheCommandLineNamesFilesOutside(t *testing.T) {
+	root := files{
+		"src/a.go": "inside\n", "out.txt": "-> ../else/b.txt", "../alias": "-> project",
+		"../else/b.txt": "outside " + token, "../else/.env": canary, "../else/link.txt": "-> .env", "../else/.ssh/notes": canary,
+	}.folder(t)
+	from, outside := filepath.Join(root, "../alias/src"), filepath.Join(root, "../else/b.txt")
+	for spec, want := range map[string]string{
+		"a.go": "src/a.go", filepath.Join(from, "a.go"): "src/a.go", outside: outside,
+		"../../else/b.txt:1": "../else/b.txt", "../../else": "../else/b.txt", "../../else/*.txt": "../else/b.txt",
+	} {
+		v := visit(root)
+		got, err := v.Attach(t.Context(), []string{spec}, from)
+		must(t, err)
+		equal(t, strings.Join(v.FilesRead(), " "), want)
+		lacks(t, got.Text, token, canary)
+		_, verified := v.Check(t.Context(), want, 1, "side")
+		equal(t, verified, true)
+	}
+	for _, spec := range []string{"../out.txt", filepath.Join(from, "../out.txt"), "../../else/.env", "../../else/link.txt", "../../else/.ssh/notes", "../../else/.ssh"} {
+		_, err := visit(root).Attach(t.Context(), []string{spec}, from)
+		wantFault(t, err, kindRefused, spec)
+	}
+	_, err := visit(root).Attach(t.Context(), []string{outside}, "")
+	wantFault(t, err, kindRefused, outside)
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	read := func(content string) (string, *Visit) {
+		v := visit(files{"a.txt": content}.folder(t))
+		return attach(t, v, "a.txt"), v
+	}
+	want, _ := read("é\nb\n")
+	for _, content := range []string{"é\nb", "\ufeffé\nb\n", "é\r\nb\r\n", "é\rb\r", "\xff\xfe\xe9\x00\r\x00\n\x00b\x00", "\xfe\xff\x00\xe9\x00\n\x00b"} {
+		got, v := read(content)
+		equal(t, got, want)
+		equal(t, use(v, searchCall{Pattern: "^é$"}), "a.txt\n1| é\n")
+		equal(t, len(v.Notes()), 0)
+	}
+	got, v := read("caf\xe9\n")
+	contains(t, got, "1| caf\uFFFD\n", "not valid UTF-8")
+	contains(t, strings.Join(v.Notes(), ""), "a.txt is not valid UTF-8")
+}
+
+func TestSecretsAreRedactedWithLinesKept(t *testing.T) {
+	root := files{"a.go": "t := \"" + token + "\"\n" + key + "last\n", token + ".txt": "named\n"}.folder(t)
+	v := visit(root)
+	lacks(t, attach(t, v, "a.go:4-4")+use(v, readCall{Path: "a.go", StartLine: 3, EndLine: 4}), keyRow)
+	equal(t, v.Redactions(), 1)
+	all := attach(t, v, ".") + use(v, listCall{}) + use(v, searchCall{Pattern: "."}) + strings.Join(v.FilesRead(), "")
+	contains(t, all, "7| last\n")
+	lacks(t, all, token, keyRow)
+	equal(t, v.Redactions(), 2)
+}

@@ -1,0 +1,27 @@
+//go:build unix
+
+package window
+
+import (
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+)
+
+func TestPipesAndDevicesNeverHang(t *testing.T) {
+	// Both are in git's index, so that a search tries them.
+	root := files{"a.txt": "hello\n", "pipe": "hello\n", "dir/b.txt": "hello\n"}.repository(t)
+	for _, name := range []string{"pipe", "dir"} {
+		must(t, os.RemoveAll(filepath.Join(root, name)))
+		must(t, syscall.Mkfifo(filepath.Join(root, name), 0o600))
+	}
+	v := visit(root)
+	equal(t, use(v, searchCall{Pattern: "hello"}), "a.txt\n1| hello\n")
+	equal(t, use(v, readCall{Path: "pipe"}), "error: pipe is not a regular file")
+	contains(t, attach(t, v, "."), "1| hello")
+	for _, spec := range []string{"pipe", os.DevNull} {
+		_, err := v.Attach(t.Context(), []string{spec}, root)
+		wantFault(t, err, kindRefused, spec+" is not a regular file")
+	}
+}

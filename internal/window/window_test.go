@@ -1,0 +1,197 @@
+package window
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/geminiconsult/gemini-consult/internal/redact"
+)
+
+func guarded() files {
+	return files{
+		"main.go": "package main\n", ".env.example": "NAME=\n", "alias.go": "-> main.go",
+		".gitignore": "*.log\nbuild/\n", ".geminiignore": "private/\n*.csv\n!open.csv\n",
+		"open.csv": "a,b\n", "sub/.geminiignore": "draft.md\n", "sub/.gitignore": "!*.csv\n",
+
+		".env": canary, "sub/.ENV.local": canary, "deploy.pem": canary, ".ssh/config": canary,
+		"run.log": canary, "build/out.txt": canary,
+		"private/plan.md": canary, "sub/people.csv": canary, "sub/draft.md": canary, ":(top)odd.csv": canary,
+		"../outside.txt": canary, "out.txt": "-> ../outside.txt", "up": "-> ..",
+		"to-env.txt": "-> .env", "to-log.txt": "-> run.log", "to-plan.txt": "-> private/plan.md",
+		"to-private": "-> private", "to-git": "-> .git", "loop": "-> loop",
+	}
+}
+
+func TestHiddenFilesStayHiddenOnEveryRoute(t *testing.T) {
+	repository := guarded().repository(t)
+	files{".git/note": canary}.write(t, repository)
+	for name, w := range map[string]*Window{
+		"repository":   Folder(repository, redact.New()),
+		"plain folder": Folder(guarded().folder(t), redact.New()),
+		"revision":     Revision(repository, "HEAD", "HEAD", redact.New()),
+		"index":        Revision(repository, ":", "", redact.New()),
+	} {
+		t.Run(name, func(t *testing.T) {
+			defer w.Close()
+			v := w.Visit(nil)
+			paths := []string{"up/outside.txt", "to-private/plan.md", ".git/note", "to-git/note", "sub/../.env", "PRIVATE/plan.md",
+				filepath.Join(w.root, "../outside.txt"), filepath.Join(w.root, "out.txt"), "loop", "out.txt", "to-env.txt", "to-log.txt", "to-plan.txt"}
+			for path, content := range guarded() {
+				if content == canary {
+					paths = append(paths, path)
+				}
+			}
+			for _, path := range paths {
+				if got := use(v, readCall{Path: path}); !strings.HasPrefix(got, "error: ") {
+					t.Errorf("read_file %s: %s", path, got)
+				}
+				if _, _, err := w.Text(t.Context(), path); err == nil {
+					t.Errorf("Text read %s", path)
+				}
+				if _, ok := v.Check(t.Context(), path, 1, canary); ok {
+					t.Errorf("Check confirmed the content of %s", path)
+				}
+				if path != "run.log" && path != "build/out.txt" {
+					if _, err := v.Attach(t.Context(), []string{path}, ""); err == nil {
+						t.Errorf("Attach read %s", path)
+					}
+				}
+			}
+			equal(t, use(v, searchCall{Pattern: "CANARY"}), "No lines match.\n")
+			equal(t, use(v, listCall{}), ".env.example\n.geminiignore\n.gitignore\nalias.go\nmain.go\nopen.csv\nsub/.geminiignore\nsub/.gitignore\n")
+			equal(t, len(v.FilesRead()), 0)
+			contains(t, use(v, readCall{Path: "alias.go"}), "1| package main")
+			lacks(t, attach(t, v, ".", "**/*"), canary)
+		})
+	}
+}
+
+func TestRefusalsGiveTheirReason(t *testing.T) {
+	v := visit(guarded().repository(t))
+	for path, want := range map[string]string{
+		".env":            ".env is a credential file",
+		"run.log":         "run.log is ignored by git",
+		"private/plan.md": "private/plan.md is ignored by .geminiignore",
+		".git/config":     ".git/config is git's own data",
+		"out.txt":         "out.txt leads outside the project",
+		"to-env.txt":      "to-env.txt leads to .env, which is a credential file",
+		"sub":             "sub is a folder",
+		"main.go/x":       "main.go/x does not exist",
+		"a\nb":            `"a\nb" does not exist`,
+	} {
+		equal(t, use(v, readCall{Path: path}), "error: "+want)
+	}
+}
+
+func TestRootBelowTheTopKeepsTheRulesAboveIt(t *testing.T) {
+	top := files{
+		".gitignore": "*.log\n", ".geminiignore": "/app/notes.md\n", "other.go": canary,
+		"app/main.go": "package main\n", "app/run.log": canary, "app/notes.md": canary, "app/up.go": "-> ../other.go",
+	}.repository(t)
+	root := filepath.Join(top, "app")
+	for _, w := range []*Window{Folder(root, redact.New()), Revision(root, "HEAD", "HEAD", redact.New()), Revision(root, ":", ":", redact.New())} {
+		equal(t, use(w.Visit(nil), listCall{}), "main.go\n")
+		equal(t, use(w.Visit(nil), searchCall{Pattern: "."}), "main.go\n1| package main\n")
+		must(t, w.Close())
+	}
+}
+
+func TestInnerRepositoriesKeepTheirOwnRules(t *testing.T) {
+	inner := files{".gitignore": "*.tmp\n", "lib.go": "package lib\n", "x.tmp": canary}
+	root := files{"main.go": "package main\n", "gone.go": "x"}.folder(t)
+	commit(t, inner.write(t, filepath.Join(root, "module")))
+	commit(t, root)
+	commit(t, inner.write(t, filepath.Join(root, "clone")))
+	must(t, os.Remove(filepath.Join(root, "gone.go")))
+
+	equal(t, use(visit(root), listCall{Glob: "*.{go,tmp}"}), "clone/lib.go\nmain.go\nmodule/lib.go\n")
+	lacks(t, attach(t, visit(root), ".", "module"), canary)
+	w := Revision(root, "HEAD", "", redact.New())
+	defer w.Close()
+	contains(t, use(w.Visit(nil), readCall{Path: "module/lib.go"}), "submodule")
+}
+
+func TestEachVisitSeesTheFilesAsTheyAre(t *testing.T) {
+	root := files{"a.txt": "one\n"}.repository(t)
+	w := Folder(root, redact.New())
+	equal(t, use(w.Visit(nil), listCall{Glob: "*.txt"}), "a.txt\n")
+	files{"b.txt": "two\n", ".geminiignore": "a.txt\n"}.write(t, root)
+	equal(t, use(w.Visit(nil), listCall{Glob: "*.txt"}), "b.txt\n")
+}
+
+func TestRevisionTakesItsRulesFromTheBase(t *testing.T) {
+	root := files{".geminiignore": "private.md\n", "private.md": canary, "a.go": "old\n"}.repository(t)
+	commit(t, files{".geminiignore": "a.go\n", "a.go": "new\n", "big.txt": strings.Repeat("x", maxFileBytes+1)}.write(t, root))
+	files{"a.go": "uncommitted\n"}.write(t, root)
+	w := Revision(root, "HEAD", "HEAD~", redact.New())
+	defer w.Close()
+
+	_, _, err := w.Text(t.Context(), "big.txt")
+	wantFault(t, err, kindTooLarge, "big.txt")
+	text, _, err := w.Text(t.Context(), "a.go")
+	must(t, err)
+	equal(t, text, "new\n")
+	ignored, err := w.Ignored(t.Context(), []string{"a.go", "deleted/private.md", "../x", "/x"})
+	must(t, err)
+	equal(t, len(ignored), 1)
+	equal(t, ignored["deleted/private.md"], true)
+}
+
+func TestUnreadableRulesCloseTheWindow(t *testing.T) {
+	root := files{"a.go": canary, ".geminiignore": "-> missing"}.repository(t)
+	for _, w := range []*Window{Folder(root, redact.New()), Revision(root, "HEAD", "HEAD", redact.New()), Revision(root, "HEAD", "no-such-ref", redact.New())} {
+		v := w.Visit(nil)
+		contains(t, use(v, readCall{Path: "a.go"}), "error: no file can be sent")
+		contains(t, strings.Join(v.Notes(), ""), "could not look at the project")
+		must(t, w.Close())
+	}
+}
+
+func TestRulesAsWindowsSavesThem(t *testing.T) {
+	for _, rules := range []string{"\ufeffa.md\r\n", "\xff\xfea\x00.\x00m\x00d\x00\r\x00\n\x00"} {
+		contains(t, use(visit(files{".geminiignore": rules, "a.md": canary}.folder(t)), readCall{Path: "a.md"}), "ignored by .geminiignore")
+	}
+}
+
+func TestHomeAndTheWholeDiskAreNotExplored(t *testing.T) {
+	home := files{"notes/a.txt": "hello\n"}.folder(t)
+	t.Setenv("HOME", home)
+	for _, root := range []string{"/", home, filepath.Dir(home)} {
+		wantFault(t, Folder(root, nil).Explorable(), kindRefused, "not a project")
+	}
+	must(t, Folder(filepath.Join(home, "notes"), nil).Explorable())
+
+	v := visit(home)
+	contains(t, use(v, listCall{}), "not a project")
+	_, verified := v.Check(t.Context(), "notes/a.txt", 1, "hello")
+	equal(t, verified, false)
+	_, err := v.Attach(t.Context(), []string{"."}, "")
+	wantFault(t, err, kindRefused, "not a project")
+	contains(t, attach(t, v, "notes"), "1| hello")
+}
+
+func TestWithoutGitOnlyNamedFilesAreRead(t *testing.T) {
+	v := visit(files{"a.txt": "hello\n"}.folder(t))
+	t.Setenv("PATH", "")
+	contains(t, attach(t, v, "a.txt"), "1| hello")
+	contains(t, use(v, listCall{}), "error: ", `"git"`)
+	contains(t, strings.Join(v.Notes(), ""), `"git"`)
+}
+
+func TestIsCredentialFile(t *testing.T) {
+	for _, path := range strings.Fields(`.env .ENV a/.env.production .envrc prod.env .env~ .env.example.local id_rsa id_ed25519_work
+		tls/server.key server.key.bak .npmrc .aws/config home/.docker/config.json terraform.tfstate.backup .envs/prod/.django
+		service-account-prod.json config/secrets.yml`) {
+		if !IsCredentialFile(path) {
+			t.Errorf("%s is not taken for a credential file", path)
+		}
+	}
+	for _, path := range strings.Fields(`.env.example .env.local.sample id_rsa.pub env.go environment.ts credentials.go
+		credentials/tls.go keyboard.json config.json secrets.go id_rsa_test.go`) {
+		if IsCredentialFile(path) {
+			t.Errorf("%s is taken for a credential file", path)
+		}
+	}
+}
