@@ -1,0 +1,79 @@
+package history
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Clear erases conversations, leaving no trace of their text in the store's
+// files, and returns how many entries they had.
+func (s *Store) Clear(ctx context.Context, conversations ...Conversation) (int, error) {
+	return s.erase(ctx, func(c *conn) (total int, err error) {
+		for _, in := range conversations {
+			n, err := c.change(`DELETE FROM entries WHERE`+inConversation, in.Owner, in.Kind, in.Name)
+			if err != nil {
+				return 0, err
+			}
+			total += n
+		}
+		return total, nil
+	})
+}
+
+// ClearAll erases every owner's entries. The statistics, the toggle and the
+// pauses hold no text, and stay.
+func (s *Store) ClearAll(ctx context.Context) (int, error) {
+	return s.erase(ctx, func(c *conn) (int, error) { return c.change(`DELETE FROM entries`) })
+}
+
+func (s *Store) erase(ctx context.Context, remove func(*conn) (int, error)) (int, error) {
+	n, err := write(ctx, s, func(c *conn) (int, error) {
+		if err := c.dropIndex(); err != nil {
+			return 0, err
+		}
+		return remove(c)
+	})
+	if err != nil {
+		return 0, err
+	}
+	// Even with nothing deleted: this may be the retry of a scrub that failed.
+	if err := s.use(context.WithoutCancel(ctx), (*conn).scrub); err != nil {
+		return n, fmt.Errorf("the entries are deleted, but traces may remain until a clear succeeds: %w", err)
+	}
+	s.noteDamagedCopies()
+	return n, nil
+}
+
+// scrub rewrites the file and empties the WAL. secure_delete alone misses the
+// stale copies that stay behind when SQLite moves a row between pages.
+func (c *conn) scrub() error {
+	if err := c.exec(`VACUUM`); err != nil {
+		return err
+	}
+	return c.each(func(rows *sql.Rows) error {
+		var busy, pages, moved int
+		if err := rows.Scan(&busy, &pages, &moved); err != nil || busy == 0 {
+			return err
+		}
+		return errReading
+	}, `PRAGMA wal_checkpoint(TRUNCATE)`)
+}
+
+// noteDamagedCopies names the files that clearing leaves alone.
+func (s *Store) noteDamagedCopies() {
+	if s.path == "" {
+		return
+	}
+	dir, name := filepath.Split(s.path)
+	files, _ := os.ReadDir(dir) // the store in it has just been written
+	for _, f := range files {
+		if strings.HasPrefix(f.Name(), name+damagedMark) {
+			s.notify("damaged copies of the store may still hold cleared text: delete %s* to erase them", s.path+damagedMark)
+			return
+		}
+	}
+}

@@ -1,0 +1,147 @@
+package history
+
+import (
+	"bytes"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Kind says whose a conversation is.
+type Kind string
+
+// The kinds of conversation.
+const (
+	None    Kind = ""        // no conversation: the entry is only logged
+	Default Kind = "default" // a server process's own; Name is its random id
+	Auto    Kind = "auto"    // automatic consultations; Name is Claude's session id
+	Named   Kind = "named"   // a thread, which lasts until it is cleared
+)
+
+// Conversation names a run of exchanges that feed each other's prompts.
+type Conversation struct {
+	Owner string `json:"owner,omitempty"` // a token's subject, or "" for the local user
+	Kind  Kind   `json:"kind,omitempty"`
+	Name  string `json:"name,omitempty"`
+}
+
+// Entry is one consultation.
+type Entry struct {
+	ID string `json:"id"`
+	Conversation
+	BranchFrom string          `json:"branch_from,omitempty"`
+	Time       time.Time       `json:"time"`
+	Mode       string          `json:"mode,omitempty"`
+	Model      string          `json:"model,omitempty"`
+	Query      string          `json:"query"`
+	Context    string          `json:"context,omitempty"`
+	Position   string          `json:"position,omitempty"`
+	Response   string          `json:"response"`
+	Files      []string        `json:"files,omitempty"`
+	Failed     bool            `json:"failed,omitempty"` // logged, but never recalled
+	Result     json.RawMessage `json:"result,omitempty"` // the result, less its response
+}
+
+// normalized checks e and returns it as the store gives it back, in a form
+// that also survives a JSON export unchanged.
+func (e Entry) normalized() (Entry, error) {
+	switch {
+	case e.ID == "":
+		return e, errors.New(`it has no "id"`)
+	case !slices.Contains([]Kind{None, Default, Auto, Named}, e.Kind):
+		return e, fmt.Errorf(`its "kind" is %q, not named, default or auto`, e.Kind)
+	case e.Kind == Named && e.Name == "":
+		return e, errors.New(`its thread has no "name"`)
+	case !fromNanos(e.Time.UnixNano()).Equal(e.Time):
+		return e, errors.New(`its "time" is missing or out of range`)
+	}
+	e.Time = e.Time.UTC()
+	for _, text := range []*string{&e.Query, &e.Context, &e.Position, &e.Response} {
+		*text = strings.ToValidUTF8(*text, "\uFFFD")
+	}
+	if len(e.Files) == 0 {
+		e.Files = nil
+	}
+	if len(e.Result) > 0 {
+		var compact bytes.Buffer
+		if err := json.Compact(&compact, e.Result); err != nil {
+			return e, fmt.Errorf(`its "result" is not JSON: %w`, err)
+		}
+		e.Result = compact.Bytes()
+	}
+	return e, nil
+}
+
+func fromNanos(n int64) time.Time { return time.Unix(0, n).UTC() }
+
+const (
+	entryColumns = `owner, id, kind, name, branch_from, time, failed, mode, model,
+		files, result, query, context, position, response`
+	selectEntries  = `SELECT seq, ` + entryColumns + ` FROM entries `
+	inConversation = ` owner = ?1 AND kind = ?2 AND name = ?3 `
+)
+
+func (c *conn) insert(seq int64, e Entry) error {
+	files, err := json.Marshal(e.Files)
+	if err != nil {
+		return err
+	}
+	return c.exec(`INSERT INTO entries (seq, `+entryColumns+`) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)`,
+		seq, e.Owner, e.ID, e.Kind, e.Name, e.BranchFrom, e.Time.UnixNano(), e.Failed, e.Mode, e.Model,
+		string(files), string(e.Result), e.Query, e.Context, e.Position, e.Response)
+}
+
+// row is an entry and its place in the store's order.
+type row struct {
+	seq int64
+	Entry
+}
+
+// scanRow reads a row of selectEntries.
+func scanRow(rows *sql.Rows) (row, error) {
+	var (
+		r             row
+		nanos         int64
+		files, result string
+	)
+	err := rows.Scan(&r.seq, &r.Owner, &r.ID, &r.Kind, &r.Name, &r.BranchFrom, &nanos, &r.Failed, &r.Mode, &r.Model,
+		&files, &result, &r.Query, &r.Context, &r.Position, &r.Response)
+	if err == nil {
+		err = json.Unmarshal([]byte(files), &r.Files)
+	}
+	if err != nil {
+		return r, fmt.Errorf("%w: %w", errBadRow, err)
+	}
+	r.Time = fromNanos(nanos)
+	if result != "" {
+		r.Result = json.RawMessage(result)
+	}
+	return r, nil
+}
+
+// entries returns the entries that a WHERE clause picks.
+func (c *conn) entries(where string, args ...any) ([]Entry, error) {
+	var entries []Entry
+	err := c.each(func(rows *sql.Rows) error {
+		r, err := scanRow(rows)
+		entries = append(entries, r.Entry)
+		return err
+	}, selectEntries+where, args...)
+	return entries, err
+}
+
+func (c *conn) find(owner, id string) (row, error) {
+	var r row
+	err := c.each(func(rows *sql.Rows) (err error) {
+		r, err = scanRow(rows)
+		return err
+	}, selectEntries+`WHERE owner = ? AND id = ?`, owner, id)
+	if err == nil && r.ID == "" {
+		err = fmt.Errorf("%w: %.80q", ErrNotFound, id)
+	}
+	return r, err
+}

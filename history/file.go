@@ -1,0 +1,137 @@
+package history
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/rogpeppe/go-internal/lockedfile"
+)
+
+// schemaVersion is the last of the migrations. Step N is migrations/N.sql; a
+// released step never changes.
+const schemaVersion = 1
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// damagedMark joins the store's name and a time in the name of a damaged copy.
+const damagedMark = ".damaged-"
+
+// connect leaves s.conn open on the file that is at s.path now. After an
+// error the caller must disconnect.
+func (s *Store) connect() (err error) {
+	if s.conn != nil && (s.path == "" || s.unmoved()) {
+		return nil
+	}
+	_ = s.disconnect() // its file was set aside or removed by another process
+	if s.path == "" {
+		if s.conn, err = dial(":memory:"); err != nil {
+			return err
+		}
+		return s.conn.setUp()
+	}
+
+	lock, err := s.lock()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	// SQLite would make the file 0644, and gives its side files the same mode.
+	// O_EXCL, because closing any descriptor drops the process's locks on a file.
+	if f, err := os.OpenFile(s.path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600); err == nil {
+		_ = f.Close()
+	} else if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if s.file, err = os.Stat(s.path); err != nil {
+		return err
+	}
+	s.unmoved() // on Windows, a FileInfo learns its file's identity when first compared
+	if s.conn, err = dial("file:" + url.PathEscape(s.path) + "?_busy_timeout=5000"); err != nil {
+		return err
+	}
+	return s.conn.setUp()
+}
+
+func (s *Store) unmoved() bool {
+	now, err := os.Stat(s.path)
+	return err == nil && os.SameFile(s.file, now)
+}
+
+// lock keeps other processes from opening the store or setting it aside.
+// SQLite's own locks cover neither a racing switch to WAL nor a rename.
+func (s *Store) lock() (*lockedfile.File, error) {
+	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
+		return nil, err
+	}
+	return lockedfile.OpenFile(s.path+".lock", os.O_CREATE|os.O_RDWR, 0o600)
+}
+
+// setUp readies a new connection and brings the schema up to date.
+func (c *conn) setUp() error {
+	version, err := c.version()
+	if err != nil {
+		return err
+	}
+	err = c.exec(`PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL;
+		PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 8388608`)
+	if err != nil || version == schemaVersion {
+		return err
+	}
+	return c.transaction(context.Background(), "BEGIN IMMEDIATE", func() error {
+		for step := version + 1; step <= schemaVersion; step++ {
+			script, err := migrations.ReadFile(fmt.Sprintf("migrations/%d.sql", step))
+			if err != nil {
+				return err
+			}
+			if err := c.exec(fmt.Sprintf("%s PRAGMA user_version = %d", script, step)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// version returns the file's schema version, and refuses one that is too new.
+func (c *conn) version() (int, error) {
+	version, err := value[int](c, "PRAGMA user_version")
+	if version > schemaVersion {
+		return 0, fmt.Errorf("%w (format %d; this one reads up to %d)", errNewer, version, schemaVersion)
+	}
+	return version, err
+}
+
+// setAside renames a damaged store, unless another process has done so.
+func (s *Store) setAside() error {
+	lock, err := s.lock()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	// Closing would fold the WAL into the damaged file, unless that has moved.
+	// Windows, though, renames no open file.
+	defer func() { _ = s.disconnect() }()
+	if runtime.GOOS == "windows" {
+		_ = s.disconnect()
+	}
+	if !s.unmoved() {
+		return nil
+	}
+	aside := s.path + damagedMark + time.Now().UTC().Format("20060102T150405.000000")
+	// The database goes last, so that a crash leaves no old WAL beside a new one.
+	for _, suffix := range []string{"-wal", "-shm", ""} {
+		if err := os.Rename(s.path+suffix, aside+suffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("it is damaged and cannot be set aside: %w", err)
+		}
+	}
+	s.notify("the history store was damaged: it was set aside as %s, and a new one started", aside)
+	return nil
+}

@@ -1,0 +1,130 @@
+package history
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxImport = 256 << 20
+
+func badExport(format string, args ...any) error {
+	return &inputError{
+		kind:    "invalid_request",
+		message: fmt.Sprintf(format, args...),
+		hint:    "import reads what `gemini-consult history export --format json` writes; nothing was imported",
+	}
+}
+
+// Decode reads a JSON export, in UTF-8 or UTF-16, for [Store.Import].
+func Decode(r io.Reader) ([]Entry, error) {
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxImport+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(data) > maxImport:
+		return nil, badExport("the export is over the limit of %d MB: export it one thread at a time", maxImport>>20)
+	case len(bytes.TrimSpace(data)) == 0:
+		return nil, badExport("the export is empty")
+	case bytes.HasPrefix(data, []byte(strings.TrimSpace(markdownTitle))):
+		return nil, badExport("this is a Markdown export, which is only for reading")
+	case !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
+		return nil, badExport("the export is neither UTF-8 nor UTF-16 with a byte order mark")
+	}
+
+	var file export[json.RawMessage]
+	err = json.Unmarshal(data, &file)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return nil, badExport("the export is not valid JSON: line %d: %v", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
+	}
+	switch {
+	case file.Format != exportName:
+		return nil, badExport(`this is not a history export: it lacks "format": %q`, exportName)
+	case file.Version > exportVersion:
+		return nil, badExport("the export has version %d, and this gemini-consult reads %d: upgrade it", file.Version, exportVersion)
+	case err != nil || file.Version < 1 || file.Entries == nil:
+		return nil, badExport(`the export needs a "version" number and an "entries" list`)
+	}
+
+	entries := make([]Entry, len(file.Entries))
+	for i, raw := range file.Entries {
+		decoder := json.NewDecoder(bytes.NewReader(raw))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&entries[i]); err != nil {
+			return nil, badEntry(i, err)
+		}
+	}
+	return entries, nil
+}
+
+func badEntry(index int, err error) error {
+	return badExport("entry %d of the export: %v", index+1, err)
+}
+
+// Imported says what an import did.
+type Imported struct {
+	Added     int      `json:"added"`
+	Present   int      `json:"present"`             // already stored, and the same
+	Differing []string `json:"differing,omitempty"` // ids already stored with other content, which stays
+	Trimmed   int      `json:"trimmed"`             // the oldest entries outside threads, past LogSize
+}
+
+// Import stores all of the entries or none. They keep their order, and fall
+// among the stored ones by time. A stored entry is never replaced, so
+// importing twice is the same as once.
+func (s *Store) Import(ctx context.Context, entries []Entry) (Imported, error) {
+	checked := make([]Entry, len(entries))
+	for i, e := range entries {
+		var err error
+		if checked[i], err = e.normalized(); err != nil {
+			return Imported{}, badEntry(i, err)
+		}
+	}
+	return write(ctx, s, func(c *conn) (done Imported, err error) {
+		var seq int64
+		for _, e := range checked {
+			stored, err := c.find(e.Owner, e.ID)
+			switch {
+			case errors.Is(err, ErrNotFound):
+				done.Added++
+				seq, err = c.insertFrom(max(e.Time.UnixMicro(), seq+1), e)
+			case reflect.DeepEqual(stored.Entry, e):
+				done.Present++
+			default:
+				done.Differing = append(done.Differing, e.ID)
+			}
+			if err != nil {
+				return done, err
+			}
+			seq = max(seq, stored.seq)
+		}
+		// The index may still hold a trimmed entry under a seq that is now reused.
+		if err := c.dropIndex(); err != nil {
+			return done, err
+		}
+		done.Trimmed, err = c.trimLog()
+		return done, err
+	})
+}
+
+// insertFrom inserts e at the first free place from seq on, and returns it.
+func (c *conn) insertFrom(seq int64, e Entry) (int64, error) {
+	for ; ; seq++ {
+		taken, err := value[bool](c, `SELECT 1 FROM entries WHERE seq = ?`, seq)
+		if err != nil {
+			return 0, err
+		}
+		if !taken {
+			return seq, c.insert(seq, e)
+		}
+	}
+}

@@ -1,0 +1,65 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+)
+
+// Recall returns the last n exchanges that did not fail, oldest first.
+//
+// With branchFrom they end at that entry, which must be c.Owner's, and run
+// back through its own conversation; without, they are c's. Before an entry
+// that itself branched lies the origin of its branch, as far as it still exists.
+func (s *Store) Recall(ctx context.Context, c Conversation, branchFrom string, n int) ([]Entry, error) {
+	if branchFrom == "" && (c.Kind == None || n <= 0) {
+		return nil, nil
+	}
+	return read(ctx, s, func(db *conn) ([]Entry, error) {
+		var found []Entry // newest first
+		var err error
+		origin := branchFrom
+		if origin == "" {
+			if found, origin, err = db.stretch(c, math.MaxInt64, n); err != nil {
+				return nil, err
+			}
+		}
+		visited := map[string]bool{"": true} // an imported file may hold a cycle
+		for !visited[origin] && (len(found) < n || origin == branchFrom) {
+			visited[origin] = true
+			tip, err := db.find(c.Owner, origin)
+			if errors.Is(err, ErrNotFound) && origin != branchFrom {
+				break
+			} else if err != nil {
+				return nil, err
+			}
+			if !tip.Failed && len(found) < n {
+				found = append(found, tip.Entry)
+			}
+			if origin = tip.BranchFrom; origin == "" && tip.Kind != None {
+				var earlier []Entry
+				if earlier, origin, err = db.stretch(tip.Conversation, tip.seq, n-len(found)); err != nil {
+					return nil, err
+				}
+				found = append(found, earlier...)
+			}
+		}
+		slices.Reverse(found)
+		return found, nil
+	})
+}
+
+// stretch returns up to n of a conversation's exchanges before a place, newest
+// first. If it meets one that branched, it stops there and returns its origin.
+func (c *conn) stretch(in Conversation, before int64, n int) (entries []Entry, origin string, err error) {
+	const exchanges = `WHERE` + inConversation + `AND seq < ?4 AND NOT failed `
+	entries, err = c.entries(exchanges+`AND seq >= coalesce((
+			SELECT max(seq) FROM (SELECT seq, branch_from FROM entries `+exchanges+`ORDER BY seq DESC LIMIT ?5)
+			WHERE branch_from != ''), 0)
+		ORDER BY seq DESC LIMIT ?5`, in.Owner, in.Kind, in.Name, before, max(n, 0))
+	if len(entries) > 0 {
+		origin = entries[len(entries)-1].BranchFrom
+	}
+	return entries, origin, err
+}

@@ -1,0 +1,87 @@
+package history
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// LogSize is how many entries outside named threads a project keeps.
+const LogSize = 1000
+
+// Record is the end of a consultation.
+type Record struct {
+	Entry *Entry // nil for statistics only
+	// Keep, if above 0, stores no more than recalling that many exchanges of the
+	// entry's conversation needs: no older entry, and no new one that failed or
+	// has no conversation.
+	Keep    int
+	Outcome Outcome
+}
+
+// Outcome is what a consultation adds to the statistics.
+type Outcome struct {
+	Time                                    time.Time
+	ErrorKind                               string // "" if it completed
+	Duration                                time.Duration
+	InputTokens, OutputTokens, CachedTokens int
+}
+
+// Record stores the entry and counts the outcome, in one transaction. It does
+// so even if ctx has ended, as it has after a timeout.
+func (s *Store) Record(ctx context.Context, r Record) error {
+	if r.Entry != nil {
+		e, err := r.Entry.normalized()
+		if err != nil {
+			return fmt.Errorf("cannot store the consultation: %w", err)
+		}
+		r.Entry = &e
+	}
+	return s.update(context.WithoutCancel(ctx), func(c *conn) error {
+		if r.Entry != nil {
+			if err := c.add(*r.Entry, r.Keep); err != nil {
+				return err
+			}
+		}
+		return c.count(r.Outcome)
+	})
+}
+
+func (c *conn) add(e Entry, keep int) error {
+	if keep > 0 && (e.Failed || e.Kind == None) {
+		return nil
+	}
+	last, err := value[int64](c, `SELECT seq FROM entries ORDER BY seq DESC LIMIT 1`)
+	if err != nil {
+		return err
+	}
+	if err := c.insert(max(e.Time.UnixMicro(), last+1), e); err != nil {
+		return err
+	}
+	if keep > 0 {
+		if err := c.shorten(e.Conversation, keep); err != nil {
+			return err
+		}
+	}
+	if e.Kind != Named {
+		_, err = c.trimLog()
+	}
+	return err
+}
+
+// shorten deletes all before a conversation's last keep exchanges.
+func (c *conn) shorten(in Conversation, keep int) error {
+	n, err := c.change(`DELETE FROM entries WHERE`+inConversation+`AND seq < (
+		SELECT seq FROM entries WHERE`+inConversation+`AND NOT failed ORDER BY seq DESC LIMIT 1 OFFSET ?4)`,
+		in.Owner, in.Kind, in.Name, keep-1)
+	if err != nil || n == 0 {
+		return err
+	}
+	return c.dropIndex()
+}
+
+// trimLog deletes the entries past LogSize and returns their number.
+func (c *conn) trimLog() (int, error) {
+	return c.change(`DELETE FROM entries WHERE seq IN (
+		SELECT seq FROM entries INDEXED BY entries_in_log WHERE kind != 'named' ORDER BY seq DESC LIMIT -1 OFFSET ?)`, LogSize)
+}

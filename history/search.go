@@ -1,0 +1,89 @@
+package history
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"time"
+	"unicode"
+)
+
+const (
+	searchedText = `concat_ws(char(10), query, context, position, response, nullif(files, 'null'))`
+	indexBatch   = 32
+)
+
+// Search returns the entries that hold every word of text, newest first. Case
+// and accents do not count, and a word also matches the start of a longer one.
+// Nothing in text is query syntax.
+func (s *Store) Search(ctx context.Context, f Filter, text string) ([]Entry, error) {
+	match, literals := searchTerms(text)
+	if match == "" && len(literals) == 0 {
+		return nil, &inputError{"invalid_request", "there is nothing to search for", "give one or more words"}
+	}
+	literalsJSON, err := json.Marshal(literals)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.index(ctx); err != nil {
+		return nil, err
+	}
+	return read(ctx, s, func(c *conn) ([]Entry, error) {
+		return c.entries(filtered+`
+			AND (?4 = '' OR seq IN (SELECT rowid FROM search WHERE search MATCH ?4))
+			AND NOT EXISTS (SELECT 1 FROM json_each(?5) WHERE instr(`+searchedText+`, value) = 0)`+newestFirst,
+			f.args(match, string(literalsJSON))...)
+	})
+}
+
+// searchTerms splits text into an FTS5 query of quoted words, and the literals
+// that the index cannot find: bare symbols, and scripts written without spaces.
+func searchTerms(text string) (match string, literals []string) {
+	separator := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
+	indexed := func(r rune) bool { return unicode.In(r, unicode.Letter, unicode.Number) }
+	unspaced := func(r rune) bool {
+		return unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer)
+	}
+	var phrases []string
+	for word := range strings.FieldsFuncSeq(strings.ToValidUTF8(text, " "), separator) {
+		if strings.ContainsFunc(word, indexed) && !strings.ContainsFunc(word, unspaced) {
+			phrases = append(phrases, `"`+strings.ReplaceAll(word, `"`, `""`)+`"*`)
+		} else {
+			literals = append(literals, word)
+		}
+	}
+	return strings.Join(phrases, " "), literals
+}
+
+// index brings the search index up to date, so that Record need not. It works
+// in batches and rests between them, to let other processes write.
+func (s *Store) index(ctx context.Context) error {
+	for {
+		start := time.Now()
+		added, err := write(ctx, s, func(c *conn) (int, error) {
+			// search_docsize is FTS5's own list of the rows that it has indexed.
+			err := c.exec(`DELETE FROM search WHERE rowid IN (
+				SELECT id FROM search_docsize WHERE id NOT IN (SELECT seq FROM entries))`)
+			if err != nil {
+				return 0, err
+			}
+			return c.change(`INSERT INTO search (rowid, text) SELECT seq, `+searchedText+` FROM entries
+				WHERE seq NOT IN (SELECT id FROM search_docsize) ORDER BY seq LIMIT ?`, indexBatch)
+		})
+		if err != nil || added < indexBatch {
+			return err
+		}
+		time.Sleep(time.Since(start) / 4)
+	}
+}
+
+// dropIndex empties the search index. Deleting only some of its rows would
+// leave their words in it.
+func (c *conn) dropIndex() error {
+	// search_data has two rows of bookkeeping even when it is empty.
+	used, err := value[bool](c, `SELECT 1 FROM search_data LIMIT 1 OFFSET 2`)
+	if err != nil || !used {
+		return err
+	}
+	return c.exec(`INSERT INTO search (search) VALUES ('delete-all')`)
+}

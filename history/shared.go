@@ -1,0 +1,118 @@
+package history
+
+import (
+	"context"
+	"database/sql"
+	"time"
+)
+
+// Marks are the single numbers that a project's processes share.
+const (
+	markLastStart     = "last_start"
+	markToggle        = "toggle"
+	markAutoFired     = "auto_fired"
+	markAutoDisagreed = "auto_disagreed"
+
+	selectMark = `SELECT value FROM marks WHERE name = ?`
+	setMark    = `REPLACE INTO marks VALUES (?, ?)`
+	raiseMark  = `INSERT INTO marks VALUES (?, 1) ON CONFLICT DO UPDATE SET value = value + 1`
+)
+
+// ClaimStart spaces out the consultations of all processes. If the last start
+// was at least delay ago it claims now and returns 0. Otherwise it claims
+// nothing, and returns how long to wait before asking again.
+func (s *Store) ClaimStart(ctx context.Context, now time.Time, delay time.Duration) (wait time.Duration, err error) {
+	asked := time.Now()
+	return write(ctx, s, func(c *conn) (time.Duration, error) {
+		last, err := value[int64](c, selectMark, markLastStart)
+		if err != nil {
+			return 0, err
+		}
+		switch since := now.Sub(fromNanos(last)); {
+		case since >= delay:
+			return 0, c.exec(setMark, markLastStart, now.UnixNano())
+		case since < -time.Since(asked):
+			// Further ahead than a claim made while we queued: the clock was set back.
+			return delay, c.exec(setMark, markLastStart, now.UnixNano())
+		default:
+			return min(delay-since, delay), nil
+		}
+	})
+}
+
+// Pause tells every process to leave a model alone until the given time.
+func (s *Store) Pause(ctx context.Context, model string, until time.Time) error {
+	return s.update(ctx, func(c *conn) error {
+		return c.exec(`REPLACE INTO pauses VALUES (?, ?)`, model, until.UnixNano())
+	})
+}
+
+// Pauses returns the end of each model's pause that is still in force.
+func (s *Store) Pauses(ctx context.Context, now time.Time) (map[string]time.Time, error) {
+	return read(ctx, s, func(c *conn) (map[string]time.Time, error) {
+		pauses := map[string]time.Time{}
+		return pauses, c.each(func(rows *sql.Rows) error {
+			var model string
+			var until int64
+			err := rows.Scan(&model, &until)
+			pauses[model] = fromNanos(until)
+			return err
+		}, `SELECT model, until FROM pauses WHERE until > ?`, now.UnixNano())
+	})
+}
+
+// Toggle returns the switch for automatic consultation, or nil if it was never set.
+func (s *Store) Toggle(ctx context.Context) (*bool, error) {
+	return read(ctx, s, func(c *conn) (*bool, error) { return value[*bool](c, selectMark, markToggle) })
+}
+
+// SetToggle sets the switch for automatic consultation.
+func (s *Store) SetToggle(ctx context.Context, on bool) error {
+	return s.update(ctx, func(c *conn) error { return c.exec(setMark, markToggle, on) })
+}
+
+// FlipToggle inverts the switch, taken to be current if it was never set, and
+// returns its new state.
+func (s *Store) FlipToggle(ctx context.Context, current bool) (bool, error) {
+	return write(ctx, s, func(c *conn) (bool, error) {
+		return value[bool](c, `INSERT INTO marks VALUES (?, ?) ON CONFLICT DO UPDATE SET value = NOT value RETURNING value`,
+			markToggle, !current)
+	})
+}
+
+// ClaimAuto claims and counts an automatic consultation, if the last was at
+// least cooldown ago and the past hour had fewer than perHour.
+func (s *Store) ClaimAuto(ctx context.Context, now time.Time, cooldown time.Duration, perHour int) (ok bool, err error) {
+	return write(ctx, s, func(c *conn) (bool, error) {
+		// Claims from before a clock was set back would otherwise never age.
+		if err := c.exec(`UPDATE auto_claims SET time = ?1 WHERE time > ?1`, now.UnixNano()); err != nil {
+			return false, err
+		}
+		hourAgo := now.Add(-time.Hour).UnixNano()
+		free, err := value[bool](c, `SELECT count(*) FILTER (WHERE time > ?) = 0 AND count(*) FILTER (WHERE time > ?) < ?
+			FROM auto_claims`, now.Add(-cooldown).UnixNano(), hourAgo, perHour)
+		if err != nil || !free {
+			return false, err
+		}
+		if err := c.exec(`DELETE FROM auto_claims WHERE time <= ?`, hourAgo); err != nil {
+			return false, err
+		}
+		if err := c.exec(`INSERT INTO auto_claims VALUES (?)`, now.UnixNano()); err != nil {
+			return false, err
+		}
+		return true, c.exec(raiseMark, markAutoFired)
+	})
+}
+
+// Once reports true the first time that any process asks about key, and once
+// more each time that again has passed. An again of 0 means never.
+func (s *Store) Once(ctx context.Context, key string, now time.Time, again time.Duration) (bool, error) {
+	return write(ctx, s, func(c *conn) (bool, error) {
+		if err := c.exec(`DELETE FROM told WHERE until <= ?`, now.UnixNano()); err != nil {
+			return false, err
+		}
+		until := sql.NullInt64{Int64: now.Add(again).UnixNano(), Valid: again > 0}
+		added, err := c.change(`INSERT OR IGNORE INTO told VALUES (?, ?)`, key, until)
+		return added > 0, err
+	})
+}

@@ -1,0 +1,71 @@
+package history
+
+import (
+	"context"
+	"database/sql"
+	"time"
+)
+
+// Stats sums up every consultation of the project, stored or not.
+type Stats struct {
+	Total, Completed, Timeouts              int
+	Errors                                  map[string]int // by kind, timeouts included
+	TotalTime                               time.Duration  // of the completed ones
+	InputTokens, OutputTokens, CachedTokens int
+	Last                                    time.Time // zero before the first
+	AutoFired, AutoDisagreed                int
+}
+
+func (c *conn) count(o Outcome) error {
+	return c.exec(`INSERT INTO outcomes VALUES (?1, 1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET
+		count = count + 1, duration = duration + ?2, input_tokens = input_tokens + ?3,
+		output_tokens = output_tokens + ?4, cached_tokens = cached_tokens + ?5, last = ?6`,
+		o.ErrorKind, int64(o.Duration), o.InputTokens, o.OutputTokens, o.CachedTokens, o.Time.UnixNano())
+}
+
+// Stats returns the project's statistics.
+func (s *Store) Stats(ctx context.Context) (Stats, error) {
+	return read(ctx, s, func(c *conn) (Stats, error) {
+		stats := Stats{Errors: map[string]int{}}
+		err := c.each(stats.add, `SELECT error_kind, count, duration, input_tokens, output_tokens, cached_tokens, last FROM outcomes`)
+		if err != nil {
+			return stats, err
+		}
+		if stats.AutoFired, err = value[int](c, selectMark, markAutoFired); err != nil {
+			return stats, err
+		}
+		stats.AutoDisagreed, err = value[int](c, selectMark, markAutoDisagreed)
+		return stats, err
+	})
+}
+
+func (s *Stats) add(rows *sql.Rows) error {
+	var (
+		sum   Outcome
+		count int
+		last  int64
+	)
+	err := rows.Scan(&sum.ErrorKind, &count, &sum.Duration, &sum.InputTokens, &sum.OutputTokens, &sum.CachedTokens, &last)
+	if err != nil {
+		return err
+	}
+	if sum.ErrorKind == "" {
+		s.Completed, s.TotalTime = count, sum.Duration
+	} else {
+		s.Errors[sum.ErrorKind] = count
+	}
+	s.Total += count
+	s.Timeouts = s.Errors["timeout"]
+	s.InputTokens += sum.InputTokens
+	s.OutputTokens += sum.OutputTokens
+	s.CachedTokens += sum.CachedTokens
+	if t := fromNanos(last); t.After(s.Last) {
+		s.Last = t
+	}
+	return nil
+}
+
+// CountDisagreement counts an automatic consultation in which Gemini disagreed.
+func (s *Store) CountDisagreement(ctx context.Context) error {
+	return s.update(ctx, func(c *conn) error { return c.exec(raiseMark, markAutoDisagreed) })
+}

@@ -1,0 +1,148 @@
+// Package history keeps a project's consultations, and the little state that
+// its processes share, in one SQLite file.
+//
+// Call [New], then [Store.Recall] before a consultation and [Store.Record]
+// after it. A Store is safe for concurrent use, and any number of processes
+// may use the same file. Text is stored as given: redact it first.
+package history
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+)
+
+// Store is one project's history.
+type Store struct {
+	path string // "" in memory
+
+	turn   chan struct{} // a mutex that a context can give up on; guards the next three
+	conn   *conn
+	file   os.FileInfo // the file that conn has open
+	closed bool
+
+	mu      sync.Mutex
+	notices []string
+}
+
+// New returns the store of a project. It does no I/O: the store connects at
+// first use, and again on the call after a failure.
+func New(stateDir, projectRoot string) *Store {
+	sum := sha256.Sum256([]byte(filepath.Clean(projectRoot)))
+	s := InMemory()
+	s.path = filepath.Join(stateDir, "history", fmt.Sprintf("%x.db", sum[:12]))
+	return s
+}
+
+// InMemory returns a store that writes no file and lasts until it is closed.
+func InMemory() *Store {
+	return &Store{turn: make(chan struct{}, 1)}
+}
+
+// Path returns the database file, or "" for a store in memory.
+func (s *Store) Path() string { return s.path }
+
+// Notices returns, once, what the user should be told about the store.
+func (s *Store) Notices() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	notices := s.notices
+	s.notices = nil
+	return notices
+}
+
+func (s *Store) notify(format string, args ...any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.notices = append(s.notices, fmt.Sprintf(format, args...))
+}
+
+// Close waits for the call in progress and releases the file. Later calls fail.
+func (s *Store) Close() error {
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	s.closed = true
+	return s.disconnect()
+}
+
+func (s *Store) disconnect() error {
+	if s.conn == nil {
+		return nil
+	}
+	err := s.conn.close()
+	s.conn = nil
+	return err
+}
+
+// read runs fn on one snapshot of the store.
+func read[T any](ctx context.Context, s *Store, fn func(*conn) (T, error)) (T, error) {
+	return transact(ctx, s, "BEGIN", fn)
+}
+
+// write runs fn as the only writer of all processes, and keeps all of its
+// changes or none.
+func write[T any](ctx context.Context, s *Store, fn func(*conn) (T, error)) (T, error) {
+	return transact(ctx, s, "BEGIN IMMEDIATE", fn)
+}
+
+// update is write for a change that has no result.
+func (s *Store) update(ctx context.Context, fn func(*conn) error) error {
+	_, err := write(ctx, s, func(c *conn) (struct{}, error) { return struct{}{}, fn(c) })
+	return err
+}
+
+func transact[T any](ctx context.Context, s *Store, begin string, fn func(*conn) (T, error)) (T, error) {
+	var result, zero T
+	err := s.use(ctx, func(c *conn) error {
+		return c.transaction(ctx, begin, func() (err error) {
+			// A newer program may have migrated the file since we opened it.
+			if _, err := c.version(); err != nil {
+				return err
+			}
+			result, err = fn(c)
+			return err
+		})
+	})
+	if err != nil {
+		return zero, err
+	}
+	return result, nil
+}
+
+// use lends fn the connection. If the file proves damaged, it is set aside and
+// fn runs once more on a fresh one.
+func (s *Store) use(ctx context.Context, fn func(*conn) error) error {
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if s.closed {
+		return errors.New("the history store is closed")
+	}
+	attempt := func() error {
+		if err := s.connect(); err != nil {
+			return err
+		}
+		return fn(s.conn)
+	}
+	err := attempt()
+	if damaged(err) {
+		if err = s.setAside(); err == nil {
+			err = attempt()
+		}
+	}
+	if err == nil || errors.Is(err, ErrNotFound) || errors.Is(err, ctx.Err()) {
+		return err
+	}
+	if s.path != "" {
+		// A connection opened read-only stays so after the cause is mended.
+		_ = s.disconnect()
+	}
+	return &storeError{path: s.path, err: err}
+}
