@@ -1,0 +1,119 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Commit returns the id of the commit that ref names.
+func Commit(ctx context.Context, dir, ref string) (string, error) {
+	id, err := line(ctx, dir, "rev-parse", "--quiet", "--verify", "--end-of-options", ref+"^{commit}")
+	if foundNothing(err) || strings.HasPrefix(id, "^") {
+		return "", diffError{fmt.Sprintf("%q is not a branch, tag or commit here", ref), "check the name with git branch --all; a remote branch may need git fetch"}
+	}
+	return id, err
+}
+
+// Head returns the current commit, or the empty tree before the first commit.
+func Head(ctx context.Context, dir string) (string, error) {
+	id, err := Commit(ctx, dir, "HEAD")
+	if errors.As(err, new(diffError)) {
+		return line(ctx, dir, "hash-object", "-t", "tree", "--stdin")
+	}
+	return id, err
+}
+
+// MergeBase returns the commit at which head left base.
+func MergeBase(ctx context.Context, dir, base, head string) (string, error) {
+	id, err := line(ctx, dir, "merge-base", base, head)
+	if err != nil && !foundNothing(err) {
+		return "", err
+	}
+	cut, err := cutCommits(ctx, dir)
+	if err != nil {
+		return "", err
+	}
+	shallow := diffError{
+		"this clone is too shallow to tell where the branch began",
+		"run git fetch --unshallow; with actions/checkout, set fetch-depth: 0",
+	}
+	switch {
+	case id == "" && len(cut) == 0:
+		return "", diffError{"the base and the current branch share no history", "name the branch that this one started from"}
+	case id == "":
+		return "", shallow
+	case len(cut) == 0:
+		return id, nil
+	}
+	// A nearer merge base may lie behind a cut in the history.
+	since, err := line(ctx, dir, "rev-list", base, head, "^"+id, "--")
+	if slices.ContainsFunc(strings.Fields(since), func(commit string) bool { return slices.Contains(cut, commit) }) {
+		return "", shallow
+	}
+	return id, err
+}
+
+// cutCommits lists the commits whose parents a shallow clone lacks.
+func cutCommits(ctx context.Context, dir string) ([]string, error) {
+	path, err := line(ctx, dir, "rev-parse", "--path-format=absolute", "--git-path", "shallow")
+	if err != nil {
+		return nil, err
+	}
+	data, err := os.ReadFile(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
+	return strings.Fields(string(data)), err
+}
+
+// foundNothing reports the exit status by which git says "no", not "failed".
+func foundNothing(err error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.ExitCode() == 1
+}
+
+// Messages returns the messages of the latest commits after from, oldest first.
+func Messages(ctx context.Context, dir, from, to string) (string, error) {
+	return line(ctx, dir, "log", "--reverse", "--no-merges", "--max-count=30", "--format=%B", from+".."+to, "--")
+}
+
+// Modified reports whether there is uncommitted work.
+func Modified(ctx context.Context, dir string) (bool, error) {
+	out, err := Run(ctx, dir, "status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty", "--", ".")
+	return len(out) > 0, err
+}
+
+// Marked returns those paths on which .gitattributes sets one of the attributes,
+// as of a revision or, given WorkTree, as of now.
+func Marked(ctx context.Context, dir, rev string, paths []string, attributes ...string) (map[string]bool, error) {
+	args := append([]string{"-c", "core.attributesFile=" + os.DevNull, "check-attr", "-z", "--stdin"}, attributes...)
+	scratch, err := os.MkdirTemp("", "gemini-consult-index-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	index := filepath.Join(scratch, "index")
+	if rev != WorkTree {
+		if _, err := onIndex(ctx, dir, index, "", "read-tree", rev); err != nil {
+			return nil, err
+		}
+		args = append(args, "--cached")
+	}
+	out, err := onIndex(ctx, dir, index, strings.Join(paths, "\x00"), args...)
+	if err != nil {
+		return nil, err
+	}
+	marked := map[string]bool{}
+	for row := range slices.Chunk(Fields(out), 3) { // path, attribute, value
+		if value := row[len(row)-1]; value == "set" || value == "true" {
+			marked[row[0]] = true
+		}
+	}
+	return marked, nil
+}

@@ -1,0 +1,62 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Scratch is a temporary repository with nothing checked out. Commits read
+// there bring no attributes or settings into force, and fetching into it leaves
+// the user's clone as it was.
+type Scratch struct{ Dir string }
+
+// NewScratch makes an empty repository. The caller must Close it.
+func NewScratch(ctx context.Context) (*Scratch, error) {
+	dir, err := os.MkdirTemp("", "gemini-consult-repo-")
+	if err != nil {
+		return nil, err
+	}
+	s := &Scratch{dir}
+	if _, err := Run(ctx, dir, "init", "--quiet", "--template="); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close removes the repository.
+func (s *Scratch) Close() { os.RemoveAll(s.Dir) }
+
+// Borrow makes the commits readable from the clone at dir, without copying. It
+// reports false, and changes nothing, unless the clone has all their files.
+func (s *Scratch) Borrow(ctx context.Context, dir string, commits ...string) bool {
+	if _, err := Run(ctx, dir, slices.Concat([]string{"rev-list", "--objects", "--no-walk", "--quiet", "--missing=error"}, commits, []string{"--"})...); err != nil {
+		return false
+	}
+	objects, err := line(ctx, dir, "rev-parse", "--path-format=absolute", "--git-path", "objects")
+	return err == nil && os.WriteFile(filepath.Join(s.Dir, ".git", "objects", "info", "alternates"), []byte(objects+"\n"), 0o600) == nil
+}
+
+// Fetch downloads the commits, without their history, over HTTP. The
+// authorization header, if any, stays off the command line and off the disk.
+func (s *Scratch) Fetch(ctx context.Context, url, authorization string, commits ...string) error {
+	cmd := Command(ctx, s.Dir, append([]string{"-c", "credential.helper=", "fetch", "--quiet", "--depth=1", "--no-tags", "--end-of-options", url}, commits...)...)
+	cmd.Env = append(cmd.Env, "GIT_ALLOW_PROTOCOL=https:http:ssh") // ssh is for a user's insteadOf rule
+	for _, entry := range os.Environ() {
+		if strings.HasPrefix(entry, "GIT_SSL_") { // a company's own certificates
+			cmd.Env = append(cmd.Env, entry)
+		}
+	}
+	if authorization != "" {
+		key := fmt.Sprintf("http.%s.extraHeader", url)
+		// The empty value first drops the user's own header: GitHub refuses two.
+		cmd.Env = append(cmd.Env, "GIT_CONFIG_COUNT=2", "GIT_CONFIG_KEY_0="+key, "GIT_CONFIG_VALUE_0=",
+			"GIT_CONFIG_KEY_1="+key, "GIT_CONFIG_VALUE_1=Authorization: "+authorization)
+	}
+	_, err := Output(ctx, cmd)
+	return err
+}
