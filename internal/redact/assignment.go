@@ -187,15 +187,15 @@ func standsIn(value string) bool {
 		}
 	}
 	first, last := value[0], value[len(value)-1]
-	switch lower := strings.ToLower(value); {
-	case first == '$': // $NAME, $env:NAME, $this->name, but not $ecr3t!
+	switch lower := strings.ToLower(value); first {
+	case '$': // $NAME, $env:NAME, $this->name, but not $ecr3t!
 		name := strings.TrimPrefix(lower[1:], "env:")
 		return consistsOf(name, func(c byte) bool { return isName(c) || c == '>' || c == '[' || c == '/' })
-	case first == '%': // %s, %NAME%
+	case '%': // %s, %NAME%
 		return last == '%' || len(before(value, `\,;&`)) <= len("%+v")
-	case first == '<':
+	case '<':
 		return last == '>' || consistsOf(value[1:], isLetter)
-	case first == '{', first == '[':
+	case '{', '[':
 		return last == '}' || last == ']'
 	default:
 		return strings.HasPrefix(lower, "your") && wordy(value) ||
