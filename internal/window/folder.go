@@ -122,37 +122,35 @@ func (f folder) resolve(_ context.Context, name string) (string, bool, error) {
 
 // read goes through os.Root, so a link swapped in after resolve still cannot lead out.
 func (f folder) read(_ context.Context, names []string, limit int, each func(string, []byte, error)) {
+	root, rootErr := os.OpenRoot(string(f))
+	if rootErr == nil {
+		defer root.Close()
+	}
 	var buf bytes.Buffer
 	for len(names) > 0 {
-		// Neighbours share their folder's handle, which saves a system call per level.
+		// Neighbours share their folder's handle, which saves two system calls a level.
 		dir, n := path.Dir(names[0]), 1
 		for n < len(names) && path.Dir(names[n]) == dir {
 			n++
 		}
-		root, err := f.openDir(dir)
+		parent, err := root, rootErr
+		if err == nil {
+			// Ending in "/." makes the open fail, and not wait, if dir has become a pipe.
+			parent, err = root.OpenRoot(filepath.FromSlash(dir + "/."))
+		}
 		for _, name := range names[:n] {
 			if err != nil {
 				each(name, nil, unreadable(name, err))
 				continue
 			}
-			err := readRegular(&buf, root.OpenFile, path.Base(name), limit)
+			err := readRegular(&buf, parent.OpenFile, path.Base(name), limit)
 			each(name, buf.Bytes(), relabel(err, name))
 		}
 		if err == nil {
-			root.Close()
+			parent.Close()
 		}
 		names = names[n:]
 	}
-}
-
-func (f folder) openDir(dir string) (*os.Root, error) {
-	root, err := os.OpenRoot(string(f))
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	// Ending in "/." makes the open fail, and not wait, if dir has become a pipe.
-	return root.OpenRoot(filepath.FromSlash(dir + "/."))
 }
 
 // readRegular replaces buf's content with a file's. It never waits on a pipe or a device.

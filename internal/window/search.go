@@ -129,14 +129,14 @@ func (v *view) search(ctx context.Context, p *pattern, names []string, room int)
 
 func (v *view) searchBatch(ctx context.Context, p *pattern, names []string, room int) []fileHits {
 	var files []fileHits
-	var scratch []byte
+	sieve := newSieve(p)
 	v.source.read(ctx, names, maxFileBytes, func(name string, data []byte, err error) {
 		if room < 0 || ctx.Err() != nil {
 			return
 		}
 		if err == nil {
 			// Binary files are passed over without remark, as git grep -I does.
-			if data, err = textOf(name, data); err != nil || !p.mayMatch(validUTF8(data), &scratch) {
+			if data, err = textOf(name, data); err != nil || !sieve.mayMatch(validUTF8(data)) {
 				return
 			}
 		}
@@ -151,7 +151,7 @@ func (v *view) searchBatch(ctx context.Context, p *pattern, names []string, room
 			}
 			files = append(files, fileHits{unread: why})
 		default:
-			file := hitsIn(newDocument(name, data, v.window.redactor), p, &scratch)
+			file := hitsIn(newDocument(name, data, v.window.redactor), p, sieve)
 			for _, hit := range file.hits {
 				room -= len(numbered(hit.line, hit.text))
 			}
@@ -163,10 +163,13 @@ func (v *view) searchBatch(ctx context.Context, p *pattern, names []string, room
 	return files
 }
 
-func hitsIn(doc *document, p *pattern, scratch *[]byte) fileHits {
+func hitsIn(doc *document, p *pattern, sieve *sieve) fileHits {
 	file := fileHits{doc: doc}
 	for i, line := range doc.lines() {
-		at, ok := p.find([]byte(line), len(doc.found) > 0, scratch)
+		if !sieve.mayMatch([]byte(line)) {
+			continue
+		}
+		at, ok := p.find(line, len(doc.found) > 0)
 		switch {
 		case !ok:
 		case len(file.hits) == maxHitsPerFile:

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 )
@@ -58,28 +57,32 @@ func TestSearchCannotProbeASecret(t *testing.T) {
 	equal(t, use(visit(roots[0]), searchCall{Pattern: "REDACTED"}), "No lines match.\n")
 }
 
-// The shortcut may pass too many files, but never too few, whatever surrounds the match.
-func FuzzPattern(f *testing.F) {
-	for _, expr := range []string{`foo|ba[rz]`, `(?i)Straße\b`, `^a{2,}b?$`, `(ab)*c`, `\Bo+`, `[Ff]oo|BAR`, `x{0}`, `(?i)k`} {
-		f.Add(expr, "Foo baz STRAßE aa c", "x", "y")
+// A sieve may let too much through, but never too little, whatever surrounds the match.
+func FuzzSieve(f *testing.F) {
+	for _, expr := range []string{`foo|ba[rz]`, `(?i)Straße\b`, `^F.{2,}c?$`, `(ab)*c`, `\Bo+`, `[Ff]oo|BAR`, `x{0}`, `(?i)k`, `(?s)z.S`, `absent`} {
+		f.Add(expr, "Foo baz STRAßE \u212a c", "x", "y")
 	}
 	f.Fuzz(func(t *testing.T, expr, line, before, after string) {
 		p, err := compilePattern(expr)
-		if _, plainErr := regexp.Compile(expr); (err == nil) != (plainErr == nil) {
-			t.Fatalf("%q: got %v, but regexp gives %v", expr, err, plainErr)
-		}
 		if err != nil || strings.Contains(line, "\n") {
 			return
 		}
 		part := validUTF8([]byte(line))
-		var scratch []byte
-		_, found := p.find(part, false, &scratch)
-		if found && !p.mayMatch(validUTF8([]byte(before+string(part)+after)), &scratch) {
-			t.Errorf("%q matches %q, but the shortcut skips it between %q and %q", expr, part, before, after)
+		s, found := newSieve(p), p.exact.Match(part)
+		if found && !s.mayMatch(validUTF8([]byte(before+string(part)+after))) {
+			t.Errorf("%q matches %q, but the sieve rejects it between %q and %q", expr, part, before, after)
 		}
-		// The Kelvin sign and the long s are the two letters that fold to ASCII.
-		if !strings.ContainsAny(line, "\u212a\u017f") && found != p.exact.Match(part) {
-			t.Errorf("%q on %q: found is %v, unlike regexp", expr, part, found)
+		if !found && !strings.ContainsAny(expr, `^$\`) && s.mayMatch(part) && len(s.states) < maxSieveStates {
+			t.Errorf("%q does not match %q, but the sieve lets it through", expr, part)
 		}
 	})
+}
+
+func TestSearchOutgrowsItsSieve(t *testing.T) {
+	var text strings.Builder
+	for i := range 1 << 12 {
+		fmt.Fprintf(&text, "%012b\n", i)
+	}
+	v := visit(files{"a.txt": text.String() + "100000000000!\n"}.folder(t))
+	equal(t, use(v, searchCall{Pattern: `1[01]{11}!`}), "a.txt\n4097| 100000000000!\n")
 }

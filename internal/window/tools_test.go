@@ -3,6 +3,7 @@ package window
 import (
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -22,7 +23,7 @@ func TestReadFilePagesThroughALargeFile(t *testing.T) {
 		if m == nil {
 			break
 		}
-		fmt.Sscan(m[1], &start)
+		start, _ = strconv.Atoi(m[1])
 	}
 	equal(t, shown, 1000)
 	contains(t, use(v, readCall{Path: "a.go", StartLine: 1001}), "error: a.go has 1000 lines")
