@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 )
 
 const (
@@ -46,11 +47,15 @@ func searchTerms(text string) (match string, literals []string) {
 	}
 	var phrases []string
 	for word := range strings.FieldsFuncSeq(strings.ToValidUTF8(text, " "), separator) {
-		if strings.ContainsFunc(word, indexed) && !strings.ContainsFunc(word, unspaced) {
-			phrases = append(phrases, `"`+strings.ReplaceAll(word, `"`, `""`)+`"*`)
-		} else {
+		if !strings.ContainsFunc(word, indexed) || strings.ContainsFunc(word, unspaced) {
 			literals = append(literals, word)
+			continue
 		}
+		phrase := `"` + strings.ReplaceAll(word, `"`, `""`) + `"`
+		if last, _ := utf8.DecodeLastRuneInString(word); indexed(last) {
+			phrase += "*" // but "C++" is not the start of "cache"
+		}
+		phrases = append(phrases, phrase)
 	}
 	return strings.Join(phrases, " "), literals
 }

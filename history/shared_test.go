@@ -1,0 +1,77 @@
+package history
+
+import (
+	"testing"
+	"time"
+)
+
+func TestStats(t *testing.T) {
+	s := closeLater(t, InMemory())
+	equal(t, "empty", must(s.Stats(t.Context())), Stats{Errors: map[string]int{}})
+	for i, kind := range []string{"", "timeout", "quota", "", "quota"} {
+		at := noon.Add(time.Duration(i) * time.Minute)
+		check(s.Record(t.Context(), Record{Outcome: Outcome{at, kind, time.Second, 100, 10, 1}}))
+	}
+	must(s.ClaimAuto(t.Context(), noon, 0, 1))
+	must(s.ClaimAuto(t.Context(), noon, 0, 1))
+	check(s.CountDisagreement(t.Context()))
+	equal(t, "stats", must(s.Stats(t.Context())), Stats{
+		Total: 5, Completed: 2, Timeouts: 1, Errors: map[string]int{"timeout": 1, "quota": 2}, TotalTime: 2 * time.Second,
+		InputTokens: 500, OutputTokens: 50, CachedTokens: 5, Last: noon.Add(4 * time.Minute), AutoFired: 1, AutoDisagreed: 1,
+	})
+}
+
+func TestClaimStart(t *testing.T) {
+	s := closeLater(t, InMemory())
+	for _, step := range []struct{ at, wait time.Duration }{
+		{0, 0}, {1, 4}, {4, 1}, {5, 0}, {5, 5},
+		{-3600, 5}, {-3597, 2}, {-3595, 0}, // the clock was set back
+	} {
+		at := noon.Add(step.at * time.Second)
+		equal(t, at.String(), must(s.ClaimStart(t.Context(), at, 5*time.Second)), step.wait*time.Second)
+	}
+}
+
+func TestClaimAuto(t *testing.T) {
+	s := closeLater(t, InMemory())
+	for _, step := range []struct {
+		minute time.Duration
+		ok     bool
+	}{
+		{0, true}, {1, false}, {2, true}, {10, false}, {59, false}, {60, true}, {200, true},
+		{-900, false}, {-898, true}, // the clock was set back
+	} {
+		at := noon.Add(step.minute * time.Minute)
+		equal(t, at.String(), must(s.ClaimAuto(t.Context(), at, 2*time.Minute, 2)), step.ok)
+	}
+}
+
+func TestPauses(t *testing.T) {
+	s := closeLater(t, InMemory())
+	later := noon.Add(time.Hour)
+	check(s.Pause(t.Context(), "flash", noon))
+	check(s.Pause(t.Context(), "pro", noon))
+	check(s.Pause(t.Context(), "pro", later))
+	equal(t, "pauses", must(s.Pauses(t.Context(), noon)), map[string]time.Time{"pro": later})
+}
+
+func TestToggle(t *testing.T) {
+	s := closeLater(t, InMemory())
+	equal(t, "unset", must(s.Toggle(t.Context())), nil)
+	equal(t, "first flip", must(s.FlipToggle(t.Context(), true)), false)
+	equal(t, "second flip", must(s.FlipToggle(t.Context(), true)), true)
+	check(s.SetToggle(t.Context(), false))
+	equal(t, "set", *must(s.Toggle(t.Context())), false)
+}
+
+func TestOnce(t *testing.T) {
+	s := closeLater(t, InMemory())
+	for _, step := range []struct {
+		hour         time.Duration
+		never, daily bool
+	}{{0, true, true}, {23, false, false}, {24, false, true}, {25, false, false}} {
+		at := noon.Add(step.hour * time.Hour)
+		equal(t, "never again", must(s.Once(t.Context(), "a", at, 0)), step.never)
+		equal(t, "daily", must(s.Once(t.Context(), "b", at, 24*time.Hour)), step.daily)
+	}
+}
