@@ -1,0 +1,146 @@
+package consult
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/geminiconsult/gemini-consult/history"
+)
+
+// staleAfter is the silence after which a default conversation starts afresh.
+const staleAfter = 3 * time.Hour
+
+const maxThreadName = 200
+
+type ownerKey struct{}
+
+// WithOwner confines the history of calls made with the context to one user of a shared server.
+func WithOwner(ctx context.Context, owner string) context.Context {
+	return context.WithValue(ctx, ownerKey{}, owner)
+}
+
+// Owner is the user given to [WithOwner]; "" on a server that is not shared.
+func Owner(ctx context.Context) string {
+	owner, _ := ctx.Value(ownerKey{}).(string)
+	return owner
+}
+
+// conversations are the default and automatic conversations of this process.
+type conversations struct {
+	mu       sync.Mutex
+	all      []history.Conversation
+	current  map[string]history.Conversation // each owner's default
+	lastUsed map[string]time.Time
+}
+
+// resume returns the owner's default conversation, and the one that it replaces if that went stale.
+func (c *conversations) resume(owner string, now time.Time) (current history.Conversation, stale []history.Conversation) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.current == nil {
+		c.current, c.lastUsed = map[string]history.Conversation{}, map[string]time.Time{}
+	}
+	now = now.Round(0) // the wall clock, which also runs while a laptop sleeps
+	current, ok := c.current[owner]
+	if !ok || now.Sub(c.lastUsed[owner]) >= staleAfter {
+		if ok {
+			stale = append(stale, current)
+		}
+		current = history.Conversation{Owner: owner, Kind: history.Default, Name: rand.Text()}
+		c.current[owner], c.all = current, append(c.all, current)
+	}
+	c.lastUsed[owner] = now
+	return current, stale
+}
+
+func (c *conversations) peek(owner string, now time.Time) (history.Conversation, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	current, ok := c.current[owner]
+	return current, ok && now.Sub(c.lastUsed[owner]) < staleAfter
+}
+
+func (c *conversations) add(conversation history.Conversation) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !slices.Contains(c.all, conversation) {
+		c.all = append(c.all, conversation)
+	}
+}
+
+func (c *conversations) where(keep func(history.Conversation) bool) []history.Conversation {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(c.all), func(conversation history.Conversation) bool { return !keep(conversation) })
+}
+
+func (c *conversations) defaults() []history.Conversation {
+	return c.where(func(conversation history.Conversation) bool { return conversation.Kind == history.Default })
+}
+
+// conversation decides whose conversation a request continues.
+func (s *Service) conversation(ctx context.Context, request Request, id string) (history.Conversation, error) {
+	switch owner := Owner(ctx); {
+	case request.Thread != "":
+		return s.thread(ctx, request.Thread)
+	case request.BranchFrom != "":
+		return s.thread(ctx, "branch-"+strings.TrimPrefix(id, "c_"))
+	case request.Auto != "":
+		auto := history.Conversation{Owner: owner, Kind: history.Auto, Name: request.Auto}
+		s.conversations.add(auto)
+		return auto, nil
+	case s.options.OneShot:
+		return history.Conversation{Owner: owner}, nil
+	default:
+		current, stale := s.conversations.resume(owner, time.Now())
+		s.forgetUnlogged(ctx, stale)
+		return current, nil
+	}
+}
+
+func (s *Service) thread(ctx context.Context, name string) (history.Conversation, error) {
+	name = strings.TrimSpace(name)
+	if name == "" || utf8.RuneCountInString(name) > maxThreadName || name != Plain(name) || strings.ContainsAny(name, "\n\t") {
+		return history.Conversation{}, Invalid("choose a short name such as auth-design", "a thread's name is one line of 1 to %d characters", maxThreadName)
+	}
+	if _, secrets := s.options.Redactor.Redact(name); len(secrets) > 0 {
+		return history.Conversation{}, Invalid("choose another name", "the thread's name looks like a secret, which is never stored")
+	}
+	return history.Conversation{Owner: Owner(ctx), Kind: history.Named, Name: name}, nil
+}
+
+// forgetUnlogged erases conversations that have ended, if they were kept only to be continued.
+func (s *Service) forgetUnlogged(ctx context.Context, ended []history.Conversation) {
+	if s.options.LogConsultations || len(ended) == 0 {
+		return
+	}
+	if _, err := s.options.Store.Clear(ctx, ended...); err != nil {
+		s.options.Log.Warn("erasing a conversation that has ended", "error", err)
+	}
+}
+
+// Clear erases a named thread or, if thread is "", the caller's default and
+// automatic conversations in this process. It returns how many entries went.
+func (s *Service) Clear(ctx context.Context, thread string) (int, error) {
+	doomed := s.conversations.where(func(c history.Conversation) bool { return c.Owner == Owner(ctx) })
+	if thread != "" {
+		named, err := s.thread(ctx, thread)
+		if err != nil {
+			return 0, err
+		}
+		doomed = []history.Conversation{named}
+	}
+	s.cli.Forget()
+	return s.options.Store.Clear(ctx, doomed...)
+}
+
+// ClearAll erases every consultation of the project, whoever made it.
+func (s *Service) ClearAll(ctx context.Context) (int, error) {
+	s.cli.Forget()
+	return s.options.Store.ClearAll(ctx)
+}

@@ -1,0 +1,68 @@
+package consult
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// quotaPause is how long a model is left alone once its daily quota is spent.
+const quotaPause = 15 * time.Minute
+
+// isName reports whether text is short and safe in an address or a file name.
+func isName(text, punctuation string) bool {
+	const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	return text != "" && len(text) <= 200 && strings.Contains(alphanumeric, text[:1]) &&
+		strings.Trim(text, alphanumeric+punctuation) == "" && !strings.Contains(text, "..")
+}
+
+func (s *Service) checkModel(model string) error {
+	if !isName(model, "-._/@") {
+		short, _ := Shorten(model, 100)
+		return Invalid("use flash, pro, or a model that `gemini-consult status` lists", "%q is not a model's name", short)
+	}
+	if allowed := s.options.AllowedModels; len(allowed) > 0 && !slices.Contains(allowed, model) {
+		return &Fault{Kind: "model_not_allowed", Message: model + " is not in allowed_models",
+			Hint: "use " + strings.Join(allowed, " or ") + ", or add it to allowed_models"}
+	}
+	return nil
+}
+
+// withFallback calls ask with the call's model and, if that one's quota is
+// spent, with the fallback.
+func (s *Service) withFallback(ctx context.Context, c *call, ask func(model string) error) error {
+	err := s.unlessPaused(ctx, c.model, ask)
+	fallback := s.options.FallbackModel
+	if err == nil || AsFault(err).Kind != "quota_exhausted" || fallback == "" || fallback == c.model {
+		return err
+	}
+	if refusal := s.checkModel(fallback); refusal != nil {
+		c.note("The fallback model was not used: %v.", refusal)
+		return err
+	}
+	c.note("The quota of %s is spent, so the fallback model %s was asked.", c.model, fallback)
+	c.Model = fallback
+	return s.unlessPaused(ctx, fallback, ask)
+}
+
+// unlessPaused keeps every process away from a model whose quota is spent. If
+// the store fails, that costs one refused request, and recording the result reports it.
+func (s *Service) unlessPaused(ctx context.Context, model string, ask func(model string) error) error {
+	pauses, _ := s.options.Store.Pauses(ctx, time.Now())
+	if until, paused := pauses[model]; paused {
+		return &Fault{Kind: "quota_exhausted", RetryAfter: wholeSeconds(time.Until(until)),
+			Message: fmt.Sprintf("the quota of %s is spent, so it is paused until %s", model, until.Local().Format(time.TimeOnly)),
+			Hint:    "use another model, set fallback_model, or wait"}
+	}
+	err := ask(model)
+	fault := AsFault(err)
+	if fault == nil || fault.Kind != "quota_exhausted" {
+		return err
+	}
+	_ = s.options.Store.Pause(ctx, model, time.Now().Add(quotaPause))
+	fault.Message = model + ": " + fault.Message
+	fault.RetryAfter = max(fault.RetryAfter, quotaPause.Seconds())
+	return fault
+}

@@ -1,0 +1,152 @@
+package consult
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+)
+
+const (
+	unknown = "unknown"
+	// endMark closes an answer that has no block. ACP does not say when an
+	// answer was cut, so a missing ending is the only sign.
+	endMark = "[END]"
+)
+
+// A Synthesis sets Gemini's answer against the caller's position.
+type Synthesis struct {
+	Agreement      string     `json:"agreement"`  // "agree", "partial", "disagree" or "unknown"
+	Confidence     string     `json:"confidence"` // "high", "medium", "low" or "unknown"
+	Agreed         []string   `json:"agreed"`
+	Disputed       []string   `json:"disputed"`
+	Alternatives   []string   `json:"alternatives"`
+	Recommendation string     `json:"recommendation"`
+	Evidence       []Evidence `json:"evidence"`
+}
+
+// Evidence is a line that Gemini cites. Verified is our finding, never its claim.
+type Evidence struct {
+	Path     string `json:"path"`
+	Line     int    `json:"line"`
+	Quote    string `json:"quote"`
+	Verified bool   `json:"verified"`
+}
+
+// Map returns a copy in which change has been applied to all of Gemini's text.
+func (s Synthesis) Map(change func(string) string) *Synthesis {
+	all := func(texts []string) []string {
+		changed := make([]string, len(texts))
+		for i, text := range texts {
+			changed[i] = change(text)
+		}
+		return changed
+	}
+	s.Agreed, s.Disputed, s.Alternatives = all(s.Agreed), all(s.Disputed), all(s.Alternatives)
+	s.Recommendation = change(s.Recommendation)
+	s.Evidence = append([]Evidence{}, s.Evidence...)
+	for i, e := range s.Evidence {
+		s.Evidence[i].Path, s.Evidence[i].Quote = change(e.Path), change(e.Quote)
+	}
+	return &s
+}
+
+// parseSynthesis reports false for a block that is something else, such as an
+// example. flaw names a part that had the wrong type, and is left out.
+func parseSynthesis(block []byte) (s Synthesis, flaw string, ok bool) {
+	err := json.Unmarshal(block, &s)
+	if wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		flaw = wrongType.Field
+	}
+	oneOf := func(value string, allowed ...string) string {
+		if value = strings.ToLower(strings.TrimSpace(value)); slices.Contains(allowed, value) {
+			return value
+		}
+		return unknown
+	}
+	ok = s.Agreement != "" || s.Confidence != "" && s.Recommendation != ""
+	s.Agreement = oneOf(s.Agreement, "agree", "partial", "disagree")
+	s.Confidence = oneOf(s.Confidence, "high", "medium", "low")
+	return s, flaw, ok
+}
+
+func cutEndMark(text string) (string, bool) {
+	text, found := strings.CutSuffix(strings.TrimSpace(text), endMark)
+	return strings.TrimSpace(text), found
+}
+
+// conclude separates the response from the synthesis, and says what is missing.
+func (c *consultation) conclude(ctx context.Context) (response string, synthesis *Synthesis, err error) {
+	response, ended := cutEndMark(c.Text)
+	if c.request.compares() {
+		response, synthesis = c.synthesize(ctx, response)
+	} else if !ended {
+		c.note("The answer lacks the closing mark that Gemini was asked for, so it may be cut short.")
+	}
+	if c.first != "" {
+		first, ended := cutEndMark(c.first)
+		if !ended {
+			c.note("The blind answer lacks the closing mark that Gemini was asked for, so it may be cut short.")
+		}
+		if response != "" {
+			first += "\n\n## Compared with the position\n\n"
+		}
+		response = first + response
+	}
+	if synthesis != nil {
+		response = cmp.Or(response, strings.TrimSpace(synthesis.Recommendation))
+	}
+	if response == "" {
+		return "", nil, &Fault{Kind: "empty_response", Message: "Gemini's answer had no text", Hint: "ask again in other words or with another model"}
+	}
+	return response, synthesis, nil
+}
+
+func (c *consultation) synthesize(ctx context.Context, answer string) (string, *Synthesis) {
+	prose, block, _ := SplitBlock(answer)
+	parsed, flaw, ok := parseSynthesis(block)
+	if !ok {
+		c.note("The answer has no usable closing block, so it may be cut short, and agreement and confidence are unknown.")
+		return answer, Synthesis{Agreement: unknown, Confidence: unknown}.Map(Plain)
+	}
+	if flaw != "" {
+		c.note("Part of the closing block could not be read, starting with %q.", flaw)
+	}
+	s := parsed.Map(Plain)
+	if c.request.Position == "" {
+		s.Agreement = unknown
+	} else if s.Agreement == unknown {
+		c.note("Gemini did not say whether it agrees with the position.")
+	}
+	c.verify(ctx, s)
+	return prose, s
+}
+
+// verify checks each quote against the file as Gemini saw it.
+func (c *consultation) verify(ctx context.Context, s *Synthesis) {
+	unverified := 0
+	for i := range s.Evidence {
+		e := &s.Evidence[i]
+		e.Verified = false
+		if c.visit != nil {
+			if line, found := c.visit.Check(ctx, e.Path, e.Line, e.Quote); found {
+				e.Line, e.Verified = line, true
+			}
+		}
+		if !e.Verified {
+			unverified++
+		}
+	}
+	if unverified == 0 {
+		return
+	}
+	c.note("%s could not be found in the files, so the confidence is lower than Gemini claimed.", plural(unverified, "cited quote"))
+	switch s.Confidence {
+	case "high":
+		s.Confidence = "medium"
+	case "medium":
+		s.Confidence = "low"
+	}
+}

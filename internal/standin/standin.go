@@ -1,0 +1,63 @@
+// Package standin is a scripted Gemini API on the loopback interface. Call
+// [Start] with a [Script] and point the Gemini CLI at [Server.URL].
+//
+// It lets the real CLI run with no network and no key: in tests, benchmarks,
+// doctor and --demo.
+package standin
+
+import (
+	"bytes"
+	"fmt"
+	"net"
+	"net/http"
+	"path"
+	"strings"
+	"time"
+)
+
+// A Script answers one generation request. It may be called concurrently.
+type Script func(*Request) Reply
+
+// A Server is a running stand-in.
+type Server struct {
+	// URL is the value for GOOGLE_GEMINI_BASE_URL.
+	URL string
+
+	script Script
+	http   *http.Server
+}
+
+// Start serves script on a free loopback port.
+func Start(script Script) (*Server, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, fmt.Errorf("starting the stand-in API: %w", err)
+	}
+	s := &Server{URL: "http://" + listener.Addr().String(), script: script}
+	s.http = &http.Server{Handler: http.HandlerFunc(s.serve), ReadHeaderTimeout: time.Minute}
+	go s.http.Serve(listener) //nolint:errcheck // Serve ends only at Close.
+	return s, nil
+}
+
+// Close stops the server and cuts the requests in flight.
+func (s *Server) Close() error { return s.http.Close() }
+
+func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	var body bytes.Buffer
+	body.Grow(int(max(r.ContentLength, 0)) + bytes.MinRead)
+	if _, err := body.ReadFrom(r.Body); err != nil {
+		return
+	}
+	model, method, _ := strings.Cut(path.Base(r.URL.Path), ":")
+	request := &Request{Model: model, Method: method, Key: r.Header.Get("X-Goog-Api-Key"), Body: body.Bytes()}
+	if method == "countTokens" {
+		fmt.Fprint(w, `{"totalTokens":258}`)
+		return
+	}
+	reply := s.script(request)
+	select {
+	case <-time.After(reply.Delay):
+		reply.write(w, request)
+	case <-r.Context().Done():
+	}
+}
