@@ -29,8 +29,9 @@ const (
 // diffError is a failure that the user can mend.
 type diffError struct{ message, hint string }
 
-func (e diffError) Error() string { return e.message }
-func (e diffError) Hint() string  { return e.hint }
+func (e diffError) Error() string   { return e.message }
+func (e diffError) Hint() string    { return e.hint }
+func (diffError) ErrorKind() string { return "invalid_argument" }
 
 // Diff returns the patch from one revision to another, or to Index or WorkTree.
 // Every changed file appears whole, in a single hunk. Paths, if any, are git

@@ -1,0 +1,52 @@
+package github
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/review"
+)
+
+const jobSummaryBytes = 1_000_000 // a step may write 1 MiB
+
+// Summarize adds Markdown to the workflow's job summary, if there is one.
+func (e Env) Summarize(markdown string) error {
+	if e.summaryPath == "" {
+		return nil
+	}
+	file, err := os.OpenFile(e.summaryPath, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err == nil {
+		_, err = io.WriteString(file, markdown+"\n")
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("writing the job summary: %w", err)
+	}
+	return nil
+}
+
+// annotate writes each finding as a workflow command, which GitHub shows beside
+// the code without any permission.
+func annotate(log io.Writer, report *review.Report) error {
+	data := strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A")
+	separators := strings.NewReplacer(":", "%3A", ",", "%2C")
+	escape := func(text string) string { return data.Replace(review.Inert(text)) }
+	for _, f := range report.Findings {
+		level := "warning"
+		switch f.Severity {
+		case review.Critical, review.High:
+			level = "error"
+		case review.Low:
+			level = "notice"
+		}
+		first, last := f.CurrentLines()
+		if _, err := fmt.Fprintf(log, "::%s file=%s,line=%d,endLine=%d,title=%s::%s\n", level,
+			separators.Replace(escape(f.Path)), first, last, separators.Replace(escape(f.Title)), escape(f.Message())); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+// Package githubtest is a loopback GitHub with one pull request. Call [New] with
+// a repository whose branch "feature" is proposed for "main".
+//
+// It follows GitHub's documented rules: lists come in pages, one comment off the
+// diff fails a whole review, bodies have a limit, and a workflow's token cannot
+// ask who it is. Git is served too, by git itself.
+package githubtest
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/cgi"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	gh "github.com/google/go-github/v93/github"
+
+	"github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
+)
+
+// What the server knows itself by.
+const (
+	Repository = "acme/shop"
+	Number     = 7
+	Token      = "loopback-" + "workflow-token"
+	Bot        = "github-actions[bot]"
+)
+
+// Server is the loopback GitHub. Set its fields between runs, not during one.
+type Server struct {
+	URL string
+
+	Login    string // whose token it is; one that ends in [bot] is an app
+	ReadOnly bool
+	Fork     bool
+	NoPatch  string // a file too large for GitHub to show its diff
+	// Intercept sees each request first. It may answer, with or without calling next.
+	Intercept func(w http.ResponseWriter, r *http.Request, next http.Handler)
+
+	Reviews  []*gh.PullRequestReview
+	Inline   []*gh.PullRequestComment
+	Comments []*gh.IssueComment
+	Requests []string // as "POST /path"
+
+	t      testing.TB
+	repo   *reviewtest.Repo
+	mu     sync.Mutex
+	lastID int64
+}
+
+// New starts a server that stops with the test.
+func New(t testing.TB, repo *reviewtest.Repo) *Server {
+	s := &Server{t: t, repo: repo, Login: Bot}
+	git, err := exec.LookPath("git")
+	if err != nil {
+		t.Fatal(err)
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/"+Repository+".git/", &cgi.Handler{
+		Path: git, Args: []string{"http-backend"}, Root: "/" + Repository + ".git",
+		Env: []string{"GIT_PROJECT_ROOT=" + filepath.Join(repo.Dir, ".git"), "GIT_HTTP_EXPORT_ALL=1"},
+	})
+	pull, issues := fmt.Sprintf("/repos/%s/pulls/%d", Repository, Number), "/repos/"+Repository+"/issues"
+	comments := fmt.Sprintf("%s/%d/comments", issues, Number)
+	mux.HandleFunc("GET /user", s.user)
+	mux.HandleFunc("GET "+pull, func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, s.pullRequest()) })
+	mux.HandleFunc("GET /repos/"+Repository+"/compare/{range}", s.compare)
+	mux.HandleFunc("GET "+pull+"/files", func(w http.ResponseWriter, r *http.Request) { page(w, r, s.files(s.repo.ID("feature"))) })
+	mux.HandleFunc("GET "+pull+"/comments", func(w http.ResponseWriter, r *http.Request) { page(w, r, s.Inline) })
+	mux.HandleFunc("GET "+pull+"/reviews", func(w http.ResponseWriter, r *http.Request) { page(w, r, s.Reviews) })
+	mux.HandleFunc("POST "+pull+"/reviews", s.createReview)
+	mux.HandleFunc("DELETE "+pull+"/reviews/{id}", s.deleteReview)
+	mux.HandleFunc("GET "+comments, func(w http.ResponseWriter, r *http.Request) { page(w, r, s.Comments) })
+	mux.HandleFunc("POST "+comments, s.writeComment)
+	mux.HandleFunc("PATCH "+issues+"/comments/{id}", s.writeComment)
+
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.Requests = append(s.Requests, r.Method+" "+r.URL.Path)
+		_, password, _ := r.BasicAuth()
+		switch {
+		case r.Header.Get("Authorization") != "Bearer "+Token && password != Token:
+			Refuse(w, http.StatusUnauthorized, "Bad credentials")
+		case s.ReadOnly && r.Method != http.MethodGet && strings.HasPrefix(r.URL.Path, "/repos/"):
+			Refuse(w, http.StatusForbidden, "Resource not accessible by integration")
+		case s.Intercept != nil:
+			s.Intercept(w, r, mux)
+		default:
+			mux.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(server.Close)
+	s.URL = server.URL
+	return s
+}
+
+// Workflow returns the variables of a run for the pull request.
+func (s *Server) Workflow() map[string]string {
+	dir := s.t.TempDir()
+	event, err := json.Marshal(gh.PullRequestEvent{Number: new(Number), PullRequest: s.pullRequest()})
+	if err == nil {
+		err = os.WriteFile(filepath.Join(dir, "event.json"), event, 0o600)
+	}
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return map[string]string{
+		"GITHUB_ACTIONS": "true", "GITHUB_API_URL": s.URL, "GITHUB_REPOSITORY": Repository, "GITHUB_TOKEN": Token,
+		"GITHUB_EVENT_PATH": filepath.Join(dir, "event.json"), "GITHUB_STEP_SUMMARY": filepath.Join(dir, "summary.md"),
+	}
+}
+
+func (s *Server) pullRequest() *gh.PullRequest {
+	home := &gh.Repository{FullName: new(Repository), CloneURL: new(s.URL + "/" + Repository + ".git")}
+	source := home
+	if s.Fork {
+		source = &gh.Repository{FullName: new("fork/shop")}
+	}
+	return &gh.PullRequest{
+		Number: new(Number), Title: new("Speed up the cart"), Body: new("Totals are now cached."),
+		Base: &gh.PullRequestBranch{SHA: new(s.repo.ID("main")), Repo: home},
+		Head: &gh.PullRequestBranch{SHA: new(s.repo.ID("feature")), Repo: source},
+	}
+}
+
+func (s *Server) user(w http.ResponseWriter, _ *http.Request) {
+	if strings.HasSuffix(s.Login, "[bot]") {
+		Refuse(w, http.StatusForbidden, "Resource not accessible by integration")
+		return
+	}
+	reply(w, http.StatusOK, gh.User{Login: &s.Login})
+}
+
+func (s *Server) compare(w http.ResponseWriter, r *http.Request) {
+	base, head, _ := strings.Cut(r.PathValue("range"), "...")
+	id, err := s.repo.Try("merge-base", base, head)
+	if err != nil {
+		Refuse(w, http.StatusNotFound, "Not Found")
+		return
+	}
+	reply(w, http.StatusOK, gh.CommitsComparison{MergeBaseCommit: &gh.RepositoryCommit{SHA: new(strings.TrimSpace(id))}})
+}
+
+// Refuse answers with an error in GitHub's shape.
+func Refuse(w http.ResponseWriter, status int, message string, causes ...string) {
+	reply(w, status, struct {
+		Message string   `json:"message"`
+		Errors  []string `json:"errors,omitempty"`
+	}{message, causes})
+}
+
+func reply(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // the client may have gone
+}
+
+func page[T any](w http.ResponseWriter, r *http.Request, items []T) {
+	number := func(name string, fallback int) int {
+		if n, err := strconv.Atoi(r.FormValue(name)); err == nil && n > 0 {
+			return n
+		}
+		return fallback
+	}
+	size, at := min(number("per_page", 30), 100), number("page", 1)
+	if at*size < len(items) {
+		w.Header().Set("Link", fmt.Sprintf(`<http://%s%s?per_page=%d&page=%d>; rel="next"`, r.Host, r.URL.Path, size, at+1))
+	}
+	reply(w, http.StatusOK, append([]T{}, items[min((at-1)*size, len(items)):min(at*size, len(items))]...))
+}

@@ -1,0 +1,61 @@
+package github
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+const (
+	maxTries       = 4
+	maxWait        = 2 * time.Minute
+	requestTimeout = 5 * time.Minute // waits included
+)
+
+// patient waits out rate limits, and repeats after a server error whatever is
+// safe to repeat.
+type patient struct{ next http.RoundTripper }
+
+func (p patient) RoundTrip(req *http.Request) (*http.Response, error) {
+	for try := 1; ; try++ {
+		attempt := req.Clone(req.Context())
+		if req.GetBody != nil {
+			attempt.Body, _ = req.GetBody() // a buffer, which cannot fail
+		}
+		resp, err := p.next.RoundTrip(attempt)
+		if err != nil {
+			return nil, err
+		}
+		wait, again := pause(resp, try)
+		if !again || try == maxTries || wait > maxWait {
+			return resp, nil
+		}
+		resp.Body.Close()
+		select {
+		case <-time.After(wait):
+		case <-req.Context().Done():
+			return nil, context.Cause(req.Context())
+		}
+	}
+}
+
+func rateLimited(resp *http.Response) bool {
+	return resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode == http.StatusForbidden &&
+		(resp.Header.Get("Retry-After") != "" || resp.Header.Get("X-Ratelimit-Remaining") == "0")
+}
+
+// pause says whether to try again, and after how long.
+func pause(resp *http.Response, try int) (time.Duration, bool) {
+	if !rateLimited(resp) {
+		// A POST that failed may have been carried out all the same.
+		return time.Duration(try) * 250 * time.Millisecond, resp.StatusCode >= 500 && resp.Request.Method != http.MethodPost
+	}
+	if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil {
+		return time.Duration(seconds) * time.Second, true
+	}
+	if reset, err := strconv.ParseInt(resp.Header.Get("X-Ratelimit-Reset"), 10, 64); err == nil && resp.Header.Get("X-Ratelimit-Remaining") == "0" {
+		return max(time.Until(time.Unix(reset, 0)), 0) + time.Second, true
+	}
+	return time.Minute, true // GitHub's advice when it names no time
+}

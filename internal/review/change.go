@@ -1,0 +1,153 @@
+package review
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/window"
+)
+
+// A Change is what gets reviewed.
+type Change struct {
+	root        string
+	rev         string // the reviewed revision, git.Index or git.WorkTree
+	base        string // a pull request's base, whose rules apply; otherwise empty
+	partial     bool   // the files hold only the hunks of somebody's patch
+	description string
+	files       []*file
+	notes       []string
+}
+
+// A Selection names local work. Its zero value is everything uncommitted.
+type Selection struct {
+	Staged bool
+	Base   string   // the commits since the branch left Base
+	Paths  []string // git pathspecs, relative to the root
+}
+
+// hinted is an error that knows its fix.
+type hinted struct{ message, hint string }
+
+func (e hinted) Error() string   { return e.message }
+func (e hinted) Hint() string    { return e.hint }
+func (hinted) ErrorKind() string { return "invalid_argument" }
+
+// Local returns work in the repository that holds root.
+func Local(ctx context.Context, root string, s Selection) (*Change, error) {
+	if _, ok := git.TopLevel(root); !ok {
+		return nil, hinted{root + " is not in a git repository", "run this in a repository, or give a patch with review --diff FILE"}
+	}
+	if s.Staged && s.Base != "" {
+		return nil, hinted{"staged and base select different changes", "give only one of them"}
+	}
+	head, err := git.Head(ctx, root)
+	if err != nil {
+		return nil, err
+	}
+	c, from := &Change{root: root, rev: git.WorkTree}, head
+	if s.Staged {
+		c.rev = git.Index
+	} else if s.Base != "" {
+		c.rev = head
+		if from, err = c.branchFrom(ctx, s.Base); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.load(ctx, from, s.Paths); err != nil {
+		return nil, err
+	}
+	if len(c.files) == 0 && len(s.Paths) > 0 {
+		c.notes = append(c.notes, fmt.Sprintf("No changed file matches %q.", s.Paths))
+	}
+	return c, nil
+}
+
+// branchFrom describes the commits since the branch left base, and returns that point.
+func (c *Change) branchFrom(ctx context.Context, base string) (string, error) {
+	base, err := git.Commit(ctx, c.root, base)
+	if err != nil {
+		return "", err
+	}
+	from, err := git.MergeBase(ctx, c.root, base, c.rev)
+	if err != nil {
+		return "", err
+	}
+	if c.description, err = git.Messages(ctx, c.root, from, c.rev); err != nil {
+		return "", err
+	}
+	modified, err := git.Modified(ctx, c.root)
+	if modified {
+		c.notes = append(c.notes, "Uncommitted work is not part of this review; review without a base to cover it.")
+	}
+	return from, err
+}
+
+// A Proposal is a pull request's commits in a repository that holds them.
+type Proposal struct {
+	Dir                   string
+	Base, MergeBase, Head string
+	Description           string
+}
+
+// Proposed returns a change whose author is not trusted: guidance, ignore rules
+// and generated-file marks all come from its base.
+func Proposed(ctx context.Context, p Proposal, paths []string) (*Change, error) {
+	c := &Change{root: p.Dir, rev: p.Head, base: p.Base, description: p.Description}
+	return c, c.load(ctx, p.MergeBase, paths)
+}
+
+func (c *Change) load(ctx context.Context, from string, paths []string) error {
+	patch, err := git.Diff(ctx, c.root, from, c.rev, paths)
+	if err != nil {
+		return err
+	}
+	c.files, _, err = parse(string(patch))
+	return err
+}
+
+// Patch reads a unified diff of the project at root.
+func Patch(root string, r io.Reader) (*Change, error) {
+	patch, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), git.MaxPatch+1))
+	if err != nil {
+		return nil, fmt.Errorf("reading the diff: %w", err)
+	}
+	if len(patch) > git.MaxPatch {
+		return nil, hinted{fmt.Sprintf("the diff is larger than %d MB", git.MaxPatch>>20), "review a few files at a time"}
+	}
+	c := &Change{root: root, rev: git.WorkTree, partial: true}
+	c.files, c.description, err = parseForeign(string(patch))
+	return c, err
+}
+
+// widen completes a patch's file from the project, if it has either version.
+// A hunk inside a private key is a secret only when seen whole.
+func (c *Change) widen(f *file) {
+	root, err := os.OpenRoot(c.root)
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	name := filepath.FromSlash(f.path)
+	if info, err := root.Lstat(name); err != nil || !info.Mode().IsRegular() || info.Size() > git.MaxDiffFile {
+		return
+	}
+	if content, err := root.ReadFile(name); err == nil {
+		f.widen(string(content))
+	}
+}
+
+// window opens the project at a revision, under the change's rules.
+func (c *Change) window(rev string, r *redact.Redactor) *window.Window {
+	if rev == git.WorkTree {
+		return window.Folder(c.root, r)
+	}
+	return window.Revision(c.root, rev, c.base, r)
+}

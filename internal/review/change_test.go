@@ -1,0 +1,210 @@
+package review
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
+)
+
+// awkward returns a repository with every kind of change, none of it staged.
+func awkward(t *testing.T) *rt.Repo {
+	repo := rt.NewRepo(t).Write(
+		"src/café menu.go", rt.Source(60, nil), "dos.txt", "one\r\ntwo\r\n", "gone.go", "farewell()\n",
+		"old name.go", strings.Repeat("the same line\n", 40), "logo.png", "\x00a", ".gitignore", "*.tmp\n")
+	repo.Commit("first")
+	for _, name := range []string{"gone.go", "old name.go"} {
+		if err := os.Remove(filepath.Join(repo.Dir, name)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return repo.Write(
+		"src/café menu.go", rt.Source(60, rt.Edits{42: "\tboom()"}), "dos.txt", "one\r\n2\r\n",
+		"new name.go", strings.Repeat("the same line\n", 40), "logo.png", "\x00b", "scratch.tmp", "ignored\n",
+		`say "hi".go`, "\ufeffno newline", "latin.txt", "caf\xe9\n", "empty.go", "")
+}
+
+func checkAwkward(t *testing.T, c *Change) string {
+	t.Helper()
+	model := rt.Saying(rt.Bug("src/café menu.go", 42, "boom()", "It explodes"))
+	has(t, run(t, model, c).Text(false, 0), "src/café menu.go:42: high", "logo.png: binary")
+	has(t, model.Sent(),
+		"## src/café menu.go (modified)\n...\n", " 41|\tstep(41)\n-42|\tstep(42)\n+42|\tboom()\n",
+		"## dos.txt (modified)\n 1|one\n-2|two\n+2|2\n", "## gone.go (deleted)\n-1|farewell()\n",
+		"## new name.go (was old name.go)\n", "## say \"hi\".go (new)\n+1|no newline\n", "+1|caf\ufffd\n", "## empty.go (new)\n")
+	lacks(t, model.Sent(), "the same line", "ignored", "\r")
+	return model.Sent()
+}
+
+func TestEveryInputShowsTheSameChange(t *testing.T) {
+	repo := awkward(t)
+	status := repo.Git("status", "--porcelain") + repo.Git("count-objects")
+	want := checkAwkward(t, local(t, repo, Selection{}))
+	if now := repo.Git("status", "--porcelain") + repo.Git("count-objects"); now != status {
+		t.Errorf("the repository changed:\n%s", now)
+	}
+
+	repo.Git("add", "--all")
+	diff := repo.Git("diff", "--cached")
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(diff, "\n", "\r\n"))
+	for name, c := range map[string]*Change{
+		"staged":           local(t, repo, Selection{Staged: true}),
+		"patch":            patch(t, repo.Dir, diff),
+		"patch with BOM":   patch(t, repo.Dir, "\ufeff"+diff),
+		"from PowerShell":  patch(t, repo.Dir, utf16),
+		"coloured":         patch(t, repo.Dir, repo.Git("diff", "--cached", "--color=always")),
+		"without prefixes": patch(t, repo.Dir, repo.Git("diff", "--cached", "--no-prefix")),
+		"without context":  patch(t, repo.Dir, repo.Git("diff", "--cached", "-U0")),
+		"mnemonic, binary": patch(t, repo.Dir, repo.Git("-c", "diff.mnemonicPrefix=true", "diff", "--cached", "--binary")),
+	} {
+		t.Run(name, func(t *testing.T) {
+			if got := checkAwkward(t, c); got != want {
+				t.Errorf("got:\n%s\nwant:\n%s", got, want)
+			}
+		})
+	}
+	checkAwkward(t, patch(t, t.TempDir(), diff)) // away from any repository
+
+	repo.Git("switch", "--quiet", "--create", "feature")
+	repo.Commit("Rework the menu")
+	has(t, checkAwkward(t, local(t, repo, Selection{Base: "main"})), "> Rework the menu")
+}
+
+func TestGitSettingsMakeNoDifference(t *testing.T) {
+	repo := awkward(t)
+	want := sent(t, local(t, repo, Selection{}))
+	ran := filepath.Join(t.TempDir(), "ran")
+	repo.Write(".git/info/attributes", "*.go diff=evil filter=evil\n")
+	for key, value := range map[string]string{
+		"diff.noprefix": "true", "diff.context": "0", "diff.renames": "false", "diff.algorithm": "patience", "color.ui": "always",
+		"core.quotePath": "true", "status.showUntrackedFiles": "no", "core.splitIndex": "true", "core.bigFileThreshold": "1",
+		"diff.external": "touch " + ran, "diff.evil.textconv": "touch " + ran, "filter.evil.clean": "touch " + ran,
+	} {
+		repo.Git("config", key, value)
+	}
+	if got := sent(t, local(t, repo, Selection{})); got != want {
+		t.Errorf("got:\n%s\nwant:\n%s", got, want)
+	}
+	if _, err := os.Stat(ran); err == nil {
+		t.Error("a configured command ran")
+	}
+}
+
+func TestSelections(t *testing.T) {
+	repo := rt.NewRepo(t).Write("a.go", "first\n")
+	has(t, sent(t, local(t, repo, Selection{})), "+1|first") // before any commit
+	repo.Commit("first")
+	repo.Git("switch", "--quiet", "--create", "feature")
+	repo.Write("b.go", "committed\n").Commit("feature")
+	repo.Git("switch", "--quiet", "main")
+	repo.Write("a.go", "moved on\n").Commit("main moves")
+	repo.Git("switch", "--quiet", "feature")
+	repo.Write("c.go", "staged\n").Git("add", "c.go")
+	repo.Write("c.go", "unstaged\n", "sub/d.go", "untracked\n", "sub/lib/e.go", "nested\n").Git("init", "--quiet", "sub/lib")
+
+	for _, test := range []struct {
+		selection Selection
+		want      string
+	}{
+		{Selection{}, "## c.go (new)\n+1|unstaged\n\n## sub/d.go (new)\n+1|untracked\n"},
+		{Selection{Staged: true}, "## c.go (new)\n+1|staged\n"},
+		{Selection{Base: "main"}, "## b.go (new)\n+1|committed\n"},
+		{Selection{Paths: []string{"sub"}}, "## sub/d.go (new)\n+1|untracked\n"},
+	} {
+		if _, got, _ := strings.Cut(sent(t, local(t, repo, test.selection)), "# The change\n\n"); got != test.want {
+			t.Errorf("%+v: got %q, want %q", test.selection, got, test.want)
+		}
+	}
+	has(t, run(t, rt.Saying(), local(t, repo, Selection{})).Text(false, 0), "sub/lib: a submodule")
+	has(t, run(t, rt.Saying(), local(t, repo, Selection{Base: "main"})).Text(false, 0), "Uncommitted work is not part")
+	has(t, run(t, rt.Saying(), local(t, repo, Selection{Paths: []string{"typo"}})).Text(false, 0), "No changed file matches")
+
+	below, err := Local(t.Context(), filepath.Join(repo.Dir, "sub"), Selection{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := sent(t, below)
+	has(t, text, "## d.go (new)")
+	lacks(t, text, "c.go")
+}
+
+func TestBadSelectionsAreExplained(t *testing.T) {
+	repo := rt.NewRepo(t).Write("a.go", "first\n")
+	repo.Commit("first")
+	repo.Git("switch", "--quiet", "--create", "feature")
+	repo.Write("a.go", "ours\n").Commit("feature")
+	repo.Git("switch", "--quiet", "main")
+	repo.Write("a.go", "theirs\n").Commit("main moves")
+	shallow := repo.Clone("--depth=1", "--no-single-branch", "--branch=feature")
+	if _, err := repo.Try("merge", "feature"); err == nil {
+		t.Fatal("the merge should conflict")
+	}
+	written := filepath.Join(t.TempDir(), "written")
+	for _, test := range []struct {
+		dir       string
+		selection Selection
+		want      string
+	}{
+		{t.TempDir(), Selection{}, "not in a git repository"},
+		{repo.Dir, Selection{Base: "mian"}, `"mian" is not a branch`},
+		{repo.Dir, Selection{Base: "--output=" + written}, "is not a branch"},
+		{repo.Dir, Selection{Base: "main", Staged: true}, "only one"},
+		{repo.Dir, Selection{Staged: true}, "unresolved conflicts"},
+		{repo.Dir, Selection{Paths: []string{"../elsewhere"}}, "outside repository"},
+		{shallow.Dir, Selection{Base: "origin/main"}, "fetch-depth: 0"},
+	} {
+		_, err := Local(t.Context(), test.dir, test.selection)
+		has(t, explained(err), test.want)
+	}
+	has(t, sent(t, local(t, repo, Selection{})), "+1|<<<<<<< HEAD")
+}
+
+func TestPatchesFromOtherTools(t *testing.T) {
+	const hunk = "@@ -1 +1 @@\n-a\n+b\n"
+	for text, want := range map[string]string{
+		"--- a/src/x.go\n+++ b/src/x.go\n" + hunk:                                    "## src/x.go (modified)",
+		"--- x.go.orig\t2026-01-01 10:00:00\n+++ x.go\t2026-01-01 10:00:01\n" + hunk: "## x.go (modified)",
+		"--- /tmp/old.go\n+++ ../new.go\n" + hunk:                                    "## ../new.go (modified)",
+		"Subject: Mend x\n\n---\n--- x.go\n+++ x.go\n" + hunk:                        "> Subject: Mend x",
+	} {
+		has(t, sent(t, patch(t, rt.NewRepo(t).Dir, text)), want, "-1|a\n+1|b\n")
+	}
+	for text, want := range map[string]string{
+		"hello\n": "not a unified diff",
+		"--- x\n+++ x\n@@ -1,9 +1,9 @@\n-a\n+b\n":                      "damaged",
+		"--- x\n+++ x\n@@ -0 +0 @@\n-a\n+b\n":                          "impossible line numbers",
+		"diff --cc x\n--- a/x\n+++ b/x\n@@@ -1,1 -1,1 +1,1 @@@\n++b\n": "combined diff",
+	} {
+		_, err := Patch(t.TempDir(), strings.NewReader(text))
+		has(t, explained(err), want)
+	}
+}
+
+func TestSkippedFilesAreListed(t *testing.T) {
+	repo := rt.NewRepo(t).Write(
+		".geminiignore", "private/\n", ".gitattributes", "api/** linguist-generated\n",
+		"private/old.md", "hush, it is old\n", "legacy.go", rt.Source(400, nil))
+	repo.Commit("first")
+	repo.Git("rm", "--quiet", "private/old.md", "legacy.go")
+	repo.Write(
+		"a.csv", strings.Repeat("hush,1\n", 20000), "api/client.go", "hush\n", "package-lock.json", "hush\n",
+		"private/plan.md", "hush\n", "mock.go", "// Code generated by mockgen. DO NOT EDIT.\nhush\n",
+		"bundle.js", strings.Repeat("hush;", 20000), "web/node_modules/x/i.js", "hush\n", "z.go", "boom()\n")
+	model := rt.Saying()
+	has(t, run(t, model, local(t, repo, Selection{})).Text(false, 0),
+		"No findings; 1 file reviewed, 9 skipped.", "a.csv: data file", "api/client.go: generated", "package-lock.json: lock file",
+		"private/plan.md: ignored by .geminiignore", "private/old.md: ignored", "mock.go: generated", "bundle.js: minified",
+		"i.js: vendored", "legacy.go: deleted whole (400 lines)")
+	has(t, model.Sent(), "+1|boom()", "## legacy.go (deleted; its lines are not shown)")
+	lacks(t, model.Sent(), "hush")
+
+	model = rt.Saying()
+	has(t, run(t, model, local(t, repo, Selection{Paths: []string{"*.json"}})).Text(false, 0), "Nothing to review; 0 files reviewed, 1 skipped.")
+	if model.Started() {
+		t.Error("the CLI was started")
+	}
+}

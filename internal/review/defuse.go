@@ -1,0 +1,131 @@
+package review
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+)
+
+// Marker opens the hidden comments by which we know our own posts. Nothing that
+// a model or a pull request wrote is rendered with it intact.
+const Marker = "<!-- gemini-consult"
+
+// gap is a zero-width space. It shows as nothing and ends any piece of syntax.
+const gap = "\u200b"
+
+var (
+	colours     = lazyRegexp(`\x1b\[[0-9;]*[mK]`)
+	commandLine = lazyRegexp(`(?m)^([\s\p{Z}]*)::`)
+	fenceLine   = lazyRegexp("^( *)(```+|~~~+)[^`]*$")
+
+	// breakMarkup ends mentions, HTML, links, images, entities and fences. It makes
+	// no exception for code spans, so that it need not agree with GitHub's parser
+	// on where they end.
+	breakMarkup = sync.OnceValue(func() *strings.Replacer {
+		return strings.NewReplacer(
+			"@", "@"+gap, "< ", "< ", "<", "<"+gap, "![", "!"+gap+"[", "](", "]"+gap+"(", "]:", "]"+gap+":",
+			"&#", "&"+gap+"#", "&commat", "&"+gap+"commat",
+			"```", strings.Repeat("`"+gap, 3), "~~~", strings.Repeat("~"+gap, 3))
+	})
+)
+
+func lazyRegexp(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+// printable quotes a path that could otherwise forge a line.
+func printable(path string) string {
+	if consult.Plain(path) != path || strings.ContainsAny(path, "\n\t") {
+		return strconv.Quote(path)
+	}
+	return path
+}
+
+// Inert makes text safe for a log that GitHub Actions reads, where a line that
+// starts with "::" is a command, and so is "##[" anywhere.
+func Inert(text string) string {
+	return strings.ReplaceAll(commandLine().ReplaceAllString(text, "$1"+gap+"::"), "##[", "##"+gap+"[")
+}
+
+// defuse makes the model's Markdown unable to notify anyone, load anything or
+// reach past its own end. Code blocks keep their text, in fences of our own.
+func defuse(markdown string) string {
+	var out, code strings.Builder
+	var margin, fence string
+	closeFence := func() {
+		out.WriteString("\n" + fenced("", strings.TrimSuffix(code.String(), "\n")) + "\n")
+		code.Reset()
+		fence = ""
+	}
+	for l := range strings.Lines(consult.Plain(markdown)) {
+		trimmed := strings.TrimSpace(l)
+		switch m := fenceLine().FindStringSubmatch(l); {
+		case fence != "" && strings.HasPrefix(trimmed, fence) && strings.Trim(trimmed, fence[:1]) == "":
+			closeFence()
+		case fence != "":
+			code.WriteString(strings.TrimPrefix(l, margin))
+		case m != nil:
+			margin, fence = m[1], m[2]
+		default:
+			out.WriteString(breakMarkup().Replace(l))
+		}
+	}
+	if fence != "" {
+		closeFence()
+	}
+	return strings.TrimRight(out.String(), "\n")
+}
+
+// defuseLine is defuse for text that must stay on its line.
+func defuseLine(text string) string { return breakMarkup().Replace(oneLine(consult.Plain(text))) }
+
+// fenced returns a code block that its content cannot close.
+func fenced(info, code string) string {
+	fence := backticks(code, 3)
+	return fence + info + "\n" + strings.ReplaceAll(code, Marker, "<"+gap+Marker[1:]) + "\n" + fence + "\n"
+}
+
+// span returns a code span. A stray backtick before it could undo it, so its
+// text is defused all the same.
+func span(text string) string {
+	text = defuseLine(text)
+	ticks := backticks(text, 1)
+	if len(ticks) > 1 {
+		text = " " + text + " "
+	}
+	return ticks + text + ticks
+}
+
+// backticks returns a run that is longer than any in text.
+func backticks(text string, atLeast int) string {
+	run := 0
+	for _, b := range []byte(text) {
+		if run++; b != '`' {
+			run = 0
+		}
+		atLeast = max(atLeast, run+1)
+	}
+	return strings.Repeat("`", atLeast)
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// Clip shortens text to about limit bytes, visibly.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + " […]"
+}
+
+// indent starts each line with prefix, and ends the last.
+func indent(prefix, text string) string {
+	var b strings.Builder
+	for l := range strings.SplitSeq(text, "\n") {
+		b.WriteString(strings.TrimRight(prefix+l, " ") + "\n")
+	}
+	return b.String()
+}

@@ -1,0 +1,133 @@
+package review
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/bluekeyes/go-gitdiff/gitdiff"
+)
+
+func lineText(raw string) string {
+	return strings.ToValidUTF8(strings.TrimRight(strings.TrimPrefix(raw, "\ufeff"), "\r\n"), "\ufffd")
+}
+
+// parse reads a patch. The preamble is what precedes it, such as a commit message.
+func parse(patch string) (files []*file, preamble string, err error) {
+	parsed, preamble, err := gitdiff.Parse(strings.NewReader(patch))
+	if err != nil {
+		return nil, "", fmt.Errorf("the diff is damaged: %s", strings.TrimPrefix(err.Error(), "gitdiff: "))
+	}
+	for _, p := range parsed {
+		f := &file{
+			path: p.NewName, oldPath: p.OldName, created: p.IsNew, removed: p.IsDelete,
+			binary: p.IsBinary, mode: p.NewMode, oldMode: p.OldMode,
+		}
+		if f.removed {
+			f.path = f.oldPath
+		} else if f.created {
+			f.oldPath = f.path
+		}
+		for _, fragment := range p.TextFragments {
+			h, err := numbered(fragment)
+			if err != nil {
+				return nil, "", fmt.Errorf("the diff is damaged: %q: %w", f.path, err)
+			}
+			f.hunks = append(f.hunks, h)
+		}
+		files = append(files, f)
+	}
+	return files, preamble, nil
+}
+
+func numbered(fragment *gitdiff.TextFragment) (hunk, error) {
+	const maxLine = 1 << 30
+	possible := func(position, count int64) bool { return count == 0 || position > 0 && position < maxLine }
+	if !possible(fragment.OldPosition, fragment.OldLines) || !possible(fragment.NewPosition, fragment.NewLines) {
+		return nil, errors.New("a hunk has impossible line numbers")
+	}
+	h := make(hunk, len(fragment.Lines))
+	old, next := int(fragment.OldPosition), int(fragment.NewPosition)
+	for i, l := range fragment.Lines {
+		h[i].text = lineText(l.Line)
+		if l.Old() {
+			h[i].old = old
+			old++
+		}
+		if l.New() {
+			h[i].new = next
+			next++
+		}
+	}
+	return h, nil
+}
+
+// parseForeign reads a patch that the user made, with any tool and settings.
+func parseForeign(patch string) ([]*file, string, error) {
+	patch = strings.ReplaceAll(colours().ReplaceAllString(patch, ""), "\r\n", "\n")
+	if strings.Contains("\n"+patch, "\n@@@ -") {
+		return nil, "", hinted{"this is a merge's combined diff, which has no single old side", "diff against one parent, as in git diff HEAD^1 HEAD"}
+	}
+	files, preamble, err := parse(withPrefixes(patch))
+	if err != nil {
+		return nil, "", hinted{err.Error(), "make it again with git diff or diff -u"}
+	}
+	if len(files) == 0 && strings.TrimSpace(patch) != "" {
+		return nil, "", hinted{"the input is not a unified diff", "make one with git diff or diff -u"}
+	}
+	for _, f := range files {
+		f.path, f.oldPath = path.Clean(f.path), path.Clean(f.oldPath)
+	}
+	return files, preamble, nil
+}
+
+// withPrefixes evens out file headers for the parser, which drops the first
+// folder from a git header's names and from no others: git's diff.noprefix
+// would lose a real folder, and Mercurial's a/ and b/ would stay.
+func withPrefixes(patch string) string {
+	lines := strings.SplitAfter(patch, "\n")
+	isGit, bare := false, false
+	for i, l := range lines {
+		if names, ok := strings.CutPrefix(l, "diff --git "); ok {
+			isGit, bare = true, isBare(strings.TrimSuffix(names, "\n"), lines[i+1:min(i+5, len(lines))])
+			if half := len(names) / 2; bare && names[:max(half-1, 0)]+"\n" == names[half:] {
+				lines[i] = "diff --git " + prefixed(names[:half]) + prefixed(names[half:])
+			}
+			continue
+		}
+		if i < 2 || !strings.HasPrefix(l, "@@ -") || !strings.HasPrefix(lines[i-2], "--- ") || !strings.HasPrefix(lines[i-1], "+++ ") {
+			continue
+		}
+		for j, prefix := range []string{"a/", "b/"} {
+			mark, name := lines[i-2+j][:4], lines[i-2+j][4:]
+			if !isGit {
+				lines[i-2+j] = mark + strings.TrimPrefix(name, prefix)
+			} else if bare && name != "/dev/null\n" {
+				lines[i-2+j] = mark + prefixed(name)
+			}
+		}
+		bare = false
+	}
+	return strings.Join(lines, "")
+}
+
+// isBare reports whether a git header's two names have no prefixes.
+func isBare(names string, following []string) bool {
+	for _, l := range following {
+		for _, field := range []string{"rename from ", "copy from "} {
+			if from, ok := strings.CutPrefix(strings.TrimSuffix(l, "\n"), field); ok && strings.HasPrefix(names, from+" ") {
+				return true
+			}
+		}
+	}
+	half := len(names) / 2
+	return half > 0 && names[:half] == names[half+1:]
+}
+
+func prefixed(name string) string {
+	if rest, ok := strings.CutPrefix(name, `"`); ok {
+		return `"a/` + rest
+	}
+	return "a/" + name
+}

@@ -1,0 +1,173 @@
+package review
+
+import (
+	"context"
+	_ "embed" // the prompts
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/redact"
+)
+
+var (
+	//go:embed prompts/review.md
+	instructions string
+	//go:embed prompts/again.md
+	askAgain string
+)
+
+// With its preface a part stays well under 256 KB, the size of history past
+// which the CLI cuts what Gemini reads through the window.
+const (
+	partBytes        = 96 << 10
+	guidanceBytes    = 32 << 10
+	descriptionBytes = 8 << 10
+	listBytes        = 8 << 10
+	contextLines     = 15
+)
+
+// A part is the share of the change that one request carries.
+type part struct {
+	text  []byte
+	files []*file
+}
+
+// split packs the files into parts. It breaks a file only if it fits in no part,
+// and a hunk likewise.
+func split(files []*file) []*part {
+	var parts []*part
+	var current *part
+	room := func() int {
+		if current == nil {
+			return 0
+		}
+		return partBytes - len(current.text)
+	}
+	for _, f := range files {
+		heading := "\n## " + f.heading() + "\n"
+		begin := func(fresh bool) {
+			if fresh {
+				current = &part{}
+				parts = append(parts, current)
+			}
+			current.text = append(current.text, heading...)
+			current.files = append(current.files, f)
+		}
+		var hunks []string
+		size := len(heading)
+		for _, h := range f.around(contextLines) {
+			hunks = append(hunks, h.numbered())
+			size += len(hunks[len(hunks)-1])
+		}
+		begin(size > room() && (size <= partBytes || room() < partBytes/2))
+		for i, h := range hunks {
+			if i > 0 && len(h) > room() && len(heading)+len(h) <= partBytes {
+				begin(true)
+			}
+			for l := range strings.Lines(h) {
+				if len(l) > room() {
+					begin(true)
+					current.text = append(current.text, "...\n"...)
+				}
+				current.text = append(current.text, l...)
+			}
+		}
+	}
+	return parts
+}
+
+func (f *file) heading() string {
+	var facts []string
+	switch {
+	case f.created:
+		facts = append(facts, "new")
+	case f.nameOnly:
+		facts = append(facts, "deleted; its lines are not shown")
+	case f.removed:
+		facts = append(facts, "deleted")
+	case f.path != f.oldPath:
+		facts = append(facts, "was "+printable(f.oldPath))
+	default:
+		facts = append(facts, "modified")
+	}
+	const symlinkMode = 0o120000
+	if f.mode == symlinkMode {
+		facts = append(facts, "a symbolic link")
+	} else if f.mode != 0 && f.oldMode != 0 && f.mode != f.oldMode {
+		facts = append(facts, fmt.Sprintf("mode %o to %o", f.oldMode, f.mode))
+	}
+	return fmt.Sprintf("%s (%s)", printable(f.path), strings.Join(facts, ", "))
+}
+
+// numbered shows a hunk. Since every line gets a prefix, code cannot pose as a
+// part of the prompt.
+func (h hunk) numbered() string {
+	var b strings.Builder
+	if max(h[0].old, h[0].new) > 1 {
+		b.WriteString("...\n")
+	}
+	for _, l := range h {
+		mark, number := ' ', l.new
+		if l.added() {
+			mark = '+'
+		} else if l.deleted() {
+			mark, number = '-', l.old
+		}
+		fmt.Fprintf(&b, "%c%d|%s\n", mark, number, l.text)
+	}
+	return b.String()
+}
+
+// preface is what every part is told before its share of the change.
+func (c *Change) preface(ctx context.Context, r *redact.Redactor, focus string) (text string, notes []string) {
+	var b strings.Builder
+	section := func(title, body string, limit int) {
+		// Redacting comes first: a secret that is cut short or quoted may go unrecognised.
+		body, _ = r.Redact(strings.TrimSpace(body))
+		if len(body) > limit {
+			notes = append(notes, fmt.Sprintf("%s: only the first %d KB was sent.", title, limit>>10))
+		}
+		if body != "" {
+			fmt.Fprintf(&b, "# %s\n\n%s\n", title, indent("> ", Clip(body, limit)))
+		}
+	}
+	guidance, unread := c.guidance(ctx, r)
+	section("The project's guidance", guidance, guidanceBytes)
+	section("The author's description", c.description, descriptionBytes)
+	section("What the person asking wants you to focus on", focus, descriptionBytes)
+	return b.String(), append(notes, unread...)
+}
+
+func (c *Change) guidance(ctx context.Context, r *redact.Redactor) (text string, notes []string) {
+	w := c.window(c.base, r) // with no base, the working files
+	defer w.Close()
+	var seen []string
+	for _, name := range []string{"GEMINI.md", "CLAUDE.md", "AGENTS.md"} {
+		content, _, err := w.Text(ctx, name)
+		var fault interface{ ErrorKind() string }
+		switch {
+		case errors.As(err, &fault) && fault.ErrorKind() == "not_found":
+		case err != nil:
+			notes = append(notes, fmt.Sprintf("Guidance was left out: %v.", err))
+		case strings.TrimSpace(content) != "" && !slices.Contains(seen, content): // one is often a link to another
+			seen = append(seen, content)
+			text += fmt.Sprintf("From %s:\n\n%s\n\n", name, strings.TrimSpace(content))
+		}
+	}
+	return text, notes
+}
+
+// scope tells a part that it is one of several, lest it report as missing what
+// another part holds.
+func scope(files []*file, parts int) string {
+	if parts == 1 {
+		return ""
+	}
+	var list strings.Builder
+	for _, f := range files {
+		fmt.Fprintf(&list, "- %s\n", f.heading())
+	}
+	return fmt.Sprintf("# All changed files\n\nThe change is reviewed in %d parts. Review and summarise only the part below.\n\n%s\n", parts, Clip(list.String(), listBytes))
+}

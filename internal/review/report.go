@@ -1,0 +1,178 @@
+package review
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+)
+
+// A Report is the outcome of a review. Its text holds no control characters and
+// has been redacted, but its Markdown is the model's: see [Report.Markdown].
+type Report struct {
+	Summary  string    `json:"summary"`
+	Findings []Finding `json:"findings"`
+	// Unverified findings quote code that is not in the file.
+	Unverified []Finding `json:"unverified"`
+	Skipped    []Skip    `json:"skipped"`
+	// Incomplete means that a request failed. Its files are among Skipped.
+	Incomplete bool          `json:"incomplete"`
+	Reviewed   int           `json:"files_reviewed"`
+	Model      string        `json:"model,omitempty"`
+	FilesRead  []string      `json:"files_read"`
+	Redactions int           `json:"redactions"`
+	Notes      []string      `json:"notes"`
+	Usage      consult.Usage `json:"usage"`
+}
+
+// A Finding is one problem. Unless it is unverified, Quote is the text of the
+// lines from Line to EndLine.
+type Finding struct {
+	Path       string   `json:"path"`
+	Line       int      `json:"line"` // 0 for a file as a whole
+	EndLine    int      `json:"end_line"`
+	Place      Place    `json:"place"`
+	Quote      string   `json:"quote"`
+	Severity   Severity `json:"severity"`
+	Title      string   `json:"title"`
+	Body       string   `json:"body"`
+	Suggestion string   `json:"suggestion"`
+	Rule       string   `json:"rule"`
+
+	// Replaces is true when Suggestion can stand for the quoted lines as it is.
+	Replaces bool `json:"-"`
+	// Marks identify the quoted lines, however the finding is worded and wherever
+	// the lines move.
+	Marks []string `json:"-"`
+
+	formerly int // for deleted code, the line that it came after
+}
+
+// A Skip is a changed file that Gemini did not review.
+type Skip struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+}
+
+// A Place says where a finding lies in relation to the diff.
+type Place string
+
+// The places of a finding.
+const (
+	InDiff    Place = "diff"    // added lines, or the three around a change
+	Deleted   Place = "deleted" // the line numbers are the old file's
+	Outside   Place = "outside"
+	WholeFile Place = "file"
+	Nowhere   Place = "unverified"
+)
+
+// Who made a finding.
+const (
+	ruleModel      = "gemini"
+	ruleSecret     = "secret"
+	ruleCredential = "credential-file"
+)
+
+// A Severity says how much a finding matters.
+type Severity string
+
+// The severities.
+const (
+	Critical Severity = "critical"
+	High     Severity = "high"
+	Medium   Severity = "medium"
+	Low      Severity = "low"
+)
+
+func severities() []Severity { return []Severity{Critical, High, Medium, Low} }
+
+// rank is 0 for the worst severity.
+func (s Severity) rank() int { return slices.Index(severities(), s) }
+
+// ParseSeverity reads a severity's name.
+func ParseSeverity(name string) (Severity, error) {
+	s := Severity(strings.ToLower(name))
+	if s.rank() < 0 {
+		return "", fmt.Errorf("%q is not a severity: use critical, high, medium or low", name)
+	}
+	return s, nil
+}
+
+// Reaching counts the verified findings that are at least as bad as s.
+func (r *Report) Reaching(s Severity) int {
+	n := 0
+	for _, f := range r.Findings {
+		if f.Severity.rank() <= s.rank() {
+			n++
+		}
+	}
+	return n
+}
+
+// verdict is the report in one sentence. It says "No findings" only of files
+// that were all answered for.
+func (r *Report) verdict() string {
+	var tally []string
+	for _, s := range severities() {
+		if n := len(slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return f.Severity != s })); n > 0 {
+			tally = append(tally, fmt.Sprint(n, " ", s))
+		}
+	}
+	var clauses []string
+	switch {
+	case len(tally) > 0:
+		clauses = append(clauses, fmt.Sprintf("%s (%s)", count(len(r.Findings), "finding"), strings.Join(tally, ", ")))
+	case r.Incomplete:
+	case r.Reviewed == 0 && len(r.Skipped) == 0:
+		return "No changes to review."
+	case r.Reviewed == 0:
+		clauses = append(clauses, "Nothing to review")
+	case len(r.Unverified) > 0:
+		clauses = append(clauses, "No verified findings")
+	default:
+		clauses = append(clauses, "No findings")
+	}
+	if len(r.Unverified) > 0 {
+		clauses = append(clauses, fmt.Sprint(len(r.Unverified), " unverified"))
+	}
+	files := count(r.Reviewed, "file") + " reviewed"
+	if len(r.Skipped) > 0 {
+		files += fmt.Sprintf(", %d skipped", len(r.Skipped))
+	}
+	sentence := strings.Join(append(clauses, files), "; ") + "."
+	if r.Incomplete {
+		return "The review is incomplete: " + sentence
+	}
+	return sentence
+}
+
+// where names a finding's place as path:line.
+func (f Finding) where() string {
+	where := printable(f.Path)
+	if f.Line > 0 {
+		where += fmt.Sprint(":", f.Line)
+	}
+	if f.EndLine > f.Line {
+		where += fmt.Sprint("-", f.EndLine)
+	}
+	return where
+}
+
+// remark qualifies a finding's line numbers, or is empty.
+func (f Finding) remark() string {
+	switch f.Place {
+	case Deleted:
+		return " (deleted code)"
+	case Outside:
+		return " (outside the diff)"
+	}
+	return ""
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

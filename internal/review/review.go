@@ -1,0 +1,223 @@
+// Package review has Gemini review a change. Get a [Change] from [Local],
+// [Proposed] or [Patch], pass it to [Run], and print the [Report].
+//
+// Gemini proposes findings and code places them: each must quote the file that
+// it names, and the quote decides its line.
+package review
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/window"
+)
+
+const (
+	maxChangeBytes = 8 << 20 // of changed lines
+	partsAtOnce    = 8       // leaves room in the service's queue for other callers
+)
+
+// An Asker puts questions to Gemini, as consult.Service does.
+type Asker interface {
+	Ask(context.Context, consult.Question) (consult.Answer, error)
+	Redactor() *redact.Redactor
+	Prewarm()
+}
+
+// Options adjust a review. All may be left empty.
+type Options struct {
+	Focus, Model, Thinking string
+	Progress               func(string) // called from one goroutine at a time
+}
+
+// Run reviews the change, which it uses up. If a request fails, it returns both
+// an incomplete report and the error.
+func Run(ctx context.Context, asker Asker, c *Change, o Options) (*Report, error) {
+	report := &Report{
+		Findings: []Finding{}, Unverified: []Finding{}, Skipped: []Skip{}, FilesRead: []string{},
+		Notes: append([]string{}, c.notes...),
+	}
+	if len(c.files) == 0 {
+		return report, nil
+	}
+	redactor := asker.Redactor()
+	w := c.window(c.rev, redactor)
+	defer w.Close()
+	files, skipped, err := c.sift(ctx, w)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkSize(files); err != nil {
+		return nil, err
+	}
+	report.Skipped = append(report.Skipped, skipped...)
+	if len(files) == 0 {
+		report.Findings = merge(c.credentialFindings(redactor))
+		return report, nil
+	}
+
+	asker.Prewarm()
+	findings, redactions := c.redactAll(redactor, files)
+	findings = append(findings, c.credentialFindings(redactor)...)
+	preface, notes := c.preface(ctx, redactor, o.Focus)
+	report.Redactions, report.Notes = redactions, append(report.Notes, notes...)
+	parts := split(files)
+	outcomes := ask(ctx, asker, w, preface+scope(files, len(parts)), parts, o)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+
+	p := placer{files, w, redactor}
+	var summaries []string
+	for _, out := range outcomes {
+		report.absorb(out.answer)
+		summaries = addNew(summaries, strings.TrimSpace(p.clean(out.reply.Summary)))
+		for _, claim := range out.reply.Findings {
+			findings = append(findings, p.place(ctx, claim))
+		}
+	}
+	report.Summary = strings.Join(summaries, "\n\n")
+	for _, f := range merge(findings) {
+		if f.Place == Nowhere {
+			report.Unverified = append(report.Unverified, f)
+		} else {
+			report.Findings = append(report.Findings, f)
+		}
+	}
+	return report, report.account(parts, outcomes, p.clean)
+}
+
+func checkSize(files []*file) error {
+	total := 0
+	for _, f := range files {
+		_, size := f.changedSize()
+		total += size
+	}
+	if total > maxChangeBytes {
+		return hinted{
+			fmt.Sprintf("the change has %.1f MB of changed lines, and a review takes %d MB", float64(total)/(1<<20), maxChangeBytes>>20),
+			"name the paths to review, or list bulky files in .geminiignore",
+		}
+	}
+	return nil
+}
+
+// An outcome is what came of one part.
+type outcome struct {
+	answer consult.Answer
+	reply  reply
+	err    error
+}
+
+// ask sends the parts side by side. One that fails does not stop the others.
+func ask(ctx context.Context, asker Asker, w *window.Window, preface string, parts []*part, o Options) []outcome {
+	var mu sync.Mutex
+	done := 0
+	progress := func(finished int, detail string) {
+		mu.Lock()
+		defer mu.Unlock()
+		done += finished
+		message := "reviewing"
+		if len(parts) > 1 {
+			message += fmt.Sprintf(", %d of %d parts done", done, len(parts))
+		}
+		if o.Progress != nil {
+			o.Progress(strings.TrimSuffix(message+": "+oneLine(detail), ": "))
+		}
+	}
+	progress(0, "")
+
+	outcomes := make([]outcome, len(parts))
+	var g errgroup.Group
+	g.SetLimit(partsAtOnce)
+	for i, part := range parts {
+		g.Go(func() error {
+			defer progress(1, "")
+			out := &outcomes[i]
+			out.answer, out.err = asker.Ask(ctx, consult.Question{
+				Instructions: instructions, Text: preface + "# The change\n" + string(part.text),
+				Model: o.Model, Thinking: o.Thinking, Window: w,
+				Progress: func(detail string) { progress(0, detail) },
+				FollowUp: func(answer string) string {
+					if _, err := readReply(answer); err != nil {
+						return fmt.Sprintf(askAgain, err)
+					}
+					return ""
+				},
+			})
+			if out.err == nil {
+				var err error
+				if out.reply, err = readReply(out.answer.Text); err != nil {
+					out.err = &consult.Fault{
+						Kind: "unreadable_reply", Message: "Gemini's answer could not be read, twice: " + err.Error(),
+						Hint: "run the review again, or try another model",
+					}
+				}
+			}
+			return nil
+		})
+	}
+	_ = g.Wait() // failures are in the outcomes
+	return outcomes
+}
+
+func (r *Report) absorb(a consult.Answer) {
+	r.Model = cmp.Or(r.Model, a.Model)
+	r.Usage.Add(a.Usage)
+	r.Redactions += a.Redactions
+	r.FilesRead = addNew(r.FilesRead, a.FilesRead...)
+	r.Notes = addNew(r.Notes, a.Notes...)
+}
+
+// account counts the files that were reviewed in full and lists the others. It
+// returns the first failure.
+func (r *Report) account(parts []*part, outcomes []outcome, clean func(string) string) error {
+	var first error
+	failures := 0
+	failed := map[string]bool{}
+	for i, out := range outcomes {
+		if out.err == nil {
+			continue
+		}
+		first = cmp.Or(first, out.err)
+		failures++
+		r.Notes = addNew(r.Notes, "A request failed: "+oneLine(clean(out.err.Error())))
+		for _, f := range parts[i].files {
+			if !failed[f.path] {
+				failed[f.path] = true
+				r.Skipped = append(r.Skipped, Skip{f.path, "not reviewed in full: its request failed"})
+			}
+		}
+	}
+	reviewed := map[string]bool{}
+	for _, part := range parts {
+		for _, f := range part.files {
+			if !failed[f.path] && !f.nameOnly {
+				reviewed[f.path] = true
+			}
+		}
+	}
+	r.Reviewed, r.Incomplete = len(reviewed), first != nil
+	if failures > 0 && len(parts) > 1 {
+		return fmt.Errorf("%d of %d parts failed: %w", failures, len(parts), first)
+	}
+	return first
+}
+
+// addNew appends the items that are neither empty nor there already.
+func addNew(list []string, items ...string) []string {
+	for _, item := range items {
+		if item != "" && !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}

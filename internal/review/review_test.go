@@ -1,0 +1,198 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
+)
+
+func local(t testing.TB, repo *rt.Repo, s Selection) *Change {
+	t.Helper()
+	c, err := Local(t.Context(), repo.Dir, s)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func patch(t testing.TB, root, text string) *Change {
+	t.Helper()
+	c, err := Patch(root, strings.NewReader(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func run(t testing.TB, model *rt.Model, c *Change) *Report {
+	t.Helper()
+	report, err := Run(t.Context(), model, c, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return report
+}
+
+// sent returns what Gemini is shown of a change.
+func sent(t testing.TB, c *Change) string {
+	t.Helper()
+	model := rt.Saying()
+	run(t, model, c)
+	return model.Sent()
+}
+
+func has(t testing.TB, text string, wanted ...string) {
+	t.Helper()
+	for _, want := range wanted {
+		if !strings.Contains(text, want) {
+			t.Errorf("missing %q in:\n%s", want, Clip(text, 3000))
+		}
+	}
+}
+
+func lacks(t testing.TB, text string, unwanted ...string) {
+	t.Helper()
+	for _, s := range unwanted {
+		if strings.Contains(text, s) {
+			t.Errorf("unwanted %q in:\n%s", s, Clip(text, 3000))
+		}
+	}
+}
+
+// explained is an error with its hint.
+func explained(err error) string {
+	return fmt.Sprintf("%+v", *consult.AsFault(cmp.Or(err, errors.New("no error"))))
+}
+
+// bulk returns a file of about n parts.
+func bulk(n int) string {
+	return strings.Repeat(strings.Repeat("ab ", 300)+"\n", n*100)
+}
+
+func TestAnEmptyDiffMakesNoCall(t *testing.T) {
+	repo := rt.NewRepo(t).Write("a.go", "a\n")
+	repo.Commit("first")
+	repo.Write("a.go", "a\n") // touched, and the same
+	for _, c := range []*Change{local(t, repo, Selection{}), local(t, repo, Selection{Staged: true}), patch(t, repo.Dir, "\n")} {
+		model := rt.Saying()
+		has(t, run(t, model, c).Text(false, 0), "No changes to review.")
+		if model.Started() {
+			t.Error("the CLI was started")
+		}
+	}
+}
+
+func TestAnUnreadableAnswerIsAskedForOnceMore(t *testing.T) {
+	repo := rt.NewRepo(t).Write("a.go", "boom()\n")
+	good := rt.Answer(rt.Bug("a.go", 1, "boom()", "It explodes"))
+	for name, bad := range map[string]string{
+		"prose":          "Looks good to me, no issues!",
+		"cut short":      good[:len(good)-30],
+		"no findings":    "```json\n{\"summary\": \"Fine.\"}\n```",
+		"wrong shape":    "```json\n{\"findings\": [\"a.go is wrong\"]}\n```",
+		"empty findings": "```json\n{\"findings\": [{\"issue\": \"other keys\"}]}\n```",
+	} {
+		t.Run(name, func(t *testing.T) {
+			mended := &rt.Model{Reply: func(prompt string) (string, error) {
+				if strings.Contains(prompt, "could not be read") {
+					return good, nil
+				}
+				return bad, nil
+			}}
+			has(t, run(t, mended, local(t, repo, Selection{})).Text(false, 0), "It explodes")
+
+			stubborn := &rt.Model{Reply: func(string) (string, error) { return bad, nil }}
+			report, err := Run(t.Context(), stubborn, local(t, repo, Selection{}), Options{})
+			if err == nil || !report.Incomplete || len(stubborn.Prompts()) != 2 {
+				t.Fatalf("err = %v after %d prompts", err, len(stubborn.Prompts()))
+			}
+			lacks(t, report.Text(false, 0)+report.Markdown(nil, 0), "No findings", "no issues")
+		})
+	}
+}
+
+func TestLooseAnswersAreRead(t *testing.T) {
+	r, err := readReply(`{"findings": [{"line": "42-44", "severity": "Major", "title": "x", "suggestion": null}, {"line": null, "body": "y"}]}`)
+	if err != nil || r.Findings[0].Line != 42 || r.Findings[0].severity() != High || r.Findings[1].severity() != Medium {
+		t.Errorf("got %+v, %v", r, err)
+	}
+}
+
+func TestPartsRunSideBySideAndOneMayFail(t *testing.T) {
+	repo := rt.NewRepo(t).Write("a.go", bulk(1)+"boom()\n", "b.go", bulk(1), "c.go", bulk(1))
+	var together sync.WaitGroup
+	together.Add(3)
+	overloaded := errors.New("overloaded")
+	model := &rt.Model{Reply: func(prompt string) (string, error) {
+		together.Done()
+		together.Wait()
+		if strings.Contains(prompt, "## b.go") {
+			return "", overloaded
+		}
+		return rt.Answer(rt.Bug("a.go", 1, "boom()", "It explodes")), nil
+	}}
+	var progress string
+	report, err := Run(t.Context(), model, local(t, repo, Selection{}), Options{Progress: func(s string) { progress = s }})
+	if !errors.Is(err, overloaded) {
+		t.Fatalf("err = %v", err)
+	}
+	has(t, report.Text(false, 0), "The review is incomplete: 1 finding (1 high); 2 files reviewed, 1 skipped.", "a.go:101", "b.go: not reviewed in full", "overloaded")
+	has(t, progress, "3 of 3 parts done")
+	for _, prompt := range model.Prompts() {
+		has(t, prompt, "in 3 parts", "- a.go (new)", "- c.go (new)")
+	}
+}
+
+func TestCancellingGivesNoReport(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	model := &rt.Model{Reply: func(string) (string, error) { cancel(); return "", ctx.Err() }}
+	report, err := Run(ctx, model, local(t, rt.NewRepo(t).Write("a.go", "a\n"), Selection{}), Options{})
+	if report != nil || !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v, %v", report, err)
+	}
+}
+
+func TestAnOversizeChangeIsRefusedBeforeAnyCall(t *testing.T) {
+	repo := rt.NewRepo(t).Write("a.go", bulk(50), "b.go", bulk(50))
+	model := rt.Saying()
+	_, err := Run(t.Context(), model, local(t, repo, Selection{}), Options{})
+	has(t, explained(err), "takes 8 MB", "name the paths")
+	if model.Started() {
+		t.Error("the CLI was started")
+	}
+}
+
+func TestGuidanceAndFocusAreSentOnce(t *testing.T) {
+	repo := rt.NewRepo(t).Write("GEMINI.md", "Money is in cents.\n", "CLAUDE.md", "Never panic.\n", "AGENTS.md", "Never panic.\n")
+	repo.Commit("guidance")
+	repo.Write("a.go", "a\n")
+	model := rt.Saying()
+	if _, err := Run(t.Context(), model, local(t, repo, Selection{}), Options{Focus: "rounding"}); err != nil {
+		t.Fatal(err)
+	}
+	has(t, model.Sent(), "> Money is in cents.", "> rounding")
+	if n := strings.Count(model.Sent(), "Never panic."); n != 1 {
+		t.Errorf("the same guidance was sent %d times", n)
+	}
+
+	repo.Write("GEMINI.md", bulk(1))
+	has(t, run(t, model, local(t, repo, Selection{Paths: []string{"a.go"}})).Text(false, 0), "only the first 32 KB was sent")
+}
+
+func BenchmarkRun(b *testing.B) {
+	for _, lines := range []int{5000, 50000} {
+		b.Run(fmt.Sprint(lines, " lines"), func(b *testing.B) {
+			repo := rt.NewRepo(b).WriteChange(lines)
+			for b.Loop() {
+				run(b, rt.Saying(), local(b, repo, Selection{}))
+			}
+		})
+	}
+}

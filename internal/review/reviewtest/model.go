@@ -1,0 +1,83 @@
+package reviewtest
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"sync"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/internal/redact"
+)
+
+// A Claim is a finding as a model writes it.
+type Claim struct {
+	Path       string `json:"path"`
+	Line       int    `json:"line"`
+	Quote      string `json:"quote"`
+	Severity   string `json:"severity"`
+	Title      string `json:"title"`
+	Body       string `json:"body"`
+	Suggestion string `json:"suggestion"`
+}
+
+// Bug returns a claim of high severity.
+func Bug(path string, line int, quote, title string) Claim {
+	return Claim{Path: path, Line: line, Quote: quote, Severity: "high", Title: title, Body: "Details of " + strings.ToLower(title) + "."}
+}
+
+// Answer returns a well-formed answer with the claims.
+func Answer(claims ...Claim) string {
+	list, _ := json.Marshal(append([]Claim{}, claims...)) // strings and ints
+	return "I read the change.\n\n```json\n{\"summary\": \"The change was read.\", \"findings\": " + string(list) + "}\n```\n"
+}
+
+// A Model stands where the service would, and records what it is sent.
+type Model struct {
+	// Reply answers a prompt.
+	Reply func(prompt string) (string, error)
+
+	mu      sync.Mutex
+	prompts []string
+	warmed  bool
+}
+
+// Saying returns a model that always makes the same claims.
+func Saying(claims ...Claim) *Model {
+	return &Model{Reply: func(string) (string, error) { return Answer(claims...), nil }}
+}
+
+// Ask answers the question, and its follow-up if it has one.
+func (m *Model) Ask(_ context.Context, q consult.Question) (consult.Answer, error) {
+	text, err := m.turn(q.Text)
+	if err == nil {
+		if again := q.FollowUp(text); again != "" {
+			text, err = m.turn(again)
+		}
+	}
+	return consult.Answer{Text: text, Model: "scripted"}, err
+}
+
+func (m *Model) turn(prompt string) (string, error) {
+	m.mu.Lock()
+	m.prompts = append(m.prompts, prompt)
+	m.mu.Unlock()
+	return m.Reply(prompt)
+}
+
+var redactor = sync.OnceValue(func() *redact.Redactor { return redact.New() })
+
+// Redactor returns the real redactor.
+func (*Model) Redactor() *redact.Redactor { return redactor() }
+
+// Prewarm notes that a CLI would have been started.
+func (m *Model) Prewarm() { m.warmed = true }
+
+// Started reports whether a CLI would have been started.
+func (m *Model) Started() bool { return m.warmed || len(m.prompts) > 0 }
+
+// Prompts returns what was sent, once the review is over.
+func (m *Model) Prompts() []string { return m.prompts }
+
+// Sent is Prompts as one text.
+func (m *Model) Sent() string { return strings.Join(m.prompts, "\n") }

@@ -1,0 +1,120 @@
+// Package reviewtest helps to test reviews: [NewRepo] makes a real repository,
+// and a [Model] answers in Gemini's place.
+package reviewtest
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// A Repo is a git repository in a temporary folder.
+type Repo struct {
+	Dir string
+	t   testing.TB
+}
+
+// NewRepo returns a repository on the branch main, with no commit.
+func NewRepo(t testing.TB) *Repo {
+	r := &Repo{t.TempDir(), t}
+	r.Git("init", "--quiet", "--initial-branch=main")
+	return r
+}
+
+// Clone returns a clone made with the given options.
+func (r *Repo) Clone(options ...string) *Repo {
+	clone := &Repo{r.t.TempDir(), r.t}
+	clone.Git(append(append([]string{"clone", "--quiet"}, options...), "file://"+filepath.ToSlash(r.Dir), ".")...)
+	return clone
+}
+
+// Try runs git, free of the machine's settings, and returns what it printed.
+func (r *Repo) Try(args ...string) (string, error) {
+	cmd := exec.Command("git", append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com"}, args...)...)
+	cmd.Dir = r.Dir
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull}
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("git %q: %w: %s", args, err, &stderr)
+	}
+	return string(out), err
+}
+
+// Git is Try for a command that must succeed.
+func (r *Repo) Git(args ...string) string {
+	r.t.Helper()
+	out, err := r.Try(args...)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return out
+}
+
+// Write takes pairs of a path and its content.
+func (r *Repo) Write(pairs ...string) *Repo {
+	r.t.Helper()
+	for i := 0; i < len(pairs); i += 2 {
+		path := filepath.Join(r.Dir, pairs[i])
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			r.t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(pairs[i+1]), 0o600); err != nil {
+			r.t.Fatal(err)
+		}
+	}
+	return r
+}
+
+// Commit commits everything and returns the commit's id.
+func (r *Repo) Commit(message string) string {
+	r.t.Helper()
+	r.Git("add", "--all")
+	r.Git("commit", "--quiet", "--allow-empty", "--message", message)
+	return r.ID("HEAD")
+}
+
+// ID returns the object that ref names.
+func (r *Repo) ID(ref string) string { return strings.TrimSpace(r.Git("rev-parse", ref)) }
+
+// Edits replaces lines by number. An empty string deletes the line.
+type Edits map[int]string
+
+// Source returns n distinct lines, from "\tstep(1)" on, after the edits.
+func Source(n int, edits Edits) string {
+	var b strings.Builder
+	for i := 1; i <= n; i++ {
+		if text, edited := edits[i]; !edited {
+			fmt.Fprintf(&b, "\tstep(%d)\n", i)
+		} else if text != "" {
+			b.WriteString(text + "\n")
+		}
+	}
+	return b.String()
+}
+
+// WriteChange commits files of 500 lines and leaves a quarter of each rewritten,
+// so that the uncommitted diff adds and deletes n lines in all.
+func (r *Repo) WriteChange(n int) *Repo {
+	write := func(verb string) {
+		for file := range n / 250 {
+			edits := Edits{}
+			for line := 1; line <= 500; line++ {
+				call := "loadItems"
+				if line%100 < 25 {
+					call = verb
+				}
+				edits[line] = fmt.Sprintf("\ttotal%d, err := cart.%s(ctx, order, %d)", line, call, file)
+			}
+			r.Write(fmt.Sprintf("shop/cart%d.go", file), Source(500, edits))
+		}
+	}
+	write("sumPrices")
+	r.Commit("Add the carts")
+	write("sumCached")
+	return r
+}

@@ -1,0 +1,118 @@
+package review
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+)
+
+// Shares of a finding that are shown. Together they fit a GitHub comment even
+// after defusing; JSON and SARIF are never shortened.
+const (
+	quoteBytes      = 1000
+	bodyBytes       = 8000
+	suggestionBytes = 6000
+)
+
+// Text renders the report for a terminal or a model, in about limit bytes if
+// that is not 0.
+func (r *Report) Text(colour bool, limit int) string {
+	const bold, faint, red, green, yellow, cyan = "1", "2", "1;31", "32", "1;33", "1;36"
+	paint := func(code, text string) string {
+		if !colour {
+			return text
+		}
+		return "\x1b[" + code + "m" + text + "\x1b[0m"
+	}
+	finding := func(f Finding) string {
+		code := [...]string{red, red, yellow, cyan}[f.Severity.rank()]
+		text := fmt.Sprintf("\n%s%s: %s: %s\n", paint(bold, f.where()), f.remark(), paint(code, string(f.Severity)), paint(bold, f.Title))
+		if f.Quote != "" {
+			text += indent(paint(faint, "  | "), Clip(f.Quote, quoteBytes))
+		}
+		if f.Body != "" {
+			text += indent("  ", Clip(f.Body, bodyBytes))
+		}
+		if f.Suggestion != "" {
+			text += "  Suggestion:\n" + indent(paint(green, "  + "), Clip(f.Suggestion, suggestionBytes))
+		}
+		return text
+	}
+
+	p := page{limit: limit}
+	p.add("", "", paint(bold, r.verdict())+"\n")
+	if r.Summary != "" {
+		p.add("", "", "\n"+Clip(r.Summary, bodyBytes)+"\n")
+	}
+	p.add("\n", "", each(r.Notes, func(note string) string { return paint(yellow, "note:") + " " + oneLine(consult.Plain(note)) + "\n" })...)
+	p.add("", "", each(r.Findings, finding)...)
+	p.add("\n"+paint(bold, unverifiedHeading)+"\n", "", each(r.Unverified, finding)...)
+	p.add("\n"+paint(bold, "Skipped")+"\n", "", each(r.Skipped, func(s Skip) string {
+		return fmt.Sprintf("  %s: %s\n", printable(s.Path), s.Reason)
+	})...)
+	return Inert(p.String())
+}
+
+const unverifiedHeading = "Unverified: the quoted code is not in the file"
+
+// JSON renders the report for a program.
+func (r *Report) JSON() (string, error) { return encode(r) }
+
+func encode(v any) (string, error) {
+	var b strings.Builder
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(v)
+	// The same string to a parser, and no command to GitHub Actions.
+	return strings.ReplaceAll(b.String(), "##[", `#\u0023[`), err
+}
+
+// A page takes entries whole for as long as they fit, and counts the rest.
+type page struct {
+	text           strings.Builder
+	limit, omitted int
+}
+
+// add writes the entries between an opening and a closing, or nothing if there are none.
+func (p *page) add(opening, closing string, entries ...string) {
+	opened := false
+	for _, entry := range entries {
+		if p.limit > 0 && p.text.Len()+len(opening)+len(entry)+len(closing) > p.limit {
+			p.omitted++
+			continue
+		}
+		p.text.WriteString(opening + entry)
+		opening, opened = "", true
+	}
+	if opened {
+		p.text.WriteString(closing)
+	}
+}
+
+func (p *page) String() string {
+	if p.omitted == 0 {
+		return p.text.String()
+	}
+	return fmt.Sprintf("%s\nThere was no room for %d more of these entries. `gemini-consult review` prints them all.\n", &p.text, p.omitted)
+}
+
+func each[T any](items []T, render func(T) string) []string {
+	entries := make([]string, len(items))
+	for i, item := range items {
+		entries[i] = render(item)
+	}
+	return entries
+}
+
+// Message is the finding as plain text, for a place that shows its location itself.
+func (f Finding) Message() string {
+	text := cmp.Or(f.Body, f.Title)
+	if f.Suggestion != "" {
+		text += "\n\nSuggestion:\n" + f.Suggestion
+	}
+	return text
+}
