@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 // Clear erases conversations, leaving no trace of their text in the store's
@@ -54,13 +55,17 @@ func (c *conn) scrub() error {
 	if err := c.exec(`VACUUM`); err != nil {
 		return err
 	}
-	return c.each(func(rows *sql.Rows) error {
-		var busy, pages, moved int
-		if err := rows.Scan(&busy, &pages, &moved); err != nil || busy == 0 {
+	var busy, pages, moved int
+	scan := func(rows *sql.Rows) error { return rows.Scan(&busy, &pages, &moved) }
+	for deadline := time.Now().Add(busyTimeout); ; time.Sleep(5 * time.Millisecond) {
+		if err := c.each(scan, `PRAGMA wal_checkpoint(TRUNCATE)`); err != nil || busy == 0 {
 			return err
 		}
-		return errReading
-	}, `PRAGMA wal_checkpoint(TRUNCATE)`)
+		// SQLite waits for readers and writers, but answers -1 at once to another checkpoint.
+		if pages != -1 || time.Now().After(deadline) {
+			return errReading
+		}
+	}
 }
 
 // noteDamagedCopies names the files that clearing leaves alone.

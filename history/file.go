@@ -22,6 +22,9 @@ const schemaVersion = 1
 //go:embed migrations/*.sql
 var migrations embed.FS
 
+// busyTimeout is the longest wait for another process.
+const busyTimeout = 5 * time.Second
+
 // damagedMark joins the store's name and a time in the name of a damaged copy.
 const damagedMark = ".damaged-"
 
@@ -55,7 +58,8 @@ func (s *Store) connect() (err error) {
 		return err
 	}
 	s.unmoved() // on Windows, a FileInfo learns its file's identity when first compared
-	if s.conn, err = dial("file:" + url.PathEscape(s.path) + "?_busy_timeout=5000"); err != nil {
+	dsn := fmt.Sprintf("file:%s?_busy_timeout=%d", url.PathEscape(s.path), busyTimeout.Milliseconds())
+	if s.conn, err = dial(dsn); err != nil {
 		return err
 	}
 	return s.conn.setUp()
