@@ -1,0 +1,91 @@
+package httpmode
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/gin-gonic/gin"
+	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+)
+
+const (
+	shortestSecret = 32
+	longestSubject = 128
+	secretHint     = "set GEMINI_AUTH_SECRET_KEY, for example to the output of `openssl rand -hex 32`"
+)
+
+// Token returns a JWT that lets subject use the servers that have secret.
+// Each subject has a history of its own.
+func Token(secret, subject string, lifetime time.Duration) (string, error) {
+	if err := checkSecret(secret); err != nil {
+		return "", err
+	}
+	if err := checkSubject(subject); err != nil {
+		return "", err
+	}
+	if lifetime < time.Second {
+		return "", errors.New("a token must last at least a second")
+	}
+	now := time.Now()
+	return jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.RegisteredClaims{
+		Subject:   subject,
+		IssuedAt:  jwt.NewNumericDate(now),
+		ExpiresAt: jwt.NewNumericDate(now.Add(lifetime)),
+	}).SignedString([]byte(secret))
+}
+
+func checkSecret(secret string) error {
+	if utf8.RuneCountInString(secret) < shortestSecret {
+		return hinted{fmt.Errorf("tokens need a secret of at least %d characters", shortestSecret), secretHint}
+	}
+	return nil
+}
+
+func checkSubject(subject string) error {
+	if strings.TrimSpace(subject) == "" || len(subject) > longestSubject ||
+		!utf8.ValidString(subject) || strings.ContainsFunc(subject, unicode.IsControl) {
+		return fmt.Errorf("a token's subject must be one line of 1 to %d bytes", longestSubject)
+	}
+	return nil
+}
+
+type subjectKey struct{}
+
+// subjectOf is "" for a request without a valid token.
+func subjectOf(c *gin.Context) string { return c.GetString(subjectKey{}) }
+
+// authenticate hands each request to its token's subject. Only /health may go without.
+func authenticate(secret string) gin.HandlerFunc {
+	parser := jwt.NewParser(jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Alg()}), jwt.WithExpirationRequired())
+	key := jwt.Keyfunc(func(*jwt.Token) (any, error) { return []byte(secret), nil })
+	verify := func(header string) (string, error) {
+		scheme, token, _ := strings.Cut(header, " ")
+		if !strings.EqualFold(scheme, "Bearer") {
+			return "", errors.New("this server needs a token")
+		}
+		var claims jwt.RegisteredClaims
+		switch _, err := parser.ParseWithClaims(strings.TrimSpace(token), &claims, key); {
+		case errors.Is(err, jwt.ErrTokenExpired):
+			return "", errors.New("the token has expired")
+		case err != nil:
+			return "", errors.New("the token is not valid for this server")
+		}
+		return claims.Subject, checkSubject(claims.Subject)
+	}
+	return func(c *gin.Context) {
+		switch subject, err := verify(c.GetHeader("Authorization")); {
+		case err == nil:
+			c.Set(subjectKey{}, subject)
+			c.Request = c.Request.WithContext(consult.WithOwner(c.Request.Context(), subject))
+		case c.FullPath() != healthPath:
+			c.Header("WWW-Authenticate", `Bearer realm="gemini-consult"`)
+			refuse(c, "unauthorized", err.Error(), "send \"Authorization: Bearer TOKEN\", with a token from `gemini-consult token NAME`")
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package httpmode
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/gin-gonic/gin"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	maxBody  = 8 << 20 // the 2 MB of text that a request may hold, grown by JSON's escapes
+	maxDepth = 32
+)
+
+// checkHost stops a web page that has pointed its own name at 127.0.0.1.
+func checkHost(c *gin.Context) {
+	if !namesLoopback(&url.URL{Host: c.Request.Host}) {
+		refuse(c, "forbidden", "the Host header does not name this machine", "call the server as localhost or 127.0.0.1")
+	}
+}
+
+// checkOrigin stops web pages, those of other local servers too.
+func checkOrigin(c *gin.Context) {
+	own := &url.URL{Host: c.Request.Host}
+	for _, header := range c.Request.Header.Values("Origin") {
+		origin, err := url.Parse(header)
+		if err == nil && origin.Port() == own.Port() &&
+			(strings.EqualFold(origin.Host, own.Host) || namesLoopback(origin) && namesLoopback(own)) {
+			continue
+		}
+		refuse(c, "forbidden", "requests from other sites' pages are refused", "call the server from a program, with no Origin header")
+		return
+	}
+}
+
+func namesLoopback(u *url.URL) bool {
+	return strings.EqualFold(u.Hostname(), "localhost") || net.ParseIP(u.Hostname()).IsLoopback()
+}
+
+// readBody returns the request's body, as UTF-8, or refuses the request.
+func readBody(c *gin.Context) ([]byte, bool) {
+	bare := c.Request.ContentLength == 0 && c.ContentType() == ""
+	if !bare && !strings.EqualFold(c.ContentType(), "application/json") {
+		refuse(c, "not_json", "the body must be JSON", `add the header "Content-Type: application/json"`)
+		return nil, false
+	}
+	body, err := readText(c)
+	var tooLarge *http.MaxBytesError
+	switch {
+	case errors.As(err, &tooLarge):
+		refuse(c, "too_large", fmt.Sprintf("the body is larger than %d MB", maxBody>>20), "send less text, or name files in `files`")
+	case err != nil:
+		refuse(c, "invalid_argument", "the body could not be read to its end", "send the request again")
+	case !utf8.Valid(body):
+		refuse(c, "invalid_argument", "the body is not UTF-8", "encode the JSON as UTF-8")
+	case nestsTooDeep(body):
+		refuse(c, "invalid_argument", fmt.Sprintf("the body is nested more than %d deep", maxDepth), "GET /mcp/tools lists the arguments")
+	default:
+		return body, true
+	}
+	return nil, false
+}
+
+func readText(c *gin.Context) ([]byte, error) {
+	if c.Request.ContentLength > maxBody {
+		return nil, &http.MaxBytesError{Limit: maxBody}
+	}
+	// Windows saves the file behind `curl -d @file` with a byte order mark.
+	return io.ReadAll(transform.NewReader(http.MaxBytesReader(c.Writer, c.Request.Body, maxBody), unicode.BOMOverride(transform.Nop)))
+}
+
+// nestsTooDeep looks before any decoder does, since those spend memory on each level.
+func nestsTooDeep(body []byte) bool {
+	depth, inString := 0, false
+	for i := 0; i < len(body) && depth <= maxDepth; i++ {
+		switch b := body[i]; {
+		case b == '"':
+			inString = !inString
+		case inString:
+			if b == '\\' {
+				i++
+			}
+		case b == '{' || b == '[':
+			depth++
+		case b == '}' || b == ']':
+			depth--
+		}
+	}
+	return depth > maxDepth
+}

@@ -1,0 +1,92 @@
+package httpmode
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/gin-gonic/gin"
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+	_ "github.com/geminiconsult/gemini-consult/httpmode/internal/ginmode" // must run before gin's init
+)
+
+const (
+	healthPath = "/health"
+	routesHint = "the routes are GET /health, GET /mcp/tools, POST /mcp/tools/NAME, and POST /mcp for MCP clients"
+)
+
+type routes struct {
+	backend Backend
+	Options
+}
+
+func newRouter(backend Backend, options Options, loopback bool) http.Handler {
+	r := routes{backend, options}
+	router := gin.New()
+	router.HandleMethodNotAllowed = true
+	router.RedirectTrailingSlash = false // gin would redirect before the guards run
+
+	// Gin's own report of a panic would log the request's headers.
+	router.Use(gin.CustomRecoveryWithWriter(nil, func(c *gin.Context, cause any) {
+		refuse(c, "internal", fmt.Sprintf("the server failed: %v", cause), "please report this as a bug")
+	}))
+	if loopback {
+		router.Use(checkHost)
+	}
+	router.Use(checkOrigin)
+	if options.Secret != "" {
+		router.Use(authenticate(options.Secret))
+	}
+
+	router.Match([]string{http.MethodGet, http.MethodHead}, healthPath, r.health)
+	router.GET("/mcp/tools", r.listTools)
+	router.POST("/mcp/tools/:name", r.callTool)
+	transport := newTransport(backend.MCP())
+	for _, path := range []string{"/mcp", "/mcp/", "/"} {
+		router.POST(path, transport.post)
+		router.DELETE(path, transport.endSession)
+	}
+	router.NoRoute(func(c *gin.Context) { refuse(c, "not_found", "there is no such route", routesHint) })
+	router.NoMethod(func(c *gin.Context) {
+		refuse(c, "method_not_allowed", "this route takes "+c.Writer.Header().Get("Allow"), routesHint)
+	})
+	return router
+}
+
+func (r routes) health(c *gin.Context) {
+	body := struct {
+		Status  string         `json:"status"`
+		Server  string         `json:"server"`
+		Version string         `json:"version"`
+		Error   *consult.Fault `json:"error,omitempty"`
+	}{"healthy", "gemini-consult", r.Version, r.backend.Health(c.Request.Context())}
+	if body.Error == nil {
+		c.JSON(http.StatusOK, body)
+		return
+	}
+	body.Status = "degraded"
+	if r.Secret != "" && subjectOf(c) == "" {
+		// The message and the hint may name this machine's paths.
+		body.Error = &consult.Fault{Kind: body.Error.Kind, Message: "the server cannot consult Gemini", Hint: "send a token to see why"}
+	}
+	c.JSON(http.StatusServiceUnavailable, body)
+}
+
+func (r routes) listTools(c *gin.Context) {
+	c.JSON(http.StatusOK, struct {
+		Tools []mcp.Tool `json:"tools"`
+	}{r.backend.Tools()})
+}
+
+func (r routes) callTool(c *gin.Context) {
+	args, ok := readBody(c)
+	if !ok {
+		return
+	}
+	if len(args) == 0 {
+		args = []byte("{}")
+	}
+	result, fault := r.backend.Call(c.Request.Context(), c.Param("name"), args)
+	respond(c, result, fault)
+}
