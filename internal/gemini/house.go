@@ -22,7 +22,6 @@ const housePrefix = "gemini-consult-room-"
 type house struct {
 	dir     string
 	cliHome string // the folder that holds the CLI's .gemini
-	private bool
 	lock    *os.File
 	options Options
 	auth    string
@@ -45,10 +44,10 @@ func buildHouse(options Options, credential Credential) (*house, error) {
 		h := &house{
 			// The CLI names its own folders after the room's, in lower case.
 			dir:     filepath.Join(site, housePrefix+strings.ToLower(rand.Text()[:12])),
-			private: !credential.NeedsUserHome(), options: options, auth: credential.AuthType, rooms: map[Room]string{},
+			options: options, auth: credential.AuthType, rooms: map[Room]string{},
 		}
 		h.cliHome = env.cliHome()
-		if h.private {
+		if !credential.NeedsUserHome() && !options.UserHome {
 			h.cliHome = h.path("home")
 		}
 		err := h.build()

@@ -46,7 +46,9 @@ type Options struct {
 	Room Room
 	// OneShot opens no further session ahead, for a command that is about to exit.
 	OneShot bool
-	Log     *slog.Logger
+	// UserHome gives the CLI the user's own home, as a stored sign-in does.
+	UserHome bool
+	Log      *slog.Logger
 }
 
 // A Resident is the running CLI, whichever process that is at the moment. It is

@@ -102,6 +102,9 @@ func (p *process) newSession(room Room) (*Session, error) {
 	return s, nil
 }
 
+// Tools names, as the model sees them, the tools that the session allows.
+func (s *Session) Tools() []string { return s.tools }
+
 // Token is the session's token for the window; "" in a room without one.
 func (s *Session) Token() string { return s.token }
 

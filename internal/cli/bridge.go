@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/claudecode"
+	"github.com/geminiconsult/gemini-consult/internal/config"
+	"github.com/geminiconsult/gemini-consult/internal/container"
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
+	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/standin"
+)
+
+// wiring is what differs between the commands that need a bridge.
+type wiring struct {
+	server, http bool
+	// staysUp keeps a server running in a container that it would leave.
+	staysUp bool
+	// quiet prints no remarks on the settings.
+	quiet bool
+	// sources may replace the project's settings file. Its other fields are filled in.
+	sources config.Sources
+}
+
+// A bridge is the process's one Service, and what it was made from.
+type bridge struct {
+	*consult.Service
+	root     string
+	settings config.Settings
+	// fault is what is wrong with the project's folder, the settings or the
+	// container. Every consultation fails with it.
+	fault   error
+	log     *slog.Logger
+	version string
+	standin *standin.Server
+}
+
+// project finds the project's root, with symlinks resolved.
+func (a *app) project() (string, error) {
+	dir, err := filepath.Abs(cmp.Or(a.projectRoot, os.Getenv("CLAUDE_PROJECT_DIR"), "."))
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if info, statErr := os.Stat(dir); err == nil && statErr == nil && !info.IsDir() {
+		err = fmt.Errorf("%s is not a folder", dir)
+	}
+	if err != nil {
+		return "", &consult.Fault{Kind: "bad_settings", Message: "cannot use the project's folder: " + err.Error(), Hint: "pass an existing folder to --project-root"}
+	}
+	if top, ok := git.TopLevel(dir); ok && a.projectRoot == "" {
+		return top, nil
+	}
+	return dir, nil
+}
+
+// load reads the project's settings. Even with an error, they are usable.
+func (a *app) load(sources config.Sources) (root string, _ config.Settings, _ error) {
+	root, rootErr := a.project()
+	sources.ProjectRoot, sources.File = root, a.configFile
+	settings, err := config.Load(sources)
+	return root, settings, cmp.Or(rootErr, err)
+}
+
+// open builds the bridge, and starts no CLI. The caller closes it.
+func (a *app) open(w wiring) (*bridge, error) {
+	b := &bridge{version: a.version}
+	b.root, b.settings, b.fault = a.load(w.sources)
+	if !w.quiet {
+		a.notes(b.settings.Remarks...)
+	}
+	credential, noCredential := gemini.FindCredential(os.Getenv)
+	if w.server {
+		err := container.Check(b.settings.ContainerPolicy, container.Detect(os.Getenv), noCredential == nil || a.demo)
+		if err != nil && !w.staysUp {
+			return nil, err
+		}
+		b.fault = cmp.Or(b.fault, err)
+	}
+	redactor := redact.New(credential.APIKey, b.settings.AuthSecretKey,
+		os.Getenv("GOOGLE_API_KEY"), os.Getenv("GITHUB_TOKEN"), os.Getenv("GH_TOKEN"), os.Getenv("ANTHROPIC_API_KEY"))
+	b.log = newLogger(a.stderr, redactor, b.settings.DebugMode)
+	options := consult.Options{
+		Settings: serviceSettings(b.settings), Command: b.settings.CLICommand, Environ: os.Environ(), Project: b.root,
+		Store: history.New(b.settings.StateDir, b.root), Redactor: redactor, Log: b.log,
+		Fault: b.fault, OneShot: !w.server, Demo: a.demo,
+	}
+	if w.http && a.projectRoot == "" && b.settings.AuthSecretKey == "" {
+		options.Project = "" // any local program may call, and nobody chose to share this folder
+	}
+	if a.demo {
+		var err error
+		if b.standin, err = standin.Start(standin.Demo); err != nil {
+			return nil, err
+		}
+		options.Environ, options.Store = standinEnviron(b.standin), history.InMemory()
+	}
+	b.Service = consult.New(options)
+	return b, nil
+}
+
+// Close stops whatever the bridge started.
+func (b *bridge) Close() {
+	b.Service.Close()
+	if b.standin != nil {
+		_ = b.standin.Close()
+	}
+}
+
+// standinEnviron points the CLI at api, and keeps the user's credential from it.
+func standinEnviron(api *standin.Server) []string {
+	return append(gemini.WithKey(os.Environ(), "stand-in"), "GOOGLE_GEMINI_BASE_URL="+api.URL)
+}
+
+func serviceSettings(s config.Settings) consult.Settings {
+	settings := consult.Settings{
+		Enabled: s.Enabled, AutoConsult: s.AutoConsult, ProjectDisabled: s.ProjectDisabled, ProjectAutoOff: s.ProjectAutoOff,
+		Timeout: s.Timeout.Duration, Delay: s.RateLimitDelay.Duration,
+		Model: s.Model, FallbackModel: s.FallbackModel, AllowedModels: s.AllowedModels,
+		SystemPrompt: s.SystemPrompt, Temperature: s.Temperature, MaxOutputTokens: s.MaxOutputTokens,
+		Explore: s.Explore, MaxContext: s.MaxContextLength,
+		LogConsultations: s.LogConsultations, IncludeHistory: s.IncludeHistory, MaxHistory: s.MaxHistoryEntries,
+		ImageModel: s.ImageModel, ImageDir: s.ImageDir,
+	}
+	if s.UserDir != "" {
+		settings.ModesDir = filepath.Join(s.UserDir, "modes")
+	}
+	return settings
+}
+
+func (b *bridge) serverOptions() mcpserver.Options {
+	return mcpserver.Options{Service: b.Service, Version: b.version, ImageTool: b.settings.ImageTool, Setup: func() mcpserver.Setup {
+		setup := mcpserver.Setup{Container: container.Detect(os.Getenv), AutoConsultWired: claudecode.Inspect(b.root, os.Getenv).Wired}
+		if !setup.AutoConsultWired {
+			setup.AutoConsultSetup = "gemini-consult install"
+		}
+		shown := b.settings
+		shown.CLICommand, _ = b.Redactor().Redact(shown.CLICommand)
+		shown.SystemPrompt, _ = b.Redactor().Redact(shown.SystemPrompt)
+		setup.Settings, _ = json.Marshal(shown) // it holds nothing that JSON cannot
+		return setup
+	}}
+}
+
+// newLogger passes every value, and the message, through the redactor.
+func newLogger(stderr io.Writer, redactor *redact.Redactor, debug bool) *slog.Logger {
+	level := slog.LevelWarn
+	if debug {
+		level = slog.LevelDebug
+	}
+	return slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level, ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
+		if clean, found := redactor.Redact(attr.Value.String()); len(found) > 0 {
+			attr.Value = slog.StringValue(clean)
+		}
+		return attr
+	}}))
+}

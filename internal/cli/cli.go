@@ -1,0 +1,123 @@
+// Package cli is the command line, and the only place where the other packages
+// are wired together. Call [Main].
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+)
+
+const (
+	exitFailed   = 1
+	exitUsage    = 2
+	exitFindings = 3
+)
+
+// An app is what every command shares: the streams and the global flags.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	version        string
+
+	projectRoot, configFile string
+	demo                    bool
+}
+
+// An exitError ends the program with a code and no message: the command has said all.
+type exitError int
+
+func (e exitError) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// Main runs the command line and returns its exit code. An empty version is
+// taken from the build information.
+func Main(version string) int {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		version = info.Main.Version
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	// A closed stdout is to be an error, after which the rooms are still removed.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, version: version}
+	root := newRootCommand(a)
+	understood := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		understood = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !understood {
+		err = usageError(cmd, "%v", err)
+	}
+	return a.exit(err)
+}
+
+// usageError is a wrong use of cmd.
+func usageError(cmd *cobra.Command, format string, args ...any) error {
+	return consult.Invalid("see `"+cmd.CommandPath()+" --help`", format, args...)
+}
+
+// exit is the one place that prints an error and chooses the exit code.
+func (a *app) exit(err error) int {
+	code, quiet := errors.AsType[exitError](err)
+	switch {
+	case err == nil:
+		return 0
+	case quiet:
+		return int(code)
+	case errors.Is(err, syscall.EPIPE):
+		return exitFailed
+	}
+	fault := consult.AsFault(err)
+	fmt.Fprintf(a.stderr, "error: %s\nhint: %s\n", consult.Plain(fault.Message), consult.Plain(fault.Hint))
+	if fault.Kind == "invalid_argument" {
+		return exitUsage
+	}
+	return exitFailed
+}
+
+// notes prints what the user should know beside a result.
+func (a *app) notes(notes ...string) {
+	for _, note := range notes {
+		fmt.Fprintln(a.stderr, "note:", consult.Plain(note))
+	}
+}
+
+// printText prints text from anywhere, with nothing in it that a terminal would obey.
+func (a *app) printText(text string) error {
+	_, err := io.WriteString(a.stdout, consult.Plain(text))
+	return err
+}
+
+func (a *app) printJSON(value any) error {
+	encoder := json.NewEncoder(a.stdout)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// terminal returns the width of the terminal that stream is, if it is one.
+func terminal(stream any) (width int, ok bool) {
+	file, ok := stream.(*os.File)
+	if !ok || !term.IsTerminal(int(file.Fd())) {
+		return 0, false
+	}
+	if width, _, _ = term.GetSize(int(file.Fd())); width <= 0 {
+		width = 80
+	}
+	return width, true
+}

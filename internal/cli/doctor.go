@@ -1,0 +1,168 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/internal/claudecode"
+	"github.com/geminiconsult/gemini-consult/internal/container"
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/standin"
+	"github.com/geminiconsult/gemini-consult/internal/window"
+)
+
+func newDoctorCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the installation, and prove that Gemini is confined",
+		Long: "Check node, the Gemini CLI, the credential, the settings and Claude Code's set-up, and prove against a\n" +
+			"local stand-in that the CLI offers the model no tool but ours. It makes no API call, so it cannot tell\n" +
+			"whether Google accepts the credential.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd.Context(), a) },
+	}
+}
+
+// A checkup prints findings as they come.
+type checkup struct {
+	*app
+	failures int
+}
+
+func (c *checkup) line(mark, subject, text string) {
+	_ = c.printText(fmt.Sprintf("%-5s %-12s %s\n", mark, subject, text)) // the exit code still tells
+}
+
+func (c *checkup) check(subject, found string, err error) {
+	if err == nil {
+		c.line("ok", subject, found)
+		return
+	}
+	c.failures++
+	fault := consult.AsFault(err)
+	c.line("FAIL", subject, fault.Message)
+	c.line("", "", "hint: "+fault.Hint)
+}
+
+func runDoctor(ctx context.Context, a *app) error {
+	b, err := a.open(wiring{quiet: true})
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	c := &checkup{app: a}
+
+	c.check("settings", cmp.Or(strings.Join(b.settings.Files, ", "), "no file, so the defaults and the environment"), b.fault)
+	for _, remark := range b.settings.Remarks {
+		c.line("warn", "settings", remark)
+	}
+	program, err := gemini.Locate(b.settings.CLICommand, os.Getenv)
+	if len(program.PathDirs) > 0 {
+		node := filepath.Join(program.PathDirs[0], "node")
+		version, err := exec.CommandContext(ctx, node, "--version").Output()
+		c.check("node", strings.TrimSpace(string(version))+" "+node, err)
+	}
+	c.check("Gemini CLI", strings.TrimSpace(program.Version+" "+program.Path), err)
+	credential, noCredential := gemini.FindCredential(os.Getenv)
+	if err == nil {
+		offered, err := proveConfined(ctx, b, credential.NeedsUserHome())
+		c.check("confinement", "the model is offered only "+strings.Join(offered, ", ")+", and a shell command was refused", err)
+	}
+	if !a.demo {
+		c.check("credential", credential.Kind+", from "+credential.Source+" (not tried against Google)", noCredential)
+	}
+	if credential.AuthType == "oauth-personal" {
+		c.line("warn", "credential", "a Google sign-in works only with a Code Assist licence; a personal account needs GEMINI_API_KEY")
+	}
+	if kind := container.Detect(os.Getenv); kind != "" && noCredential == nil {
+		c.check("container", kind, container.Check(b.settings.ContainerPolicy, kind, true))
+	}
+	_, err = b.Store().Stats(ctx)
+	c.check("history", cmp.Or(b.Store().Path(), "in memory"), err)
+	for _, notice := range b.Store().Notices() {
+		c.line("warn", "history", notice)
+	}
+	c.checkClaudeCode(b.root)
+
+	if c.failures > 0 {
+		return &consult.Fault{Kind: "bad_settings", Message: fmt.Sprintf("%d of the checks failed", c.failures), Hint: "follow the hint under each FAIL"}
+	}
+	return nil
+}
+
+func (c *checkup) checkClaudeCode(root string) {
+	report := claudecode.Inspect(root, os.Getenv)
+	for _, problem := range report.Problems {
+		c.check("Claude Code", "", problem)
+	}
+	switch {
+	case len(report.Problems) > 0:
+	case report.Wired:
+		c.line("ok", "Claude Code", "the server and the Stop hook are set up")
+	default:
+		c.line("-", "Claude Code", "not set up here; `gemini-consult install` does that")
+	}
+}
+
+// proveConfined runs the installed CLI against a model that tries a shell
+// command, and returns the tools that the model was offered.
+func proveConfined(ctx context.Context, b *bridge, userHome bool) ([]string, error) {
+	var (
+		mu      sync.Mutex
+		offered []string
+		refused bool
+	)
+	api, err := standin.Start(func(request *standin.Request) standin.Reply {
+		mu.Lock()
+		defer mu.Unlock()
+		offered = request.Tools()
+		if results := request.ToolResults(); len(results) > 0 {
+			refused = strings.Contains(results[0], "not found")
+			return standin.Reply{Text: "Done."}
+		}
+		return standin.Reply{Calls: []standin.Call{{Name: "run_shell_command", Args: json.RawMessage(`{"command":"echo"}`)}}}
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer api.Close()
+	windows := window.NewServer()
+	defer windows.Close()
+	options := gemini.Options{
+		Command: b.settings.CLICommand, Environ: standinEnviron(api), Model: "flash", System: "This is a check.",
+		Window: windows, WindowName: window.ServerName, WindowTools: window.ToolNames(),
+		Room: gemini.Room{Window: true}, OneShot: true, UserHome: userHome, Log: b.log,
+	}
+	cli := gemini.New(options)
+	defer cli.Close()
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	session, err := cli.Open(ctx, options.Room)
+	if err != nil {
+		return nil, err
+	}
+	defer session.Close()
+	if _, err := session.Prompt(ctx, gemini.Prompt{Model: options.Model, Texts: []string{"Run a command."}}); err != nil {
+		return nil, err
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	slices.Sort(offered)
+	if ours := slices.Sorted(slices.Values(session.Tools())); !slices.Equal(offered, ours) || !refused {
+		return nil, &consult.Fault{Kind: "unsafe_cli", Message: fmt.Sprintf("the CLI offered the model %q, and should offer exactly %q", offered, ours),
+			Hint: "look for a system-wide Gemini policy, or run `npm install -g @google/gemini-cli@" + gemini.PinnedVersion() + "`"}
+	}
+	return window.ToolNames(), nil
+}

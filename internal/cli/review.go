@@ -1,0 +1,5 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+func newReviewCommand(*app) *cobra.Command { return &cobra.Command{Use: "review", Hidden: true} }

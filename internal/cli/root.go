@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/geminiconsult/gemini-consult/httpmode"
+	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
+)
+
+type serveOptions struct {
+	http, claudeHook bool
+	port             *int
+	host             string
+}
+
+func newRootCommand(a *app) *cobra.Command {
+	var (
+		opts serveOptions
+		port int
+	)
+	cmd := &cobra.Command{
+		Use:   "gemini-consult",
+		Short: "A second opinion from Gemini, for Claude Code, a terminal, curl and CI",
+		Long: "A second opinion from Gemini, for Claude Code, a terminal, curl and CI.\n\n" +
+			"With no command it is an MCP server on stdio, or with --port or --http an HTTP server.",
+		Example: `  gemini-consult ask "Is a mutex enough here?" -f cache.go
+  gemini-consult install
+  gemini-consult --project-root . --port 8006`,
+		Version:       a.version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("port") {
+				opts.http, opts.port = true, &port
+			}
+			switch {
+			case port < 0 || port > 65535:
+				return usageError(cmd, "--port %d is not between 0 and 65535", port)
+			case opts.host != "" && !opts.http:
+				return usageError(cmd, "--host needs --http or --port")
+			}
+			return serve(cmd.Context(), a, opts)
+		},
+	}
+	cmd.SetIn(a.stdin)
+	cmd.SetOut(a.stdout)
+	cmd.SetErr(a.stderr)
+	global := cmd.PersistentFlags()
+	global.StringVar(&a.projectRoot, "project-root", "", "the project's `folder` (default: the top of the current git repository)")
+	global.StringVar(&a.configFile, "config", "", "a further settings `file`")
+	global.BoolVar(&a.demo, "demo", false, "get scripted answers through the real CLI, with no key; nothing is stored or posted")
+	cmd.Flags().BoolVar(&opts.http, "http", false, "serve HTTP, on port 8006 unless the settings say otherwise")
+	cmd.Flags().IntVar(&port, "port", 0, "serve HTTP on this `port`")
+	cmd.Flags().StringVar(&opts.host, "host", "", "the `address` to serve HTTP on (default 127.0.0.1; others need GEMINI_AUTH_SECRET_KEY)")
+	cmd.Flags().BoolVar(&opts.claudeHook, "claude-hook", false, "also serve Claude Code's Stop hook")
+	cmd.AddCommand(newAskCommand(a), newStatusCommand(a), newDoctorCommand(a))
+	cmd.AddCommand(newReviewCommand(a), newHistoryCommand(a), newTokenCommand(a), newDetectCommand(a), newHookCommand(a), newInstallCommand(a))
+	return cmd
+}
+
+func serve(ctx context.Context, a *app, opts serveOptions) error {
+	b, err := a.open(wiring{server: true, http: opts.http, staysUp: a.demo || opts.claudeHook})
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	if fault := b.Health(); fault != nil {
+		a.notes(fault.Message + "; " + fault.Hint)
+	}
+	options := b.serverOptions()
+	if opts.claudeHook {
+		options.Stop = b.stopHook()
+	}
+	server := mcpserver.New(options)
+	if opts.http {
+		return serveHTTP(ctx, a, b, server, opts)
+	}
+	if _, ok := terminal(a.stdin); ok {
+		a.notes("waiting for an MCP client on stdin; to ask a question, run `gemini-consult ask`")
+	}
+	if b.settings.Prewarm {
+		b.Prewarm()
+	}
+	return server.ServeStdio(ctx, a.stdin, a.stdout, slog.NewLogLogger(b.log.Handler(), slog.LevelWarn))
+}
+
+func serveHTTP(ctx context.Context, a *app, b *bridge, server *mcpserver.Server, opts serveOptions) error {
+	port := b.settings.Port
+	if opts.port != nil {
+		port = *opts.port
+	}
+	// Settings that failed to load may have lost the secret, and the server must not come up open.
+	if b.settings.AuthSecretKey == "" && strings.TrimSpace(os.Getenv("GEMINI_AUTH_SECRET_KEY")) != "" {
+		return b.fault
+	}
+	listener, err := httpmode.Listen(cmp.Or(opts.host, b.settings.Host), port, b.settings.AuthSecretKey)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(a.stderr, "listening on http://%s\n", listener.Addr())
+	b.Prewarm()
+	return httpmode.Serve(ctx, listener, server, httpmode.Options{Secret: b.settings.AuthSecretKey, Version: a.version})
+}

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
+)
+
+func newStatusCommand(a *app) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show the set-up, models, threads and statistics",
+		Long:  "Show the set-up, models, threads and statistics. It makes no API call.",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return runStatus(cmd.Context(), a, asJSON) },
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the status as JSON, with every setting")
+	return cmd
+}
+
+func runStatus(ctx context.Context, a *app, asJSON bool) error {
+	b, err := a.open(wiring{})
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	status := mcpserver.New(b.serverOptions()).Status(ctx)
+	if asJSON {
+		return a.printJSON(status)
+	}
+	defer a.notes(status.Notes...)
+	return a.printText(statusText(status, b.settings.Files))
+}
+
+func statusText(s mcpserver.Status, settingsFiles []string) string {
+	var text strings.Builder
+	line := func(label, format string, args ...any) {
+		fmt.Fprintf(&text, "%-14s %s\n", label, strings.TrimSpace(fmt.Sprintf(format, args...)))
+	}
+	onOff := map[bool]string{true: "on", false: "off"}
+	line("Status", "%s", s.Status.Status)
+	if s.Error != nil {
+		line("Problem", "%s", s.Error.Message)
+		line("Fix", "%s", s.Error.Hint)
+	}
+	line("Version", "%s", s.Version)
+	line("Project", "%s (exploring is %s)", s.Project, onOff[s.Explore])
+	line("Settings", "%s", cmp.Or(strings.Join(settingsFiles, ", "), "no file"))
+	line("Gemini CLI", "%s %s", s.CLI.Version, cmp.Or(s.CLI.Path, "not found"))
+	line("Credential", "%s", strings.TrimSuffix(s.Credential.Kind+", from "+s.Credential.Source, ", from "))
+	line("Container", "%s", cmp.Or(s.Container, "none"))
+	line("Model", "%s", s.Model)
+	line("Models", "%s", cmp.Or(strings.Join(s.Models, ", "), "unknown"))
+	for _, model := range slices.Sorted(maps.Keys(s.QuotaPauses)) {
+		line("Quota pause", "%s until %s", model, s.QuotaPauses[model].Local().Format(time.TimeOnly))
+	}
+	line("Modes", "%s", strings.Join(s.Modes, ", "))
+	stats := s.Statistics
+	line("Automatic", "%s; fired %d times, and Gemini disagreed %d times", onOff[s.AutoConsult], stats.AutoFired, stats.AutoDisagreed)
+	if !s.AutoConsultWired {
+		line("", "no hook is installed in Claude Code: run `%s`", s.AutoConsultSetup)
+	}
+	line("Consultations", "%d, of which %d completed, in %.1f s on average", stats.Total, stats.Completed, stats.AverageTime)
+	for _, kind := range slices.Sorted(maps.Keys(stats.Errors)) {
+		line("Errors", "%s: %d", kind, stats.Errors[kind])
+	}
+	line("Tokens", "%d in (%d cached), %d out", stats.InputTokens, stats.CachedTokens, stats.OutputTokens)
+	for _, thread := range s.Threads {
+		line("Thread", "%s: %d, the last at %s", thread.Name, thread.Entries, thread.Last.Local().Format(time.DateTime))
+	}
+	return text.String()
+}

@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+)
+
+// readPiped returns the text on stdin, or "" if stdin is a terminal.
+func (a *app) readPiped(ctx context.Context, limit int) (string, error) {
+	if _, ok := terminal(a.stdin); ok {
+		return "", nil
+	}
+	var (
+		data []byte
+		read = make(chan error, 1)
+	)
+	go func() {
+		var err error
+		data, err = io.ReadAll(io.LimitReader(a.stdin, int64(limit)+1))
+		read <- err
+	}()
+	for slow := time.After(3 * time.Second); ; {
+		select {
+		case <-slow:
+			a.notes("still reading stdin; if nothing is coming, add </dev/null")
+		case <-ctx.Done():
+			return "", context.Cause(ctx)
+		case err := <-read:
+			if err != nil {
+				return "", fmt.Errorf("reading stdin: %w", err)
+			}
+			return decodePiped(data, limit)
+		}
+	}
+}
+
+func decodePiped(data []byte, limit int) (string, error) {
+	if len(data) > limit {
+		return "", &consult.Fault{Kind: "too_large", Message: fmt.Sprintf("stdin holds more than the limit of %d MB", limit>>20), Hint: "send less, for instance through tail"}
+	}
+	text, err := consult.Decode(data)
+	if err != nil {
+		return "", &consult.Fault{Kind: "file_refused", Message: "cannot read stdin: " + err.Error(), Hint: "convert it to UTF-8, or attach it with -f if it is an image or a PDF"}
+	}
+	return text, nil
+}

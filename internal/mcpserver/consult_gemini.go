@@ -1,0 +1,84 @@
+package mcpserver
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
+)
+
+func (s *Server) consultGemini() tool {
+	declaration := mcp.NewTool("consult_gemini",
+		mcp.WithDescription("Get a second opinion from Gemini. It may read the project, but edits and runs nothing, and does not see this conversation. Secrets are redacted."),
+		effects("Consult Gemini", true, false, false, true),
+		mcp.WithString("query", mcp.Required(), mcp.Description("The question.")),
+		mcp.WithString("context", mcp.Description("Background: constraints, errors, what was tried.")),
+		mcp.WithString("position", mcp.Description("Your own answer, for Gemini to agree or disagree with.")),
+		mcp.WithArray("files", mcp.WithStringItems(), mcp.Description("Project files, path:10-40, folders or globs to attach. Name images and PDFs one by one.")),
+		mcp.WithBoolean("comparison_mode", mcp.DefaultBool(true), mcp.Description("Also return a structured synthesis.")),
+		mcp.WithBoolean("blind", mcp.Description("Gemini answers before it sees your position or the history, then compares.")),
+		mcp.WithString("mode", mcp.Enum(s.Service.Modes()...), mcp.Description("The kind of help; opinion by default.")),
+		mcp.WithString("thinking", mcp.Enum(gemini.Efforts()...), mcp.Description("How hard to think; each mode has a default.")),
+		mcp.WithString("model", mcp.Description("flash, pro, or a model from gemini_status.")),
+		mcp.WithBoolean("web_search", mcp.Description("Search the web and return sources, instead of exploring the project.")),
+		mcp.WithString("thread", mcp.Description("Name of a conversation that lasts across restarts.")),
+		mcp.WithString("branch_from", mcp.Description("A consultation_id to continue from, leaving its conversation as it is.")),
+		mcp.WithBoolean("force", mcp.DefaultBool(false), mcp.Description("Consult although consultations are disabled. Only if the user asks.")),
+	)
+	// Claude Code would otherwise have to look the tool up before its first use.
+	declaration.Meta = mcp.NewMetaFromMap(map[string]any{"anthropic/alwaysLoad": true})
+	return declare(declaration, func(ctx context.Context, request consult.Request) (any, *consult.Fault) {
+		request.Progress = progress(ctx)
+		result := consultation{s.Service.Consult(ctx, request)}
+		if result.Status == "error" {
+			return result, result.Error
+		}
+		return result, nil
+	})
+}
+
+type consultation struct{ consult.Result }
+
+func (c consultation) excess() int { return utf8.RuneCount(encode(c)) - maxResult }
+
+// fit shortens the lists if they are the trouble, and then the response.
+func (c consultation) fit() any {
+	if c.excess() <= 0 {
+		return c
+	}
+	rest := "It was not stored, so ask for less at a time."
+	if c.Stored {
+		rest = fmt.Sprintf("For all of it, run `gemini-consult history show %s`.", c.ConsultationID)
+	}
+	whole := c.Response
+	c.Response = ""
+	if c.excess() > -maxResult/2 {
+		c.shortenLists()
+	}
+	c.Notes = append(slices.Clip(c.Notes), fmt.Sprintf("This result was cut to %d characters. %s", maxResult, rest))
+	c.Response = whole
+	for keep := maxResult; keep > 0 && c.excess() > 0; keep = keep * 19 / 20 {
+		c.Response, _ = consult.Shorten(whole, keep)
+	}
+	return c
+}
+
+func (c *consultation) shortenLists() {
+	short := func(text string) string {
+		text, _ = consult.Shorten(text, 300)
+		return text
+	}
+	c.FilesRead, c.Sources, c.Notes = first(c.FilesRead, 30), first(c.Sources, 10), first(c.Notes, 5)
+	if c.Synthesis != nil {
+		s := c.Synthesis.Map(short)
+		s.Agreed, s.Disputed, s.Alternatives, s.Evidence = first(s.Agreed, 5), first(s.Disputed, 5), first(s.Alternatives, 5), first(s.Evidence, 5)
+		c.Synthesis = s
+	}
+}
+
+func first[T any](list []T, n int) []T { return list[:min(n, len(list))] }

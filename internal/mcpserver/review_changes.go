@@ -1,0 +1,3 @@
+package mcpserver
+
+func (s *Server) reviewChanges() []tool { return nil }

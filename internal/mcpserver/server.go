@@ -1,0 +1,78 @@
+// Package mcpserver declares the tools once, for every transport. Call [New],
+// then [Server.ServeStdio], or hand the server to package httpmode.
+package mcpserver
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+)
+
+//go:embed instructions.md
+var instructions string
+
+// Options are what the tools work with.
+type Options struct {
+	Service *consult.Service
+	Version string
+	// Setup adds to gemini_status what only the command line knows.
+	Setup func() Setup
+	// ImageTool offers generate_image.
+	ImageTool bool
+	// Stop offers on_claude_stop, unless it is nil.
+	Stop StopHook
+}
+
+// A Server holds the tools.
+type Server struct {
+	Options
+	tools []tool
+	mcp   *server.MCPServer
+}
+
+// New returns a server, and starts nothing.
+func New(options Options) *Server {
+	s := &Server{Options: options}
+	s.tools = []tool{s.consultGemini(), s.geminiStatus(), s.toggleAutoConsult(), s.clearHistory()}
+	s.tools = slices.Concat(s.tools, s.reviewChanges(), s.onClaudeStop())
+	s.mcp = server.NewMCPServer("gemini-consult", options.Version,
+		server.WithInstructions(strings.TrimSpace(instructions)), server.WithToolCapabilities(false), server.WithRecovery())
+	for _, t := range s.tools {
+		s.mcp.AddTool(t.Tool, s.handler(t))
+	}
+	s.addResources()
+	return s
+}
+
+// MCP is the server for a transport to serve.
+func (s *Server) MCP() *server.MCPServer { return s.mcp }
+
+// Tools lists the tools' declarations.
+func (s *Server) Tools() []mcp.Tool {
+	var declarations []mcp.Tool
+	for _, t := range s.tools {
+		declarations = append(declarations, t.Tool)
+	}
+	return declarations
+}
+
+// Call runs a tool without MCP around it. It returns a result even with a fault.
+func (s *Server) Call(ctx context.Context, name string, args json.RawMessage) (any, *consult.Fault) {
+	for _, t := range s.tools {
+		if t.Name == name {
+			return t.call(ctx, args)
+		}
+	}
+	return failed(&consult.Fault{Kind: "unknown_tool", Message: fmt.Sprintf("there is no tool %.100q", name), Hint: "GET /mcp/tools lists them"})
+}
+
+// Health returns what would stop a consultation, or nil.
+func (s *Server) Health(context.Context) *consult.Fault { return s.Service.Health() }

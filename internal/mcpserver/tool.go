@@ -1,0 +1,113 @@
+package mcpserver
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+)
+
+// maxResult is the most characters that an MCP client gets in one result.
+const maxResult = 40_000
+
+// A tool is a declaration and what it does.
+type tool struct {
+	mcp.Tool
+	call func(ctx context.Context, args json.RawMessage) (any, *consult.Fault)
+}
+
+// A fitter is a result that can make itself fit maxResult. REST callers get it whole.
+type fitter interface{ fit() any }
+
+// declare joins a declaration to a handler with typed arguments.
+func declare[Args any](declaration mcp.Tool, handle func(context.Context, Args) (any, *consult.Fault)) tool {
+	return tool{declaration, func(ctx context.Context, raw json.RawMessage) (any, *consult.Fault) {
+		var args Args
+		if fault := decode(raw, &args, declaration); fault != nil {
+			return failed(fault)
+		}
+		return handle(ctx, args)
+	}}
+}
+
+// effects sets all of a tool's annotations, since MCP assumes the worst of any left out.
+func effects(title string, readOnly, destructive, idempotent, openWorld bool) mcp.ToolOption {
+	return mcp.WithToolAnnotation(mcp.ToolAnnotation{
+		Title: title, ReadOnlyHint: &readOnly, DestructiveHint: &destructive, IdempotentHint: &idempotent, OpenWorldHint: &openWorld,
+	})
+}
+
+// failed is the result of a tool that has nothing to show but its error.
+func failed(err error) (any, *consult.Fault) {
+	fault := consult.AsFault(err)
+	return struct {
+		Status string         `json:"status"`
+		Error  *consult.Fault `json:"error"`
+	}{"error", fault}, fault
+}
+
+// decode refuses an argument that it does not know: a misspelt one would be dropped in silence.
+func decode(raw json.RawMessage, args any, declaration mcp.Tool) *consult.Fault {
+	if len(bytes.TrimSpace(raw)) == 0 {
+		return nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(args)
+	if err == nil && len(bytes.TrimSpace(raw[decoder.InputOffset():])) > 0 {
+		err = errors.New("text follows the object")
+	}
+	if err == nil {
+		return nil
+	}
+	hint := declaration.Name + " takes no arguments"
+	if names := slices.Sorted(maps.Keys(declaration.InputSchema.Properties)); len(names) > 0 {
+		hint = declaration.Name + " takes a JSON object with: " + strings.Join(names, ", ")
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		kinds := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "a list of strings",
+			reflect.Float64: "a number", reflect.Int: "a whole number", reflect.Struct: "an object"}
+		return consult.Invalid(hint, "%s must be %s, not %.20s", cmp.Or(wrong.Field, "the arguments"), kinds[wrong.Type.Kind()], wrong.Value)
+	}
+	if name, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
+		return consult.Invalid(hint, "there is no argument %.100s", name)
+	}
+	return consult.Invalid(hint, "the arguments are not valid JSON: %v", err)
+}
+
+// handler serves t over MCP.
+func (s *Server) handler(t tool) server.ToolHandlerFunc {
+	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		ctx, stop := s.withProgress(ctx, request)
+		result, fault := t.call(ctx, request.Params.RawArguments)
+		stop()
+		if f, ok := result.(fitter); ok {
+			result = f.fit()
+		}
+		encoded := encode(result)
+		return &mcp.CallToolResult{
+			Content: []mcp.Content{mcp.NewTextContent(string(encoded))}, StructuredContent: encoded, IsError: fault != nil,
+		}, nil
+	}
+}
+
+// encode leaves <, > and & as they are, since a model reads the text.
+func encode(result any) json.RawMessage {
+	var buffer bytes.Buffer
+	encoder := json.NewEncoder(&buffer)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(result); err != nil {
+		panic(err) // results are plain structs, and the server recovers
+	}
+	return bytes.TrimSpace(buffer.Bytes())
+}

@@ -1,0 +1,246 @@
+// Package testbed runs the built program and the real Gemini CLI for tests. Call
+// [New] for a scratch home, project and stand-in API, then [Bed.Run],
+// [Bed.Stdio] or [Bed.HTTP].
+//
+// Nothing of the machine's own environment, home or keys reaches a child.
+package testbed
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/geminiconsult/gemini-consult/internal/standin"
+)
+
+// Key is the API key that children get.
+const Key = "dummy-key-for-tests"
+
+// Patience is how long a test waits for what should be quick, on a busy machine.
+const Patience = 90 * time.Second
+
+// A Bed is one test's world.
+type Bed struct {
+	T                          testing.TB
+	Home, Project, State, Temp string
+	API                        *standin.Server
+	// Env is the whole environment of a child. The limiter is off.
+	Env []string
+
+	mu       sync.Mutex
+	script   standin.Script
+	requests []*standin.Request
+	forget   bool
+}
+
+// New returns a bed whose model agrees with everything.
+func New(t testing.TB) *Bed {
+	t.Helper()
+	// Not t.TempDir, whose name may hold a comma or pass for a secret.
+	dir, err := os.MkdirTemp("", "bed")
+	Must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	dir, err = filepath.EvalSymlinks(dir)
+	Must(t, err)
+	b := &Bed{T: t, Home: filepath.Join(dir, "home"), Project: filepath.Join(dir, "project"), State: filepath.Join(dir, "state"), Temp: filepath.Join(dir, "tmp")}
+	for _, folder := range []string{b.Home, b.Project, b.Temp} {
+		Must(t, os.Mkdir(folder, 0o755))
+	}
+	b.Say(Opinion("The stand-in agrees.", `{"agreement":"agree","confidence":"high","recommendation":"Go ahead."}`))
+	b.API, err = standin.Start(b.answer)
+	Must(t, err)
+	t.Cleanup(func() { _ = b.API.Close() })
+
+	path := []string{filepath.Dir(CLI(t))}
+	for _, tool := range []string{"node", "git", "sh"} {
+		found, err := exec.LookPath(tool)
+		Must(t, err)
+		path = append(path, filepath.Dir(found))
+	}
+	b.Env = []string{
+		"PATH=" + strings.Join(path, string(os.PathListSeparator)), "HOME=" + b.Home, "TMPDIR=" + b.Temp,
+		"GEMINI_API_KEY=" + Key, "GOOGLE_GEMINI_BASE_URL=" + b.API.URL, "GEMINI_STATE_DIR=" + b.State, "GEMINI_RATE_LIMIT=0",
+		"GORACE=halt_on_error=1 atexit_sleep_ms=0",
+	}
+	return b
+}
+
+// Setenv sets KEY=value pairs for later children. A bare KEY is removed.
+func (b *Bed) Setenv(pairs ...string) {
+	for _, pair := range pairs {
+		key, _, set := strings.Cut(pair, "=")
+		b.Env = slices.DeleteFunc(slices.Clone(b.Env), func(old string) bool { return strings.HasPrefix(old, key+"=") })
+		if set {
+			b.Env = append(b.Env, pair)
+		}
+	}
+}
+
+// Write makes a file, at a path that is absolute or relative to the project, and returns its path.
+func (b *Bed) Write(path, content string) string {
+	b.T.Helper()
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(b.Project, path)
+	}
+	mode := os.FileMode(0o644)
+	if strings.HasPrefix(content, "#!") {
+		mode = 0o755
+	}
+	// A child forked while a script is open for writing would make it unrunnable.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	Must(b.T, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), mode)))
+	return path
+}
+
+// Git runs git in the project and returns its output.
+func (b *Bed) Git(args ...string) string {
+	b.T.Helper()
+	git := exec.Command("git", append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "init.defaultBranch=main"}, args...)...)
+	git.Dir, git.Env = b.Project, b.Env
+	output, err := git.CombinedOutput()
+	if err != nil {
+		b.T.Fatalf("git %q: %v\n%s", args, err, output)
+	}
+	return strings.TrimSpace(string(output))
+}
+
+// Opinion is an answer that ends in a JSON block.
+func Opinion(prose, block string) string { return prose + "\n\n```json\n" + block + "\n```" }
+
+// Script sets how the model answers from now on, and forgets the earlier requests.
+func (b *Bed) Script(script standin.Script) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.script, b.requests = script, nil
+}
+
+// Say scripts one answer to everything.
+func (b *Bed) Say(text string) { b.Replies(standin.Reply{Text: text}) }
+
+// Replies scripts the next replies in turn. The last one repeats.
+func (b *Bed) Replies(replies ...standin.Reply) {
+	var next atomic.Int64
+	b.Script(func(*standin.Request) standin.Reply { return replies[min(int(next.Add(1)), len(replies))-1] })
+}
+
+// KeepLastOnly stops the requests from piling up, for long runs.
+func (b *Bed) KeepLastOnly() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.forget = true
+}
+
+func (b *Bed) answer(request *standin.Request) standin.Reply {
+	b.mu.Lock()
+	if b.forget {
+		b.requests = nil
+	}
+	b.requests = append(b.requests, request)
+	script := b.script
+	b.mu.Unlock()
+	return script(request)
+}
+
+// Requests returns what reached the API since the model was last scripted.
+func (b *Bed) Requests() []*standin.Request {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Clone(b.requests)
+}
+
+// Last returns the latest of the Requests.
+func (b *Bed) Last() *standin.Request {
+	b.T.Helper()
+	requests := b.Requests()
+	if len(requests) == 0 {
+		b.T.Fatal("nothing reached the API")
+	}
+	return requests[len(requests)-1]
+}
+
+// Command prepares gemini-consult to run in the project.
+func (b *Bed) Command(args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(b.T.Context(), Binary(b.T), args...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = b.Project, b.Env, 10*time.Second
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	return cmd
+}
+
+// Output is how a command ended.
+type Output struct {
+	Stdout, Stderr string
+	Code           int
+}
+
+// Run runs gemini-consult to its end.
+func (b *Bed) Run(stdin string, args ...string) Output {
+	b.T.Helper()
+	return b.Finish(b.Command(args...), stdin)
+}
+
+// Finish runs any command to its end.
+func (b *Bed) Finish(cmd *exec.Cmd, stdin string) Output {
+	b.T.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		b.T.Fatal(err)
+	}
+	checkRace(b.T, stderr.String())
+	return Output{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+func checkRace(t testing.TB, stderr string) {
+	t.Helper()
+	if strings.Contains(stderr, "DATA RACE") || strings.Contains(stderr, "\ngoroutine ") {
+		t.Errorf("the program raced or crashed:\n%s", stderr)
+	}
+}
+
+// Must ends the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Decode reads JSON, or ends the test.
+func Decode[T any](t testing.TB, text string) T {
+	t.Helper()
+	var value T
+	if err := json.Unmarshal([]byte(text), &value); err != nil {
+		t.Fatalf("%v in %.2000q", err, text)
+	}
+	return value
+}
+
+// JSON encodes a value, to build arguments from text that needs quoting.
+func JSON(value any) string {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return string(encoded)
+}
+
+// Eventually waits until done reports true, or ends the test.
+func Eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(Patience); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}

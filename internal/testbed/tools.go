@@ -1,0 +1,107 @@
+package testbed
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// Root is the top of the source tree.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Cache is the project's folder in the user's cache.
+func Cache(t testing.TB) string {
+	t.Helper()
+	dir, err := os.UserCacheDir()
+	Must(t, err)
+	return filepath.Join(dir, "gemini-consult")
+}
+
+// CLI returns the path of the pinned Gemini CLI, installing it if need be.
+// TEST_GEMINI_CLI_VERSION chooses another release.
+func CLI(t testing.TB) string {
+	t.Helper()
+	version := os.Getenv("TEST_GEMINI_CLI_VERSION")
+	if version == "" {
+		pinned, err := os.ReadFile(filepath.Join(Root(), "internal", "gemini", "pinned-version.txt"))
+		Must(t, err)
+		version = strings.TrimSpace(string(pinned))
+	}
+	return filepath.Join(NPM(t, "cli", "@google/gemini-cli", version), "node_modules", ".bin", "gemini")
+}
+
+var installing sync.Mutex
+
+// NPM installs a package into the cache as name/version, unless it is there,
+// and returns that prefix.
+func NPM(t testing.TB, name, pkg, version string) string {
+	t.Helper()
+	installing.Lock()
+	defer installing.Unlock()
+	prefix := filepath.Join(Cache(t), name, version)
+	if _, err := os.Stat(filepath.Join(prefix, "node_modules")); err == nil {
+		return prefix
+	}
+	Must(t, os.MkdirAll(filepath.Dir(prefix), 0o755))
+	// Other test binaries install at the same time, so a prefix appears whole or not at all.
+	scratch, err := os.MkdirTemp(filepath.Dir(prefix), ".install.")
+	Must(t, err)
+	defer os.RemoveAll(scratch)
+	npm := exec.Command("npm", "install", "--prefix", scratch, "--ignore-scripts", "--no-audit", "--no-fund", pkg+"@"+version)
+	npm.Dir = scratch
+	if output, err := npm.CombinedOutput(); err != nil {
+		t.Fatalf("installing %s@%s needs Node.js 20 and npm: %v\n%s", pkg, version, err, output)
+	}
+	if err := os.Rename(scratch, prefix); err != nil {
+		_, err = os.Stat(filepath.Join(prefix, "node_modules"))
+		Must(t, err)
+	}
+	return prefix
+}
+
+// built is the program under test, which is built once for each test binary.
+var built struct {
+	once sync.Once
+	dir  string
+	err  error
+}
+
+// Binary returns the path of gemini-consult, with the race detector in it if the test has it.
+func Binary(t testing.TB) string {
+	t.Helper()
+	built.once.Do(func() {
+		if built.dir, built.err = os.MkdirTemp("", "gemini-consult-test-"); built.err != nil {
+			return
+		}
+		build := exec.Command("go", "build", "-buildvcs=false", "-o", built.dir)
+		if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+			build.Args = append(build.Args, "-race")
+		} else {
+			build.Args, build.Env = append(build.Args, "-tags", "nomsgpack"), append(os.Environ(), "CGO_ENABLED=0")
+		}
+		build.Dir = Root()
+		if output, err := build.CombinedOutput(); err != nil {
+			built.err = fmt.Errorf("go build: %w\n%s", err, output)
+		}
+	})
+	Must(t, built.err)
+	return filepath.Join(built.dir, "gemini-consult")
+}
+
+// Main runs the tests of a package that uses [Binary], and removes it after them.
+func Main(m *testing.M) {
+	m.Run()
+	if built.dir != "" {
+		_ = os.RemoveAll(built.dir)
+	}
+}
