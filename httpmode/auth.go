@@ -27,10 +27,7 @@ func Token(secret, subject string, lifetime time.Duration) (string, error) {
 		return "", err
 	}
 	if err := checkSubject(subject); err != nil {
-		return "", err
-	}
-	if lifetime < time.Second {
-		return "", errors.New("a token must last at least a second")
+		return "", consult.Invalid("give a short name for a person or a machine", "%v", err)
 	}
 	now := time.Now()
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.RegisteredClaims{

@@ -57,14 +57,10 @@ func TestBadTokens(t *testing.T) {
 }
 
 func TestTokenRefusals(t *testing.T) {
-	for _, c := range []struct {
-		secret, subject string
-		lifetime        time.Duration
-	}{
-		{"", "a", time.Hour}, {testSecret, " ", time.Hour}, {testSecret, "a\nb", time.Hour},
-		{testSecret, strings.Repeat("a", longestSubject+1), time.Hour}, {testSecret, "a", 0},
+	for _, c := range []struct{ secret, subject string }{
+		{"", "a"}, {testSecret, " "}, {testSecret, "a\nb"}, {testSecret, strings.Repeat("a", longestSubject+1)},
 	} {
-		if _, err := Token(c.secret, c.subject, c.lifetime); err == nil {
+		if _, err := Token(c.secret, c.subject, time.Hour); err == nil {
 			t.Errorf("%+v: got a token", c)
 		}
 	}

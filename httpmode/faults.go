@@ -19,9 +19,8 @@ func respond(c *gin.Context, body any, fault *consult.Fault) {
 			c.Header("Retry-After", strconv.Itoa(max(1, int(math.Ceil(fault.RetryAfter)))))
 		}
 	}
-	// Answers are full of <, > and &, which c.JSON would escape.
 	c.Header("X-Content-Type-Options", "nosniff")
-	c.PureJSON(status, body)
+	c.PureJSON(status, body) // answers are full of <, > and &, which c.JSON would escape
 }
 
 // refuse ends a request with an error in the shape of a tool's.

@@ -1,5 +1,45 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"time"
 
-func newTokenCommand(*app) *cobra.Command { return &cobra.Command{Use: "token", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"github.com/geminiconsult/gemini-consult/httpmode"
+	"github.com/geminiconsult/gemini-consult/internal/config"
+)
+
+func newTokenCommand(a *app) *cobra.Command {
+	var days int
+	cmd := &cobra.Command{
+		Use:   "token NAME",
+		Short: "Make a token for a shared HTTP server",
+		Long: "Make a token for a shared HTTP server, signed with its GEMINI_AUTH_SECRET_KEY.\n\n" +
+			"Each NAME has a history of its own, which a new token for the same NAME continues.",
+		Example: `  TOKEN=$(gemini-consult token laptop --days 90)
+  curl http://localhost:8006/mcp/tools -H "Authorization: Bearer $TOKEN"`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case len(args) != 1:
+				return usageError(cmd, "give one NAME, which says whose token it is")
+			case days < 1 || days > 3650:
+				return usageError(cmd, "--days %d is not between 1 and 3650", days)
+			}
+			return runToken(a, args[0], time.Duration(days)*24*time.Hour)
+		},
+	}
+	cmd.Flags().IntVar(&days, "days", 30, "how many `days` the token lasts")
+	return cmd
+}
+
+func runToken(a *app, subject string, lifetime time.Duration) error {
+	_, settings, err := a.load(config.Sources{})
+	if err != nil {
+		return err
+	}
+	token, err := httpmode.Token(settings.AuthSecretKey, subject, lifetime)
+	if err != nil {
+		return err
+	}
+	return a.printText(token + "\n")
+}
