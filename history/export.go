@@ -3,11 +3,8 @@ package history
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"slices"
-	"strings"
-	"time"
 )
 
 // Format is a form of export.
@@ -46,70 +43,3 @@ func (s *Store) Export(ctx context.Context, w io.Writer, f Filter, format Format
 	encoder.SetIndent("", "  ")
 	return len(entries), encoder.Encode(export[Entry]{exportName, exportVersion, append([]Entry{}, entries...)})
 }
-
-const markdownTitle = "# Gemini consultations\n"
-
-func writeMarkdown(w io.Writer, entries []Entry) error {
-	_, err := io.WriteString(w, markdownTitle)
-	for _, e := range entries {
-		if err == nil {
-			_, err = io.WriteString(w, "\n"+e.Markdown())
-		}
-	}
-	return err
-}
-
-// Markdown renders the entry for people. The texts are block quotes, so that a
-// heading or an open code fence in one cannot swallow what follows.
-func (e Entry) Markdown() string {
-	var b strings.Builder
-	fact := func(label, text string) {
-		if text != "" {
-			fmt.Fprintf(&b, "- %s: %s\n", label, oneLine(text))
-		}
-	}
-	lineEnds := strings.NewReplacer("\r\n", "\n", "\r", "\n")
-	section := func(title, text string) {
-		if text = strings.TrimRight(lineEnds.Replace(text), "\n"); text == "" {
-			return
-		}
-		fmt.Fprintf(&b, "\n### %s\n\n", title)
-		for line := range strings.SplitSeq(text, "\n") {
-			b.WriteString(strings.TrimSuffix("> "+line, " ") + "\n")
-		}
-	}
-	// Result is the caller's JSON: what does not fit this shape is left out.
-	var result struct {
-		Synthesis struct{ Agreement, Confidence, Recommendation string }
-		Error     struct{ Message string }
-		Notes     []string
-	}
-	_ = json.Unmarshal(e.Result, &result)
-
-	fmt.Fprintf(&b, "## Consultation %s\n\n", oneLine(e.ID))
-	fact("Time", e.Time.Format(time.RFC3339))
-	if e.Kind == Named {
-		fact("Thread", e.Name)
-	}
-	fact("Branch from", e.BranchFrom)
-	fact("Mode", e.Mode)
-	fact("Model", e.Model)
-	fact("Files", strings.Join(e.Files, ", "))
-	if e.Failed {
-		fact("Status", "failed")
-	}
-	fact("Error", result.Error.Message)
-	fact("Agreement", result.Synthesis.Agreement)
-	fact("Confidence", result.Synthesis.Confidence)
-	for _, note := range result.Notes {
-		fact("Note", note)
-	}
-	section("Question", e.Query)
-	section("Context", e.Context)
-	section("Position", e.Position)
-	section("Answer", e.Response)
-	section("Recommendation", result.Synthesis.Recommendation)
-	return b.String()
-}
-
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

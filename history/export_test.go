@@ -126,6 +126,17 @@ func TestMarkdown(t *testing.T) {
 	equal(t, "Markdown", exported(s, Markdown), string(must(os.ReadFile("testdata/v1.md"))))
 }
 
+func TestMarkdownShowsTheSynthesisAndSources(t *testing.T) {
+	e := entry(design, "a")
+	e.Result = []byte(`{"synthesis":{"disputed":["the\nlock"],"evidence":[{"path":"a.go","line":3,"quote":"mu.Lock()"}]},
+		"sources":[{"title":"Go","url":"https://go.dev"}]}`)
+	for _, want := range []string{"### Disputed\n\n> - the lock\n", "> - a.go:3 (not verified): mu.Lock()\n", "> - Go: https://go.dev\n"} {
+		if !strings.Contains(e.Markdown(), want) {
+			t.Errorf("%q is not in:\n%s", want, e.Markdown())
+		}
+	}
+}
+
 func FuzzImport(f *testing.F) {
 	f.Add(string(must(os.ReadFile("testdata/v1.json"))))
 	s := closeLater(f, InMemory())

@@ -15,11 +15,12 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxImport = 256 << 20
+// MaxImport is the size in bytes of the largest export that Decode reads.
+const MaxImport = 256 << 20
 
 func badExport(format string, args ...any) error {
 	return &inputError{
-		kind:    "invalid_request",
+		kind:    "file_refused",
 		message: fmt.Sprintf(format, args...),
 		hint:    "import reads what `gemini-consult history export --format json` writes; nothing was imported",
 	}
@@ -27,12 +28,12 @@ func badExport(format string, args ...any) error {
 
 // Decode reads a JSON export, in UTF-8 or UTF-16, for [Store.Import].
 func Decode(r io.Reader) ([]Entry, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxImport+1))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxImport+1))
 	switch {
 	case err != nil:
-		return nil, err
-	case len(data) > maxImport:
-		return nil, badExport("the export is over the limit of %d MB: export it one thread at a time", maxImport>>20)
+		return nil, badExport("cannot read the export: %v", err)
+	case len(data) > MaxImport:
+		return nil, badExport("the export is over the limit of %d MB: export it one thread at a time", MaxImport>>20)
 	case len(bytes.TrimSpace(data)) == 0:
 		return nil, badExport("the export is empty")
 	case bytes.HasPrefix(data, []byte(strings.TrimSpace(markdownTitle))):
@@ -72,10 +73,10 @@ func badEntry(index int, err error) error {
 
 // Imported says what an import did.
 type Imported struct {
-	Added     int      `json:"added"`
-	Present   int      `json:"present"`             // already stored, and the same
-	Differing []string `json:"differing,omitempty"` // ids already stored with other content, which stays
-	Trimmed   int      `json:"trimmed"`             // the oldest entries outside threads, past LogSize
+	Added     int
+	Present   int      // already stored, and the same
+	Differing []string // ids already stored with other content, which stays
+	Trimmed   int      // the oldest entries outside threads, past LogSize
 }
 
 // Import stores all of the entries or none. They keep their order, and fall

@@ -58,9 +58,9 @@ func (s *Store) Size(ctx context.Context, c Conversation) (int, error) {
 
 // Thread sums up a named thread.
 type Thread struct {
-	Name    string    `json:"name"`
-	Entries int       `json:"entries"`
-	Last    time.Time `json:"last"`
+	Name    string
+	Entries int
+	Last    time.Time
 }
 
 // Threads returns an owner's named threads, the most recent first. A limit of

@@ -20,7 +20,7 @@ const (
 func (s *Store) Search(ctx context.Context, f Filter, text string) ([]Entry, error) {
 	match, literals := searchTerms(text)
 	if match == "" && len(literals) == 0 {
-		return nil, &inputError{"invalid_request", "there is nothing to search for", "give one or more words"}
+		return nil, &inputError{"invalid_argument", "there is nothing to search for", "give one or more words"}
 	}
 	literalsJSON, err := json.Marshal(literals)
 	if err != nil {

@@ -1,0 +1,117 @@
+package history
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+)
+
+const markdownTitle = "# Gemini consultations\n"
+
+func writeMarkdown(w io.Writer, entries []Entry) error {
+	_, err := io.WriteString(w, markdownTitle)
+	for _, e := range entries {
+		if err == nil {
+			_, err = io.WriteString(w, "\n"+e.Markdown())
+		}
+	}
+	return err
+}
+
+// Markdown renders the entry for people. The texts are block quotes, so that a
+// heading or an open code fence in one cannot swallow what follows.
+func (e Entry) Markdown() string {
+	var b strings.Builder
+	fact := func(label, text string) {
+		if text != "" {
+			fmt.Fprintf(&b, "- %s: %s\n", label, oneLine(text))
+		}
+	}
+	lineEnds := strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	section := func(title, text string) {
+		if text = strings.TrimRight(lineEnds.Replace(text), "\n"); text == "" {
+			return
+		}
+		fmt.Fprintf(&b, "\n### %s\n\n", title)
+		for line := range strings.SplitSeq(text, "\n") {
+			b.WriteString(strings.TrimSuffix("> "+line, " ") + "\n")
+		}
+	}
+	list := func(title string, items []string) {
+		var text strings.Builder
+		for _, item := range items {
+			text.WriteString("- " + oneLine(item) + "\n")
+		}
+		section(title, text.String())
+	}
+	var result shownResult
+	_ = json.Unmarshal(e.Result, &result) // it is the caller's JSON, and may have another shape
+
+	fmt.Fprintf(&b, "## Consultation %s\n\n", oneLine(e.ID))
+	fact("Time", e.Time.Format(time.RFC3339))
+	if e.Kind == Named {
+		fact("Thread", e.Name)
+	}
+	fact("Branch from", e.BranchFrom)
+	fact("Mode", e.Mode)
+	fact("Model", e.Model)
+	fact("Files", strings.Join(e.Files, ", "))
+	if e.Failed {
+		fact("Status", "failed")
+	}
+	fact("Error", result.Error.Message)
+	fact("Agreement", result.Synthesis.Agreement)
+	fact("Confidence", result.Synthesis.Confidence)
+	for _, note := range result.Notes {
+		fact("Note", note)
+	}
+	section("Question", e.Query)
+	section("Context", e.Context)
+	section("Position", e.Position)
+	section("Answer", e.Response)
+	section("Recommendation", result.Synthesis.Recommendation)
+	list("Agreed", result.Synthesis.Agreed)
+	list("Disputed", result.Synthesis.Disputed)
+	list("Alternatives", result.Synthesis.Alternatives)
+	list("Evidence", result.evidence())
+	list("Sources", result.sources())
+	return b.String()
+}
+
+// shownResult is the part of an entry's Result that people read.
+type shownResult struct {
+	Synthesis struct {
+		Agreement, Confidence, Recommendation string
+		Agreed, Disputed, Alternatives        []string
+		Evidence                              []struct {
+			Path, Quote string
+			Line        int
+			Verified    bool
+		}
+	}
+	Sources []struct{ Title, URL string }
+	Error   struct{ Message string }
+	Notes   []string
+}
+
+func (r shownResult) evidence() (lines []string) {
+	for _, e := range r.Synthesis.Evidence {
+		verdict := "not verified"
+		if e.Verified {
+			verdict = "verified"
+		}
+		lines = append(lines, fmt.Sprintf("%s:%d (%s): %s", e.Path, e.Line, verdict, e.Quote))
+	}
+	return lines
+}
+
+func (r shownResult) sources() (lines []string) {
+	for _, source := range r.Sources {
+		lines = append(lines, source.Title+": "+source.URL)
+	}
+	return lines
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

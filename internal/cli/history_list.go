@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/history"
+)
+
+func (o *historyOptions) addListFlags(cmd *cobra.Command) {
+	o.addFilterFlags(cmd)
+	cmd.Flags().IntVar(&o.Limit, "limit", 20, "the most consultations to show; 0 for all")
+	cmd.Flags().BoolVar(&o.json, "json", false, "print them in full, as JSON")
+}
+
+// oneMore is the filter with room for an entry past the limit, to learn whether there is one.
+func (o *historyOptions) oneMore() history.Filter {
+	f := o.Filter
+	if f.Limit > 0 {
+		f.Limit++
+	}
+	return f
+}
+
+func newHistoryListCommand(a *app) *cobra.Command {
+	var opts historyOptions
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List consultations, newest first",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return withHistory(cmd, a, &opts, func(ctx context.Context, b *bridge) error {
+				entries, err := b.Store().List(ctx, opts.oneMore())
+				if err != nil {
+					return err
+				}
+				return printEntries(a, opts, entries, "QUESTION", func(e history.Entry) string { return e.Query })
+			})
+		},
+	}
+	opts.addListFlags(cmd)
+	return cmd
+}
+
+func newHistorySearchCommand(a *app) *cobra.Command {
+	var opts historyOptions
+	cmd := &cobra.Command{
+		Use:   "search WORD...",
+		Short: "Find consultations that hold all of the words",
+		Long: "Find consultations that hold all of the words in their question, context, position, answer or file names.\n" +
+			"Case and accents do not count, and a word also matches the start of a longer one.",
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			text := strings.Join(args, " ")
+			return withHistory(cmd, a, &opts, func(ctx context.Context, b *bridge) error {
+				entries, err := b.Store().Search(ctx, opts.oneMore(), text)
+				if err != nil {
+					return err
+				}
+				return printEntries(a, opts, entries, "MATCH", excerpter(text))
+			})
+		},
+	}
+	opts.addListFlags(cmd)
+	return cmd
+}
+
+// excerpter returns a function that gives an entry's text from just before the
+// first of the words, or its question if only the index can see the match.
+func excerpter(words string) func(history.Entry) string {
+	anyWord := strings.Join(strings.Fields(regexp.QuoteMeta(strings.ToValidUTF8(words, " "))), "|")
+	pattern := regexp.MustCompile(`(?i)(?:\S{1,20} ){0,2}\S{0,20}(?:` + anyWord + `).*`)
+	return func(e history.Entry) string {
+		text := strings.Join(append([]string{e.Query, e.Response, e.Position, e.Context}, e.Files...), "\n")
+		return cmp.Or(pattern.FindString(text), e.Query)
+	}
+}
+
+// printEntries prints a table whose last column is summary.
+func printEntries(a *app, opts historyOptions, entries []history.Entry, heading string, summary func(history.Entry) string) error {
+	if opts.Limit > 0 && len(entries) > opts.Limit {
+		entries = entries[:opts.Limit]
+		defer a.notes("there are older ones: raise --limit, or pass --limit 0 for all")
+	}
+	if opts.json {
+		return a.printJSON(append([]history.Entry{}, entries...))
+	}
+	if len(entries) == 0 {
+		a.notes("no consultation was found")
+		return nil
+	}
+	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "ID\tTIME\tTHREAD\t%s\n", heading)
+	for _, e := range entries {
+		thread, text := "-", summary(e)
+		if e.Kind == history.Named {
+			thread = e.Name
+		} else if e.Kind != history.None {
+			thread = "(" + string(e.Kind) + ")"
+		}
+		if e.Failed {
+			text = "[failed] " + text
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", tableCell(e.ID, 200), e.Time.Local().Format("2006-01-02 15:04"), tableCell(thread, 200), tableCell(text, 70))
+	}
+	return table.Flush()
+}
+
+// tableCell is text as one plain line of at most width characters.
+func tableCell(text string, width int) string {
+	runes := []rune(strings.Join(strings.Fields(consult.Plain(text)), " "))
+	if len(runes) > width {
+		return string(runes[:width-3]) + "..."
+	}
+	return string(runes)
+}

@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/redact"
+)
+
+func newHistoryExportCommand(a *app) *cobra.Command {
+	var (
+		opts   historyOptions
+		format history.Format
+	)
+	cmd := &cobra.Command{
+		Use:   "export",
+		Short: "Print consultations as JSON or Markdown, oldest first",
+		Example: `  gemini-consult history export > history.json
+  gemini-consult history export --thread queue --format markdown > queue.md`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if format != history.JSON && format != history.Markdown {
+				return usageError(cmd, "--format is json or markdown, not %q", format)
+			}
+			return withHistory(cmd, a, &opts, func(ctx context.Context, b *bridge) error {
+				return runHistoryExport(ctx, a, b, opts.Filter, format)
+			})
+		},
+	}
+	opts.addFilterFlags(cmd)
+	cmd.Flags().StringVar((*string)(&format), "format", string(history.JSON), "json, which import reads, or markdown")
+	return cmd
+}
+
+func runHistoryExport(ctx context.Context, a *app, b *bridge, filter history.Filter, format history.Format) error {
+	var text strings.Builder
+	n, err := b.Store().Export(ctx, &text, filter, format)
+	switch {
+	case err != nil:
+		return err
+	case n == 0 && filter.Thread != "":
+		return &consult.Fault{Kind: "not_found", Message: fmt.Sprintf("there is no thread %q", filter.Thread),
+			Hint: "`gemini-consult history list` shows the names"}
+	case n == 0:
+		a.notes("no consultation was found")
+	}
+	// A file of JSON must be exact, and JSON has escaped the usual controls.
+	if _, shown := terminal(a.stdout); format == history.JSON && !shown {
+		_, err = fmt.Fprint(a.stdout, text.String())
+		return err
+	}
+	return a.printText(text.String())
+}
+
+func newHistoryImportCommand(a *app) *cobra.Command {
+	var opts historyOptions
+	cmd := &cobra.Command{
+		Use:   "import [FILE]",
+		Short: "Add the consultations of a JSON export",
+		Long: "Add the consultations of a JSON export, read from FILE or stdin. Secrets are redacted.\n" +
+			"It adds all of them or none, replaces nothing, and is safe to repeat.",
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return withHistory(cmd, a, &opts, func(ctx context.Context, b *bridge) error {
+				entries, err := readExport(ctx, a, strings.Join(args, ""))
+				if err != nil {
+					return err
+				}
+				if cmd.Flags().Changed("owner") {
+					for i := range entries {
+						entries[i].Owner = opts.Owner
+					}
+				}
+				return runHistoryImport(ctx, a, b, entries)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&opts.Owner, "owner", "", "give them to this token `subject` of a shared server (default: as exported)")
+	return cmd
+}
+
+func readExport(ctx context.Context, a *app, path string) ([]history.Entry, error) {
+	if path == "" || path == "-" {
+		text, err := a.readPiped(ctx, history.MaxImport)
+		if err != nil {
+			return nil, err
+		}
+		return history.Decode(strings.NewReader(text))
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, &consult.Fault{Kind: "not_found", Message: err.Error(), Hint: "name a file that `gemini-consult history export` wrote"}
+	}
+	defer file.Close()
+	return history.Decode(file)
+}
+
+func runHistoryImport(ctx context.Context, a *app, b *bridge, entries []history.Entry) error {
+	secrets := 0
+	for i := range entries {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		secrets += redactEntry(b.Redactor(), &entries[i])
+	}
+	done, err := b.Store().Import(ctx, entries)
+	if err != nil {
+		return err
+	}
+	if secrets > 0 {
+		a.notes(fmt.Sprintf("secrets redacted: %d", secrets))
+	}
+	if len(done.Differing) > 0 {
+		a.notes("not imported, since other consultations have the same ids: " + strings.Join(done.Differing, ", "))
+	}
+	if done.Trimmed > 0 {
+		a.notes(fmt.Sprintf("only %d are kept outside named threads, so the oldest %s went", history.LogSize, consultations(done.Trimmed)))
+	}
+	return a.printText(fmt.Sprintf("Imported %s; %d already there.\n", consultations(done.Added), done.Present))
+}
+
+var jsonString = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"(?:[^"\\]|\\.)*"`) })
+
+// redactEntry redacts every text of e, and returns how many secrets it held.
+func redactEntry(redactor *redact.Redactor, e *history.Entry) (secrets int) {
+	clean := func(text *string) bool {
+		var found []redact.Finding
+		*text, found = redactor.Redact(*text)
+		secrets += len(found)
+		return len(found) > 0
+	}
+	for _, text := range []*string{&e.ID, &e.Name, &e.BranchFrom, &e.Mode, &e.Model, &e.Query, &e.Context, &e.Position, &e.Response} {
+		clean(text)
+	}
+	for i := range e.Files {
+		clean(&e.Files[i])
+	}
+	// String by string, so that escapes hide nothing and all else stays byte for byte.
+	e.Result = jsonString().ReplaceAllFunc(e.Result, func(literal []byte) []byte {
+		var text string
+		if json.Unmarshal(literal, &text) == nil && clean(&text) {
+			literal, _ = json.Marshal(text) // any string encodes
+		}
+		return literal
+	})
+	return secrets
+}
