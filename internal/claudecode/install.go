@@ -99,7 +99,9 @@ func addServer(state *jsonFile, servers []string, opts Options) error {
 		}
 	}
 	if len(opts.Args) == 0 {
-		if args = old.Args; !slices.Contains(args, hookFlag) {
+		// A demo lasts only until the next plain install.
+		args = slices.DeleteFunc(slices.Clone(old.Args), func(arg string) bool { return arg == "--demo" })
+		if !slices.Contains(args, hookFlag) {
 			args = append([]string{hookFlag}, args...)
 		}
 	}

@@ -1,5 +1,86 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"fmt"
+	"strings"
+	"text/tabwriter"
 
-func newDetectCommand(*app) *cobra.Command { return &cobra.Command{Use: "detect", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/internal/config"
+	"github.com/geminiconsult/gemini-consult/uncertainty"
+)
+
+func newDetectCommand(a *app) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "detect",
+		Short:   "Show whether a reply would bring an automatic second opinion",
+		Long:    "Score the reply on stdin as the Stop hook would, and show each match. Nothing is sent anywhere.",
+		Example: `  echo "I think the pool might be the cause." | gemini-consult detect`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if _, ok := terminal(a.stdin); ok {
+				return usageError(cmd, "pipe a reply to stdin")
+			}
+			return runDetect(cmd.Context(), a, asJSON)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
+	return cmd
+}
+
+func runDetect(ctx context.Context, a *app, asJSON bool) error {
+	_, settings, err := a.load(config.Sources{})
+	if err != nil {
+		return err
+	}
+	a.notes(settings.Remarks...)
+	detector, err := newDetector(settings)
+	if err != nil {
+		return err
+	}
+	reply, err := a.readPiped(ctx, consult.MaxText)
+	if err != nil {
+		return err
+	}
+	result := detector.Detect(reply)
+	if asJSON {
+		return a.printJSON(result)
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "consult: %s (score %.2f, threshold %.2f)\n", map[bool]string{true: "yes", false: "no"}[result.Consult], result.Score, result.Threshold)
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, m := range result.Matches {
+		fmt.Fprintf(table, "  line %d\t%.2f\t%s\t%s\t%q\n", m.Line, m.Weight, m.Kind, m.Cue, m.Text)
+	}
+	_ = table.Flush() // into memory
+	if len(result.Matches) > 0 && len(result.Discounts) > 0 {
+		fmt.Fprintf(&text, "discounted: %s\n", strings.Join(result.Discounts, ", "))
+	}
+	return a.printText(text.String())
+}
+
+func newDetector(s config.Settings) (*uncertainty.Detector, error) {
+	opts := uncertainty.Options{
+		Sensitivity: uncertainty.Sensitivity(s.Sensitivity),
+		Exclude:     s.ExcludePatterns,
+		Extra: map[uncertainty.Kind][]string{
+			uncertainty.Uncertainty:       s.ExtraPatterns.UncertaintyPatterns,
+			uncertainty.ComplexDecision:   s.ExtraPatterns.ComplexDecisions,
+			uncertainty.CriticalOperation: s.ExtraPatterns.CriticalOperations,
+		},
+	}
+	for kind, on := range map[uncertainty.Kind]bool{
+		uncertainty.Uncertainty:       s.UncertaintyThresholds.UncertaintyPatterns,
+		uncertainty.ComplexDecision:   s.UncertaintyThresholds.ComplexDecisions,
+		uncertainty.CriticalOperation: s.UncertaintyThresholds.CriticalOperations,
+	} {
+		if !on {
+			opts.Off = append(opts.Off, kind)
+		}
+	}
+	return uncertainty.New(opts)
+}

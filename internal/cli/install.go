@@ -1,5 +1,143 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
 
-func newInstallCommand(*app) *cobra.Command { return &cobra.Command{Use: "install", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/internal/claudecode"
+)
+
+type installOptions struct {
+	claudecode.Options
+	dryRun bool
+}
+
+func newInstallCommand(a *app) *cobra.Command {
+	var opts installOptions
+	cmd := &cobra.Command{
+		Use:   "install",
+		Short: "Set Claude Code up: the server, the Stop hook and the skills",
+		Long: "Set Claude Code up for this project: the server, the Stop hook and the skills. Your other settings are kept.\n" +
+			"It also prints the entry for Claude Desktop, Cursor and VS Code.",
+		Example: `  gemini-consult install
+  gemini-consult install --global --dry-run
+  gemini-consult install --uninstall`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return runInstall(a, opts) },
+	}
+	cmd.Flags().BoolVar(&opts.Global, "global", false, "for all of your projects")
+	cmd.Flags().BoolVar(&opts.Uninstall, "uninstall", false, "remove what install added")
+	cmd.Flags().BoolVar(&opts.dryRun, "dry-run", false, "list the changes, and make none")
+	return cmd
+}
+
+func runInstall(a *app, opts installOptions) (err error) {
+	opts.Getenv = os.Getenv
+	if opts.Project, err = a.project(); err != nil {
+		return err
+	}
+	if !opts.Uninstall {
+		if opts.Binary, err = ownPath(); err != nil {
+			return err
+		}
+		if opts.Args, err = serverFlags(a, opts); err != nil {
+			return err
+		}
+	}
+	changes, err := claudecode.Plan(opts.Options)
+	if err != nil {
+		return err
+	}
+	verb := "set up"
+	switch {
+	case opts.dryRun && opts.Uninstall:
+		verb = "would remove"
+	case opts.dryRun:
+		verb = "would set up"
+	case opts.Uninstall:
+		verb = "removed"
+	}
+	for _, change := range changes {
+		if !opts.dryRun {
+			if err := change.Apply(); err != nil {
+				return err
+			}
+		}
+		if change.What != "" {
+			fmt.Fprintf(a.stdout, "%s %s: %s\n", verb, change.What, consult.Plain(change.Path))
+		}
+	}
+	return a.printText(afterInstall(a, opts, len(changes) > 0))
+}
+
+// afterInstall notes what is still amiss, and returns the closing words.
+func afterInstall(a *app, opts installOptions, changed bool) string {
+	if !opts.dryRun {
+		report := claudecode.Inspect(opts.Project, os.Getenv)
+		for _, problem := range report.Problems {
+			a.notes(problem.Message + "; " + problem.Fix)
+		}
+		if opts.Uninstall && report.Wired {
+			a.notes("a Stop hook is still in force here: from the plugin, your own settings, or an install with or without --global")
+		}
+	}
+	var words string
+	switch {
+	case !changed && opts.Uninstall:
+		words = "There is nothing to remove.\n"
+	case !changed:
+		words = "Claude Code is already set up.\n"
+	case !opts.dryRun:
+		words = "Restart Claude Code for this to take effect.\n"
+	}
+	if opts.Uninstall {
+		return words
+	}
+	return words + "\nWhen Claude ends a turn unsure, the reply, your last prompts and any project files that Gemini reads go to Google.\n" +
+		"/gemini-consult-toggle turns that off, and `gemini-consult doctor` checks the set-up.\n\n" +
+		claudecode.OtherClients(opts.Binary, opts.Project)
+}
+
+// serverFlags passes on the global flags that were given.
+func serverFlags(a *app, opts installOptions) (flags []string, _ error) {
+	if a.projectRoot != "" && !opts.Global {
+		flags = append(flags, "--project-root", opts.Project)
+	}
+	if a.configFile != "" {
+		file, err := filepath.Abs(a.configFile)
+		if err == nil {
+			_, err = os.Stat(file)
+		}
+		if err != nil {
+			return nil, consult.Invalid("pass an existing file to --config", "%v", err)
+		}
+		flags = append(flags, "--config", file)
+	}
+	if a.demo {
+		flags = append(flags, "--demo")
+	}
+	return flags, nil
+}
+
+// ownPath prefers the path that we were started by: a package manager's link
+// outlives the versioned file behind it.
+func ownPath() (string, error) {
+	path, err := exec.LookPath(os.Args[0])
+	if err != nil {
+		path, err = os.Executable()
+	}
+	if err != nil {
+		return "", err
+	}
+	if strings.Contains(path, string(filepath.Separator)+"go-build") {
+		return "", &consult.Fault{Kind: "bad_settings", Message: "`go run` keeps its binary only for a while, so Claude Code cannot be pointed at it",
+			Hint: "run `go install .`, then `gemini-consult install`"}
+	}
+	return filepath.Abs(path)
+}
