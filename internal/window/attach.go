@@ -2,6 +2,7 @@ package window
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
@@ -59,6 +60,7 @@ func (v *Visit) Attach(ctx context.Context, specs []string, from string) (Attach
 			return Attached{}, err
 		}
 	}
+	v.adjust(func(b *budget) { b.images += base64.StdEncoding.EncodedLen(a.imageBytes) })
 	return a.render()
 }
 
@@ -273,7 +275,7 @@ func (s span) of(label string, all []string) (first int, lines []string, err err
 		last = min(s.last, last)
 	}
 	if first > max(last, 1) {
-		return 0, nil, &fault{kindInvalid, label, fmt.Sprintf("has %d lines, and none in the range that starts at %d", len(all), first), "give a range within the file"}
+		return 0, nil, &fault{kindInvalid, label, fmt.Sprintf("has no lines in that range; its last line is %d", len(all)), "give a range within the file"}
 	}
 	return first, all[first-1 : last], nil
 }

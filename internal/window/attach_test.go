@@ -46,7 +46,7 @@ func TestAttachFailsAndNamesThePath(t *testing.T) {
 		{"../x", kindRefused, "../x"}, {"../*", kindRefused, "outside"}, {".git/*", kindRefused, "git's own"},
 		{"a.bin", kindRefused, "a.bin is binary"}, {"fake.png", kindRefused, "fake.png"}, {"*.png", kindRefused, "a.png"},
 		{"logs", kindRefused, "ignored by git"}, {"logs/old/*.log", kindRefused, "ignored by git"}, {"**/*.log", kindRefused, "logs (ignored by git)"},
-		{"a.go:5-9", kindInvalid, "a.go has 1 lines"}, {"a.go:0", kindInvalid, "a.go:0"}, {"a.go:3-2", kindInvalid, "a.go:3-2"},
+		{"a.go:5-9", kindInvalid, "its last line is 1"}, {"a.go:0", kindInvalid, "a.go:0"}, {"a.go:3-2", kindInvalid, "a.go:3-2"},
 		{"src:1", kindInvalid, "src:1"}, {"src/[", kindInvalid, "["}, {" ", kindInvalid, "not a path"},
 		{"big", kindTooLarge, "big/2.txt"}, {"big/1.txt:1-", kindTooLarge, "2 MB"}, {"huge.txt", kindTooLarge, "huge.txt"}, {"huge.png", kindTooLarge, "20 MB"},
 	} {

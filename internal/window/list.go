@@ -21,7 +21,7 @@ func (c listCall) run(ctx context.Context, v *Visit, view *view) (string, error)
 		return "", err
 	}
 	// Too many files are shown as folders, as deep as will fit.
-	room, depth := v.overviewRoom(), 1
+	room, depth := v.budget.overviewRoom(), 1
 	for _, name := range names {
 		depth = max(depth, strings.Count(name, "/")+1)
 	}

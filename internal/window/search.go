@@ -42,7 +42,7 @@ func (c searchCall) run(ctx context.Context, v *Visit, view *view) (string, erro
 	}
 	var out strings.Builder
 	var unread []*fault
-	room := v.overviewRoom()
+	room := v.budget.overviewRoom()
 	for file := range view.search(ctx, p, names, room) {
 		if file.unread != nil {
 			unread = append(unread, file.unread)

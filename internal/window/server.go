@@ -76,8 +76,10 @@ func (s *Server) Listed(token string) bool {
 	return g != nil && g.listed.Load()
 }
 
-// Bind lets the token read through v.
+// Bind lets the token read through v. A token is a new conversation, so a visit
+// that is being retried gets its whole budget again.
 func (s *Server) Bind(token string, v *Visit) {
+	v.adjust(func(b *budget) { b.calls, b.spent = 0, 0 })
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if g := s.grants[token]; g != nil {

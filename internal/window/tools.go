@@ -10,9 +10,6 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 )
 
-// footerBytes is kept free in a result for the line that says what was left out.
-const footerBytes = 200
-
 // ToolNames returns the names of the tools that a Server offers.
 func ToolNames() []string { return []string{"read_file", "search", "list"} }
 
@@ -49,7 +46,10 @@ type call interface {
 func (v *Visit) call(ctx context.Context, c call) (text string, err error) {
 	v.turn.Lock()
 	defer v.turn.Unlock()
-	if v.budget.calls == 0 || v.budget.bytes < minResultBytes {
+	if v.budget.calls >= keptRounds && v.budget.losesImages() {
+		v.note("Gemini saw the images at first, but the Gemini CLI drops large ones after %d rounds of tool calls, so they may have been gone when it answered.", keptRounds)
+	}
+	if v.budget.exhausted() {
 		v.note("Gemini reached the limit on reading files, and was told to answer with what it had. Name the files that matter, or ask a narrower question.")
 		return "The limit on reading files is reached. Call no more tools: answer now with what you have, and say what you could not check.", nil
 	}
@@ -71,13 +71,13 @@ func (v *Visit) call(ctx context.Context, c call) (text string, err error) {
 		text = clip(v.redact(err.Error()), 0, minResultBytes)
 		err = errors.New(text)
 	}
-	v.budget.calls--
-	v.budget.bytes -= cost(text) + callOverhead
+	v.budget.calls++
+	v.budget.spent += cost(text) + callOverhead
+	if v.budget.calls == keptRounds && v.budget.losesImages() {
+		text += "\nFurther tool calls may remove the images from this conversation.\n"
+	}
 	return text, err
 }
-
-// overviewRoom is the space for the body of a search or a list.
-func (v *Visit) overviewRoom() int { return min(v.budget.overview, v.budget.bytes) - footerBytes }
 
 type readCall struct {
 	Path      string `json:"path"`
@@ -97,7 +97,7 @@ func (c readCall) run(ctx context.Context, v *Visit, view *view) (string, error)
 	if err != nil {
 		return "", err
 	}
-	room := min(maxResultBytes, v.budget.bytes) - footerBytes - cost(v.openTag(doc, first, len(lines), len(all)))
+	room := v.budget.readRoom() - cost(v.openTag(doc, first, len(lines), len(all)))
 	var body strings.Builder
 	shown, footer := 0, ""
 	for ; shown < len(lines); shown++ {

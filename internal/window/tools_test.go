@@ -26,7 +26,7 @@ func TestReadFilePagesThroughALargeFile(t *testing.T) {
 		start, _ = strconv.Atoi(m[1])
 	}
 	equal(t, shown, 1000)
-	contains(t, use(v, readCall{Path: "a.go", StartLine: 1001}), "error: a.go has 1000 lines")
+	contains(t, use(v, readCall{Path: "a.go", StartLine: 1001}), "error: a.go has no lines in that range; its last line is 1000")
 }
 
 func TestVeryLongLines(t *testing.T) {

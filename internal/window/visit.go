@@ -46,7 +46,7 @@ type secretAt struct {
 // nil, it is told of each tool call.
 func (w *Window) Visit(progress func(string)) *Visit {
 	return &Visit{
-		window: w, view: sync.OnceValues(w.look), progress: progress, budget: budgetFor(0),
+		window: w, view: sync.OnceValues(w.look), progress: progress,
 		shown: map[string][]excerpt{}, redactions: map[secretAt]bool{},
 	}
 }
