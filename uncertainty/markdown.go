@@ -7,7 +7,6 @@ import (
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
-	"github.com/yuin/goldmark/util"
 )
 
 // elsewhere fills the bytes of a view that belong to another view, or to none.
@@ -21,13 +20,13 @@ type document struct {
 	proseBytes  int
 }
 
-// Links and emphasis are not parsed: they hide no words, and their parsers
-// take quadratic time on unbalanced input.
+// longestSpan bounds the search for the end of a quotation or of inline code.
+const longestSpan = 300
+
+// Only blocks are parsed. Goldmark's inline parsers take quadratic time or
+// worse on unbalanced marks, and of their work only code spans matter here.
 var markdown = sync.OnceValue(func() parser.Parser {
-	return parser.NewParser(
-		parser.WithBlockParsers(parser.DefaultBlockParsers()...),
-		parser.WithInlineParsers(util.Prioritized(parser.NewCodeSpanParser(), 100)),
-	)
+	return parser.NewParser(parser.WithBlockParsers(parser.DefaultBlockParsers()...))
 })
 
 func split(reply string) document {
@@ -35,35 +34,25 @@ func split(reply string) document {
 	limitNesting(source)
 	doc := document{prose: make([]byte, len(source)), code: make([]byte, len(source))}
 	_ = ast.Walk(markdown().Parse(text.NewReader(source)), func(node ast.Node, entering bool) (ast.WalkStatus, error) {
-		if !entering {
+		switch kind := node.Kind(); {
+		case !entering || kind == ast.KindBlockquote:
+		case node.Lines().Len() == 0: // a list, say
 			return ast.WalkContinue, nil
+		case kind == ast.KindFencedCodeBlock || kind == ast.KindCodeBlock:
+			copyBlock(doc.code, source, node.Lines())
+		default:
+			copyBlock(doc.prose, source, node.Lines())
 		}
-		switch node := node.(type) {
-		case *ast.Blockquote:
-			return ast.WalkSkipChildren, nil
-		case *ast.FencedCodeBlock, *ast.CodeBlock:
-			copyLines(doc.code, source, node)
-		case *ast.HTMLBlock: // in a reply, mostly <details> around prose
-			copyLines(doc.prose, source, node)
-		case *ast.Text:
-			view := doc.prose
-			if node.Parent().Kind() == ast.KindCodeSpan {
-				view = doc.code
-			}
-			copyLower(view, source, node.Segment)
-			if next := node.NextSibling(); node.SoftLineBreak() && next != nil && next.Kind() == ast.KindText {
-				fill(view[node.Segment.Stop:next.(*ast.Text).Segment.Start], ' ')
-			}
-		}
-		return ast.WalkContinue, nil
+		return ast.WalkSkipChildren, nil
 	})
+	doc.moveCodeSpans()
 	hideQuoted(doc.prose, `"`, `"`)
 	hideQuoted(doc.prose, "“", "”")
 	for i, c := range doc.prose {
 		switch {
 		case c == elsewhere && source[i] == '\n':
 			doc.prose[i] = '\n' // the end of a block ends a sentence
-		case c == '*' || c == '\t':
+		case c == '*' || c == '\t' || c == '\r' || c == '\n':
 			doc.prose[i] = ' '
 		case c != elsewhere:
 			doc.proseBytes++
@@ -83,15 +72,9 @@ func limitNesting(source []byte) {
 	}
 }
 
-func copyLines(view, source []byte, block ast.Node) {
-	for i := range block.Lines().Len() {
-		copyLower(view, source, block.Lines().At(i))
-	}
-}
-
-// copyLower folds ASCII only, because full case folding can change a text's length.
-func copyLower(view, source []byte, segment text.Segment) {
-	for i := segment.Start; i < segment.Stop; i++ {
+// copyBlock folds ASCII only, because full case folding can change a text's length.
+func copyBlock(view, source []byte, lines *text.Segments) {
+	for i, end := lines.At(0).Start, lines.At(lines.Len()-1).Stop; i < end; i++ {
 		c := source[i]
 		if 'A' <= c && c <= 'Z' {
 			c += 'a' - 'A'
@@ -100,9 +83,26 @@ func copyLower(view, source []byte, segment text.Segment) {
 	}
 }
 
+// moveCodeSpans moves what lies between equal runs of backticks from prose to code.
+func (doc document) moveCodeSpans() {
+	for at := 0; at < len(doc.prose); at++ {
+		if doc.prose[at] != '`' {
+			continue
+		}
+		after := bytes.TrimLeft(doc.prose[at:], "`")
+		ticks := doc.prose[at : len(doc.prose)-len(after)]
+		at += len(ticks)
+		block, _, _ := bytes.Cut(after[:min(len(after), longestSpan)], []byte{elsewhere})
+		if n := bytes.Index(block, ticks); n >= 0 {
+			copy(doc.code[at:], after[:n])
+			clear(after[:n])
+			at += n + len(ticks) - 1
+		}
+	}
+}
+
 // hideQuoted removes short runs between quotation marks: words mentioned, not meant.
 func hideQuoted(prose []byte, opening, closing string) {
-	const longest = 200
 	for {
 		before, after, found := bytes.Cut(prose, []byte(opening))
 		if !found {
@@ -112,15 +112,9 @@ func hideQuoted(prose []byte, opening, closing string) {
 		if len(before) > 0 && isWord(before[len(before)-1]) { // inches, or the end of a long quotation
 			continue
 		}
-		if n := bytes.Index(after[:min(len(after), longest)], []byte(closing)); n >= 0 {
-			fill(after[:n], elsewhere)
+		if n := bytes.Index(after[:min(len(after), longestSpan)], []byte(closing)); n >= 0 {
+			clear(after[:n])
 			prose = after[n+len(closing):]
 		}
-	}
-}
-
-func fill(view []byte, c byte) {
-	for i := range view {
-		view[i] = c
 	}
 }

@@ -46,6 +46,8 @@ func TestDecision(t *testing.T) {
 		"fenced code":           {"```go\n// I'm not sure, this is probably the cause\n```", false},
 		"code in a list":        {"1. Edit:\n   ~~~\n   I'm not sure\n   ~~~", false},
 		"inline code":           {"It prints `I'm not sure` and exits.", false},
+		"double backticks":      {"It prints ``a ` I'm not sure`` and exits.", false},
+		"stray backtick":        {"A ` opens code.\n\nI'm not sure that `this` is right.", true},
 		"block quote":           {"> I'm not sure this works\n\nIt does.", false},
 		"quotation":             {`The phrase "I'm not sure" is matched, as is “I suspect”.`, false},
 		"across two paragraphs": {"You will probably\n\nThe problem is solved.", false},
@@ -166,7 +168,7 @@ func BenchmarkDetect(b *testing.B) {
 	}{
 		{"4KB", section, 4 << 10}, {"64KB", section, 64 << 10}, {"1MB", section, 1 << 20},
 		{"1MB-cues", "if likely ", 1 << 20}, {"1MB-quotes", ">", 1 << 20}, {"1MB-lists", "- ", 1 << 20},
-		{"1MB-ticks", "a`b``c\n", 1 << 20}, {"1MB-lines", "a\n", 1 << 20},
+		{"1MB-ticks", "\\``\n", 1 << 20}, {"1MB-lines", "a\n", 1 << 20},
 	} {
 		reply := strings.Repeat(bc.unit, bc.size/len(bc.unit)) + "x"
 		b.Run(bc.name, func(b *testing.B) {

@@ -43,19 +43,14 @@ func Failure(fault *consult.Fault) Output {
 }
 
 func present(result consult.Result) Output {
-	s := result.Synthesis
-	var out Output
+	s, notes := result.Synthesis, strings.Join(result.Notes, " ")
 	if s.Agreement == "agree" && len(s.Disputed)+len(s.Alternatives) == 0 {
-		out.ToUser = fmt.Sprintf("Gemini agrees with Claude (confidence: %s).", s.Confidence)
-		if len(result.Notes) > 0 {
-			out.ToUser += " " + oneLine(strings.Join(result.Notes, " "))
-		}
-		return out
+		return Output{ToUser: oneLine("Gemini agrees with Claude (confidence: " + s.Confidence + "). " + notes)}
 	}
 	verdict := map[string]string{
 		"agree": "agrees, with something to add", "partial": "agrees only in part", "disagree": "disagrees", "unknown": "gave an opinion",
 	}[s.Agreement]
-	out.ToUser = "Gemini " + verdict + "; Claude is weighing it."
+	out := Output{ToUser: oneLine("Gemini " + verdict + "; Claude is weighing it. " + notes)}
 
 	summary, summaryCut := consult.Shorten(summarize(result), summaryLimit)
 	response, responseCut := consult.Shorten(result.Response, responseLimit)
