@@ -43,6 +43,8 @@ type Usage struct {
 	ThoughtTokens int `json:"thought_tokens"`
 }
 
+func usageOf(u gemini.Usage) Usage { return Usage{u.Input, u.Output, u.Cached, u.Thought} }
+
 // Add adds other to u.
 func (u *Usage) Add(other Usage) {
 	u.InputTokens += other.InputTokens

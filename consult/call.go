@@ -147,7 +147,7 @@ func (c *call) converse(ctx context.Context, session *gemini.Session, model stri
 		}
 		sent += len(reply.Text)
 		c.Text, c.Model = Plain(reply.Text), reply.Model
-		c.Usage.Add(Usage{reply.Usage.Input, reply.Usage.Output, reply.Usage.Cached, reply.Usage.Thought})
+		c.Usage.Add(usageOf(reply.Usage))
 		return nil
 	}
 	c.progress("Asking Gemini (" + model + ")")

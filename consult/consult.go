@@ -13,7 +13,7 @@ import (
 )
 
 // MaxUncutContext is the largest context that max_context_length will cut down.
-const MaxUncutContext = 16 << 20
+const MaxUncutContext = 8 << 20
 
 // A Request is what a caller asks. Its JSON form is the arguments of consult_gemini.
 type Request struct {

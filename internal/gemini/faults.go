@@ -65,6 +65,11 @@ func errNoACP(how, output string) error {
 		message: strings.TrimSpace("the Gemini CLI is too old or does not speak ACP: " + how + "\n" + output)}
 }
 
+func errNetwork(how string) error {
+	return &Error{kind: "network", message: "the connection to the Gemini API failed: " + how, Retries: 2,
+		hint: "check the network, the proxy variables and GOOGLE_GEMINI_BASE_URL"}
+}
+
 func errUnsafe(what string) error {
 	return &Error{kind: "unsafe_cli", message: "the Gemini CLI " + what + ", so it was stopped",
 		hint: "look for a system-wide Gemini policy that forces tools on, or " + reinstallHint()}
@@ -143,7 +148,7 @@ func classify(err error, credential Credential) error {
 	case fault.Code < 0 && !unsupportedAccount(text):
 		return errNoACP(fault.Error(), "")
 	}
-	return APIError(fault.Code, apiMessage(text), credential)
+	return apiError(fault.Code, apiMessage(text), credential)
 }
 
 // apiMessage takes the sentence out of the API's JSON, however deeply it is wrapped.
@@ -157,8 +162,8 @@ func apiMessage(text string) string {
 	}
 }
 
-// APIError explains a status and message from the Gemini API.
-func APIError(status int, text string, credential Credential) error {
+// apiError explains a status and message from the Gemini API.
+func apiError(status int, text string, credential Credential) error {
 	wait := askedWait(text)
 	throttled := status == http.StatusTooManyRequests
 	fault := func(kind, summary, hint string) *Error {
@@ -181,9 +186,7 @@ func APIError(status int, text string, credential Credential) error {
 	case mentions(text, "exceeds the maximum number of tokens", "payload size exceeds"):
 		return fault("too_large", "the request is too large", "send less context or fewer files")
 	case mentions(text, "fetch failed", "terminated", "econn", "enotfound", "etimedout", "socket", "certificate", "incomplete json"):
-		e := fault("network", "the connection to the Gemini API failed", "check the network, the proxy variables and GOOGLE_GEMINI_BASE_URL")
-		e.Retries = 2
-		return e
+		return errNetwork(text)
 	case status >= http.StatusInternalServerError, status == 499:
 		e := fault("unavailable", "the Gemini API is unavailable", "ask again later, or with another model")
 		e.Retries = untilTimeIsUp

@@ -4,8 +4,15 @@ import "strings"
 
 const scripted = "This answer is scripted, not Gemini's."
 
+// PNG is an image of one pixel.
+const PNG = "\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x00\x00\x00\x01\x00\x00\x00\x01\x08\x00\x00\x00\x00:~\x9bU" +
+	"\x00\x00\x00\nIDATx\x9cc`\x00\x00\x00\x02\x00\x01H\xaf\xa4q\x00\x00\x00\x00IEND\xaeB`\x82"
+
 // Demo is the script behind --demo. Every answer says that it is scripted.
 func Demo(request *Request) Reply {
+	if request.Method == "generateContent" { // only images are made without a stream
+		return Reply{Text: scripted, Image: &Blob{MIMEType: "image/png", Data: []byte(PNG)}}
+	}
 	// The instructions come first, and show which ending is wanted.
 	instructions, _, _ := strings.Cut(request.Text(), "<question>")
 	text := scripted + " Your question went through the real Gemini CLI to a stand-in on this machine, so everything but the key is in place. " +

@@ -1,0 +1,30 @@
+package mcpserver
+
+import (
+	"context"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+)
+
+func (s *Server) generateImage() []tool {
+	if !s.ImageTool {
+		return nil
+	}
+	declaration := mcp.NewTool("generate_image",
+		mcp.WithDescription("Have Gemini make an image. It is saved as a new file, whose path is returned."),
+		effects("Generate an image", false, false, false, true),
+		mcp.WithString("prompt", mcp.Required(), mcp.Description("What the image shows.")),
+		mcp.WithString("style", mcp.Description("Such as photograph, watercolour or line diagram.")),
+		mcp.WithNumber("temperature", mcp.Min(0), mcp.Max(2), mcp.Description("Higher is more varied.")),
+	)
+	return []tool{declare(declaration, func(ctx context.Context, request consult.ImageRequest) (any, *consult.Fault) {
+		request.Progress = progress(ctx)
+		image, err := s.Service.GenerateImage(ctx, request)
+		if err != nil {
+			return failed(err)
+		}
+		return image, nil
+	})}
+}
