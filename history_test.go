@@ -1,9 +1,12 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/mark3labs/mcp-go/client"
+	"github.com/mark3labs/mcp-go/client/transport"
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
@@ -23,13 +26,31 @@ func TestConsultationIsAResource(t *testing.T) {
 	id := answered(t, c, `{"query":"Say a lot."}`).ConsultationID
 	wantIn(t, string(read(id).Result), "text/markdown", "Say a lot.", long)
 
-	// Neither another owner's copy nor a cleared one can be read.
-	export := b.Run("", "history", "export").Stdout
-	wantIn(t, b.Run(export, "history", "import", "--owner", "ci").Stdout, "Imported 1 ")
 	c.Call("clear_gemini_history", `{}`)
 	gone := read(id)
 	if gone.Error == nil || gone.Error.Code != mcp.RESOURCE_NOT_FOUND {
 		t.Fatalf("got %.200s and %+v, want resource not found", gone.Result, gone.Error)
 	}
 	wantIn(t, gone.Error.Message, "no such consultation", "history list")
+}
+
+func TestResourceIsConfinedToItsOwner(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Setenv("GEMINI_AUTH_SECRET_KEY=" + strings.Repeat("scratch-", 5))
+	export := `{"format":"gemini-consult-history","version":1,"entries":[
+		{"id":"c_1","owner":"ci","time":"2026-05-04T12:00:00Z","query":"Only for ci."}]}`
+	wantIn(t, b.Run(export, "history", "import").Stdout, "Imported 1 ")
+	server := b.HTTP()
+
+	for subject, want := range map[string]string{"ci": "Only for ci.", "other": "no such consultation"} {
+		token := strings.TrimSpace(b.Run("", "token", subject).Stdout)
+		c, err := client.NewStreamableHttpClient(server.URL+"/mcp", transport.WithHTTPHeaders(map[string]string{"Authorization": "Bearer " + token}))
+		testbed.Must(t, err)
+		_, err = c.Initialize(t.Context(), mcp.InitializeRequest{})
+		testbed.Must(t, err)
+		result, err := c.ReadResource(t.Context(), mcp.ReadResourceRequest{Params: mcp.ReadResourceParams{URI: "gemini-consult://consultations/c_1"}})
+		wantIn(t, fmt.Sprint(result, err), want)
+		testbed.Must(t, c.Close())
+	}
 }

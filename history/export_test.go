@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -107,6 +109,15 @@ func TestBadImportNamesTheCauseAndStoresNothing(t *testing.T) {
 		wantError(t, err, want, "nothing was imported")
 	}
 	equal(t, "entries", ids(s.List(t.Context(), Filter{})), "")
+}
+
+func TestOversizeFileIsRefusedUnread(t *testing.T) {
+	file := must(os.Create(filepath.Join(t.TempDir(), "huge.json")))
+	defer file.Close()
+	check(file.Truncate(MaxImport + 1))
+	_, err := Decode(file)
+	wantError(t, err, "256 MB", "nothing was imported")
+	equal(t, "bytes read", must(file.Seek(0, io.SeekCurrent)), 0)
 }
 
 func TestImportMergesByTimeAndReplacesNothing(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"reflect"
 	"strings"
 	"unicode/utf8"
@@ -28,12 +29,18 @@ func badExport(format string, args ...any) error {
 
 // Decode reads a JSON export, in UTF-8 or UTF-16, for [Store.Import].
 func Decode(r io.Reader) ([]Entry, error) {
+	tooLarge := badExport("the export is over the limit of %d MB: export it one thread at a time", MaxImport>>20)
+	if file, ok := r.(fs.File); ok {
+		if info, err := file.Stat(); err == nil && info.Size() > MaxImport {
+			return nil, tooLarge
+		}
+	}
 	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxImport+1))
 	switch {
 	case err != nil:
 		return nil, badExport("cannot read the export: %v", err)
 	case len(data) > MaxImport:
-		return nil, badExport("the export is over the limit of %d MB: export it one thread at a time", MaxImport>>20)
+		return nil, tooLarge
 	case len(bytes.TrimSpace(data)) == 0:
 		return nil, badExport("the export is empty")
 	case bytes.HasPrefix(data, []byte(strings.TrimSpace(markdownTitle))):
