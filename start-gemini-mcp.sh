@@ -43,14 +43,14 @@ build() (
   mkdir -p "${binary%/*}"
   scratch=$(mktemp -d "${binary%/*}/.build.XXXXXX")
   trap 'rm -rf "$scratch"' EXIT
-  touch "$scratch/started"
+  echo '*' >"$scratch/.gitignore" # or Go would mark the version as dirty
   cd "$root"
   # Go fails when git refuses the checkout, as it does with another user's.
   vcs=auto
   git rev-parse HEAD >/dev/null 2>&1 || vcs=false
   CGO_ENABLED=0 GOWORK=off GOOS='' GOARCH='' go build -buildvcs=$vcs -tags nomsgpack -o "$scratch/program" .
   # A source that was saved during the build must still look newer.
-  touch -r "$scratch/started" "$scratch/program"
+  touch -r "$scratch/.gitignore" "$scratch/program"
   mv -f "$scratch/program" "$binary"
 )
 
