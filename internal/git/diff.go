@@ -31,7 +31,7 @@ type diffError struct{ message, hint string }
 
 func (e diffError) Error() string   { return e.message }
 func (e diffError) Hint() string    { return e.hint }
-func (diffError) ErrorKind() string { return "invalid_argument" }
+func (diffError) ErrorKind() string { return "bad_diff" }
 
 // Diff returns the patch from one revision to another, or to Index or WorkTree.
 // Every changed file appears whole, in a single hunk. Paths, if any, are git

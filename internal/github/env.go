@@ -22,9 +22,10 @@ type Env struct {
 	Repository string // owner/name
 	// Login is the account behind an app's token, which cannot ask who it is.
 	Login string
+	// InActions is true in a workflow.
+	InActions bool
 
 	eventPath, summaryPath string
-	inActions              bool
 }
 
 // FromEnv reads the variables that GitHub Actions sets.
@@ -36,7 +37,7 @@ func FromEnv(getenv func(string) string) Env {
 		Login:       cmp.Or(getenv("GEMINI_REVIEW_LOGIN"), "github-actions[bot]"),
 		eventPath:   getenv("GITHUB_EVENT_PATH"),
 		summaryPath: getenv("GITHUB_STEP_SUMMARY"),
-		inActions:   getenv("GITHUB_ACTIONS") == "true" || getenv("GITHUB_STEP_SUMMARY") != "",
+		InActions:   getenv("GITHUB_ACTIONS") == "true" || getenv("GITHUB_STEP_SUMMARY") != "",
 	}
 }
 

@@ -25,8 +25,9 @@ type hinted struct {
 	hint string
 }
 
-func (e hinted) Unwrap() error { return e.error }
-func (e hinted) Hint() string  { return e.hint }
+func (e hinted) Unwrap() error   { return e.error }
+func (e hinted) Hint() string    { return e.hint }
+func (hinted) ErrorKind() string { return "github" }
 
 // A PullRequest is one pull request, as it was when opened.
 type PullRequest struct {

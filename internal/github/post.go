@@ -40,7 +40,7 @@ func (p *PullRequest) Post(ctx context.Context, report *review.Report, log io.Wr
 	}
 	readOnly := status(err) == http.StatusForbidden || status(err) == http.StatusNotFound
 	err = explain("posting the review", err)
-	if !p.env.inActions {
+	if !p.env.InActions {
 		return "", err
 	}
 	if failed := errors.Join(annotate(log, report), p.env.Summarize(report.Markdown(nil, jobSummaryBytes))); failed != nil || !readOnly {

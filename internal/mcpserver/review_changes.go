@@ -1,3 +1,65 @@
 package mcpserver
 
-func (s *Server) reviewChanges() []tool { return nil }
+import (
+	"context"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/internal/review"
+)
+
+// A reviewResult has both a report and an error if only some parts failed.
+type reviewResult struct {
+	Status string `json:"status"`
+	*review.Report
+	Error *consult.Fault `json:"error,omitempty"`
+}
+
+func (r reviewResult) fit() any {
+	const keysAndError = 6000
+	if len(encode(r)) > maxResult {
+		r.Report = r.Shortened(maxResult - keysAndError)
+	}
+	return r
+}
+
+func (s *Server) reviewChanges() []tool {
+	type arguments struct {
+		Base   string   `json:"base"`
+		Staged bool     `json:"staged"`
+		Paths  []string `json:"paths"`
+		Focus  string   `json:"focus"`
+		Model  string   `json:"model"`
+	}
+	declaration := mcp.NewTool("review_changes",
+		mcp.WithDescription("Have Gemini review the project's git changes for bugs: by default all uncommitted work. "+
+			"It reads the diff itself. Findings are opinions: check each before acting."),
+		effects("Review changes with Gemini", true, false, false, true),
+		mcp.WithString("base", mcp.Description("Review the commits since this branch or commit instead.")),
+		mcp.WithBoolean("staged", mcp.Description("Review only what is staged.")),
+		mcp.WithArray("paths", mcp.WithStringItems(), mcp.Description("Only these files or folders.")),
+		mcp.WithString("focus", mcp.Description("What the change is for, or what to look at most.")),
+		mcp.WithString("model", mcp.Description("flash, pro or a model's name.")),
+	)
+	return []tool{declare(declaration, func(ctx context.Context, args arguments) (any, *consult.Fault) {
+		if fault := s.Service.Health(); fault != nil {
+			return failed(fault)
+		}
+		if s.Service.Project() == "" {
+			return failed(&consult.Fault{Kind: "file_refused", Message: "this server reads no files", Hint: "start it with --project-root"})
+		}
+		change, err := review.Local(ctx, s.Service.Project(), review.Selection{Staged: args.Staged, Base: args.Base, Paths: args.Paths})
+		if err != nil {
+			return failed(err)
+		}
+		report, err := review.Run(ctx, s.Service, change, review.Options{Focus: args.Focus, Model: args.Model, Progress: progress(ctx)})
+		if report == nil {
+			return failed(err)
+		}
+		if fault := consult.AsFault(err); fault != nil {
+			return reviewResult{"error", report, fault}, fault
+		}
+		return reviewResult{Status: "success", Report: report}, nil
+	})}
+}

@@ -2,14 +2,17 @@ package review
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/window"
@@ -33,20 +36,24 @@ type Selection struct {
 	Paths  []string // git pathspecs, relative to the root
 }
 
-// hinted is an error that knows its fix.
-type hinted struct{ message, hint string }
+// Empty reports whether nothing changed.
+func (c *Change) Empty() bool { return len(c.files) == 0 }
 
-func (e hinted) Error() string   { return e.message }
-func (e hinted) Hint() string    { return e.hint }
-func (hinted) ErrorKind() string { return "invalid_argument" }
+func badDiff(message, hint string) error {
+	return &consult.Fault{Kind: "bad_diff", Message: message, Hint: hint}
+}
+
+func tooLarge(message string) error {
+	return &consult.Fault{Kind: "too_large", Message: message, Hint: "review a few paths at a time, or list bulky files in .geminiignore"}
+}
 
 // Local returns work in the repository that holds root.
 func Local(ctx context.Context, root string, s Selection) (*Change, error) {
 	if _, ok := git.TopLevel(root); !ok {
-		return nil, hinted{root + " is not in a git repository", "run this in a repository, or give a patch with review --diff FILE"}
+		return nil, badDiff(root+" is not in a git repository", "run this in a repository, or give a patch with review --diff FILE")
 	}
 	if s.Staged && s.Base != "" {
-		return nil, hinted{"staged and base select different changes", "give only one of them"}
+		return nil, consult.Invalid("give only one of them", "staged and base select different changes")
 	}
 	head, err := git.Head(ctx, root)
 	if err != nil {
@@ -64,7 +71,7 @@ func Local(ctx context.Context, root string, s Selection) (*Change, error) {
 	if err := c.load(ctx, from, s.Paths); err != nil {
 		return nil, err
 	}
-	if len(c.files) == 0 && len(s.Paths) > 0 {
+	if c.Empty() && len(s.Paths) > 0 {
 		c.notes = append(c.notes, fmt.Sprintf("No changed file matches %q.", s.Paths))
 	}
 	return c, nil
@@ -106,7 +113,9 @@ func Proposed(ctx context.Context, p Proposal, paths []string) (*Change, error) 
 
 func (c *Change) load(ctx context.Context, from string, paths []string) error {
 	patch, err := git.Diff(ctx, c.root, from, c.rev, paths)
-	if err != nil {
+	if _, refused := errors.AsType[*exec.ExitError](err); refused && len(paths) > 0 {
+		return badDiff(err.Error(), "check the paths, which must lie in the project")
+	} else if err != nil {
 		return err
 	}
 	c.files, _, err = parse(string(patch))
@@ -117,10 +126,10 @@ func (c *Change) load(ctx context.Context, from string, paths []string) error {
 func Patch(root string, r io.Reader) (*Change, error) {
 	patch, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), git.MaxPatch+1))
 	if err != nil {
-		return nil, fmt.Errorf("reading the diff: %w", err)
+		return nil, badDiff("reading the diff: "+err.Error(), "give a file that holds a patch")
 	}
 	if len(patch) > git.MaxPatch {
-		return nil, hinted{fmt.Sprintf("the diff is larger than %d MB", git.MaxPatch>>20), "review a few files at a time"}
+		return nil, tooLarge(fmt.Sprintf("the diff is larger than %d MB", git.MaxPatch>>20))
 	}
 	c := &Change{root: root, rev: git.WorkTree, partial: true}
 	c.files, c.description, err = parseForeign(string(patch))

@@ -31,11 +31,11 @@ func varied(t *testing.T) *Report {
 
 func TestFormats(t *testing.T) {
 	report := varied(t)
-	text := report.Text(false, 0)
+	text := report.Text(false)
 	has(t, text, "5 findings (5 high); 1 unverified; 2 files reviewed, 1 skipped.\n",
 		"shop/cart.go:42: high: Division by zero\n  | \tsum := a / b\n  Details of division by zero.\n  Suggestion:\n  + \tsum := div(a, b)\n",
 		"shop/cart.go:70 (deleted code)", "caller.go:2 (outside the diff)", unverifiedHeading+"\n\nshop/cart.go:1: high: Invented")
-	if coloured := report.Text(true, 0); coloured == text || colours().ReplaceAllString(coloured, "") != text {
+	if coloured := report.Text(true); coloured == text || colours().ReplaceAllString(coloured, "") != text {
 		t.Errorf("colour should change nothing else:\n%s", coloured)
 	}
 	has(t, report.Markdown(nil, 0), "### high: Division by zero\n\n`shop/cart.go:42`", "Stale caller", "Invented", "- `.env`: credential file")
@@ -49,11 +49,9 @@ func TestFormats(t *testing.T) {
 }
 
 func TestALimitDropsWholeEntriesAndSaysSo(t *testing.T) {
-	report := varied(t)
-	for _, text := range []string{report.Text(false, 400), report.Markdown(nil, 400)} {
-		if has(t, text, "5 findings", "no room for"); len(text) > 520 {
-			t.Errorf("%d bytes:\n%s", len(text), text)
-		}
+	text := varied(t).Markdown(nil, 400)
+	if has(t, text, "5 findings", "no room for"); len(text) > 520 {
+		t.Errorf("%d bytes:\n%s", len(text), text)
 	}
 }
 
@@ -134,7 +132,7 @@ func checkHarmless(t rapid.TB, text string) {
 	if err != nil || json.Unmarshal([]byte(encoded), &decoded) != nil || decoded.Summary != clean || strings.Contains(encoded, "##[") {
 		t.Fatalf("JSON is unfaithful or live: %v\n%s", err, encoded)
 	}
-	if live := command.FindString(report.Text(false, 0) + Inert(markdown)); live != "" {
+	if live := command.FindString(report.Text(false) + Inert(markdown)); live != "" {
 		t.Fatalf("%q reaches the log", live)
 	}
 }

@@ -33,8 +33,8 @@ func (r *Report) Markdown(posted []Posted, limit int) string {
 	}
 
 	p := page{limit: limit}
-	p.add("", "", "## Gemini review\n\n**"+r.verdict()+"**\n")
-	if r.Summary != "" {
+	p.add("", "", "## Gemini review\n\n**"+defuseLine(r.verdict())+"**\n")
+	if r.Summary != "" && r.Summary != r.verdict() {
 		p.add("", "", "\n"+defuse(Clip(r.Summary, bodyBytes))+"\n")
 	}
 	p.add("", "", each(r.Notes, func(note string) string { return "\n> Note: " + defuseLine(note) + "\n" })...)

@@ -9,13 +9,15 @@ import (
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 )
 
+var namingLine = lazyRegexp(`(?m)^(diff --git |--- "a/|\+\+\+ "b/|rename (from|to) ").*`)
+
 func lineText(raw string) string {
 	return strings.ToValidUTF8(strings.TrimRight(strings.TrimPrefix(raw, "\ufeff"), "\r\n"), "\ufffd")
 }
 
 // parse reads a patch. The preamble is what precedes it, such as a commit message.
 func parse(patch string) (files []*file, preamble string, err error) {
-	parsed, preamble, err := gitdiff.Parse(strings.NewReader(patch))
+	parsed, preamble, err := gitdiff.Parse(strings.NewReader(octalBackslashes(patch)))
 	if err != nil {
 		return nil, "", fmt.Errorf("the diff is damaged: %s", strings.TrimPrefix(err.Error(), "gitdiff: "))
 	}
@@ -39,6 +41,15 @@ func parse(patch string) (files []*file, preamble string, err error) {
 		files = append(files, f)
 	}
 	return files, preamble, nil
+}
+
+// octalBackslashes respells the backslashes in quoted file names, since the
+// parser misses the end of a name that ends in one.
+func octalBackslashes(patch string) string {
+	if !strings.Contains(patch, `\\"`) {
+		return patch
+	}
+	return namingLine().ReplaceAllStringFunc(patch, func(l string) string { return strings.ReplaceAll(l, `\\`, `\134`) })
 }
 
 func numbered(fragment *gitdiff.TextFragment) (hunk, error) {
@@ -67,14 +78,14 @@ func numbered(fragment *gitdiff.TextFragment) (hunk, error) {
 func parseForeign(patch string) ([]*file, string, error) {
 	patch = strings.ReplaceAll(colours().ReplaceAllString(patch, ""), "\r\n", "\n")
 	if strings.Contains("\n"+patch, "\n@@@ -") {
-		return nil, "", hinted{"this is a merge's combined diff, which has no single old side", "diff against one parent, as in git diff HEAD^1 HEAD"}
+		return nil, "", badDiff("this is a merge's combined diff, which has no single old side", "diff against one parent, as in git diff HEAD^1 HEAD")
 	}
 	files, preamble, err := parse(withPrefixes(patch))
 	if err != nil {
-		return nil, "", hinted{err.Error(), "make it again with git diff or diff -u"}
+		return nil, "", badDiff(err.Error(), "make it again with git diff or diff -u")
 	}
 	if len(files) == 0 && strings.TrimSpace(patch) != "" {
-		return nil, "", hinted{"the input is not a unified diff", "make one with git diff or diff -u"}
+		return nil, "", badDiff("the input is not a unified diff", "make one with git diff or diff -u")
 	}
 	for _, f := range files {
 		f.path, f.oldPath = path.Clean(f.path), path.Clean(f.oldPath)

@@ -65,11 +65,12 @@ func (p placer) place(ctx context.Context, c claim) Finding {
 // file returns the file that a claim means. One outside the change is read
 // through the window, and has no lines if Gemini could not have read it either.
 func (p placer) file(ctx context.Context, name string) *file {
+	given := name
 	name = path.Clean(strings.Trim(name, " `"))
 	changed := func(match func(*file) bool) []*file {
 		return slices.DeleteFunc(slices.Clone(p.files), func(f *file) bool { return !match(f) })
 	}
-	if same := changed(func(f *file) bool { return f.path == name || printable(f.path) == name }); len(same) > 0 {
+	if same := changed(func(f *file) bool { return f.path == name || printable(f.path) == given }); len(same) > 0 {
 		// A series of patches, or a change of type, lists a file more than once.
 		whole := *same[0]
 		for _, f := range same[1:] {

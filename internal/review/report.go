@@ -16,7 +16,7 @@ type Report struct {
 	// Unverified findings quote code that is not in the file.
 	Unverified []Finding `json:"unverified"`
 	Skipped    []Skip    `json:"skipped"`
-	// Incomplete means that a request failed. Its files are among Skipped.
+	// Incomplete means that a request failed, whose files are among Skipped, or that none could be made.
 	Incomplete bool          `json:"incomplete"`
 	Reviewed   int           `json:"files_reviewed"`
 	Model      string        `json:"model,omitempty"`
@@ -24,6 +24,18 @@ type Report struct {
 	Redactions int           `json:"redactions"`
 	Notes      []string      `json:"notes"`
 	Usage      consult.Usage `json:"usage"`
+}
+
+func newReport(notes ...string) *Report {
+	return &Report{Findings: []Finding{}, Unverified: []Finding{}, Skipped: []Skip{}, FilesRead: []string{}, Notes: append([]string{}, notes...)}
+}
+
+// NotRun returns the report of a review that did not take place. It is
+// incomplete, so that no program takes it for a clean one.
+func NotRun(why string) *Report {
+	report := newReport()
+	report.Summary, report.Incomplete = why, true
+	return report
 }
 
 // A Finding is one problem. Unless it is unverified, Quote is the text of the
@@ -123,9 +135,9 @@ func (r *Report) verdict() string {
 	switch {
 	case len(tally) > 0:
 		clauses = append(clauses, fmt.Sprintf("%s (%s)", count(len(r.Findings), "finding"), strings.Join(tally, ", ")))
+	case r.Reviewed == 0 && len(r.Skipped) == 0: // there was no review, and the summary says why
+		return r.Summary
 	case r.Incomplete:
-	case r.Reviewed == 0 && len(r.Skipped) == 0:
-		return "No changes to review."
 	case r.Reviewed == 0:
 		clauses = append(clauses, "Nothing to review")
 	case len(r.Unverified) > 0:

@@ -41,11 +41,9 @@ type Options struct {
 // Run reviews the change, which it uses up. If a request fails, it returns both
 // an incomplete report and the error.
 func Run(ctx context.Context, asker Asker, c *Change, o Options) (*Report, error) {
-	report := &Report{
-		Findings: []Finding{}, Unverified: []Finding{}, Skipped: []Skip{}, FilesRead: []string{},
-		Notes: append([]string{}, c.notes...),
-	}
-	if len(c.files) == 0 {
+	report := newReport(c.notes...)
+	if c.Empty() {
+		report.Summary = "No changes to review."
 		return report, nil
 	}
 	redactor := asker.Redactor()
@@ -73,6 +71,9 @@ func Run(ctx context.Context, asker Asker, c *Change, o Options) (*Report, error
 	outcomes := ask(ctx, asker, w, preface+scope(files, len(parts)), parts, o)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
+	}
+	if fault := consult.AsFault(outcomes[0].err); fault != nil && slices.Contains([]string{"disabled", "invalid_argument", "model_not_allowed"}, fault.Kind) {
+		return nil, fault // refused, not failed: there is no review to show or post
 	}
 
 	p := placer{files, w, redactor}
@@ -102,10 +103,7 @@ func checkSize(files []*file) error {
 		total += size
 	}
 	if total > maxChangeBytes {
-		return hinted{
-			fmt.Sprintf("the change has %.1f MB of changed lines, and a review takes %d MB", float64(total)/(1<<20), maxChangeBytes>>20),
-			"name the paths to review, or list bulky files in .geminiignore",
-		}
+		return tooLarge(fmt.Sprintf("the change has %.1f MB of changed lines, and a review takes %d MB", float64(total)/(1<<20), maxChangeBytes>>20))
 	}
 	return nil
 }
@@ -125,7 +123,7 @@ func ask(ctx context.Context, asker Asker, w *window.Window, preface string, par
 		mu.Lock()
 		defer mu.Unlock()
 		done += finished
-		message := "reviewing"
+		message := "Reviewing"
 		if len(parts) > 1 {
 			message += fmt.Sprintf(", %d of %d parts done", done, len(parts))
 		}

@@ -82,7 +82,7 @@ func TestAnEmptyDiffMakesNoCall(t *testing.T) {
 	repo.Write("a.go", "a\n") // touched, and the same
 	for _, c := range []*Change{local(t, repo, Selection{}), local(t, repo, Selection{Staged: true}), patch(t, repo.Dir, "\n")} {
 		model := rt.Saying()
-		has(t, run(t, model, c).Text(false, 0), "No changes to review.")
+		has(t, run(t, model, c).Text(false), "No changes to review.")
 		if model.Started() {
 			t.Error("the CLI was started")
 		}
@@ -106,14 +106,14 @@ func TestAnUnreadableAnswerIsAskedForOnceMore(t *testing.T) {
 				}
 				return bad, nil
 			}}
-			has(t, run(t, mended, local(t, repo, Selection{})).Text(false, 0), "It explodes")
+			has(t, run(t, mended, local(t, repo, Selection{})).Text(false), "It explodes")
 
 			stubborn := &rt.Model{Reply: func(string) (string, error) { return bad, nil }}
 			report, err := Run(t.Context(), stubborn, local(t, repo, Selection{}), Options{})
 			if err == nil || !report.Incomplete || len(stubborn.Prompts()) != 2 {
 				t.Fatalf("err = %v after %d prompts", err, len(stubborn.Prompts()))
 			}
-			lacks(t, report.Text(false, 0)+report.Markdown(nil, 0), "No findings", "no issues")
+			lacks(t, report.Text(false)+report.Markdown(nil, 0), "No findings", "no issues")
 		})
 	}
 }
@@ -143,7 +143,7 @@ func TestPartsRunSideBySideAndOneMayFail(t *testing.T) {
 	if !errors.Is(err, overloaded) {
 		t.Fatalf("err = %v", err)
 	}
-	has(t, report.Text(false, 0), "The review is incomplete: 1 finding (1 high); 2 files reviewed, 1 skipped.", "a.go:101", "b.go: not reviewed in full", "overloaded")
+	has(t, report.Text(false), "The review is incomplete: 1 finding (1 high); 2 files reviewed, 1 skipped.", "a.go:101", "b.go: not reviewed in full", "overloaded")
 	has(t, progress, "3 of 3 parts done")
 	for _, prompt := range model.Prompts() {
 		has(t, prompt, "in 3 parts", "- a.go (new)", "- c.go (new)")
@@ -163,7 +163,7 @@ func TestAnOversizeChangeIsRefusedBeforeAnyCall(t *testing.T) {
 	repo := rt.NewRepo(t).Write("a.go", bulk(50), "b.go", bulk(50))
 	model := rt.Saying()
 	_, err := Run(t.Context(), model, local(t, repo, Selection{}), Options{})
-	has(t, explained(err), "takes 8 MB", "name the paths")
+	has(t, explained(err), "takes 8 MB", "a few paths")
 	if model.Started() {
 		t.Error("the CLI was started")
 	}
@@ -183,7 +183,7 @@ func TestGuidanceAndFocusAreSentOnce(t *testing.T) {
 	}
 
 	repo.Write("GEMINI.md", bulk(1))
-	has(t, run(t, model, local(t, repo, Selection{Paths: []string{"a.go"}})).Text(false, 0), "only the first 32 KB was sent")
+	has(t, run(t, model, local(t, repo, Selection{Paths: []string{"a.go"}})).Text(false), "only the first 32 KB was sent")
 }
 
 func BenchmarkRun(b *testing.B) {

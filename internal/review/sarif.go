@@ -78,7 +78,7 @@ func (r *Report) SARIF() (string, error) {
 	}
 	invocation := sarifInvocation{Successful: !r.Incomplete}
 	for _, text := range slices.Concat(
-		r.Notes,
+		[]string{r.verdict()}, r.Notes,
 		each(r.Unverified, func(f Finding) string { return "Unverified, at " + f.where() + ": " + f.Title + "\n\n" + f.Message() }),
 		each(r.Skipped, func(s Skip) string { return "Skipped " + printable(s.Path) + ": " + s.Reason }),
 	) {

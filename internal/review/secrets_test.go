@@ -38,7 +38,7 @@ func everyFormat(t testing.TB, r *Report) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return r.Text(false, 0) + r.Markdown(nil, 0) + asJSON + sarif
+	return r.Text(false) + r.Markdown(nil, 0) + asJSON + sarif
 }
 
 func TestAnAddedSecretIsOurFindingAndReachesNobody(t *testing.T) {
@@ -54,7 +54,7 @@ func TestAnAddedSecretIsOurFindingAndReachesNobody(t *testing.T) {
 	model := rt.Saying(echo)
 	report := run(t, model, local(t, repo, Selection{Base: "main"}))
 	lacks(t, model.Sent()+everyFormat(t, report), token, "hide(")
-	has(t, report.Text(false, 0), "2 findings", "added.go:5: critical: Possible secret added", "kept.go:1: high: Sent in the clear")
+	has(t, report.Text(false), "2 findings", "added.go:5: critical: Possible secret added", "kept.go:1: high: Sent in the clear")
 	if report.Redactions != 3 {
 		t.Errorf("%d redactions, want 3", report.Redactions)
 	}
@@ -68,7 +68,7 @@ func TestAChangeInsideAKeyShowsNoneOfIt(t *testing.T) {
 		model := rt.Saying()
 		report := run(t, model, c)
 		lacks(t, model.Sent()+everyFormat(t, report), keyLine(100), keyLine(101), keyLine(18), keyLine(20))
-		has(t, report.Text(false, 0), "fixture.go:21: critical")
+		has(t, report.Text(false), "fixture.go:21: critical")
 	}
 }
 
@@ -81,7 +81,7 @@ func TestCredentialFiles(t *testing.T) {
 	repo.Write(".env", "C=hush\n", ".npmrc", "a=hush\nb=hush\n", "prod.env", "A=hush\nT="+token+"\n", "settings.ini", settings+"D=hush\n", "a.go", "a\n")
 	model := rt.Saying(rt.Bug(".env", 1, "C=hu", "A guess at hidden text"))
 	report := run(t, model, local(t, repo, Selection{}))
-	has(t, report.Text(false, 0), "2 findings (1 critical, 1 high); 1 unverified", "\n.env: high: Credential file added",
+	has(t, report.Text(false), "2 findings (1 critical, 1 high); 1 unverified", "\n.env: high: Credential file added",
 		"prod.env: critical: Possible secret added", "settings.ini: credential file", "gone/.env: credential file")
 	lacks(t, model.Sent()+everyFormat(t, report), "hush", token)
 }

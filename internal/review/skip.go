@@ -92,7 +92,7 @@ func unreviewable(f *file) string {
 	case f.mode == submoduleMode || f.oldMode == submoduleMode:
 		return "a submodule or another repository"
 	case f.binary:
-		return fmt.Sprintf("binary, or larger than %d MB", git.MaxDiffFile>>20)
+		return fmt.Sprintf("binary (as git sees UTF-16 too), or larger than %d MB", git.MaxDiffFile>>20)
 	case ends(".lock", ".lockfile", "-lock.json", "-lock.yaml", ".lock.json", ".lock.hcl", "npm-shrinkwrap.json", "go.sum", "go.work.sum", "package.resolved"):
 		return "lock file"
 	case ends(".min.js", ".min.mjs", ".min.css", ".js.map", ".css.map", ".pb.go", "_pb2.py", "_pb2_grpc.py"):

@@ -2,7 +2,6 @@ package review
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -17,9 +16,8 @@ const (
 	suggestionBytes = 6000
 )
 
-// Text renders the report for a terminal or a model, in about limit bytes if
-// that is not 0.
-func (r *Report) Text(colour bool, limit int) string {
+// Text renders the report for a terminal.
+func (r *Report) Text(colour bool) string {
 	const bold, faint, red, green, yellow, cyan = "1", "2", "1;31", "32", "1;33", "1;36"
 	paint := func(code, text string) string {
 		if !colour {
@@ -42,9 +40,9 @@ func (r *Report) Text(colour bool, limit int) string {
 		return text
 	}
 
-	p := page{limit: limit}
+	var p page
 	p.add("", "", paint(bold, r.verdict())+"\n")
-	if r.Summary != "" {
+	if r.Summary != "" && r.Summary != r.verdict() {
 		p.add("", "", "\n"+Clip(r.Summary, bodyBytes)+"\n")
 	}
 	p.add("\n", "", each(r.Notes, func(note string) string { return paint(yellow, "note:") + " " + oneLine(consult.Plain(note)) + "\n" })...)
@@ -57,19 +55,6 @@ func (r *Report) Text(colour bool, limit int) string {
 }
 
 const unverifiedHeading = "Unverified: the quoted code is not in the file"
-
-// JSON renders the report for a program.
-func (r *Report) JSON() (string, error) { return encode(r) }
-
-func encode(v any) (string, error) {
-	var b strings.Builder
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	err := encoder.Encode(v)
-	// The same string to a parser, and no command to GitHub Actions.
-	return strings.ReplaceAll(b.String(), "##[", `#\u0023[`), err
-}
 
 // A page takes entries whole for as long as they fit, and counts the rest.
 type page struct {
@@ -100,8 +85,8 @@ func (p *page) String() string {
 	return fmt.Sprintf("%s\nThere was no room for %d more of these entries. `gemini-consult review` prints them all.\n", &p.text, p.omitted)
 }
 
-func each[T any](items []T, render func(T) string) []string {
-	entries := make([]string, len(items))
+func each[T, U any](items []T, render func(T) U) []U {
+	entries := make([]U, len(items))
 	for i, item := range items {
 		entries[i] = render(item)
 	}
