@@ -111,7 +111,7 @@ func TestReviewAction(t *testing.T) {
 		reviewEnds(t, w.Finish(cmd, ""), code)
 	}
 
-	if len(w.hub.Inline) != 1 || len(w.hub.Comments) != 1 {
+	if w.hub.Sync(); len(w.hub.Inline) != 1 || len(w.hub.Comments) != 1 {
 		t.Errorf("%d inline comments and %d summaries", len(w.hub.Inline), len(w.hub.Comments))
 	}
 	wantIn(t, w.Last().Text(), focus)

@@ -39,10 +39,17 @@ func newReviewWorkflow(t *testing.T, fork bool, files ...string) reviewWorkflow 
 	w := reviewWorkflow{Bed: b, hub: githubtest.New(t, repo)}
 	w.hub.Fork, w.hub.ReadOnly = fork, fork
 	w.vars = w.hub.Workflow()
+	w.hub.Sync()
 	for name, value := range w.vars {
 		b.Setenv(name + "=" + value)
 	}
 	return w
+}
+
+func (w reviewWorkflow) Run(stdin string, args ...string) testbed.Output {
+	w.hub.Sync()
+	defer w.hub.Sync()
+	return w.Bed.Run(stdin, args...)
 }
 
 func (w reviewWorkflow) jobSummary() string {

@@ -102,6 +102,13 @@ func New(t testing.TB, repo *reviewtest.Repo) *Server {
 	return s
 }
 
+// Sync orders a test's use of the fields with the requests of another process,
+// whose start and end the race detector cannot see.
+func (s *Server) Sync() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+}
+
 // Workflow returns the variables of a run for the pull request.
 func (s *Server) Workflow() map[string]string {
 	dir := s.t.TempDir()
