@@ -1,6 +1,7 @@
 package main
 
 import (
+	"flag"
 	"os"
 	"path/filepath"
 	"strings"
@@ -80,7 +81,7 @@ func wantIn(t testing.TB, text string, wanted ...string) {
 	t.Helper()
 	for _, want := range wanted {
 		if !strings.Contains(text, want) {
-			t.Errorf("%.200q is not in:\n%.3000s", want, text)
+			t.Errorf("%.200q is not in %.2000q", want, text)
 		}
 	}
 }
@@ -89,8 +90,21 @@ func wantNotIn(t testing.TB, text string, unwanted ...string) {
 	t.Helper()
 	for _, bad := range unwanted {
 		if strings.Contains(text, bad) {
-			t.Errorf("%.200q is in:\n%.3000s", bad, text)
+			t.Errorf("%.200q is in %.2000q", bad, text)
 		}
+	}
+}
+
+var update = flag.Bool("update", false, "rewrite the files that are generated from the code")
+
+// golden checks that a generated file is up to date.
+func golden(t testing.TB, path, want string) {
+	t.Helper()
+	if *update {
+		testbed.Must(t, os.WriteFile(path, []byte(want), 0o644))
+	}
+	if got, _ := os.ReadFile(path); string(got) != want {
+		t.Errorf("%s is out of date: run go test -run %s -update .", path, t.Name())
 	}
 }
 

@@ -193,6 +193,9 @@ func (c *consultation) attach(ctx context.Context) (string, error) {
 		}
 		return "", nil
 	}
+	if err := project.Explorable(); err != nil && c.service.options.Explore && len(c.request.Files) > 0 {
+		c.note("Gemini saw only the attached files: %v", err)
+	}
 	c.visit = project.Visit(c.progress)
 	if len(c.request.Files) == 0 {
 		return "", nil

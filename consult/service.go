@@ -111,7 +111,7 @@ func (s *Service) explorable(w *window.Window) bool {
 
 func (s *Service) room(model, effort string, open, search bool) gemini.Room {
 	thinking, _ := gemini.ThinkingFor(model, effort)
-	return gemini.Room{Window: open, Search: search, Thinking: thinking,
+	return gemini.Room{Window: open, Search: search, Lite: strings.Contains(model, "flash-lite"), Thinking: thinking,
 		Temperature: s.options.Temperature, MaxOutputTokens: s.options.MaxOutputTokens}
 }
 

@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -95,10 +93,6 @@ func serveHTTP(ctx context.Context, a *app, b *bridge, server *mcpserver.Server,
 	port := b.settings.Port
 	if opts.port != nil {
 		port = *opts.port
-	}
-	// Settings that failed to load may have lost the secret, and the server must not come up open.
-	if b.settings.AuthSecretKey == "" && strings.TrimSpace(os.Getenv("GEMINI_AUTH_SECRET_KEY")) != "" {
-		return b.fault
 	}
 	listener, err := httpmode.Listen(cmp.Or(opts.host, b.settings.Host), port, b.settings.AuthSecretKey)
 	if err != nil {

@@ -48,6 +48,11 @@ type promptResponse struct {
 	Usage      Usage
 	Meta       struct {
 		Quota struct {
+			// Older releases count tokens only here.
+			Tokens struct {
+				Input  int `json:"input_tokens"`
+				Output int `json:"output_tokens"`
+			} `json:"token_count"`
 			ModelUsage []struct{ Model string } `json:"model_usage"`
 		}
 	} `json:"_meta"`

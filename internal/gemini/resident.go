@@ -120,7 +120,9 @@ func (r *Resident) Open(ctx context.Context, room Room) (*Session, error) {
 	session.resident = r
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.models, r.version = session.models, p.version
+	if r.version = p.version; !room.Lite { // there the CLI lists by other rules
+		r.models = session.models
+	}
 	return session, nil
 }
 

@@ -17,6 +17,10 @@ type Room struct {
 	Window bool // the window's tools are offered
 	Search bool // Google Search is offered
 
+	// Lite is for the flash-lite models. It turns on the empty chain of fallbacks
+	// in room.json, without which the CLI moves to dearer models in silence.
+	Lite bool
+
 	Thinking        Thinking
 	Temperature     *float64
 	MaxOutputTokens int
@@ -79,7 +83,7 @@ func (r Room) settings(authType string) (string, error) {
 	overrides := append(r.Thinking.overrides(),
 		newOverride("chat-base", generation{Temperature: r.Temperature, MaxOutputTokens: r.MaxOutputTokens}))
 	settings := roomSettings
-	for blank, value := range map[string]any{`"CORE"`: core, `"AUTH"`: authType, `"OVERRIDES"`: overrides} {
+	for blank, value := range map[string]any{`"CORE"`: core, `"AUTH"`: authType, `"OVERRIDES"`: overrides, `"LITE"`: r.Lite} {
 		encoded, err := json.Marshal(value)
 		if err != nil {
 			return "", err

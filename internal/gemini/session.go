@@ -174,6 +174,7 @@ func (s *Session) exchange(ctx context.Context, prompt Prompt) (Reply, error) {
 		return Reply{}, errNoAnswer(response.StopReason)
 	}
 	reply := Reply{Text: text, Model: s.model, Usage: response.Usage}
+	reply.Usage.Input, reply.Usage.Output = response.Meta.Quota.Tokens.Input, response.Meta.Quota.Tokens.Output
 	for _, used := range response.Meta.Quota.ModelUsage {
 		reply.Model = used.Model
 	}

@@ -53,7 +53,7 @@ func (c consultation) fit() any {
 	}
 	rest := "It was not stored, so ask for less at a time."
 	if c.Stored {
-		rest = fmt.Sprintf("For all of it, run `gemini-consult history show %s`.", c.ConsultationID)
+		rest = fmt.Sprintf("For all of it, read the resource %s%s or run `gemini-consult history show %[2]s`.", consultationURI, c.ConsultationID)
 	}
 	whole := c.Response
 	c.Response = ""

@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -12,12 +13,13 @@ import (
 // workers exceeds the queue of consultations, so that status answers while it is full.
 const workers = 100
 
-// ServeStdio speaks MCP until stdin or ctx ends.
+// ServeStdio speaks MCP until stdin or ctx ends. Each message is one write to
+// stdout, which must keep concurrent writes apart, as a file does.
 func (s *Server) ServeStdio(ctx context.Context, stdin io.Reader, stdout io.Writer, errorLog *log.Logger) error {
 	stdio := server.NewStdioServer(s.mcp)
 	stdio.SetErrorLogger(errorLog)
 	server.WithWorkerPoolSize(workers)(stdio)
-	err := stdio.Listen(ctx, stdin, stdout)
+	err := stdio.Listen(ctx, &gate{lines: bufio.NewReaderSize(stdin, 64<<10), out: stdout}, stdout)
 	if errors.Is(err, context.Canceled) {
 		return nil
 	}

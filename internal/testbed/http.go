@@ -40,7 +40,13 @@ func (s *Server) Stop() {
 // Post calls a tool over REST. headers alternate names and values. It may be called from any goroutine.
 func (s *Server) Post(tool, args string, headers ...string) (status int, body string) {
 	s.t.Helper()
-	request, _ := http.NewRequest(http.MethodPost, s.URL+"/mcp/tools/"+tool, strings.NewReader(args)) // the URL is ours
+	return s.PostTo("/mcp/tools/"+tool, args, headers...)
+}
+
+// PostTo is Post for any path.
+func (s *Server) PostTo(path, args string, headers ...string) (status int, body string) {
+	s.t.Helper()
+	request, _ := http.NewRequest(http.MethodPost, s.URL+path, strings.NewReader(args)) // the URL is ours
 	request.Header.Set("Content-Type", "application/json")
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])

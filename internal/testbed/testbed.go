@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -41,6 +42,7 @@ type Bed struct {
 	script   standin.Script
 	requests []*standin.Request
 	forget   bool
+	calls    int
 }
 
 // New returns a bed whose model agrees with everything.
@@ -84,6 +86,14 @@ func (b *Bed) Setenv(pairs ...string) {
 			b.Env = append(b.Env, pair)
 		}
 	}
+}
+
+// UserSettings is the user's settings folder in the bed's home.
+func (b *Bed) UserSettings() string {
+	if runtime.GOOS == "darwin" {
+		return filepath.Join(b.Home, "Library", "Application Support", "gemini-consult")
+	}
+	return filepath.Join(b.Home, ".config", "gemini-consult")
 }
 
 // Write makes a file, at a path that is absolute or relative to the project, and returns its path.
@@ -147,6 +157,7 @@ func (b *Bed) answer(request *standin.Request) standin.Reply {
 		b.requests = nil
 	}
 	b.requests = append(b.requests, request)
+	b.calls++
 	script := b.script
 	b.mu.Unlock()
 	return script(request)
@@ -157,6 +168,13 @@ func (b *Bed) Requests() []*standin.Request {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return slices.Clone(b.requests)
+}
+
+// Calls counts all the requests that have reached the API.
+func (b *Bed) Calls() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.calls
 }
 
 // Last returns the latest of the Requests.
@@ -238,8 +256,8 @@ func JSON(value any) string {
 // Eventually waits until done reports true, or ends the test.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for started := time.Now(); !done(); time.Sleep(time.Since(started) / 20) {
+		if time.Since(started) > Patience {
 			t.Fatalf("gave up waiting until %s", what)
 		}
 	}

@@ -1,0 +1,198 @@
+//go:build unix
+
+package main
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/geminiconsult/gemini-consult/internal/standin"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
+)
+
+func TestFaultsOfTheAPI(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	c := b.Stdio()
+	for _, tt := range []struct {
+		kind  string
+		reply standin.Reply
+		calls int
+	}{
+		{"empty_response", standin.Reply{}, 1},
+		{"empty_response", standin.Reply{Finish: "SAFETY"}, 1},
+		{"empty_response", standin.Reply{Thought: "**Hm**\nOnly a thought."}, 1},
+		{"unknown_model", standin.Fail(404, "NOT_FOUND", "models/x is not found for API version v1beta"), 1},
+		{"rejected", standin.Fail(400, "FAILED_PRECONDITION", "User location is not supported for the API use."), 1},
+		{"too_large", standin.Fail(400, "INVALID_ARGUMENT", "The input token count exceeds the maximum number of tokens allowed"), 1},
+		{"rate_limited", standin.Throttle(50 * time.Second), 1},
+		{"network", standin.Reply{Text: "Half an ans", Cut: true}, 3},
+		{"bad_credential", standin.Fail(400, "INVALID_ARGUMENT", "API key not valid. Please pass a valid API key."), 1},
+		{"bad_credential", standin.Fail(403, "PERMISSION_DENIED", "Your API key was reported as leaked."), 1},
+	} {
+		b.Replies(tt.reply)
+		result := refused(t, c, `{"query":"DOOMED"}`, tt.kind)
+		if n := len(b.Requests()); n != tt.calls {
+			t.Errorf("%s: %d calls, want %d", tt.kind, n, tt.calls)
+		}
+		if tt.kind == "rate_limited" && result.Error.RetryAfter != 50 {
+			t.Errorf("retry_after is %v", result.Error.RetryAfter)
+		}
+	}
+
+	for _, passing := range []standin.Reply{
+		standin.Fail(429, "RESOURCE_EXHAUSTED", "You have exhausted your capacity on this model. Your quota will reset after 1s."),
+		standin.Throttle(time.Second),
+		standin.Fail(503, "UNAVAILABLE", "The model is overloaded."),
+		standin.Fail(500, "INTERNAL", "An internal error has occurred."),
+		{Text: "Half an ans", Cut: true},
+	} {
+		b.Replies(passing, standin.Reply{Text: "Whole."})
+		if result := answered(t, c, `{"query":"Persist"}`); result.Response != "Whole." || len(b.Requests()) != 2 {
+			t.Errorf("%d calls gave %q", len(b.Requests()), result.Response)
+		}
+	}
+	wantNotIn(t, b.Last().Text(), "DOOMED")
+	if s := statusOf(c); s.Statistics.Errors["empty_response"] != 3 || len(s.QuotaPauses) > 0 {
+		t.Errorf("status: %+v", s)
+	}
+}
+
+func TestASpentQuotaPausesTheModel(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Setenv("GEMINI_MODEL=gemini-2.5-pro")
+	b.Script(func(r *standin.Request) standin.Reply {
+		if r.Model == "gemini-2.5-flash" {
+			return standin.Reply{Text: "From the fallback."}
+		}
+		return standin.DailyQuota()
+	})
+	s := b.HTTP()
+	if code, body := s.Post("consult_gemini", `{"query":"q"}`); code != http.StatusTooManyRequests || !strings.Contains(body, `"retry_after":900`) {
+		t.Errorf("%d %s", code, body)
+	}
+
+	b.Setenv("GEMINI_FALLBACK_MODEL=gemini-2.5-flash", "GEMINI_ALLOWED_MODELS=gemini-2.5-pro,flash-lite,gemini-3.1-flash-lite")
+	c := b.Stdio()
+	wantIn(t, notes(refused(t, c, `{"query":"q"}`, "quota_exhausted")), "not in allowed_models")
+	refused(t, c, `{"query":"q","model":"gemini-2.5-flash"}`, "model_not_allowed")
+	if len(b.Requests()) != 1 || len(statusOf(c).QuotaPauses) != 1 {
+		t.Errorf("%d calls; another process should keep away too", len(b.Requests()))
+	}
+	// Left to itself, the CLI moves from flash-lite to dearer models in silence.
+	refused(t, c, `{"query":"q","model":"flash-lite"}`, "quota_exhausted")
+	refused(t, c, `{"query":"q","model":"gemini-3.1-flash-lite"}`, "quota_exhausted")
+	for _, request := range b.Requests()[1:] {
+		wantIn(t, request.Model, "flash-lite")
+	}
+
+	b.Setenv("GEMINI_ALLOWED_MODELS")
+	result := answered(t, b.Stdio(), `{"query":"q"}`)
+	if result.Model != "gemini-2.5-flash" || result.Response != "From the fallback." {
+		t.Errorf("got %+v", result)
+	}
+	wantIn(t, notes(result), "fallback model gemini-2.5-flash")
+}
+
+func TestTheDeadlineIsOurs(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Setenv("GEMINI_TIMEOUT=2", "GEMINI_PREWARM=true")
+	b.Replies(standin.Reply{Delay: time.Hour})
+	c := b.Stdio()
+	refused(t, c, `{"query":"q"}`, "timeout")
+	b.Say("In time.")
+	succeeds := func() bool { return ask(c, `{"query":"q"}`).Status == "success" }
+	testbed.Eventually(t, "a call succeeds", succeeds)
+
+	// A CLI that is stuck does not even read the prompt.
+	stuck := b.CLIs()[0].PID
+	process, err := os.FindProcess(stuck)
+	testbed.Must(t, err)
+	testbed.Must(t, process.Signal(syscall.SIGSTOP))
+	refused(t, c, `{"query":"`+strings.Repeat("long ", 100_000)+`"}`, "timeout")
+	testbed.Eventually(t, "a new CLI answers", succeeds)
+	if statusOf(c).Statistics.Timeouts < 2 {
+		t.Error("timeouts are not counted")
+	}
+}
+
+func TestACrashedCLIIsReplaced(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Replies(standin.Reply{Delay: time.Hour}, standin.Reply{Text: "Second life."})
+	c := b.Stdio()
+	_, reply := c.Start("consult_gemini", `{"query":"q"}`)
+	testbed.Eventually(t, "the call arrives", func() bool { return len(b.Requests()) == 1 })
+	testbed.Kill(b.CLIs()[0].PID)
+	wantIn(t, string(c.Await(reply).Result), "Second life.")
+
+	// A cleaner of temporary files takes the policy with it.
+	testbed.Eventually(t, "the room is removed", func() bool { return len(b.Rooms()) == 1 && os.RemoveAll(b.Rooms()[0]) == nil })
+	for range 2 {
+		answered(t, c, `{"query":"q"}`)
+		wantNotIn(t, strings.Join(b.Last().Tools(), " "), "shell", "write")
+	}
+}
+
+func TestTheCLIDiesWithTheBridge(t *testing.T) {
+	t.Parallel()
+	for name, tt := range map[string]struct {
+		signal  os.Signal
+		wrapped bool
+	}{
+		"interrupted": {os.Interrupt, false}, "hung up": {syscall.SIGHUP, false},
+		"killed": {os.Kill, false}, "killed behind a wrapper": {os.Kill, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := testbed.New(t)
+			if tt.wrapped {
+				b.Setenv("GEMINI_CLI_COMMAND=" + b.Write(filepath.Join(b.Home, "wrapper"), "#!/bin/sh\ngemini \"$@\"\nexit\n"))
+			}
+			b.Replies(standin.Reply{Delay: time.Hour})
+			c := b.Stdio()
+			c.Start("consult_gemini", `{"query":"LAST-WORDS"}`)
+			testbed.Eventually(t, "the call arrives", func() bool { return len(b.Requests()) == 1 })
+			testbed.Must(t, c.Cmd.Process.Signal(tt.signal))
+			testbed.Eventually(t, "no CLI is left", func() bool { return len(b.CLIs()) == 0 })
+			c.Close()
+			if tt.signal == os.Kill {
+				b.Run("", "history", "clear", "--all")
+			}
+			if rooms := b.Rooms(); len(rooms) > 0 {
+				t.Errorf("left: %q", rooms)
+			}
+		})
+	}
+}
+
+func TestABrokenStoreStillGivesTheAnswer(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Setenv("GEMINI_RATE_LIMIT=0.01")
+	b.Run("", "history", "list")
+	stores, _ := filepath.Glob(filepath.Join(b.State, "*", "*.db"))
+	if len(stores) != 1 {
+		t.Fatalf("stores: %q", stores)
+	}
+	b.Write(stores[0], strings.Repeat("DAMAGED ", 1000))
+	c := b.Stdio()
+	result := answered(t, c, `{"query":"q"}`)
+	wantIn(t, notes(result), "damaged")
+	if len(b.FilesHolding("DAMAGED ")) != 1 {
+		t.Error("the damaged store should be set aside")
+	}
+
+	// Permissions do not stop root, but a file in the folder's place stops anyone.
+	b.Setenv("GEMINI_STATE_DIR=" + filepath.Join(b.Write("file", ""), "state"))
+	out := b.Run("", "ask", "--thread", "t", "q")
+	wantIn(t, out.Stdout, "The stand-in agrees.")
+	wantIn(t, out.Stderr, "could not be stored")
+}
