@@ -19,8 +19,9 @@ modules() {
   done | sort -u
 }
 
+echo "These are linked in unchanged. For the source of one, run: go mod download MODULE@VERSION" >"$out/THIRD_PARTY_LICENSES"
 modules | while read -r module dir; do
   printf '\n======== %s\n\n' "$module"
   find -H "$dir" -maxdepth 1 -type f \( -iname '*licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) ! -name '*.go' \
     -exec cat {} + | grep '' || { echo "error: $module has no licence file in $dir" >&2 && exit 1; }
-done >"$out/THIRD_PARTY_LICENSES"
+done >>"$out/THIRD_PARTY_LICENSES"
