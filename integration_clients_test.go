@@ -104,7 +104,9 @@ func TestOldestCLI(t *testing.T) {
 	wantIn(t, finishProgram(b, b.Project, "", testbed.Binary(t), "doctor"), oldestCLI, "a shell command was refused")
 	c := b.Stdio()
 
-	answered(t, c, `{"query":"Is one lock enough?","model":"gemini-2.5-flash"}`)
+	if result := answered(t, c, `{"query":"Is one lock enough?","model":"gemini-2.5-flash"}`); result.Usage == (consult.Usage{}) {
+		t.Error("no tokens were counted")
+	}
 	if calls, last := len(b.Requests()), b.Last(); calls != 1 || len(last.Body) > 6000 || last.Model != "gemini-2.5-flash" {
 		t.Errorf("%d calls, the last of %d bytes to %s", calls, len(last.Body), last.Model)
 	}
