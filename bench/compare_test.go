@@ -66,7 +66,7 @@ func BenchmarkWarm(b *testing.B) {
 				cells = append(cells, "fails")
 			} else {
 				cells = append(cells, ms(median(calls, func() time.Duration {
-					took, reply := r.ask(text)
+					took, reply := r.ask(fresh(text))
 					check(b, s, reply)
 					return took
 				})))
@@ -75,6 +75,12 @@ func BenchmarkWarm(b *testing.B) {
 		}
 		row(cells...)
 	}
+}
+
+// fresh makes a question unlike any before, since a bridge may keep its answers.
+func fresh(question string) string {
+	mark := fmt.Sprint(" ", time.Now().UnixNano())
+	return strings.ToValidUTF8(question[:len(question)-len(mark)], "?") + mark
 }
 
 func check(b *testing.B, s subject, reply string) {

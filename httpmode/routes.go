@@ -42,7 +42,7 @@ func newRouter(backend Backend, options Options, loopback bool) http.Handler {
 	router.Match([]string{http.MethodGet, http.MethodHead}, healthPath, r.health)
 	router.GET("/mcp/tools", r.listTools)
 	router.POST("/mcp/tools/:name", r.callTool)
-	transport := newTransport(backend.MCP())
+	transport := newTransport(backend)
 	for _, path := range []string{"/mcp", "/mcp/", "/"} {
 		router.POST(path, transport.post)
 		router.DELETE(path, transport.endSession)

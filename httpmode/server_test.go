@@ -50,6 +50,7 @@ func (b *tools) wait(ctx context.Context) string {
 }
 
 func (b *tools) MCP() *server.MCPServer                { return b.mcp }
+func (b *tools) Lighten(m []byte) ([]byte, error)      { return m, nil }
 func (b *tools) Tools() []mcp.Tool                     { return []mcp.Tool{mcp.NewTool("echo")} }
 func (b *tools) Health(context.Context) *consult.Fault { return b.health }
 

@@ -19,19 +19,24 @@ import (
 // A session id serves only to say whose call a cancellation is for. mcp-go keys
 // calls by session and request id, and would put all sessionless clients together.
 type transport struct {
-	mcp  *server.MCPServer
-	http *server.StreamableHTTPServer
+	mcp     *server.MCPServer
+	http    *server.StreamableHTTPServer
+	lighten func([]byte) ([]byte, error)
 }
 
-func newTransport(tools *server.MCPServer) transport {
+func newTransport(backend Backend) transport {
+	tools := backend.MCP()
 	// The router's guards check Host, on every route.
-	return transport{tools, server.NewStreamableHTTPServer(tools, server.WithStateLess(true), server.WithDisableLocalhostProtection(true))}
+	return transport{tools, server.NewStreamableHTTPServer(tools, server.WithStateLess(true), server.WithDisableLocalhostProtection(true)), backend.Lighten}
 }
 
 func (t transport) post(c *gin.Context) {
 	body, ok := readBody(c)
 	if !ok {
 		return
+	}
+	if light, err := t.lighten(body); err == nil {
+		body = light
 	}
 	var message struct {
 		ID     any           `json:"id"`

@@ -63,7 +63,7 @@ func (e environment) forCLI(program Program, credential Credential, h *house) []
 		"PATH="+strings.Join(path, string(os.PathListSeparator)),
 		"NO_PROXY="+noProxy, "no_proxy="+noProxy,
 		"TMPDIR="+h.path("tmp"), "TEMP="+h.path("tmp"), "TMP="+h.path("tmp"),
-		"NODE_OPTIONS="+strings.TrimSpace(e.get("NODE_OPTIONS")+" --require "+strconv.Quote(h.path("lifeline.cjs"))),
+		"NODE_OPTIONS="+strings.TrimSpace(e.get("NODE_OPTIONS")+" --require "+strconv.Quote(h.path("preload.cjs"))),
 		"NO_BROWSER=true", "NO_COLOR=1",
 		"GEMINI_CLI_HOME="+h.cliHome,
 		"GEMINI_CLI_TRUST_WORKSPACE=true", // the room, never the project

@@ -4,5 +4,5 @@ package gemini
 
 import "syscall"
 
-// familyAttributes leaves it to lifeline.cjs to end the CLI when we are killed.
+// familyAttributes leaves it to preload.cjs to end the CLI when we are killed.
 func familyAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }

@@ -29,7 +29,7 @@ func startFamily(cmd *exec.Cmd) (kill func(), err error) {
 		kill()
 		return nil, err
 	}
-	// Outside the job, lifeline.cjs still ends the CLI with us.
+	// Outside the job, preload.cjs still ends the CLI with us.
 	_ = cmd.Process.WithHandle(func(handle uintptr) { _ = windows.AssignProcessToJobObject(job, windows.Handle(handle)) })
 	return kill, nil
 }

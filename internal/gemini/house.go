@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-//go:embed lifeline.cjs
-var lifeline string
+//go:embed preload.cjs
+var preload string
 
 const housePrefix = "gemini-consult-room-"
 
@@ -75,7 +75,7 @@ func (h *house) build() error {
 	if h.lock, err = os.Create(h.path("lock")); err != nil {
 		return err
 	}
-	return errors.Join(hold(h.lock), ensure(h.path("system.md"), h.options.System), ensure(h.path("lifeline.cjs"), lifeline))
+	return errors.Join(hold(h.lock), ensure(h.path("system.md"), h.options.System), ensure(h.path("preload.cjs"), preload))
 }
 
 func (h *house) path(name string) string { return filepath.Join(h.dir, name) }

@@ -17,13 +17,14 @@ import (
 const (
 	// maxMessage holds the 2 MB of text that a request may have, grown by JSON's escapes.
 	maxMessage = 8 << 20
-	// A message below this size cannot be nested deeply enough to be refused.
+	// A message below this size is quick to decode, and cannot be nested deeply enough to be refused.
 	smallMessage = 8 << 10
 )
 
 // A gate reads messages for the stdio server, which would read a line of any
 // length, and would refuse a malformed one without saying which.
 type gate struct {
+	server  *Server
 	lines   *bufio.Reader
 	out     io.Writer
 	pending []byte
@@ -60,10 +61,12 @@ func (g *gate) admit(line []byte, whole bool) []byte {
 	case !whole:
 		g.refuse(line, mcp.INVALID_REQUEST, fmt.Sprintf("the message is over the limit of %d MB; send less", maxMessage>>20))
 	case len(bytes.TrimSpace(line)) == 0:
-	case len(line) < smallMessage || json.Valid(line):
-		return line
 	default:
-		g.refuse(line, mcp.PARSE_ERROR, fmt.Sprintf("the message is not valid JSON: %v", json.Unmarshal(line, &struct{}{})))
+		light, err := g.server.Lighten(line)
+		if err == nil {
+			return light
+		}
+		g.refuse(line, mcp.PARSE_ERROR, "the message is not valid JSON: "+jsonProblem(err))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
@@ -36,6 +37,7 @@ type Server struct {
 	Options
 	tools []tool
 	mcp   *server.MCPServer
+	aside sync.Map // the arguments that Lighten took out, by what it put in their place
 }
 
 // New returns a server, and starts nothing.

@@ -2,14 +2,8 @@ package mcpserver
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"maps"
-	"reflect"
-	"slices"
-	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
@@ -56,40 +50,11 @@ func failed(err error) (any, *consult.Fault) {
 	}{"error", fault}, fault
 }
 
-// decode refuses an argument that it does not know: a misspelt one would be dropped in silence.
-func decode(raw json.RawMessage, args any, declaration mcp.Tool) *consult.Fault {
-	if len(bytes.TrimSpace(raw)) == 0 {
-		return nil
-	}
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(args)
-	if err == nil && len(bytes.TrimSpace(raw[decoder.InputOffset():])) > 0 {
-		err = errors.New("text follows the object")
-	}
-	if err == nil {
-		return nil
-	}
-	hint := declaration.Name + " takes no arguments"
-	if names := slices.Sorted(maps.Keys(declaration.InputSchema.Properties)); len(names) > 0 {
-		hint = declaration.Name + " takes a JSON object with: " + strings.Join(names, ", ")
-	}
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		kinds := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "a list of strings",
-			reflect.Float64: "a number", reflect.Int: "a whole number", reflect.Struct: "an object"}
-		return consult.Invalid(hint, "%s must be %s, not %.20s", cmp.Or(wrong.Field, "the arguments"), kinds[wrong.Type.Kind()], wrong.Value)
-	}
-	if name, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
-		return consult.Invalid(hint, "there is no argument %.100s", name)
-	}
-	return consult.Invalid(hint, "the arguments are not valid JSON: %v", err)
-}
-
 // handler serves t over MCP.
 func (s *Server) handler(t tool) server.ToolHandlerFunc {
 	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		ctx, stop := s.withProgress(ctx, request)
-		result, fault := t.call(ctx, request.Params.RawArguments)
+		result, fault := t.call(ctx, s.arguments(request))
 		stop()
 		if f, ok := result.(fitter); ok {
 			result = f.fit()
