@@ -47,7 +47,7 @@ func (s *Service) newCall(model, effort string, progress func(string), force boo
 		return nil, &Fault{Kind: "disabled", Message: "consultations are turned off by this project's gemini-config.json, which force does not override",
 			Hint: `remove "enabled": false from that file`}
 	case !s.options.Enabled && !force:
-		return nil, &Fault{Kind: "disabled", Message: "consultations are turned off", Hint: "set GEMINI_ENABLED=true, or consult once with force"}
+		return nil, &Fault{Kind: "disabled", Message: "consultations are turned off", Hint: "set enabled (GEMINI_ENABLED) to true; ask and consult_gemini also take force"}
 	case !slices.Contains(gemini.Efforts(), c.effort):
 		return nil, Invalid("use one of "+strings.Join(gemini.Efforts(), ", "), "thinking cannot be %q", effort)
 	}

@@ -51,7 +51,7 @@ func statusOf(kind string) int {
 		return http.StatusRequestEntityTooLarge
 	case "not_json":
 		return http.StatusUnsupportedMediaType
-	case "blocked":
+	case "bad_diff":
 		return http.StatusUnprocessableEntity
 	case "quota_exhausted", "rate_limited":
 		return http.StatusTooManyRequests

@@ -1,0 +1,168 @@
+package main
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
+	"github.com/geminiconsult/gemini-consult/internal/standin"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
+)
+
+var full = flag.Bool("full", false, "run the load and kill tests at full length")
+
+func scaled(short, long int) int {
+	if *full {
+		return long
+	}
+	return short
+}
+
+// echo answers with the last question, so that a crossed answer shows.
+func echo(r *standin.Request) standin.Reply {
+	question, _, _ := bytes.Cut(r.Body[bytes.LastIndex(r.Body, []byte("number-")):], []byte("?"))
+	return standin.Reply{Text: string(question) + "\n[END]"}
+}
+
+// inParallel shares the numbers 1 to total among workers.
+func inParallel(workers, total int, do func(n int)) {
+	var (
+		next    atomic.Int64
+		working sync.WaitGroup
+	)
+	for range workers {
+		working.Go(func() {
+			for n := int(next.Add(1)); n <= total; n = int(next.Add(1)) {
+				do(n)
+			}
+		})
+	}
+	working.Wait()
+}
+
+func TestLoadFromManyClients(t *testing.T) {
+	t.Parallel()
+	total := scaled(130, 2000)
+	b := testbed.New(t)
+	b.KeepLastOnly()
+	b.Script(echo)
+	s := b.HTTP("--project-root", ".")
+	var rooms sync.Map
+	inParallel(16, total, func(n int) {
+		_, body := s.Post("consult_gemini", fmt.Sprintf(`{"query":"number-%d?","comparison_mode":false}`, n))
+		wantIn(t, body, fmt.Sprintf(`"response":"number-%d"`, n), `"notes":[]`)
+		for _, room := range b.Rooms() {
+			rooms.Store(room, true)
+		}
+	})
+	_, body := s.Post("gemini_status", "{}")
+	if got := testbed.Decode[mcpserver.Status](t, body).Statistics; got.Completed != total || b.Calls() != total {
+		t.Errorf("%d API calls and %+v for %d consultations", b.Calls(), got, total)
+	}
+	processes := 0
+	rooms.Range(func(_, _ any) bool { processes++; return true })
+	if processes < 2 {
+		t.Error("the CLI was never replaced")
+	}
+	testbed.Eventually(t, "one CLI and one room are left", func() bool { return len(b.CLIs()) == 1 && len(b.Rooms()) == 1 })
+}
+
+func TestLoadPastTheQueueIsRefused(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Setenv("GEMINI_RATE_LIMIT=3600")
+	c := b.Stdio()
+	answered(t, c, `{"query":"First"}`)
+	replies := make(chan testbed.Message, 65)
+	for range cap(replies) {
+		_, reply := c.Start("consult_gemini", `{"query":"Wait"}`)
+		go func() {
+			select {
+			case m := <-reply:
+				replies <- m
+			case <-t.Context().Done():
+			}
+		}()
+	}
+	wantIn(t, string(c.Await(replies).Result), `"kind":"busy"`, "64")
+	if statusOf(c); len(replies) > 0 || b.Calls() != 1 {
+		t.Errorf("%d more were refused, and %d calls made", len(replies), b.Calls())
+	}
+}
+
+func TestLoadOfColdStartsOnOneStore(t *testing.T) {
+	t.Parallel()
+	total := scaled(8, 40)
+	b := testbed.New(t)
+	b.Script(echo)
+	inParallel(8, total, func(n int) {
+		out := b.Run("", "ask", "--thread", "shared", "--comparison-mode=false", fmt.Sprintf("number-%d?", n))
+		if out.Stdout != fmt.Sprintf("number-%d\n", n) || strings.Count(out.Stderr, "\n") != 1 {
+			t.Errorf("question %d: %+v", n, out)
+		}
+	})
+	if threads := statusOf(b.Stdio()).Threads; len(threads) != 1 || threads[0].Entries != total {
+		t.Errorf("threads: %+v", threads)
+	}
+}
+
+func TestKillsAtRandomMomentsLoseNothing(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.KeepLastOnly()
+	b.Script(echo)
+	random := rand.New(rand.NewPCG(1, 2))
+	c := b.Stdio()
+	var acknowledged []string
+	for round := range scaled(8, 200) {
+		args := fmt.Sprintf(`{"query":"number-%d?","thread":"kept"}`, round)
+		_, reply := c.Start("consult_gemini", args)
+		// From the middle of a warm call to the end of a cold start.
+		time.Sleep(time.Duration(random.Int64N(int64(time.Second) >> random.IntN(9))))
+		if random.IntN(2) == 0 {
+			for _, cli := range b.CLIs() {
+				testbed.Kill(cli.PID)
+			}
+			wantIn(t, string(c.Await(reply).Result), `"status":"success"`)
+		} else {
+			testbed.Kill(c.Cmd.Process.Pid)
+			c.Close()
+			testbed.Eventually(t, "no CLI is left", func() bool { return len(b.CLIs()) == 0 })
+			c = b.Stdio()
+		}
+		if random.IntN(2) == 0 {
+			result := answered(t, c, args)
+			wantNotIn(t, notes(result), "damaged", "stored")
+			acknowledged = append(acknowledged, result.ConsultationID)
+		}
+	}
+	acknowledged = append(acknowledged, answered(t, c, `{"query":"number-0?","thread":"kept"}`).ConsultationID)
+	c.Close()
+	wantIn(t, b.Run("", "history", "export").Stdout, acknowledged...)
+	if len(b.CLIs())+len(b.Rooms()) > 0 {
+		t.Errorf("left: %v %q", b.CLIs(), b.Rooms())
+	}
+}
+
+func TestAHugeMessageIsRefusedInLittleMemory(t *testing.T) {
+	t.Parallel()
+	const size = 100 * consult.MaxText
+	c := testbed.New(t).Stdio()
+	resident := func() int {
+		return testbed.Processes(t, func(p testbed.Process) bool { return p.PID == c.Cmd.Process.Pid })[0].Resident
+	}
+	before := resident()
+	_, reply := c.Send("tools/call", `{"name":"consult_gemini","arguments":{"query":"`+strings.Repeat("x", size)+`"}}`)
+	wantIn(t, testbed.JSON(c.Await(reply).Error), "8 MB")
+	if grown := resident() - before; grown > size*3/4 {
+		t.Errorf("%d bytes of input grew the server by %d", size, grown)
+	}
+}
