@@ -1,0 +1,103 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"/internal/testbed"
+)
+
+func TestToolReference(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Setenv("GEMINI_IMAGE_TOOL=true")
+	listed := testbed.Decode[struct {
+		Tools []struct {
+			Name, Description string
+			InputSchema       struct {
+				Required   []string
+				Properties map[string]struct {
+					Type, Description string
+					Enum              []string
+					Default           *bool
+				}
+			}
+		}
+	}](t, string(b.Stdio("--claude-hook").Request("tools/list", "{}").Result))
+
+	var page strings.Builder
+	page.WriteString("# Tools\n\n<!-- Generated from the code: go test -run TestToolReference -update . -->\n\n" +
+		"The same tools are served over stdio, MCP over HTTP and [REST](http.md). `generate_image` needs the `image_tool`\n" +
+		"setting, and `on_claude_stop` needs `--claude-hook`. [Consulting](consulting.md#the-result) and [Reviews](review.md#findings)\n" +
+		"describe the results.\n")
+	for _, tool := range listed.Tools {
+		fmt.Fprintf(&page, "\n## %s\n\n%s\n", tool.Name, tool.Description)
+		if len(tool.InputSchema.Properties) > 0 {
+			page.WriteString("\n| Argument | Type | Meaning |\n|---|---|---|\n")
+		}
+		for _, name := range slices.Sorted(maps.Keys(tool.InputSchema.Properties)) {
+			p := tool.InputSchema.Properties[name]
+			switch {
+			case slices.Contains(tool.InputSchema.Required, name):
+				p.Type += ", required"
+			case p.Default != nil:
+				p.Type += fmt.Sprintf(", default %v", *p.Default)
+			case len(p.Enum) > 0:
+				p.Type = "`" + strings.Join(p.Enum, "`, `") + "`"
+			}
+			fmt.Fprintf(&page, "| `%s` | %s | %s |\n", name, p.Type, p.Description)
+		}
+	}
+	golden(t, "docs/tools.md", page.String())
+}
+
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	testbed.Must(t, err)
+	return string(data)
+}
+
+func TestEveryErrorKindIsInTheManual(t *testing.T) {
+	t.Parallel()
+	kind := regexp.MustCompile(`(?:Fault\{Kind:|Error\{kind:|setupError\{|fault\(|refuse\(c,)\s*"([a-z_]+)"`)
+	manual, found := readFile(t, "docs/troubleshooting.md"), 0
+	for _, pattern := range []string{"*/*.go", "internal/*/*.go"} {
+		files, err := filepath.Glob(pattern)
+		testbed.Must(t, err)
+		for _, file := range slices.DeleteFunc(files, func(file string) bool { return strings.HasSuffix(file, "_test.go") }) {
+			for _, match := range kind.FindAllStringSubmatch(readFile(t, file), -1) {
+				if found++; !strings.Contains(manual, "`"+match[1]+"`") {
+					t.Errorf("%s: %s is not in docs/troubleshooting.md", file, match[1])
+				}
+			}
+		}
+	}
+	if found == 0 {
+		t.Error("no kind was found in the source")
+	}
+}
+
+func TestLinksInTheManualLeadSomewhere(t *testing.T) {
+	t.Parallel()
+	pages, err := filepath.Glob("docs/*.md")
+	testbed.Must(t, err)
+	for _, page := range append(pages, "README.md", "CONTRIBUTING.md") {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`).FindAllStringSubmatch(readFile(t, page), -1) {
+			target := page
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			headings := strings.NewReplacer(" ", "-", "`", "", ",", "").Replace(strings.ToLower(readFile(t, target)))
+			if link[2] != "" && !strings.Contains(headings, "#-"+link[2]+"\n") {
+				t.Errorf("%s: there is no %s", page, link[0])
+			}
+		}
+	}
+}
