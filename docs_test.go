@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"/internal/testbed"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
 func TestToolReference(t *testing.T) {
