@@ -56,6 +56,7 @@ type Options struct {
 type Resident struct {
 	options Options
 	work    sync.WaitGroup
+	probing sync.Mutex // so that many who ask for the models start one CLI
 
 	mu        sync.Mutex
 	current   *process
@@ -136,6 +137,8 @@ func (r *Resident) Running() (running bool, version string) {
 // Models lists what the CLI offers. Before the first session it asks a
 // short-lived CLI that has no credential, so nothing reaches the API.
 func (r *Resident) Models(ctx context.Context) ([]string, error) {
+	r.probing.Lock()
+	defer r.probing.Unlock()
 	r.mu.Lock()
 	models := r.models
 	r.mu.Unlock()

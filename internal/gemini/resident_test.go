@@ -20,28 +20,28 @@ func newResident(t *testing.T, b *testbed.Bed) *Resident {
 	return r
 }
 
-func say(t *testing.T, r *Resident) (Reply, *process, error) {
+func say(t *testing.T, r *Resident) (*process, error) {
 	t.Helper()
 	session, err := r.Open(t.Context(), Room{})
 	if err != nil {
-		return Reply{}, nil, err
+		return nil, err
 	}
 	defer session.Close()
-	reply, err := session.Prompt(t.Context(), Prompt{Model: "flash", Texts: []string{"Hello."}})
-	return reply, session.process, err
+	_, err = session.Prompt(t.Context(), Prompt{Model: "flash", Texts: []string{"Hello."}})
+	return session.process, err
 }
 
 func TestAnIdleCLIStopsAndComesBack(t *testing.T) {
 	t.Parallel()
 	r := newResident(t, testbed.New(t))
 	r.idleAfter = 50 * time.Millisecond
-	_, first, err := say(t, r)
+	first, err := say(t, r)
 	testbed.Must(t, err)
 	<-first.gone
 	if _, err := os.Stat(first.house.dir); err == nil {
 		t.Error("the house is still there")
 	}
-	if _, second, err := say(t, r); err != nil || second == first {
+	if second, err := say(t, r); err != nil || second == first {
 		t.Errorf("after the idle stop: %v", err)
 	}
 }
@@ -54,12 +54,12 @@ func TestAWornCLIServesUntilItsSuccessorIsReady(t *testing.T) {
 	old := held.process
 	old.sent.Store(bytesPerProcess)
 	for range 2 { // the first starts the successor, and the second does not wait for it
-		if _, p, err := say(t, r); err != nil || p != old {
+		if p, err := say(t, r); err != nil || p != old {
 			t.Fatalf("the old process should still serve: %v", err)
 		}
 	}
 	testbed.Eventually(t, "the successor serves", func() bool {
-		_, p, err := say(t, r)
+		p, err := say(t, r)
 		testbed.Must(t, err)
 		return p != old
 	})
@@ -89,7 +89,7 @@ func TestEitherLockAloneHolds(t *testing.T) {
 			b.Replies(standin.Reply{Calls: []standin.Call{{Name: "run_shell_command", Args: []byte(`{"command":"touch ` + mark + `"}`)}}}, standin.Reply{Text: "Done."})
 			r := newResident(t, b)
 			r.options.Command = b.Write("wrapper", "#!/bin/sh\n"+tt.wrapper+"\n")
-			_, _, err := say(t, r)
+			_, err := say(t, r)
 			if _, ran := os.Stat(mark); ran == nil {
 				t.Error("the command ran")
 			}
