@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -113,4 +114,30 @@ func TestReviewOfAFork(t *testing.T) {
 	w.Setenv("GEMINI_API_KEY=")
 	wantIn(t, reviewEnds(t, w.Run("", "review", "--post", "--fail-on", "low"), 0).Stdout, "The review was skipped")
 	wantIn(t, w.jobSummary(), "The review was skipped")
+}
+
+func TestReviewOfAFolderOfAPullRequest(t *testing.T) {
+	t.Parallel()
+	w := newReviewWorkflow(t, false, "web/pay.go", "pay()\n", "web/go.sum", "sum\n")
+	w.Say(rt.Answer(reviewBug()))
+	reviewEnds(t, w.Run("", "review", "--post"), 0)
+
+	w.Replies(reviewReads("../cart.go"), reviewReads("pay.go"), standin.Reply{Text: rt.Answer(rt.Bug("pay.go", 1, "pay()", "Pays twice"))})
+	reviewEnds(t, w.Run("", "--project-root", filepath.Join(w.Project, "web"), "review", "--post"), 0)
+	wantNotIn(t, string(w.Last().Body), "a / b")
+	wantIn(t, strings.Join(w.Last().ToolResults(), ""), "outside the project", "pay()")
+	if len(w.hub.Comments) != 2 || len(w.hub.Inline) != 2 || w.hub.Inline[1].GetPath() != "web/pay.go" {
+		t.Fatalf("comments: %v\ninline: %v", w.hub.Comments, w.hub.Inline)
+	}
+	wantIn(t, w.hub.Comments[0].GetBody(), "Division by zero")
+	wantIn(t, w.hub.Comments[1].GetBody(), `only the folder "web"`, "`web/go.sum`: lock file")
+
+	// Each narrowed review edits its own summary, and a typo posts none.
+	for range 2 {
+		reviewEnds(t, w.Run("", "review", "--post", "wbe"), 1)
+		reviewEnds(t, w.Run("", "review", "--post", "*.rs"), 0)
+	}
+	if len(w.hub.Comments) != 3 {
+		t.Errorf("comments: %v", w.hub.Comments)
+	}
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/internal/config"
-	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/github"
 	"github.com/geminiconsult/gemini-consult/internal/review"
 )
@@ -36,9 +35,6 @@ func openReviewSource(ctx context.Context, a *app, opts reviewOptions) (s review
 		opts.Paths = fromRoot(root, opts.Paths)
 		s.change, err = review.Local(ctx, root, opts.Selection)
 	default:
-		if top, ok := git.TopLevel(root); ok {
-			root = top // a pull request covers its whole repository
-		}
 		if s.pull, err = github.Open(ctx, opts.github, root, opts.pr); err == nil {
 			s.change, err = s.pull.Change(ctx, root, fromRoot(root, opts.Paths))
 		}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -58,19 +59,50 @@ func Diff(ctx context.Context, dir, from, to string, paths []string) ([]byte, er
 	default:
 		args = append(args, "diff-tree", "-r", from, to)
 	}
-	args = append(args, "--patch", fmt.Sprint("--unified=", MaxDiffFile), "--find-renames", "-l1000", "--indent-heuristic",
-		"--relative", "--ignore-submodules=dirty", "--no-ext-diff", "--no-textconv", "--")
-	cmd := Command(ctx, dir, append(args, paths...)...)
+	cmd := Command(ctx, dir, slices.Concat(args, wholeFiles(),
+		[]string{"--full-index", "--find-renames", "-l1000", "--relative", "--ignore-submodules=dirty", "--"}, paths)...)
 	cmd.Env = append(cmd.Env, env...)
-	patch, err := boundedOutput(ctx, cmd)
+	patch, err := boundedOutput(ctx, cmd, MaxPatch)
+	if len(patch) > MaxPatch {
+		return nil, diffError{fmt.Sprintf("the changed files hold more than %d MB", MaxPatch>>20), "name the paths to review, a few at a time"}
+	}
 	if unmerged := []byte("* Unmerged path "); bytes.HasPrefix(patch, unmerged) || bytes.Contains(patch, append([]byte("\n"), unmerged...)) {
 		return nil, diffError{"the index has unresolved conflicts", "resolve them and run git add, or review the working files instead"}
 	}
 	return patch, err
 }
 
-// boundedOutput is Output for a command that may print more than MaxPatch.
-func boundedOutput(ctx context.Context, cmd *exec.Cmd) ([]byte, error) {
+// wholeFiles are the options for a patch that shows each file in one hunk.
+func wholeFiles() []string {
+	return []string{"--patch", fmt.Sprint("--unified=", MaxDiffFile), "--diff-algorithm=myers", "--indent-heuristic", "--no-ext-diff", "--no-textconv"}
+}
+
+// DiffTexts returns the patch between two texts, as Diff would for a file.
+func DiffTexts(ctx context.Context, before, after string) ([]byte, error) {
+	dir, err := os.MkdirTemp("", "gemini-consult-diff-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	for name, text := range map[string]string{"before": before, "after": after} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			return nil, err
+		}
+	}
+	patch, err := Run(ctx, dir, slices.Concat([]string{"diff", "--no-index", "--text"}, wholeFiles(), []string{"before", "after"})...)
+	if saidNo(err) && len(patch) > 0 { // they are not the same
+		err = nil
+	}
+	return patch, err
+}
+
+// Blob returns a file's content by its id or as REV:PATH, cut after MaxDiffFile+1 bytes.
+func Blob(ctx context.Context, dir, id string) ([]byte, error) {
+	return boundedOutput(ctx, Command(ctx, dir, "cat-file", "blob", id), MaxDiffFile)
+}
+
+// boundedOutput is Output, but ends the command once it has printed more than limit.
+func boundedOutput(ctx context.Context, cmd *exec.Cmd, limit int) ([]byte, error) {
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	stdout, err := cmd.StdoutPipe()
@@ -80,15 +112,13 @@ func boundedOutput(ctx context.Context, cmd *exec.Cmd) ([]byte, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("git: %w", err)
 	}
-	out, readErr := io.ReadAll(io.LimitReader(stdout, MaxPatch+1))
+	out, readErr := io.ReadAll(io.LimitReader(stdout, int64(limit)+1))
 	stdout.Close() // ends a git that has more to say
 	err = cmd.Wait()
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
-	case len(out) > MaxPatch:
-		return nil, diffError{fmt.Sprintf("the changed files hold more than %d MB", MaxPatch>>20), "name the paths to review, a few at a time"}
-	case err != nil:
+	case err != nil && len(out) <= limit:
 		return nil, fmt.Errorf("git: %s (%w)", bytes.TrimSpace(stderr.Bytes()), err)
 	}
 	return out, readErr

@@ -13,8 +13,11 @@ import (
 
 // Commit returns the id of the commit that ref names.
 func Commit(ctx context.Context, dir, ref string) (string, error) {
+	if strings.Contains(ref, "..") {
+		return "", diffError{fmt.Sprintf("%q is a range, and the base is one branch, tag or commit", ref), "name only where the branch began, or pipe git diff RANGE to review --diff -"}
+	}
 	id, err := line(ctx, dir, "rev-parse", "--quiet", "--verify", "--end-of-options", ref+"^{commit}")
-	if foundNothing(err) || strings.HasPrefix(id, "^") {
+	if saidNo(err) || strings.HasPrefix(id, "^") {
 		return "", diffError{fmt.Sprintf("%q is not a branch, tag or commit here", ref), "check the name with git branch --all; a remote branch may need git fetch"}
 	}
 	return id, err
@@ -32,7 +35,7 @@ func Head(ctx context.Context, dir string) (string, error) {
 // MergeBase returns the commit at which head left base.
 func MergeBase(ctx context.Context, dir, base, head string) (string, error) {
 	id, err := line(ctx, dir, "merge-base", base, head)
-	if err != nil && !foundNothing(err) {
+	if err != nil && !saidNo(err) {
 		return "", err
 	}
 	cut, err := cutCommits(ctx, dir)
@@ -72,15 +75,22 @@ func cutCommits(ctx context.Context, dir string) ([]string, error) {
 	return strings.Fields(string(data)), err
 }
 
-// foundNothing reports the exit status by which git says "no", not "failed".
-func foundNothing(err error) bool {
+// saidNo reports the exit status by which git says "no", not "failed".
+func saidNo(err error) bool {
 	exit, ok := errors.AsType[*exec.ExitError](err)
 	return ok && exit.ExitCode() == 1
 }
 
-// Messages returns the messages of the latest commits after from, oldest first.
+// Holds reports whether a revision has a file or folder at path, relative to dir.
+func Holds(ctx context.Context, dir, rev, path string) (bool, error) {
+	out, err := Run(ctx, dir, "--literal-pathspecs", "ls-tree", rev, "--", path)
+	return len(out) > 0, err
+}
+
+// Messages returns the messages of the latest commits after from that change
+// something in dir, oldest first.
 func Messages(ctx context.Context, dir, from, to string) (string, error) {
-	return line(ctx, dir, "log", "--reverse", "--no-merges", "--max-count=30", "--format=%B", from+".."+to, "--")
+	return line(ctx, dir, "log", "--reverse", "--no-merges", "--full-history", "--no-follow", "--max-count=30", "--format=%B", from+".."+to, "--", ".")
 }
 
 // Modified reports whether there is uncommitted work.

@@ -11,6 +11,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	gh "github.com/google/go-github/v93/github"
@@ -37,6 +40,8 @@ type PullRequest struct {
 	number      int
 	info        *gh.PullRequest
 	scratch     *git.Scratch
+	dir         string   // the project's root within scratch
+	scope       []string // the folder and paths to which the review is narrowed
 }
 
 // Open looks up a pull request of the repository that env names, or else of the
@@ -74,7 +79,8 @@ func (p *PullRequest) Close() {
 func (p *PullRequest) head() string { return p.info.GetHead().GetSHA() }
 
 // Change returns what the pull request proposes. It does not depend on what is
-// checked out at root, which in a workflow is a merge commit with no history.
+// checked out at root, which in a workflow is a merge commit with no history. If
+// root lies below its repository's top, the change covers that folder alone.
 func (p *PullRequest) Change(ctx context.Context, root string, paths []string) (*review.Change, error) {
 	var err error
 	if p.scratch, err = git.NewScratch(ctx); err != nil {
@@ -102,20 +108,36 @@ func (p *PullRequest) Change(ctx context.Context, root string, paths []string) (
 			}
 		}
 	}
+	folder := folderOf(root)
+	p.dir = filepath.Join(p.scratch.Dir, folder)
+	if err := os.MkdirAll(p.dir, 0o700); err != nil {
+		return nil, err
+	}
+	if folder != "" || len(paths) > 0 {
+		p.scope = append([]string{folder}, slices.Sorted(slices.Values(paths))...)
+	}
 	return review.Proposed(ctx, review.Proposal{
-		Dir: p.scratch.Dir, Base: base, MergeBase: mergeBase, Head: head,
+		Dir: p.dir, Folder: folder, Base: base, MergeBase: mergeBase, Head: head,
 		Description: p.info.GetTitle() + "\n\n" + p.info.GetBody(),
 	}, paths)
 }
 
-// BaseFile returns a file of the base branch, or nil if it has none. Call Change first.
+// folderOf returns the path to root from the top of its repository, if it is below one.
+func folderOf(root string) string {
+	top, _ := git.TopLevel(root)
+	if folder, err := filepath.Rel(top, root); err == nil && folder != "." && filepath.IsLocal(folder) {
+		return filepath.ToSlash(folder)
+	}
+	return ""
+}
+
+// BaseFile returns a file of the project in the base branch, or nil if it has none. Call Change first.
 func (p *PullRequest) BaseFile(ctx context.Context, name string) ([]byte, error) {
 	base := p.info.GetBase().GetSHA()
-	listed, err := git.Run(ctx, p.scratch.Dir, "ls-tree", base, "--", name)
-	if err != nil || len(listed) == 0 {
+	if held, err := git.Holds(ctx, p.dir, base, name); !held {
 		return nil, err
 	}
-	return git.Run(ctx, p.scratch.Dir, "cat-file", "blob", base+":"+name)
+	return git.Blob(ctx, p.dir, base+":./"+name)
 }
 
 // fetch gets the commits from the base repository, which also holds a fork's.
@@ -146,13 +168,18 @@ func status(err error) int {
 	return 0
 }
 
+// denied reports a lack of permission, for which GitHub also answers "not found".
+func denied(err error) bool {
+	return status(err) == http.StatusForbidden || status(err) == http.StatusNotFound
+}
+
 // explain says what failed, and what usually mends it.
 func explain(doing string, err error) error {
 	hint := "try again later; if GitHub is unreachable, check GITHUB_API_URL and the proxy"
-	switch status(err) {
-	case http.StatusUnauthorized:
+	switch {
+	case status(err) == http.StatusUnauthorized:
 		hint = "GitHub refused the token in GITHUB_TOKEN; try GITHUB_TOKEN=$(gh auth token)"
-	case http.StatusForbidden, http.StatusNotFound:
+	case denied(err):
 		hint = "check the number, and that GITHUB_TOKEN has contents: read and, to post, pull-requests: write"
 	}
 	return hinted{fmt.Errorf("%s: %w", doing, err), hint}

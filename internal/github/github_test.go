@@ -70,7 +70,7 @@ func has(t *testing.T, text string, wanted ...string) {
 	t.Helper()
 	for _, want := range wanted {
 		if !strings.Contains(text, want) {
-			t.Errorf("missing %q in:\n%s", want, review.Clip(text, 3000))
+			t.Errorf("missing %q in:\n%.3000s", want, text)
 		}
 	}
 }

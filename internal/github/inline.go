@@ -67,7 +67,7 @@ func (p *poster) recognize(ctx context.Context, state review.Posted) error {
 		}
 	}
 	for i, f := range p.report.Findings {
-		if p.posted[i] == review.NotPosted && slices.ContainsFunc(f.Marks, func(mark string) bool { return seen[mark] }) {
+		if p.posted[i] == review.NotPosted && slices.ContainsFunc(f.Marks(), func(mark string) bool { return seen[mark] }) {
 			p.posted[i] = state
 		}
 	}
@@ -106,7 +106,7 @@ func draft(f review.Finding) *gh.DraftReviewComment {
 	}
 	comment := &gh.DraftReviewComment{
 		Path: &f.Path, Line: &f.EndLine, Side: &side,
-		Body: new(fmt.Sprintf("%s%s -->\n%s", findingMarker, strings.Join(f.Marks, " "), f.Comment())),
+		Body: new(fmt.Sprintf("%s%s -->\n%s", findingMarker, strings.Join(f.Marks(), " "), f.Comment())),
 	}
 	if f.Line < f.EndLine {
 		comment.StartLine, comment.StartSide = &f.Line, &side

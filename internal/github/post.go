@@ -2,6 +2,7 @@ package github
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -38,7 +39,7 @@ func (p *PullRequest) Post(ctx context.Context, report *review.Report, log io.Wr
 	if err == nil || ctx.Err() != nil {
 		return done, err
 	}
-	readOnly := status(err) == http.StatusForbidden || status(err) == http.StatusNotFound
+	readOnly := denied(err)
 	err = explain("posting the review", err)
 	if !p.env.InActions {
 		return "", err
@@ -53,7 +54,7 @@ func (p *poster) post(ctx context.Context) (string, error) {
 	switch user, _, err := p.client.Users.Get(ctx, ""); {
 	case err == nil:
 		p.login = user.GetLogin()
-	case status(err) == http.StatusForbidden || status(err) == http.StatusNotFound: // an app's token
+	case denied(err): // an app's token
 		p.login = p.env.Login
 	default:
 		return "", err
@@ -84,15 +85,21 @@ func (p *poster) ours(author *gh.User, body, marker string) bool {
 }
 
 func (p *poster) summarize(ctx context.Context) (*gh.IssueComment, error) {
+	// A review of some paths has its own summary, lest its verdict replace that of the whole.
+	marker := summaryMarker
+	if p.scope != nil {
+		sum := sha256.Sum256(fmt.Appendf(nil, "%q", p.scope))
+		marker = fmt.Sprintf("%s:summary %x -->", review.Marker, sum[:8])
+	}
 	body := gh.IssueCommentRequest{
-		Body: fmt.Sprintf("%s\n%s\n<sub>Reviewed at %s.</sub>\n", summaryMarker, p.report.Markdown(p.posted, summaryBytes), p.head()),
+		Body: fmt.Sprintf("%s\n%s\n<sub>Reviewed at %s.</sub>\n", marker, p.report.Markdown(p.posted, summaryBytes), p.head()),
 	}
 	options := &gh.IssueListCommentsOptions{ListOptions: gh.ListOptions{PerPage: pageSize}}
 	for comment, err := range p.client.Issues.ListCommentsIter(ctx, p.owner, p.repo, p.number, options) {
 		if err != nil {
 			return nil, err
 		}
-		if !p.ours(comment.GetUser(), comment.GetBody(), summaryMarker) {
+		if !p.ours(comment.GetUser(), comment.GetBody(), marker) {
 			continue
 		}
 		if comment.GetBody() != body.Body {

@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -23,6 +25,7 @@ type Change struct {
 	root        string
 	rev         string // the reviewed revision, git.Index or git.WorkTree
 	base        string // a pull request's base, whose rules apply; otherwise empty
+	folder      string // where root lies in a pull request's repository
 	partial     bool   // the files hold only the hunks of somebody's patch
 	description string
 	files       []*file
@@ -71,8 +74,12 @@ func Local(ctx context.Context, root string, s Selection) (*Change, error) {
 	if err := c.load(ctx, from, s.Paths); err != nil {
 		return nil, err
 	}
-	if c.Empty() && len(s.Paths) > 0 {
+	switch {
+	case !c.Empty():
+	case len(s.Paths) > 0:
 		c.notes = append(c.notes, fmt.Sprintf("No changed file matches %q.", s.Paths))
+	case c.rev == git.WorkTree:
+		c.notes = append(c.notes, "Nothing is uncommitted. Give a base to review commits, or --diff to review a patch.")
 	}
 	return c, nil
 }
@@ -99,7 +106,8 @@ func (c *Change) branchFrom(ctx context.Context, base string) (string, error) {
 
 // A Proposal is a pull request's commits in a repository that holds them.
 type Proposal struct {
-	Dir                   string
+	Dir                   string // the project's root there
+	Folder                string // the path to Dir from the repository's top, or ""
 	Base, MergeBase, Head string
 	Description           string
 }
@@ -107,7 +115,13 @@ type Proposal struct {
 // Proposed returns a change whose author is not trusted: guidance, ignore rules
 // and generated-file marks all come from its base.
 func Proposed(ctx context.Context, p Proposal, paths []string) (*Change, error) {
-	c := &Change{root: p.Dir, rev: p.Head, base: p.Base, description: p.Description}
+	c := &Change{root: p.Dir, folder: p.Folder, rev: p.Head, base: p.Base, description: p.Description}
+	if p.Folder != "" {
+		c.notes = append(c.notes, fmt.Sprintf("This review covers only the folder %q.", p.Folder))
+	}
+	if len(paths) > 0 {
+		c.notes = append(c.notes, fmt.Sprintf("This review covers only the paths %q.", paths))
+	}
 	return c, c.load(ctx, p.MergeBase, paths)
 }
 
@@ -118,8 +132,44 @@ func (c *Change) load(ctx context.Context, from string, paths []string) error {
 	} else if err != nil {
 		return err
 	}
-	c.files, _, err = parse(string(patch))
-	return err
+	if c.files, _, err = parse(string(patch)); err != nil {
+		return err
+	}
+	for _, name := range paths {
+		if err := c.checkPath(ctx, from, name); err != nil {
+			return err
+		}
+	}
+	return c.readUTF16(ctx)
+}
+
+// checkPath refuses a path that names nothing in the project. Git passes over a
+// typo or a branch's name, which would then look like work with no changes.
+func (c *Change) checkPath(ctx context.Context, from, given string) error {
+	if strings.HasPrefix(given, ":") || strings.ContainsAny(given, "*?[") { // a pattern may match nothing
+		return nil
+	}
+	name := filepath.Clean(given)
+	if filepath.IsAbs(name) {
+		if resolved, err := filepath.EvalSymlinks(name); err == nil {
+			name = resolved
+		}
+		name, _ = filepath.Rel(c.root, name) // on failure it is empty, which is not local
+	}
+	if !filepath.IsLocal(name) {
+		return badDiff(fmt.Sprintf("%q lies outside the project", given), "give a path below the project's root, or another --project-root")
+	}
+	if _, err := os.Lstat(filepath.Join(c.root, name)); err == nil {
+		return nil
+	}
+	name = filepath.ToSlash(name)
+	if slices.ContainsFunc(c.files, func(f *file) bool { return strings.HasPrefix(f.path+"/", name+"/") }) {
+		return nil
+	}
+	if held, err := git.Holds(ctx, c.root, from, name); held || err != nil {
+		return err
+	}
+	return badDiff(fmt.Sprintf("the project has no file or folder %q", given), "check the path; a branch or commit goes after --base, and a pull request's number after --pr")
 }
 
 // Patch reads a unified diff of the project at root.
@@ -139,18 +189,24 @@ func Patch(root string, r io.Reader) (*Change, error) {
 // widen completes a patch's file from the project, if it has either version.
 // A hunk inside a private key is a secret only when seen whole.
 func (c *Change) widen(f *file) {
-	root, err := os.OpenRoot(c.root)
-	if err != nil {
-		return
-	}
-	defer root.Close()
-	name := filepath.FromSlash(f.path)
-	if info, err := root.Lstat(name); err != nil || !info.Mode().IsRegular() || info.Size() > git.MaxDiffFile {
-		return
-	}
-	if content, err := root.ReadFile(name); err == nil {
+	if content, ok := c.workingFile(f.path); ok {
 		f.widen(string(content))
 	}
+}
+
+// workingFile reads a regular file below the root that is small enough to review.
+func (c *Change) workingFile(name string) ([]byte, bool) {
+	root, err := os.OpenRoot(c.root)
+	if err != nil {
+		return nil, false
+	}
+	defer root.Close()
+	name = filepath.FromSlash(name)
+	if info, err := root.Lstat(name); err != nil || !info.Mode().IsRegular() || info.Size() > git.MaxDiffFile {
+		return nil, false
+	}
+	content, err := root.ReadFile(name)
+	return content, err == nil
 }
 
 // window opens the project at a revision, under the change's rules.

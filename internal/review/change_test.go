@@ -1,6 +1,7 @@
 package review
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -57,6 +58,7 @@ func TestEveryInputShowsTheSameChange(t *testing.T) {
 		"patch with BOM":   patch(t, repo.Dir, "\ufeff"+diff),
 		"from PowerShell":  patch(t, repo.Dir, utf16),
 		"coloured":         patch(t, repo.Dir, repo.Git("diff", "--cached", "--color=always")),
+		"with CR only":     patch(t, repo.Dir, strings.NewReplacer("\r\n", "\r", "\n", "\r").Replace(diff)),
 		"without prefixes": patch(t, repo.Dir, repo.Git("diff", "--cached", "--no-prefix")),
 		"without context":  patch(t, repo.Dir, repo.Git("diff", "--cached", "-U0")),
 		"mnemonic, binary": patch(t, repo.Dir, repo.Git("-c", "diff.mnemonicPrefix=true", "diff", "--cached", "--binary")),
@@ -133,15 +135,80 @@ func TestSelections(t *testing.T) {
 	}
 	has(t, run(t, rt.Saying(), local(t, repo, Selection{})).Text(false), "sub/lib: a submodule")
 	has(t, run(t, rt.Saying(), local(t, repo, Selection{Base: "main"})).Text(false), "Uncommitted work is not part")
-	has(t, run(t, rt.Saying(), local(t, repo, Selection{Paths: []string{"typo"}})).Text(false), "No changed file matches")
+	has(t, run(t, rt.Saying(), local(t, repo, Selection{Paths: []string{"a.go", "*.rs"}})).Text(false), "No changed file matches")
+}
 
-	below, err := Local(t.Context(), filepath.Join(repo.Dir, "sub"), Selection{})
-	if err != nil {
+func TestPathsNeedNotBeOnDisk(t *testing.T) {
+	repo := rt.NewRepo(t).Write("old/a.go", "farewell()\n")
+	repo.Commit("first")
+	has(t, run(t, rt.Saying(), local(t, repo, Selection{})).Text(false), "Nothing is uncommitted")
+	repo.Write("new/b.go", "welcome()\n").Git("add", "--all")
+	if err := errors.Join(os.RemoveAll(filepath.Join(repo.Dir, "old")), os.RemoveAll(filepath.Join(repo.Dir, "new"))); err != nil {
 		t.Fatal(err)
 	}
-	text := sent(t, below)
-	has(t, text, "## d.go (new)")
-	lacks(t, text, "c.go")
+	has(t, sent(t, local(t, repo, Selection{Paths: []string{"./old/"}})), "-1|farewell()")
+	has(t, sent(t, local(t, repo, Selection{Staged: true, Paths: []string{"old", "new"}})), "+1|welcome()")
+}
+
+func TestARootBelowTheTopShowsNothingElse(t *testing.T) {
+	repo := rt.NewRepo(t).Write("app/a.go", "first\n", "other/b.go", "outside\n", "AGENTS.md", "outside\n")
+	repo.Commit("first")
+	repo.Git("switch", "--quiet", "--create", "feature")
+	repo.Write("other/b.go", "outside, committed\n").Commit("Work outside")
+	repo.Write("app/a.go", "inside, committed\n").Commit("Work inside")
+	repo.Write("app/a.go", "inside, staged\n", "other/b.go", "outside, staged\n").Git("add", "--all")
+	repo.Write("app/c.go", "inside, new\n", "other/d.go", "outside, new\n")
+	root := filepath.Join(repo.Dir, "app")
+	for _, s := range []Selection{{}, {Staged: true}, {Base: "main"}, {Base: "main", Paths: []string{":/"}}, {Paths: []string{root}}} {
+		c, err := Local(t.Context(), root, s)
+		if err != nil {
+			t.Fatal(err)
+		}
+		text := sent(t, c)
+		has(t, text, "## a.go (modified)", "|inside")
+		lacks(t, text, "outside", "other")
+	}
+	for _, name := range []string{"../other", filepath.Join(repo.Dir, "other")} {
+		_, err := Local(t.Context(), root, Selection{Paths: []string{name}})
+		has(t, explained(err), "outside the project")
+	}
+}
+
+func TestUTF16IsReviewedLikeAnyText(t *testing.T) {
+	review := func(encodeOld, encodeNew func(string) string) (all string) {
+		moved := strings.Repeat("the same line\r\n", 40)
+		repo := rt.NewRepo(t).Write("a.ps1", encodeOld(rt.Source(60, nil)), "gone.ps1", encodeOld("farewell\r\n"), "was.ps1", encodeNew(moved))
+		repo.Commit("first")
+		repo.Git("switch", "--quiet", "--create", "feature")
+		repo.Git("rm", "--quiet", "gone.ps1", "was.ps1")
+		repo.Write("a.ps1", encodeNew(rt.Source(60, rt.Edits{42: "\tboom('é')"})), "is.ps1", encodeNew(moved+"more\r\n"),
+			"new.ps1", encodeNew("$auth = '"+token+"'\r\n"), "not text.bin", "\xff\xfe\x00\x00\x01\x02")
+		look := func(s Selection) {
+			model := rt.Saying(rt.Bug("a.ps1", 22, "boom('é')", "It explodes"))
+			all += everyFormat(t, run(t, model, local(t, repo, s))) + model.Sent()
+		}
+		look(Selection{})
+		repo.Git("add", "--all")
+		look(Selection{Staged: true})
+		repo.Commit("second")
+		look(Selection{Base: "main"})
+		return all
+	}
+	plain := func(text string) string { return text }
+	utf16 := func(order unicode.Endianness) func(string) string {
+		return func(text string) string {
+			encoded, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(text)
+			return encoded
+		}
+	}
+	want := review(plain, plain)
+	has(t, want, "a.ps1:42: high", "new.ps1:1: critical", "## is.ps1 (was was.ps1)", "not text.bin: binary")
+	little, big := utf16(unicode.LittleEndian), utf16(unicode.BigEndian)
+	for name, got := range map[string]string{"throughout": review(little, little), "now": review(plain, big), "formerly": review(big, plain)} {
+		if got != want {
+			t.Errorf("UTF-16 %s: got:\n%s\nwant:\n%s", name, got, want)
+		}
+	}
 }
 
 func TestBadSelectionsAreExplained(t *testing.T) {
@@ -167,6 +234,9 @@ func TestBadSelectionsAreExplained(t *testing.T) {
 		{repo.Dir, Selection{Base: "main", Staged: true}, "only one"},
 		{repo.Dir, Selection{Staged: true}, "unresolved conflicts"},
 		{repo.Dir, Selection{Paths: []string{"../elsewhere"}}, "outside repository"},
+		{repo.Dir, Selection{Paths: []string{"a.go", "typo/"}}, `no file or folder "typo/"`},
+		{repo.Dir, Selection{Paths: []string{"feature"}}, "goes after --base"},
+		{repo.Dir, Selection{Base: "main..feature"}, "is a range"},
 		{shallow.Dir, Selection{Base: "origin/main"}, "fetch-depth: 0"},
 	} {
 		_, err := Local(t.Context(), test.dir, test.selection)
@@ -178,14 +248,17 @@ func TestBadSelectionsAreExplained(t *testing.T) {
 func TestPatchesFromOtherTools(t *testing.T) {
 	const hunk = "@@ -1 +1 @@\n-a\n+b\n"
 	for text, want := range map[string]string{
-		"--- a/src/x.go\n+++ b/src/x.go\n" + hunk:                                    "## src/x.go (modified)",
-		"--- x.go.orig\t2026-01-01 10:00:00\n+++ x.go\t2026-01-01 10:00:01\n" + hunk: "## x.go (modified)",
-		"--- /tmp/old.go\n+++ ../new.go\n" + hunk:                                    "## ../new.go (modified)",
-		"Subject: Mend x\n\n---\n--- x.go\n+++ x.go\n" + hunk:                        "> Subject: Mend x",
+		"--- a/src/x.go\n+++ b/src/x.go\n" + hunk:                                           "## src/x.go (modified)",
+		"--- x.go.orig\t2026-01-01 10:00:00\n+++ x.go\t2026-01-01 10:00:01\n" + hunk:        "## x.go (modified)",
+		"--- /tmp/old.go\n+++ ../new.go\n" + hunk:                                           "## ../new.go (modified)",
+		"--- x\n+++ x\n" + hunk + "\\ No newline at end of file\n-- \n2.39\n\n- a remark\n": "## x (modified)",
+		"Subject: Mend x\n\n---\n--- x.go\n+++ x.go\n" + hunk:                               "> Subject: Mend x",
 	} {
 		has(t, sent(t, patch(t, rt.NewRepo(t).Dir, text)), want, "-1|a\n+1|b\n")
 	}
 	for text, want := range map[string]string{
+		"--- x\n+++ x\n" + hunk + "+c\n":                  "line 6 is past the end",
+		"diff --git a/x b/x\nnew\u00a0file mode 100644\n": `no change follows the header of "x"`,
 		"hello\n": "not a unified diff",
 		"--- x\n+++ x\n@@ -1,9 +1,9 @@\n-a\n+b\n":                      "damaged",
 		"--- x\n+++ x\n@@ -0 +0 @@\n-a\n+b\n":                          "impossible line numbers",

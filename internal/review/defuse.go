@@ -113,8 +113,9 @@ func backticks(text string, atLeast int) string {
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
-// Clip shortens text to about limit bytes, visibly.
-func Clip(text string, limit int) string {
+// clip shortens text to about limit bytes, visibly. Unlike consult.Shorten it
+// adds no line, so it suits a title or a code span.
+func clip(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}

@@ -51,12 +51,13 @@ func (h hunk) text() string {
 
 // A file is one file's change. From git it has a single hunk, the whole file.
 type file struct {
-	path, oldPath    string
-	created, removed bool
-	binary           bool
-	nameOnly         bool        // its lines are left out
-	mode, oldMode    fs.FileMode // git's, and 0 where the patch does not say
-	hunks            []hunk
+	path, oldPath     string
+	object, oldObject string // git's ids for the content
+	created, removed  bool
+	binary            bool
+	nameOnly          bool        // its lines are left out
+	mode, oldMode     fs.FileMode // git's, and 0 where the patch does not say
+	hunks             []hunk
 }
 
 // around returns the changed lines with n lines of context, as git would group them.

@@ -10,15 +10,15 @@ import (
 // worst findings, and a note says what is missing.
 func (r *Report) Shortened(limit int) *Report {
 	short := *r
-	short.Summary = Clip(r.Summary, limit/20)
+	short.Summary = clip(r.Summary, limit/20)
 	room := limit
 	take(&room, []string{short.Summary})
-	clip := func(f Finding) Finding {
-		f.Quote, f.Body, f.Suggestion = Clip(f.Quote, quoteBytes), Clip(f.Body, limit/10), Clip(f.Suggestion, limit/10)
+	trim := func(f Finding) Finding {
+		f.Quote, f.Body, f.Suggestion = clip(f.Quote, quoteBytes), clip(f.Body, limit/10), clip(f.Suggestion, limit/10)
 		return f
 	}
-	short.Notes = take(&room, each(r.Notes[:min(len(r.Notes), 10)], func(note string) string { return Clip(note, limit/100) }))
-	short.Findings, short.Unverified = take(&room, each(r.Findings, clip)), take(&room, each(r.Unverified, clip))
+	short.Notes = take(&room, each(r.Notes[:min(len(r.Notes), 10)], func(note string) string { return clip(note, limit/100) }))
+	short.Findings, short.Unverified = take(&room, each(r.Findings, trim)), take(&room, each(r.Unverified, trim))
 	short.Skipped, short.FilesRead = take(&room, r.Skipped), take(&room, r.FilesRead)
 	short.Notes = append(short.Notes, fmt.Sprintf(
 		"Shortened to fit: this shows %d of %d findings, %d of %d unverified ones and %d of %d skipped files. Review fewer paths, or run `gemini-consult review`.",

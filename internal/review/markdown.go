@@ -35,7 +35,7 @@ func (r *Report) Markdown(posted []Posted, limit int) string {
 	p := page{limit: limit}
 	p.add("", "", "## Gemini review\n\n**"+defuseLine(r.verdict())+"**\n")
 	if r.Summary != "" && r.Summary != r.verdict() {
-		p.add("", "", "\n"+defuse(Clip(r.Summary, bodyBytes))+"\n")
+		p.add("", "", "\n"+defuse(clip(r.Summary, bodyBytes))+"\n")
 	}
 	p.add("", "", each(r.Notes, func(note string) string { return "\n> Note: " + defuseLine(note) + "\n" })...)
 	p.add("", "", each(groups[NotPosted], Finding.section)...)
@@ -53,9 +53,9 @@ func (r *Report) Markdown(posted []Posted, limit int) string {
 
 // section is a finding that stands apart from its code.
 func (f Finding) section() string {
-	text := fmt.Sprintf("\n### %s: %s\n\n%s%s\n", f.Severity, defuseLine(f.Title), span(Clip(f.where(), quoteBytes)), f.remark())
+	text := fmt.Sprintf("\n### %s: %s\n\n%s%s\n", f.Severity, defuseLine(f.Title), span(clip(f.where(), quoteBytes)), f.remark())
 	if f.Quote != "" {
-		text += "\n" + fenced("", Clip(f.Quote, quoteBytes))
+		text += "\n" + fenced("", clip(f.Quote, quoteBytes))
 	}
 	return text + f.explanation(false)
 }
@@ -68,13 +68,13 @@ func (f Finding) Comment() string {
 func (f Finding) explanation(applicable bool) string {
 	var text string
 	if f.Body != "" {
-		text = "\n" + defuse(Clip(f.Body, bodyBytes)) + "\n"
+		text = "\n" + defuse(clip(f.Body, bodyBytes)) + "\n"
 	}
 	if applicable && len(f.Suggestion) <= suggestionBytes {
 		return text + "\n" + fenced("suggestion", f.Suggestion)
 	}
 	if f.Suggestion != "" {
-		text += "\nSuggestion:\n\n" + fenced("", Clip(f.Suggestion, suggestionBytes))
+		text += "\nSuggestion:\n\n" + fenced("", clip(f.Suggestion, suggestionBytes))
 	}
 	return text
 }

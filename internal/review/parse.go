@@ -24,7 +24,7 @@ func parse(patch string) (files []*file, preamble string, err error) {
 	for _, p := range parsed {
 		f := &file{
 			path: p.NewName, oldPath: p.OldName, created: p.IsNew, removed: p.IsDelete,
-			binary: p.IsBinary, mode: p.NewMode, oldMode: p.OldMode,
+			binary: p.IsBinary, mode: p.NewMode, oldMode: p.OldMode, object: p.NewOIDPrefix, oldObject: p.OldOIDPrefix,
 		}
 		if f.removed {
 			f.path = f.oldPath
@@ -77,10 +77,16 @@ func numbered(fragment *gitdiff.TextFragment) (hunk, error) {
 // parseForeign reads a patch that the user made, with any tool and settings.
 func parseForeign(patch string) ([]*file, string, error) {
 	patch = strings.ReplaceAll(colours().ReplaceAllString(patch, ""), "\r\n", "\n")
+	if !strings.Contains(patch, "\n") {
+		patch = strings.ReplaceAll(patch, "\r", "\n")
+	}
 	if strings.Contains("\n"+patch, "\n@@@ -") {
 		return nil, "", badDiff("this is a merge's combined diff, which has no single old side", "diff against one parent, as in git diff HEAD^1 HEAD")
 	}
 	files, preamble, err := parse(withPrefixes(patch))
+	if err == nil {
+		err = checkNothingLost(patch, files)
+	}
 	if err != nil {
 		return nil, "", badDiff(err.Error(), "make it again with git diff or diff -u")
 	}
@@ -91,6 +97,35 @@ func parseForeign(patch string) ([]*file, string, error) {
 		f.path, f.oldPath = path.Clean(f.path), path.Clean(f.oldPath)
 	}
 	return files, preamble, nil
+}
+
+// checkNothingLost looks for what the parser takes for a remark between files: the
+// rest of a header after a mangled line, and the end of a hunk that was edited
+// without its counts.
+func checkNothingLost(patch string, files []*file) error {
+	var lengths []int
+	for _, f := range files {
+		modeChanged := f.mode != 0 && f.mode != f.oldMode
+		if len(f.hunks) == 0 && !f.created && !f.removed && !f.binary && !modeChanged && f.path == f.oldPath {
+			return fmt.Errorf("the diff is damaged: no change follows the header of %q", f.path)
+		}
+		for _, h := range f.hunks {
+			lengths = append(lengths, len(h))
+		}
+	}
+	number, left := 0, -1
+	for l := range strings.Lines(patch) {
+		switch number++; {
+		case strings.HasPrefix(l, `\`): // "No newline at end of file"
+		case strings.HasPrefix(l, "@@ -") && len(lengths) > 0:
+			left, lengths = lengths[0], lengths[1:]
+		case left == 0 && (l[0] == '+' || l[0] == '-' && !strings.HasPrefix(l, "--")): // "--" starts a header or a signature
+			return fmt.Errorf("the diff is damaged: line %d is past the end that its hunk's @@ line gives", number)
+		default:
+			left--
+		}
+	}
+	return nil
 }
 
 // withPrefixes evens out file headers for the parser, which drops the first

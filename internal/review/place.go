@@ -3,7 +3,6 @@ package review
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"path"
 	"slices"
@@ -43,12 +42,12 @@ func (p placer) place(ctx context.Context, c claim) Finding {
 	if len(title) > titleBytes {
 		finding.Body = strings.TrimSpace(title + "\n\n" + finding.Body)
 	}
-	finding.Title = Clip(cmp.Or(title, oneLine(finding.Body)), titleBytes)
+	finding.Title = clip(cmp.Or(title, oneLine(finding.Body)), titleBytes)
 	if redact.HasPlaceholder(finding.Suggestion) { // applying it would overwrite the real value
 		finding.Suggestion = ""
 	}
 
-	f := p.file(ctx, c.Path)
+	f := p.file(ctx, c)
 	place, lines := f.locate(c.Quote, int(c.Line))
 	if place == Nowhere {
 		finding.Path, finding.Place, finding.Quote = p.clean(f.path), Nowhere, p.clean(c.Quote)
@@ -64,19 +63,26 @@ func (p placer) place(ctx context.Context, c claim) Finding {
 
 // file returns the file that a claim means. One outside the change is read
 // through the window, and has no lines if Gemini could not have read it either.
-func (p placer) file(ctx context.Context, name string) *file {
-	given := name
-	name = path.Clean(strings.Trim(name, " `"))
+func (p placer) file(ctx context.Context, c claim) *file {
+	name := path.Clean(strings.Trim(c.Path, " `"))
 	changed := func(match func(*file) bool) []*file {
 		return slices.DeleteFunc(slices.Clone(p.files), func(f *file) bool { return !match(f) })
 	}
-	if same := changed(func(f *file) bool { return f.path == name || printable(f.path) == given }); len(same) > 0 {
+	if same := changed(func(f *file) bool { return f.path == name || printable(f.path) == c.Path }); len(same) > 0 {
 		// A series of patches, or a change of type, lists a file more than once.
 		whole := *same[0]
 		for _, f := range same[1:] {
 			whole.hunks = slices.Concat(whole.hunks, f.hunks)
 		}
 		return &whole
+	}
+	if name == "." { // the model gave none
+		if holders := changed(func(f *file) bool {
+			place, _ := f.locate(c.Quote, int(c.Line))
+			return place != Nowhere
+		}); len(holders) == 1 {
+			return holders[0]
+		}
 	}
 	if text, _, err := p.window.Text(ctx, name); err == nil {
 		f := &file{path: name}
@@ -171,13 +177,13 @@ func (finding *Finding) settle(f *file, place Place, lines hunk) {
 	finding.Quote = consult.Plain(strings.TrimSuffix(lines.text(), "\n"))
 	for i, l := range lines[:min(len(lines), maxMarks)] {
 		if i == 0 || strings.ContainsFunc(l.text, unicode.IsLetter) {
-			finding.Marks = append(finding.Marks, f.mark(s, l))
+			finding.identities = append(finding.identities, f.identity(s, l))
 		}
 	}
 }
 
-// mark names a line by its text and by how many like it come before.
-func (f *file) mark(s side, l line) string {
+// identity names a line by its text and by how many like it come before.
+func (f *file) identity(s side, l line) string {
 	text, earlier := strings.TrimSpace(l.text), 0
 	for _, h := range f.hunks {
 		for _, other := range h {
@@ -186,8 +192,7 @@ func (f *file) mark(s side, l line) string {
 			}
 		}
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %t %d %s", f.path, s, earlier, text))
-	return fmt.Sprintf("%x", sum[:8])
+	return fmt.Sprintf("%t %d %s", s, earlier, text)
 }
 
 // fitSuggestion decides whether the suggestion can replace the finding's lines

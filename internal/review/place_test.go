@@ -99,3 +99,11 @@ func TestDuplicatesMergeAndDifferencesSurvive(t *testing.T) {
 		t.Error("wrong counts by severity")
 	}
 }
+
+func TestAClaimWithNoPathIsPlacedByItsQuote(t *testing.T) {
+	repo := rt.NewRepo(t).Write("a.go", "shared()\n", "b.go", "shared()\nboom()\n")
+	sloppy := rt.Bug("", 0, "boom()", "It explodes")
+	sloppy.Severity = "P0"
+	report := run(t, rt.Saying(sloppy, rt.Bug("", 1, "shared()", "In which?")), local(t, repo, Selection{}))
+	has(t, report.Text(false), "b.go:2: critical", "1 unverified")
+}

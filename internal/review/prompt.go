@@ -130,7 +130,7 @@ func (c *Change) preface(ctx context.Context, r *redact.Redactor, focus string) 
 			notes = append(notes, fmt.Sprintf("%s: only the first %d KB was sent.", title, limit>>10))
 		}
 		if body != "" {
-			fmt.Fprintf(&b, "# %s\n\n%s\n", title, indent("> ", Clip(body, limit)))
+			fmt.Fprintf(&b, "# %s\n\n%s\n", title, indent("> ", clip(body, limit)))
 		}
 	}
 	guidance, unread := c.guidance(ctx, r)
@@ -169,5 +169,5 @@ func scope(files []*file, parts int) string {
 	for _, f := range files {
 		fmt.Fprintf(&list, "- %s\n", f.heading())
 	}
-	return fmt.Sprintf("# All changed files\n\nThe change is reviewed in %d parts. Review and summarise only the part below.\n\n%s\n", parts, Clip(list.String(), listBytes))
+	return fmt.Sprintf("# All changed files\n\nThe change is reviewed in %d parts. Review and summarise only the part below.\n\n%s\n", parts, clip(list.String(), listBytes))
 }

@@ -60,11 +60,11 @@ func readReply(answer string) (reply, error) {
 // severity takes the words that models use in place of ours.
 func (c claim) severity() Severity {
 	switch strings.ToLower(strings.TrimSpace(c.Severity)) {
-	case "critical", "blocker":
+	case "critical", "blocker", "p0":
 		return Critical
-	case "high", "major", "error":
+	case "high", "major", "error", "p1":
 		return High
-	case "low", "minor", "nit", "info":
+	case "low", "minor", "nit", "info", "p3":
 		return Low
 	}
 	return Medium

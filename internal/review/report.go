@@ -1,6 +1,7 @@
 package review
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,8 +39,8 @@ func NotRun(why string) *Report {
 	return report
 }
 
-// A Finding is one problem. Unless it is unverified, Quote is the text of the
-// lines from Line to EndLine.
+// A Finding is one problem. Unless it is unverified or in a skipped file, Quote
+// is the text of the lines from Line to EndLine.
 type Finding struct {
 	Path       string   `json:"path"`
 	Line       int      `json:"line"` // 0 for a file as a whole
@@ -54,11 +55,18 @@ type Finding struct {
 
 	// Replaces is true when Suggestion can stand for the quoted lines as it is.
 	Replaces bool `json:"-"`
-	// Marks identify the quoted lines, however the finding is worded and wherever
-	// the lines move.
-	Marks []string `json:"-"`
 
-	formerly int // for deleted code, the line that it came after
+	identities []string // of the quoted lines within their file
+	formerly   int      // for deleted code, the line that it came after
+}
+
+// Marks identify the quoted lines, however the finding is worded and wherever
+// the lines move.
+func (f Finding) Marks() []string {
+	return each(f.identities, func(identity string) string {
+		sum := sha256.Sum256(fmt.Appendf(nil, "%q %s", f.Path, identity))
+		return fmt.Sprintf("%x", sum[:8])
+	})
 }
 
 // A Skip is a changed file that Gemini did not review.

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -49,7 +50,7 @@ func Run(ctx context.Context, asker Asker, c *Change, o Options) (*Report, error
 	redactor := asker.Redactor()
 	w := c.window(c.rev, redactor)
 	defer w.Close()
-	files, skipped, err := c.sift(ctx, w)
+	files, unsent, skipped, err := c.sift(ctx, w)
 	if err != nil {
 		return nil, err
 	}
@@ -57,14 +58,17 @@ func Run(ctx context.Context, asker Asker, c *Change, o Options) (*Report, error
 		return nil, err
 	}
 	report.Skipped = append(report.Skipped, skipped...)
+	defer report.nameFromTop(c.folder)
+	if len(files) > 0 {
+		asker.Prewarm()
+	}
+	findings, redactions := c.redactAll(redactor, files)
+	findings = slices.Concat(findings, unsentSecrets(redactor, unsent), c.credentialFindings(redactor))
 	if len(files) == 0 {
-		report.Findings = merge(c.credentialFindings(redactor))
+		report.Findings = merge(findings)
 		return report, nil
 	}
 
-	asker.Prewarm()
-	findings, redactions := c.redactAll(redactor, files)
-	findings = append(findings, c.credentialFindings(redactor)...)
 	preface, notes := c.preface(ctx, redactor, o.Focus)
 	report.Redactions, report.Notes = redactions, append(report.Notes, notes...)
 	parts := split(files)
@@ -208,6 +212,22 @@ func (r *Report) account(parts []*part, outcomes []outcome, clean func(string) s
 		return fmt.Errorf("%d of %d parts failed: %w", failures, len(parts), first)
 	}
 	return first
+}
+
+// nameFromTop turns paths in a folder into paths in its repository, as GitHub wants them.
+func (r *Report) nameFromTop(folder string) {
+	if folder == "" {
+		return
+	}
+	for _, findings := range [][]Finding{r.Findings, r.Unverified} {
+		for i, f := range findings {
+			findings[i].Path = path.Join(folder, f.Path)
+		}
+	}
+	for i, s := range r.Skipped {
+		r.Skipped[i].Path = path.Join(folder, s.Path)
+	}
+	r.FilesRead = each(r.FilesRead, func(name string) string { return path.Join(folder, name) })
 }
 
 // addNew appends the items that are neither empty nor there already.

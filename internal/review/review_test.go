@@ -52,7 +52,7 @@ func has(t testing.TB, text string, wanted ...string) {
 	t.Helper()
 	for _, want := range wanted {
 		if !strings.Contains(text, want) {
-			t.Errorf("missing %q in:\n%s", want, Clip(text, 3000))
+			t.Errorf("missing %q in:\n%s", want, clip(text, 3000))
 		}
 	}
 }
@@ -61,7 +61,7 @@ func lacks(t testing.TB, text string, unwanted ...string) {
 	t.Helper()
 	for _, s := range unwanted {
 		if strings.Contains(text, s) {
-			t.Errorf("unwanted %q in:\n%s", s, Clip(text, 3000))
+			t.Errorf("unwanted %q in:\n%s", s, clip(text, 3000))
 		}
 	}
 }

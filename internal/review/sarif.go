@@ -93,8 +93,8 @@ func (f Finding) sarif() sarifResult {
 	result.Level = [...]string{"error", "error", "warning", "note"}[f.Severity.rank()]
 	result.Message.Text = breakMarkup().Replace(f.Title + f.remark() + "\n\n" + f.Message()) // viewers render links in it
 	result.Properties.Severity = f.Severity
-	if len(f.Marks) > 0 {
-		result.Fingerprints.Line = f.Marks[0]
+	if marks := f.Marks(); len(marks) > 0 {
+		result.Fingerprints.Line = marks[0]
 	}
 	at := &result.Locations[0].Physical
 	at.Artifact.URI = strings.ReplaceAll((&url.URL{Path: f.Path}).EscapedPath(), ":", "%3A") // or it reads as a scheme

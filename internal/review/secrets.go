@@ -14,22 +14,45 @@ import (
 
 const secretAdvice = "Keep it out of the repository and read it from the environment or a secret store. If it is real and was ever pushed, revoke it."
 
-// redactAll replaces the files' secrets in place. Gemini cannot report what it
-// never sees, so each added secret comes back as a finding.
-func (c *Change) redactAll(r *redact.Redactor, files []*file) (findings []Finding, shown int) {
+// A secret is one that the change adds, at the first of its lines that is new.
+type secret struct {
+	rule string
+	line line
+}
+
+func (s secret) finding(f *file, body string) Finding {
+	finding := Finding{Severity: Critical, Rule: ruleSecret, Title: fmt.Sprintf("Possible secret added (%s)", s.rule), Body: body + " " + secretAdvice}
+	finding.settle(f, InDiff, hunk{s.line})
+	return finding
+}
+
+// search looks at the files side by side.
+func search(files []*file, look func(*file) []Finding) []Finding {
 	found := make([][]Finding, len(files))
 	var g errgroup.Group
 	g.SetLimit(runtime.GOMAXPROCS(0))
 	for i, f := range files {
 		g.Go(func() error {
-			if c.partial {
-				c.widen(f)
-			}
-			found[i] = f.redact(r)
+			found[i] = look(f)
 			return nil
 		})
 	}
 	_ = g.Wait() // none fails
+	return slices.Concat(found...)
+}
+
+// redactAll replaces the files' secrets in place. Gemini cannot report what it
+// never sees, so each added secret comes back as a finding.
+func (c *Change) redactAll(r *redact.Redactor, files []*file) (findings []Finding, shown int) {
+	findings = search(files, func(f *file) []Finding {
+		if c.partial {
+			c.widen(f)
+		}
+		f.redactDeleted(r) // first, while the lines that both sides share are intact
+		return each(f.redactCurrent(r), func(s secret) Finding {
+			return s.finding(f, "This line looks like a credential, so it was hidden from Gemini.")
+		})
+	})
 	for _, f := range files {
 		for _, h := range f.around(contextLines) {
 			for _, l := range h {
@@ -39,44 +62,60 @@ func (c *Change) redactAll(r *redact.Redactor, files []*file) (findings []Findin
 			}
 		}
 	}
-	return slices.Concat(found...), shown
+	return findings, shown
 }
 
-// redact treats each side as the text that it is, so that a secret of many lines
-// is recognised although the change touches only its middle.
-func (f *file) redact(r *redact.Redactor) []Finding {
-	var findings []Finding
+// unsentSecrets gives one finding to each skipped file that gains a secret. It
+// quotes nothing, since a line there may be a whole bundle or somebody's record.
+func unsentSecrets(r *redact.Redactor, files []*file) []Finding {
+	return search(files, func(f *file) []Finding {
+		secrets := f.redactCurrent(r)
+		if len(secrets) == 0 {
+			return nil
+		}
+		body := "This line looks like a credential."
+		if len(secrets) > 1 {
+			body = fmt.Sprintf("This line looks like a credential, the first of %d added to this file.", len(secrets))
+		}
+		finding := secrets[0].finding(f, body+" The file was not sent to Gemini.")
+		finding.Quote = ""
+		return []Finding{finding}
+	})
+}
+
+// redactDeleted and redactCurrent treat each side as the text that it is, so that
+// a secret of many lines is recognised although the change touches only its middle.
+func (f *file) redactDeleted(r *redact.Redactor) {
 	for _, h := range f.hunks {
-		if slices.ContainsFunc(h, line.deleted) {
-			// The shared lines must reach the second pass intact.
-			old := h.on(before)
-			old.redact(r)
-			for i, l := range h {
-				if l.deleted() {
-					h[i] = old[l.old-old[0].old]
-				}
+		if !slices.ContainsFunc(h, line.deleted) {
+			continue
+		}
+		old := h.on(before)
+		old.redact(r)
+		for i, l := range h {
+			if l.deleted() {
+				h[i] = old[l.old-old[0].old]
 			}
 		}
+	}
+}
+
+func (f *file) redactCurrent(r *redact.Redactor) (added []secret) {
+	for _, h := range f.hunks {
 		current := h.on(after)
-		secrets := current.redact(r)
+		for _, found := range current.redact(r) {
+			lines := current[found.Line-1 : found.EndLine]
+			if i := slices.IndexFunc(lines, line.added); i >= 0 {
+				added = append(added, secret{found.Rule, lines[i]})
+			}
+		}
 		for i, l := range h {
 			if !l.deleted() {
 				h[i] = current[l.new-current[0].new]
 			}
 		}
-		for _, secret := range secrets {
-			lines := current[secret.Line-1 : secret.EndLine]
-			if i := slices.IndexFunc(lines, line.added); i >= 0 {
-				finding := Finding{
-					Severity: Critical, Rule: ruleSecret, Title: fmt.Sprintf("Possible secret added (%s)", secret.Rule),
-					Body: "This line looks like a credential, so it was hidden from Gemini. " + secretAdvice,
-				}
-				finding.settle(f, InDiff, lines[i:i+1])
-				findings = append(findings, finding)
-			}
-		}
 	}
-	return findings
+	return added
 }
 
 func (h hunk) redact(r *redact.Redactor) []redact.Finding {
@@ -108,7 +147,7 @@ func (c *Change) credentialFindings(r *redact.Redactor) []Finding {
 			Body: "A file of this name usually holds a secret, so it was not sent to Gemini. " + secretAdvice,
 		}
 		isNew := f.created && (f.binary || len(f.hunks) > 0) || !window.IsCredentialFile(f.oldPath)
-		switch hasSecret := len(f.redact(r)) > 0; {
+		switch hasSecret := len(f.redactCurrent(r)) > 0; {
 		case hasSecret && isNew:
 			finding.Severity = Critical
 		case hasSecret:

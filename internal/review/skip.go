@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/window"
@@ -20,12 +18,11 @@ const (
 	submoduleMode   = 0o160000
 )
 
-var generatedHeader = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^\s*(//|#|/?\*|--|;|<!--)\W*(@generated\b|(code |auto-?)?generated .*\bdo not edit\b)`)
-})
+var generatedHeader = lazyRegexp(`(?i)^\s*(//|#|/?\*|--|;|<!--)\W*(@generated\b|(code |auto-?)?generated .*\bdo not edit\b)`)
 
 // sift parts the files that Gemini will review from those that it will not.
-func (c *Change) sift(ctx context.Context, w *window.Window) (kept []*file, skipped []Skip, err error) {
+// Unsent are those of the latter that are still searched for secrets.
+func (c *Change) sift(ctx context.Context, w *window.Window) (kept, unsent []*file, skipped []Skip, err error) {
 	var paths []string
 	for _, f := range c.files {
 		paths = append(paths, f.path, f.oldPath)
@@ -34,12 +31,12 @@ func (c *Change) sift(ctx context.Context, w *window.Window) (kept []*file, skip
 	paths = slices.DeleteFunc(slices.Compact(paths), func(p string) bool { return !fs.ValidPath(p) || p == "." })
 	ignored, err := w.Ignored(ctx, paths)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	var marked map[string]bool
 	if _, ok := git.TopLevel(c.root); ok {
 		if marked, err = git.Marked(ctx, c.root, c.base, paths, "linguist-generated", "linguist-vendored"); err != nil {
-			return nil, nil, err
+			return nil, nil, nil, err
 		}
 	}
 	for _, f := range c.files {
@@ -51,6 +48,8 @@ func (c *Change) sift(ctx context.Context, w *window.Window) (kept []*file, skip
 			reason = "ignored by .geminiignore"
 		case marked[f.path]:
 			reason = "generated or vendored, says .gitattributes"
+		case f.binary && c.partial:
+			reason = "binary to git, as UTF-16 is too, so the patch does not hold its lines"
 		case c.generated(f):
 			reason = "generated file"
 		default:
@@ -58,6 +57,9 @@ func (c *Change) sift(ctx context.Context, w *window.Window) (kept []*file, skip
 		}
 		if reason != "" {
 			skipped = append(skipped, Skip{f.path, reason})
+			if !ignored[f.path] && !window.IsCredentialFile(f.path) {
+				unsent = append(unsent, f)
+			}
 			continue
 		}
 		if lines, _ := f.changedSize(); f.removed && lines > maxRemovedLines {
@@ -66,7 +68,7 @@ func (c *Change) sift(ctx context.Context, w *window.Window) (kept []*file, skip
 		}
 		kept = append(kept, f)
 	}
-	return kept, skipped, nil
+	return kept, unsent, skipped, nil
 }
 
 // generated looks for a generator's header. A pull request cannot excuse a file
@@ -92,7 +94,7 @@ func unreviewable(f *file) string {
 	case f.mode == submoduleMode || f.oldMode == submoduleMode:
 		return "a submodule or another repository"
 	case f.binary:
-		return fmt.Sprintf("binary (as git sees UTF-16 too), or larger than %d MB", git.MaxDiffFile>>20)
+		return fmt.Sprintf("binary, or larger than %d MB", git.MaxDiffFile>>20)
 	case ends(".lock", ".lockfile", "-lock.json", "-lock.yaml", ".lock.json", ".lock.hcl", "npm-shrinkwrap.json", "go.sum", "go.work.sum", "package.resolved"):
 		return "lock file"
 	case ends(".min.js", ".min.mjs", ".min.css", ".js.map", ".css.map", ".pb.go", "_pb2.py", "_pb2_grpc.py"):

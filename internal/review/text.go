@@ -29,13 +29,13 @@ func (r *Report) Text(colour bool) string {
 		code := [...]string{red, red, yellow, cyan}[f.Severity.rank()]
 		text := fmt.Sprintf("\n%s%s: %s: %s\n", paint(bold, f.where()), f.remark(), paint(code, string(f.Severity)), paint(bold, f.Title))
 		if f.Quote != "" {
-			text += indent(paint(faint, "  | "), Clip(f.Quote, quoteBytes))
+			text += indent(paint(faint, "  | "), clip(f.Quote, quoteBytes))
 		}
 		if f.Body != "" {
-			text += indent("  ", Clip(f.Body, bodyBytes))
+			text += indent("  ", clip(f.Body, bodyBytes))
 		}
 		if f.Suggestion != "" {
-			text += "  Suggestion:\n" + indent(paint(green, "  + "), Clip(f.Suggestion, suggestionBytes))
+			text += "  Suggestion:\n" + indent(paint(green, "  + "), clip(f.Suggestion, suggestionBytes))
 		}
 		return text
 	}
@@ -43,7 +43,7 @@ func (r *Report) Text(colour bool) string {
 	var p page
 	p.add("", "", paint(bold, r.verdict())+"\n")
 	if r.Summary != "" && r.Summary != r.verdict() {
-		p.add("", "", "\n"+Clip(r.Summary, bodyBytes)+"\n")
+		p.add("", "", "\n"+clip(r.Summary, bodyBytes)+"\n")
 	}
 	p.add("\n", "", each(r.Notes, func(note string) string { return paint(yellow, "note:") + " " + oneLine(consult.Plain(note)) + "\n" })...)
 	p.add("", "", each(r.Findings, finding)...)
