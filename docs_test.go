@@ -66,7 +66,7 @@ func readFile(t *testing.T, path string) string {
 
 func TestEveryErrorKindIsInTheManual(t *testing.T) {
 	t.Parallel()
-	kind := regexp.MustCompile(`(?:Fault\{Kind:|Error\{kind:|setupError\{|fault\(|refuse\(c,)\s*"([a-z_]+)"`)
+	kind := regexp.MustCompile(`(?:Fault\{Kind:|Error\{kind:|setupError\(|fault\(|refuse\(c,)\s*"([a-z_]+)"`)
 	manual, found := readFile(t, "docs/troubleshooting.md"), 0
 	for _, pattern := range []string{"*/*.go", "internal/*/*.go"} {
 		files, err := filepath.Glob(pattern)

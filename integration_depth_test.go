@@ -102,6 +102,10 @@ func TestWebSearch(t *testing.T) {
 	if want := []consult.Source{{Title: "Go (notes)", URL: "https://go.example/a_(b)"}}; !slices.Equal(result.Sources, want) || result.Response != "See https://invented.example" {
 		t.Errorf("got %+v", result)
 	}
+	wantIn(t, notes(result), "Let me look.")
+	if result.Model != b.Last().Model {
+		t.Errorf("after a tool call the model is %q, not %q", result.Model, b.Last().Model)
+	}
 	if tools := b.Last().Tools(); !slices.Equal(tools, []string{"google_web_search"}) {
 		t.Errorf("with search the model was offered %q", tools)
 	}

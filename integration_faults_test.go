@@ -196,3 +196,16 @@ func TestABrokenStoreStillGivesTheAnswer(t *testing.T) {
 	wantIn(t, out.Stdout, "The stand-in agrees.")
 	wantIn(t, out.Stderr, "could not be stored")
 }
+
+func TestThoseInTheQueueRespectAQuotaPause(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Setenv("GEMINI_RATE_LIMIT=3")
+	b.Replies(standin.DailyQuota())
+	c := b.Stdio()
+	_, first := c.Start("consult_gemini", `{"query":"q"}`)
+	refused(t, c, `{"query":"q"}`, "quota_exhausted")
+	if c.Await(first); b.Calls() != 1 {
+		t.Errorf("%d calls", b.Calls())
+	}
+}

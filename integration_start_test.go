@@ -176,3 +176,14 @@ func TestContainers(t *testing.T) {
 		t.Errorf("under refuse: %+v", out)
 	}
 }
+
+func TestAKeyGoesToTheAddressThatIsKeptWithIt(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Write(filepath.Join(b.Home, ".gemini", ".env"), "GEMINI_API_KEY=gateway-key\nGOOGLE_GEMINI_BASE_URL="+b.API.URL+"\n")
+	// Should the address be lost, the closed proxy keeps the request on this machine.
+	b.Setenv("GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", "HTTPS_PROXY=http://127.0.0.1:1")
+	if answered(t, b.Stdio(), `{"query":"q"}`); b.Last().Key != "gateway-key" {
+		t.Errorf("the key was %q", b.Last().Key)
+	}
+}

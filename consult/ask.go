@@ -58,7 +58,7 @@ func (s *Service) Ask(ctx context.Context, q Question) (Answer, error) {
 	started := time.Now()
 	c, err := s.newCall(q.Model, q.Thinking, q.Progress, false)
 	if err != nil {
-		return Answer{}, s.fault(err)
+		return Answer{}, s.Fault(err)
 	}
 	if size := len(q.Instructions) + len(q.Text); size > MaxText {
 		return Answer{}, tooLarge("the request", size, MaxText)
@@ -71,7 +71,7 @@ func (s *Service) Ask(ctx context.Context, q Question) (Answer, error) {
 	if c.explore = s.explorable(q.Window); c.explore {
 		c.visit = q.Window.Visit(c.progress)
 	}
-	fault := s.fault(c.run(ctx))
+	fault := s.Fault(c.run(ctx))
 	notes, _ := s.record(ctx, history.Record{Outcome: outcome(started, c.Usage, fault)})
 	c.Notes = append(c.Notes, notes...)
 	if fault != nil {

@@ -5,7 +5,7 @@ import "context"
 // AutoConsult reports whether automatic consultations are on. The project's
 // "off" beats the toggle, which beats the other settings.
 func (s *Service) AutoConsult(ctx context.Context) (bool, error) {
-	if s.options.ProjectAutoOff || s.options.ProjectDisabled {
+	if s.options.vetoed() {
 		return false, nil
 	}
 	toggle, err := s.options.Store.Toggle(ctx)
@@ -15,6 +15,8 @@ func (s *Service) AutoConsult(ctx context.Context) (bool, error) {
 	}
 	return *toggle, nil
 }
+
+func (s Settings) vetoed() bool { return s.ProjectAutoOff || s.ProjectDisabled }
 
 // A Toggle is the state of automatic consultation after a change.
 type Toggle struct {
@@ -28,8 +30,8 @@ type Toggle struct {
 func (s *Service) SetAutoConsult(ctx context.Context, enable *bool) (Toggle, error) {
 	toggle := Toggle{Status: "success"}
 	var err error
-	switch forcedOff := s.options.ProjectAutoOff || s.options.ProjectDisabled; {
-	case forcedOff && (enable == nil || *enable):
+	switch {
+	case s.options.vetoed() && (enable == nil || *enable):
 		toggle.Notes = append(toggle.Notes, "This project's gemini-config.json turns automatic consultations off, and only that file can turn them on.")
 	case enable == nil:
 		toggle.AutoConsult, err = s.options.Store.FlipToggle(ctx, s.options.AutoConsult)

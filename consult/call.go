@@ -27,7 +27,8 @@ type call struct {
 	followUp        func(first string) string
 	progress        func(string)
 
-	first string // the answer to the first turn, if there was a second
+	asides []string
+	first  string // the answer to the first turn, if there was a second
 }
 
 // newCall refuses what the settings rule out, before any work is done.
@@ -106,6 +107,9 @@ func (c *call) run(ctx context.Context) error {
 					})
 				})
 			})
+			if err == nil {
+				err = s.paused(ctx, model) // someone ahead in the queue may have found the quota spent
+			}
 			if err != nil {
 				if session != nil {
 					session.Close()
@@ -137,6 +141,7 @@ func (c *call) converse(ctx context.Context, session *gemini.Session, model stri
 		c.service.windows.Bind(session.Token(), c.visit)
 	}
 	sent := 0
+	c.asides = nil
 	say := func(texts []string, images []gemini.Image) error {
 		if sent += totalSize(texts); c.explore {
 			c.visit.Allow(sent)
@@ -146,6 +151,7 @@ func (c *call) converse(ctx context.Context, session *gemini.Session, model stri
 			return err
 		}
 		sent += len(reply.Text)
+		c.asides = append(c.asides, reply.Asides...)
 		c.Text, c.Model = Plain(reply.Text), reply.Model
 		c.Usage.Add(usageOf(reply.Usage))
 		return nil
@@ -183,7 +189,7 @@ func (c *call) collectSearches(session *gemini.Session) {
 	case searches.Count == 0:
 		c.note("Gemini answered without searching the web.")
 	case searches.Failed > 0:
-		c.note("%d of %s failed.", searches.Failed, plural(searches.Count, "web search request"))
+		c.note("%d of %s failed.", searches.Failed, Plural(searches.Count, "web search request"))
 	}
 }
 

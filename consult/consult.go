@@ -89,17 +89,17 @@ func (s *Service) Consult(ctx context.Context, request Request) Result {
 	result := Failed(nil)
 	c, err := s.prepare(ctx, request, result.ConsultationID, s.wake)
 	if err != nil {
-		return Failed(s.fault(err))
+		return Failed(s.Fault(err))
 	}
 	err = c.run(ctx)
 	if err != nil && c.first != "" && ctx.Err() == nil && AsFault(err).Kind != "unsafe_cli" {
-		c.note("Gemini answered, but its comparison with the position failed: %s", s.fault(err).Message)
+		c.note("Gemini answered, but its comparison with the position failed: %s", s.Fault(err).Message)
 		c.Text, c.first, err = c.first, "", nil
 	}
 	if err == nil {
 		result.Response, result.Synthesis, err = c.conclude(ctx)
 	}
-	if result.Error = s.fault(err); err == nil {
+	if result.Error = s.Fault(err); err == nil {
 		result.Status = "success"
 	}
 	if c.entry.Kind == history.Named {

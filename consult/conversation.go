@@ -79,6 +79,15 @@ func (c *conversations) where(keep func(history.Conversation) bool) []history.Co
 	return slices.DeleteFunc(slices.Clone(c.all), func(conversation history.Conversation) bool { return !keep(conversation) })
 }
 
+// end returns the owner's conversations. The next default one is new, so a call
+// that is still in flight is not recalled.
+func (c *conversations) end(owner string) []history.Conversation {
+	c.mu.Lock()
+	delete(c.current, owner)
+	c.mu.Unlock()
+	return c.where(func(conversation history.Conversation) bool { return conversation.Owner == owner })
+}
+
 func (c *conversations) defaults() []history.Conversation {
 	return c.where(func(conversation history.Conversation) bool { return conversation.Kind == history.Default })
 }
@@ -127,8 +136,10 @@ func (s *Service) forgetUnlogged(ctx context.Context, ended []history.Conversati
 // Clear erases a named thread or, if thread is "", the caller's default and
 // automatic conversations in this process. It returns how many entries went.
 func (s *Service) Clear(ctx context.Context, thread string) (int, error) {
-	doomed := s.conversations.where(func(c history.Conversation) bool { return c.Owner == Owner(ctx) })
-	if thread != "" {
+	var doomed []history.Conversation
+	if thread == "" {
+		doomed = s.conversations.end(Owner(ctx))
+	} else {
 		named, err := s.thread(ctx, thread)
 		if err != nil {
 			return 0, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"time"
+	"unicode/utf8"
 
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 )
@@ -59,14 +60,15 @@ func AsFault(err error) *Fault {
 	return &fault
 }
 
-// fault is AsFault with a message that is safe to show and to store.
-func (s *Service) fault(err error) *Fault {
+// Fault is AsFault with a message that is safe to show and to store.
+func (s *Service) Fault(err error) *Fault {
 	fault := AsFault(err)
 	if fault == nil {
 		return nil
 	}
 	fault.Message, _ = s.options.Redactor.Redact(Plain(fault.Message))
-	if short, cut := Shorten(fault.Message, maxMessage); cut {
+	// With room for what is added, so that a message is cut only once.
+	if short, cut := Shorten(fault.Message, maxMessage-200); cut && utf8.RuneCountInString(fault.Message) > maxMessage {
 		s.options.Log.Debug("the whole error", "message", fault.Message)
 		fault.Message = short + "\n(with GEMINI_DEBUG=true the whole message goes to the log on stderr)"
 	}

@@ -51,14 +51,14 @@ func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) (Imag
 		err = unsaved(os.MkdirAll(dir, 0o700))
 	}
 	if err != nil {
-		return Image{}, s.fault(err)
+		return Image{}, s.Fault(err)
 	}
 	drawing, err := c.draw(ctx, request)
 	image := Image{Status: "success", Model: c.model, Response: Plain(drawing.Text), Redactions: c.Redactions, Usage: usageOf(drawing.Usage)}
 	if err == nil && !s.options.Demo {
 		image.Path, image.MIMEType, err = saveImage(dir, drawing.Data)
 	}
-	fault := s.fault(err)
+	fault := s.Fault(err)
 	notes, _ := s.record(ctx, history.Record{Outcome: outcome(started, image.Usage, fault)})
 	if image.Notes = append(append([]string{}, c.Notes...), notes...); fault != nil {
 		return Image{}, fault

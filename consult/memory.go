@@ -48,7 +48,7 @@ func (c *consultation) recall(ctx context.Context) (string, error) {
 	}
 	text, shown, cut := fitHistory(entries)
 	if left := len(entries) - shown; left > 0 {
-		c.note("To keep the history small, Gemini did not see the oldest %s.", plural(left, "exchange"))
+		c.note("To keep the history small, Gemini did not see the oldest %s.", Plural(left, "exchange"))
 	}
 	if cut {
 		c.note("To keep the history small, Gemini saw only the two ends of the last exchange.")
@@ -109,6 +109,8 @@ func (s *Service) entry(c *consultation, result Result) *history.Entry {
 	if result.Response = ""; result.Synthesis != nil {
 		result.Synthesis = result.Synthesis.Map(clean)
 	}
+	result.Notes = mapped(result.Notes, clean)
+	result.Sources = mapped(result.Sources, func(s Source) Source { return Source{Title: clean(s.Title), URL: clean(s.URL)} })
 	e.Result, _ = json.Marshal(result) // it holds nothing that JSON cannot
 	return &e
 }
@@ -124,7 +126,7 @@ func outcome(started time.Time, usage Usage, fault *Fault) history.Outcome {
 
 // record never fails a consultation: the answer matters more than its record.
 func (s *Service) record(ctx context.Context, record history.Record) (notes []string, stored bool) {
-	err := s.options.Store.Record(context.WithoutCancel(ctx), record)
+	err := s.options.Store.Record(ctx, record)
 	notes = s.options.Store.Notices()
 	if err != nil {
 		notes = append(notes, fmt.Sprintf("This consultation could not be stored: %v", err))

@@ -2,10 +2,13 @@ package consult
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
 )
 
 // quotaPause is how long a model is left alone once its daily quota is spent.
@@ -50,19 +53,27 @@ func (s *Service) withFallback(ctx context.Context, c *call, ask func(model stri
 // unlessPaused keeps every process away from a model whose quota is spent. If
 // the store fails, that costs one refused request, and recording the result reports it.
 func (s *Service) unlessPaused(ctx context.Context, model string, ask func(model string) error) error {
-	pauses, _ := s.options.Store.Pauses(ctx, time.Now())
-	if until, paused := pauses[model]; paused {
-		return &Fault{Kind: "quota_exhausted", RetryAfter: wholeSeconds(time.Until(until)),
-			Message: fmt.Sprintf("the quota of %s is spent, so it is paused until %s", model, until.Local().Format(time.TimeOnly)),
-			Hint:    "use another model, set fallback_model, or wait"}
+	if err := s.paused(ctx, model); err != nil {
+		return err
 	}
 	err := ask(model)
 	fault := AsFault(err)
-	if fault == nil || fault.Kind != "quota_exhausted" {
+	if _, fromAPI := errors.AsType[*gemini.Error](err); !fromAPI || fault.Kind != "quota_exhausted" {
 		return err
 	}
 	_ = s.options.Store.Pause(ctx, model, time.Now().Add(quotaPause))
 	fault.Message = model + ": " + fault.Message
 	fault.RetryAfter = max(fault.RetryAfter, quotaPause.Seconds())
 	return fault
+}
+
+func (s *Service) paused(ctx context.Context, model string) error {
+	pauses, _ := s.options.Store.Pauses(ctx, time.Now())
+	until, paused := pauses[model]
+	if !paused {
+		return nil
+	}
+	return &Fault{Kind: "quota_exhausted", RetryAfter: wholeSeconds(time.Until(until)),
+		Message: fmt.Sprintf("the quota of %s is spent, so it is paused until %s", model, until.Local().Format(time.TimeOnly)),
+		Hint:    "use another model, set fallback_model, or wait"}
 }

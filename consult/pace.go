@@ -43,7 +43,7 @@ func (p *pacer) wait(ctx context.Context, progress func(string), prepare func() 
 		return prepare()
 	}
 	if ahead > 0 {
-		progress("Waiting behind " + plural(int(ahead), "consultation"))
+		progress("Waiting behind " + Plural(int(ahead), "consultation"))
 	}
 	select {
 	case p.head <- struct{}{}:

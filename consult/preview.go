@@ -29,7 +29,7 @@ func (s *Service) Preview(ctx context.Context, request Request) (Preview, error)
 		err = c.checkSize()
 	}
 	if err != nil {
-		return Preview{}, s.fault(err)
+		return Preview{}, s.Fault(err)
 	}
 	c.collectVisit()
 	preview := Preview{

@@ -6,6 +6,7 @@
 package consult
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"strings"
@@ -53,7 +54,7 @@ type Options struct {
 	Environ  []string
 	Project  string // the root that files are read from; "" allows none
 	Store    *history.Store
-	Redactor *redact.Redactor
+	Redactor *redact.Redactor // if nil, one that knows no secret by its value
 	Log      *slog.Logger
 
 	// Fault is a fault in the set-up, with which every consultation fails.
@@ -78,6 +79,9 @@ type Service struct {
 // New returns a Service, and starts nothing until it is needed. The Service
 // takes over the store, and closes it in Close.
 func New(options Options) *Service {
+	if options.Redactor == nil {
+		options.Redactor = redact.New()
+	}
 	s := &Service{
 		options:      options,
 		windows:      window.NewServer(),
@@ -128,11 +132,11 @@ func (s *Service) Enabled() bool { return s.options.Enabled && !s.options.Projec
 
 // Health returns what would stop a consultation before it reached the API, or nil.
 func (s *Service) Health() *Fault {
-	err := s.options.Fault
+	err := cmp.Or(s.options.Fault, s.checkModel(s.options.Model))
 	if err == nil {
 		_, _, err = s.cli.Setup()
 	}
-	return s.fault(err)
+	return s.Fault(err)
 }
 
 // Redactor is the gate for any text that the caller stores, logs or posts.

@@ -109,7 +109,7 @@ func (s *Service) addModels(ctx context.Context, status *Status) {
 	defer cancel()
 	models, err := s.cli.Models(ctx)
 	if err != nil && status.Error == nil {
-		status.Status, status.Error = "error", s.fault(err)
+		status.Status, status.Error = "error", s.Fault(err)
 	}
 	for _, model := range append([]string{"flash", "pro", "flash-lite"}, models...) {
 		if err == nil && s.checkModel(model) == nil && !slices.Contains(status.Models, model) {

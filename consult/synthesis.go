@@ -37,20 +37,22 @@ type Evidence struct {
 
 // Map returns a copy in which change has been applied to all of Gemini's text.
 func (s Synthesis) Map(change func(string) string) *Synthesis {
-	all := func(texts []string) []string {
-		changed := make([]string, len(texts))
-		for i, text := range texts {
-			changed[i] = change(text)
-		}
-		return changed
-	}
-	s.Agreed, s.Disputed, s.Alternatives = all(s.Agreed), all(s.Disputed), all(s.Alternatives)
+	s.Agreed, s.Disputed, s.Alternatives = mapped(s.Agreed, change), mapped(s.Disputed, change), mapped(s.Alternatives, change)
 	s.Recommendation = change(s.Recommendation)
-	s.Evidence = append([]Evidence{}, s.Evidence...)
-	for i, e := range s.Evidence {
-		s.Evidence[i].Path, s.Evidence[i].Quote = change(e.Path), change(e.Quote)
-	}
+	s.Evidence = mapped(s.Evidence, func(e Evidence) Evidence {
+		e.Path, e.Quote = change(e.Path), change(e.Quote)
+		return e
+	})
 	return &s
+}
+
+// mapped never returns nil, so that JSON has a list.
+func mapped[T any](list []T, change func(T) T) []T {
+	changed := make([]T, len(list))
+	for i, item := range list {
+		changed[i] = change(item)
+	}
+	return changed
 }
 
 // parseSynthesis reports false for a block that is something else, such as an
@@ -94,6 +96,10 @@ func (c *consultation) conclude(ctx context.Context) (response string, synthesis
 			first += "\n\n## Compared with the position\n\n"
 		}
 		response = first + response
+	}
+	if len(c.asides) > 0 {
+		asides, _ := Shorten(Plain(strings.Join(c.asides, " ")), 1000)
+		c.note("Between tool calls Gemini also said: %s", asides)
 	}
 	if synthesis != nil {
 		response = cmp.Or(response, strings.TrimSpace(synthesis.Recommendation))
@@ -142,11 +148,9 @@ func (c *consultation) verify(ctx context.Context, s *Synthesis) {
 	if unverified == 0 {
 		return
 	}
-	c.note("%s could not be found in the files, so the confidence is lower than Gemini claimed.", plural(unverified, "cited quote"))
-	switch s.Confidence {
-	case "high":
-		s.Confidence = "medium"
-	case "medium":
-		s.Confidence = "low"
+	consequence := ""
+	if lower, ok := map[string]string{"high": "medium", "medium": "low"}[s.Confidence]; ok {
+		s.Confidence, consequence = lower, ", so the confidence is lower than Gemini claimed"
 	}
+	c.note("%s could not be found in the files%s.", Plural(unverified, "cited quote"), consequence)
 }

@@ -83,7 +83,8 @@ func SplitBlock(answer string) (prose string, block []byte, ok bool) {
 	return strings.TrimSpace(prose), value, true
 }
 
-func plural(n int, noun string) string {
+// Plural counts a noun whose plural ends in s.
+func Plural(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}

@@ -130,13 +130,14 @@ func onDiskAnywhere(s *Store, text string) bool {
 
 func TestKeepStoresOnlyWhatRecallNeeds(t *testing.T) {
 	s := onDisk(t)
-	put(s, entry(design, "other"), saying(window, "a", "zanzibar"))
+	put(s, entry(design, "other"), entry(window, "logged"))
+	check(s.Record(t.Context(), Record{Entry: new(saying(window, "a", "zanzibar")), Keep: 2}))
 	equal(t, "found", ids(s.Search(t.Context(), Filter{}, "zanzibar")), "a")
-	for _, e := range []Entry{entry(window, "b"), entry(window, "c"), failed(entry(window, "bad")), entry(Conversation{}, "lone")} {
+	for _, e := range []Entry{entry(window, "b"), entry(window, "c")} {
 		check(s.Record(t.Context(), Record{Entry: &e, Keep: 2}))
 	}
-	equal(t, "entries", ids(s.List(t.Context(), Filter{})), "c b other")
-	equal(t, "total", must(s.Stats(t.Context())).Total, 6)
+	equal(t, "entries", ids(s.List(t.Context(), Filter{})), "c b logged other")
+	equal(t, "total", must(s.Stats(t.Context())).Total, 5)
 	check(s.Close())
 	equal(t, "trace", onDiskAnywhere(s, "anzibar"), false)
 }

@@ -85,13 +85,13 @@ const (
 	inConversation = ` owner = ?1 AND kind = ?2 AND name = ?3 `
 )
 
-func (c *conn) insert(seq int64, e Entry) error {
+func (c *conn) insert(seq int64, e Entry, unlogged bool) error {
 	files, err := json.Marshal(e.Files)
 	if err != nil {
 		return err
 	}
-	return c.exec(`INSERT INTO entries (seq, `+entryColumns+`) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)`,
-		seq, e.Owner, e.ID, e.Kind, e.Name, e.BranchFrom, e.Time.UnixNano(), e.Failed, e.Mode, e.Model,
+	return c.exec(`INSERT INTO entries (seq, unlogged, `+entryColumns+`) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)`,
+		seq, unlogged, e.Owner, e.ID, e.Kind, e.Name, e.BranchFrom, e.Time.UnixNano(), e.Failed, e.Mode, e.Model,
 		string(files), string(e.Result), e.Query, e.Context, e.Position, e.Response)
 }
 

@@ -132,7 +132,7 @@ func (c *conn) insertFrom(seq int64, e Entry) (int64, error) {
 			return 0, err
 		}
 		if !taken {
-			return seq, c.insert(seq, e)
+			return seq, c.insert(seq, e, false)
 		}
 	}
 }

@@ -12,9 +12,8 @@ const LogSize = 1000
 // Record is the end of a consultation.
 type Record struct {
 	Entry *Entry // nil for statistics only
-	// Keep, if above 0, stores no more than recalling that many exchanges of the
-	// entry's conversation needs: no older entry, and no new one that failed or
-	// has no conversation.
+	// Keep, if above 0, stores the entry only for as long as it is among that
+	// many last exchanges of its conversation.
 	Keep    int
 	Outcome Outcome
 }
@@ -48,14 +47,11 @@ func (s *Store) Record(ctx context.Context, r Record) error {
 }
 
 func (c *conn) add(e Entry, keep int) error {
-	if keep > 0 && (e.Failed || e.Kind == None) {
-		return nil
-	}
 	last, err := value[int64](c, `SELECT seq FROM entries ORDER BY seq DESC LIMIT 1`)
 	if err != nil {
 		return err
 	}
-	if err := c.insert(max(e.Time.UnixMicro(), last+1), e); err != nil {
+	if err := c.insert(max(e.Time.UnixMicro(), last+1), e, keep > 0); err != nil {
 		return err
 	}
 	if keep > 0 {
@@ -69,9 +65,9 @@ func (c *conn) add(e Entry, keep int) error {
 	return err
 }
 
-// shorten deletes all before a conversation's last keep exchanges.
+// shorten deletes what is unlogged before a conversation's last keep exchanges.
 func (c *conn) shorten(in Conversation, keep int) error {
-	n, err := c.change(`DELETE FROM entries WHERE`+inConversation+`AND seq < (
+	n, err := c.change(`DELETE FROM entries WHERE`+inConversation+`AND unlogged AND seq < (
 		SELECT seq FROM entries WHERE`+inConversation+`AND NOT failed ORDER BY seq DESC LIMIT 1 OFFSET ?4)`,
 		in.Owner, in.Kind, in.Name, keep-1)
 	if err != nil || n == 0 {

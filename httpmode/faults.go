@@ -41,7 +41,7 @@ func statusOf(kind string) int {
 		return http.StatusBadRequest
 	case "unauthorized":
 		return http.StatusUnauthorized
-	case "forbidden", "file_refused", "model_not_allowed":
+	case "forbidden", "file_refused", "model_not_allowed", "disabled":
 		return http.StatusForbidden
 	case "not_found", "unknown_tool":
 		return http.StatusNotFound

@@ -60,7 +60,7 @@ func (r routes) health(c *gin.Context) {
 		Server  string         `json:"server"`
 		Version string         `json:"version"`
 		Error   *consult.Fault `json:"error,omitempty"`
-	}{"healthy", "gemini-consult", r.Version, r.backend.Health(c.Request.Context())}
+	}{"healthy", "gemini-consult", r.Version, r.backend.Health()}
 	if body.Error == nil {
 		c.JSON(http.StatusOK, body)
 		return

@@ -35,7 +35,7 @@ type Backend interface {
 	// Call returns the body of the response, even with a fault.
 	Call(ctx context.Context, name string, args json.RawMessage) (any, *consult.Fault)
 	// Health returns nil if a consultation could run.
-	Health(ctx context.Context) *consult.Fault
+	Health() *consult.Fault
 }
 
 // Options adjust Serve.

@@ -13,6 +13,7 @@ CREATE TABLE entries (
     branch_from TEXT NOT NULL,
     time        INTEGER NOT NULL,
     failed      INTEGER NOT NULL,
+    unlogged    INTEGER NOT NULL, -- kept only to be recalled
     mode        TEXT NOT NULL,
     model       TEXT NOT NULL,
     files       TEXT NOT NULL,

@@ -86,8 +86,12 @@ func (a *app) open(w wiring) (*bridge, error) {
 		}
 		b.fault = cmp.Or(b.fault, err)
 	}
-	redactor := redact.New(credential.APIKey, b.settings.AuthSecretKey,
-		os.Getenv("GOOGLE_API_KEY"), os.Getenv("GITHUB_TOKEN"), os.Getenv("GH_TOKEN"), os.Getenv("ANTHROPIC_API_KEY"))
+	secrets := []string{credential.APIKey, b.settings.AuthSecretKey}
+	for _, name := range []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN", "GITHUB_TOKEN", "GH_TOKEN",
+		"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"} {
+		secrets = append(secrets, os.Getenv(name))
+	}
+	redactor := redact.New(secrets...)
 	b.log = newLogger(a.stderr, redactor, b.settings.DebugMode)
 	options := consult.Options{
 		Settings: serviceSettings(b.settings), Command: b.settings.CLICommand, Environ: os.Environ(), Project: b.root,
@@ -102,7 +106,10 @@ func (a *app) open(w wiring) (*bridge, error) {
 		if b.standin, err = standin.Start(standin.Demo); err != nil {
 			return nil, err
 		}
-		options.Environ, options.Store = standinEnviron(b.standin), history.InMemory()
+		options.Environ = standinEnviron(b.standin)
+	}
+	if a.demo || b.settings.StateDir == "" {
+		options.Store = history.InMemory()
 	}
 	b.Service = consult.New(options)
 	return b, nil

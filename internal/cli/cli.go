@@ -79,7 +79,7 @@ func (a *app) exit(err error) int {
 		return 0
 	case quiet:
 		return int(code)
-	case errors.Is(err, syscall.EPIPE):
+	case closedPipe(err):
 		return exitFailed
 	}
 	fault := consult.AsFault(err)
@@ -88,6 +88,12 @@ func (a *app) exit(err error) int {
 		return exitUsage
 	}
 	return exitFailed
+}
+
+// closedPipe reports whether all that went wrong is that the reader of stdout left, as head does.
+func closedPipe(err error) bool {
+	write, ok := err.(*os.PathError) //nolint:errorlint // A wrapped one has more to say.
+	return ok && errors.Is(write, syscall.EPIPE)
 }
 
 // notes prints what the user should know beside a result.

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -132,12 +131,5 @@ func runHistoryClear(ctx context.Context, a *app, b *bridge, opts historyOptions
 	if opts.json {
 		return a.printJSON(result)
 	}
-	return a.printText("Erased " + consultations(result.Cleared) + ".\n")
-}
-
-func consultations(n int) string {
-	if n == 1 {
-		return "1 consultation"
-	}
-	return fmt.Sprintf("%d consultations", n)
+	return a.printText("Erased " + consult.Plural(result.Cleared, "consultation") + ".\n")
 }

@@ -116,16 +116,14 @@ func runHistoryImport(ctx context.Context, a *app, b *bridge, entries []history.
 	if err != nil {
 		return err
 	}
-	if secrets > 0 {
-		a.notes(fmt.Sprintf("secrets redacted: %d", secrets))
-	}
+	a.noteRedactions(secrets)
 	if len(done.Differing) > 0 {
 		a.notes("not imported, since other consultations have the same ids: " + strings.Join(done.Differing, ", "))
 	}
 	if done.Trimmed > 0 {
-		a.notes(fmt.Sprintf("only %d are kept outside named threads, so the oldest %s went", history.LogSize, consultations(done.Trimmed)))
+		a.notes(fmt.Sprintf("only %d are kept outside named threads, so the oldest %s went", history.LogSize, consult.Plural(done.Trimmed, "consultation")))
 	}
-	return a.printText(fmt.Sprintf("Imported %s; %d already there.\n", consultations(done.Added), done.Present))
+	return a.printText(fmt.Sprintf("Imported %s; %d already there.\n", consult.Plural(done.Added, "consultation"), done.Present))
 }
 
 var jsonString = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"(?:[^"\\]|\\.)*"`) })

@@ -73,6 +73,7 @@ func serve(ctx context.Context, a *app, opts serveOptions) error {
 		a.notes(fault.Message + "; " + fault.Hint)
 	}
 	options := b.serverOptions()
+	options.HTTP = opts.http
 	if opts.claudeHook {
 		options.Stop = b.stopHook()
 	}

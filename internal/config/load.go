@@ -190,6 +190,8 @@ func (l *loader) refusal(k key, value any) string {
 		return "a project cannot turn on what your own settings turn off"
 	case byUser && k.name == "rate_limit_delay" && value.(Duration).Duration < l.settings.RateLimitDelay.Duration:
 		return "a project cannot shorten your delay"
+	case byUser && k.name == "max_history_entries" && value.(int) > l.settings.MaxHistoryEntries:
+		return "a project cannot keep more history than you do"
 	case k.valid == "model" && len(allowed) > 0 && !slices.Contains(allowed, value.(string)):
 		return "that model is not in allowed_models"
 	}
@@ -205,7 +207,7 @@ func (l *loader) deriveDefaults() {
 	if s.StateDir == "" {
 		dir, err := userStateDir()
 		if err != nil {
-			l.fail(fmt.Errorf("GEMINI_STATE_DIR must be set, since %w", err))
+			l.remark("no history will be kept, since %v; set GEMINI_STATE_DIR", err)
 			return
 		}
 		s.StateDir = filepath.Join(dir, appDir)

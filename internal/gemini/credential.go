@@ -61,16 +61,22 @@ func (m machine) findCredential() (Credential, error) {
 	}
 	file, err := readVariables(m.cliFile(".env"))
 	if err != nil {
-		return Credential{}, &setupError{"no_credential", err.Error(), "make that file readable, or " + getKeyHint}
+		return Credential{}, setupError("no_credential", err.Error(), "make that file readable, or "+getKeyHint)
 	}
 	both := variables(func(key string) string { return cmp.Or(environment(key), file[key]) })
 	if credential, ok := both.credential(sourceDotEnv); ok {
+		// A key that is kept beside a gateway's address must not go to Google.
+		for _, key := range []string{"GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"} {
+			if environment(key) == "" && file[key] != "" {
+				credential.Env = append(credential.Env, key+"="+file[key])
+			}
+		}
 		return credential, nil
 	}
 	selected, err := m.selectedAuthType()
 	switch {
 	case err != nil:
-		return Credential{}, &setupError{"no_credential", err.Error(), "mend that file, or " + getKeyHint}
+		return Credential{}, setupError("no_credential", err.Error(), "mend that file, or "+getKeyHint)
 	case both.on("GOOGLE_GENAI_USE_VERTEXAI") || selected == selectedVertex:
 		if credential, ok := environment.vertex(sourceEnvironment); ok {
 			return credential, nil
@@ -78,8 +84,8 @@ func (m machine) findCredential() (Credential, error) {
 		if credential, ok := both.vertex(sourceDotEnv); ok {
 			return credential, nil
 		}
-		return Credential{}, &setupError{"no_credential", "Vertex AI is selected, but has no project and location, and no key",
-			"set GOOGLE_CLOUD_PROJECT and GOOGLE_CLOUD_LOCATION, or GOOGLE_API_KEY; or unset GOOGLE_GENAI_USE_VERTEXAI and set GEMINI_API_KEY"}
+		return Credential{}, setupError("no_credential", "Vertex AI is selected, but has no project and location, and no key",
+			"set GOOGLE_CLOUD_PROJECT and GOOGLE_CLOUD_LOCATION, or GOOGLE_API_KEY; or unset GOOGLE_GENAI_USE_VERTEXAI and set GEMINI_API_KEY")
 	}
 	if authType := m.storedAuthType(selected, both); authType != "" {
 		return Credential{Kind: "sign_in", Source: sourceStored, AuthType: authType,
@@ -89,7 +95,7 @@ func (m machine) findCredential() (Credential, error) {
 	if both("GOOGLE_API_KEY") != "" {
 		message += " (it uses GOOGLE_API_KEY only with GOOGLE_GENAI_USE_VERTEXAI=true)"
 	}
-	return Credential{}, &setupError{"no_credential", message, getKeyHint + "; --demo needs no key"}
+	return Credential{}, setupError("no_credential", message, getKeyHint+"; --demo needs no key")
 }
 
 // cliFile is the path of a file in the CLI's own folder; "" if there is no home.

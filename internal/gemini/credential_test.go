@@ -14,7 +14,7 @@ func TestFindCredential(t *testing.T) {
 		"environment first": {env: "GEMINI_API_KEY=a", dotEnv: "GEMINI_API_KEY=b", stored: "oauth_creds.json",
 			want: "api_key|environment|gemini-api-key|GEMINI_API_KEY=a"},
 		"blank is unset": {env: "GEMINI_API_KEY=", dotEnv: "GEMINI_API_KEY=b\nNODE_OPTIONS=x\nGOOGLE_GEMINI_BASE_URL=y",
-			want: "api_key|~/.gemini/.env|gemini-api-key|GEMINI_API_KEY=b"},
+			want: "api_key|~/.gemini/.env|gemini-api-key|GEMINI_API_KEY=b GOOGLE_GEMINI_BASE_URL=y"},
 		"vertex beats a key": {env: "GEMINI_API_KEY=a\nGOOGLE_GENAI_USE_VERTEXAI=True\n" + vertex,
 			want: "vertex|environment|vertex-ai|" + vertexEnv},
 		"vertex from both":  {env: "GOOGLE_GENAI_USE_VERTEXAI=true", dotEnv: vertex, want: "vertex|~/.gemini/.env|vertex-ai|" + vertexEnv},

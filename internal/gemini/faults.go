@@ -51,6 +51,11 @@ func reinstallHint() string {
 	return fmt.Sprintf("run `npm install -g %s@%s`, then `gemini-consult doctor`", cliPackage, PinnedVersion())
 }
 
+// setupError is a fault in the installation or the credential, which the user can mend.
+func setupError(kind, message, hint string) error {
+	return &Error{kind: kind, message: message, hint: hint}
+}
+
 func errClosed() error {
 	return &Error{kind: "cancelled", message: "the bridge is shutting down", hint: "ask again once it is back"}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 
 	"google.golang.org/genai"
 )
@@ -27,6 +28,7 @@ func Draw(ctx context.Context, environ []string, model, prompt string, temperatu
 	if credential.APIKey == "" {
 		return Drawing{}, &Error{kind: "no_credential", message: "making images needs a Gemini API key, and the credential is " + credential.Kind, hint: getKeyHint}
 	}
+	env = slices.Concat(env, credential.Env)
 	client, err := genai.NewClient(ctx, &genai.ClientConfig{
 		APIKey: credential.APIKey, Backend: genai.BackendGeminiAPI,
 		HTTPOptions: genai.HTTPOptions{BaseURL: env.get("GOOGLE_GEMINI_BASE_URL"), RetryOptions: &genai.HTTPRetryOptions{Attempts: new(int32(1))}},

@@ -34,13 +34,6 @@ type Program struct {
 	Version  string   // from its package.json; "" if unknown
 }
 
-// setupError is a fault in the installation or the credential, which the user can mend.
-type setupError struct{ kind, message, hint string }
-
-func (e *setupError) Error() string     { return e.message }
-func (e *setupError) ErrorKind() string { return e.kind }
-func (e *setupError) Hint() string      { return e.hint }
-
 // Locate finds the program that command names, and a node to run it, without
 // starting either. Desktop clients pass a bare PATH, so it also looks where
 // installers put things. It never looks in the working folder, which belongs to
@@ -99,15 +92,15 @@ func (m machine) findCLI(name string) (string, error) {
 		found = cached
 	}
 	if found == "" {
-		return "", &setupError{"cli_not_found", "the Gemini CLI is not installed: there is no gemini on PATH or where npm puts it",
-			"run `npm install -g " + cliPackage + "`, or set GEMINI_CLI_COMMAND to its absolute path"}
+		return "", setupError("cli_not_found", "the Gemini CLI is not installed: there is no gemini on PATH or where npm puts it",
+			"run `npm install -g "+cliPackage+"`, or set GEMINI_CLI_COMMAND to its absolute path")
 	}
 	return found, nil
 }
 
 func commandError(problem string) error {
-	return &setupError{"cli_not_found", "cli_command: " + problem,
-		"set cli_command or GEMINI_CLI_COMMAND to the Gemini CLI's absolute path, or remove it to have the CLI looked for"}
+	return setupError("cli_not_found", "cli_command: "+problem,
+		"set cli_command or GEMINI_CLI_COMMAND to the Gemini CLI's absolute path, or remove it to have the CLI looked for")
 }
 
 // findNode prefers the node beside the CLI, which is the one that installed it.
@@ -121,8 +114,8 @@ func (m machine) findNode(beside string) (string, error) {
 		}
 		problem = fmt.Sprintf("%s is version %s", node, version)
 	}
-	return "", &setupError{"node_not_found", "the Gemini CLI needs Node.js " + oldestNode + " or newer, but " + problem,
-		"install Node.js from https://nodejs.org, or add its folder to PATH"}
+	return "", setupError("node_not_found", "the Gemini CLI needs Node.js "+oldestNode+" or newer, but "+problem,
+		"install Node.js from https://nodejs.org, or add its folder to PATH")
 }
 
 // nodeScript returns the script behind path that is to be run by whichever node

@@ -48,7 +48,7 @@ type promptResponse struct {
 	Usage      Usage
 	Meta       struct {
 		Quota struct {
-			// Older releases count tokens only here.
+			// Unlike Usage, these are there in every release.
 			Tokens struct {
 				Input  int `json:"input_tokens"`
 				Output int `json:"output_tokens"`

@@ -49,9 +49,11 @@ type Image struct {
 
 // A Reply is Gemini's answer to a [Prompt]. Its text is never blank.
 type Reply struct {
-	Text  string
-	Model string // the one that answered
-	Usage Usage
+	Text string
+	// Asides are short remarks before tool calls, which mostly just announce them.
+	Asides []string
+	Model  string // the one that answered
+	Usage  Usage
 }
 
 // Usage counts tokens.
@@ -163,6 +165,7 @@ func (s *Session) exchange(ctx context.Context, prompt Prompt) (Reply, error) {
 
 	s.mu.Lock()
 	text, answered := s.turn.answer()
+	asides := s.turn.asides
 	s.turn = nil
 	s.mu.Unlock()
 	switch {
@@ -173,10 +176,13 @@ func (s *Session) exchange(ctx context.Context, prompt Prompt) (Reply, error) {
 	case response.StopReason != string(acp.StopReasonEndTurn) || !answered:
 		return Reply{}, errNoAnswer(response.StopReason)
 	}
-	reply := Reply{Text: text, Model: s.model, Usage: response.Usage}
+	reply := Reply{Text: text, Asides: asides, Model: s.model, Usage: response.Usage}
 	reply.Usage.Input, reply.Usage.Output = response.Meta.Quota.Tokens.Input, response.Meta.Quota.Tokens.Output
 	for _, used := range response.Meta.Quota.ModelUsage {
-		reply.Model = used.Model
+		// Turns after a tool call are booked under the name that was asked for.
+		if used.Model != s.model {
+			reply.Model = used.Model
+		}
 	}
 	return reply, nil
 }

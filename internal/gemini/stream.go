@@ -92,6 +92,7 @@ const narration = 300
 type turn struct {
 	progress func(string)
 	earlier  []string        // what was said of substance before tool calls
+	asides   []string        // and the rest of it
 	text     strings.Builder // since the last tool call
 }
 
@@ -113,6 +114,8 @@ func (t *turn) apply(u update) {
 	case "tool_call":
 		if t.text.Len() > narration {
 			t.earlier = append(t.earlier, t.text.String())
+		} else if aside := strings.TrimSpace(t.text.String()); aside != "" {
+			t.asides = append(t.asides, aside)
 		}
 		t.text.Reset()
 		if strings.HasPrefix(u.ToolCallID, searchTool) {

@@ -28,6 +28,8 @@ type Options struct {
 	Setup func() Setup
 	// ImageTool offers generate_image.
 	ImageTool bool
+	// HTTP says that callers may be other users or machines.
+	HTTP bool
 	// Stop offers on_claude_stop, unless it is nil.
 	Stop StopHook
 }
@@ -70,11 +72,20 @@ func (s *Server) Tools() []mcp.Tool {
 func (s *Server) Call(ctx context.Context, name string, args json.RawMessage) (any, *consult.Fault) {
 	for _, t := range s.tools {
 		if t.Name == name {
-			return t.call(ctx, args)
+			return s.run(ctx, t, args)
 		}
 	}
 	return failed(&consult.Fault{Kind: "unknown_tool", Message: fmt.Sprintf("there is no tool %.100q", name), Hint: "GET /mcp/tools lists them"})
 }
 
+// run makes whatever fault comes of a call safe to show. The result holds the same Fault.
+func (s *Server) run(ctx context.Context, t tool, args json.RawMessage) (any, *consult.Fault) {
+	result, fault := t.call(ctx, args)
+	if fault != nil {
+		*fault = *s.Service.Fault(fault)
+	}
+	return result, fault
+}
+
 // Health returns what would stop a consultation, or nil.
-func (s *Server) Health(context.Context) *consult.Fault { return s.Service.Health() }
+func (s *Server) Health() *consult.Fault { return s.Service.Health() }

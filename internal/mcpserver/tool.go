@@ -54,7 +54,7 @@ func failed(err error) (any, *consult.Fault) {
 func (s *Server) handler(t tool) server.ToolHandlerFunc {
 	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		ctx, stop := s.withProgress(ctx, request)
-		result, fault := t.call(ctx, s.arguments(request))
+		result, fault := s.run(ctx, t, s.arguments(request))
 		stop()
 		if f, ok := result.(fitter); ok {
 			result = f.fit()
