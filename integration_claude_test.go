@@ -114,6 +114,19 @@ func TestClaudeGetsTheOpinionExactlyOnce(t *testing.T) {
 	}
 }
 
+// The transcript's format is Claude Code's own, and undocumented.
+func TestGeminiGetsThePromptsAsTyped(t *testing.T) {
+	t.Parallel()
+	b := dissentingBed(t)
+	b.Write(".claude/commands/design.md", "Design this: $ARGUMENTS")
+	resumed := append([]string{"--continue"}, withPlugin...)
+	claudeSession(t, b, claudeQuestion, withPlugin, claudeTurn{text: "Use OAuth."})
+	claudeCode(t, b, startMessagesAPI(t, nil), "-p", "/cost", "--continue")
+	claudeSession(t, b, "/design the login page", resumed, claudeTurn{text: claudeHedge}, claudeTurn{text: "Use PKCE."})
+	wantIn(t, b.Last().Text(), claudeQuestion, "/design the login page")
+	wantNotIn(t, b.Last().Text(), "<command-", "/cost")
+}
+
 func TestClaudeStopsAfterAConfidentReply(t *testing.T) {
 	t.Parallel()
 	b := dissentingBed(t)

@@ -39,9 +39,12 @@ func TestStopTool(t *testing.T) {
 	wantNotIn(t, b.Last().Text(), secret)
 
 	// Each of Claude's conversations has its own memory.
-	wantNotIn(t, stopEvent(t, c, "one", "", claudeHedge).ToUser, "sent to Google")
+	b.Write("gemini-config.json", `{"auto_consul":false}`)
+	told := stopEvent(t, c, "one", "", claudeHedge).ToUser
+	wantIn(t, told, "question was not found", "auto_consul")
+	wantNotIn(t, told, "sent to Google")
 	wantIn(t, b.Last().Text(), geminiDissent, "question is not available")
-	stopEvent(t, c, "two", "", claudeHedge)
+	wantNotIn(t, stopEvent(t, c, "two", "", claudeHedge).ToUser, "auto_consul") // said once
 	wantNotIn(t, b.Last().Text(), geminiDissent)
 
 	b.Replies(
@@ -79,6 +82,23 @@ func TestStopToolObeysTheProject(t *testing.T) {
 	c := b.Stdio("--claude-hook")
 	c.Call("toggle_gemini_auto_consult", `{"enable":true}`)
 	stopEvent(t, c, "one", "", claudeHedge)
+	wantGeminiAsked(t, b, 0)
+}
+
+// The first notice tells the user to make this edit.
+func TestStopToolSeesOffWithoutARestart(t *testing.T) {
+	t.Parallel()
+	b := dissentingBed(t)
+	c := b.Stdio("--claude-hook")
+	stopEvent(t, c, "one", "", "It works.")
+	for _, settings := range []string{`{"auto_consult":false}`, `{"enabled":false}`} {
+		b.Write("gemini-config.json", settings)
+		if out := stopEvent(t, c, "one", "", claudeHedge); out != (autoconsult.Output{}) {
+			t.Errorf("%s: got %+v", settings, out)
+		}
+	}
+	b.Write("gemini-config.json", `{"auto_consult":False}`)
+	wantIn(t, stopEvent(t, c, "one", "", claudeHedge).ToUser, "gemini-config.json, line 1")
 	wantGeminiAsked(t, b, 0)
 }
 

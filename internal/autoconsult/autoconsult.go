@@ -7,6 +7,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"hash/crc32"
 	"strings"
 	"time"
 
@@ -17,8 +18,10 @@ import (
 const (
 	// promptLimit bounds, in characters, each of the user's prompts as it is sent.
 	promptLimit = 20_000
-	// remindAfter is how long one kind of failure goes unmentioned once it was told.
+	// remindAfter is how long a kind of failure, or a remark, goes unmentioned once it was told.
 	remindAfter = 24 * time.Hour
+	// remarksShown keeps a file full of unknown keys from filling the screen.
+	remarksShown = 3
 )
 
 //go:embed instructions.md
@@ -42,6 +45,8 @@ type Output struct {
 	} `json:"hookSpecificOutput,omitzero"`
 }
 
+func (o *Output) tell(line string) { o.ToUser = strings.TrimSpace(o.ToUser + "\n" + line) }
+
 // A Hook handles Stop events. It is safe for concurrent use.
 type Hook struct {
 	Service  *consult.Service
@@ -50,6 +55,12 @@ type Hook struct {
 	Timeout  time.Duration // for the whole consultation, queue included
 	Cooldown time.Duration
 	PerHour  int
+	// Demo says that nothing goes to Google.
+	Demo bool
+
+	// Recheck reads the project's settings as they are now, because a server
+	// outlives an edit, and "off" must not wait for a restart.
+	Recheck func() (off bool, remarks []string, err error)
 }
 
 // OnStop consults Gemini if the reply calls for it. It cannot fail: a fault
@@ -62,8 +73,11 @@ func (h *Hook) OnStop(ctx context.Context, event Event) Output {
 	if on, err := h.Service.AutoConsult(ctx); !on {
 		return h.failed(ctx, consult.AsFault(err))
 	}
-	// Without the transcript the reply alone is still worth judging.
-	talk, _ := readTranscript(event.TranscriptPath)
+	off, remarks, err := h.Recheck()
+	if off || err != nil { // a file that cannot be read may say off
+		return h.failed(ctx, consult.AsFault(err))
+	}
+	talk := readTranscript(event.TranscriptPath)
 	if talk.usedGemini {
 		return Output{}
 	}
@@ -75,26 +89,35 @@ func (h *Hook) OnStop(ctx context.Context, event Event) Output {
 		return h.failed(ctx, consult.AsFault(err))
 	}
 
-	out := h.consult(ctx, h.request(event, talk))
+	out := h.consult(ctx, event, talk)
 	// After a cancelled hook nobody would see the notice, so it waits for the next.
-	if first, _ := store.Once(ctx, "auto-notice", time.Now(), 0); first {
-		out.ToUser = strings.TrimSpace(out.ToUser + "\n" + firstNotice)
+	if first, _ := store.Once(ctx, "auto-notice", time.Now(), 0); first && !h.Demo {
+		out.tell(firstNotice)
+	}
+	// Claude Code shows nobody our stderr, and a misspelt key may be one that says off.
+	for _, remark := range remarks[:min(len(remarks), remarksShown)] {
+		if h.due(ctx, fmt.Sprint("auto-remark:", crc32.ChecksumIEEE([]byte(remark)))) {
+			out.tell("gemini-consult: " + oneLine(remark))
+		}
 	}
 	return out
 }
 
-func (h *Hook) consult(ctx context.Context, request consult.Request) Output {
+func (h *Hook) consult(ctx context.Context, event Event, talk conversation) Output {
 	limited, cancel := context.WithTimeoutCause(ctx, h.Timeout, &consult.Fault{
 		Kind: "timeout", Message: fmt.Sprintf("Gemini did not answer within %v", h.Timeout),
 		Hint: "raise auto_timeout (GEMINI_AUTO_TIMEOUT), or choose a quicker model",
 	})
 	defer cancel()
-	result := h.Service.Consult(limited, request)
+	result := h.Service.Consult(limited, h.request(event, talk))
 	if result.Error != nil {
 		return h.failed(ctx, result.Error)
 	}
 	if agreement := result.Synthesis.Agreement; agreement == "disagree" || agreement == "partial" {
 		_ = h.Service.Store().CountDisagreement(ctx) // the result's notes already tell of a failing store
+	}
+	if len(talk.prompts) == 0 {
+		result.Notes = append(result.Notes, "The question was not found in the transcript, so Gemini judged the reply by itself.")
 	}
 	return present(result)
 }
@@ -118,11 +141,17 @@ func (h *Hook) request(event Event, talk conversation) consult.Request {
 
 // failed tells the user of a fault, unless it is nil or they were told lately.
 func (h *Hook) failed(ctx context.Context, fault *consult.Fault) Output {
-	if fault == nil || ctx.Err() != nil {
-		return Output{}
-	}
-	if due, err := h.Service.Store().Once(ctx, "auto-fault:"+fault.Kind, time.Now(), remindAfter); !due && err == nil {
+	if fault == nil || !h.due(ctx, "auto-fault:"+fault.Kind) {
 		return Output{}
 	}
 	return Failure(fault)
+}
+
+// due reports whether to mention something now, and if so notes that it was.
+func (h *Hook) due(ctx context.Context, key string) bool {
+	if ctx.Err() != nil {
+		return false
+	}
+	due, err := h.Service.Store().Once(ctx, key, time.Now(), remindAfter)
+	return due || err != nil
 }

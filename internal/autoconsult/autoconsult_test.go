@@ -12,6 +12,9 @@ import (
 func TestTranscript(t *testing.T) {
 	const toolUse = `{"type":"assistant","message":{"content":[{"type":"tool_use","name":"mcp__g__consult_gemini"}]}}`
 	typed := func(text string) string { return `{"type":"user","message":{"content":"` + text + `"}}` }
+	linked := func(id, parent, kind, text string) string {
+		return `{"uuid":"` + id + `","parentUuid":"` + parent + `","type":"` + kind + `","message":{"content":"` + text + `"}}`
+	}
 	for name, tc := range map[string]struct {
 		rows       []string
 		prompts    []string
@@ -31,12 +34,31 @@ func TestTranscript(t *testing.T) {
 			`{"type":"user","message":{"content":null}}`,
 			typed("<bash-stdout>PASSWORD=1"), typed("[Request interrupted by user]"), "", `{"type":"user","mess`,
 		}},
+		"slash commands": {prompts: []string{"/fix the <b> tag", "/plan"}, rows: []string{
+			typed(`<command-message>fix</command-message>\n<command-name>/fix</command-name>\n<command-args>the <b> tag</command-args>`),
+			typed(`<command-name>/model</command-name>\n <command-message>model</command-message>\n <command-args>haiku</command-args>`),
+			typed(`<command-message>plan</command-message>\n<command-name>/plan</command-name>`),
+		}},
+		"typed while Claude works": {prompts: []string{"a", "use postgres"}, rows: []string{
+			typed("a"),
+			`{"type":"attachment","attachment":{"type":"queued_command","commandMode":"prompt","prompt":"use postgres"}}`,
+			`{"type":"attachment","attachment":{"type":"queued_command","commandMode":"task-notification","prompt":"a task's output"}}`,
+		}},
+		"rewound": {prompts: []string{"a", "b", "c"}, rows: []string{
+			linked("1", "", "user", "a false start"),
+			linked("2", "", "user", "a"), linked("3", "2", "assistant", "."),
+			linked("4", "3", "user", "taken back"), linked("5", "4", "assistant", "."),
+			linked("6", "3", "user", "b"), linked("7", "a tool's result", "user", "c"),
+		}},
+		"compacted": {prompts: []string{"a", "b"}, rows: []string{
+			linked("1", "", "user", "a"), `{"uuid":"2","parentUuid":null,"type":"system"}`, linked("3", "2", "user", "b"),
+		}},
 		"asked in this turn":   {rows: []string{typed("a"), toolUse}, prompts: []string{"a"}, usedGemini: true},
 		"asked in a past turn": {rows: []string{toolUse, typed("a")}, prompts: []string{"a"}},
 	} {
-		got, err := parseTranscript(strings.NewReader(strings.Join(tc.rows, "\n")))
-		if err != nil || !slices.Equal(got.prompts, tc.prompts) || got.usedGemini != tc.usedGemini {
-			t.Errorf("%s: got %+v, %v", name, got, err)
+		got := parseTranscript(strings.NewReader(strings.Join(tc.rows, "\n")))
+		if !slices.Equal(got.prompts, tc.prompts) || got.usedGemini != tc.usedGemini {
+			t.Errorf("%s: got %+v", name, got)
 		}
 	}
 }
@@ -44,7 +66,7 @@ func TestTranscript(t *testing.T) {
 func FuzzTranscript(f *testing.F) {
 	f.Add(`{"type":"user","message":{"content":"a"}}` + "\n" + `{"type":"user","message":{"content":[{"type":"text","text":"b"}]}}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		if got, _ := parseTranscript(strings.NewReader(text)); len(got.prompts) > promptsKept || slices.Contains(got.prompts, "") {
+		if got := parseTranscript(strings.NewReader(text)); len(got.prompts) > promptsKept || slices.Contains(got.prompts, "") {
 			t.Errorf("got %+v", got)
 		}
 	})
@@ -56,6 +78,7 @@ func TestOnlyPlainAgreementSparesClaudeATurn(t *testing.T) {
 		toClaude  string
 	}{
 		{consult.Synthesis{Agreement: "agree", Recommendation: "Go ahead."}, ""},
+		{consult.Synthesis{Agreement: "agree", Disputed: []string{"N/A"}, Alternatives: []string{"None."}}, ""},
 		{consult.Synthesis{Agreement: "agree", Alternatives: []string{"a queue"}}, "Alternative: a queue"},
 		{consult.Synthesis{Agreement: "agree", Disputed: []string{"the size"}}, "Disputes: the size"},
 		{consult.Synthesis{Agreement: "partial", Evidence: []consult.Evidence{{Path: "a.go"}}}, "not found in the file): a.go"},

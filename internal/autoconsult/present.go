@@ -3,6 +3,7 @@ package autoconsult
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -39,12 +40,12 @@ var frameTags = sync.OnceValue(func() *regexp.Regexp {
 
 // Failure tells the user why there is no second opinion, and lets Claude stop.
 func Failure(fault *consult.Fault) Output {
-	return Output{ToUser: fmt.Sprintf("No second opinion from Gemini: %s (%s)", oneLine(fault.Message), fault.Hint)}
+	return Output{ToUser: "No second opinion from Gemini: " + oneLine(fault.Message) + "\nhint: " + oneLine(fault.Hint)}
 }
 
 func present(result consult.Result) Output {
 	s, notes := result.Synthesis, strings.Join(result.Notes, " ")
-	if s.Agreement == "agree" && len(s.Disputed)+len(s.Alternatives) == 0 {
+	if s.Agreement == "agree" && !slices.ContainsFunc(slices.Concat(s.Disputed, s.Alternatives), saysSomething) {
 		return Output{ToUser: oneLine("Gemini agrees with Claude (confidence: " + s.Confidence + "). " + notes)}
 	}
 	verdict := map[string]string{
@@ -69,7 +70,7 @@ func summarize(result consult.Result) string {
 	lines := []string{fmt.Sprintf("Agreement: %s. Confidence: %s. Model: %s.", s.Agreement, s.Confidence, result.Model)}
 	add := func(label string, texts ...string) {
 		for _, text := range texts {
-			if text != "" {
+			if saysSomething(text) {
 				lines = append(lines, label+": "+text)
 			}
 		}
@@ -86,6 +87,11 @@ func summarize(result consult.Result) string {
 	}
 	add("Note", result.Notes...)
 	return strings.Join(lines, "\n")
+}
+
+// saysSomething is false for the words with which a model fills a list that it was asked to leave empty.
+func saysSomething(text string) bool {
+	return !slices.Contains([]string{"", "none", "n/a", "nothing", "none needed"}, strings.ToLower(strings.Trim(text, " .-()")))
 }
 
 func oneLine(text string) string {

@@ -4,9 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
-	"errors"
 	"io"
 	"os"
+	"slices"
 	"strings"
 )
 
@@ -22,12 +22,20 @@ type conversation struct {
 
 type row struct {
 	Type             string `json:"type"`
+	ID               string `json:"uuid"`
+	Parent           string `json:"parentUuid"`
 	IsMeta           bool   `json:"isMeta"`
 	IsSidechain      bool   `json:"isSidechain"`
 	IsCompactSummary bool   `json:"isCompactSummary"`
 	Message          struct {
 		Content blocks `json:"content"`
 	} `json:"message"`
+	// Attachment holds a prompt that was typed while Claude was working.
+	Attachment struct {
+		Mode   string `json:"commandMode"`
+		IsMeta bool   `json:"isMeta"`
+		Prompt blocks `json:"prompt"`
+	} `json:"attachment"`
 }
 
 type block struct {
@@ -47,61 +55,93 @@ func (b *blocks) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*[]block)(b))
 }
 
-func readTranscript(path string) (conversation, error) {
-	if info, err := os.Stat(path); err != nil {
-		return conversation{}, err
-	} else if !info.Mode().IsRegular() { // opening a pipe could outlast the hook
-		return conversation{}, errors.New("the transcript is not a regular file")
+// readTranscript returns no prompts if it cannot read them all: older ones would pass for the question.
+func readTranscript(path string) conversation {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // opening a pipe could outlast the hook
+		return conversation{}
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return conversation{}, err
+		return conversation{}
 	}
 	defer file.Close()
 	return parseTranscript(file)
 }
 
-func parseTranscript(r io.Reader) (conversation, error) {
+func parseTranscript(r io.Reader) conversation {
 	var c conversation
+	// A rewind leaves the abandoned rows in the file, so each prompt follows on
+	// from the prompts as they stood at its parent row.
+	promptsAt := map[string][]string{"": nil}
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, 256<<20) // a row may hold images
 	for lines.Scan() {
 		// Tool results are most of the bytes. The last row may be half written.
 		var r row
-		if bytes.Contains(lines.Bytes(), []byte(`"tool_use_id":`)) || json.Unmarshal(lines.Bytes(), &r) != nil ||
-			r.IsMeta || r.IsSidechain || r.IsCompactSummary {
+		if bytes.Contains(lines.Bytes(), []byte(`"tool_use_id":`)) || json.Unmarshal(lines.Bytes(), &r) != nil || r.IsSidechain {
 			continue
 		}
-		var typed []string
-		for _, b := range r.Message.Content {
-			switch {
-			case r.Type == "assistant" && b.Type == "tool_use" && isOurTool(b.Name):
-				c.usedGemini = true
-			case r.Type == "user" && b.Type == "text" && !isGenerated(b.Text):
-				typed = append(typed, b.Text)
+		if prompt := r.prompt(); prompt != "" {
+			earlier, known := promptsAt[r.Parent]
+			if !known || r.ID == "" {
+				earlier = c.prompts
 			}
+			c = conversation{prompts: slices.Concat(earlier[max(0, len(earlier)-promptsKept+1):], []string{prompt})}
+		} else if slices.ContainsFunc(r.Message.Content, block.callsUs) {
+			c.usedGemini = true
 		}
-		if len(typed) > 0 {
-			c.prompts = append(c.prompts[max(0, len(c.prompts)-promptsKept+1):], strings.Join(typed, "\n"))
-			c.usedGemini = false
+		if r.ID != "" {
+			promptsAt[r.ID] = c.prompts
 		}
 	}
-	return c, lines.Err()
+	if lines.Err() != nil {
+		return conversation{}
+	}
+	return c
 }
 
-// isOurTool ignores the server's part of the name, which is the user's choice.
-func isOurTool(name string) bool {
-	return strings.HasSuffix(name, "__consult_gemini") || strings.HasSuffix(name, "__review_changes") || strings.HasSuffix(name, "__gemini_status")
+// prompt returns what the user typed for Claude in this row, if anything.
+func (r row) prompt() string {
+	var content blocks
+	switch {
+	case r.IsMeta || r.IsCompactSummary || r.Attachment.IsMeta:
+	case r.Type == "user":
+		content = r.Message.Content
+	case r.Attachment.Mode == "prompt":
+		content = r.Attachment.Prompt
+	}
+	var typed []string
+	for _, b := range content {
+		if b.Type == "text" && !isGenerated(b.Text) {
+			typed = append(typed, asTyped(b.Text))
+		}
+	}
+	return strings.Join(typed, "\n")
 }
 
-// isGenerated recognises what Claude Code writes in the user's name. It
-// includes the output of the user's shell commands, which Gemini has no call to see.
+// callsUs ignores the server's part of a tool's name, which is the user's choice.
+func (b block) callsUs() bool {
+	return b.Type == "tool_use" && slices.ContainsFunc(
+		[]string{"__consult_gemini", "__review_changes", "__gemini_status", "__toggle_gemini_auto_consult", "__clear_gemini_history"},
+		func(tool string) bool { return strings.HasSuffix(b.Name, tool) })
+}
+
+// isGenerated recognises what Claude Code writes in the user's name. It includes
+// the user's shell commands and those like /model, which Gemini has no call to see.
 func isGenerated(text string) bool {
 	text = strings.TrimSpace(text)
-	for _, prefix := range []string{"<system-reminder>", "<local-command-", "<bash-", "<task-notification>", "<ide_", "[Request interrupted"} {
-		if strings.HasPrefix(text, prefix) {
-			return true
-		}
+	return text == "" || slices.ContainsFunc(
+		[]string{"<system-reminder>", "<command-name>", "<local-command-", "<bash-", "<task-notification>", "<ide_", "[Request interrupted"},
+		func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+}
+
+// asTyped turns the markup that records a call of a skill back into "/name arguments".
+func asTyped(text string) string {
+	_, rest, named := strings.Cut(text, "<command-name>")
+	if !named || !strings.HasPrefix(text, "<command-message>") {
+		return text
 	}
-	return text == ""
+	command, rest, _ := strings.Cut(rest, "</command-name>")
+	_, args, _ := strings.Cut(rest, "<command-args>")
+	return strings.TrimSpace(command + " " + strings.TrimSuffix(args, "</command-args>"))
 }

@@ -20,10 +20,9 @@ func newDetectCommand(a *app) *cobra.Command {
 		Short:   "Show whether a reply would bring an automatic second opinion",
 		Long:    "Score the reply on stdin as the Stop hook would, and show each match. Nothing is sent anywhere.",
 		Example: `  echo "I think the pool might be the cause." | gemini-consult detect`,
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if _, ok := terminal(a.stdin); ok {
-				return usageError(cmd, "pipe a reply to stdin")
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if _, ok := terminal(a.stdin); ok || len(args) > 0 {
+				return usageError(cmd, "detect takes no arguments: pipe the reply to stdin")
 			}
 			return runDetect(cmd.Context(), a, asJSON)
 		},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/internal/autoconsult"
+	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
 )
 
@@ -74,6 +75,11 @@ func (b *bridge) stopHook() mcpserver.StopHook {
 	hook := &autoconsult.Hook{
 		Service: b.Service, Detector: detector,
 		Timeout: b.settings.AutoTimeout.Duration, Cooldown: b.settings.AutoCooldown.Duration, PerHour: b.settings.AutoPerHour,
+		Demo: b.standin != nil,
+		Recheck: func() (bool, []string, error) {
+			now, err := config.Load(config.Sources{ProjectRoot: b.root})
+			return now.ProjectAutoOff || now.ProjectDisabled, now.Remarks, err
+		},
 	}
 	return hook.OnStop
 }
