@@ -2,8 +2,8 @@ package claudecode
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 )
@@ -24,16 +24,10 @@ func (c Change) Apply() error {
 	} else if !bytes.Equal(now, c.before) {
 		return Problem{c.Path + " changed while it was being edited", "run the command again"}
 	}
-	// Writing through a link keeps a file that lives among the user's dotfiles there.
-	target, err := filepath.EvalSymlinks(c.Path)
-	if err != nil {
-		target = c.Path
-	}
 	if c.after != nil {
-		return replace(target, c.after)
-	}
-	if info, err := os.Lstat(c.Path); err == nil && info.Mode()&fs.ModeSymlink != 0 {
-		return replace(target, []byte("{}\n"))
+		// Writing through a link keeps a file that lives among the user's dotfiles there.
+		target, _ := filepath.EvalSymlinks(c.Path)
+		return replace(cmp.Or(target, c.Path), c.after)
 	}
 	if err := os.Remove(c.Path); err != nil {
 		return err
@@ -64,9 +58,14 @@ func replace(path string, content []byte) error {
 // removeEmptyFolders tidies upwards through the folders that install makes.
 func removeEmptyFolders(dir string) {
 	for filepath.Base(dir) == ".claude" || filepath.Base(dir) == "skills" || filepath.Base(filepath.Dir(dir)) == "skills" {
-		if info, err := os.Lstat(dir); err != nil || !info.IsDir() || os.Remove(dir) != nil || filepath.Base(dir) == ".claude" {
+		if isLink(dir) || os.Remove(dir) != nil || filepath.Base(dir) == ".claude" {
 			return
 		}
 		dir = filepath.Dir(dir)
 	}
+}
+
+func isLink(path string) bool {
+	_, err := os.Readlink(path)
+	return err == nil
 }

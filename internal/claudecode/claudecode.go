@@ -20,6 +20,8 @@ const (
 	name     = "gemini-consult" // of the program, the plugin and the server
 	hookFlag = "--claude-hook"
 	hookTool = "on_claude_stop"
+
+	pluginServer = "plugin:" + name + ":" + name
 )
 
 // A Problem is a fault in the set-up, with its fix.
@@ -86,7 +88,7 @@ type server struct {
 
 // runsUs reports whether the entry starts this program, under whatever name.
 func (s server) runsUs() bool {
-	return strings.TrimSuffix(filepath.Base(s.Command), ".exe") == name || slices.Contains(s.Args, hookFlag)
+	return slices.Contains([]string{name, name + ".exe", "start-gemini-mcp.sh"}, filepath.Base(s.Command)) || slices.Contains(s.Args, hookFlag)
 }
 
 // A hook is one handler of the Stop event.

@@ -134,6 +134,73 @@ func TestReinstallMovesTheBinaryAndKeepsTheUsersAdditions(t *testing.T) {
 	}
 }
 
+func TestAFlagReplacesOnlyItself(t *testing.T) {
+	for _, tc := range []struct{ old, given, want string }{
+		{"--claude-hook --config a", "--demo", "--claude-hook --config a --demo"},
+		{"--claude-hook --config a --demo", "", "--claude-hook --config a"},
+		{"--config a --project-root p", "--config b", "--claude-hook --project-root p --config b"},
+		{"--config=a --project-root p", "--config p", "--claude-hook --project-root p --config p"},
+	} {
+		if got := strings.Join(mergeArgs(strings.Fields(tc.old), strings.Fields(tc.given)), " "); got != tc.want {
+			t.Errorf("%+v: got %q", tc, got)
+		}
+	}
+}
+
+func TestTheHookIsKeptOutOfGit(t *testing.T) {
+	const exclude = "project/.git/info/exclude"
+	for _, before := range []string{"", "*.log", "*.log\n"} {
+		m := newMachine(t, map[string]string{exclude: before})
+		m.apply()
+		if got := m.files()[exclude]; !strings.Contains(got, "\n/.claude/settings.local.json\n") || m.apply() != 0 {
+			t.Errorf("installed: %q", got)
+		}
+		m.Uninstall = true
+		m.apply()
+		if got, ok := m.files()[exclude]; !ok || got != before {
+			t.Errorf("got %q, want %q", got, before)
+		}
+	}
+
+	m := newMachine(t, map[string]string{exclude: "*.log"})
+	m.apply()
+	m.write(exclude, m.files()[exclude]+"later\n")
+	m.Uninstall = true
+	if m.apply(); m.files()[exclude] != "*.log\nlater\n" {
+		t.Errorf("got %q", m.files()[exclude])
+	}
+}
+
+// Uninstalling there would take away the skills of a global install.
+func TestTheHomeIsNoProject(t *testing.T) {
+	m := newMachine(t, nil)
+	m.Project, m.Global = filepath.Join(m.dir, "home"), true
+	m.apply()
+	m.Global = false
+	for _, m.Uninstall = range []bool{false, true} {
+		if _, err := Plan(m.Options); err == nil || !strings.Contains(err.Error(), "for all of your projects") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestUninstallSparesWhatALinkPointsAt(t *testing.T) {
+	m := newMachine(t, map[string]string{"dotfiles/skill": "mine", "dotfiles/state": "{}", "home/x": ""})
+	skill := filepath.Join(m.Project, ".claude/skills/gemini-consult-ask/SKILL.md")
+	if os.Symlink(filepath.Join(m.dir, "dotfiles/state"), filepath.Join(m.dir, stateFile)) != nil {
+		t.Fatal("cannot make the link")
+	}
+	m.apply()
+	if os.Remove(skill) != nil || os.Symlink(filepath.Join(m.dir, "dotfiles/skill"), skill) != nil {
+		t.Fatal("cannot make the link")
+	}
+	m.Uninstall = true
+	m.apply()
+	if files := m.files(); files["dotfiles/skill"] != "mine" || files[stateFile] == "" || strings.Contains(files["dotfiles/state"], hookFlag) {
+		t.Errorf("got %q", files)
+	}
+}
+
 func TestWorktreesShareOneSetUp(t *testing.T) {
 	m := newMachine(t, map[string]string{"tree/.git": "gitdir: ../project/.git/worktrees/tree\n"})
 	main := m.Project
@@ -219,6 +286,8 @@ func TestInspectAfterDamage(t *testing.T) {
 		{userSettings, `{"enabledPlugins":{"gemini-consult@m":true}}`, "hook is set up more than once", true},
 		{userSettings, `{"hooks":{"Stop":[{"hooks":[{"command":"/bin/gemini-consult hook"}]}]}}`, "hook is set up more than once", true},
 		{"project/.mcp.json", `{"mcpServers":{"second":{"command":"gemini-consult"}}}`, "server is set up more than once", true},
+		{"project/.mcp.json", `{"mcpServers":{"second":{"command":"/src/start-gemini-mcp.sh"}}}`, "server is set up more than once", true},
+		{localFile, `{"a":1,}`, "trailing commas", false},
 		{"project/.mcp.json", `{"mcpServers":{"gemini":{"transport":"http","url":"http://localhost:9"}}}`, `no "type"`, true},
 	} {
 		m := newMachine(t, nil)

@@ -31,6 +31,8 @@ type inspection struct {
 	hooks    []placed[hook]            // ours
 	plugins  map[string]bool
 	hooksOff string // the file that sets disableAllHooks
+	// skipped is true if a file could not be used. What seems missing may be in it.
+	skipped bool
 }
 
 // Inspect reads Claude Code's settings and starts no process. A plugin loaded
@@ -84,12 +86,13 @@ func (in *inspection) read(path string) *jsonFile {
 	switch {
 	case err != nil:
 		in.Problems = append(in.Problems, asProblem(err))
-		return nil
 	case !f.root.IsStandard():
 		in.report("remove them", "Claude Code ignores %s, because it holds comments or trailing commas", path)
-		return nil
+	default:
+		return f
 	}
-	return f
+	in.skipped = true
+	return nil
 }
 
 // readServers goes from the scope that yields to the one that wins.
@@ -151,7 +154,7 @@ func (in *inspection) checkServer(id string, s placed[server]) bool {
 		return false
 	}
 	if len(in.hooks) == 0 {
-		if slices.Contains(s.item.Args, hookFlag) && len(in.plugins) == 0 {
+		if slices.Contains(s.item.Args, hookFlag) && len(in.plugins) == 0 && !in.skipped {
 			in.report(reinstall, "the server %q in %s waits for a Stop hook, but none is set up", id, s.file)
 		}
 		in.canRun(s.item.Command, s.file, reinstall)

@@ -5,16 +5,16 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/tailscale/hujson"
 
 	"github.com/geminiconsult/gemini-consult/plugin"
 )
-
-const pluginServer = "plugin:" + name + ":" + name
 
 // Options says what Plan is to do.
 type Options struct {
@@ -39,6 +39,9 @@ func Plan(opts Options) ([]Change, error) {
 	dir, settingsName, servers := filepath.Join(at.shared, ".claude"), "settings.local.json", []string{"projects", at.projectKey(), "mcpServers"}
 	if opts.Global {
 		dir, settingsName, servers = at.userDir, "settings.json", []string{"mcpServers"}
+	} else if home, _ := filepath.EvalSymlinks(filepath.Dir(at.userDir)); dir == filepath.Join(home, filepath.Base(at.userDir)) {
+		// The skills would show in every project, and the server in none of them.
+		return nil, Problem{dir + " is Claude Code's folder for all of your projects, not for one", "run this in a project's folder, or add --global"}
 	}
 	state, err := readJSON(at.state)
 	if err != nil {
@@ -58,6 +61,12 @@ func Plan(opts Options) ([]Change, error) {
 		return nil, err
 	}
 	changes, err := planSkills(dir, opts)
+	if err != nil {
+		return nil, err
+	}
+	if !opts.Global {
+		changes = append(changes, planExclusion(at.shared, opts.Uninstall)...)
+	}
 	if state.edited {
 		changes = append(changes, state.change("MCP server"))
 	}
@@ -67,12 +76,30 @@ func Plan(opts Options) ([]Change, error) {
 	if opts.Uninstall { // if cut short, leave no hook without its server
 		slices.Reverse(changes)
 	}
-	return changes, err
+	return changes, nil
+}
+
+// planExclusion keeps the hook out of commits: it would fail on every turn for
+// a teammate without the server. Where git's file is out of reach it does nothing.
+func planExclusion(repository string, uninstall bool) []Change {
+	const lines = "\n# " + name + " install\n/.claude/settings.local.json\n"
+	path := filepath.Join(repository, ".git", "info", "exclude")
+	before, err := os.ReadFile(path)
+	after, rest, present := strings.Cut(string(before), lines)
+	switch {
+	case err != nil || present != uninstall:
+		return nil
+	case !uninstall:
+		after += lines
+	case rest != "":
+		after = strings.TrimSuffix(after, "\n") + "\n" + rest
+	}
+	return []Change{{Path: path, What: "git exclusion", before: before, after: []byte(after)}}
 }
 
 func (f *jsonFile) change(what string) Change {
 	c := Change{Path: f.path, What: what, before: f.saved, after: f.root.Pack()}
-	if string(bytes.TrimSpace(c.after)) == "{}" {
+	if string(bytes.TrimSpace(c.after)) == "{}" && !isLink(f.path) {
 		c.after = nil
 	}
 	return c
@@ -81,10 +108,9 @@ func (f *jsonFile) change(what string) Change {
 // addServer keeps whatever the user added to an earlier entry, such as env.
 func addServer(state *jsonFile, servers []string, opts Options) error {
 	keys := append(slices.Clone(servers), name)
-	args := append([]string{hookFlag}, opts.Args...)
 	entry := find(&state.root, keys...)
 	if entry == nil {
-		return state.set(server{Type: "stdio", Command: opts.Binary, Args: args}, keys...)
+		return state.set(server{Type: "stdio", Command: opts.Binary, Args: mergeArgs(nil, opts.Args)}, keys...)
 	}
 	old := decode[server](entry)
 	if !old.runsUs() {
@@ -98,17 +124,26 @@ func addServer(state *jsonFile, servers []string, opts Options) error {
 			return err
 		}
 	}
-	if len(opts.Args) == 0 {
-		// A demo lasts only until the next plain install.
-		args = slices.DeleteFunc(slices.Clone(old.Args), func(arg string) bool { return arg == "--demo" })
-		if !slices.Contains(args, hookFlag) {
-			args = append([]string{hookFlag}, args...)
+	if args := mergeArgs(old.Args, opts.Args); !slices.Equal(old.Args, args) {
+		return state.set(args, append(keys, "args")...)
+	}
+	return nil
+}
+
+// mergeArgs keeps each old flag that is not given again, except --demo, which
+// lasts only until the next install.
+func mergeArgs(old, given []string) []string {
+	args := []string{hookFlag}
+	for i := 0; i < len(old); i++ {
+		switch flag, _, joined := strings.Cut(old[i], "="); {
+		case flag == hookFlag || flag == "--demo":
+		case !strings.HasPrefix(flag, "--") || !slices.Contains(given, flag):
+			args = append(args, old[i])
+		case !joined:
+			i++ // its value
 		}
 	}
-	if slices.Equal(old.Args, args) {
-		return nil
-	}
-	return state.set(args, append(keys, "args")...)
+	return append(args, given...)
 }
 
 func removeServer(state *jsonFile, servers []string) {

@@ -29,7 +29,12 @@ func newInstallCommand(a *app) *cobra.Command {
   gemini-consult install --global --dry-run
   gemini-consult install --uninstall`,
 		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return runInstall(a, opts) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if opts.Global && a.projectRoot != "" {
+				return usageError(cmd, "--global is for all projects, and --project-root for one: give only one of them")
+			}
+			return runInstall(a, opts)
+		},
 	}
 	cmd.Flags().BoolVar(&opts.Global, "global", false, "for all of your projects")
 	cmd.Flags().BoolVar(&opts.Uninstall, "uninstall", false, "remove what install added")
@@ -46,7 +51,7 @@ func runInstall(a *app, opts installOptions) (err error) {
 		if opts.Binary, err = ownPath(); err != nil {
 			return err
 		}
-		if opts.Args, err = serverFlags(a, opts); err != nil {
+		if opts.Args, err = serverFlags(a, opts.Project); err != nil {
 			return err
 		}
 	}
@@ -78,8 +83,9 @@ func runInstall(a *app, opts installOptions) (err error) {
 
 // afterInstall notes what is still amiss, and returns the closing words.
 func afterInstall(a *app, opts installOptions, changed bool) string {
+	var report claudecode.Report
 	if !opts.dryRun {
-		report := claudecode.Inspect(opts.Project, os.Getenv)
+		report = claudecode.Inspect(opts.Project, os.Getenv)
 		for _, problem := range report.Problems {
 			a.notes(problem.Message + "; " + problem.Fix)
 		}
@@ -89,6 +95,8 @@ func afterInstall(a *app, opts installOptions, changed bool) string {
 	}
 	var words string
 	switch {
+	case !opts.dryRun && !opts.Uninstall && !report.Wired:
+		words = "The Stop hook will not run here until what the notes name is mended.\n"
 	case !changed && opts.Uninstall:
 		words = "There is nothing to remove.\n"
 	case !changed:
@@ -99,15 +107,18 @@ func afterInstall(a *app, opts installOptions, changed bool) string {
 	if opts.Uninstall {
 		return words
 	}
-	return words + "\nWhen Claude ends a turn unsure, the reply, your last prompts and any project files that Gemini reads go to Google.\n" +
-		"/gemini-consult-toggle turns that off, and `gemini-consult doctor` checks the set-up.\n\n" +
-		claudecode.OtherClients(opts.Binary, opts.Project)
+	notice := "When Claude ends a turn unsure, the reply, your last prompts and any project files that Gemini reads go to Google.\n" +
+		"/gemini-consult-toggle turns that off, and `gemini-consult doctor` checks the set-up."
+	if a.demo {
+		notice = "This is a demo: every answer is scripted, and nothing goes to Google. Run install again without --demo to end it."
+	}
+	return words + "\n" + notice + "\n\n" + claudecode.OtherClients(opts.Binary, opts.Project)
 }
 
 // serverFlags passes on the global flags that were given.
-func serverFlags(a *app, opts installOptions) (flags []string, _ error) {
-	if a.projectRoot != "" && !opts.Global {
-		flags = append(flags, "--project-root", opts.Project)
+func serverFlags(a *app, project string) (flags []string, _ error) {
+	if a.projectRoot != "" {
+		flags = append(flags, "--project-root", project)
 	}
 	if a.configFile != "" {
 		file, err := filepath.Abs(a.configFile)
