@@ -41,7 +41,7 @@ func TestStopTool(t *testing.T) {
 	// Each of Claude's conversations has its own memory.
 	b.Write("gemini-config.json", `{"auto_consul":false}`)
 	told := stopEvent(t, c, "one", "", claudeHedge).ToUser
-	wantIn(t, told, "question was not found", "auto_consul")
+	wantIn(t, told, "question could not be read", "auto_consul")
 	wantNotIn(t, told, "sent to Google")
 	wantIn(t, b.Last().Text(), geminiDissent, "question is not available")
 	wantNotIn(t, stopEvent(t, c, "two", "", claudeHedge).ToUser, "auto_consul") // said once
@@ -83,6 +83,15 @@ func TestStopToolObeysTheProject(t *testing.T) {
 	c.Call("toggle_gemini_auto_consult", `{"enable":true}`)
 	stopEvent(t, c, "one", "", claudeHedge)
 	wantGeminiAsked(t, b, 0)
+}
+
+func TestStopToolReadsNoTranscriptOverHTTP(t *testing.T) {
+	t.Parallel()
+	b := dissentingBed(t)
+	transcript := b.Write(b.Home+"/t.jsonl", `{"type":"user","message":{"content":"Another project's prompt"}}`)
+	b.HTTP("--claude-hook", "--project-root", ".").Post("on_claude_stop", testbed.JSON(map[string]string{"message": claudeHedge, "transcript_path": transcript}))
+	wantGeminiAsked(t, b, 1)
+	wantNotIn(t, b.Last().Text(), "Another project")
 }
 
 // The first notice tells the user to make this edit.

@@ -117,7 +117,7 @@ func (h *Hook) consult(ctx context.Context, event Event, talk conversation) Outp
 		_ = h.Service.Store().CountDisagreement(ctx) // the result's notes already tell of a failing store
 	}
 	if len(talk.prompts) == 0 {
-		result.Notes = append(result.Notes, "The question was not found in the transcript, so Gemini judged the reply by itself.")
+		result.Notes = append(result.Notes, "The question could not be read from the transcript, so Gemini judged the reply by itself.")
 	}
 	return present(result)
 }

@@ -35,7 +35,7 @@ func (s *Server) onClaudeStop() []tool {
 	// This hides the tool from the model, but not from hooks.
 	declaration.Meta = mcp.NewMetaFromMap(map[string]any{"ui": map[string][]string{"visibility": {"app"}}})
 	return []tool{declare(declaration, func(ctx context.Context, args arguments) (any, *consult.Fault) {
-		if s.Service.Project() == "" { // this server reads no files for its callers
+		if s.HTTP { // a caller could name anyone's transcript
 			args.TranscriptPath = ""
 		}
 		return s.Stop(ctx, autoconsult.Event{
