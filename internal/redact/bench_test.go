@@ -30,6 +30,8 @@ func BenchmarkRedact(b *testing.B) {
 		{"key", "key"},
 		{"key=", "key=1"},
 		{"password=", "password="},
+		{"secret", "secret "},
+		{"manifests", "kind: Secret\ndata:\n  a: YWJjZA==\n---\n"},
 		{"bearer", "bearer "},
 		{"url", "://"},
 		{"curl", "curl -u "},

@@ -117,7 +117,7 @@ func TestFindsWhatBetterleaksFinds(t *testing.T) {
 func TestEveryRuleCompiles(t *testing.T) {
 	set := loadRules()
 	for _, r := range set.rules {
-		if r.read == nil {
+		if r.Regex != "" {
 			r.shape()
 			r.pattern()
 		}

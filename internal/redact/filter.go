@@ -44,7 +44,7 @@ func falseAlarm(filters []filter, text string, match, secret span) bool {
 	var in filterInput
 	f := &in.Finding
 	f.Text, f.Start, f.End = text, match.start, match.end
-	f.Secret, f.Match = text[secret.start:secret.end], strings.Trim(text[match.start:match.end], "\n")
+	f.Secret, f.Match = secret.in(text), strings.Trim(match.in(text), "\n")
 	f.LineStart = skipBack(text, match.start, lineContext, inLine)
 	f.LineEnd = skip(text, match.end, lineContext, inLine)
 	f.Line = text[f.LineStart:skip(text, secret.end, lineContext, inLine)]

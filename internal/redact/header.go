@@ -9,9 +9,7 @@ const (
 
 // readURLPassword finds the password in scheme://user:password@host.
 func readURLPassword(text string, keyword span) (span, bool) {
-	end := skip(text, keyword.end, maxUserInfo, func(c byte) bool {
-		return !isSpace(c) && !isQuote(c) && c != '/'
-	})
+	end := skip(text, keyword.end, maxUserInfo, func(c byte) bool { return isUnquoted(c) && c != '/' })
 	authority := text[keyword.end:end]
 	colon, at := strings.IndexByte(authority, ':'), strings.LastIndexByte(authority, '@')
 	if colon < 0 || at <= colon+1 || strings.ContainsAny(authority[:colon], "[?#") {
@@ -27,9 +25,7 @@ func readURLPassword(text string, keyword span) (span, bool) {
 // readAuthorization finds the credential of an Authorization header, as it is
 // sent or as code sets it.
 func readAuthorization(text string, keyword span) (span, bool) {
-	at := skip(text, keyword.end, 12, func(c byte) bool {
-		return isBlank(c) || isQuote(c) || strings.IndexByte(`\:=>,[]{`, c) >= 0
-	})
+	at := skip(text, keyword.end, 12, isOneOf(" \t\"'`\\:=>,[]{"))
 	if !strings.ContainsAny(text[keyword.end:at], ":=,") {
 		return span{}, false
 	}
@@ -46,8 +42,8 @@ func readAuthorization(text string, keyword span) (span, bool) {
 // readBearer finds a long token after the word, wherever it stands.
 func readBearer(text string, keyword span) (span, bool) {
 	where, ok := readCredential(text, keyword.end, minBearer)
-	token := text[where.start:where.end]
-	return where, ok && strings.ContainsAny(token, "0123456789") && !wordy(token)
+	token := where.in(text)
+	return where, ok && hasDigit(token) && !wordy(token)
 }
 
 func readCredential(text string, at, minLength int) (span, bool) {

@@ -1,6 +1,9 @@
 package redact
 
-import "strings"
+import (
+	"encoding/base64"
+	"strings"
+)
 
 const (
 	dashes = "----" // five in PEM, four in an SSH2 export
@@ -81,6 +84,48 @@ func keyLength(body string, backward bool) (length int, whole bool) {
 		done += len(line) + 1
 	}
 	return length, length > 0 || others == 0 && bareBytes >= minLiteral
+}
+
+// These start a key in base64: RSA in PKCS #1 and #8, after the six characters
+// that hold its length, then P-256 in SEC 1 and PKCS #8, Ed25519 and OpenSSH.
+const (
+	rsaStarts   = "IBAAK IBADANBgkqhkiG9w0BAQEFAAS"
+	otherStarts = "MHcCAQEE MIGHAgEAMBMG MC4CAQAwBQYDK2V b3BlbnNzaC1rZXktdjE"
+	encodedPEM  = "LS0tLS1CRUdJTi" // "-----BEGIN"
+)
+
+func bareKeyKeywords() []string {
+	return strings.Fields(strings.ToLower(rsaStarts + " " + otherStarts + " " + encodedPEM))
+}
+
+// readBareKey finds a key that has lost its markers, or is a PEM file in base64.
+func readBareKey(text string, keyword span) (span, bool) {
+	start := keyword.start
+	switch word := keyword.in(text); {
+	case word == encodedPEM:
+		marker, _ := base64.StdEncoding.DecodeString(ahead(text, start, 48)) // as much as is valid
+		if !strings.Contains(string(marker), "PRIVATE") {
+			return span{}, false
+		}
+	case strings.Contains(rsaStarts, word) && start >= 6 && strings.HasPrefix(text[start-6:], "MII"):
+		start -= 6
+	case !strings.Contains(otherStarts, word):
+		return span{}, false
+	}
+	end := skip(text, start, len(text), isBase64)
+	for line := start; end-line >= fullKeyLine; {
+		gap := skip(text, end, maxName, isOneOf(" \t\r"))
+		if !hasAnyPrefix(text[gap:], "\n", `\n`) {
+			break
+		}
+		line = skip(text, skip(text, gap, 1, isOneOf(`\`))+1, maxName, isBlank)
+		next := skip(text, line, len(text), isBase64)
+		if next == line || next-line < shortKeyLine && before(ahead(text, next, 1), "\r\n\\\"'`") != "" {
+			break
+		}
+		end = next
+	}
+	return span{start, end}, end-start >= fullKeyLine
 }
 
 func longestBase64(s string) (longest string) {

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
@@ -67,6 +68,26 @@ func TestPrivateKeyInADiffKeepsItsShape(t *testing.T) {
 	want := strings.ReplaceAll(diff, "%s", blank)
 	if clean != want || !slices.Equal(found, []Finding{{"private-key", 2, 7}}) {
 		t.Errorf("got %q %v, want %q", clean, found, want)
+	}
+}
+
+func TestPrivateKeyWithoutMarkers(t *testing.T) {
+	encoded := func(pem string) string { return base64.StdEncoding.EncodeToString([]byte(pem + "\n" + random(1, 64))) }
+	for _, first := range []string{
+		"MIIEow" + "IBAAKC", "MIIEvQ" + "IBADANBgkqhkiG9w0BAQEFAASC", "MHcC" + "AQEE", "b3BlbnNzaC1r" + "ZXktdjE", encoded(begin),
+	} {
+		lines := append([]string{first + random(6, 40)}, keyBody()...)
+		for _, gap := range []string{"", "\n", "\r\n    ", `\n`} {
+			clean, _ := check(t, New(), "x `"+strings.Join(lines, gap)+"`\nwhy")
+			if strings.Trim(strings.ReplaceAll(clean, blank, ""), "x `\r\n") != "why" {
+				t.Errorf("%q joined by %q became %q", first, gap, clean)
+			}
+		}
+	}
+	for _, public := range []string{"MIIBIjANBgkqhkiG9w0BAQEFAAOC" + random(1, 64), encoded("-----BEGIN CERTIFICATE-----")} {
+		if clean, _ := check(t, New(), public); clean != public {
+			t.Errorf("%q became %q", public, clean)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"go/build"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,7 +16,8 @@ func fragments() []string {
 	return []string{
 		"\n", "\r\n", "\r", " ", "\t", `"`, "'", `\`, "=", ": ", "+", "-", "@", "://", "\xff", "é", "x1", "key", "token",
 		"password", "PASSWORD=", ";pwd=", "Authorization: Bearer ", "curl -u ", "[REDACTED:", "[REDACTED:jwt]", "]",
-		begin, end, "12\t", "@@ -1 +1 @@", "func main() {", random(1, 12), random(2, 64),
+		"kind: Secret\n", "data:\n", "  a: ", `"kind":"Secret","data":{"a":"`, "${", "}", "<", ">", "(", ")", ",", "SECRET_KEY", "name: ", "value: ",
+		"\x1b[0m", "MIIEow" + "IBAAK", begin, end, "12\t", "@@ -1 +1 @@", "func main() {", random(1, 12), random(2, 64),
 	}
 }
 
@@ -76,7 +78,9 @@ func standardLibrary(t testing.TB) string {
 
 func TestUnderOneFalseRedactionPerMB(t *testing.T) {
 	source := standardLibrary(t)
-	if _, found := New().Redact(source); len(found) > len(source)/1e6 {
+	_, found := New().Redact(source)
+	found = slices.DeleteFunc(found, func(f Finding) bool { return f.Rule == "private-key" }) // a real one, for a test
+	if len(found) > len(source)/1e6 {
 		t.Errorf("in %d bytes: %v", len(source), found)
 	}
 }

@@ -8,8 +8,10 @@ package redact
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const (
@@ -53,10 +55,18 @@ func (r *Redactor) Warm() {
 // Redact returns text with each secret replaced by [REDACTED:rule-id], and
 // where the secrets were, in line order. Every line keeps its number, text
 // without a secret comes back unchanged, and clean text has no findings.
+// Text with a secret may lose its terminal escapes.
 func (r *Redactor) Redact(text string) (clean string, found []Finding) {
 	// A replacement can uncover a secret that was glued to another.
 	for pass := 1; ; pass++ {
-		secrets := r.find(text)
+		// Colour codes can split a secret, and a link's code can hold one.
+		plain := StripEscapes(text)
+		secrets := r.find(plain)
+		if len(secrets) > 0 {
+			text = plain
+		} else if len(plain) < len(text) {
+			secrets = r.find(text)
+		}
 		if len(secrets) == 0 {
 			slices.SortStableFunc(found, func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) })
 			return text, found
@@ -74,6 +84,19 @@ func (r *Redactor) find(text string) []secret {
 		}
 	}
 	return withoutPlaceholders(text, secrets, rules.ids)
+}
+
+// escapes matches a terminal's control sequences: CSI, and OSC within one line.
+var escapes = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)`)
+})
+
+// StripEscapes removes a terminal's control sequences, such as colour codes.
+func StripEscapes(text string) string {
+	if !strings.Contains(text, "\x1b") {
+		return text
+	}
+	return escapes().ReplaceAllString(text, "")
 }
 
 // HasPlaceholder reports whether text holds a placeholder, as a quotation of

@@ -28,8 +28,8 @@ func check(t interface {
 ) (string, []Finding) {
 	t.Helper()
 	clean, found := r.Redact(text)
-	lines := strings.Count(text, "\n") + 1
-	if strings.Count(clean, "\n")+1 != lines || strings.Count(clean, "\r\n") != strings.Count(text, "\r\n") {
+	lines, escaped := strings.Count(text, "\n")+1, strings.Contains(text, "\x1b")
+	if strings.Count(clean, "\n")+1 != lines || !escaped && strings.Count(clean, "\r\n") != strings.Count(text, "\r\n") {
 		t.Fatalf("line ends changed:\n%q\n%q", text, clean)
 	}
 	if (len(found) == 0) != (clean == text) || len(found) > 0 && !HasPlaceholder(clean) {
@@ -42,7 +42,7 @@ func check(t interface {
 		}
 		copy(is[f.Line-1:f.EndLine], was[f.Line-1:])
 	}
-	if !slices.Equal(was, is) {
+	if !slices.Equal(was, is) && !escaped {
 		t.Fatalf("a line outside %v changed:\n%q\n%q", found, text, clean)
 	}
 	if again, more := r.Redact(clean); again != clean || len(more) > 0 {
@@ -104,6 +104,39 @@ func TestSecretsAreReplaced(t *testing.T) {
 		{"password", "/login?password=§&next=1", weak},
 		{"password", `smtp.login(user, "§")`, weak},
 		{"password", "\xff\xfe PASSWORD=§ \xc3", weak},
+		{"password", "  POSTGRES_PASSWORD: §\n", "mypassword"},
+		{"password", "  RABBITMQ_DEFAULT_PASS: §\n", weak},
+		{"password", "spring.mail.password = §", "mailpass"},
+		{"password", "X: ${DB_PASSWORD:-§}", weak},
+		{"password", "x=${db.password:§}", "swordfish"},
+		{"password", "- name: DB_PASSWORD\r\n  value: §\r\n", "swordfish"},
+		{"password", `{"name": "DB_PASSWORD", "value": "§"}`, weak},
+		{"password", `<add key="SmtpPassword" value="§"/>`, weak},
+		{"password", "<server><password>§</password></server>", weak},
+		{"password", "define('DB_PASSWORD', '§');", weak},
+		{"password", `source.setPassword("§");`, weak},
+		{"password", `  storePassword "§"`, weak},
+		{"password", "CREATE ROLE a PASSWORD '§' LOGIN", weak},
+		{"password", "CREATE USER a IDENTIFIED BY '§';", weak},
+		{"password", "ENV DB_PASSWORD §", "swordfish"},
+		{"password", "redis-server --requirepass § --port 1", weak},
+		{"password", "tool --password § -v", weak},
+		{"password", "mysql -uroot -p§ app", weak},
+		{"password", "docker login -u a -p § example.com", weak},
+		{"password", "sshpass -p '§' ssh -p 2222 host", weak},
+		{"password", `get(url, auth=("a", "§"))`, weak},
+		{"password", `"root:§@tcp(db:3306)/app"`, weak},
+		{"password", "jdbc:oracle:thin:a/§@db:1521:x", weak},
+		{"url-password", `"postgres:\/\/app:§@db\/x"`, weak},
+		{"env-secret", "SECRET_KEY = '§'", "django-insecure-" + "k(2v!x$8@w^p+3m)r&n=5t_y*7u%c#"},
+		{"env-secret", `SECRET_KEY = os.getenv("SECRET_KEY", "§")`, "keyboardcat"},
+		{"env-secret", "app.config['SECRET_KEY'] = '§'", "keyboardcat"},
+		{"env-secret", "  JWT_SECRET: §\n", "keyboardcat"},
+		{"env-secret", "jwt.secret=§", "keyboardcat"},
+		{"env-secret", "  client-secret: §\n", weak + "-abc"},
+		{"env-secret", `"os.environ[\"API_KEY\"] = \"§\"\n"`, random(10, 32)},
+		{"env-secret", `"{\"apiKey\":\"§\"}"`, random(10, 32)},
+		{"env-secret", "- name: API_TOKEN\n  value: §", random(10, 32)},
 		{"env-secret", "JWT_SECRET=§", "keyboardcat"},
 		{"known-secret", "x§y", "plain words"},
 		{"github-pat", "[REDACTED:§]", "ghp_" + random(1, 36)},
@@ -163,6 +196,33 @@ dsn := "password=" + p + " host=" + h
 Forgot the password: click the link below.
 const SAE_PASSWORD = 0x115
 GITHUB_TOKEN=$TOKEN
+GITHUB_TOKEN="github_pat_..."
+X: ${DB_PASSWORD:?required} ${DB_PASSWORD:-} ${DB_PASSWORD:-$OTHER}
+<password>${env.PASSWORD}</password>
+<input name="password" value="{{ old }}">
+require("DB_USER", "DB_PASSWORD", "host") lookup("DB_PASSWORD", "PGPASSWORD")
+checkPassword("short")
+use --password instead, or --password PASSWORD
+the password "field" is hidden
+a library identified by 'name'
+mysql -u root -p app; mysql -p$PASSWORD; docker run --name mysql -p3306:3306
+docker login -u a --password-stdin example.com
+"%s:%s@tcp(%s)/%s"
+schema.password = (args) => {
+type: hidden ? "password" : "text",
+{number:!0,password:!0,range:!0}
+Array<{ account: string, password: string}>>;
+:param passphrase: (optional) for the key
+user_pass = '%s:%s' % (user, p)
+OID.CHALLENGE_PASSWORD: "challengePassword",
+passwd: compat
+SECRET_KEY = 'aws_secret_access_key'
+SECRET_KEY = env("SECRET_KEY")
+  secretKey: admin-password
+  existingSecret: postgres-credentials-v2
+clientSecret = oauth2Secret
+config.PrivateKey = testRSA2048PrivateKey
+var obj1KeysLength = obj1Keys.length;
 postgres://user:${PASSWORD}@db/x
 postgres://%s:%s@%s/%s
 https://user:password@host
@@ -179,6 +239,20 @@ task-management-and-risk-assessment-for-the-disk-subsystem
 [REDACTED:password] password=[REDACTED:password] x://[REDACTED:jwt]@h`, "\n") {
 		if clean, _ := check(t, r, text); clean != text {
 			t.Errorf("%q became %q", text, clean)
+		}
+	}
+}
+
+func TestTerminalEscapes(t *testing.T) {
+	const weak, harmless = "hunter" + "2", "\x1b[32mok\x1b[0m\n"
+	for text, want := range map[string]string{
+		harmless: harmless,
+		harmless + "\x1b[36mpassword=\x1b[0m" + weak:           "ok\npassword=[REDACTED:password]",
+		"\x1b[01;31m\x1b[Kghp_\x1b[m\x1b[K" + random(1, 36):    "[REDACTED:github-pat]",
+		"\x1b]8;;https://a:" + weak + "@h\x07link\x1b]8;;\x07": "\x1b]8;;https://a:[REDACTED:url-password]@h\x07link\x1b]8;;\x07",
+	} {
+		if clean, _ := check(t, New(), text); clean != want {
+			t.Errorf("%q became %q, want %q", text, clean, want)
 		}
 	}
 }

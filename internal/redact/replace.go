@@ -28,6 +28,8 @@ const (
 // A span is the bytes text[start:end].
 type span struct{ start, end int }
 
+func (s span) in(text string) string { return text[s.start:s.end] }
+
 type secret struct {
 	span
 	rule string
@@ -95,7 +97,7 @@ func replace(text string, secrets []secret, found []Finding) (string, []Finding)
 		out.WriteString(text[done:s.start])
 		line += strings.Count(text[done:s.start], "\n")
 		first := line
-		for part := range strings.Lines(text[s.start:s.end]) {
+		for part := range strings.Lines(s.in(text)) {
 			content, kept := strings.TrimRight(part, "\r\n"), ""
 			if line > first {
 				kept = margin(content)

@@ -11,8 +11,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
-// A rule finds one kind of secret near its keywords, by Regex or by read. The
-// exported fields are those of betterleaks' rule file.
+// A rule finds one kind of secret near its keywords, by Regex, read or readAll.
+// The exported fields are those of betterleaks' rule file.
 type rule struct {
 	ID          string
 	Keywords    []string
@@ -25,6 +25,10 @@ type rule struct {
 	rank rank
 	// read finds the secret at a keyword without a regexp.
 	read func(text string, keyword span) (span, bool)
+	// readAll finds every secret of a text that holds a keyword.
+	readAll func(text string) []span
+	// excuse, if set, is true of a match of Regex that is no secret.
+	excuse func(secret string) bool
 	// gate, if set, is a cheap first test of whether Regex is worth running.
 	gate func(text string, keyword span) bool
 
@@ -54,7 +58,7 @@ var loadRules = sync.OnceValue(func() *ruleSet {
 	for _, r := range slices.DeleteFunc(file.Rules, unused) {
 		r.rank, r.filters = rankProvider, []filter{common}
 		if r.ID == "generic-api-key" || r.ID == "aws-secret-access-key" { // both take any key, token or secret
-			r.rank, r.gate = rankGeneric, assignsToken
+			r.rank, r.gate, r.excuse = rankGeneric, assignsToken, isKeyName
 		}
 		set.rules = append(set.rules, r)
 	}
@@ -93,6 +97,9 @@ func ownRules() []*rule {
 	lookalike := func(id, regex string, keywords ...string) *rule {
 		return &rule{ID: id, Regex: regex, Keywords: keywords, rank: rankLookalike}
 	}
+	password := func(regex string, keywords ...string) *rule {
+		return &rule{ID: "password", Regex: regex, Keywords: keywords, rank: rankContext, excuse: standsIn}
+	}
 	return []*rule{
 		lookalike("aws-access-token", `(?:\b|\\[nrt]|_)((?:AKIA|ASIA)[A-Z0-9]{16})\b`, "akia", "asia"),
 		lookalike("gcp-api-key", `AIza[\w-]{30,}`, "aiza"),
@@ -106,20 +113,29 @@ func ownRules() []*rule {
 		lookalike("github-token", `gh[opsur]_[A-Za-z0-9]{30,}`, "gho_", "ghp_", "ghs_", "ghu_", "ghr_"),
 		lookalike("github-token", `github_pat_\w{40,}`, "github_pat_"),
 		{ID: "private-key", Keywords: []string{"private key"}, read: readPrivateKey, rank: rankPrivateKey},
-		{ID: "url-password", Keywords: []string{"://"}, read: readURLPassword, rank: rankContext},
+		{ID: "private-key", Keywords: bareKeyKeywords(), read: readBareKey, rank: rankPrivateKey},
+		{ID: "url-password", Keywords: []string{"://", `:\/\/`}, read: readURLPassword, rank: rankContext},
 		{ID: "authorization-header", Keywords: []string{"authorization"}, read: readAuthorization, rank: rankContext},
 		{ID: "bearer-token", Keywords: []string{"bearer "}, read: readBearer, rank: rankContext},
 		{
 			ID: "password", read: readPassword, rank: rankContext,
-			Keywords: []string{"password", "passwd", "passphrase", "_pass", "_pwd", ";pwd", "_psw", "_pw", "-pw", ".pw"},
+			Keywords: []string{"password", "passwd", "passphrase", "requirepass", "_pass", "_pwd", ";pwd", "_psw", "_pw", "-pw", ".pw"},
+		},
+		password(`(?i)\b(?:log_?in|authenticate|basicauth|auth ?= ?)\([^,()\r\n]{1,80}, ?["']([^"'\s${<]{4,80})["']\)`,
+			"login(", "log_in(", "authenticate(", "basicauth(", "auth=(", "auth = (", "auth= (", "auth =("),
+		password(`(?:IDENTIFIED BY|' identified by) '([^'\r\n]{4,80})'`, "identified by '"),
+		password(`:([^\s"'\x60:]{4,80})@tcp\(`, "@tcp("),
+		password(`oracle:thin:\w{1,40}/([^\s"'@]{4,80})@`, "oracle:thin:"),
+		password(`\bmysql(?:dump)? (?:-[^\r\n|;&]{0,120} )?-p["']?([^\s"'\x60:;]{4,80})(?:[\s"'\x60;]|$)`, "mysql -", "mysqldump -"),
+		password(`(?:docker login|sshpass) (?:[^\r\n|;&]{0,120} )??-p ?["']?([^\s"'\x60-][^\s"'\x60]{3,80})`, "docker login ", "sshpass "),
+		{
+			ID: "env-secret", read: readNamedSecret, rank: rankGeneric,
+			Keywords: []string{"secret", "secret_key", "secret-key", "secretkey", "secret_key_base", "token", "api_key", "apikey", "access_key"},
 		},
 		{
-			ID: "password", rank: rankContext, Keywords: []string{"login(", "log_in(", "authenticate("},
-			Regex: `(?i)\b(?:log_?in|authenticate)\([^,()\r\n]{1,80}, ?["']([^"'\s${<*]{4,80})["']\)`,
+			ID: "kubernetes-secret", readAll: readSecretYAML, rank: rankGeneric,
+			Keywords: []string{"kind: secret", `kind: "secret"`, "kind: 'secret'"},
 		},
-		{
-			ID: "env-secret", read: readEnvSecret, rank: rankGeneric,
-			Keywords: []string{"secret=", "token=", "api_key=", "secret_key=", "access_key="},
-		},
+		{ID: "kubernetes-secret", readAll: readSecretJSON, rank: rankGeneric, Keywords: []string{`"kind":"secret"`, `"kind": "secret"`}},
 	}
 }

@@ -40,10 +40,17 @@ func (set *ruleSet) scan(text string) []secret {
 }
 
 func (s *search) visit(keyword span) {
-	if s.read != nil {
-		if keyword.start < s.done {
-			return
+	if s.Regex == "" && keyword.start < s.done {
+		return
+	}
+	if s.readAll != nil {
+		for _, where := range s.readAll(s.text) {
+			s.found = append(s.found, secret{where, s.ID, s.rank})
 		}
+		s.done = len(s.text)
+		return
+	}
+	if s.read != nil {
 		if where, ok := s.read(s.text, keyword); ok {
 			s.found = append(s.found, secret{where, s.ID, s.rank})
 			s.done = where.end
@@ -114,16 +121,19 @@ func (s *search) flush() {
 		region.end = min(len(s.text), skip(s.text, region.end, len(s.text), isToken)+len(`\"`))
 	}
 	s.pending, s.done = span{}, region.end
-	if !s.shape().literalsIn(s.text[region.start:region.end]) {
+	if !s.shape().literalsIn(region.in(s.text)) {
 		return
 	}
-	for _, groups := range s.pattern().FindAllStringSubmatchIndex(s.text[region.start:region.end], -1) {
+	for _, groups := range s.pattern().FindAllStringSubmatchIndex(region.in(s.text), -1) {
 		group := s.secretGroup(groups)
 		match := span{region.start + groups[0], region.start + groups[1]}
 		where := span{region.start + groups[2*group], region.start + groups[2*group+1]}
 		where.start = skip(s.text, where.start, where.end-where.start, isSpace)
-		where.end = where.start + len(strings.TrimRight(s.text[where.start:where.end], "\r\n"))
-		if where.start < where.end && (len(s.found) >= maxFiltered || !falseAlarm(s.filters, s.text, match, where)) {
+		where.end = where.start + len(strings.TrimRight(where.in(s.text), "\r\n"))
+		if where.start >= where.end || s.excuse != nil && s.excuse(where.in(s.text)) {
+			continue
+		}
+		if len(s.found) >= maxFiltered || !falseAlarm(s.filters, s.text, match, where) {
 			s.found = append(s.found, secret{where, s.ID, s.rank})
 		}
 	}

@@ -3,6 +3,7 @@ package redact
 import (
 	"iter"
 	"math"
+	"slices"
 	"strings"
 )
 
@@ -18,6 +19,22 @@ func isToken(c byte) bool  { return isName(c) || isBase64(c) }
 func isBlank(c byte) bool  { return c == ' ' || c == '\t' }
 func isSpace(c byte) bool  { return c <= ' ' }
 func isQuote(c byte) bool  { return c == '"' || c == '\'' || c == '`' }
+
+func isUnquoted(c byte) bool { return !isSpace(c) && !isQuote(c) }
+
+func isOneOf(chars string) func(byte) bool {
+	return func(c byte) bool { return strings.IndexByte(chars, c) >= 0 }
+}
+
+func hasDigit(s string) bool { return strings.ContainsAny(s, "0123456789") }
+
+func hasAnyPrefix(s string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
+}
+
+func hasAnySuffix(s string, suffixes ...string) bool {
+	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(s, suffix) })
+}
 
 // skip returns the position after at most limit bytes of a class.
 func skip(text string, at, limit int, in func(byte) bool) int {
