@@ -47,7 +47,8 @@ func TestAttachFailsAndNamesThePath(t *testing.T) {
 		{"a.bin", kindRefused, "a.bin is binary"}, {"fake.png", kindRefused, "fake.png"}, {"*.png", kindRefused, "a.png"},
 		{"logs", kindRefused, "ignored by git"}, {"logs/old/*.log", kindRefused, "ignored by git"}, {"**/*.log", kindRefused, "logs (ignored by git)"},
 		{"a.go:5-9", kindInvalid, "its last line is 1"}, {"a.go:0", kindInvalid, "a.go:0"}, {"a.go:3-2", kindInvalid, "a.go:3-2"},
-		{"src:1", kindInvalid, "src:1"}, {"src/[", kindInvalid, "["}, {" ", kindInvalid, "not a path"},
+		{"a.go:1:5", kindInvalid, "a.go:1:5 is not a range"}, {"a.go#L1-L2", kindInvalid, "not a range"}, {"a.go:1-2,5", kindInvalid, "not a range"},
+		{"src:1", kindInvalid, "src:1"}, {"src/[", kindInvalid, "src/["}, {" ", kindInvalid, "not a path"},
 		{"big", kindTooLarge, "big/2.txt"}, {"big/1.txt:1-", kindTooLarge, "2 MB"}, {"huge.txt", kindTooLarge, "huge.txt"}, {"huge.png", kindTooLarge, "20 MB"},
 	} {
 		_, err := visit(root).Attach(t.Context(), []string{"a.go", c[0]}, "")

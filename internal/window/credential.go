@@ -3,6 +3,7 @@ package window
 import (
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -15,23 +16,26 @@ func IsCredentialFile(file string) bool {
 	switch ext {
 	case ".example", ".sample", ".template", ".tmpl", ".dist", ".pub":
 		return false
-	case ".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx", ".keytab", ".tfstate", ".tfvars":
+	case ".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx", ".keytab", ".tfstate", ".tfvars",
+		".kubeconfig", ".ovpn":
 		return true
 	}
 	switch name {
 	case ".npmrc", ".pypirc", ".netrc", "_netrc", ".git-credentials", ".pgpass", ".my.cnf", ".htpasswd",
 		".dockercfg", ".s3cfg", ".boto", ".vault-token", ".dev.vars", ".terraformrc", ".secrets", "kubeconfig",
 		"credentials", "credentials.json", ".credentials.json", "credentials.toml", "credentials.tfrc.json",
-		"application_default_credentials.json", "oauth_creds.json",
+		"application_default_credentials.json", "oauth_creds.json", "local.settings.json", "rclone.conf",
+		".vault_pass", ".vault_pass.txt", ".bash_history", ".zsh_history", ".psql_history", ".mysql_history",
 		"secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml":
 		return true
 	}
 	switch {
-	case strings.HasPrefix(name, ".env"):
+	case strings.HasPrefix(name, ".env"), strings.HasPrefix(name, "terraform.tfstate."), strings.HasSuffix(name, ".tfvars.json"):
 		return true
 	case ext == "" && hasAnyPrefix(name, "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"):
 		return true
-	case ext == ".json" && hasAnyPrefix(name, "client_secret", "service-account", "service_account", "serviceaccountkey"):
+	case ext == ".json" && (hasAnyPrefix(name, "client_secret", "service-account", "service_account", "serviceaccountkey") ||
+		strings.Contains(name, "firebase-adminsdk")):
 		return true
 	}
 	switch path.Base(dir) + "/" + name {
@@ -57,12 +61,7 @@ func withoutBackupSuffix(name string) string {
 }
 
 func hasAnyPrefix(s string, prefixes ...string) bool {
-	for _, prefix := range prefixes {
-		if strings.HasPrefix(s, prefix) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
 }
 
 // forbidden says why a path is never sent, whoever asks, or returns nil.

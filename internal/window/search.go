@@ -1,6 +1,7 @@
 package window
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -56,6 +57,9 @@ func (c searchCall) run(ctx context.Context, v *Visit, view *view) (string, erro
 	}
 	if out.Len() == 0 {
 		out.WriteString("No lines match.\n")
+		if strings.Contains(c.Pattern, `\n`) || strings.Contains(c.Pattern, "\n") {
+			out.WriteString("Each line is searched alone, so a pattern cannot span lines.\n")
+		}
 	}
 	if len(unread) > 0 {
 		v.note("Gemini's search could not cover %s.", summary(unread))
@@ -136,7 +140,11 @@ func (v *view) searchBatch(ctx context.Context, p *pattern, names []string, room
 		}
 		if err == nil {
 			// Binary files are passed over without remark, as git grep -I does.
-			if data, err = textOf(name, data); err != nil || !sieve.mayMatch(validUTF8(data)) {
+			if data, err = textOf(name, data); err != nil {
+				return
+			}
+			// Redaction may remove terminal escapes, and so join text that the sieve sees apart.
+			if !sieve.mayMatch(validUTF8(data)) && bytes.IndexByte(data, '\x1b') < 0 {
 				return
 			}
 		}

@@ -22,6 +22,7 @@ func TestSearch(t *testing.T) {
 	} {
 		equal(t, use(v, c), want)
 	}
+	contains(t, use(v, searchCall{Pattern: `\{\}\n\nfunc`}), "cannot span lines")
 	contains(t, use(v, searchCall{Pattern: "Open("}), "error: pattern is not valid RE2", "missing closing )")
 
 	must(t, os.Truncate(filepath.Join(root, "huge.log"), maxFileBytes+1))
@@ -55,6 +56,11 @@ func TestSearchCannotProbeASecret(t *testing.T) {
 	}
 	contains(t, use(visit(roots[0]), searchCall{Pattern: "auth :="}), `1| auth := "[REDACTED:`)
 	equal(t, use(visit(roots[0]), searchCall{Pattern: "REDACTED"}), "No lines match.\n")
+}
+
+func TestSearchFindsTextThatRedactionJoins(t *testing.T) {
+	v := visit(files{"run.txt": "fai\x1b[0mled\n" + token}.folder(t))
+	equal(t, use(v, searchCall{Pattern: "failed"}), "run.txt\n1| failed\n")
 }
 
 // A sieve may let too much through, but never too little, whatever surrounds the match.

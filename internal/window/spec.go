@@ -12,7 +12,11 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-var rangeSuffix = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(.+):(\d{1,9})(-(\d{0,9}))?$`) })
+// rangeSuffix also matches how other tools write lines, as in a.go:3:5 and
+// a.go#L3, so that the error can say how to write them here.
+var rangeSuffix = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(.+?)(?::(\d{1,9})(-(\d{0,9}))?|:\d+[-:,]\d+[-:,\d]*|#L\d[-L\d]*)$`)
+})
 
 // A span is a range of lines. A zero last means the end of the file.
 type span struct{ first, last int }
@@ -48,7 +52,7 @@ func (v *Visit) choose(ctx context.Context, spec, from string) (selection, error
 		switch {
 		case baseErr == nil && base.isDir && strings.ContainsAny(glob, "*?[{"):
 			base.glob = glob
-			return base, validGlob(glob)
+			return base, relabel(validGlob(glob), spec)
 		case baseErr == nil || filepath.Dir(dir) == dir:
 			return s, err
 		case !hasKind(baseErr, kindNotFound) && !strings.ContainsAny(dir, "*?[{"):
@@ -62,7 +66,7 @@ func (v *Visit) chooseLines(ctx context.Context, spec, from string, m []string) 
 	if err != nil {
 		return s, err
 	}
-	// The pattern admits only numbers that fit, and an absent end is zero.
+	// The pattern admits only numbers that fit, and an absent one is zero.
 	s.lines.first, _ = strconv.Atoi(m[2])
 	s.lines.last, _ = strconv.Atoi(m[4])
 	if m[3] == "" {

@@ -83,6 +83,14 @@ func (v *Visit) Check(ctx context.Context, path string, line int, quote string) 
 	if err != nil {
 		return line, false
 	}
+	correctLine, verified = v.check(ctx, view, path, line, quote)
+	if m := rangeSuffix().FindStringSubmatch(path); !verified && m != nil { // cited as main.go:12
+		return v.check(ctx, view, m[1], line, quote)
+	}
+	return correctLine, verified
+}
+
+func (v *Visit) check(ctx context.Context, view *view, path string, line int, quote string) (correctLine int, verified bool) {
 	v.mu.Lock()
 	seen, ok := v.shown[path]
 	if name, err := view.name(path); !ok && err == nil {

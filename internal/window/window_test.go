@@ -183,7 +183,8 @@ func TestWithoutGitOnlyNamedFilesAreRead(t *testing.T) {
 func TestIsCredentialFile(t *testing.T) {
 	for _, path := range strings.Fields(`.env .ENV a/.env.production .envrc prod.env .env~ .env.example.local id_rsa id_ed25519_work
 		tls/server.key server.key.bak .npmrc .aws/config home/.docker/config.json terraform.tfstate.backup .envs/prod/.django
-		service-account-prod.json config/secrets.yml`) {
+		service-account-prod.json config/secrets.yml terraform.tfstate.1700000000.backup prod.auto.tfvars.json prod.kubeconfig
+		app-firebase-adminsdk-a1.json local.settings.json .vault_pass .bash_history`) {
 		if !IsCredentialFile(path) {
 			t.Errorf("%s is not taken for a credential file", path)
 		}
