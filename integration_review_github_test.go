@@ -135,7 +135,7 @@ func TestReviewOfAFolderOfAPullRequest(t *testing.T) {
 	// Each narrowed review edits its own summary, and a typo posts none.
 	for range 2 {
 		reviewEnds(t, w.Run("", "review", "--post", "wbe"), 1)
-		reviewEnds(t, w.Run("", "review", "--post", "*.rs"), 0)
+		reviewEnds(t, w.Run("", "review", "--post", filepath.Join(w.Project, "*.rs")), 0)
 	}
 	if len(w.hub.Comments) != 3 {
 		t.Errorf("comments: %v", w.hub.Comments)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult"
@@ -86,11 +87,13 @@ func fromRoot(root string, paths []string) []string {
 		here, err = filepath.Rel(root, here)
 	}
 	if err != nil || !filepath.IsLocal(here) {
-		return paths
+		here = "."
 	}
-	rooted := make([]string, len(paths))
+	rooted := slices.Clone(paths)
 	for i, path := range paths {
-		if rooted[i] = path; !filepath.IsAbs(path) && !strings.HasPrefix(path, ":") { // ":" starts git's own syntax
+		if below, err := filepath.Rel(root, path); err == nil && filepath.IsLocal(below) { // it is absolute
+			rooted[i] = filepath.ToSlash(below)
+		} else if !filepath.IsAbs(path) && !strings.HasPrefix(path, ":") { // ":" starts git's own syntax
 			rooted[i] = filepath.ToSlash(filepath.Join(here, path))
 		}
 	}

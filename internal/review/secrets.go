@@ -69,7 +69,8 @@ func (c *Change) redactAll(r *redact.Redactor, files []*file) (findings []Findin
 // quotes nothing, since a line there may be a whole bundle or somebody's record.
 func unsentSecrets(r *redact.Redactor, files []*file) []Finding {
 	return search(files, func(f *file) []Finding {
-		secrets := f.redactCurrent(r)
+		// These rules go by a nearby word, and take a checksum in go.sum or a minified name for a secret.
+		secrets := slices.DeleteFunc(f.redactCurrent(r), func(s secret) bool { return s.rule == "generic-api-key" || s.rule == "password" })
 		if len(secrets) == 0 {
 			return nil
 		}
