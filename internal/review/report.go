@@ -142,7 +142,7 @@ func (r *Report) verdict() string {
 	var clauses []string
 	switch {
 	case len(tally) > 0:
-		clauses = append(clauses, fmt.Sprintf("%s (%s)", count(len(r.Findings), "finding"), strings.Join(tally, ", ")))
+		clauses = append(clauses, fmt.Sprintf("%s (%s)", consult.Plural(len(r.Findings), "finding"), strings.Join(tally, ", ")))
 	case r.Reviewed == 0 && len(r.Skipped) == 0: // there was no review, and the summary says why
 		return r.Summary
 	case r.Incomplete:
@@ -156,7 +156,7 @@ func (r *Report) verdict() string {
 	if len(r.Unverified) > 0 {
 		clauses = append(clauses, fmt.Sprint(len(r.Unverified), " unverified"))
 	}
-	files := count(r.Reviewed, "file") + " reviewed"
+	files := consult.Plural(r.Reviewed, "file") + " reviewed"
 	if len(r.Skipped) > 0 {
 		files += fmt.Sprintf(", %d skipped", len(r.Skipped))
 	}
@@ -188,11 +188,4 @@ func (f Finding) remark() string {
 		return " (outside the diff)"
 	}
 	return ""
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
