@@ -3,9 +3,11 @@
 package main
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -98,6 +100,11 @@ func TestASpentQuotaPausesTheModel(t *testing.T) {
 		t.Errorf("got %+v", result)
 	}
 	wantIn(t, notes(result), "fallback model gemini-2.5-flash")
+
+	b.Setenv("GEMINI_API_KEY=another-key-with-its-own-quota")
+	if pauses := statusOf(b.Stdio()).QuotaPauses; len(pauses) > 0 {
+		t.Errorf("another key is paused too: %v", pauses)
+	}
 }
 
 func TestTheDeadlineIsOurs(t *testing.T) {
@@ -170,6 +177,20 @@ func TestTheCLIDiesWithTheBridge(t *testing.T) {
 				t.Errorf("left: %q", rooms)
 			}
 		})
+	}
+}
+
+func TestCtrlCEndsACommandAsItWouldAnyOther(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Replies(standin.Reply{Delay: time.Hour})
+	cmd := b.Command("ask", "q")
+	testbed.Must(t, cmd.Start())
+	testbed.Eventually(t, "the call arrives", func() bool { return b.Calls() == 1 })
+	testbed.Must(t, cmd.Process.Signal(os.Interrupt))
+	// In the background of a script SIGINT is ignored, and then only the code can say it.
+	if err := cmd.Wait(); !slices.Contains([]string{"signal: interrupt", "exit status 130"}, fmt.Sprint(err)) || len(b.Rooms()) > 0 {
+		t.Errorf("it ended with %v and left %q", err, b.Rooms())
 	}
 }
 

@@ -55,7 +55,8 @@ func TestConsultation(t *testing.T) {
 	if result = answered(t, c, `{"query":"And without a position?"}`); result.Synthesis.Agreement != "unknown" {
 		t.Errorf("agreement with nothing is %q", result.Synthesis.Agreement)
 	}
-	wantIn(t, b.Last().Text(), "Queue or cache?", "Use a queue.")
+	wantIn(t, b.Last().Text(), "Queue or cache?", "Use a queue.", "Recommendation: Queue, then cache.")
+	wantIn(t, b.Run("", "history", "search", "then", "cache").Stdout, result.ConsultationID)
 
 	status := statusOf(c)
 	if s := status.Statistics; s.Total != 2 || s.Completed != 2 || s.HistorySize != 2 || s.Last == nil || s.AverageTime <= 0 {

@@ -33,7 +33,7 @@ type call struct {
 
 // newCall refuses what the settings rule out, before any work is done.
 func (s *Service) newCall(model, effort string, progress func(string), force bool) (*call, error) {
-	c := &call{service: s, model: cmp.Or(model, s.options.Model), effort: cmp.Or(effort, "high"), progress: func(string) {}}
+	c := &call{service: s, model: strings.TrimPrefix(cmp.Or(model, s.options.Model), "models/"), effort: cmp.Or(effort, "high"), progress: func(string) {}}
 	c.Model = c.model
 	if progress != nil {
 		c.progress = func(message string) { progress(Plain(message)) }

@@ -31,6 +31,8 @@ type Request struct {
 	Thread         string   `json:"thread"`
 	BranchFrom     string   `json:"branch_from"`
 
+	// Instructions add to the mode's, and are not stored.
+	Instructions string `json:"-"`
 	// Auto is the Claude session whose automatic conversation this continues.
 	Auto string `json:"-"`
 	// FilesFrom is the folder that Files are relative to. Setting it allows
@@ -224,7 +226,7 @@ func (c *consultation) compose(files, earlier string) {
 		}
 		earlier, position = "", ""
 	}
-	instructions := []string{prompt("opening"), c.redact(c.mode.instructions), ending}
+	instructions := []string{prompt("opening"), c.redact(strings.TrimSpace(c.mode.instructions + "\n\n" + r.Instructions)), ending}
 	if c.search {
 		instructions = append(instructions, prompt("search"))
 	}

@@ -62,7 +62,7 @@ func fitHistory(entries []history.Entry) (text string, shown int, cut bool) {
 	left := historyBudget
 	for _, e := range slices.Backward(entries) {
 		exchange := tagged("files_seen", strings.Join(e.Files, ", ")) + tagged("context", e.Context) +
-			tagged("question", e.Query) + tagged("position", e.Position) + tagged("your_answer", e.Response)
+			tagged("question", e.Query) + tagged("position", e.Position) + tagged("your_answer", e.Response+conclusion(e))
 		if len(exchange) > left {
 			if len(exchanges) == 0 {
 				exchange, cut = Shorten(exchange, historyBudget/utf8.UTFMax)
@@ -75,6 +75,24 @@ func fitHistory(entries []history.Entry) (text string, shown int, cut bool) {
 	}
 	slices.Reverse(exchanges)
 	return strings.TrimSpace(strings.Join(exchanges, "\n")), len(exchanges), cut
+}
+
+// conclusion is what the closing block of an answer added to its prose.
+func conclusion(e history.Entry) string {
+	var result struct{ Synthesis Synthesis }
+	_ = json.Unmarshal(e.Result, &result) // an imported entry may have none
+	var text strings.Builder
+	add := func(label string, points ...string) {
+		for _, point := range points {
+			if !strings.Contains(e.Response, point) {
+				text.WriteString("\n" + label + ": " + point)
+			}
+		}
+	}
+	add("Disputed", result.Synthesis.Disputed...)
+	add("Alternative", result.Synthesis.Alternatives...)
+	add("Recommendation", result.Synthesis.Recommendation)
+	return text.String()
 }
 
 // remember counts a consultation, and stores as much of it as the settings allow.
@@ -129,7 +147,7 @@ func (s *Service) record(ctx context.Context, record history.Record) (notes []st
 	err := s.options.Store.Record(ctx, record)
 	notes = s.options.Store.Notices()
 	if err != nil {
-		notes = append(notes, fmt.Sprintf("This consultation could not be stored: %v", err))
+		notes = append(notes, fmt.Sprintf("This consultation could not be stored: %v; %s", err, AsFault(err).Hint))
 	}
 	s.options.Log.Debug("consultation ended", "took", record.Outcome.Duration, "error", record.Outcome.ErrorKind, "stored", err == nil)
 	return notes, err == nil

@@ -26,9 +26,9 @@ func (s *Service) checkModel(model string) error {
 		short, _ := Shorten(model, 100)
 		return Invalid("use flash, pro, or a model that `gemini-consult status` lists", "%q is not a model's name", short)
 	}
-	if allowed := s.options.AllowedModels; len(allowed) > 0 && !slices.Contains(allowed, model) {
+	if allowed := s.options.AllowedModels; len(allowed) > 0 && !slices.Contains(allowed, model) && !slices.Contains(allowed, "models/"+model) {
 		return &Fault{Kind: "model_not_allowed", Message: model + " is not in allowed_models",
-			Hint: "use " + strings.Join(allowed, " or ") + ", or add it to allowed_models"}
+			Hint: "add it to allowed_models, which now holds " + strings.Join(allowed, ", ")}
 	}
 	return nil
 }
@@ -61,19 +61,31 @@ func (s *Service) unlessPaused(ctx context.Context, model string, ask func(model
 	if _, fromAPI := errors.AsType[*gemini.Error](err); !fromAPI || fault.Kind != "quota_exhausted" {
 		return err
 	}
-	_ = s.options.Store.Pause(ctx, model, time.Now().Add(quotaPause))
+	_ = s.options.Store.Pause(ctx, model+" "+s.options.Account, time.Now().Add(quotaPause))
 	fault.Message = model + ": " + fault.Message
 	fault.RetryAfter = max(fault.RetryAfter, quotaPause.Seconds())
 	return fault
 }
 
+// pauses says until when each model is paused for this account.
+func (s *Service) pauses(ctx context.Context) (map[string]time.Time, error) {
+	all, err := s.options.Store.Pauses(ctx, time.Now())
+	own := map[string]time.Time{}
+	for key, until := range all {
+		if model, ok := strings.CutSuffix(key, " "+s.options.Account); ok {
+			own[model] = until
+		}
+	}
+	return own, err
+}
+
 func (s *Service) paused(ctx context.Context, model string) error {
-	pauses, _ := s.options.Store.Pauses(ctx, time.Now())
+	pauses, _ := s.pauses(ctx)
 	until, paused := pauses[model]
 	if !paused {
 		return nil
 	}
 	return &Fault{Kind: "quota_exhausted", RetryAfter: wholeSeconds(time.Until(until)),
 		Message: fmt.Sprintf("the quota of %s is spent, so it is paused until %s", model, until.Local().Format(time.TimeOnly)),
-		Hint:    "use another model, set fallback_model, or wait"}
+		Hint:    "use another model or key, set fallback_model, or wait"}
 }

@@ -50,8 +50,10 @@ type Settings struct {
 // Options are the parts that a [Service] is made of.
 type Options struct {
 	Settings
-	Command  string // the Gemini CLI
-	Environ  []string
+	Command string // the Gemini CLI
+	Environ []string
+	// Account tells credentials apart, since each has a quota of its own. It holds no secret.
+	Account  string
 	Project  string // the root that files are read from; "" allows none
 	Store    *history.Store
 	Redactor *redact.Redactor // if nil, one that knows no secret by its value
@@ -137,6 +139,16 @@ func (s *Service) Health() *Fault {
 		_, _, err = s.cli.Setup()
 	}
 	return s.Fault(err)
+}
+
+// CheckSettings returns the first fault in the settings or in any mode's file.
+func (s *Service) CheckSettings() error {
+	faults := []error{s.options.Fault, s.checkModel(s.options.Model)}
+	for _, name := range s.Modes() {
+		_, err := s.mode(name)
+		faults = append(faults, err)
+	}
+	return cmp.Or(faults...)
 }
 
 // Redactor is the gate for any text that the caller stores, logs or posts.

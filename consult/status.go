@@ -133,15 +133,13 @@ func (s *Service) addHistory(ctx context.Context, status *Status) error {
 	if !stats.Last.IsZero() {
 		status.Statistics.Last = &stats.Last
 	}
-	var sizeErr, autoErr error
+	var sizeErr, autoErr, pausesErr error
 	if current, ok := s.conversations.peek(Owner(ctx), now); ok && s.options.IncludeHistory {
 		status.Statistics.HistorySize, sizeErr = store.Size(ctx, current)
 		status.Statistics.HistorySize = min(status.Statistics.HistorySize, s.options.MaxHistory)
 	}
 	status.AutoConsult, autoErr = s.AutoConsult(ctx)
-	pauses, pausesErr := store.Pauses(ctx, now)
-	status.QuotaPauses = map[string]time.Time{}
-	maps.Copy(status.QuotaPauses, pauses)
+	status.QuotaPauses, pausesErr = s.pauses(ctx)
 	threads, threadsErr := store.Threads(ctx, Owner(ctx), recentThreads)
 	for _, thread := range threads {
 		status.Threads = append(status.Threads, ThreadStatus{thread.Name, thread.Entries, thread.Last})

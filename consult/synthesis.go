@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 	"strings"
 )
 
@@ -63,12 +62,15 @@ func parseSynthesis(block []byte) (s Synthesis, flaw string, ok bool) {
 		flaw = wrongType.Field
 	}
 	oneOf := func(value string, allowed ...string) string {
-		if value = strings.ToLower(strings.TrimSpace(value)); slices.Contains(allowed, value) {
-			return value
+		// "Partially agree" and "agrees" will do, but not the list of choices given back.
+		for _, word := range allowed {
+			if strings.HasPrefix(strings.ToLower(strings.TrimSpace(value)), word) && !strings.Contains(value, "|") {
+				return word
+			}
 		}
 		return unknown
 	}
-	ok = s.Agreement != "" || s.Confidence != "" && s.Recommendation != ""
+	ok = s.Agreement != "" || s.Confidence != "" && (s.Recommendation != "" || s.Evidence != nil)
 	s.Agreement = oneOf(s.Agreement, "agree", "partial", "disagree")
 	s.Confidence = oneOf(s.Confidence, "high", "medium", "low")
 	return s, flaw, ok

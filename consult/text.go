@@ -8,25 +8,21 @@ import (
 	"sync"
 	"unicode"
 	"unicode/utf8"
-)
 
-// escapes matches a terminal's control sequences: CSI, and OSC within one line.
-var escapes = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)`)
-})
+	"github.com/tailscale/hujson"
+
+	"github.com/geminiconsult/gemini-consult/internal/redact"
+)
 
 // Plain removes what a terminal would obey instead of showing.
 func Plain(text string) string {
-	if strings.Contains(text, "\x1b") {
-		text = escapes().ReplaceAllString(text, "")
-	}
 	return strings.Map(func(r rune) rune {
 		overridesDirection := r >= '\u202a' && r <= '\u202e' || r >= '\u2066' && r <= '\u2069'
 		if unicode.IsControl(r) && r != '\n' && r != '\t' || overridesDirection {
 			return -1
 		}
 		return r
-	}, text)
+	}, redact.StripEscapes(text))
 }
 
 // Shorten keeps limit characters from the two ends of text, and marks the gap.
@@ -50,6 +46,9 @@ func Shorten(text string, limit int) (short string, cut bool) {
 	return fmt.Sprintf("%s\n[... %d characters left out ...]\n%s", text[:head], length-limit, text[tail:]), true
 }
 
+// closingFence matches a fence that starts or ends its line.
+var closingFence = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("(?m)^[ \t]*```+|```+[ \t\r]*$") })
+
 // SplitBlock takes the last fenced JSON object out of an answer. An answer
 // that is nothing but an object counts too.
 func SplitBlock(answer string) (prose string, block []byte, ok bool) {
@@ -70,17 +69,17 @@ func SplitBlock(answer string) (prose string, block []byte, ok bool) {
 	if fence < 0 {
 		return answer, nil, false
 	}
-	var value json.RawMessage
-	decoder := json.NewDecoder(strings.NewReader(answer[object:]))
-	if decoder.Decode(&value) != nil {
+	body, rest := answer[object:], ""
+	if end := closingFence().FindStringIndex(body); end != nil {
+		body, rest = body[:end[0]], body[end[1]:]
+	}
+	// Models leave comments and trailing commas in.
+	block, err := hujson.Minimize([]byte(body + "\n"))
+	if err != nil {
 		return answer, nil, false
 	}
-	rest := strings.TrimSpace(answer[object+int(decoder.InputOffset()):])
-	if rest != "" && !strings.HasPrefix(rest, "```") {
-		return answer, nil, false
-	}
-	prose = strings.TrimSpace(answer[:fence]) + "\n\n" + strings.TrimSpace(strings.TrimLeft(rest, "`"))
-	return strings.TrimSpace(prose), value, true
+	prose = strings.TrimSpace(answer[:fence]) + "\n\n" + strings.TrimSpace(rest)
+	return strings.TrimSpace(prose), block, true
 }
 
 // Plural counts a noun whose plural ends in s.

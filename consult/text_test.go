@@ -17,6 +17,7 @@ func TestSplitBlock(t *testing.T) {
 		"words after":         {"Yes.\n```json\n{\"a\":1}\n```\nBye.", "Yes.\n\nBye.", `{"a":1}`},
 		"the last of two":     {"```json\n{\"a\":1}\n```\n```json\n{\"b\":2}\n```", "```json\n{\"a\":1}\n```", `{"b":2}`},
 		"a fence in a string": {"```json\n{\"a\":\"```json\\n{}\\n```\"}\n```", "", "{\"a\":\"```json\\n{}\\n```\"}"},
+		"a trailing comma":    {"Yes.\n  ```json\n{\"a\": 1, // why\n}\n  ```", "Yes.", `{"a":1}`},
 		"bare":                {` {"a":1} `, "", `{"a":1}`},
 		"cut":                 {"Yes.\n```json\n{\"a\":", "Yes.\n```json\n{\"a\":", none},
 		"only code":           {"```go\n{ x() }\n```", "```go\n{ x() }\n```", none},

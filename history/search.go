@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	searchedText = `concat_ws(char(10), query, context, position, response, nullif(files, 'null'))`
+	searchedText = `concat_ws(char(10), query, context, position, response, nullif(files, 'null'),
+		nullif(result, '') ->> '$.synthesis.recommendation')`
 	indexBatch   = 32
 )
 

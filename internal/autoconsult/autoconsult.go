@@ -134,7 +134,7 @@ func (h *Hook) request(event Event, talk conversation) consult.Request {
 		}
 	}
 	return consult.Request{
-		Query: question + "\n\n" + instructions, Context: strings.Join(earlier, "\n\n"), Position: event.Message,
+		Instructions: instructions, Query: question, Context: strings.Join(earlier, "\n\n"), Position: event.Message,
 		Thinking: "low", Auto: cmp.Or(event.SessionID, "unknown"),
 	}
 }

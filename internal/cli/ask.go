@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,6 +33,10 @@ func newAskCommand(a *app) *cobra.Command {
 			if r.Query != "" && len(args) > 0 {
 				return usageError(cmd, "the question is given twice: with --query and as an argument")
 			}
+			isValue := func(arg string) bool { return arg == "true" || arg == "false" }
+			if cmd.Flags().Changed("comparison-mode") && slices.ContainsFunc(args, isValue) {
+				return usageError(cmd, "a switch takes its value after =, as in --comparison-mode=false")
+			}
 			r.Query += strings.Join(args, " ")
 			return runAsk(cmd.Context(), a, opts)
 		},
@@ -52,6 +57,15 @@ func newAskCommand(a *app) *cobra.Command {
 	flags.BoolVar(&r.Force, "force", false, "consult although consultations are disabled")
 	flags.BoolVar(&opts.json, "json", false, "print the whole result as JSON")
 	flags.BoolVar(&opts.dryRun, "dry-run", false, "print what would be sent, and send nothing")
+	_ = cmd.RegisterFlagCompletionFunc("thinking", cobra.FixedCompletions(gemini.Efforts(), cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("mode", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		b, err := a.open(wiring{quiet: true})
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveError
+		}
+		defer b.Close()
+		return b.Modes(), cobra.ShellCompDirectiveNoFileComp
+	})
 	// The tool's own spelling works too, as in --web_search.
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if name == "file" {
@@ -114,7 +128,7 @@ func printResult(a *app, result consult.Result, asJSON bool) error {
 		err = a.printText(resultText(result))
 		a.notes(result.Notes...)
 		a.noteRedactions(result.Redactions)
-		if result.Error == nil && result.Thread != "" {
+		if result.Error == nil && result.Stored && result.Thread != "" {
 			a.notes(fmt.Sprintf("this is %s in the thread %q", result.ConsultationID, result.Thread))
 		}
 	}

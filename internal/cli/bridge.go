@@ -96,7 +96,7 @@ func (a *app) open(w wiring) (*bridge, error) {
 	options := consult.Options{
 		Settings: serviceSettings(b.settings), Command: b.settings.CLICommand, Environ: os.Environ(), Project: b.root,
 		Store: history.New(b.settings.StateDir, b.root), Redactor: redactor, Log: b.log,
-		Fault: b.fault, OneShot: !w.server, Demo: a.demo,
+		Account: credential.Fingerprint(), Fault: b.fault, OneShot: !w.server, Demo: a.demo,
 	}
 	if w.http && a.projectRoot == "" && b.settings.AuthSecretKey == "" {
 		options.Project = "" // any local program may call, and nobody chose to share this folder

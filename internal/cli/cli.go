@@ -11,7 +11,9 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -20,9 +22,10 @@ import (
 )
 
 const (
-	exitFailed   = 1
-	exitUsage    = 2
-	exitFindings = 3
+	exitFailed      = 1
+	exitUsage       = 2
+	exitFindings    = 3
+	exitInterrupted = 130
 )
 
 // An app is what every command shares: the streams and the global flags.
@@ -46,6 +49,8 @@ func Main(version string) int {
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
 		version = info.Main.Version
 	}
+	interrupted := make(chan os.Signal, 1)
+	signal.Notify(interrupted, os.Interrupt)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	// A closed stdout is to be an error, after which the rooms are still removed.
@@ -62,8 +67,23 @@ func Main(version string) int {
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !understood {
 		err = usageError(cmd, "%v", err)
+		if cmd == root && len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") && strings.Contains(os.Args[1], " ") {
+			err = consult.Invalid("put ask before a question", "%v", err)
+		}
+	}
+	if err != nil && len(interrupted) > 0 {
+		return dieOfInterrupt()
 	}
 	return a.exit(err)
+}
+
+// dieOfInterrupt ends as Ctrl-C would have, since only that stops a shell's loop.
+func dieOfInterrupt() int {
+	signal.Reset(os.Interrupt)
+	if self, err := os.FindProcess(os.Getpid()); err == nil && self.Signal(os.Interrupt) == nil {
+		time.Sleep(time.Second)
+	}
+	return exitInterrupted
 }
 
 // usageError is a wrong use of cmd.

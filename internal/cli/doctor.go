@@ -64,7 +64,7 @@ func runDoctor(ctx context.Context, a *app) error {
 	defer b.Close()
 	c := &checkup{app: a}
 
-	c.check("settings", cmp.Or(strings.Join(b.settings.Files, ", "), "no file, so the defaults and the environment"), b.fault)
+	c.check("settings", cmp.Or(strings.Join(b.settings.Files, ", "), "no file, so the defaults and the environment"), b.CheckSettings())
 	for _, remark := range b.settings.Remarks {
 		c.line("warn", "settings", remark)
 	}
@@ -78,6 +78,9 @@ func runDoctor(ctx context.Context, a *app) error {
 	credential, noCredential := gemini.FindCredential(os.Getenv)
 	if err == nil {
 		offered, err := proveConfined(ctx, b, credential.NeedsUserHome())
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 		c.check("confinement", "the model is offered only "+strings.Join(offered, ", ")+", and a shell command was refused", err)
 	}
 	if !a.demo {

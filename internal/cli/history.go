@@ -128,6 +128,9 @@ func runHistoryClear(ctx context.Context, a *app, b *bridge, opts historyOptions
 	if err != nil {
 		return err
 	}
+	if opts.Thread != "" && result.Cleared == 0 {
+		a.notes("there is no thread of that name; `gemini-consult history list` shows the names")
+	}
 	if opts.json {
 		return a.printJSON(result)
 	}

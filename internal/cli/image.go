@@ -56,6 +56,10 @@ func runImage(ctx context.Context, a *app, opts imageOptions) error {
 	if opts.json {
 		return a.printJSON(image)
 	}
+	if image.Path == "" { // a demo saves nothing
+		a.notes(image.Notes...)
+		return nil
+	}
 	if image.Response != "" {
 		a.notes(image.Response)
 	}

@@ -70,9 +70,11 @@ func statusText(s mcpserver.Status, settingsFiles []string) string {
 		line("", "no hook is installed in Claude Code: run `%s`", s.AutoConsultSetup)
 	}
 	line("Consultations", "%d, of which %d completed, in %.1f s on average", stats.Total, stats.Completed, stats.AverageTime)
+	var counts []string
 	for _, kind := range slices.Sorted(maps.Keys(stats.Errors)) {
-		line("Errors", "%s: %d", kind, stats.Errors[kind])
+		counts = append(counts, fmt.Sprintf("%d %s", stats.Errors[kind], kind))
 	}
+	line("Errors", "%s", cmp.Or(strings.Join(counts, ", "), "none"))
 	line("Tokens", "%d in (%d cached), %d out", stats.InputTokens, stats.CachedTokens, stats.OutputTokens)
 	for _, thread := range s.Threads {
 		line("Thread", "%s: %d, the last at %s", thread.Name, thread.Entries, thread.Last.Local().Format(time.DateTime))

@@ -70,7 +70,7 @@ type settingsError string
 func (e settingsError) Error() string   { return string(e) }
 func (settingsError) ErrorKind() string { return "bad_settings" }
 func (settingsError) Hint() string {
-	return "correct that setting, or remove it to get the default, and start again; docs/settings.md lists them all"
+	return "correct what the message names, or remove it to get the default, and start again; docs/settings.md lists the settings"
 }
 
 // layer is where the user set a key: below the project's file, or above it.

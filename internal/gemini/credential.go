@@ -2,6 +2,8 @@ package gemini
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -28,6 +30,12 @@ type Credential struct {
 // NeedsUserHome reports whether the credential is kept by the CLI itself, which
 // then cannot be given a private home.
 func (c Credential) NeedsUserHome() bool { return c.Source == sourceStored }
+
+// Fingerprint tells credentials apart without giving one away.
+func (c Credential) Fingerprint() string {
+	sum := sha256.Sum256(fmt.Append(nil, c.AuthType, c.Env))
+	return hex.EncodeToString(sum[:4])
+}
 
 const (
 	sourceEnvironment = "environment"

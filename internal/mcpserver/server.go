@@ -75,7 +75,7 @@ func (s *Server) Call(ctx context.Context, name string, args json.RawMessage) (a
 			return s.run(ctx, t, args)
 		}
 	}
-	return failed(&consult.Fault{Kind: "unknown_tool", Message: fmt.Sprintf("there is no tool %.100q", name), Hint: "GET /mcp/tools lists them"})
+	return failed(&consult.Fault{Kind: "unknown_tool", Message: fmt.Sprintf("there is no tool %.100q", name), Hint: "GET /mcp/tools lists them; generate_image needs the image_tool setting"})
 }
 
 // run makes whatever fault comes of a call safe to show. The result holds the same Fault.
