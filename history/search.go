@@ -12,7 +12,7 @@ import (
 const (
 	searchedText = `concat_ws(char(10), query, context, position, response, nullif(files, 'null'),
 		nullif(result, '') ->> '$.synthesis.recommendation')`
-	indexBatch   = 32
+	indexBatch = 32
 )
 
 // Search returns the entries that hold every word of text, newest first. Case
