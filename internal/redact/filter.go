@@ -40,6 +40,9 @@ func falseAlarm(filters []filter, text string, match, secret span) bool {
 	if len(filters) == 0 {
 		return false
 	}
+	if strings.HasSuffix(text[:secret.start], " h1:") { // a checksum in go.sum, after a module named like a credential
+		return true
+	}
 	inLine := func(c byte) bool { return c != '\n' && c != '\r' }
 	var in filterInput
 	f := &in.Finding
