@@ -48,9 +48,9 @@ func BenchmarkLoad(b *testing.B) {
 	bed := newBed(b)
 	s := bed.HTTP("--project-root", ".")
 	var (
-		mu       sync.Mutex
-		growth   [][]string
-		children int
+		mu                    sync.Mutex
+		growth                [][]string
+		children, descriptors int // their peaks
 	)
 	drive(b, "gemini-consult, REST", func(question string) string {
 		_, body := s.PostTo(rest(question))
@@ -59,10 +59,10 @@ func BenchmarkLoad(b *testing.B) {
 		own, cli := memory(b, s.Cmd.Process.Pid)
 		mu.Lock()
 		defer mu.Unlock()
-		if children = max(children, cli); done%500 == 0 {
-			descriptors, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.Cmd.Process.Pid)) // Linux only
-			growth = append(growth, []string{fmt.Sprint(done), mb(own), mb(children), fmt.Sprint(len(descriptors)), mb(diskUse(bed.State) + diskUse(bed.Temp))})
-			children = 0
+		open, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.Cmd.Process.Pid)) // Linux only
+		if children, descriptors = max(children, cli), max(descriptors, len(open)); done%500 == 0 {
+			growth = append(growth, []string{fmt.Sprint(done), mb(own), mb(children), fmt.Sprint(descriptors), mb(diskUse(bed.State) + diskUse(bed.Temp))})
+			children, descriptors = 0, 0
 		}
 	})
 	s.Stop()
@@ -70,8 +70,9 @@ func BenchmarkLoad(b *testing.B) {
 	pool := &acpPool{start: prepareACP(b, newBed(b))}
 	pool.current = pool.fresh()
 	drive(b, "bare ACP client", pool.ask, func(int) {})
+	pool.replacing.Wait()
 
-	table("Answers so far", "Own memory", "CLIs' memory, peak", "Descriptors", "Disk")
+	table("Answers so far", "Own memory", "CLIs' memory, peak", "Descriptors, peak", "Disk")
 	for _, cells := range growth {
 		row(cells...)
 	}
@@ -90,9 +91,10 @@ func diskUse(dir string) (bytes int) {
 // An acpPool is the bare client under load: it opens sessions in turn, and
 // starts the next process in the background after 40 of them.
 type acpPool struct {
-	start   func() acpClient
-	mu      sync.Mutex
-	current *pooled
+	start     func() acpClient
+	mu        sync.Mutex
+	current   *pooled
+	replacing sync.WaitGroup
 }
 
 type pooled struct {
@@ -114,14 +116,14 @@ func (p *acpPool) ask(question string) string {
 	c.prompts.Add(1)
 	defer c.prompts.Done()
 	if c.sessions++; c.sessions == 40 {
-		go func() {
+		p.replacing.Go(func() {
 			next := p.fresh()
 			p.mu.Lock()
 			p.current = next
 			p.mu.Unlock()
 			c.prompts.Wait()
 			c.stop()
-		}()
+		})
 	}
 	p.mu.Unlock()
 	return c.prompt(session, testbed.JSON(question))

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -104,7 +105,14 @@ func peer(pkg, version, program string) func(*testing.B, *testbed.Bed) func() ru
 		// A named model spares them the CLI's call to choose one.
 		bed.Setenv("GEMINI_MCP_BACKEND=gemini", "GEMINI_MODEL=flash", "ASK_GEMINI_MODEL=flash")
 		return func() running {
-			return overMCP(testbed.Connect(b, inBed(bed, path)).Initialize(), "ask-gemini", "prompt")
+			r := overMCP(testbed.Connect(b, inBed(bed, path)).Initialize(), "ask-gemini", "prompt")
+			ask := r.ask
+			r.ask = func(question string) (time.Duration, string) {
+				// The CLI sometimes leaves this behind, and its next start then stalls for 13 s.
+				_ = os.RemoveAll(filepath.Join(bed.Home, ".gemini", "projects.json.lock"))
+				return ask(question)
+			}
+			return r
 		}
 	}
 }

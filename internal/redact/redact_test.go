@@ -158,6 +158,7 @@ func TestOrdinaryTextIsKept(t *testing.T) {
 	r := New("", "short")
 	for text := range strings.SplitSeq(`
 Is a short mutex better than a channel here?
+golang.org/x/oauth2 v0.36.0 h1:peZ/1z27fi9hUOFCAZaHyrpWG5lwe0RJEEEeH0ThlIs=
 password := os.Getenv("PASSWORD")
 password = os.environ["PASSWORD"]
 PASSWORD = get_secret(name)
