@@ -15,7 +15,11 @@ import (
 //go:embed preload.cjs
 var preload string
 
-const housePrefix = "gemini-consult-room-"
+const (
+	housePrefix = "gemini-consult-room-"
+	// buildTime is far more than building a house takes.
+	buildTime = 10 * time.Second
+)
 
 // A house is the private folder of one process: its rooms, its policy, its
 // temporary files and, unless the CLI keeps the credential, its home.
@@ -166,7 +170,7 @@ func sweepHouses(env environment) {
 			// is still being built, or its builder died or half removed it.
 			_, err = os.Stat(filepath.Join(dir, "policy.toml"))
 			built := err == nil
-			if built && abandoned(filepath.Join(dir, "lock")) || !built && time.Since(info.ModTime()) > time.Minute {
+			if built && abandoned(filepath.Join(dir, "lock")) || !built && time.Since(info.ModTime()) > buildTime {
 				demolish(dir, env.cliHome())
 			}
 		}
