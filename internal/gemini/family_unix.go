@@ -25,11 +25,11 @@ func hold(file *os.File) error {
 	return syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 }
 
-// abandoned reports whether the file at path exists and nobody holds it.
+// abandoned reports whether the file at path is gone, or nobody holds it.
 func abandoned(path string) bool {
 	file, err := os.OpenFile(path, os.O_RDWR|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return false
+		return os.IsNotExist(err)
 	}
 	defer file.Close()
 	return hold(file) == nil

@@ -37,8 +37,8 @@ func startFamily(cmd *exec.Cmd) (kill func(), err error) {
 // hold has nothing to do: Windows will not remove a file that is open.
 func hold(*os.File) error { return nil }
 
-// abandoned reports whether the file at path exists and nobody holds it.
-func abandoned(path string) bool { return os.Remove(path) == nil }
+// abandoned reports whether the file at path is gone, or nobody holds it.
+func abandoned(path string) bool { return os.RemoveAll(path) == nil }
 
 // ours is true because each user has a temporary folder of their own.
 func ours(os.FileInfo) bool { return true }

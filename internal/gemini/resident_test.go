@@ -117,3 +117,37 @@ func TestTheCLIGetsNoOneElsesSecrets(t *testing.T) {
 		}
 	}
 }
+
+func TestASweepTakesOnlyWhatIsAbandoned(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	for _, tt := range []struct {
+		name          string
+		held          bool
+		missing       string
+		age           time.Duration
+		wantRemaining bool
+	}{
+		{"in use", true, "", time.Hour, true},
+		{"being built", false, "policy.toml", 0, true},
+		{"killed", false, "", 0, false},
+		{"killed while building", false, "policy.toml", time.Hour, false},
+		{"killed while removing", false, "lock", 0, false},
+	} {
+		h, err := buildHouse(Options{}, Credential{})
+		testbed.Must(t, err)
+		_, err = h.prepare(Room{})
+		testbed.Must(t, err)
+		if !tt.held {
+			h.lock.Close()
+		}
+		if tt.missing != "" {
+			testbed.Must(t, os.Remove(h.path(tt.missing)))
+		}
+		testbed.Must(t, os.Chtimes(h.dir, time.Time{}, time.Now().Add(-tt.age)))
+		sweepHouses(nil)
+		if _, err := os.Stat(h.dir); (err == nil) != tt.wantRemaining {
+			t.Errorf("%s: %v", tt.name, err)
+		}
+		h.remove()
+	}
+}
