@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -76,19 +77,12 @@ func newOverride(model string, g generation) override {
 
 // settings fills in room.json, which outranks the user's own settings.
 func (r Room) settings(authType string) (string, error) {
-	core := []string{}
+	core := "[]"
 	if r.Search {
-		core = append(core, searchTool)
+		core = fmt.Sprintf("[%q]", searchTool)
 	}
-	overrides := append(r.Thinking.overrides(),
-		newOverride("chat-base", generation{Temperature: r.Temperature, MaxOutputTokens: r.MaxOutputTokens}))
-	settings := roomSettings
-	for blank, value := range map[string]any{`"CORE"`: core, `"AUTH"`: authType, `"OVERRIDES"`: overrides, `"LITE"`: r.Lite} {
-		encoded, err := json.Marshal(value)
-		if err != nil {
-			return "", err
-		}
-		settings = strings.Replace(settings, blank, string(encoded), 1)
-	}
-	return settings, nil
+	overrides, err := json.Marshal(append(r.Thinking.overrides(),
+		newOverride("chat-base", generation{Temperature: r.Temperature, MaxOutputTokens: r.MaxOutputTokens})))
+	return strings.NewReplacer(`"CORE"`, core, `"AUTH"`, strconv.Quote(authType),
+		`"OVERRIDES"`, string(overrides), `"LITE"`, strconv.FormatBool(r.Lite)).Replace(roomSettings), err
 }
