@@ -29,6 +29,8 @@ archives:
     files:
       - { src: LICENSE, info: *anonymous }
       - { src: README.md, info: *anonymous }
+      - { src: CONTRIBUTING.md, info: *anonymous }
+      - { src: action.yml, info: *anonymous }
       - { src: docs/*, info: *anonymous }
       - { src: dist/extras/THIRD_PARTY_LICENSES, strip_parent: true, info: *anonymous }
       - { src: dist/extras/completions/*, dst: completions, strip_parent: true, info: *anonymous }

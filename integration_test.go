@@ -206,6 +206,7 @@ func TestBadArgumentsNameTheirCause(t *testing.T) {
 		wantIn(t, refused(t, c, args, "invalid_argument").Error.Message, want)
 	}
 	wantIn(t, refused(t, c, `{"query":"`+strings.Repeat("x", consult.MaxText+1)+`"}`, "too_large").Error.Message, "2 MB")
+	wantIn(t, refused(t, c, `{"query":"q","files":[`+strings.Repeat(`"a",`, 10_000)+`"a"]}`, "too_large").Error.Message, "10000")
 	for want, args := range map[string]string{
 		"8 MB":  `{"query":"` + strings.Repeat("x", 9<<20) + `"}`,
 		"depth": `{"query":` + strings.Repeat("[", 100_000) + strings.Repeat("]", 100_000) + `}`,

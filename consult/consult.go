@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,8 @@ import (
 
 // MaxUncutContext is the largest context that max_context_length will cut down.
 const MaxUncutContext = 8 << 20
+
+const maxFileEntries = 10_000
 
 // A Request is what a caller asks. Its JSON form is the arguments of consult_gemini.
 type Request struct {
@@ -156,6 +159,9 @@ func (s *Service) checkSize(request Request) error {
 	switch {
 	case strings.TrimSpace(request.Query) == "":
 		return Invalid("put the question in query", "query is required, and cannot be blank")
+	case len(request.Files) > maxFileEntries:
+		return &Fault{Kind: "too_large", Message: fmt.Sprintf("files has %d entries, and the limit is %d", len(request.Files), maxFileEntries),
+			Hint: "name folders or globs instead"}
 	case s.options.MaxContext == 0:
 		size += len(request.Context)
 	case len(request.Context) > MaxUncutContext:

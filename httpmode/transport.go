@@ -27,7 +27,9 @@ type transport struct {
 func newTransport(backend Backend) transport {
 	tools := backend.MCP()
 	// The router's guards check Host, on every route.
-	return transport{tools, server.NewStreamableHTTPServer(tools, server.WithStateLess(true), server.WithDisableLocalhostProtection(true)), backend.Lighten}
+	streamable := server.NewStreamableHTTPServer(tools,
+		server.WithStateLess(true), server.WithDisableLocalhostProtection(true), server.WithMaxRequestBodyBytes(maxBody))
+	return transport{tools, streamable, backend.Lighten}
 }
 
 func (t transport) post(c *gin.Context) {

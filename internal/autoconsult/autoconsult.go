@@ -67,7 +67,8 @@ type Hook struct {
 // becomes a line for the user, and Claude stops as usual.
 func (h *Hook) OnStop(ctx context.Context, event Event) Output {
 	// Most turns end here, before any file is opened.
-	if event.Active || !h.Service.Enabled() || !h.Detector.Detect(event.Message).Consult {
+	sendable := event.Message[:min(len(event.Message), consult.MaxText)]
+	if event.Active || !h.Service.Enabled() || !h.Detector.Detect(sendable).Consult {
 		return Output{}
 	}
 	if on, err := h.Service.AutoConsult(ctx); !on {

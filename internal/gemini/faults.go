@@ -116,7 +116,7 @@ func (p *process) exitFault(err error) error {
 	switch {
 	case unsupportedAccount(output):
 		return errUnsupportedAccount()
-	case p.isReady() || strings.Contains(how, "signal:"):
+	case p.isReady() || mentions(how, "signal:") || mentions(output, "enospc"):
 		return errCrashed(strings.TrimSpace(how + "\n" + output))
 	}
 	return errNoACP(how, output)

@@ -18,7 +18,8 @@ var preload string
 const (
 	housePrefix = "gemini-consult-room-"
 	// buildTime is far more than building a house takes.
-	buildTime = 10 * time.Second
+	buildTime   = 10 * time.Second
+	neededSpace = 256 << 10
 )
 
 // A house is the private folder of one process: its rooms, its policy, its
@@ -75,7 +76,11 @@ func (h *house) build() error {
 			return err
 		}
 	}
-	var err error
+	// On a nearly full disk the CLI would die of writing its own files.
+	err := errors.Join(os.WriteFile(h.path("space"), make([]byte, neededSpace), 0o600), os.Remove(h.path("space")))
+	if err != nil {
+		return err
+	}
 	if h.lock, err = os.Create(h.path("lock")); err != nil {
 		return err
 	}

@@ -293,3 +293,9 @@ func TestSkippedFilesAreListed(t *testing.T) {
 		t.Error("the CLI was started")
 	}
 }
+
+func TestAPatchOfTooManyLinesIsRefusedUnparsed(t *testing.T) {
+	if _, _, err := parse(strings.Repeat("+\n", maxPatchLines+1)); err == nil || !strings.Contains(err.Error(), "2 million lines") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -15,8 +15,14 @@ func lineText(raw string) string {
 	return strings.ToValidUTF8(strings.TrimRight(strings.TrimPrefix(raw, "\ufeff"), "\r\n"), "\ufffd")
 }
 
+// maxPatchLines bounds the memory of parsing, which keeps every line, of skipped files too.
+const maxPatchLines = 2_000_000
+
 // parse reads a patch. The preamble is what precedes it, such as a commit message.
 func parse(patch string) (files []*file, preamble string, err error) {
+	if strings.Count(patch, "\n") > maxPatchLines {
+		return nil, "", tooLarge("the diff is over the limit of 2 million lines")
+	}
 	parsed, preamble, err := gitdiff.Parse(strings.NewReader(octalBackslashes(patch)))
 	if err != nil {
 		return nil, "", fmt.Errorf("the diff is damaged: %s", strings.TrimPrefix(err.Error(), "gitdiff: "))
