@@ -27,14 +27,16 @@ type call struct {
 	followUp        func(first string) string
 	progress        func(string)
 
-	asides []string
-	first  string // the answer to the first turn, if there was a second
+	timeLeft time.Duration
+	session  *gemini.Session
+	asides   []string
+	first    string // the answer to the first turn, if there was a second
 }
 
 // newCall refuses what the settings rule out, before any work is done.
 func (s *Service) newCall(model, effort string, progress func(string), force bool) (*call, error) {
 	c := &call{service: s, model: strings.TrimPrefix(cmp.Or(model, s.options.Model), "models/"), effort: cmp.Or(effort, "high"), progress: func(string) {}}
-	c.Model = c.model
+	c.Model, c.timeLeft = c.model, s.options.Timeout
 	if progress != nil {
 		c.progress = func(message string) { progress(Plain(message)) }
 	}
@@ -87,52 +89,52 @@ func (c *call) run(ctx context.Context) error {
 	if err := c.checkSize(); err != nil {
 		return err
 	}
-	var session *gemini.Session
-	left, paced := s.options.Timeout, false
-	// The timeout covers all but the wait in the queue.
-	timed := func(step func(context.Context) error) error {
-		ctx, cancel := context.WithTimeoutCause(ctx, left, timedOut(s.options.Timeout))
-		defer cancel()
-		defer func(started time.Time) { left -= time.Since(started) }(time.Now())
-		return step(ctx)
-	}
+	queued := false
 	return s.withFallback(ctx, c, func(model string) error {
-		if !paced {
-			paced = true
-			err := s.pacer.wait(ctx, c.progress, func() error {
-				return timed(func(ctx context.Context) error {
-					return retry(ctx, c.progress, func() (err error) {
-						session, err = c.open(ctx, model)
-						return err
-					})
-				})
-			})
-			if err == nil {
-				err = s.paused(ctx, model) // someone ahead in the queue may have found the quota spent
+		defer c.closeSession()
+		open := func(ctx context.Context) error { return c.openSession(ctx, model) }
+		if !queued {
+			queued = true
+			if err := s.pacer.wait(ctx, c.progress, func() error { return c.persist(ctx, open) }); err != nil {
+				return err
 			}
-			if err != nil {
-				if session != nil {
-					session.Close()
-				}
+			// Someone ahead in the queue may have found the quota spent.
+			if err := s.paused(ctx, model); err != nil {
 				return err
 			}
 		}
-		return timed(func(ctx context.Context) error {
-			return retry(ctx, c.progress, func() (err error) {
-				if session == nil {
-					if session, err = c.open(ctx, model); err != nil {
-						return err
-					}
-				}
-				defer func() { session.Close(); session = nil }()
-				return c.converse(ctx, session, model)
-			})
+		return c.persist(ctx, func(ctx context.Context) error {
+			defer c.closeSession()
+			if err := open(ctx); err != nil {
+				return err
+			}
+			return c.converse(ctx, c.session, model)
 		})
 	})
 }
 
-func (c *call) open(ctx context.Context, model string) (*gemini.Session, error) {
-	return c.service.cli.Open(ctx, c.service.room(model, c.effort, c.explore, c.search))
+// persist retries step within what is left of the timeout, which so covers all
+// but the wait in the queue.
+func (c *call) persist(ctx context.Context, step func(context.Context) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, c.timeLeft, timedOut(c.service.options.Timeout))
+	defer cancel()
+	defer func(started time.Time) { c.timeLeft -= time.Since(started) }(time.Now())
+	return retry(ctx, c.progress, func() error { return step(ctx) })
+}
+
+// openSession keeps the session that was opened in the queue, if it is still unused.
+func (c *call) openSession(ctx context.Context, model string) (err error) {
+	if c.session == nil {
+		c.session, err = c.service.cli.Open(ctx, c.service.room(model, c.effort, c.explore, c.search))
+	}
+	return err
+}
+
+func (c *call) closeSession() {
+	if c.session != nil {
+		c.session.Close()
+		c.session = nil
+	}
 }
 
 // converse holds the one or two turns of a call in session.

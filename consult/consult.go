@@ -67,13 +67,18 @@ type Result struct {
 	Stored bool `json:"-"`
 }
 
+// newResult has an error's status until it is known to have an answer.
+func newResult() Result {
+	return Result{
+		Status: "error", ConsultationID: "c_" + strings.ToLower(rand.Text()[:12]), Timestamp: time.Now().UTC().Truncate(time.Millisecond),
+		FilesRead: []string{}, Sources: []Source{}, Notes: []string{},
+	}
+}
+
 // Failed is the result of a consultation that ended in fault before it began.
 func Failed(fault *Fault) Result {
-	result := Result{
-		Status: "error", ConsultationID: "c_" + strings.ToLower(rand.Text()[:12]), Timestamp: time.Now().UTC().Truncate(time.Millisecond),
-		FilesRead: []string{}, Sources: []Source{}, Notes: []string{}, Error: fault,
-	}
-	if fault != nil && fault.Kind == "disabled" {
+	result := newResult()
+	if result.Error = fault; fault.Kind == "disabled" {
 		result.Status = "disabled"
 	}
 	return result
@@ -91,7 +96,7 @@ type consultation struct {
 // with their position. It reports a failure in the result.
 func (s *Service) Consult(ctx context.Context, request Request) Result {
 	started := time.Now()
-	result := Failed(nil)
+	result := newResult()
 	c, err := s.prepare(ctx, request, result.ConsultationID, s.wake)
 	if err != nil {
 		return Failed(s.Fault(err))
@@ -201,12 +206,12 @@ func (c *consultation) attach(ctx context.Context) (string, error) {
 		}
 		return "", nil
 	}
-	if err := project.Explorable(); err != nil && c.service.options.Explore && len(c.request.Files) > 0 {
-		c.note("Gemini saw only the attached files: %v", err)
-	}
 	c.visit = project.Visit(c.progress)
 	if len(c.request.Files) == 0 {
 		return "", nil
+	}
+	if err := project.Explorable(); err != nil && c.service.options.Explore {
+		c.note("Gemini saw only the attached files: %v", err)
 	}
 	attached, err := c.visit.Attach(ctx, c.request.Files, c.request.FilesFrom)
 	for _, image := range attached.Images {

@@ -87,10 +87,8 @@ func (c *call) draw(ctx context.Context, request ImageRequest) (drawing gemini.D
 		if err := s.pacer.wait(ctx, c.progress, func() error { return nil }); err != nil {
 			return err
 		}
-		ctx, cancel := context.WithTimeoutCause(ctx, s.options.Timeout, timedOut(s.options.Timeout))
-		defer cancel()
 		c.progress("Drawing (" + model + ")")
-		return retry(ctx, c.progress, func() (err error) {
+		return c.persist(ctx, func(ctx context.Context) (err error) {
 			drawing, err = gemini.Draw(ctx, s.options.Environ, model, prompt, request.Temperature)
 			return err
 		})

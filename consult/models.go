@@ -21,8 +21,11 @@ func isName(text, punctuation string) bool {
 		strings.Trim(text, alphanumeric+punctuation) == "" && !strings.Contains(text, "..")
 }
 
+// IsModelName is strict because the name goes on a command line and into a URL.
+func IsModelName(name string) bool { return isName(name, "-._/@") }
+
 func (s *Service) checkModel(model string) error {
-	if !isName(model, "-._/@") {
+	if !IsModelName(model) {
 		short, _ := Shorten(model, 100)
 		return Invalid("use flash, pro, or a model that `gemini-consult status` lists", "%q is not a model's name", short)
 	}

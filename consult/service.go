@@ -1,7 +1,7 @@
 // Package consult asks Gemini for a second opinion. Call [New] once for each
 // process, then [Service.Consult] from any front end.
 //
-// [Service.Ask] is the step that everything shares: redact, pace, call.
+// [Service.Ask] only redacts, paces and calls. To those same steps
 // Consult adds history, files and the comparison with the caller's position.
 package consult
 
@@ -21,6 +21,9 @@ import (
 
 // MaxText is the most text, in bytes, that one request to Gemini may hold.
 const MaxText = 2 << 20
+
+// MaxMessage bounds a message to a server. It holds MaxText, grown by JSON's escapes.
+const MaxMessage = 8 << 20
 
 // Settings are the user's choices that a [Service] follows.
 type Settings struct {

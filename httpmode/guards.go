@@ -13,10 +13,12 @@ import (
 	"github.com/gin-gonic/gin"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/geminiconsult/gemini-consult/consult"
 )
 
 const (
-	maxBody  = 8 << 20 // the 2 MB of text that a request may hold, grown by JSON's escapes
+	maxBody  = consult.MaxMessage
 	maxDepth = 32
 )
 

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/geminiconsult/gemini-consult/consult"
 )
 
 const shortestSecret = 32
@@ -119,11 +121,8 @@ func (k key) parseText(text, dir string) (string, error) {
 	return "", mismatch("one of "+strings.Join(choices, ", "), text)
 }
 
-// checkModel is strict because the name goes on a command line and into a URL.
 func checkModel(name string) error {
-	const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-	if strings.IndexAny(name, alphanumeric) != 0 || strings.Trim(name, alphanumeric+"-._/@") != "" ||
-		strings.Contains(name, "..") || len(name) > 200 {
+	if !consult.IsModelName(name) {
 		return mismatch(`a model's name, such as "flash" or "gemini-2.5-pro"`, name)
 	}
 	return nil

@@ -215,13 +215,17 @@ func (r *Resident) release(p *process) {
 		r.stopIfUnused(p)
 		return
 	}
+	r.restartIdleTimer(p)
+	if r.successor == nil && p.worn() {
+		r.startSuccessor(p)
+	}
+}
+
+func (r *Resident) restartIdleTimer(p *process) {
 	if r.idle != nil {
 		r.idle.Stop()
 	}
 	r.idle = time.AfterFunc(r.idleAfter, func() { r.retire(p) })
-	if r.successor == nil && p.worn() {
-		r.startSuccessor(p)
-	}
 }
 
 // retire gives p no more work, and stops it once its sessions are closed.
@@ -261,8 +265,7 @@ func (r *Resident) startSuccessor(old *process) {
 		}
 		r.current = next
 		r.stopIfUnused(old)
-		r.idle.Stop()
-		r.idle = time.AfterFunc(r.idleAfter, func() { r.retire(next) })
+		r.restartIdleTimer(next)
 	})
 }
 

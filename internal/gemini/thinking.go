@@ -3,6 +3,7 @@ package gemini
 import (
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // Thinking is how hard a model thinks, in the terms of each family. The zero
@@ -17,6 +18,8 @@ type thinkingConfig struct {
 	Level  string `json:"thinkingLevel,omitempty"`
 	Budget int    `json:"thinkingBudget,omitempty"`
 }
+
+var takesLevels = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^gemini-([3-9]|[1-9]\d)`) })
 
 // Efforts lists the values of effort that [ThinkingFor] takes, least first.
 func Efforts() []string { return []string{"minimal", "low", "medium", "high", "max"} }
@@ -47,7 +50,7 @@ func ThinkingFor(model, effort string) (Thinking, bool) {
 			t.budget = 32768
 		}
 	}
-	if levelled, _ := regexp.MatchString(`^gemini-([3-9]|[1-9]\d)`, model); levelled {
+	if takesLevels().MatchString(model) {
 		t.model = model
 		return t, true
 	}

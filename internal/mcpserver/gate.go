@@ -12,11 +12,12 @@ import (
 	"slices"
 
 	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/geminiconsult/gemini-consult/consult"
 )
 
 const (
-	// maxMessage holds the 2 MB of text that a request may have, grown by JSON's escapes.
-	maxMessage = 8 << 20
+	maxMessage = consult.MaxMessage
 	// A message below this size is quick to decode, and cannot be nested deeply enough to be refused.
 	smallMessage = 8 << 10
 )

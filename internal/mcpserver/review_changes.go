@@ -24,7 +24,7 @@ func (r reviewResult) fit() any {
 	return r
 }
 
-func (s *Server) reviewChanges() []tool {
+func (s *Server) reviewChanges() tool {
 	type arguments struct {
 		Base   string   `json:"base"`
 		Staged bool     `json:"staged"`
@@ -42,7 +42,7 @@ func (s *Server) reviewChanges() []tool {
 		mcp.WithString("focus", mcp.Description("What the change is for, or what to look at most.")),
 		mcp.WithString("model", mcp.Description("flash, pro or a model's name.")),
 	)
-	return []tool{declare(declaration, func(ctx context.Context, args arguments) (any, *consult.Fault) {
+	return declare(declaration, func(ctx context.Context, args arguments) (any, *consult.Fault) {
 		if fault := s.Service.Health(); fault != nil {
 			return failed(fault)
 		}
@@ -61,5 +61,5 @@ func (s *Server) reviewChanges() []tool {
 			return reviewResult{"error", report, fault}, fault
 		}
 		return reviewResult{Status: "success", Report: report}, nil
-	})}
+	})
 }

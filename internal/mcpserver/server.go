@@ -45,8 +45,8 @@ type Server struct {
 // New returns a server, and starts nothing.
 func New(options Options) *Server {
 	s := &Server{Options: options}
-	s.tools = []tool{s.consultGemini(), s.geminiStatus(), s.toggleAutoConsult(), s.clearHistory()}
-	s.tools = slices.Concat(s.tools, s.reviewChanges(), s.generateImage(), s.onClaudeStop())
+	s.tools = []tool{s.consultGemini(), s.geminiStatus(), s.toggleAutoConsult(), s.clearHistory(), s.reviewChanges()}
+	s.tools = slices.Concat(s.tools, s.generateImage(), s.onClaudeStop())
 	s.mcp = server.NewMCPServer("gemini-consult", options.Version,
 		server.WithInstructions(strings.TrimSpace(instructions)), server.WithToolCapabilities(false), server.WithRecovery())
 	for _, t := range s.tools {
