@@ -22,6 +22,13 @@ func readURLPassword(text string, keyword span) (span, bool) {
 	return span{keyword.end + colon + 1, keyword.end + at}, !standsIn(password)
 }
 
+// readDSNPassword finds the password in user:password@tcp(host).
+func readDSNPassword(text string, keyword span) (span, bool) {
+	start := skipBack(text, keyword.start, 80, func(c byte) bool { return isUnquoted(c) && c != ':' })
+	password := text[start:keyword.start]
+	return span{start, keyword.start}, strings.HasSuffix(text[:start], ":") && len(password) >= minPassword && !standsIn(password)
+}
+
 // readAuthorization finds the credential of an Authorization header, as it is
 // sent or as code sets it.
 func readAuthorization(text string, keyword span) (span, bool) {

@@ -95,7 +95,7 @@ const (
 )
 
 func bareKeyKeywords() []string {
-	return strings.Fields(strings.ToLower(rsaStarts + " " + otherStarts + " " + encodedPEM))
+	return strings.Fields(rsaStarts + " " + otherStarts + " " + encodedPEM)
 }
 
 // readBareKey finds a key that has lost its markers, or is a PEM file in base64.

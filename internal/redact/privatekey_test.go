@@ -66,7 +66,7 @@ func TestPrivateKeyInADiffKeepsItsShape(t *testing.T) {
 	const diff = "@@ -1,3 +1,3 @@\n %s\n-%s\n+%s\n@@ -9,2 +9,2 @@ %s\n %s\n %s\n+next\n"
 	clean, found := check(t, New(), fmt.Sprintf(diff, begin, body[0], body[1], body[2], body[3], end))
 	want := strings.ReplaceAll(diff, "%s", blank)
-	if clean != want || !slices.Equal(found, []Finding{{"private-key", 2, 7}}) {
+	if clean != want || !slices.Equal(found, []Finding{{"private-key", 2, 7, true}}) {
 		t.Errorf("got %q %v, want %q", clean, found, want)
 	}
 }

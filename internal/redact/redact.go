@@ -1,9 +1,8 @@
 // Package redact replaces secrets in text. Call [New] once, then
 // [Redactor.Redact] on all text that leaves the process.
 //
-// It finds known kinds of secret, not all. The rules are those of betterleaks
-// and a few of our own. One pass of an automaton finds every rule's keywords,
-// and a rule is compiled and run only round the hits that could be a secret.
+// It finds known kinds of secret, not all. betterleaks knows the providers'
+// tokens. Our own rules find private keys, and secrets by their name or place.
 package redact
 
 import (
@@ -27,6 +26,9 @@ const (
 type Finding struct {
 	Rule          string
 	Line, EndLine int // 1-based, inclusive
+	// Certain is true of a provider's token, a private key and a known literal.
+	// It is false of a guess from a name or a context.
+	Certain bool
 }
 
 // Redactor replaces secrets. It is safe for concurrent use.
@@ -46,11 +48,9 @@ func New(literals ...string) *Redactor {
 	return r
 }
 
-// Warm loads the rules and prepares those that ordinary code triggers, so that
-// the first call of Redact does not have to.
-func (r *Redactor) Warm() {
-	r.Redact("authorization: bearer token, storage vault, secret key = " + "x7Kq9Zp2" + "Lm4Vb8Rt")
-}
+// Warm builds the detector of providers' tokens, so that the first text that
+// needs it does not wait.
+func (r *Redactor) Warm() { detector() }
 
 // Redact returns text with each secret replaced by [REDACTED:rule-id], and
 // where the secrets were, in line order. Every line keeps its number, text
@@ -61,11 +61,11 @@ func (r *Redactor) Redact(text string) (clean string, found []Finding) {
 	for pass := 1; ; pass++ {
 		// Colour codes can split a secret, and a link's code can hold one.
 		plain := StripEscapes(text)
-		secrets := r.find(plain)
+		secrets := r.find(plain, maxEncodings)
 		if len(secrets) > 0 {
 			text = plain
 		} else if len(plain) < len(text) {
-			secrets = r.find(text)
+			secrets = r.find(text, maxEncodings)
 		}
 		if len(secrets) == 0 {
 			slices.SortStableFunc(found, func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) })
@@ -75,15 +75,19 @@ func (r *Redactor) Redact(text string) (clean string, found []Finding) {
 	}
 }
 
-func (r *Redactor) find(text string) []secret {
-	rules := loadRules()
-	secrets := rules.scan(text)
+// find returns the secrets in text and under that many layers of encoding, in
+// no order, overlaps included.
+func (r *Redactor) find(text string, layers int) []secret {
+	secrets := append(findTokens(text), findByRules(text)...)
+	if layers > 0 {
+		secrets = append(secrets, r.findEncoded(text, layers)...)
+	}
 	for _, literal := range r.literals {
 		for at := range occurrences(text, literal) {
 			secrets = append(secrets, secret{span{at, at + len(literal)}, literalRule, rankLiteral})
 		}
 	}
-	return withoutPlaceholders(text, secrets, rules.ids)
+	return withoutPlaceholders(text, secrets)
 }
 
 // escapes matches a terminal's control sequences: CSI, and OSC within one line.

@@ -68,7 +68,7 @@ func TestSecretsAreReplaced(t *testing.T) {
 		{"openai-api-key", "use §.", "sk-proj-" + random(5, 120)},
 		{"openai-api-key", "use §.", "sk-" + random(5, 48)},
 		{"aws-access-token", "id § alone", "AKIA" + strings.ToUpper(random(6, 16))},
-		{"aws-secret-access-key", "aws_secret_access_key = §", random(7, 20) + "/" + random(8, 19)},
+		{"generic-api-key", "aws_secret_access_key = §", random(7, 20) + "/" + random(8, 19)},
 		{"stripe-access-token", "'§'", "sk_live_" + random(9, 24)},
 		{"jwt", "cookie § ok", "eyJ" + random(1, 30) + ".eyJ" + random(2, 9000) + "." + random(3, 43)},
 		{"generic-api-key", `apiKey: "§",`, random(10, 32)},
@@ -147,7 +147,7 @@ func TestSecretsAreReplaced(t *testing.T) {
 			clean, found := check(t, r, strings.Replace(tt.text, "§", tt.secret, 1))
 			line := 1 + strings.Count(before(tt.text, "§"), "\n")
 			want := strings.Replace(tt.text, "§", "[REDACTED:"+tt.rule+"]", 1)
-			if clean != want || !slices.Equal(found, []Finding{{tt.rule, line, line}}) {
+			if clean != want || len(found) != 1 || found[0] != (Finding{tt.rule, line, line, found[0].Certain}) {
 				t.Errorf("got %q %v, want %q", clean, found, want)
 			}
 		})

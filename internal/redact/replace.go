@@ -20,7 +20,8 @@ const (
 	rankLiteral rank = iota
 	rankPrivateKey
 	rankProvider
-	rankLookalike
+	rankLookalike // the last that is certain
+	rankLikely
 	rankContext
 	rankGeneric
 )
@@ -36,16 +37,18 @@ type secret struct {
 	rank rank
 }
 
+func byRank(a, b secret) int { return cmp.Compare(a.rank, b.rank) }
+
 // withoutPlaceholders drops what was found in earlier placeholders. Only real
 // rule ids count, so that a secret cannot pass for one.
-func withoutPlaceholders(text string, secrets []secret, ids map[string]bool) []secret {
+func withoutPlaceholders(text string, secrets []secret) []secret {
 	if len(secrets) == 0 {
 		return nil
 	}
 	var placeholders []span
 	for at := range occurrences(text, placeholderPrefix) {
 		from := at + len(placeholderPrefix)
-		if id, _, closed := strings.Cut(ahead(text, from, maxRuleID), "]"); closed && ids[id] {
+		if id, _, closed := strings.Cut(ahead(text, from, maxRuleID), "]"); closed && isRuleID(id) {
 			placeholders = append(placeholders, span{at, from + len(id) + 1})
 		}
 	}
@@ -109,7 +112,7 @@ func replace(text string, secrets []secret, found []Finding) (string, []Finding)
 			out.WriteString(part[len(content):])
 			line += strings.Count(part[len(content):], "\n")
 		}
-		found = append(found, Finding{Rule: s.rule, Line: first, EndLine: line})
+		found = append(found, Finding{Rule: s.rule, Line: first, EndLine: line, Certain: s.rank <= rankLookalike})
 		done = s.end
 	}
 	out.WriteString(text[done:])

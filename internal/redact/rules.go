@@ -1,141 +1,163 @@
 package redact
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/betterleaks/betterleaks/config"
-	"github.com/pelletier/go-toml/v2"
 )
 
-// A rule finds one kind of secret near its keywords, by Regex, read or readAll.
-// The exported fields are those of betterleaks' rule file.
+// A rule finds one kind of secret at its keywords, by read or readAll.
 type rule struct {
-	ID          string
-	Keywords    []string
-	Regex       string
-	SecretGroup int
-	Filter      string // an expression that is true of a false alarm
-	Path        string
-	SkipReport  bool
-
-	rank rank
-	// read finds the secret at a keyword without a regexp.
-	read func(text string, keyword span) (span, bool)
+	id       string
+	rank     rank
+	keywords []string // in any case
+	read     reader
 	// readAll finds every secret of a text that holds a keyword.
 	readAll func(text string) []span
-	// excuse, if set, is true of a match of Regex that is no secret.
-	excuse func(secret string) bool
-	// gate, if set, is a cheap first test of whether Regex is worth running.
-	gate func(text string, keyword span) bool
-
-	shape   func() *shape
-	pattern func() *regexp.Regexp
-	filters []filter
 }
 
-type ruleSet struct {
-	rules    []*rule
-	keywords *automaton
-	ids      map[string]bool
+// A reader finds the secret at one keyword. Unless it finds one, it looks only a
+// bounded way from there, so that a scan takes linear time.
+type reader func(text string, keyword span) (span, bool)
+
+// A trigger is one keyword of one rule.
+type trigger struct {
+	keyword string
+	rule    int
 }
 
-// loadRules reads betterleaks' embedded rule file. Its own loader and detector
-// would parse every regexp first, and then run each over the whole text.
-var loadRules = sync.OnceValue(func() *ruleSet {
-	var file struct {
-		Filter string
-		Rules  []*rule
-	}
-	if err := toml.Unmarshal([]byte(config.DefaultConfig), &file); err != nil {
-		panic(fmt.Errorf("embedded rules: %w", err))
-	}
-	set := &ruleSet{ids: map[string]bool{literalRule: true}}
-	common := newFilter(file.Filter)
-	for _, r := range slices.DeleteFunc(file.Rules, unused) {
-		r.rank, r.filters = rankProvider, []filter{common}
-		if r.ID == "generic-api-key" || r.ID == "aws-secret-access-key" { // both take any key, token or secret
-			r.rank, r.gate, r.excuse = rankGeneric, assignsToken, isKeyName
-		}
-		set.rules = append(set.rules, r)
-	}
-	set.rules = append(set.rules, ownRules()...)
-	for _, r := range set.rules {
-		set.ids[r.ID] = true
-		r.shape = sync.OnceValue(func() *shape { return shapeOf(r.Regex, r.Keywords) })
-		r.pattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(r.Regex) })
-		if r.Filter != "" {
-			r.filters = append(r.filters, newFilter(r.Filter))
+// triggers are filed under their first two characters, so that one pass finds all.
+var triggers = sync.OnceValue(func() *[1 << 10][]trigger {
+	var table [1 << 10][]trigger
+	for i, r := range rules() {
+		for _, keyword := range r.keywords {
+			table[slot(keyword)] = append(table[slot(keyword)], trigger{keyword, i})
 		}
 	}
-	set.keywords = newAutomaton(set.rules)
-	return set
+	return &table
 })
 
-// unused reports whether a rule of betterleaks is left out.
-func unused(r *rule) bool {
-	switch r.ID {
-	case "private-key", "gcp-service-account", "generic-password", "generic-credential-uri":
-		// Ours also find a key without its end and a URL of any scheme, and
-		// tell code from a password without a file name.
-		return true
+// slot is alike for both cases of a letter.
+func slot(s string) int { return int(s[0]&31)<<5 | int(s[1]&31) }
+
+// findByRules returns what our own rules find in text.
+func findByRules(text string) (found []secret) {
+	table, all := triggers(), rules()
+	done := make([]int, len(all)) // where each rule's last secret ended
+	for at := range len(text) - 1 {
+		for _, t := range table[slot(text[at:])] {
+			if at < done[t.rule] || !strings.EqualFold(ahead(text, at, len(t.keyword)), t.keyword) {
+				continue
+			}
+			r := &all[t.rule]
+			if r.readAll != nil {
+				for _, where := range r.readAll(text) {
+					found = append(found, r.secret(text, where))
+				}
+				done[t.rule] = len(text)
+			} else if where, ok := r.read(text, span{at, at + len(t.keyword)}); ok {
+				found = append(found, r.secret(text, where))
+				done[t.rule] = where.end
+			}
+		}
 	}
-	if r.SkipReport {
-		// One part of a credential. We replace each secret part even when it is
-		// alone, and leave the ids and host names.
-		return !slices.ContainsFunc([]string{"secret", "passphrase", "security-token", "consumer-key"},
-			func(part string) bool { return strings.Contains(r.ID, part) })
-	}
-	return r.Path != "" // text comes without a file name
+	return found
 }
 
-func ownRules() []*rule {
-	// The commonest keys count by their prefix, whatever their length or entropy.
-	lookalike := func(id, regex string, keywords ...string) *rule {
-		return &rule{ID: id, Regex: regex, Keywords: keywords, rank: rankLookalike}
+func (r *rule) secret(text string, where span) secret {
+	if r.rank == rankLookalike && isSample(where.in(text)) {
+		return secret{where, r.id, rankLikely}
 	}
-	password := func(regex string, keywords ...string) *rule {
-		return &rule{ID: "password", Regex: regex, Keywords: keywords, rank: rankContext, excuse: standsIn}
+	return secret{where, r.id, r.rank}
+}
+
+// isSample reports whether a token was plainly typed for a manual or a test.
+func isSample(token string) bool {
+	return entropy(token) < 3 || containsAny(strings.ToLower(token), "example", "xxxxxx", "abcdefgh", "12345678")
+}
+
+func isRuleID(id string) bool {
+	if id == literalRule || slices.ContainsFunc(rules(), func(r rule) bool { return r.id == id }) {
+		return true
 	}
-	return []*rule{
-		lookalike("aws-access-token", `(?:\b|\\[nrt]|_)((?:AKIA|ASIA)[A-Z0-9]{16})\b`, "akia", "asia"),
-		lookalike("gcp-api-key", `AIza[\w-]{30,}`, "aiza"),
-		lookalike("gcp-gemini-api", `\bAQ\.Ab[\w-]{30,}`, "aq.ab"),
-		lookalike("google-oauth-token", `ya29\.[\w.-]{30,}`, "ya29."),
-		lookalike("google-refresh-token", `\b1//0[\w-]{40,}`, "1//0"),
-		lookalike("google-client-secret", `GOCSPX-[\w-]{24,}`, "gocspx-"),
-		lookalike("anthropic-api-key", `sk-ant-[a-z]{2,8}\d\d-[\w-]{20,}`, "sk-ant-"),
-		lookalike("openai-api-key", `sk-(?:proj|svcacct|admin)-[\w-]{32,}`, "sk-proj-", "sk-svcacct-", "sk-admin-"),
-		lookalike("openai-api-key", `\bsk-[A-Za-z0-9]{32,}`, "sk-"),
-		lookalike("github-token", `gh[opsur]_[A-Za-z0-9]{30,}`, "gho_", "ghp_", "ghs_", "ghu_", "ghr_"),
-		lookalike("github-token", `github_pat_\w{40,}`, "github_pat_"),
-		{ID: "private-key", Keywords: []string{"private key"}, read: readPrivateKey, rank: rankPrivateKey},
-		{ID: "private-key", Keywords: bareKeyKeywords(), read: readBareKey, rank: rankPrivateKey},
-		{ID: "url-password", Keywords: []string{"://", `:\/\/`}, read: readURLPassword, rank: rankContext},
-		{ID: "authorization-header", Keywords: []string{"authorization"}, read: readAuthorization, rank: rankContext},
-		{ID: "bearer-token", Keywords: []string{"bearer "}, read: readBearer, rank: rankContext},
-		{
-			ID: "password", read: readPassword, rank: rankContext,
-			Keywords: []string{"password", "passwd", "passphrase", "requirepass", "_pass", "_pwd", ";pwd", "_psw", "_pw", "-pw", ".pw"},
-		},
-		password(`(?i)\b(?:log_?in|authenticate|basicauth|auth ?= ?)\([^,()\r\n]{1,80}, ?["']([^"'\s${<]{4,80})["']\)`,
-			"login(", "log_in(", "authenticate(", "basicauth(", "auth=(", "auth = (", "auth= (", "auth =("),
-		password(`(?:IDENTIFIED BY|' identified by) '([^'\r\n]{4,80})'`, "identified by '"),
-		password(`:([^\s"'\x60:]{4,80})@tcp\(`, "@tcp("),
-		password(`oracle:thin:\w{1,40}/([^\s"'@]{4,80})@`, "oracle:thin:"),
-		password(`\bmysql(?:dump)? (?:-[^\r\n|;&]{0,120} )?-p["']?([^\s"'\x60:;]{4,80})(?:[\s"'\x60;]|$)`, "mysql -", "mysqldump -"),
-		password(`(?:docker login|sshpass) (?:[^\r\n|;&]{0,120} )??-p ?["']?([^\s"'\x60-][^\s"'\x60]{3,80})`, "docker login ", "sshpass "),
-		{
-			ID: "env-secret", read: readNamedSecret, rank: rankGeneric,
-			Keywords: []string{"secret", "secret_key", "secret-key", "secretkey", "secret_key_base", "token", "api_key", "apikey", "access_key"},
-		},
-		{
-			ID: "kubernetes-secret", readAll: readSecretYAML, rank: rankGeneric,
-			Keywords: []string{"kind: secret", `kind: "secret"`, "kind: 'secret'"},
-		},
-		{ID: "kubernetes-secret", readAll: readSecretJSON, rank: rankGeneric, Keywords: []string{`"kind":"secret"`, `"kind": "secret"`}},
+	_, ok := detector().Config.Rules[id]
+	return ok
+}
+
+// matching reads the last group of a regexp that starts at the keyword.
+func matching(regex string) reader {
+	pattern := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("^(?:" + regex + ")") })
+	return func(text string, keyword span) (span, bool) {
+		groups := pattern().FindStringSubmatchIndex(ahead(text, keyword.start, maxValue))
+		if groups == nil {
+			return span{}, false
+		}
+		where := span{keyword.start + groups[len(groups)-2], keyword.start + groups[len(groups)-1]}
+		if where.end == keyword.start+maxValue {
+			where.end = skip(text, where.end, len(text), isName)
+		}
+		return where, !standsIn(where.in(text))
 	}
 }
+
+// atWordStart keeps read from a keyword inside a word, such as sk- in task-.
+func atWordStart(read reader) reader {
+	return func(text string, keyword span) (span, bool) {
+		left := text[:keyword.start]
+		if left != "" && isAlnum(left[len(left)-1]) && !hasAnySuffix(left, `\n`, `\r`, `\t`) {
+			return span{}, false
+		}
+		return read(text, keyword)
+	}
+}
+
+var rules = sync.OnceValue(func() []rule {
+	// The commonest keys count by their prefix, whatever their length or entropy.
+	lookalike := func(id string, read reader, keywords ...string) rule {
+		return rule{id: id, read: read, keywords: keywords, rank: rankLookalike}
+	}
+	password := func(regex string, keywords ...string) rule {
+		return rule{id: "password", read: matching(regex), keywords: keywords, rank: rankContext}
+	}
+	return []rule{
+		lookalike("aws-access-token", atWordStart(matching(`(?:AKIA|ASIA)[A-Z0-9]{16}\b`)), "akia", "asia"),
+		lookalike("gcp-api-key", matching(`AIza[\w-]{30,}`), "aiza"),
+		lookalike("gcp-gemini-api", atWordStart(matching(`AQ\.Ab[\w-]{30,}`)), "aq.ab"),
+		lookalike("google-oauth-token", matching(`ya29\.[\w.-]{30,}`), "ya29."),
+		lookalike("google-refresh-token", atWordStart(matching(`1//0[\w-]{40,}`)), "1//0"),
+		lookalike("google-client-secret", matching(`GOCSPX-[\w-]{24,}`), "gocspx-"),
+		lookalike("anthropic-api-key", matching(`sk-ant-[a-z]{2,8}\d\d-[\w-]{20,}`), "sk-ant-"),
+		lookalike("openai-api-key", matching(`sk-(?:proj|svcacct|admin)-[\w-]{32,}`), "sk-"),
+		lookalike("openai-api-key", atWordStart(matching(`sk-[A-Za-z0-9]{32,}`)), "sk-"),
+		lookalike("github-token", matching(`gh[opsur]_[A-Za-z0-9]{30,}`), "gho_", "ghp_", "ghs_", "ghu_", "ghr_"),
+		lookalike("github-token", matching(`github_pat_\w{40,}`), "github_pat_"),
+		{id: "private-key", keywords: []string{"private key"}, read: readPrivateKey, rank: rankPrivateKey},
+		{id: "private-key", keywords: bareKeyKeywords(), read: readBareKey, rank: rankPrivateKey},
+		{id: "url-password", keywords: []string{"://", `:\/\/`}, read: readURLPassword, rank: rankContext},
+		{id: "authorization-header", keywords: []string{"authorization"}, read: readAuthorization, rank: rankContext},
+		{id: "bearer-token", keywords: []string{"bearer "}, read: readBearer, rank: rankContext},
+		{
+			id: "password", read: readPassword, rank: rankContext,
+			keywords: []string{"password", "passwd", "passphrase", "requirepass", "_pass", "_pwd", ";pwd", "_psw", "_pw", "-pw", ".pw"},
+		},
+		password(`(?i)(?:log_?in|authenticate|basicauth|auth ?= ?)\([^,()\r\n]{1,80}, ?["']([^"'\s${<]{4,80})["']\)`,
+			"login(", "log_in(", "authenticate(", "basicauth(", "auth=(", "auth = (", "auth= (", "auth =("),
+		password(`IDENTIFIED BY '([^'\r\n]{4,80})'`, "identified by '"),
+		{id: "password", keywords: []string{"@tcp("}, read: readDSNPassword, rank: rankContext},
+		password(` (?:-u|--user) ["']?[a-zA-Z][^\s:]{0,80}:([^\s"']{4,80})`, " -u ", " --user "),
+		{id: "generic-api-key", keywords: []string{"key", "secret", "token", "auth", "cred", "access", "api"}, read: readRandomValue, rank: rankGeneric},
+		password(`oracle:thin:\w{1,40}/([^\s"'@]{4,80})@`, "oracle:thin:"),
+		password(`mysql(?:dump)? (?:-[^\r\n|;&]{0,120} )?-p["']?([^\s"'\x60:;]{4,80})(?:[\s"'\x60;]|$)`, "mysql -", "mysqldump -"),
+		password(`(?:docker login|sshpass) (?:[^\r\n|;&]{0,120} )??-p ?["']?([^\s"'\x60-][^\s"'\x60]{3,80})`, "docker login ", "sshpass "),
+		{
+			id: "env-secret", read: readNamedSecret, rank: rankGeneric,
+			keywords: []string{"secret", "secret_key", "secret-key", "secretkey", "secret_key_base", "token", "api_key", "apikey", "access_key"},
+		},
+		{
+			id: "kubernetes-secret", readAll: readSecretYAML, rank: rankGeneric,
+			keywords: []string{"kind: secret", `kind: "secret"`, "kind: 'secret'"},
+		},
+		{id: "kubernetes-secret", readAll: readSecretJSON, rank: rankGeneric, keywords: []string{`"kind":"secret"`, `"kind": "secret"`}},
+	}
+})

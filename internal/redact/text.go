@@ -2,7 +2,6 @@ package redact
 
 import (
 	"iter"
-	"math"
 	"slices"
 	"strings"
 )
@@ -30,6 +29,10 @@ func hasDigit(s string) bool { return strings.ContainsAny(s, "0123456789") }
 
 func hasAnyPrefix(s string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
+}
+
+func containsAny(s string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
 }
 
 func hasAnySuffix(s string, suffixes ...string) bool {
@@ -78,75 +81,15 @@ func occurrences(text, sub string) iter.Seq[int] {
 	}
 }
 
-// fold makes ASCII case alike, several times faster than strings.ToLower does
-// on base64. It garbles the other bytes, so it only serves to rule a match out.
-func fold(s string) string {
-	folded := []byte(s)
-	for i := range folded {
-		folded[i] |= 'a' - 'A'
-	}
-	return string(folded)
-}
-
-// entropy is Shannon's, in bits per byte.
-func entropy(s string) float64 {
-	var counts [256]int32
-	for i := range len(s) {
-		counts[s[i]]++
-	}
-	bits := 0.0
-	for _, n := range &counts {
-		if n > 0 {
-			p := float64(n) / float64(len(s))
-			bits -= p * math.Log2(p)
-		}
-	}
-	return bits
-}
-
-// wordy reports whether s is mostly words, as an identifier is and a random
-// token is not.
-func wordy(s string) bool {
-	words, letters, hasLower := 0, 0, strings.ToUpper(s) != s
-	numbers := 0
-	for at := 0; at < len(s); {
-		if isDigit(s[at]) {
-			numbers++
-			at = skip(s, at, len(s), isDigit)
-			continue
-		}
-		end := skip(s, skip(s, at, 1, isUpper), len(s), isLower)
-		if end == at+1 && isUpper(s[at]) {
-			end = skip(s, at, len(s), isUpper)
-			if hasLower { // an acronym at best
-				at = max(at+1, end-1)
-				continue
+// runs yields each run of at least minLength bytes of a class.
+func runs(text string, minLength int, in func(byte) bool) iter.Seq[span] {
+	return func(yield func(span) bool) {
+		for at := 0; at < len(text); at++ {
+			start := at
+			at = skip(text, at, len(text), in)
+			if at-start >= minLength && !yield(span{start, at}) {
+				return
 			}
 		}
-		if pronounceable(s[at:end]) {
-			words++
-			letters += end - at
-		}
-		at = max(end, at+1)
 	}
-	return words >= 2 && numbers <= 2 && letters*10 >= len(s)*7
-}
-
-func pronounceable(word string) bool {
-	if len(word) < 3 || len(word) > 14 {
-		return false
-	}
-	vowels, consonants, hex := 0, 0, true
-	for i := range len(word) {
-		c := word[i] | ' '
-		hex = hex && c <= 'f'
-		if consonants++; strings.IndexByte("aeiouy", c) >= 0 {
-			vowels++
-			consonants = 0
-		}
-		if consonants > 3 || c == 'j' || c == 'q' || c == 'z' {
-			return false
-		}
-	}
-	return vowels > 0 && !hex
 }

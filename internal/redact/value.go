@@ -174,23 +174,22 @@ func standsIn(value string) bool {
 	}
 }
 
-// assignsToken gates the generic rules, whose keywords are all over ordinary
-// code. It asks for what their regexps and filters need: an operator,
-// then a varied value that is more than a name.
-func assignsToken(text string, keyword span) bool {
-	at := skip(text, keyword.end, 20, func(c byte) bool { return isName(c) || isBlank(c) })
-	operator := skip(text, at, 3, func(c byte) bool { return isSpace(c) || isQuote(c) })
+// readRandomValue finds a random value after a name that has the keyword in it.
+func readRandomValue(text string, keyword span) (span, bool) {
+	at := skip(text, keyword.end, 20, isName)
+	name := letters(text[skipBack(text, keyword.start, maxName, isName):at])
+	operator := skip(text, at, 4, func(c byte) bool { return isBlank(c) || isQuote(c) })
 	at = skip(text, operator, 4, isOneOf("=>:|?,"))
 	if at == operator {
-		return false
+		return span{}, false
 	}
 	at = skip(text, at, 5, func(c byte) bool { return isSpace(c) || isQuote(c) || c == '=' })
-	end := skip(text, at, 150, isToken)
+	end := skip(text, at, maxValue, isToken)
 	value := text[at:end]
-	if len(value) < 10 || len(value) < 150 && end < len(text) && isOneOf("(,)[{")(text[end]) {
-		return false
+	if end < len(text) && isOneOf("(,)[{")(text[end]) || containsAny(name, "public", "author", "keyid") {
+		return span{}, false
 	}
-	return strings.ContainsAny(value, "0123456789+/=") && entropy(value) > 3.4
+	return span{at, end}, len(value) >= 12 && hasDigit(value) && hasRandomPart(value) && entropy(value) > 3.5 && !wordy(value) && !isKeyName(value)
 }
 
 // isKeyName reports whether what a generic rule found is an identifier, such

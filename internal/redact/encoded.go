@@ -1,0 +1,32 @@
+package redact
+
+import (
+	"slices"
+
+	"github.com/betterleaks/betterleaks/detect/codec"
+)
+
+// maxEncodings is how many layers of encoding are undone.
+const maxEncodings = 2
+
+// findEncoded returns the words that hold a secret in base64, hexadecimal,
+// percent-encoding or Unicode escapes. The detector could decode too, but only
+// for its own rules.
+func (r *Redactor) findEncoded(text string, layers int) (found []secret) {
+	inWord := func(c byte) bool { return c != '=' && isToken(c) || c == '%' || c == '\\' }
+	for word := range runs(text, minToken, inWord) {
+		word.end = skip(text, word.end, len("=="), isOneOf("="))
+		if !hasDigit(word.in(text)) || isChecksum(word.in(text)) {
+			continue
+		}
+		decoded, segments := codec.NewDecoder().Decode(word.in(text), nil)
+		if len(segments) == 0 {
+			continue
+		}
+		if secrets := r.find(decoded, layers-1); len(secrets) > 0 {
+			best := slices.MinFunc(secrets, byRank)
+			found = append(found, secret{word, best.rule, best.rank})
+		}
+	}
+	return found
+}

@@ -1,0 +1,86 @@
+package redact
+
+import (
+	"math"
+	"strings"
+)
+
+// hasRandomPart reports whether some of s is neither words nor an identifier.
+func hasRandomPart(s string) bool {
+	for run := range runs(s, minLiteral, isAlnum) {
+		if part := run.in(s); (hasDigit(part) || len(part) >= minToken) && !wordy(part) {
+			return true
+		}
+	}
+	changes := 0 // of case, or between a letter and a digit
+	for i := 1; i < len(s); i++ {
+		a, b := s[i-1], s[i]
+		if isLower(a) && isUpper(b) || isLetter(a) && isDigit(b) || isDigit(a) && isLetter(b) {
+			changes++
+		}
+	}
+	return changes >= 3 && !wordy(s)
+}
+
+// entropy is Shannon's, in bits per byte.
+func entropy(s string) float64 {
+	var counts [256]int32
+	for i := range len(s) {
+		counts[s[i]]++
+	}
+	bits := 0.0
+	for _, n := range &counts {
+		if n > 0 {
+			p := float64(n) / float64(len(s))
+			bits -= p * math.Log2(p)
+		}
+	}
+	return bits
+}
+
+// wordy reports whether s is mostly words, as an identifier is and a random
+// token is not.
+func wordy(s string) bool {
+	words, letters, hasLower := 0, 0, strings.ToUpper(s) != s
+	numbers := 0
+	for at := 0; at < len(s); {
+		if isDigit(s[at]) {
+			numbers++
+			at = skip(s, at, len(s), isDigit)
+			continue
+		}
+		end := skip(s, skip(s, at, 1, isUpper), len(s), isLower)
+		if end == at+1 && isUpper(s[at]) {
+			end = skip(s, at, len(s), isUpper)
+			if hasLower { // an acronym at best
+				at = max(at+1, end-1)
+				continue
+			}
+		}
+		if pronounceable(s[at:end]) {
+			words++
+			letters += end - at
+		}
+		at = max(end, at+1)
+	}
+	return words >= 2 && numbers <= 2 && letters*10 >= len(s)*7
+}
+
+func pronounceable(word string) bool {
+	if len(word) < 3 || len(word) > 14 {
+		return false
+	}
+	vowels, consonants, hex := 0, 0, true
+	for i := range len(word) {
+		c := word[i] | ' '
+		hex = hex && c <= 'f'
+		if consonants++; strings.IndexByte("aeiouy", c) >= 0 {
+			vowels++
+			consonants = 0
+		}
+		if consonants > 3 || isOneOf("jqz")(c) && !strings.ContainsAny(ahead(word, i+1, 1), "ueUE") {
+			return false
+		}
+	}
+	return vowels > 0 && !hex
+}
