@@ -53,7 +53,7 @@ func (u *Usage) Add(other Usage) {
 	u.ThoughtTokens += other.ThoughtTokens
 }
 
-// Ask redacts a question, waits for its turn and sends it. An error is a [*Fault].
+// Ask redacts a question, waits for its turn and sends it. An error is a [*fault.Error].
 func (s *Service) Ask(ctx context.Context, q Question) (Answer, error) {
 	started := time.Now()
 	c, err := s.newCall(q.Model, q.Thinking, q.Progress, false)
@@ -71,11 +71,11 @@ func (s *Service) Ask(ctx context.Context, q Question) (Answer, error) {
 	if c.explore = s.explorable(q.Window); c.explore {
 		c.visit = q.Window.Visit(c.progress)
 	}
-	fault := s.Fault(c.run(ctx))
-	notes, _ := s.record(ctx, history.Record{Outcome: outcome(started, c.Usage, fault)})
+	failure := s.Fault(c.run(ctx))
+	notes, _ := s.record(ctx, history.Record{Outcome: outcome(started, c.Usage, failure)})
 	c.Notes = append(c.Notes, notes...)
-	if fault != nil {
-		return c.Answer, fault
+	if failure != nil {
+		return c.Answer, failure
 	}
 	return c.Answer, nil
 }

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
@@ -38,7 +40,7 @@ func (s *Service) newCall(model, effort string, progress func(string), force boo
 	c := &call{service: s, model: strings.TrimPrefix(cmp.Or(model, s.options.Model), "models/"), effort: cmp.Or(effort, "high"), progress: func(string) {}}
 	c.Model, c.timeLeft = c.model, s.options.Timeout
 	if progress != nil {
-		c.progress = func(message string) { progress(Plain(message)) }
+		c.progress = func(message string) { progress(text.Plain(message)) }
 	}
 	if s.options.Demo {
 		c.note(demoNote)
@@ -47,12 +49,12 @@ func (s *Service) newCall(model, effort string, progress func(string), force boo
 	case s.options.Fault != nil:
 		return nil, s.options.Fault
 	case s.options.ProjectDisabled:
-		return nil, &Fault{Kind: "disabled", Message: "consultations are turned off by this project's gemini-config.json, which force does not override",
+		return nil, &fault.Error{Kind: fault.Disabled, Message: "consultations are turned off by this project's gemini-config.json, which force does not override",
 			Hint: `remove "enabled": false from that file`}
 	case !s.options.Enabled && !force:
-		return nil, &Fault{Kind: "disabled", Message: "consultations are turned off", Hint: "set enabled (GEMINI_ENABLED) to true; ask and consult_gemini also take force"}
+		return nil, &fault.Error{Kind: fault.Disabled, Message: "consultations are turned off", Hint: "set enabled (GEMINI_ENABLED) to true; ask and consult_gemini also take force"}
 	case !slices.Contains(gemini.Efforts(), c.effort):
-		return nil, Invalid("use one of "+strings.Join(gemini.Efforts(), ", "), "thinking cannot be %q", effort)
+		return nil, fault.Invalid("use one of "+strings.Join(gemini.Efforts(), ", "), "thinking cannot be %q", effort)
 	}
 	return c, s.checkModel(c.model)
 }
@@ -154,7 +156,7 @@ func (c *call) converse(ctx context.Context, session *gemini.Session, model stri
 		}
 		sent += len(reply.Text)
 		c.asides = append(c.asides, reply.Asides...)
-		c.Text, c.Model = Plain(reply.Text), reply.Model
+		c.Text, c.Model = text.Plain(reply.Text), reply.Model
 		c.Usage.Add(usageOf(reply.Usage))
 		return nil
 	}
@@ -191,7 +193,7 @@ func (c *call) collectSearches(session *gemini.Session) {
 	case searches.Count == 0:
 		c.note("Gemini answered without searching the web.")
 	case searches.Failed > 0:
-		c.note("%d of %s failed.", searches.Failed, Plural(searches.Count, "web search request"))
+		c.note("%d of %s failed.", searches.Failed, text.Plural(searches.Count, "web search request"))
 	}
 }
 

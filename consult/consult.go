@@ -9,8 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/history"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // MaxUncutContext is the largest context that max_context_length will cut down.
@@ -48,20 +50,20 @@ func (r Request) compares() bool { return r.ComparisonMode == nil || *r.Comparis
 
 // A Result is how a consultation ended, for every front end alike.
 type Result struct {
-	Status         string     `json:"status"` // "success", "disabled" or "error"
-	ConsultationID string     `json:"consultation_id"`
-	Response       string     `json:"response"`
-	Model          string     `json:"model"`
-	ExecutionTime  float64    `json:"execution_time"` // seconds
-	Timestamp      time.Time  `json:"timestamp"`
-	Thread         string     `json:"thread"`
-	Synthesis      *Synthesis `json:"synthesis,omitempty"`
-	FilesRead      []string   `json:"files_read"`
-	Sources        []Source   `json:"sources"`
-	Redactions     int        `json:"redactions"`
-	Notes          []string   `json:"notes"`
-	Usage          Usage      `json:"usage"`
-	Error          *Fault     `json:"error,omitempty"`
+	Status         string       `json:"status"` // "success", "disabled" or "error"
+	ConsultationID string       `json:"consultation_id"`
+	Response       string       `json:"response"`
+	Model          string       `json:"model"`
+	ExecutionTime  float64      `json:"execution_time"` // seconds
+	Timestamp      time.Time    `json:"timestamp"`
+	Thread         string       `json:"thread"`
+	Synthesis      *Synthesis   `json:"synthesis,omitempty"`
+	FilesRead      []string     `json:"files_read"`
+	Sources        []Source     `json:"sources"`
+	Redactions     int          `json:"redactions"`
+	Notes          []string     `json:"notes"`
+	Usage          Usage        `json:"usage"`
+	Error          *fault.Error `json:"error,omitempty"`
 
 	// Stored says that the history holds the whole response.
 	Stored bool `json:"-"`
@@ -76,9 +78,9 @@ func newResult() Result {
 }
 
 // Failed is the result of a consultation that ended in fault before it began.
-func Failed(fault *Fault) Result {
+func Failed(failure *fault.Error) Result {
 	result := newResult()
-	if result.Error = fault; fault.Kind == "disabled" {
+	if result.Error = failure; failure.Kind == fault.Disabled {
 		result.Status = "disabled"
 	}
 	return result
@@ -102,7 +104,7 @@ func (s *Service) Consult(ctx context.Context, request Request) Result {
 		return Failed(s.Fault(err))
 	}
 	err = c.run(ctx)
-	if err != nil && c.first != "" && ctx.Err() == nil && AsFault(err).Kind != "unsafe_cli" {
+	if err != nil && c.first != "" && ctx.Err() == nil && fault.From(err).Kind != fault.UnsafeCLI {
 		c.note("Gemini answered, but its comparison with the position failed: %s", s.Fault(err).Message)
 		c.Text, c.first, err = c.first, "", nil
 	}
@@ -163,9 +165,9 @@ func (s *Service) checkSize(request Request) error {
 	size := len(request.Query) + len(request.Position)
 	switch {
 	case strings.TrimSpace(request.Query) == "":
-		return Invalid("put the question in query", "query is required, and cannot be blank")
+		return fault.Invalid("put the question in query", "query is required, and cannot be blank")
 	case len(request.Files) > maxFileEntries:
-		return &Fault{Kind: "too_large", Message: fmt.Sprintf("files has %d entries, and the limit is %d", len(request.Files), maxFileEntries),
+		return &fault.Error{Kind: fault.TooLarge, Message: fmt.Sprintf("files has %d entries, and the limit is %d", len(request.Files), maxFileEntries),
 			Hint: "name folders or globs instead"}
 	case s.options.MaxContext == 0:
 		size += len(request.Context)
@@ -187,7 +189,7 @@ func (c *consultation) redactRequest() {
 	// Cut only now: half a secret would no longer be recognised.
 	if limit := c.service.options.MaxContext; limit > 0 {
 		var cut bool
-		if r.Context, cut = Shorten(r.Context, limit); cut {
+		if r.Context, cut = text.Shorten(r.Context, limit); cut {
 			c.note("The middle of the context was cut to keep it to max_context_length, %d characters.", limit)
 		}
 	}
@@ -201,7 +203,7 @@ func (c *consultation) attach(ctx context.Context) (string, error) {
 	c.explore = c.service.explorable(project) && !c.search
 	if project == nil {
 		if len(c.request.Files) > 0 {
-			return "", &Fault{Kind: "file_refused", Message: "this server reads no files, so it cannot attach " + c.request.Files[0],
+			return "", &fault.Error{Kind: fault.FileRefused, Message: "this server reads no files, so it cannot attach " + c.request.Files[0],
 				Hint: "start it with --project-root, or put the text in context"}
 		}
 		return "", nil

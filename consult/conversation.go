@@ -9,7 +9,9 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // staleAfter is the silence after which a default conversation starts afresh.
@@ -114,11 +116,11 @@ func (s *Service) conversation(ctx context.Context, request Request, id string) 
 
 func (s *Service) thread(ctx context.Context, name string) (history.Conversation, error) {
 	name = strings.TrimSpace(name)
-	if name == "" || utf8.RuneCountInString(name) > maxThreadName || name != Plain(name) || strings.ContainsAny(name, "\n\t") {
-		return history.Conversation{}, Invalid("choose a short name such as auth-design", "a thread's name is one line of 1 to %d characters", maxThreadName)
+	if name == "" || utf8.RuneCountInString(name) > maxThreadName || name != text.Plain(name) || strings.ContainsAny(name, "\n\t") {
+		return history.Conversation{}, fault.Invalid("choose a short name such as auth-design", "a thread's name is one line of 1 to %d characters", maxThreadName)
 	}
 	if _, secrets := s.options.Redactor.Redact(name); len(secrets) > 0 {
-		return history.Conversation{}, Invalid("choose another name", "the thread's name looks like a secret, which is never stored")
+		return history.Conversation{}, fault.Invalid("choose another name", "the thread's name looks like a secret, which is never stored")
 	}
 	return history.Conversation{Owner: Owner(ctx), Kind: history.Named, Name: name}, nil
 }

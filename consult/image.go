@@ -11,8 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/history"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // An ImageRequest describes an image. Its JSON form is the arguments of generate_image.
@@ -38,7 +40,7 @@ type Image struct {
 }
 
 // GenerateImage makes an image, behind the same limiter and redaction as a
-// consultation, and saves it under a new name. An error is a [*Fault].
+// consultation, and saves it under a new name. An error is a [*fault.Error].
 func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) (Image, error) {
 	started := time.Now()
 	c, err := s.newCall(s.options.ImageModel, "", request.Progress, false)
@@ -54,14 +56,14 @@ func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) (Imag
 		return Image{}, s.Fault(err)
 	}
 	drawing, err := c.draw(ctx, request)
-	image := Image{Status: "success", Model: c.model, Response: Plain(drawing.Text), Redactions: c.Redactions, Usage: usageOf(drawing.Usage)}
+	image := Image{Status: "success", Model: c.model, Response: text.Plain(drawing.Text), Redactions: c.Redactions, Usage: usageOf(drawing.Usage)}
 	if err == nil && !s.options.Demo {
 		image.Path, image.MIMEType, err = saveImage(dir, drawing.Data)
 	}
-	fault := s.Fault(err)
-	notes, _ := s.record(ctx, history.Record{Outcome: outcome(started, image.Usage, fault)})
-	if image.Notes = append(append([]string{}, c.Notes...), notes...); fault != nil {
-		return Image{}, fault
+	failure := s.Fault(err)
+	notes, _ := s.record(ctx, history.Record{Outcome: outcome(started, image.Usage, failure)})
+	if image.Notes = append(append([]string{}, c.Notes...), notes...); failure != nil {
+		return Image{}, failure
 	}
 	return image, nil
 }
@@ -69,9 +71,9 @@ func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) (Imag
 func (r ImageRequest) check() error {
 	switch size := len(r.Prompt) + len(r.Style); {
 	case strings.TrimSpace(r.Prompt) == "":
-		return Invalid("describe the image in prompt", "prompt is required, and cannot be blank")
+		return fault.Invalid("describe the image in prompt", "prompt is required, and cannot be blank")
 	case r.Temperature != nil && !(*r.Temperature >= 0 && *r.Temperature <= 2):
-		return Invalid("use a number from 0 to 2", "temperature cannot be %v", *r.Temperature)
+		return fault.Invalid("use a number from 0 to 2", "temperature cannot be %v", *r.Temperature)
 	case size > MaxText:
 		return tooLarge("the prompt", size, MaxText)
 	}
@@ -101,7 +103,7 @@ func saveImage(dir string, data []byte) (path, mimeType string, err error) {
 	mimeType = http.DetectContentType(data)
 	extension, isImage := strings.CutPrefix(mimeType, "image/")
 	if !isImage {
-		return "", "", &Fault{Kind: "empty_response", Message: "the model sent " + mimeType + " in place of an image", Hint: "ask again"}
+		return "", "", &fault.Error{Kind: fault.EmptyResponse, Message: "the model sent " + mimeType + " in place of an image", Hint: "ask again"}
 	}
 	file, err := os.CreateTemp(dir, fmt.Sprintf("image-%s-*.%s", time.Now().Format("20060102-150405"), extension))
 	if err != nil {
@@ -120,5 +122,5 @@ func unsaved(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &Fault{Kind: "bad_settings", Message: "cannot save an image: " + err.Error(), Hint: "set image_dir (GEMINI_IMAGE_DIR) to a writable folder"}
+	return &fault.Error{Kind: fault.BadSettings, Message: "cannot save an image: " + err.Error(), Hint: "set image_dir (GEMINI_IMAGE_DIR) to a writable folder"}
 }

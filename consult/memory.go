@@ -10,7 +10,9 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -25,7 +27,7 @@ func (c *consultation) recall(ctx context.Context) (string, error) {
 	options, r := c.service.options, c.request
 	if !options.IncludeHistory || options.MaxHistory == 0 {
 		if r.BranchFrom != "" {
-			return "", Invalid("turn include_history on", "branch_from needs the history, which the settings turn off")
+			return "", fault.Invalid("turn include_history on", "branch_from needs the history, which the settings turn off")
 		}
 		if r.Thread != "" {
 			c.note("The settings turn the history off, so Gemini saw nothing earlier of this thread.")
@@ -38,26 +40,26 @@ func (c *consultation) recall(ctx context.Context) (string, error) {
 	entries, err := options.Store.Recall(ctx, c.entry.Conversation, r.BranchFrom, options.MaxHistory)
 	switch {
 	case errors.Is(err, history.ErrNotFound):
-		short, _ := Shorten(r.BranchFrom, 100)
-		return "", &Fault{Kind: "not_found", Message: fmt.Sprintf("there is no answered consultation %q to branch from", short),
+		short, _ := text.Shorten(r.BranchFrom, 100)
+		return "", &fault.Error{Kind: fault.NotFound, Message: fmt.Sprintf("there is no answered consultation %q to branch from", short),
 			Hint: "use a consultation_id from a result or from `gemini-consult history list`"}
 	case err != nil && r.BranchFrom != "":
 		return "", err
 	case err != nil:
 		c.note("The history could not be read, so Gemini saw nothing earlier: %v", err)
 	}
-	text, shown, cut := fitHistory(entries)
+	content, shown, cut := fitHistory(entries)
 	if left := len(entries) - shown; left > 0 {
-		c.note("To keep the history small, Gemini did not see the oldest %s.", Plural(left, "exchange"))
+		c.note("To keep the history small, Gemini did not see the oldest %s.", text.Plural(left, "exchange"))
 	}
 	if cut {
 		c.note("To keep the history small, Gemini saw only the two ends of the last exchange.")
 	}
-	return tagged("earlier_exchanges", text), nil
+	return tagged("earlier_exchanges", content), nil
 }
 
 // fitHistory keeps the newest exchanges that fit the budget, and always some of the last.
-func fitHistory(entries []history.Entry) (text string, shown int, cut bool) {
+func fitHistory(entries []history.Entry) (content string, shown int, cut bool) {
 	var exchanges []string
 	left := historyBudget
 	for _, e := range slices.Backward(entries) {
@@ -65,7 +67,7 @@ func fitHistory(entries []history.Entry) (text string, shown int, cut bool) {
 			tagged("question", e.Query) + tagged("position", e.Position) + tagged("your_answer", e.Response+conclusion(e))
 		if len(exchange) > left {
 			if len(exchanges) == 0 {
-				exchange, cut = Shorten(exchange, historyBudget/utf8.UTFMax)
+				exchange, cut = text.Shorten(exchange, historyBudget/utf8.UTFMax)
 				exchanges = append(exchanges, exchange)
 			}
 			break
@@ -112,13 +114,13 @@ func (s *Service) remember(ctx context.Context, c *consultation, result *Result,
 
 // entry redacts what Gemini said: it may have read a secret off an image.
 func (s *Service) entry(c *consultation, result Result) *history.Entry {
-	clean := func(text string) string {
-		text, _ = s.options.Redactor.Redact(text)
-		return text
+	clean := func(content string) string {
+		content, _ = s.options.Redactor.Redact(content)
+		return content
 	}
-	short := func(text string) string {
-		text, _ = Shorten(text, storedInput)
-		return text
+	short := func(content string) string {
+		content, _ = text.Shorten(content, storedInput)
+		return content
 	}
 	e, r := c.entry, c.request
 	e.ID, e.Time, e.BranchFrom, e.Mode, e.Model = result.ConsultationID, result.Timestamp, r.BranchFrom, c.mode.name, result.Model
@@ -133,11 +135,11 @@ func (s *Service) entry(c *consultation, result Result) *history.Entry {
 	return &e
 }
 
-func outcome(started time.Time, usage Usage, fault *Fault) history.Outcome {
+func outcome(started time.Time, usage Usage, failure *fault.Error) history.Outcome {
 	o := history.Outcome{Time: time.Now(), Duration: time.Since(started),
 		InputTokens: usage.InputTokens, OutputTokens: usage.OutputTokens, CachedTokens: usage.CachedTokens}
-	if fault != nil {
-		o.ErrorKind = fault.Kind
+	if failure != nil {
+		o.ErrorKind = string(failure.Kind)
 	}
 	return o
 }
@@ -147,7 +149,7 @@ func (s *Service) record(ctx context.Context, record history.Record) (notes []st
 	err := s.options.Store.Record(ctx, record)
 	notes = s.options.Store.Notices()
 	if err != nil {
-		notes = append(notes, fmt.Sprintf("This consultation could not be stored: %v; %s", err, AsFault(err).Hint))
+		notes = append(notes, fmt.Sprintf("This consultation could not be stored: %v; %s", err, fault.From(err).Hint))
 	}
 	s.options.Log.Debug("consultation ended", "took", record.Outcome.Duration, "error", record.Outcome.ErrorKind, "stored", err == nil)
 	return notes, err == nil

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // quotaPause is how long a model is left alone once its daily quota is spent.
@@ -26,11 +28,11 @@ func IsModelName(name string) bool { return isName(name, "-._/@") }
 
 func (s *Service) checkModel(model string) error {
 	if !IsModelName(model) {
-		short, _ := Shorten(model, 100)
-		return Invalid("use flash, pro, or a model that `gemini-consult status` lists", "%q is not a model's name", short)
+		short, _ := text.Shorten(model, 100)
+		return fault.Invalid("use flash, pro, or a model that `gemini-consult status` lists", "%q is not a model's name", short)
 	}
 	if allowed := s.options.AllowedModels; len(allowed) > 0 && !slices.Contains(allowed, model) && !slices.Contains(allowed, "models/"+model) {
-		return &Fault{Kind: "model_not_allowed", Message: model + " is not in allowed_models",
+		return &fault.Error{Kind: fault.ModelNotAllowed, Message: model + " is not in allowed_models",
 			Hint: "add it to allowed_models, which now holds " + strings.Join(allowed, ", ")}
 	}
 	return nil
@@ -41,7 +43,7 @@ func (s *Service) checkModel(model string) error {
 func (s *Service) withFallback(ctx context.Context, c *call, ask func(model string) error) error {
 	err := s.unlessPaused(ctx, c.model, ask)
 	fallback := s.options.FallbackModel
-	if err == nil || AsFault(err).Kind != "quota_exhausted" || fallback == "" || fallback == c.model {
+	if err == nil || fault.From(err).Kind != fault.QuotaExhausted || fallback == "" || fallback == c.model {
 		return err
 	}
 	if refusal := s.checkModel(fallback); refusal != nil {
@@ -60,14 +62,14 @@ func (s *Service) unlessPaused(ctx context.Context, model string, ask func(model
 		return err
 	}
 	err := ask(model)
-	fault := AsFault(err)
-	if _, fromAPI := errors.AsType[*gemini.Error](err); !fromAPI || fault.Kind != "quota_exhausted" {
+	failure := fault.From(err)
+	if _, fromAPI := errors.AsType[*gemini.Error](err); !fromAPI || failure.Kind != fault.QuotaExhausted {
 		return err
 	}
 	_ = s.options.Store.Pause(ctx, model+" "+s.options.Account, time.Now().Add(quotaPause))
-	fault.Message = model + ": " + fault.Message
-	fault.RetryAfter = max(fault.RetryAfter, quotaPause.Seconds())
-	return fault
+	failure.Message = model + ": " + failure.Message
+	failure.RetryAfter = max(failure.RetryAfter, quotaPause.Seconds())
+	return failure
 }
 
 // pauses says until when each model is paused for this account.
@@ -88,7 +90,7 @@ func (s *Service) paused(ctx context.Context, model string) error {
 	if !paused {
 		return nil
 	}
-	return &Fault{Kind: "quota_exhausted", RetryAfter: wholeSeconds(time.Until(until)),
+	return &fault.Error{Kind: fault.QuotaExhausted, RetryAfter: wholeSeconds(time.Until(until)),
 		Message: fmt.Sprintf("the quota of %s is spent, so it is paused until %s", model, until.Local().Format(time.TimeOnly)),
 		Hint:    "use another model or key, set fallback_model, or wait"}
 }

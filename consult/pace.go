@@ -8,7 +8,9 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // maxWaiting bounds the callers that have not yet started.
@@ -36,14 +38,14 @@ func (p *pacer) wait(ctx context.Context, progress func(string), prepare func() 
 	defer p.waiting.Add(-1)
 	ahead := p.waiting.Add(1) - 1
 	if ahead >= maxWaiting {
-		return &Fault{Kind: "busy", Message: fmt.Sprintf("%d consultations are already waiting, which is the limit", maxWaiting),
+		return &fault.Error{Kind: fault.Busy, Message: fmt.Sprintf("%d consultations are already waiting, which is the limit", maxWaiting),
 			Hint: "ask again once some have ended, or lower rate_limit_delay", RetryAfter: max(1, wholeSeconds(p.delay))}
 	}
 	if p.delay == 0 {
 		return prepare()
 	}
 	if ahead > 0 {
-		progress("Waiting behind " + Plural(int(ahead), "consultation"))
+		progress("Waiting behind " + text.Plural(int(ahead), "consultation"))
 	}
 	select {
 	case p.head <- struct{}{}:

@@ -10,11 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 //go:embed prompts
@@ -60,15 +58,15 @@ func (s *Service) mode(name string) (mode, error) {
 			if m, err := readMode(name, path); err == nil {
 				return m, nil
 			} else if !errors.Is(err, fs.ErrNotExist) {
-				return mode{}, &Fault{Kind: "bad_settings", Message: fmt.Sprintf("%s: %v", path, err), Hint: "mend or remove that file"}
+				return mode{}, &fault.Error{Kind: fault.BadSettings, Message: fmt.Sprintf("%s: %v", path, err), Hint: "mend or remove that file"}
 			}
 		}
 		if text, err := prompts.ReadFile("prompts/modes/" + name + ".md"); err == nil {
 			return parseMode(name, string(text))
 		}
 	}
-	short, _ := Shorten(name, 100)
-	return mode{}, Invalid("use one of "+strings.Join(s.Modes(), ", "), "there is no mode %q", short)
+	short, _ := text.Shorten(name, 100)
+	return mode{}, fault.Invalid("use one of "+strings.Join(s.Modes(), ", "), "there is no mode %q", short)
 }
 
 func readMode(name, path string) (mode, error) {
@@ -76,20 +74,11 @@ func readMode(name, path string) (mode, error) {
 	if err != nil {
 		return mode{}, err
 	}
-	text, err := Decode(data)
+	text, err := text.Decode(data)
 	if err != nil {
 		return mode{}, err
 	}
 	return parseMode(name, text)
-}
-
-// Decode reads text as an editor or a shell may have saved it: UTF-8, or UTF-16 with a BOM.
-func Decode(data []byte) (string, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
-	if err != nil || slices.Contains(text, 0) {
-		return "", errors.New("it is neither UTF-8 text nor UTF-16 with a byte order mark")
-	}
-	return string(text), nil
 }
 
 // parseMode reads Markdown whose front matter may set "thinking".

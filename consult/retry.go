@@ -8,6 +8,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 )
 
@@ -21,8 +22,8 @@ func retry(ctx context.Context, progress func(string), try func() error) error {
 	var giveUp time.Time
 	for tries := 1; ; tries++ {
 		err := try()
-		fault, ok := errors.AsType[*gemini.Error](err)
-		if !ok || tries > fault.Retries {
+		failure, ok := errors.AsType[*gemini.Error](err)
+		if !ok || tries > failure.Retries {
 			return err
 		}
 		if tries == 1 {
@@ -32,11 +33,11 @@ func retry(ctx context.Context, progress func(string), try func() error) error {
 				giveUp = deadline
 			}
 		}
-		pause := max(fault.Wait, pauses.NextBackOff())
+		pause := max(failure.Wait, pauses.NextBackOff())
 		if time.Until(giveUp) < pause {
 			return err
 		}
-		progress(fmt.Sprintf("Trying again in %.1f s (%s)", pause.Seconds(), fault.ErrorKind()))
+		progress(fmt.Sprintf("Trying again in %.1f s (%s)", pause.Seconds(), fault.From(err).Kind))
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/history"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
@@ -136,7 +137,7 @@ func (s *Service) Prewarm() {
 func (s *Service) Enabled() bool { return s.options.Enabled && !s.options.ProjectDisabled }
 
 // Health returns what would stop a consultation before it reached the API, or nil.
-func (s *Service) Health() *Fault {
+func (s *Service) Health() *fault.Error {
 	err := cmp.Or(s.options.Fault, s.checkModel(s.options.Model))
 	if err == nil {
 		_, _, err = s.cli.Setup()

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 const (
@@ -15,13 +17,13 @@ const (
 
 // Status is the state of the bridge.
 type Status struct {
-	Status      string `json:"status"` // "ready", "disabled" or "error"
-	Error       *Fault `json:"error,omitempty"`
-	Enabled     bool   `json:"enabled"`
-	AutoConsult bool   `json:"auto_consult"`
-	Demo        bool   `json:"demo,omitempty"`
-	Project     string `json:"project"`
-	Explore     bool   `json:"explore"`
+	Status      string       `json:"status"` // "ready", "disabled" or "error"
+	Error       *fault.Error `json:"error,omitempty"`
+	Enabled     bool         `json:"enabled"`
+	AutoConsult bool         `json:"auto_consult"`
+	Demo        bool         `json:"demo,omitempty"`
+	Project     string       `json:"project"`
+	Explore     bool         `json:"explore"`
 
 	CLI         CLIStatus            `json:"cli"`
 	Credential  CredentialStatus     `json:"credential"`

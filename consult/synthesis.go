@@ -6,6 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -100,14 +103,14 @@ func (c *consultation) conclude(ctx context.Context) (response string, synthesis
 		response = first + response
 	}
 	if len(c.asides) > 0 {
-		asides, _ := Shorten(Plain(strings.Join(c.asides, " ")), 1000)
+		asides, _ := text.Shorten(text.Plain(strings.Join(c.asides, " ")), 1000)
 		c.note("Between tool calls Gemini also said: %s", asides)
 	}
 	if synthesis != nil {
 		response = cmp.Or(response, strings.TrimSpace(synthesis.Recommendation))
 	}
 	if response == "" {
-		return "", nil, &Fault{Kind: "empty_response", Message: "Gemini's answer had no text", Hint: "ask again in other words or with another model"}
+		return "", nil, &fault.Error{Kind: fault.EmptyResponse, Message: "Gemini's answer had no text", Hint: "ask again in other words or with another model"}
 	}
 	return response, synthesis, nil
 }
@@ -117,12 +120,12 @@ func (c *consultation) synthesize(ctx context.Context, answer string) (string, *
 	parsed, flaw, ok := parseSynthesis(block)
 	if !ok {
 		c.note("The answer has no usable closing block, so it may be cut short, and agreement and confidence are unknown.")
-		return answer, Synthesis{Agreement: unknown, Confidence: unknown}.Map(Plain)
+		return answer, Synthesis{Agreement: unknown, Confidence: unknown}.Map(text.Plain)
 	}
 	if flaw != "" {
 		c.note("Part of the closing block could not be read, starting with %q.", flaw)
 	}
-	s := parsed.Map(Plain)
+	s := parsed.Map(text.Plain)
 	if c.request.Position == "" {
 		s.Agreement = unknown
 	} else if s.Agreement == unknown {
@@ -154,5 +157,5 @@ func (c *consultation) verify(ctx context.Context, s *Synthesis) {
 	if lower, ok := map[string]string{"high": "medium", "medium": "low"}[s.Confidence]; ok {
 		s.Confidence, consequence = lower, ", so the confidence is lower than Gemini claimed"
 	}
-	c.note("%s could not be found in the files%s.", Plural(unverified, "cited quote"), consequence)
+	c.note("%s could not be found in the files%s.", text.Plural(unverified, "cited quote"), consequence)
 }

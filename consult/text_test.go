@@ -2,9 +2,7 @@ package consult
 
 import (
 	"encoding/json"
-	"strings"
 	"testing"
-	"unicode/utf8"
 )
 
 func TestSplitBlock(t *testing.T) {
@@ -39,33 +37,12 @@ func TestASynthesisSurvivesAFlaw(t *testing.T) {
 	}
 }
 
-func TestDecode(t *testing.T) {
-	for _, saved := range []string{"é", "\ufeffé", "\xff\xfe\xe9\x00", "\xfe\xff\x00\xe9"} {
-		if got, err := Decode([]byte(saved)); got != "é" {
-			t.Errorf("%q: got %q, %v", saved, got, err)
-		}
-	}
-	for _, saved := range []string{"caf\xe9 au lait", "a\x00b\x00"} {
-		if got, err := Decode([]byte(saved)); err == nil {
-			t.Errorf("%q was misread as %q", saved, got)
-		}
-	}
-}
-
 func FuzzAnswer(f *testing.F) {
 	f.Add("Yes.\n```json\n{\"agreement\":\"agree\"}\n```", 5)
 	f.Add("\x1b\x1b[0m[31m\u202e\u009b日本語\r\n", 2)
 	f.Fuzz(func(t *testing.T, answer string, limit int) {
 		if prose, block, ok := SplitBlock(answer); ok && !json.Valid(block) || !ok && prose != answer {
 			t.Errorf("split into %q and %q", prose, block)
-		}
-		plain := Plain(answer)
-		if strings.ContainsAny(plain, "\x1b\r\a\u009b\u202e") || Plain(plain) != plain {
-			t.Errorf("%q is not plain", plain)
-		}
-		limit = max(limit, 0)
-		if short, cut := Shorten(plain, limit); !utf8.ValidString(short) || cut != (utf8.RuneCountInString(plain) > limit) || !cut && short != plain {
-			t.Errorf("shortened to %q", short)
 		}
 	})
 }

@@ -12,19 +12,16 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // MaxImport is the size in bytes of the largest export that Decode reads.
 const MaxImport = 256 << 20
 
 func badExport(format string, args ...any) error {
-	return &inputError{
-		kind:    "file_refused",
-		message: fmt.Sprintf(format, args...),
-		hint:    "import reads what `gemini-consult history export --format json` writes; nothing was imported",
-	}
+	return fault.New(fault.FileRefused, fmt.Sprintf(format, args...),
+		"import reads what `gemini-consult history export --format json` writes; nothing was imported")
 }
 
 // Decode reads a JSON export, in UTF-8 or UTF-16, for [Store.Import].
@@ -35,7 +32,7 @@ func Decode(r io.Reader) ([]Entry, error) {
 			return nil, tooLarge
 		}
 	}
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxImport+1))
+	data, err := io.ReadAll(io.LimitReader(text.NewReader(r), MaxImport+1))
 	switch {
 	case err != nil:
 		return nil, badExport("cannot read the export: %v", err)

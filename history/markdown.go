@@ -6,6 +6,8 @@ import (
 	"io"
 	"strings"
 	"time"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const markdownTitle = "# Gemini consultations\n"
@@ -24,32 +26,32 @@ func writeMarkdown(w io.Writer, entries []Entry) error {
 // heading or an open code fence in one cannot swallow what follows.
 func (e Entry) Markdown() string {
 	var b strings.Builder
-	fact := func(label, text string) {
-		if text != "" {
-			fmt.Fprintf(&b, "- %s: %s\n", label, oneLine(text))
+	fact := func(label, content string) {
+		if content != "" {
+			fmt.Fprintf(&b, "- %s: %s\n", label, text.OneLine(content))
 		}
 	}
 	lineEnds := strings.NewReplacer("\r\n", "\n", "\r", "\n")
-	section := func(title, text string) {
-		if text = strings.TrimRight(lineEnds.Replace(text), "\n"); text == "" {
+	section := func(title, content string) {
+		if content = strings.TrimRight(lineEnds.Replace(content), "\n"); content == "" {
 			return
 		}
 		fmt.Fprintf(&b, "\n### %s\n\n", title)
-		for line := range strings.SplitSeq(text, "\n") {
+		for line := range strings.SplitSeq(content, "\n") {
 			b.WriteString(strings.TrimSuffix("> "+line, " ") + "\n")
 		}
 	}
 	list := func(title string, items []string) {
-		var text strings.Builder
+		var content strings.Builder
 		for _, item := range items {
-			text.WriteString("- " + oneLine(item) + "\n")
+			content.WriteString("- " + text.OneLine(item) + "\n")
 		}
-		section(title, text.String())
+		section(title, content.String())
 	}
 	var result shownResult
 	_ = json.Unmarshal(e.Result, &result) // it is the caller's JSON, and may have another shape
 
-	fmt.Fprintf(&b, "## Consultation %s\n\n", oneLine(e.ID))
+	fmt.Fprintf(&b, "## Consultation %s\n\n", text.OneLine(e.ID))
 	fact("Time", e.Time.Format(time.RFC3339))
 	if e.Kind == Named {
 		fact("Thread", e.Name)
@@ -113,5 +115,3 @@ func (r shownResult) sources() (lines []string) {
 	}
 	return lines
 }
-
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

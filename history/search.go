@@ -7,6 +7,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 const (
@@ -21,7 +23,7 @@ const (
 func (s *Store) Search(ctx context.Context, f Filter, text string) ([]Entry, error) {
 	match, literals := searchTerms(text)
 	if match == "" && len(literals) == 0 {
-		return nil, &inputError{"invalid_argument", "there is nothing to search for", "give one or more words"}
+		return nil, fault.Invalid("give one or more words", "there is nothing to search for")
 	}
 	literalsJSON, err := json.Marshal(literals)
 	if err != nil {

@@ -144,5 +144,5 @@ func (s *Store) use(ctx context.Context, fn func(*conn) error) error {
 		// A connection opened read-only stays so after the cause is mended.
 		_ = s.disconnect()
 	}
-	return &storeError{path: s.path, err: err}
+	return storeError(s.path, err)
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 var (
@@ -73,12 +75,12 @@ func runSQL(s *Store, query string) {
 
 func wantError(t *testing.T, err error, message, hint string) {
 	t.Helper()
-	var hinted interface{ Hint() string }
+	var hinted *fault.Error
 	if !errors.As(err, &hinted) {
 		t.Fatalf("error %v has no hint", err)
 	}
-	if !strings.Contains(err.Error(), message) || !strings.Contains(hinted.Hint(), hint) {
-		t.Errorf("error %q with hint %q, want %q and %q", err, hinted.Hint(), message, hint)
+	if !strings.Contains(err.Error(), message) || !strings.Contains(hinted.Hint, hint) {
+		t.Errorf("error %q with hint %q, want %q and %q", err, hinted.Hint, message, hint)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 const (
@@ -27,7 +28,7 @@ func Token(secret, subject string, lifetime time.Duration) (string, error) {
 		return "", err
 	}
 	if err := checkSubject(subject); err != nil {
-		return "", consult.Invalid("give a short name for a person or a machine", "%v", err)
+		return "", fault.Invalid("give a short name for a person or a machine", "%v", err)
 	}
 	now := time.Now()
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.RegisteredClaims{
@@ -39,7 +40,7 @@ func Token(secret, subject string, lifetime time.Duration) (string, error) {
 
 func checkSecret(secret string) error {
 	if utf8.RuneCountInString(secret) < shortestSecret {
-		return hinted{fmt.Errorf("tokens need a secret of at least %d characters", shortestSecret), secretHint}
+		return fault.Wrap(fault.BadSettings, fmt.Errorf("tokens need a secret of at least %d characters", shortestSecret), secretHint)
 	}
 	return nil
 }
@@ -82,7 +83,7 @@ func authenticate(secret string) gin.HandlerFunc {
 			c.Request = c.Request.WithContext(consult.WithOwner(c.Request.Context(), subject))
 		case c.FullPath() != healthPath:
 			c.Header("WWW-Authenticate", `Bearer realm="gemini-consult"`)
-			refuse(c, "unauthorized", err.Error(), "send \"Authorization: Bearer TOKEN\", with a token from `gemini-consult token NAME`")
+			refuse(c, fault.Unauthorized, err.Error(), "send \"Authorization: Bearer TOKEN\", with a token from `gemini-consult token NAME`")
 		}
 	}
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 const testSecret = "not a secret, " + "but long enough for one"
@@ -67,7 +67,7 @@ func TestTokenRefusals(t *testing.T) {
 }
 
 func TestHealthShowsPathsOnlyToThoseLetIn(t *testing.T) {
-	fault := &consult.Fault{Kind: "bad_settings", Message: "/srv/x is wrong", Hint: "edit /srv/x"}
+	fault := &fault.Error{Kind: fault.BadSettings, Message: "/srv/x is wrong", Hint: "edit /srv/x"}
 	local, shared := serve(t, ""), serve(t, testSecret)
 	local.health, shared.health = fault, fault
 	local.want(503, "edit /srv/x", "GET /health", "")

@@ -7,16 +7,16 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 // respond sends body with the status that fits fault, which may be nil.
-func respond(c *gin.Context, body any, fault *consult.Fault) {
+func respond(c *gin.Context, body any, failure *fault.Error) {
 	status := http.StatusOK
-	if fault != nil {
-		status = statusOf(fault.Kind)
-		if fault.RetryAfter > 0 || fault.Kind == "busy" || status == http.StatusTooManyRequests {
-			c.Header("Retry-After", strconv.Itoa(max(1, int(math.Ceil(fault.RetryAfter)))))
+	if failure != nil {
+		status = statusOf(failure.Kind)
+		if failure.RetryAfter > 0 || failure.Kind == fault.Busy || status == http.StatusTooManyRequests {
+			c.Header("Retry-After", strconv.Itoa(max(1, int(math.Ceil(failure.RetryAfter)))))
 		}
 	}
 	c.Header("X-Content-Type-Options", "nosniff")
@@ -24,44 +24,44 @@ func respond(c *gin.Context, body any, fault *consult.Fault) {
 }
 
 // refuse ends a request with an error in the shape of a tool's.
-func refuse(c *gin.Context, kind, message, hint string) {
-	fault := &consult.Fault{Kind: kind, Message: message, Hint: hint}
+func refuse(c *gin.Context, kind fault.Kind, message, hint string) {
+	failure := &fault.Error{Kind: kind, Message: message, Hint: hint}
 	c.Abort()
 	respond(c, struct {
-		Status string         `json:"status"`
-		Error  *consult.Fault `json:"error"`
-	}{"error", fault}, fault)
+		Status string       `json:"status"`
+		Error  *fault.Error `json:"error"`
+	}{"error", failure}, failure)
 }
 
 // statusOf keeps 401 for the caller's token: a fault in the server's own credential
 // is not the caller's to mend.
-func statusOf(kind string) int {
+func statusOf(kind fault.Kind) int {
 	switch kind {
-	case "invalid_argument", "unknown_model":
+	case fault.InvalidArgument, fault.UnknownModel:
 		return http.StatusBadRequest
-	case "unauthorized":
+	case fault.Unauthorized:
 		return http.StatusUnauthorized
-	case "forbidden", "file_refused", "model_not_allowed", "disabled":
+	case fault.Forbidden, fault.FileRefused, fault.ModelNotAllowed, fault.Disabled:
 		return http.StatusForbidden
-	case "not_found", "unknown_tool":
+	case fault.NotFound, fault.UnknownTool:
 		return http.StatusNotFound
-	case "method_not_allowed":
+	case fault.MethodNotAllowed:
 		return http.StatusMethodNotAllowed
-	case "too_large":
+	case fault.TooLarge:
 		return http.StatusRequestEntityTooLarge
-	case "not_json":
+	case fault.NotJSON:
 		return http.StatusUnsupportedMediaType
-	case "bad_diff":
+	case fault.BadDiff:
 		return http.StatusUnprocessableEntity
-	case "quota_exhausted", "rate_limited":
+	case fault.QuotaExhausted, fault.RateLimited:
 		return http.StatusTooManyRequests
-	case "network", "rejected", "empty_response", "unreadable_reply",
-		"cli_failed", "unsafe_cli", "bad_credential", "unsupported_account":
+	case fault.Network, fault.Rejected, fault.EmptyResponse, fault.UnreadableReply,
+		fault.CLIFailed, fault.UnsafeCLI, fault.BadCredential, fault.UnsupportedAccount:
 		return http.StatusBadGateway
-	case "busy", "cancelled", "unavailable", "no_credential", "sign_in_required",
-		"cli_not_found", "node_not_found", "cli_too_old", "bad_settings", "container":
+	case fault.Busy, fault.Cancelled, fault.Unavailable, fault.NoCredential, fault.SignInRequired,
+		fault.CLINotFound, fault.NodeNotFound, fault.CLITooOld, fault.BadSettings, fault.Container:
 		return http.StatusServiceUnavailable
-	case "timeout":
+	case fault.Timeout:
 		return http.StatusGatewayTimeout
 	}
 	return http.StatusInternalServerError

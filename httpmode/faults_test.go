@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 func TestManualGivesEachKindsStatus(t *testing.T) {
@@ -16,7 +18,7 @@ func TestManualGivesEachKindsStatus(t *testing.T) {
 	}
 	for _, row := range rows {
 		for kind := range strings.SplitSeq(row[2], "`, `") {
-			if got := strconv.Itoa(statusOf(kind)); got != row[1] {
+			if got := strconv.Itoa(statusOf(fault.Kind(kind))); got != row[1] {
 				t.Errorf("%s is %s, and docs/http.md says %s", kind, got, row[1])
 			}
 		}

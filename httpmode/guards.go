@@ -11,10 +11,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/gin-gonic/gin"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 // checkHost stops a web page that has pointed its own name at 127.0.0.1.
 func checkHost(c *gin.Context) {
 	if !namesLoopback(&url.URL{Host: c.Request.Host}) {
-		refuse(c, "forbidden", "the Host header does not name this machine", "call the server as localhost or 127.0.0.1")
+		refuse(c, fault.Forbidden, "the Host header does not name this machine", "call the server as localhost or 127.0.0.1")
 	}
 }
 
@@ -38,7 +38,7 @@ func checkOrigin(c *gin.Context) {
 			(strings.EqualFold(origin.Host, own.Host) || namesLoopback(origin) && namesLoopback(own)) {
 			continue
 		}
-		refuse(c, "forbidden", "requests from other sites' pages are refused", "call the server from a program, with no Origin header")
+		refuse(c, fault.Forbidden, "requests from other sites' pages are refused", "call the server from a program, with no Origin header")
 		return
 	}
 }
@@ -51,20 +51,20 @@ func namesLoopback(u *url.URL) bool {
 func readBody(c *gin.Context) ([]byte, bool) {
 	bare := c.Request.ContentLength == 0 && c.ContentType() == ""
 	if !bare && !strings.EqualFold(c.ContentType(), "application/json") {
-		refuse(c, "not_json", "the body must be JSON", `add the header "Content-Type: application/json"`)
+		refuse(c, fault.NotJSON, "the body must be JSON", `add the header "Content-Type: application/json"`)
 		return nil, false
 	}
 	body, err := readText(c)
 	var tooLarge *http.MaxBytesError
 	switch {
 	case errors.As(err, &tooLarge):
-		refuse(c, "too_large", fmt.Sprintf("the body is larger than %d MB", maxBody>>20), "send less text, or name files in `files`")
+		refuse(c, fault.TooLarge, fmt.Sprintf("the body is larger than %d MB", maxBody>>20), "send less text, or name files in `files`")
 	case err != nil:
-		refuse(c, "invalid_argument", "the body could not be read to its end", "send the request again")
+		refuse(c, fault.InvalidArgument, "the body could not be read to its end", "send the request again")
 	case !utf8.Valid(body):
-		refuse(c, "invalid_argument", "the body is not UTF-8", "encode the JSON as UTF-8")
+		refuse(c, fault.InvalidArgument, "the body is not UTF-8", "encode the JSON as UTF-8")
 	case nestsTooDeep(body):
-		refuse(c, "invalid_argument", fmt.Sprintf("the body is nested more than %d deep", maxDepth), "GET /mcp/tools lists the arguments")
+		refuse(c, fault.InvalidArgument, fmt.Sprintf("the body is nested more than %d deep", maxDepth), "GET /mcp/tools lists the arguments")
 	default:
 		return body, true
 	}
@@ -76,7 +76,7 @@ func readText(c *gin.Context) ([]byte, error) {
 		return nil, &http.MaxBytesError{Limit: maxBody}
 	}
 	// Windows saves the file behind `curl -d @file` with a byte order mark.
-	return io.ReadAll(transform.NewReader(http.MaxBytesReader(c.Writer, c.Request.Body, maxBody), unicode.BOMOverride(transform.Nop)))
+	return io.ReadAll(text.NewReader(http.MaxBytesReader(c.Writer, c.Request.Body, maxBody)))
 }
 
 // nestsTooDeep looks before any decoder does, since those spend memory on each level.

@@ -7,7 +7,7 @@ import (
 	"github.com/gin-gonic/gin"
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	_ "github.com/geminiconsult/gemini-consult/httpmode/internal/ginmode" // must run before gin's init
 )
 
@@ -29,7 +29,7 @@ func newRouter(backend Backend, options Options, loopback bool) http.Handler {
 
 	// Gin's own report of a panic would log the request's headers.
 	router.Use(gin.CustomRecoveryWithWriter(nil, func(c *gin.Context, cause any) {
-		refuse(c, "internal", fmt.Sprintf("the server failed: %v", cause), "please report this as a bug")
+		refuse(c, fault.Internal, fmt.Sprintf("the server failed: %v", cause), "please report this as a bug")
 	}))
 	if loopback {
 		router.Use(checkHost)
@@ -47,19 +47,19 @@ func newRouter(backend Backend, options Options, loopback bool) http.Handler {
 		router.POST(path, transport.post)
 		router.DELETE(path, transport.endSession)
 	}
-	router.NoRoute(func(c *gin.Context) { refuse(c, "not_found", "there is no such route", routesHint) })
+	router.NoRoute(func(c *gin.Context) { refuse(c, fault.NotFound, "there is no such route", routesHint) })
 	router.NoMethod(func(c *gin.Context) {
-		refuse(c, "method_not_allowed", "this route takes "+c.Writer.Header().Get("Allow"), routesHint)
+		refuse(c, fault.MethodNotAllowed, "this route takes "+c.Writer.Header().Get("Allow"), routesHint)
 	})
 	return router
 }
 
 func (r routes) health(c *gin.Context) {
 	body := struct {
-		Status  string         `json:"status"`
-		Server  string         `json:"server"`
-		Version string         `json:"version"`
-		Error   *consult.Fault `json:"error,omitempty"`
+		Status  string       `json:"status"`
+		Server  string       `json:"server"`
+		Version string       `json:"version"`
+		Error   *fault.Error `json:"error,omitempty"`
 	}{"healthy", "gemini-consult", r.Version, r.backend.Health()}
 	if body.Error == nil {
 		c.JSON(http.StatusOK, body)
@@ -68,7 +68,7 @@ func (r routes) health(c *gin.Context) {
 	body.Status = "degraded"
 	if r.Secret != "" && subjectOf(c) == "" {
 		// The message and the hint may name this machine's paths.
-		body.Error = &consult.Fault{Kind: body.Error.Kind, Message: "the server cannot consult Gemini", Hint: "send a token to see why"}
+		body.Error = &fault.Error{Kind: body.Error.Kind, Message: "the server cannot consult Gemini", Hint: "send a token to see why"}
 	}
 	c.JSON(http.StatusServiceUnavailable, body)
 }
@@ -87,6 +87,6 @@ func (r routes) callTool(c *gin.Context) {
 	if len(args) == 0 {
 		args = []byte("{}")
 	}
-	result, fault := r.backend.Call(c.Request.Context(), c.Param("name"), args)
-	respond(c, result, fault)
+	result, failure := r.backend.Call(c.Request.Context(), c.Param("name"), args)
+	respond(c, result, failure)
 }

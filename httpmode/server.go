@@ -19,7 +19,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 // shutdownGrace is how long calls in flight get to finish, and then to say that
@@ -33,9 +33,9 @@ type Backend interface {
 	Lighten(message []byte) ([]byte, error)
 	Tools() []mcp.Tool
 	// Call returns the body of the response, even with a fault.
-	Call(ctx context.Context, name string, args json.RawMessage) (any, *consult.Fault)
+	Call(ctx context.Context, name string, args json.RawMessage) (any, *fault.Error)
 	// Health returns nil if a consultation could run.
-	Health() *consult.Fault
+	Health() *fault.Error
 }
 
 // Options adjust Serve.
@@ -48,14 +48,14 @@ type Options struct {
 func Listen(host string, port int, secret string) (net.Listener, error) {
 	addr, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(cmp.Or(strings.Trim(host, "[]"), "127.0.0.1"), strconv.Itoa(port)))
 	if err != nil {
-		return nil, hinted{err, "give --host an address of this machine, and --port a number up to 65535"}
+		return nil, fault.Wrap(fault.BadSettings, err, "give --host an address of this machine, and --port a number up to 65535")
 	}
 	if err := checkExposure(addr, secret); err != nil {
 		return nil, err
 	}
 	listener, err := net.ListenTCP("tcp", addr)
 	if err != nil {
-		return nil, hinted{err, fmt.Sprintf("if another program has port %d, stop it or choose another with --port", port)}
+		return nil, fault.Wrap(fault.BadSettings, err, fmt.Sprintf("if another program has port %d, stop it or choose another with --port", port))
 	}
 	return listener, nil
 }
@@ -65,8 +65,8 @@ func checkExposure(addr net.Addr, secret string) error {
 	case secret != "":
 		return checkSecret(secret)
 	case !isLoopback(addr):
-		return hinted{fmt.Errorf("serving on %s would let other machines in without a token", addr),
-			"leave the host at 127.0.0.1, or " + secretHint}
+		return fault.Wrap(fault.BadSettings, fmt.Errorf("serving on %s would let other machines in without a token", addr),
+			"leave the host at 127.0.0.1, or "+secretHint)
 	}
 	return nil
 }
@@ -110,12 +110,3 @@ func Serve(ctx context.Context, listener net.Listener, backend Backend, options 
 	_ = web.Shutdown(deadline) // Close ends whatever is left
 	return nil
 }
-
-// hinted is an error with a fix.
-type hinted struct {
-	error
-	hint string
-}
-
-func (h hinted) Unwrap() error { return h.error }
-func (h hinted) Hint() string  { return h.hint }

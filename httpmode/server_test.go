@@ -16,7 +16,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 	"go.uber.org/goleak"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -25,7 +25,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // other name fails with that kind. Over MCP there is only "wait".
 type tools struct {
 	mcp     *server.MCPServer
-	health  *consult.Fault
+	health  *fault.Error
 	waiting chan context.Context // receives the context of each wait
 	release chan struct{}        // ends one wait
 }
@@ -52,9 +52,9 @@ func (b *tools) wait(ctx context.Context) string {
 func (b *tools) MCP() *server.MCPServer           { return b.mcp }
 func (b *tools) Lighten(m []byte) ([]byte, error) { return m, nil }
 func (b *tools) Tools() []mcp.Tool                { return []mcp.Tool{mcp.NewTool("echo")} }
-func (b *tools) Health() *consult.Fault           { return b.health }
+func (b *tools) Health() *fault.Error             { return b.health }
 
-func (b *tools) Call(ctx context.Context, name string, args json.RawMessage) (any, *consult.Fault) {
+func (b *tools) Call(ctx context.Context, name string, args json.RawMessage) (any, *fault.Error) {
 	switch name {
 	case "echo":
 		return args, nil
@@ -63,9 +63,9 @@ func (b *tools) Call(ctx context.Context, name string, args json.RawMessage) (an
 	case "panic":
 		panic("oops")
 	case "quota_exhausted":
-		return name, &consult.Fault{Kind: name, RetryAfter: 6.2}
+		return name, &fault.Error{Kind: fault.Kind(name), RetryAfter: 6.2}
 	}
-	return name, &consult.Fault{Kind: name}
+	return name, &fault.Error{Kind: fault.Kind(name)}
 }
 
 // site is a running server.
@@ -174,8 +174,8 @@ func TestListen(t *testing.T) {
 		{host: "0.0.0.0", hint: "GEMINI_AUTH_SECRET_KEY"},
 		{host: "[::]", hint: "GEMINI_AUTH_SECRET_KEY"},
 	} {
-		var got hinted
-		if _, err := Listen(c.host, c.port, c.secret); !errors.As(err, &got) || !strings.Contains(got.Hint(), c.hint) {
+		var got *fault.Error
+		if _, err := Listen(c.host, c.port, c.secret); !errors.As(err, &got) || !strings.Contains(got.Hint, c.hint) {
 			t.Errorf("%+v: got %v", c, err)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // reach is the most bytes that a phrase can span after its first word.
@@ -32,9 +34,7 @@ var phrasesByWord = sync.OnceValue(func() map[string][]phrase {
 	for i := range table {
 		for _, source := range table[i].phrases {
 			rest := strings.TrimLeft(source, "abcdefghijklmnopqrstuvwxyz|")
-			compile := sync.OnceValue(func() *regexp.Regexp {
-				return regexp.MustCompile(`^(` + shorthand.Replace(rest) + `)(?:[^a-z0-9]|$)`)
-			})
+			compile := text.Regexp(`^(` + shorthand.Replace(rest) + `)(?:[^a-z0-9]|$)`)
 			for word := range strings.SplitSeq(strings.TrimSuffix(source, rest), "|") {
 				index[word] = append(index[word], phrase{&table[i], compile})
 			}

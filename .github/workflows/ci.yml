@@ -43,4 +43,4 @@ jobs:
         with:
           version: "~> v2"
           install-only: true
-      - run: go test -tags conformance,release -run 'TestConformance|TestPackaged' -timeout 40m .
+      - run: go test -tags conformance,release -run 'TestConformance|TestPackaged' -timeout 40m ./e2e

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/uncertainty"
 )
 
@@ -72,22 +74,22 @@ func (h *Hook) OnStop(ctx context.Context, event Event) Output {
 		return Output{}
 	}
 	if on, err := h.Service.AutoConsult(ctx); !on {
-		return h.failed(ctx, consult.AsFault(err))
+		return h.failed(ctx, fault.From(err))
 	}
 	off, remarks, err := h.Recheck()
 	if off || err != nil { // a file that cannot be read may say off
-		return h.failed(ctx, consult.AsFault(err))
+		return h.failed(ctx, fault.From(err))
 	}
 	talk := readTranscript(event.TranscriptPath)
 	if talk.usedGemini {
 		return Output{}
 	}
-	if fault := h.Service.Health(); fault != nil {
-		return h.failed(ctx, fault)
+	if failure := h.Service.Health(); failure != nil {
+		return h.failed(ctx, failure)
 	}
 	store := h.Service.Store()
 	if claimed, err := store.ClaimAuto(ctx, time.Now(), h.Cooldown, h.PerHour); !claimed {
-		return h.failed(ctx, consult.AsFault(err))
+		return h.failed(ctx, fault.From(err))
 	}
 
 	out := h.consult(ctx, event, talk)
@@ -105,8 +107,8 @@ func (h *Hook) OnStop(ctx context.Context, event Event) Output {
 }
 
 func (h *Hook) consult(ctx context.Context, event Event, talk conversation) Output {
-	limited, cancel := context.WithTimeoutCause(ctx, h.Timeout, &consult.Fault{
-		Kind: "timeout", Message: fmt.Sprintf("Gemini did not answer within %v", h.Timeout),
+	limited, cancel := context.WithTimeoutCause(ctx, h.Timeout, &fault.Error{
+		Kind: fault.Timeout, Message: fmt.Sprintf("Gemini did not answer within %v", h.Timeout),
 		Hint: "raise auto_timeout (GEMINI_AUTO_TIMEOUT), or choose a quicker model",
 	})
 	defer cancel()
@@ -127,7 +129,7 @@ func (h *Hook) request(event Event, talk conversation) consult.Request {
 	question, earlier := "(The user's question is not available: judge the reply by itself.)", []string(nil)
 	for i, prompt := range talk.prompts {
 		prompt, _ = h.Service.Redactor().Redact(prompt) // before the cut, which could halve a secret
-		prompt, _ = consult.Shorten(prompt, promptLimit)
+		prompt, _ = text.Shorten(prompt, promptLimit)
 		if i == len(talk.prompts)-1 {
 			question = prompt
 		} else {
@@ -141,11 +143,11 @@ func (h *Hook) request(event Event, talk conversation) consult.Request {
 }
 
 // failed tells the user of a fault, unless it is nil or they were told lately.
-func (h *Hook) failed(ctx context.Context, fault *consult.Fault) Output {
-	if fault == nil || !h.due(ctx, "auto-fault:"+fault.Kind) {
+func (h *Hook) failed(ctx context.Context, failure *fault.Error) Output {
+	if failure == nil || !h.due(ctx, "auto-fault:"+string(failure.Kind)) {
 		return Output{}
 	}
-	return Failure(fault)
+	return Failure(failure)
 }
 
 // due reports whether to mention something now, and if so notes that it was.

@@ -2,12 +2,12 @@ package autoconsult
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // Claude Code moves a context of over 10,000 UTF-16 units to a file. These
@@ -34,13 +34,11 @@ Weigh it, and check its claims about the code before you rely on them. Then give
 	`the user to approve.`
 
 // frameTags matches the tags with which Gemini's text could pose as ours or as Claude Code's.
-var frameTags = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)<(\s*/?\s*(?:gemini_opinion|system))`)
-})
+var frameTags = text.Regexp(`(?i)<(\s*/?\s*(?:gemini_opinion|system))`)
 
 // Failure tells the user why there is no second opinion, and lets Claude stop.
-func Failure(fault *consult.Fault) Output {
-	return Output{ToUser: "No second opinion from Gemini: " + oneLine(fault.Message) + "\nhint: " + oneLine(fault.Hint)}
+func Failure(failure *fault.Error) Output {
+	return Output{ToUser: "No second opinion from Gemini: " + oneLine(failure.Message) + "\nhint: " + oneLine(failure.Hint)}
 }
 
 func present(result consult.Result) Output {
@@ -53,8 +51,8 @@ func present(result consult.Result) Output {
 	}[s.Agreement]
 	out := Output{ToUser: oneLine("Gemini " + verdict + "; Claude is weighing it. " + notes)}
 
-	summary, summaryCut := consult.Shorten(summarize(result), summaryLimit)
-	response, responseCut := consult.Shorten(result.Response, responseLimit)
+	summary, summaryCut := text.Shorten(summarize(result), summaryLimit)
+	response, responseCut := text.Shorten(result.Response, responseLimit)
 	rest := ""
 	if (summaryCut || responseCut) && result.Stored {
 		rest = "`gemini-consult history show " + result.ConsultationID + "` prints all of it.\n"
@@ -94,7 +92,7 @@ func saysSomething(text string) bool {
 	return !slices.Contains([]string{"", "none", "n/a", "nothing", "none needed"}, strings.ToLower(strings.Trim(text, " .-()")))
 }
 
-func oneLine(text string) string {
-	text, _ = consult.Shorten(consult.Plain(text), lineLimit)
-	return strings.Join(strings.Fields(text), " ")
+func oneLine(content string) string {
+	content, _ = text.Shorten(text.Plain(content), lineLimit)
+	return strings.Join(strings.Fields(content), " ")
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 // A Change is the new content of one file.
@@ -22,7 +24,7 @@ func (c Change) Apply() error {
 	if now, err := readIfThere(c.Path); err != nil {
 		return err
 	} else if !bytes.Equal(now, c.before) {
-		return Problem{c.Path + " changed while it was being edited", "run the command again"}
+		return fault.New(fault.BadSettings, c.Path+" changed while it was being edited", "run the command again")
 	}
 	if c.after != nil {
 		// Writing through a link keeps a file that lives among the user's dotfiles there.

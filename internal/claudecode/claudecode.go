@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 )
 
@@ -23,17 +24,6 @@ const (
 
 	pluginServer = "plugin:" + name + ":" + name
 )
-
-// A Problem is a fault in the set-up, with its fix.
-type Problem struct {
-	Message string
-	Fix     string
-}
-
-func (p Problem) Error() string { return p.Message }
-
-// Hint names the fix.
-func (p Problem) Hint() string { return p.Fix }
 
 // places says where Claude Code keeps things for one user and project.
 type places struct {
@@ -53,7 +43,7 @@ func locate(project string, getenv func(string) string) (places, error) {
 	}
 	home := cmp.Or(getenv("USERPROFILE"), getenv("HOME"))
 	if home == "" {
-		return p, Problem{"cannot find Claude Code's settings without a home folder", "set HOME or CLAUDE_CONFIG_DIR"}
+		return p, fault.New(fault.BadSettings, "cannot find Claude Code's settings without a home folder", "set HOME or CLAUDE_CONFIG_DIR")
 	}
 	p.state, p.userDir = filepath.Join(home, ".claude.json"), filepath.Join(home, ".claude")
 	return p, nil
@@ -104,9 +94,9 @@ func (h hook) runsUs() bool {
 		strings.Contains(h.Command, name) && slices.Contains(append(strings.Fields(h.Command), h.Args...), "hook")
 }
 
-func asProblem(err error) Problem {
-	if problem, ok := errors.AsType[Problem](err); ok {
+func asProblem(err error) *fault.Error {
+	if problem, ok := errors.AsType[*fault.Error](err); ok {
 		return problem
 	}
-	return Problem{err.Error(), "check the file's permissions"}
+	return fault.New(fault.BadSettings, err.Error(), "check the file's permissions")
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 const reinstall = "run `gemini-consult install`"
@@ -15,7 +17,7 @@ const reinstall = "run `gemini-consult install`"
 type Report struct {
 	// Wired is true if a Stop hook will reach this program.
 	Wired    bool
-	Problems []Problem
+	Problems []*fault.Error
 }
 
 // placed is a part of the set-up, with the file that holds it.
@@ -77,7 +79,7 @@ func Inspect(projectRoot string, getenv func(string) string) Report {
 }
 
 func (in *inspection) report(fix, format string, args ...any) {
-	in.Problems = append(in.Problems, Problem{fmt.Sprintf(format, args...), fix})
+	in.Problems = append(in.Problems, fault.New(fault.BadSettings, fmt.Sprintf(format, args...), fix))
 }
 
 // read returns nil for a file that Claude Code cannot use.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/plugin"
 )
 
@@ -41,7 +42,7 @@ func Plan(opts Options) ([]Change, error) {
 		dir, settingsName, servers = at.userDir, "settings.json", []string{"mcpServers"}
 	} else if home, _ := filepath.EvalSymlinks(filepath.Dir(at.userDir)); dir == filepath.Join(home, filepath.Base(at.userDir)) {
 		// The skills would show in every project, and the server in none of them.
-		return nil, Problem{dir + " is Claude Code's folder for all of your projects, not for one", "run this in a project's folder, or add --global"}
+		return nil, fault.New(fault.BadSettings, dir+" is Claude Code's folder for all of your projects, not for one", "run this in a project's folder, or add --global")
 	}
 	state, err := readJSON(at.state)
 	if err != nil {
@@ -114,10 +115,10 @@ func addServer(state *jsonFile, servers []string, opts Options) error {
 	}
 	old := decode[server](entry)
 	if !old.runsUs() {
-		return Problem{
+		return fault.New(fault.BadSettings,
 			fmt.Sprintf("%s already has a different server named %s", state.path, name),
-			"remove it with `claude mcp remove " + name + "`, then try again",
-		}
+			"remove it with `claude mcp remove "+name+"`, then try again",
+		)
 	}
 	if old.Command != opts.Binary {
 		if err := state.set(opts.Binary, append(keys, "command")...); err != nil {

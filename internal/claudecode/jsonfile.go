@@ -11,8 +11,9 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const space = " \t\r\n"
@@ -34,21 +35,18 @@ func readJSON(path string) (*jsonFile, error) {
 		return nil, err
 	}
 	f := &jsonFile{path: path, saved: saved, indent: "  ", newline: "\n"}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), saved)
-	if err != nil {
-		return nil, f.malformed(err)
+	data := text.ToUTF8(saved)
+	if len(bytes.TrimSpace(data)) == 0 {
+		data = []byte("{}\n")
 	}
-	if len(bytes.TrimSpace(text)) == 0 {
-		text = []byte("{}\n")
-	}
-	if f.root, err = hujson.Parse(text); err != nil {
+	if f.root, err = hujson.Parse(data); err != nil {
 		return nil, f.malformed(err)
 	}
 	top, ok := f.root.Value.(*hujson.Object)
 	if !ok {
 		return nil, f.malformed(errors.New("it is not a JSON object"))
 	}
-	if bytes.Contains(text, []byte("\r\n")) {
+	if bytes.Contains(data, []byte("\r\n")) {
 		f.newline = "\r\n"
 	}
 	if len(top.Members) > 0 {
@@ -69,7 +67,7 @@ func readIfThere(path string) ([]byte, error) {
 }
 
 func (f *jsonFile) malformed(cause error) error {
-	return Problem{fmt.Sprintf("%s: %s", f.path, strings.TrimPrefix(cause.Error(), "hujson: ")), "mend that file, then try again"}
+	return fault.New(fault.BadSettings, fmt.Sprintf("%s: %s", f.path, strings.TrimPrefix(cause.Error(), "hujson: ")), "mend that file, then try again")
 }
 
 // find returns the value under a path of keys, or nil.

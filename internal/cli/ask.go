@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 )
 
@@ -79,7 +80,7 @@ func newAskCommand(a *app) *cobra.Command {
 func runAsk(ctx context.Context, a *app, opts askOptions) error {
 	request, err := completeRequest(ctx, a, opts.request)
 	if err != nil {
-		return printResult(a, consult.Failed(consult.AsFault(err)), opts.json)
+		return printResult(a, consult.Failed(fault.From(err)), opts.json)
 	}
 	b, err := a.open(wiring{})
 	if err != nil {
@@ -89,7 +90,7 @@ func runAsk(ctx context.Context, a *app, opts askOptions) error {
 	if opts.dryRun {
 		preview, err := b.Preview(ctx, request)
 		if err != nil {
-			return printResult(a, consult.Failed(consult.AsFault(err)), opts.json)
+			return printResult(a, consult.Failed(fault.From(err)), opts.json)
 		}
 		return printPreview(a, preview, opts.json)
 	}
@@ -114,7 +115,7 @@ func completeRequest(ctx context.Context, a *app, r consult.Request) (consult.Re
 		r.Context += piped
 	}
 	if strings.TrimSpace(r.Query) == "" {
-		return r, consult.Invalid(`pass it as an argument or on stdin: gemini-consult ask "Is this safe?"`, "there is no question")
+		return r, fault.Invalid(`pass it as an argument or on stdin: gemini-consult ask "Is this safe?"`, "there is no question")
 	}
 	r.FilesFrom, err = os.Getwd()
 	return r, err

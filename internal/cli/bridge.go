@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/history"
 	"github.com/geminiconsult/gemini-consult/internal/claudecode"
 	"github.com/geminiconsult/gemini-consult/internal/config"
@@ -37,12 +38,12 @@ type bridge struct {
 	*consult.Service
 	root     string
 	settings config.Settings
-	// fault is what is wrong with the project's folder, the settings or the
+	// setupErr is what is wrong with the project's folder, the settings or the
 	// container. Every consultation fails with it.
-	fault   error
-	log     *slog.Logger
-	version string
-	standin *standin.Server
+	setupErr error
+	log      *slog.Logger
+	version  string
+	standin  *standin.Server
 }
 
 // project finds the project's root, with symlinks resolved.
@@ -55,7 +56,7 @@ func (a *app) project() (string, error) {
 		err = fmt.Errorf("%s is not a folder", dir)
 	}
 	if err != nil {
-		return "", &consult.Fault{Kind: "bad_settings", Message: "cannot use the project's folder: " + err.Error(), Hint: "pass an existing folder to --project-root"}
+		return "", &fault.Error{Kind: fault.BadSettings, Message: "cannot use the project's folder: " + err.Error(), Hint: "pass an existing folder to --project-root"}
 	}
 	if top, ok := git.TopLevel(dir); ok && a.projectRoot == "" {
 		return top, nil
@@ -74,7 +75,7 @@ func (a *app) load(sources config.Sources) (root string, _ config.Settings, _ er
 // open builds the bridge, and starts no CLI. The caller closes it.
 func (a *app) open(w wiring) (*bridge, error) {
 	b := &bridge{version: a.version}
-	b.root, b.settings, b.fault = a.load(w.sources)
+	b.root, b.settings, b.setupErr = a.load(w.sources)
 	if !w.quiet {
 		a.notes(b.settings.Remarks...)
 	}
@@ -84,7 +85,7 @@ func (a *app) open(w wiring) (*bridge, error) {
 		if err != nil && !w.staysUp {
 			return nil, err
 		}
-		b.fault = cmp.Or(b.fault, err)
+		b.setupErr = cmp.Or(b.setupErr, err)
 	}
 	secrets := []string{credential.APIKey, b.settings.AuthSecretKey}
 	for _, name := range []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN", "GITHUB_TOKEN", "GH_TOKEN",
@@ -96,7 +97,7 @@ func (a *app) open(w wiring) (*bridge, error) {
 	options := consult.Options{
 		Settings: serviceSettings(b.settings), Command: b.settings.CLICommand, Environ: os.Environ(), Project: b.root,
 		Store: history.New(b.settings.StateDir, b.root), Redactor: redactor, Log: b.log,
-		Account: credential.Fingerprint(), Fault: b.fault, OneShot: !w.server, Demo: a.demo,
+		Account: credential.Fingerprint(), Fault: b.setupErr, OneShot: !w.server, Demo: a.demo,
 	}
 	if w.http && a.projectRoot == "" && b.settings.AuthSecretKey == "" {
 		options.Project = "" // any local program may call, and nobody chose to share this folder

@@ -18,7 +18,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -68,7 +69,7 @@ func Main(version string) int {
 	if err != nil && !understood {
 		err = usageError(cmd, "%v", err)
 		if cmd == root && len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") && strings.Contains(os.Args[1], " ") {
-			err = consult.Invalid("put ask before a question", "%v", err)
+			err = fault.Invalid("put ask before a question", "%v", err)
 		}
 	}
 	if err != nil && len(interrupted) > 0 {
@@ -88,7 +89,7 @@ func dieOfInterrupt() int {
 
 // usageError is a wrong use of cmd.
 func usageError(cmd *cobra.Command, format string, args ...any) error {
-	return consult.Invalid("see `"+cmd.CommandPath()+" --help`", format, args...)
+	return fault.Invalid("see `"+cmd.CommandPath()+" --help`", format, args...)
 }
 
 // exit is the one place that prints an error and chooses the exit code.
@@ -102,9 +103,9 @@ func (a *app) exit(err error) int {
 	case closedPipe(err):
 		return exitFailed
 	}
-	fault := consult.AsFault(err)
-	fmt.Fprintf(a.stderr, "error: %s\nhint: %s\n", consult.Plain(fault.Message), consult.Plain(fault.Hint))
-	if fault.Kind == "invalid_argument" {
+	failure := fault.From(err)
+	fmt.Fprintf(a.stderr, "error: %s\nhint: %s\n", text.Plain(failure.Message), text.Plain(failure.Hint))
+	if failure.Kind == fault.InvalidArgument {
 		return exitUsage
 	}
 	return exitFailed
@@ -119,13 +120,13 @@ func closedPipe(err error) bool {
 // notes prints what the user should know beside a result.
 func (a *app) notes(notes ...string) {
 	for _, note := range notes {
-		fmt.Fprintln(a.stderr, "note:", consult.Plain(note))
+		fmt.Fprintln(a.stderr, "note:", text.Plain(note))
 	}
 }
 
 // printText prints text from anywhere, with nothing in it that a terminal would obey.
-func (a *app) printText(text string) error {
-	_, err := io.WriteString(a.stdout, consult.Plain(text))
+func (a *app) printText(content string) error {
+	_, err := io.WriteString(a.stdout, text.Plain(content))
 	return err
 }
 

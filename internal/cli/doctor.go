@@ -15,7 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/claudecode"
 	"github.com/geminiconsult/gemini-consult/internal/container"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
@@ -51,9 +51,9 @@ func (c *checkup) check(subject, found string, err error) {
 		return
 	}
 	c.failures++
-	fault := consult.AsFault(err)
-	c.line("FAIL", subject, fault.Message)
-	c.line("", "", "hint: "+fault.Hint)
+	failure := fault.From(err)
+	c.line("FAIL", subject, failure.Message)
+	c.line("", "", "hint: "+failure.Hint)
 }
 
 func runDoctor(ctx context.Context, a *app) error {
@@ -100,7 +100,7 @@ func runDoctor(ctx context.Context, a *app) error {
 	c.checkClaudeCode(b.root)
 
 	if c.failures > 0 {
-		return &consult.Fault{Kind: "bad_settings", Message: fmt.Sprintf("%d of the checks failed", c.failures), Hint: "follow the hint under each FAIL"}
+		return &fault.Error{Kind: fault.BadSettings, Message: fmt.Sprintf("%d of the checks failed", c.failures), Hint: "follow the hint under each FAIL"}
 	}
 	return nil
 }
@@ -164,7 +164,7 @@ func proveConfined(ctx context.Context, b *bridge, userHome bool) ([]string, err
 	defer mu.Unlock()
 	slices.Sort(offered)
 	if ours := slices.Sorted(slices.Values(session.Tools())); !slices.Equal(offered, ours) || !refused {
-		return nil, &consult.Fault{Kind: "unsafe_cli", Message: fmt.Sprintf("the CLI offered the model %q, and should offer exactly %q", offered, ours),
+		return nil, &fault.Error{Kind: fault.UnsafeCLI, Message: fmt.Sprintf("the CLI offered the model %q, and should offer exactly %q", offered, ours),
 			Hint: "look for a system-wide Gemini policy, or run `npm install -g @google/gemini-cli@" + gemini.PinnedVersion() + "`"}
 	}
 	return window.ToolNames(), nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // historyOptions are the flags of the history commands. Each takes those that fit it.
@@ -58,8 +59,8 @@ func withHistory(cmd *cobra.Command, a *app, opts *historyOptions, run func(cont
 		return err
 	}
 	defer b.Close()
-	if b.fault != nil {
-		return b.fault // the settings that failed may be those that say where the store is
+	if b.setupErr != nil {
+		return b.setupErr // the settings that failed may be those that say where the store is
 	}
 	err = run(consult.WithOwner(cmd.Context(), opts.Owner), b)
 	a.notes(b.Store().Notices()...)
@@ -134,5 +135,5 @@ func runHistoryClear(ctx context.Context, a *app, b *bridge, opts historyOptions
 	if opts.json {
 		return a.printJSON(result)
 	}
-	return a.printText("Erased " + consult.Plural(result.Cleared, "consultation") + ".\n")
+	return a.printText("Erased " + text.Plural(result.Cleared, "consultation") + ".\n")
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 func (o *historyOptions) addListFlags(cmd *cobra.Command) {
@@ -114,8 +114,8 @@ func printEntries(a *app, opts historyOptions, entries []history.Entry, heading 
 }
 
 // tableCell is text as one plain line of at most width characters.
-func tableCell(text string, width int) string {
-	runes := []rune(strings.Join(strings.Fields(consult.Plain(text)), " "))
+func tableCell(content string, width int) string {
+	runes := []rune(strings.Join(strings.Fields(text.Plain(content)), " "))
 	if len(runes) > width {
 		return string(runes[:width-3]) + "..."
 	}

@@ -5,15 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/history"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 func newHistoryExportCommand(a *app) *cobra.Command {
@@ -48,7 +47,7 @@ func runHistoryExport(ctx context.Context, a *app, b *bridge, filter history.Fil
 	case err != nil:
 		return err
 	case n == 0 && filter.Thread != "":
-		return &consult.Fault{Kind: "not_found", Message: fmt.Sprintf("there is no thread %q", filter.Thread),
+		return &fault.Error{Kind: fault.NotFound, Message: fmt.Sprintf("there is no thread %q", filter.Thread),
 			Hint: "`gemini-consult history list` shows the names"}
 	case n == 0:
 		a.notes("no consultation was found")
@@ -98,7 +97,7 @@ func readExport(ctx context.Context, a *app, path string) ([]history.Entry, erro
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, &consult.Fault{Kind: "not_found", Message: err.Error(), Hint: "name a file that `gemini-consult history export` wrote"}
+		return nil, &fault.Error{Kind: fault.NotFound, Message: err.Error(), Hint: "name a file that `gemini-consult history export` wrote"}
 	}
 	defer file.Close()
 	return history.Decode(file)
@@ -121,12 +120,12 @@ func runHistoryImport(ctx context.Context, a *app, b *bridge, entries []history.
 		a.notes("not imported, since other consultations have the same ids: " + strings.Join(done.Differing, ", "))
 	}
 	if done.Trimmed > 0 {
-		a.notes(fmt.Sprintf("only %d are kept outside named threads, so the oldest %s went", history.LogSize, consult.Plural(done.Trimmed, "consultation")))
+		a.notes(fmt.Sprintf("only %d are kept outside named threads, so the oldest %s went", history.LogSize, text.Plural(done.Trimmed, "consultation")))
 	}
-	return a.printText(fmt.Sprintf("Imported %s; %d already there.\n", consult.Plural(done.Added, "consultation"), done.Present))
+	return a.printText(fmt.Sprintf("Imported %s; %d already there.\n", text.Plural(done.Added, "consultation"), done.Present))
 }
 
-var jsonString = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"(?:[^"\\]|\\.)*"`) })
+var jsonString = text.Regexp(`"(?:[^"\\]|\\.)*"`)
 
 // redactEntry redacts every text of e, and returns how many secrets it held.
 func redactEntry(redactor *redact.Redactor, e *history.Entry) (secrets int) {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/autoconsult"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
@@ -19,7 +20,7 @@ func newHookCommand(a *app) *cobra.Command {
 	// Exit code 2 would keep Claude from stopping, so even wrong usage is an answer.
 	answer := func(out autoconsult.Output, err error) error {
 		if err != nil {
-			out = autoconsult.Failure(consult.AsFault(err))
+			out = autoconsult.Failure(fault.From(err))
 		}
 		return json.NewEncoder(a.stdout).Encode(out)
 	}
@@ -52,7 +53,7 @@ func runHook(ctx context.Context, a *app) (out autoconsult.Output, _ error) {
 		Name string `json:"hook_event_name"`
 	}{Name: "Stop"}
 	if err := json.Unmarshal([]byte(input), &event); err != nil {
-		return out, consult.Invalid("see `gemini-consult hook --help`", "stdin is not a hook's JSON: %v", err)
+		return out, fault.Invalid("see `gemini-consult hook --help`", "stdin is not a hook's JSON: %v", err)
 	}
 	if event.Name != "Stop" {
 		return out, nil
@@ -69,7 +70,7 @@ func (b *bridge) stopHook() mcpserver.StopHook {
 	detector, err := newDetector(b.settings)
 	if err != nil {
 		return func(context.Context, autoconsult.Event) autoconsult.Output {
-			return autoconsult.Failure(consult.AsFault(err))
+			return autoconsult.Failure(fault.From(err))
 		}
 	}
 	hook := &autoconsult.Hook{

@@ -9,8 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/claudecode"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 type installOptions struct {
@@ -75,7 +76,7 @@ func runInstall(a *app, opts installOptions) (err error) {
 			}
 		}
 		if change.What != "" {
-			fmt.Fprintf(a.stdout, "%s %s: %s\n", verb, change.What, consult.Plain(change.Path))
+			fmt.Fprintf(a.stdout, "%s %s: %s\n", verb, change.What, text.Plain(change.Path))
 		}
 	}
 	return a.printText(afterInstall(a, opts, len(changes) > 0))
@@ -87,7 +88,7 @@ func afterInstall(a *app, opts installOptions, changed bool) string {
 	if !opts.dryRun {
 		report = claudecode.Inspect(opts.Project, os.Getenv)
 		for _, problem := range report.Problems {
-			a.notes(problem.Message + "; " + problem.Fix)
+			a.notes(problem.Message + "; " + problem.Hint)
 		}
 		if opts.Uninstall && report.Wired {
 			a.notes("a Stop hook is still in force here: from the plugin, your own settings, or an install with or without --global")
@@ -126,7 +127,7 @@ func serverFlags(a *app, project string) (flags []string, _ error) {
 			_, err = os.Stat(file)
 		}
 		if err != nil {
-			return nil, consult.Invalid("pass an existing file to --config", "%v", err)
+			return nil, fault.Invalid("pass an existing file to --config", "%v", err)
 		}
 		flags = append(flags, "--config", file)
 	}
@@ -147,7 +148,7 @@ func ownPath() (string, error) {
 		return "", err
 	}
 	if strings.Contains(path, string(filepath.Separator)+"go-build") {
-		return "", &consult.Fault{Kind: "bad_settings", Message: "`go run` keeps its binary only for a while, so Claude Code cannot be pointed at it",
+		return "", &fault.Error{Kind: fault.BadSettings, Message: "`go run` keeps its binary only for a while, so Claude Code cannot be pointed at it",
 			Hint: "run `go install .`, then `gemini-consult install`"}
 	}
 	return filepath.Abs(path)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/github"
@@ -52,9 +52,9 @@ func newReviewCommand(a *app) *cobra.Command {
 				return err
 			}
 			err := runReview(cmd.Context(), a, opts)
-			if fault := consult.AsFault(err); fault != nil && review.Inert(fault.Message) != fault.Message {
-				fault.Message = review.Inert(fault.Message) // it may name a pull request's files
-				return fault
+			if failure := fault.From(err); failure != nil && review.Inert(failure.Message) != failure.Message {
+				failure.Message = review.Inert(failure.Message) // it may name a pull request's files
+				return failure
 			}
 			return err
 		},
@@ -113,7 +113,7 @@ func runReview(ctx context.Context, a *app, opts reviewOptions) error {
 		return errors.Join(printReport(a, review.NotRun(skipped), opts.format), opts.github.Summarize(skipped))
 	}
 	if opts.post && opts.github.Token == "" && !a.demo {
-		return &consult.Fault{Kind: "github", Message: "--post needs a GitHub token", Hint: "set GITHUB_TOKEN, for instance to $(gh auth token)"}
+		return &fault.Error{Kind: fault.GitHub, Message: "--post needs a GitHub token", Hint: "set GITHUB_TOKEN, for instance to $(gh auth token)"}
 	}
 	progress, stop := a.spinner("Reading the change")
 	defer stop()
@@ -128,8 +128,8 @@ func runReview(ctx context.Context, a *app, opts reviewOptions) error {
 	}
 	defer b.Close()
 	// In CI a missing key is to show at once, not with the first change that needs it.
-	if fault := b.Health(); fault != nil && (!source.change.Empty() || opts.github.InActions) {
-		return fault
+	if failure := b.Health(); failure != nil && (!source.change.Empty() || opts.github.InActions) {
+		return failure
 	}
 
 	opts.Progress = progress

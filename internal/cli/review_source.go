@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/github"
 	"github.com/geminiconsult/gemini-consult/internal/review"
@@ -55,12 +55,12 @@ func readPatch(ctx context.Context, a *app, root, name string) (*review.Change, 
 	if name != "-" {
 		file, err := os.Open(name)
 		if err != nil {
-			return nil, &consult.Fault{Kind: "not_found", Message: "reading the diff: " + err.Error(), Hint: "give a patch file, or - for stdin; to compare with a branch, use --base"}
+			return nil, &fault.Error{Kind: fault.NotFound, Message: "reading the diff: " + err.Error(), Hint: "give a patch file, or - for stdin; to compare with a branch, use --base"}
 		}
 		defer file.Close()
 		input = file
 	} else if _, ok := terminal(a.stdin); ok {
-		return nil, consult.Invalid("pipe one in: git diff | gemini-consult review --diff -", "--diff - needs a patch on stdin")
+		return nil, fault.Invalid("pipe one in: git diff | gemini-consult review --diff -", "--diff - needs a patch on stdin")
 	}
 	var change *review.Change
 	read := make(chan error, 1)

@@ -69,8 +69,8 @@ func serve(ctx context.Context, a *app, opts serveOptions) error {
 		return err
 	}
 	defer b.Close()
-	if fault := b.Health(); fault != nil {
-		a.notes(fault.Message + "; " + fault.Hint)
+	if failure := b.Health(); failure != nil {
+		a.notes(failure.Message + "; " + failure.Hint)
 	}
 	options := b.serverOptions()
 	options.HTTP = opts.http

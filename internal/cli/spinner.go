@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // spinner shows the latest progress message and the time on one line of a
@@ -33,7 +33,7 @@ func (a *app) spinner(first string) (progress func(string), stop func()) {
 				return
 			case <-time.After(100 * time.Millisecond):
 			}
-			message := strings.Join(strings.Fields(consult.Plain(*latest.Load())), " ")
+			message := strings.Join(strings.Fields(text.Plain(*latest.Load())), " ")
 			fmt.Fprintf(a.stderr, "%s%5.1f s  %.*s", clearLine, time.Since(started).Seconds(), max(width-10, 0), message)
 		}
 	})

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // readPiped returns the text on stdin, or "" if stdin is a terminal.
@@ -42,15 +43,15 @@ func (a *app) readPiped(ctx context.Context, limit int) (string, error) {
 
 func (a *app) decodePiped(data []byte, limit int) (string, error) {
 	if len(data) > limit {
-		return "", &consult.Fault{Kind: "too_large", Message: fmt.Sprintf("stdin holds more than the limit of %d MB", limit>>20), Hint: "send less, for instance through tail"}
+		return "", &fault.Error{Kind: fault.TooLarge, Message: fmt.Sprintf("stdin holds more than the limit of %d MB", limit>>20), Hint: "send less, for instance through tail"}
 	}
-	text, err := consult.Decode(data)
+	text, err := text.Decode(data)
 	if err != nil && !slices.Contains(data, 0) {
 		a.notes("stdin is not valid UTF-8; what could not be read was replaced with \ufffd")
 		return strings.ToValidUTF8(string(data), "\ufffd"), nil
 	}
 	if err != nil {
-		return "", &consult.Fault{Kind: "file_refused", Message: "cannot read stdin: " + err.Error(), Hint: "convert it to UTF-8, or attach it with -f if it is an image or a PDF"}
+		return "", &fault.Error{Kind: fault.FileRefused, Message: "cannot read stdin: " + err.Error(), Hint: "convert it to UTF-8, or attach it with -f if it is an image or a PDF"}
 	}
 	return text, nil
 }

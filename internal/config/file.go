@@ -9,11 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tailscale/hujson"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // maxFileSize also bounds how deep the parser can be made to recurse.
@@ -57,15 +56,15 @@ func parseDocument(path string, data []byte) (document, error) {
 	if len(data) > maxFileSize {
 		return document{}, fmt.Errorf("%s is larger than %d KB", path, maxFileSize>>10)
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+	content, err := text.Decode(data)
+	if err != nil {
 		return document{}, fmt.Errorf("%s is not Unicode text: save it as UTF-8", path)
 	}
-	if len(bytes.TrimSpace(text)) == 0 {
-		text = []byte("{}")
+	if strings.TrimSpace(content) == "" {
+		content = "{}"
 	}
-	text = append(slices.Clip(text), '\n') // hujson wants a last comment ended
-	value, err := hujson.Parse(text)
+	data = []byte(content + "\n") // hujson wants a last comment ended
+	value, err := hujson.Parse(data)
 	if err != nil {
 		return document{}, syntaxError(path, err)
 	}
@@ -73,7 +72,7 @@ func parseDocument(path string, data []byte) (document, error) {
 	if !ok {
 		return document{}, fmt.Errorf(`%s must hold one object, such as {"timeout": 300}`, path)
 	}
-	return document{path, text, root}, nil
+	return document{path, data, root}, nil
 }
 
 // syntaxError leaves out the text that hujson quotes: a project's file may be a

@@ -3,6 +3,8 @@ package config
 import (
 	"reflect"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // key is one setting, bound to its field in a Settings.
@@ -42,7 +44,7 @@ func keysUnder(parent key) []key {
 // set stores a parsed value.
 func (k key) set(value any) {
 	if more, ok := value.(Patterns); ok {
-		value = appendNew(k.field.Interface().(Patterns), more...)
+		value = text.AppendNew(k.field.Interface().(Patterns), more...)
 	}
 	k.field.Set(reflect.ValueOf(value))
 }

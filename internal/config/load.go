@@ -12,6 +12,9 @@ import (
 	"strings"
 
 	"github.com/kelseyhightower/envconfig"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -60,17 +63,10 @@ func Load(sources Sources) (Settings, error) {
 
 	l.settings.Remarks = shorten(l.settings.Remarks)
 	if len(l.problems) > 0 {
-		return l.settings, settingsError(strings.Join(shorten(l.problems), "; "))
+		return l.settings, fault.New(fault.BadSettings, strings.Join(shorten(l.problems), "; "),
+			"correct what the message names, or remove it to get the default, and start again; docs/settings.md lists the settings")
 	}
 	return l.settings, nil
-}
-
-type settingsError string
-
-func (e settingsError) Error() string   { return string(e) }
-func (settingsError) ErrorKind() string { return "bad_settings" }
-func (settingsError) Hint() string {
-	return "correct what the message names, or remove it to get the default, and start again; docs/settings.md lists the settings"
 }
 
 // layer is where the user set a key: below the project's file, or above it.
@@ -89,10 +85,10 @@ type loader struct {
 	problems []string
 }
 
-func (l *loader) fail(err error) { l.problems = appendNew(l.problems, err.Error()) }
+func (l *loader) fail(err error) { l.problems = text.AppendNew(l.problems, err.Error()) }
 
 func (l *loader) remark(format string, args ...any) {
-	l.settings.Remarks = appendNew(l.settings.Remarks, fmt.Sprintf(format, args...))
+	l.settings.Remarks = text.AppendNew(l.settings.Remarks, fmt.Sprintf(format, args...))
 }
 
 func shorten(lines []string) []string {
@@ -120,7 +116,7 @@ func (l *loader) fromData(path string, data []byte, err error) []assignment {
 		l.fail(err)
 		return nil
 	}
-	l.settings.Files = appendNew(l.settings.Files, path)
+	l.settings.Files = text.AppendNew(l.settings.Files, path)
 	return l.assignments(doc, doc.root, "")
 }
 

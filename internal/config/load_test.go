@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 // given is the text of each source.
@@ -66,8 +68,7 @@ func wantRemarks(t *testing.T, s Settings, want ...string) {
 
 func wantProblem(t *testing.T, err error, words string) {
 	t.Helper()
-	var bad settingsError
-	if !errors.As(err, &bad) || !strings.Contains(err.Error(), words) {
+	if !fault.Is(err, fault.BadSettings) || !strings.Contains(err.Error(), words) {
 		t.Errorf("got %v, want %q", err, words)
 	}
 }

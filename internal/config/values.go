@@ -156,13 +156,3 @@ func absolute(path, dir string) (string, error) {
 	}
 	return filepath.Abs(path)
 }
-
-// appendNew appends the items that list does not hold yet.
-func appendNew[List ~[]string](list List, items ...string) List {
-	for _, item := range items {
-		if !slices.Contains(list, item) {
-			list = append(list, item)
-		}
-	}
-	return list
-}

@@ -7,6 +7,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 // Detect names the container that this process runs in: "kubernetes", "podman",
@@ -42,22 +44,16 @@ func Check(policy, detected string, hasCredential bool) error {
 	case detected == "" || policy == "allow":
 		return nil
 	case policy == "refuse":
-		return refusal{
-			"this is a container (" + detected + "), and container_policy is refuse",
+		return fault.New(fault.Container,
+			"this is a container ("+detected+"), and container_policy is refuse",
 			"run gemini-consult on the host, or set GEMINI_CONTAINER_POLICY=auto and pass GEMINI_API_KEY in",
-		}
+		)
 	case !hasCredential:
-		return refusal{
-			"this is a container (" + detected + ") with no Gemini credential, and signing in through a browser cannot work here",
-			"pass in a key from https://aistudio.google.com/apikey (docker run -e GEMINI_API_KEY ...), " +
+		return fault.New(fault.Container,
+			"this is a container ("+detected+") with no Gemini credential, and signing in through a browser cannot work here",
+			"pass in a key from https://aistudio.google.com/apikey (docker run -e GEMINI_API_KEY ...), "+
 				"or run gemini-consult on the host; --demo needs no key",
-		}
+		)
 	}
 	return nil
 }
-
-type refusal struct{ message, hint string }
-
-func (r refusal) Error() string   { return r.message }
-func (r refusal) Hint() string    { return r.hint }
-func (refusal) ErrorKind() string { return "container" }

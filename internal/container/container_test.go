@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 func TestDetect(t *testing.T) {
@@ -38,9 +40,9 @@ func TestCheck(t *testing.T) {
 		{"refuse", "", false, false},
 		{"allow", "docker", false, false},
 	} {
-		var got refusal
+		var got *fault.Error
 		refused := errors.As(Check(c.policy, c.detected, c.credential), &got)
-		if refused != c.refused || refused && !strings.Contains(got.Hint(), "GEMINI_API_KEY") {
+		if refused != c.refused || refused && !strings.Contains(got.Hint, "GEMINI_API_KEY") {
 			t.Errorf("%+v: got %+v", c, got)
 		}
 	}

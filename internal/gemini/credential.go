@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // Credential is what the CLI will sign in with.
@@ -206,11 +206,8 @@ func readUserText(path string) ([]byte, error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
-		return nil, err
 	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return data, err
+	return text.ToUTF8(data), err
 }
 
 func readVariables(path string) (map[string]string, error) {

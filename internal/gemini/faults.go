@@ -12,6 +12,8 @@ import (
 	"time"
 
 	acp "github.com/coder/acp-go-sdk"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 // oldestVersion is the oldest CLI whose confinement has been tested.
@@ -32,11 +34,8 @@ type Error struct {
 
 func (e *Error) Error() string { return e.message }
 
-// ErrorKind names the fault for programs.
-func (e *Error) ErrorKind() string { return e.kind }
-
-// Hint names the fix.
-func (e *Error) Hint() string { return e.hint }
+// Unwrap gives the fault that callers see.
+func (e *Error) Unwrap() error { return fault.New(fault.Kind(e.kind), e.message, e.hint).After(e.Wait) }
 
 func hasKind(err error, kinds ...string) bool {
 	fault, ok := errors.AsType[*Error](err)

@@ -66,7 +66,7 @@ func (d disk) wantArgv(goos, command string, vars []string, want ...string) Prog
 func wantSetupError(t *testing.T, err error, kind, words string) {
 	t.Helper()
 	var got *Error
-	if !errors.As(err, &got) || got.ErrorKind() != kind || got.Hint() == "" || !strings.Contains(got.Error()+got.Hint(), words) {
+	if !errors.As(err, &got) || got.kind != kind || got.hint == "" || !strings.Contains(got.Error()+got.hint, words) {
 		t.Errorf("got %#v, want kind %s with %q", err, kind, words)
 	}
 }

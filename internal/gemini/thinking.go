@@ -1,9 +1,9 @@
 package gemini
 
 import (
-	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // Thinking is how hard a model thinks, in the terms of each family. The zero
@@ -19,7 +19,7 @@ type thinkingConfig struct {
 	Budget int    `json:"thinkingBudget,omitempty"`
 }
 
-var takesLevels = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^gemini-([3-9]|[1-9]\d)`) })
+var takesLevels = text.Regexp(`^gemini-([3-9]|[1-9]\d)`)
 
 // Efforts lists the values of effort that [ThinkingFor] takes, least first.
 func Efforts() []string { return []string{"minimal", "low", "medium", "high", "max"} }

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 // Limits on a patch. Git calls a file above MaxDiffFile binary.
@@ -26,13 +28,6 @@ const (
 	Index    = ":"
 	WorkTree = ""
 )
-
-// diffError is a failure that the user can mend.
-type diffError struct{ message, hint string }
-
-func (e diffError) Error() string   { return e.message }
-func (e diffError) Hint() string    { return e.hint }
-func (diffError) ErrorKind() string { return "bad_diff" }
 
 // Diff returns the patch from one revision to another, or to Index or WorkTree.
 // Every changed file appears whole, in a single hunk. Paths, if any, are git
@@ -64,10 +59,10 @@ func Diff(ctx context.Context, dir, from, to string, paths []string) ([]byte, er
 	cmd.Env = append(cmd.Env, env...)
 	patch, err := boundedOutput(ctx, cmd, MaxPatch)
 	if len(patch) > MaxPatch {
-		return nil, diffError{fmt.Sprintf("the changed files hold more than %d MB", MaxPatch>>20), "name the paths to review, a few at a time"}
+		return nil, fault.New(fault.BadDiff, fmt.Sprintf("the changed files hold more than %d MB", MaxPatch>>20), "name the paths to review, a few at a time")
 	}
 	if unmerged := []byte("* Unmerged path "); bytes.HasPrefix(patch, unmerged) || bytes.Contains(patch, append([]byte("\n"), unmerged...)) {
-		return nil, diffError{"the index has unresolved conflicts", "resolve them and run git add, or review the working files instead"}
+		return nil, fault.New(fault.BadDiff, "the index has unresolved conflicts", "resolve them and run git add, or review the working files instead")
 	}
 	return patch, err
 }
@@ -134,10 +129,10 @@ func indexWithUntracked(ctx context.Context, dir, index string, paths []string) 
 	}
 	untracked := Fields(out)
 	if len(untracked) > maxUntracked {
-		return diffError{
+		return fault.New(fault.BadDiff,
 			fmt.Sprintf("%d files are untracked, and the limit is %d", len(untracked), maxUntracked),
 			"add build output and dependencies to .gitignore, or name the paths to review",
-		}
+		)
 	}
 	original, err := line(ctx, dir, "rev-parse", "--path-format=absolute", "--git-path", "index")
 	if err != nil {

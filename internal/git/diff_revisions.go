@@ -9,16 +9,18 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 // Commit returns the id of the commit that ref names.
 func Commit(ctx context.Context, dir, ref string) (string, error) {
 	if strings.Contains(ref, "..") {
-		return "", diffError{fmt.Sprintf("%q is a range, and the base is one branch, tag or commit", ref), "name only where the branch began, or pipe git diff RANGE to review --diff -"}
+		return "", fault.New(fault.BadDiff, fmt.Sprintf("%q is a range, and the base is one branch, tag or commit", ref), "name only where the branch began, or pipe git diff RANGE to review --diff -")
 	}
 	id, err := line(ctx, dir, "rev-parse", "--quiet", "--verify", "--end-of-options", ref+"^{commit}")
 	if saidNo(err) || strings.HasPrefix(id, "^") {
-		return "", diffError{fmt.Sprintf("%q is not a branch, tag or commit here", ref), "check the name with git branch --all; a remote branch may need git fetch"}
+		return "", fault.New(fault.BadDiff, fmt.Sprintf("%q is not a branch, tag or commit here", ref), "check the name with git branch --all; a remote branch may need git fetch")
 	}
 	return id, err
 }
@@ -26,7 +28,7 @@ func Commit(ctx context.Context, dir, ref string) (string, error) {
 // Head returns the current commit, or the empty tree before the first commit.
 func Head(ctx context.Context, dir string) (string, error) {
 	id, err := Commit(ctx, dir, "HEAD")
-	if errors.As(err, new(diffError)) {
+	if fault.Is(err, fault.BadDiff) {
 		return line(ctx, dir, "hash-object", "-t", "tree", "--stdin")
 	}
 	return id, err
@@ -42,13 +44,13 @@ func MergeBase(ctx context.Context, dir, base, head string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	shallow := diffError{
+	shallow := fault.New(fault.BadDiff,
 		"this clone is too shallow to tell where the branch began",
 		"run git fetch --unshallow; with actions/checkout, set fetch-depth: 0",
-	}
+	)
 	switch {
 	case id == "" && len(cut) == 0:
-		return "", diffError{"the base and the current branch share no history", "name the branch that this one started from"}
+		return "", fault.New(fault.BadDiff, "the base and the current branch share no history", "name the branch that this one started from")
 	case id == "":
 		return "", shallow
 	case len(cut) == 0:

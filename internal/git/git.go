@@ -17,6 +17,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 // Run runs git in dir and returns its standard output. A failure carries git's
@@ -35,18 +37,13 @@ func Output(ctx context.Context, cmd *exec.Cmd) ([]byte, error) {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case errors.Is(err, exec.ErrNotFound):
-		return nil, missingError{err}
+		return nil, fault.Wrap(fault.Internal, err, "install git and put it on PATH")
 	case errors.As(err, &exit) && len(exit.Stderr) > 0:
 		message := strings.TrimPrefix(string(bytes.TrimSpace(exit.Stderr)), "fatal: ")
 		return out, fmt.Errorf("git: %s (%w)", message, err)
 	}
 	return out, fmt.Errorf("git: %w", err)
 }
-
-type missingError struct{ error }
-
-func (e missingError) Unwrap() error { return e.error }
-func (missingError) Hint() string    { return "install git and put it on PATH" }
 
 // Command prepares git to run in dir. The caller may add to its Env.
 func Command(ctx context.Context, dir string, args ...string) *exec.Cmd {

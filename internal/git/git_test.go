@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 // repository makes a repository in which a.txt has an uncommitted change, then runs script in it.
@@ -63,7 +65,7 @@ func TestErrors(t *testing.T) {
 	}
 	t.Setenv("PATH", "")
 	_, err = Run(t.Context(), dir, "ls-files")
-	if missing, ok := errors.AsType[missingError](err); !ok || !strings.Contains(missing.Hint(), "install git") {
+	if err == nil || !strings.Contains(fault.From(err).Hint, "install git") {
 		t.Errorf("got %v, want a hint to install git", err)
 	}
 }

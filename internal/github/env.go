@@ -12,6 +12,7 @@ import (
 
 	gh "github.com/google/go-github/v93/github"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 )
 
@@ -89,11 +90,11 @@ func (e Env) repository(ctx context.Context, root string) (owner, name string, e
 		}
 	}
 	if full == "" {
-		return "", "", hinted{errors.New("neither the upstream nor the origin remote is a repository on this GitHub"), hint}
+		return "", "", fault.Wrap(fault.GitHub, errors.New("neither the upstream nor the origin remote is a repository on this GitHub"), hint)
 	}
 	owner, name, _ = strings.Cut(full, "/")
 	if owner == "" || name == "" || strings.ContainsAny(owner+name, "/?#% ") {
-		return "", "", hinted{fmt.Errorf("%q is not a repository's name", full), hint}
+		return "", "", fault.Wrap(fault.GitHub, fmt.Errorf("%q is not a repository's name", full), hint)
 	}
 	return owner, name, nil
 }

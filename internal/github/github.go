@@ -18,19 +18,10 @@ import (
 
 	gh "github.com/google/go-github/v93/github"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/review"
 )
-
-// hinted is an error that knows its fix.
-type hinted struct {
-	error
-	hint string
-}
-
-func (e hinted) Unwrap() error   { return e.error }
-func (e hinted) Hint() string    { return e.hint }
-func (hinted) ErrorKind() string { return "github" }
 
 // A PullRequest is one pull request, as it was when opened.
 type PullRequest struct {
@@ -60,7 +51,7 @@ func Open(ctx context.Context, env Env, root string, number int) (*PullRequest, 
 	}
 	client, err := gh.NewClient(options...)
 	if err != nil {
-		return nil, hinted{err, "check GITHUB_API_URL"}
+		return nil, fault.Wrap(fault.GitHub, err, "check GITHUB_API_URL")
 	}
 	p := &PullRequest{env: env, client: client, owner: owner, repo: repo, number: number}
 	if p.info, _, err = client.PullRequests.Get(ctx, owner, repo, number); err != nil {
@@ -102,10 +93,10 @@ func (p *PullRequest) Change(ctx context.Context, root string, paths []string) (
 	}
 	if !p.scratch.Borrow(ctx, root, base, mergeBase, head) {
 		if err := p.fetch(ctx, base, mergeBase, head); err != nil {
-			return nil, hinted{
+			return nil, fault.Wrap(fault.GitHub,
 				fmt.Errorf("fetching the pull request's commits: %w", err),
 				"the token needs contents: read; or fetch them first (with actions/checkout, fetch-depth: 0)",
-			}
+			)
 		}
 	}
 	folder := folderOf(root)
@@ -182,5 +173,5 @@ func explain(doing string, err error) error {
 	case denied(err):
 		hint = "check the number, and that GITHUB_TOKEN has contents: read and, to post, pull-requests: write"
 	}
-	return hinted{fmt.Errorf("%s: %w", doing, err), hint}
+	return fault.Wrap(fault.GitHub, fmt.Errorf("%s: %w", doing, err), hint)
 }

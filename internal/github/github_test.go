@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/github/githubtest"
 	"github.com/geminiconsult/gemini-consult/internal/review"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
@@ -76,8 +77,8 @@ func has(t *testing.T, text string, wanted ...string) {
 }
 
 func hint(err error) string {
-	h, _ := errors.AsType[hinted](err)
-	return h.hint
+	h, _ := errors.AsType[*fault.Error](err)
+	return h.Hint
 }
 
 func TestTheDiffIsRightWhateverIsCheckedOut(t *testing.T) {

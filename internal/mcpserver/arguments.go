@@ -16,14 +16,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 // tolerant lets half of a surrogate pair pass, which JavaScript makes by cutting a string.
 func tolerant() json.Options { return jsontext.AllowInvalidUTF8(true) }
 
 // decode refuses an argument that it does not know: a misspelt one would be dropped in silence.
-func decode(raw []byte, args any, declaration mcp.Tool) *consult.Fault {
+func decode(raw []byte, args any, declaration mcp.Tool) *fault.Error {
 	if len(bytes.TrimSpace(raw)) == 0 {
 		return nil
 	}
@@ -37,14 +37,14 @@ func decode(raw []byte, args any, declaration mcp.Tool) *consult.Fault {
 	}
 	wrong, ok := errors.AsType[*json.SemanticError](err)
 	if !ok {
-		return consult.Invalid(hint, "the arguments are not valid JSON: %s", jsonProblem(err))
+		return fault.Invalid(hint, "the arguments are not valid JSON: %s", jsonProblem(err))
 	}
 	name := strings.TrimPrefix(string(wrong.JSONPointer), "/")
 	if errors.Is(err, json.ErrUnknownName) {
-		return consult.Invalid(hint, "there is no argument %.100q", name)
+		return fault.Invalid(hint, "there is no argument %.100q", name)
 	}
 	kinds := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "a list of strings", reflect.Struct: "an object"}
-	return consult.Invalid(hint, "%s must be %s", cmp.Or(name, "the arguments"), cmp.Or(kinds[wrong.GoType.Kind()], "a number"))
+	return fault.Invalid(hint, "%s must be %s", cmp.Or(name, "the arguments"), cmp.Or(kinds[wrong.GoType.Kind()], "a number"))
 }
 
 // jsonProblem leaves out the path to the fault, which is as long as the nesting is deep.

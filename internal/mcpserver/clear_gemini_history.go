@@ -5,7 +5,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 func (s *Server) clearHistory() tool {
@@ -22,7 +22,7 @@ func (s *Server) clearHistory() tool {
 		effects("Clear Gemini history", false, true, true, false),
 		mcp.WithString("thread", mcp.Description("The thread to erase. Leave out for the default and automatic conversations.")),
 	)
-	return declare(declaration, func(ctx context.Context, args arguments) (any, *consult.Fault) {
+	return declare(declaration, func(ctx context.Context, args arguments) (any, *fault.Error) {
 		cleared, err := s.Service.Clear(ctx, args.Thread)
 		if err != nil {
 			return failed(err)

@@ -9,7 +9,9 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 func (s *Server) consultGemini() tool {
@@ -32,7 +34,7 @@ func (s *Server) consultGemini() tool {
 	)
 	// Claude Code would otherwise have to look the tool up before its first use.
 	declaration.Meta = mcp.NewMetaFromMap(map[string]any{"anthropic/alwaysLoad": true})
-	return declare(declaration, func(ctx context.Context, request consult.Request) (any, *consult.Fault) {
+	return declare(declaration, func(ctx context.Context, request consult.Request) (any, *fault.Error) {
 		request.Progress = progress(ctx)
 		result := consultation{s.Service.Consult(ctx, request)}
 		if result.Status == "error" {
@@ -63,15 +65,15 @@ func (c consultation) fit() any {
 	c.Notes = append(slices.Clip(c.Notes), fmt.Sprintf("This result was cut to %d characters. %s", maxResult, rest))
 	c.Response = whole
 	for keep := maxResult; keep > 0 && c.excess() > 0; keep = keep * 19 / 20 {
-		c.Response, _ = consult.Shorten(whole, keep)
+		c.Response, _ = text.Shorten(whole, keep)
 	}
 	return c
 }
 
 func (c *consultation) shortenLists() {
-	short := func(text string) string {
-		text, _ = consult.Shorten(text, 300)
-		return text
+	short := func(content string) string {
+		content, _ = text.Shorten(content, 300)
+		return content
 	}
 	c.FilesRead, c.Sources, c.Notes = first(c.FilesRead, 30), first(c.Sources, 10), first(c.Notes, 5)
 	if c.Synthesis != nil {

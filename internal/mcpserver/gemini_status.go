@@ -7,6 +7,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 // Setup is how this process was set up.
@@ -35,7 +36,7 @@ func (s *Server) geminiStatus() tool {
 		mcp.WithDescription("Show the settings, the state of the Gemini CLI and the credential, models, recent threads and statistics. Makes no API call."),
 		effects("Gemini status", true, false, true, false),
 	)
-	return declare(declaration, func(ctx context.Context, _ struct{}) (any, *consult.Fault) {
+	return declare(declaration, func(ctx context.Context, _ struct{}) (any, *fault.Error) {
 		return s.Status(ctx), nil
 	})
 }

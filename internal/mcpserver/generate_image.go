@@ -6,6 +6,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 func (s *Server) generateImage() []tool {
@@ -19,7 +20,7 @@ func (s *Server) generateImage() []tool {
 		mcp.WithString("style", mcp.Description("Such as photograph, watercolour or line diagram.")),
 		mcp.WithNumber("temperature", mcp.Min(0), mcp.Max(2), mcp.Description("Higher is more varied.")),
 	)
-	return []tool{declare(declaration, func(ctx context.Context, request consult.ImageRequest) (any, *consult.Fault) {
+	return []tool{declare(declaration, func(ctx context.Context, request consult.ImageRequest) (any, *fault.Error) {
 		request.Progress = progress(ctx)
 		image, err := s.Service.GenerateImage(ctx, request)
 		if err != nil {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/autoconsult"
 )
 
@@ -34,7 +34,7 @@ func (s *Server) onClaudeStop() []tool {
 	)
 	// This hides the tool from the model, but not from hooks.
 	declaration.Meta = mcp.NewMetaFromMap(map[string]any{"ui": map[string][]string{"visibility": {"app"}}})
-	return []tool{declare(declaration, func(ctx context.Context, args arguments) (any, *consult.Fault) {
+	return []tool{declare(declaration, func(ctx context.Context, args arguments) (any, *fault.Error) {
 		if s.HTTP { // a caller could name anyone's transcript
 			args.TranscriptPath = ""
 		}

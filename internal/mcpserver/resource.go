@@ -9,7 +9,9 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // consultationURI, followed by an id, names a stored consultation.
@@ -28,7 +30,7 @@ func (s *Server) addResources() {
 		if err != nil {
 			return nil, readError(ctx, err)
 		}
-		return []mcp.ResourceContents{mcp.TextResourceContents{URI: uri, MIMEType: markdown, Text: consult.Plain(entry.Markdown())}}, nil
+		return []mcp.ResourceContents{mcp.TextResourceContents{URI: uri, MIMEType: markdown, Text: text.Plain(entry.Markdown())}}, nil
 	})
 }
 
@@ -41,7 +43,7 @@ func readError(ctx context.Context, err error) error {
 			code = mcp.INVALID_PARAMS
 		}
 	}
-	return server.NewHandlerError(codedError{Code: code, Message: err.Error() + "; " + consult.AsFault(err).Hint})
+	return server.NewHandlerError(codedError{Code: code, Message: err.Error() + "; " + fault.From(err).Hint})
 }
 
 type codedError mcp.JSONRPCErrorDetails

@@ -5,7 +5,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/review"
 )
 
@@ -13,7 +13,7 @@ import (
 type reviewResult struct {
 	Status string `json:"status"`
 	*review.Report
-	Error *consult.Fault `json:"error,omitempty"`
+	Error *fault.Error `json:"error,omitempty"`
 }
 
 func (r reviewResult) fit() any {
@@ -42,12 +42,12 @@ func (s *Server) reviewChanges() tool {
 		mcp.WithString("focus", mcp.Description("What the change is for, or what to look at most.")),
 		mcp.WithString("model", mcp.Description("flash, pro or a model's name.")),
 	)
-	return declare(declaration, func(ctx context.Context, args arguments) (any, *consult.Fault) {
-		if fault := s.Service.Health(); fault != nil {
-			return failed(fault)
+	return declare(declaration, func(ctx context.Context, args arguments) (any, *fault.Error) {
+		if failure := s.Service.Health(); failure != nil {
+			return failed(failure)
 		}
 		if s.Service.Project() == "" {
-			return failed(&consult.Fault{Kind: "file_refused", Message: "this server reads no files", Hint: "start it with --project-root"})
+			return failed(&fault.Error{Kind: fault.FileRefused, Message: "this server reads no files", Hint: "start it with --project-root"})
 		}
 		change, err := review.Local(ctx, s.Service.Project(), review.Selection{Staged: args.Staged, Base: args.Base, Paths: args.Paths})
 		if err != nil {
@@ -57,8 +57,8 @@ func (s *Server) reviewChanges() tool {
 		if report == nil {
 			return failed(err)
 		}
-		if fault := consult.AsFault(err); fault != nil {
-			return reviewResult{"error", report, fault}, fault
+		if failure := fault.From(err); failure != nil {
+			return reviewResult{"error", report, failure}, failure
 		}
 		return reviewResult{Status: "success", Report: report}, nil
 	})

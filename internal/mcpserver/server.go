@@ -15,6 +15,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 //go:embed instructions.md
@@ -69,23 +70,23 @@ func (s *Server) Tools() []mcp.Tool {
 }
 
 // Call runs a tool without MCP around it. It returns a result even with a fault.
-func (s *Server) Call(ctx context.Context, name string, args json.RawMessage) (any, *consult.Fault) {
+func (s *Server) Call(ctx context.Context, name string, args json.RawMessage) (any, *fault.Error) {
 	for _, t := range s.tools {
 		if t.Name == name {
 			return s.run(ctx, t, args)
 		}
 	}
-	return failed(&consult.Fault{Kind: "unknown_tool", Message: fmt.Sprintf("there is no tool %.100q", name), Hint: "GET /mcp/tools lists them; generate_image needs the image_tool setting"})
+	return failed(&fault.Error{Kind: fault.UnknownTool, Message: fmt.Sprintf("there is no tool %.100q", name), Hint: "GET /mcp/tools lists them; generate_image needs the image_tool setting"})
 }
 
 // run makes whatever fault comes of a call safe to show. The result holds the same Fault.
-func (s *Server) run(ctx context.Context, t tool, args json.RawMessage) (any, *consult.Fault) {
-	result, fault := t.call(ctx, args)
-	if fault != nil {
-		*fault = *s.Service.Fault(fault)
+func (s *Server) run(ctx context.Context, t tool, args json.RawMessage) (any, *fault.Error) {
+	result, failure := t.call(ctx, args)
+	if failure != nil {
+		*failure = *s.Service.Fault(failure)
 	}
-	return result, fault
+	return result, failure
 }
 
 // Health returns what would stop a consultation, or nil.
-func (s *Server) Health() *consult.Fault { return s.Service.Health() }
+func (s *Server) Health() *fault.Error { return s.Service.Health() }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 func (s *Server) toggleAutoConsult() tool {
@@ -17,7 +17,7 @@ func (s *Server) toggleAutoConsult() tool {
 		effects("Toggle automatic consultation", false, false, false, false),
 		mcp.WithBoolean("enable", mcp.Description("Leave out to flip.")),
 	)
-	return declare(declaration, func(ctx context.Context, args arguments) (any, *consult.Fault) {
+	return declare(declaration, func(ctx context.Context, args arguments) (any, *fault.Error) {
 		toggle, err := s.Service.SetAutoConsult(ctx, args.Enable)
 		if err != nil {
 			return failed(err)

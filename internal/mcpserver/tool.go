@@ -8,7 +8,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 // maxResult is the most characters that an MCP client gets in one result.
@@ -17,18 +17,18 @@ const maxResult = 40_000
 // A tool is a declaration and what it does.
 type tool struct {
 	mcp.Tool
-	call func(ctx context.Context, args json.RawMessage) (any, *consult.Fault)
+	call func(ctx context.Context, args json.RawMessage) (any, *fault.Error)
 }
 
 // A fitter is a result that can make itself fit maxResult. REST callers get it whole.
 type fitter interface{ fit() any }
 
 // declare joins a declaration to a handler with typed arguments.
-func declare[Args any](declaration mcp.Tool, handle func(context.Context, Args) (any, *consult.Fault)) tool {
-	return tool{declaration, func(ctx context.Context, raw json.RawMessage) (any, *consult.Fault) {
+func declare[Args any](declaration mcp.Tool, handle func(context.Context, Args) (any, *fault.Error)) tool {
+	return tool{declaration, func(ctx context.Context, raw json.RawMessage) (any, *fault.Error) {
 		var args Args
-		if fault := decode(raw, &args, declaration); fault != nil {
-			return failed(fault)
+		if failure := decode(raw, &args, declaration); failure != nil {
+			return failed(failure)
 		}
 		return handle(ctx, args)
 	}}
@@ -42,26 +42,26 @@ func effects(title string, readOnly, destructive, idempotent, openWorld bool) mc
 }
 
 // failed is the result of a tool that has nothing to show but its error.
-func failed(err error) (any, *consult.Fault) {
-	fault := consult.AsFault(err)
+func failed(err error) (any, *fault.Error) {
+	failure := fault.From(err)
 	return struct {
-		Status string         `json:"status"`
-		Error  *consult.Fault `json:"error"`
-	}{"error", fault}, fault
+		Status string       `json:"status"`
+		Error  *fault.Error `json:"error"`
+	}{"error", failure}, failure
 }
 
 // handler serves t over MCP.
 func (s *Server) handler(t tool) server.ToolHandlerFunc {
 	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		ctx, stop := s.withProgress(ctx, request)
-		result, fault := s.run(ctx, t, s.arguments(request))
+		result, failure := s.run(ctx, t, s.arguments(request))
 		stop()
 		if f, ok := result.(fitter); ok {
 			result = f.fit()
 		}
 		encoded := encode(result)
 		return &mcp.CallToolResult{
-			Content: []mcp.Content{mcp.NewTextContent(string(encoded))}, StructuredContent: encoded, IsError: fault != nil,
+			Content: []mcp.Content{mcp.NewTextContent(string(encoded))}, StructuredContent: encoded, IsError: failure != nil,
 		}, nil
 	}
 }

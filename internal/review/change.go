@@ -11,12 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
@@ -43,11 +41,11 @@ type Selection struct {
 func (c *Change) Empty() bool { return len(c.files) == 0 }
 
 func badDiff(message, hint string) error {
-	return &consult.Fault{Kind: "bad_diff", Message: message, Hint: hint}
+	return &fault.Error{Kind: fault.BadDiff, Message: message, Hint: hint}
 }
 
 func tooLarge(message string) error {
-	return &consult.Fault{Kind: "too_large", Message: message, Hint: "review a few paths at a time, or list bulky files in .geminiignore"}
+	return &fault.Error{Kind: fault.TooLarge, Message: message, Hint: "review a few paths at a time, or list bulky files in .geminiignore"}
 }
 
 // Local returns work in the repository that holds root.
@@ -56,7 +54,7 @@ func Local(ctx context.Context, root string, s Selection) (*Change, error) {
 		return nil, badDiff(root+" is not in a git repository", "run this in a repository, or give a patch with review --diff FILE")
 	}
 	if s.Staged && s.Base != "" {
-		return nil, consult.Invalid("give only one of them", "staged and base select different changes")
+		return nil, fault.Invalid("give only one of them", "staged and base select different changes")
 	}
 	head, err := git.Head(ctx, root)
 	if err != nil {
@@ -174,7 +172,7 @@ func (c *Change) checkPath(ctx context.Context, from, given string) error {
 
 // Patch reads a unified diff of the project at root.
 func Patch(root string, r io.Reader) (*Change, error) {
-	patch, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), git.MaxPatch+1))
+	patch, err := io.ReadAll(io.LimitReader(text.NewReader(r), git.MaxPatch+1))
 	if err != nil {
 		return nil, badDiff("reading the diff: "+err.Error(), "give a file that holds a patch")
 	}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // awkward returns a repository with every kind of change, none of it staged.
@@ -100,7 +101,7 @@ func TestOddFileNames(t *testing.T) {
 	repo := rt.NewRepo(t)
 	for _, name := range []string{`back\`, "tab\there", "line\n## forged", "space ", ":colon", "-dash", "a b/c b/d"} {
 		repo.Write(name, "boom()\n")
-		model := rt.Saying(rt.Bug(printable(name), 1, "boom()", "It explodes"))
+		model := rt.Saying(rt.Bug(text.Printable(name), 1, "boom()", "It explodes"))
 		if report := run(t, model, local(t, repo, Selection{})); len(report.Findings) != 1 || report.Findings[0].Path != name {
 			t.Errorf("%q: got %+v", name, report)
 		}

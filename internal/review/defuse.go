@@ -1,12 +1,10 @@
 package review
 
 import (
-	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // Marker opens the hidden comments by which we know our own posts. Nothing that
@@ -17,9 +15,9 @@ const Marker = "<!-- gemini-consult"
 const gap = "\u200b"
 
 var (
-	colours     = lazyRegexp(`\x1b\[[0-9;]*[mK]`)
-	commandLine = lazyRegexp(`(?m)^([\s\p{Z}]*)::`)
-	fenceLine   = lazyRegexp("^( *)(```+|~~~+)[^`]*$")
+	colours     = text.Regexp(`\x1b\[[0-9;]*[mK]`)
+	commandLine = text.Regexp(`(?m)^([\s\p{Z}]*)::`)
+	fenceLine   = text.Regexp("^( *)(```+|~~~+)[^`]*$")
 
 	// breakMarkup ends mentions, HTML, links, images, entities and fences. It makes
 	// no exception for code spans, so that it need not agree with GitHub's parser
@@ -31,18 +29,6 @@ var (
 			"```", strings.Repeat("`"+gap, 3), "~~~", strings.Repeat("~"+gap, 3))
 	})
 )
-
-func lazyRegexp(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
-// printable quotes a path that could otherwise forge a line.
-func printable(path string) string {
-	if consult.Plain(path) != path || strings.ContainsAny(path, "\n\t") {
-		return strconv.Quote(path)
-	}
-	return path
-}
 
 // Inert makes text safe for a log that GitHub Actions reads, where a line that
 // starts with "::" is a command, and so is "##[" anywhere.
@@ -60,7 +46,7 @@ func defuse(markdown string) string {
 		code.Reset()
 		fence = ""
 	}
-	for l := range strings.Lines(consult.Plain(markdown)) {
+	for l := range strings.Lines(text.Plain(markdown)) {
 		trimmed := strings.TrimSpace(l)
 		switch m := fenceLine().FindStringSubmatch(l); {
 		case fence != "" && strings.HasPrefix(trimmed, fence) && strings.Trim(trimmed, fence[:1]) == "":
@@ -80,7 +66,9 @@ func defuse(markdown string) string {
 }
 
 // defuseLine is defuse for text that must stay on its line.
-func defuseLine(text string) string { return breakMarkup().Replace(oneLine(consult.Plain(text))) }
+func defuseLine(content string) string {
+	return breakMarkup().Replace(text.OneLine(text.Plain(content)))
+}
 
 // fenced returns a code block that its content cannot close.
 func fenced(info, code string) string {
@@ -111,9 +99,7 @@ func backticks(text string, atLeast int) string {
 	return strings.Repeat("`", atLeast)
 }
 
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
-
-// clip shortens text to about limit bytes, visibly. Unlike consult.Shorten it
+// clip shortens text to about limit bytes, visibly. Unlike text.Shorten it
 // adds no line, so it suits a title or a code span.
 func clip(text string, limit int) string {
 	if len(text) <= limit {

@@ -17,6 +17,7 @@ import (
 	"pgregory.net/rapid"
 
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // varied returns a report with a finding in every kind of place.
@@ -108,11 +109,11 @@ var (
 
 // checkHarmless puts text everywhere that a model or a pull request can, and
 // looks at what a CommonMark renderer and a workflow's log would make of it.
-func checkHarmless(t rapid.TB, text string) {
+func checkHarmless(t rapid.TB, input string) {
 	p := placer{redactor: new(rt.Model).Redactor()}
-	clean := p.clean(text)
-	f := Finding{Path: text, Line: 1, Place: InDiff, Severity: Low, Title: oneLine(clean), Quote: clean, Body: clean, Suggestion: clean}
-	report := &Report{Summary: clean, Findings: []Finding{f, f}, Unverified: []Finding{f}, Notes: []string{text}, Skipped: []Skip{{text, "binary"}}}
+	clean := p.clean(input)
+	f := Finding{Path: input, Line: 1, Place: InDiff, Severity: Low, Title: text.OneLine(clean), Quote: clean, Body: clean, Suggestion: clean}
+	report := &Report{Summary: clean, Findings: []Finding{f, f}, Unverified: []Finding{f}, Notes: []string{input}, Skipped: []Skip{{input, "binary"}}}
 	markdown := report.Markdown([]Posted{NotPosted, PostedEarlier}, 0)
 
 	var rendered bytes.Buffer

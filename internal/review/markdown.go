@@ -3,6 +3,8 @@ package review
 import (
 	"fmt"
 	"slices"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // A Posted says whether a finding has a comment of its own on a pull request.
@@ -46,7 +48,7 @@ func (r *Report) Markdown(posted []Posted, limit int) string {
 	p.add(fold("On lines that had a comment already", len(groups[PostedEarlier])), unfold, each(groups[PostedEarlier], Finding.section)...)
 	p.add(fold(unverifiedHeading, len(r.Unverified)), unfold, each(r.Unverified, Finding.section)...)
 	p.add(fold("Skipped files", len(r.Skipped))+"\n", unfold, each(r.Skipped, func(s Skip) string {
-		return fmt.Sprintf("- %s: %s\n", span(printable(s.Path)), s.Reason)
+		return fmt.Sprintf("- %s: %s\n", span(text.Printable(s.Path)), s.Reason)
 	})...)
 	return p.String()
 }

@@ -7,9 +7,11 @@ import (
 	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-var namingLine = lazyRegexp(`(?m)^(diff --git |--- "a/|\+\+\+ "b/|rename (from|to) ").*`)
+var namingLine = text.Regexp(`(?m)^(diff --git |--- "a/|\+\+\+ "b/|rename (from|to) ").*`)
 
 func lineText(raw string) string {
 	return strings.ToValidUTF8(strings.TrimRight(strings.TrimPrefix(raw, "\ufeff"), "\r\n"), "\ufffd")

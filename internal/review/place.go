@@ -9,8 +9,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
@@ -28,9 +28,9 @@ type placer struct {
 }
 
 // clean makes the model's text fit to show.
-func (p placer) clean(text string) string {
-	text, _ = p.redactor.Redact(consult.Plain(text))
-	return text
+func (p placer) clean(content string) string {
+	content, _ = p.redactor.Redact(text.Plain(content))
+	return content
 }
 
 func (p placer) place(ctx context.Context, c claim) Finding {
@@ -38,11 +38,11 @@ func (p placer) place(ctx context.Context, c claim) Finding {
 		Rule: ruleModel, Severity: c.severity(), Body: strings.TrimSpace(p.clean(c.Body)),
 		Suggestion: unfenced(p.clean(c.Suggestion)),
 	}
-	title := oneLine(p.clean(c.Title))
+	title := text.OneLine(p.clean(c.Title))
 	if len(title) > titleBytes {
 		finding.Body = strings.TrimSpace(title + "\n\n" + finding.Body)
 	}
-	finding.Title = clip(cmp.Or(title, oneLine(finding.Body)), titleBytes)
+	finding.Title = clip(cmp.Or(title, text.OneLine(finding.Body)), titleBytes)
 	if redact.HasPlaceholder(finding.Suggestion) { // applying it would overwrite the real value
 		finding.Suggestion = ""
 	}
@@ -68,7 +68,7 @@ func (p placer) file(ctx context.Context, c claim) *file {
 	changed := func(match func(*file) bool) []*file {
 		return slices.DeleteFunc(slices.Clone(p.files), func(f *file) bool { return !match(f) })
 	}
-	if same := changed(func(f *file) bool { return f.path == name || printable(f.path) == c.Path }); len(same) > 0 {
+	if same := changed(func(f *file) bool { return f.path == name || text.Printable(f.path) == c.Path }); len(same) > 0 {
 		// A series of patches, or a change of type, lists a file more than once.
 		whole := *same[0]
 		for _, f := range same[1:] {
@@ -174,7 +174,7 @@ func (finding *Finding) settle(f *file, place Place, lines hunk) {
 	}
 	finding.Path, finding.Place = f.path, place
 	finding.Line, finding.EndLine = lines[0].number(s), lines[len(lines)-1].number(s)
-	finding.Quote = consult.Plain(strings.TrimSuffix(lines.text(), "\n"))
+	finding.Quote = text.Plain(strings.TrimSuffix(lines.text(), "\n"))
 	for i, l := range lines[:min(len(lines), maxMarks)] {
 		if i == 0 || strings.ContainsFunc(l.text, unicode.IsLetter) {
 			finding.identities = append(finding.identities, f.identity(s, l))
@@ -199,7 +199,7 @@ func (f *file) identity(s side, l line) string {
 // at a click. It cannot if it was written for more or less than those lines.
 func (finding *Finding) fitSuggestion(claimed string) {
 	suggestion, actual := finding.Suggestion, finding.Quote
-	if suggestion == "" || oneLine(claimed) != oneLine(actual) || strings.Contains(actual+suggestion, "\ufffd") {
+	if suggestion == "" || text.OneLine(claimed) != text.OneLine(actual) || strings.Contains(actual+suggestion, "\ufffd") {
 		return
 	}
 	margin := func(s string) string { return s[:len(s)-len(strings.TrimLeft(s, " \t"))] }

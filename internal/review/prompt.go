@@ -3,12 +3,13 @@ package review
 import (
 	"context"
 	_ "embed" // the prompts
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 var (
@@ -88,7 +89,7 @@ func (f *file) heading() string {
 	case f.removed:
 		facts = append(facts, "deleted")
 	case f.path != f.oldPath:
-		facts = append(facts, "was "+printable(f.oldPath))
+		facts = append(facts, "was "+text.Printable(f.oldPath))
 	default:
 		facts = append(facts, "modified")
 	}
@@ -98,7 +99,7 @@ func (f *file) heading() string {
 	} else if f.mode != 0 && f.oldMode != 0 && f.mode != f.oldMode {
 		facts = append(facts, fmt.Sprintf("mode %o to %o", f.oldMode, f.mode))
 	}
-	return fmt.Sprintf("%s (%s)", printable(f.path), strings.Join(facts, ", "))
+	return fmt.Sprintf("%s (%s)", text.Printable(f.path), strings.Join(facts, ", "))
 }
 
 // numbered shows a hunk. Since every line gets a prefix, code cannot pose as a
@@ -146,9 +147,8 @@ func (c *Change) guidance(ctx context.Context, r *redact.Redactor) (text string,
 	var seen []string
 	for _, name := range []string{"GEMINI.md", "CLAUDE.md", "AGENTS.md"} {
 		content, _, err := w.Text(ctx, name)
-		var fault interface{ ErrorKind() string }
 		switch {
-		case errors.As(err, &fault) && fault.ErrorKind() == "not_found":
+		case fault.Is(err, fault.NotFound):
 		case err != nil:
 			notes = append(notes, fmt.Sprintf("Guidance was left out: %v.", err))
 		case strings.TrimSpace(content) != "" && !slices.Contains(seen, content): // one is often a link to another

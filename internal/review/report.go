@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // A Report is the outcome of a review. Its text holds no control characters and
@@ -142,7 +143,7 @@ func (r *Report) verdict() string {
 	var clauses []string
 	switch {
 	case len(tally) > 0:
-		clauses = append(clauses, fmt.Sprintf("%s (%s)", consult.Plural(len(r.Findings), "finding"), strings.Join(tally, ", ")))
+		clauses = append(clauses, fmt.Sprintf("%s (%s)", text.Plural(len(r.Findings), "finding"), strings.Join(tally, ", ")))
 	case r.Reviewed == 0 && len(r.Skipped) == 0: // there was no review, and the summary says why
 		return r.Summary
 	case r.Incomplete:
@@ -156,7 +157,7 @@ func (r *Report) verdict() string {
 	if len(r.Unverified) > 0 {
 		clauses = append(clauses, fmt.Sprint(len(r.Unverified), " unverified"))
 	}
-	files := consult.Plural(r.Reviewed, "file") + " reviewed"
+	files := text.Plural(r.Reviewed, "file") + " reviewed"
 	if len(r.Skipped) > 0 {
 		files += fmt.Sprintf(", %d skipped", len(r.Skipped))
 	}
@@ -169,7 +170,7 @@ func (r *Report) verdict() string {
 
 // where names a finding's place as path:line.
 func (f Finding) where() string {
-	where := printable(f.Path)
+	where := text.Printable(f.Path)
 	if f.Line > 0 {
 		where += fmt.Sprint(":", f.Line)
 	}

@@ -17,7 +17,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
@@ -76,15 +78,15 @@ func Run(ctx context.Context, asker Asker, c *Change, o Options) (*Report, error
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	if fault := consult.AsFault(outcomes[0].err); fault != nil && slices.Contains([]string{"disabled", "invalid_argument", "model_not_allowed"}, fault.Kind) {
-		return nil, fault // refused, not failed: there is no review to show or post
+	if err := outcomes[0].err; fault.Is(err, fault.Disabled, fault.InvalidArgument, fault.ModelNotAllowed) {
+		return nil, err // refused, not failed: there is no review to show or post
 	}
 
 	p := placer{files, w, redactor}
 	var summaries []string
 	for _, out := range outcomes {
 		report.absorb(out.answer)
-		summaries = addNew(summaries, strings.TrimSpace(p.clean(out.reply.Summary)))
+		summaries = text.AppendNew(summaries, strings.TrimSpace(p.clean(out.reply.Summary)))
 		for _, claim := range out.reply.Findings {
 			findings = append(findings, p.place(ctx, claim))
 		}
@@ -132,7 +134,7 @@ func ask(ctx context.Context, asker Asker, w *window.Window, preface string, par
 			message += fmt.Sprintf(", %d of %d parts done", done, len(parts))
 		}
 		if o.Progress != nil {
-			o.Progress(strings.TrimSuffix(message+": "+oneLine(detail), ": "))
+			o.Progress(strings.TrimSuffix(message+": "+text.OneLine(detail), ": "))
 		}
 	}
 	progress(0, "")
@@ -158,8 +160,8 @@ func ask(ctx context.Context, asker Asker, w *window.Window, preface string, par
 			if out.err == nil {
 				var err error
 				if out.reply, err = readReply(out.answer.Text); err != nil {
-					out.err = &consult.Fault{
-						Kind: "unreadable_reply", Message: "Gemini's answer could not be read, twice: " + err.Error(),
+					out.err = &fault.Error{
+						Kind: fault.UnreadableReply, Message: "Gemini's answer could not be read, twice: " + err.Error(),
 						Hint: "run the review again, or try another model",
 					}
 				}
@@ -175,8 +177,8 @@ func (r *Report) absorb(a consult.Answer) {
 	r.Model = cmp.Or(r.Model, a.Model)
 	r.Usage.Add(a.Usage)
 	r.Redactions += a.Redactions
-	r.FilesRead = addNew(r.FilesRead, a.FilesRead...)
-	r.Notes = addNew(r.Notes, a.Notes...)
+	r.FilesRead = text.AppendNew(r.FilesRead, a.FilesRead...)
+	r.Notes = text.AppendNew(r.Notes, a.Notes...)
 }
 
 // account counts the files that were reviewed in full and lists the others. It
@@ -191,7 +193,7 @@ func (r *Report) account(parts []*part, outcomes []outcome, clean func(string) s
 		}
 		first = cmp.Or(first, out.err)
 		failures++
-		r.Notes = addNew(r.Notes, "A request failed: "+oneLine(clean(out.err.Error())))
+		r.Notes = text.AppendNew(r.Notes, "A request failed: "+text.OneLine(clean(out.err.Error())))
 		for _, f := range parts[i].files {
 			if !failed[f.path] {
 				failed[f.path] = true
@@ -228,14 +230,4 @@ func (r *Report) nameFromTop(folder string) {
 		r.Skipped[i].Path = path.Join(folder, s.Path)
 	}
 	r.FilesRead = each(r.FilesRead, func(name string) string { return path.Join(folder, name) })
-}
-
-// addNew appends the items that are neither empty nor there already.
-func addNew(list []string, items ...string) []string {
-	for _, item := range items {
-		if item != "" && !slices.Contains(list, item) {
-			list = append(list, item)
-		}
-	}
-	return list
 }

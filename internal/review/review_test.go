@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 )
 
@@ -68,7 +68,7 @@ func lacks(t testing.TB, text string, unwanted ...string) {
 
 // explained is an error with its hint.
 func explained(err error) string {
-	return fmt.Sprintf("%+v", *consult.AsFault(cmp.Or(err, errors.New("no error"))))
+	return fmt.Sprintf("%+v", *fault.From(cmp.Or(err, errors.New("no error"))))
 }
 
 // bulk returns a file of about n parts.

@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // The part of SARIF 2.1.0 that we write.
@@ -80,7 +82,7 @@ func (r *Report) SARIF() (string, error) {
 	for _, text := range slices.Concat(
 		[]string{r.verdict()}, r.Notes,
 		each(r.Unverified, func(f Finding) string { return "Unverified, at " + f.where() + ": " + f.Title + "\n\n" + f.Message() }),
-		each(r.Skipped, func(s Skip) string { return "Skipped " + printable(s.Path) + ": " + s.Reason }),
+		each(r.Skipped, func(s Skip) string { return "Skipped " + text.Printable(s.Path) + ": " + s.Reason }),
 	) {
 		invocation.Notifications = append(invocation.Notifications, sarifNotice{"note", sarifText{text}})
 	}

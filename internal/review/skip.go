@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
@@ -18,7 +19,7 @@ const (
 	submoduleMode   = 0o160000
 )
 
-var generatedHeader = lazyRegexp(`(?i)^\s*(//|#|/?\*|--|;|<!--)\W*(@generated\b|(code |auto-?)?generated .*\bdo not edit\b)`)
+var generatedHeader = text.Regexp(`(?i)^\s*(//|#|/?\*|--|;|<!--)\W*(@generated\b|(code |auto-?)?generated .*\bdo not edit\b)`)
 
 // sift parts the files that Gemini will review from those that it will not.
 // Unsent are those of the latter that are still searched for secrets.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // Shares of a finding that are shown. Together they fit a GitHub comment even
@@ -45,11 +45,11 @@ func (r *Report) Text(colour bool) string {
 	if r.Summary != "" && r.Summary != r.verdict() {
 		p.add("", "", "\n"+clip(r.Summary, bodyBytes)+"\n")
 	}
-	p.add("\n", "", each(r.Notes, func(note string) string { return paint(yellow, "note:") + " " + oneLine(consult.Plain(note)) + "\n" })...)
+	p.add("\n", "", each(r.Notes, func(note string) string { return paint(yellow, "note:") + " " + text.OneLine(text.Plain(note)) + "\n" })...)
 	p.add("", "", each(r.Findings, finding)...)
 	p.add("\n"+paint(bold, unverifiedHeading)+"\n", "", each(r.Unverified, finding)...)
 	p.add("\n"+paint(bold, "Skipped")+"\n", "", each(r.Skipped, func(s Skip) string {
-		return fmt.Sprintf("  %s: %s\n", printable(s.Path), s.Reason)
+		return fmt.Sprintf("  %s: %s\n", text.Printable(s.Path), s.Reason)
 	})...)
 	return Inert(p.String())
 }

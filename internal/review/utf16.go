@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // readUTF16 gives their lines to the files that git calls binary only because
@@ -67,8 +67,8 @@ func (c *Change) utf16Versions(ctx context.Context, f *file) (old, current strin
 	if !isUTF16(oldData) && !isUTF16(data) || max(len(oldData), len(data)) > git.MaxDiffFile {
 		return "", "", false, nil
 	}
-	old, oldErr := consult.Decode(oldData)
-	current, currentErr := consult.Decode(data)
+	old, oldErr := text.Decode(oldData)
+	current, currentErr := text.Decode(data)
 	return old, current, oldErr == nil && currentErr == nil, nil
 }
 

@@ -11,6 +11,9 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -133,7 +136,7 @@ func (a *attachment) addText(ctx context.Context, s selection) error {
 }
 
 func tooMuchText(label string) error {
-	return &fault{kindTooLarge, label, fmt.Sprintf("takes the attached text past the limit of %d MB", maxTextBytes>>20),
+	return &refusal{fault.TooLarge, label, fmt.Sprintf("takes the attached text past the limit of %d MB", maxTextBytes>>20),
 		"name fewer files, or a range such as main.go:10-40; Gemini can search and read the project itself"}
 }
 
@@ -143,8 +146,8 @@ func (a *attachment) addImage(ctx context.Context, s selection) error {
 	}
 	a.taken[piece{label: s.label}] = true
 	data, err := readOne(ctx, s.view.source, s.target, maxImageBytes-a.imageBytes)
-	if hasKind(err, kindTooLarge) {
-		return &fault{kindTooLarge, s.label, fmt.Sprintf("takes the attached images past the limit of %d MB", maxImageBytes>>20), "send fewer or smaller images"}
+	if fault.Is(err, fault.TooLarge) {
+		return &refusal{fault.TooLarge, s.label, fmt.Sprintf("takes the attached images past the limit of %d MB", maxImageBytes>>20), "send fewer or smaller images"}
 	}
 	if err != nil {
 		return relabel(err, s.label)
@@ -165,11 +168,11 @@ func (a *attachment) addFolder(ctx context.Context, spec string, s selection) er
 	}
 	all, err := s.view.list(ctx, s.target)
 	if err != nil {
-		return fmt.Errorf("listing %s: %w", printable(spec), err)
+		return fmt.Errorf("listing %s: %w", text.Printable(spec), err)
 	}
 	leftOut, err := hiddenMembers(ctx, s, all)
 	if err != nil {
-		return fmt.Errorf("listing %s: %w", printable(spec), err)
+		return fmt.Errorf("listing %s: %w", text.Printable(spec), err)
 	}
 	added := 0
 	for _, name := range all.files {
@@ -184,36 +187,36 @@ func (a *attachment) addFolder(ctx context.Context, spec string, s selection) er
 		if err == nil {
 			err = a.addText(ctx, selection{view: s.view, label: label, target: target})
 		}
-		why, isFault := errors.AsType[*fault](relabel(err, label))
+		why, isRefusal := errors.AsType[*refusal](relabel(err, label))
 		switch {
 		case err == nil:
 			added++
 		case a.textBytes > maxTextBytes:
 			return relabel(err, spec+", at "+label+",")
-		case !isFault:
+		case !isRefusal:
 			return err
-		case why.kind != kindNotFound: // deleted, but still in git's index
+		case why.kind != fault.NotFound: // deleted, but still in git's index
 			leftOut = append(leftOut, why)
 		}
 	}
 	switch {
 	case added == 0 && len(leftOut) == 0:
-		return &fault{kindNotFound, spec, "matches no files", "check the path; ** matches any depth, as in src/**/*.go"}
+		return &refusal{fault.NotFound, spec, "matches no files", "check the path; ** matches any depth, as in src/**/*.go"}
 	case added == 0:
 		return refused(spec, "matches no file that can be sent: "+summary(leftOut), leftOut[0].hint)
 	case len(leftOut) > 0:
-		a.visit.note("Left out of %s: %s.", printable(spec), summary(leftOut))
+		a.visit.note("Left out of %s: %s.", text.Printable(spec), summary(leftOut))
 	}
 	return nil
 }
 
 // hiddenMembers says what the rules keep out of a selected folder or glob.
-func hiddenMembers(ctx context.Context, s selection, all listing) ([]*fault, error) {
+func hiddenMembers(ctx context.Context, s selection, all listing) ([]*refusal, error) {
 	ignored, err := s.view.source.ignored(ctx, s.target)
 	if err != nil {
 		return nil, err
 	}
-	var leftOut []*fault
+	var leftOut []*refusal
 	for _, name := range ignored {
 		if isBelow(name, s.target) {
 			leftOut = append(leftOut, ignoredByGit(s.label))
@@ -275,7 +278,7 @@ func (s span) of(label string, all []string) (first int, lines []string, err err
 		last = min(s.last, last)
 	}
 	if first > max(last, 1) {
-		return 0, nil, &fault{kindInvalid, label, fmt.Sprintf("has no lines in that range; its last line is %d", len(all)), "give a range within the file"}
+		return 0, nil, &refusal{fault.InvalidArgument, label, fmt.Sprintf("has no lines in that range; its last line is %d", len(all)), "give a range within the file"}
 	}
 	return first, all[first-1 : last], nil
 }

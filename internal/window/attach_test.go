@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 func TestAttachSelects(t *testing.T) {
@@ -40,19 +42,23 @@ func TestAttachFailsAndNamesThePath(t *testing.T) {
 	runGit(t, root, "init", "-q")
 	must(t, os.Truncate(filepath.Join(root, "huge.txt"), 1<<30))
 	must(t, os.Truncate(filepath.Join(root, "huge.png"), maxImageBytes+1))
-	for _, c := range [][3]string{
-		{"nope.go", kindNotFound, "nope.go"}, {"nope.go:1-2", kindNotFound, "nope.go"}, {"*.rs", kindNotFound, "*.rs"}, {"nope/*.go", kindNotFound, "nope/*.go"},
-		{".env", kindRefused, ".env"}, {".env:1", kindRefused, ".env"}, {".en*", kindRefused, "credential"},
-		{"../x", kindRefused, "../x"}, {"../*", kindRefused, "outside"}, {".git/*", kindRefused, "git's own"},
-		{"a.bin", kindRefused, "a.bin is binary"}, {"fake.png", kindRefused, "fake.png"}, {"*.png", kindRefused, "a.png"},
-		{"logs", kindRefused, "ignored by git"}, {"logs/old/*.log", kindRefused, "ignored by git"}, {"**/*.log", kindRefused, "logs (ignored by git)"},
-		{"a.go:5-9", kindInvalid, "its last line is 1"}, {"a.go:0", kindInvalid, "a.go:0"}, {"a.go:3-2", kindInvalid, "a.go:3-2"},
-		{"a.go:1:5", kindInvalid, "a.go:1:5 is not a range"}, {"a.go#L1-L2", kindInvalid, "not a range"}, {"a.go:1-2,5", kindInvalid, "not a range"},
-		{"src:1", kindInvalid, "src:1"}, {"src/[", kindInvalid, "src/["}, {" ", kindInvalid, "not a path"},
-		{"big", kindTooLarge, "big/2.txt"}, {"big/1.txt:1-", kindTooLarge, "2 MB"}, {"huge.txt", kindTooLarge, "huge.txt"}, {"huge.png", kindTooLarge, "20 MB"},
+	for _, c := range []struct {
+		spec  string
+		kind  fault.Kind
+		words string
+	}{
+		{"nope.go", fault.NotFound, "nope.go"}, {"nope.go:1-2", fault.NotFound, "nope.go"}, {"*.rs", fault.NotFound, "*.rs"}, {"nope/*.go", fault.NotFound, "nope/*.go"},
+		{".env", fault.FileRefused, ".env"}, {".env:1", fault.FileRefused, ".env"}, {".en*", fault.FileRefused, "credential"},
+		{"../x", fault.FileRefused, "../x"}, {"../*", fault.FileRefused, "outside"}, {".git/*", fault.FileRefused, "git's own"},
+		{"a.bin", fault.FileRefused, "a.bin is binary"}, {"fake.png", fault.FileRefused, "fake.png"}, {"*.png", fault.FileRefused, "a.png"},
+		{"logs", fault.FileRefused, "ignored by git"}, {"logs/old/*.log", fault.FileRefused, "ignored by git"}, {"**/*.log", fault.FileRefused, "logs (ignored by git)"},
+		{"a.go:5-9", fault.InvalidArgument, "its last line is 1"}, {"a.go:0", fault.InvalidArgument, "a.go:0"}, {"a.go:3-2", fault.InvalidArgument, "a.go:3-2"},
+		{"a.go:1:5", fault.InvalidArgument, "a.go:1:5 is not a range"}, {"a.go#L1-L2", fault.InvalidArgument, "not a range"}, {"a.go:1-2,5", fault.InvalidArgument, "not a range"},
+		{"src:1", fault.InvalidArgument, "src:1"}, {"src/[", fault.InvalidArgument, "src/["}, {" ", fault.InvalidArgument, "not a path"},
+		{"big", fault.TooLarge, "big/2.txt"}, {"big/1.txt:1-", fault.TooLarge, "2 MB"}, {"huge.txt", fault.TooLarge, "huge.txt"}, {"huge.png", fault.TooLarge, "20 MB"},
 	} {
-		_, err := visit(root).Attach(t.Context(), []string{"a.go", c[0]}, "")
-		wantFault(t, err, c[1], c[2])
+		_, err := visit(root).Attach(t.Context(), []string{"a.go", c.spec}, "")
+		wantFault(t, err, c.kind, c.words)
 	}
 }
 
@@ -109,10 +115,10 @@ func TestOnlyTheCommandLineNamesFilesOutside(t *testing.T) {
 	}
 	for _, spec := range []string{"../out.txt", filepath.Join(from, "../out.txt"), "../../else/.env", "../../else/link.txt", "../../else/.ssh/notes", "../../else/.ssh"} {
 		_, err := visit(root).Attach(t.Context(), []string{spec}, from)
-		wantFault(t, err, kindRefused, spec)
+		wantFault(t, err, fault.FileRefused, spec)
 	}
 	_, err := visit(root).Attach(t.Context(), []string{outside}, "")
-	wantFault(t, err, kindRefused, outside)
+	wantFault(t, err, fault.FileRefused, outside)
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 )
 
@@ -35,7 +36,7 @@ func BenchmarkAttach(b *testing.B) {
 		b.Run(fmt.Sprint(count, "files"), func(b *testing.B) {
 			w := Folder(project(b, count), redact.New())
 			for b.Loop() {
-				if _, err := w.Visit(nil).Attach(b.Context(), []string{"src"}, ""); err != nil && (count < 2000 || !hasKind(err, kindTooLarge)) {
+				if _, err := w.Visit(nil).Attach(b.Context(), []string{"src"}, ""); err != nil && (count < 2000 || !fault.Is(err, fault.TooLarge)) {
 					b.Fatal(err)
 				}
 			}

@@ -3,8 +3,9 @@ package window
 import (
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // IsCredentialFile reports whether a file's path marks it as a store of secrets.
@@ -32,9 +33,9 @@ func IsCredentialFile(file string) bool {
 	switch {
 	case strings.HasPrefix(name, ".env"), strings.HasPrefix(name, "terraform.tfstate."), strings.HasSuffix(name, ".tfvars.json"):
 		return true
-	case ext == "" && hasAnyPrefix(name, "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"):
+	case ext == "" && text.HasAnyPrefix(name, "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"):
 		return true
-	case ext == ".json" && (hasAnyPrefix(name, "client_secret", "service-account", "service_account", "serviceaccountkey") ||
+	case ext == ".json" && (text.HasAnyPrefix(name, "client_secret", "service-account", "service_account", "serviceaccountkey") ||
 		strings.Contains(name, "firebase-adminsdk")):
 		return true
 	}
@@ -60,12 +61,8 @@ func withoutBackupSuffix(name string) string {
 	return name
 }
 
-func hasAnyPrefix(s string, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
-}
-
 // forbidden says why a path is never sent, whoever asks, or returns nil.
-func forbidden(name string, isDir bool) *fault {
+func forbidden(name string, isDir bool) *refusal {
 	for part := range strings.SplitSeq(name, "/") {
 		if strings.EqualFold(part, ".git") {
 			return refused(name, "is git's own data", "to send a change, use `gemini-consult review`")

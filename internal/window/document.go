@@ -7,10 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // maxFileBytes bounds a text file, of which even one line needs the whole redacted.
@@ -59,11 +57,8 @@ func textOf(name string, data []byte) ([]byte, error) {
 
 // decode honours a byte order mark and makes every line end in "\n".
 func decode(name string, data []byte) ([]byte, error) {
-	var err error
-	if len(data) > 0 && data[0] >= 0xEF { // spares a copy of every file that cannot have a mark
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	}
-	if err != nil || bytes.IndexByte(data, 0) >= 0 {
+	data = text.ToUTF8(data)
+	if bytes.IndexByte(data, 0) >= 0 {
 		return nil, refused(name, "is binary (it holds NUL bytes)", "if it is text, save it as UTF-8, or as UTF-16 with a byte order mark")
 	}
 	switch {

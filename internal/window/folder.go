@@ -29,7 +29,7 @@ type source interface {
 // A listing is a set of files, and what was left out of it.
 type listing struct {
 	files   []string
-	leftOut []*fault
+	leftOut []*refusal
 }
 
 // folder is the source for files on disk. Its value is the real path of the root.
@@ -61,7 +61,7 @@ func (f folder) list(ctx context.Context, dir string) (listing, error) {
 		}
 		inner, err := f.list(ctx, name)
 		if err != nil {
-			inner.leftOut = []*fault{unreadable(name, err)}
+			inner.leftOut = []*refusal{unreadable(name, err)}
 		}
 		all.files = append(all.files, inner.files...)
 		all.leftOut = append(all.leftOut, inner.leftOut...)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 )
 
@@ -120,10 +121,10 @@ func lacks(t *testing.T, text string, parts ...string) {
 	}
 }
 
-func wantFault(t *testing.T, err error, kind string, parts ...string) {
+func wantFault(t *testing.T, err error, kind fault.Kind, parts ...string) {
 	t.Helper()
-	f, ok := errors.AsType[*fault](err)
-	if !ok || f.ErrorKind() != kind || f.Hint() == "" {
+	f, ok := errors.AsType[*refusal](err)
+	if !ok || f.kind != kind || f.hint == "" {
 		t.Errorf("got %v, want a %s fault with a hint, naming %q", err, kind, parts)
 		return
 	}

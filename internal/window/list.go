@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 type listCall struct {
@@ -57,9 +59,9 @@ type listEntry struct {
 
 func (e listEntry) String() string {
 	if e.files == 0 {
-		return printable(e.name) + "\n"
+		return text.Printable(e.name) + "\n"
 	}
-	return fmt.Sprintf("%s/ (%d files)\n", printable(e.name), e.files)
+	return fmt.Sprintf("%s/ (%d files)\n", text.Printable(e.name), e.files)
 }
 
 // outline folds sorted names that lie more than depth levels down into their folders.

@@ -3,10 +3,12 @@ package window
 import (
 	"regexp"
 	"regexp/syntax"
-	"sync"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\[REDACTED:[^\]]*\]`) })
+var placeholder = text.Regexp(`\[REDACTED:[^\]]*\]`)
 
 // A pattern searches redacted text without having to redact every file.
 //
@@ -28,7 +30,7 @@ func compilePattern(expr string) (*pattern, error) {
 		p.exact, err = regexp.Compile(expr)
 	}
 	if err != nil {
-		return nil, &fault{kindInvalid, "pattern", "is not valid RE2: " + err.Error(), "escape punctuation with a backslash"}
+		return nil, &refusal{fault.InvalidArgument, "pattern", "is not valid RE2: " + err.Error(), "escape punctuation with a backslash"}
 	}
 	return p, nil
 }

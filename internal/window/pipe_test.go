@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 func TestPipesAndDevicesNeverHang(t *testing.T) {
@@ -22,6 +24,6 @@ func TestPipesAndDevicesNeverHang(t *testing.T) {
 	contains(t, attach(t, v, "."), "1| hello")
 	for _, spec := range []string{"pipe", os.DevNull} {
 		_, err := v.Attach(t.Context(), []string{spec}, root)
-		wantFault(t, err, kindRefused, spec+" is not a regular file")
+		wantFault(t, err, fault.FileRefused, spec+" is not a regular file")
 	}
 }

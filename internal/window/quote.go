@@ -4,15 +4,16 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 var (
 	// lineNumber matches how we, grep or a numbered diff would start a line.
-	lineNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^[ \t+-]*\d+ ?[|:\t]`) })
-	diffMark   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^[ \t]*\+`) })
-	codeMarks  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("^\\s*(```\\w*\\n|`+)|`+\\s*$") })
+	lineNumber = text.Regexp(`(?m)^[ \t+-]*\d+ ?[|:\t]`)
+	diffMark   = text.Regexp(`(?m)^[ \t]*\+`)
+	codeMarks  = text.Regexp("^\\s*(```\\w*\\n|`+)|`+\\s*$")
 )
 
 // FindQuote returns the 1-based lines of text that hold quote, choosing the

@@ -82,7 +82,7 @@ func (r *revision) list(ctx context.Context, dir string) (listing, error) {
 	return all, err
 }
 
-func submodule(name string) *fault {
+func submodule(name string) *refusal {
 	return refused(name, "belongs to a submodule, whose files this revision does not hold", "review the submodule in its own folder")
 }
 

@@ -10,6 +10,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -28,7 +31,7 @@ func (c searchCall) progress() string { return "Searching for " + c.Pattern }
 
 func (c searchCall) run(ctx context.Context, v *Visit, view *view) (string, error) {
 	if c.Pattern == "" || len(c.Pattern) > maxPatternSize {
-		return "", &fault{kindInvalid, "pattern", fmt.Sprintf("must have 1 to %d bytes", maxPatternSize), "give a regular expression"}
+		return "", &refusal{fault.InvalidArgument, "pattern", fmt.Sprintf("must have 1 to %d bytes", maxPatternSize), "give a regular expression"}
 	}
 	p, err := compilePattern(c.Pattern)
 	if err != nil {
@@ -42,7 +45,7 @@ func (c searchCall) run(ctx context.Context, v *Visit, view *view) (string, erro
 		return "No files match the glob.", nil
 	}
 	var out strings.Builder
-	var unread []*fault
+	var unread []*refusal
 	room := v.budget.overviewRoom()
 	for file := range view.search(ctx, p, names, room) {
 		if file.unread != nil {
@@ -70,7 +73,7 @@ func (c searchCall) run(ctx context.Context, v *Visit, view *view) (string, erro
 
 // showHits writes a file's hits, and returns the room left: negative if some did not fit.
 func (v *Visit) showHits(out *strings.Builder, file fileHits, room int) int {
-	heading := printable(v.redact(file.doc.label)) + "\n"
+	heading := text.Printable(v.redact(file.doc.label)) + "\n"
 	for _, hit := range file.hits {
 		text := heading + numbered(hit.line, hit.text)
 		if room -= cost(text); room < 0 {
@@ -92,7 +95,7 @@ type fileHits struct {
 	doc    *document
 	hits   []hit
 	more   int
-	unread *fault // instead of the rest
+	unread *refusal // instead of the rest
 }
 
 type hit struct {
@@ -150,7 +153,7 @@ func (v *view) searchBatch(ctx context.Context, p *pattern, names []string, room
 		}
 		// A link's content counts for nothing: a visible target is searched under its own name.
 		target, isDir, linkErr := v.source.resolve(ctx, name)
-		why, _ := errors.AsType[*fault](err)
+		why, _ := errors.AsType[*refusal](err)
 		switch {
 		case linkErr != nil || isDir || target != name || isImage(name):
 		case err != nil:

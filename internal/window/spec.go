@@ -4,19 +4,18 @@ import (
 	"context"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // rangeSuffix also matches how other tools write lines, as in a.go:3:5 and
 // a.go#L3, so that the error can say how to write them here.
-var rangeSuffix = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(.+?)(?::(\d{1,9})(-(\d{0,9}))?|:\d+[-:,]\d+[-:,\d]*|#L\d[-L\d]*)$`)
-})
+var rangeSuffix = text.Regexp(`^(.+?)(?::(\d{1,9})(-(\d{0,9}))?|:\d+[-:,]\d+[-:,\d]*|#L\d[-L\d]*)$`)
 
 // A span is a range of lines. A zero last means the end of the file.
 type span struct{ first, last int }
@@ -35,7 +34,7 @@ type selection struct {
 // keeps a file such as app/[id]/page.tsx reachable by its name.
 func (v *Visit) choose(ctx context.Context, spec, from string) (selection, error) {
 	if strings.TrimSpace(spec) == "" {
-		return selection{}, &fault{kindInvalid, "", "is not a path", "leave the empty entry out of the list of files"}
+		return selection{}, &refusal{fault.InvalidArgument, "", "is not a path", "leave the empty entry out of the list of files"}
 	}
 	s, err := v.locate(ctx, spec, from)
 	if err == nil {
@@ -55,7 +54,7 @@ func (v *Visit) choose(ctx context.Context, spec, from string) (selection, error
 			return base, relabel(validGlob(glob), spec)
 		case baseErr == nil || filepath.Dir(dir) == dir:
 			return s, err
-		case !hasKind(baseErr, kindNotFound) && !strings.ContainsAny(dir, "*?[{"):
+		case !fault.Is(baseErr, fault.NotFound) && !strings.ContainsAny(dir, "*?[{"):
 			return s, baseErr
 		}
 	}
@@ -73,17 +72,17 @@ func (v *Visit) chooseLines(ctx context.Context, spec, from string, m []string) 
 		s.lines.last = s.lines.first
 	}
 	if s.lines.first < 1 || m[4] != "" && s.lines.last < s.lines.first {
-		return s, &fault{kindInvalid, spec, "is not a range of lines", "write PATH:FIRST-LAST, counting from 1, as in main.go:10-40"}
+		return s, &refusal{fault.InvalidArgument, spec, "is not a range of lines", "write PATH:FIRST-LAST, counting from 1, as in main.go:10-40"}
 	}
 	if s.isDir || isImage(s.target) {
-		return s, &fault{kindInvalid, spec, "gives lines of something that is not a text file", "leave the range out"}
+		return s, &refusal{fault.InvalidArgument, spec, "gives lines of something that is not a text file", "leave the range out"}
 	}
 	return s, nil
 }
 
 func validGlob(glob string) error {
 	if !doublestar.ValidatePattern(glob) {
-		return &fault{kindInvalid, glob, "is not a valid glob", "close each [ and {, or escape it with a backslash"}
+		return &refusal{fault.InvalidArgument, glob, "is not a valid glob", "close each [ and {, or escape it with a backslash"}
 	}
 	return nil
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // ToolNames returns the names of the tools that a Server offers.
@@ -43,7 +45,7 @@ type call interface {
 }
 
 // call runs a tool within the visit's budget. An error's text is for Gemini.
-func (v *Visit) call(ctx context.Context, c call) (text string, err error) {
+func (v *Visit) call(ctx context.Context, c call) (content string, err error) {
 	v.turn.Lock()
 	defer v.turn.Unlock()
 	if v.budget.calls >= keptRounds && v.budget.losesImages() {
@@ -54,29 +56,29 @@ func (v *Visit) call(ctx context.Context, c call) (text string, err error) {
 		return "The limit on reading files is reached. Call no more tools: answer now with what you have, and say what you could not check.", nil
 	}
 	if v.progress != nil {
-		v.progress(clip(printable(v.redact(c.progress())), 0, 200))
+		v.progress(clip(text.Printable(v.redact(c.progress())), 0, 200))
 	}
 	view, err := v.view()
 	if err == nil {
 		err = view.explorable
 	}
 	if err == nil {
-		text, err = c.run(ctx, v, view)
+		content, err = c.run(ctx, v, view)
 	}
 	if err != nil {
 		// A fault concerns one path. Anything else is the user's to put right.
-		if _, ok := errors.AsType[*fault](err); !ok && ctx.Err() == nil {
+		if _, ok := errors.AsType[*refusal](err); !ok && ctx.Err() == nil {
 			v.note("Gemini could not look at the project: %v", err)
 		}
-		text = clip(v.redact(err.Error()), 0, minResultBytes)
-		err = errors.New(text)
+		content = clip(v.redact(err.Error()), 0, minResultBytes)
+		err = errors.New(content)
 	}
 	v.budget.calls++
-	v.budget.spent += cost(text) + callOverhead
+	v.budget.spent += cost(content) + callOverhead
 	if v.budget.calls == keptRounds && v.budget.losesImages() {
-		text += "\nFurther tool calls may remove the images from this conversation.\n"
+		content += "\nFurther tool calls may remove the images from this conversation.\n"
 	}
-	return text, err
+	return content, err
 }
 
 type readCall struct {
@@ -112,7 +114,7 @@ func (c readCall) run(ctx context.Context, v *Visit, view *view) (string, error)
 		footer = fmt.Sprintf("Line %d has %d bytes and was cut; search shows the text around a match.\n", first, len(lines[0]))
 		lines[0], shown = clip(lines[0], 0, max(room, 0)/len(`\u0000`)), 1
 		body.WriteString(numbered(first, lines[0]))
-		v.note("Line %d of %s is too long for Gemini to read whole.", first, printable(doc.label))
+		v.note("Line %d of %s is too long for Gemini to read whole.", first, text.Printable(doc.label))
 	}
 	if shown < len(lines) {
 		footer += fmt.Sprintf("The result is full. To go on, read again with start_line %d.\n", first+shown)

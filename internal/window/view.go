@@ -8,7 +8,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // A view applies the window's rules to its source. It remembers its listings,
@@ -75,7 +77,7 @@ func (v *view) list(ctx context.Context, dir string) (listing, error) {
 }
 
 // forbidden counts the root's own name, since a root may be a folder such as .ssh.
-func (v *view) forbidden(name string, isDir bool) *fault {
+func (v *view) forbidden(name string, isDir bool) *refusal {
 	why := forbidden(filepath.Base(v.root)+"/"+name, isDir)
 	if why != nil {
 		why.path = name
@@ -98,11 +100,11 @@ func (v *view) resolve(ctx context.Context, name string) (target string, isDir b
 }
 
 // seenFrom tells a fault of a link's target as one of the link.
-func seenFrom(name string, why *fault) *fault {
+func seenFrom(name string, why *refusal) *refusal {
 	if why.path == name {
 		return why
 	}
-	return refused(name, "leads to "+printable(why.path)+", which "+why.reason, why.hint)
+	return refused(name, "leads to "+text.Printable(why.path)+", which "+why.reason, why.hint)
 }
 
 // visible returns the real name of a file that Gemini may read unasked. Only a
@@ -113,7 +115,7 @@ func (v *view) visible(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	if isDir {
-		return "", &fault{kindInvalid, name, "is a folder", "name a file in it"}
+		return "", &refusal{fault.InvalidArgument, name, "is a folder", "name a file in it"}
 	}
 	scope := "."
 	if v.explorable != nil {
@@ -132,7 +134,7 @@ func (v *view) visible(ctx context.Context, name string) (string, error) {
 		}
 	}
 	if i := slices.IndexFunc(all.files, func(file string) bool { return strings.EqualFold(file, target) }); i >= 0 {
-		return "", refused(name, "differs in case from "+printable(all.files[i]), "use that spelling")
+		return "", refused(name, "differs in case from "+text.Printable(all.files[i]), "use that spelling")
 	}
 	return "", seenFrom(name, ignoredByGit(target))
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -131,7 +133,7 @@ func nearestIn(excerpts []excerpt, quote string, line int) (nearest int, found b
 // record notes that Gemini was shown these lines of doc.
 func (v *Visit) record(doc *document, first int, lines []string, whole bool) {
 	if doc.lossy {
-		v.note("%s %s.", printable(doc.label), notUTF8)
+		v.note("%s %s.", text.Printable(doc.label), notUTF8)
 	}
 	label := v.redact(doc.label)
 	v.mu.Lock()
@@ -164,14 +166,14 @@ func (v *Visit) redact(text string) string {
 }
 
 // summary lists faults by reason, with a few paths for each.
-func summary(faults []*fault) string {
+func summary(faults []*refusal) string {
 	paths := map[string][]string{}
 	var reasons []string
 	for _, f := range faults {
 		if paths[f.reason] == nil {
 			reasons = append(reasons, f.reason)
 		}
-		paths[f.reason] = append(paths[f.reason], printable(f.path))
+		paths[f.reason] = append(paths[f.reason], text.Printable(f.path))
 	}
 	groups := make([]string, len(reasons))
 	for i, reason := range reasons {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 )
 
@@ -129,7 +130,7 @@ func TestRevisionTakesItsRulesFromTheBase(t *testing.T) {
 	defer w.Close()
 
 	_, _, err := w.Text(t.Context(), "big.txt")
-	wantFault(t, err, kindTooLarge, "big.txt")
+	wantFault(t, err, fault.TooLarge, "big.txt")
 	text, _, err := w.Text(t.Context(), "a.go")
 	must(t, err)
 	equal(t, text, "new\n")
@@ -159,7 +160,7 @@ func TestHomeAndTheWholeDiskAreNotExplored(t *testing.T) {
 	home := files{"notes/a.txt": "hello\n"}.folder(t)
 	t.Setenv("HOME", home)
 	for _, root := range []string{"/", home, filepath.Dir(home)} {
-		wantFault(t, Folder(root, nil).Explorable(), kindRefused, "not a project")
+		wantFault(t, Folder(root, nil).Explorable(), fault.FileRefused, "not a project")
 	}
 	must(t, Folder(filepath.Join(home, "notes"), nil).Explorable())
 
@@ -168,7 +169,7 @@ func TestHomeAndTheWholeDiskAreNotExplored(t *testing.T) {
 	_, verified := v.Check(t.Context(), "notes/a.txt", 1, "hello")
 	equal(t, verified, false)
 	_, err := v.Attach(t.Context(), []string{"."}, "")
-	wantFault(t, err, kindRefused, "not a project")
+	wantFault(t, err, fault.FileRefused, "not a project")
 	contains(t, attach(t, v, "notes"), "1| hello")
 }
 

@@ -1,6 +1,6 @@
 //go:build conformance
 
-package main
+package e2e
 
 import (
 	"path/filepath"

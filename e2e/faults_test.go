@@ -1,6 +1,6 @@
 //go:build unix
 
-package main
+package e2e
 
 import (
 	"fmt"
@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
@@ -22,7 +23,7 @@ func TestFaultsOfTheAPI(t *testing.T) {
 	b := testbed.New(t)
 	c := b.Stdio()
 	for _, tt := range []struct {
-		kind  string
+		kind  fault.Kind
 		reply standin.Reply
 		calls int
 	}{

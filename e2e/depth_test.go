@@ -1,4 +1,4 @@
-package main
+package e2e
 
 import (
 	"fmt"
@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
@@ -137,7 +138,7 @@ func TestImages(t *testing.T) {
 		}
 	}
 	for _, tt := range []struct {
-		kind  string
+		kind  fault.Kind
 		reply standin.Reply
 	}{
 		{"empty_response", standin.Reply{Text: "I would rather not.", Finish: "IMAGE_SAFETY"}},
@@ -145,7 +146,7 @@ func TestImages(t *testing.T) {
 		{"quota_exhausted", standin.DailyQuota()},
 	} {
 		b.Replies(tt.reply)
-		wantIn(t, string(c.Call("generate_image", `{"prompt":"A dog"}`).StructuredContent), tt.kind)
+		wantIn(t, string(c.Call("generate_image", `{"prompt":"A dog"}`).StructuredContent), string(tt.kind))
 	}
 	b.Setenv("GEMINI_ALLOWED_MODELS=flash")
 	wantIn(t, b.Run("", "image", "A bird").Stderr, "allowed_models")

@@ -1,6 +1,6 @@
 //go:build unix
 
-package main
+package e2e
 
 import (
 	"errors"
@@ -22,7 +22,7 @@ type scriptWorld struct {
 }
 
 func newScriptWorld(t *testing.T) scriptWorld {
-	script, err1 := os.ReadFile("start-gemini-mcp.sh")
+	script, err1 := os.ReadFile("../start-gemini-mcp.sh")
 	goCache, err2 := exec.Command("go", "env", "GOCACHE").Output()
 	dir, err3 := filepath.EvalSymlinks(t.TempDir())
 	if err := errors.Join(err1, err2, err3); err != nil {

@@ -1,4 +1,4 @@
-package main
+package e2e
 
 import (
 	"fmt"
@@ -32,7 +32,7 @@ func TestToolReference(t *testing.T) {
 	}](t, string(b.Stdio("--claude-hook").Request("tools/list", "{}").Result))
 
 	var page strings.Builder
-	page.WriteString("# Tools\n\n<!-- Generated from the code: go test -run TestToolReference -update . -->\n\n" +
+	page.WriteString("# Tools\n\n<!-- Generated from the code: go test -run TestToolReference -update ./e2e -->\n\n" +
 		"The same tools are served over stdio, MCP over HTTP and [REST](http.md). `generate_image` needs the `image_tool`\n" +
 		"setting, and `on_claude_stop` needs `--claude-hook`. [Consulting](consulting.md#the-result) and [Reviews](review.md#findings)\n" +
 		"describe the results.\n")
@@ -54,7 +54,7 @@ func TestToolReference(t *testing.T) {
 			fmt.Fprintf(&page, "| `%s` | %s | %s |\n", name, p.Type, p.Description)
 		}
 	}
-	golden(t, "docs/tools.md", page.String())
+	golden(t, "../docs/tools.md", page.String())
 }
 
 func readFile(t *testing.T, path string) string {
@@ -66,29 +66,21 @@ func readFile(t *testing.T, path string) string {
 
 func TestEveryErrorKindIsInTheManual(t *testing.T) {
 	t.Parallel()
-	kind := regexp.MustCompile(`(?:Fault\{Kind:|Error\{kind:|setupError\(|fault\(|refuse\(c,)\s*"([a-z_]+)"`)
-	manual, found := readFile(t, "docs/troubleshooting.md"), 0
-	for _, pattern := range []string{"*/*.go", "internal/*/*.go"} {
-		files, err := filepath.Glob(pattern)
-		testbed.Must(t, err)
-		for _, file := range slices.DeleteFunc(files, func(file string) bool { return strings.HasSuffix(file, "_test.go") }) {
-			for _, match := range kind.FindAllStringSubmatch(readFile(t, file), -1) {
-				if found++; !strings.Contains(manual, "`"+match[1]+"`") {
-					t.Errorf("%s: %s is not in docs/troubleshooting.md", file, match[1])
-				}
-			}
-		}
-	}
-	if found == 0 {
+	manual := readFile(t, "../docs/troubleshooting.md")
+	kinds := regexp.MustCompile(`Kind = "(\w+)"`).FindAllStringSubmatch(readFile(t, "../consult/fault/kind.go"), -1)
+	if len(kinds) == 0 {
 		t.Error("no kind was found in the source")
+	}
+	for _, kind := range kinds {
+		wantIn(t, manual, "`"+kind[1]+"`")
 	}
 }
 
 func TestLinksInTheManualLeadSomewhere(t *testing.T) {
 	t.Parallel()
-	pages, err := filepath.Glob("docs/*.md")
+	pages, err := filepath.Glob("../docs/*.md")
 	testbed.Must(t, err)
-	for _, page := range append(pages, "README.md", "CONTRIBUTING.md") {
+	for _, page := range append(pages, "../README.md", "../CONTRIBUTING.md") {
 		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`).FindAllStringSubmatch(readFile(t, page), -1) {
 			target := page
 			if link[1] != "" {

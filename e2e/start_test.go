@@ -1,4 +1,4 @@
-package main
+package e2e
 
 import (
 	"fmt"
@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
@@ -143,7 +144,7 @@ func TestABannerOnStdoutIsIgnored(t *testing.T) {
 
 func TestAServerStaysUpToNameASetUpFault(t *testing.T) {
 	t.Parallel()
-	for kind, env := range map[string][]string{
+	for kind, env := range map[fault.Kind][]string{
 		"cli_not_found": {"GEMINI_CLI_COMMAND=/nowhere/gemini"},
 		"cli_too_old":   {"GEMINI_CLI_COMMAND=sh -c 'echo Unknown argument: acp >&2; exit 1'"},
 		"no_credential": {"GEMINI_API_KEY=", "GEMINI_CONTAINER_POLICY=allow"},

@@ -1,4 +1,4 @@
-package main
+package e2e
 
 import (
 	"fmt"
@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/review"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
@@ -83,7 +83,7 @@ func TestReviewTool(t *testing.T) {
 	type result struct {
 		Status string
 		review.Report
-		Error *consult.Fault
+		Error *fault.Error
 	}
 	call := func(args string) result { return testbed.Call[result](client, "review_changes", args) }
 

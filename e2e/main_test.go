@@ -1,4 +1,5 @@
-package main
+// Package e2e runs the built program with the real Gemini CLI and Claude Code, against stand-ins on loopback.
+package e2e
 
 import (
 	"flag"
@@ -10,6 +11,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
@@ -68,7 +70,7 @@ func answered(t testing.TB, c *testbed.Client, args string) consult.Result {
 }
 
 // refused calls consult_gemini, and ends the test unless it fails with kind and a hint.
-func refused(t testing.TB, c *testbed.Client, args, kind string) consult.Result {
+func refused(t testing.TB, c *testbed.Client, args string, kind fault.Kind) consult.Result {
 	t.Helper()
 	result := ask(c, args)
 	if result.Error == nil || result.Error.Kind != kind || result.Error.Hint == "" || result.Response != "" {
@@ -104,7 +106,7 @@ func golden(t testing.TB, path, want string) {
 		testbed.Must(t, os.WriteFile(path, []byte(want), 0o644))
 	}
 	if got, _ := os.ReadFile(path); string(got) != want {
-		t.Errorf("%s is out of date: run go test -run %s -update .", path, t.Name())
+		t.Errorf("%s is out of date: run go test -run %s -update ./e2e", path, t.Name())
 	}
 }
 

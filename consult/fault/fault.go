@@ -1,0 +1,70 @@
+// Package fault is the one form in which errors reach callers: a kind for
+// programs, a message that names the cause, and a hint that names the fix.
+package fault
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+)
+
+// An Error is a failure with its kind and its fix.
+type Error struct {
+	Kind       Kind    `json:"kind"`
+	Message    string  `json:"message"`
+	Hint       string  `json:"hint"`
+	RetryAfter float64 `json:"retry_after,omitempty"` // seconds
+	Cause      error   `json:"-"`
+}
+
+func (e *Error) Error() string { return e.Message }
+func (e *Error) Unwrap() error { return e.Cause }
+
+// After sets RetryAfter, in whole seconds, and returns e.
+func (e *Error) After(wait time.Duration) *Error {
+	e.RetryAfter = math.Ceil(wait.Seconds())
+	return e
+}
+
+// New returns an Error.
+func New(kind Kind, message, hint string) *Error {
+	return &Error{Kind: kind, Message: message, Hint: hint}
+}
+
+// Wrap gives cause a kind and a hint.
+func Wrap(kind Kind, cause error, hint string) *Error {
+	return &Error{Kind: kind, Message: cause.Error(), Hint: hint, Cause: cause}
+}
+
+// Invalid is the fault of a caller who gave a wrong argument.
+func Invalid(hint, format string, args ...any) *Error {
+	return New(InvalidArgument, fmt.Sprintf(format, args...), hint)
+}
+
+// From describes any error as a new Error, and returns nil for nil. The message
+// is the whole of err's, with whatever wraps the fault.
+func From(err error) *Error {
+	if err == nil {
+		return nil
+	}
+	if known, ok := errors.AsType[*Error](err); ok {
+		described := *known
+		described.Message = err.Error()
+		return &described
+	}
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return Wrap(Timeout, err, "allow more time, or ask with less thinking")
+	case errors.Is(err, context.Canceled):
+		return New(Cancelled, "the consultation was cancelled", "ask again if it is still wanted")
+	}
+	return Wrap(Internal, err, "run `gemini-consult doctor`; GEMINI_DEBUG=true logs more")
+}
+
+// Is reports whether err is of one of the kinds.
+func Is(err error, kinds ...Kind) bool {
+	return err != nil && slices.Contains(kinds, From(err).Kind)
+}

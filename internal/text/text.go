@@ -1,0 +1,101 @@
+// Package text holds the small operations on text that several packages need.
+package text
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Regexp compiles pattern at first use, so that a command which never needs it starts sooner.
+func Regexp(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+// escapes matches a terminal's control sequences: CSI, and OSC within one line.
+var escapes = Regexp(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)`)
+
+// StripEscapes removes a terminal's control sequences, such as colour codes.
+func StripEscapes(s string) string {
+	if !strings.Contains(s, "\x1b") {
+		return s
+	}
+	return escapes().ReplaceAllString(s, "")
+}
+
+// Plain removes what a terminal would obey instead of showing.
+func Plain(s string) string {
+	return strings.Map(func(r rune) rune {
+		overridesDirection := r >= '\u202a' && r <= '\u202e' || r >= '\u2066' && r <= '\u2069'
+		if unicode.IsControl(r) && r != '\n' && r != '\t' || overridesDirection {
+			return -1
+		}
+		return r
+	}, StripEscapes(s))
+}
+
+// Printable quotes a name that could otherwise forge a line or steer a terminal.
+func Printable(name string) string {
+	if name == "" || Plain(name) != name || strings.ContainsAny(name, "\n\t") {
+		return strconv.Quote(name)
+	}
+	return name
+}
+
+// OneLine replaces each run of white space with one space.
+func OneLine(s string) string { return strings.Join(strings.Fields(s), " ") }
+
+// Shorten keeps limit characters from the two ends of s, and marks the gap.
+func Shorten(s string, limit int) (short string, cut bool) {
+	if len(s) <= limit {
+		return s, false
+	}
+	length := utf8.RuneCountInString(s)
+	if length <= limit {
+		return s, false
+	}
+	head, tail := 0, len(s)
+	for range limit - limit/2 {
+		_, size := utf8.DecodeRuneInString(s[head:])
+		head += size
+	}
+	for range limit / 2 {
+		_, size := utf8.DecodeLastRuneInString(s[:tail])
+		tail -= size
+	}
+	return fmt.Sprintf("%s\n[... %d characters left out ...]\n%s", s[:head], length-limit, s[tail:]), true
+}
+
+// Plural counts a noun whose plural ends in s.
+func Plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// HasAnyPrefix reports whether s starts with one of the prefixes.
+func HasAnyPrefix(s string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
+}
+
+// Mentions reports whether s, in any case, holds one of the lower-case phrases.
+func Mentions(s string, phrases ...string) bool {
+	s = strings.ToLower(s)
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(s, phrase) })
+}
+
+// AppendNew appends the items that are neither empty nor in the list already.
+func AppendNew[List ~[]string](list List, items ...string) List {
+	for _, item := range items {
+		if item != "" && !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}

@@ -1,0 +1,68 @@
+package window
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"syscall"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+// A refusal says why a path was not read. Its reason completes a sentence that
+// starts with the path, so that paths can be grouped by reason.
+type refusal struct {
+	kind               fault.Kind
+	path, reason, hint string
+}
+
+func (r *refusal) Error() string { return text.Printable(r.path) + " " + r.reason }
+func (r *refusal) Unwrap() error { return fault.New(r.kind, r.Error(), r.hint) }
+
+func refused(path, reason, hint string) *refusal {
+	return &refusal{fault.FileRefused, path, reason, hint}
+}
+
+func notFound(path string) *refusal {
+	return &refusal{fault.NotFound, path, "does not exist", "check the spelling, and the folder that the path is relative to"}
+}
+
+func outsideRoot(path string) *refusal {
+	return refused(path, "leads outside the project", "a file outside the project can be sent only by its real path, with `gemini-consult ask -f`")
+}
+
+func ignoredByGit(path string) *refusal {
+	return refused(path, "is ignored by git", "to send an ignored file, name it on its own, by its real path")
+}
+
+func ignoredByRules(path string) *refusal {
+	return refused(path, "is ignored by "+ignoreFile, "to send it, take it out of "+ignoreFile)
+}
+
+func notRegular(path string) *refusal {
+	return refused(path, "is not a regular file", "save the content to a file, or pipe it to standard input")
+}
+
+func fileTooLarge(path string, limit int) *refusal {
+	return &refusal{fault.TooLarge, path, fmt.Sprintf("is larger than %d MB", limit>>20), "copy the part that matters to a smaller file"}
+}
+
+// unreadable turns an error of the file system into a fault.
+func unreadable(path string, err error) *refusal {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return notFound(path)
+	}
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		err = cause.Err
+	}
+	return refused(path, "cannot be read: "+err.Error(), "check the path and its permissions")
+}
+
+// relabel makes a fault name the path as the caller knows it.
+func relabel(err error, path string) error {
+	if f, ok := errors.AsType[*refusal](err); ok {
+		return &refusal{f.kind, path, f.reason, f.hint}
+	}
+	return err
+}
