@@ -1,0 +1,39 @@
+package llm
+
+import "strings"
+
+// maxAside is the most that a model says before a tool call merely to announce it.
+const maxAside = 300
+
+// A Draft builds a reply's text from events.
+type Draft struct {
+	earlier []string        // what was said of substance before tool calls
+	asides  []string        // and the rest of it
+	last    strings.Builder // since the last tool call
+}
+
+// Apply adds an event to the draft.
+func (d *Draft) Apply(event Event) {
+	switch event.Kind {
+	case TextEvent:
+		d.last.WriteString(event.Text)
+	case ResetEvent:
+		d.last.Reset()
+	case ToolEvent:
+		said := strings.TrimSpace(d.last.String())
+		if len(said) > maxAside {
+			d.earlier = append(d.earlier, said)
+		} else if said != "" {
+			d.asides = append(d.asides, said)
+		}
+		d.last.Reset()
+	}
+}
+
+// Answered reports whether the model has said anything since its last tool call.
+func (d *Draft) Answered() bool { return strings.TrimSpace(d.last.String()) != "" }
+
+// Text returns the answer so far, and the remarks that are no part of it.
+func (d *Draft) Text() (answer string, asides []string) {
+	return strings.Join(append(d.earlier, d.last.String()), "\n\n"), d.asides
+}

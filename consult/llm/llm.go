@@ -1,0 +1,131 @@
+// Package llm is what package consult needs of a model, however it is reached.
+// An [Engine] opens a [Chat], and the model reads the project only through the
+// [Toolbox] that the chat is given.
+package llm
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+)
+
+// An Engine is one way to reach models. It is safe for concurrent use.
+type Engine interface {
+	// Open returns a chat that starts empty. The caller must close it.
+	Open(ctx context.Context, spec Spec) (Chat, error)
+	// Info is quick: it starts nothing and makes no API call. Its error is what
+	// would stop a chat, and comes with as much as is known.
+	Info(ctx context.Context) (Info, error)
+	Close() error
+}
+
+// A Chat is one conversation with a model.
+type Chat interface {
+	// Send runs the model, with its tool calls, until it answers. on must not
+	// block. With an error the reply still holds the usage and the text so far,
+	// and the chat is only good for closing.
+	Send(ctx context.Context, message Message, on func(Event)) (Reply, error)
+	Close()
+}
+
+// A Starter is an engine that is slow to start, and can do so ahead of need.
+type Starter interface {
+	// Start returns at once. A fault shows at the next Open.
+	Start(likely Spec)
+}
+
+// A ModelLister is an engine that knows which models it can reach.
+type ModelLister interface {
+	Models(ctx context.Context) ([]string, error)
+}
+
+// An Eraser is an engine that keeps copies of conversations.
+type Eraser interface {
+	// Erase removes the copies of those that have ended.
+	Erase()
+}
+
+// A Spec is what is fixed for the life of a chat.
+type Spec struct {
+	Model           string
+	System          string
+	Effort          Effort
+	Temperature     *float64
+	MaxOutputTokens int
+
+	Tools  Toolbox // nil for none
+	Search bool    // the model may search the web
+
+	Budget *Budget
+	// Automatic says that nobody asked, so half of a daily quota is to be left alone.
+	Automatic bool
+	// Pace returns when a failed call may be sent again. It may be nil.
+	Pace func(ctx context.Context) error
+}
+
+// A Message is one thing said to the model.
+type Message struct {
+	Texts  []string
+	Images []Image
+	// More says that another message will follow, for which a call must be left.
+	More bool
+}
+
+// An Image is a picture or a PDF.
+type Image struct {
+	MIME string
+	Data []byte
+}
+
+// A Toolbox holds the only tools that the model may use.
+type Toolbox interface {
+	Tools() []Tool
+	// Call runs a tool. The result, or the error's text, is for the model.
+	Call(ctx context.Context, call ToolCall) (string, error)
+}
+
+// A Tool is a declaration for the model.
+type Tool struct {
+	Name, Description string
+	Schema            json.RawMessage // of its arguments
+}
+
+// A ToolCall is the model's use of a tool.
+type ToolCall struct {
+	Name string
+	Args json.RawMessage
+	// MaxBytes is the space that the conversation has for the result, as a JSON
+	// string. With too little, the result tells the model to answer now.
+	MaxBytes int
+}
+
+// Info describes an engine as it is now.
+type Info struct {
+	Name       string // "cli", "api" or a provider's name
+	CLI        CLI
+	Credential Credential
+	Quotas     []Quota
+	Notes      []string
+}
+
+// CLI describes the Gemini CLI.
+type CLI struct {
+	Path    string `json:"path"`
+	Version string `json:"version"`
+	Running bool   `json:"running"`
+}
+
+// Credential says what kind of credential is used, never its value.
+type Credential struct {
+	Kind   string `json:"kind"`
+	Source string `json:"source,omitempty"`
+}
+
+// A Quota is one model's use under the credential. A limit is 0 until the API has named it.
+type Quota struct {
+	Model       string    `json:"model"`
+	CallsToday  int       `json:"calls_today"`
+	PerDay      int       `json:"limit_per_day,omitempty"`
+	PerMinute   int       `json:"limit_per_minute,omitempty"`
+	PausedUntil time.Time `json:"paused_until,omitzero"`
+}

@@ -1,0 +1,23 @@
+package llm
+
+import (
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+// Effort is how hard a model thinks: one of [Efforts].
+type Effort string
+
+// Efforts lists the efforts, least first.
+func Efforts() []string { return []string{"minimal", "low", "medium", "high", "max"} }
+
+// modelName is strict because the name goes on a command line and into a URL.
+var modelName = text.Regexp(`^[a-zA-Z0-9][-\w./@:]*$`)
+
+// ParseModel checks a model's name as a user wrote it, and drops the "models/"
+// that Google's own lists put in front.
+func ParseModel(name string) (clean string, ok bool) {
+	clean = strings.TrimPrefix(name, "models/")
+	return clean, len(clean) <= 200 && modelName().MatchString(clean) && !strings.Contains(clean, "..")
+}

@@ -1,0 +1,72 @@
+package llm
+
+// A Reply is the model's answer to a [Message].
+type Reply struct {
+	Text string
+	// Asides are short remarks before tool calls, which mostly just announce them.
+	Asides []string
+	Model  string // the one that really answered
+	Engine string // as in [Info]
+	// Finish is empty if the engine cannot see how the answer ended.
+	Finish  Finish
+	Usage   Usage
+	Sources []Source
+	Notes   []string // what the caller should know
+}
+
+// Finish says how an answer ended.
+type Finish string
+
+// The ways in which an answer ends.
+const (
+	Complete Finish = "complete"
+	Cut      Finish = "cut"
+	Blocked  Finish = "blocked"
+)
+
+// A Source is a page that a web search gave the model.
+type Source struct {
+	Title string `json:"title"`
+	URL   string `json:"url"`
+}
+
+// Usage counts all the calls of a consultation, failed ones too.
+type Usage struct {
+	InputTokens   int `json:"input_tokens"`
+	OutputTokens  int `json:"output_tokens"`
+	CachedTokens  int `json:"cached_tokens"`
+	ThoughtTokens int `json:"thought_tokens"`
+	APICalls      int `json:"api_calls"`
+}
+
+// Add adds other to u.
+func (u *Usage) Add(other Usage) {
+	u.InputTokens += other.InputTokens
+	u.OutputTokens += other.OutputTokens
+	u.CachedTokens += other.CachedTokens
+	u.ThoughtTokens += other.ThoughtTokens
+	u.APICalls += other.APICalls
+}
+
+// An Event is something that happens while a model answers.
+type Event struct {
+	Kind EventKind
+	Text string
+}
+
+// An EventKind says what an event's text is.
+type EventKind int
+
+// The kinds of event.
+const (
+	// StatusEvent is a line for a person who waits.
+	StatusEvent EventKind = iota
+	// ThoughtEvent is a piece of the model's summary of its thinking.
+	ThoughtEvent
+	// TextEvent is the next piece of the answer.
+	TextEvent
+	// ToolEvent says that the model called the named tool. The text before it stands.
+	ToolEvent
+	// ResetEvent takes back the text since the last ToolEvent, because its turn failed.
+	ResetEvent
+)
