@@ -23,6 +23,9 @@ func TestManualMatchesTheCode(t *testing.T) {
 		if cells[2] == "null" {
 			cells[2] = ""
 		}
+		if k.name == "auto_moments" {
+			cells[2] = strings.Join(settings.AutoMoments, ",")
+		}
 		if k.valid == "path" {
 			cells[2] = "[^|]+" // it depends on the machine
 		}

@@ -117,7 +117,7 @@ func (l *loader) assignments(doc document, object *hujson.Object, prefix string)
 				l.remark("%s is given twice", where)
 			}
 			seen[name] = true
-			if value.isList || strings.TrimSpace(value.text) != "" {
+			if value.isList || value.object != nil || strings.TrimSpace(value.text) != "" {
 				found = append(found, assignment{l.keys[at], value, where})
 			}
 		}
@@ -148,5 +148,7 @@ func writtenOf(value hujson.ValueTrimmed, dir string) (written, error) {
 		}
 		return w, nil
 	}
-	return written{}, errors.New("a plain value or a list, not an object")
+	object := hujson.Value{Value: value}.Clone()
+	object.Standardize()
+	return written{object: object.Pack()}, nil
 }

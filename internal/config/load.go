@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -167,6 +168,12 @@ func (l *loader) applyProject(a assignment) {
 	case a.key.name == "auto_consult" && value == false:
 		l.settings.AutoConsult, l.settings.ProjectAutoOff = false, true
 	case l.setBy[a.key.name] == override && !addsUp, err == nil && a.key.holds(value):
+	case a.key.name == "auto_moments":
+		asked := value.(Moments)
+		l.settings.AutoMoments = slices.DeleteFunc(l.settings.AutoMoments, func(moment string) bool { return !slices.Contains(asked, moment) })
+		if len(l.settings.AutoMoments) < len(asked) {
+			l.remark("%s is partly ignored: a project cannot add a moment that you left out", a.where)
+		}
 	default:
 		if reason := l.refusal(a.key, value); reason != "" {
 			l.remark("%s is ignored: %s", a.where, reason)
@@ -188,6 +195,12 @@ func (l *loader) refusal(k key, value any) string {
 		return "a project cannot shorten your delay"
 	case byUser && k.name == "max_history_entries" && value.(int) > l.settings.MaxHistoryEntries:
 		return "a project cannot keep more history than you do"
+	case k.name == "auto_evidence" && strings.Index(k.valid, value.(string)) > strings.Index(k.valid, l.settings.AutoEvidence):
+		return "a project cannot send more evidence than you do"
+	case k.valid == "model" && !isGemini(value.(string)):
+		return "a project cannot choose another provider's model"
+	case k.valid == "model" && !(isGemini(k.field.String()) && isGemini(l.settings.Model)):
+		return "a project cannot choose Gemini in place of your provider"
 	case k.valid == "model" && len(allowed) > 0 && !slices.Contains(allowed, value.(string)):
 		return "that model is not in allowed_models"
 	}
@@ -200,6 +213,7 @@ func (l *loader) deriveDefaults() {
 	if l.setBy["model"] == unset && len(s.AllowedModels) > 0 && !slices.Contains(s.AllowedModels, s.Model) {
 		s.Model = s.AllowedModels[0]
 	}
+	s.AutoModel = cmp.Or(s.AutoModel, s.Model)
 	if s.StateDir == "" {
 		dir, err := userStateDir()
 		if err != nil {

@@ -142,6 +142,7 @@ func TestProjectCannotSetTheUsersKeys(t *testing.T) {
 		"temperature": "2", "max_output_tokens": "1", "image_tool": "true", "image_model": `"x"`, "image_dir": `"."`,
 		"port": `"nonsense"`, "host": `"0.0.0.0"`, "container_policy": `"allow"`, "state_dir": `"."`, "prewarm": "true",
 		"-": `"x"`, "auth_secret_key": `"x"`, "user_dir": `"."`,
+		"engine": `"api"`, "max_api_calls": "99", "auto_headless": "true", "providers": `{"lab":{"base_url":"https://lab.example/v1"}}`,
 	} {
 		sources.ProjectFile = []byte(`{"` + name + `":` + value + `}`)
 		got, err := Load(sources)
@@ -165,6 +166,38 @@ func TestProjectCannotUndoCaution(t *testing.T) {
 	}
 	if s = (given{project: project}).load(t); s.RateLimitDelay.Seconds() != 1 || s.Model != "pro" || !s.DebugMode {
 		t.Errorf("over the defaults, got %+v", s)
+	}
+}
+
+func TestProjectMayOnlySendLess(t *testing.T) {
+	s := given{
+		user:    `{"auto_moments":["doubt","stuck"],"review_verify":false}`,
+		project: `{"auto_moments":"plan,doubt","auto_evidence":"output","review_verify":true,"model":"openai:o3","fallback_model":"models/xai:grok","auto_model":"ollama:qwen3:8b"}`,
+	}.load(t)
+	wantRemarks(t, s, "add a moment", "more evidence", "review_verify", "another provider", "another provider", "another provider")
+	if !slices.Equal(s.AutoMoments, Moments{"doubt"}) || s.AutoEvidence != "changes" || s.ReviewVerify || s.Model != "flash" || s.FallbackModel != "" || s.AutoModel != "flash" {
+		t.Errorf("got %+v", s)
+	}
+	for _, none := range []string{`[]`, `"none"`, `["None"]`} {
+		s = given{project: `{"auto_moments":` + none + `,"auto_evidence":"reply","review_verify":false,"auto_model":"models/lite"}`}.load(t)
+		wantRemarks(t, s)
+		if len(s.AutoMoments) > 0 || s.AutoEvidence != "reply" || s.ReviewVerify || s.AutoModel != "lite" {
+			t.Errorf("%s: got %+v", none, s)
+		}
+	}
+}
+
+func TestProviders(t *testing.T) {
+	const user = `{"model":"ollama:qwen3:8b","providers":{"ollama":{}, /* ours */ "lab":{"base_url":"https://lab.example/v1","key_env":"LAB_KEY",}}}`
+	lab := Provider{BaseURL: "https://lab.example/v1", KeyEnv: "LAB_KEY"}
+	s := given{user: user, project: `{"auto_model":"flash"}`}.load(t)
+	wantRemarks(t, s, "in place of your provider")
+	if !reflect.DeepEqual(s.Providers, Providers{"ollama": {}, "lab": lab}) || s.AutoModel != "ollama:qwen3:8b" {
+		t.Errorf("got %+v", s)
+	}
+	s = given{user: user, env: []string{"GEMINI_PROVIDERS=lab, OpenRouter", "GEMINI_ALLOWED_MODELS=models/pro,openrouter:meta/llama-3:free"}}.load(t)
+	if !reflect.DeepEqual(s.Providers, Providers{"openrouter": {}, "lab": lab}) || !slices.Equal(s.AllowedModels, []string{"pro", "openrouter:meta/llama-3:free"}) {
+		t.Errorf("got %+v", s)
 	}
 }
 
@@ -206,6 +239,11 @@ func TestBadSettings(t *testing.T) {
 		"a whole number, not \"1.5\"":                     {user: `{"port":1.5}`},
 		"one of low, normal, high, any":                   {user: `{"sensitivity":"max"}`},
 		"a model's name":                                  {project: `{"model":"--yolo"}`},
+		"one of doubt, stuck, plan":                       {env: []string{"GEMINI_AUTO_MOMENTS=doubt,none"}},
+		"in your own file, not \"opnai\"":                 {env: []string{"GEMINI_PROVIDERS=opnai"}},
+		"providers must be a list of names":               {user: `{"providers":{"openai":{"api_key":"x"}}}`},
+		"has no password":                                 {user: `{"providers":{"lab":{"base_url":"https://a:b@lab.example"}}}`},
+		"not the key itself":                              {user: `{"providers":{"openai":{"key_env":"sk-abc"}}}`},
 		"one value, not a list":                           {project: `{"model":["a"]}`},
 		"not an object":                                   {project: `{"model":{}}`},
 		"list of strings":                                 {project: `{"exclude_patterns":[1]}`},

@@ -22,6 +22,16 @@ type Settings struct {
 	AutoConsult bool   `json:"auto_consult" envconfig:"GEMINI_AUTO_CONSULT" project:"true"`
 	CLICommand  string `json:"cli_command" envconfig:"GEMINI_CLI_COMMAND"`
 
+	Engine       string    `json:"engine" envconfig:"GEMINI_ENGINE" valid:"auto|cli|api"`
+	MaxAPICalls  int       `json:"max_api_calls" envconfig:"GEMINI_MAX_API_CALLS" valid:"1..10000"`
+	Providers    Providers `json:"providers,omitempty" envconfig:"GEMINI_PROVIDERS"`
+	ReviewVerify bool      `json:"review_verify" envconfig:"GEMINI_REVIEW_VERIFY" project:"true"`
+
+	AutoMoments  Moments `json:"auto_moments" envconfig:"GEMINI_AUTO_MOMENTS" valid:"doubt|stuck|plan" project:"true"`
+	AutoEvidence string  `json:"auto_evidence" envconfig:"GEMINI_AUTO_EVIDENCE" valid:"reply|changes|output" project:"true"` // least first
+	AutoModel    string  `json:"auto_model" envconfig:"GEMINI_AUTO_MODEL" valid:"model" project:"true"`                      // Model, unless it was set
+	AutoHeadless bool    `json:"auto_headless" envconfig:"GEMINI_AUTO_HEADLESS"`
+
 	Timeout        Duration `json:"timeout" envconfig:"GEMINI_TIMEOUT" valid:"0.001..86400" project:"true"`
 	AutoTimeout    Duration `json:"auto_timeout" envconfig:"GEMINI_AUTO_TIMEOUT" valid:"0.001..170" project:"true"`
 	AutoCooldown   Duration `json:"auto_cooldown" envconfig:"GEMINI_AUTO_COOLDOWN" valid:"0..86400"`
@@ -44,10 +54,10 @@ type Settings struct {
 	IncludeHistory    bool `json:"include_history" envconfig:"GEMINI_INCLUDE_HISTORY" project:"true"`
 	MaxHistoryEntries int  `json:"max_history_entries" envconfig:"GEMINI_MAX_HISTORY" valid:"0..1000" project:"true"`
 
-	Sensitivity           string               `json:"sensitivity" envconfig:"GEMINI_SENSITIVITY" valid:"low|normal|high|any" project:"true"`
-	UncertaintyThresholds Categories[bool]     `json:"uncertainty_thresholds" project:"true"`
-	ExtraPatterns         Categories[Patterns] `json:"extra_patterns,omitzero" project:"true"`
-	ExcludePatterns       Patterns             `json:"exclude_patterns,omitempty" project:"true"`
+	Sensitivity           string        `json:"sensitivity" envconfig:"GEMINI_SENSITIVITY" valid:"low|normal|high|any" project:"true"`
+	UncertaintyThresholds Thresholds    `json:"uncertainty_thresholds" project:"true"`
+	ExtraPatterns         ExtraPatterns `json:"extra_patterns,omitzero" project:"true"`
+	ExcludePatterns       Patterns      `json:"exclude_patterns,omitempty" project:"true"`
 
 	ImageTool  bool   `json:"image_tool" envconfig:"GEMINI_IMAGE_TOOL"`
 	ImageModel string `json:"image_model" envconfig:"GEMINI_IMAGE_MODEL" valid:"model"`
@@ -74,12 +84,23 @@ type Report struct {
 	ProjectAutoOff  bool `json:"project_auto_off,omitempty"`
 }
 
-// Categories holds one value for each kind of thing that the detector looks for.
-type Categories[T any] struct {
-	UncertaintyPatterns T `json:"uncertainty_patterns"`
-	ComplexDecisions    T `json:"complex_decisions"`
-	CriticalOperations  T `json:"critical_operations"`
+// Thresholds says which kinds of sign the detector looks for.
+type Thresholds struct {
+	UncertaintyPatterns bool `json:"uncertainty_patterns"`
+	ComplexDecisions    bool `json:"complex_decisions"`
+	CriticalOperations  bool `json:"critical_operations"`
 }
+
+// ExtraPatterns are the user's own signs of each kind.
+type ExtraPatterns struct {
+	UncertaintyPatterns Patterns `json:"uncertainty_patterns"`
+	ComplexDecisions    Patterns `json:"complex_decisions"`
+	CriticalOperations  Patterns `json:"critical_operations"`
+	Complaints          Patterns `json:"complaints"` // looked for in the user's prompts
+}
+
+// Moments are the occasions for an automatic consultation. Empty means none.
+type Moments []string
 
 // Patterns are valid regular expressions. Those of several files add up.
 type Patterns []string
@@ -98,6 +119,11 @@ func defaults() Settings {
 		Enabled:               true,
 		AutoConsult:           true,
 		CLICommand:            "gemini",
+		Engine:                "auto",
+		MaxAPICalls:           30,
+		ReviewVerify:          true,
+		AutoMoments:           Moments{"doubt", "stuck", "plan"},
+		AutoEvidence:          "changes",
 		Timeout:               Duration{200 * time.Second},
 		AutoTimeout:           Duration{60 * time.Second},
 		AutoCooldown:          Duration{120 * time.Second},
@@ -110,8 +136,8 @@ func defaults() Settings {
 		IncludeHistory:        true,
 		MaxHistoryEntries:     10,
 		Sensitivity:           "normal",
-		UncertaintyThresholds: Categories[bool]{true, true, true},
-		ImageModel:            "gemini-3.1-flash-image",
+		UncertaintyThresholds: Thresholds{true, true, true},
+		ImageModel:            "gemini-nano-banana-2.1",
 		Port:                  8006,
 		Host:                  "127.0.0.1",
 		ContainerPolicy:       "auto",

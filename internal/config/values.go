@@ -1,6 +1,8 @@
 package config
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -13,7 +15,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
 const shortestSecret = 32
@@ -23,29 +25,52 @@ type written struct {
 	text   string
 	list   []string
 	isList bool
+	object []byte // as standard JSON
 	dir    string // what a relative path starts from; "" for the working folder
+}
+
+// names returns the list, or else the text split at commas and spaces.
+func (w written) names() []string {
+	if w.isList {
+		return w.list
+	}
+	return strings.Fields(strings.ReplaceAll(w.text, ",", " "))
 }
 
 // parse returns w as the type of k's field. An error completes "KEY must be ...".
 func (k key) parse(w written) (any, error) {
-	switch k.field.Interface().(type) {
+	switch current := k.field.Interface().(type) {
 	case alwaysOn:
 		return alwaysOn(true), nil
+	case Providers:
+		providers := current.only(w.names())
+		if w.object != nil {
+			decoder := json.NewDecoder(bytes.NewReader(w.object))
+			decoder.DisallowUnknownFields()
+			if decoder.Decode(&providers) != nil {
+				return nil, errProviderForm
+			}
+		}
+		return providers, providers.check()
+	}
+	if w.object != nil {
+		return nil, errors.New("a plain value or a list, not an object")
+	}
+	switch k.field.Interface().(type) {
+	case Moments:
+		names := w.names()
+		if len(names) == 1 && strings.EqualFold(names[0], "none") {
+			return Moments{}, nil
+		}
+		moments, err := k.parseEach(names)
+		return Moments(moments), err
 	case Patterns:
 		if !w.isList {
 			w.list = []string{w.text}
 		}
 		return parsePatterns(w.list)
 	case []string:
-		if !w.isList {
-			w.list = strings.FieldsFunc(w.text, func(r rune) bool { return r == ',' || r == ' ' })
-		}
-		for _, model := range w.list {
-			if err := checkModel(model); err != nil {
-				return nil, err
-			}
-		}
-		return w.list, nil
+		return k.parseEach(w.names())
 	}
 	if w.isList {
 		return nil, errors.New("one value, not a list")
@@ -71,6 +96,20 @@ func (k key) parse(w written) (any, error) {
 		return Duration{time.Duration(math.Round(seconds * float64(time.Second)))}, err
 	}
 	return k.parseText(text, w.dir)
+}
+
+func (k key) parseEach(names []string) ([]string, error) {
+	parsed := []string{}
+	for _, name := range names {
+		name, err := k.parseText(name, "")
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(parsed, name) {
+			parsed = append(parsed, name)
+		}
+	}
+	return parsed, nil
 }
 
 func mismatch(want, got string) error { return fmt.Errorf("%s, not %.60q", want, got) }
@@ -105,7 +144,7 @@ func (k key) parseText(text, dir string) (string, error) {
 	case "":
 		return text, nil
 	case "model":
-		return text, checkModel(text)
+		return parseModel(text)
 	case "path":
 		return absolute(text, dir)
 	case "secret":
@@ -121,11 +160,12 @@ func (k key) parseText(text, dir string) (string, error) {
 	return "", mismatch("one of "+strings.Join(choices, ", "), text)
 }
 
-func checkModel(name string) error {
-	if !consult.IsModelName(name) {
-		return mismatch(`a model's name, such as "flash" or "gemini-2.5-pro"`, name)
+func parseModel(name string) (string, error) {
+	model, ok := llm.ParseModel(name)
+	if !ok {
+		return "", mismatch(`a model's name, such as "flash" or "gemini-2.5-pro"`, name)
 	}
-	return nil
+	return model, nil
 }
 
 func parsePatterns(patterns []string) (Patterns, error) {
