@@ -6,13 +6,13 @@ import (
 	"errors"
 )
 
-// conn is one SQLite connection that prepares each statement once. Only the
-// wait for a transaction heeds a context: the statements in it are brief, and
-// watching a context costs a goroutine for each.
+// conn is one SQLite connection. It is held apart from the pool, because the
+// pragmas, and a database in memory, last only as long as their connection.
+//
+// Only the wait for a transaction takes a context: the statements in it are brief.
 type conn struct {
-	db         *sql.DB
-	pinned     *sql.Conn
-	statements map[string]*sql.Stmt
+	db  *sql.DB
+	sql *sql.Conn
 }
 
 func dial(dsn string) (*conn, error) {
@@ -20,38 +20,19 @@ func dial(dsn string) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	pinned, err := db.Conn(context.Background())
+	held, err := db.Conn(context.Background())
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return &conn{db: db, pinned: pinned, statements: map[string]*sql.Stmt{}}, nil
+	return &conn{db: db, sql: held}, nil
 }
 
-func (c *conn) close() error {
-	var errs []error
-	for _, statement := range c.statements {
-		errs = append(errs, statement.Close())
-	}
-	return errors.Join(append(errs, c.pinned.Close(), c.db.Close())...)
-}
+func (c *conn) close() error { return errors.Join(c.sql.Close(), c.db.Close()) }
 
-func (c *conn) prepare(query string) (*sql.Stmt, error) {
-	if statement, ok := c.statements[query]; ok {
-		return statement, nil
-	}
-	statement, err := c.pinned.PrepareContext(context.Background(), query)
-	if err == nil {
-		c.statements[query] = statement
-	}
-	return statement, err
-}
-
+// transaction runs fn between begin and COMMIT, and rolls back if fn fails.
 func (c *conn) transaction(ctx context.Context, begin string, fn func() error) error {
-	statement, err := c.prepare(begin)
-	if err != nil {
-		return err
-	}
-	if _, err = statement.ExecContext(ctx); err == nil {
+	_, err := c.sql.ExecContext(ctx, begin)
+	if err == nil {
 		err = fn()
 	}
 	if err == nil {
@@ -70,11 +51,7 @@ func (c *conn) exec(query string, args ...any) error {
 
 // change runs a statement and returns how many rows it changed.
 func (c *conn) change(query string, args ...any) (int, error) {
-	statement, err := c.prepare(query)
-	if err != nil {
-		return 0, err
-	}
-	result, err := statement.Exec(args...)
+	result, err := c.sql.ExecContext(context.Background(), query, args...)
 	if err != nil {
 		return 0, err
 	}
@@ -84,11 +61,7 @@ func (c *conn) change(query string, args ...any) (int, error) {
 
 // each calls fn on every row of a query.
 func (c *conn) each(fn func(*sql.Rows) error, query string, args ...any) error {
-	statement, err := c.prepare(query)
-	if err != nil {
-		return err
-	}
-	rows, err := statement.Query(args...)
+	rows, err := c.sql.QueryContext(context.Background(), query, args...)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// Kind says whose a conversation is.
+// Kind says what started a conversation.
 type Kind string
 
 // The kinds of conversation.
@@ -22,7 +22,7 @@ const (
 	Named   Kind = "named"   // a thread, which lasts until it is cleared
 )
 
-// Conversation names a run of exchanges that feed each other's prompts.
+// Conversation names a series of exchanges; each prompt includes the earlier ones.
 type Conversation struct {
 	Owner string `json:"owner,omitempty"` // a token's subject, or "" for the local user
 	Kind  Kind   `json:"kind,omitempty"`
@@ -43,7 +43,7 @@ type Entry struct {
 	Response   string          `json:"response"`
 	Files      []string        `json:"files,omitempty"`
 	Failed     bool            `json:"failed,omitempty"` // logged, but never recalled
-	Result     json.RawMessage `json:"result,omitempty"` // the result, less its response
+	Result     json.RawMessage `json:"result,omitempty"` // the result without its response
 }
 
 // normalized checks e and returns it as the store gives it back, in a form

@@ -31,7 +31,7 @@ const damagedMark = ".damaged-"
 // connect leaves s.conn open on the file that is at s.path now. After an
 // error the caller must disconnect.
 func (s *Store) connect() (err error) {
-	if s.conn != nil && (s.path == "" || s.unmoved()) {
+	if s.conn != nil && (s.path == "" || s.sameFile()) {
 		return nil
 	}
 	_ = s.disconnect() // its file was set aside or removed by another process
@@ -57,7 +57,7 @@ func (s *Store) connect() (err error) {
 	if s.file, err = os.Stat(s.path); err != nil {
 		return err
 	}
-	s.unmoved() // on Windows, a FileInfo learns its file's identity when first compared
+	s.sameFile() // on Windows, a FileInfo learns its file's identity when first compared
 	dsn := fmt.Sprintf("file:%s?_busy_timeout=%d", url.PathEscape(s.path), busyTimeout.Milliseconds())
 	if s.conn, err = dial(dsn); err != nil {
 		return err
@@ -65,7 +65,8 @@ func (s *Store) connect() (err error) {
 	return s.conn.setUp()
 }
 
-func (s *Store) unmoved() bool {
+// sameFile reports whether the open file is still the one at s.path.
+func (s *Store) sameFile() bool {
 	now, err := os.Stat(s.path)
 	return err == nil && os.SameFile(s.file, now)
 }
@@ -126,7 +127,7 @@ func (s *Store) setAside() error {
 	if runtime.GOOS == "windows" {
 		_ = s.disconnect()
 	}
-	if !s.unmoved() {
+	if !s.sameFile() {
 		return nil
 	}
 	aside := s.path + damagedMark + time.Now().UTC().Format("20060102T150405.000000")

@@ -46,7 +46,7 @@ func (s *Store) List(ctx context.Context, f Filter) ([]Entry, error) {
 	})
 }
 
-// Size returns how many exchanges of its own a conversation can recall.
+// Size returns how many exchanges a conversation can recall, without following branches.
 func (s *Store) Size(ctx context.Context, c Conversation) (int, error) {
 	if c.Kind == None {
 		return 0, nil

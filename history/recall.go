@@ -9,9 +9,9 @@ import (
 
 // Recall returns the last n exchanges that did not fail, oldest first.
 //
-// With branchFrom they end at that entry, which must be c.Owner's, and run
-// back through its own conversation; without, they are c's. Before an entry
-// that itself branched lies the origin of its branch, as far as it still exists.
+// They come from c, or with branchFrom from the conversation that leads up to that
+// entry, which must be c.Owner's. Where an entry branched from another, Recall
+// continues from that other entry if it still exists.
 func (s *Store) Recall(ctx context.Context, c Conversation, branchFrom string, n int) ([]Entry, error) {
 	if branchFrom == "" && (c.Kind == None || n <= 0) {
 		return nil, nil
@@ -21,7 +21,7 @@ func (s *Store) Recall(ctx context.Context, c Conversation, branchFrom string, n
 		var err error
 		origin := branchFrom
 		if origin == "" {
-			if found, origin, err = db.stretch(c, math.MaxInt64, n); err != nil {
+			if found, origin, err = db.exchangesBefore(c, math.MaxInt64, n); err != nil {
 				return nil, err
 			}
 		}
@@ -39,7 +39,7 @@ func (s *Store) Recall(ctx context.Context, c Conversation, branchFrom string, n
 			}
 			if origin = tip.BranchFrom; origin == "" && tip.Kind != None {
 				var earlier []Entry
-				if earlier, origin, err = db.stretch(tip.Conversation, tip.seq, n-len(found)); err != nil {
+				if earlier, origin, err = db.exchangesBefore(tip.Conversation, tip.seq, n-len(found)); err != nil {
 					return nil, err
 				}
 				found = append(found, earlier...)
@@ -50,9 +50,9 @@ func (s *Store) Recall(ctx context.Context, c Conversation, branchFrom string, n
 	})
 }
 
-// stretch returns up to n of a conversation's exchanges before a place, newest
-// first. If it meets one that branched, it stops there and returns its origin.
-func (c *conn) stretch(in Conversation, before int64, n int) (entries []Entry, origin string, err error) {
+// exchangesBefore returns up to n of a conversation's exchanges before a seq, newest
+// first. It stops at one that branched, and returns the id that it branched from.
+func (c *conn) exchangesBefore(in Conversation, before int64, n int) (entries []Entry, origin string, err error) {
 	const exchanges = `WHERE` + inConversation + `AND seq < ?4 AND NOT failed `
 	entries, err = c.entries(exchanges+`AND seq >= coalesce((
 			SELECT max(seq) FROM (SELECT seq, branch_from FROM entries `+exchanges+`ORDER BY seq DESC LIMIT ?5)

@@ -55,7 +55,7 @@ func (c *conn) add(e Entry, keep int) error {
 		return err
 	}
 	if keep > 0 {
-		if err := c.shorten(e.Conversation, keep); err != nil {
+		if err := c.trimUnlogged(e.Conversation, keep); err != nil {
 			return err
 		}
 	}
@@ -65,8 +65,8 @@ func (c *conn) add(e Entry, keep int) error {
 	return err
 }
 
-// shorten deletes what is unlogged before a conversation's last keep exchanges.
-func (c *conn) shorten(in Conversation, keep int) error {
+// trimUnlogged deletes the unlogged entries older than a conversation's last keep exchanges.
+func (c *conn) trimUnlogged(in Conversation, keep int) error {
 	n, err := c.change(`DELETE FROM entries WHERE`+inConversation+`AND unlogged AND seq < (
 		SELECT seq FROM entries WHERE`+inConversation+`AND NOT failed ORDER BY seq DESC LIMIT 1 OFFSET ?4)`,
 		in.Owner, in.Kind, in.Name, keep-1)

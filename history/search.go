@@ -64,7 +64,7 @@ func searchTerms(text string) (match string, literals []string) {
 }
 
 // index brings the search index up to date, so that Record need not. It works
-// in batches and rests between them, to let other processes write.
+// in batches and sleeps between them, to let other processes write.
 func (s *Store) index(ctx context.Context) error {
 	for {
 		start := time.Now()

@@ -20,7 +20,7 @@ import (
 type Store struct {
 	path string // "" in memory
 
-	turn   chan struct{} // a mutex that a context can give up on; guards the next three
+	connMu chan struct{} // guards the next three; a channel, so that the wait can be cancelled
 	conn   *conn
 	file   os.FileInfo // the file that conn has open
 	closed bool
@@ -40,7 +40,7 @@ func New(stateDir, projectRoot string) *Store {
 
 // InMemory returns a store that writes no file and lasts until it is closed.
 func InMemory() *Store {
-	return &Store{turn: make(chan struct{}, 1)}
+	return &Store{connMu: make(chan struct{}, 1)}
 }
 
 // Path returns the database file, or "" for a store in memory.
@@ -63,8 +63,8 @@ func (s *Store) notify(format string, args ...any) {
 
 // Close waits for the call in progress and releases the file. Later calls fail.
 func (s *Store) Close() error {
-	s.turn <- struct{}{}
-	defer func() { <-s.turn }()
+	s.connMu <- struct{}{}
+	defer func() { <-s.connMu }()
 	s.closed = true
 	return s.disconnect()
 }
@@ -113,12 +113,12 @@ func transact[T any](ctx context.Context, s *Store, begin string, fn func(*conn)
 	return result, nil
 }
 
-// use lends fn the connection. If the file proves damaged, it is set aside and
+// use runs fn on the connection, one caller at a time. If the file proves damaged, it is set aside and
 // fn runs once more on a fresh one.
 func (s *Store) use(ctx context.Context, fn func(*conn) error) error {
 	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
+	case s.connMu <- struct{}{}:
+		defer func() { <-s.connMu }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
