@@ -58,7 +58,7 @@ type subjectKey struct{}
 // subjectOf is "" for a request without a valid token.
 func subjectOf(c *gin.Context) string { return c.GetString(subjectKey{}) }
 
-// authenticate hands each request to its token's subject. Only /health may go without.
+// authenticate records the subject of each request's token. Only /health needs no token.
 func authenticate(secret string) gin.HandlerFunc {
 	parser := jwt.NewParser(jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Alg()}), jwt.WithExpirationRequired())
 	key := jwt.Keyfunc(func(*jwt.Token) (any, error) { return []byte(secret), nil })

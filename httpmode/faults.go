@@ -10,7 +10,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
-// respond sends body with the status that fits fault, which may be nil.
+// respond sends body with the HTTP status for its error, which may be nil.
 func respond(c *gin.Context, body any, failure *fault.Error) {
 	status := http.StatusOK
 	if failure != nil {

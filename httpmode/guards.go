@@ -79,7 +79,7 @@ func readText(c *gin.Context) ([]byte, error) {
 	return io.ReadAll(text.NewReader(http.MaxBytesReader(c.Writer, c.Request.Body, maxBody)))
 }
 
-// nestsTooDeep looks before any decoder does, since those spend memory on each level.
+// nestsTooDeep is checked before decoding, because a decoder spends memory on each level.
 func nestsTooDeep(body []byte) bool {
 	depth, inString := 0, false
 	for i := 0; i < len(body) && depth <= maxDepth; i++ {

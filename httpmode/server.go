@@ -29,8 +29,6 @@ const shutdownGrace = 2 * time.Second
 // Backend is the table of tools to serve.
 type Backend interface {
 	MCP() *server.MCPServer
-	// Lighten returns what MCP is to be given in place of a message.
-	Lighten(message []byte) ([]byte, error)
 	Tools() []mcp.Tool
 	// Call returns the body of the response, even with a fault.
 	Call(ctx context.Context, name string, args json.RawMessage) (any, *fault.Error)

@@ -49,10 +49,9 @@ func (b *tools) wait(ctx context.Context) string {
 	}
 }
 
-func (b *tools) MCP() *server.MCPServer           { return b.mcp }
-func (b *tools) Lighten(m []byte) ([]byte, error) { return m, nil }
-func (b *tools) Tools() []mcp.Tool                { return []mcp.Tool{mcp.NewTool("echo")} }
-func (b *tools) Health() *fault.Error             { return b.health }
+func (b *tools) MCP() *server.MCPServer { return b.mcp }
+func (b *tools) Tools() []mcp.Tool      { return []mcp.Tool{mcp.NewTool("echo")} }
+func (b *tools) Health() *fault.Error   { return b.health }
 
 func (b *tools) Call(ctx context.Context, name string, args json.RawMessage) (any, *fault.Error) {
 	switch name {

@@ -16,12 +16,11 @@ import (
 // transport is MCP Streamable HTTP with nothing kept between requests, so a client
 // that vanishes leaks nothing and one that outlives a restart carries on.
 //
-// A session id serves only to say whose call a cancellation is for. mcp-go keys
+// A session id serves only to match a cancellation to its call. mcp-go keys
 // calls by session and request id, and would put all sessionless clients together.
 type transport struct {
-	mcp     *server.MCPServer
-	http    *server.StreamableHTTPServer
-	lighten func([]byte) ([]byte, error)
+	mcp  *server.MCPServer
+	http *server.StreamableHTTPServer
 }
 
 func newTransport(backend Backend) transport {
@@ -29,16 +28,13 @@ func newTransport(backend Backend) transport {
 	// The router's guards check Host, on every route.
 	streamable := server.NewStreamableHTTPServer(tools,
 		server.WithStateLess(true), server.WithDisableLocalhostProtection(true), server.WithMaxRequestBodyBytes(maxBody))
-	return transport{tools, streamable, backend.Lighten}
+	return transport{tools, streamable}
 }
 
 func (t transport) post(c *gin.Context) {
 	body, ok := readBody(c)
 	if !ok {
 		return
-	}
-	if light, err := t.lighten(body); err == nil {
-		body = light
 	}
 	var message struct {
 		ID     any           `json:"id"`
@@ -51,8 +47,8 @@ func (t transport) post(c *gin.Context) {
 	case message.Method == mcp.MethodInitialize:
 		c.Header(server.HeaderKeySessionID, rand.Text())
 	case message.Method == mcp.MethodNotificationCancelled && message.ID == nil:
-		// Under the sessionless protocol mcp-go ignores the header, so it is not left to
-		// choose. Clients of that protocol cancel by disconnecting.
+		// mcp-go ignores the session header under the sessionless protocol, so the session
+		// is passed directly. Clients of that protocol cancel by disconnecting.
 		t.mcp.HandleMessage(t.mcp.WithContext(c.Request.Context(), server.NewInProcessSession(session, nil)), body)
 		c.Status(http.StatusAccepted)
 		return
@@ -63,5 +59,5 @@ func (t transport) post(c *gin.Context) {
 	t.http.ServeHTTP(c.Writer, request)
 }
 
-// endSession has nothing to forget.
+// endSession only acknowledges, since nothing is kept for a session.
 func (transport) endSession(c *gin.Context) { c.Status(http.StatusOK) }

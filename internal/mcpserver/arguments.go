@@ -3,14 +3,12 @@ package mcpserver
 import (
 	"bytes"
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,15 +17,13 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
-// tolerant lets half of a surrogate pair pass, which JavaScript makes by cutting a string.
-func tolerant() json.Options { return jsontext.AllowInvalidUTF8(true) }
-
-// decode refuses an argument that it does not know: a misspelt one would be dropped in silence.
+// decode reads a tool's arguments. It refuses unknown ones, so that a misspelt one is noticed.
 func decode(raw []byte, args any, declaration mcp.Tool) *fault.Error {
 	if len(bytes.TrimSpace(raw)) == 0 {
 		return nil
 	}
-	err := json.Unmarshal(raw, args, tolerant(), json.RejectUnknownMembers(true))
+	// JavaScript leaves half of a surrogate pair when it cuts a string, so invalid text is allowed.
+	err := json.Unmarshal(raw, args, jsontext.AllowInvalidUTF8(true), json.RejectUnknownMembers(true))
 	if err == nil {
 		return nil
 	}
@@ -53,39 +49,4 @@ func jsonProblem(err error) string {
 		return fmt.Sprintf("%v, at byte %d", syntax.Err, syntax.ByteOffset)
 	}
 	return fmt.Sprintf("%.200v", err)
-}
-
-// Lighten takes the arguments out of a large tool call, and keeps them for its
-// handler. mcp-go reads each message some twenty times over, which for a
-// megabyte takes longer than all the rest of a consultation.
-func (s *Server) Lighten(message []byte) ([]byte, error) {
-	if len(message) < smallMessage {
-		return message, nil
-	}
-	var call struct {
-		Method mcp.MCPMethod `json:"method"`
-		Params struct {
-			Arguments jsontext.Value `json:"arguments"`
-			Rest      jsontext.Value `json:",embed"`
-		} `json:"params"`
-		Rest jsontext.Value `json:",embed"`
-	}
-	if err := json.Unmarshal(message, &call, tolerant()); err != nil || call.Method != mcp.MethodToolsCall {
-		return message, err
-	}
-	ticket := `{"` + rand.Text() + `":0}`
-	s.aside.Store(ticket, []byte(call.Params.Arguments))
-	// A call that mcp-go refuses never reaches a handler.
-	time.AfterFunc(time.Minute, func() { s.aside.Delete(ticket) })
-	call.Params.Arguments = jsontext.Value(ticket)
-	light, err := json.Marshal(call, tolerant())
-	return append(light, '\n'), err
-}
-
-// arguments returns a call's arguments, wherever they are.
-func (s *Server) arguments(request mcp.CallToolRequest) []byte {
-	if whole, ok := s.aside.LoadAndDelete(string(request.Params.RawArguments)); ok {
-		return whole.([]byte)
-	}
-	return request.Params.RawArguments
 }

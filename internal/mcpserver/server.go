@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
@@ -40,7 +39,6 @@ type Server struct {
 	Options
 	tools []tool
 	mcp   *server.MCPServer
-	aside sync.Map // the arguments that Lighten took out, by what it put in their place
 }
 
 // New returns a server, and starts nothing.
@@ -79,7 +77,7 @@ func (s *Server) Call(ctx context.Context, name string, args json.RawMessage) (a
 	return failed(&fault.Error{Kind: fault.UnknownTool, Message: fmt.Sprintf("there is no tool %.100q", name), Hint: "GET /mcp/tools lists them; generate_image needs the image_tool setting"})
 }
 
-// run makes whatever fault comes of a call safe to show. The result holds the same Fault.
+// run calls t and redacts its error. It does so in place, because the result points to the same error.
 func (s *Server) run(ctx context.Context, t tool, args json.RawMessage) (any, *fault.Error) {
 	result, failure := t.call(ctx, args)
 	if failure != nil {

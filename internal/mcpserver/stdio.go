@@ -1,7 +1,6 @@
 package mcpserver
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -19,7 +18,7 @@ func (s *Server) ServeStdio(ctx context.Context, stdin io.Reader, stdout io.Writ
 	stdio := server.NewStdioServer(s.mcp)
 	stdio.SetErrorLogger(errorLog)
 	server.WithWorkerPoolSize(workers)(stdio)
-	err := stdio.Listen(ctx, &gate{server: s, lines: bufio.NewReaderSize(stdin, 64<<10), out: stdout}, stdout)
+	err := stdio.Listen(ctx, newLineLimiter(stdin, stdout), stdout)
 	if errors.Is(err, context.Canceled) {
 		return nil
 	}

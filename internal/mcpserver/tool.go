@@ -14,7 +14,7 @@ import (
 // maxResult is the most characters that an MCP client gets in one result.
 const maxResult = 40_000
 
-// A tool is a declaration and what it does.
+// A tool is an MCP declaration and its handler.
 type tool struct {
 	mcp.Tool
 	call func(ctx context.Context, args json.RawMessage) (any, *fault.Error)
@@ -54,7 +54,7 @@ func failed(err error) (any, *fault.Error) {
 func (s *Server) handler(t tool) server.ToolHandlerFunc {
 	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		ctx, stop := s.withProgress(ctx, request)
-		result, failure := s.run(ctx, t, s.arguments(request))
+		result, failure := s.run(ctx, t, request.Params.RawArguments)
 		stop()
 		if f, ok := result.(fitter); ok {
 			result = f.fit()
