@@ -121,6 +121,10 @@ func (l *loader) fromData(path string, data []byte, err error) []assignment {
 	return l.assignments(doc, doc.root, "")
 }
 
+// unsetVariable matches a blank value, and the ${NAME} that Claude Code passes on
+// when its settings name a variable that it does not have.
+var unsetVariable = text.Regexp(`^\s*(\$\{[^{}]+\})?\s*$`)
+
 // fromEnvironment has envconfig fill a twin of Settings that holds only text. Left
 // to convert, it would fail on a blank variable and read 060 as octal.
 func (l *loader) fromEnvironment() []assignment {
@@ -135,7 +139,7 @@ func (l *loader) fromEnvironment() []assignment {
 	}
 	var found []assignment
 	for i, k := range keys {
-		if text := twin.Elem().Field(i).String(); strings.TrimSpace(text) != "" {
+		if text := twin.Elem().Field(i).String(); !unsetVariable().MatchString(text) {
 			found = append(found, assignment{k, written{text: text}, k.variable})
 		}
 	}

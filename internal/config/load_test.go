@@ -107,7 +107,7 @@ func TestLaterSourcesWin(t *testing.T) {
 		user:    `{"model":"u","fallback_model":"u","timeout":1,"max_history_entries":1,"exclude_patterns":["u"]}`,
 		project: `{"fallback_model":"p","timeout":2,"max_history_entries":2,"exclude_patterns":["p","u"]}`,
 		file:    `{"timeout":3,"max_history_entries":3,"exclude_patterns":"f{1,2}","state_dir":"state"}`,
-		env:     []string{"GEMINI_MAX_HISTORY=4", "GEMINI_MODEL= "},
+		env:     []string{"GEMINI_MAX_HISTORY=4", "GEMINI_MODEL= ", "GEMINI_TIMEOUT=${GEMINI_TIMEOUT}", "GEMINI_FALLBACK_MODEL=${user_config.model}"},
 	}.load(t)
 	wantRemarks(t, s)
 	if s.Model != "u" || s.FallbackModel != "p" || s.Timeout.Seconds() != 3 || s.MaxHistoryEntries != 4 || len(s.Files) != 3 ||
