@@ -3,6 +3,7 @@ module github.com/geminiconsult/gemini-consult
 go 1.26.0
 
 require (
+	github.com/agnivade/levenshtein v1.2.1
 	github.com/betterleaks/betterleaks v1.10.1
 	github.com/bluekeyes/go-gitdiff v0.9.0
 	github.com/bmatcuk/doublestar/v4 v4.10.7

@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
+
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -62,28 +64,10 @@ func nearest(keys []key, name string) string {
 		}
 		_, member, _ := strings.Cut(k.name, ".")
 		for _, spelling := range []string{k.name, member, strings.ToLower(strings.TrimPrefix(k.variable, "GEMINI_"))} {
-			if d := editDistance(name, spelling); spelling != "" && (best == "" || d < least) {
+			if d := levenshtein.ComputeDistance(name, spelling); spelling != "" && (best == "" || d < least) {
 				best, least = k.name, d
 			}
 		}
 	}
 	return best
-}
-
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }
