@@ -2,142 +2,189 @@ package redact
 
 import "strings"
 
+const maxValue = 512
+
+// The parts of the regexps below, each of which spans from a name to its value.
 const (
-	maxValue = 512
-	maxName  = 64
+	// nameEnd closes the name in "name", \"name\", ["name"] or **name**.
+	nameEnd = `^(?:\\?["'\x60]|\*\*)?[\])}]?`
+	// declaredType is as in name: &str, name []byte, name[32] or name { get; set; }.
+	declaredType = `(?:[?!]?: ?[\w&'.<>\[\]|?; ]+? |: ?(?:str|[sS]tring)|\[\w*\]| +(?:[Aa]s )?(?:[sS]tring|\[\]byte|(?i:n?varchar2?\(\w+\)|text))| \{ get;[\w; ]*\})?`
+	// lineBreak may have a diff's sign after it.
+	lineBreak = `[ \t]*(?:(?:[|>][-+]?|\\|\()?\r?\n[-+]?[ \t]*)?`
+)
+
+var (
+	assigns = lazyRegexp(nameEnd + declaredType + `(?:\s*(:=|=>|\?\??=|\|\|=|[=!]==?|=)|[ \t]*(::?|<- ))(?:\*\* )?` + lineBreak)
+	// defaults is as in getenv("NAME") ?? "value" or fetch("NAME") { "value" }.
+	defaults = lazyRegexp(`^(?:["'][\])])?\s*(?:\?\?|\|\||\?:|\{)\s*|^["'][\])]\s*` + fallback + `\s*`)
+	// mentions is as in prose, a table or a comparison.
+	mentions = lazyRegexp(nameEnd + `(?: (?:is|was|eq|to)(?: set to| now)?:? | *\| *|, *)`)
+	// pairs is as in <add key="NAME" value="value">, a pod's environment or a Terraform variable.
+	pairs = lazyRegexp(nameEnd + `(?i:(?:[\s,+\\"']+|:?\s*\{?(?:\s*(?:type|description|sensitive|noecho)\b[^\n>]*\s)*\s*)` +
+		`(?:\w*value|default|content)\\?["']?\s*[:=]\s*)`)
+	// encloses is as in <NAME>value< or <key>NAME</key><string>value<.
+	encloses = lazyRegexp(`^["']?(?: [\w:]+="[^"]*")*>(?:\s*<(?:value|string)>)?\s*(?:<!\[CDATA\[)?|^</(?:key|name|param-name)>\s*<(?:value|string|param-value)>`)
 )
 
 // An assignment is a name given a value, in any language or file format.
 type assignment struct {
-	name     span
-	opening  int // where the name starts, or the "value" field that stands for it
+	name
+	text     string
 	operator string
 	spaced   bool // there is a blank beside the operator
-	quoted   bool // the value has delimiters, so it is not code
-	value    span
 }
 
-// readAssignment reads what is assigned to the name that keyword ends.
-func readAssignment(text string, keyword span) (a assignment, ok bool) {
-	if keyword.end == len(text) || isName(text[keyword.end]) {
-		return a, false
-	}
-	a.name = span{skipBack(text, keyword.end, maxName, isName), keyword.end}
-	a.opening = a.name.start
-	name, left := a.name.in(text), text[:a.name.start]
-	at := pastQuote(text, keyword.end)
-	switch next := text[keyword.end]; {
-	case next == ':' && strings.HasSuffix(left, "${"): // ${NAME:-value}, ${NAME:value}
-		at = skip(text, at+1, 1, isOneOf("-="))
-		a, ok = a.until(text, at, "}")
-		return a, ok && !isOneOf("?+")(text[at])
-	case next == '>' && strings.HasSuffix(left, "<"):
-		return a.until(text, at+1, "</"+name)
-	case next == '(': // setName("value")
-		method := name[strings.LastIndexByte(name, '.')+1:]
-		a, ok = a.argument(text, at+1)
-		return a, ok && hasAnyPrefix(strings.ToLower(method), "set", "with")
-	}
-	if end, ok := valueField(text, a.name.start, at); ok {
-		a.opening = end - len("value")
-		return a.afterOperator(text, pastQuote(text, end))
-	}
-	if at > keyword.end && strings.HasPrefix(text[at:], ",") { // getenv("NAME", "value")
-		a, ok = a.argument(text, skip(text, at+1, 1, isBlank))
-		return a, ok && isVariableName(name) && !isVariableName(a.value.in(text)) && strings.HasSuffix(strings.TrimRight(left, `\"'`), "(")
-	}
-	if at > keyword.end && strings.HasSuffix(strings.TrimRight(left, `"'`), "? ") { // hide ? "password" : "text"
-		return a, false
-	}
-	if b, ok := a.afterOperator(text, at); ok || text[keyword.end] != ' ' {
-		return b, ok
-	}
-	return a.afterBlank(text)
-}
-
-// pastQuote skips what closes a name in "name", \"name\" or ["name"].
-func pastQuote(text string, at int) int {
-	if end := skip(text, at, 2, isOneOf("\"'`\\")); end > at {
-		return skip(text, end, 1, isOneOf("]"))
-	}
-	return at
-}
-
-// valueField returns where "value" ends if the name is half of a pair, as in a
-// pod's environment or in <add key="name" value="...">.
-func valueField(text string, nameStart, at int) (end int, ok bool) {
-	start := skip(text, at, maxName, isOneOf(" \t\r\n,+\"'\\"))
-	if end = start + len("value"); start == at || !strings.EqualFold(ahead(text, start, len("value")), "value") {
-		return 0, false
-	}
-	label := skipBack(text, nameStart, 8, isOneOf(" :=\"'\\"))
-	return end, hasAnySuffix(strings.ToLower(text[max(0, label-len("name")):label]), "name", "key")
-}
-
-func (a assignment) afterOperator(text string, at int) (assignment, bool) {
-	operator := skip(text, at, maxName, isBlank)
-	for _, candidate := range []string{": str =", ": string =", "string =", ":=", "=>", "==", "::", "=", ":"} {
-		if strings.HasPrefix(text[operator:], candidate) {
-			a.operator = candidate
-			break
+// named returns a reader of the literals that are given to names of one kind.
+func named(kind nameKind) reader {
+	return func(text string, keyword span) (span, bool) {
+		n, ok := readName(text, keyword)
+		if !ok || n.kind != kind {
+			return span{}, false
 		}
+		return assignment{name: n, text: text}.value()
 	}
-	if a.operator == "" || a.operator == "==" || a.operator == "::" {
-		return a, false
+}
+
+// value tries each way in which a name can be followed by its value.
+func (a assignment) value() (span, bool) {
+	left, rest := a.text[:a.start], ahead(a.text, a.end, maxValue)
+	if strings.HasSuffix(left, "${") && strings.HasPrefix(rest, ":") { // ${NAME:-value}, ${NAME:value}
+		start := skip(a.text, a.end+1, 1, isOneOf("-="))
+		value, ok := until(a.text, start, "}")
+		return value, ok && !isOneOf("?+")(a.text[start]) && a.accepts(value, weak)
 	}
-	start := skip(text, operator+len(a.operator), maxName, isBlank)
-	a.spaced = start-at > len(a.operator)
-	return a.valueAt(text, start)
+	if strings.HasPrefix(rest, "(") {
+		return a.argument()
+	}
+	if gap := encloses().FindString(rest); gap != "" && !strings.HasSuffix(left, "</") {
+		start := a.end + len(gap)
+		end := start + len(strings.TrimSuffix(strings.TrimSpace(before(rest[len(gap):], "<")), "]]>"))
+		closed := hasAnyPrefix(strings.TrimLeft(rest[end-a.end:], "]> \t\r\n"), "</")
+		return span{start, end}, closed && a.accepts(span{start, end}, weak)
+	}
+	if gap := pairs().FindString(rest); gap != "" && (isPairsName(left) || strings.Contains(gap, "efault")) {
+		a.operator, a.spaced = ":", true
+		return a.valueAt(a.end+len(gap), weak)
+	}
+	if groups := assigns().FindStringSubmatch(rest); groups != nil {
+		a.operator = strings.TrimSpace(groups[1] + groups[2])
+		a.spaced = strings.ContainsAny(groups[0], " \t\n")
+		return a.afterOperator(a.end + len(groups[0]))
+	}
+	if gap := defaults().FindString(rest); gap != "" {
+		return a.quotedAt(a.end+len(gap), weak)
+	}
+	if gap := mentions().FindString(rest); gap != "" {
+		return a.afterMention(gap)
+	}
+	return a.afterBlank()
+}
+
+// isPairsName reports whether left ends as the first half of a name and value does.
+func isPairsName(left string) bool {
+	label := skipBack(left, len(left), 8, isOneOf(" :=\"'\\"))
+	return hasAnySuffix(strings.ToLower(left[max(0, label-len("name")):label]), "name", "key", "id")
+}
+
+func (a assignment) afterOperator(at int) (span, bool) {
+	left := a.text[:a.start]
+	switch {
+	case a.operator == "::":
+		return span{}, false
+	case a.operator == ":" && isQuote(a.text[a.end]) && !hasAnySuffix(left, `"`, "'", "`"), // the end of a sentence: a ? "your password" : "b"
+		a.operator == ":" && hasAnySuffix(left, `? "`, "? '", "? ", `?"`, "?'", "case ", `case "`, "case '"),
+		strings.HasSuffix(a.operator, "=="), a.operator == "!=":
+		return a.quotedAt(at, mixed)
+	case strings.Contains(a.text[a.end:at], "\n"):
+		if value, ok := a.quotedAt(at, weak); ok || a.operator != ":" {
+			return value, ok && !hasAnyPrefix(a.text[value.end+1:], ":", " =") // which would be the next setting
+		}
+		line := strings.TrimSpace(before(ahead(a.text, at, maxValue), "\n"))
+		value := span{at, at + len(line)}
+		return value, !strings.ContainsAny(line, ":(.,; ") && a.accepts(value, mixed)
+	}
+	return a.valueAt(at, weak)
+}
+
+// afterMention reads define("NAME", "value"), "the password is value" and | NAME | value |.
+func (a assignment) afterMention(gap string) (span, bool) {
+	at := a.end + len(gap)
+	if strings.Contains(gap, "|") && !strings.HasPrefix(lineBefore(a.text, a.start), "|") {
+		return span{}, false
+	}
+	if !strings.Contains(gap, ",") {
+		return a.wordAt(at, a.needInProse())
+	}
+	need := mixed
+	if isVariableName(a.in(a.text)) && hasAnySuffix(strings.TrimRight(a.text[:a.start], `\"' `), "(") {
+		need = weak
+	}
+	at += len(argumentName().FindString(ahead(a.text, at, maxName)))
+	value, ok := a.quotedAt(at, need)
+	inPair := gap[0] != ',' || strings.HasSuffix(a.text[:a.start], ":") // "name", or :name,
+	return value, ok && inPair && (need == weak && endsCall(a.text, value) && !isVariableName(value.in(a.text)) ||
+		a.kind != vagueName && !isIdentifier(value.in(a.text)) && a.accepts(value, mixed))
+}
+
+// needInProse is higher for a word with other meanings, such as pass or token.
+func (a assignment) needInProse() strength {
+	if a.need > weak && consistsOf(a.in(a.text), isLetter) && !strings.HasSuffix(a.in(a.text), "pw") {
+		return random
+	}
+	return mixed
 }
 
 // afterBlank reads PASSWORD 'value', --password value and ENV NAME value. Prose
 // has that form too, so the value must be one word that stands out.
-func (a assignment) afterBlank(text string) (assignment, bool) {
-	a.operator = "="
-	a, ok := a.valueAt(text, a.name.end+1)
-	value := a.value.in(text)
-	if !ok || value == "" || !isAlnum(value[0]) || strings.ContainsAny(value, " \t") {
-		return a, false
+func (a assignment) afterBlank() (span, bool) {
+	at := skip(a.text, a.end, maxName, isBlank)
+	if at == a.end {
+		return span{}, false
 	}
-	name := a.name.in(text)
-	if a.quoted {
+	need := a.needInProse()
+	if value, quoted := readString(a.text, at); quoted {
 		// Either a statement ends here, or it is SQL's keyword.
-		return a, text[a.value.end] != '`' && (name == "PASSWORD" || before(ahead(text, a.value.end+1, 1), ";\r\n") == "")
-	}
-	return a, strings.HasSuffix(text[:a.name.start], "ENV ") || hasDigit(value) && hasAnyPrefix(name, "--", "requirepass")
-}
-
-// argument reads a string that ends a call.
-func (a assignment) argument(text string, at int) (assignment, bool) {
-	a, ok := a.valueAt(text, at)
-	return a, ok && a.quoted && strings.HasPrefix(text[pastQuote(text, a.value.end):], ")")
-}
-
-func (a assignment) valueAt(text string, start int) (assignment, bool) {
-	if opening := strings.TrimPrefix(ahead(text, start, 2), `\`); opening == "" || !isQuote(opening[0]) {
-		a.value = span{start, skip(text, start, maxValue, isUnquoted)}
-		return a, true
-	}
-	quote := text[start : skip(text, start, 1, isOneOf(`\`))+1]
-	start += len(quote)
-	// The quote may rather close a string that the name is in: "password: " + p.
-	if start == len(text) || isOneOf(" ,)+;")(text[start]) {
-		return a, false
-	}
-	return a.until(text, start, quote)
-}
-
-// until reads a value that closing ends on the same line.
-func (a assignment) until(text string, start int, closing string) (assignment, bool) {
-	rest := ahead(text, start, maxValue)
-	for i := 0; i < len(rest) && rest[i] != '\n'; i++ {
-		if rest[i] == closing[0] && strings.HasPrefix(rest[i:], closing) {
-			a.quoted, a.value = true, span{start, start + i}
-			return a, true
+		if a.text[value.end] != '`' && (isVariableName(a.in(a.text)) || before(ahead(a.text, value.end+1, 1), ";\r\n") == "") {
+			need = weak
 		}
-		if rest[i] == '\\' {
-			i++
-		}
+	} else if hasAnySuffix(a.text[:a.start], "ENV ", "ARG ") {
+		need = weak
+	} else if a.kind == vagueName && a.text[a.start] != '-' {
+		return span{}, false
 	}
-	return a, false
+	return a.wordAt(at, need)
+}
+
+// argument reads setPassword("value") and the like.
+func (a assignment) argument() (span, bool) {
+	method := a.in(a.text)
+	need := mixed
+	if words := splitWords(method[strings.LastIndexByte(method, '.')+1:]); len(words) > 0 && isAmong(words[0], "set with password") {
+		need = weak
+	}
+	if a.need > weak {
+		need = random
+	}
+	value, ok := a.quotedAt(skip(a.text, a.end+1, maxName, isSpace), need)
+	return value, ok && a.kind != vagueName
+}
+
+// accepts reports whether a literal is a secret, given that its place needs so much.
+func (a assignment) accepts(where span, need strength) bool {
+	name, value := a.in(a.text), where.in(a.text)
+	has := strengthOf(value)
+	switch {
+	case has < max(need, a.need), a.kind != passwordName && len(value) < minLiteral:
+		return false
+	case a.kind == vagueName:
+		return !isSample(value)
+	case has > weak:
+		return true
+	case len(value) <= maxName && strings.HasSuffix(strings.Join(splitWords(name), ""), strings.Join(splitWords(value), "")) && !hasDigit(value) && len(value) > len("secret"):
+		return false // a constant that spells its own name
+	default:
+		// A capital starts a label or a translation, except in the environment.
+		return !isUpper(value[0]) || hasDigit(value) || isVariableName(name) && !a.spaced && a.operator == "="
+	}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 func BenchmarkQuestion(b *testing.B) {
-	r := New(random(1, 39))
+	r := New(randomText(1, 39))
 	r.Warm()
 	for b.Loop() {
 		r.Redact("Should the API key and the auth token live in the same cache, or is that a risk?")
@@ -17,16 +17,16 @@ func BenchmarkQuestion(b *testing.B) {
 func BenchmarkRedact(b *testing.B) {
 	var lockFile strings.Builder
 	for n := range uint64(5000) {
-		fmt.Fprintf(&lockFile, "\"node_modules/p%d\": {\n  \"resolved\": \"https://example.com/p%[1]d.tgz\",\n  \"integrity\": \"sha512-%s==\"\n},\n", n, random(n, 86))
+		fmt.Fprintf(&lockFile, "\"node_modules/p%d\": {\n  \"resolved\": \"https://example.com/p%[1]d.tgz\",\n  \"integrity\": \"sha512-%s==\"\n},\n", n, randomText(n, 86))
 	}
 	code := standardLibrary(b)[:1<<20]
 	inputs := []struct{ name, unit string }{
 		{"code", code},
-		{"code with a secret", "ghp_" + random(1, 36) + "\n" + code},
+		{"code with a secret", "ghp_" + randomText(1, 36) + "\n" + code},
 		{"prose", "The key question is whether a user with a token may access the API, and how we keep that secret.\n"},
 		{"lock file", lockFile.String()},
 		{"one line", strings.ReplaceAll(code, "\n", " ")},
-		{"base64", random(1, 1<<20)},
+		{"base64", randomText(1, 1<<20)},
 		{"key", "key"},
 		{"key=", "key=1"},
 		{"password=", "password="},
@@ -36,11 +36,11 @@ func BenchmarkRedact(b *testing.B) {
 		{"url", "://"},
 		{"curl", "curl -u "},
 		{"markers", begin + end},
-		{"tokens", "ghp_" + random(1, 36) + " "},
-		{"generic keys", "key=" + random(10, 32) + " "},
+		{"tokens", "ghp_" + randomText(1, 36) + " "},
+		{"generic keys", "key=" + randomText(10, 32) + " "},
 		{"private keys", begin + "\n" + strings.Join(keyBody(), "\n") + "\n"},
 	}
-	r := New(random(2, 39))
+	r := New(randomText(2, 39))
 	for _, in := range inputs {
 		for _, mb := range []int{1, 20} {
 			b.Run(fmt.Sprintf("%s/%dMB", in.name, mb), func(b *testing.B) {

@@ -46,6 +46,16 @@ func readAuthorization(text string, keyword span) (span, bool) {
 	return span{}, false
 }
 
+// readSessionCookie finds the value of a session's cookie, in a header or a command.
+func readSessionCookie(text string, keyword span) (span, bool) {
+	equals := skip(text, keyword.start, maxName, isName)
+	if !strings.HasPrefix(text[equals:], "=") {
+		return span{}, false
+	}
+	value := span{equals + 1, skip(text, equals+1, maxValue, func(c byte) bool { return isToken(c) || isOneOf("%:!@#")(c) })}
+	return value, containsAny(strings.ToLower(lineBefore(text, keyword.start)), "cookie", " -b ") && strengthOf(value.in(text)) >= mixed
+}
+
 // readBearer finds a long token after the word, wherever it stands.
 func readBearer(text string, keyword span) (span, bool) {
 	where, ok := readCredential(text, keyword.end, minBearer)

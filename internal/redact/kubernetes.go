@@ -1,9 +1,7 @@
 package redact
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 )
 
 // A yamlLine is a line that is neither blank, a comment nor a template's action.
@@ -101,31 +99,38 @@ func appendData(found []span, text string, object []yamlLine, indent int) []span
 	return found
 }
 
+// flowPair matches a key and its value, with or without quotes.
+const flowPair = `["']?[\w.-]+["']?: *(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([^\s,{}"']+))`
+
 var (
-	jsonSecret = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"kind": ?"Secret"`) })
-	jsonData   = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`"(?:data|stringData)": ?\{(?:\s*` + jsonPair + `,?)+`)
-	})
-	jsonValue = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(jsonPair) })
+	flowSecret = lazyRegexp(`kind["']?: ?["']?Secret\b`)
+	flowData   = lazyRegexp(`\b(?:data|stringData)["']?: ?\{(?:\s*` + flowPair + `,?)+`)
+	flowValue  = lazyRegexp(flowPair)
 )
 
-const jsonPair = `"[\w.-]+": ?"((?:[^"\\\n]|\\.)*)"`
-
-// readSecretJSON is readSecretYAML for what kubectl prints as JSON, which it
-// also copies into an annotation. Each object starts with its apiVersion.
-func readSecretJSON(text string) (found []span) {
+// readSecretFlow is readSecretYAML for data in braces, as in JSON or YAML's flow
+// style. Each object starts with its apiVersion or a document's marker.
+func readSecretFlow(text string) (found []span) {
 	at := 0
-	for object := range strings.SplitAfterSeq(text, `"apiVersion"`) {
-		if jsonSecret().MatchString(object) {
-			for _, data := range jsonData().FindAllStringIndex(object, -1) {
-				for _, pair := range jsonValue().FindAllStringSubmatchIndex(object[data[0]:data[1]], -1) {
-					if value := (span{at + data[0] + pair[2], at + data[0] + pair[3]}); !standsIn(value.in(text)) {
-						found = append(found, value)
-					}
-				}
+	for document := range strings.SplitAfterSeq(text, "\n---") {
+		for object := range strings.SplitAfterSeq(document, "apiVersion") {
+			if strings.Contains(object, "{") && flowSecret().MatchString(object) {
+				found = appendFlowData(found, text, span{at, at + len(object)})
+			}
+			at += len(object)
+		}
+	}
+	return found
+}
+
+func appendFlowData(found []span, text string, object span) []span {
+	for _, data := range flowData().FindAllStringIndex(object.in(text), -1) {
+		start := object.start + data[0]
+		for _, pair := range flowValue().FindAllStringSubmatchIndex(text[start:object.start+data[1]], -1) {
+			if value := lastGroup(pair, start); !standsIn(value.in(text)) {
+				found = append(found, value)
 			}
 		}
-		at += len(object)
 	}
 	return found
 }

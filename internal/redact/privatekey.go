@@ -12,6 +12,10 @@ const (
 	maxOtherLines = 6
 	fullKeyLine   = 40
 	shortKeyLine  = 16
+
+	pemWidth  = 64
+	sshWidth  = 70
+	maxMargin = 24
 )
 
 // readPrivateKey finds the key that follows a BEGIN marker or, where a diff or
@@ -30,16 +34,16 @@ func readPrivateKey(text string, keyword span) (span, bool) {
 	length, whole := keyLength(body, false)
 	if whole && strings.HasPrefix(strings.ToUpper(strings.TrimLeft(ahead(rest, 0, 8), "- ")), "END") {
 		label := skip(text, marker.end+len(body), 8, isDash)
-		return span{marker.start, skip(text, skip(text, label, 100, isLabel), 5, isDash)}, true
+		return span{marker.start, skip(text, skip(text, label, 100, inMarker), 5, isDash)}, true
 	}
 	return span{marker.start, marker.end + length}, length > 0
 }
 
-func isDash(c byte) bool  { return c == '-' }
-func isLabel(c byte) bool { return isWord(c) || c == ' ' }
+func isDash(c byte) bool   { return c == '-' }
+func inMarker(c byte) bool { return isWord(c) || c == ' ' }
 
 func keyMarker(text string, keyword span) (marker span, begins, ok bool) {
-	start, end := skipBack(text, keyword.start, 100, isLabel), skip(text, keyword.end, len(" BLOCK "), isLabel)
+	start, end := skipBack(text, keyword.start, 100, inMarker), skip(text, keyword.end, len(" BLOCK "), inMarker)
 	if !strings.HasSuffix(text[:start], dashes) || !strings.HasPrefix(text[end:], dashes) {
 		return span{}, false, false
 	}
@@ -136,4 +140,35 @@ func longestBase64(s string) (longest string) {
 		}
 	}
 	return longest
+}
+
+// findKeyMiddles finds lines of base64 that are as wide as a key's and have no
+// marker near them. They may be a certificate's, but nothing tells.
+func findKeyMiddles(text string) (found []secret) {
+	var block span
+	lines := 0
+	flush := func() {
+		marked := strings.Contains(text[max(0, block.start-100):block.start], "-----BEGIN") || strings.Contains(ahead(text, block.end, 100), "-----END")
+		if lines > 1 && !marked {
+			found = append(found, secret{block, "private-key", rankLikely})
+		}
+	}
+	for line := range runs(text, pemWidth, isBase64) {
+		width := line.end - line.start
+		if width == pemWidth+1 || width == sshWidth+1 { // after a diff's sign, or the n of \n
+			line.start++
+			width--
+		}
+		if content := line.in(text); width != pemWidth && width != sshWidth || changes(content) < width/8 || isHex(content) || wordy(content) {
+			continue
+		}
+		if gap := text[block.end:line.start]; lines == 0 || len(gap) > maxMargin || !containsAny(gap, "\n", `\n`) || strings.Contains(gap, ",") {
+			flush()
+			block.start, lines = line.start, 0
+		}
+		block.end = line.end
+		lines++
+	}
+	flush()
+	return found
 }

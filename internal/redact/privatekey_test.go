@@ -15,7 +15,7 @@ const (
 )
 
 func keyBody() []string {
-	return []string{random(1, 64), random(2, 30) + "+/" + random(3, 32), random(4, 64), random(5, 6) + "=="}
+	return []string{randomText(1, 64), randomText(2, 30) + "+/" + randomText(3, 32), randomText(4, 64), randomText(5, 6) + "=="}
 }
 
 func TestPrivateKeyLeavesNoLine(t *testing.T) {
@@ -72,11 +72,13 @@ func TestPrivateKeyInADiffKeepsItsShape(t *testing.T) {
 }
 
 func TestPrivateKeyWithoutMarkers(t *testing.T) {
-	encoded := func(pem string) string { return base64.StdEncoding.EncodeToString([]byte(pem + "\n" + random(1, 64))) }
+	encoded := func(pem string) string {
+		return base64.StdEncoding.EncodeToString([]byte(pem + "\n" + randomText(1, 64)))
+	}
 	for _, first := range []string{
 		"MIIEow" + "IBAAKC", "MIIEvQ" + "IBADANBgkqhkiG9w0BAQEFAASC", "MHcC" + "AQEE", "b3BlbnNzaC1r" + "ZXktdjE", encoded(begin),
 	} {
-		lines := append([]string{first + random(6, 40)}, keyBody()...)
+		lines := append([]string{first + randomText(6, 40)}, keyBody()...)
 		for _, gap := range []string{"", "\n", "\r\n    ", `\n`} {
 			clean, _ := check(t, New(), "x `"+strings.Join(lines, gap)+"`\nwhy")
 			if strings.Trim(strings.ReplaceAll(clean, blank, ""), "x `\r\n") != "why" {
@@ -84,7 +86,7 @@ func TestPrivateKeyWithoutMarkers(t *testing.T) {
 			}
 		}
 	}
-	for _, public := range []string{"MIIBIjANBgkqhkiG9w0BAQEFAAOC" + random(1, 64), encoded("-----BEGIN CERTIFICATE-----")} {
+	for _, public := range []string{"MIIBIjANBgkqhkiG9w0BAQEFAAOC" + randomText(1, 64), encoded("-----BEGIN CERTIFICATE-----")} {
 		if clean, _ := check(t, New(), public); clean != public {
 			t.Errorf("%q became %q", public, clean)
 		}
@@ -97,7 +99,7 @@ func TestMarkersAloneAreKept(t *testing.T) {
 		"pem := \"" + begin + "\\n\" + body + \"\\n" + end + "\"",
 		"if strings.HasPrefix(s, \"" + begin + "\") {\n\treturn parseEncryptedPrivateKeyWithPassphraseFromBytes(s)\n}",
 		begin + "\n...\n" + end,
-		"-----BEGIN CERTIFICATE-----\n" + random(1, 64) + "\n-----END CERTIFICATE-----",
+		"-----BEGIN CERTIFICATE-----\n" + randomText(1, 64) + "\n-----END CERTIFICATE-----",
 	} {
 		if clean, _ := check(t, New(), text); clean != text {
 			t.Errorf("%q became %q", text, clean)

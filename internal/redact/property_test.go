@@ -17,7 +17,7 @@ func fragments() []string {
 		"\n", "\r\n", "\r", " ", "\t", `"`, "'", `\`, "=", ": ", "+", "-", "@", "://", "\xff", "é", "x1", "key", "token",
 		"password", "PASSWORD=", ";pwd=", "Authorization: Bearer ", "curl -u ", "[REDACTED:", "[REDACTED:jwt]", "]",
 		"kind: Secret\n", "data:\n", "  a: ", `"kind":"Secret","data":{"a":"`, "${", "}", "<", ">", "(", ")", ",", "SECRET_KEY", "name: ", "value: ",
-		"\x1b[0m", "MIIEow" + "IBAAK", begin, end, "12\t", "@@ -1 +1 @@", "func main() {", random(1, 12), random(2, 64),
+		"\x1b[0m", "MIIEow" + "IBAAK", begin, end, "12\t", "@@ -1 +1 @@", "func main() {", randomText(1, 12), randomText(2, 64),
 	}
 }
 
@@ -27,7 +27,7 @@ func TestSecretNeverSurvives(t *testing.T) {
 	}
 	noise := rapid.SliceOfN(rapid.SampledFrom(fragments()), 0, 40)
 	rapid.Check(t, func(t *rapid.T) {
-		value := random(rapid.Uint64Min(100).Draw(t, "seed"), 36)
+		value := randomText(rapid.Uint64Min(100).Draw(t, "seed"), 36)
 		form := rapid.SampledFrom([]string{
 			"ghp_§", "AIza§", "sk-ant-" + "api03-§", "PASSWORD=§", `password: "§"`, "amqp://u:§@h",
 			"Authorization: Basic §", begin + "\n§§\n", "§§\n" + end, "literal-§",
@@ -44,7 +44,7 @@ func TestSecretNeverSurvives(t *testing.T) {
 func FuzzRedact(f *testing.F) {
 	f.Add(strings.Join(fragments(), ""))
 	f.Add(begin + "\n" + strings.Join(keyBody(), "\r\n+") + end)
-	f.Add(`a://u:pw12@h PASSWORD=ab1c "password": "x\"yz1" key=` + random(1, 30))
+	f.Add(`a://u:pw12@h PASSWORD=ab1c "password": "x\"yz1" key=` + randomText(1, 30))
 	const literal = "literal-1"
 	r := New(literal)
 	f.Fuzz(func(t *testing.T, text string) {

@@ -128,7 +128,7 @@ func TestOrdinaryQuestionNeedsNoDetector(t *testing.T) {
 }
 
 func TestTokenAtEveryPlaceInAPiece(t *testing.T) {
-	token, filler := "npm_"+strings.ToLower(random(1, 36)), strings.Repeat(random(2, 19)+" ", 120)
+	token, filler := "npm_"+strings.ToLower(randomText(1, 36)), strings.Repeat(randomText(2, 19)+" ", 120)
 	for at := 0; at < len(filler); at += 7 {
 		if clean, _ := New().Redact(filler[:at] + " " + token + " " + filler); strings.Contains(clean, token[30:]) {
 			t.Fatalf("survived at %d", at)
@@ -137,7 +137,7 @@ func TestTokenAtEveryPlaceInAPiece(t *testing.T) {
 }
 
 func TestEncodedSecrets(t *testing.T) {
-	token := "ghp_" + random(1, 36)
+	token := "ghp_" + randomText(1, 36)
 	encode := func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) }
 	for _, encoded := range []string{
 		encode(token), encode("me:" + token + "\n"), encode(encode(token)), hex.EncodeToString([]byte(token)),
@@ -151,18 +151,18 @@ func TestEncodedSecrets(t *testing.T) {
 
 func TestOnlyRecognisedSecretsAreCertain(t *testing.T) {
 	for text, certain := range map[string]bool{
-		"ghp_" + random(1, 36):                   true,
-		"ya29." + random(1, 60):                  true,
-		"token = npm_" + random(1, 36):           true,
-		begin + "\n" + random(1, 64):             true,
-		"plain words":                            true,
-		"ghp_" + strings.Repeat("x", 36):         false,
-		"AKIA" + "IOSFODNN7EXAMPLE":              false,
-		"POSTGRES_PASSWORD: postgres":            false,
-		"api_key = " + random(1, 32):             false,
-		"adafruit = " + random(1, 32):            false,
-		"mongodb://a:" + random(1, 12) + "@db/x": false,
-		"eyJ" + random(1, 30) + ".eyJ" + random(2, 30) + "." + random(3, 43): false,
+		"ghp_" + randomText(1, 36):                   true,
+		"ya29." + randomText(1, 60):                  true,
+		"token = npm_" + randomText(1, 36):           true,
+		begin + "\n" + randomText(1, 64):             true,
+		"plain words":                                true,
+		"ghp_" + strings.Repeat("x", 36):             false,
+		"AKIA" + "IOSFODNN7EXAMPLE":                  false,
+		"POSTGRES_PASSWORD: postgres":                false,
+		"api_key = " + randomText(1, 32):             false,
+		"adafruit = " + randomText(1, 32):            false,
+		"mongodb://a:" + randomText(1, 12) + "@db/x": false,
+		"eyJ" + randomText(1, 30) + ".eyJ" + randomText(2, 30) + "." + randomText(3, 43): false,
 	} {
 		if _, found := check(t, New("plain words"), text); len(found) != 1 || found[0].Certain != certain {
 			t.Errorf("%q: found %v, want one with Certain %v", text, found, certain)

@@ -12,14 +12,18 @@ func hasRandomPart(s string) bool {
 			return true
 		}
 	}
-	changes := 0 // of case, or between a letter and a digit
+	return changes(s) >= 3 && !wordy(s)
+}
+
+// changes counts where s goes into upper case, or between a letter and a digit.
+func changes(s string) (n int) {
 	for i := 1; i < len(s); i++ {
 		a, b := s[i-1], s[i]
 		if isLower(a) && isUpper(b) || isLetter(a) && isDigit(b) || isDigit(a) && isLetter(b) {
-			changes++
+			n++
 		}
 	}
-	return changes >= 3 && !wordy(s)
+	return n
 }
 
 // entropy is Shannon's, in bits per byte.
@@ -83,4 +87,11 @@ func pronounceable(word string) bool {
 		}
 	}
 	return vowels > 0 && !hex
+}
+
+// isKeyName reports whether s is an identifier, such
+// as testRSA2048PrivateKey or obj1Keys.length.
+func isKeyName(s string) bool {
+	numbers := strings.FieldsFunc(s, func(r rune) bool { return r < '0' || r > '9' })
+	return len(s) <= 40 && len(numbers) <= 2 && strings.Contains(s, "Key") && isLetter(s[0]) && consistsOf(s, isName)
 }

@@ -7,10 +7,8 @@ package redact
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
 const (
@@ -78,7 +76,7 @@ func (r *Redactor) Redact(text string) (clean string, found []Finding) {
 // find returns the secrets in text and under that many layers of encoding, in
 // no order, overlaps included.
 func (r *Redactor) find(text string, layers int) []secret {
-	secrets := append(findTokens(text), findByRules(text)...)
+	secrets := slices.Concat(findTokens(text), findByRules(text), findKeyMiddles(text))
 	if layers > 0 {
 		secrets = append(secrets, r.findEncoded(text, layers)...)
 	}
@@ -91,9 +89,7 @@ func (r *Redactor) find(text string, layers int) []secret {
 }
 
 // escapes matches a terminal's control sequences: CSI, and OSC within one line.
-var escapes = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)`)
-})
+var escapes = lazyRegexp(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)`)
 
 // StripEscapes removes a terminal's control sequences, such as colour codes.
 func StripEscapes(text string) string {

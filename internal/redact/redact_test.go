@@ -10,8 +10,8 @@ import (
 
 const alnum = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 
-// random returns the same n letters and digits for the same seed.
-func random(seed uint64, n int) string {
+// randomText returns the same n letters and digits for the same seed.
+func randomText(seed uint64, n int) string {
 	rng := rand.New(rand.NewPCG(seed, 1))
 	b := make([]byte, n)
 	for i := range b {
@@ -52,94 +52,94 @@ func check(t interface {
 }
 
 func TestSecretsAreReplaced(t *testing.T) {
-	const weak = "hunter" + "2"
+	const simple = "hunter" + "2"
 	tests := []struct{ rule, text, secret string }{ // § is where the secret goes
-		{"github-pat", "why does § fail?", "ghp_" + random(1, 36)},
-		{"github-pat", "t := \"§\" // gitleaks:allow betterleaks:allow", "ghp_" + random(1, 36)},
-		{"github-pat", "§", "ghp_" + random(1, 70)},
+		{"github-pat", "why does § fail?", "ghp_" + randomText(1, 36)},
+		{"github-pat", "t := \"§\" // gitleaks:allow betterleaks:allow", "ghp_" + randomText(1, 36)},
+		{"github-pat", "§", "ghp_" + randomText(1, 70)},
 		{"github-token", "(§)", "ghs_" + strings.Repeat("a", 36)},
-		{"github-fine-grained-pat", "§", "github_pat_" + random(2, 82)},
-		{"gcp-api-key", "GET /v1?key=§&alt=sse", "AIza" + random(3, 35)},
-		{"gcp-gemini-api", "[§]", "AQ." + "Ab8RN6" + random(3, 44)},
-		{"google-oauth-token", "got §", "ya29." + random(3, 120)},
-		{"google-refresh-token", "got §", "1//0" + random(3, 99)},
-		{"google-client-secret", "got §", "GOCSPX-" + random(3, 28)},
-		{"anthropic-api-key", "use §, please", "sk-ant-" + "oat01-" + random(4, 95)},
-		{"openai-api-key", "use §.", "sk-proj-" + random(5, 120)},
-		{"openai-api-key", "use §.", "sk-" + random(5, 48)},
-		{"aws-access-token", "id § alone", "AKIA" + strings.ToUpper(random(6, 16))},
-		{"generic-api-key", "aws_secret_access_key = §", random(7, 20) + "/" + random(8, 19)},
-		{"stripe-access-token", "'§'", "sk_live_" + random(9, 24)},
-		{"jwt", "cookie § ok", "eyJ" + random(1, 30) + ".eyJ" + random(2, 9000) + "." + random(3, 43)},
-		{"generic-api-key", `apiKey: "§",`, random(10, 32)},
+		{"github-fine-grained-pat", "§", "github_pat_" + randomText(2, 82)},
+		{"gcp-api-key", "GET /v1?key=§&alt=sse", "AIza" + randomText(3, 35)},
+		{"gcp-gemini-api", "[§]", "AQ." + "Ab8RN6" + randomText(3, 44)},
+		{"google-oauth-token", "got §", "ya29." + randomText(3, 120)},
+		{"google-refresh-token", "got §", "1//0" + randomText(3, 99)},
+		{"google-client-secret", "got §", "GOCSPX-" + randomText(3, 28)},
+		{"anthropic-api-key", "use §, please", "sk-ant-" + "oat01-" + randomText(4, 95)},
+		{"openai-api-key", "use §.", "sk-proj-" + randomText(5, 120)},
+		{"openai-api-key", "use §.", "sk-" + randomText(5, 48)},
+		{"aws-access-token", "id § alone", "AKIA" + strings.ToUpper(randomText(6, 16))},
+		{"env-secret", "aws_secret_access_key = §", randomText(7, 20) + "/" + randomText(8, 19)},
+		{"stripe-access-token", "'§'", "sk_live_" + randomText(9, 24)},
+		{"jwt", "cookie § ok", "eyJ" + randomText(1, 30) + ".eyJ" + randomText(2, 9000) + "." + randomText(3, 43)},
+		{"generic-api-key", `cipherKey: "§",`, randomText(10, 32)},
 		{"microsoft-teams-webhook", "§", "https://a.webhook.office" + ".com/webhookb2/" + strings.NewReplacer(
-			"U", "0a1b2c3d-4e5f-6a7b-8c9d-0e1f2a3b4c5d", "H", strings.ToLower(random(1, 32))).Replace("U@U/") +
-			"IncomingWebhook/" + strings.ToLower(random(1, 32)) + "/0a1b2c3d-4e5f-6a7b-8c9d-0e1f2a3b4c5d"},
-		{"url-password", "postgres://app:§@db:5432/x", weak},
+			"U", "0a1b2c3d-4e5f-6a7b-8c9d-0e1f2a3b4c5d", "H", strings.ToLower(randomText(1, 32))).Replace("U@U/") +
+			"IncomingWebhook/" + strings.ToLower(randomText(1, 32)) + "/0a1b2c3d-4e5f-6a7b-8c9d-0e1f2a3b4c5d"},
+		{"url-password", "postgres://app:§@db:5432/x", simple},
 		{"url-password", "redis://:§@cache", "p@ss#w0rd"},
 		{"url-password", `"git+custom://me:§@example.com"`, "swordfish"},
-		{"authorization-header", "Authorization: Bearer §", random(11, 12)},
+		{"authorization-header", "Authorization: Bearer §", randomText(11, 12)},
 		{"authorization-header", "> proxy-authorization: Basic §\r\n", "dXNlcjpw" + "YXNzMQ=="},
-		{"authorization-header", `h.Set("Authorization", "Bearer §")`, random(12, 3000)},
-		{"bearer-token", "sent Bearer § twice", random(13, 40)},
-		{"password", "PASSWORD=§", weak},
+		{"authorization-header", `h.Set("Authorization", "Bearer §")`, randomText(12, 3000)},
+		{"bearer-token", "sent Bearer § twice", randomText(13, 40)},
+		{"password", "PASSWORD=§", simple},
 		{"password", "export DB_PASSWORD=§ # live", "mypassword"},
 		{"password", "DB_PASS=§\r\nX=1", "correct.horse"},
 		{"password", "PGPASSWORD=§ psql", "a(b)c!9"},
 		{"password", "PASSWORD=§", "$ecr3t!x"},
-		{"password", "PASSWORD=§ x", random(14, 2000)},
+		{"password", "PASSWORD=§ x", randomText(14, 2000)},
 		{"password", "db:\n  password: §\n  port: 1", "swordfish"},
 		{"password", "+  password: § # note", "swordfish"},
-		{"password", "I set password: § and it fails", weak},
+		{"password", "I set password: § and it fails", simple},
 		{"password", "[db]\npassword = §\n", "swordfish"},
 		{"password", "spring.datasource.password=§", "swordfish"},
 		{"password", `{"password":"§","a":1}`, `two \" words`},
-		{"password", `"{\"password\": \"§\"}"`, weak},
-		{"password", `cfg["password"] = '§'`, weak},
-		{"password", `password := "§"`, weak},
-		{"password", `var password string = "§"`, weak},
-		{"password", `'password' => '§',`, weak},
-		{"password", "mysql --password=§ db", weak},
-		{"password", "Server=db;Pwd=§;Port=1", weak},
-		{"password", "/login?password=§&next=1", weak},
-		{"password", `smtp.login(user, "§")`, weak},
-		{"password", "\xff\xfe PASSWORD=§ \xc3", weak},
+		{"password", `"{\"password\": \"§\"}"`, simple},
+		{"password", `cfg["password"] = '§'`, simple},
+		{"password", `password := "§"`, simple},
+		{"password", `var password string = "§"`, simple},
+		{"password", `'password' => '§',`, simple},
+		{"password", "mysql --password=§ db", simple},
+		{"password", "Server=db;Pwd=§;Port=1", simple},
+		{"password", "/login?password=§&next=1", simple},
+		{"password", `smtp.login(user, "§")`, simple},
+		{"password", "\xff\xfe PASSWORD=§ \xc3", simple},
 		{"password", "  POSTGRES_PASSWORD: §\n", "mypassword"},
-		{"password", "  RABBITMQ_DEFAULT_PASS: §\n", weak},
+		{"password", "  RABBITMQ_DEFAULT_PASS: §\n", simple},
 		{"password", "spring.mail.password = §", "mailpass"},
-		{"password", "X: ${DB_PASSWORD:-§}", weak},
+		{"password", "X: ${DB_PASSWORD:-§}", simple},
 		{"password", "x=${db.password:§}", "swordfish"},
 		{"password", "- name: DB_PASSWORD\r\n  value: §\r\n", "swordfish"},
-		{"password", `{"name": "DB_PASSWORD", "value": "§"}`, weak},
-		{"password", `<add key="SmtpPassword" value="§"/>`, weak},
-		{"password", "<server><password>§</password></server>", weak},
-		{"password", "define('DB_PASSWORD', '§');", weak},
-		{"password", `source.setPassword("§");`, weak},
-		{"password", `  storePassword "§"`, weak},
-		{"password", "CREATE ROLE a PASSWORD '§' LOGIN", weak},
-		{"password", "CREATE USER a IDENTIFIED BY '§';", weak},
+		{"password", `{"name": "DB_PASSWORD", "value": "§"}`, simple},
+		{"password", `<add key="SmtpPassword" value="§"/>`, simple},
+		{"password", "<server><password>§</password></server>", simple},
+		{"password", "define('DB_PASSWORD', '§');", simple},
+		{"password", `source.setPassword("§");`, simple},
+		{"password", `  storePassword "§"`, simple},
+		{"password", "CREATE ROLE a PASSWORD '§' LOGIN", simple},
+		{"password", "CREATE USER a IDENTIFIED BY '§';", simple},
 		{"password", "ENV DB_PASSWORD §", "swordfish"},
-		{"password", "redis-server --requirepass § --port 1", weak},
-		{"password", "tool --password § -v", weak},
-		{"password", "mysql -uroot -p§ app", weak},
-		{"password", "docker login -u a -p § example.com", weak},
-		{"password", "sshpass -p '§' ssh -p 2222 host", weak},
-		{"password", `get(url, auth=("a", "§"))`, weak},
-		{"password", `"root:§@tcp(db:3306)/app"`, weak},
-		{"password", "jdbc:oracle:thin:a/§@db:1521:x", weak},
-		{"url-password", `"postgres:\/\/app:§@db\/x"`, weak},
+		{"password", "redis-server --requirepass § --port 1", simple},
+		{"password", "tool --password § -v", simple},
+		{"password", "mysql -uroot -p§ app", simple},
+		{"password", "docker login -u a -p § example.com", simple},
+		{"password", "sshpass -p '§' ssh -p 2222 host", simple},
+		{"password", `get(url, auth=("a", "§"))`, simple},
+		{"password", `"root:§@tcp(db:3306)/app"`, simple},
+		{"password", "jdbc:oracle:thin:a/§@db:1521:x", simple},
+		{"url-password", `"postgres:\/\/app:§@db\/x"`, simple},
 		{"env-secret", "SECRET_KEY = '§'", "django-insecure-" + "k(2v!x$8@w^p+3m)r&n=5t_y*7u%c#"},
 		{"env-secret", `SECRET_KEY = os.getenv("SECRET_KEY", "§")`, "keyboardcat"},
 		{"env-secret", "app.config['SECRET_KEY'] = '§'", "keyboardcat"},
 		{"env-secret", "  JWT_SECRET: §\n", "keyboardcat"},
 		{"env-secret", "jwt.secret=§", "keyboardcat"},
-		{"env-secret", "  client-secret: §\n", weak + "-abc"},
-		{"env-secret", `"os.environ[\"API_KEY\"] = \"§\"\n"`, random(10, 32)},
-		{"env-secret", `"{\"apiKey\":\"§\"}"`, random(10, 32)},
-		{"env-secret", "- name: API_TOKEN\n  value: §", random(10, 32)},
+		{"env-secret", "  client-secret: §\n", simple + "-abc"},
+		{"env-secret", `"os.environ[\"API_KEY\"] = \"§\"\n"`, randomText(10, 32)},
+		{"env-secret", `"{\"apiKey\":\"§\"}"`, randomText(10, 32)},
+		{"env-secret", "- name: API_TOKEN\n  value: §", randomText(10, 32)},
 		{"env-secret", "JWT_SECRET=§", "keyboardcat"},
 		{"known-secret", "x§y", "plain words"},
-		{"github-pat", "[REDACTED:§]", "ghp_" + random(1, 36)},
+		{"github-pat", "[REDACTED:§]", "ghp_" + randomText(1, 36)},
 	}
 	r := New("", "short", " plain words\n")
 	for _, tt := range tests {
@@ -232,7 +232,7 @@ Authorization: Bearer $TOKEN
 Authorization: Bearer <token>
 Authorization: Bearer YOUR_API_KEY
 h.Set("Authorization", "Bearer "+token)
-Authorization: Basic authentication is weak
+Authorization: Basic authentication is simple
 key = ed25519.PrivateKeySize
 api_key = settings.provider2.defaultValue
 commit 3f786850e387550fdab836ed7e6dc881de23001b
@@ -245,12 +245,12 @@ task-management-and-risk-assessment-for-the-disk-subsystem
 }
 
 func TestTerminalEscapes(t *testing.T) {
-	const weak, harmless = "hunter" + "2", "\x1b[32mok\x1b[0m\n"
+	const simple, coloured = "hunter" + "2", "\x1b[32mok\x1b[0m\n"
 	for text, want := range map[string]string{
-		harmless: harmless,
-		harmless + "\x1b[36mpassword=\x1b[0m" + weak:           "ok\npassword=[REDACTED:password]",
-		"\x1b[01;31m\x1b[Kghp_\x1b[m\x1b[K" + random(1, 36):    "[REDACTED:github-pat]",
-		"\x1b]8;;https://a:" + weak + "@h\x07link\x1b]8;;\x07": "\x1b]8;;https://a:[REDACTED:url-password]@h\x07link\x1b]8;;\x07",
+		coloured: coloured,
+		coloured + "\x1b[36mpassword=\x1b[0m" + simple:           "ok\npassword=[REDACTED:password]",
+		"\x1b[01;31m\x1b[Kghp_\x1b[m\x1b[K" + randomText(1, 36):  "[REDACTED:github-pat]",
+		"\x1b]8;;https://a:" + simple + "@h\x07link\x1b]8;;\x07": "\x1b]8;;https://a:[REDACTED:url-password]@h\x07link\x1b]8;;\x07",
 	} {
 		if clean, _ := check(t, New(), text); clean != want {
 			t.Errorf("%q became %q, want %q", text, clean, want)
@@ -266,7 +266,7 @@ func TestLiteralThatLooksLikeAPlaceholder(t *testing.T) {
 }
 
 func TestSecretUncoveredByAnother(t *testing.T) {
-	id := "AKIA" + strings.ToUpper(random(1, 16))
+	id := "AKIA" + strings.ToUpper(randomText(1, 16))
 	clean, _ := check(t, New("plain words"), "plain words"+id)
 	if want := "[REDACTED:known-secret][REDACTED:aws-access-token]"; clean != want {
 		t.Errorf("got %q, want %q", clean, want)
@@ -287,7 +287,7 @@ func TestConcurrentUse(t *testing.T) {
 	wg.Go(r.Warm)
 	for seed := range uint64(8) {
 		wg.Go(func() {
-			if clean, _ := r.Redact("npm_" + strings.ToLower(random(seed, 36))); clean != "[REDACTED:npm-access-token]" {
+			if clean, _ := r.Redact("npm_" + strings.ToLower(randomText(seed, 36))); clean != "[REDACTED:npm-access-token]" {
 				t.Errorf("got %q", clean)
 			}
 		})

@@ -2,10 +2,8 @@ package redact
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
 const (
@@ -119,9 +117,7 @@ func replace(text string, secrets []secret, found []Finding) (string, []Finding)
 	return out.String(), found
 }
 
-var marginPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:@@ [-+,\d ]+@@|[ \t]*\d{1,7}[-:|→\t ]\|?)?[ \t]*[-+]?[ \t]*`)
-})
+var marginPattern = lazyRegexp(`^(?:@@ [-+,\d ]+@@|[ \t]*\d{1,7}[-:|→\t ]\|?)?[ \t]*[-+]?[ \t]*`)
 
 // margin returns what precedes a line's content: a hunk header or a line
 // number, a diff's sign and indentation. It is kept, so a diff stays a diff.

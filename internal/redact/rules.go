@@ -1,7 +1,6 @@
 package redact
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -87,17 +86,17 @@ func isRuleID(id string) bool {
 
 // matching reads the last group of a regexp that starts at the keyword.
 func matching(regex string) reader {
-	pattern := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("^(?:" + regex + ")") })
+	pattern := lazyRegexp("^(?:" + regex + ")")
 	return func(text string, keyword span) (span, bool) {
 		groups := pattern().FindStringSubmatchIndex(ahead(text, keyword.start, maxValue))
 		if groups == nil {
 			return span{}, false
 		}
-		where := span{keyword.start + groups[len(groups)-2], keyword.start + groups[len(groups)-1]}
+		where := lastGroup(groups, keyword.start)
 		if where.end == keyword.start+maxValue {
 			where.end = skip(text, where.end, len(text), isName)
 		}
-		return where, !standsIn(where.in(text))
+		return where, !standsIn(where.in(text)) && !reference().MatchString(where.in(text))
 	}
 }
 
@@ -117,10 +116,8 @@ var rules = sync.OnceValue(func() []rule {
 	lookalike := func(id string, read reader, keywords ...string) rule {
 		return rule{id: id, read: read, keywords: keywords, rank: rankLookalike}
 	}
-	password := func(regex string, keywords ...string) rule {
-		return rule{id: "password", read: matching(regex), keywords: keywords, rank: rankContext}
-	}
-	return []rule{
+	secretKinds := []string{"kind: secret", `kind: "secret"`, "kind: 'secret'", `kind":"secret"`, `kind": "secret"`}
+	return append(commandRules(), []rule{
 		lookalike("aws-access-token", atWordStart(matching(`(?:AKIA|ASIA)[A-Z0-9]{16}\b`)), "akia", "asia"),
 		lookalike("gcp-api-key", matching(`AIza[\w-]{30,}`), "aiza"),
 		lookalike("gcp-gemini-api", atWordStart(matching(`AQ\.Ab[\w-]{30,}`)), "aq.ab"),
@@ -137,27 +134,16 @@ var rules = sync.OnceValue(func() []rule {
 		{id: "url-password", keywords: []string{"://", `:\/\/`}, read: readURLPassword, rank: rankContext},
 		{id: "authorization-header", keywords: []string{"authorization"}, read: readAuthorization, rank: rankContext},
 		{id: "bearer-token", keywords: []string{"bearer "}, read: readBearer, rank: rankContext},
-		{
-			id: "password", read: readPassword, rank: rankContext,
-			keywords: []string{"password", "passwd", "passphrase", "requirepass", "_pass", "_pwd", ";pwd", "_psw", "_pw", "-pw", ".pw"},
-		},
-		password(`(?i)(?:log_?in|authenticate|basicauth|auth ?= ?)\([^,()\r\n]{1,80}, ?["']([^"'\s${<]{4,80})["']\)`,
-			"login(", "log_in(", "authenticate(", "basicauth(", "auth=(", "auth = (", "auth= (", "auth =("),
-		password(`IDENTIFIED BY '([^'\r\n]{4,80})'`, "identified by '"),
+		{id: "session-cookie", keywords: []string{"sess", "sid=", "remember"}, read: readSessionCookie, rank: rankContext},
 		{id: "password", keywords: []string{"@tcp("}, read: readDSNPassword, rank: rankContext},
-		password(` (?:-u|--user) ["']?[a-zA-Z][^\s:]{0,80}:([^\s"']{4,80})`, " -u ", " --user "),
-		{id: "generic-api-key", keywords: []string{"key", "secret", "token", "auth", "cred", "access", "api"}, read: readRandomValue, rank: rankGeneric},
-		password(`oracle:thin:\w{1,40}/([^\s"'@]{4,80})@`, "oracle:thin:"),
-		password(`mysql(?:dump)? (?:-[^\r\n|;&]{0,120} )?-p["']?([^\s"'\x60:;]{4,80})(?:[\s"'\x60;]|$)`, "mysql -", "mysqldump -"),
-		password(`(?:docker login|sshpass) (?:[^\r\n|;&]{0,120} )??-p ?["']?([^\s"'\x60-][^\s"'\x60]{3,80})`, "docker login ", "sshpass "),
+		{id: "password", keywords: []string{"pass", "pw", "psw", "kennwort", "masterauth"}, read: named(passwordName), rank: rankContext},
 		{
-			id: "env-secret", read: readNamedSecret, rank: rankGeneric,
-			keywords: []string{"secret", "secret_key", "secret-key", "secretkey", "secret_key_base", "token", "api_key", "apikey", "access_key"},
+			id: "password", read: readLoginCall, rank: rankContext,
+			keywords: []string{"login", "log_in", "logon", "signin", "sign_in", "auth", "connect", "credential", "password", "pdo", "mysqli", "sequelize", "ldap_bind", "simple_bind", "createhmac", "jwt.sign", "jwt.verify", "jwt.encode", "jwt.decode", "secretkey"},
 		},
-		{
-			id: "kubernetes-secret", readAll: readSecretYAML, rank: rankGeneric,
-			keywords: []string{"kind: secret", `kind: "secret"`, "kind: 'secret'"},
-		},
-		{id: "kubernetes-secret", readAll: readSecretJSON, rank: rankGeneric, keywords: []string{`"kind":"secret"`, `"kind": "secret"`}},
-	}
+		{id: "env-secret", keywords: []string{"secret", "token", "key", "auth", "cred", "salt", "pepper", "psk", "passwords"}, read: named(secretName), rank: rankGeneric},
+		{id: "generic-api-key", keywords: []string{"secret", "token", "key", "auth", "api", "pass"}, read: named(vagueName), rank: rankGeneric},
+		{id: "kubernetes-secret", keywords: secretKinds, readAll: readSecretYAML, rank: rankGeneric},
+		{id: "kubernetes-secret", keywords: secretKinds, readAll: readSecretFlow, rank: rankGeneric},
+	}...)
 })

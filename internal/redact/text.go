@@ -2,8 +2,11 @@ package redact
 
 import (
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"unicode"
 )
 
 func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
@@ -24,6 +27,8 @@ func isUnquoted(c byte) bool { return !isSpace(c) && !isQuote(c) }
 func isOneOf(chars string) func(byte) bool {
 	return func(c byte) bool { return strings.IndexByte(chars, c) >= 0 }
 }
+
+func isHex(s string) bool { return consistsOf(s, isOneOf("0123456789abcdefABCDEF")) }
 
 func hasDigit(s string) bool { return strings.ContainsAny(s, "0123456789") }
 
@@ -61,6 +66,12 @@ func consistsOf(s string, in func(byte) bool) bool { return skip(s, 0, len(s), i
 // this far, which keeps it linear on one huge line.
 func ahead(text string, at, n int) string { return text[at:min(len(text), at+n)] }
 
+// lineBefore returns the nearer part of the line that leads up to at.
+func lineBefore(text string, at int) string {
+	near := text[max(0, at-maxValue):at]
+	return near[strings.LastIndexByte(near, '\n')+1:]
+}
+
 // before returns s up to the first of chars.
 func before(s, chars string) string {
 	if i := strings.IndexAny(s, chars); i >= 0 {
@@ -72,7 +83,7 @@ func before(s, chars string) string {
 // occurrences yields where sub starts in text, overlaps included.
 func occurrences(text, sub string) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for at := 0; ; at++ {
+		for at := 0; at < len(text); at++ {
 			i := strings.Index(text[at:], sub)
 			if at += i; i < 0 || !yield(at) {
 				return
@@ -92,4 +103,31 @@ func runs(text string, minLength int, in func(byte) bool) iter.Seq[span] {
 			}
 		}
 	}
+}
+
+func hasASCIIOnly(s string) bool {
+	return consistsOf(s, func(c byte) bool { return c <= unicode.MaxASCII })
+}
+
+// isAmong reports whether word is one of a list that blanks separate.
+func isAmong(word, list string) bool {
+	for at := range occurrences(list, word) {
+		if (at == 0 || list[at-1] == ' ') && before(list[at:], " ") == word {
+			return true
+		}
+	}
+	return false
+}
+
+// lazyRegexp compiles at first use, which keeps start-up cheap.
+func lazyRegexp(regex string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(regex) })
+}
+
+// lastGroup returns the last group that took part in a match found from offset on.
+func lastGroup(groups []int, offset int) span {
+	for groups[len(groups)-1] < 0 {
+		groups = groups[:len(groups)-2]
+	}
+	return span{offset + groups[len(groups)-2], offset + groups[len(groups)-1]}
 }

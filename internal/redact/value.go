@@ -3,198 +3,123 @@ package redact
 import (
 	"slices"
 	"strings"
+	"unicode"
 )
 
 const (
 	minPassword = 4
+	minMixed    = 6
+	minRandom   = 12
 	minToken    = 16
 )
 
-// readPassword finds a literal that is assigned to a password.
-func readPassword(text string, keyword span) (span, bool) {
-	a, ok := readAssignment(text, keyword)
-	if !ok {
-		return span{}, false
-	}
-	setting := a.operator == ":" && isVariableName(a.name.in(text))
-	if strings.EqualFold(keyword.in(text), "_pass") && !a.quoted && a.spaced && !setting {
-		return span{}, false // next_pass = pass2
-	}
-	return a.literal(text)
-}
+// A strength is how much a value looks like a secret by itself. The less its
+// name or place says, the more it needs.
+type strength int
 
-// readNamedSecret finds what is assigned to a secret, a token or a key, where
-// the generic rule would not. How weak a value counts depends on the name.
-func readNamedSecret(text string, keyword span) (span, bool) {
-	if next := ahead(text, keyword.end, 2); len(next) == 2 && isLower(next[1]) && strings.HasSuffix(text[:keyword.start], " ") && next[0] == ' ' {
-		return span{}, false // a word of a sentence, which most hits are
-	}
-	a, ok := readAssignment(text, keyword)
-	if !ok || a.value.end-a.value.start < minLiteral {
-		return span{}, false
-	}
-	name, value := a.name.in(text), a.value.in(text)
-	switch variable := isVariableName(name); {
-	case variable && a.operator == "=" && !a.spaced: // a line of an environment
-	case isVariableName(value) || strings.ContainsAny(value, " \t") || strings.Contains(value, "://"):
-		return span{}, false
-	case a.quoted && !hasDigit(value) && !consistsOf(value, isLower) && hasAnySuffix(letters(value), "key", "secret"):
-		return span{}, false // SECRET_KEY = "aws_secret_access_key"
-	case hasAnySuffix(letters(name), "secretkey", "secretkeybase", "jwtsecret", "clientsecret", "sessionsecret", "appsecret", "authsecret"):
-		// A field's name or an identifier is as likely as a weak secret, except in a variable or a property.
-		property := !a.spaced && a.operator == "=" && strings.Contains(name, ".")
-		if !variable && !property && (!hasDigit(value) || !a.quoted && a.operator != ":") {
-			return span{}, false
+const (
+	harmless strength = iota // a label, a route or a stand-in
+	weak                     // plain words: swordfish
+	mixed                    // with digits or symbols: hunter2
+	random                   // as a program makes them
+)
+
+var (
+	// technicalTerm matches the words whose digits are no sign of a password.
+	technicalTerm = lazyRegexp(`(?i)(?:sha2-|sha|md|utf|base|aes|rsa|pkcs|pbes|oauth|int|float|latin|ipv|http|tls|crc|ecdsa|argon|pbkdf|ripemd|iso|win)[-_]?\d+(?:mb4)?|` +
+		`[xp]-?(?:25519|256|384|521|509)|ed25519|[hrep]s(?:256|384|512)|i18n|2fa|(?:\b|_)(?:v\d|s3|ec2|k8s)(?:\b|_)`)
+	// reference matches an address, a route, a file, a key binding, a pattern or a rule of a form.
+	reference = lazyRegexp(`(?i)^(?:[a-z][\w+]*://|urn:|arn:|(?:ctrl|cmd|alt|shift|meta|mod)[+-]|[a-z]:\\|\^|\(\?)|` +
+		`^[\w./~@<>-]+\.(?:pem|p8|p12|key|crt|txt|json|ya?ml|php|html?|[jt]sx?|rb|py|go|svg|png|com|org|net|io|local)(?:[:/][\w/]*)?$|` +
+		`^[\d.]+[.:][\d:]+$|\\[xudsw]|\[(?:\^|\w-\w)|^required\b`)
+)
+
+func strengthOf(value string) strength {
+	switch {
+	case entropy(value) > 4.8 && changes(value) > 4 && strings.Count(value, " ") < 4 && !containsAny(value, "://", `\`):
+		return random // with any symbols, which could be read as a template or a pattern
+	case len(value) < minPassword || standsIn(value) || reference().MatchString(value) || isPath(value):
+		return harmless
+	case strings.ContainsAny(value, " \t") || !hasASCIIOnly(value) && !hasDigit(value):
+		if isSentence(value) {
+			return harmless
 		}
-	case !variable && text[keyword.end] != '\\', len(value) < minToken || !hasDigit(value) || wordy(value) || entropy(value) < 3.5:
-		return span{}, false
+		return weak
 	}
-	where, ok := a.literal(text)
-	return where, ok && where.end-where.start >= minLiteral
+	plain := technicalTerm().ReplaceAllString(value, "")
+	hasShortWords := len(splitWords(plain))*7 > len(plain)*2
+	generated := hasRandomPart(plain) && !isKeyName(value) && (hasDigit(plain) || hasShortWords)
+	switch {
+	case generated && len(value) >= minRandom && entropy(value) > 3.2 && changes(value) >= 3:
+		return random
+	case len(value) < minMixed || !strings.ContainsFunc(plain, unicode.IsLetter):
+	case generated, hasDigit(plain), strings.ContainsAny(strings.Trim(plain, "@#*?&"), "!@#$%^&*"):
+		return mixed
+	}
+	if isLabel(value) {
+		return harmless
+	}
+	return weak
 }
 
-// letters returns s as it is in any convention of naming.
-func letters(s string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '_' || r == '-' || r == '.' {
-			return -1
-		}
-		return r
-	}, strings.ToLower(s))
+func isPath(value string) bool {
+	return hasAnyPrefix(value, "/", "./", "../", "~/", "#/") && !hasRandomPart(value)
 }
 
-// literal returns the value, unless it is code or stands in for a secret.
-func (a assignment) literal(text string) (span, bool) {
-	value := a.value.in(text)
-	if name := a.name.in(text); len(value) <= maxName && letters(value) == letters(name[strings.LastIndexByte(name, '.')+1:]) {
-		return span{}, false // a constant that spells its own name
-	}
-	if a.quoted {
-		// A message or a label: "password": "Enter your password".
-		sentence := strings.Contains(value, " ") && strings.Contains(strings.ToLower(value), "password")
-		return a.value, len(value) >= minPassword && !standsIn(value) && !sentence
-	}
-	value, _, _ = strings.Cut(value, `\n`)
-	switch text[max(0, a.name.start-1):a.name.start] {
-	case "?", "&", ";": // a query or a connection string
-		value = before(value, "&;")
-	case "/", ":": // /etc/passwd:ro
-		if a.operator == ":" && !a.spaced {
-			return span{}, false
-		}
-	}
-	bare := strings.TrimRight(value, ",;:.)]}>")
-	if len(bare) < minPassword || standsIn(value) || standsIn(bare) || a.isCode(text, bare, value[len(bare):]) {
-		return span{}, false
-	}
-	if a.value.end = a.value.start + len(strings.TrimRight(value, ",;")); len(value) == maxValue {
-		a.value.end = skip(text, a.value.end, len(text), isUnquoted)
-	}
-	return a.value, true
-}
-
-// isCode reports whether an unquoted value is an expression, a type or prose.
-// punctuation is what ends it.
-func (a assignment) isCode(text, value, punctuation string) bool {
-	name := a.name.in(text)
-	if a.operator != "=" && a.operator != ":" || isKeyword(value) ||
-		hasAnyPrefix(value, "//", "!0,", "!1,") || hasAnyPrefix(value, "0x", "(", ":py:") && a.spaced {
+// isSentence tells a message, in any language, from a passphrase.
+func isSentence(value string) bool {
+	if !hasASCIIOnly(value) || !isLower(value[0]) || strings.ContainsAny(value, ".,:;%<(|=") {
 		return true
 	}
-	operand := strings.TrimLeft(value, "&*!@:[]")
-	path := operand[:skip(operand, 0, len(operand), func(c byte) bool { return isWord(c) || c == '.' })]
-	rest := operand[len(path):]
-	named := path != "" && !isDigit(path[0])
-	shell := a.operator == "=" && !a.spaced && punctuation == ""
-	switch {
-	case named && hasAnyPrefix(rest, "(", "[", "<", "{", "::", "->", "?."):
-		// A call, an index or a generic type.
-		return !shell || !isVariableName(name) || strings.Contains(path, ".") || strings.HasSuffix(rest, "(")
-	case shell && isVariableName(name):
-		return false
-	case named && strings.Contains(path, ".") && before(rest, ",;)") == "":
-		return !hasDigit(path) || punctuation != "" || mentionsSecret(path)
-	case !consistsOf(strings.TrimRight(operand, "?"), func(c byte) bool { return isLetter(c) || c == '_' }):
-		// Digits and symbols mark a literal, except in newPassword2.
-		return named && rest == "" && punctuation != "" && mentionsSecret(path)
-	case shell:
-		return mentionsSecret(value) && strings.Contains(value, "_")
+	return slices.ContainsFunc(strings.Fields(value), func(word string) bool {
+		return mentionsSecret(word) || isAmong(word, "a an the is are be to of or and not no in for your must de du la le di da kata")
+	})
+}
+
+// isLabel reports whether a word is one that code or a form has about a secret.
+func isLabel(word string) bool {
+	lower := strings.ToLower(word)
+	if isAmong(lower, "null none true false undefined await string text bytes bool boolean number object unknown required optional hidden "+
+		"invalid missing empty include omit same-origin compat files yes function varchar uint16 uint32 uint64 int32 int64 "+
+		"passwort kennwort wachtwoord senha parola salasana heslo adgangskode passord lozinka geslo contrasenya") {
+		return true
 	}
-	// One word is a literal only where it is all of a setting's line.
-	indent := text[skipBack(text, a.opening, maxName, func(c byte) bool { return c != '\n' }):a.opening]
-	after := strings.TrimSpace(before(ahead(text, a.value.end, maxName), "\n#"))
-	setting := consistsOf(value, isLower) && (a.operator == ":" || strings.Count(name, ".") > 1) // password: mypassword
-	return punctuation != "" || operand != value || after != "" || mentionsSecret(value) && !setting ||
-		margin(indent) != indent || a.operator == "=" && (strings.ContainsAny(indent, " \t") || strings.HasPrefix(name, "self."))
-}
-
-func mentionsSecret(s string) bool {
-	s = strings.ToLower(s)
-	return strings.Contains(s, "pass") || strings.Contains(s, "pw") || hasAnyPrefix(s, "secretstr", "secretbytes")
-}
-
-// isVariableName reports whether s is written like AN_ENVIRONMENT_VARIABLE.
-func isVariableName(s string) bool {
-	return s != "" && isUpper(s[0]) && consistsOf(s, func(c byte) bool { return isUpper(c) || isDigit(c) || c == '_' }) &&
-		(strings.Contains(s, "_") || consistsOf(s, isUpper))
-}
-
-func isKeyword(value string) bool {
-	return slices.Contains([]string{
-		"null", "none", "true", "false", "undefined", "await", "string", "string?", "text", "bytes", "bool",
-		"boolean", "number", "object", "unknown", "required", "optional", "uint16", "uint32", "uint64", "int32", "int64",
-		"compat", "files", // passwd: in nsswitch.conf
-	}, strings.ToLower(value))
+	// The name of a field, a variable or a message: current-password, auth.password.label.
+	words := splitWords(word)
+	isSecretWord := func(w string) bool {
+		return isAmong(w, "password passwd passphrase pass pwd secret token key apikey credentials")
+	}
+	isOwnWord := func(w string) bool { return isAmong(w, "my super very top dev test change insecure") }
+	if strings.Count(word, ".") > 1 || len(words) == 0 && !hasDigit(word) {
+		return true
+	}
+	return slices.ContainsFunc(words, isSecretWord) && !slices.ContainsFunc(words, isOwnWord) && len(words) > 1
 }
 
 // standsIn reports whether value refers to a secret or marks the place of one.
 func standsIn(value string) bool {
-	if strings.Trim(value, "*xX.•…:") == "" || hasAnySuffix(value, "_...", "-...", "-xxx", "_xxx") {
+	if strings.Trim(value, "*xX.•…:") == "" || hasAnySuffix(value, "...", "-xxx", "_xxx") || containsAny(value, "${", "$(", "{{", "#{", "%(", "%{", "<%", "<?", "{$", `\(`) {
 		return true
-	}
-	for _, template := range []string{"${", "$(", "{{", "#{", "%(", "%{", "<%"} {
-		if strings.Contains(value, template) {
-			return true
-		}
 	}
 	first, last := value[0], value[len(value)-1]
 	switch lower := strings.ToLower(value); first {
-	case '$': // $NAME, $env:NAME, $this->name, but not $ecr3t!
-		name := strings.TrimPrefix(lower[1:], "env:")
-		return consistsOf(name, func(c byte) bool { return isName(c) || c == '>' || c == '[' || c == '/' })
+	case '$':
+		return isShellVariable(strings.TrimPrefix(value[1:], "env:"))
 	case '%': // %s, %NAME%
-		return last == '%' || len(before(value, `\,;&:`)) <= len("%+v")
+		return last == '%' || len(before(value, `\,;&:`)) <= len("%1$s")
 	case '<':
 		return last == '>' || consistsOf(value[1:], isLetter)
 	case '{', '[', '(':
 		return isOneOf("}])")(last)
 	default:
-		return strings.HasPrefix(lower, "your") && wordy(value) ||
-			slices.Contains([]string{"password", "passwd", "pass", "redacted", "placeholder"}, lower)
+		return strings.HasPrefix(lower, "your") && wordy(value) || isAmong(lower, "password passwd pass redacted placeholder")
 	}
 }
 
-// readRandomValue finds a random value after a name that has the keyword in it.
-func readRandomValue(text string, keyword span) (span, bool) {
-	at := skip(text, keyword.end, 20, isName)
-	name := letters(text[skipBack(text, keyword.start, maxName, isName):at])
-	operator := skip(text, at, 4, func(c byte) bool { return isBlank(c) || isQuote(c) })
-	at = skip(text, operator, 4, isOneOf("=>:|?,"))
-	if at == operator {
-		return span{}, false
+// isShellVariable tells the name in $DB2_URL or $this->name from the rest of $ecr3t.
+func isShellVariable(name string) bool {
+	if !consistsOf(name, func(c byte) bool { return isName(c) || c == '>' || c == '[' || c == '/' }) {
+		return false
 	}
-	at = skip(text, at, 5, func(c byte) bool { return isSpace(c) || isQuote(c) || c == '=' })
-	end := skip(text, at, maxValue, isToken)
-	value := text[at:end]
-	if end < len(text) && isOneOf("(,)[{")(text[end]) || containsAny(name, "public", "author", "keyid") {
-		return span{}, false
-	}
-	return span{at, end}, len(value) >= 12 && hasDigit(value) && hasRandomPart(value) && entropy(value) > 3.5 && !wordy(value) && !isKeyName(value)
-}
-
-// isKeyName reports whether what a generic rule found is an identifier, such
-// as testRSA2048PrivateKey or obj1Keys.length.
-func isKeyName(s string) bool {
-	numbers := strings.FieldsFunc(s, func(r rune) bool { return r < '0' || r > '9' })
-	return len(s) <= 40 && len(numbers) <= 2 && strings.Contains(s, "Key") && isLetter(s[0]) && consistsOf(s, isName)
+	return !hasDigit(strings.TrimRight(name, "0123456789")) && !hasDigit(name[:max(0, len(name)-1)]) || len(name) < minPassword || isVariableName(name) || wordy(name)
 }

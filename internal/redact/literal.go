@@ -1,0 +1,181 @@
+package redact
+
+import "strings"
+
+// fallback matches what gives a value when another is missing.
+const fallback = `(?:\?\?|\|\||\?:|//|\bor\b|\{|\| ?default\(?|\.(?:unwrap_or|orElse|getOrElse)\w*\((?:\|_?\| ?)?)`
+
+var (
+	// opensString matches a string's prefix, as in b"" or @"", and its quote.
+	opensString  = lazyRegexp(`^(?:[bruBRULN@]|u8|r#)?("""|'''|\\?["'\x60])`)
+	argumentName = lazyRegexp(`^(?:default|value)\w* ?[:=] ?`)
+	// takesLiteral matches the end of code whose value is the string that follows.
+	takesLiteral = lazyRegexp(`(?:` + fallback + `|(?i:default\w* ?[:=]|(?:\bstring|::from|::new|\bsome|byte|secret\w*|\.of)\())\s*$`)
+)
+
+// readString returns the content of the string literal that starts at at.
+func readString(text string, at int) (span, bool) {
+	groups := opensString().FindStringSubmatch(ahead(text, at, len(`u8"""`)))
+	if groups == nil {
+		return span{}, false
+	}
+	start := at + len(groups[0])
+	// The quote may rather close a string that the name is in: "password: " + p.
+	if start == len(text) || isOneOf(" ,);")(text[start]) || text[start] == '+' && !hasRandomPart(before(ahead(text, start, maxName), `"' `)) {
+		return span{}, false
+	}
+	return until(text, start, groups[1])
+}
+
+// until reads a value that closing ends on the same line.
+func until(text string, start int, closing string) (span, bool) {
+	rest := ahead(text, start, maxValue)
+	for i := 0; i < len(rest) && rest[i] != '\n'; i++ {
+		if strings.HasPrefix(rest[i:], closing) {
+			return span{start, start + i}, true
+		}
+		if rest[i] == '\\' {
+			i++
+		}
+	}
+	if end := skip(text, start, maxToken, isToken); end-start >= maxValue {
+		return span{start, end}, end < len(text)
+	}
+	return span{}, false
+}
+
+func endsCall(text string, value span) bool {
+	return strings.HasPrefix(text[skip(text, value.end, maxName, isOneOf("\\\"' \t\r\n")):], ")")
+}
+
+// stringsFrom returns the string literals from at to the first of stops that is
+// outside brackets, or to the bracket that closes around them.
+func stringsFrom(text string, at int, stops string) (found []span) {
+	depth := 0
+	for end := min(len(text), at+maxValue); at < end && depth >= 0; at++ {
+		switch c := text[at]; {
+		case depth == 0 && isOneOf(stops)(c):
+			return found
+		case isOneOf("([{")(c):
+			depth++
+		case isOneOf(")]}")(c):
+			depth--
+		case isQuote(c):
+			value, ok := until(text, at+1, text[at:at+1])
+			if !ok {
+				return found
+			}
+			found, at = append(found, value), value.end
+		}
+	}
+	return found
+}
+
+func (a assignment) quotedAt(at int, need strength) (span, bool) {
+	value, ok := readString(a.text, at)
+	return value, ok && a.accepts(value, need)
+}
+
+// wordAt reads one word of prose or of a command.
+func (a assignment) wordAt(at int, need strength) (span, bool) {
+	if value, ok := readString(a.text, at); ok {
+		return value, a.accepts(value, need) && !strings.Contains(value.in(a.text), " ")
+	}
+	word := strings.TrimRight(a.text[at:skip(a.text, at, maxValue, isUnquoted)], ".,;:)")
+	value := span{at, at + len(word)}
+	isProse := word == "" || !isAlnum(word[0]) || strings.ContainsAny(word, "([{<") || !hasDigit(word) && need > weak && !hasRandomPart(word)
+	isCode := strings.Contains(word, ".") && !hasRandomPart(word) || need > weak && isIdentifier(word)
+	return value, !isProse && !isCode && a.accepts(value, need)
+}
+
+// valueAt reads what follows an operator: a string, a bare value, or code that has a string in it.
+func (a assignment) valueAt(at int, need strength) (span, bool) {
+	if value, ok := readString(a.text, at); ok {
+		return value, a.accepts(value, need)
+	}
+	if value, ok := a.bareAt(at); ok {
+		return value, a.accepts(value, need)
+	}
+	if at == len(a.text) || isQuote(a.text[at]) || a.text[at] == '{' || hasAnyPrefix(a.text[at:], "func", "async", "(") {
+		return span{}, false
+	}
+	for _, value := range stringsFrom(a.text, at, ",;\n") {
+		code, literal := a.text[at:value.start-1], value.in(a.text)
+		if takesLiteral().MatchString(code[max(0, len(code)-maxName/2):]) {
+			if a.accepts(value, weak) {
+				return value, true
+			}
+			continue
+		}
+		// Any other string in code is more likely the name of where the secret is kept.
+		isArgument := hasAnySuffix(strings.TrimRight(code, " "), "(", ",") && !strings.Contains(code, "{")
+		if isArgument && a.kind != vagueName && !isIdentifier(literal) && (hasRandomPart(literal) || !strings.Contains(literal, "/")) && a.accepts(value, mixed) {
+			return value, true
+		}
+	}
+	return span{}, false
+}
+
+// bareAt reads a value without quotes, unless it is code or prose.
+func (a assignment) bareAt(at int) (span, bool) {
+	value, _, _ := strings.Cut(a.text[at:skip(a.text, at, maxValue, isUnquoted)], `\n`)
+	switch left := a.text[:a.start]; {
+	case hasAnySuffix(left, "?", "&", ";", "; ") && !a.spaced: // a query or a connection string
+		value = before(value, "&;")
+	case hasAnySuffix(left, "/", ":") && a.operator == ":" && !a.spaced: // /etc/passwd:ro
+		return span{}, false
+	}
+	bare := strings.TrimRight(value, ",;:.)]}>")
+	if len(bare) < minPassword || standsIn(value) || standsIn(bare) || a.isCode(span{at, at + len(bare)}, value[len(bare):]) {
+		return span{}, false
+	}
+	if len(value) == maxValue {
+		return span{at, skip(a.text, at, maxToken, isUnquoted)}, true
+	}
+	return span{at, at + len(strings.TrimRight(value, ",;"))}, true
+}
+
+// isCode reports whether an unquoted value is an expression, a type or prose.
+// punctuation is what ends it.
+func (a assignment) isCode(where span, punctuation string) bool {
+	name, value := a.in(a.text), where.in(a.text)
+	if a.operator != "=" && a.operator != ":" && a.operator != "?=" && (a.operator != ":=" || !isVariableName(name)) ||
+		hasAnyPrefix(value, "//", "!0,", "!1,") || hasAnyPrefix(value, "0x", "(", "[", "{", ":", "/", "$", "-") && a.spaced && strengthOf(value) < random {
+		return true
+	}
+	operand := strings.TrimLeft(value, "&*!@:[]")
+	path := operand[:skip(operand, 0, len(operand), func(c byte) bool { return isWord(c) || c == '.' || c == '$' })]
+	rest := operand[len(path):]
+	identifier := path != "" && !isDigit(path[0])
+	shell := a.operator == "=" && !a.spaced && punctuation == ""
+	switch {
+	case hasAnyPrefix(value, "this.", "this$", "self.") || containsAny(value, "==null", "&&", "=>"):
+		return true
+	case identifier && hasAnyPrefix(rest, "(", "[", "<", "{", "::", "->", "?.", "!(", "?("):
+		// A call, an index or a generic type.
+		return !shell || !isVariableName(name) || strings.Contains(path, ".") || hasAnySuffix(rest, "(", "[")
+	case shell && isVariableName(name):
+		return false
+	case identifier && strings.Contains(path, ".") && before(rest, ",;)|&") == "":
+		return punctuation != "" || mentionsSecret(path) || changes(path) < 4 && !isDigit(path[len(path)-1])
+	case strings.ContainsAny(value, "(){}") && strings.ContainsAny(value, ",;"): // minified
+		return true
+	case strengthOf(operand) >= mixed || strings.Contains(operand, "-"):
+		// Digits and symbols mark a literal, except in newPassword2.
+		inCode := identifier && rest == "" && (punctuation != "" || a.operator == "=" && a.spaced)
+		return inCode && isIdentifier(path) || a.kind == vagueName && !consistsOf(value, isToken)
+	case shell:
+		return mentionsSecret(value) && strings.Contains(value, "_") || a.kind != passwordName && !strings.Contains(name, ".")
+	}
+	// One word is a literal only where it is all of a setting's line.
+	indent := lineBefore(a.text, a.start)
+	after := strings.TrimSpace(before(ahead(a.text, where.end, maxName), "\n#"))
+	setting := consistsOf(value, isLower) && (a.operator == ":" || strings.Count(name, ".") > 1) // password: mypassword
+	return punctuation != "" || operand != value || after != "" || mentionsSecret(value) && !setting || len(splitWords(value)) > 1 ||
+		margin(indent) != indent && !isPairsName(indent) || a.operator == "=" && (strings.ContainsAny(indent, " \t") || strings.HasPrefix(name, "self."))
+}
+
+// isIdentifier tells newPassword2 or DEFAULT_KEY_2 from hunter2.
+func isIdentifier(s string) bool {
+	return isVariableName(s) || isKeyName(s) || mentionsSecret(s) && consistsOf(strings.ReplaceAll(s, "$", ""), isName) && changes(s) <= 3 && !consistsOf(s[len(s)-2:], isDigit)
+}

@@ -1,0 +1,97 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+)
+
+const maxName = 64
+
+// A nameKind is what a name says of its value. Each has its own rule id.
+type nameKind int
+
+const (
+	vagueName nameKind = iota // it only mentions a key, a token or the like
+	secretName
+	passwordName
+)
+
+// A name is an identifier, a key or a flag that mentions a secret.
+type name struct {
+	span
+	kind nameKind
+	need strength // the least that makes its value a secret
+}
+
+// readName reads the name that keyword is in, unless it rules a secret out.
+func readName(text string, keyword span) (name, bool) {
+	n := name{span: span{skipBack(text, keyword.start, maxName, isName), skip(text, keyword.end, maxName/2, isName)}}
+	n.end = skipBack(text, n.end, n.end-keyword.end, isOneOf(".-"))
+	if n.start > 0 && text[n.start-1] == '\\' && n.start < keyword.start { // the n of \n
+		n.start++
+	}
+	words := splitWords(n.in(text))
+	if strings.HasSuffix(text[:n.start], " ") && strings.EqualFold(n.in(text), "key") { // API key
+		words = splitWords(text[skipBack(text, n.start-1, maxName, isLetter):n.end])
+	}
+	for len(words) > 1 && isAmong(words[len(words)-1], "value str string text plain raw hex b base prod production dev staging test live default old new confirmation") {
+		words = words[:len(words)-1]
+	}
+	last, others := words[len(words)-1], words[:len(words)-1]
+	has := func(list string) bool {
+		return slices.ContainsFunc(others, func(word string) bool { return isAmong(word, list) })
+	}
+	switch qualified := strings.Join(words[max(0, len(words)-2):], ""); {
+	case (has("public pub publishable verifier") || last == "pubkey") && strings.HasSuffix(last, "key"):
+		return n, false
+	case hasAnySuffix(qualified, "password", "passwd", "passphrase", "passwort", "kennwort", "requirepass", "masterauth"):
+		n.kind, n.need = passwordName, weak
+	case hasAnySuffix(last, "pass", "pwd", "pw", "psw", "pswd", "passcode") && !hasAnySuffix(last, "bypass", "compass"):
+		n.kind, n.need = passwordName, mixed
+		if has("db database mysql pg sql redis smtp mail ftp ssh admin root user default auth proxy") {
+			n.need = weak
+		}
+	case hasAnySuffix(qualified, "secret", "secretkey", "apikey", "apitoken", "authtoken"):
+		n.kind, n.need = secretName, weak
+	case hasAnySuffix(last, "token", "salt", "pepper", "psk", "credential", "credentials", "creds", "secrets", "passwords", "authorization"),
+		hasAnySuffix(qualified, "accesskey", "privatekey", "signingkey", "encryptionkey", "masterkey", "appkey", "authkey", "licensekey",
+			"accountkey", "sharedkey", "sessionkey", "subscriptionkey", "jwtkey", "hmackey", "adminkey", "clientkey", "servicekey", "apikeys"):
+		n.kind, n.need = secretName, mixed
+	case isAmong(last, "id ids name names url uri path file dir type hash sha digest fingerprint checksum version algorithm"):
+		return n, false
+	default:
+		n.need = random
+		return n, strings.HasSuffix(last, "key") || isAmong(last, "keys tokens api auth") || has("key secret token password pass auth")
+	}
+	// Such a name is more often that of a message, a route or a switch.
+	if has("reset forgot forgotten change confirm enter invalid wrong incorrect missing empty bad no show hide is has use require " +
+		"existing label error err msg type field param header attr") {
+		n.need = max(n.need, mixed)
+	}
+	return n, true
+}
+
+// splitWords returns the words of a name in any convention, in lower case.
+func splitWords(s string) (words []string) {
+	for run := range runs(s, 1, isLetter) {
+		start := run.start
+		for i := start + 1; i < run.end; i++ {
+			if isUpper(s[i]) && (isLower(s[i-1]) || i+1 < run.end && isLower(s[i+1])) {
+				words = append(words, strings.ToLower(s[start:i]))
+				start = i
+			}
+		}
+		words = append(words, strings.ToLower(s[start:run.end]))
+	}
+	return words
+}
+
+// isVariableName reports whether s is written like AN_ENVIRONMENT_VARIABLE.
+func isVariableName(s string) bool {
+	return s != "" && isUpper(s[0]) && consistsOf(s, func(c byte) bool { return isUpper(c) || isDigit(c) || c == '_' }) &&
+		(strings.Contains(s, "_") || consistsOf(s, isUpper))
+}
+
+func mentionsSecret(s string) bool {
+	return containsAny(strings.ToLower(s), "pass", "pw", "secret", "token", "key", "cred")
+}
