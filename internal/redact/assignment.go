@@ -7,7 +7,7 @@ const maxValue = 512
 // The parts of the regexps below, each of which spans from a name to its value.
 const (
 	// nameEnd closes the name in "name", \"name\", ["name"] or **name**.
-	nameEnd = `^(?:\\?["'\x60]|\*\*)?[\])}]?`
+	nameEnd = `^(?:\\?["'\x60]|\*\*?)?[\])}]?`
 	// declaredType is as in name: &str, name []byte, name[32] or name { get; set; }.
 	declaredType = `(?:[?!]?: ?[\w&'.<>\[\]|?; ]+? |: ?(?:str|[sS]tring)|\[\w*\]| +(?:[Aa]s )?(?:[sS]tring|\[\]byte|(?i:n?varchar2?\(\w+\)|text))| \{ get;[\w; ]*\})?`
 	// lineBreak may have a diff's sign after it.
@@ -15,14 +15,14 @@ const (
 )
 
 var (
-	assigns = lazyRegexp(nameEnd + declaredType + `(?:\s*(:=|=>|\?\??=|\|\|=|[=!]==?|=)|[ \t]*(::?|<- ))(?:\*\* )?` + lineBreak)
+	assigns = lazyRegexp(nameEnd + declaredType + `(?:\s*(:=|=>|\?\??=|\|\|=|[=!]==?|=)|[ \t]*(::?|<- ))(?:\*\*? | [&!]!?\w+ )?` + lineBreak)
 	// defaults is as in getenv("NAME") ?? "value" or fetch("NAME") { "value" }.
 	defaults = lazyRegexp(`^(?:["'][\])])?\s*(?:\?\?|\|\||\?:|\{)\s*|^["'][\])]\s*` + fallback + `\s*`)
 	// mentions is as in prose, a table or a comparison.
-	mentions = lazyRegexp(nameEnd + `(?: (?:is|was|eq|to)(?: set to| now)?:? | *\| *|, *)`)
+	mentions = lazyRegexp(nameEnd + `(?: (?:is|was|eq|to)(?: set to| now)?:? | (?:for|of) [\w@. -]+?(?::| is) | *\| *|, *)`)
 	// pairs is as in <add key="NAME" value="value">, a pod's environment or a Terraform variable.
 	pairs = lazyRegexp(nameEnd + `(?i:(?:[\s,+\\"']+|:?\s*\{?(?:\s*(?:type|description|sensitive|noecho)\b[^\n>]*\s)*\s*)` +
-		`(?:\w*value|default|content)\\?["']?\s*[:=]\s*)`)
+		`(?:[\w:]*value|default|content)\\?["']?\s*[:=]\s*)`)
 	// encloses is as in <NAME>value< or <key>NAME</key><string>value<.
 	encloses = lazyRegexp(`^["']?(?: [\w:]+="[^"]*")*>(?:\s*<(?:value|string)>)?\s*(?:<!\[CDATA\[)?|^</(?:key|name|param-name)>\s*<(?:value|string|param-value)>`)
 )
@@ -42,7 +42,11 @@ func named(kind nameKind) reader {
 		if !ok || n.kind != kind {
 			return span{}, false
 		}
-		return assignment{name: n, text: text}.value()
+		a := assignment{name: n, text: text}
+		if value, ok := a.value(); ok || kind == vagueName {
+			return value, ok
+		}
+		return a.nearby()
 	}
 }
 
@@ -79,6 +83,22 @@ func (a assignment) value() (span, bool) {
 		return a.afterMention(gap)
 	}
 	return a.afterBlank()
+}
+
+// nearby finds a string that is plainly a secret shortly after the name, whatever
+// the syntax between them: strcpy(password, "value").
+func (a assignment) nearby() (span, bool) {
+	line := before(ahead(a.text, a.end, maxName), "\n;")
+	for i := 1; i < len(line); i++ {
+		if !isQuote(line[i]) || isWord(line[i-1]) {
+			continue
+		}
+		value, ok := readString(a.text, a.end+i)
+		if ok && standsOut(value.in(a.text)) && a.accepts(value, a.needInProse()) {
+			return value, true
+		}
+	}
+	return span{}, false
 }
 
 // isPairsName reports whether left ends as the first half of a name and value does.
@@ -175,7 +195,8 @@ func (a assignment) accepts(where span, need strength) bool {
 	name, value := a.in(a.text), where.in(a.text)
 	has := strengthOf(value)
 	switch {
-	case has < max(need, a.need), a.kind != passwordName && len(value) < minLiteral:
+	case has < max(need, a.need) && !(has == weak && need == weak && a.inEnvironment() && a.kind != vagueName),
+		a.kind != passwordName && len(value) < minLiteral:
 		return false
 	case a.kind == vagueName:
 		return !isSample(value)
@@ -185,6 +206,11 @@ func (a assignment) accepts(where span, need strength) bool {
 		return false // a constant that spells its own name
 	default:
 		// A capital starts a label or a translation, except in the environment.
-		return !isUpper(value[0]) || hasDigit(value) || isVariableName(name) && !a.spaced && a.operator == "="
+		return !isUpper(value[0]) || hasDigit(value) || a.inEnvironment()
 	}
+}
+
+// inEnvironment reports whether the assignment is written NAME=value.
+func (a assignment) inEnvironment() bool {
+	return isVariableName(a.in(a.text)) && a.operator == "=" && !a.spaced
 }

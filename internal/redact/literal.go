@@ -7,7 +7,7 @@ const fallback = `(?:\?\?|\|\||\?:|//|\bor\b|\{|\| ?default\(?|\.(?:unwrap_or|or
 
 var (
 	// opensString matches a string's prefix, as in b"" or @"", and its quote.
-	opensString  = lazyRegexp(`^(?:[bruBRULN@]|u8|r#)?("""|'''|\\?["'\x60])`)
+	opensString  = lazyRegexp(`^(?:[bruBRULN@$]|u8|r#)?("""|'''|\\?["'\x60])|^%?[qQ][({]`)
 	argumentName = lazyRegexp(`^(?:default|value)\w* ?[:=] ?`)
 	// takesLiteral matches the end of code whose value is the string that follows.
 	takesLiteral = lazyRegexp(`(?:` + fallback + `|(?i:default\w* ?[:=]|(?:\bstring|::from|::new|\bsome|byte|secret\w*|\.of)\())\s*$`)
@@ -20,6 +20,9 @@ func readString(text string, at int) (span, bool) {
 		return span{}, false
 	}
 	start := at + len(groups[0])
+	if groups[1] == "" { // q{value} in Perl, %q(value) in Ruby
+		return until(text, start, strings.NewReplacer("(", ")", "{", "}").Replace(text[start-1:start]))
+	}
 	// The quote may rather close a string that the name is in: "password: " + p.
 	if start == len(text) || isOneOf(" ,);")(text[start]) || text[start] == '+' && !hasRandomPart(before(ahead(text, start, maxName), `"' `)) {
 		return span{}, false
@@ -122,6 +125,9 @@ func (a assignment) bareAt(at int) (span, bool) {
 	switch left := a.text[:a.start]; {
 	case hasAnySuffix(left, "?", "&", ";", "; ") && !a.spaced: // a query or a connection string
 		value = before(value, "&;")
+		if braced := strings.Trim(value, "{}"); len(braced) == len(value)-2 && standsOut(braced) {
+			return span{at + 1, at + 1 + len(braced)}, true
+		}
 	case hasAnySuffix(left, "/", ":") && a.operator == ":" && !a.spaced: // /etc/passwd:ro
 		return span{}, false
 	}

@@ -2,34 +2,46 @@ package redact
 
 import "strings"
 
+// opensArguments is as in Credentials::new(, auth = (, 'auth' => [ or Ruby's login 'app'.
+var opensArguments = lazyRegexp(`^(?:(?:::|\.)(?:new|of|create|basic|load))? ?\(|^["']? ?(?:=>|[=:]) ?[(\[]|^ ["']`)
+
+// loginKeywords are in the names of the functions that take a password or a key.
+func loginKeywords() []string {
+	return strings.Fields("login log_in logon signin sign_in auth connect credential password pdo mysqli sequelize ldap_bind simple_bind wifi.begin " +
+		"jwt.sign jwt.verify jwt.encode jwt.decode hmac secretkey securitykey keystore bcrypt.hash hashpw password_hash fernet cookieparser")
+}
+
 // readLoginCall finds the password among the arguments of a call that signs in,
 // connects or signs, such as getConnection(url, "app", "value").
 func readLoginCall(text string, keyword span) (best span, ok bool) {
 	end := skip(text, keyword.end, maxName/2, isWord)
-	open := end
-	if hasAnyPrefix(text[end:], "::new(", ".new(", ".of(", ".create(", ".basic(") {
-		open += strings.IndexByte(text[end:], '(')
-	}
-	open = skip(text, open, len(" = "), isOneOf(" =:")) // auth = ("app", "value")
-	if open == len(text) || text[open] != '(' && (text[open] != '[' || open == end) {
+	opening := opensArguments().FindString(ahead(text, end, maxName))
+	if opening == "" {
 		return span{}, false
 	}
 	function := strings.Join(splitWords(text[skipBack(text, keyword.start, maxName, isWord):end]), "")
 	// These take a user and then a password, so that even a plain word is one.
 	endsInPassword := hasAnySuffix(function, "login", "authenticate", "basicauth", "getconnection", "credential", "credentials", "userpassword") || function == "auth"
-	if !endsInPassword && end > keyword.end && !hasAnySuffix(function, "connect", "connection", "authentication", "token", "user", "spec", "binds") {
+	if !endsInPassword && end > keyword.end && !hasAnySuffix(function, "connect", "connection", "authentication", "token", "user", "spec", "binds", "sync") {
 		return span{}, false
 	}
-	for _, value := range stringsFrom(text, open+1, ";") {
-		left := text[open+1 : value.start-1]
-		if !strings.HasSuffix(strings.TrimRight(left, " \t\r\n@"), ",") && (left != "" || function != "auth" && !strings.Contains(function, "secretkey")) {
-			continue
-		}
-		literal := value.in(text)
+	start, stops := end+len(opening), ";"
+	if isQuote(text[start-1]) {
+		start, stops = start-1, ";\n"
+	}
+	mayBeFirst := function == "auth" || containsAny(function, "key", "hash", "hmac", "fernet", "cookie")
+	for _, value := range stringsFrom(text, start, stops) {
+		left, literal := strings.TrimRight(text[start:value.start-1], " \t\r\n@b"), value.in(text)
 		has := strengthOf(literal)
-		isLast := left != "" && endsInPassword && endsCall(text, value) && strings.Count(left, "(") == strings.Count(left, ")") && !strings.Contains(literal, " ")
-		if (has >= mixed && !isIdentifier(literal) || has == weak && isLast) && (isLast || entropy(literal) > entropy(best.in(text))) {
-			best, ok = value, true
+		follows := strings.HasSuffix(left, ",")
+		switch {
+		case has == harmless || isIdentifier(literal) && has < random:
+		case follows && endsInPassword && endsCall(text, value) && !containsAny(literal, " ") && strings.Count(left, "(") == strings.Count(left, ")"):
+			return value, true
+		case follows && has >= mixed, (mayBeFirst || strings.Contains(left, ",")) && has >= mixed && standsOut(literal) && !hasAnySuffix(left, ":", "=>"):
+			if entropy(literal) > entropy(best.in(text)) {
+				best, ok = value, true
+			}
 		}
 	}
 	return best, ok
@@ -67,6 +79,9 @@ func commandRules() []rule {
 		password(`(?:echo|printf) (?:-n )?["']?(?:\w+:)?([^\s"']{4,})["']? *\| *(?:sudo -S|(?:sudo )?(?:chpasswd|passwd)|[^\n|]*--(?:password-stdin|with-token))`, "echo ", "printf "),
 		password(`(?i)ConvertTo-SecureString (?:-\w+ )*["']([^"'\r\n]{4,})["']`, "convertto-securestring"),
 		password(`(?:IDENTIFIED (?:WITH \w+ )?BY |identified (?:with \w+ )?by )(?:["']([^\s"']*[\d!@#][^\s"']*)|([a-zA-Z]+\d\w*)[\s;])|IDENTIFIED (?:WITH \w+ )?BY ["']([^"'\r\n]{4,})`, "identified "),
+		password(`(?:vault login |AUTH (?:\w+ )?|net use [^\r\n]*?/user:\S+ )([^\s"'\x60=-][^\s"'\x60=]*\d[^\s"'\x60=]*)(?:\r?\n|$)`, "vault login ", "auth ", "net use "),
+		password(`(?:btoa|Buffer\.from|b64encode|base64_encode)\(b?["'][\w@.-]+:([^\s"':]{4,})["']`, "btoa(", "buffer.from(", "b64encode(", "base64_encode("),
+		password(`- value: ["']?([^\s"']{4,})["']?\r?\n[-+]? +name: \w*(?:PASSWORD|SECRET|TOKEN|API_KEY)\s`, "- value: "),
 		password(`oracle:thin:\w{1,40}/([^\s"'@]{4,})@`, "oracle:thin:"),
 	}
 }

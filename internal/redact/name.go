@@ -31,7 +31,7 @@ func readName(text string, keyword span) (name, bool) {
 		n.start++
 	}
 	words := splitWords(n.in(text))
-	if strings.HasSuffix(text[:n.start], " ") && strings.EqualFold(n.in(text), "key") { // API key
+	if hasAnySuffix(text[:n.start], " ", ":") && strings.EqualFold(n.in(text), "key") { // API key, Jwt:Key
 		words = splitWords(text[skipBack(text, n.start-1, maxName, isLetter):n.end])
 	}
 	for len(words) > 1 && isAmong(words[len(words)-1], "value str string text plain raw hex b base prod production dev staging test live default old new confirmation") {
@@ -48,7 +48,7 @@ func readName(text string, keyword span) (name, bool) {
 		n.kind, n.need = passwordName, weak
 	case hasAnySuffix(last, "pass", "pwd", "pw", "psw", "pswd", "passcode") && !hasAnySuffix(last, "bypass", "compass"):
 		n.kind, n.need = passwordName, mixed
-		if has("db database mysql pg sql redis smtp mail ftp ssh admin root user default auth proxy") {
+		if has("db database mysql pg sql redis smtp mail ftp ssh admin root user default auth proxy") || containsAny(lineBefore(text, n.start), "user:", "user=") {
 			n.need = weak
 		}
 	case hasAnySuffix(qualified, "secret", "secretkey", "apikey", "apitoken", "authtoken"):

@@ -93,13 +93,28 @@ func TestPrivateKeyWithoutMarkers(t *testing.T) {
 	}
 }
 
+func TestMiddleOfAPrivateKey(t *testing.T) {
+	for _, width := range []int{pemWidth, sshWidth} {
+		for _, layout := range []string{"%s\n", "+%s\r\n", "-%s\n", "  12| %s\n", `%s\n`, "\"%s\\n\" +\n"} {
+			text := ""
+			for seed := range uint64(3) {
+				text += fmt.Sprintf(layout, randomText(seed, width))
+			}
+			clean, found := check(t, New(), text)
+			if len(longestBase64(clean)) > len("REDACTED") || len(found) != 1 || found[0].Certain {
+				t.Errorf("%q became %q, %v", text, clean, found)
+			}
+		}
+	}
+}
+
 func TestMarkersAloneAreKept(t *testing.T) {
 	for _, text := range []string{
 		"const (\n\theader = \"" + begin + "\"\n\tfooter = \"" + end + "\"\n)\n",
 		"pem := \"" + begin + "\\n\" + body + \"\\n" + end + "\"",
 		"if strings.HasPrefix(s, \"" + begin + "\") {\n\treturn parseEncryptedPrivateKeyWithPassphraseFromBytes(s)\n}",
 		begin + "\n...\n" + end,
-		"-----BEGIN CERTIFICATE-----\n" + randomText(1, 64) + "\n-----END CERTIFICATE-----",
+		"-----BEGIN CERTIFICATE-----\n" + strings.Join(keyBody(), "\n") + "\n-----END CERTIFICATE-----",
 	} {
 		if clean, _ := check(t, New(), text); clean != text {
 			t.Errorf("%q became %q", text, clean)

@@ -62,6 +62,12 @@ func strengthOf(value string) strength {
 	return weak
 }
 
+// standsOut reports whether a string would be taken for a password on sight.
+func standsOut(s string) bool {
+	return len(s) >= minLiteral && hasDigit(s) && changes(s) > 0 && !isIdentifier(s) && !strings.ContainsAny(s, " ,:;<>()[]{}\\") &&
+		(hasRandomPart(s) || !strings.ContainsAny(s, "_./"))
+}
+
 func isPath(value string) bool {
 	return hasAnyPrefix(value, "/", "./", "../", "~/", "#/") && !hasRandomPart(value)
 }
