@@ -12,14 +12,14 @@ const maxEncodings = 2
 // findEncoded returns the words that hold a secret in base64, hexadecimal,
 // percent-encoding or Unicode escapes. The detector could decode too, but only
 // for its own rules.
-func (r *Redactor) findEncoded(text string, layers int) (found []secret) {
+func (r *Redactor) findEncoded(input string, layers int) (found []secret) {
 	inWord := func(c byte) bool { return c != '=' && isToken(c) || c == '%' || c == '\\' }
-	for word := range runs(text, minToken, inWord) {
-		word.end = skip(text, word.end, len("=="), isOneOf("="))
-		if !hasDigit(word.in(text)) || isChecksum(word.in(text)) {
+	for word := range runs(input, minToken, inWord) {
+		word.end = skip(input, word.end, len("=="), isOneOf("="))
+		if !hasDigit(word.in(input)) || isChecksum(word.in(input)) {
 			continue
 		}
-		decoded, segments := codec.NewDecoder().Decode(word.in(text), nil)
+		decoded, segments := codec.NewDecoder().Decode(word.in(input), nil)
 		if len(segments) == 0 {
 			continue
 		}

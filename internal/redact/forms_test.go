@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func forms(t *testing.T, path string) (all []string) {
+func forms(t testing.TB, path string) (all []string) {
 	t.Helper()
 	data, err := os.ReadFile(path)
 	if err != nil {

@@ -1,6 +1,10 @@
 package redact
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
 
 const (
 	maxUserInfo = 512
@@ -8,9 +12,9 @@ const (
 )
 
 // readURLPassword finds the password in scheme://user:password@host.
-func readURLPassword(text string, keyword span) (span, bool) {
-	end := skip(text, keyword.end, maxUserInfo, func(c byte) bool { return isUnquoted(c) && c != '/' })
-	authority := text[keyword.end:end]
+func readURLPassword(input string, keyword span) (span, bool) {
+	end := skip(input, keyword.end, maxUserInfo, func(c byte) bool { return isUnquoted(c) && c != '/' })
+	authority := input[keyword.end:end]
 	colon, at := strings.IndexByte(authority, ':'), strings.LastIndexByte(authority, '@')
 	if colon < 0 || at <= colon+1 || strings.ContainsAny(authority[:colon], "[?#") {
 		return span{}, false
@@ -23,49 +27,49 @@ func readURLPassword(text string, keyword span) (span, bool) {
 }
 
 // readDSNPassword finds the password in user:password@tcp(host).
-func readDSNPassword(text string, keyword span) (span, bool) {
-	start := skipBack(text, keyword.start, 80, func(c byte) bool { return isUnquoted(c) && c != ':' })
-	password := text[start:keyword.start]
-	return span{start, keyword.start}, strings.HasSuffix(text[:start], ":") && len(password) >= minPassword && !standsIn(password)
+func readDSNPassword(input string, keyword span) (span, bool) {
+	start := skipBack(input, keyword.start, 80, func(c byte) bool { return isUnquoted(c) && c != ':' })
+	password := input[start:keyword.start]
+	return span{start, keyword.start}, strings.HasSuffix(input[:start], ":") && len(password) >= minPassword && !standsIn(password)
 }
 
 // readAuthorization finds the credential of an Authorization header, as it is
 // sent or as code sets it.
-func readAuthorization(text string, keyword span) (span, bool) {
-	at := skip(text, keyword.end, 12, isOneOf(" \t\"'`\\:=>,[]{"))
-	if !strings.ContainsAny(text[keyword.end:at], ":=,") {
+func readAuthorization(input string, keyword span) (span, bool) {
+	at := skip(input, keyword.end, 12, isOneOf(" \t\"'`\\:=>,[]{"))
+	if !strings.ContainsAny(input[keyword.end:at], ":=,") {
 		return span{}, false
 	}
-	end := skip(text, at, len("bearer"), isLetter)
-	switch strings.ToLower(text[at:end]) {
+	end := skip(input, at, len("bearer"), isLetter)
+	switch strings.ToLower(input[at:end]) {
 	case "bearer", "basic", "token", "bot", "apikey":
-		if start := skip(text, end, 4, isBlank); start > end {
-			return readCredential(text, start, minLiteral)
+		if start := skip(input, end, 4, isBlank); start > end {
+			return readCredential(input, start, minLiteral)
 		}
 	}
 	return span{}, false
 }
 
 // readSessionCookie finds the value of a session's cookie, in a header or a command.
-func readSessionCookie(text string, keyword span) (span, bool) {
-	equals := skip(text, keyword.start, maxName, isName)
-	if !strings.HasPrefix(text[equals:], "=") {
+func readSessionCookie(input string, keyword span) (span, bool) {
+	equals := skip(input, keyword.start, maxName, isName)
+	if !strings.HasPrefix(input[equals:], "=") {
 		return span{}, false
 	}
-	value := span{equals + 1, skip(text, equals+1, maxValue, func(c byte) bool { return isToken(c) || isOneOf("%:!@#")(c) })}
-	return value, containsAny(strings.ToLower(lineBefore(text, keyword.start)), "cookie", " -b ") && strengthOf(value.in(text)) >= mixed
+	value := span{equals + 1, skip(input, equals+1, maxValue, func(c byte) bool { return isToken(c) || isOneOf("%:!@#")(c) })}
+	return value, text.Mentions(lineBefore(input, keyword.start), "cookie", " -b ") && strengthOf(value.in(input)) >= mixed
 }
 
 // readBearer finds a long token after the word, wherever it stands.
-func readBearer(text string, keyword span) (span, bool) {
-	where, ok := readCredential(text, keyword.end, minBearer)
-	token := where.in(text)
+func readBearer(input string, keyword span) (span, bool) {
+	where, ok := readCredential(input, keyword.end, minBearer)
+	token := where.in(input)
 	return where, ok && hasDigit(token) && !wordy(token)
 }
 
-func readCredential(text string, at, minLength int) (span, bool) {
-	end := skip(text, at, len(text), func(c byte) bool { return isToken(c) || c == '~' })
-	token := strings.TrimRight(text[at:end], ".")
+func readCredential(input string, at, minLength int) (span, bool) {
+	end := skip(input, at, len(input), func(c byte) bool { return isToken(c) || c == '~' })
+	token := strings.TrimRight(input[at:end], ".")
 	prose := consistsOf(token, isLower) && len(token) < minBearer || isVariableName(token)
 	return span{at, at + len(token)}, len(token) >= minLength && !prose && !standsIn(token)
 }

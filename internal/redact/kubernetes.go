@@ -2,6 +2,8 @@ package redact
 
 import (
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // A yamlLine is a line that is neither blank, a comment nor a template's action.
@@ -14,10 +16,10 @@ type yamlLine struct {
 	value   span
 }
 
-func yamlLines(text string) []yamlLine {
+func yamlLines(input string) []yamlLine {
 	var lines []yamlLine
 	at := 0
-	for raw := range strings.Lines(text) {
+	for raw := range strings.Lines(input) {
 		start := at
 		at += len(raw)
 		raw = strings.TrimRight(raw, " \t\r\n")
@@ -33,11 +35,11 @@ func yamlLines(text string) []yamlLine {
 		l.item = strings.HasSuffix(raw[:len(raw)-len(content)], "- ")
 		if key, rest, ok := strings.Cut(content, ":"); ok && !strings.Contains(key, " ") {
 			value, _, _ := strings.Cut(rest, " #")
-			from := skip(text, l.content.end-len(rest), len(value), isOneOf(` "'`))
+			from := skip(input, l.content.end-len(rest), len(value), isOneOf(` "'`))
 			l.key, l.value = key, span{from, from + len(strings.Trim(value, ` "'`))}
 		}
 		separator := strings.Contains(ahead(raw, 0, 4), "---")
-		if !separator && content != "" && !hasAnyPrefix(content, "#", "{{") {
+		if !separator && content != "" && !text.HasAnyPrefix(content, "#", "{{") {
 			lines = append(lines, l)
 		}
 		if separator || unquoted != code {
@@ -49,11 +51,11 @@ func yamlLines(text string) []yamlLine {
 
 // readSecretYAML finds the values under data and stringData in each Kubernetes
 // Secret, and leaves their keys.
-func readSecretYAML(text string) (found []span) {
-	lines := yamlLines(text)
+func readSecretYAML(input string) (found []span) {
+	lines := yamlLines(input)
 	for i, done := 0, 0; i < len(lines); i++ {
 		kind := lines[i]
-		if kind.key != "kind" || kind.value.in(text) != "Secret" {
+		if kind.key != "kind" || kind.value.in(input) != "Secret" {
 			continue
 		}
 		inObject := func(l yamlLine) bool { return l.indent > kind.indent || l.indent == kind.indent && l.key != "" }
@@ -66,12 +68,12 @@ func readSecretYAML(text string) (found []span) {
 			i++
 		}
 		done = i + 1
-		found = appendData(found, text, lines[first:done], kind.indent)
+		found = appendData(found, input, lines[first:done], kind.indent)
 	}
 	return found
 }
 
-func appendData(found []span, text string, object []yamlLine, indent int) []span {
+func appendData(found []span, input string, object []yamlLine, indent int) []span {
 	inData, entryIndent, inBlock := false, 0, false
 	for _, l := range object {
 		value, continues := l.content, inBlock
@@ -84,7 +86,7 @@ func appendData(found []span, text string, object []yamlLine, indent int) []span
 			continue
 		case entryIndent == 0 || l.indent <= entryIndent:
 			entryIndent, value, continues = l.indent, l.value, false
-			if strings.Trim(value.in(text), "|>+-") == "" || standsIn(value.in(text)) || strings.HasPrefix(value.in(text), "ENC[") {
+			if strings.Trim(value.in(input), "|>+-") == "" || standsIn(value.in(input)) || strings.HasPrefix(value.in(input), "ENC[") {
 				continue
 			}
 		default:
@@ -103,19 +105,19 @@ func appendData(found []span, text string, object []yamlLine, indent int) []span
 const flowPair = `["']?[\w.-]+["']?: *(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([^\s,{}"']+))`
 
 var (
-	flowSecret = lazyRegexp(`kind["']?: ?["']?Secret\b`)
-	flowData   = lazyRegexp(`\b(?:data|stringData)["']?: ?\{(?:\s*` + flowPair + `,?)+`)
-	flowValue  = lazyRegexp(flowPair)
+	flowSecret = text.Regexp(`kind["']?: ?["']?Secret\b`)
+	flowData   = text.Regexp(`\b(?:data|stringData)["']?: ?\{(?:\s*` + flowPair + `,?)+`)
+	flowValue  = text.Regexp(flowPair)
 )
 
 // readSecretFlow is readSecretYAML for data in braces, as in JSON or YAML's flow
 // style. Each object starts with its apiVersion or a document's marker.
-func readSecretFlow(text string) (found []span) {
+func readSecretFlow(input string) (found []span) {
 	at := 0
-	for document := range strings.SplitAfterSeq(text, "\n---") {
+	for document := range strings.SplitAfterSeq(input, "\n---") {
 		for object := range strings.SplitAfterSeq(document, "apiVersion") {
 			if strings.Contains(object, "{") && flowSecret().MatchString(object) {
-				found = appendFlowData(found, text, span{at, at + len(object)})
+				found = appendFlowData(found, input, span{at, at + len(object)})
 			}
 			at += len(object)
 		}
@@ -123,11 +125,11 @@ func readSecretFlow(text string) (found []span) {
 	return found
 }
 
-func appendFlowData(found []span, text string, object span) []span {
-	for _, data := range flowData().FindAllStringIndex(object.in(text), -1) {
+func appendFlowData(found []span, input string, object span) []span {
+	for _, data := range flowData().FindAllStringIndex(object.in(input), -1) {
 		start := object.start + data[0]
-		for _, pair := range flowValue().FindAllStringSubmatchIndex(text[start:object.start+data[1]], -1) {
-			if value := lastGroup(pair, start); !standsIn(value.in(text)) {
+		for _, pair := range flowValue().FindAllStringSubmatchIndex(input[start:object.start+data[1]], -1) {
+			if value := lastGroup(pair, start); !standsIn(value.in(input)) {
 				found = append(found, value)
 			}
 		}

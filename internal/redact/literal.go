@@ -1,38 +1,42 @@
 package redact
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
 
 // fallback matches what gives a value when another is missing.
-const fallback = `(?:\?\?|\|\||\?:|//|\bor\b|\{|\| ?default\(?|\.(?:unwrap_or|orElse|getOrElse)\w*\((?:\|_?\| ?)?)`
+const fallback = `(?:\?\?|\|\||\?:|//|\bor\b|\) ?\{|\| ?default\(?|\.(?:unwrap_or|orElse|getOrElse)\w*\((?:\|_?\| ?)?)`
 
 var (
 	// opensString matches a string's prefix, as in b"" or @"", and its quote.
-	opensString  = lazyRegexp(`^(?:[bruBRULN@$]|u8|r#)?("""|'''|\\?["'\x60])|^%?[qQ][({]`)
-	argumentName = lazyRegexp(`^(?:default|value)\w* ?[:=] ?`)
+	opensString  = text.Regexp(`^(?:(?:[bruBRULN@$]|u8|r#)?("""|'''|\\?["'\x60])|%?[qQ][({])`)
+	argumentName = text.Regexp(`^(?:default|value)\w* ?[:=] ?`)
 	// takesLiteral matches the end of code whose value is the string that follows.
-	takesLiteral = lazyRegexp(`(?:` + fallback + `|(?i:default\w* ?[:=]|(?:\bstring|::from|::new|\bsome|byte|secret\w*|\.of)\())\s*$`)
+	takesLiteral = text.Regexp(`(?:` + fallback + `|(?i:default\w* ?[:=]|(?:\bstring|::from|::new|\bsome|byte|secret\w*|\.of)\())\s*$`)
 )
 
 // readString returns the content of the string literal that starts at at.
-func readString(text string, at int) (span, bool) {
-	groups := opensString().FindStringSubmatch(ahead(text, at, len(`u8"""`)))
+func readString(input string, at int) (span, bool) {
+	groups := opensString().FindStringSubmatch(ahead(input, at, len(`u8"""`)))
 	if groups == nil {
 		return span{}, false
 	}
 	start := at + len(groups[0])
 	if groups[1] == "" { // q{value} in Perl, %q(value) in Ruby
-		return until(text, start, strings.NewReplacer("(", ")", "{", "}").Replace(text[start-1:start]))
+		return until(input, start, strings.NewReplacer("(", ")", "{", "}").Replace(input[start-1:start]))
 	}
 	// The quote may rather close a string that the name is in: "password: " + p.
-	if start == len(text) || isOneOf(" ,);")(text[start]) || text[start] == '+' && !hasRandomPart(before(ahead(text, start, maxName), `"' `)) {
+	if start == len(input) || isOneOf(" ,);")(input[start]) || input[start] == '+' && !hasRandomPart(before(ahead(input, start, maxName), `"' `)) {
 		return span{}, false
 	}
-	return until(text, start, groups[1])
+	return until(input, start, groups[1])
 }
 
 // until reads a value that closing ends on the same line.
-func until(text string, start int, closing string) (span, bool) {
-	rest := ahead(text, start, maxValue)
+func until(input string, start int, closing string) (span, bool) {
+	rest := ahead(input, start, maxValue)
 	for i := 0; i < len(rest) && rest[i] != '\n'; i++ {
 		if strings.HasPrefix(rest[i:], closing) {
 			return span{start, start + i}, true
@@ -41,22 +45,20 @@ func until(text string, start int, closing string) (span, bool) {
 			i++
 		}
 	}
-	if end := skip(text, start, maxToken, isToken); end-start >= maxValue {
-		return span{start, end}, end < len(text)
-	}
-	return span{}, false
+	// A long token is judged by its start.
+	return span{start, start + len(rest)}, len(rest) == maxValue && consistsOf(rest, isToken)
 }
 
-func endsCall(text string, value span) bool {
-	return strings.HasPrefix(text[skip(text, value.end, maxName, isOneOf("\\\"' \t\r\n")):], ")")
+func endsCall(input string, value span) bool {
+	return strings.HasPrefix(input[skip(input, value.end, maxName, isOneOf("\\\"' \t\r\n")):], ")")
 }
 
 // stringsFrom returns the string literals from at to the first of stops that is
 // outside brackets, or to the bracket that closes around them.
-func stringsFrom(text string, at int, stops string) (found []span) {
+func stringsFrom(input string, at int, stops string) (found []span) {
 	depth := 0
-	for end := min(len(text), at+maxValue); at < end && depth >= 0; at++ {
-		switch c := text[at]; {
+	for end := min(len(input), at+maxValue); at < end && depth >= 0; at++ {
+		switch c := input[at]; {
 		case depth == 0 && isOneOf(stops)(c):
 			return found
 		case isOneOf("([{")(c):
@@ -64,7 +66,7 @@ func stringsFrom(text string, at int, stops string) (found []span) {
 		case isOneOf(")]}")(c):
 			depth--
 		case isQuote(c):
-			value, ok := until(text, at+1, text[at:at+1])
+			value, ok := until(input, at+1, input[at:at+1])
 			if !ok {
 				return found
 			}
@@ -75,16 +77,16 @@ func stringsFrom(text string, at int, stops string) (found []span) {
 }
 
 func (a assignment) quotedAt(at int, need strength) (span, bool) {
-	value, ok := readString(a.text, at)
+	value, ok := readString(a.input, at)
 	return value, ok && a.accepts(value, need)
 }
 
 // wordAt reads one word of prose or of a command.
 func (a assignment) wordAt(at int, need strength) (span, bool) {
-	if value, ok := readString(a.text, at); ok {
-		return value, a.accepts(value, need) && !strings.Contains(value.in(a.text), " ")
+	if value, ok := readString(a.input, at); ok {
+		return value, a.accepts(value, need) && !strings.Contains(value.in(a.input), " ")
 	}
-	word := strings.TrimRight(a.text[at:skip(a.text, at, maxValue, isUnquoted)], ".,;:)")
+	word := strings.TrimRight(a.input[at:skip(a.input, at, maxValue, isUnquoted)], ".,;:)")
 	value := span{at, at + len(word)}
 	isProse := word == "" || !isAlnum(word[0]) || strings.ContainsAny(word, "([{<") || !hasDigit(word) && need > weak && !hasRandomPart(word)
 	isCode := strings.Contains(word, ".") && !hasRandomPart(word) || need > weak && isIdentifier(word)
@@ -93,17 +95,17 @@ func (a assignment) wordAt(at int, need strength) (span, bool) {
 
 // valueAt reads what follows an operator: a string, a bare value, or code that has a string in it.
 func (a assignment) valueAt(at int, need strength) (span, bool) {
-	if value, ok := readString(a.text, at); ok {
+	if value, ok := readString(a.input, at); ok {
 		return value, a.accepts(value, need)
 	}
 	if value, ok := a.bareAt(at); ok {
 		return value, a.accepts(value, need)
 	}
-	if at == len(a.text) || isQuote(a.text[at]) || a.text[at] == '{' || hasAnyPrefix(a.text[at:], "func", "async", "(") {
+	if at == len(a.input) || isQuote(a.input[at]) || a.input[at] == '{' || text.HasAnyPrefix(a.input[at:], "func", "async", "(") {
 		return span{}, false
 	}
-	for _, value := range stringsFrom(a.text, at, ",;\n") {
-		code, literal := a.text[at:value.start-1], value.in(a.text)
+	for _, value := range stringsFrom(a.input, at, ",;\n") {
+		code, literal := a.input[at:value.start-1], value.in(a.input)
 		if takesLiteral().MatchString(code[max(0, len(code)-maxName/2):]) {
 			if a.accepts(value, weak) {
 				return value, true
@@ -121,8 +123,8 @@ func (a assignment) valueAt(at int, need strength) (span, bool) {
 
 // bareAt reads a value without quotes, unless it is code or prose.
 func (a assignment) bareAt(at int) (span, bool) {
-	value, _, _ := strings.Cut(a.text[at:skip(a.text, at, maxValue, isUnquoted)], `\n`)
-	switch left := a.text[:a.start]; {
+	value, _, _ := strings.Cut(a.input[at:skip(a.input, at, maxValue, isUnquoted)], `\n`)
+	switch left := a.input[:a.start]; {
 	case hasAnySuffix(left, "?", "&", ";", "; ") && !a.spaced: // a query or a connection string
 		value = before(value, "&;")
 		if braced := strings.Trim(value, "{}"); len(braced) == len(value)-2 && standsOut(braced) {
@@ -135,18 +137,15 @@ func (a assignment) bareAt(at int) (span, bool) {
 	if len(bare) < minPassword || standsIn(value) || standsIn(bare) || a.isCode(span{at, at + len(bare)}, value[len(bare):]) {
 		return span{}, false
 	}
-	if len(value) == maxValue {
-		return span{at, skip(a.text, at, maxToken, isUnquoted)}, true
-	}
 	return span{at, at + len(strings.TrimRight(value, ",;"))}, true
 }
 
 // isCode reports whether an unquoted value is an expression, a type or prose.
 // punctuation is what ends it.
 func (a assignment) isCode(where span, punctuation string) bool {
-	name, value := a.in(a.text), where.in(a.text)
+	name, value := a.in(a.input), where.in(a.input)
 	if a.operator != "=" && a.operator != ":" && a.operator != "?=" && (a.operator != ":=" || !isVariableName(name)) ||
-		hasAnyPrefix(value, "//", "!0,", "!1,") || hasAnyPrefix(value, "0x", "(", "[", "{", ":", "/", "$", "-") && a.spaced && strengthOf(value) < random {
+		text.HasAnyPrefix(value, "//", "!0,", "!1,") || text.HasAnyPrefix(value, "0x", "(", "[", "{", ":", "/", "$", "-") && a.spaced && strengthOf(value) < random {
 		return true
 	}
 	operand := strings.TrimLeft(value, "&*!@:[]")
@@ -155,9 +154,9 @@ func (a assignment) isCode(where span, punctuation string) bool {
 	identifier := path != "" && !isDigit(path[0])
 	shell := a.operator == "=" && !a.spaced && punctuation == ""
 	switch {
-	case hasAnyPrefix(value, "this.", "this$", "self.") || containsAny(value, "==null", "&&", "=>"):
+	case text.HasAnyPrefix(value, "this.", "this$", "self.") || containsAny(value, "==null", "&&", "=>"):
 		return true
-	case identifier && hasAnyPrefix(rest, "(", "[", "<", "{", "::", "->", "?.", "!(", "?("):
+	case identifier && text.HasAnyPrefix(rest, "(", "[", "<", "{", "::", "->", "?.", "!(", "?("):
 		// A call, an index or a generic type.
 		return !shell || !isVariableName(name) || strings.Contains(path, ".") || hasAnySuffix(rest, "(", "[")
 	case shell && isVariableName(name):
@@ -174,8 +173,8 @@ func (a assignment) isCode(where span, punctuation string) bool {
 		return mentionsSecret(value) && strings.Contains(value, "_") || a.kind != passwordName && !strings.Contains(name, ".")
 	}
 	// One word is a literal only where it is all of a setting's line.
-	indent := lineBefore(a.text, a.start)
-	after := strings.TrimSpace(before(ahead(a.text, where.end, maxName), "\n#"))
+	indent := lineBefore(a.input, a.start)
+	after := strings.TrimSpace(before(ahead(a.input, where.end, maxName), "\n#"))
 	setting := consistsOf(value, isLower) && (a.operator == ":" || strings.Count(name, ".") > 1) // password: mypassword
 	return punctuation != "" || operand != value || after != "" || mentionsSecret(value) && !setting || len(splitWords(value)) > 1 ||
 		margin(indent) != indent && !isPairsName(indent) || a.operator == "=" && (strings.ContainsAny(indent, " \t") || strings.HasPrefix(name, "self."))

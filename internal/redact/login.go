@@ -1,45 +1,49 @@
 package redact
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
 
 // opensArguments is as in Credentials::new(, auth = (, 'auth' => [ or Ruby's login 'app'.
-var opensArguments = lazyRegexp(`^(?:(?:::|\.)(?:new|of|create|basic|load))? ?\(|^["']? ?(?:=>|[=:]) ?[(\[]|^ ["']`)
+var opensArguments = text.Regexp(`^(?:(?:(?:::|\.)(?:new|of|create|basic|load))? ?\(|["']? ?(?:=>|[=:]) ?[(\[]| ["'])`)
 
 // loginKeywords are in the names of the functions that take a password or a key.
 func loginKeywords() []string {
-	return strings.Fields("login log_in logon signin sign_in auth connect credential password pdo mysqli sequelize ldap_bind simple_bind wifi.begin " +
+	return strings.Fields("login log_in logon signin sign_in auth connect credential password pdo mysqli sequelize ldap_bind simple_bind wifi.begin smtp.start " +
 		"jwt.sign jwt.verify jwt.encode jwt.decode hmac secretkey securitykey keystore bcrypt.hash hashpw password_hash fernet cookieparser")
 }
 
 // readLoginCall finds the password among the arguments of a call that signs in,
 // connects or signs, such as getConnection(url, "app", "value").
-func readLoginCall(text string, keyword span) (best span, ok bool) {
-	end := skip(text, keyword.end, maxName/2, isWord)
-	opening := opensArguments().FindString(ahead(text, end, maxName))
+func readLoginCall(input string, keyword span) (best span, ok bool) {
+	end := skip(input, keyword.end, maxName/2, isWord)
+	opening := opensArguments().FindString(ahead(input, end, maxName))
 	if opening == "" {
 		return span{}, false
 	}
-	function := strings.Join(splitWords(text[skipBack(text, keyword.start, maxName, isWord):end]), "")
+	function := strings.Join(splitWords(input[skipBack(input, keyword.start, maxName, isWord):end]), "")
 	// These take a user and then a password, so that even a plain word is one.
 	endsInPassword := hasAnySuffix(function, "login", "authenticate", "basicauth", "getconnection", "credential", "credentials", "userpassword") || function == "auth"
 	if !endsInPassword && end > keyword.end && !hasAnySuffix(function, "connect", "connection", "authentication", "token", "user", "spec", "binds", "sync") {
 		return span{}, false
 	}
 	start, stops := end+len(opening), ";"
-	if isQuote(text[start-1]) {
+	if isQuote(input[start-1]) {
 		start, stops = start-1, ";\n"
 	}
 	mayBeFirst := function == "auth" || containsAny(function, "key", "hash", "hmac", "fernet", "cookie")
-	for _, value := range stringsFrom(text, start, stops) {
-		left, literal := strings.TrimRight(text[start:value.start-1], " \t\r\n@b"), value.in(text)
+	for _, value := range stringsFrom(input, start, stops) {
+		left, literal := strings.TrimRight(input[start:value.start-1], " \t\r\n@b"), value.in(input)
 		has := strengthOf(literal)
 		follows := strings.HasSuffix(left, ",")
 		switch {
 		case has == harmless || isIdentifier(literal) && has < random:
-		case follows && endsInPassword && endsCall(text, value) && !containsAny(literal, " ") && strings.Count(left, "(") == strings.Count(left, ")"):
+		case follows && endsInPassword && endsCall(input, value) && !containsAny(literal, " ") && strings.Count(left, "(") == strings.Count(left, ")"):
 			return value, true
 		case follows && has >= mixed, (mayBeFirst || strings.Contains(left, ",")) && has >= mixed && standsOut(literal) && !hasAnySuffix(left, ":", "=>"):
-			if entropy(literal) > entropy(best.in(text)) {
+			if entropy(literal) > entropy(best.in(input)) {
 				best, ok = value, true
 			}
 		}
@@ -66,8 +70,8 @@ func commandRules() []rule {
 	return []rule{
 		password(`(?:mysql|mariadb|7z|unrar)`+arguments+`-p["']?([^\s"'\x60:;]{4,})(?:[\s"'\x60;]|$)`, "mysql", "mariadb", "7z", "unrar"),
 		flag(`-p`+gap, "sshpass", "docker login", "podman login", "registry login", "az login", "oc login", "cf login", "mongosh", "mongo ",
-			"mongodump", "mongorestore", "mongoimport", "mongoexport", "cqlsh", "cypher-shell"),
-		flag(`-P`+gap, "sqlcmd", "bcp", "osql", "isql", "mosquitto_", "ipmitool", "zip ", "unzip"),
+			"mongodump", "mongorestore", "mongoimport", "mongoexport", "cqlsh", "cypher-shell", "useradd", "usermod", "twine"),
+		flag(`-P`+gap, "sqlcmd", "bcp", "osql", "isql", "mosquitto_", "ipmitool", "zip ", "unzip"), //nolint:misspell // the MQTT broker
 		flag(`-a`+gap, "redis-cli", "valkey-cli", "redis-benchmark"),
 		flag(`-w`+gap, "ldapsearch", "ldapadd", "ldapmodify", "ldapdelete", "ldapwhoami", "add-generic-password"),
 		flag(`(?:-k |-pass\w* ["']?pass:)`, "openssl"),
@@ -80,8 +84,9 @@ func commandRules() []rule {
 		password(`(?i)ConvertTo-SecureString (?:-\w+ )*["']([^"'\r\n]{4,})["']`, "convertto-securestring"),
 		password(`(?:IDENTIFIED (?:WITH \w+ )?BY |identified (?:with \w+ )?by )(?:["']([^\s"']*[\d!@#][^\s"']*)|([a-zA-Z]+\d\w*)[\s;])|IDENTIFIED (?:WITH \w+ )?BY ["']([^"'\r\n]{4,})`, "identified "),
 		password(`(?:vault login |AUTH (?:\w+ )?|net use [^\r\n]*?/user:\S+ )([^\s"'\x60=-][^\s"'\x60=]*\d[^\s"'\x60=]*)(?:\r?\n|$)`, "vault login ", "auth ", "net use "),
-		password(`(?:btoa|Buffer\.from|b64encode|base64_encode)\(b?["'][\w@.-]+:([^\s"':]{4,})["']`, "btoa(", "buffer.from(", "b64encode(", "base64_encode("),
+		password(`(?:btoa|Buffer\.from|b64encode|base64_encode)\(b?["'][\w@.-]{2,}:([^\s"':]{4,})["']`, "btoa(", "buffer.from(", "b64encode(", "base64_encode("),
 		password(`- value: ["']?([^\s"']{4,})["']?\r?\n[-+]? +name: \w*(?:PASSWORD|SECRET|TOKEN|API_KEY)\s`, "- value: "),
+		password(`USERPWD, ?["'][^\s:]*:([^\s"']{4,})`, "userpwd"),
 		password(`oracle:thin:\w{1,40}/([^\s"'@]{4,})@`, "oracle:thin:"),
 	}
 }

@@ -3,6 +3,8 @@ package redact
 import (
 	"slices"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const maxName = 64
@@ -24,15 +26,15 @@ type name struct {
 }
 
 // readName reads the name that keyword is in, unless it rules a secret out.
-func readName(text string, keyword span) (name, bool) {
-	n := name{span: span{skipBack(text, keyword.start, maxName, isName), skip(text, keyword.end, maxName/2, isName)}}
-	n.end = skipBack(text, n.end, n.end-keyword.end, isOneOf(".-"))
-	if n.start > 0 && text[n.start-1] == '\\' && n.start < keyword.start { // the n of \n
+func readName(input string, keyword span) (name, bool) {
+	n := name{span: span{skipBack(input, keyword.start, maxName, isName), skip(input, keyword.end, maxName/2, isName)}}
+	n.end = skipBack(input, n.end, n.end-keyword.end, isOneOf(".-"))
+	if n.start > 0 && input[n.start-1] == '\\' && n.start < keyword.start { // the n of \n
 		n.start++
 	}
-	words := splitWords(n.in(text))
-	if hasAnySuffix(text[:n.start], " ", ":") && strings.EqualFold(n.in(text), "key") { // API key, Jwt:Key
-		words = splitWords(text[skipBack(text, n.start-1, maxName, isLetter):n.end])
+	words := splitWords(n.in(input))
+	if hasAnySuffix(input[:n.start], " ", ":") && strings.EqualFold(n.in(input), "key") { // API key, Jwt:Key
+		words = splitWords(input[skipBack(input, n.start-1, maxName, isLetter):n.end])
 	}
 	for len(words) > 1 && isAmong(words[len(words)-1], "value str string text plain raw hex b base prod production dev staging test live default old new confirmation") {
 		words = words[:len(words)-1]
@@ -42,13 +44,15 @@ func readName(text string, keyword span) (name, bool) {
 		return slices.ContainsFunc(others, func(word string) bool { return isAmong(word, list) })
 	}
 	switch qualified := strings.Join(words[max(0, len(words)-2):], ""); {
-	case (has("public pub publishable verifier") || last == "pubkey") && strings.HasSuffix(last, "key"):
+	case strings.HasSuffix(input[:n.start], "/") && text.HasAnyPrefix(input[n.end:], `",`, "',"): // a route
+		return n, false
+	case last == "pubkey", last == "key" && has("public pub publishable verifier"):
 		return n, false
 	case hasAnySuffix(qualified, "password", "passwd", "passphrase", "passwort", "kennwort", "requirepass", "masterauth"):
 		n.kind, n.need = passwordName, weak
 	case hasAnySuffix(last, "pass", "pwd", "pw", "psw", "pswd", "passcode") && !hasAnySuffix(last, "bypass", "compass"):
 		n.kind, n.need = passwordName, mixed
-		if has("db database mysql pg sql redis smtp mail ftp ssh admin root user default auth proxy") || containsAny(lineBefore(text, n.start), "user:", "user=") {
+		if has("db database mysql pg sql redis smtp mail ftp ssh admin root user default auth proxy") || containsAny(lineBefore(input, n.start), "user:", "user=") {
 			n.need = weak
 		}
 	case hasAnySuffix(qualified, "secret", "secretkey", "apikey", "apitoken", "authtoken"):
@@ -65,7 +69,7 @@ func readName(text string, keyword span) (name, bool) {
 	}
 	// Such a name is more often that of a message, a route or a switch.
 	if has("reset forgot forgotten change confirm enter invalid wrong incorrect missing empty bad no show hide is has use require " +
-		"existing label error err msg type field param header attr") {
+		"existing label lbl txt lang error err msg type field param header attr") {
 		n.need = max(n.need, mixed)
 	}
 	return n, true
@@ -93,5 +97,5 @@ func isVariableName(s string) bool {
 }
 
 func mentionsSecret(s string) bool {
-	return containsAny(strings.ToLower(s), "pass", "pw", "secret", "token", "key", "cred")
+	return text.Mentions(s, "pass", "pw", "secret", "token", "key", "cred")
 }

@@ -3,6 +3,8 @@ package redact
 import (
 	"encoding/base64"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -20,21 +22,21 @@ const (
 
 // readPrivateKey finds the key that follows a BEGIN marker or, where a diff or
 // a range has cut that off, precedes an END marker. A marker alone is no secret.
-func readPrivateKey(text string, keyword span) (span, bool) {
-	marker, begins, ok := keyMarker(text, keyword)
+func readPrivateKey(input string, keyword span) (span, bool) {
+	marker, begins, ok := keyMarker(input, keyword)
 	if !ok {
 		return span{}, false
 	}
 	if !begins {
-		from := max(0, strings.LastIndex(text[:marker.start], dashes))
-		length, _ := keyLength(text[from:marker.start], true)
+		from := max(0, strings.LastIndex(input[:marker.start], dashes))
+		length, _ := keyLength(input[from:marker.start], true)
 		return span{marker.start - length, marker.end}, length > 0
 	}
-	body, rest, _ := strings.Cut(text[marker.end:], dashes)
+	body, rest, _ := strings.Cut(input[marker.end:], dashes)
 	length, whole := keyLength(body, false)
 	if whole && strings.HasPrefix(strings.ToUpper(strings.TrimLeft(ahead(rest, 0, 8), "- ")), "END") {
-		label := skip(text, marker.end+len(body), 8, isDash)
-		return span{marker.start, skip(text, skip(text, label, 100, inMarker), 5, isDash)}, true
+		label := skip(input, marker.end+len(body), 8, isDash)
+		return span{marker.start, skip(input, skip(input, label, 100, inMarker), 5, isDash)}, true
 	}
 	return span{marker.start, marker.end + length}, length > 0
 }
@@ -42,14 +44,14 @@ func readPrivateKey(text string, keyword span) (span, bool) {
 func isDash(c byte) bool   { return c == '-' }
 func inMarker(c byte) bool { return isWord(c) || c == ' ' }
 
-func keyMarker(text string, keyword span) (marker span, begins, ok bool) {
-	start, end := skipBack(text, keyword.start, 100, inMarker), skip(text, keyword.end, len(" BLOCK "), inMarker)
-	if !strings.HasSuffix(text[:start], dashes) || !strings.HasPrefix(text[end:], dashes) {
+func keyMarker(input string, keyword span) (marker span, begins, ok bool) {
+	start, end := skipBack(input, keyword.start, 100, inMarker), skip(input, keyword.end, len(" BLOCK "), inMarker)
+	if !strings.HasSuffix(input[:start], dashes) || !strings.HasPrefix(input[end:], dashes) {
 		return span{}, false, false
 	}
-	label := strings.ToUpper(strings.TrimSpace(text[start:end]))
+	label := strings.ToUpper(strings.TrimSpace(input[start:end]))
 	begins = strings.HasPrefix(label, "BEGIN")
-	marker = span{skipBack(text, start, 5, isDash), skip(text, end, 5, isDash)}
+	marker = span{skipBack(input, start, 5, isDash), skip(input, end, 5, isDash)}
 	return marker, begins, begins || strings.HasPrefix(label, "END")
 }
 
@@ -103,28 +105,28 @@ func bareKeyKeywords() []string {
 }
 
 // readBareKey finds a key that has lost its markers, or is a PEM file in base64.
-func readBareKey(text string, keyword span) (span, bool) {
+func readBareKey(input string, keyword span) (span, bool) {
 	start := keyword.start
-	switch word := keyword.in(text); {
+	switch word := keyword.in(input); {
 	case word == encodedPEM:
-		marker, _ := base64.StdEncoding.DecodeString(ahead(text, start, 48)) // as much as is valid
+		marker, _ := base64.StdEncoding.DecodeString(ahead(input, start, 48)) // as much as is valid
 		if !strings.Contains(string(marker), "PRIVATE") {
 			return span{}, false
 		}
-	case strings.Contains(rsaStarts, word) && start >= 6 && strings.HasPrefix(text[start-6:], "MII"):
+	case strings.Contains(rsaStarts, word) && start >= 6 && strings.HasPrefix(input[start-6:], "MII"):
 		start -= 6
 	case !strings.Contains(otherStarts, word):
 		return span{}, false
 	}
-	end := skip(text, start, len(text), isBase64)
+	end := skip(input, start, len(input), isBase64)
 	for line := start; end-line >= fullKeyLine; {
-		gap := skip(text, end, maxName, isOneOf(" \t\r"))
-		if !hasAnyPrefix(text[gap:], "\n", `\n`) {
+		gap := skip(input, end, maxName, isOneOf(" \t\r"))
+		if !text.HasAnyPrefix(input[gap:], "\n", `\n`) {
 			break
 		}
-		line = skip(text, skip(text, gap, 1, isOneOf(`\`))+1, maxName, isBlank)
-		next := skip(text, line, len(text), isBase64)
-		if next == line || next-line < shortKeyLine && before(ahead(text, next, 1), "\r\n\\\"'`") != "" {
+		line = skip(input, skip(input, gap, 1, isOneOf(`\`))+1, maxName, isBlank)
+		next := skip(input, line, len(input), isBase64)
+		if next == line || next-line < shortKeyLine && before(ahead(input, next, 1), "\r\n\\\"'`") != "" {
 			break
 		}
 		end = next
@@ -144,25 +146,25 @@ func longestBase64(s string) (longest string) {
 
 // findKeyMiddles finds lines of base64 that are as wide as a key's and have no
 // marker near them. They may be a certificate's, but nothing tells.
-func findKeyMiddles(text string) (found []secret) {
+func findKeyMiddles(input string) (found []secret) {
 	var block span
 	lines := 0
 	flush := func() {
-		marked := strings.Contains(text[max(0, block.start-100):block.start], "-----BEGIN") || strings.Contains(ahead(text, block.end, 100), "-----END")
+		marked := strings.Contains(input[max(0, block.start-100):block.start], "-----BEGIN") || strings.Contains(ahead(input, block.end, 100), "-----END")
 		if lines > 1 && !marked {
 			found = append(found, secret{block, "private-key", rankLikely})
 		}
 	}
-	for line := range runs(text, pemWidth, isBase64) {
+	for line := range runs(input, pemWidth, isBase64) {
 		width := line.end - line.start
 		if width == pemWidth+1 || width == sshWidth+1 { // after a diff's sign, or the n of \n
 			line.start++
 			width--
 		}
-		if content := line.in(text); width != pemWidth && width != sshWidth || changes(content) < width/8 || isHex(content) || wordy(content) {
+		if content := line.in(input); width != pemWidth && width != sshWidth || changes(content) < width/8 || isHex(content) || wordy(content) {
 			continue
 		}
-		if gap := text[block.end:line.start]; lines == 0 || len(gap) > maxMargin || !containsAny(gap, "\n", `\n`) || strings.Contains(gap, ",") {
+		if gap := input[block.end:line.start]; lines == 0 || len(gap) > maxMargin || !containsAny(gap, "\n", `\n`) || strings.Contains(gap, ",") {
 			flush()
 			block.start, lines = line.start, 0
 		}

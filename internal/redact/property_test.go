@@ -45,6 +45,9 @@ func FuzzRedact(f *testing.F) {
 	f.Add(strings.Join(fragments(), ""))
 	f.Add(begin + "\n" + strings.Join(keyBody(), "\r\n+") + end)
 	f.Add(`a://u:pw12@h PASSWORD=ab1c "password": "x\"yz1" key=` + randomText(1, 30))
+	for _, form := range forms(f, "testdata/secrets.txt") {
+		f.Add(form)
+	}
 	const literal = "literal-1"
 	r := New(literal)
 	f.Fuzz(func(t *testing.T, text string) {
@@ -82,5 +85,16 @@ func TestUnderOneFalseRedactionPerMB(t *testing.T) {
 	found = slices.DeleteFunc(found, func(f Finding) bool { return f.Rule == "private-key" }) // a real one, for a test
 	if len(found) > len(source)/1e6 {
 		t.Errorf("in %d bytes: %v", len(source), found)
+	}
+}
+
+// Texts that stop short are where a reader would run past the end.
+func TestEveryCutOfEveryForm(t *testing.T) {
+	for _, form := range forms(t, "testdata/secrets.txt") {
+		form = strings.ReplaceAll(form, "§", "Tr0ub4"+"dor")
+		for at := range len(form) {
+			check(t, New(), form[:at])
+			check(t, New(), form[at:])
+		}
 	}
 }

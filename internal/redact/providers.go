@@ -12,6 +12,8 @@ import (
 	"github.com/betterleaks/betterleaks/logging"
 	"github.com/betterleaks/betterleaks/report"
 	"github.com/rs/zerolog"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -57,7 +59,7 @@ var detector = sync.OnceValue(func() *detect.Detector {
 // unused reports whether a rule of betterleaks is left out.
 func unused(r config.Rule) bool {
 	switch {
-	case hasAnyPrefix(r.RuleID, "generic-", "curl-", "private-key", "aws-secret-access-key", "mongodb-connection-string",
+	case text.HasAnyPrefix(r.RuleID, "generic-", "curl-", "private-key", "aws-secret-access-key", "mongodb-connection-string",
 		"gcp-service-account", "gcp-application-default"):
 		// Our own rules find these in more forms, and tell code from a secret without a file name.
 		return true
@@ -69,9 +71,9 @@ func unused(r config.Rule) bool {
 }
 
 // findTokens returns the providers' tokens in text.
-func findTokens(text string) (found []secret) {
-	for piece := range pieces(text) {
-		for _, f := range detector().DetectString(piece.in(text)) {
+func findTokens(input string) (found []secret) {
+	for piece := range pieces(input) {
+		for _, f := range detector().DetectString(piece.in(input)) {
 			token := strings.TrimSpace(f.Secret)
 			if len(token) < minLiteral { // some rules capture a mere part of their token
 				token = strings.TrimSpace(f.Match)
@@ -80,7 +82,7 @@ func findTokens(text string) (found []secret) {
 			if token == "" || rank != rankProvider && wordy(token) {
 				continue
 			}
-			for at := range occurrences(piece.in(text), token) {
+			for at := range occurrences(piece.in(input), token) {
 				found = append(found, secret{span{piece.start + at, piece.start + at + len(token)}, f.RuleID, rank})
 			}
 		}
@@ -100,12 +102,12 @@ func tokenRank(f report.Finding) rank {
 
 // pieces yields the parts of text that could hold a token. Most questions have
 // none, and so never wait for the detector.
-func pieces(text string) iter.Seq[span] {
+func pieces(input string) iter.Seq[span] {
 	return func(yield func(span) bool) {
 		var piece span
-		for word := range runs(text, minLiteral, isToken) {
+		for word := range runs(input, minLiteral, isToken) {
 			word.end = min(word.end, word.start+maxToken)
-			if isChecksum(word.in(text)) || !hasRandomPart(word.in(text)) {
+			if isChecksum(word.in(input)) || !hasRandomPart(word.in(input)) {
 				continue
 			}
 			start := max(0, word.start-pieceLead)
@@ -117,10 +119,10 @@ func pieces(text string) iter.Seq[span] {
 			}
 			if piece.end == 0 {
 				// A piece that began inside a word would make a boundary there.
-				piece.start = skip(text, start, word.start-start, func(c byte) bool { return start > 0 && isToken(c) })
+				piece.start = skip(input, start, word.start-start, func(c byte) bool { return start > 0 && isToken(c) })
 			}
 			// Some tokens go on past a separator, and rules look at what ends one.
-			piece.end = min(len(text), skip(text, word.end, pieceLead, isUnquoted)+1)
+			piece.end = min(len(input), skip(input, word.end, pieceLead, isUnquoted)+1)
 		}
 		if piece.end > 0 {
 			yield(piece)

@@ -9,6 +9,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -50,57 +52,46 @@ func New(literals ...string) *Redactor {
 // needs it does not wait.
 func (r *Redactor) Warm() { detector() }
 
-// Redact returns text with each secret replaced by [REDACTED:rule-id], and
+// Redact returns input with each secret replaced by [REDACTED:rule-id], and
 // where the secrets were, in line order. Every line keeps its number, text
 // without a secret comes back unchanged, and clean text has no findings.
 // Text with a secret may lose its terminal escapes.
-func (r *Redactor) Redact(text string) (clean string, found []Finding) {
+func (r *Redactor) Redact(input string) (clean string, found []Finding) {
 	// A replacement can uncover a secret that was glued to another.
 	for pass := 1; ; pass++ {
 		// Colour codes can split a secret, and a link's code can hold one.
-		plain := StripEscapes(text)
+		plain := text.StripEscapes(input)
 		secrets := r.find(plain, maxEncodings)
 		if len(secrets) > 0 {
-			text = plain
-		} else if len(plain) < len(text) {
-			secrets = r.find(text, maxEncodings)
+			input = plain
+		} else if len(plain) < len(input) {
+			secrets = r.find(input, maxEncodings)
 		}
 		if len(secrets) == 0 {
 			slices.SortStableFunc(found, func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) })
-			return text, found
+			return input, found
 		}
-		text, found = replace(text, merge(text, secrets, pass > exactPasses), found)
+		input, found = replace(input, merge(input, secrets, pass > exactPasses), found)
 	}
 }
 
-// find returns the secrets in text and under that many layers of encoding, in
+// find returns the secrets in input and under that many layers of encoding, in
 // no order, overlaps included.
-func (r *Redactor) find(text string, layers int) []secret {
-	secrets := slices.Concat(findTokens(text), findByRules(text), findKeyMiddles(text))
+func (r *Redactor) find(input string, layers int) []secret {
+	secrets := slices.Concat(findTokens(input), findByRules(input), findKeyMiddles(input))
 	if layers > 0 {
-		secrets = append(secrets, r.findEncoded(text, layers)...)
+		secrets = append(secrets, r.findEncoded(input, layers)...)
 	}
 	for _, literal := range r.literals {
-		for at := range occurrences(text, literal) {
+		for at := range occurrences(input, literal) {
 			secrets = append(secrets, secret{span{at, at + len(literal)}, literalRule, rankLiteral})
 		}
 	}
-	return withoutPlaceholders(text, secrets)
+	return withoutPlaceholders(input, secrets)
 }
 
-// escapes matches a terminal's control sequences: CSI, and OSC within one line.
-var escapes = lazyRegexp(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)`)
-
-// StripEscapes removes a terminal's control sequences, such as colour codes.
-func StripEscapes(text string) string {
-	if !strings.Contains(text, "\x1b") {
-		return text
-	}
-	return escapes().ReplaceAllString(text, "")
-}
-
-// HasPlaceholder reports whether text holds a placeholder, as a quotation of
+// HasPlaceholder reports whether input holds a placeholder, as a quotation of
 // redacted text would.
-func HasPlaceholder(text string) bool {
-	return strings.Contains(text, placeholderPrefix)
+func HasPlaceholder(input string) bool {
+	return strings.Contains(input, placeholderPrefix)
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -27,7 +29,7 @@ const (
 // A span is the bytes text[start:end].
 type span struct{ start, end int }
 
-func (s span) in(text string) string { return text[s.start:s.end] }
+func (s span) in(input string) string { return input[s.start:s.end] }
 
 type secret struct {
 	span
@@ -39,14 +41,14 @@ func byRank(a, b secret) int { return cmp.Compare(a.rank, b.rank) }
 
 // withoutPlaceholders drops what was found in earlier placeholders. Only real
 // rule ids count, so that a secret cannot pass for one.
-func withoutPlaceholders(text string, secrets []secret) []secret {
+func withoutPlaceholders(input string, secrets []secret) []secret {
 	if len(secrets) == 0 {
 		return nil
 	}
 	var placeholders []span
-	for at := range occurrences(text, placeholderPrefix) {
+	for at := range occurrences(input, placeholderPrefix) {
 		from := at + len(placeholderPrefix)
-		if id, _, closed := strings.Cut(ahead(text, from, maxRuleID), "]"); closed && isRuleID(id) {
+		if id, _, closed := strings.Cut(ahead(input, from, maxRuleID), "]"); closed && isRuleID(id) {
 			placeholders = append(placeholders, span{at, from + len(id) + 1})
 		}
 	}
@@ -58,15 +60,15 @@ func withoutPlaceholders(text string, secrets []secret) []secret {
 
 // merge orders secrets and joins those that overlap. Each grows to the end of
 // its word, lest a token longer than its rule expects leave a tail.
-func merge(text string, secrets []secret, wholeLines bool) []secret {
+func merge(input string, secrets []secret, wholeLines bool) []secret {
 	slices.SortStableFunc(secrets, func(a, b secret) int { return cmp.Compare(a.start, b.start) })
 	var merged []secret
 	done := 0
 	for _, s := range secrets {
 		if s.start >= done {
 			if wholeLines {
-				line := done + strings.LastIndexByte(text[done:s.start], '\n') + 1
-				s.start = line + len(margin(text[line:s.start]))
+				line := done + strings.LastIndexByte(input[done:s.start], '\n') + 1
+				s.start = line + len(margin(input[line:s.start]))
 			}
 			merged = append(merged, s)
 		}
@@ -79,9 +81,9 @@ func merge(text string, secrets []secret, wholeLines bool) []secret {
 		}
 		switch done = s.end; {
 		case wholeLines:
-			done += len(before(text[done:], "\r\n"))
-		case s.rank != rankLiteral && isAlnum(text[done-1]):
-			done = skip(text, done, len(text), isAlnum)
+			done += len(before(input[done:], "\r\n"))
+		case s.rank != rankLiteral && isAlnum(input[done-1]):
+			done = skip(input, done, len(input), isAlnum)
 		}
 		last.end = done
 	}
@@ -90,15 +92,15 @@ func merge(text string, secrets []secret, wholeLines bool) []secret {
 
 // replace writes a placeholder on each line of each secret, so that any range
 // of lines shows what it lacks.
-func replace(text string, secrets []secret, found []Finding) (string, []Finding) {
+func replace(input string, secrets []secret, found []Finding) (string, []Finding) {
 	var out strings.Builder
-	out.Grow(len(text))
+	out.Grow(len(input))
 	done, line := 0, 1
 	for _, s := range secrets {
-		out.WriteString(text[done:s.start])
-		line += strings.Count(text[done:s.start], "\n")
+		out.WriteString(input[done:s.start])
+		line += strings.Count(input[done:s.start], "\n")
 		first := line
-		for part := range strings.Lines(s.in(text)) {
+		for part := range strings.Lines(s.in(input)) {
 			content, kept := strings.TrimRight(part, "\r\n"), ""
 			if line > first {
 				kept = margin(content)
@@ -113,11 +115,11 @@ func replace(text string, secrets []secret, found []Finding) (string, []Finding)
 		found = append(found, Finding{Rule: s.rule, Line: first, EndLine: line, Certain: s.rank <= rankLookalike})
 		done = s.end
 	}
-	out.WriteString(text[done:])
+	out.WriteString(input[done:])
 	return out.String(), found
 }
 
-var marginPattern = lazyRegexp(`^(?:@@ [-+,\d ]+@@|[ \t]*\d{1,7}[-:|→\t ]\|?)?[ \t]*[-+]?[ \t]*`)
+var marginPattern = text.Regexp(`^(?:@@ [-+,\d ]+@@|[ \t]*\d{1,7}[-:|→\t ]\|?)?[ \t]*[-+]?[ \t]*`)
 
 // margin returns what precedes a line's content: a hunk header or a line
 // number, a diff's sign and indentation. It is kept, so a diff stays a diff.

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // A rule finds one kind of secret at its keywords, by read or readAll.
@@ -13,12 +15,12 @@ type rule struct {
 	keywords []string // in any case
 	read     reader
 	// readAll finds every secret of a text that holds a keyword.
-	readAll func(text string) []span
+	readAll func(input string) []span
 }
 
 // A reader finds the secret at one keyword. Unless it finds one, it looks only a
 // bounded way from there, so that a scan takes linear time.
-type reader func(text string, keyword span) (span, bool)
+type reader func(input string, keyword span) (span, bool)
 
 // A trigger is one keyword of one rule.
 type trigger struct {
@@ -41,22 +43,22 @@ var triggers = sync.OnceValue(func() *[1 << 10][]trigger {
 func slot(s string) int { return int(s[0]&31)<<5 | int(s[1]&31) }
 
 // findByRules returns what our own rules find in text.
-func findByRules(text string) (found []secret) {
+func findByRules(input string) (found []secret) {
 	table, all := triggers(), rules()
 	done := make([]int, len(all)) // where each rule's last secret ended
-	for at := range len(text) - 1 {
-		for _, t := range table[slot(text[at:])] {
-			if at < done[t.rule] || !strings.EqualFold(ahead(text, at, len(t.keyword)), t.keyword) {
+	for at := range len(input) - 1 {
+		for _, t := range table[slot(input[at:])] {
+			if at < done[t.rule] || !strings.EqualFold(ahead(input, at, len(t.keyword)), t.keyword) {
 				continue
 			}
 			r := &all[t.rule]
 			if r.readAll != nil {
-				for _, where := range r.readAll(text) {
-					found = append(found, r.secret(text, where))
+				for _, where := range r.readAll(input) {
+					found = append(found, r.secret(input, where))
 				}
-				done[t.rule] = len(text)
-			} else if where, ok := r.read(text, span{at, at + len(t.keyword)}); ok {
-				found = append(found, r.secret(text, where))
+				done[t.rule] = len(input)
+			} else if where, ok := r.read(input, span{at, at + len(t.keyword)}); ok {
+				found = append(found, r.secret(input, where))
 				done[t.rule] = where.end
 			}
 		}
@@ -64,8 +66,8 @@ func findByRules(text string) (found []secret) {
 	return found
 }
 
-func (r *rule) secret(text string, where span) secret {
-	if r.rank == rankLookalike && isSample(where.in(text)) {
+func (r *rule) secret(input string, where span) secret {
+	if r.rank == rankLookalike && isSample(where.in(input)) {
 		return secret{where, r.id, rankLikely}
 	}
 	return secret{where, r.id, r.rank}
@@ -73,7 +75,7 @@ func (r *rule) secret(text string, where span) secret {
 
 // isSample reports whether a token was plainly typed for a manual or a test.
 func isSample(token string) bool {
-	return entropy(token) < 3 || containsAny(strings.ToLower(token), "example", "xxxxxx", "abcdefgh", "12345678")
+	return entropy(token) < 3 || text.Mentions(token, "example", "xxxxxx", "abcdefgh", "12345678")
 }
 
 func isRuleID(id string) bool {
@@ -86,28 +88,28 @@ func isRuleID(id string) bool {
 
 // matching reads the last group of a regexp that starts at the keyword.
 func matching(regex string) reader {
-	pattern := lazyRegexp("^(?:" + regex + ")")
-	return func(text string, keyword span) (span, bool) {
-		groups := pattern().FindStringSubmatchIndex(ahead(text, keyword.start, maxValue))
+	pattern := text.Regexp("^(?:" + regex + ")")
+	return func(input string, keyword span) (span, bool) {
+		groups := pattern().FindStringSubmatchIndex(ahead(input, keyword.start, maxValue))
 		if groups == nil {
 			return span{}, false
 		}
 		where := lastGroup(groups, keyword.start)
 		if where.end == keyword.start+maxValue {
-			where.end = skip(text, where.end, len(text), isName)
+			where.end = skip(input, where.end, len(input), isName)
 		}
-		return where, !standsIn(where.in(text)) && !reference().MatchString(where.in(text))
+		return where, !standsIn(where.in(input)) && !isReference(where.in(input))
 	}
 }
 
 // atWordStart keeps read from a keyword inside a word, such as sk- in task-.
 func atWordStart(read reader) reader {
-	return func(text string, keyword span) (span, bool) {
-		left := text[:keyword.start]
+	return func(input string, keyword span) (span, bool) {
+		left := input[:keyword.start]
 		if left != "" && isAlnum(left[len(left)-1]) && !hasAnySuffix(left, `\n`, `\r`, `\t`) {
 			return span{}, false
 		}
-		return read(text, keyword)
+		return read(input, keyword)
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -11,6 +13,8 @@ const (
 	minMixed    = 6
 	minRandom   = 12
 	minToken    = 16
+	// maxJudged is as much of a value as is needed to tell what it is.
+	maxJudged = 100
 )
 
 // A strength is how much a value looks like a secret by itself. The less its
@@ -25,20 +29,18 @@ const (
 )
 
 var (
-	// technicalTerm matches the words whose digits are no sign of a password.
-	technicalTerm = lazyRegexp(`(?i)(?:sha2-|sha|md|utf|base|aes|rsa|pkcs|pbes|oauth|int|float|latin|ipv|http|tls|crc|ecdsa|argon|pbkdf|ripemd|iso|win)[-_]?\d+(?:mb4)?|` +
-		`[xp]-?(?:25519|256|384|521|509)|ed25519|[hrep]s(?:256|384|512)|i18n|2fa|(?:\b|_)(?:v\d|s3|ec2|k8s)(?:\b|_)`)
 	// reference matches an address, a route, a file, a key binding, a pattern or a rule of a form.
-	reference = lazyRegexp(`(?i)^(?:[a-z][\w+]*://|urn:|arn:|(?:ctrl|cmd|alt|shift|meta|mod)[+-]|[a-z]:\\|\^|\(\?)|` +
+	reference = text.Regexp(`(?i)^(?:[a-z][\w+]*://|urn:|arn:|(?:ctrl|cmd|alt|shift|meta|mod)[+-]|[a-z]:\\|\^|\(\?)|` +
 		`^[\w./~@<>-]+\.(?:pem|p8|p12|key|crt|txt|json|ya?ml|php|html?|[jt]sx?|rb|py|go|svg|png|com|org|net|io|local)(?:[:/][\w/]*)?$|` +
 		`^[\d.]+[.:][\d:]+$|\\[xudsw]|\[(?:\^|\w-\w)|^required\b`)
 )
 
-func strengthOf(value string) strength {
+func strengthOf(whole string) strength {
+	value := ahead(whole, 0, maxJudged)
 	switch {
 	case entropy(value) > 4.8 && changes(value) > 4 && strings.Count(value, " ") < 4 && !containsAny(value, "://", `\`):
 		return random // with any symbols, which could be read as a template or a pattern
-	case len(value) < minPassword || standsIn(value) || reference().MatchString(value) || isPath(value):
+	case len(value) < minPassword || standsIn(whole) || isReference(value):
 		return harmless
 	case strings.ContainsAny(value, " \t") || !hasASCIIOnly(value) && !hasDigit(value):
 		if isSentence(value) {
@@ -46,7 +48,7 @@ func strengthOf(value string) strength {
 		}
 		return weak
 	}
-	plain := technicalTerm().ReplaceAllString(value, "")
+	plain := withoutTerms(value)
 	hasShortWords := len(splitWords(plain))*7 > len(plain)*2
 	generated := hasRandomPart(plain) && !isKeyName(value) && (hasDigit(plain) || hasShortWords)
 	switch {
@@ -62,14 +64,32 @@ func strengthOf(value string) strength {
 	return weak
 }
 
+// withoutTerms drops the digits that are no sign of a password, as in sha256 or utf-8.
+func withoutTerms(value string) string {
+	var plain strings.Builder
+	done := 0
+	for number := range runs(value, 1, isDigit) {
+		end := skipBack(value, number.start, 1, isOneOf("-_"))
+		word := strings.ToLower(value[skipBack(value, skipBack(value, end, maxName, isLower), maxName, isUpper):end])
+		isTerm := word != "" && isAmong(word, "sha md utf mb base aes rsa pkcs pbes oauth int uint float latin ipv http tls crc argon pbkdf iso win hs rs es ed ec aws")
+		isVersion := isAmong(word+number.in(value), "v1 v2 v3 v4 s3 x509 x25519 p256 p384 p1363") && skip(value, number.end, 1, isAlnum) == number.end
+		if isTerm || isVersion {
+			plain.WriteString(value[done:number.start])
+			done = number.end
+		}
+	}
+	return plain.String() + value[done:]
+}
+
 // standsOut reports whether a string would be taken for a password on sight.
 func standsOut(s string) bool {
-	return len(s) >= minLiteral && hasDigit(s) && changes(s) > 0 && !isIdentifier(s) && !strings.ContainsAny(s, " ,:;<>()[]{}\\") &&
+	return len(s) >= minLiteral && hasDigit(s) && (changes(s) > 0 || consistsOf(s[len(s)-2:], isDigit)) && !isIdentifier(s) && !strings.ContainsAny(s, " ,:;<>()[]{}\\") &&
 		(hasRandomPart(s) || !strings.ContainsAny(s, "_./"))
 }
 
-func isPath(value string) bool {
-	return hasAnyPrefix(value, "/", "./", "../", "~/", "#/") && !hasRandomPart(value)
+func isReference(value string) bool {
+	isPath := text.HasAnyPrefix(value, "/", "./", "../", "~/", "#/") && !hasRandomPart(value)
+	return isPath || strings.ContainsAny(value, `.:+-|\[^(`) && reference().MatchString(value)
 }
 
 // isSentence tells a message, in any language, from a passphrase.
@@ -78,7 +98,7 @@ func isSentence(value string) bool {
 		return true
 	}
 	return slices.ContainsFunc(strings.Fields(value), func(word string) bool {
-		return mentionsSecret(word) || isAmong(word, "a an the is are be to of or and not no in for your must de du la le di da kata")
+		return mentionsSecret(word) || isAmong(word, "a an the is are be to of or and not no in for your must min max at characters de du la le di da kata")
 	})
 }
 

@@ -2,10 +2,8 @@ package redact
 
 import (
 	"iter"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 )
 
@@ -32,10 +30,6 @@ func isHex(s string) bool { return consistsOf(s, isOneOf("0123456789abcdefABCDEF
 
 func hasDigit(s string) bool { return strings.ContainsAny(s, "0123456789") }
 
-func hasAnyPrefix(s string, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
-}
-
 func containsAny(s string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
 }
@@ -45,16 +39,16 @@ func hasAnySuffix(s string, suffixes ...string) bool {
 }
 
 // skip returns the position after at most limit bytes of a class.
-func skip(text string, at, limit int, in func(byte) bool) int {
-	for end := min(len(text), at+limit); at < end && in(text[at]); {
+func skip(input string, at, limit int, in func(byte) bool) int {
+	for end := min(len(input), at+limit); at < end && in(input[at]); {
 		at++
 	}
 	return at
 }
 
 // skipBack is skip toward the start of text.
-func skipBack(text string, at, limit int, in func(byte) bool) int {
-	for start := max(0, at-limit); at > start && in(text[at-1]); {
+func skipBack(input string, at, limit int, in func(byte) bool) int {
+	for start := max(0, at-limit); at > start && in(input[at-1]); {
 		at--
 	}
 	return at
@@ -64,11 +58,11 @@ func consistsOf(s string, in func(byte) bool) bool { return skip(s, 0, len(s), i
 
 // ahead returns at most n bytes from at. Work done for each keyword looks only
 // this far, which keeps it linear on one huge line.
-func ahead(text string, at, n int) string { return text[at:min(len(text), at+n)] }
+func ahead(input string, at, n int) string { return input[at:min(len(input), at+n)] }
 
 // lineBefore returns the nearer part of the line that leads up to at.
-func lineBefore(text string, at int) string {
-	near := text[max(0, at-maxValue):at]
+func lineBefore(input string, at int) string {
+	near := input[max(0, at-maxValue):at]
 	return near[strings.LastIndexByte(near, '\n')+1:]
 }
 
@@ -81,10 +75,10 @@ func before(s, chars string) string {
 }
 
 // occurrences yields where sub starts in text, overlaps included.
-func occurrences(text, sub string) iter.Seq[int] {
+func occurrences(input, sub string) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for at := 0; at < len(text); at++ {
-			i := strings.Index(text[at:], sub)
+		for at := 0; at < len(input); at++ {
+			i := strings.Index(input[at:], sub)
 			if at += i; i < 0 || !yield(at) {
 				return
 			}
@@ -93,11 +87,11 @@ func occurrences(text, sub string) iter.Seq[int] {
 }
 
 // runs yields each run of at least minLength bytes of a class.
-func runs(text string, minLength int, in func(byte) bool) iter.Seq[span] {
+func runs(input string, minLength int, in func(byte) bool) iter.Seq[span] {
 	return func(yield func(span) bool) {
-		for at := 0; at < len(text); at++ {
+		for at := 0; at < len(input); at++ {
 			start := at
-			at = skip(text, at, len(text), in)
+			at = skip(input, at, len(input), in)
 			if at-start >= minLength && !yield(span{start, at}) {
 				return
 			}
@@ -117,11 +111,6 @@ func isAmong(word, list string) bool {
 		}
 	}
 	return false
-}
-
-// lazyRegexp compiles at first use, which keeps start-up cheap.
-func lazyRegexp(regex string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(regex) })
 }
 
 // lastGroup returns the last group that took part in a match found from offset on.
