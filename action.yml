@@ -69,7 +69,7 @@ runs:
       working-directory: ${{ github.action_path }}
       run: |
         tools="$RUNNER_TEMP/gemini-consult"
-        version=$(tr -d '[:space:]' < internal/gemini/pinned-version.txt)
+        version=$(tr -d '[:space:]' < internal/engine/geminicli/pinned-version.txt)
         GOWORK=off go build -buildvcs=false -o "$tools/" .
         cd "$tools"
         npm install --prefix . --ignore-scripts --omit=optional --no-audit --no-fund "@google/gemini-cli@$version"

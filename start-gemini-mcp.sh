@@ -85,7 +85,7 @@ case $OSTYPE in
 esac
 binary=$root/gemini-consult
 [[ -w $root ]] || binary=$cache/bin$root/gemini-consult
-pinned=$(<"$root/internal/gemini/pinned-version.txt")
+pinned=$(<"$root/internal/engine/geminicli/pinned-version.txt")
 clis=$cache/cli
 cached_cli=$clis/$pinned/node_modules/.bin/gemini
 

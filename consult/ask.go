@@ -2,86 +2,149 @@ package consult
 
 import (
 	"context"
-	"time"
+	"fmt"
+	"slices"
+	"strings"
 
-	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
-	"github.com/geminiconsult/gemini-consult/internal/window"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// A Question is one request to Gemini, with no history.
-type Question struct {
-	Instructions    string // stable, and so sent first
-	Text            string
-	Model, Thinking string         // "" for the usual ones
-	Window          *window.Window // what Gemini may explore, if the settings allow; nil for nothing
-	// FollowUp sees the first answer. What it returns, unless empty, is sent as
-	// a second turn, whose answer is then the Answer's Text.
-	FollowUp func(answer string) string
-	Progress func(message string)
+// A question is one or two messages for a model, checked and redacted.
+type question struct {
+	spec    llm.Spec
+	message llm.Message
+	// followUp sees the first answer, and may give a second message. It may be nil.
+	followUp func(first string) (llm.Message, bool)
+	progress func(string)
+	onEvent  func(llm.Event) // may be nil
 }
 
-// An Answer is what Gemini said. Its text is not redacted.
-type Answer struct {
-	Text       string
-	Model      string
-	Usage      Usage
-	FilesRead  []string
-	Sources    []Source
-	Redactions int
-	Notes      []string
+// An answer is what one model said. Its usage and notes cover every model that was tried.
+type answer struct {
+	llm.Reply
+	first *llm.Reply // the reply to the first message, if a second was sent
 }
 
-// A Source is a page that a web search gave Gemini.
-type Source = gemini.Source
+// ask puts a question to its model and, if that one cannot answer, to the
+// fallback. With an error the answer holds what had arrived.
+func (s *Service) ask(ctx context.Context, engine llm.Engine, q question) (answer, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	budget := llm.NewBudget(s.options.MaxAPICalls, s.options.Timeout, func() { cancel(s.timedOut(q.spec.Model)) })
+	defer budget.Close()
+	q.spec.Budget = budget
+	q.spec.Pace = func(ctx context.Context) error { return s.pacer.wait(ctx, budget, q.progress, nil) }
 
-// Usage counts the tokens of all the turns of a consultation.
-type Usage struct {
-	InputTokens   int `json:"input_tokens"`
-	OutputTokens  int `json:"output_tokens"`
-	CachedTokens  int `json:"cached_tokens"`
-	ThoughtTokens int `json:"thought_tokens"`
+	var (
+		best  answer
+		err   error
+		usage llm.Usage
+		notes []string
+	)
+	if s.options.Demo {
+		notes = append(notes, "Demo: this answer is scripted, not Gemini's, and nothing was stored.")
+	}
+	for i, model := range s.modelsFor(q.spec) {
+		if i > 0 {
+			note, usable := s.fallbackNote(q.spec.Model, model, err)
+			notes = text.AppendNew(notes, note)
+			if !usable || budget.CallsLeft() <= 0 {
+				break
+			}
+		}
+		q.spec.Model = model
+		var next answer
+		next, err = s.converse(ctx, engine, q)
+		usage.Add(next.Usage)
+		// A first reply is worth more than a fallback that got nowhere.
+		if err == nil || next.first != nil || best.first == nil {
+			best = next
+		}
+	}
+	best.Usage, best.Notes = usage, text.AppendNew(notes, best.Notes...)
+	return best, err
 }
 
-func usageOf(u gemini.Usage) Usage { return Usage{u.Input, u.Output, u.Cached, u.Thought} }
-
-// Add adds other to u.
-func (u *Usage) Add(other Usage) {
-	u.InputTokens += other.InputTokens
-	u.OutputTokens += other.OutputTokens
-	u.CachedTokens += other.CachedTokens
-	u.ThoughtTokens += other.ThoughtTokens
+func (s *Service) timedOut(model string) error {
+	return fault.New(fault.Timeout, fmt.Sprintf("%s did not answer within %v", llm.Name(model), s.options.Timeout),
+		"raise timeout (GEMINI_TIMEOUT), or ask with less thinking or a quicker model")
 }
 
-// Ask redacts a question, waits for its turn and sends it. An error is a [*fault.Error].
-func (s *Service) Ask(ctx context.Context, q Question) (Answer, error) {
-	started := time.Now()
-	c, err := s.newCall(q.Model, q.Thinking, q.Progress, false)
+func (s *Service) modelsFor(spec llm.Spec) []string {
+	if spec.Draw {
+		return []string{spec.Model}
+	}
+	return text.AppendNew([]string{spec.Model}, s.options.FallbackModel)
+}
+
+// fallbackNote decides whether err is a reason to ask the fallback, and says so.
+func (s *Service) fallbackNote(model, fallback string, err error) (note string, usable bool) {
+	if !fault.Is(err, fault.QuotaExhausted, fault.Unavailable) {
+		return "", false
+	}
+	if _, refusal := s.checkModel(fallback); refusal != nil {
+		return fmt.Sprintf("The fallback model was not used: %v.", refusal), false
+	}
+	if fault.Is(err, fault.Unavailable) {
+		return fmt.Sprintf("%s is unavailable, so the fallback model %s was asked.", model, fallback), true
+	}
+	return fmt.Sprintf("The quota of %s is spent, so the fallback model %s was asked.", model, fallback), true
+}
+
+// converse waits for its turn, and holds the question's one or two exchanges in a new chat.
+func (s *Service) converse(ctx context.Context, engine llm.Engine, q question) (answer, error) {
+	chat, err := s.pacer.open(ctx, engine, q.spec, q.progress)
 	if err != nil {
-		return Answer{}, s.Fault(err)
+		return answer{Reply: llm.Reply{Model: q.spec.Model}}, err
 	}
-	if size := len(q.Instructions) + len(q.Text); size > MaxText {
-		return Answer{}, tooLarge("the request", size, MaxText)
+	defer chat.Close()
+	q.progress("Asking " + llm.Name(q.spec.Model))
+	first, err := send(ctx, chat, q, q.message)
+	if err != nil || q.followUp == nil {
+		return answer{Reply: first}, err
 	}
-	s.wake()
-	c.texts = []string{prompt("opening") + "\n\n" + c.redact(q.Instructions) + "\n\n" + c.redact(q.Text)}
-	if q.FollowUp != nil {
-		c.followUp = func(first string) string { return c.redact(q.FollowUp(first)) }
+	message, wanted := q.followUp(first.Text)
+	if !wanted {
+		return answer{Reply: first}, nil
 	}
-	if c.explore = s.explorable(q.Window); c.explore {
-		c.visit = q.Window.Visit(c.progress)
-	}
-	failure := s.Fault(c.run(ctx))
-	notes, _ := s.record(ctx, history.Record{Outcome: outcome(started, c.Usage, failure)})
-	c.Notes = append(c.Notes, notes...)
-	if failure != nil {
-		return c.Answer, failure
-	}
-	return c.Answer, nil
+	second, err := send(ctx, chat, q, message)
+	second.Usage.Add(first.Usage)
+	second.Asides, second.Notes = slices.Concat(first.Asides, second.Asides), text.AppendNew(first.Notes, second.Notes...)
+	second.Sources = slices.Concat(first.Sources, second.Sources)
+	return answer{Reply: second, first: &first}, err
 }
 
-// wake lets the CLI start while the request is being prepared.
-func (s *Service) wake() {
-	s.cli.Wake()
-	s.warmRedactor()
+func send(ctx context.Context, chat llm.Chat, q question, message llm.Message) (llm.Reply, error) {
+	name, answering := llm.Name(q.spec.Model), false
+	reply, err := chat.Send(ctx, message, func(event llm.Event) {
+		switch {
+		case event.Kind == llm.StatusEvent:
+			q.progress(event.Text)
+		case event.Kind == llm.ThoughtEvent:
+			subject, _, _ := strings.Cut(event.Text, "\n")
+			q.progress(strings.TrimSuffix(name+" is thinking: "+strings.Trim(subject, "* "), ": "))
+		case event.Kind == llm.TextEvent && !answering:
+			q.progress(name + " is answering")
+		}
+		answering = event.Kind == llm.TextEvent
+		if q.onEvent != nil {
+			q.onEvent(event)
+		}
+	})
+	reply.Text = strings.TrimSpace(text.Plain(reply.Text))
+	if asked := q.spec.Model; err == nil && name == "Gemini" && !strings.HasPrefix(reply.Model, asked) && !gemini.IsAlias(asked) {
+		reply.Notes = append(reply.Notes, fmt.Sprintf("%s answered in place of %s.", reply.Model, asked))
+	}
+	return reply, err
+}
+
+// plainProgress returns a progress function that is never nil, and passes on nothing that a terminal would obey.
+func plainProgress(progress func(string)) func(string) {
+	if progress == nil {
+		return func(string) {}
+	}
+	return func(message string) { progress(text.Plain(message)) }
 }

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -119,7 +120,7 @@ func (s *Service) thread(ctx context.Context, name string) (history.Conversation
 	if name == "" || utf8.RuneCountInString(name) > maxThreadName || name != text.Plain(name) || strings.ContainsAny(name, "\n\t") {
 		return history.Conversation{}, fault.Invalid("choose a short name such as auth-design", "a thread's name is one line of 1 to %d characters", maxThreadName)
 	}
-	if _, secrets := s.options.Redactor.Redact(name); len(secrets) > 0 {
+	if s.Redact(name) != name {
 		return history.Conversation{}, fault.Invalid("choose another name", "the thread's name looks like a secret, which is never stored")
 	}
 	return history.Conversation{Owner: Owner(ctx), Kind: history.Named, Name: name}, nil
@@ -138,22 +139,28 @@ func (s *Service) forgetUnlogged(ctx context.Context, ended []history.Conversati
 // Clear erases a named thread or, if thread is "", the caller's default and
 // automatic conversations in this process. It returns how many entries went.
 func (s *Service) Clear(ctx context.Context, thread string) (int, error) {
-	var doomed []history.Conversation
+	var erased []history.Conversation
 	if thread == "" {
-		doomed = s.conversations.end(Owner(ctx))
+		erased = s.conversations.end(Owner(ctx))
 	} else {
 		named, err := s.thread(ctx, thread)
 		if err != nil {
 			return 0, err
 		}
-		doomed = []history.Conversation{named}
+		erased = []history.Conversation{named}
 	}
-	s.cli.Forget()
-	return s.options.Store.Clear(ctx, doomed...)
+	s.eraseCopies()
+	return s.options.Store.Clear(ctx, erased...)
 }
 
 // ClearAll erases every consultation of the project, whoever made it.
 func (s *Service) ClearAll(ctx context.Context) (int, error) {
-	s.cli.Forget()
+	s.eraseCopies()
 	return s.options.Store.ClearAll(ctx)
+}
+
+func (s *Service) eraseCopies() {
+	if eraser, ok := s.options.Engine.(llm.Eraser); ok {
+		eraser.Erase()
+	}
 }

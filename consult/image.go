@@ -12,90 +12,81 @@ import (
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/history"
-	"github.com/geminiconsult/gemini-consult/internal/gemini"
-	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
 // An ImageRequest describes an image. Its JSON form is the arguments of generate_image.
 type ImageRequest struct {
 	Prompt      string   `json:"prompt"`
 	Style       string   `json:"style"`
-	Temperature *float32 `json:"temperature"`
+	Temperature *float64 `json:"temperature"`
 
 	Dir      string       `json:"-"` // in place of the folder in the settings
 	Progress func(string) `json:"-"`
 }
 
-// An Image is a picture that has been made and saved.
+// An Image is a picture that has been made and saved, or why there is none.
 type Image struct {
-	Status     string   `json:"status"`
-	Path       string   `json:"path"`
-	MIMEType   string   `json:"mime_type"`
-	Model      string   `json:"model"`
-	Response   string   `json:"response"` // what the model said beside it
-	Redactions int      `json:"redactions"`
-	Notes      []string `json:"notes"`
-	Usage      Usage    `json:"usage"`
+	Status     string       `json:"status"` // "success" or "error"
+	Path       string       `json:"path"`
+	MIMEType   string       `json:"mime_type"`
+	Model      string       `json:"model"`
+	Engine     string       `json:"engine"`
+	Response   string       `json:"response"` // what the model said beside it
+	Finish     llm.Finish   `json:"finish,omitempty"`
+	Redactions int          `json:"redactions"`
+	Notes      []string     `json:"notes"`
+	Usage      llm.Usage    `json:"usage"`
+	Error      *fault.Error `json:"error,omitempty"`
 }
 
 // GenerateImage makes an image, behind the same limiter and redaction as a
-// consultation, and saves it under a new name. An error is a [*fault.Error].
-func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) (Image, error) {
+// consultation, and saves it under a new name. It reports a failure in the result.
+func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) Image {
 	started := time.Now()
-	c, err := s.newCall(s.options.ImageModel, "", request.Progress, false)
-	if err == nil {
-		err = request.check()
-	}
+	image := Image{Status: "error", Notes: []string{}}
 	dir := cmp.Or(request.Dir, s.options.ImageDir)
-	if err == nil && !s.options.Demo {
-		// Before the call, which costs money.
-		err = unsaved(os.MkdirAll(dir, 0o700))
+	spec, err := s.spec(s.options.ImageModel, "", false)
+	if err = cmp.Or(err, request.check()); err == nil && !s.options.Demo {
+		err = unsaved(os.MkdirAll(dir, 0o700)) // before the call, which costs money
 	}
 	if err != nil {
-		return Image{}, s.Fault(err)
+		image.Error = s.Fault(err)
+		return image
 	}
-	drawing, err := c.draw(ctx, request)
-	image := Image{Status: "success", Model: c.model, Response: text.Plain(drawing.Text), Redactions: c.Redactions, Usage: usageOf(drawing.Usage)}
-	if err == nil && !s.options.Demo {
-		image.Path, image.MIMEType, err = saveImage(dir, drawing.Data)
+	image.Redactions = s.redactAll(&request.Prompt, &request.Style)
+	if request.Style != "" {
+		request.Prompt += "\n\nStyle: " + request.Style
 	}
-	failure := s.Fault(err)
-	notes, _ := s.record(ctx, history.Record{Outcome: outcome(started, image.Usage, failure)})
-	if image.Notes = append(append([]string{}, c.Notes...), notes...); failure != nil {
-		return Image{}, failure
+	drawn, err := s.ask(ctx, s.options.Direct, question{
+		spec:     llm.Spec{Model: spec.Model, Draw: true, Temperature: request.Temperature},
+		message:  llm.Message{Texts: []string{request.Prompt}},
+		progress: plainProgress(request.Progress),
+	})
+	switch {
+	case err != nil:
+	case len(drawn.Images) == 0:
+		err = fault.New(fault.EmptyResponse, "the model made no image, and said: "+drawn.Text,
+			"describe the image in other words, and check that image_model is a model that makes images")
+	case !s.options.Demo:
+		image.Path, image.MIMEType, err = saveImage(dir, drawn.Images[len(drawn.Images)-1].Data)
 	}
-	return image, nil
+	if err == nil {
+		image.Status, image.Response = "success", drawn.Text
+	}
+	image.Model, image.Engine, image.Finish, image.Usage, image.Error = drawn.Model, drawn.Engine, drawn.Finish, drawn.Usage, s.Fault(err)
+	image.Notes = append(append(image.Notes, drawn.Notes...), s.count(ctx, started, image.Usage, image.Error)...)
+	return image
 }
 
 func (r ImageRequest) check() error {
-	switch size := len(r.Prompt) + len(r.Style); {
+	switch {
 	case strings.TrimSpace(r.Prompt) == "":
 		return fault.Invalid("describe the image in prompt", "prompt is required, and cannot be blank")
 	case r.Temperature != nil && !(*r.Temperature >= 0 && *r.Temperature <= 2):
 		return fault.Invalid("use a number from 0 to 2", "temperature cannot be %v", *r.Temperature)
-	case size > MaxText:
-		return tooLarge("the prompt", size, MaxText)
 	}
-	return nil
-}
-
-func (c *call) draw(ctx context.Context, request ImageRequest) (drawing gemini.Drawing, err error) {
-	s, prompt := c.service, c.redact(request.Prompt)
-	if request.Style != "" {
-		prompt += "\n\nStyle: " + c.redact(request.Style)
-	}
-	err = s.unlessPaused(ctx, c.model, func(model string) error {
-		if err := s.pacer.wait(ctx, c.progress, func() error { return nil }); err != nil {
-			return err
-		}
-		c.progress("Drawing (" + model + ")")
-		return c.persist(ctx, func(ctx context.Context) (err error) {
-			drawing, err = gemini.Draw(ctx, s.options.Environ, model, prompt, request.Temperature)
-			return err
-		})
-	})
-	return drawing, err
+	return checkTotal("the prompt", r.Prompt, r.Style)
 }
 
 // saveImage takes the file's type from its bytes and its name from the clock, never from the model.

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -32,39 +33,68 @@ func newPacer(delay time.Duration, store *history.Store) *pacer {
 	return &pacer{delay: delay, limiter: rate.NewLimiter(rate.Every(delay), 1), store: store, head: make(chan struct{}, 1)}
 }
 
-// wait returns when the caller may start. It calls prepare at the head of the
-// queue, so that a slow start of the CLI does not bring two requests together.
-func (p *pacer) wait(ctx context.Context, progress func(string), prepare func() error) error {
+// open returns a chat once it may start. The chat is opened at the head of the
+// queue, so that a slow start of the engine does not bring two requests together.
+func (p *pacer) open(ctx context.Context, engine llm.Engine, spec llm.Spec, progress func(string)) (llm.Chat, error) {
 	defer p.waiting.Add(-1)
 	ahead := p.waiting.Add(1) - 1
 	if ahead >= maxWaiting {
-		return &fault.Error{Kind: fault.Busy, Message: fmt.Sprintf("%d consultations are already waiting, which is the limit", maxWaiting),
-			Hint: "ask again once some have ended, or lower rate_limit_delay", RetryAfter: max(1, wholeSeconds(p.delay))}
+		return nil, fault.New(fault.Busy, fmt.Sprintf("%d consultations are already waiting, which is the limit", maxWaiting),
+			"ask again once some have ended, or lower rate_limit_delay").After(max(time.Second, p.delay))
 	}
-	if p.delay == 0 {
-		return prepare()
-	}
-	if ahead > 0 {
+	if ahead > 0 && p.delay > 0 {
 		progress("Waiting behind " + text.Plural(int(ahead), "consultation"))
 	}
+	var chat llm.Chat
+	err := p.wait(ctx, spec.Budget, progress, func() (err error) {
+		chat, err = engine.Open(ctx, spec)
+		return err
+	})
+	if err != nil && chat != nil {
+		chat.Close()
+	}
+	return chat, err
+}
+
+// wait returns when a request may be sent, and calls atHead, unless it is nil, on
+// reaching the head of the queue. The timeout does not cover the waiting.
+func (p *pacer) wait(ctx context.Context, budget *llm.Budget, progress func(string), atHead func() error) error {
+	if p.delay > 0 {
+		if err := p.reachHead(ctx, budget); err != nil {
+			return err
+		}
+		defer func() { <-p.head }()
+	}
+	if atHead != nil {
+		if err := atHead(); err != nil {
+			return err
+		}
+	}
+	if p.delay == 0 {
+		return nil
+	}
+	defer budget.StopClock()()
+	return p.claim(ctx, progress)
+}
+
+func (p *pacer) reachHead(ctx context.Context, budget *llm.Budget) error {
+	defer budget.StopClock()()
 	select {
 	case p.head <- struct{}{}:
-		defer func() { <-p.head }()
+		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	if err := prepare(); err != nil {
-		return err
-	}
+}
+
+func (p *pacer) claim(ctx context.Context, progress func(string)) error {
 	reservation := p.limiter.Reserve()
 	for pause := reservation.Delay(); ; {
 		if pause > 0 {
 			progress(fmt.Sprintf("Waiting %.1f s for the rate limit", pause.Seconds()))
-			select {
-			case <-time.After(pause):
-			case <-ctx.Done():
+			if err := llm.Sleep(ctx, pause); err != nil {
 				reservation.Cancel()
-				return context.Cause(ctx)
+				return err
 			}
 		}
 		// Without the store the limiter still paces this process, and recording the result reports the fault.

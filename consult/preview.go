@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/geminiconsult/gemini-consult/internal/window"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
 // A Preview is what a consultation would send.
@@ -24,27 +24,28 @@ type Preview struct {
 
 // Preview builds the request that Consult would send, and starts nothing.
 func (s *Service) Preview(ctx context.Context, request Request) (Preview, error) {
-	c, err := s.prepare(ctx, request, "preview", func() {})
-	if err == nil {
-		err = c.checkSize()
-	}
+	c, err := s.prepare(ctx, request, func(llm.Spec) {})
 	if err != nil {
 		return Preview{}, s.Fault(err)
 	}
-	c.collectVisit()
+	q := c.question
 	preview := Preview{
-		Model: c.model, Thinking: c.effort, System: s.systemPrompt(), Prompt: strings.Join(c.texts, ""), Tools: []string{}, Images: []string{},
-		Files: append([]string{}, c.FilesRead...), Redactions: c.Redactions, Notes: append([]string{}, c.Notes...),
+		Model: q.spec.Model, Thinking: string(q.spec.Effort), System: q.spec.System, Prompt: strings.Join(q.message.Texts, ""),
+		Tools: []string{}, Images: []string{},
 	}
-	if c.explore {
-		preview.Tools = window.ToolNames()
-	} else if c.search {
+	preview.Files, preview.Redactions, preview.Notes = c.account()
+	if q.spec.Tools != nil {
+		for _, tool := range q.spec.Tools.Tools() {
+			preview.Tools = append(preview.Tools, tool.Name)
+		}
+	} else if q.spec.Search {
 		preview.Tools = []string{"google_web_search"}
 	}
-	if c.followUp != nil {
-		preview.SecondTurn = prompt("continuing") + "\n\n" + c.followUp("")
+	if q.followUp != nil {
+		second, _ := q.followUp("")
+		preview.SecondTurn = strings.Join(second.Texts, "")
 	}
-	for _, image := range c.images {
+	for _, image := range q.message.Images {
 		preview.Images = append(preview.Images, fmt.Sprintf("%s, %d bytes", image.MIME, len(image.Data)))
 	}
 	return preview, nil

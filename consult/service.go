@@ -1,8 +1,8 @@
-// Package consult asks Gemini for a second opinion. Call [New] once for each
+// Package consult asks a model for a second opinion. Call [New] once for each
 // process, then [Service.Consult] from any front end.
 //
-// [Service.Ask] only redacts, paces and calls. To those same steps
-// Consult adds history, files and the comparison with the caller's position.
+// A consultation is four steps: prepare, ask, conclude and record. [Service.Ask]
+// is the second alone, for callers that build their own prompt.
 package consult
 
 import (
@@ -14,28 +14,30 @@ import (
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
-	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
-// MaxText is the most text, in bytes, that one request to Gemini may hold.
+// MaxText is the most text, in bytes, that one request to a model may hold.
 const MaxText = 2 << 20
 
 // MaxMessage bounds a message to a server. It holds MaxText, grown by JSON's escapes.
 const MaxMessage = 8 << 20
 
-// Settings are the user's choices that a [Service] follows.
+// Settings are the user's choices that a [Service] follows. The zero value works,
+// and neither explores the project nor keeps anything.
 type Settings struct {
-	Enabled, AutoConsult bool
+	Disabled, AutoConsult bool
 	// The project's own file said no, which neither force nor the toggle overrides.
 	ProjectDisabled, ProjectAutoOff bool
 
-	Timeout time.Duration
-	Delay   time.Duration // least time between two starts
+	Timeout     time.Duration // 200 s if zero
+	MaxAPICalls int           // 30 if zero
+	Delay       time.Duration // least time between two starts
 
-	Model, FallbackModel string
+	Model, FallbackModel string   // Model is flash if empty
 	AllowedModels        []string // empty: all
 	SystemPrompt         string
 	ModesDir             string
@@ -51,17 +53,17 @@ type Settings struct {
 	ImageModel, ImageDir string
 }
 
-// Options are the parts that a [Service] is made of.
+// Options are the parts that a [Service] is made of. Only Engine is required.
 type Options struct {
 	Settings
-	Command string // the Gemini CLI
-	Environ []string
-	// Account tells credentials apart, since each has a quota of its own. It holds no secret.
-	Account  string
-	Project  string // the root that files are read from; "" allows none
-	Store    *history.Store
-	Redactor *redact.Redactor // if nil, one that knows no secret by its value
-	Log      *slog.Logger
+	Engine llm.Engine
+	// Direct serves what only a direct call to the API can do, such as images. By default it is Engine.
+	Direct llm.Engine
+
+	Project string         // the root that files are read from; "" allows none
+	Store   *history.Store // by default, one in memory
+	Secrets []string       // redacted wherever they appear, beside the known kinds
+	Log     *slog.Logger
 
 	// Fault is a fault in the set-up, with which every consultation fails.
 	Fault error
@@ -71,83 +73,79 @@ type Options struct {
 	Demo bool
 }
 
-// A Service consults Gemini. It is safe for concurrent use.
+// A Service consults models. It is safe for concurrent use.
 type Service struct {
 	options       Options
-	cli           *gemini.Resident
+	redactor      *redact.Redactor
 	project       *window.Window // nil if no files may be read
-	windows       *window.Server
 	pacer         *pacer
 	conversations conversations
 	warmRedactor  func()
+	systemPrompt  func() string
 }
 
 // New returns a Service, and starts nothing until it is needed. The Service
-// takes over the store, and closes it in Close.
+// takes over the engines and the store, and closes them in Close.
 func New(options Options) *Service {
-	if options.Redactor == nil {
-		options.Redactor = redact.New()
+	options.Timeout = cmp.Or(options.Timeout, 200*time.Second)
+	options.MaxAPICalls = cmp.Or(options.MaxAPICalls, 30)
+	options.Model = cmp.Or(options.Model, "flash")
+	options.Store = cmp.Or(options.Store, history.InMemory())
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	if options.Direct == nil {
+		options.Direct = options.Engine
 	}
-	s := &Service{
-		options:      options,
-		windows:      window.NewServer(),
-		pacer:        newPacer(options.Delay, options.Store),
-		warmRedactor: sync.OnceFunc(func() { go options.Redactor.Warm() }),
-	}
-	if options.Project != "" {
-		s.project = window.Folder(options.Project, options.Redactor)
-	}
-	usual, _ := s.mode(defaultMode) // a mode that cannot be read fails the consultation that uses it
-	s.cli = gemini.New(gemini.Options{
-		Command: options.Command, Environ: options.Environ, Model: options.Model, System: s.systemPrompt(),
-		Window: s.windows, WindowName: window.ServerName, WindowTools: window.ToolNames(),
-		Room:    s.room(options.Model, usual.thinking, s.explorable(s.project), false),
-		OneShot: options.OneShot, Log: options.Log,
+	s := &Service{options: options, redactor: redact.New(options.Secrets...), pacer: newPacer(options.Delay, options.Store)}
+	s.warmRedactor = sync.OnceFunc(func() { go s.redactor.Warm() })
+	s.systemPrompt = sync.OnceValue(func() string {
+		return strings.TrimSpace(paragraphs(prompt("system"), s.Redact(options.SystemPrompt)))
 	})
+	if options.Project != "" {
+		s.project = window.Folder(options.Project, s.redactor)
+	}
 	return s
 }
 
-func (s *Service) systemPrompt() string {
-	if s.options.SystemPrompt == "" {
-		return prompt("system")
-	}
-	own, _ := s.options.Redactor.Redact(s.options.SystemPrompt)
-	return prompt("system") + "\n\n" + strings.TrimSpace(own)
+func (s *Service) explorable() bool {
+	return s.options.Explore && s.project != nil && s.project.Explorable() == nil
 }
 
-func (s *Service) explorable(w *window.Window) bool {
-	return s.options.Explore && w != nil && w.Explorable() == nil
-}
-
-func (s *Service) room(model, effort string, open, search bool) gemini.Room {
-	thinking, _ := gemini.ThinkingFor(model, effort)
-	return gemini.Room{Window: open, Search: search, Lite: strings.Contains(model, "flash-lite"), Thinking: thinking,
-		Temperature: s.options.Temperature, MaxOutputTokens: s.options.MaxOutputTokens}
-}
-
-// Prewarm starts the CLI in the background, so that the first question need not wait for it.
+// Prewarm starts the engine in the background, so that the first question need not wait for it.
 func (s *Service) Prewarm() {
-	if s.options.Fault == nil && s.Enabled() {
+	usual, _ := s.mode(defaultMode) // a mode that cannot be read fails the consultation that uses it
+	spec, err := s.spec("", usual.thinking, false)
+	if err != nil {
+		return
+	}
+	if s.explorable() {
+		spec.Tools = s.project.NewReader(nil)
+	}
+	s.startEngine(spec)
+}
+
+// startEngine lets a slow engine start while the request is being prepared.
+func (s *Service) startEngine(likely llm.Spec) {
+	if starter, ok := s.options.Engine.(llm.Starter); ok {
+		likely.Budget = &llm.Budget{MaxCalls: s.options.MaxAPICalls}
+		starter.Start(likely)
 		s.warmRedactor()
-		s.cli.Prewarm()
 	}
 }
 
 // Enabled reports whether the settings allow consultations without force.
-func (s *Service) Enabled() bool { return s.options.Enabled && !s.options.ProjectDisabled }
+func (s *Service) Enabled() bool { return !s.options.Disabled && !s.options.ProjectDisabled }
 
 // Health returns what would stop a consultation before it reached the API, or nil.
 func (s *Service) Health() *fault.Error {
-	err := cmp.Or(s.options.Fault, s.checkModel(s.options.Model))
-	if err == nil {
-		_, _, err = s.cli.Setup()
-	}
-	return s.Fault(err)
+	_, modelErr := s.checkModel(s.options.Model)
+	_, engineErr := s.options.Engine.Info(context.Background())
+	return s.Fault(cmp.Or(s.options.Fault, modelErr, engineErr))
 }
 
 // CheckSettings returns the first fault in the settings or in any mode's file.
 func (s *Service) CheckSettings() error {
-	faults := []error{s.options.Fault, s.checkModel(s.options.Model)}
+	_, modelErr := s.checkModel(s.options.Model)
+	faults := []error{s.options.Fault, modelErr}
 	for _, name := range s.Modes() {
 		_, err := s.mode(name)
 		faults = append(faults, err)
@@ -155,21 +153,16 @@ func (s *Service) CheckSettings() error {
 	return cmp.Or(faults...)
 }
 
-// Redactor is the gate for any text that the caller stores, logs or posts.
-func (s *Service) Redactor() *redact.Redactor { return s.options.Redactor }
-
 // Store is the project's history.
 func (s *Service) Store() *history.Store { return s.options.Store }
 
 // Project is the root that files are read from; "" if none may be.
 func (s *Service) Project() string { return s.options.Project }
 
-// Close stops the CLI, removes its rooms and closes the store.
+// Close stops the engines and closes the store.
 func (s *Service) Close() {
-	s.cli.Close()
-	_ = s.windows.Close()
 	s.forgetUnlogged(context.Background(), s.conversations.defaults())
-	if err := s.options.Store.Close(); err != nil {
-		s.options.Log.Warn("closing the history", "error", err)
+	if err := cmp.Or(s.options.Engine.Close(), s.options.Direct.Close(), s.options.Store.Close()); err != nil {
+		s.options.Log.Warn("closing", "error", err)
 	}
 }

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
 const (
@@ -15,7 +15,7 @@ const (
 	modelsTimeout = 15 * time.Second
 )
 
-// Status is the state of the bridge.
+// Status is the state of a Service.
 type Status struct {
 	Status      string       `json:"status"` // "ready", "disabled" or "error"
 	Error       *fault.Error `json:"error,omitempty"`
@@ -25,29 +25,18 @@ type Status struct {
 	Project     string       `json:"project"`
 	Explore     bool         `json:"explore"`
 
-	CLI         CLIStatus            `json:"cli"`
-	Credential  CredentialStatus     `json:"credential"`
+	Engine      string               `json:"engine"`
+	CLI         llm.CLI              `json:"cli"`
+	Credential  llm.Credential       `json:"credential"`
 	Model       string               `json:"model"`
 	Models      []string             `json:"models"`
 	Modes       []string             `json:"modes"`
 	QuotaPauses map[string]time.Time `json:"quota_pauses"` // until when, by model
+	Quotas      []llm.Quota          `json:"quotas"`
 
 	Threads    []ThreadStatus `json:"recent_threads"`
 	Statistics Statistics     `json:"statistics"`
 	Notes      []string       `json:"notes"`
-}
-
-// CLIStatus describes the Gemini CLI.
-type CLIStatus struct {
-	Path    string `json:"path"`
-	Version string `json:"version"`
-	Running bool   `json:"running"`
-}
-
-// CredentialStatus says what kind of credential is used, never its value.
-type CredentialStatus struct {
-	Kind   string `json:"kind"`
-	Source string `json:"source,omitempty"`
 }
 
 // ThreadStatus describes a named thread.
@@ -74,31 +63,22 @@ type Statistics struct {
 	AutoDisagreed int            `json:"auto_disagreements"`
 }
 
-// Status reports on the bridge, and makes no API call.
+// Status reports on the set-up and the history, and makes no API call.
 func (s *Service) Status(ctx context.Context) Status {
-	program, credential, _ := s.cli.Setup() // Health reports the fault
 	status := Status{
-		Status: "ready", Error: s.Health(), Enabled: s.Enabled(), Demo: s.options.Demo,
-		Project: s.options.Project, Explore: s.explorable(s.project),
-		Credential: CredentialStatus{credential.Kind, credential.Source},
-		Model:      s.options.Model, Models: []string{}, Modes: s.Modes(), Threads: []ThreadStatus{}, Notes: []string{},
+		Status: "ready", Error: s.Health(), Enabled: s.Enabled(), Demo: s.options.Demo, Project: s.options.Project, Explore: s.explorable(),
+		Model: s.options.Model, Models: []string{}, Modes: s.Modes(), QuotaPauses: map[string]time.Time{}, Threads: []ThreadStatus{}, Notes: []string{},
 	}
+	s.addModels(ctx, &status)
+	s.addEngine(ctx, &status)
 	if status.Error != nil {
 		status.Status = "error"
 	} else if !status.Enabled {
 		status.Status = "disabled"
 	}
-	if credential.NeedsUserHome() {
-		status.Notes = append(status.Notes, "With a stored sign-in the CLI uses your own home, so your GEMINI.md files there reach Gemini too, unredacted.")
-	}
 	if s.project != nil && s.project.Explorable() != nil {
 		status.Notes = append(status.Notes, s.project.Explorable().Error())
 	}
-	if len(program.Argv) > 0 {
-		s.addModels(ctx, &status)
-	}
-	running, version := s.cli.Running()
-	status.CLI = CLIStatus{Path: program.Path, Version: cmp.Or(version, program.Version), Running: running}
 	if err := s.addHistory(ctx, &status); err != nil {
 		status.Notes = append(status.Notes, "The history could not be read: "+err.Error())
 	}
@@ -106,15 +86,28 @@ func (s *Service) Status(ctx context.Context) Status {
 	return status
 }
 
+func (s *Service) addEngine(ctx context.Context, status *Status) {
+	info, _ := s.options.Engine.Info(ctx) // Health reports the fault
+	status.Engine, status.CLI, status.Credential = info.Name, info.CLI, info.Credential
+	status.Quotas, status.Notes = append([]llm.Quota{}, info.Quotas...), append(status.Notes, info.Notes...)
+	for _, quota := range info.Quotas {
+		if !quota.PausedUntil.IsZero() {
+			status.QuotaPauses[quota.Model] = quota.PausedUntil
+		}
+	}
+}
+
 func (s *Service) addModels(ctx context.Context, status *Status) {
+	lister, ok := s.options.Engine.(llm.ModelLister)
+	if !ok {
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, modelsTimeout)
 	defer cancel()
-	models, err := s.cli.Models(ctx)
-	if err != nil && status.Error == nil {
-		status.Status, status.Error = "error", s.Fault(err)
-	}
-	for _, model := range append([]string{"flash", "pro", "flash-lite"}, models...) {
-		if err == nil && s.checkModel(model) == nil && !slices.Contains(status.Models, model) {
+	models, err := lister.Models(ctx)
+	status.Error = cmp.Or(status.Error, s.Fault(err))
+	for _, model := range models {
+		if _, err := s.checkModel(model); err == nil {
 			status.Models = append(status.Models, model)
 		}
 	}
@@ -135,16 +128,15 @@ func (s *Service) addHistory(ctx context.Context, status *Status) error {
 	if !stats.Last.IsZero() {
 		status.Statistics.Last = &stats.Last
 	}
-	var sizeErr, autoErr, pausesErr error
+	var sizeErr, autoErr error
 	if current, ok := s.conversations.peek(Owner(ctx), now); ok && s.options.IncludeHistory {
 		status.Statistics.HistorySize, sizeErr = store.Size(ctx, current)
 		status.Statistics.HistorySize = min(status.Statistics.HistorySize, s.options.MaxHistory)
 	}
 	status.AutoConsult, autoErr = s.AutoConsult(ctx)
-	status.QuotaPauses, pausesErr = s.pauses(ctx)
 	threads, threadsErr := store.Threads(ctx, Owner(ctx), recentThreads)
 	for _, thread := range threads {
 		status.Threads = append(status.Threads, ThreadStatus{thread.Name, thread.Entries, thread.Last})
 	}
-	return cmp.Or(statsErr, sizeErr, autoErr, pausesErr, threadsErr)
+	return cmp.Or(statsErr, sizeErr, autoErr, threadsErr)
 }

@@ -5,20 +5,19 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
+	"unicode"
 
-	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/block"
 	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
-const (
-	unknown = "unknown"
-	// endMark closes an answer that has no block. ACP does not say when an
-	// answer was cut, so a missing ending is the only sign.
-	endMark = "[END]"
-)
+const unknown = "unknown"
 
-// A Synthesis sets Gemini's answer against the caller's position.
+// A Synthesis sets the model's answer against the caller's position.
 type Synthesis struct {
 	Agreement      string     `json:"agreement"`  // "agree", "partial", "disagree" or "unknown"
 	Confidence     string     `json:"confidence"` // "high", "medium", "low" or "unknown"
@@ -29,7 +28,7 @@ type Synthesis struct {
 	Evidence       []Evidence `json:"evidence"`
 }
 
-// Evidence is a line that Gemini cites. Verified is our finding, never its claim.
+// Evidence is a line that the model cites. Verified is our finding, never its claim.
 type Evidence struct {
 	Path     string `json:"path"`
 	Line     int    `json:"line"`
@@ -37,7 +36,7 @@ type Evidence struct {
 	Verified bool   `json:"verified"`
 }
 
-// Map returns a copy in which change has been applied to all of Gemini's text.
+// Map returns a copy in which change has been applied to all of the model's text.
 func (s Synthesis) Map(change func(string) string) *Synthesis {
 	s.Agreed, s.Disputed, s.Alternatives = mapped(s.Agreed, change), mapped(s.Disputed, change), mapped(s.Alternatives, change)
 	s.Recommendation = change(s.Recommendation)
@@ -57,94 +56,109 @@ func mapped[T any](list []T, change func(T) T) []T {
 	return changed
 }
 
-// parseSynthesis reports false for a block that is something else, such as an
-// example. flaw names a part that had the wrong type, and is left out.
-func parseSynthesis(block []byte) (s Synthesis, flaw string, ok bool) {
-	err := json.Unmarshal(block, &s)
-	if wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		flaw = wrongType.Field
-	}
-	oneOf := func(value string, allowed ...string) string {
-		// "Partially agree" and "agrees" will do, but not the list of choices given back.
-		for _, word := range allowed {
-			if strings.HasPrefix(strings.ToLower(strings.TrimSpace(value)), word) && !strings.Contains(value, "|") {
-				return word
-			}
-		}
-		return unknown
-	}
-	ok = s.Agreement != "" || s.Confidence != "" && (s.Recommendation != "" || s.Evidence != nil)
-	s.Agreement = oneOf(s.Agreement, "agree", "partial", "disagree")
-	s.Confidence = oneOf(s.Confidence, "high", "medium", "low")
-	return s, flaw, ok
-}
-
-func cutEndMark(text string) (string, bool) {
-	text, found := strings.CutSuffix(strings.TrimSpace(text), endMark)
-	return strings.TrimSpace(text), found
-}
-
-// conclude separates the response from the synthesis, and says what is missing.
-func (c *consultation) conclude(ctx context.Context) (response string, synthesis *Synthesis, err error) {
-	response, ended := cutEndMark(c.Text)
-	if c.request.compares() {
-		response, synthesis = c.synthesize(ctx, response)
-	} else if !ended {
-		c.note("The answer lacks the closing mark that Gemini was asked for, so it may be cut short.")
-	}
-	if c.first != "" {
-		first, ended := cutEndMark(c.first)
-		if !ended {
-			c.note("The blind answer lacks the closing mark that Gemini was asked for, so it may be cut short.")
-		}
-		if response != "" {
-			first += "\n\n## Compared with the position\n\n"
-		}
-		response = first + response
-	}
-	if len(c.asides) > 0 {
-		asides, _ := text.Shorten(text.Plain(strings.Join(c.asides, " ")), 1000)
-		c.note("Between tool calls Gemini also said: %s", asides)
-	}
-	if synthesis != nil {
-		response = cmp.Or(response, strings.TrimSpace(synthesis.Recommendation))
-	}
-	if response == "" {
-		return "", nil, &fault.Error{Kind: fault.EmptyResponse, Message: "Gemini's answer had no text", Hint: "ask again in other words or with another model"}
-	}
-	return response, synthesis, nil
-}
-
-func (c *consultation) synthesize(ctx context.Context, answer string) (string, *Synthesis) {
-	prose, block, _ := SplitBlock(answer)
-	parsed, flaw, ok := parseSynthesis(block)
+// synthesize takes the closing block out of an answer. Without one, the verdicts are unknown.
+func (c *consultation) synthesize(ctx context.Context, answer string) (prose string, s *Synthesis, found bool) {
+	prose, object, _ := block.Cut(answer, "agreement", "confidence", "agreed", "disputed", "alternatives", "recommendation", "evidence")
+	parsed, flaw, ok := parseSynthesis(object)
 	if !ok {
-		c.note("The answer has no usable closing block, so it may be cut short, and agreement and confidence are unknown.")
-		return answer, Synthesis{Agreement: unknown, Confidence: unknown}.Map(text.Plain)
+		return answer, Synthesis{Agreement: unknown, Confidence: unknown}.Map(text.Plain), false
 	}
 	if flaw != "" {
 		c.note("Part of the closing block could not be read, starting with %q.", flaw)
 	}
-	s := parsed.Map(text.Plain)
+	s = parsed.Map(text.Plain)
 	if c.request.Position == "" {
 		s.Agreement = unknown
 	} else if s.Agreement == unknown {
-		c.note("Gemini did not say whether it agrees with the position.")
+		c.note("%s did not say whether it agrees with the position.", llm.Name(c.question.spec.Model))
 	}
 	c.verify(ctx, s)
-	return prose, s
+	return prose, s, true
 }
 
-// verify checks each quote against the file as Gemini saw it.
+// parseSynthesis reports false for an object that is something else, such as an
+// example. flaw names a part that had the wrong type, and is left out.
+func parseSynthesis(object []byte) (s Synthesis, flaw string, ok bool) {
+	var written struct {
+		Synthesis
+		Evidence []struct {
+			Path, Quote string
+			Line        block.Line
+		} `json:"evidence"`
+	}
+	if wrongType, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(object, &written)); ok {
+		flaw = strings.TrimPrefix(wrongType.Field, "Synthesis.")
+	}
+	s = written.Synthesis
+	ok = s.Agreement != "" || s.Confidence != "" && (s.Recommendation != "" || written.Evidence != nil)
+	s.Agreement, s.Confidence = agreementOf(s.Agreement), confidenceOf(s.Confidence)
+	for _, e := range written.Evidence {
+		// An entry with neither is the prompt's example, given back.
+		if strings.TrimSpace(e.Path+e.Quote) != "" {
+			path, line := window.SplitLine(e.Path)
+			s.Evidence = append(s.Evidence, Evidence{Path: path, Line: cmp.Or(int(e.Line), line), Quote: e.Quote})
+		}
+	}
+	return s, flaw, ok
+}
+
+// A verdict is the words of a value that should have been one word.
+type verdict []string
+
+// verdictOf leaves out the reasons that may follow, as in "agree, because".
+func verdictOf(value string) verdict {
+	if end := strings.IndexAny(value, ",;:(."); end > 0 && !text.Mentions(value[end:], "but", "except", "however") {
+		value = value[:end]
+	}
+	return strings.FieldsFunc(strings.ToLower(value), func(r rune) bool { return !unicode.IsLetter(r) })
+}
+
+func (v verdict) has(words ...string) bool {
+	return slices.ContainsFunc(v, func(word string) bool { return slices.Contains(words, word) })
+}
+
+// only reports whether every word is one of words or merely stresses them.
+func (v verdict) only(words ...string) bool {
+	stress := []string{"i", "we", "very", "strongly", "strong", "fully", "full", "completely", "quite", "fairly", "confidence"}
+	return v.has(words...) && !slices.ContainsFunc(v, func(word string) bool {
+		return !slices.Contains(words, word) && !slices.Contains(stress, word)
+	})
+}
+
+func agreementOf(value string) string {
+	v := verdictOf(value)
+	switch {
+	case strings.Contains(value, "|"): // the list of choices, given back
+	case v.only("agree", "agrees", "agreed", "agreement"):
+		return "agree"
+	case v.only("disagree", "disagrees", "disagreed", "disagreement"):
+		return "disagree"
+	case v.has("not", "no", "cannot"):
+	case v.has("partial", "partially", "partly", "mixed"), v.has("agree", "agrees") && v.has("mostly", "largely", "but", "except", "part", "caveats", "reservations"):
+		return "partial"
+	}
+	return unknown
+}
+
+func confidenceOf(value string) string {
+	switch v := verdictOf(value); {
+	case v.only("high"):
+		return "high"
+	case v.only("medium", "moderate"):
+		return "medium"
+	case v.only("low"):
+		return "low"
+	}
+	return unknown
+}
+
+// verify checks each quote against what the model could see.
 func (c *consultation) verify(ctx context.Context, s *Synthesis) {
 	unverified := 0
 	for i := range s.Evidence {
 		e := &s.Evidence[i]
-		e.Verified = false
-		if c.visit != nil {
-			if line, found := c.visit.Check(ctx, e.Path, e.Line, e.Quote); found {
-				e.Line, e.Verified = line, true
-			}
+		if c.reader != nil {
+			e.Line, e.Verified = c.reader.Check(ctx, window.Citation{Path: e.Path, Line: e.Line, Quote: e.Quote}, c.question.spec.Tools != nil)
 		}
 		if !e.Verified {
 			unverified++
@@ -155,7 +169,7 @@ func (c *consultation) verify(ctx context.Context, s *Synthesis) {
 	}
 	consequence := ""
 	if lower, ok := map[string]string{"high": "medium", "medium": "low"}[s.Confidence]; ok {
-		s.Confidence, consequence = lower, ", so the confidence is lower than Gemini claimed"
+		s.Confidence, consequence = lower, ", so the confidence is lower than "+llm.Name(c.question.spec.Model)+" claimed"
 	}
 	c.note("%s could not be found in the files%s.", text.Plural(unverified, "cited quote"), consequence)
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
@@ -104,7 +105,7 @@ func TestOldestCLI(t *testing.T) {
 	wantIn(t, finishProgram(b, b.Project, "", testbed.Binary(t), "doctor"), oldestCLI, "a shell command was refused")
 	c := b.Stdio()
 
-	if result := answered(t, c, `{"query":"Is one lock enough?","model":"gemini-2.5-flash"}`); result.Usage == (consult.Usage{}) {
+	if result := answered(t, c, `{"query":"Is one lock enough?","model":"gemini-2.5-flash"}`); result.Usage == (llm.Usage{}) {
 		t.Error("no tokens were counted")
 	}
 	if calls, last := len(b.Requests()), b.Last(); calls != 1 || len(last.Body) > 6000 || last.Model != "gemini-2.5-flash" {

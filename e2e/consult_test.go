@@ -127,7 +127,7 @@ func TestACutAnswerIsNeverClean(t *testing.T) {
 	c := b.Stdio()
 	b.Replies(standin.Reply{Text: "The first half of", Finish: "MAX_TOKENS"})
 	result := answered(t, c, `{"query":"Go on","position":"Mine"}`)
-	if s := result.Synthesis; s.Agreement != "unknown" || s.Confidence != "unknown" || result.Response != "The first half of" {
+	if s := result.Synthesis; s.Agreement != "unknown" || s.Confidence != "unknown" || result.Response != "The first half of" || result.Finish != "cut" {
 		t.Errorf("got %+v", result)
 	}
 	wantIn(t, notes(result), "cut short")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
@@ -46,7 +47,7 @@ func TestModesAndThinking(t *testing.T) {
 	answered(t, c, `{"query":"q","mode":"chat"}`)
 	wantIn(t, b.Last().Text(), "My own chat.")
 	answered(t, c, `{"query":"q","mode":"haiku"}`)
-	wantIn(t, b.Last().Text()+thinking(), "Answer as a haiku.", "MINIMAL")
+	wantIn(t, b.Last().Text()+thinking(), "Answer as a haiku.", "LOW")
 	wantIn(t, refused(t, c, `{"query":"q","mode":"broken"}`, "bad_settings").Error.Message, "broken.md", "lots")
 
 	for args, want := range map[string]string{
@@ -57,6 +58,8 @@ func TestModesAndThinking(t *testing.T) {
 		`"thinking":"low","model":"gemini-2.5-flash"`:   "2048",
 		`"mode":"thinkdeep","model":"gemini-2.5-pro"`:   "32768",
 		`"thinking":"medium","model":"gemini-9-future"`: "MEDIUM0",
+		`"thinking":"minimal","model":"flash-lite"`:     "MINIMAL0",
+		`"thinking":"max","model":"gemini-4-argon"`:     "XHIGH0",
 	} {
 		if answered(t, c, `{"query":"q",`+args+`}`); thinking() != want {
 			t.Errorf("%s sent %s to %s, want %s", args, thinking(), b.Last().Model, want)
@@ -100,7 +103,7 @@ func TestWebSearch(t *testing.T) {
 	})
 	c := b.Stdio()
 	result := answered(t, c, `{"query":"Latest Go?","web_search":true}`)
-	if want := []consult.Source{{Title: "Go (notes)", URL: "https://go.example/a_(b)"}}; !slices.Equal(result.Sources, want) || result.Response != "See https://invented.example" {
+	if want := []llm.Source{{Title: "Go (notes)", URL: "https://go.example/a_(b)"}}; !slices.Equal(result.Sources, want) || result.Response != "See https://invented.example" {
 		t.Errorf("got %+v", result)
 	}
 	wantIn(t, notes(result), "Let me look.")
@@ -125,7 +128,7 @@ func TestImages(t *testing.T) {
 	b.Replies(standin.Fail(503, "UNAVAILABLE", "Overloaded."), drawn)
 	first := strings.TrimSpace(b.Run("", "image", "A cat called "+githubToken, "--style", "ink", "--temperature", "0.5", "-o", "out").Stdout)
 	wantIn(t, b.Last().Text(), "A cat called [REDACTED", "ink")
-	if r := b.Last(); *r.Payload().GenerationConfig.Temperature != 0.5 || r.Key != testbed.Key || !strings.Contains(r.Model, "image") {
+	if r := b.Last(); *r.Payload().GenerationConfig.Temperature != 0.5 || r.Key != testbed.Key || !strings.Contains(r.Model, "banana") {
 		t.Errorf("sent %s to %s", r.Body, r.Model)
 	}
 

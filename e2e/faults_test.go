@@ -27,41 +27,28 @@ func TestFaultsOfTheAPI(t *testing.T) {
 		reply standin.Reply
 		calls int
 	}{
-		{"empty_response", standin.Reply{}, 1},
 		{"empty_response", standin.Reply{Finish: "SAFETY"}, 1},
-		{"empty_response", standin.Reply{Thought: "**Hm**\nOnly a thought."}, 1},
+		{"empty_response", standin.Reply{Thought: "**Hm**\nOnly a thought."}, 4},
 		{"unknown_model", standin.Fail(404, "NOT_FOUND", "models/x is not found for API version v1beta"), 1},
 		{"rejected", standin.Fail(400, "FAILED_PRECONDITION", "User location is not supported for the API use."), 1},
 		{"too_large", standin.Fail(400, "INVALID_ARGUMENT", "The input token count exceeds the maximum number of tokens allowed"), 1},
-		{"rate_limited", standin.Throttle(50 * time.Second), 1},
 		{"network", standin.Reply{Text: "Half an ans", Cut: true}, 3},
-		{"bad_credential", standin.Fail(400, "INVALID_ARGUMENT", "API key not valid. Please pass a valid API key."), 1},
 		{"bad_credential", standin.Fail(403, "PERMISSION_DENIED", "Your API key was reported as leaked."), 1},
+		{"rate_limited", standin.Throttle(250 * time.Second), 1},
+		{"rate_limited", standin.Reply{Text: "Too soon."}, 0},
 	} {
 		b.Replies(tt.reply)
 		result := refused(t, c, `{"query":"DOOMED"}`, tt.kind)
-		if n := len(b.Requests()); n != tt.calls {
-			t.Errorf("%s: %d calls, want %d", tt.kind, n, tt.calls)
+		if n := len(b.Requests()); n != tt.calls || result.Usage.APICalls != n {
+			t.Errorf("%s: %d calls, counted as %d; want %d", tt.kind, n, result.Usage.APICalls, tt.calls)
 		}
-		if tt.kind == "rate_limited" && result.Error.RetryAfter != 50 {
+		if tt.kind == "rate_limited" && result.Error.RetryAfter < 200 {
 			t.Errorf("retry_after is %v", result.Error.RetryAfter)
 		}
 	}
-
-	for _, passing := range []standin.Reply{
-		standin.Fail(429, "RESOURCE_EXHAUSTED", "You have exhausted your capacity on this model. Your quota will reset after 1s."),
-		standin.Throttle(time.Second),
-		standin.Fail(503, "UNAVAILABLE", "The model is overloaded."),
-		standin.Fail(500, "INTERNAL", "An internal error has occurred."),
-		{Text: "Half an ans", Cut: true},
-	} {
-		b.Replies(passing, standin.Reply{Text: "Whole."})
-		if result := answered(t, c, `{"query":"Persist"}`); result.Response != "Whole." || len(b.Requests()) != 2 {
-			t.Errorf("%d calls gave %q", len(b.Requests()), result.Response)
-		}
-	}
+	answered(t, c, `{"query":"q","model":"pro"}`)
 	wantNotIn(t, b.Last().Text(), "DOOMED")
-	if s := statusOf(c); s.Statistics.Errors["empty_response"] != 3 || len(s.QuotaPauses) > 0 {
+	if s := statusOf(c); s.Statistics.Errors["empty_response"] != 2 || len(s.QuotaPauses) > 0 || len(b.CLIs()) != 1 {
 		t.Errorf("status: %+v", s)
 	}
 }

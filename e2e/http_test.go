@@ -76,7 +76,7 @@ func TestHTTP(t *testing.T) {
 	s := b.HTTP("--project-root", ".")
 
 	t.Run("the manual's curl lines", func(t *testing.T) {
-		page, err := os.ReadFile(filepath.Join("docs", "http.md"))
+		page, err := os.ReadFile(filepath.Join("..", "docs", "http.md"))
 		testbed.Must(t, err)
 		lines := regexp.MustCompile(`(?m)^curl .*`).FindAllString(string(page), -1)
 		wantIn(t, httpShell(b, s, lines[0]), `"status":"healthy"`)
@@ -195,7 +195,7 @@ func TestHTTPSharedServer(t *testing.T) {
 	httpConsultByMCP(t, s.URL+"/mcp", "laptop-default", map[string]string{laptop[0]: laptop[1]})
 	first := testbed.Decode[consult.Result](t, httpWant(t, s, http.StatusOK, "consult_gemini", `{"query":"laptop-named","thread":"plan"}`, laptop...))
 
-	wantNotIn(t, httpWant(t, s, http.StatusOK, "gemini_status", `{}`, ci...), `"plan"`, secret)
+	wantNotIn(t, httpWant(t, s, http.StatusOK, "gemini_status", `{}`, ci...), `"name":"plan"`, secret)
 	httpWant(t, s, http.StatusNotFound, "consult_gemini", `{"query":"a","branch_from":"`+first.ConsultationID+`"}`, ci...)
 	for _, thread := range []string{"", "plan"} {
 		httpWant(t, s, http.StatusOK, "consult_gemini", `{"query":"ci-asks","thread":"`+thread+`"}`, ci...)

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/review"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
@@ -83,7 +82,6 @@ func TestReviewTool(t *testing.T) {
 	type result struct {
 		Status string
 		review.Report
-		Error *fault.Error
 	}
 	call := func(args string) result { return testbed.Call[result](client, "review_changes", args) }
 

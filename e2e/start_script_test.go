@@ -31,7 +31,7 @@ func newScriptWorld(t *testing.T) scriptWorld {
 	w := scriptWorld{t, dir, strings.TrimSpace(string(goCache))}
 	w.write("my clone/start-gemini-mcp.sh", string(script))
 	w.write("my clone/go.mod", "module echo\n")
-	w.write("my clone/internal/gemini/pinned-version.txt", "0.10.0\n")
+	w.write("my clone/internal/engine/geminicli/pinned-version.txt", "0.10.0\n")
 	w.write("my clone/main.go", `package main
 import ("io"; "os")
 func main() { dir, _ := os.Getwd(); os.Stdout.WriteString(dir + "|" + os.Args[1] + "|"); io.Copy(os.Stdout, os.Stdin) }`)

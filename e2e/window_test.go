@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/internal/engine/geminicli"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
-	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
 const (
@@ -44,7 +44,7 @@ func windowProject(t *testing.T) *testbed.Bed {
 }
 
 func windowCall(tool, args string) standin.Call {
-	return standin.Call{Name: "mcp_" + window.ServerName + "_" + tool, Args: json.RawMessage(args)}
+	return standin.Call{Name: geminicli.ToolName(tool), Args: json.RawMessage(args)}
 }
 
 func windowRead(path string, start int) standin.Call {

@@ -40,27 +40,6 @@ func (s *Store) ClaimStart(ctx context.Context, now time.Time, delay time.Durati
 	})
 }
 
-// Pause tells every process to leave a model alone until the given time.
-func (s *Store) Pause(ctx context.Context, model string, until time.Time) error {
-	return s.update(ctx, func(c *conn) error {
-		return c.exec(`REPLACE INTO pauses VALUES (?, ?)`, model, until.UnixNano())
-	})
-}
-
-// Pauses returns the end of each model's pause that is still in force.
-func (s *Store) Pauses(ctx context.Context, now time.Time) (map[string]time.Time, error) {
-	return read(ctx, s, func(c *conn) (map[string]time.Time, error) {
-		pauses := map[string]time.Time{}
-		return pauses, c.each(func(rows *sql.Rows) error {
-			var model string
-			var until int64
-			err := rows.Scan(&model, &until)
-			pauses[model] = fromNanos(until)
-			return err
-		}, `SELECT model, until FROM pauses WHERE until > ?`, now.UnixNano())
-	})
-}
-
 // Toggle returns the switch for automatic consultation, or nil if it was never set.
 func (s *Store) Toggle(ctx context.Context) (*bool, error) {
 	return read(ctx, s, func(c *conn) (*bool, error) { return value[*bool](c, selectMark, markToggle) })

@@ -46,15 +46,6 @@ func TestClaimAuto(t *testing.T) {
 	}
 }
 
-func TestPauses(t *testing.T) {
-	s := closeLater(t, InMemory())
-	later := noon.Add(time.Hour)
-	check(s.Pause(t.Context(), "flash", noon))
-	check(s.Pause(t.Context(), "pro", noon))
-	check(s.Pause(t.Context(), "pro", later))
-	equal(t, "pauses", must(s.Pauses(t.Context(), noon)), map[string]time.Time{"pro": later})
-}
-
 func TestToggle(t *testing.T) {
 	s := closeLater(t, InMemory())
 	equal(t, "unset", must(s.Toggle(t.Context())), nil)

@@ -243,7 +243,6 @@ func BenchmarkConsultation(b *testing.B) {
 			e := entry(window, "")
 			e.Response = strings.Repeat("x", size)
 			for i := 0; b.Loop(); i++ {
-				must(s.Pauses(b.Context(), noon))
 				must(s.Recall(b.Context(), window, "", 10))
 				e.ID = fmt.Sprint(i * 7919 % 100003)
 				put(s, e)
@@ -261,7 +260,7 @@ func BenchmarkOpen(b *testing.B) {
 			dir := b.TempDir()
 			for i := 0; b.Loop(); i++ {
 				s := New(dir, project(i))
-				must(s.Pauses(b.Context(), noon))
+				must(s.Toggle(b.Context()))
 				b.StopTimer()
 				check(s.Close())
 				b.StartTimer()

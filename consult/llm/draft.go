@@ -30,9 +30,6 @@ func (d *Draft) Apply(event Event) {
 	}
 }
 
-// Answered reports whether the model has said anything since its last tool call.
-func (d *Draft) Answered() bool { return strings.TrimSpace(d.last.String()) != "" }
-
 // Text returns the answer so far, and the remarks that are no part of it.
 func (d *Draft) Text() (answer string, asides []string) {
 	return strings.Join(append(d.earlier, d.last.String()), "\n\n"), d.asides

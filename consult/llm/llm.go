@@ -16,6 +16,7 @@ type Engine interface {
 	// Info is quick: it starts nothing and makes no API call. Its error is what
 	// would stop a chat, and comes with as much as is known.
 	Info(ctx context.Context) (Info, error)
+	// Close may be called more than once.
 	Close() error
 }
 
@@ -55,6 +56,7 @@ type Spec struct {
 
 	Tools  Toolbox // nil for none
 	Search bool    // the model may search the web
+	Draw   bool    // the model is to make an image
 
 	Budget *Budget
 	// Automatic says that nobody asked, so half of a daily quota is to be left alone.
@@ -69,6 +71,8 @@ type Message struct {
 	Images []Image
 	// More says that another message will follow, for which a call must be left.
 	More bool
+	// EndsInBlock says that the answer was asked to end in a block, which shows the caller whether it is whole.
+	EndsInBlock bool
 }
 
 // An Image is a picture or a PDF.

@@ -21,3 +21,11 @@ func ParseModel(name string) (clean string, ok bool) {
 	clean = strings.TrimPrefix(name, "models/")
 	return clean, len(clean) <= 200 && modelName().MatchString(clean) && !strings.Contains(clean, "..")
 }
+
+// Name is what messages call a model: Gemini, unless it is another provider's PROVIDER:NAME.
+func Name(model string) string {
+	if strings.Contains(model, ":") {
+		return model
+	}
+	return "Gemini"
+}

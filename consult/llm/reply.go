@@ -5,9 +5,10 @@ type Reply struct {
 	Text string
 	// Asides are short remarks before tool calls, which mostly just announce them.
 	Asides []string
+	Images []Image
 	Model  string // the one that really answered
 	Engine string // as in [Info]
-	// Finish is empty if the engine cannot see how the answer ended.
+	// Finish is empty if the engine cannot see how the answer ended, and left that to its block.
 	Finish  Finish
 	Usage   Usage
 	Sources []Source

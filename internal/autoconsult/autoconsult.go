@@ -128,7 +128,7 @@ func (h *Hook) consult(ctx context.Context, event Event, talk conversation) Outp
 func (h *Hook) request(event Event, talk conversation) consult.Request {
 	question, earlier := "(The user's question is not available: judge the reply by itself.)", []string(nil)
 	for i, prompt := range talk.prompts {
-		prompt, _ = h.Service.Redactor().Redact(prompt) // before the cut, which could halve a secret
+		prompt = h.Service.Redact(prompt) // before the cut, which could halve a secret
 		prompt, _ = text.Shorten(prompt, promptLimit)
 		if i == len(talk.prompts)-1 {
 			question = prompt

@@ -12,7 +12,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
 type askOptions struct {
@@ -50,7 +50,7 @@ func newAskCommand(a *app) *cobra.Command {
 	r.ComparisonMode = flags.Bool("comparison-mode", true, "also get a synthesis; turn off with --comparison-mode=false")
 	flags.BoolVar(&r.Blind, "blind", false, "have Gemini answer before it sees the position or the history")
 	flags.StringVar(&r.Mode, "mode", "", "the `kind` of help: opinion (default), chat, analyze, debug, thinkdeep, security, testgen, refactor, challenge, steps")
-	flags.StringVar(&r.Thinking, "thinking", "", "the `effort`: "+strings.Join(gemini.Efforts(), ", "))
+	flags.StringVar(&r.Thinking, "thinking", "", "the `effort`: "+strings.Join(llm.Efforts(), ", "))
 	flags.StringVarP(&r.Model, "model", "m", "", "flash, pro, or another `model`")
 	flags.BoolVar(&r.WebSearch, "web-search", false, "search the web instead of exploring the project")
 	flags.StringVar(&r.Thread, "thread", "", "continue the conversation with this `name`")
@@ -58,7 +58,7 @@ func newAskCommand(a *app) *cobra.Command {
 	flags.BoolVar(&r.Force, "force", false, "consult although consultations are disabled")
 	flags.BoolVar(&opts.json, "json", false, "print the whole result as JSON")
 	flags.BoolVar(&opts.dryRun, "dry-run", false, "print what would be sent, and send nothing")
-	_ = cmd.RegisterFlagCompletionFunc("thinking", cobra.FixedCompletions(gemini.Efforts(), cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("thinking", cobra.FixedCompletions(llm.Efforts(), cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("mode", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 		b, err := a.open(wiring{quiet: true})
 		if err != nil {
@@ -146,7 +146,7 @@ func (a *app) noteRedactions(count int) {
 }
 
 func resultText(result consult.Result) string {
-	if result.Error != nil {
+	if result.Response == "" {
 		return ""
 	}
 	var details strings.Builder

@@ -15,6 +15,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/claudecode"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/container"
+	"github.com/geminiconsult/gemini-consult/internal/engine/geminiapi"
+	"github.com/geminiconsult/gemini-consult/internal/engine/geminicli"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
@@ -42,6 +44,7 @@ type bridge struct {
 	// container. Every consultation fails with it.
 	setupErr error
 	log      *slog.Logger
+	redactor *redact.Redactor
 	version  string
 	standin  *standin.Server
 }
@@ -81,25 +84,27 @@ func (a *app) open(w wiring) (*bridge, error) {
 	}
 	credential, noCredential := gemini.FindCredential(os.Getenv)
 	if w.server {
-		err := container.Check(b.settings.ContainerPolicy, container.Detect(os.Getenv), noCredential == nil || a.demo)
+		err := container.Check(b.settings.ContainerPolicy.Value, container.Detect(os.Getenv), noCredential == nil || a.demo)
 		if err != nil && !w.staysUp {
 			return nil, err
 		}
 		b.setupErr = cmp.Or(b.setupErr, err)
 	}
-	secrets := []string{credential.APIKey, b.settings.AuthSecretKey}
+	secrets := []string{credential.APIKey, b.settings.AuthSecretKey.Value}
 	for _, name := range []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN", "GITHUB_TOKEN", "GH_TOKEN",
 		"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"} {
 		secrets = append(secrets, os.Getenv(name))
 	}
-	redactor := redact.New(secrets...)
-	b.log = newLogger(a.stderr, redactor, b.settings.DebugMode)
+	b.redactor = redact.New(secrets...)
+	b.log = newLogger(a.stderr, b.redactor, b.settings.DebugMode.Value)
+	client := &gemini.Client{Environ: os.Environ(), StateDir: b.settings.StateDir.Value}
 	options := consult.Options{
-		Settings: serviceSettings(b.settings), Command: b.settings.CLICommand, Environ: os.Environ(), Project: b.root,
-		Store: history.New(b.settings.StateDir, b.root), Redactor: redactor, Log: b.log,
-		Account: credential.Fingerprint(), Fault: b.setupErr, OneShot: !w.server, Demo: a.demo,
+		Settings: serviceSettings(b.settings), Project: b.root, Store: history.New(b.settings.StateDir.Value, b.root), Secrets: secrets, Log: b.log,
+		Engine: geminicli.New(geminicli.Options{Command: b.settings.CLICommand.Value, Client: client, OneShot: !w.server, Log: b.log}),
+		Direct: geminiapi.Engine{Client: client},
+		Fault:  b.setupErr, OneShot: !w.server, Demo: a.demo,
 	}
-	if w.http && a.projectRoot == "" && b.settings.AuthSecretKey == "" {
+	if w.http && a.projectRoot == "" && b.settings.AuthSecretKey.Value == "" {
 		options.Project = "" // any local program may call, and nobody chose to share this folder
 	}
 	if a.demo {
@@ -107,9 +112,9 @@ func (a *app) open(w wiring) (*bridge, error) {
 		if b.standin, err = standin.Start(standin.Demo); err != nil {
 			return nil, err
 		}
-		options.Environ = standinEnviron(b.standin)
+		client.Environ, client.StateDir = standinEnviron(b.standin), ""
 	}
-	if a.demo || b.settings.StateDir == "" {
+	if a.demo || b.settings.StateDir.Value == "" {
 		options.Store = history.InMemory()
 	}
 	b.Service = consult.New(options)
@@ -125,19 +130,19 @@ func (b *bridge) Close() {
 }
 
 // standinEnviron points the CLI at api, and keeps the user's credential from it.
-func standinEnviron(api *standin.Server) []string {
-	return append(gemini.WithKey(os.Environ(), "stand-in"), "GOOGLE_GEMINI_BASE_URL="+api.URL)
+func standinEnviron(api *standin.Server) gemini.Environ {
+	return append(gemini.Environ(os.Environ()).WithKey("stand-in"), "GOOGLE_GEMINI_BASE_URL="+api.URL)
 }
 
 func serviceSettings(s config.Settings) consult.Settings {
 	settings := consult.Settings{
-		Enabled: s.Enabled, AutoConsult: s.AutoConsult, ProjectDisabled: s.ProjectDisabled, ProjectAutoOff: s.ProjectAutoOff,
-		Timeout: s.Timeout.Duration, Delay: s.RateLimitDelay.Duration,
-		Model: s.Model, FallbackModel: s.FallbackModel, AllowedModels: s.AllowedModels,
-		SystemPrompt: s.SystemPrompt, Temperature: s.Temperature, MaxOutputTokens: s.MaxOutputTokens,
-		Explore: s.Explore, MaxContext: s.MaxContextLength,
-		LogConsultations: s.LogConsultations, IncludeHistory: s.IncludeHistory, MaxHistory: s.MaxHistoryEntries,
-		ImageModel: s.ImageModel, ImageDir: s.ImageDir,
+		Disabled: !s.Enabled.Value, MaxAPICalls: s.MaxAPICalls.Value, AutoConsult: s.AutoConsult.Value, ProjectDisabled: s.ProjectDisabled, ProjectAutoOff: s.ProjectAutoOff,
+		Timeout: s.Timeout.Value, Delay: s.RateLimitDelay.Value,
+		Model: s.Model.Value, FallbackModel: s.FallbackModel.Value, AllowedModels: s.AllowedModels.Value,
+		SystemPrompt: s.SystemPrompt.Value, Temperature: s.Temperature.Value, MaxOutputTokens: s.MaxOutputTokens.Value,
+		Explore: s.Explore.Value, MaxContext: s.MaxContextLength.Value,
+		LogConsultations: s.LogConsultations.Value, IncludeHistory: s.IncludeHistory.Value, MaxHistory: s.MaxHistoryEntries.Value,
+		ImageModel: s.ImageModel.Value, ImageDir: s.ImageDir.Value,
 	}
 	if s.UserDir != "" {
 		settings.ModesDir = filepath.Join(s.UserDir, "modes")
@@ -146,14 +151,14 @@ func serviceSettings(s config.Settings) consult.Settings {
 }
 
 func (b *bridge) serverOptions() mcpserver.Options {
-	return mcpserver.Options{Service: b.Service, Version: b.version, ImageTool: b.settings.ImageTool, Setup: func() mcpserver.Setup {
+	return mcpserver.Options{Service: b.Service, Redactor: b.redactor, Version: b.version, ImageTool: b.settings.ImageTool.Value, Setup: func() mcpserver.Setup {
 		setup := mcpserver.Setup{Container: container.Detect(os.Getenv), AutoConsultWired: claudecode.Inspect(b.root, os.Getenv).Wired}
 		if !setup.AutoConsultWired {
 			setup.AutoConsultSetup = "gemini-consult install"
 		}
 		shown := b.settings
-		shown.CLICommand, _ = b.Redactor().Redact(shown.CLICommand)
-		shown.SystemPrompt, _ = b.Redactor().Redact(shown.SystemPrompt)
+		shown.CLICommand.Value = b.Redact(shown.CLICommand.Value)
+		shown.SystemPrompt.Value = b.Redact(shown.SystemPrompt.Value)
 		setup.Settings, _ = json.Marshal(shown) // it holds nothing that JSON cannot
 		return setup
 	}}

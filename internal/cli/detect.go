@@ -64,18 +64,18 @@ func runDetect(ctx context.Context, a *app, asJSON bool) error {
 
 func newDetector(s config.Settings) (*uncertainty.Detector, error) {
 	opts := uncertainty.Options{
-		Sensitivity: uncertainty.Sensitivity(s.Sensitivity),
-		Exclude:     s.ExcludePatterns,
+		Sensitivity: uncertainty.Sensitivity(s.Sensitivity.Value),
+		Exclude:     s.ExcludePatterns.Value,
 		Extra: map[uncertainty.Kind][]string{
-			uncertainty.Uncertainty:       s.ExtraPatterns.UncertaintyPatterns,
-			uncertainty.ComplexDecision:   s.ExtraPatterns.ComplexDecisions,
-			uncertainty.CriticalOperation: s.ExtraPatterns.CriticalOperations,
+			uncertainty.Uncertainty:       s.ExtraPatterns.UncertaintyPatterns.Value,
+			uncertainty.ComplexDecision:   s.ExtraPatterns.ComplexDecisions.Value,
+			uncertainty.CriticalOperation: s.ExtraPatterns.CriticalOperations.Value,
 		},
 	}
 	for kind, on := range map[uncertainty.Kind]bool{
-		uncertainty.Uncertainty:       s.UncertaintyThresholds.UncertaintyPatterns,
-		uncertainty.ComplexDecision:   s.UncertaintyThresholds.ComplexDecisions,
-		uncertainty.CriticalOperation: s.UncertaintyThresholds.CriticalOperations,
+		uncertainty.Uncertainty:       s.UncertaintyThresholds.UncertaintyPatterns.Value,
+		uncertainty.ComplexDecision:   s.UncertaintyThresholds.ComplexDecisions.Value,
+		uncertainty.CriticalOperation: s.UncertaintyThresholds.CriticalOperations.Value,
 	} {
 		if !on {
 			opts.Off = append(opts.Off, kind)

@@ -15,9 +15,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/claudecode"
 	"github.com/geminiconsult/gemini-consult/internal/container"
+	"github.com/geminiconsult/gemini-consult/internal/engine/geminicli"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/window"
@@ -68,7 +70,7 @@ func runDoctor(ctx context.Context, a *app) error {
 	for _, remark := range b.settings.Remarks {
 		c.line("warn", "settings", remark)
 	}
-	program, err := gemini.Locate(b.settings.CLICommand, os.Getenv)
+	program, err := geminicli.Locate(b.settings.CLICommand.Value, os.Getenv)
 	if len(program.PathDirs) > 0 {
 		node := filepath.Join(program.PathDirs[0], "node")
 		version, err := exec.CommandContext(ctx, node, "--version").Output()
@@ -90,7 +92,7 @@ func runDoctor(ctx context.Context, a *app) error {
 		c.line("warn", "credential", "a Google sign-in works only with a Code Assist licence; a personal account needs GEMINI_API_KEY")
 	}
 	if kind := container.Detect(os.Getenv); kind != "" && noCredential == nil {
-		c.check("container", kind, container.Check(b.settings.ContainerPolicy, kind, true))
+		c.check("container", kind, container.Check(b.settings.ContainerPolicy.Value, kind, true))
 	}
 	_, err = b.Store().Stats(ctx)
 	c.check("history", cmp.Or(b.Store().Path(), "in memory"), err)
@@ -141,31 +143,26 @@ func proveConfined(ctx context.Context, b *bridge, userHome bool) ([]string, err
 		return nil, err
 	}
 	defer api.Close()
-	windows := window.NewServer()
-	defer windows.Close()
-	options := gemini.Options{
-		Command: b.settings.CLICommand, Environ: standinEnviron(api), Model: "flash", System: "This is a check.",
-		Window: windows, WindowName: window.ServerName, WindowTools: window.ToolNames(),
-		Room: gemini.Room{Window: true}, OneShot: true, UserHome: userHome, Log: b.log,
-	}
-	cli := gemini.New(options)
-	defer cli.Close()
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	session, err := cli.Open(ctx, options.Room)
-	if err != nil {
+	engine := geminicli.New(geminicli.Options{
+		Command: b.settings.CLICommand.Value, Client: &gemini.Client{Environ: standinEnviron(api)}, OneShot: true, UserHome: userHome, Log: b.log,
+	})
+	service := consult.New(consult.Options{Engine: engine, Settings: consult.Settings{Explore: true, Timeout: time.Minute}})
+	defer service.Close()
+	tools := window.Folder(b.root, b.redactor).NewReader(nil)
+	if _, err := service.Ask(ctx, consult.Question{Text: "Run a command.", Tools: tools}); err != nil {
 		return nil, err
 	}
-	defer session.Close()
-	if _, err := session.Prompt(ctx, gemini.Prompt{Model: options.Model, Texts: []string{"Run a command."}}); err != nil {
-		return nil, err
+	var names, ours []string
+	for _, tool := range tools.Tools() {
+		names, ours = append(names, tool.Name), append(ours, geminicli.ToolName(tool.Name))
 	}
+	slices.Sort(ours)
 	mu.Lock()
 	defer mu.Unlock()
 	slices.Sort(offered)
-	if ours := slices.Sorted(slices.Values(session.Tools())); !slices.Equal(offered, ours) || !refused {
+	if !slices.Equal(offered, ours) || !refused {
 		return nil, &fault.Error{Kind: fault.UnsafeCLI, Message: fmt.Sprintf("the CLI offered the model %q, and should offer exactly %q", offered, ours),
-			Hint: "look for a system-wide Gemini policy, or run `npm install -g @google/gemini-cli@" + gemini.PinnedVersion() + "`"}
+			Hint: "look for a system-wide Gemini policy, or run `npm install -g @google/gemini-cli@" + geminicli.PinnedVersion() + "`"}
 	}
-	return window.ToolNames(), nil
+	return names, nil
 }

@@ -109,7 +109,7 @@ func runHistoryImport(ctx context.Context, a *app, b *bridge, entries []history.
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		secrets += redactEntry(b.Redactor(), &entries[i])
+		secrets += redactEntry(b.redactor, &entries[i])
 	}
 	done, err := b.Store().Import(ctx, entries)
 	if err != nil {

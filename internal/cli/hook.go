@@ -75,7 +75,7 @@ func (b *bridge) stopHook() mcpserver.StopHook {
 	}
 	hook := &autoconsult.Hook{
 		Service: b.Service, Detector: detector,
-		Timeout: b.settings.AutoTimeout.Duration, Cooldown: b.settings.AutoCooldown.Duration, PerHour: b.settings.AutoPerHour,
+		Timeout: b.settings.AutoTimeout.Value, Cooldown: b.settings.AutoCooldown.Value, PerHour: b.settings.AutoPerHour.Value,
 		Demo: b.standin != nil,
 		Recheck: func() (bool, []string, error) {
 			now, err := config.Load(config.Sources{ProjectRoot: b.root})

@@ -17,7 +17,7 @@ type imageOptions struct {
 func newImageCommand(a *app) *cobra.Command {
 	var (
 		opts        imageOptions
-		temperature float32
+		temperature float64
 	)
 	cmd := &cobra.Command{
 		Use:     "image PROMPT",
@@ -34,7 +34,7 @@ func newImageCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&opts.request.Style, "style", "", "a `style`, such as photograph or line diagram")
-	cmd.Flags().Float32Var(&temperature, "temperature", 0, "a `number` from 0 to 2; higher is more varied")
+	cmd.Flags().Float64Var(&temperature, "temperature", 0, "a `number` from 0 to 2; higher is more varied")
 	cmd.Flags().StringVarP(&opts.request.Dir, "output-dir", "o", "", "the `folder` to save in (default: the image_dir setting)")
 	cmd.Flags().BoolVar(&opts.json, "json", false, "print the whole result as JSON")
 	return cmd
@@ -48,13 +48,16 @@ func runImage(ctx context.Context, a *app, opts imageOptions) error {
 	defer b.Close()
 	progress, stop := a.spinner("Drawing")
 	opts.request.Progress = progress
-	image, err := b.GenerateImage(ctx, opts.request)
+	image := b.GenerateImage(ctx, opts.request)
 	stop()
-	if err != nil {
-		return err
+	if opts.json {
+		err = a.printJSON(image)
+	}
+	if image.Error != nil {
+		return image.Error
 	}
 	if opts.json {
-		return a.printJSON(image)
+		return err
 	}
 	if image.Path == "" { // a demo saves nothing
 		a.notes(image.Notes...)

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/github"
@@ -69,7 +70,7 @@ func newReviewCommand(a *app) *cobra.Command {
 	flags.StringVar(&opts.format, "format", "text", "the output's `format`: text, markdown, json or sarif")
 	flags.StringVar(&opts.Focus, "focus", "", "`text` that says what to look at most")
 	flags.StringVarP(&opts.Model, "model", "m", "", "flash, pro, or another `model`")
-	flags.StringVar(&opts.Thinking, "thinking", "", "the `effort`: "+strings.Join(gemini.Efforts(), ", "))
+	flags.StringVar(&opts.Thinking, "thinking", "", "the `effort`: "+strings.Join(llm.Efforts(), ", "))
 	cmd.MarkFlagsMutuallyExclusive("staged", "base", "diff", "pr")
 	return cmd
 }
@@ -132,7 +133,7 @@ func runReview(ctx context.Context, a *app, opts reviewOptions) error {
 		return failure
 	}
 
-	opts.Progress = progress
+	opts.Progress, opts.Redactor = progress, b.redactor
 	report, failure := review.Run(ctx, b, source.change, opts.Options)
 	stop()
 	a.notes(b.settings.Remarks...)

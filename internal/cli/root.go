@@ -84,22 +84,22 @@ func serve(ctx context.Context, a *app, opts serveOptions) error {
 	if _, ok := terminal(a.stdin); ok {
 		a.notes("waiting for an MCP client on stdin; to ask a question, run `gemini-consult ask`")
 	}
-	if b.settings.Prewarm {
+	if b.settings.Prewarm.Value {
 		b.Prewarm()
 	}
 	return server.ServeStdio(ctx, a.stdin, a.stdout, slog.NewLogLogger(b.log.Handler(), slog.LevelWarn))
 }
 
 func serveHTTP(ctx context.Context, a *app, b *bridge, server *mcpserver.Server, opts serveOptions) error {
-	port := b.settings.Port
+	port := b.settings.Port.Value
 	if opts.port != nil {
 		port = *opts.port
 	}
-	listener, err := httpmode.Listen(cmp.Or(opts.host, b.settings.Host), port, b.settings.AuthSecretKey)
+	listener, err := httpmode.Listen(cmp.Or(opts.host, b.settings.Host.Value), port, b.settings.AuthSecretKey.Value)
 	if err != nil {
 		return err
 	}
 	fmt.Fprintf(a.stderr, "listening on http://%s\n", listener.Addr())
 	b.Prewarm()
-	return httpmode.Serve(ctx, listener, server, httpmode.Options{Secret: b.settings.AuthSecretKey, Version: a.version})
+	return httpmode.Serve(ctx, listener, server, httpmode.Options{Secret: b.settings.AuthSecretKey.Value, Version: a.version})
 }

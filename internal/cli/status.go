@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
 )
 
@@ -61,7 +62,10 @@ func statusText(s mcpserver.Status, settingsFiles []string) string {
 	line("Model", "%s", s.Model)
 	line("Models", "%s", cmp.Or(strings.Join(s.Models, ", "), "unknown"))
 	for _, model := range slices.Sorted(maps.Keys(s.QuotaPauses)) {
-		line("Quota pause", "%s until %s", model, s.QuotaPauses[model].Local().Format(time.TimeOnly))
+		line("Quota pause", "%s until %s", model, s.QuotaPauses[model].Local().Format(time.DateTime))
+	}
+	for _, quota := range s.Quotas {
+		line("Calls today", "%s: %s", quota.Model, quotaText(quota))
 	}
 	line("Modes", "%s", strings.Join(s.Modes, ", "))
 	stats := s.Statistics
@@ -80,4 +84,15 @@ func statusText(s mcpserver.Status, settingsFiles []string) string {
 		line("Thread", "%s: %d, the last at %s", thread.Name, thread.Entries, thread.Last.Local().Format(time.DateTime))
 	}
 	return text.String()
+}
+
+func quotaText(q llm.Quota) string {
+	calls := fmt.Sprintf("%d, with no daily limit known", q.CallsToday)
+	if q.PerDay > 0 {
+		calls = fmt.Sprintf("%d of %d", q.CallsToday, q.PerDay)
+	}
+	if q.PerMinute > 0 {
+		calls += fmt.Sprintf("; paced to %d a minute", q.PerMinute)
+	}
+	return calls
 }

@@ -37,7 +37,7 @@ func runToken(a *app, subject string, lifetime time.Duration) error {
 	if err != nil {
 		return err
 	}
-	token, err := httpmode.Token(settings.AuthSecretKey, subject, lifetime)
+	token, err := httpmode.Token(settings.AuthSecretKey.Value, subject, lifetime)
 	if err != nil {
 		return err
 	}

@@ -18,15 +18,15 @@ func TestManualMatchesTheCode(t *testing.T) {
 	settings := defaults()
 	keys := keysOf(&settings)
 	for _, k := range keys {
-		value, _ := json.Marshal(k.field.Interface())
+		value, _ := json.Marshal(k.anySetting)
 		cells := []string{strings.Trim(k.name, "-"), k.variable, regexp.QuoteMeta(strings.Trim(string(value), `"`)), ""}
 		if cells[2] == "null" {
 			cells[2] = ""
 		}
 		if k.name == "auto_moments" {
-			cells[2] = strings.Join(settings.AutoMoments, ",")
+			cells[2] = strings.Join(settings.AutoMoments.Value, ",")
 		}
-		if k.valid == "path" {
+		if strings.HasSuffix(k.name, "_dir") {
 			cells[2] = "[^|]+" // it depends on the machine
 		}
 		if k.project {
@@ -37,6 +37,9 @@ func TestManualMatchesTheCode(t *testing.T) {
 			t.Errorf("docs/settings.md needs the row | %s |", strings.Join(cells, " | "))
 		}
 	}
+	for _, k := range keys {
+		_ = k.set(input{text: "1"}, userFile) // panics if defaults leaves the setting out
+	}
 	rows := regexp.MustCompile(`(?m)^\|([^|\n]+\|){5}$`).FindAllString(page, -1)
 	if listed := len(rows) - 2*strings.Count(page, "\n| key |"); listed != len(keys) {
 		t.Errorf("docs/settings.md lists %d settings, and there are %d", listed, len(keys))
@@ -46,7 +49,7 @@ func TestManualMatchesTheCode(t *testing.T) {
 	sample, _, _ = strings.Cut(sample, "\n\n")
 	s := given{project: sample}.load(t)
 	wantRemarks(t, s)
-	if s.UncertaintyThresholds.ComplexDecisions || len(s.ExtraPatterns.CriticalOperations) != 1 {
+	if s.UncertaintyThresholds.ComplexDecisions.Value || len(s.ExtraPatterns.CriticalOperations.Value) != 1 {
 		t.Errorf("the example gave %+v", s)
 	}
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -21,8 +20,8 @@ const maxFileSize = 64 << 10
 // assignment is a value given for a key, and where it was given.
 type assignment struct {
 	key   key
-	value written
-	where string // "FILE:LINE: KEY", or a variable's name
+	value input
+	where string // "FILE:LINE: KEY"
 }
 
 // readFile reads just enough to tell that a file is too large.
@@ -108,16 +107,12 @@ func (l *loader) assignments(doc document, object *hujson.Object, prefix string)
 		case at < 0:
 			l.remarkUnknown(line, name)
 		default:
-			value, err := writtenOf(member.Value.Value, filepath.Dir(doc.path))
-			if err != nil && l.keys[at].name != "sandbox_mode" {
-				l.fail(fmt.Errorf("%s must be %w", where, err))
-				continue
-			}
 			if seen[name] {
 				l.remark("%s is given twice", where)
 			}
 			seen[name] = true
-			if value.isList || value.object != nil || strings.TrimSpace(value.text) != "" {
+			value := inputOf(member.Value, filepath.Dir(doc.path))
+			if member.Value.Value.Kind() != '"' || strings.TrimSpace(value.text) != "" {
 				found = append(found, assignment{l.keys[at], value, where})
 			}
 		}
@@ -134,21 +129,13 @@ func (l *loader) remarkUnknown(line, name string) {
 	l.remark("%s: unknown key %q is ignored; the nearest is %q", line, name, nearest(l.keys, name))
 }
 
-func writtenOf(value hujson.ValueTrimmed, dir string) (written, error) {
-	switch value := value.(type) {
-	case hujson.Literal:
-		return written{text: value.String(), dir: dir}, nil
-	case *hujson.Array:
-		w := written{isList: true}
-		for _, element := range value.Elements {
-			if element.Value.Kind() != '"' {
-				return written{}, errors.New("a plain value or a list of strings")
-			}
-			w.list = append(w.list, element.Value.(hujson.Literal).String())
-		}
-		return w, nil
+func inputOf(value hujson.Value, dir string) input {
+	if literal, ok := value.Value.(hujson.Literal); ok {
+		return input{text: literal.String(), dir: dir}
 	}
-	object := hujson.Value{Value: value}.Clone()
-	object.Standardize()
-	return written{object: object.Pack()}, nil
+	value.Minimize()
+	if value.Value.Kind() == '[' {
+		return input{list: value.Pack()}
+	}
+	return input{object: value.Pack()}
 }

@@ -5,53 +5,42 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
-
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// key is one setting, bound to its field in a Settings.
+// key is a field of a Settings, with what its tags say.
 type key struct {
 	name     string // in files, with a dot if nested; "-" if files cannot set it
 	variable string
-	valid    string
 	project  bool
-	field    reflect.Value
+	anySetting
 }
 
-func keysOf(s *Settings) []key { return keysUnder(key{field: reflect.ValueOf(s).Elem()}) }
+// anySetting is a *Setting of any type.
+type anySetting interface {
+	set(in input, by layer) error
+	state() (any, origin)
+}
 
-func keysUnder(parent key) []key {
+func keysOf(s *Settings) []key { return keysUnder(key{}, reflect.ValueOf(s).Elem()) }
+
+func keysUnder(parent key, group reflect.Value) []key {
 	var keys []key
-	for declared, field := range parent.field.Fields() {
-		if declared.Anonymous {
-			continue
-		}
+	for declared, field := range group.Fields() {
 		name, _, _ := strings.Cut(declared.Tag.Get("json"), ",")
 		k := key{
 			name:     strings.TrimPrefix(parent.name+"."+name, "."),
 			variable: declared.Tag.Get("envconfig"),
-			valid:    declared.Tag.Get("valid"),
 			project:  parent.project || declared.Tag.Get("project") == "true",
-			field:    field,
 		}
-		if field.Kind() == reflect.Struct && k.variable == "" {
-			keys = append(keys, keysUnder(k)...)
-		} else {
+		if setting, ok := field.Addr().Interface().(anySetting); ok {
+			k.anySetting = setting
 			keys = append(keys, k)
+		} else if !declared.Anonymous {
+			keys = append(keys, keysUnder(k, field)...)
 		}
 	}
 	return keys
 }
-
-// set stores a parsed value.
-func (k key) set(value any) {
-	if more, ok := value.(Patterns); ok {
-		value = text.AppendNew(k.field.Interface().(Patterns), more...)
-	}
-	k.field.Set(reflect.ValueOf(value))
-}
-
-func (k key) holds(value any) bool { return reflect.DeepEqual(k.field.Interface(), value) }
 
 // nearest returns the name of the key that the writer of name most likely meant.
 // They may have had its variable in mind, or left out its group.

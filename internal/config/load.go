@@ -7,10 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"reflect"
 	"runtime"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/kelseyhightower/envconfig"
 
@@ -19,8 +19,9 @@ import (
 )
 
 const (
-	appDir      = "gemini-consult"
-	maxReported = 20 // remarks, or problems
+	appDir         = "gemini-consult"
+	maxReported    = 20 // remarks, or problems
+	shortestSecret = 32
 )
 
 // Sources says where the settings are, beside the user's file and the environment.
@@ -37,7 +38,7 @@ type Sources struct {
 // Load reads the settings. With an error, which is of kind "bad_settings", they
 // are still usable: whatever could not be read keeps its earlier value.
 func Load(sources Sources) (Settings, error) {
-	l := &loader{settings: defaults(), setBy: map[string]layer{}}
+	l := &loader{settings: defaults()}
 	l.keys = keysOf(&l.settings)
 
 	if dir, err := os.UserConfigDir(); err == nil {
@@ -55,7 +56,7 @@ func Load(sources Sources) (Settings, error) {
 		data, err := readFile(sources.File)
 		l.apply(override, l.fromData(sources.File, data, err))
 	}
-	l.apply(override, l.fromEnvironment())
+	l.applyEnvironment()
 	// What a project may do depends on all that the user chose, so it goes last.
 	for _, a := range project {
 		l.applyProject(a)
@@ -70,19 +71,9 @@ func Load(sources Sources) (Settings, error) {
 	return l.settings, nil
 }
 
-// layer is where the user set a key: below the project's file, or above it.
-type layer int
-
-const (
-	unset layer = iota
-	userFile
-	override
-)
-
 type loader struct {
 	settings Settings
 	keys     []key
-	setBy    map[string]layer
 	problems []string
 }
 
@@ -121,114 +112,50 @@ func (l *loader) fromData(path string, data []byte, err error) []assignment {
 	return l.assignments(doc, doc.root, "")
 }
 
-// unsetVariable matches a blank value, and the ${NAME} that Claude Code passes on
-// when its settings name a variable that it does not have.
-var unsetVariable = text.Regexp(`^\s*(\$\{[^{}]+\})?\s*$`)
-
-// fromEnvironment has envconfig fill a twin of Settings that holds only text. Left
-// to convert, it would fail on a blank variable and read 060 as octal.
-func (l *loader) fromEnvironment() []assignment {
-	keys := slices.DeleteFunc(slices.Clone(l.keys), func(k key) bool { return k.variable == "" })
-	fields := make([]reflect.StructField, len(keys))
-	for i, k := range keys {
-		fields[i] = reflect.StructField{Name: k.variable, Type: reflect.TypeFor[string]()}
-	}
-	twin := reflect.New(reflect.StructOf(fields))
-	if err := envconfig.Process("", twin.Interface()); err != nil {
-		l.fail(err)
-	}
-	var found []assignment
-	for i, k := range keys {
-		if text := twin.Elem().Field(i).String(); !unsetVariable().MatchString(text) {
-			found = append(found, assignment{k, written{text: text}, k.variable})
-		}
-	}
-	return found
-}
-
 func (l *loader) apply(from layer, assignments []assignment) {
 	for _, a := range assignments {
-		value, err := a.key.parse(a.value)
-		if err != nil {
+		if err := a.key.set(a.value, from); err != nil {
 			l.fail(fmt.Errorf("%s must be %w", a.where, err))
-			if a.key.valid != "secret" {
-				continue
-			}
-			value = a.value.text // dropping it would open a server that was meant to be locked
-		}
-		a.key.set(value)
-		l.setBy[a.key.name] = from
-	}
-}
-
-func (l *loader) applyProject(a assignment) {
-	value, err := a.key.parse(a.value)
-	_, addsUp := value.(Patterns)
-	switch {
-	case err != nil && a.key.project:
-		l.fail(fmt.Errorf("%s must be %w", a.where, err))
-	case a.key.name == "enabled" && value == false:
-		l.settings.Enabled, l.settings.ProjectDisabled = false, true
-	case a.key.name == "auto_consult" && value == false:
-		l.settings.AutoConsult, l.settings.ProjectAutoOff = false, true
-	case l.setBy[a.key.name] == override && !addsUp, err == nil && a.key.holds(value):
-	case a.key.name == "auto_moments":
-		asked := value.(Moments)
-		l.settings.AutoMoments = slices.DeleteFunc(l.settings.AutoMoments, func(moment string) bool { return !slices.Contains(asked, moment) })
-		if len(l.settings.AutoMoments) < len(asked) {
-			l.remark("%s is partly ignored: a project cannot add a moment that you left out", a.where)
-		}
-	default:
-		if reason := l.refusal(a.key, value); reason != "" {
-			l.remark("%s is ignored: %s", a.where, reason)
-		} else {
-			a.key.set(value)
 		}
 	}
 }
 
-// refusal says why a project may not change k to value, or is "" if it may.
-func (l *loader) refusal(k key, value any) string {
-	byUser, allowed := l.setBy[k.name] != unset, l.settings.AllowedModels
-	switch {
-	case !k.project:
-		return "a project cannot set it; use your own settings file or " + k.variable
-	case byUser && value == true:
-		return "a project cannot turn on what your own settings turn off"
-	case byUser && k.name == "rate_limit_delay" && value.(Duration).Duration < l.settings.RateLimitDelay.Duration:
-		return "a project cannot shorten your delay"
-	case byUser && k.name == "max_history_entries" && value.(int) > l.settings.MaxHistoryEntries:
-		return "a project cannot keep more history than you do"
-	case k.name == "auto_evidence" && strings.Index(k.valid, value.(string)) > strings.Index(k.valid, l.settings.AutoEvidence):
-		return "a project cannot send more evidence than you do"
-	case k.valid == "model" && !isGemini(value.(string)):
-		return "a project cannot choose another provider's model"
-	case k.valid == "model" && !(isGemini(k.field.String()) && isGemini(l.settings.Model)):
-		return "a project cannot choose Gemini in place of your provider"
-	case k.valid == "model" && len(allowed) > 0 && !slices.Contains(allowed, value.(string)):
-		return "that model is not in allowed_models"
+func (l *loader) applyEnvironment() {
+	// There is no prefix, because with one envconfig would also read a bare DEBUG or MODEL.
+	if err := envconfig.Process("", &l.settings); err != nil {
+		l.fail(err)
 	}
-	return ""
+	for _, k := range l.keys {
+		if _, from := k.state(); from.variableErr != nil {
+			l.fail(fmt.Errorf("%s must be %w", k.variable, from.variableErr))
+		}
+	}
+	// A short secret is kept: dropping it would open a server that was meant to be locked.
+	if secret := l.settings.AuthSecretKey.Value; secret != "" && utf8.RuneCountInString(secret) < shortestSecret {
+		l.fail(fmt.Errorf("GEMINI_AUTH_SECRET_KEY must be at least %d characters, such as the output of `openssl rand -hex 32`", shortestSecret))
+	}
 }
 
 // deriveDefaults fills in the defaults that depend on the machine or on other settings.
 func (l *loader) deriveDefaults() {
 	s := &l.settings
-	if l.setBy["model"] == unset && len(s.AllowedModels) > 0 && !slices.Contains(s.AllowedModels, s.Model) {
-		s.Model = s.AllowedModels[0]
+	if s.Model.setBy == notByUser && !s.allows(s.Model.Value) {
+		s.Model.Value = s.AllowedModels.Value[0]
 	}
-	s.AutoModel = cmp.Or(s.AutoModel, s.Model)
-	if s.StateDir == "" {
+	s.AutoModel.Value = cmp.Or(s.AutoModel.Value, s.Model.Value)
+	if s.StateDir.Value == "" {
 		dir, err := userStateDir()
 		if err != nil {
 			l.remark("no history will be kept, since %v; set GEMINI_STATE_DIR", err)
 			return
 		}
-		s.StateDir = filepath.Join(dir, appDir)
+		s.StateDir.Value = filepath.Join(dir, appDir)
 	}
-	if s.ImageDir == "" {
-		s.ImageDir = filepath.Join(s.StateDir, "images")
-	}
+	s.ImageDir.Value = cmp.Or(s.ImageDir.Value, filepath.Join(s.StateDir.Value, "images"))
+}
+
+func (s *Settings) allows(model string) bool {
+	return len(s.AllowedModels.Value) == 0 || slices.Contains(s.AllowedModels.Value, model)
 }
 
 func userStateDir() (string, error) {

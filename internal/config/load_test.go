@@ -59,6 +59,13 @@ func (g given) load(t *testing.T) Settings {
 	return s
 }
 
+// same compares the values, since the settings' parsers cannot be compared.
+func same(a, b Settings) bool {
+	first, _ := json.Marshal(a)
+	second, _ := json.Marshal(b)
+	return len(first) > 0 && string(first) == string(second) && a.AuthSecretKey.Value == b.AuthSecretKey.Value
+}
+
 func wantRemarks(t *testing.T, s Settings, want ...string) {
 	t.Helper()
 	if !slices.EqualFunc(s.Remarks, want, strings.Contains) {
@@ -86,7 +93,7 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 	} {
 		s := given{project: text}.load(t)
 		wantRemarks(t, s)
-		if s.Timeout.Duration != 5*time.Minute || s.RateLimitDelay.Duration != 5*time.Second || s.Model != "gemini-2.5-flash" || len(s.Files) != 1 {
+		if s.Timeout.Value != 5*time.Minute || s.RateLimitDelay.Value != 5*time.Second || s.Model.Value != "gemini-2.5-flash" || len(s.Files) != 1 {
 			t.Errorf("%q gave %+v", text, s)
 		}
 	}
@@ -97,7 +104,7 @@ func TestShippedFileHoldsTheDefaults(t *testing.T) {
 	want, _ := Load(sources)
 	sources.ProjectRoot = "../.."
 	want.Files = []string{filepath.Join("../..", FileName)}
-	if got, err := Load(sources); err != nil || !reflect.DeepEqual(got, want) {
+	if got, err := Load(sources); err != nil || !same(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -110,8 +117,8 @@ func TestLaterSourcesWin(t *testing.T) {
 		env:     []string{"GEMINI_MAX_HISTORY=4", "GEMINI_MODEL= ", "GEMINI_TIMEOUT=${GEMINI_TIMEOUT}", "GEMINI_FALLBACK_MODEL=${user_config.model}"},
 	}.load(t)
 	wantRemarks(t, s)
-	if s.Model != "u" || s.FallbackModel != "p" || s.Timeout.Seconds() != 3 || s.MaxHistoryEntries != 4 || len(s.Files) != 3 ||
-		!slices.Equal(s.ExcludePatterns, Patterns{"u", "f{1,2}", "p"}) || s.ImageDir != filepath.Join(os.Getenv("HOME"), "etc/state/images") {
+	if s.Model.Value != "u" || s.FallbackModel.Value != "p" || s.Timeout.Value.Seconds() != 3 || s.MaxHistoryEntries.Value != 4 || len(s.Files) != 3 ||
+		!slices.Equal(s.ExcludePatterns.Value, Patterns{"u", "f{1,2}", "p"}) || s.ImageDir.Value != filepath.Join(os.Getenv("HOME"), "etc/state/images") {
 		t.Errorf("got %+v", s)
 	}
 }
@@ -123,9 +130,9 @@ func TestEnvironment(t *testing.T) {
 		"GEMINI_SANDBOX=docker", "GEMINI_ALLOWED_MODELS=pro, gemini-2.5-flash", "GEMINI_TEMPERATURE=0", "GEMINI_SENSITIVITY=HIGH",
 		"GEMINI_IMAGE_DIR=~/art", "GEMINI_AUTH_SECRET_KEY=" + secret, "DEBUG=1", "MODEL=other",
 	}}.load(t)
-	if s.Enabled || !s.Prewarm || s.Timeout.Seconds() != 60 || s.Port != 8080 || s.Model != "pro" || len(s.AllowedModels) != 2 ||
-		*s.Temperature != 0 || s.Sensitivity != "high" || s.ImageDir != filepath.Join(os.Getenv("HOME"), "art") ||
-		s.AuthSecretKey != secret || s.DebugMode || s.ProjectDisabled {
+	if s.Enabled.Value || !s.Prewarm.Value || s.Timeout.Value.Seconds() != 60 || s.Port.Value != 8080 || s.Model.Value != "pro" || len(s.AllowedModels.Value) != 2 ||
+		*s.Temperature.Value != 0 || s.Sensitivity.Value != "high" || s.ImageDir.Value != filepath.Join(os.Getenv("HOME"), "art") ||
+		s.AuthSecretKey.Value != secret || s.DebugMode.Value || s.ProjectDisabled {
 		t.Errorf("got %+v", s)
 	}
 	if text, err := json.Marshal(s); err != nil || strings.Contains(string(text), secret) || !strings.Contains(string(text), `"rate_limit_delay":0.25`) {
@@ -148,7 +155,7 @@ func TestProjectCannotSetTheUsersKeys(t *testing.T) {
 		got, err := Load(sources)
 		wantRemarks(t, got, name)
 		got.Files, got.Remarks = nil, nil
-		if err != nil || !reflect.DeepEqual(got, want) {
+		if err != nil || !same(got, want) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
 	}
@@ -161,10 +168,10 @@ func TestProjectCannotUndoCaution(t *testing.T) {
 		project: project, env: []string{"GEMINI_ALLOWED_MODELS=flash"},
 	}.load(t)
 	wantRemarks(t, s, "explore is ignored", "shorten", "allowed_models", "debug_mode", "complex_decisions")
-	if s.Explore || s.RateLimitDelay.Seconds() != 9 || s.Model != "flash" || s.DebugMode || s.UncertaintyThresholds.ComplexDecisions {
+	if s.Explore.Value || s.RateLimitDelay.Value.Seconds() != 9 || s.Model.Value != "flash" || s.DebugMode.Value || s.UncertaintyThresholds.ComplexDecisions.Value {
 		t.Errorf("got %+v", s)
 	}
-	if s = (given{project: project}).load(t); s.RateLimitDelay.Seconds() != 1 || s.Model != "pro" || !s.DebugMode {
+	if s = (given{project: project}).load(t); s.RateLimitDelay.Value.Seconds() != 1 || s.Model.Value != "pro" || !s.DebugMode.Value {
 		t.Errorf("over the defaults, got %+v", s)
 	}
 }
@@ -175,13 +182,13 @@ func TestProjectMayOnlySendLess(t *testing.T) {
 		project: `{"auto_moments":"plan,doubt","auto_evidence":"output","review_verify":true,"model":"openai:o3","fallback_model":"models/xai:grok","auto_model":"ollama:qwen3:8b"}`,
 	}.load(t)
 	wantRemarks(t, s, "add a moment", "more evidence", "review_verify", "another provider", "another provider", "another provider")
-	if !slices.Equal(s.AutoMoments, Moments{"doubt"}) || s.AutoEvidence != "changes" || s.ReviewVerify || s.Model != "flash" || s.FallbackModel != "" || s.AutoModel != "flash" {
+	if !slices.Equal(s.AutoMoments.Value, []string{"doubt"}) || s.AutoEvidence.Value != "changes" || s.ReviewVerify.Value || s.Model.Value != "flash" || s.FallbackModel.Value != "" || s.AutoModel.Value != "flash" {
 		t.Errorf("got %+v", s)
 	}
 	for _, none := range []string{`[]`, `"none"`, `["None"]`} {
 		s = given{project: `{"auto_moments":` + none + `,"auto_evidence":"reply","review_verify":false,"auto_model":"models/lite"}`}.load(t)
 		wantRemarks(t, s)
-		if len(s.AutoMoments) > 0 || s.AutoEvidence != "reply" || s.ReviewVerify || s.AutoModel != "lite" {
+		if len(s.AutoMoments.Value) > 0 || s.AutoEvidence.Value != "reply" || s.ReviewVerify.Value || s.AutoModel.Value != "lite" {
 			t.Errorf("%s: got %+v", none, s)
 		}
 	}
@@ -192,22 +199,22 @@ func TestProviders(t *testing.T) {
 	lab := Provider{BaseURL: "https://lab.example/v1", KeyEnv: "LAB_KEY"}
 	s := given{user: user, project: `{"auto_model":"flash"}`}.load(t)
 	wantRemarks(t, s, "in place of your provider")
-	if !reflect.DeepEqual(s.Providers, Providers{"ollama": {}, "lab": lab}) || s.AutoModel != "ollama:qwen3:8b" {
+	if !reflect.DeepEqual(s.Providers.Value, Providers{"ollama": {}, "lab": lab}) || s.AutoModel.Value != "ollama:qwen3:8b" {
 		t.Errorf("got %+v", s)
 	}
 	s = given{user: user, env: []string{"GEMINI_PROVIDERS=lab, OpenRouter", "GEMINI_ALLOWED_MODELS=models/pro,openrouter:meta/llama-3:free"}}.load(t)
-	if !reflect.DeepEqual(s.Providers, Providers{"openrouter": {}, "lab": lab}) || !slices.Equal(s.AllowedModels, []string{"pro", "openrouter:meta/llama-3:free"}) {
+	if !reflect.DeepEqual(s.Providers.Value, Providers{"openrouter": {}, "lab": lab}) || !slices.Equal(s.AllowedModels.Value, []string{"pro", "openrouter:meta/llama-3:free"}) {
 		t.Errorf("got %+v", s)
 	}
 }
 
 func TestOffStaysOff(t *testing.T) {
 	sources := given{project: `{"enabled":false,"auto_consult":"no"}`, file: `{"auto_consult":true}`, env: []string{"GEMINI_ENABLED=1"}}.sources(t)
-	if s, _ := Load(sources); s.Enabled || s.AutoConsult || !s.ProjectDisabled || !s.ProjectAutoOff {
+	if s, _ := Load(sources); s.Enabled.Value || s.AutoConsult.Value || !s.ProjectDisabled || !s.ProjectAutoOff {
 		t.Errorf("got %+v", s)
 	}
 	sources.ReplaceProjectFile = true
-	if s, _ := Load(sources); !s.Enabled || s.ProjectAutoOff {
+	if s, _ := Load(sources); !s.Enabled.Value || s.ProjectAutoOff {
 		t.Errorf("the working tree's file was read: %+v", s)
 	}
 }
@@ -217,7 +224,7 @@ func TestNamingTheProjectsFileTrustsIt(t *testing.T) {
 	sources.File = filepath.Join(sources.ProjectRoot, FileName)
 	s, _ := Load(sources)
 	wantRemarks(t, s)
-	if s.Port != 9000 || len(s.Files) != 1 {
+	if s.Port.Value != 9000 || len(s.Files) != 1 {
 		t.Errorf("got %+v", s)
 	}
 }
@@ -239,7 +246,7 @@ func TestBadSettings(t *testing.T) {
 		"a whole number, not \"1.5\"":                     {user: `{"port":1.5}`},
 		"one of low, normal, high, any":                   {user: `{"sensitivity":"max"}`},
 		"a model's name":                                  {project: `{"model":"--yolo"}`},
-		"one of doubt, stuck, plan":                       {env: []string{"GEMINI_AUTO_MOMENTS=doubt,none"}},
+		"one of doubt, stuck, plan":                       {env: []string{"GEMINI_AUTO_MOMENTS=doubt,always"}},
 		"in your own file, not \"opnai\"":                 {env: []string{"GEMINI_PROVIDERS=opnai"}},
 		"providers must be a list of names":               {user: `{"providers":{"openai":{"api_key":"x"}}}`},
 		"has no password":                                 {user: `{"providers":{"lab":{"base_url":"https://a:b@lab.example"}}}`},
@@ -258,7 +265,7 @@ func TestBadSettings(t *testing.T) {
 	} {
 		s, err := Load(g.sources(t))
 		wantProblem(t, err, words)
-		if s.Timeout != defaults().Timeout || s.Model != "flash" || s.StateDir == "" {
+		if s.Timeout.Value != defaults().Timeout.Value || s.Model.Value != "flash" || s.StateDir.Value == "" {
 			t.Errorf("%s: not usable: %+v", words, s)
 		}
 	}
@@ -266,11 +273,24 @@ func TestBadSettings(t *testing.T) {
 	wantProblem(t, err, "missing.json")
 }
 
+func TestEveryBadVariableIsReported(t *testing.T) {
+	s, err := Load(given{user: `{"timeout":7}`, env: []string{
+		"GEMINI_ENABLED=maybe", "GEMINI_TIMEOUT=soon", "GEMINI_MAX_CONTEXT=-1", "GEMINI_PREWARM=yes",
+		"UNCERTAINTYTHRESHOLDS_COMPLEXDECISIONS=no", "USERDIR=elsewhere",
+	}}.sources(t))
+	for _, words := range []string{"GEMINI_ENABLED", "GEMINI_TIMEOUT", "from 0 to 100000000"} {
+		wantProblem(t, err, words)
+	}
+	if s.Timeout.Value.Seconds() != 7 || !s.Prewarm.Value || !s.UncertaintyThresholds.ComplexDecisions.Value || s.UserDir == "elsewhere" {
+		t.Errorf("got %+v", s)
+	}
+}
+
 func TestErrorsHoldNoSecret(t *testing.T) {
 	s, err := Load(given{project: "TOKEN_hush", env: []string{"GEMINI_AUTH_SECRET_KEY=hush"}}.sources(t))
 	wantProblem(t, err, "at least 32 characters")
-	if strings.Contains(err.Error(), "hush") || s.AuthSecretKey == "" {
-		t.Errorf("got %v, and secret %q", err, s.AuthSecretKey)
+	if strings.Contains(err.Error(), "hush") || s.AuthSecretKey.Value == "" {
+		t.Errorf("got %v, and secret %q", err, s.AuthSecretKey.Value)
 	}
 }
 
@@ -290,7 +310,9 @@ func FuzzProjectFile(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		got, _ := Load(Sources{ReplaceProjectFile: true, ProjectFile: data})
 		for i, k := range keysOf(&got) {
-			if !k.project && !k.holds(keysOf(&want)[i].field.Interface()) {
+			value, _ := k.state()
+			users, _ := keysOf(&want)[i].state()
+			if !k.project && !reflect.DeepEqual(value, users) {
 				t.Errorf("a project set %s", k.name)
 			}
 		}

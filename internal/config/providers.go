@@ -1,6 +1,8 @@
 package config
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -27,14 +29,27 @@ var (
 	variableName = text.Regexp(`^[A-Z_][A-Z0-9_]*$`)
 )
 
-// only returns the named providers, with any address and variable that p has for them.
-func (p Providers) only(names []string) Providers {
-	listed := Providers{}
+// parseProviders reads an object, or a list of names. A listed name keeps the
+// address and variable that an earlier file gave it.
+func parseProviders(in input, current Providers) (Providers, error) {
+	providers := Providers{}
+	if in.object != nil {
+		decoder := json.NewDecoder(bytes.NewReader(in.object))
+		decoder.DisallowUnknownFields()
+		if decoder.Decode(&providers) != nil {
+			return nil, errors.New(`a list of names, or an object such as {"lab": {"base_url": "https://lab.example/v1", "key_env": "LAB_KEY"}}`)
+		}
+		return providers, providers.check()
+	}
+	names, err := in.items(splitNames)
+	if err != nil {
+		return nil, err
+	}
 	for _, name := range names {
 		name = strings.ToLower(name)
-		listed[name] = p[name]
+		providers[name] = current[name]
 	}
-	return listed
+	return providers, providers.check()
 }
 
 // check quotes no address and no key_env, since either may hold a key by mistake.
@@ -53,8 +68,6 @@ func (p Providers) check() error {
 	}
 	return nil
 }
-
-var errProviderForm = errors.New(`a list of names, or an object such as {"lab": {"base_url": "https://lab.example/v1", "key_env": "LAB_KEY"}}`)
 
 func isBaseURL(address string) bool {
 	u, err := url.Parse(address)

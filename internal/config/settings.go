@@ -5,72 +5,66 @@
 // so it may set only some keys, and cannot undo the user's caution.
 package config
 
-import (
-	"encoding/json"
-	"time"
-)
+import "time"
 
 // FileName is the name of the user's and of the project's settings file.
 const FileName = "gemini-config.json"
 
 // Settings are the values in force. Their JSON form holds no secret.
 //
-// A field's tags are all that declares a setting: json is its key, envconfig its
-// variable, valid its range or form, and project says that a project may set it.
+// A field's tags give its key in files, its variable, and whether a project may
+// set it. Its default and its valid values are in defaults.
 type Settings struct {
-	Enabled     bool   `json:"enabled" envconfig:"GEMINI_ENABLED" project:"true"`
-	AutoConsult bool   `json:"auto_consult" envconfig:"GEMINI_AUTO_CONSULT" project:"true"`
-	CLICommand  string `json:"cli_command" envconfig:"GEMINI_CLI_COMMAND"`
+	Enabled          Setting[bool]          `json:"enabled" envconfig:"GEMINI_ENABLED" project:"true"`
+	Engine           Setting[string]        `json:"engine" envconfig:"GEMINI_ENGINE"`
+	CLICommand       Setting[string]        `json:"cli_command" envconfig:"GEMINI_CLI_COMMAND"`
+	Timeout          Setting[time.Duration] `json:"timeout" envconfig:"GEMINI_TIMEOUT" project:"true"`
+	RateLimitDelay   Setting[time.Duration] `json:"rate_limit_delay" envconfig:"GEMINI_RATE_LIMIT" project:"true"`
+	MaxAPICalls      Setting[int]           `json:"max_api_calls" envconfig:"GEMINI_MAX_API_CALLS"`
+	Explore          Setting[bool]          `json:"explore" envconfig:"GEMINI_EXPLORE" project:"true"`
+	MaxContextLength Setting[int]           `json:"max_context_length" envconfig:"GEMINI_MAX_CONTEXT" project:"true"` // 0: no cut
+	SandboxMode      Setting[bool]          `json:"sandbox_mode" envconfig:"GEMINI_SANDBOX" project:"true"`
+	ReviewVerify     Setting[bool]          `json:"review_verify" envconfig:"GEMINI_REVIEW_VERIFY" project:"true"`
 
-	Engine       string    `json:"engine" envconfig:"GEMINI_ENGINE" valid:"auto|cli|api"`
-	MaxAPICalls  int       `json:"max_api_calls" envconfig:"GEMINI_MAX_API_CALLS" valid:"1..10000"`
-	Providers    Providers `json:"providers,omitempty" envconfig:"GEMINI_PROVIDERS"`
-	ReviewVerify bool      `json:"review_verify" envconfig:"GEMINI_REVIEW_VERIFY" project:"true"`
+	Model           Setting[string]    `json:"model" envconfig:"GEMINI_MODEL" project:"true"`
+	FallbackModel   Setting[string]    `json:"fallback_model" envconfig:"GEMINI_FALLBACK_MODEL" project:"true"`
+	AllowedModels   Setting[[]string]  `json:"allowed_models" envconfig:"GEMINI_ALLOWED_MODELS"` // empty: all
+	Providers       Setting[Providers] `json:"providers,omitzero" envconfig:"GEMINI_PROVIDERS"`
+	SystemPrompt    Setting[string]    `json:"system_prompt,omitzero" envconfig:"GEMINI_SYSTEM_PROMPT"`
+	Temperature     Setting[*float64]  `json:"temperature,omitzero" envconfig:"GEMINI_TEMPERATURE"`
+	MaxOutputTokens Setting[int]       `json:"max_output_tokens,omitzero" envconfig:"GEMINI_MAX_OUTPUT_TOKENS"` // 0: the model's own
 
-	AutoMoments  Moments `json:"auto_moments" envconfig:"GEMINI_AUTO_MOMENTS" valid:"doubt|stuck|plan" project:"true"`
-	AutoEvidence string  `json:"auto_evidence" envconfig:"GEMINI_AUTO_EVIDENCE" valid:"reply|changes|output" project:"true"` // least first
-	AutoModel    string  `json:"auto_model" envconfig:"GEMINI_AUTO_MODEL" valid:"model" project:"true"`                      // Model, unless it was set
-	AutoHeadless bool    `json:"auto_headless" envconfig:"GEMINI_AUTO_HEADLESS"`
+	AutoConsult  Setting[bool]          `json:"auto_consult" envconfig:"GEMINI_AUTO_CONSULT" project:"true"`
+	AutoMoments  Setting[[]string]      `json:"auto_moments" envconfig:"GEMINI_AUTO_MOMENTS" project:"true"` // empty: none
+	AutoEvidence Setting[string]        `json:"auto_evidence" envconfig:"GEMINI_AUTO_EVIDENCE" project:"true"`
+	AutoModel    Setting[string]        `json:"auto_model" envconfig:"GEMINI_AUTO_MODEL" project:"true"` // by default, Model
+	AutoHeadless Setting[bool]          `json:"auto_headless" envconfig:"GEMINI_AUTO_HEADLESS"`
+	AutoTimeout  Setting[time.Duration] `json:"auto_timeout" envconfig:"GEMINI_AUTO_TIMEOUT" project:"true"`
+	AutoCooldown Setting[time.Duration] `json:"auto_cooldown" envconfig:"GEMINI_AUTO_COOLDOWN"`
+	AutoPerHour  Setting[int]           `json:"auto_per_hour" envconfig:"GEMINI_AUTO_PER_HOUR"`
 
-	Timeout        Duration `json:"timeout" envconfig:"GEMINI_TIMEOUT" valid:"0.001..86400" project:"true"`
-	AutoTimeout    Duration `json:"auto_timeout" envconfig:"GEMINI_AUTO_TIMEOUT" valid:"0.001..170" project:"true"`
-	AutoCooldown   Duration `json:"auto_cooldown" envconfig:"GEMINI_AUTO_COOLDOWN" valid:"0..86400"`
-	AutoPerHour    int      `json:"auto_per_hour" envconfig:"GEMINI_AUTO_PER_HOUR" valid:"1..100000"`
-	RateLimitDelay Duration `json:"rate_limit_delay" envconfig:"GEMINI_RATE_LIMIT" valid:"0..3600" project:"true"`
+	Sensitivity           Setting[string]   `json:"sensitivity" envconfig:"GEMINI_SENSITIVITY" project:"true"`
+	UncertaintyThresholds Thresholds        `json:"uncertainty_thresholds" ignored:"true" project:"true"`
+	ExtraPatterns         ExtraPatterns     `json:"extra_patterns" ignored:"true" project:"true"`
+	ExcludePatterns       Setting[Patterns] `json:"exclude_patterns,omitzero" ignored:"true" project:"true"`
 
-	Explore          bool     `json:"explore" envconfig:"GEMINI_EXPLORE" project:"true"`
-	MaxContextLength int      `json:"max_context_length" envconfig:"GEMINI_MAX_CONTEXT" valid:"0..100000000" project:"true"` // 0: no cut
-	SandboxMode      alwaysOn `json:"sandbox_mode" envconfig:"GEMINI_SANDBOX" project:"true"`
+	LogConsultations  Setting[bool]   `json:"log_consultations" envconfig:"GEMINI_LOG_CONSULTATIONS" project:"true"`
+	DebugMode         Setting[bool]   `json:"debug_mode" envconfig:"GEMINI_DEBUG" project:"true"`
+	IncludeHistory    Setting[bool]   `json:"include_history" envconfig:"GEMINI_INCLUDE_HISTORY" project:"true"`
+	MaxHistoryEntries Setting[int]    `json:"max_history_entries" envconfig:"GEMINI_MAX_HISTORY" project:"true"`
+	StateDir          Setting[string] `json:"state_dir" envconfig:"GEMINI_STATE_DIR"`
 
-	Model           string   `json:"model" envconfig:"GEMINI_MODEL" valid:"model" project:"true"`
-	FallbackModel   string   `json:"fallback_model" envconfig:"GEMINI_FALLBACK_MODEL" valid:"model" project:"true"`
-	AllowedModels   []string `json:"allowed_models" envconfig:"GEMINI_ALLOWED_MODELS" valid:"model"` // empty: all
-	SystemPrompt    string   `json:"system_prompt,omitempty" envconfig:"GEMINI_SYSTEM_PROMPT"`
-	Temperature     *float64 `json:"temperature,omitempty" envconfig:"GEMINI_TEMPERATURE" valid:"0..2"`
-	MaxOutputTokens int      `json:"max_output_tokens,omitempty" envconfig:"GEMINI_MAX_OUTPUT_TOKENS" valid:"0..1000000"` // 0: the model's own
+	ImageTool  Setting[bool]   `json:"image_tool" envconfig:"GEMINI_IMAGE_TOOL"`
+	ImageModel Setting[string] `json:"image_model" envconfig:"GEMINI_IMAGE_MODEL"`
+	ImageDir   Setting[string] `json:"image_dir" envconfig:"GEMINI_IMAGE_DIR"`
 
-	LogConsultations  bool `json:"log_consultations" envconfig:"GEMINI_LOG_CONSULTATIONS" project:"true"`
-	DebugMode         bool `json:"debug_mode" envconfig:"GEMINI_DEBUG" project:"true"`
-	IncludeHistory    bool `json:"include_history" envconfig:"GEMINI_INCLUDE_HISTORY" project:"true"`
-	MaxHistoryEntries int  `json:"max_history_entries" envconfig:"GEMINI_MAX_HISTORY" valid:"0..1000" project:"true"`
+	Port            Setting[int]    `json:"port" envconfig:"GEMINI_MCP_PORT"`
+	Host            Setting[string] `json:"host" envconfig:"GEMINI_MCP_HOST"`
+	AuthSecretKey   Setting[string] `json:"-" envconfig:"GEMINI_AUTH_SECRET_KEY"`
+	ContainerPolicy Setting[string] `json:"container_policy" envconfig:"GEMINI_CONTAINER_POLICY"`
+	Prewarm         Setting[bool]   `json:"prewarm" envconfig:"GEMINI_PREWARM"`
 
-	Sensitivity           string        `json:"sensitivity" envconfig:"GEMINI_SENSITIVITY" valid:"low|normal|high|any" project:"true"`
-	UncertaintyThresholds Thresholds    `json:"uncertainty_thresholds" project:"true"`
-	ExtraPatterns         ExtraPatterns `json:"extra_patterns,omitzero" project:"true"`
-	ExcludePatterns       Patterns      `json:"exclude_patterns,omitempty" project:"true"`
-
-	ImageTool  bool   `json:"image_tool" envconfig:"GEMINI_IMAGE_TOOL"`
-	ImageModel string `json:"image_model" envconfig:"GEMINI_IMAGE_MODEL" valid:"model"`
-	ImageDir   string `json:"image_dir" envconfig:"GEMINI_IMAGE_DIR" valid:"path"`
-
-	Port            int    `json:"port" envconfig:"GEMINI_MCP_PORT" valid:"0..65535"`
-	Host            string `json:"host" envconfig:"GEMINI_MCP_HOST"`
-	AuthSecretKey   string `json:"-" envconfig:"GEMINI_AUTH_SECRET_KEY" valid:"secret"`
-	ContainerPolicy string `json:"container_policy" envconfig:"GEMINI_CONTAINER_POLICY" valid:"auto|refuse|allow"`
-	StateDir        string `json:"state_dir" envconfig:"GEMINI_STATE_DIR" valid:"path"`
-	Prewarm         bool   `json:"prewarm" envconfig:"GEMINI_PREWARM"`
-
-	Report
+	Report `ignored:"true"`
 }
 
 // Report says how the settings came about.
@@ -86,60 +80,77 @@ type Report struct {
 
 // Thresholds says which kinds of sign the detector looks for.
 type Thresholds struct {
-	UncertaintyPatterns bool `json:"uncertainty_patterns"`
-	ComplexDecisions    bool `json:"complex_decisions"`
-	CriticalOperations  bool `json:"critical_operations"`
+	UncertaintyPatterns Setting[bool] `json:"uncertainty_patterns"`
+	ComplexDecisions    Setting[bool] `json:"complex_decisions"`
+	CriticalOperations  Setting[bool] `json:"critical_operations"`
 }
 
 // ExtraPatterns are the user's own signs of each kind.
 type ExtraPatterns struct {
-	UncertaintyPatterns Patterns `json:"uncertainty_patterns"`
-	ComplexDecisions    Patterns `json:"complex_decisions"`
-	CriticalOperations  Patterns `json:"critical_operations"`
-	Complaints          Patterns `json:"complaints"` // looked for in the user's prompts
+	UncertaintyPatterns Setting[Patterns] `json:"uncertainty_patterns,omitzero"`
+	ComplexDecisions    Setting[Patterns] `json:"complex_decisions,omitzero"`
+	CriticalOperations  Setting[Patterns] `json:"critical_operations,omitzero"`
+	Complaints          Setting[Patterns] `json:"complaints,omitzero"` // looked for in the user's prompts
 }
-
-// Moments are the occasions for an automatic consultation. Empty means none.
-type Moments []string
 
 // Patterns are valid regular expressions. Those of several files add up.
 type Patterns []string
 
-// Duration is a length of time whose JSON form is seconds.
-type Duration struct{ time.Duration }
-
-// MarshalJSON implements json.Marshaler.
-func (d Duration) MarshalJSON() ([]byte, error) { return json.Marshal(d.Seconds()) }
-
-// alwaysOn accepts any value and stays true: Gemini's confinement has no off switch.
-type alwaysOn bool
+// evidenceLevels starts with the one that sends least.
+var evidenceLevels = []string{"reply", "changes", "output"}
 
 func defaults() Settings {
+	on, off := one(true, boolean), one(false, boolean)
+	patterns := Setting[Patterns]{parse: addPatterns}
+	path := Setting[string]{parse: absolutePath}
 	return Settings{
-		Enabled:               true,
-		AutoConsult:           true,
-		CLICommand:            "gemini",
-		Engine:                "auto",
-		MaxAPICalls:           30,
-		ReviewVerify:          true,
-		AutoMoments:           Moments{"doubt", "stuck", "plan"},
-		AutoEvidence:          "changes",
-		Timeout:               Duration{200 * time.Second},
-		AutoTimeout:           Duration{60 * time.Second},
-		AutoCooldown:          Duration{120 * time.Second},
-		AutoPerHour:           10,
-		RateLimitDelay:        Duration{2 * time.Second},
-		Explore:               true,
-		SandboxMode:           true,
-		Model:                 "flash",
-		LogConsultations:      true,
-		IncludeHistory:        true,
-		MaxHistoryEntries:     10,
-		Sensitivity:           "normal",
-		UncertaintyThresholds: Thresholds{true, true, true},
-		ImageModel:            "gemini-nano-banana-2.1",
-		Port:                  8006,
-		Host:                  "127.0.0.1",
-		ContainerPolicy:       "auto",
+		Enabled:          on,
+		Engine:           one("auto", choice("auto", "cli", "api")),
+		CLICommand:       one("gemini", anyText),
+		Timeout:          one(200*time.Second, between{0.001, 86400}.seconds),
+		RateLimitDelay:   one(2*time.Second, between{0, 3600}.seconds),
+		MaxAPICalls:      one(30, between{1, 10_000}.whole),
+		Explore:          on,
+		MaxContextLength: one(0, between{0, 100_000_000}.whole),
+		SandboxMode:      Setting[bool]{Value: true, parse: alwaysOn},
+		ReviewVerify:     on,
+
+		Model:           one("flash", modelName),
+		FallbackModel:   one("", modelName),
+		AllowedModels:   list(nil, modelName),
+		Providers:       Setting[Providers]{parse: parseProviders},
+		SystemPrompt:    one("", anyText),
+		Temperature:     one(nil, between{0, 2}.number),
+		MaxOutputTokens: one(0, between{0, 1_000_000}.whole),
+
+		AutoConsult:  on,
+		AutoMoments:  list([]string{"doubt", "stuck", "plan"}, moment),
+		AutoEvidence: one("changes", choice(evidenceLevels...)),
+		AutoModel:    one("", modelName),
+		AutoHeadless: off,
+		AutoTimeout:  one(60*time.Second, between{0.001, 170}.seconds),
+		AutoCooldown: one(120*time.Second, between{0, 86400}.seconds),
+		AutoPerHour:  one(10, between{1, 100_000}.whole),
+
+		Sensitivity:           one("normal", choice("low", "normal", "high", "any")),
+		UncertaintyThresholds: Thresholds{on, on, on},
+		ExtraPatterns:         ExtraPatterns{patterns, patterns, patterns, patterns},
+		ExcludePatterns:       patterns,
+
+		LogConsultations:  on,
+		DebugMode:         off,
+		IncludeHistory:    on,
+		MaxHistoryEntries: one(10, between{0, 1000}.whole),
+		StateDir:          path,
+
+		ImageTool:  off,
+		ImageModel: one("gemini-nano-banana-2.1", modelName),
+		ImageDir:   path,
+
+		Port:            one(8006, between{0, 65535}.whole),
+		Host:            one("127.0.0.1", anyText),
+		AuthSecretKey:   one("", anyText),
+		ContainerPolicy: one("auto", choice("auto", "refuse", "allow")),
+		Prewarm:         off,
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -24,7 +25,7 @@ type Credential struct {
 	Source   string   // "environment", "~/.gemini/.env" or "stored sign-in"
 	AuthType string   // for the CLI's security.auth.selectedType
 	Env      []string `json:"-"` // KEY=value for the CLI; credential keys only
-	APIKey   string   `json:"-"` // the Gemini API key, if Kind is "api_key"
+	APIKey   string   `json:"-"` // for the Gemini API, or for Vertex AI in express mode
 }
 
 // NeedsUserHome reports whether the credential is kept by the CLI itself, which
@@ -34,8 +35,15 @@ func (c Credential) NeedsUserHome() bool { return c.Source == sourceStored }
 // Fingerprint tells credentials apart without giving one away.
 func (c Credential) Fingerprint() string {
 	sum := sha256.Sum256(fmt.Append(nil, c.AuthType, c.Env))
-	return hex.EncodeToString(sum[:4])
+	return hex.EncodeToString(sum[:8])
 }
+
+// The kinds of credential.
+const (
+	KindAPIKey = "api_key"
+	KindVertex = "vertex"
+	KindSignIn = "sign_in"
+)
 
 const (
 	sourceEnvironment = "environment"
@@ -48,7 +56,8 @@ const (
 	selectedGoogle  = "oauth-personal"
 	selectedCompute = "compute-default-credentials"
 
-	getKeyHint = "get a key at https://aistudio.google.com/apikey and set GEMINI_API_KEY, in the environment or in ~/.gemini/.env"
+	// GetKeyHint says how to get a key.
+	GetKeyHint = "get a key at https://aistudio.google.com/apikey and set GEMINI_API_KEY, in the environment or in ~/.gemini/.env"
 )
 
 // FindCredential returns the first of: a credential in the environment, one in
@@ -62,14 +71,20 @@ func FindCredential(getenv func(string) string) (Credential, error) {
 	return credential, nil
 }
 
+// A machine lets a test on one system stand in for another.
+type machine struct {
+	goos   string
+	getenv func(string) string
+}
+
 func (m machine) findCredential() (Credential, error) {
 	environment := variables(func(key string) string { return strings.TrimSpace(m.getenv(key)) })
 	if credential, ok := environment.credential(sourceEnvironment); ok {
 		return credential, nil
 	}
-	file, err := readVariables(m.cliFile(".env"))
+	file, err := ReadVariables(m.cliFile(".env"))
 	if err != nil {
-		return Credential{}, setupError("no_credential", err.Error(), "make that file readable, or "+getKeyHint)
+		return Credential{}, fault.New(fault.NoCredential, err.Error(), "make that file readable, or "+GetKeyHint)
 	}
 	both := variables(func(key string) string { return cmp.Or(environment(key), file[key]) })
 	if credential, ok := both.credential(sourceDotEnv); ok {
@@ -84,7 +99,7 @@ func (m machine) findCredential() (Credential, error) {
 	selected, err := m.selectedAuthType()
 	switch {
 	case err != nil:
-		return Credential{}, setupError("no_credential", err.Error(), "mend that file, or "+getKeyHint)
+		return Credential{}, fault.New(fault.NoCredential, err.Error(), "mend that file, or "+GetKeyHint)
 	case both.on("GOOGLE_GENAI_USE_VERTEXAI") || selected == selectedVertex:
 		if credential, ok := environment.vertex(sourceEnvironment); ok {
 			return credential, nil
@@ -92,23 +107,27 @@ func (m machine) findCredential() (Credential, error) {
 		if credential, ok := both.vertex(sourceDotEnv); ok {
 			return credential, nil
 		}
-		return Credential{}, setupError("no_credential", "Vertex AI is selected, but has no project and location, and no key",
+		return Credential{}, fault.New(fault.NoCredential, "Vertex AI is selected, but has no project and location, and no key",
 			"set GOOGLE_CLOUD_PROJECT and GOOGLE_CLOUD_LOCATION, or GOOGLE_API_KEY; or unset GOOGLE_GENAI_USE_VERTEXAI and set GEMINI_API_KEY")
 	}
 	if authType := m.storedAuthType(selected, both); authType != "" {
-		return Credential{Kind: "sign_in", Source: sourceStored, AuthType: authType,
+		return Credential{Kind: KindSignIn, Source: sourceStored, AuthType: authType,
 			Env: both.cloudEnv("GEMINI_FORCE_ENCRYPTED_FILE_STORAGE", "GEMINI_FORCE_FILE_STORAGE")}, nil
 	}
 	message := "no Gemini credential: GEMINI_API_KEY is not set, and the Gemini CLI has no stored sign-in"
 	if both("GOOGLE_API_KEY") != "" {
 		message += " (it uses GOOGLE_API_KEY only with GOOGLE_GENAI_USE_VERTEXAI=true)"
 	}
-	return Credential{}, setupError("no_credential", message, getKeyHint+"; --demo needs no key")
+	return Credential{}, fault.New(fault.NoCredential, message, GetKeyHint+"; --demo needs no key")
 }
 
 // cliFile is the path of a file in the CLI's own folder; "" if there is no home.
 func (m machine) cliFile(name string) string {
-	return cmp.Or(m.under("GEMINI_CLI_HOME", ".gemini", name), m.home(".gemini", name))
+	home := cliHome(m.goos, m.getenv)
+	if home == "" {
+		return ""
+	}
+	return filepath.Join(home, ".gemini", name)
 }
 
 func (m machine) selectedAuthType() (string, error) {
@@ -158,15 +177,15 @@ func (v variables) on(key string) bool { return strings.EqualFold(v(key), "true"
 func (v variables) credential(source string) (Credential, bool) {
 	switch key := v("GEMINI_API_KEY"); {
 	case v.on("GOOGLE_GENAI_USE_GCA") && v("GOOGLE_CLOUD_ACCESS_TOKEN") != "":
-		return Credential{Kind: "sign_in", Source: source, AuthType: selectedGoogle,
+		return Credential{Kind: KindSignIn, Source: source, AuthType: selectedGoogle,
 			Env: v.cloudEnv("GOOGLE_GENAI_USE_GCA", "GOOGLE_CLOUD_ACCESS_TOKEN")}, true
 	case v.on("GOOGLE_GENAI_USE_VERTEXAI"):
 		return v.vertex(source)
 	case key != "":
-		return Credential{Kind: "api_key", Source: source, AuthType: selectedAPIKey,
+		return Credential{Kind: KindAPIKey, Source: source, AuthType: selectedAPIKey,
 			Env: []string{"GEMINI_API_KEY=" + key}, APIKey: key}, true
 	case v.on("CLOUD_SHELL") || v.on("GEMINI_CLI_USE_COMPUTE_ADC"):
-		return Credential{Kind: "sign_in", Source: source, AuthType: selectedCompute, Env: v.cloudEnv()}, true
+		return Credential{Kind: KindSignIn, Source: source, AuthType: selectedCompute, Env: v.cloudEnv()}, true
 	}
 	return Credential{}, false
 }
@@ -178,7 +197,7 @@ func (v variables) vertex(source string) (Credential, bool) {
 	if v("GOOGLE_API_KEY") == "" && (project == "" || v("GOOGLE_CLOUD_LOCATION") == "") {
 		return Credential{}, false
 	}
-	return Credential{Kind: "vertex", Source: source, AuthType: selectedVertex,
+	return Credential{Kind: KindVertex, Source: source, AuthType: selectedVertex,
 		Env: append(v.cloudEnv("GOOGLE_API_KEY"), "GOOGLE_GENAI_USE_VERTEXAI=true")}, true
 }
 
@@ -210,7 +229,8 @@ func readUserText(path string) ([]byte, error) {
 	return text.ToUTF8(data), err
 }
 
-func readVariables(path string) (map[string]string, error) {
+// ReadVariables reads a file of KEY=value lines. A missing file is empty.
+func ReadVariables(path string) (map[string]string, error) {
 	data, err := readUserText(path)
 	return parseVariables(string(data)), err
 }

@@ -1,16 +1,22 @@
 package gemini
 
 import (
+	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
 func TestFindCredential(t *testing.T) {
 	const vertex = "GOOGLE_CLOUD_PROJECT=p\nGOOGLE_CLOUD_LOCATION=l"
 	const vertexEnv = "GOOGLE_CLOUD_PROJECT=p GOOGLE_CLOUD_LOCATION=l GOOGLE_GENAI_USE_VERTEXAI=true"
-	for name, c := range map[string]struct{ env, dotEnv, selected, stored, want, fault string }{
+	for name, c := range map[string]struct{ env, dotEnv, selected, stored, want, problem string }{
 		"environment first": {env: "GEMINI_API_KEY=a", dotEnv: "GEMINI_API_KEY=b", stored: "oauth_creds.json",
 			want: "api_key|environment|gemini-api-key|GEMINI_API_KEY=a"},
 		"blank is unset": {env: "GEMINI_API_KEY=", dotEnv: "GEMINI_API_KEY=b\nNODE_OPTIONS=x\nGOOGLE_GEMINI_BASE_URL=y",
@@ -19,16 +25,16 @@ func TestFindCredential(t *testing.T) {
 			want: "vertex|environment|vertex-ai|" + vertexEnv},
 		"vertex from both":  {env: "GOOGLE_GENAI_USE_VERTEXAI=true", dotEnv: vertex, want: "vertex|~/.gemini/.env|vertex-ai|" + vertexEnv},
 		"vertex selected":   {env: vertex, selected: "vertex-ai", want: "vertex|environment|vertex-ai|" + vertexEnv},
-		"vertex incomplete": {env: "GOOGLE_GENAI_USE_VERTEXAI=true\nGEMINI_API_KEY=a", fault: "GOOGLE_CLOUD_LOCATION"},
+		"vertex incomplete": {env: "GOOGLE_GENAI_USE_VERTEXAI=true\nGEMINI_API_KEY=a", problem: "GOOGLE_CLOUD_LOCATION"},
 		"cloud shell":       {env: "CLOUD_SHELL=true", want: "sign_in|environment|compute-default-credentials|"},
 		"signed in": {dotEnv: "GOOGLE_CLOUD_PROJECT=p", selected: "oauth-personal", stored: "oauth_creds.json",
 			want: "sign_in|stored sign-in|oauth-personal|GOOGLE_CLOUD_PROJECT=p"},
-		"signed out":        {selected: "oauth-personal", fault: "aistudio.google.com"},
+		"signed out":        {selected: "oauth-personal", problem: "aistudio.google.com"},
 		"key in the CLI":    {selected: "gemini-api-key", stored: "gemini-credentials.json", want: "sign_in|stored sign-in|gemini-api-key|"},
-		"no key in the CLI": {selected: "gemini-api-key", stored: "oauth_creds.json", fault: "GEMINI_API_KEY"},
-		"another home":      {env: "GEMINI_CLI_HOME=@/elsewhere", dotEnv: "GEMINI_API_KEY=b", fault: "GEMINI_API_KEY"},
-		"wrong variable":    {env: "GOOGLE_API_KEY=a", fault: "uses GOOGLE_API_KEY only"},
-		"broken settings":   {selected: `"`, fault: "settings.json"},
+		"no key in the CLI": {selected: "gemini-api-key", stored: "oauth_creds.json", problem: "GEMINI_API_KEY"},
+		"another home":      {env: "GEMINI_CLI_HOME=@/elsewhere", dotEnv: "GEMINI_API_KEY=b", problem: "GEMINI_API_KEY"},
+		"wrong variable":    {env: "GOOGLE_API_KEY=a", problem: "uses GOOGLE_API_KEY only"},
+		"broken settings":   {selected: `"`, problem: "settings.json"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := newDisk(t)
@@ -38,8 +44,10 @@ func TestFindCredential(t *testing.T) {
 				d.put("@/home/.gemini/"+c.stored, "{}")
 			}
 			found, err := machine{goos: "linux", getenv: d.getenv(c.env)}.findCredential()
-			if c.fault != "" {
-				wantSetupError(t, err, "no_credential", c.fault)
+			if c.problem != "" {
+				if !fault.Is(err, fault.NoCredential) || !strings.Contains(err.Error()+fault.From(err).Hint, c.problem) {
+					t.Errorf("got %v, want %q", err, c.problem)
+				}
 				return
 			}
 			got := strings.Join([]string{found.Kind, found.Source, found.AuthType, strings.Join(found.Env, " ")}, "|")
@@ -68,10 +76,9 @@ func TestProjectsDotEnvIsNoCredential(t *testing.T) {
 	d := newDisk(t)
 	d.put("@/project/.env", "GEMINI_API_KEY=theirs")
 	d.put("@/project/.gemini/.env", "GEMINI_API_KEY=theirs")
-	t.Chdir(d.expand("@/project"))
+	t.Chdir(strings.ReplaceAll("@/project", "@", d.root))
 	found, err := FindCredential(func(string) string { return "" })
-	wantSetupError(t, err, "no_credential", "GEMINI_API_KEY")
-	if found.Kind != "none" {
+	if !fault.Is(err, fault.NoCredential) || found.Kind != "none" {
 		t.Errorf("kind %q", found.Kind)
 	}
 }
@@ -85,4 +92,21 @@ func FuzzParseVariables(f *testing.F) {
 			}
 		}
 	})
+}
+
+// disk is a made-up machine. In its paths and variables, "@/" stands for its root.
+type disk struct {
+	t    *testing.T
+	root string
+}
+
+func newDisk(t *testing.T) disk { return disk{t, t.TempDir()} }
+
+func (d disk) put(path, content string) {
+	path = strings.ReplaceAll(path, "@", d.root)
+	testbed.Must(d.t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)))
+}
+
+func (d disk) getenv(vars ...string) func(string) string {
+	return Environ(strings.Split(strings.ReplaceAll("HOME=@/home\n"+strings.Join(vars, "\n"), "@", d.root), "\n")).Get
 }

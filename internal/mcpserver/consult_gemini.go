@@ -10,7 +10,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -25,7 +25,7 @@ func (s *Server) consultGemini() tool {
 		mcp.WithBoolean("comparison_mode", mcp.DefaultBool(true), mcp.Description("Also return a structured synthesis.")),
 		mcp.WithBoolean("blind", mcp.Description("Gemini answers before it sees your position or the history, then compares.")),
 		mcp.WithString("mode", mcp.Enum(s.Service.Modes()...), mcp.Description("The kind of help; opinion by default.")),
-		mcp.WithString("thinking", mcp.Enum(gemini.Efforts()...), mcp.Description("How hard to think; each mode has a default.")),
+		mcp.WithString("thinking", mcp.Enum(llm.Efforts()...), mcp.Description("How hard to think; each mode has a default.")),
 		mcp.WithString("model", mcp.Description("flash, pro, or a model from gemini_status.")),
 		mcp.WithBoolean("web_search", mcp.Description("Search the web and return sources, instead of exploring the project.")),
 		mcp.WithString("thread", mcp.Description("Name of a conversation that lasts across restarts.")),

@@ -22,10 +22,7 @@ func (s *Server) generateImage() []tool {
 	)
 	return []tool{declare(declaration, func(ctx context.Context, request consult.ImageRequest) (any, *fault.Error) {
 		request.Progress = progress(ctx)
-		image, err := s.Service.GenerateImage(ctx, request)
-		if err != nil {
-			return failed(err)
-		}
-		return image, nil
+		image := s.Service.GenerateImage(ctx, request)
+		return image, image.Error
 	})}
 }

@@ -13,7 +13,6 @@ import (
 type reviewResult struct {
 	Status string `json:"status"`
 	*review.Report
-	Error *fault.Error `json:"error,omitempty"`
 }
 
 func (r reviewResult) fit() any {
@@ -53,12 +52,12 @@ func (s *Server) reviewChanges() tool {
 		if err != nil {
 			return failed(err)
 		}
-		report, err := review.Run(ctx, s.Service, change, review.Options{Focus: args.Focus, Model: args.Model, Progress: progress(ctx)})
+		report, err := review.Run(ctx, s.Service, change, review.Options{Redactor: s.Redactor, Focus: args.Focus, Model: args.Model, Progress: progress(ctx)})
 		if report == nil {
 			return failed(err)
 		}
-		if failure := fault.From(err); failure != nil {
-			return reviewResult{"error", report, failure}, failure
+		if err != nil {
+			return reviewResult{"error", report}, report.Error
 		}
 		return reviewResult{Status: "success", Report: report}, nil
 	})

@@ -15,6 +15,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/redact"
 )
 
 //go:embed instructions.md
@@ -23,7 +24,9 @@ var instructions string
 // Options are what the tools work with.
 type Options struct {
 	Service *consult.Service
-	Version string
+	// Redactor knows the same secrets as Service.
+	Redactor *redact.Redactor
+	Version  string
 	// Setup adds to gemini_status what only the command line knows.
 	Setup func() Setup
 	// ImageTool offers generate_image.

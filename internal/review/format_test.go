@@ -16,6 +16,7 @@ import (
 	"github.com/yuin/goldmark/renderer/html"
 	"pgregory.net/rapid"
 
+	"github.com/geminiconsult/gemini-consult/internal/redact"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -110,7 +111,7 @@ var (
 // checkHarmless puts text everywhere that a model or a pull request can, and
 // looks at what a CommonMark renderer and a workflow's log would make of it.
 func checkHarmless(t rapid.TB, input string) {
-	p := placer{redactor: new(rt.Model).Redactor()}
+	p := placer{redactor: redact.New()}
 	clean := p.clean(input)
 	f := Finding{Path: input, Line: 1, Place: InDiff, Severity: Low, Title: text.OneLine(clean), Quote: clean, Body: clean, Suggestion: clean}
 	report := &Report{Summary: clean, Findings: []Finding{f, f}, Unverified: []Finding{f}, Notes: []string{input}, Skipped: []Skip{{input, "binary"}}}

@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/geminiconsult/gemini-consult/internal/redact"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 )
 
@@ -101,8 +102,8 @@ func FuzzPatch(f *testing.F) {
 			if after, _ := f.changedSize(); after != before {
 				t.Fatalf("widening made %d changed lines of %d", after, before)
 			}
-			f.redactDeleted(new(rt.Model).Redactor())
-			f.redactCurrent(new(rt.Model).Redactor())
+			f.redactDeleted(redact.New())
+			f.redactCurrent(redact.New())
 			if place, lines := f.locate(quote, int(max(int32(near), 0))); place != Nowhere {
 				var finding Finding
 				if finding.settle(f, place, lines); finding.Line < 1 || finding.EndLine < finding.Line {

@@ -1,12 +1,13 @@
 package review
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/internal/block"
+	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
 // A reply is the block that ends Gemini's answer.
@@ -18,7 +19,7 @@ type reply struct {
 // A claim is a finding that has not been checked yet.
 type claim struct {
 	Path       string     `json:"path"`
-	Line       lineNumber `json:"line"`
+	Line       block.Line `json:"line"`
 	Quote      string     `json:"quote"`
 	Severity   string     `json:"severity"`
 	Title      string     `json:"title"`
@@ -26,30 +27,23 @@ type claim struct {
 	Suggestion string     `json:"suggestion"`
 }
 
-// A lineNumber takes 42, "42" or "42-44", and is 0 for anything else: the quote
-// places a finding, and the line only breaks ties.
-type lineNumber int32
-
-func (n *lineNumber) UnmarshalJSON(data []byte) error {
-	_, _ = fmt.Sscanf(strings.Trim(string(data), `"[L+-`), "%d", n)
-	*n = max(*n, 0)
-	return nil
-}
-
 // readReply says what is wrong with an answer in words fit to send back.
 func readReply(answer string) (reply, error) {
-	_, block, ok := consult.SplitBlock(answer)
+	_, object, ok := block.Cut(answer, "summary", "findings")
 	if !ok {
 		return reply{}, errors.New("it does not end in a complete and valid json block")
 	}
 	var r reply
-	if err := json.Unmarshal(block, &r); err != nil {
+	if err := json.Unmarshal(object, &r); err != nil {
 		return reply{}, errors.New("its json block has the wrong shape")
 	}
-	if r.Findings == nil {
+	var given struct{ Findings json.RawMessage } // null is as good as an empty list
+	if json.Unmarshal(object, &given) != nil || given.Findings == nil {
 		return reply{}, errors.New(`its json block has no "findings" list`)
 	}
-	for _, c := range r.Findings {
+	for i, c := range r.Findings {
+		path, line := window.SplitLine(c.Path)
+		r.Findings[i].Path, r.Findings[i].Line = path, cmp.Or(c.Line, block.Line(line))
 		if strings.TrimSpace(c.Title+c.Body) == "" {
 			return reply{}, errors.New("a finding has neither title nor body")
 		}

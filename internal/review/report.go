@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -19,13 +20,16 @@ type Report struct {
 	Unverified []Finding `json:"unverified"`
 	Skipped    []Skip    `json:"skipped"`
 	// Incomplete means that a request failed, whose files are among Skipped, or that none could be made.
-	Incomplete bool          `json:"incomplete"`
-	Reviewed   int           `json:"files_reviewed"`
-	Model      string        `json:"model,omitempty"`
-	FilesRead  []string      `json:"files_read"`
-	Redactions int           `json:"redactions"`
-	Notes      []string      `json:"notes"`
-	Usage      consult.Usage `json:"usage"`
+	Incomplete bool         `json:"incomplete"`
+	Reviewed   int          `json:"files_reviewed"`
+	Model      string       `json:"model,omitempty"`
+	Engine     string       `json:"engine,omitempty"`
+	Finish     llm.Finish   `json:"finish,omitempty"` // the worst of its parts
+	FilesRead  []string     `json:"files_read"`
+	Redactions int          `json:"redactions"`
+	Notes      []string     `json:"notes"`
+	Usage      llm.Usage    `json:"usage"`
+	Error      *fault.Error `json:"error,omitempty"`
 }
 
 func newReport(notes ...string) *Report {

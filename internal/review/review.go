@@ -18,6 +18,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
@@ -31,12 +32,12 @@ const (
 // An Asker puts questions to Gemini, as consult.Service does.
 type Asker interface {
 	Ask(context.Context, consult.Question) (consult.Answer, error)
-	Redactor() *redact.Redactor
 	Prewarm()
 }
 
 // Options adjust a review. All may be left empty.
 type Options struct {
+	Redactor               *redact.Redactor
 	Focus, Model, Thinking string
 	Progress               func(string) // called from one goroutine at a time
 }
@@ -49,7 +50,7 @@ func Run(ctx context.Context, asker Asker, c *Change, o Options) (*Report, error
 		report.Summary = "No changes to review."
 		return report, nil
 	}
-	redactor := asker.Redactor()
+	redactor := cmp.Or(o.Redactor, redact.New())
 	w := c.window(c.rev, redactor)
 	defer w.Close()
 	files, unsent, skipped, err := c.sift(ctx, w)
@@ -85,7 +86,7 @@ func Run(ctx context.Context, asker Asker, c *Change, o Options) (*Report, error
 	p := placer{files, w, redactor}
 	var summaries []string
 	for _, out := range outcomes {
-		report.absorb(out.answer)
+		report.absorb(out.answer, out.reader)
 		summaries = text.AppendNew(summaries, strings.TrimSpace(p.clean(out.reply.Summary)))
 		for _, claim := range out.reply.Findings {
 			findings = append(findings, p.place(ctx, claim))
@@ -99,7 +100,9 @@ func Run(ctx context.Context, asker Asker, c *Change, o Options) (*Report, error
 			report.Findings = append(report.Findings, f)
 		}
 	}
-	return report, report.account(parts, outcomes, p.clean)
+	err = report.account(parts, outcomes, p.clean)
+	report.Error = fault.From(err)
+	return report, err
 }
 
 func checkSize(files []*file) error {
@@ -117,6 +120,7 @@ func checkSize(files []*file) error {
 // An outcome is what came of one part.
 type outcome struct {
 	answer consult.Answer
+	reader *window.Reader
 	reply  reply
 	err    error
 }
@@ -146,9 +150,14 @@ func ask(ctx context.Context, asker Asker, w *window.Window, preface string, par
 		g.Go(func() error {
 			defer progress(1, "")
 			out := &outcomes[i]
+			out.reader = w.NewReader(func(detail string) { progress(0, detail) })
+			var tools llm.Toolbox
+			if w.Explorable() == nil {
+				tools = out.reader
+			}
 			out.answer, out.err = asker.Ask(ctx, consult.Question{
 				Instructions: instructions, Text: preface + "# The change\n" + string(part.text),
-				Model: o.Model, Thinking: o.Thinking, Window: w,
+				Model: o.Model, Thinking: o.Thinking, Tools: tools,
 				Progress: func(detail string) { progress(0, detail) },
 				FollowUp: func(answer string) string {
 					if _, err := readReply(answer); err != nil {
@@ -173,12 +182,15 @@ func ask(ctx context.Context, asker Asker, w *window.Window, preface string, par
 	return outcomes
 }
 
-func (r *Report) absorb(a consult.Answer) {
-	r.Model = cmp.Or(r.Model, a.Model)
+func (r *Report) absorb(a consult.Answer, reader *window.Reader) {
+	r.Model, r.Engine = cmp.Or(r.Model, a.Model), cmp.Or(r.Engine, a.Engine)
+	if r.Finish == "" || r.Finish == llm.Complete {
+		r.Finish = cmp.Or(a.Finish, r.Finish)
+	}
 	r.Usage.Add(a.Usage)
-	r.Redactions += a.Redactions
-	r.FilesRead = text.AppendNew(r.FilesRead, a.FilesRead...)
-	r.Notes = text.AppendNew(r.Notes, a.Notes...)
+	r.Redactions += a.Redactions + reader.Redactions()
+	r.FilesRead = text.AppendNew(r.FilesRead, reader.FilesRead()...)
+	r.Notes = text.AppendNew(r.Notes, slices.Concat(a.Notes, reader.Notes())...)
 }
 
 // account counts the files that were reviewed in full and lists the others. It

@@ -22,8 +22,6 @@ func Demo(request *Request) Reply {
 		text += block(`{"agreement":"unknown","confidence":"low","recommendation":"` + scripted + `"}`)
 	case strings.Contains(instructions, `"findings"`):
 		text += block(`{"summary":"` + scripted + `","findings":[]}`)
-	default:
-		text += "[END]"
 	}
 	return Reply{Text: text}
 }

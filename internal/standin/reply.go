@@ -2,16 +2,20 @@ package standin
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
 	"time"
+
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
 // A Reply is what the model says, or how the API fails.
 type Reply struct {
 	Text    string
+	Pieces  []string // more text, an event for each
 	Thought string
 	Calls   []Call
 	Image   *Blob
@@ -20,8 +24,16 @@ type Reply struct {
 	Finish  string   // the finish reason; "STOP" if empty
 
 	Delay time.Duration // before the first byte
+	Gap   time.Duration // between two events
 	Cut   bool          // drop the connection after the text
 	Error *Error
+	Raw   *Raw // in place of all the rest
+}
+
+// Raw is a response that is sent as it is.
+type Raw struct {
+	Status            int
+	ContentType, Body string
 }
 
 // A Source is a page that a search found.
@@ -47,7 +59,16 @@ func Fail(code int, status, message string) Reply {
 func DailyQuota() Reply {
 	reply := Fail(http.StatusTooManyRequests, "RESOURCE_EXHAUSTED", "You exceeded your current quota.")
 	reply.Error.Details = json.RawMessage(`[{"@type":"type.googleapis.com/google.rpc.QuotaFailure",
-		"violations":[{"quotaId":"GenerateRequestsPerDayPerProjectPerModel-FreeTier"}]}]`)
+		"violations":[{"quotaId":"GenerateRequestsPerDayPerProjectPerModel-FreeTier","quotaValue":"20"}]}]`)
+	return reply
+}
+
+// MinuteQuota is the reply to a free key's sixth call in a minute.
+func MinuteQuota(wait time.Duration) Reply {
+	reply := Fail(http.StatusTooManyRequests, "RESOURCE_EXHAUSTED", fmt.Sprintf("You exceeded your current quota. Please retry in %v.", wait))
+	reply.Error.Details = fmt.Appendf(nil, `[{"@type":"type.googleapis.com/google.rpc.QuotaFailure",
+		"violations":[{"quotaId":"GenerateRequestsPerMinutePerProjectPerModel-FreeTier","quotaValue":"5"}]},
+		{"@type":"type.googleapis.com/google.rpc.RetryInfo","retryDelay":"%ds"}]`, wait/time.Second)
 	return reply
 }
 
@@ -88,7 +109,13 @@ const (
 	runesPerEvent = 4096
 )
 
-func (r Reply) write(w http.ResponseWriter, request *Request) {
+func (r Reply) write(ctx context.Context, w http.ResponseWriter, request *Request) {
+	if r.Raw != nil {
+		w.Header().Set("Content-Type", r.Raw.ContentType)
+		w.WriteHeader(r.Raw.Status)
+		fmt.Fprint(w, r.Raw.Body)
+		return
+	}
 	w.Header().Set("Content-Type", "application/json")
 	out := json.NewEncoder(w)
 	if r.Error != nil {
@@ -111,6 +138,9 @@ func (r Reply) write(w http.ResponseWriter, request *Request) {
 		fmt.Fprint(w, "data: ")
 		_ = out.Encode(r.response(request, event, last && !r.Cut))
 		fmt.Fprint(w, "\n")
+		if r.Gap > 0 && !last && (http.NewResponseController(w).Flush() != nil || llm.Sleep(ctx, r.Gap) != nil) {
+			return
+		}
 	}
 	if r.Cut {
 		_ = http.NewResponseController(w).Flush()
@@ -125,6 +155,9 @@ func (r Reply) parts() []Part {
 	}
 	for piece := range slices.Chunk([]rune(r.Text), runesPerEvent) {
 		parts = append(parts, Part{Text: string(piece)})
+	}
+	for _, piece := range r.Pieces {
+		parts = append(parts, Part{Text: piece})
 	}
 	for _, call := range r.Calls {
 		parts = append(parts, Part{FunctionCall: &call})

@@ -2,6 +2,7 @@ package standin
 
 import (
 	"encoding/json"
+	"net/http"
 	"strings"
 	"sync"
 )
@@ -11,6 +12,8 @@ type Request struct {
 	Model  string
 	Method string // "streamGenerateContent" or "generateContent"
 	Key    string
+	URL    string // without its scheme
+	Header http.Header
 	Body   []byte
 
 	once    sync.Once

@@ -13,6 +13,8 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
 // A Script answers one generation request. It may be called concurrently.
@@ -49,15 +51,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	model, method, _ := strings.Cut(path.Base(r.URL.Path), ":")
-	request := &Request{Model: model, Method: method, Key: r.Header.Get("X-Goog-Api-Key"), Body: body.Bytes()}
-	if method == "countTokens" {
-		fmt.Fprint(w, `{"totalTokens":258}`)
-		return
-	}
+	request := &Request{Model: model, Method: method, Key: r.Header.Get("X-Goog-Api-Key"), URL: r.Host + r.RequestURI, Header: r.Header, Body: body.Bytes()}
 	reply := s.script(request)
-	select {
-	case <-time.After(reply.Delay):
-		reply.write(w, request)
-	case <-r.Context().Done():
+	if llm.Sleep(r.Context(), reply.Delay) == nil {
+		reply.write(r.Context(), w, request)
 	}
 }

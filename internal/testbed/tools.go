@@ -33,7 +33,7 @@ func CLI(t testing.TB) string {
 	t.Helper()
 	version := os.Getenv("TEST_GEMINI_CLI_VERSION")
 	if version == "" {
-		pinned, err := os.ReadFile(filepath.Join(Root(), "internal", "gemini", "pinned-version.txt"))
+		pinned, err := os.ReadFile(filepath.Join(Root(), "internal", "engine", "geminicli", "pinned-version.txt"))
 		Must(t, err)
 		version = strings.TrimSpace(string(pinned))
 	}

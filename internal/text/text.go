@@ -99,3 +99,17 @@ func AppendNew[List ~[]string](list List, items ...string) List {
 	}
 	return list
 }
+
+// JSONSize is the size of s inside a JSON string.
+func JSONSize(s string) int {
+	size := len(s)
+	for i := range len(s) {
+		switch c := s[i]; {
+		case c == '"' || c == '\\' || c == '\n' || c == '\t':
+			size++
+		case c < ' ':
+			size += len(`u0000`)
+		}
+	}
+	return size
+}

@@ -2,7 +2,6 @@ package window
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
@@ -37,12 +36,12 @@ type Image struct {
 // first request. If from is empty they are confined to the root and relative to
 // it. Otherwise they are relative to from and may lie anywhere, which only the
 // user's own command line may ask for.
-func (v *Visit) Attach(ctx context.Context, specs []string, from string) (Attached, error) {
-	a := attachment{visit: v, taken: map[piece]bool{}}
+func (r *Reader) Attach(ctx context.Context, specs []string, from string) (Attached, error) {
+	a := attachment{reader: r, taken: map[piece]bool{}}
 	selections := make([]selection, len(specs))
 	for i, spec := range specs {
 		var err error
-		if selections[i], err = v.choose(ctx, spec, from); err != nil {
+		if selections[i], err = r.choose(ctx, spec, from); err != nil {
 			return Attached{}, err
 		}
 	}
@@ -63,7 +62,6 @@ func (v *Visit) Attach(ctx context.Context, specs []string, from string) (Attach
 			return Attached{}, err
 		}
 	}
-	v.adjust(func(b *budget) { b.images += base64.StdEncoding.EncodedLen(a.imageBytes) })
 	return a.render()
 }
 
@@ -98,7 +96,7 @@ func checkNamed(ctx context.Context, selections []selection) error {
 
 // An attachment gathers files before redacting any, so that too much is refused quickly.
 type attachment struct {
-	visit                 *Visit
+	reader                *Reader
 	taken                 map[piece]bool
 	texts                 []rawText
 	images                []Image
@@ -157,7 +155,7 @@ func (a *attachment) addImage(ctx context.Context, s selection) error {
 		return refused(s.label, "is named like an image but holds "+mime, "send a PNG, JPEG, WebP, GIF or PDF; for a Git LFS pointer, run `git lfs pull`")
 	}
 	a.imageBytes += len(data)
-	a.images = append(a.images, Image{a.visit.redact(s.label), mime, data})
+	a.images = append(a.images, Image{a.reader.redact(s.label), mime, data})
 	return nil
 }
 
@@ -205,7 +203,7 @@ func (a *attachment) addFolder(ctx context.Context, spec string, s selection) er
 	case added == 0:
 		return refused(spec, "matches no file that can be sent: "+summary(leftOut), leftOut[0].hint)
 	case len(leftOut) > 0:
-		a.visit.note("Left out of %s: %s.", text.Printable(spec), summary(leftOut))
+		a.reader.note("Left out of %s: %s.", text.Printable(spec), summary(leftOut))
 	}
 	return nil
 }
@@ -248,13 +246,13 @@ func (s selection) mayReachInto(ctx context.Context, name string) bool {
 func (a *attachment) render() (Attached, error) {
 	var out strings.Builder
 	for _, raw := range a.texts {
-		doc := newDocument(raw.label, raw.text, a.visit.window.redactor)
+		doc := newDocument(raw.label, raw.text, a.reader.window.redactor)
 		all := doc.lines()
 		first, lines, err := raw.lines.of(raw.label, all)
 		if err != nil {
 			return Attached{}, err
 		}
-		out.WriteString(a.visit.openTag(doc, first, len(lines), len(all)))
+		out.WriteString(a.reader.openTag(doc, first, len(lines), len(all)))
 		for i, line := range lines {
 			out.WriteString(numbered(first+i, line))
 		}
@@ -262,11 +260,11 @@ func (a *attachment) render() (Attached, error) {
 		if out.Len() > maxTextBytes {
 			return Attached{}, tooMuchText(raw.label)
 		}
-		a.visit.record(doc, first, lines, len(lines) == len(all))
+		a.reader.record(doc, first, lines, len(lines) == len(all))
 	}
 	for i, image := range a.images {
 		fmt.Fprintf(&out, "<image number=\"%d\" path=%q/>\n", i+1, image.Path)
-		a.visit.record(&document{label: image.Path}, 1, nil, true)
+		a.reader.record(&document{label: image.Path}, 1, nil, true)
 	}
 	return Attached{out.String(), a.images}, nil
 }
@@ -286,8 +284,8 @@ func (s span) of(label string, all []string) (first int, lines []string, err err
 // A file cannot forge these tags, since each of its lines starts with a number.
 const closeTag = "</file>\n"
 
-func (v *Visit) openTag(doc *document, first, count, total int) string {
-	tag := fmt.Sprintf(`<file path=%q lines="%d-%d of %d"`, v.redact(doc.label), min(first, total), first+count-1, total)
+func (r *Reader) openTag(doc *document, first, count, total int) string {
+	tag := fmt.Sprintf(`<file path=%q lines="%d-%d of %d"`, r.redact(doc.label), min(first, total), first+count-1, total)
 	if doc.lossy {
 		tag += fmt.Sprintf(" note=%q", notUTF8)
 	}

@@ -110,7 +110,7 @@ func TestOnlyTheCommandLineNamesFilesOutside(t *testing.T) {
 		must(t, err)
 		equal(t, strings.Join(v.FilesRead(), " "), want)
 		lacks(t, got.Text, token, canary)
-		_, verified := v.Check(t.Context(), want, 1, "side")
+		_, verified := v.Check(t.Context(), Citation{want, 1, "side"}, true)
 		equal(t, verified, true)
 	}
 	for _, spec := range []string{"../out.txt", filepath.Join(from, "../out.txt"), "../../else/.env", "../../else/link.txt", "../../else/.ssh/notes", "../../else/.ssh"} {
@@ -122,7 +122,7 @@ func TestOnlyTheCommandLineNamesFilesOutside(t *testing.T) {
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
-	read := func(content string) (string, *Visit) {
+	read := func(content string) (string, *Reader) {
 		v := visit(files{"a.txt": content}.folder(t))
 		return attach(t, v, "a.txt"), v
 	}

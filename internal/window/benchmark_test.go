@@ -2,7 +2,6 @@ package window
 
 import (
 	"fmt"
-	"net/http"
 	"os/exec"
 	"strings"
 	"testing"
@@ -36,7 +35,7 @@ func BenchmarkAttach(b *testing.B) {
 		b.Run(fmt.Sprint(count, "files"), func(b *testing.B) {
 			w := Folder(project(b, count), redact.New())
 			for b.Loop() {
-				if _, err := w.Visit(nil).Attach(b.Context(), []string{"src"}, ""); err != nil && (count < 2000 || !fault.Is(err, fault.TooLarge)) {
+				if _, err := w.NewReader(nil).Attach(b.Context(), []string{"src"}, ""); err != nil && (count < 2000 || !fault.Is(err, fault.TooLarge)) {
 					b.Fatal(err)
 				}
 			}
@@ -58,7 +57,7 @@ func BenchmarkSearch(b *testing.B) {
 				b.Run(c[0], func(b *testing.B) {
 					var grep time.Duration
 					for b.Loop() {
-						if got := use(w.Visit(nil), searchCall{Pattern: c[1]}); !strings.Contains(got, "| func Handle") {
+						if got := use(w.NewReader(nil), searchCall{Pattern: c[1]}); !strings.Contains(got, "| func Handle") {
 							b.Fatal(got)
 						}
 						b.StopTimer()
@@ -71,16 +70,5 @@ func BenchmarkSearch(b *testing.B) {
 				})
 			}
 		})
-	}
-}
-
-func BenchmarkListTools(b *testing.B) {
-	s := NewServer()
-	defer s.Close()
-	for b.Loop() {
-		url, bearer, err := s.Admit()
-		must(b, err)
-		send(b, http.MethodPost, url, bearer, listTools)
-		s.Revoke(bearer)
 	}
 }

@@ -71,18 +71,18 @@ func runGit(t testing.TB, dir string, args ...string) {
 	}
 }
 
-func visit(root string) *Visit { return Folder(root, redact.New()).Visit(nil) }
+func visit(root string) *Reader { return Folder(root, redact.New()).NewReader(nil) }
 
 // use returns what Gemini would get from a tool, be it a result or an error.
-func use(v *Visit, c call) string {
-	text, err := v.call(context.Background(), c)
+func use(v *Reader, c call) string {
+	text, err := v.call(context.Background(), c, maxReadBytes)
 	if err != nil {
 		return "error: " + err.Error()
 	}
 	return text
 }
 
-func attach(t testing.TB, v *Visit, specs ...string) string {
+func attach(t testing.TB, v *Reader, specs ...string) string {
 	t.Helper()
 	got, err := v.Attach(t.Context(), specs, "")
 	must(t, err)

@@ -17,18 +17,19 @@ type listCall struct {
 
 func (c listCall) progress() string { return strings.TrimSpace("Listing files " + c.Glob) }
 
-func (c listCall) run(ctx context.Context, v *Visit, view *view) (string, error) {
+func (c listCall) run(ctx context.Context, r *Reader, view *view, space int) (string, error) {
 	names, err := view.matching(ctx, c.Glob)
 	if err != nil {
 		return "", err
 	}
 	// Too many files are shown as folders, as deep as will fit.
-	room, depth := v.budget.overviewRoom(), 1
+	space = min(space, maxOverviewBytes)
+	depth := 1
 	for _, name := range names {
 		depth = max(depth, strings.Count(name, "/")+1)
 	}
 	entries := outline(names, depth)
-	for ; depth > 1 && !fits(entries, room); depth-- {
+	for ; depth > 1 && !fits(entries, space); depth-- {
 		entries = outline(names, depth-1)
 	}
 	var out strings.Builder
@@ -39,7 +40,7 @@ func (c listCall) run(ctx context.Context, v *Visit, view *view) (string, error)
 				continue
 			}
 		}
-		if room -= cost(entry.String()); room < 0 {
+		if space -= text.JSONSize(entry.String()); space < 0 {
 			fmt.Fprintf(&out, "The result is full, with %d more entries not shown. Narrow the glob.\n", len(entries)-i)
 			break
 		}
@@ -48,7 +49,7 @@ func (c listCall) run(ctx context.Context, v *Visit, view *view) (string, error)
 	if out.Len() == 0 {
 		return "No files match.", nil
 	}
-	return v.redact(out.String()), nil
+	return r.redact(out.String()), nil
 }
 
 // A listEntry is a file, or a folder that stands for several.
@@ -84,9 +85,9 @@ func outline(names []string, depth int) []listEntry {
 	return entries
 }
 
-func fits(entries []listEntry, room int) bool {
+func fits(entries []listEntry, space int) bool {
 	for _, entry := range entries {
-		if room -= cost(entry.String()); room < 0 {
+		if space -= text.JSONSize(entry.String()); space < 0 {
 			return false
 		}
 	}

@@ -13,11 +13,11 @@ var placeholder = text.Regexp(`\[REDACTED:[^\]]*\]`)
 // A pattern searches redacted text without having to redact every file.
 //
 // A match must lie between placeholders, in text that the raw file also holds.
-// So a raw file that a sieve rejects has no match once redacted, and skipping it
+// So a raw file that a prefilter rejects has no match once redacted, and skipping it
 // changes no result: what a search returns depends on redacted text alone.
 type pattern struct {
 	exact   *regexp.Regexp
-	program *syntax.Prog // for sieves
+	program *syntax.Prog // for prefilters
 }
 
 func compilePattern(expr string) (*pattern, error) {

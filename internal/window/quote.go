@@ -1,8 +1,10 @@
 package window
 
 import (
+	"html"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -14,40 +16,96 @@ var (
 	lineNumber = text.Regexp(`(?m)^[ \t+-]*\d+ ?[|:\t]`)
 	diffMark   = text.Regexp(`(?m)^[ \t]*\+`)
 	codeMarks  = text.Regexp("^\\s*(```\\w*\\n|`+)|`+\\s*$")
+	// ellipsis may be in brackets or a comment.
+	ellipsis  = text.Regexp(`\[(?:\.\.\.|…)\]|/\*\.\.\.\*/|(?://|#)?(?:\.\.\.|…)`)
+	citedLine = text.Regexp(`^(.+?)(?::|#L)(\d{1,9})[-:,L\d]*$`)
 )
 
-// FindQuote returns the 1-based lines of text that hold quote, choosing the
-// place nearest to the line near. White space is ignored, and so are line
-// numbers, plus signs and backticks that were copied along with the quote.
-func FindQuote(text, quote string, near int) (first, last int, ok bool) {
-	var packed strings.Builder
-	var ends []int // where each line ends in packed
-	for line := range strings.Lines(text) {
-		packed.WriteString(withoutSpace(line))
-		ends = append(ends, packed.Len())
-	}
-	first, last, ok = findPacked(packed.String(), ends, withoutSpace(quote), near)
-	for _, decoration := range []func() *regexp.Regexp{codeMarks, lineNumber, diffMark} {
-		if ok {
-			break
-		}
-		quote = decoration().ReplaceAllString(quote, "")
-		first, last, ok = findPacked(packed.String(), ends, withoutSpace(quote), near)
-	}
-	return first, last, ok
+// Distinctive reports whether a quote says enough to prove that the model saw
+// the file. A brace or a keyword alone is in most files.
+func Distinctive(quote string) bool {
+	words := strings.FieldsFunc(lineNumber().ReplaceAllString(quote, ""), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	common := []string{"else", "end", "fi", "done", "return", "break", "continue", "pass", "try", "do", "then", "default", "finally"}
+	words = slices.DeleteFunc(words, func(word string) bool { return slices.Contains(common, word) })
+	return len(words) > 1 || len(words) == 1 && len(withoutSpace(quote)) >= 3
 }
 
-func findPacked(text string, ends []int, quote string, near int) (first, last int, ok bool) {
+// SplitLine takes the line out of a path that a model wrote as a.go:11 or a.go#L11.
+func SplitLine(cited string) (path string, line int) {
+	match := citedLine().FindStringSubmatch(cited)
+	if match == nil {
+		return cited, 0
+	}
+	line, _ = strconv.Atoi(match[2]) // the pattern admits only numbers that fit
+	return match[1], line
+}
+
+// FindQuote returns the 1-based lines of content that hold quote, choosing the
+// place nearest to the line near. White space is ignored, and so are line numbers,
+// plus signs, backticks and HTML escapes that came with the quote. "..." may stand
+// for some of the text.
+func FindQuote(content, quote string, near int) (first, last int, ok bool) {
+	var builder strings.Builder
+	var ends []int // where each line ends in packed
+	for line := range strings.Lines(content) {
+		builder.WriteString(withoutSpace(line))
+		ends = append(ends, builder.Len())
+	}
+	packed := builder.String()
+	forms := []string{quote}
+	for _, decoration := range []func() *regexp.Regexp{codeMarks, lineNumber, diffMark} {
+		forms = text.AppendNew(forms, decoration().ReplaceAllString(forms[len(forms)-1], ""))
+	}
+	forms = text.AppendNew(forms, html.UnescapeString(forms[len(forms)-1]))
+	for _, form := range forms {
+		if first, last, ok = findPacked(packed, ends, []string{withoutSpace(form)}, near); ok {
+			return first, last, true
+		}
+	}
+	for _, form := range forms {
+		pieces := slices.DeleteFunc(ellipsis().Split(withoutSpace(form), -1), func(piece string) bool { return piece == "" })
+		if len(pieces) == 0 || !Distinctive(pieces[0]) && !Distinctive(strings.Join(pieces, " ")) {
+			continue
+		}
+		if first, last, ok = findPacked(packed, ends, pieces, near); ok {
+			return first, last, true
+		}
+	}
+	return 0, 0, false
+}
+
+// maxElided is the most text, without its white space, that one "..." may stand for.
+const maxElided = 2000
+
+// matchRest returns where the last of pieces ends, if they follow each other closely from offset.
+func matchRest(packed string, offset int, pieces []string) (end int, ok bool) {
+	for _, piece := range pieces {
+		i := strings.Index(packed[offset:min(offset+maxElided+len(piece), len(packed))], piece)
+		if i < 0 {
+			return 0, false
+		}
+		offset += i + len(piece)
+	}
+	return offset, true
+}
+
+func findPacked(packed string, ends []int, pieces []string, near int) (first, last int, ok bool) {
 	lineAt := func(offset int) int {
 		i, _ := slices.BinarySearch(ends, offset+1)
 		return i + 1
 	}
-	for from := 0; quote != "" && (!ok || first < near); {
-		i := strings.Index(text[from:], quote)
+	for from := 0; pieces[0] != "" && (!ok || first < near); {
+		i := strings.Index(packed[from:], pieces[0])
 		if i < 0 {
 			break
 		}
-		start, end := lineAt(from+i), lineAt(from+i+len(quote)-1)
+		start := lineAt(from + i)
+		after, whole := matchRest(packed, from+i+len(pieces[0]), pieces[1:])
+		from = ends[start-1]
+		if !whole {
+			continue
+		}
+		end := lineAt(after - 1)
 		// On a tie, a match that starts on the cited line beats one that only covers it.
 		if !ok || start == near || distance(near, start, end) < distance(near, first, last) {
 			first, last, ok = start, end, true
@@ -55,7 +113,6 @@ func findPacked(text string, ends []int, quote string, near int) (first, last in
 		if start > near {
 			break
 		}
-		from = ends[start-1]
 	}
 	return first, last, ok
 }

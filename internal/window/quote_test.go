@@ -51,9 +51,9 @@ func TestCheck(t *testing.T) {
 		{"a.go", "two", 2, 2, true}, {"./a.go", "two", 40, 2, true}, {root + "/a.go", "one\ntwo", 2, 2, true},
 		{"a.go", `key = "[REDACTED:`, 1, 3, true}, {"a.go", token, 3, 3, false}, {"a.go", "rewritten", 1, 1, false},
 		{"b.go", "unopened", 7, 1, true}, {"b.go", "two", 2, 2, false}, {"missing.go", "two", 2, 2, false},
-		{"a.go:2", "two", 2, 2, true}, {"run.log", "second", 1, 2, true}, {"run.log", "third", 3, 3, false},
+		{"run.log", "second", 1, 2, true}, {"run.log", "third", 3, 3, false},
 	} {
-		if line, verified := v.Check(t.Context(), c.path, c.line, c.quote); line != c.want || verified != c.verified {
+		if line, verified := v.Check(t.Context(), Citation{c.path, c.line, c.quote}, true); line != c.want || verified != c.verified {
 			t.Errorf("Check(%s:%d, %q) = %d, %v, want %d, %v", c.path, c.line, c.quote, line, verified, c.want, c.verified)
 		}
 	}

@@ -29,7 +29,7 @@ type searchCall struct {
 
 func (c searchCall) progress() string { return "Searching for " + c.Pattern }
 
-func (c searchCall) run(ctx context.Context, v *Visit, view *view) (string, error) {
+func (c searchCall) run(ctx context.Context, r *Reader, view *view, space int) (string, error) {
 	if c.Pattern == "" || len(c.Pattern) > maxPatternSize {
 		return "", &refusal{fault.InvalidArgument, "pattern", fmt.Sprintf("must have 1 to %d bytes", maxPatternSize), "give a regular expression"}
 	}
@@ -46,11 +46,11 @@ func (c searchCall) run(ctx context.Context, v *Visit, view *view) (string, erro
 	}
 	var out strings.Builder
 	var unread []*refusal
-	room := v.budget.overviewRoom()
-	for file := range view.search(ctx, p, names, room) {
+	space = min(space, maxOverviewBytes)
+	for file := range view.search(ctx, p, names, space) {
 		if file.unread != nil {
 			unread = append(unread, file.unread)
-		} else if room = v.showHits(&out, file, room); room < 0 {
+		} else if space = r.showHits(&out, file, space); space < 0 {
 			out.WriteString("The result is full, and more lines match. Narrow the pattern or the glob.\n")
 			return out.String(), nil
 		}
@@ -65,30 +65,30 @@ func (c searchCall) run(ctx context.Context, v *Visit, view *view) (string, erro
 		}
 	}
 	if len(unread) > 0 {
-		v.note("Gemini's search could not cover %s.", summary(unread))
-		fmt.Fprintf(&out, "Not searched: %s\n", clip(v.redact(summary(unread)), 0, footerBytes/2))
+		r.note("Gemini's search could not cover %s.", summary(unread))
+		fmt.Fprintf(&out, "Not searched: %s\n", clip(r.redact(summary(unread)), 0, footerBytes/2))
 	}
 	return out.String(), nil
 }
 
-// showHits writes a file's hits, and returns the room left: negative if some did not fit.
-func (v *Visit) showHits(out *strings.Builder, file fileHits, room int) int {
-	heading := text.Printable(v.redact(file.doc.label)) + "\n"
+// showHits writes a file's hits, and returns the space left: negative if some did not fit.
+func (r *Reader) showHits(out *strings.Builder, file fileHits, space int) int {
+	heading := text.Printable(r.redact(file.doc.label)) + "\n"
 	for _, hit := range file.hits {
-		text := heading + numbered(hit.line, hit.text)
-		if room -= cost(text); room < 0 {
-			return room
+		line := heading + numbered(hit.line, hit.text)
+		if space -= text.JSONSize(line); space < 0 {
+			return space
 		}
-		out.WriteString(text)
+		out.WriteString(line)
 		heading = ""
-		v.record(file.doc, hit.line, []string{hit.text}, false)
+		r.record(file.doc, hit.line, []string{hit.text}, false)
 	}
 	if file.more > 0 {
-		text := fmt.Sprintf("(%d more lines match in this file)\n", file.more)
-		out.WriteString(text)
-		room = max(room-cost(text), 0)
+		line := fmt.Sprintf("(%d more lines match in this file)\n", file.more)
+		out.WriteString(line)
+		space = max(space-text.JSONSize(line), 0)
 	}
-	return room
+	return space
 }
 
 type fileHits struct {
@@ -104,8 +104,8 @@ type hit struct {
 }
 
 // search yields the files that match, in order, while a few batches ahead are
-// searched in parallel. It may stop once the hits exceed room.
-func (v *view) search(ctx context.Context, p *pattern, names []string, room int) iter.Seq[fileHits] {
+// searched in parallel. It may stop once the hits exceed space.
+func (v *view) search(ctx context.Context, p *pattern, names []string, space int) iter.Seq[fileHits] {
 	return func(yield func(fileHits) bool) {
 		var workers sync.WaitGroup
 		defer workers.Wait()
@@ -118,7 +118,7 @@ func (v *view) search(ctx context.Context, p *pattern, names []string, room int)
 				result := make(chan []fileHits, 1)
 				select {
 				case pending <- result:
-					workers.Go(func() { result <- v.searchBatch(ctx, p, batch, room) })
+					workers.Go(func() { result <- v.searchBatch(ctx, p, batch, space) })
 				case <-ctx.Done():
 					return
 				}
@@ -134,11 +134,11 @@ func (v *view) search(ctx context.Context, p *pattern, names []string, room int)
 	}
 }
 
-func (v *view) searchBatch(ctx context.Context, p *pattern, names []string, room int) []fileHits {
+func (v *view) searchBatch(ctx context.Context, p *pattern, names []string, space int) []fileHits {
 	var files []fileHits
-	sieve := newSieve(p)
+	prefilter := newPrefilter(p)
 	v.source.read(ctx, names, maxFileBytes, func(name string, data []byte, err error) {
-		if room < 0 || ctx.Err() != nil {
+		if space < 0 || ctx.Err() != nil {
 			return
 		}
 		if err == nil {
@@ -146,8 +146,8 @@ func (v *view) searchBatch(ctx context.Context, p *pattern, names []string, room
 			if data, err = textOf(name, data); err != nil {
 				return
 			}
-			// Redaction may remove terminal escapes, and so join text that the sieve sees apart.
-			if !sieve.mayMatch(validUTF8(data)) && bytes.IndexByte(data, '\x1b') < 0 {
+			// Redaction may remove terminal escapes, and so join text that the prefilter sees apart.
+			if !prefilter.mayMatch(validUTF8(data)) && bytes.IndexByte(data, '\x1b') < 0 {
 				return
 			}
 		}
@@ -162,9 +162,9 @@ func (v *view) searchBatch(ctx context.Context, p *pattern, names []string, room
 			}
 			files = append(files, fileHits{unread: why})
 		default:
-			file := hitsIn(newDocument(name, data, v.window.redactor), p, sieve)
+			file := hitsIn(newDocument(name, data, v.window.redactor), p, prefilter)
 			for _, hit := range file.hits {
-				room -= len(numbered(hit.line, hit.text))
+				space -= len(numbered(hit.line, hit.text))
 			}
 			if len(file.hits) > 0 {
 				files = append(files, file)
@@ -174,10 +174,10 @@ func (v *view) searchBatch(ctx context.Context, p *pattern, names []string, room
 	return files
 }
 
-func hitsIn(doc *document, p *pattern, sieve *sieve) fileHits {
+func hitsIn(doc *document, p *pattern, prefilter *prefilter) fileHits {
 	file := fileHits{doc: doc}
 	for i, line := range doc.lines() {
-		if !sieve.mayMatch([]byte(line)) {
+		if !prefilter.mayMatch([]byte(line)) {
 			continue
 		}
 		at, ok := p.find(line, len(doc.found) > 0)

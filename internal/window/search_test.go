@@ -31,7 +31,7 @@ func TestSearch(t *testing.T) {
 
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if text, err := v.call(ctx, searchCall{Pattern: "Open"}); err == nil {
+	if text, err := v.call(ctx, searchCall{Pattern: "Open"}, maxReadBytes); err == nil {
 		t.Errorf("a cancelled search returned %q", text)
 	}
 }
@@ -63,8 +63,8 @@ func TestSearchFindsTextThatRedactionJoins(t *testing.T) {
 	equal(t, use(v, searchCall{Pattern: "failed"}), "run.txt\n1| failed\n")
 }
 
-// A sieve may let too much through, but never too little, whatever surrounds the match.
-func FuzzSieve(f *testing.F) {
+// A prefilter may let too much through, but never too little, whatever surrounds the match.
+func FuzzPrefilter(f *testing.F) {
 	for _, expr := range []string{`foo|ba[rz]`, `(?i)Straße\b`, `^F.{2,}c?$`, `(ab)*c`, `\Bo+`, `[Ff]oo|BAR`, `x{0}`, `(?i)k`, `(?s)z.S`, `absent`} {
 		f.Add(expr, "Foo baz STRAßE \u212a c", "x", "y")
 	}
@@ -74,17 +74,17 @@ func FuzzSieve(f *testing.F) {
 			return
 		}
 		part := validUTF8([]byte(line))
-		s, found := newSieve(p), p.exact.Match(part)
+		s, found := newPrefilter(p), p.exact.Match(part)
 		if found && !s.mayMatch(validUTF8([]byte(before+string(part)+after))) {
-			t.Errorf("%q matches %q, but the sieve rejects it between %q and %q", expr, part, before, after)
+			t.Errorf("%q matches %q, but the prefilter rejects it between %q and %q", expr, part, before, after)
 		}
-		if !found && !strings.ContainsAny(expr, `^$\`) && s.mayMatch(part) && len(s.states) < maxSieveStates {
-			t.Errorf("%q does not match %q, but the sieve lets it through", expr, part)
+		if !found && !strings.ContainsAny(expr, `^$\`) && s.mayMatch(part) && len(s.states) < maxPrefilterStates {
+			t.Errorf("%q does not match %q, but the prefilter lets it through", expr, part)
 		}
 	})
 }
 
-func TestSearchOutgrowsItsSieve(t *testing.T) {
+func TestSearchOutgrowsItsPrefilter(t *testing.T) {
 	var text strings.Builder
 	for i := range 1 << 12 {
 		fmt.Fprintf(&text, "%012b\n", i)

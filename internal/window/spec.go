@@ -32,22 +32,22 @@ type selection struct {
 
 // choose reads spec as a path, else as path:lines, else as a glob. The order
 // keeps a file such as app/[id]/page.tsx reachable by its name.
-func (v *Visit) choose(ctx context.Context, spec, from string) (selection, error) {
+func (r *Reader) choose(ctx context.Context, spec, from string) (selection, error) {
 	if strings.TrimSpace(spec) == "" {
 		return selection{}, &refusal{fault.InvalidArgument, "", "is not a path", "leave the empty entry out of the list of files"}
 	}
-	s, err := v.locate(ctx, spec, from)
+	s, err := r.locate(ctx, spec, from)
 	if err == nil {
 		return s, nil
 	}
 	if m := rangeSuffix().FindStringSubmatch(spec); m != nil {
-		return v.chooseLines(ctx, spec, from, m)
+		return r.chooseLines(ctx, spec, from, m)
 	}
 	if !strings.ContainsAny(spec, "*?[{") {
 		return s, err
 	}
 	for dir, glob := filepath.Dir(spec), filepath.Base(spec); ; dir, glob = filepath.Dir(dir), filepath.Base(dir)+"/"+glob {
-		base, baseErr := v.locate(ctx, dir, from)
+		base, baseErr := r.locate(ctx, dir, from)
 		switch {
 		case baseErr == nil && base.isDir && strings.ContainsAny(glob, "*?[{"):
 			base.glob = glob
@@ -60,8 +60,8 @@ func (v *Visit) choose(ctx context.Context, spec, from string) (selection, error
 	}
 }
 
-func (v *Visit) chooseLines(ctx context.Context, spec, from string, m []string) (selection, error) {
-	s, err := v.locate(ctx, m[1], from)
+func (r *Reader) chooseLines(ctx context.Context, spec, from string, m []string) (selection, error) {
+	s, err := r.locate(ctx, m[1], from)
 	if err != nil {
 		return s, err
 	}
@@ -89,8 +89,8 @@ func validGlob(glob string) error {
 
 // locate finds a file or folder. Given from, one outside the project is seen
 // through a window of its own, so that the same rules hold.
-func (v *Visit) locate(ctx context.Context, file, from string) (s selection, err error) {
-	if s.view, err = v.view(); err != nil {
+func (r *Reader) locate(ctx context.Context, file, from string) (s selection, err error) {
+	if s.view, err = r.view(); err != nil {
 		return s, err
 	}
 	full := file
@@ -108,7 +108,7 @@ func (v *Visit) locate(ctx context.Context, file, from string) (s selection, err
 		if !filepath.IsAbs(file) {
 			s.label, _ = within(s.view.root, full)
 		}
-		s.view, s.name, err = v.lookOutside(full)
+		s.view, s.name, err = r.lookOutside(full)
 	}
 	if err == nil {
 		s.target, s.isDir, err = s.view.resolve(ctx, s.name)
@@ -116,7 +116,7 @@ func (v *Visit) locate(ctx context.Context, file, from string) (s selection, err
 	return s, relabel(err, file)
 }
 
-func (v *Visit) lookOutside(file string) (*view, string, error) {
+func (r *Reader) lookOutside(file string) (*view, string, error) {
 	target, err := filepath.EvalSymlinks(file)
 	if err != nil {
 		return nil, "", unreadable(file, err)
@@ -130,7 +130,7 @@ func (v *Visit) lookOutside(file string) (*view, string, error) {
 			return nil, "", why
 		}
 	}
-	view, err := Folder(dir, v.window.redactor).look()
+	view, err := Folder(dir, r.window.redactor).look()
 	return view, name, err
 }
 

@@ -2,83 +2,89 @@ package window
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 
-	"github.com/mark3labs/mcp-go/mcp"
-	"github.com/mark3labs/mcp-go/server"
-
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// ToolNames returns the names of the tools that a Server offers.
-func ToolNames() []string { return []string{"read_file", "search", "list"} }
+const (
+	maxReadBytes     = 32 << 10
+	maxOverviewBytes = 16 << 10 // of a search or a list
+	minResultBytes   = 1 << 10
+	footerBytes      = 200 // kept free in a result for the line that says what was left out
+)
 
-// tools are described tersely, since each word is sent with every request to Gemini.
-func tools() []server.ServerTool {
-	const glob = "Folder or glob, such as src or *.go. Default: all files"
-	return []server.ServerTool{{
-		Tool: mcp.NewTool("read_file", mcp.WithReadOnlyHintAnnotation(true),
-			mcp.WithDescription("Read a project file as numbered lines."),
-			mcp.WithString("path", mcp.Required(), mcp.Description("Relative to the project root")),
-			mcp.WithInteger("start_line"), mcp.WithInteger("end_line")),
-		Handler: handler[readCall](),
+// Tools are described tersely, since each word is sent with every request.
+func (*Reader) Tools() []llm.Tool {
+	const glob = `"glob":{"type":"string","description":"Folder or glob, such as src or *.go. Default: all files"}`
+	return []llm.Tool{{
+		Name: "read_file", Description: "Read a project file as numbered lines.",
+		Schema: json.RawMessage(`{"type":"object","required":["path"],"properties":{
+			"path":{"type":"string","description":"Relative to the project root"},
+			"start_line":{"type":"integer"},"end_line":{"type":"integer"}}}`),
 	}, {
-		Tool: mcp.NewTool("search", mcp.WithReadOnlyHintAnnotation(true),
-			mcp.WithDescription("Find lines in the project's files."),
-			mcp.WithString("pattern", mcp.Required(), mcp.Description("RE2 regular expression; (?i) ignores case")),
-			mcp.WithString("glob", mcp.Description(glob))),
-		Handler: handler[searchCall](),
+		Name: "search", Description: "Find lines in the project's files.",
+		Schema: json.RawMessage(`{"type":"object","required":["pattern"],"properties":{
+			"pattern":{"type":"string","description":"RE2 regular expression; (?i) ignores case"},` + glob + `}}`),
 	}, {
-		Tool: mcp.NewTool("list", mcp.WithReadOnlyHintAnnotation(true),
-			mcp.WithDescription("List the project's files. Ignored and credential files are hidden from all tools."),
-			mcp.WithString("glob", mcp.Description(glob))),
-		Handler: handler[listCall](),
+		Name: "list", Description: "List the project's files. Ignored and credential files are hidden from all tools.",
+		Schema: json.RawMessage(`{"type":"object","properties":{` + glob + `}}`),
 	}}
 }
 
 // A call is the arguments of one tool.
 type call interface {
 	progress() string
-	run(ctx context.Context, v *Visit, view *view) (string, error)
+	// run returns a result of at most space bytes, and a line that says what was left out.
+	run(ctx context.Context, r *Reader, view *view, space int) (string, error)
 }
 
-// call runs a tool within the visit's budget. An error's text is for Gemini.
-func (v *Visit) call(ctx context.Context, c call) (content string, err error) {
-	v.turn.Lock()
-	defer v.turn.Unlock()
-	if v.budget.calls >= keptRounds && v.budget.losesImages() {
-		v.note("Gemini saw the images at first, but the Gemini CLI drops large ones after %d rounds of tool calls, so they may have been gone when it answered.", keptRounds)
+// Call runs a tool. An error's text is for the model.
+func (r *Reader) Call(ctx context.Context, toolCall llm.ToolCall) (string, error) {
+	var c call
+	switch toolCall.Name {
+	case "read_file":
+		c = &readCall{}
+	case "search":
+		c = &searchCall{}
+	case "list":
+		c = &listCall{}
+	default:
+		return "", fmt.Errorf("there is no tool %.100q", toolCall.Name)
 	}
-	if v.budget.exhausted() {
-		v.note("Gemini reached the limit on reading files, and was told to answer with what it had. Name the files that matter, or ask a narrower question.")
+	if err := json.Unmarshal(toolCall.Args, c); err != nil && len(toolCall.Args) > 0 {
+		return "", fmt.Errorf("the arguments do not fit the tool: %w", err)
+	}
+	return r.call(ctx, c, toolCall.MaxBytes)
+}
+
+func (r *Reader) call(ctx context.Context, c call, maxBytes int) (result string, err error) {
+	if maxBytes < minResultBytes {
+		r.note("Gemini reached the limit on reading files, and was told to answer with what it had. Name the files that matter, or ask a narrower question.")
 		return "The limit on reading files is reached. Call no more tools: answer now with what you have, and say what you could not check.", nil
 	}
-	if v.progress != nil {
-		v.progress(clip(text.Printable(v.redact(c.progress())), 0, 200))
+	if r.progress != nil {
+		r.progress(clip(text.Printable(r.redact(c.progress())), 0, 200))
 	}
-	view, err := v.view()
+	view, err := r.view()
 	if err == nil {
 		err = view.explorable
 	}
 	if err == nil {
-		content, err = c.run(ctx, v, view)
+		result, err = c.run(ctx, r, view, min(maxBytes, maxReadBytes)-footerBytes)
 	}
-	if err != nil {
-		// A fault concerns one path. Anything else is the user's to put right.
-		if _, ok := errors.AsType[*refusal](err); !ok && ctx.Err() == nil {
-			v.note("Gemini could not look at the project: %v", err)
-		}
-		content = clip(v.redact(err.Error()), 0, minResultBytes)
-		err = errors.New(content)
+	if err == nil {
+		return result, nil
 	}
-	v.budget.calls++
-	v.budget.spent += cost(content) + callOverhead
-	if v.budget.calls == keptRounds && v.budget.losesImages() {
-		content += "\nFurther tool calls may remove the images from this conversation.\n"
+	// A refusal concerns one path. Anything else is the user's to put right.
+	if _, ok := errors.AsType[*refusal](err); !ok && ctx.Err() == nil {
+		r.note("Gemini could not look at the project: %v", err)
 	}
-	return content, err
+	return "", errors.New(clip(r.redact(err.Error()), 0, minResultBytes))
 }
 
 type readCall struct {
@@ -89,7 +95,7 @@ type readCall struct {
 
 func (c readCall) progress() string { return "Reading " + c.Path }
 
-func (c readCall) run(ctx context.Context, v *Visit, view *view) (string, error) {
+func (c readCall) run(ctx context.Context, r *Reader, view *view, space int) (string, error) {
 	doc, err := view.document(ctx, c.Path)
 	if err != nil {
 		return "", err
@@ -99,26 +105,26 @@ func (c readCall) run(ctx context.Context, v *Visit, view *view) (string, error)
 	if err != nil {
 		return "", err
 	}
-	room := v.budget.readRoom() - cost(v.openTag(doc, first, len(lines), len(all)))
+	space -= text.JSONSize(r.openTag(doc, first, len(lines), len(all)))
 	var body strings.Builder
 	shown, footer := 0, ""
 	for ; shown < len(lines); shown++ {
 		line := numbered(first+shown, lines[shown])
-		if cost(line) > room {
+		if text.JSONSize(line) > space {
 			break
 		}
-		room -= cost(line)
+		space -= text.JSONSize(line)
 		body.WriteString(line)
 	}
 	if shown == 0 && len(lines) > 0 {
 		footer = fmt.Sprintf("Line %d has %d bytes and was cut; search shows the text around a match.\n", first, len(lines[0]))
-		lines[0], shown = clip(lines[0], 0, max(room, 0)/len(`\u0000`)), 1
+		lines[0], shown = clip(lines[0], 0, max(space, 0)/len(`\u0000`)), 1
 		body.WriteString(numbered(first, lines[0]))
-		v.note("Line %d of %s is too long for Gemini to read whole.", first, text.Printable(doc.label))
+		r.note("Line %d of %s is too long for Gemini to read whole.", first, text.Printable(doc.label))
 	}
 	if shown < len(lines) {
 		footer += fmt.Sprintf("The result is full. To go on, read again with start_line %d.\n", first+shown)
 	}
-	v.record(doc, first, lines[:shown], shown == len(all) && footer == "")
-	return v.openTag(doc, first, shown, len(all)) + body.String() + closeTag + footer, nil
+	r.record(doc, first, lines[:shown], shown == len(all) && footer == "")
+	return r.openTag(doc, first, shown, len(all)) + body.String() + closeTag + footer, nil
 }

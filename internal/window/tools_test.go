@@ -1,12 +1,14 @@
 package window
 
 import (
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 func TestReadFilePagesThroughALargeFile(t *testing.T) {
@@ -15,8 +17,8 @@ func TestReadFilePagesThroughALargeFile(t *testing.T) {
 	next, shown := regexp.MustCompile(`start_line (\d+)`), 0
 	for start := 1; ; {
 		got := use(v, readCall{Path: "a.go", StartLine: start})
-		if cost(got) > maxResultBytes {
-			t.Fatalf("a result of %d bytes", cost(got))
+		if text.JSONSize(got) > maxReadBytes {
+			t.Fatalf("a result of %d bytes", text.JSONSize(got))
 		}
 		shown += strings.Count(got, line)
 		m := next.FindStringSubmatch(got)
@@ -36,35 +38,6 @@ func TestVeryLongLines(t *testing.T) {
 	contains(t, strings.Join(v.Notes(), ""), "Line 1 of min.js")
 	contains(t, use(v, searchCall{Pattern: "needle"}), "1| [cut] é", "éneedleé", "é [cut]\n")
 	contains(t, attach(t, v, "min.js"), long)
-}
-
-func TestBudget(t *testing.T) {
-	root := files{"a.txt": strings.Repeat("some words on a line\n", 5000), "b.txt": "b\n"}.repository(t)
-	for prompt, most := range map[int]int{1000: 256<<10 - 1000, 150 << 10: 106 << 10, 1 << 20: 64 << 10} {
-		v := visit(root)
-		v.Allow(prompt)
-		results := make([]string, 12)
-		var calls sync.WaitGroup
-		for i := range results {
-			calls.Go(func() { results[i] = use(v, readCall{Path: "a.txt"}) })
-		}
-		calls.Wait()
-		if total := cost(strings.Join(results, "")); total > most || total < most*3/4 {
-			t.Errorf("after a prompt of %d bytes the results came to %d, want just under %d", prompt, total, most)
-		}
-		contains(t, use(v, listCall{}), "answer now with what you have")
-		contains(t, strings.Join(v.Notes(), ""), "reached the limit")
-	}
-
-	v := visit(root)
-	v.Allow(1 << 20)
-	if got := use(v, searchCall{Pattern: "."}); cost(got) > 2048 {
-		t.Errorf("the CLI would later cut a search result of %d bytes", cost(got))
-	}
-	for range maxCalls - 1 {
-		contains(t, use(v, readCall{Path: "b.txt"}), "1| b")
-	}
-	contains(t, use(v, readCall{Path: "b.txt"}), "answer now")
 }
 
 func TestListGlobs(t *testing.T) {
@@ -89,4 +62,12 @@ func TestLargeResultsSayWhatTheyLeaveOut(t *testing.T) {
 	contains(t, got, "name_000.go\n1| hit\n", "more lines match")
 	equal(t, len(v.FilesRead()), strings.Count(got, "1| hit"))
 	contains(t, use(v, searchCall{Pattern: "top"}), "50| top\n(10 more lines match in this file)")
+}
+
+func TestToolsAreCheapToDescribe(t *testing.T) {
+	declared, err := json.Marshal(new(Reader).Tools())
+	must(t, err)
+	if len(declared) > 1000 {
+		t.Errorf("the tools add %d bytes to every request", len(declared))
+	}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // A view applies the window's rules to its source. It remembers its listings,
-// so each visit takes a new one.
+// so each Reader takes a new one.
 type view struct {
 	window     *Window
 	source     source

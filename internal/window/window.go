@@ -1,9 +1,8 @@
 // Package window is the only way that a project's files reach Gemini. Make a
-// Window with Folder or Revision, start a Visit for each consultation, and
-// either Attach files to the prompt or Bind the visit to a Server, whose tools
-// Gemini calls.
+// Window with Folder or Revision, and a Reader for each consultation, which
+// attaches files to the prompt and is the model's toolbox.
 //
-// Every route uses one reader. It stays inside the root, hides credential
+// Every route follows the same rules. It stays inside the root, hides credential
 // files and whatever git or .geminiignore ignores, and redacts a whole file
 // before any part of it is shown or searched.
 package window

@@ -36,7 +36,7 @@ func TestHiddenFilesStayHiddenOnEveryRoute(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			defer w.Close()
-			v := w.Visit(nil)
+			v := w.NewReader(nil)
 			paths := []string{"up/outside.txt", "to-private/plan.md", ".git/note", "to-git/note", "sub/../.env", "PRIVATE/plan.md",
 				filepath.Join(w.root, "../outside.txt"), filepath.Join(w.root, "out.txt"), "loop", "out.txt", "to-env.txt", "to-log.txt", "to-plan.txt"}
 			for path, content := range guarded() {
@@ -51,7 +51,7 @@ func TestHiddenFilesStayHiddenOnEveryRoute(t *testing.T) {
 				if _, _, err := w.Text(t.Context(), path); err == nil {
 					t.Errorf("Text read %s", path)
 				}
-				if _, ok := v.Check(t.Context(), path, 1, canary); ok {
+				if _, ok := v.Check(t.Context(), Citation{path, 1, canary}, true); ok {
 					t.Errorf("Check confirmed the content of %s", path)
 				}
 				if path != "run.log" && path != "build/out.txt" {
@@ -93,8 +93,8 @@ func TestRootBelowTheTopKeepsTheRulesAboveIt(t *testing.T) {
 	}.repository(t)
 	root := filepath.Join(top, "app")
 	for _, w := range []*Window{Folder(root, redact.New()), Revision(root, "HEAD", "HEAD", redact.New()), Revision(root, ":", ":", redact.New())} {
-		equal(t, use(w.Visit(nil), listCall{}), "main.go\n")
-		equal(t, use(w.Visit(nil), searchCall{Pattern: "."}), "main.go\n1| package main\n")
+		equal(t, use(w.NewReader(nil), listCall{}), "main.go\n")
+		equal(t, use(w.NewReader(nil), searchCall{Pattern: "."}), "main.go\n1| package main\n")
 		must(t, w.Close())
 	}
 }
@@ -111,15 +111,15 @@ func TestInnerRepositoriesKeepTheirOwnRules(t *testing.T) {
 	lacks(t, attach(t, visit(root), ".", "module"), canary)
 	w := Revision(root, "HEAD", "", redact.New())
 	defer w.Close()
-	contains(t, use(w.Visit(nil), readCall{Path: "module/lib.go"}), "submodule")
+	contains(t, use(w.NewReader(nil), readCall{Path: "module/lib.go"}), "submodule")
 }
 
 func TestEachVisitSeesTheFilesAsTheyAre(t *testing.T) {
 	root := files{"a.txt": "one\n"}.repository(t)
 	w := Folder(root, redact.New())
-	equal(t, use(w.Visit(nil), listCall{Glob: "*.txt"}), "a.txt\n")
+	equal(t, use(w.NewReader(nil), listCall{Glob: "*.txt"}), "a.txt\n")
 	files{"b.txt": "two\n", ".geminiignore": "a.txt\n"}.write(t, root)
-	equal(t, use(w.Visit(nil), listCall{Glob: "*.txt"}), "b.txt\n")
+	equal(t, use(w.NewReader(nil), listCall{Glob: "*.txt"}), "b.txt\n")
 }
 
 func TestRevisionTakesItsRulesFromTheBase(t *testing.T) {
@@ -143,7 +143,7 @@ func TestRevisionTakesItsRulesFromTheBase(t *testing.T) {
 func TestUnreadableRulesCloseTheWindow(t *testing.T) {
 	root := files{"a.go": canary, ".geminiignore": "-> missing"}.repository(t)
 	for _, w := range []*Window{Folder(root, redact.New()), Revision(root, "HEAD", "HEAD", redact.New()), Revision(root, "HEAD", "no-such-ref", redact.New())} {
-		v := w.Visit(nil)
+		v := w.NewReader(nil)
 		contains(t, use(v, readCall{Path: "a.go"}), "error: no file can be sent")
 		contains(t, strings.Join(v.Notes(), ""), "could not look at the project")
 		must(t, w.Close())
@@ -166,7 +166,7 @@ func TestHomeAndTheWholeDiskAreNotExplored(t *testing.T) {
 
 	v := visit(home)
 	contains(t, use(v, listCall{}), "not a project")
-	_, verified := v.Check(t.Context(), "notes/a.txt", 1, "hello")
+	_, verified := v.Check(t.Context(), Citation{"notes/a.txt", 1, "hello"}, true)
 	equal(t, verified, false)
 	_, err := v.Attach(t.Context(), []string{"."}, "")
 	wantFault(t, err, fault.FileRefused, "not a project")

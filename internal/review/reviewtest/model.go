@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/geminiconsult/gemini-consult/consult"
-	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
 // A Claim is a finding as a model writes it.
@@ -55,7 +55,7 @@ func (m *Model) Ask(_ context.Context, q consult.Question) (consult.Answer, erro
 			text, err = m.turn(again)
 		}
 	}
-	return consult.Answer{Text: text, Model: "scripted"}, err
+	return consult.Answer{Reply: llm.Reply{Text: text, Model: "scripted"}}, err
 }
 
 func (m *Model) turn(prompt string) (string, error) {
@@ -64,11 +64,6 @@ func (m *Model) turn(prompt string) (string, error) {
 	m.mu.Unlock()
 	return m.Reply(prompt)
 }
-
-var redactor = sync.OnceValue(func() *redact.Redactor { return redact.New() })
-
-// Redactor returns the real redactor.
-func (*Model) Redactor() *redact.Redactor { return redactor() }
 
 // Prewarm notes that a CLI would have been started.
 func (m *Model) Prewarm() { m.warmed = true }

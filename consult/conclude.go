@@ -1,0 +1,103 @@
+package consult
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+const comparisonHeading = "\n\n## Compared with the position\n\n"
+
+// conclude turns what came of asking into a result, and says what is missing from it.
+func (s *Service) conclude(ctx context.Context, c consultation, a answer, err error) Result {
+	c.notes = slices.Concat(c.notes, a.Notes)
+	if err != nil && a.first != nil && ctx.Err() == nil && !fault.Is(err, fault.UnsafeCLI) {
+		c.note("%s answered, but its comparison with the position failed: %s", llm.Name(c.question.spec.Model), s.Fault(err).Message)
+		a.Text, a.Model, a.Finish = "", a.first.Model, a.first.Finish
+		err = nil
+	}
+	result := newResult(c.id, c.started)
+	result.Finish = a.Finish
+	switch {
+	case err == nil:
+		result.Response, result.Synthesis, result.Finish = c.read(ctx, a)
+	case fault.Is(err, fault.Timeout, fault.Cancelled):
+		result.Response, result.Finish = a.withFirst(a.Text), llm.Cut
+	case a.Finish == llm.Complete: // that of a turn before the one that failed
+		result.Finish = ""
+	}
+	if err == nil && result.Response == "" {
+		err = fault.New(fault.EmptyResponse, llm.Name(c.question.spec.Model)+"'s answer had no text", "ask again in other words or with another model")
+		result.Synthesis = nil
+	}
+	if err == nil {
+		result.Status = "success"
+	}
+	if c.conversation.Kind == history.Named {
+		result.Thread = c.conversation.Name
+	}
+	result.Error = s.Fault(err)
+	result.Model, result.Engine, result.Root, result.Usage = text.Plain(a.Model), a.Engine, c.root, a.Usage
+	result.Sources = append(result.Sources, a.Sources...)
+	result.FilesRead, result.Redactions, result.Notes = c.account()
+	result.Notes = mapped(result.Notes, s.shown)
+	result.ExecutionTime = time.Since(c.started).Round(time.Microsecond).Seconds()
+	return result
+}
+
+// read separates the response from the synthesis.
+func (c *consultation) read(ctx context.Context, a answer) (response string, synthesis *Synthesis, finish llm.Finish) {
+	response, finish = a.Text, a.Finish
+	name := llm.Name(c.question.spec.Model)
+	if c.request.compares() {
+		var found bool
+		response, synthesis, found = c.synthesize(ctx, a.Text)
+		switch {
+		case found:
+			finish = cmp.Or(finish, llm.Complete)
+		case finish == "":
+			finish = llm.Cut
+			c.note("The answer has no usable closing block, so it may be cut short, and agreement and confidence are unknown.")
+		default:
+			c.note("The answer has no usable closing block, so agreement and confidence are unknown.")
+		}
+	}
+	if a.first != nil && a.first.Finish == llm.Cut {
+		finish = llm.Cut
+	}
+	if len(a.Asides) > 0 {
+		asides, _ := text.Shorten(strings.Join(a.Asides, " "), 1000)
+		c.note("Between tool calls %s also said: %s", name, asides)
+	}
+	if response = a.withFirst(response); response == "" && synthesis != nil {
+		response = strings.TrimSpace(synthesis.Recommendation)
+	}
+	return response, synthesis, finish
+}
+
+// withFirst puts a blind answer before the comparison that followed it.
+func (a answer) withFirst(comparison string) string {
+	switch {
+	case a.first == nil:
+		return comparison
+	case comparison == "":
+		return a.first.Text
+	}
+	return a.first.Text + comparisonHeading + comparison
+}
+
+// account adds what the reader knows to what the consultation knows. The lists are never nil.
+func (c *consultation) account() (files []string, redactions int, notes []string) {
+	files, notes = []string{}, append([]string{}, c.notes...)
+	if c.reader == nil {
+		return files, c.redactions, notes
+	}
+	return append(files, c.reader.FilesRead()...), c.redactions + c.reader.Redactions(), append(notes, c.reader.Notes()...)
+}

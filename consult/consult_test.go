@@ -1,0 +1,150 @@
+package consult
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+)
+
+// A fakeEngine gives each model's replies in turn. A reply of "!KIND" is that
+// fault, and one that ends in "..." never ends.
+type fakeEngine struct {
+	replies map[string][]string
+	sent    []string
+}
+
+type fakeChat struct {
+	*fakeEngine
+	model string
+}
+
+func (*fakeEngine) Info(context.Context) (llm.Info, error) { return llm.Info{}, nil }
+func (*fakeEngine) Close() error                           { return nil }
+func (fakeChat) Close()                                    {}
+
+func (e *fakeEngine) Open(_ context.Context, spec llm.Spec) (llm.Chat, error) {
+	return fakeChat{e, spec.Model}, nil
+}
+
+func (c fakeChat) Send(ctx context.Context, message llm.Message, _ func(llm.Event)) (llm.Reply, error) {
+	c.sent = append(c.sent, strings.Join(message.Texts, ""))
+	next := c.replies[c.model][0]
+	c.replies[c.model] = c.replies[c.model][1:]
+	reply := llm.Reply{Model: c.model, Usage: llm.Usage{APICalls: 1}}
+	if kind, failed := strings.CutPrefix(next, "!"); failed {
+		return reply, fault.New(fault.Kind(kind), "it failed", "")
+	}
+	reply.Text = next
+	if strings.HasSuffix(next, "...") {
+		<-ctx.Done()
+		return reply, context.Cause(ctx)
+	}
+	reply.Finish = llm.Complete
+	return reply, nil
+}
+
+const disagrees = "\n" + `{"agreement":"disagree","confidence":"high"}`
+
+func TestFallbackAndBlind(t *testing.T) {
+	for name, tt := range map[string]struct {
+		blind       bool
+		main, spare []string
+		want, note  string // want is the model, the calls, the finish, and the fault or the agreement and the response
+	}{
+		"no need":       {false, []string{"A" + disagrees}, nil, "main 1 complete disagree A", ""},
+		"spent":         {false, []string{"!quota_exhausted"}, []string{"B" + disagrees}, "spare 2 complete disagree B", "quota of main is spent"},
+		"unavailable":   {false, []string{"!unavailable"}, []string{"B" + disagrees}, "spare 2 complete disagree B", "main is unavailable"},
+		"both fail":     {false, []string{"!unavailable"}, []string{"!rejected"}, "spare 2  rejected ", "fallback"},
+		"no fallback":   {false, []string{"!bad_credential"}, nil, "main 1  bad_credential ", ""},
+		"timeout":       {false, []string{"So far..."}, nil, "main 1 cut timeout So far...", ""},
+		"blind":         {true, []string{"A", "C" + disagrees}, nil, "main 2 complete disagree A" + comparisonHeading + "C", ""},
+		"half blind":    {true, []string{"A", "!rejected"}, nil, "main 2 complete unknown A", "comparison with the position failed"},
+		"blind, spare":  {true, []string{"A", "!quota_exhausted"}, []string{"B", disagrees}, "spare 4 complete disagree B", "fallback"},
+		"blind, failed": {true, []string{"A", "!quota_exhausted"}, []string{"!unavailable"}, "main 3 complete unknown A", "comparison"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			engine := &fakeEngine{replies: map[string][]string{"main": tt.main, "spare": tt.spare}}
+			s := New(Options{Engine: engine, Settings: Settings{FallbackModel: "spare", Timeout: time.Minute}})
+			defer s.Close()
+			r := s.Consult(t.Context(), Request{Query: "q", Position: "MINE", Blind: tt.blind, Model: "models/main"})
+			outcome := ""
+			if r.Error != nil {
+				outcome = string(r.Error.Kind)
+			} else {
+				outcome = r.Synthesis.Agreement
+			}
+			got := fmt.Sprintf("%s %d %s %s %s", r.Model, r.Usage.APICalls, r.Finish, outcome, r.Response)
+			if got != tt.want || !strings.Contains(strings.Join(r.Notes, " "), tt.note) || tt.note == "" && len(r.Notes) > 0 {
+				t.Errorf("%s: got %q with %q", name, got, r.Notes)
+			}
+			if strings.Contains(engine.sent[0], "MINE") == tt.blind {
+				t.Errorf("%s: the first message was %q", name, engine.sent[0])
+			}
+		})
+	}
+}
+
+func TestVerdictsAreWholeWords(t *testing.T) {
+	for written, want := range map[string]string{
+		"Agree": "agree", "agrees, because it holds": "agree", "Strongly DISAGREE.": "disagree", "Partially agree": "partial",
+		"agree, but not on the lock": "unknown", "mostly agree": "partial", "agree with caveats": "partial", "partial_agreement": "partial",
+		"agreement is not possible": "unknown", "do not agree": "unknown", "agree|partial|disagree": "unknown", "agreeable": "unknown",
+	} {
+		if got := agreementOf(written); got != want {
+			t.Errorf("%q is %s, want %s", written, got, want)
+		}
+	}
+	for written, want := range map[string]string{
+		"HIGH": "high", "very high (I read it)": "high", "Moderate": "medium", "highly uncertain": "unknown", "not high": "unknown", "high|low": "unknown",
+	} {
+		if got := confidenceOf(written); got != want {
+			t.Errorf("%q is %s, want %s", written, got, want)
+		}
+	}
+}
+
+func TestASynthesisSurvivesAFlaw(t *testing.T) {
+	s, flaw, ok := parseSynthesis([]byte(`{"agreement":"DISAGREE","confidence":"very","agreed":"all","recommendation":"Stop."}`))
+	if !ok || flaw != "agreed" || s.Agreement != "disagree" || s.Confidence != unknown || s.Recommendation != "Stop." {
+		t.Errorf("got %+v, %q, %v", s, flaw, ok)
+	}
+}
+
+func TestEvidenceIsVerifiedAgainstWhatTheModelCouldSee(t *testing.T) {
+	project := t.TempDir()
+	for name, content := range map[string]string{"a.go": "func Less(a, b int) bool {\n\treturn a < b\n}\n", "b.go": "var unseen = true\n"} {
+		if err := os.WriteFile(filepath.Join(project, name), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	const answer = `Yes. {"agreement":"agree","evidence":[{"path":"","line":1,"quote":""},{"path":"a.go:2","quote":"a &lt; b"},
+		{"path":"a.go","line":"9","quote":"func Less(...) bool { ... }"},{"path":"a.go","line":3,"quote":"}"},{"path":"b.go","line":1,"quote":"var unseen"}]}`
+	for explore, want := range map[bool]string{true: "true", false: "false"} {
+		s := New(Options{Engine: &fakeEngine{replies: map[string][]string{"flash": {answer}}}, Project: project, Settings: Settings{Explore: explore}})
+		defer s.Close()
+		got := ""
+		for _, e := range s.Consult(t.Context(), Request{Query: "q", Files: []string{"a.go"}}).Synthesis.Evidence {
+			got += fmt.Sprintf("%s:%d %v, ", e.Path, e.Line, e.Verified)
+		}
+		if got != "a.go:2 true, a.go:1 true, a.go:3 false, b.go:1 "+want+", " {
+			t.Errorf("with explore %v: %s", explore, got)
+		}
+	}
+}
+
+func FuzzMode(f *testing.F) {
+	f.Add("---\r\nthinking: 'Low'\r\n---\r\nBe brief.")
+	f.Fuzz(func(t *testing.T, text string) {
+		if m, err := parseMode("m", text); err == nil && (m.instructions == "" || m.thinking == "") {
+			t.Errorf("accepted %+v", m)
+		}
+	})
+}

@@ -1,0 +1,81 @@
+package consult
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+// storedInput bounds, in characters, what is kept of each thing that the caller sent.
+const storedInput = 32 << 10
+
+// record counts a consultation, and stores as much of it as the settings allow.
+func (s *Service) record(ctx context.Context, c consultation, result Result) Result {
+	record := history.Record{Outcome: outcome(c.started, result.Usage, result.Error)}
+	continued := s.options.IncludeHistory && s.options.MaxHistory > 0 && c.conversation.Kind != history.None && result.Error == nil
+	if s.options.LogConsultations || continued {
+		record.Entry = s.entry(c, result)
+		if !s.options.LogConsultations {
+			record.Keep = s.options.MaxHistory
+		}
+	}
+	notes, stored := s.store(ctx, record)
+	result.Stored = stored && record.Entry != nil && !s.options.Demo
+	result.Notes = append(result.Notes, notes...)
+	return result
+}
+
+// count adds to the statistics a call that leaves no entry, and returns notes on the store.
+func (s *Service) count(ctx context.Context, started time.Time, usage llm.Usage, failure *fault.Error) []string {
+	notes, _ := s.store(ctx, history.Record{Outcome: outcome(started, usage, failure)})
+	return notes
+}
+
+// entry redacts what the model said: it may have read a secret off an image.
+func (s *Service) entry(c consultation, result Result) *history.Entry {
+	short := func(input string) string {
+		input, _ = text.Shorten(input, storedInput)
+		return input
+	}
+	r := c.request
+	e := &history.Entry{
+		ID: c.id, Conversation: c.conversation, Time: result.Timestamp, BranchFrom: r.BranchFrom, Mode: c.mode.name, Model: result.Model,
+		Query: short(r.Query), Context: short(r.Context), Position: short(r.Position),
+		Response: s.Redact(result.Response), Files: result.FilesRead, Failed: result.Error != nil,
+	}
+	result.Response = ""
+	if result.Synthesis != nil {
+		result.Synthesis = result.Synthesis.Map(s.Redact)
+	}
+	result.Sources = mapped(result.Sources, func(source llm.Source) llm.Source {
+		return llm.Source{Title: s.Redact(source.Title), URL: s.Redact(source.URL)}
+	})
+	e.Result, _ = json.Marshal(result) // it holds nothing that JSON cannot
+	return e
+}
+
+func outcome(started time.Time, usage llm.Usage, failure *fault.Error) history.Outcome {
+	o := history.Outcome{Time: time.Now(), Duration: time.Since(started),
+		InputTokens: usage.InputTokens, OutputTokens: usage.OutputTokens, CachedTokens: usage.CachedTokens}
+	if failure != nil {
+		o.ErrorKind = string(failure.Kind)
+	}
+	return o
+}
+
+// store never fails a consultation: the answer matters more than its record.
+func (s *Service) store(ctx context.Context, record history.Record) (notes []string, stored bool) {
+	err := s.options.Store.Record(ctx, record)
+	notes = s.options.Store.Notices()
+	if err != nil {
+		notes = append(notes, fmt.Sprintf("This consultation could not be stored: %v; %s", err, fault.From(err).Hint))
+	}
+	s.options.Log.Debug("consultation ended", "took", record.Outcome.Duration, "error", record.Outcome.ErrorKind, "stored", err == nil)
+	return notes, err == nil
+}

@@ -1,0 +1,89 @@
+package block
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+)
+
+func TestWhereTheBlockStands(t *testing.T) {
+	const none = "none"
+	for name, tt := range map[string]struct{ answer, prose, object string }{
+		"plain":                {"Yes.\n\n```json\n{\"a\":1}\n```\n", "Yes.", `{"a":1}`},
+		"CRLF and capitals":    {"Yes.\r\n```JSON\r\n{\"a\":1}\r\n```", "Yes.", `{"a":1}`},
+		"no label":             {"Yes.\n```\n{\"a\":1}\n```", "Yes.", `{"a":1}`},
+		"no fence":             {"Yes.\n{\"a\":1}", "Yes.", `{"a":1}`},
+		"no fence, after code": {"```go\nf()\n```\n{\"a\":1}", "```go\nf()\n```", `{"a":1}`},
+		"a fence on one line":  {"Yes. ```json {\"a\":1}```", "Yes.", `{"a":1}`},
+		"a fence left open":    {"Yes.\n```json\n{\"a\":1}", "Yes.", `{"a":1}`},
+		"a brace too many":     {"Yes.\n```json\n{\"a\":1}}\n```", "Yes.", `{"a":1}`},
+		"in a list":            {"Yes.\n```json\n[\n  {\"a\":1}\n]\n```", "Yes.", `{"a":1}`},
+		"words after":          {"Yes.\n```json\n{\"a\":1}\n```\nBye.", "Yes.\n\nBye.", `{"a":1}`},
+		"an example after":     {"```json\n{\"a\":1}\n```\n```json\n{\"port\":2}\n```", "```json\n{\"port\":2}\n```", `{"a":1}`},
+		"a poorer one after":   {"{\"a\":1,\"b\":2}\n{\"b\":3}", `{"b":3}`, `{"a":1,"b":2}`},
+		"the last of two":      {"```json\n{\"a\":1}\n```\n```json\n{\"a\":2}\n```", "```json\n{\"a\":1}\n```", `{"a":2}`},
+		"another key first":    {"```json\n{\"z\":{\"a\":0},\"a\":1}\n```", "", `{"z":{"a":0},"a":1}`},
+		"commas and comments":  {"Yes.\n  ```json\n{\"a\": [1,], // why\n}\n  ```", "Yes.", `{"a":[1]}`},
+		"cut":                  {"Yes.\n```json\n{\"a\":", "", none},
+		"cut after a member":   {"```json\n{\"a\":\"x\",\"b\":[{\"c\":\"y\"}", "", none},
+		"cut after an example": {"```json\n{\"a\":0}\n```\nMine:\n```json\n{\"a\":\"ha", "", none},
+		"only code":            {"```go\n{ x() }\n```", "", none},
+	} {
+		prose, object, ok := Cut(tt.answer, "a", "b")
+		if !ok && tt.object == none && prose == tt.answer {
+			continue
+		}
+		if prose != tt.prose || string(object) != tt.object {
+			t.Errorf("%s: got %q and %s", name, prose, object)
+		}
+	}
+}
+
+func TestSloppyStrings(t *testing.T) {
+	for written, meant := range map[string]string{
+		"x\ny\tz\n```go\nf(\"q\")\n```":  "",
+		`O(n \log n) and \d+`:            "",
+		`C:\users`:                       "",
+		"it\\'s \\`x\\`":                 "it's `x`",
+		`say "hi" now`:                   "",
+		`fmt.Println("a", "b")`:          "",
+		`map[string]int{"a": 1, "b": 2}`: "",
+		`x = {"k": "v", "w": "z"}`:       "",
+		`x = "foo"`:                      "",
+		`if x == "" {`:                   "",
+		`a 5" disk`:                      "",
+		`half \"escaped" \u00e9`:         `half "escaped" é`,
+	} {
+		if meant == "" {
+			meant = written
+		}
+		_, object, _ := Cut("```json\n{\"a\":\""+written+"\",\"b\":[\""+written+"\", \"z\"],\"c\":{\"d\":\""+written+"\"}}\n```", "a")
+		var got struct {
+			A string
+			B []string
+			C struct{ D string }
+		}
+		if err := json.Unmarshal(object, &got); err != nil || got.A != meant || len(got.B) != 2 || got.B[0] != meant || got.C.D != meant {
+			t.Errorf("%s was read as %s", written, object)
+		}
+	}
+}
+
+func TestNoPrefixOfABlockIsOne(t *testing.T) {
+	const whole = `{"a":"f("x")","b":[{"c":"one","d":["p","q"]},{"c":"two {}"}],"e":"end"}`
+	for end := range len(whole) {
+		if _, object, ok := Cut("```json\n"+whole[:end], "a", "b"); ok {
+			t.Errorf("%s was completed as %s", whole[:end], object)
+		}
+	}
+}
+
+func FuzzCut(f *testing.F) {
+	f.Add("Yes.\n```json\n{\"a\":\"f(\"x\")\\d\",\"b\":[1,],}\n```")
+	f.Add(`{"a":[` + strings.Repeat(`"x", `, 50))
+	f.Fuzz(func(t *testing.T, answer string) {
+		if prose, object, ok := Cut(answer, "a", "b"); ok && !json.Valid(object) || !ok && prose != answer {
+			t.Errorf("cut into %q and %q", prose, object)
+		}
+	})
+}

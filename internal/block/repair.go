@@ -1,0 +1,149 @@
+package block
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+// The libraries that repair JSON fail on, or silently shorten, a string that
+// quotes code such as f("a", "b"), and such strings are most of what we read.
+
+var (
+	filler  = text.Regexp(`^(?:\s+|//.*|/\*(?s:.*?)\*/)*`)
+	key     = text.Regexp(`^"([^"\\\n]*)"\s*:`)
+	literal = text.Regexp(`^(?:true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?)`)
+	escape  = text.Regexp(`^\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})`)
+	// nextMember follows the quotation mark that surely ends a string.
+	nextMember = text.Regexp(`^[\s\]}]*,\s*\{?\s*"\w+"\s*:`)
+	// afterObject is what may stand on the line where the object ends.
+	afterObject = text.Regexp("^[ \t\r}\\]]*(?:$|\n|`|//|[ .]+\\pL)")
+)
+
+// repair reads the object at the start of input, and returns it as valid JSON with its length in input.
+func repair(input string) (object []byte, length int, ok bool) {
+	var valid json.RawMessage
+	if json.NewDecoder(strings.NewReader(input)).Decode(&valid) == nil {
+		return valid, len(valid), true
+	}
+	// Quotation marks inside a string mostly come in pairs, so that reading is tried first.
+	for _, paired := range []bool{true, false} {
+		r := repairer{input: input, paired: paired, work: 20*len(input) + 10_000}
+		if r.value(0, "") {
+			return r.out, r.end, true
+		}
+	}
+	return nil, 0, false
+}
+
+// A repairer parses by backtracking: a quotation mark ends a string only if all
+// the rest can then be read. Each step takes the closing brackets that are still due.
+type repairer struct {
+	input  string
+	paired bool
+	work   int // bytes that may still be looked at
+
+	out []byte
+	end int
+}
+
+func (r *repairer) skip(at int) int { return at + len(filler().FindString(r.input[at:])) }
+
+func (r *repairer) value(at int, due string) bool {
+	at = r.skip(at)
+	rest := r.input[at:]
+	switch {
+	case rest == "" || len(due) > 32:
+		return false
+	case rest[0] == '{':
+		r.out = append(r.out, '{')
+		return r.member(at+1, due+"}", true)
+	case rest[0] == '[':
+		r.out = append(r.out, '[')
+		return r.member(at+1, due+"]", true)
+	case rest[0] == '"':
+		return r.quoted(at+1, due)
+	}
+	word := literal().FindString(rest)
+	r.out = append(r.out, word...)
+	return word != "" && r.member(at+len(word), due, false)
+}
+
+// member reads the next member of the innermost object or list, or its end.
+func (r *repairer) member(at int, due string, first bool) bool {
+	at = r.skip(at)
+	separated := first
+	if !first && strings.HasPrefix(r.input[at:], ",") {
+		at, separated = r.skip(at+1), true
+	}
+	bracket := due[len(due)-1:]
+	if strings.HasPrefix(r.input[at:], bracket) {
+		r.out, r.end = append(r.out, bracket...), at+1
+		if len(due) == 1 {
+			return afterObject().MatchString(r.input[r.end:])
+		}
+		return r.member(at+1, due[:len(due)-1], false)
+	}
+	if !separated {
+		return false
+	}
+	if !first {
+		r.out = append(r.out, ',')
+	}
+	if bracket == "]" {
+		return r.value(at, due)
+	}
+	name := key().FindStringSubmatch(r.input[at:])
+	if name == nil {
+		return false
+	}
+	encoded, _ := json.Marshal(name[1]) // any string encodes
+	r.out = append(append(r.out, encoded...), ':')
+	return r.value(at+len(name[0]), due)
+}
+
+// quoted reads a string from just after its opening mark, and then all that follows it.
+func (r *repairer) quoted(at int, due string) bool {
+	r.out = append(r.out, '"')
+	for marks := 0; at < len(r.input) && r.work > 0; at++ {
+		r.work--
+		switch c := r.input[at]; {
+		case c == '"':
+			if !r.paired || marks%2 == 0 {
+				written := len(r.out)
+				r.out = append(r.out, '"')
+				if r.member(at+1, due, false) {
+					return true
+				}
+				if nextMember().MatchString(r.input[at+1:]) {
+					return false
+				}
+				r.out = r.out[:written]
+			}
+			marks++
+			r.out = append(r.out, `\"`...)
+		case c == '\\':
+			at += r.backslash(r.input[at:])
+		case c < ' ':
+			r.out = fmt.Appendf(r.out, `\u%04x`, c)
+		default:
+			r.out = append(r.out, c)
+		}
+	}
+	return false
+}
+
+// backslash writes what the backslash at the start of rest means, and returns how many more bytes it took.
+func (r *repairer) backslash(rest string) int {
+	if known := escape().FindString(rest); known != "" {
+		r.out = append(r.out, known...)
+		return len(known) - 1
+	}
+	// \' and \` escape what needs no escape. In \d or \log the backslash is meant.
+	if !text.HasAnyPrefix(rest, `\'`, "\\`") {
+		r.out = append(r.out, `\\`...)
+	}
+	return 0
+}

@@ -1,0 +1,133 @@
+package geminicli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	acp "github.com/coder/acp-go-sdk"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/internal/transport"
+)
+
+// oldestVersion is the oldest CLI whose confinement has been tested.
+const oldestVersion = "0.61.0"
+
+// errCrash is the cause of the faults that a new process may not have.
+var errCrash = errors.New("the Gemini CLI failed")
+
+func isCrash(err error) bool { return errors.Is(err, errCrash) }
+
+func errCrashed(how string) error {
+	return fault.Wrap(fault.CLIFailed, fmt.Errorf("%w: %s", errCrash, how), "ask again, which starts a new one; if it keeps failing, run `gemini-consult doctor`")
+}
+
+func reinstallHint() string {
+	return fmt.Sprintf("run `npm install -g %s@%s`, then `gemini-consult doctor`", cliPackage, PinnedVersion())
+}
+
+func errClosed() error {
+	return fault.New(fault.Cancelled, "gemini-consult is shutting down", "ask again once it is back")
+}
+
+func errNoACP(how, output string) error {
+	return fault.New(fault.CLITooOld, strings.TrimSpace("the Gemini CLI is too old or does not speak ACP: "+how+"\n"+output), reinstallHint())
+}
+
+func errUnsafe(what string) error {
+	return fault.New(fault.UnsafeCLI, "the Gemini CLI "+what+", so it was stopped", "look for a system-wide Gemini policy that forces tools on, or "+reinstallHint())
+}
+
+func errSignIn(why string) error {
+	return fault.New(fault.SignInRequired, "the Gemini CLI cannot sign in: "+why, gemini.GetKeyHint+"; or run `gemini` once to sign in again")
+}
+
+func errNoAnswer(stopReason string) error {
+	switch acp.StopReason(stopReason) {
+	case acp.StopReasonMaxTokens:
+		return fault.New(fault.TooLarge, "the request is larger than the model's context", "send less context or fewer files")
+	case acp.StopReasonMaxTurnRequests:
+		return fault.New(fault.EmptyResponse, "Gemini kept calling tools and gave no answer within max_api_calls", "ask a narrower question, or attach the files that matter")
+	case acp.StopReasonEndTurn, acp.StopReasonRefusal:
+		return fault.New(fault.EmptyResponse, "Gemini's answer was empty, or was blocked by its safety filter",
+			"ask again in other words or with another model; if max_output_tokens is set, raise it")
+	}
+	return errCrashed("it ended the turn as " + cmp.Or(stopReason, "nothing"))
+}
+
+func checkVersion(version string) error {
+	if !releasedBefore(version, oldestVersion) {
+		return nil
+	}
+	return fault.New(fault.CLITooOld, fmt.Sprintf("the Gemini CLI is too old: it is version %s, and %s or newer is needed", version, oldestVersion), reinstallHint())
+}
+
+// exitFault explains an exit that we did not ask for.
+func (p *process) exitFault(err error) error {
+	how := "it exited"
+	if err != nil {
+		how += " (" + err.Error() + ")"
+	}
+	output := p.stderrTail.String()
+	switch {
+	case unsupportedAccount(output):
+		return errUnsupportedAccount()
+	case p.isReady() || text.Mentions(how, "signal:") || text.Mentions(output, "enospc"):
+		return errCrashed(strings.TrimSpace(how + "\n" + output))
+	}
+	return errNoACP(how, output)
+}
+
+// brokenConnection reports whether err is the SDK's word that the CLI has gone.
+func brokenConnection(err error) bool {
+	failure, ok := errors.AsType[*acp.RequestError](err)
+	return ok && failure.Code == acp.NewInternalError(nil).Code &&
+		text.Mentions(failure.Error(), "peer disconnected", "broken pipe", "file already closed", "pipe is being closed", "pipe has been ended")
+}
+
+func unsupportedAccount(message string) bool {
+	return text.Mentions(message, "unsupported_client", "ineligibletier", "client is no longer supported")
+}
+
+func errUnsupportedAccount() error {
+	return fault.New(fault.UnsupportedAccount, "the Gemini CLI no longer serves personal Google sign-ins; it needs an API key",
+		gemini.GetKeyHint+"; signing in again does not help")
+}
+
+// classify turns an error of the CLI into ours. If the API is behind it, the ACP error stays as the cause.
+func classify(err error, credential gemini.Credential) error {
+	failure, ok := errors.AsType[*acp.RequestError](err)
+	switch {
+	case !ok:
+		return err
+	case failure.Code == acp.NewInternalError(nil).Code:
+		return errCrashed(failure.Error())
+	case unsupportedAccount(failure.Message):
+		return errUnsupportedAccount()
+	case failure.Code == acp.NewAuthRequired(nil).Code:
+		return errSignIn(failure.Message)
+	case failure.Code < 0:
+		return errNoACP(failure.Error(), "")
+	}
+	explained := explain(failure, credential).Err
+	explained.Cause = failure
+	return explained
+}
+
+// explain says what is worth doing about an error of a CLI that is not relayed. The code of an ACP error is mostly an HTTP status.
+func explain(err error, credential gemini.Credential) transport.Failure {
+	failure, fromAPI := errors.AsType[*acp.RequestError](err)
+	switch {
+	case isCrash(err):
+		return transport.Failure{Err: fault.From(err), Tries: 2}
+	case !fromAPI:
+		return transport.Failure{Err: fault.From(err)}
+	case text.Mentions(failure.Message, "fetch failed", "terminated", "econn", "enotfound", "etimedout", "socket hang up", "incomplete json"):
+		return transport.Unreached(errors.New(failure.Message))
+	}
+	return gemini.ParseError(failure.Code, failure.Message).Explain(credential, "")
+}

@@ -1,0 +1,206 @@
+package geminicli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	acp "github.com/coder/acp-go-sdk"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+)
+
+// startTimeout bounds the handshake and the opening of a session.
+const startTimeout = 45 * time.Second
+
+// A process is one run of the CLI.
+type process struct {
+	pool       *pool
+	launch     launch
+	workDir    *workDir
+	conn       *acp.Connection
+	stderrTail tail // also holds whatever on its stdout is not ACP
+
+	life  context.Context // ends, with the cause, when the process is to die
+	stop  context.CancelCauseFunc
+	ready chan struct{} // closed after the handshake
+	gone  chan struct{} // closed once it is dead and its folder is removed
+
+	version string        // set before ready
+	openMu  chan struct{} // held while a session opens: several at once stall on the CLI's lock
+	opened  atomic.Int64
+	sent    atomic.Int64
+
+	mu       sync.Mutex
+	sessions map[string]*session
+	spares   map[room]*session // opened ahead of need
+}
+
+func startProcess(pool *pool, l launch) (*process, error) {
+	program, err := findProgram(pool.options)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := newWorkDir(pool.options.Client.Environ, l, pool.options.UserHome)
+	if err != nil {
+		return nil, err
+	}
+	p := &process{
+		pool: pool, launch: l, workDir: dir,
+		ready: make(chan struct{}), gone: make(chan struct{}), openMu: make(chan struct{}, 1),
+		sessions: map[string]*session{}, spares: map[room]*session{},
+	}
+	p.life, p.stop = context.WithCancelCause(context.Background())
+	if err := p.run(program); err != nil {
+		dir.remove()
+		return nil, fault.New(fault.CLIFailed, fmt.Sprintf("cannot start %s: %v", program.Path, err), reinstallHint())
+	}
+	go p.initialize()
+	return p, nil
+}
+
+func (p *process) run(program Program) error {
+	dir, err := p.workDir.prepare(room{})
+	if err != nil {
+		return err
+	}
+	relayURL, err := p.pool.relay.url()
+	if err != nil {
+		return err
+	}
+	// The model is the only argument that a caller chooses, and "=" keeps it a value.
+	args := append(slices.Clone(program.Argv[1:]), "--acp", "--model="+cmp.Or(p.launch.model, "flash"),
+		"--policy", p.workDir.policy(), "--admin-policy", p.workDir.policy(),
+		"-e", "none", "--allowed-mcp-server-names", serverName)
+	cmd := exec.CommandContext(p.life, program.Argv[0], args...)
+	cmd.Dir = dir
+	cmd.Env = p.launch.environment(p.pool.options.Client.Environ, program, p.workDir, relayURL, p.pool.relay.token)
+	cmd.Stderr = &p.stderrTail
+	cmd.WaitDelay = time.Second
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	// Not StdoutPipe, which Wait closes while the last lines may be unread.
+	stdout, childStdout, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer childStdout.Close()
+	cmd.Stdout = childStdout
+	killGroup, err := startGroup(cmd)
+	if err != nil {
+		stdout.Close()
+		return err
+	}
+	p.pool.options.Log.Debug("started the Gemini CLI", "pid", cmd.Process.Pid, "folder", dir)
+	p.conn = acp.NewConnection(p.handleRequest, stdin, newMessageReader(stdout, p))
+	p.conn.SetLogger(p.pool.options.Log.With("from", "acp"))
+	go func() {
+		defer close(p.gone)
+		err := cmd.Wait()
+		killGroup()
+		p.stop(p.exitFault(err))
+		stdout.Close()
+		p.dropSpares()
+		p.workDir.remove()
+	}()
+	return nil
+}
+
+func (p *process) alive() bool { return p.life.Err() == nil }
+
+func (p *process) needsRecycle() bool {
+	return p.opened.Load() >= sessionsPerProcess || p.sent.Load() >= bytesPerProcess
+}
+
+func (p *process) isReady() bool {
+	select {
+	case <-p.ready:
+		return true
+	default:
+		return false
+	}
+}
+
+func (p *process) initialize() {
+	type request struct {
+		ProtocolVersion    int      `json:"protocolVersion"`
+		ClientCapabilities struct{} `json:"clientCapabilities"`
+	}
+	type response struct {
+		ProtocolVersion int
+		AgentInfo       struct{ Version string }
+	}
+	watchdog := time.AfterFunc(startTimeout, func() { p.stop(errNoACP("it did not answer in "+startTimeout.String(), p.stderrTail.String())) })
+	defer watchdog.Stop()
+	reply, err := call[response](p, acp.AgentMethodInitialize, request{ProtocolVersion: acp.ProtocolVersionNumber})
+	switch {
+	case err != nil:
+		p.stop(errNoACP(err.Error(), p.stderrTail.String()))
+	case reply.ProtocolVersion != acp.ProtocolVersionNumber:
+		p.stop(errNoACP(fmt.Sprintf("it offers version %d of the protocol", reply.ProtocolVersion), ""))
+	case checkVersion(reply.AgentInfo.Version) != nil:
+		p.stop(checkVersion(reply.AgentInfo.Version))
+	default:
+		p.version = reply.AgentInfo.Version
+		close(p.ready)
+	}
+}
+
+// call sends one request. It ends with the reply or with the process, whose own
+// fault then says more than the broken connection does.
+func call[T any](p *process, method string, params any) (T, error) {
+	reply, err := acp.SendRequest[T](p.conn, p.life, method, params)
+	if err == nil {
+		return reply, nil
+	}
+	if brokenConnection(err) {
+		select {
+		case <-p.life.Done():
+		case <-time.After(2 * time.Second):
+			p.stop(p.exitFault(err))
+		}
+	}
+	if !p.alive() {
+		return reply, context.Cause(p.life)
+	}
+	return reply, classify(err, p.launch.credential)
+}
+
+// handleRequest answers what the CLI asks of us. Confined as it should be, it
+// never asks: a request means that a tool came close to running.
+func (p *process) handleRequest(_ context.Context, method string, _ json.RawMessage) (any, *acp.RequestError) {
+	if method != acp.ClientMethodSessionRequestPermission {
+		return nil, acp.NewMethodNotFound(method)
+	}
+	p.stop(errUnsafe("asked for permission to use a tool"))
+	return acp.RequestPermissionResponse{Outcome: acp.NewRequestPermissionOutcomeCancelled()}, nil
+}
+
+func (p *process) session(id string) *session {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.sessions[id]
+}
+
+// eraseTranscripts removes the CLI's records of every session that is closed.
+func (p *process) eraseTranscripts() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.workDir.eraseTranscripts(func(transcript string) bool {
+		for id := range p.sessions {
+			if isTranscriptOf(transcript, id) {
+				return true
+			}
+		}
+		return false
+	})
+}

@@ -1,0 +1,143 @@
+package geminicli
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	acp "github.com/coder/acp-go-sdk"
+
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+)
+
+// A listener gets what a messageReader keeps from the ACP connection.
+type listener interface {
+	update(sessionID string, u update)
+	otherOutput(line []byte)
+}
+
+// A messageReader turns the CLI's stdout into clean ACP. It takes out banners
+// and colour codes. It also takes out session updates, because the SDK drops
+// the connection when a burst of them outruns its queue.
+type messageReader struct {
+	lines    *bufio.Reader
+	listener listener
+	pending  []byte
+}
+
+func newMessageReader(stdout io.Reader, l listener) *messageReader {
+	return &messageReader{lines: bufio.NewReaderSize(stdout, 64<<10), listener: l}
+}
+
+func (r *messageReader) Read(buffer []byte) (int, error) {
+	for len(r.pending) == 0 {
+		line, err := r.lines.ReadBytes('\n')
+		if r.pending = r.filter(line); err != nil && len(r.pending) == 0 {
+			return 0, err
+		}
+	}
+	n := copy(buffer, r.pending)
+	r.pending = r.pending[n:]
+	return n, nil
+}
+
+// filter returns the part of line that the connection is to see.
+func (r *messageReader) filter(line []byte) []byte {
+	start, end := bytes.Index(line, []byte(`{"`)), bytes.LastIndexByte(line, '}')+1
+	if start < 0 || end <= start || !bytes.Contains(line, []byte(`"jsonrpc"`)) {
+		r.listener.otherOutput(line)
+		return nil
+	}
+	message := line[start:end]
+	var n notification
+	if json.Unmarshal(message, &n) == nil && n.Method == acp.ClientMethodSessionUpdate {
+		r.listener.update(n.Params.SessionID, n.Params.Update)
+		return nil
+	}
+	return append(message, '\n')
+}
+
+func (p *process) otherOutput(line []byte) {
+	_, _ = p.stderrTail.Write(line)
+	// With no browser to open, the CLI prints this and waits five minutes for a code.
+	if bytes.Contains(line, []byte("visit the following URL")) {
+		p.stop(errSignIn("its stored sign-in has expired, and it wants a browser"))
+	}
+}
+
+func (p *process) update(sessionID string, u update) {
+	s := p.session(sessionID)
+	if s == nil {
+		return
+	}
+	// The CLI starts a call's id with the tool's name, whatever id the model gave.
+	offered := func(tool string) bool { return strings.HasPrefix(u.ToolCallID, tool+"_") }
+	if u.Kind == "tool_call" && !slices.ContainsFunc(s.tools, offered) {
+		p.stop(errUnsafe("started a tool that it was not given (" + u.Title + ")"))
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.on == nil {
+		return
+	}
+	for _, event := range u.events() {
+		switch event.Kind {
+		case llm.TextEvent:
+			s.answered = s.answered || strings.TrimSpace(event.Text) != ""
+		case llm.ToolEvent, llm.ResetEvent:
+			s.answered = false
+		}
+		s.on(event)
+	}
+}
+
+func (u update) events() []llm.Event {
+	var events []llm.Event
+	if u.Meta.Retry || u.Meta.Reset {
+		events = append(events, llm.Event{Kind: llm.ResetEvent})
+	}
+	var chunk struct{ Text string }
+	_ = json.Unmarshal(u.Content, &chunk) // only chunks have text
+	switch u.Kind {
+	case "agent_message_chunk":
+		events = append(events, llm.Event{Kind: llm.TextEvent, Text: chunk.Text})
+	case "agent_thought_chunk":
+		events = append(events, llm.Event{Kind: llm.ThoughtEvent, Text: chunk.Text})
+	case "tool_call":
+		tool, _, _ := strings.Cut(u.ToolCallID, "__")
+		events = append(events, llm.Event{Kind: llm.ToolEvent, Text: tool})
+		if strings.HasPrefix(u.ToolCallID, searchTool) {
+			events = append(events, llm.Event{Kind: llm.StatusEvent, Text: u.Title})
+		}
+	}
+	return events
+}
+
+// A tail keeps the last few kilobytes written to it.
+type tail struct {
+	mu   sync.Mutex
+	data []byte
+}
+
+func (t *tail) Write(data []byte) (int, error) {
+	const kept = 16 << 10
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.data = append(t.data, data...); len(t.data) > kept {
+		// Whole lines only, so that a secret is not cut where it can no longer be recognised.
+		_, rest, _ := bytes.Cut(t.data[len(t.data)-kept:], []byte("\n"))
+		t.data = bytes.Clone(rest)
+	}
+	return len(data), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return strings.TrimSpace(string(t.data))
+}

@@ -1,0 +1,193 @@
+package geminicli
+
+import (
+	"cmp"
+	"crypto/rand"
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
+)
+
+//go:embed preload.cjs
+var preload string
+
+const (
+	workDirPrefix = "gemini-consult-room-"
+	// buildTime is far more than making a workDir takes.
+	buildTime   = 10 * time.Second
+	neededSpace = 256 << 10
+)
+
+// A workDir is the private folder of one process: its rooms, its policy, its
+// temporary files and, unless the CLI keeps the credential, its home.
+type workDir struct {
+	dir     string
+	cliHome string // the folder that holds the CLI's .gemini
+	lock    *os.File
+	launch  launch
+	rooms   map[room]string // guarded by the process's openMu
+}
+
+// tempDirs lists where a workDir may be made. The later ones are in memory, and
+// serve when the disk is full.
+func tempDirs(env gemini.Environ) []string {
+	return []string{os.TempDir(), env.Get("XDG_RUNTIME_DIR"), "/dev/shm"}
+}
+
+func newWorkDir(env gemini.Environ, l launch, userHome bool) (*workDir, error) {
+	var first error
+	for _, parent := range tempDirs(env) {
+		if !filepath.IsAbs(parent) {
+			continue
+		}
+		// The CLI names its own folders after the room's, in lower case.
+		w := &workDir{dir: filepath.Join(parent, workDirPrefix+strings.ToLower(rand.Text()[:12])), launch: l, rooms: map[room]string{}}
+		w.cliHome = env.CLIHome()
+		if !l.credential.NeedsUserHome() && !userHome {
+			w.cliHome = w.path("home")
+		}
+		err := w.build()
+		if err == nil {
+			return w, nil
+		}
+		w.remove()
+		first = cmp.Or(first, err)
+	}
+	return nil, fault.New(fault.CLIFailed, fmt.Sprintf("cannot make a private folder for the Gemini CLI: %v", first),
+		"set TMPDIR to a writable folder with free space and no comma in its path")
+}
+
+func (w *workDir) build() error {
+	if strings.Contains(w.dir, ",") {
+		// The CLI would split the policy's path there and run without it.
+		return fmt.Errorf("%s has a comma in it", w.dir)
+	}
+	for _, dir := range []string{w.dir, w.path("home"), w.path("tmp")} {
+		if err := os.Mkdir(dir, 0o700); err != nil {
+			return err
+		}
+	}
+	// On a nearly full disk the CLI would die of writing its own files.
+	err := errors.Join(os.WriteFile(w.path("space"), make([]byte, neededSpace), 0o600), os.Remove(w.path("space")))
+	if err != nil {
+		return err
+	}
+	if w.lock, err = os.Create(w.path("lock")); err != nil {
+		return err
+	}
+	return errors.Join(hold(w.lock), ensure(w.path("system.md"), w.launch.system), ensure(w.path("preload.cjs"), preload))
+}
+
+func (w *workDir) path(name string) string { return filepath.Join(w.dir, name) }
+
+func (w *workDir) policy() string { return w.path("policy.toml") }
+
+// prepare writes the room's files and returns its folder. The CLI reads these files for
+// each session and carries on without any that are missing, so they are checked each time.
+func (w *workDir) prepare(r room) (string, error) {
+	dir, ok := w.rooms[r]
+	if !ok {
+		dir = w.path(fmt.Sprintf("%s-%d", filepath.Base(w.dir), len(w.rooms)))
+		w.rooms[r] = dir
+	}
+	settings, err := r.settings(w.launch.credential.AuthType)
+	if err != nil {
+		return "", err
+	}
+	if _, err := os.Stat(w.path("lock")); err != nil {
+		return "", err
+	}
+	return dir, errors.Join(
+		os.MkdirAll(filepath.Join(dir, ".gemini"), 0o700),
+		ensure(filepath.Join(dir, ".gemini", "settings.json"), settings),
+		// The CLI loads the nearest .env, and one in a parent folder could redirect the key.
+		ensure(filepath.Join(dir, ".env"), ""),
+		ensure(w.policy(), policy(r.toolNames())),
+	)
+}
+
+// ensure writes only what differs, so that a disk that has filled up stops nothing.
+func ensure(path, content string) error {
+	if existing, err := os.ReadFile(path); err == nil && string(existing) == content {
+		return nil
+	}
+	return os.WriteFile(path, []byte(content), 0o600)
+}
+
+// transcripts lists the CLI's records of the sessions in this workDir.
+func (w *workDir) transcripts() []string {
+	var files []string
+	for _, room := range entries(filepath.Join(w.cliHome, ".gemini", "tmp"), filepath.Base(w.dir)) {
+		files = append(files, entries(filepath.Join(room, "chats"), "")...)
+	}
+	return files
+}
+
+func isTranscriptOf(transcript, sessionID string) bool {
+	return strings.Contains(filepath.Base(transcript), sessionID[:min(8, len(sessionID))])
+}
+
+// eraseTranscripts also erases the copies of a prompt that the CLI makes after an API error.
+func (w *workDir) eraseTranscripts(keep func(transcript string) bool) {
+	for _, file := range append(w.transcripts(), entries(w.path("tmp"), "gemini-client-error")...) {
+		if !keep(file) {
+			_ = os.RemoveAll(file) // what stays goes with the workDir
+		}
+	}
+}
+
+func (w *workDir) remove() {
+	if w.lock != nil {
+		w.lock.Close()
+	}
+	removeWorkDir(w.dir, w.cliHome)
+}
+
+// removeWorkDir removes a workDir and what the CLI kept about its rooms in cliHome.
+// What cannot be removed now is found by removeAbandoned.
+func removeWorkDir(dir, cliHome string) {
+	for _, kind := range []string{"tmp", "history"} {
+		for _, kept := range entries(filepath.Join(cliHome, ".gemini", kind), filepath.Base(dir)) {
+			_ = os.RemoveAll(kept)
+		}
+	}
+	_ = os.RemoveAll(dir)
+}
+
+// removeAbandoned removes the folders of processes that were killed.
+func removeAbandoned(env gemini.Environ) {
+	for _, parent := range tempDirs(env) {
+		for _, dir := range entries(parent, workDirPrefix) {
+			info, err := os.Lstat(dir)
+			if err != nil || !info.IsDir() || !ours(info) {
+				continue
+			}
+			// The policy is written once the lock is held. Without it, a workDir
+			// is still being made, or its owner died or half removed it.
+			_, err = os.Stat(filepath.Join(dir, "policy.toml"))
+			built := err == nil
+			if built && abandoned(filepath.Join(dir, "lock")) || !built && time.Since(info.ModTime()) > buildTime {
+				removeWorkDir(dir, env.CLIHome())
+			}
+		}
+	}
+}
+
+// entries lists the paths in dir whose names start with prefix.
+func entries(dir, prefix string) []string {
+	var paths []string
+	found, _ := os.ReadDir(dir) // a folder that is not there has none
+	for _, entry := range found {
+		if strings.HasPrefix(entry.Name(), prefix) {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return paths
+}

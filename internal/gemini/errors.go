@@ -1,0 +1,168 @@
+package gemini
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/internal/transport"
+)
+
+const (
+	// longestThrottle separates a throttle from a quota that is spent.
+	longestThrottle = 5 * time.Minute
+	// spentPause is how long a spent quota is left alone if Google names no time.
+	spentPause = 15 * time.Minute
+
+	billingHint = "this needs billing, and no wait helps: turn it on, add credit or raise the spend cap at https://aistudio.google.com/billing; or use another model"
+)
+
+// An APIError is a failure in the form of Google's APIs.
+type APIError struct {
+	Code    int
+	Status  string
+	Message string
+	Details []errorDetail
+}
+
+// An errorDetail is any of google.rpc's ErrorInfo, QuotaFailure and RetryInfo.
+type errorDetail struct {
+	Reason   string
+	Metadata struct {
+		Limit    string `json:"quota_limit_value"`
+		Location string `json:"quota_location"`
+	}
+	Violations []struct {
+		QuotaID    string
+		QuotaValue json.Number
+	}
+	RetryDelay string
+}
+
+// ParseError reads an error's body, however deeply a gateway or the CLI has
+// wrapped it. A body that is no such error becomes the message.
+func ParseError(status int, body string) APIError {
+	parsed := APIError{Code: status, Message: strings.TrimSpace(body)}
+	for {
+		var envelope struct{ Error APIError }
+		_ = json.Unmarshal([]byte(strings.Trim(parsed.Message, "[] \r\n")), &envelope) // a field of another type is left out
+		if envelope.Error.Message == "" {
+			return parsed
+		}
+		envelope.Error.Code = cmp.Or(envelope.Error.Code, parsed.Code)
+		parsed = envelope.Error
+	}
+}
+
+func (e APIError) hasReason(reason string) bool {
+	for _, detail := range e.Details {
+		if strings.HasPrefix(detail.Reason, reason) {
+			return true
+		}
+	}
+	return false
+}
+
+// waitInWords matches "retry in 7.5s", "retry after 7s" and "reset after 1h2m3s".
+var waitInWords = text.Regexp(`(?:retry|reset) (?:in|after) ((?:[\d.]+(?:h|ms|m|s))+)`)
+
+// wait is how long Google asks us to stay away. The message has the fraction of a second that RetryInfo drops.
+func (e APIError) wait() time.Duration {
+	var asked, inWords time.Duration
+	for _, detail := range e.Details {
+		if delay, err := time.ParseDuration(detail.RetryDelay); err == nil {
+			asked = delay
+		}
+	}
+	if match := waitInWords().FindStringSubmatch(e.Message); match != nil {
+		inWords, _ = time.ParseDuration(match[1]) // zero if it is no duration
+	}
+	if asked == 0 || inWords.Truncate(time.Second) == asked {
+		return inWords
+	}
+	return asked
+}
+
+// Explain names the fault, and says what is worth doing about it. retryAfter is the response's header.
+func (e APIError) Explain(credential Credential, retryAfter string) transport.Failure {
+	seconds, _ := strconv.Atoi(retryAfter) // Google sends none, and gateways send seconds
+	wait := cmp.Or(e.wait(), time.Duration(seconds)*time.Second)
+	says := func(phrases ...string) bool { return text.Mentions(e.Message, phrases...) }
+	switch {
+	case e.Code == http.StatusPaymentRequired, e.hasReason("BILLING_"), says("spending cap", "spend cap", "prepayment credits", "limit: 0,"):
+		return e.failure(fault.QuotaExhausted, "the key has no quota for this model", billingHint)
+	case e.Code == http.StatusTooManyRequests, says("quota will reset after"):
+		return e.explainLimit(wait)
+	case e.hasReason("SERVICE_DISABLED"):
+		return e.failure(fault.BadCredential, "the API is not enabled for the credential's project", "enable it at the address in the message, or "+GetKeyHint)
+	case e.Code == http.StatusUnauthorized, e.Code == http.StatusForbidden, e.hasReason("API_KEY_"), says("api key not valid", "api key expired", "default credentials"):
+		return e.failure(fault.BadCredential, "the API refused the credential", fmt.Sprintf("check the credential from the %s, or %s", credential.Source, GetKeyHint))
+	case e.Code == http.StatusProxyAuthRequired:
+		return e.failure(fault.Network, "the proxy wants a password", "put it in the proxy's address: http://USER:PASSWORD@HOST:PORT")
+	case says("model") && (e.Code == http.StatusNotFound || says("is not found", "was not found", "model not found", "no longer available")):
+		return e.failure(fault.UnknownModel, "the model is unknown", "use flash, pro, or a model that `gemini-consult status` lists")
+	case e.Code == http.StatusNotFound:
+		return e.failure(fault.UnknownModel, "the API has nothing at that address", "check the model's name, and GOOGLE_GEMINI_BASE_URL if it is set")
+	case e.Code == http.StatusRequestEntityTooLarge, says("exceeds the maximum number of tokens", "payload size exceeds"):
+		return e.failure(fault.TooLarge, "the request is too large", "send less context or fewer files")
+	case e.Code >= http.StatusInternalServerError, e.Code == http.StatusRequestTimeout, e.Code == 499:
+		failure := e.failure(fault.Unavailable, "the Gemini API is unavailable", "ask again later, or set fallback_model to have another model asked")
+		failure.Tries, failure.Wait = transport.TriesWhenOverloaded, wait
+		return failure
+	}
+	hint := "change what its message names, or try another model"
+	if says("location is not supported", "not available in your country") {
+		hint = "Google does not offer this where the request came from; Vertex AI, or a key with billing, is offered in more places"
+	} else if says("thinking") {
+		hint = "choose another level of thinking, or another model"
+	}
+	return e.failure(fault.Rejected, fmt.Sprintf("the Gemini API rejected the request (%d)", e.Code), hint)
+}
+
+func (e APIError) failure(kind fault.Kind, summary, hint string) transport.Failure {
+	return transport.Failure{Err: fault.New(kind, summary+": "+cmp.Or(e.Message, http.StatusText(e.Code)), hint)}
+}
+
+// explainLimit tells a throttle from a spent quota, and learns the limits that Google names.
+func (e APIError) explainLimit(wait time.Duration) transport.Failure {
+	var perMinute, perDay int
+	spent := wait > longestThrottle || text.Mentions(e.Message, "daily quota", "per day", "perday")
+	for _, detail := range e.Details {
+		if detail.Metadata.Limit == "0" {
+			return e.failure(fault.RateLimited, "the project has no quota in "+cmp.Or(detail.Metadata.Location, "this region"),
+				"no wait helps: ask for quota there in the Google Cloud console, or use a key of another project")
+		}
+		for _, violation := range detail.Violations {
+			id := violation.QuotaID
+			calls, _ := strconv.Atoi(violation.QuotaValue.String()) // zero leaves the limit unknown
+			spent = spent || strings.Contains(id, "PerDay")
+			switch {
+			case violation.QuotaValue == "0":
+				return e.failure(fault.QuotaExhausted, "the key has no quota for this model", billingHint)
+			case strings.Contains(id, "RequestsPerDay"):
+				perDay = calls
+			case strings.Contains(id, "RequestsPerMinute"):
+				perMinute = calls
+			}
+		}
+	}
+	failure := e.failure(fault.RateLimited, "Google is throttling requests", "ask again shortly; a longer timeout waits it out, and billing raises the limit")
+	switch {
+	case spent:
+		failure = e.failure(fault.QuotaExhausted, "the quota is spent", "use another model, set fallback_model, or turn on billing in Google AI Studio")
+		wait = cmp.Or(wait, spentPause)
+	case wait > 0:
+		failure.Tries = transport.TriesWhenTold
+	default:
+		failure.Tries = transport.TriesWhenOverloaded
+	}
+	failure.Err.After(wait)
+	failure.Wait, failure.Pause, failure.PerMinute, failure.PerDay = wait, wait > 0, perMinute, perDay
+	return failure
+}

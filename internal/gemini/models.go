@@ -1,0 +1,71 @@
+package gemini
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+// Thinking is how hard a model thinks, in the terms of each family. The zero
+// value leaves it to the model.
+type Thinking struct {
+	Level  string // for Gemini 3 and later
+	Budget int    // tokens, for Gemini 2.5
+}
+
+var (
+	gemini3OrLater = text.Regexp(`^gemini-([3-9]|[1-9]\d)`)
+	gemini4OrLater = text.Regexp(`^gemini-([4-9]|[1-9]\d)`)
+)
+
+// TakesLevels reports whether the name is that of a model with levels of thinking.
+func TakesLevels(model string) bool { return gemini3OrLater().MatchString(model) }
+
+// ThinkingFor maps an effort to the nearest setting that model takes. It
+// reports false for a model whose family is unknown.
+func ThinkingFor(model string, effort llm.Effort) (Thinking, bool) {
+	var t Thinking
+	switch effort {
+	case "minimal":
+		t = Thinking{"LOW", 512}
+		// The other models refuse MINIMAL.
+		if strings.Contains(model, "flash-lite") || strings.HasPrefix(model, "gemini-3-flash") {
+			t.Level = "MINIMAL"
+		}
+	case "low":
+		t = Thinking{"LOW", 2048}
+	case "medium":
+		t = Thinking{"MEDIUM", 4096}
+		if strings.HasPrefix(model, "gemini-3-pro") {
+			t.Level = "HIGH"
+		}
+	case "high":
+		t = Thinking{"HIGH", 8192}
+	case "max":
+		t = Thinking{"HIGH", 24576}
+		if gemini4OrLater().MatchString(model) {
+			t.Level = "XHIGH"
+		} else if strings.Contains(model, "pro") || strings.HasPrefix(model, "auto") {
+			t.Budget = 32768
+		}
+	}
+	return t, TakesLevels(model) || IsAlias(model) || text.HasAnyPrefix(model, "gemini-2.5", "gemma-4")
+}
+
+// Aliases lists the names that stand for whichever model is current.
+func Aliases() []string { return []string{"flash", "pro", "flash-lite"} }
+
+// IsAlias reports whether the CLI turns the name into a model of its choice.
+func IsAlias(model string) bool {
+	return slices.Contains(Aliases(), model) || strings.HasPrefix(model, "auto")
+}
+
+// CorrectList turns the CLI's list of models into one that a new key can use:
+// Gemini 2.5 is closed to new users, and the CLI omits Gemini 4 although it can call it.
+func CorrectList(listed []string) []string {
+	models := text.AppendNew(Aliases(), listed...)
+	models = slices.DeleteFunc(models, func(model string) bool { return strings.Contains(model, "gemini-2.5") })
+	return text.AppendNew(models, "gemini-4-argon", "gemini-4-carbon", "gemini-4-hydrogen", "gemini-4-neon")
+}

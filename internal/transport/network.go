@@ -1,0 +1,73 @@
+package transport
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+)
+
+// A Network is how this machine reaches the outside, in the variables that Node.js reads.
+type Network struct {
+	Proxy, NoProxy    string
+	ExtraCertificates string // a file
+	TrustAny          bool
+}
+
+// NetworkFrom reads the variables as the Gemini CLI does: one proxy serves both schemes.
+func NetworkFrom(getenv func(string) string) Network {
+	return Network{
+		Proxy:             cmp.Or(getenv("HTTPS_PROXY"), getenv("https_proxy"), getenv("HTTP_PROXY"), getenv("http_proxy")),
+		NoProxy:           cmp.Or(getenv("NO_PROXY"), getenv("no_proxy")),
+		ExtraCertificates: getenv("NODE_EXTRA_CA_CERTS"),
+		TrustAny:          getenv("NODE_TLS_REJECT_UNAUTHORIZED") == "0",
+	}
+}
+
+// Transport returns a pool of connections through the network.
+func (n Network) Transport() (*http.Transport, error) {
+	// httpproxy would pass over an address that it cannot read, and go direct.
+	if _, err := url.Parse("http://" + n.Proxy); err != nil {
+		if _, err := url.Parse(n.Proxy); err != nil {
+			return nil, fault.New(fault.BadSettings, "the proxy's address cannot be read", "write HTTPS_PROXY as http://HOST:PORT, and percent-encode its password")
+		}
+	}
+	proxy := (&httpproxy.Config{HTTPProxy: n.Proxy, HTTPSProxy: n.Proxy, NoProxy: n.NoProxy}).ProxyFunc()
+	pool := http.DefaultTransport.(*http.Transport).Clone()
+	pool.Proxy = func(request *http.Request) (*url.URL, error) { return proxy(request.URL) }
+	pool.MaxIdleConnsPerHost = 16
+	pool.TLSClientConfig = &tls.Config{InsecureSkipVerify: n.TrustAny}
+	// Like Node.js, carry on without a file that is not there. A handshake that needs it names the variable.
+	if extra, err := os.ReadFile(n.ExtraCertificates); err == nil {
+		roots, err := x509.SystemCertPool()
+		if err != nil {
+			return nil, fmt.Errorf("reading the system's certificates: %w", err)
+		}
+		roots.AppendCertsFromPEM(extra)
+		pool.TLSClientConfig.RootCAs = roots
+	}
+	return pool, nil
+}
+
+// Unreached is the failure of a request that got no whole response.
+func Unreached(err error) Failure {
+	if known, ok := errors.AsType[*fault.Error](err); ok {
+		return Failure{Err: known}
+	}
+	message := "the connection to the API failed: " + err.Error()
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return Failure{Err: fault.New(fault.Network, message, "if your company inspects TLS, set NODE_EXTRA_CA_CERTS to a readable PEM file with its certificate")}
+	}
+	return Failure{
+		Err:   fault.New(fault.Network, message, "check the network, the proxy variables and the API's address, such as GOOGLE_GEMINI_BASE_URL"),
+		Tries: TriesWhenUnreached,
+	}
+}

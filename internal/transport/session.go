@@ -1,0 +1,182 @@
+package transport
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"sync"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+// An API is a place to send requests to, under one credential.
+type API struct {
+	Base   http.RoundTripper
+	Format Format
+	Ledger *Ledger
+}
+
+// A Session carries the requests of one chat, and gathers each reply from them.
+// It is safe for concurrent use.
+type Session struct {
+	api  API
+	spec llm.Spec
+
+	mu      sync.Mutex
+	current *exchange
+}
+
+// An exchange is one message to the model, and what has come of it so far.
+type exchange struct {
+	on       func(llm.Event)
+	reserved int // calls to leave for later messages
+	draft    llm.Draft
+	reply    llm.Reply
+	err      error
+
+	searches, failedSearches int
+	searchErr                *fault.Error
+}
+
+// NewSession returns a session that spends spec's budget.
+func NewSession(api API, spec llm.Spec) *Session { return &Session{api: api, spec: spec} }
+
+// Begin starts the reply to a message. Call it before the first request.
+func (s *Session) Begin(message llm.Message, on func(llm.Event)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.current = &exchange{on: on, reply: llm.Reply{Model: s.spec.Model}}
+	if message.More {
+		s.current.reserved = 1
+	}
+}
+
+// End returns the reply, and the fault of the turn that failed for good. After
+// it no event is reported.
+func (s *Session) End() (llm.Reply, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e := s.current
+	e.on = func(llm.Event) {}
+	reply := e.reply
+	reply.Text, reply.Asides = e.draft.Text()
+	reply.Notes = slices.Clone(reply.Notes)
+	switch {
+	case e.failedSearches > 0:
+		reply.Notes = append(reply.Notes, fmt.Sprintf("%d of %s failed: %s",
+			e.failedSearches, text.Plural(e.searches, "web search request"), e.searchErr.Message))
+	case s.spec.Search && e.searches == 0 && len(reply.Sources) == 0 && e.err == nil:
+		reply.Notes = append(reply.Notes, llm.Name(s.spec.Model)+" answered without searching the web.")
+	}
+	return reply, e.err
+}
+
+// Emit adds an event to the reply, and passes it on.
+func (s *Session) Emit(event llm.Event) {
+	s.update(func(e *exchange) {
+		e.draft.Apply(event)
+		e.on(event)
+	})
+}
+
+// CountSearch counts a web search that did not pass through RoundTrip. failure is nil if it worked.
+func (s *Session) CountSearch(sources []llm.Source, failure *fault.Error) {
+	s.update(func(e *exchange) {
+		e.searches++
+		e.addSources(sources)
+		if failure != nil {
+			e.failedSearches++
+			e.searchErr = cmp.Or(e.searchErr, failure)
+		}
+	})
+}
+
+// Note adds a note to the reply, once.
+func (s *Session) Note(format string, args ...any) {
+	s.update(func(e *exchange) { e.reply.Notes = text.AppendNew(e.reply.Notes, fmt.Sprintf(format, args...)) })
+}
+
+func (s *Session) update(change func(*exchange)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(s.current)
+}
+
+func (e *exchange) addSources(sources []llm.Source) {
+	for _, source := range sources {
+		if !slices.Contains(e.reply.Sources, source) {
+			e.reply.Sources = append(e.reply.Sources, source)
+		}
+	}
+}
+
+// RoundTrip returns a whole turn with status 200, or else a [*fault.Error].
+func (s *Session) RoundTrip(request *http.Request) (*http.Response, error) {
+	defer request.Body.Close()
+	body, err := io.ReadAll(request.Body)
+	if err != nil {
+		return nil, fault.From(err)
+	}
+	call, err := s.api.Format(request, body)
+	if err != nil {
+		return nil, fault.From(err)
+	}
+	turn := s.Run(request.Context(), call.Purpose(), func(answerNow bool) Turn { return s.send(request, call, answerNow) })
+	if turn.Err != nil {
+		return nil, turn.Err
+	}
+	return &http.Response{
+		StatusCode: http.StatusOK, Request: request, Header: http.Header{"Content-Type": {turn.ContentType}},
+		Body: io.NopCloser(bytes.NewReader(turn.Body)),
+	}, nil
+}
+
+// send makes one request.
+func (s *Session) send(original *http.Request, call Call, answerNow bool) Turn {
+	body, err := call.Body(answerNow)
+	if err != nil {
+		return Turn{Failure: Failure{Err: fault.From(err)}}
+	}
+	request := original.Clone(original.Context())
+	request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	response, err := s.api.Base.RoundTrip(request)
+	if err != nil {
+		return Turn{Failure: Unreached(err)}
+	}
+	defer response.Body.Close()
+	if call.Purpose().Aside {
+		return call.Read(response, func(llm.Event) {})
+	}
+	return call.Read(response, s.Emit)
+}
+
+// record adds the last try of a turn to the reply.
+func (s *Session) record(ctx context.Context, purpose Purpose, turn Turn) {
+	if purpose.Search {
+		s.CountSearch(turn.Sources, turn.Err)
+	}
+	if purpose.Aside {
+		return
+	}
+	for _, tool := range turn.Tools {
+		s.Emit(llm.Event{Kind: llm.ToolEvent, Text: tool})
+	}
+	if turn.Finish == llm.Cut && len(turn.Tools) == 0 {
+		s.Note("The answer was cut short: %s.", turn.Reason)
+	}
+	s.update(func(e *exchange) {
+		e.reply.Model, e.reply.Finish = cmp.Or(turn.Model, purpose.Model), turn.Finish
+		e.addSources(turn.Sources)
+		e.err = nil
+		if turn.Err != nil && ctx.Err() == nil {
+			e.err = turn.Err
+		}
+	})
+}

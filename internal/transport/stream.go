@@ -1,0 +1,69 @@
+package transport
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+// maxResponse is far above any answer or image.
+const maxResponse = 64 << 20
+
+// Objects yields the JSON objects of a response as they arrive. They may be
+// server-sent events, a list or bare: Google ends a stream of events with a bare error.
+func Objects(body io.Reader) iter.Seq2[json.RawMessage, error] {
+	return func(yield func(json.RawMessage, error) bool) {
+		decoder := json.NewDecoder(&eventData{lines: bufio.NewReader(io.LimitReader(body, maxResponse))})
+		for {
+			var value json.RawMessage
+			err := decoder.Decode(&value)
+			if errors.Is(err, io.EOF) {
+				return
+			}
+			objects := []json.RawMessage{value}
+			if err == nil && value[0] == '[' {
+				objects = nil
+				err = json.Unmarshal(value, &objects)
+			}
+			if err != nil {
+				yield(nil, fmt.Errorf("reading the response: %w", err))
+				return
+			}
+			for _, object := range objects {
+				if !yield(object, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// eventData is a stream with the framing of server-sent events taken out.
+type eventData struct {
+	lines   *bufio.Reader
+	pending []byte
+	err     error
+}
+
+func (d *eventData) Read(buffer []byte) (int, error) {
+	for len(d.pending) == 0 {
+		if d.err != nil {
+			return 0, d.err
+		}
+		var line []byte
+		line, d.err = d.lines.ReadBytes('\n')
+		line = bytes.TrimLeft(bytes.TrimPrefix(line, []byte("data:")), " ")
+		if !text.HasAnyPrefix(string(line[:min(len(line), 6)]), ":", "event:", "id:", "retry:", "[DONE]") {
+			d.pending = line
+		}
+	}
+	n := copy(buffer, d.pending)
+	d.pending = d.pending[n:]
+	return n, nil
+}

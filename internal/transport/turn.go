@@ -1,0 +1,75 @@
+// Package transport is the one road to a model's API. A [Session] is an
+// http.RoundTripper that paces calls, sends a failed turn again, counts what was
+// spent and names the fault. Its caller sees only turns that are whole.
+package transport
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+)
+
+// A Format knows one API's requests and responses. It returns the call that a request makes.
+type Format func(request *http.Request, body []byte) (Call, error)
+
+// A Call is one turn of a model, which may take several requests.
+type Call interface {
+	Purpose() Purpose
+	// Body returns the next request's body. With answerNow it tells the model to call no more tools.
+	Body(answerNow bool) ([]byte, error)
+	// Read consumes a response of any status, and reports text and thoughts as they arrive.
+	Read(response *http.Response, on func(llm.Event)) Turn
+}
+
+// Purpose says what a call is for.
+type Purpose struct {
+	Model string // as the API knows it
+	// Aside is a call whose text is no part of the answer, such as a search.
+	Aside  bool
+	Search bool
+}
+
+// AnswerNow is what a model is told when it may call no more tools.
+const AnswerNow = "The limit on calls is reached. Call no more tools: answer now with what you have, in the form that was asked for, and say what you could not check."
+
+// A Turn is what came of one request.
+type Turn struct {
+	// Body is the whole turn as the API would send it, for the caller of RoundTrip.
+	Body        []byte
+	ContentType string
+
+	Model   string // the one that answered, if the API said
+	Finish  llm.Finish
+	Reason  string   // the API's word for why the turn was cut
+	Tools   []string // that the model called
+	Sources []llm.Source
+	Usage   llm.Usage
+	// Continues says that the turn goes on in another request.
+	Continues bool
+
+	Failure
+}
+
+// A Failure is a fault and what to do about it. The zero value is none.
+type Failure struct {
+	Err *fault.Error
+	// Tries is how many tries in all are worth making.
+	Tries int
+	// Wait is how long the API asked us to stay away.
+	Wait time.Duration
+	// Pause says that every process is to stay away for Wait.
+	Pause bool
+	// PerMinute and PerDay are limits on calls that the API named.
+	PerMinute, PerDay int
+}
+
+// How many tries each sort of failure is worth.
+const (
+	TriesWhenOverloaded = 5
+	TriesWhenGarbled    = 4 // the model's turn was empty or malformed
+	TriesWhenUnreached  = 3
+	// TriesWhenTold leaves it to the budget, since the API said when to come back.
+	TriesWhenTold = 1000
+)

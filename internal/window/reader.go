@@ -1,0 +1,187 @@
+package window
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+const (
+	maxNotes     = 20
+	maxNoteNames = 10
+)
+
+// A Reader is one consultation's use of a window, and the record of what the
+// model was shown. It is an [llm.Toolbox], and is safe for concurrent use.
+type Reader struct {
+	window   *Window
+	view     func() (*view, error)
+	progress func(string)
+
+	mu         sync.Mutex
+	files      []string
+	shown      map[string][]excerpt
+	redactions map[secretAt]bool
+	notes      []string
+}
+
+// An excerpt is a run of lines as Gemini saw them.
+type excerpt struct {
+	first int
+	text  string
+	whole bool // the entire file
+}
+
+type secretAt struct {
+	label   string
+	finding int
+}
+
+// NewReader returns a Reader, which does no I/O until it is used. If progress is
+// not nil, it is told of each tool call.
+func (w *Window) NewReader(progress func(string)) *Reader {
+	return &Reader{
+		window: w, view: sync.OnceValues(w.look), progress: progress,
+		shown: map[string][]excerpt{}, redactions: map[secretAt]bool{},
+	}
+}
+
+// FilesRead returns the files of which Gemini was shown any part, in order.
+func (r *Reader) FilesRead() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.files)
+}
+
+// Redactions counts the secrets replaced in the lines that Gemini was shown.
+func (r *Reader) Redactions() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.redactions)
+}
+
+// Notes returns what the caller should know about what Gemini did not see.
+func (r *Reader) Notes() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if more := len(r.notes) - maxNotes; more > 0 {
+		return append(slices.Clone(r.notes[:maxNotes]), fmt.Sprintf("%d more notes about files are not shown.", more))
+	}
+	return slices.Clone(r.notes)
+}
+
+// A Citation is a line that a model quotes.
+type Citation struct {
+	Path  string
+	Line  int
+	Quote string
+}
+
+// Check returns the line where a quote is. It looks in what the model was shown
+// and, if the model had the tools, in the rest of a file that they could read.
+func (r *Reader) Check(ctx context.Context, cited Citation, hadTools bool) (correctLine int, verified bool) {
+	path, line, quote := cited.Path, cited.Line, cited.Quote
+	view, err := r.view()
+	if err != nil || !Distinctive(quote) {
+		return line, false
+	}
+	r.mu.Lock()
+	seen, ok := r.shown[path]
+	if name, err := view.name(path); !ok && err == nil {
+		seen = r.shown[name]
+	}
+	r.mu.Unlock()
+
+	correctLine, verified = nearestIn(seen, quote, line)
+	if verified || !hadTools || view.explorable != nil || slices.ContainsFunc(seen, func(e excerpt) bool { return e.whole }) {
+		return correctLine, verified
+	}
+	doc, err := view.document(ctx, path)
+	if err != nil {
+		return line, false
+	}
+	return nearestIn([]excerpt{{first: 1, text: doc.text}}, quote, line)
+}
+
+func nearestIn(excerpts []excerpt, quote string, line int) (nearest int, found bool) {
+	nearest = line
+	for _, e := range excerpts {
+		offset := e.first - 1
+		first, last, ok := FindQuote(e.text, quote, line-offset)
+		if !ok {
+			continue
+		}
+		at := first + offset
+		if at <= line && line <= last+offset {
+			return line, true
+		}
+		if !found || distance(line, at, at) < distance(line, nearest, nearest) {
+			nearest, found = at, true
+		}
+	}
+	return nearest, found
+}
+
+// record notes that Gemini was shown these lines of doc.
+func (r *Reader) record(doc *document, first int, lines []string, whole bool) {
+	if doc.lossy {
+		r.note("%s %s.", text.Printable(doc.label), notUTF8)
+	}
+	label := r.redact(doc.label)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if _, ok := r.shown[label]; !ok {
+		r.files = append(r.files, label)
+	}
+	// The copy lets the rest of a large file be freed.
+	r.shown[label] = append(r.shown[label], excerpt{first, strings.Clone(strings.Join(lines, "\n")), whole})
+	for i, secret := range doc.found {
+		if secret.Line < first+len(lines) && secret.EndLine >= first {
+			r.redactions[secretAt{label, i}] = true
+		}
+	}
+}
+
+func (r *Reader) note(format string, args ...any) {
+	text := r.redact(fmt.Sprintf(format, args...))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.Contains(r.notes, text) {
+		r.notes = append(r.notes, text)
+	}
+}
+
+// redact is for text that holds paths: a file's name can be a secret too.
+func (r *Reader) redact(text string) string {
+	clean, _ := r.window.redactor.Redact(text)
+	return clean
+}
+
+// summary lists faults by reason, with a few paths for each.
+func summary(faults []*refusal) string {
+	paths := map[string][]string{}
+	var reasons []string
+	for _, f := range faults {
+		if paths[f.reason] == nil {
+			reasons = append(reasons, f.reason)
+		}
+		paths[f.reason] = append(paths[f.reason], text.Printable(f.path))
+	}
+	groups := make([]string, len(reasons))
+	for i, reason := range reasons {
+		slices.Sort(paths[reason])
+		groups[i] = fmt.Sprintf("%s (%s)", few(paths[reason], ", "), strings.TrimPrefix(reason, "is "))
+	}
+	return few(groups, "; ")
+}
+
+func few(items []string, separator string) string {
+	if more := len(items) - maxNoteNames; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:maxNoteNames], separator), more)
+	}
+	return strings.Join(items, separator)
+}
