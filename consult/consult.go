@@ -20,9 +20,13 @@ type Request struct {
 	Force          bool     `json:"force"`
 	Files          []string `json:"files"`
 	Model          string   `json:"model"`
+	Models         []string `json:"models"` // a panel of 2 to 5, in place of Model
 	Mode           string   `json:"mode"`
 	Thinking       string   `json:"thinking"`
 	WebSearch      bool     `json:"web_search"`
+	SearchFrom     string   `json:"search_from"` // a date such as 2026-01-31; implies WebSearch
+	SearchTo       string   `json:"search_to"`
+	CacheTTL       Duration `json:"cache_ttl"` // how long the API keeps a thread's files
 	Thread         string   `json:"thread"`
 	BranchFrom     string   `json:"branch_from"`
 
@@ -55,6 +59,7 @@ type Result struct {
 	Timestamp      time.Time    `json:"timestamp"`
 	Thread         string       `json:"thread"`
 	Synthesis      *Synthesis   `json:"synthesis,omitempty"`
+	Opinions       []Opinion    `json:"opinions,omitempty"` // a panel's answers, which Response compares
 	FilesRead      []string     `json:"files_read"`
 	Sources        []llm.Source `json:"sources"`
 	Redactions     int          `json:"redactions"`
@@ -64,6 +69,15 @@ type Result struct {
 
 	// Stored says that the history holds the whole response.
 	Stored bool `json:"-"`
+}
+
+// An Opinion is what one model of a panel said.
+type Opinion struct {
+	Model     string       `json:"model"`
+	Status    string       `json:"status"` // "success" or "error"
+	Response  string       `json:"response"`
+	Synthesis *Synthesis   `json:"synthesis,omitempty"`
+	Error     *fault.Error `json:"error,omitempty"`
 }
 
 // Consult asks a model within the caller's conversation, and compares the answer
