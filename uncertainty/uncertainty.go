@@ -47,6 +47,9 @@ type Options struct {
 	Extra map[Kind][]string
 	// Exclude holds regular expressions for text in which no match counts.
 	Exclude []string
+	// Complaints holds further regular expressions for IsComplaint. Case is
+	// ignored, and a prompt that matches one is a complaint.
+	Complaints []string
 }
 
 // Match is one place where a cue was found.
@@ -74,10 +77,11 @@ type Result struct {
 
 // Detector scores replies. It is safe for concurrent use.
 type Detector struct {
-	threshold float64
-	off       []Kind
-	extra     []userCue
-	exclude   []*regexp.Regexp
+	threshold  float64
+	off        []Kind
+	extra      []userCue
+	exclude    []*regexp.Regexp
+	complaints []*regexp.Regexp
 }
 
 type userCue struct {
@@ -109,6 +113,13 @@ func New(opts Options) (*Detector, error) {
 			return nil, fmt.Errorf("exclusion: %w", err)
 		}
 		d.exclude = append(d.exclude, pattern)
+	}
+	for _, source := range opts.Complaints {
+		pattern, err := compileUser(source)
+		if err != nil {
+			return nil, fmt.Errorf("complaint pattern: %w", err)
+		}
+		d.complaints = append(d.complaints, pattern)
 	}
 	return d, nil
 }
