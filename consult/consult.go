@@ -29,7 +29,10 @@ type Request struct {
 	CacheTTL       Duration `json:"cache_ttl"` // how long the API keeps a thread's files
 	Thread         string   `json:"thread"`
 	BranchFrom     string   `json:"branch_from"`
+	Root           string   `json:"root"` // as in [Where]
 
+	// Dir is the folder that the caller works in now, as in [Where].
+	Dir string `json:"-"`
 	// Instructions add to the mode's, and are not stored.
 	Instructions string `json:"-"`
 	// Auto is the Claude session whose automatic conversation this continues.

@@ -28,7 +28,7 @@ type consultation struct {
 	request      Request // redacted
 	mode         mode
 	conversation history.Conversation
-	root         string
+	place        Place
 	reader       *window.Reader // nil if no file may be read
 	question     question
 	redactions   int
@@ -42,7 +42,7 @@ func (c *consultation) note(format string, args ...any) {
 // prepare checks and redacts a request, and builds its prompt. onValid is called
 // once the arguments are valid, so that the engine can start early.
 func (s *Service) prepare(ctx context.Context, request Request, onValid func(llm.Spec)) (consultation, error) {
-	c := consultation{id: newID(), started: time.Now(), root: s.options.Project}
+	c := consultation{id: newID(), started: time.Now()}
 	var err error
 	if c.mode, err = s.mode(cmp.Or(request.Mode, defaultMode)); err != nil {
 		return c, err
@@ -54,16 +54,24 @@ func (s *Service) prepare(ctx context.Context, request Request, onValid func(llm
 	if err := s.checkSize(request); err != nil {
 		return c, err
 	}
+	if c.place, err = s.Place(ctx, Where{Dir: request.Dir, Root: request.Root}); err != nil {
+		return c, err
+	}
 	if c.conversation, err = s.conversation(ctx, request, c.id); err != nil {
 		return c, err
 	}
 	progress := plainProgress(request.Progress)
-	if s.project != nil {
-		c.reader = s.project.NewReader(progress)
+	if root := cmp.Or(c.place.Root, request.FilesFrom); root != "" {
+		c.reader = window.Folder(root, s.redactor).NewReader(progress)
+	}
+	explorable := c.place.Root != "" && window.Project(c.place.Root) == nil
+	if !explorable && s.options.Explore && s.options.Project != "" {
+		why := fault.From(cmp.Or(c.place.NoFiles, window.Project(c.place.Root)))
+		c.note("Gemini could not look at any files by itself: %s; %s.", why.Message, why.Hint)
 	}
 	spec.Search, spec.Automatic = request.WebSearch, request.Auto != ""
 	// A search query could carry the project's text to a search engine.
-	if s.explorable() && !spec.Search {
+	if s.options.Explore && explorable && !spec.Search {
 		spec.Tools = c.reader
 	}
 	onValid(spec)
@@ -138,11 +146,8 @@ func (s *Service) attach(ctx context.Context, c *consultation) (window.Attached,
 	case len(files) == 0:
 		return window.Attached{}, nil
 	case c.reader == nil:
-		return window.Attached{}, fault.New(fault.FileRefused, "this server reads no files, so it cannot attach "+files[0],
-			"start it with --project-root, or put the text in context")
-	}
-	if err := s.project.Explorable(); err != nil && s.options.Explore {
-		c.note("Gemini saw only the attached files: %v", err)
+		why := fault.From(c.place.NoFiles)
+		return window.Attached{}, fault.New(why.Kind, why.Message+", so it cannot attach "+files[0], why.Hint)
 	}
 	return c.reader.Attach(ctx, files, c.request.FilesFrom)
 }

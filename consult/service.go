@@ -65,6 +65,13 @@ type Options struct {
 	Secrets []string       // redacted wherever they appear, beside the known kinds
 	Log     *slog.Logger
 
+	// Dir is the folder that the process was started for. By default it is Project.
+	Dir string
+	// ProjectNamed says that the user chose Project, so a caller's folder cannot replace it.
+	ProjectNamed bool
+	// Remote says that no caller's word makes a folder readable, as over HTTP.
+	Remote bool
+
 	// Fault is a fault in the set-up, with which every consultation fails.
 	Fault error
 	// OneShot is for a command that soon exits. It has no default conversation.

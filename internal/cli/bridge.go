@@ -49,9 +49,15 @@ type bridge struct {
 	standin  *standin.Server
 }
 
+// startDir is the folder that the user started in, themselves or through Claude Code.
+func startDir() string {
+	dir, _ := filepath.Abs(os.Getenv("CLAUDE_PROJECT_DIR"))
+	return dir
+}
+
 // project finds the project's root, with symlinks resolved.
 func (a *app) project() (string, error) {
-	dir, err := filepath.Abs(cmp.Or(a.projectRoot, os.Getenv("CLAUDE_PROJECT_DIR"), "."))
+	dir, err := filepath.Abs(cmp.Or(a.projectRoot, startDir()))
 	if err == nil {
 		dir, err = filepath.EvalSymlinks(dir)
 	}
@@ -102,7 +108,8 @@ func (a *app) open(w wiring) (*bridge, error) {
 		Settings: serviceSettings(b.settings), Project: b.root, Store: history.New(b.settings.StateDir.Value, b.root), Secrets: secrets, Log: b.log,
 		Engine: geminicli.New(geminicli.Options{Command: b.settings.CLICommand.Value, Client: client, OneShot: !w.server, Log: b.log}),
 		Direct: geminiapi.Engine{Client: client},
-		Fault:  b.setupErr, OneShot: !w.server, Demo: a.demo,
+		Dir:    startDir(), ProjectNamed: a.projectRoot != "", Remote: w.http,
+		Fault: b.setupErr, OneShot: !w.server, Demo: a.demo,
 	}
 	if w.http && a.projectRoot == "" && b.settings.AuthSecretKey.Value == "" {
 		options.Project = "" // any local program may call, and nobody chose to share this folder

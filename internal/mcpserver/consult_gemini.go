@@ -30,6 +30,7 @@ func (s *Server) consultGemini() tool {
 		mcp.WithBoolean("web_search", mcp.Description("Search the web and return sources, instead of exploring the project.")),
 		mcp.WithString("thread", mcp.Description("Name of a conversation that lasts across restarts.")),
 		mcp.WithString("branch_from", mcp.Description("A consultation_id to continue from, leaving its conversation as it is.")),
+		withRoot(),
 		mcp.WithBoolean("force", mcp.DefaultBool(false), mcp.Description("Consult although consultations are disabled. Only if the user asks.")),
 	)
 	// Claude Code would otherwise have to look the tool up before its first use.

@@ -56,6 +56,9 @@ func (w *Window) Close() error {
 	return nil
 }
 
+// Project says why a folder is too wide to be a project, or returns nil.
+func Project(root string) error { return Folder(root, nil).Explorable() }
+
 // Explorable says why Gemini may not look around this window, or returns nil.
 func (w *Window) Explorable() error {
 	root, err := w.realRoot()
@@ -88,6 +91,22 @@ func (w *Window) Text(ctx context.Context, path string) (text string, found []re
 		return "", nil, err
 	}
 	return doc.text, doc.found, nil
+}
+
+// Closed returns those of paths that may not be sent, each with a reason such as
+// "credential file". A path is relative to the root, or absolute, and need not
+// exist. With an error, no file may be sent.
+func (w *Window) Closed(ctx context.Context, paths []string) (map[string]string, error) {
+	ignored, err := w.Ignored(ctx, paths)
+	closed := map[string]string{}
+	for _, name := range paths {
+		if IsCredentialFile(name) {
+			closed[name] = "credential file"
+		} else if ignored[name] {
+			closed[name] = "ignored by " + ignoreFile
+		}
+	}
+	return closed, err
 }
 
 // Ignored returns those of paths that .geminiignore hides. They are

@@ -1,0 +1,65 @@
+package git
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// CommonDir returns the real path of the git folder that all worktrees of the
+// repository at top share, or "" if there is none. It starts no process.
+func CommonDir(top string) string {
+	dir := filepath.Join(top, ".git")
+	if linked := pathIn(dir, "gitdir:"); linked != "" {
+		dir = linked
+	}
+	if common := pathIn(filepath.Join(dir, "commondir"), ""); common != "" {
+		dir = common
+	}
+	dir, _ = filepath.EvalSymlinks(dir)
+	return dir
+}
+
+// MainWorktree returns the checkout that the worktree at top was added to, or
+// else top itself.
+func MainWorktree(top string) string {
+	if common := CommonDir(top); filepath.Base(common) == ".git" {
+		return filepath.Dir(common)
+	}
+	return top
+}
+
+// Worktrees returns the real tops of all worktrees of the repository at top.
+// The repository must list each, and each must point back to it.
+func Worktrees(top string) []string {
+	tops := []string{top, MainWorktree(top)}
+	common := CommonDir(top)
+	entries, _ := os.ReadDir(filepath.Join(common, "worktrees")) // most repositories have none
+	for _, entry := range entries {
+		link := pathIn(filepath.Join(common, "worktrees", entry.Name(), "gitdir"), "")
+		other, err := filepath.EvalSymlinks(filepath.Dir(link))
+		if link != "" && err == nil && CommonDir(other) == common {
+			tops = append(tops, other)
+		}
+	}
+	slices.Sort(tops)
+	return slices.Compact(tops)
+}
+
+// pathIn returns the path that one of git's one-line files holds after a label, or "".
+func pathIn(file, label string) string {
+	const longestPath = 32 << 10
+	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || info.Size() > longestPath {
+		return ""
+	}
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return ""
+	}
+	path := strings.TrimSpace(strings.TrimPrefix(string(content), label))
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(filepath.Dir(file), path)
+}
