@@ -22,6 +22,8 @@ const (
 	// A limit is forgotten in time, because paced calls never learn that it was raised.
 	keepPerMinute = 24 * time.Hour
 	keepPerDay    = 30 * 24 * time.Hour
+	// keepRecent calls are remembered before any limit is known, which covers a free key's.
+	keepRecent = 30
 )
 
 // A Ledger keeps one credential's calls and known limits, for all processes and
@@ -40,7 +42,7 @@ type use struct {
 
 	PerMinute limit       `json:"per_minute,omitzero"`
 	PerDay    limit       `json:"per_day,omitzero"`
-	Recent    []time.Time `json:"recent,omitempty"` // calls of the last minute, kept only under a limit
+	Recent    []time.Time `json:"recent,omitempty"` // calls of the last minute, oldest first
 
 	Until time.Time `json:"until,omitzero"` // no call before then
 	Spent bool      `json:"spent,omitempty"`
@@ -101,26 +103,37 @@ func (l *Ledger) claim(model string, now time.Time, automatic bool) (c claim, er
 				"the rest are kept for your own questions; set auto_model to a model with a larger quota, or turn on billing")
 		case !u.Until.IsZero():
 			c.wait = u.Until.Sub(now)
-		case u.PerMinute.Calls > 0 && len(u.Recent) >= u.PerMinute.Calls:
-			c.wait = u.Recent[0].Add(minute).Sub(now)
+		case u.nextSlot().After(now):
+			c.wait = u.nextSlot().Sub(now)
 		default:
 			u.Calls++
 			c.leftToday = share - u.Calls
-			if u.PerMinute.Calls > 0 {
-				u.Recent = append(u.Recent, now)
-			}
+			u.Recent = append(u.Recent, now)
+			u.Recent = u.Recent[max(len(u.Recent)-max(u.PerMinute.Calls, keepRecent), 0):]
 		}
 	})
 	return c, err
 }
 
+// nextSlot is when the limit for a minute allows another call; zero if it does now.
+func (u *use) nextSlot() time.Time {
+	if u.PerMinute.Calls == 0 || len(u.Recent) < u.PerMinute.Calls {
+		return time.Time{}
+	}
+	return u.Recent[len(u.Recent)-u.PerMinute.Calls].Add(minute)
+}
+
 // refused takes back a call that the API did not serve, and keeps what it said.
 func (l *Ledger) refused(model string, now time.Time, f Failure) {
 	l.change(model, now, func(u *use) {
-		u.Calls = max(u.Calls-1, 0)
+		u.Calls, u.Recent = max(u.Calls-1, 0), u.Recent[:max(len(u.Recent)-1, 0)]
 		if f.PerMinute > 0 {
-			// The API's own wait now stands for the calls of this minute.
-			u.PerMinute, u.Recent = limit{f.PerMinute, now.Add(keepPerMinute)}, nil
+			u.PerMinute = limit{f.PerMinute, now.Add(keepPerMinute)}
+			// The API's minute may have begun before our first call in it.
+			earlier := max(u.nextSlot().Sub(now.Add(f.Wait+time.Second)), 0)
+			for i, call := range u.Recent {
+				u.Recent[i] = call.Add(-earlier)
+			}
 		}
 		if f.PerDay > 0 {
 			// Other programs may have used the key.

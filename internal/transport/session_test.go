@@ -46,10 +46,12 @@ func TestAFreeKeyIsSlowButSucceeds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var key freeKey
 		var callers sync.WaitGroup
-		for range 8 { // each as if in a process of its own
+		for i := range 8 { // each as if in a process of its own
 			ctx, s := begin(t, NewLedger(state, "key"), llm.Spec{}, 30)
 			callers.Go(func() {
+				time.Sleep(time.Duration(i) * 3 * time.Second)
 				for range 6 {
+					time.Sleep(2 * time.Second)
 					if turn := s.Run(ctx, Purpose{Model: "m"}, key.call); turn.Err != nil {
 						t.Errorf("got %+v", turn.Err)
 					}
@@ -58,7 +60,7 @@ func TestAFreeKeyIsSlowButSucceeds(t *testing.T) {
 		}
 		callers.Wait()
 		quotas := NewLedger(state, "key").Quotas(time.Now())
-		if key.refused > 8 || len(quotas) != 1 || quotas[0] != (llm.Quota{Model: "m", CallsToday: 48, PerMinute: 5}) {
+		if key.refused > 1 || len(quotas) != 1 || quotas[0] != (llm.Quota{Model: "m", CallsToday: 48, PerMinute: 5}) {
 			t.Errorf("%d calls were refused, and the ledger holds %+v", key.refused, quotas)
 		}
 		if other := NewLedger(state, "other key").Quotas(time.Now()); len(other) > 0 {
