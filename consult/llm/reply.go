@@ -70,4 +70,8 @@ const (
 	ToolEvent
 	// ResetEvent takes back the text since the last ToolEvent, because its turn failed.
 	ResetEvent
+	// StartEvent says that a model starts on the question, and takes back all earlier text.
+	StartEvent
+	// FollowUpEvent says that the text from here on answers a second message.
+	FollowUpEvent
 )
