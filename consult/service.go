@@ -59,6 +59,8 @@ type Options struct {
 	Engine llm.Engine
 	// Direct serves what only a direct call to the API can do, such as images. By default it is Engine.
 	Direct llm.Engine
+	// Providers serve the models that are named PROVIDER:NAME. No other provider can be asked.
+	Providers map[string]llm.Engine
 
 	Project string         // the root that files are read from; "" allows none
 	Store   *history.Store // by default, one in memory

@@ -46,6 +46,15 @@ type Eraser interface {
 	Erase()
 }
 
+// A Cacher is an engine that can keep a thread's files at the API. A thread is
+// named by a path such as PROJECT/THREAD.
+type Cacher interface {
+	// Caches reports whether the thread has a cache that has not expired.
+	Caches(thread string) bool
+	// DeleteCaches deletes those of every thread at or below a path.
+	DeleteCaches(ctx context.Context, path string) error
+}
+
 // A Spec is what is fixed for the life of a chat.
 type Spec struct {
 	Model           string
@@ -58,6 +67,12 @@ type Spec struct {
 	Search bool    // the model may search the web
 	Draw   bool    // the model is to make an image
 
+	// SearchFrom and SearchBefore bound a search. Both are set, or neither.
+	SearchFrom, SearchBefore time.Time
+	// CacheThread is the thread whose cache may hold the files. With a CacheTTL, one is made if need be.
+	CacheThread string
+	CacheTTL    time.Duration
+
 	Budget *Budget
 	// Automatic says that nobody asked, so half of a daily quota is to be left alone.
 	Automatic bool
@@ -69,6 +84,8 @@ type Spec struct {
 type Message struct {
 	Texts  []string
 	Images []Image
+	// Files repeats the one of Texts that holds the attached files, which a cache can keep.
+	Files string
 	// More says that another message will follow, for which a call must be left.
 	More bool
 	// EndsInBlock says that the answer was asked to end in a block, which shows the caller whether it is whole.
@@ -98,6 +115,8 @@ type Tool struct {
 type ToolCall struct {
 	Name string
 	Args json.RawMessage
+	// Model is the one that calls, for [Name].
+	Model string
 	// MaxBytes is the space that the conversation has for the result, as a JSON
 	// string. With too little, the result tells the model to answer now.
 	MaxBytes int

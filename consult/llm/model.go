@@ -22,9 +22,17 @@ func ParseModel(name string) (clean string, ok bool) {
 	return clean, len(clean) <= 200 && modelName().MatchString(clean) && !strings.Contains(clean, "..")
 }
 
+// Provider is the part of a model's name before the first colon; "" for Gemini's.
+func Provider(model string) string {
+	if provider, _, found := strings.Cut(model, ":"); found {
+		return provider
+	}
+	return ""
+}
+
 // Name is what messages call a model: Gemini, unless it is another provider's PROVIDER:NAME.
 func Name(model string) string {
-	if strings.Contains(model, ":") {
+	if Provider(model) != "" {
 		return model
 	}
 	return "Gemini"

@@ -1,0 +1,52 @@
+package consult
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+)
+
+// maxCacheTTL is a guard against a slip, since Google bills a cache by the hour.
+const maxCacheTTL = 7 * 24 * time.Hour
+
+// cacheFor returns the request's thread, as a cacher names it, if the request is to make a cache or may reuse one.
+func (s *Service) cacheFor(ctx context.Context, r Request) (thread string, ttl time.Duration, err error) {
+	if ttl, err = r.CacheTTL.parse("cache_ttl", time.Second, maxCacheTTL); err != nil {
+		return "", 0, err
+	}
+	if r.Thread == "" {
+		if ttl > 0 {
+			err = fault.Invalid("name a thread, and ask the later questions in it", "cache_ttl needs a thread")
+		}
+		return "", 0, err
+	}
+	thread = s.cachePath(ctx, r.Thread)
+	if cacher, ok := s.options.Direct.(llm.Cacher); ttl > 0 || ok && cacher.Caches(thread) {
+		return thread, ttl, nil
+	}
+	return "", 0, nil
+}
+
+// cachePath names a thread of the caller's or, if thread is "", all of the project's.
+func (s *Service) cachePath(ctx context.Context, thread string) string {
+	digest := func(name string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(name))) }
+	project := digest(s.options.Store.Path())
+	if thread == "" {
+		return project
+	}
+	return path.Join(project, digest(Owner(ctx)+"\x00"+strings.TrimSpace(thread)))
+}
+
+// DeleteCaches deletes what cache_ttl left at the API for a thread or, if thread is "", for the whole project.
+func (s *Service) DeleteCaches(ctx context.Context, thread string) error {
+	if cacher, ok := s.options.Direct.(llm.Cacher); ok {
+		return cacher.DeleteCaches(ctx, s.cachePath(ctx, thread))
+	}
+	return nil
+}
