@@ -11,7 +11,6 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
-	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
@@ -47,10 +46,11 @@ func (s *Service) prepare(ctx context.Context, request Request, onValid func(llm
 	if c.mode, err = s.mode(cmp.Or(request.Mode, defaultMode)); err != nil {
 		return c, err
 	}
-	spec, err := s.spec(request.Model, cmp.Or(request.Thinking, c.mode.thinking), request.Force)
+	spec, err := s.specFor(ctx, request, c.mode.thinking)
 	if err != nil {
 		return c, err
 	}
+	c.question.spec = spec // so that notes can name the model
 	if err := s.checkSize(request); err != nil {
 		return c, err
 	}
@@ -67,9 +67,9 @@ func (s *Service) prepare(ctx context.Context, request Request, onValid func(llm
 	explorable := c.place.Root != "" && window.Project(c.place.Root) == nil
 	if !explorable && s.options.Explore && s.options.Project != "" {
 		why := fault.From(cmp.Or(c.place.NoFiles, window.Project(c.place.Root)))
-		c.note("Gemini could not look at any files by itself: %s; %s.", why.Message, why.Hint)
+		c.note("%s could not look at any files by itself: %s; %s.", llm.Name(spec.Model), why.Message, why.Hint)
 	}
-	spec.Search, spec.Automatic = request.WebSearch, request.Auto != ""
+	request.WebSearch = spec.Search // dates imply a search
 	// A search query could carry the project's text to a search engine.
 	if s.options.Explore && explorable && !spec.Search {
 		spec.Tools = c.reader
@@ -77,7 +77,7 @@ func (s *Service) prepare(ctx context.Context, request Request, onValid func(llm
 	onValid(spec)
 
 	s.redactRequest(&c, request)
-	if _, known := gemini.ThinkingFor(spec.Model, spec.Effort); !known && request.Thinking != "" {
+	if request.Thinking != "" && !takesThinking(spec) {
 		c.note("thinking was not set: it is not known what %s takes.", spec.Model)
 	}
 	earlier, err := s.recall(ctx, &c)
@@ -89,6 +89,7 @@ func (s *Service) prepare(ctx context.Context, request Request, onValid func(llm
 		return c, err
 	}
 	c.question = s.compose(&c, files, earlier)
+	c.question.message.Files = tagged("files", files.Text)
 	c.question.spec, c.question.progress, c.question.onEvent = spec, progress, request.OnEvent
 	return c, checkTotal("the request, with its files and history,", c.question.message.Texts...)
 }
@@ -162,7 +163,7 @@ func (s *Service) compose(c *consultation, files window.Attached, earlier string
 	}
 	if r.Blind {
 		if position == "" {
-			c.note("blind: Gemini did not see the history, and there was no position to compare.")
+			c.note("blind: %s did not see the history, and there was no position to compare.", llm.Name(c.question.spec.Model))
 		} else {
 			second := llm.Message{Texts: []string{paragraphs(prompt("continuing"), prompt("blind"), ending) + earlier + position}, EndsInBlock: ending != ""}
 			q.followUp = func(string) (llm.Message, bool) { return second, true }

@@ -15,8 +15,6 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/claudecode"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/container"
-	"github.com/geminiconsult/gemini-consult/internal/engine/geminiapi"
-	"github.com/geminiconsult/gemini-consult/internal/engine/geminicli"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
@@ -97,18 +95,17 @@ func (a *app) open(w wiring) (*bridge, error) {
 		b.setupErr = cmp.Or(b.setupErr, err)
 	}
 	secrets := []string{credential.APIKey, b.settings.AuthSecretKey.Value}
-	for _, name := range []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN", "GITHUB_TOKEN", "GH_TOKEN",
+	for _, name := range []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN", "GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN",
 		"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"} {
 		secrets = append(secrets, os.Getenv(name))
 	}
+	secrets = append(secrets, providerKeys(b.settings)...)
 	b.redactor = redact.New(secrets...)
 	b.log = newLogger(a.stderr, b.redactor, b.settings.DebugMode.Value)
 	client := &gemini.Client{Environ: os.Environ(), StateDir: b.settings.StateDir.Value}
 	options := consult.Options{
 		Settings: serviceSettings(b.settings), Project: b.root, Store: history.New(b.settings.StateDir.Value, b.root), Secrets: secrets, Log: b.log,
-		Engine: geminicli.New(geminicli.Options{Command: b.settings.CLICommand.Value, Client: client, OneShot: !w.server, Log: b.log}),
-		Direct: geminiapi.Engine{Client: client},
-		Dir:    startDir(), ProjectNamed: a.projectRoot != "", Remote: w.http,
+		Dir: startDir(), ProjectNamed: a.projectRoot != "", Remote: w.http,
 		Fault: b.setupErr, OneShot: !w.server, Demo: a.demo,
 	}
 	if w.http && a.projectRoot == "" && b.settings.AuthSecretKey.Value == "" {
@@ -124,6 +121,7 @@ func (a *app) open(w wiring) (*bridge, error) {
 	if a.demo || b.settings.StateDir.Value == "" {
 		options.Store = history.InMemory()
 	}
+	b.addEngines(&options, client)
 	b.Service = consult.New(options)
 	return b, nil
 }

@@ -135,7 +135,7 @@ func (a *attachment) addText(ctx context.Context, s selection) error {
 
 func tooMuchText(label string) error {
 	return &refusal{fault.TooLarge, label, fmt.Sprintf("takes the attached text past the limit of %d MB", maxTextBytes>>20),
-		"name fewer files, or a range such as main.go:10-40; Gemini can search and read the project itself"}
+		"name fewer files, or a range such as main.go:10-40; the model can search and read the project itself"}
 }
 
 func (a *attachment) addImage(ctx context.Context, s selection) error {
