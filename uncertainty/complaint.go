@@ -3,25 +3,24 @@ package uncertainty
 import (
 	"regexp"
 	"slices"
-	"strings"
 
-	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/uncertainty/internal/complaint"
 )
 
-// longestPrompt is how many bytes of a prompt are read.
-const longestPrompt = 1000
-
-var complaint = text.Regexp(`\b(still (not|no|the same|fail\w*|broken|get\w*|see\w*|does\w*|is\w*|can\w*)` +
-	`|(did|does|is)(n['’]?t| not) (work|fix|help)\w*|not working|same (error|issue|problem)` +
-	`|(that|this|it)(['’]s| is) (wrong|broken|incorrect)|you (broke|forgot|missed)|nothing (happens|changed))\b`)
+// userPatternBytes is how much of each end of a long prompt the user's patterns search.
+const userPatternBytes = 4096
 
 // IsComplaint reports whether a person's prompt says that the work before it
 // did not work, or was wrong. The caller leaves out a conversation's first
 // prompt, which has no work before it.
+//
+// Only the two ends of a long prompt are read, so the time is bounded. Of the
+// options, only Complaints applies.
 func (d *Detector) IsComplaint(prompt string) bool {
-	prompt = prompt[:min(len(prompt), longestPrompt)]
-	if slices.ContainsFunc(d.complaints, func(p *regexp.Regexp) bool { return p.MatchString(prompt) }) {
-		return true
+	ends := prompt
+	if len(prompt) > 2*userPatternBytes {
+		ends = prompt[:userPatternBytes] + "\n" + prompt[len(prompt)-userPatternBytes:]
 	}
-	return complaint().MatchString(strings.ToLower(prompt))
+	matches := func(pattern *regexp.Regexp) bool { return pattern.FindString(ends) != "" }
+	return slices.ContainsFunc(d.complaints, matches) || complaint.Embedded().IsComplaint(prompt)
 }

@@ -9,12 +9,10 @@ type cue struct {
 	weight float64
 	// factor scales the weights of its kind throughout the reply.
 	factor  float64
-	inCode  bool // it also counts inside code
-	opening bool // it counts only at the start of the reply
-	user    bool // it comes from the settings, and is never discounted
-	// Each phrase is a first word, or several joined by "|", and then a regular
-	// expression in lower case. " ~ " stands for any words of the same sentence.
-	phrases []string
+	inCode  bool     // it also counts inside code
+	opening bool     // it counts only at the start of the reply
+	user    bool     // it comes from the settings, and is never discounted
+	phrases []string // as phrase.Index.Add takes them
 }
 
 const (
@@ -23,7 +21,7 @@ const (
 	longReply = 2500.0
 )
 
-// cues is the whole model. Order matters only among phrases that start at the
+// cues lists the built-in cues. Order matters only among phrases that start at the
 // same word: the earliest wins.
 func cues() []cue {
 	const (
@@ -196,7 +194,7 @@ func cues() []cue {
 			`breaking changes?`,
 		}},
 
-		// Options that end in an offer ask for leave to go on, not for a judgement.
+		// Options that end in an offer ask for permission to continue, not for a judgement.
 		{kind: ComplexDecision, name: "offers to act", factor: 0.7, phrases: []string{
 			`want|like me to`,
 			`shall i`,

@@ -9,12 +9,12 @@ import (
 	"github.com/yuin/goldmark/text"
 )
 
-// elsewhere fills the bytes of a view that belong to another view, or to none.
-const elsewhere = 0
+// blank fills the bytes of a view that belong to another view, or to none.
+const blank = 0
 
 // A document holds two views of a reply, in lower case. Each is as long as the
-// reply, so an offset in one is an offset in all. Quotations are in neither:
-// their doubts are someone else's.
+// reply, so an offset in one is an offset in all. Quotations are in neither,
+// because a doubt in one is not the writer's own.
 type document struct {
 	prose, code []byte
 	proseBytes  int
@@ -24,7 +24,7 @@ type document struct {
 const longestSpan = 300
 
 // Only blocks are parsed. Goldmark's inline parsers take quadratic time or
-// worse on unbalanced marks, and of their work only code spans matter here.
+// worse on unbalanced marks, and the only inline element needed is the code span.
 var markdown = sync.OnceValue(func() parser.Parser {
 	return parser.NewParser(parser.WithBlockParsers(parser.DefaultBlockParsers()...))
 })
@@ -36,7 +36,7 @@ func split(reply string) document {
 	_ = ast.Walk(markdown().Parse(text.NewReader(source)), func(node ast.Node, entering bool) (ast.WalkStatus, error) {
 		switch kind := node.Kind(); {
 		case !entering || kind == ast.KindBlockquote:
-		case node.Lines().Len() == 0: // a list, say
+		case node.Lines().Len() == 0: // a container, such as a list
 			return ast.WalkContinue, nil
 		case kind == ast.KindFencedCodeBlock || kind == ast.KindCodeBlock:
 			copyBlock(doc.code, source, node.Lines())
@@ -50,11 +50,11 @@ func split(reply string) document {
 	hideQuoted(doc.prose, "“", "”")
 	for i, c := range doc.prose {
 		switch {
-		case c == elsewhere && source[i] == '\n':
+		case c == blank && source[i] == '\n':
 			doc.prose[i] = '\n' // the end of a block ends a sentence
 		case c == '*' || c == '\t' || c == '\r' || c == '\n':
 			doc.prose[i] = ' '
-		case c != elsewhere:
+		case c != blank:
 			doc.proseBytes++
 		}
 	}
@@ -92,7 +92,7 @@ func (doc document) moveCodeSpans() {
 		after := bytes.TrimLeft(doc.prose[at:], "`")
 		ticks := doc.prose[at : len(doc.prose)-len(after)]
 		at += len(ticks)
-		block, _, _ := bytes.Cut(after[:min(len(after), longestSpan)], []byte{elsewhere})
+		block, _, _ := bytes.Cut(after[:min(len(after), longestSpan)], []byte{blank})
 		if n := bytes.Index(block, ticks); n >= 0 {
 			copy(doc.code[at:], after[:n])
 			clear(after[:n])
@@ -101,7 +101,7 @@ func (doc document) moveCodeSpans() {
 	}
 }
 
-// hideQuoted removes short runs between quotation marks: words mentioned, not meant.
+// hideQuoted blanks short quotations, whose words are not the writer's own.
 func hideQuoted(prose []byte, opening, closing string) {
 	for {
 		before, after, found := bytes.Cut(prose, []byte(opening))

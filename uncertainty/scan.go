@@ -2,42 +2,23 @@ package uncertainty
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
-	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/uncertainty/internal/phrase"
 )
-
-// reach is the most bytes that a phrase can span after its first word.
-const reach = 70
 
 type hit struct {
 	cue        *cue
 	start, end int
 }
 
-// A phrase is what must follow a first word for a cue to match.
-type phrase struct {
-	cue  *cue
-	rest func() *regexp.Regexp
-}
-
-// phrasesByWord indexes the table by first word. Running every pattern over a
-// whole reply would take Go's regexp package tens of milliseconds; this way a
-// pattern runs only where it can match, and most are never compiled.
-var phrasesByWord = sync.OnceValue(func() map[string][]phrase {
-	shorthand := strings.NewReplacer(" ~ ", `[ ,](?:[^.!?;—\n]|\.\w)*?\b`, " ", " +", "'", "['’]")
-	index := map[string][]phrase{}
+var phrasesByWord = sync.OnceValue(func() phrase.Index[*cue] {
+	index := phrase.Index[*cue]{}
 	table := cues()
 	for i := range table {
 		for _, source := range table[i].phrases {
-			rest := strings.TrimLeft(source, "abcdefghijklmnopqrstuvwxyz|")
-			compile := text.Regexp(`^(` + shorthand.Replace(rest) + `)(?:[^a-z0-9]|$)`)
-			for word := range strings.SplitSeq(strings.TrimSuffix(source, rest), "|") {
-				index[word] = append(index[word], phrase{&table[i], compile})
-			}
+			index.Add(source, &table[i])
 		}
 	}
 	return index
@@ -63,16 +44,17 @@ func (d *Detector) scan(view []byte, code bool) []hit {
 		}
 		word := bytes.Trim(view[start:end], "_") // _emphasis_
 		for _, p := range index[string(word)] {
-			if code && !p.cue.inCode || p.cue.opening && start > 8 || slices.Contains(d.off, p.cue.kind) {
+			c := p.Value
+			if code && !c.inCode || c.opening && start > 8 || slices.Contains(d.off, c.kind) {
 				continue
 			}
-			at := p.rest().FindSubmatchIndex(view[end:min(end+reach, len(view))])
-			if at == nil {
+			length, ok := p.Match(view[end:])
+			if !ok {
 				continue
 			}
-			if !negates(previous) && (code || !inName(view, start, end+at[3])) {
-				end += at[3]
-				hits = append(hits, hit{p.cue, start, end})
+			if !negates(previous) && (code || !inName(view, start, end+length)) {
+				end += length
+				hits = append(hits, hit{c, start, end})
 			}
 			break
 		}

@@ -1,10 +1,15 @@
-// Package uncertainty decides whether a reply deserves a second opinion: call
-// New, then Detect.
+// Package uncertainty finds signs that a second opinion is needed. Call New, then
+// Detect on an assistant's reply, or IsComplaint on a person's prompt.
 //
 // A reply is read as Markdown and searched for cues of doubt, of an open
 // decision and of a risky operation. One keyword is weak evidence, so each cue
 // has a weight, and the sum must reach a threshold. The built-in cues are
-// English. The package does no input or output.
+// English.
+//
+// A prompt is scored by a small embedded model, which was fitted to English
+// prompts and knows some fixed phrases of nine other languages.
+//
+// The package does no input or output.
 package uncertainty
 
 import (
@@ -16,7 +21,7 @@ import (
 	"strings"
 )
 
-// Kind is a family of cues, named as its switch is in the settings.
+// Kind is a group of cues. Its value is the key that turns it on in the settings.
 type Kind string
 
 // The three kinds of cue.
@@ -29,7 +34,7 @@ const (
 // Sensitivity says how much evidence a consultation needs.
 type Sensitivity string
 
-// The sensitivities, from the most reluctant. Any fires on every single match.
+// The sensitivities, from the one that fires least. Any fires on every single match.
 const (
 	Low    Sensitivity = "low"
 	Normal Sensitivity = "normal"
@@ -71,11 +76,11 @@ type Result struct {
 	Score     float64 `json:"score"`
 	Threshold float64 `json:"threshold"`
 	Matches   []Match `json:"matches"`
-	// Discounts names what made the matches weigh less than they would elsewhere.
+	// Discounts names the features of the reply that lowered the weights.
 	Discounts []string `json:"discounts,omitempty"`
 }
 
-// Detector scores replies. It is safe for concurrent use.
+// Detector scores replies and prompts. It is safe for concurrent use.
 type Detector struct {
 	threshold  float64
 	off        []Kind
@@ -178,7 +183,8 @@ func (d *Detector) Detect(reply string) Result {
 func round(x float64) float64 { return math.Round(x*100) / 100 }
 
 // userHits searches the reply as written, since a user's pattern may name a
-// path or an identifier, and keeps what starts in a place that counts.
+// path or an identifier, and keeps the matches that start in prose, or in code
+// if the cue applies there.
 func (d *Detector) userHits(reply string, doc document) []hit {
 	var hits []hit
 	for _, extra := range d.extra {
@@ -186,7 +192,7 @@ func (d *Detector) userHits(reply string, doc document) []hit {
 			continue
 		}
 		for _, at := range extra.pattern.FindAllStringIndex(reply, -1) {
-			if at[0] < at[1] && (doc.prose[at[0]] != elsewhere || extra.cue.inCode && doc.code[at[0]] != elsewhere) {
+			if at[0] < at[1] && (doc.prose[at[0]] != blank || extra.cue.inCode && doc.code[at[0]] != blank) {
 				hits = append(hits, hit{extra.cue, at[0], at[1]})
 			}
 		}
