@@ -65,7 +65,9 @@ type Options struct {
 	Project string         // the root that files are read from; "" allows none
 	Store   *history.Store // by default, one in memory
 	Secrets []string       // redacted wherever they appear, beside the known kinds
-	Log     *slog.Logger
+	// MoreSecrets, if set, returns those that may change while the Service runs.
+	MoreSecrets func() []string
+	Log         *slog.Logger
 
 	// Dir is the folder that the process was started for. By default it is Project.
 	Dir string
@@ -104,7 +106,7 @@ func New(options Options) *Service {
 	if options.Direct == nil {
 		options.Direct = options.Engine
 	}
-	s := &Service{options: options, redactor: redact.New(options.Secrets...), pacer: newPacer(options.Delay, options.Store)}
+	s := &Service{options: options, redactor: redact.New(options.Secrets...).Following(options.MoreSecrets), pacer: newPacer(options.Delay, options.Store)}
 	s.warmRedactor = sync.OnceFunc(func() { go s.redactor.Warm() })
 	s.systemPrompt = sync.OnceValue(func() string {
 		return strings.TrimSpace(paragraphs(prompt("system"), s.Redact(options.SystemPrompt)))

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
 )
 
 // A Setting is a value, and the rule for reading it from a file or a variable.
@@ -34,14 +34,10 @@ const (
 	override
 )
 
-// unsetVariable matches a blank value, and the ${NAME} that Claude Code passes on
-// when its settings name a variable that it does not have.
-var unsetVariable = text.Regexp(`^\s*(\$\{[^{}]+\})?\s*$`)
-
 // Decode implements envconfig.Decoder. It keeps an error for Load to report,
 // because envconfig would stop there and leave the other variables unread.
 func (s *Setting[T]) Decode(value string) error {
-	if !unsetVariable().MatchString(value) {
+	if !gemini.IsUnset(value) {
 		s.variableErr = s.set(input{text: value}, override)
 	}
 	return nil

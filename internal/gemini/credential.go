@@ -4,19 +4,12 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
-	"strings"
-
-	"github.com/tailscale/hujson"
+	"slices"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // Credential is what the CLI will sign in with.
@@ -24,7 +17,7 @@ type Credential struct {
 	Kind     string   // "api_key", "vertex", "sign_in" or "none"
 	Source   string   // "environment", "~/.gemini/.env" or "stored sign-in"
 	AuthType string   // for the CLI's security.auth.selectedType
-	Env      []string `json:"-"` // KEY=value for the CLI; credential keys only
+	Env      []string `json:"-"` // KEY=value; for a sign-in, also the variables that route the CLI
 	APIKey   string   `json:"-"` // for the Gemini API, or for Vertex AI in express mode
 }
 
@@ -51,207 +44,185 @@ const (
 	sourceStored      = "stored sign-in"
 
 	// The CLI's names for its ways to sign in.
-	selectedAPIKey  = "gemini-api-key"
-	selectedVertex  = "vertex-ai"
-	selectedGoogle  = "oauth-personal"
-	selectedCompute = "compute-default-credentials"
+	selectedAPIKey     = "gemini-api-key"
+	selectedVertex     = "vertex-ai"
+	selectedGoogle     = "oauth-personal"
+	selectedCompute    = "compute-default-credentials"
+	selectedCloudShell = "cloud-shell" // the older name of selectedCompute
+	selectedGateway    = "gateway"
 
 	// GetKeyHint says how to get a key.
 	GetKeyHint = "get a key at https://aistudio.google.com/apikey and set GEMINI_API_KEY, in the environment or in ~/.gemini/.env"
+	// SelectKeyHint says how to stop another sign-in from outranking a key.
+	SelectKeyHint = `if ~/.gemini/settings.json selects another sign-in, set security.auth.selectedType there to "` + selectedAPIKey + `"`
 )
 
-// FindCredential returns the first of: a credential in the environment, one in
-// ~/.gemini/.env, and the CLI's stored sign-in. A blank variable is unset. With
-// none, Kind is "none" and the error is of kind "no_credential".
+// FindCredential returns the credential that plain gemini would use. With none,
+// Kind is "none" and the error is of kind "no_credential".
 func FindCredential(getenv func(string) string) (Credential, error) {
-	credential, err := machine{goos: runtime.GOOS, getenv: getenv}.findCredential()
-	if err != nil {
-		return Credential{Kind: "none"}, err
-	}
-	return credential, nil
+	_, credential, err := thisMachine(getenv).findCredential()
+	return credential, err
 }
 
-// A machine lets a test on one system stand in for another.
-type machine struct {
-	goos   string
-	getenv func(string) string
+func (m machine) findCredential() (setup, Credential, error) {
+	none := Credential{Kind: "none"}
+	s, err := m.readSetup()
+	if err != nil {
+		return s, none, fault.New(fault.NoCredential, "cannot tell where the Gemini CLI sends requests: "+err.Error(), "correct that file, or remove it")
+	}
+	authType, err := s.authType()
+	if err != nil {
+		return s, none, err
+	}
+	credential, ok := s.credential(authType)
+	if !ok {
+		return s, none, s.missing(authType)
+	}
+	return s, credential, nil
 }
 
-func (m machine) findCredential() (Credential, error) {
-	environment := variables(func(key string) string { return strings.TrimSpace(m.getenv(key)) })
-	if credential, ok := environment.credential(sourceEnvironment); ok {
-		return credential, nil
+// authType returns the way to sign in. The settings outrank the variables, as they do for the CLI.
+func (s setup) authType() (string, error) {
+	auth := s.settings.Security.Auth
+	selected, enforced := s.expand(auth.SelectedType), s.expand(auth.EnforcedType)
+	if selected == selectedCloudShell {
+		selected = selectedCompute
 	}
-	file, err := ReadVariables(m.cliFile(".env"))
-	if err != nil {
-		return Credential{}, fault.New(fault.NoCredential, err.Error(), "make that file readable, or "+GetKeyHint)
+	if enforced == "" && s.system.Security.Auth.SelectedType == "" && s.isLeftOver(selected) {
+		selected = ""
 	}
-	both := variables(func(key string) string { return cmp.Or(environment(key), file[key]) })
-	if credential, ok := both.credential(sourceDotEnv); ok {
-		// A key that is kept beside a gateway's address must not go to Google.
-		for _, key := range []string{"GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"} {
-			if environment(key) == "" && file[key] != "" {
-				credential.Env = append(credential.Env, key+"="+file[key])
-			}
-		}
-		return credential, nil
+	chosen := cmp.Or(selected, s.switchedOn())
+	if enforced != "" && chosen != "" && chosen != enforced {
+		return "", fault.New(fault.NoCredential, fmt.Sprintf("the Gemini CLI's settings enforce the sign-in %q, but %q is chosen", enforced, chosen),
+			fmt.Sprintf("set security.auth.selectedType to %q in ~/.gemini/settings.json", enforced))
 	}
-	selected, err := m.selectedAuthType()
+	return cmp.Or(chosen, enforced, s.implied()), nil
+}
+
+// isLeftOver reports whether plain gemini could send nothing with the user's selection, so that
+// the variables may decide. A Google Cloud project marks a company's sign-in, which no key replaces.
+func (s setup) isLeftOver(selected string) bool {
+	switch selected {
+	case selectedAPIKey:
+		return s.get("GEMINI_API_KEY") == "" && s.switchedOn() != ""
+	case selectedGoogle:
+		_, signedIn := s.credential(selectedGoogle)
+		return !signedIn && (s.project() == "" || s.switchedOn() != "")
+	}
+	return false
+}
+
+// switchedOn returns the way to sign in that a variable asks for, or "".
+func (s setup) switchedOn() string {
 	switch {
-	case err != nil:
-		return Credential{}, fault.New(fault.NoCredential, err.Error(), "mend that file, or "+GetKeyHint)
-	case both.on("GOOGLE_GENAI_USE_VERTEXAI") || selected == selectedVertex:
-		if credential, ok := environment.vertex(sourceEnvironment); ok {
-			return credential, nil
-		}
-		if credential, ok := both.vertex(sourceDotEnv); ok {
-			return credential, nil
-		}
-		return Credential{}, fault.New(fault.NoCredential, "Vertex AI is selected, but has no project and location, and no key",
-			"set GOOGLE_CLOUD_PROJECT and GOOGLE_CLOUD_LOCATION, or GOOGLE_API_KEY; or unset GOOGLE_GENAI_USE_VERTEXAI and set GEMINI_API_KEY")
-	}
-	if authType := m.storedAuthType(selected, both); authType != "" {
-		return Credential{Kind: KindSignIn, Source: sourceStored, AuthType: authType,
-			Env: both.cloudEnv("GEMINI_FORCE_ENCRYPTED_FILE_STORAGE", "GEMINI_FORCE_FILE_STORAGE")}, nil
-	}
-	message := "no Gemini credential: GEMINI_API_KEY is not set, and the Gemini CLI has no stored sign-in"
-	if both("GOOGLE_API_KEY") != "" {
-		message += " (it uses GOOGLE_API_KEY only with GOOGLE_GENAI_USE_VERTEXAI=true)"
-	}
-	return Credential{}, fault.New(fault.NoCredential, message, GetKeyHint+"; --demo needs no key")
-}
-
-// cliFile is the path of a file in the CLI's own folder; "" if there is no home.
-func (m machine) cliFile(name string) string {
-	home := cliHome(m.goos, m.getenv)
-	if home == "" {
-		return ""
-	}
-	return filepath.Join(home, ".gemini", name)
-}
-
-func (m machine) selectedAuthType() (string, error) {
-	path := m.cliFile("settings.json")
-	data, err := readUserText(path)
-	if len(strings.TrimSpace(string(data))) == 0 {
-		return "", err
-	}
-	var settings struct {
-		Security struct{ Auth struct{ SelectedType string } }
-	}
-	if data, err = hujson.Standardize(append(data, '\n')); err == nil {
-		err = json.Unmarshal(data, &settings)
-	}
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
-	}
-	return settings.Security.Auth.SelectedType, nil
-}
-
-// storedAuthType names the sign-in that the CLI keeps, if there is a sign of one.
-// Only the CLI can open the keychain, so there its selection has to be believed.
-func (m machine) storedAuthType(selected string, vars variables) string {
-	has := func(name string) bool {
-		_, err := os.Stat(m.cliFile(name))
-		return err == nil
-	}
-	keychain := m.goos != "linux" || m.getenv("DBUS_SESSION_BUS_ADDRESS") != "" || has("gemini-credentials.json")
-	switch {
-	case selected == selectedCompute, selected == selectedAPIKey && keychain:
-		return selected
-	case selected != "" && selected != selectedGoogle:
-		return ""
-	case has("oauth_creds.json"), keychain && vars.on("GEMINI_FORCE_ENCRYPTED_FILE_STORAGE"):
+	case s.on("CLOUD_SHELL") || s.on("GEMINI_CLI_USE_COMPUTE_ADC"):
+		return selectedCompute
+	case s.on("GOOGLE_GENAI_USE_GCA"):
 		return selectedGoogle
+	case s.on("GOOGLE_GENAI_USE_VERTEXAI"):
+		return selectedVertex
 	}
 	return ""
 }
 
-// variables looks up a variable, which is "" when unset or blank.
-type variables func(key string) string
+// implied returns the way to sign in when nothing chooses one.
+func (s setup) implied() string {
+	switch {
+	case s.get("GOOGLE_GEMINI_BASE_URL") != "" && s.settings.Security.Auth.UseExternal:
+		return selectedGateway
+	case s.get("GEMINI_API_KEY") != "":
+		return selectedAPIKey
+	}
+	return selectedGoogle
+}
 
-func (v variables) on(key string) bool { return strings.EqualFold(v(key), "true") || v(key) == "1" }
-
-// credential ranks the variables as the CLI does. Whoever chose Vertex AI chose
-// where their code goes, so an API key never stands in for it.
-func (v variables) credential(source string) (Credential, bool) {
-	switch key := v("GEMINI_API_KEY"); {
-	case v.on("GOOGLE_GENAI_USE_GCA") && v("GOOGLE_CLOUD_ACCESS_TOKEN") != "":
-		return Credential{Kind: KindSignIn, Source: source, AuthType: selectedGoogle,
-			Env: v.cloudEnv("GOOGLE_GENAI_USE_GCA", "GOOGLE_CLOUD_ACCESS_TOKEN")}, true
-	case v.on("GOOGLE_GENAI_USE_VERTEXAI"):
-		return v.vertex(source)
-	case key != "":
-		return Credential{Kind: KindAPIKey, Source: source, AuthType: selectedAPIKey,
-			Env: []string{"GEMINI_API_KEY=" + key}, APIKey: key}, true
-	case v.on("CLOUD_SHELL") || v.on("GEMINI_CLI_USE_COMPUTE_ADC"):
-		return Credential{Kind: KindSignIn, Source: source, AuthType: selectedCompute, Env: v.cloudEnv()}, true
+// credential returns what there is for one way to sign in. Whoever chose that
+// way chose where their code goes, so another never stands in for it.
+func (s setup) credential(authType string) (Credential, bool) {
+	stored := Credential{Kind: KindSignIn, Source: sourceStored, AuthType: authType,
+		Env: s.signInEnv("GEMINI_FORCE_ENCRYPTED_FILE_STORAGE", "GEMINI_FORCE_FILE_STORAGE")}
+	// Only the CLI can open the keychain, so there its settings have to be believed.
+	keychain := s.goos != "linux" || s.getenv("DBUS_SESSION_BUS_ADDRESS") != "" || s.has("gemini-credentials.json")
+	switch authType {
+	case selectedAPIKey, selectedGateway:
+		key := s.get("GEMINI_API_KEY")
+		if key == "" && (authType == selectedAPIKey || s.get("GOOGLE_GEMINI_BASE_URL") == "") {
+			return stored, keychain && authType == selectedAPIKey
+		}
+		return Credential{Kind: KindAPIKey, Source: s.source("GEMINI_API_KEY"), AuthType: selectedAPIKey, Env: []string{"GEMINI_API_KEY=" + key}, APIKey: key}, true
+	case selectedVertex:
+		// Application default credentials are not looked for here: on Google Cloud they are in no file.
+		key := s.get("GOOGLE_API_KEY")
+		return Credential{Kind: KindVertex, Source: s.source("GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT"), AuthType: authType, Env: s.cloudEnv("GOOGLE_API_KEY"), APIKey: key},
+			key != "" || s.project() != "" && s.get("GOOGLE_CLOUD_LOCATION") != ""
+	case selectedGoogle:
+		if s.on("GOOGLE_GENAI_USE_GCA") && s.get("GOOGLE_CLOUD_ACCESS_TOKEN") != "" {
+			return Credential{Kind: KindSignIn, Source: s.source("GOOGLE_CLOUD_ACCESS_TOKEN"), AuthType: authType,
+				Env: s.signInEnv("GOOGLE_GENAI_USE_GCA", "GOOGLE_CLOUD_ACCESS_TOKEN")}, true
+		}
+		return stored, s.has("oauth_creds.json") || keychain && s.on("GEMINI_FORCE_ENCRYPTED_FILE_STORAGE")
+	case selectedCompute:
+		return Credential{Kind: KindSignIn, Source: sourceEnvironment, AuthType: authType, Env: s.signInEnv()}, true
 	}
 	return Credential{}, false
 }
 
-// vertex leaves application default credentials for the CLI to find: on Google
-// Cloud they are in no file.
-func (v variables) vertex(source string) (Credential, bool) {
-	project := cmp.Or(v("GOOGLE_CLOUD_PROJECT"), v("GOOGLE_CLOUD_PROJECT_ID"))
-	if v("GOOGLE_API_KEY") == "" && (project == "" || v("GOOGLE_CLOUD_LOCATION") == "") {
-		return Credential{}, false
+// missing explains why there is no credential for a way to sign in.
+func (s setup) missing(authType string) error {
+	switch {
+	case authType == selectedVertex:
+		return fault.New(fault.NoCredential, "Vertex AI is selected, but has no project and location, and no key",
+			"set GOOGLE_CLOUD_PROJECT and GOOGLE_CLOUD_LOCATION, or GOOGLE_API_KEY; or, to use GEMINI_API_KEY, unset GOOGLE_GENAI_USE_VERTEXAI and, "+SelectKeyHint)
+	case s.get("GEMINI_API_KEY") != "":
+		return fault.New(fault.NoCredential, fmt.Sprintf("the Gemini CLI is set to sign in as %q, and is not signed in", authType),
+			"run `gemini` once to sign in; or, to use GEMINI_API_KEY, unset GOOGLE_GENAI_USE_GCA and, "+SelectKeyHint)
 	}
-	return Credential{Kind: KindVertex, Source: source, AuthType: selectedVertex,
-		Env: append(v.cloudEnv("GOOGLE_API_KEY"), "GOOGLE_GENAI_USE_VERTEXAI=true")}, true
+	message := "no Gemini credential: GEMINI_API_KEY is not set, and the Gemini CLI has no stored sign-in"
+	if s.get("GOOGLE_API_KEY") != "" {
+		message += " (it uses GOOGLE_API_KEY only with GOOGLE_GENAI_USE_VERTEXAI=true)"
+	}
+	return fault.New(fault.NoCredential, message, GetKeyHint+"; --demo needs no key")
 }
 
-// cloudEnv lists those that are set among keys and the variables of a Google Cloud project.
-func (v variables) cloudEnv(keys ...string) []string {
-	var env []string
-	for _, key := range append(keys, "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID", "GOOGLE_CLOUD_LOCATION",
-		"GOOGLE_CLOUD_QUOTA_PROJECT", "CLOUDSDK_CONFIG") {
-		if value := v(key); value != "" {
-			env = append(env, key+"="+value)
-		}
+func (s setup) has(cliFile string) bool {
+	_, err := os.Stat(s.cliFile(cliFile))
+	return err == nil
+}
+
+func (s setup) project() string {
+	return cmp.Or(s.get("GOOGLE_CLOUD_PROJECT"), s.get("GOOGLE_CLOUD_PROJECT_ID"))
+}
+
+// source says where the first of keys that is set comes from.
+func (s setup) source(keys ...string) string {
+	if at := slices.IndexFunc(keys, func(key string) bool { return s.get(key) != "" }); at >= 0 && s.exported(keys[at]) == "" {
+		return sourceDotEnv
 	}
-	if path := v("GOOGLE_APPLICATION_CREDENTIALS"); path != "" {
-		// The CLI runs in another folder.
-		if absolute, err := filepath.Abs(path); err == nil {
-			path = absolute
-		}
-		env = append(env, "GOOGLE_APPLICATION_CREDENTIALS="+path)
+	return sourceEnvironment
+}
+
+// signInEnv is cloudEnv with the variables of the route, since a CLI with a sign-in calls the API itself.
+func (s setup) signInEnv(keys ...string) []string {
+	env := s.cloudEnv(append(keys, routeVariables...)...)
+	if proxy := s.network().Proxy; proxy != "" {
+		env = append(env, "HTTPS_PROXY="+proxy)
 	}
 	return env
 }
 
-// readUserText reads a file as an editor may have saved it. A missing file is empty.
-func readUserText(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return text.ToUTF8(data), err
-}
-
-// ReadVariables reads a file of KEY=value lines. A missing file is empty.
-func ReadVariables(path string) (map[string]string, error) {
-	data, err := readUserText(path)
-	return parseVariables(string(data)), err
-}
-
-// parseVariables reads KEY=value lines. Like the CLI it passes over any other line,
-// expands nothing, and lets the last of two lines win.
-func parseVariables(text string) map[string]string {
-	vars := map[string]string{}
-	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		key, value, ok := strings.Cut(line, "=")
-		if !ok {
+// cloudEnv lists those that are set among keys and the variables of a Google Cloud project.
+func (s setup) cloudEnv(keys ...string) []string {
+	var env []string
+	for _, key := range append(keys, "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID", "GOOGLE_CLOUD_LOCATION",
+		"GOOGLE_CLOUD_QUOTA_PROJECT", "CLOUDSDK_CONFIG", "GOOGLE_APPLICATION_CREDENTIALS") {
+		value := s.get(key)
+		if value == "" {
 			continue
 		}
-		key = strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(key), "export "))
-		value = strings.TrimSpace(value)
-		end := "#"
-		if value != "" && strings.ContainsAny(value[:1], "\"'`") {
-			end, value = value[:1], value[1:]
+		if key == "GOOGLE_APPLICATION_CREDENTIALS" || key == "NODE_EXTRA_CA_CERTS" {
+			value, _ = filepath.Abs(value) // the CLI runs in another folder
 		}
-		value, _, _ = strings.Cut(value, end)
-		vars[key] = strings.TrimSpace(value)
+		env = append(env, key+"="+value)
 	}
-	return vars
+	return env
 }

@@ -15,12 +15,12 @@ import (
 
 func TestFindCredential(t *testing.T) {
 	const vertex = "GOOGLE_CLOUD_PROJECT=p\nGOOGLE_CLOUD_LOCATION=l"
-	const vertexEnv = "GOOGLE_CLOUD_PROJECT=p GOOGLE_CLOUD_LOCATION=l GOOGLE_GENAI_USE_VERTEXAI=true"
+	const vertexEnv = "GOOGLE_CLOUD_PROJECT=p GOOGLE_CLOUD_LOCATION=l"
 	for name, c := range map[string]struct{ env, dotEnv, selected, stored, want, problem string }{
 		"environment first": {env: "GEMINI_API_KEY=a", dotEnv: "GEMINI_API_KEY=b", stored: "oauth_creds.json",
 			want: "api_key|environment|gemini-api-key|GEMINI_API_KEY=a"},
 		"blank is unset": {env: "GEMINI_API_KEY=", dotEnv: "GEMINI_API_KEY=b\nNODE_OPTIONS=x\nGOOGLE_GEMINI_BASE_URL=y",
-			want: "api_key|~/.gemini/.env|gemini-api-key|GEMINI_API_KEY=b GOOGLE_GEMINI_BASE_URL=y"},
+			want: "api_key|~/.gemini/.env|gemini-api-key|GEMINI_API_KEY=b"},
 		"vertex beats a key": {env: "GEMINI_API_KEY=a\nGOOGLE_GENAI_USE_VERTEXAI=True\n" + vertex,
 			want: "vertex|environment|vertex-ai|" + vertexEnv},
 		"vertex from both":  {env: "GOOGLE_GENAI_USE_VERTEXAI=true", dotEnv: vertex, want: "vertex|~/.gemini/.env|vertex-ai|" + vertexEnv},
@@ -34,7 +34,15 @@ func TestFindCredential(t *testing.T) {
 		"no key in the CLI": {selected: "gemini-api-key", stored: "oauth_creds.json", problem: "GEMINI_API_KEY"},
 		"another home":      {env: "GEMINI_CLI_HOME=@/elsewhere", dotEnv: "GEMINI_API_KEY=b", problem: "GEMINI_API_KEY"},
 		"wrong variable":    {env: "GOOGLE_API_KEY=a", problem: "uses GOOGLE_API_KEY only"},
-		"broken settings":   {selected: `"`, problem: "settings.json"},
+		"unexpanded":        {env: "GEMINI_API_KEY=${GEMINI_API_KEY}", problem: "GEMINI_API_KEY is not set"},
+		"sign-in beats a key": {env: "GEMINI_API_KEY=a\nALL_PROXY=proxy:1", selected: "oauth-personal", stored: "oauth_creds.json",
+			want: "sign_in|stored sign-in|oauth-personal|HTTPS_PROXY=http://proxy:1"},
+		"left-over selection":  {env: "GEMINI_API_KEY=a", selected: "oauth-personal", want: "api_key|environment|gemini-api-key|GEMINI_API_KEY=a"},
+		"company's signed out": {env: "GEMINI_API_KEY=a\nGOOGLE_CLOUD_PROJECT=p", selected: "oauth-personal", problem: "not signed in"},
+		"vertex, with no key":  {env: "GOOGLE_GENAI_USE_VERTEXAI=true\n" + vertex, selected: "gemini-api-key", want: "vertex|environment|vertex-ai|" + vertexEnv},
+		"enforced":             {env: "GEMINI_API_KEY=a\n" + vertex, selected: `","enforcedType":"vertex-ai`, want: "vertex|environment|vertex-ai|" + vertexEnv},
+		"against the enforced": {env: "GEMINI_API_KEY=a\n" + vertex, selected: `gemini-api-key","enforcedType":"vertex-ai`, problem: "enforce"},
+		"broken settings":      {env: "GEMINI_API_KEY=a", selected: `"`, problem: "settings.json"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := newDisk(t)
@@ -43,7 +51,7 @@ func TestFindCredential(t *testing.T) {
 			if c.stored != "" {
 				d.put("@/home/.gemini/"+c.stored, "{}")
 			}
-			found, err := machine{goos: "linux", getenv: d.getenv(c.env)}.findCredential()
+			_, found, err := machine{goos: "linux", getenv: d.getenv(c.env)}.findCredential()
 			if c.problem != "" {
 				if !fault.Is(err, fault.NoCredential) || !strings.Contains(err.Error()+fault.From(err).Hint, c.problem) {
 					t.Errorf("got %v, want %q", err, c.problem)
@@ -62,7 +70,7 @@ func TestDotEnvAsPeopleSaveIt(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("GEMINI_API_KEY=abc\r\n")
 	for _, text := range []string{
 		utf16, "\ufeffGEMINI_API_KEY=abc", "A=1\rGEMINI_API_KEY=abc\r", `export GEMINI_API_KEY="abc" # mine`,
-		"GEMINI_API_KEY = 'abc'\n#GEMINI_API_KEY=old", "GEMINI_API_KEY=old\nnotes\nGEMINI_API_KEY=abc # new",
+		"GEMINI_API_KEY: abc", "GEMINI_API_KEY = 'abc'\n#GEMINI_API_KEY=old", "GEMINI_API_KEY=old\nnotes\nGEMINI_API_KEY=abc # new",
 	} {
 		d := newDisk(t)
 		d.put("@/home/.gemini/.env", text)

@@ -1,10 +1,11 @@
 package gemini
 
 import (
-	"cmp"
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // An Environ is a list of KEY=value, in which the last of a key counts.
@@ -21,17 +22,31 @@ func (e Environ) Get(key string) string {
 	return ""
 }
 
-// WithKey returns e with an API key in place of any other credential.
+var unsetVariable = text.Regexp(`^\s*(\$\{[^{}]+\})?\s*$`)
+
+// IsUnset reports whether a variable is blank, or is the ${NAME} that Claude Code
+// passes on when its settings name a variable that it does not have.
+func IsUnset(value string) bool { return value == "" || unsetVariable().MatchString(value) }
+
+// onlyThisKey marks an Environ from WithKey.
+const onlyThisKey = "GEMINI_CONSULT_ONLY_THIS_KEY"
+
+// WithKey returns e for a stand-in on this machine: with an API key, and without the user's sign-in, route and CLI files.
 func (e Environ) WithKey(key string) Environ {
-	return append(slices.Clone(e), "GEMINI_API_KEY="+key, "GOOGLE_GENAI_USE_VERTEXAI=", "GOOGLE_GENAI_USE_GCA=")
+	e = append(slices.Clone(e), "GEMINI_API_KEY="+key, onlyThisKey+"=true")
+	for _, name := range append([]string{"GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_GCA", "CLOUD_SHELL", "GEMINI_CLI_USE_COMPUTE_ADC"}, routeVariables...) {
+		e = append(e, name+"=")
+	}
+	return e
 }
 
 // CLIHome is the folder in which the user's own CLI keeps .gemini; "" if there is no home.
-func (e Environ) CLIHome() string { return cliHome(runtime.GOOS, e.Get) }
+func (e Environ) CLIHome() string { return thisMachine(e.Get).cliHome() }
 
-func cliHome(goos string, getenv func(string) string) string {
+// HomeDir is [os.UserHomeDir] for a given system and environment.
+func HomeDir(goos string, getenv func(string) string) string {
 	if goos == "windows" {
-		return cmp.Or(getenv("GEMINI_CLI_HOME"), getenv("USERPROFILE"))
+		return getenv("USERPROFILE")
 	}
-	return cmp.Or(getenv("GEMINI_CLI_HOME"), getenv("HOME"))
+	return getenv("HOME")
 }

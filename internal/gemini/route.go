@@ -25,31 +25,77 @@ type Route struct {
 	Project, Location, CredentialsFile, QuotaProject string
 }
 
+// routeVariables are those that route a request, beside the credential's and the proxy's address.
+var routeVariables = []string{
+	"GOOGLE_GEMINI_BASE_URL", "GOOGLE_GENAI_API_VERSION", "GEMINI_CLI_CUSTOM_HEADERS", "GEMINI_API_KEY_AUTH_MECHANISM",
+	"CODE_ASSIST_ENDPOINT", "CODE_ASSIST_API_VERSION", "NO_PROXY", "no_proxy", "NODE_EXTRA_CA_CERTS", "NODE_TLS_REJECT_UNAUTHORIZED",
+}
+
 // FindRoute reads the route as it is now. With an error it still returns as much as it found.
 func FindRoute(environ Environ) (Route, error) {
-	credential, err := FindCredential(environ.Get)
-	// The credential brings what was kept beside it.
-	getenv := append(environ[:len(environ):len(environ)], credential.Env...).Get
+	s, credential, err := thisMachine(environ.Get).findCredential()
 	route := Route{
-		Credential: credential, Network: transport.NetworkFrom(getenv),
-		BaseURL: cmp.Or(getenv("GOOGLE_GEMINI_BASE_URL"), "https://"+googleAIHost),
-		Version: cmp.Or(getenv("GOOGLE_GENAI_API_VERSION"), "v1beta"),
-		Headers: getenv("GEMINI_CLI_CUSTOM_HEADERS"), Bearer: getenv("GEMINI_API_KEY_AUTH_MECHANISM") == "bearer",
+		Credential: credential, Network: s.network(),
+		BaseURL: cmp.Or(s.get("GOOGLE_GEMINI_BASE_URL"), "https://"+googleAIHost),
+		Version: cmp.Or(s.get("GOOGLE_GENAI_API_VERSION"), "v1beta"),
+		Headers: s.get("GEMINI_CLI_CUSTOM_HEADERS"), Bearer: s.get("GEMINI_API_KEY_AUTH_MECHANISM") == "bearer",
 	}
 	if credential.Kind == KindVertex {
-		route.APIKey = getenv("GOOGLE_API_KEY")
-		if route.APIKey == "" {
-			route.Project, route.Location = cmp.Or(getenv("GOOGLE_CLOUD_PROJECT"), getenv("GOOGLE_CLOUD_PROJECT_ID")), getenv("GOOGLE_CLOUD_LOCATION")
-			route.CredentialsFile, route.QuotaProject = getenv("GOOGLE_APPLICATION_CREDENTIALS"), getenv("GOOGLE_CLOUD_QUOTA_PROJECT")
-		}
-		route.BaseURL = cmp.Or(getenv("GOOGLE_VERTEX_BASE_URL"), vertexURL(getenv("GOOGLE_CLOUD_LOCATION"), route.APIKey != ""))
-		route.Version = cmp.Or(getenv("GOOGLE_GENAI_API_VERSION"), "v1beta1")
+		s.routeToVertex(&route)
 	}
-	if base, parseErr := url.Parse(route.BaseURL); err == nil && (parseErr != nil || !strings.HasPrefix(base.Scheme, "http") || base.Host == "") {
-		err = fault.New(fault.BadSettings, fmt.Sprintf("the API's address %q is not a URL", route.BaseURL),
+	return route, cmp.Or(err, route.check())
+}
+
+func (s setup) routeToVertex(route *Route) {
+	location := s.get("GOOGLE_CLOUD_LOCATION")
+	if route.APIKey == "" {
+		route.Project, route.Location = s.project(), location
+		route.CredentialsFile, route.QuotaProject = s.get("GOOGLE_APPLICATION_CREDENTIALS"), s.get("GOOGLE_CLOUD_QUOTA_PROJECT")
+	}
+	route.BaseURL = cmp.Or(s.get("GOOGLE_VERTEX_BASE_URL"), vertexURL(location, route.APIKey != ""))
+	route.Version = cmp.Or(s.get("GOOGLE_GENAI_API_VERSION"), "v1beta1")
+	billing := s.settings.Billing.VertexAI
+	if billing.RequestType != "" {
+		route.Headers += ",X-Vertex-AI-LLM-Request-Type:" + s.expand(billing.RequestType)
+	}
+	if billing.SharedRequestType != "" {
+		route.Headers += ",X-Vertex-AI-LLM-Shared-Request-Type:" + s.expand(billing.SharedRequestType)
+	}
+}
+
+// network gives the proxy's address a scheme that both Go and Node.js know.
+func (s setup) network() transport.Network {
+	if s.getenv(onlyThisKey) != "" {
+		return transport.Network{}
+	}
+	network := transport.NetworkFrom(s.get)
+	network.Proxy = cmp.Or(network.Proxy, s.get("ALL_PROXY"), s.get("all_proxy"))
+	if address, ok := strings.CutPrefix(network.Proxy, "socks://"); ok {
+		network.Proxy = "socks5://" + address
+	}
+	if network.Proxy != "" && !strings.Contains(network.Proxy, "://") {
+		network.Proxy = "http://" + network.Proxy
+	}
+	return network
+}
+
+func (r Route) check() error {
+	if base, err := url.Parse(r.BaseURL); err != nil || !strings.HasPrefix(base.Scheme, "http") || base.Host == "" {
+		return fault.New(fault.BadSettings, fmt.Sprintf("the API's address %q is not a URL", r.BaseURL),
 			"write GOOGLE_GEMINI_BASE_URL or GOOGLE_VERTEX_BASE_URL as https://HOST/PATH")
 	}
-	return route, err
+	if r.Network.Proxy == "" {
+		return nil
+	}
+	const hint = "write HTTPS_PROXY as http://HOST:PORT, and percent-encode its password"
+	proxy, err := url.Parse(r.Network.Proxy)
+	switch {
+	case err != nil || proxy.Host == "":
+		return fault.New(fault.BadSettings, "the proxy's address cannot be read", hint)
+	case proxy.Scheme == "http", proxy.Scheme == "https", r.Direct() && strings.HasPrefix(proxy.Scheme, "socks5"):
+		return nil
+	}
+	return fault.New(fault.BadSettings, fmt.Sprintf("a %s proxy cannot be used: HTTP ones can, and SOCKS5 with an API key or Vertex AI", proxy.Scheme), hint)
 }
 
 func vertexURL(location string, hasKey bool) string {

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -33,19 +34,37 @@ type Finding struct {
 
 // Redactor replaces secrets. It is safe for concurrent use.
 type Redactor struct {
-	literals []string
+	more func() []string
+
+	mu       sync.Mutex
+	literals []string // only ever appended to
 }
 
 // New returns a Redactor that also replaces the given exact secrets, except
 // those under 8 characters. It does no set-up.
 func New(literals ...string) *Redactor {
 	r := &Redactor{}
+	r.add(literals)
+	return r
+}
+
+// Following makes r ask for further exact secrets before each text, for those that
+// can change under a running server. It forgets none. Call it before r is shared.
+func (r *Redactor) Following(more func() []string) *Redactor {
+	r.more = more
+	return r
+}
+
+// add returns all the exact secrets, with these among them.
+func (r *Redactor) add(literals []string) []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	for _, literal := range literals {
 		if literal = strings.TrimSpace(literal); len(literal) >= minLiteral {
-			r.literals = append(r.literals, literal)
+			r.literals = text.AppendNew(r.literals, literal)
 		}
 	}
-	return r
+	return r.literals
 }
 
 // Warm builds the detector of providers' tokens, so that the first text that
@@ -57,6 +76,9 @@ func (r *Redactor) Warm() { detector() }
 // without a secret comes back unchanged, and clean text has no findings.
 // Text with a secret may lose its terminal escapes.
 func (r *Redactor) Redact(input string) (clean string, found []Finding) {
+	if r.more != nil {
+		r.add(r.more())
+	}
 	// A replacement can uncover a secret that was glued to another.
 	for pass := 1; ; pass++ {
 		// Colour codes can split a secret, and a link's code can hold one.
@@ -82,7 +104,7 @@ func (r *Redactor) find(input string, layers int) []secret {
 	if layers > 0 {
 		secrets = append(secrets, r.findEncoded(input, layers)...)
 	}
-	for _, literal := range r.literals {
+	for _, literal := range r.add(nil) {
 		for at := range occurrences(input, literal) {
 			secrets = append(secrets, secret{span{at, at + len(literal)}, literalRule, rankLiteral})
 		}

@@ -40,12 +40,14 @@ func (l launch) serves(other launch) bool {
 
 // withheld reports whether a variable is kept from the CLI: it is another
 // program's secret, a credential that was not chosen, or a switch that would
-// sandbox, trace or reconfigure the CLI. A relayed CLI needs no way out of the machine either.
+// sandbox, trace or reconfigure the CLI. The route's variables come with a sign-in; a relayed CLI needs none.
 func (l launch) withheld(name string) bool {
 	switch name = strings.ToUpper(name); name {
 	case "GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH":
 		return false
-	case "GEMINI_CLI_CUSTOM_HEADERS", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NODE_EXTRA_CA_CERTS":
+	case "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NODE_EXTRA_CA_CERTS":
+		return true
+	case "CLOUD_SHELL":
 		return l.relayed()
 	case "DEBUG", "DEBUG_MODE", "GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_GCA", "GOOGLE_CLOUD_ACCESS_TOKEN":
 		return true
@@ -57,16 +59,17 @@ func (l launch) withheld(name string) bool {
 // environment is that of the child process. It is given the relay's address and token only if it is relayed.
 func (l launch) environment(own gemini.Environ, program Program, dir *workDir, relayURL, relayToken string) []string {
 	env := slices.DeleteFunc(slices.Clone(own), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return l.withheld(name)
+		name, value, _ := strings.Cut(entry, "=")
+		return l.withheld(name) || gemini.IsUnset(value)
 	})
-	switch l.credential.Kind {
-	case gemini.KindAPIKey:
-		env = append(env, "GEMINI_API_KEY="+relayToken, "GOOGLE_GEMINI_BASE_URL="+relayURL)
-	case gemini.KindVertex:
-		env = append(env, "GOOGLE_API_KEY="+relayToken, "GOOGLE_VERTEX_BASE_URL="+relayURL, "GOOGLE_GENAI_USE_VERTEXAI=true")
-	default:
-		env = append(env, l.credential.Env...)
+	env = append(env, l.credential.Env...)
+	if l.relayed() {
+		// The system's settings outrank the room's. Whichever API they select is the relay,
+		// but a sign-in would pass it by, even for a stand-in or the list of models.
+		env = append(env, "GEMINI_API_KEY="+relayToken, "GOOGLE_GEMINI_BASE_URL="+relayURL, "GOOGLE_API_KEY="+relayToken, "GOOGLE_VERTEX_BASE_URL="+relayURL)
+		if own.SystemSelectsSignIn() {
+			env = append(env, "GEMINI_CLI_SYSTEM_SETTINGS_PATH="+dir.path("no-system-settings.json"))
+		}
 	}
 	// Our tools must not be asked for through a proxy.
 	noProxy := strings.TrimPrefix(cmp.Or(env.Get("NO_PROXY"), env.Get("no_proxy"))+",127.0.0.1", ",")

@@ -43,7 +43,7 @@ func errUnsafe(what string) error {
 }
 
 func errSignIn(why string) error {
-	return fault.New(fault.SignInRequired, "the Gemini CLI cannot sign in: "+why, gemini.GetKeyHint+"; or run `gemini` once to sign in again")
+	return fault.New(fault.SignInRequired, "the Gemini CLI cannot sign in: "+why, "run `gemini` once to sign in again; or "+gemini.GetKeyHint+", and "+gemini.SelectKeyHint)
 }
 
 func errNoAnswer(stopReason string) error {
@@ -79,7 +79,16 @@ func (p *process) exitFault(err error) error {
 	case p.isReady() || text.Mentions(how, "signal:") || text.Mentions(output, "enospc"):
 		return errCrashed(strings.TrimSpace(how + "\n" + output))
 	}
-	return errNoACP(how, output)
+	return errNotStarted(how, output)
+}
+
+// errNotStarted explains a CLI that did not complete the handshake. Its age is blamed only if it refused our flags.
+func errNotStarted(how, output string) error {
+	if text.Mentions(output, "unknown argument", "unknown option", "unrecognized option") {
+		return errNoACP(how, output)
+	}
+	return fault.New(fault.CLIFailed, strings.TrimSpace("the Gemini CLI did not start: "+how+"\n"+output),
+		"see whether `gemini --version` works outside the project; if `gemini` is a shim or a wrapper, set GEMINI_CLI_COMMAND to the CLI's own path")
 }
 
 // brokenConnection reports whether err is the SDK's word that the CLI has gone.
@@ -95,7 +104,7 @@ func unsupportedAccount(message string) bool {
 
 func errUnsupportedAccount() error {
 	return fault.New(fault.UnsupportedAccount, "the Gemini CLI no longer serves personal Google sign-ins; it needs an API key",
-		gemini.GetKeyHint+"; signing in again does not help")
+		gemini.GetKeyHint+"; "+gemini.SelectKeyHint+"; signing in again does not help")
 }
 
 // classify turns an error of the CLI into ours. If the API is behind it, the ACP error stays as the cause.

@@ -24,7 +24,10 @@ func (m machine) windows() bool { return m.goos == "windows" }
 
 // under joins elements to the folder that a variable names; "" if it is unset.
 func (m machine) under(variable string, elements ...string) string {
-	dir := m.getenv(variable)
+	return join(m.getenv(variable), elements...)
+}
+
+func join(dir string, elements ...string) string {
 	if dir == "" {
 		return ""
 	}
@@ -32,10 +35,7 @@ func (m machine) under(variable string, elements ...string) string {
 }
 
 func (m machine) home(elements ...string) string {
-	if m.windows() {
-		return m.under("USERPROFILE", elements...)
-	}
-	return m.under("HOME", elements...)
+	return join(gemini.HomeDir(m.goos, m.getenv), elements...)
 }
 
 func (m machine) cacheDir() string {
@@ -47,6 +47,8 @@ func (m machine) cacheDir() string {
 	}
 	return cmp.Or(m.under("XDG_CACHE_HOME"), m.home(".cache"))
 }
+
+func (m machine) dataDir() string { return cmp.Or(m.under("XDG_DATA_HOME"), m.home(".local/share")) }
 
 // programs yields each program called name: in first, on PATH, then in the
 // installers' folders, which are listed only if the search gets that far.
@@ -60,8 +62,21 @@ func (m machine) programs(name string, first ...string) iter.Seq[string] {
 			}
 			return true
 		}
-		_ = search(first) && search(m.pathDirs()) && search(m.managedDirs()) && search(m.installDirs())
+		_ = search(m.releasesBeforeShims(slices.Concat(first, m.pathDirs()))) && search(m.managedDirs()) && search(m.installDirs())
 	}
+}
+
+// releasesBeforeShims puts a version manager's releases before its folder of shims.
+// A shim chooses a release by the working folder, and the CLI does not run in the project.
+func (m machine) releasesBeforeShims(dirs []string) []string {
+	var all []string
+	for _, dir := range dirs {
+		if manager, name := filepath.Split(filepath.Clean(dir)); name == "shims" {
+			all = append(all, slices.DeleteFunc(m.managedDirs(), func(release string) bool { return !strings.HasPrefix(release, manager) })...)
+		}
+		all = append(all, dir)
+	}
+	return all
 }
 
 func (m machine) pathDirs() []string {
@@ -71,9 +86,9 @@ func (m machine) pathDirs() []string {
 	return strings.Split(m.getenv("PATH"), ":")
 }
 
-// managedDirs lists the Node.js releases of nvm, fnm, Volta, asdf and mise, newest first.
+// managedDirs lists the Node.js releases of nvm, fnm, Volta, asdf, mise and nodenv, newest first.
 func (m machine) managedDirs() []string {
-	data := cmp.Or(m.under("XDG_DATA_HOME"), m.home(".local/share"))
+	data := m.dataDir()
 	var dirs []string
 	for _, manager := range []struct{ base, releases, inner string }{
 		{cmp.Or(m.under("NVM_DIR"), m.home(".nvm")), "versions/node", ""},
@@ -84,8 +99,9 @@ func (m machine) managedDirs() []string {
 		{m.home(), "Library/Application Support/fnm/node-versions", "installation"},
 		{m.under("APPDATA"), "fnm/node-versions", "installation"},
 		{m.voltaHome(), "tools/image/node", ""},
-		{m.home(), ".asdf/installs/nodejs", ""},
-		{data, "mise/installs/node", ""},
+		{cmp.Or(m.under("ASDF_DATA_DIR"), m.home(".asdf")), "installs/nodejs", ""},
+		{cmp.Or(m.under("MISE_DATA_DIR"), join(data, "mise")), "installs/node", ""},
+		{cmp.Or(m.under("NODENV_ROOT"), m.home(".nodenv")), "versions", ""},
 	} {
 		if !filepath.IsAbs(manager.base) {
 			continue
@@ -106,14 +122,17 @@ func (m machine) voltaHome() string {
 	return cmp.Or(m.under("VOLTA_HOME"), m.under("LOCALAPPDATA", "Volta"), m.home(".volta"))
 }
 
-// installDirs lists where Volta, Homebrew, npm and the system's packages put programs.
+// installDirs lists where npm, Volta, bun, pnpm, Yarn, Homebrew and the system's packages put programs.
 func (m machine) installDirs() []string {
-	dirs := []string{m.binOf(m.npmPrefix()), filepath.Join(m.voltaHome(), "bin")}
+	dirs := []string{m.binOf(m.npmPrefix()), filepath.Join(m.voltaHome(), "bin"), m.under("BUN_INSTALL", "bin"), m.home(".bun/bin"), m.home(".yarn/bin")}
+	for _, pnpm := range []string{m.under("PNPM_HOME"), join(m.dataDir(), "pnpm"), m.home("Library/pnpm"), m.under("LOCALAPPDATA", "pnpm")} {
+		dirs = append(dirs, join(pnpm, "bin"), pnpm) // by pnpm's version
+	}
 	if m.windows() {
-		return append(dirs, m.under("APPDATA", "npm"), m.under("ProgramFiles", "nodejs"))
+		return append(dirs, m.under("APPDATA", "npm"), m.under("LOCALAPPDATA", "Yarn/bin"), m.under("ProgramFiles", "nodejs"))
 	}
 	dirs = append(dirs, m.under("HOMEBREW_PREFIX", "bin"), m.home(".npm-global/bin"), m.home(".local/bin"))
-	for _, prefix := range []string{"opt/homebrew", "home/linuxbrew/.linuxbrew", "usr/local", "usr"} {
+	for _, prefix := range []string{"opt/homebrew", "opt/local", "home/linuxbrew/.linuxbrew", "usr/local", "usr"} {
 		dirs = append(dirs, filepath.Join(m.root, prefix, "bin"))
 	}
 	return dirs

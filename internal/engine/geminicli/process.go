@@ -139,7 +139,7 @@ func (p *process) initialize() {
 		ProtocolVersion int
 		AgentInfo       struct{ Version string }
 	}
-	watchdog := time.AfterFunc(startTimeout, func() { p.stop(errNoACP("it did not answer in "+startTimeout.String(), p.stderrTail.String())) })
+	watchdog := time.AfterFunc(startTimeout, func() { p.stop(errNotStarted("it did not answer in "+startTimeout.String(), p.stderrTail.String())) })
 	defer watchdog.Stop()
 	reply, err := call[response](p, acp.AgentMethodInitialize, request{ProtocolVersion: acp.ProtocolVersionNumber})
 	switch {

@@ -1,0 +1,190 @@
+package gemini
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/tailscale/hujson"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+// A setup is all that routes plain gemini when it runs outside any project.
+type setup struct {
+	machine
+	dotEnv   map[string]string
+	settings cliSettings // the three files, merged
+	system   cliSettings // the file that outranks a workspace's, and so the room's
+}
+
+// cliSettings is the part of the CLI's settings.json that routes requests.
+type cliSettings struct {
+	Security struct {
+		Auth struct {
+			SelectedType, EnforcedType string
+			UseExternal                bool
+		}
+	}
+	Model   struct{ Name string }
+	Billing struct {
+		VertexAI struct{ RequestType, SharedRequestType string }
+	}
+}
+
+// A machine lets a test on one system stand in for another.
+type machine struct {
+	goos   string
+	getenv func(string) string
+}
+
+func thisMachine(getenv func(string) string) machine { return machine{runtime.GOOS, getenv} }
+
+// readSetup reads the files as they are now. With an error it still returns what it could read.
+func (m machine) readSetup() (setup, error) {
+	s := setup{machine: m}
+	if m.getenv(onlyThisKey) != "" {
+		return s, nil
+	}
+	var dotEnvErr error
+	s.dotEnv, dotEnvErr = ReadVariables(m.cliFile(".env"))
+	system, defaults := m.systemFiles()
+	return s, cmp.Or(dotEnvErr, s.system.read(system),
+		s.settings.read(defaults), s.settings.read(m.cliFile("settings.json")), s.settings.read(system))
+}
+
+// exported returns a variable of the environment, or "" if it is blank or an unexpanded ${NAME}.
+func (m machine) exported(key string) string {
+	if value := m.getenv(key); !IsUnset(value) {
+		return strings.TrimSpace(value)
+	}
+	return ""
+}
+
+// get returns a variable of the environment, or else of ~/.gemini/.env.
+func (s setup) get(key string) string {
+	if IsUnset(s.dotEnv[key]) {
+		return s.exported(key)
+	}
+	return cmp.Or(s.exported(key), s.dotEnv[key])
+}
+
+func (s setup) on(key string) bool { return strings.EqualFold(s.get(key), "true") || s.get(key) == "1" }
+
+// expand fills in $NAME and ${NAME:-default}, as the CLI does in its settings.
+func (s setup) expand(setting string) string {
+	return os.Expand(setting, func(reference string) string {
+		name, fallback, _ := strings.Cut(reference, ":-")
+		return cmp.Or(s.get(name), fallback)
+	})
+}
+
+// cliFile is the path of a file in the CLI's own folder; "" if there is no home.
+func (m machine) cliFile(name string) string {
+	home := m.cliHome()
+	if home == "" {
+		return ""
+	}
+	return filepath.Join(home, ".gemini", name)
+}
+
+func (m machine) cliHome() string {
+	return cmp.Or(m.exported("GEMINI_CLI_HOME"), HomeDir(m.goos, m.getenv))
+}
+
+// systemFiles returns the paths of the settings that an administrator imposes, and of those that are only defaults.
+func (m machine) systemFiles() (system, defaults string) {
+	switch m.goos {
+	case "darwin":
+		system = "/Library/Application Support/GeminiCli/settings.json"
+	case "windows":
+		system = `C:\ProgramData\gemini-cli\settings.json`
+	default:
+		system = "/etc/gemini-cli/settings.json"
+	}
+	system = cmp.Or(m.exported("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), system)
+	return system, cmp.Or(m.exported("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), filepath.Join(filepath.Dir(system), "system-defaults.json"))
+}
+
+// read lays the file at path over c. Like the CLI, it passes over a value of the wrong type.
+func (c *cliSettings) read(path string) error {
+	data, err := readUserText(path)
+	if len(bytes.TrimSpace(data)) == 0 {
+		return err
+	}
+	data, err = hujson.Standardize(append(data, '\n'))
+	if err == nil {
+		err = json.Unmarshal(data, c)
+	}
+	if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !wrongType {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// SystemSelectsSignIn reports whether the system's settings make every CLI that reads them use a Google account.
+func (e Environ) SystemSelectsSignIn() bool {
+	s := setup{machine: thisMachine(e.Get)}
+	system, _ := s.systemFiles()
+	_ = s.system.read(system) // the CLI reports a broken file
+	selected := s.expand(s.system.Security.Auth.SelectedType)
+	return selected == selectedGoogle || selected == selectedCompute || selected == selectedCloudShell
+}
+
+// PreferredModel is the model that plain gemini is told to use, or "" if it is left to choose.
+func PreferredModel(getenv func(string) string) string {
+	s, _ := thisMachine(getenv).readSetup() // FindRoute reports a broken file
+	model := cmp.Or(s.get("GEMINI_MODEL"), strings.TrimSpace(s.expand(s.settings.Model.Name)))
+	if model == "auto" || strings.HasPrefix(model, "auto-") {
+		return ""
+	}
+	return model
+}
+
+// FileSecrets returns the keys and tokens that ~/.gemini/.env holds now, whether or not they are in use.
+func FileSecrets(getenv func(string) string) []string {
+	file, _ := ReadVariables(thisMachine(getenv).cliFile(".env")) // FindRoute reports a broken file
+	return []string{file["GEMINI_API_KEY"], file["GOOGLE_API_KEY"], file["GOOGLE_CLOUD_ACCESS_TOKEN"]}
+}
+
+// readUserText reads a file as an editor may have saved it. As for the CLI, a file that cannot be found is empty.
+func readUserText(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err != nil || info.IsDir() {
+		return nil, nil //nolint:nilerr // See above.
+	}
+	data, err := os.ReadFile(path)
+	return text.ToUTF8(data), err
+}
+
+// ReadVariables reads a file of KEY=value lines. A missing file is empty.
+func ReadVariables(path string) (map[string]string, error) {
+	data, err := readUserText(path)
+	return parseVariables(string(data)), err
+}
+
+// parseVariables reads lines of KEY=value or KEY: value. Like the CLI it passes over
+// any other line, expands nothing, and lets the last of two lines win.
+func parseVariables(text string) map[string]string {
+	vars := map[string]string{}
+	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		at := strings.IndexAny(line, "=:")
+		if at < 0 {
+			continue
+		}
+		key := strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(line[:at]), "export "))
+		value := strings.TrimSpace(line[at+1:])
+		end := "#"
+		if value != "" && strings.ContainsAny(value[:1], "\"'`") {
+			end, value = value[:1], value[1:]
+		}
+		value, _, _ = strings.Cut(value, end)
+		vars[key] = strings.TrimSpace(value)
+	}
+	return vars
+}
