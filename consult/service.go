@@ -37,12 +37,14 @@ type Settings struct {
 	MaxAPICalls int           // 30 if zero
 	Delay       time.Duration // least time between two starts
 
-	Model, FallbackModel string   // Model is flash if empty
-	AllowedModels        []string // empty: all
-	SystemPrompt         string
-	ModesDir             string
-	Temperature          *float64
-	MaxOutputTokens      int
+	Model, FallbackModel string // Model is flash if empty
+	// CurrentModel, if set, is asked each time in place of Model.
+	CurrentModel    func() string
+	AllowedModels   []string // empty: all
+	SystemPrompt    string
+	ModesDir        string
+	Temperature     *float64
+	MaxOutputTokens int
 
 	Explore    bool
 	MaxContext int // characters; 0: no cut
@@ -143,19 +145,26 @@ func (s *Service) startEngine(likely llm.Spec) {
 	}
 }
 
+func (s *Service) defaultModel() string {
+	if s.options.CurrentModel != nil {
+		return s.options.CurrentModel()
+	}
+	return s.options.Model
+}
+
 // Enabled reports whether the settings allow consultations without force.
 func (s *Service) Enabled() bool { return !s.options.Disabled && !s.options.ProjectDisabled }
 
 // Health returns what would stop a consultation before it reached the API, or nil.
 func (s *Service) Health() *fault.Error {
-	_, modelErr := s.checkModel(s.options.Model)
+	_, modelErr := s.checkModel(s.defaultModel())
 	_, engineErr := s.options.Engine.Info(context.Background())
 	return s.Fault(cmp.Or(s.options.Fault, modelErr, engineErr))
 }
 
 // CheckSettings returns the first fault in the settings or in any mode's file.
 func (s *Service) CheckSettings() error {
-	_, modelErr := s.checkModel(s.options.Model)
+	_, modelErr := s.checkModel(s.defaultModel())
 	faults := []error{s.options.Fault, modelErr}
 	for _, name := range s.Modes() {
 		_, err := s.mode(name)

@@ -67,7 +67,7 @@ type Statistics struct {
 func (s *Service) Status(ctx context.Context) Status {
 	status := Status{
 		Status: "ready", Error: s.Health(), Enabled: s.Enabled(), Demo: s.options.Demo, Project: s.options.Project, Explore: s.explorable(),
-		Model: s.options.Model, Models: []string{}, Modes: s.Modes(), QuotaPauses: map[string]time.Time{}, Threads: []ThreadStatus{}, Notes: []string{},
+		Model: s.defaultModel(), Models: []string{}, Modes: s.Modes(), QuotaPauses: map[string]time.Time{}, Threads: []ThreadStatus{}, Notes: []string{},
 	}
 	s.addModels(ctx, &status)
 	s.addEngine(ctx, &status)

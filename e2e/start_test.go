@@ -147,6 +147,7 @@ func TestAServerStaysUpToNameASetUpFault(t *testing.T) {
 	for kind, env := range map[fault.Kind][]string{
 		"cli_not_found": {"GEMINI_CLI_COMMAND=/nowhere/gemini"},
 		"cli_too_old":   {"GEMINI_CLI_COMMAND=sh -c 'echo Unknown argument: acp >&2; exit 1'"},
+		"cli_failed":    {"GEMINI_CLI_COMMAND=sh -c 'echo No version is set for command gemini >&2; exit 126'"},
 		"no_credential": {"GEMINI_API_KEY=", "GEMINI_CONTAINER_POLICY=allow"},
 		"bad_settings":  {"GEMINI_TIMEOUT=soon"},
 	} {

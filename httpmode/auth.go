@@ -18,6 +18,7 @@ import (
 const (
 	shortestSecret = 32
 	longestSubject = 128
+	challenge      = `Bearer realm="gemini-consult"`
 	secretHint     = "set GEMINI_AUTH_SECRET_KEY, for example to the output of `openssl rand -hex 32`"
 )
 
@@ -53,7 +54,10 @@ func checkSubject(subject string) error {
 	return nil
 }
 
-type subjectKey struct{}
+type (
+	subjectKey  struct{}
+	strangerKey struct{} // set for a caller of /health who would be refused elsewhere
+)
 
 // subjectOf is "" for a request without a valid token.
 func subjectOf(c *gin.Context) string { return c.GetString(subjectKey{}) }
@@ -81,8 +85,10 @@ func authenticate(secret string) gin.HandlerFunc {
 		case err == nil:
 			c.Set(subjectKey{}, subject)
 			c.Request = c.Request.WithContext(consult.WithOwner(c.Request.Context(), subject))
-		case c.FullPath() != healthPath:
-			c.Header("WWW-Authenticate", `Bearer realm="gemini-consult"`)
+		case c.FullPath() == healthPath:
+			c.Set(strangerKey{}, true)
+		default:
+			c.Header("WWW-Authenticate", challenge)
 			refuse(c, fault.Unauthorized, err.Error(), "send \"Authorization: Bearer TOKEN\", with a token from `gemini-consult token NAME`")
 		}
 	}

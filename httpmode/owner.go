@@ -23,7 +23,10 @@ const unknownUser = -1
 // KnowsCallers reports whether this system tells which user made a loopback
 // connection, as Linux does. Where it does not, a server without a secret
 // answers every user, and so must be given no files and no stored history.
-func KnowsCallers() bool {
+func KnowsCallers() bool { return knowsCallers() }
+
+// knowsCallers tries it once, so that all who ask get the same answer.
+var knowsCallers = sync.OnceValue(func() bool {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return false
@@ -36,7 +39,7 @@ func KnowsCallers() bool {
 	defer conn.Close()
 	user := socketOwner(conn.LocalAddr(), conn.RemoteAddr())
 	return user != unknownUser && user == os.Geteuid()
-}
+})
 
 type callerKey struct{}
 

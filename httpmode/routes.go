@@ -37,6 +37,8 @@ func newRouter(backend Backend, options Options, loopback bool) http.Handler {
 	router.Use(checkOrigin)
 	if options.Secret != "" {
 		router.Use(authenticate(options.Secret))
+	} else if KnowsCallers() {
+		router.Use(checkCaller)
 	}
 
 	router.Match([]string{http.MethodGet, http.MethodHead}, healthPath, r.health)
@@ -66,9 +68,9 @@ func (r routes) health(c *gin.Context) {
 		return
 	}
 	body.Status = "degraded"
-	if r.Secret != "" && subjectOf(c) == "" {
+	if c.GetBool(strangerKey{}) {
 		// The message and the hint may name this machine's paths.
-		body.Error = &fault.Error{Kind: body.Error.Kind, Message: "the server cannot consult Gemini", Hint: "send a token to see why"}
+		body.Error = &fault.Error{Kind: body.Error.Kind, Message: "the server cannot consult Gemini", Hint: "only a caller who may use the server is told why"}
 	}
 	c.JSON(http.StatusServiceUnavailable, body)
 }

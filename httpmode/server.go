@@ -75,7 +75,8 @@ func isLoopback(addr net.Addr) bool {
 }
 
 // Serve answers on listener until ctx ends, and closes it. Calls in flight then get
-// a moment to finish before they are cancelled.
+// a moment to finish before they are cancelled. Without a secret it answers only
+// the process's own user and root, if [KnowsCallers].
 func Serve(ctx context.Context, listener net.Listener, backend Backend, options Options) error {
 	defer listener.Close()
 	if err := checkExposure(listener.Addr(), options.Secret); err != nil {
@@ -88,6 +89,7 @@ func Serve(ctx context.Context, listener net.Listener, backend Backend, options 
 	web := &http.Server{
 		Handler:           newRouter(backend, options, isLoopback(listener.Addr())),
 		BaseContext:       func(net.Listener) context.Context { return calls },
+		ConnContext:       withCaller,
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		IdleTimeout:       2 * time.Minute,

@@ -21,6 +21,7 @@ type Setting[T any] struct {
 
 // origin is what Load knows of a setting beside its value.
 type origin struct {
+	given       bool // by any source, the project too
 	setBy       layer
 	variableErr error
 }
@@ -49,7 +50,7 @@ func (s *Setting[T]) set(in input, by layer) error {
 	if err != nil {
 		return err
 	}
-	s.Value = value
+	s.Value, s.given = value, true
 	s.setBy = max(s.setBy, by)
 	return nil
 }

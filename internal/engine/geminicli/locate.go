@@ -8,12 +8,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -94,7 +94,7 @@ func (m machine) findCLI(name string) (string, error) {
 		found = cached
 	}
 	if found == "" {
-		return "", fault.New(fault.CLINotFound, "the Gemini CLI is not installed: there is no gemini on PATH or where npm puts it",
+		return "", fault.New(fault.CLINotFound, "the Gemini CLI is not installed: there is no gemini on PATH or where npm, pnpm or bun put it",
 			"run `npm install -g "+cliPackage+"`, or set GEMINI_CLI_COMMAND to its absolute path")
 	}
 	return found, nil
@@ -120,6 +120,8 @@ func (m machine) findNode(beside string) (string, error) {
 		"install Node.js from https://nodejs.org, or add its folder to PATH")
 }
 
+var shimScript = text.Regexp(`"(?:%~?dp0%?\\|\$basedir/)([^"]+\.[cm]?js)"`)
+
 // nodeScript returns the script behind path that is to be run by whichever node
 // is at hand, or "" if path brings its own way to run.
 func (m machine) nodeScript(path string) string {
@@ -131,13 +133,9 @@ func (m machine) nodeScript(path string) string {
 		return ""
 	}
 	defer file.Close()
-	head, _ := io.ReadAll(io.LimitReader(file, 4096)) // what cannot be read is reported when it is run
-	if m.isBatch(path) {
-		// The shims of npm, pnpm and yarn name the script relative to their own folder.
-		match := regexp.MustCompile(`"%~?dp0%?\\([^"]+\.[cm]?js)"`).FindSubmatch(head)
-		if match == nil {
-			return ""
-		}
+	head, _ := io.ReadAll(io.LimitReader(file, 16<<10)) // what cannot be read is reported when it is run
+	// The shims of npm, pnpm and yarn name the script relative to their own folder.
+	if match := shimScript().FindSubmatch(head); match != nil {
 		return filepath.Join(filepath.Dir(path), strings.ReplaceAll(string(match[1]), `\`, "/"))
 	}
 	line, _, _ := strings.Cut(string(head), "\n")

@@ -77,6 +77,8 @@ func TestLocateOffPath(t *testing.T) {
 		"@/home/.nvm/versions/node/v22.1.0/bin",
 		"@/home/.local/share/fnm/node-versions/v20.9.0/installation/bin",
 		"@/home/.volta/bin",
+		"@/home/.bun/bin",
+		"@/home/.local/share/pnpm",
 		"@/opt/homebrew/bin",
 		"@/home/npm prefix/bin",
 	} {
@@ -89,6 +91,21 @@ func TestLocateOffPath(t *testing.T) {
 			t.Errorf("%s: got %+v", bin, program)
 		}
 	}
+}
+
+func TestLocateLooksBehindShims(t *testing.T) {
+	d := newDisk(t)
+	const release = "@/home/.asdf/installs/nodejs/22.1.0/bin"
+	d.put(release+"/node", "")
+	d.put("@/home/.asdf/shims/node", "#!/bin/sh\nexec asdf exec node")
+	d.install("@/home/.local/share/pnpm/global/cli", "@/elsewhere", "9.1.0")
+	d.put("@/home/.local/share/pnpm/gemini", "#!/bin/sh\nexec node  \"$basedir/global/cli/bundle/gemini.js\" \"$@\"")
+	path := []string{"PATH=@/home/.asdf/shims"}
+	d.wantArgv("linux", "", path, release+"/node", "@/home/.local/share/pnpm/global/cli/bundle/gemini.js")
+
+	d.put("@/home/.asdf/shims/gemini", "#!/bin/sh\nexec asdf exec gemini")
+	d.install("@/pkg", release, "9.1.0")
+	d.wantArgv("linux", "", path, release+"/node", "@/pkg/bundle/gemini.js")
 }
 
 func TestLocateNeedsRecentNode(t *testing.T) {
