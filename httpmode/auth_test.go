@@ -72,5 +72,5 @@ func TestHealthShowsPathsOnlyToThoseLetIn(t *testing.T) {
 	local.health, shared.health = fault, fault
 	local.want(503, "edit /srv/x", "GET /health", "")
 	shared.want(503, "edit /srv/x", "GET /health", "", bearer(t, "laptop"))
-	shared.want(503, `{"kind":"bad_settings","message":"the server cannot consult Gemini","hint":"send a token to see why"}`, "GET /health", "")
+	shared.want(503, `{"kind":"bad_settings","message":"the server cannot consult Gemini","hint":"only a caller who may use the server is told why"}`, "GET /health", "")
 }

@@ -87,18 +87,18 @@ func (c *Connection) Session(spec llm.Spec, asides bool) *transport.Session {
 	return transport.NewSession(transport.API{Base: c, Format: c.format(asides), Ledger: c.ledger}, spec)
 }
 
-// RoundTrip replaces the request's host and credential with the route's.
+// RoundTrip replaces the request's host, API version and credential with the route's.
 func (c *Connection) RoundTrip(original *http.Request) (*http.Response, error) {
 	request := original.Clone(original.Context())
 	base, err := url.Parse(c.BaseURL)
 	if err != nil {
 		return nil, err
 	}
-	version, resource, _ := strings.Cut(strings.TrimLeft(original.URL.Path, "/"), "/")
+	_, resource, _ := strings.Cut(strings.TrimLeft(original.URL.Path, "/"), "/")
 	if c.Project != "" && !strings.HasPrefix(resource, "projects/") {
 		resource = "projects/" + c.Project + "/locations/" + c.Location + "/" + resource
 	}
-	base.Path = strings.TrimSuffix(base.Path, "/") + "/" + version + "/" + resource
+	base.Path = strings.TrimSuffix(base.Path, "/") + "/" + c.Version + "/" + resource
 	base.RawQuery = strings.Trim(base.RawQuery+"&"+original.URL.RawQuery, "&")
 	request.URL, request.Host = base, ""
 	if err := c.authorize(request); err != nil {
