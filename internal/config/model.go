@@ -12,7 +12,7 @@ func (s Settings) CurrentModel() string {
 	if s.Model.given {
 		return s.Model.Value
 	}
-	if preferred, err := modelName(gemini.PreferredModel(os.Getenv)); err == nil && s.allows(preferred) {
+	if preferred, err := modelName(gemini.PreferredModel(os.Getenv)); err == nil && isGemini(preferred) && s.allows(preferred) {
 		return preferred
 	}
 	return s.Model.Value
