@@ -53,6 +53,8 @@ type Settings struct {
 	MaxHistory                       int
 
 	ImageModel, ImageDir string
+
+	NoReviewVerify bool // a review's findings are not checked by a second call
 }
 
 // Options are the parts that a [Service] is made of. Only Engine is required.
@@ -185,4 +187,13 @@ func (s *Service) Close() {
 	if err := cmp.Or(s.options.Engine.Close(), s.options.Direct.Close(), s.options.Store.Close()); err != nil {
 		s.options.Log.Warn("closing", "error", err)
 	}
+}
+
+// Settings returns the settings in force.
+func (s *Service) Settings() Settings { return s.options.Settings }
+
+// CheckModel returns the model that [Service.Ask] would ask, or the reason why it would refuse.
+func (s *Service) CheckModel(model, thinking string) (string, error) {
+	spec, err := s.spec(model, thinking, false)
+	return spec.Model, err
 }
