@@ -3,7 +3,6 @@ package git
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -29,42 +28,129 @@ const (
 	WorkTree = ""
 )
 
-// Diff returns the patch from one revision to another, or to Index or WorkTree.
-// Every changed file appears whole, in a single hunk. Paths, if any, are git
-// pathspecs relative to dir; the patch covers dir and names files relative to it.
-func Diff(ctx context.Context, dir, from, to string, paths []string) ([]byte, error) {
+// A Comparison names two states of the files in Dir. Its results cover only Dir,
+// and name files relative to it.
+type Comparison struct {
+	Dir   string
+	From  string   // a revision
+	To    string   // a revision, Index or WorkTree
+	Paths []string // git pathspecs, or none for all files
+	// Download lets a partial clone fetch the files that it lacks, as git diff does.
+	Download bool
+}
+
+// Patch returns the changes, with each file whole in a single hunk. Unreadable
+// are the working files that it leaves out because git cannot read them.
+func (c Comparison) Patch(ctx context.Context) (patch []byte, unreadable []string, err error) {
+	patch, unreadable, err = c.run(ctx, append(wholeFiles(), "--full-index"))
+	if bytes.HasPrefix(patch, []byte("* Unmerged path ")) || bytes.Contains(patch, []byte("\n* Unmerged path ")) {
+		return nil, nil, fault.New(fault.BadDiff, "the index has unresolved conflicts", "resolve them and run git add, or review the working files instead")
+	}
+	return patch, unreadable, err
+}
+
+// An Entry is a file that may have changed. An object is empty where the file is
+// absent. A working file's may be empty too, or not stored.
+type Entry struct {
+	Path, OldPath     string
+	Object, OldObject string
+	Removed           bool
+	Regular           bool // neither a symlink nor a submodule
+}
+
+// Entries lists the changed files, and those working files that were only touched.
+func (c Comparison) Entries(ctx context.Context) ([]Entry, error) {
+	out, _, err := c.run(ctx, []string{"--raw", "-z", "--no-abbrev"})
+	if err != nil {
+		return nil, err
+	}
+	stored := func(id string) string {
+		if strings.Trim(id, "0") == "" {
+			return ""
+		}
+		return id
+	}
+	var entries []Entry
+	// Each is ":OLDMODE MODE OLDOBJECT OBJECT STATUS" and one name, or two for a rename.
+	for rest := Fields(out); len(rest) > 1; {
+		head, names := strings.Fields(rest[0][1:]), 1
+		if head[4][0] == 'R' {
+			names = 2
+		}
+		entries = append(entries, Entry{
+			Path: rest[names], OldPath: rest[1], Object: stored(head[3]), OldObject: stored(head[2]),
+			Removed: head[4] == "D", Regular: head[0][1] == '0' && head[1][1] == '0',
+		})
+		rest = rest[names+1:]
+	}
+	return entries, nil
+}
+
+func (c Comparison) run(ctx context.Context, format []string) (out []byte, unreadable []string, err error) {
 	// Plumbing commands ignore the settings that restyle "git diff".
 	args := []string{"-c", fmt.Sprint("core.bigFileThreshold=", MaxDiffFile), "-c", "core.attributesFile=" + os.DevNull}
 	var env []string
-	switch to {
+	switch c.To {
 	case Index:
-		args = append(args, "diff-index", "--cached", "--ita-invisible-in-index", from)
+		args = append(args, "diff-index", "--cached", "--ita-invisible-in-index", c.From)
 	case WorkTree:
-		scratch, err := os.MkdirTemp("", "gemini-consult-index-")
+		index, err := newPrivateIndex(c.Dir)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		defer os.RemoveAll(scratch)
-		index := filepath.Join(scratch, "index")
-		if err := indexWithUntracked(ctx, dir, index, paths); err != nil {
-			return nil, err
+		defer index.remove()
+		if unreadable, err = index.listWorkingFiles(ctx, c.Paths); err != nil {
+			return nil, nil, err
 		}
-		env = append(env, "GIT_INDEX_FILE="+index)
-		args = append(args, "diff-index", from)
+		env = append(env, "GIT_INDEX_FILE="+index.file)
+		args = append(args, "diff-index", c.From)
 	default:
-		args = append(args, "diff-tree", "-r", from, to)
+		args = append(args, "diff-tree", "-r", c.From, c.To)
 	}
-	cmd := Command(ctx, dir, slices.Concat(args, wholeFiles(),
-		[]string{"--full-index", "--find-renames", "-l1000", "--relative", "--ignore-submodules=dirty", "--"}, paths)...)
-	cmd.Env = append(cmd.Env, env...)
-	patch, err := boundedOutput(ctx, cmd, MaxPatch)
-	if len(patch) > MaxPatch {
-		return nil, fault.New(fault.BadDiff, fmt.Sprintf("the changed files hold more than %d MB", MaxPatch>>20), "name the paths to review, a few at a time")
+	args = slices.Concat(args, format, []string{"--find-renames", "-l1000", "--relative", "--ignore-submodules=dirty", "--"}, c.Paths)
+	attempt := func(more ...string) ([]byte, error) {
+		cmd := Command(ctx, c.Dir, args...)
+		cmd.Env = slices.Concat(cmd.Env, env, more)
+		return boundedOutput(ctx, cmd, MaxPatch)
 	}
-	if unmerged := []byte("* Unmerged path "); bytes.HasPrefix(patch, unmerged) || bytes.Contains(patch, append([]byte("\n"), unmerged...)) {
-		return nil, fault.New(fault.BadDiff, "the index has unresolved conflicts", "resolve them and run git add, or review the working files instead")
+	out, err = attempt()
+	if err != nil && c.Download && isPartialClone(ctx, c.Dir) {
+		out, err = withDownloads(ctx, c.Dir, attempt)
 	}
-	return patch, err
+	if len(out) > MaxPatch {
+		return nil, nil, fault.New(fault.BadDiff, fmt.Sprintf("the changed files hold more than %d MB", MaxPatch>>20), "name the paths to review, a few at a time")
+	}
+	return out, unreadable, err
+}
+
+func isPartialClone(ctx context.Context, dir string) bool {
+	_, err := Run(ctx, dir, "config", "--get-regexp", `^(remote\..*\.promisor|extensions\.partialclone)$`)
+	return err == nil
+}
+
+// withDownloads repeats a command with the network allowed, unless that would
+// run a program which the repository's own settings name.
+func withDownloads(ctx context.Context, dir string, attempt func(env ...string) ([]byte, error)) ([]byte, error) {
+	const hint = "run git diff with the same base once, which downloads them"
+	programs, _ := Run(ctx, dir, "config", "--show-scope", "--name-only", "--get-regexp",
+		`^(core\.(sshcommand|askpass|gitproxy|alternaterefscommand)|credential\.(.*\.)?helper|remote\..*\.uploadpack)$`) // fails if there are none
+	for setting := range strings.Lines(string(programs)) {
+		if scope, name, _ := strings.Cut(strings.TrimSpace(setting), "\t"); scope == "local" || scope == "worktree" {
+			return nil, fault.New(fault.BadDiff, "this partial clone lacks files of the change, and downloading them would run its "+name, hint)
+		}
+	}
+	out, err := attempt(append(networkEnvironment(), "GIT_ALLOW_PROTOCOL=https:http:ssh:git:file", "GIT_NO_LAZY_FETCH=0")...)
+	if err != nil && ctx.Err() == nil {
+		return nil, fault.New(fault.BadDiff, "this partial clone lacks files of the change, and could not download them: "+err.Error(), hint)
+	}
+	return out, err
+}
+
+// networkEnvironment is the user's choice of certificates and of ssh.
+func networkEnvironment() []string {
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return !strings.HasPrefix(entry, "GIT_SSL_") && !strings.HasPrefix(entry, "GIT_SSH")
+	})
 }
 
 // wholeFiles are the options for a patch that shows each file in one hunk.
@@ -72,7 +158,7 @@ func wholeFiles() []string {
 	return []string{"--patch", fmt.Sprint("--unified=", MaxDiffFile), "--diff-algorithm=myers", "--indent-heuristic", "--no-ext-diff", "--no-textconv"}
 }
 
-// DiffTexts returns the patch between two texts, as Diff would for a file.
+// DiffTexts returns the patch between two texts, as Patch would for a file.
 func DiffTexts(ctx context.Context, before, after string) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "gemini-consult-diff-")
 	if err != nil {
@@ -94,6 +180,12 @@ func DiffTexts(ctx context.Context, before, after string) ([]byte, error) {
 // Blob returns a file's content by its id or as REV:PATH, cut after MaxDiffFile+1 bytes.
 func Blob(ctx context.Context, dir, id string) ([]byte, error) {
 	return boundedOutput(ctx, Command(ctx, dir, "cat-file", "blob", id), MaxDiffFile)
+}
+
+// Stored reports whether the repository holds an object.
+func Stored(ctx context.Context, dir, id string) bool {
+	_, err := Run(ctx, dir, "cat-file", "-e", id)
+	return err == nil
 }
 
 // boundedOutput is Output, but ends the command once it has printed more than limit.
@@ -119,75 +211,35 @@ func boundedOutput(ctx context.Context, cmd *exec.Cmd, limit int) ([]byte, error
 	return out, readErr
 }
 
-// indexWithUntracked writes a copy of the index that also lists the untracked
-// files. Git then diffs them like any other, and sees a plain mv as a rename,
-// while the repository stays untouched.
-func indexWithUntracked(ctx context.Context, dir, index string, paths []string) error {
-	out, err := Run(ctx, dir, append([]string{"ls-files", "-z", "--others", "--exclude-standard", "--full-name", "--"}, paths...)...)
-	if err != nil {
-		return err
-	}
-	untracked := Fields(out)
-	if len(untracked) > maxUntracked {
-		return fault.New(fault.BadDiff,
-			fmt.Sprintf("%d files are untracked, and the limit is %d", len(untracked), maxUntracked),
-			"add build output and dependencies to .gitignore, or name the paths to review",
-		)
-	}
-	original, err := line(ctx, dir, "rev-parse", "--path-format=absolute", "--git-path", "index")
-	if err != nil {
-		return err
-	}
-	if err := copyIndex(original, index); err != nil && !errors.Is(err, os.ErrNotExist) {
-		return err
-	}
-	if len(untracked) == 0 {
-		return nil
-	}
-	// An entry with no file times counts as modified, so git never looks this object up.
-	object, err := line(ctx, dir, "hash-object", "--stdin")
-	if err != nil {
-		return err
-	}
-	var entries strings.Builder
-	for _, path := range untracked {
-		mode := "100644"
-		if nested, ok := strings.CutSuffix(path, "/"); ok { // another repository
-			mode, path = "160000", nested
-		}
-		fmt.Fprintf(&entries, "%s %s\t%s\x00", mode, object, path)
-	}
-	_, err = onIndex(ctx, dir, index, entries.String(), "update-index", "-z", "--index-info")
-	return err
-}
-
-// copyIndex keeps the index's time, by which git notices a file that changed in
-// the instant when it was staged.
-func copyIndex(from, to string) error {
-	info, err := os.Stat(from)
-	if err != nil {
-		return err
-	}
-	data, err := os.ReadFile(from)
-	if err != nil {
-		return err
-	}
-	if err := os.WriteFile(to, data, 0o600); err != nil {
-		return err
-	}
-	return os.Chtimes(to, info.ModTime(), info.ModTime())
-}
-
-// onIndex runs git on a private index file.
-func onIndex(ctx context.Context, dir, index, stdin string, args ...string) ([]byte, error) {
-	cmd := Command(ctx, dir, append([]string{"-c", "core.splitIndex=false"}, args...)...)
-	cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+index)
-	cmd.Stdin = strings.NewReader(stdin)
-	return Output(ctx, cmd)
-}
-
 // line runs a command that prints one line.
 func line(ctx context.Context, dir string, args ...string) (string, error) {
 	out, err := Run(ctx, dir, args...)
 	return strings.TrimSuffix(string(out), "\n"), err
+}
+
+// gitPath returns the absolute path of one of git's own files.
+func gitPath(ctx context.Context, dir, name string) (string, error) {
+	// Git 2.30 has no --path-format, and may answer relative to the real dir.
+	path, err := line(ctx, dir, "rev-parse", "--git-path", name)
+	if err != nil || filepath.IsAbs(path) {
+		return path, err
+	}
+	if dir, err = filepath.EvalSymlinks(dir); err != nil {
+		return "", err
+	}
+	return filepath.Abs(filepath.Join(dir, path))
+}
+
+// Version returns git's version, and an error if it is missing or too old.
+func Version(ctx context.Context) (string, error) {
+	version, err := line(ctx, "", "version")
+	if err != nil {
+		return "", err
+	}
+	version = strings.TrimPrefix(version, "git version ")
+	var major, minor int
+	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err == nil && (major < 2 || major == 2 && minor < 30) {
+		return version, fault.New(fault.Internal, "git "+version+" is too old", "install git 2.30 or later")
+	}
+	return version, nil
 }

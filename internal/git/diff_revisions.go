@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -66,7 +65,7 @@ func MergeBase(ctx context.Context, dir, base, head string) (string, error) {
 
 // cutCommits lists the commits whose parents a shallow clone lacks.
 func cutCommits(ctx context.Context, dir string) ([]string, error) {
-	path, err := line(ctx, dir, "rev-parse", "--path-format=absolute", "--git-path", "shallow")
+	path, err := gitPath(ctx, dir, "shallow")
 	if err != nil {
 		return nil, err
 	}
@@ -95,37 +94,3 @@ func Messages(ctx context.Context, dir, from, to string) (string, error) {
 	return line(ctx, dir, "log", "--reverse", "--no-merges", "--full-history", "--no-follow", "--max-count=30", "--format=%B", from+".."+to, "--", ".")
 }
 
-// Modified reports whether there is uncommitted work.
-func Modified(ctx context.Context, dir string) (bool, error) {
-	out, err := Run(ctx, dir, "status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty", "--", ".")
-	return len(out) > 0, err
-}
-
-// Marked returns those paths on which .gitattributes sets one of the attributes,
-// as of a revision or, given WorkTree, as of now.
-func Marked(ctx context.Context, dir, rev string, paths []string, attributes ...string) (map[string]bool, error) {
-	args := append([]string{"-c", "core.attributesFile=" + os.DevNull, "check-attr", "-z", "--stdin"}, attributes...)
-	scratch, err := os.MkdirTemp("", "gemini-consult-index-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(scratch)
-	index := filepath.Join(scratch, "index")
-	if rev != WorkTree {
-		if _, err := onIndex(ctx, dir, index, "", "read-tree", rev); err != nil {
-			return nil, err
-		}
-		args = append(args, "--cached")
-	}
-	out, err := onIndex(ctx, dir, index, strings.Join(paths, "\x00"), args...)
-	if err != nil {
-		return nil, err
-	}
-	marked := map[string]bool{}
-	for row := range slices.Chunk(Fields(out), 3) { // path, attribute, value
-		if value := row[len(row)-1]; value == "set" || value == "true" {
-			marked[row[0]] = true
-		}
-	}
-	return marked, nil
-}

@@ -37,7 +37,7 @@ func (s *Scratch) Borrow(ctx context.Context, dir string, commits ...string) boo
 	if _, err := Run(ctx, dir, slices.Concat([]string{"rev-list", "--objects", "--no-walk", "--quiet", "--missing=error"}, commits, []string{"--"})...); err != nil {
 		return false
 	}
-	objects, err := line(ctx, dir, "rev-parse", "--path-format=absolute", "--git-path", "objects")
+	objects, err := gitPath(ctx, dir, "objects")
 	return err == nil && os.WriteFile(filepath.Join(s.Dir, ".git", "objects", "info", "alternates"), []byte(objects+"\n"), 0o600) == nil
 }
 
@@ -46,16 +46,12 @@ func (s *Scratch) Borrow(ctx context.Context, dir string, commits ...string) boo
 func (s *Scratch) Fetch(ctx context.Context, url, authorization string, commits ...string) error {
 	cmd := Command(ctx, s.Dir, append([]string{"-c", "credential.helper=", "fetch", "--quiet", "--depth=1", "--no-tags", "--end-of-options", url}, commits...)...)
 	cmd.Env = append(cmd.Env, "GIT_ALLOW_PROTOCOL=https:http:ssh") // ssh is for a user's insteadOf rule
-	for _, entry := range os.Environ() {
-		if strings.HasPrefix(entry, "GIT_SSL_") { // a company's own certificates
-			cmd.Env = append(cmd.Env, entry)
-		}
-	}
+	cmd.Env = append(cmd.Env, networkEnvironment()...)
 	if authorization != "" {
-		key := fmt.Sprintf("http.%s.extraHeader", url)
+		// Git 2.30 reads only this variable, whose settings are quoted as for a shell.
 		// The empty value first drops the user's own header: GitHub refuses two.
-		cmd.Env = append(cmd.Env, "GIT_CONFIG_COUNT=2", "GIT_CONFIG_KEY_0="+key, "GIT_CONFIG_VALUE_0=",
-			"GIT_CONFIG_KEY_1="+key, "GIT_CONFIG_VALUE_1=Authorization: "+authorization)
+		escape := strings.NewReplacer("'", `'\''`).Replace
+		cmd.Env = append(cmd.Env, fmt.Sprintf("GIT_CONFIG_PARAMETERS='http.%[1]s.extraHeader=' 'http.%[1]s.extraHeader=Authorization: %s'", escape(url), escape(authorization)))
 	}
 	_, err := Output(ctx, cmd)
 	return err

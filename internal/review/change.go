@@ -124,7 +124,7 @@ func Proposed(ctx context.Context, p Proposal, paths []string) (*Change, error) 
 }
 
 func (c *Change) load(ctx context.Context, from string, paths []string) error {
-	patch, err := git.Diff(ctx, c.root, from, c.rev, paths)
+	patch, _, err := git.Comparison{Dir: c.root, From: from, To: c.rev, Paths: paths}.Patch(ctx)
 	if _, refused := errors.AsType[*exec.ExitError](err); refused && len(paths) > 0 {
 		return badDiff(err.Error(), "check the paths, which must lie in the project")
 	} else if err != nil {

@@ -25,7 +25,8 @@ const (
 // revision is the source for a git tree or the index. It never touches the working files.
 type revision struct {
 	dir, rev string
-	whole    bool // names are relative to the repository's top, not to dir
+	since    string // what rev is compared with, or empty for HEAD
+	whole    bool   // names are relative to the repository's top, not to dir
 
 	mu      sync.Mutex
 	entries map[string]treeEntry

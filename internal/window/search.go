@@ -16,15 +16,17 @@ import (
 )
 
 const (
-	maxHitsPerFile = 50
-	maxHitBytes    = 240
-	maxPatternSize = 2000
-	batchFiles     = 128
+	maxHitsPerFile  = 50
+	maxHitBytes     = 240
+	maxPatternSize  = 2000
+	maxContextLines = 20
+	batchFiles      = 128
 )
 
 type searchCall struct {
 	Pattern string `json:"pattern"`
 	Glob    string `json:"glob"`
+	Context int    `json:"context_lines"`
 }
 
 func (c searchCall) progress() string { return "Searching for " + c.Pattern }
@@ -47,7 +49,7 @@ func (c searchCall) run(ctx context.Context, r *Reader, view *view, space int) (
 	var out strings.Builder
 	var unread []*refusal
 	space = min(space, maxOverviewBytes)
-	for file := range view.search(ctx, p, names, space) {
+	for file := range view.search(ctx, query{p, min(max(c.Context, 0), maxContextLines)}, names, space) {
 		if file.unread != nil {
 			unread = append(unread, file.unread)
 		} else if space = r.showHits(&out, file, space); space < 0 {
@@ -65,7 +67,7 @@ func (c searchCall) run(ctx context.Context, r *Reader, view *view, space int) (
 		}
 	}
 	if len(unread) > 0 {
-		r.note("Gemini's search could not cover %s.", summary(unread))
+		r.note("%s's search could not cover %s.", caller(ctx), summary(unread))
 		fmt.Fprintf(&out, "Not searched: %s\n", clip(r.redact(summary(unread)), 0, footerBytes/2))
 	}
 	return out.String(), nil
@@ -91,6 +93,12 @@ func (r *Reader) showHits(out *strings.Builder, file fileHits, space int) int {
 	return space
 }
 
+// A query is what a search looks for, and how many lines it shows around each match.
+type query struct {
+	pattern *pattern
+	context int
+}
+
 type fileHits struct {
 	doc    *document
 	hits   []hit
@@ -98,6 +106,7 @@ type fileHits struct {
 	unread *refusal // instead of the rest
 }
 
+// A hit is a line that matches, or one near it.
 type hit struct {
 	line int
 	text string
@@ -105,7 +114,7 @@ type hit struct {
 
 // search yields the files that match, in order, while a few batches ahead are
 // searched in parallel. It may stop once the hits exceed space.
-func (v *view) search(ctx context.Context, p *pattern, names []string, space int) iter.Seq[fileHits] {
+func (v *view) search(ctx context.Context, q query, names []string, space int) iter.Seq[fileHits] {
 	return func(yield func(fileHits) bool) {
 		var workers sync.WaitGroup
 		defer workers.Wait()
@@ -118,7 +127,7 @@ func (v *view) search(ctx context.Context, p *pattern, names []string, space int
 				result := make(chan []fileHits, 1)
 				select {
 				case pending <- result:
-					workers.Go(func() { result <- v.searchBatch(ctx, p, batch, space) })
+					workers.Go(func() { result <- v.searchBatch(ctx, q, batch, space) })
 				case <-ctx.Done():
 					return
 				}
@@ -134,9 +143,9 @@ func (v *view) search(ctx context.Context, p *pattern, names []string, space int
 	}
 }
 
-func (v *view) searchBatch(ctx context.Context, p *pattern, names []string, space int) []fileHits {
+func (v *view) searchBatch(ctx context.Context, q query, names []string, space int) []fileHits {
 	var files []fileHits
-	prefilter := newPrefilter(p)
+	prefilter := newPrefilter(q.pattern)
 	v.source.read(ctx, names, maxFileBytes, func(name string, data []byte, err error) {
 		if space < 0 || ctx.Err() != nil {
 			return
@@ -162,7 +171,7 @@ func (v *view) searchBatch(ctx context.Context, p *pattern, names []string, spac
 			}
 			files = append(files, fileHits{unread: why})
 		default:
-			file := hitsIn(newDocument(name, data, v.window.redactor), p, prefilter)
+			file := hitsIn(newDocument(name, data, v.window.redactor), q, prefilter)
 			for _, hit := range file.hits {
 				space -= len(numbered(hit.line, hit.text))
 			}
@@ -174,19 +183,28 @@ func (v *view) searchBatch(ctx context.Context, p *pattern, names []string, spac
 	return files
 }
 
-func hitsIn(doc *document, p *pattern, prefilter *prefilter) fileHits {
+func hitsIn(doc *document, q query, prefilter *prefilter) fileHits {
 	file := fileHits{doc: doc}
-	for i, line := range doc.lines() {
+	lines := doc.lines()
+	matches := map[int]int{} // from a line's index to the match's offset in it
+	var order []int
+	for i, line := range lines {
 		if !prefilter.mayMatch([]byte(line)) {
 			continue
 		}
-		at, ok := p.find(line, len(doc.found) > 0)
+		at, ok := q.pattern.find(line, len(doc.found) > 0)
 		switch {
 		case !ok:
-		case len(file.hits) == maxHitsPerFile:
+		case len(order) == maxHitsPerFile:
 			file.more++
 		default:
-			file.hits = append(file.hits, hit{i + 1, strings.Clone(clip(line, at-maxHitBytes/3, maxHitBytes))})
+			matches[i], order = at, append(order, i)
+		}
+	}
+	next := 0
+	for _, match := range order {
+		for next = max(next, match-q.context); next <= match+q.context && next < len(lines); next++ {
+			file.hits = append(file.hits, hit{next + 1, strings.Clone(clip(lines[next], matches[next]-maxHitBytes/3, maxHitBytes))})
 		}
 	}
 	doc.text = "" // only the hits are kept, however many large files match

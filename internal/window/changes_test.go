@@ -1,0 +1,95 @@
+package window
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/geminiconsult/gemini-consult/internal/redact"
+)
+
+func changedProject(t *testing.T) string {
+	root := files{
+		".geminiignore": "/private\n", ".gitattributes": "*.cfg filter=strip\n*.ipynb filter=strip\n",
+		"a.go": "one\ntwo\n", "gone.go": "farewell\n", "key.txt": key, "same.go": "same\n", "local.yml": canary + "\n",
+		"private/moved.md": strings.Repeat(canary+" moves\n", 9), "private/b.md": "old\n",
+	}.repository(t)
+	runGit(t, root, "config", "filter.strip.clean", "touch ran")
+	must(t, os.Remove(filepath.Join(root, "gone.go")))
+	must(t, os.Rename(filepath.Join(root, "private/moved.md"), filepath.Join(root, "moved.md")))
+	return files{
+		"a.go": "one\n2\n", "src/new.go": "auth = " + token + "\n", "same.go": "same\n", "private/b.md": canary, ".env": canary, "a.cfg": canary,
+		"key.txt": strings.Replace(key, "MIIE", "MIIF", 1), "link": "-> private/b.md",
+		"n.ipynb": `{"cells": [{"outputs": ["` + canary + `"], "source": ["plot()"]}]}`,
+	}.write(t, root)
+}
+
+func TestUncommitted(t *testing.T) {
+	root := changedProject(t)
+	w := Folder(root, redact.New())
+	all, err := w.Uncommitted(t.Context(), nil, 10_000)
+	must(t, err)
+	equal(t, strings.Join(all.Files, " "), "a.go gone.go n.ipynb src/new.go")
+	contains(t, all.Text, "--- a/a.go\n+++ b/a.go\n@@ -1,2 +1,2 @@\n one\n-two\n+2\n", "-farewell", "plot()", "+auth = [REDACTED")
+	lacks(t, all.Text, canary, token, "MII")
+	equal(t, all.Redactions, 1)
+	contains(t, all.Notes[0], "private/b.md", ".env", "a.cfg is rewritten by a git filter", "moved.md", "key.txt changed only in a secret")
+	if _, err := os.Stat(filepath.Join(root, "ran")); err == nil {
+		t.Error("a filter ran")
+	}
+	for path, want := range map[string]string{filepath.Join(root, "a.go"): "a.go", "src": "src/new.go", "moved.md": "", "../elsewhere": ""} {
+		some, err := w.Uncommitted(t.Context(), []string{path}, 10_000)
+		must(t, err)
+		equal(t, strings.Join(some.Files, " "), want)
+	}
+
+	files{"big.go": strings.Repeat("a line\n", 5000)}.write(t, root)
+	cut, err := w.Uncommitted(t.Context(), []string{"big.go", "src"}, 2000)
+	must(t, err)
+	contains(t, cut.Text+cut.Notes[0], "+a line", "+auth", "the end of big.go did not fit")
+	if len(cut.Text) > 2000 {
+		t.Errorf("got %d bytes", len(cut.Text))
+	}
+}
+
+func TestToolsShowTheChange(t *testing.T) {
+	root := changedProject(t)
+	runGit(t, root, "rm", "-q", "--cached", "local.yml")
+	r := Folder(files{".gitignore": "local.yml\n"}.write(t, root), redact.New()).NewReader(nil)
+	contains(t, use(r, readCall{Path: "a.go", Diff: true}), "-two\n+2\n")
+	equal(t, strings.Join(r.FilesRead(), " "), "a.go")
+	contains(t, use(r, readCall{Path: "a.go", Old: true}), "a.go (before the change)", "2| two")
+	contains(t, use(r, readCall{Path: "gone.go", Old: true}), "1| farewell")
+	for _, name := range []string{"private/moved.md", "local.yml", "key.txt", "."} {
+		lacks(t, use(r, readCall{Path: name, Old: true})+use(r, readCall{Path: name, Diff: true}), canary, keyRow)
+	}
+
+	commit(t, files{"a.go": "one\nthree\n", ".gitattributes": ""}.write(t, root))
+	w := Revision(root, "HEAD", "", redact.New()).Since("HEAD~")
+	defer w.Close()
+	contains(t, use(w.NewReader(nil), readCall{Path: "a.go", Diff: true}), "-two\n+three\n")
+	contains(t, use(w.NewReader(nil), readCall{Path: "a.go", Old: true}), "2| two")
+}
+
+func TestSearchShowsContext(t *testing.T) {
+	r := Folder(files{"a.txt": "hit\nb\nhit\nd\ne\nf\ng\nhit\n"}.folder(t), redact.New()).NewReader(nil)
+	equal(t, use(r, searchCall{Pattern: "hit", Context: 1}), "a.txt\n1| hit\n2| b\n3| hit\n4| d\n7| g\n8| hit\n")
+}
+
+func TestGuidance(t *testing.T) {
+	root := files{
+		".geminiignore": "private/\n", "private/p.md": canary, "other/AGENTS.md": canary, "docs/quoted.md": canary,
+		"AGENTS.md": "Root rule. See @docs/style.md, @private/p.md, @../out.md and `@docs/quoted.md`. Ask @someone.",
+		"CLAUDE.md": "-> AGENTS.md", "docs/style.md": "Style rule " + token + "\n@../AGENTS.md\n@./deep.md", "docs/deep.md": "Deep rule",
+		"api/GEMINI.md": "API rule", "api/v1/CLAUDE.md": "V1 rule", "REVIEW.md": "Review rule",
+	}.repository(t)
+	w := Folder(root, redact.New())
+	got := w.Guidance(t.Context(), []string{filepath.Join(root, "api/v1"), "/elsewhere"}, 10_000)
+	equal(t, strings.Join(got.Files, " "), "CLAUDE.md docs/style.md docs/deep.md api/GEMINI.md api/v1/CLAUDE.md")
+	contains(t, got.Text, "From api/GEMINI.md, for the files in api/:\n\nAPI rule")
+	lacks(t, got.Text, canary, token)
+	contains(t, fmt.Sprint(got.Notes), "private/p.md", "out.md")
+	contains(t, w.Guidance(t.Context(), nil, 10_000, "REVIEW.md").Text, "Review rule", "Root rule")
+}

@@ -1,0 +1,72 @@
+package window
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+// Evidence is redacted text from the project, ready for a prompt.
+type Evidence struct {
+	Text       string
+	Files      []string // of which Text holds all or part
+	Redactions int      // lines of Text in which a secret was replaced
+	Notes      []string // what was left out, and why
+}
+
+// A section is one file's share of some evidence. Its text is redacted.
+type section struct{ path, text string }
+
+// evidence joins sections. If they exceed maxBytes, the longest are cut first, so
+// that one large file cannot crowd out the rest.
+func (w *Window) evidence(kind string, sections []section, leftOut []string, maxBytes int) Evidence {
+	const cutMark, minShare = "[The rest of this file is left out.]\n", 400
+	if most := max(maxBytes/minShare, 1); len(sections) > most && fairShare(sections, maxBytes) < minShare {
+		leftOut = append(leftOut, fmt.Sprintf("%s did not fit", text.Plural(len(sections)-most, "more file")))
+		sections = sections[:most]
+	}
+	var e Evidence
+	var body strings.Builder
+	share := fairShare(sections, maxBytes)
+	for _, s := range sections {
+		if len(s.text) > share {
+			s.text = strings.ToValidUTF8(s.text[:max(share-len(cutMark)-1, 0)], "") + "\n" + cutMark
+			leftOut = append(leftOut, "the end of "+text.Printable(s.path)+" did not fit")
+		}
+		// A file's name can be a secret too.
+		name, _ := w.redactor.Redact(s.path)
+		body.WriteString(strings.ReplaceAll(s.text, s.path, name))
+		e.Files = text.AppendNew(e.Files, name)
+	}
+	e.Text = body.String()
+	for line := range strings.Lines(e.Text) {
+		if redact.HasPlaceholder(line) {
+			e.Redactions++
+		}
+	}
+	if len(leftOut) > 0 {
+		note, _ := w.redactor.Redact(fmt.Sprintf("Left out of the %s: %s.", kind, few(leftOut, "; ")))
+		e.Notes = []string{note}
+	}
+	return e
+}
+
+// fairShare is the length to which the longest sections must be cut for all to fit.
+func fairShare(sections []section, space int) int {
+	var lengths []int
+	for _, s := range sections {
+		lengths = append(lengths, len(s.text))
+	}
+	slices.Sort(lengths)
+	left := space
+	for i, length := range lengths {
+		if share := left / (len(lengths) - i); length > share {
+			return share
+		}
+		left -= length
+	}
+	return space
+}

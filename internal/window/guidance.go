@@ -1,0 +1,84 @@
+package window
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+const maxImportDepth = 5 // as in Claude Code and the Gemini CLI
+
+var (
+	importMention = text.Regexp(`(?:^|\s)@(\S*[^\s.,;:!?)])`)
+	markdownCode  = text.Regexp("(?s)```.*?```|~~~.*?~~~|`[^`\n]*`")
+)
+
+// Guidance returns what the project tells assistants about work in the given
+// folders: the guidance files of each folder from the root down, those with one
+// of the extra names, and the files that they import with "@path".
+func (w *Window) Guidance(ctx context.Context, folders []string, maxBytes int, extraNames ...string) Evidence {
+	view, err := w.sharedView()
+	if err != nil {
+		return Evidence{Notes: []string{fmt.Sprintf("Guidance was left out: %v.", err)}}
+	}
+	dirs := map[string]bool{".": true}
+	for _, folder := range folders {
+		for dir, err := view.name(folder); err == nil && !dirs[dir]; dir = path.Dir(dir) {
+			dirs[dir] = true
+		}
+	}
+	delete(dirs, ".")
+	ordered := []string{"."}
+	for dir := range dirs {
+		ordered = append(ordered, dir)
+	}
+	slices.Sort(ordered[1:])
+
+	g := guidanceReader{view: view, seen: map[string]bool{}}
+	for _, dir := range ordered {
+		scope := ""
+		if dir != "." {
+			scope = ", for the files in " + text.Printable(dir) + "/"
+		}
+		for _, name := range slices.Concat(extraNames, []string{"GEMINI.md", "CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"}) {
+			g.read(ctx, path.Join(dir, name), scope, 0)
+		}
+	}
+	return w.evidence("guidance", g.sections, g.leftOut, maxBytes)
+}
+
+type guidanceReader struct {
+	view     *view
+	seen     map[string]bool // by content, since one file is often a link to another
+	sections []section
+	leftOut  []string
+}
+
+func (g *guidanceReader) read(ctx context.Context, name, scope string, depth int) {
+	doc, err := g.view.document(ctx, name)
+	if fault.Is(err, fault.NotFound, fault.InvalidArgument) { // an "@" often starts no path
+		return
+	} else if err != nil {
+		g.leftOut = text.AppendNew(g.leftOut, err.Error())
+		return
+	}
+	content := strings.TrimSpace(doc.text)
+	if content == "" || g.seen[scope+content] || g.seen[content] {
+		return
+	}
+	g.seen[scope+content] = true
+	g.sections = append(g.sections, section{name, fmt.Sprintf("From %s%s:\n\n%s\n\n", text.Printable(name), scope, content)})
+	if depth == maxImportDepth {
+		return
+	}
+	for _, mention := range importMention().FindAllStringSubmatch(markdownCode().ReplaceAllString(content, ""), -1) {
+		if target, _, _ := strings.Cut(mention[1], "#"); !path.IsAbs(target) {
+			g.read(ctx, path.Join(path.Dir(name), target), scope, depth+1)
+		}
+	}
+}
