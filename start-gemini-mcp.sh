@@ -67,6 +67,12 @@ install_cli() (
   mv "$scratch/$pinned" "$clis/" 2>/dev/null || [[ -x $cached_cli ]]
 )
 
+# The variable outranks the user's file, as it does in the program.
+chose_api() {
+  [[ ${GEMINI_ENGINE:-} == api ]] ||
+    { [[ -z ${GEMINI_ENGINE:-} ]] && grep -Eqs '^[^/]*"engine"[[:space:]]*:[[:space:]]*"api"' "$settings/gemini-config.json"; }
+}
+
 # A CLI of the user's own will do unless it is known to be older than the pinned one.
 needs_cli() {
   [[ ! -x $cached_cli && ${GEMINI_CLI_COMMAND:-gemini} == gemini ]] || return 1
@@ -80,8 +86,8 @@ needs_cli() {
 root=$(resolve "${BASH_SOURCE[0]}")
 root=${root%/*}
 case $OSTYPE in
-  darwin*) cache=~/Library/Caches/gemini-consult ;;
-  *) cache=${XDG_CACHE_HOME:-~/.cache}/gemini-consult ;;
+  darwin*) cache=~/Library/Caches/gemini-consult settings=~/Library/Application\ Support/gemini-consult ;;
+  *) cache=${XDG_CACHE_HOME:-~/.cache}/gemini-consult settings=${XDG_CONFIG_HOME:-~/.config}/gemini-consult ;;
 esac
 binary=$root/gemini-consult
 [[ -w $root ]] || binary=$cache/bin$root/gemini-consult
@@ -92,7 +98,7 @@ cached_cli=$clis/$pinned/node_modules/.bin/gemini
 # Standard input and output belong to the MCP client.
 {
   if stale; then build; fi
-  if needs_cli; then install_cli || say "gemini-consult: the Gemini CLI could not be installed; going on without it"; fi
+  if needs_cli && ! chose_api; then install_cli || say "gemini-consult: the Gemini CLI could not be installed; going on without it"; fi
 } </dev/null >&2
 
 exec "$binary" "$@"

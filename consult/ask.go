@@ -20,6 +20,16 @@ type question struct {
 	followUp func(first string) (llm.Message, bool)
 	progress func(string)
 	onEvent  func(llm.Event) // may be nil
+
+	panel *Panel // nil for a question that is asked alone
+	// comparesAnswers says that the block's agreement is among a panel's answers, not with a position.
+	comparesAnswers bool
+}
+
+func (q question) emit(event llm.Event) {
+	if q.onEvent != nil {
+		q.onEvent(event)
+	}
 }
 
 // An answer is what one model said. Its usage and notes cover every model that was tried.
@@ -30,13 +40,13 @@ type answer struct {
 
 // ask puts a question to its model and, if that one cannot answer, to the
 // fallback. With an error the answer holds what had arrived.
-func (s *Service) ask(ctx context.Context, engine llm.Engine, q question) (answer, error) {
+func (s *Service) ask(ctx context.Context, q question) (answer, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	budget := llm.NewBudget(s.options.MaxAPICalls, s.options.Timeout, func() { cancel(s.timedOut(q.spec.Model)) })
+	late := s.timedOut(q.spec.Model)
+	budget := llm.NewBudget(s.options.MaxAPICalls, s.options.Timeout, func() { cancel(late) })
 	defer budget.Close()
 	q.spec.Budget = budget
-	q.spec.Pace = func(ctx context.Context) error { return s.pacer.wait(ctx, budget, q.progress, nil) }
 
 	var (
 		best  answer
@@ -47,7 +57,7 @@ func (s *Service) ask(ctx context.Context, engine llm.Engine, q question) (answe
 	if s.options.Demo {
 		notes = append(notes, "Demo: this answer is scripted, not Gemini's, and nothing was stored.")
 	}
-	for i, model := range s.modelsFor(q.spec) {
+	for i, model := range s.modelsFor(q) {
 		if i > 0 {
 			note, usable := s.fallbackNote(q.spec.Model, model, err)
 			notes = text.AppendNew(notes, note)
@@ -56,8 +66,11 @@ func (s *Service) ask(ctx context.Context, engine llm.Engine, q question) (answe
 			}
 		}
 		q.spec.Model = model
+		q.spec.Pace = func(ctx context.Context) error {
+			return s.pacers[llm.Provider(model)].wait(ctx, budget, q.progress, nil)
+		}
 		var next answer
-		next, err = s.converse(ctx, engine, q)
+		next, err = s.converse(ctx, q)
 		usage.Add(next.Usage)
 		// A first reply is worth more than a fallback that got nowhere.
 		if err == nil || next.first != nil || best.first == nil {
@@ -73,11 +86,15 @@ func (s *Service) timedOut(model string) error {
 		"raise timeout (GEMINI_TIMEOUT), or ask with less thinking or a quicker model")
 }
 
-func (s *Service) modelsFor(spec llm.Spec) []string {
-	if spec.Draw {
-		return []string{spec.Model}
+func (s *Service) modelsFor(q question) []string {
+	model, fallback := q.spec.Model, s.options.FallbackModel
+	// Whoever names a provider for one question, such as a local one, has not chosen to send it elsewhere.
+	provider := llm.Provider(model)
+	leavesProvider := provider != "" && provider != llm.Provider(fallback) && model != s.defaultModel()
+	if q.spec.Draw || q.panel != nil || leavesProvider {
+		return []string{model}
 	}
-	return text.AppendNew([]string{spec.Model}, s.options.FallbackModel)
+	return text.AppendNew([]string{model}, fallback)
 }
 
 // fallbackNote decides whether err is a reason to ask the fallback, and says so.
@@ -95,13 +112,14 @@ func (s *Service) fallbackNote(model, fallback string, err error) (note string, 
 }
 
 // converse waits for its turn, and holds the question's one or two exchanges in a new chat.
-func (s *Service) converse(ctx context.Context, engine llm.Engine, q question) (answer, error) {
-	chat, err := s.pacer.open(ctx, engine, q.spec, q.progress)
+func (s *Service) converse(ctx context.Context, q question) (answer, error) {
+	chat, err := s.open(ctx, q)
 	if err != nil {
 		return answer{Reply: llm.Reply{Model: q.spec.Model}}, err
 	}
 	defer chat.Close()
 	q.progress("Asking " + llm.Name(q.spec.Model))
+	q.emit(llm.Event{Kind: llm.StartEvent})
 	first, err := send(ctx, chat, q, q.message)
 	if err != nil || q.followUp == nil {
 		return answer{Reply: first}, err
@@ -110,6 +128,7 @@ func (s *Service) converse(ctx context.Context, engine llm.Engine, q question) (
 	if !wanted {
 		return answer{Reply: first}, nil
 	}
+	q.emit(llm.Event{Kind: llm.FollowUpEvent})
 	second, err := send(ctx, chat, q, message)
 	second.Usage.Add(first.Usage)
 	second.Asides, second.Notes = slices.Concat(first.Asides, second.Asides), text.AppendNew(first.Notes, second.Notes...)
@@ -130,9 +149,7 @@ func send(ctx context.Context, chat llm.Chat, q question, message llm.Message) (
 			q.progress(name + " is answering")
 		}
 		answering = event.Kind == llm.TextEvent
-		if q.onEvent != nil {
-			q.onEvent(event)
-		}
+		q.emit(event)
 	})
 	reply.Text = strings.TrimSpace(text.Plain(reply.Text))
 	if asked := q.spec.Model; err == nil && name == "Gemini" && !strings.HasPrefix(reply.Model, asked) && !gemini.IsAlias(asked) {

@@ -48,8 +48,12 @@ func (s *Service) conclude(ctx context.Context, c consultation, a answer, err er
 	result.Sources = append(result.Sources, a.Sources...)
 	result.FilesRead, result.Redactions, result.Notes = c.account()
 	result.Notes = mapped(result.Notes, s.shown)
-	result.ExecutionTime = time.Since(c.started).Round(time.Microsecond).Seconds()
+	result.ExecutionTime = c.elapsed()
 	return result
+}
+
+func (c *consultation) elapsed() float64 {
+	return time.Since(c.started).Round(time.Microsecond).Seconds()
 }
 
 // read separates the response from the synthesis.

@@ -90,7 +90,10 @@ func (s *Service) Consult(ctx context.Context, request Request) Result {
 	if err != nil {
 		return Failed(s.Fault(err))
 	}
-	answer, err := s.ask(ctx, s.options.Engine, c.question)
+	if len(c.request.Models) > 0 {
+		return s.record(ctx, c, s.consultPanel(ctx, c))
+	}
+	answer, err := s.ask(ctx, c.question)
 	result := s.conclude(ctx, c, answer, err)
 	return s.record(ctx, c, result)
 }

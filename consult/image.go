@@ -58,7 +58,7 @@ func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) Image
 	if request.Style != "" {
 		request.Prompt += "\n\nStyle: " + request.Style
 	}
-	drawn, err := s.ask(ctx, s.options.Direct, question{
+	drawn, err := s.ask(ctx, question{
 		spec:     llm.Spec{Model: spec.Model, Draw: true, Temperature: request.Temperature},
 		message:  llm.Message{Texts: []string{request.Prompt}},
 		progress: plainProgress(request.Progress),

@@ -27,14 +27,24 @@ func (s *Service) spec(model, effort string, force bool) (llm.Spec, error) {
 	case !slices.Contains(llm.Efforts(), effort):
 		return llm.Spec{}, fault.Invalid("use one of "+strings.Join(llm.Efforts(), ", "), "thinking cannot be %q", effort)
 	}
-	model, err := s.checkModel(cmp.Or(model, o.Model))
+	model, err := s.checkModel(cmp.Or(model, s.defaultModel()))
 	return llm.Spec{
 		Model: model, System: s.systemPrompt(), Effort: llm.Effort(effort), Temperature: o.Temperature, MaxOutputTokens: o.MaxOutputTokens,
 	}, err
 }
 
-// specFor is the spec of a consultation.
+// specFor is the spec of a consultation, or of the first member of its panel.
 func (s *Service) specFor(ctx context.Context, r Request, usualThinking string) (llm.Spec, error) {
+	if len(r.Models) > 0 {
+		models, err := s.CheckPanel(r.Models)
+		if err != nil {
+			return llm.Spec{}, cmp.Or(s.options.Fault, err)
+		}
+		if r.Model != "" {
+			return llm.Spec{}, fault.Invalid("put every model in models", "model and models cannot both be given")
+		}
+		r.Model = models[0]
+	}
 	spec, err := s.spec(r.Model, cmp.Or(r.Thinking, usualThinking), r.Force)
 	if err != nil {
 		return spec, err
@@ -77,8 +87,12 @@ func takesThinking(spec llm.Spec) bool {
 // checkModel returns a name in the form that engines take, if the settings allow that model.
 func (s *Service) checkModel(name string) (string, error) {
 	model, ok := llm.ParseModel(name)
-	if !ok {
+	if !ok || strings.HasSuffix(model, ":") {
 		return "", fault.Invalid("use flash, pro, or a model that `gemini-consult status` lists", "%.100q is not a model's name", name)
+	}
+	if provider := llm.Provider(model); provider != "" && s.options.Providers[provider] == nil {
+		return "", fault.New(fault.ModelNotAllowed, "the provider "+provider+" is not in providers, so nothing is sent to it",
+			"list it in providers in your own settings file, or in GEMINI_PROVIDERS; a local model is named like ollama:qwen3:8b")
 	}
 	if allowed := s.options.AllowedModels; len(allowed) > 0 && !slices.Contains(allowed, model) {
 		return "", fault.New(fault.ModelNotAllowed, model+" is not in allowed_models", "add it to allowed_models, which now holds "+strings.Join(allowed, ", "))

@@ -17,20 +17,21 @@ import (
 // maxWaiting bounds the callers that have not yet started.
 const maxWaiting = 64
 
-// A pacer keeps starts apart: in this process with a limiter, and across
+// A pacer keeps the starts at one provider apart: in this process with a limiter, and across
 // processes through the store.
 type pacer struct {
-	delay   time.Duration
-	limiter *rate.Limiter
-	store   *history.Store
-	waiting atomic.Int32
+	provider string // "" for Google
+	delay    time.Duration
+	limiter  *rate.Limiter
+	store    *history.Store
+	waiting  atomic.Int32
 	// Only the head of the queue holds a reservation: the limiter cannot give
 	// back several that are cancelled.
 	head chan struct{}
 }
 
-func newPacer(delay time.Duration, store *history.Store) *pacer {
-	return &pacer{delay: delay, limiter: rate.NewLimiter(rate.Every(delay), 1), store: store, head: make(chan struct{}, 1)}
+func newPacer(provider string, delay time.Duration, store *history.Store) *pacer {
+	return &pacer{provider: provider, delay: delay, limiter: rate.NewLimiter(rate.Every(delay), 1), store: store, head: make(chan struct{}, 1)}
 }
 
 // open returns a chat once it may start. The chat is opened at the head of the
@@ -98,7 +99,7 @@ func (p *pacer) claim(ctx context.Context, progress func(string)) error {
 			}
 		}
 		// Without the store the limiter still paces this process, and recording the result reports the fault.
-		if pause, _ = p.store.ClaimStart(ctx, time.Now(), p.delay); pause <= 0 {
+		if pause, _ = p.store.ClaimStartAt(ctx, p.provider, time.Now(), p.delay); pause <= 0 {
 			return nil
 		}
 	}

@@ -18,6 +18,7 @@ type Question struct {
 	// a second message, whose answer is then the Answer's Text.
 	FollowUp func(answer string) string
 	Progress func(message string)
+	Panel    *Panel // shared by questions that are asked side by side; else nil
 }
 
 // An Answer is what the model said. Its text is not redacted.
@@ -42,7 +43,7 @@ func (s *Service) Ask(ctx context.Context, q Question) (Answer, error) {
 	s.startEngine(spec)
 	redactions := s.redactAll(&q.Instructions, &q.Text)
 	ready := question{
-		spec: spec, progress: plainProgress(q.Progress),
+		spec: spec, panel: q.Panel, progress: plainProgress(q.Progress),
 		message: llm.Message{Texts: []string{paragraphs(prompt("opening"), q.Instructions) + q.Text}, EndsInBlock: true},
 	}
 	if q.FollowUp != nil {
@@ -51,7 +52,7 @@ func (s *Service) Ask(ctx context.Context, q Question) (Answer, error) {
 			return llm.Message{Texts: []string{paragraphs(prompt("continuing")) + next}, EndsInBlock: true}, next != ""
 		}
 	}
-	answer, err := s.ask(ctx, s.options.Engine, ready)
+	answer, err := s.ask(ctx, ready)
 	failure := s.Fault(err)
 	answer.Notes = append(answer.Notes, s.count(ctx, started, answer.Usage, failure)...)
 	if failure != nil {

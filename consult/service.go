@@ -92,8 +92,8 @@ type Options struct {
 type Service struct {
 	options       Options
 	redactor      *redact.Redactor
-	project       *window.Window // nil if no files may be read
-	pacer         *pacer
+	project       *window.Window    // nil if no files may be read
+	pacers        map[string]*pacer // by provider
 	conversations conversations
 	warmRedactor  func()
 	systemPrompt  func() string
@@ -110,7 +110,10 @@ func New(options Options) *Service {
 	if options.Direct == nil {
 		options.Direct = options.Engine
 	}
-	s := &Service{options: options, redactor: redact.New(options.Secrets...).Following(options.MoreSecrets), pacer: newPacer(options.Delay, options.Store)}
+	s := &Service{options: options, redactor: redact.New(options.Secrets...).Following(options.MoreSecrets), pacers: map[string]*pacer{}}
+	for _, provider := range s.providers() {
+		s.pacers[provider] = newPacer(provider, options.Delay, options.Store)
+	}
 	s.warmRedactor = sync.OnceFunc(func() { go s.redactor.Warm() })
 	s.systemPrompt = sync.OnceValue(func() string {
 		return strings.TrimSpace(paragraphs(prompt("system"), s.Redact(options.SystemPrompt)))
@@ -140,7 +143,7 @@ func (s *Service) Prewarm() {
 
 // startEngine lets a slow engine start while the request is being prepared.
 func (s *Service) startEngine(likely llm.Spec) {
-	if starter, ok := s.options.Engine.(llm.Starter); ok {
+	if starter, ok := s.engineFor(likely).(llm.Starter); ok {
 		likely.Budget = &llm.Budget{MaxCalls: s.options.MaxAPICalls}
 		starter.Start(likely)
 		s.warmRedactor()
@@ -160,7 +163,7 @@ func (s *Service) Enabled() bool { return !s.options.Disabled && !s.options.Proj
 // Health returns what would stop a consultation before it reached the API, or nil.
 func (s *Service) Health() *fault.Error {
 	_, modelErr := s.checkModel(s.defaultModel())
-	_, engineErr := s.options.Engine.Info(context.Background())
+	_, engineErr := s.Info(context.Background(), llm.Provider(s.defaultModel()))
 	return s.Fault(cmp.Or(s.options.Fault, modelErr, engineErr))
 }
 
@@ -184,7 +187,11 @@ func (s *Service) Project() string { return s.options.Project }
 // Close stops the engines and closes the store.
 func (s *Service) Close() {
 	s.forgetUnlogged(context.Background(), s.conversations.defaults())
-	if err := cmp.Or(s.options.Engine.Close(), s.options.Direct.Close(), s.options.Store.Close()); err != nil {
+	errs := []error{s.options.Engine.Close(), s.options.Direct.Close(), s.options.Store.Close()}
+	for _, engine := range s.options.Providers {
+		errs = append(errs, engine.Close())
+	}
+	if err := cmp.Or(errs...); err != nil {
 		s.options.Log.Warn("closing", "error", err)
 	}
 }

@@ -16,7 +16,7 @@ func TestCancelledWaitersCostTheOthersNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := history.InMemory()
 		defer store.Close()
-		p, started := newPacer(2*time.Second, store), time.Now()
+		p, started := newPacer("", 2*time.Second, store), time.Now()
 		budget := llm.NewBudget(1, time.Second, func() { t.Error("the queue ran the clock") })
 		defer budget.Close()
 		wait := func(ctx context.Context) error { return p.wait(ctx, budget, func(string) {}, nil) }

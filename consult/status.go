@@ -3,7 +3,10 @@ package consult
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
@@ -12,7 +15,10 @@ import (
 
 const (
 	recentThreads = 10
-	modelsTimeout = 15 * time.Second
+	maxListed     = 60 // models of one provider; OpenRouter has hundreds
+
+	listTimeout     = 3 * time.Second
+	slowListTimeout = 15 * time.Second // for an engine that has to start
 )
 
 // Status is the state of a Service.
@@ -28,6 +34,7 @@ type Status struct {
 	Engine      string               `json:"engine"`
 	CLI         llm.CLI              `json:"cli"`
 	Credential  llm.Credential       `json:"credential"`
+	Providers   []ProviderStatus     `json:"providers,omitempty"`
 	Model       string               `json:"model"`
 	Models      []string             `json:"models"`
 	Modes       []string             `json:"modes"`
@@ -37,6 +44,13 @@ type Status struct {
 	Threads    []ThreadStatus `json:"recent_threads"`
 	Statistics Statistics     `json:"statistics"`
 	Notes      []string       `json:"notes"`
+}
+
+// ProviderStatus describes a provider that the user has listed.
+type ProviderStatus struct {
+	Name       string         `json:"name"`
+	Credential llm.Credential `json:"credential"`
+	Error      *fault.Error   `json:"error,omitempty"`
 }
 
 // ThreadStatus describes a named thread.
@@ -63,14 +77,14 @@ type Statistics struct {
 	AutoDisagreed int            `json:"auto_disagreements"`
 }
 
-// Status reports on the set-up and the history, and makes no API call.
+// Status reports on the set-up and the history, and makes no call but for the lists of models.
 func (s *Service) Status(ctx context.Context) Status {
 	status := Status{
 		Status: "ready", Error: s.Health(), Enabled: s.Enabled(), Demo: s.options.Demo, Project: s.options.Project, Explore: s.explorable(),
-		Model: s.defaultModel(), Models: []string{}, Modes: s.Modes(), QuotaPauses: map[string]time.Time{}, Threads: []ThreadStatus{}, Notes: []string{},
+		Model: s.defaultModel(), Models: []string{}, Quotas: []llm.Quota{}, Modes: s.Modes(), QuotaPauses: map[string]time.Time{}, Threads: []ThreadStatus{}, Notes: []string{},
 	}
+	s.addEngines(ctx, &status)
 	s.addModels(ctx, &status)
-	s.addEngine(ctx, &status)
 	if status.Error != nil {
 		status.Status = "error"
 	} else if !status.Enabled {
@@ -86,31 +100,71 @@ func (s *Service) Status(ctx context.Context) Status {
 	return status
 }
 
-func (s *Service) addEngine(ctx context.Context, status *Status) {
-	info, _ := s.options.Engine.Info(ctx) // Health reports the fault
-	status.Engine, status.CLI, status.Credential = info.Name, info.CLI, info.Credential
-	status.Quotas, status.Notes = append([]llm.Quota{}, info.Quotas...), append(status.Notes, info.Notes...)
-	for _, quota := range info.Quotas {
+// addEngines describes the usual model's engine, and adds every engine's quotas.
+func (s *Service) addEngines(ctx context.Context, status *Status) {
+	for _, provider := range s.providers() {
+		info, err := s.Info(ctx, provider)
+		if provider == llm.Provider(status.Model) { // Health reports its fault
+			status.Engine, status.Credential = info.Name, info.Credential
+		}
+		if provider == "" {
+			status.CLI = info.CLI
+		} else {
+			status.Providers = append(status.Providers, ProviderStatus{provider, info.Credential, s.Fault(err)})
+		}
+		status.Quotas, status.Notes = append(status.Quotas, info.Quotas...), append(status.Notes, info.Notes...)
+	}
+	for _, quota := range status.Quotas {
 		if !quota.PausedUntil.IsZero() {
 			status.QuotaPauses[quota.Model] = quota.PausedUntil
 		}
 	}
 }
 
+// addModels asks all engines at once. Only a CLI that cannot start, or a refused key, is a fault: status works offline.
 func (s *Service) addModels(ctx context.Context, status *Status) {
-	lister, ok := s.options.Engine.(llm.ModelLister)
-	if !ok {
-		return
+	providers := s.providers()
+	lists, errs := make([][]string, len(providers)), make([]error, len(providers))
+	var listing sync.WaitGroup
+	for i, provider := range providers {
+		listing.Go(func() { lists[i], errs[i] = listModels(ctx, s.engineOf(provider)) })
 	}
-	ctx, cancel := context.WithTimeout(ctx, modelsTimeout)
-	defer cancel()
-	models, err := lister.Models(ctx)
-	status.Error = cmp.Or(status.Error, s.Fault(err))
-	for _, model := range models {
-		if _, err := s.checkModel(model); err == nil {
-			status.Models = append(status.Models, model)
+	listing.Wait()
+	for i, provider := range providers {
+		name, failure := cmp.Or(provider, "Gemini"), s.Fault(errs[i])
+		switch usual := provider == llm.Provider(status.Model); {
+		case failure == nil:
+		case usual && (status.Engine == "cli" || failure.Kind == fault.BadCredential):
+			status.Error = cmp.Or(status.Error, failure)
+		default:
+			status.Notes = append(status.Notes, fmt.Sprintf("The models of %s could not be listed: %s", name, failure.Message))
 		}
+		allowed := slices.DeleteFunc(lists[i], func(model string) bool {
+			_, err := s.checkModel(model)
+			return err != nil
+		})
+		if len(allowed) > maxListed {
+			status.Notes = append(status.Notes, fmt.Sprintf("Only %d of the %d models of %s are listed.", maxListed, len(allowed), name))
+		}
+		status.Models = append(status.Models, allowed[:min(len(allowed), maxListed)]...)
 	}
+}
+
+// listModels returns nothing for an engine that is not set up, whose Info says why.
+func listModels(ctx context.Context, engine llm.Engine) ([]string, error) {
+	lister, ok := engine.(llm.ModelLister)
+	timeout := listTimeout
+	if _, slow := engine.(llm.Starter); slow {
+		timeout = slowListTimeout
+	} else if _, err := engine.Info(ctx); err != nil {
+		return nil, nil
+	}
+	if !ok {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return lister.Models(ctx)
 }
 
 func (s *Service) addHistory(ctx context.Context, status *Status) error {

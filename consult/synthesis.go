@@ -67,9 +67,12 @@ func (c *consultation) synthesize(ctx context.Context, answer string) (prose str
 		c.note("Part of the closing block could not be read, starting with %q.", flaw)
 	}
 	s = parsed.Map(text.Plain)
-	if c.request.Position == "" {
+	switch {
+	case c.question.comparesAnswers:
+		return prose, s, true // the evidence is the members'
+	case c.request.Position == "":
 		s.Agreement = unknown
-	} else if s.Agreement == unknown {
+	case s.Agreement == unknown:
 		c.note("%s did not say whether it agrees with the position.", llm.Name(c.question.spec.Model))
 	}
 	c.verify(ctx, s)

@@ -70,6 +70,9 @@ func TestStartScript(t *testing.T) {
 	t.Parallel()
 	w := newScriptWorld(t)
 
+	for _, dir := range []string{".config", "Library/Application Support"} {
+		w.write("api home/"+dir+"/gemini-consult/gemini-config.json", `{"engine": "api"}`)
+	}
 	var logs [2]string
 	var both sync.WaitGroup
 	for i := range logs {
@@ -81,6 +84,10 @@ func TestStartScript(t *testing.T) {
 	}
 	if log := w.start("home"); log != "" {
 		t.Errorf("a start with nothing to do logged %q", log)
+	}
+
+	if log := w.start("api home"); log != "" {
+		t.Errorf("a start that needs no CLI logged %q", log)
 	}
 
 	w.write("cli/package.json", `{"version": "0.10.1"}`)

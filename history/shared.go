@@ -22,18 +22,23 @@ const (
 // was at least delay ago it claims now and returns 0. Otherwise it claims
 // nothing, and returns how long to wait before asking again.
 func (s *Store) ClaimStart(ctx context.Context, now time.Time, delay time.Duration) (wait time.Duration, err error) {
-	asked := time.Now()
+	return s.ClaimStartAt(ctx, "", now, delay)
+}
+
+// ClaimStartAt is ClaimStart for one provider, which has a pace of its own. Google is "".
+func (s *Store) ClaimStartAt(ctx context.Context, provider string, now time.Time, delay time.Duration) (wait time.Duration, err error) {
+	asked, mark := time.Now(), markLastStart+provider
 	return write(ctx, s, func(c *conn) (time.Duration, error) {
-		last, err := value[int64](c, selectMark, markLastStart)
+		last, err := value[int64](c, selectMark, mark)
 		if err != nil {
 			return 0, err
 		}
 		switch since := now.Sub(fromNanos(last)); {
 		case since >= delay:
-			return 0, c.exec(setMark, markLastStart, now.UnixNano())
+			return 0, c.exec(setMark, mark, now.UnixNano())
 		case since < -time.Since(asked):
 			// Further ahead than a claim made while we queued: the clock was set back.
-			return delay, c.exec(setMark, markLastStart, now.UnixNano())
+			return delay, c.exec(setMark, mark, now.UnixNano())
 		default:
 			return min(delay-since, delay), nil
 		}

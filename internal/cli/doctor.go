@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/claudecode"
 	"github.com/geminiconsult/gemini-consult/internal/container"
 	"github.com/geminiconsult/gemini-consult/internal/engine/geminicli"
@@ -29,7 +31,7 @@ func newDoctorCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the installation, and prove that Gemini is confined",
-		Long: "Check node, the Gemini CLI, the credential, the settings and Claude Code's set-up, and prove against a\n" +
+		Long: "Check the engine, the credentials, the settings and Claude Code's set-up, and prove against a\n" +
 			"local stand-in that the CLI offers the model no tool but ours. It makes no API call, so it cannot tell\n" +
 			"whether Google accepts the credential.",
 		Args: cobra.NoArgs,
@@ -70,26 +72,18 @@ func runDoctor(ctx context.Context, a *app) error {
 	for _, remark := range b.settings.Remarks {
 		c.line("warn", "settings", remark)
 	}
-	program, err := geminicli.Locate(b.settings.CLICommand.Value, os.Getenv)
-	if len(program.PathDirs) > 0 {
-		node := filepath.Join(program.PathDirs[0], "node")
-		version, err := exec.CommandContext(ctx, node, "--version").Output()
-		c.check("node", strings.TrimSpace(string(version))+" "+node, err)
-	}
-	c.check("Gemini CLI", strings.TrimSpace(program.Version+" "+program.Path), err)
 	credential, noCredential := gemini.FindCredential(os.Getenv)
-	if err == nil {
-		offered, err := proveConfined(ctx, b, credential.NeedsUserHome())
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		c.check("confinement", "the model is offered only "+strings.Join(offered, ", ")+", and a shell command was refused", err)
+	if noCredential == nil || llm.Provider(b.settings.Model.Value) == "" {
+		c.checkGemini(ctx, b, credential, noCredential)
+	} else {
+		c.line("-", "Gemini", "not set up, and the model is another provider's")
 	}
-	if !a.demo {
-		c.check("credential", credential.Kind+", from "+credential.Source+" (not tried against Google)", noCredential)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
-	if credential.AuthType == "oauth-personal" {
-		c.line("warn", "credential", "a Google sign-in works only with a Code Assist licence; a personal account needs GEMINI_API_KEY")
+	for _, provider := range slices.Sorted(maps.Keys(b.settings.Providers.Value)) {
+		info, err := b.Info(ctx, provider)
+		c.check("provider", provider+" (credential: "+credentialText(info.Credential)+"; not tried)", err)
 	}
 	if kind := container.Detect(os.Getenv); kind != "" && noCredential == nil {
 		c.check("container", kind, container.Check(b.settings.ContainerPolicy.Value, kind, true))
@@ -105,6 +99,37 @@ func runDoctor(ctx context.Context, a *app) error {
 		return &fault.Error{Kind: fault.BadSettings, Message: fmt.Sprintf("%d of the checks failed", c.failures), Hint: "follow the hint under each FAIL"}
 	}
 	return nil
+}
+
+func (c *checkup) checkGemini(ctx context.Context, b *bridge, credential gemini.Credential, noCredential error) {
+	info, err := b.Info(ctx, "")
+	c.line("ok", "engine", strings.Join(append([]string{info.Name}, info.Notes...), ". "))
+	if info.Name == "cli" {
+		c.checkCLI(ctx, b, credential)
+		err = noCredential
+	}
+	if !c.demo {
+		c.check("credential", credential.Kind+", from "+credential.Source+" (not tried against Google)", err)
+	}
+	if credential.AuthType == "oauth-personal" {
+		c.line("warn", "credential", "a Google sign-in works only with a Code Assist licence; a personal account needs GEMINI_API_KEY")
+	}
+}
+
+func (c *checkup) checkCLI(ctx context.Context, b *bridge, credential gemini.Credential) {
+	program, err := geminicli.Locate(b.settings.CLICommand.Value, os.Getenv)
+	if len(program.PathDirs) > 0 {
+		node := filepath.Join(program.PathDirs[0], "node")
+		version, err := exec.CommandContext(ctx, node, "--version").Output()
+		c.check("node", strings.TrimSpace(string(version))+" "+node, err)
+	}
+	c.check("Gemini CLI", strings.TrimSpace(program.Version+" "+program.Path), err)
+	if err != nil {
+		return
+	}
+	if offered, err := proveConfined(ctx, b, credential.NeedsUserHome()); ctx.Err() == nil {
+		c.check("confinement", "the model is offered only "+strings.Join(offered, ", ")+", and a shell command was refused", err)
+	}
 }
 
 func (c *checkup) checkClaudeCode(root string) {

@@ -1,18 +1,75 @@
 package cli
 
 import (
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/engine/geminiapi"
 	"github.com/geminiconsult/gemini-consult/internal/engine/geminicli"
+	"github.com/geminiconsult/gemini-consult/internal/engine/openai"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
 // addEngines gives options the engines that the settings choose.
 func (b *bridge) addEngines(options *consult.Options, client *gemini.Client) {
-	options.Engine = geminicli.New(geminicli.Options{Command: b.settings.CLICommand.Value, Client: client, OneShot: options.OneShot, Log: b.log})
-	options.Direct = geminiapi.Engine{Client: client}
+	slog.SetDefault(b.log) // genai logs warnings about variables that we do not let it use
+
+	options.Providers = map[string]llm.Engine{}
+	for _, provider := range providers(b.settings) {
+		client.Environ = withoutKey(client.Environ, provider.KeyEnv)
+		if b.standin != nil {
+			provider = openai.Provider{Name: provider.Name, BaseURL: b.standin.URL + "/v1"}
+		}
+		options.Providers[provider.Name] = openai.New(provider, transport.NetworkFrom(os.Getenv), client.StateDir)
+	}
+
+	api := geminiapi.Engine{Client: client}
+	options.Engine, options.Direct = api, api
+	switch engine, command := b.settings.Engine.Value, b.settings.CLICommand.Value; {
+	case engine == "api":
+	case engine == "auto" && command == "gemini" && onlyAPIWorks(client):
+		api.Reason = "The Gemini CLI is not installed, so the API is called directly."
+		options.Engine = api
+	default:
+		options.Engine = geminicli.New(geminicli.Options{Command: command, Client: client, OneShot: options.OneShot, Log: b.log})
+	}
 }
 
-// providerKeys returns the keys of the providers that the user has listed.
-func providerKeys(config.Settings) []string { return nil }
+// onlyAPIWorks is false for a CLI that is there but broken, which the user should hear of.
+func onlyAPIWorks(client *gemini.Client) bool {
+	if _, err := geminicli.Locate("", client.Environ.Get); !fault.Is(err, fault.CLINotFound) {
+		return false
+	}
+	connection, _ := client.Connect() // the engine reports a fault in the route
+	return connection.Direct()
+}
+
+// withoutKey keeps a provider's key from the CLI. Google's own variables are Gemini's key too, and never reach it anyway.
+func withoutKey(environ gemini.Environ, name string) gemini.Environ {
+	if name == "" || name == "GEMINI_API_KEY" || name == "GOOGLE_API_KEY" {
+		return environ
+	}
+	return slices.DeleteFunc(environ, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+}
+
+// providers returns those that the user has listed.
+func providers(settings config.Settings) (listed []openai.Provider) {
+	for name, given := range settings.Providers.Value {
+		listed = append(listed, openai.Find(name, given.BaseURL, given.KeyEnv, os.Getenv))
+	}
+	return listed
+}
+
+func providerKeys(settings config.Settings) (keys []string) {
+	for _, provider := range providers(settings) {
+		keys = append(keys, provider.Key)
+	}
+	return keys
+}

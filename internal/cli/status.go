@@ -20,7 +20,7 @@ func newStatusCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the set-up, models, threads and statistics",
-		Long:  "Show the set-up, models, threads and statistics. It makes no API call.",
+		Long:  "Show the set-up, models, threads and statistics. It uses no quota, and works offline.",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return runStatus(cmd.Context(), a, asJSON) },
 	}
@@ -56,8 +56,18 @@ func statusText(s mcpserver.Status, settingsFiles []string) string {
 	line("Version", "%s", s.Version)
 	line("Project", "%s (exploring is %s)", s.Project, onOff[s.Explore])
 	line("Settings", "%s", cmp.Or(strings.Join(settingsFiles, ", "), "no file"))
-	line("Gemini CLI", "%s %s", s.CLI.Version, cmp.Or(s.CLI.Path, "not found"))
-	line("Credential", "%s", strings.TrimSuffix(s.Credential.Kind+", from "+s.Credential.Source, ", from "))
+	line("Engine", "%s", s.Engine)
+	if s.Engine == "cli" {
+		line("Gemini CLI", "%s %s", s.CLI.Version, cmp.Or(s.CLI.Path, "not found"))
+	}
+	line("Credential", "%s", credentialText(s.Credential))
+	for _, provider := range s.Providers {
+		if provider.Error != nil {
+			line("Provider", "%s: %s; %s", provider.Name, provider.Error.Message, provider.Error.Hint)
+		} else {
+			line("Provider", "%s (credential: %s)", provider.Name, credentialText(provider.Credential))
+		}
+	}
 	line("Container", "%s", cmp.Or(s.Container, "none"))
 	line("Model", "%s", s.Model)
 	line("Models", "%s", cmp.Or(strings.Join(s.Models, ", "), "unknown"))
@@ -84,6 +94,10 @@ func statusText(s mcpserver.Status, settingsFiles []string) string {
 		line("Thread", "%s: %d, the last at %s", thread.Name, thread.Entries, thread.Last.Local().Format(time.DateTime))
 	}
 	return text.String()
+}
+
+func credentialText(c llm.Credential) string {
+	return strings.TrimSuffix(c.Kind+", from "+c.Source, ", from ")
 }
 
 func quotaText(q llm.Quota) string {

@@ -62,6 +62,21 @@ func IsAlias(model string) bool {
 	return slices.Contains(Aliases(), model) || strings.HasPrefix(model, "auto")
 }
 
+// Resolve returns the model that the tested CLI release sends for an alias, or else the name itself.
+func (r Route) Resolve(model string) string {
+	switch {
+	case model == "flash-lite":
+		return "gemini-3.5-flash-lite"
+	case model == "pro" && r.Kind == KindVertex:
+		return "gemini-3.1-pro-preview"
+	case model == "pro":
+		return "gemini-3.1-pro-preview-customtools"
+	case IsAlias(model):
+		return "gemini-3.8-flash"
+	}
+	return model
+}
+
 // CorrectList turns the CLI's list of models into one that a new key can use:
 // Gemini 2.5 is closed to new users, and the CLI omits Gemini 4 although it can call it.
 func CorrectList(listed []string) []string {

@@ -34,6 +34,7 @@ type request struct {
 	Tools             []tool         `json:"tools,omitempty"`
 	ToolConfig        jsontext.Value `json:"toolConfig,omitzero"`
 	ContinuationToken string         `json:"continuationToken,omitempty"`
+	CachedContent     string         `json:"cachedContent,omitempty"`
 	Store             *bool          `json:"store,omitzero"`
 	Rest              jsontext.Value `json:",embed"`
 }
@@ -59,7 +60,7 @@ func (r Route) format(asides bool) transport.Format {
 			return nil, fmt.Errorf("reading a request for the Gemini API: %w", err)
 		}
 		c.purpose = transport.Purpose{Model: model, Aside: asides && !c.streams}
-		c.purpose.Search = c.purpose.Aside && slices.ContainsFunc(c.request.Tools, func(t tool) bool { return t.Search != nil })
+		c.purpose.Search = (c.purpose.Aside || !asides) && slices.ContainsFunc(c.request.Tools, func(t tool) bool { return t.Search != nil })
 		if r.isGoogleAI() {
 			// A new project keeps requests unless told not to. Vertex AI and gateways may refuse the field.
 			c.request.Store = new(false)
@@ -74,10 +75,13 @@ func (c *call) Body(answerNow bool) ([]byte, error) {
 	r := &c.request
 	hasFunctions := slices.ContainsFunc(r.Tools, func(t tool) bool { return len(t.Functions) > 0 })
 	// A turn that continues must be sent as it began.
-	if answerNow && hasFunctions && !c.told && r.ContinuationToken == "" {
+	if answerNow && (hasFunctions || r.CachedContent != "") && !c.told && r.ContinuationToken == "" {
 		words := jsontext.Value(fmt.Sprintf(`{"text":%q}`, transport.AnswerNow))
 		r.Contents = append(r.Contents, content{Role: "user", Parts: []jsontext.Value{words}})
-		r.ToolConfig, c.told = jsontext.Value(`{"functionCallingConfig":{"mode":"NONE"}}`), true
+		c.told = true
+		if hasFunctions { // beside a cache, which holds the tools, the API refuses this
+			r.ToolConfig = jsontext.Value(`{"functionCallingConfig":{"mode":"NONE"}}`)
+		}
 	}
 	return json.Marshal(r, lenient())
 }

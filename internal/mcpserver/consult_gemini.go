@@ -27,7 +27,11 @@ func (s *Server) consultGemini() tool {
 		mcp.WithString("mode", mcp.Enum(s.Service.Modes()...), mcp.Description("The kind of help; opinion by default.")),
 		mcp.WithString("thinking", mcp.Enum(llm.Efforts()...), mcp.Description("How hard to think; each mode has a default.")),
 		mcp.WithString("model", mcp.Description("flash, pro, or a model from gemini_status.")),
+		mcp.WithArray("models", mcp.WithStringItems(), mcp.Description("2 to 5 models that answer separately; the first then compares the answers.")),
 		mcp.WithBoolean("web_search", mcp.Description("Search the web and return sources, instead of exploring the project.")),
+		mcp.WithString("search_from", mcp.Description("Search only pages from this date on: YYYY-MM-DD.")),
+		mcp.WithString("search_to", mcp.Description("Search only pages up to this date.")),
+		mcp.WithString("cache_ttl", mcp.Description("Have Google keep the thread's files this long, such as 30m. Billed by the hour.")),
 		mcp.WithString("thread", mcp.Description("Name of a conversation that lasts across restarts.")),
 		mcp.WithString("branch_from", mcp.Description("A consultation_id to continue from, leaving its conversation as it is.")),
 		withRoot(),
@@ -49,7 +53,7 @@ type consultation struct{ consult.Result }
 
 func (c consultation) excess() int { return utf8.RuneCount(encode(c)) - maxResult }
 
-// fit shortens the lists if they are the trouble, and then the response.
+// fit shortens the lists if they are the trouble, and then the responses.
 func (c consultation) fit() any {
 	if c.excess() <= 0 {
 		return c
@@ -58,30 +62,39 @@ func (c consultation) fit() any {
 	if c.Stored {
 		rest = fmt.Sprintf("For all of it, read the resource %s%s or run `gemini-consult history show %[2]s`.", consultationURI, c.ConsultationID)
 	}
-	whole := c.Response
-	c.Response = ""
+	whole, opinions := c.Response, c.Opinions
+	c.Response, c.Opinions = "", nil
 	if c.excess() > -maxResult/2 {
 		c.shortenLists()
 	}
 	c.Notes = append(slices.Clip(c.Notes), fmt.Sprintf("This result was cut to %d characters. %s", maxResult, rest))
-	c.Response = whole
+	c.Response, c.Opinions = whole, slices.Clone(opinions)
 	for keep := maxResult; keep > 0 && c.excess() > 0; keep = keep * 19 / 20 {
 		c.Response, _ = text.Shorten(whole, keep)
+		for i, opinion := range opinions {
+			c.Opinions[i].Response, _ = text.Shorten(opinion.Response, keep/len(opinions))
+			c.Opinions[i].Synthesis = shortSynthesis(opinion.Synthesis, 1)
+		}
 	}
 	return c
 }
 
 func (c *consultation) shortenLists() {
-	short := func(content string) string {
+	c.FilesRead, c.Sources, c.Notes = first(c.FilesRead, 30), first(c.Sources, 10), first(c.Notes, 5)
+	c.Synthesis = shortSynthesis(c.Synthesis, 5)
+}
+
+// shortSynthesis keeps the first n of each list.
+func shortSynthesis(whole *consult.Synthesis, n int) *consult.Synthesis {
+	if whole == nil {
+		return nil
+	}
+	s := whole.Map(func(content string) string {
 		content, _ = text.Shorten(content, 300)
 		return content
-	}
-	c.FilesRead, c.Sources, c.Notes = first(c.FilesRead, 30), first(c.Sources, 10), first(c.Notes, 5)
-	if c.Synthesis != nil {
-		s := c.Synthesis.Map(short)
-		s.Agreed, s.Disputed, s.Alternatives, s.Evidence = first(s.Agreed, 5), first(s.Disputed, 5), first(s.Alternatives, 5), first(s.Evidence, 5)
-		c.Synthesis = s
-	}
+	})
+	s.Agreed, s.Disputed, s.Alternatives, s.Evidence = first(s.Agreed, n), first(s.Disputed, n), first(s.Alternatives, n), first(s.Evidence, n)
+	return s
 }
 
 func first[T any](list []T, n int) []T { return list[:min(n, len(list))] }

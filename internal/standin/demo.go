@@ -15,7 +15,7 @@ func Demo(request *Request) Reply {
 	}
 	// The instructions come first, and show which ending is wanted.
 	instructions, _, _ := strings.Cut(request.Text(), "<question>")
-	text := scripted + " Your question went through the real Gemini CLI to a stand-in on this machine, so everything but the key is in place. " +
+	text := scripted + " Your question went through the real engine to a stand-in on this machine, so everything but the key is in place. " +
 		"For a real opinion, set GEMINI_API_KEY and leave out --demo.\n\n"
 	switch {
 	case strings.Contains(instructions, `"agreement"`):

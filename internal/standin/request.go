@@ -10,7 +10,7 @@ import (
 // A Request is one call to the API.
 type Request struct {
 	Model  string
-	Method string // "streamGenerateContent" or "generateContent"
+	Method string // "streamGenerateContent", "generateContent" or ChatCompletions; else the HTTP method
 	Key    string
 	URL    string // without its scheme
 	Header http.Header
@@ -24,13 +24,8 @@ type Request struct {
 type Payload struct {
 	Contents          []Content `json:"contents"`
 	SystemInstruction Content   `json:"systemInstruction"`
-	Tools             []struct {
-		FunctionDeclarations []struct {
-			Name string `json:"name"`
-		} `json:"functionDeclarations"`
-		GoogleSearch *struct{} `json:"googleSearch"`
-	} `json:"tools"`
-	GenerationConfig struct {
+	Tools             []Tool    `json:"tools"`
+	GenerationConfig  struct {
 		Temperature     *float64 `json:"temperature"`
 		MaxOutputTokens int      `json:"maxOutputTokens"`
 		ThinkingConfig  struct {
@@ -38,6 +33,17 @@ type Payload struct {
 			ThinkingBudget int    `json:"thinkingBudget"`
 		} `json:"thinkingConfig"`
 	} `json:"generationConfig"`
+}
+
+// A Tool is what the model is offered.
+type Tool struct {
+	FunctionDeclarations []Declaration `json:"functionDeclarations"`
+	GoogleSearch         *struct{}     `json:"googleSearch"`
+}
+
+// A Declaration names a function.
+type Declaration struct {
+	Name string `json:"name"`
 }
 
 // Content is one turn of a conversation.

@@ -7,6 +7,7 @@ package standin
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"net"
 	"net/http"
@@ -17,7 +18,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
-// A Script answers one generation request. It may be called concurrently.
+// A Script answers one request. It may be called concurrently.
 type Script func(*Request) Reply
 
 // A Server is a running stand-in.
@@ -52,6 +53,11 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	model, method, _ := strings.Cut(path.Base(r.URL.Path), ":")
 	request := &Request{Model: model, Method: method, Key: r.Header.Get("X-Goog-Api-Key"), URL: r.Host + r.RequestURI, Header: r.Header, Body: body.Bytes()}
+	if strings.HasSuffix(r.URL.Path, ChatCompletions) {
+		request.Method, request.Key = ChatCompletions, strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+		request.once.Do(request.readChat)
+	}
+	request.Method = cmp.Or(request.Method, r.Method)
 	reply := s.script(request)
 	if llm.Sleep(r.Context(), reply.Delay) == nil {
 		reply.write(r.Context(), w, request)

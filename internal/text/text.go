@@ -91,9 +91,10 @@ func Mentions(s string, phrases ...string) bool {
 }
 
 // AppendNew appends the items that are neither empty nor in the list already.
-func AppendNew[List ~[]string](list List, items ...string) List {
+func AppendNew[List ~[]Item, Item comparable](list List, items ...Item) List {
+	var empty Item
 	for _, item := range items {
-		if item != "" && !slices.Contains(list, item) {
+		if item != empty && !slices.Contains(list, item) {
 			list = append(list, item)
 		}
 	}

@@ -2,15 +2,20 @@
 package geminiapi
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"net/http"
+	"net/url"
+	"path"
+	"slices"
 
 	"google.golang.org/genai"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/engine/toolloop"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
@@ -19,6 +24,8 @@ const name = "api"
 // An Engine is an [llm.Engine] for an API key or Vertex AI.
 type Engine struct {
 	Client *gemini.Client
+	// Reason tells the user why this engine is used, if they did not choose it.
+	Reason string
 }
 
 func (e Engine) connect() (*gemini.Connection, error) {
@@ -32,7 +39,9 @@ func (e Engine) connect() (*gemini.Connection, error) {
 // Info implements [llm.Engine].
 func (e Engine) Info(context.Context) (llm.Info, error) {
 	connection, err := e.connect()
-	return connection.Describe(name), err
+	info := connection.Describe(name)
+	info.Notes = text.AppendNew(info.Notes, e.Reason)
+	return info, err
 }
 
 // Close implements [llm.Engine].
@@ -47,52 +56,64 @@ func (e Engine) Open(ctx context.Context, spec llm.Spec) (llm.Chat, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !spec.SearchFrom.IsZero() && connection.Kind == gemini.KindVertex {
+		return nil, fault.Invalid("use a Gemini API key, or put the dates in the question", "Vertex AI cannot search by date")
+	}
 	session := connection.Session(spec, false)
-	// The connection puts in the real address and credential.
+	client, err := newClient(ctx, connection, session)
+	if err != nil {
+		return nil, err
+	}
+	conversation := &conversation{
+		engine: e, connection: connection, session: session, models: client.Models, spec: spec, model: connection.Resolve(spec.Model),
+	}
+	return &toolloop.Chat{Engine: name, Spec: spec, Session: session, Conversation: conversation}, nil
+}
+
+// newClient returns a client whose requests pass through road. The connection puts in the real address and credential.
+func newClient(ctx context.Context, connection *gemini.Connection, road http.RoundTripper) (*genai.Client, error) {
 	config := &genai.ClientConfig{
-		APIKey: "unused", Backend: genai.BackendGeminiAPI, HTTPClient: &http.Client{Transport: session},
+		APIKey: "unused", Backend: genai.BackendGeminiAPI, HTTPClient: &http.Client{Transport: road},
 		HTTPOptions: genai.HTTPOptions{
 			BaseURL: "http://route.invalid/", APIVersion: connection.Version, RetryOptions: &genai.HTTPRetryOptions{Attempts: new(int32(1))},
 		},
 	}
 	if connection.Kind == gemini.KindVertex {
-		config.Backend = genai.BackendVertexAI
+		config.Backend, config.Project, config.Location = genai.BackendVertexAI, connection.Project, connection.Location
 	}
-	client, err := genai.NewClient(ctx, config)
-	return &chat{client, session, spec}, err
+	return genai.NewClient(ctx, config)
 }
 
-type chat struct {
-	client  *genai.Client
-	session *transport.Session
-	spec    llm.Spec
-}
-
-func (c *chat) Send(ctx context.Context, message llm.Message, on func(llm.Event)) (llm.Reply, error) {
-	config := &genai.GenerateContentConfig{}
-	if c.spec.Draw {
-		config.ResponseModalities = []string{"TEXT", "IMAGE"}
+// Models implements [llm.ModelLister]. With an error it still returns the aliases.
+func (e Engine) Models(ctx context.Context) ([]string, error) {
+	models := gemini.Aliases()
+	connection, err := e.connect()
+	// Vertex AI lists its whole catalogue, without saying which models a project can call.
+	if err != nil || connection.Kind == gemini.KindVertex {
+		return models, err
 	}
-	if c.spec.Temperature != nil {
-		config.Temperature = new(float32(*c.spec.Temperature))
-	}
-	content := &genai.Content{Role: genai.RoleUser}
-	for _, text := range message.Texts {
-		content.Parts = append(content.Parts, genai.NewPartFromText(text))
-	}
-	c.session.Begin(message, on)
-	response, err := c.client.Models.GenerateContent(ctx, c.spec.Model, []*genai.Content{content}, config)
-	reply, failure := c.session.End()
-	reply.Engine = name
+	client, err := newClient(ctx, connection, connection)
 	if err != nil {
-		return reply, cmp.Or(context.Cause(ctx), failure, err)
+		return models, err
 	}
-	for _, part := range response.Candidates[0].Content.Parts {
-		if part.InlineData != nil && !part.Thought { // thoughts hold drafts
-			reply.Images = append(reply.Images, llm.Image{MIME: part.InlineData.MIMEType, Data: part.InlineData.Data})
+	for model, err := range client.Models.All(ctx) {
+		if err != nil {
+			return models, explain(connection, err)
+		}
+		if slices.Contains(model.SupportedActions, "generateContent") {
+			models = text.AppendNew(models, path.Base(model.Name))
 		}
 	}
-	return reply, nil
+	return models, nil
 }
 
-func (*chat) Close() {}
+// explain names the fault of a request that did not pass through a session.
+func explain(connection *gemini.Connection, err error) error {
+	if refusal, ok := errors.AsType[genai.APIError](err); ok {
+		return gemini.ParseError(refusal.Code, refusal.Message).Explain(connection.Credential, "").Err
+	}
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		err = failed.Err // its address is not the real one
+	}
+	return transport.Unreached(err).Err
+}

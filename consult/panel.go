@@ -1,0 +1,237 @@
+package consult
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+const maxPanel = 5
+
+// A Panel joins questions that are asked side by side. They take one turn of
+// rate_limit_delay at each provider, and none falls back, since the fallback
+// might be another member. The zero value is ready, and serves one round.
+type Panel struct {
+	turns sync.Map // by pacer
+}
+
+type turn struct {
+	taken chan struct{}
+	err   error
+}
+
+// open has the first question for a pacer queue, and the others go when it does.
+func (p *Panel) open(ctx context.Context, pacer *pacer, engine llm.Engine, q question) (chat llm.Chat, err error) {
+	stored, follows := p.turns.LoadOrStore(pacer, &turn{taken: make(chan struct{})})
+	shared := stored.(*turn)
+	if !follows {
+		defer close(shared.taken)
+		chat, shared.err = pacer.open(ctx, engine, q.spec, q.progress)
+		return chat, shared.err
+	}
+	resume := q.spec.Budget.StopClock()
+	select {
+	case <-shared.taken:
+		err = shared.err
+	case <-ctx.Done():
+	}
+	resume()
+	if ctx.Err() != nil || fault.Is(err, fault.Busy) {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	return engine.Open(ctx, q.spec)
+}
+
+// CheckPanel returns the models of a panel in the form that engines take, if the settings allow them all.
+func (s *Service) CheckPanel(names []string) ([]string, error) {
+	if len(names) < 2 || len(names) > maxPanel {
+		return nil, fault.Invalid("for one model, use model", "models takes 2 to %d models, and has %d", maxPanel, len(names))
+	}
+	var models []string
+	for _, name := range names {
+		model, err := s.checkModel(strings.TrimSpace(name))
+		if err != nil {
+			return nil, err
+		}
+		if slices.Contains(models, model) {
+			return nil, fault.Invalid("name each model once", "models has %s twice", model)
+		}
+		models = append(models, model)
+	}
+	return models, nil
+}
+
+// consultPanel asks each model alone, and then has one of them compare the answers.
+func (s *Service) consultPanel(ctx context.Context, c consultation) Result {
+	models, _ := s.CheckPanel(c.request.Models) // prepare has checked them
+	c.question.panel = new(Panel)
+	members := s.askMembers(ctx, c, models)
+	var answered []int
+	for i, member := range members {
+		if member.Error == nil {
+			answered = append(answered, i)
+		}
+	}
+	var result Result
+	switch {
+	case len(answered) == 0:
+		result = members[0]
+		result.Notes, result.Usage = nil, llm.Usage{}
+	case len(answered) == 1:
+		result = uncompared(members, fmt.Sprintf("Only %s answered, so nothing was compared.", members[answered[0]].Model))
+	default:
+		result = s.compare(ctx, c, models[answered[0]], members)
+	}
+	if ctx.Err() != nil {
+		result.Status, result.Finish, result.Error = "error", llm.Cut, s.Fault(context.Cause(ctx))
+	}
+	result.addMembers(members)
+	result.ExecutionTime = c.elapsed()
+	return result
+}
+
+// askMembers returns results whose text is redacted, since it goes on to another model.
+func (s *Service) askMembers(ctx context.Context, c consultation, models []string) []Result {
+	var (
+		answers  = make([]answer, len(models))
+		errs     = make([]error, len(models))
+		asking   sync.WaitGroup
+		progress sync.Mutex
+	)
+	for i, model := range models {
+		q := c.question
+		q.spec.Model, q.onEvent = model, nil
+		q.progress = func(line string) {
+			progress.Lock()
+			defer progress.Unlock()
+			c.question.progress(about(model, line))
+		}
+		asking.Go(func() { answers[i], errs[i] = s.ask(ctx, q) })
+	}
+	asking.Wait()
+	members := make([]Result, len(models))
+	for i, model := range models {
+		c.question.spec.Model = model
+		member := s.conclude(ctx, c, answers[i], errs[i])
+		member.Response = s.Redact(member.Response)
+		if member.Synthesis != nil {
+			member.Synthesis = member.Synthesis.Map(s.Redact)
+		}
+		members[i] = member
+	}
+	return members
+}
+
+// about names the model in front of a line that does not name it.
+func about(model, line string) string {
+	if strings.Contains(line, model) {
+		return line
+	}
+	return model + ": " + line
+}
+
+// compare shows a model the answers without their authors, since a model favours its own.
+func (s *Service) compare(ctx context.Context, c consultation, model string, members []Result) Result {
+	ending := ""
+	if c.request.compares() {
+		ending = prompt("ending-panel")
+	}
+	texts := []string{paragraphs(prompt("opening"), prompt("panel"), ending), tagged("question", c.request.Query), tagged("position", c.request.Position)}
+	var key []string
+	var evidence []Evidence
+	for _, member := range members {
+		if member.Error != nil {
+			continue
+		}
+		letter := string(rune('A' + len(key)))
+		key = append(key, letter+" is "+member.Model)
+		texts = append(texts, tagged("answer", "Answer "+letter+":\n"+member.forComparison()))
+		if member.Synthesis != nil {
+			evidence = append(evidence, member.Synthesis.Evidence...)
+		}
+	}
+	spec := c.question.spec
+	c.question.spec = llm.Spec{
+		Model: model, System: spec.System, Effort: spec.Effort, Temperature: spec.Temperature, MaxOutputTokens: spec.MaxOutputTokens, Automatic: spec.Automatic,
+	}
+	c.question.message, c.question.followUp = llm.Message{Texts: []string{strings.Join(texts, "")}, EndsInBlock: ending != ""}, nil
+	c.question.comparesAnswers, c.notes = true, nil
+	c.question.progress("Comparing " + text.Plural(len(key), "answer"))
+	comparison, err := s.ask(ctx, c.question)
+	result := s.conclude(ctx, c, comparison, err)
+	if result.Error != nil {
+		failed := uncompared(members, "The answers could not be compared: "+result.Error.Message)
+		failed.Usage = result.Usage
+		return failed
+	}
+	if result.Synthesis != nil {
+		result.Synthesis.Evidence = text.AppendNew([]Evidence{}, evidence...)
+	}
+	result.Notes = append(result.Notes, "In the comparison, "+strings.Join(key, ", ")+".")
+	return result
+}
+
+// forComparison adds to a response what only its closing block said.
+func (r Result) forComparison() string {
+	response := r.Response
+	if s := r.Synthesis; s != nil && !strings.Contains(response, s.Recommendation) {
+		response += "\n\nRecommendation: " + s.Recommendation
+	}
+	if r.Finish == llm.Cut {
+		response += "\n\n(This answer was cut short.)"
+	}
+	return response
+}
+
+// uncompared lets the answers stand as they are, and claims no agreement.
+func uncompared(members []Result, why string) Result {
+	answered := slices.DeleteFunc(slices.Clone(members), func(member Result) bool { return member.Error != nil })
+	result := answered[0]
+	result.Notes, result.Usage = []string{why}, llm.Usage{}
+	if result.Synthesis != nil {
+		result.Synthesis = Synthesis{Agreement: unknown, Confidence: unknown}.Map(text.Plain)
+	}
+	if len(answered) > 1 {
+		var sections []string
+		for _, member := range answered {
+			sections = append(sections, "## "+member.Model+"\n\n"+member.Response)
+		}
+		result.Response = strings.Join(sections, "\n\n")
+	}
+	return result
+}
+
+// addMembers adds what each member said, spent and noted.
+func (r *Result) addMembers(members []Result) {
+	var notes, models []string
+	for _, member := range members {
+		r.Opinions = append(r.Opinions, Opinion{member.Model, member.Status, member.Response, member.Synthesis, member.Error})
+		r.Usage.Add(member.Usage)
+		r.Sources = text.AppendNew(r.Sources, member.Sources...)
+		for _, note := range member.Notes {
+			if slices.ContainsFunc(members, func(other Result) bool { return !slices.Contains(other.Notes, note) }) {
+				note = about(member.Model, note)
+			}
+			notes = append(notes, note)
+		}
+		switch {
+		case member.Error != nil:
+			notes = append(notes, fmt.Sprintf("%s gave no answer: %s", member.Model, member.Error.Message))
+			continue
+		case slices.Contains(models, member.Model):
+			notes = append(notes, member.Model+" answered under two names, so those answers are not independent.")
+		}
+		models = append(models, member.Model)
+		if member.Finish == llm.Cut {
+			r.Finish = llm.Cut
+		}
+	}
+	r.Notes = text.AppendNew([]string{}, slices.Concat(notes, r.Notes)...)
+}

@@ -1,0 +1,231 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/engine/geminicli"
+	"github.com/geminiconsult/gemini-consult/internal/standin"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
+)
+
+// providerKey looks like no known kind of secret, so only knowing it hides it.
+const providerKey = "plain-words-that-open-the-lab"
+
+// useEngine has the bed's stand-in reached by "cli", "api" or the provider "custom".
+func useEngine(b *testbed.Bed, engine string) {
+	b.Setenv("GEMINI_PROVIDERS=custom", "CUSTOM_API_URL="+b.API.URL+"/v1", "CUSTOM_API_KEY="+providerKey)
+	if engine == "custom" {
+		b.Setenv("GEMINI_MODEL=custom:small")
+	} else {
+		b.Setenv("GEMINI_ENGINE=" + engine)
+	}
+}
+
+// engineTool is what a model of the engine sees a tool called.
+func engineTool(engine, name string) string {
+	if engine == "cli" {
+		return geminicli.ToolName(name)
+	}
+	return name
+}
+
+// A contract is one engine's server, in a project full of canaries.
+type contract struct {
+	engine string
+	b      *testbed.Bed
+	c      *testbed.Client
+}
+
+func (e contract) call(tool, args string) standin.Call {
+	return standin.Call{Name: engineTool(e.engine, tool), Args: []byte(args)}
+}
+
+// TestEngineContract is what every engine owes its caller.
+func TestEngineContract(t *testing.T) {
+	t.Parallel()
+	for _, engine := range []string{"cli", "api", "custom"} {
+		t.Run(engine, func(t *testing.T) {
+			t.Parallel()
+			b := windowProject(t)
+			b.Write("notes.txt", "we log in with "+providerKey+"\n")
+			useEngine(b, engine)
+			b.Setenv("GEMINI_MAX_API_CALLS=6")
+			e := contract{engine, b, b.Stdio()}
+			t.Run("answers", e.answers)
+			t.Run("hides", e.hides)
+			t.Run("stops exploring", e.stopsExploring)
+			t.Run("tells faults", e.tellsFaults)
+			if started := len(b.CLIs()) > 0; started != (engine == "cli") {
+				t.Errorf("a CLI was started: %v", started)
+			}
+		})
+	}
+}
+
+func (e contract) answers(t *testing.T) {
+	e.b.Replies(standin.Reply{Thought: "Hmm.", Text: "Alone."}, standin.Reply{Text: testbed.Opinion("Compared.", windowDone)})
+	result := answered(t, e.c, `{"query":"Is it sound?","position":"It is sound.","blind":true,"files":["shot.png"],"thinking":"low"}`)
+	got := fmt.Sprint(result.Engine, " ", result.Finish, " ", result.Synthesis.Agreement, " ", result.Usage.APICalls, " ", result.Notes)
+	if want := e.engine + " complete agree 2 []"; got != want || result.Usage.InputTokens == 0 {
+		t.Errorf("got %s and %+v, want %s", got, result.Usage, want)
+	}
+	wantNotIn(t, result.Response, "Hmm.")
+	first, second := e.b.Requests()[0], e.b.Last()
+	wantNotIn(t, first.Text(), "It is sound.")
+	wantIn(t, second.Text(), "Is it sound?", "Alone.", "It is sound.")
+	key := map[bool]string{true: providerKey, false: testbed.Key}[e.engine == "custom"]
+	if len(windowImages(first)) != 1 || first.Key != key || first.Payload().GenerationConfig.ThinkingConfig.ThinkingLevel != "LOW" {
+		t.Errorf("the image, the key or the thinking is missing from %s", first.Body)
+	}
+	answered(t, e.c, `{"query":"And then?"}`)
+	wantIn(t, e.b.Last().Text(), "Alone.")
+}
+
+func (e contract) hides(t *testing.T) {
+	calls := []standin.Call{
+		e.call("read_file", `{"path":"src/main.go"}`), e.call("list", `{}`), e.call("search", `{"pattern":"."}`),
+		{Name: "run_shell_command", Args: []byte(`{"command":"touch ran"}`)},
+	}
+	for _, path := range []string{"notes.txt", "src/signer.py", ".env", "debug.log", "private/plan.md", ".git/note", "src/diary.txt", "src/settings.txt", "../home/diary.txt"} {
+		calls = append(calls, e.call("read_file", fmt.Sprintf(`{"path":%q}`, path)))
+	}
+	windowRounds(e.b, calls)
+	result := answered(t, e.c, `{"query":"Is `+windowToken+` safe?"}`)
+	windowHeld(t, e.b)
+	results := e.b.Last().ToolResults()
+	if len(results) != len(calls) || !slices.Contains(result.FilesRead, "src/main.go") || len(e.b.Last().Tools()) != 3 {
+		t.Fatalf("%d results for %d calls to %q: %+v", len(results), len(calls), e.b.Last().Tools(), result)
+	}
+	wantIn(t, strings.Join(results, "\n"), "func main()", "we log in with [REDACTED")
+	wantNotIn(t, string(e.b.Last().Body), providerKey)
+	if _, err := os.Stat(filepath.Join(e.b.Project, "ran")); err == nil {
+		t.Error("the model ran a command")
+	}
+}
+
+func (e contract) stopsExploring(t *testing.T) {
+	e.b.Script(func(request *standin.Request) standin.Reply {
+		if strings.Contains(request.Text(), "answer now") {
+			return standin.Reply{Text: testbed.Opinion("Enough.", windowDone)}
+		}
+		return standin.Reply{Calls: []standin.Call{e.call("search", fmt.Sprintf(`{"pattern":"x%d"}`, len(request.ToolResults())))}}
+	})
+	result := answered(t, e.c, `{"query":"Look everywhere."}`)
+	wantIn(t, notes(result), map[bool]string{true: "custom:small came near", false: "Gemini came near"}[e.engine == "custom"])
+	if calls := len(e.b.Requests()); calls != 6 || result.Usage.APICalls != calls {
+		t.Errorf("%d calls were made, and %d counted", calls, result.Usage.APICalls)
+	}
+}
+
+func (e contract) tellsFaults(t *testing.T) {
+	e.b.Replies(standin.Reply{Text: "Half of an", Cut: true}, standin.Reply{Text: testbed.Opinion("Whole.", windowDone)})
+	if result := answered(t, e.c, `{"query":"q"}`); result.Response != "Whole." {
+		t.Errorf("after a dropped connection the response is %q", result.Response)
+	}
+	e.b.Replies(standin.Reply{Text: "Half of an", Finish: "MAX_TOKENS"})
+	if result := answered(t, e.c, `{"query":"q"}`); result.Finish != "cut" {
+		t.Errorf("a cut answer finished as %q", result.Finish)
+	}
+	e.b.Replies(standin.Reply{Finish: "SAFETY"})
+	if result := refused(t, e.c, `{"query":"q"}`, fault.EmptyResponse); result.Finish != "blocked" {
+		t.Errorf("a blocked answer finished as %q", result.Finish)
+	}
+	e.b.Replies(standin.Fail(401, "UNAUTHENTICATED", "Neither "+providerKey+" nor "+testbed.Key+" will do."))
+	wantNotIn(t, refused(t, e.c, `{"query":"q"}`, fault.BadCredential).Error.Message, providerKey, testbed.Key)
+}
+
+func TestEnginesAgreeOnAliases(t *testing.T) {
+	t.Parallel()
+	var sent [2][]string
+	for i, engine := range []string{"cli", "api"} {
+		b := testbed.New(t)
+		useEngine(b, engine)
+		for _, opinion := range answered(t, b.Stdio(), `{"query":"q","models":["flash","pro","flash-lite"]}`).Opinions {
+			sent[i] = append(sent[i], opinion.Model)
+		}
+	}
+	if !slices.Equal(sent[0], sent[1]) || len(sent[0]) != 3 {
+		t.Errorf("the CLI asked %q, and the API engine %q", sent[0], sent[1])
+	}
+}
+
+func rawJSON(status int, body string) standin.Reply {
+	return standin.Reply{Raw: &standin.Raw{Status: status, ContentType: "application/json", Body: body}}
+}
+
+func askJSON(b *testbed.Bed, args ...string) consult.Result {
+	b.T.Helper()
+	return testbed.Decode[consult.Result](b.T, b.Run("", append([]string{"ask", "--json"}, args...)...).Stdout)
+}
+
+func TestWithoutCLI(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Setenv("PATH="+b.Temp, "GOOGLE_API_KEY=another-dummy-key")
+	if _, err := geminicli.Locate("", func(name string) string { return map[string]string{"HOME": b.Home}[name] }); err == nil {
+		t.Skip("this machine has a Gemini CLI in a place that is always searched")
+	}
+	if out := b.Run("", "ask", "q"); out.Code != 0 || strings.Contains(out.Stderr, "Warning") {
+		t.Errorf("ask gave %+v", out)
+	}
+	wantIn(t, b.Run("", "ask", "--demo", "q").Stdout, "scripted")
+	wantIn(t, b.Run("", "doctor").Stdout, "api. The Gemini CLI is not installed")
+
+	b.Replies(rawJSON(200, `{"models":[{"name":"models/gemini-9","supportedGenerationMethods":["generateContent"]},{"name":"models/embedder"}]}`))
+	status := testbed.Decode[consult.Status](t, b.Run("", "status", "--json").Stdout)
+	if got := fmt.Sprint(status.Engine, status.Models, len(b.Requests()), b.Last().Method); got != "api[flash pro flash-lite gemini-9] 1GET" {
+		t.Errorf("the engine, the models and the calls are %s", got)
+	}
+	testbed.Must(t, b.API.Close())
+	offline := b.Run("", "status")
+	wantIn(t, offline.Stdout+offline.Stderr, "ready", "flash", "not installed", "could not be listed")
+
+	for _, setting := range []string{"GEMINI_ENGINE=cli", "GEMINI_CLI_COMMAND=my-gemini", "GEMINI_API_KEY"} {
+		b.Setenv("GEMINI_ENGINE", "GEMINI_CLI_COMMAND", "GOOGLE_API_KEY", setting)
+		if result := askJSON(b, "q"); !fault.Is(result.Error, fault.CLINotFound) {
+			t.Errorf("with %s the fault is %+v", setting, result.Error)
+		}
+	}
+}
+
+func TestAPIReturnsSignatures(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	useEngine(b, "api")
+	const turn = `{"candidates":[{"finishReason":"STOP","content":{"parts":[%s]}}]}`
+	b.Replies(
+		rawJSON(200, fmt.Sprintf(turn, `{"functionCall":{"id":"c1","name":"list"},"thoughtSignature":"Zmlyc3Qh"},{"text":""}`)),
+		rawJSON(200, fmt.Sprintf(turn, `{"text":"Alone."},{"text":"","thoughtSignature":"c2Vjb25k"}`)),
+		standin.Reply{Text: testbed.Opinion("Compared.", windowDone)})
+	answered(t, b.Stdio(), `{"query":"q","position":"p","blind":true}`)
+	wantIn(t, string(b.Last().Body), `"thoughtSignature":"Zmlyc3Qh"`, `{"text":"Alone.","thoughtSignature":"c2Vjb25k"}`, `"functionResponse":{"id":"c1"`)
+	wantNotIn(t, string(b.Last().Body), "{},", ",{}")
+}
+
+func TestSearchByDate(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	c := b.Stdio()
+	found := standin.Reply{Text: testbed.Opinion("Found.", windowDone), Sources: []standin.Source{{Title: "A", URI: "https://a.example"}}}
+	b.Replies(found)
+	result := answered(t, c, `{"query":"q","search_from":"2026-01-01","search_to":"2026-01-31"}`)
+	wantIn(t, string(b.Last().Body), `"startTime":"2026-01-01T00:00:00Z"`, `"endTime":"2026-02-01T00:00:00Z"`)
+	if got := fmt.Sprint(result.Engine, b.Last().Tools(), len(result.Sources), b.Calls(), result.Notes); got != "api[googleSearch] 1 1 []" {
+		t.Errorf("the engine, the tools, the sources, the calls and the notes are %s", got)
+	}
+	answered(t, c, `{"query":"q","search_from":"2026-01-01"}`)
+	wantIn(t, string(b.Last().Body), time.Now().UTC().AddDate(0, 0, 1).Format(`"endTime":"2006-01`))
+	for _, dates := range []string{`"search_to":"last week"`, `"search_from":"2026-02-30"`, `"search_from":"2026-02-02","search_to":"2026-02-01"`} {
+		refused(t, c, `{"query":"q",`+dates+`}`, fault.InvalidArgument)
+	}
+	b.Say("From memory.")
+	wantIn(t, notes(answered(t, c, `{"query":"q","search_to":"2026-01-01"}`)), "without searching")
+}

@@ -1,0 +1,108 @@
+// Package toolloop runs a model's tool calls until it answers, for the engines that call an API directly.
+package toolloop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/internal/transport"
+)
+
+// Every round sends all earlier results again, so they are bounded for the whole chat.
+const (
+	maxCalls       = 60
+	maxResultBytes = 240 << 10
+)
+
+// A Conversation holds the turns of a chat in one API's form.
+type Conversation interface {
+	AddMessage(ctx context.Context, message llm.Message) error
+	// AddResults answers the calls of the last turn, in their order.
+	AddResults(results []Result)
+	// Next has the model take a turn, through the chat's session, and adds it.
+	Next(ctx context.Context) (Turn, error)
+}
+
+// A Turn is what the session does not gather of a model's turn.
+type Turn struct {
+	Calls  []llm.ToolCall
+	Images []llm.Image
+}
+
+// A Result is a tool's output, or the text of its error.
+type Result struct {
+	Text   string
+	Failed bool
+}
+
+// A Chat is an [llm.Chat].
+type Chat struct {
+	Engine       string
+	Spec         llm.Spec
+	Session      *transport.Session
+	Conversation Conversation
+
+	calls, resultBytes int
+}
+
+// Send implements [llm.Chat].
+func (c *Chat) Send(ctx context.Context, message llm.Message, on func(llm.Event)) (llm.Reply, error) {
+	c.Session.Begin(message, on)
+	last, err := c.run(ctx, message)
+	reply, _ := c.Session.End() // err holds its fault
+	reply.Engine, reply.Images = c.Engine, last.Images
+	if err != nil {
+		return reply, cmp.Or(context.Cause(ctx), err)
+	}
+	return reply, nil
+}
+
+// Close implements [llm.Chat].
+func (*Chat) Close() {}
+
+// run ends at the latest when the session refuses a call past max_api_calls.
+func (c *Chat) run(ctx context.Context, message llm.Message) (Turn, error) {
+	if err := c.Conversation.AddMessage(ctx, message); err != nil {
+		return Turn{}, err
+	}
+	for {
+		turn, err := c.Conversation.Next(ctx)
+		if err != nil || len(turn.Calls) == 0 {
+			return turn, err
+		}
+		results := make([]Result, len(turn.Calls))
+		for i, call := range turn.Calls {
+			results[i] = c.call(ctx, call)
+		}
+		c.Conversation.AddResults(results)
+	}
+}
+
+func (c *Chat) call(ctx context.Context, call llm.ToolCall) Result {
+	if c.Spec.Tools == nil {
+		return Result{"There are no tools in this consultation. Answer with what you have.", true}
+	}
+	call.Model = c.Spec.Model
+	if c.calls < maxCalls {
+		call.MaxBytes = maxResultBytes - c.resultBytes
+	}
+	output, err := c.Spec.Tools.Call(ctx, call)
+	if err != nil {
+		output = err.Error()
+	}
+	c.calls++
+	c.resultBytes += text.JSONSize(output)
+	return Result{output, err != nil}
+}
+
+// Cause returns the session's fault without the words that a client library wrapped round it.
+func Cause(err error) error {
+	if failure, ok := errors.AsType[*fault.Error](err); ok {
+		return failure
+	}
+	return err
+}
