@@ -122,7 +122,7 @@ func TopLevel(dir string) (string, bool) {
 	if err != nil {
 		return "", false
 	}
-	for !isTop(dir) {
+	for !IsTop(dir) {
 		parent := filepath.Dir(dir)
 		if parent == dir {
 			return "", false
@@ -132,7 +132,8 @@ func TopLevel(dir string) (string, bool) {
 	return dir, true
 }
 
-func isTop(dir string) bool {
+// IsTop reports whether dir is the top of a working tree.
+func IsTop(dir string) bool {
 	info, err := os.Stat(filepath.Join(dir, ".git"))
 	if err == nil && info.IsDir() { // otherwise a file, in a linked worktree or a submodule
 		_, err = os.Lstat(filepath.Join(dir, ".git", "HEAD"))

@@ -33,15 +33,20 @@ type Image struct {
 }
 
 // Attach reads files, ranges such as main.go:10-40, folders and globs for the
-// first request. If from is empty they are confined to the root and relative to
-// it. Otherwise they are relative to from and may lie anywhere, which only the
-// user's own command line may ask for.
+// first request. If from is empty they are confined to the window's reach.
+// Otherwise they are relative to from and may lie anywhere, which only the user's
+// own command line may ask for.
 func (r *Reader) Attach(ctx context.Context, specs []string, from string) (Attached, error) {
 	a := attachment{reader: r, taken: map[piece]bool{}}
 	selections := make([]selection, len(specs))
 	for i, spec := range specs {
 		var err error
-		if selections[i], err = r.choose(ctx, spec, from); err != nil {
+		if from == "" {
+			selections[i], err = r.chooseNear(ctx, spec)
+		} else {
+			selections[i], err = r.choose(ctx, spec, start{from, true})
+		}
+		if err != nil {
 			return Attached{}, err
 		}
 	}
@@ -62,11 +67,11 @@ func (r *Reader) Attach(ctx context.Context, specs []string, from string) (Attac
 			return Attached{}, err
 		}
 	}
-	return a.render()
+	return a.render(ctx)
 }
 
-// checkNamed applies the ignore rules to files named one by one. Naming a file
-// overrules git but not .geminiignore, and naming a link does not name its target.
+// checkNamed applies the rules to files named one by one. Naming a file
+// overrules git's ignore rules but no other, and naming a link does not name its target.
 func checkNamed(ctx context.Context, selections []selection) error {
 	names := map[*view][]string{}
 	for _, s := range selections {
@@ -74,16 +79,16 @@ func checkNamed(ctx context.Context, selections []selection) error {
 			names[s.view] = append(names[s.view], s.name)
 		}
 	}
-	hidden := map[*view]map[string]bool{}
+	closed := map[*view]map[string]*refusal{}
 	for view, names := range names {
 		var err error
-		if hidden[view], err = view.geminiIgnored(ctx, names); err != nil {
+		if closed[view], err = view.closed(ctx, names); err != nil {
 			return err
 		}
 	}
 	for _, s := range selections {
-		if hidden[s.view][s.name] {
-			return ignoredByRules(s.label)
+		if why := closed[s.view][s.name]; why != nil {
+			return relabel(why, s.label)
 		}
 		if !s.isDir && s.name != s.target {
 			if _, err := s.view.visible(ctx, s.name); err != nil {
@@ -110,7 +115,10 @@ type piece struct {
 
 type rawText struct {
 	piece
-	text []byte
+	text []byte // of a whole file
+	// A range is read only when it is rendered, since its file may be far larger than it.
+	view   *view
+	target string
 }
 
 func (a *attachment) addText(ctx context.Context, s selection) error {
@@ -118,15 +126,16 @@ func (a *attachment) addText(ctx context.Context, s selection) error {
 	if a.taken[p] {
 		return nil
 	}
-	text, err := s.view.readText(ctx, s.target)
-	if err != nil {
-		return relabel(err, s.label)
+	raw := rawText{piece: p, view: s.view, target: s.target}
+	if s.lines == (span{}) {
+		var err error
+		if raw.text, err = s.view.readText(ctx, s.target); err != nil {
+			return relabel(err, s.label)
+		}
 	}
 	a.taken[p] = true
-	a.texts = append(a.texts, rawText{p, text})
-	if s.lines == (span{}) {
-		a.textBytes += len(text)
-	}
+	a.texts = append(a.texts, raw)
+	a.textBytes += len(raw.text)
 	if a.textBytes > maxTextBytes {
 		return tooMuchText(s.label)
 	}
@@ -243,25 +252,43 @@ func (s selection) mayReachInto(ctx context.Context, name string) bool {
 	return false
 }
 
-func (a *attachment) render() (Attached, error) {
-	var out strings.Builder
-	for _, raw := range a.texts {
+// render redacts each file once, however many of its ranges are named, and holds one at a time.
+func (a *attachment) render(ctx context.Context) (Attached, error) {
+	byFile := map[string][]int{}
+	for i, raw := range a.texts {
+		byFile[raw.label] = append(byFile[raw.label], i)
+	}
+	rendered, size := make([]string, len(a.texts)), 0
+	for i, raw := range a.texts {
+		if rendered[i] != "" {
+			continue
+		}
+		if raw.lines != (span{}) {
+			var err error
+			if raw.text, err = raw.view.readText(ctx, raw.target); err != nil {
+				return Attached{}, relabel(err, raw.label)
+			}
+		}
 		doc := newDocument(raw.label, raw.text, a.reader.window.redactor)
 		all := doc.lines()
-		first, lines, err := raw.lines.of(raw.label, all)
-		if err != nil {
-			return Attached{}, err
+		for _, j := range byFile[raw.label] {
+			first, lines, err := a.texts[j].lines.of(raw.label, all)
+			if err != nil {
+				return Attached{}, err
+			}
+			var body strings.Builder
+			for n, line := range lines {
+				body.WriteString(numbered(first+n, line))
+			}
+			rendered[j] = a.reader.openTag(doc, first, len(lines), len(all)) + body.String() + closeTag
+			if size += len(rendered[j]); size > maxTextBytes {
+				return Attached{}, tooMuchText(raw.label)
+			}
+			a.reader.record(doc, first, lines, len(lines) == len(all))
 		}
-		out.WriteString(a.reader.openTag(doc, first, len(lines), len(all)))
-		for i, line := range lines {
-			out.WriteString(numbered(first+i, line))
-		}
-		out.WriteString(closeTag)
-		if out.Len() > maxTextBytes {
-			return Attached{}, tooMuchText(raw.label)
-		}
-		a.reader.record(doc, first, lines, len(lines) == len(all))
 	}
+	var out strings.Builder
+	out.WriteString(strings.Join(rendered, ""))
 	for i, image := range a.images {
 		fmt.Fprintf(&out, "<image number=\"%d\" path=%q/>\n", i+1, image.Path)
 		a.reader.record(&document{label: image.Path}, 1, nil, true)

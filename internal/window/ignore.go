@@ -16,11 +16,11 @@ import (
 
 const ignoreFile = ".geminiignore"
 
-// geminiIgnored returns those of names that a .geminiignore hides, from the
-// repository's top down. Git judges them in a scratch repository, where each
+// geminiIgnored returns those of names, in the folder below, that a .geminiignore
+// hides. Git judges them in a scratch repository, where each
 // .geminiignore stands as a .gitignore and no other rule can overturn it.
-func (v *view) geminiIgnored(ctx context.Context, names []string) (map[string]bool, error) {
-	rules, err := v.rulesAbove(ctx, names)
+func (c *checkout) geminiIgnored(ctx context.Context, below string, names []string) (map[string]bool, error) {
+	rules, err := c.rulesAbove(ctx, below, names)
 	if err != nil || len(rules) == 0 {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func (v *view) geminiIgnored(ctx context.Context, names []string) (map[string]bo
 
 	// Case is ignored so that another spelling cannot open a hidden file, and
 	// "./" keeps a name that starts with ":" from being read as pathspec magic.
-	prefix := "./" + v.prefix + "/"
+	prefix := "./" + below + "/"
 	var input bytes.Buffer
 	for _, name := range names {
 		input.WriteString(prefix + name + "\x00")
@@ -67,7 +67,7 @@ func (v *view) geminiIgnored(ctx context.Context, names []string) (map[string]bo
 
 // rulesAbove returns the .geminiignore of each folder that holds one of names,
 // keyed by the folder's path from the repository's top.
-func (v *view) rulesAbove(ctx context.Context, names []string) (map[string][]byte, error) {
+func (c *checkout) rulesAbove(ctx context.Context, below string, names []string) (map[string][]byte, error) {
 	rules, seen := map[string][]byte{}, map[string]bool{}
 	last := ""
 	for _, name := range names {
@@ -75,12 +75,11 @@ func (v *view) rulesAbove(ctx context.Context, names []string) (map[string][]byt
 			continue
 		}
 		last = path.Dir(name)
-		for dir := path.Join(v.prefix, last); !seen[dir]; dir = path.Dir(dir) {
+		for dir := path.Join(below, last); !seen[dir]; dir = path.Dir(dir) {
 			seen[dir] = true
-			text, err := v.readRules(ctx, path.Join(dir, ignoreFile))
+			text, err := c.read(ctx, filepath.Join(c.top, dir, ignoreFile))
 			if err != nil {
-				// Not wrapped: it must not pass for a fault of the one file that was asked for.
-				return nil, errors.New("no file can be sent until the ignore rules can be read: " + err.Error())
+				return nil, err
 			}
 			if len(text) > 0 {
 				rules[dir] = text
@@ -88,33 +87,6 @@ func (v *view) rulesAbove(ctx context.Context, names []string) (map[string][]byt
 		}
 	}
 	return rules, nil
-}
-
-// readRules returns the text of a .geminiignore, or nil if there is none.
-func (v *view) readRules(ctx context.Context, name string) ([]byte, error) {
-	if rules := v.window.rules; rules != nil {
-		if entries, err := rules.load(ctx); err != nil || entries[name].mode == "" {
-			return nil, err
-		}
-		target, _, err := rules.resolve(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		data, err := readOne(ctx, rules, target, maxFileBytes)
-		if err != nil {
-			return nil, err
-		}
-		return decode(name, data)
-	}
-	file := filepath.Join(v.top, filepath.FromSlash(name))
-	if _, err := os.Lstat(file); err != nil {
-		return nil, nil
-	}
-	var buf bytes.Buffer
-	if err := readRegular(&buf, os.OpenFile, file, maxFileBytes); err != nil {
-		return nil, relabel(err, name)
-	}
-	return decode(name, buf.Bytes())
 }
 
 // emptyRepository makes the least that git accepts as a repository, in a

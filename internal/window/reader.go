@@ -23,6 +23,7 @@ type Reader struct {
 	progress func(string)
 
 	mu         sync.Mutex
+	outside    map[string]*view // of folders outside the root
 	files      []string
 	shown      map[string][]excerpt
 	redactions map[secretAt]bool
@@ -46,7 +47,7 @@ type secretAt struct {
 func (w *Window) NewReader(progress func(string)) *Reader {
 	return &Reader{
 		window: w, view: sync.OnceValues(w.look), progress: progress,
-		shown: map[string][]excerpt{}, redactions: map[secretAt]bool{},
+		outside: map[string]*view{}, shown: map[string][]excerpt{}, redactions: map[secretAt]bool{},
 	}
 }
 

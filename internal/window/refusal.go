@@ -29,7 +29,7 @@ func notFound(path string) *refusal {
 }
 
 func outsideRoot(path string) *refusal {
-	return refused(path, "leads outside the project", "a file outside the project can be sent only by its real path, with `gemini-consult ask -f`")
+	return refused(path, "leads outside the project", "the user can add its folder in Claude Code with /add-dir, or send it by its real path with `gemini-consult ask -f`")
 }
 
 func ignoredByGit(path string) *refusal {

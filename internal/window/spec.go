@@ -32,7 +32,7 @@ type selection struct {
 
 // choose reads spec as a path, else as path:lines, else as a glob. The order
 // keeps a file such as app/[id]/page.tsx reachable by its name.
-func (r *Reader) choose(ctx context.Context, spec, from string) (selection, error) {
+func (r *Reader) choose(ctx context.Context, spec string, from start) (selection, error) {
 	if strings.TrimSpace(spec) == "" {
 		return selection{}, &refusal{fault.InvalidArgument, "", "is not a path", "leave the empty entry out of the list of files"}
 	}
@@ -60,7 +60,7 @@ func (r *Reader) choose(ctx context.Context, spec, from string) (selection, erro
 	}
 }
 
-func (r *Reader) chooseLines(ctx context.Context, spec, from string, m []string) (selection, error) {
+func (r *Reader) chooseLines(ctx context.Context, spec string, from start, m []string) (selection, error) {
 	s, err := r.locate(ctx, m[1], from)
 	if err != nil {
 		return s, err
@@ -87,51 +87,35 @@ func validGlob(glob string) error {
 	return nil
 }
 
-// locate finds a file or folder. Given from, one outside the project is seen
-// through a window of its own, so that the same rules hold.
-func (r *Reader) locate(ctx context.Context, file, from string) (s selection, err error) {
+// A start is the folder that relative paths are read from. The zero value is the root.
+type start struct {
+	dir      string
+	anywhere bool // files outside the window's reach may be named
+}
+
+// locate finds a file or folder.
+func (r *Reader) locate(ctx context.Context, file string, from start) (s selection, err error) {
 	if s.view, err = r.view(); err != nil {
 		return s, err
 	}
-	full := file
-	if from != "" && !filepath.IsAbs(file) {
+	full := s.view.path(file)
+	if from.dir != "" && !filepath.IsAbs(file) {
 		// Resolved first, so that ".." means what it does to the shell.
-		if from, err = Folder(from, nil).realRoot(); err != nil {
-			return s, err
-		}
-		full = filepath.Join(from, file)
+		full = filepath.Join(resolved(from.dir), file)
 	}
 	s.name, err = s.view.name(full)
 	s.label = s.name
-	if err != nil && from != "" {
+	if err != nil {
 		s.label = filepath.ToSlash(filepath.Clean(file))
 		if !filepath.IsAbs(file) {
 			s.label, _ = within(s.view.root, full)
 		}
-		s.view, s.name, err = r.lookOutside(full)
+		s.view, s.name, err = r.lookOutside(full, from.anywhere)
 	}
 	if err == nil {
 		s.target, s.isDir, err = s.view.resolve(ctx, s.name)
 	}
 	return s, relabel(err, file)
-}
-
-func (r *Reader) lookOutside(file string) (*view, string, error) {
-	target, err := filepath.EvalSymlinks(file)
-	if err != nil {
-		return nil, "", unreadable(file, err)
-	}
-	dir, name := target, "."
-	if _, isDir, _ := folder(target).resolve(context.Background(), "."); !isDir {
-		dir, name = filepath.Dir(target), filepath.Base(target)
-	}
-	for _, end := range []string{file, target} {
-		if why := forbidden(filepath.ToSlash(end), name == "."); why != nil {
-			return nil, "", why
-		}
-	}
-	view, err := Folder(dir, r.window.redactor).look()
-	return view, name, err
 }
 
 // member returns the label of a name if the selected folder and glob cover it.

@@ -20,8 +20,9 @@ type view struct {
 	source     source
 	root       string // real path
 	top        string // of the repository, or root outside one
-	prefix     string // root's name below top
+	origins    []string
 	explorable error
+	rules      rules
 
 	mu       sync.Mutex
 	listings map[string]listing
@@ -39,7 +40,8 @@ func (w *Window) look() (*view, error) {
 	if top, ok := git.TopLevel(root); ok {
 		v.top = top
 	}
-	v.prefix, _ = within(v.top, root)
+	v.source, v.origins = committed{v.source, v}, w.origins(root)
+	v.rules.tops, v.rules.checkouts = map[string]string{}, map[string]*checkout{}
 	return v, nil
 }
 
@@ -55,22 +57,16 @@ func (v *view) list(ctx context.Context, dir string) (listing, error) {
 		return listing{}, err
 	}
 	slices.Sort(all.files)
-	all.files = slices.DeleteFunc(slices.Compact(all.files), func(name string) bool {
-		why := v.forbidden(name, false)
-		if why != nil {
-			all.leftOut = append(all.leftOut, why)
-		}
-		return why != nil
-	})
-	hidden, err := v.geminiIgnored(ctx, all.files)
+	all.files = slices.Compact(all.files)
+	closed, err := v.closed(ctx, all.files)
 	if err != nil {
 		return listing{}, err
 	}
 	all.files = slices.DeleteFunc(all.files, func(name string) bool {
-		if hidden[name] {
-			all.leftOut = append(all.leftOut, ignoredByRules(name))
+		if closed[name] != nil {
+			all.leftOut = append(all.leftOut, closed[name])
 		}
-		return hidden[name]
+		return closed[name] != nil
 	})
 	v.listings[dir] = all
 	return all, nil
@@ -139,12 +135,17 @@ func (v *view) visible(ctx context.Context, name string) (string, error) {
 	return "", seenFrom(name, ignoredByGit(target))
 }
 
+// path makes absolute a path that may be relative to the root.
+func (v *view) path(file string) string {
+	if filepath.IsAbs(file) {
+		return filepath.Clean(file)
+	}
+	return filepath.Join(v.root, file)
+}
+
 // name turns a path that is relative to the root, or absolute, into a name in it.
 func (v *view) name(file string) (string, error) {
-	full := filepath.Clean(file)
-	if !filepath.IsAbs(full) {
-		full = filepath.Join(v.root, full)
-	}
+	full := v.path(file)
 	if name, ok := within(v.root, full); ok {
 		return name, nil
 	}

@@ -2,16 +2,15 @@
 // Window with Folder or Revision, and a Reader for each consultation, which
 // attaches files to the prompt and is the model's toolbox.
 //
-// Every route follows the same rules. It stays inside the root, hides credential
-// files and whatever git or .geminiignore ignores, and redacts a whole file
-// before any part of it is shown or searched.
+// Every route follows the same rules. It stays inside the root, hides what git
+// ignores and what [Window.Closed] names, and redacts a whole file before any
+// part of it is shown or searched.
 package window
 
 import (
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/geminiconsult/gemini-consult/internal/redact"
@@ -22,8 +21,9 @@ import (
 type Window struct {
 	root     string
 	redactor *redact.Redactor
-	// tree is nil for a folder, and rules is nil when .geminiignore is read from disk.
+	// tree is nil for a folder, and rules is nil when the rules are read from disk.
 	tree, rules *revision
+	reach       Reach
 	sharedView  func() (*view, error)
 }
 
@@ -35,7 +35,7 @@ func Folder(root string, r *redact.Redactor) *Window {
 }
 
 // Revision returns a window on root as it is in the git revision rev, where ":"
-// is the index. The .geminiignore files are those of rulesRev, or those on disk
+// is the index. The files of rules are those of rulesRev, or those on disk
 // if rulesRev is empty. Close it after use.
 func Revision(root, rev, rulesRev string, r *redact.Redactor) *Window {
 	w := Folder(root, r)
@@ -93,31 +93,14 @@ func (w *Window) Text(ctx context.Context, path string) (text string, found []re
 	return doc.text, doc.found, nil
 }
 
-// Closed returns those of paths that may not be sent, each with a reason such as
-// "credential file". A path is relative to the root, or absolute, and need not
-// exist. With an error, no file may be sent.
-func (w *Window) Closed(ctx context.Context, paths []string) (map[string]string, error) {
-	ignored, err := w.Ignored(ctx, paths)
-	closed := map[string]string{}
-	for _, name := range paths {
-		if IsCredentialFile(name) {
-			closed[name] = "credential file"
-		} else if ignored[name] {
-			closed[name] = "ignored by " + ignoreFile
-		}
-	}
-	return closed, err
-}
-
-// Ignored returns those of paths that .geminiignore hides. They are
-// slash-separated and relative to the root, and need not exist.
+// Ignored returns those of paths that may not be sent.
 func (w *Window) Ignored(ctx context.Context, paths []string) (map[string]bool, error) {
-	view, err := w.sharedView()
-	if err != nil {
-		return nil, err
+	closed, err := w.Closed(ctx, paths)
+	ignored := map[string]bool{}
+	for name := range closed {
+		ignored[name] = true
 	}
-	// No rule can speak of a path that leaves the root, and git would reject the whole batch.
-	return view.geminiIgnored(ctx, slices.DeleteFunc(slices.Clone(paths), func(name string) bool { return !filepath.IsLocal(name) }))
+	return ignored, err
 }
 
 func (w *Window) realRoot() (string, error) {
