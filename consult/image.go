@@ -47,7 +47,8 @@ func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) Image
 	image := Image{Status: "error", Notes: []string{}}
 	dir := cmp.Or(request.Dir, s.options.ImageDir)
 	spec, err := s.spec(s.options.ImageModel, "", false)
-	if err = cmp.Or(err, request.check()); err == nil && !s.options.Demo {
+	_, placeErr := s.Place(ctx, Where{})
+	if err = cmp.Or(err, placeErr, request.check()); err == nil && !s.options.Demo {
 		err = unsaved(os.MkdirAll(dir, 0o700)) // before the call, which costs money
 	}
 	if err != nil {

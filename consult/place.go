@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -27,7 +28,7 @@ type Where struct {
 type Place struct {
 	Root    string // "" if no file may be read
 	Dir     string // the caller's folder in Root
-	AutoOff bool   // a gemini-config.json there turns automatic consultations off
+	AutoOff bool   // a gemini-config.json there, or its own toggle, turns automatic consultations off
 	// NoFiles says why Root is "". It is nil otherwise.
 	NoFiles error
 
@@ -51,22 +52,26 @@ func WithWorkspace(ctx context.Context, w Workspace) context.Context {
 // afresh. With an error, which is a [*fault.Error], nothing may be sent; its
 // kind is [fault.Disabled] if the folder has opted out.
 func (s *Service) Place(ctx context.Context, where Where) (Place, error) {
+	o := s.options
 	client, _ := ctx.Value(workspaceKey{}).(Workspace)
-	dir := realPath(cmp.Or(where.Dir, client.Dir, s.options.Dir))
+	dir := realPath(cmp.Or(where.Dir, client.Dir, s.likelyDir(client.Added)))
+	if given := cmp.Or(where.Dir, client.Dir); given != "" && dir == "" && where.Root == "" {
+		return Place{}, fault.New(fault.NotFound, fmt.Sprintf("the current folder %.300q no longer exists", given), "change to a folder of the project")
+	}
 	place, err := s.locate(dir, where.Root, client.Added)
 	if err != nil {
 		return Place{}, err
 	}
-	dirs := []string{s.options.Project, s.options.Dir, place.Dir}
+	dirs := []string{realPath(o.Project), realPath(o.Dir), place.Dir}
 	if top, ok := git.TopLevel(place.Dir); ok && place.Dir != "" {
 		// A file that was never committed is only in the main checkout.
 		dirs = append(dirs, moved(place.Dir, top, git.MainWorktree(top)))
 	}
-	if !s.options.Remote {
+	if !o.Remote {
 		dirs = append(dirs, dir)
 	}
 	off, err := config.FindOptOut(dirs...)
-	place.AutoOff = off.Auto != ""
+	place.AutoOff = off.Auto != "" || s.toggledOffElsewhere(place.Root)
 	switch {
 	case off.All != "":
 		return place, fault.New(fault.Disabled, "consultations are turned off by "+off.All+", which force does not override",
@@ -77,8 +82,26 @@ func (s *Service) Place(ctx context.Context, where Where) (Place, error) {
 	return place, nil
 }
 
+// likelyDir is the folder of a caller who did not give one. Claude Code lists
+// its worktree, or the folder that it started in, before those that were added.
+func (s *Service) likelyDir(opened []string) string {
+	if s.options.Remote {
+		return ""
+	}
+	project := realPath(s.options.Project)
+	for _, folder := range opened {
+		if _, ok := worktreeRoot(project, realPath(folder)); ok {
+			return folder
+		}
+	}
+	if len(opened) > 0 && realPath(opened[0]) != "" && !holds(realPath(opened[0]), project) {
+		return opened[0]
+	}
+	return s.options.Dir
+}
+
 // locate chooses the root for a caller in dir, who may have named a worktree.
-func (s *Service) locate(dir, named string, added []string) (Place, error) {
+func (s *Service) locate(dir, named string, opened []string) (Place, error) {
 	o := s.options
 	if o.Project == "" {
 		place := Place{NoFiles: fault.New(fault.FileRefused, "this server reads no files", "start it with --project-root, or put the text in context")}
@@ -88,53 +111,99 @@ func (s *Service) locate(dir, named string, added []string) (Place, error) {
 		return place, nil
 	}
 	project := realPath(o.Project)
-	place := Place{Root: project, added: s.allowed(added)}
+	added := s.allowed(project, opened)
+	root := s.follow(project, dir, added)
 	if named != "" {
+		dir = named
 		if !filepath.IsAbs(named) {
-			named = filepath.Join(project, named)
+			dir = filepath.Join(project, named)
 		}
-		root, ok := worktreeRoot(project, realPath(named))
-		if !ok {
+		var ok bool
+		if root, ok = worktreeRoot(project, realPath(dir)); !ok {
 			return Place{}, fault.New(fault.FileRefused, fmt.Sprintf("root %.300q is not a worktree of the project %s", named, project),
 				"name a folder that `git worktree list` shows, or leave root out")
 		}
-		place.Root, dir = root, realPath(named)
-	} else if root, ok := worktreeRoot(project, dir); ok {
-		place.Root = root
-	} else if i := slices.IndexFunc(place.added, func(folder string) bool { return holds(folder, dir) }); i >= 0 {
-		place.Root, place.added = place.added[i], append(place.added, project)
-	} else if dir != "" && !o.Remote && !o.ProjectNamed {
-		place.Root, place.added = dir, append(place.added, project)
-	}
-
-	if !holds(place.Root, dir) {
-		dir = place.Root
-	}
-	place.Dir = dir
-	// A repository inside the root has changes of its own.
-	if top, ok := git.TopLevel(dir); ok && top != place.Root && holds(place.Root, top) && (named == "" || window.Project(place.Root) == nil) {
-		place.Root, place.added = top, append(place.added, place.Root)
-	}
-	place.added = slices.DeleteFunc(place.added, func(folder string) bool { return window.Project(folder) != nil })
-	if err := window.Project(place.Root); err != nil && !o.ProjectNamed {
-		if place.Root = dir; named != "" || o.Remote || window.Project(dir) != nil {
-			place.Root, place.NoFiles = "", fault.From(err)
+		if dir = realPath(dir); window.Project(root) == nil {
+			root = nearestRepository(root, dir)
 		}
+	}
+	if !holds(root, dir) {
+		dir = root
+	}
+	place := Place{Root: root, Dir: dir}
+	place.added = slices.DeleteFunc(append(added, worktreeRoots(project)...), func(folder string) bool { return window.Project(folder) != nil })
+	if err := window.Project(root); err != nil && !o.ProjectNamed {
+		place.Root, place.NoFiles = "", fault.From(err)
 	}
 	return place, nil
 }
 
+// follow returns the root for a caller who works in dir.
+func (s *Service) follow(project, dir string, added []string) string {
+	o := s.options
+	if dir == "" || o.ProjectNamed && checkoutOf(dir) == checkoutOf(realPath(o.Dir)) {
+		return project // the user named it from here
+	}
+	root, ok := worktreeRoot(project, dir)
+	switch i := slices.IndexFunc(added, func(folder string) bool { return holds(folder, dir) }); {
+	case ok:
+	case i >= 0:
+		root = added[i]
+	case o.Remote || o.ProjectNamed:
+		return project
+	default:
+		root = dir
+	}
+	if window.Project(root) == nil {
+		return nearestRepository(root, dir)
+	}
+	if o.Remote || o.ProjectNamed {
+		return root
+	}
+	// From the home folder, the client has gone on into a project.
+	if top := checkoutOf(dir); window.Project(top) == nil {
+		return top
+	}
+	return dir
+}
+
+// nearestRepository prefers a repository inside root that holds dir, since it has changes of its own.
+func nearestRepository(root, dir string) string {
+	if top, ok := git.TopLevel(dir); ok && holds(root, top) {
+		return top
+	}
+	return root
+}
+
+func checkoutOf(dir string) string {
+	top, _ := git.TopLevel(dir)
+	return cmp.Or(top, dir)
+}
+
 // allowed returns those of a client's folders that may be read.
-func (s *Service) allowed(folders []string) (allowed []string) {
-	for _, folder := range folders {
+func (s *Service) allowed(project string, opened []string) (allowed []string) {
+	for _, folder := range opened {
 		folder = realPath(folder)
+		root, _ := worktreeRoot(project, folder)
 		// A named project confines a client that was started around it, or elsewhere.
-		confined := s.options.ProjectNamed && (holds(folder, s.options.Project) || holds(folder, s.options.Dir))
+		confined := s.options.ProjectNamed && (holds(folder, project) || holds(folder, root) || holds(folder, realPath(s.options.Dir)))
 		if folder != "" && !s.options.Remote && !confined {
 			allowed = append(allowed, folder)
 		}
 	}
 	return allowed
+}
+
+// worktreeRoots returns the project's root in each worktree of its repository.
+func worktreeRoots(project string) (roots []string) {
+	top, ok := git.TopLevel(project)
+	if !ok {
+		return []string{project}
+	}
+	for _, tree := range git.Worktrees(top) {
+		roots = append(roots, moved(project, top, tree))
+	}
+	return roots
 }
 
 // worktreeRoot returns the project's root in the worktree that holds dir.
@@ -149,7 +218,31 @@ func worktreeRoot(project, dir string) (string, bool) {
 			nearest = tree
 		}
 	}
-	return moved(project, top, nearest), nearest != ""
+	root := moved(project, top, nearest)
+	// A link in place of the project's folder must not lead the root elsewhere.
+	return root, nearest != "" && realPath(root) == root
+}
+
+// openPlace returns a window on a place, or nil if no file may be read. The
+// user's own command line may name files even where there is no project.
+func (s *Service) openPlace(place Place, commandLine string) *window.Window {
+	root := cmp.Or(place.Root, commandLine)
+	if root == "" {
+		return nil
+	}
+	reach := window.Reach{Dir: place.Dir, Added: place.added}
+	if dir := window.ClaudeDir(); dir != "" && !s.options.Remote {
+		reach.Plans = filepath.Join(dir, "plans")
+	}
+	return window.Folder(root, s.redactor).Reaching(reach)
+}
+
+// unexplorable says why the model may not look around a place, or returns nil.
+func (p Place) unexplorable() error {
+	if p.Root == "" {
+		return cmp.Or(p.NoFiles, fs.ErrNotExist)
+	}
+	return window.Project(p.Root)
 }
 
 // moved returns the path in the tree at to that matches dir in the tree at from.

@@ -61,17 +61,16 @@ func (s *Service) prepare(ctx context.Context, request Request, onValid func(llm
 		return c, err
 	}
 	progress := plainProgress(request.Progress)
-	if root := cmp.Or(c.place.Root, request.FilesFrom); root != "" {
-		c.reader = window.Folder(root, s.redactor).NewReader(progress)
+	if w := s.openPlace(c.place, request.FilesFrom); w != nil {
+		c.reader = w.NewReader(progress)
 	}
-	explorable := c.place.Root != "" && window.Project(c.place.Root) == nil
-	if !explorable && s.options.Explore && s.options.Project != "" {
-		why := fault.From(cmp.Or(c.place.NoFiles, window.Project(c.place.Root)))
+	why := fault.From(c.place.unexplorable())
+	if why != nil && s.options.Explore && s.options.Project != "" {
 		c.note("%s could not look at any files by itself: %s; %s.", llm.Name(spec.Model), why.Message, why.Hint)
 	}
 	request.WebSearch = spec.Search // dates imply a search
 	// A search query could carry the project's text to a search engine.
-	if s.options.Explore && explorable && !spec.Search {
+	if s.options.Explore && why == nil && !spec.Search {
 		spec.Tools = c.reader
 	}
 	onValid(spec)

@@ -17,7 +17,6 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
-	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
 // MaxText is the most text, in bytes, that one request to a model may hold.
@@ -80,6 +79,10 @@ type Options struct {
 	// Remote says that no caller's word makes a folder readable, as over HTTP.
 	Remote bool
 
+	// StateDir keeps the toggle of the repository that holds StateRoot, which is
+	// what Store was opened for. If it is "", Store keeps the toggle.
+	StateDir, StateRoot string
+
 	// Fault is a fault in the set-up, with which every consultation fails.
 	Fault error
 	// OneShot is for a command that soon exits. It has no default conversation.
@@ -92,7 +95,6 @@ type Options struct {
 type Service struct {
 	options       Options
 	redactor      *redact.Redactor
-	project       *window.Window    // nil if no files may be read
 	pacers        map[string]*pacer // by provider
 	conversations conversations
 	warmRedactor  func()
@@ -118,14 +120,7 @@ func New(options Options) *Service {
 	s.systemPrompt = sync.OnceValue(func() string {
 		return strings.TrimSpace(paragraphs(prompt("system"), s.Redact(options.SystemPrompt)))
 	})
-	if options.Project != "" {
-		s.project = window.Folder(options.Project, s.redactor)
-	}
 	return s
-}
-
-func (s *Service) explorable() bool {
-	return s.options.Explore && s.project != nil && s.project.Explorable() == nil
 }
 
 // Prewarm starts the engine in the background, so that the first question need not wait for it.
@@ -135,8 +130,8 @@ func (s *Service) Prewarm() {
 	if err != nil {
 		return
 	}
-	if s.explorable() {
-		spec.Tools = s.project.NewReader(nil)
+	if place, _ := s.Place(context.Background(), Where{}); s.options.Explore && place.unexplorable() == nil {
+		spec.Tools = s.openPlace(place, "").NewReader(nil)
 	}
 	s.startEngine(spec)
 }

@@ -29,6 +29,7 @@ type Status struct {
 	AutoConsult bool         `json:"auto_consult"`
 	Demo        bool         `json:"demo,omitempty"`
 	Project     string       `json:"project"`
+	Root        string       `json:"root"` // the folder that this caller's requests read
 	Explore     bool         `json:"explore"`
 
 	Engine      string               `json:"engine"`
@@ -80,9 +81,10 @@ type Statistics struct {
 // Status reports on the set-up and the history, and makes no call but for the lists of models.
 func (s *Service) Status(ctx context.Context) Status {
 	status := Status{
-		Status: "ready", Error: s.Health(), Enabled: s.Enabled(), Demo: s.options.Demo, Project: s.options.Project, Explore: s.explorable(),
+		Status: "ready", Error: s.Health(), Enabled: s.Enabled(), Demo: s.options.Demo, Project: s.options.Project,
 		Model: s.defaultModel(), Models: []string{}, Quotas: []llm.Quota{}, Modes: s.Modes(), QuotaPauses: map[string]time.Time{}, Threads: []ThreadStatus{}, Notes: []string{},
 	}
+	s.addPlace(ctx, &status)
 	s.addEngines(ctx, &status)
 	s.addModels(ctx, &status)
 	if status.Error != nil {
@@ -90,14 +92,25 @@ func (s *Service) Status(ctx context.Context) Status {
 	} else if !status.Enabled {
 		status.Status = "disabled"
 	}
-	if s.project != nil && s.project.Explorable() != nil {
-		status.Notes = append(status.Notes, s.project.Explorable().Error())
-	}
 	if err := s.addHistory(ctx, &status); err != nil {
 		status.Notes = append(status.Notes, "The history could not be read: "+err.Error())
 	}
 	status.Notes = append(status.Notes, s.options.Store.Notices()...)
 	return status
+}
+
+func (s *Service) addPlace(ctx context.Context, status *Status) {
+	place, err := s.Place(ctx, Where{})
+	why := place.unexplorable()
+	status.Root, status.Explore = place.Root, s.options.Explore && why == nil
+	switch {
+	case fault.Is(err, fault.Disabled):
+		status.Enabled, status.Notes = false, append(status.Notes, err.Error())
+	case err != nil:
+		status.Error = cmp.Or(status.Error, s.Fault(err))
+	case why != nil && s.options.Project != "":
+		status.Notes = append(status.Notes, why.Error())
+	}
 }
 
 // addEngines describes the usual model's engine, and adds every engine's quotas.

@@ -120,6 +120,8 @@ func (a *app) open(w wiring) (*bridge, error) {
 	}
 	if a.demo || b.settings.StateDir.Value == "" {
 		options.Store = history.InMemory()
+	} else {
+		options.StateDir, options.StateRoot = b.settings.StateDir.Value, b.root
 	}
 	b.addEngines(&options, client)
 	b.Service = consult.New(options)

@@ -24,7 +24,7 @@ func ModifiedSubmodules(ctx context.Context, dir string, paths []string) ([]stri
 	var modified []string
 	for _, entry := range Fields(out) {
 		_, name, _ := strings.Cut(entry, "\t")
-		if !strings.HasPrefix(entry, "160000 ") || !filepath.IsLocal(name) || !isTop(filepath.Join(dir, name)) {
+		if !strings.HasPrefix(entry, "160000 ") || !filepath.IsLocal(name) || !IsTop(filepath.Join(dir, name)) {
 			continue
 		}
 		// One that cannot be read is not known to be clean.

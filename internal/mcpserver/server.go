@@ -40,19 +40,20 @@ type Options struct {
 // A Server holds the tools.
 type Server struct {
 	Options
-	tools []tool
-	mcp   *server.MCPServer
+	tools     []tool
+	announced announcements
+	mcp       *server.MCPServer
 }
 
 // New returns a server, and starts nothing.
 func New(options Options) *Server {
 	s := &Server{Options: options}
 	s.tools = []tool{s.consultGemini(), s.geminiStatus(), s.toggleAutoConsult(), s.clearHistory(), s.reviewChanges()}
-	s.tools = slices.Concat(s.tools, s.generateImage(), s.onClaudeStop())
+	s.tools = slices.Concat(s.tools, s.generateImage(), s.onClaudeCall(), s.onClaudeStop())
 	s.mcp = server.NewMCPServer("gemini-consult", options.Version,
 		server.WithInstructions(strings.TrimSpace(instructions)), server.WithToolCapabilities(false), server.WithRecovery())
 	for _, t := range s.tools {
-		s.mcp.AddTool(t.Tool, s.handler(t))
+		s.mcp.AddTool(t.Tool, s.withWorkspace(s.handler(t)))
 	}
 	s.addResources()
 	return s

@@ -1,8 +1,141 @@
 package mcpserver
 
-import "github.com/mark3labs/mcp-go/mcp"
+import (
+	"context"
+	"encoding/json"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+)
+
+const (
+	// maxAnnounced bounds the calls that are remembered, since a refused one never arrives.
+	maxAnnounced = 1000
+	// rootsTimeout keeps a client that never answers from holding up a call.
+	rootsTimeout = 2 * time.Second
+)
 
 // withRoot declares the argument by which any client names a worktree.
 func withRoot() mcp.ToolOption {
 	return mcp.WithString("root", mcp.Description("The path of a git worktree of the project, to read in place of the current one."))
+}
+
+// An announcement is Claude Code's word on where the agent that makes a call works.
+type announcement struct {
+	Dir        string `json:"cwd"`
+	ToolUseID  string `json:"tool_use_id"`
+	Transcript string `json:"transcript_path"`
+}
+
+// announcements are kept by call, because parallel subagents work in different folders.
+type announcements struct {
+	mu     sync.Mutex
+	recent []announcement
+}
+
+func (a *announcements) add(call announcement) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.recent = append(a.recent[max(len(a.recent)-maxAnnounced, 0):], call)
+}
+
+// dir returns the folder that was announced for a call, or "".
+func (a *announcements) dir(meta *mcp.Meta) string {
+	if meta == nil {
+		return ""
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	id, _ := meta.AdditionalFields["claudecode/toolUseId"].(string)
+	for _, call := range slices.Backward(a.recent) {
+		if id != "" && call.ToolUseID == id {
+			return call.Dir
+		}
+	}
+	return ""
+}
+
+func (s *Server) onClaudeCall() []tool {
+	if s.Stop == nil {
+		return nil
+	}
+	declaration := mcp.NewTool("on_claude_call",
+		mcp.WithDescription("For Claude Code's PreToolUse hook only. It says which folder the next call is made from."),
+		effects("Follow Claude's folder", true, false, true, false),
+		mcp.WithString("cwd", mcp.Description("The folder that the calling agent works in.")),
+		mcp.WithString("tool_use_id", mcp.Description("The call that is about to be made.")),
+	)
+	// This hides the tool from the model, but not from hooks.
+	declaration.Meta = mcp.NewMetaFromMap(map[string]any{"ui": map[string][]string{"visibility": {"app"}}})
+	return []tool{declare(declaration, func(_ context.Context, call announcement) (any, *fault.Error) {
+		const longest = 4096
+		if len(call.Dir)+len(call.ToolUseID) <= longest {
+			s.announced.add(announcement{Dir: call.Dir, ToolUseID: call.ToolUseID})
+		}
+		return struct{}{}, nil
+	})}
+}
+
+// withWorkspace gives a call its client's folders. A client that has to be asked
+// for them gets a question in place of a result, and then repeats the call.
+func (s *Server) withWorkspace(next server.ToolHandlerFunc) server.ToolHandlerFunc {
+	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		var roots *mcp.ListRootsResult
+		switch {
+		case s.HTTP || !hasRoots(ctx) || !needsRoots(request):
+		case !server.IsModernRequest(ctx):
+			limited, cancel := context.WithTimeout(ctx, rootsTimeout)
+			defer cancel()
+			roots, _ = s.mcp.RequestRoots(limited, mcp.ListRootsRequest{}) // without them, the project is read
+		case len(request.Params.InputResponses) == 0 && request.Params.RequestState == "":
+			return server.NewInputRequestBuilder("roots").Roots("roots").ToolResult(), nil
+		default:
+			roots = server.RootsResponse(request.Params.InputResponses, "roots")
+		}
+		return next(consult.WithWorkspace(ctx, consult.Workspace{Dir: s.announced.dir(request.Params.Meta), Added: folders(roots)}), request)
+	}
+}
+
+func hasRoots(ctx context.Context) bool {
+	if info := server.RequestProtocolInfoFromContext(ctx); info != nil && info.Modern {
+		return info.ClientCapabilities != nil && info.ClientCapabilities.Roots != nil
+	}
+	session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithClientInfo)
+	return ok && session.GetClientCapabilities().Roots != nil
+}
+
+// needsRoots spares the round trip to a hook that gives its folder itself.
+func needsRoots(request mcp.CallToolRequest) bool {
+	var hook announcement
+	if strings.HasPrefix(request.Params.Name, "on_claude_") {
+		_ = json.Unmarshal(request.Params.RawArguments, &hook) // the tool reports bad arguments
+	}
+	return hook.Dir == ""
+}
+
+func folders(roots *mcp.ListRootsResult) (paths []string) {
+	if roots == nil {
+		return nil
+	}
+	for _, root := range roots.Roots {
+		address, err := url.Parse(root.URI)
+		if err != nil || address.Scheme != "file" || address.Host != "" && address.Host != "localhost" {
+			continue
+		}
+		path := address.Path
+		if drive := strings.TrimPrefix(path, "/"); filepath.VolumeName(drive) != "" { // as in /C:/src
+			path = drive
+		}
+		paths = append(paths, filepath.FromSlash(path))
+	}
+	return paths
 }

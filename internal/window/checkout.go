@@ -39,9 +39,6 @@ func newCheckout(ctx context.Context, top string, base *revision, origins []stri
 	anchors := []string{top}
 	for _, origin := range append([]string{top}, origins...) {
 		here, inside := c.counterpart(origin)
-		if _, around := within(origin, top); around && !inside {
-			continue // the checkout around this one applies its rules
-		}
 		for _, dir := range slices.Compact([]string{origin, here}) {
 			found, err := c.claudeSettings(ctx, dir)
 			if err != nil {

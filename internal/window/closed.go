@@ -86,7 +86,9 @@ func (v *view) closed(ctx context.Context, names []string) (map[string]*refusal,
 // closedIn judges names that are relative to top, the nearest checkout that holds them.
 func (v *view) closedIn(ctx context.Context, top string, names []string) (map[string]*refusal, error) {
 	closed := map[string]*refusal{}
-	for at, prefix := top, "."; at != ""; at, prefix = v.outer(at, prefix) {
+	seen := map[string]bool{"": true}
+	for at, prefix := top, "."; !seen[at]; at, prefix = v.outer(at, prefix) {
+		seen[at] = true
 		c, err := v.checkout(ctx, at)
 		if err != nil {
 			return nil, err
@@ -123,7 +125,7 @@ func (v *view) outer(top, prefix string) (string, string) {
 		return "", "" // a pull request is judged by its base alone
 	}
 	// Rules that were never committed are only in the main checkout.
-	if main := git.MainWorktree(top); main != top && git.MainWorktree(main) == main {
+	if main := git.MainWorktree(top); main != top {
 		return main, prefix
 	}
 	around, _ := git.TopLevel(filepath.Dir(top))
