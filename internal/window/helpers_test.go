@@ -24,6 +24,7 @@ const (
 func TestMain(m *testing.M) {
 	os.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
 	os.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+	os.Setenv("CLAUDE_CONFIG_DIR", os.DevNull)
 	os.Exit(m.Run())
 }
 
