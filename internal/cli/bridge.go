@@ -12,6 +12,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/httpmode"
 	"github.com/geminiconsult/gemini-consult/internal/claudecode"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/container"
@@ -100,16 +101,21 @@ func (a *app) open(w wiring) (*bridge, error) {
 		secrets = append(secrets, os.Getenv(name))
 	}
 	secrets = append(secrets, providerKeys(b.settings)...)
-	b.redactor = redact.New(secrets...)
+	fileSecrets := func() []string { return gemini.FileSecrets(os.Getenv) }
+	b.redactor = redact.New(secrets...).Following(fileSecrets)
 	b.log = newLogger(a.stderr, b.redactor, b.settings.DebugMode.Value)
 	client := &gemini.Client{Environ: os.Environ(), StateDir: b.settings.StateDir.Value}
 	options := consult.Options{
-		Settings: serviceSettings(b.settings), Project: b.root, Store: history.New(b.settings.StateDir.Value, b.root), Secrets: secrets, Log: b.log,
+		Settings: serviceSettings(b.settings), Project: b.root, Store: history.New(b.settings.StateDir.Value, b.root), Secrets: secrets, MoreSecrets: fileSecrets, Log: b.log,
 		Dir: startDir(), ProjectNamed: a.projectRoot != "", Remote: w.http,
 		Fault: b.setupErr, OneShot: !w.server, Demo: a.demo,
 	}
 	if w.http && a.projectRoot == "" && b.settings.AuthSecretKey.Value == "" {
 		options.Project = "" // any local program may call, and nobody chose to share this folder
+	}
+	if w.http && b.settings.AuthSecretKey.Value == "" && !httpmode.KnowsCallers() {
+		options.Project, options.Store = "", history.InMemory()
+		a.notes("this system does not tell which user is calling, so no files are read and no history is stored; set GEMINI_AUTH_SECRET_KEY to have both")
 	}
 	if a.demo {
 		var err error
@@ -120,7 +126,8 @@ func (a *app) open(w wiring) (*bridge, error) {
 	}
 	if a.demo || b.settings.StateDir.Value == "" {
 		options.Store = history.InMemory()
-	} else {
+	}
+	if options.Store.Path() != "" {
 		options.StateDir, options.StateRoot = b.settings.StateDir.Value, b.root
 	}
 	b.addEngines(&options, client)
@@ -145,11 +152,11 @@ func serviceSettings(s config.Settings) consult.Settings {
 	settings := consult.Settings{
 		Disabled: !s.Enabled.Value, MaxAPICalls: s.MaxAPICalls.Value, AutoConsult: s.AutoConsult.Value, ProjectDisabled: s.ProjectDisabled, ProjectAutoOff: s.ProjectAutoOff,
 		Timeout: s.Timeout.Value, Delay: s.RateLimitDelay.Value,
-		Model: s.Model.Value, FallbackModel: s.FallbackModel.Value, AllowedModels: s.AllowedModels.Value,
+		Model: s.Model.Value, CurrentModel: s.CurrentModel, FallbackModel: s.FallbackModel.Value, AllowedModels: s.AllowedModels.Value,
 		SystemPrompt: s.SystemPrompt.Value, Temperature: s.Temperature.Value, MaxOutputTokens: s.MaxOutputTokens.Value,
 		Explore: s.Explore.Value, MaxContext: s.MaxContextLength.Value,
 		LogConsultations: s.LogConsultations.Value, IncludeHistory: s.IncludeHistory.Value, MaxHistory: s.MaxHistoryEntries.Value,
-		ImageModel: s.ImageModel.Value, ImageDir: s.ImageDir.Value,
+		ImageModel: s.ImageModel.Value, ImageDir: s.ImageDir.Value, NoReviewVerify: !s.ReviewVerify.Value,
 	}
 	if s.UserDir != "" {
 		settings.ModesDir = filepath.Join(s.UserDir, "modes")

@@ -142,7 +142,6 @@ func (l *loader) deriveDefaults() {
 	if s.Model.setBy == notByUser && !s.allows(s.Model.Value) {
 		s.Model.Value = s.AllowedModels.Value[0]
 	}
-	s.AutoModel.Value = cmp.Or(s.AutoModel.Value, s.Model.Value)
 	if s.StateDir.Value == "" {
 		dir, err := userStateDir()
 		if err != nil {

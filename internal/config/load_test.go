@@ -182,7 +182,7 @@ func TestProjectMayOnlySendLess(t *testing.T) {
 		project: `{"auto_moments":"plan,doubt","auto_evidence":"output","review_verify":true,"model":"openai:o3","fallback_model":"models/xai:grok","auto_model":"ollama:qwen3:8b"}`,
 	}.load(t)
 	wantRemarks(t, s, "add a moment", "more evidence", "review_verify", "another provider", "another provider", "another provider")
-	if !slices.Equal(s.AutoMoments.Value, []string{"doubt"}) || s.AutoEvidence.Value != "changes" || s.ReviewVerify.Value || s.Model.Value != "flash" || s.FallbackModel.Value != "" || s.AutoModel.Value != "flash" {
+	if !slices.Equal(s.AutoMoments.Value, []string{"doubt"}) || s.AutoEvidence.Value != "changes" || s.ReviewVerify.Value || s.Model.Value != "flash" || s.FallbackModel.Value != "" || s.AutoModel.Value != "" {
 		t.Errorf("got %+v", s)
 	}
 	for _, none := range []string{`[]`, `"none"`, `["None"]`} {
@@ -199,7 +199,7 @@ func TestProviders(t *testing.T) {
 	lab := Provider{BaseURL: "https://lab.example/v1", KeyEnv: "LAB_KEY"}
 	s := given{user: user, project: `{"auto_model":"flash"}`}.load(t)
 	wantRemarks(t, s, "in place of your provider")
-	if !reflect.DeepEqual(s.Providers.Value, Providers{"ollama": {}, "lab": lab}) || s.AutoModel.Value != "ollama:qwen3:8b" {
+	if !reflect.DeepEqual(s.Providers.Value, Providers{"ollama": {}, "lab": lab}) || s.AutoModel.Value != "" {
 		t.Errorf("got %+v", s)
 	}
 	s = given{user: user, env: []string{"GEMINI_PROVIDERS=lab, OpenRouter", "GEMINI_ALLOWED_MODELS=models/pro,openrouter:meta/llama-3:free"}}.load(t)
