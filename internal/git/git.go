@@ -98,10 +98,14 @@ func withoutFilters(ctx context.Context, dir string) []string {
 	out, _ := Run(ctx, dir, "config", "-z", "--name-only", "--get-regexp", `^filter\.`)
 	keys := Fields(out)
 	env := []string{fmt.Sprintf("GIT_CONFIG_COUNT=%d", len(keys))}
+	var forOldGit []string // 2.30 knows only this variable, which cannot spell that either
 	for i, key := range keys {
+		if !strings.Contains(key, "=") {
+			forOldGit = append(forOldGit, "'"+strings.ReplaceAll(key, "'", `'\''`)+"='")
+		}
 		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=", i))
 	}
-	return env
+	return append(env, "GIT_CONFIG_PARAMETERS="+strings.Join(forOldGit, " "))
 }
 
 // Fields splits the output of a command run with -z.

@@ -76,7 +76,7 @@ type committed struct {
 
 func (c committed) read(ctx context.Context, names []string, limit int, each func(string, []byte, error)) {
 	c.source.read(ctx, names, limit, func(name string, data []byte, err error) {
-		if err == nil && strings.EqualFold(filepath.Ext(name), ".ipynb") {
+		if err == nil && text.IsNotebook(name) {
 			data, err = c.notebook(ctx, name, data)
 		}
 		each(name, data, err)
@@ -97,14 +97,14 @@ func (c committed) notebook(ctx context.Context, name string, data []byte) ([]by
 	if len(filters) == 0 {
 		return data, nil
 	}
-	if data, err = withoutOutputs(text.ToUTF8(data)); err != nil {
+	if data, err = emptyOutputs(text.ToUTF8(data)); err != nil {
 		return nil, refused(name, "is not valid JSON, so the outputs that git leaves out cannot be told from the rest", "repair the notebook")
 	}
 	return data, nil
 }
 
-// withoutOutputs empties a notebook's outputs, and keeps its line numbers.
-func withoutOutputs(notebook []byte) ([]byte, error) {
+// emptyOutputs leaves a notebook valid, and keeps its line numbers.
+func emptyOutputs(notebook []byte) ([]byte, error) {
 	decoder := jsontext.NewDecoder(bytes.NewReader(notebook), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	var out []byte
 	copied := 0
