@@ -62,7 +62,7 @@ func Command(ctx context.Context, dir string, args ...string) *exec.Cmd {
 	cmd.Dir = dir
 	cmd.Env = environment(dir)
 	if slices.ContainsFunc(args, readsWorkTree) {
-		cmd.Env = append(cmd.Env, withoutFilters(ctx, dir)...)
+		cmd.Env = append(cmd.Env, withoutFilters(ctx, dir))
 	}
 	return cmd
 }
@@ -93,19 +93,18 @@ func readsWorkTree(arg string) bool {
 // withoutFilters turns off each configured filter, since git passes working
 // files through them and has no switch for all. The settings travel in the
 // environment because -c cannot spell a filter whose name holds "=".
-func withoutFilters(ctx context.Context, dir string) []string {
+func withoutFilters(ctx context.Context, dir string) string {
 	// This fails when there are none, or for a cause that the real command will report.
 	out, _ := Run(ctx, dir, "config", "-z", "--name-only", "--get-regexp", `^filter\.`)
-	keys := Fields(out)
-	env := []string{fmt.Sprintf("GIT_CONFIG_COUNT=%d", len(keys))}
-	var forOldGit []string // 2.30 knows only this variable, which cannot spell that either
-	for i, key := range keys {
-		if !strings.Contains(key, "=") {
-			forOldGit = append(forOldGit, "'"+strings.ReplaceAll(key, "'", `'\''`)+"='")
+	var settings []string
+	for _, key := range Fields(out) {
+		form := "'%s='"
+		if strings.Contains(key, "=") {
+			form = "'%s'=''" // git 2.30 stops at this form, which is better than running the filter
 		}
-		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=", i))
+		settings = append(settings, fmt.Sprintf(form, strings.ReplaceAll(key, "'", `'\''`)))
 	}
-	return append(env, "GIT_CONFIG_PARAMETERS="+strings.Join(forOldGit, " "))
+	return "GIT_CONFIG_PARAMETERS=" + strings.Join(settings, " ")
 }
 
 // Fields splits the output of a command run with -z.

@@ -70,7 +70,7 @@ func newCheckout(ctx context.Context, top string, base *revision, origins []stri
 // counterpart returns this checkout's copy of a folder that is in it, or in
 // another worktree of its repository.
 func (c *checkout) counterpart(dir string) (string, bool) {
-	if top, ok := git.TopLevel(dir); ok && git.MainWorktree(top) == git.MainWorktree(c.top) {
+	if top, ok := git.TopLevel(dir); ok && git.CommonDir(top) == git.CommonDir(c.top) {
 		name, _ := within(top, dir)
 		return filepath.Join(c.top, name), true
 	}
