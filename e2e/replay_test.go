@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"flag"
 	"fmt"
 	"path/filepath"
@@ -16,9 +15,12 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
-var recordings = flag.String("recordings", "testdata/recordings", "the `folder` of API responses that TestReplay replays")
+var (
+	recordings    = flag.String("recordings", "testdata/recordings", "the `folder` of API responses that TestReplay replays; OpenAI's are in a folder named openai")
+	replayEngines = flag.String("engines", "cli,api,custom", "the `engines` that TestReplay uses; custom takes OpenAI's recordings")
+)
 
-// A recording is one response of the API, and the outcome that is right for it.
+// A recording is one response of an API, and the outcome that is right for it.
 type recording struct {
 	Status      int    `json:"status"`
 	ContentType string `json:"content_type"`
@@ -26,72 +28,91 @@ type recording struct {
 	Expect      string `json:"expect"`
 }
 
-// TestReplay puts each recording behind ask and review, or image, and prints how many came out right.
+// TestReplay puts each recording behind ask and review, or image, and prints how many came out right on each engine.
 func TestReplay(t *testing.T) {
 	t.Parallel()
 	files, _ := filepath.Glob(filepath.Join(*recordings, "*.json"))
-	if len(files) == 0 {
+	below, _ := filepath.Glob(filepath.Join(*recordings, "*", "*.json"))
+	if files = append(files, below...); len(files) == 0 {
 		t.Fatalf("%s holds no recording", *recordings)
 	}
-	var runs, right atomic.Int32
-	t.Cleanup(func() { t.Logf("%d recordings: %d of %d runs were right", len(files), right.Load(), runs.Load()) })
-	for _, file := range files {
-		name := strings.TrimSuffix(filepath.Base(file), ".json")
-		commands := [][]string{{"ask", "--json", "q"}, {"review", "--format", "json"}}
-		if strings.HasPrefix(name, "image-") {
-			commands = [][]string{{"image", "--json", "q"}}
-		} else if strings.HasPrefix(name, "search-") {
-			commands = [][]string{{"ask", "--json", "--web-search", "q"}}
-		}
-		for _, command := range commands {
-			t.Run(name+"/"+command[0], func(t *testing.T) {
-				t.Parallel()
-				runs.Add(1)
-				if replay(t, testbed.Decode[recording](t, readFile(t, file)), command); !t.Failed() {
-					right.Add(1)
-				}
-			})
+	for engine := range strings.SplitSeq(*replayEngines, ",") {
+		var runs, right atomic.Int32
+		t.Cleanup(func() { t.Logf("%s: %d of %d runs were right", engine, right.Load(), runs.Load()) })
+		for _, file := range files {
+			if isOpenAI := filepath.Base(filepath.Dir(file)) == "openai"; isOpenAI != (engine == "custom") {
+				continue
+			}
+			name := strings.TrimSuffix(filepath.Base(file), ".json")
+			for _, command := range replayCommands(name) {
+				t.Run(engine+"/"+name+"/"+command[0], func(t *testing.T) {
+					t.Parallel()
+					runs.Add(1)
+					replay(t, engine, testbed.Decode[recording](t, readFile(t, file)), command)
+					if !t.Failed() {
+						right.Add(1)
+					}
+				})
+			}
 		}
 	}
 }
 
-func replay(t *testing.T, r recording, command []string) {
+func replayCommands(name string) [][]string {
+	switch {
+	case strings.HasPrefix(name, "image-"):
+		return [][]string{{"image", "--json", "q"}}
+	case strings.HasPrefix(name, "search-"):
+		return [][]string{{"ask", "--json", "--web-search", "q"}}
+	}
+	return [][]string{{"ask", "--json", "q"}, {"review", "--format", "json"}}
+}
+
+func replay(t *testing.T, engine string, r recording, command []string) {
 	b := testbed.New(t)
+	useEngine(b, engine)
 	b.Setenv("GEMINI_TIMEOUT=90")
 	b.Git("init", "-q")
 	b.Write("a.txt", "a line\n")
-	reviews, searches := command[0] == "review", slices.Contains(command, "--web-search")
+	reviews, searchesApart := command[0] == "review", engine == "cli" && slices.Contains(command, "--web-search")
 	block := windowDone
 	if reviews {
 		block = `{"summary":"Fine.","findings":[]}`
 	}
-	recorded, good := r.reply(block, command[0] != "image" && !searches), standin.Reply{Text: testbed.Opinion("Fine.", block)}
+	recorded, good := r.reply(engine, block, command[0] != "image" && !searchesApart), standin.Reply{Text: testbed.Opinion("Fine.", block)}
 	b.Script(func(request *standin.Request) standin.Reply {
 		switch {
 		case slices.Contains(request.Tools(), "googleSearch"):
 			return recorded
-		case len(request.ToolResults()) > 0, strings.HasPrefix(r.Expect, "success after") && b.Calls() > 1:
+		case len(request.ToolResults()) > 0, b.Calls() > 1 && (strings.HasPrefix(r.Expect, "success after") || r.Expect == "search failed"):
 			return good
-		case searches:
+		case searchesApart:
 			return standin.Reply{Calls: []standin.Call{{Name: "google_web_search", Args: []byte(`{"query":"q"}`)}}}
 		}
 		return recorded
 	})
 	out := b.Run("", command...)
 	result := testbed.Decode[consult.Result](t, out.Stdout)
-	if problem := r.judge(result, out, reviews, b.Calls()); problem != "" || result.Usage.APICalls != b.Calls() {
+	problem := r.judge(result, out, reviews, b.Calls())
+	if want := map[string]int{"tool call": 1, "two tool calls": 2}[r.Expect]; want > 0 && len(b.Last().ToolResults()) != want {
+		problem = "the tools were not all run"
+	}
+	if problem != "" || result.Usage.APICalls != b.Calls() {
 		t.Errorf("want %s: %s; %d calls gave %.1500s\n%s", r.Expect, problem, b.Calls(), out.Stdout, out.Stderr)
 	}
 }
 
-var functionName = regexp.MustCompile(`("functionCall": ?\{(?:"args":\{[^{}]*\},)?(?:"id":"[^"]*",)?"name": ?)"[^"]*"`)
+var functionName = regexp.MustCompile(`("function(?:Call)?": ?\{(?:"args":\{[^{}]*\},|"arguments":"",)?(?:"id":"[^"]*",)?"name": ?)"[^"]*"`)
 
 // reply adds our closing block to an answer that is to succeed, and points its function calls at read_file.
-func (r recording) reply(block string, wantsBlock bool) standin.Reply {
-	body := functionName.ReplaceAllString(r.Body, `$1"`+windowRead("", 0).Name+`"`)
+func (r recording) reply(engine, block string, wantsBlock bool) standin.Reply {
+	body := functionName.ReplaceAllString(r.Body, `$1"`+engineTool(engine, "read_file")+`"`)
 	if wantsBlock && r.Expect == "success" && !strings.Contains(body, `"functionCall"`) {
-		text, _ := json.Marshal(testbed.Opinion("", block))
-		body += fmt.Sprintf("\n\ndata: {\"candidates\":[{\"content\":{\"parts\":[{\"text\":%s}]}}]}\n\n", text)
+		event := `{"candidates":[{"content":{"parts":[{"text":%s}]}}]}`
+		if engine == "custom" {
+			event = `{"choices":[{"delta":{"content":%s}}]}`
+		}
+		body = strings.Replace(body, "data: [DONE]", "", 1) + fmt.Sprintf("\n\ndata: "+event+"\n\n", testbed.JSON(testbed.Opinion("", block)))
 	}
 	return standin.Reply{Raw: &standin.Raw{Status: r.Status, ContentType: r.ContentType, Body: body}}
 }
@@ -101,7 +122,7 @@ func (r recording) judge(result consult.Result, out testbed.Output, reviews bool
 	kind, needsBilling := strings.CutSuffix(r.Expect, ", needs billing")
 	failed := result.Error != nil && out.Code == 1
 	switch {
-	case strings.HasPrefix(kind, "success"):
+	case strings.HasPrefix(kind, "success"), strings.Contains(kind, "tool call"):
 		if out.Code != 0 || result.Finish != "complete" || strings.Contains(notes(result), "closing block") || calls > 3 {
 			return "it is no clean success"
 		}
@@ -113,12 +134,18 @@ func (r recording) judge(result consult.Result, out testbed.Output, reviews bool
 			return "the failure is not told at once"
 		}
 	case kind == "cut":
-		if result.Finish != "cut" || reviews && !failed || !reviews && result.Response == "" {
+		// A tool call that was cut leaves no text to show.
+		mustFail := reviews || strings.Contains(r.Body, `"tool_calls"`)
+		if result.Finish != "cut" || failed != mustFail || !failed && result.Response == "" {
 			return "it is not shown as cut"
 		}
 	case kind == "blocked":
 		if !failed || result.Finish != "blocked" || calls != 1 {
 			return "it is not shown as blocked, after one call"
+		}
+	case kind == "an error in mid-stream":
+		if !failed || calls > 5 {
+			return "it is not shown as a failure"
 		}
 	case !failed || string(result.Error.Kind) != kind || calls > 5:
 		return "the fault is another"
