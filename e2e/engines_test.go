@@ -202,11 +202,11 @@ func TestAPIReturnsSignatures(t *testing.T) {
 	useEngine(b, "api")
 	const turn = `{"candidates":[{"finishReason":"STOP","content":{"parts":[%s]}}]}`
 	b.Replies(
-		rawJSON(200, fmt.Sprintf(turn, `{"functionCall":{"id":"c1","name":"list"},"thoughtSignature":"Zmlyc3Qh"},{"text":""}`)),
+		rawJSON(200, fmt.Sprintf(turn, `{"functionCall":{"id":"c1","name":"list"},"thoughtSignature":"no_base64"},{"text":""}`)),
 		rawJSON(200, fmt.Sprintf(turn, `{"text":"Alone."},{"text":"","thoughtSignature":"c2Vjb25k"}`)),
 		standin.Reply{Text: testbed.Opinion("Compared.", windowDone)})
 	answered(t, b.Stdio(), `{"query":"q","position":"p","blind":true}`)
-	wantIn(t, string(b.Last().Body), `"thoughtSignature":"Zmlyc3Qh"`, `{"text":"Alone.","thoughtSignature":"c2Vjb25k"}`, `"functionResponse":{"id":"c1"`)
+	wantIn(t, string(b.Last().Body), `"thoughtSignature":"no_base64"`, `{"text":"Alone.","thoughtSignature":"c2Vjb25k"}`, `"functionResponse":{"id":"c1"`)
 	wantNotIn(t, string(b.Last().Body), "{},", ",{}")
 }
 

@@ -21,6 +21,7 @@ type call struct {
 	route   Route
 	purpose transport.Purpose
 	streams bool
+	direct  bool // the caller is genai, not the CLI
 	request request
 	told    bool // to answer now
 
@@ -55,12 +56,19 @@ type tool struct {
 func (r Route) format(asides bool) transport.Format {
 	return func(original *http.Request, body []byte) (transport.Call, error) {
 		model, method, _ := strings.Cut(path.Base(original.URL.Path), ":")
-		c := &call{route: r, streams: method == "streamGenerateContent"}
+		c := &call{route: r, streams: method == "streamGenerateContent", direct: !asides}
 		if err := json.Unmarshal(body, &c.request, lenient()); err != nil {
 			return nil, fmt.Errorf("reading a request for the Gemini API: %w", err)
 		}
+		for _, turn := range c.request.Contents {
+			if c.direct && turn.Role == "model" {
+				if err := unwrapSignatures(turn.Parts); err != nil {
+					return nil, fmt.Errorf("reading a thought's signature: %w", err)
+				}
+			}
+		}
 		c.purpose = transport.Purpose{Model: model, Aside: asides && !c.streams}
-		c.purpose.Search = (c.purpose.Aside || !asides) && slices.ContainsFunc(c.request.Tools, func(t tool) bool { return t.Search != nil })
+		c.purpose.Search = (c.purpose.Aside || c.direct) && slices.ContainsFunc(c.request.Tools, func(t tool) bool { return t.Search != nil })
 		if r.isGoogleAI() {
 			// A new project keeps requests unless told not to. Vertex AI and gateways may refuse the field.
 			c.request.Store = new(false)

@@ -41,11 +41,12 @@ type candidate struct {
 	Grounding         grounding `json:"groundingMetadata,omitzero"`
 }
 
-// A part keeps in Rest what must go back unchanged, such as a thought's signature.
+// A part keeps in Rest what must go back unchanged.
 type part struct {
-	Text    *string `json:"text,omitzero"`
-	Thought bool    `json:"thought,omitzero"`
-	Call    *struct {
+	Text      *string `json:"text,omitzero"`
+	Thought   bool    `json:"thought,omitzero"`
+	Signature string  `json:"thoughtSignature,omitempty"`
+	Call      *struct {
 		Name string         `json:"name"`
 		Rest jsontext.Value `json:",embed"`
 	} `json:"functionCall,omitzero"`
@@ -195,6 +196,9 @@ func (c *call) deliver(out output, turn *transport.Turn) {
 	}
 	whole := candidate{Content: out.Content, FinishReason: "STOP", Grounding: out.Grounding}
 	whole.Content.Role = "model"
+	if c.direct {
+		whole.Content.Parts = wrapSignatures(whole.Content.Parts)
+	}
 	body, err := json.Marshal(response{Candidates: []candidate{whole}, Usage: out.usage, Model: out.model}, lenient())
 	turn.Body, turn.ContentType, turn.Err = body, "application/json", fault.From(err)
 	if c.streams {
