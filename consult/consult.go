@@ -45,6 +45,10 @@ type Request struct {
 	// arrives, not yet made safe for a terminal. Neither may block.
 	Progress func(string)    `json:"-"`
 	OnEvent  func(llm.Event) `json:"-"`
+	// OnOpinions gets a panel's answers before their comparison starts.
+	OnOpinions func([]Opinion) `json:"-"`
+
+	inherited inherited
 }
 
 func (r Request) compares() bool { return r.ComparisonMode == nil || *r.ComparisonMode }
@@ -86,6 +90,7 @@ type Opinion struct {
 // Consult asks a model within the caller's conversation, and compares the answer
 // with their position. It reports a failure in the result.
 func (s *Service) Consult(ctx context.Context, request Request) Result {
+	request = s.followUp(ctx, request)
 	c, err := s.prepare(ctx, request, s.startEngine)
 	if err != nil {
 		return Failed(s.Fault(err))

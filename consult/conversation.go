@@ -1,6 +1,7 @@
 package consult
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -82,8 +83,7 @@ func (c *conversations) where(keep func(history.Conversation) bool) []history.Co
 	return slices.DeleteFunc(slices.Clone(c.all), func(conversation history.Conversation) bool { return !keep(conversation) })
 }
 
-// end returns the owner's conversations. The next default one is new, so a call
-// that is still in flight is not recalled.
+// end returns the owner's conversations. The next default one is new.
 func (c *conversations) end(owner string) []history.Conversation {
 	c.mu.Lock()
 	delete(c.current, owner)
@@ -91,8 +91,8 @@ func (c *conversations) end(owner string) []history.Conversation {
 	return c.where(func(conversation history.Conversation) bool { return conversation.Owner == owner })
 }
 
-func (c *conversations) defaults() []history.Conversation {
-	return c.where(func(conversation history.Conversation) bool { return conversation.Kind == history.Default })
+func (c *conversations) every() []history.Conversation {
+	return c.where(func(history.Conversation) bool { return true })
 }
 
 // conversation decides whose conversation a request continues.
@@ -131,7 +131,7 @@ func (s *Service) forgetUnlogged(ctx context.Context, ended []history.Conversati
 	if s.options.LogConsultations || len(ended) == 0 {
 		return
 	}
-	if _, err := s.options.Store.Clear(ctx, ended...); err != nil {
+	if _, err := s.options.Store.ClearUnlogged(ctx, ended...); err != nil {
 		s.options.Log.Warn("erasing a conversation that has ended", "error", err)
 	}
 }
@@ -139,24 +139,24 @@ func (s *Service) forgetUnlogged(ctx context.Context, ended []history.Conversati
 // Clear erases a named thread or, if thread is "", the caller's default and
 // automatic conversations in this process. It returns how many entries went.
 func (s *Service) Clear(ctx context.Context, thread string) (int, error) {
-	var erased []history.Conversation
 	if thread == "" {
-		erased = s.conversations.end(Owner(ctx))
-	} else {
-		named, err := s.thread(ctx, thread)
-		if err != nil {
-			return 0, err
-		}
-		erased = []history.Conversation{named}
+		s.eraseCopies()
+		return s.options.Store.Clear(ctx, s.conversations.end(Owner(ctx))...)
+	}
+	named, err := s.thread(ctx, thread)
+	if err != nil {
+		return 0, err
 	}
 	s.eraseCopies()
-	return s.options.Store.Clear(ctx, erased...)
+	n, err := s.options.Store.Clear(ctx, named)
+	return n, cmp.Or(err, s.DeleteCaches(ctx, named.Name))
 }
 
 // ClearAll erases every consultation of the project, whoever made it.
 func (s *Service) ClearAll(ctx context.Context) (int, error) {
 	s.eraseCopies()
-	return s.options.Store.ClearAll(ctx)
+	n, err := s.options.Store.ClearAll(ctx)
+	return n, cmp.Or(err, s.DeleteCaches(ctx, ""))
 }
 
 func (s *Service) eraseCopies() {

@@ -24,6 +24,7 @@ type Preview struct {
 
 // Preview builds the request that Consult would send, and starts nothing.
 func (s *Service) Preview(ctx context.Context, request Request) (Preview, error) {
+	request = s.followUp(ctx, request)
 	c, err := s.prepare(ctx, request, func(llm.Spec) {})
 	if err != nil {
 		return Preview{}, s.Fault(err)

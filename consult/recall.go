@@ -1,6 +1,7 @@
 package consult
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -20,12 +22,14 @@ const historyBudget = 96 << 10
 // recall returns the earlier exchanges as text for the prompt.
 func (s *Service) recall(ctx context.Context, c *consultation) (string, error) {
 	options, r := s.options, c.request
+	name := llm.Name(c.question.spec.Model)
+	c.notes = append(c.notes, r.inherited.notes...)
 	if !options.IncludeHistory || options.MaxHistory == 0 {
 		if r.BranchFrom != "" {
 			return "", fault.Invalid("turn include_history on", "branch_from needs the history, which the settings turn off")
 		}
 		if r.Thread != "" {
-			c.note("The settings turn the history off, so Gemini saw nothing earlier of this thread.")
+			c.note("The settings turn the history off, so %s saw nothing earlier of this thread.", name)
 		}
 		return "", nil
 	}
@@ -41,14 +45,14 @@ func (s *Service) recall(ctx context.Context, c *consultation) (string, error) {
 	case err != nil && r.BranchFrom != "":
 		return "", err
 	case err != nil:
-		c.note("The history could not be read, so Gemini saw nothing earlier: %v", err)
+		c.note("The history could not be read, so %s saw nothing earlier: %v", name, err)
 	}
 	content, shown, cut := fitHistory(entries)
 	if left := len(entries) - shown; left > 0 {
-		c.note("To keep the history small, Gemini did not see the oldest %s.", text.Plural(left, "exchange"))
+		c.note("To keep the history small, %s did not see the oldest %s.", name, text.Plural(left, "exchange"))
 	}
 	if cut {
-		c.note("To keep the history small, Gemini saw only the two ends of the last exchange.")
+		c.note("To keep the history small, %s saw only the two ends of the last exchange.", name)
 	}
 	return tagged("earlier_exchanges", content), nil
 }
@@ -59,7 +63,7 @@ func fitHistory(entries []history.Entry) (content string, shown int, cut bool) {
 	left := historyBudget
 	for _, e := range slices.Backward(entries) {
 		exchange := tagged("files_seen", strings.Join(e.Files, ", ")) + tagged("context", e.Context) +
-			tagged("question", e.Query) + tagged("position", e.Position) + tagged("your_answer", e.Response+conclusion(e))
+			tagged("question", e.Query) + tagged("position", e.Position) + labelledAnswer(e)
 		if len(exchange) > left {
 			if len(exchanges) == 0 {
 				exchange, cut = text.Shorten(exchange, historyBudget/utf8.UTFMax)
@@ -72,6 +76,11 @@ func fitHistory(entries []history.Entry) (content string, shown int, cut bool) {
 	}
 	slices.Reverse(exchanges)
 	return strings.TrimSpace(strings.Join(exchanges, "\n")), len(exchanges), cut
+}
+
+// labelledAnswer names the model, so that another does not take the answer for its own.
+func labelledAnswer(e history.Entry) string {
+	return fmt.Sprintf("<answer model=%q>\n%s%s\n</answer>\n", cmp.Or(e.Model, unknown), e.Response, conclusion(e))
 }
 
 // conclusion is what the closing block of an answer added to its prose.

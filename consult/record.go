@@ -3,6 +3,7 @@ package consult
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -15,12 +16,20 @@ import (
 // storedInput bounds, in characters, what is kept of each thing that the caller sent.
 const storedInput = 32 << 10
 
+// A storedResult is an entry's result.
+type storedResult struct {
+	Result
+	Carried *carried `json:"follow_up,omitempty"`
+}
+
 // record counts a consultation, and stores as much of it as the settings allow.
 func (s *Service) record(ctx context.Context, c consultation, result Result) Result {
-	record := history.Record{Outcome: outcome(c.started, result.Usage, result.Error)}
+	record := history.Record{Started: c.started, Outcome: outcome(c.started, result.Usage, result.Error)}
+	next, attached := s.carry(c)
+	record.Terminal, record.Attached = c.request.fromCommandLine() && result.Error == nil, attached
 	continued := s.options.IncludeHistory && s.options.MaxHistory > 0 && c.conversation.Kind != history.None && result.Error == nil
 	if s.options.LogConsultations || continued {
-		record.Entry = s.entry(c, result)
+		record.Entry = s.entry(c, result, next)
 		if !s.options.LogConsultations {
 			record.Keep = s.options.MaxHistory
 		}
@@ -38,7 +47,7 @@ func (s *Service) count(ctx context.Context, started time.Time, usage llm.Usage,
 }
 
 // entry redacts what the model said: it may have read a secret off an image.
-func (s *Service) entry(c consultation, result Result) *history.Entry {
+func (s *Service) entry(c consultation, result Result, next *carried) *history.Entry {
 	short := func(input string) string {
 		input, _ = text.Shorten(input, storedInput)
 		return input
@@ -56,7 +65,7 @@ func (s *Service) entry(c consultation, result Result) *history.Entry {
 	result.Sources = mapped(result.Sources, func(source llm.Source) llm.Source {
 		return llm.Source{Title: s.Redact(source.Title), URL: s.Redact(source.URL)}
 	})
-	e.Result, _ = json.Marshal(result) // it holds nothing that JSON cannot
+	e.Result, _ = json.Marshal(storedResult{result, next}) // it holds nothing that JSON cannot
 	return e
 }
 
@@ -73,7 +82,9 @@ func outcome(started time.Time, usage llm.Usage, failure *fault.Error) history.O
 func (s *Service) store(ctx context.Context, record history.Record) (notes []string, stored bool) {
 	err := s.options.Store.Record(ctx, record)
 	notes = s.options.Store.Notices()
-	if err != nil {
+	if errors.Is(err, history.ErrCleared) {
+		notes = append(notes, "The conversation was cleared while this answer was on its way, so it was not stored.")
+	} else if err != nil {
 		notes = append(notes, fmt.Sprintf("This consultation could not be stored: %v; %s", err, fault.From(err).Hint))
 	}
 	s.options.Log.Debug("consultation ended", "took", record.Outcome.Duration, "error", record.Outcome.ErrorKind, "stored", err == nil)

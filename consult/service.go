@@ -181,7 +181,7 @@ func (s *Service) Project() string { return s.options.Project }
 
 // Close stops the engines and closes the store.
 func (s *Service) Close() {
-	s.forgetUnlogged(context.Background(), s.conversations.defaults())
+	s.forgetUnlogged(context.Background(), s.conversations.every())
 	errs := []error{s.options.Engine.Close(), s.options.Direct.Close(), s.options.Store.Close()}
 	for _, engine := range s.options.Providers {
 		errs = append(errs, engine.Close())

@@ -10,12 +10,36 @@ import (
 	"time"
 )
 
+// Marks hold when a conversation, or everything, was last cleared.
+const (
+	clearedPrefix  = "cleared:"
+	markClearedAll = clearedPrefix + "all"
+	// clearedFor is longer than any consultation takes.
+	clearedFor = 7 * 24 * time.Hour
+)
+
+func (in Conversation) clearedMark() string {
+	return hashedMark(clearedPrefix, in.Owner, string(in.Kind), in.Name)
+}
+
 // Clear erases conversations, leaving no trace of their text in the store's
 // files, and returns how many entries they had.
 func (s *Store) Clear(ctx context.Context, conversations ...Conversation) (int, error) {
+	return s.clear(ctx, "", conversations)
+}
+
+// ClearUnlogged is Clear for only the entries that were kept to be recalled.
+func (s *Store) ClearUnlogged(ctx context.Context, conversations ...Conversation) (int, error) {
+	return s.clear(ctx, "AND unlogged", conversations)
+}
+
+func (s *Store) clear(ctx context.Context, condition string, conversations []Conversation) (int, error) {
 	return s.erase(ctx, func(c *conn) (total int, err error) {
 		for _, in := range conversations {
-			n, err := c.change(`DELETE FROM entries WHERE`+inConversation, in.Owner, in.Kind, in.Name)
+			n, err := c.change(`DELETE FROM entries WHERE`+inConversation+condition, in.Owner, in.Kind, in.Name)
+			if err == nil {
+				err = c.markCleared(in.clearedMark())
+			}
 			if err != nil {
 				return 0, err
 			}
@@ -28,7 +52,33 @@ func (s *Store) Clear(ctx context.Context, conversations ...Conversation) (int, 
 // ClearAll erases every owner's entries. The statistics, the toggle and the
 // pauses hold no text, and stay.
 func (s *Store) ClearAll(ctx context.Context) (int, error) {
-	return s.erase(ctx, func(c *conn) (int, error) { return c.change(`DELETE FROM entries`) })
+	return s.erase(ctx, func(c *conn) (int, error) {
+		err := c.exec(`DELETE FROM marks WHERE name GLOB ? OR name GLOB ? OR name = ?`, attachedPrefix+"*", clearedPrefix+"*", markLastTerminal)
+		if err == nil {
+			err = c.markCleared(markClearedAll)
+		}
+		if err != nil {
+			return 0, err
+		}
+		return c.change(`DELETE FROM entries`)
+	})
+}
+
+func (c *conn) markCleared(mark string) error {
+	now := time.Now()
+	if err := c.exec(`DELETE FROM marks WHERE name GLOB ? AND value < ?`, clearedPrefix+"*", now.Add(-clearedFor).UnixNano()); err != nil {
+		return err
+	}
+	return c.exec(setMark, mark, now.UnixNano())
+}
+
+// clearedSince ignores a mark in the future, which a clock that was set back leaves.
+func (c *conn) clearedSince(in Conversation, started time.Time) (bool, error) {
+	if started.IsZero() {
+		return false, nil
+	}
+	return value[bool](c, `SELECT 1 FROM marks WHERE name IN (?, ?) AND value > ? AND value <= ?`,
+		in.clearedMark(), markClearedAll, started.UnixNano(), time.Now().UnixNano())
 }
 
 func (s *Store) erase(ctx context.Context, remove func(*conn) (int, error)) (int, error) {

@@ -80,3 +80,15 @@ func value[T any](c *conn, query string, args ...any) (T, error) {
 	err := c.each(func(rows *sql.Rows) error { return rows.Scan(&v) }, query, args...)
 	return v, err
 }
+
+// column returns the one value of each row that a query selects.
+func column[T any](c *conn, query string, args ...any) ([]T, error) {
+	var values []T
+	err := c.each(func(rows *sql.Rows) error {
+		var v T
+		err := rows.Scan(&v)
+		values = append(values, v)
+		return err
+	}, query, args...)
+	return values, err
+}

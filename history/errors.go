@@ -14,6 +14,9 @@ import (
 var ErrNotFound error = fault.New(fault.NotFound, "no such consultation",
 	"`gemini-consult history list` shows the ids; outside named threads only the last 1,000 are kept")
 
+// ErrCleared means that an entry was not stored, because its conversation was cleared after it started.
+var ErrCleared = errors.New("the conversation was cleared meanwhile")
+
 var (
 	errNewer   = errors.New("it was written by a newer gemini-consult")
 	errBadRow  = errors.New("an entry is unreadable")

@@ -10,9 +10,11 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"syscall"
 	"time"
 
 	"github.com/rogpeppe/go-internal/lockedfile"
+	sqlite3 "modernc.org/sqlite/lib"
 )
 
 // schemaVersion is the last of the migrations. Step N is migrations/N.sql; a
@@ -63,6 +65,32 @@ func (s *Store) connect() (err error) {
 		return err
 	}
 	return s.conn.setUp()
+}
+
+// readEvenIfReadOnly is read for what the user must still get out of a store that cannot be written.
+func readEvenIfReadOnly[T any](ctx context.Context, s *Store, fn func(*conn) (T, error)) (T, error) {
+	result, err := read(ctx, s, fn)
+	code := sqliteCode(err)
+	if !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) && code != sqlite3.SQLITE_READONLY && code != sqlite3.SQLITE_CANTOPEN {
+		return result, err
+	}
+	// SQLite would make a WAL even to read, unless it is told that nobody writes.
+	mode := "immutable=1"
+	if _, err := os.Stat(s.path + "-wal"); err == nil {
+		mode = "mode=ro"
+	}
+	if _, statErr := os.Stat(s.path); statErr != nil {
+		return result, err
+	}
+	c, dialErr := dial("file:" + url.PathEscape(s.path) + "?" + mode)
+	if dialErr != nil {
+		return result, err
+	}
+	defer func() { _ = c.close() }()
+	if version, _ := c.version(); version != schemaVersion {
+		return result, err
+	}
+	return fn(c)
 }
 
 // sameFile reports whether the open file is still the one at s.path.

@@ -33,15 +33,22 @@ func sqlLimit(limit int) int {
 
 // Get returns one of an owner's entries, or ErrNotFound.
 func (s *Store) Get(ctx context.Context, owner, id string) (Entry, error) {
-	return read(ctx, s, func(c *conn) (Entry, error) {
+	return readEvenIfReadOnly(ctx, s, func(c *conn) (Entry, error) {
 		r, err := c.find(owner, id)
 		return r.Entry, err
 	})
 }
 
+// IDs returns up to limit of an owner's ids that start with prefix, newest first.
+func (s *Store) IDs(ctx context.Context, owner, prefix string, limit int) ([]string, error) {
+	return readEvenIfReadOnly(ctx, s, func(c *conn) ([]string, error) {
+		return column[string](c, `SELECT id FROM entries WHERE owner = ?1 AND instr(id, ?2) = 1`+newestFirst, owner, prefix, limit)
+	})
+}
+
 // List returns entries, newest first.
 func (s *Store) List(ctx context.Context, f Filter) ([]Entry, error) {
-	return read(ctx, s, func(c *conn) ([]Entry, error) {
+	return readEvenIfReadOnly(ctx, s, func(c *conn) ([]Entry, error) {
 		return c.entries(filtered+newestFirst, f.args()...)
 	})
 }

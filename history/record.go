@@ -16,6 +16,11 @@ type Record struct {
 	// many last exchanges of its conversation.
 	Keep    int
 	Outcome Outcome
+	// Started, if set, keeps the entry out of a conversation that was cleared after that time.
+	Started time.Time
+	// Terminal says that the command line got this answer, and Attached lists its files outside the project.
+	Terminal bool
+	Attached []string
 }
 
 // Outcome is what a consultation adds to the statistics.
@@ -27,7 +32,8 @@ type Outcome struct {
 }
 
 // Record stores the entry and counts the outcome, in one transaction. It does
-// so even if ctx has ended, as it has after a timeout.
+// so even if ctx has ended, as it has after a timeout. With [ErrCleared] only the
+// outcome was counted.
 func (s *Store) Record(ctx context.Context, r Record) error {
 	if r.Entry != nil {
 		e, err := r.Entry.normalized()
@@ -36,14 +42,26 @@ func (s *Store) Record(ctx context.Context, r Record) error {
 		}
 		r.Entry = &e
 	}
-	return s.update(context.WithoutCancel(ctx), func(c *conn) error {
+	cleared, err := write(context.WithoutCancel(ctx), s, func(c *conn) (cleared bool, err error) {
 		if r.Entry != nil {
-			if err := c.add(*r.Entry, r.Keep); err != nil {
-				return err
-			}
+			cleared, err = c.clearedSince(r.Entry.Conversation, r.Started)
 		}
-		return c.count(r.Outcome)
+		stored := r.Entry != nil && !cleared
+		if err == nil && stored {
+			err = c.add(*r.Entry, r.Keep)
+		}
+		if err == nil && r.Terminal {
+			err = c.markTerminal(stored, r.Attached)
+		}
+		if err != nil {
+			return false, err
+		}
+		return cleared, c.count(r.Outcome)
 	})
+	if cleared {
+		return ErrCleared
+	}
+	return err
 }
 
 func (c *conn) add(e Entry, keep int) error {

@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -14,7 +15,7 @@ import (
 const (
 	searchedText = `concat_ws(char(10), query, context, position, response, nullif(files, 'null'),
 		nullif(result, '') ->> '$.synthesis.recommendation')`
-	indexBatch = 32
+	indexBatch = 128
 )
 
 // Search returns the entries that hold every word of text, newest first. Case
@@ -67,22 +68,38 @@ func searchTerms(text string) (match string, literals []string) {
 // in batches and sleeps between them, to let other processes write.
 func (s *Store) index(ctx context.Context) error {
 	for {
-		start := time.Now()
-		added, err := write(ctx, s, func(c *conn) (int, error) {
-			// search_docsize is FTS5's own list of the rows that it has indexed.
-			err := c.exec(`DELETE FROM search WHERE rowid IN (
-				SELECT id FROM search_docsize WHERE id NOT IN (SELECT seq FROM entries))`)
-			if err != nil {
-				return 0, err
-			}
-			return c.change(`INSERT INTO search (rowid, text) SELECT seq, `+searchedText+` FROM entries
-				WHERE seq NOT IN (SELECT id FROM search_docsize) ORDER BY seq LIMIT ?`, indexBatch)
-		})
-		if err != nil || added < indexBatch {
+		// Again after the batches, since a clear between them empties the index.
+		missing, err := write(ctx, s, (*conn).unindexed)
+		if err != nil {
 			return err
 		}
-		time.Sleep(time.Since(start) / 4)
+		for batch := range slices.Chunk(missing, indexBatch) {
+			start := time.Now()
+			err := s.update(ctx, func(c *conn) error {
+				return c.exec(`INSERT INTO search (rowid, text) SELECT seq, `+searchedText+` FROM entries
+					WHERE seq BETWEEN ? AND ? AND`+notIndexed, batch[0], batch[len(batch)-1])
+			})
+			if err != nil || len(missing) <= indexBatch {
+				return err
+			}
+			time.Sleep(time.Since(start) / 4)
+		}
+		if len(missing) == 0 {
+			return nil
+		}
 	}
+}
+
+// search_docsize is FTS5's own list of the rows that it has indexed.
+const notIndexed = ` seq NOT IN (SELECT id FROM search_docsize) `
+
+// unindexed takes deleted entries out of the index, and lists those that are not in it yet.
+func (c *conn) unindexed() ([]int64, error) {
+	err := c.exec(`DELETE FROM search WHERE rowid IN (SELECT id FROM search_docsize WHERE id NOT IN (SELECT seq FROM entries))`)
+	if err != nil {
+		return nil, err
+	}
+	return column[int64](c, `SELECT seq FROM entries WHERE`+notIndexed+`ORDER BY seq`)
 }
 
 // dropIndex empties the search index. Deleting only some of its rows would

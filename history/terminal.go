@@ -1,0 +1,52 @@
+package history
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+)
+
+// markLastTerminal holds the seq of the command line's last answer, or 0 if that was not stored.
+const markLastTerminal = "last_terminal"
+
+// hashedMark names a mark after some text, without storing that text.
+func hashedMark(prefix string, parts ...string) string {
+	return fmt.Sprintf("%s%x", prefix, sha256.Sum256(fmt.Appendf(nil, "%q", parts)))
+}
+
+const attachedPrefix = "attached:"
+
+// markTerminal remembers that the command line made the consultation that has just ended.
+func (c *conn) markTerminal(stored bool, attached []string) error {
+	for _, path := range attached {
+		if err := c.exec(setMark, hashedMark(attachedPrefix, path), 1); err != nil {
+			return err
+		}
+	}
+	if !stored {
+		return c.exec(setMark, markLastTerminal, 0)
+	}
+	return c.exec(`REPLACE INTO marks SELECT ?, max(seq) FROM entries`, markLastTerminal)
+}
+
+// WasAttached reports whether a path was ever among a [Record]'s Attached. An import adds none.
+func (s *Store) WasAttached(ctx context.Context, path string) (bool, error) {
+	return read(ctx, s, func(c *conn) (bool, error) { return value[bool](c, selectMark, hashedMark(attachedPrefix, path)) })
+}
+
+// LastFromTerminal returns the command line's last answered consultation, or
+// ErrNotFound if that one is not in the store.
+func (s *Store) LastFromTerminal(ctx context.Context) (Entry, error) {
+	return read(ctx, s, func(c *conn) (Entry, error) {
+		// Without the mark: only the command line consults outside any conversation.
+		found, err := c.entries(`WHERE seq = coalesce((`+selectMark+`), (
+			SELECT max(seq) FROM entries WHERE owner = '' AND kind = '' AND mode != 'review' AND NOT failed))`, markLastTerminal)
+		switch {
+		case err != nil:
+			return Entry{}, err
+		case len(found) == 0:
+			return Entry{}, ErrNotFound
+		}
+		return found[0], nil
+	})
+}
