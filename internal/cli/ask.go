@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -13,11 +14,80 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/history"
 )
 
+// questionOptions are the flags that ask and chat share.
+type questionOptions struct {
+	request consult.Request
+	resume  bool
+}
+
+func (o *questionOptions) addFlags(cmd *cobra.Command, a *app) {
+	r, flags := &o.request, cmd.Flags()
+	flags.BoolVarP(&o.resume, "continue", "c", false, "continue the terminal's last consultation in this project, with its model and files")
+	flags.StringVar(&r.Thread, "thread", "", "continue the conversation with this `name`")
+	flags.StringVar(&r.BranchFrom, "branch-from", "", "continue from the consultation with this `id`")
+	flags.StringArrayVarP(&r.Files, "files", "f", nil, "attach a file, `path`:10-40, folder or glob; may be repeated")
+	flags.StringVarP(&r.Model, "model", "m", "", "flash, pro, or another `model`; several, as a,b, make a panel")
+	flags.StringVar(&r.Mode, "mode", "", "the `kind` of help: opinion, chat, analyze, debug, thinkdeep, security, testgen, refactor, challenge, steps")
+	flags.StringVar(&r.Thinking, "thinking", "", "the `effort`: "+strings.Join(llm.Efforts(), ", "))
+	flags.BoolVar(&r.WebSearch, "web-search", false, "search the web instead of exploring the project")
+	flags.StringVar(&r.SearchFrom, "search-from", "", "search only pages from this `date` on, as 2026-01-31")
+	flags.StringVar(&r.SearchTo, "search-to", "", "search only pages up to this `date`")
+	flags.StringVar((*string)(&r.CacheTTL), "cache-ttl", "", "have the API keep a thread's files for this `time`, as 30m")
+	flags.BoolVar(&r.Force, "force", false, "consult although consultations are disabled")
+	cmd.MarkFlagsMutuallyExclusive("continue", "branch-from")
+	_ = cmd.RegisterFlagCompletionFunc("thinking", cobra.FixedCompletions(llm.Efforts(), cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("mode", a.completeMode)
+	flags.SetNormalizeFunc(toolSpelling)
+}
+
+func (a *app) completeMode(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	b, err := a.open(wiring{quiet: true})
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	defer b.Close()
+	return b.Modes(), cobra.ShellCompDirectiveNoFileComp
+}
+
+// toolSpelling lets the tool's own names work as flags, as in --web_search.
+func toolSpelling(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+	switch name {
+	case "file":
+		name = "files"
+	case "models":
+		name = "model"
+	}
+	return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
+}
+
+// resolve returns the request that the flags stand for.
+func (o questionOptions) resolve(ctx context.Context, b *bridge) (r consult.Request, err error) {
+	r = o.request
+	if strings.Contains(r.Model, ",") {
+		r.Model, r.Models = "", strings.Fields(strings.ReplaceAll(r.Model, ",", " "))
+	}
+	if r.FilesFrom, err = os.Getwd(); err != nil || !o.resume {
+		return r, err
+	}
+	last, err := b.Store().LastFromTerminal(ctx)
+	switch {
+	case errors.Is(err, history.ErrNotFound):
+		return r, fault.New(fault.NotFound, "there is no stored consultation of the terminal to continue in this project",
+			"ask without -c; while log_consultations is off, use --thread or chat")
+	case last.Kind == history.Named && (r.Thread == "" || r.Thread == last.Name):
+		r.Thread = last.Name
+	default:
+		r.BranchFrom = last.ID
+	}
+	return r, err
+}
+
 type askOptions struct {
-	request      consult.Request
-	json, dryRun bool
+	questionOptions
+	json, dryRun, noStdin bool
 }
 
 func newAskCommand(a *app) *cobra.Command {
@@ -28,8 +98,9 @@ func newAskCommand(a *app) *cobra.Command {
 		Short: "Ask Gemini a question",
 		Long:  "Ask Gemini a question. Piped input is the question, or the context beside one.",
 		Example: `  gemini-consult ask "Is this lock needed?" -f cache.go:40-80
+  gemini-consult ask -c "And with a single writer?"
   go test ./... 2>&1 | gemini-consult ask --mode debug "Why does this fail?"
-  gemini-consult ask "Which queue?" --position "Redis streams" --blind --thread queue`,
+  gemini-consult ask "Which queue?" --position "Redis streams" -m flash,pro`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if r.Query != "" && len(args) > 0 {
 				return usageError(cmd, "the question is given twice: with --query and as an argument")
@@ -42,71 +113,61 @@ func newAskCommand(a *app) *cobra.Command {
 			return runAsk(cmd.Context(), a, opts)
 		},
 	}
+	opts.addFlags(cmd, a)
 	flags := cmd.Flags()
 	flags.StringVar(&r.Query, "query", "", "the `question`, if it is not an argument")
 	flags.StringVar(&r.Context, "context", "", "background `text`")
 	flags.StringVar(&r.Position, "position", "", "your own `answer`, for Gemini to agree or disagree with")
-	flags.StringArrayVarP(&r.Files, "files", "f", nil, "attach a file, `path`:10-40, folder or glob; may be repeated")
 	r.ComparisonMode = flags.Bool("comparison-mode", true, "also get a synthesis; turn off with --comparison-mode=false")
 	flags.BoolVar(&r.Blind, "blind", false, "have Gemini answer before it sees the position or the history")
-	flags.StringVar(&r.Mode, "mode", "", "the `kind` of help: opinion (default), chat, analyze, debug, thinkdeep, security, testgen, refactor, challenge, steps")
-	flags.StringVar(&r.Thinking, "thinking", "", "the `effort`: "+strings.Join(llm.Efforts(), ", "))
-	flags.StringVarP(&r.Model, "model", "m", "", "flash, pro, or another `model`")
-	flags.BoolVar(&r.WebSearch, "web-search", false, "search the web instead of exploring the project")
-	flags.StringVar(&r.Thread, "thread", "", "continue the conversation with this `name`")
-	flags.StringVar(&r.BranchFrom, "branch-from", "", "continue from the consultation with this `id`")
-	flags.BoolVar(&r.Force, "force", false, "consult although consultations are disabled")
+	flags.BoolVarP(&opts.noStdin, "no-stdin", "n", false, "leave stdin alone, as a shell's read loop needs")
 	flags.BoolVar(&opts.json, "json", false, "print the whole result as JSON")
 	flags.BoolVar(&opts.dryRun, "dry-run", false, "print what would be sent, and send nothing")
-	_ = cmd.RegisterFlagCompletionFunc("thinking", cobra.FixedCompletions(llm.Efforts(), cobra.ShellCompDirectiveNoFileComp))
-	_ = cmd.RegisterFlagCompletionFunc("mode", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-		b, err := a.open(wiring{quiet: true})
-		if err != nil {
-			return nil, cobra.ShellCompDirectiveError
-		}
-		defer b.Close()
-		return b.Modes(), cobra.ShellCompDirectiveNoFileComp
-	})
-	// The tool's own spelling works too, as in --web_search.
-	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		if name == "file" {
-			return "files"
-		}
-		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
-	})
 	return cmd
 }
 
 func runAsk(ctx context.Context, a *app, opts askOptions) error {
-	request, err := completeRequest(ctx, a, opts.request)
-	if err != nil {
-		return printResult(a, consult.Failed(fault.From(err)), opts.json)
+	fail := func(err error) error {
+		if opts.json {
+			return printJSONResult(a, consult.Failed(fault.From(err)))
+		}
+		return err
+	}
+	if err := opts.readQuestion(ctx, a); err != nil {
+		return fail(err)
 	}
 	b, err := a.open(wiring{})
 	if err != nil {
 		return err
 	}
 	defer b.Close()
-	if opts.dryRun {
-		preview, err := b.Preview(ctx, request)
-		if err != nil {
-			return printResult(a, consult.Failed(fault.From(err)), opts.json)
-		}
-		return printPreview(a, preview, opts.json)
-	}
-	progress, stop := a.spinner("Starting the Gemini CLI")
-	request.Progress = progress
-	result := b.Consult(ctx, request)
-	stop()
-	return printResult(a, result, opts.json)
-}
-
-// completeRequest adds what comes from stdin and the working folder.
-func completeRequest(ctx context.Context, a *app, r consult.Request) (consult.Request, error) {
-	piped, err := a.readPiped(ctx, consult.MaxUncutContext)
+	request, err := opts.resolve(ctx, b)
 	switch {
 	case err != nil:
-		return r, err
+		return fail(err)
+	case opts.dryRun:
+		preview, err := b.Preview(ctx, request)
+		if err != nil {
+			return fail(err)
+		}
+		return printPreview(a, preview, opts.json)
+	case opts.json:
+		return printJSONResult(a, a.consultQuietly(ctx, b, request))
+	}
+	_, err = a.consultAndPrint(ctx, b, request)
+	return err
+}
+
+// readQuestion adds what comes from stdin to the request.
+func (o *askOptions) readQuestion(ctx context.Context, a *app) (err error) {
+	var piped string
+	if !o.noStdin {
+		piped, err = a.readPiped(ctx, consult.MaxUncutContext)
+	}
+	r := &o.request
+	switch {
+	case err != nil:
+		return err
 	case r.Query == "" || r.Query == "-":
 		r.Query = piped
 	case r.Context != "" && piped != "":
@@ -115,24 +176,13 @@ func completeRequest(ctx context.Context, a *app, r consult.Request) (consult.Re
 		r.Context += piped
 	}
 	if strings.TrimSpace(r.Query) == "" {
-		return r, fault.Invalid(`pass it as an argument or on stdin: gemini-consult ask "Is this safe?"`, "there is no question")
+		return fault.Invalid(`pass it as an argument or on stdin: gemini-consult ask "Is this safe?"`, "there is no question")
 	}
-	r.FilesFrom, err = os.Getwd()
-	return r, err
+	return nil
 }
 
-func printResult(a *app, result consult.Result, asJSON bool) error {
-	var err error
-	if asJSON {
-		err = a.printJSON(result)
-	} else {
-		err = a.printText(resultText(result))
-		a.notes(result.Notes...)
-		a.noteRedactions(result.Redactions)
-		if result.Error == nil && result.Stored && result.Thread != "" {
-			a.notes(fmt.Sprintf("this is %s in the thread %q", result.ConsultationID, result.Thread))
-		}
-	}
+func printJSONResult(a *app, result consult.Result) error {
+	err := a.printJSON(result)
 	if result.Error != nil {
 		return result.Error
 	}
@@ -143,45 +193,6 @@ func (a *app) noteRedactions(count int) {
 	if count > 0 {
 		a.notes(fmt.Sprintf("secrets redacted: %d", count))
 	}
-}
-
-func resultText(result consult.Result) string {
-	if result.Response == "" {
-		return ""
-	}
-	var details strings.Builder
-	line := func(label, text string) {
-		if text != "" && text != "unknown" {
-			fmt.Fprintf(&details, "%-15s %s\n", label+":", text)
-		}
-	}
-	if s := result.Synthesis; s != nil {
-		line("Agreement", s.Agreement)
-		line("Confidence", s.Confidence)
-		for _, point := range s.Disputed {
-			line("Disputed", point)
-		}
-		for _, alternative := range s.Alternatives {
-			line("Alternative", alternative)
-		}
-		line("Recommendation", s.Recommendation)
-		for _, e := range s.Evidence {
-			label := "Evidence"
-			if !e.Verified {
-				label = "Unverified"
-			}
-			line(label, fmt.Sprintf("%s:%d  %s", e.Path, e.Line, e.Quote))
-		}
-	}
-	for _, source := range result.Sources {
-		line("Source", source.Title+"  "+source.URL)
-	}
-	if len(result.FilesRead) > 10 {
-		line("Files read", fmt.Sprintf("%d (--json lists them)", len(result.FilesRead)))
-	} else {
-		line("Files read", strings.Join(result.FilesRead, ", "))
-	}
-	return strings.TrimSpace(result.Response+"\n\n"+details.String()) + "\n"
 }
 
 func printPreview(a *app, p consult.Preview, asJSON bool) error {

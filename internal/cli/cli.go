@@ -39,7 +39,7 @@ type app struct {
 	demo                    bool
 }
 
-// An exitError ends the program with a code and no message: the command has said all.
+// An exitError ends the program with a code and no message: the command has printed its own.
 type exitError int
 
 func (e exitError) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
@@ -54,7 +54,7 @@ func Main(version string) int {
 	signal.Notify(interrupted, os.Interrupt)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	// A closed stdout is to be an error, after which the rooms are still removed.
+	// A closed stdout is to be an error, after which the temporary folders are still removed.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, version: version}
@@ -92,7 +92,7 @@ func usageError(cmd *cobra.Command, format string, args ...any) error {
 	return fault.Invalid("see `"+cmd.CommandPath()+" --help`", format, args...)
 }
 
-// exit is the one place that prints an error and chooses the exit code.
+// exit prints the error that ends the program, and chooses the exit code.
 func (a *app) exit(err error) int {
 	code, quiet := errors.AsType[exitError](err)
 	switch {
@@ -104,11 +104,15 @@ func (a *app) exit(err error) int {
 		return exitFailed
 	}
 	failure := fault.From(err)
-	fmt.Fprintf(a.stderr, "error: %s\nhint: %s\n", text.Plain(failure.Message), text.Plain(failure.Hint))
+	a.printError(failure)
 	if failure.Kind == fault.InvalidArgument {
 		return exitUsage
 	}
 	return exitFailed
+}
+
+func (a *app) printError(failure *fault.Error) {
+	fmt.Fprintf(a.stderr, "error: %s\nhint: %s\n", text.Plain(failure.Message), text.Plain(failure.Hint))
 }
 
 // closedPipe reports whether all that went wrong is that the reader of stdout left, as head does.
@@ -143,8 +147,15 @@ func terminal(stream any) (width int, ok bool) {
 	if !ok || !term.IsTerminal(int(file.Fd())) {
 		return 0, false
 	}
-	if width, _, _ = term.GetSize(int(file.Fd())); width <= 0 {
-		width = 80
-	}
+	width, _ = terminalSize(file)
 	return width, true
+}
+
+// terminalSize is the usual size for a terminal that does not give its own.
+func terminalSize(file *os.File) (width, height int) {
+	width, height, err := term.GetSize(int(file.Fd()))
+	if err != nil || width <= 0 || height <= 0 {
+		return 80, 24
+	}
+	return width, height
 }

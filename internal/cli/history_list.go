@@ -20,7 +20,7 @@ func (o *historyOptions) addListFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&o.json, "json", false, "print them in full, as JSON")
 }
 
-// oneMore is the filter with room for an entry past the limit, to learn whether there is one.
+// oneMore is the filter that allows one entry past the limit, to learn whether there is one.
 func (o *historyOptions) oneMore() history.Filter {
 	f := o.Filter
 	if f.Limit > 0 {
@@ -35,18 +35,18 @@ func newHistoryListCommand(a *app) *cobra.Command {
 		Use:   "list",
 		Short: "List consultations, newest first",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return withHistory(cmd, a, &opts, func(ctx context.Context, b *bridge) error {
-				entries, err := b.Store().List(ctx, opts.oneMore())
-				if err != nil {
-					return err
-				}
-				return printEntries(a, opts, entries, "QUESTION", func(e history.Entry) string { return e.Query })
-			})
-		},
+		RunE:  opts.runE(a, runHistoryList),
 	}
 	opts.addListFlags(cmd)
 	return cmd
+}
+
+func runHistoryList(ctx context.Context, a *app, b *bridge, opts historyOptions) error {
+	entries, err := b.Store().List(ctx, opts.oneMore())
+	if err != nil {
+		return err
+	}
+	return printEntries(a, opts, entries, "QUESTION", func(e history.Entry) string { return e.Query })
 }
 
 func newHistorySearchCommand(a *app) *cobra.Command {
@@ -57,19 +57,19 @@ func newHistorySearchCommand(a *app) *cobra.Command {
 		Long: "Find consultations that hold all of the words in their question, context, position, answer or file names.\n" +
 			"Case and accents do not count, and a word also matches the start of a longer one.",
 		Args: cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			text := strings.Join(args, " ")
-			return withHistory(cmd, a, &opts, func(ctx context.Context, b *bridge) error {
-				entries, err := b.Store().Search(ctx, opts.oneMore(), text)
-				if err != nil {
-					return err
-				}
-				return printEntries(a, opts, entries, "MATCH", excerpter(text))
-			})
-		},
+		RunE: opts.runE(a, runHistorySearch),
 	}
 	opts.addListFlags(cmd)
 	return cmd
+}
+
+func runHistorySearch(ctx context.Context, a *app, b *bridge, opts historyOptions) error {
+	words := strings.Join(opts.args, " ")
+	entries, err := b.Store().Search(ctx, opts.oneMore(), words)
+	if err != nil {
+		return err
+	}
+	return printEntries(a, opts, entries, "MATCH", excerpter(words))
 }
 
 // excerpter returns a function that gives an entry's text from just before the
@@ -115,7 +115,7 @@ func printEntries(a *app, opts historyOptions, entries []history.Entry, heading 
 
 // tableCell is text as one plain line of at most width characters.
 func tableCell(content string, width int) string {
-	runes := []rune(strings.Join(strings.Fields(text.Plain(content)), " "))
+	runes := []rune(text.OneLine(text.Plain(content)))
 	if len(runes) > width {
 		return string(runes[:width-3]) + "..."
 	}

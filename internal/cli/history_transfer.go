@@ -16,44 +16,40 @@ import (
 )
 
 func newHistoryExportCommand(a *app) *cobra.Command {
-	var (
-		opts   historyOptions
-		format history.Format
-	)
+	var opts historyOptions
 	cmd := &cobra.Command{
 		Use:   "export",
 		Short: "Print consultations as JSON or Markdown, oldest first",
 		Example: `  gemini-consult history export > history.json
   gemini-consult history export --thread queue --format markdown > queue.md`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if format != history.JSON && format != history.Markdown {
-				return usageError(cmd, "--format is json or markdown, not %q", format)
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
+			if opts.format != history.JSON && opts.format != history.Markdown {
+				return usageError(cmd, "--format is json or markdown, not %q", opts.format)
 			}
-			return withHistory(cmd, a, &opts, func(ctx context.Context, b *bridge) error {
-				return runHistoryExport(ctx, a, b, opts.Filter, format)
-			})
+			return nil
 		},
+		RunE: opts.runE(a, runHistoryExport),
 	}
 	opts.addFilterFlags(cmd)
-	cmd.Flags().StringVar((*string)(&format), "format", string(history.JSON), "json, which import reads, or markdown")
+	cmd.Flags().StringVar((*string)(&opts.format), "format", string(history.JSON), "json, which import reads, or markdown")
 	return cmd
 }
 
-func runHistoryExport(ctx context.Context, a *app, b *bridge, filter history.Filter, format history.Format) error {
+func runHistoryExport(ctx context.Context, a *app, b *bridge, opts historyOptions) error {
 	var text strings.Builder
-	n, err := b.Store().Export(ctx, &text, filter, format)
+	n, err := b.Store().Export(ctx, &text, opts.Filter, opts.format)
 	switch {
 	case err != nil:
 		return err
-	case n == 0 && filter.Thread != "":
-		return &fault.Error{Kind: fault.NotFound, Message: fmt.Sprintf("there is no thread %q", filter.Thread),
+	case n == 0 && opts.Thread != "":
+		return &fault.Error{Kind: fault.NotFound, Message: fmt.Sprintf("there is no thread %q", opts.Thread),
 			Hint: "`gemini-consult history list` shows the names"}
 	case n == 0:
 		a.notes("no consultation was found")
 	}
 	// A file of JSON must be exact, and JSON has escaped the usual controls.
-	if _, shown := terminal(a.stdout); format == history.JSON && !shown {
+	if _, shown := terminal(a.stdout); opts.format == history.JSON && !shown {
 		_, err = fmt.Fprint(a.stdout, text.String())
 		return err
 	}
@@ -68,20 +64,7 @@ func newHistoryImportCommand(a *app) *cobra.Command {
 		Long: "Add the consultations of a JSON export, read from FILE or stdin. Secrets are redacted.\n" +
 			"It adds all of them or none, replaces nothing, and is safe to repeat.",
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return withHistory(cmd, a, &opts, func(ctx context.Context, b *bridge) error {
-				entries, err := readExport(ctx, a, strings.Join(args, ""))
-				if err != nil {
-					return err
-				}
-				if cmd.Flags().Changed("owner") {
-					for i := range entries {
-						entries[i].Owner = opts.Owner
-					}
-				}
-				return runHistoryImport(ctx, a, b, entries)
-			})
-		},
+		RunE: opts.runE(a, runHistoryImport),
 	}
 	cmd.Flags().StringVar(&opts.Owner, "owner", "", "give them to this token `subject` of a shared server (default: as exported)")
 	return cmd
@@ -103,11 +86,18 @@ func readExport(ctx context.Context, a *app, path string) ([]history.Entry, erro
 	return history.Decode(file)
 }
 
-func runHistoryImport(ctx context.Context, a *app, b *bridge, entries []history.Entry) error {
+func runHistoryImport(ctx context.Context, a *app, b *bridge, opts historyOptions) error {
+	entries, err := readExport(ctx, a, strings.Join(opts.args, ""))
+	if err != nil {
+		return err
+	}
 	secrets := 0
 	for i := range entries {
 		if err := ctx.Err(); err != nil {
 			return err
+		}
+		if opts.reassign {
+			entries[i].Owner = opts.Owner
 		}
 		secrets += redactEntry(b.redactor, &entries[i])
 	}

@@ -58,7 +58,7 @@ func newRootCommand(a *app) *cobra.Command {
 	cmd.Flags().IntVar(&port, "port", 0, "serve HTTP on this `port`")
 	cmd.Flags().StringVar(&opts.host, "host", "", "the `address` to serve HTTP on (default 127.0.0.1; others need GEMINI_AUTH_SECRET_KEY)")
 	cmd.Flags().BoolVar(&opts.claudeHook, "claude-hook", false, "also serve Claude Code's Stop hook")
-	cmd.AddCommand(newAskCommand(a), newImageCommand(a), newStatusCommand(a), newDoctorCommand(a))
+	cmd.AddCommand(newAskCommand(a), newChatCommand(a), newToggleCommand(a), newImageCommand(a), newStatusCommand(a), newDoctorCommand(a))
 	cmd.AddCommand(newReviewCommand(a), newHistoryCommand(a), newTokenCommand(a), newDetectCommand(a), newHookCommand(a), newInstallCommand(a))
 	return cmd
 }

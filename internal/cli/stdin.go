@@ -17,27 +17,31 @@ func (a *app) readPiped(ctx context.Context, limit int) (string, error) {
 	if _, ok := terminal(a.stdin); ok {
 		return "", nil
 	}
+	slow := time.AfterFunc(3*time.Second, func() { a.notes("still reading stdin; if nothing is coming, add </dev/null") })
+	defer slow.Stop()
+	data, err := await(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(a.stdin, int64(limit)+1)) })
+	if err != nil {
+		return "", fmt.Errorf("reading stdin: %w", err)
+	}
+	return a.decodePiped(data, limit)
+}
+
+// await waits for a read that cannot be cancelled, but no longer than ctx lasts.
+func await[T any](ctx context.Context, read func() (T, error)) (T, error) {
 	var (
-		data []byte
-		read = make(chan error, 1)
+		value, none T
+		done        = make(chan error, 1)
 	)
 	go func() {
 		var err error
-		data, err = io.ReadAll(io.LimitReader(a.stdin, int64(limit)+1))
-		read <- err
+		value, err = read()
+		done <- err
 	}()
-	for slow := time.After(3 * time.Second); ; {
-		select {
-		case <-slow:
-			a.notes("still reading stdin; if nothing is coming, add </dev/null")
-		case <-ctx.Done():
-			return "", context.Cause(ctx)
-		case err := <-read:
-			if err != nil {
-				return "", fmt.Errorf("reading stdin: %w", err)
-			}
-			return a.decodePiped(data, limit)
-		}
+	select {
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	case err := <-done:
+		return value, err
 	}
 }
 

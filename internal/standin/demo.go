@@ -1,6 +1,12 @@
 package standin
 
-import "strings"
+import (
+	"strings"
+	"time"
+)
+
+// demoGap between words lets a person see the answer arrive.
+const demoGap = 15 * time.Millisecond
 
 const scripted = "This answer is scripted, not Gemini's."
 
@@ -15,15 +21,16 @@ func Demo(request *Request) Reply {
 	}
 	// The instructions come first, and show which ending is wanted.
 	instructions, _, _ := strings.Cut(request.Text(), "<question>")
-	text := scripted + " Your question went through the real engine to a stand-in on this machine, so everything but the key is in place. " +
-		"For a real opinion, set GEMINI_API_KEY and leave out --demo.\n\n"
+	text := scripted + " Your question went to a **stand-in** on this machine, so everything but the key is in place.\n\n" +
+		"1. For a real opinion, set `GEMINI_API_KEY` and leave out `--demo`.\n" +
+		"2. Attach files with `-f`, and follow up with `ask -c` or `chat`.\n\n"
 	switch {
 	case strings.Contains(instructions, `"agreement"`):
 		text += block(`{"agreement":"unknown","confidence":"low","recommendation":"` + scripted + `"}`)
 	case strings.Contains(instructions, `"findings"`):
 		text += block(`{"summary":"` + scripted + `","findings":[]}`)
 	}
-	return Reply{Text: text}
+	return Reply{Pieces: strings.SplitAfter(text, " "), Gap: demoGap}
 }
 
 func block(object string) string { return "```json\n" + object + "\n```" }

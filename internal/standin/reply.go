@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
@@ -183,6 +184,6 @@ func (r Reply) response(request *Request, parts []Part, final bool) response {
 	}
 	return response{
 		Candidates: []candidate{c},
-		Usage:      &usage{Prompt: len(request.Body) / bytesPerToken, Output: len(r.Text)/bytesPerToken + 1, Cached: r.Cached},
+		Usage:      &usage{Prompt: len(request.Body) / bytesPerToken, Output: len(r.Text+strings.Join(r.Pieces, ""))/bytesPerToken + 1, Cached: r.Cached},
 	}
 }

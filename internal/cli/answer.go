@@ -1,0 +1,199 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/screen"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+const (
+	firstProgress  = "Starting"
+	labelWidth     = len("Recommendation: ")
+	maxFilesListed = 10
+)
+
+// newRenderer renders to the width of the terminal that stream is.
+func newRenderer(stream any) *screen.Renderer {
+	width, _ := terminal(stream)
+	return &screen.Renderer{Width: width, Colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+// printMarkdown renders text on a terminal, and prints it as it is anywhere else.
+func (a *app) printMarkdown(markdown string) error {
+	if s := newScreen(a.stdout); s != nil {
+		return s.Finish(newRenderer(a.stdout).Render(markdown).Lines)
+	}
+	return a.printText(markdown)
+}
+
+// consultQuietly shows only progress, on stderr.
+func (a *app) consultQuietly(ctx context.Context, b *bridge, request consult.Request) consult.Result {
+	progress, stop := a.spinner(firstProgress)
+	defer stop()
+	request.Progress = progress
+	return b.Consult(ctx, request)
+}
+
+// consultAndPrint prints the answer: on a terminal as it arrives, and anywhere
+// else once it is whole, since a pipe cannot take text back after a retry.
+func (a *app) consultAndPrint(ctx context.Context, b *bridge, request consult.Request) (result consult.Result, err error) {
+	draft := consult.NewDraft(request)
+	if s := newScreen(a.stdout); s != nil {
+		result, err = stream(ctx, b, request, draft, s, newRenderer(a.stdout))
+	} else {
+		result = a.consultQuietly(ctx, b, request)
+		answer := strings.Split(draft.Final(result), "\n")
+		err = a.printText(strings.Join(append(resultLines(result, answer, 0), ""), "\n"))
+	}
+	a.notes(result.Notes...)
+	a.noteRedactions(result.Redactions)
+	if _, shown := terminal(a.stderr); shown && result.Usage.APICalls > 0 {
+		fmt.Fprintln(a.stderr, newRenderer(a.stderr).Faint(text.Plain(summary(result))))
+	} else if result.Error == nil && result.Stored && result.Thread != "" {
+		a.notes(fmt.Sprintf("this is %s in the thread %q", result.ConsultationID, result.Thread))
+	}
+	if result.Error != nil {
+		return result, result.Error
+	}
+	return result, err
+}
+
+func stream(ctx context.Context, b *bridge, request consult.Request, draft *consult.Draft, s *screen.Screen, renderer *screen.Renderer) (consult.Result, error) {
+	var opinions atomic.Pointer[[]consult.Opinion]
+	request.OnOpinions = func(given []consult.Opinion) { opinions.Store(&given) }
+	an := animate(s, firstProgress, func() screen.Frame {
+		frame := renderer.Render(draft.Text())
+		if given := opinions.Load(); given != nil {
+			verdicts := append(verdictLines(*given, renderer.Width), "")
+			frame.Lines, frame.Settled = slices.Concat(verdicts, frame.Lines), len(verdicts)+frame.Settled
+		}
+		return frame
+	})
+	request.Progress = an.progress
+	request.OnEvent = func(event llm.Event) {
+		draft.Apply(event)
+		an.redraw()
+	}
+	result := b.Consult(ctx, request)
+	an.stop()
+	lines := resultLines(result, renderer.Render(draft.Final(result)).Lines, renderer.Width)
+	if len(lines) > 0 {
+		lines = append(lines, "")
+	}
+	return result, s.Finish(lines)
+}
+
+// resultLines sets an answer between a panel's verdicts and its own details. A width of 0 wraps nothing.
+func resultLines(result consult.Result, answer []string, width int) []string {
+	var lines []string
+	for _, part := range [][]string{verdictLines(result.Opinions, width), answer, detailLines(result, width)} {
+		if strings.Join(part, "") == "" {
+			continue
+		}
+		if len(lines) > 0 {
+			lines = append(lines, "")
+		}
+		lines = append(lines, part...)
+	}
+	return lines
+}
+
+// hanging puts label before content, and indents the further lines to match.
+func hanging(label, content string, width int) []string {
+	if width > 0 {
+		width = max(width-len(label), 10)
+		content = strings.ReplaceAll(content, "\t", " ")
+	}
+	lines := screen.Wrap(text.Plain(content), width)
+	for i, line := range lines {
+		lines[i] = label + line
+		label = strings.Repeat(" ", len(label))
+	}
+	return lines
+}
+
+func known(verdict string) bool { return verdict != "" && verdict != "unknown" }
+
+func verdictLines(opinions []consult.Opinion, width int) []string {
+	var lines []string
+	for _, opinion := range opinions {
+		var verdicts []string
+		s := cmp.Or(opinion.Synthesis, &consult.Synthesis{})
+		if known(s.Agreement) {
+			verdicts = append(verdicts, s.Agreement)
+		}
+		if known(s.Confidence) {
+			verdicts = append(verdicts, s.Confidence+" confidence")
+		}
+		gist, _, _ := strings.Cut(cmp.Or(s.Recommendation, opinion.Response), "\n\n")
+		if opinion.Error != nil {
+			verdicts, gist = []string{"failed"}, opinion.Error.Message
+		}
+		heading := opinion.Model + ": " + cmp.Or(strings.Join(verdicts, ", "), "answered")
+		lines = slices.Concat(lines, hanging("", heading, width), hanging("  ", gist, width))
+	}
+	return lines
+}
+
+func detailLines(result consult.Result, width int) []string {
+	if result.Response == "" {
+		return nil
+	}
+	var lines []string
+	add := func(label string, contents ...string) {
+		for _, content := range contents {
+			if known(content) {
+				lines = append(lines, hanging(fmt.Sprintf("%-*s", labelWidth, label+":"), content, width)...)
+			}
+		}
+	}
+	if s := result.Synthesis; s != nil {
+		add("Agreement", s.Agreement)
+		add("Confidence", s.Confidence)
+		add("Disputed", s.Disputed...)
+		add("Alternative", s.Alternatives...)
+		add("Recommendation", s.Recommendation)
+		for _, e := range s.Evidence {
+			label := "Evidence"
+			if !e.Verified {
+				label = "Unverified"
+			}
+			add(label, fmt.Sprintf("%s:%d  %s", e.Path, e.Line, e.Quote))
+		}
+	}
+	width = 0 // an address must stay whole to be followed
+	for _, source := range result.Sources {
+		add("Source", source.Title+"  "+source.URL)
+	}
+	if len(result.FilesRead) > maxFilesListed {
+		add("Files read", fmt.Sprintf("%d (--json lists them)", len(result.FilesRead)))
+	} else {
+		add("Files read", strings.Join(result.FilesRead, ", "))
+	}
+	return lines
+}
+
+// summary is the last line: what a consultation cost, and where it is kept.
+func summary(result consult.Result) string {
+	usage := result.Usage
+	parts := []string{
+		result.Model,
+		fmt.Sprintf("%.1f s", result.ExecutionTime),
+		fmt.Sprintf("%d tokens in, %d out", usage.InputTokens, usage.OutputTokens),
+		text.Plural(usage.APICalls, "API call"),
+		result.ConsultationID,
+	}
+	if result.Stored && result.Thread != "" {
+		parts = append(parts, "thread "+result.Thread)
+	}
+	return strings.Join(parts, " · ")
+}

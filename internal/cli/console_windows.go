@@ -1,0 +1,14 @@
+package cli
+
+import (
+	"os"
+
+	"golang.org/x/sys/windows"
+)
+
+// obeyEscapes has a console obey control sequences, and reports whether it does.
+func obeyEscapes(file *os.File) bool {
+	var mode uint32
+	console := windows.Handle(file.Fd())
+	return windows.GetConsoleMode(console, &mode) == nil && windows.SetConsoleMode(console, mode|windows.ENABLE_VIRTUAL_TERMINAL_PROCESSING) == nil
+}

@@ -1,0 +1,118 @@
+package screen
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+func readFile(t testing.TB, name string) string {
+	data, err := os.ReadFile("testdata/" + name)
+	testbed.Must(t, err)
+	return string(data)
+}
+
+// watch streams each text in turn, as retries would, and returns what is left on a terminal.
+func watch(t *testing.T, width, height, step int, texts ...string) string {
+	terminal := testbed.NewEmulator(width, height)
+	fmt.Fprint(terminal, "$ ask\n")
+	s := &Screen{Out: terminal, Size: func() (int, int) { return width, height }}
+	r := &Renderer{Width: width, Colour: true}
+	for _, markdown := range texts {
+		for runes, end := []rune(markdown), 0; end < len(runes)+step; end += step {
+			frame := r.Render(string(runes[:min(end, len(runes))]))
+			frame.Status = strings.Repeat("waiting ", 20)
+			testbed.Must(t, s.Draw(frame))
+		}
+	}
+	testbed.Must(t, s.Finish(r.Render(texts[len(texts)-1]).Lines))
+	return terminal.Text()
+}
+
+func TestLayout(t *testing.T) {
+	answer := readFile(t, "answer.md")
+	plain := strings.Join((&Renderer{Width: 60}).Render(answer).Lines, "\n") + "\n"
+	if plain != readFile(t, "answer.txt") {
+		t.Errorf("got:\n%s", plain)
+	}
+	coloured := strings.Join((&Renderer{Width: 60, Colour: true}).Render(answer).Lines, "\n")
+	for _, want := range []string{"f(&param)", "List<String>", `a\.b`, `c.items["\\"+key]`, "https://go.dev/ref/mem"} {
+		if !strings.Contains(ansi.Strip(coloured), want) {
+			t.Errorf("%s is not in:\n%s", want, coloured)
+		}
+	}
+}
+
+func TestATableLosesNothing(t *testing.T) {
+	for markdown, want := range map[string]string{
+		"| a | b |\n|-|-|\n| x | `p || q` end |":                                                 "q` end",
+		"| a | b |\n|-|-|\n| x | `\\d+\\.\\\\` |":                                                `\d+\.\\`,
+		"| the first heading | the second heading | the third heading |\n|-|-|-|\n| x | y | z |": "the third heading",
+	} {
+		if got := strings.Join((&Renderer{Width: 30}).Render(markdown).Lines, "\n"); !strings.Contains(got, want) {
+			t.Errorf("%s is not in:\n%s", want, got)
+		}
+	}
+}
+
+func TestStreamingEndsAsPrintingAtOnceDoes(t *testing.T) {
+	answer := readFile(t, "answer.md")
+	for _, size := range [][3]int{{60, 5, 1}, {31, 8, 7}, {100, 50, 40}} {
+		width, height, step := size[0], size[1], size[2]
+		want := watch(t, width, height, len(answer), answer)
+		if got := watch(t, width, height, step, answer); got != want || strings.Contains(got, "waiting") {
+			t.Errorf("at %v:\n%s\nwant:\n%s", size, got, want)
+		}
+		if got := watch(t, width, height, step+10, answer[:len(answer)*3/4], answer); got != want {
+			t.Errorf("after a retry at %v:\n%s\nwant:\n%s", size, got, want)
+		}
+	}
+}
+
+func TestARetryThatSaysSomethingElse(t *testing.T) {
+	const first, second = "Same.\n\nOld one.\n\nOld two.\n\nOld three.\n\nOld four.", "Same.\n\nNew."
+	if got := watch(t, 60, 20, 3, first, second); got != "$ ask\nSame.\n\nNew." {
+		t.Errorf("within the screen:\n%s", got)
+	}
+	const want = "$ ask\nSame.\n\nOld one.\n\n\n[The text above is withdrawn, from \"Old one.\" on.]\n\nNew."
+	if got := watch(t, 60, 6, 3, first, second); got != want {
+		t.Errorf("past the screen:\n%s", got)
+	}
+}
+
+func FuzzTextCannotDriveTheTerminal(f *testing.F) {
+	for _, seed := range []string{
+		"a\x1b[2Jb\x1b]0;title\ac\u009b2J\r\b", "&#27;[8m &#x1b;[2J `&#27;[8m` &#27[8m &amp;#27;[8m &#155;8m &#8238;", "# **&#27;[8m**",
+		"[a&#27;[8m](http://x/&#27;[8m%1b \"&#7;\") <http://x/&#27;[8m> ![&#27;[8m](&#27;[8m)", "<p>&#27;[8m</p>\n\na <i>&#27;[8m</i>",
+		"|&#27;[8m|\n|-|\n|[&#27;[8m](http://x) `&#27;[8m`|", "```&#27;[8m\n&#27;[8m\n```", "-\n>\n1.\n```go", readFile(f, "answer.md"),
+	} {
+		f.Add(seed)
+	}
+	ourStyles := regexp.MustCompile(`\x1b\[(?:(?:[0-4]|[39]\d);?)*m`)
+	f.Fuzz(func(t *testing.T, markdown string) {
+		for _, colour := range []bool{false, true} {
+			shown := strings.Join((&Renderer{Width: 40, Colour: colour}).Render(markdown).Lines, "\n")
+			if colour {
+				shown = ourStyles.ReplaceAllString(shown, "")
+			}
+			if text.Plain(shown) != shown {
+				t.Errorf("got %q", shown)
+			}
+		}
+	})
+}
+
+func BenchmarkFrame(b *testing.B) {
+	answer := strings.Repeat(readFile(b, "answer.md")+"\n", 20)
+	r := &Renderer{Width: 100, Colour: true}
+	for i := 0; b.Loop(); i++ {
+		r.Render(answer + fmt.Sprint(i))
+	}
+}
