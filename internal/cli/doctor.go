@@ -23,6 +23,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/container"
 	"github.com/geminiconsult/gemini-consult/internal/engine/geminicli"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
@@ -31,7 +32,7 @@ func newDoctorCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the installation, and prove that Gemini is confined",
-		Long: "Check the engine, the credentials, the settings and Claude Code's set-up, and prove against a\n" +
+		Long: "Check git, the engine, the credentials, the settings and Claude Code's set-up, and prove against a\n" +
 			"local stand-in that the CLI offers the model no tool but ours. It makes no API call, so it cannot tell\n" +
 			"whether Google accepts the credential.",
 		Args: cobra.NoArgs,
@@ -72,6 +73,8 @@ func runDoctor(ctx context.Context, a *app) error {
 	for _, remark := range b.settings.Remarks {
 		c.line("warn", "settings", remark)
 	}
+	gitVersion, err := git.Version(ctx)
+	c.check("git", gitVersion, err)
 	credential, noCredential := gemini.FindCredential(os.Getenv)
 	if noCredential == nil || llm.Provider(b.settings.Model.Value) == "" {
 		c.checkGemini(ctx, b, credential, noCredential)

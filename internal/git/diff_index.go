@@ -28,6 +28,9 @@ func (x privateIndex) remove() { os.RemoveAll(filepath.Dir(x.file)) }
 func (x privateIndex) run(ctx context.Context, input []string, args ...string) ([]byte, error) {
 	cmd := Command(ctx, x.dir, append([]string{"-c", "core.splitIndex=false"}, args...)...)
 	cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+x.file)
+	if args[0] == "update-index" { // writing an index rereads the files that changed as they were staged
+		cmd.Env = append(cmd.Env, withoutFilters(ctx, x.dir))
+	}
 	cmd.Stdin = strings.NewReader(strings.Join(append(slices.Clip(input), ""), "\x00"))
 	return Output(ctx, cmd)
 }

@@ -69,8 +69,12 @@ func CleanFilters(ctx context.Context, dir string, paths []string) (map[string]s
 	return filters, nil
 }
 
-// Known lists the files below dir that are tracked or could be added.
+// Known lists the files below dir that are committed, staged or could be added.
 func Known(ctx context.Context, dir string) ([]string, error) {
-	out, err := Run(ctx, dir, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+	head, err := Head(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	out, err := Run(ctx, dir, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--with-tree="+head)
 	return Fields(out), err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,7 +25,11 @@ type Change struct {
 	folder      string // where root lies in a pull request's repository
 	partial     bool   // the files hold only the hunks of somebody's patch
 	description string
+	from        string // the revision that it starts from; empty for a patch
+	rulesRev    string // where the guidance is read
 	files       []*file
+	kept        []*file // those that sift passed
+	unread      []Skip  // changes that git's patch does not hold
 	notes       []string
 }
 
@@ -38,7 +41,7 @@ type Selection struct {
 }
 
 // Empty reports whether nothing changed.
-func (c *Change) Empty() bool { return len(c.files) == 0 }
+func (c *Change) Empty() bool { return len(c.files)+len(c.unread) == 0 }
 
 func badDiff(message, hint string) error {
 	return &fault.Error{Kind: fault.BadDiff, Message: message, Hint: hint}
@@ -50,11 +53,15 @@ func tooLarge(message string) error {
 
 // Local returns work in the repository that holds root.
 func Local(ctx context.Context, root string, s Selection) (*Change, error) {
-	if _, ok := git.TopLevel(root); !ok {
+	top, inGit := git.TopLevel(root)
+	if !inGit {
 		return nil, badDiff(root+" is not in a git repository", "run this in a repository, or give a patch with review --diff FILE")
 	}
 	if s.Staged && s.Base != "" {
 		return nil, fault.Invalid("give only one of them", "staged and base select different changes")
+	}
+	if _, err := git.Version(ctx); err != nil {
+		return nil, err
 	}
 	head, err := git.Head(ctx, root)
 	if err != nil {
@@ -68,9 +75,15 @@ func Local(ctx context.Context, root string, s Selection) (*Change, error) {
 		if from, err = c.branchFrom(ctx, s.Base); err != nil {
 			return nil, err
 		}
+		c.rulesRev = from
 	}
 	if err := c.load(ctx, from, s.Paths); err != nil {
 		return nil, err
+	}
+	if c.rev == git.WorkTree {
+		if err := c.listSubmodules(ctx, s.Paths); err != nil {
+			return nil, err
+		}
 	}
 	switch {
 	case !c.Empty():
@@ -79,7 +92,31 @@ func Local(ctx context.Context, root string, s Selection) (*Change, error) {
 	case c.rev == git.WorkTree:
 		c.notes = append(c.notes, "Nothing is uncommitted. Give a base to review commits, or --diff to review a patch.")
 	}
+	if c.Empty() && len(s.Paths) == 0 {
+		c.noteOtherWorktrees(ctx, top)
+	}
 	return c, nil
+}
+
+// listSubmodules lists as skipped the submodules that hold uncommitted work.
+func (c *Change) listSubmodules(ctx context.Context, paths []string) error {
+	modified, err := git.ModifiedSubmodules(ctx, c.root, paths)
+	for _, name := range modified {
+		c.files = slices.DeleteFunc(c.files, func(f *file) bool { return f.path == name })
+		c.unread = append(c.unread, Skip{name, "a submodule with uncommitted work; review it in its own folder"})
+	}
+	return err
+}
+
+// noteOtherWorktrees points to work that the person may have meant.
+func (c *Change) noteOtherWorktrees(ctx context.Context, top string) {
+	const maxLooks = 20
+	others := slices.DeleteFunc(git.Worktrees(top), func(dir string) bool { return dir == top })
+	for _, dir := range others[:min(len(others), maxLooks)] {
+		if modified, _ := git.Modified(ctx, dir); modified { // one that git cannot read has nothing to review
+			c.notes = append(c.notes, fmt.Sprintf("The worktree %s has uncommitted work; review there, or name it as the root.", text.Printable(dir)))
+		}
+	}
 }
 
 // branchFrom describes the commits since the branch left base, and returns that point.
@@ -113,7 +150,7 @@ type Proposal struct {
 // Proposed returns a change whose author is not trusted: guidance, ignore rules
 // and generated-file marks all come from its base.
 func Proposed(ctx context.Context, p Proposal, paths []string) (*Change, error) {
-	c := &Change{root: p.Dir, folder: p.Folder, rev: p.Head, base: p.Base, description: p.Description}
+	c := &Change{root: p.Dir, folder: p.Folder, rev: p.Head, base: p.Base, rulesRev: p.Base, description: p.Description}
 	if p.Folder != "" {
 		c.notes = append(c.notes, fmt.Sprintf("This review covers only the folder %q.", p.Folder))
 	}
@@ -124,7 +161,8 @@ func Proposed(ctx context.Context, p Proposal, paths []string) (*Change, error) 
 }
 
 func (c *Change) load(ctx context.Context, from string, paths []string) error {
-	patch, _, err := git.Comparison{Dir: c.root, From: from, To: c.rev, Paths: paths}.Patch(ctx)
+	c.from = from
+	patch, unreadable, err := git.Comparison{Dir: c.root, From: from, To: c.rev, Paths: paths, Download: c.base == ""}.Patch(ctx)
 	if _, refused := errors.AsType[*exec.ExitError](err); refused && len(paths) > 0 {
 		return badDiff(err.Error(), "check the paths, which must lie in the project")
 	} else if err != nil {
@@ -133,12 +171,15 @@ func (c *Change) load(ctx context.Context, from string, paths []string) error {
 	if c.files, _, err = parse(string(patch)); err != nil {
 		return err
 	}
+	for _, name := range unreadable {
+		c.unread = append(c.unread, Skip{name, "not a regular file that can be read"})
+	}
 	for _, name := range paths {
 		if err := c.checkPath(ctx, from, name); err != nil {
 			return err
 		}
 	}
-	return c.readUTF16(ctx)
+	return c.reread(ctx)
 }
 
 // checkPath refuses a path that names nothing in the project. Git passes over a
@@ -157,6 +198,10 @@ func (c *Change) checkPath(ctx context.Context, from, given string) error {
 	if !filepath.IsLocal(name) {
 		return badDiff(fmt.Sprintf("%q lies outside the project", given), "give a path below the project's root, or another --project-root")
 	}
+	ours, _ := git.TopLevel(c.root)
+	if theirs, ok := git.TopLevel(filepath.Dir(filepath.Join(c.root, name))); ok && len(theirs) > len(ours) {
+		return badDiff(fmt.Sprintf("%q lies in a submodule or another repository", given), "review it in "+theirs)
+	}
 	if _, err := os.Lstat(filepath.Join(c.root, name)); err == nil {
 		return nil
 	}
@@ -170,47 +215,10 @@ func (c *Change) checkPath(ctx context.Context, from, given string) error {
 	return badDiff(fmt.Sprintf("the project has no file or folder %q", given), "check the path; a branch or commit goes after --base, and a pull request's number after --pr")
 }
 
-// Patch reads a unified diff of the project at root.
-func Patch(root string, r io.Reader) (*Change, error) {
-	patch, err := io.ReadAll(io.LimitReader(text.NewReader(r), git.MaxPatch+1))
-	if err != nil {
-		return nil, badDiff("reading the diff: "+err.Error(), "give a file that holds a patch")
-	}
-	if len(patch) > git.MaxPatch {
-		return nil, tooLarge(fmt.Sprintf("the diff is larger than %d MB", git.MaxPatch>>20))
-	}
-	c := &Change{root: root, rev: git.WorkTree, partial: true}
-	c.files, c.description, err = parseForeign(string(patch))
-	return c, err
-}
-
-// widen completes a patch's file from the project, if it has either version.
-// A hunk inside a private key is a secret only when seen whole.
-func (c *Change) widen(f *file) {
-	if content, ok := c.workingFile(f.path); ok {
-		f.widen(string(content))
-	}
-}
-
-// workingFile reads a regular file below the root that is small enough to review.
-func (c *Change) workingFile(name string) ([]byte, bool) {
-	root, err := os.OpenRoot(c.root)
-	if err != nil {
-		return nil, false
-	}
-	defer root.Close()
-	name = filepath.FromSlash(name)
-	if info, err := root.Lstat(name); err != nil || !info.Mode().IsRegular() || info.Size() > git.MaxDiffFile {
-		return nil, false
-	}
-	content, err := root.ReadFile(name)
-	return content, err == nil
-}
-
 // window opens the project at a revision, under the change's rules.
 func (c *Change) window(rev string, r *redact.Redactor) *window.Window {
 	if rev == git.WorkTree {
 		return window.Folder(c.root, r)
 	}
-	return window.Revision(c.root, rev, c.base, r)
+	return window.Revision(c.root, rev, c.base, r).Since(c.from)
 }

@@ -81,7 +81,7 @@ func TestGitSettingsMakeNoDifference(t *testing.T) {
 	repo := awkward(t)
 	want := sent(t, local(t, repo, Selection{}))
 	ran := filepath.Join(t.TempDir(), "ran")
-	repo.Write(".git/info/attributes", "*.go diff=evil filter=evil\n")
+	repo.Write(".git/info/attributes", "*.go diff=evil\n*.png filter=evil\n")
 	for key, value := range map[string]string{
 		"diff.noprefix": "true", "diff.context": "0", "diff.renames": "false", "diff.algorithm": "patience", "color.ui": "always",
 		"core.quotePath": "true", "status.showUntrackedFiles": "no", "core.splitIndex": "true", "core.bigFileThreshold": "1",

@@ -4,13 +4,16 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // A line is one line of a patch. Its number is 0 on the side where it is absent.
 type line struct {
-	old, new int
-	text     string
-	redacted bool
+	old, new   int
+	text       string
+	redacted   bool
+	lossy      bool // it had bytes that are not UTF-8
+	inFunction bool // it lies in a function that is shown whole
 }
 
 func (l line) added() bool   { return l.old == 0 }
@@ -58,27 +61,40 @@ type file struct {
 	nameOnly          bool        // its lines are left out
 	mode, oldMode     fs.FileMode // git's, and 0 where the patch does not say
 	hunks             []hunk
+
+	partial    bool     // it is from a patch, and the project has no file to complete it
+	aliases    []string // other paths that a patch's path may stand for
+	filter     string   // git's clean filter for it, if any
+	unfiltered bool     // its lines have not been through that filter
+	functions  []enclosure
 }
 
 // around returns the changed lines with n lines of context, as git would group them.
 func (f *file) around(n int) []hunk {
+	return f.runs(func(l line) (bool, int) { return l.changed(), n })
+}
+
+// runs returns the lines that choose keeps, each with the context that it asks for.
+func (f *file) runs(choose func(line) (keep bool, context int)) []hunk {
 	var runs []hunk
 	for _, h := range f.hunks {
-		start, end := 0, 0
+		kept := make([]bool, len(h)+1)
 		for i, l := range h {
-			if !l.changed() {
+			if keep, n := choose(l); keep {
+				for j := max(i-n, 0); j < min(i+n+1, len(h)); j++ {
+					kept[j] = true
+				}
+			}
+		}
+		start := 0
+		for i, keep := range kept {
+			if keep {
 				continue
 			}
-			if end == 0 || i-n > end {
-				if end > 0 {
-					runs = append(runs, h[start:end])
-				}
-				start = max(i-n, 0)
+			if start < i {
+				runs = append(runs, h[start:i])
 			}
-			end = min(i+n+1, len(h))
-		}
-		if end > 0 {
-			runs = append(runs, h[start:end])
+			start = i + 1
 		}
 	}
 	return runs
@@ -98,10 +114,10 @@ func (f *file) changedSize() (lines, bytes int) {
 }
 
 // widen fills the gaps between hunks from content, which may be the file before
-// or after the change. It does nothing if content is some other version.
-func (f *file) widen(content string) {
+// or after the change. It reports false if content is some other version.
+func (f *file) widen(content string) bool {
 	if f.created || f.removed {
-		return
+		return false
 	}
 	lines := slices.Collect(strings.Lines(content))
 	changes := slices.Concat(f.hunks...)
@@ -113,6 +129,7 @@ func (f *file) widen(content string) {
 	if whole != nil {
 		f.hunks = []hunk{whole}
 	}
+	return whole != nil
 }
 
 // within returns h with its gaps filled from the new file, or nil if they disagree.
@@ -121,7 +138,7 @@ func (h hunk) within(lines []string) hunk {
 	old, next := 1, 1
 	fill := func(until int) {
 		for ; next < until && next <= len(lines); old, next = old+1, next+1 {
-			whole = append(whole, line{old: old, new: next, text: lineText(lines[next-1])})
+			whole = append(whole, line{old: old, new: next, text: lineText(lines[next-1]), lossy: !utf8.ValidString(lines[next-1])})
 		}
 	}
 	for _, l := range h {

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
@@ -69,7 +71,7 @@ func numbered(fragment *gitdiff.TextFragment) (hunk, error) {
 	h := make(hunk, len(fragment.Lines))
 	old, next := int(fragment.OldPosition), int(fragment.NewPosition)
 	for i, l := range fragment.Lines {
-		h[i].text = lineText(l.Line)
+		h[i].text, h[i].lossy = lineText(l.Line), !utf8.ValidString(l.Line)
 		if l.Old() {
 			h[i].old = old
 			old++
@@ -91,7 +93,8 @@ func parseForeign(patch string) ([]*file, string, error) {
 	if strings.Contains("\n"+patch, "\n@@@ -") {
 		return nil, "", badDiff("this is a merge's combined diff, which has no single old side", "diff against one parent, as in git diff HEAD^1 HEAD")
 	}
-	files, preamble, err := parse(withPrefixes(patch))
+	patch = withPrefixes(patch)
+	files, preamble, err := parse(patch)
 	if err == nil {
 		err = checkNothingLost(patch, files)
 	}
@@ -101,10 +104,32 @@ func parseForeign(patch string) ([]*file, string, error) {
 	if len(files) == 0 && strings.TrimSpace(patch) != "" {
 		return nil, "", badDiff("the input is not a unified diff", "make one with git diff or diff -u")
 	}
+	others := otherNames(patch)
 	for _, f := range files {
+		f.aliases = others[f.path]
 		f.path, f.oldPath = path.Clean(f.path), path.Clean(f.oldPath)
 	}
 	return files, preamble, nil
+}
+
+var plainHeader = text.Regexp(`(?m)^--- ([^\t\n]+).*\n\+\+\+ ([^\t\n]+).*\n@@ -`)
+
+// otherNames maps each name in a header of diff -u to the other, if they differ.
+// The parser keeps only one of the two.
+func otherNames(patch string) map[string][]string {
+	others := map[string][]string{}
+	for _, names := range plainHeader().FindAllStringSubmatch(patch, -1) {
+		for i, name := range names {
+			if unquoted, err := strconv.Unquote(name); err == nil {
+				names[i] = unquoted
+			}
+		}
+		if old, name := names[1], names[2]; old != name && old != "/dev/null" && name != "/dev/null" {
+			others[old] = append(others[old], path.Clean(name))
+			others[name] = append(others[name], path.Clean(old))
+		}
+	}
+	return others
 }
 
 // checkNothingLost looks for what the parser takes for a remark between files: the

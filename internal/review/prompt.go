@@ -4,10 +4,8 @@ import (
 	"context"
 	_ "embed" // the prompts
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -26,7 +24,7 @@ const (
 	guidanceBytes    = 32 << 10
 	descriptionBytes = 8 << 10
 	listBytes        = 8 << 10
-	contextLines     = 15
+	maxContextBytes  = 2000 // of an unchanged line
 )
 
 // A part is the share of the change that one request carries.
@@ -40,7 +38,7 @@ type part struct {
 func split(files []*file) []*part {
 	var parts []*part
 	var current *part
-	room := func() int {
+	space := func() int {
 		if current == nil {
 			return 0
 		}
@@ -58,17 +56,17 @@ func split(files []*file) []*part {
 		}
 		var hunks []string
 		size := len(heading)
-		for _, h := range f.around(contextLines) {
+		for _, h := range f.shown() {
 			hunks = append(hunks, h.numbered())
 			size += len(hunks[len(hunks)-1])
 		}
-		begin(size > room() && (size <= partBytes || room() < partBytes/2))
+		begin(size > space() && (size <= partBytes || space() < partBytes/2))
 		for i, h := range hunks {
-			if i > 0 && len(h) > room() && len(heading)+len(h) <= partBytes {
+			if i > 0 && len(h) > space() && len(heading)+len(h) <= partBytes {
 				begin(true)
 			}
 			for l := range strings.Lines(h) {
-				if len(l) > room() {
+				if len(l) > space() {
 					begin(true)
 					current.text = append(current.text, "...\n"...)
 				}
@@ -115,14 +113,17 @@ func (h hunk) numbered() string {
 			mark = '+'
 		} else if l.deleted() {
 			mark, number = '-', l.old
+		} else {
+			l.text = clip(l.text, maxContextBytes)
 		}
 		fmt.Fprintf(&b, "%c%d|%s\n", mark, number, l.text)
 	}
 	return b.String()
 }
 
-// preface is what every part is told before its share of the change.
-func (c *Change) preface(ctx context.Context, r *redact.Redactor, focus string) (text string, notes []string) {
+// preface is what every part is told before its share of the change. It holds the
+// rules for the given files or, given none, for all that are reviewed.
+func (c *Change) preface(ctx context.Context, r *redact.Redactor, focus string, files ...*file) (text string, notes []string) {
 	var b strings.Builder
 	section := func(title, body string, limit int) {
 		// Redacting comes first: a secret that is cut short or quoted may go unrecognised.
@@ -134,33 +135,15 @@ func (c *Change) preface(ctx context.Context, r *redact.Redactor, focus string) 
 			fmt.Fprintf(&b, "# %s\n\n%s\n", title, indent("> ", clip(body, limit)))
 		}
 	}
-	guidance, unread := c.guidance(ctx, r)
+	guidance, unread := c.rules(ctx, r, files...)
 	section("The project's guidance", guidance, guidanceBytes)
 	section("The author's description", c.description, descriptionBytes)
 	section("What the person asking wants you to focus on", focus, descriptionBytes)
 	return b.String(), append(notes, unread...)
 }
 
-func (c *Change) guidance(ctx context.Context, r *redact.Redactor) (text string, notes []string) {
-	w := c.window(c.base, r) // with no base, the working files
-	defer w.Close()
-	var seen []string
-	for _, name := range []string{"GEMINI.md", "CLAUDE.md", "AGENTS.md"} {
-		content, _, err := w.Text(ctx, name)
-		switch {
-		case fault.Is(err, fault.NotFound):
-		case err != nil:
-			notes = append(notes, fmt.Sprintf("Guidance was left out: %v.", err))
-		case strings.TrimSpace(content) != "" && !slices.Contains(seen, content): // one is often a link to another
-			seen = append(seen, content)
-			text += fmt.Sprintf("From %s:\n\n%s\n\n", name, strings.TrimSpace(content))
-		}
-	}
-	return text, notes
-}
-
-// scope tells a part that it is one of several, lest it report as missing what
-// another part holds.
+// scope tells a part that it is one of several, so that it does not report as
+// missing what another part holds.
 func scope(files []*file, parts int) string {
 	if parts == 1 {
 		return ""

@@ -60,7 +60,7 @@ func Run(ctx context.Context, asker Asker, c *Change, o Options) (*Report, error
 	if err := checkSize(files); err != nil {
 		return nil, err
 	}
-	report.Skipped = append(report.Skipped, skipped...)
+	report.Skipped, report.Notes = append(report.Skipped, skipped...), text.AppendNew(report.Notes, c.notes...)
 	defer report.nameFromTop(c.folder)
 	if len(files) > 0 {
 		asker.Prewarm()

@@ -183,7 +183,7 @@ func TestGuidanceAndFocusAreSentOnce(t *testing.T) {
 	}
 
 	repo.Write("GEMINI.md", bulk(1))
-	has(t, run(t, model, local(t, repo, Selection{Paths: []string{"a.go"}})).Text(false), "only the first 32 KB was sent")
+	has(t, run(t, model, local(t, repo, Selection{Paths: []string{"a.go"}})).Text(false), "the end of GEMINI.md did not fit")
 }
 
 func BenchmarkRun(b *testing.B) {

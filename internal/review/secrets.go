@@ -45,16 +45,13 @@ func search(files []*file, look func(*file) []Finding) []Finding {
 // never sees, so each added secret comes back as a finding.
 func (c *Change) redactAll(r *redact.Redactor, files []*file) (findings []Finding, shown int) {
 	findings = search(files, func(f *file) []Finding {
-		if c.partial {
-			c.widen(f)
-		}
 		f.redactDeleted(r) // first, while the lines that both sides share are intact
 		return each(f.redactCurrent(r), func(s secret) Finding {
 			return s.finding(f, "This line looks like a credential, so it was hidden from Gemini.")
 		})
 	})
 	for _, f := range files {
-		for _, h := range f.around(contextLines) {
+		for _, h := range f.shown() {
 			for _, l := range h {
 				if l.redacted {
 					shown++

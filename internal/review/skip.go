@@ -21,44 +21,36 @@ const (
 
 var generatedHeader = text.Regexp(`(?i)^\s*(//|#|/?\*|--|;|<!--)\W*(@generated\b|(code |auto-?)?generated .*\bdo not edit\b)`)
 
-// sift parts the files that Gemini will review from those that it will not.
-// Unsent are those of the latter that are still searched for secrets.
+// sift separates the files that Gemini will review from those that it will not.
+// Unsent are those of the latter that are still searched for secrets. It may add
+// to the change's notes.
 func (c *Change) sift(ctx context.Context, w *window.Window) (kept, unsent []*file, skipped []Skip, err error) {
-	var paths []string
-	for _, f := range c.files {
-		paths = append(paths, f.path, f.oldPath)
-	}
-	// A patch may name files outside the project, to which its rules do not apply.
-	paths = slices.DeleteFunc(slices.Compact(paths), func(p string) bool { return !fs.ValidPath(p) || p == "." })
-	ignored, err := w.Ignored(ctx, paths)
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	var marked map[string]bool
-	if _, ok := git.TopLevel(c.root); ok {
-		if marked, err = git.Marked(ctx, c.root, c.base, paths, "linguist-generated", "linguist-vendored"); err != nil {
+	if c.partial {
+		if err := c.locatePatch(ctx); err != nil {
 			return nil, nil, nil, err
 		}
 	}
+	closed, marked, err := c.applyRules(ctx, w)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	skipped = slices.Clone(c.unread)
 	for _, f := range c.files {
-		var reason string
-		switch {
-		case window.IsCredentialFile(f.path) || window.IsCredentialFile(f.oldPath):
-			reason = "credential file"
-		case ignored[f.path] || ignored[f.oldPath]:
-			reason = "ignored by .geminiignore"
-		case marked[f.path]:
-			reason = "generated or vendored, says .gitattributes"
-		case f.binary && c.partial:
-			reason = "binary to git, as UTF-16 is too, so the patch does not hold its lines"
-		case c.generated(f):
-			reason = "generated file"
-		default:
-			reason = unreviewable(f)
-		}
-		if reason != "" {
+		if reason := f.closedBy(closed); reason != "" {
 			skipped = append(skipped, Skip{f.path, reason})
-			if !ignored[f.path] && !window.IsCredentialFile(f.path) {
+			// A file that leaves a closed path is about to be committed in the open.
+			if !c.partial && closed[f.path] == "" {
+				unsent = append(unsent, f)
+			}
+			continue
+		}
+		if outputs := f.dropOutputs(); outputs != nil && f.filter == "" && len(outputs.around(0)) > 0 {
+			unsent = append(unsent, outputs)
+			c.notes = append(c.notes, fmt.Sprintf("Of %s, only the cells' source was sent, without outputs or metadata.", text.Printable(f.path)))
+		}
+		if reason := c.skipReason(f, marked[f.path]); reason != "" {
+			skipped = append(skipped, Skip{f.path, reason})
+			if !f.unfiltered {
 				unsent = append(unsent, f)
 			}
 			continue
@@ -69,7 +61,67 @@ func (c *Change) sift(ctx context.Context, w *window.Window) (kept, unsent []*fi
 		}
 		kept = append(kept, f)
 	}
+	showFunctions(kept)
+	for _, f := range kept {
+		if f.lossy() {
+			c.notes = append(c.notes, text.Printable(f.path)+" is not valid UTF-8, so some characters were sent as \uFFFD.")
+		}
+	}
+	c.kept = kept
 	return kept, unsent, skipped, nil
+}
+
+// applyRules returns why each closed path may not be sent, and the paths that
+// .gitattributes marks as generated or vendored.
+func (c *Change) applyRules(ctx context.Context, w *window.Window) (closed map[string]string, marked map[string]bool, err error) {
+	var paths []string
+	for _, f := range c.files {
+		paths = append(paths, f.names()...)
+	}
+	slices.Sort(paths)
+	paths = slices.DeleteFunc(slices.Compact(paths), func(p string) bool { return p == "." })
+	if closed, err = w.Closed(ctx, paths); err != nil {
+		return nil, nil, err
+	}
+	if _, inGit := git.TopLevel(c.root); inGit {
+		// A patch may name files outside the project, which git would refuse.
+		inside := slices.DeleteFunc(paths, func(p string) bool { return !fs.ValidPath(p) })
+		marked, err = git.Marked(ctx, c.root, c.base, inside, "linguist-generated", "linguist-vendored")
+	}
+	return closed, marked, err
+}
+
+func (f *file) names() []string { return append([]string{f.path, f.oldPath}, f.aliases...) }
+
+// closedBy says why the file may not be sent under any of its names, or returns "".
+func (f *file) closedBy(closed map[string]string) string {
+	for _, name := range f.names() {
+		switch reason := closed[name]; {
+		case reason == "":
+		case name == f.path:
+			return reason
+		default:
+			return fmt.Sprintf("%s (as %s)", reason, text.Printable(name))
+		}
+	}
+	return ""
+}
+
+// skipReason says why a file that may be sent is not reviewed, or returns "".
+func (c *Change) skipReason(f *file, marked bool) string {
+	switch {
+	case marked:
+		return "generated or vendored, says .gitattributes"
+	case f.binary && c.partial:
+		return "binary to git, as UTF-16 is too, so the patch does not hold its lines"
+	case f.unfiltered && !f.binary:
+		return fmt.Sprintf("git would commit it through the filter %q, which is not run; stage it and review with --staged", f.filter)
+	case text.IsNotebook(f.path) && !f.binary && f.path == f.oldPath && len(f.around(0)) == 0:
+		return "no cell's source changed"
+	case c.generated(f):
+		return "generated file"
+	}
+	return unreviewable(f)
 }
 
 // generated looks for a generator's header. A pull request cannot excuse a file
@@ -105,7 +157,7 @@ func unreviewable(f *file) string {
 	case size > maxDataBytes && ends(".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".geojson", ".xml", ".svg", ".log", ".txt", ".dat", ".snap", ".har"):
 		return fmt.Sprintf("data file with %d KB of changes", size>>10)
 	}
-	for _, h := range f.around(contextLines) {
+	for _, h := range f.around(0) {
 		if slices.ContainsFunc(h, func(l line) bool { return len(l.text) > partBytes/2 }) {
 			return fmt.Sprintf("minified or data: a line is longer than %d KB", partBytes/2>>10)
 		}

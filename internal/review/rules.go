@@ -1,0 +1,41 @@
+package review
+
+import (
+	"context"
+	"path"
+
+	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/window"
+)
+
+// rules returns the project's guidance for the files or, given none, for all that
+// are reviewed. It comes from the base, if any, so a change cannot set its own rules.
+func (c *Change) rules(ctx context.Context, r *redact.Redactor, files ...*file) (rules string, notes []string) {
+	if len(files) == 0 {
+		files = c.kept
+	}
+	w := c.window(c.rulesRev, r)
+	defer w.Close()
+	found := guidanceIn(ctx, w, files)
+	return found.Text, found.Notes
+}
+
+// rulesFor returns the text of the rules that apply to each file, by its path.
+func (c *Change) rulesFor(ctx context.Context, r *redact.Redactor, files []*file) map[string]string {
+	w := c.window(c.rulesRev, r)
+	defer w.Close()
+	rules, byFolder := map[string]string{}, map[string]string{}
+	for _, f := range files {
+		dir := path.Dir(f.path)
+		if _, read := byFolder[dir]; !read {
+			byFolder[dir] = guidanceIn(ctx, w, []*file{f}).Text
+		}
+		rules[f.path] = byFolder[dir]
+	}
+	return rules
+}
+
+func guidanceIn(ctx context.Context, w *window.Window, files []*file) window.Evidence {
+	folders := each(files, func(f *file) string { return path.Dir(f.path) })
+	return w.Guidance(ctx, folders, guidanceBytes, "REVIEW.md", ".gemini/styleguide.md")
+}

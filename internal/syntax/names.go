@@ -1,0 +1,77 @@
+package syntax
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+var (
+	// As in "pub fn name", "def self.name" and "func (r *T) name".
+	byKeyword = text.Regexp(`^(?:[\w()"]+ )*?(?:defp?|fn|func|fun|function|sub)\b[ *&]+(?:\([^)]*\) |<[^>]*> )?(?:[\w$]+[.:])*([\w$]+)`)
+	// As in "const name = async (x) =>" and "name: function".
+	byAssignment = text.Regexp(`^(?:[\w.$#]+[ .])*?([\w$]+)(?:: [^=]+ =| ?[=:]) ?(?:async )?(?:function\b|(?:<.*>)?\(.*\)(?::.*)? =>|[\w$]+ =>|(?:<.*>)?\(\{?$)`)
+	// As in "static int *name(" and "async name<T>(".
+	bySignature = text.Regexp(`^((?:[\w\s*&<>\[\],.:?@]*[\s*&:])?)[~#]?([\w$]+)\s*(?:<[^(]*>)?\s*\(`)
+	called      = text.Regexp(`([A-Za-z_$][\w$]*)\(`)
+	testFile    = text.Regexp(`(^|[/_.-])(tests?|specs?)[/_.]|[a-z]Tests?\.`)
+)
+
+// Defines returns the name of the function that a line surely starts, or "".
+func Defines(line string) string {
+	line = strings.TrimSpace(line[:min(len(line), maxLineBytes)])
+	if m := byKeyword().FindStringSubmatch(line); m != nil {
+		return m[1]
+	}
+	if m := byAssignment().FindStringSubmatch(line); m != nil && strings.ContainsAny(line, "(>") {
+		return m[1]
+	}
+	if name, typed := signature(line); name != "" && (typed && !strings.HasSuffix(line, ";") || strings.HasSuffix(line, ") {") && strings.Count(line, "(") == strings.Count(line, ")")) {
+		return name
+	}
+	return ""
+}
+
+// signature returns the name in a line that may start a function in the manner
+// of C, and whether a type comes before it.
+func signature(line string) (name string, typed bool) {
+	m := bySignature().FindStringSubmatch(line)
+	if m == nil {
+		return "", false
+	}
+	before := strings.Fields(m[1])
+	startsStatement := func(word string) bool { return strings.Contains(statementWords, " "+word+" ") }
+	if startsStatement(m[2]) || slices.ContainsFunc(before, startsStatement) {
+		return "", false
+	}
+	typed = len(before) > 0 && !strings.ContainsAny(m[1], ":,?.") && strings.Trim(cmp.Or(before...), "*&<>") != ""
+	return m[2], typed
+}
+
+const statementWords = " if elif elsif elseif else for foreach while until unless switch match when case catch except try do with using lock synchronized" +
+	" return yield await throw raise assert new delete go defer not and or in is print echo class record function func "
+
+// Calls returns the names that a line calls.
+func Calls(line string) []string {
+	var names []string
+	for _, m := range called().FindAllStringSubmatch(line[:min(len(line), maxLineBytes)], -1) {
+		names = append(names, m[1])
+	}
+	return names
+}
+
+// Words yields the identifiers in a line of code, and none from a comment's line.
+func Words(line string) iter.Seq[string] {
+	if text.HasAnyPrefix(strings.TrimLeft(line, " \t"), "//", "/*", "* ", "# ", "-- ") {
+		line = ""
+	}
+	return strings.FieldsFuncSeq(line, func(r rune) bool {
+		return r != '_' && r != '$' && (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z')
+	})
+}
+
+// IsTest reports whether a file's path is that of a test.
+func IsTest(name string) bool { return testFile().MatchString(name) }
