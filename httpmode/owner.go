@@ -68,6 +68,13 @@ func socketOwner(local, remote net.Addr) int {
 	if fromErr != nil || toErr != nil {
 		return unknownUser
 	}
+	if user, err := askKernel(from, to); err == nil {
+		return user
+	}
+	return ownerInTables(from, to)
+}
+
+func ownerInTables(from, to netip.AddrPort) int {
 	// A table is read in pieces, and a row can be missed while other sockets come and go.
 	for range 3 {
 		for _, ipv6 := range []bool{false, true} {
