@@ -194,7 +194,7 @@ func TestBadArgumentsNameTheirCause(t *testing.T) {
 		`{}`:                                    "query is required",
 		`{"query":" "}`:                         "query is required",
 		`{"query":1}`:                           "query must be a string",
-		`{"query":"q","files":"a.go"}`:          "files must be a list",
+		`{"query":"q","files":7}`:               "files must be a list",
 		`{"query":"q","contxt":"lost"}`:         `no argument "contxt"`,
 		`{"query":"q","thinking":"hard"}`:       "thinking",
 		`{"query":"q","mode":"../system"}`:      "no mode",

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -23,7 +24,8 @@ func decode(raw []byte, args any, declaration mcp.Tool) *fault.Error {
 		return nil
 	}
 	// JavaScript leaves half of a surrogate pair when it cuts a string, so invalid text is allowed.
-	err := json.Unmarshal(raw, args, jsontext.AllowInvalidUTF8(true), json.RejectUnknownMembers(true))
+	err := json.Unmarshal(raw, args, jsontext.AllowInvalidUTF8(true), json.RejectUnknownMembers(true),
+		json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFunc(lenientBool), json.UnmarshalFunc(lenientList))))
 	if err == nil {
 		return nil
 	}
@@ -40,7 +42,33 @@ func decode(raw []byte, args any, declaration mcp.Tool) *fault.Error {
 		return fault.Invalid(hint, "there is no argument %.100q", name)
 	}
 	kinds := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "a list of strings", reflect.Struct: "an object"}
-	return fault.Invalid(hint, "%s must be %s", cmp.Or(name, "the arguments"), cmp.Or(kinds[wrong.GoType.Kind()], "a number"))
+	wanted := wrong.GoType
+	if wanted.Kind() == reflect.Pointer {
+		wanted = wanted.Elem()
+	}
+	return fault.Invalid(hint, "%s must be %s", cmp.Or(name, "the arguments"), cmp.Or(kinds[wanted.Kind()], "a number"))
+}
+
+// lenientBool also takes "true" and "false": some clients and models write every argument as a string.
+func lenientBool(data []byte, value *bool) error {
+	if string(data) == "null" {
+		return nil
+	}
+	parsed, err := strconv.ParseBool(strings.Trim(string(data), `" `))
+	*value = parsed
+	return err
+}
+
+// lenientList also takes a string that holds a list, or that is the list's one item.
+func lenientList(data []byte, list *[]string) error {
+	var written string
+	if json.Unmarshal(data, &written) != nil {
+		return json.Unmarshal(data, list, jsontext.AllowInvalidUTF8(true))
+	}
+	if written != "" && json.Unmarshal([]byte(written), list) != nil {
+		*list = []string{written}
+	}
+	return nil
 }
 
 // jsonProblem leaves out the path to the fault, which is as long as the nesting is deep.

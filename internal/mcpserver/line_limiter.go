@@ -32,11 +32,12 @@ const idMember = `"id"\s*:\s*(-?\d+|"[^"\\]*")`
 type lineLimiter struct {
 	lines   *bufio.Reader
 	out     io.Writer // for refusals
-	pending []byte    // the rest of the line that is being passed on
+	onPass  func(line []byte)
+	pending []byte // the rest of the line that is being passed on
 }
 
-func newLineLimiter(in io.Reader, out io.Writer) *lineLimiter {
-	return &lineLimiter{lines: bufio.NewReaderSize(in, 64<<10), out: out}
+func newLineLimiter(in io.Reader, out io.Writer, onPass func(line []byte)) *lineLimiter {
+	return &lineLimiter{lines: bufio.NewReaderSize(in, 64<<10), out: out, onPass: onPass}
 }
 
 func (l *lineLimiter) Read(buffer []byte) (int, error) {
@@ -46,6 +47,7 @@ func (l *lineLimiter) Read(buffer []byte) (int, error) {
 		case tooLong:
 			l.refuse(line, mcp.INVALID_REQUEST, fmt.Sprintf("the message is over the limit of %d MB; send less", maxMessage>>20))
 		case json.Valid(line):
+			l.onPass(line)
 			l.pending = line
 		case len(bytes.TrimSpace(line)) > 0:
 			l.refuse(line, mcp.PARSE_ERROR, fmt.Sprintf("the message is not valid JSON: %.200v", json.Unmarshal(line, new(json.RawMessage))))

@@ -13,7 +13,7 @@ import (
 func throughLimiter(t *testing.T, input string) (passed, answered string) {
 	t.Helper()
 	var out bytes.Buffer
-	data, err := io.ReadAll(newLineLimiter(strings.NewReader(input), &out))
+	data, err := io.ReadAll(newLineLimiter(strings.NewReader(input), &out, newResponseFilter(&out).note))
 	if err != nil {
 		t.Fatal(err)
 	}

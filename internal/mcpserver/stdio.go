@@ -9,8 +9,13 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 )
 
-// workers exceeds the queue of consultations, so that status answers while it is full.
-const workers = 100
+const (
+	// workers exceeds the queue of consultations, so that status answers while it is full.
+	workers = 100
+	// backlog holds a burst of calls until a worker can answer each, if only with "busy".
+	// It is the most that mcp-go takes; past twice as many, it stops serving.
+	backlog = 10_000
+)
 
 // ServeStdio speaks MCP until stdin or ctx ends. Each message is one write to
 // stdout, which must keep concurrent writes apart, as a file does.
@@ -18,7 +23,9 @@ func (s *Server) ServeStdio(ctx context.Context, stdin io.Reader, stdout io.Writ
 	stdio := server.NewStdioServer(s.mcp)
 	stdio.SetErrorLogger(errorLog)
 	server.WithWorkerPoolSize(workers)(stdio)
-	err := stdio.Listen(ctx, newLineLimiter(stdin, stdout), stdout)
+	server.WithQueueSize(backlog)(stdio)
+	responses := newResponseFilter(stdout)
+	err := stdio.Listen(ctx, newLineLimiter(stdin, stdout, responses.note), responses)
 	if errors.Is(err, context.Canceled) {
 		return nil
 	}
