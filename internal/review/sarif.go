@@ -1,9 +1,13 @@
 package review
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf16"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -28,7 +32,9 @@ type (
 	}
 	sarifRule struct {
 		ID          string    `json:"id"`
-		Description sarifText `json:"shortDescription"`
+		Summary     sarifText `json:"shortDescription"`
+		Description sarifText `json:"fullDescription"`
+		Help        sarifText `json:"help"`
 	}
 	sarifText struct {
 		Text string `json:"text"`
@@ -46,8 +52,8 @@ type (
 		sarifNotice
 		Locations    []sarifLocation `json:"locations"`
 		Fingerprints struct {
-			Line string `json:"quotedLine/v1,omitempty"`
-		} `json:"partialFingerprints,omitzero"`
+			Line string `json:"primaryLocationLineHash"` // the only one that code scanning uses
+		} `json:"partialFingerprints"`
 		Properties struct {
 			Severity Severity `json:"severity"`
 		} `json:"properties"`
@@ -61,8 +67,10 @@ type (
 		} `json:"physicalLocation"`
 	}
 	sarifRegion struct {
-		StartLine int `json:"startLine"`
-		EndLine   int `json:"endLine"`
+		StartLine   int `json:"startLine"`
+		StartColumn int `json:"startColumn"`
+		EndLine     int `json:"endLine"`
+		EndColumn   int `json:"endColumn"`
 	}
 )
 
@@ -71,14 +79,19 @@ type (
 func (r *Report) SARIF() (string, error) {
 	run := sarifRun{Results: []sarifResult{}}
 	run.Tool.Driver = sarifDriver{"gemini-consult", []sarifRule{
-		{ruleModel, sarifText{"A problem found by Gemini"}},
-		{ruleSecret, sarifText{"A secret on an added line"}},
-		{ruleCredential, sarifText{"A credential file in the change"}},
+		{ruleModel, sarifText{"A problem found by Gemini"}, sarifText{"A model reviewed the change, and found a problem in the code that it quotes."},
+			sarifText{"A model can be wrong. Check the finding against the code, then fix it or dismiss the alert."}},
+		{ruleSecret, sarifText{"A secret on an added line"}, sarifText{"An added line holds what looks like a token, a key or a password."},
+			sarifText{"If it is real, revoke it and read the new one from the environment or a secret store."}},
+		{ruleCredential, sarifText{"A credential file in the change"}, sarifText{"The change holds a file of a kind that keeps credentials."},
+			sarifText{"Remove the file from the repository, have git ignore it, and revoke what it held."}},
 	}}
-	for _, f := range r.Findings {
-		run.Results = append(run.Results, f.sarif())
+	for i, fingerprint := range fingerprints(r.Findings) {
+		run.Results = append(run.Results, r.Findings[i].sarif(fingerprint))
 	}
-	invocation := sarifInvocation{Successful: !r.Incomplete}
+	// Code scanning refuses an unsuccessful run. That is right only for a failure
+	// with nothing to show, whose upload would close the open alerts.
+	invocation := sarifInvocation{Successful: r.Error == nil || r.Reviewed > 0 || len(r.Findings) > 0}
 	for _, text := range slices.Concat(
 		[]string{r.verdict()}, r.Notes,
 		each(r.Unverified, func(f Finding) string { return "Unverified, at " + f.where() + ": " + f.Title + "\n\n" + f.Message() }),
@@ -86,22 +99,45 @@ func (r *Report) SARIF() (string, error) {
 	) {
 		invocation.Notifications = append(invocation.Notifications, sarifNotice{"note", sarifText{text}})
 	}
+	if r.Incomplete {
+		invocation.Notifications[0].Level = "error"
+	}
 	run.Invocations = []sarifInvocation{invocation}
 	return encode(sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
 }
 
-func (f Finding) sarif() sarifResult {
+func (f Finding) sarif(fingerprint string) sarifResult {
 	result := sarifResult{RuleID: f.Rule, Locations: make([]sarifLocation, 1)}
 	result.Level = [...]string{"error", "error", "warning", "note"}[f.Severity.rank()]
-	result.Message.Text = breakMarkup().Replace(f.Title + f.remark() + "\n\n" + f.Message()) // viewers render links in it
+	result.Message.Text = f.plainMessage()
 	result.Properties.Severity = f.Severity
-	if marks := f.Marks(); len(marks) > 0 {
-		result.Fingerprints.Line = marks[0]
-	}
+	result.Fingerprints.Line = fingerprint
 	at := &result.Locations[0].Physical
 	at.Artifact.URI = strings.ReplaceAll((&url.URL{Path: f.Path}).EscapedPath(), ":", "%3A") // or it reads as a scheme
 	at.Region.StartLine, at.Region.EndLine = f.CurrentLines()
+	at.Region.StartColumn, at.Region.EndColumn = 1, 1
+	if f.Place != Deleted && f.Place != WholeFile {
+		lastLine := f.Quote[strings.LastIndexByte(f.Quote, '\n')+1:]
+		at.Region.EndColumn += len(utf16.Encode([]rune(lastLine)))
+	}
 	return result
+}
+
+// plainMessage is the whole finding for a viewer that would render links in it.
+func (f Finding) plainMessage() string {
+	return breakMarkup().Replace(f.Title + f.remark() + "\n\n" + f.Message())
+}
+
+// fingerprints identify findings wherever their lines move. No two are alike, since a viewer would show only one.
+func fingerprints(findings []Finding) []string {
+	seen := map[string]int{}
+	return each(findings, func(f Finding) string {
+		marks := f.Marks()
+		sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", f.Rule, f.Path, marks[:min(1, len(marks))]))
+		hash := hex.EncodeToString(sum[:8])
+		seen[hash]++
+		return fmt.Sprintf("%s:%d", hash, seen[hash])
+	})
 }
 
 // CurrentLines returns where to point in the file as it is now: for deleted code,
