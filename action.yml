@@ -26,6 +26,9 @@ inputs:
   model:
     description: The Gemini model, such as pro or flash.
     default: ""
+  engine:
+    description: cli, api or auto. With api, Node.js and the Gemini CLI are not needed. By default, GEMINI_ENGINE.
+    default: ""
   focus:
     description: What the review should look at most.
     default: ""
@@ -42,37 +45,32 @@ runs:
       id: source
       shell: bash
       working-directory: ${{ github.action_path }}
+      env:
+        INPUT_ENGINE: ${{ inputs.engine }}
       run: |
         hash=$(find . -name .git -prune -o -type f -print0 | sort -z | xargs -0 cat | git hash-object --stdin)
+        [ "${INPUT_ENGINE:-$GEMINI_ENGINE}" != api ] || hash=api-$hash
         echo "hash=$hash" >> "$GITHUB_OUTPUT"
 
-    - uses: actions/cache@v4
+    - uses: actions/cache/restore@v5
       id: cache
       with:
         path: ${{ runner.temp }}/gemini-consult
         key: gemini-consult-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.hash }}
 
-    - uses: actions/setup-go@v6
-      if: steps.cache.outputs.cache-hit != 'true'
-      with:
-        go-version: stable
-        cache: false
-
-    - uses: actions/setup-node@v6
-      with:
-        node-version: 22
-        package-manager-cache: false
-
-    - name: Build gemini-consult and install the Gemini CLI
-      if: steps.cache.outputs.cache-hit != 'true'
+    - name: Install what the cache lacks
       shell: bash
       working-directory: ${{ github.action_path }}
-      run: |
-        tools="$RUNNER_TEMP/gemini-consult"
-        version=$(tr -d '[:space:]' < internal/engine/geminicli/pinned-version.txt)
-        GOWORK=off go build -buildvcs=false -o "$tools/" .
-        cd "$tools"
-        npm install --prefix . --ignore-scripts --omit=optional --no-audit --no-fund "@google/gemini-cli@$version"
+      env:
+        INPUT_ENGINE: ${{ inputs.engine }}
+      run: bash scripts/action-install.sh "$RUNNER_TEMP/gemini-consult" "${INPUT_ENGINE:-$GEMINI_ENGINE}"
+
+    # Now, since nothing is saved after a review that fails the job.
+    - uses: actions/cache/save@v5
+      if: steps.cache.outputs.cache-hit != 'true'
+      with:
+        path: ${{ runner.temp }}/gemini-consult
+        key: ${{ steps.cache.outputs.cache-primary-key }}
 
     - name: Review
       shell: bash
@@ -84,12 +82,18 @@ runs:
         INPUT_POST: ${{ inputs.post }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_MODEL: ${{ inputs.model }}
+        INPUT_ENGINE: ${{ inputs.engine }}
         INPUT_FOCUS: ${{ inputs.focus }}
         INPUT_SARIF_FILE: ${{ inputs.sarif-file }}
       run: |
+        if [ "$GITHUB_EVENT_NAME" = push ] && [ -z "$INPUT_PR" ]; then
+          echo "A push has no pull request to review. This run only filled the cache that pull requests start from."
+          exit 0
+        fi
         tools="$RUNNER_TEMP/gemini-consult"
         args=(--pr="${INPUT_PR:-0}" --post="$INPUT_POST" --fail-on="$INPUT_FAIL_ON" --model="$INPUT_MODEL" --focus="$INPUT_FOCUS")
-        export PATH="$tools/node_modules/.bin:$PATH"
+        node=$(cat "$tools/node-folder")
+        export PATH="$tools/node_modules/.bin:${node:+$node:}$PATH" GEMINI_ENGINE="${INPUT_ENGINE:-$GEMINI_ENGINE}"
         if [ -z "$INPUT_SARIF_FILE" ]; then
           exec "$tools/gemini-consult" review "${args[@]}"
         fi
