@@ -13,7 +13,11 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-const maxPanel = 5
+const (
+	maxPanel = 5
+	// comparedContext bounds, in characters, the context that is sent again with the answers.
+	comparedContext = 8000
+)
 
 // A Panel joins questions that are asked side by side. They take one turn of
 // rate_limit_delay at each provider, and none falls back, since the fallback
@@ -143,7 +147,8 @@ func (s *Service) compare(ctx context.Context, c consultation, model string, mem
 	if c.request.compares() {
 		ending = prompt("ending-panel")
 	}
-	texts := []string{paragraphs(prompt("opening"), prompt("panel"), ending), tagged("question", c.request.Query), tagged("position", c.request.Position)}
+	background, _ := text.Shorten(c.request.Context, comparedContext)
+	texts := []string{paragraphs(prompt("opening"), prompt("panel"), ending), tagged("context", background), tagged("question", c.request.Query), tagged("position", c.request.Position)}
 	var key []string
 	var evidence []Evidence
 	for _, member := range members {

@@ -34,6 +34,9 @@ func (s *Service) Preview(ctx context.Context, request Request) (Preview, error)
 		Model: q.spec.Model, Thinking: string(q.spec.Effort), System: q.spec.System, Prompt: strings.Join(q.message.Texts, ""),
 		Tools: []string{}, Images: []string{},
 	}
+	if len(c.request.Models) > 0 {
+		preview.Model = strings.Join(c.request.Models, ",")
+	}
 	preview.Files, preview.Redactions, preview.Notes = c.account()
 	if q.spec.Tools != nil {
 		for _, tool := range q.spec.Tools.Tools() {

@@ -210,6 +210,23 @@ func TestAPIReturnsSignatures(t *testing.T) {
 	wantNotIn(t, string(b.Last().Body), "{},", ",{}")
 }
 
+func TestAPIOnVertex(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Write("a.txt", "a line\n")
+	// With a token in the headers, no credentials are looked for.
+	b.Setenv("GEMINI_API_KEY", "GEMINI_ENGINE=api", "GOOGLE_GENAI_USE_VERTEXAI=true", "GOOGLE_VERTEX_BASE_URL="+b.API.URL,
+		"GOOGLE_CLOUD_PROJECT=p", "GOOGLE_CLOUD_LOCATION=global", "GEMINI_CLI_CUSTOM_HEADERS=Authorization: Bearer dummy")
+	b.Replies(rawJSON(200, `{"name":"projects/1/locations/global/cachedContents/one"}`), standin.Reply{Text: testbed.Opinion("Fine.", windowDone)})
+	c := b.Stdio()
+	answered(t, c, `{"query":"q","model":"pro","thread":"t","files":["a.txt"],"cache_ttl":"1h"}`)
+	const model = "projects/p/locations/global/publishers/google/models/gemini-3.1-pro-preview"
+	wantIn(t, b.Requests()[0].URL+string(b.Requests()[0].Body), "/v1beta1/projects/p/locations/global/cachedContents", `"`+model+`"`)
+	wantIn(t, b.Last().URL+string(b.Last().Body), "/v1beta1/"+model+":streamGenerateContent", "cachedContents/one")
+	refused(t, c, `{"query":"q","search_to":"2026-01-01"}`, fault.InvalidArgument)
+	wantNotIn(t, c.Stderr(), "Warning")
+}
+
 func TestSearchByDate(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)

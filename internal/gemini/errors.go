@@ -162,7 +162,7 @@ func (e APIError) explainLimit(wait time.Duration) transport.Failure {
 	default:
 		failure.Tries = transport.TriesWhenOverloaded
 	}
-	failure.Err.After(wait)
+	failure.Err = failure.Err.After(wait)
 	failure.Wait, failure.Pause, failure.PerMinute, failure.PerDay = wait, wait > 0, perMinute, perDay
 	return failure
 }

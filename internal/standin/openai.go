@@ -19,7 +19,6 @@ func (r *Request) readChat() {
 	var chat openai.ChatCompletionRequest
 	_ = json.Unmarshal(r.Body, &chat) // the script then sees an empty request
 	r.Model = chat.Model
-	r.payload.GenerationConfig.MaxOutputTokens = cmp.Or(chat.MaxCompletionTokens, chat.MaxTokens)
 	r.payload.GenerationConfig.ThinkingConfig.ThinkingLevel = strings.ToUpper(chat.ReasoningEffort)
 	for _, tool := range chat.Tools {
 		r.payload.Tools = append(r.payload.Tools, Tool{FunctionDeclarations: []Declaration{{tool.Function.Name}}})

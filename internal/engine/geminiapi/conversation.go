@@ -3,8 +3,10 @@ package geminiapi
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/genai"
 
@@ -46,6 +48,11 @@ func (c *conversation) AddMessage(ctx context.Context, message llm.Message) erro
 	for _, image := range message.Images {
 		part := genai.NewPartFromBytes(image.Data, image.MIME)
 		parts, files = append(parts, part), append(files, part)
+	}
+	if from := c.spec.SearchFrom; len(c.contents) == 0 && !from.IsZero() {
+		// Google's filter is reported to let other pages through.
+		period := fmt.Sprintf("Use only pages published on or after %s and before %s.\n", from.Format(time.DateOnly), c.spec.SearchBefore.Format(time.DateOnly))
+		parts = append(parts, genai.NewPartFromText(period))
 	}
 	if len(c.contents) == 0 && c.spec.CacheThread != "" {
 		c.useCache(ctx, files)

@@ -99,10 +99,12 @@ func (c *conversation) takes(o option) bool {
 }
 
 func (c *conversation) request() sdk.ChatCompletionRequest {
-	request := sdk.ChatCompletionRequest{Model: c.model, Messages: c.messages, MaxTokens: c.spec.MaxOutputTokens}
-	// OpenAI has replaced the field, and many other servers know only the old one.
-	if c.engine.provider.Name == "openai" || sdk.NewReasoningValidator().Validate(request) != nil {
-		request.MaxCompletionTokens, request.MaxTokens = request.MaxTokens, 0
+	request := sdk.ChatCompletionRequest{Model: c.model, Messages: c.messages}
+	older := request
+	older.MaxTokens = c.spec.MaxOutputTokens //nolint:staticcheck // OpenAI has replaced the field, but many servers know no other.
+	request.MaxCompletionTokens = c.spec.MaxOutputTokens
+	if c.engine.provider.Name != "openai" && sdk.NewReasoningValidator().Validate(older) == nil {
+		request = older
 	}
 	c.temperature = nil
 	if c.spec.Temperature != nil && c.takes(optionTemperature) {

@@ -67,12 +67,11 @@ func (c *call) explain(e apiError, header http.Header) transport.Failure {
 		return failure(fault.TooLarge, "the request is too large for "+model, "send less context or fewer files, or use a model with a larger context")
 	case e.status == http.StatusTooManyRequests && (wait > longestThrottle || says("per day", "per-day")):
 		spent := failure(fault.QuotaExhausted, "the quota of "+model+" is spent", "use another model, set fallback_model, or wait")
-		spent.Err.After(wait)
-		spent.Wait, spent.Pause = wait, wait > 0
+		spent.Err, spent.Wait, spent.Pause = spent.Err.After(wait), wait, wait > 0
 		return spent
 	case e.status == http.StatusTooManyRequests, says("rate_limit"):
 		throttled := failure(fault.RateLimited, provider.Name+" is throttling requests for "+model, "ask again shortly; a longer timeout waits it out")
-		throttled.Err.After(wait)
+		throttled.Err = throttled.Err.After(wait)
 		throttled.Tries, throttled.Wait, throttled.Pause = transport.TriesWhenOverloaded, wait, wait > 0
 		return throttled
 	case e.status == http.StatusUnauthorized, e.status == http.StatusForbidden && !says("flagged", "moderation"), says("incorrect api key"):
