@@ -37,6 +37,10 @@ type Request struct {
 	Instructions string `json:"-"`
 	// Auto is the Claude session whose automatic conversation this continues.
 	Auto string `json:"-"`
+	// Edited are files whose uncommitted diff and guidance are sent, as far as the rules allow.
+	Edited []string `json:"-"`
+	// Evidence names what Context holds, for the result to list.
+	Evidence []string `json:"-"`
 	// FilesFrom is the folder that Files are relative to. Setting it allows
 	// files outside the project, which only the user's command line may ask for.
 	FilesFrom string `json:"-"`

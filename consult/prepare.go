@@ -87,6 +87,7 @@ func (s *Service) prepare(ctx context.Context, request Request, onValid func(llm
 	if err != nil {
 		return c, err
 	}
+	files.Text += c.changes(ctx, spec.Tools != nil)
 	c.question = s.compose(&c, files, earlier)
 	c.question.message.Files = tagged("files", files.Text)
 	c.question.spec, c.question.progress, c.question.onEvent = spec, progress, request.OnEvent

@@ -126,7 +126,12 @@ func New(options Options) *Service {
 // Prewarm starts the engine in the background, so that the first question need not wait for it.
 func (s *Service) Prewarm() {
 	usual, _ := s.mode(defaultMode) // a mode that cannot be read fails the consultation that uses it
-	spec, err := s.spec("", usual.thinking, false)
+	s.Expect("", usual.thinking)
+}
+
+// Expect is Prewarm for a question whose model and thinking are known.
+func (s *Service) Expect(model, thinking string) {
+	spec, err := s.spec(model, thinking, false)
 	if err != nil {
 		return
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/history"
 )
 
 const (
@@ -76,6 +77,8 @@ type Statistics struct {
 	Last          *time.Time     `json:"last_consultation"`
 	AutoFired     int            `json:"auto_consultations"`
 	AutoDisagreed int            `json:"auto_disagreements"`
+
+	Moments map[string]*history.MomentStats `json:"auto_moments"` // by name
 }
 
 // Status reports on the set-up and the history, and makes no call but for the lists of models.
@@ -195,7 +198,8 @@ func (s *Service) addHistory(ctx context.Context, status *Status) error {
 	if !stats.Last.IsZero() {
 		status.Statistics.Last = &stats.Last
 	}
-	var sizeErr, autoErr error
+	var sizeErr, autoErr, momentsErr error
+	status.Statistics.Moments, momentsErr = store.Moments(ctx)
 	if current, ok := s.conversations.peek(Owner(ctx), now); ok && s.options.IncludeHistory {
 		status.Statistics.HistorySize, sizeErr = store.Size(ctx, current)
 		status.Statistics.HistorySize = min(status.Statistics.HistorySize, s.options.MaxHistory)
@@ -205,5 +209,5 @@ func (s *Service) addHistory(ctx context.Context, status *Status) error {
 	for _, thread := range threads {
 		status.Threads = append(status.Threads, ThreadStatus{thread.Name, thread.Entries, thread.Last})
 	}
-	return cmp.Or(statsErr, sizeErr, autoErr, threadsErr)
+	return cmp.Or(statsErr, sizeErr, autoErr, momentsErr, threadsErr)
 }

@@ -30,24 +30,31 @@ func dissentingBed(t testing.TB) *testbed.Bed {
 	return b
 }
 
-// claudeCode runs the real Claude Code in the bed, with our binary on its PATH.
-func claudeCode(t *testing.T, b *testbed.Bed, api *messagesAPI, args ...string) string {
+// claudeCommand prepares the real Claude Code to run in the bed, with our binary on its PATH.
+func claudeCommand(t *testing.T, b *testbed.Bed, api *messagesAPI, args ...string) *exec.Cmd {
 	t.Helper()
 	platform := runtime.GOOS + "-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
 	binary := filepath.Join(testbed.NPM(t, "claude", "@anthropic-ai/claude-code", claudeVersion), "node_modules", "@anthropic-ai", "claude-code-"+platform, "claude")
 	path := "PATH=" + filepath.Dir(testbed.Binary(t)) + string(os.PathListSeparator)
-	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
-	defer cancel()
+	ctx, cancel := context.WithTimeout(t.Context(), 3*testbed.Patience)
+	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, binary, args...)
 	cmd.Dir = b.Project
-	cmd.Env = []string{"ANTHROPIC_API_KEY=dummy", "ANTHROPIC_BASE_URL=" + api.URL, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1"}
+	cmd.Env = []string{"ANTHROPIC_API_KEY=dummy", "ANTHROPIC_BASE_URL=" + api.URL, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1",
+		"GEMINI_AUTO_HEADLESS=true"}
 	for _, entry := range b.Env {
 		if rest, ok := strings.CutPrefix(entry, "PATH="); ok {
 			entry = path + rest
 		}
 		cmd.Env = append(cmd.Env, entry)
 	}
-	out := b.Finish(cmd, "")
+	return cmd
+}
+
+// claudeCode runs Claude Code to its end.
+func claudeCode(t *testing.T, b *testbed.Bed, api *messagesAPI, args ...string) string {
+	t.Helper()
+	out := b.Finish(claudeCommand(t, b, api, args...), "")
 	if out.Code != 0 {
 		t.Fatalf("claude %q: %+v", args, out)
 	}
@@ -102,7 +109,7 @@ func TestClaudeGetsTheOpinionExactlyOnce(t *testing.T) {
 
 			wantGeminiAsked(t, b, 1)
 			wantIn(t, b.Last().Text(), claudeQuestion, claudeHedge)
-			wantNotIn(t, requests[0], geminiDissent, "on_claude_stop")
+			wantNotIn(t, requests[0], geminiDissent, "on_claude_")
 			if n := strings.Count(requests[1], geminiDissent); n != 1 {
 				t.Errorf("Claude got the opinion %d times", n)
 			}

@@ -34,7 +34,7 @@ func TestToolReference(t *testing.T) {
 	var page strings.Builder
 	page.WriteString("# Tools\n\n<!-- Generated from the code: go test -run TestToolReference -update ./e2e -->\n\n" +
 		"The same tools are served over stdio, MCP over HTTP and [REST](http.md). `generate_image` needs the `image_tool`\n" +
-		"setting, and `on_claude_stop` needs `--claude-hook`. [Consulting](consulting.md#the-result) and [Reviews](review.md#findings)\n" +
+		"setting, and the `on_claude_` tools need `--claude-hook`. [Consulting](consulting.md#the-result) and [Reviews](review.md#findings)\n" +
 		"describe the results.\n")
 	for _, tool := range listed.Tools {
 		fmt.Fprintf(&page, "\n## %s\n\n%s\n", tool.Name, tool.Description)

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -25,7 +24,7 @@ func stopEvent(t testing.TB, c *testbed.Client, session, transcript, message str
 func TestStopTool(t *testing.T) {
 	t.Parallel()
 	b := dissentingBed(t)
-	b.Setenv("GEMINI_AUTO_COOLDOWN=0", "GEMINI_AUTO_PER_HOUR=6")
+	b.Setenv("GEMINI_AUTO_COOLDOWN=0", "GEMINI_AUTO_PER_HOUR=7")
 	b.Write("auth.go", "package auth // implicit flow\n")
 	secret := "ghp_" + "Zk3vQ8rT1mXc7LpB" + "0aWn5YdHs2JfE9uGi4oK"
 	transcript := b.Write(b.Home+"/t.jsonl", `{"type":"user","message":{"content":"Sign in with `+secret+`"}}`+"\n"+`{"type":"user","message":{"content":"Go on"}}`)
@@ -40,7 +39,8 @@ func TestStopTool(t *testing.T) {
 
 	// Each of Claude's conversations has its own memory.
 	b.Write("gemini-config.json", `{"auto_consul":false}`)
-	told := stopEvent(t, c, "one", "", claudeHedge).ToUser
+	out := stopEvent(t, c, "one", "", claudeHedge)
+	told := out.ToClaude.Text + out.ToUser
 	wantIn(t, told, "question could not be read", "auto_consul")
 	wantNotIn(t, told, "sent to Google")
 	wantIn(t, b.Last().Text(), geminiDissent, "question is not available")
@@ -58,10 +58,11 @@ func TestStopTool(t *testing.T) {
 		t.Errorf("want one word to the user, got %+v and then %+v", first, second)
 	}
 
-	b.Say("The hour's budget is spent, so nobody asks.")
+	b.Say("The last of the hour's budget is not for doubt.")
 	stopEvent(t, c, "two", "", claudeHedge)
 	wantGeminiAsked(t, b, 0)
-	wantIn(t, c.Call("gemini_status", "{}").Content[0].Text, `"auto_consultations":6`, `"auto_disagreements":4`)
+	wantIn(t, c.Call("gemini_status", "{}").Content[0].Text, `"auto_consultations":6`, `"auto_disagreements":4`,
+		`"doubt":{"fired":6,"disagreed":4,"skipped":{"hourly_limit":1}}`)
 	wantNotIn(t, c.Call("clear_gemini_history", "{}").Content[0].Text, `"cleared_entries":0`)
 }
 
@@ -109,25 +110,4 @@ func TestStopToolSeesOffWithoutARestart(t *testing.T) {
 	b.Write("gemini-config.json", `{"auto_consult":False}`)
 	wantIn(t, stopEvent(t, c, "one", "", claudeHedge).ToUser, "gemini-config.json, line 1")
 	wantGeminiAsked(t, b, 0)
-}
-
-// BenchmarkQuietTurn is what a confident reply of 4 KB costs Claude Code.
-func BenchmarkQuietTurn(b *testing.B) {
-	reply := strings.Repeat("I changed `Load` so that it returns the **cached** entry if the file is unchanged.\n\n", 49)
-	bed := testbed.New(b)
-	b.Run("tool", func(b *testing.B) {
-		c := bed.Stdio("--claude-hook")
-		for b.Loop() {
-			stopEvent(b, c, "one", "", reply)
-		}
-	})
-	b.Run("command", func(b *testing.B) {
-		event := testbed.JSON(autoconsult.Event{Message: reply})
-		testbed.Binary(b)
-		for b.Loop() {
-			if out := bed.Run(event, "hook"); out.Stdout != "{}\n" {
-				b.Fatalf("%+v", out)
-			}
-		}
-	})
 }

@@ -1,4 +1,4 @@
-// Package plugin holds the Claude Code plugin's hook and skills: read Files.
+// Package plugin holds the Claude Code plugin's hooks and skills: read Files.
 // The install command sets up the same ones without a checkout.
 package plugin
 

@@ -3,145 +3,108 @@ package autoconsult
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
+	"context"
 	"io"
 	"os"
-	"slices"
-	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/uncertainty"
 )
 
-// promptsKept is more than one because the last is often just "yes, do that".
-const promptsKept = 3
+const (
+	firstTail = 128 << 10
+	maxRow    = 256 << 20 // a row may hold images
+	// Claude Code writes its transcript ten times a second, so a hook can be ahead of it.
+	maxLag, lagPoll = time.Second, 20 * time.Millisecond
+)
 
-// A conversation is what the transcript adds to a Stop event.
-type conversation struct {
-	prompts []string // the last that the user typed, oldest first
-	// usedGemini is true if Claude has called one of our tools since the last prompt.
-	usedGemini bool
+// A transcript follows the file of one conversation. It reads only the last
+// turns, and after that only what has been added. It is safe for concurrent use.
+type transcript struct {
+	path     string
+	detector *uncertainty.Detector
+
+	mu     sync.Mutex
+	parser *parser
+	offset int64  // where the next row starts
+	ending []byte // the bytes before offset, which show whether the file was rewritten
 }
 
-type row struct {
-	Type             string `json:"type"`
-	ID               string `json:"uuid"`
-	Parent           string `json:"parentUuid"`
-	IsMeta           bool   `json:"isMeta"`
-	IsSidechain      bool   `json:"isSidechain"`
-	IsCompactSummary bool   `json:"isCompactSummary"`
-	Message          struct {
-		Content blocks `json:"content"`
-	} `json:"message"`
-	// Attachment holds a prompt that was typed while Claude was working.
-	Attachment struct {
-		Mode   string `json:"commandMode"`
-		IsMeta bool   `json:"isMeta"`
-		Prompt blocks `json:"prompt"`
-	} `json:"attachment"`
-}
-
-type block struct {
-	Type string `json:"type"`
-	Text string `json:"text"`
-	Name string `json:"name"`
-}
-
-// blocks is a message's content, which is written as a plain string when it is only text.
-type blocks []block
-
-func (b *blocks) UnmarshalJSON(data []byte) error {
-	if data[0] == '"' {
-		*b = blocks{{Type: "text"}}
-		return json.Unmarshal(data, &(*b)[0].Text)
+// turn returns the zero Turn if the file cannot be read to its end: an older prompt would pass for the question.
+func (t *transcript) turn() Turn {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := t.update(); err != nil {
+		t.parser = nil
+		return Turn{}
 	}
-	return json.Unmarshal(data, (*[]block)(b))
+	return t.parser.current.snapshot()
 }
 
-// readTranscript returns no prompts if it cannot read them all: older ones would pass for the question.
-func readTranscript(path string) conversation {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // opening a pipe could outlast the hook
-		return conversation{}
+// await returns the turn once it is written, or as it stands after maxLag.
+func (t *transcript) await(ctx context.Context, written func(Turn) bool) (_ Turn, ok bool) {
+	for deadline := time.Now().Add(maxLag); ; {
+		turn := t.turn()
+		if written(turn) || time.Now().After(deadline) || llm.Sleep(ctx, lagPoll) != nil {
+			return turn, written(turn)
+		}
 	}
-	file, err := os.Open(path)
+}
+
+func (t *transcript) update() error {
+	info, err := os.Stat(t.path)
+	if err != nil || !info.Mode().IsRegular() { // opening a pipe could outlast the hook
+		return os.ErrNotExist
+	}
+	file, err := os.Open(t.path)
 	if err != nil {
-		return conversation{}
+		return err
 	}
 	defer file.Close()
-	return parseTranscript(file)
+	if t.parser == nil || !bytes.Equal(t.ending, bytesBefore(file, t.offset)) {
+		t.restart(info.Size() - firstTail)
+	}
+	for tail := int64(firstTail); ; {
+		read, err := t.parser.read(io.NewSectionReader(file, t.offset, info.Size()-t.offset))
+		t.offset += read
+		t.ending = bytesBefore(file, t.offset)
+		// One more turn than is judged shows that none of those is the conversation's first.
+		if err != nil || !t.parser.partial || len(t.parser.current.snapshot().earlier) == turnsJudged {
+			return err
+		}
+		tail *= 4
+		t.restart(info.Size() - tail)
+	}
 }
 
-func parseTranscript(r io.Reader) conversation {
-	var c conversation
-	// A rewind leaves the abandoned rows in the file, so each prompt follows on
-	// from the prompts as they stood at its parent row.
-	promptsAt := map[string][]string{"": nil}
+// restart may land inside a row, whose rest is then passed over like any line that is no JSON.
+func (t *transcript) restart(offset int64) {
+	t.parser, t.offset = newParser(t.detector), max(0, offset)
+	t.parser.partial = offset > 0
+}
+
+func bytesBefore(file *os.File, offset int64) []byte {
+	ending := make([]byte, min(offset, 512))
+	n, _ := file.ReadAt(ending, offset-int64(len(ending))) // a short read will not compare equal
+	return ending[:n]
+}
+
+// read adds the rows of r, and returns how many bytes they took. It leaves a last row that is half written.
+func (p *parser) read(r io.Reader) (read int64, _ error) {
 	lines := bufio.NewScanner(r)
-	lines.Buffer(nil, 256<<20) // a row may hold images
+	lines.Buffer(make([]byte, 64<<10), maxRow)
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		whole := atEOF && jsontext.Value(data).IsValid(jsontext.AllowInvalidUTF8(true))
+		advance, line, err := bufio.ScanLines(data, whole)
+		read += int64(advance)
+		return advance, line, err
+	})
 	for lines.Scan() {
-		// Tool results are most of the bytes. The last row may be half written.
-		var r row
-		if bytes.Contains(lines.Bytes(), []byte(`"tool_use_id":`)) || json.Unmarshal(lines.Bytes(), &r) != nil || r.IsSidechain {
-			continue
-		}
-		if prompt := r.prompt(); prompt != "" {
-			earlier, known := promptsAt[r.Parent]
-			if !known || r.ID == "" {
-				earlier = c.prompts
-			}
-			c = conversation{prompts: slices.Concat(earlier[max(0, len(earlier)-promptsKept+1):], []string{prompt})}
-		} else if slices.ContainsFunc(r.Message.Content, block.callsUs) {
-			c.usedGemini = true
-		}
-		if r.ID != "" {
-			promptsAt[r.ID] = c.prompts
-		}
+		p.add(lines.Bytes())
 	}
-	if lines.Err() != nil {
-		return conversation{}
-	}
-	return c
-}
-
-// prompt returns what the user typed for Claude in this row, if anything.
-func (r row) prompt() string {
-	var content blocks
-	switch {
-	case r.IsMeta || r.IsCompactSummary || r.Attachment.IsMeta:
-	case r.Type == "user":
-		content = r.Message.Content
-	case r.Attachment.Mode == "prompt":
-		content = r.Attachment.Prompt
-	}
-	var typed []string
-	for _, b := range content {
-		if b.Type == "text" && !isGenerated(b.Text) {
-			typed = append(typed, asTyped(b.Text))
-		}
-	}
-	return strings.Join(typed, "\n")
-}
-
-// callsUs ignores the server's part of a tool's name, which is the user's choice.
-func (b block) callsUs() bool {
-	return b.Type == "tool_use" && slices.ContainsFunc(
-		[]string{"__consult_gemini", "__review_changes", "__gemini_status", "__toggle_gemini_auto_consult", "__clear_gemini_history"},
-		func(tool string) bool { return strings.HasSuffix(b.Name, tool) })
-}
-
-// isGenerated recognises what Claude Code writes in the user's name. It includes
-// the user's shell commands and those like /model, which Gemini has no call to see.
-func isGenerated(text string) bool {
-	text = strings.TrimSpace(text)
-	return text == "" || slices.ContainsFunc(
-		[]string{"<system-reminder>", "<command-name>", "<local-command-", "<bash-", "<task-notification>", "<ide_", "[Request interrupted"},
-		func(prefix string) bool { return strings.HasPrefix(text, prefix) })
-}
-
-// asTyped turns the markup that records a call of a skill back into "/name arguments".
-func asTyped(text string) string {
-	_, rest, named := strings.Cut(text, "<command-name>")
-	if !named || !strings.HasPrefix(text, "<command-message>") {
-		return text
-	}
-	command, rest, _ := strings.Cut(rest, "</command-name>")
-	_, args, _ := strings.Cut(rest, "<command-args>")
-	return strings.TrimSpace(command + " " + strings.TrimSuffix(args, "</command-args>"))
+	return read, lines.Err()
 }

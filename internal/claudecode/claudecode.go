@@ -6,12 +6,10 @@
 package claudecode
 
 import (
-	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/git"
@@ -20,7 +18,6 @@ import (
 const (
 	name     = "gemini-consult" // of the program, the plugin and the server
 	hookFlag = "--claude-hook"
-	hookTool = "on_claude_stop"
 
 	pluginServer = "plugin:" + name + ":" + name
 )
@@ -36,13 +33,16 @@ type places struct {
 }
 
 func locate(project string, getenv func(string) string) (places, error) {
-	p := places{project: project, shared: mainWorktree(project)}
+	p := places{project: project, shared: project}
+	if top, ok := git.TopLevel(project); ok {
+		p.shared = git.MainWorktree(top)
+	}
 	if dir := getenv("CLAUDE_CONFIG_DIR"); dir != "" {
 		p.state, p.userDir = filepath.Join(dir, ".claude.json"), dir
 		return p, nil
 	}
-	home := cmp.Or(getenv("USERPROFILE"), getenv("HOME"))
-	if home == "" {
+	home, err := os.UserHomeDir()
+	if err != nil {
 		return p, fault.New(fault.BadSettings, "cannot find Claude Code's settings without a home folder", "set HOME or CLAUDE_CONFIG_DIR")
 	}
 	p.state, p.userDir = filepath.Join(home, ".claude.json"), filepath.Join(home, ".claude")
@@ -50,23 +50,6 @@ func locate(project string, getenv func(string) string) (places, error) {
 }
 
 func (p places) projectKey() string { return filepath.ToSlash(p.shared) }
-
-// mainWorktree reads git's own pointers, so that status starts no process.
-func mainWorktree(dir string) string {
-	top, ok := git.TopLevel(dir)
-	if !ok {
-		return dir
-	}
-	pointer, _ := os.ReadFile(filepath.Join(top, ".git")) // unreadable in a main worktree, where it is a folder
-	gitDir := strings.TrimSpace(strings.TrimPrefix(string(pointer), "gitdir:"))
-	if !filepath.IsAbs(gitDir) {
-		gitDir = filepath.Join(top, gitDir)
-	}
-	if main, _, linked := strings.Cut(filepath.ToSlash(gitDir), "/.git/worktrees/"); linked {
-		return filepath.FromSlash(main)
-	}
-	return top
-}
 
 // A server is an entry of mcpServers.
 type server struct {
@@ -79,19 +62,6 @@ type server struct {
 // runsUs reports whether the entry starts this program, under whatever name.
 func (s server) runsUs() bool {
 	return slices.Contains([]string{name, name + ".exe", "start-gemini-mcp.sh"}, filepath.Base(s.Command)) || slices.Contains(s.Args, hookFlag)
-}
-
-// A hook is one handler of the Stop event.
-type hook struct {
-	Server  string   `json:"server"`
-	Tool    string   `json:"tool"`
-	Command string   `json:"command"`
-	Args    []string `json:"args"`
-}
-
-func (h hook) runsUs() bool {
-	return h.Tool == hookTool ||
-		strings.Contains(h.Command, name) && slices.Contains(append(strings.Fields(h.Command), h.Args...), "hook")
 }
 
 func asProblem(err error) *fault.Error {

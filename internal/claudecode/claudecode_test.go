@@ -32,7 +32,9 @@ func newMachine(t *testing.T, files map[string]string) *machine {
 		t.Fatal(err, exeErr)
 	}
 	m := &machine{t, dir, Options{Project: filepath.Join(dir, "project"), Binary: binary}}
-	m.Getenv = func(key string) string { return map[string]string{"HOME": filepath.Join(dir, "home")}[key] }
+	m.Getenv = func(string) string { return "" }
+	t.Setenv("HOME", filepath.Join(dir, "home"))
+	t.Setenv("USERPROFILE", filepath.Join(dir, "windows"))
 	m.write("project/.git/HEAD", "")
 	for path, text := range files {
 		m.write(path, text)
@@ -74,7 +76,7 @@ func (m *machine) apply() int {
 
 func (m *machine) wantWired() {
 	m.Helper()
-	if got := Inspect(m.Project, m.Getenv); !got.Wired || len(got.Problems) > 0 {
+	if got := Inspect(m.Project, m.Getenv); !got.Wired || len(got.Problems) > 0 || got.Outdated != "" {
 		m.Errorf("want a sound set-up, got %+v", got)
 	}
 }
@@ -83,7 +85,7 @@ func TestUninstallRestoresEachByte(t *testing.T) {
 	for name, settings := range map[string]string{
 		"other keys":  "{\n  \"z\": 1e3,\n  \"a\": \"<é>\"\n}\n",
 		"one line":    `{"hooks":{"Stop":[{"hooks":[{"type":"command","command":"make lint"}]}]},"a":1}`,
-		"tabs, CRLF":  "{\r\n\t\"hooks\": {\r\n\t\t\"PreToolUse\": []\r\n\t}\r\n}\r\n",
+		"tabs, CRLF":  "{\r\n\t\"hooks\": {\r\n\t\t\"SessionEnd\": []\r\n\t}\r\n}\r\n",
 		"comments":    "// mine\n{\n  /* first */\n  \"model\": \"opus\" // why\n}\n",
 		"only a note": "{\n  // later\n}\n",
 	} {
@@ -93,7 +95,7 @@ func TestUninstallRestoresEachByte(t *testing.T) {
 			before := m.files()
 			m.apply()
 			got := m.files()[userSettings]
-			if !strings.Contains(got, hookTool) || strings.Contains(settings, "\r") != strings.Contains(got, "{\r\n\t\t\t\t\"hooks") {
+			if !strings.Contains(got, "on_claude_stop") || strings.Contains(settings, "\r") != strings.Contains(got, "{\r\n\t\t\t\t\"hooks") {
 				t.Errorf("installed:\n%s", got)
 			}
 			if n := m.apply(); n != 0 {
@@ -131,6 +133,31 @@ func TestReinstallMovesTheBinaryAndKeepsTheUsersAdditions(t *testing.T) {
 	m.wantWired()
 	if got := m.files()[stateFile]; !strings.Contains(got, `"env":{"A":"b"}`) || !strings.Contains(got, `"--config"`) {
 		t.Error(got)
+	}
+}
+
+func TestInstallBringsAnOldHookUpToDate(t *testing.T) {
+	m := newMachine(t, nil)
+	m.apply()
+	m.write(localFile, `{"hooks":{"Stop":[{"hooks":[{"type":"command","command":"make lint"},
+		{"type":"mcp_tool","server":"gemini-consult","tool":"on_claude_stop","statusMessage":"Old","input":{"message":"${last_assistant_message}"}}]}]}}`)
+	if got := Inspect(m.Project, m.Getenv); !got.Wired || len(got.Problems) > 0 || !strings.Contains(got.Outdated, "`gemini-consult install` again") {
+		t.Errorf("got %+v", got)
+	}
+	m.apply()
+	m.wantWired()
+	if got := m.files()[localFile]; strings.Contains(got, "Old") || !strings.Contains(got, "make lint") {
+		t.Error(got)
+	}
+}
+
+func TestInspectSeesADemo(t *testing.T) {
+	m := newMachine(t, nil)
+	for _, m.Args = range [][]string{{"--demo"}, nil} {
+		m.apply()
+		if got := Inspect(m.Project, m.Getenv); got.Demo != (m.Args != nil) {
+			t.Errorf("%q: got %+v", m.Args, got)
+		}
 	}
 }
 
@@ -202,7 +229,7 @@ func TestUninstallSparesWhatALinkPointsAt(t *testing.T) {
 }
 
 func TestWorktreesShareOneSetUp(t *testing.T) {
-	m := newMachine(t, map[string]string{"tree/.git": "gitdir: ../project/.git/worktrees/tree\n"})
+	m := newMachine(t, map[string]string{"tree/.git": "gitdir: ../project/.git/worktrees/tree\n", "project/.git/worktrees/tree/commondir": "../..\n"})
 	main := m.Project
 	m.Project = filepath.Join(m.dir, "tree")
 	m.apply()
@@ -324,13 +351,13 @@ func FuzzEdit(f *testing.F) {
 		plain := file.root.IsStandard()
 		check := func(wantHook bool) {
 			packed := file.root.Pack()
-			if file.root, err = hujson.Parse(packed); err != nil || plain && !file.root.IsStandard() || wantHook && len(stopHooks(file)) == 0 {
+			if file.root, err = hujson.Parse(packed); err != nil || plain && !file.root.IsStandard() || wantHook && len(hooksIn(&file.root)) == 0 {
 				t.Fatalf("%v:\n%s", err, packed)
 			}
 		}
-		if addHook(file) == nil {
+		if addHooks(file) == nil {
 			check(true)
-			removeHooks(file)
+			removeHooks(file, nil)
 			check(false)
 		}
 	})

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const reinstall = "run `gemini-consult install`"
@@ -16,7 +17,11 @@ const reinstall = "run `gemini-consult install`"
 // A Report describes Claude Code's set-up for one project.
 type Report struct {
 	// Wired is true if a Stop hook will reach this program.
-	Wired    bool
+	Wired bool
+	// Demo is true if the server gives scripted answers.
+	Demo bool
+	// Outdated says what the hooks lack, and what to do. They work as far as they go.
+	Outdated string
 	Problems []*fault.Error
 }
 
@@ -28,11 +33,12 @@ type placed[T any] struct {
 
 type inspection struct {
 	Report
-	servers  map[string]placed[server] // those in force, by name
-	disabled []string                  // servers turned off in /mcp
-	hooks    []placed[hook]            // ours
-	plugins  map[string]bool
-	hooksOff string // the file that sets disableAllHooks
+	servers      map[string]placed[server] // those in force, by name
+	disabled     []string                  // servers turned off in /mcp
+	hooks        []placed[hook]            // ours
+	plugins      map[string]bool
+	userSettings string
+	hooksOff     string // the file that sets disableAllHooks
 	// skipped is true if a file could not be used. What seems missing may be in it.
 	skipped bool
 }
@@ -44,7 +50,7 @@ func Inspect(projectRoot string, getenv func(string) string) Report {
 	if err != nil {
 		return Report{} // with no home there is no Claude Code
 	}
-	in := inspection{servers: map[string]placed[server]{}, plugins: map[string]bool{}}
+	in := inspection{servers: map[string]placed[server]{}, plugins: map[string]bool{}, userSettings: filepath.Join(at.userDir, "settings.json")}
 	in.readServers(at)
 	in.readSettings(at)
 	inPlugin := getenv("CLAUDE_PLUGIN_ROOT") != ""
@@ -61,9 +67,12 @@ func Inspect(projectRoot string, getenv func(string) string) Report {
 		}
 	}
 	for _, h := range in.hooks {
-		in.Wired = in.checkHook(h) || in.Wired
-		hooks = append(hooks, h.file)
+		if h.item.event == "Stop" {
+			in.Wired = in.checkHook(h) || in.Wired
+			hooks = append(hooks, h.file)
+		}
 	}
+	in.checkEvents()
 
 	const keepOne = "keep one: `gemini-consult install --uninstall` (add --global for the user's), `claude plugin uninstall gemini-consult`, or "
 	if len(hooks) > 1 {
@@ -73,7 +82,7 @@ func Inspect(projectRoot string, getenv func(string) string) Report {
 	}
 	if in.hooksOff != "" && len(hooks) > 0 {
 		in.Wired = false
-		in.report("remove that setting", "disableAllHooks in %s keeps the Stop hook from running", in.hooksOff)
+		in.report("remove that setting", "disableAllHooks in %s keeps the hooks from running", in.hooksOff)
 	}
 	return in.Report
 }
@@ -117,7 +126,7 @@ func (in *inspection) readServers(at places) {
 
 func (in *inspection) readSettings(at places) {
 	for _, path := range slices.Compact([]string{
-		filepath.Join(at.userDir, "settings.json"),
+		in.userSettings,
 		filepath.Join(at.project, ".claude", "settings.json"),
 		filepath.Join(at.project, ".claude", "settings.local.json"),
 		filepath.Join(at.shared, ".claude", "settings.local.json"),
@@ -126,7 +135,7 @@ func (in *inspection) readSettings(at places) {
 		if f == nil {
 			continue
 		}
-		for _, h := range stopHooks(f) {
+		for _, h := range hooksIn(&f.root) {
 			if h.runsUs() {
 				in.hooks = append(in.hooks, placed[hook]{h, path})
 			}
@@ -155,6 +164,7 @@ func (in *inspection) checkServer(id string, s placed[server]) bool {
 	if !s.item.runsUs() {
 		return false
 	}
+	in.Demo = in.Demo || slices.Contains(s.item.Args, "--demo")
 	if len(in.hooks) == 0 {
 		if slices.Contains(s.item.Args, hookFlag) && len(in.plugins) == 0 && !in.skipped {
 			in.report(reinstall, "the server %q in %s waits for a Stop hook, but none is set up", id, s.file)
@@ -162,6 +172,35 @@ func (in *inspection) checkServer(id string, s placed[server]) bool {
 		in.canRun(s.item.Command, s.file, reinstall)
 	}
 	return true
+}
+
+// checkEvents compares the hooks in the settings with the list of events.
+func (in *inspection) checkEvents() {
+	if len(in.hooks) == 0 {
+		return
+	}
+	var lacking []string
+	first := in.hooks[0]
+	for _, wanted := range wantedHooks() {
+		served := slices.ContainsFunc(in.hooks, func(h placed[hook]) bool {
+			return h.item.serves(wanted) || h.item.Command != "" && h.item.event == wanted.event
+		})
+		// The command does nothing at an event that cannot wait for Gemini.
+		if !served && (first.item.Command == "" || wanted.Status != "") {
+			lacking = text.AppendNew(lacking, wanted.event)
+		}
+	}
+	if len(lacking) == 0 {
+		return
+	}
+	fix := "run `gemini-consult install` again"
+	switch {
+	case !first.item.installed():
+		fix = "add them as docs/claude-code.md shows"
+	case first.file == in.userSettings:
+		fix = "run `gemini-consult install --global` again"
+	}
+	in.Outdated = fmt.Sprintf("the hooks for %s in %s are missing or out of date; %s", strings.Join(lacking, ", "), first.file, fix)
 }
 
 // checkHook reports whether the hook can reach us.

@@ -2,7 +2,6 @@ package claudecode
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
@@ -10,8 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/tailscale/hujson"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/plugin"
@@ -30,7 +27,7 @@ type Options struct {
 }
 
 // Plan returns the changes that would install or uninstall the server, the
-// Stop hook and the skills. It writes nothing, and returns none if there is
+// hooks and the skills. It writes nothing, and returns none if there is
 // nothing to do.
 func Plan(opts Options) ([]Change, error) {
 	at, err := locate(opts.Project, opts.Getenv)
@@ -54,9 +51,9 @@ func Plan(opts Options) ([]Change, error) {
 	}
 	if opts.Uninstall {
 		removeServer(state, servers)
-		removeHooks(settings)
+		removeHooks(settings, nil)
 	} else if err = addServer(state, servers, opts); err == nil {
-		err = addHook(settings)
+		err = addHooks(settings)
 	}
 	if err != nil {
 		return nil, err
@@ -72,7 +69,7 @@ func Plan(opts Options) ([]Change, error) {
 		changes = append(changes, state.change("MCP server"))
 	}
 	if settings.edited {
-		changes = append(changes, settings.change("Stop hook"))
+		changes = append(changes, settings.change("hooks"))
 	}
 	if opts.Uninstall { // if cut short, leave no hook without its server
 		slices.Reverse(changes)
@@ -80,7 +77,7 @@ func Plan(opts Options) ([]Change, error) {
 	return changes, nil
 }
 
-// planExclusion keeps the hook out of commits: it would fail on every turn for
+// planExclusion keeps the hooks out of commits: they would fail on every turn for
 // a teammate without the server. Where git's file is out of reach it does nothing.
 func planExclusion(repository string, uninstall bool) []Change {
 	const lines = "\n# " + name + " install\n/.claude/settings.local.json\n"
@@ -150,53 +147,6 @@ func mergeArgs(old, given []string) []string {
 func removeServer(state *jsonFile, servers []string) {
 	if all := find(&state.root, servers...); all != nil && decode[server](find(all, name)).runsUs() {
 		state.remove(all, memberIndex(all, name))
-	}
-}
-
-// addHook installs the plugin's own hook, pointed at our server. One that is
-// already there is left as the user has it.
-func addHook(settings *jsonFile) error {
-	if slices.ContainsFunc(stopHooks(settings), hook.installed) {
-		return nil
-	}
-	text, err := plugin.Files.ReadFile("hooks/hooks.json")
-	if err != nil {
-		return err
-	}
-	ours, err := hujson.Parse(bytes.ReplaceAll(text, []byte(pluginServer), []byte(name)))
-	if err != nil {
-		return err
-	}
-	return settings.push(json.RawMessage(elements(&ours, "hooks", "Stop")[0].Pack()), "hooks", "Stop")
-}
-
-func (h hook) installed() bool { return h.Server == name && h.Tool == hookTool }
-
-func stopHooks(settings *jsonFile) []hook {
-	var hooks []hook
-	for _, group := range elements(&settings.root, "hooks", "Stop") {
-		hooks = append(hooks, decode[[]hook](find(&group, "hooks"))...)
-	}
-	return hooks
-}
-
-// removeHooks also removes each container that held nothing else.
-func removeHooks(settings *jsonFile) {
-	stop := find(&settings.root, "hooks", "Stop")
-	for g, group := range slices.Backward(elements(&settings.root, "hooks", "Stop")) {
-		handlers := find(&group, "hooks")
-		for h, handler := range slices.Backward(elements(&group, "hooks")) {
-			if decode[hook](&handler).installed() {
-				if settings.remove(handlers, h); isEmpty(handlers) {
-					settings.remove(stop, g)
-				}
-			}
-		}
-	}
-	if events := find(&settings.root, "hooks"); settings.edited && isEmpty(stop) {
-		if settings.remove(events, memberIndex(events, "Stop")); isEmpty(events) {
-			settings.remove(&settings.root, memberIndex(&settings.root, "hooks"))
-		}
 	}
 }
 

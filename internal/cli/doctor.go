@@ -140,10 +140,16 @@ func (c *checkup) checkClaudeCode(root string) {
 	for _, problem := range report.Problems {
 		c.check("Claude Code", "", problem)
 	}
+	if report.Demo {
+		c.line("warn", "Claude Code", "this install is a demo, and every answer is scripted; `gemini-consult install` ends that")
+	}
+	if report.Outdated != "" {
+		c.line("warn", "Claude Code", report.Outdated)
+	}
 	switch {
-	case len(report.Problems) > 0:
+	case len(report.Problems) > 0 || report.Outdated != "":
 	case report.Wired:
-		c.line("ok", "Claude Code", "the server and the Stop hook are set up")
+		c.line("ok", "Claude Code", "the server and the hooks are set up")
 	default:
 		c.line("-", "Claude Code", "not set up here; `gemini-consult install` does that")
 	}

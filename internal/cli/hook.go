@@ -1,14 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/autoconsult"
+	"github.com/geminiconsult/gemini-consult/internal/claudecode"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
 )
@@ -26,9 +31,9 @@ func newHookCommand(a *app) *cobra.Command {
 	}
 	cmd := &cobra.Command{
 		Use:   "hook",
-		Short: "Answer a Stop event of Claude Code",
-		Long: "Read Claude Code's Stop event on stdin, consult Gemini if the reply calls for it, and print the hook's answer.\n" +
-			"It exits with 0 whatever happens, so that Claude can always stop. `gemini-consult install` sets up a quicker hook.",
+		Short: "Answer a hook event of Claude Code",
+		Long: "Read one of Claude Code's hook events on stdin, consult Gemini if it calls for that, and print the hook's answer.\n" +
+			"It exits with 0 whatever happens, so that Claude can always go on. `gemini-consult install` sets up quicker hooks.",
 		Example: `  echo '{"last_assistant_message":"I am not sure that this lock is enough."}' | gemini-consult hook --demo`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -48,14 +53,13 @@ func runHook(ctx context.Context, a *app) (out autoconsult.Output, _ error) {
 	if err != nil {
 		return out, err
 	}
-	event := struct {
-		autoconsult.Event
-		Name string `json:"hook_event_name"`
-	}{Name: "Stop"}
-	if err := json.Unmarshal([]byte(input), &event); err != nil {
+	event := autoconsult.Event{Name: autoconsult.StopEvent}
+	err = json.Unmarshal([]byte(input), &event)
+	// Another tool's input may have any shape.
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); err != nil && (!ok || !strings.HasPrefix(wrong.Field, "tool_input")) {
 		return out, fault.Invalid("see `gemini-consult hook --help`", "stdin is not a hook's JSON: %v", err)
 	}
-	if event.Name != "Stop" {
+	if !claudecode.Listens(event.Name, event.Tool) {
 		return out, nil
 	}
 	b, err := a.open(wiring{quiet: true})
@@ -63,24 +67,31 @@ func runHook(ctx context.Context, a *app) (out autoconsult.Output, _ error) {
 		return out, err
 	}
 	defer b.Close()
-	return b.stopHook()(ctx, event.Event), nil
+	hook, stop := a.hook(b, false)
+	defer stop()
+	return hook(ctx, event), nil
 }
 
-func (b *bridge) stopHook() mcpserver.StopHook {
+// hook returns the handler of Claude Code's events, and a function that ends its work.
+func (a *app) hook(b *bridge, resident bool) (_ mcpserver.Hook, stop func()) {
 	detector, err := newDetector(b.settings)
 	if err != nil {
-		return func(context.Context, autoconsult.Event) autoconsult.Output {
-			return autoconsult.Failure(fault.From(err))
-		}
+		return func(_ context.Context, event autoconsult.Event) (out autoconsult.Output) {
+			if event.Name == autoconsult.StopEvent { // once in a turn is enough
+				out = autoconsult.Failure(fault.From(err))
+			}
+			return out
+		}, func() {}
 	}
-	hook := &autoconsult.Hook{
-		Service: b.Service, Detector: detector,
-		Timeout: b.settings.AutoTimeout.Value, Cooldown: b.settings.AutoCooldown.Value, PerHour: b.settings.AutoPerHour.Value,
-		Demo: b.standin != nil,
-		Recheck: func() (bool, []string, error) {
-			now, err := config.Load(config.Sources{ProjectRoot: b.root})
-			return now.ProjectAutoOff || now.ProjectDisabled, now.Remarks, err
+	// It is sdk-cli under `claude -p`, and sdk-ts or sdk-py under the Agent SDK.
+	entrypoint := os.Getenv("CLAUDE_CODE_ENTRYPOINT")
+	runner := autoconsult.New(autoconsult.Options{
+		Service: b.Service, Detector: detector, Settings: b.settings,
+		Reload: func(root string) (config.Settings, error) {
+			return config.Load(config.Sources{ProjectRoot: cmp.Or(root, b.root), File: a.configFile})
 		},
-	}
-	return hook.OnStop
+		Resident: resident, Demo: b.standin != nil,
+		Headless: strings.HasPrefix(entrypoint, "sdk-") || entrypoint == "claude-code-github-action",
+	})
+	return runner.Handle, runner.Close
 }

@@ -10,7 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/autoconsult"
 	"github.com/geminiconsult/gemini-consult/internal/claudecode"
+	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -23,9 +25,9 @@ func newInstallCommand(a *app) *cobra.Command {
 	var opts installOptions
 	cmd := &cobra.Command{
 		Use:   "install",
-		Short: "Set Claude Code up: the server, the Stop hook and the skills",
-		Long: "Set Claude Code up for this project: the server, the Stop hook and the skills. Your other settings are kept.\n" +
-			"It also prints the entry for Claude Desktop, Cursor and VS Code.",
+		Short: "Set Claude Code up: the server, the hooks and the skills",
+		Long: "Set Claude Code up for this project: the server, the hooks and the skills. Your other settings are kept.\n" +
+			"It also prints the entry for Claude Desktop, Cursor, VS Code and Codex.",
 		Example: `  gemini-consult install
   gemini-consult install --global --dry-run
   gemini-consult install --uninstall`,
@@ -91,13 +93,13 @@ func afterInstall(a *app, opts installOptions, changed bool) string {
 			a.notes(problem.Message + "; " + problem.Hint)
 		}
 		if opts.Uninstall && report.Wired {
-			a.notes("a Stop hook is still in force here: from the plugin, your own settings, or an install with or without --global")
+			a.notes("a hook is still in force here: from the plugin, your own settings, or an install with or without --global")
 		}
 	}
 	var words string
 	switch {
 	case !opts.dryRun && !opts.Uninstall && !report.Wired:
-		words = "The Stop hook will not run here until what the notes name is mended.\n"
+		words = "The hooks will not run here until what the notes name is mended.\n"
 	case !changed && opts.Uninstall:
 		words = "There is nothing to remove.\n"
 	case !changed:
@@ -108,12 +110,13 @@ func afterInstall(a *app, opts installOptions, changed bool) string {
 	if opts.Uninstall {
 		return words
 	}
-	notice := "When Claude ends a turn unsure, the reply, your last prompts and any project files that Gemini reads go to Google.\n" +
+	_, settings, _ := a.load(config.Sources{}) // doctor reports a fault in them
+	notice := autoconsult.Notice(settings) + "\n" +
 		"/gemini-consult-toggle turns that off, and `gemini-consult doctor` checks the set-up."
 	if a.demo {
 		notice = "This is a demo: every answer is scripted, and nothing goes to Google. Run install again without --demo to end it."
 	}
-	return words + "\n" + notice + "\n\n" + claudecode.OtherClients(opts.Binary, opts.Project)
+	return words + "\n" + notice + "\n\n" + claudecode.OtherClients(opts.Binary, opts.Project, os.Environ())
 }
 
 // serverFlags passes on the global flags that were given.

@@ -57,7 +57,7 @@ func newRootCommand(a *app) *cobra.Command {
 	cmd.Flags().BoolVar(&opts.http, "http", false, "serve HTTP, on port 8006 unless the settings say otherwise")
 	cmd.Flags().IntVar(&port, "port", 0, "serve HTTP on this `port`")
 	cmd.Flags().StringVar(&opts.host, "host", "", "the `address` to serve HTTP on (default 127.0.0.1; others need GEMINI_AUTH_SECRET_KEY)")
-	cmd.Flags().BoolVar(&opts.claudeHook, "claude-hook", false, "also serve Claude Code's Stop hook")
+	cmd.Flags().BoolVar(&opts.claudeHook, "claude-hook", false, "also serve Claude Code's hooks")
 	cmd.AddCommand(newAskCommand(a), newChatCommand(a), newToggleCommand(a), newImageCommand(a), newStatusCommand(a), newDoctorCommand(a))
 	cmd.AddCommand(newReviewCommand(a), newHistoryCommand(a), newTokenCommand(a), newDetectCommand(a), newHookCommand(a), newInstallCommand(a))
 	return cmd
@@ -75,7 +75,9 @@ func serve(ctx context.Context, a *app, opts serveOptions) error {
 	options := b.serverOptions()
 	options.HTTP = opts.http
 	if opts.claudeHook {
-		options.Stop = b.stopHook()
+		hook, stop := a.hook(b, !opts.http)
+		defer stop()
+		options.Hook = hook
 	}
 	server := mcpserver.New(options)
 	if opts.http {

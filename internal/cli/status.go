@@ -80,15 +80,15 @@ func statusText(s mcpserver.Status, settingsFiles []string) string {
 	line("Modes", "%s", strings.Join(s.Modes, ", "))
 	stats := s.Statistics
 	line("Automatic", "%s; fired %d times, and Gemini disagreed %d times", onOff[s.AutoConsult], stats.AutoFired, stats.AutoDisagreed)
+	for _, moment := range slices.Sorted(maps.Keys(stats.Moments)) {
+		m := stats.Moments[moment]
+		line("  "+moment, "fired %d, disagreed %d, skipped: %s", m.Fired, m.Disagreed, countsText(m.Skipped))
+	}
 	if !s.AutoConsultWired {
 		line("", "no hook is installed in Claude Code: run `%s`", s.AutoConsultSetup)
 	}
 	line("Consultations", "%d, of which %d completed, in %.1f s on average", stats.Total, stats.Completed, stats.AverageTime)
-	var counts []string
-	for _, kind := range slices.Sorted(maps.Keys(stats.Errors)) {
-		counts = append(counts, fmt.Sprintf("%d %s", stats.Errors[kind], kind))
-	}
-	line("Errors", "%s", cmp.Or(strings.Join(counts, ", "), "none"))
+	line("Errors", "%s", countsText(stats.Errors))
 	line("Tokens", "%d in (%d cached), %d out", stats.InputTokens, stats.CachedTokens, stats.OutputTokens)
 	for _, thread := range s.Threads {
 		line("Thread", "%s: %d, the last at %s", thread.Name, thread.Entries, thread.Last.Local().Format(time.DateTime))
@@ -98,6 +98,14 @@ func statusText(s mcpserver.Status, settingsFiles []string) string {
 
 func credentialText(c llm.Credential) string {
 	return strings.TrimSuffix(c.Kind+", from "+c.Source, ", from ")
+}
+
+func countsText(counts map[string]int) string {
+	var texts []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		texts = append(texts, fmt.Sprintf("%d %s", counts[name], name))
+	}
+	return cmp.Or(strings.Join(texts, ", "), "none")
 }
 
 func quotaText(q llm.Quota) string {

@@ -33,8 +33,8 @@ type Options struct {
 	ImageTool bool
 	// HTTP says that callers may be other users or machines.
 	HTTP bool
-	// Stop offers on_claude_stop, unless it is nil.
-	Stop StopHook
+	// Hook offers the tools that Claude Code's hooks call, unless it is nil.
+	Hook Hook
 }
 
 // A Server holds the tools.
@@ -49,7 +49,7 @@ type Server struct {
 func New(options Options) *Server {
 	s := &Server{Options: options}
 	s.tools = []tool{s.consultGemini(), s.geminiStatus(), s.toggleAutoConsult(), s.clearHistory(), s.reviewChanges()}
-	s.tools = slices.Concat(s.tools, s.generateImage(), s.onClaudeCall(), s.onClaudeStop())
+	s.tools = slices.Concat(s.tools, s.generateImage(), s.onClaudeCall(), s.onClaudeEvents())
 	s.mcp = server.NewMCPServer("gemini-consult", options.Version,
 		server.WithInstructions(strings.TrimSpace(instructions)), server.WithToolCapabilities(false), server.WithRecovery())
 	for _, t := range s.tools {

@@ -65,7 +65,7 @@ func (a *announcements) dir(meta *mcp.Meta) string {
 }
 
 func (s *Server) onClaudeCall() []tool {
-	if s.Stop == nil {
+	if s.Hook == nil {
 		return nil
 	}
 	declaration := mcp.NewTool("on_claude_call",

@@ -1,0 +1,77 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"strings"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/autoconsult"
+)
+
+// A Hook answers the hook events of Claude Code.
+type Hook func(context.Context, autoconsult.Event) autoconsult.Output
+
+// hookArguments are what plugin/hooks/hooks.json passes. Claude Code fills each in as a string.
+type hookArguments struct {
+	Event          string          `json:"event"`
+	SessionID      string          `json:"session_id"`
+	PromptID       string          `json:"prompt_id"`
+	AgentID        string          `json:"agent_id"`
+	TranscriptPath string          `json:"transcript_path"`
+	Dir            string          `json:"cwd"`
+	PermissionMode string          `json:"permission_mode"`
+	Prompt         string          `json:"prompt"`
+	Tool           string          `json:"tool_name"`
+	Plan           string          `json:"plan"`
+	Message        string          `json:"message"`
+	Active         json.RawMessage `json:"stop_hook_active"`
+}
+
+func (s *Server) onClaudeEvents() []tool {
+	if s.Hook == nil {
+		return nil
+	}
+	return []tool{
+		s.hookTool("on_claude_stop", "For Claude Code's Stop hook only.",
+			mcp.WithString("message", mcp.Description("The reply that ended the turn.")),
+			mcp.WithString("stop_hook_active", mcp.Description(`"true" if a Stop hook has already continued this turn.`)),
+		),
+		s.hookTool("on_claude_event", "For Claude Code's other hooks only.",
+			mcp.WithString("event", mcp.Description("The hook's event.")),
+			mcp.WithString("agent_id", mcp.Description("The subagent, if it is one's event.")),
+			mcp.WithString("permission_mode", mcp.Description("Claude's mode.")),
+			mcp.WithString("prompt", mcp.Description("What the user has typed.")),
+			mcp.WithString("tool_name", mcp.Description("The tool that Claude is about to use.")),
+			mcp.WithString("plan", mcp.Description("The plan that is about to go up for approval.")),
+		),
+	}
+}
+
+func (s *Server) hookTool(name, description string, own ...mcp.ToolOption) tool {
+	declaration := mcp.NewTool(name, append(own,
+		mcp.WithDescription(description+" To ask Gemini, use consult_gemini."),
+		effects("Automatic second opinion", true, false, false, true),
+		mcp.WithString("session_id", mcp.Description("Claude's conversation.")),
+		mcp.WithString("prompt_id", mcp.Description("The turn.")),
+		mcp.WithString("transcript_path", mcp.Description("The file that holds the conversation.")),
+		mcp.WithString("cwd", mcp.Description("The folder that Claude works in.")),
+	)...)
+	// This hides the tool from the model, but not from hooks.
+	declaration.Meta = mcp.NewMetaFromMap(map[string]any{"ui": map[string][]string{"visibility": {"app"}}})
+	return declare(declaration, func(ctx context.Context, args hookArguments) (any, *fault.Error) {
+		if s.HTTP { // a caller could name anyone's transcript
+			args.TranscriptPath = ""
+		}
+		event := autoconsult.Event{
+			Name: cmp.Or(args.Event, autoconsult.StopEvent), SessionID: args.SessionID, PromptID: args.PromptID, AgentID: args.AgentID,
+			TranscriptPath: args.TranscriptPath, Dir: args.Dir, PermissionMode: args.PermissionMode,
+			Prompt: args.Prompt, Tool: args.Tool, Message: args.Message, Active: strings.Trim(string(args.Active), `"`) == "true",
+		}
+		event.ToolInput.Plan = args.Plan
+		return s.Hook(ctx, event), nil
+	})
+}
