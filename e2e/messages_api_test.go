@@ -6,7 +6,9 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -14,7 +16,15 @@ import (
 )
 
 // A claudeTurn is what the scripted Claude does next: say text, or call a tool with input.
-type claudeTurn struct{ text, tool, input string }
+type claudeTurn struct {
+	text, tool, input string
+	wait              <-chan struct{} // holds the turn back, unless it is nil
+}
+
+// planFile, in a turn's input, stands for the file that Claude Code has named for the plan.
+const planFile = "PLAN_FILE"
+
+var namedPlanFile = regexp.MustCompile(`/[^\s"\\]*/plans/[\w-]+\.md`)
 
 // messagesAPI stands in for Anthropic's Messages API, on the loopback interface.
 type messagesAPI struct {
@@ -46,6 +56,14 @@ func (api *messagesAPI) answer(w http.ResponseWriter, r *http.Request) {
 		api.mu.Unlock()
 		turn = api.turns[min(n, len(api.turns))-1]
 	}
+
+	if turn.wait != nil {
+		select {
+		case <-turn.wait:
+		case <-r.Context().Done():
+		}
+	}
+	turn.input = strings.ReplaceAll(turn.input, planFile, string(namedPlanFile.Find(body)))
 
 	block, delta, stop := `{"type":"text","text":""}`, `{"type":"text_delta","text":`+testbed.JSON(turn.text)+`}`, "end_turn"
 	if turn.tool != "" {
