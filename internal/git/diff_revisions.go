@@ -93,4 +93,3 @@ func Holds(ctx context.Context, dir, rev, path string) (bool, error) {
 func Messages(ctx context.Context, dir, from, to string) (string, error) {
 	return line(ctx, dir, "log", "--reverse", "--no-merges", "--full-history", "--no-follow", "--max-count=30", "--format=%B", from+".."+to, "--", ".")
 }
-

@@ -71,6 +71,9 @@ func CleanFilters(ctx context.Context, dir string, paths []string) (map[string]s
 
 // Known lists the files below dir that are committed, staged or could be added.
 func Known(ctx context.Context, dir string) ([]string, error) {
+	if _, inGit := TopLevel(dir); !inGit {
+		return nil, nil
+	}
 	head, err := Head(ctx, dir)
 	if err != nil {
 		return nil, err

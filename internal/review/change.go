@@ -80,32 +80,26 @@ func Local(ctx context.Context, root string, s Selection) (*Change, error) {
 	if err := c.load(ctx, from, s.Paths); err != nil {
 		return nil, err
 	}
+	var submodules []string
 	if c.rev == git.WorkTree {
-		if err := c.listSubmodules(ctx, s.Paths); err != nil {
+		if submodules, err = git.ModifiedSubmodules(ctx, root, s.Paths); err != nil {
 			return nil, err
 		}
 	}
+	for _, name := range submodules {
+		c.files = slices.DeleteFunc(c.files, func(f *file) bool { return f.path == name })
+		c.unread = append(c.unread, Skip{name, "a submodule with uncommitted work; review it in its own folder"})
+	}
 	switch {
-	case !c.Empty():
+	case len(c.files)+len(submodules) > 0:
+		return c, nil
 	case len(s.Paths) > 0:
 		c.notes = append(c.notes, fmt.Sprintf("No changed file matches %q.", s.Paths))
 	case c.rev == git.WorkTree:
 		c.notes = append(c.notes, "Nothing is uncommitted. Give a base to review commits, or --diff to review a patch.")
 	}
-	if c.Empty() && len(s.Paths) == 0 {
-		c.noteOtherWorktrees(ctx, top)
-	}
+	c.noteOtherWorktrees(ctx, top)
 	return c, nil
-}
-
-// listSubmodules lists as skipped the submodules that hold uncommitted work.
-func (c *Change) listSubmodules(ctx context.Context, paths []string) error {
-	modified, err := git.ModifiedSubmodules(ctx, c.root, paths)
-	for _, name := range modified {
-		c.files = slices.DeleteFunc(c.files, func(f *file) bool { return f.path == name })
-		c.unread = append(c.unread, Skip{name, "a submodule with uncommitted work; review it in its own folder"})
-	}
-	return err
 }
 
 // noteOtherWorktrees points to work that the person may have meant.

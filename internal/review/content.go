@@ -32,6 +32,9 @@ func (c *Change) reread(ctx context.Context) error {
 	g, ctx := errgroup.WithContext(ctx)
 	g.SetLimit(runtime.GOMAXPROCS(0))
 	for _, f := range c.files {
+		if f.mode == submoduleMode || f.oldMode == submoduleMode {
+			continue
+		}
 		f.filter = filters[f.path]
 		if !f.binary && (f.filter == "" || f.object == "") {
 			continue

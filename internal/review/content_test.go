@@ -130,6 +130,9 @@ func TestRulesHideAPatchHoweverItIsPrefixed(t *testing.T) {
 			lacks(t, model.Sent(), "hush")
 		}
 	}
-	// This one can only be the namesake that is not ignored.
-	has(t, sent(t, patch(t, repo.Dir, "--- a/x.md\n+++ b/x.md\n@@ -1 +1 @@\n-was\n+open\n")), "+1|open")
+	// These can only be the namesake that is not ignored.
+	for _, header := range []string{"--- a/x.md\n+++ b/x.md\n", "--- old/x.md\n+++ new/x.md\n"} {
+		has(t, sent(t, patch(t, repo.Dir, header+"@@ -1 +1 @@\n-was\n+open\n")), "+1|open")
+	}
+	has(t, sent(t, patch(t, repo.Dir, "--- a/src/x.md\n+++ b/src/x.md\n@@ -1 +1 @@\n-long\n+ago\n")), "+1|ago")
 }

@@ -3,6 +3,7 @@ package review
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/syntax"
 )
@@ -34,18 +35,29 @@ func showFunctions(files []*file) {
 		f.functions = slices.Concat(f.enclosures(after), f.enclosures(before))
 		wanted = append(wanted, f.functions...)
 	}
-	wanted = slices.DeleteFunc(wanted, func(e enclosure) bool { return len(e.lines) > maxFunctionLines && e.cost() > minCodeBytes })
 	price := func(e enclosure) float64 { return float64(len(e.lines)) / (float64(e.changed) + 0.01) }
 	slices.SortStableFunc(wanted, func(a, b enclosure) int { return cmp.Compare(price(a), price(b)) })
 	spent := usual
 	for _, e := range wanted {
-		if cost := e.cost(); spent+cost <= max(codeFactor*usual, minCodeBytes) {
-			spent += cost
-			for i := range e.lines {
-				e.lines[i].inFunction = true
-			}
+		cost, lines := e.cost(), e.lines
+		tooLong := len(lines) > maxFunctionLines && cost > minCodeBytes
+		if tooLong || spent+cost > max(codeFactor*usual, minCodeBytes) {
+			cost, lines = 0, e.signature()
+		}
+		spent += cost
+		for i := range lines {
+			lines[i].inFunction = true
 		}
 	}
+}
+
+// signature is the line that names a function, unless it is shown as changed.
+func (e enclosure) signature() hunk {
+	i := slices.IndexFunc(e.lines, func(l line) bool { return strings.Contains(l.text, e.name+"(") })
+	if i < 0 || e.lines[i].changed() {
+		return nil
+	}
+	return e.lines[i : i+1]
 }
 
 // cost is the size of the lines that only this function would bring in.

@@ -20,7 +20,7 @@ func TestChangedFunctionsAreShownWhole(t *testing.T) {
 	write(repo, rt.Edits{50: ""})
 	for _, c := range []*Change{local(t, repo, Selection{}), patch(t, repo.Dir, repo.Git("diff"))} {
 		got := sent(t, c)
-		has(t, got, "## a.go (modified)\n...\n 15|// total adds.\n", " 115|\tstep(100)\n 116|}\n", " 1|@cached", "last_in_python()", "## huge.js (modified)\n...\n 66|")
+		has(t, got, "## a.go (modified)\n...\n 15|// total adds.\n", " 115|\tstep(100)\n 116|}\n", " 1|@cached", "last_in_python()", "## huge.js (modified)\n 1|function huge() {\n...\n 66|")
 		lacks(t, got, "func other", "step(101)")
 	}
 }

@@ -29,34 +29,36 @@ func Patch(root string, r io.Reader) (*Change, error) {
 	return c, err
 }
 
-// locatePatch finds the project's files that a patch means, however its paths are
-// prefixed. A file that fits the patch completes it, since a hunk inside a private
-// key is a secret only when seen whole. If none fits, every reading of the path
-// counts, so that the rules hide the file if they hide any.
+// locatePatch finds the project's files that a patch may mean, however its paths
+// are prefixed, so that the rules hide a file if they hide any of them. A file
+// that fits the patch completes it, since a hunk inside a private key is a secret
+// only when seen whole.
 func (c *Change) locatePatch(ctx context.Context) error {
 	known, err := c.knownFiles(ctx)
 	if err != nil {
 		return err
 	}
 	for _, f := range c.files {
-		f.partial = true
-		readings := c.readings(f.path, known)
-		var fitting []string
-		for _, name := range readings {
-			if slices.Contains(known[path.Base(name)], name) && c.fits(f, name) {
-				fitting = append(fitting, name)
+		twoCopies := len(f.aliases) > 0 // as in diff -u old/x new/x
+		names := text.AppendNew([]string(nil), f.names()...)
+		var shorter, longer []string
+		for _, name := range names {
+			if twoCopies || !known.has(name) {
+				shorter = append(shorter, c.withoutPrefixes(name)...)
+			}
+			longer = append(longer, c.withFolders(name, known)...)
+		}
+		if twoCopies {
+			for _, name := range shorter {
+				longer = append(longer, c.withFolders(name, known)...)
 			}
 		}
-		// A copy in the project, as in diff -u old/x new/x, fits too but has another old name.
-		if len(fitting) > 0 && len(f.aliases) == 0 {
-			readings = fitting
+		fitting := slices.DeleteFunc(slices.Concat(names, shorter, longer), func(name string) bool { return !known.has(name) || !c.fits(f, name) })
+		// Once the file is found its namesakes do not count. A copy of it proves nothing.
+		if slices.ContainsFunc(fitting, func(name string) bool { return !twoCopies || !slices.Contains(names, name) }) {
+			longer = nil
 		}
-		for _, other := range text.AppendNew(f.aliases, f.oldPath) {
-			if other != f.path {
-				readings = append(readings, c.readings(other, known)...)
-			}
-		}
-		f.aliases = readings
+		f.aliases, f.partial = slices.Concat(names, shorter, longer, fitting), true
 		for _, name := range append(fitting, f.path) {
 			if content, ok := c.workingFile(name); ok && f.partial {
 				f.partial = !f.widen(string(text.ToUTF8(content))) && len(fitting) == 0
@@ -81,45 +83,46 @@ func (c *Change) fits(f *file, name string) bool {
 	return false
 }
 
-// readings lists what a patch's path may mean: itself, itself less any leading
-// folders, and each file of the project that ends in one of those.
-func (c *Change) readings(name string, known map[string][]string) []string {
-	readings := []string{name}
-	if below, err := filepath.Rel(c.root, name); err == nil && filepath.IsLocal(below) { // it is absolute
-		return append(readings, filepath.ToSlash(below))
+// withoutPrefixes lists what is left of a path as its leading folders are dropped.
+func (c *Change) withoutPrefixes(name string) []string {
+	if below, ok := c.below(name); ok {
+		return []string{below}
 	}
-	for rest, more := name, true; more; _, rest, more = strings.Cut(rest, "/") {
-		if !fs.ValidPath(rest) {
-			continue
-		}
-		readings = text.AppendNew(readings, rest)
-		// A bare file name left over from a longer path would match too much.
-		if rest != name && !strings.Contains(rest, "/") && strings.Count(name, "/") > 1 {
-			continue
-		}
-		for _, file := range known[path.Base(rest)] {
-			if strings.HasSuffix(file, "/"+rest) {
-				readings = text.AppendNew(readings, file)
-			}
+	var rests []string
+	for _, rest, more := strings.Cut(name, "/"); more; _, rest, more = strings.Cut(rest, "/") {
+		if fs.ValidPath(rest) {
+			rests = append(rests, rest)
 		}
 	}
-	// A file that is gone has only the folder that the patch was made in to go by.
-	if here, err := os.Getwd(); err == nil {
-		here, _ = filepath.EvalSymlinks(here)
-		if below, err := filepath.Rel(c.root, filepath.Join(here, name)); err == nil && filepath.IsLocal(below) && !path.IsAbs(name) {
-			readings = text.AppendNew(readings, filepath.ToSlash(below))
-		}
-	}
-	return readings
+	return rests
 }
 
-// knownFiles returns the project's paths by their last element.
-func (c *Change) knownFiles(ctx context.Context) (map[string][]string, error) {
-	if _, inGit := git.TopLevel(c.root); !inGit {
-		return nil, nil
+// withFolders lists what a path means if the patch was made in a folder of the
+// project, as by git diff --relative.
+func (c *Change) withFolders(name string, known pathsByBase) []string {
+	longer := slices.DeleteFunc(slices.Clone(known[path.Base(name)]), func(file string) bool { return !strings.HasSuffix(file, "/"+name) })
+	// A file that the project lacks has only the current folder to go by.
+	here, _ := os.Getwd()
+	here, _ = filepath.EvalSymlinks(here)
+	if below, ok := c.below(filepath.Join(here, name)); ok && !filepath.IsAbs(name) {
+		longer = append(longer, below)
 	}
+	return longer
+}
+
+// below returns the name in the project of an absolute path.
+func (c *Change) below(absolute string) (string, bool) {
+	name, err := filepath.Rel(c.root, absolute)
+	return filepath.ToSlash(name), err == nil && filepath.IsLocal(name)
+}
+
+type pathsByBase map[string][]string
+
+func (p pathsByBase) has(name string) bool { return slices.Contains(p[path.Base(name)], name) }
+
+func (c *Change) knownFiles(ctx context.Context) (pathsByBase, error) {
 	names, err := git.Known(ctx, c.root)
-	known := map[string][]string{}
+	known := pathsByBase{}
 	for _, name := range names {
 		known[path.Base(name)] = append(known[path.Base(name)], name)
 	}

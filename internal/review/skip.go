@@ -39,7 +39,7 @@ func (c *Change) sift(ctx context.Context, w *window.Window) (kept, unsent []*fi
 		if reason := f.closedBy(closed); reason != "" {
 			skipped = append(skipped, Skip{f.path, reason})
 			// A file that leaves a closed path is about to be committed in the open.
-			if !c.partial && closed[f.path] == "" {
+			if closed[f.path] == "" && closed[f.oldPath] != "" {
 				unsent = append(unsent, f)
 			}
 			continue

@@ -31,7 +31,7 @@ func indentedFunctions(lines []string) []Function {
 	rows := codeRows(lines)
 	var functions []Function
 	for i, head := range rows {
-		if i+1 == len(rows) || rows[i+1].depth <= head.depth && !strings.HasPrefix(rows[i+1].text, "{") {
+		if i+1 == len(rows) || rows[i+1].depth <= head.depth && !text.HasAnyPrefix(rows[i+1].text, "{", "where") {
 			continue
 		}
 		name := Defines(head.text)

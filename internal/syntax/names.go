@@ -17,6 +17,7 @@ var (
 	// As in "static int *name(" and "async name<T>(".
 	bySignature = text.Regexp(`^((?:[\w\s*&<>\[\],.:?@]*[\s*&:])?)[~#]?([\w$]+)\s*(?:<[^(]*>)?\s*\(`)
 	called      = text.Regexp(`([A-Za-z_$][\w$]*)\(`)
+	notCode     = text.Regexp(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|(//|/\*|(^|\s)(#|--) ).*`) // strings and comments
 	testFile    = text.Regexp(`(^|[/_.-])(tests?|specs?)[/_.]|[a-z]Tests?\.`)
 )
 
@@ -63,11 +64,22 @@ func Calls(line string) []string {
 	return names
 }
 
-// Words yields the identifiers in a line of code, and none from a comment's line.
-func Words(line string) iter.Seq[string] {
-	if text.HasAnyPrefix(strings.TrimLeft(line, " \t"), "//", "/*", "* ", "# ", "-- ") {
-		line = ""
+// Uses reports whether a line of code calls or defines a function of that name. A
+// name of several words also counts when it is only passed along.
+func Uses(line, name string) bool {
+	code := strings.TrimSpace(notCode().ReplaceAllString(line[:min(len(line), maxLineBytes)], " "))
+	if text.HasAnyPrefix(code, "* ", "import ", "from ", "use ") {
+		return false
 	}
+	if slices.Contains(Calls(code), name) || Defines(code) == name {
+		return true
+	}
+	severalWords := strings.ContainsAny(name[1:], "_ABCDEFGHIJKLMNOPQRSTUVWXYZ")
+	return severalWords && slices.Contains(slices.Collect(Words(code)), name)
+}
+
+// Words yields the identifiers in a line.
+func Words(line string) iter.Seq[string] {
 	return strings.FieldsFuncSeq(line, func(r rune) bool {
 		return r != '_' && r != '$' && (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z')
 	})

@@ -16,7 +16,7 @@ const (
 	maxMentionsOfName   = 200
 )
 
-// A Mention is a line of code that holds a name.
+// A Mention is a line of code that uses or defines a function.
 type Mention struct {
 	Path    string
 	Line    int
@@ -52,7 +52,7 @@ func (r *Reader) Mentions(ctx context.Context, names, near []string) (map[string
 		for line := range strings.Lines(string(data)) {
 			number++
 			for word := range syntax.Words(line) {
-				if earlier, wanted := found[word]; wanted && len(earlier) < maxMentionsOfName {
+				if earlier, wanted := found[word]; wanted && len(earlier) < maxMentionsOfName && syntax.Uses(line, word) {
 					found[word] = append(earlier, Mention{file, number, syntax.Defines(line) == word})
 				}
 			}
