@@ -89,7 +89,7 @@ func (a *app) open(w wiring) (*bridge, error) {
 	}
 	credential, noCredential := gemini.FindCredential(os.Getenv)
 	if w.server {
-		err := container.Check(b.settings.ContainerPolicy.Value, container.Detect(os.Getenv), noCredential == nil || a.demo)
+		err := container.Check(b.settings.ContainerPolicy.Value, container.Detect(os.Getenv), noCredential == nil || a.demo || len(b.settings.Providers.Value) > 0)
 		if err != nil && !w.staysUp {
 			return nil, err
 		}
