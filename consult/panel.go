@@ -78,10 +78,15 @@ func (s *Service) consultPanel(ctx context.Context, c consultation) Result {
 	c.question.panel = new(Panel)
 	members := s.askMembers(ctx, c, models)
 	var answered []int
+	var opinions []Opinion
 	for i, member := range members {
+		opinions = append(opinions, Opinion{member.Model, member.Status, member.Response, member.Synthesis, member.Error})
 		if member.Error == nil {
 			answered = append(answered, i)
 		}
+	}
+	if c.request.OnOpinions != nil {
+		c.request.OnOpinions(opinions)
 	}
 	var result Result
 	switch {
@@ -97,7 +102,7 @@ func (s *Service) consultPanel(ctx context.Context, c consultation) Result {
 		result.Status, result.Finish, result.Error = "error", llm.Cut, s.Fault(context.Cause(ctx))
 	}
 	result.addMembers(members)
-	result.ExecutionTime = c.elapsed()
+	result.Opinions, result.ExecutionTime = opinions, c.elapsed()
 	return result
 }
 
@@ -213,11 +218,10 @@ func uncompared(members []Result, why string) Result {
 	return result
 }
 
-// addMembers adds what each member said, spent and noted.
+// addMembers adds what each member spent, found and noted.
 func (r *Result) addMembers(members []Result) {
 	var notes, models []string
 	for _, member := range members {
-		r.Opinions = append(r.Opinions, Opinion{member.Model, member.Status, member.Response, member.Synthesis, member.Error})
 		r.Usage.Add(member.Usage)
 		r.Sources = text.AppendNew(r.Sources, member.Sources...)
 		for _, note := range member.Notes {

@@ -12,6 +12,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -153,7 +154,8 @@ func (s *Service) addModels(ctx context.Context, status *Status) {
 		case usual && (status.Engine == "cli" || failure.Kind == fault.BadCredential):
 			status.Error = cmp.Or(status.Error, failure)
 		default:
-			status.Notes = append(status.Notes, fmt.Sprintf("The models of %s could not be listed: %s", name, failure.Message))
+			why, _ := text.Shorten(failure.Message, 300) // it may be a gateway's whole page
+			status.Notes = append(status.Notes, fmt.Sprintf("The models of %s could not be listed: %s", name, text.OneLine(why)))
 		}
 		allowed := slices.DeleteFunc(lists[i], func(model string) bool {
 			_, err := s.checkModel(model)
