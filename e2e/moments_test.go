@@ -125,24 +125,24 @@ func TestPlansOnScreen(t *testing.T) {
 
 	// Gemini would object to the revision too, but is not asked.
 	s.say("Plan the login page")
-	s.waitFor("Gemini disagrees with the plan", "Use the code flow with PKCE", "Would you like to proceed?")
+	s.waitFor("Use the code flow with PKCE", planDialog)
 	wantGeminiAsked(t, b, 1)
 	wantIn(t, b.Last().Text(), "Plan the login page", firstPlan)
 	wantIn(t, api.seen()[2], geminiDissent)
-	s.press("\r")
-	s.waitFor("The page is built.")
+	s.approve()
+	s.waitFor("Gemini disagrees with the plan", "The page is built.")
 	wantIn(t, api.seen()[4], "approved your plan")
 
 	b.Say(testbed.Opinion("The plan fits the code.", `{"agreement":"agree","confidence":"high"}`))
 	s.say("Plan the tests")
-	s.waitFor("Gemini agrees with the plan", "The plan fits the code.", "Would you like to proceed?")
+	s.waitFor("Gemini agrees with the plan", "The plan fits the code.", planDialog)
 	if testing.Verbose() {
 		t.Log("\n" + s.String())
 	}
 	if n := len(api.seen()); n != 8 {
 		t.Errorf("Claude went on without the user's approval: %d requests", n)
 	}
-	s.press("\r")
+	s.approve()
 	s.waitFor("It is tested again.")
 	_, approval, _ := strings.Cut(api.seen()[8][strings.LastIndex(api.seen()[8], `"tool_result"`):], "approved your plan")
 	wantIn(t, approval, "Test it again")

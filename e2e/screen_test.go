@@ -15,7 +15,10 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
-const escapeKey = "\x1b"
+const (
+	escapeKey  = "\x1b"
+	planDialog = "Would you like to proceed?"
+)
 
 // A screen is Claude Code under a terminal.
 type screen struct {
@@ -77,6 +80,16 @@ func (s *screen) waitFor(texts ...string) {
 func (s *screen) press(keys string) {
 	_, err := io.WriteString(s.keyboard, keys)
 	testbed.Must(s.t, err)
+}
+
+// approve presses Enter until the dialog, which ignores keys at first, has closed.
+func (s *screen) approve() {
+	s.t.Helper()
+	testbed.Eventually(s.t, "the dialog closes", func() bool {
+		s.press("\r")
+		time.Sleep(200 * time.Millisecond)
+		return !strings.Contains(s.String(), planDialog)
+	})
 }
 
 // say types a prompt, and sends it once it shows: typed at once, Enter would count as pasted.
