@@ -9,7 +9,7 @@ import (
 
 	gh "github.com/google/go-github/v93/github"
 
-	"github.com/geminiconsult/gemini-consult/internal/github/githubtest"
+	"github.com/geminiconsult/gemini-consult/internal/forge/github/githubtest"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
@@ -91,10 +91,10 @@ func TestReviewOfAPullRequest(t *testing.T) {
 	wantNotIn(t, string(w.Last().Body), "// moved", githubtest.Token)
 	wantIn(t, w.Last().Model, "gemini-2.5-pro")
 
-	w.Say(rt.Answer(rt.Bug("cart.go", 42, "a / b", "b may be nought"), rt.Bug("tax.go", 1, "tax()", "Reworded")))
-	reviewEnds(t, w.Run("", "review", "--pr", "7", "--post", "--fail-on", "high"), 3)
+	w.Say(rt.Answer(rt.Bug("cart.go", 42, "a / b", "Divides by b, which may be nought"), rt.Bug("tax.go", 1, "tax()", "Ask the octocat")))
+	reviewEnds(t, w.Run("", "review", "--full", "--pr", "7", "--post", "--fail-on", "high"), 3)
 	posted()
-	wantIn(t, w.hub.Comments[110].GetBody(), "b may be nought")
+	wantIn(t, w.hub.Comments[110].GetBody(), "which may be nought")
 
 	w.hub.Requests = nil
 	wantIn(t, reviewEnds(t, w.Run("", "review", "--post", "--demo"), 0).Stderr, "nothing was posted")
@@ -114,6 +114,12 @@ func TestReviewOfAFork(t *testing.T) {
 	w.Setenv("GEMINI_API_KEY=")
 	wantIn(t, reviewEnds(t, w.Run("", "review", "--post", "--fail-on", "low"), 0).Stdout, "The review was skipped")
 	wantIn(t, w.jobSummary(), "The review was skipped")
+
+	w.Setenv("GITHUB_EVENT_NAME=pull_request_target")
+	wantIn(t, reviewEnds(t, w.Run("", "review", "--post"), 1).Stderr, "GEMINI_API_KEY")
+
+	w.Setenv("GITHUB_EVENT_NAME=merge_group", "GITHUB_EVENT_PATH="+w.Write("queue.json", `{"merge_group": {"head_sha": "abc"}}`))
+	wantIn(t, reviewEnds(t, w.Run("", "review", "--pr", "0", "--post", "--fail-on", "low"), 0).Stdout, "merge queue")
 }
 
 func TestReviewOfAFolderOfAPullRequest(t *testing.T) {

@@ -15,10 +15,11 @@ import (
 )
 
 // reviewBed returns a bed whose project has cart.go committed, and a bug on
-// its line 42 uncommitted.
+// its line 42 uncommitted. Findings are not verified, so the last request is the finder's.
 func reviewBed(t testing.TB) (*testbed.Bed, *rt.Repo) {
 	b, repo := testbed.New(t), rt.NewRepo(t)
 	b.Project = repo.Dir
+	b.Setenv("GEMINI_REVIEW_VERIFY=false")
 	repo.Write("cart.go", rt.Source(100, nil)).Commit("Add the cart")
 	return b, repo.Write("cart.go", rt.Source(100, rt.Edits{42: "\tsum := a / b"}))
 }
@@ -97,7 +98,7 @@ func TestReviewTool(t *testing.T) {
 	if got := call(`{"staged": true}`); got.Summary != "No changes to review." || len(b.Requests()) != 0 {
 		t.Errorf("with nothing staged: %+v", got)
 	}
-	if got := call(`{}`); got.Status != "success" || len(got.Findings) != 0 || got.Reviewed != 1 {
+	if got := call(`{"full": true}`); got.Status != "success" || len(got.Findings) != 0 || got.Reviewed != 1 {
 		t.Errorf("a clean diff: %+v", got)
 	}
 	for _, args := range []string{`{"base": "nowhere"}`, `{"paths": ["../.."]}`} {
@@ -118,7 +119,7 @@ func TestReviewTool(t *testing.T) {
 		}
 		return standin.Reply{Text: rt.Answer(reviewBug())}
 	})
-	if got := call(`{}`); got.Status != "error" || !got.Incomplete || len(got.Findings) != 1 || len(got.Skipped) != 1 {
+	if got := call(`{"full": true}`); got.Status != "error" || !got.Incomplete || len(got.Findings) != 1 || len(got.Skipped) != 1 {
 		t.Errorf("with a failed part: %+v", got)
 	}
 

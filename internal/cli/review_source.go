@@ -7,46 +7,81 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/config"
-	"github.com/geminiconsult/gemini-consult/internal/github"
+	"github.com/geminiconsult/gemini-consult/internal/forge"
 	"github.com/geminiconsult/gemini-consult/internal/review"
 )
 
-// A reviewSource is the change that the flags select.
+// A reviewSource is the change that the flags select, and the service that is to review it.
 type reviewSource struct {
-	change   *review.Change
-	pull     *github.PullRequest // nil for local work
-	settings []byte              // the project's file in a pull request's base
+	review.Task
+	pull    *forge.PullRequest // nil for local work
+	service *bridge
+	notes   []string
 }
 
-func (s reviewSource) close() {
+func (s *reviewSource) close() {
+	if s.service != nil {
+		s.service.Close()
+	}
 	if s.pull != nil {
 		s.pull.Close()
 	}
 }
 
-func openReviewSource(ctx context.Context, a *app, opts reviewOptions) (s reviewSource, err error) {
-	root, err := a.project()
-	switch {
-	case err != nil:
-	case opts.diff != "":
-		s.change, err = readPatch(ctx, a, root, opts.diff)
-	case opts.pr == 0:
-		opts.Paths = fromRoot(root, opts.Paths)
-		s.change, err = review.Local(ctx, root, opts.Selection)
-	default:
-		if s.pull, err = github.Open(ctx, opts.github, root, opts.pr); err == nil {
-			s.change, err = s.pull.Change(ctx, root, fromRoot(root, opts.Paths))
-		}
-		if err == nil {
-			s.settings, err = s.pull.BaseFile(ctx, config.FileName)
-		}
+// open reads the change. The caller closes the source, even after an error.
+func (s *reviewSource) open(ctx context.Context, a *app, opts reviewOptions) (err error) {
+	s.Options, s.Posts = opts.Options, opts.post
+	if s.Root, err = a.project(); err != nil {
+		return err
 	}
+	if opts.pr != 0 {
+		return s.openPullRequest(ctx, a, opts)
+	}
+	if s.service, err = a.open(wiring{quiet: true}); err != nil {
+		return err
+	}
+	place, err := s.service.Place(ctx, consult.Where{})
 	if err != nil {
-		s.close()
+		return err
 	}
-	return s, err
+	if s.Root = place.Root; s.Root == "" {
+		return place.NoFiles
+	}
+	if opts.diff != "" {
+		if s.Change, err = readPatch(ctx, a, s.Root, opts.diff); err == nil {
+			s.Subject = review.PatchSubject(s.Change)
+		}
+		return err
+	}
+	opts.Paths = fromRoot(s.Root, opts.Paths)
+	s.Subject = review.Subject(ctx, s.Root, opts.Selection)
+	s.Change, err = review.Local(ctx, s.Root, opts.Selection)
+	return err
+}
+
+// openPullRequest takes the project's settings from the base, since the pull request is not trusted.
+func (s *reviewSource) openPullRequest(ctx context.Context, a *app, opts reviewOptions) (err error) {
+	if s.pull, err = opts.host.Open(ctx, s.Root, opts.pr); err != nil {
+		return err
+	}
+	if s.Change, err = s.pull.Change(ctx, s.Root, fromRoot(s.Root, opts.Paths)); err != nil {
+		return err
+	}
+	settings, err := s.pull.BaseFile(ctx, config.FileName)
+	if err != nil {
+		return err
+	}
+	s.Subject = s.pull.Subject()
+	if !a.demo { // whose script must not pass for the pull request's real review
+		if s.Earlier, s.notes, err = s.pull.Previous(ctx); err != nil {
+			return err
+		}
+	}
+	s.service, err = a.open(wiring{quiet: true, sources: config.Sources{ReplaceProjectFile: true, ProjectFile: settings}})
+	return err
 }
 
 // readPatch can be interrupted while it waits on a pipe.

@@ -1,10 +1,12 @@
 package mcpserver
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/review"
 )
@@ -25,11 +27,15 @@ func (r reviewResult) fit() any {
 
 func (s *Server) reviewChanges() tool {
 	type arguments struct {
-		Base   string   `json:"base"`
-		Staged bool     `json:"staged"`
-		Paths  []string `json:"paths"`
-		Focus  string   `json:"focus"`
-		Model  string   `json:"model"`
+		Base    string   `json:"base"`
+		Staged  bool     `json:"staged"`
+		Paths   []string `json:"paths"`
+		Focus   string   `json:"focus"`
+		Model   string   `json:"model"`
+		Models  []string `json:"models"`
+		Full    bool     `json:"full"`
+		Dismiss []string `json:"dismiss"`
+		Root    string   `json:"root"`
 	}
 	declaration := mcp.NewTool("review_changes",
 		mcp.WithDescription("Have Gemini review the project's git changes for bugs: by default all uncommitted work. "+
@@ -40,19 +46,41 @@ func (s *Server) reviewChanges() tool {
 		mcp.WithArray("paths", mcp.WithStringItems(), mcp.Description("Only these files or folders.")),
 		mcp.WithString("focus", mcp.Description("What the change is for, or what to look at most.")),
 		mcp.WithString("model", mcp.Description("flash, pro or a model's name.")),
+		mcp.WithArray("models", mcp.WithStringItems(), mcp.Description("2 to 5 models, to merge their findings.")),
+		mcp.WithBoolean("full", mcp.Description("Also review files unchanged since the last review.")),
+		mcp.WithArray("dismiss", mcp.WithStringItems(), mcp.Description("Ids of earlier findings that are wrong.")),
+		withRoot(),
 	)
 	return declare(declaration, func(ctx context.Context, args arguments) (any, *fault.Error) {
-		if failure := s.Service.Health(); failure != nil {
+		models := args.Models
+		switch {
+		case len(models) == 0:
+			models = []string{args.Model}
+		case len(models) == 1 || args.Model != "":
+			return failed(fault.Invalid("give one model in model, or 2 to 5 in models", "models takes 2 to 5 names, and does not go with model"))
+		}
+		reviewer := review.Reviewer{Service: s.Service}
+		if failure := reviewer.Health(ctx, models); failure != nil {
 			return failed(failure)
 		}
-		if s.Service.Project() == "" {
-			return failed(&fault.Error{Kind: fault.FileRefused, Message: "this server reads no files", Hint: "start it with --project-root"})
+		place, err := s.Service.Place(ctx, consult.Where{Root: args.Root})
+		if err = cmp.Or(err, place.NoFiles); err != nil {
+			return failed(err)
 		}
-		change, err := review.Local(ctx, s.Service.Project(), review.Selection{Staged: args.Staged, Base: args.Base, Paths: args.Paths})
+		selection := review.Selection{Staged: args.Staged, Base: args.Base, Paths: args.Paths}
+		change, err := review.Local(ctx, place.Root, selection)
 		if err != nil {
 			return failed(err)
 		}
-		report, err := review.Run(ctx, s.Service, change, review.Options{Redactor: s.Redactor, Focus: args.Focus, Model: args.Model, Progress: progress(ctx)})
+		for _, id := range args.Dismiss {
+			if _, err := reviewer.Dismiss(ctx, id); err != nil {
+				return failed(err)
+			}
+		}
+		report, err := reviewer.Run(ctx, review.Task{
+			Change: change, Root: place.Root, Subject: review.Subject(ctx, place.Root, selection),
+			Options: review.Options{Redactor: s.Redactor, Focus: args.Focus, Models: models, Full: args.Full, Verify: true, Progress: progress(ctx)},
+		})
 		if report == nil {
 			return failed(err)
 		}

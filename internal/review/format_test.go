@@ -52,7 +52,7 @@ func TestFormats(t *testing.T) {
 
 func TestALimitDropsWholeEntriesAndSaysSo(t *testing.T) {
 	text := varied(t).Markdown(nil, 400)
-	if has(t, text, "5 findings", "no room for"); len(text) > 520 {
+	if has(t, text, "5 findings", "no space for"); len(text) > 520 {
 		t.Errorf("%d bytes:\n%s", len(text), text)
 	}
 }
@@ -114,8 +114,11 @@ func checkHarmless(t rapid.TB, input string) {
 	p := placer{redactor: redact.New()}
 	clean := p.clean(input)
 	f := Finding{Path: input, Line: 1, Place: InDiff, Severity: Low, Title: text.OneLine(clean), Quote: clean, Body: clean, Suggestion: clean}
-	report := &Report{Summary: clean, Findings: []Finding{f, f}, Unverified: []Finding{f}, Notes: []string{input}, Skipped: []Skip{{input, "binary"}}}
-	markdown := report.Markdown([]Posted{NotPosted, PostedEarlier}, 0)
+	f.Reason = f.Title
+	commented := f
+	commented.ID = "commented"
+	report := &Report{Summary: clean, Findings: []Finding{f, commented}, Unverified: []Finding{f}, Refuted: []Finding{f}, Notes: []string{input}, Skipped: []Skip{{input, "binary"}}}
+	markdown := report.Markdown(map[string]bool{"commented": true}, 0)
 
 	var rendered bytes.Buffer
 	renderer := goldmark.New(goldmark.WithExtensions(extension.Table), goldmark.WithRendererOptions(html.WithUnsafe()))
@@ -148,17 +151,17 @@ func TestModelTextIsHarmless(t *testing.T) {
 	})
 }
 
-func FuzzDefuse(f *testing.F) {
+func FuzzEscapeMarkdown(f *testing.F) {
 	for pieces := range slices.Chunk(hostilePieces(), 6) {
 		f.Add(strings.Join(pieces, "\n"))
 	}
 	f.Fuzz(func(t *testing.T, text string) { checkHarmless(t, text) })
 }
 
-func TestDefusingKeepsOrdinaryMarkdown(t *testing.T) {
+func TestEscapingKeepsOrdinaryMarkdown(t *testing.T) {
 	const prose = "Use **one** `lock()` when a < b && c[i] > 0:\n\n- first\n- second"
-	if got := defuse(prose); got != prose {
+	if got := escapeMarkdown(prose); got != prose {
 		t.Errorf("got %q", got)
 	}
-	has(t, defuse("1. Write:\n   ```java\n   @Override\n   List<T> f()\n   ```\ndone"), "\n```\n@Override\nList<T> f()\n```\n")
+	has(t, escapeMarkdown("1. Write:\n   ```java\n   @Override\n   List<T> f()\n   ```\ndone"), "\n```\n@Override\nList<T> f()\n```\n")
 }

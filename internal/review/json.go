@@ -11,29 +11,35 @@ import (
 func (r *Report) Shortened(limit int) *Report {
 	short := *r
 	short.Summary = clip(r.Summary, limit/20)
-	room := limit
-	take(&room, []string{short.Summary})
+	space := limit
+	take(&space, []string{short.Summary})
 	trim := func(f Finding) Finding {
 		f.Quote, f.Body, f.Suggestion = clip(f.Quote, quoteBytes), clip(f.Body, limit/10), clip(f.Suggestion, limit/10)
 		return f
 	}
-	short.Notes = take(&room, each(r.Notes[:min(len(r.Notes), 10)], func(note string) string { return clip(note, limit/100) }))
-	short.Findings, short.Unverified = take(&room, each(r.Findings, trim)), take(&room, each(r.Unverified, trim))
-	short.Skipped, short.FilesRead = take(&room, r.Skipped), take(&room, r.FilesRead)
+	short.Notes = take(&space, each(r.Notes[:min(len(r.Notes), 10)], func(note string) string { return clip(note, limit/100) }))
+	short.Findings = take(&space, each(r.Findings, trim))
+	shown, all := 0, 0
+	for _, g := range short.setApart() {
+		all += len(*g.findings)
+		*g.findings = take(&space, each(*g.findings, trim))
+		shown += len(*g.findings)
+	}
+	short.Skipped, short.FilesRead = take(&space, r.Skipped), take(&space, r.FilesRead)
 	short.Notes = append(short.Notes, fmt.Sprintf(
-		"Shortened to fit: this shows %d of %d findings, %d of %d unverified ones and %d of %d skipped files. Review fewer paths, or run `gemini-consult review`.",
-		len(short.Findings), len(r.Findings), len(short.Unverified), len(r.Unverified), len(short.Skipped), len(r.Skipped)))
+		"Shortened to fit: this shows %d of %d findings, %d of %d that do not count and %d of %d skipped files. Review fewer paths, or run `gemini-consult review`.",
+		len(short.Findings), len(r.Findings), shown, all, len(short.Skipped), len(r.Skipped)))
 	return &short
 }
 
-// take returns the first items whose JSON fits in room, which it reduces.
-func take[T any](room *int, items []T) []T {
+// take returns the first items whose JSON fits in space, which it reduces.
+func take[T any](space *int, items []T) []T {
 	for i, item := range items {
 		encoded, _ := json.Marshal(item) // strings and numbers
-		if len(encoded) >= *room {
+		if len(encoded) >= *space {
 			return items[:i]
 		}
-		*room -= len(encoded) + 1
+		*space -= len(encoded) + 1
 	}
 	return items
 }

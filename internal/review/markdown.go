@@ -1,33 +1,28 @@
 package review
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
+	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// A Posted says whether a finding has a comment of its own on a pull request.
-type Posted int
-
-// What became of a finding.
-const (
-	NotPosted Posted = iota
-	PostedNow
-	PostedEarlier
-)
-
-// Markdown renders the report, in about limit bytes if that is not 0. Posted is
-// nil, or runs parallel to the findings. The result mentions nobody and loads
-// nothing, whatever the model wrote.
-func (r *Report) Markdown(posted []Posted, limit int) string {
-	var groups [PostedEarlier + 1][]Finding
-	for i, f := range r.Findings {
-		state := NotPosted
-		if posted != nil {
-			state = posted[i]
+// Markdown renders the report, in about limit bytes if that is not 0. A finding
+// whose id is in commented has a comment of its own, and gets only a line here.
+// The result mentions nobody and loads nothing, whatever the model wrote.
+func (r *Report) Markdown(commented map[string]bool, limit int) string {
+	var whole, brief []string
+	for _, f := range r.Findings {
+		if commented[f.ID] {
+			brief = append(brief, f.listItem())
+		} else {
+			whole = append(whole, f.section())
 		}
-		groups[state] = append(groups[state], f)
+	}
+	title := cmp.Or(r.reviewer, "Gemini") + " review"
+	if len(r.Models) > 0 {
+		title = "Review by " + strings.Join(r.Models, ", ")
 	}
 	const unfold = "\n</details>\n"
 	fold := func(title string, n int) string {
@@ -35,27 +30,34 @@ func (r *Report) Markdown(posted []Posted, limit int) string {
 	}
 
 	p := page{limit: limit}
-	p.add("", "", "## Gemini review\n\n**"+defuseLine(r.verdict())+"**\n")
+	p.add("", "", "## "+escapeLine(title)+"\n\n**"+escapeLine(r.verdict())+"**\n")
 	if r.Summary != "" && r.Summary != r.verdict() {
-		p.add("", "", "\n"+defuse(clip(r.Summary, bodyBytes))+"\n")
+		p.add("", "", "\n"+escapeMarkdown(clip(r.Summary, bodyBytes))+"\n")
 	}
-	p.add("", "", each(r.Notes, func(note string) string { return "\n> Note: " + defuseLine(note) + "\n" })...)
-	p.add("", "", each(groups[NotPosted], Finding.section)...)
-	p.add("\n### Commented in the diff\n\n", "", each(slices.Concat(groups[PostedNow], groups[PostedEarlier]), func(f Finding) string {
-		return fmt.Sprintf("- %s **%s**: %s\n", span(f.where()), f.Severity, defuseLine(f.Title))
-	})...)
-	// These lines get no second comment, but what is said of them now may be new.
-	p.add(fold("On lines that had a comment already", len(groups[PostedEarlier])), unfold, each(groups[PostedEarlier], Finding.section)...)
-	p.add(fold(unverifiedHeading, len(r.Unverified)), unfold, each(r.Unverified, Finding.section)...)
+	p.add("", "", each(r.Notes, func(note string) string { return "\n> Note: " + escapeLine(note) + "\n" })...)
+	p.add("\n### Commented in the diff\n\n", "", brief...)
+	p.add("", "", whole...)
+	for _, g := range r.setApart() {
+		render := Finding.listItem
+		if g.findings == &r.Unverified || g.findings == &r.Older {
+			render = Finding.section
+		}
+		p.add(fold(g.heading, len(*g.findings))+"\n", unfold, each(*g.findings, render)...)
+	}
 	p.add(fold("Skipped files", len(r.Skipped))+"\n", unfold, each(r.Skipped, func(s Skip) string {
 		return fmt.Sprintf("- %s: %s\n", span(text.Printable(s.Path)), s.Reason)
 	})...)
 	return p.String()
 }
 
+func (f Finding) listItem() string {
+	return fmt.Sprintf("- %s%s **%s**: %s <sub>%s</sub>\n", span(f.where()), f.remark(), f.Severity, escapeLine(f.Title),
+		escapeLine(strings.TrimSuffix(f.footer()+": "+f.Reason, ": ")))
+}
+
 // section is a finding that stands apart from its code.
 func (f Finding) section() string {
-	text := fmt.Sprintf("\n### %s: %s\n\n%s%s\n", f.Severity, defuseLine(f.Title), span(clip(f.where(), quoteBytes)), f.remark())
+	text := fmt.Sprintf("\n### %s: %s\n\n%s%s\n", f.Severity, escapeLine(f.Title), span(clip(f.where(), quoteBytes)), f.remark())
 	if f.Quote != "" {
 		text += "\n" + fenced("", clip(f.Quote, quoteBytes))
 	}
@@ -64,19 +66,28 @@ func (f Finding) section() string {
 
 // Comment is the finding as a comment on its lines.
 func (f Finding) Comment() string {
-	return fmt.Sprintf("**%s**: %s\n", f.Severity, defuseLine(f.Title)) + f.explanation(f.Replaces)
+	return fmt.Sprintf("**%s**: %s\n", f.Severity, escapeLine(f.Title)) + f.explanation(f.Replaces)
 }
 
 func (f Finding) explanation(applicable bool) string {
-	var text string
+	text, footer := "", "\n<sub>"+escapeLine(f.footer())+"</sub>\n"
 	if f.Body != "" {
-		text = "\n" + defuse(clip(f.Body, bodyBytes)) + "\n"
+		text = "\n" + escapeMarkdown(clip(f.Body, bodyBytes)) + "\n"
 	}
 	if applicable && len(f.Suggestion) <= suggestionBytes {
-		return text + "\n" + fenced("suggestion", f.Suggestion)
+		return text + "\n" + fenced("suggestion", f.Suggestion) + footer
 	}
 	if f.Suggestion != "" {
 		text += "\nSuggestion:\n\n" + fenced("", clip(f.Suggestion, suggestionBytes))
 	}
-	return text
+	return text + footer
+}
+
+// Outcome says in a line why a finding no longer counts. It is empty while the finding is open.
+func (r Record) Outcome() string {
+	label := map[Status]string{Fixed: "Fixed", Dismissed: "Dismissed", Refuted: "Withdrawn", Older: "Older than this change"}[r.Status]
+	if label == "" {
+		return ""
+	}
+	return strings.TrimSpace("**" + label + ".** " + escapeLine(r.Reason))
 }

@@ -5,54 +5,85 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// merge sorts findings, worst first, and leaves one for each spot. A second
-// finding there is dropped if it says the same, and otherwise joins the first.
-func merge(findings []Finding) []Finding {
-	slices.SortStableFunc(findings, func(a, b Finding) int {
-		return cmp.Or(cmp.Compare(a.Severity.rank(), b.Severity.rank()), cmp.Compare(a.Path, b.Path), cmp.Compare(a.Line, b.Line))
-	})
-	merged := []Finding{}
-	for _, f := range findings {
-		i := slices.IndexFunc(merged, f.sharesSpot)
+// compareFindings puts the worst first.
+func compareFindings(a, b Finding) int {
+	return cmp.Or(cmp.Compare(a.Severity.rank(), b.Severity.rank()), cmp.Compare(a.Path, b.Path), cmp.Compare(a.Line, b.Line))
+}
+
+// merge keeps the worst of the findings that say the same of the same lines.
+// Different problems on one line stay apart, since each has its own fate.
+func merge(found []*Record) []*Record {
+	slices.SortStableFunc(found, func(a, b *Record) int { return compareFindings(a.Finding, b.Finding) })
+	var merged []*Record
+	for _, f := range found {
+		i := slices.IndexFunc(merged, func(kept *Record) bool {
+			// Two models seldom choose the same words.
+			otherModel := len(f.Models) > 0 && !slices.Contains(kept.Models, f.Models[0])
+			return kept.within(0, f.Finding) && (sameTitle(kept.Title, f.Title) || otherModel && sameSubject(kept.Finding, f.Finding))
+		})
 		if i < 0 {
 			merged = append(merged, f)
 			continue
 		}
-		kept := &merged[i]
-		same := alike(kept.Title, f.Title)
-		switch {
-		case same && kept.Suggestion == "" && kept.Line == f.Line && kept.EndLine == f.EndLine:
+		kept := merged[i]
+		kept.Models, kept.repeats = text.AppendNew(kept.Models, f.Models...), cmp.Or(kept.repeats, f.repeats)
+		if kept.Suggestion == "" && kept.Line == f.Line && kept.EndLine == f.EndLine {
 			kept.Suggestion, kept.Replaces = f.Suggestion, f.Replaces
-		case !same:
-			also := "\n\nAlso (" + string(f.Severity) + "): " + f.Title + "\n\n" + f.Body
-			if f.Suggestion != "" && f.Suggestion != kept.Suggestion {
-				also += "\n\n" + fenced("", f.Suggestion)
-			}
-			if also = strings.TrimRight(also, "\n"); !strings.Contains(kept.Body, also) {
-				kept.Body += also
-			}
 		}
 	}
 	return merged
 }
 
-func (f Finding) sharesSpot(other Finding) bool {
-	if f.Path != other.Path || f.Place != other.Place || f.Line > other.EndLine || other.Line > f.EndLine {
-		return false
-	}
-	return alike(f.Title, other.Title) || f.Place != Nowhere && f.Line == other.Line && f.EndLine == other.EndLine
+// within reports whether two findings are at most n lines apart.
+func (f Finding) within(n int, other Finding) bool {
+	sameSide := (f.Place == Deleted) == (other.Place == Deleted) && (f.Place == Nowhere) == (other.Place == Nowhere)
+	return f.Path == other.Path && sameSide && f.Line <= other.EndLine+n && other.Line <= f.EndLine+n
 }
 
-// alike reports whether two titles have three quarters of their words in common.
-func alike(a, b string) bool {
-	words := func(title string) []string {
-		list := strings.FieldsFunc(strings.ToLower(title), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-		slices.Sort(list)
-		return slices.Compact(list)
-	}
-	first, second := words(a), words(b)
-	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(first, second))))
+func splitWords(s string) []string {
+	return strings.FieldsFunc(s, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+}
+
+func distinct(words []string) []string { return slices.Compact(slices.Sorted(slices.Values(words))) }
+
+// sameTitle reports whether two titles have three quarters of their words in common.
+func sameTitle(a, b string) bool {
+	first, second := distinct(splitWords(strings.ToLower(a))), distinct(splitWords(strings.ToLower(b)))
+	all := distinct(slices.Concat(first, second))
 	return 4*(len(first)+len(second)-len(all)) >= 3*len(all)
+}
+
+// sameSubject reports whether one finding mentions over a third of the key words
+// in the other's title. Words from the code do not count, as any problem there has them.
+func sameSubject(a, b Finding) bool {
+	code := keyWords(a.Quote+" "+b.Quote, nil)
+	mentions := func(f Finding, title string) bool {
+		wanted, said := keyWords(title, code), keyWords(f.Title+" "+f.Body, code)
+		shared := len(wanted) + len(said) - len(distinct(slices.Concat(wanted, said)))
+		return 3*shared > len(wanted)
+	}
+	return sameTitle(a.Title, b.Title) || mentions(a, b.Title) || mentions(b, a.Title)
+}
+
+// commonWords say nothing of which problem a finding is about.
+const commonWords = " the and for not are was may can has its any all but with when that this from into will does than then " +
+	"could would without before after cause causes lead leads possible possibly potential missing check checked wrong " +
+	"incorrect bug issue problem error value function code line call still "
+
+// keyWords returns the first letters of the words that tell problems apart, so that "divides" matches "division".
+func keyWords(content string, except []string) []string {
+	const stemLetters = 4
+	var stems []string
+	for _, word := range splitWords(content) {
+		letters := []rune(strings.ToLower(word))
+		stem := string(letters[:min(len(letters), stemLetters)])
+		if len(letters) > 2 && !slices.Contains(except, stem) && !strings.Contains(commonWords, " "+string(letters)+" ") {
+			stems = append(stems, stem)
+		}
+	}
+	return distinct(stems)
 }

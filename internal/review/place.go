@@ -20,7 +20,7 @@ const (
 	titleBytes  = 200
 )
 
-// A placer checks Gemini's claims against the code.
+// A placer checks a model's claims against the code.
 type placer struct {
 	files    []*file // redacted
 	window   *window.Window
@@ -54,7 +54,7 @@ func (p placer) place(ctx context.Context, c claim) Finding {
 		finding.Line, finding.EndLine = int(c.Line), int(c.Line)
 		return finding
 	}
-	finding.settle(f, place, lines)
+	finding.putOn(f, place, lines)
 	if place != Deleted {
 		finding.fitSuggestion(c.Quote)
 	}
@@ -62,7 +62,7 @@ func (p placer) place(ctx context.Context, c claim) Finding {
 }
 
 // file returns the file that a claim means. One outside the change is read
-// through the window, and has no lines if Gemini could not have read it either.
+// through the window, and has no lines if the model could not have read it either.
 func (p placer) file(ctx context.Context, c claim) *file {
 	name := path.Clean(strings.Trim(c.Path, " `"))
 	changed := func(match func(*file) bool) []*file {
@@ -158,8 +158,8 @@ func (h hunk) distance(s side, number int) int {
 	return max(h[0].number(s)-number, number-h[len(h)-1].number(s), 0)
 }
 
-// settle puts the finding on lines of f.
-func (finding *Finding) settle(f *file, place Place, lines hunk) {
+// putOn puts the finding on lines of f.
+func (finding *Finding) putOn(f *file, place Place, lines hunk) {
 	s := after
 	if place == Deleted { // GitHub's left side takes deleted lines only
 		s, lines = before, lines[slices.IndexFunc(lines, line.deleted):]
@@ -172,7 +172,7 @@ func (finding *Finding) settle(f *file, place Place, lines hunk) {
 			}
 		}
 	}
-	finding.Path, finding.Place = f.path, place
+	finding.Path, finding.Place, finding.identities = f.path, place, nil
 	finding.Line, finding.EndLine = lines[0].number(s), lines[len(lines)-1].number(s)
 	finding.Quote = text.Plain(strings.TrimSuffix(lines.text(), "\n"))
 	for i, l := range lines[:min(len(lines), maxMarks)] {

@@ -106,7 +106,7 @@ func FuzzPatch(f *testing.F) {
 			f.redactCurrent(redact.New())
 			if place, lines := f.locate(quote, int(max(int32(near), 0))); place != Nowhere {
 				var finding Finding
-				if finding.settle(f, place, lines); finding.Line < 1 || finding.EndLine < finding.Line {
+				if finding.putOn(f, place, lines); finding.Line < 1 || finding.EndLine < finding.Line {
 					t.Fatalf("placed at %s", finding.where())
 				}
 			}

@@ -10,7 +10,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
-// A reply is the block that ends Gemini's answer.
+// A reply is the block that ends the model's answer.
 type reply struct {
 	Summary  string  `json:"summary"`
 	Findings []claim `json:"findings"`
@@ -25,6 +25,19 @@ type claim struct {
 	Title      string     `json:"title"`
 	Body       string     `json:"body"`
 	Suggestion string     `json:"suggestion"`
+	// Repeats is the id of an earlier finding, "new", or empty if the model did not say.
+	Repeats looseString `json:"repeats"`
+}
+
+// A looseString is a string that a model may write as a number or as null.
+type looseString string
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (s *looseString) UnmarshalJSON(data []byte) error {
+	if string(data) != "null" {
+		*s = looseString(strings.Trim(string(data), `"`))
+	}
+	return nil
 }
 
 // readReply says what is wrong with an answer in words fit to send back.

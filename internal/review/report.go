@@ -14,15 +14,24 @@ import (
 // A Report is the outcome of a review. Its text holds no control characters and
 // has been redacted, but its Markdown is the model's: see [Report.Markdown].
 type Report struct {
+	// ID names the review in the history, if it is there.
+	ID       string    `json:"consultation_id,omitempty"`
 	Summary  string    `json:"summary"`
 	Findings []Finding `json:"findings"`
-	// Unverified findings quote code that is not in the file.
+	// Unverified findings quote code that is not in the file. Like the four lists after them, they fail nothing.
 	Unverified []Finding `json:"unverified"`
+	Refuted    []Finding `json:"refuted"`
+	Older      []Finding `json:"older"`
+	Dismissed  []Finding `json:"dismissed"`
+	Fixed      []Finding `json:"fixed"`
 	Skipped    []Skip    `json:"skipped"`
 	// Incomplete means that a request failed, whose files are among Skipped, or that none could be made.
 	Incomplete bool         `json:"incomplete"`
 	Reviewed   int          `json:"files_reviewed"`
+	Unchanged  int          `json:"files_unchanged"` // those of Reviewed that an earlier review covers
+	Root       string       `json:"root"`
 	Model      string       `json:"model,omitempty"`
+	Models     []string     `json:"models,omitempty"` // if there were several
 	Engine     string       `json:"engine,omitempty"`
 	Finish     llm.Finish   `json:"finish,omitempty"` // the worst of its parts
 	FilesRead  []string     `json:"files_read"`
@@ -30,10 +39,19 @@ type Report struct {
 	Notes      []string     `json:"notes"`
 	Usage      llm.Usage    `json:"usage"`
 	Error      *fault.Error `json:"error,omitempty"`
+
+	// State is what the next review starts from.
+	State State `json:"-"`
+
+	reviewer string // what to call the model
 }
 
-func newReport(notes ...string) *Report {
-	return &Report{Findings: []Finding{}, Unverified: []Finding{}, Skipped: []Skip{}, FilesRead: []string{}, Notes: append([]string{}, notes...)}
+func newReport() *Report {
+	none := []Finding{}
+	return &Report{
+		Findings: none, Unverified: none, Refuted: none, Older: none, Dismissed: none, Fixed: none,
+		Skipped: []Skip{}, FilesRead: []string{}, Notes: []string{},
+	}
 }
 
 // NotRun returns the report of a review that did not take place. It is
@@ -44,9 +62,29 @@ func NotRun(why string) *Report {
 	return report
 }
 
-// A Finding is one problem. Unless it is unverified or in a skipped file, Quote
-// is the text of the lines from Line to EndLine.
+// A group is a list of findings that fail nothing.
+type group struct {
+	findings *[]Finding
+	name     string
+	heading  string
+}
+
+const unverifiedHeading = "Unverified: the quoted code is not in the file"
+
+func (r *Report) setApart() []group {
+	return []group{
+		{&r.Unverified, "unverified", unverifiedHeading},
+		{&r.Older, "older", "Older than this change"},
+		{&r.Refuted, "refuted", "Refuted by a second check"},
+		{&r.Dismissed, "dismissed", "Dismissed"},
+		{&r.Fixed, "fixed", "Fixed"},
+	}
+}
+
+// A Finding is one problem. Unless it is unverified, outdated or in a skipped
+// file, Quote is the text of the lines from Line to EndLine.
 type Finding struct {
+	ID         string   `json:"id"` // the same from one review to the next
 	Path       string   `json:"path"`
 	Line       int      `json:"line"` // 0 for a file as a whole
 	EndLine    int      `json:"end_line"`
@@ -57,6 +95,10 @@ type Finding struct {
 	Body       string   `json:"body"`
 	Suggestion string   `json:"suggestion"`
 	Rule       string   `json:"rule"`
+	Models     []string `json:"models,omitempty"` // those of several that found it
+	Reason     string   `json:"reason,omitempty"` // why it does not count
+	// Outdated is true when the quoted code has changed since the finding was made.
+	Outdated bool `json:"outdated,omitempty"`
 
 	// Replaces is true when Suggestion can stand for the quoted lines as it is.
 	Replaces bool `json:"-"`
@@ -74,7 +116,7 @@ func (f Finding) Marks() []string {
 	})
 }
 
-// A Skip is a changed file that Gemini did not review.
+// A Skip is a changed file that the model did not review.
 type Skip struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`
@@ -124,7 +166,7 @@ func ParseSeverity(name string) (Severity, error) {
 	return s, nil
 }
 
-// Reaching counts the verified findings that are at least as bad as s.
+// Reaching counts the findings that are at least as bad as s.
 func (r *Report) Reaching(s Severity) int {
 	n := 0
 	for _, f := range r.Findings {
@@ -158,8 +200,10 @@ func (r *Report) verdict() string {
 	default:
 		clauses = append(clauses, "No findings")
 	}
-	if len(r.Unverified) > 0 {
-		clauses = append(clauses, fmt.Sprint(len(r.Unverified), " unverified"))
+	for _, g := range r.setApart() {
+		if n := len(*g.findings); n > 0 {
+			clauses = append(clauses, fmt.Sprint(n, " ", g.name))
+		}
 	}
 	files := text.Plural(r.Reviewed, "file") + " reviewed"
 	if len(r.Skipped) > 0 {
@@ -186,11 +230,22 @@ func (f Finding) where() string {
 
 // remark qualifies a finding's line numbers, or is empty.
 func (f Finding) remark() string {
-	switch f.Place {
-	case Deleted:
+	switch {
+	case f.Outdated:
+		return " (the code has changed since)"
+	case f.Place == Deleted:
 		return " (deleted code)"
-	case Outside:
+	case f.Place == Outside:
 		return " (outside the diff)"
 	}
 	return ""
+}
+
+// footer gives a finding's id, and the models that found it.
+func (f Finding) footer() string {
+	footer := "id " + f.ID
+	if len(f.Models) > 0 {
+		footer += ", found by " + strings.Join(f.Models, ", ")
+	}
+	return footer
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // Shares of a finding that are shown. Together they fit a GitHub comment even
-// after defusing; JSON and SARIF are never shortened.
+// after escaping; JSON and SARIF are never shortened.
 const (
 	quoteBytes      = 1000
 	bodyBytes       = 8000
@@ -37,6 +37,16 @@ func (r *Report) Text(colour bool) string {
 		if f.Suggestion != "" {
 			text += "  Suggestion:\n" + indent(paint(green, "  + "), clip(f.Suggestion, suggestionBytes))
 		}
+		return text + "  " + paint(faint, f.footer()) + "\n"
+	}
+	brief := func(f Finding) string {
+		if f.Place == Nowhere {
+			return finding(f)
+		}
+		text := fmt.Sprintf("  %s: %s: %s\n", f.where(), f.Severity, f.Title)
+		if f.Reason != "" {
+			text += "    " + paint(faint, f.Reason) + "\n"
+		}
 		return text
 	}
 
@@ -47,14 +57,14 @@ func (r *Report) Text(colour bool) string {
 	}
 	p.add("\n", "", each(r.Notes, func(note string) string { return paint(yellow, "note:") + " " + text.OneLine(text.Plain(note)) + "\n" })...)
 	p.add("", "", each(r.Findings, finding)...)
-	p.add("\n"+paint(bold, unverifiedHeading)+"\n", "", each(r.Unverified, finding)...)
+	for _, g := range r.setApart() {
+		p.add("\n"+paint(bold, g.heading)+"\n", "", each(*g.findings, brief)...)
+	}
 	p.add("\n"+paint(bold, "Skipped")+"\n", "", each(r.Skipped, func(s Skip) string {
 		return fmt.Sprintf("  %s: %s\n", text.Printable(s.Path), s.Reason)
 	})...)
 	return Inert(p.String())
 }
-
-const unverifiedHeading = "Unverified: the quoted code is not in the file"
 
 // A page takes entries whole for as long as they fit, and counts the rest.
 type page struct {
@@ -82,7 +92,7 @@ func (p *page) String() string {
 	if p.omitted == 0 {
 		return p.text.String()
 	}
-	return fmt.Sprintf("%s\nThere was no room for %d more of these entries. `gemini-consult review` prints them all.\n", &p.text, p.omitted)
+	return fmt.Sprintf("%s\nThere was no space for %d more of these entries. `gemini-consult review` prints them all.\n", &p.text, p.omitted)
 }
 
 func each[T, U any](items []T, render func(T) U) []U {

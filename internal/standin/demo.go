@@ -25,6 +25,8 @@ func Demo(request *Request) Reply {
 		"1. For a real opinion, set `GEMINI_API_KEY` and leave out `--demo`.\n" +
 		"2. Attach files with `-f`, and follow up with `ask -c` or `chat`.\n\n"
 	switch {
+	case strings.Contains(instructions, "\n<candidate id="):
+		text += block(`{"verdicts":[]}`)
 	case strings.Contains(instructions, `"agreement"`):
 		text += block(`{"agreement":"unknown","confidence":"low","recommendation":"` + scripted + `"}`)
 	case strings.Contains(instructions, `"findings"`):

@@ -3,11 +3,13 @@ package reviewtest
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"sync"
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // A Claim is a finding as a model writes it.
@@ -19,6 +21,7 @@ type Claim struct {
 	Title      string `json:"title"`
 	Body       string `json:"body"`
 	Suggestion string `json:"suggestion"`
+	Repeats    string `json:"repeats,omitempty"`
 }
 
 // Bug returns a claim of high severity.
@@ -30,6 +33,20 @@ func Bug(path string, line int, quote, title string) Claim {
 func Answer(claims ...Claim) string {
 	list, _ := json.Marshal(append([]Claim{}, claims...)) // strings and ints
 	return "I read the change.\n\n```json\n{\"summary\": \"The change was read.\", \"findings\": " + string(list) + "}\n```\n"
+}
+
+var candidate = text.Regexp(`(?s)<candidate id="(\w+)">(.*?)</candidate>`)
+
+// Verifies reports whether a prompt asks for verdicts.
+func Verifies(prompt string) bool { return candidate().MatchString(prompt) }
+
+// Verdicts answers such a prompt. Judge gets each candidate's text.
+func Verdicts(prompt string, judge func(candidate string) string) string {
+	var verdicts []string
+	for _, match := range candidate().FindAllStringSubmatch(prompt, -1) {
+		verdicts = append(verdicts, fmt.Sprintf(`{"id": %q, "verdict": %q, "reason": "So the code says."}`, match[1], judge(match[2])))
+	}
+	return "```json\n{\"verdicts\": [" + strings.Join(verdicts, ", ") + "]}\n```"
 }
 
 // A Model stands where the service would, and records what it is sent.
@@ -49,13 +66,14 @@ func Saying(claims ...Claim) *Model {
 
 // Ask answers the question, and its follow-up if it has one.
 func (m *Model) Ask(_ context.Context, q consult.Question) (consult.Answer, error) {
-	text, err := m.turn(q.Text)
-	if err == nil {
-		if again := q.FollowUp(text); again != "" {
-			text, err = m.turn(again)
+	q.Progress("Asking")
+	answer, err := m.turn(q.Text)
+	if err == nil && q.FollowUp != nil {
+		if again := q.FollowUp(answer); again != "" {
+			answer, err = m.turn(again)
 		}
 	}
-	return consult.Answer{Reply: llm.Reply{Text: text, Model: "scripted"}}, err
+	return consult.Answer{Reply: llm.Reply{Text: answer, Model: "scripted"}}, err
 }
 
 func (m *Model) turn(prompt string) (string, error) {

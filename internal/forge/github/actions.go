@@ -28,6 +28,11 @@ func (e Env) Summarize(markdown string) error {
 	return nil
 }
 
+// ShowInWorkflow shows a report that could not be posted: in the job summary and, as annotations, on log.
+func (e Env) ShowInWorkflow(report *review.Report, log io.Writer) error {
+	return errors.Join(annotate(log, report), e.Summarize(report.Markdown(nil, jobSummaryBytes)))
+}
+
 // annotate writes each finding as a workflow command, which GitHub shows beside
 // the code without any permission.
 func annotate(log io.Writer, report *review.Report) error {

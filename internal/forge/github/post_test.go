@@ -12,14 +12,16 @@ import (
 
 	gh "github.com/google/go-github/v93/github"
 
-	"github.com/geminiconsult/gemini-consult/internal/github/githubtest"
+	"github.com/geminiconsult/gemini-consult/internal/forge"
+	"github.com/geminiconsult/gemini-consult/internal/forge/github/githubtest"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 )
 
 func (s *site) tryPost(claims ...rt.Claim) (string, error) {
 	s.t.Helper()
+	s.focus += "." // so that the model is asked again
 	pr, report := s.mustReview(rt.Saying(claims...))
-	return pr.Post(s.t.Context(), report, &s.log)
+	return pr.Publish(s.t.Context(), report)
 }
 
 func (s *site) post(claims ...rt.Claim) string {
@@ -69,7 +71,7 @@ func TestEveryFindingReachesTheReader(t *testing.T) {
 		rt.Bug("cart.go", 5, "step(5)", "Off the diff"), rt.Bug("cart.go", 1, "nothing()", "Invented")))
 	reviewed := s.repo.ID("feature")
 	s.repo.Write("cart.go", cartSource(strings.Repeat("// pushed meanwhile\n", 20))).Commit("another push")
-	if _, err := pr.Post(t.Context(), report, &s.log); err != nil {
+	if _, err := pr.Publish(t.Context(), report); err != nil {
 		t.Fatal(err)
 	}
 
@@ -95,15 +97,15 @@ func TestASecondRunRepeatsNothing(t *testing.T) {
 				s.Comments = append(s.Comments, &gh.IssueComment{Body: new("+1")})
 			}
 			s.post(division())
-			s.post(rt.Bug("cart.go", 42, "sum := a / b\npay(sum)", "b may be nought"))
+			s.post(rt.Bug("cart.go", 42, "sum := a / b\npay(sum)", "Divides by b, which may be nought"))
 			s.want(1, 121, 121)
-			has(t, s.summary(), "Details of b may be nought.")
+			has(t, s.summary(), "1 finding", "b, which may be nought")
 
 			s.repo.Write("cart.go", cartSource("// the lines move\n")).Commit("another push")
 			s.post(division(), tax())
 			s.want(2, 122, 121)
 			s.post()
-			has(t, s.summary(), "No findings")
+			has(t, s.summary(), "2 findings")
 		})
 	}
 }
@@ -188,7 +190,6 @@ func TestRateLimits(t *testing.T) {
 		s.onReview(9, limit(http.StatusForbidden, "Retry-After", "3600"))
 		_, err := s.tryPost(division())
 		has(t, fmt.Sprint(err), "rate limit")
-		has(t, s.jobSummary(), "Details of division by zero.")
 	})
 }
 
@@ -197,16 +198,91 @@ func TestWithoutWriteAccess(t *testing.T) {
 	s.ReadOnly = true
 	sly := division()
 	sly.Title, sly.Body = "a,line=1::b", "100%\n::stop-commands::x ##[error]y"
-	has(t, s.post(sly), "job summary")
-	has(t, s.jobSummary(), "cart.go:42", "100%")
-	if want := "::error file=cart.go,line=42,endLine=42,title=a%2Cline=1%3A%3Ab::100%25%0A\u200b::stop-commands::x ##\u200b[error]y\n"; s.log.String() != want {
-		t.Errorf("annotations are %q", &s.log)
+	pr, report := s.mustReview(rt.Saying(sly))
+	if _, err := pr.Publish(t.Context(), report); !forge.Denied(err) || !strings.Contains(hint(err), "pull-requests: write") {
+		t.Errorf("got %v", err)
 	}
+	var log strings.Builder
+	if err := s.env().ShowInWorkflow(report, &log); err != nil {
+		t.Fatal(err)
+	}
+	has(t, s.jobSummary(), "cart.go:42", "100%")
+	if want := "::error file=cart.go,line=42,endLine=42,title=a%2Cline=1%3A%3Ab::100%25%0A\u200b::stop-commands::x ##\u200b[error]y\n"; log.String() != want {
+		t.Errorf("annotations are %q", &log)
+	}
+}
 
-	delete(s.vars, "GITHUB_ACTIONS")
-	delete(s.vars, "GITHUB_STEP_SUMMARY")
-	_, err := s.tryPost(division())
-	has(t, hint(err), "pull-requests: write")
+func TestWhoMayDismiss(t *testing.T) {
+	s := newSite(t)
+	s.post(division(), rt.Bug("cart.go", 5, "step(5)", "Off the diff"))
+	thread := s.Inline[0].GetID()
+	_, report := s.mustReview(rt.Saying())
+	outside := report.Findings[0].ID
+	say := func(login, association, body string) func() {
+		return func() { s.Reply(thread, login, body).AuthorAssociation = &association }
+	}
+	for _, test := range []struct {
+		name    string
+		writers []string
+		act     func()
+		open    int
+	}{
+		{"a maintainer's reply", []string{"boss"}, say("boss", "NONE", "False positive."), 1},
+		{"a maintainer who agrees", []string{"boss"}, say("boss", "OWNER", "Good catch, not intended."), 2},
+		{"a member who may only read", []string{"boss"}, say("intern", "MEMBER", "False positive."), 2},
+		{"an owner, by association", nil, say("boss", "OWNER", "False positive."), 1},
+		{"a stranger, by association", nil, say("stranger", "NONE", "False positive."), 2},
+		{"a maintainer resolves", []string{"boss"}, func() { s.Resolved[thread] = "boss" }, 1},
+		{"the author resolves", []string{"boss"}, func() { s.Resolved[thread] = githubtest.Author }, 2},
+		{"the author resolves, by association", nil, func() { s.Resolved[thread] = githubtest.Author }, 2},
+		{"by its id", []string{"boss"}, func() {
+			s.Comments = append(s.Comments, &gh.IssueComment{User: &gh.User{Login: new("boss")}, Body: new("dismiss " + outside)})
+		}, 1},
+	} {
+		s.Writers, s.Inline, s.Resolved = test.writers, s.Inline[:1], map[int64]string{}
+		test.act()
+		model := rt.Saying()
+		if _, report := s.mustReview(model); len(report.Findings) != test.open || model.Started() {
+			t.Errorf("%s: %d findings are open, want %d", test.name, len(report.Findings), test.open)
+		}
+	}
+}
+
+func TestADismissalLastsUntilItIsTakenBack(t *testing.T) {
+	s := newSite(t)
+	for i := range 110 { // ours lands on the second page of threads
+		s.Inline = append(s.Inline, &gh.PullRequestComment{ID: new(int64(i + 1)), Body: new("nit")})
+	}
+	s.post(division())
+	ours := s.Inline[110]
+	s.Resolved[ours.GetID()] = "boss"
+	s.post(division())
+	has(t, ours.GetBody(), "**Dismissed.** By boss.")
+
+	s.Intercept = func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.URL.Path == "/graphql" {
+			fmt.Fprint(w, `{"errors": [{"message": "API rate limit exceeded"}]}`)
+			return
+		}
+		next.ServeHTTP(w, r)
+	}
+	s.post(division())
+	has(t, s.notes+s.summary(), "did not say which threads are resolved", "No findings; 1 dismissed")
+
+	s.Intercept, s.Resolved = nil, nil
+	s.post()
+	if has(t, s.summary(), "1 finding"); strings.Contains(ours.GetBody(), "Dismissed") {
+		t.Error(ours.GetBody())
+	}
+}
+
+func TestADamagedStateStartsAfresh(t *testing.T) {
+	s := newSite(t)
+	s.post(division())
+	s.Comments[0].Body = new(strings.Replace(s.summary(), "H4sI", "AAAA", 1))
+	s.post(division())
+	has(t, s.notes, "started afresh")
+	s.want(1, 1, 1)
 }
 
 func TestAFloodOfFindingsStaysWithinGitHubsLimits(t *testing.T) {
@@ -220,7 +296,7 @@ func TestAFloodOfFindingsStaysWithinGitHubsLimits(t *testing.T) {
 	}
 	claims[49].Severity, claims[49].Body = "critical", strings.Repeat("@", 70000)
 	s.post(claims...)
-	s.want(1, maxInline, 1)
+	s.want(1, 30, 1)
 	has(t, s.Inline[0].GetBody(), "critical")
-	has(t, s.summary(), "50 findings", "no room for")
+	has(t, s.summary(), "50 findings", "no space for")
 }

@@ -1,10 +1,14 @@
-package github
+package forge
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -13,20 +17,21 @@ const (
 	requestTimeout = 5 * time.Minute // waits included
 )
 
-// patient waits out rate limits, and repeats after a server error whatever is
+// retryTransport waits out rate limits, and repeats after a server error whatever is
 // safe to repeat.
-type patient struct{ next http.RoundTripper }
+type retryTransport struct{ next http.RoundTripper }
 
-func (p patient) RoundTrip(req *http.Request) (*http.Response, error) {
+func (t retryTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	for try := 1; ; try++ {
 		attempt := req.Clone(req.Context())
 		if req.GetBody != nil {
 			attempt.Body, _ = req.GetBody() // a buffer, which cannot fail
 		}
-		resp, err := p.next.RoundTrip(attempt)
+		resp, err := t.next.RoundTrip(attempt)
 		if err != nil {
 			return nil, err
 		}
+		markSecondaryLimit(resp)
 		wait, again := pause(resp, try)
 		if !again || try == maxTries || wait > maxWait {
 			return resp, nil
@@ -37,6 +42,19 @@ func (p patient) RoundTrip(req *http.Request) (*http.Response, error) {
 		case <-req.Context().Done():
 			return nil, context.Cause(req.Context())
 		}
+	}
+}
+
+// markSecondaryLimit gives a wait to a 403 that only its message shows to be a rate limit.
+func markSecondaryLimit(resp *http.Response) {
+	if resp.StatusCode != http.StatusForbidden || rateLimited(resp) {
+		return
+	}
+	message, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10)) // what could be read is passed on
+	resp.Body.Close()
+	resp.Body = io.NopCloser(bytes.NewReader(message))
+	if text.Mentions(string(message), "rate limit", "abuse detection") {
+		resp.Header.Set("Retry-After", "60")
 	}
 }
 

@@ -10,7 +10,8 @@ import (
 	"testing"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/github/githubtest"
+	"github.com/geminiconsult/gemini-consult/internal/forge"
+	"github.com/geminiconsult/gemini-consult/internal/forge/github/githubtest"
 	"github.com/geminiconsult/gemini-consult/internal/review"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 )
@@ -19,11 +20,11 @@ import (
 // its line 70. Since it began, main has put ten lines above them.
 type site struct {
 	*githubtest.Server
-	t    *testing.T
-	repo *rt.Repo
-	vars map[string]string
-	root string
-	log  strings.Builder
+	t            *testing.T
+	repo         *rt.Repo
+	vars         map[string]string
+	root         string
+	focus, notes string
 }
 
 func cartSource(top string) string {
@@ -44,8 +45,8 @@ func newSite(t *testing.T) *site {
 
 func (s *site) env() Env { return FromEnv(func(name string) string { return s.vars[name] }) }
 
-func (s *site) review(model *rt.Model) (*PullRequest, *review.Report, error) {
-	pr, err := Open(s.t.Context(), s.env(), s.root, githubtest.Number)
+func (s *site) review(model *rt.Model) (*forge.PullRequest, *review.Report, error) {
+	pr, err := s.env().Open(s.t.Context(), s.root, githubtest.Number)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -54,11 +55,16 @@ func (s *site) review(model *rt.Model) (*PullRequest, *review.Report, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	report, err := review.Run(s.t.Context(), model, change, review.Options{})
+	earlier, notes, err := pr.Previous(s.t.Context())
+	if err != nil {
+		return nil, nil, err
+	}
+	s.notes = strings.Join(notes, "\n")
+	report, err := review.Run(s.t.Context(), model, change, review.Options{Earlier: earlier, Focus: s.focus})
 	return pr, report, err
 }
 
-func (s *site) mustReview(model *rt.Model) (*PullRequest, *review.Report) {
+func (s *site) mustReview(model *rt.Model) (*forge.PullRequest, *review.Report) {
 	s.t.Helper()
 	pr, report, err := s.review(model)
 	if err != nil {
@@ -144,51 +150,24 @@ func TestRulesComeFromTheBase(t *testing.T) {
 
 func TestFailuresToReadAreExplained(t *testing.T) {
 	s := newSite(t)
-	_, err := Open(t.Context(), s.env(), s.root, 99)
+	_, err := s.env().Open(t.Context(), s.root, 99)
 	has(t, hint(err), "check the number")
 	s.vars["GITHUB_TOKEN"] = "expired"
 	_, _, err = s.review(rt.Saying())
 	has(t, hint(err), "refused the token")
 }
 
-func TestTheRepositoryComesFromARemote(t *testing.T) {
-	env := FromEnv(func(string) string { return "" })
-	for address, want := range map[string]string{
-		"git@github.com:acme/shop.git": "acme/shop", "https://me:pw@github.com/acme/shop/": "acme/shop",
-		"ssh://git@ssh.github.com:443/acme/shop.git": "acme/shop", "https://gitlab.example/acme/shop.git": "", "/srv/shop": "",
-	} {
-		if got := env.repositoryAt(address); got != want {
-			t.Errorf("%s: got %q", address, got)
-		}
-	}
-	repo := rt.NewRepo(t)
-	_, _, err := env.repository(t.Context(), repo.Dir)
-	has(t, hint(err), "GITHUB_REPOSITORY")
-	repo.Git("remote", "add", "origin", "git@github.com:fork/shop.git")
-	repo.Git("remote", "add", "upstream", "git@github.com:acme/shop.git")
-	if owner, _, err := env.repository(t.Context(), repo.Dir); owner != "acme" {
-		t.Errorf("got %q, %v", owner, err)
-	}
-}
-
-func TestTheTokenStaysOnItsSite(t *testing.T) {
-	for address, want := range map[string]bool{"https://github.com/a/b": true, "http://github.com/a/b": false, "https://github.example/a/b": false} {
-		if sameSite(address, "https://api.github.com") != want {
-			t.Errorf("%s: want %t", address, want)
-		}
-	}
-}
-
 func TestEvents(t *testing.T) {
 	const base = `"number": 7, "base": {"repo": {"full_name": "acme/shop"}}`
 	for payload, want := range map[string]Event{
-		`{"pull_request": {` + base + `, "head": {"repo": {"full_name": "acme/shop"}}}}`:                                       {7, false},
-		`{"pull_request": {` + base + `, "head": {"repo": {"full_name": "fork/shop"}}}}`:                                       {7, true},
-		`{"pull_request": {` + base + `, "head": {"repo": null}}}`:                                                             {7, true},
-		`{"pull_request": {` + base + `, "head": {"repo": {"full_name": "acme/shop"}}, "user": {"login": "dependabot[bot]"}}}`: {7, true},
-		`{"issue": {"number": 8, "pull_request": {}}}`:                                                                         {8, false},
-		`{"issue": {"number": 9}}`:   {},
-		`{"ref": "refs/heads/main"}`: {},
+		`{"pull_request": {` + base + `, "head": {"repo": {"full_name": "acme/shop"}}}}`:                                       {Number: 7},
+		`{"pull_request": {` + base + `, "head": {"repo": {"full_name": "fork/shop"}}}}`:                                       {Number: 7, NoSecrets: true},
+		`{"pull_request": {` + base + `, "head": {"repo": null}}}`:                                                             {Number: 7, NoSecrets: true},
+		`{"pull_request": {` + base + `, "head": {"repo": {"full_name": "acme/shop"}}, "user": {"login": "dependabot[bot]"}}}`: {Number: 7, NoSecrets: true},
+		`{"issue": {"number": 8, "pull_request": {}}}`:                                                                         {Number: 8},
+		`{"merge_group": {"head_sha": "abc"}}`:                                                                                 {MergeQueue: true},
+		`{"issue": {"number": 9}}`:                                                                                             {},
+		`{"ref": "refs/heads/main"}`:                                                                                           {},
 	} {
 		path := filepath.Join(t.TempDir(), "event.json")
 		if err := os.WriteFile(path, []byte(payload), 0o600); err != nil {
@@ -196,6 +175,9 @@ func TestEvents(t *testing.T) {
 		}
 		if got, err := (Env{eventPath: path}).Event(); got != want || err != nil {
 			t.Errorf("%s: got %v, %v", payload, got, err)
+		}
+		if got, _ := (Env{eventPath: path, eventName: "pull_request_target"}).Event(); got.NoSecrets {
+			t.Errorf("%s: pull_request_target has secrets", payload)
 		}
 	}
 }

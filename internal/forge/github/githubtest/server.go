@@ -30,6 +30,7 @@ const (
 	Repository = "acme/shop"
 	Number     = 7
 	Token      = "loopback-" + "workflow-token"
+	Author     = "contributor" // of the pull request
 	Bot        = "github-actions[bot]"
 )
 
@@ -47,6 +48,9 @@ type Server struct {
 	Reviews  []*gh.PullRequestReview
 	Inline   []*gh.PullRequestComment
 	Comments []*gh.IssueComment
+	Resolved map[int64]string // who resolved the thread that a comment began
+	// Writers have write access. If it is nil, the token may not ask who has.
+	Writers  []string
 	Requests []string // as "POST /path"
 
 	t      testing.TB
@@ -57,7 +61,7 @@ type Server struct {
 
 // New starts a server that stops with the test.
 func New(t testing.TB, repo *reviewtest.Repo) *Server {
-	s := &Server{t: t, repo: repo, Login: Bot}
+	s := &Server{t: t, repo: repo, Login: Bot, Resolved: map[int64]string{}}
 	git, err := exec.LookPath("git")
 	if err != nil {
 		t.Fatal(err)
@@ -77,6 +81,9 @@ func New(t testing.TB, repo *reviewtest.Repo) *Server {
 	mux.HandleFunc("GET "+pull+"/reviews", func(w http.ResponseWriter, r *http.Request) { page(w, r, s.Reviews) })
 	mux.HandleFunc("POST "+pull+"/reviews", s.createReview)
 	mux.HandleFunc("DELETE "+pull+"/reviews/{id}", s.deleteReview)
+	mux.HandleFunc("PATCH /repos/"+Repository+"/pulls/comments/{id}", s.editInline)
+	mux.HandleFunc("GET /repos/"+Repository+"/collaborators/{login}/permission", s.permission)
+	mux.HandleFunc("POST /graphql", s.threads)
 	mux.HandleFunc("GET "+comments, func(w http.ResponseWriter, r *http.Request) { page(w, r, s.Comments) })
 	mux.HandleFunc("POST "+comments, s.writeComment)
 	mux.HandleFunc("PATCH "+issues+"/comments/{id}", s.writeComment)
@@ -133,6 +140,7 @@ func (s *Server) pullRequest() *gh.PullRequest {
 	}
 	return &gh.PullRequest{
 		Number: new(Number), Title: new("Speed up the cart"), Body: new("Totals are now cached."),
+		User: &gh.User{Login: new(Author)}, AuthorAssociation: new("CONTRIBUTOR"),
 		Base: &gh.PullRequestBranch{SHA: new(s.repo.ID("main")), Repo: home},
 		Head: &gh.PullRequestBranch{SHA: new(s.repo.ID("feature")), Repo: source},
 	}

@@ -17,7 +17,7 @@ const maxBody = 65536
 
 func (s *Server) nextID() *int64 {
 	s.lastID++
-	return new(s.lastID)
+	return new(1<<32 + s.lastID) // past 32 bits, as GitHub's are
 }
 
 // files is the pull request's diff at a commit, straight from git.

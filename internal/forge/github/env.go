@@ -2,18 +2,12 @@ package github
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"strings"
 
 	gh "github.com/google/go-github/v93/github"
-
-	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/git"
 )
 
 // Env is what the environment says about GitHub.
@@ -26,7 +20,7 @@ type Env struct {
 	// InActions is true in a workflow.
 	InActions bool
 
-	eventPath, summaryPath string
+	graphQLURL, eventName, eventPath, summaryPath string
 }
 
 // FromEnv reads the variables that GitHub Actions sets.
@@ -36,6 +30,8 @@ func FromEnv(getenv func(string) string) Env {
 		APIURL:      cmp.Or(getenv("GITHUB_API_URL"), "https://api.github.com"),
 		Repository:  getenv("GITHUB_REPOSITORY"),
 		Login:       cmp.Or(getenv("GEMINI_REVIEW_LOGIN"), "github-actions[bot]"),
+		graphQLURL:  getenv("GITHUB_GRAPHQL_URL"),
+		eventName:   getenv("GITHUB_EVENT_NAME"),
 		eventPath:   getenv("GITHUB_EVENT_PATH"),
 		summaryPath: getenv("GITHUB_STEP_SUMMARY"),
 		InActions:   getenv("GITHUB_ACTIONS") == "true" || getenv("GITHUB_STEP_SUMMARY") != "",
@@ -48,17 +44,20 @@ type Event struct {
 	// NoSecrets is true for a fork's or Dependabot's pull request, whose runs
 	// GitHub gives no secrets.
 	NoSecrets bool
+	// MergeQueue is true for a merge queue's run, which has no pull request.
+	MergeQueue bool
 }
 
 // Event reads the workflow's event. Outside a workflow it is empty.
 func (e Env) Event() (Event, error) {
 	if e.eventPath == "" {
-		return Event{}, nil
+		return Event{MergeQueue: e.eventName == "merge_group"}, nil
 	}
 	var payload struct {
 		Number      int             `json:"number"`
 		PullRequest *gh.PullRequest `json:"pull_request"`
 		Issue       *gh.Issue       `json:"issue"`
+		MergeGroup  *gh.MergeGroup  `json:"merge_group"`
 	}
 	data, err := os.ReadFile(e.eventPath)
 	if err == nil {
@@ -67,47 +66,15 @@ func (e Env) Event() (Event, error) {
 	switch pr := payload.PullRequest; {
 	case err != nil:
 		return Event{}, fmt.Errorf("reading the event in GITHUB_EVENT_PATH: %w", err)
+	case payload.MergeGroup != nil || e.eventName == "merge_group":
+		return Event{MergeQueue: true}, nil
 	case pr != nil:
 		fork := pr.GetHead().GetRepo().GetFullName() != cmp.Or(pr.GetBase().GetRepo().GetFullName(), e.Repository)
-		return Event{cmp.Or(pr.GetNumber(), payload.Number), fork || pr.GetUser().GetLogin() == "dependabot[bot]"}, nil
+		untrusted := fork || pr.GetUser().GetLogin() == "dependabot[bot]"
+		// pull_request_target runs the base's workflow, which has its secrets.
+		return Event{Number: cmp.Or(pr.GetNumber(), payload.Number), NoSecrets: untrusted && e.eventName != "pull_request_target"}, nil
 	case payload.Issue.GetPullRequestLinks() != nil: // a comment on a pull request
 		return Event{Number: payload.Issue.GetNumber()}, nil
 	}
 	return Event{}, nil
-}
-
-// repository prefers a clone's upstream to its origin, since a fork's pull
-// requests live there.
-func (e Env) repository(ctx context.Context, root string) (owner, name string, err error) {
-	const hint = "set GITHUB_REPOSITORY=owner/name, and GITHUB_API_URL for GitHub Enterprise"
-	full := e.Repository
-	for _, remote := range []string{"upstream", "origin"} {
-		if full != "" {
-			break
-		}
-		if address, err := git.Run(ctx, root, "config", "--get", "remote."+remote+".url"); err == nil {
-			full = e.repositoryAt(strings.TrimSpace(string(address)))
-		}
-	}
-	if full == "" {
-		return "", "", fault.Wrap(fault.GitHub, errors.New("neither the upstream nor the origin remote is a repository on this GitHub"), hint)
-	}
-	owner, name, _ = strings.Cut(full, "/")
-	if owner == "" || name == "" || strings.ContainsAny(owner+name, "/?#% ") {
-		return "", "", fault.Wrap(fault.GitHub, fmt.Errorf("%q is not a repository's name", full), hint)
-	}
-	return owner, name, nil
-}
-
-// repositoryAt returns the owner/name in a remote's address, if it is on the API's site.
-func (e Env) repositoryAt(address string) string {
-	if !strings.Contains(address, "://") { // git@host:owner/name
-		address = "ssh://" + strings.Replace(address, ":", "/", 1)
-	}
-	remote, errRemote := url.Parse(address)
-	api, errAPI := url.Parse(e.APIURL)
-	if cmp.Or(errRemote, errAPI) != nil || strings.TrimPrefix(remote.Hostname(), "ssh.") != strings.TrimPrefix(api.Hostname(), "api.") {
-		return ""
-	}
-	return strings.TrimSuffix(strings.Trim(remote.Path, "/"), ".git")
 }

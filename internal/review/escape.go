@@ -11,8 +11,8 @@ import (
 // a model or a pull request wrote is rendered with it intact.
 const Marker = "<!-- gemini-consult"
 
-// gap is a zero-width space. It shows as nothing and ends any piece of syntax.
-const gap = "\u200b"
+// zeroWidth is a zero-width space. It shows as nothing and ends any piece of syntax.
+const zeroWidth = "\u200b"
 
 var (
 	colours     = text.Regexp(`\x1b\[[0-9;]*[mK]`)
@@ -24,21 +24,21 @@ var (
 	// on where they end.
 	breakMarkup = sync.OnceValue(func() *strings.Replacer {
 		return strings.NewReplacer(
-			"@", "@"+gap, "< ", "< ", "<", "<"+gap, "![", "!"+gap+"[", "](", "]"+gap+"(", "]:", "]"+gap+":",
-			"&#", "&"+gap+"#", "&commat", "&"+gap+"commat",
-			"```", strings.Repeat("`"+gap, 3), "~~~", strings.Repeat("~"+gap, 3))
+			"@", "@"+zeroWidth, "< ", "< ", "<", "<"+zeroWidth, "![", "!"+zeroWidth+"[", "](", "]"+zeroWidth+"(", "]:", "]"+zeroWidth+":",
+			"&#", "&"+zeroWidth+"#", "&commat", "&"+zeroWidth+"commat",
+			"```", strings.Repeat("`"+zeroWidth, 3), "~~~", strings.Repeat("~"+zeroWidth, 3))
 	})
 )
 
 // Inert makes text safe for a log that GitHub Actions reads, where a line that
 // starts with "::" is a command, and so is "##[" anywhere.
 func Inert(text string) string {
-	return strings.ReplaceAll(commandLine().ReplaceAllString(text, "$1"+gap+"::"), "##[", "##"+gap+"[")
+	return strings.ReplaceAll(commandLine().ReplaceAllString(text, "$1"+zeroWidth+"::"), "##[", "##"+zeroWidth+"[")
 }
 
-// defuse makes the model's Markdown unable to notify anyone, load anything or
+// escapeMarkdown makes the model's Markdown unable to notify anyone, load anything or
 // reach past its own end. Code blocks keep their text, in fences of our own.
-func defuse(markdown string) string {
+func escapeMarkdown(markdown string) string {
 	var out, code strings.Builder
 	var margin, fence string
 	closeFence := func() {
@@ -65,21 +65,21 @@ func defuse(markdown string) string {
 	return strings.TrimRight(out.String(), "\n")
 }
 
-// defuseLine is defuse for text that must stay on its line.
-func defuseLine(content string) string {
+// escapeLine is escapeMarkdown for text that must stay on its line.
+func escapeLine(content string) string {
 	return breakMarkup().Replace(text.OneLine(text.Plain(content)))
 }
 
 // fenced returns a code block that its content cannot close.
 func fenced(info, code string) string {
 	fence := backticks(code, 3)
-	return fence + info + "\n" + strings.ReplaceAll(code, Marker, "<"+gap+Marker[1:]) + "\n" + fence + "\n"
+	return fence + info + "\n" + strings.ReplaceAll(code, Marker, "<"+zeroWidth+Marker[1:]) + "\n" + fence + "\n"
 }
 
 // span returns a code span. A stray backtick before it could undo it, so its
-// text is defused all the same.
+// text is escaped all the same.
 func span(text string) string {
-	text = defuseLine(text)
+	text = escapeLine(text)
 	ticks := backticks(text, 1)
 	if len(ticks) > 1 {
 		text = " " + text + " "

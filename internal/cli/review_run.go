@@ -1,0 +1,218 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/config"
+	"github.com/geminiconsult/gemini-consult/internal/forge"
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/review"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+func runReview(ctx context.Context, a *app, opts reviewOptions) error {
+	site := opts.host.Site()
+	switch {
+	case len(opts.dismiss) > 0:
+		return dismissFindings(ctx, a, opts)
+	case opts.event.MergeQueue:
+		report := review.NotRun("There is nothing to review in a merge queue: each pull request was reviewed before it joined.")
+		report.Incomplete = false
+		return skipReview(a, opts, report)
+	case opts.event.NoSecrets && !opts.dryRun && lacksKey(ctx, a, opts):
+		return skipReview(a, opts, review.NotRun("The review was skipped: there is no key, as GitHub gives no secrets to a fork's or Dependabot's run."))
+	case opts.post && site.Token == "" && !a.demo && !opts.dryRun:
+		return reviewFailed(a, opts, "", fault.New(fault.GitHub, "--post needs a "+site.Name+" token",
+			"set "+site.Variable("TOKEN")+" to one that has "+site.Permissions))
+	}
+
+	progress, stop := a.spinner("Reading the change")
+	defer stop()
+	var source reviewSource
+	defer source.close()
+	if err := source.open(ctx, a, opts); err != nil {
+		stop()
+		return reviewFailed(a, opts, source.Root, err)
+	}
+	source.Progress, source.Redactor = progress, source.service.redactor
+	reviewer := review.Reviewer{Service: source.service.Service}
+	if opts.dryRun {
+		stop()
+		return previewReview(ctx, a, reviewer, source.Task, opts)
+	}
+	// In CI a missing key is to show at once, not with the first change that needs it.
+	if failure := reviewer.Health(ctx, opts.Models); failure != nil && (!source.Change.Empty() || opts.github.InActions) {
+		stop()
+		return reviewFailed(a, opts, source.Root, failure)
+	}
+	report, failure := reviewer.Run(ctx, source.Task)
+	stop()
+	a.notes(source.service.settings.Remarks...)
+	if report == nil {
+		return reviewFailed(a, opts, source.Root, failure)
+	}
+	report.Notes = append(report.Notes, source.notes...)
+	return finishReview(ctx, a, opts, source.pull, report, failure)
+}
+
+// finishReview posts and prints the report, and chooses the exit code.
+func finishReview(ctx context.Context, a *app, opts reviewOptions, pull *forge.PullRequest, report *review.Report, failure error) error {
+	// People get the report before the wait for posting. JSON comes after, since it holds any error.
+	if opts.format != "json" {
+		failure = errors.Join(failure, printReport(a, report, opts.format))
+		noteReuse(a, report)
+	}
+	if opts.post {
+		failure = errors.Join(failure, postReport(ctx, a, opts, pull, report))
+	}
+	if opts.format == "json" {
+		report.Error = fault.From(failure)
+		failure = errors.Join(failure, printReport(a, report, opts.format))
+	}
+	if opts.failOn == "" || report.Reaching(opts.failOn) == 0 || ctx.Err() != nil {
+		return failure
+	}
+	if failure != nil { // the findings decide the exit code, so that a hook can tell them from a fault
+		a.exit(fault.New(fault.From(failure).Kind, review.Inert(failure.Error()), fault.From(failure).Hint))
+	}
+	a.notes(fmt.Sprintf("findings that reach --fail-on %s: %d", opts.failOn, report.Reaching(opts.failOn)))
+	if pull == nil {
+		a.notes("to dismiss one, run `gemini-consult review --dismiss ID`")
+	}
+	return exitError(exitFindings)
+}
+
+func noteReuse(a *app, report *review.Report) {
+	if report.Unchanged > 0 {
+		a.notes(fmt.Sprintf("%s had not changed since the last review, and cost nothing; --full starts over", text.Plural(report.Unchanged, "file")))
+	}
+	if report.ID != "" && len(report.Findings) > 0 && os.Getenv("CI") == "" {
+		a.notes("to ask about this review, run `gemini-consult ask --branch-from " + report.ID + " QUESTION`")
+	}
+}
+
+// lacksKey reports that the models cannot be asked for want of a credential. It reads nothing of the pull request.
+func lacksKey(ctx context.Context, a *app, opts reviewOptions) bool {
+	b, err := a.open(wiring{quiet: true, sources: config.Sources{ReplaceProjectFile: true}})
+	if err != nil {
+		return false
+	}
+	defer b.Close()
+	_, noGemini := gemini.FindCredential(os.Getenv)
+	model := cmp.Or(cmp.Or(opts.Models...), b.settings.Model.Value)
+	if llm.Provider(model) == "" {
+		return noGemini != nil && !a.demo
+	}
+	failure := review.Reviewer{Service: b.Service}.Health(ctx, []string{model})
+	return failure != nil && failure.Kind == fault.NoCredential
+}
+
+func skipReview(a *app, opts reviewOptions, report *review.Report) error {
+	if opts.format != "text" {
+		a.notes(report.Summary)
+	}
+	return errors.Join(printReport(a, report, opts.format), opts.github.Summarize(report.Summary))
+}
+
+// reviewFailed returns err, and first prints it as a report if a program waits for JSON.
+func reviewFailed(a *app, opts reviewOptions, root string, err error) error {
+	if opts.format != "json" {
+		return err
+	}
+	report := review.NotRun("")
+	report.Root, report.Error = root, fault.From(err)
+	return errors.Join(err, printReport(a, report, opts.format))
+}
+
+func dismissFindings(ctx context.Context, a *app, opts reviewOptions) error {
+	b, err := a.open(wiring{})
+	if err != nil {
+		return reviewFailed(a, opts, "", err)
+	}
+	defer b.Close()
+	report := review.NotRun("Dismissed.")
+	report.Root, report.Incomplete = b.root, false
+	for _, id := range opts.dismiss {
+		finding, err := review.Reviewer{Service: b.Service}.Dismiss(ctx, id)
+		if err != nil {
+			return reviewFailed(a, opts, b.root, err)
+		}
+		report.Dismissed = append(report.Dismissed, finding)
+	}
+	report.Summary = text.Plural(len(report.Dismissed), "finding") + " will not count again."
+	return printReport(a, report, opts.format)
+}
+
+func previewReview(ctx context.Context, a *app, reviewer review.Reviewer, task review.Task, opts reviewOptions) error {
+	requests, err := reviewer.Preview(ctx, task)
+	if err != nil {
+		return reviewFailed(a, opts, task.Root, err)
+	}
+	if opts.format == "json" {
+		return a.printJSON(struct {
+			Root     string           `json:"root"`
+			Requests []review.Request `json:"requests"`
+		}{task.Root, requests})
+	}
+	for i, request := range requests {
+		if err := a.printText(review.Inert(fmt.Sprintf("--- request %d of %d, to %s ---\n%s\n", i+1, len(requests), request.Model, request.Prompt))); err != nil {
+			return err
+		}
+	}
+	a.notes(fmt.Sprintf("nothing was sent; the review would search for findings in %s", text.Plural(len(requests), "request")))
+	return nil
+}
+
+func printReport(a *app, report *review.Report, format string) (err error) {
+	var output string
+	switch format {
+	case "markdown":
+		output = review.Inert(report.Markdown(nil, 0))
+	case "json":
+		output, err = report.JSON()
+	case "sarif":
+		output, err = report.SARIF()
+	case "codequality":
+		output, err = report.CodeQuality()
+	default:
+		_, colour := terminal(a.stdout)
+		output = report.Text(colour && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
+	}
+	if err == nil {
+		_, err = io.WriteString(a.stdout, output)
+	}
+	return err
+}
+
+// postReport falls back, in a workflow, to the job summary and annotations. A
+// token that may not write is then no error: it is what every fork gets.
+func postReport(ctx context.Context, a *app, opts reviewOptions, pull *forge.PullRequest, report *review.Report) error {
+	if a.demo {
+		a.notes("This is a demo, so nothing was posted.")
+		return nil
+	}
+	done, err := pull.Publish(ctx, report)
+	if err == nil {
+		a.notes(done)
+	}
+	if err == nil || ctx.Err() != nil || !opts.github.InActions {
+		return err
+	}
+	// A workflow reads annotations from either stream, and they must not spoil a document.
+	log := a.stderr
+	if opts.format == "text" {
+		log = a.stdout
+	}
+	if failed := opts.github.ShowInWorkflow(report, log); failed != nil || !forge.Denied(err) {
+		return errors.Join(err, failed)
+	}
+	a.notes("The token may not write to the pull request, so the review is in the job summary and annotations.")
+	return nil
+}

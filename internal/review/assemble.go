@@ -1,0 +1,96 @@
+package review
+
+import (
+	"cmp"
+	"path"
+	"slices"
+)
+
+const (
+	// leadingSecrets of our own findings keep their rank. The rest follow the
+	// model's, so that they crowd none out of a list that is cut short.
+	leadingSecrets = 5
+	// How many findings that no longer count are remembered.
+	maxFixed     = 30
+	maxDismissed = 200
+)
+
+// assemble turns the records into the report and its state.
+func (j *job) assemble() *Report {
+	r, folder := j.report, j.change.folder
+	state := State{Summary: r.Summary, Model: r.Model}
+	reviewed := map[string]bool{}
+	for _, f := range j.files {
+		if !j.repeat[f.path] {
+			state.Reviewed = append(state.Reviewed, j.fingerprints[f])
+		}
+		if !j.failed[f.path] && !f.nameOnly {
+			reviewed[f.path] = true
+		}
+	}
+	r.Reviewed, r.Unchanged, r.Incomplete = len(reviewed), min(len(j.files)-len(j.fresh), len(reviewed)), r.Error != nil
+	if j.change.Empty() {
+		r.Summary = "No changes to review."
+	} else if len(j.files) == 0 {
+		r.Summary = ""
+	}
+
+	lists := map[Status]*[]Finding{Open: &r.Findings, Refuted: &r.Refuted, Older: &r.Older, Dismissed: &r.Dismissed, Fixed: &r.Fixed}
+	for _, record := range j.ordered() {
+		list := lists[record.Status]
+		state.Records = append(state.Records, *record)
+		// A dismissal is remembered after its code has left the change, but not shown.
+		if record.Status == Dismissed && (record.Outdated || record.Place == Outside && !hasPath(j.files, record.Path) && j.change.base == "") {
+			continue
+		}
+		if record.Place == Nowhere {
+			list = &r.Unverified
+		}
+		finding := record.Finding
+		finding.Path = fromTop(folder, finding.Path)
+		*list = append(*list, finding)
+	}
+	for i, s := range r.Skipped {
+		r.Skipped[i].Path = fromTop(folder, s.Path)
+	}
+	r.FilesRead = each(r.FilesRead, func(name string) string { return fromTop(folder, name) })
+	r.State = state
+	return r
+}
+
+// ordered returns the records that are worth keeping, the most important first.
+func (j *job) ordered() []*Record {
+	limits := map[Status]int{Fixed: maxFixed, Dismissed: maxDismissed}
+	counts := map[Status]int{}
+	var records []*Record
+	for _, r := range slices.Backward(j.records) { // the newest are last
+		counts[r.Status]++
+		if limit, limited := limits[r.Status]; !limited || counts[r.Status] <= limit {
+			records = append(records, r)
+		}
+	}
+	slices.Reverse(records)
+	slices.SortStableFunc(records, func(a, b *Record) int { return compareFindings(a.Finding, b.Finding) })
+
+	order, secrets := map[*Record]int{}, 0
+	for _, r := range records {
+		order[r] = 2 * slices.Index(statuses(), r.Status)
+		if r.Status != Open || r.Rule == ruleModel {
+			continue
+		}
+		secrets++
+		if secrets > leadingSecrets {
+			order[r]++
+		}
+	}
+	slices.SortStableFunc(records, func(a, b *Record) int { return cmp.Compare(order[a], order[b]) })
+	return records
+}
+
+// fromTop turns a path in a folder into a path in its repository, as a forge wants it.
+func fromTop(folder, name string) string {
+	if folder == "" {
+		return name
+	}
+	return path.Join(folder, name)
+}

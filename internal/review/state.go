@@ -1,0 +1,87 @@
+package review
+
+import (
+	"encoding/json"
+	"slices"
+)
+
+// A State is what a review leaves for the next review of the same work.
+type State struct {
+	Reviewed []string `json:"reviewed"` // a fingerprint for each file that was reviewed in full
+	Records  []Record `json:"records"`  // the most important first
+	Summary  string   `json:"summary"`
+	Model    string   `json:"model"`
+}
+
+// A Record is a finding and what has become of it. Its path starts at the project's root.
+type Record struct {
+	Finding
+	Status Status `json:"status"`
+	// Pending is true until a second call has checked the finding against the code as it is.
+	Pending   bool `json:"pending,omitempty"`
+	Confirmed bool `json:"confirmed,omitempty"`
+	// Replies are what people have said of it on a pull request.
+	Replies []Reply `json:"-"`
+
+	carried bool   // it comes from an earlier review
+	repeats string // as in a claim
+}
+
+// A Reply is one person's answer to a finding.
+type Reply struct {
+	Author, Body string
+	Maintainer   bool // the author has write access
+}
+
+// A Status says what has become of a finding. Only an open one can fail a review.
+type Status string
+
+// The statuses.
+const (
+	Open      Status = "open"
+	Refuted   Status = "refuted"
+	Older     Status = "older"
+	Dismissed Status = "dismissed"
+	Fixed     Status = "fixed"
+)
+
+// statuses lists the most important first.
+func statuses() []Status { return []Status{Open, Dismissed, Older, Refuted, Fixed} }
+
+// Find returns the record with an id, or nil.
+func (s State) Find(id string) *Record {
+	if i := slices.IndexFunc(s.Records, func(r Record) bool { return r.ID == id }); i >= 0 {
+		return &s.Records[i]
+	}
+	return nil
+}
+
+// Smaller returns a state that takes less space, or false if none does. It first
+// gives up wording, then what saves calls, and only then the least of the findings.
+func (s State) Smaller() (State, bool) {
+	const shortText = 300
+	s.Records = slices.Clone(s.Records)
+	isLong := func(r Record) bool { return len(r.Body)+len(r.Suggestion) > 2*shortText }
+	switch {
+	case slices.ContainsFunc(s.Records, isLong) || len(s.Summary) > 2*shortText:
+		s.Summary = clip(s.Summary, shortText)
+		for i := range s.Records {
+			s.Records[i].Body, s.Records[i].Suggestion = clip(s.Records[i].Body, shortText), ""
+		}
+	case len(s.Reviewed) > 0:
+		s.Reviewed = nil
+	case len(s.Records) > 0:
+		s.Records = s.Records[:len(s.Records)*3/4]
+	default:
+		return s, false
+	}
+	return s, true
+}
+
+// UnmarshalJSON leaves out the records that this version cannot show, as an edited or imported state may hold them.
+func (s *State) UnmarshalJSON(data []byte) error {
+	type plain State
+	err := json.Unmarshal(data, (*plain)(s))
+	s.Records = slices.DeleteFunc(s.Records, func(r Record) bool { return r.Severity.rank() < 0 || !slices.Contains(statuses(), r.Status) })
+	return err
+}
