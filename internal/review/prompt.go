@@ -109,11 +109,12 @@ func (h hunk) numbered() string {
 	}
 	for _, l := range h {
 		mark, number := ' ', l.new
-		if l.added() {
+		switch {
+		case l.added():
 			mark = '+'
-		} else if l.deleted() {
+		case l.deleted():
 			mark, number = '-', l.old
-		} else {
+		default:
 			l.text = clip(l.text, maxContextBytes)
 		}
 		fmt.Fprintf(&b, "%c%d|%s\n", mark, number, l.text)
