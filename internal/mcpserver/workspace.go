@@ -31,9 +31,8 @@ func withRoot() mcp.ToolOption {
 
 // An announcement is Claude Code's word on where the agent that makes a call works.
 type announcement struct {
-	Dir        string `json:"cwd"`
-	ToolUseID  string `json:"tool_use_id"`
-	Transcript string `json:"transcript_path"`
+	Dir       string `json:"cwd"`
+	ToolUseID string `json:"tool_use_id"`
 }
 
 // announcements are kept by call, because parallel subagents work in different folders.
@@ -79,7 +78,7 @@ func (s *Server) onClaudeCall() []tool {
 	return []tool{declare(declaration, func(_ context.Context, call announcement) (any, *fault.Error) {
 		const longest = 4096
 		if len(call.Dir)+len(call.ToolUseID) <= longest {
-			s.announced.add(announcement{Dir: call.Dir, ToolUseID: call.ToolUseID})
+			s.announced.add(call)
 		}
 		return struct{}{}, nil
 	})}

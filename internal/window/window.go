@@ -93,16 +93,6 @@ func (w *Window) Text(ctx context.Context, path string) (text string, found []re
 	return doc.text, doc.found, nil
 }
 
-// Ignored returns those of paths that may not be sent.
-func (w *Window) Ignored(ctx context.Context, paths []string) (map[string]bool, error) {
-	closed, err := w.Closed(ctx, paths)
-	ignored := map[string]bool{}
-	for name := range closed {
-		ignored[name] = true
-	}
-	return ignored, err
-}
-
 func (w *Window) realRoot() (string, error) {
 	root, err := filepath.Abs(w.root)
 	if err == nil {

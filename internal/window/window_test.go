@@ -134,10 +134,10 @@ func TestRevisionTakesItsRulesFromTheBase(t *testing.T) {
 	text, _, err := w.Text(t.Context(), "a.go")
 	must(t, err)
 	equal(t, text, "new\n")
-	ignored, err := w.Ignored(t.Context(), []string{"a.go", "deleted/private.md", "../x", "/x"})
+	closed, err := w.Closed(t.Context(), []string{"a.go", "deleted/private.md", "../x", "/x"})
 	must(t, err)
-	equal(t, len(ignored), 1)
-	equal(t, ignored["deleted/private.md"], true)
+	equal(t, len(closed), 1)
+	equal(t, closed["deleted/private.md"], "ignored by .geminiignore")
 }
 
 func TestUnreadableRulesCloseTheWindow(t *testing.T) {
