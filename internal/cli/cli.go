@@ -19,6 +19,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/ballast"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -28,6 +29,9 @@ const (
 	exitFindings    = 3
 	exitInterrupted = 130
 )
+
+// startTime is longer than the program takes to start.
+const startTime = 200 * time.Millisecond
 
 // An app is what every command shares: the streams and the global flags.
 type app struct {
@@ -50,6 +54,10 @@ func Main(version string) int {
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
 		version = info.Main.Version
 	}
+	time.AfterFunc(startTime, func() {
+		ballast.Drop()
+		debug.FreeOSMemory()
+	})
 	interrupted := make(chan os.Signal, 1)
 	signal.Notify(interrupted, os.Interrupt)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
