@@ -1,0 +1,75 @@
+package e2e
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/txtar"
+
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
+)
+
+// released reads what the first release wrote. make.sh, in that folder, says how.
+func released(t *testing.T, name string) string {
+	return readFile(t, filepath.Join("testdata", "released", name))
+}
+
+func TestTheReleasedStoreOpensWhole(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Setenv("GEMINI_ENGINE=api")
+	b.Git("init")
+	sum := sha256.Sum256([]byte(b.Project))
+	b.Write(filepath.Join(b.State, "history", fmt.Sprintf("%x.db", sum[:12])), released(t, "store.db"))
+
+	if out := b.Run("", "history", "export"); out.Stdout != released(t, "export.json") || out.Stderr != "" {
+		t.Errorf("the export differs from the release's: %+v", out)
+	}
+	wantIn(t, b.Run("", "status", "--json").Stdout, `"auto_consult": false`, `"total_consultations": 6`, `"auto_consultations": 1`)
+	wantIn(t, b.Run("", "history", "search", "fur").Stdout, "queue")
+
+	b.Run("", "ask", "-c", "And?")
+	wantIn(t, b.Last().Text(), "The last from the terminal")
+	b.Run("", "ask", "--thread", "side", "And?")
+	wantIn(t, b.Last().Text(), "From a server", "A branch")
+	out := b.Run("", "ask", "--thread", "queue", "And?")
+	wantIn(t, b.Last().Model+b.Last().Text(), "pro", "Redis streams, für alle")
+	wantIn(t, out.Stderr, "were not sent again")
+}
+
+func TestTheReleasedExportImportsWhole(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	export := released(t, "export.json")
+	wantIn(t, b.Run(export, "history", "import").Stdout, "Imported 6 consultations")
+	if again := b.Run("", "history", "export").Stdout; again != export {
+		t.Errorf("it came back as %s", again)
+	}
+}
+
+func TestTheReleasedSetUpKeepsWorking(t *testing.T) {
+	t.Parallel()
+	b := dissentingBed(t)
+	b.Git("init")
+	here := strings.NewReplacer("@BINARY@", testbed.Binary(t), "@PROJECT@", b.Project, "@HOME@", b.Home)
+	for _, file := range txtar.Parse([]byte(here.Replace(released(t, "install.txtar")))).Files {
+		b.Write(file.Name, string(file.Data))
+	}
+	wantIn(t, b.Run("", "status", "--json").Stdout, `"auto_consult_wired": true`)
+	_, requests := claudeSession(t, b, claudeQuestion, nil, claudeTurn{text: claudeHedge}, claudeTurn{text: "Done."})
+	wantGeminiAsked(t, b, 1)
+	wantIn(t, requests[1], geminiDissent)
+
+	// Installing again replaces the old hook, and uninstalling leaves none.
+	settings := filepath.Join(b.Project, ".claude", "settings.local.json")
+	b.Run("", "install")
+	if n := strings.Count(readFile(t, settings), `"on_claude_stop"`); n != 1 {
+		t.Errorf("the Stop hook is there %d times", n)
+	}
+	b.Run("", "install", "--uninstall")
+	wantNotIn(t, readFile(t, filepath.Join(b.Home, ".claude.json")), "--claude-hook")
+	wantIn(t, b.Run("", "status", "--json").Stdout, `"auto_consult_wired": false`)
+}
