@@ -71,7 +71,8 @@ func (d *Draft) Final(result Result) string {
 	}
 	prose := beforeBlock(result.Response)
 	rest := strings.TrimPrefix(result.Response, prose)
-	if result.Error == nil && (!text.Mentions(rest, "agreement") || inSentence().MatchString(rest)) {
+	stoppedInBlock := result.Error != nil && (!strings.Contains(rest, ":") || text.Mentions(rest, `"confidence"`, `"recommendation"`))
+	if !stoppedInBlock && (!text.Mentions(rest, "agreement") || inSentence().MatchString(rest)) {
 		return result.Response
 	}
 	if parts := blockEnd().Split(rest, 2); len(parts) == 2 {

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
@@ -51,6 +52,15 @@ func TestTheFinalTextLosesOnlyABrokenBlock(t *testing.T) {
 	}
 }
 
+func TestAStoppedAnswerKeepsAnUnfinishedExample(t *testing.T) {
+	for ending, kept := range map[string]bool{`{"port": 8`: true, `{"agr`: false, `{"confidence":"hi`: false, "": false} {
+		got := NewDraft(Request{}).Final(Result{Response: "Yes.\n```json\n" + ending, Error: fault.New(fault.Cancelled, "", "")})
+		if (got != "Yes.") != kept {
+			t.Errorf("%q became %q", ending, got)
+		}
+	}
+}
+
 func TestADraftFollowsRetriesAndBlindAnswers(t *testing.T) {
 	draft := NewDraft(Request{})
 	for _, event := range []llm.Event{
@@ -64,4 +74,14 @@ func TestADraftFollowsRetriesAndBlindAnswers(t *testing.T) {
 	if got := draft.Text(); got != "A"+comparisonHeading+"B" {
 		t.Errorf("got %q", got)
 	}
+}
+
+func FuzzADraftIsTheStartOfTheAnswer(f *testing.F) {
+	f.Add("```go\nf()\n```\n[{ /* a */ \"port\": 1}\n\n```json\n{\"agreement\":\"agree\"}\n```\nBye.")
+	f.Fuzz(func(t *testing.T, answer string) {
+		if shown := beforeBlock(answer); !strings.HasPrefix(strings.TrimSpace(answer), shown) {
+			t.Errorf("it showed %q", shown)
+		}
+		NewDraft(Request{}).Final(Result{Response: answer})
+	})
 }

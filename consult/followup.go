@@ -86,9 +86,6 @@ func (s *Service) inheritFiles(ctx context.Context, r *Request, from *carried) {
 	try := func(files ...string) error {
 		trial := *r
 		trial.Files, trial.Progress = slices.Concat(files, own), nil
-		if len(trial.Models) > 0 {
-			trial.Model = trial.Models[0]
-		}
 		_, err := s.prepare(ctx, trial, func(llm.Spec) {})
 		return err
 	}

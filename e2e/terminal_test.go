@@ -69,7 +69,7 @@ func TestAnAnswerStreamsToATerminal(t *testing.T) {
 	c := onTerminal(b, t, "ask", "Why?", "--position", "Because.")
 	want := strings.ReplaceAll(strings.Join(pieces, ""), "**", "") + "Done.\n\nAgreement:      agree\nConfidence:     high\n\n"
 	summary, ok := strings.CutPrefix(c.wait(), want)
-	if !ok || !regexp.MustCompile(`^gemini\S+ · [\d.]+ s · \d+ tokens in, \d+ out · 2 API calls · c_\w+$`).MatchString(strings.ReplaceAll(summary, "\n", "")) {
+	if !ok || !regexp.MustCompile(`^gemini\S+ · [\d.]+ s · \d+ tokens in, \d+ out · 2 API calls · c_\w+$`).MatchString(strings.ReplaceAll(summary, "\n", " · ")) {
 		t.Errorf("the terminal shows:\n%s", c.Text())
 	}
 	wantNotIn(t, c.Raw(), "\x1b]", `"agree`, "```")
@@ -88,11 +88,12 @@ func TestCtrlCKeepsWhatCame(t *testing.T) {
 	b.Replies(standin.Reply{Pieces: []string{"An unfinished paragraph {\"agreement\":", "never"}, Gap: time.Hour})
 	c := onTerminal(b, t, "ask", "Why?")
 	c.see("An unfinished paragraph", 1)
+	c.press("typed ahead\r\r")
 	c.press("\x03")
 	if shown := c.wait(); !strings.HasPrefix(shown, "An unfinished paragraph\n") || strings.Count(shown, "unfinished") != 1 {
 		t.Errorf("the terminal shows:\n%s", shown)
 	}
-	wantNotIn(t, c.Raw(), "agreement")
+	wantNotIn(t, c.Raw(), "agreement", "typed ahead")
 }
 
 func TestABlindAnswerStreamsAboveItsComparison(t *testing.T) {

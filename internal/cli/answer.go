@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
@@ -48,6 +49,8 @@ func (a *app) consultQuietly(ctx context.Context, b *bridge, request consult.Req
 func (a *app) consultAndPrint(ctx context.Context, b *bridge, request consult.Request) (result consult.Result, err error) {
 	draft := consult.NewDraft(request)
 	if s := newScreen(a.stdout); s != nil {
+		restore := hideTyping(a.stdout.(*os.File))
+		defer restore()
 		result, err = stream(ctx, b, request, draft, s, newRenderer(a.stdout))
 	} else {
 		result = a.consultQuietly(ctx, b, request)
@@ -56,8 +59,8 @@ func (a *app) consultAndPrint(ctx context.Context, b *bridge, request consult.Re
 	}
 	a.notes(result.Notes...)
 	a.noteRedactions(result.Redactions)
-	if _, shown := terminal(a.stderr); shown && result.Usage.APICalls > 0 {
-		fmt.Fprintln(a.stderr, newRenderer(a.stderr).Faint(text.Plain(summary(result))))
+	if width, shown := terminal(a.stderr); shown && result.Usage.APICalls > 0 {
+		fmt.Fprintln(a.stderr, newRenderer(a.stderr).Faint(text.Plain(summary(result, width))))
 	} else if result.Error == nil && result.Stored && result.Thread != "" {
 		a.notes(fmt.Sprintf("this is %s in the thread %q", result.ConsultationID, result.Thread))
 	}
@@ -183,17 +186,24 @@ func detailLines(result consult.Result, width int) []string {
 }
 
 // summary is the last line: what a consultation cost, and where it is kept.
-func summary(result consult.Result) string {
+func summary(result consult.Result, width int) string {
 	usage := result.Usage
-	parts := []string{
-		result.Model,
-		fmt.Sprintf("%.1f s", result.ExecutionTime),
-		fmt.Sprintf("%d tokens in, %d out", usage.InputTokens, usage.OutputTokens),
-		text.Plural(usage.APICalls, "API call"),
-		result.ConsultationID,
+	parts := []string{fmt.Sprintf("%.1f s", result.ExecutionTime)}
+	if usage.InputTokens > 0 { // an answer that was stopped has no count
+		parts = append(parts, fmt.Sprintf("%d tokens in, %d out", usage.InputTokens, usage.OutputTokens))
 	}
+	parts = append(parts, text.Plural(usage.APICalls, "API call"), result.ConsultationID)
 	if result.Stored && result.Thread != "" {
 		parts = append(parts, "thread "+result.Thread)
 	}
-	return strings.Join(parts, " · ")
+	// It breaks only between parts, so that the id can be copied.
+	full, line := "", result.Model
+	for _, part := range parts {
+		if longer := line + " · " + part; utf8.RuneCountInString(longer) <= width {
+			line = longer
+		} else {
+			full, line = full+line+"\n", part
+		}
+	}
+	return full + line
 }

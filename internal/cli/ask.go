@@ -36,6 +36,7 @@ func (o *questionOptions) addFlags(cmd *cobra.Command, a *app) {
 	flags.StringVar(&r.SearchFrom, "search-from", "", "search only pages from this `date` on, as 2026-01-31")
 	flags.StringVar(&r.SearchTo, "search-to", "", "search only pages up to this `date`")
 	flags.StringVar((*string)(&r.CacheTTL), "cache-ttl", "", "have the API keep a thread's files for this `time`, as 30m")
+	flags.StringVar(&r.Root, "root", "", "read this `worktree` of the project")
 	flags.BoolVar(&r.Force, "force", false, "consult although consultations are disabled")
 	cmd.MarkFlagsMutuallyExclusive("continue", "branch-from")
 	_ = cmd.RegisterFlagCompletionFunc("thinking", cobra.FixedCompletions(llm.Efforts(), cobra.ShellCompDirectiveNoFileComp))

@@ -12,3 +12,6 @@ func obeyEscapes(file *os.File) bool {
 	console := windows.Handle(file.Fd())
 	return windows.GetConsoleMode(console, &mode) == nil && windows.SetConsoleMode(console, mode|windows.ENABLE_VIRTUAL_TERMINAL_PROCESSING) == nil
 }
+
+// hideTyping has nothing to do: a console echoes only while it is being read.
+func hideTyping(*os.File) (restore func()) { return func() {} }
