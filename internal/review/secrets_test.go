@@ -3,6 +3,7 @@ package review
 import (
 	"crypto/sha512"
 	"encoding/base64"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -102,4 +103,36 @@ func TestASecretInASkippedFileIsFound(t *testing.T) {
 	if model.Started() {
 		t.Error("the CLI was started")
 	}
+}
+
+func TestOnlyARecognisedSecretIsSevere(t *testing.T) {
+	var users, tokens strings.Builder
+	for i := range 100 {
+		fmt.Fprintf(&users, "create(name: \"user%d\", password: \"Tr0ub4dor-%d-xQ\")\n", i, i)
+		fmt.Fprintf(&tokens, "auth%d = %q\n", i, token)
+	}
+	repo := rt.NewRepo(t).Write("seed.rb", users.String(), "z.go", "boom()\n",
+		"fake.go", `auth := "`+token+`" // gemini-consult:allow`+"\n", "key.go", "// gemini-consult:allow\n"+privateKey(1))
+	model := rt.Saying(rt.Bug("z.go", 1, "boom()", "It explodes"))
+	report := run(t, model, local(t, repo, Selection{}))
+	has(t, report.Text(false), "2 findings (1 high, 1 low)", "seed.rb:1: low", "the first of 100", "not counted: 2 added lines")
+	lacks(t, model.Sent()+everyFormat(t, report), "Tr0ub4dor", token, keyLine(2))
+
+	for i := range 30 {
+		repo.Write(fmt.Sprintf("leak%d.py", i), tokens.String())
+	}
+	short, _ := run(t, model, local(t, repo, Selection{})).Shortened(8000).JSON()
+	has(t, short, "It explodes", `"critical"`)
+}
+
+func TestDismissingOneSecretHidesNoOther(t *testing.T) {
+	s := newSeries(t)
+	s.repo.Write("a.go", `auth := "`+token+"\"\n")
+	s.review("")
+	s.Earlier.Records[0].Status = Dismissed
+	s.repo.Git("add", "a.go")
+	s.repo.Git("mv", "a.go", "b.go")
+	has(t, s.review("").verdict(), "No findings; 1 dismissed")
+	s.repo.Write("b.go", `auth := "`+strings.Replace(token, "Zx81", "Yw72", 1)+"\"\n")
+	has(t, s.review("").verdict(), "1 critical")
 }
