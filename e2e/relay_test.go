@@ -164,8 +164,12 @@ func tlsProxy(t *testing.T, b *testbed.Bed, hosts ...string) (address, certifica
 	upstream.StartTLS()
 	t.Cleanup(upstream.Close)
 
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		far, err := net.Dial("tcp", upstream.Listener.Addr().String())
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		target := upstream.Listener.Addr().String()
+		if strings.HasPrefix(r.Host, "127.0.0.1:") { // Node.js sends even these through a proxy
+			target = r.Host
+		}
+		far, err := net.Dial("tcp", target)
 		if err != nil {
 			return
 		}

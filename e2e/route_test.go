@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
@@ -114,8 +116,10 @@ func TestRequestsGoWherePlainGeminiSendsThem(t *testing.T) {
 				return // plain gemini reads system settings only from a file of root's
 			}
 			b.Say("Yes.")
-			plain := exec.CommandContext(t.Context(), testbed.CLI(t), "-p", "q")
-			plain.Dir, plain.Env = b.Project, b.Env
+			ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
+			defer cancel()
+			plain := exec.CommandContext(ctx, testbed.CLI(t), "-p", "q")
+			plain.Dir, plain.Env, plain.WaitDelay = b.Project, append(b.Env, "GEMINI_CLI_NO_RELAUNCH=true"), time.Second
 			if out := b.Finish(plain, ""); out.Code != 0 {
 				t.Fatalf("plain gemini: %+v", out)
 			}

@@ -23,6 +23,11 @@ jobs:
       - uses: actions/setup-node@v6
         with:
           node-version: 20 # the oldest that we claim
+      - name: Install micromamba, with which the tests get real servers
+        run: |
+          "$CONDA/bin/conda" create --yes --quiet --prefix "$RUNNER_TEMP/mamba" --override-channels --channel conda-forge micromamba
+          mkdir "$RUNNER_TEMP/bin" && ln -s "$RUNNER_TEMP/mamba/bin/micromamba" "$RUNNER_TEMP/bin/"
+          echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
       - run: .ci/run
 
   conformance-and-packages:

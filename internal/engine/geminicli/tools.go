@@ -3,7 +3,6 @@ package geminicli
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"net/http"
 	"strings"
 	"sync"
@@ -136,7 +135,7 @@ func callTool(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolRe
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(g.alive, cancel)()
-	result, err := g.toolbox.Call(ctx, llm.ToolCall{Name: request.Params.Name, Args: json.RawMessage(request.Params.RawArguments)})
+	result, err := g.toolbox.Call(ctx, llm.ToolCall{Name: request.Params.Name, Args: request.Params.RawArguments})
 	if err != nil {
 		return mcp.NewToolResultError(err.Error()), nil
 	}
