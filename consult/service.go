@@ -161,9 +161,12 @@ func (s *Service) defaultModel() string {
 func (s *Service) Enabled() bool { return !s.options.Disabled && !s.options.ProjectDisabled }
 
 // Health returns what would stop a consultation before it reached the API, or nil.
-func (s *Service) Health() *fault.Error {
-	_, modelErr := s.checkModel(s.defaultModel())
-	_, engineErr := s.Info(context.Background(), llm.Provider(s.defaultModel()))
+func (s *Service) Health() *fault.Error { return s.ModelHealth(s.defaultModel()) }
+
+// ModelHealth is Health for a consultation of the given model.
+func (s *Service) ModelHealth(model string) *fault.Error {
+	_, modelErr := s.checkModel(model)
+	_, engineErr := s.Info(context.Background(), llm.Provider(model))
 	return s.Fault(cmp.Or(s.options.Fault, modelErr, engineErr))
 }
 

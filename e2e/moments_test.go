@@ -283,6 +283,43 @@ func TestDoubtLeavesTheBudgetToAPlan(t *testing.T) {
 	wantIn(t, b.Run("", "status").Stdout, "fired 1, disagreed 1, skipped: 1 cooldown\n", "fired 1, disagreed 0, skipped: 1 cooldown, 1 trivial")
 }
 
+func TestAPromptStartsGeminiWithoutAWait(t *testing.T) {
+	t.Parallel()
+	b := dissentingBed(t)
+	b.Replies(standin.Reply{Text: "Too late.", Delay: time.Hour})
+	transcript := b.Write(b.Home+"/t.jsonl", transcriptRows(`"Add a login"`, `"Done."`, testbed.JSON(complaint), `"Try again."`))
+	c := b.Stdio("--claude-hook")
+	quiet := func(event, turn, prompt string) {
+		t.Helper()
+		args := map[string]string{"event": event, "session_id": "one", "prompt_id": turn, "prompt": prompt, "transcript_path": transcript}
+		if out := testbed.Call[autoconsult.Output](c, "on_claude_event", testbed.JSON(args)); out != (autoconsult.Output{}) {
+			t.Errorf("%s: got %+v", event, out)
+		}
+	}
+	quiet(autoconsult.PromptEvent, "3", secondComplaint)
+	testbed.Eventually(t, "Gemini is asked", func() bool { return len(b.Requests()) > 0 })
+	wantIn(t, b.Last().Text(), complaint, secondComplaint, "Try again.")
+	quiet(autoconsult.BatchEvent, "3", "")
+
+	// A new turn with no Stop before it follows an Esc.
+	quiet(autoconsult.PromptEvent, "4", "Write the docs")
+	testbed.Eventually(t, "it is cancelled", func() bool { return strings.Contains(b.Run("", "status").Stdout, "1 cancelled") })
+}
+
+func TestTheCLIStartsAtTheFirstSign(t *testing.T) {
+	t.Parallel()
+	b := dissentingBed(t)
+	c := b.Stdio("--claude-hook")
+	running := func() bool { return strings.Contains(c.Call("gemini_status", "{}").Content[0].Text, `"running":true`) }
+	c.Call("on_claude_event", `{"event":"UserPromptSubmit","prompt_id":"1","prompt":"Add a login"}`)
+	if running() {
+		t.Error("a quiet hook started the CLI")
+	}
+	c.Call("on_claude_event", `{"event":"PostToolBatch","prompt_id":"1","permission_mode":"plan"}`)
+	testbed.Eventually(t, "the CLI runs", running)
+	wantGeminiAsked(t, b, 0)
+}
+
 // BenchmarkQuietHook is what each hook costs Claude Code when it has nothing to do. Before
 // each call the transcript grows by a turn, which has a tool's result of 20 KB.
 func BenchmarkQuietHook(b *testing.B) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -21,12 +22,25 @@ const (
 )
 
 // evidence says what is sent beside the prompts and the text to be judged.
-type evidence struct{ replies, files, output bool }
+type evidence struct{ replies, output, explore bool }
+
+func evidenceOf(s config.Settings) evidence {
+	return evidence{replies: s.AutoEvidence.Value != "reply", output: s.AutoEvidence.Value == "output", explore: s.Explore.Value}
+}
+
+func modelOf(s config.Settings) string { return cmp.Or(s.AutoModel.Value, s.Model.Value) }
+
+// and keeps what both allow.
+func (e evidence) and(other evidence) evidence {
+	return evidence{e.replies && other.replies, e.output && other.output, e.explore && other.explore}
+}
+
+func (e evidence) diff() bool { return e.replies && e.explore }
 
 // request completes a moment's request.
-func (r *Runner) request(m Moment, e Event, t Turn, with evidence) consult.Request {
-	request := m.Ask(e, t)
-	request.Auto, request.Model, request.Dir = cmp.Or(e.SessionID, "unknown"), r.Settings.AutoModel.Value, cmp.Or(e.Dir, t.dir)
+func (r *Runner) request(m Moment, e Event, t Turn, allowed permission) consult.Request {
+	request, with := m.Ask(e, t), allowed.evidence
+	request.Auto, request.Model, request.Dir = cmp.Or(e.SessionID, "unknown"), allowed.model, cmp.Or(e.Dir, t.dir)
 	request.Query = cmp.Or(r.excerpt(t.prompt, promptLimit), "(The user's question is not available: judge the reply by itself.)")
 
 	var parts []string
@@ -36,7 +50,7 @@ func (r *Runner) request(m Moment, e Event, t Turn, with evidence) consult.Reque
 		if isEarlier {
 			parts = append(parts, "Earlier, the user wrote:\n"+r.excerpt(turn.prompt, promptLimit))
 		}
-		if with.files {
+		if with.diff() {
 			for _, edit := range turn.edits {
 				request.Edited = text.AppendNew(request.Edited, edit.target)
 			}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/config"
 )
 
 const (
@@ -35,12 +34,12 @@ type outcome struct {
 // A permission is what the settings allow now.
 type permission struct {
 	evidence evidence
+	model    string
 	remarks  []string // on the settings
 }
 
-// run consults Gemini if the event is a moment and nothing forbids it. Most events end at once, with no store opened.
-func (r *Runner) run(ctx context.Context, e Event, t Turn) outcome {
-	m, skip := match(r.moments, e, t)
+// run consults Gemini about a moment, unless something forbids it. Without one it opens no store.
+func (r *Runner) run(ctx context.Context, m Moment, skip string, e Event, t Turn) outcome {
 	if m == nil {
 		return outcome{}
 	}
@@ -73,7 +72,8 @@ func (r *Runner) run(ctx context.Context, e Event, t Turn) outcome {
 		return o
 	}
 	_ = store.CountMoment(ctx, m.Name(), "fired")
-	result := r.consult(ctx, m, e, t, o.evidence)
+	r.follow(e)
+	result := r.consult(ctx, m, e, t, o.permission)
 	o.result, o.failure = &result, result.Error
 	if result.Error == nil && slices.Contains([]string{"disagree", "partial"}, result.Synthesis.Agreement) {
 		_ = store.CountDisagreement(ctx)
@@ -97,8 +97,7 @@ func (r *Runner) permit(ctx context.Context, m Moment, dir string) (_ permission
 	if err != nil {
 		return permission{}, "", fault.From(err)
 	}
-	allowed := permission{evidence: evidence{replies: true, files: true, output: true}}
-	allowed.narrow(r.Settings)
+	allowed := permission{evidence: evidenceOf(r.Settings)}
 	for _, root := range slices.Compact([]string{r.Service.Project(), cmp.Or(place.Root, r.Service.Project())}) {
 		now, err := r.Reload(root)
 		if err != nil {
@@ -107,17 +106,9 @@ func (r *Runner) permit(ctx context.Context, m Moment, dir string) (_ permission
 		if !slices.Contains(now.AutoMoments.Value, m.Name()) {
 			return permission{}, "off", nil
 		}
-		allowed.narrow(now)
+		allowed = permission{allowed.evidence.and(evidenceOf(now)), modelOf(now), now.Remarks}
 	}
-	return allowed, "", r.Service.Health()
-}
-
-func (p *permission) narrow(s config.Settings) {
-	level := s.AutoEvidence.Value
-	p.evidence.replies = p.evidence.replies && level != "reply"
-	p.evidence.files = p.evidence.files && level != "reply" && s.Explore.Value
-	p.evidence.output = p.evidence.output && level == "output"
-	p.remarks = s.Remarks
+	return allowed, "", r.Service.ModelHealth(allowed.model)
 }
 
 // claim takes a consultation from the budget, or says why it cannot. Doubt is
@@ -141,12 +132,12 @@ func (r *Runner) claim(ctx context.Context, m Moment) (skip string, _ *fault.Err
 	return "cooldown", nil
 }
 
-func (r *Runner) consult(ctx context.Context, m Moment, e Event, t Turn, with evidence) consult.Result {
+func (r *Runner) consult(ctx context.Context, m Moment, e Event, t Turn, allowed permission) consult.Result {
 	timeout := r.Settings.AutoTimeout.Value
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fault.New(fault.Timeout,
 		fmt.Sprintf("Gemini did not answer within %v", timeout), "raise auto_timeout (GEMINI_AUTO_TIMEOUT), or choose a quicker auto_model"))
 	defer cancel()
-	result := r.Service.Consult(ctx, r.request(m, e, t, with))
+	result := r.Service.Consult(ctx, r.request(m, e, t, allowed))
 	if t.prompt == "" {
 		result.Notes = append(result.Notes, "The question could not be read from the transcript, so Gemini judged the reply by itself.")
 	}
@@ -169,7 +160,7 @@ func (r *Runner) deliver(ctx context.Context, e Event, o outcome) (out Output) {
 		return out
 	}
 	if first, _ := r.Service.Store().Once(ctx, noticeKey, time.Now(), 0); first {
-		out.tell("gemini-consult: " + notice(o.evidence) + " " + howToStop)
+		out.tell("gemini-consult: " + notice(o.evidence, o.model) + " " + howToStop)
 	}
 	// Claude Code shows nobody our stderr, and a misspelt key may be one that says off.
 	for _, remark := range o.remarks[:min(len(o.remarks), remarksShown)] {

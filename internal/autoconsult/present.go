@@ -7,6 +7,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -24,24 +25,29 @@ const howToStop = `To stop this here, tell Claude to turn off Gemini auto-consul
 
 // Notice says what automatic consultations send under these settings.
 func Notice(settings config.Settings) string {
-	allowed := permission{evidence: evidence{replies: true, files: true, output: true}}
-	allowed.narrow(settings)
-	return notice(allowed.evidence)
+	return notice(evidenceOf(settings), modelOf(settings))
 }
 
-func notice(with evidence) string {
+func notice(with evidence, model string) string {
 	sent := []string{"Claude's reply or plan", "your last three prompts"}
 	if with.replies {
 		sent = append(sent, "Claude's replies to them")
 	}
-	if with.files {
+	if with.diff() {
 		sent = append(sent, "the uncommitted diff of the files that it edited for them", "the guidance files (such as CLAUDE.md) for those folders")
 	}
 	if with.output {
 		sent = append(sent, "its failed commands with the end of their output")
 	}
-	return "When Claude is unsure, is stuck or has a plan, these are sent to Google, with known kinds of secret removed: " +
-		strings.Join(sent, ", ") + ", this conversation's earlier consultations, and any project files that Gemini may and does read."
+	if with.explore {
+		sent = append(sent, "the project files that the model chooses to read")
+	}
+	recipient := "Google"
+	if llm.Name(model) != "Gemini" {
+		recipient = model
+	}
+	return fmt.Sprintf("When Claude is unsure, is stuck or has a plan, these are sent to %s, with known kinds of secret removed: %s, "+
+		"and this conversation's earlier consultations.", recipient, strings.Join(sent, ", "))
 }
 
 // claudeCodeTags matches the tags with which Gemini's text could pose as Claude Code's.
@@ -93,18 +99,18 @@ func verdictOf(o outcome, plainAgreement bool) string {
 	case o.early:
 		subject = "Claude's earlier attempts"
 	}
-	format := "Gemini gave no clear verdict on %s"
+	format := "gave no clear verdict on %s"
 	switch {
 	case plainAgreement:
-		format = "Gemini agrees with %s"
+		format = "agrees with %s"
 	case s.Agreement == "agree":
-		format = "Gemini agrees with %s, and has something to add"
+		format = "agrees with %s, and has something to add"
 	case s.Agreement == "partial":
-		format = "Gemini agrees only in part with %s"
+		format = "agrees only in part with %s"
 	case s.Agreement == "disagree":
-		format = "Gemini disagrees with %s"
+		format = "disagrees with %s"
 	}
-	return fmt.Sprintf(format+" (confidence: %s).", subject, s.Confidence)
+	return fmt.Sprintf("%s "+format+" (confidence: %s).", llm.Name(o.result.Model), subject, s.Confidence)
 }
 
 // opinion quotes each of Gemini's points on a line of its own, so that none can pass for ours.

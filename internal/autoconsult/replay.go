@@ -28,7 +28,7 @@ func Replay(transcript io.Reader, names []string, detector *uncertainty.Detector
 			last.Moments = text.AppendNew(last.Moments, m.Name())
 		}
 	}
-	if _, err := p.read(transcript); err != nil {
+	if err := p.read(transcript); err != nil {
 		return nil, err
 	}
 	if p.rows == 0 && p.line > 0 {

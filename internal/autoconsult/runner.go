@@ -67,15 +67,18 @@ func New(options Options) *Runner {
 
 // Close ends the work that runs between hooks.
 func (r *Runner) Close() {
+	r.mu.Lock()
 	r.cancel()
+	r.mu.Unlock()
 	r.working.Wait()
 }
 
 // Handle answers an event. It cannot fail: a fault becomes a line for the user,
 // and Claude goes on as usual.
 func (r *Runner) Handle(ctx context.Context, e Event) Output {
-	if r.Resident && e.SessionID != "" {
-		r.Service.Follow(e.SessionID)
+	// With only a Stop hook, this would part the user from what they asked in the first turn.
+	if e.Name != StopEvent {
+		r.follow(e)
 	}
 	if e.AgentID != "" || !r.Service.Enabled() || len(r.moments) == 0 {
 		return Output{}
@@ -84,7 +87,7 @@ func (r *Runner) Handle(ctx context.Context, e Event) Output {
 	case e.Name == StopEvent && !e.Active:
 		return r.onStop(ctx, e)
 	case e.Name == ToolEvent && e.Tool == planTool:
-		return r.deliver(ctx, e, r.run(ctx, e, r.turn(ctx, e)))
+		return r.judge(ctx, e)
 	case !r.Resident: // nothing would outlive this hook, so what a prompt starts is left to Stop
 	case e.Name == PromptEvent && !isGenerated(e.Prompt):
 		r.onPrompt(e)
@@ -92,6 +95,21 @@ func (r *Runner) Handle(ctx context.Context, e Event) Output {
 		return r.onBatch(ctx, e)
 	}
 	return Output{}
+}
+
+func (r *Runner) follow(e Event) {
+	if r.Resident && e.SessionID != "" {
+		r.Service.Follow(e.SessionID)
+	}
+}
+
+// start runs work in the background, unless the Runner is closed. The caller holds mu.
+func (r *Runner) start(work func()) bool {
+	if r.background.Err() != nil {
+		return false
+	}
+	r.working.Go(work)
+	return true
 }
 
 func (r *Runner) onPrompt(e Event) {
@@ -108,10 +126,7 @@ func (r *Runner) onPrompt(e Event) {
 		delete(r.pending, e.SessionID)
 	}
 	complaint := r.Detector.IsComplaint(e.Prompt)
-	if complaint {
-		r.pending[e.SessionID] = p
-	}
-	r.working.Go(func() {
+	started := r.start(func() {
 		defer cancel()
 		defer close(p.done)
 		if !complaint {
@@ -120,17 +135,24 @@ func (r *Runner) onPrompt(e Event) {
 		}
 		t := r.promptTurn(ctx, e)
 		r.warm(ctx, e, t)
-		p.outcome = r.run(ctx, e, t)
+		m, skip := match(r.moments, e, t)
+		p.outcome = r.run(ctx, m, skip, e, t)
 	})
+	if started && complaint {
+		r.pending[e.SessionID] = p
+	}
 }
 
 // promptTurn waits for the prompt's own row, which alone shows whether the user has rewound.
 func (r *Runner) promptTurn(ctx context.Context, e Event) Turn {
 	t, written := r.transcript(e).await(ctx, func(t Turn) bool {
-		return t.id == e.PromptID && t.id != "" || t.prompt == e.Prompt && t.reply == ""
+		return t.reply == "" && (t.prompt == e.Prompt || t.id == e.PromptID && t.complaint)
 	})
-	if written || t.id == "" {
+	switch {
+	case written:
 		return t
+	case t.id == "" || t.id == e.PromptID: // the first prompt, or one that Claude has yet to take up
+		return Turn{}
 	}
 	previous := t
 	previous.earlier = nil
@@ -138,8 +160,8 @@ func (r *Runner) promptTurn(ctx context.Context, e Event) Turn {
 }
 
 func (r *Runner) onBatch(ctx context.Context, e Event) (out Output) {
-	r.working.Go(func() { r.warm(r.background, e, r.transcript(e).turn()) })
 	r.mu.Lock()
+	r.start(func() { r.warm(r.background, e, r.transcript(e).turn()) })
 	p := r.pending[e.SessionID]
 	r.mu.Unlock()
 	if p == nil {
@@ -161,24 +183,27 @@ func (r *Runner) onStop(ctx context.Context, e Event) (out Output) {
 	if p != nil {
 		defer context.AfterFunc(ctx, p.cancel)()
 		<-p.done
-		if p.outcome.moment != nil {
+		if p.outcome.result != nil || p.outcome.failure != nil {
 			p.handOver.Do(func() { out = r.deliver(ctx, e, p.outcome) })
 			return out
 		}
 	}
-	return r.deliver(ctx, e, r.run(ctx, e, r.turn(ctx, e)))
+	return r.judge(ctx, e)
 }
 
-// turn waits for a transcript that lags behind the event, but only where that could change what is done.
-func (r *Runner) turn(ctx context.Context, e Event) Turn {
+// judge finds the moment that a Stop or a plan is, if any, and acts on it.
+func (r *Runner) judge(ctx context.Context, e Event) Output {
 	transcript := r.transcript(e)
 	t := transcript.turn()
-	// Claude Code itself gives each turn an id, and only its transcript is still being written.
-	if e.Name != StopEvent || e.PromptID == "" || t.complaints() == 0 {
-		return t
+	m, skip := match(r.moments, e, t)
+	// The last rows may not be written yet. They are waited for only if they will be sent, or could hold an edit that matters.
+	matters := m != nil || t.complaints() > 0 && (transcript.isBusy() || e.PromptID != "" && e.PromptID != t.id)
+	written := func(t Turn) bool { return strings.TrimSpace(t.reply) == strings.TrimSpace(e.Message) }
+	if e.Name == StopEvent && e.TranscriptPath != "" && matters && !written(t) {
+		t, _ = transcript.await(ctx, written)
+		m, skip = match(r.moments, e, t)
 	}
-	t, _ = transcript.await(ctx, func(t Turn) bool { return strings.TrimSpace(t.reply) == strings.TrimSpace(e.Message) })
-	return t
+	return r.deliver(ctx, e, r.run(ctx, m, skip, e, t))
 }
 
 func (r *Runner) transcript(e Event) *transcript {
@@ -206,9 +231,8 @@ func (r *Runner) warm(ctx context.Context, e Event, t Turn) {
 	r.warmedFor = e.PromptID
 	r.mu.Unlock()
 	if first {
-		if _, skip, failure := r.permit(ctx, likely, cmp.Or(e.Dir, t.dir)); skip == "" && failure == nil {
-			request := likely.Ask(e, t)
-			r.Service.Expect(r.Settings.AutoModel.Value, request.Thinking)
+		if allowed, skip, failure := r.permit(ctx, likely, cmp.Or(e.Dir, t.dir)); skip == "" && failure == nil {
+			r.Service.Expect(allowed.model, likely.Ask(e, t).Thinking)
 		}
 	}
 }

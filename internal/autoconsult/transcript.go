@@ -19,7 +19,7 @@ const (
 	firstTail = 128 << 10
 	maxRow    = 256 << 20 // a row may hold images
 	// Claude Code writes its transcript ten times a second, so a hook can be ahead of it.
-	maxLag, lagPoll = time.Second, 20 * time.Millisecond
+	maxLag, lagPoll = 500 * time.Millisecond, 10 * time.Millisecond
 )
 
 // A transcript follows the file of one conversation. It reads only the last
@@ -30,8 +30,7 @@ type transcript struct {
 
 	mu     sync.Mutex
 	parser *parser
-	offset int64  // where the next row starts
-	ending []byte // the bytes before offset, which show whether the file was rewritten
+	ending []byte // the last bytes that were read, which show whether the file was rewritten
 }
 
 // turn returns the zero Turn if the file cannot be read to its end: an older prompt would pass for the question.
@@ -43,6 +42,12 @@ func (t *transcript) turn() Turn {
 		return Turn{}
 	}
 	return t.parser.current.snapshot()
+}
+
+// isBusy reports whether the file was written to so lately that more may be on its way.
+func (t *transcript) isBusy() bool {
+	info, err := os.Stat(t.path)
+	return err == nil && time.Since(info.ModTime()) < maxLag
 }
 
 // await returns the turn once it is written, or as it stands after maxLag.
@@ -65,13 +70,12 @@ func (t *transcript) update() error {
 		return err
 	}
 	defer file.Close()
-	if t.parser == nil || !bytes.Equal(t.ending, bytesBefore(file, t.offset)) {
+	if t.parser == nil || !bytes.Equal(t.ending, bytesBefore(file, t.parser.offset)) {
 		t.restart(info.Size() - firstTail)
 	}
 	for tail := int64(firstTail); ; {
-		read, err := t.parser.read(io.NewSectionReader(file, t.offset, info.Size()-t.offset))
-		t.offset += read
-		t.ending = bytesBefore(file, t.offset)
+		err := t.parser.read(io.NewSectionReader(file, t.parser.offset, info.Size()-t.parser.offset))
+		t.ending = bytesBefore(file, t.parser.offset)
 		// One more turn than is judged shows that none of those is the conversation's first.
 		if err != nil || !t.parser.partial || len(t.parser.current.snapshot().earlier) == turnsJudged {
 			return err
@@ -83,8 +87,8 @@ func (t *transcript) update() error {
 
 // restart may land inside a row, whose rest is then passed over like any line that is no JSON.
 func (t *transcript) restart(offset int64) {
-	t.parser, t.offset = newParser(t.detector), max(0, offset)
-	t.parser.partial = offset > 0
+	t.parser = newParser(t.detector)
+	t.parser.offset, t.parser.partial = max(0, offset), offset > 0
 }
 
 func bytesBefore(file *os.File, offset int64) []byte {
@@ -93,18 +97,18 @@ func bytesBefore(file *os.File, offset int64) []byte {
 	return ending[:n]
 }
 
-// read adds the rows of r, and returns how many bytes they took. It leaves a last row that is half written.
-func (p *parser) read(r io.Reader) (read int64, _ error) {
+// read adds the rows of r, but leaves a last row that is half written.
+func (p *parser) read(r io.Reader) error {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, 64<<10), maxRow)
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		whole := atEOF && jsontext.Value(data).IsValid(jsontext.AllowInvalidUTF8(true))
 		advance, line, err := bufio.ScanLines(data, whole)
-		read += int64(advance)
+		p.offset += int64(advance)
 		return advance, line, err
 	})
 	for lines.Scan() {
 		p.add(lines.Bytes())
 	}
-	return read, lines.Err()
+	return lines.Err()
 }

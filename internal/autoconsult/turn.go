@@ -2,8 +2,8 @@ package autoconsult
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/uncertainty"
@@ -70,6 +70,7 @@ type parser struct {
 	// onEvent, unless it is nil, gets each event that a hook would have seen.
 	onEvent func(Event, *Turn)
 
+	offset  int64 // where the next row starts
 	line    int
 	rows    int
 	current *Turn
@@ -99,7 +100,7 @@ func (p *parser) add(line []byte) {
 		p.stopped = p.stopped && (r.IsMeta || r.Type != "user")
 	}
 	if prompt != "" {
-		turn = p.begin(turn, cmp.Or(r.PromptID, r.ID, strconv.Itoa(p.line)), prompt)
+		turn = p.begin(turn, cmp.Or(r.PromptID, r.ID, fmt.Sprint("byte ", p.offset)), prompt)
 		p.current, p.replied, p.stopped = turn, false, false
 		clear(p.commands)
 		p.emit(Event{Name: PromptEvent, Prompt: prompt})
