@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os/exec"
 	"regexp"
 	"strings"
@@ -98,6 +99,21 @@ func TestEveryFailureOfAReviewIsJSON(t *testing.T) {
 			t.Errorf("%q: got %+v", test.args, report.Error)
 		}
 	}
+}
+
+func TestABadKeyEndsAReviewOfManyParts(t *testing.T) {
+	t.Parallel()
+	b, repo := reviewBed(t)
+	b.Setenv("GEMINI_RATE_LIMIT") // the default, under which the parts queue
+	for i := range 12 {
+		repo.Write(fmt.Sprintf("part%d.go", i), reviewBulk())
+	}
+	b.Replies(standin.Fail(401, "UNAUTHENTICATED", "API key not valid."))
+	report := testbed.Decode[review.Report](t, reviewEnds(t, b.Run("", "review", "--json"), 1).Stdout)
+	if report.Error.Kind != fault.BadCredential || b.Calls() > 2 || report.Usage.APICalls != b.Calls() {
+		t.Errorf("%d calls gave %+v, %+v", b.Calls(), report.Error, report.Usage)
+	}
+	t.Log(b.Calls(), "calls")
 }
 
 func TestTheDocumentedHookBlocksOnlyForFindings(t *testing.T) {

@@ -31,8 +31,6 @@ func (j *job) assemble() *Report {
 	r.Reviewed, r.Unchanged, r.Incomplete = len(reviewed), min(len(j.files)-len(j.fresh), len(reviewed)), r.Error != nil
 	if j.change.Empty() {
 		r.Summary = "No changes to review."
-	} else if len(j.files) == 0 {
-		r.Summary = ""
 	}
 
 	lists := map[Status]*[]Finding{Open: &r.Findings, Refuted: &r.Refuted, Older: &r.Older, Dismissed: &r.Dismissed, Fixed: &r.Fixed}

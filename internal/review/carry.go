@@ -2,27 +2,30 @@ package review
 
 import (
 	"context"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/geminiconsult/gemini-consult/internal/text"
-)
-
-const (
-	nearLines   = 5  // how far a reworded finding may be from the first
-	editedLines = 40 // the same, if the first one's line was edited and is only roughly known
-	maxReplies  = 5
-	replyBytes  = 1500
-	namesBytes  = 2 << 10
-	raisedBytes = 16 << 10
+	"github.com/geminiconsult/gemini-consult/internal/syntax"
 )
 
 // carryOver takes the earlier findings to where their code is now.
-func (j *job) carryOver(ctx context.Context) {
+func (j *job) carryOver(ctx context.Context) error {
+	var paths []string
 	for _, r := range j.Earlier.Records {
-		r.carried = true
+		if r.Rule == ruleModel && r.Place != Nowhere {
+			paths = append(paths, r.Path)
+		}
+	}
+	closed, err := j.window.Closed(ctx, paths)
+	if err != nil {
+		return err
+	}
+	for _, r := range j.Earlier.Records {
+		if r.Rule == ruleModel && closed[r.Path] != "" {
+			continue // its quote may no longer be sent
+		}
+		r.carried, r.Confirmed = true, r.Confirmed && !j.Full
 		j.records = append(j.records, &r)
 		if r.Rule != ruleModel || r.Status == Fixed || r.Place == Nowhere {
 			continue
@@ -33,10 +36,49 @@ func (j *job) carryOver(ctx context.Context) {
 		case r.Status != Open:
 		case len(j.change.files) == 0, wasInDiff && !hasPath(j.change.files, r.Path), f.removed && r.Outdated:
 			r.Status, r.Reason = Fixed, "The code is no longer part of the change."
-		case j.changed:
-			r.Pending = true // the fix may lie in any file
+		case j.changed && j.mayBeFixed(&r, f):
+			r.Pending = true
 		}
 	}
+	return nil
+}
+
+// mayBeFixed reports whether the latest changes could bear on a finding in f. They
+// do in its own file, and in one that it names or that uses a name from its code.
+func (j *job) mayBeFixed(r *Record, f *file) bool {
+	if j.dropped || r.Outdated || r.Place == Outside || len(r.Replies) > 0 || hasPath(j.fresh, r.Path) {
+		return true
+	}
+	names := syntax.Calls(r.Quote)
+	for _, function := range f.functions {
+		names = append(names, function.name)
+	}
+	return slices.ContainsFunc(j.fresh, func(other *file) bool {
+		isNamed := func(e enclosure) bool { return e.name != "" && syntax.Uses(r.Quote+" "+r.Body, e.name) }
+		if strings.Contains(r.Body, path.Base(other.path)) || slices.ContainsFunc(other.functions, isNamed) {
+			return true
+		}
+		for _, l := range slices.Concat(other.shown()...) {
+			if slices.ContainsFunc(names, func(name string) bool { return name != "" && syntax.Uses(l.text, name) }) {
+				return true
+			}
+			if l.changed() && sharesName(l.text, r.Quote) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// sharesName reports whether two pieces of code have a word in common that is too long to be most keywords.
+func sharesName(a, b string) bool {
+	const longestKeyword = len("return")
+	for word := range syntax.Words(a) {
+		if len(word) > longestKeyword && syntax.Uses(b, word) {
+			return true
+		}
+	}
+	return false
 }
 
 // relocate finds a record's quote again, also in a renamed file, and returns its file.
@@ -96,19 +138,18 @@ func (j *job) renamedTo(r *Record, gone *file) *file {
 
 // addSecrets replaces our own earlier findings, which need no model to be made again.
 func (j *job) addSecrets(secrets []Finding) {
-	earlier := map[string]*Record{}
+	earlier, taken := map[string]*Record{}, map[string]bool{}
 	for _, r := range j.records {
 		if r.Rule == ruleModel {
 			continue
 		}
-		earlier[r.ID], r.Outdated = r, true
+		earlier[r.ID], taken[r.ID], r.Outdated = r, r.Status == Fixed, true
 		if r.Status == Open {
 			r.Status, r.Reason = Fixed, "If it was real and was ever pushed, it still needs revoking."
 		}
 	}
-	taken := map[string]bool{}
 	for _, f := range secrets {
-		for taken[f.ID] { // the same secret, in a second place
+		for taken[f.ID] { // the same secret in a second place, or back after a fix
 			f.ID = newID(f.ID)
 		}
 		taken[f.ID] = true
@@ -122,138 +163,4 @@ func (j *job) addSecrets(secrets []Finding) {
 			r.Finding, r.Status = f, Open
 		}
 	}
-}
-
-func newID(values ...any) string { return digest(values...)[:8] }
-
-// sameProblem lists the tests by which a finding is an earlier one, the surest first.
-func sameProblem() []func(earlier, f *Record) bool {
-	unsaid := func(f *Record) bool { return f.repeats == "" }
-	return []func(earlier, f *Record) bool{
-		func(earlier, f *Record) bool { return f.repeats == earlier.ID && f.Place != Nowhere },
-		func(earlier, f *Record) bool {
-			return earlier.within(0, f.Finding) && sameTitle(earlier.Title, f.Title)
-		},
-		func(earlier, f *Record) bool {
-			return unsaid(f) && earlier.within(0, f.Finding) && sameSubject(earlier.Finding, f.Finding)
-		},
-		func(earlier, f *Record) bool {
-			near := earlier.within(nearLines, f.Finding) || earlier.Outdated && earlier.within(editedLines, f.Finding)
-			return unsaid(f) && near && sameSubject(earlier.Finding, f.Finding)
-		},
-		// Lines that a maintainer has accepted, and that have not changed since, need a worse finding to be raised again.
-		func(earlier, f *Record) bool {
-			accepted := earlier.Status == Dismissed && !earlier.Outdated && earlier.within(0, f.Finding)
-			return unsaid(f) && accepted && f.Severity.rank() >= earlier.Severity.rank()
-		},
-	}
-}
-
-// addFound adds the model's findings to the records. One that repeats an earlier finding takes its place.
-func (j *job) addFound(found []*Record) {
-	foundAgain := map[*Record]bool{}
-	for _, same := range sameProblem() {
-		found = slices.DeleteFunc(found, func(f *Record) bool {
-			for _, earlier := range j.records {
-				if earlier.Rule == ruleModel && earlier.Status != Fixed && !foundAgain[earlier] && same(earlier, f) {
-					foundAgain[earlier] = true
-					earlier.update(f.Finding)
-					return true
-				}
-			}
-			return false
-		})
-	}
-	j.records = slices.DeleteFunc(j.records, func(r *Record) bool {
-		if r.Rule != ruleModel || foundAgain[r] || r.Status == Dismissed || r.Status == Fixed || j.failed[r.Path] {
-			return false
-		}
-		// A finding that counted stays although the model missed it. The others last as long as their file.
-		counted := r.Status == Open && r.Place != Nowhere
-		return j.Full || !counted && (hasPath(j.fresh, r.Path) || !hasPath(j.files, r.Path))
-	})
-	for _, f := range found {
-		f.ID = newID(f.Path, f.Quote, f.Title)
-		// A problem that comes back gets its old id, and so its old thread.
-		j.records = slices.DeleteFunc(j.records, func(r *Record) bool { return r.ID == f.ID && r.Status == Fixed })
-		for slices.ContainsFunc(j.records, func(r *Record) bool { return r.ID == f.ID }) {
-			f.ID = newID(f.ID)
-		}
-		j.records = append(j.records, f)
-	}
-	j.markOlder()
-}
-
-// update takes the place and the words of a finding that repeats r.
-func (r *Record) update(f Finding) {
-	f.ID = r.ID
-	if r.Status == Dismissed {
-		f.Title, f.Body, f.Severity, f.Reason = r.Title, r.Body, r.Severity, r.Reason
-		r.Finding = f
-		return
-	}
-	if r.Status == Open && r.Severity.rank() < f.Severity.rank() {
-		f.Severity = r.Severity // milder words must not get it past --fail-on
-	}
-	r.Finding, r.Status, r.Pending = f, Open, true
-}
-
-// markOlder sets apart the findings in other files, if the change touches only prose and so cannot have caused them.
-func (j *job) markOlder() {
-	isCode := func(f *file) bool {
-		name := strings.ToLower(path.Base(f.path))
-		prose := slices.Contains([]string{".md", ".markdown", ".rst", ".adoc"}, path.Ext(name))
-		return !prose && !slices.Contains([]string{"readme", "changelog", "license"}, strings.TrimSuffix(name, ".txt"))
-	}
-	if slices.ContainsFunc(j.change.files, isCode) {
-		return
-	}
-	for _, r := range j.records {
-		if r.Status == Open && r.Place == Outside && !hasPath(j.change.files, r.Path) {
-			r.Status, r.Reason = Older, "The change touches only documents."
-		}
-	}
-}
-
-// reviewedBefore tells the model of the files that it is not shown again.
-func (j *job) reviewedBefore() string {
-	var names []string
-	for _, f := range j.files {
-		if !slices.Contains(j.fresh, f) {
-			names = append(names, text.Printable(f.path))
-		}
-	}
-	if len(names) == 0 {
-		return ""
-	}
-	return "# Reviewed before\n\nThese files are also part of the change, and are as they were at the last review: " +
-		clip(strings.Join(names, ", "), namesBytes) + "\n\n"
-}
-
-// raisedBefore tells the model of the earlier findings in some files, and of the replies to them.
-func (j *job) raisedBefore(files []*file) string {
-	var list strings.Builder
-	for _, r := range j.records {
-		if r.Rule == ruleModel && r.Place != Nowhere && (r.Status == Open || r.Status == Dismissed) && hasPath(files, r.Path) {
-			fmt.Fprintf(&list, "- %s (%s) %s: %s\n%s", r.ID, r.Status, r.where(), r.Title, j.replies(r))
-		}
-	}
-	if list.Len() == 0 {
-		return ""
-	}
-	return "# Raised before\n\nLeave out the dismissed ones, and report an open one if it still holds. Give each finding one more key, " +
-		"`repeats`: the id below of the same problem, or `new` for a different problem, even on the same line.\n\n" +
-		clip(list.String(), raisedBytes) + "\n"
-}
-
-func (j *job) replies(r *Record) string {
-	var b strings.Builder
-	for _, reply := range r.Replies[max(len(r.Replies)-maxReplies, 0):] {
-		role := "who is not a maintainer"
-		if reply.Maintainer {
-			role = "a maintainer"
-		}
-		fmt.Fprintf(&b, "  %s, %s, replied:\n%s", text.Printable(reply.Author), role, indent("  > ", clip(j.placer.clean(reply.Body), replyBytes)))
-	}
-	return b.String()
 }

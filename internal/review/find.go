@@ -37,7 +37,10 @@ type outcome struct {
 // records. It returns an error if some part was reviewed by none of them.
 func (j *job) find(ctx context.Context) error {
 	if len(j.parts) == 0 {
-		j.report.Summary, j.report.Model = j.Earlier.Summary, j.Earlier.Model
+		j.report.Model = j.Earlier.Model
+		if !j.changed {
+			j.report.Summary = j.Earlier.Summary
+		}
 		return nil
 	}
 	var (
@@ -107,7 +110,7 @@ func (j *job) notePart(p *part, outcomes []outcome) error {
 
 // askAll sends the parts side by side, and returns the outcomes by part and by model.
 func (j *job) askAll(ctx context.Context) [][]outcome {
-	progress := partProgress(j.Progress, len(j.parts))
+	progress := partProgress(j.Progress, "Reviewing", len(j.parts))
 	progress(0, "")
 	members := make([]*member, len(j.Models))
 	for i, model := range j.Models {
@@ -216,14 +219,14 @@ func (m *member) stopFor(err error) {
 }
 
 // partProgress returns a function, safe for concurrent use, that counts finished parts and shows a detail.
-func partProgress(show func(string), parts int) func(finished int, detail string) {
+func partProgress(show func(string), doing string, parts int) func(finished int, detail string) {
 	var mu sync.Mutex
 	done := 0
 	return func(finished int, detail string) {
 		mu.Lock()
 		defer mu.Unlock()
 		done += finished
-		message := "Reviewing"
+		message := doing
 		if parts > 1 {
 			message += fmt.Sprintf(", %d of %d parts done", done, parts)
 		}

@@ -125,10 +125,28 @@ func TestAFindingStaysUntilItIsFixed(t *testing.T) {
 	s.edit(rt.Edits{42: "\ttotal := div(a, n)"})
 	s.want(s.review("fixed"), 2, "No findings; 1 fixed")
 	s.edit(rt.Edits{42: "\tsum := a / b"})
-	s.want(s.review("confirmed", division()), 2, "1 finding (1 high); 1 file")
+	s.want(s.review("confirmed", division()), 2, "1 finding (1 high); 1 fixed")
 
 	s.repo.Git("checkout", ".")
 	s.want(s.review(""), 0, "No changes")
+}
+
+func TestOnlyARelatedPushRechecksAFinding(t *testing.T) {
+	s := newSeries(t)
+	s.repo.Write("half.go", "package p\n\nfunc Ratio(a, b int) int {\n\treturn a / b\n}\n")
+	s.review("confirmed", rt.Bug("half.go", 4, "return a / b", "Division by zero"))
+	s.repo.Write("other.go", "package p\n\nfunc Other() int {\n\treturn 1\n}\n")
+	s.want(s.review("fixed"), 1, "1 finding")
+	s.repo.Write("other.go", "package p\n\nfunc Other(n int) int {\n\treturn Ratio(1, max(n, 1))\n}\n")
+	s.want(s.review("fixed"), 2, "No findings; 1 fixed")
+}
+
+func TestAFindingInAFileThatIsHiddenSinceIsNotSent(t *testing.T) {
+	s := newSeries(t)
+	s.review("confirmed", division())
+	s.repo.Write(".geminiignore", "shop/\n")
+	s.want(s.review("confirmed"), 1, "No findings")
+	lacks(t, s.model.Sent(), "a / b")
 }
 
 func TestAFailedPartIsSentAgainAndKeepsItsFindings(t *testing.T) {

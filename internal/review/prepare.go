@@ -54,7 +54,9 @@ func (j *job) prepare(ctx context.Context) error {
 	report.Notes = append(report.Notes, notes...)
 
 	j.pickFresh(ctx)
-	j.carryOver(ctx)
+	if err := j.carryOver(ctx); err != nil {
+		return err
+	}
 	j.addSecrets(secrets)
 	if len(j.fresh) == 0 {
 		return nil
@@ -81,7 +83,8 @@ func (j *job) pickFresh(ctx context.Context) {
 			j.fresh = append(j.fresh, f)
 		}
 	}
-	j.changed = len(j.fresh) > 0 || len(j.files) != len(j.Earlier.Reviewed)
+	j.dropped = len(j.files) < len(j.Earlier.Reviewed)
+	j.changed = j.dropped || len(j.fresh) > 0
 }
 
 // fingerprint stands for a file's change. It places each edit by the code above
@@ -91,12 +94,13 @@ func (f *file) fingerprint() string {
 	above := ""
 	for _, h := range f.hunks {
 		for _, l := range h {
-			if l.changed() {
+			switch {
+			case l.changed():
 				fmt.Fprintf(&edits, "%s\n%t %s\n", above, l.added(), l.text)
 				above = ""
-			} else if strings.ContainsFunc(l.text, unicode.IsLetter) {
+			case strings.ContainsFunc(l.text, unicode.IsLetter):
 				above = l.text
-			} else {
+			default:
 				above += "\n" + l.text
 			}
 		}

@@ -46,6 +46,7 @@ type job struct {
 	fresh        []*file // those of them that the last review did not cover
 	fingerprints map[*file]string
 	changed      bool // since the last review
+	dropped      bool // some file has left the change
 	preface      string
 	parts        []*part
 	failed       map[string]bool // paths that no model reviewed in full

@@ -53,12 +53,10 @@ func (j *job) verify(ctx context.Context, findFailure error) {
 	slices.SortStableFunc(candidates, func(a, b *Record) int { return compareFindings(a.Finding, b.Finding) })
 	question, asked := j.verifyText(ctx, candidates)
 	if left := len(candidates) - len(asked); left > 0 {
-		j.note("%s stand without a second check, since one request could not hold them all.", text.Plural(left, "finding"))
+		j.note("One request could not hold all the findings, so %s had no second check.", text.Plural(left, "finding"))
 	}
 
-	show := partProgress(func(message string) {
-		j.Progress(strings.Replace(message, "Reviewing", "Checking "+text.Plural(len(asked), "finding"), 1))
-	}, 1)
+	show := partProgress(j.Progress, "Checking "+text.Plural(len(asked), "finding"), 1)
 	progress := func(detail string) { show(0, detail) }
 	progress("")
 	reader := j.window.NewReader(progress)
@@ -82,7 +80,7 @@ func (j *job) verify(ctx context.Context, findFailure error) {
 		}
 	}
 	if unanswered > 0 {
-		j.note("The second check gave no verdict on %s, which stand as found.", text.Plural(unanswered, "finding"))
+		j.note("The second check gave no verdict on %s. Without one, a finding stands.", text.Plural(unanswered, "finding"))
 	}
 }
 

@@ -219,7 +219,7 @@ func TestWhoMayDismiss(t *testing.T) {
 	_, report := s.mustReview(rt.Saying())
 	outside := report.Findings[0].ID
 	say := func(login, association, body string) func() {
-		return func() { s.Reply(thread, login, body).AuthorAssociation = &association }
+		return func() { s.Reply(thread, login, body).AuthorAssociation = &association } //nolint:staticcheck // It is gone only from events.
 	}
 	for _, test := range []struct {
 		name    string

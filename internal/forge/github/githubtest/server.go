@@ -140,7 +140,7 @@ func (s *Server) pullRequest() *gh.PullRequest {
 	}
 	return &gh.PullRequest{
 		Number: new(Number), Title: new("Speed up the cart"), Body: new("Totals are now cached."),
-		User: &gh.User{Login: new(Author)}, AuthorAssociation: new("CONTRIBUTOR"),
+		User: &gh.User{Login: new(Author)}, AuthorAssociation: new("CONTRIBUTOR"), //nolint:staticcheck // It is gone only from events.
 		Base: &gh.PullRequestBranch{SHA: new(s.repo.ID("main")), Repo: home},
 		Head: &gh.PullRequestBranch{SHA: new(s.repo.ID("feature")), Repo: source},
 	}
