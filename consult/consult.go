@@ -44,6 +44,8 @@ type Request struct {
 	// FilesFrom is the folder that Files are relative to. Setting it allows
 	// files outside the project, which only the user's command line may ask for.
 	FilesFrom string `json:"-"`
+	// TemporaryThread says that, while consultations are not logged, Thread ends with this process.
+	TemporaryThread bool `json:"-"`
 
 	// Progress gets a line for a person who waits, and OnEvent the answer as it
 	// arrives, not yet made safe for a terminal. Neither may block.

@@ -77,22 +77,12 @@ func (c *conversations) add(conversation history.Conversation) {
 	}
 }
 
-func (c *conversations) where(keep func(history.Conversation) bool) []history.Conversation {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(c.all), func(conversation history.Conversation) bool { return !keep(conversation) })
-}
-
 // end returns the owner's conversations. The next default one is new.
 func (c *conversations) end(owner string) []history.Conversation {
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	delete(c.current, owner)
-	c.mu.Unlock()
-	return c.where(func(conversation history.Conversation) bool { return conversation.Owner == owner })
-}
-
-func (c *conversations) every() []history.Conversation {
-	return c.where(func(history.Conversation) bool { return true })
+	return slices.DeleteFunc(slices.Clone(c.all), func(conversation history.Conversation) bool { return conversation.Owner != owner })
 }
 
 // conversation decides whose conversation a request continues.

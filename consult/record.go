@@ -32,6 +32,7 @@ func (s *Service) record(ctx context.Context, c consultation, result Result) Res
 		record.Entry = s.entry(c, result, next)
 		if !s.options.LogConsultations {
 			record.Keep = s.options.MaxHistory
+			record.Temporary = c.conversation.Kind != history.Named || c.request.TemporaryThread
 		}
 	}
 	notes, stored := s.store(ctx, record)

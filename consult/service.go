@@ -116,6 +116,9 @@ func New(options Options) *Service {
 	for _, provider := range s.providers() {
 		s.pacers[provider] = newPacer(provider, options.Delay, options.Store)
 	}
+	if err := options.Store.ClearEnded(context.Background()); err != nil {
+		options.Log.Warn("erasing the conversations of a process that was killed", "error", err)
+	}
 	s.warmRedactor = sync.OnceFunc(func() { go s.redactor.Warm() })
 	s.systemPrompt = sync.OnceValue(func() string {
 		return strings.TrimSpace(paragraphs(prompt("system"), s.Redact(options.SystemPrompt)))
@@ -189,7 +192,6 @@ func (s *Service) Project() string { return s.options.Project }
 
 // Close stops the engines and closes the store.
 func (s *Service) Close() {
-	s.forgetUnlogged(context.Background(), s.conversations.every())
 	errs := []error{s.options.Engine.Close(), s.options.Direct.Close(), s.options.Store.Close()}
 	for _, engine := range s.options.Providers {
 		errs = append(errs, engine.Close())

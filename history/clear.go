@@ -4,9 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
 )
 
@@ -95,7 +92,9 @@ func (s *Store) erase(ctx context.Context, remove func(*conn) (int, error)) (int
 	if err := s.use(context.WithoutCancel(ctx), (*conn).scrub); err != nil {
 		return n, fmt.Errorf("the entries are deleted, but traces may remain until a clear succeeds: %w", err)
 	}
-	s.noteDamagedCopies()
+	if len(s.siblings(damagedMark)) > 0 {
+		s.notify("damaged copies of the store may still hold cleared text: delete %s* to erase them", s.path+damagedMark)
+	}
 	return n, nil
 }
 
@@ -114,21 +113,6 @@ func (c *conn) scrub() error {
 		// SQLite waits for readers and writers, but answers -1 at once to another checkpoint.
 		if pages != -1 || time.Now().After(deadline) {
 			return errReading
-		}
-	}
-}
-
-// noteDamagedCopies names the files that clearing leaves alone.
-func (s *Store) noteDamagedCopies() {
-	if s.path == "" {
-		return
-	}
-	dir, name := filepath.Split(s.path)
-	files, _ := os.ReadDir(dir) // the store in it has just been written
-	for _, f := range files {
-		if strings.HasPrefix(f.Name(), name+damagedMark) {
-			s.notify("damaged copies of the store may still hold cleared text: delete %s* to erase them", s.path+damagedMark)
-			return
 		}
 	}
 }

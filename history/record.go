@@ -14,8 +14,10 @@ type Record struct {
 	Entry *Entry // nil for statistics only
 	// Keep, if above 0, stores the entry only for as long as it is among that
 	// many last exchanges of its conversation.
-	Keep    int
-	Outcome Outcome
+	Keep int
+	// Temporary, with Keep, has the conversation erased once this process has ended.
+	Temporary bool
+	Outcome   Outcome
 	// Started, if set, keeps the entry out of a conversation that was cleared after that time.
 	Started time.Time
 	// Terminal says that the command line got this answer, and Attached lists its files outside the project.
@@ -49,6 +51,9 @@ func (s *Store) Record(ctx context.Context, r Record) error {
 		stored := r.Entry != nil && !cleared
 		if err == nil && stored {
 			err = c.add(*r.Entry, r.Keep)
+		}
+		if err == nil && stored && r.Temporary {
+			err = s.markTemporary(c)
 		}
 		if err == nil && r.Terminal {
 			err = c.markTerminal(stored, r.Attached)

@@ -14,16 +14,20 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+
+	"github.com/gofrs/flock"
 )
 
 // Store is one project's history.
 type Store struct {
 	path string // "" in memory
 
-	connMu chan struct{} // guards the next three; a channel, so that the wait can be cancelled
-	conn   *conn
-	file   os.FileInfo // the file that conn has open
-	closed bool
+	connMu   chan struct{} // guards this group; a channel, so that the wait can be cancelled
+	conn     *conn
+	file     os.FileInfo // the file that conn has open
+	closed   bool
+	holder   *flock.Flock // locked while this process has temporary conversations
+	holderID int64
 
 	mu      sync.Mutex
 	notices []string
@@ -61,12 +65,14 @@ func (s *Store) notify(format string, args ...any) {
 	s.notices = append(s.notices, fmt.Sprintf(format, args...))
 }
 
-// Close waits for the call in progress and releases the file. Later calls fail.
+// Close waits for the call in progress, erases this process's temporary
+// conversations and releases the file. Later calls fail.
 func (s *Store) Close() error {
+	err := s.release()
 	s.connMu <- struct{}{}
 	defer func() { <-s.connMu }()
 	s.closed = true
-	return s.disconnect()
+	return errors.Join(err, s.disconnect())
 }
 
 func (s *Store) disconnect() error {
