@@ -72,6 +72,8 @@ func (c *consultation) read(ctx context.Context, a answer) (response string, syn
 		default:
 			c.note("The answer has no usable closing block, so agreement and confidence are unknown.")
 		}
+	} else {
+		response = c.withoutUnaskedBlock(response)
 	}
 	if a.first != nil && a.first.Finish == llm.Cut {
 		finish = llm.Cut
@@ -80,7 +82,8 @@ func (c *consultation) read(ctx context.Context, a answer) (response string, syn
 		asides, _ := text.Shorten(strings.Join(a.Asides, " "), 1000)
 		c.note("Between tool calls %s also said: %s", name, asides)
 	}
-	if response = a.withFirst(response); response == "" && synthesis != nil {
+	response = a.withFirst(response)
+	if response == "" && synthesis != nil {
 		response = strings.TrimSpace(synthesis.Recommendation)
 	}
 	return response, synthesis, finish

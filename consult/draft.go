@@ -49,9 +49,7 @@ func (d *Draft) Text() string {
 	d.mu.Lock()
 	first, reply := d.first, d.replyText()
 	d.mu.Unlock()
-	if d.compares {
-		reply = beforeBlock(reply)
-	}
+	reply = beforeBlock(reply)
 	if first == "" || reply == "" {
 		return first + reply
 	}
@@ -66,7 +64,7 @@ func (d *Draft) replyText() string {
 // Final is the result's Response, less a closing block that was cut short or could not be read.
 func (d *Draft) Final(result Result) string {
 	s := result.Synthesis
-	if !d.compares || s != nil && (s.Agreement != unknown || s.Confidence != unknown || s.Recommendation != "") {
+	if !d.compares && result.Error == nil || s != nil && (s.Agreement != unknown || s.Confidence != unknown || s.Recommendation != "") {
 		return result.Response
 	}
 	prose := beforeBlock(result.Response)
@@ -86,7 +84,7 @@ func beforeBlock(reply string) string {
 		_, _, ok := parseSynthesis(object)
 		return ok
 	}
-	before := block.Before(reply, isBlock, "agreement", "confidence", "agreed", "disputed", "alternatives", "recommendation", "evidence")
+	before := block.Before(reply, isBlock, synthesisKeys...)
 	// What was taken for an opening fence may have closed some code.
 	if strings.Count(before, "```")%2 == 1 {
 		before += leadingFence().FindString(reply[len(before):])

@@ -85,3 +85,20 @@ func FuzzADraftIsTheStartOfTheAnswer(f *testing.F) {
 		NewDraft(Request{}).Final(Result{Response: answer})
 	})
 }
+
+func TestABlockThatWasNotAskedForIsLeftOut(t *testing.T) {
+	const block = "```json\n" + `{"agreement":"agree","confidence":"high"}` + "\n```"
+	const contract = "Here:\n```json\n" + `{"agreement":"lease","confidence":0.9}` + "\n```"
+	for answer, want := range map[string]string{
+		"Yes.\n\n" + block: "Yes.", block: block, contract: contract, "As in:\n" + block + "\nSee?": "As in:\n" + block + "\nSee?",
+	} {
+		s := New(Options{Engine: &fakeEngine{replies: map[string][]string{"flash": {answer}}}})
+		request := Request{Query: "q", ComparisonMode: new(false)}
+		result, draft := s.Consult(t.Context(), request), NewDraft(request)
+		s.Close()
+		draft.Apply(llm.Event{Kind: llm.TextEvent, Text: answer})
+		if draft.Final(result) != want || result.Response != want || !strings.HasPrefix(want, draft.Text()) {
+			t.Errorf("%q became %q, after %q", answer, result.Response, draft.Text())
+		}
+	}
+}
