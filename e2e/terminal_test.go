@@ -138,3 +138,48 @@ func TestChat(t *testing.T) {
 		t.Errorf("%d requests", n)
 	}
 }
+
+func TestAPasteDuringAnAnswerIsOneWholeQuestion(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Setenv("GEMINI_ENGINE=api")
+	b.Replies(standin.Reply{Pieces: []string{"Half", " and the rest."}, Gap: time.Second}, standin.Reply{Text: "Second answer."})
+	c := onTerminal(b, t, "chat")
+	c.see(">", 1)
+	c.press("First\r")
+	c.see("Half", 1)
+	long := strings.Repeat("word ", 2000) + "end"
+	c.press("\x1b[200~" + long + "\rtwo\x1b[201~\r")
+	c.see("Second answer.", 1)
+	c.press("exit\r")
+	c.wait()
+	wantIn(t, b.Last().Text(), long+"\ntwo")
+}
+
+func TestALaterProcessErasesWhatAKilledOneDidNotLog(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Setenv("GEMINI_ENGINE=api", "GEMINI_LOG_CONSULTATIONS=false")
+	alive := b.Stdio()
+	answered(t, alive, `{"query":"OF-THE-LIVING"}`)
+	b.Run("", "ask", "--thread", "kept", "IN-A-THREAD")
+	for command, input := range map[string]string{
+		"chat":                        "OF-THE-KILLED\n",
+		"--project-root=" + b.Project: `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"consult_gemini","arguments":{"query":"OF-THE-KILLED"}}}` + "\n",
+	} {
+		cmd := b.Command(command)
+		stdin, err := cmd.StdinPipe()
+		testbed.Must(t, err)
+		testbed.Must(t, cmd.Start())
+		_, err = io.WriteString(stdin, input)
+		testbed.Must(t, err)
+		testbed.Eventually(t, "the question is stored", func() bool { return strings.Contains(b.Run("", "history", "list").Stdout, "OF-THE-KILLED") })
+		testbed.Must(t, cmd.Process.Kill())
+		_ = cmd.Wait()
+
+		wantIn(t, b.Run("", "history", "list").Stdout, "OF-THE-LIVING", "IN-A-THREAD")
+		if files := b.FilesHolding("OF-THE-KILLED"); len(files) > 0 {
+			t.Errorf("%s left text in %q", command, files)
+		}
+	}
+}

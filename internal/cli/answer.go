@@ -55,7 +55,8 @@ func (a *app) consultAndPrint(ctx context.Context, b *bridge, request consult.Re
 	} else {
 		result = a.consultQuietly(ctx, b, request)
 		answer := strings.Split(draft.Final(result), "\n")
-		err = a.printText(strings.Join(append(resultLines(result, answer, 0), ""), "\n"))
+		lines := separated(verdictLines(result.Opinions, 0), answer, detailLines(result, 0))
+		err = a.printText(strings.Join(lines, "\n"))
 	}
 	a.notes(result.Notes...)
 	a.noteRedactions(result.Redactions)
@@ -73,10 +74,12 @@ func (a *app) consultAndPrint(ctx context.Context, b *bridge, request consult.Re
 func stream(ctx context.Context, b *bridge, request consult.Request, draft *consult.Draft, s *screen.Screen, renderer *screen.Renderer) (consult.Result, error) {
 	var opinions atomic.Pointer[[]consult.Opinion]
 	request.OnOpinions = func(given []consult.Opinion) { opinions.Store(&given) }
+	firstWidth := renderer.Width // verdicts that have scrolled off must not change
 	an := animate(s, firstProgress, func() screen.Frame {
+		renderer.Width, _ = s.Size()
 		frame := renderer.Render(draft.Text())
 		if given := opinions.Load(); given != nil {
-			verdicts := append(verdictLines(*given, renderer.Width), "")
+			verdicts := append(verdictLines(*given, firstWidth), "")
 			frame.Lines, frame.Settled = slices.Concat(verdicts, frame.Lines), len(verdicts)+frame.Settled
 		}
 		return frame
@@ -88,29 +91,22 @@ func stream(ctx context.Context, b *bridge, request consult.Request, draft *cons
 	}
 	result := b.Consult(ctx, request)
 	an.stop()
-	lines := resultLines(result, renderer.Render(draft.Final(result)).Lines, renderer.Width)
-	if len(lines) > 0 {
-		lines = append(lines, "")
-	}
-	return result, s.Finish(lines)
+	answer := renderer.Render(draft.Final(result)).Lines
+	return result, s.Finish(separated(verdictLines(result.Opinions, firstWidth), answer, detailLines(result, renderer.Width)))
 }
 
-// resultLines sets an answer between a panel's verdicts and its own details. A width of 0 wraps nothing.
-func resultLines(result consult.Result, answer []string, width int) []string {
+// separated puts an empty line after each part that has text.
+func separated(parts ...[]string) []string {
 	var lines []string
-	for _, part := range [][]string{verdictLines(result.Opinions, width), answer, detailLines(result, width)} {
-		if strings.Join(part, "") == "" {
-			continue
+	for _, part := range parts {
+		if strings.Join(part, "") != "" {
+			lines = slices.Concat(lines, part, []string{""})
 		}
-		if len(lines) > 0 {
-			lines = append(lines, "")
-		}
-		lines = append(lines, part...)
 	}
 	return lines
 }
 
-// hanging puts label before content, and indents the further lines to match.
+// hanging puts label before content, and indents the further lines to match. A width of 0 wraps nothing.
 func hanging(label, content string, width int) []string {
 	if width > 0 {
 		width = max(width-len(label), 10)

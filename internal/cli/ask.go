@@ -70,7 +70,8 @@ func (o questionOptions) resolve(ctx context.Context, b *bridge) (r consult.Requ
 	if strings.Contains(r.Model, ",") {
 		r.Model, r.Models = "", strings.Fields(strings.ReplaceAll(r.Model, ",", " "))
 	}
-	if r.FilesFrom, err = os.Getwd(); err != nil || !o.resume {
+	r.FilesFrom, err = os.Getwd()
+	if err != nil || !o.resume {
 		return r, err
 	}
 	last, err := b.Store().LastFromTerminal(ctx)
@@ -139,7 +140,7 @@ func runAsk(ctx context.Context, a *app, opts askOptions) error {
 	}
 	b, err := a.open(wiring{})
 	if err != nil {
-		return err
+		return fail(err)
 	}
 	defer b.Close()
 	request, err := opts.resolve(ctx, b)

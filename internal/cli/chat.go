@@ -47,8 +47,9 @@ func runChat(ctx context.Context, a *app, opts questionOptions) error {
 	request.Mode, request.ComparisonMode = cmp.Or(request.Mode, "chat"), new(false)
 	if request.Thread == "" {
 		request.Thread = "chat-" + strings.ToLower(rand.Text()[:6])
+		request.TemporaryThread = true
 		if !b.settings.LogConsultations.Value {
-			defer eraseThread(a, b, request.Thread)
+			defer deleteCaches(a, b, request.Thread)
 		}
 	}
 	// A wrong flag or a missing file is reported before the user has typed a question.
@@ -59,6 +60,7 @@ func runChat(ctx context.Context, a *app, opts questionOptions) error {
 	b.Prewarm()
 
 	input := newLineReader(a)
+	defer input.close()
 	if input.interactive() {
 		// Ctrl-C is to end only one answer.
 		var stop context.CancelFunc
@@ -99,8 +101,8 @@ func converse(ctx context.Context, a *app, b *bridge, request consult.Request, i
 	}
 }
 
-func eraseThread(a *app, b *bridge, thread string) {
-	if _, err := b.Clear(context.Background(), thread); err != nil {
-		a.notes("the chat could not be erased: " + err.Error())
+func deleteCaches(a *app, b *bridge, thread string) {
+	if err := b.DeleteCaches(context.Background(), thread); err != nil {
+		a.notes(err.Error())
 	}
 }

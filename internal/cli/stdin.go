@@ -17,7 +17,7 @@ func (a *app) readPiped(ctx context.Context, limit int) (string, error) {
 	if _, ok := terminal(a.stdin); ok {
 		return "", nil
 	}
-	slow := time.AfterFunc(3*time.Second, func() { a.notes("still reading stdin; if nothing is coming, add </dev/null") })
+	slow := time.AfterFunc(3*time.Second, func() { a.notes("still reading stdin; if nothing is coming, add </dev/null, or -n to ask") })
 	defer slow.Stop()
 	data, err := await(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(a.stdin, int64(limit)+1)) })
 	if err != nil {

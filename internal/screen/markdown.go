@@ -1,6 +1,7 @@
 package screen
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,18 +25,22 @@ const minWidth = 10
 // It lays out lists and quotes itself, and gives glamour one block at a time. So
 // a text that has grown costs only its last block, and list items keep their indent.
 type Renderer struct {
+	// Width may change while a text grows. Its finished blocks keep the width that they had.
 	Width  int
 	Colour bool
 
 	source        []byte
 	frame         Frame
+	widths        []int             // of each leaf
+	leaves        int               // how many this call has laid out
 	cache, recent map[leaf][]string // of the last call, and of this one
 }
 
 // Render lays out a text, which may be unfinished.
 func (r *Renderer) Render(markdown string) Frame {
 	r.source = []byte(strings.ReplaceAll(text.Plain(markdown), "\t", "    "))
-	r.frame, r.cache, r.recent = Frame{}, r.recent, map[leaf][]string{}
+	r.frame, r.leaves = Frame{}, 0
+	r.cache, r.recent = r.recent, map[leaf][]string{}
 	r.addChildren(newParser().Parse(goldtext.NewReader(r.source)), "", "")
 	return r.frame
 }
@@ -45,8 +50,27 @@ func (r *Renderer) Render(markdown string) Frame {
 func newParser() parser.Parser {
 	blocks := slices.DeleteFunc(parser.DefaultBlockParsers(), func(p util.PrioritizedValue) bool { return p.Value == parser.NewHTMLBlockParser() })
 	inlines := slices.DeleteFunc(parser.DefaultInlineParsers(), func(p util.PrioritizedValue) bool { return p.Value == parser.NewRawHTMLParser() })
+	inlines = append(inlines, util.Prioritized(literalMarks{}, 0))
 	bare := parser.NewParser(parser.WithBlockParsers(blocks...), parser.WithInlineParsers(inlines...))
 	return goldmark.New(goldmark.WithParser(bare), goldmark.WithExtensions(extension.Table)).Parser()
+}
+
+// notEmphasis matches, after the character before them, the marks in 2*3*4, a/**/b and __init__.
+var notEmphasis = text.Regexp(`^(?s:[\w)\]]\*+[\w(]|/\*+[/.]|.__)`)
+
+// literalMarks parses as text the marks that Markdown would take for emphasis, and so drop.
+type literalMarks struct{}
+
+func (literalMarks) Trigger() []byte { return []byte("*_") }
+
+func (literalMarks) Parse(_ ast.Node, block goldtext.Reader, _ parser.Context) ast.Node {
+	line, segment := block.PeekLine()
+	marks := len(line) - len(bytes.TrimLeft(line, string(line[0])))
+	if !notEmphasis().MatchString(string(block.PrecendingCharacter()) + string(line[:min(marks+1, len(line))])) {
+		return nil
+	}
+	block.Advance(marks)
+	return ast.NewTextSegment(segment.WithStop(segment.Start + marks))
 }
 
 // addChildren adds the blocks in parent. first goes before their first line, and rest before the others.
@@ -81,7 +105,11 @@ func (r *Renderer) addChildren(parent ast.Node, first, rest string) {
 }
 
 func (r *Renderer) addLeaf(node ast.Node, first, rest string) {
-	key := r.describe(node, max(r.Width-len([]rune(rest)), minWidth))
+	if r.leaves >= len(r.widths)-1 {
+		r.widths = append(r.widths[:r.leaves], r.Width)
+	}
+	key := r.describe(node, max(r.widths[r.leaves]-len([]rune(rest)), minWidth))
+	r.leaves++
 	lines, ok := r.cache[key]
 	if !ok {
 		lines = r.renderLeaf(node, key)

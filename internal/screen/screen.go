@@ -1,5 +1,5 @@
-// Package screen shows Markdown on a terminal while it is still being written.
-// It never asks the terminal anything but its size.
+// Package screen shows Markdown on a terminal while it is still being written,
+// and edits a line of input. It never asks the terminal anything but its size.
 package screen
 
 import (
@@ -64,7 +64,7 @@ func (s *Screen) draw(frame Frame, last bool) error {
 	kept := commonStart(s.shown[s.scrolled:], wanted, func(a, b string) bool { return a == b })
 	eraseFrom(s.scrolled + kept)
 	for _, line := range wanted[kept:] {
-		out.WriteString(line + "\n")
+		out.WriteString(line + "\r\n") // an Editor's terminal is in raw mode
 		s.shown = append(s.shown, line)
 	}
 	// An echoed ^C must fit on the same row.

@@ -62,6 +62,24 @@ func TestATableLosesNothing(t *testing.T) {
 	}
 }
 
+func TestMarksThatAreNotEmphasisStay(t *testing.T) {
+	const literal = "2*3*4, x**2 + y**2, (a+b)*(c+d)*e, src/**/*.go or a/**/b, __init__.py, f(*args, **kwargs)"
+	lines := (&Renderer{Width: 200, Colour: true}).Render(literal + "\n\n(**a**/**b**), _c_ and 日本**語**です").Lines
+	if got := ansi.Strip(strings.Join(lines, "\n")); got != literal+"\n\n(a/b), c and 日本語です" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestOnlyNewTextTakesANewWidth(t *testing.T) {
+	const paragraph = "one two three four five\n\n"
+	r := &Renderer{Width: 40}
+	r.Render(paragraph + "one")
+	r.Width = 14
+	if got := strings.Join(r.Render(paragraph+paragraph).Lines, "\n"); got != paragraph+"one two three\nfour five" {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
 func TestStreamingEndsAsPrintingAtOnceDoes(t *testing.T) {
 	answer := readFile(t, "answer.md")
 	for _, size := range [][3]int{{60, 5, 1}, {31, 8, 7}, {100, 50, 40}} {
