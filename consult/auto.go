@@ -28,7 +28,7 @@ func (s *Service) AutoConsult(ctx context.Context) (bool, error) {
 	toggle, err := s.toggle(ctx)
 	if toggle == nil {
 		// A toggle that cannot be read may be off.
-		return s.options.AutoConsult && err == nil, err
+		return s.Settings().AutoConsult && err == nil, err
 	}
 	return *toggle, nil
 }

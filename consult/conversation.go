@@ -118,7 +118,7 @@ func (s *Service) thread(ctx context.Context, name string) (history.Conversation
 
 // forgetUnlogged erases conversations that have ended, if they were kept only to be continued.
 func (s *Service) forgetUnlogged(ctx context.Context, ended []history.Conversation) {
-	if s.options.LogConsultations || len(ended) == 0 {
+	if len(ended) == 0 || s.Settings().LogConsultations {
 		return
 	}
 	if _, err := s.options.Store.ClearUnlogged(ctx, ended...); err != nil {

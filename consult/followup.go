@@ -44,7 +44,7 @@ func (r *Request) note(format string, args ...any) {
 // followUp gives a question in a thread, or in a branch, the model and the files
 // of the exchange before it. Faults in the request are left for prepare to report.
 func (s *Service) followUp(ctx context.Context, r Request) Request {
-	if r.Thread == "" && r.BranchFrom == "" || !s.options.IncludeHistory || s.options.MaxHistory == 0 {
+	if r.Thread == "" && r.BranchFrom == "" || !s.Settings().IncludeHistory || s.options.MaxHistory == 0 {
 		return r
 	}
 	thread := history.Conversation{Owner: Owner(ctx), Kind: history.Named, Name: strings.TrimSpace(r.Thread)}

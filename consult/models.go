@@ -22,7 +22,7 @@ func (s *Service) spec(model, effort string, force bool) (llm.Spec, error) {
 	case o.ProjectDisabled:
 		return llm.Spec{}, fault.New(fault.Disabled, "consultations are turned off by this project's gemini-config.json, which force does not override",
 			`remove "enabled": false from that file`)
-	case o.Disabled && !force:
+	case !force && s.Settings().Disabled:
 		return llm.Spec{}, fault.New(fault.Disabled, "consultations are turned off", "set enabled (GEMINI_ENABLED) to true; ask and consult_gemini also take force")
 	case !slices.Contains(llm.Efforts(), effort):
 		return llm.Spec{}, fault.Invalid("use one of "+strings.Join(llm.Efforts(), ", "), "thinking cannot be %q", effort)

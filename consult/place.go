@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/config"
+	"github.com/geminiconsult/gemini-consult/internal/configfile"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
@@ -29,6 +29,9 @@ type Place struct {
 	Root    string // "" if no file may be read
 	Dir     string // the caller's folder in Root
 	AutoOff bool   // a gemini-config.json there, or its own toggle, turns automatic consultations off
+	Explore bool   // the model may look at files by itself
+	// Configured are the folders whose gemini-config.json holds there.
+	Configured []string
 	// NoFiles says why Root is "". It is nil otherwise.
 	NoFiles error
 
@@ -70,8 +73,10 @@ func (s *Service) Place(ctx context.Context, where Where) (Place, error) {
 	if !o.Remote {
 		dirs = append(dirs, dir)
 	}
-	off, err := config.FindOptOut(dirs...)
-	place.AutoOff = off.Auto != "" || s.toggledOffElsewhere(place.Root)
+	off, configured, err := configfile.FindOptOut(dirs...)
+	place.Configured = configured
+	place.Explore = s.Settings().Explore && off.Explore == ""
+	place.AutoOff = off.All != "" || off.Auto != "" || s.toggledOffElsewhere(place.Root)
 	switch {
 	case off.All != "":
 		return place, fault.New(fault.Disabled, "consultations are turned off by "+off.All+", which force does not override",

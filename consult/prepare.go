@@ -11,6 +11,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/configfile"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
@@ -61,16 +62,20 @@ func (s *Service) prepare(ctx context.Context, request Request, onValid func(llm
 		return c, err
 	}
 	progress := plainProgress(request.Progress)
+	use := configfile.Explored
+	if request.Auto != "" {
+		use = configfile.Automatic
+	}
 	if w := s.openPlace(c.place, request.FilesFrom); w != nil {
-		c.reader = w.NewReader(progress)
+		c.reader = w.NewReaderFor(use, progress)
 	}
 	why := fault.From(c.place.unexplorable())
-	if why != nil && s.options.Explore && s.options.Project != "" {
+	if why != nil && c.place.Explore && s.options.Project != "" {
 		c.note("%s could not look at any files by itself: %s; %s.", llm.Name(spec.Model), why.Message, why.Hint)
 	}
 	request.WebSearch = spec.Search // dates imply a search
 	// A search query could carry the project's text to a search engine.
-	if s.options.Explore && why == nil && !spec.Search {
+	if c.place.Explore && why == nil && !spec.Search {
 		spec.Tools = c.reader
 	}
 	onValid(spec)

@@ -37,7 +37,7 @@ func (s *Service) Ask(ctx context.Context, q Question) (Answer, error) {
 	if err != nil {
 		return Answer{}, s.Fault(err)
 	}
-	if s.options.Explore {
+	if s.Settings().Explore {
 		spec.Tools = q.Tools
 	}
 	s.startEngine(spec)

@@ -24,7 +24,7 @@ func (s *Service) recall(ctx context.Context, c *consultation) (string, error) {
 	options, r := s.options, c.request
 	name := llm.Name(c.question.spec.Model)
 	c.notes = append(c.notes, r.inherited.notes...)
-	if !options.IncludeHistory || options.MaxHistory == 0 {
+	if !s.Settings().IncludeHistory || options.MaxHistory == 0 {
 		if r.BranchFrom != "" {
 			return "", fault.Invalid("turn include_history on", "branch_from needs the history, which the settings turn off")
 		}

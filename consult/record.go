@@ -27,10 +27,11 @@ func (s *Service) record(ctx context.Context, c consultation, result Result) Res
 	record := history.Record{Started: c.started, Outcome: outcome(c.started, result.Usage, result.Error)}
 	next, attached := s.carry(c)
 	record.Terminal, record.Attached = c.request.fromCommandLine() && result.Error == nil, attached
-	continued := s.options.IncludeHistory && s.options.MaxHistory > 0 && c.conversation.Kind != history.None && result.Error == nil
-	if s.options.LogConsultations || continued {
+	settings := s.Settings()
+	continued := settings.IncludeHistory && settings.MaxHistory > 0 && c.conversation.Kind != history.None && result.Error == nil
+	if settings.LogConsultations || continued {
 		record.Entry = s.entry(c, result, next)
-		if !s.options.LogConsultations {
+		if !settings.LogConsultations {
 			record.Keep = s.options.MaxHistory
 			record.Temporary = c.conversation.Kind != history.Named || c.request.TemporaryThread
 		}

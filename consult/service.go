@@ -59,6 +59,8 @@ type Settings struct {
 // Options are the parts that a [Service] is made of. Only Engine is required.
 type Options struct {
 	Settings
+	// Reload, if set, reads the settings again. What they have turned off since the start is then off.
+	Reload func() Settings
 	Engine llm.Engine
 	// Direct serves what only a direct call to the API can do, such as images. By default it is Engine.
 	Direct llm.Engine
@@ -138,7 +140,7 @@ func (s *Service) Expect(model, thinking string) {
 	if err != nil {
 		return
 	}
-	if place, _ := s.Place(context.Background(), Where{}); s.options.Explore && place.unexplorable() == nil {
+	if place, _ := s.Place(context.Background(), Where{}); place.Explore && place.unexplorable() == nil {
 		spec.Tools = s.openPlace(place, "").NewReader(nil)
 	}
 	s.startEngine(spec)
@@ -161,7 +163,7 @@ func (s *Service) defaultModel() string {
 }
 
 // Enabled reports whether the settings allow consultations without force.
-func (s *Service) Enabled() bool { return !s.options.Disabled && !s.options.ProjectDisabled }
+func (s *Service) Enabled() bool { return !s.Settings().Disabled && !s.options.ProjectDisabled }
 
 // Health returns what would stop a consultation before it reached the API, or nil.
 func (s *Service) Health() *fault.Error { return s.ModelHealth(s.defaultModel()) }
@@ -202,7 +204,19 @@ func (s *Service) Close() {
 }
 
 // Settings returns the settings in force.
-func (s *Service) Settings() Settings { return s.options.Settings }
+func (s *Service) Settings() Settings {
+	settings := s.options.Settings
+	if s.options.Reload == nil {
+		return settings
+	}
+	now := s.options.Reload()
+	settings.Disabled = settings.Disabled || now.Disabled
+	settings.AutoConsult = settings.AutoConsult && now.AutoConsult
+	settings.Explore = settings.Explore && now.Explore
+	settings.IncludeHistory = settings.IncludeHistory && now.IncludeHistory
+	settings.LogConsultations = settings.LogConsultations && now.LogConsultations
+	return settings
+}
 
 // CheckModel returns the model that [Service.Ask] would ask, or the reason why it would refuse.
 func (s *Service) CheckModel(model, thinking string) (string, error) {

@@ -106,7 +106,7 @@ func (s *Service) Status(ctx context.Context) Status {
 func (s *Service) addPlace(ctx context.Context, status *Status) {
 	place, err := s.Place(ctx, Where{})
 	why := place.unexplorable()
-	status.Root, status.Explore = place.Root, s.options.Explore && why == nil
+	status.Root, status.Explore = place.Root, place.Explore && why == nil
 	switch {
 	case fault.Is(err, fault.Disabled):
 		status.Enabled, status.Notes = false, append(status.Notes, err.Error())

@@ -29,10 +29,12 @@ var closures = []struct{ file, rulePath, rule string }{
 	{"local/a.txt", ".claude/settings.local.json", denying("Read(/local/a.txt)")},
 	{"src/a.payroll", "~/.claude/settings.json", denying("Bash(rm *)", "Read(*.payroll)")},
 	{"backend/data/a.txt", "backend/.claude/settings.json", denying("Read(data/*)")},
+	{"custom/a.txt", "~/.gemini/settings.json", `{"context":{"fileFiltering":{"customIgnoreFilePaths":["custom/.aiexclude"]}}}`},
 	{"crypt/a.txt", "crypt/.gitattributes", "a.txt filter=git-crypt diff=git-crypt\n"},
 }
 
 // The rules are made after the servers start, and are in the main checkout only.
+// The CLI takes seconds to start, so it serves only in the resident server.
 func TestNothingClosedIsSent(t *testing.T) {
 	t.Parallel()
 	for _, tree := range []string{".", ".claude/worktrees/task"} {
@@ -48,7 +50,10 @@ func TestNothingClosedIsSent(t *testing.T) {
 				b.Git("worktree", "add", tree)
 			}
 			root := filepath.Join(b.Project, tree)
-			stdio, http := b.Stdio("--claude-hook"), b.HTTP("--project-root", ".")
+			b.Write("custom/.aiexclude", "custom/\n")
+			stdio := b.Stdio("--claude-hook")
+			b.Setenv("GEMINI_ENGINE=api")
+			http := b.HTTP("--project-root", ".")
 
 			const open, canary = "open-to-the-model", "closed-canary"
 			files, patch, edits := []string{"open.txt"}, "", ""
@@ -120,6 +125,45 @@ func TestNothingClosedIsSent(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWhatIsTurnedOffUnderAServerIsOff(t *testing.T) {
+	t.Parallel()
+	b := committedBed(t)
+	b.Setenv("GEMINI_ENGINE=api", "GEMINI_EXPLORE=true", "GEMINI_AUTO_COOLDOWN=0")
+	tree := filepath.Join(b.Temp, "tree")
+	b.Git("worktree", "add", tree)
+	c := b.Stdio("--claude-hook")
+	explores := func(root string) bool {
+		answered(t, c, fmt.Sprintf(`{"query":"an earlier question","root":%q}`, root))
+		return strings.Contains(string(b.Last().Body), "read_file")
+	}
+	b.Write(filepath.Join(tree, "gemini-config.json"), `{"explore": false}`)
+	if explores(tree) || !explores(b.Project) {
+		t.Error("only the project should be explored, and not its worktree")
+	}
+	b.Write("gemini-config.json", `{"explore": false, "include_history": false, "log_consultations": false}`)
+	if explores(b.Project) || answered(t, c, `{"query":"q"}`).Stored {
+		t.Error("the project's new settings were not followed")
+	}
+	wantNotIn(t, b.Last().Text(), "an earlier question")
+
+	b.Say("No moment should ask.")
+	sub := filepath.Dir(b.Write("backend/gemini-config.json", `{"auto_moments": []}`))
+	b.Run(testbed.JSON(map[string]string{"last_assistant_message": claudeHedge, "cwd": sub}), "hook")
+	b.Write(filepath.Join(b.UserSettings(), "gemini-config.json"), optOut)
+	refused(t, c, `{"query":"q"}`, fault.Disabled)
+	wantGeminiAsked(t, b, 0)
+}
+
+func TestAFileTakenOutOfGitIsNotReviewed(t *testing.T) {
+	t.Parallel()
+	b := committedBed(t)
+	b.Git("rm", "--cached", "package.json")
+	b.Write(".gitignore", "/package.json\n")
+	sent := b.Run("", "review", "--dry-run").Stdout
+	wantIn(t, sent, ".gitignore")
+	wantNotIn(t, sent, "the root's")
 }
 
 func TestAnOptOutAboveTheProjectIsReadAfresh(t *testing.T) {

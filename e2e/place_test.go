@@ -66,6 +66,20 @@ func TestClaudeAttachesFromItsOtherFolders(t *testing.T) {
 	wantIn(t, b.Last().Text(), "from --add-dir", "from the settings", "from the plan")
 }
 
+func TestAnOlderClientIsAskedForItsFolders(t *testing.T) {
+	t.Parallel()
+	b := committedBed(t)
+	b.Setenv("GEMINI_ENGINE=api")
+	tree, added := filepath.Join(b.Temp, "tree"), b.Write(filepath.Join(b.Temp, "my notes", "a.txt"), "from an added folder")
+	b.Git("worktree", "add", tree)
+	c := testbed.Connect(t, b.Command())
+	c.Roots = []string{tree, filepath.Dir(added)}
+	if root := answered(t, c.Initialize(), fmt.Sprintf(`{"query":"q","files":[%q]}`, added)).Root; root != tree {
+		t.Errorf("root is %s", root)
+	}
+	wantIn(t, b.Last().Text(), "from an added folder")
+}
+
 func TestAPathIsNeverGuessed(t *testing.T) {
 	t.Parallel()
 	b := committedBed(t)

@@ -98,7 +98,8 @@ func (r *Runner) permit(ctx context.Context, m Moment, dir string) (_ permission
 		return permission{}, "", fault.From(err)
 	}
 	allowed := permission{evidence: evidenceOf(r.Settings)}
-	for _, root := range slices.Compact([]string{r.Service.Project(), cmp.Or(place.Root, r.Service.Project())}) {
+	// Each folder can only lower what is sent. The root comes last, since it chooses the model.
+	for _, root := range append(place.Configured, cmp.Or(place.Root, r.Service.Project())) {
 		now, err := r.Reload(root)
 		if err != nil {
 			return permission{}, "", fault.From(err)

@@ -110,6 +110,10 @@ func (a *app) open(w wiring) (*bridge, error) {
 		Dir: startDir(), ProjectNamed: a.projectRoot != "", Remote: w.http,
 		Fault: b.setupErr, OneShot: !w.server, Demo: a.demo,
 	}
+	options.Reload = func() consult.Settings {
+		_, now, _ := a.load(w.sources) // a value that cannot be read keeps its default
+		return serviceSettings(now)
+	}
 	if w.http && a.projectRoot == "" && b.settings.AuthSecretKey.Value == "" {
 		options.Project = "" // any local program may call, and nobody chose to share this folder
 	}

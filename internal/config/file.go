@@ -1,21 +1,15 @@
 package config
 
 import (
-	"bytes"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/tailscale/hujson"
 
-	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/internal/configfile"
 )
-
-// maxFileSize also bounds how deep the parser can be made to recurse.
-const maxFileSize = 64 << 10
 
 // assignment is a value given for a key, and where it was given.
 type assignment struct {
@@ -24,68 +18,8 @@ type assignment struct {
 	where string // "FILE:LINE: KEY"
 }
 
-// readFile reads just enough to tell that a file is too large.
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, maxFileSize+1))
-}
-
-// readFound reads a file that nobody named, so it must not wait on a pipe or a device.
-func readFound(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err != nil {
-		return nil, err
-	} else if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", path)
-	}
-	return readFile(path)
-}
-
-// document is a parsed settings file.
-type document struct {
-	path string
-	text []byte
-	root *hujson.Object
-}
-
-func parseDocument(path string, data []byte) (document, error) {
-	if len(data) > maxFileSize {
-		return document{}, fmt.Errorf("%s is larger than %d KB", path, maxFileSize>>10)
-	}
-	content, err := text.Decode(data)
-	if err != nil {
-		return document{}, fmt.Errorf("%s is not Unicode text: save it as UTF-8", path)
-	}
-	if strings.TrimSpace(content) == "" {
-		content = "{}"
-	}
-	data = []byte(content + "\n") // hujson wants a last comment ended
-	value, err := hujson.Parse(data)
-	if err != nil {
-		return document{}, syntaxError(path, err)
-	}
-	root, ok := value.Value.(*hujson.Object)
-	if !ok {
-		return document{}, fmt.Errorf(`%s must hold one object, such as {"timeout": 300}`, path)
-	}
-	return document{path, data, root}, nil
-}
-
-// syntaxError leaves out the text that hujson quotes: a project's file may be a
-// link to one that holds a secret.
-func syntaxError(path string, err error) error {
-	message := strings.TrimPrefix(err.Error(), "hujson: ")
-	if place, _, found := strings.Cut(message, "invalid literal"); found {
-		message = place + "not a JSON value (text needs double quotes, and each backslash in it doubled)"
-	}
-	return fmt.Errorf("%s, %s", path, message)
-}
-
 // assignments lists what the members of object assign, and reports the rest.
-func (l *loader) assignments(doc document, object *hujson.Object, prefix string) []assignment {
+func (l *loader) assignments(doc configfile.Document, object *hujson.Object, prefix string) []assignment {
 	var found []assignment
 	seen := map[string]bool{}
 	for _, member := range object.Members {
@@ -94,7 +28,7 @@ func (l *loader) assignments(doc document, object *hujson.Object, prefix string)
 			continue // "$schema", a comment in plain JSON, or null
 		}
 		name := prefix + own
-		line := fmt.Sprintf("%s:%d", doc.path, 1+bytes.Count(doc.text[:member.Name.StartOffset], []byte("\n")))
+		line := doc.Line(member)
 		where := line + ": " + name
 		inner, isObject := member.Value.Value.(*hujson.Object)
 		at := slices.IndexFunc(l.keys, func(k key) bool { return k.name == name && name != "-" })
@@ -111,7 +45,7 @@ func (l *loader) assignments(doc document, object *hujson.Object, prefix string)
 				l.remark("%s is given twice", where)
 			}
 			seen[name] = true
-			value := inputOf(member.Value, filepath.Dir(doc.path))
+			value := inputOf(member.Value, filepath.Dir(doc.Path))
 			if member.Value.Value.Kind() != '"' || strings.TrimSpace(value.text) != "" {
 				found = append(found, assignment{l.keys[at], value, where})
 			}

@@ -15,6 +15,7 @@ import (
 	"github.com/kelseyhightower/envconfig"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/configfile"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -53,7 +54,7 @@ func Load(sources Sources) (Settings, error) {
 		project = l.fromFound(path)
 	}
 	if sources.File != "" {
-		data, err := readFile(sources.File)
+		data, err := configfile.Read(sources.File)
 		l.apply(override, l.fromData(sources.File, data, err))
 	}
 	l.applyEnvironment()
@@ -91,7 +92,7 @@ func shorten(lines []string) []string {
 }
 
 func (l *loader) fromFound(path string) []assignment {
-	data, err := readFound(path)
+	data, err := configfile.ReadFound(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -100,16 +101,16 @@ func (l *loader) fromFound(path string) []assignment {
 
 // fromData takes the outcome of reading path.
 func (l *loader) fromData(path string, data []byte, err error) []assignment {
-	var doc document
+	var doc configfile.Document
 	if err == nil {
-		doc, err = parseDocument(path, data)
+		doc, err = configfile.Parse(path, data)
 	}
 	if err != nil {
 		l.fail(err)
 		return nil
 	}
 	l.settings.Files = text.AppendNew(l.settings.Files, path)
-	return l.assignments(doc, doc.root, "")
+	return l.assignments(doc, doc.Root, "")
 }
 
 func (l *loader) apply(from layer, assignments []assignment) {

@@ -21,6 +21,7 @@ func (l *loader) applyProject(a assignment) {
 		s.ProjectDisabled = true
 	case a.key.name == "auto_consult" && !s.AutoConsult.Value:
 		s.ProjectAutoOff = true
+	case a.key.name == "explore" && !s.Explore.Value: // an opt-out too, which nothing overrides
 	case addsUp, err == nil && reflect.DeepEqual(old, asked):
 	case from.setBy == override:
 		*s = before

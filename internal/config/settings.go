@@ -5,10 +5,14 @@
 // so it may set only some keys, and cannot undo the user's caution.
 package config
 
-import "time"
+import (
+	"time"
+
+	"github.com/geminiconsult/gemini-consult/internal/configfile"
+)
 
 // FileName is the name of the user's and of the project's settings file.
-const FileName = "gemini-config.json"
+const FileName = configfile.Name
 
 // Settings are the values in force. Their JSON form holds no secret.
 //
@@ -100,7 +104,7 @@ type Patterns []string
 var evidenceLevels = []string{"reply", "changes", "output"}
 
 func defaults() Settings {
-	on, off := one(true, boolean), one(false, boolean)
+	on, off := one(true, configfile.Switch), one(false, configfile.Switch)
 	patterns := Setting[Patterns]{parse: addPatterns}
 	path := Setting[string]{parse: absolutePath}
 	return Settings{

@@ -50,16 +50,6 @@ func mismatch(want, got string) error { return fmt.Errorf("%s, not %.60q", want,
 
 func anyText(s string) (string, error) { return s, nil }
 
-func boolean(s string) (bool, error) {
-	switch strings.ToLower(s) {
-	case "true", "yes", "on", "1", "y", "t", "enabled":
-		return true, nil
-	case "false", "no", "off", "0", "n", "f", "disabled":
-		return false, nil
-	}
-	return false, mismatch("true or false", s)
-}
-
 // between is a range of numbers, which includes its ends.
 type between struct{ least, most float64 }
 

@@ -143,3 +143,12 @@ func IsTop(dir string) bool {
 	}
 	return err == nil
 }
+
+// Ignored reports whether a file exists below dir, and git ignores it.
+func Ignored(ctx context.Context, dir, name string) bool {
+	if _, err := os.Lstat(filepath.Join(dir, name)); err != nil {
+		return false
+	}
+	_, err := Run(ctx, dir, "check-ignore", "--quiet", "--no-index", "./"+name)
+	return err == nil
+}

@@ -55,8 +55,8 @@ func (c *Change) sift(ctx context.Context, w *window.Window) (kept, unsent []*fi
 			}
 			continue
 		}
-		if lines, _ := f.changedSize(); f.removed && lines > maxRemovedLines {
-			skipped = append(skipped, Skip{f.path, fmt.Sprintf("deleted whole (%d lines); only its name was sent", lines)})
+		if reason := c.nameOnlyReason(ctx, f); reason != "" {
+			skipped = append(skipped, Skip{f.path, reason + "; only its name was sent"})
 			f = &file{path: f.path, oldPath: f.oldPath, removed: true, nameOnly: true}
 		}
 		kept = append(kept, f)
@@ -69,6 +69,21 @@ func (c *Change) sift(ctx context.Context, w *window.Window) (kept, unsent []*fi
 	}
 	c.kept = kept
 	return kept, unsent, skipped, nil
+}
+
+// nameOnlyReason says why the lines of a removed file are not sent, or returns "".
+func (c *Change) nameOnlyReason(ctx context.Context, f *file) string {
+	if !f.removed {
+		return ""
+	}
+	if lines, _ := f.changedSize(); lines > maxRemovedLines {
+		return fmt.Sprintf("deleted whole (%d lines)", lines)
+	}
+	// This is how a private file that was committed by mistake is taken back.
+	if c.base == "" && git.Ignored(ctx, c.root, f.path) {
+		return "taken out of git, which now ignores it"
+	}
+	return ""
 }
 
 // applyRules returns why each closed path may not be sent, and the paths that

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/url"
 	"os/exec"
 	"slices"
 	"strings"
@@ -18,6 +19,9 @@ type Client struct {
 	Cmd *exec.Cmd
 	// Greeting is the result of MCP's initialize.
 	Greeting string
+
+	// Roots, if set before Initialize, are the folders that the client says it has open.
+	Roots []string
 
 	t      testing.TB
 	stdin  io.WriteCloser
@@ -81,6 +85,9 @@ func (c *Client) read(stdout *bufio.Reader) {
 		if err := json.Unmarshal(line, &m); err != nil {
 			c.t.Errorf("not JSON on stdout: %.200q", line)
 		}
+		if m.Method == "roots/list" {
+			c.listRoots(m.ID)
+		}
 		c.mu.Lock()
 		if m.Method == "notifications/progress" {
 			c.progress = append(c.progress, m.Params.Message)
@@ -92,10 +99,22 @@ func (c *Client) read(stdout *bufio.Reader) {
 	}
 }
 
+func (c *Client) listRoots(id int) {
+	var roots []string
+	for _, dir := range c.Roots {
+		roots = append(roots, fmt.Sprintf(`{"uri":%q}`, &url.URL{Scheme: "file", Path: dir}))
+	}
+	c.WriteLine(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"result":{"roots":[%s]}}`, id, strings.Join(roots, ",")))
+}
+
 // Initialize does MCP's handshake.
 func (c *Client) Initialize() *Client {
 	c.t.Helper()
-	c.Greeting = string(c.Request("initialize", `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`).Result)
+	capabilities := "{}"
+	if c.Roots != nil {
+		capabilities = `{"roots":{}}`
+	}
+	c.Greeting = string(c.Request("initialize", `{"protocolVersion":"2025-06-18","capabilities":`+capabilities+`,"clientInfo":{"name":"test","version":"1"}}`).Result)
 	c.Notify("notifications/initialized", "{}")
 	return c
 }

@@ -20,7 +20,7 @@ func TestAttachSelects(t *testing.T) {
 		"app/[id]/page.tsx": "app/[id]/page.tsx", "app/[id]/*.tsx": "app/[id]/page.tsx", "odd:2": "odd:2",
 		"née là.txt": "née là.txt", "run.log": "run.log", "empty": "empty",
 	} {
-		v := visit(root)
+		v := newReader(root)
 		attach(t, v, spec)
 		equal(t, strings.Join(v.FilesRead(), " "), want)
 	}
@@ -29,7 +29,7 @@ func TestAttachSelects(t *testing.T) {
 		"a.go:2-":   "2-3 of 3\">\n2| two\n3| three\n",
 		"a.go:3-99": "3-3 of 3\">\n3| three\n",
 	} {
-		equal(t, attach(t, visit(root), spec, spec), `<file path="a.go" lines="`+want+"</file>\n")
+		equal(t, attach(t, newReader(root), spec, spec), `<file path="a.go" lines="`+want+"</file>\n")
 	}
 }
 
@@ -57,7 +57,7 @@ func TestAttachFailsAndNamesThePath(t *testing.T) {
 		{"src:1", fault.InvalidArgument, "src:1"}, {"src/[", fault.InvalidArgument, "src/["}, {" ", fault.InvalidArgument, "not a path"},
 		{"big", fault.TooLarge, "big/2.txt"}, {"big/1.txt:1-", fault.TooLarge, "2 MB"}, {"huge.txt", fault.TooLarge, "huge.txt"}, {"huge.png", fault.TooLarge, "20 MB"},
 	} {
-		_, err := visit(root).Attach(t.Context(), []string{"a.go", c.spec}, "")
+		_, err := newReader(root).Attach(t.Context(), []string{"a.go", c.spec}, "")
 		wantFault(t, err, c.kind, c.words)
 	}
 }
@@ -71,7 +71,7 @@ func TestAttachListsWhatAFolderLeftOut(t *testing.T) {
 		tree["src/"+string(c)+".png"] = png
 	}
 	for _, root := range []string{tree.repository(t), tree.folder(t)} {
-		v := visit(root)
+		v := newReader(root)
 		got, err := v.Attach(t.Context(), []string{"src"}, "")
 		must(t, err)
 		equal(t, len(got.Images), 0)
@@ -82,7 +82,7 @@ func TestAttachListsWhatAFolderLeftOut(t *testing.T) {
 }
 
 func TestAttachImages(t *testing.T) {
-	v := visit(files{"shot.PNG": png, "photo.png": "\xff\xd8\xff\xe0", "doc.pdf": "%PDF-1.4", "a.gif": "GIF89a", "a.webp": "RIFF\x00\x00\x00\x00WEBPVP8 "}.folder(t))
+	v := newReader(files{"shot.PNG": png, "photo.png": "\xff\xd8\xff\xe0", "doc.pdf": "%PDF-1.4", "a.gif": "GIF89a", "a.webp": "RIFF\x00\x00\x00\x00WEBPVP8 "}.folder(t))
 	got, err := v.Attach(t.Context(), []string{"shot.PNG", "photo.png", "doc.pdf", "a.gif", "a.webp", "shot.PNG"}, "")
 	must(t, err)
 	var kinds []string
@@ -105,7 +105,7 @@ func TestOnlyTheCommandLineNamesFilesOutside(t *testing.T) {
 		"a.go": "src/a.go", filepath.Join(from, "a.go"): "src/a.go", outside: outside,
 		"../../else/b.txt:1": "../else/b.txt", "../../else": "../else/b.txt", "../../else/*.txt": "../else/b.txt",
 	} {
-		v := visit(root)
+		v := newReader(root)
 		got, err := v.Attach(t.Context(), []string{spec}, from)
 		must(t, err)
 		equal(t, strings.Join(v.FilesRead(), " "), want)
@@ -114,16 +114,16 @@ func TestOnlyTheCommandLineNamesFilesOutside(t *testing.T) {
 		equal(t, verified, true)
 	}
 	for _, spec := range []string{"../out.txt", filepath.Join(from, "../out.txt"), "../../else/.env", "../../else/link.txt", "../../else/.ssh/notes", "../../else/.ssh"} {
-		_, err := visit(root).Attach(t.Context(), []string{spec}, from)
+		_, err := newReader(root).Attach(t.Context(), []string{spec}, from)
 		wantFault(t, err, fault.FileRefused, spec)
 	}
-	_, err := visit(root).Attach(t.Context(), []string{outside}, "")
+	_, err := newReader(root).Attach(t.Context(), []string{outside}, "")
 	wantFault(t, err, fault.FileRefused, outside)
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	read := func(content string) (string, *Reader) {
-		v := visit(files{"a.txt": content}.folder(t))
+		v := newReader(files{"a.txt": content}.folder(t))
 		return attach(t, v, "a.txt"), v
 	}
 	want, _ := read("é\nb\n")
@@ -140,7 +140,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestSecretsAreRedactedWithLinesKept(t *testing.T) {
 	root := files{"a.go": "t := \"" + token + "\"\n" + key + "last\n", token + ".txt": "named\n"}.folder(t)
-	v := visit(root)
+	v := newReader(root)
 	lacks(t, attach(t, v, "a.go:4-4")+use(v, readCall{Path: "a.go", StartLine: 3, EndLine: 4}), keyRow)
 	equal(t, v.Redactions(), 1)
 	all := attach(t, v, ".") + use(v, listCall{}) + use(v, searchCall{Pattern: "."}) + strings.Join(v.FilesRead(), "")

@@ -11,6 +11,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/configfile"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -30,7 +31,7 @@ func (w *Window) Since(rev string) *Window {
 // files and folders, or of all if there are none. Paths outside the root give
 // nothing, as does a root outside git.
 func (w *Window) Uncommitted(ctx context.Context, paths []string, maxBytes int) (Evidence, error) {
-	view, err := w.look()
+	view, err := w.look(configfile.Evidence)
 	if err != nil {
 		return Evidence{}, err
 	}
@@ -75,10 +76,17 @@ func (v *view) oldDocument(ctx context.Context, file string) (*document, error) 
 	if _, err := v.visible(ctx, name); err != nil && !fault.Is(err, fault.NotFound) {
 		return nil, err
 	}
+	closed, err := v.closedBefore(ctx, []string{name})
+	if err != nil {
+		return nil, err
+	}
+	if why := closed[name]; why != nil {
+		return nil, why
+	}
 	earlier := *v.window
 	earlier.tree = &revision{dir: v.root, rev: c.From}
 	defer earlier.tree.close()
-	old, err := earlier.look()
+	old, err := earlier.look(v.use)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +111,7 @@ func (v *view) diff(ctx context.Context, names []string, maxBytes int) (Evidence
 	for _, e := range entries {
 		paths = append(paths, e.Path, e.OldPath)
 	}
-	closed, err := v.window.Closed(ctx, paths)
+	closed, err := v.closedPaths(ctx, paths)
 	if err != nil {
 		return Evidence{}, err
 	}

@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/config"
+	"github.com/geminiconsult/gemini-consult/internal/configfile"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 )
 
@@ -19,6 +19,7 @@ import (
 type checkout struct {
 	top     string
 	base    *revision // a pull request's base, read in place of the files below top
+	use     configfile.Use
 	folders map[string]folderRules
 }
 
@@ -29,15 +30,15 @@ type folderRules struct {
 }
 
 // newCheckout reads the denials that hold throughout: those of the machine, and
-// those of origins, the folders that the user works in.
-func newCheckout(ctx context.Context, top string, base *revision, origins []string) (*checkout, error) {
-	c := &checkout{top: top, base: base, folders: map[string]folderRules{}}
+// those of the folders that the user works in.
+func newCheckout(ctx context.Context, top string, v *view) (*checkout, error) {
+	c := &checkout{top: top, base: v.window.rules, use: v.use, folders: map[string]folderRules{}}
 	all, err := machineSettings()
 	if err != nil {
 		return nil, err
 	}
 	anchors := []string{top}
-	for _, origin := range append([]string{top}, origins...) {
+	for _, origin := range append([]string{top}, v.origins...) {
 		here, inside := c.counterpart(origin)
 		for _, dir := range slices.Compact([]string{origin, here}) {
 			found, err := c.claudeSettings(ctx, dir)
@@ -120,14 +121,14 @@ func (c *checkout) folder(ctx context.Context, dir string) folderRules {
 const mendRule = "correct that file, or remove it"
 
 func (c *checkout) addOwnRules(ctx context.Context, dir string, rules *folderRules) error {
-	file := filepath.Join(dir, config.FileName)
+	file := filepath.Join(dir, configfile.Name)
 	data, err := c.read(ctx, file)
-	var off config.OptOut
+	var off configfile.OptOut
 	if len(data) > 0 {
 		err = off.Add(file, data)
 	}
-	if off.All != "" {
-		rules.closed = refused("", "is in a folder turned off by "+file, `to send it, remove "enabled": false from that file`)
+	if setting := off.Forbids(c.use); setting != "" {
+		rules.closed = refused("", "is in a folder turned off by "+file, "to send it, remove "+setting+" from that file")
 	}
 	// Claude Code reads no settings above a project, and those of top are known.
 	if _, inside := within(c.top, dir); err != nil || !inside || dir == c.top {

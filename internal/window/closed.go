@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path"
@@ -21,6 +22,10 @@ func (w *Window) Closed(ctx context.Context, paths []string) (map[string]string,
 	if err != nil {
 		return nil, err
 	}
+	return v.closedPaths(ctx, paths)
+}
+
+func (v *view) closedPaths(ctx context.Context, paths []string) (_ map[string]string, err error) {
 	names := make([]string, len(paths))
 	for i, file := range paths {
 		if names[i], err = v.name(file); err != nil {
@@ -31,13 +36,42 @@ func (w *Window) Closed(ctx context.Context, paths []string) (map[string]string,
 	if err != nil {
 		return nil, err
 	}
+	before, err := v.closedBefore(ctx, names)
+	if err != nil {
+		return nil, err
+	}
 	reasons := map[string]string{}
 	for i, file := range paths {
-		if why := closed[names[i]]; why != nil {
+		if why := cmp.Or(closed[names[i]], before[names[i]]); why != nil {
 			reasons[file] = strings.TrimPrefix(strings.TrimPrefix(why.reason, "is "), "a ")
 		}
 	}
 	return reasons, nil
+}
+
+// closedBefore judges those of names that no longer exist by the rules from
+// before the change, since a rule may have been deleted with the files that it closed.
+func (v *view) closedBefore(ctx context.Context, names []string) (map[string]*refusal, error) {
+	gone := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return exists(v.path(name)) })
+	if len(gone) == 0 || v.window.rules != nil || !git.IsTop(v.top) {
+		return nil, nil
+	}
+	c, err := v.comparison(ctx)
+	if err != nil {
+		return nil, err
+	}
+	earlier := Revision(v.root, c.From, c.From, nil)
+	defer earlier.Close()
+	old, err := earlier.look(v.use)
+	if err != nil {
+		return nil, err
+	}
+	return old.closed(ctx, gone)
+}
+
+func exists(file string) bool {
+	_, err := os.Lstat(file)
+	return err == nil
 }
 
 // rules is what a view has read of the user's rules.
@@ -93,15 +127,15 @@ func (v *view) closedIn(ctx context.Context, top string, names []string) (map[st
 		if err != nil {
 			return nil, err
 		}
-		ignored, err := c.geminiIgnored(ctx, prefix, names)
+		ignoredBy, err := c.ignored(ctx, prefix, names)
 		if err != nil {
 			return nil, err
 		}
 		for _, name := range names {
 			switch {
 			case closed[name] != nil:
-			case ignored[name]:
-				closed[name] = ignoredByRules(name)
+			case ignoredBy[name] != "":
+				closed[name] = ignoredByRules(name, ignoredBy[name])
 			default:
 				closed[name] = c.closed(ctx, filepath.Join(at, prefix, name))
 			}
@@ -129,7 +163,7 @@ func (v *view) outer(top, prefix string) (string, string) {
 		return main, prefix
 	}
 	around, _ := git.TopLevel(filepath.Dir(top))
-	for _, dir := range append([]string{around}, v.origins...) {
+	for _, dir := range slices.Concat([]string{around}, v.origins, []string{rulesAround(top)}) {
 		if name, ok := within(dir, top); ok && dir != top && (dir == v.root || Project(dir) == nil) {
 			return dir, path.Join(name, prefix)
 		}
@@ -137,9 +171,21 @@ func (v *view) outer(top, prefix string) (string, string) {
 	return "", ""
 }
 
+// rulesAround returns the nearest folder above dir that has rules, or "". It
+// finds a project that is no repository, or a folder of several.
+func rulesAround(dir string) string {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		parent := filepath.Dir(dir)
+		if exists(filepath.Join(parent, ignoreFile)) || exists(filepath.Join(parent, ".claude")) || exists(filepath.Join(parent, ".gemini")) {
+			return parent
+		}
+	}
+	return ""
+}
+
 func (v *view) checkout(ctx context.Context, top string) (c *checkout, err error) {
 	if v.rules.checkouts[top] == nil {
-		v.rules.checkouts[top], err = newCheckout(ctx, top, v.window.rules, v.origins)
+		v.rules.checkouts[top], err = newCheckout(ctx, top, v)
 	}
 	return v.rules.checkouts[top], err
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/configfile"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 )
 
@@ -55,6 +56,55 @@ func TestRulesOfANestedRepositoryAndAroundIt(t *testing.T) {
 	equal(t, closedOf(t, Folder(root, nil), "inner/d", "d"), "inner/d")
 }
 
+func TestRulesAsPeopleWriteThem(t *testing.T) {
+	const composed, decomposed = "donn\u00e9es", "donne\u0301es"
+	for name, c := range map[string]struct{ file, rule, closed string }{
+		"indented":            {".geminiignore", "  data/\t\r\n", "data/f"},
+		"old line ends":       {".geminiignore", "x\rdata\r", "data/f"},
+		"a leading dot":       {".geminiignore", "./data\n", "data/f"},
+		"decomposed rule":     {".geminiignore", decomposed, composed + "/f"},
+		"decomposed name":     {".geminiignore", composed, decomposed + "/f"},
+		"decomposed denial":   {".claude/settings.json", deny("Read(" + decomposed + ")"), composed + "/f"},
+		"a capital":           {"data/gemini-config.json", `{"Enabled": "no", "timeout": "x"}`, "data/f"},
+		"another ignore file": {".gemini/settings.json", `{"context":{"fileFiltering":{"customIgnoreFilePaths":["none","mine"]}}}`, "data/f"},
+		"an ignore above":     {"../.geminiignore", "project/data", "data/f"},
+		"a denial above":      {"../.claude/settings.json", deny("Read(./project/data/**)"), "data/f"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			root := files{c.file: c.rule, "mine": "data"}.folder(t)
+			equal(t, closedOf(t, Folder(root, nil), c.closed, "open/f"), c.closed)
+		})
+	}
+}
+
+func TestARuleDeletedWithItsFilesStillHolds(t *testing.T) {
+	root := files{"a/.geminiignore": "f", "a/f": canary, "b/gemini-config.json": `{"enabled": false}`, "b/f": canary, "c/f": "open\n"}.repository(t)
+	runGit(t, root, "rm", "-rq", ".")
+	equal(t, closedOf(t, Folder(root, nil), "a/f", "b/f", "c/f"), "a/f b/f")
+	shown := use(newReader(root), readCall{Path: ".", Diff: true}) + use(newReader(root), readCall{Path: "a/f", Old: true})
+	contains(t, shown, "-open")
+	lacks(t, shown, canary)
+
+	w := Revision(commit(t, root), "HEAD", "", nil).Since("HEAD~")
+	defer w.Close()
+	equal(t, closedOf(t, w, "a/f", "b/f", "c/f"), "a/f b/f")
+}
+
+func TestAFolderOptsOutOfSomeUses(t *testing.T) {
+	root := files{"a/gemini-config.json": `{"explore": false}`, "b/gemini-config.json": `{"auto_consult": false}`,
+		"c/gemini-config.json": `{"auto_evidence": "reply"}`}.repository(t)
+	files{"a/f": "in a\n", "b/f": "in b\n", "c/f": "in c\n", "d/f": "in d\n"}.write(t, root)
+	folders := func(shown string) string {
+		return strings.Join(slices.DeleteFunc(strings.Fields("a b c d"), func(dir string) bool { return !strings.Contains(shown, "in "+dir+"\n") }), " ")
+	}
+	w, search := Folder(root, redact.New()), searchCall{Pattern: "^in"}
+	diff, _ := w.NewReader(nil).Changes(t.Context(), nil, maxReadBytes, 0)
+	equal(t, folders(attach(t, w.NewReader(nil), ".")), "a b c d")
+	equal(t, folders(use(w.NewReader(nil), search)), "b c d")
+	equal(t, folders(use(w.NewReaderFor(configfile.Automatic, nil), search)), "c d")
+	equal(t, folders(diff.Text), "d")
+}
+
 func TestAPullRequestCannotCloseItsOwnFiles(t *testing.T) {
 	root := files{"a/gemini-config.json": `{"enabled": false}`}.repository(t)
 	commit(t, files{"a/gemini-config.json": "{}", "b/gemini-config.json": `{"enabled": false}`,
@@ -77,10 +127,10 @@ func TestEncryptingFiltersAreTold(t *testing.T) {
 func TestAFilteredNotebookHasNoOutputs(t *testing.T) {
 	notebook := "{\"cells\": [{\n\"outputs\": [\n{\"text\": \"" + canary + "\"}\n],\n\"source\": [\"outputs\", \"plot()\"]}]}\n"
 	root := files{".gitattributes": "a*.ipynb filter=nbstripout\n", "a.ipynb": notebook, "a2.ipynb": notebook[:60], "b.ipynb": notebook}.repository(t)
-	shown := attach(t, visit(root), "a*") + use(visit(root), searchCall{Pattern: "CANARY", Glob: "a*"}) + use(visit(root), readCall{Path: "a.ipynb"})
+	shown := attach(t, newReader(root), "a*") + use(newReader(root), searchCall{Pattern: "CANARY", Glob: "a*"}) + use(newReader(root), readCall{Path: "a.ipynb"})
 	lacks(t, shown, canary)
 	contains(t, shown, `5| "source": ["outputs", "plot()"]`)
-	contains(t, attach(t, visit(root), "b.ipynb"), canary)
+	contains(t, attach(t, newReader(root), "b.ipynb"), canary)
 }
 
 func TestRangesShareOneCopy(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/tailscale/hujson"
+	"golang.org/x/text/unicode/norm"
 )
 
 // A claudeSettings is what one of Claude Code's settings files denies to its Read tool.
@@ -86,7 +87,7 @@ func parseClaudeSettings(file string, data []byte) (claudeSettings, error) {
 	for _, entry := range content.Permissions.Deny {
 		rule, _ := entry.(string) // Claude Code too passes over other values
 		rule = strings.TrimSpace(rule)
-		if rule == "Read" || rule == "Read(*)" {
+		if rule == "*" || rule == "Read" || rule == "Read(*)" {
 			rule = "Read(//**)"
 		}
 		pattern, isRead := strings.CutPrefix(rule, "Read(")
@@ -152,7 +153,7 @@ func (l *denyList) add(rule denyRule, base, pattern string) {
 	if !doublestar.ValidatePattern(glob) {
 		glob = escapeGlob(pattern)
 	}
-	rule.glob = path.Join(escapeGlob(patternPath(base)), strings.ToLower(glob))
+	rule.glob = path.Join(escapeGlob(patternPath(base)), fold(glob))
 	rule.last = path.Base(rule.glob)
 	l.rules = append(l.rules, rule)
 }
@@ -172,8 +173,11 @@ func patternPath(file string) string {
 	if volume := filepath.VolumeName(file); volume != "" {
 		file = "/" + strings.TrimSuffix(volume, ":") + file[len(volume):]
 	}
-	return strings.ToLower(filepath.ToSlash(file))
+	return fold(filepath.ToSlash(file))
 }
+
+// fold gives one spelling to names that differ only in case, or in how their accents are stored.
+func fold(name string) string { return norm.NFC.String(strings.ToLower(name)) }
 
 func escapeGlob(name string) string {
 	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`).Replace(name)

@@ -72,7 +72,7 @@ func runGit(t testing.TB, dir string, args ...string) {
 	}
 }
 
-func visit(root string) *Reader { return Folder(root, redact.New()).NewReader(nil) }
+func newReader(root string) *Reader { return Folder(root, redact.New()).NewReader(nil) }
 
 // use returns what Gemini would get from a tool, be it a result or an error.
 func use(v *Reader, c call) string {

@@ -18,7 +18,7 @@ func TestPipesAndDevicesNeverHang(t *testing.T) {
 		must(t, os.RemoveAll(filepath.Join(root, name)))
 		must(t, syscall.Mkfifo(filepath.Join(root, name), 0o600))
 	}
-	v := visit(root)
+	v := newReader(root)
 	equal(t, use(v, searchCall{Pattern: "hello"}), "a.txt\n1| hello\n")
 	equal(t, use(v, readCall{Path: "pipe"}), "error: pipe is not a regular file")
 	contains(t, attach(t, v, "."), "1| hello")

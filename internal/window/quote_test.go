@@ -40,7 +40,7 @@ func TestCheck(t *testing.T) {
 	root := files{
 		"a.go": "one\ntwo\nkey = \"" + token + "\"\n", "b.go": "unopened\n", ".gitignore": "*.log\n", "run.log": "first\nsecond\nthird\n",
 	}.repository(t)
-	v := visit(root)
+	v := newReader(root)
 	attach(t, v, "a.go", "run.log:2-2")
 	files{"a.go": "rewritten\n"}.write(t, root)
 	for _, c := range []struct {

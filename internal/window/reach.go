@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/configfile"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -101,7 +102,7 @@ func (r *Reader) viewOf(dir string) (_ *view, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.outside[dir] == nil {
-		r.outside[dir], err = Folder(dir, r.window.redactor).Reaching(Reach{project: r.window.root}).look()
+		r.outside[dir], err = Folder(dir, r.window.redactor).Reaching(Reach{project: r.window.root}).look(configfile.Named)
 	}
 	return r.outside[dir], err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/geminiconsult/gemini-consult/internal/configfile"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -18,9 +19,10 @@ const (
 // A Reader is one consultation's use of a window, and the record of what the
 // model was shown. It is an [llm.Toolbox], and is safe for concurrent use.
 type Reader struct {
-	window   *Window
-	view     func() (*view, error)
-	progress func(string)
+	window *Window
+	// view is for what the model finds itself, and namedView for what is attached.
+	view, namedView func() (*view, error)
+	progress        func(string)
 
 	mu         sync.Mutex
 	outside    map[string]*view // of folders outside the root
@@ -45,8 +47,13 @@ type secretAt struct {
 // NewReader returns a Reader, which does no I/O until it is used. If progress is
 // not nil, it is told of each tool call.
 func (w *Window) NewReader(progress func(string)) *Reader {
+	return w.NewReaderFor(configfile.Explored, progress)
+}
+
+// NewReaderFor is NewReader for tools that are put to the given use.
+func (w *Window) NewReaderFor(use configfile.Use, progress func(string)) *Reader {
 	return &Reader{
-		window: w, view: sync.OnceValues(w.look), progress: progress,
+		window: w, view: w.lookOnce(use), namedView: w.lookOnce(configfile.Named), progress: progress,
 		outside: map[string]*view{}, shown: map[string][]excerpt{}, redactions: map[secretAt]bool{},
 	}
 }

@@ -36,8 +36,8 @@ func ignoredByGit(path string) *refusal {
 	return refused(path, "is ignored by git", "to send an ignored file, name it on its own, by its real path")
 }
 
-func ignoredByRules(path string) *refusal {
-	return refused(path, "is ignored by "+ignoreFile, "to send it, take it out of "+ignoreFile)
+func ignoredByRules(path, file string) *refusal {
+	return refused(path, "is ignored by "+file, "to send it, take it out of "+file)
 }
 
 func notRegular(path string) *refusal {

@@ -11,7 +11,7 @@ import (
 
 func TestSearch(t *testing.T) {
 	root := files{"a.go": "func Open() {}\n\nfunc close() {}\n", "doc/b.md": "Open Émile\n", "c.bin": "Open\x00", "huge.log": "", "z.go": "-> a.go"}.folder(t)
-	v := visit(root)
+	v := newReader(root)
 	for c, want := range map[searchCall]string{
 		{Pattern: "Open"}:                  "a.go\n1| func Open() {}\ndoc/b.md\n1| Open Émile\n",
 		{Pattern: "Open", Glob: "*.md"}:    "doc/b.md\n1| Open Émile\n",
@@ -47,19 +47,19 @@ func TestSearchCannotProbeASecret(t *testing.T) {
 	} {
 		var seen [2]string
 		for i, root := range roots {
-			v := visit(root)
+			v := newReader(root)
 			seen[i] = fmt.Sprint(use(v, searchCall{Pattern: pattern}), v.FilesRead(), v.Redactions(), v.Notes())
 		}
 		if seen[0] != seen[1] {
 			t.Errorf("%s tells the secrets apart:\n%s\n%s", pattern, seen[0], seen[1])
 		}
 	}
-	contains(t, use(visit(roots[0]), searchCall{Pattern: "auth :="}), `1| auth := "[REDACTED:`)
-	equal(t, use(visit(roots[0]), searchCall{Pattern: "REDACTED"}), "No lines match.\n")
+	contains(t, use(newReader(roots[0]), searchCall{Pattern: "auth :="}), `1| auth := "[REDACTED:`)
+	equal(t, use(newReader(roots[0]), searchCall{Pattern: "REDACTED"}), "No lines match.\n")
 }
 
 func TestSearchFindsTextThatRedactionJoins(t *testing.T) {
-	v := visit(files{"run.txt": "fai\x1b[0mled\n" + token}.folder(t))
+	v := newReader(files{"run.txt": "fai\x1b[0mled\n" + token}.folder(t))
 	equal(t, use(v, searchCall{Pattern: "failed"}), "run.txt\n1| failed\n")
 }
 
@@ -89,6 +89,6 @@ func TestSearchOutgrowsItsPrefilter(t *testing.T) {
 	for i := range 1 << 12 {
 		fmt.Fprintf(&text, "%012b\n", i)
 	}
-	v := visit(files{"a.txt": text.String() + "100000000000!\n"}.folder(t))
+	v := newReader(files{"a.txt": text.String() + "100000000000!\n"}.folder(t))
 	equal(t, use(v, searchCall{Pattern: `1[01]{11}!`}), "a.txt\n4097| 100000000000!\n")
 }

@@ -95,7 +95,7 @@ type start struct {
 
 // locate finds a file or folder.
 func (r *Reader) locate(ctx context.Context, file string, from start) (s selection, err error) {
-	if s.view, err = r.view(); err != nil {
+	if s.view, err = r.namedView(); err != nil {
 		return s, err
 	}
 	full := s.view.path(file)

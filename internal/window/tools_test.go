@@ -13,7 +13,7 @@ import (
 
 func TestReadFilePagesThroughALargeFile(t *testing.T) {
 	line := "\tsay(\"" + strings.Repeat("x", 60) + "\")"
-	v := visit(files{"a.go": strings.Repeat(line+"\n", 1000)}.folder(t))
+	v := newReader(files{"a.go": strings.Repeat(line+"\n", 1000)}.folder(t))
 	next, shown := regexp.MustCompile(`start_line (\d+)`), 0
 	for start := 1; ; {
 		got := use(v, readCall{Path: "a.go", StartLine: start})
@@ -33,7 +33,7 @@ func TestReadFilePagesThroughALargeFile(t *testing.T) {
 
 func TestVeryLongLines(t *testing.T) {
 	long := strings.Repeat("é", 50_000) + "needle" + strings.Repeat("é", 50_000)
-	v := visit(files{"min.js": long + "\nshort\n"}.folder(t))
+	v := newReader(files{"min.js": long + "\nshort\n"}.folder(t))
 	contains(t, use(v, readCall{Path: "min.js"}), "é [cut]\n", "Line 1 has 200006 bytes and was cut", "start_line 2")
 	contains(t, strings.Join(v.Notes(), ""), "Line 1 of min.js")
 	contains(t, use(v, searchCall{Pattern: "needle"}), "1| [cut] é", "éneedleé", "é [cut]\n")
@@ -42,7 +42,7 @@ func TestVeryLongLines(t *testing.T) {
 
 func TestListGlobs(t *testing.T) {
 	root := files{"a.go": "", "src/b.go": "", "src/c.md": "", "app/[id]/p.tsx": ""}.repository(t)
-	v := visit(root)
+	v := newReader(root)
 	for glob, want := range map[string]string{
 		"*.go": "a.go\nsrc/b.go\n", "./*.go": "a.go\n", "src/": "src/b.go\nsrc/c.md\n", "src/**/*.md": "src/c.md\n", "b.go": "src/b.go\n",
 		"app/[id]": "app/[id]/p.tsx\n", root + "/src/*.go": "src/b.go\n", "../*": "No files match.", "[": "error: [ is not a valid glob",
@@ -56,7 +56,7 @@ func TestLargeResultsSayWhatTheyLeaveOut(t *testing.T) {
 	for i := range 600 {
 		tree[fmt.Sprintf("pkg/p%d/a_file_with_quite_a_long_name_%03d.go", i%2, i)] = "hit\n"
 	}
-	v := visit(tree.folder(t))
+	v := newReader(tree.folder(t))
 	equal(t, use(v, listCall{}), "pkg/p0/ (300 files)\npkg/p1/ (300 files)\ntop.go\n")
 	got := use(v, searchCall{Pattern: "hit"})
 	contains(t, got, "name_000.go\n1| hit\n", "more lines match")

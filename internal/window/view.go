@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/configfile"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -17,6 +18,7 @@ import (
 // so each Reader takes a new one.
 type view struct {
 	window     *Window
+	use        configfile.Use
 	source     source
 	root       string // real path
 	top        string // of the repository, or root outside one
@@ -28,12 +30,12 @@ type view struct {
 	listings map[string]listing
 }
 
-func (w *Window) look() (*view, error) {
+func (w *Window) look(use configfile.Use) (*view, error) {
 	root, err := w.realRoot()
 	if err != nil {
 		return nil, err
 	}
-	v := &view{window: w, source: folder(root), root: root, top: root, explorable: w.Explorable(), listings: map[string]listing{}}
+	v := &view{window: w, use: use, source: folder(root), root: root, top: root, explorable: w.Explorable(), listings: map[string]listing{}}
 	if w.tree != nil {
 		v.source = w.tree
 	}
@@ -43,6 +45,11 @@ func (w *Window) look() (*view, error) {
 	v.source, v.origins = committed{v.source, v}, w.origins(root)
 	v.rules.tops, v.rules.checkouts = map[string]string{}, map[string]*checkout{}
 	return v, nil
+}
+
+// lookOnce returns a function that makes a view when it is first needed.
+func (w *Window) lookOnce(use configfile.Use) func() (*view, error) {
+	return sync.OnceValues(func() (*view, error) { return w.look(use) })
 }
 
 // list returns the visible files below dir, sorted.

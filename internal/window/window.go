@@ -11,8 +11,8 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"sync"
 
+	"github.com/geminiconsult/gemini-consult/internal/configfile"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 )
 
@@ -24,13 +24,14 @@ type Window struct {
 	// tree is nil for a folder, and rules is nil when the rules are read from disk.
 	tree, rules *revision
 	reach       Reach
-	sharedView  func() (*view, error)
+	// sharedView judges what is asked for, and exploredView what only the model names.
+	sharedView, exploredView func() (*view, error)
 }
 
 // Folder returns a window on the files under root. It does no I/O.
 func Folder(root string, r *redact.Redactor) *Window {
 	w := &Window{root: root, redactor: r}
-	w.sharedView = sync.OnceValues(w.look)
+	w.sharedView, w.exploredView = w.lookOnce(configfile.Named), w.lookOnce(configfile.Explored)
 	return w
 }
 
@@ -82,7 +83,7 @@ func (w *Window) Explorable() error {
 // Text returns one file's redacted text, by the rules that Gemini's tools
 // follow. Which files are ignored is settled once for the life of the window.
 func (w *Window) Text(ctx context.Context, path string) (text string, found []redact.Finding, err error) {
-	view, err := w.sharedView()
+	view, err := w.exploredView()
 	if err != nil {
 		return "", nil, err
 	}

@@ -70,7 +70,7 @@ func TestHiddenFilesStayHiddenOnEveryRoute(t *testing.T) {
 }
 
 func TestRefusalsGiveTheirReason(t *testing.T) {
-	v := visit(guarded().repository(t))
+	v := newReader(guarded().repository(t))
 	for path, want := range map[string]string{
 		".env":            ".env is a credential file",
 		"run.log":         "run.log is ignored by git",
@@ -107,8 +107,8 @@ func TestInnerRepositoriesKeepTheirOwnRules(t *testing.T) {
 	commit(t, inner.write(t, filepath.Join(root, "clone")))
 	must(t, os.Remove(filepath.Join(root, "gone.go")))
 
-	equal(t, use(visit(root), listCall{Glob: "*.{go,tmp}"}), "clone/lib.go\nmain.go\nmodule/lib.go\n")
-	lacks(t, attach(t, visit(root), ".", "module"), canary)
+	equal(t, use(newReader(root), listCall{Glob: "*.{go,tmp}"}), "clone/lib.go\nmain.go\nmodule/lib.go\n")
+	lacks(t, attach(t, newReader(root), ".", "module"), canary)
 	w := Revision(root, "HEAD", "", redact.New())
 	defer w.Close()
 	contains(t, use(w.NewReader(nil), readCall{Path: "module/lib.go"}), "submodule")
@@ -152,7 +152,7 @@ func TestUnreadableRulesCloseTheWindow(t *testing.T) {
 
 func TestRulesAsWindowsSavesThem(t *testing.T) {
 	for _, rules := range []string{"\ufeffa.md\r\n", "\xff\xfea\x00.\x00m\x00d\x00\r\x00\n\x00"} {
-		contains(t, use(visit(files{".geminiignore": rules, "a.md": canary}.folder(t)), readCall{Path: "a.md"}), "ignored by .geminiignore")
+		contains(t, use(newReader(files{".geminiignore": rules, "a.md": canary}.folder(t)), readCall{Path: "a.md"}), "ignored by .geminiignore")
 	}
 }
 
@@ -164,7 +164,7 @@ func TestHomeAndTheWholeDiskAreNotExplored(t *testing.T) {
 	}
 	must(t, Folder(filepath.Join(home, "notes"), nil).Explorable())
 
-	v := visit(home)
+	v := newReader(home)
 	contains(t, use(v, listCall{}), "not a project")
 	_, verified := v.Check(t.Context(), Citation{"notes/a.txt", 1, "hello"}, true)
 	equal(t, verified, false)
@@ -174,7 +174,7 @@ func TestHomeAndTheWholeDiskAreNotExplored(t *testing.T) {
 }
 
 func TestWithoutGitOnlyNamedFilesAreRead(t *testing.T) {
-	v := visit(files{"a.txt": "hello\n"}.folder(t))
+	v := newReader(files{"a.txt": "hello\n"}.folder(t))
 	t.Setenv("PATH", "")
 	contains(t, attach(t, v, "a.txt"), "1| hello")
 	contains(t, use(v, listCall{}), "error: ", `"git"`)
