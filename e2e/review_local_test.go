@@ -101,19 +101,24 @@ func TestEveryFailureOfAReviewIsJSON(t *testing.T) {
 	}
 }
 
-func TestABadKeyEndsAReviewOfManyParts(t *testing.T) {
+func TestAReviewOfManyPartsStopsAtTheFirstFault(t *testing.T) {
 	t.Parallel()
 	b, repo := reviewBed(t)
-	b.Setenv("GEMINI_RATE_LIMIT") // the default, under which the parts queue
+	useEngine(b, "api")
+	b.Setenv("GEMINI_RATE_LIMIT", "GEMINI_MAX_API_CALLS=2") // the default delay, under which the parts queue
 	for i := range 12 {
 		repo.Write(fmt.Sprintf("part%d.go", i), reviewBulk())
 	}
-	b.Replies(standin.Fail(401, "UNAUTHENTICATED", "API key not valid."))
-	report := testbed.Decode[review.Report](t, reviewEnds(t, b.Run("", "review", "--json"), 1).Stdout)
-	if report.Error.Kind != fault.BadCredential || b.Calls() > 2 || report.Usage.APICalls != b.Calls() {
-		t.Errorf("%d calls gave %+v, %+v", b.Calls(), report.Error, report.Usage)
+	for kind, reply := range map[fault.Kind]standin.Reply{
+		fault.BadCredential: standin.Fail(401, "UNAUTHENTICATED", "API key not valid."),
+		fault.Unavailable:   standin.Fail(503, "UNAVAILABLE", "The model is overloaded."),
+	} {
+		b.Replies(reply)
+		report := testbed.Decode[review.Report](t, reviewEnds(t, b.Run("", "review", "--json"), 1).Stdout)
+		if calls := len(b.Requests()); report.Error.Kind != kind || calls > 2 || report.Usage.APICalls != calls {
+			t.Errorf("%d calls gave %+v, %+v", calls, report.Error, report.Usage)
+		}
 	}
-	t.Log(b.Calls(), "calls")
 }
 
 func TestTheDocumentedHookBlocksOnlyForFindings(t *testing.T) {

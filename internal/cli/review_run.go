@@ -59,6 +59,9 @@ func runReview(ctx context.Context, a *app, opts reviewOptions) error {
 		return reviewFailed(a, opts, source.Root, failure)
 	}
 	report.Notes = append(report.Notes, source.notes...)
+	if a.demo {
+		report.ID = "" // nothing was stored
+	}
 	return finishReview(ctx, a, opts, source.pull, report, failure)
 }
 

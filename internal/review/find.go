@@ -20,7 +20,7 @@ import (
 
 const (
 	partsAtOnce = 8 // leaves space in the service's queue for other callers
-	// headStart lets a bad key or model show on the first part, before the others are sent.
+	// headStart lets a bad key, or an API that is down, show on the first part, before the others are sent.
 	headStart = 500 * time.Millisecond
 )
 
@@ -119,7 +119,7 @@ func (j *job) askAll(ctx context.Context) [][]outcome {
 	}
 	othersMayStart := make(chan struct{})
 	release := sync.OnceFunc(func() { close(othersMayStart) })
-	releaseSoon := sync.OnceFunc(func() { time.AfterFunc(headStart, release) })
+	timer := sync.OnceValue(func() *time.Timer { return time.AfterFunc(headStart, release) })
 
 	outcomes := make([][]outcome, len(j.parts))
 	var g errgroup.Group
@@ -135,7 +135,10 @@ func (j *job) askAll(ctx context.Context) [][]outcome {
 			show := func(detail string) { progress(0, detail) }
 			question := consult.Question{Instructions: instructions, Thinking: j.Thinking, FollowUp: askAgainIfUnreadable}
 			question.Progress = func(detail string) {
-				releaseSoon()
+				// The first message starts the timer. If a request has to be repeated, the others wait for its outcome.
+				if waiting := timer(); strings.HasPrefix(detail, "Trying again") {
+					waiting.Stop()
+				}
 				show(detail)
 			}
 			if len(members) > 1 {
