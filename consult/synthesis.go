@@ -98,22 +98,27 @@ func (c *consultation) withoutUnaskedBlock(answer string) string {
 // example. flaw names a part that had the wrong type, and is left out.
 func parseSynthesis(object []byte) (s Synthesis, flaw string, ok bool) {
 	var written struct {
-		Synthesis
+		Agreement, Confidence                          string
+		Agreed, Disputed, Alternatives, Recommendation block.Texts
+
 		Evidence []struct {
-			Path, Quote string
-			Line        block.Line
-		} `json:"evidence"`
+			Path, File, Quote string
+			Line              block.Line
+		}
 	}
 	if wrongType, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(object, &written)); ok {
-		flaw = strings.TrimPrefix(wrongType.Field, "Synthesis.")
+		flaw = strings.ToLower(wrongType.Field)
 	}
-	s = written.Synthesis
-	ok = s.Agreement != "" || s.Confidence != "" && (s.Recommendation != "" || written.Evidence != nil)
-	s.Agreement, s.Confidence = agreementOf(s.Agreement), confidenceOf(s.Confidence)
+	ok = written.Agreement != "" || written.Confidence != "" && (written.Recommendation != nil || written.Evidence != nil)
+	s = Synthesis{
+		Agreement: agreementOf(written.Agreement), Confidence: confidenceOf(written.Confidence),
+		Agreed: written.Agreed, Disputed: written.Disputed, Alternatives: written.Alternatives,
+		Recommendation: strings.Join(written.Recommendation, "\n"),
+	}
 	for _, e := range written.Evidence {
 		// An entry with neither is the prompt's example, given back.
 		if strings.TrimSpace(e.Path+e.Quote) != "" {
-			path, line := window.SplitLine(e.Path)
+			path, line := window.SplitLine(cmp.Or(e.Path, e.File))
 			s.Evidence = append(s.Evidence, Evidence{Path: path, Line: cmp.Or(int(e.Line), line), Quote: e.Quote})
 		}
 	}

@@ -4,7 +4,6 @@ package block
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -15,10 +14,10 @@ import (
 const maxCandidates = 50
 
 var (
-	objectStart = text.Regexp(`\{\s*(?://.*\s*)*"(\w+)"\s*:`)
+	objectStart = text.Regexp(`\{\s*(?://.*\s*)*(["'“]?)(\w+)["'”]?\s*:`)
 	// A fence and a list's brackets may stand round the object, and a brace too many after it.
-	opening = text.Regexp("(?i)(```+[ \t]*(json[c5]?)?)?\\s*\\[?\\s*$")
-	closing = text.Regexp("^(?:[\\s}\\]]*(```+)|[\\s}\\]]*[}\\]]|)")
+	opening = text.Regexp("(?i)([`~]{3,}[ \t]*(json[c5]?)?)?\\s*\\[?\\s*$")
+	closing = text.Regexp("^(?:[\\s}\\]]*([`~]{3,})|[\\s}\\]]*[}\\]]|)")
 )
 
 // Cut takes out of answer the object that has the most of keys, and the last of
@@ -39,7 +38,8 @@ func Cut(answer string, keys ...string) (prose string, object []byte, ok bool) {
 			continue
 		}
 		next = at + length
-		if held := count(found, keys); held > 0 && held >= most {
+		found, held := unwrap(found, keys)
+		if held > 0 && held >= most {
 			start, end, most, object = at, next, held, found
 		}
 	}
@@ -55,25 +55,28 @@ func candidates(answer string, keys []string) []int {
 	for _, match := range objectStart().FindAllStringSubmatchIndex(answer, -1) {
 		before := strings.ToLower(answer[max(match[0]-8, 0):match[0]])
 		standsAlone := before == "" || strings.HasSuffix(before, "\n") || strings.HasSuffix(strings.TrimSpace(before), "```json")
-		if standsAlone || slices.Contains(keys, answer[match[2]:match[3]]) {
+		mark, name := answer[match[2]:match[3]], answer[match[4]:match[5]]
+		if standsAlone || mark == `"` && slices.Contains(keys, name) {
 			starts = append(starts, match[0])
 		}
 	}
 	return starts[max(len(starts)-maxCandidates, 0):]
 }
 
-func firstKey(object string) string { return objectStart().FindStringSubmatch(object)[1] }
+func firstKey(object string) string { return objectStart().FindStringSubmatch(object)[2] }
 
-func count(object []byte, keys []string) int {
+// unwrap counts the keys that an object has. One that merely wraps another, as {"result":{...}} does, gives way to it.
+func unwrap(object []byte, keys []string) (inner []byte, held int) {
 	var members map[string]json.RawMessage
-	_ = json.Unmarshal(object, &members) // repair made it
-	held := 0
-	for name := range members {
+	_ = json.Unmarshal(object, &members) // what is no object has no members
+	for name, value := range members {
 		if slices.Contains(keys, strings.ToLower(name)) {
 			held++
+		} else if len(members) == 1 {
+			return unwrap(value, keys)
 		}
 	}
-	return held
+	return object, held
 }
 
 // without returns the answer less an object and what wraps it.
@@ -86,15 +89,4 @@ func without(answer string, start, end int) string {
 		before = before[:tail+open[0]]
 	}
 	return strings.TrimSpace(strings.TrimSpace(before) + "\n\n" + strings.TrimSpace(after[shut[1]:]))
-}
-
-// A Line is a line number as a model writes it: 42, "42" or "42-44". Anything
-// else is 0, since the quote places a claim and the line only breaks ties.
-type Line int32
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (n *Line) UnmarshalJSON(data []byte) error {
-	_, _ = fmt.Sscanf(strings.Trim(string(data), `"[L+-`), "%d", n)
-	*n = max(*n, 0)
-	return nil
 }

@@ -13,29 +13,35 @@ import (
 
 var (
 	filler  = text.Regexp(`^(?:\s+|//.*|/\*(?s:.*?)\*/)*`)
-	key     = text.Regexp(`^"([^"\\\n]*)"\s*:`)
-	literal = text.Regexp(`^(?:true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?)`)
+	key     = text.Regexp(`^(?:"([^"\\\n]*)"|['“]?(\w+)['”]?)\s*:`)
+	literal = text.Regexp(`^(?:[tT]rue|[fF]alse|null|None|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?)`)
 	escape  = text.Regexp(`^\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})`)
+	// falseEscape is an escape that JSON allows, but that a model means as a regular expression or LaTeX.
+	falseEscape = text.Regexp(`(\\\\)|(\\)([bf]|times\b|text\{|theta\b|rightarrow)`)
 	// nextMember follows the quotation mark that surely ends a string.
 	nextMember = text.Regexp(`^[\s\]}]*,\s*\{?\s*"\w+"\s*:`)
 	// afterObject is what may stand on the line where the object ends.
-	afterObject = text.Regexp("^[ \t\r}\\]]*(?:$|\n|`|//|[ .]+\\pL)")
+	afterObject = text.Regexp("^[ \t\r}\\]]*(?:$|\n|`|~|//|[ .]+\\pL)")
 )
 
 // repair reads the object at the start of input, and returns it as valid JSON with its length in input.
 func repair(input string) (object []byte, length int, ok bool) {
 	var valid json.RawMessage
 	if json.NewDecoder(strings.NewReader(input)).Decode(&valid) == nil {
-		return valid, len(valid), true
+		return keepBackslashes(valid), len(valid), true
 	}
 	// Quotation marks inside a string mostly come in pairs, so that reading is tried first.
 	for _, paired := range []bool{true, false} {
 		r := repairer{input: input, paired: paired, work: 20*len(input) + 10_000}
 		if r.value(0, "") {
-			return r.out, r.end, true
+			return keepBackslashes(r.out), r.end, true
 		}
 	}
 	return nil, 0, false
+}
+
+func keepBackslashes(object []byte) []byte {
+	return falseEscape().ReplaceAll(object, []byte("$1$2$2$3"))
 }
 
 // A repairer parses by backtracking: a quotation mark ends a string only if all
@@ -63,22 +69,27 @@ func (r *repairer) value(at int, due string) bool {
 	case rest[0] == '[':
 		r.out = append(r.out, '[')
 		return r.member(at+1, due+"]", true)
-	case rest[0] == '"':
-		return r.quoted(at+1, due)
+	case rest[0] == '"', rest[0] == '\'':
+		return r.quoted(at+1, rest[0], due)
 	}
 	word := literal().FindString(rest)
-	r.out = append(r.out, word...)
+	r.out = append(r.out, strings.Replace(strings.ToLower(word), "none", "null", 1)...)
 	return word != "" && r.member(at+len(word), due, false)
 }
 
 // member reads the next member of the innermost object or list, or its end.
-func (r *repairer) member(at int, due string, first bool) bool {
-	at = r.skip(at)
-	separated := first
+func (r *repairer) member(from int, due string, first bool) bool {
+	at, bracket := r.skip(from), due[len(due)-1:]
+	// In an object, a new line does for a comma.
+	separated := first || bracket == "}" && strings.Contains(r.input[from:at], "\n")
 	if !first && strings.HasPrefix(r.input[at:], ",") {
 		at, separated = r.skip(at+1), true
 	}
-	bracket := due[len(due)-1:]
+	// An answer that closes its fence was not cut, and merely lacks the last brace.
+	if due == "}" && strings.TrimSpace(r.input[at:]) == "```" {
+		r.out, r.end = append(r.out, '}'), at
+		return true
+	}
 	if strings.HasPrefix(r.input[at:], bracket) {
 		r.out, r.end = append(r.out, bracket...), at+1
 		if len(due) == 1 {
@@ -99,18 +110,18 @@ func (r *repairer) member(at int, due string, first bool) bool {
 	if name == nil {
 		return false
 	}
-	encoded, _ := json.Marshal(name[1]) // any string encodes
+	encoded, _ := json.Marshal(name[1] + name[2]) // any string encodes
 	r.out = append(append(r.out, encoded...), ':')
 	return r.value(at+len(name[0]), due)
 }
 
 // quoted reads a string from just after its opening mark, and then all that follows it.
-func (r *repairer) quoted(at int, due string) bool {
+func (r *repairer) quoted(at int, mark byte, due string) bool {
 	r.out = append(r.out, '"')
 	for marks := 0; at < len(r.input) && r.work > 0; at++ {
 		r.work--
 		switch c := r.input[at]; {
-		case c == '"':
+		case c == mark:
 			if !r.paired || marks%2 == 0 {
 				written := len(r.out)
 				r.out = append(r.out, '"')
@@ -123,10 +134,10 @@ func (r *repairer) quoted(at int, due string) bool {
 				r.out = r.out[:written]
 			}
 			marks++
-			r.out = append(r.out, `\"`...)
+			r.out = fmt.Appendf(r.out, `\u%04x`, c)
 		case c == '\\':
 			at += r.backslash(r.input[at:])
-		case c < ' ':
+		case c < ' ', c == '"':
 			r.out = fmt.Appendf(r.out, `\u%04x`, c)
 		default:
 			r.out = append(r.out, c)
