@@ -2,6 +2,7 @@ package consult
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
+
+var errTimeSpent = fault.New(fault.Timeout, "the time is spent", "")
 
 // A question is one or two messages for a model, checked and redacted.
 type question struct {
@@ -32,7 +35,7 @@ func (q question) emit(event llm.Event) {
 	}
 }
 
-// An answer is what one model said. Its usage and notes cover every model that was tried.
+// An answer is what one model said. Its usage covers every model that was tried.
 type answer struct {
 	llm.Reply
 	first *llm.Reply // the reply to the first message, if a second was sent
@@ -43,76 +46,62 @@ type answer struct {
 func (s *Service) ask(ctx context.Context, q question) (answer, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	late := s.timedOut(q.spec.Model)
-	budget := llm.NewBudget(s.options.MaxAPICalls, s.options.Timeout, func() { cancel(late) })
-	defer budget.Close()
-	q.spec.Budget = budget
+	q.spec.Budget = llm.NewBudget(s.options.MaxAPICalls, s.options.Timeout, func() { cancel(errTimeSpent) })
+	defer q.spec.Budget.Close()
 
-	var (
-		best  answer
-		err   error
-		usage llm.Usage
-		notes []string
-	)
+	a, err := s.converse(ctx, q)
+	fallback, note := s.fallbackFor(q, err)
+	if fallback != "" {
+		failed := a
+		q.spec.Model = fallback
+		a, err = s.converse(ctx, q)
+		a.Usage.Add(failed.Usage)
+		// A first reply is worth more than a fallback that got nowhere.
+		if err != nil && a.first == nil && failed.first != nil {
+			failed.Usage = a.Usage
+			a = failed
+		}
+	}
+	if fault.Is(err, fault.Timeout) && errors.Is(context.Cause(ctx), errTimeSpent) {
+		err = fault.New(fault.Timeout, fmt.Sprintf("%s did not answer within %v", llm.Name(q.spec.Model), s.options.Timeout),
+			"raise timeout (GEMINI_TIMEOUT), or ask with less thinking or a quicker model")
+	}
+	var notes []string
 	if s.options.Demo {
 		notes = append(notes, "Demo: this answer is scripted, not Gemini's, and nothing was stored.")
 	}
-	for i, model := range s.modelsFor(q) {
-		if i > 0 {
-			note, usable := s.fallbackNote(q.spec.Model, model, err)
-			notes = text.AppendNew(notes, note)
-			if !usable || budget.CallsLeft() <= 0 {
-				break
-			}
-		}
-		q.spec.Model = model
-		q.spec.Pace = func(ctx context.Context) error {
-			return s.pacers[llm.Provider(model)].wait(ctx, budget, q.progress, nil)
-		}
-		var next answer
-		next, err = s.converse(ctx, q)
-		usage.Add(next.Usage)
-		// A first reply is worth more than a fallback that got nowhere.
-		if err == nil || next.first != nil || best.first == nil {
-			best = next
-		}
+	a.Notes = text.AppendNew(text.AppendNew(notes, note), a.Notes...)
+	return a, err
+}
+
+// fallbackFor returns the model to ask after err, or "", and a note if the user should hear of the choice.
+func (s *Service) fallbackFor(q question, err error) (fallback, note string) {
+	model := q.spec.Model
+	if s.options.FallbackModel == "" || q.spec.Draw || q.panel != nil || !fault.Is(err, fault.QuotaExhausted, fault.Unavailable) {
+		return "", ""
 	}
-	best.Usage, best.Notes = usage, text.AppendNew(notes, best.Notes...)
-	return best, err
-}
-
-func (s *Service) timedOut(model string) error {
-	return fault.New(fault.Timeout, fmt.Sprintf("%s did not answer within %v", llm.Name(model), s.options.Timeout),
-		"raise timeout (GEMINI_TIMEOUT), or ask with less thinking or a quicker model")
-}
-
-func (s *Service) modelsFor(q question) []string {
-	model, fallback := q.spec.Model, s.options.FallbackModel
+	fallback, refusal := s.checkModel(s.options.FallbackModel)
 	// Whoever names a provider for one question, such as a local one, has not chosen to send it elsewhere.
 	provider := llm.Provider(model)
 	leavesProvider := provider != "" && provider != llm.Provider(fallback) && model != s.defaultModel()
-	if q.spec.Draw || q.panel != nil || leavesProvider {
-		return []string{model}
+	switch {
+	case fallback == model, leavesProvider:
+		return "", ""
+	case refusal != nil:
+		return "", fmt.Sprintf("The fallback model was not used: %v.", refusal)
+	case q.spec.Budget.CallsLeft() <= 0:
+		return "", "The fallback model was not used: max_api_calls left no call for it."
+	case fault.Is(err, fault.Unavailable):
+		return fallback, fmt.Sprintf("%s is unavailable, so the fallback model %s was asked.", model, fallback)
 	}
-	return text.AppendNew([]string{model}, fallback)
-}
-
-// fallbackNote decides whether err is a reason to ask the fallback, and says so.
-func (s *Service) fallbackNote(model, fallback string, err error) (note string, usable bool) {
-	if !fault.Is(err, fault.QuotaExhausted, fault.Unavailable) {
-		return "", false
-	}
-	if _, refusal := s.checkModel(fallback); refusal != nil {
-		return fmt.Sprintf("The fallback model was not used: %v.", refusal), false
-	}
-	if fault.Is(err, fault.Unavailable) {
-		return fmt.Sprintf("%s is unavailable, so the fallback model %s was asked.", model, fallback), true
-	}
-	return fmt.Sprintf("The quota of %s is spent, so the fallback model %s was asked.", model, fallback), true
+	return fallback, fmt.Sprintf("The quota of %s is spent, so the fallback model %s was asked.", model, fallback)
 }
 
 // converse waits for its turn, and holds the question's one or two exchanges in a new chat.
 func (s *Service) converse(ctx context.Context, q question) (answer, error) {
+	q.spec.Pace = func(ctx context.Context) error {
+		return s.pacers[llm.Provider(q.spec.Model)].wait(ctx, q.spec.Budget, q.progress, nil)
+	}
 	chat, err := s.open(ctx, q)
 	if err != nil {
 		return answer{Reply: llm.Reply{Model: q.spec.Model}}, err

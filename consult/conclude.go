@@ -18,6 +18,9 @@ const comparisonHeading = "\n\n## Compared with the position\n\n"
 // conclude turns what came of asking into a result, and says what is missing from it.
 func (s *Service) conclude(ctx context.Context, c consultation, a answer, err error) Result {
 	c.notes = slices.Concat(c.notes, a.Notes)
+	if llm.Provider(a.Model) != llm.Provider(c.question.spec.Model) { // notes are to name the fallback
+		c.question.spec.Model = a.Model
+	}
 	if err != nil && a.first != nil && ctx.Err() == nil && !fault.Is(err, fault.UnsafeCLI) {
 		c.note("%s answered, but its comparison with the position failed: %s", llm.Name(c.question.spec.Model), s.Fault(err).Message)
 		a.Text, a.Model, a.Finish = "", a.first.Model, a.first.Finish

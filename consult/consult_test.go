@@ -23,7 +23,8 @@ type fakeEngine struct {
 
 type fakeChat struct {
 	*fakeEngine
-	model string
+	model  string
+	budget *llm.Budget
 }
 
 func (*fakeEngine) Info(context.Context) (llm.Info, error) { return llm.Info{}, nil }
@@ -31,11 +32,12 @@ func (*fakeEngine) Close() error                           { return nil }
 func (fakeChat) Close()                                    {}
 
 func (e *fakeEngine) Open(_ context.Context, spec llm.Spec) (llm.Chat, error) {
-	return fakeChat{e, spec.Model}, nil
+	return fakeChat{e, spec.Model, spec.Budget}, nil
 }
 
 func (c fakeChat) Send(ctx context.Context, message llm.Message, _ func(llm.Event)) (llm.Reply, error) {
 	c.sent = append(c.sent, strings.Join(message.Texts, ""))
+	c.budget.Spend(1)
 	next := c.replies[c.model][0]
 	c.replies[c.model] = c.replies[c.model][1:]
 	reply := llm.Reply{Model: c.model, Usage: llm.Usage{APICalls: 1}}
@@ -112,8 +114,9 @@ func TestVerdictsAreWholeWords(t *testing.T) {
 }
 
 func TestASynthesisSurvivesAFlaw(t *testing.T) {
-	s, flaw, ok := parseSynthesis([]byte(`{"agreement":"DISAGREE","confidence":"very","agreed":"all","recommendation":"Stop."}`))
-	if !ok || flaw != "agreed" || s.Agreement != "disagree" || s.Confidence != unknown || s.Recommendation != "Stop." {
+	s, flaw, ok := parseSynthesis([]byte(`{"agreement":"DISAGREE","confidence":0.9,"agreed":"all","disputed":null,
+		"alternatives":[{"use":"x"}],"recommendation":["Stop.","Go."]}`))
+	if !ok || flaw != "confidence" || fmt.Sprint(s) != "{disagree unknown [all] [] [{\"use\":\"x\"}] Stop.\nGo. []}" {
 		t.Errorf("got %+v, %q, %v", s, flaw, ok)
 	}
 }
@@ -147,4 +150,37 @@ func FuzzMode(f *testing.F) {
 			t.Errorf("accepted %+v", m)
 		}
 	})
+}
+
+func TestMessagesNameTheFallbackThatTheyAreAbout(t *testing.T) {
+	for reply, want := range map[string]string{
+		"So far...": "lab:spare did not answer", `A {"agreement":"?"}`: "lab:spare did not say",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			engine := &fakeEngine{replies: map[string][]string{"flash": {"!quota_exhausted"}, "lab:spare": {reply}}}
+			s := New(Options{Engine: engine, Providers: map[string]llm.Engine{"lab": engine}, Settings: Settings{FallbackModel: "Lab:spare"}})
+			defer s.Close()
+			r := s.Consult(t.Context(), Request{Query: "q", Position: "p"})
+			if said := fmt.Sprint(r.Notes, r.Error); !strings.Contains(said, want) {
+				t.Errorf("got %s, want %q", said, want)
+			}
+		})
+	}
+}
+
+func TestNoFallbackIsClaimedOnceTheCallsAreSpent(t *testing.T) {
+	engine := &fakeEngine{replies: map[string][]string{"flash": {"!unavailable"}}}
+	s := New(Options{Engine: engine, Settings: Settings{FallbackModel: "pro", MaxAPICalls: 1}})
+	defer s.Close()
+	if r := s.Consult(t.Context(), Request{Query: "q"}); len(r.Notes) != 1 || !strings.Contains(r.Notes[0], "was not used") {
+		t.Errorf("got %q", r.Notes)
+	}
+}
+
+func TestCacheTTL(t *testing.T) {
+	for written, want := range map[Duration]time.Duration{"": 0, "90": 90 * time.Second, "2h": 2 * time.Hour, "7d": maxCacheTTL, "8d": -1, "d": -1} {
+		if got, err := written.parse("cache_ttl", time.Second, maxCacheTTL); got != max(want, 0) || (err != nil) != (want < 0) {
+			t.Errorf("%q gives %v, %v", written, got, err)
+		}
+	}
 }

@@ -3,7 +3,9 @@ package consult
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
@@ -23,12 +25,15 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 // parse returns zero for a duration that was not given.
 func (d Duration) parse(name string, least, most time.Duration) (time.Duration, error) {
 	written := cmp.Or(string(d), "0")
-	if _, err := strconv.ParseFloat(written, 64); err == nil {
+	number, inDays := strings.CutSuffix(written, "d")
+	if count, err := strconv.ParseFloat(number, 64); err == nil && inDays {
+		written = fmt.Sprintf("%fh", 24*count)
+	} else if err == nil {
 		written += "s"
 	}
 	parsed, err := time.ParseDuration(written)
 	if err != nil || parsed != 0 && (parsed < least || parsed > most) {
-		return 0, fault.Invalid("give seconds, or a time such as 30m or 2h", "%s must be from %v to %v, and is %.100q", name, least, most, string(d))
+		return 0, fault.Invalid("give seconds, or a time such as 30m, 2h or 1d", "%s must be from %v to %v, and is %.100q", name, least, most, string(d))
 	}
 	return parsed, nil
 }

@@ -13,12 +13,15 @@ type Effort string
 func Efforts() []string { return []string{"minimal", "low", "medium", "high", "max"} }
 
 // modelName is strict because the name goes on a command line and into a URL.
-var modelName = text.Regexp(`^[a-zA-Z0-9][-\w./@:]*$`)
+var modelName = text.Regexp(`^[a-zA-Z0-9][-\w./@:~+]*$`)
 
 // ParseModel checks a model's name as a user wrote it, and drops the "models/"
-// that Google's own lists put in front.
+// that Google's own lists put in front. A provider is named in lower case.
 func ParseModel(name string) (clean string, ok bool) {
 	clean = strings.TrimPrefix(name, "models/")
+	if provider, model, found := strings.Cut(clean, ":"); found {
+		clean = strings.ToLower(provider) + ":" + model
+	}
 	return clean, len(clean) <= 200 && modelName().MatchString(clean) && !strings.Contains(clean, "..")
 }
 
