@@ -2,7 +2,9 @@ package httpmode
 
 import (
 	"fmt"
+	"log/slog"
 	"net/http"
+	"runtime/debug"
 
 	"github.com/gin-gonic/gin"
 	"github.com/mark3labs/mcp-go/mcp"
@@ -29,6 +31,7 @@ func newRouter(backend Backend, options Options, loopback bool) http.Handler {
 
 	// Gin's own report of a panic would log the request's headers.
 	router.Use(gin.CustomRecoveryWithWriter(nil, func(c *gin.Context, cause any) {
+		slog.Error("a request panicked", "cause", cause, "stack", string(debug.Stack()))
 		refuse(c, fault.Internal, fmt.Sprintf("the server failed: %v", cause), "please report this as a bug")
 	}))
 	if loopback {

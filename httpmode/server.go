@@ -10,6 +10,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"strconv"
@@ -90,6 +91,7 @@ func Serve(ctx context.Context, listener net.Listener, backend Backend, options 
 		Handler:           newRouter(backend, options, isLoopback(listener.Addr())),
 		BaseContext:       func(net.Listener) context.Context { return calls },
 		ConnContext:       withCaller,
+		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelError),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		IdleTimeout:       2 * time.Minute,

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -19,8 +18,6 @@ import (
 
 // addEngines gives options the engines that the settings choose.
 func (b *bridge) addEngines(options *consult.Options, client *gemini.Client) {
-	slog.SetDefault(b.log) // genai logs warnings about variables that we do not let it use
-
 	options.Providers = map[string]llm.Engine{}
 	for _, provider := range providers(b.settings) {
 		client.Environ = withoutKey(client.Environ, provider.KeyEnv)

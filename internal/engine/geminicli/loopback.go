@@ -2,6 +2,7 @@ package geminicli
 
 import (
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"sync"
@@ -29,7 +30,11 @@ func (l *loopback) url() (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("opening a loopback port for the Gemini CLI: %w", err)
 		}
-		l.address, l.server = listener.Addr().String(), &http.Server{Handler: l.handler, ReadHeaderTimeout: 10 * time.Second}
+		l.address = listener.Addr().String()
+		l.server = &http.Server{
+			Handler: l.handler, ReadHeaderTimeout: 10 * time.Second,
+			ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelError),
+		}
 		go l.server.Serve(listener) //nolint:errcheck // Serve ends only at close.
 	}
 	return "http://" + l.address, nil
