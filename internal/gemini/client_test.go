@@ -86,7 +86,7 @@ func TestEveryWayThatATurnEnds(t *testing.T) {
 		"broken midway":   {[]string{"200 " + event(half, "") + broken, whole}, "2 complete Half and half.", ""},
 		"always broken":   {[]string{"200 " + event(half, ends("STOP")) + broken}, "5  unavailable", "fallback_model"},
 		"dropped":         {[]string{"0 " + event(half, "")}, "3  network", ""},
-		"a portal's page": {[]string{"200 <html>"}, "3  network", ""},
+		"a portal's page": {[]string{"200 <html>"}, "1  network", ""},
 		"a gateway's 502": {[]string{"502 <html>Bad Gateway</html>"}, "5  unavailable", "Bad Gateway"},
 		"continued": {[]string{"200 " + event(`{"text":"One. "}`, ends("CONTINUATION")+`,"continuationToken":"dA=="`), "0 " + event(half, ""), whole},
 			"3 complete One. Half and half.", ""},

@@ -14,14 +14,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
-const (
-	// longestThrottle separates a throttle from a quota that is spent.
-	longestThrottle = 5 * time.Minute
-	// spentPause is how long a spent quota is left alone if Google names no time.
-	spentPause = 15 * time.Minute
-
-	billingHint = "this needs billing, and no wait helps: turn it on, add credit or raise the spend cap at https://aistudio.google.com/billing; or use another model"
-)
+const billingHint = "this needs billing, and no wait helps: turn it on, add credit or raise the spend cap at https://aistudio.google.com/billing; or use another model"
 
 // An APIError is a failure in the form of Google's APIs.
 type APIError struct {
@@ -69,20 +62,15 @@ func (e APIError) hasReason(reason string) bool {
 	return false
 }
 
-// waitInWords matches "retry in 7.5s", "retry after 7s" and "reset after 1h2m3s".
-var waitInWords = text.Regexp(`(?:retry|reset) (?:in|after) ((?:[\d.]+(?:h|ms|m|s))+)`)
-
 // wait is how long Google asks us to stay away. The message has the fraction of a second that RetryInfo drops.
 func (e APIError) wait() time.Duration {
-	var asked, inWords time.Duration
+	var asked time.Duration
 	for _, detail := range e.Details {
 		if delay, err := time.ParseDuration(detail.RetryDelay); err == nil {
 			asked = delay
 		}
 	}
-	if match := waitInWords().FindStringSubmatch(e.Message); match != nil {
-		inWords, _ = time.ParseDuration(match[1]) // zero if it is no duration
-	}
+	inWords := transport.WaitIn(e.Message)
 	if asked == 0 || inWords.Truncate(time.Second) == asked {
 		return inWords
 	}
@@ -91,8 +79,7 @@ func (e APIError) wait() time.Duration {
 
 // Explain names the fault, and says what is worth doing about it. retryAfter is the response's header.
 func (e APIError) Explain(credential Credential, retryAfter string) transport.Failure {
-	seconds, _ := strconv.Atoi(retryAfter) // Google sends none, and gateways send seconds
-	wait := cmp.Or(e.wait(), time.Duration(seconds)*time.Second)
+	wait := cmp.Or(e.wait(), transport.RetryAfter(retryAfter)) // only gateways send the header
 	says := func(phrases ...string) bool { return text.Mentions(e.Message, phrases...) }
 	switch {
 	case e.Code == http.StatusPaymentRequired, e.hasReason("BILLING_"), says("spending cap", "spend cap", "prepayment credits", "limit: 0,"):
@@ -132,7 +119,7 @@ func (e APIError) failure(kind fault.Kind, summary, hint string) transport.Failu
 // explainLimit tells a throttle from a spent quota, and learns the limits that Google names.
 func (e APIError) explainLimit(wait time.Duration) transport.Failure {
 	var perMinute, perDay int
-	spent := wait > longestThrottle || text.Mentions(e.Message, "daily quota", "per day", "perday")
+	spent := wait > transport.LongestThrottle || text.Mentions(e.Message, "daily quota", "per day", "perday")
 	for _, detail := range e.Details {
 		if detail.Metadata.Limit == "0" {
 			return e.failure(fault.RateLimited, "the project has no quota in "+cmp.Or(detail.Metadata.Location, "this region"),
@@ -153,16 +140,11 @@ func (e APIError) explainLimit(wait time.Duration) transport.Failure {
 		}
 	}
 	failure := e.failure(fault.RateLimited, "Google is throttling requests", "ask again shortly; a longer timeout waits it out, and billing raises the limit")
-	switch {
-	case spent:
+	failure = transport.Throttled(failure.Err, wait)
+	if spent {
 		failure = e.failure(fault.QuotaExhausted, "the quota is spent", "use another model, set fallback_model, or turn on billing in Google AI Studio")
-		wait = cmp.Or(wait, spentPause)
-	case wait > 0:
-		failure.Tries = transport.TriesWhenTold
-	default:
-		failure.Tries = transport.TriesWhenOverloaded
+		failure = transport.Spent(failure.Err, wait)
 	}
-	failure.Err = failure.Err.After(wait)
-	failure.Wait, failure.Pause, failure.PerMinute, failure.PerDay = wait, wait > 0, perMinute, perDay
+	failure.PerMinute, failure.PerDay = perMinute, perDay
 	return failure
 }

@@ -3,7 +3,6 @@ package gemini
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -15,8 +14,6 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
-
-const maxErrorBody = 1 << 20
 
 // A response is one event of a stream, or all of a call that is not streamed.
 type response struct {
@@ -105,8 +102,7 @@ func (c *call) Read(r *http.Response, on func(llm.Event)) transport.Turn {
 
 func (c *call) readInto(out *output, r *http.Response, on func(llm.Event)) transport.Failure {
 	if r.StatusCode != http.StatusOK {
-		body, _ := io.ReadAll(io.LimitReader(r.Body, maxErrorBody)) // the status alone says enough
-		return ParseError(r.StatusCode, string(body)).Explain(c.route.Credential, r.Header.Get("Retry-After"))
+		return ParseError(r.StatusCode, string(transport.ErrorBody(r))).Explain(c.route.Credential, r.Header.Get("Retry-After"))
 	}
 	for object, err := range transport.Objects(r.Body) {
 		var event response

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -55,19 +54,4 @@ func (n Network) Transport() (*http.Transport, error) {
 		pool.TLSClientConfig.RootCAs = roots
 	}
 	return pool, nil
-}
-
-// Unreached is the failure of a request that got no whole response.
-func Unreached(err error) Failure {
-	if known, ok := errors.AsType[*fault.Error](err); ok {
-		return Failure{Err: known}
-	}
-	message := "the connection to the API failed: " + err.Error()
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return Failure{Err: fault.New(fault.Network, message, "if your company inspects TLS, set NODE_EXTRA_CA_CERTS to a readable PEM file with its certificate")}
-	}
-	return Failure{
-		Err:   fault.New(fault.Network, message, "check the network, the proxy variables and the API's address, such as GOOGLE_GEMINI_BASE_URL"),
-		Tries: TriesWhenUnreached,
-	}
 }

@@ -52,7 +52,9 @@ func (s *Session) retry(ctx context.Context, purpose Purpose, try func(answerNow
 		if err := s.pause(ctx, wait, turn.Err.Kind); err != nil {
 			return Turn{Failure: Failure{Err: fault.From(err)}}
 		}
-		tries++
+		if turn.Tries != triesWhenTold {
+			tries++
+		}
 	}
 }
 
@@ -98,7 +100,12 @@ func (s *Session) admit(ctx context.Context, purpose Purpose) (answerNow bool, e
 		return false, err
 	}
 	budget.Spend(1)
-	s.update(func(e *exchange) { e.reply.Usage.APICalls++ })
+	s.update(func(e *exchange) {
+		e.reply.Usage.APICalls++
+		if !purpose.Aside { // a reply may end before its turn is recorded
+			e.reply.Model = purpose.Model
+		}
+	})
 
 	forRetries := min(2, budget.MaxCalls/10)
 	answerNow = budget.CallsLeft() <= forRetries+s.reserved() || s.spec.Automatic && leftToday == 0

@@ -151,6 +151,9 @@ func (s *Session) send(original *http.Request, call Call, answerNow bool) Turn {
 		return Turn{Failure: Unreached(err)}
 	}
 	defer response.Body.Close()
+	if err := refuseWebPage(response); err != nil {
+		return Turn{Failure: Failure{Err: err}}
+	}
 	if call.Purpose().Aside {
 		return call.Read(response, func(llm.Event) {})
 	}
@@ -168,7 +171,7 @@ func (s *Session) record(ctx context.Context, purpose Purpose, turn Turn) {
 	for _, tool := range turn.Tools {
 		s.Emit(llm.Event{Kind: llm.ToolEvent, Text: tool})
 	}
-	if turn.Finish == llm.Cut && len(turn.Tools) == 0 {
+	if turn.Err == nil && turn.Finish == llm.Cut && len(turn.Tools) == 0 {
 		s.Note("The answer was cut short: %s.", turn.Reason)
 	}
 	s.update(func(e *exchange) {

@@ -2,7 +2,10 @@ package transport
 
 import (
 	"context"
+	"io"
+	"net/http"
 	"os"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -25,7 +28,7 @@ func (k *freeKey) call(bool) Turn {
 	if n := len(k.served); n >= 5 && time.Since(k.served[n-5]) < time.Minute {
 		k.refused++
 		wait := time.Until(k.served[n-5].Add(time.Minute))
-		return Turn{Failure: Failure{Err: fault.New(fault.RateLimited, "", ""), Tries: TriesWhenTold, Wait: wait, Pause: true, PerMinute: 5}}
+		return Turn{Failure: Failure{Err: fault.New(fault.RateLimited, "", ""), Tries: triesWhenTold, Wait: wait, Pause: true, PerMinute: 5}}
 	}
 	k.served = append(k.served, time.Now())
 	return Turn{Finish: llm.Complete}
@@ -111,7 +114,7 @@ func TestRetriesArePacedAndBounded(t *testing.T) {
 		}}, 3)
 		turn := s.Run(ctx, Purpose{}, func(answerNow bool) Turn {
 			told = append(told, answerNow)
-			return Turn{Failure: Failure{Err: fault.New(fault.Unavailable, "", ""), Tries: TriesWhenTold}}
+			return Turn{Failure: Failure{Err: fault.New(fault.Unavailable, "", ""), Tries: triesWhenTold}}
 		})
 		if !fault.Is(turn.Err, fault.Unavailable) || paced != 2 || len(told) != 3 || told[1] || !told[2] {
 			t.Errorf("got %v after %d paced retries; told to answer: %v", turn.Err, paced, told)
@@ -127,6 +130,41 @@ func TestADamagedLedgerStartsAfresh(t *testing.T) {
 		}
 		if err := os.WriteFile(ledger.path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
+		}
+	}
+}
+
+func TestThrottlesLeaveTheTriesForAServersError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, s := begin(t, NewLedger("", ""), llm.Spec{}, 30)
+		calls := 0
+		turn := s.Run(ctx, Purpose{}, func(bool) Turn {
+			calls++
+			if calls <= 6 {
+				return Turn{Failure: Throttled(fault.New(fault.RateLimited, "", ""), time.Second)}
+			}
+			return Turn{Finish: llm.Cut, Failure: Failure{Err: fault.New(fault.Unavailable, "", ""), Tries: TriesWhenOverloaded}}
+		})
+		if reply, _ := s.End(); calls != 6+TriesWhenOverloaded || len(reply.Notes) > 0 {
+			t.Errorf("got %v after %d calls, with %q", turn.Err, calls, reply.Notes)
+		}
+	})
+}
+
+func TestAWebPageIsNeitherAnAnswerNorABadKey(t *testing.T) {
+	const page = "<html><style>p {}</style><h1>Blocked</h1>\n<p>Sign in.</p>"
+	for _, tt := range []struct {
+		status  int
+		body    string
+		refused bool
+	}{{200, page, true}, {403, page, true}, {502, page, false}, {200, "data: {}", false}, {403, "", false}} {
+		response := &http.Response{StatusCode: tt.status, Body: io.NopCloser(strings.NewReader(tt.body))}
+		err := refuseWebPage(response)
+		if tt.refused && (err == nil || !strings.HasSuffix(err.Message, ": Blocked Sign in.")) {
+			t.Errorf("%d gives %v", tt.status, err)
+		}
+		if !tt.refused && (err != nil || string(ErrorBody(response)) != tt.body) {
+			t.Errorf("%d %q was not left whole: %v", tt.status, tt.body, err)
 		}
 	}
 }

@@ -1,13 +1,11 @@
-// Package transport is the one road to a model's API. A [Session] is an
+// Package transport carries every call to a model's API. A [Session] is an
 // http.RoundTripper that paces calls, sends a failed turn again, counts what was
 // spent and names the fault. Its caller sees only turns that are whole.
 package transport
 
 import (
 	"net/http"
-	"time"
 
-	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
@@ -51,25 +49,3 @@ type Turn struct {
 
 	Failure
 }
-
-// A Failure is a fault and what to do about it. The zero value is none.
-type Failure struct {
-	Err *fault.Error
-	// Tries is how many tries in all are worth making.
-	Tries int
-	// Wait is how long the API asked us to stay away.
-	Wait time.Duration
-	// Pause says that every process is to stay away for Wait.
-	Pause bool
-	// PerMinute and PerDay are limits on calls that the API named.
-	PerMinute, PerDay int
-}
-
-// How many tries each sort of failure is worth.
-const (
-	TriesWhenOverloaded = 5
-	TriesWhenGarbled    = 4 // the model's turn was empty or malformed
-	TriesWhenUnreached  = 3
-	// TriesWhenTold leaves it to the budget, since the API said when to come back.
-	TriesWhenTold = 1000
-)

@@ -70,10 +70,10 @@ func (e Engine) Open(ctx context.Context, spec llm.Spec) (llm.Chat, error) {
 	return &toolloop.Chat{Engine: name, Spec: spec, Session: session, Conversation: conversation}, nil
 }
 
-// newClient returns a client whose requests pass through road. The connection puts in the real address and credential.
-func newClient(ctx context.Context, connection *gemini.Connection, road http.RoundTripper) (*genai.Client, error) {
+// newClient returns a client whose requests go to next. The connection puts in the real address and credential.
+func newClient(ctx context.Context, connection *gemini.Connection, next http.RoundTripper) (*genai.Client, error) {
 	config := &genai.ClientConfig{
-		APIKey: "unused", Backend: genai.BackendGeminiAPI, HTTPClient: &http.Client{Transport: road},
+		APIKey: "unused", Backend: genai.BackendGeminiAPI, HTTPClient: &http.Client{Transport: next},
 		HTTPOptions: genai.HTTPOptions{
 			BaseURL: "http://route.invalid/", APIVersion: connection.Version, RetryOptions: &genai.HTTPRetryOptions{Attempts: new(int32(1))},
 		},

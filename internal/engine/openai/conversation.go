@@ -100,11 +100,9 @@ func (c *conversation) takes(o option) bool {
 
 func (c *conversation) request() sdk.ChatCompletionRequest {
 	request := sdk.ChatCompletionRequest{Model: c.model, Messages: c.messages}
-	older := request
-	older.MaxTokens = c.spec.MaxOutputTokens //nolint:staticcheck // OpenAI has replaced the field, but many servers know no other.
-	request.MaxCompletionTokens = c.spec.MaxOutputTokens
-	if c.engine.provider.Name != "openai" && sdk.NewReasoningValidator().Validate(older) == nil {
-		request = older
+	request.MaxTokens = c.spec.MaxOutputTokens //nolint:staticcheck // OpenAI has replaced the field, but many servers know no other.
+	if c.engine.provider.Name == "openai" || sdk.NewReasoningValidator().Validate(request) != nil {
+		request = sdk.ChatCompletionRequest{Model: c.model, Messages: c.messages, MaxCompletionTokens: c.spec.MaxOutputTokens}
 	}
 	c.temperature = nil
 	if c.spec.Temperature != nil && c.takes(optionTemperature) {

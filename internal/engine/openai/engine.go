@@ -85,10 +85,10 @@ func (e *Engine) Open(_ context.Context, spec llm.Spec) (llm.Chat, error) {
 }
 
 // client follows no redirect, so that the key goes nowhere else.
-func (e *Engine) client(road http.RoundTripper) *sdk.Client {
+func (e *Engine) client(next http.RoundTripper) *sdk.Client {
 	config := sdk.DefaultConfig(e.provider.Key)
 	config.BaseURL = e.provider.BaseURL
-	config.HTTPClient = &http.Client{Transport: road, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	config.HTTPClient = &http.Client{Transport: next, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	return sdk.NewClientWithConfig(config)
 }
 

@@ -7,15 +7,11 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
-
-// longestThrottle separates a throttle from a quota that is spent.
-const longestThrottle = 5 * time.Minute
 
 // An apiError is a provider's failure.
 type apiError struct {
@@ -52,8 +48,7 @@ func noTools() []string {
 // explain names the fault, and says what is worth doing about it.
 func (c *call) explain(e apiError, header http.Header) transport.Failure {
 	provider, model := c.engine.provider, c.spec.Model
-	seconds, _ := strconv.ParseFloat(header.Get("Retry-After"), 64) // zero leaves the wait to us
-	wait := time.Duration(max(seconds, 0) * float64(time.Second))
+	wait := cmp.Or(transport.RetryAfter(header.Get("Retry-After")), transport.WaitIn(e.message))
 	says := func(phrases ...string) bool { return text.Mentions(e.code+" "+e.message, phrases...) }
 	failure := func(kind fault.Kind, summary, hint string) transport.Failure {
 		return transport.Failure{Err: fault.New(kind, summary+": "+e.message, hint)}
@@ -65,15 +60,12 @@ func (c *call) explain(e apiError, header http.Header) transport.Failure {
 	case e.status == http.StatusRequestEntityTooLarge,
 		says("context_length_exceeded", "exceed_context_size", "maximum context length", "maximum prompt length", "prompt is too long", "request too large"):
 		return failure(fault.TooLarge, "the request is too large for "+model, "send less context or fewer files, or use a model with a larger context")
-	case e.status == http.StatusTooManyRequests && (wait > longestThrottle || says("per day", "per-day")):
+	case e.status == http.StatusTooManyRequests && (wait > transport.LongestThrottle || says("per day", "per-day")):
 		spent := failure(fault.QuotaExhausted, "the quota of "+model+" is spent", "use another model, set fallback_model, or wait")
-		spent.Err, spent.Wait, spent.Pause = spent.Err.After(wait), wait, wait > 0
-		return spent
+		return transport.Spent(spent.Err, wait)
 	case e.status == http.StatusTooManyRequests, says("rate_limit"):
 		throttled := failure(fault.RateLimited, provider.Name+" is throttling requests for "+model, "ask again shortly; a longer timeout waits it out")
-		throttled.Err = throttled.Err.After(wait)
-		throttled.Tries, throttled.Wait, throttled.Pause = transport.TriesWhenOverloaded, wait, wait > 0
-		return throttled
+		return transport.Throttled(throttled.Err, wait)
 	case e.status == http.StatusUnauthorized, e.status == http.StatusForbidden && !says("flagged", "moderation"), says("incorrect api key"):
 		return failure(fault.BadCredential, provider.Name+" refused the credential", "check the key in "+cmp.Or(provider.KeyEnv, "the variable that the provider's key_env names"))
 	// Servers say the next two with any status, 404 and 500 among them.

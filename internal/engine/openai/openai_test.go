@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	sdk "github.com/sashabaranov/go-openai"
 
@@ -73,6 +74,36 @@ func TestPromptThatTheServerCut(t *testing.T) {
 	for words, want := range map[int]int{4000: 0, 40_000: 1} {
 		if turn, notes := read(strings.Repeat("word ", words), 200, notStreamed); turn.Finish != llm.Complete || len(notes) != want {
 			t.Errorf("%d words finish as %q, with the notes %q", words, turn.Finish, notes)
+		}
+	}
+}
+
+func TestASpentQuotaIsPaused(t *testing.T) {
+	for said, want := range map[string]time.Duration{"Please try again in 7m12s.": 432 * time.Second, "No more requests per day.": 15 * time.Minute} {
+		if turn, _ := read("", 429, said); turn.Err.Kind != fault.QuotaExhausted || !turn.Pause || turn.Wait != want {
+			t.Errorf("%q gives %+v", said, turn.Failure)
+		}
+	}
+}
+
+func TestThoughtsAreNoPartOfTheAnswer(t *testing.T) {
+	for contents, want := range map[string]string{
+		`"\n<th" "ink>Hm.</th" "ink>Yes" "."`: "Yes.",
+		`"<" "b> and <think>"`:                "<b> and <think>",
+		`"<think>Hm."`:                        "",
+		`[{"type":"thinking","thinking":[{"text":"Hm."}]}] [{"type":"text","text":"Yes"}] null "."`: "Yes.",
+	} {
+		var out output
+		shown := ""
+		for decoder := json.NewDecoder(strings.NewReader(contents)); decoder.More(); {
+			var next delta
+			if err := decoder.Decode(&next.Content); err != nil {
+				t.Fatal(err)
+			}
+			out.addDelta(next, func(event llm.Event) { shown += event.Text })
+		}
+		if shown != want || out.text != want {
+			t.Errorf("%s was shown as %q and kept as %q", contents, shown, out.text)
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -17,8 +16,6 @@ import (
 )
 
 const (
-	maxErrorBody = 1 << 20
-
 	// Text has about 4 bytes to a token. A long prompt with far more was not read whole.
 	maxBytesPerToken = 10
 	longPrompt       = 16 << 10
@@ -38,14 +35,30 @@ type chunk struct {
 
 type delta struct {
 	sdk.ChatCompletionStreamChoiceDelta
+	Content   content  `json:"content"`
 	Reasoning string   // Ollama's and OpenRouter's name for ReasoningContent
 	Details   []detail `json:"reasoning_details"`
 }
 
+// A content is a string or, as Mistral sends it, a list of parts.
+type content string
+
+func (c *content) UnmarshalJSON(data []byte) error {
+	var parts []struct{ Text string }
+	if json.Unmarshal(data, &parts) != nil {
+		return json.Unmarshal(data, (*string)(c))
+	}
+	for _, part := range parts {
+		*c += content(part.Text)
+	}
+	return nil
+}
+
 // An output is the chunks of a turn, put together.
 type output struct {
-	text, reasoning, refusal strings.Builder
+	content, reasoning, refusal strings.Builder
 
+	text          string // the content, less any thoughts
 	calls         []sdk.ToolCall
 	details       []detail
 	model, finish string
@@ -68,8 +81,7 @@ func (c *call) Read(response *http.Response, on func(llm.Event)) transport.Turn 
 
 func (c *call) readInto(out *output, response *http.Response, on func(llm.Event)) transport.Failure {
 	if response.StatusCode != http.StatusOK {
-		body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status alone says enough
-		return c.explain(parseError(response.StatusCode, body), response.Header)
+		return c.explain(parseError(response.StatusCode, transport.ErrorBody(response)), response.Header)
 	}
 	for object, err := range transport.Objects(response.Body) {
 		var next chunk
@@ -119,10 +131,11 @@ func (o *output) addDelta(d delta, on func(llm.Event)) {
 		o.thinking = true
 		on(llm.Event{Kind: llm.ThoughtEvent})
 	}
-	if d.Content != "" {
-		on(llm.Event{Kind: llm.TextEvent, Text: d.Content})
+	o.content.WriteString(string(d.Content))
+	if text := afterThoughts(o.content.String()); len(text) > len(o.text) {
+		on(llm.Event{Kind: llm.TextEvent, Text: text[len(o.text):]})
+		o.text = text
 	}
-	o.text.WriteString(d.Content)
 	o.reasoning.WriteString(d.ReasoningContent)
 	o.refusal.WriteString(d.Refusal)
 	for _, piece := range d.ToolCalls {
@@ -131,6 +144,17 @@ func (o *output) addDelta(d delta, on func(llm.Event)) {
 	for _, piece := range d.Details {
 		o.addDetail(piece)
 	}
+}
+
+// afterThoughts returns what is surely the answer. A server that does not parse
+// a model's reasoning leaves it in front, between tags.
+func afterThoughts(content string) string {
+	const tag = "<think>"
+	if start := strings.TrimSpace(content); !strings.HasPrefix(start, tag) && !strings.HasPrefix(tag, start) {
+		return content
+	}
+	_, answer, _ := strings.Cut(content, "</think>")
+	return answer
 }
 
 // addCall goes by the id as well as the index, which some servers leave out or never raise.
@@ -166,7 +190,7 @@ func (c *call) judge(out *output, turn *transport.Turn) {
 	if !whole {
 		out.calls = nil // their arguments may be half written
 	}
-	empty := strings.TrimSpace(out.text.String()) == "" && len(out.calls) == 0
+	empty := strings.TrimSpace(out.text) == "" && len(out.calls) == 0
 	fail := func(message, hint string) { turn.Err = fault.New(fault.EmptyResponse, message, hint) }
 	switch {
 	case empty && (out.finish == "content_filter" || out.refusal.Len() > 0):
@@ -189,7 +213,7 @@ func (c *call) judge(out *output, turn *transport.Turn) {
 
 // deliver writes the turn as the response to a request that is not streamed.
 func (c *call) deliver(out *output, turn *transport.Turn) {
-	said := sdk.ChatCompletionMessage{Role: sdk.ChatMessageRoleAssistant, Content: out.text.String(), ReasoningContent: out.reasoning.String()}
+	said := sdk.ChatCompletionMessage{Role: sdk.ChatMessageRoleAssistant, Content: out.text, ReasoningContent: out.reasoning.String()}
 	for i, call := range out.calls {
 		call.ID, call.Type, call.Index = cmp.Or(call.ID, fmt.Sprintf("call_%d_%d", c.index, i)), sdk.ToolTypeFunction, nil
 		call.Function.Arguments = cmp.Or(call.Function.Arguments, "{}")

@@ -1,0 +1,96 @@
+package transport
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+// A Failure is a fault and what to do about it. The zero value is none.
+type Failure struct {
+	Err *fault.Error
+	// Tries is how many tries in all are worth making.
+	Tries int
+	// Wait is how long the API asked us to stay away.
+	Wait time.Duration
+	// Pause says that every process is to stay away for Wait.
+	Pause bool
+	// PerMinute and PerDay are limits on calls that the API named.
+	PerMinute, PerDay int
+}
+
+// How many tries each sort of failure is worth.
+const (
+	TriesWhenOverloaded = 5
+	TriesWhenGarbled    = 4 // the model's turn was empty or malformed
+	triesWhenUnreached  = 3
+	// triesWhenTold leaves it to the budget, since the API said when to come back.
+	triesWhenTold = 1000
+)
+
+const (
+	// LongestThrottle separates a throttle from a quota that is spent.
+	LongestThrottle = 5 * time.Minute
+	// spentPause is how long a spent quota is left alone if the API names no time.
+	spentPause = 15 * time.Minute
+
+	maxErrorBody = 1 << 20
+)
+
+var waitInWords = text.Regexp(`(?:retry|try again|reset) (?:in|after) ((?:[\d.]+(?:h|ms|m|s))+)`)
+
+// WaitIn returns the wait that a message names, as in "retry in 7.5s" or "reset after 1h2m3s", or zero.
+func WaitIn(message string) (wait time.Duration) {
+	if match := waitInWords().FindStringSubmatch(message); match != nil {
+		wait, _ = time.ParseDuration(match[1]) // zero if it is no duration
+	}
+	return wait
+}
+
+// RetryAfter returns the wait that a Retry-After header names in seconds, or zero.
+func RetryAfter(header string) time.Duration {
+	seconds, _ := strconv.ParseFloat(header, 64)
+	return time.Duration(max(seconds, 0) * float64(time.Second))
+}
+
+// ErrorBody returns as much of a refusal's body as can be read, since the status alone says enough.
+func ErrorBody(response *http.Response) []byte {
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody))
+	return body
+}
+
+// Throttled is the failure of a call that came too soon. wait is zero if the API named none.
+func Throttled(err *fault.Error, wait time.Duration) Failure {
+	if wait <= 0 {
+		return Failure{Err: err, Tries: TriesWhenOverloaded}
+	}
+	return Failure{Err: err.After(wait), Tries: triesWhenTold, Wait: wait, Pause: true}
+}
+
+// Spent is the failure of a call past a quota. wait is zero if the API named none.
+func Spent(err *fault.Error, wait time.Duration) Failure {
+	wait = cmp.Or(wait, spentPause)
+	return Failure{Err: err.After(wait), Wait: wait, Pause: true}
+}
+
+// Unreached is the failure of a request that got no whole response.
+func Unreached(err error) Failure {
+	if known, ok := errors.AsType[*fault.Error](err); ok {
+		return Failure{Err: known}
+	}
+	message := "the connection to the API failed: " + err.Error()
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return Failure{Err: fault.New(fault.Network, message, "if your company inspects TLS, set NODE_EXTRA_CA_CERTS to a readable PEM file with its certificate")}
+	}
+	return Failure{
+		Err:   fault.New(fault.Network, message, "check the network, the proxy variables and the API's address, such as GOOGLE_GEMINI_BASE_URL"),
+		Tries: triesWhenUnreached,
+	}
+}
