@@ -141,7 +141,7 @@ func send(ctx context.Context, chat llm.Chat, q question, message llm.Message) (
 		q.emit(event)
 	})
 	reply.Text = strings.TrimSpace(text.Plain(reply.Text))
-	if asked := q.spec.Model; err == nil && name == "Gemini" && !strings.HasPrefix(reply.Model, asked) && !gemini.IsAlias(asked) {
+	if asked := q.spec.Model; err == nil && llm.Provider(asked) == "" && !strings.HasPrefix(reply.Model, asked) && !gemini.IsAlias(asked) {
 		reply.Notes = append(reply.Notes, fmt.Sprintf("%s answered in place of %s.", reply.Model, asked))
 	}
 	return reply, err

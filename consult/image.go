@@ -95,7 +95,7 @@ func saveImage(dir string, data []byte) (path, mimeType string, err error) {
 	mimeType = http.DetectContentType(data)
 	extension, isImage := strings.CutPrefix(mimeType, "image/")
 	if !isImage {
-		return "", "", &fault.Error{Kind: fault.EmptyResponse, Message: "the model sent " + mimeType + " in place of an image", Hint: "ask again"}
+		return "", "", fault.New(fault.EmptyResponse, "the model sent "+mimeType+" in place of an image", "ask again")
 	}
 	file, err := os.CreateTemp(dir, fmt.Sprintf("image-%s-*.%s", time.Now().Format("20060102-150405"), extension))
 	if err != nil {
@@ -114,5 +114,5 @@ func unsaved(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &fault.Error{Kind: fault.BadSettings, Message: "cannot save an image: " + err.Error(), Hint: "set image_dir (GEMINI_IMAGE_DIR) to a writable folder"}
+	return fault.New(fault.BadSettings, "cannot save an image: "+err.Error(), "set image_dir (GEMINI_IMAGE_DIR) to a writable folder")
 }

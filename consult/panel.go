@@ -19,22 +19,22 @@ const (
 	comparedContext = 8000
 )
 
-// A Panel joins questions that are asked side by side. They take one turn of
+// A Panel joins questions that are asked side by side. They wait once for
 // rate_limit_delay at each provider, and none falls back, since the fallback
 // might be another member. The zero value is ready, and serves one round.
 type Panel struct {
-	turns sync.Map // by pacer
+	starts sync.Map // a *sharedStart for each pacer
 }
 
-type turn struct {
+type sharedStart struct {
 	taken chan struct{}
 	err   error
 }
 
 // open has the first question for a pacer queue, and the others go when it does.
 func (p *Panel) open(ctx context.Context, pacer *pacer, engine llm.Engine, q question) (chat llm.Chat, err error) {
-	stored, follows := p.turns.LoadOrStore(pacer, &turn{taken: make(chan struct{})})
-	shared := stored.(*turn)
+	stored, follows := p.starts.LoadOrStore(pacer, &sharedStart{taken: make(chan struct{})})
+	shared := stored.(*sharedStart)
 	if !follows {
 		defer close(shared.taken)
 		chat, shared.err = pacer.open(ctx, engine, q.spec, q.progress)
@@ -153,7 +153,10 @@ func (s *Service) compare(ctx context.Context, c consultation, model string, mem
 		ending = prompt("ending-panel")
 	}
 	background, _ := text.Shorten(c.request.Context, comparedContext)
-	texts := []string{paragraphs(prompt("opening"), prompt("panel"), ending), tagged("context", background), tagged("question", c.request.Query), tagged("position", c.request.Position)}
+	texts := []string{
+		paragraphs(prompt("opening"), prompt("panel"), ending),
+		tagged("context", background), tagged("question", c.request.Query), tagged("position", c.request.Position),
+	}
 	var key []string
 	var evidence []Evidence
 	for _, member := range members {

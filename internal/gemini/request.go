@@ -25,8 +25,8 @@ type call struct {
 	request request
 	told    bool // to answer now
 
-	kept      output // what earlier requests gave of a turn that continues
-	takenBack bool   // a request failed, and with it the kept text was reset
+	kept     output // what earlier requests gave of a turn that continues
+	wasReset bool   // a request failed, and with it the kept text was reset
 }
 
 // A request names the fields that we change. The rest passes as it is.

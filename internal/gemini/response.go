@@ -82,7 +82,7 @@ type output struct {
 }
 
 func (c *call) Read(r *http.Response, on func(llm.Event)) transport.Turn {
-	if c.takenBack && len(c.kept.text) > 0 {
+	if c.wasReset && len(c.kept.text) > 0 {
 		on(llm.Event{Kind: llm.TextEvent, Text: string(c.kept.text)})
 	}
 	out := output{text: slices.Clip(c.kept.text), tools: slices.Clip(c.kept.tools), model: c.kept.model}
@@ -94,9 +94,9 @@ func (c *call) Read(r *http.Response, on func(llm.Event)) transport.Turn {
 		Usage: llm.Usage{InputTokens: u.Prompt + u.ToolPrompt, OutputTokens: u.Output, CachedTokens: u.Cached, ThoughtTokens: u.Thought},
 	}
 	if turn.Err == nil {
-		c.judge(out, &turn)
+		c.classify(out, &turn)
 	}
-	c.takenBack = turn.Err != nil
+	c.wasReset = turn.Err != nil
 	return turn
 }
 
@@ -149,8 +149,8 @@ func (o *output) add(event response, on func(llm.Event)) {
 	}
 }
 
-// judge decides how a turn ended, from what it holds and the reason that Google gives.
-func (c *call) judge(out output, turn *transport.Turn) {
+// classify decides how a turn ended, from what it holds and the reason that Google gives.
+func (c *call) classify(out output, turn *transport.Turn) {
 	reason := strings.TrimSpace(out.FinishReason + " " + out.FinishMessage)
 	empty := strings.TrimSpace(string(out.text)) == "" && len(out.tools) == 0 && !out.image
 	is := func(reasons ...string) bool {

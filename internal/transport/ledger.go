@@ -126,7 +126,8 @@ func (u *use) nextSlot() time.Time {
 // refused takes back a call that the API did not serve, and keeps what it said.
 func (l *Ledger) refused(model string, now time.Time, f Failure) {
 	l.change(model, now, func(u *use) {
-		u.Calls, u.Recent = max(u.Calls-1, 0), u.Recent[:max(len(u.Recent)-1, 0)]
+		u.Calls = max(u.Calls-1, 0)
+		u.Recent = u.Recent[:max(len(u.Recent)-1, 0)]
 		if f.PerMinute > 0 {
 			u.PerMinute = limit{f.PerMinute, now.Add(keepPerMinute)}
 			// The API's minute may have begun before our first call in it.

@@ -87,7 +87,7 @@ func (s *Session) reserved() (calls int) {
 // too few are left for another round of tools.
 func (s *Session) admit(ctx context.Context, purpose Purpose) (answerNow bool, err error) {
 	budget := s.spec.Budget
-	if err := s.lastingSearchFailure(); purpose.Search && err != nil {
+	if err := s.lastingSearchFailure(); err != nil && purpose.Search {
 		return false, err
 	}
 	if s.callsLeft(purpose) <= 0 {

@@ -28,8 +28,9 @@ type Session struct {
 	api  API
 	spec llm.Spec
 
-	mu      sync.Mutex
-	current *exchange
+	mu       sync.Mutex
+	current  *exchange
+	searched bool // in any exchange
 }
 
 // An exchange is one message to the model, and what has come of it so far.
@@ -71,7 +72,7 @@ func (s *Session) End() (llm.Reply, error) {
 	case e.failedSearches > 0:
 		reply.Notes = append(reply.Notes, fmt.Sprintf("%d of %s failed: %s",
 			e.failedSearches, text.Plural(e.searches, "web search request"), e.searchErr.Message))
-	case s.spec.Search && e.searches == 0 && len(reply.Sources) == 0 && e.err == nil:
+	case s.spec.Search && !s.searched && len(reply.Sources) == 0 && e.err == nil:
 		reply.Notes = append(reply.Notes, llm.Name(s.spec.Model)+" answered without searching the web.")
 	}
 	return reply, e.err
@@ -88,6 +89,7 @@ func (s *Session) Emit(event llm.Event) {
 // CountSearch counts a web search that did not pass through RoundTrip. failure is nil if it worked.
 func (s *Session) CountSearch(sources []llm.Source, failure *fault.Error) {
 	s.update(func(e *exchange) {
+		s.searched = true
 		e.searches++
 		e.addSources(sources)
 		if failure != nil {
@@ -162,7 +164,8 @@ func (s *Session) send(original *http.Request, call Call, answerNow bool) Turn {
 
 // record adds the last try of a turn to the reply.
 func (s *Session) record(ctx context.Context, purpose Purpose, turn Turn) {
-	if purpose.Search {
+	// A turn that was merely allowed to search shows by its sources that it did.
+	if purpose.Search && (purpose.Aside || turn.Err != nil || len(turn.Sources) > 0) {
 		s.CountSearch(turn.Sources, turn.Err)
 	}
 	if purpose.Aside {

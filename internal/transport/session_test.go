@@ -168,3 +168,22 @@ func TestAWebPageIsNeitherAnAnswerNorABadKey(t *testing.T) {
 		}
 	}
 }
+
+func TestOneSearchServesTheWholeChat(t *testing.T) {
+	for name, tt := range map[string]struct {
+		purpose Purpose
+		sources []llm.Source
+		notes   int
+	}{
+		"a call of its own": {Purpose{Search: true, Aside: true}, nil, 0},
+		"within the turn":   {Purpose{Search: true}, []llm.Source{{URL: "u"}}, 0},
+		"none":              {Purpose{Search: true}, nil, 1},
+	} {
+		ctx, s := begin(t, NewLedger("", ""), llm.Spec{Search: true}, 30)
+		s.Run(ctx, tt.purpose, func(bool) Turn { return Turn{Sources: tt.sources} })
+		s.Begin(llm.Message{}, func(llm.Event) {})
+		if reply, _ := s.End(); len(reply.Notes) != tt.notes {
+			t.Errorf("%s: the second reply has the notes %q", name, reply.Notes)
+		}
+	}
+}

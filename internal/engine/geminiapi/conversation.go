@@ -30,7 +30,6 @@ type conversation struct {
 
 	contents []*genai.Content
 	calls    []*genai.FunctionCall // of the last turn
-	searched bool
 
 	cache  string        // the name of the one in use, or ""
 	cached []*genai.Part // what it holds of the first message
@@ -80,7 +79,8 @@ func (c *conversation) add(role genai.Role, parts ...*genai.Part) {
 
 func (c *conversation) Next(ctx context.Context) (toolloop.Turn, error) {
 	response, err := c.generate(ctx)
-	switch err = toolloop.Cause(err); {
+	err = toolloop.Cause(err)
+	switch {
 	case err == nil:
 		return c.addTurn(response.Candidates[0]), nil
 	case c.cache != "" && isCacheGone(err):
@@ -123,7 +123,8 @@ func (c *conversation) config() *genai.GenerateContentConfig {
 		config.ResponseModalities = []string{"TEXT", "IMAGE"}
 		return config
 	}
-	config.SystemInstruction, config.ThinkingConfig = genai.NewContentFromText(spec.System, genai.RoleUser), thinking(c.model, spec.Effort)
+	config.SystemInstruction = genai.NewContentFromText(spec.System, genai.RoleUser)
+	config.ThinkingConfig = thinking(c.model, spec.Effort)
 	if spec.Tools != nil {
 		var functions []*genai.FunctionDeclaration
 		for _, tool := range spec.Tools.Tools() {
@@ -174,9 +175,5 @@ func (c *conversation) addTurn(candidate *genai.Candidate) (turn toolloop.Turn) 
 		}
 	}
 	c.add(genai.RoleModel, kept...)
-	c.searched = c.searched || candidate.GroundingMetadata != nil
-	if c.spec.Search && !c.searched {
-		c.session.Note("Gemini answered without searching the web.")
-	}
 	return turn
 }

@@ -74,7 +74,7 @@ func (c *call) Read(response *http.Response, on func(llm.Event)) transport.Turn 
 		turn.Model = c.engine.provider.Name + ":" + out.model
 	}
 	if turn.Err == nil {
-		c.judge(&out, &turn)
+		c.classify(&out, &turn)
 	}
 	return turn
 }
@@ -183,8 +183,8 @@ func (o *output) addDetail(piece detail) {
 	last.Signature = cmp.Or(piece.Signature, last.Signature)
 }
 
-// judge decides how a turn ended, from what it holds and the reason that the provider gives.
-func (c *call) judge(out *output, turn *transport.Turn) {
+// classify decides how a turn ended, from what it holds and the reason that the provider gives.
+func (c *call) classify(out *output, turn *transport.Turn) {
 	model, reason := c.spec.Model, cmp.Or(out.finish, "no reason")
 	whole := slices.Contains([]string{"stop", "tool_calls", "function_call", "eos", "end_turn"}, out.finish)
 	if !whole {
@@ -215,9 +215,11 @@ func (c *call) judge(out *output, turn *transport.Turn) {
 func (c *call) deliver(out *output, turn *transport.Turn) {
 	said := sdk.ChatCompletionMessage{Role: sdk.ChatMessageRoleAssistant, Content: out.text, ReasoningContent: out.reasoning.String()}
 	for i, call := range out.calls {
-		call.ID, call.Type, call.Index = cmp.Or(call.ID, fmt.Sprintf("call_%d_%d", c.index, i)), sdk.ToolTypeFunction, nil
+		call.ID = cmp.Or(call.ID, fmt.Sprintf("call_%d_%d", c.index, i))
+		call.Type, call.Index = sdk.ToolTypeFunction, nil
 		call.Function.Arguments = cmp.Or(call.Function.Arguments, "{}")
-		said.ToolCalls, turn.Tools = append(said.ToolCalls, call), append(turn.Tools, call.Function.Name)
+		said.ToolCalls = append(said.ToolCalls, call)
+		turn.Tools = append(turn.Tools, call.Function.Name)
 	}
 	c.reasoning[c.index] = out.details
 	c.checkPromptWasRead(out.usage.InputTokens)
