@@ -2,6 +2,7 @@ package screen
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -136,15 +137,18 @@ func (e *Editor) showAndReadKey(s *Screen) (string, error) {
 	wrap := func(line []rune) []string {
 		return strings.Split(ansi.Hardwrap(withPrompt(line)+" ", width, true), "\n")
 	}
-	rows, toCursor := wrap(e.line), wrap(e.line[:e.cursor])
+	lines, toCursor := wrap(e.line), wrap(e.line[:e.cursor])
 	row := len(toCursor) - 1
-	below := max(min(len(rows)-row, height-1), 1)
-	if err := s.Draw(Frame{Lines: rows[:min(row+below, len(rows))]}); err != nil {
+	lines = lines[:min(len(lines), row+max(height-1, 1))]
+	row = min(row, len(lines)-1)
+	if err := s.Draw(Frame{Lines: lines}); err != nil {
 		return "", err
 	}
-	_, _ = io.WriteString(e.Out, ansi.CursorUp(below)+ansi.CursorHorizontalAbsolute(ansi.StringWidth(toCursor[row])))
-	defer io.WriteString(e.Out, "\r"+ansi.CursorDown(below)) //nolint:errcheck // The next Draw reports it.
-	return e.readKey()
+	fmt.Fprint(e.Out, ansi.CursorUp(len(lines)-row), ansi.CursorHorizontalAbsolute(ansi.StringWidth(toCursor[row])))
+	key, err := e.readKey()
+	width, _ = e.Size() // a terminal that has shrunk meanwhile has wrapped the lines again
+	fmt.Fprint(e.Out, "\r", ansi.CursorDown(1+rows(width, lines[row:]...)-rows(width, toCursor[row])))
+	return key, err
 }
 
 func withPrompt(line []rune) string {
