@@ -24,3 +24,18 @@ func TestUnloggedAutomaticConversationsEndWithTheServer(t *testing.T) {
 		t.Errorf("only the logged entry should stay: %+v, %v", entries, err)
 	}
 }
+
+func TestAThreadKeepsTheModelThatWasTheDefaultWhenItBegan(t *testing.T) {
+	current := "pro"
+	s := New(Options{
+		Engine:   &fakeEngine{replies: map[string][]string{"flash": {"Of flash."}, "pro": {"Of pro.", "Of pro."}}},
+		Settings: Settings{Model: "flash", CurrentModel: func() string { return current }, IncludeHistory: true, MaxHistory: 5},
+	})
+	defer s.Close()
+	for range 2 {
+		if result := s.Consult(t.Context(), Request{Query: "q", Thread: "t"}); result.Response != "Of pro." {
+			t.Errorf("got %+v", result)
+		}
+		current = "flash"
+	}
+}

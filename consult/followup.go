@@ -144,7 +144,7 @@ func (s *Service) carry(c consultation) (next *carried, attached []string) {
 	r := c.request
 	next = &carried{Models: r.Models}
 	if len(r.Models) == 0 {
-		next.Model = s.Redact(cmp.Or(r.Model, s.options.Model))
+		next.Model = s.Redact(cmp.Or(r.Model, s.defaultModel()))
 	}
 	for _, file := range r.Files {
 		file = s.Redact(c.absolute(file))
