@@ -42,13 +42,14 @@ type conversations struct {
 	lastUsed map[string]time.Time
 }
 
+func newConversations() *conversations {
+	return &conversations{current: map[string]history.Conversation{}, lastUsed: map[string]time.Time{}}
+}
+
 // resume returns the owner's default conversation, and the one that it replaces if that went stale.
 func (c *conversations) resume(owner string, now time.Time) (current history.Conversation, stale []history.Conversation) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.current == nil {
-		c.current, c.lastUsed = map[string]history.Conversation{}, map[string]time.Time{}
-	}
 	now = now.Round(0) // the wall clock, which also runs while a laptop sleeps
 	current, ok := c.current[owner]
 	if !ok || now.Sub(c.lastUsed[owner]) >= staleAfter {
@@ -83,6 +84,16 @@ func (c *conversations) end(owner string) []history.Conversation {
 	defer c.mu.Unlock()
 	delete(c.current, owner)
 	return slices.DeleteFunc(slices.Clone(c.all), func(conversation history.Conversation) bool { return conversation.Owner != owner })
+}
+
+// Follow makes a conversation of Claude's the local user's default one, so that
+// what they ask and what is asked automatically share one memory.
+func (s *Service) Follow(session string) {
+	c, followed := s.conversations, history.Conversation{Kind: history.Auto, Name: session}
+	c.add(followed)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.current[""], c.lastUsed[""] = followed, time.Now().Round(0)
 }
 
 // conversation decides whose conversation a request continues.

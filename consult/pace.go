@@ -99,7 +99,7 @@ func (p *pacer) claim(ctx context.Context, progress func(string)) error {
 			}
 		}
 		// Without the store the limiter still paces this process, and recording the result reports the fault.
-		if pause, _ = p.store.ClaimStartAt(ctx, p.provider, time.Now(), p.delay); pause <= 0 {
+		if pause, _ = p.store.ClaimStart(ctx, p.provider, time.Now(), p.delay); pause <= 0 {
 			return nil
 		}
 	}

@@ -87,16 +87,16 @@ func labelledAnswer(e history.Entry) string {
 func conclusion(e history.Entry) string {
 	var result struct{ Synthesis Synthesis }
 	_ = json.Unmarshal(e.Result, &result) // an imported entry may have none
-	var text strings.Builder
+	var added strings.Builder
 	add := func(label string, points ...string) {
 		for _, point := range points {
 			if !strings.Contains(e.Response, point) {
-				text.WriteString("\n" + label + ": " + point)
+				added.WriteString("\n" + label + ": " + point)
 			}
 		}
 	}
 	add("Disputed", result.Synthesis.Disputed...)
 	add("Alternative", result.Synthesis.Alternatives...)
 	add("Recommendation", result.Synthesis.Recommendation)
-	return text.String()
+	return added.String()
 }

@@ -98,7 +98,7 @@ type Service struct {
 	options       Options
 	redactor      *redact.Redactor
 	pacers        map[string]*pacer // by provider
-	conversations conversations
+	conversations *conversations
 	warmRedactor  func()
 	systemPrompt  func() string
 }
@@ -115,6 +115,7 @@ func New(options Options) *Service {
 		options.Direct = options.Engine
 	}
 	s := &Service{options: options, redactor: redact.New(options.Secrets...).Following(options.MoreSecrets), pacers: map[string]*pacer{}}
+	s.conversations = newConversations()
 	for _, provider := range s.providers() {
 		s.pacers[provider] = newPacer(provider, options.Delay, options.Store)
 	}

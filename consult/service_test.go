@@ -35,7 +35,7 @@ func TestCancelledWaitersCostTheOthersNothing(t *testing.T) {
 }
 
 func TestADefaultConversationGoesStale(t *testing.T) {
-	var c conversations
+	c := newConversations()
 	now := time.Now()
 	first, _ := c.resume("", now)
 	same, _ := c.resume("", now.Add(staleAfter-1))

@@ -25,7 +25,7 @@ var (
 
 // storeError is a fault in the file at path, or in reaching it.
 func storeError(path string, err error) error {
-	hint := "check that the folder is writable and its disk has room, or set GEMINI_STATE_DIR to another folder"
+	hint := "check that the folder is writable and its disk has space, or set GEMINI_STATE_DIR to another folder"
 	switch {
 	case errors.Is(err, errNewer):
 		hint = "upgrade gemini-consult, or set GEMINI_STATE_DIR to another folder"

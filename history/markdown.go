@@ -33,7 +33,8 @@ func (e Entry) Markdown() string {
 	}
 	lineEnds := strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	section := func(title, content string) {
-		if content = strings.TrimRight(lineEnds.Replace(content), "\n"); content == "" {
+		content = strings.TrimRight(lineEnds.Replace(content), "\n")
+		if content == "" {
 			return
 		}
 		fmt.Fprintf(&b, "\n### %s\n\n", title)

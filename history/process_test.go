@@ -38,7 +38,7 @@ func child(s *Store, job, name string) {
 			fmt.Println("stored")
 		}
 	}
-	fmt.Printf("start=%v once=%v auto=%v ", must(s.ClaimStart(ctx, noon, time.Hour)) == 0,
+	fmt.Printf("start=%v once=%v auto=%v ", must(s.ClaimStart(ctx, "", noon, time.Hour)) == 0,
 		must(s.Once(ctx, "key", noon, 0)), must(s.ClaimAuto(ctx, noon, 0, 3)))
 	must(s.FlipToggle(ctx, true))
 	var wg sync.WaitGroup

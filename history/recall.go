@@ -17,37 +17,45 @@ func (s *Store) Recall(ctx context.Context, c Conversation, branchFrom string, n
 		return nil, nil
 	}
 	return read(ctx, s, func(db *conn) ([]Entry, error) {
-		var found []Entry // newest first
-		var err error
-		origin := branchFrom
-		if origin == "" {
-			if found, origin, err = db.exchangesBefore(c, math.MaxInt64, n); err != nil {
-				return nil, err
-			}
-		}
-		visited := map[string]bool{"": true} // an imported file may hold a cycle
-		for !visited[origin] && (len(found) < n || origin == branchFrom) {
-			visited[origin] = true
-			tip, err := db.find(c.Owner, origin)
-			if errors.Is(err, ErrNotFound) && origin != branchFrom {
-				break
-			} else if err != nil {
-				return nil, err
-			}
-			if !tip.Failed && len(found) < n {
-				found = append(found, tip.Entry)
-			}
-			if origin = tip.BranchFrom; origin == "" && tip.Kind != None {
-				var earlier []Entry
-				if earlier, origin, err = db.exchangesBefore(tip.Conversation, tip.seq, n-len(found)); err != nil {
-					return nil, err
-				}
-				found = append(found, earlier...)
-			}
-		}
+		found, err := db.recall(c, branchFrom, n)
 		slices.Reverse(found)
-		return found, nil
+		return found, err
 	})
+}
+
+// recall returns the exchanges newest first.
+func (c *conn) recall(in Conversation, branchFrom string, n int) (found []Entry, err error) {
+	origin := branchFrom
+	if origin == "" {
+		found, origin, err = c.exchangesBefore(in, math.MaxInt64, n)
+		if err != nil {
+			return nil, err
+		}
+	}
+	visited := map[string]bool{"": true} // an imported file may hold a cycle
+	for !visited[origin] && (len(found) < n || origin == branchFrom) {
+		visited[origin] = true
+		tip, err := c.find(in.Owner, origin)
+		if errors.Is(err, ErrNotFound) && origin != branchFrom {
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+		if !tip.Failed && len(found) < n {
+			found = append(found, tip.Entry)
+		}
+		origin = tip.BranchFrom
+		if origin == "" && tip.Kind != None {
+			var earlier []Entry
+			earlier, origin, err = c.exchangesBefore(tip.Conversation, tip.seq, n-len(found))
+			if err != nil {
+				return nil, err
+			}
+			found = append(found, earlier...)
+		}
+	}
+	return found, nil
 }
 
 // exchangesBefore returns up to n of a conversation's exchanges before a seq, newest

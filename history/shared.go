@@ -21,12 +21,8 @@ const (
 // ClaimStart spaces out the consultations of all processes. If the last start
 // was at least delay ago it claims now and returns 0. Otherwise it claims
 // nothing, and returns how long to wait before asking again.
-func (s *Store) ClaimStart(ctx context.Context, now time.Time, delay time.Duration) (wait time.Duration, err error) {
-	return s.ClaimStartAt(ctx, "", now, delay)
-}
-
-// ClaimStartAt is ClaimStart for one provider, which has a pace of its own. Google is "".
-func (s *Store) ClaimStartAt(ctx context.Context, provider string, now time.Time, delay time.Duration) (wait time.Duration, err error) {
+// Each provider has a pace of its own; Google is "".
+func (s *Store) ClaimStart(ctx context.Context, provider string, now time.Time, delay time.Duration) (wait time.Duration, err error) {
 	asked, mark := time.Now(), markLastStart+provider
 	return write(ctx, s, func(c *conn) (time.Duration, error) {
 		last, err := value[int64](c, selectMark, mark)

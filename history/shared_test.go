@@ -28,7 +28,7 @@ func TestClaimStart(t *testing.T) {
 		{-3600, 5}, {-3597, 2}, {-3595, 0}, // the clock was set back
 	} {
 		at := noon.Add(step.at * time.Second)
-		equal(t, at.String(), must(s.ClaimStart(t.Context(), at, 5*time.Second)), step.wait*time.Second)
+		equal(t, at.String(), must(s.ClaimStart(t.Context(), "", at, 5*time.Second)), step.wait*time.Second)
 	}
 }
 

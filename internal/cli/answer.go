@@ -22,20 +22,6 @@ const (
 	maxFilesListed = 10
 )
 
-// newRenderer renders to the width of the terminal that stream is.
-func newRenderer(stream any) *screen.Renderer {
-	width, _ := terminal(stream)
-	return &screen.Renderer{Width: width, Colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
-}
-
-// printMarkdown renders text on a terminal, and prints it as it is anywhere else.
-func (a *app) printMarkdown(markdown string) error {
-	if s := newScreen(a.stdout); s != nil {
-		return s.Finish(newRenderer(a.stdout).Render(markdown).Lines)
-	}
-	return a.printText(markdown)
-}
-
 // consultQuietly shows only progress, on stderr.
 func (a *app) consultQuietly(ctx context.Context, b *bridge, request consult.Request) consult.Result {
 	progress, stop := a.spinner(firstProgress)

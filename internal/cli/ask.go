@@ -191,12 +191,6 @@ func printJSONResult(a *app, result consult.Result) error {
 	return err
 }
 
-func (a *app) noteRedactions(count int) {
-	if count > 0 {
-		a.notes(fmt.Sprintf("secrets redacted: %d", count))
-	}
-}
-
 func printPreview(a *app, p consult.Preview, asJSON bool) error {
 	if asJSON {
 		return a.printJSON(p)

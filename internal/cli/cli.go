@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/ballast"
@@ -136,6 +135,12 @@ func (a *app) notes(notes ...string) {
 	}
 }
 
+func (a *app) noteRedactions(count int) {
+	if count > 0 {
+		a.notes(fmt.Sprintf("secrets redacted: %d", count))
+	}
+}
+
 // printText prints text from anywhere, with nothing in it that a terminal would obey.
 func (a *app) printText(content string) error {
 	_, err := io.WriteString(a.stdout, text.Plain(content))
@@ -147,23 +152,4 @@ func (a *app) printJSON(value any) error {
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
-}
-
-// terminal returns the width of the terminal that stream is, if it is one.
-func terminal(stream any) (width int, ok bool) {
-	file, ok := stream.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) {
-		return 0, false
-	}
-	width, _ = terminalSize(file)
-	return width, true
-}
-
-// terminalSize is the usual size for a terminal that does not give its own.
-func terminalSize(file *os.File) (width, height int) {
-	width, height, err := term.GetSize(int(file.Fd()))
-	if err != nil || width <= 0 || height <= 0 {
-		return 80, 24
-	}
-	return width, height
 }

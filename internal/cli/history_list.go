@@ -78,8 +78,8 @@ func excerpter(words string) func(history.Entry) string {
 	anyWord := strings.Join(strings.Fields(regexp.QuoteMeta(strings.ToValidUTF8(words, " "))), "|")
 	pattern := regexp.MustCompile(`(?i)(?:\S{1,20} ){0,2}\S{0,20}(?:` + anyWord + `).*`)
 	return func(e history.Entry) string {
-		text := strings.Join(append([]string{e.Query, e.Response, e.Position, e.Context}, e.Files...), "\n")
-		return cmp.Or(pattern.FindString(text), e.Query)
+		searched := strings.Join(append([]string{e.Query, e.Response, e.Position, e.Context}, e.Files...), "\n")
+		return cmp.Or(pattern.FindString(searched), e.Query)
 	}
 }
 
@@ -99,16 +99,16 @@ func printEntries(a *app, opts historyOptions, entries []history.Entry, heading 
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "ID\tTIME\tTHREAD\t%s\n", heading)
 	for _, e := range entries {
-		thread, text := "-", summary(e)
+		thread, gist := "-", summary(e)
 		if e.Kind == history.Named {
 			thread = e.Name
 		} else if e.Kind != history.None {
 			thread = "(" + string(e.Kind) + ")"
 		}
 		if e.Failed {
-			text = "[failed] " + text
+			gist = "[failed] " + gist
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", tableCell(e.ID, 200), e.Time.Local().Format("2006-01-02 15:04"), tableCell(thread, 200), tableCell(text, 70))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", tableCell(e.ID, 200), e.Time.Local().Format("2006-01-02 15:04"), tableCell(thread, 200), tableCell(gist, 70))
 	}
 	return table.Flush()
 }

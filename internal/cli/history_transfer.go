@@ -37,8 +37,8 @@ func newHistoryExportCommand(a *app) *cobra.Command {
 }
 
 func runHistoryExport(ctx context.Context, a *app, b *bridge, opts historyOptions) error {
-	var text strings.Builder
-	n, err := b.Store().Export(ctx, &text, opts.Filter, opts.format)
+	var export strings.Builder
+	n, err := b.Store().Export(ctx, &export, opts.Filter, opts.format)
 	switch {
 	case err != nil:
 		return err
@@ -50,10 +50,10 @@ func runHistoryExport(ctx context.Context, a *app, b *bridge, opts historyOption
 	}
 	// A file of JSON must be exact, and JSON has escaped the usual controls.
 	if _, shown := terminal(a.stdout); opts.format == history.JSON && !shown {
-		_, err = fmt.Fprint(a.stdout, text.String())
+		_, err = fmt.Fprint(a.stdout, export.String())
 		return err
 	}
-	return a.printText(text.String())
+	return a.printText(export.String())
 }
 
 func newHistoryImportCommand(a *app) *cobra.Command {
@@ -72,11 +72,11 @@ func newHistoryImportCommand(a *app) *cobra.Command {
 
 func readExport(ctx context.Context, a *app, path string) ([]history.Entry, error) {
 	if path == "" || path == "-" {
-		text, err := a.readPiped(ctx, history.MaxImport)
+		piped, err := a.readPiped(ctx, history.MaxImport)
 		if err != nil {
 			return nil, err
 		}
-		return history.Decode(strings.NewReader(text))
+		return history.Decode(strings.NewReader(piped))
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -119,23 +119,23 @@ var jsonString = text.Regexp(`"(?:[^"\\]|\\.)*"`)
 
 // redactEntry redacts every text of e, and returns how many secrets it held.
 func redactEntry(redactor *redact.Redactor, e *history.Entry) (secrets int) {
-	clean := func(text *string) bool {
+	clean := func(field *string) bool {
 		var found []redact.Finding
-		*text, found = redactor.Redact(*text)
+		*field, found = redactor.Redact(*field)
 		secrets += len(found)
 		return len(found) > 0
 	}
-	for _, text := range []*string{&e.ID, &e.Name, &e.BranchFrom, &e.Mode, &e.Model, &e.Query, &e.Context, &e.Position, &e.Response} {
-		clean(text)
+	for _, field := range []*string{&e.ID, &e.Name, &e.BranchFrom, &e.Mode, &e.Model, &e.Query, &e.Context, &e.Position, &e.Response} {
+		clean(field)
 	}
 	for i := range e.Files {
 		clean(&e.Files[i])
 	}
 	// String by string, so that escapes hide nothing and all else stays byte for byte.
 	e.Result = jsonString().ReplaceAllFunc(e.Result, func(literal []byte) []byte {
-		var text string
-		if json.Unmarshal(literal, &text) == nil && clean(&text) {
-			literal, _ = json.Marshal(text) // any string encodes
+		var field string
+		if json.Unmarshal(literal, &field) == nil && clean(&field) {
+			literal, _ = json.Marshal(field) // any string encodes
 		}
 		return literal
 	})

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,15 +14,6 @@ const (
 	statusInterval = 100 * time.Millisecond
 	minFrameGap    = 15 * time.Millisecond
 )
-
-// newScreen returns nil unless stream is a terminal that can redraw its lines.
-func newScreen(stream any) *screen.Screen {
-	file, ok := stream.(*os.File)
-	if _, shown := terminal(stream); !ok || !shown || os.Getenv("TERM") == "dumb" || !obeyEscapes(file) {
-		return nil
-	}
-	return &screen.Screen{Out: file, Size: func() (int, int) { return terminalSize(file) }}
-}
 
 // An animation redraws a screen, with the time and the latest progress message below its text.
 type animation struct {

@@ -49,7 +49,7 @@ func (a *app) decodePiped(data []byte, limit int) (string, error) {
 	if len(data) > limit {
 		return "", &fault.Error{Kind: fault.TooLarge, Message: fmt.Sprintf("stdin holds more than the limit of %d MB", limit>>20), Hint: "send less, for instance through tail"}
 	}
-	text, err := text.Decode(data)
+	decoded, err := text.Decode(data)
 	if err != nil && !slices.Contains(data, 0) {
 		a.notes("stdin is not valid UTF-8; what could not be read was replaced with \ufffd")
 		return strings.ToValidUTF8(string(data), "\ufffd"), nil
@@ -57,5 +57,5 @@ func (a *app) decodePiped(data []byte, limit int) (string, error) {
 	if err != nil {
 		return "", &fault.Error{Kind: fault.FileRefused, Message: "cannot read stdin: " + err.Error(), Hint: "convert it to UTF-8, or attach it with -f if it is an image or a PDF"}
 	}
-	return text, nil
+	return decoded, nil
 }
