@@ -57,8 +57,9 @@ func WithWorkspace(ctx context.Context, w Workspace) context.Context {
 func (s *Service) Place(ctx context.Context, where Where) (Place, error) {
 	o := s.options
 	client, _ := ctx.Value(workspaceKey{}).(Workspace)
-	dir := realPath(cmp.Or(where.Dir, client.Dir, s.likelyDir(client.Added)))
-	if given := cmp.Or(where.Dir, client.Dir); given != "" && dir == "" && where.Root == "" {
+	given := cmp.Or(where.Dir, client.Dir)
+	dir := realPath(cmp.Or(given, s.likelyDir(client.Added)))
+	if given != "" && dir == "" && where.Root == "" {
 		return Place{}, fault.New(fault.NotFound, fmt.Sprintf("the current folder %.300q no longer exists", given), "change to a folder of the project")
 	}
 	place, err := s.locate(dir, where.Root, client.Added)
@@ -128,7 +129,8 @@ func (s *Service) locate(dir, named string, opened []string) (Place, error) {
 			return Place{}, fault.New(fault.FileRefused, fmt.Sprintf("root %.300q is not a worktree of the project %s", named, project),
 				"name a folder that `git worktree list` shows, or leave root out")
 		}
-		if dir = realPath(dir); window.Project(root) == nil {
+		dir = realPath(dir)
+		if window.Project(root) == nil {
 			root = nearestRepository(root, dir)
 		}
 	}

@@ -79,7 +79,8 @@ func keyLength(body string, backward bool) (length int, whole bool) {
 		case (len(run) >= fullKeyLine || isBare && len(run) >= shortKeyLine) && (length > 0 || !wordy(run)),
 			length > 0 && others == 0 && (isBare || len(run) >= shortKeyLine || strings.HasSuffix(run, "=")):
 			others = 0
-			if length = done + len(strings.TrimRight(line, " \t\r\"'`,")); backward {
+			length = done + len(strings.TrimRight(line, " \t\r\"'`,"))
+			if backward {
 				length = done + len(line) - len(margin(line))
 			}
 		case content != "" && !isBare:

@@ -43,7 +43,7 @@ func BenchmarkAttach(b *testing.B) {
 	}
 }
 
-// BenchmarkSearch times a visit's first search, which also lists the files,
+// BenchmarkSearch times a Reader's first search, which also lists the files,
 // in turn with git grep, and reports the ratio of the two.
 func BenchmarkSearch(b *testing.B) {
 	for _, count := range []int{10_000, 100_000} {

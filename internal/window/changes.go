@@ -11,7 +11,6 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/configfile"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -27,24 +26,20 @@ func (w *Window) Since(rev string) *Window {
 	return w
 }
 
-// Uncommitted returns the unified diff, untracked files included, of the given
+// uncommitted returns the unified diff, untracked files included, of the given
 // files and folders, or of all if there are none. Paths outside the root give
 // nothing, as does a root outside git.
-func (w *Window) Uncommitted(ctx context.Context, paths []string, maxBytes int) (Evidence, error) {
-	view, err := w.look(configfile.Evidence)
-	if err != nil {
-		return Evidence{}, err
-	}
+func (v *view) uncommitted(ctx context.Context, paths []string, maxBytes int) (Evidence, error) {
 	var names []string
 	for _, file := range paths {
-		if name, err := view.name(file); err == nil {
+		if name, err := v.name(file); err == nil {
 			names = append(names, name)
 		}
 	}
-	if _, inGit := git.TopLevel(view.root); !inGit || len(names) == 0 && len(paths) > 0 {
+	if _, inGit := git.TopLevel(v.root); !inGit || len(names) == 0 && len(paths) > 0 {
 		return Evidence{}, nil
 	}
-	return view.diff(ctx, names, maxBytes)
+	return v.diff(ctx, names, maxBytes)
 }
 
 // comparison is the change that the view stands at the end of.

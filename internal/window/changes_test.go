@@ -29,7 +29,9 @@ func changedProject(t *testing.T) string {
 func TestUncommitted(t *testing.T) {
 	root := changedProject(t)
 	w := Folder(root, redact.New())
-	all, err := w.Uncommitted(t.Context(), nil, 10_000)
+	v, err := w.sharedView()
+	must(t, err)
+	all, err := v.uncommitted(t.Context(), nil, 10_000)
 	must(t, err)
 	equal(t, strings.Join(all.Files, " "), "a.go gone.go n.ipynb src/new.go")
 	contains(t, all.Text, "--- a/a.go\n+++ b/a.go\n@@ -1,2 +1,2 @@\n one\n-two\n+2\n", "-farewell", "plot()", "+auth = [REDACTED")
@@ -40,13 +42,13 @@ func TestUncommitted(t *testing.T) {
 		t.Error("a filter ran")
 	}
 	for path, want := range map[string]string{filepath.Join(root, "a.go"): "a.go", "src": "src/new.go", "moved.md": "", "../elsewhere": ""} {
-		some, err := w.Uncommitted(t.Context(), []string{path}, 10_000)
+		some, err := v.uncommitted(t.Context(), []string{path}, 10_000)
 		must(t, err)
 		equal(t, strings.Join(some.Files, " "), want)
 	}
 
 	files{"big.go": strings.Repeat("a line\n", 5000)}.write(t, root)
-	cut, err := w.Uncommitted(t.Context(), []string{"big.go", "src"}, 2000)
+	cut, err := v.uncommitted(t.Context(), []string{"big.go", "src"}, 2000)
 	must(t, err)
 	contains(t, cut.Text+cut.Notes[0], "+a line", "+auth", "the end of big.go did not fit")
 	if len(cut.Text) > 2000 {

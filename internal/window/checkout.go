@@ -33,7 +33,7 @@ type folderRules struct {
 // those of the folders that the user works in.
 func newCheckout(ctx context.Context, top string, v *view) (*checkout, error) {
 	c := &checkout{top: top, base: v.window.rules, use: v.use, folders: map[string]folderRules{}}
-	all, err := machineSettings()
+	all, err := c.machineSettings(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -143,12 +143,7 @@ func (c *checkout) addOwnRules(ctx context.Context, dir string, rules *folderRul
 
 func (c *checkout) claudeSettings(ctx context.Context, dir string) (found []claudeSettings, _ error) {
 	for _, name := range projectSettings {
-		file := filepath.Join(dir, name)
-		data, err := c.read(ctx, file)
-		if err != nil {
-			return nil, err
-		}
-		settings, err := parseClaudeSettings(file, data)
+		settings, err := c.readClaudeSettings(ctx, filepath.Join(dir, name))
 		if err != nil {
 			return nil, err
 		}

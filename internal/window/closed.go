@@ -66,7 +66,16 @@ func (v *view) closedBefore(ctx context.Context, names []string) (map[string]*re
 	if err != nil {
 		return nil, err
 	}
-	return old.closed(ctx, gone)
+	closed, err := old.closed(ctx, gone)
+	if !fault.Is(err, fault.BadSettings) {
+		return closed, err
+	}
+	// Nobody can correct an earlier version, so it must not stop the other files.
+	closed = map[string]*refusal{}
+	for _, name := range gone {
+		closed[name] = refused(name, "was under a rule that cannot be read", "commit the corrected rule first")
+	}
+	return closed, nil
 }
 
 func exists(file string) bool {

@@ -90,15 +90,23 @@ func TestARuleDeletedWithItsFilesStillHolds(t *testing.T) {
 	equal(t, closedOf(t, w, "a/f", "b/f", "c/f"), "a/f b/f")
 }
 
+func TestABrokenRuleInTheLastCommitClosesOnlyDeletedFiles(t *testing.T) {
+	root := files{".claude/settings.json": "{", "gone": "", "kept": ""}.repository(t)
+	runGit(t, root, "rm", "-q", "gone")
+	files{".claude/settings.json": "{}"}.write(t, root)
+	equal(t, closedOf(t, Folder(root, nil), "gone", "kept"), "gone")
+}
+
 func TestAFolderOptsOutOfSomeUses(t *testing.T) {
 	root := files{"a/gemini-config.json": `{"explore": false}`, "b/gemini-config.json": `{"auto_consult": false}`,
 		"c/gemini-config.json": `{"auto_evidence": "reply"}`}.repository(t)
-	files{"a/f": "in a\n", "b/f": "in b\n", "c/f": "in c\n", "d/f": "in d\n"}.write(t, root)
+	files{"a/f": "in a\n", "b/f": "in b\n", "c/f": "in c\n", "d/f": "in d\n", "b/CLAUDE.md": canary}.write(t, root)
 	folders := func(shown string) string {
 		return strings.Join(slices.DeleteFunc(strings.Fields("a b c d"), func(dir string) bool { return !strings.Contains(shown, "in "+dir+"\n") }), " ")
 	}
 	w, search := Folder(root, redact.New()), searchCall{Pattern: "^in"}
-	diff, _ := w.NewReader(nil).Changes(t.Context(), nil, maxReadBytes, 0)
+	diff, guidance := w.NewReader(nil).Changes(t.Context(), strings.Fields("a/f b/f c/f d/f"), maxReadBytes, maxReadBytes)
+	lacks(t, guidance.Text, canary)
 	equal(t, folders(attach(t, w.NewReader(nil), ".")), "a b c d")
 	equal(t, folders(use(w.NewReader(nil), search)), "b c d")
 	equal(t, folders(use(w.NewReaderFor(configfile.Automatic, nil), search)), "c d")

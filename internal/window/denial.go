@@ -2,6 +2,7 @@ package window
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -47,7 +48,7 @@ var managedDir = func() string {
 }
 
 // machineSettings reads the managed settings and the user's, which hold in every project.
-func machineSettings() ([]claudeSettings, error) {
+func (c *checkout) machineSettings(ctx context.Context) ([]claudeSettings, error) {
 	files, _ := filepath.Glob(filepath.Join(managedDir(), "managed-settings.d", "*.json")) // the pattern is valid
 	files = append(files, filepath.Join(managedDir(), "managed-settings.json"))
 	user := filepath.Join(ClaudeDir(), "settings.json")
@@ -56,11 +57,7 @@ func machineSettings() ([]claudeSettings, error) {
 	}
 	var all []claudeSettings
 	for _, file := range files {
-		data, err := readRuleFile(file)
-		if err != nil {
-			return nil, err
-		}
-		settings, err := parseClaudeSettings(file, data)
+		settings, err := c.readClaudeSettings(ctx, file)
 		if err != nil {
 			return nil, err
 		}
@@ -72,15 +69,14 @@ func machineSettings() ([]claudeSettings, error) {
 	return all, nil
 }
 
-func parseClaudeSettings(file string, data []byte) (claudeSettings, error) {
+func (c *checkout) readClaudeSettings(ctx context.Context, file string) (claudeSettings, error) {
 	settings := claudeSettings{file: file}
-	if strings.TrimSpace(string(data)) == "" {
-		return settings, nil
+	data, err := c.read(ctx, file)
+	if err != nil || strings.TrimSpace(string(data)) == "" {
+		return settings, err
 	}
 	var content struct{ Permissions struct{ Deny []any } }
-	data, err := hujson.Standardize(append(data, '\n'))
-	if err != nil || json.Unmarshal(data, &content) != nil {
-		// The parser's message may quote the file, which often holds keys.
+	if !decodeSettings(data, &content) {
 		return settings, fmt.Errorf("%s is not valid JSON, or its permissions.deny is not a list", file)
 	}
 	unescape := strings.NewReplacer(`\(`, "(", `\)`, ")", `\\`, `\`)
@@ -96,6 +92,13 @@ func parseClaudeSettings(file string, data []byte) (claudeSettings, error) {
 		}
 	}
 	return settings, nil
+}
+
+// decodeSettings reads JSON with comments. It gives no reason for a failure,
+// because the parser's message may quote the file, which often holds keys.
+func decodeSettings(data []byte, into any) bool {
+	data, err := hujson.Standardize(append(data, '\n'))
+	return err == nil && json.Unmarshal(data, into) == nil
 }
 
 // A denyList is the patterns of one file, as they apply in one working folder.

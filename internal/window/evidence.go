@@ -1,10 +1,13 @@
 package window
 
 import (
+	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/geminiconsult/gemini-consult/internal/configfile"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -15,6 +18,36 @@ type Evidence struct {
 	Files      []string // of which Text holds all or part
 	Redactions int      // lines of Text in which a secret was replaced
 	Notes      []string // what was left out, and why
+}
+
+// Changes returns the uncommitted diff of some files and the guidance for their
+// folders, each within its bytes. It counts their files as read, and keeps their notes.
+func (r *Reader) Changes(ctx context.Context, files []string, diffBytes, guidanceBytes int) (diff, guidance Evidence) {
+	view, err := r.window.look(configfile.Evidence)
+	if err != nil {
+		r.note("The diff and the guidance were left out: %v.", err)
+		return diff, guidance
+	}
+	if diff, err = view.uncommitted(ctx, files, diffBytes); err != nil {
+		r.note("The diff was left out: %v.", err)
+	}
+	var folders []string
+	for _, file := range files {
+		folders = append(folders, filepath.Dir(file))
+	}
+	guidance = view.guidance(ctx, folders, guidanceBytes)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, e := range []Evidence{diff, guidance} {
+		r.notes = append(r.notes, e.Notes...)
+		for _, file := range e.Files {
+			if _, ok := r.shown[file]; !ok {
+				r.files, r.shown[file] = append(r.files, file), nil
+			}
+		}
+	}
+	return diff, guidance
 }
 
 // A section is one file's share of some evidence. Its text is redacted.

@@ -26,9 +26,13 @@ func (w *Window) Guidance(ctx context.Context, folders []string, maxBytes int, e
 	if err != nil {
 		return Evidence{Notes: []string{fmt.Sprintf("Guidance was left out: %v.", err)}}
 	}
+	return view.guidance(ctx, folders, maxBytes, extraNames...)
+}
+
+func (v *view) guidance(ctx context.Context, folders []string, maxBytes int, extraNames ...string) Evidence {
 	dirs := map[string]bool{".": true}
 	for _, folder := range folders {
-		for dir, err := view.name(folder); err == nil && !dirs[dir]; dir = path.Dir(dir) {
+		for dir, err := v.name(folder); err == nil && !dirs[dir]; dir = path.Dir(dir) {
 			dirs[dir] = true
 		}
 	}
@@ -39,7 +43,7 @@ func (w *Window) Guidance(ctx context.Context, folders []string, maxBytes int, e
 	}
 	slices.Sort(ordered[1:])
 
-	g := guidanceReader{view: view, seen: map[string]bool{}}
+	g := guidanceReader{view: v, seen: map[string]bool{}}
 	for _, dir := range ordered {
 		scope := ""
 		if dir != "." {
@@ -49,7 +53,7 @@ func (w *Window) Guidance(ctx context.Context, folders []string, maxBytes int, e
 			g.read(ctx, path.Join(dir, name), scope, 0)
 		}
 	}
-	return w.evidence("guidance", g.sections, g.leftOut, maxBytes)
+	return v.window.evidence("guidance", g.sections, g.leftOut, maxBytes)
 }
 
 type guidanceReader struct {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -13,7 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/tailscale/hujson"
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/geminiconsult/gemini-consult/internal/git"
@@ -77,8 +75,7 @@ func (c *checkout) customIgnoreFiles(ctx context.Context) (files []string, _ err
 				FileFiltering struct{ CustomIgnoreFilePaths []string }
 			}
 		}
-		data, err = hujson.Standardize(append(data, '\n'))
-		if err != nil || json.Unmarshal(data, &settings) != nil {
+		if !decodeSettings(data, &settings) {
 			return nil, fmt.Errorf("%s is not valid JSON, or its customIgnoreFilePaths is not a list", file)
 		}
 		files = text.AppendNew(files, settings.Context.FileFiltering.CustomIgnoreFilePaths...)
