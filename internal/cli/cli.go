@@ -125,7 +125,7 @@ func (a *app) printError(failure *fault.Error) {
 // closedPipe reports whether all that went wrong is that the reader of stdout left, as head does.
 func closedPipe(err error) bool {
 	write, ok := err.(*os.PathError) //nolint:errorlint // A wrapped one has more to say.
-	return ok && errors.Is(write, syscall.EPIPE)
+	return ok && readerLeft(write)
 }
 
 // notes prints what the user should know beside a result.

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"errors"
 	"os"
 
 	"github.com/charmbracelet/x/termios"
@@ -33,3 +34,6 @@ func hideTyping(file *os.File) (restore func()) {
 	setEcho(false)
 	return func() { setEcho(true) }
 }
+
+// readerLeft reports whether a write failed because the pipe has no reader.
+func readerLeft(err error) bool { return errors.Is(err, unix.EPIPE) }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"os"
 
 	"golang.org/x/sys/windows"
@@ -15,3 +16,8 @@ func obeyEscapes(file *os.File) bool {
 
 // hideTyping has nothing to do: a console echoes only while it is being read.
 func hideTyping(*os.File) (restore func()) { return func() {} }
+
+// readerLeft reports whether a write failed because the pipe has no reader. Windows never says EPIPE.
+func readerLeft(err error) bool {
+	return errors.Is(err, windows.ERROR_NO_DATA) || errors.Is(err, windows.ERROR_BROKEN_PIPE) || errors.Is(err, windows.ERROR_PIPE_NOT_CONNECTED)
+}
