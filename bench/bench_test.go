@@ -22,7 +22,9 @@ import (
 func TestMain(m *testing.M) { testbed.Main(m) }
 
 const (
-	answer = "A short answer."
+	answer     = "A short answer."
+	agrees     = `{"agreement":"agree","confidence":"high","recommendation":"Go ahead."}`
+	noFindings = `{"summary":"` + answer + `","findings":[]}`
 	// pause separates two calls, as a person or an agent would.
 	pause = 300 * time.Millisecond
 )
@@ -37,7 +39,7 @@ func sizes() []size { return []size{{"100 B", 100}, {"100 KB", 100_000}, {"1 MB"
 func newBed(b *testing.B) *testbed.Bed {
 	bed := testbed.New(b)
 	bed.KeepLastOnly()
-	bed.Say(testbed.Opinion(answer, `{"agreement":"unknown","confidence":"high","recommendation":"Go ahead."}`))
+	bed.Say(testbed.Opinion(answer, agrees))
 	return bed
 }
 
@@ -90,16 +92,26 @@ func mb(bytes int) string { return fmt.Sprintf("%.0f MB", float64(bytes)/(1<<20)
 // memory returns the resident bytes of a process, and of its descendants.
 func memory(b *testing.B, pid int) (own, descendants int) {
 	all := testbed.Processes(b, func(testbed.Process) bool { return true })
-	for family := []int{pid}; len(family) > 0; family = family[1:] {
+	for parents := []int{pid}; len(parents) > 0; parents = parents[1:] {
 		for _, p := range all {
 			if p.PID == pid {
 				own = p.Resident
-			} else if p.Parent == family[0] {
-				family, descendants = append(family, p.PID), descendants+p.Resident
+			} else if p.Parent == parents[0] {
+				parents, descendants = append(parents, p.PID), descendants+p.Resident
 			}
 		}
 	}
 	return own, descendants
+}
+
+// private returns the resident bytes of a process that no file backs. Only Linux tells.
+func private(b *testing.B, pid int) (bytes int) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	testbed.Must(b, err)
+	_, rest, _ := strings.Cut(string(status), "RssAnon:")
+	_, err = fmt.Sscan(rest, &bytes)
+	testbed.Must(b, err)
+	return bytes << 10
 }
 
 func row(cells ...string) { fmt.Println("| " + strings.Join(cells, " | ") + " |") }

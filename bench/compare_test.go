@@ -9,11 +9,11 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
-const starts = 5
+const starts = 7
 
 // BenchmarkStart measures what a user meets first.
 func BenchmarkStart(b *testing.B) {
-	table("", "Start-up", "Start-up and first answer", "Memory before a call", "Memory after: own + children", "Request", "API calls")
+	table("", "Start-up", "Start-up and first answer", "Idle memory: private, all", "Memory after: own + children", "Request", "API calls")
 	for _, s := range subjects() {
 		bed := newBed(b)
 		start, short := s.prepare(b, bed), question(b, 100)
@@ -34,11 +34,12 @@ func BenchmarkStart(b *testing.B) {
 		time.Sleep(pause)
 		if r.pid != 0 {
 			own, _ := memory(b, r.pid)
-			startUp, before = ms(percentile(startUps, 50)), mb(own)
+			startUp, before = ms(percentile(startUps, 50)), mb(private(b, r.pid))+", "+mb(own)
 		}
 		calls := bed.Calls()
 		r.ask(short)
-		if time.Sleep(pause); r.pid != 0 {
+		time.Sleep(pause)
+		if r.pid != 0 {
 			own, children := memory(b, r.pid)
 			after = mb(own) + " + " + mb(children)
 		}
@@ -90,52 +91,34 @@ func check(b *testing.B, s subject, reply string) {
 	}
 }
 
-// BenchmarkQuietHook measures a turn of Claude's that needs no second opinion.
-func BenchmarkQuietHook(b *testing.B) {
-	table("Claude's reply", "Through the tool", "Through `hook`")
-	bed := newBed(b)
-	c := bed.Stdio("--claude-hook")
-	for _, size := range sizes() {
-		const sentence = "Renamed the helper and moved its `init` test beside it.\n\n"
-		reply := testbed.JSON(strings.Repeat(sentence, size.bytes/len(sentence)+1))
-		call := `{"name":"on_claude_stop","arguments":{"message":` + reply + `,"stop_hook_active":"false","session_id":"s"}}`
-		event := `{"hook_event_name":"Stop","last_assistant_message":` + reply + `,"session_id":"s"}`
-		row(size.name,
-			ms(median(9, func() time.Duration { return timed(func() { c.Request("tools/call", call) }) })),
-			ms(median(9, func() time.Duration { return timed(func() { bed.Run(event, "hook") }) })))
-	}
-	if bed.Calls() > 0 {
-		b.Error("a quiet turn consulted Gemini")
-	}
-}
-
 // BenchmarkReview measures the review of uncommitted code.
 func BenchmarkReview(b *testing.B) {
-	table("Changed code", "stdio", "REST", "`review`, with the CLI's start")
+	table("Changed code", "Engine", "stdio", "REST", "`review`")
 	for _, size := range sizes() {
-		bed := newBed(b)
-		bed.Say(testbed.Opinion("", `{"summary":"`+answer+`","findings":[]}`))
-		bed.Git("init")
-		bed.Git("commit", "--allow-empty", "-m", "Start")
-		for i, text := 0, question(b, size.bytes); text != ""; i++ {
-			n := min(len(text), 20_000)
-			bed.Write(fmt.Sprintf("file%d.go", i), strings.ToValidUTF8(strings.ReplaceAll(text[:n], "generated", "made"), ""))
-			text = text[n:]
+		for _, engine := range engines() {
+			bed := newBed(b)
+			bed.Setenv("GEMINI_ENGINE=" + engine)
+			bed.Say(testbed.Opinion("", noFindings))
+			files := 1 + size.bytes/20_000
+			writeChange(b, bed, files, size.bytes/files)
+			c, server := bed.Stdio(), bed.HTTP("--project-root", ".")
+			cells := []string{size.name, engine}
+			for _, review := range []func() string{
+				func() string { return string(c.Call("review_changes", `{"full":true}`).StructuredContent) },
+				func() string {
+					_, body := server.Post("review_changes", `{"full":true}`)
+					return body
+				},
+				func() string { return bed.Run("", "review", "--full").Stdout },
+			} {
+				review()
+				cells = append(cells, ms(median(5, func() time.Duration {
+					return timed(func() { check(b, subject{name: "review"}, review()) })
+				})))
+			}
+			row(cells...)
+			c.Close()
+			server.Stop()
 		}
-		c, server := bed.Stdio(), bed.HTTP("--project-root", ".")
-		cells := []string{size.name}
-		for _, review := range []func() string{
-			func() string { return string(c.Call("review_changes", "{}").StructuredContent) },
-			func() string { _, body := server.Post("review_changes", "{}"); return body },
-			func() string { return bed.Run("", "review").Stdout },
-		} {
-			review()
-			cells = append(cells, ms(median(starts, func() time.Duration {
-				return timed(func() { check(b, subject{name: "review"}, review()) })
-			})))
-		}
-		row(cells...)
-		c.Close()
-		server.Stop()
 	}
 }

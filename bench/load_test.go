@@ -45,14 +45,32 @@ func drive(b *testing.B, name string, ask func(question string) string, sample f
 // BenchmarkLoad measures throughput across replacements of the CLI, and what grows meanwhile.
 func BenchmarkLoad(b *testing.B) {
 	table("", "Answers a second", "Median", "p99")
+	var growth [][]string
+	for _, engine := range engines() {
+		growth = append(growth, driveServer(b, engine)...)
+	}
+	pool := &acpPool{start: prepareACP(b, newBed(b))}
+	pool.current = pool.fresh()
+	drive(b, "bare ACP client", pool.ask, func(int) {})
+	pool.replacing.Wait()
+
+	table("Engine", "Answers so far", "Own memory", "CLIs' memory, peak", "Descriptors, peak", "Disk")
+	for _, cells := range growth {
+		row(cells...)
+	}
+}
+
+// driveServer returns a row of what the server holds for every 500 answers.
+func driveServer(b *testing.B, engine string) (growth [][]string) {
 	bed := newBed(b)
+	bed.Setenv("GEMINI_ENGINE=" + engine)
 	s := bed.HTTP("--project-root", ".")
+	defer s.Stop()
 	var (
 		mu                    sync.Mutex
-		growth                [][]string
 		children, descriptors int // their peaks
 	)
-	drive(b, "gemini-consult, REST", func(question string) string {
+	drive(b, "gemini-consult, REST, `"+engine+"`", func(question string) string {
 		_, body := s.PostTo(rest(question))
 		return body
 	}, func(done int) {
@@ -60,22 +78,13 @@ func BenchmarkLoad(b *testing.B) {
 		mu.Lock()
 		defer mu.Unlock()
 		open, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.Cmd.Process.Pid)) // Linux only
-		if children, descriptors = max(children, cli), max(descriptors, len(open)); done%500 == 0 {
-			growth = append(growth, []string{fmt.Sprint(done), mb(own), mb(children), fmt.Sprint(descriptors), mb(diskUse(bed.State) + diskUse(bed.Temp))})
+		children, descriptors = max(children, cli), max(descriptors, len(open))
+		if done%500 == 0 {
+			growth = append(growth, []string{engine, fmt.Sprint(done), mb(own), mb(children), fmt.Sprint(descriptors), mb(diskUse(bed.State) + diskUse(bed.Temp))})
 			children, descriptors = 0, 0
 		}
 	})
-	s.Stop()
-
-	pool := &acpPool{start: prepareACP(b, newBed(b))}
-	pool.current = pool.fresh()
-	drive(b, "bare ACP client", pool.ask, func(int) {})
-	pool.replacing.Wait()
-
-	table("Answers so far", "Own memory", "CLIs' memory, peak", "Descriptors, peak", "Disk")
-	for _, cells := range growth {
-		row(cells...)
-	}
+	return growth
 }
 
 func diskUse(dir string) (bytes int) {
@@ -115,7 +124,8 @@ func (p *acpPool) ask(question string) string {
 	session := c.newSession()
 	c.prompts.Add(1)
 	defer c.prompts.Done()
-	if c.sessions++; c.sessions == 40 {
+	c.sessions++
+	if c.sessions == 40 {
 		p.replacing.Go(func() {
 			next := p.fresh()
 			p.mu.Lock()

@@ -15,10 +15,19 @@ import (
 // A subject is one way to consult Gemini.
 type subject struct {
 	name string
-	// resident says that the CLI stays, so that calls are quick enough to take many.
+	// resident says that no CLI is started for a call, so that calls are quick enough to take many.
 	resident bool
 	// prepare does what is not to be timed, and returns the start that is.
-	prepare func(*testing.B, *testbed.Bed) (start func() running)
+	prepare preparer
+}
+
+type preparer func(*testing.B, *testbed.Bed) (start func() running)
+
+func onAPI(prepare preparer) preparer {
+	return func(b *testing.B, bed *testbed.Bed) func() running {
+		bed.Setenv("GEMINI_ENGINE=api")
+		return prepare(b, bed)
+	}
 }
 
 // A running subject answers questions.
@@ -35,7 +44,11 @@ func subjects() []subject {
 		{"gemini-consult, REST", true, overHTTP(rest)},
 		{"gemini-consult, MCP over HTTP", true, overHTTP(streamable)},
 		{"gemini-consult ask", false, commandLine},
+		{"gemini-consult, stdio, `api`", true, onAPI(stdio)},
+		{"gemini-consult, REST, `api`", true, onAPI(overHTTP(rest))},
+		{"gemini-consult ask, `api`", true, onAPI(commandLine)},
 		{"bare ACP client", true, bare},
+		{"gemini -p", false, headless},
 		{"gemini-mcp-tool 1.1.8", false, peer("gemini-mcp-tool", "1.1.8", "gemini-mcp")},
 		{"ask-gemini-mcp 1.6.14", false, peer("ask-gemini-mcp", "1.6.14", "ask-gemini-mcp")},
 	}
@@ -63,7 +76,7 @@ func streamable(question string) (path, body string) {
 	return "/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"consult_gemini","arguments":` + args + `}}`
 }
 
-func overHTTP(request func(question string) (path, body string)) func(*testing.B, *testbed.Bed) func() running {
+func overHTTP(request func(question string) (path, body string)) preparer {
 	return func(b *testing.B, bed *testbed.Bed) func() running {
 		testbed.Binary(b)
 		return func() running {
@@ -98,7 +111,23 @@ func inBed(bed *testbed.Bed, program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func peer(pkg, version, program string) func(*testing.B, *testbed.Bed) func() running {
+// removeStaleLock removes what the CLI sometimes leaves behind, and what stalls its next start for 13 s.
+func removeStaleLock(bed *testbed.Bed) {
+	_ = os.RemoveAll(filepath.Join(bed.Home, ".gemini", "projects.json.lock"))
+}
+
+func headless(b *testing.B, bed *testbed.Bed) func() running {
+	useKey(bed)
+	return func() running {
+		return running{0, func(question string) (took time.Duration, reply string) {
+			removeStaleLock(bed)
+			cmd := inBed(bed, testbed.CLI(b), "-m", "flash", "-p", "Answer this.")
+			return timed(func() { reply = bed.Finish(cmd, question).Stdout }), reply
+		}, func() {}}
+	}
+}
+
+func peer(pkg, version, program string) preparer {
 	return func(b *testing.B, bed *testbed.Bed) func() running {
 		path := filepath.Join(testbed.NPM(b, pkg, pkg, version), "node_modules", ".bin", program)
 		useKey(bed)
@@ -108,8 +137,7 @@ func peer(pkg, version, program string) func(*testing.B, *testbed.Bed) func() ru
 			r := overMCP(testbed.Connect(b, inBed(bed, path)).Initialize(), "ask-gemini", "prompt")
 			ask := r.ask
 			r.ask = func(question string) (time.Duration, string) {
-				// The CLI sometimes leaves this behind, and its next start then stalls for 13 s.
-				_ = os.RemoveAll(filepath.Join(bed.Home, ".gemini", "projects.json.lock"))
+				removeStaleLock(bed)
 				return ask(question)
 			}
 			return r

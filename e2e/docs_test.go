@@ -29,12 +29,12 @@ func TestToolReference(t *testing.T) {
 				}
 			}
 		}
-	}](t, string(b.Stdio("--claude-hook").Request("tools/list", "{}").Result))
+	}](t, string(b.Stdio().Request("tools/list", "{}").Result))
 
 	var page strings.Builder
 	page.WriteString("# Tools\n\n<!-- Generated from the code: go test -run TestToolReference -update ./e2e -->\n\n" +
 		"The same tools are served over stdio, MCP over HTTP and [REST](http.md). `generate_image` needs the `image_tool`\n" +
-		"setting, and the `on_claude_` tools need `--claude-hook`. [Consulting](consulting.md#the-result) and [Reviews](review.md#findings)\n" +
+		"setting. `--claude-hook` adds tools that only Claude Code's hooks call. [Consulting](consulting.md#the-result) and [Reviews](review.md#findings)\n" +
 		"describe the results.\n")
 	for _, tool := range listed.Tools {
 		fmt.Fprintf(&page, "\n## %s\n\n%s\n", tool.Name, tool.Description)

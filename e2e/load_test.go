@@ -29,7 +29,7 @@ func scaled(short, long int) int {
 // echo answers with the last question, so that a crossed answer shows.
 func echo(r *standin.Request) standin.Reply {
 	question, _, _ := bytes.Cut(r.Body[bytes.LastIndex(r.Body, []byte("number-")):], []byte("?"))
-	return standin.Reply{Text: string(question) + "\n[END]"}
+	return standin.Reply{Text: string(question)}
 }
 
 // inParallel shares the numbers 1 to total among workers.
@@ -48,10 +48,22 @@ func inParallel(workers, total int, do func(n int)) {
 	working.Wait()
 }
 
-func TestLoadFromManyClients(t *testing.T) {
+func onBothEngines(t *testing.T, test func(t *testing.T, b *testbed.Bed, engine string)) {
 	t.Parallel()
+	for _, engine := range []string{"cli", "api"} {
+		t.Run(engine, func(t *testing.T) {
+			t.Parallel()
+			b := testbed.New(t)
+			b.Setenv("GEMINI_ENGINE=" + engine)
+			test(t, b, engine)
+		})
+	}
+}
+
+func TestLoadFromManyClients(t *testing.T) { onBothEngines(t, loadFromManyClients) }
+
+func loadFromManyClients(t *testing.T, b *testbed.Bed, engine string) {
 	total := scaled(130, 2000)
-	b := testbed.New(t)
 	b.KeepLastOnly()
 	b.Script(echo)
 	s := b.HTTP("--project-root", ".")
@@ -66,6 +78,9 @@ func TestLoadFromManyClients(t *testing.T) {
 	_, body := s.Post("gemini_status", "{}")
 	if got := testbed.Decode[mcpserver.Status](t, body).Statistics; got.Completed != total || b.Calls() != total {
 		t.Errorf("%d API calls and %+v for %d consultations", b.Calls(), got, total)
+	}
+	if engine == "api" {
+		return
 	}
 	processes := 0
 	rooms.Range(func(_, _ any) bool { processes++; return true })
@@ -114,9 +129,9 @@ func TestLoadOfColdStartsOnOneStore(t *testing.T) {
 	}
 }
 
-func TestKillsAtRandomMomentsLoseNothing(t *testing.T) {
-	t.Parallel()
-	b := testbed.New(t)
+func TestKillsAtRandomMomentsLoseNothing(t *testing.T) { onBothEngines(t, killAtRandomMoments) }
+
+func killAtRandomMoments(t *testing.T, b *testbed.Bed, engine string) {
 	b.KeepLastOnly()
 	b.Script(echo)
 	random := rand.New(rand.NewPCG(1, 2))
@@ -126,7 +141,8 @@ func TestKillsAtRandomMomentsLoseNothing(t *testing.T) {
 		args := fmt.Sprintf(`{"query":"number-%d?","thread":"kept"}`, round)
 		_, reply := c.Start("consult_gemini", args)
 		// From the middle of a warm call to the end of a cold start.
-		time.Sleep(time.Duration(random.Int64N(int64(time.Second) >> random.IntN(9))))
+		longest := map[string]time.Duration{"cli": time.Second, "api": 50 * time.Millisecond}[engine]
+		time.Sleep(time.Duration(random.Int64N(int64(longest) >> random.IntN(9))))
 		if random.IntN(2) == 0 {
 			for _, cli := range b.CLIs() {
 				testbed.Kill(cli.PID)
