@@ -3,7 +3,9 @@ package window
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
@@ -114,8 +116,12 @@ func (v *view) closed(ctx context.Context, names []string) (map[string]*refusal,
 			return nil, context.Cause(ctx)
 		}
 		if err != nil {
+			hint := mendRule
+			if errors.Is(err, exec.ErrNotFound) {
+				hint = fault.From(err).Hint // the rules are sound, and removing them would open what they close
+			}
 			// Not wrapped: it must not pass for a fault of the one file that was asked for.
-			return nil, fault.New(fault.BadSettings, "no file can be sent until the rules on files can be read: "+err.Error(), mendRule)
+			return nil, fault.New(fault.BadSettings, "no file can be sent until the rules on files can be read: "+err.Error(), hint)
 		}
 		for i, name := range names {
 			if why := reasons[below[i]]; why != nil {

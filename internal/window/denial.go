@@ -14,6 +14,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/tailscale/hujson"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // A claudeSettings is what one of Claude Code's settings files denies to its Read tool.
@@ -171,12 +173,25 @@ func (l denyList) denies(file string, isDir bool) (denied bool) {
 	return denied
 }
 
-// patternPath spells an absolute path as patterns do: C:\Users is /c/users.
+// patternPath spells an absolute path as patterns do.
 func patternPath(file string) string {
-	if volume := filepath.VolumeName(file); volume != "" {
-		file = "/" + strings.TrimSuffix(volume, ":") + file[len(volume):]
+	if runtime.GOOS == "windows" {
+		return windowsPatternPath(file)
 	}
-	return fold(filepath.ToSlash(file))
+	return fold(file)
+}
+
+// windowsPatternPath gives /c/users for C:\Users, and /host/share for \\host\share, with or without a
+// device prefix. The result is clean, or no rule's glob would match it.
+func windowsPatternPath(file string) string {
+	file = fold(strings.ReplaceAll(file, `\`, "/"))
+	if text.HasAnyPrefix(file, "//?/", "//./", "/??/") {
+		file = strings.TrimPrefix(file[len("//?/"):], "unc/")
+	}
+	if len(file) > 1 && file[1] == ':' {
+		file = file[:1] + file[2:]
+	}
+	return path.Clean("/" + file)
 }
 
 // fold gives one spelling to names that differ only in case, or in how their accents are stored.

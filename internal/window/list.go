@@ -101,7 +101,8 @@ func (v *view) matching(ctx context.Context, glob string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	anyDepth := !strings.Contains(filepath.ToSlash(glob), "/")
+	glob = filepath.ToSlash(glob)
+	anyDepth := !strings.Contains(glob, "/")
 	if filepath.IsAbs(glob) {
 		if glob, err = v.name(glob); err != nil {
 			return nil, err
