@@ -283,6 +283,19 @@ func TestDoubtLeavesTheBudgetToAPlan(t *testing.T) {
 	wantIn(t, b.Run("", "status").Stdout, "fired 1, disagreed 1, skipped: 1 cooldown\n", "fired 1, disagreed 0, skipped: 1 cooldown, 1 trivial")
 }
 
+func TestTheHookCommandSendsAPlanBackOnce(t *testing.T) {
+	t.Parallel()
+	b := dissentingBed(t)
+	event := autoconsult.Event{Name: autoconsult.ToolEvent, Tool: "ExitPlanMode", SessionID: "one", PromptID: "1"}
+	event.ToolInput.Plan = firstPlan
+	for _, want := range []string{"deny", ""} {
+		if out := testbed.Decode[autoconsult.Output](t, b.Run(testbed.JSON(event), "hook").Stdout); out.ToClaude.Decision != want {
+			t.Errorf("want the decision %q, got %+v", want, out)
+		}
+	}
+	wantIn(t, b.Run("", "status").Stdout, "fired 1, disagreed 1, skipped: 1 revision")
+}
+
 func TestAPromptStartsGeminiWithoutAWait(t *testing.T) {
 	t.Parallel()
 	b := dissentingBed(t)
@@ -342,6 +355,11 @@ func BenchmarkQuietHook(b *testing.B) {
 			{"prompt", func() string { return event(autoconsult.PromptEvent) }},
 			{"batch", func() string { return event(autoconsult.BatchEvent) }},
 			{"stop", func() string { return testbed.JSON(stopEvent(b, c, "one", path, reply)) }},
+			{"turn after a complaint", func() string {
+				_, _ = file.WriteString(transcriptRows(testbed.JSON(complaint), `"Done."`, `"Explain it"`))
+				event(autoconsult.PromptEvent)
+				return testbed.JSON(stopEvent(b, c, "one", path, reply)) // ahead of the transcript
+			}},
 			{"command", func() string {
 				return bed.Run(testbed.JSON(autoconsult.Event{Message: reply, TranscriptPath: path}), "hook").Stdout
 			}},

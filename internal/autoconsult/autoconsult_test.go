@@ -1,6 +1,7 @@
 package autoconsult
 
 import (
+	"encoding/binary"
 	"os"
 	"path/filepath"
 	"slices"
@@ -88,6 +89,7 @@ func TestReplay(t *testing.T) {
 		"stuck comes first":      {[]string{start, hedge, complaint, edit, hedge}, "doubt|stuck"},
 		"a hedge on the way":     {[]string{start, hedge, edit, done}, ""},
 		"interrupted":            {[]string{start, hedge, typed("[Request interrupted by user]")}, ""},
+		"resumed":                {[]string{start, hedge, `{"type":"assistant","message":{"model":"<synthetic>","content":"No response requested."}}`}, "doubt"},
 		"continued by a hook":    {[]string{start, done, `{"type":"system","subtype":"stop_hook_summary"}`, hedge}, ""},
 		"woken by a task":        {[]string{start, done, typed("<task-notification>"), hedge}, "doubt"},
 		"Claude asked by itself": {[]string{start, used("mcp__g__consult_gemini", "{}"), hedge}, ""},
@@ -103,6 +105,17 @@ func TestReplay(t *testing.T) {
 		}
 		if err != nil || strings.Join(got, "|") != tc.want {
 			t.Errorf("%s: got %q, %v", name, got, err)
+		}
+	}
+}
+
+func TestReplayReadsAFileAsItWasSaved(t *testing.T) {
+	saved := "\ufeff" + typed("a") + "\r\n" + typed("kaputt")
+	wide, _ := binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune(saved)))
+	for content, want := range map[string]int{saved: 2, string(wide): 2, "": 0, "no transcript": -1} {
+		turns, err := Replay(strings.NewReader(content), nil, detector(t))
+		if (err != nil) != (want < 0) || len(turns) != max(0, want) {
+			t.Errorf("%q: got %+v, %v", content, turns, err)
 		}
 	}
 }
@@ -127,6 +140,22 @@ func TestTranscript(t *testing.T) {
 			`{"type":"assistant","message":{"content":"a reply"}}`,
 			`{"type":"user","message":{"content":null}}`,
 			typed("<bash-stdout>PASSWORD=1"), typed("[Request interrupted by user]"), "", `{"type":"user","mess`,
+		}},
+		"written by others": {prompts: []string{"a"}, rows: []string{
+			typed("a"), typed(`<teammate-message teammate_id=\"b\">It still fails</teammate-message>`),
+			`{"type":"user","origin":{"kind":"peer"},"message":{"content":"It still fails"}}`,
+			`{"type":"user","scheduledTaskId":"1","message":{"content":"See if it still fails"}}`,
+			`{"type":"attachment","attachment":{"commandMode":"prompt","origin":{"kind":"peer"},"prompt":"It still fails"}}`,
+		}},
+		"beside added context": {prompts: []string{"a", "b", "c"}, rows: []string{
+			typed(`<system-reminder>\nin a worktree</system-reminder>\na`), typed("<ide_selection>PORT=1</ide_selection> b"),
+			typed(`c\n<system-reminder>.env was changed: PORT=1</system-reminder>`),
+		}},
+		"a plan that is carried over": {prompts: []string{"Implement"}, rows: []string{
+			`{"type":"user","origin":{"kind":"auto-continuation"},"message":{"content":"Implement"}}`,
+		}},
+		"an image alone": {prompts: []string{"a", "(an image, which is not sent)"}, rows: []string{
+			typed("a"), `{"type":"user","message":{"content":[{"type":"image"}]}}`,
 		}},
 		"slash commands": {prompts: []string{"/fix the <b> tag", "/plan"}, rows: []string{
 			typed(`<command-message>fix</command-message>\n<command-name>/fix</command-name>\n<command-args>the <b> tag</command-args>`),

@@ -1,6 +1,7 @@
 package autoconsult
 
 import (
+	"cmp"
 	_ "embed"
 	"path/filepath"
 	"slices"
@@ -44,9 +45,6 @@ func match(moments []Moment, e Event, t Turn) (_ Moment, skip string) {
 	return nil, ""
 }
 
-// repeats is true of doubt alone, which judges each reply that ends a turn. The others fire once in a turn.
-func repeats(m Moment) bool { return m.Name() == doubt{}.Name() }
-
 func skipIfAsked(t Turn) string {
 	if t.usedGemini {
 		return "already_asked"
@@ -79,17 +77,21 @@ func (stuck) Match(e Event, t Turn) (bool, string) {
 	case e.Name == PromptEvent:
 		return again, ""
 	case e.Name == StopEvent && !e.Active:
-		return again || t.complaints() > 0 && slices.ContainsFunc(t.edits, isCode), skipIfAsked(t)
+		return again || t.editedAfterComplaint(), skipIfAsked(t)
 	}
 	return false, ""
 }
 
 func (stuck) Ask(e Event, t Turn) consult.Request {
-	request := consult.Request{Mode: "debug", Instructions: stuckInstructions, Position: e.Message, Thinking: "low"}
+	request := consult.Request{Mode: "debug", Instructions: stuckInstructions, Position: cmp.Or(e.Message, t.reply), Thinking: "low"}
 	if e.Name == PromptEvent && len(t.earlier) > 0 {
 		request.Position = t.earlier[len(t.earlier)-1].reply
 	}
 	return request
+}
+
+func (t Turn) editedAfterComplaint() bool {
+	return t.complaints() > 0 && slices.ContainsFunc(t.edits, isCode)
 }
 
 // isCode is false of prose, which includes Claude's plans and notes.

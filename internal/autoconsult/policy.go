@@ -45,14 +45,18 @@ func (r *Runner) run(ctx context.Context, m Moment, skip string, e Event, t Turn
 	}
 	o := outcome{moment: m, early: e.Name == PromptEvent}
 	store := r.Service.Store()
-	if skip == "" && !repeats(m) {
-		// This is also what keeps a plan from being sent back twice.
+	// Doubt judges each reply that ends a turn. The others fire once in a turn, so no plan is sent back twice.
+	if _, isDoubt := m.(doubt); skip == "" && !isDoubt {
 		id := t.id
 		if e.Name == ToolEvent {
 			id = cmp.Or(e.PromptID, id)
 		}
 		first, err := store.Once(ctx, strings.Join([]string{"auto-turn", m.Name(), e.SessionID, id}, ":"), time.Now(), remindAfter)
-		if !first {
+		switch {
+		case first:
+		case err == nil && e.Name == ToolEvent:
+			skip = "revision"
+		default: // it was counted at the prompt
 			o.failure = fault.From(err)
 			return o
 		}
@@ -118,7 +122,7 @@ func (r *Runner) permit(ctx context.Context, m Moment, dir string) (_ permission
 func (r *Runner) claim(ctx context.Context, m Moment) (skip string, _ *fault.Error) {
 	store, now, perHour := r.Service.Store(), time.Now(), r.Settings.AutoPerHour.Value
 	claim := store.ClaimUrgentAuto
-	if repeats(m) {
+	if _, isDoubt := m.(doubt); isDoubt {
 		claim = store.ClaimAuto
 		if len(r.moments) > 1 {
 			perHour -= max(1, perHour/5)

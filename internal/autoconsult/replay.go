@@ -3,6 +3,7 @@ package autoconsult
 import (
 	"errors"
 	"io"
+	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/uncertainty"
@@ -28,11 +29,12 @@ func Replay(transcript io.Reader, names []string, detector *uncertainty.Detector
 			last.Moments = text.AppendNew(last.Moments, m.Name())
 		}
 	}
-	if err := p.read(transcript); err != nil {
+	// The line break makes a last line count even if it is no row.
+	if err := p.read(io.MultiReader(text.NewReader(transcript), strings.NewReader("\n"))); err != nil {
 		return nil, err
 	}
-	if p.rows == 0 && p.line > 0 {
-		return nil, errors.New("none of its lines is a JSON object in UTF-8")
+	if !p.hasRows && p.offset > 1 {
+		return nil, errors.New("none of its lines is a JSON object")
 	}
 	p.stop()
 	return decisions, nil

@@ -25,15 +25,29 @@ type row struct {
 	IsSidechain      bool           `json:"isSidechain"`
 	IsCompactSummary bool           `json:"isCompactSummary"`
 	IsAPIError       bool           `json:"isApiErrorMessage"`
+	Schedule         string         `json:"scheduledTaskId"`
+	Origin           origin         `json:"origin"`
 	Message          struct {
+		Model   string `json:"model"`
 		Content blocks `json:"content"`
 	} `json:"message"`
 	// Attachment may hold a prompt that was typed while Claude was working.
 	Attachment struct {
 		Mode   string `json:"commandMode"`
 		IsMeta bool   `json:"isMeta"`
+		Origin origin `json:"origin"`
 		Prompt blocks `json:"prompt"`
 	} `json:"attachment"`
+}
+
+// An origin says who wrote a prompt. Older transcripts have none.
+type origin struct {
+	Kind string `json:"kind"`
+}
+
+// isAgent is false of a plan that Claude Code carries into a new conversation, which is its first prompt.
+func (o origin) isAgent() bool {
+	return text.HasAnyPrefix(o.Kind, "task-notification", "peer", "coordinator", "observer")
 }
 
 type block struct {
@@ -96,19 +110,26 @@ func after(line []byte, key string) []byte {
 func (r row) prompt() string {
 	var content blocks
 	switch {
-	case r.IsMeta || r.IsCompactSummary || r.Attachment.IsMeta:
+	case r.IsMeta || r.Attachment.IsMeta || r.IsCompactSummary || r.Schedule != "":
+	case r.Origin.isAgent() || r.Attachment.Origin.isAgent():
 	case r.Type == "user":
 		content = r.Message.Content
 	case r.Attachment.Mode == "prompt":
 		content = r.Attachment.Prompt
 	}
-	var typed []string
+	var parts []string
 	for _, b := range content {
-		if b.Type == "text" && !isGenerated(b.Text) {
-			typed = append(typed, asTyped(b.Text))
-		}
+		parts = text.AppendNew(parts, typedText(b.Text))
 	}
-	return strings.Join(typed, "\n")
+	if len(parts) == 0 && slices.ContainsFunc(content, func(b block) bool { return b.Type == "image" }) {
+		return "(an image, which is not sent)"
+	}
+	return strings.Join(parts, "\n")
+}
+
+// isClaudes is false of what Claude Code writes in Claude's name, such as an error of the API.
+func (r row) isClaudes() bool {
+	return r.Type == "assistant" && !r.IsAPIError && r.Message.Model != "<synthetic>"
 }
 
 // callsUs ignores the server's part of a tool's name, which is the user's choice.
@@ -118,21 +139,23 @@ func (b block) callsUs() bool {
 		func(tool string) bool { return strings.HasSuffix(b.Name, tool) })
 }
 
-// isGenerated recognises what Claude Code writes in the user's name. It includes
-// the user's shell commands and those like /model, which Gemini need not see.
-func isGenerated(content string) bool {
-	content = strings.TrimSpace(content)
-	return content == "" ||
-		text.HasAnyPrefix(content, "<system-reminder>", "<command-name>", "<local-command-", "<bash-", "<task-notification>", "<ide_", interruption)
-}
+var (
+	// addedContext is what Claude Code or an editor puts beside a prompt. It may quote any file.
+	addedContext = text.Regexp(`(?s)<(?:system-reminder>.*?</system-reminder|ide_\w+>.*?</ide_\w+)>`)
+	// generated starts what is written in the user's name, which includes other agents'
+	// messages, the user's shell commands and those like /model.
+	generated = text.Regexp(`^<(?:system-reminder|ide_|command-name|local-command-|bash-|task-notification|(?:teammate|agent|cross-session)-message)`)
+	skillCall = text.Regexp(`(?s)^<command-message>.*?<command-name>(.*?)</command-name>\s*(?:<command-args>(.*)</command-args>)?`)
+)
 
-// asTyped turns the markup that records a call of a skill back into "/name arguments".
-func asTyped(content string) string {
-	_, rest, named := strings.Cut(content, "<command-name>")
-	if !named || !strings.HasPrefix(content, "<command-message>") {
-		return content
+// typedText returns the part of a prompt that the user typed, or "".
+func typedText(prompt string) string {
+	prompt = strings.TrimSpace(addedContext().ReplaceAllString(prompt, ""))
+	if generated().MatchString(prompt) || strings.HasPrefix(prompt, interruption) {
+		return ""
 	}
-	command, rest, _ := strings.Cut(rest, "</command-name>")
-	_, args, _ := strings.Cut(rest, "<command-args>")
-	return strings.TrimSpace(command + " " + strings.TrimSuffix(args, "</command-args>"))
+	if call := skillCall().FindStringSubmatch(prompt); call != nil {
+		return strings.TrimSpace(call[1] + " " + call[2])
+	}
+	return prompt
 }

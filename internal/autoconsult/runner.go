@@ -8,6 +8,7 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/internal/config"
@@ -44,6 +45,7 @@ type Runner struct {
 	followed  *transcript         // Claude Code is in one conversation at a time
 	pending   map[string]*pending // by session
 	warmedFor string              // a turn's id
+	toolsRan  *time.Time          // in this turn; nil if no hook tells of tools
 }
 
 // pending is a consultation that began at a prompt, and runs while Claude works.
@@ -89,7 +91,8 @@ func (r *Runner) Handle(ctx context.Context, e Event) Output {
 	case e.Name == ToolEvent && e.Tool == planTool:
 		return r.judge(ctx, e)
 	case !r.Resident: // nothing would outlive this hook, so what a prompt starts is left to Stop
-	case e.Name == PromptEvent && !isGenerated(e.Prompt):
+	case e.Name == PromptEvent:
+		e.Prompt = typedText(e.Prompt)
 		r.onPrompt(e)
 	case e.Name == BatchEvent:
 		return r.onBatch(ctx, e)
@@ -113,55 +116,62 @@ func (r *Runner) start(work func()) bool {
 }
 
 func (r *Runner) onPrompt(e Event) {
-	ctx, cancel := context.WithCancel(r.background)
-	p := &pending{promptID: e.PromptID, cancel: cancel, done: make(chan struct{})}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if old := r.pending[e.SessionID]; old != nil {
-		if e.PromptID != "" && old.promptID == e.PromptID { // typed while Claude works, so the turn goes on
-			cancel()
-			return
-		}
-		old.cancel() // no Stop came for it, so the user pressed Esc
+	r.toolsRan = &time.Time{}
+	old := r.pending[e.SessionID]
+	typedMidTurn := old != nil && e.PromptID != "" && old.promptID == e.PromptID
+	if e.Prompt == "" || typedMidTurn {
+		return
+	}
+	if old != nil { // no Stop came for it, so the user pressed Esc
+		old.cancel()
 		delete(r.pending, e.SessionID)
 	}
-	complaint := r.Detector.IsComplaint(e.Prompt)
+	if !r.Detector.IsComplaint(e.Prompt) {
+		r.start(func() { r.prepare(e) })
+		return
+	}
+	ctx, cancel := context.WithCancel(r.background)
+	p := &pending{promptID: e.PromptID, cancel: cancel, done: make(chan struct{})}
 	started := r.start(func() {
 		defer cancel()
 		defer close(p.done)
-		if !complaint {
-			r.warm(ctx, e, r.transcript(e).turn()) // reading now also spares Stop the wait
-			return
-		}
-		t := r.promptTurn(ctx, e)
-		r.warm(ctx, e, t)
-		m, skip := match(r.moments, e, t)
-		p.outcome = r.run(ctx, m, skip, e, t)
+		p.outcome = r.onComplaint(ctx, e)
 	})
-	if started && complaint {
+	if started {
 		r.pending[e.SessionID] = p
 	}
 }
 
-// promptTurn waits for the prompt's own row, which alone shows whether the user has rewound.
-func (r *Runner) promptTurn(ctx context.Context, e Event) Turn {
-	t, written := r.transcript(e).await(ctx, func(t Turn) bool {
-		return t.reply == "" && (t.prompt == e.Prompt || t.id == e.PromptID && t.complaint)
-	})
-	switch {
-	case written:
-		return t
-	case t.id == "" || t.id == e.PromptID: // the first prompt, or one that Claude has yet to take up
-		return Turn{}
+func (r *Runner) onComplaint(ctx context.Context, e Event) outcome {
+	transcript := r.transcript(e)
+	t := transcript.turn()
+	if t.complaint || t.reply != "" { // otherwise it is the conversation's first prompt
+		r.warm(ctx, stuck{}, e, t)
 	}
-	previous := t
-	previous.earlier = nil
-	return newParser(r.Detector).begin(&previous, cmp.Or(e.PromptID, "after "+t.id), e.Prompt).snapshot()
+	if t.complaints() == 0 {
+		return outcome{}
+	}
+	// Only the prompt's own row shows whether the user has rewound.
+	t, written := transcript.await(ctx, func(t Turn) bool {
+		return t.id == e.PromptID && t.complaint || t.prompt == e.Prompt && t.reply == ""
+	})
+	if !written {
+		if e.PromptID != "" && t.promptID == e.PromptID { // Claude has yet to take it up, or the user did not write it
+			return outcome{}
+		}
+		next := Turn{id: cmp.Or(e.PromptID, "after "+t.id), prompt: e.Prompt, complaint: true, previous: new(t)}
+		t = next.snapshot()
+	}
+	m, skip := match(r.moments, e, t)
+	return r.run(ctx, m, skip, e, t)
 }
 
 func (r *Runner) onBatch(ctx context.Context, e Event) (out Output) {
 	r.mu.Lock()
-	r.start(func() { r.warm(r.background, e, r.transcript(e).turn()) })
+	r.toolsRan = new(time.Now())
+	r.start(func() { r.prepare(e) })
 	p := r.pending[e.SessionID]
 	r.mu.Unlock()
 	if p == nil {
@@ -196,14 +206,21 @@ func (r *Runner) judge(ctx context.Context, e Event) Output {
 	transcript := r.transcript(e)
 	t := transcript.turn()
 	m, skip := match(r.moments, e, t)
-	// The last rows may not be written yet. They are waited for only if they will be sent, or could hold an edit that matters.
-	matters := m != nil || t.complaints() > 0 && (transcript.isBusy() || e.PromptID != "" && e.PromptID != t.id)
-	written := func(t Turn) bool { return strings.TrimSpace(t.reply) == strings.TrimSpace(e.Message) }
-	if e.Name == StopEvent && e.TranscriptPath != "" && matters && !written(t) {
-		t, _ = transcript.await(ctx, written)
+	// The last rows may not be written yet. They are waited for only if they could hold the prompt or an edit that is needed.
+	lacksPrompt := m != nil && (e.PromptID == "" || e.PromptID != t.promptID)
+	mayLackEdit := (m != nil || t.complaints() > 0) && r.toolsJustRan(transcript)
+	if e.Name == StopEvent && e.TranscriptPath != "" && (lacksPrompt || mayLackEdit) {
+		t, _ = transcript.await(ctx, func(t Turn) bool { return strings.TrimSpace(t.reply) == strings.TrimSpace(e.Message) })
 		m, skip = match(r.moments, e, t)
 	}
 	return r.deliver(ctx, e, r.run(ctx, m, skip, e, t))
+}
+
+// toolsJustRan goes by the file's last change where no hook tells of tools.
+func (r *Runner) toolsJustRan(t *transcript) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return time.Since(*cmp.Or(r.toolsRan, new(t.modified()))) < maxLag
 }
 
 func (r *Runner) transcript(e Event) *transcript {
@@ -215,24 +232,26 @@ func (r *Runner) transcript(e Event) *transcript {
 	return r.followed
 }
 
-// warm starts the engine at the first sign of a moment: plan mode, a complaint, or an edit after one.
-func (r *Runner) warm(ctx context.Context, e Event, t Turn) {
-	var likely Moment
-	switch editing := e.Name == BatchEvent && len(t.edits) > 0; {
+// prepare reads the transcript, so that Stop need not, and looks for the first sign of a moment.
+func (r *Runner) prepare(e Event) {
+	switch t := r.transcript(e).turn(); {
 	case e.PermissionMode == "plan":
-		likely = plan{}
-	case e.Name == PromptEvent && t.complaint && t.reply == "", editing && t.complaints() > 0:
-		likely = stuck{}
-	default:
-		return
+		r.warm(r.background, plan{}, e, t)
+	case e.Name == BatchEvent && t.editedAfterComplaint():
+		r.warm(r.background, stuck{}, e, t)
 	}
+}
+
+// warm starts the engine, once in a turn, for a moment that is likely to come.
+func (r *Runner) warm(ctx context.Context, likely Moment, e Event, t Turn) {
 	r.mu.Lock()
 	first := r.warmedFor != e.PromptID || e.PromptID == ""
 	r.warmedFor = e.PromptID
 	r.mu.Unlock()
-	if first {
-		if allowed, skip, failure := r.permit(ctx, likely, cmp.Or(e.Dir, t.dir)); skip == "" && failure == nil {
-			r.Service.Expect(allowed.model, likely.Ask(e, t).Thinking)
-		}
+	if !first {
+		return
+	}
+	if allowed, skip, failure := r.permit(ctx, likely, cmp.Or(e.Dir, t.dir)); skip == "" && failure == nil {
+		r.Service.Expect(allowed.model, likely.Ask(e, t).Thinking)
 	}
 }

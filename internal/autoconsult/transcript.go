@@ -1,7 +1,6 @@
 package autoconsult
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"io"
@@ -9,15 +8,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/uncertainty"
 )
 
 const (
 	firstTail = 128 << 10
-	maxRow    = 256 << 20 // a row may hold images
 	// Claude Code writes its transcript ten times a second, so a hook can be ahead of it.
 	maxLag, lagPoll = 500 * time.Millisecond, 10 * time.Millisecond
 )
@@ -44,10 +40,12 @@ func (t *transcript) turn() Turn {
 	return t.parser.current.snapshot()
 }
 
-// isBusy reports whether the file was written to so lately that more may be on its way.
-func (t *transcript) isBusy() bool {
-	info, err := os.Stat(t.path)
-	return err == nil && time.Since(info.ModTime()) < maxLag
+// modified returns the zero time if there is no file.
+func (t *transcript) modified() time.Time {
+	if info, err := os.Stat(t.path); err == nil {
+		return info.ModTime()
+	}
+	return time.Time{}
 }
 
 // await returns the turn once it is written, or as it stands after maxLag.
@@ -95,20 +93,4 @@ func bytesBefore(file *os.File, offset int64) []byte {
 	ending := make([]byte, min(offset, 512))
 	n, _ := file.ReadAt(ending, offset-int64(len(ending))) // a short read will not compare equal
 	return ending[:n]
-}
-
-// read adds the rows of r, but leaves a last row that is half written.
-func (p *parser) read(r io.Reader) error {
-	lines := bufio.NewScanner(r)
-	lines.Buffer(make([]byte, 64<<10), maxRow)
-	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		whole := atEOF && jsontext.Value(data).IsValid(jsontext.AllowInvalidUTF8(true))
-		advance, line, err := bufio.ScanLines(data, whole)
-		p.offset += int64(advance)
-		return advance, line, err
-	})
-	for lines.Scan() {
-		p.add(lines.Bytes())
-	}
-	return lines.Err()
 }
