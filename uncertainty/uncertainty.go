@@ -103,34 +103,35 @@ func New(opts Options) (*Detector, error) {
 		return nil, fmt.Errorf("sensitivity %q is not low, normal, high or any", opts.Sensitivity)
 	}
 	d := &Detector{threshold: threshold, off: slices.Clone(opts.Off)}
+	var err error
+	if d.exclude, err = compileAll(opts.Exclude); err != nil {
+		return nil, fmt.Errorf("exclusion: %w", err)
+	}
+	if d.complaints, err = compileAll(opts.Complaints); err != nil {
+		return nil, fmt.Errorf("complaint pattern: %w", err)
+	}
 	for _, kind := range []Kind{Uncertainty, ComplexDecision, CriticalOperation} {
-		for _, source := range opts.Extra[kind] {
-			pattern, err := compileUser(source)
-			if err != nil {
-				return nil, fmt.Errorf("extra pattern for %s: %w", kind, err)
-			}
-			d.extra = append(d.extra, userCue{&cue{kind: kind, name: "your pattern", weight: 1, inCode: kind == CriticalOperation, user: true}, pattern})
-		}
-	}
-	for _, source := range opts.Exclude {
-		pattern, err := compileUser(source)
+		patterns, err := compileAll(opts.Extra[kind])
 		if err != nil {
-			return nil, fmt.Errorf("exclusion: %w", err)
+			return nil, fmt.Errorf("extra pattern for %s: %w", kind, err)
 		}
-		d.exclude = append(d.exclude, pattern)
-	}
-	for _, source := range opts.Complaints {
-		pattern, err := compileUser(source)
-		if err != nil {
-			return nil, fmt.Errorf("complaint pattern: %w", err)
+		for _, pattern := range patterns {
+			c := &cue{kind: kind, name: "your pattern", weight: 1, inCode: kind == CriticalOperation, user: true}
+			d.extra = append(d.extra, userCue{c, pattern})
 		}
-		d.complaints = append(d.complaints, pattern)
 	}
 	return d, nil
 }
 
-func compileUser(source string) (*regexp.Regexp, error) {
-	return regexp.Compile("(?i)" + source)
+func compileAll(sources []string) (patterns []*regexp.Regexp, _ error) {
+	for _, source := range sources {
+		pattern, err := regexp.Compile("(?i)" + source)
+		if err != nil {
+			return nil, err
+		}
+		patterns = append(patterns, pattern)
+	}
+	return patterns, nil
 }
 
 // Detect scores one reply, in time linear in its length.
@@ -140,26 +141,8 @@ func (d *Detector) Detect(reply string) Result {
 	hits = d.withoutExcluded(reply, hits)
 	slices.SortStableFunc(hits, func(a, b hit) int { return cmp.Compare(a.start, b.start) })
 
-	result := Result{Threshold: d.threshold, Matches: []Match{}}
-	scale := map[Kind]float64{Uncertainty: 1, ComplexDecision: 1, CriticalOperation: 1}
-	discount := func(name string, factor float64, kind Kind) {
-		result.Discounts = append(result.Discounts, name)
-		for k := range scale {
-			if kind == everyKind || kind == k {
-				scale[k] *= factor
-			}
-		}
-	}
-	// Cues turn up by chance in a long reply.
-	if doc.proseBytes > longReply {
-		discount("long reply", max(0.4, math.Sqrt(longReply/float64(doc.proseBytes))), everyKind)
-	}
-	for _, h := range hits {
-		if h.cue.factor != 0 && !slices.Contains(result.Discounts, h.cue.name) {
-			discount(h.cue.name, h.cue.factor, h.cue.kind)
-		}
-	}
-
+	scale, names := discounts(hits, doc.proseBytes)
+	result := Result{Threshold: d.threshold, Matches: []Match{}, Discounts: names}
 	repeats := map[*cue]int{}
 	line, counted := 1, 0
 	for _, h := range hits {
@@ -169,15 +152,34 @@ func (d *Detector) Detect(reply string) Result {
 		weight := math.Ldexp(h.cue.weight, -repeats[h.cue]) // each repeat is worth half the last
 		repeats[h.cue]++
 		if !h.cue.user {
-			weight *= scale[h.cue.kind]
+			weight *= scale[everyKind] * scale[h.cue.kind]
 		}
 		line += strings.Count(reply[counted:h.start], "\n")
 		counted = h.start
-		result.Matches = append(result.Matches, Match{h.cue.kind, h.cue.name, reply[h.start:h.end], line, h.start, h.end, round(weight)})
+		result.Matches = append(result.Matches, Match{
+			Kind: h.cue.kind, Cue: h.cue.name, Text: reply[h.start:h.end],
+			Line: line, Start: h.start, End: h.end, Weight: round(weight),
+		})
 		result.Score = round(result.Score + round(weight))
 	}
 	result.Consult = len(result.Matches) > 0 && result.Score >= d.threshold
 	return result
+}
+
+// discounts returns the factor for each kind's weights, and the names of what lowered them.
+func discounts(hits []hit, proseBytes int) (scale map[Kind]float64, names []string) {
+	scale = map[Kind]float64{everyKind: 1, Uncertainty: 1, ComplexDecision: 1, CriticalOperation: 1}
+	if proseBytes > longReply { // cues turn up by chance in a long reply
+		scale[everyKind] = max(0.4, math.Sqrt(longReply/float64(proseBytes)))
+		names = append(names, "long reply")
+	}
+	for _, h := range hits {
+		if h.cue.factor != 0 && !slices.Contains(names, h.cue.name) {
+			scale[h.cue.kind] *= h.cue.factor
+			names = append(names, h.cue.name)
+		}
+	}
+	return scale, names
 }
 
 func round(x float64) float64 { return math.Round(x*100) / 100 }

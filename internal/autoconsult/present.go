@@ -19,6 +19,7 @@ const (
 	quotedLines   = 7
 	lineLimit     = 300
 	responseLimit = 1000
+	notesLimit    = 500
 )
 
 const howToStop = `To stop this here, tell Claude to turn off Gemini auto-consult, or put "auto_consult": false in gemini-config.json.`
@@ -71,7 +72,7 @@ func present(event string, o outcome, headless bool) (out Output) {
 		out.ToClaude.Decision, out.ToClaude.Input = "ask", &struct{}{}
 		out.ToClaude.Reason = opinion(result, verdict, "")
 	case event == ToolEvent, event == StopEvent && plainAgreement:
-		return Output{ToUser: strings.TrimSpace(verdict + " " + oneLine(strings.Join(result.Notes, " "), responseLimit))}
+		return Output{ToUser: strings.TrimSpace(verdict + " " + notesOf(result))}
 	case event == StopEvent:
 		out.ToUser = verdict + " Claude is weighing it."
 		out.ToClaude.Text = opinion(result, verdict, "Claude: check this against the code, then give a complete answer that stands on its own "+
@@ -115,7 +116,7 @@ func opinion(result consult.Result, verdict, toClaude string) string {
 		lines = append(lines, "> "+point)
 	}
 	if len(result.Notes) > 0 {
-		lines = append(lines, "Note: "+oneLine(strings.Join(result.Notes, " "), responseLimit/2))
+		lines = append(lines, "Note: "+notesOf(result))
 	}
 	lines = text.AppendNew(lines, toClaude, historyLine(result))
 	return claudeCodeTags().ReplaceAllString(strings.Join(lines, "\n"), "‹$1")
@@ -144,6 +145,10 @@ func points(result consult.Result) (lines []string) {
 		add(label, 1, fmt.Sprintf("%s:%d %s", e.Path, e.Line, e.Quote))
 	}
 	return lines
+}
+
+func notesOf(result consult.Result) string {
+	return oneLine(strings.Join(result.Notes, " "), notesLimit)
 }
 
 func historyLine(result consult.Result) string {

@@ -21,9 +21,11 @@ type Change struct {
 // Apply makes the change, replacing the file in one step.
 func (c Change) Apply() error {
 	// A running Claude Code also writes these files.
-	if now, err := readIfThere(c.Path); err != nil {
+	now, err := readIfThere(c.Path)
+	if err != nil {
 		return err
-	} else if !bytes.Equal(now, c.before) {
+	}
+	if !bytes.Equal(now, c.before) {
 		return fault.New(fault.BadSettings, c.Path+" changed while it was being edited", "run the command again")
 	}
 	if c.after != nil {

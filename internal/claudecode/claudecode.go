@@ -6,7 +6,6 @@
 package claudecode
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -62,11 +61,4 @@ type server struct {
 // runsUs reports whether the entry starts this program, under whatever name.
 func (s server) runsUs() bool {
 	return slices.Contains([]string{name, name + ".exe", "start-gemini-mcp.sh"}, filepath.Base(s.Command)) || slices.Contains(s.Args, hookFlag)
-}
-
-func asProblem(err error) *fault.Error {
-	if problem, ok := errors.AsType[*fault.Error](err); ok {
-		return problem
-	}
-	return fault.New(fault.BadSettings, err.Error(), "check the file's permissions")
 }

@@ -115,7 +115,8 @@ func removeHooks(settings *jsonFile, keep []hook) {
 				}
 			}
 		}
-		if events := find(&settings.root, "hooks"); emptied {
+		if emptied {
+			events := find(&settings.root, "hooks")
 			settings.remove(events, memberIndex(events, event))
 			if isEmpty(events) {
 				settings.remove(&settings.root, memberIndex(&settings.root, "hooks"))

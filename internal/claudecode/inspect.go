@@ -25,17 +25,17 @@ type Report struct {
 	Problems []*fault.Error
 }
 
-// placed is a part of the set-up, with the file that holds it.
-type placed[T any] struct {
+// inFile is a part of the set-up, with the file that holds it.
+type inFile[T any] struct {
 	item T
 	file string
 }
 
 type inspection struct {
 	Report
-	servers      map[string]placed[server] // those in force, by name
+	servers      map[string]inFile[server] // those in force, by name
 	disabled     []string                  // servers turned off in /mcp
-	hooks        []placed[hook]            // ours
+	hooks        []inFile[hook]            // ours
 	plugins      map[string]bool
 	userSettings string
 	hooksOff     string // the file that sets disableAllHooks
@@ -50,7 +50,7 @@ func Inspect(projectRoot string, getenv func(string) string) Report {
 	if err != nil {
 		return Report{} // with no home there is no Claude Code
 	}
-	in := inspection{servers: map[string]placed[server]{}, plugins: map[string]bool{}, userSettings: filepath.Join(at.userDir, "settings.json")}
+	in := inspection{servers: map[string]inFile[server]{}, plugins: map[string]bool{}, userSettings: filepath.Join(at.userDir, "settings.json")}
 	in.readServers(at)
 	in.readSettings(at)
 	inPlugin := getenv("CLAUDE_PLUGIN_ROOT") != ""
@@ -62,7 +62,8 @@ func Inspect(projectRoot string, getenv func(string) string) Report {
 		in.Wired = inPlugin || in.canRun(name, "the plugin", "put gemini-consult on PATH")
 	}
 	for _, id := range slices.Sorted(maps.Keys(in.servers)) {
-		if s := in.servers[id]; in.checkServer(id, s) {
+		s := in.servers[id]
+		if in.checkServer(id, s) {
 			servers = append(servers, fmt.Sprintf("%q in %s", id, s.file))
 		}
 	}
@@ -96,7 +97,7 @@ func (in *inspection) read(path string) *jsonFile {
 	f, err := readJSON(path)
 	switch {
 	case err != nil:
-		in.Problems = append(in.Problems, asProblem(err))
+		in.Problems = append(in.Problems, fault.From(err))
 	case !f.root.IsStandard():
 		in.report("remove them", "Claude Code ignores %s, because it holds comments or trailing commas", path)
 	default:
@@ -111,7 +112,7 @@ func (in *inspection) readServers(at places) {
 	add := func(f *jsonFile, keys ...string) {
 		if f != nil {
 			for id, s := range decode[map[string]server](find(&f.root, keys...)) {
-				in.servers[id] = placed[server]{s, f.path}
+				in.servers[id] = inFile[server]{s, f.path}
 			}
 		}
 	}
@@ -137,7 +138,7 @@ func (in *inspection) readSettings(at places) {
 		}
 		for _, h := range hooksIn(&f.root) {
 			if h.runsUs() {
-				in.hooks = append(in.hooks, placed[hook]{h, path})
+				in.hooks = append(in.hooks, inFile[hook]{h, path})
 			}
 		}
 		for id, on := range decode[map[string]bool](find(&f.root, "enabledPlugins")) {
@@ -154,7 +155,7 @@ func (in *inspection) readSettings(at places) {
 }
 
 // checkServer reports whether the entry is ours.
-func (in *inspection) checkServer(id string, s placed[server]) bool {
+func (in *inspection) checkServer(id string, s inFile[server]) bool {
 	if s.item.URL != "" {
 		if s.item.Type == "" && (strings.Contains(id, "gemini") || strings.Contains(s.item.URL, ":8006")) {
 			in.report(`add "type": "http" to it`, `Claude Code skips the server %q in %s, because it has a url but no "type"`, id, s.file)
@@ -182,7 +183,7 @@ func (in *inspection) checkEvents() {
 	var lacking []string
 	first := in.hooks[0]
 	for _, wanted := range wantedHooks() {
-		served := slices.ContainsFunc(in.hooks, func(h placed[hook]) bool {
+		served := slices.ContainsFunc(in.hooks, func(h inFile[hook]) bool {
 			return h.item.serves(wanted) || h.item.Command != "" && h.item.event == wanted.event
 		})
 		// The command does nothing at an event that cannot wait for Gemini.
@@ -204,7 +205,7 @@ func (in *inspection) checkEvents() {
 }
 
 // checkHook reports whether the hook can reach us.
-func (in *inspection) checkHook(h placed[hook]) bool {
+func (in *inspection) checkHook(h inFile[hook]) bool {
 	if h.item.Tool == "" || h.item.Server == pluginServer {
 		return true
 	}

@@ -2,6 +2,7 @@ package claudecode
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
@@ -34,10 +35,12 @@ func Plan(opts Options) ([]Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, settingsName, servers := filepath.Join(at.shared, ".claude"), "settings.local.json", []string{"projects", at.projectKey(), "mcpServers"}
+	dir, settingsName := filepath.Join(at.shared, ".claude"), "settings.local.json"
+	servers := []string{"projects", at.projectKey(), "mcpServers"}
+	home, _ := filepath.EvalSymlinks(filepath.Dir(at.userDir))
 	if opts.Global {
 		dir, settingsName, servers = at.userDir, "settings.json", []string{"mcpServers"}
-	} else if home, _ := filepath.EvalSymlinks(filepath.Dir(at.userDir)); dir == filepath.Join(home, filepath.Base(at.userDir)) {
+	} else if dir == filepath.Join(home, filepath.Base(at.userDir)) {
 		// The skills would show in every project, and the server in none of them.
 		return nil, fault.New(fault.BadSettings, dir+" is Claude Code's folder for all of your projects, not for one", "run this in a project's folder, or add --global")
 	}
@@ -52,10 +55,7 @@ func Plan(opts Options) ([]Change, error) {
 	if opts.Uninstall {
 		removeServer(state, servers)
 		removeHooks(settings, nil)
-	} else if err = addServer(state, servers, opts); err == nil {
-		err = addHooks(settings)
-	}
-	if err != nil {
+	} else if err := cmp.Or(addServer(state, servers, opts), addHooks(settings)); err != nil {
 		return nil, err
 	}
 	changes, err := planSkills(dir, opts)

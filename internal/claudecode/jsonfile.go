@@ -60,10 +60,10 @@ func readJSON(path string) (*jsonFile, error) {
 
 func readIfThere(path string) ([]byte, error) {
 	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.New(fault.BadSettings, err.Error(), "check the file's permissions")
 	}
-	return data, err
+	return data, nil
 }
 
 func (f *jsonFile) malformed(cause error) error {
@@ -177,14 +177,16 @@ func (f *jsonFile) remove(container *hujson.Value, i int) {
 	switch c := container.Value.(type) {
 	case *hujson.Object:
 		before, end = c.Members[i].Name.BeforeExtra, &c.AfterExtra
-		if c.Members = slices.Delete(c.Members, i, i+1); i < len(c.Members) {
+		c.Members = slices.Delete(c.Members, i, i+1)
+		if i < len(c.Members) {
 			next = &c.Members[i].Name.BeforeExtra
 		} else if i > 0 {
 			last = &c.Members[i-1].Value
 		}
 	case *hujson.Array:
 		before, end = c.Elements[i].BeforeExtra, &c.AfterExtra
-		if c.Elements = slices.Delete(c.Elements, i, i+1); i < len(c.Elements) {
+		c.Elements = slices.Delete(c.Elements, i, i+1)
+		if i < len(c.Elements) {
 			next = &c.Elements[i].BeforeExtra
 		} else if i > 0 {
 			last = &c.Elements[i-1]
