@@ -355,13 +355,13 @@ func BenchmarkQuietHook(b *testing.B) {
 			{"prompt", func() string { return event(autoconsult.PromptEvent) }},
 			{"batch", func() string { return event(autoconsult.BatchEvent) }},
 			{"stop", func() string { return testbed.JSON(stopEvent(b, c, "one", path, reply)) }},
+			{"command", func() string {
+				return bed.Run(testbed.JSON(autoconsult.Event{Message: reply, TranscriptPath: path}), "hook").Stdout
+			}},
 			{"turn after a complaint", func() string {
 				_, _ = file.WriteString(transcriptRows(testbed.JSON(complaint), `"Done."`, `"Explain it"`))
 				event(autoconsult.PromptEvent)
 				return testbed.JSON(stopEvent(b, c, "one", path, reply)) // ahead of the transcript
-			}},
-			{"command", func() string {
-				return bed.Run(testbed.JSON(autoconsult.Event{Message: reply, TranscriptPath: path}), "hook").Stdout
 			}},
 		} {
 			b.Run(fmt.Sprintf("%dMB/%s", megabytes, hook.name), func(b *testing.B) {
