@@ -136,7 +136,7 @@ func TestACrashedCLIIsReplaced(t *testing.T) {
 	}
 }
 
-func TestTheCLIDiesWithTheBridge(t *testing.T) {
+func TestTheCLIDiesWithTheProgram(t *testing.T) {
 	t.Parallel()
 	for name, tt := range map[string]struct {
 		signal  os.Signal

@@ -23,7 +23,7 @@ const (
 )
 
 // consultQuietly shows only progress, on stderr.
-func (a *app) consultQuietly(ctx context.Context, b *bridge, request consult.Request) consult.Result {
+func (a *app) consultQuietly(ctx context.Context, b *backend, request consult.Request) consult.Result {
 	progress, stop := a.spinner(firstProgress)
 	defer stop()
 	request.Progress = progress
@@ -32,7 +32,7 @@ func (a *app) consultQuietly(ctx context.Context, b *bridge, request consult.Req
 
 // consultAndPrint prints the answer: on a terminal as it arrives, and anywhere
 // else once it is whole, since a pipe cannot take text back after a retry.
-func (a *app) consultAndPrint(ctx context.Context, b *bridge, request consult.Request) (result consult.Result, err error) {
+func (a *app) consultAndPrint(ctx context.Context, b *backend, request consult.Request) (result consult.Result, err error) {
 	draft := consult.NewDraft(request)
 	if s := newScreen(a.stdout); s != nil {
 		restore := hideTyping(a.stdout.(*os.File))
@@ -57,7 +57,7 @@ func (a *app) consultAndPrint(ctx context.Context, b *bridge, request consult.Re
 	return result, err
 }
 
-func stream(ctx context.Context, b *bridge, request consult.Request, draft *consult.Draft, s *screen.Screen, renderer *screen.Renderer) (consult.Result, error) {
+func stream(ctx context.Context, b *backend, request consult.Request, draft *consult.Draft, s *screen.Screen, renderer *screen.Renderer) (consult.Result, error) {
 	var opinions atomic.Pointer[[]consult.Opinion]
 	request.OnOpinions = func(given []consult.Opinion) { opinions.Store(&given) }
 	firstWidth := renderer.Width // verdicts that have scrolled off must not change

@@ -45,7 +45,7 @@ func (o *questionOptions) addFlags(cmd *cobra.Command, a *app) {
 }
 
 func (a *app) completeMode(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	b, err := a.open(wiring{quiet: true})
+	b, err := a.open(openOptions{quiet: true})
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
@@ -65,7 +65,7 @@ func toolSpelling(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 }
 
 // resolve returns the request that the flags stand for.
-func (o questionOptions) resolve(ctx context.Context, b *bridge) (r consult.Request, err error) {
+func (o questionOptions) resolve(ctx context.Context, b *backend) (r consult.Request, err error) {
 	r = o.request
 	if strings.Contains(r.Model, ",") {
 		r.Model, r.Models = "", strings.Fields(strings.ReplaceAll(r.Model, ",", " "))
@@ -138,7 +138,7 @@ func runAsk(ctx context.Context, a *app, opts askOptions) error {
 	if err := opts.readQuestion(ctx, a); err != nil {
 		return fail(err)
 	}
-	b, err := a.open(wiring{})
+	b, err := a.open(openOptions{})
 	if err != nil {
 		return fail(err)
 	}

@@ -35,7 +35,7 @@ func newChatCommand(a *app) *cobra.Command {
 }
 
 func runChat(ctx context.Context, a *app, opts questionOptions) error {
-	b, err := a.open(wiring{})
+	b, err := a.open(openOptions{})
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func runChat(ctx context.Context, a *app, opts questionOptions) error {
 	return converse(ctx, a, b, request, input)
 }
 
-func converse(ctx context.Context, a *app, b *bridge, request consult.Request, input *lineReader) error {
+func converse(ctx context.Context, a *app, b *backend, request consult.Request, input *lineReader) error {
 	for {
 		line, err := input.read(ctx)
 		request.Query = strings.TrimSpace(line)
@@ -101,7 +101,7 @@ func converse(ctx context.Context, a *app, b *bridge, request consult.Request, i
 	}
 }
 
-func deleteCaches(a *app, b *bridge, thread string) {
+func deleteCaches(a *app, b *backend, thread string) {
 	if err := b.DeleteCaches(context.Background(), thread); err != nil {
 		a.notes(err.Error())
 	}

@@ -1,5 +1,5 @@
 // Package cli is the command line, and the only place where the other packages
-// are wired together. Call [Main].
+// are put together. Call [Main].
 package cli
 
 import (

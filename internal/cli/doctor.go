@@ -62,7 +62,7 @@ func (c *checkup) check(subject, found string, err error) {
 }
 
 func runDoctor(ctx context.Context, a *app) error {
-	b, err := a.open(wiring{quiet: true})
+	b, err := a.open(openOptions{quiet: true})
 	if err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func runDoctor(ctx context.Context, a *app) error {
 	return nil
 }
 
-func (c *checkup) checkGemini(ctx context.Context, b *bridge, credential gemini.Credential, noCredential error) {
+func (c *checkup) checkGemini(ctx context.Context, b *backend, credential gemini.Credential, noCredential error) {
 	info, err := b.Info(ctx, "")
 	c.line("ok", "engine", strings.Join(append([]string{info.Name}, info.Notes...), ". "))
 	if info.Name == "cli" {
@@ -119,7 +119,7 @@ func (c *checkup) checkGemini(ctx context.Context, b *bridge, credential gemini.
 	}
 }
 
-func (c *checkup) checkCLI(ctx context.Context, b *bridge, credential gemini.Credential) {
+func (c *checkup) checkCLI(ctx context.Context, b *backend, credential gemini.Credential) {
 	program, err := geminicli.Locate(b.settings.CLICommand.Value, os.Getenv)
 	if len(program.PathDirs) > 0 {
 		node := filepath.Join(program.PathDirs[0], "node")
@@ -157,7 +157,7 @@ func (c *checkup) checkClaudeCode(root string) {
 
 // proveConfined runs the installed CLI against a model that tries a shell
 // command, and returns the tools that the model was offered.
-func proveConfined(ctx context.Context, b *bridge, userHome bool) ([]string, error) {
+func proveConfined(ctx context.Context, b *backend, userHome bool) ([]string, error) {
 	var (
 		mu      sync.Mutex
 		offered []string

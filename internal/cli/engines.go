@@ -17,7 +17,7 @@ import (
 )
 
 // addEngines gives options the engines that the settings choose.
-func (b *bridge) addEngines(options *consult.Options, client *gemini.Client) {
+func (b *backend) addEngines(options *consult.Options, client *gemini.Client) {
 	options.Providers = map[string]llm.Engine{}
 	for _, provider := range providers(b.settings) {
 		client.Environ = withoutKey(client.Environ, provider.KeyEnv)

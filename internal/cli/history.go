@@ -51,7 +51,7 @@ func (o *historyOptions) addFilterFlags(cmd *cobra.Command) {
 }
 
 // runE checks the flags that the history commands share, and calls run with the store open.
-func (o *historyOptions) runE(a *app, run func(context.Context, *app, *bridge, historyOptions) error) func(*cobra.Command, []string) error {
+func (o *historyOptions) runE(a *app, run func(context.Context, *app, *backend, historyOptions) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		o.args, o.Thread, o.reassign = args, strings.TrimSpace(o.Thread), cmd.Flags().Changed("owner")
 		switch {
@@ -72,8 +72,8 @@ func (o *historyOptions) runE(a *app, run func(context.Context, *app, *bridge, h
 }
 
 // openStore is open for a command that works only on the store.
-func (a *app) openStore() (*bridge, error) {
-	b, err := a.open(wiring{})
+func (a *app) openStore() (*backend, error) {
+	b, err := a.open(openOptions{})
 	if err == nil && b.setupErr != nil {
 		b.Close()
 		return nil, b.setupErr // the settings that failed may be those that say where the store is
@@ -81,7 +81,7 @@ func (a *app) openStore() (*bridge, error) {
 	return b, err
 }
 
-func (a *app) closeStore(b *bridge) {
+func (a *app) closeStore(b *backend) {
 	a.notes(b.Store().Notices()...)
 	b.Close()
 }
@@ -100,7 +100,7 @@ func newHistoryShowCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func runHistoryShow(ctx context.Context, a *app, b *bridge, opts historyOptions) error {
+func runHistoryShow(ctx context.Context, a *app, b *backend, opts historyOptions) error {
 	entry, err := findEntry(ctx, b.Store(), opts.Owner, opts.args[0])
 	switch {
 	case err != nil:
@@ -157,7 +157,7 @@ func newHistoryClearCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func runHistoryClear(ctx context.Context, a *app, b *bridge, opts historyOptions) (err error) {
+func runHistoryClear(ctx context.Context, a *app, b *backend, opts historyOptions) (err error) {
 	var result struct {
 		Cleared int `json:"cleared_entries"`
 	}

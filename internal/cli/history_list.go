@@ -41,7 +41,7 @@ func newHistoryListCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func runHistoryList(ctx context.Context, a *app, b *bridge, opts historyOptions) error {
+func runHistoryList(ctx context.Context, a *app, b *backend, opts historyOptions) error {
 	entries, err := b.Store().List(ctx, opts.oneMore())
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func newHistorySearchCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func runHistorySearch(ctx context.Context, a *app, b *bridge, opts historyOptions) error {
+func runHistorySearch(ctx context.Context, a *app, b *backend, opts historyOptions) error {
 	words := strings.Join(opts.args, " ")
 	entries, err := b.Store().Search(ctx, opts.oneMore(), words)
 	if err != nil {

@@ -36,7 +36,7 @@ func newHistoryExportCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func runHistoryExport(ctx context.Context, a *app, b *bridge, opts historyOptions) error {
+func runHistoryExport(ctx context.Context, a *app, b *backend, opts historyOptions) error {
 	var export strings.Builder
 	n, err := b.Store().Export(ctx, &export, opts.Filter, opts.format)
 	switch {
@@ -86,7 +86,7 @@ func readExport(ctx context.Context, a *app, path string) ([]history.Entry, erro
 	return history.Decode(file)
 }
 
-func runHistoryImport(ctx context.Context, a *app, b *bridge, opts historyOptions) error {
+func runHistoryImport(ctx context.Context, a *app, b *backend, opts historyOptions) error {
 	entries, err := readExport(ctx, a, strings.Join(opts.args, ""))
 	if err != nil {
 		return err

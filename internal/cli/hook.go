@@ -18,7 +18,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
 )
 
-// maxEvent leaves room for the escapes of a reply of the largest size.
+// maxEvent allows for the escapes of a reply of the largest size.
 const maxEvent = 4 * consult.MaxText
 
 func newHookCommand(a *app) *cobra.Command {
@@ -62,7 +62,7 @@ func runHook(ctx context.Context, a *app) (out autoconsult.Output, _ error) {
 	if !claudecode.Listens(event.Name, event.Tool) {
 		return out, nil
 	}
-	b, err := a.open(wiring{quiet: true})
+	b, err := a.open(openOptions{quiet: true})
 	if err != nil {
 		return out, err
 	}
@@ -73,7 +73,7 @@ func runHook(ctx context.Context, a *app) (out autoconsult.Output, _ error) {
 }
 
 // hook returns the handler of Claude Code's events, and a function that ends its work.
-func (a *app) hook(b *bridge, resident bool) (_ mcpserver.Hook, stop func()) {
+func (a *app) hook(b *backend, resident bool) (_ mcpserver.Hook, stop func()) {
 	detector, err := newDetector(b.settings)
 	if err != nil {
 		return func(_ context.Context, event autoconsult.Event) (out autoconsult.Output) {

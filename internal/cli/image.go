@@ -41,7 +41,7 @@ func newImageCommand(a *app) *cobra.Command {
 }
 
 func runImage(ctx context.Context, a *app, opts imageOptions) error {
-	b, err := a.open(wiring{})
+	b, err := a.open(openOptions{})
 	if err != nil {
 		return err
 	}

@@ -103,7 +103,7 @@ func noteReuse(a *app, report *review.Report) {
 
 // lacksKey reports that the models cannot be asked for want of a credential. It reads nothing of the pull request.
 func lacksKey(ctx context.Context, a *app, opts reviewOptions) bool {
-	b, err := a.open(wiring{quiet: true, sources: config.Sources{ReplaceProjectFile: true}})
+	b, err := a.open(openOptions{quiet: true, sources: config.Sources{ReplaceProjectFile: true}})
 	if err != nil {
 		return false
 	}
@@ -135,7 +135,7 @@ func reviewFailed(a *app, opts reviewOptions, root string, err error) error {
 }
 
 func dismissFindings(ctx context.Context, a *app, opts reviewOptions) error {
-	b, err := a.open(wiring{})
+	b, err := a.open(openOptions{})
 	if err != nil {
 		return reviewFailed(a, opts, "", err)
 	}

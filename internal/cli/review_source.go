@@ -18,7 +18,7 @@ import (
 type reviewSource struct {
 	review.Task
 	pull    *forge.PullRequest // nil for local work
-	service *bridge
+	service *backend
 	notes   []string
 }
 
@@ -40,7 +40,7 @@ func (s *reviewSource) open(ctx context.Context, a *app, opts reviewOptions) (er
 	if opts.pr != 0 {
 		return s.openPullRequest(ctx, a, opts)
 	}
-	if s.service, err = a.open(wiring{quiet: true}); err != nil {
+	if s.service, err = a.open(openOptions{quiet: true}); err != nil {
 		return err
 	}
 	place, err := s.service.Place(ctx, consult.Where{})
@@ -80,7 +80,7 @@ func (s *reviewSource) openPullRequest(ctx context.Context, a *app, opts reviewO
 			return err
 		}
 	}
-	s.service, err = a.open(wiring{quiet: true, sources: config.Sources{ReplaceProjectFile: true, ProjectFile: settings}})
+	s.service, err = a.open(openOptions{quiet: true, sources: config.Sources{ReplaceProjectFile: true, ProjectFile: settings}})
 	return err
 }
 

@@ -64,7 +64,7 @@ func newRootCommand(a *app) *cobra.Command {
 }
 
 func serve(ctx context.Context, a *app, opts serveOptions) error {
-	b, err := a.open(wiring{server: true, http: opts.http, staysUp: a.demo || opts.claudeHook})
+	b, err := a.open(openOptions{server: true, http: opts.http, staysUp: a.demo || opts.claudeHook})
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func serve(ctx context.Context, a *app, opts serveOptions) error {
 	return server.ServeStdio(ctx, a.stdin, a.stdout, slog.NewLogLogger(b.log.Handler(), slog.LevelWarn))
 }
 
-func serveHTTP(ctx context.Context, a *app, b *bridge, server *mcpserver.Server, opts serveOptions) error {
+func serveHTTP(ctx context.Context, a *app, b *backend, server *mcpserver.Server, opts serveOptions) error {
 	port := b.settings.Port.Value
 	if opts.port != nil {
 		port = *opts.port

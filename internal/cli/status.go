@@ -29,7 +29,7 @@ func newStatusCommand(a *app) *cobra.Command {
 }
 
 func runStatus(ctx context.Context, a *app, asJSON bool) error {
-	b, err := a.open(wiring{})
+	b, err := a.open(openOptions{})
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ type Status struct {
 	Setup
 }
 
-// Status reports on the bridge.
+// Status reports on the service and on how it was set up.
 func (s *Server) Status(ctx context.Context) Status {
 	return Status{Status: s.Service.Status(ctx), Version: s.Version, Setup: s.Setup()}
 }

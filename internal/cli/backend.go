@@ -23,8 +23,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 )
 
-// wiring is what differs between the commands that need a bridge.
-type wiring struct {
+// openOptions are what differs between the commands that need a backend.
+type openOptions struct {
 	server, http bool
 	// staysUp keeps a server running in a container that it would leave.
 	staysUp bool
@@ -34,8 +34,8 @@ type wiring struct {
 	sources config.Sources
 }
 
-// A bridge is the process's one Service, and what it was made from.
-type bridge struct {
+// A backend is the process's one Service, and what it was made from.
+type backend struct {
 	*consult.Service
 	root     string
 	settings config.Settings
@@ -80,17 +80,17 @@ func (a *app) load(sources config.Sources) (root string, _ config.Settings, _ er
 	return root, settings, cmp.Or(rootErr, err)
 }
 
-// open builds the bridge, and starts no CLI. The caller closes it.
-func (a *app) open(w wiring) (*bridge, error) {
-	b := &bridge{version: a.version}
-	b.root, b.settings, b.setupErr = a.load(w.sources)
-	if !w.quiet {
+// open builds the backend, and starts no CLI. The caller closes it.
+func (a *app) open(opts openOptions) (*backend, error) {
+	b := &backend{version: a.version}
+	b.root, b.settings, b.setupErr = a.load(opts.sources)
+	if !opts.quiet {
 		a.notes(b.settings.Remarks...)
 	}
 	credential, noCredential := gemini.FindCredential(os.Getenv)
-	if w.server {
+	if opts.server {
 		err := container.Check(b.settings.ContainerPolicy.Value, container.Detect(os.Getenv), noCredential == nil || a.demo || len(b.settings.Providers.Value) > 0)
-		if err != nil && !w.staysUp {
+		if err != nil && !opts.staysUp {
 			return nil, err
 		}
 		b.setupErr = cmp.Or(b.setupErr, err)
@@ -109,17 +109,17 @@ func (a *app) open(w wiring) (*bridge, error) {
 	client := &gemini.Client{Environ: os.Environ(), StateDir: b.settings.StateDir.Value}
 	options := consult.Options{
 		Settings: serviceSettings(b.settings), Project: b.root, Store: history.New(b.settings.StateDir.Value, b.root), Secrets: secrets, MoreSecrets: fileSecrets, Log: b.log,
-		Dir: startDir(), ProjectNamed: a.projectRoot != "", Remote: w.http,
-		Fault: b.setupErr, OneShot: !w.server, Demo: a.demo,
+		Dir: startDir(), ProjectNamed: a.projectRoot != "", Remote: opts.http,
+		Fault: b.setupErr, OneShot: !opts.server, Demo: a.demo,
 	}
 	options.Reload = func() consult.Settings {
-		_, now, _ := a.load(w.sources) // a value that cannot be read keeps its default
+		_, now, _ := a.load(opts.sources) // a value that cannot be read keeps its default
 		return serviceSettings(now)
 	}
-	if w.http && a.projectRoot == "" && b.settings.AuthSecretKey.Value == "" {
+	if opts.http && a.projectRoot == "" && b.settings.AuthSecretKey.Value == "" {
 		options.Project = "" // any local program may call, and nobody chose to share this folder
 	}
-	if w.http && b.settings.AuthSecretKey.Value == "" && !httpmode.KnowsCallers() {
+	if opts.http && b.settings.AuthSecretKey.Value == "" && !httpmode.KnowsCallers() {
 		options.Project, options.Store = "", history.InMemory()
 		a.notes("this system does not tell which user is calling, so no files are read and no history is stored; set GEMINI_AUTH_SECRET_KEY to have both")
 	}
@@ -141,8 +141,8 @@ func (a *app) open(w wiring) (*bridge, error) {
 	return b, nil
 }
 
-// Close stops whatever the bridge started.
-func (b *bridge) Close() {
+// Close stops whatever the backend started.
+func (b *backend) Close() {
 	b.Service.Close()
 	if b.standin != nil {
 		_ = b.standin.Close()
@@ -170,7 +170,7 @@ func serviceSettings(s config.Settings) consult.Settings {
 	return settings
 }
 
-func (b *bridge) serverOptions() mcpserver.Options {
+func (b *backend) serverOptions() mcpserver.Options {
 	return mcpserver.Options{Service: b.Service, Redactor: b.redactor, Version: b.version, ImageTool: b.settings.ImageTool.Value, Setup: func() mcpserver.Setup {
 		setup := mcpserver.Setup{Container: container.Detect(os.Getenv), AutoConsultWired: claudecode.Inspect(b.root, os.Getenv).Wired}
 		if !setup.AutoConsultWired {
