@@ -7,38 +7,74 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
+const (
+	idPattern = `\b[0-9a-f]{8}\b`
+	// phraseEnd follows a word that is said of the finding, and not of something in the code.
+	phraseEnd = `\W*($|` + idPattern + `|\b(here|because|since|as|and|so|in|for now|please)\b)`
+)
+
 var (
 	// notOwnWords matches code blocks and quoted lines.
 	notOwnWords = text.Regexp("(?sm)^\\s*```.*?(^\\s*```|\\z)|^[ \\t]*>[^\\n]*")
+	idList      = text.Regexp(idPattern + "((and|[`, ])+" + idPattern + ")*")
 	sentence    = text.Regexp(`[^.!?\n]+[.!?]*`)
 	clauseEnd   = text.Regexp(`[,;:]| - |—`)
-	dismissal   = text.Regexp(`\b(dismiss(ed|ing)?|false[ -](positive|alarm)|won'?t[ -]?fix|will not fix|not going to fix|by design|on purpose|` +
-		`intended|intentional|deliberate|(not|isn'?t) (a|an) (real )?(bug|issue|problem|concern|secret)|not applicable|` +
-		`accept(ed|ing)? (the |this )?risk|(safe to|can|please) ignore|ignore (this|it))\b`)
+	subjectEnd  = text.Regexp(`[,;.!]| but `)
+
+	// command dismisses whatever follows it, such as a promise to fix the problem later.
+	command   = text.Regexp(`(?m)^\W*dismiss(\W+` + idPattern + `)*[^\w?]*([,;:.!]|$)`)
+	dismissal = text.Regexp(strings.Join([]string{
+		`\b(false[ -](positive|alarm)s?|won'?t[ -]?fix|will not fix|not going to fix|by design|as designed|on purpose|not applicable)\b`,
+		`\b(not|isn'?t) (a|an) (real )?(bug|issue|problem|concern|secret)\b`,
+		`\baccept(ed|ing|able)? (the |this )?risk\b`,
+		`\b(intended|intentional|deliberate)( behaviou?r| choice| change)?` + phraseEnd,
+		`^\W*((` + idPattern + `|i|i'm|we|you|it|it's|this|is|can|be|safe|to|please|so|just|ok)\W+)*` +
+			`(dismiss(ed|ing)?|ignor(e|ed|ing))( this| it| that)?( one| finding)?` + phraseEnd,
+	}, "|"))
 	// doubt, before such words, turns them round or leaves them open.
-	doubt = text.Regexp(`\b(not|no|never|nor|hardly|cannot|dont|if|unless|whether|maybe|perhaps|might|could|doubt|unsure|before|than|why|thought)\b|n't\b`)
+	doubt = text.Regexp(`\b(not|no|never|nor|hardly|cannot|dont|if|unless|whether|maybe|perhaps|might|could|doubt|unsure|before|than|why|thought)\b|` +
+		`n't\b|^\W*(is|was|are) (this|that|it|these)\b`)
 	// agreement says that the finding is to be acted on, whatever else the reply says.
-	agreement = text.Regexp(`\b(good catch|(please|will|must|should|i'll|we'll|needs? to|let's) (be )?fix(ed)?|needs (a fix|fixing))\b|` +
-		`\bintended (to|for|behaviou?r (is|was))\b|\b(but|however)\b.*\bfix`)
+	agreement = text.Regexp(`\b(good catch|you('re| are) right|is (a )?real|needs (a fix|fixing))\b|` +
+		`\b(please|will|must|should|i'll|we'll|needs? to|let's) (be )?fix(ed)?\b|\b(but|however)\b.*\bfix`)
 )
 
-// ownWords returns a comment without what it quotes.
+// ownWords returns a comment in lower case, without what it quotes.
 func ownWords(comment string) string {
+	comment = strings.ReplaceAll(strings.ToLower(comment), "’", "'")
 	return strings.TrimSpace(notOwnWords().ReplaceAllString(comment, ""))
 }
 
-func linesWith(content, word string) string {
-	return strings.Join(slices.DeleteFunc(strings.Split(content, "\n"), func(line string) bool { return !strings.Contains(line, word) }), "\n")
+// wordsAbout returns the lines that name a finding. Of a line that says something
+// else of other findings, it returns only this one's share.
+func wordsAbout(id, words string) string {
+	var about []string
+	for _, line := range strings.Split(words, "\n") {
+		line = idList().ReplaceAllStringFunc(line, func(list string) string {
+			if strings.Contains(list, id) {
+				return id
+			}
+			return list
+		})
+		if len(idList().FindAllString(line, 2)) > 1 {
+			about = append(about, subjectEnd().Split(line, -1)...)
+		} else {
+			about = append(about, line)
+		}
+	}
+	return strings.Join(slices.DeleteFunc(about, func(s string) bool { return !strings.Contains(s, id) }), "\n")
 }
 
-// dismisses reports whether a reply says that a finding is not to count. In
-// doubt it says no: the finding then stays, and its thread can be resolved.
-func dismisses(reply string) bool {
-	reply = strings.ReplaceAll(strings.ToLower(reply), "’", "'")
-	if agreement().MatchString(reply) {
+// dismisses reports whether someone's own words say that a finding is not to count.
+// In doubt it says no: the finding then stays, and its thread can be resolved.
+func dismisses(words string) bool {
+	if command().MatchString(words) {
+		return true
+	}
+	if agreement().MatchString(words) {
 		return false
 	}
-	for _, s := range sentence().FindAllString(reply, -1) {
+	for _, s := range sentence().FindAllString(words, -1) {
 		if strings.HasSuffix(s, "?") {
 			continue
 		}

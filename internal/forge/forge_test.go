@@ -61,12 +61,16 @@ func TestWhichRepliesDismiss(t *testing.T) {
 		true: {
 			"dismiss", "/dismiss", "False positive, b is never 0.", "No, this is intentional.", "won’t fix", "WONTFIX", "Not a bug: see the caller.",
 			"This is by design.", "Works as intended", "> Division by zero\n\nThat isn't a problem here.", "We accept the risk.", "Not a real bug.",
+			"Working as designed", "Intended behaviour.", "The early return is deliberate since v2", "You can ignore this one.", "Safe to ignore", "Dismissing.",
+			"Dismiss, we will fix it in the next release.", "**dismiss**", "This can be dismissed", "Acceptable risk 👍",
 		},
 		false: {
 			"Thanks!", "Fixed in the next commit.", "This is not a false positive.", "Is this intentional?", "That wasn't intended.", "Don't dismiss this.",
 			"> False positive\n\nI disagree.", "```\n// by design\n```", "Maybe a false positive", "If it is intentional, add a comment.",
 			"The function is intended to return cents.", "Not a bug today, but let's fix it.", "This is unintended.", "Do not ignore this.",
-			"I don't think this is a false positive.",
+			"I don't think this is a false positive.", "Right, the intended recipient never gets it.", "An attacker can ignore the limit.",
+			"Yes, the caller will ignore it and crash.", "The dialog is dismissed twice.", "is this intentional", "Dismiss?", "Ignoring errors is bad.",
+			"It was intentional, but you're right.", "A deliberate attack would work.", "The intended behaviour is to round.", "Dismiss only after a test.",
 		},
 	} {
 		for _, reply := range replies {
@@ -77,8 +81,28 @@ func TestWhichRepliesDismiss(t *testing.T) {
 	}
 }
 
+func TestACommentDismissesOnlyTheFindingsThatItMeans(t *testing.T) {
+	for comment, want := range map[string]string{
+		"Dismiss `aaaa1111`, `bbbb2222` and cccc3333 please": "abc",
+		"dismiss AAAA1111, but keep bbbb2222":                "a",
+		"aaaa1111 needs fixing. bbbb2222: false positive":    "b",
+		"dismiss cccc3333\nLook at aaaa1111 again.":          "c",
+		"Do not dismiss aaaa1111 or bbbb2222":                "",
+	} {
+		got := ""
+		for _, id := range []string{"aaaa1111", "bbbb2222", "cccc3333"} {
+			if dismisses(wordsAbout(id, ownWords(comment))) {
+				got += id[:1]
+			}
+		}
+		if got != want {
+			t.Errorf("%q dismissed %q, want %q", comment, got, want)
+		}
+	}
+}
+
 func TestALargeStateLosesItsFindingsLast(t *testing.T) {
-	noise := func(words int) (text string) {
+	randomText := func(words int) (text string) {
 		for range words {
 			text += rand.Text()
 		}
@@ -87,7 +111,7 @@ func TestALargeStateLosesItsFindingsLast(t *testing.T) {
 	for records, wantWhole := range map[int]bool{40: true, 400: false} {
 		state := review.State{Reviewed: []string{"file"}}
 		for range records {
-			state.Records = append(state.Records, review.Record{Status: review.Open, Finding: review.Finding{Severity: review.High, Body: noise(100)}})
+			state.Records = append(state.Records, review.Record{Status: review.Open, Finding: review.Finding{Severity: review.High, Body: randomText(100)}})
 		}
 		line, whole := packState(state)
 		got, err := unpackState("marker\n" + line + "\ntext")

@@ -32,7 +32,8 @@ func (p *PullRequest) previous(ctx context.Context) (state review.State, notes [
 	if err := p.readPosts(ctx); err != nil {
 		return state, nil, err
 	}
-	if state, err = unpackState(p.summary.Body); err != nil {
+	state, err = unpackState(p.summary.Body)
+	if err != nil {
 		return state, []string{"What the summary kept of the last review could not be read, so this one started afresh."}, nil //nolint:nilerr // the note says it
 	}
 
@@ -52,9 +53,10 @@ func (p *PullRequest) previous(ctx context.Context) (state review.State, notes [
 			return state, nil, err
 		}
 		_, hasThread := p.threads[r.ID]
-		switch i := slices.IndexFunc(asked, func(login string) bool { return p.writers[login] }); {
-		case i >= 0:
-			r.Status, r.Reason = review.Dismissed, "By "+asked[i]+"."
+		writer := slices.IndexFunc(asked, func(login string) bool { return p.writers[login] })
+		switch {
+		case writer >= 0:
+			r.Status, r.Reason = review.Dismissed, "By "+asked[writer]+"."
 		case hasThread && resolvers != nil: // a dismissal, if there was one, has been taken back
 			r.Status, r.Reason = review.Open, ""
 		}
@@ -125,7 +127,7 @@ func (p *PullRequest) readResponses(ctx context.Context, r *review.Record, resol
 	for i, reply := range slices.Concat(thread.Replies, p.conversation) {
 		said := ownWords(reply.Body)
 		if i >= len(thread.Replies) {
-			said = linesWith(said, r.ID)
+			said = wordsAbout(r.ID, said)
 		}
 		if said == "" || strings.HasPrefix(reply.Body, review.Marker) {
 			continue
@@ -137,6 +139,8 @@ func (p *PullRequest) readResponses(ctx context.Context, r *review.Record, resol
 		r.Replies = append(r.Replies, review.Reply{Author: reply.User.Login, Body: reply.Body, Maintainer: maintainer})
 		if dismisses(said) {
 			asked = append(asked, reply.User.Login)
+		} else if maintainer && agreement().MatchString(said) {
+			asked = nil // a maintainer's later word counts
 		}
 	}
 	resolver := resolvers[thread.ID]

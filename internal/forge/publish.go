@@ -55,7 +55,7 @@ func (p *PullRequest) publish(ctx context.Context, report *review.Report) (strin
 // forge will not take get no thread, which puts them in the summary.
 func (p *PullRequest) comment(ctx context.Context, findings []review.Finding) error {
 	err := p.submit(ctx, findings, func(review.Finding) bool { return true })
-	if !mendable(err) {
+	if !worthRetrying(err) {
 		return err
 	}
 	// One comment off the forge's diff fails them all, and a failure may still leave
@@ -67,13 +67,13 @@ func (p *PullRequest) comment(ctx context.Context, findings []review.Finding) er
 	if err != nil {
 		return err
 	}
-	if err := p.submit(ctx, findings, accepts); !mendable(err) {
+	if err := p.submit(ctx, findings, accepts); !worthRetrying(err) {
 		return err
 	}
 	return p.cleanUp(ctx)
 }
 
-func mendable(err error) bool {
+func worthRetrying(err error) bool {
 	return status(err) == http.StatusUnprocessableEntity || status(err) >= http.StatusInternalServerError
 }
 
