@@ -19,6 +19,7 @@ const (
 func (j *job) assemble() *Report {
 	r, folder := j.report, j.change.folder
 	state := State{Summary: r.Summary, Model: r.Model}
+	j.rememberOpenIn()
 	reviewed := map[string]bool{}
 	for _, f := range j.files {
 		if !j.repeat[f.path] {
@@ -28,7 +29,9 @@ func (j *job) assemble() *Report {
 			reviewed[f.path] = true
 		}
 	}
-	r.Reviewed, r.Unchanged, r.Incomplete = len(reviewed), min(len(j.files)-len(j.fresh), len(reviewed)), r.Error != nil
+	r.Reviewed = len(reviewed)
+	r.Unchanged = min(len(j.files)-len(j.fresh), r.Reviewed)
+	r.Incomplete = r.Error != nil
 	if j.change.Empty() {
 		r.Summary = "No changes to review."
 	}
@@ -54,6 +57,22 @@ func (j *job) assemble() *Report {
 	r.FilesRead = each(r.FilesRead, func(name string) string { return fromTop(folder, name) })
 	r.State = state
 	return r
+}
+
+// rememberOpenIn keeps what the next review needs to see that a fix was reverted.
+func (j *job) rememberOpenIn() {
+	fingerprints := map[string]string{}
+	for _, f := range j.files {
+		fingerprints[f.path] = f.fingerprint()
+	}
+	for _, r := range j.records {
+		switch {
+		case r.Status == Open && !r.Outdated:
+			r.OpenIn = fingerprints[r.Path]
+		case r.Status == Fixed && r.OpenIn == fingerprints[r.Path]:
+			r.OpenIn = "" // it was fixed in another file
+		}
+	}
 }
 
 // ordered returns the records that are worth keeping, the most important first.

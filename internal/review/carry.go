@@ -40,7 +40,25 @@ func (j *job) carryOver(ctx context.Context) error {
 			r.Pending = true
 		}
 	}
+	j.reopenReverted(ctx)
 	return nil
+}
+
+// reopenReverted raises a fixed finding again if its quoted code is back, or its
+// file's change is once more what it was. The model alone might miss it this time.
+func (j *job) reopenReverted(ctx context.Context) {
+	for _, fixed := range j.records {
+		if fixed.Rule != ruleModel || fixed.Status != Fixed || fixed.OpenIn == "" || !hasPath(j.fresh, fixed.Path) {
+			continue
+		}
+		again := &Record{Finding: fixed.Finding, Status: Open, Pending: true, carried: true}
+		f := j.relocate(ctx, again)
+		quoteIsBack := fixed.Outdated && !again.Outdated
+		if f.path == fixed.Path && (quoteIsBack || f.fingerprint() == fixed.OpenIn) {
+			again.Reason, fixed.OpenIn = "", ""
+			j.add(again)
+		}
+	}
 }
 
 // mayBeFixed reports whether the latest changes could bear on a finding in f. They
@@ -111,7 +129,8 @@ func (j *job) relocate(ctx context.Context, r *Record) *file {
 		f = j.renamedTo(r, f)
 	}
 	place, lines := locate(f)
-	if r.Path, r.Outdated = f.path, place == Nowhere; !r.Outdated {
+	r.Path, r.Outdated = f.path, place == Nowhere
+	if !r.Outdated {
 		r.putOn(f, place, lines)
 	}
 	return f
@@ -127,8 +146,7 @@ func (j *job) renamedTo(r *Record, gone *file) *file {
 			continue
 		}
 		for _, l := range slices.Concat(f.hunks...) {
-			inLine := distinct(splitWords(l.text))
-			if shared := len(words) + len(inLine) - len(distinct(slices.Concat(words, inLine))); l.added() && shared > most {
+			if shared := countShared(words, splitWords(l.text)); l.added() && shared > most {
 				best, most = f, shared
 			}
 		}
@@ -143,7 +161,8 @@ func (j *job) addSecrets(secrets []Finding) {
 		if r.Rule == ruleModel {
 			continue
 		}
-		earlier[r.ID], taken[r.ID], r.Outdated = r, r.Status == Fixed, true
+		earlier[r.ID], taken[r.ID] = r, r.Status == Fixed
+		r.Outdated = true
 		if r.Status == Open {
 			r.Status, r.Reason = Fixed, "If it was real and was ever pushed, it still needs revoking."
 		}
@@ -153,7 +172,8 @@ func (j *job) addSecrets(secrets []Finding) {
 			f.ID = newID(f.ID)
 		}
 		taken[f.ID] = true
-		switch r := earlier[f.ID]; {
+		r := earlier[f.ID]
+		switch {
 		case r == nil:
 			j.records = append(j.records, &Record{Finding: f, Status: Open})
 		case r.Status == Dismissed:

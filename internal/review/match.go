@@ -44,6 +44,9 @@ func (j *job) addFound(found []*Record) {
 			for _, earlier := range j.records {
 				if earlier.Rule == ruleModel && earlier.Status != Fixed && !foundAgain[earlier] && same(earlier, f) {
 					foundAgain[earlier] = true
+					if earlier.Status == Dismissed && f.repeats != earlier.ID && !sameSubject(earlier.Finding, f.Finding) {
+						j.note("A finding at %s was taken for the dismissed %s, since it is on the same lines and no worse.", f.where(), earlier.ID)
+					}
 					earlier.update(f.Finding, j.Full)
 					return true
 				}
@@ -60,14 +63,19 @@ func (j *job) addFound(found []*Record) {
 		return j.Full || !counted && (hasPath(j.fresh, r.Path) || !hasPath(j.files, r.Path))
 	})
 	for _, f := range found {
-		f.ID = newID(f.Path, f.Quote, f.Title)
-		// A problem that comes back gets a new id, since its old thread may have been resolved.
-		for slices.ContainsFunc(j.records, func(r *Record) bool { return r.ID == f.ID }) {
-			f.ID = newID(f.ID)
-		}
-		j.records = append(j.records, f)
+		j.add(f)
 	}
 	j.markOlder()
+}
+
+// add gives a record an id that no other has. So a problem that comes back gets
+// a new thread, since its old one may have been resolved.
+func (j *job) add(record *Record) {
+	record.ID = newID(record.Path, record.Quote, record.Title)
+	for slices.ContainsFunc(j.records, func(r *Record) bool { return r.ID == record.ID }) {
+		record.ID = newID(record.ID)
+	}
+	j.records = append(j.records, record)
 }
 
 // update takes the place and the words of a finding that repeats r.

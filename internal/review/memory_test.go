@@ -131,6 +131,29 @@ func TestAFindingStaysUntilItIsFixed(t *testing.T) {
 	s.want(s.review(""), 0, "No changes")
 }
 
+func TestARevertedFixBringsItsFindingBack(t *testing.T) {
+	for name, fix := range map[string]rt.Edits{
+		"the line was changed":  {42: "\tsum := div(a, b)"},
+		"a guard was added":     {41: "\tmustBePositive(b)", 42: "\tsum := a / b"},
+		"the file was restored": nil,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSeries(t)
+			s.edit(rt.Edits{42: "\tsum := a / b"})
+			s.review("confirmed", division())
+			s.edit(fix)
+			s.repo.Write("other.go", "package p\n")
+			if report := s.review("fixed"); len(report.Fixed) != 1 {
+				t.Fatal(report.Text(false))
+			}
+			s.edit(rt.Edits{42: "\tsum := a / b"})
+			s.want(s.review("confirmed"), 2, "1 finding (1 high); 1 fixed")
+			s.Focus = "rounding"
+			s.want(s.review("confirmed", division()), 2, "1 finding (1 high); 1 fixed")
+		})
+	}
+}
+
 func TestOnlyARelatedPushRechecksAFinding(t *testing.T) {
 	s := newSeries(t)
 	s.repo.Write("half.go", "package p\n\nfunc Ratio(a, b int) int {\n\treturn a / b\n}\n")
@@ -139,6 +162,8 @@ func TestOnlyARelatedPushRechecksAFinding(t *testing.T) {
 	s.want(s.review("fixed"), 1, "1 finding")
 	s.repo.Write("other.go", "package p\n\nfunc Other(n int) int {\n\treturn Ratio(1, max(n, 1))\n}\n")
 	s.want(s.review("fixed"), 2, "No findings; 1 fixed")
+	s.Focus = "rounding"
+	s.want(s.review("confirmed"), 1, "No findings; 1 fixed")
 }
 
 func TestAFindingInAFileThatIsHiddenSinceIsNotSent(t *testing.T) {
@@ -166,10 +191,11 @@ func TestWhatADismissalCovers(t *testing.T) {
 	for _, test := range []struct {
 		name, quote, title, severity, repeats string
 		open                                  int
+		guessed                               bool
 	}{
 		{name: "reworded", quote: "a / b", title: "Panics when the divisor is 0", severity: "critical"},
 		{name: "requoted", quote: "step(41)", title: "Possible division by zero below"},
-		{name: "in other words altogether", quote: "sum := a / b", title: "b may be nought"},
+		{name: "in other words altogether", quote: "sum := a / b", title: "b may be nought", guessed: true},
 		{name: "as the model says", quote: "step(80)", title: "Crash", repeats: "its id"},
 		{name: "a worse bug on its line", quote: "sum := a / b", title: "Cents are truncated", severity: "critical", open: 1},
 		{name: "another bug, as the model says", quote: "sum := a / b", title: "Cents are truncated", repeats: "new", open: 1},
@@ -182,7 +208,9 @@ func TestWhatADismissalCovers(t *testing.T) {
 			s.edit(rt.Edits{42: "\tsum := a / b", 81: "\tavg := n / m"})
 			claim := rt.Bug("shop/cart.go", 42, test.quote, test.title)
 			claim.Severity, claim.Repeats = cmp.Or(test.severity, "high"), strings.Replace(test.repeats, "its id", id, 1)
-			if report := s.review("confirmed", claim); len(report.Findings) != test.open || len(report.Dismissed) != 1 {
+			report := s.review("confirmed", claim)
+			guessed := strings.Contains(report.Text(false), "was taken for the dismissed "+id)
+			if len(report.Findings) != test.open || len(report.Dismissed) != 1 || guessed != test.guessed {
 				t.Error(report.Text(false))
 			}
 			has(t, s.model.Prompts()[0], id+" (dismissed)")

@@ -50,11 +50,15 @@ func splitWords(s string) []string {
 
 func distinct(words []string) []string { return slices.Compact(slices.Sorted(slices.Values(words))) }
 
+// countShared counts the words of a that b has too.
+func countShared(a, b []string) int {
+	return len(slices.DeleteFunc(distinct(a), func(word string) bool { return !slices.Contains(b, word) }))
+}
+
 // sameTitle reports whether two titles have three quarters of their words in common.
 func sameTitle(a, b string) bool {
-	first, second := distinct(splitWords(strings.ToLower(a))), distinct(splitWords(strings.ToLower(b)))
-	all := distinct(slices.Concat(first, second))
-	return 4*(len(first)+len(second)-len(all)) >= 3*len(all)
+	first, second := splitWords(strings.ToLower(a)), splitWords(strings.ToLower(b))
+	return 4*countShared(first, second) >= 3*len(distinct(slices.Concat(first, second)))
 }
 
 // sameSubject reports whether one finding mentions over a third of the key words
@@ -63,8 +67,7 @@ func sameSubject(a, b Finding) bool {
 	code := keyWords(a.Quote+" "+b.Quote, nil)
 	mentions := func(f Finding, title string) bool {
 		wanted, said := keyWords(title, code), keyWords(f.Title+" "+f.Body, code)
-		shared := len(wanted) + len(said) - len(distinct(slices.Concat(wanted, said)))
-		return 3*shared > len(wanted)
+		return 3*countShared(wanted, said) > len(wanted)
 	}
 	return sameTitle(a.Title, b.Title) || mentions(a, b.Title) || mentions(b, a.Title)
 }

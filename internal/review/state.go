@@ -20,6 +20,8 @@ type Record struct {
 	// Pending is true until a second call has checked the finding against the code as it is.
 	Pending   bool `json:"pending,omitempty"`
 	Confirmed bool `json:"confirmed,omitempty"`
+	// OpenIn is the fingerprint of its file's change when the finding was last open.
+	OpenIn string `json:"open_in,omitempty"`
 	// Replies are what people have said of it on a pull request.
 	Replies []Reply `json:"-"`
 
