@@ -108,10 +108,10 @@ func TestALargeStateLosesItsFindingsLast(t *testing.T) {
 		}
 		return text
 	}
-	for records, wantWhole := range map[int]bool{40: true, 400: false} {
+	for records, wantWhole := range map[int]bool{40: true, 400: true, 1000: false} {
 		state := review.State{Reviewed: []string{"file"}}
 		for range records {
-			state.Records = append(state.Records, review.Record{Status: review.Open, Finding: review.Finding{Severity: review.High, Body: randomText(100)}})
+			state.Records = append(state.Records, review.Record{Status: review.Open, Finding: review.Finding{Severity: review.High, Title: randomText(3), Body: randomText(100)}})
 		}
 		line, whole := packState(state)
 		got, err := unpackState("marker\n" + line + "\ntext")

@@ -64,11 +64,19 @@ func (s State) Smaller() (State, bool) {
 	const shortText = 300
 	s.Records = slices.Clone(s.Records)
 	isLong := func(r Record) bool { return len(r.Body)+len(r.Suggestion) > 2*shortText }
+	firstWithoutBody := len(s.Records)
+	for firstWithoutBody > 0 && s.Records[firstWithoutBody-1].Body == "" {
+		firstWithoutBody--
+	}
 	switch {
 	case slices.ContainsFunc(s.Records, isLong) || len(s.Summary) > 2*shortText:
 		s.Summary = clip(s.Summary, shortText)
 		for i := range s.Records {
 			s.Records[i].Body, s.Records[i].Suggestion = clip(s.Records[i].Body, shortText), ""
+		}
+	case firstWithoutBody > 0:
+		for i := firstWithoutBody * 3 / 4; i < len(s.Records); i++ {
+			s.Records[i].Body, s.Records[i].Suggestion = "", ""
 		}
 	case len(s.Reviewed) > 0:
 		s.Reviewed = nil
