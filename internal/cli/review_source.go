@@ -47,7 +47,8 @@ func (s *reviewSource) open(ctx context.Context, a *app, opts reviewOptions) (er
 	if err != nil {
 		return err
 	}
-	if s.Root = place.Root; s.Root == "" {
+	s.Root = place.Root
+	if s.Root == "" {
 		return place.NoFiles
 	}
 	if opts.diff != "" {

@@ -28,8 +28,7 @@ type Change struct {
 	from        string // the revision that it starts from; empty for a patch
 	rulesRev    string // where the guidance is read
 	files       []*file
-	kept        []*file // those that sift passed
-	unread      []Skip  // changes that git's patch does not hold
+	unread      []Skip // changes that git's patch does not hold
 	notes       []string
 }
 

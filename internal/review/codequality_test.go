@@ -10,7 +10,7 @@ import (
 
 // twoOnOneLine is a report whose first findings quote the same line, moved down by shift.
 func twoOnOneLine(shift int) *Report {
-	first := Finding{Path: "a b.go", Line: 3 + shift, EndLine: 4 + shift, Quote: "x(\n😀)", Place: InDiff, Severity: High, Title: "One", Rule: ruleModel, identities: []string{"x("}}
+	first := Finding{Path: "a b.go", Line: 3 + shift, EndLine: 4 + shift, Quote: "x(\n😀)", Place: InDiff, Severity: High, Title: "One", Rule: ruleModel, identity: "x("}
 	second := first
 	second.Title, second.Severity = "Two", Low
 	return &Report{Reviewed: 1, Findings: []Finding{first, second, {Path: ".env", Place: WholeFile, Severity: Critical, Rule: ruleCredential}}}

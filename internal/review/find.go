@@ -162,7 +162,8 @@ func (j *job) askOne(m *member, p *part, q consult.Question, reader *window.Read
 		return out
 	}
 	q.Model, q.Text, q.Tools = m.model, j.partText(m.running, p, reader), j.tools(reader)
-	if out.answer, out.err = j.asker.Ask(m.running, q); out.err != nil {
+	out.answer, out.err = j.asker.Ask(m.running, q)
+	if out.err != nil {
 		out.err = cmp.Or(context.Cause(m.running), out.err)
 		m.stopFor(out.err)
 		return out

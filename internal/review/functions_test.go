@@ -35,11 +35,11 @@ func TestRelatedCodeAndRulesFollowTheChangedFiles(t *testing.T) {
 	c := local(t, repo.Write("shop/cart.py", "def total(items):\n    return add_tax(sum(items))\n"), Selection{})
 	r := redact.New()
 	w := c.window(c.rev, r)
-	files, _, _, err := c.sift(t.Context(), w)
+	files, _, _, err := c.selectFiles(t.Context(), w)
 	if err != nil {
 		t.Fatal(err)
 	}
-	preface, _ := c.preface(t.Context(), r, "")
+	preface, _ := c.preface(t.Context(), r, "", files)
 	got := preface + related(t.Context(), w.NewReader(nil), files)
 	has(t, got, "Review rule", "Style rule", "From docs/money.md, for the files in shop/", "Uses of total:\n- main.py:2|print(total(cart, '[REDACTED",
 		"Uses of dropped:\n- main.py:3|", "Definition of add_tax:\n- shop/tax.py:1|def add_tax(amount):", "Tests of total:\n- tests/test_cart.py:1|")

@@ -7,7 +7,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/text"
@@ -16,7 +15,6 @@ import (
 
 const (
 	diffContext = 3 // lines around a change on which GitHub takes a comment
-	maxMarks    = 20
 	titleBytes  = 200
 )
 
@@ -172,14 +170,10 @@ func (finding *Finding) putOn(f *file, place Place, lines hunk) {
 			}
 		}
 	}
-	finding.Path, finding.Place, finding.identities = f.path, place, nil
+	finding.Path, finding.Place = f.path, place
 	finding.Line, finding.EndLine = lines[0].number(s), lines[len(lines)-1].number(s)
 	finding.Quote = text.Plain(strings.TrimSuffix(lines.text(), "\n"))
-	for i, l := range lines[:min(len(lines), maxMarks)] {
-		if i == 0 || strings.ContainsFunc(l.text, unicode.IsLetter) {
-			finding.identities = append(finding.identities, f.identity(s, l))
-		}
-	}
+	finding.identity = f.identity(s, lines[0])
 }
 
 // identity names a line by its text and by how many like it come before.

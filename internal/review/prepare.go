@@ -38,7 +38,7 @@ func newJob(asker Asker, c *Change, o Options) *job {
 // into parts the files that the last review did not cover.
 func (j *job) prepare(ctx context.Context) error {
 	c, report := j.change, j.report
-	files, unsent, skipped, err := c.sift(ctx, j.window)
+	files, unsent, skipped, err := c.selectFiles(ctx, j.window)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (j *job) prepare(ctx context.Context) error {
 	}
 	report.Redactions = redactedLines(j.fresh)
 	j.parts = split(j.fresh)
-	j.preface, notes = c.preface(ctx, j.Redactor, j.Focus, j.fresh...)
+	j.preface, notes = c.preface(ctx, j.Redactor, j.Focus, j.fresh)
 	j.preface += scope(j.fresh, len(j.parts)) + j.reviewedBefore()
 	report.Notes = append(report.Notes, notes...)
 	return nil

@@ -122,9 +122,8 @@ func (h hunk) numbered() string {
 	return b.String()
 }
 
-// preface is what every part is told before its share of the change. It holds the
-// rules for the given files or, given none, for all that are reviewed.
-func (c *Change) preface(ctx context.Context, r *redact.Redactor, focus string, files ...*file) (text string, notes []string) {
+// preface is what every part is told before its share of the change. It holds the rules for the files.
+func (c *Change) preface(ctx context.Context, r *redact.Redactor, focus string, files []*file) (preface string, notes []string) {
 	var b strings.Builder
 	section := func(title, body string, limit int) {
 		// Redacting comes first: a secret that is cut short or quoted may go unrecognised.
@@ -136,11 +135,13 @@ func (c *Change) preface(ctx context.Context, r *redact.Redactor, focus string, 
 			fmt.Fprintf(&b, "# %s\n\n%s\n", title, indent("> ", clip(body, limit)))
 		}
 	}
-	guidance, unread := c.rules(ctx, r, files...)
-	section("The project's guidance", guidance, guidanceBytes)
+	w := c.window(c.rulesRev, r)
+	defer w.Close()
+	guidance := guidanceIn(ctx, w, files)
+	section("The project's guidance", guidance.Text, guidanceBytes)
 	section("The author's description", c.description, descriptionBytes)
 	section("What the person asking wants you to focus on", focus, descriptionBytes)
-	return b.String(), append(notes, unread...)
+	return b.String(), append(notes, guidance.Notes...)
 }
 
 // scope tells a part that it is one of several, so that it does not report as

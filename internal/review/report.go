@@ -1,7 +1,6 @@
 package review
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -103,17 +102,8 @@ type Finding struct {
 	// Replaces is true when Suggestion can stand for the quoted lines as it is.
 	Replaces bool `json:"-"`
 
-	identities []string // of the quoted lines within their file
-	formerly   int      // for deleted code, the line that it came after
-}
-
-// Marks identify the quoted lines, however the finding is worded and wherever
-// the lines move.
-func (f Finding) Marks() []string {
-	return each(f.identities, func(identity string) string {
-		sum := sha256.Sum256(fmt.Appendf(nil, "%q %s", f.Path, identity))
-		return fmt.Sprintf("%x", sum[:8])
-	})
+	identity string // of the first quoted line within its file
+	formerly int    // for deleted code, the line that it came after
 }
 
 // A Skip is a changed file that the model did not review.

@@ -8,19 +8,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
-// rules returns the project's guidance for the files or, given none, for all that
-// are reviewed. It comes from the base, if any, so a change cannot set its own rules.
-func (c *Change) rules(ctx context.Context, r *redact.Redactor, files ...*file) (rules string, notes []string) {
-	if len(files) == 0 {
-		files = c.kept
-	}
-	w := c.window(c.rulesRev, r)
-	defer w.Close()
-	found := guidanceIn(ctx, w, files)
-	return found.Text, found.Notes
-}
-
 // rulesFor returns the text of the rules that apply to each file, by its path.
+// They come from the base, if any, so a change cannot set its own rules.
 func (c *Change) rulesFor(ctx context.Context, r *redact.Redactor, files []*file) map[string]string {
 	w := c.window(c.rulesRev, r)
 	defer w.Close()

@@ -1,8 +1,6 @@
 package review
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"net/url"
 	"slices"
@@ -132,9 +130,7 @@ func (f Finding) plainMessage() string {
 func fingerprints(findings []Finding) []string {
 	seen := map[string]int{}
 	return each(findings, func(f Finding) string {
-		marks := f.Marks()
-		sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", f.Rule, f.Path, marks[:min(1, len(marks))]))
-		hash := hex.EncodeToString(sum[:8])
+		hash := digest(f.Rule, f.Path, f.identity)
 		seen[hash]++
 		return fmt.Sprintf("%s:%d", hash, seen[hash])
 	})

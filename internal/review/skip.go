@@ -21,10 +21,10 @@ const (
 
 var generatedHeader = text.Regexp(`(?i)^\s*(//|#|/?\*|--|;|<!--)\W*(@generated\b|(code |auto-?)?generated .*\bdo not edit\b)`)
 
-// sift separates the files that Gemini will review from those that it will not.
+// selectFiles separates the files that Gemini will review from those that it will not.
 // Unsent are those of the latter that are still searched for secrets. It may add
 // to the change's notes.
-func (c *Change) sift(ctx context.Context, w *window.Window) (kept, unsent []*file, skipped []Skip, err error) {
+func (c *Change) selectFiles(ctx context.Context, w *window.Window) (kept, unsent []*file, skipped []Skip, err error) {
 	if c.partial {
 		if err := c.locatePatch(ctx); err != nil {
 			return nil, nil, nil, err
@@ -67,7 +67,6 @@ func (c *Change) sift(ctx context.Context, w *window.Window) (kept, unsent []*fi
 			c.notes = append(c.notes, text.Printable(f.path)+" is not valid UTF-8, so some characters were sent as \uFFFD.")
 		}
 	}
-	c.kept = kept
 	return kept, unsent, skipped, nil
 }
 
