@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,8 +19,12 @@ const (
 	titleBytes  = 200
 )
 
+// quoteExtras matches what a model may add to a quote: the deleted lines before it, or a remark at the end of a line.
+var quoteExtras = text.Regexp(`(?m)^-.*\n|[ \t]+(//|#|<-+) .*$`)
+
 // A placer checks a model's claims against the code.
 type placer struct {
+	root     string
 	files    []*file // redacted
 	window   *window.Window
 	redactor *redact.Redactor
@@ -48,6 +53,9 @@ func (p placer) place(ctx context.Context, c claim) Finding {
 	f := p.file(ctx, c)
 	place, lines := f.locate(c.Quote, int(c.Line))
 	if place == Nowhere {
+		place, lines = f.locate(quoteExtras().ReplaceAllString(c.Quote, ""), int(c.Line))
+	}
+	if place == Nowhere {
 		finding.Path, finding.Place, finding.Quote = p.clean(f.path), Nowhere, p.clean(c.Quote)
 		finding.Line, finding.EndLine = int(c.Line), int(c.Line)
 		return finding
@@ -63,6 +71,9 @@ func (p placer) place(ctx context.Context, c claim) Finding {
 // through the window, and has no lines if the model could not have read it either.
 func (p placer) file(ctx context.Context, c claim) *file {
 	name := path.Clean(strings.Trim(c.Path, " `"))
+	if below, err := filepath.Rel(p.root, name); err == nil && filepath.IsLocal(below) { // it is absolute
+		name = filepath.ToSlash(below)
+	}
 	changed := func(match func(*file) bool) []*file {
 		return slices.DeleteFunc(slices.Clone(p.files), func(f *file) bool { return !match(f) })
 	}
@@ -75,10 +86,11 @@ func (p placer) file(ctx context.Context, c claim) *file {
 		return &whole
 	}
 	if name == "." { // the model gave none
-		if holders := changed(func(f *file) bool {
+		holders := changed(func(f *file) bool {
 			place, _ := f.locate(c.Quote, int(c.Line))
 			return place != Nowhere
-		}); len(holders) == 1 {
+		})
+		if len(holders) == 1 {
 			return holders[0]
 		}
 	}
@@ -88,9 +100,10 @@ func (p placer) file(ctx context.Context, c claim) *file {
 		return f
 	}
 	slashed := "/" + strings.ReplaceAll(name, `\`, "/")
-	if near := changed(func(f *file) bool {
-		return f.oldPath == name || strings.HasSuffix(slashed, "/"+f.path) || strings.HasSuffix(f.path, slashed)
-	}); len(near) == 1 {
+	near := changed(func(f *file) bool {
+		return f.oldPath == name || strings.EqualFold(f.path, name) || strings.HasSuffix(slashed, "/"+f.path) || strings.HasSuffix(f.path, slashed)
+	})
+	if len(near) == 1 {
 		return near[0]
 	}
 	return &file{path: name}

@@ -66,13 +66,17 @@ func readReply(answer string) (reply, error) {
 
 // severity takes the words that models use in place of ours.
 func (c claim) severity() Severity {
-	switch strings.ToLower(strings.TrimSpace(c.Severity)) {
-	case "critical", "blocker", "p0":
-		return Critical
-	case "high", "major", "error", "p1":
-		return High
-	case "low", "minor", "nit", "info", "p3":
-		return Low
+	for _, word := range splitWords(strings.ToLower(c.Severity)) {
+		switch word {
+		case "critical", "blocker", "fatal", "p0":
+			return Critical
+		case "high", "major", "severe", "serious", "error", "p1":
+			return High
+		case "medium", "moderate", "non", "not": // as in non-critical
+			return Medium
+		case "low", "minor", "nit", "info", "p3":
+			return Low
+		}
 	}
 	return Medium
 }
