@@ -15,7 +15,6 @@ const Marker = "<!-- gemini-consult"
 const zeroWidth = "\u200b"
 
 var (
-	colours     = text.Regexp(`\x1b\[[0-9;]*[mK]`)
 	commandLine = text.Regexp(`(?m)^([\s\p{Z}]*)::`)
 	fenceLine   = text.Regexp("^( *)(```+|~~~+)[^`]*$")
 
@@ -48,13 +47,14 @@ func escapeMarkdown(markdown string) string {
 	}
 	for l := range strings.Lines(text.Plain(markdown)) {
 		trimmed := strings.TrimSpace(l)
-		switch m := fenceLine().FindStringSubmatch(l); {
+		opening := fenceLine().FindStringSubmatch(l)
+		switch {
 		case fence != "" && strings.HasPrefix(trimmed, fence) && strings.Trim(trimmed, fence[:1]) == "":
 			closeFence()
 		case fence != "":
 			code.WriteString(strings.TrimPrefix(l, margin))
-		case m != nil:
-			margin, fence = m[1], m[2]
+		case opening != nil:
+			margin, fence = opening[1], opening[2]
 		default:
 			out.WriteString(breakMarkup().Replace(l))
 		}
@@ -91,7 +91,8 @@ func span(text string) string {
 func backticks(text string, atLeast int) string {
 	run := 0
 	for _, b := range []byte(text) {
-		if run++; b != '`' {
+		run++
+		if b != '`' {
 			run = 0
 		}
 		atLeast = max(atLeast, run+1)

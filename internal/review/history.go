@@ -116,7 +116,8 @@ func (r Reviewer) Preview(ctx context.Context, t Task) ([]Request, error) {
 // complete adds the settings and the earlier state to a task, and returns the subject's last entry.
 func (r Reviewer) complete(ctx context.Context, t *Task) (last history.Entry, err error) {
 	settings := r.Service.Settings()
-	t.Explore, t.SystemPrompt, t.Verify = settings.Explore, settings.SystemPrompt, t.Verify && !settings.NoReviewVerify
+	t.Explore, t.SystemPrompt = settings.Explore, settings.SystemPrompt
+	t.Verify = t.Verify && !settings.NoReviewVerify
 	if !t.Change.Empty() {
 		if t.Models, err = r.models(t.Models, t.Thinking); err != nil {
 			return last, err
@@ -198,7 +199,8 @@ func (r Reviewer) entries(ctx context.Context, query string, limit int) ([]histo
 }
 
 func (r Reviewer) add(ctx context.Context, e history.Entry) (id string, err error) {
-	e.ID, e.Owner, e.Mode, e.Time = "c_"+strings.ToLower(rand.Text()[:12]), consult.Owner(ctx), historyMode, time.Now()
+	e.ID = "c_" + strings.ToLower(rand.Text()[:12])
+	e.Owner, e.Mode, e.Time = consult.Owner(ctx), historyMode, time.Now()
 	if err := r.Service.Store().Add(ctx, e); err != nil {
 		return "", err
 	}

@@ -15,7 +15,7 @@ func compareFindings(a, b Finding) int {
 }
 
 // merge keeps the worst of the findings that say the same of the same lines.
-// Different problems on one line stay apart, since each has its own fate.
+// Different problems on one line stay apart, since each is fixed or dismissed alone.
 func merge(found []*Record) []*Record {
 	slices.SortStableFunc(found, func(a, b *Record) int { return compareFindings(a.Finding, b.Finding) })
 	var merged []*Record
@@ -30,7 +30,8 @@ func merge(found []*Record) []*Record {
 			continue
 		}
 		kept := merged[i]
-		kept.Models, kept.repeats = text.AppendNew(kept.Models, f.Models...), cmp.Or(kept.repeats, f.repeats)
+		kept.Models = text.AppendNew(kept.Models, f.Models...)
+		kept.repeats = cmp.Or(kept.repeats, f.repeats)
 		if kept.Suggestion == "" && kept.Line == f.Line && kept.EndLine == f.EndLine {
 			kept.Suggestion, kept.Replaces = f.Suggestion, f.Replaces
 		}

@@ -84,6 +84,8 @@ func numbered(fragment *gitdiff.TextFragment) (hunk, error) {
 	return h, nil
 }
 
+var colours = text.Regexp(`\x1b\[[0-9;]*[mK]`)
+
 // parseForeign reads a patch that the user made, with any tool and settings.
 func parseForeign(patch string) ([]*file, string, error) {
 	patch = strings.ReplaceAll(colours().ReplaceAllString(patch, ""), "\r\n", "\n")
@@ -148,7 +150,8 @@ func checkNothingLost(patch string, files []*file) error {
 	}
 	number, left := 0, -1
 	for l := range strings.Lines(patch) {
-		switch number++; {
+		number++
+		switch {
 		case strings.HasPrefix(l, `\`): // "No newline at end of file"
 		case strings.HasPrefix(l, "@@ -") && len(lengths) > 0:
 			left, lengths = lengths[0], lengths[1:]

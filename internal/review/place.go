@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -24,7 +23,7 @@ var quoteExtras = text.Regexp(`(?m)^-.*\n|[ \t]+(//|#|<-+) .*$`)
 
 // A placer checks a model's claims against the code.
 type placer struct {
-	root     string
+	change   *Change
 	files    []*file // redacted
 	window   *window.Window
 	redactor *redact.Redactor
@@ -71,8 +70,8 @@ func (p placer) place(ctx context.Context, c claim) Finding {
 // through the window, and has no lines if the model could not have read it either.
 func (p placer) file(ctx context.Context, c claim) *file {
 	name := path.Clean(strings.Trim(c.Path, " `"))
-	if below, err := filepath.Rel(p.root, name); err == nil && filepath.IsLocal(below) { // it is absolute
-		name = filepath.ToSlash(below)
+	if below, ok := p.change.below(name); ok {
+		name = below
 	}
 	changed := func(match func(*file) bool) []*file {
 		return slices.DeleteFunc(slices.Clone(p.files), func(f *file) bool { return !match(f) })

@@ -45,8 +45,9 @@ func (j *job) prepare(ctx context.Context) error {
 	if err := checkSize(files); err != nil {
 		return err
 	}
-	j.files, j.placer = files, placer{c.root, files, j.window, j.Redactor}
-	report.Skipped, report.Notes = append(report.Skipped, skipped...), append(report.Notes, c.notes...)
+	j.files, j.placer = files, placer{c, files, j.window, j.Redactor}
+	report.Skipped = append(report.Skipped, skipped...)
+	report.Notes = append(report.Notes, c.notes...)
 	if len(j.Earlier.Reviewed) == 0 && len(files) > 0 && j.asker != nil {
 		j.asker.Prewarm() // a call is certain, so the engine can start while the files are redacted
 	}

@@ -17,8 +17,7 @@ var (
 	askAgain string
 )
 
-// With its preface a part stays well under 256 KB, the size of history past
-// which the CLI cuts what Gemini reads through the window.
+// With its preface a part stays well under 256 KB. Once a chat is longer, the CLI shortens what the tools return.
 const (
 	partBytes        = 96 << 10
 	guidanceBytes    = 32 << 10

@@ -63,9 +63,11 @@ func (e Env) Event() (Event, error) {
 	if err == nil {
 		err = json.Unmarshal(data, &payload)
 	}
-	switch pr := payload.PullRequest; {
-	case err != nil:
+	if err != nil {
 		return Event{}, fmt.Errorf("reading the event in GITHUB_EVENT_PATH: %w", err)
+	}
+	pr := payload.PullRequest
+	switch {
 	case payload.MergeGroup != nil || e.eventName == "merge_group":
 		return Event{MergeQueue: true}, nil
 	case pr != nil:
