@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rogpeppe/go-internal/lockedfile"
+	"github.com/gofrs/flock"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/history"
@@ -138,8 +138,8 @@ func (s *Service) writeToggle(ctx context.Context, enable *bool) (bool, error) {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return false, unusableToggle(err)
 	}
-	lock, err := lockedfile.OpenFile(file+".lock", os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
+	lock := flock.New(file + ".lock")
+	if err := lock.Lock(); err != nil {
 		return false, unusableToggle(err)
 	}
 	defer lock.Close()

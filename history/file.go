@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rogpeppe/go-internal/lockedfile"
+	"github.com/gofrs/flock"
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
@@ -101,11 +101,12 @@ func (s *Store) sameFile() bool {
 
 // lock keeps other processes from opening the store or setting it aside.
 // SQLite's own locks cover neither a racing switch to WAL nor a rename.
-func (s *Store) lock() (*lockedfile.File, error) {
+func (s *Store) lock() (*flock.Flock, error) {
 	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
 		return nil, err
 	}
-	return lockedfile.OpenFile(s.path+".lock", os.O_CREATE|os.O_RDWR, 0o600)
+	lock := flock.New(s.path+".lock", flock.SetFlag(os.O_CREATE|os.O_RDWR))
+	return lock, lock.Lock()
 }
 
 // setUp readies a new connection and brings the schema up to date.

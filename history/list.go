@@ -89,3 +89,11 @@ func (s *Store) Threads(ctx context.Context, owner string, limit int) ([]Thread,
 		return threads, err
 	})
 }
+
+// OfMode returns an owner's newest entries of one mode, newest first. A query
+// that is not empty picks those that have exactly that query.
+func (s *Store) OfMode(ctx context.Context, owner, mode, query string, limit int) ([]Entry, error) {
+	return read(ctx, s, func(c *conn) ([]Entry, error) {
+		return c.entries(`WHERE +owner = ?1 AND mode = ?2 AND (?4 = '' OR query = ?4)`+newestFirst, owner, mode, sqlLimit(limit), query)
+	})
+}

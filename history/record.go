@@ -104,3 +104,13 @@ func (c *conn) trimLog() (int, error) {
 	return c.change(`DELETE FROM entries WHERE seq IN (
 		SELECT seq FROM entries INDEXED BY entries_in_log WHERE kind != 'named' ORDER BY seq DESC LIMIT -1 OFFSET ?)`, LogSize)
 }
+
+// Add stores an entry whose calls the statistics have counted already. Like
+// [Store.Record], it does so even if ctx has ended.
+func (s *Store) Add(ctx context.Context, e Entry) error {
+	e, err := e.normalized()
+	if err != nil {
+		return fmt.Errorf("cannot store the entry: %w", err)
+	}
+	return s.update(context.WithoutCancel(ctx), func(c *conn) error { return c.add(e, 0) })
+}

@@ -60,32 +60,6 @@ func (s *Store) FlipToggle(ctx context.Context, current bool) (bool, error) {
 	})
 }
 
-// ClaimAuto claims and counts an automatic consultation, if the last was at
-// least cooldown ago and the past hour had fewer than perHour.
-func (s *Store) ClaimAuto(ctx context.Context, now time.Time, cooldown time.Duration, perHour int) (ok bool, err error) {
-	return write(ctx, s, func(c *conn) (bool, error) { return c.claimAuto(now, cooldown, perHour) })
-}
-
-func (c *conn) claimAuto(now time.Time, cooldown time.Duration, perHour int) (bool, error) {
-	// Claims from before a clock was set back would otherwise never age.
-	if err := c.exec(`UPDATE auto_claims SET time = ?1 WHERE time > ?1`, now.UnixNano()); err != nil {
-		return false, err
-	}
-	hourAgo := now.Add(-time.Hour).UnixNano()
-	free, err := value[bool](c, `SELECT count(*) FILTER (WHERE time > ?) = 0 AND count(*) FILTER (WHERE time > ?) < ?
-		FROM auto_claims`, now.Add(-cooldown).UnixNano(), hourAgo, perHour)
-	if err != nil || !free {
-		return false, err
-	}
-	if err := c.exec(`DELETE FROM auto_claims WHERE time <= ?`, hourAgo); err != nil {
-		return false, err
-	}
-	if err := c.exec(`INSERT INTO auto_claims VALUES (?)`, now.UnixNano()); err != nil {
-		return false, err
-	}
-	return true, c.exec(raiseMark, markAutoFired)
-}
-
 // Once reports true the first time that any process asks about key, and once
 // more each time that again has passed. An again of 0 means never.
 func (s *Store) Once(ctx context.Context, key string, now time.Time, again time.Duration) (bool, error) {

@@ -64,8 +64,3 @@ func (s *Stats) add(rows *sql.Rows) error {
 	}
 	return nil
 }
-
-// CountDisagreement counts an automatic consultation in which Gemini disagreed.
-func (s *Store) CountDisagreement(ctx context.Context) error {
-	return s.update(ctx, func(c *conn) error { return c.exec(raiseMark, markAutoDisagreed) })
-}

@@ -31,7 +31,8 @@ type (
 	}
 )
 
-// askKernel looks up one socket, which is far quicker than reading the table of all. Some kernels and sandboxes refuse.
+// askKernel looks up one socket. Reading the table of all takes 8 ms, and far longer under load.
+// Some kernels and sandboxes refuse.
 func askKernel(local, remote netip.AddrPort) (user int, err error) {
 	const anyCookie = ^uint64(0)
 	query := socketQuery{Family: unix.AF_INET6, Protocol: unix.IPPROTO_TCP, ID: socketID{Cookie: anyCookie}}
