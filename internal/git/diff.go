@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -171,75 +169,8 @@ func DiffTexts(ctx context.Context, before, after string) ([]byte, error) {
 		}
 	}
 	patch, err := Run(ctx, dir, slices.Concat([]string{"diff", "--no-index", "--text"}, wholeFiles(), []string{"before", "after"})...)
-	if saidNo(err) && len(patch) > 0 { // they are not the same
+	if AnsweredNo(err) && len(patch) > 0 { // they are not the same
 		err = nil
 	}
 	return patch, err
-}
-
-// Blob returns a file's content by its id or as REV:PATH, cut after MaxDiffFile+1 bytes.
-func Blob(ctx context.Context, dir, id string) ([]byte, error) {
-	return boundedOutput(ctx, Command(ctx, dir, "cat-file", "blob", id), MaxDiffFile)
-}
-
-// Stored reports whether the repository holds an object.
-func Stored(ctx context.Context, dir, id string) bool {
-	_, err := Run(ctx, dir, "cat-file", "-e", id)
-	return err == nil
-}
-
-// boundedOutput is Output, but ends the command once it has printed more than limit.
-func boundedOutput(ctx context.Context, cmd *exec.Cmd, limit int) ([]byte, error) {
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	stdout, err := cmd.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	if err := cmd.Start(); err != nil {
-		return nil, fmt.Errorf("git: %w", err)
-	}
-	out, readErr := io.ReadAll(io.LimitReader(stdout, int64(limit)+1))
-	stdout.Close() // ends a git that has more to say
-	err = cmd.Wait()
-	switch {
-	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
-	case err != nil && len(out) <= limit:
-		return nil, fmt.Errorf("git: %s (%w)", bytes.TrimSpace(stderr.Bytes()), err)
-	}
-	return out, readErr
-}
-
-// line runs a command that prints one line.
-func line(ctx context.Context, dir string, args ...string) (string, error) {
-	out, err := Run(ctx, dir, args...)
-	return strings.TrimSuffix(string(out), "\n"), err
-}
-
-// gitPath returns the absolute path of one of git's own files.
-func gitPath(ctx context.Context, dir, name string) (string, error) {
-	// Git 2.30 has no --path-format, and may answer relative to the real dir.
-	path, err := line(ctx, dir, "rev-parse", "--git-path", name)
-	if err != nil || filepath.IsAbs(path) {
-		return path, err
-	}
-	if dir, err = filepath.EvalSymlinks(dir); err != nil {
-		return "", err
-	}
-	return filepath.Abs(filepath.Join(dir, path))
-}
-
-// Version returns git's version, and an error if it is missing or too old.
-func Version(ctx context.Context) (string, error) {
-	version, err := line(ctx, "", "version")
-	if err != nil {
-		return "", err
-	}
-	version = strings.TrimPrefix(version, "git version ")
-	var major, minor int
-	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err == nil && (major < 2 || major == 2 && minor < 30) {
-		return version, fault.New(fault.Internal, "git "+version+" is too old", "install git 2.30 or later")
-	}
-	return version, nil
 }

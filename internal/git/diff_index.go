@@ -134,31 +134,3 @@ func (x privateIndex) copyIndex(ctx context.Context) error {
 	}
 	return os.Chtimes(x.file, info.ModTime(), info.ModTime())
 }
-
-// Marked returns those paths on which .gitattributes sets one of the attributes,
-// as of a revision or, given WorkTree, as of now.
-func Marked(ctx context.Context, dir, rev string, paths []string, attributes ...string) (map[string]bool, error) {
-	index, err := newPrivateIndex(dir)
-	if err != nil {
-		return nil, err
-	}
-	defer index.remove()
-	args := append([]string{"-c", "core.attributesFile=" + os.DevNull, "check-attr", "-z", "--stdin"}, attributes...)
-	if rev != WorkTree {
-		if _, err := index.run(ctx, nil, "read-tree", rev); err != nil {
-			return nil, err
-		}
-		args = append(args, "--cached")
-	}
-	out, err := index.run(ctx, paths, args...)
-	if err != nil {
-		return nil, err
-	}
-	marked := map[string]bool{}
-	for row := range slices.Chunk(Fields(out), 3) { // path, attribute, value
-		if value := row[len(row)-1]; value == "set" || value == "true" {
-			marked[row[0]] = true
-		}
-	}
-	return marked, nil
-}

@@ -9,9 +9,12 @@ package git
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,7 +22,11 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
+
+// maxMessage bounds what an error quotes of git, which may warn about every file.
+const maxMessage = 64 << 10
 
 // Run runs git in dir and returns its standard output. A failure carries git's
 // own message and wraps the *exec.ExitError.
@@ -29,17 +36,33 @@ func Run(ctx context.Context, dir string, args ...string) ([]byte, error) {
 
 // Output runs a command made by Command and reports as Run does.
 func Output(ctx context.Context, cmd *exec.Cmd) ([]byte, error) {
-	out, err := cmd.Output()
-	var exit *exec.ExitError
+	return boundedOutput(ctx, cmd, math.MaxInt-1)
+}
+
+// boundedOutput is Output, but ends the command once it has printed more than limit.
+func boundedOutput(ctx context.Context, cmd *exec.Cmd, limit int) ([]byte, error) {
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	var out []byte
+	if err = cmd.Start(); err == nil {
+		out, err = io.ReadAll(io.LimitReader(stdout, int64(limit)+1))
+		stdout.Close() // ends a git that has more to say
+		err = cmp.Or(cmd.Wait(), err)
+	}
 	switch {
-	case err == nil:
+	case err == nil || len(out) > limit:
 		return out, nil
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case errors.Is(err, exec.ErrNotFound):
 		return nil, fault.Wrap(fault.Internal, err, "install git and put it on PATH")
-	case errors.As(err, &exit) && len(exit.Stderr) > 0:
-		message := strings.TrimPrefix(string(bytes.TrimSpace(exit.Stderr)), "fatal: ")
+	case stderr.Len() > 0:
+		message := strings.TrimPrefix(strings.TrimSpace(stderr.String()), "fatal: ")
+		message, _ = text.Shorten(message, maxMessage)
 		return out, fmt.Errorf("git: %s (%w)", message, err)
 	}
 	return out, fmt.Errorf("git: %w", err)
@@ -115,40 +138,41 @@ func Fields(out []byte) []string {
 	return strings.Split(strings.TrimSuffix(string(out), "\x00"), "\x00")
 }
 
-// TopLevel returns the top of the working tree that holds dir, with symlinks
-// resolved. It starts no process.
-func TopLevel(dir string) (string, bool) {
-	dir, err := filepath.Abs(dir)
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
+// line runs a command that prints one line.
+func line(ctx context.Context, dir string, args ...string) (string, error) {
+	out, err := Run(ctx, dir, args...)
+	return strings.TrimSuffix(string(out), "\n"), err
+}
+
+// gitPath returns the absolute path of one of git's own files.
+func gitPath(ctx context.Context, dir, name string) (string, error) {
+	// Git 2.30 has no --path-format, and may answer relative to the real dir.
+	path, err := line(ctx, dir, "rev-parse", "--git-path", name)
+	if err != nil || filepath.IsAbs(path) {
+		return path, err
 	}
+	if dir, err = filepath.EvalSymlinks(dir); err != nil {
+		return "", err
+	}
+	return filepath.Abs(filepath.Join(dir, path))
+}
+
+// Version returns git's version, and an error if it is missing or too old.
+func Version(ctx context.Context) (string, error) {
+	version, err := line(ctx, "", "version")
 	if err != nil {
-		return "", false
+		return "", err
 	}
-	for !IsTop(dir) {
-		parent := filepath.Dir(dir)
-		if parent == dir {
-			return "", false
-		}
-		dir = parent
+	version = strings.TrimPrefix(version, "git version ")
+	var major, minor int
+	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err == nil && (major < 2 || major == 2 && minor < 30) {
+		return version, fault.New(fault.Internal, "git "+version+" is too old", "install git 2.30 or later")
 	}
-	return dir, true
+	return version, nil
 }
 
-// IsTop reports whether dir is the top of a working tree.
-func IsTop(dir string) bool {
-	info, err := os.Stat(filepath.Join(dir, ".git"))
-	if err == nil && info.IsDir() { // otherwise a file, in a linked worktree or a submodule
-		_, err = os.Lstat(filepath.Join(dir, ".git", "HEAD"))
-	}
-	return err == nil
-}
-
-// Ignored reports whether a file exists below dir, and git ignores it.
-func Ignored(ctx context.Context, dir, name string) bool {
-	if _, err := os.Lstat(filepath.Join(dir, name)); err != nil {
-		return false
-	}
-	_, err := Run(ctx, dir, "check-ignore", "--quiet", "--no-index", "./"+name)
-	return err == nil
+// AnsweredNo reports the exit status by which git says "no", not "failed".
+func AnsweredNo(err error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.ExitCode() == 1
 }

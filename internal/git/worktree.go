@@ -63,3 +63,32 @@ func pathIn(file, label string) string {
 	}
 	return filepath.Join(filepath.Dir(file), path)
 }
+
+// TopLevel returns the top of the working tree that holds dir, with symlinks
+// resolved. It starts no process.
+func TopLevel(dir string) (string, bool) {
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return "", false
+	}
+	for !IsTop(dir) {
+		parent := filepath.Dir(dir)
+		if parent == dir {
+			return "", false
+		}
+		dir = parent
+	}
+	return dir, true
+}
+
+// IsTop reports whether dir is the top of a working tree.
+func IsTop(dir string) bool {
+	info, err := os.Stat(filepath.Join(dir, ".git"))
+	if err == nil && info.IsDir() { // otherwise a file, in a linked worktree or a submodule
+		_, err = os.Lstat(filepath.Join(dir, ".git", "HEAD"))
+	}
+	return err == nil
+}

@@ -27,14 +27,11 @@ func (v *view) filters(ctx context.Context, top string, names []string) (map[str
 	if v.window.rules != nil || !git.IsTop(top) {
 		return nil, nil
 	}
-	cmd := git.Command(ctx, top, "check-attr", "--stdin", "-z", "filter")
-	cmd.Stdin = strings.NewReader("./" + strings.Join(names, "\x00./") + "\x00")
-	cmd.Env = append(cmd.Env, "GIT_FLUSH=0")
-	out, err := git.Output(ctx, cmd)
+	byName, err := git.Filters(ctx, top, names)
 	filters := map[string][]string{}
-	for entry := range slices.Chunk(git.Fields(out), 3) {
-		if filter := entry[len(entry)-1]; !slices.Contains([]string{"unspecified", "unset", "set", "lfs", "annex"}, filter) {
-			filters[filter] = append(filters[filter], strings.TrimPrefix(entry[0], "./"))
+	for name, filter := range byName {
+		if filter != "lfs" && filter != "annex" {
+			filters[filter] = append(filters[filter], name)
 		}
 	}
 	return filters, err

@@ -90,12 +90,12 @@ func (f folder) ignored(ctx context.Context, dir string) ([]string, error) {
 func (f folder) lsFiles(ctx context.Context, dir string, options ...string) ([]string, error) {
 	args := append([]string{"ls-files", "-z", "--others", "--exclude-standard"}, options...)
 	if _, ok := git.TopLevel(f.path(dir)); !ok {
-		scratch, err := emptyRepository()
+		scratch, err := git.NewScratch(ctx)
 		if err != nil {
 			return nil, err
 		}
-		defer os.RemoveAll(scratch)
-		args = append([]string{"--git-dir", filepath.Join(scratch, ".git"), "--work-tree", string(f)}, args...)
+		defer scratch.Close()
+		args = append([]string{"--git-dir", filepath.Join(scratch.Dir, ".git"), "--work-tree", string(f)}, args...)
 	}
 	out, err := git.Run(ctx, f.path(dir), args...)
 	return git.Fields(out), err

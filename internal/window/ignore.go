@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
@@ -96,12 +95,12 @@ func matchIgnored(ctx context.Context, rules map[string][]byte, below string, na
 	if len(rules) == 0 {
 		return nil, nil
 	}
-	scratch, err := emptyRepository()
+	scratch, err := git.NewScratch(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(scratch)
-	root, err := os.OpenRoot(scratch) // the folders' names come from the repository
+	defer scratch.Close()
+	root, err := os.OpenRoot(scratch.Dir) // the folders' names come from the repository
 	if err != nil {
 		return nil, err
 	}
@@ -120,12 +119,12 @@ func matchIgnored(ctx context.Context, rules map[string][]byte, below string, na
 	for _, name := range names {
 		input.WriteString(norm.NFC.String(prefix+name) + "\x00")
 	}
-	cmd := git.Command(ctx, scratch, "--git-dir=.git", "--work-tree=.", "-c", "core.ignoreCase=true",
+	cmd := git.Command(ctx, scratch.Dir, "--git-dir=.git", "--work-tree=.", "-c", "core.ignoreCase=true",
 		"-c", "core.excludesFile="+os.DevNull, "check-ignore", "--no-index", "--stdin", "-z")
 	cmd.Stdin = &input
 	cmd.Env = append(cmd.Env, "GIT_FLUSH=0")
 	out, err := git.Output(ctx, cmd)
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
+	if git.AnsweredNo(err) {
 		return nil, nil // none is ignored
 	}
 	matched := map[string]bool{}
@@ -157,22 +156,4 @@ func (c *checkout) rulesAbove(ctx context.Context, below string, names []string)
 		}
 	}
 	return rules, nil
-}
-
-// emptyRepository makes the least that git accepts as a repository, in a
-// temporary folder that the caller removes.
-func emptyRepository() (string, error) {
-	dir, err := os.MkdirTemp("", "gemini-consult-ignore-")
-	if err != nil {
-		return "", err
-	}
-	gitDir := filepath.Join(dir, ".git")
-	if err := errors.Join(
-		os.MkdirAll(filepath.Join(gitDir, "objects"), 0o700),
-		os.Mkdir(filepath.Join(gitDir, "refs"), 0o700),
-		os.WriteFile(filepath.Join(gitDir, "HEAD"), []byte("ref: refs/heads/main\n"), 0o600),
-	); err != nil {
-		return "", errors.Join(err, os.RemoveAll(dir))
-	}
-	return dir, nil
 }

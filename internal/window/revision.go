@@ -48,7 +48,7 @@ func (r *revision) load(ctx context.Context) (map[string]treeEntry, error) {
 	}
 	// Lines are "MODE TYPE OBJECT\tNAME" for a tree and "MODE OBJECT STAGE\tNAME" for the index.
 	args, objectField := []string{"ls-tree", "-r", "-z", "--end-of-options", r.rev}, 2
-	if r.rev == ":" {
+	if r.rev == git.Index {
 		args, objectField = []string{"ls-files", "--stage", "-z"}, 1
 	}
 	out, err := git.Run(ctx, dir, args...)

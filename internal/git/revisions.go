@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 
@@ -18,7 +17,7 @@ func Commit(ctx context.Context, dir, ref string) (string, error) {
 		return "", fault.New(fault.BadDiff, fmt.Sprintf("%q is a range, and the base is one branch, tag or commit", ref), "name only where the branch began, or pipe git diff RANGE to review --diff -")
 	}
 	id, err := line(ctx, dir, "rev-parse", "--quiet", "--verify", "--end-of-options", ref+"^{commit}")
-	if saidNo(err) || strings.HasPrefix(id, "^") {
+	if AnsweredNo(err) || strings.HasPrefix(id, "^") {
 		return "", fault.New(fault.BadDiff, fmt.Sprintf("%q is not a branch, tag or commit here", ref), "check the name with git branch --all; a remote branch may need git fetch")
 	}
 	return id, err
@@ -36,7 +35,7 @@ func Head(ctx context.Context, dir string) (string, error) {
 // MergeBase returns the commit at which head left base.
 func MergeBase(ctx context.Context, dir, base, head string) (string, error) {
 	id, err := line(ctx, dir, "merge-base", base, head)
-	if err != nil && !saidNo(err) {
+	if err != nil && !AnsweredNo(err) {
 		return "", err
 	}
 	cut, err := cutCommits(ctx, dir)
@@ -76,12 +75,6 @@ func cutCommits(ctx context.Context, dir string) ([]string, error) {
 	return strings.Fields(string(data)), err
 }
 
-// saidNo reports the exit status by which git says "no", not "failed".
-func saidNo(err error) bool {
-	exit, ok := errors.AsType[*exec.ExitError](err)
-	return ok && exit.ExitCode() == 1
-}
-
 // Holds reports whether a revision has a file or folder at path, relative to dir.
 func Holds(ctx context.Context, dir, rev, path string) (bool, error) {
 	out, err := Run(ctx, dir, "--literal-pathspecs", "ls-tree", rev, "--", path)
@@ -92,4 +85,15 @@ func Holds(ctx context.Context, dir, rev, path string) (bool, error) {
 // something in dir, oldest first.
 func Messages(ctx context.Context, dir, from, to string) (string, error) {
 	return line(ctx, dir, "log", "--reverse", "--no-merges", "--full-history", "--no-follow", "--max-count=30", "--format=%B", from+".."+to, "--", ".")
+}
+
+// Blob returns a file's content by its id or as REV:PATH, cut after MaxDiffFile+1 bytes.
+func Blob(ctx context.Context, dir, id string) ([]byte, error) {
+	return boundedOutput(ctx, Command(ctx, dir, "cat-file", "blob", id), MaxDiffFile)
+}
+
+// Stored reports whether the repository holds an object.
+func Stored(ctx context.Context, dir, id string) bool {
+	_, err := Run(ctx, dir, "cat-file", "-e", id)
+	return err == nil
 }

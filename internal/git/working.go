@@ -2,9 +2,9 @@ package git
 
 import (
 	"context"
+	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
@@ -43,32 +43,6 @@ func ModifiedSubmodules(ctx context.Context, dir string, paths []string) ([]stri
 	return modified, nil
 }
 
-// CleanFilters returns, for each of paths that git rewrites as it is staged, the
-// name of the filter that does so. We never run one, so such a working file may
-// hold more than git would commit.
-func CleanFilters(ctx context.Context, dir string, paths []string) (map[string]string, error) {
-	out, err := Run(ctx, dir, "config", "-z", "--name-only", "--get-regexp", `^filter\..*\.(clean|process)$`)
-	if saidNo(err) || len(paths) == 0 {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	configured := Fields(out)
-	cmd := Command(ctx, dir, "check-attr", "-z", "--stdin", "filter")
-	cmd.Stdin = strings.NewReader(strings.Join(paths, "\x00"))
-	if out, err = Output(ctx, cmd); err != nil {
-		return nil, err
-	}
-	filters := map[string]string{}
-	for row := range slices.Chunk(Fields(out), 3) { // path, attribute, value
-		name := row[len(row)-1]
-		if slices.Contains(configured, "filter."+name+".clean") || slices.Contains(configured, "filter."+name+".process") {
-			filters[row[0]] = name
-		}
-	}
-	return filters, nil
-}
-
 // Known lists the files below dir that are committed, staged or could be added.
 func Known(ctx context.Context, dir string) ([]string, error) {
 	if _, inGit := TopLevel(dir); !inGit {
@@ -80,4 +54,13 @@ func Known(ctx context.Context, dir string) ([]string, error) {
 	}
 	out, err := Run(ctx, dir, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--with-tree="+head)
 	return Fields(out), err
+}
+
+// Ignored reports whether a file exists below dir, and git ignores it.
+func Ignored(ctx context.Context, dir, name string) bool {
+	if _, err := os.Lstat(filepath.Join(dir, name)); err != nil {
+		return false
+	}
+	_, err := Run(ctx, dir, "check-ignore", "--quiet", "--no-index", "./"+name)
+	return err == nil
 }
