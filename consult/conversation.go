@@ -98,7 +98,8 @@ func (s *Service) Follow(session string) {
 
 // conversation decides whose conversation a request continues.
 func (s *Service) conversation(ctx context.Context, request Request, id string) (history.Conversation, error) {
-	switch owner := Owner(ctx); {
+	owner := Owner(ctx)
+	switch {
 	case request.Thread != "":
 		return s.thread(ctx, request.Thread)
 	case request.BranchFrom != "":

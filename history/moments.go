@@ -62,7 +62,8 @@ func (s *Store) Moments(ctx context.Context) (map[string]*MomentStats, error) {
 			if moments[moment] == nil {
 				moments[moment] = &MomentStats{Skipped: map[string]int{}}
 			}
-			switch stats := moments[moment]; what {
+			stats := moments[moment]
+			switch what {
 			case "fired":
 				stats.Fired = count
 			case "disagreed":

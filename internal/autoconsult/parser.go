@@ -145,7 +145,8 @@ func (p *parser) addCall(b block) {
 		Plan     string `json:"plan"`
 	}
 	_ = decode(b.Input, &input) // other tools have inputs of other shapes
-	switch t := p.current; b.Name {
+	t := p.current
+	switch b.Name {
 	case "Edit", "MultiEdit", "Write", "NotebookEdit":
 		t.edits = append(t.edits, call{id: b.ID, target: cmp.Or(input.File, input.Notebook)})
 	case "Bash", "PowerShell":

@@ -95,12 +95,7 @@ func (a *app) open(opts openOptions) (*backend, error) {
 		}
 		b.setupErr = cmp.Or(b.setupErr, err)
 	}
-	secrets := []string{credential.APIKey, b.settings.AuthSecretKey.Value}
-	for _, name := range []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN", "GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN",
-		"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"} {
-		secrets = append(secrets, os.Getenv(name))
-	}
-	secrets = append(secrets, providerKeys(b.settings)...)
+	secrets := knownSecrets(credential, b.settings)
 	fileSecrets := func() []string { return gemini.FileSecrets(os.Getenv) }
 	b.redactor = redact.New(secrets...).Following(fileSecrets)
 	b.log = newLogger(a.stderr, b.redactor, b.settings.DebugMode.Value)
@@ -196,4 +191,17 @@ func newLogger(stderr io.Writer, redactor *redact.Redactor, debug bool) *slog.Lo
 		}
 		return attr
 	}}))
+}
+
+// knownSecrets are redacted wherever they appear, whatever they look like.
+func knownSecrets(credential gemini.Credential, settings config.Settings) []string {
+	secrets := []string{credential.APIKey, settings.AuthSecretKey.Value}
+	for _, name := range []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN", "GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN",
+		"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"} {
+		secrets = append(secrets, os.Getenv(name))
+	}
+	for _, provider := range providers(settings) {
+		secrets = append(secrets, provider.Key)
+	}
+	return secrets
 }

@@ -4,7 +4,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -19,7 +18,6 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/ballast"
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -29,7 +27,7 @@ const (
 	exitInterrupted = 130
 )
 
-// startTime is longer than the program takes to start.
+// startTime is longer than the program takes to start. After it, the memory of starting is given back.
 const startTime = 200 * time.Millisecond
 
 // An app is what every command shares: the streams and the global flags.
@@ -118,38 +116,8 @@ func (a *app) exit(err error) int {
 	return exitFailed
 }
 
-func (a *app) printError(failure *fault.Error) {
-	fmt.Fprintf(a.stderr, "error: %s\nhint: %s\n", text.Plain(failure.Message), text.Plain(failure.Hint))
-}
-
 // closedPipe reports whether all that went wrong is that the reader of stdout left, as head does.
 func closedPipe(err error) bool {
 	write, ok := err.(*os.PathError) //nolint:errorlint // A wrapped one has more to say.
 	return ok && readerLeft(write)
-}
-
-// notes prints what the user should know beside a result.
-func (a *app) notes(notes ...string) {
-	for _, note := range notes {
-		fmt.Fprintln(a.stderr, "note:", text.Plain(note))
-	}
-}
-
-func (a *app) noteRedactions(count int) {
-	if count > 0 {
-		a.notes(fmt.Sprintf("secrets redacted: %d", count))
-	}
-}
-
-// printText prints text from anywhere, with nothing in it that a terminal would obey.
-func (a *app) printText(content string) error {
-	_, err := io.WriteString(a.stdout, text.Plain(content))
-	return err
-}
-
-func (a *app) printJSON(value any) error {
-	encoder := json.NewEncoder(a.stdout)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
 }

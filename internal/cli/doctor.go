@@ -130,7 +130,8 @@ func (c *checkup) checkCLI(ctx context.Context, b *backend, credential gemini.Cr
 	if err != nil {
 		return
 	}
-	if offered, err := proveConfined(ctx, b, credential.NeedsUserHome()); ctx.Err() == nil {
+	offered, err := proveConfined(ctx, b, credential.NeedsUserHome())
+	if ctx.Err() == nil {
 		c.check("confinement", "the model is offered only "+strings.Join(offered, ", ")+", and a shell command was refused", err)
 	}
 }

@@ -63,10 +63,3 @@ func providers(settings config.Settings) (listed []openai.Provider) {
 	}
 	return listed
 }
-
-func providerKeys(settings config.Settings) (keys []string) {
-	for _, provider := range providers(settings) {
-		keys = append(keys, provider.Key)
-	}
-	return keys
-}

@@ -41,11 +41,3 @@ func newRenderer(stream any) *screen.Renderer {
 	width, _ := terminal(stream)
 	return &screen.Renderer{Width: width, Colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
-
-// printMarkdown renders text on a terminal, and prints it as it is anywhere else.
-func (a *app) printMarkdown(markdown string) error {
-	if s := newScreen(a.stdout); s != nil {
-		return s.Finish(newRenderer(a.stdout).Render(markdown).Lines)
-	}
-	return a.printText(markdown)
-}

@@ -47,7 +47,8 @@ func Load(sources Sources) (Settings, error) {
 		l.apply(userFile, l.fromFound(filepath.Join(l.settings.UserDir, FileName)))
 	}
 	var project []assignment
-	switch path := filepath.Join(sources.ProjectRoot, FileName); {
+	path := filepath.Join(sources.ProjectRoot, FileName)
+	switch {
 	case sources.ReplaceProjectFile && sources.ProjectFile != nil:
 		project = l.fromData(path+" (base revision)", sources.ProjectFile, nil)
 	case !sources.ReplaceProjectFile && sources.ProjectRoot != "":

@@ -53,7 +53,7 @@ type consultation struct{ consult.Result }
 
 func (c consultation) excess() int { return utf8.RuneCount(encode(c)) - maxResult }
 
-// fit shortens the lists if they are the trouble, and then the responses.
+// fit shortens the lists if they take over half of the space, and then the responses.
 func (c consultation) fit() any {
 	if c.excess() <= 0 {
 		return c

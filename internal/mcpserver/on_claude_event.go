@@ -32,9 +32,6 @@ type hookArguments struct {
 }
 
 func (s *Server) onClaudeEvents() []tool {
-	if s.Hook == nil {
-		return nil
-	}
 	return []tool{
 		s.hookTool("on_claude_stop", "For Claude Code's Stop hook only.",
 			mcp.WithString("message", mcp.Description("The reply that ended the turn.")),
@@ -55,13 +52,12 @@ func (s *Server) hookTool(name, description string, own ...mcp.ToolOption) tool 
 	declaration := mcp.NewTool(name, append(own,
 		mcp.WithDescription(description+" To ask Gemini, use consult_gemini."),
 		effects("Automatic second opinion", true, false, false, true),
+		hiddenFromModel,
 		mcp.WithString("session_id", mcp.Description("Claude's conversation.")),
 		mcp.WithString("prompt_id", mcp.Description("The turn.")),
 		mcp.WithString("transcript_path", mcp.Description("The file that holds the conversation.")),
 		mcp.WithString("cwd", mcp.Description("The folder that Claude works in.")),
 	)...)
-	// This hides the tool from the model, but not from hooks.
-	declaration.Meta = mcp.NewMetaFromMap(map[string]any{"ui": map[string][]string{"visibility": {"app"}}})
 	return declare(declaration, func(ctx context.Context, args hookArguments) (any, *fault.Error) {
 		if s.HTTP { // a caller could name anyone's transcript
 			args.TranscriptPath = ""
@@ -74,4 +70,9 @@ func (s *Server) hookTool(name, description string, own ...mcp.ToolOption) tool 
 		event.ToolInput.Plan = args.Plan
 		return s.Hook(ctx, event), nil
 	})
+}
+
+// hiddenFromModel leaves a tool for hooks to call.
+func hiddenFromModel(declaration *mcp.Tool) {
+	declaration.Meta = mcp.NewMetaFromMap(map[string]any{"ui": map[string][]string{"visibility": {"app"}}})
 }

@@ -7,7 +7,6 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -49,7 +48,13 @@ type Server struct {
 func New(options Options) *Server {
 	s := &Server{Options: options}
 	s.tools = []tool{s.consultGemini(), s.geminiStatus(), s.toggleAutoConsult(), s.clearHistory(), s.reviewChanges()}
-	s.tools = slices.Concat(s.tools, s.generateImage(), s.onClaudeCall(), s.onClaudeEvents())
+	if s.ImageTool {
+		s.tools = append(s.tools, s.generateImage())
+	}
+	if s.Hook != nil {
+		s.tools = append(s.tools, s.onClaudeCall())
+		s.tools = append(s.tools, s.onClaudeEvents()...)
+	}
 	s.mcp = server.NewMCPServer("gemini-consult", options.Version,
 		server.WithInstructions(strings.TrimSpace(instructions)), server.WithToolCapabilities(false), server.WithRecovery())
 	for _, t := range s.tools {

@@ -29,7 +29,7 @@ func withRoot() mcp.ToolOption {
 	return mcp.WithString("root", mcp.Description("The path of a git worktree of the project, to read in place of the current one."))
 }
 
-// An announcement is Claude Code's word on where the agent that makes a call works.
+// An announcement is Claude Code's notice of the folder that a call is made from.
 type announcement struct {
 	Dir       string `json:"cwd"`
 	ToolUseID string `json:"tool_use_id"`
@@ -63,25 +63,21 @@ func (a *announcements) dir(meta *mcp.Meta) string {
 	return ""
 }
 
-func (s *Server) onClaudeCall() []tool {
-	if s.Hook == nil {
-		return nil
-	}
+func (s *Server) onClaudeCall() tool {
 	declaration := mcp.NewTool("on_claude_call",
 		mcp.WithDescription("For Claude Code's PreToolUse hook only. It says which folder the next call is made from."),
 		effects("Follow Claude's folder", true, false, true, false),
+		hiddenFromModel,
 		mcp.WithString("cwd", mcp.Description("The folder that the calling agent works in.")),
 		mcp.WithString("tool_use_id", mcp.Description("The call that is about to be made.")),
 	)
-	// This hides the tool from the model, but not from hooks.
-	declaration.Meta = mcp.NewMetaFromMap(map[string]any{"ui": map[string][]string{"visibility": {"app"}}})
-	return []tool{declare(declaration, func(_ context.Context, call announcement) (any, *fault.Error) {
+	return declare(declaration, func(_ context.Context, call announcement) (any, *fault.Error) {
 		const longest = 4096
 		if len(call.Dir)+len(call.ToolUseID) <= longest {
 			s.announced.add(call)
 		}
 		return struct{}{}, nil
-	})}
+	})
 }
 
 // withWorkspace gives a call its client's folders. A client that has to be asked

@@ -79,7 +79,8 @@ func occurrences(input, sub string) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for at := 0; at < len(input); at++ {
 			i := strings.Index(input[at:], sub)
-			if at += i; i < 0 || !yield(at) {
+			at += i
+			if i < 0 || !yield(at) {
 				return
 			}
 		}

@@ -136,10 +136,9 @@ func readBareKey(input string, keyword span) (span, bool) {
 }
 
 func longestBase64(s string) (longest string) {
-	for at := 0; at < len(s); at++ {
-		start := at
-		if at = skip(s, at, len(s), isBase64); at-start > len(longest) {
-			longest = s[start:at]
+	for run := range runs(s, 1, isBase64) {
+		if run.end-run.start > len(longest) {
+			longest = run.in(s)
 		}
 	}
 	return longest

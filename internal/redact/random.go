@@ -78,7 +78,8 @@ func pronounceable(word string) bool {
 	for i := range len(word) {
 		c := word[i] | ' '
 		hex = hex && c <= 'f'
-		if consonants++; strings.IndexByte("aeiouy", c) >= 0 {
+		consonants++
+		if strings.IndexByte("aeiouy", c) >= 0 {
 			vowels++
 			consonants = 0
 		}

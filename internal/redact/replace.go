@@ -79,7 +79,8 @@ func merge(input string, secrets []secret, wholeLines bool) []secret {
 		if s.end <= done {
 			continue
 		}
-		switch done = s.end; {
+		done = s.end
+		switch {
 		case wholeLines:
 			done += len(before(input[done:], "\r\n"))
 		case s.rank != rankLiteral && isAlnum(input[done-1]):

@@ -128,7 +128,7 @@ func standsIn(value string) bool {
 		return true
 	}
 	first, last := value[0], value[len(value)-1]
-	switch lower := strings.ToLower(value); first {
+	switch first {
 	case '$':
 		return isShellVariable(strings.TrimPrefix(value[1:], "env:"))
 	case '%': // %s, %NAME%
@@ -138,6 +138,7 @@ func standsIn(value string) bool {
 	case '{', '[', '(':
 		return isOneOf("}])")(last)
 	default:
+		lower := strings.ToLower(value)
 		return strings.HasPrefix(lower, "your") && wordy(value) || isAmong(lower, "password passwd pass redacted placeholder")
 	}
 }

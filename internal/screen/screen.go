@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // A Screen shows a text that grows and changes, above a status line. It can
@@ -18,7 +20,7 @@ type Screen struct {
 	Size func() (width, height int)
 
 	shown    []string
-	scrolled int // how many of shown are out of reach
+	scrolled int // how many of shown have scrolled off
 }
 
 // A Frame is the whole text as it is now.
@@ -73,9 +75,9 @@ func (s *Screen) draw(frame Frame, last bool) error {
 	return err
 }
 
-// withdrawal stands in for erasing lines that are out of reach.
+// withdrawal is the notice for lines that have scrolled off, and so cannot be erased.
 func withdrawal(lines []string) string {
-	start := strings.Join(strings.Fields(ansi.Strip(strings.Join(lines, " "))), " ")
+	start := text.OneLine(ansi.Strip(strings.Join(lines, " ")))
 	return fmt.Sprintf("\n[The text above is withdrawn, from %q on.]\n\n", ansi.Truncate(start, 24, "..."))
 }
 

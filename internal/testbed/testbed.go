@@ -212,7 +212,8 @@ func (b *Bed) Finish(cmd *exec.Cmd, stdin string) Output {
 	b.T.Helper()
 	var stdout, stderr bytes.Buffer
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	err := cmd.Run()
+	if cmd.ProcessState == nil {
 		b.T.Fatal(err)
 	}
 	checkRace(b.T, stderr.String())

@@ -42,7 +42,7 @@ func (v *view) uncommitted(ctx context.Context, paths []string, maxBytes int) (E
 	return v.diff(ctx, names, maxBytes)
 }
 
-// comparison is the change that the view stands at the end of.
+// comparison is the change that led to the view's files.
 func (v *view) comparison(ctx context.Context) (c git.Comparison, err error) {
 	if _, inGit := git.TopLevel(v.root); !inGit {
 		return c, refused("the project", "is not in git, so it has no earlier version", "read the file as it is")
@@ -81,7 +81,7 @@ func (v *view) oldDocument(ctx context.Context, file string) (*document, error) 
 	earlier := *v.window
 	earlier.tree = &revision{dir: v.root, rev: c.From}
 	defer earlier.tree.close()
-	old, err := earlier.look(v.use)
+	old, err := earlier.newView(v.use)
 	if err != nil {
 		return nil, err
 	}
@@ -152,9 +152,8 @@ func (v *view) diffFile(ctx context.Context, e git.Entry, filter string) (string
 		return "", err
 	}
 	var current []byte
-	unstaged := v.window.tree == nil && !e.Removed
-	if !unstaged || filter != "" && e.Object != "" && git.Stored(ctx, v.root, e.Object) {
-		unstaged = false
+	stored := v.window.tree != nil || e.Removed || filter != "" && e.Object != "" && git.Stored(ctx, v.root, e.Object)
+	if stored {
 		current, err = v.storedText(ctx, e.Path, e.Object)
 	} else {
 		current, err = v.readText(ctx, e.Path)
@@ -164,7 +163,7 @@ func (v *view) diffFile(ctx context.Context, e git.Entry, filter string) (string
 	}
 	before, _ := withoutOutputs(e.OldPath, old)
 	after, isNotebook := withoutOutputs(e.Path, current)
-	if filter != "" && unstaged && !isNotebook {
+	if filter != "" && !stored && !isNotebook {
 		return "", refused(e.Path, "is rewritten by a git filter, and not staged", "stage it")
 	}
 	oldName, newName := "a/"+text.Printable(e.OldPath), "b/"+text.Printable(e.Path)
@@ -200,21 +199,4 @@ func (v *view) storedText(ctx context.Context, name, object string) ([]byte, err
 		return nil, fileTooLarge(name, git.MaxDiffFile)
 	}
 	return textOf(name, data)
-}
-
-// withoutOutputs reduces a notebook to the lines of its cells' source.
-func withoutOutputs(name string, content []byte) (source []byte, isNotebook bool) {
-	if !text.IsNotebook(name) {
-		return content, false
-	}
-	cells, ok := text.NotebookSource(string(content))
-	if !ok {
-		return content, false
-	}
-	for line := range strings.Lines(cells) {
-		if line != "\n" {
-			source = append(source, line...)
-		}
-	}
-	return source, true
 }

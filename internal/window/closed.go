@@ -64,7 +64,7 @@ func (v *view) closedBefore(ctx context.Context, names []string) (map[string]*re
 	}
 	earlier := Revision(v.root, c.From, c.From, nil)
 	defer earlier.Close()
-	old, err := earlier.look(v.use)
+	old, err := earlier.newView(v.use)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package window
 
 import (
 	"bytes"
+	"fmt"
 	"path"
 	"strconv"
 	"strings"
@@ -92,4 +93,15 @@ func clip(line string, from, size int) string {
 		part += " [cut]"
 	}
 	return part
+}
+
+// A file cannot forge these tags, since each of its lines starts with a number.
+const closeTag = "</file>\n"
+
+func (r *Reader) openTag(doc *document, first, count, total int) string {
+	tag := fmt.Sprintf(`<file path=%q lines="%d-%d of %d"`, r.redact(doc.label), min(first, total), first+count-1, total)
+	if doc.lossy {
+		tag += fmt.Sprintf(" note=%q", notUTF8)
+	}
+	return tag + ">\n"
 }

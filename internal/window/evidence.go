@@ -23,7 +23,7 @@ type Evidence struct {
 // Changes returns the uncommitted diff of some files and the guidance for their
 // folders, each within its bytes. It counts their files as read, and keeps their notes.
 func (r *Reader) Changes(ctx context.Context, files []string, diffBytes, guidanceBytes int) (diff, guidance Evidence) {
-	view, err := r.window.look(configfile.Evidence)
+	view, err := r.window.newView(configfile.Evidence)
 	if err != nil {
 		r.note("The diff and the guidance were left out: %v.", err)
 		return diff, guidance
@@ -81,7 +81,7 @@ func (w *Window) evidence(kind string, sections []section, leftOut []string, max
 		}
 	}
 	if len(leftOut) > 0 {
-		note, _ := w.redactor.Redact(fmt.Sprintf("Left out of the %s: %s.", kind, few(leftOut, "; ")))
+		note, _ := w.redactor.Redact(fmt.Sprintf("Left out of the %s: %s.", kind, joinFirst(leftOut, "; ")))
 		e.Notes = []string{note}
 	}
 	return e

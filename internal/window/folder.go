@@ -85,7 +85,7 @@ func (f folder) ignored(ctx context.Context, dir string) ([]string, error) {
 	return names, err
 }
 
-// lsFiles runs git ls-files in dir. Outside a repository it lends git an empty
+// lsFiles runs git ls-files in dir. Outside a repository it gives git an empty
 // one, so that .gitignore files mean what they always mean.
 func (f folder) lsFiles(ctx context.Context, dir string, options ...string) ([]string, error) {
 	args := append([]string{"ls-files", "-z", "--others", "--exclude-standard"}, options...)

@@ -30,16 +30,11 @@ func (w *Window) Guidance(ctx context.Context, folders []string, maxBytes int, e
 }
 
 func (v *view) guidance(ctx context.Context, folders []string, maxBytes int, extraNames ...string) Evidence {
-	dirs := map[string]bool{".": true}
-	for _, folder := range folders {
-		for dir, err := v.name(folder); err == nil && !dirs[dir]; dir = path.Dir(dir) {
-			dirs[dir] = true
-		}
-	}
-	delete(dirs, ".")
 	ordered := []string{"."}
-	for dir := range dirs {
-		ordered = append(ordered, dir)
+	for _, folder := range folders {
+		for dir, err := v.name(folder); err == nil && !slices.Contains(ordered, dir); dir = path.Dir(dir) {
+			ordered = append(ordered, dir)
+		}
 	}
 	slices.Sort(ordered[1:])
 

@@ -46,7 +46,7 @@ func (s *prefilter) mayMatch(text []byte) bool {
 	at := s.start
 	for i := 0; at != nil && i < len(text); {
 		if at == s.start {
-			if i += s.idle(text[i:]); i == len(text) {
+			if i += s.skippable(text[i:]); i == len(text) {
 				break
 			}
 		}
@@ -62,9 +62,9 @@ func (s *prefilter) mayMatch(text []byte) bool {
 	return at == nil
 }
 
-// idle counts the leading bytes at which no match can start. That is most of
+// skippable counts the leading bytes at which no match can start. That is most of
 // them, and here no lookup has to wait for the one before.
-func (s *prefilter) idle(text []byte) int {
+func (s *prefilter) skippable(text []byte) int {
 	if len(s.prefix) > 0 {
 		before, _, _ := bytes.Cut(text, s.prefix)
 		return len(before)

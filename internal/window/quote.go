@@ -1,6 +1,7 @@
 package window
 
 import (
+	"context"
 	"html"
 	"regexp"
 	"slices"
@@ -127,4 +128,56 @@ func withoutSpace(s string) string {
 		}
 		return r
 	}, s)
+}
+
+// A Citation is a line that a model quotes.
+type Citation struct {
+	Path  string
+	Line  int
+	Quote string
+}
+
+// Check returns the line where a quote is. It looks in what the model was shown
+// and, if the model had the tools, in the rest of a file that they could read.
+func (r *Reader) Check(ctx context.Context, cited Citation, hadTools bool) (correctLine int, verified bool) {
+	path, line, quote := cited.Path, cited.Line, cited.Quote
+	view, err := r.view()
+	if err != nil || !Distinctive(quote) {
+		return line, false
+	}
+	r.mu.Lock()
+	seen, ok := r.shown[path]
+	if name, err := view.name(path); !ok && err == nil {
+		seen = r.shown[name]
+	}
+	r.mu.Unlock()
+
+	correctLine, verified = nearestIn(seen, quote, line)
+	if verified || !hadTools || view.explorable != nil || slices.ContainsFunc(seen, func(e excerpt) bool { return e.whole }) {
+		return correctLine, verified
+	}
+	doc, err := view.document(ctx, path)
+	if err != nil {
+		return line, false
+	}
+	return nearestIn([]excerpt{{first: 1, text: doc.text}}, quote, line)
+}
+
+func nearestIn(excerpts []excerpt, quote string, line int) (nearest int, found bool) {
+	nearest = line
+	for _, e := range excerpts {
+		offset := e.first - 1
+		first, last, ok := FindQuote(e.text, quote, line-offset)
+		if !ok {
+			continue
+		}
+		at := first + offset
+		if at <= line && line <= last+offset {
+			return line, true
+		}
+		if !found || distance(line, at, at) < distance(line, nearest, nearest) {
+			nearest, found = at, true
+		}
+	}
+	return nearest, found
 }

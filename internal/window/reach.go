@@ -62,9 +62,9 @@ func (s selection) exists(ctx context.Context, err error) bool {
 	})
 }
 
-// lookOutside finds a file outside the root, and sees it through a view of its
+// findOutside finds a file outside the root, and sees it through a view of its
 // own, so that the same rules hold.
-func (r *Reader) lookOutside(file string, anywhere bool) (*view, string, error) {
+func (r *Reader) findOutside(file string, anywhere bool) (*view, string, error) {
 	reach := r.window.reach
 	folders := reach.Added
 	if reach.Plans != "" && filepath.Ext(file) == ".md" {
@@ -102,7 +102,7 @@ func (r *Reader) viewOf(dir string) (_ *view, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.outside[dir] == nil {
-		r.outside[dir], err = Folder(dir, r.window.redactor).Reaching(Reach{project: r.window.root}).look(configfile.Named)
+		r.outside[dir], err = Folder(dir, r.window.redactor).Reaching(Reach{project: r.window.root}).newView(configfile.Named)
 	}
 	return r.outside[dir], err
 }

@@ -1,7 +1,6 @@
 package window
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -53,7 +52,7 @@ func (w *Window) NewReader(progress func(string)) *Reader {
 // NewReaderFor is NewReader for tools that are put to the given use.
 func (w *Window) NewReaderFor(use configfile.Use, progress func(string)) *Reader {
 	return &Reader{
-		window: w, view: w.lookOnce(use), namedView: w.lookOnce(configfile.Named), progress: progress,
+		window: w, view: w.lazyView(use), namedView: w.lazyView(configfile.Named), progress: progress,
 		outside: map[string]*view{}, shown: map[string][]excerpt{}, redactions: map[secretAt]bool{},
 	}
 }
@@ -82,58 +81,6 @@ func (r *Reader) Notes() []string {
 	return slices.Clone(r.notes)
 }
 
-// A Citation is a line that a model quotes.
-type Citation struct {
-	Path  string
-	Line  int
-	Quote string
-}
-
-// Check returns the line where a quote is. It looks in what the model was shown
-// and, if the model had the tools, in the rest of a file that they could read.
-func (r *Reader) Check(ctx context.Context, cited Citation, hadTools bool) (correctLine int, verified bool) {
-	path, line, quote := cited.Path, cited.Line, cited.Quote
-	view, err := r.view()
-	if err != nil || !Distinctive(quote) {
-		return line, false
-	}
-	r.mu.Lock()
-	seen, ok := r.shown[path]
-	if name, err := view.name(path); !ok && err == nil {
-		seen = r.shown[name]
-	}
-	r.mu.Unlock()
-
-	correctLine, verified = nearestIn(seen, quote, line)
-	if verified || !hadTools || view.explorable != nil || slices.ContainsFunc(seen, func(e excerpt) bool { return e.whole }) {
-		return correctLine, verified
-	}
-	doc, err := view.document(ctx, path)
-	if err != nil {
-		return line, false
-	}
-	return nearestIn([]excerpt{{first: 1, text: doc.text}}, quote, line)
-}
-
-func nearestIn(excerpts []excerpt, quote string, line int) (nearest int, found bool) {
-	nearest = line
-	for _, e := range excerpts {
-		offset := e.first - 1
-		first, last, ok := FindQuote(e.text, quote, line-offset)
-		if !ok {
-			continue
-		}
-		at := first + offset
-		if at <= line && line <= last+offset {
-			return line, true
-		}
-		if !found || distance(line, at, at) < distance(line, nearest, nearest) {
-			nearest, found = at, true
-		}
-	}
-	return nearest, found
-}
-
 // record notes that Gemini was shown these lines of doc.
 func (r *Reader) record(doc *document, first int, lines []string, whole bool) {
 	if doc.lossy {
@@ -155,41 +102,14 @@ func (r *Reader) record(doc *document, first int, lines []string, whole bool) {
 }
 
 func (r *Reader) note(format string, args ...any) {
-	text := r.redact(fmt.Sprintf(format, args...))
+	note := r.redact(fmt.Sprintf(format, args...))
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !slices.Contains(r.notes, text) {
-		r.notes = append(r.notes, text)
-	}
+	r.notes = text.AppendNew(r.notes, note)
 }
 
 // redact is for text that holds paths: a file's name can be a secret too.
 func (r *Reader) redact(text string) string {
 	clean, _ := r.window.redactor.Redact(text)
 	return clean
-}
-
-// summary lists faults by reason, with a few paths for each.
-func summary(faults []*refusal) string {
-	paths := map[string][]string{}
-	var reasons []string
-	for _, f := range faults {
-		if paths[f.reason] == nil {
-			reasons = append(reasons, f.reason)
-		}
-		paths[f.reason] = append(paths[f.reason], text.Printable(f.path))
-	}
-	groups := make([]string, len(reasons))
-	for i, reason := range reasons {
-		slices.Sort(paths[reason])
-		groups[i] = fmt.Sprintf("%s (%s)", few(paths[reason], ", "), strings.TrimPrefix(reason, "is "))
-	}
-	return few(groups, "; ")
-}
-
-func few(items []string, separator string) string {
-	if more := len(items) - maxNoteNames; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:maxNoteNames], separator), more)
-	}
-	return strings.Join(items, separator)
 }

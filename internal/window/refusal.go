@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
@@ -65,4 +67,29 @@ func relabel(err error, path string) error {
 		return &refusal{f.kind, path, f.reason, f.hint}
 	}
 	return err
+}
+
+// summary lists faults by reason, with a few paths for each.
+func summary(faults []*refusal) string {
+	paths := map[string][]string{}
+	var reasons []string
+	for _, f := range faults {
+		if paths[f.reason] == nil {
+			reasons = append(reasons, f.reason)
+		}
+		paths[f.reason] = append(paths[f.reason], text.Printable(f.path))
+	}
+	groups := make([]string, len(reasons))
+	for i, reason := range reasons {
+		slices.Sort(paths[reason])
+		groups[i] = fmt.Sprintf("%s (%s)", joinFirst(paths[reason], ", "), strings.TrimPrefix(reason, "is "))
+	}
+	return joinFirst(groups, "; ")
+}
+
+func joinFirst(items []string, separator string) string {
+	if more := len(items) - maxNoteNames; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:maxNoteNames], separator), more)
+	}
+	return strings.Join(items, separator)
 }

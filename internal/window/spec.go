@@ -2,6 +2,7 @@ package window
 
 import (
 	"context"
+	"fmt"
 	"path"
 	"path/filepath"
 	"strconv"
@@ -110,7 +111,7 @@ func (r *Reader) locate(ctx context.Context, file string, from start) (s selecti
 		if !filepath.IsAbs(file) {
 			s.label, _ = within(s.view.root, full)
 		}
-		s.view, s.name, err = r.lookOutside(full, from.anywhere)
+		s.view, s.name, err = r.findOutside(full, from.anywhere)
 	}
 	if err == nil {
 		s.target, s.isDir, err = s.view.resolve(ctx, s.name)
@@ -135,4 +136,16 @@ func matchGlob(glob, name string) bool {
 		}
 	}
 	return false
+}
+
+// of returns the lines that the span covers. An end past the file's is not an error.
+func (s span) of(label string, all []string) (first int, lines []string, err error) {
+	first, last := max(s.first, 1), len(all)
+	if s.last > 0 {
+		last = min(s.last, last)
+	}
+	if first > max(last, 1) {
+		return 0, nil, &refusal{fault.InvalidArgument, label, fmt.Sprintf("has no lines in that range; its last line is %d", len(all)), "give a range within the file"}
+	}
+	return first, all[first-1 : last], nil
 }

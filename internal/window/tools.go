@@ -1,12 +1,10 @@
 package window
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/text"
@@ -97,82 +95,4 @@ func (r *Reader) call(ctx context.Context, c call, maxBytes int) (result string,
 		r.note("%s could not look at the project: %v", caller(ctx), err)
 	}
 	return "", errors.New(clip(r.redact(err.Error()), 0, minResultBytes))
-}
-
-type readCall struct {
-	Path      string `json:"path"`
-	StartLine int    `json:"start_line"`
-	EndLine   int    `json:"end_line"`
-	Old       bool   `json:"old"`
-	Diff      bool   `json:"diff"`
-}
-
-func (c readCall) progress() string { return "Reading " + c.Path }
-
-func (c readCall) run(ctx context.Context, r *Reader, view *view, space int) (string, error) {
-	if c.Diff {
-		return c.showDiff(ctx, r, view, space)
-	}
-	read := view.document
-	if c.Old {
-		read = view.oldDocument
-	}
-	doc, err := read(ctx, c.Path)
-	if err != nil {
-		return "", err
-	}
-	if c.Old {
-		doc.label += " (before the change)" // so that its lines never confirm a quote of today's file
-	}
-	all := doc.lines()
-	first, lines, err := span{c.StartLine, c.EndLine}.of(doc.label, all)
-	if err != nil {
-		return "", err
-	}
-	space -= text.JSONSize(r.openTag(doc, first, len(lines), len(all)))
-	var body strings.Builder
-	shown, footer := 0, ""
-	for ; shown < len(lines); shown++ {
-		line := numbered(first+shown, lines[shown])
-		if text.JSONSize(line) > space {
-			break
-		}
-		space -= text.JSONSize(line)
-		body.WriteString(line)
-	}
-	if shown == 0 && len(lines) > 0 {
-		footer = fmt.Sprintf("Line %d has %d bytes and was cut; search shows the text around a match.\n", first, len(lines[0]))
-		lines[0], shown = clip(lines[0], 0, max(space, 0)/len(`\u0000`)), 1
-		body.WriteString(numbered(first, lines[0]))
-		r.note("Line %d of %s is too long for %s to read whole.", first, text.Printable(doc.label), caller(ctx))
-	}
-	if shown < len(lines) {
-		footer += fmt.Sprintf("The result is full. To go on, read again with start_line %d.\n", first+shown)
-	}
-	r.record(doc, first, lines[:shown], shown == len(all) && footer == "")
-	return r.openTag(doc, first, shown, len(all)) + body.String() + closeTag + footer, nil
-}
-
-func (c readCall) showDiff(ctx context.Context, r *Reader, view *view, space int) (string, error) {
-	name, err := view.name(c.Path)
-	if err != nil {
-		return "", err
-	}
-	// The space counts bytes of JSON, in which quotes and line ends take two.
-	changes, err := view.diff(ctx, []string{name}, space*3/4)
-	if size := text.JSONSize(changes.Text); err == nil && size > space {
-		changes, err = view.diff(ctx, []string{name}, space/len(`\u0000`))
-	}
-	if err != nil {
-		return "", err
-	}
-	for _, file := range changes.Files {
-		r.record(&document{label: file}, 1, nil, false)
-	}
-	r.mu.Lock()
-	for i := range changes.Redactions {
-		r.redactions[secretAt{"diff of " + name, i}] = true
-	}
-	r.mu.Unlock()
-	return cmp.Or(changes.Text, "No changes to show.\n") + clip(strings.Join(changes.Notes, " "), 0, footerBytes*3/4), nil
 }

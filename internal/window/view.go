@@ -30,7 +30,7 @@ type view struct {
 	listings map[string]listing
 }
 
-func (w *Window) look(use configfile.Use) (*view, error) {
+func (w *Window) newView(use configfile.Use) (*view, error) {
 	root, err := w.realRoot()
 	if err != nil {
 		return nil, err
@@ -42,14 +42,14 @@ func (w *Window) look(use configfile.Use) (*view, error) {
 	if top, ok := git.TopLevel(root); ok {
 		v.top = top
 	}
-	v.source, v.origins = committed{v.source, v}, w.origins(root)
+	v.source, v.origins = notebookFilter{v.source, v}, w.origins(root)
 	v.rules.tops, v.rules.checkouts = map[string]string{}, map[string]*checkout{}
 	return v, nil
 }
 
-// lookOnce returns a function that makes a view when it is first needed.
-func (w *Window) lookOnce(use configfile.Use) func() (*view, error) {
-	return sync.OnceValues(func() (*view, error) { return w.look(use) })
+// lazyView returns a function that makes a view when it is first needed.
+func (w *Window) lazyView(use configfile.Use) func() (*view, error) {
+	return sync.OnceValues(func() (*view, error) { return w.newView(use) })
 }
 
 // list returns the visible files below dir, sorted.

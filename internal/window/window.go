@@ -31,7 +31,7 @@ type Window struct {
 // Folder returns a window on the files under root. It does no I/O.
 func Folder(root string, r *redact.Redactor) *Window {
 	w := &Window{root: root, redactor: r}
-	w.sharedView, w.exploredView = w.lookOnce(configfile.Named), w.lookOnce(configfile.Explored)
+	w.sharedView, w.exploredView = w.lazyView(configfile.Named), w.lazyView(configfile.Explored)
 	return w
 }
 

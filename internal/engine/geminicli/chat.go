@@ -12,7 +12,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
-// ACP does not say when an answer was cut. Where the API's own word cannot be
+// ACP does not say when an answer was cut. Where the API's finish reason cannot be
 // seen, a missing mark at the end is the only sign.
 const (
 	endMark    = "[END]"

@@ -61,7 +61,7 @@ func findProgram(options Options) (Program, error) {
 	return program, cmp.Or(err, checkVersion(program.Version))
 }
 
-// connect puts a missing CLI before a missing credential, as Info does.
+// connect reports a missing CLI before a missing credential, as Info does.
 func (e *Engine) connect() (*gemini.Connection, error) {
 	connection, err := e.options.Client.Connect()
 	if err != nil {
@@ -110,7 +110,7 @@ func (e *Engine) Models(ctx context.Context) ([]string, error) {
 			return nil, err
 		}
 		s.close()
-		e.pool.learn(s)
+		e.pool.noteSession(s)
 	}
 	return gemini.CorrectList(e.pool.listedModels()), nil
 }

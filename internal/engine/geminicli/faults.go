@@ -91,7 +91,7 @@ func errNotStarted(how, output string) error {
 		"see whether `gemini --version` works outside the project; if `gemini` is a shim or a wrapper, set GEMINI_CLI_COMMAND to the CLI's own path")
 }
 
-// brokenConnection reports whether err is the SDK's word that the CLI has gone.
+// brokenConnection reports whether err is how the SDK says that the CLI has gone.
 func brokenConnection(err error) bool {
 	failure, ok := errors.AsType[*acp.RequestError](err)
 	return ok && failure.Code == acp.NewInternalError(nil).Code &&

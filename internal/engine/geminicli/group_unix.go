@@ -20,8 +20,8 @@ func startGroup(cmd *exec.Cmd) (kill func(), err error) {
 	return kill, cmd.Start()
 }
 
-// hold marks file as in use until it is closed or this process dies.
-func hold(file *os.File) error {
+// markInUse locks file until it is closed or this process dies.
+func markInUse(file *os.File) error {
 	return syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 }
 
@@ -32,11 +32,11 @@ func abandoned(path string) bool {
 		return os.IsNotExist(err)
 	}
 	defer file.Close()
-	return hold(file) == nil
+	return markInUse(file) == nil
 }
 
-// ours reports whether this user owns the file.
-func ours(info os.FileInfo) bool {
+// isOwnFile reports whether this user owns the file.
+func isOwnFile(info os.FileInfo) bool {
 	stat, ok := info.Sys().(*syscall.Stat_t)
 	return ok && int(stat.Uid) == os.Getuid()
 }

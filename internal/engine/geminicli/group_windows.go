@@ -34,11 +34,11 @@ func startGroup(cmd *exec.Cmd) (kill func(), err error) {
 	return kill, nil
 }
 
-// hold has nothing to do: Windows will not remove a file that is open.
-func hold(*os.File) error { return nil }
+// markInUse has nothing to do: Windows will not remove a file that is open.
+func markInUse(*os.File) error { return nil }
 
 // abandoned reports whether the file at path is gone, or nobody holds it.
 func abandoned(path string) bool { return os.RemoveAll(path) == nil }
 
-// ours is true because each user has a temporary folder of their own.
-func ours(os.FileInfo) bool { return true }
+// isOwnFile is true because each user has a temporary folder of their own.
+func isOwnFile(os.FileInfo) bool { return true }

@@ -61,12 +61,12 @@ func (pl *pool) open(ctx context.Context, l launch, in room) (*session, error) {
 		pl.release(p)
 		return nil, err
 	}
-	pl.learn(s)
+	pl.noteSession(s)
 	return s, nil
 }
 
-// learn keeps what a session tells of the CLI, and of the sessions to come.
-func (pl *pool) learn(s *session) {
+// noteSession keeps what a session tells of the CLI, and of the sessions to come.
+func (pl *pool) noteSession(s *session) {
 	pl.mu.Lock()
 	defer pl.mu.Unlock()
 	pl.version = s.process.version

@@ -80,8 +80,8 @@ func (r room) toolNames() []string {
 	return names
 }
 
-// policy denies every tool but those named. It is one of two locks; the empty
-// tools.core of room.json is the other.
+// policy denies every tool but those named. The empty tools.core of room.json
+// does the same, in case either fails.
 func policy(allowed []string) string {
 	var rules strings.Builder
 	const rule = "[[rule]]\ntoolName = %q\ndecision = %q\npriority = %d\n"

@@ -36,7 +36,8 @@ func newMessageReader(stdout io.Reader, l listener) *messageReader {
 func (r *messageReader) Read(buffer []byte) (int, error) {
 	for len(r.pending) == 0 {
 		line, err := r.lines.ReadBytes('\n')
-		if r.pending = r.filter(line); err != nil && len(r.pending) == 0 {
+		r.pending = r.filter(line)
+		if err != nil && len(r.pending) == 0 {
 			return 0, err
 		}
 	}

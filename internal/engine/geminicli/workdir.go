@@ -82,7 +82,7 @@ func (w *workDir) build() error {
 	if w.lock, err = os.Create(w.path("lock")); err != nil {
 		return err
 	}
-	return errors.Join(hold(w.lock), ensure(w.path("system.md"), w.launch.system), ensure(w.path("preload.cjs"), preload))
+	return errors.Join(markInUse(w.lock), writeIfChanged(w.path("system.md"), w.launch.system), writeIfChanged(w.path("preload.cjs"), preload))
 }
 
 func (w *workDir) path(name string) string { return filepath.Join(w.dir, name) }
@@ -106,15 +106,15 @@ func (w *workDir) prepare(r room) (string, error) {
 	}
 	return dir, errors.Join(
 		os.MkdirAll(filepath.Join(dir, ".gemini"), 0o700),
-		ensure(filepath.Join(dir, ".gemini", "settings.json"), settings),
+		writeIfChanged(filepath.Join(dir, ".gemini", "settings.json"), settings),
 		// The CLI loads the nearest .env, and one in a parent folder could redirect the key.
-		ensure(filepath.Join(dir, ".env"), ""),
-		ensure(w.policy(), policy(r.toolNames())),
+		writeIfChanged(filepath.Join(dir, ".env"), ""),
+		writeIfChanged(w.policy(), policy(r.toolNames())),
 	)
 }
 
-// ensure writes only what differs, so that a disk that has filled up stops nothing.
-func ensure(path, content string) error {
+// writeIfChanged lets sessions still open on a disk that has filled up.
+func writeIfChanged(path, content string) error {
 	if existing, err := os.ReadFile(path); err == nil && string(existing) == content {
 		return nil
 	}
@@ -124,8 +124,8 @@ func ensure(path, content string) error {
 // transcripts lists the CLI's records of the sessions in this workDir.
 func (w *workDir) transcripts() []string {
 	var files []string
-	for _, room := range entries(filepath.Join(w.cliHome, ".gemini", "tmp"), filepath.Base(w.dir)) {
-		files = append(files, entries(filepath.Join(room, "chats"), "")...)
+	for _, room := range pathsIn(filepath.Join(w.cliHome, ".gemini", "tmp"), filepath.Base(w.dir)) {
+		files = append(files, pathsIn(filepath.Join(room, "chats"), "")...)
 	}
 	return files
 }
@@ -136,7 +136,7 @@ func isTranscriptOf(transcript, sessionID string) bool {
 
 // eraseTranscripts also erases the copies of a prompt that the CLI makes after an API error.
 func (w *workDir) eraseTranscripts(keep func(transcript string) bool) {
-	for _, file := range append(w.transcripts(), entries(w.path("tmp"), "gemini-client-error")...) {
+	for _, file := range append(w.transcripts(), pathsIn(w.path("tmp"), "gemini-client-error")...) {
 		if !keep(file) {
 			_ = os.RemoveAll(file) // what stays goes with the workDir
 		}
@@ -154,7 +154,7 @@ func (w *workDir) remove() {
 // What cannot be removed now is found by removeAbandoned.
 func removeWorkDir(dir, cliHome string) {
 	for _, kind := range []string{"tmp", "history"} {
-		for _, kept := range entries(filepath.Join(cliHome, ".gemini", kind), filepath.Base(dir)) {
+		for _, kept := range pathsIn(filepath.Join(cliHome, ".gemini", kind), filepath.Base(dir)) {
 			_ = os.RemoveAll(kept)
 		}
 	}
@@ -164,9 +164,9 @@ func removeWorkDir(dir, cliHome string) {
 // removeAbandoned removes the folders of processes that were killed.
 func removeAbandoned(env gemini.Environ) {
 	for _, parent := range tempDirs(env) {
-		for _, dir := range entries(parent, workDirPrefix) {
+		for _, dir := range pathsIn(parent, workDirPrefix) {
 			info, err := os.Lstat(dir)
-			if err != nil || !info.IsDir() || !ours(info) {
+			if err != nil || !info.IsDir() || !isOwnFile(info) {
 				continue
 			}
 			// The policy is written once the lock is held. Without it, a workDir
@@ -180,8 +180,8 @@ func removeAbandoned(env gemini.Environ) {
 	}
 }
 
-// entries lists the paths in dir whose names start with prefix.
-func entries(dir, prefix string) []string {
+// pathsIn lists the paths in dir whose names start with prefix.
+func pathsIn(dir, prefix string) []string {
 	var paths []string
 	found, _ := os.ReadDir(dir) // a folder that is not there has none
 	for _, entry := range found {
