@@ -78,8 +78,11 @@ func (c *consultation) read(ctx context.Context, a answer) (response string, syn
 	} else {
 		response = c.withoutUnaskedBlock(response)
 	}
-	if a.first != nil && a.first.Finish == llm.Cut {
-		finish = llm.Cut
+	if a.first != nil {
+		a.first.Text = c.withoutUnaskedBlock(a.first.Text)
+		if a.first.Finish == llm.Cut {
+			finish = llm.Cut
+		}
 	}
 	if len(a.Asides) > 0 {
 		asides, _ := text.Shorten(strings.Join(a.Asides, " "), 1000)

@@ -68,6 +68,7 @@ func TestFallbackAndBlind(t *testing.T) {
 		"no fallback":   {false, []string{"!bad_credential"}, nil, "main 1  bad_credential ", ""},
 		"timeout":       {false, []string{"So far..."}, nil, "main 1 cut timeout So far...", ""},
 		"blind":         {true, []string{"A", "C" + disagrees}, nil, "main 2 complete disagree A" + comparisonHeading + "C", ""},
+		"two blocks":    {true, []string{"A" + disagrees, "C" + disagrees}, nil, "main 2 complete disagree A" + comparisonHeading + "C", "not asked for"},
 		"half blind":    {true, []string{"A", "!rejected"}, nil, "main 2 complete unknown A", "comparison with the position failed"},
 		"blind, spare":  {true, []string{"A", "!quota_exhausted"}, []string{"B", disagrees}, "spare 4 complete disagree B", "fallback"},
 		"blind, failed": {true, []string{"A", "!quota_exhausted"}, []string{"!unavailable"}, "main 3 complete unknown A", "comparison"},

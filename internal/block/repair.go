@@ -14,7 +14,7 @@ import (
 var (
 	filler  = text.Regexp(`^(?:\s+|//.*|/\*(?s:.*?)\*/)*`)
 	key     = text.Regexp(`^(?:"([^"\\\n]*)"|['“]?(\w+)['”]?)\s*:`)
-	literal = text.Regexp(`^(?:[tT]rue|[fF]alse|null|None|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?)`)
+	literal = text.Regexp(`^(?:true|True|false|False|null|None|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?)`)
 	escape  = text.Regexp(`^\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})`)
 	// falseEscape is an escape that JSON allows, but that a model means as a regular expression or LaTeX.
 	falseEscape = text.Regexp(`(\\\\)|(\\)([bf]|times\b|text\{|theta\b|rightarrow)`)

@@ -20,8 +20,8 @@ const (
 	// minute has a margin, since a call reaches the API later than it is counted here.
 	minute = time.Minute + time.Second
 	// A limit is forgotten in time, because paced calls never learn that it was raised.
-	keepPerMinute = 24 * time.Hour
-	keepPerDay    = 30 * 24 * time.Hour
+	minuteLimitLife = 24 * time.Hour
+	dayLimitLife    = 30 * 24 * time.Hour
 	// keepRecent calls are remembered before any limit is known, which covers a free key's.
 	keepRecent = 30
 )
@@ -129,7 +129,7 @@ func (l *Ledger) refused(model string, now time.Time, f Failure) {
 		u.Calls = max(u.Calls-1, 0)
 		u.Recent = u.Recent[:max(len(u.Recent)-1, 0)]
 		if f.PerMinute > 0 {
-			u.PerMinute = limit{f.PerMinute, now.Add(keepPerMinute)}
+			u.PerMinute = limit{f.PerMinute, now.Add(minuteLimitLife)}
 			// The API's minute may have begun before our first call in it.
 			earlier := max(u.nextSlot().Sub(now.Add(f.Wait+time.Second)), 0)
 			for i, call := range u.Recent {
@@ -138,7 +138,7 @@ func (l *Ledger) refused(model string, now time.Time, f Failure) {
 		}
 		if f.PerDay > 0 {
 			// Other programs may have used the key.
-			u.PerDay, u.Calls = limit{f.PerDay, now.Add(keepPerDay)}, max(u.Calls, f.PerDay)
+			u.PerDay, u.Calls = limit{f.PerDay, now.Add(dayLimitLife)}, max(u.Calls, f.PerDay)
 		}
 		if until := now.Add(f.Wait); f.Pause && until.After(u.Until) {
 			u.Until, u.Spent = until, f.Err.Kind == fault.QuotaExhausted
