@@ -125,8 +125,8 @@ func TestEitherLockAloneHolds(t *testing.T) {
 
 func TestTheCLIGetsNoOneElsesSecrets(t *testing.T) {
 	env := gemini.Environ{"OPENAI_API_KEY=s", "PATH=/bin", "ANTHROPIC_API_KEY=s", "CLAUDE_CODE_TOKEN=s", "GITHUB_TOKEN=s", "GH_TOKEN=s", "INPUT_GITHUB-TOKEN=s", "DEBUG=s",
-		"GEMINI_AUTH_SECRET_KEY=s", "GEMINI_CLI_IDE_PID=s", "GOOGLE_API_KEY=s", "GEMINI_SANDBOX=s", "HTTPS_PROXY=proxy", "NO_PROXY=corp"}
-	signedIn := launch{credential: gemini.Credential{Kind: gemini.KindSignIn, Env: []string{"GEMINI_API_KEY=key"}}}
+		"GEMINI_AUTH_SECRET_KEY=s", "GEMINI_CLI_IDE_PID=s", "GOOGLE_API_KEY=s", "GEMINI_SANDBOX=s", "ALL_PROXY=s", "NO_PROXY=corp"}
+	signedIn := launch{credential: gemini.Credential{Kind: gemini.KindSignIn, Env: []string{"GEMINI_API_KEY=key", "HTTPS_PROXY=proxy"}}}
 	got := gemini.Environ(signedIn.environment(env, Program{PathDirs: []string{"/node"}}, &workDir{}, "", ""))
 	if i := slices.IndexFunc(got, func(entry string) bool { return strings.HasSuffix(entry, "=s") }); i >= 0 {
 		t.Errorf("%s was passed on", got[i])
