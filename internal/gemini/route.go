@@ -63,20 +63,11 @@ func (s setup) routeToVertex(route *Route) {
 	}
 }
 
-// network gives the proxy's address a scheme that both Go and Node.js know.
 func (s setup) network() transport.Network {
 	if s.getenv(onlyThisKey) != "" {
 		return transport.Network{}
 	}
-	network := transport.NetworkFrom(s.get)
-	network.Proxy = cmp.Or(network.Proxy, s.get("ALL_PROXY"), s.get("all_proxy"))
-	if address, ok := strings.CutPrefix(network.Proxy, "socks://"); ok {
-		network.Proxy = "socks5://" + address
-	}
-	if network.Proxy != "" && !strings.Contains(network.Proxy, "://") {
-		network.Proxy = "http://" + network.Proxy
-	}
-	return network
+	return transport.NetworkFrom(s.get)
 }
 
 func (r Route) check() error {
@@ -84,18 +75,7 @@ func (r Route) check() error {
 		return fault.New(fault.BadSettings, fmt.Sprintf("the API's address %q is not a URL", r.BaseURL),
 			"write GOOGLE_GEMINI_BASE_URL or GOOGLE_VERTEX_BASE_URL as https://HOST/PATH")
 	}
-	if r.Network.Proxy == "" {
-		return nil
-	}
-	const hint = "write HTTPS_PROXY as http://HOST:PORT, and percent-encode its password"
-	proxy, err := url.Parse(r.Network.Proxy)
-	switch {
-	case err != nil || proxy.Host == "":
-		return fault.New(fault.BadSettings, "the proxy's address cannot be read", hint)
-	case proxy.Scheme == "http", proxy.Scheme == "https", r.Direct() && strings.HasPrefix(proxy.Scheme, "socks5"):
-		return nil
-	}
-	return fault.New(fault.BadSettings, fmt.Sprintf("a %s proxy cannot be used: HTTP ones can, and SOCKS5 with an API key or Vertex AI", proxy.Scheme), hint)
+	return r.Network.Check(r.Direct())
 }
 
 func vertexURL(location string, hasKey bool) string {

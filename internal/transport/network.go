@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
 
 	"golang.org/x/net/http/httpproxy"
 
@@ -22,22 +23,44 @@ type Network struct {
 }
 
 // NetworkFrom reads the variables as the Gemini CLI does: one proxy serves both schemes.
+// It gives the proxy's address a scheme that both Go and Node.js know.
 func NetworkFrom(getenv func(string) string) Network {
+	proxy := cmp.Or(getenv("HTTPS_PROXY"), getenv("https_proxy"), getenv("HTTP_PROXY"), getenv("http_proxy"), getenv("ALL_PROXY"), getenv("all_proxy"))
+	if address, ok := strings.CutPrefix(proxy, "socks://"); ok {
+		proxy = "socks5://" + address
+	}
+	if proxy != "" && !strings.Contains(proxy, "://") {
+		proxy = "http://" + proxy
+	}
 	return Network{
-		Proxy:             cmp.Or(getenv("HTTPS_PROXY"), getenv("https_proxy"), getenv("HTTP_PROXY"), getenv("http_proxy")),
+		Proxy:             proxy,
 		NoProxy:           cmp.Or(getenv("NO_PROXY"), getenv("no_proxy")),
 		ExtraCertificates: getenv("NODE_EXTRA_CA_CERTS"),
 		TrustAny:          getenv("NODE_TLS_REJECT_UNAUTHORIZED") == "0",
 	}
 }
 
+// Check refuses a proxy that cannot be used. Only our own requests can use SOCKS5, and not the CLI's.
+func (n Network) Check(allowSOCKS bool) error {
+	if n.Proxy == "" {
+		return nil
+	}
+	const hint = "write HTTPS_PROXY as http://HOST:PORT, and percent-encode its password"
+	proxy, err := url.Parse(n.Proxy)
+	switch {
+	case err != nil || proxy.Host == "":
+		return fault.New(fault.BadSettings, "the proxy's address cannot be read", hint)
+	case proxy.Scheme == "http", proxy.Scheme == "https", allowSOCKS && strings.HasPrefix(proxy.Scheme, "socks5"):
+		return nil
+	}
+	return fault.New(fault.BadSettings, fmt.Sprintf("a %s proxy cannot be used: HTTP ones can, and SOCKS5 with an API key or Vertex AI", proxy.Scheme), hint)
+}
+
 // Transport returns a pool of connections through the network.
 func (n Network) Transport() (*http.Transport, error) {
 	// httpproxy would pass over an address that it cannot read, and go direct.
-	if _, err := url.Parse("http://" + n.Proxy); err != nil {
-		if _, err := url.Parse(n.Proxy); err != nil {
-			return nil, fault.New(fault.BadSettings, "the proxy's address cannot be read", "write HTTPS_PROXY as http://HOST:PORT, and percent-encode its password")
-		}
+	if err := n.Check(true); err != nil {
+		return nil, err
 	}
 	proxy := (&httpproxy.Config{HTTPProxy: n.Proxy, HTTPSProxy: n.Proxy, NoProxy: n.NoProxy}).ProxyFunc()
 	pool := http.DefaultTransport.(*http.Transport).Clone()
