@@ -18,7 +18,8 @@ type Question struct {
 	// a second message, whose answer is then the Answer's Text.
 	FollowUp func(answer string) string
 	Progress func(message string)
-	Panel    *Panel // shared by questions that are asked side by side; else nil
+	OnEvent  func(llm.Event) // may be nil
+	Panel    *Panel          // shared by questions that are asked side by side; else nil
 }
 
 // An Answer is what the model said. Its text is not redacted.
@@ -43,7 +44,7 @@ func (s *Service) Ask(ctx context.Context, q Question) (Answer, error) {
 	s.startEngine(spec)
 	redactions := s.redactAll(&q.Instructions, &q.Text)
 	ready := question{
-		spec: spec, panel: q.Panel, progress: plainProgress(q.Progress),
+		spec: spec, panel: q.Panel, progress: plainProgress(q.Progress), onEvent: q.OnEvent,
 		message: llm.Message{Texts: []string{paragraphs(prompt("opening"), q.Instructions) + q.Text}, EndsInBlock: true},
 	}
 	if q.FollowUp != nil {

@@ -120,6 +120,17 @@ func (j *job) askAll(ctx context.Context) [][]outcome {
 	othersMayStart := make(chan struct{})
 	release := sync.OnceFunc(func() { close(othersMayStart) })
 	timer := sync.OnceValue(func() *time.Timer { return time.AfterFunc(headStart, release) })
+	onEvent := func(event llm.Event) {
+		switch event.Kind {
+		case llm.StartEvent:
+			timer()
+		case llm.ResetEvent: // a request failed, so the other parts wait until one succeeds
+			timer().Stop()
+		case llm.ThoughtEvent, llm.TextEvent, llm.ToolEvent:
+			release()
+		default:
+		}
+	}
 
 	outcomes := make([][]outcome, len(j.parts))
 	var g errgroup.Group
@@ -133,13 +144,8 @@ func (j *job) askAll(ctx context.Context) [][]outcome {
 			defer release()
 			defer progress(1, "")
 			show := func(detail string) { progress(0, detail) }
-			question := consult.Question{Instructions: instructions, Thinking: j.Thinking, FollowUp: askAgainIfUnreadable}
-			question.Progress = func(detail string) {
-				// The first message starts the timer. If a request has to be repeated, the others wait for its outcome.
-				if waiting := timer(); strings.HasPrefix(detail, "Trying again") {
-					waiting.Stop()
-				}
-				show(detail)
+			question := consult.Question{
+				Instructions: instructions, Thinking: j.Thinking, FollowUp: askAgainIfUnreadable, Progress: show, OnEvent: onEvent,
 			}
 			if len(members) > 1 {
 				question.Panel = new(consult.Panel)

@@ -67,6 +67,9 @@ func Saying(claims ...Claim) *Model {
 // Ask answers the question, and its follow-up if it has one.
 func (m *Model) Ask(_ context.Context, q consult.Question) (consult.Answer, error) {
 	q.Progress("Asking")
+	if q.OnEvent != nil {
+		q.OnEvent(llm.Event{Kind: llm.StartEvent})
+	}
 	answer, err := m.turn(q.Text)
 	if err == nil && q.FollowUp != nil {
 		if again := q.FollowUp(answer); again != "" {
