@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
@@ -22,9 +23,9 @@ func TestCache(t *testing.T) {
 		created, isGone := create, gone
 		b.Script(func(request *standin.Request) standin.Reply {
 			switch {
-			case request.Method == "POST":
+			case request.Method == http.MethodPost:
 				return created
-			case request.Method == "DELETE":
+			case request.Method == http.MethodDelete:
 				return rawJSON(200, "{}")
 			case isGone && strings.Contains(string(request.Body), "cachedContent"):
 				return standin.Fail(403, "PERMISSION_DENIED", "CachedContent not found (or permission denied)")

@@ -126,3 +126,15 @@ func TestToggle(t *testing.T) {
 		t.Errorf("force beat the project's file: %+v", result)
 	}
 }
+
+func TestWithTheLogOffNoOlderConsultationIsContinued(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	useEngine(b, "api")
+	b.Run("", "ask", "An old question")
+	b.Setenv("GEMINI_LOG_CONSULTATIONS=false")
+	b.Run("", "ask", "A new question")
+	if out := b.Run("", "ask", "-c", "And then?"); out.Code != 1 || b.Calls() != 2 {
+		t.Errorf("%d calls gave %+v", b.Calls(), out)
+	}
+}

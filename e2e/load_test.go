@@ -75,9 +75,11 @@ func loadFromManyClients(t *testing.T, b *testbed.Bed, engine string) {
 			rooms.Store(room, true)
 		}
 	})
+	calls := b.Calls()
+	b.Say("") // status may ask for the list of models
 	_, body := s.Post("gemini_status", "{}")
-	if got := testbed.Decode[mcpserver.Status](t, body).Statistics; got.Completed != total || b.Calls() != total {
-		t.Errorf("%d API calls and %+v for %d consultations", b.Calls(), got, total)
+	if got := testbed.Decode[mcpserver.Status](t, body).Statistics; got.Completed != total || calls != total {
+		t.Errorf("%d API calls and %+v for %d consultations", calls, got, total)
 	}
 	if engine == "api" {
 		return

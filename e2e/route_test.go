@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -119,7 +120,7 @@ func TestRequestsGoWherePlainGeminiSendsThem(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
 			defer cancel()
 			plain := exec.CommandContext(ctx, testbed.CLI(t), "-p", "q")
-			plain.Dir, plain.Env, plain.WaitDelay = b.Project, append(b.Env, "GEMINI_CLI_NO_RELAUNCH=true"), time.Second
+			plain.Dir, plain.Env, plain.WaitDelay = b.Project, slices.Concat(b.Env, []string{"GEMINI_CLI_NO_RELAUNCH=true"}), time.Second
 			if out := b.Finish(plain, ""); out.Code != 0 {
 				t.Fatalf("plain gemini: %+v", out)
 			}

@@ -45,9 +45,9 @@ func onTerminal(b *testbed.Bed, t *testing.T, args ...string) *console {
 	return c
 }
 
-func (c *console) see(text string, times int) {
+func (c *console) see(text string) {
 	c.t.Helper()
-	testbed.Eventually(c.t, "the terminal shows "+text, func() bool { return strings.Count(c.Text(), text) >= times })
+	testbed.Eventually(c.t, "the terminal shows "+text, func() bool { return strings.Contains(c.Text(), text) })
 }
 
 func (c *console) press(keys string) {
@@ -87,7 +87,7 @@ func TestCtrlCKeepsWhatCame(t *testing.T) {
 	b := testbed.New(t)
 	b.Replies(standin.Reply{Pieces: []string{"An unfinished paragraph {\"agreement\":", "never"}, Gap: time.Hour})
 	c := onTerminal(b, t, "ask", "Why?")
-	c.see("An unfinished paragraph", 1)
+	c.see("An unfinished paragraph")
 	c.press("typed ahead\r\r")
 	c.press("\x03")
 	if shown := c.wait(); !strings.HasPrefix(shown, "An unfinished paragraph\n") || strings.Count(shown, "unfinished") != 1 {
@@ -102,7 +102,7 @@ func TestABlindAnswerStreamsAboveItsComparison(t *testing.T) {
 	b.Setenv("GEMINI_ENGINE=api")
 	b.Replies(standin.Reply{Text: "Mine."}, standin.Reply{Pieces: []string{"Yours too.", "never"}, Gap: time.Hour})
 	c := onTerminal(b, t, "ask", "Why?", "--blind", "--position", "Because.")
-	c.see("Yours too.", 1)
+	c.see("Yours too.")
 	wantIn(t, c.Text(), "Mine.\n\nCompared with the position\n\nYours too.")
 	c.press("\x03")
 	c.wait()
@@ -120,15 +120,15 @@ func TestChat(t *testing.T) {
 	}
 	prompted()
 	c.press("is this\x01What \x05: \x1b[200~one\r\ntwo\x1b[201~\r")
-	c.see("First answer.", 1)
+	c.see("First answer.")
 	wantIn(t, b.Last().Text(), "What is this: one\ntwo")
 	prompted()
 	c.press("Stop me\r")
-	c.see("Half", 1)
+	c.see("Half")
 	c.press("\x03")
 	prompted()
 	c.press("\x1b[A later\r")
-	c.see("Third answer.", 1)
+	c.see("Third answer.")
 	prompted()
 	c.press("\x04")
 	wantIn(t, c.wait(), "Half")
@@ -145,12 +145,12 @@ func TestAPasteDuringAnAnswerIsOneWholeQuestion(t *testing.T) {
 	b.Setenv("GEMINI_ENGINE=api")
 	b.Replies(standin.Reply{Pieces: []string{"Half", " and the rest."}, Gap: time.Second}, standin.Reply{Text: "Second answer."})
 	c := onTerminal(b, t, "chat")
-	c.see(">", 1)
+	c.see(">")
 	c.press("First\r")
-	c.see("Half", 1)
+	c.see("Half")
 	long := strings.Repeat("word ", 2000) + "end"
 	c.press("\x1b[200~" + long + "\rtwo\x1b[201~\r")
-	c.see("Second answer.", 1)
+	c.see("Second answer.")
 	c.press("exit\r")
 	c.wait()
 	wantIn(t, b.Last().Text(), long+"\ntwo")

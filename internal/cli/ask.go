@@ -75,8 +75,10 @@ func (o questionOptions) resolve(ctx context.Context, b *backend) (r consult.Req
 		return r, err
 	}
 	last, err := b.Store().LastFromTerminal(ctx)
+	// While the log is off, what it holds is older than the last consultation.
+	stale := err == nil && last.Kind != history.Named && !b.Settings().LogConsultations
 	switch {
-	case errors.Is(err, history.ErrNotFound):
+	case errors.Is(err, history.ErrNotFound), stale:
 		return r, fault.New(fault.NotFound, "there is no stored consultation of the terminal to continue in this project",
 			"ask without -c; while log_consultations is off, use --thread or chat")
 	case last.Kind == history.Named && (r.Thread == "" || r.Thread == last.Name):

@@ -53,7 +53,7 @@ func newRootCommand(a *app) *cobra.Command {
 	global := cmd.PersistentFlags()
 	global.StringVar(&a.projectRoot, "project-root", "", "the project's `folder` (default: the top of the current git repository)")
 	global.StringVar(&a.configFile, "config", "", "a further settings `file`")
-	global.BoolVar(&a.demo, "demo", false, "get scripted answers through the real CLI, with no key; nothing is stored or posted")
+	global.BoolVar(&a.demo, "demo", false, "get scripted answers, with no key; nothing is stored or posted")
 	cmd.Flags().BoolVar(&opts.http, "http", false, "serve HTTP, on port 8006 unless the settings say otherwise")
 	cmd.Flags().IntVar(&port, "port", 0, "serve HTTP on this `port`")
 	cmd.Flags().StringVar(&opts.host, "host", "", "the `address` to serve HTTP on (default 127.0.0.1; others need GEMINI_AUTH_SECRET_KEY)")

@@ -225,9 +225,10 @@ func (a assignment) accepts(where span, need strength) bool {
 	case len(value) <= maxName && strings.HasSuffix(strings.Join(splitWords(name), ""), strings.Join(splitWords(value), "")) && !hasDigit(value) && len(value) > len("secret"):
 		return false // a constant that spells its own name
 	default:
-		// A capital starts a label or a translation, except in a variable such as DB_PASSWORD.
+		// A capital starts a label or a translation, except in a variable such as DB_PASSWORD
+		// or under a name that says whose password it is.
 		isVariable := a.inEnvironment() || isVariableName(name) && strings.Contains(name, "_")
-		return !isUpper(value[0]) || hasDigit(value) || changes(value) > 0 || isVariable
+		return !isUpper(value[0]) || hasDigit(value) || changes(value) > 0 || isVariable || a.owned
 	}
 }
 

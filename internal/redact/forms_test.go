@@ -4,6 +4,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 func forms(t testing.TB, path string) (all []string) {
@@ -38,6 +40,16 @@ func TestLabelsAndRoutesAreKept(t *testing.T) {
 	for _, text := range forms(t, "testdata/ordinary.txt") {
 		if clean, _ := check(t, New(), text); clean != text {
 			t.Errorf("%q became %q", text, clean)
+		}
+	}
+}
+
+func TestPasswordsOfPlainWords(t *testing.T) {
+	for _, form := range []string{
+		"password: correct horse battery staple", "  db_password = correct horse battery staple\r", "admin_password: Staple", `api_password = "Staple"`,
+	} {
+		if clean, _ := check(t, New(), form+"\n"); text.Mentions(clean, "horse", "staple") {
+			t.Errorf("sent %q", clean)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
@@ -12,6 +13,7 @@ const fallback = `(?:\?\?|\|\||\?:|//|\bor\b|\) ?\{|\| ?default\(?|\.(?:unwrap_o
 var (
 	// opensString matches a string's prefix, as in b"" or @"", and its quote.
 	opensString  = text.Regexp(`^(?:(?:[bruBRULN@$]|u8|r#)?("""|'''|\\?["'\x60])|%?[qQ][({])`)
+	plainWords   = text.Regexp(`^[a-z]{3,}(?: [a-z\d]{3,}){2,9}$`)
 	argumentName = text.Regexp(`^(?:default|value)\w* ?[:=] ?`)
 	// takesLiteral matches the end of code whose value is the string that follows.
 	takesLiteral = text.Regexp(`(?:` + fallback + `|(?i:default\w* ?[:=]|(?:\bstring|::from|::new|\bsome|byte|secret\w*|\.of)\())\s*$`)
@@ -98,6 +100,9 @@ func (a assignment) valueAt(at int, need strength) (span, bool) {
 	if value, ok := readString(a.input, at); ok {
 		return value, a.accepts(value, need)
 	}
+	if value, ok := a.passphraseAt(at); ok {
+		return value, a.accepts(value, need)
+	}
 	if value, ok := a.bareAt(at); ok {
 		return value, a.accepts(value, need)
 	}
@@ -119,6 +124,19 @@ func (a assignment) valueAt(at int, need strength) (span, bool) {
 		}
 	}
 	return span{}, false
+}
+
+// passphraseAt reads plain words, without quotes, that are all of a setting's value.
+// After NAME=value in a shell, the further words are a command.
+func (a assignment) passphraseAt(at int) (span, bool) {
+	if a.kind != passwordName || a.inEnvironment() || strings.Trim(lineBefore(a.input, a.start), " \t+-") != "" {
+		return span{}, false
+	}
+	phrase := strings.TrimRight(before(ahead(a.input, at, maxValue), "\n"), " \r")
+	isGrammar := func(word string) bool {
+		return isAmong(word, "await new else try with from when that used will this optional string required")
+	}
+	return span{at, at + len(phrase)}, plainWords().MatchString(phrase) && !slices.ContainsFunc(strings.Fields(phrase), isGrammar)
 }
 
 // bareAt reads a value without quotes, unless it is code or prose.

@@ -21,8 +21,9 @@ const (
 // A name is an identifier, a key or a flag that mentions a secret.
 type name struct {
 	span
-	kind nameKind
-	need strength // the least that makes its value a secret
+	kind  nameKind
+	need  strength // the least that makes its value a secret
+	owned bool     // it names a service or an account, as db_password does
 }
 
 // readName reads the name that keyword is in, unless it rules a secret out.
@@ -43,6 +44,7 @@ func readName(input string, keyword span) (name, bool) {
 	has := func(list string) bool {
 		return slices.ContainsFunc(others, func(word string) bool { return isAmong(word, list) })
 	}
+	n.owned = has("db database mysql pg sql redis smtp mail ftp ssh admin root api proxy")
 	switch qualified := strings.Join(words[max(0, len(words)-2):], ""); {
 	case strings.HasSuffix(input[:n.start], "/") && text.HasAnyPrefix(input[n.end:], `",`, "',"): // a route
 		return n, false
@@ -52,7 +54,7 @@ func readName(input string, keyword span) (name, bool) {
 		n.kind, n.need = passwordName, weak
 	case hasAnySuffix(last, "pass", "pwd", "pw", "psw", "pswd", "passcode") && !hasAnySuffix(last, "bypass", "compass"):
 		n.kind, n.need = passwordName, mixed
-		if has("db database mysql pg sql redis smtp mail ftp ssh admin root user default auth proxy") || containsAny(lineBefore(input, n.start), "user:", "user=") {
+		if n.owned || has("user default auth") || containsAny(lineBefore(input, n.start), "user:", "user=") {
 			n.need = weak
 		}
 	case hasAnySuffix(qualified, "secret", "secretkey", "apikey", "apitoken", "authtoken"):

@@ -21,6 +21,7 @@ import (
 const (
 	partsAtOnce = 8 // leaves space in the service's queue for other callers
 	// headStart lets a bad key, or an API that is down, show on the first part, before the others are sent.
+	// It grows to the limiter's delay, for which they would wait anyway.
 	headStart = 500 * time.Millisecond
 )
 
@@ -119,7 +120,7 @@ func (j *job) askAll(ctx context.Context) [][]outcome {
 	}
 	othersMayStart := make(chan struct{})
 	release := sync.OnceFunc(func() { close(othersMayStart) })
-	timer := sync.OnceValue(func() *time.Timer { return time.AfterFunc(headStart, release) })
+	timer := sync.OnceValue(func() *time.Timer { return time.AfterFunc(max(headStart, j.Delay), release) })
 	onEvent := func(event llm.Event) {
 		switch event.Kind {
 		case llm.StartEvent:

@@ -116,7 +116,7 @@ func (r Reviewer) Preview(ctx context.Context, t Task) ([]Request, error) {
 // complete adds the settings and the earlier state to a task, and returns the subject's last entry.
 func (r Reviewer) complete(ctx context.Context, t *Task) (last history.Entry, err error) {
 	settings := r.Service.Settings()
-	t.Explore, t.SystemPrompt = settings.Explore, settings.SystemPrompt
+	t.Explore, t.SystemPrompt, t.Delay = settings.Explore, settings.SystemPrompt, settings.Delay
 	t.Verify = t.Verify && !settings.NoReviewVerify
 	if !t.Change.Empty() {
 		if t.Models, err = r.models(t.Models, t.Thinking); err != nil {

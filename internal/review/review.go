@@ -8,6 +8,7 @@ package review
 
 import (
 	"context"
+	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
@@ -26,8 +27,9 @@ type Options struct {
 	Redactor        *redact.Redactor
 	Models          []string // several each review the whole change
 	Focus, Thinking string
-	SystemPrompt    string // the user's, which counts among the rules
-	Explore         bool   // unchanged files may be sent
+	SystemPrompt    string        // the user's, which counts among the rules
+	Delay           time.Duration // between two starts
+	Explore         bool          // unchanged files may be sent
 	Verify          bool
 	Earlier         State
 	Full            bool         // of Earlier, only the ids and the dismissals count
