@@ -113,15 +113,16 @@ func TestRequestsGoWherePlainGeminiSendsThem(t *testing.T) {
 			}
 			ours := routeOf(b.Last())
 			wantIn(t, ours, s.want...)
-			if s.system != "" && os.Geteuid() != 0 {
-				return // plain gemini reads system settings only from a file of root's
-			}
 			b.Say("Yes.")
 			ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
 			defer cancel()
 			plain := exec.CommandContext(ctx, testbed.CLI(t), "-p", "q")
 			plain.Dir, plain.Env, plain.WaitDelay = b.Project, slices.Concat(b.Env, []string{"GEMINI_CLI_NO_RELAUNCH=true"}), time.Second
-			if out := b.Finish(plain, ""); out.Code != 0 {
+			out := b.Finish(plain, "")
+			if s.system != "" && strings.Contains(out.Stderr, "Security Warning: Skipping") {
+				return // plain gemini reads system settings only where root alone can write
+			}
+			if out.Code != 0 {
 				t.Fatalf("plain gemini: %+v", out)
 			}
 			if theirs := routeOf(b.Last()); ours != theirs {
