@@ -5,9 +5,11 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -146,9 +148,7 @@ func killAtRandomMoments(t *testing.T, b *testbed.Bed, engine string) {
 		longest := map[string]time.Duration{"cli": time.Second, "api": 50 * time.Millisecond}[engine]
 		time.Sleep(time.Duration(random.Int64N(int64(longest) >> random.IntN(9))))
 		if random.IntN(2) == 0 {
-			for _, cli := range b.CLIs() {
-				testbed.Kill(cli.PID)
-			}
+			killCLIs(t, b)
 			wantIn(t, string(c.Await(reply).Result), `"status":"success"`)
 		} else {
 			testbed.Kill(c.Cmd.Process.Pid)
@@ -170,6 +170,18 @@ func killAtRandomMoments(t *testing.T, b *testbed.Bed, engine string) {
 		b.Run("", "history", "clear", "--all")
 		return len(b.CLIs())+len(b.Rooms()) == 0
 	})
+}
+
+// killCLIs waits for them to end. A question is tried twice, and a CLI that
+// was still dying would use up the first try of the next one.
+func killCLIs(t *testing.T, b *testbed.Bed) {
+	for _, cli := range b.CLIs() {
+		testbed.Kill(cli.PID)
+		testbed.Eventually(t, "the server has seen the CLI end", func() bool {
+			process, err := os.FindProcess(cli.PID)
+			return err != nil || process.Signal(syscall.Signal(0)) != nil
+		})
+	}
 }
 
 func TestAHugeMessageIsRefusedInLittleMemory(t *testing.T) {
