@@ -1,6 +1,7 @@
 package consult
 
 import (
+	"regexp"
 	"strings"
 	"sync"
 
@@ -11,10 +12,10 @@ import (
 
 var (
 	// endMark matches as much as has arrived of the mark that a signed-in CLI is asked to end with.
-	endMark      = text.Regexp(`\s\[(E(N(D\]?)?)?)?\s*$`)
-	leadingFence = text.Regexp("^\\s*```")
-	inSentence   = text.Regexp(`^[^\n{]*\{.*\}.*\pL[^}]*(\n|$)`)
-	blockEnd     = text.Regexp("\\}[\\s\\]]*(```\n|\n\n)")
+	endMark      = regexp.MustCompile(`\s\[(E(N(D\]?)?)?)?\s*$`)
+	leadingFence = regexp.MustCompile("^\\s*```")
+	inSentence   = regexp.MustCompile(`^[^\n{]*\{.*\}.*\pL[^}]*(\n|$)`)
+	blockEnd     = regexp.MustCompile("\\}[\\s\\]]*(```\n|\n\n)")
 )
 
 // A Draft builds, from a request's events, the start of what will be its
@@ -58,7 +59,7 @@ func (d *Draft) Text() string {
 
 func (d *Draft) replyText() string {
 	reply, _ := d.reply.Text()
-	return strings.TrimSpace(endMark().ReplaceAllString(text.Plain(reply), ""))
+	return strings.TrimSpace(endMark.ReplaceAllString(text.Plain(reply), ""))
 }
 
 // Final is the result's Response, less a closing block that was cut short or could not be read.
@@ -70,10 +71,10 @@ func (d *Draft) Final(result Result) string {
 	prose := beforeBlock(result.Response)
 	rest := strings.TrimPrefix(result.Response, prose)
 	stoppedInBlock := result.Error != nil && (!strings.Contains(rest, ":") || text.Mentions(rest, `"confidence"`, `"recommendation"`))
-	if !stoppedInBlock && (!text.Mentions(rest, "agreement") || inSentence().MatchString(rest)) {
+	if !stoppedInBlock && (!text.Mentions(rest, "agreement") || inSentence.MatchString(rest)) {
 		return result.Response
 	}
-	if parts := blockEnd().Split(rest, 2); len(parts) == 2 {
+	if parts := blockEnd.Split(rest, 2); len(parts) == 2 {
 		return prose + "\n\n" + d.Final(Result{Response: strings.TrimSpace(parts[1]), Error: result.Error})
 	}
 	return prose
@@ -87,7 +88,7 @@ func beforeBlock(reply string) string {
 	before := block.Before(reply, isBlock, synthesisKeys...)
 	// What was taken for an opening fence may have closed some code.
 	if strings.Count(before, "```")%2 == 1 {
-		before += leadingFence().FindString(reply[len(before):])
+		before += leadingFence.FindString(reply[len(before):])
 	}
 	return strings.TrimSpace(before)
 }

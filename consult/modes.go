@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -40,7 +41,7 @@ func (s *Service) Modes() []string {
 	}
 	var names []string
 	for _, file := range files {
-		if name := strings.TrimSuffix(filepath.Base(file), ".md"); modeName().MatchString(name) {
+		if name := strings.TrimSuffix(filepath.Base(file), ".md"); modeName.MatchString(name) {
 			names = append(names, name)
 		}
 	}
@@ -49,11 +50,11 @@ func (s *Service) Modes() []string {
 }
 
 // modeName is safe as the name of a file.
-var modeName = text.Regexp(`^[a-zA-Z0-9][-\w]{0,199}$`)
+var modeName = regexp.MustCompile(`^[a-zA-Z0-9][-\w]{0,199}$`)
 
 // mode reads the user's file each time, so that an edit needs no restart.
 func (s *Service) mode(name string) (mode, error) {
-	if modeName().MatchString(name) {
+	if modeName.MatchString(name) {
 		if s.options.ModesDir != "" {
 			path := filepath.Join(s.options.ModesDir, name+".md")
 			if m, err := readMode(name, path); err == nil {

@@ -1,9 +1,8 @@
 package llm
 
 import (
+	"regexp"
 	"strings"
-
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // Effort is how hard a model thinks: one of [Efforts].
@@ -13,7 +12,7 @@ type Effort string
 func Efforts() []string { return []string{"minimal", "low", "medium", "high", "max"} }
 
 // modelName is strict because the name goes on a command line and into a URL.
-var modelName = text.Regexp(`^[a-zA-Z0-9][-\w./@:~+]*$`)
+var modelName = regexp.MustCompile(`^[a-zA-Z0-9][-\w./@:~+]*$`)
 
 // ParseModel checks a model's name as a user wrote it, and drops the "models/"
 // that Google's own lists put in front. A provider is named in lower case.
@@ -22,7 +21,7 @@ func ParseModel(name string) (clean string, ok bool) {
 	if provider, model, found := strings.Cut(clean, ":"); found {
 		clean = strings.ToLower(provider) + ":" + model
 	}
-	return clean, len(clean) <= 200 && modelName().MatchString(clean) && !strings.Contains(clean, "..")
+	return clean, len(clean) <= 200 && modelName.MatchString(clean) && !strings.Contains(clean, "..")
 }
 
 // Provider is the part of a model's name before the first colon; "" for Gemini's.

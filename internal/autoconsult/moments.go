@@ -4,11 +4,11 @@ import (
 	"cmp"
 	_ "embed"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult"
-	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/uncertainty"
 )
 
@@ -105,7 +105,7 @@ type plan struct{}
 // A plan is trivial if it falls short of both.
 const planBytes, planSteps = 200, 3
 
-var planStep = text.Regexp(`(?m)^\s*(?:[-*+]|\d+[.)])\s`)
+var planStep = regexp.MustCompile(`(?m)^\s*(?:[-*+]|\d+[.)])\s`)
 
 func (plan) Name() string { return "plan" }
 
@@ -113,7 +113,7 @@ func (plan) Match(e Event, _ Turn) (bool, string) {
 	if e.Name != ToolEvent || e.Tool != planTool {
 		return false, ""
 	}
-	if written := e.ToolInput.Plan; len(written) < planBytes && len(planStep().FindAllString(written, planSteps)) < planSteps {
+	if written := e.ToolInput.Plan; len(written) < planBytes && len(planStep.FindAllString(written, planSteps)) < planSteps {
 		return true, "trivial"
 	}
 	return true, ""

@@ -2,6 +2,7 @@ package autoconsult
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -52,7 +53,7 @@ func notice(with evidence, model string) string {
 }
 
 // claudeCodeTags matches the tags with which Gemini's text could pose as Claude Code's.
-var claudeCodeTags = text.Regexp(`(?i)<(\s*/?\s*system)`)
+var claudeCodeTags = regexp.MustCompile(`(?i)<(\s*/?\s*system)`)
 
 // Failure tells the user why there is no second opinion, and lets Claude go on.
 func Failure(failure *fault.Error) Output {
@@ -119,7 +120,7 @@ func opinion(result consult.Result, verdict, toClaude string) string {
 		lines = append(lines, "Note: "+notesOf(result))
 	}
 	lines = text.AppendNew(lines, toClaude, historyLine(result))
-	return claudeCodeTags().ReplaceAllString(strings.Join(lines, "\n"), "‹$1")
+	return claudeCodeTags.ReplaceAllString(strings.Join(lines, "\n"), "‹$1")
 }
 
 // points returns at most quotedLines, with some of each kind.

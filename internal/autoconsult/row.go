@@ -2,6 +2,7 @@ package autoconsult
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -141,20 +142,20 @@ func (b block) callsUs() bool {
 
 var (
 	// addedContext is what Claude Code or an editor puts beside a prompt. It may quote any file.
-	addedContext = text.Regexp(`(?s)<(?:system-reminder>.*?</system-reminder|ide_\w+>.*?</ide_\w+)>`)
+	addedContext = regexp.MustCompile(`(?s)<(?:system-reminder>.*?</system-reminder|ide_\w+>.*?</ide_\w+)>`)
 	// generated starts what is written in the user's name, which includes other agents'
 	// messages, the user's shell commands and those like /model.
-	generated = text.Regexp(`^<(?:system-reminder|ide_|command-name|local-command-|bash-|task-notification|(?:teammate|agent|cross-session)-message)`)
-	skillCall = text.Regexp(`(?s)^<command-message>.*?<command-name>(.*?)</command-name>\s*(?:<command-args>(.*)</command-args>)?`)
+	generated = regexp.MustCompile(`^<(?:system-reminder|ide_|command-name|local-command-|bash-|task-notification|(?:teammate|agent|cross-session)-message)`)
+	skillCall = regexp.MustCompile(`(?s)^<command-message>.*?<command-name>(.*?)</command-name>\s*(?:<command-args>(.*)</command-args>)?`)
 )
 
 // typedText returns the part of a prompt that the user typed, or "".
 func typedText(prompt string) string {
-	prompt = strings.TrimSpace(addedContext().ReplaceAllString(prompt, ""))
-	if generated().MatchString(prompt) || strings.HasPrefix(prompt, interruption) {
+	prompt = strings.TrimSpace(addedContext.ReplaceAllString(prompt, ""))
+	if generated.MatchString(prompt) || strings.HasPrefix(prompt, interruption) {
 		return ""
 	}
-	if call := skillCall().FindStringSubmatch(prompt); call != nil {
+	if call := skillCall.FindStringSubmatch(prompt); call != nil {
 		return strings.TrimSpace(call[1] + " " + call[2])
 	}
 	return prompt

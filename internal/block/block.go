@@ -4,20 +4,19 @@ package block
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // maxCandidates bounds the work on an answer that is full of JSON.
 const maxCandidates = 50
 
 var (
-	objectStart = text.Regexp(`\{\s*(?://.*\s*)*(["'“]?)(\w+)["'”]?\s*:`)
+	objectStart = regexp.MustCompile(`\{\s*(?://.*\s*)*(["'“]?)(\w+)["'”]?\s*:`)
 	// A fence and a list's brackets may stand round the object, and a brace too many after it.
-	opening = text.Regexp("(?i)([`~]{3,}[ \t]*(json[c5]?)?)?\\s*\\[?\\s*$")
-	closing = text.Regexp("^(?:[\\s}\\]]*([`~]{3,})|[\\s}\\]]*[}\\]]|)")
+	opening = regexp.MustCompile("(?i)([`~]{3,}[ \t]*(json[c5]?)?)?\\s*\\[?\\s*$")
+	closing = regexp.MustCompile("^(?:[\\s}\\]]*([`~]{3,})|[\\s}\\]]*[}\\]]|)")
 )
 
 // Cut takes out of answer the object that has the most of keys, and the last of
@@ -52,7 +51,7 @@ func Cut(answer string, keys ...string) (prose string, object []byte, ok bool) {
 // candidates lists where an object starts that has one of keys first, or that begins a line or follows a fence.
 func candidates(answer string, keys []string) []int {
 	var starts []int
-	for _, match := range objectStart().FindAllStringSubmatchIndex(answer, -1) {
+	for _, match := range objectStart.FindAllStringSubmatchIndex(answer, -1) {
 		before := strings.ToLower(answer[max(match[0]-8, 0):match[0]])
 		standsAlone := before == "" || strings.HasSuffix(before, "\n") || strings.HasSuffix(strings.TrimSpace(before), "```json")
 		mark, name := answer[match[2]:match[3]], answer[match[4]:match[5]]
@@ -63,7 +62,7 @@ func candidates(answer string, keys []string) []int {
 	return starts[max(len(starts)-maxCandidates, 0):]
 }
 
-func firstKey(object string) string { return objectStart().FindStringSubmatch(object)[2] }
+func firstKey(object string) string { return objectStart.FindStringSubmatch(object)[2] }
 
 // unwrap counts the keys that an object has. One that merely wraps another, as {"result":{...}} does, gives way to it.
 func unwrap(object []byte, keys []string) (inner []byte, held int) {
@@ -83,7 +82,7 @@ func unwrap(object []byte, keys []string) (inner []byte, held int) {
 func without(answer string, start, end int) string {
 	before, after := answer[:start], answer[end:]
 	tail := max(len(before)-200, 0)
-	open, shut := opening().FindStringSubmatchIndex(before[tail:]), closing().FindStringSubmatchIndex(after)
+	open, shut := opening.FindStringSubmatchIndex(before[tail:]), closing.FindStringSubmatchIndex(after)
 	// A bare fence that nothing closes is the end of some code before the object.
 	if labelled, closed := open[4] >= 0, shut[2] >= 0; open[2] < 0 || labelled || closed {
 		before = before[:tail+open[0]]

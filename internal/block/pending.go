@@ -1,6 +1,7 @@
 package block
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -9,12 +10,12 @@ import (
 
 var (
 	// looseStart matches the start of an object with its first key, or as much of that as has arrived.
-	looseStart = text.Regexp(`^\{\s*(?:(?://.*|/\*(?s:.*?)(?:\*/|$)|/$)\s*)*(["'“]?)([\w -]*)["'”]?\s*(:|$)`)
+	looseStart = regexp.MustCompile(`^\{\s*(?:(?://.*|/\*(?s:.*?)(?:\*/|$)|/$)\s*)*(["'“]?)([\w -]*)["'”]?\s*(:|$)`)
 	// ownLine matches what stands before an object that is not part of a sentence.
-	ownLine = text.Regexp("(?i)(^|\n|```(json[c5]?)?)[ \t\\[]*$")
+	ownLine = regexp.MustCompile("(?i)(^|\n|```(json[c5]?)?)[ \t\\[]*$")
 	// wrapperStart matches a fence or a bracket that an object may yet follow.
-	wrapperStart = text.Regexp("(?i)(?:(?:(?m:^)[ \t]*`+|```+)[ \t]*(?:j(?:s(?:o(?:n[c5]?)?)?)?)?\\s*\\[?|\\s\\[)\\s*$")
-	objectEnd    = text.Regexp("```|\\}.*\n[ \t]*\n")
+	wrapperStart = regexp.MustCompile("(?i)(?:(?:(?m:^)[ \t]*`+|```+)[ \t]*(?:j(?:s(?:o(?:n[c5]?)?)?)?)?\\s*\\[?|\\s\\[)\\s*$")
+	objectEnd    = regexp.MustCompile("```|\\}.*\n[ \t]*\n")
 )
 
 // Before returns the part of an unfinished answer that is surely not its closing
@@ -37,13 +38,13 @@ func Before(answer string, isBlock func(object []byte) bool, keys ...string) str
 
 // exampleLength returns how much of rest, which starts with a brace, is known not to be the block.
 func exampleLength(before, rest string, isBlock func([]byte) bool, keys []string) int {
-	start := looseStart().FindStringSubmatch(rest)
+	start := looseStart.FindStringSubmatch(rest)
 	if start == nil {
 		return 1
 	}
 	quoted, name, unfinished := start[1] != "", strings.ToLower(strings.TrimSpace(start[2])), start[3] == ""
 	named := slices.ContainsFunc(keys, func(key string) bool { return key == name || unfinished && strings.HasPrefix(key, name) })
-	if !named && (!quoted || !ownLine().MatchString(before)) {
+	if !named && (!quoted || !ownLine.MatchString(before)) {
 		return 1
 	}
 	if object, length, ok := repair(rest); ok {
@@ -52,7 +53,7 @@ func exampleLength(before, rest string, isBlock func([]byte) bool, keys []string
 		}
 		return length
 	}
-	end := objectEnd().FindStringIndex(rest)
+	end := objectEnd.FindStringIndex(rest)
 	if end == nil || text.Mentions(rest[:end[1]], keys[0]) {
 		return 0
 	}
@@ -61,7 +62,7 @@ func exampleLength(before, rest string, isBlock func([]byte) bool, keys []string
 
 func trimWrapper(answer string) string {
 	tail := max(len(answer)-200, 0)
-	if start := wrapperStart().FindStringIndex(answer[tail:]); start != nil {
+	if start := wrapperStart.FindStringIndex(answer[tail:]); start != nil {
 		return answer[:tail+start[0]]
 	}
 	return answer

@@ -3,6 +3,7 @@ package block
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
@@ -12,16 +13,16 @@ import (
 // quotes code such as f("a", "b"), and such strings are most of what we read.
 
 var (
-	filler  = text.Regexp(`^(?:\s+|//.*|/\*(?s:.*?)\*/)*`)
-	key     = text.Regexp(`^(?:"([^"\\\n]*)"|['“]?(\w+)['”]?)\s*:`)
-	literal = text.Regexp(`^(?:true|True|false|False|null|None|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?)`)
-	escape  = text.Regexp(`^\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})`)
+	filler  = regexp.MustCompile(`^(?:\s+|//.*|/\*(?s:.*?)\*/)*`)
+	key     = regexp.MustCompile(`^(?:"([^"\\\n]*)"|['“]?(\w+)['”]?)\s*:`)
+	literal = regexp.MustCompile(`^(?:true|True|false|False|null|None|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?)`)
+	escape  = regexp.MustCompile(`^\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})`)
 	// falseEscape is an escape that JSON allows, but that a model means as a regular expression or LaTeX.
-	falseEscape = text.Regexp(`(\\\\)|(\\)([bf]|times\b|text\{|theta\b|rightarrow)`)
+	falseEscape = regexp.MustCompile(`(\\\\)|(\\)([bf]|times\b|text\{|theta\b|rightarrow)`)
 	// nextMember follows the quotation mark that surely ends a string.
-	nextMember = text.Regexp(`^[\s\]}]*,\s*\{?\s*"\w+"\s*:`)
+	nextMember = regexp.MustCompile(`^[\s\]}]*,\s*\{?\s*"\w+"\s*:`)
 	// afterObject is what may stand on the line where the object ends.
-	afterObject = text.Regexp("^[ \t\r}\\]]*(?:$|\n|`|~|//|[ .]+\\pL)")
+	afterObject = regexp.MustCompile("^[ \t\r}\\]]*(?:$|\n|`|~|//|[ .]+\\pL)")
 )
 
 // repair reads the object at the start of input, and returns it as valid JSON with its length in input.
@@ -41,7 +42,7 @@ func repair(input string) (object []byte, length int, ok bool) {
 }
 
 func keepBackslashes(object []byte) []byte {
-	return falseEscape().ReplaceAll(object, []byte("$1$2$2$3"))
+	return falseEscape.ReplaceAll(object, []byte("$1$2$2$3"))
 }
 
 // A repairer parses by backtracking: a quotation mark ends a string only if all
@@ -55,7 +56,7 @@ type repairer struct {
 	end int
 }
 
-func (r *repairer) skip(at int) int { return at + len(filler().FindString(r.input[at:])) }
+func (r *repairer) skip(at int) int { return at + len(filler.FindString(r.input[at:])) }
 
 func (r *repairer) value(at int, due string) bool {
 	at = r.skip(at)
@@ -72,7 +73,7 @@ func (r *repairer) value(at int, due string) bool {
 	case rest[0] == '"', rest[0] == '\'':
 		return r.quoted(at+1, rest[0], due)
 	}
-	word := literal().FindString(rest)
+	word := literal.FindString(rest)
 	r.out = append(r.out, strings.Replace(strings.ToLower(word), "none", "null", 1)...)
 	return word != "" && r.member(at+len(word), due, false)
 }
@@ -93,7 +94,7 @@ func (r *repairer) member(from int, due string, first bool) bool {
 	if strings.HasPrefix(r.input[at:], bracket) {
 		r.out, r.end = append(r.out, bracket...), at+1
 		if len(due) == 1 {
-			return afterObject().MatchString(r.input[r.end:])
+			return afterObject.MatchString(r.input[r.end:])
 		}
 		return r.member(at+1, due[:len(due)-1], false)
 	}
@@ -106,7 +107,7 @@ func (r *repairer) member(from int, due string, first bool) bool {
 	if bracket == "]" {
 		return r.value(at, due)
 	}
-	name := key().FindStringSubmatch(r.input[at:])
+	name := key.FindStringSubmatch(r.input[at:])
 	if name == nil {
 		return false
 	}
@@ -128,7 +129,7 @@ func (r *repairer) quoted(at int, mark byte, due string) bool {
 				if r.member(at+1, due, false) {
 					return true
 				}
-				if nextMember().MatchString(r.input[at+1:]) {
+				if nextMember.MatchString(r.input[at+1:]) {
 					return false
 				}
 				r.out = r.out[:written]
@@ -148,7 +149,7 @@ func (r *repairer) quoted(at int, mark byte, due string) bool {
 
 // backslash writes what the backslash at the start of rest means, and returns how many more bytes it took.
 func (r *repairer) backslash(rest string) int {
-	if known := escape().FindString(rest); known != "" {
+	if known := escape.FindString(rest); known != "" {
 		r.out = append(r.out, known...)
 		return len(known) - 1
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/ballast"
 )
 
 const (
@@ -51,10 +50,7 @@ func Main(version string) int {
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
 		version = info.Main.Version
 	}
-	time.AfterFunc(startTime, func() {
-		ballast.Drop()
-		debug.FreeOSMemory()
-	})
+	time.AfterFunc(startTime, debug.FreeOSMemory)
 	interrupted := make(chan os.Signal, 1)
 	signal.Notify(interrupted, os.Interrupt)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

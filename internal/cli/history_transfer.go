@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -115,7 +116,7 @@ func runHistoryImport(ctx context.Context, a *app, b *backend, opts historyOptio
 	return a.printText(fmt.Sprintf("Imported %s; %d already there.\n", text.Plural(done.Added, "consultation"), done.Present))
 }
 
-var jsonString = text.Regexp(`"(?:[^"\\]|\\.)*"`)
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
 // redactEntry redacts every text of e, and returns how many secrets it held.
 func redactEntry(redactor *redact.Redactor, e *history.Entry) (secrets int) {
@@ -132,7 +133,7 @@ func redactEntry(redactor *redact.Redactor, e *history.Entry) (secrets int) {
 		clean(&e.Files[i])
 	}
 	// String by string, so that escapes hide nothing and all else stays byte for byte.
-	e.Result = jsonString().ReplaceAllFunc(e.Result, func(literal []byte) []byte {
+	e.Result = jsonString.ReplaceAllFunc(e.Result, func(literal []byte) []byte {
 		var field string
 		if json.Unmarshal(literal, &field) == nil && clean(&field) {
 			literal, _ = json.Marshal(field) // any string encodes

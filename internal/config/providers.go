@@ -6,10 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // Providers are the providers other than Google that the user allows, by name.
@@ -25,8 +24,8 @@ type Provider struct {
 var (
 	builtInProviders = []string{"openai", "openrouter", "xai", "deepseek", "ollama", "custom"}
 
-	providerName = text.Regexp(`^[a-z0-9][-a-z0-9_]*$`)
-	variableName = text.Regexp(`^[A-Z_][A-Z0-9_]*$`)
+	providerName = regexp.MustCompile(`^[a-z0-9][-a-z0-9_]*$`)
+	variableName = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)
 )
 
 // parseProviders reads an object, or a list of names. A listed name keeps the
@@ -56,13 +55,13 @@ func parseProviders(in input, current Providers) (Providers, error) {
 func (p Providers) check() error {
 	for name, provider := range p {
 		switch {
-		case !providerName().MatchString(name):
+		case !providerName.MatchString(name):
 			return mismatch(`names in lower case, such as "openai"`, name)
 		case provider.BaseURL == "" && !slices.Contains(builtInProviders, name):
 			return mismatch("among "+strings.Join(builtInProviders, ", ")+" and those with a base_url in your own file", name)
 		case provider.BaseURL != "" && !isBaseURL(provider.BaseURL):
 			return fmt.Errorf("given a base_url for %q that starts with https:// or http://, and has no password or query", name)
-		case provider.KeyEnv != "" && !variableName().MatchString(provider.KeyEnv):
+		case provider.KeyEnv != "" && !variableName.MatchString(provider.KeyEnv):
 			return fmt.Errorf("given a key_env for %q that is a variable's name, such as LAB_KEY, and not the key itself", name)
 		}
 	}

@@ -1,10 +1,9 @@
 package forge
 
 import (
+	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -15,15 +14,15 @@ const (
 
 var (
 	// notOwnWords matches code blocks and quoted lines.
-	notOwnWords = text.Regexp("(?sm)^\\s*```.*?(^\\s*```|\\z)|^[ \\t]*>[^\\n]*")
-	idList      = text.Regexp(idPattern + "((and|[`, ])+" + idPattern + ")*")
-	sentence    = text.Regexp(`[^.!?\n]+[.!?]*`)
-	clauseEnd   = text.Regexp(`[,;:]| - |—`)
-	subjectEnd  = text.Regexp(`[,;.!]| but `)
+	notOwnWords = regexp.MustCompile("(?sm)^\\s*```.*?(^\\s*```|\\z)|^[ \\t]*>[^\\n]*")
+	idList      = regexp.MustCompile(idPattern + "((and|[`, ])+" + idPattern + ")*")
+	sentence    = regexp.MustCompile(`[^.!?\n]+[.!?]*`)
+	clauseEnd   = regexp.MustCompile(`[,;:]| - |—`)
+	subjectEnd  = regexp.MustCompile(`[,;.!]| but `)
 
 	// command dismisses whatever follows it, such as a promise to fix the problem later.
-	command   = text.Regexp(`(?m)^\W*dismiss(\W+` + idPattern + `)*[^\w?]*([,;:.!]|$)`)
-	dismissal = text.Regexp(strings.Join([]string{
+	command   = regexp.MustCompile(`(?m)^\W*dismiss(\W+` + idPattern + `)*[^\w?]*([,;:.!]|$)`)
+	dismissal = regexp.MustCompile(strings.Join([]string{
 		`\b(false[ -](positive|alarm)s?|won'?t[ -]?fix|will not fix|not going to fix|by design|as designed|on purpose|not applicable)\b`,
 		`\b(not|isn'?t) (a|an) (real )?(bug|issue|problem|concern|secret)\b`,
 		`\baccept(ed|ing|able)? (the |this )?risk\b`,
@@ -32,17 +31,17 @@ var (
 			`(dismiss(ed|ing)?|ignor(e|ed|ing))( this| it| that)?( one| finding)?` + phraseEnd,
 	}, "|"))
 	// doubt, before such words, turns them round or leaves them open.
-	doubt = text.Regexp(`\b(not|no|never|nor|hardly|cannot|dont|if|unless|whether|maybe|perhaps|might|could|doubt|unsure|before|than|why|thought)\b|` +
+	doubt = regexp.MustCompile(`\b(not|no|never|nor|hardly|cannot|dont|if|unless|whether|maybe|perhaps|might|could|doubt|unsure|before|than|why|thought)\b|` +
 		`n't\b|^\W*(is|was|are) (this|that|it|these)\b`)
 	// agreement says that the finding is to be acted on, whatever else the reply says.
-	agreement = text.Regexp(`\b(good catch|you('re| are) right|is (a )?real|needs (a fix|fixing))\b|` +
+	agreement = regexp.MustCompile(`\b(good catch|you('re| are) right|is (a )?real|needs (a fix|fixing))\b|` +
 		`\b(please|will|must|should|i'll|we'll|needs? to|let's) (be )?fix(ed)?\b|\b(but|however)\b.*\bfix`)
 )
 
 // ownWords returns a comment in lower case, without what it quotes.
 func ownWords(comment string) string {
 	comment = strings.ReplaceAll(strings.ToLower(comment), "’", "'")
-	return strings.TrimSpace(notOwnWords().ReplaceAllString(comment, ""))
+	return strings.TrimSpace(notOwnWords.ReplaceAllString(comment, ""))
 }
 
 // wordsAbout returns the lines that name a finding. Of a line that says something
@@ -50,14 +49,14 @@ func ownWords(comment string) string {
 func wordsAbout(id, words string) string {
 	var about []string
 	for _, line := range strings.Split(words, "\n") {
-		line = idList().ReplaceAllStringFunc(line, func(list string) string {
+		line = idList.ReplaceAllStringFunc(line, func(list string) string {
 			if strings.Contains(list, id) {
 				return id
 			}
 			return list
 		})
-		if len(idList().FindAllString(line, 2)) > 1 {
-			about = append(about, subjectEnd().Split(line, -1)...)
+		if len(idList.FindAllString(line, 2)) > 1 {
+			about = append(about, subjectEnd.Split(line, -1)...)
 		} else {
 			about = append(about, line)
 		}
@@ -68,18 +67,18 @@ func wordsAbout(id, words string) string {
 // dismisses reports whether someone's own words say that a finding is not to count.
 // In doubt it says no: the finding then stays, and its thread can be resolved.
 func dismisses(words string) bool {
-	if command().MatchString(words) {
+	if command.MatchString(words) {
 		return true
 	}
-	if agreement().MatchString(words) {
+	if agreement.MatchString(words) {
 		return false
 	}
-	for _, s := range sentence().FindAllString(words, -1) {
+	for _, s := range sentence.FindAllString(words, -1) {
 		if strings.HasSuffix(s, "?") {
 			continue
 		}
-		for _, clause := range clauseEnd().Split(s, -1) {
-			if at := dismissal().FindStringIndex(clause); at != nil && !doubt().MatchString(clause[:at[0]]) {
+		for _, clause := range clauseEnd.Split(s, -1) {
+			if at := dismissal.FindStringIndex(clause); at != nil && !doubt.MatchString(clause[:at[0]]) {
 				return true
 			}
 		}

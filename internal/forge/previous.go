@@ -139,7 +139,7 @@ func (p *PullRequest) readResponses(ctx context.Context, r *review.Record, resol
 		r.Replies = append(r.Replies, review.Reply{Author: reply.User.Login, Body: reply.Body, Maintainer: maintainer})
 		if dismisses(said) {
 			asked = append(asked, reply.User.Login)
-		} else if maintainer && agreement().MatchString(said) {
+		} else if maintainer && agreement.MatchString(said) {
 			asked = nil // a maintainer's later word counts
 		}
 	}

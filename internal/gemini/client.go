@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -18,7 +19,6 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
-	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
@@ -108,7 +108,7 @@ func (c *Connection) RoundTrip(original *http.Request) (*http.Response, error) {
 }
 
 // nextHeader matches where the CLI splits its custom headers: a comma before a name and a colon.
-var nextHeader = text.Regexp("(?:^|,)\\s*([\\w!#$%&'*+.^`|~-]+)\\s*:")
+var nextHeader = regexp.MustCompile("(?:^|,)\\s*([\\w!#$%&'*+.^`|~-]+)\\s*:")
 
 func (c *Connection) authorize(request *http.Request) error {
 	header := request.Header
@@ -117,7 +117,7 @@ func (c *Connection) authorize(request *http.Request) error {
 		header.Set("X-Goog-Api-Key", c.APIKey)
 	}
 	end := len(c.Headers)
-	for _, at := range slices.Backward(nextHeader().FindAllStringSubmatchIndex(c.Headers, -1)) {
+	for _, at := range slices.Backward(nextHeader.FindAllStringSubmatchIndex(c.Headers, -1)) {
 		header.Set(c.Headers[at[2]:at[3]], strings.Trim(c.Headers[at[1]:end], " \t,"))
 		end = at[0]
 	}

@@ -1,11 +1,10 @@
 package gemini
 
 import (
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
-
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // An Environ is a list of KEY=value, in which the last of a key counts.
@@ -22,11 +21,11 @@ func (e Environ) Get(key string) string {
 	return ""
 }
 
-var unsetVariable = text.Regexp(`^\s*(\$\{[^{}]+\})?\s*$`)
+var unsetVariable = regexp.MustCompile(`^\s*(\$\{[^{}]+\})?\s*$`)
 
 // IsUnset reports whether a variable is blank, or is the ${NAME} that Claude Code
 // passes on when its settings name a variable that it does not have.
-func IsUnset(value string) bool { return value == "" || unsetVariable().MatchString(value) }
+func IsUnset(value string) bool { return value == "" || unsetVariable.MatchString(value) }
 
 // onlyThisKey marks an Environ from WithKey.
 const onlyThisKey = "GEMINI_CONSULT_ONLY_THIS_KEY"

@@ -1,6 +1,7 @@
 package gemini
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,12 +17,12 @@ type Thinking struct {
 }
 
 var (
-	gemini3OrLater = text.Regexp(`^gemini-([3-9]|[1-9]\d)`)
-	gemini4OrLater = text.Regexp(`^gemini-([4-9]|[1-9]\d)`)
+	gemini3OrLater = regexp.MustCompile(`^gemini-([3-9]|[1-9]\d)`)
+	gemini4OrLater = regexp.MustCompile(`^gemini-([4-9]|[1-9]\d)`)
 )
 
 // TakesLevels reports whether the name is that of a model with levels of thinking.
-func TakesLevels(model string) bool { return gemini3OrLater().MatchString(model) }
+func TakesLevels(model string) bool { return gemini3OrLater.MatchString(model) }
 
 // ThinkingFor maps an effort to the nearest setting that model takes. It
 // reports false for a model whose family is unknown.
@@ -45,7 +46,7 @@ func ThinkingFor(model string, effort llm.Effort) (Thinking, bool) {
 		t = Thinking{"HIGH", 8192}
 	case "max":
 		t = Thinking{"HIGH", 24576}
-		if gemini4OrLater().MatchString(model) {
+		if gemini4OrLater.MatchString(model) {
 			t.Level = "XHIGH"
 		} else if strings.Contains(model, "pro") || strings.HasPrefix(model, "auto") {
 			t.Budget = 32768

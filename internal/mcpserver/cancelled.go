@@ -3,15 +3,14 @@ package mcpserver
 import (
 	"encoding/json"
 	"io"
+	"regexp"
 	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
-
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // responseID finds the id of a response as mcp-go writes it.
-var responseID = text.Regexp(`^\{"jsonrpc":"2\.0","id":(-?[\d.]+|"(?:[^"\\]|\\.)*"),"(?:result|error)"`)
+var responseID = regexp.MustCompile(`^\{"jsonrpc":"2\.0","id":(-?[\d.]+|"(?:[^"\\]|\\.)*"),"(?:result|error)"`)
 
 // A responseFilter drops the responses to cancelled requests. MCP asks for that,
 // and clients report such a response as an error, but mcp-go writes it.
@@ -49,7 +48,7 @@ func (f *responseFilter) note(line []byte) {
 // Write takes one whole message.
 func (f *responseFilter) Write(message []byte) (int, error) {
 	var id mcp.RequestId
-	if match := responseID().FindSubmatch(message); match != nil && json.Unmarshal(match[1], &id) == nil && f.answer(id) {
+	if match := responseID.FindSubmatch(message); match != nil && json.Unmarshal(match[1], &id) == nil && f.answer(id) {
 		return len(message), nil
 	}
 	return f.out.Write(message)

@@ -8,11 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/geminiconsult/gemini-consult/consult"
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 )
 
 // requestID finds a message's own id before or after its parameters.
-var requestID = text.Regexp(`^\s*\{[^{}]*?` + idMember + `|` + idMember + `[^{}]*\}\s*$`)
+var requestID = regexp.MustCompile(`^\s*\{[^{}]*?` + idMember + `|` + idMember + `[^{}]*\}\s*$`)
 
 const idMember = `"id"\s*:\s*(-?\d+|"[^"\\]*")`
 
@@ -81,7 +81,7 @@ func (l *lineLimiter) refuse(line []byte, code int, message string) {
 	head, tail := line[:min(len(line), keptBytes)], line[max(0, len(line)-keptBytes):]
 	var id mcp.RequestId
 	// The braces stand for the middle of the line, so that no match runs across it.
-	if match := requestID().FindStringSubmatch(string(head) + "{}" + string(tail)); match != nil {
+	if match := requestID.FindStringSubmatch(string(head) + "{}" + string(tail)); match != nil {
 		_ = json.Unmarshal([]byte(cmp.Or(match[1], match[2])), &id) // otherwise it stays null
 	}
 	refusal := encode(mcp.NewJSONRPCError(id, code, message, nil))

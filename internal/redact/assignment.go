@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
@@ -19,16 +20,16 @@ const (
 )
 
 var (
-	assigns = text.Regexp(nameEnd + declaredType + `(?:\s*(:=|=>|\?\??=|\|\|=|[=!]==?|=)|[ \t]*(::?|<- ))(?:\*\*? | [&!]!?\w+ )?` + lineBreak)
+	assigns = regexp.MustCompile(nameEnd + declaredType + `(?:\s*(:=|=>|\?\??=|\|\|=|[=!]==?|=)|[ \t]*(::?|<- ))(?:\*\*? | [&!]!?\w+ )?` + lineBreak)
 	// defaults is as in getenv("NAME") ?? "value" or fetch("NAME") { "value" }.
-	defaults = text.Regexp(`^(?:\s*(?:\?\?|\|\||\?:|\{)|["'][\])]\s*(?:\{|` + fallback + `))\s*`)
+	defaults = regexp.MustCompile(`^(?:\s*(?:\?\?|\|\||\?:|\{)|["'][\])]\s*(?:\{|` + fallback + `))\s*`)
 	// mentions is as in prose, a table or a comparison.
-	mentions = text.Regexp(nameEnd + `(?: (?:is|was|eq|to)(?: set to| now)?:? | (?:for|of) [\w@. -]+?(?::| is) | *\| *|, *)`)
+	mentions = regexp.MustCompile(nameEnd + `(?: (?:is|was|eq|to)(?: set to| now)?:? | (?:for|of) [\w@. -]+?(?::| is) | *\| *|, *)`)
 	// pairs is as in <add key="NAME" value="value">, a pod's environment or a Terraform variable.
-	pairs = text.Regexp(nameEnd + `(?i:(?:[\s,+\\"']+|:?\s*\{?(?:\s*(?:type|description|sensitive|noecho)\b[^\n>]*\s)*\s*)` +
+	pairs = regexp.MustCompile(nameEnd + `(?i:(?:[\s,+\\"']+|:?\s*\{?(?:\s*(?:type|description|sensitive|noecho)\b[^\n>]*\s)*\s*)` +
 		`(?:[\w:]*value|default|content)\\?["']?\s*[:=]\s*)`)
 	// encloses is as in <NAME>value< or <key>NAME</key><string>value<.
-	encloses = text.Regexp(`^(?:["']?(?: [\w:]+="[^"]*")*>(?:\s*<(?:value|string)>)?\s*(?:<!\[CDATA\[)?|</(?:key|name|param-name)>\s*<(?:value|string|param-value)>)`)
+	encloses = regexp.MustCompile(`^(?:["']?(?: [\w:]+="[^"]*")*>(?:\s*<(?:value|string)>)?\s*(?:<!\[CDATA\[)?|</(?:key|name|param-name)>\s*<(?:value|string|param-value)>)`)
 )
 
 // An assignment is a name given a value, in any language or file format.
@@ -79,25 +80,25 @@ func (a assignment) value() (span, bool) {
 	if strings.HasPrefix(rest, "(") {
 		return a.argument()
 	}
-	if gap := encloses().FindString(rest); gap != "" && !strings.HasSuffix(left, "</") {
+	if gap := encloses.FindString(rest); gap != "" && !strings.HasSuffix(left, "</") {
 		start := a.end + len(gap)
 		end := start + len(strings.TrimSuffix(strings.TrimSpace(before(rest[len(gap):], "<")), "]]>"))
 		closed := text.HasAnyPrefix(strings.TrimLeft(rest[end-a.end:], "]> \t\r\n"), "</")
 		return span{start, end}, closed && a.accepts(span{start, end}, weak)
 	}
-	if gap := pairs().FindString(rest); gap != "" && (isPairsName(left) || strings.Contains(gap, "efault")) {
+	if gap := pairs.FindString(rest); gap != "" && (isPairsName(left) || strings.Contains(gap, "efault")) {
 		a.operator, a.spaced = ":", true
 		return a.valueAt(a.end+len(gap), weak)
 	}
-	if groups := assigns().FindStringSubmatch(rest); groups != nil {
+	if groups := assigns.FindStringSubmatch(rest); groups != nil {
 		a.operator = strings.TrimSpace(groups[1] + groups[2])
 		a.spaced = strings.ContainsAny(groups[0], " \t\n")
 		return a.afterOperator(a.end + len(groups[0]))
 	}
-	if gap := defaults().FindString(rest); gap != "" {
+	if gap := defaults.FindString(rest); gap != "" {
 		return a.quotedAt(a.end+len(gap), weak)
 	}
-	if gap := mentions().FindString(rest); gap != "" {
+	if gap := mentions.FindString(rest); gap != "" {
 		return a.afterMention(gap)
 	}
 	return a.afterBlank()
@@ -158,7 +159,7 @@ func (a assignment) afterMention(gap string) (span, bool) {
 	if isVariableName(a.in(a.input)) && hasAnySuffix(strings.TrimRight(a.input[:a.start], `\"' `), "(") {
 		need = weak
 	}
-	at += len(argumentName().FindString(ahead(a.input, at, maxName)))
+	at += len(argumentName.FindString(ahead(a.input, at, maxName)))
 	value, ok := a.quotedAt(at, need)
 	inPair := gap[0] != ',' || strings.HasSuffix(a.input[:a.start], ":") // "name", or :name,
 	return value, ok && inPair && (need == weak && endsCall(a.input, value) && !isVariableName(value.in(a.input)) ||

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
@@ -105,9 +106,9 @@ func appendData(found []span, input string, object []yamlLine, indent int) []spa
 const flowPair = `["']?[\w.-]+["']?: *(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([^\s,{}"']+))`
 
 var (
-	flowSecret = text.Regexp(`kind["']?: ?["']?Secret\b`)
-	flowData   = text.Regexp(`\b(?:data|stringData)["']?: ?\{(?:\s*` + flowPair + `,?)+`)
-	flowValue  = text.Regexp(flowPair)
+	flowSecret = regexp.MustCompile(`kind["']?: ?["']?Secret\b`)
+	flowData   = regexp.MustCompile(`\b(?:data|stringData)["']?: ?\{(?:\s*` + flowPair + `,?)+`)
+	flowValue  = regexp.MustCompile(flowPair)
 )
 
 // readSecretFlow is readSecretYAML for data in braces, as in JSON or YAML's flow
@@ -116,7 +117,7 @@ func readSecretFlow(input string) (found []span) {
 	at := 0
 	for document := range strings.SplitAfterSeq(input, "\n---") {
 		for object := range strings.SplitAfterSeq(document, "apiVersion") {
-			if strings.Contains(object, "{") && flowSecret().MatchString(object) {
+			if strings.Contains(object, "{") && flowSecret.MatchString(object) {
 				found = appendFlowData(found, input, span{at, at + len(object)})
 			}
 			at += len(object)
@@ -126,9 +127,9 @@ func readSecretFlow(input string) (found []span) {
 }
 
 func appendFlowData(found []span, input string, object span) []span {
-	for _, data := range flowData().FindAllStringIndex(object.in(input), -1) {
+	for _, data := range flowData.FindAllStringIndex(object.in(input), -1) {
 		start := object.start + data[0]
-		for _, pair := range flowValue().FindAllStringSubmatchIndex(input[start:object.start+data[1]], -1) {
+		for _, pair := range flowValue.FindAllStringSubmatchIndex(input[start:object.start+data[1]], -1) {
 			if value := lastGroup(pair, start); !standsIn(value.in(input)) {
 				found = append(found, value)
 			}

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,16 +13,16 @@ const fallback = `(?:\?\?|\|\||\?:|//|\bor\b|\) ?\{|\| ?default\(?|\.(?:unwrap_o
 
 var (
 	// opensString matches a string's prefix, as in b"" or @"", and its quote.
-	opensString  = text.Regexp(`^(?:(?:[bruBRULN@$]|u8|r#)?("""|'''|\\?["'\x60])|%?[qQ][({])`)
-	plainWords   = text.Regexp(`^[a-z]{3,}(?: [a-z\d]{3,}){2,9}$`)
-	argumentName = text.Regexp(`^(?:default|value)\w* ?[:=] ?`)
+	opensString  = regexp.MustCompile(`^(?:(?:[bruBRULN@$]|u8|r#)?("""|'''|\\?["'\x60])|%?[qQ][({])`)
+	plainWords   = regexp.MustCompile(`^[a-z]{3,}(?: [a-z\d]{3,}){2,9}$`)
+	argumentName = regexp.MustCompile(`^(?:default|value)\w* ?[:=] ?`)
 	// takesLiteral matches the end of code whose value is the string that follows.
-	takesLiteral = text.Regexp(`(?:` + fallback + `|(?i:default\w* ?[:=]|(?:\bstring|::from|::new|\bsome|byte|secret\w*|\.of)\())\s*$`)
+	takesLiteral = regexp.MustCompile(`(?:` + fallback + `|(?i:default\w* ?[:=]|(?:\bstring|::from|::new|\bsome|byte|secret\w*|\.of)\())\s*$`)
 )
 
 // readString returns the content of the string literal that starts at at.
 func readString(input string, at int) (span, bool) {
-	groups := opensString().FindStringSubmatch(ahead(input, at, len(`u8"""`)))
+	groups := opensString.FindStringSubmatch(ahead(input, at, len(`u8"""`)))
 	if groups == nil {
 		return span{}, false
 	}
@@ -111,7 +112,7 @@ func (a assignment) valueAt(at int, need strength) (span, bool) {
 	}
 	for _, value := range stringsFrom(a.input, at, ",;\n") {
 		code, literal := a.input[at:value.start-1], value.in(a.input)
-		if takesLiteral().MatchString(code[max(0, len(code)-maxName/2):]) {
+		if takesLiteral.MatchString(code[max(0, len(code)-maxName/2):]) {
 			if a.accepts(value, weak) {
 				return value, true
 			}
@@ -136,7 +137,7 @@ func (a assignment) passphraseAt(at int) (span, bool) {
 	isGrammar := func(word string) bool {
 		return isAmong(word, "await new else try with from when that used will this optional string required")
 	}
-	return span{at, at + len(phrase)}, plainWords().MatchString(phrase) && !slices.ContainsFunc(strings.Fields(phrase), isGrammar)
+	return span{at, at + len(phrase)}, plainWords.MatchString(phrase) && !slices.ContainsFunc(strings.Fields(phrase), isGrammar)
 }
 
 // bareAt reads a value without quotes, unless it is code or prose.

@@ -1,13 +1,12 @@
 package redact
 
 import (
+	"regexp"
 	"strings"
-
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // opensArguments is as in Credentials::new(, auth = (, 'auth' => [ or Ruby's login 'app'.
-var opensArguments = text.Regexp(`^(?:(?:(?:::|\.)(?:new|of|create|basic|load))? ?\(|["']? ?(?:=>|[=:]) ?[(\[]| ["'])`)
+var opensArguments = regexp.MustCompile(`^(?:(?:(?:::|\.)(?:new|of|create|basic|load))? ?\(|["']? ?(?:=>|[=:]) ?[(\[]| ["'])`)
 
 // loginKeywords are in the names of the functions that take a password or a key.
 func loginKeywords() []string {
@@ -19,7 +18,7 @@ func loginKeywords() []string {
 // connects or signs, such as getConnection(url, "app", "value").
 func readLoginCall(input string, keyword span) (best span, ok bool) {
 	end := skip(input, keyword.end, maxName/2, isWord)
-	opening := opensArguments().FindString(ahead(input, end, maxName))
+	opening := opensArguments.FindString(ahead(input, end, maxName))
 	if opening == "" {
 		return span{}, false
 	}

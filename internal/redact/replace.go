@@ -2,10 +2,9 @@ package redact
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -120,12 +119,12 @@ func replace(input string, secrets []secret, found []Finding) (string, []Finding
 	return out.String(), found
 }
 
-var marginPattern = text.Regexp(`^(?:@@ [-+,\d ]+@@|[ \t]*\d{1,7}[-:|→\t ]\|?)?[ \t]*[-+]?[ \t]*`)
+var marginPattern = regexp.MustCompile(`^(?:@@ [-+,\d ]+@@|[ \t]*\d{1,7}[-:|→\t ]\|?)?[ \t]*[-+]?[ \t]*`)
 
 // margin returns what precedes a line's content: a hunk header or a line
 // number, a diff's sign and indentation. It is kept, so a diff stays a diff.
 func margin(line string) string {
-	m := marginPattern().FindString(ahead(line, 0, 120))
+	m := marginPattern.FindString(ahead(line, 0, 120))
 	if rest := line[len(m):]; strings.HasPrefix(rest, "----") && !strings.HasPrefix(rest, "-----") {
 		return strings.TrimSuffix(m, "-") // the first of a PEM marker's five
 	}

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -88,9 +89,9 @@ func isRuleID(id string) bool {
 
 // matching reads the last group of a regexp that starts at the keyword.
 func matching(regex string) reader {
-	pattern := text.Regexp("^(?:" + regex + ")")
+	pattern := regexp.MustCompile("^(?:" + regex + ")")
 	return func(input string, keyword span) (span, bool) {
-		groups := pattern().FindStringSubmatchIndex(ahead(input, keyword.start, maxValue))
+		groups := pattern.FindStringSubmatchIndex(ahead(input, keyword.start, maxValue))
 		if groups == nil {
 			return span{}, false
 		}

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -30,7 +31,7 @@ const (
 
 var (
 	// reference matches an address, a route, a file, a key binding, a pattern or a rule of a form.
-	reference = text.Regexp(`(?i)^(?:[a-z][\w+]*://|urn:|arn:|(?:ctrl|cmd|alt|shift|meta|mod)[+-]|[a-z]:\\|\^|\(\?)|` +
+	reference = regexp.MustCompile(`(?i)^(?:[a-z][\w+]*://|urn:|arn:|(?:ctrl|cmd|alt|shift|meta|mod)[+-]|[a-z]:\\|\^|\(\?)|` +
 		`^[\w./~@<>-]+\.(?:pem|p8|p12|key|crt|txt|json|ya?ml|php|html?|[jt]sx?|rb|py|go|svg|png|com|org|net|io|local)(?:[:/][\w/]*)?$|` +
 		`^[\d.]+[.:][\d:]+$|\\[xudsw]|\[(?:\^|\w-\w)|^required\b`)
 )
@@ -89,7 +90,7 @@ func standsOut(s string) bool {
 
 func isReference(value string) bool {
 	isPath := text.HasAnyPrefix(value, "/", "./", "../", "~/", "#/") && !hasRandomPart(value)
-	return isPath || strings.ContainsAny(value, `.:+-|\[^(`) && reference().MatchString(value)
+	return isPath || strings.ContainsAny(value, `.:+-|\[^(`) && reference.MatchString(value)
 }
 
 // isSentence tells a message, in any language, from a passphrase.

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"regexp"
 	"strings"
 	"sync"
 
@@ -15,8 +16,8 @@ const Marker = "<!-- gemini-consult"
 const zeroWidth = "\u200b"
 
 var (
-	commandLine = text.Regexp(`(?m)^([\s\p{Z}]*)::`)
-	fenceLine   = text.Regexp("^( *)(```+|~~~+)[^`]*$")
+	commandLine = regexp.MustCompile(`(?m)^([\s\p{Z}]*)::`)
+	fenceLine   = regexp.MustCompile("^( *)(```+|~~~+)[^`]*$")
 
 	// breakMarkup ends mentions, HTML, links, images, entities and fences. It makes
 	// no exception for code spans, so that it need not agree with GitHub's parser
@@ -32,7 +33,7 @@ var (
 // Inert makes text safe for a log that GitHub Actions reads, where a line that
 // starts with "::" is a command, and so is "##[" anywhere.
 func Inert(text string) string {
-	return strings.ReplaceAll(commandLine().ReplaceAllString(text, "$1"+zeroWidth+"::"), "##[", "##"+zeroWidth+"[")
+	return strings.ReplaceAll(commandLine.ReplaceAllString(text, "$1"+zeroWidth+"::"), "##[", "##"+zeroWidth+"[")
 }
 
 // escapeMarkdown makes the model's Markdown unable to notify anyone, load anything or
@@ -47,7 +48,7 @@ func escapeMarkdown(markdown string) string {
 	}
 	for l := range strings.Lines(text.Plain(markdown)) {
 		trimmed := strings.TrimSpace(l)
-		opening := fenceLine().FindStringSubmatch(l)
+		opening := fenceLine.FindStringSubmatch(l)
 		switch {
 		case fence != "" && strings.HasPrefix(trimmed, fence) && strings.Trim(trimmed, fence[:1]) == "":
 			closeFence()

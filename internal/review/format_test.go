@@ -37,7 +37,7 @@ func TestFormats(t *testing.T) {
 	has(t, text, "5 findings (5 high); 1 unverified; 2 files reviewed, 1 skipped.\n",
 		"shop/cart.go:42: high: Division by zero\n  | \tsum := a / b\n  Details of division by zero.\n  Suggestion:\n  + \tsum := div(a, b)\n",
 		"shop/cart.go:70 (deleted code)", "caller.go:2 (outside the diff)", unverifiedHeading+"\n\nshop/cart.go:1: high: Invented")
-	if coloured := report.Text(true); coloured == text || colours().ReplaceAllString(coloured, "") != text {
+	if coloured := report.Text(true); coloured == text || colours.ReplaceAllString(coloured, "") != text {
 		t.Errorf("colour should change nothing else:\n%s", coloured)
 	}
 	has(t, report.Markdown(nil, 0), "### high: Division by zero\n\n`shop/cart.go:42`", "Stale caller", "Invented", "- `.env`: credential file")

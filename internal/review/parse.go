@@ -4,16 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
-
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-var namingLine = text.Regexp(`(?m)^(diff --git |--- "a/|\+\+\+ "b/|rename (from|to) ").*`)
+var namingLine = regexp.MustCompile(`(?m)^(diff --git |--- "a/|\+\+\+ "b/|rename (from|to) ").*`)
 
 func lineText(raw string) string {
 	return strings.ToValidUTF8(strings.TrimRight(strings.TrimPrefix(raw, "\ufeff"), "\r\n"), "\ufffd")
@@ -59,7 +58,7 @@ func octalBackslashes(patch string) string {
 	if !strings.Contains(patch, `\\"`) {
 		return patch
 	}
-	return namingLine().ReplaceAllStringFunc(patch, func(l string) string { return strings.ReplaceAll(l, `\\`, `\134`) })
+	return namingLine.ReplaceAllStringFunc(patch, func(l string) string { return strings.ReplaceAll(l, `\\`, `\134`) })
 }
 
 func numbered(fragment *gitdiff.TextFragment) (hunk, error) {
@@ -84,11 +83,11 @@ func numbered(fragment *gitdiff.TextFragment) (hunk, error) {
 	return h, nil
 }
 
-var colours = text.Regexp(`\x1b\[[0-9;]*[mK]`)
+var colours = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
 
 // parseForeign reads a patch that the user made, with any tool and settings.
 func parseForeign(patch string) ([]*file, string, error) {
-	patch = strings.ReplaceAll(colours().ReplaceAllString(patch, ""), "\r\n", "\n")
+	patch = strings.ReplaceAll(colours.ReplaceAllString(patch, ""), "\r\n", "\n")
 	if !strings.Contains(patch, "\n") {
 		patch = strings.ReplaceAll(patch, "\r", "\n")
 	}
@@ -114,13 +113,13 @@ func parseForeign(patch string) ([]*file, string, error) {
 	return files, preamble, nil
 }
 
-var plainHeader = text.Regexp(`(?m)^--- ([^\t\n]+).*\n\+\+\+ ([^\t\n]+).*\n@@ -`)
+var plainHeader = regexp.MustCompile(`(?m)^--- ([^\t\n]+).*\n\+\+\+ ([^\t\n]+).*\n@@ -`)
 
 // otherNames maps each name in a header of diff -u to the other, if they differ.
 // The parser keeps only one of the two.
 func otherNames(patch string) map[string][]string {
 	others := map[string][]string{}
-	for _, names := range plainHeader().FindAllStringSubmatch(patch, -1) {
+	for _, names := range plainHeader.FindAllStringSubmatch(patch, -1) {
 		for i, name := range names {
 			if unquoted, err := strconv.Unquote(name); err == nil {
 				names[i] = unquoted

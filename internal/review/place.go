@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,7 +20,7 @@ const (
 )
 
 // quoteExtras matches what a model may add to a quote: the deleted lines before it, or a remark at the end of a line.
-var quoteExtras = text.Regexp(`(?m)^-.*\n|[ \t]+(//|#|<-+) .*$`)
+var quoteExtras = regexp.MustCompile(`(?m)^-.*\n|[ \t]+(//|#|<-+) .*$`)
 
 // A placer checks a model's claims against the code.
 type placer struct {
@@ -52,7 +53,7 @@ func (p placer) place(ctx context.Context, c claim) Finding {
 	f := p.file(ctx, c)
 	place, lines := f.locate(c.Quote, int(c.Line))
 	if place == Nowhere {
-		place, lines = f.locate(quoteExtras().ReplaceAllString(c.Quote, ""), int(c.Line))
+		place, lines = f.locate(quoteExtras.ReplaceAllString(c.Quote, ""), int(c.Line))
 	}
 	if place == Nowhere {
 		finding.Path, finding.Place, finding.Quote = p.clean(f.path), Nowhere, p.clean(c.Quote)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,7 +20,7 @@ const (
 	submoduleMode   = 0o160000
 )
 
-var generatedHeader = text.Regexp(`(?i)^\s*(//|#|/?\*|--|;|<!--)\W*(@generated\b|(code |auto-?)?generated .*\bdo not edit\b)`)
+var generatedHeader = regexp.MustCompile(`(?i)^\s*(//|#|/?\*|--|;|<!--)\W*(@generated\b|(code |auto-?)?generated .*\bdo not edit\b)`)
 
 // selectFiles separates the files that Gemini will review from those that it will not.
 // Unsent are those of the latter that are still searched for secrets. It may add
@@ -146,7 +147,7 @@ func (c *Change) generated(f *file) bool {
 		s = before
 	}
 	return len(f.hunks) > 0 && slices.ContainsFunc(f.hunks[0], func(l line) bool {
-		return l.number(s) > 0 && l.number(s) <= 20 && generatedHeader().MatchString(l.text)
+		return l.number(s) > 0 && l.number(s) <= 20 && generatedHeader.MatchString(l.text)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -15,7 +16,7 @@ import (
 
 const prompt = "> "
 
-var unfinishedKey = text.Regexp(`^\x1b(O|\[[0-9;]*)?$`)
+var unfinishedKey = regexp.MustCompile(`^\x1b(O|\[[0-9;]*)?$`)
 
 // An Editor reads questions from a terminal in raw mode. Unlike x/term's, it
 // measures wide characters, and keeps a paste of any length as one question.
@@ -160,7 +161,7 @@ func (e *Editor) readKey() (string, error) {
 	for key := ""; ; {
 		r, _, err := e.Keys.ReadRune()
 		key += string(r)
-		if err != nil || !unfinishedKey().MatchString(key) {
+		if err != nil || !unfinishedKey.MatchString(key) {
 			return key, err
 		}
 	}

@@ -2,6 +2,7 @@ package screen
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,15 +12,13 @@ import (
 	"github.com/yuin/goldmark/renderer"
 	goldtext "github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
-
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // maxHighlighted bounds, in bytes, the code that is coloured anew as each piece arrives.
 const maxHighlighted = 16 << 10
 
 // hyperlink matches what would let a link's text hide its address.
-var hyperlink = text.Regexp("\x1b]8;[^\a]*\a")
+var hyperlink = regexp.MustCompile("\x1b]8;[^\a]*\a")
 
 // A leaf is a block that holds no others, with all that decides how it looks.
 type leaf struct {
@@ -103,7 +102,7 @@ func (r *Renderer) glamour(node ast.Node, l leaf, width int) string {
 	if err != nil {
 		return l.text
 	}
-	return strings.TrimRight(hyperlink().ReplaceAllString(out.String(), ""), "\n")
+	return strings.TrimRight(hyperlink.ReplaceAllString(out.String(), ""), "\n")
 }
 
 // escapeEntities undoes glamour's decoding of entities beforehand. That would

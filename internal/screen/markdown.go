@@ -3,6 +3,7 @@ package screen
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -56,7 +57,7 @@ func newParser() parser.Parser {
 }
 
 // notEmphasis matches, after the character before them, the marks in 2*3*4, a/**/b and __init__.
-var notEmphasis = text.Regexp(`^(?s:[\w)\]]\*+[\w(]|/\*+[/.]|.__)`)
+var notEmphasis = regexp.MustCompile(`^(?s:[\w)\]]\*+[\w(]|/\*+[/.]|.__)`)
 
 // literalMarks parses as text the marks that Markdown would take for emphasis, and so drop.
 type literalMarks struct{}
@@ -66,7 +67,7 @@ func (literalMarks) Trigger() []byte { return []byte("*_") }
 func (literalMarks) Parse(_ ast.Node, block goldtext.Reader, _ parser.Context) ast.Node {
 	line, segment := block.PeekLine()
 	marks := len(line) - len(bytes.TrimLeft(line, string(line[0])))
-	if !notEmphasis().MatchString(string(block.PrecendingCharacter()) + string(line[:min(marks+1, len(line))])) {
+	if !notEmphasis.MatchString(string(block.PrecendingCharacter()) + string(line[:min(marks+1, len(line))])) {
 		return nil
 	}
 	block.Advance(marks)

@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,9 +15,9 @@ const (
 
 var (
 	// A line that starts so belongs to the block above it, although it is no deeper.
-	continuation = text.Regexp(`^([)\]{}>]|(end|where|rescue|ensure)\b)`)
-	label        = text.Regexp(`^\w+:;?$`)
-	callback     = text.Regexp(`\b(function|lambda)\b|=>|->\s*\{|\bdo( \|.*\|)?$|\|\s*\{$`)
+	continuation = regexp.MustCompile(`^([)\]{}>]|(end|where|rescue|ensure)\b)`)
+	label        = regexp.MustCompile(`^\w+:;?$`)
+	callback     = regexp.MustCompile(`\b(function|lambda)\b|=>|->\s*\{|\bdo( \|.*\|)?$|\|\s*\{$`)
 )
 
 // A row is a line of code, without its indentation.
@@ -35,7 +36,7 @@ func indentedFunctions(lines []string) []Function {
 			continue
 		}
 		name := Defines(head.text)
-		isCallback := callback().MatchString(head.text)
+		isCallback := callback.MatchString(head.text)
 		signed, _ := signature(head.text)
 		if name == "" && signed == "" && !isCallback {
 			continue
@@ -59,7 +60,7 @@ func indentedFunctions(lines []string) []Function {
 // leadsIn reports whether the line above a function is part of it: an
 // annotation, or a return type on a line of its own.
 func leadsIn(line string) bool {
-	return text.HasAnyPrefix(line, "@", "#[", "template") || !strings.ContainsAny(line, "(){}[];:=,\"'") && !continuation().MatchString(line)
+	return text.HasAnyPrefix(line, "@", "#[", "template") || !strings.ContainsAny(line, "(){}[];:=,\"'") && !continuation.MatchString(line)
 }
 
 // codeRows leaves out the lines whose indentation says nothing: blank ones,
@@ -79,7 +80,7 @@ func codeRows(lines []string) []row {
 		}
 		isComment := code == "*" || text.HasAnyPrefix(code, "//", "/*", "* ", "*/", "-- ", "#") && !strings.HasPrefix(code, "#[")
 		depth := len(line) - len(strings.TrimLeft(line, " \t"))
-		if code == "" || isComment || depth < 2 && code != "try:" && code != "else:" && code != "except:" && label().MatchString(code) {
+		if code == "" || isComment || depth < 2 && code != "try:" && code != "else:" && code != "except:" && label.MatchString(code) {
 			continue
 		}
 		for _, mark := range []string{`"""`, `'''`, "`"} {
@@ -96,7 +97,7 @@ func codeRows(lines []string) []row {
 func blockEnd(rows []row, start int) int {
 	depth, end := rows[start].depth, start+1
 	for ; end < len(rows) && rows[end].depth >= depth; end++ {
-		if r := rows[end]; r.depth == depth && r.text != "" && !continuation().MatchString(r.text) {
+		if r := rows[end]; r.depth == depth && r.text != "" && !continuation.MatchString(r.text) {
 			break
 		}
 	}

@@ -3,6 +3,7 @@ package syntax
 import (
 	"cmp"
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,23 +12,23 @@ import (
 
 var (
 	// As in "pub fn name", "def self.name" and "func (r *T) name".
-	byKeyword = text.Regexp(`^(?:[\w()"]+ )*?(?:defp?|fn|func|fun|function|sub)\b[ *&]+(?:\([^)]*\) |<[^>]*> )?(?:[\w$]+[.:])*([\w$]+)`)
+	byKeyword = regexp.MustCompile(`^(?:[\w()"]+ )*?(?:defp?|fn|func|fun|function|sub)\b[ *&]+(?:\([^)]*\) |<[^>]*> )?(?:[\w$]+[.:])*([\w$]+)`)
 	// As in "const name = async (x) =>" and "name: function".
-	byAssignment = text.Regexp(`^(?:[\w.$#]+[ .])*?([\w$]+)(?:: [^=]+ =| ?[=:]) ?(?:async )?(?:function\b|(?:<.*>)?\(.*\)(?::.*)? =>|[\w$]+ =>|(?:<.*>)?\(\{?$)`)
+	byAssignment = regexp.MustCompile(`^(?:[\w.$#]+[ .])*?([\w$]+)(?:: [^=]+ =| ?[=:]) ?(?:async )?(?:function\b|(?:<.*>)?\(.*\)(?::.*)? =>|[\w$]+ =>|(?:<.*>)?\(\{?$)`)
 	// As in "static int *name(" and "async name<T>(".
-	bySignature = text.Regexp(`^((?:[\w\s*&<>\[\],.:?@]*[\s*&:])?)[~#]?([\w$]+)\s*(?:<[^(]*>)?\s*\(`)
-	called      = text.Regexp(`([A-Za-z_$][\w$]*)\(`)
-	notCode     = text.Regexp(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|(//|/\*|(^|\s)(#|--) ).*`) // strings and comments
-	testFile    = text.Regexp(`(^|[/_.-])(tests?|specs?)[/_.]|[a-z]Tests?\.`)
+	bySignature = regexp.MustCompile(`^((?:[\w\s*&<>\[\],.:?@]*[\s*&:])?)[~#]?([\w$]+)\s*(?:<[^(]*>)?\s*\(`)
+	called      = regexp.MustCompile(`([A-Za-z_$][\w$]*)\(`)
+	notCode     = regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|(//|/\*|(^|\s)(#|--) ).*`) // strings and comments
+	testFile    = regexp.MustCompile(`(^|[/_.-])(tests?|specs?)[/_.]|[a-z]Tests?\.`)
 )
 
 // Defines returns the name of the function that a line surely starts, or "".
 func Defines(line string) string {
 	line = strings.TrimSpace(line[:min(len(line), maxLineBytes)])
-	if m := byKeyword().FindStringSubmatch(line); m != nil {
+	if m := byKeyword.FindStringSubmatch(line); m != nil {
 		return m[1]
 	}
-	if m := byAssignment().FindStringSubmatch(line); m != nil && strings.ContainsAny(line, "(>") {
+	if m := byAssignment.FindStringSubmatch(line); m != nil && strings.ContainsAny(line, "(>") {
 		return m[1]
 	}
 	if name, typed := signature(line); name != "" && (typed && !strings.HasSuffix(line, ";") || strings.HasSuffix(line, ") {") && strings.Count(line, "(") == strings.Count(line, ")")) {
@@ -39,7 +40,7 @@ func Defines(line string) string {
 // signature returns the name in a line that may start a function in the manner
 // of C, and whether a type comes before it.
 func signature(line string) (name string, typed bool) {
-	m := bySignature().FindStringSubmatch(line)
+	m := bySignature.FindStringSubmatch(line)
 	if m == nil {
 		return "", false
 	}
@@ -58,7 +59,7 @@ const statementWords = " if elif elsif elseif else for foreach while until unles
 // Calls returns the names that a line calls.
 func Calls(line string) []string {
 	var names []string
-	for _, m := range called().FindAllStringSubmatch(line[:min(len(line), maxLineBytes)], -1) {
+	for _, m := range called.FindAllStringSubmatch(line[:min(len(line), maxLineBytes)], -1) {
 		names = append(names, m[1])
 	}
 	return names
@@ -67,7 +68,7 @@ func Calls(line string) []string {
 // Uses reports whether a line of code calls or defines a function of that name. A
 // name of several words also counts when it is only passed along.
 func Uses(line, name string) bool {
-	code := strings.TrimSpace(notCode().ReplaceAllString(line[:min(len(line), maxLineBytes)], " "))
+	code := strings.TrimSpace(notCode.ReplaceAllString(line[:min(len(line), maxLineBytes)], " "))
 	if text.HasAnyPrefix(code, "* ", "import ", "from ", "use ") {
 		return false
 	}
@@ -86,4 +87,4 @@ func Words(line string) iter.Seq[string] {
 }
 
 // IsTest reports whether a file's path is that of a test.
-func IsTest(name string) bool { return testFile().MatchString(name) }
+func IsTest(name string) bool { return testFile.MatchString(name) }

@@ -7,25 +7,19 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
 )
 
-// Regexp compiles pattern at first use, so that a command which never needs it starts sooner.
-func Regexp(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
 // escapes matches a terminal's control sequences: CSI, and OSC within one line.
-var escapes = Regexp(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)`)
+var escapes = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)`)
 
 // StripEscapes removes a terminal's control sequences, such as colour codes.
 func StripEscapes(s string) string {
 	if !strings.Contains(s, "\x1b") {
 		return s
 	}
-	return escapes().ReplaceAllString(s, "")
+	return escapes.ReplaceAllString(s, "")
 }
 
 // Plain removes what a terminal would obey instead of showing.

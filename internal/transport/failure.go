@@ -6,11 +6,11 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"regexp"
 	"strconv"
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // A Failure is a fault and what to do about it. The zero value is none.
@@ -44,11 +44,11 @@ const (
 	maxErrorBody = 1 << 20
 )
 
-var waitInWords = text.Regexp(`(?:retry|try again|reset) (?:in|after) ((?:[\d.]+(?:h|ms|m|s))+)`)
+var waitInWords = regexp.MustCompile(`(?:retry|try again|reset) (?:in|after) ((?:[\d.]+(?:h|ms|m|s))+)`)
 
 // WaitIn returns the wait that a message names, as in "retry in 7.5s" or "reset after 1h2m3s", or zero.
 func WaitIn(message string) (wait time.Duration) {
-	if match := waitInWords().FindStringSubmatch(message); match != nil {
+	if match := waitInWords.FindStringSubmatch(message); match != nil {
 		wait, _ = time.ParseDuration(match[1]) // zero if it is no duration
 	}
 	return wait

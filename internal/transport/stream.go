@@ -9,6 +9,7 @@ import (
 	"io"
 	"iter"
 	"net/http"
+	"regexp"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/text"
@@ -70,7 +71,7 @@ func (d *eventData) Read(buffer []byte) (int, error) {
 	return n, nil
 }
 
-var markup = text.Regexp(`(?is)<script.*?</script>|<style.*?</style>|<[^>]*>`)
+var markup = regexp.MustCompile(`(?is)<script.*?</script>|<style.*?</style>|<[^>]*>`)
 
 // refuseWebPage returns a fault if a page of HTML, such as a proxy's, stands
 // for an answer or a refusal. Otherwise the body can still be read whole.
@@ -83,7 +84,7 @@ func refuseWebPage(response *http.Response) *fault.Error {
 	if first, _ := body.Peek(1); string(first) != "<" { // the next read meets the same error
 		return nil
 	}
-	words, _ := text.Shorten(text.OneLine(markup().ReplaceAllString(string(ErrorBody(response)), " ")), 300)
+	words, _ := text.Shorten(text.OneLine(markup.ReplaceAllString(string(ErrorBody(response)), " ")), 300)
 	return fault.New(fault.Network, fmt.Sprintf("a web page answered in place of the API (%d): %s", response.StatusCode, words),
 		"check the API's address, and whether a proxy or the network blocks it or wants you to sign in")
 }

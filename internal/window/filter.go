@@ -4,17 +4,17 @@ import (
 	"bytes"
 	"context"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/geminiconsult/gemini-consult/internal/git"
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 var (
-	encryptingTool = text.Regexp(`(?i)crypt|cipher|secret|sops|strongbox|vault|openssl|gpg|pgp|(^|[^a-z])(r?age(box|nix)?|enc|seal|ejson)([^a-z]|$)`)
-	armouredText   = text.Regexp(`^[A-Za-z0-9+/=\r\n]{24,}$|^\$ANSIBLE_VAULT|^-----BEGIN [A-Z ]*(MESSAGE|ENCRYPTED FILE)|ENC\[`)
+	encryptingTool = regexp.MustCompile(`(?i)crypt|cipher|secret|sops|strongbox|vault|openssl|gpg|pgp|(^|[^a-z])(r?age(box|nix)?|enc|seal|ejson)([^a-z]|$)`)
+	armouredText   = regexp.MustCompile(`^[A-Za-z0-9+/=\r\n]{24,}$|^\$ANSIBLE_VAULT|^-----BEGIN [A-Z ]*(MESSAGE|ENCRYPTED FILE)|ENC\[`)
 )
 
 // filters groups those of names, which are relative to top, that git passes
@@ -41,7 +41,7 @@ func encrypts(ctx context.Context, top, filter string) bool {
 	command, _ := git.Run(ctx, top, "config", "--get", "filter."+filter+".clean")
 	process, _ := git.Run(ctx, top, "config", "--get", "filter."+filter+".process")
 	for _, word := range strings.Fields(filter + " " + string(command) + string(process)) {
-		if encryptingTool().MatchString(filepath.Base(word)) {
+		if encryptingTool.MatchString(filepath.Base(word)) {
 			return true
 		}
 	}
@@ -58,5 +58,5 @@ func encrypts(ctx context.Context, top, filter string) bool {
 }
 
 func looksEncrypted(data []byte) bool {
-	return !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 || armouredText().Match(data)
+	return !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 || armouredText.Match(data)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,8 +15,8 @@ import (
 const maxImportDepth = 5 // as in Claude Code and the Gemini CLI
 
 var (
-	importMention = text.Regexp(`(?:^|\s)@(\S*[^\s.,;:!?)])`)
-	markdownCode  = text.Regexp("(?s)```.*?```|~~~.*?~~~|`[^`\n]*`")
+	importMention = regexp.MustCompile(`(?:^|\s)@(\S*[^\s.,;:!?)])`)
+	markdownCode  = regexp.MustCompile("(?s)```.*?```|~~~.*?~~~|`[^`\n]*`")
 )
 
 // Guidance returns what the project tells assistants about work in the given
@@ -75,7 +76,7 @@ func (g *guidanceReader) read(ctx context.Context, name, scope string, depth int
 	if depth == maxImportDepth {
 		return
 	}
-	for _, mention := range importMention().FindAllStringSubmatch(markdownCode().ReplaceAllString(content, ""), -1) {
+	for _, mention := range importMention.FindAllStringSubmatch(markdownCode.ReplaceAllString(content, ""), -1) {
 		if target, _, _ := strings.Cut(mention[1], "#"); !path.IsAbs(target) {
 			g.read(ctx, path.Join(path.Dir(name), target), scope, depth+1)
 		}

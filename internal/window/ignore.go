@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"golang.org/x/text/unicode/norm"
@@ -20,8 +21,8 @@ import (
 const ignoreFile = ".geminiignore"
 
 var (
-	linePadding = text.Regexp(`(?m)^[ \t]+|\t[ \t]*$`)
-	leadingDot  = text.Regexp(`(?m)^(!?)\./`)
+	linePadding = regexp.MustCompile(`(?m)^[ \t]+|\t[ \t]*$`)
+	leadingDot  = regexp.MustCompile(`(?m)^(!?)\./`)
 )
 
 // ignored maps those of names, in the folder below, that one of the Gemini CLI's
@@ -86,7 +87,7 @@ func (c *checkout) customIgnoreFiles(ctx context.Context) (files []string, _ err
 // which would otherwise match nothing.
 func asGitignore(rules []byte) []byte {
 	rules = bytes.ReplaceAll(norm.NFC.Bytes(rules), []byte("\r"), []byte("\n"))
-	return leadingDot().ReplaceAll(linePadding().ReplaceAll(rules, nil), []byte("${1}/"))
+	return leadingDot.ReplaceAll(linePadding.ReplaceAll(rules, nil), []byte("${1}/"))
 }
 
 // matchIgnored returns those of names that the rules, keyed by folder, hide. Git

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,7 +13,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-var outputsPointer = text.Regexp(`/cells/\d+/outputs$|^/metadata/widgets$`)
+var outputsPointer = regexp.MustCompile(`/cells/\d+/outputs$|^/metadata/widgets$`)
 
 // A notebookFilter is a source whose notebooks lack their outputs if a git filter
 // handles them, since stripping those is what such filters are for.
@@ -60,7 +61,7 @@ func emptyOutputs(notebook []byte) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if token.Kind() != '"' || !outputsPointer().MatchString(string(decoder.StackPointer())) {
+		if token.Kind() != '"' || !outputsPointer.MatchString(string(decoder.StackPointer())) {
 			continue
 		}
 		value, err := decoder.ReadValue()

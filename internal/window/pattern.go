@@ -5,10 +5,9 @@ import (
 	"regexp/syntax"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-var placeholder = text.Regexp(`\[REDACTED:[^\]]*\]`)
+var placeholder = regexp.MustCompile(`\[REDACTED:[^\]]*\]`)
 
 // A pattern searches redacted text without having to redact every file.
 //
@@ -39,7 +38,7 @@ func compilePattern(expr string) (*pattern, error) {
 func (p *pattern) find(line string, redacted bool) (at int, ok bool) {
 	var gaps [][]int
 	if redacted {
-		gaps = placeholder().FindAllStringIndex(line, -1)
+		gaps = placeholder.FindAllStringIndex(line, -1)
 	}
 	for _, gap := range append(gaps, []int{len(line), len(line)}) {
 		if part := line[at:gap[0]]; part != "" || line == "" {

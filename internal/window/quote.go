@@ -14,18 +14,18 @@ import (
 
 var (
 	// lineNumber matches how we, grep or a numbered diff would start a line.
-	lineNumber = text.Regexp(`(?m)^[ \t+-]*\d+ ?[|:\t]`)
-	diffMark   = text.Regexp(`(?m)^[ \t]*\+`)
-	codeMarks  = text.Regexp("^\\s*(```\\w*\\n|`+)|`+\\s*$")
+	lineNumber = regexp.MustCompile(`(?m)^[ \t+-]*\d+ ?[|:\t]`)
+	diffMark   = regexp.MustCompile(`(?m)^[ \t]*\+`)
+	codeMarks  = regexp.MustCompile("^\\s*(```\\w*\\n|`+)|`+\\s*$")
 	// ellipsis may be in brackets or a comment.
-	ellipsis  = text.Regexp(`\[(?:\.\.\.|…)\]|/\*\.\.\.\*/|(?://|#)?(?:\.\.\.|…)`)
-	citedLine = text.Regexp(`^(.+?)(?::|#L)(\d{1,9})[-:,L\d]*$`)
+	ellipsis  = regexp.MustCompile(`\[(?:\.\.\.|…)\]|/\*\.\.\.\*/|(?://|#)?(?:\.\.\.|…)`)
+	citedLine = regexp.MustCompile(`^(.+?)(?::|#L)(\d{1,9})[-:,L\d]*$`)
 )
 
 // Distinctive reports whether a quote says enough to prove that the model saw
 // the file. A brace or a keyword alone is in most files.
 func Distinctive(quote string) bool {
-	words := strings.FieldsFunc(lineNumber().ReplaceAllString(quote, ""), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	words := strings.FieldsFunc(lineNumber.ReplaceAllString(quote, ""), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	common := []string{"else", "end", "fi", "done", "return", "break", "continue", "pass", "try", "do", "then", "default", "finally"}
 	words = slices.DeleteFunc(words, func(word string) bool { return slices.Contains(common, word) })
 	return len(words) > 1 || len(words) == 1 && len(withoutSpace(quote)) >= 3
@@ -33,7 +33,7 @@ func Distinctive(quote string) bool {
 
 // SplitLine takes the line out of a path that a model wrote as a.go:11 or a.go#L11.
 func SplitLine(cited string) (path string, line int) {
-	match := citedLine().FindStringSubmatch(cited)
+	match := citedLine.FindStringSubmatch(cited)
 	if match == nil {
 		return cited, 0
 	}
@@ -54,8 +54,8 @@ func FindQuote(content, quote string, near int) (first, last int, ok bool) {
 	}
 	packed := builder.String()
 	forms := []string{quote}
-	for _, decoration := range []func() *regexp.Regexp{codeMarks, lineNumber, diffMark} {
-		forms = text.AppendNew(forms, decoration().ReplaceAllString(forms[len(forms)-1], ""))
+	for _, decoration := range []*regexp.Regexp{codeMarks, lineNumber, diffMark} {
+		forms = text.AppendNew(forms, decoration.ReplaceAllString(forms[len(forms)-1], ""))
 	}
 	forms = text.AppendNew(forms, html.UnescapeString(forms[len(forms)-1]))
 	for _, form := range forms {
@@ -64,7 +64,7 @@ func FindQuote(content, quote string, near int) (first, last int, ok bool) {
 		}
 	}
 	for _, form := range forms {
-		pieces := slices.DeleteFunc(ellipsis().Split(withoutSpace(form), -1), func(piece string) bool { return piece == "" })
+		pieces := slices.DeleteFunc(ellipsis.Split(withoutSpace(form), -1), func(piece string) bool { return piece == "" })
 		if len(pieces) == 0 || !Distinctive(pieces[0]) && !Distinctive(strings.Join(pieces, " ")) {
 			continue
 		}

@@ -5,18 +5,18 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // rangeSuffix also matches how other tools write lines, as in a.go:3:5 and
 // a.go#L3, so that the error can say how to write them here.
-var rangeSuffix = text.Regexp(`^(.+?)(?::(\d{1,9})(-(\d{0,9}))?|:\d+[-:,]\d+[-:,\d]*|#L\d[-L\d]*)$`)
+var rangeSuffix = regexp.MustCompile(`^(.+?)(?::(\d{1,9})(-(\d{0,9}))?|:\d+[-:,]\d+[-:,\d]*|#L\d[-L\d]*)$`)
 
 // A span is a range of lines. A zero last means the end of the file.
 type span struct{ first, last int }
@@ -41,7 +41,7 @@ func (r *Reader) choose(ctx context.Context, spec string, from start) (selection
 	if err == nil {
 		return s, nil
 	}
-	if m := rangeSuffix().FindStringSubmatch(spec); m != nil {
+	if m := rangeSuffix.FindStringSubmatch(spec); m != nil {
 		return r.chooseLines(ctx, spec, from, m)
 	}
 	if !strings.ContainsAny(spec, "*?[{") {

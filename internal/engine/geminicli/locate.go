@@ -8,12 +8,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -120,7 +120,7 @@ func (m machine) findNode(beside string) (string, error) {
 		"install Node.js from https://nodejs.org, or add its folder to PATH")
 }
 
-var shimScript = text.Regexp(`"(?:%~?dp0%?\\|\$basedir/)([^"]+\.[cm]?js)"`)
+var shimScript = regexp.MustCompile(`"(?:%~?dp0%?\\|\$basedir/)([^"]+\.[cm]?js)"`)
 
 // nodeScript returns the script behind path that is to be run by whichever node
 // is at hand, or "" if path brings its own way to run.
@@ -135,7 +135,7 @@ func (m machine) nodeScript(path string) string {
 	defer file.Close()
 	head, _ := io.ReadAll(io.LimitReader(file, 16<<10)) // what cannot be read is reported when it is run
 	// The shims of npm, pnpm and yarn name the script relative to their own folder.
-	if match := shimScript().FindSubmatch(head); match != nil {
+	if match := shimScript.FindSubmatch(head); match != nil {
 		return filepath.Join(filepath.Dir(path), strings.ReplaceAll(string(match[1]), `\`, "/"))
 	}
 	line, _, _ := strings.Cut(string(head), "\n")

@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // A transcript is what the CLI's own record says of a session. It serves where
@@ -65,7 +65,7 @@ func parseTranscript(data []byte) transcript {
 	return t
 }
 
-var listedSource = text.Regexp(`(?m)^\[\d+\] (.*) \((https?://\S+)\)$`)
+var listedSource = regexp.MustCompile(`(?m)^\[\d+\] (.*) \((https?://\S+)\)$`)
 
 func parseSearch(output, failure string) search {
 	if output == "" || strings.HasPrefix(output, "Error") {
@@ -77,7 +77,7 @@ func parseSearch(output, failure string) search {
 		return search{}
 	}
 	var s search
-	for _, match := range listedSource().FindAllStringSubmatch(output[list:], -1) {
+	for _, match := range listedSource.FindAllStringSubmatch(output[list:], -1) {
 		s.sources = append(s.sources, llm.Source{Title: match[1], URL: match[2]})
 	}
 	return s

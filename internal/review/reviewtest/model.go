@@ -4,12 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // A Claim is a finding as a model writes it.
@@ -35,15 +35,15 @@ func Answer(claims ...Claim) string {
 	return "I read the change.\n\n```json\n{\"summary\": \"The change was read.\", \"findings\": " + string(list) + "}\n```\n"
 }
 
-var candidate = text.Regexp(`(?s)<candidate id="(\w+)">(.*?)</candidate>`)
+var candidate = regexp.MustCompile(`(?s)<candidate id="(\w+)">(.*?)</candidate>`)
 
 // Verifies reports whether a prompt asks for verdicts.
-func Verifies(prompt string) bool { return candidate().MatchString(prompt) }
+func Verifies(prompt string) bool { return candidate.MatchString(prompt) }
 
 // Verdicts answers such a prompt. Judge gets each candidate's text.
 func Verdicts(prompt string, judge func(candidate string) string) string {
 	var verdicts []string
-	for _, match := range candidate().FindAllStringSubmatch(prompt, -1) {
+	for _, match := range candidate.FindAllStringSubmatch(prompt, -1) {
 		verdicts = append(verdicts, fmt.Sprintf(`{"id": %q, "verdict": %q, "reason": "So the code says."}`, match[1], judge(match[2])))
 	}
 	return "```json\n{\"verdicts\": [" + strings.Join(verdicts, ", ") + "]}\n```"
