@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"context"
 	"slices"
 
 	"github.com/betterleaks/betterleaks/detect/codec"
@@ -12,9 +13,12 @@ const maxEncodings = 2
 // findEncoded returns the words that hold a secret in base64, hexadecimal,
 // percent-encoding or Unicode escapes. The detector could decode too, but only
 // for its own rules.
-func (r *Redactor) findEncoded(input string, layers int) (found []secret) {
+func (r *Redactor) findEncoded(ctx context.Context, input string, layers int) (found []secret) {
 	inWord := func(c byte) bool { return c != '=' && isToken(c) || c == '%' || c == '\\' }
 	for word := range runs(input, minToken, inWord) {
+		if ctx.Err() != nil {
+			return nil
+		}
 		word.end = skip(input, word.end, len("=="), isOneOf("="))
 		if !hasDigit(word.in(input)) || isChecksum(word.in(input)) {
 			continue
@@ -23,7 +27,7 @@ func (r *Redactor) findEncoded(input string, layers int) (found []secret) {
 		if len(segments) == 0 {
 			continue
 		}
-		if secrets := r.find(decoded, layers-1); len(secrets) > 0 {
+		if secrets := r.find(ctx, decoded, layers-1); len(secrets) > 0 {
 			best := slices.MinFunc(secrets, byRank)
 			found = append(found, secret{word, best.rule, best.rank})
 		}

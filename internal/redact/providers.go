@@ -71,8 +71,11 @@ func unused(r config.Rule) bool {
 }
 
 // findTokens returns the providers' tokens in text.
-func findTokens(input string) (found []secret) {
+func findTokens(ctx context.Context, input string) (found []secret) {
 	for piece := range pieces(input) {
+		if ctx.Err() != nil {
+			return nil
+		}
 		for _, f := range detector().DetectString(piece.in(input)) {
 			token := strings.TrimSpace(f.Secret)
 			if len(token) < minLiteral { // some rules capture a mere part of their token

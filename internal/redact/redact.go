@@ -7,6 +7,7 @@ package redact
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 	"sync"
@@ -76,6 +77,13 @@ func (r *Redactor) Warm() { detector() }
 // without a secret comes back unchanged, and clean text has no findings.
 // Text with a secret may lose its terminal escapes.
 func (r *Redactor) Redact(input string) (clean string, found []Finding) {
+	clean, found, _ = r.RedactContext(context.Background(), input) // only a context that ends can fail it
+	return clean, found
+}
+
+// RedactContext is [Redactor.Redact] for text that may be long, such as a file.
+// Soon after ctx ends it returns ctx's error and no text.
+func (r *Redactor) RedactContext(ctx context.Context, input string) (clean string, found []Finding, err error) {
 	if r.more != nil {
 		r.add(r.more())
 	}
@@ -83,26 +91,29 @@ func (r *Redactor) Redact(input string) (clean string, found []Finding) {
 	for pass := 1; ; pass++ {
 		// Colour codes can split a secret, and a link's code can hold one.
 		plain := text.StripEscapes(input)
-		secrets := r.find(plain, maxEncodings)
+		secrets := r.find(ctx, plain, maxEncodings)
 		if len(secrets) > 0 {
 			input = plain
 		} else if len(plain) < len(input) {
-			secrets = r.find(input, maxEncodings)
+			secrets = r.find(ctx, input, maxEncodings)
+		}
+		if err := ctx.Err(); err != nil {
+			return "", nil, err
 		}
 		if len(secrets) == 0 {
 			slices.SortStableFunc(found, func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) })
-			return input, found
+			return input, found, nil
 		}
 		input, found = replace(input, merge(input, secrets, pass > exactPasses), found)
 	}
 }
 
 // find returns the secrets in input and under that many layers of encoding, in
-// no order, overlaps included.
-func (r *Redactor) find(input string, layers int) []secret {
-	secrets := slices.Concat(findTokens(input), findByRules(input), findKeyMiddles(input))
+// no order, overlaps included. The result is incomplete if ctx has ended.
+func (r *Redactor) find(ctx context.Context, input string, layers int) []secret {
+	secrets := slices.Concat(findTokens(ctx, input), findByRules(ctx, input), findKeyMiddles(input))
 	if layers > 0 {
-		secrets = append(secrets, r.findEncoded(input, layers)...)
+		secrets = append(secrets, r.findEncoded(ctx, input, layers)...)
 	}
 	for _, literal := range r.add(nil) {
 		for at := range occurrences(input, literal) {

@@ -1,6 +1,8 @@
 package redact
 
 import (
+	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -296,4 +298,29 @@ func TestConcurrentUse(t *testing.T) {
 		})
 	}
 	wg.Wait()
+}
+
+// endingContext ends after it has been asked so many times.
+type endingContext struct {
+	context.Context
+	left int
+}
+
+func (c *endingContext) Err() error {
+	if c.left--; c.left < 0 {
+		return context.Canceled
+	}
+	return nil
+}
+
+func TestRedactContextStopsAndReturnsNoText(t *testing.T) {
+	dump := strings.Repeat("(1,'ghp_"+randomText(1, 36)+"','password="+randomText(2, 12)+"'),", 5000)
+	ctx := &endingContext{t.Context(), 3}
+	clean, found, err := New().RedactContext(ctx, dump)
+	if !errors.Is(err, context.Canceled) || clean != "" || found != nil {
+		t.Errorf("got %d bytes, %d findings and %v", len(clean), len(found), err)
+	}
+	if ctx.left < -10 {
+		t.Errorf("went on for %d steps after the context ended", -ctx.left)
+	}
 }

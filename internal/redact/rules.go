@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"context"
 	"regexp"
 	"slices"
 	"strings"
@@ -44,13 +45,16 @@ var triggers = sync.OnceValue(func() *[1 << 10][]trigger {
 func slot(s string) int { return int(s[0]&31)<<5 | int(s[1]&31) }
 
 // findByRules returns what our own rules find in text.
-func findByRules(input string) (found []secret) {
+func findByRules(ctx context.Context, input string) (found []secret) {
 	table, all := triggers(), rules()
 	done := make([]int, len(all)) // where each rule's last secret ended
 	for at := range len(input) - 1 {
 		for _, t := range table[slot(input[at:])] {
 			if at < done[t.rule] || !strings.EqualFold(ahead(input, at, len(t.keyword)), t.keyword) {
 				continue
+			}
+			if ctx.Err() != nil {
+				return nil
 			}
 			r := &all[t.rule]
 			if r.readAll != nil {
