@@ -129,7 +129,7 @@ func (s *Session) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, fault.From(err)
 	}
-	turn := s.Run(request.Context(), call.Purpose(), func(answerNow bool) Turn { return s.send(request, call, answerNow) })
+	turn := s.Do(request, call)
 	if turn.Err != nil {
 		return nil, turn.Err
 	}
@@ -137,6 +137,13 @@ func (s *Session) RoundTrip(request *http.Request) (*http.Response, error) {
 		StatusCode: http.StatusOK, Request: request, Header: http.Header{"Content-Type": {turn.ContentType}},
 		Body: io.NopCloser(bytes.NewReader(turn.Body)),
 	}, nil
+}
+
+// Do sends request, with the body that call gives it, until the turn is whole or has failed for good.
+func (s *Session) Do(request *http.Request, call Call) Turn {
+	return s.Run(request.Context(), call.Purpose(), func(answerNow bool) Turn {
+		return s.send(request, call, answerNow)
+	})
 }
 
 // send makes one request.

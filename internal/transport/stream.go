@@ -20,13 +20,21 @@ const maxResponse = 64 << 20
 
 // Objects yields the JSON objects of a response as they arrive. They may be
 // server-sent events, a list or bare: Google ends a stream of events with a bare error.
-func Objects(body io.Reader) iter.Seq2[json.RawMessage, error] {
+//
+// A response that passes maxResponse ends in a fault that is not retried, because
+// a model that could not stop once would probably be paid for the same again.
+func Objects(body io.ReadCloser) iter.Seq2[json.RawMessage, error] {
 	return func(yield func(json.RawMessage, error) bool) {
-		decoder := json.NewDecoder(&eventData{lines: bufio.NewReader(io.LimitReader(body, maxResponse))})
+		decoder := json.NewDecoder(&eventData{lines: bufio.NewReader(http.MaxBytesReader(nil, body, maxResponse))})
 		for {
 			var value json.RawMessage
 			err := decoder.Decode(&value)
 			if errors.Is(err, io.EOF) {
+				return
+			}
+			if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
+				yield(nil, fault.New(fault.UnreadableReply, "the response had not ended after 64 MB, so it was stopped",
+					"set max_output_tokens, or ask another model"))
 				return
 			}
 			objects := []json.RawMessage{value}
@@ -85,6 +93,7 @@ func refuseWebPage(response *http.Response) *fault.Error {
 		return nil
 	}
 	words, _ := text.Shorten(text.OneLine(markup.ReplaceAllString(string(ErrorBody(response)), " ")), 300)
-	return fault.New(fault.Network, fmt.Sprintf("a web page answered in place of the API (%d): %s", response.StatusCode, words),
+	return fault.New(fault.Network,
+		fmt.Sprintf("a web page answered in place of the API (%d): %s", response.StatusCode, words),
 		"check the API's address, and whether a proxy or the network blocks it or wants you to sign in")
 }

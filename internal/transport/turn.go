@@ -29,6 +29,9 @@ type Purpose struct {
 	Search bool
 }
 
+// MaxToolCalls is the most tool calls that are served in one chat.
+const MaxToolCalls = 60
+
 // AnswerNow is what a model is told when it may call no more tools.
 const AnswerNow = "The limit on calls is reached. Call no more tools: answer now with what you have, in the form that was asked for, and say what you could not check."
 
