@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -20,7 +21,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -245,48 +246,38 @@ func TestANewKeyEndsAPause(t *testing.T) {
 	}
 }
 
-// freeKey serves five calls in any minute, as Google does for a key without billing.
-func freeKey(script standin.Script) standin.Script {
-	var (
-		mu     sync.Mutex
-		served []time.Time
-	)
+// throttled refuses every sixth call as over the limit for a minute. It names a high limit and a short wait, so that
+// the test is quick. Package transport tests the pacing of a free key, on a fake clock.
+func throttled(script standin.Script) standin.Script {
+	var calls atomic.Int64
 	return func(r *standin.Request) standin.Reply {
-		mu.Lock()
-		defer mu.Unlock()
-		if n := len(served); n >= 5 && time.Since(served[n-5]) < time.Minute {
-			return standin.MinuteQuota(time.Until(served[n-5].Add(time.Minute)))
+		if calls.Add(1)%6 != 0 {
+			return script(r)
 		}
-		served = append(served, time.Now())
-		return script(r)
+		refusal := standin.MinuteQuota(time.Second)
+		refusal.Error.Details = bytes.Replace(refusal.Error.Details, []byte(`"5"`), []byte(`"300"`), 1)
+		return refusal
 	}
 }
 
-// It takes two minutes, nearly all of them asleep, so the commands start before the test waits for its turn.
-func TestAFreeKeyFinishes(t *testing.T) {
+func TestAThrottledKeyFinishes(t *testing.T) {
+	t.Parallel()
 	asking, reviewing := testbed.New(t), testbed.New(t)
 	asking.Write("a.txt", strings.Repeat("a line\n", 50))
-	asking.Script(freeKey(explorer(5)))
+	asking.Script(throttled(explorer(5)))
 	reviewing.Git("init", "-q")
 	for i := range 14 {
 		reviewing.Write(fmt.Sprintf("part%d/code.py", i), strings.Repeat(fmt.Sprintf("say('a line of part %d, long enough to fill it soon')\n", i), 1300))
 	}
-	reviewing.Script(freeKey(func(*standin.Request) standin.Reply {
+	reviewing.Script(throttled(func(*standin.Request) standin.Reply {
 		return standin.Reply{Text: testbed.Opinion("Fine.", `{"summary":"Fine.","findings":[]}`)}
 	}))
-	var (
-		asked, reviewed testbed.Output
-		running         sync.WaitGroup
-	)
-	running.Go(func() { asked = asking.Run("", "ask", "--json", "q") })
-	running.Go(func() { reviewed = reviewing.Run("", "review") })
-	t.Parallel()
-	running.Wait()
+	asked, reviewed := asking.Run("", "ask", "--json", "q"), reviewing.Run("", "review")
 
 	if result := testbed.Decode[consult.Result](t, asked.Stdout); result.Response != "Done." || result.Usage.APICalls != 7 {
 		t.Errorf("the exploration gave %+v", result)
 	}
-	wantIn(t, asking.Run("", "status").Stdout, "6, with no daily limit known; paced to 5 a minute")
+	wantIn(t, asking.Run("", "status").Stdout, "6, with no daily limit known; paced to 300 a minute")
 	wantIn(t, reviewed.Stdout, "No findings; 14 files reviewed")
 	if calls := reviewing.Calls(); calls < 14 || calls > 14+8 {
 		t.Errorf("the review made %d calls", calls)

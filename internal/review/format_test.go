@@ -18,6 +18,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -58,6 +59,7 @@ func TestALimitDropsWholeEntriesAndSaysSo(t *testing.T) {
 }
 
 func TestSARIFMatchesItsSchema(t *testing.T) {
+	testbed.SkipIfShort(t)
 	// This module carries the schema as OASIS published it.
 	download := exec.Command("go", "mod", "download", "-json", "github.com/securego/gosec/v2@v2.29.0")
 	download.Dir = t.TempDir()

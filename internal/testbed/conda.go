@@ -11,6 +11,7 @@ import (
 // there, and returns the folder of its programs.
 func Conda(t testing.TB, name, spec string) string {
 	t.Helper()
+	SkipIfShort(t)
 	installing.Lock()
 	defer installing.Unlock()
 	// A prefix cannot be moved, so a mark says that it is whole.

@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -40,12 +41,21 @@ func CLI(t testing.TB) string {
 	return filepath.Join(NPM(t, "cli", "@google/gemini-cli", version), "node_modules", ".bin", "gemini")
 }
 
+// SkipIfShort skips a test that needs the network or Node.js, if go test was given -short.
+func SkipIfShort(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("needs the network or Node.js")
+	}
+}
+
 var installing sync.Mutex
 
 // NPM installs a package into the cache as name/version, unless it is there,
 // and returns that prefix.
 func NPM(t testing.TB, name, pkg, version string) string {
 	t.Helper()
+	SkipIfShort(t)
 	installing.Lock()
 	defer installing.Unlock()
 	prefix := filepath.Join(Cache(t), name, version)
@@ -99,7 +109,12 @@ func Binary(t testing.TB) string {
 }
 
 // Main runs the tests of a package that uses [Binary], and removes it after them.
+// With -short it runs none, because the program needs Node.js.
 func Main(m *testing.M) {
+	flag.Parse()
+	if testing.Short() {
+		return
+	}
 	m.Run()
 	if built.dir != "" {
 		_ = os.RemoveAll(built.dir)
