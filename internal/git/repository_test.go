@@ -1,0 +1,190 @@
+package git
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/cgi"
+	"net/http/httptest"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+)
+
+// commit is the start of a script that can commit everything with "commit MESSAGE".
+const commit = `commit() { git add -A; git -c user.name=Test -c user.email=test@example.com commit -qm "$1"; }; `
+
+// check compares a result, as fmt.Sprint prints it, with want.
+func check(t *testing.T, got any, err error, want string) {
+	t.Helper()
+	if err != nil || fmt.Sprint(got) != want {
+		t.Errorf("got %q, %v, want %q", fmt.Sprint(got), err, want)
+	}
+}
+
+func mustCommit(t *testing.T, dir, ref string) string {
+	t.Helper()
+	id, err := Commit(t.Context(), dir, ref)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return id
+}
+
+func TestEntries(t *testing.T) {
+	dir := repository(t, commit+`seq 50 >moved.txt; echo x >gone.txt; echo '*.log' >.gitignore; commit second
+		mv moved.txt here.txt; git rm -q gone.txt; echo y >'é new.txt'; echo z >out.log; ln -s a.txt link`)
+	for c, want := range map[[2]string]string{
+		{"HEAD", WorkTree}: "[-gone.txt moved.txt>here.txt link@ é new.txt]",
+		{"HEAD", Index}:    "[-gone.txt]",
+		{"HEAD~", "HEAD"}:  "[.gitignore a.txt gone.txt moved.txt]",
+	} {
+		entries, err := Comparison{Dir: dir, From: c[0], To: c[1]}.Entries(t.Context())
+		var got []string
+		for _, e := range entries {
+			switch {
+			case e.Removed:
+				got = append(got, "-"+e.Path)
+			case e.OldPath != e.Path:
+				got = append(got, e.OldPath+">"+e.Path)
+			case !e.Regular:
+				got = append(got, e.Path+"@")
+			case c[1] != WorkTree || e.OldObject == "": // A working file may be listed though it was only touched.
+				got = append(got, e.Path)
+			}
+		}
+		check(t, got, err, want)
+	}
+	staged, err := Run(t.Context(), dir, "diff", "--cached", "--name-only")
+	check(t, string(staged), err, "gone.txt\n")
+}
+
+func TestAPartialCloneDownloadsOnlyIfThatRunsNoProgramOfItsOwn(t *testing.T) {
+	dir := repository(t, commit+`seq 50 >b.txt; commit second; git mv b.txt c.txt; echo 51 >>c.txt; commit third
+		git config uploadpack.allowFilter true
+		for clone in plain rigged; do git clone -q --filter=blob:none --no-checkout "file://$PWD" $clone; done
+		git -C rigged config core.sshCommand false`)
+	c := Comparison{Dir: filepath.Join(dir, "plain"), From: "HEAD~", To: "HEAD"}
+	if _, err := c.Entries(t.Context()); err == nil {
+		t.Error("files were downloaded without Download")
+	}
+	c.Download = true
+	entries, err := c.Entries(t.Context())
+	check(t, len(entries), err, "1")
+	c.Dir = filepath.Join(dir, "rigged")
+	if _, err := c.Entries(t.Context()); err == nil || !strings.Contains(err.Error(), "core.sshcommand") {
+		t.Errorf("got %v, want a refusal that names the setting", err)
+	}
+}
+
+func TestRevisions(t *testing.T) {
+	ctx := t.Context()
+	dir := repository(t, commit+`git branch base; commit second; echo b >b.txt; commit third; git init -q empty`)
+	for _, bad := range []string{"missing", "base..HEAD", "--all", "^HEAD"} {
+		if id, err := Commit(ctx, dir, bad); !fault.Is(err, fault.BadDiff) {
+			t.Errorf("Commit(%q) = %q, %v", bad, id, err)
+		}
+	}
+	head, err := Head(ctx, filepath.Join(dir, "empty"))
+	check(t, head, err, "4b825dc642cb6eb9a060e54bf8d69288fbee4904")
+	messages, err := Messages(ctx, dir, "base", "HEAD")
+	check(t, strings.Fields(messages), err, "[second third]")
+	content, err := Blob(ctx, dir, "base:a.txt")
+	check(t, string(content), err, "old\n")
+	for path, want := range map[string]string{"b.txt": "true", "*.txt": "false"} {
+		held, err := Holds(ctx, dir, "HEAD", path)
+		check(t, held, err, want)
+	}
+	if !Stored(ctx, dir, mustCommit(t, dir, "base")) || Stored(ctx, dir, strings.Repeat("1", 40)) {
+		t.Error("Stored is wrong")
+	}
+}
+
+func TestMergeBase(t *testing.T) {
+	dir := repository(t, commit+`git branch start; git checkout -qb left; commit left
+		git checkout -qb right start; echo b >b.txt; commit right; git checkout -q --orphan apart; commit apart
+		git clone -q --depth=1 --no-single-branch "file://$PWD" shallow`)
+	id, err := MergeBase(t.Context(), dir, "left", "right")
+	check(t, id, err, mustCommit(t, dir, "start"))
+	if _, err := MergeBase(t.Context(), dir, "left", "apart"); err == nil || !strings.Contains(err.Error(), "no history") {
+		t.Errorf("unrelated branches gave %v", err)
+	}
+	_, err = MergeBase(t.Context(), filepath.Join(dir, "shallow"), "origin/left", "origin/right")
+	if err == nil || !strings.Contains(err.Error(), "too shallow") {
+		t.Errorf("a shallow clone gave %v", err)
+	}
+}
+
+func TestAttributes(t *testing.T) {
+	dir := repository(t, commit+`echo 'a.txt generated' >.gitattributes; commit second
+		printf 'b.txt generated filter=crypt\nc.txt filter=unconfigured\n' >.gitattributes
+		git config filter.crypt.clean false`)
+	paths := []string{"a.txt", "b.txt", "c.txt"}
+	for rev, want := range map[string]string{"HEAD": "map[a.txt:true]", WorkTree: "map[b.txt:true]"} {
+		marked, err := Marked(t.Context(), dir, rev, paths, "generated")
+		check(t, marked, err, want)
+	}
+	filters, err := CleanFilters(t.Context(), dir, paths)
+	check(t, filters, err, "map[b.txt:crypt]")
+}
+
+func TestWorkingFiles(t *testing.T) {
+	dir := repository(t, commit+`echo '*.log' >.gitignore
+		for sub in clean dirty; do git init -q $sub; (cd $sub; echo s >s.txt; commit first); done
+		commit second; echo changed >dirty/s.txt; echo x >out.log; echo y >new.txt`)
+	known, err := Known(t.Context(), dir)
+	slices.Sort(known)
+	check(t, known, err, "[.gitignore a.txt clean dirty new.txt]")
+	modified, err := ModifiedSubmodules(t.Context(), dir, nil)
+	check(t, modified, err, "[dirty]")
+	for name, want := range map[string]bool{"out.log": true, "missing.log": false, "new.txt": false} {
+		if got := Ignored(t.Context(), dir, name); got != want {
+			t.Errorf("Ignored(%s) = %v", name, got)
+		}
+	}
+}
+
+func TestWorktrees(t *testing.T) {
+	dir := repository(t, `git worktree add -q tree; git worktree add -q replaced; rm -r replaced; git init -q replaced`)
+	tree := filepath.Join(dir, "tree")
+	check(t, MainWorktree(tree), nil, dir)
+	check(t, Worktrees(tree), nil, fmt.Sprint([]string{dir, tree}))
+}
+
+func TestScratch(t *testing.T) {
+	dir := repository(t, "")
+	head := mustCommit(t, dir, "HEAD")
+	program, err := exec.LookPath("git")
+	if err != nil {
+		t.Fatal(err)
+	}
+	backend := &cgi.Handler{
+		Path: program, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1"},
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if got := r.Header.Get("Authorization"); got != "Bearer it's me" {
+			t.Errorf("the authorization was %q", got)
+		}
+		backend.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+
+	for how, fill := range map[string]func(*Scratch) bool{
+		"borrowed": func(s *Scratch) bool { return s.Borrow(t.Context(), dir, head) },
+		"fetched":  func(s *Scratch) bool { return s.Fetch(t.Context(), server.URL+"/.git", "Bearer it's me", head) == nil },
+	} {
+		scratch, err := NewScratch(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer scratch.Close()
+		if scratch.Borrow(t.Context(), dir, strings.Repeat("1", 40)) || !fill(scratch) {
+			t.Fatalf("the commit was not %s, or a missing one was borrowed", how)
+		}
+		content, err := Blob(t.Context(), scratch.Dir, head+":a.txt")
+		check(t, string(content), err, "old\n")
+	}
+}
