@@ -1,6 +1,7 @@
 package consult
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,7 @@ type question struct {
 	progress func(string)
 	onEvent  func(llm.Event) // may be nil
 
-	panel *Panel // nil for a question that is asked alone
+	panel string // "" for a question that is asked alone
 	// comparesAnswers says that the block's agreement is among a panel's answers, not with a position.
 	comparesAnswers bool
 }
@@ -49,11 +50,14 @@ func (s *Service) ask(ctx context.Context, q question) (answer, error) {
 	q.spec.Budget = llm.NewBudget(s.options.MaxAPICalls, s.options.Timeout, func() { cancel(errTimeSpent) })
 	defer q.spec.Budget.Close()
 
+	q.spec.Delay, q.spec.Progress, q.spec.Consultation = s.options.Delay, q.progress, cmp.Or(q.panel, newID())
+	fallback, _ := s.fallbackFor(q, fault.New(fault.Unavailable, "", ""))
+	q.spec.HasFallback = fallback != ""
 	a, err := s.converse(ctx, q)
 	fallback, note := s.fallbackFor(q, err)
 	if fallback != "" {
 		failed := a
-		q.spec.Model = fallback
+		q.spec.Model, q.spec.HasFallback = fallback, false
 		a, err = s.converse(ctx, q)
 		a.Usage.Add(failed.Usage)
 		// A first reply is worth more than a fallback that got nowhere.
@@ -77,7 +81,7 @@ func (s *Service) ask(ctx context.Context, q question) (answer, error) {
 // fallbackFor returns the model to ask after err, or "", and a note if the user should hear of the choice.
 func (s *Service) fallbackFor(q question, err error) (fallback, note string) {
 	model := q.spec.Model
-	if s.options.FallbackModel == "" || q.spec.Draw || q.panel != nil || !fault.Is(err, fault.QuotaExhausted, fault.Unavailable) {
+	if s.options.FallbackModel == "" || q.spec.Draw || q.panel != "" || !fault.Is(err, fault.QuotaExhausted, fault.RateLimited, fault.Unavailable, fault.Network) {
 		return "", ""
 	}
 	fallback, refusal := s.checkModel(s.options.FallbackModel)
@@ -91,7 +95,7 @@ func (s *Service) fallbackFor(q question, err error) (fallback, note string) {
 		return "", fmt.Sprintf("The fallback model was not used: %v.", refusal)
 	case q.spec.Budget.CallsLeft() <= 0:
 		return "", "The fallback model was not used: max_api_calls left no call for it."
-	case fault.Is(err, fault.Unavailable):
+	case !fault.Is(err, fault.QuotaExhausted):
 		return fallback, fmt.Sprintf("%s is unavailable, so the fallback model %s was asked.", model, fallback)
 	}
 	return fallback, fmt.Sprintf("The quota of %s is spent, so the fallback model %s was asked.", model, fallback)
@@ -99,10 +103,7 @@ func (s *Service) fallbackFor(q question, err error) (fallback, note string) {
 
 // converse waits for its turn, and holds the question's one or two exchanges in a new chat.
 func (s *Service) converse(ctx context.Context, q question) (answer, error) {
-	q.spec.Pace = func(ctx context.Context) error {
-		return s.pacers[llm.Provider(q.spec.Model)].wait(ctx, q.spec.Budget, q.progress, nil)
-	}
-	chat, err := s.open(ctx, q)
+	chat, err := s.engineFor(q.spec).Open(ctx, q.spec)
 	if err != nil {
 		return answer{Reply: llm.Reply{Model: q.spec.Model}}, err
 	}

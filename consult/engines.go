@@ -33,12 +33,3 @@ func (s *Service) engineFor(spec llm.Spec) llm.Engine {
 	}
 	return s.engineOf(provider)
 }
-
-// open returns a chat once it is the question's turn at its provider.
-func (s *Service) open(ctx context.Context, q question) (llm.Chat, error) {
-	engine, pacer := s.engineFor(q.spec), s.pacers[llm.Provider(q.spec.Model)]
-	if q.panel != nil {
-		return q.panel.open(ctx, pacer, engine, q)
-	}
-	return pacer.open(ctx, engine, q.spec, q.progress)
-}

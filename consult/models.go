@@ -29,7 +29,7 @@ func (s *Service) spec(model, effort string, force bool) (llm.Spec, error) {
 	}
 	model, err := s.checkModel(cmp.Or(model, s.defaultModel()))
 	return llm.Spec{
-		Model: model, System: s.systemPrompt(), Effort: llm.Effort(effort), Temperature: o.Temperature, MaxOutputTokens: o.MaxOutputTokens,
+		Model: model, System: s.systemPrompt(), Effort: llm.Effort(effort), Temperature: o.Temperature, MaxOutputTokens: o.MaxOutputTokens, Force: force,
 	}, err
 }
 

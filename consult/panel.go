@@ -1,7 +1,6 @@
 package consult
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,40 +17,6 @@ const (
 	// comparedContext bounds, in characters, the context that is sent again with the answers.
 	comparedContext = 8000
 )
-
-// A Panel joins questions that are asked side by side. They wait once for
-// rate_limit_delay at each provider, and none falls back, since the fallback
-// might be another member. The zero value is ready, and serves one round.
-type Panel struct {
-	starts sync.Map // a *sharedStart for each pacer
-}
-
-type sharedStart struct {
-	taken chan struct{}
-	err   error
-}
-
-// open has the first question for a pacer queue, and the others go when it does.
-func (p *Panel) open(ctx context.Context, pacer *pacer, engine llm.Engine, q question) (chat llm.Chat, err error) {
-	stored, follows := p.starts.LoadOrStore(pacer, &sharedStart{taken: make(chan struct{})})
-	shared := stored.(*sharedStart)
-	if !follows {
-		defer close(shared.taken)
-		chat, shared.err = pacer.open(ctx, engine, q.spec, q.progress)
-		return chat, shared.err
-	}
-	resume := q.spec.Budget.StopClock()
-	select {
-	case <-shared.taken:
-		err = shared.err
-	case <-ctx.Done():
-	}
-	resume()
-	if ctx.Err() != nil || fault.Is(err, fault.Busy) {
-		return nil, cmp.Or(context.Cause(ctx), err)
-	}
-	return engine.Open(ctx, q.spec)
-}
 
 // CheckPanel returns the models of a panel in the form that engines take, if the settings allow them all.
 func (s *Service) CheckPanel(names []string) ([]string, error) {
@@ -75,7 +40,7 @@ func (s *Service) CheckPanel(names []string) ([]string, error) {
 // consultPanel asks each model alone, and then has one of them compare the answers.
 func (s *Service) consultPanel(ctx context.Context, c consultation) Result {
 	models, _ := s.CheckPanel(c.request.Models) // prepare has checked them
-	c.question.panel = new(Panel)
+	c.question.panel = c.id
 	members := s.askMembers(ctx, c, models)
 	var answered []int
 	var opinions []Opinion

@@ -19,7 +19,7 @@ type Question struct {
 	FollowUp func(answer string) string
 	Progress func(message string)
 	OnEvent  func(llm.Event) // may be nil
-	Panel    *Panel          // shared by questions that are asked side by side; else nil
+	Panel    string          // names the questions that are asked side by side; else ""
 }
 
 // An Answer is what the model said. Its text is not redacted.

@@ -97,7 +97,6 @@ type Options struct {
 type Service struct {
 	options       Options
 	redactor      *redact.Redactor
-	pacers        map[string]*pacer // by provider
 	conversations *conversations
 	warmRedactor  func()
 	systemPrompt  func() string
@@ -106,7 +105,7 @@ type Service struct {
 // New returns a Service, and starts nothing until it is needed. The Service
 // takes over the engines and the store, and closes them in Close.
 func New(options Options) *Service {
-	options.Timeout = cmp.Or(options.Timeout, 200*time.Second)
+	options.Timeout = cmp.Or(options.Timeout, 600*time.Second)
 	options.MaxAPICalls = cmp.Or(options.MaxAPICalls, 30)
 	options.Model = cmp.Or(options.Model, "flash")
 	options.Store = cmp.Or(options.Store, history.InMemory())
@@ -114,11 +113,8 @@ func New(options Options) *Service {
 	if options.Direct == nil {
 		options.Direct = options.Engine
 	}
-	s := &Service{options: options, redactor: redact.New(options.Secrets...).Following(options.MoreSecrets), pacers: map[string]*pacer{}}
+	s := &Service{options: options, redactor: redact.New(options.Secrets...).Following(options.MoreSecrets)}
 	s.conversations = newConversations()
-	for _, provider := range s.providers() {
-		s.pacers[provider] = newPacer(provider, options.Delay, options.Store)
-	}
 	if err := options.Store.ClearEnded(context.Background()); err != nil {
 		options.Log.Warn("erasing the conversations of a process that was killed", "error", err)
 	}

@@ -1,38 +1,12 @@
 package consult
 
 import (
-	"context"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
-	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
-	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
-
-func TestCancelledWaitersCostTheOthersNothing(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		store := history.InMemory()
-		defer store.Close()
-		p, started := newPacer("", 2*time.Second, store), time.Now()
-		budget := llm.NewBudget(1, time.Second, func() { t.Error("the queue ran the clock") })
-		defer budget.Close()
-		wait := func(ctx context.Context) error { return p.wait(ctx, budget, func(string) {}, nil) }
-		testbed.Must(t, wait(t.Context()))
-		for range 3 {
-			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-			defer cancel()
-			go wait(ctx) //nolint:errcheck // It is meant to give up.
-		}
-		time.Sleep(1500 * time.Millisecond)
-		testbed.Must(t, wait(t.Context()))
-		if took := time.Since(started); took != 2*time.Second {
-			t.Errorf("the second start came after %v", took)
-		}
-	})
-}
 
 func TestADefaultConversationGoesStale(t *testing.T) {
 	c := newConversations()

@@ -38,8 +38,7 @@ func child(s *Store, job, name string) {
 			fmt.Println("stored")
 		}
 	}
-	fmt.Printf("start=%v once=%v auto=%v ", must(s.ClaimStart(ctx, "", noon, time.Hour)) == 0,
-		must(s.Once(ctx, "key", noon, 0)), must(s.ClaimAuto(ctx, noon, 0, 3)))
+	fmt.Printf("once=%v auto=%v ", must(s.Once(ctx, "key", noon, 0)), must(s.ClaimAuto(ctx, noon, 0, 3)))
 	must(s.FlipToggle(ctx, true))
 	var wg sync.WaitGroup
 	for i := range rounds {
@@ -93,7 +92,7 @@ func TestEightProcessesRaceToOpen(t *testing.T) {
 				said += string(must(io.ReadAll(p.out)))
 				check(p.Wait())
 			}
-			for text, want := range map[string]int{"start=true": 1, "once=true": 1, "auto=true": 3, "set aside": setAside} {
+			for text, want := range map[string]int{"once=true": 1, "auto=true": 3, "set aside": setAside} {
 				equal(t, text, strings.Count(said, text), want)
 			}
 			equal(t, "entries", must(s.Size(t.Context(), design)), 8*rounds)

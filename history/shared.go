@@ -8,7 +8,6 @@ import (
 
 // Marks are the single numbers that a project's processes share.
 const (
-	markLastStart     = "last_start"
 	markToggle        = "toggle"
 	markAutoFired     = "auto_fired"
 	markAutoDisagreed = "auto_disagreed"
@@ -17,29 +16,6 @@ const (
 	setMark    = `REPLACE INTO marks VALUES (?, ?)`
 	raiseMark  = `INSERT INTO marks VALUES (?, 1) ON CONFLICT DO UPDATE SET value = value + 1`
 )
-
-// ClaimStart spaces out the consultations of all processes. If the last start
-// was at least delay ago it claims now and returns 0. Otherwise it claims
-// nothing, and returns how long to wait before asking again.
-// Each provider has a pace of its own; Google is "".
-func (s *Store) ClaimStart(ctx context.Context, provider string, now time.Time, delay time.Duration) (wait time.Duration, err error) {
-	asked, mark := time.Now(), markLastStart+provider
-	return write(ctx, s, func(c *conn) (time.Duration, error) {
-		last, err := value[int64](c, selectMark, mark)
-		if err != nil {
-			return 0, err
-		}
-		switch since := now.Sub(fromNanos(last)); {
-		case since >= delay:
-			return 0, c.exec(setMark, mark, now.UnixNano())
-		case since < -time.Since(asked):
-			// Further ahead than a claim made while we queued: the clock was set back.
-			return delay, c.exec(setMark, mark, now.UnixNano())
-		default:
-			return min(delay-since, delay), nil
-		}
-	})
-}
 
 // Toggle returns the switch for automatic consultation, or nil if it was never set.
 func (s *Store) Toggle(ctx context.Context) (*bool, error) {

@@ -21,17 +21,6 @@ func TestStats(t *testing.T) {
 	})
 }
 
-func TestClaimStart(t *testing.T) {
-	s := closeLater(t, InMemory())
-	for _, step := range []struct{ at, wait time.Duration }{
-		{0, 0}, {1, 4}, {4, 1}, {5, 0}, {5, 5},
-		{-3600, 5}, {-3597, 2}, {-3595, 0}, // the clock was set back
-	} {
-		at := noon.Add(step.at * time.Second)
-		equal(t, at.String(), must(s.ClaimStart(t.Context(), "", at, 5*time.Second)), step.wait*time.Second)
-	}
-}
-
 func TestClaimAuto(t *testing.T) {
 	s := closeLater(t, InMemory())
 	for _, step := range []struct {

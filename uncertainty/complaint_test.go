@@ -31,7 +31,7 @@ func TestComplaints(t *testing.T) {
 		"the avatar isn't showing up",
 		"why did you delete my tests??",
 		"Traceback (most recent call last):\r\n  File \"app.py\", line 3, in <module>\r\nKeyError: 'port'",
-		"\x1b[31merror\x1b[0m: could not compile `ledger` due to 2 previous errors",
+		"\x1b[31merror\x1b[0m: could not compile `limiter` due to 2 previous errors",
 		"[Image #1] the labels still overlap",
 		"sigue sin funcionar",
 		"Não funcionou, mesmo erro",

@@ -11,7 +11,7 @@ import (
 
 // An Engine is one way to reach models. It is safe for concurrent use.
 type Engine interface {
-	// Open returns a chat that starts empty. The caller must close it.
+	// Open waits for the limiter, and returns a chat that starts empty. The caller must close it.
 	Open(ctx context.Context, spec Spec) (Chat, error)
 	// Info is quick: it starts nothing and makes no API call. Its error is what
 	// would stop a chat, and comes with as much as is known.
@@ -76,8 +76,17 @@ type Spec struct {
 	Budget *Budget
 	// Automatic says that nobody asked, so half of a daily quota is to be left alone.
 	Automatic bool
-	// Pace returns when a failed call may be sent again. It may be nil.
-	Pace func(ctx context.Context) error
+	// Force says to call the API even if its quota is believed to be spent.
+	Force bool
+	// HasFallback says that another model will be asked if this one is unavailable.
+	HasFallback bool
+
+	// Delay is the least time between the starts of two consultations.
+	Delay time.Duration
+	// Consultation identifies the consultation that the chat belongs to.
+	Consultation string
+	// Progress gets a line for a person who waits for the chat to start. It is required with a Delay.
+	Progress func(string)
 }
 
 // A Message is one thing said to the model.

@@ -111,7 +111,7 @@ func defaults() Settings {
 		Enabled:          on,
 		Engine:           one("auto", choice("auto", "cli", "api")),
 		CLICommand:       one("gemini", anyText),
-		Timeout:          one(200*time.Second, between{0.001, 86400}.seconds),
+		Timeout:          one(600*time.Second, between{0.001, 86400}.seconds),
 		RateLimitDelay:   one(2*time.Second, between{0, 3600}.seconds),
 		MaxAPICalls:      one(30, between{1, 10_000}.whole),
 		Explore:          on,

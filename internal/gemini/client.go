@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"cloud.google.com/go/auth"
 	"cloud.google.com/go/auth/credentials"
@@ -32,13 +31,13 @@ type Client struct {
 	current *Connection
 }
 
-// A Connection is a route with its pool of sockets and its ledger. As an
+// A Connection is a route with its pool of sockets and its limiter. As an
 // http.RoundTripper it takes requests for any host, and sends them along the route.
 type Connection struct {
 	Route
 	identity [sha256.Size]byte
 	pool     *http.Transport
-	ledger   *transport.Ledger
+	limiter  *transport.Limiter
 	cloud    func() (*auth.Credentials, error)
 }
 
@@ -59,7 +58,7 @@ func (c *Client) Connect() (*Connection, error) {
 	if err != nil {
 		return &Connection{Route: route}, err
 	}
-	c.current = &Connection{Route: route, identity: identity, pool: pool, ledger: transport.NewLedger(c.StateDir, route.Fingerprint())}
+	c.current = &Connection{Route: route, identity: identity, pool: pool, limiter: transport.NewLimiter(c.StateDir, route.Fingerprint())}
 	c.current.cloud = sync.OnceValues(c.current.findCloudCredentials)
 	return c.current, nil
 }
@@ -76,15 +75,15 @@ func (c *Client) Close() {
 // Describe returns what an engine's Info says of the connection.
 func (c *Connection) Describe(engine string) llm.Info {
 	info := llm.Info{Name: engine, Credential: llm.Credential{Kind: c.Kind, Source: c.Source}}
-	if c.ledger != nil {
-		info.Quotas = c.ledger.Quotas(time.Now())
+	if c.limiter != nil {
+		info.Quotas = c.limiter.Quotas()
 	}
 	return info
 }
 
 // Session returns the transport for one chat. With asides, calls that are not streamed are no part of the answer.
 func (c *Connection) Session(spec llm.Spec, asides bool) *transport.Session {
-	return transport.NewSession(transport.API{Base: c, Format: c.format(asides), Ledger: c.ledger}, spec)
+	return transport.NewSession(transport.API{Base: c, Format: c.format(asides), Limiter: c.limiter}, spec)
 }
 
 // RoundTrip replaces the request's host, API version and credential with the route's.

@@ -40,7 +40,7 @@ func (w *wire) RoundTrip(request *http.Request) (*http.Response, error) {
 func (w *wire) send(ctx context.Context, route Route) (llm.Reply, error) {
 	budget := llm.NewBudget(30, 100*time.Second, func() {})
 	defer budget.Close()
-	session := transport.NewSession(transport.API{Base: w, Format: route.format(true), Ledger: transport.NewLedger("", "")}, llm.Spec{Budget: budget})
+	session := transport.NewSession(transport.API{Base: w, Format: route.format(true), Limiter: transport.NewLimiter("", "")}, llm.Spec{Budget: budget})
 	session.Begin(llm.Message{}, func(llm.Event) {})
 	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "/v1beta/models/asked:streamGenerateContent", strings.NewReader(`{"contents":[],"other":1}`))
 	if response, err := session.RoundTrip(request); err == nil {

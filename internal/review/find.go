@@ -3,6 +3,7 @@ package review
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"slices"
 	"strings"
@@ -149,7 +150,7 @@ func (j *job) askAll(ctx context.Context) [][]outcome {
 				Instructions: instructions, Thinking: j.Thinking, FollowUp: askAgainIfUnreadable, Progress: show, OnEvent: onEvent,
 			}
 			if len(members) > 1 {
-				question.Panel = new(consult.Panel)
+				question.Panel = rand.Text()
 			}
 			var asking sync.WaitGroup
 			for k, m := range members {

@@ -40,6 +40,8 @@ const (
 	LongestThrottle = 5 * time.Minute
 	// spentPause is how long a spent quota is left alone if the API names no time.
 	spentPause = 15 * time.Minute
+	// longestPause bounds every wait that an API names. No quota takes longer than a day to refill.
+	longestPause = 24 * time.Hour
 
 	maxErrorBody = 1 << 20
 )
@@ -57,7 +59,7 @@ func WaitIn(message string) (wait time.Duration) {
 // RetryAfter returns the wait that a Retry-After header names in seconds, or zero.
 func RetryAfter(header string) time.Duration {
 	seconds, _ := strconv.ParseFloat(header, 64)
-	return time.Duration(max(seconds, 0) * float64(time.Second))
+	return time.Duration(min(max(seconds, 0), longestPause.Seconds()) * float64(time.Second))
 }
 
 // ErrorBody returns as much of a refusal's body as can be read, since the status alone says enough.
@@ -71,12 +73,13 @@ func Throttled(err *fault.Error, wait time.Duration) Failure {
 	if wait <= 0 {
 		return Failure{Err: err, Tries: TriesWhenOverloaded}
 	}
+	wait = min(wait, longestPause)
 	return Failure{Err: err.After(wait), Tries: triesWhenTold, Wait: wait, Pause: true}
 }
 
 // Spent is the failure of a call past a quota. wait is zero if the API named none.
 func Spent(err *fault.Error, wait time.Duration) Failure {
-	wait = cmp.Or(wait, spentPause)
+	wait = min(cmp.Or(wait, spentPause), longestPause)
 	return Failure{Err: err.After(wait), Wait: wait, Pause: true}
 }
 

@@ -3,9 +3,8 @@ package transport
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"time"
-
-	"github.com/cenkalti/backoff/v5"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
@@ -21,15 +20,14 @@ func (s *Session) Run(ctx context.Context, purpose Purpose, try func(answerNow b
 }
 
 func (s *Session) retry(ctx context.Context, purpose Purpose, try func(answerNow bool) Turn) Turn {
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.Multiplier, pauses.RandomizationFactor = time.Second, 2, 0.2
+	backoff := time.Second
 	for tries := 1; ; {
-		answerNow, err := s.admit(ctx, purpose)
+		allowed, err := s.admit(ctx, purpose)
 		if err != nil {
 			return Turn{Failure: Failure{Err: fault.From(err)}}
 		}
-		turn := try(answerNow)
-		s.count(purpose, turn)
+		turn := try(s.mustAnswer(ctx, purpose, allowed))
+		s.count(purpose, allowed, turn)
 		switch {
 		case ctx.Err() != nil:
 			return Turn{Model: turn.Model, Failure: Failure{Err: fault.From(context.Cause(ctx))}}
@@ -42,28 +40,22 @@ func (s *Session) retry(ctx context.Context, purpose Purpose, try func(answerNow
 			s.Emit(llm.Event{Kind: llm.ResetEvent})
 		}
 		wait := turn.Wait
-		if wait == 0 && turn.Err.Kind != fault.EmptyResponse { // a garbled turn says nothing of the next
-			wait = pauses.NextBackOff()
+		if wait == 0 && turn.Err.Kind != fault.EmptyResponse { // waiting does not help a garbled turn
+			wait = backoff + rand.N(backoff/5)
+			backoff *= 2
 		}
-		// The fault says more than a timeout would.
+		// If there is no time to wait, this fault tells the user more than a timeout would.
 		if tries >= turn.Tries || s.callsLeft(purpose) <= 0 || wait >= s.spec.Budget.TimeLeft(ctx) {
 			return turn
 		}
-		if err := s.pause(ctx, wait, turn.Err.Kind); err != nil {
+		s.status("Trying again in %.0f s (%s)", wait.Seconds(), turn.Err.Kind)
+		if err := llm.Sleep(ctx, wait); err != nil {
 			return Turn{Failure: Failure{Err: fault.From(err)}}
 		}
 		if turn.Tries != triesWhenTold {
 			tries++
 		}
 	}
-}
-
-func (s *Session) pause(ctx context.Context, wait time.Duration, cause fault.Kind) error {
-	s.status("Trying again in %.0f s (%s)", wait.Seconds(), cause)
-	if err := llm.Sleep(ctx, wait); err != nil || s.spec.Pace == nil {
-		return err
-	}
-	return s.spec.Pace(ctx)
 }
 
 func (s *Session) status(format string, args ...any) {
@@ -83,21 +75,20 @@ func (s *Session) reserved() (calls int) {
 	return calls
 }
 
-// admit returns once a call may be made, and has counted it. answerNow says that
-// too few are left for another round of tools.
-func (s *Session) admit(ctx context.Context, purpose Purpose) (answerNow bool, err error) {
+// admit returns once a call may be made, and has counted it.
+func (s *Session) admit(ctx context.Context, purpose Purpose) (permit, error) {
 	budget := s.spec.Budget
 	if err := s.lastingSearchFailure(); err != nil && purpose.Search {
-		return false, err
+		return permit{}, err
 	}
 	if s.callsLeft(purpose) <= 0 {
-		return false, fault.New(fault.EmptyResponse,
+		return permit{}, fault.New(fault.EmptyResponse,
 			fmt.Sprintf("%s gave no answer within max_api_calls, which is %d", llm.Name(s.spec.Model), budget.MaxCalls),
 			"ask a narrower question, attach the files that matter, or raise max_api_calls (GEMINI_MAX_API_CALLS)")
 	}
-	leftToday, err := s.awaitQuota(ctx, purpose.Model)
+	allowed, err := s.awaitQuota(ctx, purpose.Model)
 	if err != nil {
-		return false, err
+		return permit{}, err
 	}
 	budget.Spend(1)
 	s.update(func(e *exchange) {
@@ -106,13 +97,39 @@ func (s *Session) admit(ctx context.Context, purpose Purpose) (answerNow bool, e
 			e.reply.Model = purpose.Model
 		}
 	})
+	return allowed, nil
+}
 
-	forRetries := min(2, budget.MaxCalls/10)
-	answerNow = budget.CallsLeft() <= forRetries+s.reserved() || s.spec.Automatic && leftToday == 0
-	if answerNow && !purpose.Aside && (s.spec.Tools != nil || s.spec.Search) {
-		s.Note("%s came near the limit on API calls (max_api_calls), and was told to answer with what it had.", llm.Name(s.spec.Model))
+// mustAnswer reports whether too few calls are left, or too little time, for another round of tools.
+func (s *Session) mustAnswer(ctx context.Context, purpose Purpose, allowed permit) bool {
+	if purpose.Aside || s.spec.Tools == nil && !s.spec.Search {
+		return false
 	}
-	return answerNow, nil
+	forRetries := min(2, s.spec.Budget.MaxCalls/10)
+	if s.spec.Budget.CallsLeft() <= forRetries+s.reserved() || allowed.lastOfShare {
+		s.noteHurry("the limit on API calls (max_api_calls)")
+		return true
+	}
+	return s.ShortOfTime(ctx)
+}
+
+// ShortOfTime reports whether the model must stop using tools in order to answer before the timeout, and notes it
+// if so. That is the case in the last quarter of the chat's time, and when less time is left than three of its
+// longest rounds took. It measures rounds by its own calls, so call it at least once in each.
+func (s *Session) ShortOfTime(ctx context.Context) bool {
+	left := s.spec.Budget.TimeLeft(ctx)
+	s.mu.Lock()
+	s.margin, s.lastLeft = max(s.margin, left/4, 3*(s.lastLeft-left)), left
+	short := left < s.margin
+	s.mu.Unlock()
+	if short {
+		s.noteHurry("the time limit (timeout)")
+	}
+	return short
+}
+
+func (s *Session) noteHurry(limit string) {
+	s.Note("%s came near %s, and was told to answer with what it had.", llm.Name(s.spec.Model), limit)
 }
 
 // lastingSearchFailure is why a further search would fail as an earlier one did, or nil.
@@ -125,38 +142,49 @@ func (s *Session) lastingSearchFailure() (err error) {
 	return err
 }
 
-// awaitQuota waits until the model's known limits allow a call. This is a queue,
-// so the clock stops: a free key is slow, but succeeds.
-func (s *Session) awaitQuota(ctx context.Context, model string) (leftToday int, err error) {
+// awaitQuota waits until the model's known limits allow a call. The timeout does not run meanwhile, so a free key
+// is slow but succeeds.
+func (s *Session) awaitQuota(ctx context.Context, model string) (allowed permit, err error) {
+	limiter := s.api.Limiter
 	for {
-		claim, err := s.api.Ledger.claim(model, time.Now(), s.spec.Automatic)
-		if err != nil || claim.wait <= 0 {
-			return claim.leftToday, err
+		limiter.update(func() { allowed, err = limiter.quota(model).claim(model, s.spec, time.Now()) })
+		wait := allowed.wait
+		if err != nil || wait <= 0 {
+			return allowed, err
 		}
-		if claim.wait >= s.spec.Budget.TimeLeft(ctx) {
-			return 0, fault.New(fault.RateLimited, fmt.Sprintf("the rate limit of %s allows no call for %.0f s", model, claim.wait.Seconds()),
-				"ask again then, or raise timeout (GEMINI_TIMEOUT) to have it waited for").After(claim.wait)
+		if wait >= s.spec.Budget.TimeLeft(ctx) {
+			return allowed, fault.New(fault.RateLimited,
+				fmt.Sprintf("the rate limit of %s allows no call for %.0f s", model, wait.Seconds()),
+				"ask again then, or raise timeout (GEMINI_TIMEOUT) to have it waited for").After(wait)
 		}
-		s.status("Waiting %.0f s for the rate limit of %s", claim.wait.Seconds(), model)
+		s.status("Waiting %.0f s for the rate limit of %s", wait.Seconds(), model)
 		resume := s.spec.Budget.StopClock()
-		err = llm.Sleep(ctx, claim.wait)
+		err = llm.Sleep(ctx, wait)
 		resume()
 		if err != nil {
-			return 0, err
+			return allowed, err
 		}
 	}
 }
 
-// count adds what a try spent, and keeps what it taught of the limits.
-func (s *Session) count(purpose Purpose, turn Turn) {
+// count adds up what a try spent, and tells the limiter what the try showed about the limits.
+func (s *Session) count(purpose Purpose, allowed permit, turn Turn) {
 	s.spec.Budget.Spend(turn.Usage.APICalls) // those beyond the one that was admitted
 	s.update(func(e *exchange) { e.reply.Usage.Add(turn.Usage) })
-	if turn.Err == nil || !fault.Is(turn.Err, fault.RateLimited, fault.QuotaExhausted) {
-		return
+	limiter := s.api.Limiter
+	switch {
+	case turn.Err == nil:
+		if allowed.testsLimit {
+			limiter.update(func() { limiter.quota(purpose.Model).learned = learned{} })
+		}
+	case turn.Err.Kind == fault.Network, turn.Err.Kind == fault.QuotaExhausted && purpose.Search:
+		// A refused search says nothing about the model, because searching has a quota of its own.
+		limiter.update(func() { limiter.quota(purpose.Model).takeBack() })
+	case fault.Is(turn.Err, fault.RateLimited, fault.QuotaExhausted):
+		limiter.update(func() {
+			q := limiter.quota(purpose.Model)
+			q.takeBack()
+			q.learn(turn.Failure, time.Now())
+		})
 	}
-	failure := turn.Failure
-	if purpose.Search && failure.Err.Kind == fault.QuotaExhausted {
-		failure = Failure{Err: failure.Err} // searching has a quota of its own
-	}
-	s.api.Ledger.refused(purpose.Model, time.Now(), failure)
 }

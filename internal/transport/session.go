@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
@@ -17,9 +18,9 @@ import (
 
 // An API is a place to send requests to, under one credential.
 type API struct {
-	Base   http.RoundTripper
-	Format Format
-	Ledger *Ledger
+	Base    http.RoundTripper
+	Format  Format
+	Limiter *Limiter
 }
 
 // A Session carries the requests of one chat, and gathers each reply from them.
@@ -31,6 +32,8 @@ type Session struct {
 	mu       sync.Mutex
 	current  *exchange
 	searched bool // in any exchange
+	// margin is the time to keep for the answer, and lastLeft the time that was left at the previous round.
+	margin, lastLeft time.Duration
 }
 
 // An exchange is one message to the model, and what has come of it so far.
@@ -47,6 +50,14 @@ type exchange struct {
 
 // NewSession returns a session that spends spec's budget.
 func NewSession(api API, spec llm.Spec) *Session { return &Session{api: api, spec: spec} }
+
+// Start returns when the limiter lets the chat begin. It calls open, unless that is nil, shortly before.
+func (s *Session) Start(ctx context.Context, open func() error) error {
+	if open == nil {
+		open = func() error { return nil }
+	}
+	return s.api.Limiter.start(ctx, s.spec, open)
+}
 
 // Begin starts the reply to a message. Call it before the first request.
 func (s *Session) Begin(message llm.Message, on func(llm.Event)) {
@@ -152,10 +163,12 @@ func (s *Session) send(original *http.Request, call Call, answerNow bool) Turn {
 	if err != nil {
 		return Turn{Failure: Failure{Err: fault.From(err)}}
 	}
-	request := original.Clone(original.Context())
+	ctx, cancel := context.WithCancelCause(original.Context())
+	defer cancel(nil)
+	request := original.Clone(ctx)
 	request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-	response, err := s.api.Base.RoundTrip(request)
+	response, err := s.awaitHeaders(request, cancel)
 	if err != nil {
 		return Turn{Failure: Unreached(err)}
 	}
@@ -167,6 +180,23 @@ func (s *Session) send(original *http.Request, call Call, answerNow bool) Turn {
 		return call.Read(response, func(llm.Event) {})
 	}
 	return call.Read(response, s.Emit)
+}
+
+// awaitHeaders sends a request. If there is a fallback model, it gives up on a response that has not begun
+// within a third of the time that is left, so that the fallback still has time to answer.
+func (s *Session) awaitHeaders(request *http.Request, cancel context.CancelCauseFunc) (*http.Response, error) {
+	ctx := request.Context()
+	if s.spec.HasFallback {
+		limit := s.spec.Budget.TimeLeft(ctx) / 3
+		silent := fault.New(fault.Unavailable, fmt.Sprintf("the API sent no response in %.0f s", limit.Seconds()),
+			"ask again later, or raise timeout (GEMINI_TIMEOUT)")
+		defer time.AfterFunc(limit, func() { cancel(silent) }).Stop()
+	}
+	response, err := s.api.Base.RoundTrip(request)
+	if err != nil && ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	return response, err
 }
 
 // record adds the last try of a turn to the reply.

@@ -33,7 +33,8 @@ type Purpose struct {
 const MaxToolCalls = 60
 
 // AnswerNow is what a model is told when it may call no more tools.
-const AnswerNow = "The limit on calls is reached. Call no more tools: answer now with what you have, in the form that was asked for, and say what you could not check."
+const AnswerNow = "The limit on calls or time is reached. Call no more tools: answer now with what you have, " +
+	"in the form that was asked for, and say what you could not check."
 
 // A Turn is what came of one request.
 type Turn struct {

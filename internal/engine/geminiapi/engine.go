@@ -60,6 +60,9 @@ func (e Engine) Open(ctx context.Context, spec llm.Spec) (llm.Chat, error) {
 		return nil, fault.Invalid("use a Gemini API key, or put the dates in the question", "Vertex AI cannot search by date")
 	}
 	session := connection.Session(spec, false)
+	if err := session.Start(ctx, nil); err != nil {
+		return nil, err
+	}
 	client, err := newClient(ctx, connection, session)
 	if err != nil {
 		return nil, err

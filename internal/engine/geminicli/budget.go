@@ -28,6 +28,8 @@ type toolBudget struct {
 	llm.Toolbox
 	note     func(format string, args ...any)
 	maxCalls int
+	// shortOfTime is set only without a relay, where a tool's result is the only way to tell the model to answer.
+	shortOfTime func(context.Context) bool
 
 	mu           sync.Mutex // held for a whole call, so that parallel calls share the budget
 	text, images int        // bytes, apart from the results
@@ -58,6 +60,9 @@ func (b *toolBudget) Call(ctx context.Context, call llm.ToolCall) (string, error
 		b.note("Gemini saw the images at first, but the Gemini CLI drops large ones after %d rounds of tool calls, so they may have been gone when it answered.", keptRounds)
 	}
 	call.MaxBytes = b.spaceFor(call.Name)
+	if b.shortOfTime != nil && b.shortOfTime(ctx) {
+		call.MaxBytes = 0
+	}
 	result, err := b.Toolbox.Call(ctx, call)
 	b.calls++
 	b.spent += text.JSONSize(result) + callOverhead

@@ -44,6 +44,7 @@ func (c *chat) open(ctx context.Context) (err error) {
 		if !c.connection.Direct() {
 			// Each round of tools is an API call, and there is no relay to count them.
 			c.tools.maxCalls = min(maxToolCalls, c.spec.Budget.CallsLeft()-3)
+			c.tools.shortOfTime = c.api.ShortOfTime
 		}
 		c.pool.tools.bind(c.session.toolToken, c.tools)
 	}

@@ -85,11 +85,14 @@ func (e *Engine) Open(ctx context.Context, spec llm.Spec) (llm.Chat, error) {
 		return nil, err
 	}
 	c := &chat{pool: e.pool, connection: connection, spec: spec, api: connection.Session(spec, true)}
-	err = c.open(ctx)
-	if isCrash(err) {
-		err = c.open(ctx)
-	}
+	err = c.api.Start(ctx, func() error {
+		if err := c.open(ctx); !isCrash(err) {
+			return err
+		}
+		return c.open(ctx)
+	})
 	if err != nil {
+		c.Close()
 		return nil, err
 	}
 	return c, nil

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	sdk "github.com/sashabaranov/go-openai"
 
@@ -24,14 +23,14 @@ import (
 type Engine struct {
 	provider Provider
 	pool     func() (*http.Transport, error)
-	ledger   *transport.Ledger
+	limiter  *transport.Limiter
 	refused  sync.Map // the set of refusals, so that a server learns each once
 }
 
 // New returns an Engine, and contacts nobody. Its quotas are kept in stateDir, or in memory if that is "".
 func New(provider Provider, network transport.Network, stateDir string) *Engine {
 	account := fmt.Sprintf("%s-%.8x", provider.Name, sha256.Sum256([]byte(provider.BaseURL+" "+provider.Key)))
-	return &Engine{provider: provider, pool: sync.OnceValues(network.Transport), ledger: transport.NewLedger(stateDir, account)}
+	return &Engine{provider: provider, pool: sync.OnceValues(network.Transport), limiter: transport.NewLimiter(stateDir, account)}
 }
 
 func (e *Engine) connect() (*http.Transport, error) {
@@ -48,7 +47,7 @@ func (e *Engine) connect() (*http.Transport, error) {
 
 // Info implements [llm.Engine].
 func (e *Engine) Info(context.Context) (llm.Info, error) {
-	info := llm.Info{Name: e.provider.Name, Credential: llm.Credential{Kind: "none"}, Quotas: e.ledger.Quotas(time.Now())}
+	info := llm.Info{Name: e.provider.Name, Credential: llm.Credential{Kind: "none"}, Quotas: e.limiter.Quotas()}
 	if e.provider.Key != "" {
 		info.Credential = llm.Credential{Kind: "api_key", Source: e.provider.KeyEnv}
 	}
@@ -65,7 +64,7 @@ func (e *Engine) Close() error {
 }
 
 // Open implements [llm.Engine].
-func (e *Engine) Open(_ context.Context, spec llm.Spec) (llm.Chat, error) {
+func (e *Engine) Open(ctx context.Context, spec llm.Spec) (llm.Chat, error) {
 	pool, err := e.connect()
 	switch {
 	case err != nil:
@@ -79,7 +78,10 @@ func (e *Engine) Open(_ context.Context, spec llm.Spec) (llm.Chat, error) {
 		engine: e, spec: spec, model: strings.TrimPrefix(spec.Model, e.provider.Name+":"),
 		messages: []sdk.ChatCompletionMessage{{Role: sdk.ChatMessageRoleSystem, Content: spec.System}}, reasoning: map[int][]detail{},
 	}
-	c.session = transport.NewSession(transport.API{Base: pool, Format: c.format, Ledger: e.ledger}, spec)
+	c.session = transport.NewSession(transport.API{Base: pool, Format: c.format, Limiter: e.limiter}, spec)
+	if err := c.session.Start(ctx, nil); err != nil {
+		return nil, err
+	}
 	c.client = e.client(c.session)
 	return &toolloop.Chat{Engine: e.provider.Name, Spec: spec, Session: c.session, Conversation: c}, nil
 }
