@@ -1,16 +1,16 @@
 package forge
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
-
-	gh "github.com/google/go-github/v93/github"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/git"
@@ -32,7 +32,6 @@ type Site struct {
 type API struct {
 	Site
 	Number int
-	client *gh.Client
 }
 
 // NewAPI finds the repository, and contacts nobody.
@@ -41,18 +40,7 @@ func NewAPI(ctx context.Context, site Site, root string, number int) (*API, erro
 	if site.Repository, err = site.repository(ctx, root); err != nil {
 		return nil, err
 	}
-	options := []gh.ClientOptionsFunc{
-		gh.WithTransport(retryTransport{http.DefaultTransport}), gh.WithTimeout(requestTimeout), gh.WithDisableRateLimitCheck(),
-		gh.WithURLs(&site.APIURL, nil), gh.WithUserAgent("gemini-consult"),
-	}
-	if site.Token != "" {
-		options = append(options, gh.WithAuthToken(site.Token))
-	}
-	client, err := gh.NewClient(options...)
-	if err != nil {
-		return nil, fault.Wrap(fault.GitHub, err, "check "+site.URLHint)
-	}
-	return &API{Site: site, Number: number, client: client}, nil
+	return &API{Site: site, Number: number}, nil
 }
 
 // Repo returns a path below the repository's.
@@ -71,12 +59,49 @@ func (a *API) Call(ctx context.Context, method, path string, body, result any) e
 	return err
 }
 
-func (a *API) do(ctx context.Context, method, path string, body, result any) (*gh.Response, error) {
-	request, err := a.client.NewRequest(ctx, method, path, body)
+// do takes a path below APIURL, or a whole address.
+func (a *API) do(ctx context.Context, method, address string, body, result any) (http.Header, error) {
+	if !strings.Contains(address, "://") {
+		address = strings.TrimSuffix(a.APIURL, "/") + "/" + address
+	}
+	var encoded bytes.Buffer
+	if body != nil {
+		if err := json.NewEncoder(&encoded).Encode(body); err != nil {
+			return nil, err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, address, &encoded)
 	if err != nil {
 		return nil, err
 	}
-	return a.client.Do(request, result)
+	client := http.Client{Transport: retryTransport{a.Site}, Timeout: requestTimeout}
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusMultipleChoices {
+		refused := &refusal{response: response}
+		_ = json.NewDecoder(response.Body).Decode(refused) // A proxy may answer with a web page.
+		return nil, refused
+	}
+	if result == nil {
+		return response.Header, nil
+	}
+	return response.Header, json.NewDecoder(response.Body).Decode(result)
+}
+
+// A refusal is a response with an error status.
+type refusal struct {
+	response *http.Response
+	Message  string
+	Errors   json.RawMessage
+}
+
+func (r *refusal) Error() string {
+	request := r.response.Request
+	return fmt.Sprintf("%s %s: %d %s %s",
+		request.Method, request.URL.Redacted(), r.response.StatusCode, r.Message, r.Errors)
 }
 
 // List returns all the pages of a list.
@@ -84,14 +109,15 @@ func List[T any](ctx context.Context, a *API, path string) ([]T, error) {
 	var all []T
 	for number := 1; ; number++ {
 		var page []T
-		response, err := a.do(ctx, http.MethodGet, fmt.Sprintf("%s?per_page=100&limit=100&page=%d", path, number), nil, &page)
+		query := fmt.Sprint("?per_page=100&limit=100&page=", number)
+		header, err := a.do(ctx, http.MethodGet, path+query, nil, &page)
 		if err != nil {
 			return nil, err
 		}
 		all = append(all, page...)
 		// Some of Gitea's lists give only a total, and no link to the next page.
-		total, _ := strconv.Atoi(response.Header.Get("X-Total-Count"))
-		if len(page) == 0 || response.NextPage == 0 && len(all) >= total {
+		total, _ := strconv.Atoi(header.Get("X-Total-Count"))
+		if len(page) == 0 || !strings.Contains(header.Get("Link"), `rel="next"`) && len(all) >= total {
 			return all, nil
 		}
 	}
@@ -109,8 +135,8 @@ type commentText struct {
 // status is the HTTP status of a refusal. It is 0 for a rate limit, which can
 // look like a lack of permission, and for a failure to get any answer.
 func status(err error) int {
-	if refusal, ok := errors.AsType[*gh.ErrorResponse](err); ok && !rateLimited(refusal.Response) {
-		return refusal.Response.StatusCode
+	if refused, ok := errors.AsType[*refusal](err); ok && !rateLimited(refused.response) {
+		return refused.response.StatusCode
 	}
 	return 0
 }

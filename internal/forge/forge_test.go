@@ -2,8 +2,10 @@ package forge
 
 import (
 	"crypto/rand"
+	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -41,6 +43,22 @@ func TestTheTokenStaysOnItsSite(t *testing.T) {
 	for address, want := range map[string]bool{"https://github.com/a/b": true, "http://github.com/a/b": false, "https://github.example/a/b": false} {
 		if (Site{APIURL: "https://api.github.com"}).holds(address) != want {
 			t.Errorf("%s: want %t", address, want)
+		}
+	}
+}
+
+func TestARedirectOffTheSiteCarriesNoToken(t *testing.T) {
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, "%q", "got:"+r.Header.Get("Authorization"))
+	}))
+	defer elsewhere.Close()
+	site := httptest.NewServer(http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect))
+	defer site.Close()
+	for address, want := range map[string]string{site.URL: "got:", elsewhere.URL: "got:Bearer token"} {
+		api := &API{Site: Site{APIURL: address, Token: "token"}}
+		var got string
+		if err := api.Call(t.Context(), http.MethodGet, "user", nil, &got); err != nil || got != want {
+			t.Errorf("got %q, %v, want %q", got, err, want)
 		}
 	}
 }

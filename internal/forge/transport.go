@@ -18,16 +18,23 @@ const (
 )
 
 // retryTransport waits out rate limits, and repeats after a server error whatever is
-// safe to repeat.
-type retryTransport struct{ next http.RoundTripper }
+// safe to repeat. It adds the token itself, so that no redirect can carry the token off the site.
+type retryTransport struct{ site Site }
 
 func (t retryTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	for try := 1; ; try++ {
 		attempt := req.Clone(req.Context())
+		attempt.Header.Set("User-Agent", "gemini-consult")
+		attempt.Header.Set("Content-Type", "application/json")
+		attempt.Header.Set("Accept", "application/vnd.github.v3+json")
+		attempt.Header.Set("X-Github-Api-Version", "2022-11-28")
+		if t.site.Token != "" && t.site.holds(req.URL.String()) {
+			attempt.Header.Set("Authorization", "Bearer "+t.site.Token)
+		}
 		if req.GetBody != nil {
 			attempt.Body, _ = req.GetBody() // a buffer, which cannot fail
 		}
-		resp, err := t.next.RoundTrip(attempt)
+		resp, err := http.DefaultTransport.RoundTrip(attempt)
 		if err != nil {
 			return nil, err
 		}

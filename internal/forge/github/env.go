@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-
-	gh "github.com/google/go-github/v93/github"
 )
 
 // Env is what the environment says about GitHub.
@@ -53,11 +51,23 @@ func (e Env) Event() (Event, error) {
 	if e.eventPath == "" {
 		return Event{MergeQueue: e.eventName == "merge_group"}, nil
 	}
+	type branch struct {
+		Repo struct {
+			FullName string `json:"full_name"`
+		}
+	}
 	var payload struct {
-		Number      int             `json:"number"`
-		PullRequest *gh.PullRequest `json:"pull_request"`
-		Issue       *gh.Issue       `json:"issue"`
-		MergeGroup  *gh.MergeGroup  `json:"merge_group"`
+		Number      int
+		PullRequest *struct {
+			Number     int
+			Head, Base branch
+			User       struct{ Login string }
+		} `json:"pull_request"`
+		Issue struct {
+			Number      int
+			PullRequest *struct{} `json:"pull_request"`
+		}
+		MergeGroup *struct{} `json:"merge_group"`
 	}
 	data, err := os.ReadFile(e.eventPath)
 	if err == nil {
@@ -71,12 +81,13 @@ func (e Env) Event() (Event, error) {
 	case payload.MergeGroup != nil || e.eventName == "merge_group":
 		return Event{MergeQueue: true}, nil
 	case pr != nil:
-		fork := pr.GetHead().GetRepo().GetFullName() != cmp.Or(pr.GetBase().GetRepo().GetFullName(), e.Repository)
-		untrusted := fork || pr.GetUser().GetLogin() == "dependabot[bot]"
+		fork := pr.Head.Repo.FullName != cmp.Or(pr.Base.Repo.FullName, e.Repository)
+		untrusted := fork || pr.User.Login == "dependabot[bot]"
 		// pull_request_target runs the base's workflow, which has its secrets.
-		return Event{Number: cmp.Or(pr.GetNumber(), payload.Number), NoSecrets: untrusted && e.eventName != "pull_request_target"}, nil
-	case payload.Issue.GetPullRequestLinks() != nil: // a comment on a pull request
-		return Event{Number: payload.Issue.GetNumber()}, nil
+		noSecrets := untrusted && e.eventName != "pull_request_target"
+		return Event{Number: cmp.Or(pr.Number, payload.Number), NoSecrets: noSecrets}, nil
+	case payload.Issue.PullRequest != nil: // a comment on a pull request
+		return Event{Number: payload.Issue.Number}, nil
 	}
 	return Event{}, nil
 }

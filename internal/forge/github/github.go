@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
-	gh "github.com/google/go-github/v93/github"
 
 	"github.com/geminiconsult/gemini-consult/internal/forge"
 	"github.com/geminiconsult/gemini-consult/internal/review"
@@ -40,9 +39,11 @@ type client struct {
 }
 
 func (c client) MergeBase(ctx context.Context, pull forge.Pull) (string, error) {
-	var comparison gh.CommitsComparison
+	var comparison struct {
+		MergeBase struct{ SHA string } `json:"merge_base_commit"`
+	}
 	err := c.Call(ctx, http.MethodGet, c.Repo("/compare/%s...%s?per_page=1", pull.Base.SHA, pull.Head.SHA), nil, &comparison)
-	return comparison.GetMergeBaseCommit().GetSHA(), err
+	return comparison.MergeBase.SHA, err
 }
 
 func (c client) Threads(ctx context.Context) ([]forge.Thread, error) {
@@ -67,17 +68,30 @@ func (client) InferWrite(_ context.Context, _, association string) (bool, error)
 }
 
 func (c client) Submit(ctx context.Context, commit, body string, drafts []forge.Draft) error {
-	request := gh.PullRequestReviewRequest{CommitID: &commit, Event: new("COMMENT"), Body: &body}
+	type comment struct {
+		Path      string `json:"path"`
+		Body      string `json:"body"`
+		Line      int    `json:"line"`
+		Side      string `json:"side"`
+		StartLine int    `json:"start_line,omitempty"`
+		StartSide string `json:"start_side,omitempty"`
+	}
+	request := struct {
+		Commit   string    `json:"commit_id"`
+		Event    string    `json:"event"`
+		Body     string    `json:"body"`
+		Comments []comment `json:"comments,omitempty"`
+	}{Commit: commit, Event: "COMMENT", Body: body}
 	for _, draft := range drafts {
 		f, side := draft.Finding, "RIGHT"
 		if f.Place == review.Deleted {
 			side = "LEFT"
 		}
-		comment := &gh.DraftReviewComment{Path: &f.Path, Line: &f.EndLine, Side: &side, Body: &draft.Body}
+		inline := comment{Path: f.Path, Line: f.EndLine, Side: side, Body: draft.Body}
 		if f.Line < f.EndLine {
-			comment.StartLine, comment.StartSide = &f.Line, &side
+			inline.StartLine, inline.StartSide = f.Line, side
 		}
-		request.Comments = append(request.Comments, comment)
+		request.Comments = append(request.Comments, inline)
 	}
 	return c.Call(ctx, http.MethodPost, c.Pull("/reviews"), request, nil)
 }
@@ -85,11 +99,12 @@ func (c client) Submit(ctx context.Context, commit, body string, drafts []forge.
 // Accepts tests whether a finding lies within one hunk of GitHub's own diff,
 // which leaves out large files and may pair lines differently from ours.
 func (c client) Accepts(ctx context.Context) (func(review.Finding) bool, error) {
-	files, err := forge.List[*gh.CommitFile](ctx, c.API, c.Pull("/files"))
+	files, err := forge.List[struct{ Filename, Patch string }](ctx, c.API, c.Pull("/files"))
 	hunks := map[string][]*gitdiff.TextFragment{}
 	for _, file := range files {
-		if parsed, _, err := gitdiff.Parse(strings.NewReader("--- f\n+++ f\n" + file.GetPatch() + "\n")); err == nil && len(parsed) == 1 {
-			hunks[file.GetFilename()] = parsed[0].TextFragments
+		parsed, _, err := gitdiff.Parse(strings.NewReader("--- f\n+++ f\n" + file.Patch + "\n"))
+		if err == nil && len(parsed) == 1 {
+			hunks[file.Filename] = parsed[0].TextFragments
 		}
 	}
 	return func(f review.Finding) bool {
