@@ -13,7 +13,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-const comparisonHeading = "\n\n## Compared with the position\n\n"
+// ComparisonHeading stands between a blind answer and its comparison with the position.
+const ComparisonHeading = "\n\n## Compared with the position\n\n"
 
 // conclude turns what came of asking into a result, and says what is missing from it.
 func (s *Service) conclude(ctx context.Context, c consultation, a answer, err error) Result {
@@ -103,7 +104,7 @@ func (a answer) withFirst(comparison string) string {
 	case comparison == "":
 		return a.first.Text
 	}
-	return a.first.Text + comparisonHeading + comparison
+	return a.first.Text + ComparisonHeading + comparison
 }
 
 // account adds what the reader knows to what the consultation knows. The lists are never nil.

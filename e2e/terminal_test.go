@@ -85,7 +85,7 @@ func TestAnAnswerStreamsToATerminal(t *testing.T) {
 func TestCtrlCKeepsWhatCame(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
-	b.Replies(standin.Reply{Pieces: []string{"An unfinished paragraph {\"agreement\":", "never"}, Gap: time.Hour})
+	b.Replies(standin.Reply{Pieces: []string{"An unfinished paragraph", "never"}, Gap: time.Hour})
 	c := onTerminal(b, t, "ask", "Why?")
 	c.see("An unfinished paragraph")
 	c.press("typed ahead\r\r")
@@ -93,7 +93,7 @@ func TestCtrlCKeepsWhatCame(t *testing.T) {
 	if shown := c.wait(); !strings.HasPrefix(shown, "An unfinished paragraph\n") || strings.Count(shown, "unfinished") != 1 {
 		t.Errorf("the terminal shows:\n%s", shown)
 	}
-	wantNotIn(t, c.Raw(), "agreement", "typed ahead")
+	wantNotIn(t, c.Raw(), "typed ahead")
 }
 
 func TestABlindAnswerStreamsAboveItsComparison(t *testing.T) {

@@ -32,15 +32,16 @@ func (a *app) consultQuietly(ctx context.Context, b *backend, request consult.Re
 
 // consultAndPrint prints the answer: on a terminal as it arrives, and anywhere
 // else once it is whole, since a pipe cannot take text back after a retry.
-func (a *app) consultAndPrint(ctx context.Context, b *backend, request consult.Request) (result consult.Result, err error) {
-	draft := consult.NewDraft(request)
+func (a *app) consultAndPrint(ctx context.Context, b *backend, request consult.Request) (consult.Result, error) {
+	var result consult.Result
+	var err error
 	if s := newScreen(a.stdout); s != nil {
 		restore := hideTyping(a.stdout.(*os.File))
 		defer restore()
-		result, err = stream(ctx, b, request, draft, s, newRenderer(a.stdout))
+		result, err = stream(ctx, b, request, s)
 	} else {
 		result = a.consultQuietly(ctx, b, request)
-		answer := strings.Split(draft.Final(result), "\n")
+		answer := strings.Split(result.Response, "\n")
 		lines := separated(verdictLines(result.Opinions, 0), answer, detailLines(result, 0))
 		err = a.printText(strings.Join(lines, "\n"))
 	}
@@ -57,13 +58,16 @@ func (a *app) consultAndPrint(ctx context.Context, b *backend, request consult.R
 	return result, err
 }
 
-func stream(ctx context.Context, b *backend, request consult.Request, draft *consult.Draft, s *screen.Screen, renderer *screen.Renderer) (consult.Result, error) {
+// stream shows a draft of the answer as it arrives, and then replaces the draft with the result.
+func stream(ctx context.Context, b *backend, request consult.Request, s *screen.Screen) (consult.Result, error) {
+	renderer := newRenderer(s.Out)
+	var draft draft
 	var opinions atomic.Pointer[[]consult.Opinion]
 	request.OnOpinions = func(given []consult.Opinion) { opinions.Store(&given) }
 	firstWidth := renderer.Width // verdicts that have scrolled off must not change
 	an := animate(s, firstProgress, func() screen.Frame {
 		renderer.Width, _ = s.Size()
-		frame := renderer.Render(draft.Text())
+		frame := renderer.Render(draft.text())
 		if given := opinions.Load(); given != nil {
 			verdicts := append(verdictLines(*given, firstWidth), "")
 			frame.Lines, frame.Settled = slices.Concat(verdicts, frame.Lines), len(verdicts)+frame.Settled
@@ -72,13 +76,14 @@ func stream(ctx context.Context, b *backend, request consult.Request, draft *con
 	})
 	request.Progress = an.progress
 	request.OnEvent = func(event llm.Event) {
-		draft.Apply(event)
+		draft.apply(event)
 		an.redraw()
 	}
 	result := b.Consult(ctx, request)
 	an.stop()
-	answer := renderer.Render(draft.Final(result)).Lines
-	return result, s.Finish(separated(verdictLines(result.Opinions, firstWidth), answer, detailLines(result, renderer.Width)))
+	answer := renderer.Render(result.Response).Lines
+	lines := separated(verdictLines(result.Opinions, firstWidth), answer, detailLines(result, renderer.Width))
+	return result, s.Finish(lines)
 }
 
 // separated puts an empty line after each part that has text.
