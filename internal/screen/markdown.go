@@ -3,75 +3,43 @@ package screen
 import (
 	"bytes"
 	"fmt"
-	"regexp"
-	"slices"
 	"strings"
 
-	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/extension"
-	"github.com/yuin/goldmark/parser"
+	table "github.com/yuin/goldmark/extension/ast"
 	goldtext "github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// minWidth is what is left for text, however deep the lists go.
+// minWidth is the least width that is left for text, however deeply it is indented.
 const minWidth = 10
 
 // A Renderer turns Markdown into lines for a terminal. Nothing in the Markdown
 // can add a control sequence to them.
-//
-// It lays out lists and quotes itself, and gives glamour one block at a time. So
-// a text that has grown costs only its last block, and list items keep their indent.
 type Renderer struct {
 	// Width may change while a text grows. Its finished blocks keep the width that they had.
 	Width  int
 	Colour bool
 
-	source        []byte
-	frame         Frame
-	widths        []int             // of each leaf
-	leaves        int               // how many this call has laid out
-	cache, recent map[leaf][]string // of the last call, and of this one
+	source           []byte
+	frame            Frame
+	leaves, previous []leaf // of this call to Render, and of the last
+}
+
+// A leaf is a block that holds no other blocks, as it was laid out.
+type leaf struct {
+	key   string
+	lines []string
 }
 
 // Render lays out a text, which may be unfinished.
 func (r *Renderer) Render(markdown string) Frame {
 	r.source = []byte(strings.ReplaceAll(text.Plain(markdown), "\t", "    "))
-	r.frame, r.leaves = Frame{}, 0
-	r.cache, r.recent = r.recent, map[leaf][]string{}
+	r.frame, r.leaves, r.previous = Frame{}, nil, r.leaves
 	r.addChildren(newParser().Parse(goldtext.NewReader(r.source)), "", "")
 	return r.frame
-}
-
-// newParser knows neither HTML nor link definitions. Rendering would drop them,
-// and with them part of List<String>.
-func newParser() parser.Parser {
-	blocks := slices.DeleteFunc(parser.DefaultBlockParsers(), func(p util.PrioritizedValue) bool { return p.Value == parser.NewHTMLBlockParser() })
-	inlines := slices.DeleteFunc(parser.DefaultInlineParsers(), func(p util.PrioritizedValue) bool { return p.Value == parser.NewRawHTMLParser() })
-	inlines = append(inlines, util.Prioritized(literalMarks{}, 0))
-	bare := parser.NewParser(parser.WithBlockParsers(blocks...), parser.WithInlineParsers(inlines...))
-	return goldmark.New(goldmark.WithParser(bare), goldmark.WithExtensions(extension.Table)).Parser()
-}
-
-// notEmphasis matches, after the character before them, the marks in 2*3*4, a/**/b and __init__.
-var notEmphasis = regexp.MustCompile(`^(?s:[\w)\]]\*+[\w(]|/\*+[/.]|.__)`)
-
-// literalMarks parses as text the marks that Markdown would take for emphasis, and so drop.
-type literalMarks struct{}
-
-func (literalMarks) Trigger() []byte { return []byte("*_") }
-
-func (literalMarks) Parse(_ ast.Node, block goldtext.Reader, _ parser.Context) ast.Node {
-	line, segment := block.PeekLine()
-	marks := len(line) - len(bytes.TrimLeft(line, string(line[0])))
-	if !notEmphasis.MatchString(string(block.PrecendingCharacter()) + string(line[:min(marks+1, len(line))])) {
-		return nil
-	}
-	block.Advance(marks)
-	return ast.NewTextSegment(segment.WithStop(segment.Start + marks))
 }
 
 // addChildren adds the blocks in parent. first goes before their first line, and rest before the others.
@@ -105,23 +73,22 @@ func (r *Renderer) addChildren(parent ast.Node, first, rest string) {
 	}
 }
 
+// addLeaf reuses the lines of a block that has not changed since the last call to Render. So a text that
+// has grown costs only its last block, and lines that have scrolled off stay the same after a resize.
 func (r *Renderer) addLeaf(node ast.Node, first, rest string) {
-	if r.leaves >= len(r.widths)-1 {
-		r.widths = append(r.widths[:r.leaves], r.Width)
+	l := leaf{key: node.Kind().String() + rest + r.written(node)}
+	if i := len(r.leaves); i < len(r.previous) && r.previous[i].key == l.key {
+		l = r.previous[i]
+	} else {
+		l.lines = r.layOut(node, max(r.Width-len([]rune(rest)), minWidth))
 	}
-	key := r.describe(node, max(r.widths[r.leaves]-len([]rune(rest)), minWidth))
-	r.leaves++
-	lines, ok := r.cache[key]
-	if !ok {
-		lines = r.renderLeaf(node, key)
-	}
-	r.recent[key] = lines
+	r.leaves = append(r.leaves, l)
 
 	r.frame.Settled = len(r.frame.Lines)
-	if key.isCode() {
-		r.frame.Settled += max(len(lines)-1, 0)
+	if node.IsRaw() { // More code changes only the last line of a code block.
+		r.frame.Settled += len(l.lines) - 1
 	}
-	for _, line := range lines {
+	for _, line := range l.lines {
 		r.addLine(first + line)
 		first = rest
 	}
@@ -129,4 +96,82 @@ func (r *Renderer) addLeaf(node ast.Node, first, rest string) {
 
 func (r *Renderer) addLine(line string) {
 	r.frame.Lines = append(r.frame.Lines, strings.TrimRight(line, " "))
+}
+
+// written returns the source of a leaf.
+func (r *Renderer) written(node ast.Node) string {
+	if node.Kind() != table.KindTable {
+		return strings.TrimSuffix(string(node.Lines().Value(r.source)), "\n")
+	}
+	start, end := node.FirstChild().Pos(), node.LastChild().Pos()
+	lastRow, _, _ := bytes.Cut(r.source[end:], []byte("\n"))
+	return string(r.source[start : end+len(lastRow)])
+}
+
+func (r *Renderer) layOut(node ast.Node, width int) []string {
+	switch node := node.(type) {
+	case *ast.ThematicBreak:
+		return []string{r.Faint(strings.Repeat("─", width))}
+	case *ast.Heading:
+		return Wrap(r.styled(heading(node.Level), r.inline(node)), width)
+	case *ast.FencedCodeBlock:
+		return r.code(r.written(node), string(node.Language(r.source)))
+	case *ast.CodeBlock:
+		return r.code(r.written(node), "")
+	case *table.Table:
+		return r.table(node, width)
+	}
+	return Wrap(r.inline(node), width)
+}
+
+// inline returns the styled text inside a block.
+//
+// Every backslash is shown, because in an answer it is far more often part of a path or a pattern than an
+// escape. A link always shows its address, so that its text cannot hide where it leads.
+func (r *Renderer) inline(block ast.Node) string {
+	var out strings.Builder
+	_ = ast.Walk(block, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
+		var before, after string
+		switch node := node.(type) {
+		case *ast.Text:
+			before = r.text(node)
+		case *ast.CodeSpan:
+			before, after = r.marks(codeSpan)
+		case *ast.Emphasis:
+			before, after = r.marks(italic)
+			if node.Level > 1 {
+				before, after = r.marks(bold)
+			}
+		case *ast.AutoLink:
+			after = r.styled(address, string(node.Label(r.source)))
+		case *ast.Link:
+			after = " " + r.styled(address, string(node.Destination))
+		case *ast.Image:
+			after = " " + r.styled(address, string(node.Destination))
+		}
+		if entering {
+			out.WriteString(before)
+		} else {
+			out.WriteString(after)
+		}
+		return ast.WalkContinue, nil
+	})
+	return out.String()
+}
+
+// text returns a run of text, with the line break that ends it.
+func (r *Renderer) text(node *ast.Text) string {
+	content := node.Value(r.source)
+	if node.IsRaw() {
+		return strings.ReplaceAll(string(content), "\n", " ")
+	}
+	shown := string(util.ResolveEntityNames(content))
+	// The parser takes a backslash at the end of a line for a line break, and leaves it out of the text.
+	if node.HardLineBreak() && bytes.HasPrefix(r.source[node.Segment.Stop:], []byte(`\`)) {
+		shown += `\`
+	}
+	if node.SoftLineBreak() || node.HardLineBreak() {
+		shown += "\n"
+	}
+	return shown
 }

@@ -62,7 +62,8 @@ func (s *Screen) draw(frame Frame, last bool) error {
 
 	reachable := min(s.scrolled, len(frame.Lines))
 	unsettled := max(frame.Settled, reachable)
-	wanted := slices.Concat(frame.Lines[reachable:unsettled], lastThatFit(frame.Lines[unsettled:], width, height-1))
+	tail := lastThatFit(frame.Lines[unsettled:], width, height-1)
+	wanted := slices.Concat(frame.Lines[reachable:unsettled], tail)
 	kept := commonStart(s.shown[s.scrolled:], wanted, func(a, b string) bool { return a == b })
 	eraseFrom(s.scrolled + kept)
 	for _, line := range wanted[kept:] {

@@ -52,12 +52,68 @@ func TestLayout(t *testing.T) {
 
 func TestATableLosesNothing(t *testing.T) {
 	for markdown, want := range map[string]string{
-		"| a | b |\n|-|-|\n| x | `p || q` end |":                                                 "q` end",
-		"| a | b |\n|-|-|\n| x | `\\d+\\.\\\\` |":                                                `\d+\.\\`,
-		"| the first heading | the second heading | the third heading |\n|-|-|-|\n| x | y | z |": "the third heading",
+		"| a | b |\n|-|-|\n| x | `p || q` end |":  "q` end",
+		"| a | b |\n|-|-|\n| x | `\\d+\\.\\\\` |": `\d+\.\\`,
 	} {
 		if got := strings.Join((&Renderer{Width: 30}).Render(markdown).Lines, "\n"); !strings.Contains(got, want) {
 			t.Errorf("%s is not in:\n%s", want, got)
+		}
+	}
+}
+
+func render(width int, markdown string) string {
+	return strings.Join((&Renderer{Width: width}).Render(markdown).Lines, "\n")
+}
+
+func TestATableFitsAnyWidthAndKeepsItsWords(t *testing.T) {
+	markdown := readFile(t, "tables.md")
+	words := strings.Fields(strings.NewReplacer("|", " ", "<br>", " ", "--:", "", "--", "").Replace(markdown))
+	for width := 40; width <= 160; width++ {
+		got := render(width, markdown)
+		for line := range strings.Lines(got) {
+			if ansi.StringWidth(line) > width || strings.Contains(line, "|") {
+				t.Fatalf("at %d columns:\n%s", width, got)
+			}
+		}
+		for _, word := range words {
+			if !strings.Contains(got, word) {
+				t.Fatalf("at %d columns, %q is not in:\n%s", width, word, got)
+			}
+		}
+	}
+	if got := render(80, markdown) + "\n"; got != readFile(t, "tables.txt") {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestBackslashesAreShownAsWritten(t *testing.T) {
+	for _, written := range []string{
+		`C:\Users\me\.config`, `\\server\share\_build\*.txt`, `^\d+\.\d+\(x\)\[\]$`, "C:\\dir\\\nnext", `D:\`,
+	} {
+		for _, markdown := range []string{"%s", "- In **bold** %s", "[a](b) %s", "`%s`"} {
+			markdown = fmt.Sprintf(markdown, written)
+			if strings.Count(render(80, markdown), `\`) != strings.Count(written, `\`) {
+				t.Errorf("%q became %q", markdown, render(80, markdown))
+			}
+		}
+	}
+	got := render(80, "| a |\n|-|\n| C:\\me\\.config \\| `x \\| y` |")
+	if !strings.Contains(got, "C:\\me\\.config | `x | y`") {
+		t.Errorf("in a table: got %q", got)
+	}
+}
+
+func TestDeepNestingIsShownAsText(t *testing.T) {
+	for _, mark := range []string{">", "> ", "- ", "1. ", "> - "} {
+		markdown := strings.Repeat(mark, 20_000) + "end"
+		got := render(80, markdown)
+		unwrapped := strings.NewReplacer("\n", "", "│", "", " ", "").Replace(got)
+		if !strings.HasSuffix(unwrapped, "end") || len(got) > 4*len(markdown) {
+			t.Errorf("%q: got %d bytes: %.300s", mark, len(got), got)
+		}
+		first, _, _ := strings.Cut(got, "\n")
+		if depth := strings.Count(first, "│") + strings.Count(first, "•"); depth > maxDepth {
+			t.Errorf("%q: got %d levels", mark, depth)
 		}
 	}
 }
@@ -113,7 +169,7 @@ func FuzzTextCannotDriveTheTerminal(f *testing.F) {
 	} {
 		f.Add(seed)
 	}
-	ourStyles := regexp.MustCompile(`\x1b\[(?:(?:[0-4]|[39]\d);?)*m`)
+	ourStyles := regexp.MustCompile(`\x1b\[(?:(?:[0-4]|2[2-4]|[39]\d);?)*m`)
 	f.Fuzz(func(t *testing.T, markdown string) {
 		for _, colour := range []bool{false, true} {
 			shown := strings.Join((&Renderer{Width: 40, Colour: colour}).Render(markdown).Lines, "\n")
@@ -132,5 +188,16 @@ func BenchmarkFrame(b *testing.B) {
 	r := &Renderer{Width: 100, Colour: true}
 	for i := 0; b.Loop(); i++ {
 		r.Render(answer + fmt.Sprint(i))
+	}
+}
+
+func BenchmarkNesting(b *testing.B) {
+	for _, mark := range []string{">", "- ", "*a ", "[", "**a _"} {
+		b.Run(mark, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				render(80, strings.Repeat(mark, 20_000)+"end")
+			}
+		})
 	}
 }

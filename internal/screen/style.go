@@ -1,42 +1,81 @@
 package screen
 
 import (
+	"cmp"
 	"strings"
 
-	glamour "charm.land/glamour/v2/ansi"
 	"charm.land/lipgloss/v2"
-	"github.com/charmbracelet/x/ansi"
+	"github.com/alecthomas/chroma/v2"
+	"github.com/alecthomas/chroma/v2/lexers"
 )
 
-// style uses only the terminal's own palette, which suits its background, light
-// or dark. Without colour, Markdown's marks stay.
-func style(colour bool) glamour.StyleConfig {
-	var s glamour.StyleConfig
-	if !colour {
-		marked := func(mark string) glamour.StylePrimitive { return glamour.StylePrimitive{Prefix: mark, Suffix: mark} }
-		s.Emph, s.Strong, s.Code.StylePrimitive = marked("*"), marked("**"), marked("`")
-		for i, heading := range []*glamour.StyleBlock{&s.H1, &s.H2, &s.H3, &s.H4, &s.H5, &s.H6} {
-			heading.Prefix = strings.Repeat("#", i+1) + " "
-		}
-		return s
+// maxHighlighted is the largest code block, in bytes, that gets colour. A block is coloured again each time it grows.
+const maxHighlighted = 16 << 10
+
+// A style holds the SGR parameters that start and end it, and the marks that stand for it when there is no colour.
+// Only the terminal's own palette is used, which suits its background, light or dark.
+type style struct{ on, off, before, after string }
+
+var (
+	bold     = style{"1", "22", "**", "**"}
+	italic   = style{"3", "23", "*", "*"}
+	codeSpan = style{"36", "39", "`", "`"}
+	faint    = style{on: "2", off: "22"}
+	address  = style{on: "4", off: "24"}
+	header   = style{on: "1", off: "22"}
+)
+
+func heading(level int) style { return style{"1;35", "0", strings.Repeat("#", level) + " ", ""} }
+
+var tokenColours = map[chroma.TokenType]string{
+	chroma.Comment: "90", chroma.Keyword: "35", chroma.NameFunction: "36", chroma.LiteralString: "32",
+	chroma.LiteralNumber: "33", chroma.GenericInserted: "32", chroma.GenericDeleted: "31",
+}
+
+// marks returns what goes before and after text in a style.
+func (r *Renderer) marks(s style) (before, after string) {
+	if !r.Colour {
+		return s.before, s.after
 	}
-	on := new(true)
-	in := func(colour string) glamour.StylePrimitive { return glamour.StylePrimitive{Color: &colour} }
-	s.Heading.StylePrimitive, s.Code.StylePrimitive = in("5"), in("6")
-	s.Heading.Bold, s.Strong.Bold, s.Emph.Italic, s.Link.Underline = on, on, on, on
-	s.CodeBlock.Chroma = &glamour.Chroma{
-		Comment: in("#ansidarkgray"), Keyword: in("#ansipurple"), NameFunction: in("#ansiteal"), LiteralString: in("#ansidarkgreen"),
-		LiteralNumber: in("#ansibrown"), GenericInserted: in("#ansidarkgreen"), GenericDeleted: in("#ansidarkred"),
-	}
-	return s
+	return "\x1b[" + s.on + "m", "\x1b[" + s.off + "m"
+}
+
+func (r *Renderer) styled(s style, content string) string {
+	before, after := r.marks(s)
+	return before + content + after
 }
 
 // Faint marks text as less important than the answer.
-func (r *Renderer) Faint(line string) string {
-	if !r.Colour {
-		return line
+func (r *Renderer) Faint(line string) string { return r.styled(faint, line) }
+
+// code indents a code block. It leaves long lines for the terminal to wrap, so that they can be copied whole.
+func (r *Renderer) code(code, language string) []string {
+	lines := Wrap(r.highlight(code, language), 0)
+	lines = lines[:min(len(lines), strings.Count(code, "\n")+1)] // Some lexers add a line break at the end.
+	for i, line := range lines {
+		lines[i] = "  " + line
 	}
-	return ansi.Style{}.Faint().Styled(line)
+	return lines
+}
+
+func (r *Renderer) highlight(code, language string) string {
+	if !r.Colour || language == "" || len(code) > maxHighlighted {
+		return code
+	}
+	tokens, err := chroma.Tokenise(cmp.Or(lexers.Get(language), lexers.Fallback), nil, code)
+	if err != nil {
+		return code
+	}
+	var out strings.Builder
+	for _, token := range tokens {
+		kind := token.Type
+		colour := cmp.Or(tokenColours[kind], tokenColours[kind.SubCategory()], tokenColours[kind.Category()])
+		if colour != "" {
+			token.Value = r.styled(style{on: colour, off: "39"}, token.Value)
+		}
+		out.WriteString(token.Value)
+	}
+	return out.String()
 }
 
 // Wrap breaks text between words, into lines that each set and end their own colours. A width of 0 breaks nothing.
