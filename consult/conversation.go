@@ -111,8 +111,7 @@ func (s *Service) conversation(ctx context.Context, request Request, id string) 
 	case s.options.OneShot:
 		return history.Conversation{Owner: owner}, nil
 	default:
-		current, stale := s.conversations.resume(owner, time.Now())
-		s.forgetUnlogged(ctx, stale)
+		current, _ := s.conversations.resume(owner, time.Now())
 		return current, nil
 	}
 }
@@ -126,16 +125,6 @@ func (s *Service) thread(ctx context.Context, name string) (history.Conversation
 		return history.Conversation{}, fault.Invalid("choose another name", "the thread's name looks like a secret, which is never stored")
 	}
 	return history.Conversation{Owner: Owner(ctx), Kind: history.Named, Name: name}, nil
-}
-
-// forgetUnlogged erases conversations that have ended, if they were kept only to be continued.
-func (s *Service) forgetUnlogged(ctx context.Context, ended []history.Conversation) {
-	if len(ended) == 0 || s.Settings().LogConsultations {
-		return
-	}
-	if _, err := s.options.Store.ClearUnlogged(ctx, ended...); err != nil {
-		s.options.Log.Warn("erasing a conversation that has ended", "error", err)
-	}
 }
 
 // Clear erases a named thread or, if thread is "", the caller's default and

@@ -115,9 +115,6 @@ func New(options Options) *Service {
 	}
 	s := &Service{options: options, redactor: redact.New(options.Secrets...).Following(options.MoreSecrets)}
 	s.conversations = newConversations()
-	if err := options.Store.ClearEnded(context.Background()); err != nil {
-		options.Log.Warn("erasing the conversations of a process that was killed", "error", err)
-	}
 	s.warmRedactor = sync.OnceFunc(func() { go s.redactor.Warm() })
 	s.systemPrompt = sync.OnceValue(func() string {
 		return strings.TrimSpace(paragraphs(prompt("system"), s.Redact(options.SystemPrompt)))

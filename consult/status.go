@@ -67,6 +67,7 @@ type ThreadStatus struct {
 type Statistics struct {
 	Total         int            `json:"total_consultations"`
 	Completed     int            `json:"completed_consultations"`
+	Cancelled     int            `json:"cancelled_consultations"`
 	Errors        map[string]int `json:"errors"` // by kind
 	Timeouts      int            `json:"timeouts"`
 	AverageTime   float64        `json:"average_execution_time"`
@@ -193,6 +194,7 @@ func (s *Service) addHistory(ctx context.Context, status *Status) error {
 		TotalTime: stats.TotalTime.Round(time.Millisecond).Seconds(), InputTokens: stats.InputTokens, OutputTokens: stats.OutputTokens,
 		CachedTokens: stats.CachedTokens, AutoFired: stats.AutoFired, AutoDisagreed: stats.AutoDisagreed,
 	}
+	status.Statistics.Cancelled = stats.Cancelled
 	maps.Copy(status.Statistics.Errors, stats.Errors)
 	if stats.Completed > 0 {
 		status.Statistics.AverageTime = (stats.TotalTime / time.Duration(stats.Completed)).Round(time.Microsecond).Seconds()

@@ -240,7 +240,7 @@ func TestASlowAnswerBlocksNothing(t *testing.T) {
 	for _, id := range ids {
 		c.Notify("notifications/cancelled", fmt.Sprintf(`{"requestId":%d}`, id))
 	}
-	testbed.Eventually(t, "the calls are cancelled", func() bool { return statusOf(c).Statistics.Errors["cancelled"] == len(ids) })
+	testbed.Eventually(t, "the calls are cancelled", func() bool { return statusOf(c).Statistics.Cancelled == len(ids) })
 	b.Say("Quick.")
 	answered(t, c, `{"query":"And now?"}`)
 	wantNotIn(t, b.Last().Text(), "Take your time")

@@ -2,13 +2,17 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mark3labs/mcp-go/client"
 	"github.com/mark3labs/mcp-go/client/transport"
 	"github.com/mark3labs/mcp-go/mcp"
 
+	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
+	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
@@ -53,4 +57,48 @@ func TestResourceIsConfinedToItsOwner(t *testing.T) {
 		wantIn(t, fmt.Sprint(result, err), want)
 		testbed.Must(t, c.Close())
 	}
+}
+
+func TestAUsersModeNamedReviewLosesNoDismissal(t *testing.T) {
+	b, _, run := verifyingBed(t)
+	b.Write(filepath.Join(b.UserSettings(), "modes", "review.md"), "Review it.")
+	run(0, 0, "--dismiss", run(3, 2, "--", "cart.go").Findings[0].ID)
+	b.Say("Fine.")
+	reviewEnds(t, b.Run("", "ask", "--mode", "review", "Is it good?"), 0)
+	if report := run(0, 1); len(report.Dismissed) != 1 {
+		t.Errorf("the dismissal was lost: %+v", report)
+	}
+}
+
+func TestADismissalDuringAReviewHolds(t *testing.T) {
+	b, _, run := verifyingBed(t)
+	id := run(3, 2).Findings[0].ID
+	b.Script(func(*standin.Request) standin.Reply {
+		if out := b.Run("", "review", "--dismiss", id); out.Code != 0 {
+			t.Errorf("dismissing gave %+v", out)
+		}
+		return standin.Reply{Text: rt.Answer(reviewBug())}
+	})
+	reviewEnds(t, b.Run("", "review", "--full", "--no-verify"), 0)
+	if report := run(0, 0); len(report.Dismissed) != 1 {
+		t.Errorf("the dismissal was lost: %+v", report)
+	}
+}
+
+func TestACancelledConsultationIsNotAFailure(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	useEngine(b, "api")
+	b.Replies(standin.Reply{Text: "Late.", Delay: time.Minute})
+	c := b.Stdio()
+	id, _ := c.Start("consult_gemini", `{"query":"Never mind"}`)
+	testbed.Eventually(t, "the model is asked", func() bool { return b.Calls() == 1 })
+	c.Notify("notifications/cancelled", fmt.Sprintf(`{"requestId":%d}`, id))
+	testbed.Eventually(t, "it is counted", func() bool { return statusOf(c).Statistics.Cancelled == 1 })
+
+	if errors := statusOf(c).Statistics.Errors; len(errors) > 0 {
+		t.Errorf("errors: %v", errors)
+	}
+	wantIn(t, b.Run("", "history", "list").Stdout, "[cancelled] Never mind")
+	wantIn(t, b.Run("", "history", "show", "last").Stdout, "Status: cancelled")
 }

@@ -156,30 +156,26 @@ func TestAPasteDuringAnAnswerIsOneWholeQuestion(t *testing.T) {
 	wantIn(t, b.Last().Text(), long+"\ntwo")
 }
 
-func TestALaterProcessErasesWhatAKilledOneDidNotLog(t *testing.T) {
+func TestAConversationThatIsNotLoggedIsNeverWritten(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
 	b.Setenv("GEMINI_ENGINE=api", "GEMINI_LOG_CONSULTATIONS=false")
-	alive := b.Stdio()
-	answered(t, alive, `{"query":"OF-THE-LIVING"}`)
 	b.Run("", "ask", "--thread", "kept", "IN-A-THREAD")
-	for command, input := range map[string]string{
-		"chat":                        "OF-THE-KILLED\n",
-		"--project-root=" + b.Project: `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"consult_gemini","arguments":{"query":"OF-THE-KILLED"}}}` + "\n",
-	} {
-		cmd := b.Command(command)
-		stdin, err := cmd.StdinPipe()
-		testbed.Must(t, err)
-		testbed.Must(t, cmd.Start())
-		_, err = io.WriteString(stdin, input)
-		testbed.Must(t, err)
-		testbed.Eventually(t, "the question is stored", func() bool { return strings.Contains(b.Run("", "history", "list").Stdout, "OF-THE-KILLED") })
-		testbed.Must(t, cmd.Process.Kill())
-		_ = cmd.Wait()
+	answered(t, b.Stdio(), `{"query":"UNLOGGED-1"}`)
 
-		wantIn(t, b.Run("", "history", "list").Stdout, "OF-THE-LIVING", "IN-A-THREAD")
-		if files := b.FilesHolding("OF-THE-KILLED"); len(files) > 0 {
-			t.Errorf("%s left text in %q", command, files)
-		}
+	chat := b.Command("chat")
+	stdin, err := chat.StdinPipe()
+	testbed.Must(t, err)
+	testbed.Must(t, chat.Start())
+	_, err = io.WriteString(stdin, "UNLOGGED-2\nUNLOGGED-3\n")
+	testbed.Must(t, err)
+	testbed.Eventually(t, "the chat goes on", func() bool { return b.Calls() == 4 })
+	wantIn(t, b.Last().Text(), "UNLOGGED-2", "UNLOGGED-3")
+	testbed.Must(t, chat.Process.Kill())
+	_ = chat.Wait()
+
+	if files := b.FilesHolding("UNLOGGED-"); len(files) > 0 {
+		t.Errorf("text is in %q", files)
 	}
+	wantIn(t, b.Run("", "history", "list").Stdout, "IN-A-THREAD")
 }

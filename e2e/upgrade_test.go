@@ -73,3 +73,53 @@ func TestTheReleasedSetUpKeepsWorking(t *testing.T) {
 	wantNotIn(t, readFile(t, filepath.Join(b.Home, ".claude.json")), "--claude-hook")
 	wantIn(t, b.Run("", "status", "--json").Stdout, `"auto_consult_wired": false`)
 }
+
+// secondRelease reads what the second release wrote. make.sh, in that folder, says how.
+func secondRelease(t *testing.T, name string) string {
+	return readFile(t, filepath.Join("testdata", "second-release", name))
+}
+
+func TestTheSecondReleasesStateOpensWhole(t *testing.T) {
+	b, repo, run := verifyingBed(t)
+	named := func(path string) string {
+		sum := sha256.Sum256([]byte(path))
+		return fmt.Sprintf("%x", sum[:12])
+	}
+	store := filepath.Join(b.State, "history", named(repo.Dir)+".db")
+	b.Write(store, secondRelease(t, "store.db"))
+	b.Write(store+"-wal", secondRelease(t, "store.db-wal"))
+	b.Write(filepath.Join(b.State, "toggles", named(filepath.Join(repo.Dir, ".git"))), secondRelease(t, "toggle"))
+	if len(b.FilesHolding("OF-THE-KILLED")) == 0 {
+		t.Fatal("the fixture holds no temporary conversation")
+	}
+
+	if out := b.Run("", "history", "export"); out.Stdout != secondRelease(t, "export.json") || out.Stderr != "" {
+		t.Errorf("the export differs from the release's: %+v", out)
+	}
+	if files := b.FilesHolding("OF-THE-KILLED"); len(files) > 0 {
+		t.Errorf("a killed server's conversation is left in %q", files)
+	}
+	wantIn(t, b.Run("", "status", "--json").Stdout, `"auto_consult": false`, `"total_consultations": 8`)
+	b.Say("Yes.")
+	b.Run("", "ask", "-c", "And?")
+	wantIn(t, b.Last().Text(), "The last from the terminal")
+	b.Run("", "ask", "--thread", "queue", "And?")
+	wantIn(t, b.Last().Model+b.Last().Text(), "pro", "Which queue?", "And its consumers?")
+	b.Run("", "ask", "--thread", "unlogged", "And?")
+	wantIn(t, b.Last().Text(), "Kept to be continued")
+	if report := run(0, 1); len(report.Dismissed) != 1 {
+		t.Errorf("the dismissal was lost: %+v", report)
+	}
+}
+
+func TestTheSecondReleasesExportBringsItsDismissals(t *testing.T) {
+	b, _, run := verifyingBed(t)
+	export := secondRelease(t, "export.json")
+	wantIn(t, b.Run(export, "history", "import").Stdout, "Imported 7 consultations")
+	if again := b.Run("", "history", "export").Stdout; again != export {
+		t.Errorf("it came back as %s", again)
+	}
+	if report := run(0, 1); len(report.Dismissed) != 1 {
+		t.Errorf("the dismissal was lost: %+v", report)
+	}
+}

@@ -4,6 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"time"
 )
 
@@ -22,18 +25,9 @@ func (in Conversation) clearedMark() string {
 // Clear erases conversations, leaving no trace of their text in the store's
 // files, and returns how many entries they had.
 func (s *Store) Clear(ctx context.Context, conversations ...Conversation) (int, error) {
-	return s.clear(ctx, "", conversations)
-}
-
-// ClearUnlogged is Clear for only the entries that were kept to be recalled.
-func (s *Store) ClearUnlogged(ctx context.Context, conversations ...Conversation) (int, error) {
-	return s.clear(ctx, "AND unlogged", conversations)
-}
-
-func (s *Store) clear(ctx context.Context, condition string, conversations []Conversation) (int, error) {
 	return s.erase(ctx, func(c *conn) (total int, err error) {
 		for _, in := range conversations {
-			n, err := c.change(`DELETE FROM entries WHERE`+inConversation+condition, in.Owner, in.Kind, in.Name)
+			n, err := c.deleteEntries(inConversation, in.Owner, in.Kind, in.Name)
 			if err == nil {
 				err = c.markCleared(in.clearedMark())
 			}
@@ -46,30 +40,52 @@ func (s *Store) clear(ctx context.Context, condition string, conversations []Con
 	})
 }
 
-// ClearAll erases every owner's entries. The statistics, the toggle and the
-// pauses hold no text, and stay.
+// ClearAll erases every owner's entries and reviews. The statistics hold no text, and stay.
 func (s *Store) ClearAll(ctx context.Context) (int, error) {
 	return s.erase(ctx, func(c *conn) (int, error) {
-		err := c.exec(`DELETE FROM marks WHERE name GLOB ? OR name GLOB ? OR name = ?`, attachedPrefix+"*", clearedPrefix+"*", markLastTerminal)
+		err := c.exec(`DELETE FROM reviews; DELETE FROM marks WHERE name GLOB ? OR name GLOB ? OR name = ?`,
+			attachedPrefix+"*", clearedPrefix+"*", markLastTerminal)
 		if err == nil {
 			err = c.markCleared(markClearedAll)
 		}
 		if err != nil {
 			return 0, err
 		}
-		return c.change(`DELETE FROM entries`)
+		return c.deleteEntries("true")
 	})
+}
+
+// deleteEntries deletes from both tables, and returns how many entries went.
+func (c *conn) deleteEntries(condition string, args ...any) (total int, err error) {
+	for _, table := range []string{inFile, inMemory} {
+		n, err := c.change(`DELETE FROM `+table+` WHERE `+condition, args...)
+		if err != nil {
+			return 0, err
+		}
+		total += n
+	}
+	return total, nil
+}
+
+// clearTemporary deletes the temporary entries that are older than the last
+// ClearAll, since another process cannot reach them.
+func (c *conn) clearTemporary() error {
+	return c.exec(`DELETE FROM temporary_entries WHERE (`+selectMark+`) BETWEEN time AND ?`,
+		markClearedAll, time.Now().UnixNano())
 }
 
 func (c *conn) markCleared(mark string) error {
 	now := time.Now()
-	if err := c.exec(`DELETE FROM marks WHERE name GLOB ? AND value < ?`, clearedPrefix+"*", now.Add(-clearedFor).UnixNano()); err != nil {
+	err := c.exec(`DELETE FROM marks WHERE name GLOB ? AND name != ? AND value < ?`,
+		clearedPrefix+"*", markClearedAll, now.Add(-clearedFor).UnixNano())
+	if err != nil {
 		return err
 	}
 	return c.exec(setMark, mark, now.UnixNano())
 }
 
-// clearedSince ignores a mark in the future, which a clock that was set back leaves.
+// clearedSince reports whether a conversation was cleared after started. A mark in
+// the future is ignored: it means that the clock was set back.
 func (c *conn) clearedSince(in Conversation, started time.Time) (bool, error) {
 	if started.IsZero() {
 		return false, nil
@@ -79,12 +95,7 @@ func (c *conn) clearedSince(in Conversation, started time.Time) (bool, error) {
 }
 
 func (s *Store) erase(ctx context.Context, remove func(*conn) (int, error)) (int, error) {
-	n, err := write(ctx, s, func(c *conn) (int, error) {
-		if err := c.dropIndex(); err != nil {
-			return 0, err
-		}
-		return remove(c)
-	})
+	n, err := write(ctx, s, remove)
 	if err != nil {
 		return 0, err
 	}
@@ -92,8 +103,9 @@ func (s *Store) erase(ctx context.Context, remove func(*conn) (int, error)) (int
 	if err := s.use(context.WithoutCancel(ctx), (*conn).scrub); err != nil {
 		return n, fmt.Errorf("the entries are deleted, but traces may remain until a clear succeeds: %w", err)
 	}
-	if len(s.siblings(damagedMark)) > 0 {
-		s.notify("damaged copies of the store may still hold cleared text: delete %s* to erase them", s.path+damagedMark)
+	dir, name := filepath.Split(s.path + damagedMark)
+	if copies, _ := fs.Glob(os.DirFS(dir), name+"*"); len(copies) > 0 {
+		s.notify("damaged copies of the store may still hold cleared text: delete %s%s* to erase them", dir, name)
 	}
 	return n, nil
 }

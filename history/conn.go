@@ -7,12 +7,13 @@ import (
 )
 
 // conn is one SQLite connection. It is held apart from the pool, because the
-// pragmas, and a database in memory, last only as long as their connection.
+// pragmas and the tables in memory last only as long as their connection.
 //
 // Only the wait for a transaction takes a context: the statements in it are brief.
 type conn struct {
-	db  *sql.DB
-	sql *sql.Conn
+	db    *sql.DB
+	sql   *sql.Conn
+	ready bool // setUp has succeeded
 }
 
 func dial(dsn string) (*conn, error) {
@@ -81,12 +82,12 @@ func value[T any](c *conn, query string, args ...any) (T, error) {
 	return v, err
 }
 
-// column returns the one value of each row that a query selects.
-func column[T any](c *conn, query string, args ...any) ([]T, error) {
+// collect returns one value for each row of a query, as scan fills it in.
+func collect[T any](c *conn, scan func(*sql.Rows, *T) error, query string, args ...any) ([]T, error) {
 	var values []T
 	err := c.each(func(rows *sql.Rows) error {
 		var v T
-		err := rows.Scan(&v)
+		err := scan(rows, &v)
 		values = append(values, v)
 		return err
 	}, query, args...)

@@ -98,7 +98,7 @@ func TestLogIsBoundedAndThreadsAreNot(t *testing.T) {
 		}
 		check(s.update(t.Context(), func(c *conn) error {
 			for _, e := range batch {
-				check(c.add(e, 0))
+				must(c.add(inFile, e, 0))
 			}
 			return nil
 		}))
@@ -150,7 +150,7 @@ func TestClearLeavesNoTrace(t *testing.T) {
 		put(s, saying(secret, fmt.Sprint("s", i), strings.Repeat("zanzibar ", i*i)), saying(window, fmt.Sprint("w", i), "quixotic"))
 	}
 	put(bystander, saying(design, "d", "zanzibar"), entry(theirs, "t"))
-	equal(t, "indexed", len(must(s.Search(t.Context(), Filter{}, "zanzibar"))), 40)
+	equal(t, "found", len(must(s.Search(t.Context(), Filter{}, "zanzibar"))), 40)
 
 	equal(t, "cleared", must(s.Clear(t.Context(), secret, design)), 41)
 	equal(t, "trace", onDiskAnywhere(s, "anzibar"), false)
@@ -176,54 +176,30 @@ func TestClearSaysWhenAReaderKeepsTraces(t *testing.T) {
 	equal(t, "trace", onDiskAnywhere(s, "anzibar"), false)
 }
 
-func TestSearch(t *testing.T) {
-	s := closeLater(t, InMemory())
-	withFile := saying(window, "b", `Caching is NOT "free": a => b, 使用数据库迁移`)
-	withFile.Files = []string{"internal/pool.go"}
-	put(s, saying(design, "a", "Use a café cache, e.g. sync.Map"), withFile, saying(Conversation{Owner: "other"}, "c", "cache"))
-	for text, want := range map[string]string{
-		"CACH": "b a", "cafe cache": "a", "sync.Map": "a", "pool.go": "b", "question": "b a", "null": "",
-		"cafe OR free": "", "NOT": "b", `"free`: "b", "text:cafe": "", "NEAR(a b)": "", "cafe\x00use": "a",
-		"*": "", "C++": "", "=>": "b", "数据库": "b", "数据库 cafe": "", "'; DROP TABLE entries; --": "",
-	} {
-		equal(t, text, ids(s.Search(t.Context(), Filter{}, text)), want)
-	}
-	equal(t, "in a thread", ids(s.Search(t.Context(), Filter{Thread: "design"}, "cach")), "a")
-	equal(t, "limited", ids(s.Search(t.Context(), Filter{Limit: 1}, "cach")), "b")
-	put(s, saying(design, "d", "cached"))
-	equal(t, "added since", ids(s.Search(t.Context(), Filter{}, "cach")), "d b a")
-	runSQL(s, "DELETE FROM entries WHERE id = 'a'")
-	equal(t, "trimmed since", ids(s.Search(t.Context(), Filter{}, "cach")), "d b")
-	_, err := s.Search(t.Context(), Filter{}, " \n")
-	wantError(t, err, "nothing to search for", "words")
-}
+func temporary(e Entry) Record { return Record{Entry: &e, Keep: 2, Temporary: true} }
 
-func FuzzSearch(f *testing.F) {
-	f.Add(`a" OR ^b* {text}: (`)
-	s := closeLater(f, InMemory())
-	put(s, entry(design, "a"))
-	f.Fuzz(func(t *testing.T, text string) { must(s.Search(t.Context(), Filter{}, "answer "+text)) })
-}
-
-func BenchmarkSearch(b *testing.B) {
-	s := onDisk(b)
-	for i := range LogSize {
-		var text strings.Builder
-		for j := range 500 {
-			fmt.Fprintf(&text, "word%d ", (i*31+j*j)%5000)
-		}
-		put(s, saying(window, fmt.Sprint(i), text.String()))
+func TestTemporaryEntriesNeverReachTheFile(t *testing.T) {
+	dir := t.TempDir()
+	s, other := openIn(t, dir), openIn(t, dir)
+	put(s, entry(design, "origin"))
+	check(s.Record(t.Context(), temporary(branch(window, "a", "origin"))))
+	equal(t, "branch", ids(s.Recall(t.Context(), window, "", 9)), "origin a")
+	for _, id := range []string{"b", "c"} {
+		check(s.Record(t.Context(), temporary(saying(window, id, "zanzibar"))))
 	}
-	search := func() { must(s.Search(b.Context(), Filter{Limit: 20}, "word4321")) }
-	b.Run("first", func(b *testing.B) {
-		for b.Loop() {
-			check(s.update(b.Context(), (*conn).dropIndex))
-			search()
-		}
-	})
-	b.Run("indexed", func(b *testing.B) {
-		for b.Loop() {
-			search()
-		}
-	})
+	equal(t, "recalled", ids(s.Recall(t.Context(), window, "", 9)), "b c")
+	equal(t, "size", must(s.Size(t.Context(), window)), 2)
+	equal(t, "shown", must(s.Get(t.Context(), "", "c")).Response, "zanzibar")
+	equal(t, "in another process", ids(other.List(t.Context(), Filter{})), "origin")
+	equal(t, "trace", onDiskAnywhere(s, "anzibar"), false)
+
+	runSQL(s, "PRAGMA busy_timeout = 10")
+	runSQL(other, "BEGIN IMMEDIATE")
+	wantError(t, s.Record(t.Context(), record(entry(design, "late"))), "locked", "try again")
+	runSQL(other, "ROLLBACK")
+	equal(t, "cleared after a fault", must(s.Clear(t.Context(), window)), 2)
+
+	check(s.Record(t.Context(), temporary(entry(window, "d"))))
+	must(other.ClearAll(t.Context()))
+	equal(t, "after another process cleared all", ids(s.Recall(t.Context(), window, "", 9)), "")
 }

@@ -81,16 +81,23 @@ func fromNanos(n int64) time.Time { return time.Unix(0, n).UTC() }
 const (
 	entryColumns = `owner, id, kind, name, branch_from, time, failed, mode, model,
 		files, result, query, context, position, response`
-	selectEntries  = `SELECT seq, ` + entryColumns + ` FROM entries `
+	selectFrom     = `SELECT seq, ` + entryColumns + ` FROM `
 	inConversation = ` owner = ?1 AND kind = ?2 AND name = ?3 `
 )
 
-func (c *conn) insert(seq int64, e Entry, unlogged bool) error {
+// These are the two tables of entries.
+const (
+	inFile   = "entries"
+	inMemory = "temporary_entries"
+)
+
+func (c *conn) insert(table string, seq int64, e Entry, unlogged bool) error {
 	files, err := json.Marshal(e.Files)
 	if err != nil {
 		return err
 	}
-	return c.exec(`INSERT INTO entries (seq, unlogged, `+entryColumns+`) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)`,
+	return c.exec(`INSERT INTO `+table+` (seq, unlogged, `+entryColumns+`)
+		VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)`,
 		seq, unlogged, e.Owner, e.ID, e.Kind, e.Name, e.BranchFrom, e.Time.UnixNano(), e.Failed, e.Mode, e.Model,
 		string(files), string(e.Result), e.Query, e.Context, e.Position, e.Response)
 }
@@ -101,7 +108,7 @@ type row struct {
 	Entry
 }
 
-// scanRow reads a row of selectEntries.
+// scanRow reads a row of a query that starts with selectFrom.
 func scanRow(rows *sql.Rows) (row, error) {
 	var (
 		r             row
@@ -123,25 +130,23 @@ func scanRow(rows *sql.Rows) (row, error) {
 	return r, nil
 }
 
-// entries returns the entries that a WHERE clause picks.
-func (c *conn) entries(where string, args ...any) ([]Entry, error) {
-	var entries []Entry
-	err := c.each(func(rows *sql.Rows) error {
-		r, err := scanRow(rows)
-		entries = append(entries, r.Entry)
-		return err
-	}, selectEntries+where, args...)
-	return entries, err
-}
-
-func (c *conn) find(owner, id string) (row, error) {
+// last returns the newest entry that meets a condition, temporary or not, or ErrNotFound.
+func (c *conn) last(condition string, args ...any) (row, error) {
 	var r row
 	err := c.each(func(rows *sql.Rows) (err error) {
 		r, err = scanRow(rows)
 		return err
-	}, selectEntries+`WHERE owner = ? AND id = ?`, owner, id)
+	}, selectFrom+`all_entries WHERE `+condition+` ORDER BY seq DESC LIMIT 1`, args...)
 	if err == nil && r.ID == "" {
-		err = fmt.Errorf("%w: %.80q", ErrNotFound, id)
+		err = ErrNotFound
+	}
+	return r, err
+}
+
+func (c *conn) find(owner, id string) (row, error) {
+	r, err := c.last(`owner = ? AND id = ?`, owner, id)
+	if errors.Is(err, ErrNotFound) {
+		err = fmt.Errorf("%w: %.80q", err, id)
 	}
 	return r, err
 }

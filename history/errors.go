@@ -3,6 +3,8 @@ package history
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"syscall"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -41,6 +43,19 @@ func sqliteCode(err error) int {
 		return e.Code() & 0xff
 	}
 	return 0
+}
+
+// readOnly reports whether err means that the store or its folder cannot be written.
+func readOnly(err error) bool {
+	code := sqliteCode(err)
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) ||
+		code == sqlite3.SQLITE_READONLY || code == sqlite3.SQLITE_CANTOPEN
+}
+
+// passing reports whether err may go away without a new connection.
+func passing(err error) bool {
+	code := sqliteCode(err)
+	return code == sqlite3.SQLITE_BUSY || code == sqlite3.SQLITE_FULL || errors.Is(err, errReading)
 }
 
 func damaged(err error) bool {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"slices"
+	"strings"
 )
 
 // Format is a form of export.
@@ -36,7 +37,12 @@ func (s *Store) Export(ctx context.Context, w io.Writer, f Filter, format Format
 	}
 	slices.Reverse(entries)
 	if format == Markdown {
-		return len(entries), writeMarkdown(w, entries)
+		sections := []string{markdownTitle}
+		for _, e := range entries {
+			sections = append(sections, e.Markdown())
+		}
+		_, err := io.WriteString(w, strings.Join(sections, "\n"))
+		return len(entries), err
 	}
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)

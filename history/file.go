@@ -10,16 +10,15 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
-	sqlite3 "modernc.org/sqlite/lib"
+	"modernc.org/sqlite"
 )
 
 // schemaVersion is the last of the migrations. Step N is migrations/N.sql; a
 // released step never changes.
-const schemaVersion = 1
+const schemaVersion = 2
 
 //go:embed migrations/*.sql
 var migrations embed.FS
@@ -67,30 +66,35 @@ func (s *Store) connect() (err error) {
 	return s.conn.setUp()
 }
 
-// readEvenIfReadOnly is read for what the user must still get out of a store that cannot be written.
-func readEvenIfReadOnly[T any](ctx context.Context, s *Store, fn func(*conn) (T, error)) (T, error) {
-	result, err := read(ctx, s, fn)
-	code := sqliteCode(err)
-	if !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) && code != sqlite3.SQLITE_READONLY && code != sqlite3.SQLITE_CANTOPEN {
-		return result, err
-	}
+// copyToMemory returns a connection to a copy of the store at path. It writes no file.
+func copyToMemory(path string) (*conn, error) {
 	// SQLite would make a WAL even to read, unless it is told that nobody writes.
-	mode := "immutable=1"
-	if _, err := os.Stat(s.path + "-wal"); err == nil {
-		mode = "mode=ro"
+	uri := "file:" + url.PathEscape(path) + "?mode=ro"
+	if _, err := os.Stat(path + "-wal"); err != nil {
+		uri += "&immutable=1"
 	}
-	if _, statErr := os.Stat(s.path); statErr != nil {
-		return result, err
+	c, err := dial(":memory:")
+	if err != nil {
+		return nil, err
 	}
-	c, dialErr := dial("file:" + url.PathEscape(s.path) + "?" + mode)
-	if dialErr != nil {
-		return result, err
+	err = c.sql.Raw(func(driver any) error {
+		type restorer interface {
+			NewRestore(uri string) (*sqlite.Backup, error)
+		}
+		backup, err := driver.(restorer).NewRestore(uri)
+		if err != nil {
+			return err
+		}
+		_, err = backup.Step(-1)
+		return errors.Join(err, backup.Finish())
+	})
+	if err == nil {
+		err = c.setUp()
 	}
-	defer func() { _ = c.close() }()
-	if version, _ := c.version(); version != schemaVersion {
-		return result, err
+	if err != nil {
+		return nil, errors.Join(err, c.close())
 	}
-	return fn(c)
+	return c, nil
 }
 
 // sameFile reports whether the open file is still the one at s.path.
@@ -110,28 +114,39 @@ func (s *Store) lock() (*flock.Flock, error) {
 }
 
 // setUp readies a new connection and brings the schema up to date.
+//
+// Temporary entries go in a table that SQLite keeps in this connection's memory.
+// The view all_entries joins them to those in the file.
 func (c *conn) setUp() error {
 	version, err := c.version()
 	if err != nil {
 		return err
 	}
-	err = c.exec(`PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL;
+	err = c.exec(`PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL; PRAGMA temp_store = MEMORY;
 		PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 8388608`)
-	if err != nil || version == schemaVersion {
+	if err == nil && version < schemaVersion {
+		err = c.transaction(context.Background(), "BEGIN IMMEDIATE", func() error { return c.migrate(version) })
+	}
+	if err != nil {
 		return err
 	}
-	return c.transaction(context.Background(), "BEGIN IMMEDIATE", func() error {
-		for step := version + 1; step <= schemaVersion; step++ {
-			script, err := migrations.ReadFile(fmt.Sprintf("migrations/%d.sql", step))
-			if err != nil {
-				return err
-			}
-			if err := c.exec(fmt.Sprintf("%s PRAGMA user_version = %d", script, step)); err != nil {
-				return err
-			}
+	err = c.exec(`CREATE TEMP TABLE temporary_entries AS SELECT * FROM entries WHERE false;
+		CREATE TEMP VIEW all_entries AS SELECT * FROM entries UNION ALL SELECT * FROM temporary_entries`)
+	c.ready = err == nil
+	return err
+}
+
+func (c *conn) migrate(from int) error {
+	for step := from + 1; step <= schemaVersion; step++ {
+		script, err := migrations.ReadFile(fmt.Sprintf("migrations/%d.sql", step))
+		if err != nil {
+			return err
 		}
-		return nil
-	})
+		if err := c.exec(fmt.Sprintf("%s PRAGMA user_version = %d", script, step)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // version returns the file's schema version, and refuses one that is too new.
@@ -150,8 +165,8 @@ func (s *Store) setAside() error {
 		return err
 	}
 	defer lock.Close()
-	// Closing would fold the WAL into the damaged file, unless that has moved.
-	// Windows, though, renames no open file.
+	// Rename before closing, because closing would write the WAL into the damaged
+	// file. Windows cannot rename an open file, so there it is closed first.
 	defer func() { _ = s.disconnect() }()
 	if runtime.GOOS == "windows" {
 		_ = s.disconnect()

@@ -49,13 +49,15 @@ func Decode(r io.Reader) ([]Entry, error) {
 	var file export[json.RawMessage]
 	err = json.Unmarshal(data, &file)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, badExport("the export is not valid JSON: line %d: %v", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
+		line := 1 + bytes.Count(data[:syntax.Offset], []byte("\n"))
+		return nil, badExport("the export is not valid JSON: line %d: %v", line, err)
 	}
 	switch {
 	case file.Format != exportName:
 		return nil, badExport(`this is not a history export: it lacks "format": %q`, exportName)
 	case file.Version > exportVersion:
-		return nil, badExport("the export has version %d, and this gemini-consult reads %d: upgrade it", file.Version, exportVersion)
+		return nil, badExport("the export has version %d, and this gemini-consult reads %d: upgrade it",
+			file.Version, exportVersion)
 	case err != nil || file.Version < 1 || file.Entries == nil:
 		return nil, badExport(`the export needs a "version" number and an "entries" list`)
 	}
@@ -85,7 +87,8 @@ type Imported struct {
 
 // Import stores all of the entries or none. They keep their order, and fall
 // among the stored ones by time. A stored entry is never replaced, so
-// importing twice is the same as once.
+// importing twice is the same as once. A review's entry brings its state along,
+// unless the store already has one for that subject.
 func (s *Store) Import(ctx context.Context, entries []Entry) (Imported, error) {
 	checked := make([]Entry, len(entries))
 	for i, e := range entries {
@@ -112,11 +115,10 @@ func (s *Store) Import(ctx context.Context, entries []Entry) (Imported, error) {
 			}
 			seq = max(seq, stored.seq)
 		}
-		// The index may still hold a trimmed entry under a seq that is now reused.
-		if err := c.dropIndex(); err != nil {
+		if err := c.exec(`INSERT OR IGNORE INTO reviews SELECT * FROM reviews_in_entries`); err != nil {
 			return done, err
 		}
-		done.Trimmed, err = c.trimLog()
+		done.Trimmed, err = c.trimLog(inFile)
 		return done, err
 	})
 }
@@ -129,7 +131,7 @@ func (c *conn) insertFrom(seq int64, e Entry) (int64, error) {
 			return 0, err
 		}
 		if !taken {
-			return seq, c.insert(seq, e, false)
+			return seq, c.insert(inFile, seq, e, false)
 		}
 	}
 }

@@ -13,27 +13,9 @@ type Filter struct {
 	Limit  int    // the newest this many; 0 for all
 }
 
-// filtered and newestFirst take a Filter's args as their first three parameters.
-const (
-	// The + keeps SQLite on the table's own order: sorting would load every text.
-	filtered    = `WHERE +owner = ?1 AND (?2 = '' OR kind = 'named' AND name = ?2) `
-	newestFirst = ` ORDER BY seq DESC LIMIT ?3`
-)
-
-func (f Filter) args(more ...any) []any {
-	return append([]any{f.Owner, f.Thread, sqlLimit(f.Limit)}, more...)
-}
-
-func sqlLimit(limit int) int {
-	if limit <= 0 {
-		return -1
-	}
-	return limit
-}
-
 // Get returns one of an owner's entries, or ErrNotFound.
 func (s *Store) Get(ctx context.Context, owner, id string) (Entry, error) {
-	return readEvenIfReadOnly(ctx, s, func(c *conn) (Entry, error) {
+	return read(ctx, s, func(c *conn) (Entry, error) {
 		r, err := c.find(owner, id)
 		return r.Entry, err
 	})
@@ -41,15 +23,38 @@ func (s *Store) Get(ctx context.Context, owner, id string) (Entry, error) {
 
 // IDs returns up to limit of an owner's ids that start with prefix, newest first.
 func (s *Store) IDs(ctx context.Context, owner, prefix string, limit int) ([]string, error) {
-	return readEvenIfReadOnly(ctx, s, func(c *conn) ([]string, error) {
-		return column[string](c, `SELECT id FROM entries WHERE owner = ?1 AND instr(id, ?2) = 1`+newestFirst, owner, prefix, limit)
+	return read(ctx, s, func(c *conn) ([]string, error) {
+		return collect(c, func(rows *sql.Rows, id *string) error { return rows.Scan(id) },
+			`SELECT id FROM entries WHERE owner = ?1 AND instr(id, ?2) = 1
+			ORDER BY seq DESC LIMIT ?3`, owner, prefix, limit)
 	})
 }
 
 // List returns entries, newest first.
 func (s *Store) List(ctx context.Context, f Filter) ([]Entry, error) {
-	return readEvenIfReadOnly(ctx, s, func(c *conn) ([]Entry, error) {
-		return c.entries(filtered+newestFirst, f.args()...)
+	return s.list(ctx, f, func(Entry) bool { return true })
+}
+
+// list returns the entries in the file that pass f and are wanted, newest first.
+func (s *Store) list(ctx context.Context, f Filter, wanted func(Entry) bool) ([]Entry, error) {
+	// The + keeps SQLite on the table's own order: sorting would load every text.
+	const query = selectFrom + `entries WHERE +owner = ?1 AND (?2 = '' OR kind = 'named' AND name = ?2)
+		ORDER BY seq DESC`
+	return read(ctx, s, func(c *conn) (found []Entry, err error) {
+		err = c.each(func(rows *sql.Rows) error {
+			if f.Limit > 0 && len(found) == f.Limit {
+				return rows.Close()
+			}
+			r, err := scanRow(rows)
+			if err != nil {
+				return err
+			}
+			if wanted(r.Entry) {
+				found = append(found, r.Entry)
+			}
+			return ctx.Err()
+		}, query, f.Owner, f.Thread)
+		return found, err
 	})
 }
 
@@ -59,7 +64,8 @@ func (s *Store) Size(ctx context.Context, c Conversation) (int, error) {
 		return 0, nil
 	}
 	return read(ctx, s, func(db *conn) (int, error) {
-		return value[int](db, `SELECT count(*) FROM entries WHERE`+inConversation+`AND NOT failed`, c.Owner, c.Kind, c.Name)
+		return value[int](db, `SELECT count(*) FROM all_entries WHERE`+inConversation+`AND NOT failed`,
+			c.Owner, c.Kind, c.Name)
 	})
 }
 
@@ -70,30 +76,17 @@ type Thread struct {
 	Last    time.Time
 }
 
-// Threads returns an owner's named threads, the most recent first. A limit of
-// 0 returns all.
+// Threads returns up to limit of an owner's named threads, the most recent first.
 func (s *Store) Threads(ctx context.Context, owner string, limit int) ([]Thread, error) {
 	return read(ctx, s, func(c *conn) ([]Thread, error) {
-		var threads []Thread
-		err := c.each(func(rows *sql.Rows) error {
-			var t Thread
+		return collect(c, func(rows *sql.Rows, t *Thread) error {
 			var last int64
 			err := rows.Scan(&t.Name, &t.Entries, &last)
 			t.Last = fromNanos(last)
-			threads = append(threads, t)
 			return err
 		}, `SELECT name, n, (SELECT time FROM entries WHERE seq = tip) FROM (
 				SELECT name, count(*) AS n, max(seq) AS tip FROM entries
 				WHERE owner = ? AND kind = 'named' GROUP BY name)
-			ORDER BY tip DESC LIMIT ?`, owner, sqlLimit(limit))
-		return threads, err
-	})
-}
-
-// OfMode returns an owner's newest entries of one mode, newest first. A query
-// that is not empty picks those that have exactly that query.
-func (s *Store) OfMode(ctx context.Context, owner, mode, query string, limit int) ([]Entry, error) {
-	return read(ctx, s, func(c *conn) ([]Entry, error) {
-		return c.entries(`WHERE +owner = ?1 AND mode = ?2 AND (?4 = '' OR query = ?4)`+newestFirst, owner, mode, sqlLimit(limit), query)
+			ORDER BY tip DESC LIMIT ?`, owner, limit)
 	})
 }

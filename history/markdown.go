@@ -3,24 +3,14 @@ package history
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const markdownTitle = "# Gemini consultations\n"
-
-func writeMarkdown(w io.Writer, entries []Entry) error {
-	_, err := io.WriteString(w, markdownTitle)
-	for _, e := range entries {
-		if err == nil {
-			_, err = io.WriteString(w, "\n"+e.Markdown())
-		}
-	}
-	return err
-}
 
 // Markdown renders the entry for people. The texts are block quotes, so that a
 // heading or an open code fence in one cannot swallow what follows.
@@ -49,8 +39,7 @@ func (e Entry) Markdown() string {
 		}
 		section(title, content.String())
 	}
-	var result shownResult
-	_ = json.Unmarshal(e.Result, &result) // it is the caller's JSON, and may have another shape
+	result := e.shownResult()
 
 	fmt.Fprintf(&b, "## Consultation %s\n\n", text.OneLine(e.ID))
 	fact("Time", e.Time.Format(time.RFC3339))
@@ -61,9 +50,7 @@ func (e Entry) Markdown() string {
 	fact("Mode", e.Mode)
 	fact("Model", e.Model)
 	fact("Files", strings.Join(e.Files, ", "))
-	if e.Failed {
-		fact("Status", "failed")
-	}
+	fact("Status", e.Status())
 	fact("Error", result.Error.Message)
 	fact("Agreement", result.Synthesis.Agreement)
 	fact("Confidence", result.Synthesis.Confidence)
@@ -95,8 +82,24 @@ type shownResult struct {
 		}
 	}
 	Sources []struct{ Title, URL string }
-	Error   struct{ Message string }
+	Error   struct{ Kind, Message string }
 	Notes   []string
+}
+
+func (e Entry) shownResult() (result shownResult) {
+	_ = json.Unmarshal(e.Result, &result) // it is the caller's JSON, and may have another shape
+	return result
+}
+
+// Status returns "cancelled" or "failed" for an entry that has no complete answer, and otherwise "".
+func (e Entry) Status() string {
+	switch {
+	case !e.Failed:
+		return ""
+	case e.shownResult().Error.Kind == string(fault.Cancelled):
+		return "cancelled"
+	}
+	return "failed"
 }
 
 func (r shownResult) evidence() (lines []string) {

@@ -20,10 +20,10 @@ type MomentStats struct {
 }
 
 // ClaimUrgentAuto is like [Store.ClaimAuto], but its cooldown counts only from other urgent claims.
-func (s *Store) ClaimUrgentAuto(ctx context.Context, now time.Time, cooldown time.Duration, perHour int) (ok bool, err error) {
+func (s *Store) ClaimUrgentAuto(ctx context.Context, now time.Time, cooldown time.Duration, perHour int) (bool, error) {
 	return write(ctx, s, func(c *conn) (bool, error) {
 		last, err := value[int64](c, selectMark, markLastUrgent)
-		// The absolute value lets a claim age after the clock was set back.
+		// If the clock was set back, the last claim is in the future, and must not block until then.
 		if err != nil || now.Sub(fromNanos(last)).Abs() < cooldown {
 			return false, err
 		}
@@ -79,7 +79,7 @@ func (s *Store) Moments(ctx context.Context) (map[string]*MomentStats, error) {
 
 // ClaimAuto claims and counts an automatic consultation, if the last was at
 // least cooldown ago and the past hour had fewer than perHour.
-func (s *Store) ClaimAuto(ctx context.Context, now time.Time, cooldown time.Duration, perHour int) (ok bool, err error) {
+func (s *Store) ClaimAuto(ctx context.Context, now time.Time, cooldown time.Duration, perHour int) (bool, error) {
 	return write(ctx, s, func(c *conn) (bool, error) { return c.claimAuto(now, cooldown, perHour) })
 }
 

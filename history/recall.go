@@ -23,51 +23,29 @@ func (s *Store) Recall(ctx context.Context, c Conversation, branchFrom string, n
 	})
 }
 
-// recall returns the exchanges newest first.
+// recall walks back one entry at a time, and returns the exchanges newest first.
 func (c *conn) recall(in Conversation, branchFrom string, n int) (found []Entry, err error) {
-	origin := branchFrom
-	if origin == "" {
-		found, origin, err = c.exchangesBefore(in, math.MaxInt64, n)
-		if err != nil {
-			return nil, err
+	tip := row{math.MaxInt64, Entry{Conversation: in, BranchFrom: branchFrom}}
+	visited := map[string]bool{} // an imported file may hold a cycle
+	for {
+		tip, err = c.parent(tip)
+		if errors.Is(err, ErrNotFound) && (branchFrom == "" || len(visited) > 0) {
+			return found, nil // only the entry that the caller named has to exist
 		}
-	}
-	visited := map[string]bool{"": true} // an imported file may hold a cycle
-	for !visited[origin] && (len(found) < n || origin == branchFrom) {
-		visited[origin] = true
-		tip, err := c.find(in.Owner, origin)
-		if errors.Is(err, ErrNotFound) && origin != branchFrom {
-			break
+		if err != nil || visited[tip.ID] || len(found) >= n {
+			return found, err
 		}
-		if err != nil {
-			return nil, err
-		}
-		if !tip.Failed && len(found) < n {
+		visited[tip.ID] = true
+		if !tip.Failed {
 			found = append(found, tip.Entry)
 		}
-		origin = tip.BranchFrom
-		if origin == "" && tip.Kind != None {
-			var earlier []Entry
-			earlier, origin, err = c.exchangesBefore(tip.Conversation, tip.seq, n-len(found))
-			if err != nil {
-				return nil, err
-			}
-			found = append(found, earlier...)
-		}
 	}
-	return found, nil
 }
 
-// exchangesBefore returns up to n of a conversation's exchanges before a seq, newest
-// first. It stops at one that branched, and returns the id that it branched from.
-func (c *conn) exchangesBefore(in Conversation, before int64, n int) (entries []Entry, origin string, err error) {
-	const exchanges = `WHERE` + inConversation + `AND seq < ?4 AND NOT failed `
-	entries, err = c.entries(exchanges+`AND seq >= coalesce((
-			SELECT max(seq) FROM (SELECT seq, branch_from FROM entries `+exchanges+`ORDER BY seq DESC LIMIT ?5)
-			WHERE branch_from != ''), 0)
-		ORDER BY seq DESC LIMIT ?5`, in.Owner, in.Kind, in.Name, before, max(n, 0))
-	if len(entries) > 0 {
-		origin = entries[len(entries)-1].BranchFrom
+// parent returns the entry that r branched from, or else the exchange before r in its conversation.
+func (c *conn) parent(r row) (row, error) {
+	if r.BranchFrom != "" {
+		return c.find(r.Owner, r.BranchFrom)
 	}
-	return entries, origin, err
+	return c.last(inConversation+`AND kind != '' AND seq < ?4 AND NOT failed`, r.Owner, r.Kind, r.Name, r.seq)
 }

@@ -15,7 +15,8 @@ type Record struct {
 	// Keep, if above 0, stores the entry only for as long as it is among that
 	// many last exchanges of its conversation.
 	Keep int
-	// Temporary, with Keep, has the conversation erased once this process has ended.
+	// Temporary keeps the entry in this process's memory, and never in the file.
+	// Only Recall, Get and Size see it.
 	Temporary bool
 	Outcome   Outcome
 	// Started, if set, keeps the entry out of a conversation that was cleared after that time.
@@ -25,18 +26,24 @@ type Record struct {
 	Attached []string
 }
 
-// Outcome is what a consultation adds to the statistics.
+// Outcome is what a consultation adds to the project's [Stats] and to the user's [Usage].
 type Outcome struct {
-	Time                                    time.Time
-	ErrorKind                               string // "" if it completed
-	Duration                                time.Duration
-	InputTokens, OutputTokens, CachedTokens int
+	Time      time.Time
+	ErrorKind string // "" if it completed
+	Duration  time.Duration
+	Model     string
+	Source    string // what started it, such as "asked", "review" or an automatic moment's name
+	APICalls  int
+
+	InputTokens, OutputTokens, CachedTokens, ThoughtTokens int
 }
 
 // Record stores the entry and counts the outcome, in one transaction. It does
 // so even if ctx has ended, as it has after a timeout. With [ErrCleared] only the
 // outcome was counted.
 func (s *Store) Record(ctx context.Context, r Record) error {
+	ctx = context.WithoutCancel(ctx)
+	usageErr := s.addUsage(ctx, r.Outcome)
 	if r.Entry != nil {
 		e, err := r.Entry.normalized()
 		if err != nil {
@@ -44,65 +51,63 @@ func (s *Store) Record(ctx context.Context, r Record) error {
 		}
 		r.Entry = &e
 	}
-	cleared, err := write(context.WithoutCancel(ctx), s, func(c *conn) (cleared bool, err error) {
-		if r.Entry != nil {
-			cleared, err = c.clearedSince(r.Entry.Conversation, r.Started)
-		}
-		stored := r.Entry != nil && !cleared
-		if err == nil && stored {
-			err = c.add(*r.Entry, r.Keep)
-		}
-		if err == nil && stored && r.Temporary {
-			err = s.markTemporary(c)
-		}
-		if err == nil && r.Terminal {
-			err = c.markTerminal(stored, r.Attached)
-		}
-		if err != nil {
-			return false, err
-		}
-		return cleared, c.count(r.Outcome)
-	})
+	cleared, err := write(ctx, s, func(c *conn) (bool, error) { return c.record(r) })
 	if cleared {
 		return ErrCleared
 	}
+	if err == nil && usageErr != nil {
+		s.notify("this call is missing from the usage totals: %v", usageErr)
+	}
 	return err
 }
 
-func (c *conn) add(e Entry, keep int) error {
-	last, err := value[int64](c, `SELECT seq FROM entries ORDER BY seq DESC LIMIT 1`)
-	if err != nil {
-		return err
-	}
-	if err := c.insert(max(e.Time.UnixMicro(), last+1), e, keep > 0); err != nil {
-		return err
-	}
-	if keep > 0 {
-		if err := c.trimUnlogged(e.Conversation, keep); err != nil {
-			return err
+func (c *conn) record(r Record) (cleared bool, err error) {
+	var seq int64 // of the entry in the file, or 0
+	if r.Entry != nil {
+		cleared, err = c.clearedSince(r.Entry.Conversation, r.Started)
+		switch {
+		case err != nil, cleared:
+		case r.Temporary:
+			_, err = c.add(inMemory, *r.Entry, r.Keep)
+		default:
+			seq, err = c.add(inFile, *r.Entry, r.Keep)
 		}
 	}
-	if e.Kind != Named {
-		_, err = c.trimLog()
+	if err == nil && r.Terminal {
+		err = c.markTerminal(seq, r.Attached)
 	}
-	return err
+	if err != nil {
+		return false, err
+	}
+	return cleared, c.count(r.Outcome)
 }
 
-// trimUnlogged deletes the unlogged entries older than a conversation's last keep exchanges.
-func (c *conn) trimUnlogged(in Conversation, keep int) error {
-	n, err := c.change(`DELETE FROM entries WHERE`+inConversation+`AND unlogged AND seq < (
-		SELECT seq FROM entries WHERE`+inConversation+`AND NOT failed ORDER BY seq DESC LIMIT 1 OFFSET ?4)`,
-		in.Owner, in.Kind, in.Name, keep-1)
-	if err != nil || n == 0 {
-		return err
+// add appends an entry to a table, deletes what it displaces there, and returns its seq.
+func (c *conn) add(table string, e Entry, keep int) (int64, error) {
+	last, err := value[int64](c, `SELECT seq FROM all_entries ORDER BY seq DESC LIMIT 1`)
+	if err != nil {
+		return 0, err
 	}
-	return c.dropIndex()
+	seq := max(e.Time.UnixMicro(), last+1)
+	if err := c.insert(table, seq, e, keep > 0); err != nil {
+		return 0, err
+	}
+	if keep > 0 {
+		err := c.exec(`DELETE FROM `+table+` WHERE`+inConversation+`AND unlogged AND seq < (
+			SELECT seq FROM all_entries WHERE`+inConversation+`AND NOT failed ORDER BY seq DESC LIMIT 1 OFFSET ?4)`,
+			e.Owner, e.Kind, e.Name, keep-1)
+		if err != nil {
+			return 0, err
+		}
+	}
+	_, err = c.trimLog(table)
+	return seq, err
 }
 
-// trimLog deletes the entries past LogSize and returns their number.
-func (c *conn) trimLog() (int, error) {
-	return c.change(`DELETE FROM entries WHERE seq IN (
-		SELECT seq FROM entries INDEXED BY entries_in_log WHERE kind != 'named' ORDER BY seq DESC LIMIT -1 OFFSET ?)`, LogSize)
+// trimLog deletes a table's entries past LogSize and returns their number.
+func (c *conn) trimLog(table string) (int, error) {
+	return c.change(`DELETE FROM `+table+` WHERE seq IN (
+		SELECT seq FROM `+table+` WHERE kind != 'named' ORDER BY seq DESC LIMIT -1 OFFSET ?)`, LogSize)
 }
 
 // Add stores an entry whose calls the statistics have counted already. Like
@@ -112,5 +117,6 @@ func (s *Store) Add(ctx context.Context, e Entry) error {
 	if err != nil {
 		return fmt.Errorf("cannot store the entry: %w", err)
 	}
-	return s.update(context.WithoutCancel(ctx), func(c *conn) error { return c.add(e, 0) })
+	_, err = write(context.WithoutCancel(ctx), s, func(c *conn) (int64, error) { return c.add(inFile, e, 0) })
+	return err
 }

@@ -4,40 +4,48 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 )
 
-func filled(t testing.TB, n int) *Store {
-	entries := make([]Entry, n)
-	for i := range entries {
-		entries[i] = saying(design, fmt.Sprint("e", i), strings.Repeat(fmt.Sprintf("word%d and some more, ", i%500), 50))
-		entries[i].Time = noon.Add(time.Duration(i) * time.Second)
+func TestSearch(t *testing.T) {
+	s := closeLater(t, InMemory())
+	withFile := saying(window, "b", `Caching is NOT "free": a => b, 使用数据库迁移`)
+	withFile.Files = []string{"internal/pool.go"}
+	put(s, saying(design, "a", "Use a café cache, e.g. sync.Map"), withFile, saying(Conversation{Owner: "other"}, "c", "cache"))
+	for text, want := range map[string]string{
+		"CACH": "b a", "cafe cache": "a", "sync.Map": "a", "pool.go": "b", "question": "b a", "null": "",
+		"cafe OR free": "", "NOT": "b", `"free`: "b", "text:cafe": "", "NEAR(a b)": "", "cafe\x00use": "a",
+		"ache": "", "CAFÉ": "a", "cache?": "a", `"use a"`: "a", "map": "a",
+		"*": "", "C++": "", "=>": "b", "数据库": "b", "数据库 cafe": "", "'; DROP TABLE entries; --": "",
+	} {
+		equal(t, text, ids(s.Search(t.Context(), Filter{}, text)), want)
 	}
-	s := onDisk(t)
-	must(s.Import(t.Context(), entries))
-	return s
+	equal(t, "in a thread", ids(s.Search(t.Context(), Filter{Thread: "design"}, "cach")), "a")
+	equal(t, "limited", ids(s.Search(t.Context(), Filter{Limit: 1}, "cach")), "b")
+	put(s, saying(design, "d", "cached"))
+	equal(t, "added since", ids(s.Search(t.Context(), Filter{}, "cach")), "d b a")
+	runSQL(s, "DELETE FROM entries WHERE id = 'a'")
+	equal(t, "trimmed since", ids(s.Search(t.Context(), Filter{}, "cach")), "d b")
+	_, err := s.Search(t.Context(), Filter{}, " \n")
+	wantError(t, err, "nothing to search for", "words")
 }
 
-func TestSearchIndexesEveryBatch(t *testing.T) {
-	const n = 2*indexBatch + 1
-	s := filled(t, n)
-	for range 2 {
-		equal(t, "found", len(must(s.Search(t.Context(), Filter{}, "more"))), n)
-		must(s.Clear(t.Context(), window))
-	}
+func FuzzSearch(f *testing.F) {
+	f.Add(`a" OR ^b* {text}: (`)
+	s := closeLater(f, InMemory())
+	put(s, entry(design, "a"))
+	f.Fuzz(func(t *testing.T, text string) { must(s.Search(t.Context(), Filter{}, "answer "+text)) })
 }
 
-// BenchmarkFirstSearch includes building the index, which every clear empties.
-func BenchmarkFirstSearch(b *testing.B) {
-	for _, n := range []int{2_500, 20_000} {
-		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			s := filled(b, n)
-			for b.Loop() {
-				must(s.Search(b.Context(), Filter{Limit: 20}, "word7"))
-				b.StopTimer()
-				must(s.Clear(b.Context(), window))
-				b.StartTimer()
-			}
-		})
+func BenchmarkSearch(b *testing.B) {
+	s := onDisk(b)
+	for i := range LogSize {
+		var text strings.Builder
+		for j := range 500 {
+			fmt.Fprintf(&text, "word%d ", (i*31+j*j)%5000)
+		}
+		put(s, saying(window, fmt.Sprint(i), text.String()))
+	}
+	for b.Loop() {
+		must(s.Search(b.Context(), Filter{Limit: 20}, "absent"))
 	}
 }

@@ -10,7 +10,9 @@ func TestStats(t *testing.T) {
 	equal(t, "empty", must(s.Stats(t.Context())), Stats{Errors: map[string]int{}})
 	for i, kind := range []string{"", "timeout", "quota", "", "quota"} {
 		at := noon.Add(time.Duration(i) * time.Minute)
-		check(s.Record(t.Context(), Record{Outcome: Outcome{at, kind, time.Second, 100, 10, 1}}))
+		check(s.Record(t.Context(), Record{Outcome: Outcome{
+			Time: at, ErrorKind: kind, Duration: time.Second, InputTokens: 100, OutputTokens: 10, CachedTokens: 1,
+		}}))
 	}
 	must(s.ClaimAuto(t.Context(), noon, 0, 1))
 	must(s.ClaimAuto(t.Context(), noon, 0, 1))

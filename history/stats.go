@@ -4,12 +4,14 @@ import (
 	"context"
 	"database/sql"
 	"time"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 // Stats sums up every consultation of the project, stored or not.
 type Stats struct {
-	Total, Completed, Timeouts              int
-	Errors                                  map[string]int // by kind, timeouts included
+	Total, Completed, Cancelled, Timeouts   int
+	Errors                                  map[string]int // by kind, with timeouts but not cancellations
 	TotalTime                               time.Duration  // of the completed ones
 	InputTokens, OutputTokens, CachedTokens int
 	Last                                    time.Time // zero before the first
@@ -27,7 +29,8 @@ func (c *conn) count(o Outcome) error {
 func (s *Store) Stats(ctx context.Context) (Stats, error) {
 	return read(ctx, s, func(c *conn) (Stats, error) {
 		stats := Stats{Errors: map[string]int{}}
-		err := c.each(stats.add, `SELECT error_kind, count, duration, input_tokens, output_tokens, cached_tokens, last FROM outcomes`)
+		err := c.each(stats.add,
+			`SELECT error_kind, count, duration, input_tokens, output_tokens, cached_tokens, last FROM outcomes`)
 		if err != nil {
 			return stats, err
 		}
@@ -45,13 +48,17 @@ func (s *Stats) add(rows *sql.Rows) error {
 		count int
 		last  int64
 	)
-	err := rows.Scan(&sum.ErrorKind, &count, &sum.Duration, &sum.InputTokens, &sum.OutputTokens, &sum.CachedTokens, &last)
+	err := rows.Scan(&sum.ErrorKind, &count, &sum.Duration,
+		&sum.InputTokens, &sum.OutputTokens, &sum.CachedTokens, &last)
 	if err != nil {
 		return err
 	}
-	if sum.ErrorKind == "" {
+	switch fault.Kind(sum.ErrorKind) {
+	case "":
 		s.Completed, s.TotalTime = count, sum.Duration
-	} else {
+	case fault.Cancelled:
+		s.Cancelled = count
+	default:
 		s.Errors[sum.ErrorKind] = count
 	}
 	s.Total += count

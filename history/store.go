@@ -14,20 +14,18 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-
-	"github.com/gofrs/flock"
 )
 
 // Store is one project's history.
 type Store struct {
 	path string // "" in memory
+	// shared is the store that holds the usage of all projects. Its own shared is nil.
+	shared *Store
 
-	connMu   chan struct{} // guards this group; a channel, so that the wait can be cancelled
-	conn     *conn
-	file     os.FileInfo // the file that conn has open
-	closed   bool
-	holder   *flock.Flock // locked while this process has temporary conversations
-	holderID int64
+	connMu chan struct{} // guards this group; a channel, so that the wait can be cancelled
+	conn   *conn
+	file   os.FileInfo // the file that conn has open
+	closed bool
 
 	mu      sync.Mutex
 	notices []string
@@ -39,12 +37,13 @@ func New(stateDir, projectRoot string) *Store {
 	sum := sha256.Sum256([]byte(filepath.Clean(projectRoot)))
 	s := InMemory()
 	s.path = filepath.Join(stateDir, "history", fmt.Sprintf("%x.db", sum[:12]))
+	s.shared.path = filepath.Join(stateDir, "usage.db")
 	return s
 }
 
 // InMemory returns a store that writes no file and lasts until it is closed.
 func InMemory() *Store {
-	return &Store{connMu: make(chan struct{}, 1)}
+	return &Store{connMu: make(chan struct{}, 1), shared: &Store{connMu: make(chan struct{}, 1)}}
 }
 
 // Path returns the database file, or "" for a store in memory.
@@ -56,6 +55,9 @@ func (s *Store) Notices() []string {
 	defer s.mu.Unlock()
 	notices := s.notices
 	s.notices = nil
+	if s.shared != nil {
+		notices = append(notices, s.shared.Notices()...)
+	}
 	return notices
 }
 
@@ -65,14 +67,17 @@ func (s *Store) notify(format string, args ...any) {
 	s.notices = append(s.notices, fmt.Sprintf(format, args...))
 }
 
-// Close waits for the call in progress, erases this process's temporary
-// conversations and releases the file. Later calls fail.
+// Close waits for the call in progress, and releases the files and the temporary
+// entries. Later calls fail.
 func (s *Store) Close() error {
-	err := s.release()
+	return errors.Join(s.close(), s.shared.close())
+}
+
+func (s *Store) close() error {
 	s.connMu <- struct{}{}
 	defer func() { <-s.connMu }()
 	s.closed = true
-	return errors.Join(err, s.disconnect())
+	return s.disconnect()
 }
 
 func (s *Store) disconnect() error {
@@ -84,9 +89,19 @@ func (s *Store) disconnect() error {
 	return err
 }
 
-// read runs fn on one snapshot of the store.
+// read runs fn on one snapshot of the store. If the store cannot be written, fn
+// gets a copy in memory, because opening and migrating the file both write to it.
 func read[T any](ctx context.Context, s *Store, fn func(*conn) (T, error)) (T, error) {
-	return transact(ctx, s, "BEGIN", fn)
+	result, err := transact(ctx, s, "BEGIN", fn)
+	if !readOnly(err) {
+		return result, err
+	}
+	c, copyErr := copyToMemory(s.path)
+	if copyErr != nil {
+		return result, err
+	}
+	defer func() { _ = c.close() }()
+	return fn(c)
 }
 
 // write runs fn as the only writer of all processes, and keeps all of its
@@ -107,6 +122,9 @@ func transact[T any](ctx context.Context, s *Store, begin string, fn func(*conn)
 		return c.transaction(ctx, begin, func() (err error) {
 			// A newer program may have migrated the file since we opened it.
 			if _, err := c.version(); err != nil {
+				return err
+			}
+			if err := c.clearTemporary(); err != nil {
 				return err
 			}
 			result, err = fn(c)
@@ -146,8 +164,9 @@ func (s *Store) use(ctx context.Context, fn func(*conn) error) error {
 	if err == nil || errors.Is(err, ErrNotFound) || errors.Is(err, ctx.Err()) {
 		return err
 	}
-	if s.path != "" {
-		// A connection opened read-only stays so after the cause is mended.
+	// A connection that was opened read-only stays so after the cause is fixed, so
+	// start a new one. Keep it through a passing fault: it holds the temporary entries.
+	if s.path != "" && (s.conn == nil || !s.conn.ready || !passing(err)) {
 		_ = s.disconnect()
 	}
 	return storeError(s.path, err)

@@ -122,13 +122,13 @@ func TestNewerVersionIsRefusedAndUntouched(t *testing.T) {
 	dir := t.TempDir()
 	running, newer := openIn(t, dir), openIn(t, dir)
 	put(running, entry(design, "a"))
-	runSQL(newer, "PRAGMA user_version = 2")
+	runSQL(newer, "PRAGMA user_version = 99")
 	check(newer.Close())
 	wantError(t, running.Record(t.Context(), record(entry(design, "b"))), "newer gemini-consult", "upgrade")
 
 	before := must(os.ReadFile(running.Path()))
 	_, err := openIn(t, dir).ClearAll(t.Context())
-	wantError(t, err, "format 2", "upgrade")
+	wantError(t, err, "format 99", "upgrade")
 	if !bytes.Equal(before, must(os.ReadFile(running.Path()))) {
 		t.Error("the file changed")
 	}
@@ -205,6 +205,7 @@ func TestFullOrReadOnlyStoreLosesNothing(t *testing.T) {
 		big.Response = strings.Repeat("x", 100_000)
 		wantError(t, s.Record(t.Context(), record(big)), message, "writable")
 		equal(t, "total", must(s.Stats(t.Context())).Total, 1)
+		runSQL(s, "PRAGMA max_page_count = 1000000")
 		put(s, big)
 		equal(t, "entries", ids(s.List(t.Context(), Filter{})), "big a")
 		equal(t, "notices", s.Notices(), nil)

@@ -17,36 +17,27 @@ func hashedMark(prefix string, parts ...string) string {
 const attachedPrefix = "attached:"
 
 // markTerminal remembers that the command line made the consultation that has just ended.
-func (c *conn) markTerminal(stored bool, attached []string) error {
+func (c *conn) markTerminal(seq int64, attached []string) error {
 	for _, path := range attached {
 		if err := c.exec(setMark, hashedMark(attachedPrefix, path), 1); err != nil {
 			return err
 		}
 	}
-	if !stored {
-		return c.exec(setMark, markLastTerminal, 0)
-	}
-	return c.exec(`REPLACE INTO marks SELECT ?, max(seq) FROM entries`, markLastTerminal)
+	return c.exec(setMark, markLastTerminal, seq)
 }
 
 // WasAttached reports whether a path was ever among a [Record]'s Attached. An import adds none.
 func (s *Store) WasAttached(ctx context.Context, path string) (bool, error) {
-	return read(ctx, s, func(c *conn) (bool, error) { return value[bool](c, selectMark, hashedMark(attachedPrefix, path)) })
+	return read(ctx, s, func(c *conn) (bool, error) {
+		return value[bool](c, selectMark, hashedMark(attachedPrefix, path))
+	})
 }
 
 // LastFromTerminal returns the command line's last answered consultation, or
 // ErrNotFound if that one is not in the store.
 func (s *Store) LastFromTerminal(ctx context.Context) (Entry, error) {
 	return read(ctx, s, func(c *conn) (Entry, error) {
-		// Without the mark: only the command line consults outside any conversation.
-		found, err := c.entries(`WHERE seq = coalesce((`+selectMark+`), (
-			SELECT max(seq) FROM entries WHERE owner = '' AND kind = '' AND mode != 'review' AND NOT failed))`, markLastTerminal)
-		switch {
-		case err != nil:
-			return Entry{}, err
-		case len(found) == 0:
-			return Entry{}, ErrNotFound
-		}
-		return found[0], nil
+		r, err := c.last(`seq = (`+selectMark+`)`, markLastTerminal)
+		return r.Entry, err
 	})
 }

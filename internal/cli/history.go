@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -50,8 +49,11 @@ func (o *historyOptions) addFilterFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&o.Thread, "thread", "", "only the thread with this `name`")
 }
 
+// A historyAction is the work of one history command.
+type historyAction func(context.Context, *app, *backend, historyOptions) error
+
 // runE checks the flags that the history commands share, and calls run with the store open.
-func (o *historyOptions) runE(a *app, run func(context.Context, *app, *backend, historyOptions) error) func(*cobra.Command, []string) error {
+func (o *historyOptions) runE(a *app, run historyAction) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		o.args, o.Thread, o.reassign = args, strings.TrimSpace(o.Thread), cmd.Flags().Changed("owner")
 		switch {
@@ -124,10 +126,13 @@ func findEntry(ctx context.Context, store *history.Store, owner, name string) (h
 	for _, prefix := range prefixes {
 		ids, err := store.IDs(ctx, owner, prefix, limit)
 		switch {
+		case err != nil:
+			return entry, err
 		case len(ids) == 1:
 			return store.Get(ctx, owner, ids[0])
-		case len(ids) > 1 || err != nil:
-			return entry, cmp.Or[error](err, fault.Invalid("give more of the id", "several ids start with %q, such as %s", name, strings.Join(ids, ", ")))
+		case len(ids) > 1:
+			return entry, fault.Invalid("give more of the id",
+				"several ids start with %q, such as %s", name, strings.Join(ids, ", "))
 		}
 	}
 	return entry, notFound

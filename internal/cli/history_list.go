@@ -54,8 +54,8 @@ func newHistorySearchCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "search WORD...",
 		Short: "Find consultations that hold all of the words",
-		Long: "Find consultations that hold all of the words in their question, context, position, answer or file names.\n" +
-			"Case and accents do not count, and a word also matches the start of a longer one.",
+		Long: "Find consultations that hold all of the words in their question, context, position, answer " +
+			"or file names.\nCase and accents do not count, and a word also matches the start of a longer one.",
 		Args: cobra.MinimumNArgs(1),
 		RunE: opts.runE(a, runHistorySearch),
 	}
@@ -73,7 +73,7 @@ func runHistorySearch(ctx context.Context, a *app, b *backend, opts historyOptio
 }
 
 // excerpter returns a function that gives an entry's text from just before the
-// first of the words, or its question if only the index can see the match.
+// first of the words, or its question if the match differs in accents.
 func excerpter(words string) func(history.Entry) string {
 	anyWord := strings.Join(strings.Fields(regexp.QuoteMeta(strings.ToValidUTF8(words, " "))), "|")
 	pattern := regexp.MustCompile(`(?i)(?:\S{1,20} ){0,2}\S{0,20}(?:` + anyWord + `).*`)
@@ -84,7 +84,9 @@ func excerpter(words string) func(history.Entry) string {
 }
 
 // printEntries prints a table whose last column is summary.
-func printEntries(a *app, opts historyOptions, entries []history.Entry, heading string, summary func(history.Entry) string) error {
+func printEntries(a *app, opts historyOptions, entries []history.Entry,
+	heading string, summary func(history.Entry) string,
+) error {
 	if opts.Limit > 0 && len(entries) > opts.Limit {
 		entries = entries[:opts.Limit]
 		defer a.notes("there are older ones: raise --limit, or pass --limit 0 for all")
@@ -105,10 +107,11 @@ func printEntries(a *app, opts historyOptions, entries []history.Entry, heading 
 		} else if e.Kind != history.None {
 			thread = "(" + string(e.Kind) + ")"
 		}
-		if e.Failed {
-			gist = "[failed] " + gist
+		if status := e.Status(); status != "" {
+			gist = "[" + status + "] " + gist
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", tableCell(e.ID, 200), e.Time.Local().Format("2006-01-02 15:04"), tableCell(thread, 200), tableCell(gist, 70))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n",
+			tableCell(e.ID, 200), e.Time.Local().Format("2006-01-02 15:04"), tableCell(thread, 200), tableCell(gist, 70))
 	}
 	return table.Flush()
 }

@@ -67,7 +67,8 @@ func newHistoryImportCommand(a *app) *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 		RunE: opts.runE(a, runHistoryImport),
 	}
-	cmd.Flags().StringVar(&opts.Owner, "owner", "", "give them to this token `subject` of a shared server (default: as exported)")
+	cmd.Flags().StringVar(&opts.Owner, "owner", "",
+		"give them to this token `subject` of a shared server (default: as exported)")
 	return cmd
 }
 
@@ -81,7 +82,7 @@ func readExport(ctx context.Context, a *app, path string) ([]history.Entry, erro
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, &fault.Error{Kind: fault.NotFound, Message: err.Error(), Hint: "name a file that `gemini-consult history export` wrote"}
+		return nil, fault.New(fault.NotFound, err.Error(), "name a file that `gemini-consult history export` wrote")
 	}
 	defer file.Close()
 	return history.Decode(file)
@@ -111,9 +112,11 @@ func runHistoryImport(ctx context.Context, a *app, b *backend, opts historyOptio
 		a.notes("not imported, since other consultations have the same ids: " + strings.Join(done.Differing, ", "))
 	}
 	if done.Trimmed > 0 {
-		a.notes(fmt.Sprintf("only %d are kept outside named threads, so the oldest %s went", history.LogSize, text.Plural(done.Trimmed, "consultation")))
+		a.notes(fmt.Sprintf("only %d are kept outside named threads, so the oldest %s went",
+			history.LogSize, text.Plural(done.Trimmed, "consultation")))
 	}
-	return a.printText(fmt.Sprintf("Imported %s; %d already there.\n", text.Plural(done.Added, "consultation"), done.Present))
+	added := text.Plural(done.Added, "consultation")
+	return a.printText(fmt.Sprintf("Imported %s; %d already there.\n", added, done.Present))
 }
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
@@ -126,7 +129,9 @@ func redactEntry(redactor *redact.Redactor, e *history.Entry) (secrets int) {
 		secrets += len(found)
 		return len(found) > 0
 	}
-	for _, field := range []*string{&e.ID, &e.Name, &e.BranchFrom, &e.Mode, &e.Model, &e.Query, &e.Context, &e.Position, &e.Response} {
+	for _, field := range []*string{
+		&e.ID, &e.Name, &e.BranchFrom, &e.Mode, &e.Model, &e.Query, &e.Context, &e.Position, &e.Response,
+	} {
 		clean(field)
 	}
 	for i := range e.Files {

@@ -88,6 +88,9 @@ func statusText(s mcpserver.Status, settingsFiles []string) string {
 		line("", "no hook is installed in Claude Code: run `%s`", s.AutoConsultSetup)
 	}
 	line("Consultations", "%d, of which %d completed, in %.1f s on average", stats.Total, stats.Completed, stats.AverageTime)
+	if stats.Cancelled > 0 {
+		line("Stopped", "%d cancelled", stats.Cancelled)
+	}
 	line("Errors", "%s", countsText(stats.Errors))
 	line("Tokens", "%d in (%d cached), %d out", stats.InputTokens, stats.CachedTokens, stats.OutputTokens)
 	for _, thread := range s.Threads {

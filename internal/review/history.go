@@ -1,6 +1,7 @@
 package review
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -17,11 +18,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/git"
 )
 
-const (
-	historyMode = "review"
-	// searchedReviews is how far back a finding can be dismissed.
-	searchedReviews = 50
-)
+// historyMode is the mode under which the history lists a review.
+const historyMode = "review"
 
 // A Reviewer runs reviews under a service's settings, and keeps them in its history.
 type Reviewer struct{ Service *consult.Service }
@@ -58,14 +56,9 @@ func PatchSubject(c *Change) string {
 	return "the patch " + newID(each(c.files, (*file).fingerprint))
 }
 
-// stored is the result of a review's entry.
-type stored struct {
-	Review State `json:"review"`
-}
-
 // Run is [Run] from where the last review of the subject ended, unless the task brings its own earlier state.
 func (r Reviewer) Run(ctx context.Context, t Task) (*Report, error) {
-	last, err := r.complete(ctx, &t)
+	lastID, err := r.complete(ctx, &t)
 	if err != nil {
 		return nil, err
 	}
@@ -77,14 +70,65 @@ func (r Reviewer) Run(ctx context.Context, t Task) (*Report, error) {
 	if !r.Service.Settings().LogConsultations || report.Reviewed == 0 && len(report.State.Records) == 0 {
 		return report, failure
 	}
-	entry := history.Entry{Query: r.query(t.Subject), Context: r.Service.Redact(t.Focus), Model: report.Model, Response: report.Markdown(nil, 0)}
-	entry.Result, _ = json.Marshal(stored{report.State}) // it holds nothing that JSON cannot
-	if entry.Response == last.Response && string(entry.Result) == string(last.Result) {
-		report.ID = last.ID
-	} else if report.ID, err = r.add(ctx, entry); err != nil {
-		report.Notes = append(report.Notes, fmt.Sprintf("This review could not be stored, so the next will start afresh: %v", err))
+	if report.ID, err = r.save(ctx, t, report, lastID); err != nil {
+		note := fmt.Sprintf("This review could not be stored, so the next will start afresh: %v", err)
+		report.Notes = append(report.Notes, note)
 	}
 	return report, failure
+}
+
+// save stores a review's state and lists the review in the history. It returns the
+// id of its entry, which is lastID if the subject's last review was the same.
+func (r Reviewer) save(ctx context.Context, t Task, report *Report, lastID string) (string, error) {
+	store, owner, state := r.Service.Store(), consult.Owner(ctx), report.State
+	entry := history.Entry{Context: r.Service.Redact(t.Focus), Model: report.Model, Response: report.Markdown(nil, 0)}
+	last, _ := store.Get(ctx, owner, lastID) // if it is gone, a new entry takes its place
+	if last.Response == entry.Response && bytes.Equal(last.Result, entryResult(state)) {
+		return lastID, nil
+	}
+	return r.update(ctx, &entry, func(reviews []history.Review) (string, *State) {
+		if t.Change.base == "" {
+			// Keep what was dismissed while this review ran.
+			since := slices.DeleteFunc(dismissals(reviews), func(record Record) bool {
+				known := t.Earlier.Find(record.ID)
+				return known != nil && known.Status == Dismissed
+			})
+			state = withDismissed(state, since)
+		}
+		return r.Service.Redact(t.Subject), &state
+	})
+}
+
+// update stores the state that change returns for a subject, with no write in
+// between, and then lists entry in the history. If the state is nil it does neither,
+// and returns no id.
+func (r Reviewer) update(ctx context.Context, entry *history.Entry,
+	change func([]history.Review) (subject string, state *State),
+) (id string, err error) {
+	entry.Owner, entry.Mode, entry.Time = consult.Owner(ctx), historyMode, time.Now()
+	err = r.Service.Store().UpdateReview(ctx, entry.Owner, func(reviews []history.Review) *history.Review {
+		subject, state := change(reviews)
+		if state == nil {
+			return nil
+		}
+		entry.ID = "c_" + strings.ToLower(rand.Text()[:12])
+		entry.Query, entry.Result = "Review "+subject, entryResult(*state)
+		encoded, _ := json.Marshal(state) // it holds nothing that JSON cannot
+		return &history.Review{Subject: subject, EntryID: entry.ID, State: encoded}
+	})
+	if err != nil || entry.ID == "" {
+		return "", err
+	}
+	if err := r.Service.Store().Add(ctx, *entry); err != nil {
+		return "", err
+	}
+	return entry.ID, nil
+}
+
+// entryResult is the result of a review's entry. It repeats the state, so that an export carries it.
+func entryResult(state State) json.RawMessage {
+	result, _ := json.Marshal(map[string]State{"review": state}) // it holds nothing that JSON cannot
+	return result
 }
 
 // Health returns what would stop all of the models before they reached their API, or nil.
@@ -113,26 +157,29 @@ func (r Reviewer) Preview(ctx context.Context, t Task) ([]Request, error) {
 	return Preview(ctx, t.Change, t.Options)
 }
 
-// complete adds the settings and the earlier state to a task, and returns the subject's last entry.
-func (r Reviewer) complete(ctx context.Context, t *Task) (last history.Entry, err error) {
+// complete adds the settings and the earlier state to a task, and returns the id of the subject's last entry.
+func (r Reviewer) complete(ctx context.Context, t *Task) (lastID string, err error) {
 	settings := r.Service.Settings()
 	t.Explore, t.SystemPrompt, t.Delay = settings.Explore, settings.SystemPrompt, settings.Delay
 	t.Verify = t.Verify && !settings.NoReviewVerify
 	if !t.Change.Empty() {
 		if t.Models, err = r.models(t.Models, t.Thinking); err != nil {
-			return last, err
+			return "", err
 		}
 	}
 	// Without a history that can be read, a review only costs more.
-	if entries, _ := r.entries(ctx, r.query(t.Subject), 1); len(entries) > 0 {
-		last = entries[0]
+	reviews, _ := r.Service.Store().Reviews(ctx, consult.Owner(ctx))
+	var last history.Review
+	subject := r.Service.Redact(t.Subject)
+	if i := slices.IndexFunc(reviews, func(review history.Review) bool { return review.Subject == subject }); i >= 0 {
+		last = reviews[i]
 	}
 	if t.Change.base == "" {
-		t.Earlier = r.withDismissals(ctx, stateOf(last))
+		t.Earlier = withDismissed(stateOf(last), dismissals(reviews))
 	} else if !t.Posts && len(t.Earlier.Reviewed)+len(t.Earlier.Records) == 0 {
 		t.Earlier = stateOf(last)
 	}
-	return last, nil
+	return last.EntryID, nil
 }
 
 func (r Reviewer) models(names []string, thinking string) ([]string, error) {
@@ -146,17 +193,27 @@ func (r Reviewer) models(names []string, thinking string) ([]string, error) {
 	return []string{model}, err
 }
 
-// withDismissals adds what was dismissed in other local reviews. Each passes all of them on, so the newest has them.
-func (r Reviewer) withDismissals(ctx context.Context, state State) State {
-	entries, _ := r.entries(ctx, "", searchedReviews)
-	i := slices.IndexFunc(entries, func(e history.Entry) bool { return !strings.HasPrefix(e.Query, r.query(PullRequestSubject)) })
+// PullRequestSubject starts the subject of a pull request, whose findings are dismissed on its forge.
+const PullRequestSubject = "pull request "
+
+func isLocal(review history.Review) bool {
+	return !strings.HasPrefix(review.Subject, PullRequestSubject)
+}
+
+// dismissals returns what was dismissed in local reviews. Each local review stores
+// the dismissals of those before it, so the newest has them all.
+func dismissals(reviews []history.Review) []Record {
+	i := slices.IndexFunc(reviews, isLocal)
 	if i < 0 {
-		return state
+		return nil
 	}
-	for _, record := range stateOf(entries[i]).Records {
-		if record.Status != Dismissed {
-			continue
-		}
+	return slices.DeleteFunc(stateOf(reviews[i]).Records, func(record Record) bool { return record.Status != Dismissed })
+}
+
+// withDismissed returns a copy of state in which these findings are dismissed.
+func withDismissed(state State, dismissed []Record) State {
+	state.Records = slices.Clone(state.Records)
+	for _, record := range dismissed {
 		if known := state.Find(record.ID); known != nil {
 			known.Status, known.Reason = Dismissed, record.Reason
 		} else {
@@ -166,52 +223,35 @@ func (r Reviewer) withDismissals(ctx context.Context, state State) State {
 	return state
 }
 
-// PullRequestSubject starts the subject of a pull request, whose findings are dismissed on its forge.
-const PullRequestSubject = "pull request "
-
 // Dismiss keeps a finding of a local review from counting again, and returns it.
-func (r Reviewer) Dismiss(ctx context.Context, id string) (Finding, error) {
-	entries, err := r.entries(ctx, "", searchedReviews)
-	if err != nil {
-		return Finding{}, err
-	}
-	for _, entry := range entries {
-		state := stateOf(entry)
-		if state.Find(id) == nil || strings.HasPrefix(entry.Query, r.query(PullRequestSubject)) {
-			continue
+func (r Reviewer) Dismiss(ctx context.Context, id string) (finding Finding, err error) {
+	var entry history.Entry
+	entryID, err := r.update(ctx, &entry, func(reviews []history.Review) (string, *State) {
+		for _, review := range reviews {
+			state := stateOf(review)
+			if !isLocal(review) || state.Find(id) == nil {
+				continue
+			}
+			state = withDismissed(state, dismissals(reviews))
+			record := state.Find(id)
+			record.Status, record.Reason = Dismissed, ""
+			finding, entry.Response = record.Finding, "Dismissed:\n\n"+record.listItem()
+			return review.Subject, &state
 		}
-		state = r.withDismissals(ctx, state)
-		record := state.Find(id)
-		record.Status, record.Reason = Dismissed, ""
-		entry.Response = "Dismissed:\n\n" + record.listItem()
-		entry.Result, _ = json.Marshal(stored{state})
-		_, err := r.add(ctx, entry)
-		return record.Finding, err
+		return "", nil
+	})
+	if err == nil && entryID == "" {
+		err = fault.New(fault.NotFound, fmt.Sprintf("no recent local review has a finding with the id %.40q", id),
+			"use the id that is shown under the finding; on a pull request, resolve its thread")
 	}
-	return Finding{}, fault.New(fault.NotFound, fmt.Sprintf("no recent local review has a finding with the id %.40q", id),
-		"use the id that is shown under the finding; on a pull request, resolve its thread")
+	return finding, err
 }
 
-func (r Reviewer) query(subject string) string { return r.Service.Redact("Review " + subject) }
-
-func (r Reviewer) entries(ctx context.Context, query string, limit int) ([]history.Entry, error) {
-	return r.Service.Store().OfMode(ctx, consult.Owner(ctx), historyMode, query, limit)
-}
-
-func (r Reviewer) add(ctx context.Context, e history.Entry) (id string, err error) {
-	e.ID = "c_" + strings.ToLower(rand.Text()[:12])
-	e.Owner, e.Mode, e.Time = consult.Owner(ctx), historyMode, time.Now()
-	if err := r.Service.Store().Add(ctx, e); err != nil {
-		return "", err
-	}
-	return e.ID, nil
-}
-
-// stateOf returns an empty state for an entry that holds none.
-func stateOf(e history.Entry) State {
-	var result stored
-	if json.Unmarshal(e.Result, &result) != nil {
+// stateOf returns an empty state for a review that holds none.
+func stateOf(review history.Review) State {
+	var state State
+	if json.Unmarshal(review.State, &state) != nil {
 		return State{}
 	}
-	return result.Review
+	return state
 }

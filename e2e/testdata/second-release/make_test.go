@@ -1,0 +1,39 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
+)
+
+// TestMakeFixtures runs in the second release's tree: see make.sh.
+func TestMakeFixtures(t *testing.T) {
+	save := func(name, content string) {
+		testbed.Must(t, os.WriteFile(filepath.Join(os.Getenv("FIXTURES"), name), []byte(content), 0o644))
+	}
+	b, _, run := verifyingBed(t)
+	run(0, 0, "--dismiss", run(3, 2).Findings[0].ID)
+
+	b.Say("Redis streams.")
+	b.Run("", "ask", "Which queue?", "--thread", "queue", "-m", "pro")
+	b.Run("", "ask", "And its consumers?", "--thread", "queue")
+	b.Run("", "ask", "Which cache?", "--thread", "cache")
+	b.Setenv("GEMINI_LOG_CONSULTATIONS=false")
+	b.Run("", "ask", "Kept to be continued", "--thread", "unlogged")
+	b.Setenv("GEMINI_LOG_CONSULTATIONS=true")
+	b.Run("", "ask", "The last from the terminal")
+	b.Run("", "toggle", "off")
+	save("export.json", b.Run("", "history", "export").Stdout)
+
+	// A killed server leaves a conversation that was not to be logged.
+	b.Setenv("GEMINI_LOG_CONSULTATIONS=false")
+	server := b.Command()
+	answered(t, testbed.Connect(t, server).Initialize(), `{"query":"OF-THE-KILLED"}`)
+	stores, _ := filepath.Glob(filepath.Join(b.State, "history", "*.db"))
+	save("store.db", readFile(t, stores[0]))
+	save("store.db-wal", readFile(t, stores[0]+"-wal"))
+	toggles, _ := filepath.Glob(filepath.Join(b.State, "toggles", "*[0-9a-f]"))
+	save("toggle", readFile(t, toggles[0]))
+}
