@@ -33,8 +33,8 @@ func refuse(c *gin.Context, kind fault.Kind, message, hint string) {
 	}{"error", failure}, failure)
 }
 
-// statusOf keeps 401 for the caller's token: a fault in the server's own credential
-// is not the caller's to mend.
+// statusOf keeps 401 for the caller's token: the caller cannot fix
+// a problem with the server's own credential.
 func statusOf(kind fault.Kind) int {
 	switch kind {
 	case fault.InvalidArgument, fault.UnknownModel:

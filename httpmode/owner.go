@@ -25,7 +25,7 @@ const unknownUser = -1
 // answers every user, and so must be given no files and no stored history.
 func KnowsCallers() bool { return knowsCallers() }
 
-// knowsCallers tries it once, so that all who ask get the same answer.
+// knowsCallers looks up a connection of our own. It runs once, so that every caller gets the same answer.
 var knowsCallers = sync.OnceValue(func() bool {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -45,7 +45,8 @@ type callerKey struct{}
 
 // withCaller lets the requests of a connection share one look-up of the user who made it.
 func withCaller(ctx context.Context, conn net.Conn) context.Context {
-	return context.WithValue(ctx, callerKey{}, sync.OnceValue(func() int { return socketOwner(conn.RemoteAddr(), conn.LocalAddr()) }))
+	owner := sync.OnceValue(func() int { return socketOwner(conn.RemoteAddr(), conn.LocalAddr()) })
+	return context.WithValue(ctx, callerKey{}, owner)
 }
 
 // checkCaller admits only the user who started the server, and root. Others get only /health.
@@ -57,7 +58,8 @@ func checkCaller(c *gin.Context) {
 		c.Set(strangerKey{}, true)
 	default:
 		c.Header("WWW-Authenticate", challenge)
-		refuse(c, fault.Unauthorized, "this server answers only the user who started it", "start a server of your own; to share one, "+secretHint)
+		refuse(c, fault.Unauthorized, "this server answers only the user who started it",
+			"start a server of your own; to share one, "+secretHint)
 	}
 }
 
@@ -68,13 +70,6 @@ func socketOwner(local, remote net.Addr) int {
 	if fromErr != nil || toErr != nil {
 		return unknownUser
 	}
-	if user, err := askKernel(from, to); err == nil {
-		return user
-	}
-	return ownerInTables(from, to)
-}
-
-func ownerInTables(from, to netip.AddrPort) int {
 	// A table is read in pieces, and a row can be missed while other sockets come and go.
 	for range 3 {
 		for _, ipv6 := range []bool{false, true} {
@@ -82,8 +77,9 @@ func ownerInTables(from, to netip.AddrPort) int {
 			if ipv6 {
 				path += "6"
 			}
-			table, _ := os.ReadFile(path) // other systems have none
-			if user := ownerInTable(string(table), tableAddress(from, ipv6)+" "+tableAddress(to, ipv6)); user != unknownUser {
+			table, _ := os.ReadFile(path) // Only Linux has this file.
+			addresses := tableAddress(from, ipv6) + " " + tableAddress(to, ipv6)
+			if user := ownerInTable(string(table), addresses); user != unknownUser {
 				return user
 			}
 		}

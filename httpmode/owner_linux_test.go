@@ -21,10 +21,6 @@ func TestOnlyAnOpenSocketHasAnOwner(t *testing.T) {
 		if user := socketOwner(conn.LocalAddr(), listener.Addr()); user != os.Geteuid() {
 			t.Errorf("%s: the owner is %d", host, user)
 		}
-		from, to := conn.LocalAddr().(*net.TCPAddr).AddrPort(), conn.RemoteAddr().(*net.TCPAddr).AddrPort()
-		if user := ownerInTables(from, to); user != os.Geteuid() {
-			t.Errorf("%s: the owner in the tables is %d", host, user)
-		}
 		// A caller who sends a request and hangs up must not pass for root.
 		conn.Close()
 		if user := socketOwner(conn.LocalAddr(), listener.Addr()); user != unknownUser {
