@@ -112,7 +112,8 @@ func TestABadRequestSendsNothing(t *testing.T) {
 		},
 	} {
 		for i, r := range requests {
-			if failure := w.Consult(t.Context(), r).Error; failure == nil || failure.Kind != kind || failure.Hint == "" {
+			failure := w.Consult(t.Context(), r).Error
+			if failure == nil || failure.Kind != kind || failure.Hint == "" {
 				t.Errorf("%s, request %d: got %+v", kind, i, failure)
 			}
 		}
@@ -125,7 +126,8 @@ func TestABadRequestSendsNothing(t *testing.T) {
 func TestForceOverridesDisabled(t *testing.T) {
 	engine := testbed.Saying(disputes)
 	w := newWorld(t, engine, setup{disabled: true})
-	if result := w.Consult(t.Context(), consult.Request{Query: "q"}); result.Status != "disabled" || engine.Sent() != nil {
+	result := w.Consult(t.Context(), consult.Request{Query: "q"})
+	if result.Status != "disabled" || engine.Sent() != nil {
 		t.Errorf("got %+v", result)
 	}
 	w.answered(consult.Request{Query: "q", Force: true})
@@ -174,7 +176,8 @@ func TestTheUsersOwnMode(t *testing.T) {
 func TestASearchHasNoToolsAndIncludesItsLastDay(t *testing.T) {
 	engine := testbed.Saying(disputes)
 	newWorld(t, engine, setup{}).answered(consult.Request{Query: "q", SearchFrom: "2026-01-01", SearchTo: "2026-01-31"})
-	if sent := engine.Last(); !sent.Search || sent.Tools != nil || sent.SearchBefore.Format(time.DateOnly) != "2026-02-01" {
+	sent := engine.Last()
+	if !sent.Search || sent.Tools != nil || sent.SearchBefore.Format(time.DateOnly) != "2026-02-01" {
 		t.Errorf("got %+v", sent.Spec)
 	}
 }
@@ -184,7 +187,9 @@ func TestConversationsAreKeptApartUntilCleared(t *testing.T) {
 	w := newWorld(t, engine, setup{})
 	w.answered(consult.Request{Query: "IN DEFAULT"})
 	w.answered(consult.Request{Query: "IN THREAD", Thread: "t"})
-	for thread, earlier := range map[string][2]string{"": {"IN DEFAULT", "IN THREAD"}, "t": {"IN THREAD", "IN DEFAULT"}} {
+	for thread, earlier := range map[string][2]string{
+		"": {"IN DEFAULT", "IN THREAD"}, "t": {"IN THREAD", "IN DEFAULT"},
+	} {
 		own, other := earlier[0], earlier[1]
 		w.Consult(consult.WithOwner(t.Context(), "another user"), consult.Request{Query: "q", Thread: thread})
 		lacks(t, engine.Last().Text, own)
@@ -277,7 +282,8 @@ func TestPanel(t *testing.T) {
 			result := newWorld(t, engine, setup{}).Consult(t.Context(), request)
 			has(t, result.Response, tt.response)
 			has(t, notes(result), tt.note)
-			if len(result.Opinions) != 3 || result.Usage.APICalls != tt.calls || (result.Error != nil) != (tt.response == "") {
+			failed := result.Error != nil
+			if len(result.Opinions) != 3 || result.Usage.APICalls != tt.calls || failed != (tt.response == "") {
 				t.Errorf("got %+v", result)
 			}
 		})
@@ -286,9 +292,11 @@ func TestPanel(t *testing.T) {
 
 func TestAnUnverifiedQuoteLowersTheConfidence(t *testing.T) {
 	w := newWorld(t, testbed.Saying(testbed.Opinion("Yes.",
-		`{"agreement":"agree","confidence":"high","evidence":[{"path":"a.go","line":1,"quote":"invented()"}]}`)), setup{})
+		`{"agreement":"agree","confidence":"high",
+		"evidence":[{"path":"a.go","line":1,"quote":"invented()"}]}`)), setup{})
 	w.project.Write("a.go", "package a\n")
-	if s := w.answered(consult.Request{Query: "q", Position: "p"}).Synthesis; s.Confidence != "medium" || s.Evidence[0].Verified {
+	s := w.answered(consult.Request{Query: "q", Position: "p"}).Synthesis
+	if s.Confidence != "medium" || s.Evidence[0].Verified {
 		t.Errorf("got %+v", s)
 	}
 }
@@ -347,7 +355,9 @@ func TestABlockThatWasNotAskedForIsLeftOut(t *testing.T) {
 		contract = "Here:\n```json\n" + `{"agreement":"lease","confidence":0.9}` + "\n```"
 		example  = "As in:\n" + block + "\nSee?"
 	)
-	for answer, want := range map[string]string{"Yes.\n\n" + block: "Yes.", block: block, contract: contract, example: example} {
+	for answer, want := range map[string]string{
+		"Yes.\n\n" + block: "Yes.", block: block, contract: contract, example: example,
+	} {
 		w := newWorld(t, testbed.Saying(answer), setup{})
 		if got := w.answered(consult.Request{Query: "q", ComparisonMode: new(false)}).Response; got != want {
 			t.Errorf("%q became %q", answer, got)

@@ -90,8 +90,10 @@ func TestSettingsLimitTheConsultations(t *testing.T) {
 		project string
 		want    int
 	}{
-		"the cooldown":     {want: 1},
-		"the hourly limit": {env: []string{"GEMINI_AUTO_COOLDOWN=0", "GEMINI_AUTO_PER_HOUR=2", "GEMINI_AUTO_MOMENTS=doubt"}, want: 2},
+		"the cooldown": {want: 1},
+		"the hourly limit": {
+			env: []string{"GEMINI_AUTO_COOLDOWN=0", "GEMINI_AUTO_PER_HOUR=2", "GEMINI_AUTO_MOMENTS=doubt"}, want: 2,
+		},
 		"off for the user": {env: []string{"GEMINI_AUTO_CONSULT=false"}},
 		"off in a project": {project: `{"auto_consult": false}`},
 		"another moment":   {project: `{"auto_moments": ["plan"]}`},

@@ -14,7 +14,7 @@ const maxCandidates = 50
 
 var (
 	objectStart = regexp.MustCompile(`\{\s*(?://.*\s*)*(["'“]?)(\w+)["'”]?\s*:`)
-	// A fence and a list's brackets may stand round the object, and a brace too many after it.
+	// opening and closing match what may wrap the object: a fence, a list's brackets and a surplus closing brace.
 	opening = regexp.MustCompile("(?i)([`~]{3,}[ \t]*(json[c5]?)?)?\\s*\\[?\\s*$")
 	closing = regexp.MustCompile("^(?:[\\s}\\]]*([`~]{3,})|[\\s}\\]]*[}\\]]|)")
 )
@@ -23,14 +23,14 @@ var (
 // those that tie. It returns the rest of the answer and the object as valid JSON.
 func Cut(answer string, keys ...string) (prose string, object []byte, ok bool) {
 	var start, end, most int
-	next := 0 // objects before it are inside one that has been read
+	next := 0 // A candidate before this offset is nested in an object that was already read.
 	for _, at := range candidates(answer, keys) {
 		if at < next {
 			continue
 		}
 		found, length, ok := repair(answer[at:])
 		if !ok {
-			// An earlier example must not pass for a block that was cut.
+			// If the real block was cut short, do not return an earlier example in its place.
 			if slices.Contains(keys, firstKey(answer[at:])) && !strings.Contains(answer[at:], "\n```") {
 				object, most = nil, 0
 			}
@@ -53,9 +53,10 @@ func candidates(answer string, keys []string) []int {
 	var starts []int
 	for _, match := range objectStart.FindAllStringSubmatchIndex(answer, -1) {
 		before := strings.ToLower(answer[max(match[0]-8, 0):match[0]])
-		standsAlone := before == "" || strings.HasSuffix(before, "\n") || strings.HasSuffix(strings.TrimSpace(before), "```json")
+		startsLine := before == "" || strings.HasSuffix(before, "\n")
+		followsFence := strings.HasSuffix(strings.TrimSpace(before), "```json")
 		mark, name := answer[match[2]:match[3]], answer[match[4]:match[5]]
-		if standsAlone || mark == `"` && slices.Contains(keys, name) {
+		if startsLine || followsFence || mark == `"` && slices.Contains(keys, name) {
 			starts = append(starts, match[0])
 		}
 	}
@@ -67,7 +68,7 @@ func firstKey(object string) string { return objectStart.FindStringSubmatch(obje
 // unwrap counts the keys that an object has. One that merely wraps another, as {"result":{...}} does, gives way to it.
 func unwrap(object []byte, keys []string) (inner []byte, held int) {
 	var members map[string]json.RawMessage
-	_ = json.Unmarshal(object, &members) // what is no object has no members
+	_ = json.Unmarshal(object, &members) // Any other JSON value leaves members empty.
 	for name, value := range members {
 		if slices.Contains(keys, strings.ToLower(name)) {
 			held++
@@ -78,12 +79,12 @@ func unwrap(object []byte, keys []string) (inner []byte, held int) {
 	return object, held
 }
 
-// without returns the answer less an object and what wraps it.
+// without removes answer[start:end] and whatever wraps it.
 func without(answer string, start, end int) string {
 	before, after := answer[:start], answer[end:]
 	tail := max(len(before)-200, 0)
 	open, shut := opening.FindStringSubmatchIndex(before[tail:]), closing.FindStringSubmatchIndex(after)
-	// A bare fence that nothing closes is the end of some code before the object.
+	// Keep a fence that has no label and is not closed after the object, because it closes earlier code.
 	if labelled, closed := open[4] >= 0, shut[2] >= 0; open[2] < 0 || labelled || closed {
 		before = before[:tail+open[0]]
 	}

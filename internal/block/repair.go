@@ -46,7 +46,7 @@ func keepBackslashes(object []byte) []byte {
 }
 
 // A repairer parses by backtracking: a quotation mark ends a string only if all
-// the rest can then be read. Each step takes the closing brackets that are still due.
+// the rest can then be read. The parameter due holds the closing brackets that are still expected.
 type repairer struct {
 	input  string
 	paired bool
@@ -81,7 +81,7 @@ func (r *repairer) value(at int, due string) bool {
 // member reads the next member of the innermost object or list, or its end.
 func (r *repairer) member(from int, due string, first bool) bool {
 	at, bracket := r.skip(from), due[len(due)-1:]
-	// In an object, a new line does for a comma.
+	// In an object, a line break may replace a comma.
 	separated := first || bracket == "}" && strings.Contains(r.input[from:at], "\n")
 	if !first && strings.HasPrefix(r.input[at:], ",") {
 		at, separated = r.skip(at+1), true

@@ -2,7 +2,6 @@ package forge
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -149,7 +148,7 @@ func Denied(err error) bool {
 // Variable returns the name of one of the site's variables, such as GITHUB_TOKEN.
 func (s Site) Variable(suffix string) string { return strings.ToUpper(s.Name) + "_" + suffix }
 
-// explain says what failed, and what usually mends it.
+// explain says what failed, and what usually fixes it.
 func (s Site) explain(doing string, err error) error {
 	hint := fmt.Sprintf("try again later; if %s is unreachable, check %s and the proxy", s.Name, s.URLHint)
 	switch {
@@ -174,7 +173,8 @@ func (s Site) repository(ctx context.Context, root string) (string, error) {
 		}
 	}
 	if full == "" {
-		return "", fault.New(fault.GitHub, "neither the upstream nor the origin remote is a repository on this "+s.Name, hint)
+		message := "neither the upstream nor the origin remote is a repository on this " + s.Name
+		return "", fault.New(fault.GitHub, message, hint)
 	}
 	if owner, name, _ := strings.Cut(full, "/"); owner == "" || name == "" || strings.ContainsAny(owner+name, "/?#% ") {
 		return "", fault.New(fault.GitHub, fmt.Sprintf("%q is not a repository's name", full), hint)
@@ -189,7 +189,10 @@ func (s Site) repositoryAt(address string) string {
 	}
 	remote, errRemote := url.Parse(address)
 	api, errAPI := url.Parse(s.APIURL)
-	if cmp.Or(errRemote, errAPI) != nil || strings.TrimPrefix(remote.Hostname(), "ssh.") != strings.TrimPrefix(api.Hostname(), "api.") {
+	if errRemote != nil || errAPI != nil {
+		return ""
+	}
+	if strings.TrimPrefix(remote.Hostname(), "ssh.") != strings.TrimPrefix(api.Hostname(), "api.") {
 		return ""
 	}
 	folder, _, _ := strings.Cut(api.Path, "/api/") // a Gitea may be served below one
@@ -200,5 +203,5 @@ func (s Site) repositoryAt(address string) string {
 func (s Site) holds(address string) bool {
 	a, errA := url.Parse(address)
 	b, errB := url.Parse(s.APIURL)
-	return cmp.Or(errA, errB) == nil && a.Scheme == b.Scheme && (a.Host == b.Host || "api."+a.Host == b.Host)
+	return errA == nil && errB == nil && a.Scheme == b.Scheme && (a.Host == b.Host || "api."+a.Host == b.Host)
 }

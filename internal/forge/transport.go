@@ -74,12 +74,14 @@ func rateLimited(resp *http.Response) bool {
 func pause(resp *http.Response, try int) (time.Duration, bool) {
 	if !rateLimited(resp) {
 		// A POST that failed may have been carried out all the same.
-		return time.Duration(try) * 250 * time.Millisecond, resp.StatusCode >= 500 && resp.Request.Method != http.MethodPost
+		again := resp.StatusCode >= 500 && resp.Request.Method != http.MethodPost
+		return time.Duration(try) * 250 * time.Millisecond, again
 	}
 	if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil {
 		return time.Duration(seconds) * time.Second, true
 	}
-	if reset, err := strconv.ParseInt(resp.Header.Get("X-Ratelimit-Reset"), 10, 64); err == nil && resp.Header.Get("X-Ratelimit-Remaining") == "0" {
+	reset, err := strconv.ParseInt(resp.Header.Get("X-Ratelimit-Reset"), 10, 64)
+	if err == nil && resp.Header.Get("X-Ratelimit-Remaining") == "0" {
 		return max(time.Until(time.Unix(reset, 0)), 0) + time.Second, true
 	}
 	return time.Minute, true // GitHub's advice when it names no time

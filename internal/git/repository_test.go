@@ -109,7 +109,8 @@ func TestMergeBase(t *testing.T) {
 		git clone -q --depth=1 --no-single-branch "file://$PWD" shallow`)
 	id, err := MergeBase(t.Context(), dir, "left", "right")
 	check(t, id, err, mustCommit(t, dir, "start"))
-	if _, err := MergeBase(t.Context(), dir, "left", "apart"); err == nil || !strings.Contains(err.Error(), "no history") {
+	_, err = MergeBase(t.Context(), dir, "left", "apart")
+	if err == nil || !strings.Contains(err.Error(), "no history") {
 		t.Errorf("unrelated branches gave %v", err)
 	}
 	_, err = MergeBase(t.Context(), filepath.Join(dir, "shallow"), "origin/left", "origin/right")
@@ -162,7 +163,8 @@ func TestScratch(t *testing.T) {
 		t.Fatal(err)
 	}
 	backend := &cgi.Handler{
-		Path: program, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1"},
+		Path: program, Args: []string{"http-backend"},
+		Env: []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1"},
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if got := r.Header.Get("Authorization"); got != "Bearer it's me" {
@@ -174,7 +176,9 @@ func TestScratch(t *testing.T) {
 
 	for how, fill := range map[string]func(*Scratch) bool{
 		"borrowed": func(s *Scratch) bool { return s.Borrow(t.Context(), dir, head) },
-		"fetched":  func(s *Scratch) bool { return s.Fetch(t.Context(), server.URL+"/.git", "Bearer it's me", head) == nil },
+		"fetched": func(s *Scratch) bool {
+			return s.Fetch(t.Context(), server.URL+"/.git", "Bearer it's me", head) == nil
+		},
 	} {
 		scratch, err := NewScratch(t.Context())
 		if err != nil {

@@ -17,7 +17,7 @@ import (
 // consultationURI, followed by an id, names a stored consultation.
 const consultationURI = "gemini-consult://consultations/"
 
-// addResources serves a consultation uncut, whatever maxResult left out of its result.
+// addResources serves stored consultations in full, since a tool's result is cut to maxResult.
 func (s *Server) addResources() {
 	const markdown = "text/markdown"
 	template := mcp.NewResourceTemplate(consultationURI+"{id}", "consultation",

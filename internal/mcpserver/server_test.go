@@ -73,7 +73,8 @@ func connect(t *testing.T, server *Server) *client {
 		stdout.Close()
 	})
 	c := &client{t: t, in: toServer, out: json.NewDecoder(fromServer)}
-	c.request("initialize", `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"1"}}`)
+	c.request("initialize",
+		`{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"1"}}`)
 	return c
 }
 
@@ -145,7 +146,8 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", args, failure, want)
 		}
 	}
-	if _, failure := server.Call(t.Context(), "no_such_tool", nil); failure == nil || failure.Kind != fault.UnknownTool {
+	_, failure := server.Call(t.Context(), "no_such_tool", nil)
+	if failure == nil || failure.Kind != fault.UnknownTool {
 		t.Errorf("an unknown tool gave %v", failure)
 	}
 }
@@ -199,7 +201,8 @@ func TestACallReportsProgressAndCanBeCancelled(t *testing.T) {
 }
 
 func TestReviewChanges(t *testing.T) {
-	server, project := newServer(t, testbed.Saying(reviewtest.Answer(reviewtest.Bug("a.go", 1, "a / b", "Division by zero"))))
+	bug := reviewtest.Bug("a.go", 1, "a / b", "Division by zero")
+	server, project := newServer(t, testbed.Saying(reviewtest.Answer(bug)))
 	project.Commit("first")
 	project.Write("a.go", "var c = a / b\n")
 	c := connect(t, server)

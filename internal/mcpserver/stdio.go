@@ -13,7 +13,7 @@ const (
 	// workers exceeds the queue of consultations, so that status answers while it is full.
 	workers = 100
 	// backlog holds a burst of calls until a worker can answer each, if only with "busy".
-	// It is the most that mcp-go takes; past twice as many, it stops serving.
+	// This is the largest queue that mcp-go accepts. It stops serving once twice as many calls are waiting.
 	backlog = 10_000
 )
 

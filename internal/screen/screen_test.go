@@ -120,7 +120,8 @@ func TestDeepNestingIsShownAsText(t *testing.T) {
 
 func TestMarksThatAreNotEmphasisStay(t *testing.T) {
 	const literal = "2*3*4, x**2 + y**2, (a+b)*(c+d)*e, src/**/*.go or a/**/b, __init__.py, f(*args, **kwargs)"
-	lines := (&Renderer{Width: 200, Colour: true}).Render(literal + "\n\n(**a**/**b**), _c_ and 日本**語**です").Lines
+	r := &Renderer{Width: 200, Colour: true}
+	lines := r.Render(literal + "\n\n(**a**/**b**), _c_ and 日本**語**です").Lines
 	if got := ansi.Strip(strings.Join(lines, "\n")); got != literal+"\n\n(a/b), c and 日本語です" {
 		t.Errorf("got %q", got)
 	}
@@ -163,9 +164,12 @@ func TestARetryThatSaysSomethingElse(t *testing.T) {
 
 func FuzzTextCannotDriveTheTerminal(f *testing.F) {
 	for _, seed := range []string{
-		"a\x1b[2Jb\x1b]0;title\ac\u009b2J\r\b", "&#27;[8m &#x1b;[2J `&#27;[8m` &#27[8m &amp;#27;[8m &#155;8m &#8238;", "# **&#27;[8m**",
-		"[a&#27;[8m](http://x/&#27;[8m%1b \"&#7;\") <http://x/&#27;[8m> ![&#27;[8m](&#27;[8m)", "<p>&#27;[8m</p>\n\na <i>&#27;[8m</i>",
-		"|&#27;[8m|\n|-|\n|[&#27;[8m](http://x) `&#27;[8m`|", "```&#27;[8m\n&#27;[8m\n```", "-\n>\n1.\n```go", readFile(f, "answer.md"),
+		"a\x1b[2Jb\x1b]0;title\ac\u009b2J\r\b",
+		"&#27;[8m &#x1b;[2J `&#27;[8m` &#27[8m &amp;#27;[8m &#155;8m &#8238;", "# **&#27;[8m**",
+		"[a&#27;[8m](http://x/&#27;[8m%1b \"&#7;\") <http://x/&#27;[8m> ![&#27;[8m](&#27;[8m)",
+		"<p>&#27;[8m</p>\n\na <i>&#27;[8m</i>",
+		"|&#27;[8m|\n|-|\n|[&#27;[8m](http://x) `&#27;[8m`|", "```&#27;[8m\n&#27;[8m\n```",
+		"-\n>\n1.\n```go", readFile(f, "answer.md"),
 	} {
 		f.Add(seed)
 	}

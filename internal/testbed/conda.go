@@ -19,7 +19,8 @@ func Conda(t testing.TB, name, spec string) string {
 	mark := filepath.Join(prefix, ".installed")
 	if installed, _ := os.ReadFile(mark); string(installed) != spec {
 		Must(t, os.RemoveAll(prefix))
-		install := exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", prefix, "--channel", "conda-forge", spec)
+		install := exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
+			"--channel", "conda-forge", spec)
 		if output, err := install.CombinedOutput(); err != nil {
 			t.Fatalf("installing %s needs micromamba: %v\n%s", spec, err, output)
 		}

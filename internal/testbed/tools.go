@@ -67,7 +67,8 @@ func NPM(t testing.TB, name, pkg, version string) string {
 	scratch, err := os.MkdirTemp(filepath.Dir(prefix), ".install.")
 	Must(t, err)
 	defer os.RemoveAll(scratch)
-	npm := exec.Command("npm", "install", "--prefix", scratch, "--ignore-scripts", "--no-audit", "--no-fund", pkg+"@"+version)
+	npm := exec.Command("npm", "install", "--prefix", scratch,
+		"--ignore-scripts", "--no-audit", "--no-fund", pkg+"@"+version)
 	npm.Dir = scratch
 	if output, err := npm.CombinedOutput(); err != nil {
 		t.Fatalf("installing %s@%s needs Node.js 20 and npm: %v\n%s", pkg, version, err, output)
@@ -94,7 +95,8 @@ func Binary(t testing.TB) string {
 			return
 		}
 		build := exec.Command("go", "build", "-buildvcs=false", "-o", built.dir)
-		if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		info, _ := debug.ReadBuildInfo()
+		if slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 			build.Args = append(build.Args, "-race")
 		} else {
 			build.Args, build.Env = append(build.Args, "-tags", "nomsgpack"), append(os.Environ(), "CGO_ENABLED=0")

@@ -17,7 +17,8 @@ import (
 // Site returns the GitHub that the environment names.
 func (e Env) Site() forge.Site {
 	return forge.Site{
-		Name: "GitHub", APIURL: e.APIURL, URLHint: "GITHUB_API_URL", Token: e.Token, Repository: e.Repository, Login: e.Login,
+		Name: "GitHub", APIURL: e.APIURL, URLHint: "GITHUB_API_URL", Token: e.Token,
+		Repository: e.Repository, Login: e.Login,
 		Permissions: "contents: read and, to post, pull-requests: write",
 	}
 }
@@ -42,7 +43,8 @@ func (c client) MergeBase(ctx context.Context, pull forge.Pull) (string, error) 
 	var comparison struct {
 		MergeBase struct{ SHA string } `json:"merge_base_commit"`
 	}
-	err := c.Call(ctx, http.MethodGet, c.Repo("/compare/%s...%s?per_page=1", pull.Base.SHA, pull.Head.SHA), nil, &comparison)
+	path := c.Repo("/compare/%s...%s?per_page=1", pull.Base.SHA, pull.Head.SHA)
+	err := c.Call(ctx, http.MethodGet, path, nil, &comparison)
 	return comparison.MergeBase.SHA, err
 }
 
