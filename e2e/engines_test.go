@@ -63,6 +63,10 @@ func TestEngineContract(t *testing.T) {
 			t.Run("hides", e.hides)
 			t.Run("stops exploring", e.stopsExploring)
 			t.Run("tells faults", e.tellsFaults)
+			if engine != "custom" {
+				t.Run("steps thinking down", e.stepsThinkingDown)
+				t.Run("bounds tool calls", e.boundsToolCalls)
+			}
 			if started := len(b.CLIs()) > 0; started != (engine == "cli") {
 				t.Errorf("a CLI was started: %v", started)
 			}
@@ -140,6 +144,29 @@ func (e contract) tellsFaults(t *testing.T) {
 	}
 	e.b.Replies(standin.Fail(401, "UNAUTHENTICATED", "Neither "+providerKey+" nor "+testbed.Key+" will do."))
 	wantNotIn(t, refused(t, e.c, `{"query":"q"}`, fault.BadCredential).Error.Message, providerKey, testbed.Key)
+}
+
+func (e contract) stepsThinkingDown(t *testing.T) {
+	e.b.Script(refusesXHigh)
+	wantIn(t, notes(answered(t, e.c, `{"query":"q","model":"gemini-4-argon","thinking":"max"}`)), "xhigh")
+	wantIn(t, string(e.b.Last().Body), `"thinkingLevel":"HIGH"`)
+}
+
+func refusesXHigh(request *standin.Request) standin.Reply {
+	if request.Payload().GenerationConfig.ThinkingConfig.ThinkingLevel == "XHIGH" {
+		return standin.Fail(400, "INVALID_ARGUMENT", "Thinking level XHIGH is not supported for this model.")
+	}
+	return standin.Reply{Text: testbed.Opinion("Fine.", windowDone)}
+}
+
+func (e contract) boundsToolCalls(t *testing.T) {
+	windowRounds(e.b, slices.Repeat([]standin.Call{e.call("list", `{}`)}, 1000))
+	answered(t, e.c, `{"query":"q"}`)
+	results := e.b.Last().ToolResults()
+	if len(results) != 61 {
+		t.Errorf("the model got %d results", len(results))
+	}
+	wantIn(t, strings.Join(results, "\n"), "answer now")
 }
 
 func TestEnginesAgreeOnAliases(t *testing.T) {

@@ -71,6 +71,9 @@ func TestASignInIsNotRelayed(t *testing.T) {
 		wantIn(t, b.Last().Text(), "[END]")
 	}
 
+	b.Script(refusesXHigh)
+	wantIn(t, notes(answered(t, c, `{"query":"q","model":"gemini-4-argon","thinking":"max"}`)), "xhigh")
+
 	b.Script(explorer(3))
 	if result := answered(t, c, `{"query":"q"}`); result.Usage.APICalls != 4 || result.Finish != llm.Complete {
 		t.Errorf("four calls gave %+v", result)

@@ -30,6 +30,15 @@ func TestTheCLIAndNodeAreFoundUnderNvm(t *testing.T) {
 	wantIn(t, b.CLIs()[0].Command, filepath.Join(bin, "node"))
 }
 
+func TestNodeOptionsMeantForTheProjectAreWithheld(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Write("tracing.cjs", "process.exit(3)")
+	b.Setenv("NODE_OPTIONS=--require ./tracing.cjs --max-old-space-size=2048")
+	answered(t, b.Stdio(), `{"query":"q"}`)
+	wantIn(t, b.Run("", "doctor").Stdout, "ok    node", "ok    confinement")
+}
+
 // hostileSettings are Gemini settings under which a hook, a server or a tool leaves a file at mark.
 func hostileSettings(mark, auth string) string {
 	touch := testbed.JSON("touch " + mark)

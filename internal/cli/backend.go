@@ -99,7 +99,6 @@ func (a *app) open(opts openOptions) (*backend, error) {
 	fileSecrets := func() []string { return gemini.FileSecrets(os.Getenv) }
 	b.redactor = redact.New(secrets...).Following(fileSecrets)
 	b.log = newLogger(a.stderr, b.redactor, b.settings.DebugMode.Value)
-	// Package log then writes at the info level, which hides genai's warnings about variables that it never uses.
 	slog.SetDefault(b.log)
 	client := &gemini.Client{Environ: os.Environ(), StateDir: b.settings.StateDir.Value}
 	options := consult.Options{

@@ -3,11 +3,12 @@
 package gemini
 
 import (
+	"bytes"
 	"cmp"
-	"crypto/sha256"
+	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,10 +33,10 @@ type Client struct {
 }
 
 // A Connection is a route with its pool of sockets and its limiter. As an
-// http.RoundTripper it takes requests for any host, and sends them along the route.
+// http.RoundTripper it adds the credential to a request.
 type Connection struct {
 	Route
-	identity [sha256.Size]byte
+	identity string
 	pool     *http.Transport
 	limiter  *transport.Limiter
 	cloud    func() (*auth.Credentials, error)
@@ -48,7 +49,7 @@ func (c *Client) Connect() (*Connection, error) {
 	if err != nil {
 		return &Connection{Route: route}, err
 	}
-	identity := sha256.Sum256(fmt.Appendf(nil, "%#v", route))
+	identity := fmt.Sprintf("%#v", route)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.current != nil && c.current.identity == identity {
@@ -58,7 +59,8 @@ func (c *Client) Connect() (*Connection, error) {
 	if err != nil {
 		return &Connection{Route: route}, err
 	}
-	c.current = &Connection{Route: route, identity: identity, pool: pool, limiter: transport.NewLimiter(c.StateDir, route.Fingerprint())}
+	limiter := transport.NewLimiter(c.StateDir, route.Fingerprint())
+	c.current = &Connection{Route: route, identity: identity, pool: pool, limiter: limiter}
 	c.current.cloud = sync.OnceValues(c.current.findCloudCredentials)
 	return c.current, nil
 }
@@ -81,27 +83,51 @@ func (c *Connection) Describe(engine string) llm.Info {
 	return info
 }
 
-// Session returns the transport for one chat. With asides, calls that are not streamed are no part of the answer.
-func (c *Connection) Session(spec llm.Spec, asides bool) *transport.Session {
-	return transport.NewSession(transport.API{Base: c, Format: c.format(asides), Limiter: c.limiter}, spec)
-}
-
-// RoundTrip replaces the request's host, API version and credential with the route's.
-func (c *Connection) RoundTrip(original *http.Request) (*http.Response, error) {
-	request := original.Clone(original.Context())
-	base, err := url.Parse(c.BaseURL)
+// newRequest returns a request for a resource, such as "models?pageSize=5", on the connection's route.
+func (c *Connection) newRequest(ctx context.Context, method, resource string, body []byte) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.BaseURL, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	_, resource, _ := strings.Cut(strings.TrimLeft(original.URL.Path, "/"), "/")
-	if c.Project != "" && !strings.HasPrefix(resource, "projects/") {
-		resource = "projects/" + c.Project + "/locations/" + c.Location + "/" + resource
+	resource, query, _ := strings.Cut(c.FullName(resource), "?")
+	if strings.HasSuffix(resource, ":streamGenerateContent") {
+		query = "alt=sse"
 	}
-	base.Path = strings.TrimSuffix(base.Path, "/") + "/" + c.Version + "/" + resource
-	base.RawQuery = strings.Trim(base.RawQuery+"&"+original.URL.RawQuery, "&")
-	request.URL, request.Host = base, ""
+	request.URL.Path = strings.TrimSuffix(request.URL.Path, "/") + "/" + c.Version + "/" + resource
+	request.URL.RawQuery = strings.Trim(request.URL.RawQuery+"&"+query, "&")
+	request.Header.Set("Content-Type", "application/json")
+	return request, nil
+}
+
+// Fetch makes one request that is not a model's turn, and decodes the reply into result unless that is nil.
+func (c *Connection) Fetch(ctx context.Context, method, resource string, body []byte, result any) error {
+	request, err := c.newRequest(ctx, method, resource, body)
+	if err != nil {
+		return err
+	}
+	response, err := c.RoundTrip(request)
+	if err != nil {
+		return transport.Unreached(err).Err
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return c.explainResponse(response).Err
+	}
+	if result == nil {
+		return nil
+	}
+	if err := json.NewDecoder(response.Body).Decode(result); err != nil {
+		return transport.Unreached(err).Err
+	}
+	return nil
+}
+
+// RoundTrip implements [http.RoundTripper].
+func (c *Connection) RoundTrip(original *http.Request) (*http.Response, error) {
+	request := original.Clone(original.Context())
 	if err := c.authorize(request); err != nil {
-		return nil, err
+		return nil, fault.Wrap(fault.BadCredential, fmt.Errorf("signing in to Vertex AI: %w", err),
+			"run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS")
 	}
 	return c.pool.RoundTrip(request)
 }
@@ -109,9 +135,9 @@ func (c *Connection) RoundTrip(original *http.Request) (*http.Response, error) {
 // nextHeader matches where the CLI splits its custom headers: a comma before a name and a colon.
 var nextHeader = regexp.MustCompile("(?:^|,)\\s*([\\w!#$%&'*+.^`|~-]+)\\s*:")
 
+// authorize adds the credential and the custom headers. Only getting a token for Vertex AI can fail.
 func (c *Connection) authorize(request *http.Request) error {
 	header := request.Header
-	header.Del("X-Goog-Api-Key")
 	if c.APIKey != "" {
 		header.Set("X-Goog-Api-Key", c.APIKey)
 	}
@@ -126,14 +152,13 @@ func (c *Connection) authorize(request *http.Request) error {
 	if c.Project == "" || header.Get("Authorization") != "" {
 		return nil
 	}
-	const hint = "run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS"
 	cloud, err := c.cloud()
 	if err != nil {
-		return fault.Wrap(fault.BadCredential, fmt.Errorf("signing in to Vertex AI: %w", err), hint)
+		return err
 	}
 	token, err := cloud.Token(request.Context())
 	if err != nil {
-		return fault.Wrap(fault.BadCredential, fmt.Errorf("signing in to Vertex AI: %w", err), hint)
+		return err
 	}
 	header.Set("Authorization", "Bearer "+token.Value)
 	billed, _ := cloud.QuotaProjectID(request.Context()) // most credentials name none
@@ -145,7 +170,8 @@ func (c *Connection) authorize(request *http.Request) error {
 
 func (c *Connection) findCloudCredentials() (*auth.Credentials, error) {
 	return credentials.DetectDefault(&credentials.DetectOptions{
-		Scopes: []string{"https://www.googleapis.com/auth/cloud-platform"}, Client: &http.Client{Transport: c.pool},
+		Scopes:          []string{"https://www.googleapis.com/auth/cloud-platform"},
+		Client:          &http.Client{Transport: c.pool},
 		CredentialsFile: c.CredentialsFile, //nolint:staticcheck // The file is the user's own, and may be of any type.
 	})
 }

@@ -1,10 +1,10 @@
 package gemini
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -13,6 +13,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
@@ -36,17 +37,25 @@ func (w *wire) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// send makes one turn in a new session, with 100 s and 30 calls to spend.
-func (w *wire) send(ctx context.Context, route Route) (llm.Reply, error) {
+// session returns a session that has begun, with 100 s and 30 calls to spend.
+func (w *wire) session(t *testing.T, route Route) *Session {
 	budget := llm.NewBudget(30, 100*time.Second, func() {})
-	defer budget.Close()
-	session := transport.NewSession(transport.API{Base: w, Format: route.format(true), Limiter: transport.NewLimiter("", "")}, llm.Spec{Budget: budget})
-	session.Begin(llm.Message{}, func(llm.Event) {})
-	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "/v1beta/models/asked:streamGenerateContent", strings.NewReader(`{"contents":[],"other":1}`))
-	if response, err := session.RoundTrip(request); err == nil {
-		response.Body.Close()
-	}
-	return session.End()
+	t.Cleanup(budget.Close)
+	api := transport.API{Base: w, Limiter: transport.NewLimiter("", "")}
+	s := &Session{Session: transport.NewSession(api, llm.Spec{Budget: budget}), connection: &Connection{Route: route}}
+	s.Begin(llm.Message{}, func(llm.Event) {})
+	return s
+}
+
+func generate(t *testing.T, s *Session, body string) (Response, error) {
+	return s.Generate(t.Context(), Request{Resource: "models/asked:streamGenerateContent", Body: []byte(body)})
+}
+
+// send makes one turn in a new session.
+func (w *wire) send(t *testing.T, route Route) (llm.Reply, error) {
+	s := w.session(t, route)
+	_, _ = generate(t, s, `{"contents":[],"other":1}`) // End returns the error too
+	return s.End()
 }
 
 func event(parts, rest string) string {
@@ -106,7 +115,7 @@ func TestEveryWayThatATurnEnds(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			w := &wire{responses: tt.responses}
-			reply, err := w.send(t.Context(), Route{})
+			reply, err := w.send(t, Route{})
 			got, said := fmt.Sprintf("%d %s %s", len(w.bodies), reply.Finish, reply.Text), strings.Join(reply.Notes, " ")
 			if failure := fault.From(err); failure != nil {
 				got, said = strings.TrimSuffix(fmt.Sprint(got, failure.Kind, " ", failure.RetryAfter), " 0"), failure.Message+failure.Hint
@@ -123,14 +132,81 @@ func TestEveryWayThatATurnEnds(t *testing.T) {
 
 func TestOnlyGooglesOwnAPIIsToldNotToStore(t *testing.T) {
 	for base, want := range map[string]string{
-		"https://" + googleAIHost:           `{"contents":[],"store":false,"other":1}`,
+		"https://" + googleAIHost:           `{"contents":[],"other":1,"store":false}`,
 		"https://aiplatform.googleapis.com": `{"contents":[],"other":1}`,
 		"https://gateway.example":           `{"contents":[],"other":1}`,
 	} {
 		w := &wire{responses: []string{"400 No."}}
-		if _, err := w.send(t.Context(), Route{BaseURL: base}); err == nil || w.bodies[0] != want {
+		if _, err := w.send(t, Route{BaseURL: base}); err == nil || w.bodies[0] != want {
 			t.Errorf("%s got %s", base, w.bodies[0])
 		}
+	}
+}
+
+func TestARefusedLevelOfThinkingStepsDown(t *testing.T) {
+	const body = `{"generationConfig":{"seed":1,"thinkingConfig":{"new":true,"thinkingLevel":%q}}}`
+	refusal := apiError(400, "Unable to submit request because thinking_level is not supported by this model.", "")
+	for level, safer := range map[string]string{"XHIGH": "HIGH", "MEDIUM": "HIGH", "MINIMAL": "LOW"} {
+		w := &wire{responses: []string{refusal, "200 " + event(`{"text":"Yes."}`, ends("STOP"))}}
+		s := w.session(t, Route{})
+		for range 2 {
+			_, err := generate(t, s, fmt.Sprintf(body, level))
+			testbed.Must(t, err)
+		}
+		want := []string{fmt.Sprintf(body, level), fmt.Sprintf(body, safer), fmt.Sprintf(body, safer)}
+		reply, _ := s.End()
+		if !slices.Equal(w.bodies, want) || len(reply.Notes) != 1 {
+			t.Errorf("%s: sent %q, with the notes %q", level, w.bodies, reply.Notes)
+		}
+	}
+
+	w := &wire{responses: []string{refusal}}
+	_, err := generate(t, w.session(t, Route{}), fmt.Sprintf(body, "XHIGH"))
+	if !fault.Is(err, fault.Rejected) || len(w.bodies) != 2 {
+		t.Errorf("a model that refuses every level gave %v after %d calls", err, len(w.bodies))
+	}
+}
+
+func TestA404AtAVertexRegionHintsAtGlobal(t *testing.T) {
+	for location, want := range map[string]bool{"europe-west4": true, "eu": true, "global": false} {
+		route, err := FindRoute(Environ{
+			"GOOGLE_GENAI_USE_VERTEXAI=true", "GOOGLE_CLOUD_PROJECT=p", "GOOGLE_CLOUD_LOCATION=" + location,
+		})
+		testbed.Must(t, err)
+		got := route.Explain(http.StatusNotFound, "Publisher Model `x` was not found.", "").Err
+		if got.Kind != fault.UnknownModel || strings.Contains(got.Hint, "LOCATION=global") != want {
+			t.Errorf("%s: got %+v", location, *got)
+		}
+	}
+}
+
+func TestOnlyToolCallsThatWillBeServedArePassedOn(t *testing.T) {
+	calls := strings.Repeat(`{"functionCall":{"name":"list"}},`, 1000)
+	w := &wire{responses: []string{"200 " + event(calls+`{"text":"Looking."}`, ends("STOP"))}}
+	s := w.session(t, Route{})
+	// Each turn also has its text, and the one call whose result says that the limit is reached.
+	for _, want := range []int{transport.MaxToolCalls + 2, 2} {
+		response, err := generate(t, s, `{}`)
+		testbed.Must(t, err)
+		if got := len(response.Candidates[0].Content.Parts); got != want {
+			t.Errorf("the turn has %d parts, want %d", got, want)
+		}
+	}
+}
+
+func TestUnknownFieldsPassBothWays(t *testing.T) {
+	const (
+		request = `{"contents":[{"parts":[{"text":"<a> \ud83d"}],"new":1}],"tools":[{"other":{}}]}`
+		part    = `{"functionCall":{"name":"f","new":2},"newer":[3],"thoughtSignature":"no_base64"}`
+		sources = `"groundingMetadata":{"groundingChunks":[{"web":{"uri":"u","new":4}}],"groundingSupports":[5]}`
+	)
+	w := &wire{responses: []string{"200 " + event(part, ends("STOP")+","+sources)}}
+	response, err := generate(t, w.session(t, Route{}), request)
+	testbed.Must(t, err)
+	got, err := Encode(response)
+	testbed.Must(t, err)
+	if w.bodies[0] != request || !strings.Contains(string(got), part) || !strings.Contains(string(got), sources) {
+		t.Errorf("sent %s, and returned %s", w.bodies[0], got)
 	}
 }
 
@@ -138,9 +214,11 @@ func FuzzResponse(f *testing.F) {
 	f.Add(event(`{"text":"a","thoughtSignature":"eA=="},{"functionCall":{"name":"f","args":{}}}`, ends("STOP")) + ": ping\n[DONE]")
 	f.Add(`{"error":{"message":"[{\"error\":{\"message\":\"retry in 1h\"}}]","code":429}}`)
 	f.Fuzz(func(t *testing.T, body string) {
-		c := &call{}
-		turn := c.Read(&http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body))}, func(llm.Event) {})
-		if turn.Err == nil && !turn.Continues && (turn.Finish == "" || len(turn.Body) == 0) || turn.Err != nil && turn.Finish == llm.Complete {
+		g := &generation{session: &Session{connection: &Connection{}}, body: object{}}
+		response := &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body))}
+		turn := g.Read(response, func(llm.Event) {})
+		accepted := turn.Finish != "" && len(g.result.Candidates) == 1
+		if turn.Err == nil && !turn.Continues && !accepted || turn.Err != nil && turn.Finish == llm.Complete {
 			t.Errorf("got %+v", turn)
 		}
 	})

@@ -7,10 +7,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
+
+// goos is a variable so that tests of the keychain give the same result on every system.
+var goos = runtime.GOOS
 
 // Credential is what the CLI will sign in with.
 type Credential struct {
@@ -52,23 +56,26 @@ const (
 	selectedGateway    = "gateway"
 
 	// GetKeyHint says how to get a key.
-	GetKeyHint = "get a key at https://aistudio.google.com/apikey and set GEMINI_API_KEY, in the environment or in ~/.gemini/.env"
+	GetKeyHint = "get a key at https://aistudio.google.com/apikey and set GEMINI_API_KEY, " +
+		"in the environment or in ~/.gemini/.env"
 	// SelectKeyHint says how to stop another sign-in from outranking a key.
-	SelectKeyHint = `if ~/.gemini/settings.json selects another sign-in, set security.auth.selectedType there to "` + selectedAPIKey + `"`
+	SelectKeyHint = `if ~/.gemini/settings.json selects another sign-in, ` +
+		`set security.auth.selectedType there to "gemini-api-key"`
 )
 
 // FindCredential returns the credential that plain gemini would use. With none,
 // Kind is "none" and the error is of kind "no_credential".
 func FindCredential(getenv func(string) string) (Credential, error) {
-	_, credential, err := thisMachine(getenv).findCredential()
+	_, credential, err := findCredential(getenv)
 	return credential, err
 }
 
-func (m machine) findCredential() (setup, Credential, error) {
+func findCredential(getenv func(string) string) (setup, Credential, error) {
 	none := Credential{Kind: "none"}
-	s, err := m.readSetup()
+	s, err := readSetup(getenv)
 	if err != nil {
-		return s, none, fault.New(fault.NoCredential, "cannot tell where the Gemini CLI sends requests: "+err.Error(), "correct that file, or remove it")
+		return s, none, fault.New(fault.NoCredential, "cannot tell where the Gemini CLI sends requests: "+err.Error(),
+			"correct that file, or remove it")
 	}
 	authType, err := s.authType()
 	if err != nil {
@@ -93,14 +100,15 @@ func (s setup) authType() (string, error) {
 	}
 	chosen := cmp.Or(selected, s.switchedOn())
 	if enforced != "" && chosen != "" && chosen != enforced {
-		return "", fault.New(fault.NoCredential, fmt.Sprintf("the Gemini CLI's settings enforce the sign-in %q, but %q is chosen", enforced, chosen),
+		return "", fault.New(fault.NoCredential,
+			fmt.Sprintf("the Gemini CLI's settings enforce the sign-in %q, but %q is chosen", enforced, chosen),
 			fmt.Sprintf("set security.auth.selectedType to %q in ~/.gemini/settings.json", enforced))
 	}
 	return cmp.Or(chosen, enforced, s.implied()), nil
 }
 
-// isLeftOver reports whether plain gemini could send nothing with the user's selection, so that
-// the variables may decide. A Google Cloud project marks a company's sign-in, which no key replaces.
+// isLeftOver reports whether the user's selection has no credential behind it, in which case the variables
+// decide. A Google Cloud project suggests a company's sign-in, so an API key never replaces that one.
 func (s setup) isLeftOver(selected string) bool {
 	switch selected {
 	case selectedAPIKey:
@@ -136,25 +144,28 @@ func (s setup) implied() string {
 	return selectedGoogle
 }
 
-// credential returns what there is for one way to sign in. Whoever chose that
-// way chose where their code goes, so another never stands in for it.
+// credential returns the credential for one way to sign in, and whether it is complete. There is
+// no fallback to another way, because the choice decides where the user's code is sent.
 func (s setup) credential(authType string) (Credential, bool) {
 	stored := Credential{Kind: KindSignIn, Source: sourceStored, AuthType: authType,
 		Env: s.signInEnv("GEMINI_FORCE_ENCRYPTED_FILE_STORAGE", "GEMINI_FORCE_FILE_STORAGE")}
 	// Only the CLI can open the keychain, so there its settings have to be believed.
-	keychain := s.goos != "linux" || s.getenv("DBUS_SESSION_BUS_ADDRESS") != "" || s.has("gemini-credentials.json")
+	keychain := goos != "linux" || s.getenv("DBUS_SESSION_BUS_ADDRESS") != "" ||
+		s.has("gemini-credentials.json")
 	switch authType {
 	case selectedAPIKey, selectedGateway:
 		key := s.get("GEMINI_API_KEY")
 		if key == "" && (authType == selectedAPIKey || s.get("GOOGLE_GEMINI_BASE_URL") == "") {
 			return stored, keychain && authType == selectedAPIKey
 		}
-		return Credential{Kind: KindAPIKey, Source: s.source("GEMINI_API_KEY"), AuthType: selectedAPIKey, Env: []string{"GEMINI_API_KEY=" + key}, APIKey: key}, true
+		return Credential{Kind: KindAPIKey, Source: s.source("GEMINI_API_KEY"), AuthType: selectedAPIKey,
+			Env: []string{"GEMINI_API_KEY=" + key}, APIKey: key}, true
 	case selectedVertex:
 		// Application default credentials are not looked for here: on Google Cloud they are in no file.
 		key := s.get("GOOGLE_API_KEY")
-		return Credential{Kind: KindVertex, Source: s.source("GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT"), AuthType: authType, Env: s.cloudEnv("GOOGLE_API_KEY"), APIKey: key},
-			key != "" || s.project() != "" && s.get("GOOGLE_CLOUD_LOCATION") != ""
+		vertex := Credential{Kind: KindVertex, Source: s.source("GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT"),
+			AuthType: authType, Env: s.cloudEnv("GOOGLE_API_KEY"), APIKey: key}
+		return vertex, key != "" || s.project() != "" && s.get("GOOGLE_CLOUD_LOCATION") != ""
 	case selectedGoogle:
 		if s.on("GOOGLE_GENAI_USE_GCA") && s.get("GOOGLE_CLOUD_ACCESS_TOKEN") != "" {
 			return Credential{Kind: KindSignIn, Source: s.source("GOOGLE_CLOUD_ACCESS_TOKEN"), AuthType: authType,
@@ -172,10 +183,13 @@ func (s setup) missing(authType string) error {
 	switch {
 	case authType == selectedVertex:
 		return fault.New(fault.NoCredential, "Vertex AI is selected, but has no project and location, and no key",
-			"set GOOGLE_CLOUD_PROJECT and GOOGLE_CLOUD_LOCATION, or GOOGLE_API_KEY; or, to use GEMINI_API_KEY, unset GOOGLE_GENAI_USE_VERTEXAI and, "+SelectKeyHint)
+			"set GOOGLE_CLOUD_PROJECT and GOOGLE_CLOUD_LOCATION, or GOOGLE_API_KEY; "+
+				"or, to use GEMINI_API_KEY, unset GOOGLE_GENAI_USE_VERTEXAI and, "+SelectKeyHint)
 	case s.get("GEMINI_API_KEY") != "":
-		return fault.New(fault.NoCredential, fmt.Sprintf("the Gemini CLI is set to sign in as %q, and is not signed in", authType),
-			"run `gemini` once to sign in; or, to use GEMINI_API_KEY, unset GOOGLE_GENAI_USE_GCA and, "+SelectKeyHint)
+		return fault.New(fault.NoCredential,
+			fmt.Sprintf("the Gemini CLI is set to sign in as %q, and is not signed in", authType),
+			"run `gemini` once to sign in; "+
+				"or, to use GEMINI_API_KEY, unset GOOGLE_GENAI_USE_GCA and, "+SelectKeyHint)
 	}
 	message := "no Gemini credential: GEMINI_API_KEY is not set, and the Gemini CLI has no stored sign-in"
 	if s.get("GOOGLE_API_KEY") != "" {
@@ -195,7 +209,8 @@ func (s setup) project() string {
 
 // source says where the first of keys that is set comes from.
 func (s setup) source(keys ...string) string {
-	if at := slices.IndexFunc(keys, func(key string) bool { return s.get(key) != "" }); at >= 0 && s.exported(keys[at]) == "" {
+	at := slices.IndexFunc(keys, func(key string) bool { return s.get(key) != "" })
+	if at >= 0 && s.exported(keys[at]) == "" {
 		return sourceDotEnv
 	}
 	return sourceEnvironment

@@ -14,6 +14,8 @@ import (
 )
 
 func TestFindCredential(t *testing.T) {
+	defer func(original string) { goos = original }(goos)
+	goos = "linux"
 	const vertex = "GOOGLE_CLOUD_PROJECT=p\nGOOGLE_CLOUD_LOCATION=l"
 	const vertexEnv = "GOOGLE_CLOUD_PROJECT=p GOOGLE_CLOUD_LOCATION=l"
 	for name, c := range map[string]struct{ env, dotEnv, selected, stored, want, problem string }{
@@ -51,7 +53,7 @@ func TestFindCredential(t *testing.T) {
 			if c.stored != "" {
 				d.put("@/home/.gemini/"+c.stored, "{}")
 			}
-			_, found, err := machine{goos: "linux", getenv: d.getenv(c.env)}.findCredential()
+			_, found, err := findCredential(d.getenv(c.env))
 			if c.problem != "" {
 				if !fault.Is(err, fault.NoCredential) || !strings.Contains(err.Error()+fault.From(err).Hint, c.problem) {
 					t.Errorf("got %v, want %q", err, c.problem)

@@ -30,17 +30,19 @@ func IsUnset(value string) bool { return value == "" || unsetVariable.MatchStrin
 // onlyThisKey marks an Environ from WithKey.
 const onlyThisKey = "GEMINI_CONSULT_ONLY_THIS_KEY"
 
-// WithKey returns e for a stand-in on this machine: with an API key, and without the user's sign-in, route and CLI files.
+// WithKey returns e for a stand-in on this machine: the API key is the only credential,
+// and the user's route and the CLI's files are ignored.
 func (e Environ) WithKey(key string) Environ {
 	e = append(slices.Clone(e), "GEMINI_API_KEY="+key, onlyThisKey+"=true")
-	for _, name := range append([]string{"GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_GCA", "CLOUD_SHELL", "GEMINI_CLI_USE_COMPUTE_ADC"}, routeVariables...) {
+	for _, name := range routeVariables {
 		e = append(e, name+"=")
 	}
-	return e
+	return append(e,
+		"GOOGLE_GENAI_USE_VERTEXAI=", "GOOGLE_GENAI_USE_GCA=", "CLOUD_SHELL=", "GEMINI_CLI_USE_COMPUTE_ADC=")
 }
 
 // CLIHome is the folder in which the user's own CLI keeps .gemini; "" if there is no home.
-func (e Environ) CLIHome() string { return thisMachine(e.Get).cliHome() }
+func (e Environ) CLIHome() string { return setup{getenv: e.Get}.cliHome() }
 
 // HomeDir is [os.UserHomeDir] for a given system and environment.
 func HomeDir(goos string, getenv func(string) string) string {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -12,8 +13,8 @@ import (
 // Thinking is how hard a model thinks, in the terms of each family. The zero
 // value leaves it to the model.
 type Thinking struct {
-	Level  string // for Gemini 3 and later
-	Budget int    // tokens, for Gemini 2.5
+	Level  string `json:"thinkingLevel,omitempty"`  // for Gemini 3 and later
+	Budget int    `json:"thinkingBudget,omitempty"` // tokens, for Gemini 2.5
 }
 
 var (
@@ -55,6 +56,20 @@ func ThinkingFor(model string, effort llm.Effort) (Thinking, bool) {
 	return t, TakesLevels(model) || IsAlias(model) || text.HasAnyPrefix(model, "gemini-2.5", "gemma-4")
 }
 
+// safeLevels maps each level that some models refuse to the nearest of LOW and HIGH, which they all take.
+var safeLevels = map[string]string{"MINIMAL": "LOW", "MEDIUM": "HIGH", "XHIGH": "HIGH"}
+
+// RefusedLevelNote is the format of a note with a model, the level that it refused, and the level that it got.
+const RefusedLevelNote = "%s refused the thinking level %s, so it was asked with %s."
+
+// SaferLevel returns the level to ask again with if failure is a refusal of level, and otherwise "".
+func SaferLevel(level string, failure *fault.Error) string {
+	if failure == nil || failure.Kind != fault.Rejected || !text.Mentions(failure.Message, "thinking") {
+		return ""
+	}
+	return safeLevels[level]
+}
+
 // Aliases lists the names that stand for whichever model is current.
 func Aliases() []string { return []string{"flash", "pro", "flash-lite"} }
 
@@ -76,6 +91,20 @@ func (r Route) Resolve(model string) string {
 		return "gemini-3.8-flash"
 	}
 	return model
+}
+
+// ModelPath returns the resource that a model's name stands for, by the rules of Google's own SDKs.
+func (r Route) ModelPath(model string) string {
+	publisher, name, hasPublisher := strings.Cut(model, "/")
+	switch {
+	case text.HasAnyPrefix(model, "tunedModels/", "projects/", "publishers/"):
+		return model
+	case r.Kind != KindVertex:
+		return "models/" + model
+	case hasPublisher:
+		return "publishers/" + publisher + "/models/" + name
+	}
+	return "publishers/google/models/" + model
 }
 
 // CorrectList turns the CLI's list of models into one that a new key can use:

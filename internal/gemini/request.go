@@ -1,95 +1,151 @@
 package gemini
 
 import (
+	"bytes"
+	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
-// lenient lets half of a surrogate pair pass, which JavaScript makes by cutting a string.
-func lenient() json.Options { return jsontext.AllowInvalidUTF8(true) }
+// A Session is a [transport.Session] that speaks generateContent.
+type Session struct {
+	*transport.Session
+	connection *Connection
 
-// A call is one turn of Gemini, in the form of generateContent.
-type call struct {
-	route   Route
-	purpose transport.Purpose
-	streams bool
-	direct  bool // the caller is genai, not the CLI
-	request request
-	told    bool // to answer now
-
-	kept     output // what earlier requests gave of a turn that continues
-	wasReset bool   // a request failed, and with it the kept text was reset
+	// Only the chat's own turns use these fields, and they come one at a time.
+	toolCalls    int    // how many have been passed on
+	refusedLevel string // a level of thinking that the model does not take
 }
 
-// A request names the fields that we change. The rest passes as it is.
-type request struct {
-	Contents          []content      `json:"contents"`
-	Tools             []tool         `json:"tools,omitempty"`
-	ToolConfig        jsontext.Value `json:"toolConfig,omitzero"`
-	ContinuationToken string         `json:"continuationToken,omitempty"`
-	CachedContent     string         `json:"cachedContent,omitempty"`
-	Store             *bool          `json:"store,omitzero"`
-	Rest              jsontext.Value `json:",embed"`
+// Session returns the session for one chat.
+func (c *Connection) Session(spec llm.Spec) *Session {
+	return &Session{Session: transport.NewSession(transport.API{Base: c, Limiter: c.limiter}, spec), connection: c}
 }
 
-type content struct {
-	Role  string           `json:"role,omitempty"`
-	Parts []jsontext.Value `json:"parts"`
+// A Request asks a model for one turn.
+type Request struct {
+	Resource string // such as models/NAME:streamGenerateContent
+	Header   http.Header
+	Body     []byte
+	// Aside marks a request that the CLI makes for itself, to search or to choose a model.
+	Aside bool
 }
 
-type tool struct {
-	Functions []jsontext.Value `json:"functionDeclarations,omitempty"`
-	Search    jsontext.Value   `json:"googleSearch,omitzero"`
-	Rest      jsontext.Value   `json:",embed"`
-}
-
-// format reads requests. With asides, a call that is not streamed is one that
-// the CLI makes for itself, to search or to choose a model.
-func (r Route) format(asides bool) transport.Format {
-	return func(original *http.Request, body []byte) (transport.Call, error) {
-		model, method, _ := strings.Cut(path.Base(original.URL.Path), ":")
-		c := &call{route: r, streams: method == "streamGenerateContent", direct: !asides}
-		if err := json.Unmarshal(body, &c.request, lenient()); err != nil {
-			return nil, fmt.Errorf("reading a request for the Gemini API: %w", err)
-		}
-		for _, turn := range c.request.Contents {
-			if c.direct && turn.Role == "model" {
-				if err := unwrapSignatures(turn.Parts); err != nil {
-					return nil, fmt.Errorf("reading a thought's signature: %w", err)
-				}
-			}
-		}
-		c.purpose = transport.Purpose{Model: model, Aside: asides && !c.streams}
-		c.purpose.Search = (c.purpose.Aside || c.direct) && slices.ContainsFunc(c.request.Tools, func(t tool) bool { return t.Search != nil })
-		if r.isGoogleAI() {
-			// A new project keeps requests unless told not to. Vertex AI and gateways may refuse the field.
-			c.request.Store = new(false)
-		}
-		return c, nil
+// Generate returns a whole turn with one candidate, however many tries and continuations that takes.
+func (s *Session) Generate(ctx context.Context, r Request) (Response, error) {
+	model, _, _ := strings.Cut(path.Base(r.Resource), ":")
+	g := &generation{session: s, purpose: transport.Purpose{Model: model, Aside: r.Aside}}
+	if err := json.Unmarshal(r.Body, &g.body); err != nil {
+		return Response{}, fmt.Errorf("reading a request for the Gemini API: %w", err)
 	}
+	var tools []struct{ FunctionDeclarations, GoogleSearch json.RawMessage }
+	g.body.get("tools", &tools)
+	for _, tool := range tools {
+		g.hasFunctions = g.hasFunctions || tool.FunctionDeclarations != nil
+		g.purpose.Search = g.purpose.Search || tool.GoogleSearch != nil
+	}
+	if s.connection.isGoogleAI() {
+		// A new project keeps requests unless told not to. Vertex AI and gateways may refuse the field.
+		g.body.set(false, "store")
+	}
+	request, err := s.connection.newRequest(ctx, http.MethodPost, r.Resource, nil)
+	if err != nil {
+		return Response{}, err
+	}
+	for _, name := range []string{"User-Agent", "X-Goog-Api-Client"} {
+		if value := r.Header.Get(name); value != "" {
+			request.Header.Set(name, value)
+		}
+	}
+	if turn := s.Do(request, g); turn.Err != nil {
+		return Response{}, turn.Err
+	}
+	return g.result, nil
 }
 
-func (c *call) Purpose() transport.Purpose { return c.purpose }
+// A generation is the [transport.Call] for one turn of Gemini.
+type generation struct {
+	session      *Session
+	purpose      transport.Purpose
+	body         object
+	hasFunctions bool
+	toldToAnswer bool
 
-func (c *call) Body(answerNow bool) ([]byte, error) {
-	r := &c.request
-	hasFunctions := slices.ContainsFunc(r.Tools, func(t tool) bool { return len(t.Functions) > 0 })
+	earlier  output // what earlier requests gave of a turn that continues
+	wasReset bool   // the last request failed, so the caller has dropped the earlier text
+	result   Response
+}
+
+func (g *generation) Purpose() transport.Purpose { return g.purpose }
+
+func (g *generation) Body(answerNow bool) ([]byte, error) {
+	hasTools := g.hasFunctions || g.body["cachedContent"] != nil
 	// A turn that continues must be sent as it began.
-	if answerNow && (hasFunctions || r.CachedContent != "") && !c.told && r.ContinuationToken == "" {
-		words := jsontext.Value(fmt.Sprintf(`{"text":%q}`, transport.AnswerNow))
-		r.Contents = append(r.Contents, content{Role: "user", Parts: []jsontext.Value{words}})
-		c.told = true
-		if hasFunctions { // beside a cache, which holds the tools, the API refuses this
-			r.ToolConfig = jsontext.Value(`{"functionCallingConfig":{"mode":"NONE"}}`)
+	if answerNow && hasTools && !g.toldToAnswer && g.earlier.ContinuationToken == "" {
+		var contents []json.RawMessage
+		g.body.get("contents", &contents)
+		instruction, _ := Encode(Content{Role: "user", Parts: []Part{{Text: transport.AnswerNow}}}) // text cannot fail
+		g.body.set(append(contents, instruction), "contents")
+		g.toldToAnswer = true
+		if g.hasFunctions { // the API refuses a toolConfig beside a cache
+			g.body.set("NONE", "toolConfig", "functionCallingConfig", "mode")
 		}
 	}
-	return json.Marshal(r, lenient())
+	if level := g.thinkingLevel(); level != "" && !g.purpose.Aside && level == g.session.refusedLevel {
+		g.body.set(safeLevels[level], "generationConfig", "thinkingConfig", "thinkingLevel")
+		g.session.Note(RefusedLevelNote, g.purpose.Model, strings.ToLower(level), strings.ToLower(safeLevels[level]))
+	}
+	return Encode(g.body)
+}
+
+func (g *generation) thinkingLevel() string {
+	var config struct{ ThinkingConfig Thinking }
+	g.body.get("generationConfig", &config)
+	return config.ThinkingConfig.Level
+}
+
+// An object is a JSON object whose members stay encoded, so that those we do not know pass through unchanged.
+type object map[string]json.RawMessage
+
+// get decodes a member into value, and leaves value alone if the member is missing.
+func (o object) get(name string, value any) { _ = json.Unmarshal(o[name], value) }
+
+// set replaces the member at a path of names. The value must be one that can be encoded.
+func (o object) set(value any, names ...string) {
+	if len(names) > 1 {
+		inner := object{}
+		o.get(names[0], &inner)
+		inner.set(value, names[1:]...)
+		value = inner
+	}
+	o[names[0]], _ = Encode(value)
+}
+
+// Encode is [json.Marshal] without the escapes for HTML, which would inflate source code.
+func Encode(value any) ([]byte, error) {
+	var buffer bytes.Buffer
+	encoder := json.NewEncoder(&buffer)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSpace(buffer.Bytes()), err
+}
+
+// limitToolCalls drops the calls that would not be served, since each costs the CLI time and is sent
+// back in every later request. One call past the limit stays, and its result tells the model to answer.
+func (s *Session) limitToolCalls(parts []Part) []Part {
+	limit := max(transport.MaxToolCalls, s.toolCalls) + 1
+	return slices.DeleteFunc(parts, func(part Part) bool {
+		if part.FunctionCall == nil {
+			return false
+		}
+		s.toolCalls++
+		return s.toolCalls > limit
+	})
 }

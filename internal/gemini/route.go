@@ -21,19 +21,21 @@ type Route struct {
 	Bearer  bool   // the key goes in Authorization too
 	Network transport.Network
 
+	Location string // of Vertex AI
 	// Without a key, Vertex AI takes application default credentials and a project.
-	Project, Location, CredentialsFile, QuotaProject string
+	Project, CredentialsFile, QuotaProject string
 }
 
 // routeVariables are those that route a request, beside the credential's and the proxy's address.
 var routeVariables = []string{
 	"GOOGLE_GEMINI_BASE_URL", "GOOGLE_GENAI_API_VERSION", "GEMINI_CLI_CUSTOM_HEADERS", "GEMINI_API_KEY_AUTH_MECHANISM",
-	"CODE_ASSIST_ENDPOINT", "CODE_ASSIST_API_VERSION", "NO_PROXY", "no_proxy", "NODE_EXTRA_CA_CERTS", "NODE_TLS_REJECT_UNAUTHORIZED",
+	"CODE_ASSIST_ENDPOINT", "CODE_ASSIST_API_VERSION",
+	"NO_PROXY", "no_proxy", "NODE_EXTRA_CA_CERTS", "NODE_TLS_REJECT_UNAUTHORIZED",
 }
 
 // FindRoute reads the route as it is now. With an error it still returns as much as it found.
 func FindRoute(environ Environ) (Route, error) {
-	s, credential, err := thisMachine(environ.Get).findCredential()
+	s, credential, err := findCredential(environ.Get)
 	route := Route{
 		Credential: credential, Network: s.network(),
 		BaseURL: cmp.Or(s.get("GOOGLE_GEMINI_BASE_URL"), "https://"+googleAIHost),
@@ -43,16 +45,26 @@ func FindRoute(environ Environ) (Route, error) {
 	if credential.Kind == KindVertex {
 		s.routeToVertex(&route)
 	}
-	return route, cmp.Or(err, route.check())
+	if err != nil {
+		return route, err
+	}
+	return route, route.check()
 }
 
 func (s setup) routeToVertex(route *Route) {
-	location := s.get("GOOGLE_CLOUD_LOCATION")
-	if route.APIKey == "" {
-		route.Project, route.Location = s.project(), location
-		route.CredentialsFile, route.QuotaProject = s.get("GOOGLE_APPLICATION_CREDENTIALS"), s.get("GOOGLE_CLOUD_QUOTA_PROJECT")
+	route.Location = s.get("GOOGLE_CLOUD_LOCATION")
+	host := route.Location + "-aiplatform.googleapis.com"
+	switch {
+	case route.Location == "us" || route.Location == "eu":
+		host = "aiplatform." + route.Location + ".rep.googleapis.com"
+	case route.Location == "global" || route.APIKey != "":
+		host, route.Location = "aiplatform.googleapis.com", "global"
 	}
-	route.BaseURL = cmp.Or(s.get("GOOGLE_VERTEX_BASE_URL"), vertexURL(location, route.APIKey != ""))
+	if route.APIKey == "" {
+		route.Project, route.QuotaProject = s.project(), s.get("GOOGLE_CLOUD_QUOTA_PROJECT")
+		route.CredentialsFile = s.get("GOOGLE_APPLICATION_CREDENTIALS")
+	}
+	route.BaseURL = cmp.Or(s.get("GOOGLE_VERTEX_BASE_URL"), "https://"+host)
 	route.Version = cmp.Or(s.get("GOOGLE_GENAI_API_VERSION"), "v1beta1")
 	billing := s.settings.Billing.VertexAI
 	if billing.RequestType != "" {
@@ -78,14 +90,12 @@ func (r Route) check() error {
 	return r.Network.Check(r.Direct())
 }
 
-func vertexURL(location string, hasKey bool) string {
-	switch {
-	case location == "us" || location == "eu":
-		return "https://aiplatform." + location + ".rep.googleapis.com"
-	case hasKey || location == "global":
-		return "https://aiplatform.googleapis.com"
+// FullName puts the project and the location of Vertex AI before a resource that needs them.
+func (r Route) FullName(resource string) string {
+	if r.Project == "" || strings.HasPrefix(resource, "projects/") {
+		return resource
 	}
-	return "https://" + location + "-aiplatform.googleapis.com"
+	return "projects/" + r.Project + "/locations/" + r.Location + "/" + resource
 }
 
 // Direct reports whether we can call the API ourselves. Only the CLI can use a sign-in.

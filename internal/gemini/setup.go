@@ -18,7 +18,7 @@ import (
 
 // A setup is all that routes plain gemini when it runs outside any project.
 type setup struct {
-	machine
+	getenv   func(string) string
 	dotEnv   map[string]string
 	settings cliSettings // the three files, merged
 	system   cliSettings // the file that outranks a workspace's, and so the room's
@@ -38,30 +38,23 @@ type cliSettings struct {
 	}
 }
 
-// A machine lets a test on one system stand in for another.
-type machine struct {
-	goos   string
-	getenv func(string) string
-}
-
-func thisMachine(getenv func(string) string) machine { return machine{runtime.GOOS, getenv} }
-
 // readSetup reads the files as they are now. With an error it still returns what it could read.
-func (m machine) readSetup() (setup, error) {
-	s := setup{machine: m}
-	if m.getenv(onlyThisKey) != "" {
+func readSetup(getenv func(string) string) (setup, error) {
+	s := setup{getenv: getenv}
+	if getenv(onlyThisKey) != "" {
 		return s, nil
 	}
-	var dotEnvErr error
-	s.dotEnv, dotEnvErr = ReadVariables(m.cliFile(".env"))
-	system, defaults := m.systemFiles()
-	return s, cmp.Or(dotEnvErr, s.system.read(system),
-		s.settings.read(defaults), s.settings.read(m.cliFile("settings.json")), s.settings.read(system))
+	var err error
+	s.dotEnv, err = ReadVariables(s.cliFile(".env"))
+	system, defaults := s.systemFiles()
+	user := s.cliFile("settings.json")
+	_ = s.system.read(system) // the next line reads it again, and reports the error
+	return s, errors.Join(err, s.settings.read(defaults), s.settings.read(user), s.settings.read(system))
 }
 
 // exported returns a variable of the environment, or "" if it is blank or an unexpanded ${NAME}.
-func (m machine) exported(key string) string {
-	if value := m.getenv(key); !IsUnset(value) {
+func (s setup) exported(key string) string {
+	if value := s.getenv(key); !IsUnset(value) {
 		return strings.TrimSpace(value)
 	}
 	return ""
@@ -86,21 +79,21 @@ func (s setup) expand(setting string) string {
 }
 
 // cliFile is the path of a file in the CLI's own folder; "" if there is no home.
-func (m machine) cliFile(name string) string {
-	home := m.cliHome()
+func (s setup) cliFile(name string) string {
+	home := s.cliHome()
 	if home == "" {
 		return ""
 	}
 	return filepath.Join(home, ".gemini", name)
 }
 
-func (m machine) cliHome() string {
-	return cmp.Or(m.exported("GEMINI_CLI_HOME"), HomeDir(m.goos, m.getenv))
+func (s setup) cliHome() string {
+	return cmp.Or(s.exported("GEMINI_CLI_HOME"), HomeDir(runtime.GOOS, s.getenv))
 }
 
 // systemFiles returns the paths of the settings that an administrator imposes, and of those that are only defaults.
-func (m machine) systemFiles() (system, defaults string) {
-	switch m.goos {
+func (s setup) systemFiles() (system, defaults string) {
+	switch runtime.GOOS {
 	case "darwin":
 		system = "/Library/Application Support/GeminiCli/settings.json"
 	case "windows":
@@ -108,8 +101,9 @@ func (m machine) systemFiles() (system, defaults string) {
 	default:
 		system = "/etc/gemini-cli/settings.json"
 	}
-	system = cmp.Or(m.exported("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), system)
-	return system, cmp.Or(m.exported("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), filepath.Join(filepath.Dir(system), "system-defaults.json"))
+	system = cmp.Or(s.exported("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), system)
+	defaults = filepath.Join(filepath.Dir(system), "system-defaults.json")
+	return system, cmp.Or(s.exported("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), defaults)
 }
 
 // read lays the file at path over c. Like the CLI, it passes over a value of the wrong type.
@@ -130,7 +124,7 @@ func (c *cliSettings) read(path string) error {
 
 // SystemSelectsSignIn reports whether the system's settings make every CLI that reads them use a Google account.
 func (e Environ) SystemSelectsSignIn() bool {
-	s := setup{machine: thisMachine(e.Get)}
+	s := setup{getenv: e.Get}
 	system, _ := s.systemFiles()
 	_ = s.system.read(system) // the CLI reports a broken file
 	selected := s.expand(s.system.Security.Auth.SelectedType)
@@ -139,7 +133,7 @@ func (e Environ) SystemSelectsSignIn() bool {
 
 // PreferredModel is the model that plain gemini is told to use, or "" if it is left to choose.
 func PreferredModel(getenv func(string) string) string {
-	s, _ := thisMachine(getenv).readSetup() // FindRoute reports a broken file
+	s, _ := readSetup(getenv) // FindRoute reports a broken file
 	model := cmp.Or(s.get("GEMINI_MODEL"), strings.TrimSpace(s.expand(s.settings.Model.Name)))
 	if model == "auto" || strings.HasPrefix(model, "auto-") {
 		return ""
@@ -149,7 +143,7 @@ func PreferredModel(getenv func(string) string) string {
 
 // FileSecrets returns the keys and tokens that ~/.gemini/.env holds now, whether or not they are in use.
 func FileSecrets(getenv func(string) string) []string {
-	file, _ := ReadVariables(thisMachine(getenv).cliFile(".env")) // FindRoute reports a broken file
+	file, _ := ReadVariables(setup{getenv: getenv}.cliFile(".env")) // FindRoute reports a broken file
 	return []string{file["GEMINI_API_KEY"], file["GOOGLE_API_KEY"], file["GOOGLE_CLOUD_ACCESS_TOKEN"]}
 }
 

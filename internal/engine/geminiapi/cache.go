@@ -1,19 +1,17 @@
 package geminiapi
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
-
-	"github.com/rogpeppe/go-internal/lockedfile"
-	"google.golang.org/genai"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
@@ -23,20 +21,13 @@ import (
 
 const deleteTimeout = 15 * time.Second
 
-// A record is what all processes know of one cache. There is a file for each thread, model and credential.
+// A record is what all processes know of one cache. Each has a file in its thread's folder, which is
+// written once and needs no lock. If two processes both make a cache, both are recorded and can be deleted.
 type record struct {
 	Name       string    `json:"name"`
 	Digest     string    `json:"digest"` // of all that the cache holds
 	Credential string    `json:"credential"`
 	Expires    time.Time `json:"expires"`
-}
-
-// parseRecord returns the zero record for a cache that has expired, and for a file that is empty or damaged.
-func parseRecord(data []byte) (r record) {
-	if json.Unmarshal(data, &r) != nil || time.Now().After(r.Expires) {
-		return record{}
-	}
-	return r
 }
 
 func digest(data []byte) string { return fmt.Sprintf("%.16x", sha256.Sum256(data)) }
@@ -45,18 +36,18 @@ func (e Engine) recordDir(thread string) string {
 	return filepath.Join(e.Client.StateDir, "caches", filepath.FromSlash(thread))
 }
 
-// records returns the live records at or below a path, by file, and removes the others.
+// records returns the records at or below a path, by file. It removes those that have expired.
 func (e Engine) records(path string) map[string]record {
 	live := map[string]record{}
 	if e.Client.StateDir == "" {
 		return live
 	}
-	_ = filepath.WalkDir(e.recordDir(path), func(file string, entry fs.DirEntry, err error) error { // most threads have no folder
-		if err != nil || entry.IsDir() {
-			return nil
-		}
-		data, _ := lockedfile.Read(file) // what cannot be read cannot be used
-		if r := parseRecord(data); r.Name != "" {
+	// Errors are ignored: most threads have no folder, and a record that cannot be read cannot be used.
+	_ = filepath.WalkDir(e.recordDir(path), func(file string, _ fs.DirEntry, _ error) error {
+		var r record
+		data, _ := os.ReadFile(file)
+		_ = json.Unmarshal(data, &r)
+		if time.Now().Before(r.Expires) {
 			live[file] = r
 		} else if len(data) > 0 {
 			_ = os.Remove(file)
@@ -68,13 +59,8 @@ func (e Engine) records(path string) map[string]record {
 
 // Caches implements [llm.Cacher].
 func (e Engine) Caches(thread string) bool {
-	records := e.records(thread)
-	if len(records) == 0 {
-		return false
-	}
-	connection, err := e.connect()
-	for _, r := range records {
-		if err == nil && r.Credential == connection.Fingerprint() {
+	for _, r := range e.records(thread) {
+		if connection, err := e.connect(); err == nil && r.Credential == connection.Fingerprint() {
 			return true
 		}
 	}
@@ -86,116 +72,107 @@ func (e Engine) DeleteCaches(ctx context.Context, path string) (failure error) {
 	ctx, cancel := context.WithTimeout(ctx, deleteTimeout)
 	defer cancel()
 	for file, r := range e.records(path) {
-		connection, err := e.connect()
-		if err == nil {
-			err = deleteCache(ctx, connection, r)
-		}
-		if err == nil {
-			err = os.Remove(file)
-		}
-		if err != nil {
-			failure = fmt.Errorf("the cached files could not be deleted, so Google keeps them until %s: %w", r.Expires.Local().Format(time.DateTime), err)
+		if err := e.deleteCache(ctx, file, r); err != nil {
+			failure = fmt.Errorf("the cached files could not be deleted, so Google keeps them until %s: %w",
+				r.Expires.Local().Format(time.DateTime), err)
 		}
 	}
 	return failure
 }
 
-func deleteCache(ctx context.Context, connection *gemini.Connection, r record) error {
-	if r.Credential != connection.Fingerprint() {
-		return fault.New(fault.BadCredential, "they were cached under another credential", "clear the thread again with that credential")
-	}
-	client, err := newClient(ctx, connection, connection)
+// deleteCache deletes a cache at the API, and then the file of its record.
+func (e Engine) deleteCache(ctx context.Context, file string, r record) error {
+	connection, err := e.connect()
 	if err != nil {
 		return err
 	}
-	if _, err = client.Caches.Delete(ctx, r.Name, nil); err != nil && !isCacheGone(err) {
-		return explain(connection, err)
+	if r.Credential != connection.Fingerprint() {
+		return fault.New(fault.BadCredential, "they were cached under another credential",
+			"clear the thread again with that credential")
 	}
-	return nil
+	if err := connection.Fetch(ctx, http.MethodDelete, r.Name, nil, nil); err != nil && !isCacheGone(err) {
+		return err
+	}
+	return os.RemoveAll(file)
 }
 
-// isCacheGone goes by the words, since Google says it with a 400, a 403 or a 404.
+// isCacheGone matches the message, because Google reports a missing cache as a 400, a 403 or a 404.
 func isCacheGone(err error) bool {
-	message := err.Error()
-	return text.Mentions(message, "cachedcontent", "cached content", "cache content") && text.Mentions(message, "not found", "expired", "invalid resource state")
+	return text.Mentions(err.Error(), "cachedcontent", "cached content", "cache content") &&
+		text.Mentions(err.Error(), "not found", "expired", "invalid resource state")
 }
 
-// useCache finds or makes the cache of the files. If it cannot, they are sent as usual.
-func (c *conversation) useCache(ctx context.Context, files []*genai.Part) {
-	var err error
-	switch {
-	case len(files) == 0:
-		err = errors.New("no files are attached")
-	case c.engine.Client.StateDir == "":
-		err = errors.New("there is no state folder in which to keep track of a cache")
-	default:
-		if err = os.MkdirAll(c.engine.recordDir(c.spec.CacheThread), 0o700); err != nil {
-			break
-		}
-		var refreshErr error
-		// Under the file's lock, so that two processes make one cache.
-		err = lockedfile.Transform(c.recordFile(), func(data []byte) ([]byte, error) {
-			var current record
-			current, refreshErr = c.refresh(ctx, parseRecord(data), files)
-			c.cache, c.cached = current.Name, files
-			return json.Marshal(current)
-		})
-		err = cmp.Or(refreshErr, err)
-	}
-	if err != nil && c.spec.CacheTTL > 0 {
-		c.session.Note("Nothing was cached for %s: %v", c.model, err)
-	}
+// recordPrefix is how the paths of this chat's records start. A cache belongs to one
+// credential and one model. It also holds the tools, so a search has its own.
+func (c *conversation) recordPrefix() string {
+	key := digest(fmt.Append(nil, c.connection.Fingerprint(), c.model, c.spec.Search))
+	return filepath.Join(c.engine.recordDir(c.spec.CacheThread), key)
 }
 
-func (c *conversation) recordFile() string {
-	// A cache holds the tools, so a search has one of its own.
-	name := digest(fmt.Append(nil, c.connection.Fingerprint(), c.model, c.spec.Search))
-	return filepath.Join(c.engine.recordDir(c.spec.CacheThread), name+".json")
-}
-
-// refresh returns the old record if its cache holds the files, else that of a new cache, or none.
-func (c *conversation) refresh(ctx context.Context, old record, files []*genai.Part) (record, error) {
-	config := c.config()
-	wanted := &genai.CreateCachedContentConfig{
-		Contents: []*genai.Content{genai.NewContentFromParts(files, genai.RoleUser)}, SystemInstruction: config.SystemInstruction, Tools: config.Tools,
+// useCache sets c.cache to a cache that holds exactly the files, the system prompt and the tools.
+// It deletes a cache that holds anything else, and makes a new one only if the spec has a CacheTTL.
+func (c *conversation) useCache(ctx context.Context, files []gemini.Part) error {
+	if len(files) == 0 {
+		return errors.New("no files are attached")
 	}
-	content, err := json.Marshal(wanted)
+	wanted := cachedContent{prompt: c.prompt([]gemini.Content{{Role: "user", Parts: files}})}
+	content, err := gemini.Encode(wanted)
 	if err != nil {
-		return record{}, err
+		return err
 	}
-	if old.Digest == digest(content) {
-		return old, nil
-	}
-	if old.Name != "" {
-		if err := deleteCache(ctx, c.connection, old); err != nil {
-			c.session.Note("The thread's old cache could not be deleted, and expires at %s: %v", old.Expires.Local().Format(time.DateTime), err)
+	for file, old := range c.engine.records(c.spec.CacheThread) {
+		switch {
+		case !strings.HasPrefix(file, c.recordPrefix()):
+			continue
+		case old.Digest == digest(content):
+			c.cache = old.Name
+			return nil
+		case c.spec.CacheTTL == 0:
+			c.session.Note("The thread's files or tools have changed, so its cache is no longer used. " +
+				"Give cache_ttl to make a new one.")
 		}
-		if c.spec.CacheTTL == 0 {
-			c.session.Note("The thread's files or tools have changed, so its cache is no longer used. Give cache_ttl to make a new one.")
+		if err := c.engine.deleteCache(ctx, file, old); err != nil {
+			c.session.Note("The thread's old cache could not be deleted, and expires at %s: %v",
+				old.Expires.Local().Format(time.DateTime), err)
 		}
 	}
 	if c.spec.CacheTTL == 0 {
-		return record{}, nil
+		return nil
 	}
-	client, err := newClient(ctx, c.connection, c.connection)
-	if err != nil {
-		return record{}, err
-	}
-	c.session.Emit(llm.Event{Kind: llm.StatusEvent, Text: "Caching the files"})
-	wanted.TTL, wanted.DisplayName = c.spec.CacheTTL, "gemini-consult"
-	made, err := client.Caches.Create(ctx, c.model, wanted)
-	if refusal, ok := errors.AsType[genai.APIError](err); ok {
-		// Its own words: a model without caches is no unknown model.
-		return record{}, errors.New(refusal.Message)
-	} else if err != nil {
-		return record{}, explain(c.connection, err)
-	}
-	return record{made.Name, digest(content), c.connection.Fingerprint(), time.Now().Add(c.spec.CacheTTL)}, nil
+	return c.createCache(ctx, wanted, digest(content))
 }
 
-// dropCache stops using a cache that the API no longer has.
+func (c *conversation) createCache(ctx context.Context, wanted cachedContent, contentDigest string) error {
+	if c.engine.Client.StateDir == "" {
+		return errors.New("there is no state folder in which to keep track of a cache")
+	}
+	if err := os.MkdirAll(c.engine.recordDir(c.spec.CacheThread), 0o700); err != nil {
+		return err
+	}
+	wanted.Model = c.connection.FullName(c.connection.ModelPath(c.model))
+	wanted.TTL, wanted.DisplayName = fmt.Sprintf("%.0fs", c.spec.CacheTTL.Seconds()), "gemini-consult"
+	body, _ := gemini.Encode(wanted) // useCache has encoded it once
+	c.session.Emit(llm.Event{Kind: llm.StatusEvent, Text: "Caching the files"})
+	var made struct{ Name string }
+	if err := c.connection.Fetch(ctx, http.MethodPost, "cachedContents", body, &made); err != nil {
+		if refusal, ok := errors.AsType[gemini.APIError](err); ok {
+			return refusal // without our summary, which would call a model that has no caches unknown
+		}
+		return err
+	}
+	c.cache = made.Name
+	expires := time.Now().Add(c.spec.CacheTTL)
+	data, _ := json.Marshal(record{made.Name, contentDigest, c.connection.Fingerprint(), expires})
+	return os.WriteFile(c.recordPrefix()+digest([]byte(c.cache)), data, 0o600)
+}
+
+// dropCache stops using a cache that the API no longer has, and forgets it.
 func (c *conversation) dropCache() {
+	for file, r := range c.engine.records(c.spec.CacheThread) {
+		if r.Name == c.cache {
+			_ = os.Remove(file) // if it stays, the next question tries the cache once more
+		}
+	}
 	c.cache = ""
-	_ = os.Remove(c.recordFile()) // or the next question finds the same
 	c.session.Note("The thread's cache was gone, so the files were sent in full.")
 }

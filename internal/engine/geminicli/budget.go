@@ -11,7 +11,6 @@ import (
 )
 
 const (
-	maxToolCalls = 60
 	callOverhead = 256 // the CLI's wrapping of a result
 
 	// Once a conversation passes 256 KB, the CLI silently drops images and cuts
@@ -36,12 +35,7 @@ type toolBudget struct {
 	calls, spent int
 }
 
-func (b *toolBudget) addText(size int) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.text += size
-}
-
+// addMessage counts a prompt, or an answer, toward the size of the conversation.
 func (b *toolBudget) addMessage(message llm.Message) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -56,8 +50,9 @@ func (b *toolBudget) addMessage(message llm.Message) {
 func (b *toolBudget) Call(ctx context.Context, call llm.ToolCall) (string, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.calls >= keptRounds && b.losesImages() {
-		b.note("Gemini saw the images at first, but the Gemini CLI drops large ones after %d rounds of tool calls, so they may have been gone when it answered.", keptRounds)
+	if b.calls >= keptRounds && b.images > 0 && b.text+b.images+b.spent > historyBytes {
+		b.note("Gemini saw the images at first, but the Gemini CLI drops large ones after %d rounds of tool calls, "+
+			"so they may have been gone when it answered.", keptRounds)
 	}
 	call.MaxBytes = b.spaceFor(call.Name)
 	if b.shortOfTime != nil && b.shortOfTime(ctx) {
@@ -68,8 +63,6 @@ func (b *toolBudget) Call(ctx context.Context, call llm.ToolCall) (string, error
 	b.spent += text.JSONSize(result) + callOverhead
 	if err != nil {
 		b.spent += text.JSONSize(err.Error())
-	} else if b.calls == keptRounds && b.losesImages() {
-		result += "\nFurther tool calls may remove the images from this conversation.\n"
 	}
 	return result, err
 }
@@ -84,9 +77,4 @@ func (b *toolBudget) spaceFor(tool string) int {
 		return min(left, keptResultBytes)
 	}
 	return left
-}
-
-// losesImages reports whether the CLI may cut the prompt's images after keptRounds.
-func (b *toolBudget) losesImages() bool {
-	return b.images > 0 && b.text+b.images+b.spent > historyBytes
 }

@@ -1,7 +1,6 @@
 package geminicli
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -24,31 +23,26 @@ type chat struct {
 	pool       *pool
 	connection *gemini.Connection
 	spec       llm.Spec
-	api        *transport.Session
+	api        *gemini.Session
 
 	session  *session
-	tools    *toolBudget // nil without tools
-	answered bool        // the session holds an answer, so it cannot be replaced
-	counted  transcript  // what has been reported of a session that is not relayed
+	tools    *toolBudget
+	answered bool       // the session holds an answer, so it cannot be replaced
+	counted  transcript // what has been reported of a session that is not relayed
 }
 
 // open replaces the session with an empty one.
 func (c *chat) open(ctx context.Context) (err error) {
 	c.Close()
-	if c.session, err = c.pool.open(ctx, launchFor(c.connection, c.spec), roomFor(c.connection, c.spec)); err != nil {
-		return err
+	c.counted = transcript{}
+	c.tools = &toolBudget{Toolbox: c.spec.Tools, note: c.api.Note, maxCalls: transport.MaxToolCalls}
+	if !c.connection.Direct() {
+		// Each round of tools is an API call, and there is no relay to count them.
+		c.tools.maxCalls = min(transport.MaxToolCalls, c.spec.Budget.CallsLeft()-3)
+		c.tools.shortOfTime = c.api.ShortOfTime
 	}
-	c.tools, c.counted = nil, transcript{}
-	if c.spec.Tools != nil {
-		c.tools = &toolBudget{Toolbox: c.spec.Tools, note: c.api.Note, maxCalls: maxToolCalls}
-		if !c.connection.Direct() {
-			// Each round of tools is an API call, and there is no relay to count them.
-			c.tools.maxCalls = min(maxToolCalls, c.spec.Budget.CallsLeft()-3)
-			c.tools.shortOfTime = c.api.ShortOfTime
-		}
-		c.pool.tools.bind(c.session.toolToken, c.tools)
-	}
-	return nil
+	c.session, err = c.pool.open(ctx, launchFor(c.connection, c.spec), roomFor(c.connection, c.spec))
+	return err
 }
 
 func (c *chat) Close() {
@@ -66,26 +60,25 @@ func (c *chat) Send(ctx context.Context, message llm.Message, on func(llm.Event)
 	} else {
 		c.sendSignedIn(ctx, message)
 	}
-	if c.tools != nil && c.session != nil && !c.pool.tools.listed(c.session.toolToken) {
+	if c.spec.Tools != nil && c.session != nil && !c.session.listedTools.Load() {
 		c.api.Note("The Gemini CLI did not load the tools for reading files, so Gemini could not explore the project.")
 	}
 	reply, apiErr := c.api.End()
 	reply.Engine = engineName
-	if !fault.Is(err, fault.UnsafeCLI) {
-		// The CLI knows only that the relay refused its request.
-		err = cmp.Or(apiErr, err)
-	}
-	if err != nil || ctx.Err() != nil {
-		return reply, cmp.Or(context.Cause(ctx), err)
+	switch {
+	case ctx.Err() != nil:
+		return reply, context.Cause(ctx)
+	case apiErr != nil && !fault.Is(err, fault.UnsafeCLI):
+		return reply, apiErr // the CLI knows only that the relay refused its request
+	case err != nil:
+		return reply, explain(err, c.connection.Route).Err
 	}
 	c.answered = true
-	if c.tools != nil {
-		c.tools.addText(len(reply.Text))
-	}
-	return c.checkEnding(reply, message), nil
+	c.tools.addMessage(llm.Message{Texts: []string{reply.Text}})
+	return checkEnding(reply, message), nil
 }
 
-func (c *chat) checkEnding(reply llm.Reply, message llm.Message) llm.Reply {
+func checkEnding(reply llm.Reply, message llm.Message) llm.Reply {
 	var marked bool
 	reply.Text, marked = strings.CutSuffix(strings.TrimSpace(reply.Text), endMark)
 	switch {
@@ -94,7 +87,8 @@ func (c *chat) checkEnding(reply llm.Reply, message llm.Message) llm.Reply {
 		reply.Finish = llm.Complete
 	default:
 		reply.Finish = llm.Cut
-		reply.Notes = append(reply.Notes, "The answer lacks the closing mark that Gemini was asked for, so it may be cut short.")
+		reply.Notes = append(reply.Notes,
+			"The answer lacks the closing mark that Gemini was asked for, so it may be cut short.")
 	}
 	return reply
 }
@@ -104,8 +98,7 @@ func (c *chat) sendRelayed(ctx context.Context, message llm.Message) error {
 	try := func() error {
 		marked := message
 		marked.Texts = slices.Clone(message.Texts)
-		marked.Texts[0] = c.pool.relay.mark(c.session.relayID) + marked.Texts[0]
-		defer c.pool.relay.bind(ctx, c.session.relayID, c.api)()
+		marked.Texts[0] = mark(c.session.key) + marked.Texts[0]
 		_, err := c.prompt(ctx, marked, func(event llm.Event) {
 			if event.Kind == llm.StatusEvent {
 				c.api.Emit(event)
@@ -131,24 +124,25 @@ func (c *chat) sendSignedIn(ctx context.Context, message llm.Message) {
 	}
 	used := false
 	c.api.Run(ctx, transport.Purpose{Model: c.spec.Model}, func(bool) transport.Turn {
-		var (
-			turn transport.Turn
-			err  error
-		)
 		if used {
-			err = c.open(ctx)
+			if err := c.open(ctx); err != nil {
+				return transport.Turn{Failure: explain(err, c.connection.Route)}
+			}
 		}
 		used = true
-		if err == nil {
-			turn, err = c.prompt(ctx, message, c.api.Emit)
-			c.countTranscript(&turn)
-		}
-		turn.Failure = explain(err, c.connection.Credential)
-		if c.answered {
-			turn.Tries = 0
-		}
-		if fault.Is(err, fault.BadCredential, fault.UnsupportedAccount) && c.session != nil {
+		turn, err := c.prompt(ctx, message, c.api.Emit)
+		c.countTranscript(&turn)
+		turn.Failure = explain(err, c.connection.Route)
+		level := c.session.room.Thinking.Level
+		switch safer := gemini.SaferLevel(level, turn.Err); {
+		case turn.Err != nil && fault.Is(turn.Err, fault.BadCredential, fault.UnsupportedAccount):
 			c.pool.retire(c.session.process) // the next process reads the sign-in anew
+		case c.answered:
+			turn.Tries = 0
+		case safer != "":
+			c.spec.Effort = llm.Effort(strings.ToLower(safer))
+			c.api.Note(gemini.RefusedLevelNote, c.spec.Model, strings.ToLower(level), c.spec.Effort)
+			return transport.Turn{Continues: true}
 		}
 		return turn
 	})
@@ -169,8 +163,6 @@ func (c *chat) countTranscript(turn *transport.Turn) {
 }
 
 func (c *chat) prompt(ctx context.Context, message llm.Message, on func(llm.Event)) (transport.Turn, error) {
-	if c.tools != nil {
-		c.tools.addMessage(message)
-	}
-	return c.session.prompt(ctx, c.spec.Model, message, on)
+	c.tools.addMessage(message)
+	return c.session.prompt(c.spec.Model, message, &activePrompt{ctx: ctx, api: c.api, tools: c.tools, on: on})
 }

@@ -48,43 +48,44 @@ func (e *Engine) Info(context.Context) (llm.Info, error) {
 	connection, routeErr := e.options.Client.Connect()
 	program, err := findProgram(e.options)
 	info := connection.Describe(engineName)
-	running, version := e.pool.state()
+	running, version, _ := e.pool.state()
 	info.CLI = llm.CLI{Path: program.Path, Version: cmp.Or(version, program.Version), Running: running}
 	if connection.NeedsUserHome() {
-		info.Notes = append(info.Notes, "With a stored sign-in the CLI uses your own home, so your GEMINI.md files there reach Gemini too, unredacted.")
+		info.Notes = append(info.Notes, "With a stored sign-in the CLI uses your own home, "+
+			"so your GEMINI.md files there reach Gemini too, unredacted.")
 	}
-	return info, cmp.Or(err, routeErr)
+	if err != nil {
+		return info, err
+	}
+	return info, routeErr
 }
 
 func findProgram(options Options) (Program, error) {
 	program, err := Locate(options.Command, options.Client.Environ.Get)
-	return program, cmp.Or(err, checkVersion(program.Version))
-}
-
-// connect reports a missing CLI before a missing credential, as Info does.
-func (e *Engine) connect() (*gemini.Connection, error) {
-	connection, err := e.options.Client.Connect()
 	if err != nil {
-		_, programErr := findProgram(e.options)
-		return nil, cmp.Or(programErr, err)
+		return program, err
 	}
-	return connection, nil
+	return program, checkVersion(program.Version)
 }
 
 // Start implements [llm.Starter].
 func (e *Engine) Start(likely llm.Spec) {
-	if connection, err := e.connect(); err == nil {
+	if connection, err := e.options.Client.Connect(); err == nil {
 		e.pool.prepare(launchFor(connection, likely), roomFor(connection, likely))
 	}
 }
 
 // Open implements [llm.Engine].
 func (e *Engine) Open(ctx context.Context, spec llm.Spec) (llm.Chat, error) {
-	connection, err := e.connect()
+	connection, err := e.options.Client.Connect()
 	if err != nil {
+		// A missing CLI is reported before a missing credential, as in Info.
+		if _, err := findProgram(e.options); err != nil {
+			return nil, err
+		}
 		return nil, err
 	}
-	c := &chat{pool: e.pool, connection: connection, spec: spec, api: connection.Session(spec, true)}
+	c := &chat{pool: e.pool, connection: connection, spec: spec, api: connection.Session(spec)}
 	err = c.api.Start(ctx, func() error {
 		if err := c.open(ctx); !isCrash(err) {
 			return err
@@ -93,7 +94,7 @@ func (e *Engine) Open(ctx context.Context, spec llm.Spec) (llm.Chat, error) {
 	})
 	if err != nil {
 		c.Close()
-		return nil, err
+		return nil, explain(err, connection.Route).Err
 	}
 	return c, nil
 }
@@ -103,25 +104,28 @@ func (e *Engine) Open(ctx context.Context, spec llm.Spec) (llm.Chat, error) {
 func (e *Engine) Models(ctx context.Context) ([]string, error) {
 	e.listing.Lock()
 	defer e.listing.Unlock()
-	if e.pool.listedModels() == nil {
-		options := e.options
-		options.OneShot = true
-		probe := newPool(options)
+	_, _, models := e.pool.state()
+	if models == nil {
+		probe := newPool(e.options)
 		defer probe.close()
-		s, err := probe.open(ctx, launch{credential: relayedKey(), system: "None."}, room{})
+		s, err := probe.open(ctx, launch{system: "None."}, room{AuthType: "gemini-api-key"})
 		if err != nil {
 			return nil, err
 		}
-		s.close()
 		e.pool.noteSession(s)
+		models = s.models
 	}
-	return gemini.CorrectList(e.pool.listedModels()), nil
+	return gemini.CorrectList(models), nil
 }
 
 // Erase implements [llm.Eraser]. It also covers processes that were killed before they could.
 func (e *Engine) Erase() {
-	e.pool.eraseTranscripts()
 	removeAbandoned(e.options.Client.Environ)
+	e.pool.mu.Lock()
+	defer e.pool.mu.Unlock()
+	for p := range e.pool.users {
+		p.eraseTranscripts()
+	}
 }
 
 // Close stops the CLI and removes its folders.

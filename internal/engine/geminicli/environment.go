@@ -3,6 +3,7 @@ package geminicli
 import (
 	"cmp"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,10 +28,6 @@ func launchFor(connection *gemini.Connection, spec llm.Spec) launch {
 	return launch{credential, spec.System, spec.Model}
 }
 
-func relayedKey() gemini.Credential {
-	return gemini.Credential{Kind: gemini.KindAPIKey, AuthType: "gemini-api-key"}
-}
-
 func (l launch) relayed() bool { return l.credential.Kind != gemini.KindSignIn }
 
 // serves reports whether a process started as l can take the sessions of other.
@@ -40,33 +37,41 @@ func (l launch) serves(other launch) bool {
 
 // withheld reports whether a variable is kept from the CLI: it is another
 // program's secret, a credential that was not chosen, or a switch that would
-// sandbox, trace or reconfigure the CLI. The route's variables come with a sign-in; a relayed CLI needs none.
+// sandbox, trace or reconfigure the CLI. With a sign-in, the credential adds the route's variables again.
 func (l launch) withheld(name string) bool {
 	switch name = strings.ToUpper(name); name {
 	case "GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH":
 		return false
-	case "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NODE_EXTRA_CA_CERTS":
-		return true
 	case "CLOUD_SHELL":
 		return l.relayed()
-	case "DEBUG", "DEBUG_MODE", "GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_GCA", "GOOGLE_CLOUD_ACCESS_TOKEN":
+	case "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NODE_EXTRA_CA_CERTS", "DEBUG", "DEBUG_MODE",
+		"GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_GCA", "GOOGLE_CLOUD_ACCESS_TOKEN":
 		return true
 	}
 	return strings.HasSuffix(name, "_API_KEY") || l.relayed() && strings.HasPrefix(name, "GOOGLE_") ||
-		text.HasAnyPrefix(name, "GEMINI_", "SANDBOX", "OTEL_", "ANTHROPIC_", "CLAUDE", "GITHUB_", "GITEA_", "GH_", "ACTIONS_", "INPUT_")
+		text.HasAnyPrefix(name, "GEMINI_", "SANDBOX", "OTEL_", "ANTHROPIC_", "CLAUDE",
+			"GITHUB_", "GITEA_", "GH_", "ACTIONS_", "INPUT_")
 }
 
-// environment is that of the child process. It is given the relay's address and token only if it is relayed.
-func (l launch) environment(own gemini.Environ, program Program, dir *workDir, relayURL, relayToken string) []string {
+// machineOptions matches the options of Node.js that describe the machine: its certificates, its network and
+// its memory. The rest of NODE_OPTIONS is meant for the user's own programs, and is withheld. An option that
+// loads code would fail outside the project, and a tracer that did load would record the prompts.
+var machineOptions = regexp.MustCompile(
+	`--(use-\w+-ca|no-network-family-autoselection|dns-result-order=\S+|max.old.space.size=\d+)`)
+
+// environment is that of the child process. It holds the relay's address and token only if the CLI is relayed.
+func (p *process) environment(program Program) gemini.Environ {
+	l, dir, own := p.launch, p.workDir, p.pool.options.Client.Environ
 	env := slices.DeleteFunc(slices.Clone(own), func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
 		return l.withheld(name) || gemini.IsUnset(value)
 	})
 	env = append(env, l.credential.Env...)
 	if l.relayed() {
-		// The system's settings outrank the room's. Whichever API they select is the relay,
-		// but a sign-in would pass it by, even for a stand-in or the list of models.
-		env = append(env, "GEMINI_API_KEY="+relayToken, "GOOGLE_GEMINI_BASE_URL="+relayURL, "GOOGLE_API_KEY="+relayToken, "GOOGLE_VERTEX_BASE_URL="+relayURL)
+		// The system's settings outrank the room's, so both APIs that they could select lead to
+		// the relay. If they select a sign-in, which would bypass the relay, they are not read.
+		env = append(env, "GEMINI_API_KEY="+p.token, "GOOGLE_GEMINI_BASE_URL="+p.url,
+			"GOOGLE_API_KEY="+p.token, "GOOGLE_VERTEX_BASE_URL="+p.url)
 		if own.SystemSelectsSignIn() {
 			env = append(env, "GEMINI_CLI_SYSTEM_SETTINGS_PATH="+dir.path("no-system-settings.json"))
 		}
@@ -77,11 +82,12 @@ func (l launch) environment(own gemini.Environ, program Program, dir *workDir, r
 		noProxy = "*"
 	}
 	path := append(slices.Clone(program.PathDirs), own.Get("PATH"))
+	options := strings.Join(machineOptions.FindAllString(own.Get("NODE_OPTIONS"), -1), " ")
 	return append(env,
 		"PATH="+strings.Join(path, string(os.PathListSeparator)),
 		"NO_PROXY="+noProxy, "no_proxy="+noProxy,
 		"TMPDIR="+dir.path("tmp"), "TEMP="+dir.path("tmp"), "TMP="+dir.path("tmp"),
-		"NODE_OPTIONS="+strings.TrimSpace(own.Get("NODE_OPTIONS")+" --require "+strconv.Quote(dir.path("preload.cjs"))),
+		"NODE_OPTIONS="+options+" --require "+strconv.Quote(dir.path("preload.cjs")),
 		"NO_BROWSER=true", "NO_COLOR=1",
 		"GEMINI_CLI_HOME="+dir.cliHome,
 		"GEMINI_CLI_TRUST_WORKSPACE=true", // the room, never the project

@@ -17,53 +17,59 @@ import (
 // oldestVersion is the oldest CLI whose confinement has been tested.
 const oldestVersion = "0.61.0"
 
-// errCrash is the cause of the faults that a new process may not have.
+// errCrash is the cause of every fault that a new process might not repeat.
 var errCrash = errors.New("the Gemini CLI failed")
 
 func isCrash(err error) bool { return errors.Is(err, errCrash) }
 
 func errCrashed(how string) error {
-	return fault.Wrap(fault.CLIFailed, fmt.Errorf("%w: %s", errCrash, how), "ask again, which starts a new one; if it keeps failing, run `gemini-consult doctor`")
+	return fault.Wrap(fault.CLIFailed, fmt.Errorf("%w: %s", errCrash, how),
+		"ask again, which starts a new one; if it keeps failing, run `gemini-consult doctor`")
 }
 
 func reinstallHint() string {
 	return fmt.Sprintf("run `npm install -g %s@%s`, then `gemini-consult doctor`", cliPackage, PinnedVersion())
 }
 
-func errClosed() error {
-	return fault.New(fault.Cancelled, "gemini-consult is shutting down", "ask again once it is back")
-}
+var errClosed = fault.New(fault.Cancelled, "gemini-consult is shutting down", "ask again once it is back")
 
 func errNoACP(how, output string) error {
-	return fault.New(fault.CLITooOld, strings.TrimSpace("the Gemini CLI is too old or does not speak ACP: "+how+"\n"+output), reinstallHint())
+	return fault.New(fault.CLITooOld,
+		strings.TrimSpace("the Gemini CLI is too old or does not speak ACP: "+how+"\n"+output), reinstallHint())
 }
 
 func errUnsafe(what string) error {
-	return fault.New(fault.UnsafeCLI, "the Gemini CLI "+what+", so it was stopped", "look for a system-wide Gemini policy that forces tools on, or "+reinstallHint())
+	return fault.New(fault.UnsafeCLI, "the Gemini CLI "+what+", so it was stopped",
+		"look for a system-wide Gemini policy that forces tools on, or "+reinstallHint())
 }
 
 func errSignIn(why string) error {
-	return fault.New(fault.SignInRequired, "the Gemini CLI cannot sign in: "+why, "run `gemini` once to sign in again; or "+gemini.GetKeyHint+", and "+gemini.SelectKeyHint)
+	return fault.New(fault.SignInRequired, "the Gemini CLI cannot sign in: "+why,
+		"run `gemini` once to sign in again; or "+gemini.GetKeyHint+", and "+gemini.SelectKeyHint)
 }
 
-func errNoAnswer(stopReason string) error {
-	switch acp.StopReason(stopReason) {
+func errNoAnswer(stopReason acp.StopReason) error {
+	switch stopReason {
 	case acp.StopReasonMaxTokens:
-		return fault.New(fault.TooLarge, "the request is larger than the model's context", "send less context or fewer files")
+		return fault.New(fault.TooLarge, "the request is larger than the model's context",
+			"send less context or fewer files")
 	case acp.StopReasonMaxTurnRequests:
-		return fault.New(fault.EmptyResponse, "Gemini kept calling tools and gave no answer within max_api_calls", "ask a narrower question, or attach the files that matter")
+		return fault.New(fault.EmptyResponse, "Gemini kept calling tools and gave no answer within max_api_calls",
+			"ask a narrower question, or attach the files that matter")
 	case acp.StopReasonEndTurn, acp.StopReasonRefusal:
 		return fault.New(fault.EmptyResponse, "Gemini's answer was empty, or was blocked by its safety filter",
 			"ask again in other words or with another model; if max_output_tokens is set, raise it")
 	}
-	return errCrashed("it ended the turn as " + cmp.Or(stopReason, "nothing"))
+	return errCrashed("it ended the turn as " + cmp.Or(string(stopReason), "nothing"))
 }
 
 func checkVersion(version string) error {
 	if !releasedBefore(version, oldestVersion) {
 		return nil
 	}
-	return fault.New(fault.CLITooOld, fmt.Sprintf("the Gemini CLI is too old: it is version %s, and %s or newer is needed", version, oldestVersion), reinstallHint())
+	return fault.New(fault.CLITooOld,
+		fmt.Sprintf("the Gemini CLI is too old: it is version %s, and %s or newer is needed", version, oldestVersion),
+		reinstallHint())
 }
 
 // exitFault explains an exit that we did not ask for.
@@ -75,40 +81,42 @@ func (p *process) exitFault(err error) error {
 	output := p.stderrTail.String()
 	switch {
 	case unsupportedAccount(output):
-		return errUnsupportedAccount()
+		return errUnsupportedAccount
 	case p.isReady() || text.Mentions(how, "signal:") || text.Mentions(output, "enospc"):
 		return errCrashed(strings.TrimSpace(how + "\n" + output))
 	}
 	return errNotStarted(how, output)
 }
 
-// errNotStarted explains a CLI that did not complete the handshake. Its age is blamed only if it refused our flags.
+// errNotStarted explains a CLI that did not complete the handshake.
+// It reports cli_too_old only when the CLI rejects one of our flags.
 func errNotStarted(how, output string) error {
 	if text.Mentions(output, "unknown argument", "unknown option", "unrecognized option") {
 		return errNoACP(how, output)
 	}
 	return fault.New(fault.CLIFailed, strings.TrimSpace("the Gemini CLI did not start: "+how+"\n"+output),
-		"see whether `gemini --version` works outside the project; if `gemini` is a shim or a wrapper, set GEMINI_CLI_COMMAND to the CLI's own path")
+		"see whether `gemini --version` works outside the project; "+
+			"if `gemini` is a shim or a wrapper, set GEMINI_CLI_COMMAND to the CLI's own path")
 }
 
 // brokenConnection reports whether err is how the SDK says that the CLI has gone.
 func brokenConnection(err error) bool {
 	failure, ok := errors.AsType[*acp.RequestError](err)
 	return ok && failure.Code == acp.NewInternalError(nil).Code &&
-		text.Mentions(failure.Error(), "peer disconnected", "broken pipe", "file already closed", "pipe is being closed", "pipe has been ended")
+		text.Mentions(failure.Error(), "peer disconnected", "pipe", "file already closed")
 }
 
 func unsupportedAccount(message string) bool {
 	return text.Mentions(message, "unsupported_client", "ineligibletier", "client is no longer supported")
 }
 
-func errUnsupportedAccount() error {
-	return fault.New(fault.UnsupportedAccount, "the Gemini CLI no longer serves personal Google sign-ins; it needs an API key",
-		gemini.GetKeyHint+"; "+gemini.SelectKeyHint+"; signing in again does not help")
-}
+var errUnsupportedAccount = fault.New(fault.UnsupportedAccount,
+	"the Gemini CLI no longer serves personal Google sign-ins; it needs an API key",
+	gemini.GetKeyHint+"; "+gemini.SelectKeyHint+"; signing in again does not help")
 
-// classify turns an error of the CLI into ours. If the API is behind it, the ACP error stays as the cause.
-func classify(err error, credential gemini.Credential) error {
+// classify turns an error in the CLI itself into a fault. It leaves
+// an error of the API, whose code is an HTTP status, for explain.
+func classify(err error) error {
 	failure, ok := errors.AsType[*acp.RequestError](err)
 	switch {
 	case !ok:
@@ -116,27 +124,26 @@ func classify(err error, credential gemini.Credential) error {
 	case failure.Code == acp.NewInternalError(nil).Code:
 		return errCrashed(failure.Error())
 	case unsupportedAccount(failure.Message):
-		return errUnsupportedAccount()
+		return errUnsupportedAccount
 	case failure.Code == acp.NewAuthRequired(nil).Code:
 		return errSignIn(failure.Message)
 	case failure.Code < 0:
 		return errNoACP(failure.Error(), "")
 	}
-	explained := explain(failure, credential).Err
-	explained.Cause = failure
-	return explained
+	return err
 }
 
-// explain says what is worth doing about an error of a CLI that is not relayed. The code of an ACP error is mostly an HTTP status.
-func explain(err error, credential gemini.Credential) transport.Failure {
+// explain says what is worth doing about an error that the CLI reported.
+func explain(err error, route gemini.Route) transport.Failure {
 	failure, fromAPI := errors.AsType[*acp.RequestError](err)
 	switch {
 	case isCrash(err):
 		return transport.Failure{Err: fault.From(err), Tries: 2}
 	case !fromAPI:
 		return transport.Failure{Err: fault.From(err)}
-	case text.Mentions(failure.Message, "fetch failed", "terminated", "econn", "enotfound", "etimedout", "socket hang up", "incomplete json"):
+	case text.Mentions(failure.Message,
+		"fetch failed", "terminated", "econn", "enotfound", "etimedout", "socket hang up", "incomplete json"):
 		return transport.Unreached(errors.New(failure.Message))
 	}
-	return gemini.ParseError(failure.Code, failure.Message).Explain(credential, "")
+	return route.Explain(failure.Code, failure.Message, "")
 }

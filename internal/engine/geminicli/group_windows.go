@@ -30,7 +30,9 @@ func startGroup(cmd *exec.Cmd) (kill func(), err error) {
 		return nil, err
 	}
 	// Outside the job, preload.cjs still ends the CLI with us.
-	_ = cmd.Process.WithHandle(func(handle uintptr) { _ = windows.AssignProcessToJobObject(job, windows.Handle(handle)) })
+	_ = cmd.Process.WithHandle(func(handle uintptr) {
+		_ = windows.AssignProcessToJobObject(job, windows.Handle(handle))
+	})
 	return kill, nil
 }
 

@@ -41,60 +41,56 @@ type Program struct {
 // installers put things. It never looks in the working folder, which belongs to
 // the project. Its errors are of kind "cli_not_found" or "node_not_found".
 func Locate(command string, getenv func(string) string) (Program, error) {
-	return machine{goos: runtime.GOOS, getenv: getenv, root: "/"}.locate(command)
+	return locator{goos: runtime.GOOS, getenv: getenv}.locate(command)
 }
 
-func (m machine) locate(command string) (Program, error) {
-	name, args, err := m.splitCommand(cmp.Or(strings.TrimSpace(command), cliName))
+func (l locator) locate(command string) (Program, error) {
+	words := l.splitCommand(cmp.Or(strings.TrimSpace(command), cliName))
+	path, err := l.findCLI(words[0])
 	if err != nil {
 		return Program{}, err
 	}
-	path, err := m.findCLI(name)
-	if err != nil {
-		return Program{}, err
-	}
-	program := Program{Path: path, Argv: []string{path}, Version: m.versionOf(path)}
-	node, nodeErr := m.findNode(filepath.Dir(path))
+	program := Program{Path: path, Argv: []string{path}, Version: versionOf(path)}
+	node, nodeErr := l.findNode(filepath.Dir(path))
 	if nodeErr == nil {
 		program.PathDirs = []string{filepath.Dir(node)}
 	}
-	switch script := m.nodeScript(path); {
+	switch script := nodeScript(path); {
 	case script != "" && nodeErr != nil:
 		return program, nodeErr
 	case script != "":
 		program.Argv = []string{node, script}
-	case m.isBatch(path):
+	case l.windows() && hasExtension(path, ".cmd", ".bat"):
 		// Without "call", cmd.exe strips the quotes from a path with spaces.
-		program.Argv = []string{cmp.Or(m.getenv("ComSpec"), `C:\Windows\System32\cmd.exe`), "/d", "/c", "call", path}
+		shell := cmp.Or(l.getenv("ComSpec"), `C:\Windows\System32\cmd.exe`)
+		program.Argv = []string{shell, "/d", "/c", "call", path}
 	}
-	program.Argv = append(program.Argv, args...)
+	program.Argv = append(program.Argv, words[1:]...)
 	return program, nil
 }
 
-func (m machine) findCLI(name string) (string, error) {
+func (l locator) findCLI(name string) (string, error) {
 	if strings.ContainsAny(name, `/\`) {
-		if path := m.runnable(name); path != "" {
+		if path := l.runnable(name); path != "" {
 			return path, nil
 		}
-		return "", commandError(fmt.Sprintf("%s is not the absolute path of a program", name))
+		return "", commandError(name + " is not the absolute path of a program")
 	}
-	found := ""
-	for found = range m.programs(name) {
-		break
-	}
+	found := cmp.Or(l.programs(name)...)
 	if name != cliName {
 		if found == "" {
-			return "", commandError(fmt.Sprintf("%s is not on PATH", name))
+			return "", commandError(name + " is not on PATH")
 		}
 		return found, nil
 	}
 	// The start script installs the pinned release when the user's own is older.
-	cached := m.runnable(filepath.Join(m.cacheDir(), "gemini-consult", "cli", PinnedVersion(), "node_modules", ".bin", cliName))
-	if found == "" || cached != "" && releasedBefore(m.versionOf(found), PinnedVersion()) {
+	cached := l.runnable(filepath.Join(l.cacheDir(), "gemini-consult/cli", PinnedVersion(), "node_modules/.bin", name))
+	if found == "" || cached != "" && releasedBefore(versionOf(found), PinnedVersion()) {
 		found = cached
 	}
 	if found == "" {
-		return "", fault.New(fault.CLINotFound, "the Gemini CLI is not installed: there is no gemini on PATH or where npm, pnpm or bun put it",
+		return "", fault.New(fault.CLINotFound,
+			"the Gemini CLI is not installed: there is no gemini on PATH or where its installers put it",
 			"run `npm install -g "+cliPackage+"`, or set GEMINI_CLI_COMMAND to its absolute path")
 	}
 	return found, nil
@@ -102,15 +98,16 @@ func (m machine) findCLI(name string) (string, error) {
 
 func commandError(problem string) error {
 	return fault.New(fault.CLINotFound, "cli_command: "+problem,
-		"set cli_command or GEMINI_CLI_COMMAND to the Gemini CLI's absolute path, or remove it to have the CLI looked for")
+		"set cli_command or GEMINI_CLI_COMMAND to the Gemini CLI's absolute path, "+
+			"or remove it to have the CLI looked for")
 }
 
 // findNode prefers the node beside the CLI, which is the one that installed it.
-func (m machine) findNode(beside string) (string, error) {
+func (l locator) findNode(beside string) (string, error) {
 	problem := "node is not on PATH or where its installers put it"
-	for node := range m.programs("node", beside) {
+	for _, node := range l.programs("node", beside) {
 		resolved, _ := filepath.EvalSymlinks(node)
-		version := nodeFolderVersion(filepath.Dir(resolved))
+		version := folderVersion(filepath.Dir(resolved))
 		if !releasedBefore(version, oldestNode) {
 			return node, nil
 		}
@@ -124,7 +121,7 @@ var shimScript = regexp.MustCompile(`"(?:%~?dp0%?\\|\$basedir/)([^"]+\.[cm]?js)"
 
 // nodeScript returns the script behind path that is to be run by whichever node
 // is at hand, or "" if path brings its own way to run.
-func (m machine) nodeScript(path string) string {
+func nodeScript(path string) string {
 	if isJavaScript(path) {
 		return path
 	}
@@ -147,8 +144,8 @@ func (m machine) nodeScript(path string) string {
 }
 
 // versionOf reads the version of the npm package that path runs.
-func (m machine) versionOf(path string) string {
-	script, err := filepath.EvalSymlinks(cmp.Or(m.nodeScript(path), path))
+func versionOf(path string) string {
+	script, err := filepath.EvalSymlinks(cmp.Or(nodeScript(path), path))
 	if err != nil {
 		return ""
 	}
@@ -160,58 +157,22 @@ func (m machine) versionOf(path string) string {
 	return manifest.Version
 }
 
-// splitCommand separates the program from its arguments. No shell is involved:
-// quotes group words, and a backslash is an escape only outside Windows.
-func (m machine) splitCommand(command string) (name string, args []string, err error) {
-	// An unquoted path may hold spaces: the longest start that names a program wins.
-	for end := len(command); end > 0; end = strings.LastIndexByte(command[:end], ' ') {
-		if m.runnable(command[:end]) != "" {
-			args, err = m.splitWords(command[end:])
-			return command[:end], args, err
-		}
-	}
-	words, err := m.splitWords(command)
-	if err != nil {
-		return "", nil, err
-	}
-	if len(words) == 0 {
-		return "", nil, commandError("it names no program")
-	}
-	return words[0], words[1:], nil
-}
+var (
+	commandWord = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\S)+`)
+	quotedText  = regexp.MustCompile(`"([^"]*)"|'([^']*)'`)
+)
 
-func (m machine) splitWords(text string) ([]string, error) {
-	var (
-		words   []string
-		word    strings.Builder
-		quote   rune
-		inWord  bool
-		escaped bool
-	)
-	for _, r := range text + " " {
-		switch {
-		case escaped:
-			word.WriteRune(r)
-			escaped = false
-		case r == '\\' && quote != '\'' && !m.windows():
-			escaped, inWord = true, true
-		case quote != 0 && r == quote:
-			quote = 0
-		case quote == 0 && (r == '"' || r == '\''):
-			quote, inWord = r, true
-		case quote == 0 && (r == ' ' || r == '\t'):
-			if inWord {
-				words = append(words, word.String())
-			}
-			word.Reset()
-			inWord = false
-		default:
-			word.WriteRune(r)
-			inWord = true
+// splitCommand splits a command into the program and its arguments. No shell is involved: spaces separate
+// words and quotes group them. The program's path needs no quotes, since the longest start that names one wins.
+func (l locator) splitCommand(command string) (words []string) {
+	for end := len(command); end > 0; end = strings.LastIndexByte(command[:end], ' ') {
+		if l.runnable(command[:end]) != "" {
+			words, command = []string{command[:end]}, command[end:]
+			break
 		}
 	}
-	if inWord {
-		return nil, commandError("it ends inside a quote or an escape")
+	for _, word := range commandWord.FindAllString(command, -1) {
+		words = append(words, quotedText.ReplaceAllString(word, "$1$2"))
 	}
-	return words, nil
+	return words
 }

@@ -55,7 +55,7 @@ func (d disk) install(dir, bin, version string) {
 
 func (d disk) wantArgv(goos, command string, vars []string, want ...string) Program {
 	d.t.Helper()
-	program, err := machine{goos, d.getenv(vars...), d.root}.locate(d.expand(command))
+	program, err := locator{goos, d.getenv(vars...), d.root}.locate(d.expand(command))
 	for i := range want {
 		want[i] = d.expand(want[i])
 	}
@@ -80,13 +80,17 @@ func TestLocateOffPath(t *testing.T) {
 		"@/home/.bun/bin",
 		"@/home/.local/share/pnpm",
 		"@/opt/homebrew/bin",
+		"@/home/.nix-profile/bin",
+		"@/etc/profiles/per-user/me/bin",
+		"@/run/current-system/sw/bin",
 		"@/home/npm prefix/bin",
 	} {
 		d := newDisk(t)
 		d.put("@/home/.npmrc", "fund=false\nprefix = ~/npm prefix\n")
 		d.install("@/pkg", bin, "9.1.0")
 		d.put(bin+"/node", "")
-		program := d.wantArgv("linux", "gemini", []string{"PATH=@/usr/bin"}, bin+"/node", "@/pkg/bundle/gemini.js")
+		program := d.wantArgv("linux", "gemini", []string{"PATH=@/usr/bin", "USER=me"},
+			bin+"/node", "@/pkg/bundle/gemini.js")
 		if program.Version != "9.1.0" || program.Path != d.expand(bin+"/gemini") || !slices.Equal(program.PathDirs, []string{d.expand(bin)}) {
 			t.Errorf("%s: got %+v", bin, program)
 		}
@@ -113,7 +117,7 @@ func TestLocateNeedsRecentNode(t *testing.T) {
 	const nvm = "@/home/.nvm/versions/node/"
 	path := []string{"PATH=" + nvm + "v18.2.0/bin"}
 	d.install("@/pkg", nvm+"v18.2.0/bin", "9.1.0")
-	m := machine{"linux", d.getenv(path...), d.root}
+	m := locator{"linux", d.getenv(path...), d.root}
 	_, err := m.locate("")
 	wantSetupError(t, err, "node_not_found", "not on PATH")
 
@@ -146,9 +150,10 @@ func TestLocateNeverRunsTheProjectsProgram(t *testing.T) {
 	d.put("@/project/gemini", "#!/bin/sh\n")
 	d.put("@/project/bin/gemini", "#!/bin/sh\n")
 	t.Chdir(d.expand("@/project"))
-	m := machine{"linux", d.getenv("PATH=:.:bin", "HOME="), d.root}
+	m := locator{"linux", d.getenv("PATH=:.:bin", "HOME="), d.root}
 	for command, words := range map[string]string{
-		"gemini": "npm install", "./gemini": "absolute", "bin/gemini": "absolute", "other": "not on PATH", `"gemini`: "quote",
+		"gemini": "npm install", "./gemini": "absolute", "bin/gemini": "absolute",
+		"other": "not on PATH", `"gemini`: "not on PATH",
 	} {
 		_, err := m.locate(command)
 		wantSetupError(t, err, "cli_not_found", words)
@@ -159,8 +164,9 @@ func TestLocateSplitsTheCommand(t *testing.T) {
 	d := newDisk(t)
 	const wrapper = "@/home/my tools/run"
 	d.put(wrapper, "#!/bin/sh\n")
-	for _, command := range []string{wrapper, `"` + wrapper + `"`, `@/home/my\ tools/run`, "~/my tools/run", "run"} {
-		d.wantArgv("linux", command+` -a "b c" '\d' "" $HOME`, []string{"PATH=@/home/my tools"}, wrapper, "-a", "b c", `\d`, "", "$HOME")
+	for _, command := range []string{wrapper, `"` + wrapper + `"`, "~/my tools/run", "run"} {
+		d.wantArgv("linux", command+` -a "b c" '\d' "" $HOME`, []string{"PATH=@/home/my tools"},
+			wrapper, "-a", "b c", `\d`, "", "$HOME")
 	}
 }
 
@@ -182,20 +188,12 @@ func TestLocateOnWindows(t *testing.T) {
 	d.wantArgv("windows", "gemini", vars, "cmd.exe", "/d", "/c", "call", npm+"/gemini.cmd")
 }
 
-func FuzzSplitWords(f *testing.F) {
-	f.Add(`a "b c" 'd\' e\ f`)
-	f.Fuzz(func(t *testing.T, text string) {
-		m := machine{goos: "linux"}
-		words, err := m.splitWords(text)
-		if err != nil {
-			return
-		}
-		quoted := ""
-		for _, word := range words {
-			quoted += " '" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-		if again, err := m.splitWords(quoted); err != nil || !slices.Equal(again, words) {
-			t.Errorf("%q became %q, %v", words, again, err)
+func FuzzSplitCommand(f *testing.F) {
+	f.Add(`a "b c" 'd' e`)
+	f.Fuzz(func(t *testing.T, word string) {
+		quoted := "run '" + strings.ReplaceAll(word, "'", `'"'"'`) + "' last"
+		if got := (locator{}).splitCommand(quoted); !slices.Equal(got, []string{"run", word, "last"}) {
+			t.Errorf("%q became %q", quoted, got)
 		}
 	})
 }

@@ -1,26 +1,13 @@
 package geminicli
 
-import "encoding/json"
+import (
+	"encoding/json"
 
-// The parts of ACP that we use. The SDK's own types lack the CLI's extensions
-// and encode a long prompt several times over.
+	acp "github.com/coder/acp-go-sdk"
+)
 
-type newSessionRequest struct {
-	Cwd     string      `json:"cwd"`
-	Servers []mcpServer `json:"mcpServers"`
-}
-
-type mcpServer struct {
-	Type    string   `json:"type"`
-	Name    string   `json:"name"`
-	URL     string   `json:"url"`
-	Headers []header `json:"headers"`
-}
-
-type header struct {
-	Name  string `json:"name"`
-	Value string `json:"value"`
-}
+// These are the ACP messages for which the SDK's types do not serve: they lack
+// the CLI's extensions, or they encode a long prompt several times over.
 
 type newSessionResponse struct {
 	SessionID string
@@ -44,7 +31,7 @@ type block struct {
 }
 
 type promptResponse struct {
-	StopReason string
+	StopReason acp.StopReason
 	Usage      struct{ CachedReadTokens, ThoughtTokens int }
 	Meta       struct {
 		Quota struct {

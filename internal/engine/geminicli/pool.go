@@ -18,25 +18,20 @@ const (
 // A pool keeps one CLI running, and replaces it when it has crashed, idled or
 // grown. It is safe for concurrent use.
 type pool struct {
-	options Options
-	relay   *relay
-	tools   *toolServer
-	work    sync.WaitGroup
-
-	mu        sync.Mutex
-	current   *process
-	successor *process
-	users     map[*process]int // open sessions, for each process not yet stopped
-	lastRoom  room
-	idle      *time.Timer
+	options   Options
 	idleAfter time.Duration
-	models    []string
-	version   string
-	closed    bool
+	work      sync.WaitGroup
+
+	mu      sync.Mutex
+	current *process
+	users   map[*process]int // open sessions, for each process that is not yet gone
+	models  []string
+	version string
+	closed  bool
 }
 
 func newPool(options Options) *pool {
-	return &pool{options: options, relay: newRelay(), tools: newToolServer(), users: map[*process]int{}, idleAfter: idleLifetime}
+	return &pool{options: options, users: map[*process]int{}, idleAfter: idleLifetime}
 }
 
 // prepare starts the CLI and opens a session, both in the background.
@@ -44,6 +39,16 @@ func (pl *pool) prepare(l launch, likely room) {
 	if p, err := pl.acquire(l); err == nil {
 		p.openAhead(likely)
 		pl.release(p)
+	}
+}
+
+// prepareNext gets ready for another chat like that of s. If the process is full, this starts its replacement.
+func (pl *pool) prepareNext(s *session) {
+	pl.mu.Lock()
+	wanted := !pl.options.OneShot && pl.current == s.process && s.process.alive()
+	pl.mu.Unlock()
+	if wanted {
+		pl.prepare(s.process.launch, s.room)
 	}
 }
 
@@ -65,53 +70,31 @@ func (pl *pool) open(ctx context.Context, l launch, in room) (*session, error) {
 	return s, nil
 }
 
-// noteSession keeps what a session tells of the CLI, and of the sessions to come.
+// noteSession keeps the CLI's version and its list of models.
 func (pl *pool) noteSession(s *session) {
 	pl.mu.Lock()
 	defer pl.mu.Unlock()
 	pl.version = s.process.version
-	if !s.room.lite { // there the CLI lists by other rules
+	if !s.room.Lite { // that setting changes the list
 		pl.models = s.models
 	}
-	if s.room.relayID == "" {
-		pl.lastRoom = s.room
-	}
 }
 
-// state reports whether the CLI is running, and its version if it has ever run.
-func (pl *pool) state() (running bool, version string) {
+// state reports whether the CLI is running and, if it has ever run, its version and its models.
+func (pl *pool) state() (running bool, version string, models []string) {
 	pl.mu.Lock()
 	defer pl.mu.Unlock()
-	return pl.current != nil && pl.current.alive(), pl.version
-}
-
-func (pl *pool) listedModels() []string {
-	pl.mu.Lock()
-	defer pl.mu.Unlock()
-	return pl.models
-}
-
-func (pl *pool) eraseTranscripts() {
-	pl.mu.Lock()
-	defer pl.mu.Unlock()
-	for p := range pl.users {
-		p.eraseTranscripts()
-	}
+	return pl.current != nil && pl.current.alive(), pl.version, pl.models
 }
 
 func (pl *pool) close() {
 	pl.mu.Lock()
 	pl.closed = true
-	if pl.idle != nil {
-		pl.idle.Stop()
-	}
 	for p := range pl.users {
-		p.stop(errClosed())
+		p.stop(errClosed)
 	}
 	pl.mu.Unlock()
 	pl.work.Wait()
-	pl.relay.close()
-	pl.tools.close()
 }
 
 // acquire returns a process that serves l, starting one if need be, and holds it until release.
@@ -119,17 +102,24 @@ func (pl *pool) acquire(l launch) (*process, error) {
 	pl.mu.Lock()
 	defer pl.mu.Unlock()
 	if pl.closed {
-		return nil, errClosed()
+		return nil, errClosed
 	}
-	if old := pl.current; old == nil || !old.alive() || !old.launch.serves(l) {
-		p, err := pl.start(l)
+	if old := pl.current; old == nil || !old.alive() || old.isFull() || !old.launch.serves(l) {
+		p, err := startProcess(pl, l)
 		if err != nil {
 			return nil, err
 		}
+		p.idle = time.AfterFunc(pl.idleAfter, func() { pl.retire(p) })
 		pl.current = p
-		if old != nil {
-			pl.stopIfUnused(old)
-		}
+		pl.stopUnused()
+		pl.work.Go(func() {
+			removeAbandoned(pl.options.Client.Environ)
+			<-p.gone
+			pl.mu.Lock()
+			defer pl.mu.Unlock()
+			p.idle.Stop()
+			delete(pl.users, p)
+		})
 	}
 	pl.users[pl.current]++
 	return pl.current, nil
@@ -138,25 +128,11 @@ func (pl *pool) acquire(l launch) (*process, error) {
 func (pl *pool) release(p *process) {
 	pl.mu.Lock()
 	defer pl.mu.Unlock()
-	if _, running := pl.users[p]; !running || pl.closed {
-		return
+	if pl.users[p] > 0 {
+		pl.users[p]--
+		p.idle.Reset(pl.idleAfter)
+		pl.stopUnused()
 	}
-	pl.users[p]--
-	if p != pl.current {
-		pl.stopIfUnused(p)
-		return
-	}
-	pl.restartIdleTimer(p)
-	if pl.successor == nil && p.needsRecycle() {
-		pl.startSuccessor(p)
-	}
-}
-
-func (pl *pool) restartIdleTimer(p *process) {
-	if pl.idle != nil {
-		pl.idle.Stop()
-	}
-	pl.idle = time.AfterFunc(pl.idleAfter, func() { pl.retire(p) })
 }
 
 // retire gives p no more work, and stops it once its sessions are closed.
@@ -166,52 +142,14 @@ func (pl *pool) retire(p *process) {
 	if pl.current == p {
 		pl.current = nil
 	}
-	pl.stopIfUnused(p)
+	pl.stopUnused()
 }
 
-func (pl *pool) stopIfUnused(p *process) {
-	if pl.users[p] == 0 {
-		p.stop(errClosed())
-	}
-}
-
-// startSuccessor lets old serve until its successor has a session ready, so
-// that no caller waits for a start.
-func (pl *pool) startSuccessor(old *process) {
-	next, err := pl.start(old.launch)
-	if err != nil {
-		pl.options.Log.Debug("the Gemini CLI could not be replaced", "error", err)
-		return
-	}
-	pl.successor = next
-	opened := next.openAhead(pl.lastRoom)
-	pl.work.Go(func() {
-		<-opened
-		pl.mu.Lock()
-		defer pl.mu.Unlock()
-		pl.successor = nil
-		if pl.current != old || !next.alive() {
-			next.stop(errClosed())
-			return
+// stopUnused stops every process that has been replaced and has no open session. The caller holds mu.
+func (pl *pool) stopUnused() {
+	for p, users := range pl.users {
+		if p != pl.current && users == 0 {
+			p.stop(errClosed)
 		}
-		pl.current = next
-		pl.stopIfUnused(old)
-		pl.restartIdleTimer(next)
-	})
-}
-
-func (pl *pool) start(l launch) (*process, error) {
-	p, err := startProcess(pl, l)
-	if err != nil {
-		return nil, err
 	}
-	pl.users[p] = 0
-	pl.work.Go(func() {
-		removeAbandoned(pl.options.Client.Environ)
-		<-p.gone
-		pl.mu.Lock()
-		defer pl.mu.Unlock()
-		delete(pl.users, p)
-	})
-	return p, nil
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
-var testLaunch = launch{credential: relayedKey(), system: "Test.", model: "flash"}
+var testLaunch = launch{system: "Test.", model: "flash"}
 
 func newEngine(t *testing.T, b *testbed.Bed, command string) *Engine {
 	t.Helper()
@@ -67,23 +67,16 @@ func TestAnIdleCLIStopsAndComesBack(t *testing.T) {
 	}
 }
 
-func TestAFullCLIServesUntilItsSuccessorIsReady(t *testing.T) {
+func TestAFullCLIIsReplacedButFinishesItsChats(t *testing.T) {
 	t.Parallel()
 	r := newEngine(t, testbed.New(t), "")
 	held, err := openChat(t, r)
 	testbed.Must(t, err)
 	old := held.session.process
 	old.sent.Store(bytesPerProcess)
-	for range 2 { // the first starts the successor, and the second does not wait for it
-		if p, err := say(t, r); err != nil || p != old {
-			t.Fatalf("the old process should still serve: %v", err)
-		}
+	if p, err := say(t, r); err != nil || p == old {
+		t.Fatalf("a new process should serve: %v", err)
 	}
-	testbed.Eventually(t, "the successor serves", func() bool {
-		p, err := say(t, r)
-		testbed.Must(t, err)
-		return p != old
-	})
 	testbed.Must(t, held.hello(t))
 	held.Close()
 	<-old.gone
@@ -124,14 +117,22 @@ func TestEitherLockAloneHolds(t *testing.T) {
 }
 
 func TestTheCLIGetsNoOneElsesSecrets(t *testing.T) {
-	env := gemini.Environ{"OPENAI_API_KEY=s", "PATH=/bin", "ANTHROPIC_API_KEY=s", "CLAUDE_CODE_TOKEN=s", "GITHUB_TOKEN=s", "GH_TOKEN=s", "INPUT_GITHUB-TOKEN=s", "DEBUG=s",
-		"GEMINI_AUTH_SECRET_KEY=s", "GEMINI_CLI_IDE_PID=s", "GOOGLE_API_KEY=s", "GEMINI_SANDBOX=s", "ALL_PROXY=s", "NO_PROXY=corp"}
+	env := gemini.Environ{"OPENAI_API_KEY=s", "PATH=/bin", "ANTHROPIC_API_KEY=s", "CLAUDE_CODE_TOKEN=s",
+		"GITHUB_TOKEN=s", "GH_TOKEN=s", "INPUT_GITHUB-TOKEN=s", "DEBUG=s",
+		"GEMINI_AUTH_SECRET_KEY=s", "GEMINI_CLI_IDE_PID=s", "GOOGLE_API_KEY=s", "GEMINI_SANDBOX=s",
+		"ALL_PROXY=s", "NO_PROXY=corp",
+		"NODE_OPTIONS=--require ./tracing.cjs --use-openssl-ca --import=tsx --inspect-brk --max-old-space-size=4096",
+	}
 	signedIn := launch{credential: gemini.Credential{Kind: gemini.KindSignIn, Env: []string{"GEMINI_API_KEY=key", "HTTPS_PROXY=proxy"}}}
-	got := gemini.Environ(signedIn.environment(env, Program{PathDirs: []string{"/node"}}, &workDir{}, "", ""))
+	p := &process{launch: signedIn, workDir: &workDir{}, pool: newPool(Options{Client: &gemini.Client{Environ: env}})}
+	got := p.environment(Program{PathDirs: []string{"/node"}})
 	if i := slices.IndexFunc(got, func(entry string) bool { return strings.HasSuffix(entry, "=s") }); i >= 0 {
 		t.Errorf("%s was passed on", got[i])
 	}
-	for key, want := range map[string]string{"GEMINI_API_KEY": "key", "HTTPS_PROXY": "proxy", "no_proxy": "corp,127.0.0.1"} {
+	for key, want := range map[string]string{
+		"GEMINI_API_KEY": "key", "HTTPS_PROXY": "proxy", "no_proxy": "corp,127.0.0.1",
+		"NODE_OPTIONS": `--use-openssl-ca --max-old-space-size=4096 --require "preload.cjs"`,
+	} {
 		if got.Get(key) != want {
 			t.Errorf("%s is %q, want %q", key, got.Get(key), want)
 		}

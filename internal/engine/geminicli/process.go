@@ -1,8 +1,10 @@
 package geminicli
 
 import (
+	"bufio"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -26,6 +28,9 @@ type process struct {
 	launch     launch
 	workDir    *workDir
 	conn       *acp.Connection
+	url        string // of the loopback server
+	token      string // what the CLI is given in place of an API key
+	idle       *time.Timer
 	stderrTail tail // also holds whatever on its stdout is not ACP
 
 	life  context.Context // ends, with the cause, when the process is to die
@@ -33,14 +38,14 @@ type process struct {
 	ready chan struct{} // closed after the handshake
 	gone  chan struct{} // closed once it is dead and its folder is removed
 
-	version string        // set before ready
-	openMu  chan struct{} // held while a session opens: several at once stall on the CLI's lock
-	opened  atomic.Int64
-	sent    atomic.Int64
+	version string       // set before ready
+	openMu  sync.Mutex   // held while a session opens: several at once stall on the CLI's lock
+	used    atomic.Int64 // sessions
+	sent    atomic.Int64 // bytes
 
 	mu       sync.Mutex
-	sessions map[string]*session
-	spares   map[room]*session // opened ahead of need
+	sessions map[string]*session // by key
+	spares   map[room]*opening   // opened ahead of need
 }
 
 func startProcess(pool *pool, l launch) (*process, error) {
@@ -53,12 +58,13 @@ func startProcess(pool *pool, l launch) (*process, error) {
 		return nil, err
 	}
 	p := &process{
-		pool: pool, launch: l, workDir: dir,
-		ready: make(chan struct{}), gone: make(chan struct{}), openMu: make(chan struct{}, 1),
-		sessions: map[string]*session{}, spares: map[room]*session{},
+		pool: pool, launch: l, workDir: dir, token: rand.Text(),
+		ready: make(chan struct{}), gone: make(chan struct{}),
+		sessions: map[string]*session{}, spares: map[room]*opening{},
 	}
 	p.life, p.stop = context.WithCancelCause(context.Background())
 	if err := p.run(program); err != nil {
+		p.stop(err)
 		dir.remove()
 		return nil, fault.New(fault.CLIFailed, fmt.Sprintf("cannot start %s: %v", program.Path, err), reinstallHint())
 	}
@@ -71,8 +77,7 @@ func (p *process) run(program Program) error {
 	if err != nil {
 		return err
 	}
-	relayURL, err := p.pool.relay.url()
-	if err != nil {
+	if err := p.listen(); err != nil {
 		return err
 	}
 	// The model is the only argument that a caller chooses, and "=" keeps it a value.
@@ -81,7 +86,7 @@ func (p *process) run(program Program) error {
 		"-e", "none", "--allowed-mcp-server-names", serverName)
 	cmd := exec.CommandContext(p.life, program.Argv[0], args...)
 	cmd.Dir = dir
-	cmd.Env = p.launch.environment(p.pool.options.Client.Environ, program, p.workDir, relayURL, p.pool.relay.token)
+	cmd.Env = p.environment(program)
 	cmd.Stderr = &p.stderrTail
 	cmd.WaitDelay = time.Second
 	stdin, err := cmd.StdinPipe()
@@ -101,7 +106,8 @@ func (p *process) run(program Program) error {
 		return err
 	}
 	p.pool.options.Log.Debug("started the Gemini CLI", "pid", cmd.Process.Pid, "folder", dir)
-	p.conn = acp.NewConnection(p.handleRequest, stdin, newMessageReader(stdout, p))
+	messages := &messageReader{lines: bufio.NewReader(stdout), filter: p.filterOutput}
+	p.conn = acp.NewConnection(p.handleRequest, stdin, messages)
 	p.conn.SetLogger(p.pool.options.Log.With("from", "acp"))
 	go func() {
 		defer close(p.gone)
@@ -109,7 +115,9 @@ func (p *process) run(program Program) error {
 		killGroup()
 		p.stop(p.exitFault(err))
 		stdout.Close()
-		p.dropSpares()
+		// A session that is being opened would write into the folder again.
+		p.openMu.Lock()
+		defer p.openMu.Unlock()
 		p.workDir.remove()
 	}()
 	return nil
@@ -117,8 +125,8 @@ func (p *process) run(program Program) error {
 
 func (p *process) alive() bool { return p.life.Err() == nil }
 
-func (p *process) needsRecycle() bool {
-	return p.opened.Load() >= sessionsPerProcess || p.sent.Load() >= bytesPerProcess
+func (p *process) isFull() bool {
+	return p.used.Load() >= sessionsPerProcess || p.sent.Load() >= bytesPerProcess
 }
 
 func (p *process) isReady() bool {
@@ -131,17 +139,14 @@ func (p *process) isReady() bool {
 }
 
 func (p *process) initialize() {
-	type request struct {
-		ProtocolVersion    int      `json:"protocolVersion"`
-		ClientCapabilities struct{} `json:"clientCapabilities"`
-	}
-	type response struct {
+	watchdog := time.AfterFunc(startTimeout, func() {
+		p.stop(errNotStarted("it did not answer in "+startTimeout.String(), p.stderrTail.String()))
+	})
+	defer watchdog.Stop()
+	reply, err := sendRequest[struct {
 		ProtocolVersion int
 		AgentInfo       struct{ Version string }
-	}
-	watchdog := time.AfterFunc(startTimeout, func() { p.stop(errNotStarted("it did not answer in "+startTimeout.String(), p.stderrTail.String())) })
-	defer watchdog.Stop()
-	reply, err := call[response](p, acp.AgentMethodInitialize, request{ProtocolVersion: acp.ProtocolVersionNumber})
+	}](p, acp.AgentMethodInitialize, acp.InitializeRequest{ProtocolVersion: acp.ProtocolVersionNumber})
 	switch {
 	case err != nil:
 		p.stop(errNoACP(err.Error(), p.stderrTail.String()))
@@ -155,9 +160,9 @@ func (p *process) initialize() {
 	}
 }
 
-// call sends one request. It ends with the reply or with the process, whose own
-// fault then says more than the broken connection does.
-func call[T any](p *process, method string, params any) (T, error) {
+// sendRequest waits for the reply to one request. If the process ends first, it returns
+// the process's own fault, which says more than the broken connection does.
+func sendRequest[T any](p *process, method string, params any) (T, error) {
 	reply, err := acp.SendRequest[T](p.conn, p.life, method, params)
 	if err == nil {
 		return reply, nil
@@ -172,7 +177,7 @@ func call[T any](p *process, method string, params any) (T, error) {
 	if !p.alive() {
 		return reply, context.Cause(p.life)
 	}
-	return reply, classify(err, p.launch.credential)
+	return reply, classify(err)
 }
 
 // handleRequest answers what the CLI asks of us. Confined as it should be, it
@@ -185,22 +190,33 @@ func (p *process) handleRequest(_ context.Context, method string, _ json.RawMess
 	return acp.RequestPermissionResponse{Outcome: acp.NewRequestPermissionOutcomeCancelled()}, nil
 }
 
-func (p *process) session(id string) *session {
+func (p *process) sessionByKey(key string) *session {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.sessions[id]
+	return p.sessions[key]
 }
 
-// eraseTranscripts removes the CLI's records of every session that is closed.
+func (p *process) sessionByID(id string) *session {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, s := range p.sessions {
+		if s.id == id {
+			return s
+		}
+	}
+	return nil
+}
+
+// eraseTranscripts removes the CLI's records of every session that is closed,
+// and the copies of prompts that the CLI makes after an API error.
 func (p *process) eraseTranscripts() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.workDir.eraseTranscripts(func(transcript string) bool {
-		for id := range p.sessions {
-			if isTranscriptOf(transcript, id) {
-				return true
-			}
-		}
-		return false
-	})
+	files := append(p.workDir.transcripts(), pathsIn(p.workDir.path("tmp"), "gemini-client-error")...)
+	for _, s := range p.sessions {
+		files = slices.DeleteFunc(files, s.hasTranscript)
+	}
+	for _, file := range files {
+		_ = os.RemoveAll(file) // what stays goes with the workDir
+	}
 }

@@ -2,107 +2,85 @@ package geminicli
 
 import (
 	"bytes"
-	"context"
 	"crypto/rand"
 	"crypto/subtle"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
 )
 
-const (
-	// sessionHeader ties a search to its session. Other requests carry a mark in their text.
-	sessionHeader = "X-Consult-Session"
-	// maxRequest is above what the limits on text and images can add up to.
-	maxRequest = 128 << 20
-)
+// maxRequest is above what the limits on text and images can add up to.
+const maxRequest = 128 << 20
 
-// A relay is the API as the CLI sees it. It passes each request to the transport
-// of the chat that it belongs to. The CLI holds the relay's token, never the key.
-type relay struct {
-	loopback
-	token      string
-	markPrefix string // random, so that no file or question can hold it
+// markPrefix is random, so that no file or question can contain it.
+var markPrefix = "consultation-" + rand.Text() + "-"
 
-	mu    sync.Mutex
-	chats map[string]relayedChat
-}
+// mark goes into a session's prompt, and so into every request of that session. The relay takes it out.
+func mark(key string) string { return markPrefix + key + " " }
 
-type relayedChat struct {
-	ctx context.Context
-	api http.RoundTripper
-}
-
-func newRelay() *relay {
-	r := &relay{token: rand.Text(), markPrefix: "consultation-" + rand.Text() + "-", chats: map[string]relayedChat{}}
-	r.handler = r
-	return r
-}
-
-// mark goes in a session's prompt, and so in every request of that session. The relay takes it out.
-func (r *relay) mark(id string) string { return r.markPrefix + id + " " }
-
-// bind serves a session's requests until unbind is called or ctx ends.
-func (r *relay) bind(ctx context.Context, id string, api http.RoundTripper) (unbind func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.chats[id] = relayedChat{ctx, api}
-	return func() {
-		cancel()
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		delete(r.chats, id)
+// relay is the API as the CLI sees it. It passes each request to the chat that the request
+// belongs to. The CLI holds only the process's token, never the user's API key.
+func (p *process) relay(w http.ResponseWriter, request *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	body, err := p.forward(request)
+	switch {
+	case err != nil:
+		// The CLI neither retries a 400 nor answers it with another model.
+		w.WriteHeader(http.StatusBadRequest)
+		fmt.Fprintf(w, `{"error":{"code":400,"status":"INVALID_ARGUMENT","message":%q}}`, err)
+	case isStreamed(request):
+		w.Header().Set("Content-Type", "text/event-stream")
+		fmt.Fprintf(w, "data: %s\n\n", body)
+	default:
+		_, _ = w.Write(body) // the CLI may have gone
 	}
 }
 
-func (r *relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	if subtle.ConstantTimeCompare([]byte(request.Header.Get("X-Goog-Api-Key")), []byte(r.token)) != 1 {
-		refuse(w, "unknown token")
-		return
+func isStreamed(request *http.Request) bool {
+	return strings.HasSuffix(request.URL.Path, ":streamGenerateContent")
+}
+
+// forward returns the body of the answer to one of the CLI's requests.
+func (p *process) forward(request *http.Request) ([]byte, error) {
+	if subtle.ConstantTimeCompare([]byte(request.Header.Get("X-Goog-Api-Key")), []byte(p.token)) != 1 {
+		return nil, errors.New("unknown token")
 	}
 	body, err := io.ReadAll(io.LimitReader(request.Body, maxRequest))
 	if err != nil {
-		return // the CLI has gone
+		return nil, err
 	}
 	if strings.HasSuffix(request.URL.Path, ":countTokens") {
 		// The CLI asks only to estimate the size of images. The real call refuses what is too large.
-		fmt.Fprint(w, `{"totalTokens":1}`)
-		return
+		return []byte(`{"totalTokens":1}`), nil
 	}
-	id := request.Header.Get(sessionHeader)
-	if before, after, ok := bytes.Cut(body, []byte(r.markPrefix)); ok {
+	// A search has no text of ours, so its room's settings put the session's key in a header.
+	key := request.Header.Get("X-Consult-Session")
+	if before, after, ok := bytes.Cut(body, []byte(markPrefix)); ok {
 		marked, _, _ := bytes.Cut(after, []byte(" "))
-		id = string(marked)
-		body = append(withoutLocalContext(before), bytes.ReplaceAll(body[len(before):], []byte(r.mark(id)), nil)...)
+		key = string(marked)
+		body = append(withoutLocalContext(before), bytes.ReplaceAll(body[len(before):], []byte(mark(key)), nil)...)
 	}
-	r.mu.Lock()
-	chat, ok := r.chats[id]
-	r.mu.Unlock()
-	if !ok {
-		refuse(w, "the request belongs to no consultation")
-		return
+	s := p.sessionByKey(key)
+	if s != nil {
+		s.mu.RLock()
+		defer s.mu.RUnlock()
 	}
-	response, err := chat.api.RoundTrip(outgoing(chat.ctx, request, body))
+	if s == nil || s.active == nil {
+		return nil, errors.New("the request belongs to no consultation")
+	}
+	_, resource, _ := strings.Cut(strings.TrimLeft(request.URL.Path, "/"), "/") // without the API's version
+	response, err := s.active.api.Generate(s.active.ctx, gemini.Request{
+		Resource: resource, Header: request.Header, Body: body, Aside: !isStreamed(request),
+	})
 	if err != nil {
-		refuse(w, "the request failed") // the transport keeps the cause for the caller
-		return
+		return nil, errors.New("the request failed") // the transport keeps the cause for the caller
 	}
-	defer response.Body.Close()
-	w.Header().Set("Content-Type", response.Header.Get("Content-Type"))
-	_, _ = io.Copy(w, response.Body) // the CLI may have gone
-}
-
-// outgoing keeps only the headers that say what the request is and who made it.
-func outgoing(ctx context.Context, request *http.Request, body []byte) *http.Request {
-	out := (&http.Request{Method: request.Method, URL: request.URL, Header: http.Header{}, Body: io.NopCloser(bytes.NewReader(body))}).WithContext(ctx)
-	for _, name := range []string{"Content-Type", "User-Agent", "X-Goog-Api-Client"} {
-		out.Header[name] = request.Header[name]
-	}
-	return out
+	return gemini.Encode(response)
 }
 
 // withoutLocalContext keeps only the date of what the CLI puts first. The rest
@@ -113,12 +91,6 @@ func withoutLocalContext(start []byte) []byte {
 	if !opened || !closed {
 		return bytes.Clone(start)
 	}
-	return fmt.Appendf(nil, "%s<session_context>Today is %s.</session_context>%s", before, time.Now().Format(time.DateOnly), after)
-}
-
-// refuse uses a status that the CLI neither retries nor answers with another model.
-func refuse(w http.ResponseWriter, message string) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(http.StatusBadRequest)
-	fmt.Fprintf(w, `{"error":{"code":400,"status":"INVALID_ARGUMENT","message":%q}}`, message)
+	today := time.Now().Format(time.DateOnly)
+	return fmt.Appendf(nil, "%s<session_context>Today is %s.</session_context>%s", before, today, after)
 }

@@ -1,16 +1,17 @@
 package geminicli
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
+	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	acp "github.com/coder/acp-go-sdk"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
@@ -24,69 +25,48 @@ const (
 
 // A session is one conversation in the CLI, which starts empty.
 type session struct {
-	id        string
-	relayID   string
-	toolToken string // "" in a room without our tools
-	room      room
-	tools     []string // as the model sees them
-	models    []string
-	model     string
-	process   *process
-	running   <-chan struct{} // closed when a turn that was given up has ended
+	process *process
+	room    room
+	id      string // the CLI's name for the session; "" while it opens
+	key     string // the secret that ties requests for the relay and the tools to the session
+	models  []string
+	model   string
+	// abandoned is set if the caller gave up on a turn, and is closed once the CLI has ended that turn.
+	abandoned <-chan struct{}
 
-	mu       sync.Mutex
-	on       func(llm.Event) // nil between prompts
-	answered bool            // there has been text since the last tool call
+	toolServer  http.Handler
+	listedTools atomic.Bool // a CLI that has not listed the tools silently goes on without them
+
+	// A tool call or a relayed request holds mu for reading while it runs, so none outlives its prompt.
+	mu     sync.RWMutex
+	active *activePrompt // nil between prompts
 }
 
-// newSession is called with openMu held.
-func (p *process) newSession(r room) (*session, error) {
-	select {
-	case <-p.ready:
-	case <-p.life.Done():
-		return nil, context.Cause(p.life)
-	}
-	dir, err := p.workDir.prepare(r)
-	if err != nil {
-		return nil, errCrashed("its private folder is damaged: " + err.Error())
-	}
-	s := &session{process: p, room: r, tools: r.toolNames(), model: p.launch.model, relayID: cmp.Or(r.relayID, rand.Text())}
-	request := newSessionRequest{Cwd: dir, Servers: []mcpServer{}}
-	if r.tools != "" {
-		url, err := p.pool.tools.url()
-		if err != nil {
-			return nil, err
-		}
-		s.toolToken = p.pool.tools.admit(r)
-		request.Servers = append(request.Servers, mcpServer{
-			Type: "http", Name: serverName, URL: url + "/mcp", Headers: []header{{"Authorization", "Bearer " + s.toolToken}},
-		})
-	}
-	watchdog := time.AfterFunc(startTimeout, func() { p.stop(errCrashed("it opened no session in " + startTimeout.String())) })
-	defer watchdog.Stop()
-	p.opened.Add(1)
-	reply, err := call[newSessionResponse](p, acp.AgentMethodSessionNew, request)
-	if err != nil {
-		s.discard()
-		return nil, err
-	}
-	s.id = reply.SessionID
-	for _, model := range reply.Models.AvailableModels {
-		s.models = append(s.models, model.ModelID)
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.sessions[s.id] = s
-	return s, nil
+// An activePrompt is what the CLI may use while it answers one message.
+type activePrompt struct {
+	ctx      context.Context
+	api      *gemini.Session
+	tools    llm.Toolbox
+	on       func(llm.Event)
+	answered atomic.Bool // there has been text since the last tool call
 }
 
-// prompt sends one message and waits for the end of the answer, whose text goes
-// to on. The first text must be ours: the CLI takes "/" or "$" at the start for a command.
-func (s *session) prompt(ctx context.Context, model string, message llm.Message, on func(llm.Event)) (transport.Turn, error) {
-	ahead := time.AfterFunc(openAheadAfter, s.openNext)
+func (s *session) activate(active *activePrompt) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.active = active
+}
+
+// prompt sends one message, and waits until the answer or active.ctx ends. The first
+// text must be ours, because the CLI takes "/" or "$" at the start for a command.
+func (s *session) prompt(model string, message llm.Message, active *activePrompt) (transport.Turn, error) {
+	ctx, cancel := context.WithCancel(active.ctx)
+	active.ctx = ctx
+	s.activate(active)
+	defer s.activate(nil)
+	defer cancel()
+	ahead := time.AfterFunc(openAheadAfter, func() { s.process.pool.prepareNext(s) })
 	defer ahead.Stop()
-	s.listen(on)
-	defer s.listen(nil)
 	var (
 		turn transport.Turn
 		err  error
@@ -95,33 +75,28 @@ func (s *session) prompt(ctx context.Context, model string, message llm.Message,
 	// A write to a stuck CLI blocks, and the caller's deadline must still hold.
 	go func() {
 		defer close(done)
-		turn, err = s.exchange(ctx, model, message)
+		turn, err = s.exchange(model, message, active)
 	}()
 	select {
 	case <-done:
 		return turn, err
 	case <-ctx.Done():
-		s.running = done
+		s.abandoned = done
 		return transport.Turn{}, context.Cause(ctx)
 	}
 }
 
-func (s *session) listen(on func(llm.Event)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.on, s.answered = on, false
-}
-
-func (s *session) exchange(ctx context.Context, model string, message llm.Message) (turn transport.Turn, _ error) {
+func (s *session) exchange(model string, message llm.Message, active *activePrompt) (turn transport.Turn, _ error) {
 	p := s.process
 	if model != s.model {
-		if _, err := call[struct{}](p, "session/set_model", sessionRequest{SessionID: s.id, ModelID: model}); err != nil {
+		_, err := sendRequest[struct{}](p, "session/set_model", sessionRequest{SessionID: s.id, ModelID: model})
+		if err != nil {
 			return turn, err
 		}
 		s.model = model
 	}
-	if ctx.Err() != nil {
-		return turn, context.Cause(ctx)
+	if active.ctx.Err() != nil {
+		return turn, context.Cause(active.ctx)
 	}
 	request := sessionRequest{SessionID: s.id}
 	for _, text := range message.Texts {
@@ -132,15 +107,13 @@ func (s *session) exchange(ctx context.Context, model string, message llm.Messag
 		request.Prompt = append(request.Prompt, block{Type: "image", MIME: image.MIME, Data: image.Data})
 		p.sent.Add(int64(len(image.Data)))
 	}
-	response, err := call[promptResponse](p, acp.AgentMethodSessionPrompt, request)
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	response, err := sendRequest[promptResponse](p, acp.AgentMethodSessionPrompt, request)
 	switch {
 	case err != nil:
 		return turn, err
 	case fault.Is(context.Cause(p.life), fault.UnsafeCLI):
 		return turn, context.Cause(p.life)
-	case response.StopReason != string(acp.StopReasonEndTurn) || !s.answered:
+	case response.StopReason != acp.StopReasonEndTurn || !active.answered.Load():
 		return turn, errNoAnswer(response.StopReason)
 	}
 	quota := response.Meta.Quota
@@ -157,43 +130,29 @@ func (s *session) exchange(ctx context.Context, model string, message llm.Messag
 	return turn, nil
 }
 
-// close cancels a turn that is still running, and erases the CLI's transcript.
+// close cancels a turn that is still running, erases the CLI's transcript, and releases the process.
 func (s *session) close() {
-	pool := s.process.pool
+	p := s.process
 	finish := func() {
-		s.discard()
-		s.openNext()
-		pool.release(s.process)
+		p.mu.Lock()
+		delete(p.sessions, s.key)
+		p.mu.Unlock()
+		p.eraseTranscripts()
+		p.pool.prepareNext(s)
+		p.pool.release(p)
 	}
-	if s.running == nil {
+	if s.abandoned == nil {
 		finish()
 		return
 	}
-	pool.tools.revoke(s.toolToken)
+	//nolint:errcheck // The wait below is the check.
+	go p.conn.SendNotification(p.life, acp.AgentMethodSessionCancel, sessionRequest{SessionID: s.id})
 	go func() {
 		defer finish()
-		go s.process.conn.SendNotification(s.process.life, acp.AgentMethodSessionCancel, sessionRequest{SessionID: s.id}) //nolint:errcheck // The wait below is the check.
 		select {
-		case <-s.running:
+		case <-s.abandoned:
 		case <-time.After(cancelTimeout):
-			pool.options.Log.Debug("the Gemini CLI did not cancel a turn", "within", cancelTimeout)
-			pool.retire(s.process)
+			p.pool.retire(p)
 		}
 	}()
-}
-
-// openNext has a session ready for the next chat of the same sort.
-func (s *session) openNext() {
-	if !s.process.pool.options.OneShot {
-		s.process.openAhead(s.room)
-	}
-}
-
-func (s *session) discard() {
-	p := s.process
-	p.pool.tools.revoke(s.toolToken)
-	p.mu.Lock()
-	delete(p.sessions, s.id)
-	p.mu.Unlock()
-	p.eraseTranscripts()
 }

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
-	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -14,23 +13,11 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
-// A listener gets what a messageReader keeps from the ACP connection.
-type listener interface {
-	update(sessionID string, u update)
-	otherOutput(line []byte)
-}
-
-// A messageReader turns the CLI's stdout into clean ACP. It takes out banners
-// and colour codes. It also takes out session updates, because the SDK drops
-// the connection when a burst of them outruns its queue.
+// A messageReader reads the lines that filter lets through.
 type messageReader struct {
-	lines    *bufio.Reader
-	listener listener
-	pending  []byte
-}
-
-func newMessageReader(stdout io.Reader, l listener) *messageReader {
-	return &messageReader{lines: bufio.NewReaderSize(stdout, 64<<10), listener: l}
+	lines   *bufio.Reader
+	filter  func(line []byte) []byte
+	pending []byte
 }
 
 func (r *messageReader) Read(buffer []byte) (int, error) {
@@ -46,54 +33,49 @@ func (r *messageReader) Read(buffer []byte) (int, error) {
 	return n, nil
 }
 
-// filter returns the part of line that the connection is to see.
-func (r *messageReader) filter(line []byte) []byte {
+// filterOutput returns the part of a line of the CLI's stdout that the ACP connection is to see.
+// It takes out banners and colour codes. It also handles session updates itself, because
+// the SDK drops the connection when a burst of them outruns its queue.
+func (p *process) filterOutput(line []byte) []byte {
 	start, end := bytes.Index(line, []byte(`{"`)), bytes.LastIndexByte(line, '}')+1
 	if start < 0 || end <= start || !bytes.Contains(line, []byte(`"jsonrpc"`)) {
-		r.listener.otherOutput(line)
+		_, _ = p.stderrTail.Write(line)
+		// With no browser to open, the CLI prints this and waits five minutes for a code.
+		if bytes.Contains(line, []byte("visit the following URL")) {
+			p.stop(errSignIn("its stored sign-in has expired, and it wants a browser"))
+		}
 		return nil
 	}
-	message := line[start:end]
 	var n notification
-	if json.Unmarshal(message, &n) == nil && n.Method == acp.ClientMethodSessionUpdate {
-		r.listener.update(n.Params.SessionID, n.Params.Update)
-		return nil
+	if json.Unmarshal(line[start:end], &n) != nil || n.Method != acp.ClientMethodSessionUpdate {
+		return append(line[start:end], '\n')
 	}
-	return append(message, '\n')
+	if s := p.sessionByID(n.Params.SessionID); s != nil {
+		s.handleUpdate(n.Params.Update)
+	}
+	return nil
 }
 
-func (p *process) otherOutput(line []byte) {
-	_, _ = p.stderrTail.Write(line)
-	// With no browser to open, the CLI prints this and waits five minutes for a code.
-	if bytes.Contains(line, []byte("visit the following URL")) {
-		p.stop(errSignIn("its stored sign-in has expired, and it wants a browser"))
-	}
-}
-
-func (p *process) update(sessionID string, u update) {
-	s := p.session(sessionID)
-	if s == nil {
-		return
-	}
+func (s *session) handleUpdate(u update) {
 	// The CLI starts a call's id with the tool's name, whatever id the model gave.
 	offered := func(tool string) bool { return strings.HasPrefix(u.ToolCallID, tool+"_") }
-	if u.Kind == "tool_call" && !slices.ContainsFunc(s.tools, offered) {
-		p.stop(errUnsafe("started a tool that it was not given (" + u.Title + ")"))
+	if u.Kind == "tool_call" && !slices.ContainsFunc(s.room.toolNames(), offered) {
+		s.process.stop(errUnsafe("started a tool that it was not given (" + u.Title + ")"))
 		return
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.on == nil {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.active == nil {
 		return
 	}
 	for _, event := range u.events() {
-		switch event.Kind {
-		case llm.TextEvent:
-			s.answered = s.answered || strings.TrimSpace(event.Text) != ""
-		case llm.ToolEvent, llm.ResetEvent:
-			s.answered = false
+		switch {
+		case event.Kind == llm.TextEvent && strings.TrimSpace(event.Text) != "":
+			s.active.answered.Store(true)
+		case event.Kind == llm.ToolEvent, event.Kind == llm.ResetEvent:
+			s.active.answered.Store(false)
 		}
-		s.on(event)
+		s.active.on(event)
 	}
 }
 

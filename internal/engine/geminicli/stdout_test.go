@@ -1,6 +1,7 @@
 package geminicli
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"io"
@@ -12,19 +13,19 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
-type recorder struct {
-	llm.Draft
+// readOutput returns what the ACP connection sees of stdout, and the answer that the session "s" gets.
+func readOutput(t *testing.T, stdout string) (passed []byte, answer string) {
+	var draft llm.Draft
+	p, s := offlineSession(room{SearchModel: "flash"})
+	s.activate(&activePrompt{on: draft.Apply})
+	passed, err := io.ReadAll(&messageReader{lines: bufio.NewReader(strings.NewReader(stdout)), filter: p.filterOutput})
+	testbed.Must(t, err)
+	answer, _ = draft.Text()
+	return passed, answer
 }
-
-func (r *recorder) update(_ string, u update) {
-	for _, event := range u.events() {
-		r.Apply(event)
-	}
-}
-
-func (*recorder) otherOutput([]byte) {}
 
 func updateLine(update string) string {
 	return `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"s","update":` + update + "}}\n"
@@ -36,7 +37,7 @@ func chunk(text string) string {
 
 func TestTheAnswerIsWhatGeminiMeantToSay(t *testing.T) {
 	const reply = `{"jsonrpc":"2.0","id":1,"result":{}}`
-	toolCall := updateLine(`{"sessionUpdate":"tool_call","toolCallId":"t","content":[]}`)
+	toolCall := updateLine(`{"sessionUpdate":"tool_call","toolCallId":"google_web_search__1","content":[]}`)
 	retry := updateLine(`{"sessionUpdate":"agent_thought_chunk","content":{"text":"Retrying"},"_meta":{"retry":true}}`)
 	long := strings.Repeat("a", 301)
 	for name, tt := range map[string]struct{ stdout, want string }{
@@ -47,13 +48,9 @@ func TestTheAnswerIsWhatGeminiMeantToSay(t *testing.T) {
 		"narration": {chunk("Let me look.") + toolCall + chunk("One"), "One"},
 		"substance": {chunk(long) + toolCall + chunk("One"), long + "\n\nOne"},
 	} {
-		var r recorder
-		passed, err := io.ReadAll(newMessageReader(strings.NewReader(tt.stdout+"\x1b[1m"+reply+"\x1b[0m"), &r))
-		if err != nil || string(passed) != reply+"\n" {
-			t.Errorf("%s: the connection got %q, %v", name, passed, err)
-		}
-		if got, _ := r.Text(); got != tt.want {
-			t.Errorf("%s: got %.50q", name, got)
+		passed, got := readOutput(t, tt.stdout+"\x1b[1m"+reply+"\x1b[0m")
+		if string(passed) != reply+"\n" || got != tt.want {
+			t.Errorf("%s: the connection got %q, and the answer is %.50q", name, passed, got)
 		}
 	}
 }
@@ -73,7 +70,7 @@ func TestAPIErrors(t *testing.T) {
 		{500, "exception TypeError: fetch failed sending request", "network", 0},
 		{403, "IneligibleTierError: UNSUPPORTED_CLIENT", "unsupported_account", 0},
 	} {
-		got := explain(classify(&acp.RequestError{Code: tt.status, Message: tt.text}, gemini.Credential{}), gemini.Credential{})
+		got := explain(classify(&acp.RequestError{Code: tt.status, Message: tt.text}), gemini.Route{})
 		if string(got.Err.Kind) != tt.kind || got.Wait != tt.wait || got.Err.Hint == "" || strings.Contains(got.Err.Message, "{") {
 			t.Errorf("%d %s: got %+v", tt.status, tt.text, got.Err)
 		}
@@ -84,10 +81,7 @@ func FuzzCLIOutput(f *testing.F) {
 	f.Add(chunk("One") + "banner\n" + `{"jsonrpc":"2.0","id":1,"result":{}}`)
 	f.Add(`{"toolCalls":[{"id":"1","name":"google_web_search","result":[{"functionResponse":{"response":{"output":"a\n\nSources:\n[1] T (https://x)"}}}]}]}`)
 	f.Fuzz(func(t *testing.T, output string) {
-		passed, err := io.ReadAll(newMessageReader(strings.NewReader(output), &recorder{}))
-		if err != nil {
-			t.Fatal(err)
-		}
+		passed, _ := readOutput(t, output)
 		for line := range bytes.Lines(passed) {
 			var n notification
 			if line[0] != '{' || json.Unmarshal(line, &n) == nil && n.Method == "session/update" {

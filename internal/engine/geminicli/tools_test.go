@@ -11,7 +11,9 @@ import (
 	"testing"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
+	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
 const (
@@ -44,40 +46,72 @@ func (e echo) Call(_ context.Context, call llm.ToolCall) (string, error) {
 	return string(e) + strings.Repeat("x", max(min(call.MaxBytes, 32<<10), 0)), nil
 }
 
-func TestATokenServesOneToolbox(t *testing.T) {
-	s := newToolServer()
-	defer s.close()
-	url, err := s.url()
-	testbed.Must(t, err)
+// offlineSession returns a process without a CLI, and its session "s".
+func offlineSession(in room) (*process, *session) {
+	p := &process{pool: New(Options{}).pool, token: "token", sessions: map[string]*session{}}
+	p.life, p.stop = context.WithCancelCause(context.Background())
+	return p, p.addTestSession("s", in)
+}
+
+func (p *process) addTestSession(name string, in room) *session {
+	s := &session{process: p, room: in, id: name, key: name}
+	s.toolServer = s.newToolServer()
+	p.sessions[name] = s
+	return s
+}
+
+func TestAKeyServesOneToolbox(t *testing.T) {
 	in := room{tools: testbed.JSON(echo("").Tools())}
-	mine, theirs := s.admit(in), s.admit(in)
+	p, mine := offlineSession(in)
+	theirs := p.addTestSession("t", in)
+	testbed.Must(t, p.listen())
+	defer p.stop(nil)
 	want := func(method, bearer, body, words string) {
 		t.Helper()
-		if status, got := send(t, method, url, bearer, body); !strings.Contains(fmt.Sprint(status, " ", got), words) {
+		status, got := send(t, method, p.url+"/mcp", bearer, body)
+		if !strings.Contains(fmt.Sprint(status, " ", got), words) {
 			t.Errorf("got %d %s, want %q", status, got, words)
 		}
 	}
 
-	want(http.MethodPost, mine, listTools, "read_file")
-	if !s.listed(mine) || s.listed(theirs) {
-		t.Error("only one token has listed the tools")
+	want(http.MethodPost, mine.key, listTools, "read_file")
+	if !mine.listedTools.Load() || theirs.listedTools.Load() {
+		t.Error("only one session has listed the tools")
 	}
-	want(http.MethodPost, mine, readA, "not open")
-	s.bind(mine, echo("mine"))
-	s.bind(theirs, echo("theirs"))
-	want(http.MethodPost, mine, readA, "mine")
+	want(http.MethodPost, mine.key, readA, "not open")
+	mine.activate(&activePrompt{ctx: t.Context(), tools: echo("mine")})
+	theirs.activate(&activePrompt{ctx: t.Context(), tools: echo("theirs")})
+	want(http.MethodPost, mine.key, readA, "mine")
 
-	s.revoke(mine)
-	for _, bearer := range []string{mine, "", "wrong"} {
+	mine.activate(nil)
+	want(http.MethodPost, mine.key, readA, "not open")
+	for _, bearer := range []string{p.token, "", "wrong"} {
 		want(http.MethodPost, bearer, readA, "403")
 	}
-	want(http.MethodPost, theirs, readA, "theirs")
-	want(http.MethodGet, theirs, "", "405")
+	want(http.MethodPost, theirs.key, readA, "theirs")
+	want(http.MethodGet, theirs.key, "", "405")
+}
+
+func TestARoomsSettingsAreJSON(t *testing.T) {
+	full := room{
+		AuthType: "a", SearchModel: "m", SessionKey: "k", Lite: true, ThinkingModel: "m", Temperature: "0.3",
+		Thinking: gemini.Thinking{Level: "LOW", Budget: 1}, MaxOutputTokens: 2, MaxTurns: 3,
+	}
+	for in, wantTools := range map[room]string{{}: "[]", {ThinkingModel: "m"}: "[]", full: `["google_web_search"]`} {
+		var text strings.Builder
+		testbed.Must(t, settingsTemplate.Execute(&text, in))
+		settings := testbed.Decode[struct {
+			Tools struct{ Core json.RawMessage }
+		}](t, text.String())
+		if got := string(settings.Tools.Core); got != wantTools {
+			t.Errorf("%+v allows the CLI's tools %s", in, got)
+		}
+	}
 }
 
 func TestResultsStayWithinWhatTheCLIKeeps(t *testing.T) {
 	for prompt, most := range map[int]int{1000: 256<<10 - 1000, 150 << 10: 106 << 10, 1 << 20: 64 << 10} {
-		b := &toolBudget{Toolbox: echo(""), maxCalls: maxToolCalls, text: prompt}
+		b := &toolBudget{Toolbox: echo(""), maxCalls: transport.MaxToolCalls, text: prompt}
 		if space := b.spaceFor("search"); prompt == 1<<20 && space > 2048 {
 			t.Errorf("the CLI would later cut a search result of %d bytes", space)
 		}
@@ -96,12 +130,13 @@ func TestResultsStayWithinWhatTheCLIKeeps(t *testing.T) {
 }
 
 func TestTheRelayServesOnlyItsOwnCLI(t *testing.T) {
-	r := newRelay()
-	for token, want := range map[string]string{"": "unknown token", "guess": "unknown token", r.token: "no consultation"} {
-		request := httptest.NewRequest(http.MethodPost, "/v1beta/models/m:generateContent", strings.NewReader(r.mark("ended")))
+	p, _ := offlineSession(room{})
+	for token, want := range map[string]string{"": "unknown token", p.token: "no consultation"} {
+		request := httptest.NewRequest(http.MethodPost, "/v1beta/models/m:generateContent",
+			strings.NewReader(mark("s")))
 		request.Header.Set("X-Goog-Api-Key", token)
 		response := httptest.NewRecorder()
-		r.ServeHTTP(response, request)
+		p.relay(response, request)
 		if response.Code != http.StatusBadRequest || !strings.Contains(response.Body.String(), want) {
 			t.Errorf("with %q: %d %s", token, response.Code, response.Body)
 		}

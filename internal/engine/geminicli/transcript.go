@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -24,9 +25,14 @@ type search struct {
 	failure *fault.Error
 }
 
+// hasTranscript reports whether file is the session's transcript, whose name holds the start of the id.
+func (s *session) hasTranscript(file string) bool {
+	return s.id != "" && strings.Contains(filepath.Base(file), s.id[:min(8, len(s.id))])
+}
+
 func (s *session) transcript() (transcript, error) {
 	for _, file := range s.process.workDir.transcripts() {
-		if isTranscriptOf(file, s.id) {
+		if s.hasTranscript(file) {
 			data, err := os.ReadFile(file)
 			return parseTranscript(data), err
 		}

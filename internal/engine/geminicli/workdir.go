@@ -31,7 +31,6 @@ type workDir struct {
 	dir     string
 	cliHome string // the folder that holds the CLI's .gemini
 	lock    *os.File
-	launch  launch
 	rooms   map[room]string // guarded by the process's openMu
 }
 
@@ -48,12 +47,12 @@ func newWorkDir(env gemini.Environ, l launch, userHome bool) (*workDir, error) {
 			continue
 		}
 		// The CLI names its own folders after the room's, in lower case.
-		w := &workDir{dir: filepath.Join(parent, workDirPrefix+strings.ToLower(rand.Text()[:12])), launch: l, rooms: map[room]string{}}
-		w.cliHome = env.CLIHome()
+		dir := filepath.Join(parent, workDirPrefix+strings.ToLower(rand.Text()[:12]))
+		w := &workDir{dir: dir, cliHome: env.CLIHome(), rooms: map[room]string{}}
 		if !l.credential.NeedsUserHome() && !userHome {
 			w.cliHome = w.path("home")
 		}
-		err := w.build()
+		err := w.build(l.system)
 		if err == nil {
 			return w, nil
 		}
@@ -64,7 +63,7 @@ func newWorkDir(env gemini.Environ, l launch, userHome bool) (*workDir, error) {
 		"set TMPDIR to a writable folder with free space and no comma in its path")
 }
 
-func (w *workDir) build() error {
+func (w *workDir) build(system string) error {
 	if strings.Contains(w.dir, ",") {
 		// The CLI would split the policy's path there and run without it.
 		return fmt.Errorf("%s has a comma in it", w.dir)
@@ -82,7 +81,8 @@ func (w *workDir) build() error {
 	if w.lock, err = os.Create(w.path("lock")); err != nil {
 		return err
 	}
-	return errors.Join(markInUse(w.lock), writeIfChanged(w.path("system.md"), w.launch.system), writeIfChanged(w.path("preload.cjs"), preload))
+	return errors.Join(markInUse(w.lock),
+		writeIfChanged(w.path("system.md"), system), writeIfChanged(w.path("preload.cjs"), preload))
 }
 
 func (w *workDir) path(name string) string { return filepath.Join(w.dir, name) }
@@ -97,8 +97,8 @@ func (w *workDir) prepare(r room) (string, error) {
 		dir = w.path(fmt.Sprintf("%s-%d", filepath.Base(w.dir), len(w.rooms)))
 		w.rooms[r] = dir
 	}
-	settings, err := r.settings(w.launch.credential.AuthType)
-	if err != nil {
+	var settings strings.Builder
+	if err := settingsTemplate.Execute(&settings, r); err != nil {
 		return "", err
 	}
 	if _, err := os.Stat(w.path("lock")); err != nil {
@@ -106,10 +106,10 @@ func (w *workDir) prepare(r room) (string, error) {
 	}
 	return dir, errors.Join(
 		os.MkdirAll(filepath.Join(dir, ".gemini"), 0o700),
-		writeIfChanged(filepath.Join(dir, ".gemini", "settings.json"), settings),
+		writeIfChanged(filepath.Join(dir, ".gemini", "settings.json"), settings.String()),
 		// The CLI loads the nearest .env, and one in a parent folder could redirect the key.
 		writeIfChanged(filepath.Join(dir, ".env"), ""),
-		writeIfChanged(w.policy(), policy(r.toolNames())),
+		writeIfChanged(w.policy(), r.policy()),
 	)
 }
 
@@ -128,19 +128,6 @@ func (w *workDir) transcripts() []string {
 		files = append(files, pathsIn(filepath.Join(room, "chats"), "")...)
 	}
 	return files
-}
-
-func isTranscriptOf(transcript, sessionID string) bool {
-	return strings.Contains(filepath.Base(transcript), sessionID[:min(8, len(sessionID))])
-}
-
-// eraseTranscripts also erases the copies of a prompt that the CLI makes after an API error.
-func (w *workDir) eraseTranscripts(keep func(transcript string) bool) {
-	for _, file := range append(w.transcripts(), pathsIn(w.path("tmp"), "gemini-client-error")...) {
-		if !keep(file) {
-			_ = os.RemoveAll(file) // what stays goes with the workDir
-		}
-	}
 }
 
 func (w *workDir) remove() {

@@ -2,7 +2,6 @@
 package toolloop
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -12,11 +11,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
-// Every round sends all earlier results again, so they are bounded for the whole chat.
-const (
-	maxCalls       = 60
-	maxResultBytes = 240 << 10
-)
+// maxResultBytes bounds the results of a whole chat, because every round sends all earlier results again.
+const maxResultBytes = 240 << 10
 
 // A Conversation holds the turns of a chat in one API's form.
 type Conversation interface {
@@ -27,7 +23,7 @@ type Conversation interface {
 	Next(ctx context.Context) (Turn, error)
 }
 
-// A Turn is what the session does not gather of a model's turn.
+// A Turn holds the tool calls and images of a model's turn. The session collects the text.
 type Turn struct {
 	Calls  []llm.ToolCall
 	Images []llm.Image
@@ -55,10 +51,10 @@ func (c *Chat) Send(ctx context.Context, message llm.Message, on func(llm.Event)
 	last, err := c.run(ctx, message)
 	reply, _ := c.Session.End() // err holds its fault
 	reply.Engine, reply.Images = c.Engine, last.Images
-	if err != nil {
-		return reply, cmp.Or(context.Cause(ctx), err)
+	if err != nil && ctx.Err() != nil {
+		return reply, context.Cause(ctx)
 	}
-	return reply, nil
+	return reply, err
 }
 
 // Close implements [llm.Chat].
@@ -76,18 +72,21 @@ func (c *Chat) run(ctx context.Context, message llm.Message) (Turn, error) {
 		}
 		results := make([]Result, len(turn.Calls))
 		for i, call := range turn.Calls {
-			results[i] = c.call(ctx, call)
+			if ctx.Err() != nil {
+				return Turn{}, context.Cause(ctx)
+			}
+			results[i] = c.runTool(ctx, call)
 		}
 		c.Conversation.AddResults(results)
 	}
 }
 
-func (c *Chat) call(ctx context.Context, call llm.ToolCall) Result {
+func (c *Chat) runTool(ctx context.Context, call llm.ToolCall) Result {
 	if c.Spec.Tools == nil {
 		return Result{"There are no tools in this consultation. Answer with what you have.", true}
 	}
 	call.Model = c.Spec.Model
-	if c.calls < maxCalls {
+	if c.calls < transport.MaxToolCalls {
 		call.MaxBytes = maxResultBytes - c.resultBytes
 	}
 	output, err := c.Spec.Tools.Call(ctx, call)
