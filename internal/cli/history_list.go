@@ -111,7 +111,8 @@ func printEntries(a *app, opts historyOptions, entries []history.Entry,
 			gist = "[" + status + "] " + gist
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n",
-			tableCell(e.ID, 200), e.Time.Local().Format("2006-01-02 15:04"), tableCell(thread, 200), tableCell(gist, 70))
+			tableCell(e.ID, 200), e.Time.Local().Format("2006-01-02 15:04"), tableCell(thread, 200),
+			tableCell(gist, 70))
 	}
 	return table.Flush()
 }

@@ -33,7 +33,8 @@ func newHistoryExportCommand(a *app) *cobra.Command {
 		RunE: opts.runE(a, runHistoryExport),
 	}
 	opts.addFilterFlags(cmd)
-	cmd.Flags().StringVar((*string)(&opts.format), "format", string(history.JSON), "json, which import reads, or markdown")
+	cmd.Flags().StringVar((*string)(&opts.format), "format", string(history.JSON),
+		"json, which import reads, or markdown")
 	return cmd
 }
 

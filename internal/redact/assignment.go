@@ -14,22 +14,27 @@ const (
 	// nameEnd closes the name in "name", \"name\", ["name"] or **name**.
 	nameEnd = `^(?:\\?["'\x60]|\*\*?)?[\])}]?`
 	// declaredType is as in name: &str, name []byte, name[32] or name { get; set; }.
-	declaredType = `(?:[?!]?: ?[\w&'.<>\[\]|?; ]+? |: ?(?:str|[sS]tring)|\[\w*\]| +(?:[Aa]s )?(?:[sS]tring|\[\]byte|(?i:n?varchar2?\(\w+\)|text))| \{ get;[\w; ]*\})?`
+	declaredType = `(?:[?!]?: ?[\w&'.<>\[\]|?; ]+? |: ?(?:str|[sS]tring)|\[\w*\]|` +
+		` +(?:[Aa]s )?(?:[sS]tring|\[\]byte|(?i:n?varchar2?\(\w+\)|text))| \{ get;[\w; ]*\})?`
 	// lineBreak may have a diff's sign after it.
 	lineBreak = `[ \t]*(?:(?:[|>][-+]?|\\|\()?\r?\n[-+]?[ \t]*)?`
 )
 
 var (
-	assigns = regexp.MustCompile(nameEnd + declaredType + `(?:\s*(:=|=>|\?\??=|\|\|=|[=!]==?|=)|[ \t]*(::?|<- ))(?:\*\*? | [&!]!?\w+ )?` + lineBreak)
+	assigns = regexp.MustCompile(nameEnd + declaredType +
+		`(?:\s*(:=|=>|\?\??=|\|\|=|[=!]==?|=)|[ \t]*(::?|<- ))(?:\*\*? | [&!]!?\w+ )?` + lineBreak)
 	// defaults is as in getenv("NAME") ?? "value" or fetch("NAME") { "value" }.
 	defaults = regexp.MustCompile(`^(?:\s*(?:\?\?|\|\||\?:|\{)|["'][\])]\s*(?:\{|` + fallback + `))\s*`)
 	// mentions is as in prose, a table or a comparison.
-	mentions = regexp.MustCompile(nameEnd + `(?: (?:is|was|eq|to)(?: set to| now)?:? | (?:for|of) [\w@. -]+?(?::| is) | *\| *|, *)`)
+	mentions = regexp.MustCompile(nameEnd +
+		`(?: (?:is|was|eq|to)(?: set to| now)?:? | (?:for|of) [\w@. -]+?(?::| is) | *\| *|, *)`)
 	// pairs is as in <add key="NAME" value="value">, a pod's environment or a Terraform variable.
-	pairs = regexp.MustCompile(nameEnd + `(?i:(?:[\s,+\\"']+|:?\s*\{?(?:\s*(?:type|description|sensitive|noecho)\b[^\n>]*\s)*\s*)` +
+	pairs = regexp.MustCompile(nameEnd +
+		`(?i:(?:[\s,+\\"']+|:?\s*\{?(?:\s*(?:type|description|sensitive|noecho)\b[^\n>]*\s)*\s*)` +
 		`(?:[\w:]*value|default|content)\\?["']?\s*[:=]\s*)`)
 	// encloses is as in <NAME>value< or <key>NAME</key><string>value<.
-	encloses = regexp.MustCompile(`^(?:["']?(?: [\w:]+="[^"]*")*>(?:\s*<(?:value|string)>)?\s*(?:<!\[CDATA\[)?|</(?:key|name|param-name)>\s*<(?:value|string|param-value)>)`)
+	encloses = regexp.MustCompile(`^(?:["']?(?: [\w:]+="[^"]*")*>(?:\s*<(?:value|string)>)?\s*(?:<!\[CDATA\[)?|` +
+		`</(?:key|name|param-name)>\s*<(?:value|string|param-value)>)`)
 )
 
 // An assignment is a name given a value, in any language or file format.
@@ -43,9 +48,6 @@ type assignment struct {
 // named returns a reader of the literals that are given to names of one kind.
 func named(kind nameKind) reader {
 	return func(input string, keyword span) (span, bool) {
-		if isInSentence(input, keyword) {
-			return span{}, false
-		}
 		n, ok := readName(input, keyword)
 		if !ok || n.kind != kind {
 			return span{}, false
@@ -60,13 +62,6 @@ func named(kind nameKind) reader {
 		}
 		return value, ok
 	}
-}
-
-// isInSentence reports whether nothing but words follows keyword. Most are so,
-// and this spares them the regexps.
-func isInSentence(input string, keyword span) bool {
-	inSentence := func(c byte) bool { return isLetter(c) || isSpace(c) || c == ',' || c == '.' }
-	return consistsOf(ahead(input, keyword.end, maxName), inSentence) && !text.HasAnyPrefix(lineBefore(input, keyword.start), "ENV ", "ARG ")
 }
 
 // value tries each way in which a name can be followed by its value.
@@ -131,7 +126,8 @@ func (a assignment) afterOperator(at int) (span, bool) {
 	switch {
 	case a.operator == "::":
 		return span{}, false
-	case a.operator == ":" && isQuote(a.input[a.end]) && !hasAnySuffix(left, `"`, "'", "`"), // the end of a sentence: a ? "your password" : "b"
+	// A comparison or a branch, as in a ? "your password" : "b", assigns nothing, so its value must stand out.
+	case a.operator == ":" && isQuote(a.input[a.end]) && !hasAnySuffix(left, `"`, "'", "`"),
 		a.operator == ":" && hasAnySuffix(left, `? "`, "? '", "? ", `?"`, "?'", "case ", `case "`, "case '"),
 		strings.HasSuffix(a.operator, "=="), a.operator == "!=":
 		return a.quotedAt(at, mixed)
@@ -162,11 +158,16 @@ func (a assignment) afterMention(gap string) (span, bool) {
 	at += len(argumentName.FindString(ahead(a.input, at, maxName)))
 	value, ok := a.quotedAt(at, need)
 	inPair := gap[0] != ',' || strings.HasSuffix(a.input[:a.start], ":") // "name", or :name,
-	return value, ok && inPair && (need == weak && endsCall(a.input, value) && !isVariableName(value.in(a.input)) ||
-		a.kind != vagueName && !isIdentifier(value.in(a.input)) && a.accepts(value, mixed))
+	if !ok || !inPair {
+		return span{}, false
+	}
+	literal := value.in(a.input)
+	return value, need == weak && endsCall(a.input, value) && !isVariableName(literal) ||
+		a.kind != vagueName && !isIdentifier(literal) && a.accepts(value, mixed)
 }
 
-// needInProse is higher for a word with other meanings, such as pass or token.
+// needInProse returns the strength that a value needs in prose. A word with other
+// meanings, such as pass or token, needs a random value.
 func (a assignment) needInProse() strength {
 	if a.need > weak && consistsOf(a.in(a.input), isLetter) && !strings.HasSuffix(a.in(a.input), "pw") {
 		return random
@@ -184,7 +185,8 @@ func (a assignment) afterBlank() (span, bool) {
 	need := a.needInProse()
 	if value, quoted := readString(a.input, at); quoted {
 		// Either a statement ends here, or it is SQL's keyword.
-		if a.input[value.end] != '`' && (isVariableName(a.in(a.input)) || before(ahead(a.input, value.end+1, 1), ";\r\n") == "") {
+		if a.input[value.end] != '`' &&
+			(isVariableName(a.in(a.input)) || before(ahead(a.input, value.end+1, 1), ";\r\n") == "") {
 			need = weak
 		}
 	} else if hasAnySuffix(a.input[:a.start], "ENV ", "ARG ") {
@@ -199,7 +201,8 @@ func (a assignment) afterBlank() (span, bool) {
 func (a assignment) argument() (span, bool) {
 	method := a.in(a.input)
 	need := mixed
-	if words := splitWords(method[strings.LastIndexByte(method, '.')+1:]); len(words) > 0 && isAmong(words[0], "set with password") {
+	words := splitWords(method[strings.LastIndexByte(method, '.')+1:])
+	if len(words) > 0 && isAmong(words[0], "set with password") {
 		need = weak
 	}
 	if a.need > weak {
@@ -209,7 +212,8 @@ func (a assignment) argument() (span, bool) {
 	return value, ok && a.kind != vagueName
 }
 
-// accepts reports whether a literal is a secret, given that its place needs so much.
+// accepts reports whether the literal at where is a secret. need is the least
+// strength that its syntax calls for, and a weaker name raises it.
 func (a assignment) accepts(where span, need strength) bool {
 	name, value := a.in(a.input), where.in(a.input)
 	has := strengthOf(value)
@@ -223,14 +227,19 @@ func (a assignment) accepts(where span, need strength) bool {
 		return !isSample(value)
 	case has > weak:
 		return true
-	case len(value) <= maxName && strings.HasSuffix(strings.Join(splitWords(name), ""), strings.Join(splitWords(value), "")) && !hasDigit(value) && len(value) > len("secret"):
+	case len(value) > len("secret") && !hasDigit(value) &&
+		strings.HasSuffix(strings.Join(splitWords(name), ""), strings.Join(splitWords(value), "")):
 		return false // a constant that spells its own name
-	default:
-		// A capital starts a label or a translation, except in a variable such as DB_PASSWORD
-		// or under a name that says whose password it is.
-		isVariable := a.inEnvironment() || isVariableName(name) && strings.Contains(name, "_")
-		return !isUpper(value[0]) || hasDigit(value) || changes(value) > 0 || isVariable || a.owned
+	case !isUpper(value[0]) || hasDigit(value) || changes(value) > 0 || a.inEnvironment():
+		return true
 	}
+	// What is left is a capitalised word, which could be a label in a translation file.
+	// A password's label is a word for "password", so any other word is a secret.
+	// Other secrets have too many labels to list, so their names must look like settings.
+	if a.kind == passwordName {
+		return !hasAnySuffix(strings.ToLower(value), wordsForPassword...)
+	}
+	return a.owned || isVariableName(name) && strings.Contains(name, "_")
 }
 
 // inEnvironment reports whether the assignment is written NAME=value.

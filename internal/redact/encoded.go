@@ -11,8 +11,7 @@ import (
 const maxEncodings = 2
 
 // findEncoded returns the words that hold a secret in base64, hexadecimal,
-// percent-encoding or Unicode escapes. The detector could decode too, but only
-// for its own rules.
+// percent-encoding or Unicode escapes.
 func (r *Redactor) findEncoded(ctx context.Context, input string, layers int) (found []secret) {
 	inWord := func(c byte) bool { return c != '=' && isToken(c) || c == '%' || c == '\\' }
 	for word := range runs(input, minToken, inWord) {

@@ -53,3 +53,34 @@ func TestPasswordsOfPlainWords(t *testing.T) {
 		}
 	}
 }
+
+func TestACapitalisedWordIsAPasswordUnlessItMeansPassword(t *testing.T) {
+	for _, form := range []string{
+		`password = "§"`, `{"password": "§"}`, "db:\n  password: §", `password: '§'`, "<password>§</password>",
+		`<user name="a" password="§"/>`, `const password = '§';`, `{ wifiPassword: "§" }`, "passphrase = §",
+	} {
+		for word, secret := range map[string]bool{
+			"Porcupine": true, "SWORDFISH": true, "Blue-otter": true,
+			"Password": false, "Passwort": false, "Mot de passe": false, "Wachtwoord": false, "Clave": false,
+			"Benutzerkennwort": false, "Hasło": false,
+		} {
+			text := strings.Replace(form, "§", word, 1) + "\n"
+			if clean, _ := check(t, New(), text); strings.Contains(clean, word) == secret {
+				t.Errorf("%q became %q", text, clean)
+			}
+		}
+	}
+}
+
+func TestAnOrdinaryWordIsNotAKnownSecret(t *testing.T) {
+	for _, word := range []string{"placeholder", "PLACEHOLDER", "Anything", "changeme"} {
+		if clean, found := check(t, New(word), "<input "+word+`="City">`); len(found) > 0 {
+			t.Errorf("got %q", clean)
+		}
+	}
+	for literal, certain := range map[string]bool{"not-needed": false, "xkqzwpvbnm": true, "placeholder7": true} {
+		if _, found := check(t, New(literal), "use "+literal); len(found) != 1 || found[0].Certain != certain {
+			t.Errorf("%s: found %v", literal, found)
+		}
+	}
+}

@@ -30,7 +30,8 @@ func readURLPassword(input string, keyword span) (span, bool) {
 func readDSNPassword(input string, keyword span) (span, bool) {
 	start := skipBack(input, keyword.start, 80, func(c byte) bool { return isUnquoted(c) && c != ':' })
 	password := input[start:keyword.start]
-	return span{start, keyword.start}, strings.HasSuffix(input[:start], ":") && len(password) >= minPassword && !standsIn(password)
+	return span{start, keyword.start},
+		strings.HasSuffix(input[:start], ":") && len(password) >= minPassword && !standsIn(password)
 }
 
 // readAuthorization finds the credential of an Authorization header, as it is
@@ -56,8 +57,10 @@ func readSessionCookie(input string, keyword span) (span, bool) {
 	if !strings.HasPrefix(input[equals:], "=") {
 		return span{}, false
 	}
-	value := span{equals + 1, skip(input, equals+1, maxValue, func(c byte) bool { return isToken(c) || isOneOf("%:!@#")(c) })}
-	return value, text.Mentions(lineBefore(input, keyword.start), "cookie", " -b ") && strengthOf(value.in(input)) >= mixed
+	end := skip(input, equals+1, maxValue, func(c byte) bool { return isToken(c) || isOneOf("%:!@#")(c) })
+	value := span{equals + 1, end}
+	return value, text.Mentions(lineBefore(input, keyword.start), "cookie", " -b ") &&
+		strengthOf(value.in(input)) >= mixed
 }
 
 // readBearer finds a long token after the word, wherever it stands.

@@ -1,11 +1,27 @@
 package redact
 
 import (
+	"context"
 	"regexp"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
+
+const kubernetesRule = "kubernetes-secret"
+
+var secretKind = regexp.MustCompile(`kind["']?: ?["']?Secret\b`)
+
+// findKubernetesSecrets returns the values of each Kubernetes Secret in input.
+func findKubernetesSecrets(ctx context.Context, input string) (found []secret) {
+	if ctx.Err() != nil || !secretKind.MatchString(input) {
+		return nil
+	}
+	for _, value := range append(readSecretYAML(input), readSecretFlow(input)...) {
+		found = append(found, secret{value, kubernetesRule, rankGeneric})
+	}
+	return found
+}
 
 // A yamlLine is a line that is neither blank, a comment nor a template's action.
 // One with a negative indent ends a document.
@@ -74,29 +90,22 @@ func readSecretYAML(input string) (found []span) {
 	return found
 }
 
+// appendData appends the value of each entry under an object's data, and each further line of a value.
 func appendData(found []span, input string, object []yamlLine, indent int) []span {
-	inData, entryIndent, inBlock := false, 0, false
+	inData, entryIndent := false, 0
 	for _, l := range object {
-		value, continues := l.content, inBlock
-		inBlock = false
 		switch {
 		case l.indent == indent:
 			inData, entryIndent = l.key == "data" || l.key == "stringData", 0
-			continue
 		case !inData:
-			continue
-		case entryIndent == 0 || l.indent <= entryIndent:
-			entryIndent, value, continues = l.indent, l.value, false
-			if strings.Trim(value.in(input), "|>+-") == "" || standsIn(value.in(input)) || strings.HasPrefix(value.in(input), "ENC[") {
-				continue
-			}
+		case entryIndent > 0 && l.indent > entryIndent:
+			found = append(found, l.content)
 		default:
-			inBlock = true
-		}
-		if continues {
-			found[len(found)-1].end = value.end
-		} else {
-			found = append(found, value)
+			entryIndent = l.indent
+			value := l.value.in(input)
+			if strings.Trim(value, "|>+-") != "" && !standsIn(value) && !strings.HasPrefix(value, "ENC[") {
+				found = append(found, l.value)
+			}
 		}
 	}
 	return found
@@ -106,9 +115,8 @@ func appendData(found []span, input string, object []yamlLine, indent int) []spa
 const flowPair = `["']?[\w.-]+["']?: *(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([^\s,{}"']+))`
 
 var (
-	flowSecret = regexp.MustCompile(`kind["']?: ?["']?Secret\b`)
-	flowData   = regexp.MustCompile(`\b(?:data|stringData)["']?: ?\{(?:\s*` + flowPair + `,?)+`)
-	flowValue  = regexp.MustCompile(flowPair)
+	flowData  = regexp.MustCompile(`\b(?:data|stringData)["']?: ?\{(?:\s*` + flowPair + `,?)+`)
+	flowValue = regexp.MustCompile(flowPair)
 )
 
 // readSecretFlow is readSecretYAML for data in braces, as in JSON or YAML's flow
@@ -117,7 +125,7 @@ func readSecretFlow(input string) (found []span) {
 	at := 0
 	for document := range strings.SplitAfterSeq(input, "\n---") {
 		for object := range strings.SplitAfterSeq(document, "apiVersion") {
-			if strings.Contains(object, "{") && flowSecret.MatchString(object) {
+			if strings.Contains(object, "{") && secretKind.MatchString(object) {
 				found = appendFlowData(found, input, span{at, at + len(object)})
 			}
 			at += len(object)

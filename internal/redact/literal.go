@@ -2,7 +2,6 @@ package redact
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
@@ -17,7 +16,8 @@ var (
 	plainWords   = regexp.MustCompile(`^[a-z]{3,}(?: [a-z\d]{3,}){2,9}$`)
 	argumentName = regexp.MustCompile(`^(?:default|value)\w* ?[:=] ?`)
 	// takesLiteral matches the end of code whose value is the string that follows.
-	takesLiteral = regexp.MustCompile(`(?:` + fallback + `|(?i:default\w* ?[:=]|(?:\bstring|::from|::new|\bsome|byte|secret\w*|\.of)\())\s*$`)
+	takesLiteral = regexp.MustCompile(`(?:` + fallback +
+		`|(?i:default\w* ?[:=]|(?:\bstring|::from|::new|\bsome|byte|secret\w*|\.of)\())\s*$`)
 )
 
 // readString returns the content of the string literal that starts at at.
@@ -30,8 +30,9 @@ func readString(input string, at int) (span, bool) {
 	if groups[1] == "" { // q{value} in Perl, %q(value) in Ruby
 		return until(input, start, strings.NewReplacer("(", ")", "{", "}").Replace(input[start-1:start]))
 	}
-	// The quote may rather close a string that the name is in: "password: " + p.
-	if start == len(input) || isOneOf(" ,);")(input[start]) || input[start] == '+' && !hasRandomPart(before(ahead(input, start, maxName), `"' `)) {
+	// The quote may instead close a string that the name is in: "password: " + p.
+	if start == len(input) || isOneOf(" ,);")(input[start]) ||
+		input[start] == '+' && !hasRandomPart(before(ahead(input, start, maxName), `"' `)) {
 		return span{}, false
 	}
 	return until(input, start, groups[1])
@@ -91,7 +92,8 @@ func (a assignment) wordAt(at int, need strength) (span, bool) {
 	}
 	word := strings.TrimRight(a.input[at:skip(a.input, at, maxValue, isUnquoted)], ".,;:)")
 	value := span{at, at + len(word)}
-	isProse := word == "" || !isAlnum(word[0]) || strings.ContainsAny(word, "([{<") || !hasDigit(word) && need > weak && !hasRandomPart(word)
+	isProse := word == "" || !isAlnum(word[0]) || strings.ContainsAny(word, "([{<") ||
+		!hasDigit(word) && need > weak && !hasRandomPart(word)
 	isCode := strings.Contains(word, ".") && !hasRandomPart(word) || need > weak && isIdentifier(word)
 	return value, !isProse && !isCode && a.accepts(value, need)
 }
@@ -107,7 +109,8 @@ func (a assignment) valueAt(at int, need strength) (span, bool) {
 	if value, ok := a.bareAt(at); ok {
 		return value, a.accepts(value, need)
 	}
-	if at == len(a.input) || isQuote(a.input[at]) || a.input[at] == '{' || text.HasAnyPrefix(a.input[at:], "func", "async", "(") {
+	if at == len(a.input) || isQuote(a.input[at]) || a.input[at] == '{' ||
+		text.HasAnyPrefix(a.input[at:], "func", "async", "(") {
 		return span{}, false
 	}
 	for _, value := range stringsFrom(a.input, at, ",;\n") {
@@ -120,7 +123,7 @@ func (a assignment) valueAt(at int, need strength) (span, bool) {
 		}
 		// Any other string in code is more likely the name of where the secret is kept.
 		isArgument := hasAnySuffix(strings.TrimRight(code, " "), "(", ",") && !strings.Contains(code, "{")
-		if isArgument && a.kind != vagueName && !isIdentifier(literal) && (hasRandomPart(literal) || !strings.Contains(literal, "/")) && a.accepts(value, mixed) {
+		if isArgument && a.kind != vagueName && !isIdentifier(literal) && a.accepts(value, mixed) {
 			return value, true
 		}
 	}
@@ -134,10 +137,7 @@ func (a assignment) passphraseAt(at int) (span, bool) {
 		return span{}, false
 	}
 	phrase := strings.TrimRight(before(ahead(a.input, at, maxValue), "\n"), " \r")
-	isGrammar := func(word string) bool {
-		return isAmong(word, "await new else try with from when that used will this optional string required")
-	}
-	return span{at, at + len(phrase)}, plainWords.MatchString(phrase) && !slices.ContainsFunc(strings.Fields(phrase), isGrammar)
+	return span{at, at + len(phrase)}, plainWords.MatchString(phrase)
 }
 
 // bareAt reads a value without quotes, unless it is code or prose.
@@ -153,7 +153,8 @@ func (a assignment) bareAt(at int) (span, bool) {
 		return span{}, false
 	}
 	bare := strings.TrimRight(value, ",;:.)]}>")
-	if len(bare) < minPassword || standsIn(value) || standsIn(bare) || a.isCode(span{at, at + len(bare)}, value[len(bare):]) {
+	if len(bare) < minPassword || standsIn(value) || standsIn(bare) ||
+		a.isCode(span{at, at + len(bare)}, value[len(bare):]) {
 		return span{}, false
 	}
 	return span{at, at + len(strings.TrimRight(value, ",;"))}, true
@@ -163,8 +164,9 @@ func (a assignment) bareAt(at int) (span, bool) {
 // punctuation is what ends it.
 func (a assignment) isCode(where span, punctuation string) bool {
 	name, value := a.in(a.input), where.in(a.input)
-	if a.operator != "=" && a.operator != ":" && a.operator != "?=" && (a.operator != ":=" || !isVariableName(name)) ||
-		text.HasAnyPrefix(value, "//", "!0,", "!1,") || text.HasAnyPrefix(value, "0x", "(", "[", "{", ":", "/", "$", "-") && a.spaced && strengthOf(value) < random {
+	takesBare := isAmong(a.operator, "= : ?=") || a.operator == ":=" && isVariableName(name)
+	startsCode := a.spaced && text.HasAnyPrefix(value, "0x", "(", "[", "{", ":", "/", "$", "-")
+	if !takesBare || text.HasAnyPrefix(value, "//", "!0,", "!1,") || startsCode && strengthOf(value) < random {
 		return true
 	}
 	operand := strings.TrimLeft(value, "&*!@:[]")
@@ -177,7 +179,7 @@ func (a assignment) isCode(where span, punctuation string) bool {
 		return true
 	case identifier && text.HasAnyPrefix(rest, "(", "[", "<", "{", "::", "->", "?.", "!(", "?("):
 		// A call, an index or a generic type.
-		return !shell || !isVariableName(name) || strings.Contains(path, ".") || hasAnySuffix(rest, "(", "[")
+		return !shell || !isVariableName(name) || hasAnySuffix(rest, "(", "[")
 	case shell && isVariableName(name):
 		return false
 	case identifier && strings.Contains(path, ".") && before(rest, ",;)|&") == "":
@@ -189,17 +191,21 @@ func (a assignment) isCode(where span, punctuation string) bool {
 		inCode := identifier && rest == "" && (punctuation != "" || a.operator == "=" && a.spaced)
 		return inCode && isIdentifier(path) || a.kind == vagueName && !consistsOf(value, isToken)
 	case shell:
-		return mentionsSecret(value) && strings.Contains(value, "_") || a.kind != passwordName && !strings.Contains(name, ".")
+		return mentionsSecret(value) && strings.Contains(value, "_") ||
+			a.kind != passwordName && !strings.Contains(name, ".")
 	}
 	// One word is a literal only where it is all of a setting's line.
 	indent := lineBefore(a.input, a.start)
 	after := strings.TrimSpace(before(ahead(a.input, where.end, maxName), "\n#"))
 	setting := consistsOf(value, isLower) && (a.operator == ":" || strings.Count(name, ".") > 1) // password: mypassword
-	return punctuation != "" || operand != value || after != "" || mentionsSecret(value) && !setting || len(splitWords(value)) > 1 ||
-		margin(indent) != indent && !isPairsName(indent) || a.operator == "=" && (strings.ContainsAny(indent, " \t") || strings.HasPrefix(name, "self."))
+	isVariable := operand != value || len(splitWords(value)) > 1 || mentionsSecret(value) && !setting
+	inStatement := margin(indent) != indent && !isPairsName(indent) ||
+		a.operator == "=" && strings.ContainsAny(indent, " \t")
+	return punctuation != "" || after != "" || isVariable || inStatement || strings.HasPrefix(name, "self.")
 }
 
 // isIdentifier tells newPassword2 or DEFAULT_KEY_2 from hunter2.
 func isIdentifier(s string) bool {
-	return isVariableName(s) || isKeyName(s) || mentionsSecret(s) && consistsOf(strings.ReplaceAll(s, "$", ""), isName) && changes(s) <= 3 && !consistsOf(s[len(s)-2:], isDigit)
+	return isVariableName(s) || isKeyName(s) || mentionsSecret(s) && consistsOf(strings.ReplaceAll(s, "$", ""),
+		isName) && changes(s) <= 3 && !consistsOf(s[len(s)-2:], isDigit)
 }

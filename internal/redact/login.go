@@ -6,12 +6,14 @@ import (
 )
 
 // opensArguments is as in Credentials::new(, auth = (, 'auth' => [ or Ruby's login 'app'.
-var opensArguments = regexp.MustCompile(`^(?:(?:(?:::|\.)(?:new|of|create|basic|load))? ?\(|["']? ?(?:=>|[=:]) ?[(\[]| ["'])`)
+var opensArguments = regexp.MustCompile(
+	`^(?:(?:(?:::|\.)(?:new|of|create|basic|load))? ?\(|["']? ?(?:=>|[=:]) ?[(\[]| ["'])`)
 
 // loginKeywords are in the names of the functions that take a password or a key.
 func loginKeywords() []string {
-	return strings.Fields("login log_in logon signin sign_in auth connect credential password pdo mysqli sequelize ldap_bind simple_bind wifi.begin smtp.start " +
-		"jwt.sign jwt.verify jwt.encode jwt.decode hmac secretkey securitykey keystore bcrypt.hash hashpw password_hash fernet cookieparser")
+	return strings.Fields(`login log_in logon signin sign_in auth connect credential password pdo mysqli sequelize
+		ldap_bind simple_bind wifi.begin smtp.start jwt.sign jwt.verify jwt.encode jwt.decode hmac secretkey
+		securitykey keystore bcrypt.hash hashpw password_hash fernet cookieparser`)
 }
 
 // readLoginCall finds the password among the arguments of a call that signs in,
@@ -24,8 +26,10 @@ func readLoginCall(input string, keyword span) (best span, ok bool) {
 	}
 	function := strings.Join(splitWords(input[skipBack(input, keyword.start, maxName, isWord):end]), "")
 	// These take a user and then a password, so that even a plain word is one.
-	endsInPassword := hasAnySuffix(function, "login", "authenticate", "basicauth", "getconnection", "credential", "credentials", "userpassword") || function == "auth"
-	if !endsInPassword && end > keyword.end && !hasAnySuffix(function, "connect", "connection", "authentication", "token", "user", "spec", "binds", "sync") {
+	endsInPassword := hasAnySuffix(function, "login", "authenticate", "basicauth", "getconnection", "credential",
+		"credentials", "userpassword") || function == "auth"
+	if !endsInPassword && end > keyword.end && !hasAnySuffix(function, "connect", "connection", "authentication",
+		"token", "user", "spec", "binds", "sync") {
 		return span{}, false
 	}
 	start, stops := end+len(opening), ";"
@@ -39,9 +43,11 @@ func readLoginCall(input string, keyword span) (best span, ok bool) {
 		follows := strings.HasSuffix(left, ",")
 		switch {
 		case has == harmless || isIdentifier(literal) && has < random:
-		case follows && endsInPassword && endsCall(input, value) && !containsAny(literal, " ") && strings.Count(left, "(") == strings.Count(left, ")"):
+		case follows && endsInPassword && endsCall(input, value) && !strings.Contains(literal, " ") &&
+			strings.Count(left, "(") == strings.Count(left, ")"):
 			return value, true
-		case follows && has >= mixed, (mayBeFirst || strings.Contains(left, ",")) && has >= mixed && standsOut(literal) && !hasAnySuffix(left, ":", "=>"):
+		case follows && has >= mixed, (mayBeFirst || strings.Contains(left, ",")) && has >= mixed &&
+			standsOut(literal) && !hasAnySuffix(left, ":", "=>"):
 			if entropy(literal) > entropy(best.in(input)) {
 				best, ok = value, true
 			}
@@ -57,35 +63,41 @@ const (
 	commandWord = `["']?([^\s"'\x60;-][^\s"'\x60;]{3,})`
 )
 
-// commandRules find the passwords that commands and statements take without naming them.
-func commandRules() []rule {
-	password := func(regex string, keywords ...string) rule {
-		return rule{id: "password", read: atWordStart(matching(regex)), keywords: keywords, rank: rankContext}
-	}
-	flag := func(flag string, commands ...string) rule {
-		return password(`(?:`+strings.Join(commands, "|")+`)`+arguments+flag+commandWord, commands...)
+// addCommandRules calls password with each way in which a command or a statement
+// takes a password without naming it.
+func addCommandRules(password func(regex string, keywords ...string)) {
+	flag := func(flag string, commands ...string) {
+		password(`(?:`+strings.Join(commands, "|")+`)`+arguments+flag+commandWord, commands...)
 	}
 	const gap = `["', =]*`
-	return []rule{
-		password(`(?:mysql|mariadb|7z|unrar)`+arguments+`-p["']?([^\s"'\x60:;]{4,})(?:[\s"'\x60;]|$)`, "mysql", "mariadb", "7z", "unrar"),
-		flag(`-p`+gap, "sshpass", "docker login", "podman login", "registry login", "az login", "oc login", "cf login", "mongosh", "mongo ",
-			"mongodump", "mongorestore", "mongoimport", "mongoexport", "cqlsh", "cypher-shell", "useradd", "usermod", "twine"),
-		flag(`-P`+gap, "sqlcmd", "bcp", "osql", "isql", "mosquitto_", "ipmitool", "zip ", "unzip"), //nolint:misspell // the MQTT broker
-		flag(`-a`+gap, "redis-cli", "valkey-cli", "redis-benchmark"),
-		flag(`-w`+gap, "ldapsearch", "ldapadd", "ldapmodify", "ldapdelete", "ldapwhoami", "add-generic-password"),
-		flag(`(?:-k |-pass\w* ["']?pass:)`, "openssl"),
-		flag(`-N `, "ssh-keygen"),
-		flag(`(?:-b|--body) `, "gh secret set"),
-		flag(`(?:-u|-U|-a|--user|--proxy-user|--auth)`+gap+`[^\s:%,]*[:%,]`, "curl", "http ", "lftp", "smbclient", "rpcclient"),
-		flag(`\w+/`, "sqlplus", "expdp", "impdp"),
-		password(`(?:htpasswd -\w*b\w* (?:-\w+ )*(?:\S*[./]\S* )?|net user |rabbitmqctl (?:add_user|change_password) )\S+ `+commandWord, "htpasswd", "net user", "rabbitmqctl"),
-		password(`(?:echo|printf) (?:-n )?["']?(?:\w+:)?([^\s"']{4,})["']? *\| *(?:sudo -S|(?:sudo )?(?:chpasswd|passwd)|[^\n|]*--(?:password-stdin|with-token))`, "echo ", "printf "),
-		password(`(?i)ConvertTo-SecureString (?:-\w+ )*["']([^"'\r\n]{4,})["']`, "convertto-securestring"),
-		password(`(?:IDENTIFIED (?:WITH \w+ )?BY |identified (?:with \w+ )?by )(?:["']([^\s"']*[\d!@#][^\s"']*)|([a-zA-Z]+\d\w*)[\s;])|IDENTIFIED (?:WITH \w+ )?BY ["']([^"'\r\n]{4,})`, "identified "),
-		password(`(?:vault login |AUTH (?:\w+ )?|net use [^\r\n]*?/user:\S+ )([^\s"'\x60=-][^\s"'\x60=]*\d[^\s"'\x60=]*)(?:\r?\n|$)`, "vault login ", "auth ", "net use "),
-		password(`(?:btoa|Buffer\.from|b64encode|base64_encode)\(b?["'][\w@.-]{2,}:([^\s"':]{4,})["']`, "btoa(", "buffer.from(", "b64encode(", "base64_encode("),
-		password(`- value: ["']?([^\s"']{4,})["']?\r?\n[-+]? +name: \w*(?:PASSWORD|SECRET|TOKEN|API_KEY)\s`, "- value: "),
-		password(`USERPWD, ?["'][^\s:]*:([^\s"']{4,})`, "userpwd"),
-		password(`oracle:thin:\w{1,40}/([^\s"'@]{4,})@`, "oracle:thin:"),
-	}
+	password(`(?:mysql|mariadb|7z|unrar)`+arguments+`-p["']?([^\s"'\x60:;]{4,})(?:[\s"'\x60;]|$)`, "mysql", "mariadb",
+		"7z", "unrar")
+	flag(`-p`+gap, "sshpass", "docker login", "podman login", "registry login", "az login", "oc login", "cf login",
+		"mongosh", "mongo ", "mongodump", "mongorestore", "mongoimport", "mongoexport",
+		"cqlsh", "cypher-shell", "useradd", "usermod", "twine")
+	//nolint:misspell // the MQTT broker
+	flag(`-P`+gap, "sqlcmd", "bcp", "osql", "isql", "mosquitto_", "ipmitool", "zip ", "unzip")
+	flag(`-a`+gap, "redis-cli", "valkey-cli", "redis-benchmark")
+	flag(`-w`+gap, "ldapsearch", "ldapadd", "ldapmodify", "ldapdelete", "ldapwhoami", "add-generic-password")
+	flag(`(?:-k |-pass\w* ["']?pass:)`, "openssl")
+	flag(`-N `, "ssh-keygen")
+	flag(`(?:-b|--body) `, "gh secret set")
+	flag(`(?:-u|-U|-a|--user|--proxy-user|--auth)`+gap+`[^\s:%,]*[:%,]`, "curl", "http ", "lftp", "smbclient",
+		"rpcclient")
+	flag(`\w+/`, "sqlplus", "expdp", "impdp")
+	password(`(?:htpasswd -\w*b\w* (?:-\w+ )*(?:\S*[./]\S* )?|net user |rabbitmqctl (?:add_user|change_password) )\S+ `+
+		commandWord, "htpasswd", "net user", "rabbitmqctl")
+	password(`(?:echo|printf) (?:-n )?["']?(?:\w+:)?([^\s"']{4,})["']? *\| *`+
+		`(?:sudo -S|(?:sudo )?(?:chpasswd|passwd)|[^\n|]*--(?:password-stdin|with-token))`, "echo ", "printf ")
+	password(`(?i)ConvertTo-SecureString (?:-\w+ )*["']([^"'\r\n]{4,})["']`, "convertto-securestring")
+	password(`(?:IDENTIFIED (?:WITH \w+ )?BY |identified (?:with \w+ )?by )`+
+		`(?:["']([^\s"']*[\d!@#][^\s"']*)|([a-zA-Z]+\d\w*)[\s;])|`+
+		`IDENTIFIED (?:WITH \w+ )?BY ["']([^"'\r\n]{4,})`, "identified ")
+	password(`(?:vault login |AUTH (?:\w+ )?|net use [^\r\n]*?/user:\S+ )`+
+		`([^\s"'\x60=-][^\s"'\x60=]*\d[^\s"'\x60=]*)(?:\r?\n|$)`, "vault login ", "auth ", "net use ")
+	password(`(?:btoa|Buffer\.from|b64encode|base64_encode)\(b?["'][\w@.-]{2,}:([^\s"':]{4,})["']`, "btoa(",
+		"buffer.from(", "b64encode(", "base64_encode(")
+	password(`- value: ["']?([^\s"']{4,})["']?\r?\n[-+]? +name: \w*(?:PASSWORD|SECRET|TOKEN|API_KEY)\s`, "- value: ")
+	password(`USERPWD, ?["'][^\s:]*:([^\s"']{4,})`, "userpwd")
+	password(`oracle:thin:\w{1,40}/([^\s"'@]{4,})@`, "oracle:thin:")
 }

@@ -37,7 +37,8 @@ func readName(input string, keyword span) (name, bool) {
 	if hasAnySuffix(input[:n.start], " ", ":") && strings.EqualFold(n.in(input), "key") { // API key, Jwt:Key
 		words = splitWords(input[skipBack(input, n.start-1, maxName, isLetter):n.end])
 	}
-	for len(words) > 1 && isAmong(words[len(words)-1], "value str string text plain raw hex b base prod production dev staging test live default old new confirmation") {
+	for len(words) > 1 && isAmong(words[len(words)-1], "value str string text plain raw hex b base "+
+		"prod production dev staging test live default old new confirmation") {
 		words = words[:len(words)-1]
 	}
 	last, others := words[len(words)-1], words[:len(words)-1]
@@ -50,7 +51,8 @@ func readName(input string, keyword span) (name, bool) {
 		return n, false
 	case last == "pubkey", last == "key" && has("public pub publishable verifier"):
 		return n, false
-	case hasAnySuffix(qualified, "password", "passwd", "passphrase", "passwort", "kennwort", "requirepass", "masterauth"):
+	case hasAnySuffix(qualified, "password", "passwd", "passphrase", "passwort", "kennwort", "requirepass",
+		"masterauth"):
 		n.kind, n.need = passwordName, weak
 	case hasAnySuffix(last, "pass", "pwd", "pw", "psw", "pswd", "passcode") && !hasAnySuffix(last, "bypass", "compass"):
 		n.kind, n.need = passwordName, mixed
@@ -59,19 +61,23 @@ func readName(input string, keyword span) (name, bool) {
 		}
 	case hasAnySuffix(qualified, "secret", "secretkey", "apikey", "apitoken", "authtoken"):
 		n.kind, n.need = secretName, weak
-	case hasAnySuffix(last, "token", "salt", "pepper", "psk", "credential", "credentials", "creds", "secrets", "passwords", "authorization"),
-		hasAnySuffix(qualified, "accesskey", "privatekey", "signingkey", "encryptionkey", "masterkey", "appkey", "authkey", "licensekey",
-			"accountkey", "sharedkey", "sessionkey", "subscriptionkey", "jwtkey", "hmackey", "adminkey", "clientkey", "servicekey", "apikeys"):
+	case hasAnySuffix(last, "token", "salt", "pepper", "psk", "credential", "credentials", "creds", "secrets",
+		"passwords", "authorization"),
+		hasAnySuffix(qualified, "accesskey", "privatekey", "signingkey", "encryptionkey", "masterkey", "appkey",
+			"authkey", "licensekey", "accountkey", "sharedkey", "sessionkey", "subscriptionkey", "jwtkey", "hmackey",
+			"adminkey", "clientkey", "servicekey", "apikeys"):
 		n.kind, n.need = secretName, mixed
-	case isAmong(last, "id ids name names url uri path file dir type hash sha digest fingerprint checksum version algorithm"):
+	case isAmong(last, "id ids name names url uri path file dir type "+
+		"hash sha digest fingerprint checksum version algorithm"):
 		return n, false
 	default:
 		n.need = random
-		return n, strings.HasSuffix(last, "key") || isAmong(last, "keys tokens api auth") || has("key secret token password pass auth")
+		return n, strings.HasSuffix(last, "key") || isAmong(last, "keys tokens api auth") ||
+			has("key secret token password pass auth")
 	}
 	// Such a name is more often that of a message, a route or a switch.
-	if has("reset forgot forgotten change confirm enter invalid wrong incorrect missing empty bad no show hide is has use require " +
-		"existing label lbl txt lang error err msg type field param header attr") {
+	if has("reset forgot forgotten change confirm enter invalid wrong incorrect missing empty bad no show " +
+		"hide is has use require existing label lbl txt lang error err msg type field param header attr") {
 		n.need = max(n.need, mixed)
 	}
 	return n, true
@@ -94,7 +100,8 @@ func splitWords(s string) (words []string) {
 
 // isVariableName reports whether s is written like AN_ENVIRONMENT_VARIABLE.
 func isVariableName(s string) bool {
-	return s != "" && isUpper(s[0]) && consistsOf(s, func(c byte) bool { return isUpper(c) || isDigit(c) || c == '_' }) &&
+	return s != "" && isUpper(s[0]) &&
+		consistsOf(s, func(c byte) bool { return isUpper(c) || isDigit(c) || c == '_' }) &&
 		(strings.Contains(s, "_") || consistsOf(s, isUpper))
 }
 

@@ -94,7 +94,7 @@ func TestPrivateKeyWithoutMarkers(t *testing.T) {
 }
 
 func TestMiddleOfAPrivateKey(t *testing.T) {
-	for _, width := range []int{pemWidth, sshWidth} {
+	for _, width := range []int{40, 64, 70, 76, 100} {
 		for _, layout := range []string{"%s\n", "+%s\r\n", "-%s\n", "  12| %s\n", `%s\n`, "\"%s\\n\" +\n"} {
 			text := ""
 			for seed := range uint64(3) {
@@ -116,6 +116,26 @@ func TestMarkersAloneAreKept(t *testing.T) {
 		begin + "\n...\n" + end,
 		"-----BEGIN CERTIFICATE-----\n" + strings.Join(keyBody(), "\n") + "\n-----END CERTIFICATE-----",
 	} {
+		if clean, _ := check(t, New(), text); clean != text {
+			t.Errorf("%q became %q", text, clean)
+		}
+	}
+}
+
+func TestADiffOfTheMiddleOfAKeyLeavesNoLine(t *testing.T) {
+	const diff = "@@ -5,4 +5,4 @@ %s\n %s\n-%s\n+%s\n %s\n %s\n"
+	for _, width := range []int{40, 100} {
+		line := func(seed uint64) string { return randomText(seed, width) }
+		text := fmt.Sprintf(diff, line(1), line(2), line(3), line(4), line(5), randomText(6, 6)+"==")
+		if clean, _ := check(t, New(), text); clean != strings.ReplaceAll(diff, "%s", blank) {
+			t.Errorf("%q became %q", text, clean)
+		}
+	}
+}
+
+func TestListsOfDigestsAreNotKeys(t *testing.T) {
+	for _, layout := range []string{"a.io/b v1.0.0 h1:%s=\n", "\"%s\",\n", "%x\n", "id = \"%s\"\n", "ID=%s\n"} {
+		text := fmt.Sprintf(layout+layout, randomText(1, 43), randomText(2, 43))
 		if clean, _ := check(t, New(), text); clean != text {
 			t.Errorf("%q became %q", text, clean)
 		}

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -8,59 +9,44 @@ import (
 	"sync"
 
 	"github.com/betterleaks/betterleaks/config"
-	"github.com/betterleaks/betterleaks/detect"
-	"github.com/betterleaks/betterleaks/logging"
-	"github.com/betterleaks/betterleaks/report"
-	"github.com/rs/zerolog"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
-	// betterleaks runs a rule over all of a text that holds its keyword, so it
-	// is several times faster on small pieces.
+	// A rule's regexp runs over all of a text that holds its keyword, so the
+	// search is several times faster on small pieces.
 	pieceSize = 1024
 	// pieceLead is how much text before a token is searched for its provider's name.
 	pieceLead = 160
 	// maxToken is the longest run of characters that may be one token. A longer
 	// one is data, such as an image.
 	maxToken = 16 << 10
-
-	// tokenizerTest is how betterleaks' filters ask whether a value is words. It
-	// loads a tokenizer, at 90 ms and 12 MB, so we ask wordy instead.
-	tokenizerTest = `filter.tokenRatio(finding["secret"]) >= 2.5`
+	// minEntropy is in bits per byte. A token with less is a repeated pattern.
+	minEntropy = 2
 )
 
-// detector knows the providers' tokens. It takes about 20 ms to build, and
-// never validates a token, which would send it to its provider.
-var detector = sync.OnceValue(func() *detect.Detector {
-	logging.Logger = zerolog.Nop()
+// providerRules are betterleaks' descriptions of the providers' tokens. Only their
+// keywords and regexps are used, because its detector links code for archives and forges.
+var providerRules = sync.OnceValue(func() *ruleSet[config.Rule] {
 	cfg, err := config.Default()
 	if err != nil {
 		panic(fmt.Errorf("embedded rules: %w", err))
 	}
-	cfg.Prefilter = "" // it tests file names, and text comes without one
-	for id, r := range cfg.Rules {
-		if unused(r) {
-			delete(cfg.Rules, id)
-			continue
+	var set ruleSet[config.Rule]
+	for _, r := range cfg.GetOrderedRules() {
+		if !unused(r) {
+			set.add(r.RuleID, r, r.Keywords)
 		}
-		// Each secret part of a credential is replaced even when it is alone.
-		r.SkipReport, r.Components = false, nil
-		r.Filter = strings.ReplaceAll(r.Filter, tokenizerTest, "false")
-		r.ValidateExpr = ""
-		cfg.Rules[id] = r
 	}
-	d := detect.NewDetectorContext(context.Background(), cfg, detect.ValidationOptions{})
-	d.IgnoreGitleaksAllow = true
-	return d
+	return &set
 })
 
 // unused reports whether a rule of betterleaks is left out.
 func unused(r config.Rule) bool {
 	switch {
-	case text.HasAnyPrefix(r.RuleID, "generic-", "curl-", "private-key", "aws-secret-access-key", "mongodb-connection-string",
-		"gcp-service-account", "gcp-application-default"):
+	case text.HasAnyPrefix(r.RuleID, "generic-", "curl-", "private-key", "aws-secret-access-key",
+		"mongodb-connection-string", "gcp-service-account", "gcp-application-default"):
 		// Our own rules find these in more forms, and tell code from a secret without a file name.
 		return true
 	case r.SkipReport: // a part of a credential, which may be a mere id or host name
@@ -70,41 +56,50 @@ func unused(r config.Rule) bool {
 	}
 }
 
-// findTokens returns the providers' tokens in text.
+// findTokens returns the providers' tokens in input.
 func findTokens(ctx context.Context, input string) (found []secret) {
 	for piece := range pieces(input) {
 		if ctx.Err() != nil {
 			return nil
 		}
-		for _, f := range detector().DetectString(piece.in(input)) {
-			token := strings.TrimSpace(f.Secret)
-			if len(token) < minLiteral { // some rules capture a mere part of their token
-				token = strings.TrimSpace(f.Match)
-			}
-			rank := tokenRank(f)
-			if token == "" || rank != rankProvider && wordy(token) {
+		tried := map[*config.Rule]bool{}
+		for r := range providerRules().in(piece.in(input)) {
+			if tried[r] {
 				continue
 			}
-			for at := range occurrences(piece.in(input), token) {
-				found = append(found, secret{span{piece.start + at, piece.start + at + len(token)}, f.RuleID, rank})
+			tried[r] = true
+			for _, match := range r.Regex.FindAllStringIndex(piece.in(input), -1) {
+				if token, ok := readToken(input, span{piece.start + match[0], piece.start + match[1]}, r); ok {
+					found = append(found, token)
+				}
 			}
 		}
 	}
 	return found
 }
 
-// tokenRank tells a token that bears its provider's mark from one that is known
-// only by a name beside it. A JWT is anybody's, and often a sample.
-func tokenRank(f report.Finding) rank {
-	marked := containsAny(strings.ToLower(f.Secret), detector().Config.Rules[f.RuleID].Keywords...)
-	if marked && !strings.HasPrefix(f.RuleID, "jwt") {
-		return rankProvider
+// readToken returns the token in a match of r, unless it is words or a repeated
+// pattern. A token is certain only if it holds its provider's keyword itself, and
+// is not a sample. A JWT names no provider, so it is never certain.
+func readToken(input string, match span, r *config.Rule) (secret, bool) {
+	token := match.in(input)
+	if groups := r.Regex.FindStringSubmatch(token); len(groups) > 1 {
+		// Some rules capture only a part of their token.
+		if group := cmp.Or(groups[max(1, r.SecretGroup):]...); len(group) >= minLiteral {
+			token = group
+		}
 	}
-	return rankLikely
+	token = strings.TrimSpace(token)
+	start := match.start + strings.LastIndex(match.in(input), token)
+	found := secret{span{start, start + len(token)}, r.RuleID, rankLikely}
+	if containsAny(strings.ToLower(token), r.Keywords...) && !strings.HasPrefix(r.RuleID, "jwt") && !isSample(token) {
+		found.rank = rankProvider
+	}
+	return found, entropy(token) > minEntropy && !wordy(token)
 }
 
 // pieces yields the parts of text that could hold a token. Most questions have
-// none, and so never wait for the detector.
+// none, and so never wait for the rules to load.
 func pieces(input string) iter.Seq[span] {
 	return func(yield func(span) bool) {
 		var piece span

@@ -105,22 +105,14 @@ func TestFindsWhatBetterleaksFinds(t *testing.T) {
 	}
 }
 
-func TestNoFilterLoadsTheTokenizer(t *testing.T) {
-	for id, r := range detector().Config.Rules {
-		if containsAny(r.Filter, "tokenRatio", "TokenEfficiency") {
-			t.Errorf("%s: %s", id, r.Filter)
-		}
-	}
-}
-
-func TestFiltersExcuseFalseAlarms(t *testing.T) {
+func TestARepeatedPatternIsNoToken(t *testing.T) {
 	text := "npm_" + strings.Repeat("a1", 18)
 	if clean, _ := New().Redact(text); clean != text {
 		t.Errorf("%q became %q", text, clean)
 	}
 }
 
-func TestOrdinaryQuestionNeedsNoDetector(t *testing.T) {
+func TestOrdinaryQuestionNeedsNoProviderRules(t *testing.T) {
 	const question = "Does gemini-2.5-flash in internal/engine/geminicli leak the API key? See handleIncomingRequest and sha256."
 	for piece := range pieces(question) {
 		t.Errorf("%q would be searched", piece.in(question))

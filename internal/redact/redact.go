@@ -19,8 +19,8 @@ const (
 	literalRule = "known-secret"
 	minLiteral  = 8
 
-	// exactPasses is how often Redact replaces secrets alone before it takes
-	// their whole lines, which ends a chain where each uncovers the next.
+	// exactPasses is how often Redact replaces only the secrets. Later passes replace
+	// their whole lines, which ends a chain in which each secret uncovers the next.
 	exactPasses = 3
 )
 
@@ -42,7 +42,7 @@ type Redactor struct {
 }
 
 // New returns a Redactor that also replaces the given exact secrets, except
-// those under 8 characters. It does no set-up.
+// those under 8 characters and those that are one ordinary word. It does no set-up.
 func New(literals ...string) *Redactor {
 	r := &Redactor{}
 	r.add(literals)
@@ -61,16 +61,22 @@ func (r *Redactor) add(literals []string) []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, literal := range literals {
-		if literal = strings.TrimSpace(literal); len(literal) >= minLiteral {
+		if literal = strings.TrimSpace(literal); len(literal) >= minLiteral && !isOrdinaryWord(literal) {
 			r.literals = text.AppendNew(r.literals, literal)
 		}
 	}
 	return r.literals
 }
 
-// Warm builds the detector of providers' tokens, so that the first text that
-// needs it does not wait.
-func (r *Redactor) Warm() { detector() }
+// isOrdinaryWord reports whether a credential is a word such as "placeholder". Local
+// servers take any key, and replacing that word would damage every text that uses it.
+func isOrdinaryWord(s string) bool {
+	return consistsOf(s, isLetter) && changes(s) == 0 && pronounceable(s)
+}
+
+// Warm loads the rules for providers' tokens, so that the first text that needs
+// them does not wait.
+func (r *Redactor) Warm() { providerRules() }
 
 // Redact returns input with each secret replaced by [REDACTED:rule-id], and
 // where the secrets were, in line order. Every line keeps its number, text
@@ -111,13 +117,18 @@ func (r *Redactor) RedactContext(ctx context.Context, input string) (clean strin
 // find returns the secrets in input and under that many layers of encoding, in
 // no order, overlaps included. The result is incomplete if ctx has ended.
 func (r *Redactor) find(ctx context.Context, input string, layers int) []secret {
-	secrets := slices.Concat(findTokens(ctx, input), findByRules(ctx, input), findKeyMiddles(input))
+	secrets := slices.Concat(findTokens(ctx, input), findByRules(ctx, input),
+		findBareKeys(input), findKubernetesSecrets(ctx, input))
 	if layers > 0 {
 		secrets = append(secrets, r.findEncoded(ctx, input, layers)...)
 	}
 	for _, literal := range r.add(nil) {
+		rank := rankLiteral
+		if consistsOf(literal, isName) && !hasDigit(literal) && wordy(literal) {
+			rank = rankLikely // such as "not-needed", which may be no secret at all
+		}
 		for at := range occurrences(input, literal) {
-			secrets = append(secrets, secret{span{at, at + len(literal)}, literalRule, rankLiteral})
+			secrets = append(secrets, secret{span{at, at + len(literal)}, literalRule, rank})
 		}
 	}
 	return withoutPlaceholders(input, secrets)

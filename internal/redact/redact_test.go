@@ -264,7 +264,7 @@ func TestTerminalEscapes(t *testing.T) {
 }
 
 func TestLiteralThatLooksLikeAPlaceholder(t *testing.T) {
-	_, found := check(t, New("REDACTED", "known-secret"), "REDACTED\nknown-secret")
+	_, found := check(t, New("REDACTED:", "known-secret"), "REDACTED:\nknown-secret")
 	if len(found) != 2 {
 		t.Errorf("found %v, want two", found)
 	}

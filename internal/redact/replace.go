@@ -52,13 +52,15 @@ func withoutPlaceholders(input string, secrets []secret) []secret {
 		}
 	}
 	return slices.DeleteFunc(secrets, func(s secret) bool {
-		next, _ := slices.BinarySearchFunc(placeholders, s.start+1, func(p span, at int) int { return cmp.Compare(p.end, at) })
+		next, _ := slices.BinarySearchFunc(placeholders, s.start+1, func(p span, at int) int {
+			return cmp.Compare(p.end, at)
+		})
 		return s.rank != rankPrivateKey && next < len(placeholders) && placeholders[next].start < s.end
 	})
 }
 
 // merge orders secrets and joins those that overlap. Each grows to the end of
-// its word, lest a token longer than its rule expects leave a tail.
+// its word, so that a token longer than its rule expects leaves no tail.
 func merge(input string, secrets []secret, wholeLines bool) []secret {
 	slices.SortStableFunc(secrets, func(a, b secret) int { return cmp.Compare(a.start, b.start) })
 	var merged []secret

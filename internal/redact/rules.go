@@ -4,78 +4,41 @@ import (
 	"context"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// A rule finds one kind of secret at its keywords, by read or readAll.
+// A rule finds one kind of secret by reading the text at each of its keywords.
 type rule struct {
-	id       string
-	rank     rank
-	keywords []string // in any case
-	read     reader
-	// readAll finds every secret of a text that holds a keyword.
-	readAll func(input string) []span
+	id   string
+	rank rank
+	read reader
 }
 
 // A reader finds the secret at one keyword. Unless it finds one, it looks only a
 // bounded way from there, so that a scan takes linear time.
 type reader func(input string, keyword span) (span, bool)
 
-// A trigger is one keyword of one rule.
-type trigger struct {
-	keyword string
-	rule    int
-}
-
-// triggers are filed under their first two characters, so that one pass finds all.
-var triggers = sync.OnceValue(func() *[1 << 10][]trigger {
-	var table [1 << 10][]trigger
-	for i, r := range rules() {
-		for _, keyword := range r.keywords {
-			table[slot(keyword)] = append(table[slot(keyword)], trigger{keyword, i})
-		}
-	}
-	return &table
-})
-
-// slot is alike for both cases of a letter.
-func slot(s string) int { return int(s[0]&31)<<5 | int(s[1]&31) }
-
-// findByRules returns what our own rules find in text.
+// findByRules returns what our own rules find in input.
 func findByRules(ctx context.Context, input string) (found []secret) {
-	table, all := triggers(), rules()
-	done := make([]int, len(all)) // where each rule's last secret ended
-	for at := range len(input) - 1 {
-		for _, t := range table[slot(input[at:])] {
-			if at < done[t.rule] || !strings.EqualFold(ahead(input, at, len(t.keyword)), t.keyword) {
-				continue
+	done := map[*rule]int{} // where each rule's last secret ended
+	for r, keyword := range rules().in(input) {
+		if ctx.Err() != nil {
+			return nil
+		}
+		if keyword.start < done[r] {
+			continue
+		}
+		if where, ok := r.read(input, keyword); ok {
+			rank := r.rank
+			if rank == rankLookalike && isSample(where.in(input)) {
+				rank = rankLikely
 			}
-			if ctx.Err() != nil {
-				return nil
-			}
-			r := &all[t.rule]
-			if r.readAll != nil {
-				for _, where := range r.readAll(input) {
-					found = append(found, r.secret(input, where))
-				}
-				done[t.rule] = len(input)
-			} else if where, ok := r.read(input, span{at, at + len(t.keyword)}); ok {
-				found = append(found, r.secret(input, where))
-				done[t.rule] = where.end
-			}
+			found, done[r] = append(found, secret{where, r.id, rank}), where.end
 		}
 	}
 	return found
-}
-
-func (r *rule) secret(input string, where span) secret {
-	if r.rank == rankLookalike && isSample(where.in(input)) {
-		return secret{where, r.id, rankLikely}
-	}
-	return secret{where, r.id, r.rank}
 }
 
 // isSample reports whether a token was plainly typed for a manual or a test.
@@ -84,11 +47,8 @@ func isSample(token string) bool {
 }
 
 func isRuleID(id string) bool {
-	if id == literalRule || slices.ContainsFunc(rules(), func(r rule) bool { return r.id == id }) {
-		return true
-	}
-	_, ok := detector().Config.Rules[id]
-	return ok
+	return id == literalRule || id == kubernetesRule ||
+		slices.Contains(rules().ids, id) || slices.Contains(providerRules().ids, id)
 }
 
 // matching reads the last group of a regexp that starts at the keyword.
@@ -118,37 +78,38 @@ func atWordStart(read reader) reader {
 	}
 }
 
-var rules = sync.OnceValue(func() []rule {
-	// The commonest keys count by their prefix, whatever their length or entropy.
-	lookalike := func(id string, read reader, keywords ...string) rule {
-		return rule{id: id, read: read, keywords: keywords, rank: rankLookalike}
+var rules = sync.OnceValue(func() *ruleSet[rule] {
+	var set ruleSet[rule]
+	add := func(id string, rank rank, read reader, keywords ...string) {
+		set.add(id, rule{id, rank, read}, keywords)
 	}
-	secretKinds := []string{"kind: secret", `kind: "secret"`, "kind: 'secret'", `kind":"secret"`, `kind": "secret"`}
-	return append(commandRules(), []rule{
-		lookalike("aws-access-token", atWordStart(matching(`(?:AKIA|ASIA)[A-Z0-9]{16}\b`)), "akia", "asia"),
-		lookalike("gcp-api-key", matching(`AIza[\w-]{30,}`), "aiza"),
-		lookalike("gcp-gemini-api", atWordStart(matching(`AQ\.Ab[\w-]{30,}`)), "aq.ab"),
-		lookalike("google-oauth-token", matching(`ya29\.[\w.-]{30,}`), "ya29."),
-		lookalike("google-refresh-token", atWordStart(matching(`1//0[\w-]{40,}`)), "1//0"),
-		lookalike("google-client-secret", matching(`GOCSPX-[\w-]{24,}`), "gocspx-"),
-		lookalike("anthropic-api-key", matching(`sk-ant-[a-z]{2,8}\d\d-[\w-]{20,}`), "sk-ant-"),
-		lookalike("openai-api-key", matching(`sk-(?:proj|svcacct|admin)-[\w-]{32,}`), "sk-"),
-		lookalike("openai-api-key", atWordStart(matching(`sk-[A-Za-z0-9]{32,}`)), "sk-"),
-		lookalike("github-token", matching(`gh[opsur]_[A-Za-z0-9]{30,}`), "gho_", "ghp_", "ghs_", "ghu_", "ghr_"),
-		lookalike("github-token", matching(`github_pat_\w{40,}`), "github_pat_"),
-		{id: "private-key", keywords: []string{"private key"}, read: readPrivateKey, rank: rankPrivateKey},
-		{id: "private-key", keywords: bareKeyKeywords(), read: readBareKey, rank: rankPrivateKey},
-		{id: "url-password", keywords: []string{"://", `:\/\/`}, read: readURLPassword, rank: rankContext},
-		{id: "authorization-header", keywords: []string{"authorization"}, read: readAuthorization, rank: rankContext},
-		{id: "bearer-token", keywords: []string{"bearer "}, read: readBearer, rank: rankContext},
-		{id: "session-cookie", keywords: []string{"sess", "sid=", "auth", "remember"}, read: readSessionCookie, rank: rankContext},
-		{id: "password", keywords: []string{"@tcp("}, read: readDSNPassword, rank: rankContext},
-		{id: "password", keywords: []string{"pass", "pw", "psw", "kennwort", "masterauth"}, read: named(passwordName), rank: rankContext},
-		{id: "password", keywords: loginKeywords(), read: readLoginCall, rank: rankContext},
-		{id: "url-signature", keywords: []string{"&sig="}, read: matching(`&sig=([\w%+/!-]{10,})`), rank: rankContext},
-		{id: "env-secret", keywords: []string{"secret", "token", "key", "auth", "cred", "salt", "pepper", "psk", "passwords"}, read: named(secretName), rank: rankGeneric},
-		{id: "generic-api-key", keywords: []string{"secret", "token", "key", "auth", "api", "pass"}, read: named(vagueName), rank: rankGeneric},
-		{id: "kubernetes-secret", keywords: secretKinds, readAll: readSecretYAML, rank: rankGeneric},
-		{id: "kubernetes-secret", keywords: secretKinds, readAll: readSecretFlow, rank: rankGeneric},
-	}...)
+	addCommandRules(func(regex string, keywords ...string) {
+		add("password", rankContext, atWordStart(matching(regex)), keywords...)
+	})
+	// The commonest keys count by their prefix, whatever their length or entropy.
+	lookalike := func(id string, read reader, keywords ...string) { add(id, rankLookalike, read, keywords...) }
+	lookalike("aws-access-token", atWordStart(matching(`(?:AKIA|ASIA)[A-Z0-9]{16}\b`)), "akia", "asia")
+	lookalike("gcp-api-key", matching(`AIza[\w-]{30,}`), "aiza")
+	lookalike("gcp-gemini-api", atWordStart(matching(`AQ\.Ab[\w-]{30,}`)), "aq.ab")
+	lookalike("google-oauth-token", matching(`ya29\.[\w.-]{30,}`), "ya29.")
+	lookalike("google-refresh-token", atWordStart(matching(`1//0[\w-]{40,}`)), "1//0")
+	lookalike("google-client-secret", matching(`GOCSPX-[\w-]{24,}`), "gocspx-")
+	lookalike("anthropic-api-key", matching(`sk-ant-[a-z]{2,8}\d\d-[\w-]{20,}`), "sk-ant-")
+	lookalike("openai-api-key", matching(`sk-(?:proj|svcacct|admin)-[\w-]{32,}`), "sk-")
+	lookalike("openai-api-key", atWordStart(matching(`sk-[A-Za-z0-9]{32,}`)), "sk-")
+	lookalike("github-token", matching(`gh[opsur]_[A-Za-z0-9]{30,}`), "gho_", "ghp_", "ghs_", "ghu_", "ghr_")
+	lookalike("github-token", matching(`github_pat_\w{40,}`), "github_pat_")
+	add(keyRule, rankPrivateKey, readPrivateKey, "private key")
+	add("url-password", rankContext, readURLPassword, "://", `:\/\/`)
+	add("authorization-header", rankContext, readAuthorization, "authorization")
+	add("bearer-token", rankContext, readBearer, "bearer ")
+	add("session-cookie", rankContext, readSessionCookie, "sess", "sid=", "auth", "remember")
+	add("password", rankContext, readDSNPassword, "@tcp(")
+	add("password", rankContext, named(passwordName), "pass", "pw", "psw", "kennwort", "masterauth")
+	add("password", rankContext, readLoginCall, loginKeywords()...)
+	add("url-signature", rankContext, matching(`&sig=([\w%+/!-]{10,})`), "&sig=")
+	add("env-secret", rankGeneric, named(secretName),
+		"secret", "token", "key", "auth", "cred", "salt", "pepper", "psk", "passwords")
+	add("generic-api-key", rankGeneric, named(vagueName), "secret", "token", "key", "auth", "api", "pass")
+	return &set
 })

@@ -31,8 +31,10 @@ const (
 
 var (
 	// reference matches an address, a route, a file, a key binding, a pattern or a rule of a form.
-	reference = regexp.MustCompile(`(?i)^(?:[a-z][\w+]*://|urn:|arn:|(?:ctrl|cmd|alt|shift|meta|mod)[+-]|[a-z]:\\|\^|\(\?)|` +
-		`^[\w./~@<>-]+\.(?:pem|p8|p12|key|crt|txt|json|ya?ml|php|html?|[jt]sx?|rb|py|go|svg|png|com|org|net|io|local)(?:[:/][\w/]*)?$|` +
+	reference = regexp.MustCompile(`(?i)` +
+		`^(?:[a-z][\w+]*://|urn:|arn:|(?:ctrl|cmd|alt|shift|meta|mod)[+-]|[a-z]:\\|\^|\(\?)|` +
+		`^[\w./~@<>-]+\.(?:pem|p8|p12|key|crt|txt|json|ya?ml|php|html?|[jt]sx?|rb|py|go|svg|png|com|org|net|io|local)` +
+		`(?:[:/][\w/]*)?$|` +
 		`^[\d.]+[.:][\d:]+$|\\[xudsw]|\[(?:\^|\w-\w)|^required\b`)
 )
 
@@ -72,8 +74,10 @@ func withoutTerms(value string) string {
 	for number := range runs(value, 1, isDigit) {
 		end := skipBack(value, number.start, 1, isOneOf("-_"))
 		word := strings.ToLower(value[skipBack(value, skipBack(value, end, maxName, isLower), maxName, isUpper):end])
-		isTerm := word != "" && isAmong(word, "sha md utf mb base aes rsa pkcs pbes oauth int uint float latin ipv http tls crc argon pbkdf iso win hs rs es ed ec aws")
-		isVersion := isAmong(word+number.in(value), "v1 v2 v3 v4 s3 x509 x25519 p256 p384 p1363") && skip(value, number.end, 1, isAlnum) == number.end
+		isTerm := word != "" && isAmong(word, "sha md utf mb base aes rsa pkcs pbes oauth "+
+			"int uint float latin ipv http tls crc argon pbkdf iso win hs rs es ed ec aws")
+		isVersion := isAmong(word+number.in(value), "v1 v2 v3 v4 s3 x509 x25519 p256 p384 p1363") &&
+			skip(value, number.end, 1, isAlnum) == number.end
 		if isTerm || isVersion {
 			plain.WriteString(value[done:number.start])
 			done = number.end
@@ -84,13 +88,14 @@ func withoutTerms(value string) string {
 
 // standsOut reports whether a string would be taken for a password on sight.
 func standsOut(s string) bool {
-	return len(s) >= minLiteral && hasDigit(s) && (changes(s) > 0 || consistsOf(s[len(s)-2:], isDigit)) && !isIdentifier(s) && !strings.ContainsAny(s, " ,:;<>()[]{}\\") &&
+	return len(s) >= minLiteral && hasDigit(s) && (changes(s) > 0 || consistsOf(s[len(s)-2:], isDigit)) &&
+		!isIdentifier(s) && !strings.ContainsAny(s, " ,:;<>()[]{}\\") &&
 		(hasRandomPart(s) || !strings.ContainsAny(s, "_./"))
 }
 
 func isReference(value string) bool {
 	isPath := text.HasAnyPrefix(value, "/", "./", "../", "~/", "#/") && !hasRandomPart(value)
-	return isPath || strings.ContainsAny(value, `.:+-|\[^(`) && reference.MatchString(value)
+	return isPath || reference.MatchString(value)
 }
 
 // isSentence tells a message, in any language, from a passphrase.
@@ -99,16 +104,24 @@ func isSentence(value string) bool {
 		return true
 	}
 	return slices.ContainsFunc(strings.Fields(value), func(word string) bool {
-		return mentionsSecret(word) || isAmong(word, "a an the is are be to of or and not no in for your must min max at characters de du la le di da kata")
+		return mentionsSecret(word) || isAmong(word, "a an the is are be to of or and not no "+
+			"in for your must min max at characters de du la le di da kata")
 	})
 }
+
+// wordsForPassword are the translations of "password" that are one word in ASCII.
+// Those with a space or another letter count as sentences.
+var wordsForPassword = strings.Fields(`password passwort kennwort wachtwoord wagwoord senha clave contrasena
+	contrasenya contrasinal parola parole parool parol salasana heslo haslo geslo adgangskode kodeord passord
+	lozinka zaporka jelszo sifre sandi katalaluan pasahitza pasvorto pasfhocal cyfrinair nenosiri palavra-passe`)
 
 // isLabel reports whether a word is one that code or a form has about a secret.
 func isLabel(word string) bool {
 	lower := strings.ToLower(word)
-	if isAmong(lower, "null none true false undefined await string text bytes bool boolean number object unknown required optional hidden "+
-		"invalid missing empty include omit same-origin compat files yes function varchar uint16 uint32 uint64 int32 int64 "+
-		"passwort kennwort wachtwoord senha parola salasana heslo adgangskode passord lozinka geslo contrasenya") {
+	if isAmong(lower, "null none true false undefined await string text bytes bool boolean number object unknown "+
+		"required optional hidden invalid missing empty include omit same-origin compat files yes function varchar "+
+		"uint16 uint32 uint64 int32 int64") ||
+		slices.Contains(wordsForPassword, lower) {
 		return true
 	}
 	// The name of a field, a variable or a message: current-password, auth.password.label.
@@ -125,7 +138,8 @@ func isLabel(word string) bool {
 
 // standsIn reports whether value refers to a secret or marks the place of one.
 func standsIn(value string) bool {
-	if strings.Trim(value, "*xX.•…:") == "" || hasAnySuffix(value, "...", "-xxx", "_xxx") || containsAny(value, "${", "$(", "{{", "#{", "%(", "%{", "<%", "<?", "{$", `\(`) {
+	if strings.Trim(value, "*xX.•…:") == "" || hasAnySuffix(value, "...", "-xxx", "_xxx") ||
+		containsAny(value, "${", "$(", "{{", "#{", "%(", "%{", "<%", "<?", "{$", `\(`) {
 		return true
 	}
 	first, last := value[0], value[len(value)-1]
@@ -140,7 +154,8 @@ func standsIn(value string) bool {
 		return isOneOf("}])")(last)
 	default:
 		lower := strings.ToLower(value)
-		return strings.HasPrefix(lower, "your") && wordy(value) || isAmong(lower, "password passwd pass redacted placeholder")
+		return strings.HasPrefix(lower, "your") && wordy(value) ||
+			isAmong(lower, "password passwd pass redacted placeholder")
 	}
 }
 
@@ -149,5 +164,5 @@ func isShellVariable(name string) bool {
 	if !consistsOf(name, func(c byte) bool { return isName(c) || c == '>' || c == '[' || c == '/' }) {
 		return false
 	}
-	return !hasDigit(strings.TrimRight(name, "0123456789")) && !hasDigit(name[:max(0, len(name)-1)]) || len(name) < minPassword || isVariableName(name) || wordy(name)
+	return !hasDigit(name[:max(0, len(name)-1)]) || len(name) < minPassword || isVariableName(name) || wordy(name)
 }

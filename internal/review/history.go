@@ -207,7 +207,9 @@ func dismissals(reviews []history.Review) []Record {
 	if i < 0 {
 		return nil
 	}
-	return slices.DeleteFunc(stateOf(reviews[i]).Records, func(record Record) bool { return record.Status != Dismissed })
+	return slices.DeleteFunc(stateOf(reviews[i]).Records, func(record Record) bool {
+		return record.Status != Dismissed
+	})
 }
 
 // withDismissed returns a copy of state in which these findings are dismissed.
