@@ -150,6 +150,18 @@ func (e contract) stepsThinkingDown(t *testing.T) {
 	e.b.Script(refusesXHigh)
 	wantIn(t, notes(answered(t, e.c, `{"query":"q","model":"gemini-4-argon","thinking":"max"}`)), "xhigh")
 	wantIn(t, string(e.b.Last().Body), `"thinkingLevel":"HIGH"`)
+
+	// The CLI's searches carry the level too.
+	e.b.Script(func(request *standin.Request) standin.Reply {
+		reply := refusesXHigh(request)
+		canSearch := slices.Contains(request.Tools(), "google_web_search")
+		if reply.Error == nil && canSearch && len(request.ToolResults()) == 0 {
+			return standin.Reply{Calls: []standin.Call{{Name: "google_web_search", Args: []byte(`{"query":"q"}`)}}}
+		}
+		return reply
+	})
+	result := answered(t, e.c, `{"query":"q","model":"gemini-4-argon","thinking":"max","web_search":true}`)
+	wantNotIn(t, notes(result), "failed")
 }
 
 func refusesXHigh(request *standin.Request) standin.Reply {

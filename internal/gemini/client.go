@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"cloud.google.com/go/auth"
 	"cloud.google.com/go/auth/credentials"
@@ -39,7 +40,7 @@ type Connection struct {
 	identity string
 	pool     *http.Transport
 	limiter  *transport.Limiter
-	cloud    func() (*auth.Credentials, error)
+	cloud    atomic.Pointer[auth.Credentials]
 }
 
 // Connect reads the route afresh, so that a new key counts at once. It contacts
@@ -61,7 +62,6 @@ func (c *Client) Connect() (*Connection, error) {
 	}
 	limiter := transport.NewLimiter(c.StateDir, route.Fingerprint())
 	c.current = &Connection{Route: route, identity: identity, pool: pool, limiter: limiter}
-	c.current.cloud = sync.OnceValues(c.current.findCloudCredentials)
 	return c.current, nil
 }
 
@@ -152,7 +152,7 @@ func (c *Connection) authorize(request *http.Request) error {
 	if c.Project == "" || header.Get("Authorization") != "" {
 		return nil
 	}
-	cloud, err := c.cloud()
+	cloud, err := c.cloudCredentials(request.Context())
 	if err != nil {
 		return err
 	}
@@ -168,10 +168,26 @@ func (c *Connection) authorize(request *http.Request) error {
 	return nil
 }
 
-func (c *Connection) findCloudCredentials() (*auth.Credentials, error) {
-	return credentials.DetectDefault(&credentials.DetectOptions{
-		Scopes:          []string{"https://www.googleapis.com/auth/cloud-platform"},
-		Client:          &http.Client{Transport: c.pool},
-		CredentialsFile: c.CredentialsFile, //nolint:staticcheck // The file is the user's own, and may be of any type.
-	})
+// cloudCredentials finds the application default credentials, and keeps them once they are found.
+func (c *Connection) cloudCredentials(ctx context.Context) (*auth.Credentials, error) {
+	if found := c.cloud.Load(); found != nil {
+		return found, nil
+	}
+	// DetectDefault takes no context, and can wait for seconds for a metadata server.
+	done := make(chan error, 1)
+	go func() {
+		found, err := credentials.DetectDefault(&credentials.DetectOptions{
+			Scopes:          []string{"https://www.googleapis.com/auth/cloud-platform"},
+			Client:          &http.Client{Transport: c.pool},
+			CredentialsFile: c.CredentialsFile, //nolint:staticcheck // The user's own file may be of any type.
+		})
+		c.cloud.CompareAndSwap(nil, found)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return c.cloud.Load(), err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 }

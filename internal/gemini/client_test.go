@@ -59,7 +59,8 @@ func (w *wire) send(t *testing.T, route Route) (llm.Reply, error) {
 }
 
 func event(parts, rest string) string {
-	return `data: {"candidates":[{"content":{"parts":[` + parts + `]}` + rest + `}],"usageMetadata":{"promptTokenCount":10},"modelVersion":"real"}` + "\r\n\r\n"
+	return `data: {"candidates":[{"content":{"parts":[` + parts + `]}` + rest +
+		`}],"usageMetadata":{"promptTokenCount":10},"modelVersion":"real"}` + "\r\n\r\n"
 }
 
 func ends(reason string) string { return `,"finishReason":"` + reason + `"` }
@@ -69,7 +70,8 @@ func apiError(code int, message, details string) string {
 }
 
 func quota(id, value, wait string) string {
-	return apiError(429, "Over the quota.", fmt.Sprintf(`{"violations":[{"quotaId":%q,"quotaValue":%q}]},{"retryDelay":%q}`, id, value, wait))
+	return apiError(429, "Over the quota.",
+		fmt.Sprintf(`{"violations":[{"quotaId":%q,"quotaValue":%q}]},{"retryDelay":%q}`, id, value, wait))
 }
 
 func TestEveryWayThatATurnEnds(t *testing.T) {
@@ -81,17 +83,22 @@ func TestEveryWayThatATurnEnds(t *testing.T) {
 		want      string // calls, finish, text or kind
 		mentions  string
 	}{
-		"whole":           {[]string{whole}, "1 complete Half and half.", ""},
-		"not streamed":    {[]string{`200 [{"candidates":[{"content":{"parts":[` + half + `]},"finishReason":"STOP"}]}]`}, "1 complete Half", ""},
-		"out of tokens":   {[]string{"200 " + event(half, ends("MAX_TOKENS"))}, "1 cut Half", "MAX_TOKENS"},
-		"just ends":       {[]string{"200 " + event(half, "")}, "1 cut Half", "no reason"},
-		"filtered midway": {[]string{"200 " + event(half, ends("STOP")) + event("", ends("RECITATION"))}, "1 cut Half", "RECITATION"},
-		"answer blocked":  {[]string{"200 " + event("", ends("SAFETY"))}, "1 blocked empty_response", "SAFETY"},
-		"prompt blocked":  {[]string{`200 data: {"promptFeedback":{"blockReason":"OTHER"}}`}, "1 blocked empty_response", "blocked the request"},
-		"only thought":    {[]string{"200 " + event(thought, ends("MAX_TOKENS"))}, "1 cut empty_response", "max_output_tokens"},
-		"always empty":    {[]string{"200 " + event(thought, ends("STOP"))}, "4  empty_response", ""},
-		"empty once":      {[]string{"200 ", whole}, "2 complete Half and half.", ""},
-		"malformed once":  {[]string{"200 " + event(half, ends("MALFORMED_FUNCTION_CALL")), whole}, "2 complete Half and half.", ""},
+		"whole": {[]string{whole}, "1 complete Half and half.", ""},
+		"not streamed": {[]string{`200 [{"candidates":[{"content":{"parts":[` + half + `]},"finishReason":"STOP"}]}]`},
+			"1 complete Half", ""},
+		"out of tokens": {[]string{"200 " + event(half, ends("MAX_TOKENS"))}, "1 cut Half", "MAX_TOKENS"},
+		"just ends":     {[]string{"200 " + event(half, "")}, "1 cut Half", "no reason"},
+		"filtered midway": {[]string{"200 " + event(half, ends("STOP")) + event("", ends("RECITATION"))},
+			"1 cut Half", "RECITATION"},
+		"answer blocked": {[]string{"200 " + event("", ends("SAFETY"))}, "1 blocked empty_response", "SAFETY"},
+		"prompt blocked": {[]string{`200 data: {"promptFeedback":{"blockReason":"OTHER"}}`},
+			"1 blocked empty_response", "blocked the request"},
+		"only thought": {[]string{"200 " + event(thought, ends("MAX_TOKENS"))},
+			"1 cut empty_response", "max_output_tokens"},
+		"always empty": {[]string{"200 " + event(thought, ends("STOP"))}, "4  empty_response", ""},
+		"empty once":   {[]string{"200 ", whole}, "2 complete Half and half.", ""},
+		"malformed once": {[]string{"200 " + event(half, ends("MALFORMED_FUNCTION_CALL")), whole},
+			"2 complete Half and half.", ""},
 		"broken midway":   {[]string{"200 " + event(half, "") + broken, whole}, "2 complete Half and half.", ""},
 		"always broken":   {[]string{"200 " + event(half, ends("STOP")) + broken}, "5  unavailable", "fallback_model"},
 		"dropped":         {[]string{"0 " + event(half, "")}, "3  network", ""},
@@ -100,17 +107,21 @@ func TestEveryWayThatATurnEnds(t *testing.T) {
 		"continued": {[]string{"200 " + event(`{"text":"One. "}`, ends("CONTINUATION")+`,"continuationToken":"dA=="`), "0 " + event(half, ""), whole},
 			"3 complete One. Half and half.", ""},
 
-		"throttled":       {[]string{quota("RequestsPerMinute-FreeTier", "5", "70s"), whole}, "2 complete Half and half.", ""},
+		"throttled": {[]string{quota("RequestsPerMinute-FreeTier", "5", "70s"), whole},
+			"2 complete Half and half.", ""},
 		"throttled long":  {[]string{quota("InputTokensPerMinute", "9", "120s")}, "1  rate_limited 120", "timeout"},
 		"no time given":   {[]string{apiError(429, "Exhausted.", "")}, "5  rate_limited", ""},
 		"spent for today": {[]string{quota("RequestsPerDay-FreeTier", "20", "7200s")}, "1  quota_exhausted 7200", ""},
 		"no free quota":   {[]string{quota("RequestsPerMinute-FreeTier", "0", "9s")}, "1  quota_exhausted", "billing"},
-		"out of credit":   {[]string{`429 {"error":{"message":"Your prepayment credits are depleted.","details":"none"}}`}, "1  quota_exhausted", "billing"},
-		"payment":         {[]string{apiError(402, "Pay.", "")}, "1  quota_exhausted", "billing"},
-		"bad key":         {[]string{apiError(400, "No.", `{"reason":"API_KEY_INVALID"}`)}, "1  bad_credential", ""},
-		"API off":         {[]string{apiError(403, "Off.", `{"reason":"SERVICE_DISABLED"}`)}, "1  bad_credential", "enable it"},
-		"unknown model":   {[]string{apiError(404, "models/x is gone", "")}, "1  unknown_model", ""},
-		"too long":        {[]string{apiError(400, "It exceeds the maximum number of tokens allowed", "")}, "1  too_large", ""},
+		"out of credit": {[]string{`429 {"error":{"message":"Your prepayment credits are depleted.","details":"none"}}`},
+			"1  quota_exhausted", "billing"},
+		"payment": {[]string{apiError(402, "Pay.", "")}, "1  quota_exhausted", "billing"},
+		"bad key": {[]string{apiError(400, "No.", `{"reason":"API_KEY_INVALID"}`)}, "1  bad_credential", ""},
+		"API off": {[]string{apiError(403, "Off.", `{"reason":"SERVICE_DISABLED"}`)},
+			"1  bad_credential", "enable it"},
+		"unknown model": {[]string{apiError(404, "models/x is gone", "")}, "1  unknown_model", ""},
+		"too long": {[]string{apiError(400, "It exceeds the maximum number of tokens allowed", "")},
+			"1  too_large", ""},
 		"a 500 on socket": {[]string{apiError(500, "socket certificate terminated", "")}, "5  unavailable", ""},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -118,12 +129,14 @@ func TestEveryWayThatATurnEnds(t *testing.T) {
 			reply, err := w.send(t, Route{})
 			got, said := fmt.Sprintf("%d %s %s", len(w.bodies), reply.Finish, reply.Text), strings.Join(reply.Notes, " ")
 			if failure := fault.From(err); failure != nil {
-				got, said = strings.TrimSuffix(fmt.Sprint(got, failure.Kind, " ", failure.RetryAfter), " 0"), failure.Message+failure.Hint
+				got = strings.TrimSuffix(fmt.Sprint(got, failure.Kind, " ", failure.RetryAfter), " 0")
+				said = failure.Message + failure.Hint
 			}
 			if got != tt.want || !strings.Contains(said, tt.mentions) || reply.Usage.APICalls != len(w.bodies) {
 				t.Errorf("%s: got %q, with %q and %+v; want %q", name, got, said, reply.Usage, tt.want)
 			}
-			if name == "continued" && (reply.Model != "real" || reply.Usage.InputTokens != 30 || !strings.Contains(w.bodies[2], `"continuationToken":"dA=="`)) {
+			if name == "continued" && (reply.Model != "real" || reply.Usage.InputTokens != 30 ||
+				!strings.Contains(w.bodies[2], `"continuationToken":"dA=="`)) {
 				t.Errorf("got %+v after %q", reply, w.bodies)
 			}
 		})
@@ -211,7 +224,8 @@ func TestUnknownFieldsPassBothWays(t *testing.T) {
 }
 
 func FuzzResponse(f *testing.F) {
-	f.Add(event(`{"text":"a","thoughtSignature":"eA=="},{"functionCall":{"name":"f","args":{}}}`, ends("STOP")) + ": ping\n[DONE]")
+	f.Add(event(`{"text":"a","thoughtSignature":"eA=="},{"functionCall":{"name":"f","args":{}}}`, ends("STOP")) +
+		": ping\n[DONE]")
 	f.Add(`{"error":{"message":"[{\"error\":{\"message\":\"retry in 1h\"}}]","code":429}}`)
 	f.Fuzz(func(t *testing.T, body string) {
 		g := &generation{session: &Session{connection: &Connection{}}, body: object{}}

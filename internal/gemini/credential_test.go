@@ -25,26 +25,35 @@ func TestFindCredential(t *testing.T) {
 			want: "api_key|~/.gemini/.env|gemini-api-key|GEMINI_API_KEY=b"},
 		"vertex beats a key": {env: "GEMINI_API_KEY=a\nGOOGLE_GENAI_USE_VERTEXAI=True\n" + vertex,
 			want: "vertex|environment|vertex-ai|" + vertexEnv},
-		"vertex from both":  {env: "GOOGLE_GENAI_USE_VERTEXAI=true", dotEnv: vertex, want: "vertex|~/.gemini/.env|vertex-ai|" + vertexEnv},
-		"vertex selected":   {env: vertex, selected: "vertex-ai", want: "vertex|environment|vertex-ai|" + vertexEnv},
-		"vertex incomplete": {env: "GOOGLE_GENAI_USE_VERTEXAI=true\nGEMINI_API_KEY=a", problem: "GOOGLE_CLOUD_LOCATION"},
-		"cloud shell":       {env: "CLOUD_SHELL=true", want: "sign_in|environment|compute-default-credentials|"},
+		"vertex from both": {env: "GOOGLE_GENAI_USE_VERTEXAI=true", dotEnv: vertex,
+			want: "vertex|~/.gemini/.env|vertex-ai|" + vertexEnv},
+		"vertex selected": {env: vertex, selected: "vertex-ai", want: "vertex|environment|vertex-ai|" + vertexEnv},
+		"vertex incomplete": {env: "GOOGLE_GENAI_USE_VERTEXAI=true\nGEMINI_API_KEY=a",
+			problem: "GOOGLE_CLOUD_LOCATION"},
+		"cloud shell": {env: "CLOUD_SHELL=true", want: "sign_in|environment|compute-default-credentials|"},
 		"signed in": {dotEnv: "GOOGLE_CLOUD_PROJECT=p", selected: "oauth-personal", stored: "oauth_creds.json",
 			want: "sign_in|stored sign-in|oauth-personal|GOOGLE_CLOUD_PROJECT=p"},
-		"signed out":        {selected: "oauth-personal", problem: "aistudio.google.com"},
-		"key in the CLI":    {selected: "gemini-api-key", stored: "gemini-credentials.json", want: "sign_in|stored sign-in|gemini-api-key|"},
+		"signed out": {selected: "oauth-personal", problem: "aistudio.google.com"},
+		"key in the CLI": {selected: "gemini-api-key", stored: "gemini-credentials.json",
+			want: "sign_in|stored sign-in|gemini-api-key|"},
 		"no key in the CLI": {selected: "gemini-api-key", stored: "oauth_creds.json", problem: "GEMINI_API_KEY"},
-		"another home":      {env: "GEMINI_CLI_HOME=@/elsewhere", dotEnv: "GEMINI_API_KEY=b", problem: "GEMINI_API_KEY"},
-		"wrong variable":    {env: "GOOGLE_API_KEY=a", problem: "uses GOOGLE_API_KEY only"},
-		"unexpanded":        {env: "GEMINI_API_KEY=${GEMINI_API_KEY}", problem: "GEMINI_API_KEY is not set"},
+		"another home": {env: "GEMINI_CLI_HOME=@/elsewhere", dotEnv: "GEMINI_API_KEY=b",
+			problem: "GEMINI_API_KEY"},
+		"wrong variable": {env: "GOOGLE_API_KEY=a", problem: "uses GOOGLE_API_KEY only"},
+		"unexpanded":     {env: "GEMINI_API_KEY=${GEMINI_API_KEY}", problem: "GEMINI_API_KEY is not set"},
 		"sign-in beats a key": {env: "GEMINI_API_KEY=a\nALL_PROXY=proxy:1", selected: "oauth-personal", stored: "oauth_creds.json",
 			want: "sign_in|stored sign-in|oauth-personal|HTTPS_PROXY=http://proxy:1"},
-		"left-over selection":  {env: "GEMINI_API_KEY=a", selected: "oauth-personal", want: "api_key|environment|gemini-api-key|GEMINI_API_KEY=a"},
-		"company's signed out": {env: "GEMINI_API_KEY=a\nGOOGLE_CLOUD_PROJECT=p", selected: "oauth-personal", problem: "not signed in"},
-		"vertex, with no key":  {env: "GOOGLE_GENAI_USE_VERTEXAI=true\n" + vertex, selected: "gemini-api-key", want: "vertex|environment|vertex-ai|" + vertexEnv},
-		"enforced":             {env: "GEMINI_API_KEY=a\n" + vertex, selected: `","enforcedType":"vertex-ai`, want: "vertex|environment|vertex-ai|" + vertexEnv},
-		"against the enforced": {env: "GEMINI_API_KEY=a\n" + vertex, selected: `gemini-api-key","enforcedType":"vertex-ai`, problem: "enforce"},
-		"broken settings":      {env: "GEMINI_API_KEY=a", selected: `"`, problem: "settings.json"},
+		"left-over selection": {env: "GEMINI_API_KEY=a", selected: "oauth-personal",
+			want: "api_key|environment|gemini-api-key|GEMINI_API_KEY=a"},
+		"company's signed out": {env: "GEMINI_API_KEY=a\nGOOGLE_CLOUD_PROJECT=p", selected: "oauth-personal",
+			problem: "not signed in"},
+		"vertex, with no key": {env: "GOOGLE_GENAI_USE_VERTEXAI=true\n" + vertex, selected: "gemini-api-key",
+			want: "vertex|environment|vertex-ai|" + vertexEnv},
+		"enforced": {env: "GEMINI_API_KEY=a\n" + vertex, selected: `","enforcedType":"vertex-ai`,
+			want: "vertex|environment|vertex-ai|" + vertexEnv},
+		"against the enforced": {env: "GEMINI_API_KEY=a\n" + vertex, selected: `gemini-api-key","enforcedType":"vertex-ai`,
+			problem: "enforce"},
+		"broken settings": {env: "GEMINI_API_KEY=a", selected: `"`, problem: "settings.json"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := newDisk(t)
@@ -55,7 +64,8 @@ func TestFindCredential(t *testing.T) {
 			}
 			_, found, err := findCredential(d.getenv(c.env))
 			if c.problem != "" {
-				if !fault.Is(err, fault.NoCredential) || !strings.Contains(err.Error()+fault.From(err).Hint, c.problem) {
+				if !fault.Is(err, fault.NoCredential) ||
+					!strings.Contains(err.Error()+fault.From(err).Hint, c.problem) {
 					t.Errorf("got %v, want %q", err, c.problem)
 				}
 				return
@@ -72,7 +82,8 @@ func TestDotEnvAsPeopleSaveIt(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("GEMINI_API_KEY=abc\r\n")
 	for _, text := range []string{
 		utf16, "\ufeffGEMINI_API_KEY=abc", "A=1\rGEMINI_API_KEY=abc\r", `export GEMINI_API_KEY="abc" # mine`,
-		"GEMINI_API_KEY: abc", "GEMINI_API_KEY = 'abc'\n#GEMINI_API_KEY=old", "GEMINI_API_KEY=old\nnotes\nGEMINI_API_KEY=abc # new",
+		"GEMINI_API_KEY: abc", "GEMINI_API_KEY = 'abc'\n#GEMINI_API_KEY=old",
+		"GEMINI_API_KEY=old\nnotes\nGEMINI_API_KEY=abc # new",
 	} {
 		d := newDisk(t)
 		d.put("@/home/.gemini/.env", text)

@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
@@ -19,9 +20,8 @@ type Session struct {
 	*transport.Session
 	connection *Connection
 
-	// Only the chat's own turns use these fields, and they come one at a time.
-	toolCalls    int    // how many have been passed on
-	refusedLevel string // a level of thinking that the model does not take
+	refusedLevel atomic.Value // a level of thinking that the model does not take
+	toolCalls    int          // so far; only the chat's own turns add to it, and they come one at a time
 }
 
 // Session returns the session for one chat.
@@ -98,7 +98,7 @@ func (g *generation) Body(answerNow bool) ([]byte, error) {
 			g.body.set("NONE", "toolConfig", "functionCallingConfig", "mode")
 		}
 	}
-	if level := g.thinkingLevel(); level != "" && !g.purpose.Aside && level == g.session.refusedLevel {
+	if level := g.thinkingLevel(); level == g.session.refusedLevel.Load() {
 		g.body.set(safeLevels[level], "generationConfig", "thinkingConfig", "thinkingLevel")
 		g.session.Note(RefusedLevelNote, g.purpose.Model, strings.ToLower(level), strings.ToLower(safeLevels[level]))
 	}

@@ -73,8 +73,8 @@ func (g *generation) Read(response *http.Response, on func(llm.Event)) transport
 	}
 	if turn.Err == nil {
 		g.classify(out, &turn)
-	} else if level := g.thinkingLevel(); !g.purpose.Aside && SaferLevel(level, turn.Err) != "" {
-		g.session.refusedLevel = level
+	} else if level := g.thinkingLevel(); SaferLevel(level, turn.Err) != "" {
+		g.session.refusedLevel.Store(level)
 		return transport.Turn{Continues: true}
 	}
 	g.wasReset = turn.Err != nil

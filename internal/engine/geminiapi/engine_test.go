@@ -179,7 +179,8 @@ func TestTheLifeOfACache(t *testing.T) {
 	ask("first", time.Hour, made)
 	f.sent("POST stream")
 	ask("first", 0)
-	wantIn(t, f.sent("stream"), `"cachedContent":"cachedContents/one","contents":[{"role":"user","parts":[{"text":"Why?"}]}]`)
+	wantIn(t, f.sent("stream"),
+		`"cachedContent":"cachedContents/one","contents":[{"role":"user","parts":[{"text":"Why?"}]}]`)
 
 	wantIn(t, ask("second", 0, deleted), "have changed")
 	wantIn(t, f.sent("DELETE stream"), "second")

@@ -83,7 +83,7 @@ func (c *conversation) request() request {
 }
 
 func (c *conversation) prompt(contents []gemini.Content) prompt {
-	p := prompt{Contents: contents, System: &gemini.Content{Parts: []gemini.Part{{Text: c.spec.System}}}}
+	p := prompt{Contents: contents, System: &gemini.Content{Role: "user", Parts: []gemini.Part{{Text: c.spec.System}}}}
 	if c.spec.Tools != nil {
 		var functions []declaration
 		for _, tool := range c.spec.Tools.Tools() {

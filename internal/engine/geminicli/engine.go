@@ -9,7 +9,8 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"sync"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
@@ -34,13 +35,13 @@ type Engine struct {
 	options Options
 	pool    *pool
 
-	listing sync.Mutex // so that many who ask for the models start one CLI
+	listing *semaphore.Weighted // so that concurrent calls of Models start only one CLI
 }
 
 // New returns an Engine, which starts the CLI at first need.
 func New(options Options) *Engine {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	return &Engine{options: options, pool: newPool(options)}
+	return &Engine{options: options, pool: newPool(options), listing: semaphore.NewWeighted(1)}
 }
 
 // Info implements [llm.Engine].
@@ -102,8 +103,10 @@ func (e *Engine) Open(ctx context.Context, spec llm.Spec) (llm.Chat, error) {
 // Models implements [llm.ModelLister]. Before the first session it asks a
 // short-lived CLI that has no credential, so nothing reaches the API.
 func (e *Engine) Models(ctx context.Context) ([]string, error) {
-	e.listing.Lock()
-	defer e.listing.Unlock()
+	if err := e.listing.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer e.listing.Release(1)
 	_, _, models := e.pool.state()
 	if models == nil {
 		probe := newPool(e.options)

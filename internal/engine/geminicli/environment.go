@@ -57,7 +57,7 @@ func (l launch) withheld(name string) bool {
 // its memory. The rest of NODE_OPTIONS is meant for the user's own programs, and is withheld. An option that
 // loads code would fail outside the project, and a tracer that did load would record the prompts.
 var machineOptions = regexp.MustCompile(
-	`--(use-\w+-ca|no-network-family-autoselection|dns-result-order=\S+|max.old.space.size=\d+)`)
+	`--(use-(openssl|system)-ca|no-network-family-autoselection|dns-result-order=\w+|max[-_]old[-_]space[-_]size=\d+)`)
 
 // environment is that of the child process. It holds the relay's address and token only if the CLI is relayed.
 func (p *process) environment(program Program) gemini.Environ {

@@ -43,7 +43,8 @@ func (d disk) put(path, content string) {
 }
 
 func (d disk) getenv(vars ...string) func(string) string {
-	return gemini.Environ(strings.Split(d.expand("HOME=@/home\nUSERPROFILE=@/home\n"+strings.Join(vars, "\n")), "\n")).Get
+	lines := d.expand("HOME=@/home\nUSERPROFILE=@/home\n" + strings.Join(vars, "\n"))
+	return gemini.Environ(strings.Split(lines, "\n")).Get
 }
 
 // install lays a release of the CLI in dir and links it from bin, as npm does.
@@ -67,7 +68,8 @@ func (d disk) wantArgv(goos, command string, vars []string, want ...string) Prog
 
 func wantSetupError(t *testing.T, err error, kind, words string) {
 	t.Helper()
-	if got := fault.From(err); got == nil || string(got.Kind) != kind || got.Hint == "" || !strings.Contains(got.Message+got.Hint, words) {
+	got := fault.From(err)
+	if got == nil || string(got.Kind) != kind || got.Hint == "" || !strings.Contains(got.Message+got.Hint, words) {
 		t.Errorf("got %#v, want kind %s with %q", err, kind, words)
 	}
 }
@@ -91,7 +93,8 @@ func TestLocateOffPath(t *testing.T) {
 		d.put(bin+"/node", "")
 		program := d.wantArgv("linux", "gemini", []string{"PATH=@/usr/bin", "USER=me"},
 			bin+"/node", "@/pkg/bundle/gemini.js")
-		if program.Version != "9.1.0" || program.Path != d.expand(bin+"/gemini") || !slices.Equal(program.PathDirs, []string{d.expand(bin)}) {
+		if program.Version != "9.1.0" || program.Path != d.expand(bin+"/gemini") ||
+			!slices.Equal(program.PathDirs, []string{d.expand(bin)}) {
 			t.Errorf("%s: got %+v", bin, program)
 		}
 	}

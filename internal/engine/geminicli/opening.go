@@ -57,10 +57,8 @@ func (p *process) open(ctx context.Context, r room) (*session, error) {
 }
 
 func (p *process) newSession(r room) (*session, error) {
-	select {
-	case <-p.ready:
-	case <-p.life.Done():
-		return nil, context.Cause(p.life)
+	if err := p.awaitReady(); err != nil {
+		return nil, err
 	}
 	p.openMu.Lock()
 	defer p.openMu.Unlock()

@@ -24,6 +24,7 @@ type pool struct {
 
 	mu      sync.Mutex
 	current *process
+	next    *process         // starting, to take over from a current that is full
 	users   map[*process]int // open sessions, for each process that is not yet gone
 	models  []string
 	version string
@@ -42,14 +43,37 @@ func (pl *pool) prepare(l launch, likely room) {
 	}
 }
 
-// prepareNext gets ready for another chat like that of s. If the process is full, this starts its replacement.
+// prepareNext gets ready for another chat like that of s. If the process is full it starts
+// a successor, and lets the full process serve until the successor is ready.
 func (pl *pool) prepareNext(s *session) {
 	pl.mu.Lock()
-	wanted := !pl.options.OneShot && pl.current == s.process && s.process.alive()
-	pl.mu.Unlock()
-	if wanted {
-		pl.prepare(s.process.launch, s.room)
+	defer pl.mu.Unlock()
+	old := s.process
+	if old != pl.current || !old.alive() {
+		return
 	}
+	if !pl.options.OneShot {
+		old.openAhead(s.room)
+	}
+	if !old.isFull() || pl.next != nil {
+		return
+	}
+	next, err := pl.start(old.launch)
+	if err != nil {
+		return // the next chat tries again
+	}
+	pl.next = next
+	pl.work.Go(func() {
+		err := next.awaitReady()
+		pl.mu.Lock()
+		defer pl.mu.Unlock()
+		if err == nil && pl.current == old {
+			pl.current = next
+			next.openAhead(s.room)
+		}
+		pl.next = nil
+		pl.stopUnused()
+	})
 }
 
 // open returns a fresh session, which the caller must close.
@@ -104,25 +128,35 @@ func (pl *pool) acquire(l launch) (*process, error) {
 	if pl.closed {
 		return nil, errClosed
 	}
-	if old := pl.current; old == nil || !old.alive() || old.isFull() || !old.launch.serves(l) {
-		p, err := startProcess(pl, l)
+	if p := pl.current; p == nil || !p.alive() || !p.launch.serves(l) {
+		p, err := pl.start(l)
 		if err != nil {
 			return nil, err
 		}
-		p.idle = time.AfterFunc(pl.idleAfter, func() { pl.retire(p) })
 		pl.current = p
 		pl.stopUnused()
-		pl.work.Go(func() {
-			removeAbandoned(pl.options.Client.Environ)
-			<-p.gone
-			pl.mu.Lock()
-			defer pl.mu.Unlock()
-			p.idle.Stop()
-			delete(pl.users, p)
-		})
 	}
 	pl.users[pl.current]++
 	return pl.current, nil
+}
+
+// start adds a process to the pool. The caller holds mu.
+func (pl *pool) start(l launch) (*process, error) {
+	p, err := startProcess(pl, l)
+	if err != nil {
+		return nil, err
+	}
+	pl.users[p] = 0
+	p.idle = time.AfterFunc(pl.idleAfter, func() { pl.retire(p) })
+	pl.work.Go(func() {
+		removeAbandoned(pl.options.Client.Environ)
+		<-p.gone
+		pl.mu.Lock()
+		defer pl.mu.Unlock()
+		p.idle.Stop()
+		delete(pl.users, p)
+	})
+	return p, nil
 }
 
 func (pl *pool) release(p *process) {
@@ -148,7 +182,7 @@ func (pl *pool) retire(p *process) {
 // stopUnused stops every process that has been replaced and has no open session. The caller holds mu.
 func (pl *pool) stopUnused() {
 	for p, users := range pl.users {
-		if p != pl.current && users == 0 {
+		if p != pl.current && p != pl.next && users == 0 {
 			p.stop(errClosed)
 		}
 	}

@@ -67,16 +67,23 @@ func TestAnIdleCLIStopsAndComesBack(t *testing.T) {
 	}
 }
 
-func TestAFullCLIIsReplacedButFinishesItsChats(t *testing.T) {
+func TestAFullCLIServesUntilItsSuccessorIsReady(t *testing.T) {
 	t.Parallel()
 	r := newEngine(t, testbed.New(t), "")
 	held, err := openChat(t, r)
 	testbed.Must(t, err)
 	old := held.session.process
 	old.sent.Store(bytesPerProcess)
-	if p, err := say(t, r); err != nil || p == old {
-		t.Fatalf("a new process should serve: %v", err)
+	for range 2 { // the first starts the successor, and the second does not wait for it
+		if p, err := say(t, r); err != nil || p != old {
+			t.Fatalf("the old process should still serve: %v", err)
+		}
 	}
+	testbed.Eventually(t, "the successor serves", func() bool {
+		p, err := say(t, r)
+		testbed.Must(t, err)
+		return p != old
+	})
 	testbed.Must(t, held.hello(t))
 	held.Close()
 	<-old.gone
@@ -88,7 +95,8 @@ func TestEitherLockAloneHolds(t *testing.T) {
 	const (
 		withoutPolicy = `gemini --acp -m flash`
 		// Its sessions open in a folder with no settings of ours.
-		elsewhere = `while read -r line; do printf '%s\n' "$line" | sed 's|"cwd":"\([^"]*\)"|"cwd":"\1/../tmp"|'; done | `
+		elsewhere = `while read -r line; do printf '%s\n' "$line" | ` +
+			`sed 's|"cwd":"\([^"]*\)"|"cwd":"\1/../tmp"|'; done | `
 	)
 	for name, tt := range map[string]struct{ wrapper, wantKind string }{
 		"no policy":   {withoutPolicy, ""},
@@ -99,7 +107,8 @@ func TestEitherLockAloneHolds(t *testing.T) {
 			t.Parallel()
 			b := testbed.New(t)
 			mark := filepath.Join(b.Project, "mark")
-			b.Replies(standin.Reply{Calls: []standin.Call{{Name: "run_shell_command", Args: []byte(`{"command":"touch ` + mark + `"}`)}}}, standin.Reply{Text: "Done."})
+			touch := standin.Call{Name: "run_shell_command", Args: []byte(`{"command":"touch ` + mark + `"}`)}
+			b.Replies(standin.Reply{Calls: []standin.Call{touch}}, standin.Reply{Text: "Done."})
 			r := newEngine(t, b, b.Write("wrapper", "#!/bin/sh\n"+tt.wrapper+"\n"))
 			_, err := say(t, r)
 			if _, ran := os.Stat(mark); ran == nil {
@@ -123,7 +132,8 @@ func TestTheCLIGetsNoOneElsesSecrets(t *testing.T) {
 		"ALL_PROXY=s", "NO_PROXY=corp",
 		"NODE_OPTIONS=--require ./tracing.cjs --use-openssl-ca --import=tsx --inspect-brk --max-old-space-size=4096",
 	}
-	signedIn := launch{credential: gemini.Credential{Kind: gemini.KindSignIn, Env: []string{"GEMINI_API_KEY=key", "HTTPS_PROXY=proxy"}}}
+	signedIn := launch{credential: gemini.Credential{Kind: gemini.KindSignIn,
+		Env: []string{"GEMINI_API_KEY=key", "HTTPS_PROXY=proxy"}}}
 	p := &process{launch: signedIn, workDir: &workDir{}, pool: newPool(Options{Client: &gemini.Client{Environ: env}})}
 	got := p.environment(Program{PathDirs: []string{"/node"}})
 	if i := slices.IndexFunc(got, func(entry string) bool { return strings.HasSuffix(entry, "=s") }); i >= 0 {
@@ -176,7 +186,8 @@ func TestASweepTakesOnlyWhatIsAbandoned(t *testing.T) {
 func TestGoroutinesStayFlatAndEndWithTheEngine(t *testing.T) {
 	b := testbed.New(t)
 	before := goleak.IgnoreCurrent()
-	s := consult.New(consult.Options{Engine: newEngine(t, b, ""), Project: b.Project, Settings: consult.Settings{Explore: true}})
+	s := consult.New(consult.Options{Engine: newEngine(t, b, ""), Project: b.Project,
+		Settings: consult.Settings{Explore: true}})
 	ask := func(n int) int {
 		for range n {
 			if result := s.Consult(t.Context(), consult.Request{Query: "q"}); result.Error != nil {
@@ -194,7 +205,8 @@ func TestGoroutinesStayFlatAndEndWithTheEngine(t *testing.T) {
 		cancel()
 		return standin.Reply{Delay: time.Hour}
 	})
-	if result := s.Consult(ctx, consult.Request{Query: "q"}); result.Error == nil || result.Error.Kind != "cancelled" {
+	result := s.Consult(ctx, consult.Request{Query: "q"})
+	if result.Error == nil || result.Error.Kind != "cancelled" {
 		t.Errorf("got %+v", result)
 	}
 	s.Close()

@@ -129,6 +129,16 @@ func (p *process) isFull() bool {
 	return p.used.Load() >= sessionsPerProcess || p.sent.Load() >= bytesPerProcess
 }
 
+// awaitReady waits for the handshake, which startTimeout bounds.
+func (p *process) awaitReady() error {
+	select {
+	case <-p.ready:
+		return nil
+	case <-p.life.Done():
+		return context.Cause(p.life)
+	}
+}
+
 func (p *process) isReady() bool {
 	select {
 	case <-p.ready:

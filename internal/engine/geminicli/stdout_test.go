@@ -71,7 +71,8 @@ func TestAPIErrors(t *testing.T) {
 		{403, "IneligibleTierError: UNSUPPORTED_CLIENT", "unsupported_account", 0},
 	} {
 		got := explain(classify(&acp.RequestError{Code: tt.status, Message: tt.text}), gemini.Route{})
-		if string(got.Err.Kind) != tt.kind || got.Wait != tt.wait || got.Err.Hint == "" || strings.Contains(got.Err.Message, "{") {
+		if string(got.Err.Kind) != tt.kind || got.Wait != tt.wait || got.Err.Hint == "" ||
+			strings.Contains(got.Err.Message, "{") {
 			t.Errorf("%d %s: got %+v", tt.status, tt.text, got.Err)
 		}
 	}
@@ -79,7 +80,8 @@ func TestAPIErrors(t *testing.T) {
 
 func FuzzCLIOutput(f *testing.F) {
 	f.Add(chunk("One") + "banner\n" + `{"jsonrpc":"2.0","id":1,"result":{}}`)
-	f.Add(`{"toolCalls":[{"id":"1","name":"google_web_search","result":[{"functionResponse":{"response":{"output":"a\n\nSources:\n[1] T (https://x)"}}}]}]}`)
+	f.Add(`{"toolCalls":[{"id":"1","name":"google_web_search",` +
+		`"result":[{"functionResponse":{"response":{"output":"a\n\nSources:\n[1] T (https://x)"}}}]}]}`)
 	f.Fuzz(func(t *testing.T, output string) {
 		passed, _ := readOutput(t, output)
 		for line := range bytes.Lines(passed) {

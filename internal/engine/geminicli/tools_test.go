@@ -18,7 +18,8 @@ import (
 
 const (
 	listTools = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
-	readA     = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"read_file","arguments":{"path":"a.txt"}}}`
+	readA     = `{"jsonrpc":"2.0","id":1,"method":"tools/call",` +
+		`"params":{"name":"read_file","arguments":{"path":"a.txt"}}}`
 )
 
 func send(t testing.TB, method, url, bearer, body string) (int, string) {

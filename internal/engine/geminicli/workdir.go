@@ -1,7 +1,6 @@
 package geminicli
 
 import (
-	"cmp"
 	"crypto/rand"
 	_ "embed"
 	"errors"
@@ -57,7 +56,9 @@ func newWorkDir(env gemini.Environ, l launch, userHome bool) (*workDir, error) {
 			return w, nil
 		}
 		w.remove()
-		first = cmp.Or(first, err)
+		if first == nil {
+			first = err
+		}
 	}
 	return nil, fault.New(fault.CLIFailed, fmt.Sprintf("cannot make a private folder for the Gemini CLI: %v", first),
 		"set TMPDIR to a writable folder with free space and no comma in its path")
