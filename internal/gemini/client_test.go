@@ -104,7 +104,8 @@ func TestEveryWayThatATurnEnds(t *testing.T) {
 		"dropped":         {[]string{"0 " + event(half, "")}, "3  network", ""},
 		"a portal's page": {[]string{"200 <html>"}, "1  network", ""},
 		"a gateway's 502": {[]string{"502 <html>Bad Gateway</html>"}, "5  unavailable", "Bad Gateway"},
-		"continued": {[]string{"200 " + event(`{"text":"One. "}`, ends("CONTINUATION")+`,"continuationToken":"dA=="`), "0 " + event(half, ""), whole},
+		"continued": {[]string{"200 " + event(`{"text":"One. "}`, ends("CONTINUATION")+`,"continuationToken":"dA=="`),
+			"0 " + event(half, ""), whole},
 			"3 complete One. Half and half.", ""},
 
 		"throttled": {[]string{quota("RequestsPerMinute-FreeTier", "5", "70s"), whole},
@@ -113,7 +114,7 @@ func TestEveryWayThatATurnEnds(t *testing.T) {
 		"no time given":   {[]string{apiError(429, "Exhausted.", "")}, "5  rate_limited", ""},
 		"spent for today": {[]string{quota("RequestsPerDay-FreeTier", "20", "7200s")}, "1  quota_exhausted 7200", ""},
 		"no free quota":   {[]string{quota("RequestsPerMinute-FreeTier", "0", "9s")}, "1  quota_exhausted", "billing"},
-		"out of credit": {[]string{`429 {"error":{"message":"Your prepayment credits are depleted.","details":"none"}}`},
+		"out of credit": {[]string{`429 {"error":{"message":"Your prepayment credits ran out.","details":"none"}}`},
 			"1  quota_exhausted", "billing"},
 		"payment": {[]string{apiError(402, "Pay.", "")}, "1  quota_exhausted", "billing"},
 		"bad key": {[]string{apiError(400, "No.", `{"reason":"API_KEY_INVALID"}`)}, "1  bad_credential", ""},
@@ -127,7 +128,8 @@ func TestEveryWayThatATurnEnds(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			w := &wire{responses: tt.responses}
 			reply, err := w.send(t, Route{})
-			got, said := fmt.Sprintf("%d %s %s", len(w.bodies), reply.Finish, reply.Text), strings.Join(reply.Notes, " ")
+			got := fmt.Sprintf("%d %s %s", len(w.bodies), reply.Finish, reply.Text)
+			said := strings.Join(reply.Notes, " ")
 			if failure := fault.From(err); failure != nil {
 				got = strings.TrimSuffix(fmt.Sprint(got, failure.Kind, " ", failure.RetryAfter), " 0")
 				said = failure.Message + failure.Hint

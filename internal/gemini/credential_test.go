@@ -41,7 +41,8 @@ func TestFindCredential(t *testing.T) {
 			problem: "GEMINI_API_KEY"},
 		"wrong variable": {env: "GOOGLE_API_KEY=a", problem: "uses GOOGLE_API_KEY only"},
 		"unexpanded":     {env: "GEMINI_API_KEY=${GEMINI_API_KEY}", problem: "GEMINI_API_KEY is not set"},
-		"sign-in beats a key": {env: "GEMINI_API_KEY=a\nALL_PROXY=proxy:1", selected: "oauth-personal", stored: "oauth_creds.json",
+		"sign-in beats a key": {env: "GEMINI_API_KEY=a\nALL_PROXY=proxy:1",
+			selected: "oauth-personal", stored: "oauth_creds.json",
 			want: "sign_in|stored sign-in|oauth-personal|HTTPS_PROXY=http://proxy:1"},
 		"left-over selection": {env: "GEMINI_API_KEY=a", selected: "oauth-personal",
 			want: "api_key|environment|gemini-api-key|GEMINI_API_KEY=a"},
@@ -51,8 +52,9 @@ func TestFindCredential(t *testing.T) {
 			want: "vertex|environment|vertex-ai|" + vertexEnv},
 		"enforced": {env: "GEMINI_API_KEY=a\n" + vertex, selected: `","enforcedType":"vertex-ai`,
 			want: "vertex|environment|vertex-ai|" + vertexEnv},
-		"against the enforced": {env: "GEMINI_API_KEY=a\n" + vertex, selected: `gemini-api-key","enforcedType":"vertex-ai`,
-			problem: "enforce"},
+		"against the enforced": {env: "GEMINI_API_KEY=a\n" + vertex,
+			selected: `gemini-api-key","enforcedType":"vertex-ai`,
+			problem:  "enforce"},
 		"broken settings": {env: "GEMINI_API_KEY=a", selected: `"`, problem: "settings.json"},
 	} {
 		t.Run(name, func(t *testing.T) {

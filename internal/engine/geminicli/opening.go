@@ -52,6 +52,7 @@ func (p *process) open(ctx context.Context, r room) (*session, error) {
 		}
 		return o.session, o.err
 	case <-ctx.Done():
+		go p.retireIfStuck(o.done)
 		return nil, context.Cause(ctx) // the empty session ends with the process
 	}
 }

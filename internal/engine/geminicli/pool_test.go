@@ -199,7 +199,9 @@ func TestGoroutinesStayFlatAndEndWithTheEngine(t *testing.T) {
 	early := ask(1)
 	ask(20)
 	// The CLI keeps its connections for a few seconds.
-	testbed.Eventually(t, "the goroutines are back to their number", func() bool { return runtime.NumGoroutine() <= early })
+	testbed.Eventually(t, "the goroutines are back to their number", func() bool {
+		return runtime.NumGoroutine() <= early
+	})
 	ctx, cancel := context.WithCancel(t.Context())
 	b.Script(func(*standin.Request) standin.Reply {
 		cancel()

@@ -148,11 +148,17 @@ func (s *session) close() {
 	//nolint:errcheck // The wait below is the check.
 	go p.conn.SendNotification(p.life, acp.AgentMethodSessionCancel, sessionRequest{SessionID: s.id})
 	go func() {
-		defer finish()
-		select {
-		case <-s.abandoned:
-		case <-time.After(cancelTimeout):
-			p.pool.retire(p)
-		}
+		p.retireIfStuck(s.abandoned)
+		finish()
 	}()
+}
+
+// retireIfStuck waits for the end of work that its caller gave up on, and replaces a CLI that takes too long.
+func (p *process) retireIfStuck(done <-chan struct{}) {
+	_ = p.awaitReady() // a slow start does not count, and a failed start closes done
+	select {
+	case <-done:
+	case <-time.After(cancelTimeout):
+		p.pool.retire(p)
+	}
 }
