@@ -1,7 +1,6 @@
 package consult
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,12 +11,14 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 var errTimeSpent = fault.New(fault.Timeout, "the time is spent", "")
 
 // A question is one or two messages for a model, checked and redacted.
 type question struct {
+	policy  workspace.Policy
 	spec    llm.Spec
 	message llm.Message
 	// followUp sees the first answer, and may give a second message. It may be nil.
@@ -25,7 +26,8 @@ type question struct {
 	progress func(string)
 	onEvent  func(llm.Event) // may be nil
 
-	panel string // "" for a question that is asked alone
+	// inPanel says that other models get the same question. It then does not fall back, since the fallback may be one of them.
+	inPanel bool
 	// comparesAnswers says that the block's agreement is among a panel's answers, not with a position.
 	comparesAnswers bool
 }
@@ -47,15 +49,25 @@ type answer struct {
 func (s *Service) ask(ctx context.Context, q question) (answer, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	q.spec.Budget = llm.NewBudget(s.options.MaxAPICalls, s.options.Timeout, func() { cancel(errTimeSpent) })
+	q.spec.Budget = llm.NewBudget(q.policy.MaxAPICalls.Value, q.policy.Timeout.Value, func() { cancel(errTimeSpent) })
 	defer q.spec.Budget.Close()
 
-	q.spec.Delay, q.spec.Progress, q.spec.Consultation = s.options.Delay, q.progress, cmp.Or(q.panel, newID())
-	fallback, _ := s.fallbackFor(q, fault.New(fault.Unavailable, "", ""))
-	q.spec.HasFallback = fallback != ""
+	fallback, refusal := s.fallbackFor(q)
+	q.spec.Progress, q.spec.HasFallback = q.progress, fallback != ""
 	a, err := s.converse(ctx, q)
-	fallback, note := s.fallbackFor(q, err)
-	if fallback != "" {
+	note := ""
+	switch {
+	case !fault.Is(err, fault.QuotaExhausted, fault.RateLimited, fault.Unavailable, fault.Network):
+	case refusal != nil:
+		note = fmt.Sprintf("The fallback model was not used: %v.", refusal)
+	case fallback == "":
+	case q.spec.Budget.CallsLeft() <= 0:
+		note = "The fallback model was not used: max_api_calls left no call for it."
+	default:
+		note = fmt.Sprintf("%s is unavailable, so the fallback model %s was asked.", q.spec.Model, fallback)
+		if fault.Is(err, fault.QuotaExhausted) {
+			note = fmt.Sprintf("The quota of %s is spent, so the fallback model %s was asked.", q.spec.Model, fallback)
+		}
 		failed := a
 		q.spec.Model, q.spec.HasFallback = fallback, false
 		a, err = s.converse(ctx, q)
@@ -67,7 +79,8 @@ func (s *Service) ask(ctx context.Context, q question) (answer, error) {
 		}
 	}
 	if fault.Is(err, fault.Timeout) && errors.Is(context.Cause(ctx), errTimeSpent) {
-		err = fault.New(fault.Timeout, fmt.Sprintf("%s did not answer within %v", llm.Name(q.spec.Model), s.options.Timeout),
+		err = fault.New(fault.Timeout,
+			fmt.Sprintf("%s did not answer within %v", llm.Name(q.spec.Model), q.policy.Timeout.Value),
 			"raise timeout (GEMINI_TIMEOUT), or ask with less thinking or a quicker model")
 	}
 	var notes []string
@@ -78,27 +91,21 @@ func (s *Service) ask(ctx context.Context, q question) (answer, error) {
 	return a, err
 }
 
-// fallbackFor returns the model to ask after err, or "", and a note if the user should hear of the choice.
-func (s *Service) fallbackFor(q question, err error) (fallback, note string) {
+// fallbackFor returns the model to ask if the question's own cannot answer. It returns "" if there is none, and an
+// error as well if the settings name one but do not allow it.
+//
+// A user who names another provider for one question, such as a local one, has not chosen to send it elsewhere.
+func (s *Service) fallbackFor(q question) (string, error) {
 	model := q.spec.Model
-	if s.options.FallbackModel == "" || q.spec.Draw || q.panel != "" || !fault.Is(err, fault.QuotaExhausted, fault.RateLimited, fault.Unavailable, fault.Network) {
-		return "", ""
+	if q.policy.FallbackModel.Value == "" || q.spec.Draw || q.inPanel {
+		return "", nil
 	}
-	fallback, refusal := s.checkModel(s.options.FallbackModel)
-	// Whoever names a provider for one question, such as a local one, has not chosen to send it elsewhere.
+	fallback, refusal := s.checkModel(q.policy, q.policy.FallbackModel.Value)
 	provider := llm.Provider(model)
-	leavesProvider := provider != "" && provider != llm.Provider(fallback) && model != s.defaultModel()
-	switch {
-	case fallback == model, leavesProvider:
-		return "", ""
-	case refusal != nil:
-		return "", fmt.Sprintf("The fallback model was not used: %v.", refusal)
-	case q.spec.Budget.CallsLeft() <= 0:
-		return "", "The fallback model was not used: max_api_calls left no call for it."
-	case !fault.Is(err, fault.QuotaExhausted):
-		return fallback, fmt.Sprintf("%s is unavailable, so the fallback model %s was asked.", model, fallback)
+	if fallback == model || provider != "" && provider != llm.Provider(fallback) && model != q.policy.Model.Value {
+		return "", nil
 	}
-	return fallback, fmt.Sprintf("The quota of %s is spent, so the fallback model %s was asked.", model, fallback)
+	return fallback, refusal
 }
 
 // converse waits for its turn, and holds the question's one or two exchanges in a new chat.
@@ -142,8 +149,9 @@ func send(ctx context.Context, chat llm.Chat, q question, message llm.Message) (
 		q.emit(event)
 	})
 	reply.Text = strings.TrimSpace(text.Plain(reply.Text))
-	if asked := q.spec.Model; err == nil && llm.Provider(asked) == "" && !strings.HasPrefix(reply.Model, asked) && !gemini.IsAlias(asked) {
-		reply.Notes = append(reply.Notes, fmt.Sprintf("%s answered in place of %s.", reply.Model, asked))
+	wanted := q.spec.Model
+	if err == nil && llm.Provider(wanted) == "" && !strings.HasPrefix(reply.Model, wanted) && !gemini.IsAlias(wanted) {
+		reply.Notes = append(reply.Notes, fmt.Sprintf("%s answered in place of %s.", reply.Model, wanted))
 	}
 	return reply, err
 }

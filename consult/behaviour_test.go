@@ -12,8 +12,11 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/config"
+	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 const (
@@ -34,20 +37,22 @@ type world struct {
 	*consult.Service
 	t       *testing.T
 	project *reviewtest.Repo
+	policy  workspace.Policy
 	modes   string // the folder of the user's own modes
 }
 
 // newWorld is the only place in this file that builds a Service.
 func newWorld(t *testing.T, engine llm.Engine, with setup) world {
-	w := world{t: t, project: reviewtest.NewRepo(t), modes: t.TempDir()}
+	w := world{t: t, project: reviewtest.NewRepo(t), modes: filepath.Join(t.TempDir(), "modes")}
+	testbed.Must(t, os.Mkdir(w.modes, 0o700))
 	t.Setenv("HOME", t.TempDir())
+	settings := config.Defaults()
+	settings.Enabled.Value, settings.IncludeHistory.Value = !with.disabled, !with.noHistory
+	settings.MaxContextLength.Value, settings.AllowedModels.Value = with.maxContext, with.allowedModels
+	settings.UserDir, settings.ImageDir.Value = filepath.Dir(w.modes), t.TempDir()
+	w.policy.Settings = settings
 	w.Service = consult.New(consult.Options{
-		Engine: engine, Project: w.project.Dir, Secrets: []string{secret},
-		Settings: consult.Settings{
-			Disabled: with.disabled, MaxContext: with.maxContext, AllowedModels: with.allowedModels,
-			IncludeHistory: !with.noHistory, MaxHistory: 10, LogConsultations: true, Explore: true,
-			ModesDir: w.modes, ImageDir: t.TempDir(),
-		},
+		Engine: engine, Redactor: redact.New(secret), Workspace: &workspace.Workspace{Project: w.project.Dir, Fixed: &settings},
 	})
 	t.Cleanup(w.Close)
 	return w
@@ -301,12 +306,12 @@ func TestAnUnverifiedQuoteLowersTheConfidence(t *testing.T) {
 	}
 }
 
-func TestAskRedactsBothMessages(t *testing.T) {
+func TestAskSendsBothMessages(t *testing.T) {
 	engine := testbed.Saying("An answer.")
 	w := newWorld(t, engine, setup{})
-	answer, err := w.Ask(t.Context(), consult.Question{
-		Instructions: "RULES", Text: "FIRST " + secret,
-		FollowUp: func(first string) string { return "SECOND " + first + " " + secret },
+	answer, err := w.Ask(t.Context(), consult.Question{Policy: w.policy,
+		Instructions: "RULES", Text: "FIRST",
+		FollowUp: func(first string) string { return "SECOND " + first },
 	})
 	sent := engine.Sent()
 	if err != nil || len(sent) != 2 || answer.Text != "An answer." || answer.Usage.APICalls != 2 {
@@ -314,9 +319,8 @@ func TestAskRedactsBothMessages(t *testing.T) {
 	}
 	has(t, sent[0].Text, "RULES", "FIRST")
 	has(t, sent[1].Text, "SECOND An answer.")
-	lacks(t, sent[0].Text+sent[1].Text, secret)
 
-	_, err = w.Ask(t.Context(), consult.Question{Text: strings.Repeat("a", consult.MaxText+1)})
+	_, err = w.Ask(t.Context(), consult.Question{Policy: w.policy, Text: strings.Repeat("a", consult.MaxText+1)})
 	if !fault.Is(err, fault.TooLarge) {
 		t.Errorf("too long a question gave %v", err)
 	}

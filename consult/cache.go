@@ -1,8 +1,10 @@
 package consult
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"path"
 	"strings"
@@ -10,15 +12,29 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/config"
 )
 
 // maxCacheTTL is a guard against a slip, since Google bills a cache by the hour.
 const maxCacheTTL = 7 * 24 * time.Hour
 
+// A Duration is a time as a caller wrote it: seconds, or with a unit, as in "30m".
+type Duration string
+
+// UnmarshalJSON takes a number as well as a string.
+func (d *Duration) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, (*string)(d)) != nil {
+		*d = Duration(data)
+	}
+	return nil
+}
+
 // cacheFor returns the request's thread, as a cacher names it, if the request is to make a cache or may reuse one.
 func (s *Service) cacheFor(ctx context.Context, r Request) (thread string, ttl time.Duration, err error) {
-	if ttl, err = r.CacheTTL.parse("cache_ttl", time.Second, maxCacheTTL); err != nil {
-		return "", 0, err
+	ttl, ok := config.ParseDuration(cmp.Or(string(r.CacheTTL), "0"))
+	if !ok || ttl != 0 && (ttl < time.Second || ttl > maxCacheTTL) {
+		return "", 0, fault.Invalid("give seconds, or a time such as 30m, 2h or 1d",
+			"cache_ttl must be from 1s to %v, and is %.100q", maxCacheTTL, string(r.CacheTTL))
 	}
 	if r.Thread == "" {
 		if ttl > 0 {

@@ -48,7 +48,7 @@ func (s *Service) conclude(ctx context.Context, c consultation, a answer, err er
 		result.Thread = c.conversation.Name
 	}
 	result.Error = s.Fault(err)
-	result.Model, result.Engine, result.Root, result.Usage = text.Plain(a.Model), a.Engine, c.place.Root, a.Usage
+	result.Model, result.Engine, result.Root, result.Usage = text.Plain(a.Model), a.Engine, c.policy.Root, a.Usage
 	result.Sources = append(result.Sources, a.Sources...)
 	result.FilesRead, result.Redactions, result.Notes = c.account()
 	result.Notes = mapped(result.Notes, s.shown)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 // A Request is what a caller asks. Its JSON form is the arguments of consult_gemini.
@@ -29,9 +30,9 @@ type Request struct {
 	CacheTTL       Duration `json:"cache_ttl"` // how long the API keeps a thread's files
 	Thread         string   `json:"thread"`
 	BranchFrom     string   `json:"branch_from"`
-	Root           string   `json:"root"` // as in [Where]
+	Root           string   `json:"root"` // as in [workspace.Where]
 
-	// Dir is the folder that the caller works in now, as in [Where].
+	// Dir is the folder that the caller works in now, as in [workspace.Where].
 	Dir string `json:"-"`
 	// Instructions add to the mode's, and are not stored.
 	Instructions string `json:"-"`
@@ -54,8 +55,13 @@ type Request struct {
 	// OnOpinions gets a panel's answers before their comparison starts.
 	OnOpinions func([]Opinion) `json:"-"`
 
-	inherited inherited
+	// Policy, if set, has been loaded for this request already. Dir and Root are then not used.
+	Policy *workspace.Policy `json:"-"`
+	// Source says in the statistics what started the request. By default it is "asked".
+	Source string `json:"-"`
 }
+
+func (r Request) fromCommandLine() bool { return r.FilesFrom != "" }
 
 func (r Request) compares() bool { return r.ComparisonMode == nil || *r.ComparisonMode }
 
@@ -96,12 +102,11 @@ type Opinion struct {
 // Consult asks a model within the caller's conversation, and compares the answer
 // with their position. It reports a failure in the result.
 func (s *Service) Consult(ctx context.Context, request Request) Result {
-	request = s.followUp(ctx, request)
 	c, err := s.prepare(ctx, request, s.startEngine)
 	if err != nil {
 		return Failed(s.Fault(err))
 	}
-	if len(c.request.Models) > 0 {
+	if c.panel != nil {
 		return s.record(ctx, c, s.consultPanel(ctx, c))
 	}
 	answer, err := s.ask(ctx, c.question)

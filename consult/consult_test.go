@@ -12,6 +12,8 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/config"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 // A fakeEngine gives each model's replies in turn. A reply of "!KIND" is that
@@ -75,7 +77,7 @@ func TestFallbackAndBlind(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			engine := &fakeEngine{replies: map[string][]string{"main": tt.main, "spare": tt.spare}}
-			s := New(Options{Engine: engine, Settings: Settings{FallbackModel: "spare", Timeout: time.Minute}})
+			s := New(Options{Engine: engine, Workspace: workspaceWith(t, "", `{"fallback_model":"spare","timeout":60}`)})
 			defer s.Close()
 			r := s.Consult(t.Context(), Request{Query: "q", Position: "MINE", Blind: tt.blind, Model: "models/main"})
 			outcome := ""
@@ -132,7 +134,7 @@ func TestEvidenceIsVerifiedAgainstWhatTheModelCouldSee(t *testing.T) {
 	const answer = `Yes. {"agreement":"agree","evidence":[{"path":"","line":1,"quote":""},{"path":"a.go:2","quote":"a &lt; b"},
 		{"path":"a.go","line":"9","quote":"func Less(...) bool { ... }"},{"path":"a.go","line":3,"quote":"}"},{"path":"b.go","line":1,"quote":"var unseen"}]}`
 	for explore, want := range map[bool]string{true: "true", false: "false"} {
-		s := New(Options{Engine: &fakeEngine{replies: map[string][]string{"flash": {answer}}}, Project: project, Settings: Settings{Explore: explore}})
+		s := New(Options{Engine: &fakeEngine{replies: map[string][]string{"flash": {answer}}}, Workspace: workspaceWith(t, project, fmt.Sprintf(`{"explore":%v}`, explore))})
 		defer s.Close()
 		got := ""
 		for _, e := range s.Consult(t.Context(), Request{Query: "q", Files: []string{"a.go"}}).Synthesis.Evidence {
@@ -159,7 +161,7 @@ func TestMessagesNameTheFallbackThatTheyAreAbout(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			engine := &fakeEngine{replies: map[string][]string{"flash": {"!quota_exhausted"}, "lab:spare": {reply}}}
-			s := New(Options{Engine: engine, Providers: map[string]llm.Engine{"lab": engine}, Settings: Settings{FallbackModel: "Lab:spare"}})
+			s := New(Options{Engine: engine, Providers: map[string]llm.Engine{"lab": engine}, Workspace: workspaceWith(t, "", `{"fallback_model":"Lab:spare"}`)})
 			defer s.Close()
 			r := s.Consult(t.Context(), Request{Query: "q", Position: "p"})
 			if said := fmt.Sprint(r.Notes, r.Error); !strings.Contains(said, want) {
@@ -171,7 +173,7 @@ func TestMessagesNameTheFallbackThatTheyAreAbout(t *testing.T) {
 
 func TestNoFallbackIsClaimedOnceTheCallsAreSpent(t *testing.T) {
 	engine := &fakeEngine{replies: map[string][]string{"flash": {"!unavailable"}}}
-	s := New(Options{Engine: engine, Settings: Settings{FallbackModel: "pro", MaxAPICalls: 1}})
+	s := New(Options{Engine: engine, Workspace: workspaceWith(t, "", `{"fallback_model":"pro","max_api_calls":1}`)})
 	defer s.Close()
 	if r := s.Consult(t.Context(), Request{Query: "q"}); len(r.Notes) != 1 || !strings.Contains(r.Notes[0], "was not used") {
 		t.Errorf("got %q", r.Notes)
@@ -179,9 +181,23 @@ func TestNoFallbackIsClaimedOnceTheCallsAreSpent(t *testing.T) {
 }
 
 func TestCacheTTL(t *testing.T) {
+	s := New(Options{Engine: &fakeEngine{}})
+	defer s.Close()
 	for written, want := range map[Duration]time.Duration{"": 0, "90": 90 * time.Second, "2h": 2 * time.Hour, "7d": maxCacheTTL, "8d": -1, "d": -1} {
-		if got, err := written.parse("cache_ttl", time.Second, maxCacheTTL); got != max(want, 0) || (err != nil) != (want < 0) {
+		if _, got, err := s.cacheFor(t.Context(), Request{Thread: "t", CacheTTL: written}); got != max(want, 0) || (err != nil) != (want < 0) {
 			t.Errorf("%q gives %v, %v", written, got, err)
 		}
 	}
+}
+
+// workspaceWith returns a workspace whose only settings are those in the JSON text.
+func workspaceWith(t *testing.T, project, settings string) *workspace.Workspace {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("XDG_CONFIG_HOME", home)
+	file := filepath.Join(home, "settings.json")
+	if err := os.WriteFile(file, []byte(settings), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return &workspace.Workspace{Project: project, Sources: config.Sources{File: file}}
 }

@@ -46,28 +46,30 @@ func newConversations() *conversations {
 	return &conversations{current: map[string]history.Conversation{}, lastUsed: map[string]time.Time{}}
 }
 
-// resume returns the owner's default conversation, and the one that it replaces if that went stale.
-func (c *conversations) resume(owner string, now time.Time) (current history.Conversation, stale []history.Conversation) {
+// resume returns the owner's default conversation, which is a new one if the last went stale.
+func (c *conversations) resume(owner string, now time.Time) history.Conversation {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now = now.Round(0) // the wall clock, which also runs while a laptop sleeps
 	current, ok := c.current[owner]
 	if !ok || now.Sub(c.lastUsed[owner]) >= staleAfter {
-		if ok {
-			stale = append(stale, current)
-		}
 		current = history.Conversation{Owner: owner, Kind: history.Default, Name: rand.Text()}
 		c.current[owner], c.all = current, append(c.all, current)
 	}
 	c.lastUsed[owner] = now
-	return current, stale
+	return current
 }
 
-func (c *conversations) peek(owner string, now time.Time) (history.Conversation, bool) {
+// HistorySize counts the exchanges in the caller's default conversation.
+func (s *Service) HistorySize(ctx context.Context) (int, error) {
+	c := s.conversations
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	current, ok := c.current[owner]
-	return current, ok && now.Sub(c.lastUsed[owner]) < staleAfter
+	current, lastUsed := c.current[Owner(ctx)], c.lastUsed[Owner(ctx)]
+	c.mu.Unlock()
+	if time.Since(lastUsed) >= staleAfter {
+		return 0, nil
+	}
+	return s.options.Store.Size(ctx, current)
 }
 
 func (c *conversations) add(conversation history.Conversation) {
@@ -86,9 +88,9 @@ func (c *conversations) end(owner string) []history.Conversation {
 	return slices.DeleteFunc(slices.Clone(c.all), func(conversation history.Conversation) bool { return conversation.Owner != owner })
 }
 
-// Follow makes a conversation of Claude's the local user's default one, so that
+// Join makes a conversation of Claude's the local user's default one, so that
 // what they ask and what is asked automatically share one memory.
-func (s *Service) Follow(session string) {
+func (s *Service) Join(session string) {
 	c, followed := s.conversations, history.Conversation{Kind: history.Auto, Name: session}
 	c.add(followed)
 	c.mu.Lock()
@@ -111,8 +113,7 @@ func (s *Service) conversation(ctx context.Context, request Request, id string) 
 	case s.options.OneShot:
 		return history.Conversation{Owner: owner}, nil
 	default:
-		current, _ := s.conversations.resume(owner, time.Now())
-		return current, nil
+		return s.conversations.resume(owner, time.Now()), nil
 	}
 }
 

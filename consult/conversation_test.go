@@ -1,9 +1,14 @@
 package consult
 
 import (
+	"fmt"
 	"testing"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/config"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 func TestUnloggedAutomaticConversationsEndWithTheServer(t *testing.T) {
@@ -11,7 +16,7 @@ func TestUnloggedAutomaticConversationsEndWithTheServer(t *testing.T) {
 	for _, logged := range []bool{true, false} {
 		s := New(Options{
 			Engine: &fakeEngine{replies: map[string][]string{"flash": {"A" + disagrees}}}, Store: history.New(state, "/project"),
-			Settings: Settings{LogConsultations: logged, IncludeHistory: true, MaxHistory: 5},
+			Workspace: workspaceWith(t, "", fmt.Sprintf(`{"log_consultations":%v}`, logged)),
 		})
 		if result := s.Consult(t.Context(), Request{Query: "q", Auto: "session", Mode: map[bool]string{true: "debug"}[logged]}); !result.Stored {
 			t.Fatalf("got %+v", result)
@@ -26,16 +31,38 @@ func TestUnloggedAutomaticConversationsEndWithTheServer(t *testing.T) {
 }
 
 func TestAThreadKeepsTheModelThatWasTheDefaultWhenItBegan(t *testing.T) {
-	current := "pro"
+	settings := config.Defaults()
+	settings.Model.Value = "pro"
 	s := New(Options{
-		Engine:   &fakeEngine{replies: map[string][]string{"flash": {"Of flash."}, "pro": {"Of pro.", "Of pro."}}},
-		Settings: Settings{Model: "flash", CurrentModel: func() string { return current }, IncludeHistory: true, MaxHistory: 5},
+		Engine:    &fakeEngine{replies: map[string][]string{"flash": {"Of flash."}, "pro": {"Of pro.", "Of pro."}}},
+		Workspace: &workspace.Workspace{Fixed: &settings},
 	})
 	defer s.Close()
 	for range 2 {
 		if result := s.Consult(t.Context(), Request{Query: "q", Thread: "t"}); result.Response != "Of pro." {
 			t.Errorf("got %+v", result)
 		}
-		current = "flash"
+		settings.Model.Value = "flash"
+	}
+}
+
+func TestAThreadNeverLeavesItsProviderUnasked(t *testing.T) {
+	state := t.TempDir()
+	ask := func(request Request, providers map[string]llm.Engine) Result {
+		gemini := &fakeEngine{replies: map[string][]string{"flash": {"Of flash."}}}
+		s := New(Options{Engine: gemini, Providers: providers, Store: history.New(state, "/project")})
+		defer s.Close()
+		request.Query = "q"
+		return s.Consult(t.Context(), request)
+	}
+	local := &fakeEngine{replies: map[string][]string{"ollama:x": {"Of x."}}}
+	first := ask(Request{Thread: "t", Model: "ollama:x"}, map[string]llm.Engine{"ollama": local})
+	for _, request := range []Request{{Thread: "t"}, {BranchFrom: first.ConsultationID}} {
+		if result := ask(request, nil); result.Error == nil || result.Error.Kind != fault.ModelNotAllowed {
+			t.Errorf("got %+v", result)
+		}
+	}
+	if result := ask(Request{Thread: "t", Model: "flash"}, nil); result.Response != "Of flash." {
+		t.Errorf("got %+v", result)
 	}
 }

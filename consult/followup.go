@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,11 +12,10 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
-
-// maxTriedAlone bounds the earlier files that are tried one by one when they fail together.
-const maxTriedAlone = 50
 
 // carried is what a follow-up takes over from the exchange before it. It is stored in that one's result.
 type carried struct {
@@ -29,112 +27,72 @@ type carried struct {
 	Outside []string `json:"outside,omitempty"`
 }
 
-// inherited is what followUp passes on to the later steps.
-type inherited struct {
-	notes   []string
-	outside []string // stays with the thread, though this request may not read it
-}
-
-func (r Request) fromCommandLine() bool { return r.FilesFrom != "" }
-
-func (r *Request) note(format string, args ...any) {
-	r.inherited.notes = append(r.inherited.notes, fmt.Sprintf(format, args...))
-}
-
-// followUp gives a question in a thread, or in a branch, the model and the files
-// of the exchange before it. Faults in the request are left for prepare to report.
-func (s *Service) followUp(ctx context.Context, r Request) Request {
-	if r.Thread == "" && r.BranchFrom == "" || !s.Settings().IncludeHistory || s.options.MaxHistory == 0 {
-		return r
+// continueThread gives a question in a thread, or in a branch, the model of the exchange before it, and notes that
+// exchange's files for earlierFiles.
+//
+// If that model may no longer be used, the usual one takes over, but only at the same provider. A thread that was
+// held with a local model must never go elsewhere unless the user names the new model.
+func (s *Service) continueThread(ctx context.Context, c *consultation) error {
+	r, p := &c.request, c.policy
+	if r.Thread == "" && r.BranchFrom == "" || !remembers(p) {
+		return nil
 	}
 	thread := history.Conversation{Owner: Owner(ctx), Kind: history.Named, Name: strings.TrimSpace(r.Thread)}
-	last, err := s.options.Store.Recall(ctx, thread, r.BranchFrom, 1)
-	if err != nil || len(last) == 0 {
-		return r
+	last, _ := s.options.Store.Recall(ctx, thread, r.BranchFrom, 1) // recall reports a failure
+	if len(last) == 0 {
+		return nil
 	}
 	var stored storedResult
 	_ = json.Unmarshal(last[0].Result, &stored) // an imported entry may have none
-	if stored.Carried == nil && len(last[0].Files) > 0 && len(r.Files) == 0 {
-		r.note("The files of the earlier exchange were not sent again: attach those that matter.")
-	}
-	from := cmp.Or(stored.Carried, &carried{Model: last[0].Model})
-	s.inheritModel(&r, from)
-	s.inheritFiles(ctx, &r, from)
-	return r
-}
-
-func (s *Service) inheritModel(r *Request, from *carried) {
+	c.earlier = *cmp.Or(stored.Carried, &carried{Model: last[0].Model})
 	if r.Model != "" || len(r.Models) > 0 {
-		return
+		return nil
 	}
-	for _, model := range text.AppendNew(slices.Clone(from.Models), from.Model) {
-		if _, err := s.checkModel(model); err != nil {
-			r.note("The thread's model was not kept: %v.", err)
-			return
-		}
-	}
-	r.Model, r.Models = from.Model, from.Models
-}
-
-// inheritFiles adds the earlier files that today's rules allow, and notes the others.
-func (s *Service) inheritFiles(ctx context.Context, r *Request, from *carried) {
-	earlier := s.readableAgain(ctx, r, from)
-	if len(earlier) == 0 {
-		return
-	}
-	own := r.Files
-	try := func(files ...string) error {
-		trial := *r
-		trial.Files, trial.Progress = slices.Concat(files, own), nil
-		_, err := s.prepare(ctx, trial, func(llm.Spec) {})
-		return err
-	}
-	err := try(earlier...)
+	models := text.AppendNew(slices.Clone(c.earlier.Models), c.earlier.Model)
+	_, err := s.Models(p, models, "")
 	switch {
 	case err == nil:
-		r.Files = slices.Concat(earlier, own)
-	case try() != nil: // the fault is the request's own
-	case len(earlier) > maxTriedAlone:
-		r.note("The thread's %d earlier files were not sent again: %s.", len(earlier), fault.From(err).Message)
+		r.Model, r.Models = c.earlier.Model, c.earlier.Models
+	case slices.ContainsFunc(models, func(m string) bool { return llm.Provider(m) == llm.Provider(p.Model.Value) }):
+		c.note("The thread's model was not kept: %v.", err)
 	default:
-		var usable []string
-		for _, file := range earlier {
-			if err := try(append(usable, file)...); err != nil {
-				r.note("An earlier file of the thread was not sent again: %s.", fault.From(err).Message)
-				continue
-			}
-			usable = append(usable, file)
-		}
-		r.Files = slices.Concat(usable, own)
+		why := fault.From(err)
+		return fault.New(why.Kind, "the thread's model cannot be used: "+why.Message,
+			why.Hint+"; or name another model, which is then sent the whole thread")
 	}
+	return nil
 }
 
-// readableAgain returns, as absolute paths, the earlier files that this caller could have named.
-func (s *Service) readableAgain(ctx context.Context, r *Request, from *carried) (files []string) {
-	place, _ := s.Place(ctx, Where{Dir: r.Dir, Root: r.Root})
-	var withheld []string
-	for _, file := range from.Files {
+// remembers reports whether earlier exchanges are sent.
+func remembers(p workspace.Policy) bool {
+	return p.IncludeHistory.Value && p.MaxHistoryEntries.Value > 0
+}
+
+// earlierFiles returns, as absolute paths, those files of the exchange before that this caller could have named.
+func (s *Service) earlierFiles(ctx context.Context, c *consultation) (files []string) {
+	var withheld, unread []string
+	for _, file := range c.earlier.Files {
 		switch {
-		case filepath.IsLocal(file) && place.Root != "":
-			files = append(files, filepath.Join(place.Root, file))
-		case filepath.IsAbs(file) && !r.fromCommandLine(): // the rules for a server's files decide
+		case filepath.IsLocal(file) && c.policy.Root != "":
+			files = append(files, filepath.Join(c.policy.Root, file))
+		case filepath.IsAbs(file) && !c.request.fromCommandLine() && c.reader != nil: // a server's rules decide
 			files = append(files, file)
 		default:
 			withheld = append(withheld, filepath.Base(file))
 		}
 	}
-	for _, file := range from.Outside {
-		// An imported entry could name any file, so the store must remember this one being attached.
-		attached, _ := s.options.Store.WasAttached(ctx, file)
-		if attached && r.fromCommandLine() {
+	for _, file := range c.earlier.Outside {
+		// An imported entry could name any file, so the store must remember that this one was attached.
+		if attached, _ := s.options.Store.WasAttached(ctx, file); attached && c.request.fromCommandLine() {
 			files = append(files, file)
-			continue
+		} else {
+			withheld, unread = append(withheld, filepath.Base(file)), append(unread, file)
 		}
-		withheld = append(withheld, filepath.Base(file))
-		r.inherited.outside = append(r.inherited.outside, file)
 	}
+	c.earlier.Outside = unread // these stay with the thread, though this request may not read them
 	if len(withheld) > 0 {
-		r.note("Earlier files of the thread were not sent again, since they are outside the project: %.500s.", strings.Join(withheld, ", "))
+		c.note("Earlier files of the thread were not sent again, since they are outside the project: %.500s.",
+			strings.Join(withheld, ", "))
 	}
 	return files
 }
@@ -144,21 +102,20 @@ func (s *Service) carry(c consultation) (next *carried, attached []string) {
 	r := c.request
 	next = &carried{Models: r.Models}
 	if len(r.Models) == 0 {
-		next.Model = s.Redact(cmp.Or(r.Model, s.defaultModel()))
+		next.Model = s.Redact(cmp.Or(r.Model, c.policy.Model.Value))
 	}
 	for _, file := range r.Files {
 		file = s.Redact(c.absolute(file))
-		below, _ := filepath.Rel(c.place.Root, file)
-		switch {
-		case filepath.IsLocal(below):
-			next.Files = text.AppendNew(next.Files, filepath.ToSlash(below))
+		switch below, inRoot := paths.Within(c.policy.Root, file); {
+		case inRoot:
+			next.Files = text.AppendNew(next.Files, below)
 		case r.fromCommandLine():
 			attached = text.AppendNew(attached, file)
 		default:
 			next.Files = text.AppendNew(next.Files, file)
 		}
 	}
-	next.Outside = text.AppendNew(slices.Clone(r.inherited.outside), attached...)
+	next.Outside = text.AppendNew(slices.Clone(c.earlier.Outside), attached...)
 	return next, attached
 }
 
@@ -168,15 +125,15 @@ func (c *consultation) absolute(file string) string {
 		return file
 	}
 	if c.request.fromCommandLine() {
-		return filepath.Join(realPath(c.request.FilesFrom), file)
+		return filepath.Join(paths.Real(c.request.FilesFrom), file)
 	}
 	// A server looks in the caller's folder too.
 	path := file
 	if end := strings.IndexAny(file, ":*?{"); end >= 0 {
 		path = file[:end]
 	}
-	if _, err := os.Stat(filepath.Join(c.place.Dir, path)); err == nil {
-		return filepath.Join(c.place.Dir, file)
+	if _, err := os.Stat(filepath.Join(c.policy.Dir, path)); err == nil {
+		return filepath.Join(c.policy.Dir, file)
 	}
-	return filepath.Join(c.place.Root, file)
+	return filepath.Join(c.policy.Root, file)
 }

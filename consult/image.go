@@ -13,6 +13,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 // An ImageRequest describes an image. Its JSON form is the arguments of generate_image.
@@ -45,10 +46,16 @@ type Image struct {
 func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) Image {
 	started := time.Now()
 	image := Image{Status: "error", Notes: []string{}}
-	dir := cmp.Or(request.Dir, s.options.ImageDir)
-	spec, err := s.spec(s.options.ImageModel, "", false)
-	_, placeErr := s.Place(ctx, Where{})
-	if err = cmp.Or(err, placeErr, request.check()); err == nil && !s.options.Demo {
+	p, err := s.options.Workspace.Policy(ctx, workspace.Where{})
+	dir := cmp.Or(request.Dir, p.ImageDir.Value)
+	var spec llm.Spec
+	if err == nil {
+		spec, err = s.spec(p, p.ImageModel.Value, "", false)
+	}
+	if err == nil {
+		err = request.check()
+	}
+	if err == nil && !s.options.Demo {
 		err = unsaved(os.MkdirAll(dir, 0o700)) // before the call, which costs money
 	}
 	if err != nil {
@@ -60,7 +67,10 @@ func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) Image
 		request.Prompt += "\n\nStyle: " + request.Style
 	}
 	drawn, err := s.ask(ctx, question{
-		spec:     llm.Spec{Model: spec.Model, Draw: true, Temperature: request.Temperature},
+		policy: p,
+		spec: llm.Spec{
+			Model: spec.Model, Draw: true, Temperature: request.Temperature, Delay: spec.Delay, Consultation: newID(),
+		},
 		message:  llm.Message{Texts: []string{request.Prompt}},
 		progress: plainProgress(request.Progress),
 	})
@@ -76,7 +86,7 @@ func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) Image
 		image.Status, image.Response = "success", drawn.Text
 	}
 	image.Model, image.Engine, image.Finish, image.Usage, image.Error = drawn.Model, drawn.Engine, drawn.Finish, drawn.Usage, s.Fault(err)
-	image.Notes = append(append(image.Notes, drawn.Notes...), s.count(ctx, started, image.Usage, image.Error)...)
+	image.Notes = append(append(image.Notes, drawn.Notes...), s.count(ctx, asked, started, drawn, image.Error)...)
 	return image
 }
 

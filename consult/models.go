@@ -10,49 +10,77 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 // spec refuses what the settings rule out, before any work is done.
-func (s *Service) spec(model, effort string, force bool) (llm.Spec, error) {
-	o := s.options
+func (s *Service) spec(p workspace.Policy, model, effort string, force bool) (llm.Spec, error) {
 	effort = cmp.Or(effort, "high")
 	switch {
-	case o.Fault != nil:
-		return llm.Spec{}, o.Fault
-	case o.ProjectDisabled:
-		return llm.Spec{}, fault.New(fault.Disabled, "consultations are turned off by this project's gemini-config.json, which force does not override",
-			`remove "enabled": false from that file`)
-	case !force && s.Settings().Disabled:
-		return llm.Spec{}, fault.New(fault.Disabled, "consultations are turned off", "set enabled (GEMINI_ENABLED) to true; ask and consult_gemini also take force")
+	case !force && !p.Enabled.Value:
+		return llm.Spec{}, fault.New(fault.Disabled, "consultations are turned off",
+			"set enabled (GEMINI_ENABLED) to true; ask and consult_gemini also take force")
 	case !slices.Contains(llm.Efforts(), effort):
 		return llm.Spec{}, fault.Invalid("use one of "+strings.Join(llm.Efforts(), ", "), "thinking cannot be %q", effort)
 	}
-	model, err := s.checkModel(cmp.Or(model, s.defaultModel()))
+	model, err := s.checkModel(p, cmp.Or(model, p.Model.Value))
 	return llm.Spec{
-		Model: model, System: s.systemPrompt(), Effort: llm.Effort(effort), Temperature: o.Temperature, MaxOutputTokens: o.MaxOutputTokens, Force: force,
+		Model: model, System: strings.TrimSpace(paragraphs(prompt("system"), s.Redact(p.SystemPrompt.Value))),
+		Effort: llm.Effort(effort), Temperature: p.Temperature.Value, MaxOutputTokens: p.MaxOutputTokens.Value,
+		Force: force, Delay: p.RateLimitDelay.Value,
 	}, err
 }
 
-// specFor is the spec of a consultation, or of the first member of its panel.
-func (s *Service) specFor(ctx context.Context, r Request, usualThinking string) (llm.Spec, error) {
-	if len(r.Models) > 0 {
-		models, err := s.CheckPanel(r.Models)
-		if err != nil {
-			return llm.Spec{}, cmp.Or(s.options.Fault, err)
-		}
-		if r.Model != "" {
-			return llm.Spec{}, fault.Invalid("put every model in models", "model and models cannot both be given")
-		}
-		r.Model = models[0]
+// Models returns the models that a request would ask, in the form that engines take, or the reason why it would be
+// refused. No name, or a single empty one, stands for the usual model. Several names are a panel.
+func (s *Service) Models(p workspace.Policy, names []string, thinking string) (models []string, _ error) {
+	if len(names) > maxPanel {
+		return nil, badPanel(names)
 	}
-	spec, err := s.spec(r.Model, cmp.Or(r.Thinking, usualThinking), r.Force)
-	if err != nil {
+	if len(names) == 0 {
+		names = []string{""}
+	}
+	for _, name := range names {
+		if name = strings.TrimSpace(name); name == "" && len(names) > 1 {
+			return nil, fault.Invalid("leave it out", "models has an empty name")
+		}
+		spec, err := s.spec(p, name, thinking, true)
+		if err != nil {
+			return nil, err
+		}
+		if slices.Contains(models, spec.Model) {
+			return nil, fault.Invalid("name each model once", "models has %s twice", spec.Model)
+		}
+		models = append(models, spec.Model)
+	}
+	return models, nil
+}
+
+func badPanel(names []string) error {
+	return fault.Invalid("for one model, use model", "models takes 2 to %d models, and has %d", maxPanel, len(names))
+}
+
+// specFor returns the spec of a consultation, or of the first member of its panel.
+func (s *Service) specFor(ctx context.Context, c *consultation) (spec llm.Spec, err error) {
+	r := c.request
+	switch {
+	case len(r.Models) == 1:
+		return spec, badPanel(r.Models)
+	case len(r.Models) > 0 && r.Model != "":
+		return spec, fault.Invalid("put every model in models", "model and models cannot both be given")
+	case len(r.Models) > 0:
+		if c.panel, err = s.Models(c.policy, r.Models, ""); err != nil {
+			return spec, err
+		}
+		r.Model = c.panel[0]
+	}
+	if spec, err = s.spec(c.policy, r.Model, cmp.Or(r.Thinking, c.mode.thinking), r.Force); err != nil {
 		return spec, err
 	}
 	if spec.SearchFrom, spec.SearchBefore, err = searchPeriod(r.SearchFrom, r.SearchTo, time.Now()); err != nil {
 		return spec, err
 	}
-	spec.Search, spec.Automatic = r.WebSearch || !spec.SearchFrom.IsZero(), r.Auto != ""
+	spec.Search, spec.Automatic, spec.Consultation = r.WebSearch || !spec.SearchFrom.IsZero(), r.Auto != "", c.id
 	spec.CacheThread, spec.CacheTTL, err = s.cacheFor(ctx, r)
 	return spec, err
 }
@@ -85,7 +113,7 @@ func takesThinking(spec llm.Spec) bool {
 }
 
 // checkModel returns a name in the form that engines take, if the settings allow that model.
-func (s *Service) checkModel(name string) (string, error) {
+func (s *Service) checkModel(p workspace.Policy, name string) (string, error) {
 	model, ok := llm.ParseModel(name)
 	if !ok || strings.HasSuffix(model, ":") {
 		return "", fault.Invalid("use flash, pro, or a model that `gemini-consult status` lists", "%.100q is not a model's name", name)
@@ -94,8 +122,9 @@ func (s *Service) checkModel(name string) (string, error) {
 		return "", fault.New(fault.ModelNotAllowed, "the provider "+provider+" is not in providers, so nothing is sent to it",
 			"list it in providers in your own settings file, or in GEMINI_PROVIDERS; a local model is named like ollama:qwen3:8b")
 	}
-	if allowed := s.options.AllowedModels; len(allowed) > 0 && !slices.Contains(allowed, model) {
-		return "", fault.New(fault.ModelNotAllowed, model+" is not in allowed_models", "add it to allowed_models, which now holds "+strings.Join(allowed, ", "))
+	if !p.Allows(model) {
+		return "", fault.New(fault.ModelNotAllowed, model+" is not in allowed_models",
+			"add it to allowed_models, which now holds "+strings.Join(p.AllowedModels.Value, ", "))
 	}
 	return model, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -33,10 +34,10 @@ func prompt(name string) string {
 type mode struct{ name, instructions, thinking string }
 
 // Modes lists the built-in modes and the user's own.
-func (s *Service) Modes() []string {
+func Modes(settings config.Settings) []string {
 	files, _ := fs.Glob(prompts, "prompts/modes/*.md")
-	if s.options.ModesDir != "" {
-		own, _ := fs.Glob(os.DirFS(s.options.ModesDir), "*.md")
+	if settings.UserDir != "" {
+		own, _ := fs.Glob(os.DirFS(settings.UserDir), "modes/*.md")
 		files = append(files, own...)
 	}
 	var names []string
@@ -52,15 +53,25 @@ func (s *Service) Modes() []string {
 // modeName is safe as the name of a file.
 var modeName = regexp.MustCompile(`^[a-zA-Z0-9][-\w]{0,199}$`)
 
-// mode reads the user's file each time, so that an edit needs no restart.
-func (s *Service) mode(name string) (mode, error) {
+// CheckModes returns the first fault in any mode's file.
+func CheckModes(settings config.Settings) error {
+	for _, name := range Modes(settings) {
+		if _, err := loadMode(settings, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// loadMode reads the user's file each time, so that an edit needs no restart.
+func loadMode(settings config.Settings, name string) (mode, error) {
 	if modeName.MatchString(name) {
-		if s.options.ModesDir != "" {
-			path := filepath.Join(s.options.ModesDir, name+".md")
+		if settings.UserDir != "" {
+			path := filepath.Join(settings.UserDir, "modes", name+".md")
 			if m, err := readMode(name, path); err == nil {
 				return m, nil
 			} else if !errors.Is(err, fs.ErrNotExist) {
-				return mode{}, &fault.Error{Kind: fault.BadSettings, Message: fmt.Sprintf("%s: %v", path, err), Hint: "mend or remove that file"}
+				return mode{}, &fault.Error{Kind: fault.BadSettings, Message: fmt.Sprintf("%s: %v", path, err), Hint: "fix or remove that file"}
 			}
 		}
 		if text, err := prompts.ReadFile("prompts/modes/" + name + ".md"); err == nil {
@@ -68,7 +79,7 @@ func (s *Service) mode(name string) (mode, error) {
 		}
 	}
 	short, _ := text.Shorten(name, 100)
-	return mode{}, fault.Invalid("use one of "+strings.Join(s.Modes(), ", "), "there is no mode %q", short)
+	return mode{}, fault.Invalid("use one of "+strings.Join(Modes(settings), ", "), "there is no mode %q", short)
 }
 
 func readMode(name, path string) (mode, error) {

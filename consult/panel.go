@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -18,29 +17,10 @@ const (
 	comparedContext = 8000
 )
 
-// CheckPanel returns the models of a panel in the form that engines take, if the settings allow them all.
-func (s *Service) CheckPanel(names []string) ([]string, error) {
-	if len(names) < 2 || len(names) > maxPanel {
-		return nil, fault.Invalid("for one model, use model", "models takes 2 to %d models, and has %d", maxPanel, len(names))
-	}
-	var models []string
-	for _, name := range names {
-		model, err := s.checkModel(strings.TrimSpace(name))
-		if err != nil {
-			return nil, err
-		}
-		if slices.Contains(models, model) {
-			return nil, fault.Invalid("name each model once", "models has %s twice", model)
-		}
-		models = append(models, model)
-	}
-	return models, nil
-}
-
 // consultPanel asks each model alone, and then has one of them compare the answers.
 func (s *Service) consultPanel(ctx context.Context, c consultation) Result {
-	models, _ := s.CheckPanel(c.request.Models) // prepare has checked them
-	c.question.panel = c.id
+	models := c.panel
+	c.question.inPanel = true
 	members := s.askMembers(ctx, c, models)
 	var answered []int
 	var opinions []Opinion
@@ -136,8 +116,9 @@ func (s *Service) compare(ctx context.Context, c consultation, model string, mem
 		}
 	}
 	spec := c.question.spec
-	c.question.spec = llm.Spec{
-		Model: model, System: spec.System, Effort: spec.Effort, Temperature: spec.Temperature, MaxOutputTokens: spec.MaxOutputTokens, Automatic: spec.Automatic,
+	c.question.spec = llm.Spec{ // without the tools, the search and the cache
+		Model: model, System: spec.System, Effort: spec.Effort, Temperature: spec.Temperature,
+		MaxOutputTokens: spec.MaxOutputTokens, Force: spec.Force, Delay: spec.Delay, Consultation: spec.Consultation,
 	}
 	c.question.message, c.question.followUp = llm.Message{Texts: []string{strings.Join(texts, "")}, EndsInBlock: ending != ""}, nil
 	c.question.comparesAnswers, c.notes = true, nil

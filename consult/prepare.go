@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -11,9 +12,10 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
-	"github.com/geminiconsult/gemini-consult/internal/configfile"
+	"github.com/geminiconsult/gemini-consult/internal/access"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 // MaxUncutContext is the largest context that max_context_length will cut down.
@@ -28,7 +30,9 @@ type consultation struct {
 	request      Request // redacted
 	mode         mode
 	conversation history.Conversation
-	place        Place
+	policy       workspace.Policy
+	panel        []string       // its models, or nil
+	earlier      carried        // from the exchange before it
 	reader       *window.Reader // nil if no file may be read
 	question     question
 	redactions   int
@@ -39,74 +43,102 @@ func (c *consultation) note(format string, args ...any) {
 	c.notes = append(c.notes, fmt.Sprintf(format, args...))
 }
 
-// prepare checks and redacts a request, and builds its prompt. onValid is called
-// once the arguments are valid, so that the engine can start early.
-func (s *Service) prepare(ctx context.Context, request Request, onValid func(llm.Spec)) (consultation, error) {
-	c := consultation{id: newID(), started: time.Now()}
-	var err error
-	if c.mode, err = s.mode(cmp.Or(request.Mode, defaultMode)); err != nil {
+// prepare checks and redacts a request, and builds its prompt. onValid is called once the arguments are valid, so
+// that the engine can start early.
+func (s *Service) prepare(ctx context.Context, r Request, onValid func(workspace.Policy, llm.Spec)) (consultation, error) {
+	c := consultation{id: newID(), started: time.Now(), request: r}
+	if err := s.check(ctx, &c); err != nil {
 		return c, err
 	}
-	spec, err := s.specFor(ctx, request, c.mode.thinking)
-	if err != nil {
-		return c, err
-	}
-	c.question.spec = spec // so that notes can name the model
-	if err := s.checkSize(request); err != nil {
-		return c, err
-	}
-	if c.place, err = s.Place(ctx, Where{Dir: request.Dir, Root: request.Root}); err != nil {
-		return c, err
-	}
-	if c.conversation, err = s.conversation(ctx, request, c.id); err != nil {
-		return c, err
-	}
-	progress := plainProgress(request.Progress)
-	use := configfile.Explored
-	if request.Auto != "" {
-		use = configfile.Automatic
-	}
-	if w := s.openPlace(c.place, request.FilesFrom); w != nil {
-		c.reader = w.NewReaderFor(use, progress)
-	}
-	why := fault.From(c.place.unexplorable())
-	if why != nil && c.place.Explore && s.options.Project != "" {
-		c.note("%s could not look at any files by itself: %s; %s.", llm.Name(spec.Model), why.Message, why.Hint)
-	}
-	request.WebSearch = spec.Search // dates imply a search
-	// A search query could carry the project's text to a search engine.
-	if c.place.Explore && why == nil && !spec.Search {
-		spec.Tools = c.reader
-	}
-	onValid(spec)
+	ctx, cancel := context.WithTimeoutCause(ctx, c.policy.Timeout.Value, fault.New(fault.Timeout,
+		fmt.Sprintf("reading the files took longer than %v", c.policy.Timeout.Value), "attach fewer or smaller files"))
+	defer cancel()
+	c.question.progress, c.question.onEvent = plainProgress(r.Progress), r.OnEvent
+	s.offerTools(&c)
+	onValid(c.policy, c.question.spec)
 
-	s.redactRequest(&c, request)
-	if request.Thinking != "" && !takesThinking(spec) {
-		c.note("thinking was not set: it is not known what %s takes.", spec.Model)
+	s.redactRequest(&c)
+	if r.Thinking != "" && !takesThinking(c.question.spec) {
+		c.note("thinking was not set: it is not known what %s takes.", c.question.spec.Model)
 	}
-	earlier, err := s.recall(ctx, &c)
+	exchanges, err := s.recall(ctx, &c)
 	if err != nil {
 		return c, err
 	}
-	files, err := s.attach(ctx, &c)
+	files, err := s.attach(ctx, &c, len(exchanges))
 	if err != nil {
 		return c, err
 	}
-	files.Text += c.changes(ctx, spec.Tools != nil)
-	c.question = s.compose(&c, files, earlier)
-	c.question.message.Files = tagged("files", files.Text)
-	c.question.spec, c.question.progress, c.question.onEvent = spec, progress, request.OnEvent
+	files.Text += c.changes(ctx, c.question.spec.Tools != nil)
+	c.compose(files, exchanges)
 	return c, checkTotal("the request, with its files and history,", c.question.message.Texts...)
 }
 
-func (s *Service) checkSize(request Request) error {
+// check loads the policy, and refuses what it or the arguments rule out.
+func (s *Service) check(ctx context.Context, c *consultation) (err error) {
+	if r := c.request; r.Policy != nil {
+		c.policy = *r.Policy
+	} else if c.policy, err = s.options.Workspace.Policy(ctx, workspace.Where{Dir: r.Dir, Root: r.Root}); err != nil {
+		return err
+	}
+	c.question.policy = c.policy
+	if c.mode, err = loadMode(c.policy.Settings, cmp.Or(c.request.Mode, defaultMode)); err != nil {
+		return err
+	}
+	if err := s.continueThread(ctx, c); err != nil {
+		return err
+	}
+	if c.question.spec, err = s.specFor(ctx, c); err != nil {
+		return err
+	}
+	if err := checkSize(c.request, c.policy.MaxContextLength.Value); err != nil {
+		return err
+	}
+	c.conversation, err = s.conversation(ctx, c.request, c.id)
+	return err
+}
+
+// offerTools opens the project for the consultation, and lets the model explore it if that is allowed.
+func (s *Service) offerTools(c *consultation) {
+	use := access.Explored
+	if c.request.Auto != "" {
+		use = access.Automatic
+	}
+	if w := s.openWindow(c.policy, c.request.FilesFrom); w != nil {
+		c.reader = w.NewReaderFor(use, c.question.progress)
+	}
+	spec := &c.question.spec
+	switch why := fault.From(c.policy.Unexplorable()); {
+	case !c.policy.Explore.Value:
+	case why != nil && s.options.Workspace.Project != "":
+		c.note("%s could not look at any files by itself: %s; %s.", llm.Name(spec.Model), why.Message, why.Hint)
+	case why == nil && !spec.Search: // a search query could carry the project's text to a search engine
+		spec.Tools = c.reader
+	}
+}
+
+// openWindow returns a window on a policy's root, or nil if no file may be read. The user's own command line, which
+// runs in the folder commandLine, may name files even where there is no project.
+func (s *Service) openWindow(p workspace.Policy, commandLine string) *window.Window {
+	root := cmp.Or(p.Root, commandLine)
+	if root == "" {
+		return nil
+	}
+	reach := window.Reach{Dir: p.Dir, Added: p.Added, Origins: p.Origins}
+	if dir := access.ClaudeDir(); dir != "" && !s.options.Workspace.Remote {
+		reach.Plans = filepath.Join(dir, "plans")
+	}
+	return window.Folder(root, s.options.Redactor).Reaching(reach)
+}
+
+func checkSize(request Request, maxContext int) error {
 	switch {
 	case strings.TrimSpace(request.Query) == "":
 		return fault.Invalid("put the question in query", "query is required, and cannot be blank")
 	case len(request.Files) > maxFileEntries:
 		return fault.New(fault.TooLarge, fmt.Sprintf("files has %d entries, and the limit is %d", len(request.Files), maxFileEntries),
 			"name folders or globs instead")
-	case s.options.MaxContext == 0:
+	case maxContext == 0:
 		return checkTotal("the request", request.Query, request.Position, request.Context)
 	case len(request.Context) > MaxUncutContext:
 		return tooLarge("the context", len(request.Context), MaxUncutContext)
@@ -130,13 +162,14 @@ func tooLarge(what string, size, limit int) error {
 		"send less, or set max_context_length to have the context cut")
 }
 
-func (s *Service) redactRequest(c *consultation, r Request) {
+func (s *Service) redactRequest(c *consultation) {
+	r := c.request
 	c.redactions = s.redactAll(&r.Query, &r.Context, &r.Position, &r.Instructions, &c.mode.instructions)
 	if strings.TrimSpace(r.Position) == "" {
 		r.Position = ""
 	}
 	// Cut only now: half a secret would no longer be recognised.
-	if limit := s.options.MaxContext; limit > 0 {
+	if limit := c.policy.MaxContextLength.Value; limit > 0 {
 		var cut bool
 		if r.Context, cut = text.Shorten(r.Context, limit); cut {
 			c.note("The middle of the context was cut to keep it to max_context_length, %d characters.", limit)
@@ -145,23 +178,30 @@ func (s *Service) redactRequest(c *consultation, r Request) {
 	c.request = r
 }
 
-// attach reads the files that the caller named.
-func (s *Service) attach(ctx context.Context, c *consultation) (window.Attached, error) {
-	files := c.request.Files
-	switch {
-	case len(files) == 0:
-		return window.Attached{}, nil
-	case c.reader == nil:
-		why := fault.From(c.place.NoFiles)
-		return window.Attached{}, fault.New(why.Kind, why.Message+", so it cannot attach "+files[0], why.Hint)
+// attach reads the files that the caller named, and as many of the thread's earlier files as may still be sent.
+// historyBytes is the size of the earlier exchanges.
+func (s *Service) attach(ctx context.Context, c *consultation, historyBytes int) (window.Attached, error) {
+	const instructionBytes = 16 << 10
+	r := &c.request
+	files := window.Files{
+		Required: r.Files, Optional: s.earlierFiles(ctx, c), From: r.FilesFrom,
+		OptionalSpace: MaxText - instructionBytes - historyBytes - len(r.Query) - len(r.Context) - len(r.Position),
 	}
-	return c.reader.Attach(ctx, files, c.request.FilesFrom)
+	if c.reader == nil && len(r.Files) > 0 {
+		why := fault.From(c.policy.NoFiles)
+		return window.Attached{}, fault.New(why.Kind, why.Message+", so it cannot attach "+r.Files[0], why.Hint)
+	}
+	if c.reader == nil {
+		return window.Attached{}, nil
+	}
+	attached, err := c.reader.Attach(ctx, files)
+	r.Files = append(attached.Kept, r.Files...)
+	return attached, err
 }
 
 // compose puts the stable parts first, so that the API's cache can serve them.
-func (s *Service) compose(c *consultation, files window.Attached, earlier string) question {
-	r := c.request
-	var q question
+func (c *consultation) compose(files window.Attached, earlier string) {
+	r, q := c.request, &c.question
 	ending, position := "", tagged("position", r.Position)
 	if r.compares() {
 		ending = prompt("ending-comparison")
@@ -177,18 +217,17 @@ func (s *Service) compose(c *consultation, files window.Attached, earlier string
 		earlier, position = "", ""
 	}
 	search := ""
-	if r.WebSearch {
+	if q.spec.Search {
 		search = prompt("search")
 	}
 	q.message.Texts = slices.DeleteFunc([]string{
 		paragraphs(prompt("opening"), c.mode.instructions, r.Instructions, ending, search),
 		tagged("files", files.Text), earlier, tagged("context", r.Context), tagged("question", r.Query), position,
 	}, func(part string) bool { return part == "" })
-	q.message.EndsInBlock = ending != ""
+	q.message.Files, q.message.EndsInBlock = tagged("files", files.Text), ending != ""
 	for _, image := range files.Images {
 		q.message.Images = append(q.message.Images, llm.Image{MIME: image.MIME, Data: image.Data})
 	}
-	return q
 }
 
 // paragraphs ends each text that is not blank with an empty line.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 // A Preview is what a consultation would send.
@@ -24,8 +25,7 @@ type Preview struct {
 
 // Preview builds the request that Consult would send, and starts nothing.
 func (s *Service) Preview(ctx context.Context, request Request) (Preview, error) {
-	request = s.followUp(ctx, request)
-	c, err := s.prepare(ctx, request, func(llm.Spec) {})
+	c, err := s.prepare(ctx, request, func(workspace.Policy, llm.Spec) {})
 	if err != nil {
 		return Preview{}, s.Fault(err)
 	}

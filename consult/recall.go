@@ -21,10 +21,9 @@ const historyBudget = 96 << 10
 
 // recall returns the earlier exchanges as text for the prompt.
 func (s *Service) recall(ctx context.Context, c *consultation) (string, error) {
-	options, r := s.options, c.request
+	r := c.request
 	name := llm.Name(c.question.spec.Model)
-	c.notes = append(c.notes, r.inherited.notes...)
-	if !s.Settings().IncludeHistory || options.MaxHistory == 0 {
+	if !remembers(c.policy) {
 		if r.BranchFrom != "" {
 			return "", fault.Invalid("turn include_history on", "branch_from needs the history, which the settings turn off")
 		}
@@ -36,7 +35,7 @@ func (s *Service) recall(ctx context.Context, c *consultation) (string, error) {
 	if c.conversation.Kind == history.None {
 		return "", nil
 	}
-	entries, err := options.Store.Recall(ctx, c.conversation, r.BranchFrom, options.MaxHistory)
+	entries, err := s.options.Store.Recall(ctx, c.conversation, r.BranchFrom, c.policy.MaxHistoryEntries.Value)
 	switch {
 	case errors.Is(err, history.ErrNotFound):
 		short, _ := text.Shorten(r.BranchFrom, 100)

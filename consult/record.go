@@ -1,6 +1,7 @@
 package consult
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,6 +17,9 @@ import (
 // storedInput bounds, in characters, what is kept of each thing that the caller sent.
 const storedInput = 32 << 10
 
+// asked is the source, in the statistics, of what a person or their agent asked for.
+const asked = "asked"
+
 // A storedResult is an entry's result.
 type storedResult struct {
 	Result
@@ -24,15 +28,16 @@ type storedResult struct {
 
 // record counts a consultation, and stores as much of it as the settings allow.
 func (s *Service) record(ctx context.Context, c consultation, result Result) Result {
-	record := history.Record{Started: c.started, Outcome: outcome(c.started, result.Usage, result.Error)}
+	record := history.Record{Started: c.started, Outcome: outcome(c.started, llm.Reply{Model: result.Model, Usage: result.Usage}, result.Error)}
+	record.Outcome.Source = cmp.Or(c.request.Source, asked)
 	next, attached := s.carry(c)
 	record.Terminal, record.Attached = c.request.fromCommandLine() && result.Error == nil, attached
-	settings := s.Settings()
-	continued := settings.IncludeHistory && settings.MaxHistory > 0 && c.conversation.Kind != history.None && result.Error == nil
-	if settings.LogConsultations || continued {
+	logged := c.policy.LogConsultations.Value
+	continued := remembers(c.policy) && c.conversation.Kind != history.None && result.Error == nil
+	if logged || continued {
 		record.Entry = s.entry(c, result, next)
-		if !settings.LogConsultations {
-			record.Keep = s.options.MaxHistory
+		if !logged {
+			record.Keep = c.policy.MaxHistoryEntries.Value
 			record.Temporary = c.conversation.Kind != history.Named || c.request.TemporaryThread
 		}
 	}
@@ -43,8 +48,10 @@ func (s *Service) record(ctx context.Context, c consultation, result Result) Res
 }
 
 // count adds to the statistics a call that leaves no entry, and returns notes on the store.
-func (s *Service) count(ctx context.Context, started time.Time, usage llm.Usage, failure *fault.Error) []string {
-	notes, _ := s.store(ctx, history.Record{Outcome: outcome(started, usage, failure)})
+func (s *Service) count(ctx context.Context, source string, started time.Time, a answer, failure *fault.Error) []string {
+	o := outcome(started, a.Reply, failure)
+	o.Source = source
+	notes, _ := s.store(ctx, history.Record{Outcome: o})
 	return notes
 }
 
@@ -71,9 +78,13 @@ func (s *Service) entry(c consultation, result Result, next *carried) *history.E
 	return e
 }
 
-func outcome(started time.Time, usage llm.Usage, failure *fault.Error) history.Outcome {
-	o := history.Outcome{Time: time.Now(), Duration: time.Since(started),
-		InputTokens: usage.InputTokens, OutputTokens: usage.OutputTokens, CachedTokens: usage.CachedTokens}
+func outcome(started time.Time, reply llm.Reply, failure *fault.Error) history.Outcome {
+	usage := reply.Usage
+	o := history.Outcome{
+		Time: time.Now(), Duration: time.Since(started), Model: reply.Model, APICalls: usage.APICalls,
+		InputTokens: usage.InputTokens, OutputTokens: usage.OutputTokens,
+		CachedTokens: usage.CachedTokens, ThoughtTokens: usage.ThoughtTokens,
+	}
 	if failure != nil {
 		o.ErrorKind = string(failure.Kind)
 	}

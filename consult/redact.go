@@ -22,7 +22,7 @@ func (s *Service) redactAll(texts ...*string) (count int) {
 		if *content == "" {
 			continue
 		}
-		clean, found := s.redactor.Redact(*content)
+		clean, found := s.options.Redactor.Redact(*content)
 		*content = clean
 		count += len(found)
 	}

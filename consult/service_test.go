@@ -11,12 +11,12 @@ import (
 func TestADefaultConversationGoesStale(t *testing.T) {
 	c := newConversations()
 	now := time.Now()
-	first, _ := c.resume("", now)
-	same, _ := c.resume("", now.Add(staleAfter-1))
-	other, _ := c.resume("someone", now)
-	fresh, stale := c.resume("", now.Add(2*staleAfter))
-	if same != first || other == first || fresh == first || len(stale) != 1 || stale[0] != first {
-		t.Errorf("got %v, %v, %v, then %v in place of %v", first, same, other, fresh, stale)
+	first := c.resume("", now)
+	same := c.resume("", now.Add(staleAfter-1))
+	other := c.resume("someone", now)
+	fresh := c.resume("", now.Add(2*staleAfter))
+	if same != first || other == first || fresh == first {
+		t.Errorf("got %v, %v, %v, then %v", first, same, other, fresh)
 	}
 }
 

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
+	"github.com/geminiconsult/gemini-consult/internal/status"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
@@ -180,7 +180,7 @@ func TestAnOptOutAboveTheProjectIsReadAfresh(t *testing.T) {
 		c.Call("generate_image", `{"prompt":"a cart"}`)
 		stopEvent(t, c, "s", "", claudeHedge)
 		b.Run("", "review", "--project-root", ".")
-		if status := testbed.Call[consult.Status](c, "gemini_status", `{}`); status.Status == "ready" {
+		if status := testbed.Call[status.Status](c, "gemini_status", `{}`); status.Status == "ready" {
 			t.Errorf("with %s the status is ready", rule)
 		}
 	}

@@ -10,16 +10,16 @@ import (
 	"unicode/utf8"
 
 	"github.com/geminiconsult/gemini-consult/consult"
-	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
+	"github.com/geminiconsult/gemini-consult/internal/status"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
 // githubToken has the form of a real one.
 const githubToken = "ghp_" + "x7Kq2LmN9pRs4TuV6wYz1AbC3dEf5GhJ8kLm"
 
-func statusOf(c *testbed.Client) mcpserver.Status {
-	return testbed.Call[mcpserver.Status](c, "gemini_status", "{}")
+func statusOf(c *testbed.Client) status.Status {
+	return testbed.Call[status.Status](c, "gemini_status", "{}")
 }
 
 func cleared(c *testbed.Client, args string) int {
@@ -35,7 +35,7 @@ func TestConsultation(t *testing.T) {
 		"alternatives":["c"],"recommendation":"Queue, then cache."}`))
 	c := b.Stdio()
 	wantIn(t, c.Greeting, "consult_gemini")
-	if status := statusOf(c); status.Status.Status != "ready" || len(b.CLIs()) > 0 || len(b.Requests()) > 0 {
+	if status := statusOf(c); status.Status != "ready" || len(b.CLIs()) > 0 || len(b.Requests()) > 0 {
 		t.Errorf("status is %+v; it should leave no CLI running and make no call", status)
 	}
 

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 func TestWhoseConversationIsWhose(t *testing.T) {
@@ -108,8 +108,8 @@ func TestToggle(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
 	b.Setenv("GEMINI_AUTO_CONSULT=false")
-	toggle := func(c *testbed.Client, args string) consult.Toggle {
-		return testbed.Call[consult.Toggle](c, "toggle_gemini_auto_consult", args)
+	toggle := func(c *testbed.Client, args string) workspace.Toggle {
+		return testbed.Call[workspace.Toggle](c, "toggle_gemini_auto_consult", args)
 	}
 	one, two := b.Stdio(), b.Stdio()
 	if !toggle(one, "{}").AutoConsult || toggle(two, "{}").AutoConsult || !toggle(two, `{"enable":true}`).AutoConsult || !statusOf(one).AutoConsult {

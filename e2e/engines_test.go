@@ -13,6 +13,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/engine/geminicli"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
+	"github.com/geminiconsult/gemini-consult/internal/status"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
@@ -219,7 +220,7 @@ func TestWithoutCLI(t *testing.T) {
 	wantIn(t, b.Run("", "doctor").Stdout, "api. The Gemini CLI is not installed")
 
 	b.Replies(rawJSON(200, `{"models":[{"name":"models/gemini-9","supportedGenerationMethods":["generateContent"]},{"name":"models/embedder"}]}`))
-	status := testbed.Decode[consult.Status](t, b.Run("", "status", "--json").Stdout)
+	status := testbed.Decode[status.Status](t, b.Run("", "status", "--json").Stdout)
 	if got := fmt.Sprint(status.Engine, status.Models, len(b.Requests()), b.Last().Method); got != "api[flash pro flash-lite gemini-9] 1GET" {
 		t.Errorf("the engine, the models and the calls are %s", got)
 	}

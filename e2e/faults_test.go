@@ -21,6 +21,7 @@ import (
 func TestFaultsOfTheAPI(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
+	b.Setenv("GEMINI_TIMEOUT=200")
 	c := b.Stdio()
 	for _, tt := range []struct {
 		kind  fault.Kind

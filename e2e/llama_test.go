@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/status"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
@@ -33,7 +33,7 @@ func TestRealLlamaServer(t *testing.T) {
 	if result.Response != tinyAnswer || result.Finish != "complete" || result.Usage.InputTokens < 500 || len(result.Notes) > 0 {
 		t.Errorf("the answer is %+v", result)
 	}
-	status := testbed.Decode[consult.Status](t, b.Run("", "status", "--json").Stdout)
+	status := testbed.Decode[status.Status](t, b.Run("", "status", "--json").Stdout)
 	if status.Status != "ready" || !slices.Contains(status.Models, "custom:tiny") {
 		t.Errorf("the status is %+v", status)
 	}

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult"
-	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
+	"github.com/geminiconsult/gemini-consult/internal/status"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
@@ -80,7 +80,7 @@ func loadFromManyClients(t *testing.T, b *testbed.Bed, engine string) {
 	calls := b.Calls()
 	b.Say("") // status may ask for the list of models
 	_, body := s.Post("gemini_status", "{}")
-	if got := testbed.Decode[mcpserver.Status](t, body).Statistics; got.Completed != total || calls != total {
+	if got := testbed.Decode[status.Status](t, body).Statistics; got.Completed != total || calls != total {
 		t.Errorf("%d API calls and %+v for %d consultations", calls, got, total)
 	}
 	if engine == "api" {

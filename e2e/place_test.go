@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"database/sql"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -128,8 +130,12 @@ func TestOffStaysOff(t *testing.T) {
 		"by the tool": func(b *testbed.Bed) { b.Stdio().Call("toggle_gemini_auto_consult", `{"enable":false}`) },
 		"in a store of version 1": func(b *testbed.Bed) {
 			store := history.New(b.State, b.Project)
-			defer store.Close()
-			testbed.Must(b.T, store.SetToggle(b.T.Context(), false))
+			_, err := store.Stats(b.T.Context()) // which creates it
+			testbed.Must(b.T, errors.Join(err, store.Close()))
+			db, err := sql.Open("sqlite", store.Path())
+			testbed.Must(b.T, err)
+			_, err = db.Exec(`INSERT INTO marks VALUES ('toggle', 0)`)
+			testbed.Must(b.T, errors.Join(err, db.Close()))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

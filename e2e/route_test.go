@@ -189,14 +189,14 @@ func TestTheCLIsFilesAreReadAfresh(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
 	b.Setenv("GEMINI_API_KEY=${GEMINI_API_KEY}")
-	file := b.Write(filepath.Join(b.Home, ".gemini", ".env"), "GEMINI_API_KEY=thefirstone")
+	file := b.Write(filepath.Join(b.Home, ".gemini", ".env"), "GEMINI_API_KEY=thefirst1one")
 	c := b.Stdio()
 	answered(t, c, `{"query":"q"}`)
 
-	b.Write(file, "GEMINI_API_KEY=thesecondone\nGEMINI_MODEL=gemini-2.5-pro")
-	answered(t, c, `{"query":"I went from thefirstone to thesecondone"}`)
-	wantIn(t, routeOf(b.Last()), "=thesecondone", "gemini-2.5-pro")
-	wantNotIn(t, string(b.Last().Body), "thefirstone", "thesecondone")
+	b.Write(file, "GEMINI_API_KEY=thesecond2one\nGEMINI_MODEL=gemini-2.5-pro")
+	answered(t, c, `{"query":"I went from thefirst1one to thesecond2one"}`)
+	wantIn(t, routeOf(b.Last()), "=thesecond2one", "gemini-2.5-pro")
+	wantNotIn(t, string(b.Last().Body), "thefirst1one", "thesecond2one")
 
 	b.Write("gemini-config.json", `{"model":"flash"}`)
 	if answered(t, b.Stdio(), `{"query":"q"}`); !strings.Contains(b.Last().Model, "flash") {

@@ -35,9 +35,8 @@ func TestTheReleasedStoreOpensWhole(t *testing.T) {
 	wantIn(t, b.Last().Text(), "The last from the terminal")
 	b.Run("", "ask", "--thread", "side", "And?")
 	wantIn(t, b.Last().Text(), "From a server", "A branch")
-	out := b.Run("", "ask", "--thread", "queue", "And?")
+	b.Run("", "ask", "--thread", "queue", "And?")
 	wantIn(t, b.Last().Model+b.Last().Text(), "pro", "Redis streams, für alle")
-	wantIn(t, out.Stderr, "were not sent again")
 }
 
 func TestTheReleasedExportImportsWhole(t *testing.T) {

@@ -39,7 +39,6 @@ func child(s *Store, job, name string) {
 		}
 	}
 	fmt.Printf("once=%v auto=%v ", must(s.Once(ctx, "key", noon, 0)), must(s.ClaimAuto(ctx, noon, 0, 3)))
-	must(s.FlipToggle(ctx, true))
 	var wg sync.WaitGroup
 	for i := range rounds {
 		wg.Go(func() {
@@ -97,7 +96,6 @@ func TestEightProcessesRaceToOpen(t *testing.T) {
 			}
 			equal(t, "entries", must(s.Size(t.Context(), design)), 8*rounds)
 			equal(t, "total", must(s.Stats(t.Context())).Total, 8*rounds)
-			equal(t, "toggle after eight flips", *must(s.Toggle(t.Context())), true)
 		})
 	}
 }

@@ -22,20 +22,6 @@ func (s *Store) Toggle(ctx context.Context) (*bool, error) {
 	return read(ctx, s, func(c *conn) (*bool, error) { return value[*bool](c, selectMark, markToggle) })
 }
 
-// SetToggle sets the switch for automatic consultation.
-func (s *Store) SetToggle(ctx context.Context, on bool) error {
-	return s.update(ctx, func(c *conn) error { return c.exec(setMark, markToggle, on) })
-}
-
-// FlipToggle inverts the switch, taken to be current if it was never set, and
-// returns its new state.
-func (s *Store) FlipToggle(ctx context.Context, current bool) (bool, error) {
-	return write(ctx, s, func(c *conn) (bool, error) {
-		return value[bool](c, `INSERT INTO marks VALUES (?, ?) ON CONFLICT DO UPDATE SET value = NOT value RETURNING value`,
-			markToggle, !current)
-	})
-}
-
 // Once reports true the first time that any process asks about key, and once
 // more each time that again has passed. An again of 0 means never.
 func (s *Store) Once(ctx context.Context, key string, now time.Time, again time.Duration) (bool, error) {

@@ -37,15 +37,6 @@ func TestClaimAuto(t *testing.T) {
 	}
 }
 
-func TestToggle(t *testing.T) {
-	s := closeLater(t, InMemory())
-	equal(t, "unset", must(s.Toggle(t.Context())), nil)
-	equal(t, "first flip", must(s.FlipToggle(t.Context(), true)), false)
-	equal(t, "second flip", must(s.FlipToggle(t.Context(), true)), true)
-	check(s.SetToggle(t.Context(), false))
-	equal(t, "set", *must(s.Toggle(t.Context())), false)
-}
-
 func TestOnce(t *testing.T) {
 	s := closeLater(t, InMemory())
 	for _, step := range []struct {

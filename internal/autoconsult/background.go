@@ -131,6 +131,6 @@ func (r *Runner) warm(ctx context.Context, likely Moment, e Event, t Turn) {
 		return
 	}
 	if allowed, skip, failure := r.permit(ctx, likely, cmp.Or(e.Dir, t.dir)); skip == "" && failure == nil {
-		r.Service.Expect(allowed.model, likely.Ask(e, t).Thinking)
+		r.Service.Prewarm(allowed.policy, allowed.model, likely.Ask(e, t).Thinking)
 	}
 }

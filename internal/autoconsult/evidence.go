@@ -30,17 +30,13 @@ func evidenceOf(s config.Settings) evidence {
 
 func modelOf(s config.Settings) string { return cmp.Or(s.AutoModel.Value, s.Model.Value) }
 
-// and keeps what both allow.
-func (e evidence) and(other evidence) evidence {
-	return evidence{e.replies && other.replies, e.output && other.output, e.explore && other.explore}
-}
-
 func (e evidence) diff() bool { return e.replies && e.explore }
 
 // request completes a moment's request.
 func (r *Runner) request(m Moment, e Event, t Turn, allowed permission) consult.Request {
 	request, with := m.Ask(e, t), allowed.evidence
-	request.Auto, request.Model, request.Dir = cmp.Or(e.SessionID, "unknown"), allowed.model, cmp.Or(e.Dir, t.dir)
+	request.Auto, request.Source = cmp.Or(e.SessionID, "unknown"), m.Name()
+	request.Model, request.Policy = allowed.model, &allowed.policy
 	request.Query = cmp.Or(r.excerpt(t.prompt, promptLimit), "(The user's question is not available: judge the reply by itself.)")
 
 	var parts []string

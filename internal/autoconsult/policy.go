@@ -11,6 +11,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 const (
@@ -33,9 +34,9 @@ type outcome struct {
 
 // A permission is what the settings allow now.
 type permission struct {
+	policy   workspace.Policy
 	evidence evidence
 	model    string
-	remarks  []string // on the settings
 }
 
 // run consults Gemini about a moment, unless something forbids it. Without one it opens no store.
@@ -91,29 +92,18 @@ func (r *Runner) permit(ctx context.Context, m Moment, dir string) (_ permission
 	if r.Headless && !r.Settings.AutoHeadless.Value {
 		return permission{}, "headless", nil
 	}
-	if on, err := r.Service.AutoConsult(ctx); !on {
-		return permission{}, "off", fault.From(err)
-	}
-	place, err := r.Service.Place(ctx, consult.Where{Dir: dir})
-	if place.AutoOff || fault.Is(err, fault.Disabled) {
-		return permission{}, "off", nil
+	policy, err := r.Workspace.Policy(ctx, workspace.Where{Dir: dir})
+	if on, toggleErr := r.Workspace.AutoConsult(ctx, policy); !on || !policy.Enabled.Value {
+		return permission{}, "off", fault.From(toggleErr)
 	}
 	if err != nil {
 		return permission{}, "", fault.From(err)
 	}
-	allowed := permission{evidence: evidenceOf(r.Settings)}
-	// Each folder can only lower what is sent. The root comes last, since it chooses the model.
-	for _, root := range append(place.Configured, cmp.Or(place.Root, r.Service.Project())) {
-		now, err := r.Reload(root)
-		if err != nil {
-			return permission{}, "", fault.From(err)
-		}
-		if !slices.Contains(now.AutoMoments.Value, m.Name()) {
-			return permission{}, "off", nil
-		}
-		allowed = permission{allowed.evidence.and(evidenceOf(now)), modelOf(now), now.Remarks}
+	if !slices.Contains(policy.AutoMoments.Value, m.Name()) {
+		return permission{}, "off", nil
 	}
-	return allowed, "", r.Service.ModelHealth(allowed.model)
+	allowed := permission{policy, evidenceOf(policy.Settings), modelOf(policy.Settings)}
+	return allowed, "", r.Service.Health(ctx, policy, allowed.model)
 }
 
 // claim takes a consultation from the budget, or says why it cannot. Doubt is
@@ -168,7 +158,7 @@ func (r *Runner) deliver(ctx context.Context, e Event, o outcome) (out Output) {
 		out.tell("gemini-consult: " + notice(o.evidence, o.model) + " " + howToStop)
 	}
 	// Claude Code shows nobody our stderr, and a misspelt key may be one that says off.
-	for _, remark := range o.remarks[:min(len(o.remarks), remarksShown)] {
+	for _, remark := range o.policy.Remarks[:min(len(o.policy.Remarks), remarksShown)] {
 		if r.due(ctx, fmt.Sprint("auto-remark:", crc32.ChecksumIEEE([]byte(remark)))) {
 			out.tell("gemini-consult: " + oneLine(remark, lineLimit))
 		}

@@ -12,17 +12,17 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/internal/config"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 	"github.com/geminiconsult/gemini-consult/uncertainty"
 )
 
 // Options are what a [Runner] works with.
 type Options struct {
-	Service  *consult.Service
-	Detector *uncertainty.Detector
+	Service   *consult.Service
+	Detector  *uncertainty.Detector
+	Workspace *workspace.Workspace
+	// Settings are those at the start. Each consultation reads them again.
 	Settings config.Settings
-	// Reload reads the settings of a project's root as they are now, so that an
-	// edit which sends less need not wait for a restart.
-	Reload func(root string) (config.Settings, error)
 
 	// Resident says that the process serves one Claude Code until that exits, so it can work between hooks.
 	Resident bool
@@ -73,7 +73,7 @@ func (r *Runner) Handle(ctx context.Context, e Event) Output {
 	if e.Name != StopEvent {
 		r.follow(e)
 	}
-	if e.AgentID != "" || !r.Service.Enabled() || len(r.moments) == 0 {
+	if e.AgentID != "" || !r.Settings.Enabled.Value || len(r.moments) == 0 {
 		return Output{}
 	}
 	switch {
@@ -93,7 +93,7 @@ func (r *Runner) Handle(ctx context.Context, e Event) Output {
 
 func (r *Runner) follow(e Event) {
 	if r.Resident && e.SessionID != "" {
-		r.Service.Follow(e.SessionID)
+		r.Service.Join(e.SessionID)
 	}
 }
 

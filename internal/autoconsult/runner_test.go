@@ -12,6 +12,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 const unsure = "I'm not sure that it is."
@@ -37,15 +38,12 @@ func newSession(t *testing.T, engine llm.Engine, env ...string) *session {
 		name, value, _ := strings.Cut(setting, "=")
 		t.Setenv(name, value)
 	}
-	load := func(root string) (config.Settings, error) { return config.Load(config.Sources{ProjectRoot: root}) }
-	settings, err := load(s.project.Dir)
+	w := &workspace.Workspace{Project: s.project.Dir, Sources: config.Sources{ProjectRoot: s.project.Dir}}
+	settings, err := config.Load(w.Sources)
 	testbed.Must(t, err)
-	service := consult.New(consult.Options{
-		Engine: engine, Project: s.project.Dir,
-		Settings: consult.Settings{AutoConsult: settings.AutoConsult.Value, Explore: true, LogConsultations: true},
-	})
+	service := consult.New(consult.Options{Engine: engine, Workspace: w})
 	t.Cleanup(service.Close)
-	s.Runner = New(Options{Service: service, Detector: detector(t), Settings: settings, Reload: load, Resident: true})
+	s.Runner = New(Options{Service: service, Detector: detector(t), Settings: settings, Workspace: w, Resident: true})
 	t.Cleanup(s.Close)
 	return s
 }

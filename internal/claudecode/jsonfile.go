@@ -13,6 +13,7 @@ import (
 	"github.com/tailscale/hujson"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/jsonc"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -39,7 +40,7 @@ func readJSON(path string) (*jsonFile, error) {
 	if len(bytes.TrimSpace(data)) == 0 {
 		data = []byte("{}\n")
 	}
-	if f.root, err = hujson.Parse(data); err != nil {
+	if f.root, err = jsonc.Parse(data); err != nil {
 		return nil, f.malformed(err)
 	}
 	top, ok := f.root.Value.(*hujson.Object)

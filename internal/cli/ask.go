@@ -50,7 +50,7 @@ func (a *app) completeMode(*cobra.Command, []string, string) ([]string, cobra.Sh
 		return nil, cobra.ShellCompDirectiveError
 	}
 	defer b.Close()
-	return b.Modes(), cobra.ShellCompDirectiveNoFileComp
+	return consult.Modes(b.settings), cobra.ShellCompDirectiveNoFileComp
 }
 
 // toolSpelling lets the tool's own names work as flags, as in --web_search.
@@ -76,7 +76,7 @@ func (o questionOptions) resolve(ctx context.Context, b *backend) (r consult.Req
 	}
 	last, err := b.Store().LastFromTerminal(ctx)
 	// While the log is off, what it holds is older than the last consultation.
-	stale := err == nil && last.Kind != history.Named && !b.Settings().LogConsultations
+	stale := err == nil && last.Kind != history.Named && !b.settings.LogConsultations.Value
 	switch {
 	case errors.Is(err, history.ErrNotFound), stale:
 		return r, fault.New(fault.NotFound, "there is no stored consultation of the terminal to continue in this project",

@@ -2,7 +2,7 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
+	"context"
 	"fmt"
 	"io"
 	"log/slog"
@@ -11,16 +11,18 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
 	"github.com/geminiconsult/gemini-consult/httpmode"
-	"github.com/geminiconsult/gemini-consult/internal/claudecode"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/container"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/git"
-	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
+	"github.com/geminiconsult/gemini-consult/internal/status"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 // openOptions are what differs between the commands that need a backend.
@@ -37,15 +39,14 @@ type openOptions struct {
 // A backend is the process's one Service, and what it was made from.
 type backend struct {
 	*consult.Service
-	root     string
-	settings config.Settings
-	// setupErr is what is wrong with the project's folder, the settings or the
-	// container. Every consultation fails with it.
-	setupErr error
-	log      *slog.Logger
-	redactor *redact.Redactor
-	version  string
-	standin  *standin.Server
+	root      string
+	settings  config.Settings
+	workspace *workspace.Workspace
+	engines   map[string]llm.Engine // by provider; Google is ""
+	log       *slog.Logger
+	redactor  *redact.Redactor
+	version   string
+	standin   *standin.Server
 }
 
 // startDir is the folder that the user started in, themselves or through Claude Code.
@@ -83,7 +84,10 @@ func (a *app) load(sources config.Sources) (root string, _ config.Settings, _ er
 // open builds the backend, and starts no CLI. The caller closes it.
 func (a *app) open(opts openOptions) (*backend, error) {
 	b := &backend{version: a.version}
-	b.root, b.settings, b.setupErr = a.load(opts.sources)
+	w := &workspace.Workspace{Named: a.projectRoot != "", StartDir: paths.Real(startDir()), Remote: opts.http}
+	b.root, b.settings, w.Fault = a.load(opts.sources)
+	b.workspace, w.Project, w.Sources = w, b.root, opts.sources
+	w.Sources.ProjectRoot, w.Sources.File = b.root, a.configFile
 	if !opts.quiet {
 		a.notes(b.settings.Remarks...)
 	}
@@ -93,7 +97,7 @@ func (a *app) open(opts openOptions) (*backend, error) {
 		if err != nil && !opts.staysUp {
 			return nil, err
 		}
-		b.setupErr = cmp.Or(b.setupErr, err)
+		w.Fault = cmp.Or(w.Fault, err)
 	}
 	secrets := knownSecrets(credential, b.settings)
 	fileSecrets := func() []string { return gemini.FileSecrets(os.Getenv) }
@@ -102,19 +106,14 @@ func (a *app) open(opts openOptions) (*backend, error) {
 	slog.SetDefault(b.log)
 	client := &gemini.Client{Environ: os.Environ(), StateDir: b.settings.StateDir.Value}
 	options := consult.Options{
-		Settings: serviceSettings(b.settings), Project: b.root, Store: history.New(b.settings.StateDir.Value, b.root), Secrets: secrets, MoreSecrets: fileSecrets, Log: b.log,
-		Dir: startDir(), ProjectNamed: a.projectRoot != "", Remote: opts.http,
-		Fault: b.setupErr, OneShot: !opts.server, Demo: a.demo,
-	}
-	options.Reload = func() consult.Settings {
-		_, now, _ := a.load(opts.sources) // a value that cannot be read keeps its default
-		return serviceSettings(now)
+		Workspace: w, Store: history.New(b.settings.StateDir.Value, b.root), Redactor: b.redactor, Log: b.log,
+		OneShot: !opts.server, Demo: a.demo,
 	}
 	if opts.http && a.projectRoot == "" && b.settings.AuthSecretKey.Value == "" {
-		options.Project = "" // any local program may call, and nobody chose to share this folder
+		w.Project = "" // any local program may call, and nobody chose to share this folder
 	}
 	if opts.http && b.settings.AuthSecretKey.Value == "" && !httpmode.KnowsCallers() {
-		options.Project, options.Store = "", history.InMemory()
+		w.Project, options.Store = "", history.InMemory()
 		a.notes("this system does not tell which user is calling, so no files are read and no history is stored; set GEMINI_AUTH_SECRET_KEY to have both")
 	}
 	if a.demo {
@@ -128,7 +127,7 @@ func (a *app) open(opts openOptions) (*backend, error) {
 		options.Store = history.InMemory()
 	}
 	if options.Store.Path() != "" {
-		options.StateDir, options.StateRoot = b.settings.StateDir.Value, b.root
+		w.StateDir = b.settings.StateDir.Value
 	}
 	b.addEngines(&options, client)
 	b.Service = consult.New(options)
@@ -148,34 +147,17 @@ func standinEnviron(api *standin.Server) gemini.Environ {
 	return append(gemini.Environ(os.Environ()).WithKey("stand-in"), "GOOGLE_GEMINI_BASE_URL="+api.URL)
 }
 
-func serviceSettings(s config.Settings) consult.Settings {
-	settings := consult.Settings{
-		Disabled: !s.Enabled.Value, MaxAPICalls: s.MaxAPICalls.Value, AutoConsult: s.AutoConsult.Value, ProjectDisabled: s.ProjectDisabled, ProjectAutoOff: s.ProjectAutoOff,
-		Timeout: s.Timeout.Value, Delay: s.RateLimitDelay.Value,
-		Model: s.Model.Value, CurrentModel: s.CurrentModel, FallbackModel: s.FallbackModel.Value, AllowedModels: s.AllowedModels.Value,
-		SystemPrompt: s.SystemPrompt.Value, Temperature: s.Temperature.Value, MaxOutputTokens: s.MaxOutputTokens.Value,
-		Explore: s.Explore.Value, MaxContext: s.MaxContextLength.Value,
-		LogConsultations: s.LogConsultations.Value, IncludeHistory: s.IncludeHistory.Value, MaxHistory: s.MaxHistoryEntries.Value,
-		ImageModel: s.ImageModel.Value, ImageDir: s.ImageDir.Value, NoReviewVerify: !s.ReviewVerify.Value,
+func (b *backend) reporter() status.Reporter {
+	return status.Reporter{
+		Service: b.Service, Workspace: b.workspace, Engines: b.engines, Version: b.version, Demo: b.standin != nil,
 	}
-	if s.UserDir != "" {
-		settings.ModesDir = filepath.Join(s.UserDir, "modes")
-	}
-	return settings
 }
 
-func (b *backend) serverOptions() mcpserver.Options {
-	return mcpserver.Options{Service: b.Service, Redactor: b.redactor, Version: b.version, ImageTool: b.settings.ImageTool.Value, Setup: func() mcpserver.Setup {
-		setup := mcpserver.Setup{Container: container.Detect(os.Getenv), AutoConsultWired: claudecode.Inspect(b.root, os.Getenv).Wired}
-		if !setup.AutoConsultWired {
-			setup.AutoConsultSetup = "gemini-consult install"
-		}
-		shown := b.settings
-		shown.CLICommand.Value = b.Redact(shown.CLICommand.Value)
-		shown.SystemPrompt.Value = b.Redact(shown.SystemPrompt.Value)
-		setup.Settings, _ = json.Marshal(shown) // it holds nothing that JSON cannot
-		return setup
-	}}
+// prewarm starts the engine for the usual question.
+func (b *backend) prewarm(ctx context.Context) {
+	if policy, err := b.workspace.Policy(ctx, workspace.Where{}); err == nil {
+		b.Prewarm(policy, "", "")
+	}
 }
 
 // newLogger passes every value, and the message, through the redactor.

@@ -57,7 +57,7 @@ func runChat(ctx context.Context, a *app, opts questionOptions) error {
 	if _, err := b.Preview(ctx, request); err != nil {
 		return err
 	}
-	b.Prewarm()
+	b.prewarm(ctx)
 
 	input := newLineReader(a)
 	defer input.close()

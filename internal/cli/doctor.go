@@ -20,12 +20,14 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/claudecode"
+	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/container"
 	"github.com/geminiconsult/gemini-consult/internal/engine/geminicli"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/window"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 func newDoctorCommand(a *app) *cobra.Command {
@@ -69,7 +71,7 @@ func runDoctor(ctx context.Context, a *app) error {
 	defer b.Close()
 	c := &checkup{app: a}
 
-	c.check("settings", cmp.Or(strings.Join(b.settings.Files, ", "), "no file, so the defaults and the environment"), b.CheckSettings())
+	c.check("settings", cmp.Or(strings.Join(b.settings.Files, ", "), "no file, so the defaults and the environment"), b.checkSettings(ctx))
 	for _, remark := range b.settings.Remarks {
 		c.line("warn", "settings", remark)
 	}
@@ -85,7 +87,7 @@ func runDoctor(ctx context.Context, a *app) error {
 		return context.Cause(ctx)
 	}
 	for _, provider := range slices.Sorted(maps.Keys(b.settings.Providers.Value)) {
-		info, err := b.Info(ctx, provider)
+		info, err := b.engines[provider].Info(ctx)
 		c.check("provider", provider+" (credential: "+credentialText(info.Credential)+"; not tried)", err)
 	}
 	if kind := container.Detect(os.Getenv); kind != "" && noCredential == nil {
@@ -104,8 +106,20 @@ func runDoctor(ctx context.Context, a *app) error {
 	return nil
 }
 
+// checkSettings returns the first fault in the settings or in any mode's file.
+func (b *backend) checkSettings(ctx context.Context) error {
+	policy, err := b.workspace.Policy(ctx, workspace.Where{})
+	if err != nil && !fault.Is(err, fault.Disabled) {
+		return err
+	}
+	if _, err := b.Models(policy, nil, ""); err != nil {
+		return err
+	}
+	return consult.CheckModes(policy.Settings)
+}
+
 func (c *checkup) checkGemini(ctx context.Context, b *backend, credential gemini.Credential, noCredential error) {
-	info, err := b.Info(ctx, "")
+	info, err := b.engines[""].Info(ctx)
 	c.line("ok", "engine", strings.Join(append([]string{info.Name}, info.Notes...), ". "))
 	if info.Name == "cli" {
 		c.checkCLI(ctx, b, credential)
@@ -181,10 +195,12 @@ func proveConfined(ctx context.Context, b *backend, userHome bool) ([]string, er
 	engine := geminicli.New(geminicli.Options{
 		Command: b.settings.CLICommand.Value, Client: &gemini.Client{Environ: standinEnviron(api)}, OneShot: true, UserHome: userHome, Log: b.log,
 	})
-	service := consult.New(consult.Options{Engine: engine, Settings: consult.Settings{Explore: true, Timeout: time.Minute}})
+	service := consult.New(consult.Options{Engine: engine})
 	defer service.Close()
 	tools := window.Folder(b.root, b.redactor).NewReader(nil)
-	if _, err := service.Ask(ctx, consult.Question{Text: "Run a command.", Tools: tools}); err != nil {
+	policy := workspace.Policy{Settings: config.Defaults()}
+	policy.Timeout.Value = time.Minute
+	if _, err := service.Ask(ctx, consult.Question{Policy: policy, Text: "Run a command.", Tools: tools}); err != nil {
 		return nil, err
 	}
 	var names, ours []string

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -37,6 +38,8 @@ func (b *backend) addEngines(options *consult.Options, client *gemini.Client) {
 	default:
 		options.Engine = geminicli.New(geminicli.Options{Command: command, Client: client, OneShot: options.OneShot, Log: b.log})
 	}
+	b.engines = maps.Clone(options.Providers)
+	b.engines[""] = options.Engine
 }
 
 // onlyAPIWorks is false for a CLI that is there but broken, which the user should hear of.

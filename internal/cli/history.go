@@ -76,9 +76,9 @@ func (o *historyOptions) runE(a *app, run historyAction) func(*cobra.Command, []
 // openStore is open for a command that works only on the store.
 func (a *app) openStore() (*backend, error) {
 	b, err := a.open(openOptions{})
-	if err == nil && b.setupErr != nil {
+	if err == nil && b.workspace.Fault != nil {
 		b.Close()
-		return nil, b.setupErr // the settings that failed may be those that say where the store is
+		return nil, b.workspace.Fault // the settings that failed may be those that say where the store is
 	}
 	return b, err
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,7 +13,6 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/autoconsult"
 	"github.com/geminiconsult/gemini-consult/internal/claudecode"
-	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
 )
 
@@ -86,10 +84,7 @@ func (a *app) hook(b *backend, resident bool) (_ mcpserver.Hook, stop func()) {
 	// It is sdk-cli under `claude -p`, and sdk-ts or sdk-py under the Agent SDK.
 	entrypoint := os.Getenv("CLAUDE_CODE_ENTRYPOINT")
 	runner := autoconsult.New(autoconsult.Options{
-		Service: b.Service, Detector: detector, Settings: b.settings,
-		Reload: func(root string) (config.Settings, error) {
-			return config.Load(config.Sources{ProjectRoot: cmp.Or(root, b.root), File: a.configFile})
-		},
+		Service: b.Service, Detector: detector, Workspace: b.workspace, Settings: b.settings,
 		Resident: resident, Demo: b.standin != nil,
 		Headless: strings.HasPrefix(entrypoint, "sdk-") || entrypoint == "claude-code-github-action",
 	})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/forge"
 	"github.com/geminiconsult/gemini-consult/internal/forge/gitea"
 	"github.com/geminiconsult/gemini-consult/internal/forge/github"
@@ -17,7 +18,7 @@ import (
 )
 
 type reviewOptions struct {
-	review.Selection
+	change.Selection
 	review.Options
 	diff    string
 	pr      int

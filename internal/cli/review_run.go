@@ -15,6 +15,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/review"
 	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 func runReview(ctx context.Context, a *app, opts reviewOptions) error {
@@ -39,7 +40,7 @@ func runReview(ctx context.Context, a *app, opts reviewOptions) error {
 	defer source.close()
 	if err := source.open(ctx, a, opts); err != nil {
 		stop()
-		return reviewFailed(a, opts, source.Root, err)
+		return reviewFailed(a, opts, source.root, err)
 	}
 	source.Progress, source.Redactor = progress, source.service.redactor
 	reviewer := review.Reviewer{Service: source.service.Service}
@@ -48,15 +49,15 @@ func runReview(ctx context.Context, a *app, opts reviewOptions) error {
 		return previewReview(ctx, a, reviewer, source.Task, opts)
 	}
 	// In CI a missing key is to show at once, not with the first change that needs it.
-	if failure := reviewer.Health(ctx, opts.Models); failure != nil && (!source.Change.Empty() || opts.github.InActions) {
+	if failure := reviewer.Health(ctx, source.Policy, opts.Models); failure != nil && (!source.Change.Empty() || opts.github.InActions) {
 		stop()
-		return reviewFailed(a, opts, source.Root, failure)
+		return reviewFailed(a, opts, source.root, failure)
 	}
 	report, failure := reviewer.Run(ctx, source.Task)
 	stop()
 	a.notes(source.service.settings.Remarks...)
 	if report == nil {
-		return reviewFailed(a, opts, source.Root, failure)
+		return reviewFailed(a, opts, source.root, failure)
 	}
 	report.Notes = append(report.Notes, source.notes...)
 	if a.demo {
@@ -113,7 +114,7 @@ func lacksKey(ctx context.Context, a *app, opts reviewOptions) bool {
 	if llm.Provider(model) == "" {
 		return noGemini != nil && !a.demo
 	}
-	failure := review.Reviewer{Service: b.Service}.Health(ctx, []string{model})
+	failure := b.Health(ctx, workspace.Policy{Settings: b.settings}, model)
 	return failure != nil && failure.Kind == fault.NoCredential
 }
 
@@ -156,13 +157,13 @@ func dismissFindings(ctx context.Context, a *app, opts reviewOptions) error {
 func previewReview(ctx context.Context, a *app, reviewer review.Reviewer, task review.Task, opts reviewOptions) error {
 	requests, err := reviewer.Preview(ctx, task)
 	if err != nil {
-		return reviewFailed(a, opts, task.Root, err)
+		return reviewFailed(a, opts, task.Policy.Root, err)
 	}
 	if opts.format == "json" {
 		return a.printJSON(struct {
 			Root     string           `json:"root"`
 			Requests []review.Request `json:"requests"`
-		}{task.Root, requests})
+		}{task.Policy.Root, requests})
 	}
 	for i, request := range requests {
 		if err := a.printText(review.Inert(fmt.Sprintf("--- request %d of %d, to %s ---\n%s\n", i+1, len(requests), request.Model, request.Prompt))); err != nil {

@@ -7,11 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/forge"
 	"github.com/geminiconsult/gemini-consult/internal/review"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 // A reviewSource is the change that the flags select, and the service that is to review it.
@@ -19,6 +20,7 @@ type reviewSource struct {
 	review.Task
 	pull    *forge.PullRequest // nil for local work
 	service *backend
+	root    string
 	notes   []string
 }
 
@@ -34,7 +36,7 @@ func (s *reviewSource) close() {
 // open reads the change. The caller closes the source, even after an error.
 func (s *reviewSource) open(ctx context.Context, a *app, opts reviewOptions) (err error) {
 	s.Options, s.Posts = opts.Options, opts.post
-	if s.Root, err = a.project(); err != nil {
+	if s.root, err = a.project(); err != nil {
 		return err
 	}
 	if opts.pr != 0 {
@@ -43,32 +45,26 @@ func (s *reviewSource) open(ctx context.Context, a *app, opts reviewOptions) (er
 	if s.service, err = a.open(openOptions{quiet: true}); err != nil {
 		return err
 	}
-	place, err := s.service.Place(ctx, consult.Where{})
-	if err != nil {
+	if s.Policy, err = s.service.workspace.Policy(ctx, workspace.Where{}); err != nil {
 		return err
 	}
-	s.Root = place.Root
-	if s.Root == "" {
-		return place.NoFiles
-	}
-	if opts.diff != "" {
-		if s.Change, err = readPatch(ctx, a, s.Root, opts.diff); err == nil {
+	s.root = s.Policy.Root
+	if opts.diff != "" && s.root != "" {
+		if s.Change, err = readPatch(ctx, a, s.root, opts.diff); err == nil {
 			s.Subject = review.PatchSubject(s.Change)
 		}
 		return err
 	}
-	opts.Paths = fromRoot(s.Root, opts.Paths)
-	s.Subject = review.Subject(ctx, s.Root, opts.Selection)
-	s.Change, err = review.Local(ctx, s.Root, opts.Selection)
-	return err
+	opts.Paths = fromRoot(s.root, opts.Paths)
+	return s.SelectLocal(ctx, opts.Selection)
 }
 
 // openPullRequest takes the project's settings from the base, since the pull request is not trusted.
 func (s *reviewSource) openPullRequest(ctx context.Context, a *app, opts reviewOptions) (err error) {
-	if s.pull, err = opts.host.Open(ctx, s.Root, opts.pr); err != nil {
+	if s.pull, err = opts.host.Open(ctx, s.root, opts.pr); err != nil {
 		return err
 	}
-	if s.Change, err = s.pull.Change(ctx, s.Root, fromRoot(s.Root, opts.Paths)); err != nil {
+	if s.Change, err = s.pull.Change(ctx, s.root, fromRoot(s.root, opts.Paths)); err != nil {
 		return err
 	}
 	settings, err := s.pull.BaseFile(ctx, config.FileName)
@@ -82,11 +78,16 @@ func (s *reviewSource) openPullRequest(ctx context.Context, a *app, opts reviewO
 		}
 	}
 	s.service, err = a.open(openOptions{quiet: true, sources: config.Sources{ReplaceProjectFile: true, ProjectFile: settings}})
+	if err != nil {
+		return err
+	}
+	s.Policy, err = s.service.workspace.Policy(ctx, workspace.Where{})
+	s.Policy.Root = s.root
 	return err
 }
 
 // readPatch can be interrupted while it waits on a pipe.
-func readPatch(ctx context.Context, a *app, root, name string) (*review.Change, error) {
+func readPatch(ctx context.Context, a *app, root, name string) (*change.Change, error) {
 	input := a.stdin
 	if name != "-" {
 		file, err := os.Open(name)
@@ -98,16 +99,16 @@ func readPatch(ctx context.Context, a *app, root, name string) (*review.Change, 
 	} else if _, ok := terminal(a.stdin); ok {
 		return nil, fault.Invalid("pipe one in: git diff | gemini-consult review --diff -", "--diff - needs a patch on stdin")
 	}
-	var change *review.Change
+	var patch *change.Change
 	read := make(chan error, 1)
 	go func() {
 		var err error
-		change, err = review.Patch(root, input)
+		patch, err = change.Patch(root, input)
 		read <- err
 	}()
 	select {
 	case err := <-read:
-		return change, err
+		return patch, err
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}

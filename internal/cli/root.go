@@ -69,17 +69,16 @@ func serve(ctx context.Context, a *app, opts serveOptions) error {
 		return err
 	}
 	defer b.Close()
-	if failure := b.Health(); failure != nil {
-		a.notes(failure.Message + "; " + failure.Hint)
-	}
-	options := b.serverOptions()
-	options.HTTP = opts.http
+	options := mcpserver.Options{Reporter: b.reporter(), Redactor: b.redactor, Settings: b.settings, HTTP: opts.http}
 	if opts.claudeHook {
 		hook, stop := a.hook(b, !opts.http)
 		defer stop()
 		options.Hook = hook
 	}
 	server := mcpserver.New(options)
+	if failure := server.Health(); failure != nil {
+		a.notes(failure.Message + "; " + failure.Hint)
+	}
 	if opts.http {
 		return serveHTTP(ctx, a, b, server, opts)
 	}
@@ -87,7 +86,7 @@ func serve(ctx context.Context, a *app, opts serveOptions) error {
 		a.notes("waiting for an MCP client on stdin; to ask a question, run `gemini-consult ask`")
 	}
 	if b.settings.Prewarm.Value {
-		b.Prewarm()
+		b.prewarm(ctx)
 	}
 	return server.ServeStdio(ctx, a.stdin, a.stdout, slog.NewLogLogger(b.log.Handler(), slog.LevelWarn))
 }
@@ -102,6 +101,6 @@ func serveHTTP(ctx context.Context, a *app, b *backend, server *mcpserver.Server
 		return err
 	}
 	fmt.Fprintf(a.stderr, "listening on http://%s\n", listener.Addr())
-	b.Prewarm()
+	b.prewarm(ctx)
 	return httpmode.Serve(ctx, listener, server, httpmode.Options{Secret: b.settings.AuthSecretKey.Value, Version: a.version})
 }

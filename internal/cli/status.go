@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
-	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
+	"github.com/geminiconsult/gemini-consult/internal/status"
 )
 
 func newStatusCommand(a *app) *cobra.Command {
@@ -34,21 +34,21 @@ func runStatus(ctx context.Context, a *app, asJSON bool) error {
 		return err
 	}
 	defer b.Close()
-	status := mcpserver.New(b.serverOptions()).Status(ctx)
+	report := b.reporter().Report(ctx)
 	if asJSON {
-		return a.printJSON(status)
+		return a.printJSON(report)
 	}
-	defer a.notes(status.Notes...)
-	return a.printText(statusText(status, b.settings.Files))
+	defer a.notes(report.Notes...)
+	return a.printText(statusText(report, b.settings.Files))
 }
 
-func statusText(s mcpserver.Status, settingsFiles []string) string {
+func statusText(s status.Status, settingsFiles []string) string {
 	var text strings.Builder
 	line := func(label, format string, args ...any) {
 		fmt.Fprintf(&text, "%-14s %s\n", label, strings.TrimSpace(fmt.Sprintf(format, args...)))
 	}
 	onOff := map[bool]string{true: "on", false: "off"}
-	line("Status", "%s", s.Status.Status)
+	line("Status", "%s", s.Status)
 	if s.Error != nil {
 		line("Problem", "%s", s.Error.Message)
 		line("Fix", "%s", s.Error.Hint)

@@ -41,7 +41,7 @@ func runToggle(ctx context.Context, a *app, opts toggleOptions) error {
 		return err
 	}
 	defer a.closeStore(b)
-	toggle, err := b.SetAutoConsult(ctx, opts.enable)
+	toggle, err := b.workspace.SetAutoConsult(ctx, opts.enable)
 	switch {
 	case err != nil:
 		return err

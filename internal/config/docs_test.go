@@ -15,7 +15,7 @@ func TestManualMatchesTheCode(t *testing.T) {
 		t.Fatal(err)
 	}
 	page := strings.ReplaceAll(string(data), "`", "")
-	settings := defaults()
+	settings := Defaults()
 	keys := keysOf(&settings)
 	for _, k := range keys {
 		value, _ := json.Marshal(k.anySetting)
@@ -29,7 +29,7 @@ func TestManualMatchesTheCode(t *testing.T) {
 		if strings.HasSuffix(k.name, "_dir") {
 			cells[2] = "[^|]+" // it depends on the machine
 		}
-		if k.project {
+		if k.projectMaySet() {
 			cells[3] = "yes"
 		}
 		row := fmt.Sprintf(`\n\| ?%s \| ?%s \| ?%s \| ?%s \|`, cells[0], cells[1], cells[2], cells[3])

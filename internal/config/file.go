@@ -7,19 +7,18 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
-
-	"github.com/geminiconsult/gemini-consult/internal/configfile"
 )
 
 // assignment is a value given for a key, and where it was given.
 type assignment struct {
 	key   key
 	value input
+	file  string
 	where string // "FILE:LINE: KEY"
 }
 
 // assignments lists what the members of object assign, and reports the rest.
-func (l *loader) assignments(doc configfile.Document, object *hujson.Object, prefix string) []assignment {
+func (l *loader) assignments(doc document, object *hujson.Object, prefix string) []assignment {
 	var found []assignment
 	seen := map[string]bool{}
 	for _, member := range object.Members {
@@ -27,8 +26,8 @@ func (l *loader) assignments(doc configfile.Document, object *hujson.Object, pre
 		if strings.IndexAny(own, "$_/#") == 0 || member.Value.Value.Kind() == 'n' {
 			continue // "$schema", a comment in plain JSON, or null
 		}
-		name := prefix + own
-		line := doc.Line(member)
+		name := prefix + strings.ToLower(own)
+		line := doc.line(member)
 		where := line + ": " + name
 		inner, isObject := member.Value.Value.(*hujson.Object)
 		at := slices.IndexFunc(l.keys, func(k key) bool { return k.name == name && name != "-" })
@@ -39,7 +38,7 @@ func (l *loader) assignments(doc configfile.Document, object *hujson.Object, pre
 		case inGroup >= 0:
 			l.fail(fmt.Errorf("%s must be an object, with keys such as %q", where, l.keys[inGroup].name[len(name)+1:]))
 		case at < 0:
-			l.remarkUnknown(line, name)
+			l.remarkUnknown(line, prefix+own)
 		default:
 			if seen[name] {
 				l.remark("%s is given twice", where)
@@ -47,7 +46,7 @@ func (l *loader) assignments(doc configfile.Document, object *hujson.Object, pre
 			seen[name] = true
 			value := inputOf(member.Value, filepath.Dir(doc.Path))
 			if member.Value.Value.Kind() != '"' || strings.TrimSpace(value.text) != "" {
-				found = append(found, assignment{l.keys[at], value, where})
+				found = append(found, assignment{l.keys[at], value, doc.Path, where})
 			}
 		}
 	}

@@ -11,13 +11,14 @@ import (
 type key struct {
 	name     string // in files, with a dot if nested; "-" if files cannot set it
 	variable string
-	project  bool
 	anySetting
 }
 
 // anySetting is a *Setting of any type.
 type anySetting interface {
 	set(in input, by layer) error
+	setByProject(in input, beatsOverride bool) (refused bool, err error)
+	projectMaySet() bool
 	state() (any, origin)
 }
 
@@ -30,7 +31,6 @@ func keysUnder(parent key, group reflect.Value) []key {
 		k := key{
 			name:     strings.TrimPrefix(parent.name+"."+name, "."),
 			variable: declared.Tag.Get("envconfig"),
-			project:  parent.project || declared.Tag.Get("project") == "true",
 		}
 		if setting, ok := field.Addr().Interface().(anySetting); ok {
 			k.anySetting = setting

@@ -15,7 +15,8 @@ import (
 	"github.com/kelseyhightower/envconfig"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/configfile"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -29,6 +30,10 @@ const (
 type Sources struct {
 	ProjectRoot string // "" for no project
 	File        string // --config
+	// CallerRoot is the root of one request, if that is another worktree or repository. Its file is read after the project's.
+	CallerRoot string
+	// Around are further folders whose files may limit what is sent, such as those above the project.
+	Around []string
 
 	// With ReplaceProjectFile, ProjectFile (nil for none) is read in place of the
 	// working tree's file, so that a pull request cannot set up its own review.
@@ -39,9 +44,7 @@ type Sources struct {
 // Load reads the settings. With an error, which is of kind "bad_settings", they
 // are still usable: whatever could not be read keeps its earlier value.
 func Load(sources Sources) (Settings, error) {
-	l := &loader{settings: defaults()}
-	l.keys = keysOf(&l.settings)
-
+	l := newLoader()
 	if dir, err := os.UserConfigDir(); err == nil {
 		l.settings.UserDir = filepath.Join(dir, appDir)
 		l.apply(userFile, l.fromFound(filepath.Join(l.settings.UserDir, FileName)))
@@ -54,8 +57,11 @@ func Load(sources Sources) (Settings, error) {
 	case !sources.ReplaceProjectFile && sources.ProjectRoot != "":
 		project = l.fromFound(path)
 	}
+	if sources.CallerRoot != "" && sources.CallerRoot != sources.ProjectRoot {
+		project = append(project, l.fromFound(filepath.Join(sources.CallerRoot, FileName))...)
+	}
 	if sources.File != "" {
-		data, err := configfile.Read(sources.File)
+		data, err := readFile(sources.File)
 		l.apply(override, l.fromData(sources.File, data, err))
 	}
 	l.applyEnvironment()
@@ -63,12 +69,55 @@ func Load(sources Sources) (Settings, error) {
 	for _, a := range project {
 		l.applyProject(a)
 	}
+	for _, dir := range sources.Around {
+		path := filepath.Join(dir, FileName)
+		if data, err := readFound(path); !errors.Is(err, fs.ErrNotExist) {
+			l.applyLimits(path, data, err)
+		}
+	}
 	l.deriveDefaults()
+	return l.result()
+}
 
+// LimitsIn returns the defaults as one project file limits them. Faults in its other keys are not reported.
+func LimitsIn(path string, data []byte) (Settings, error) {
+	l := newLoader()
+	l.applyLimits(path, data, nil)
+	return l.result()
+}
+
+// applyLimits applies only the limitKeys of a file. data and err are the outcome of reading it.
+func (l *loader) applyLimits(path string, data []byte, err error) {
+	var doc document
+	if err == nil {
+		doc, err = parse(path, data)
+	}
+	if err != nil {
+		l.fail(err)
+		return
+	}
+	unheard := loader{keys: l.keys} // it collects the complaints about keys that do not count here
+	remarks := l.settings.Remarks
+	for _, a := range unheard.assignments(doc, doc.Root, "") {
+		if slices.Contains(limitKeys, a.key.name) {
+			l.applyProject(a)
+		}
+	}
+	l.settings.Remarks = remarks
+}
+
+func newLoader() *loader {
+	l := &loader{settings: Defaults()}
+	l.keys = keysOf(&l.settings)
+	return l
+}
+
+func (l *loader) result() (Settings, error) {
 	l.settings.Remarks = shorten(l.settings.Remarks)
 	if len(l.problems) > 0 {
 		return l.settings, fault.New(fault.BadSettings, strings.Join(shorten(l.problems), "; "),
-			"correct what the message names, or remove it to get the default, and start again; docs/settings.md lists the settings")
+			"correct what the message names, or remove it to get the default, and start again; "+
+				"docs/settings.md lists the settings")
 	}
 	return l.settings, nil
 }
@@ -93,7 +142,7 @@ func shorten(lines []string) []string {
 }
 
 func (l *loader) fromFound(path string) []assignment {
-	data, err := configfile.ReadFound(path)
+	data, err := readFound(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -102,9 +151,9 @@ func (l *loader) fromFound(path string) []assignment {
 
 // fromData takes the outcome of reading path.
 func (l *loader) fromData(path string, data []byte, err error) []assignment {
-	var doc configfile.Document
+	var doc document
 	if err == nil {
-		doc, err = configfile.Parse(path, data)
+		doc, err = parse(path, data)
 	}
 	if err != nil {
 		l.fail(err)
@@ -141,7 +190,13 @@ func (l *loader) applyEnvironment() {
 // deriveDefaults fills in the defaults that depend on the machine or on other settings.
 func (l *loader) deriveDefaults() {
 	s := &l.settings
-	if s.Model.setBy == notByUser && !s.allows(s.Model.Value) {
+	if !s.Model.given {
+		// Follow the model that the Gemini CLI is set to use.
+		if model, err := modelName(gemini.PreferredModel(os.Getenv)); err == nil && llm.Provider(model) == "" && s.Allows(model) {
+			s.Model.Value = model
+		}
+	}
+	if s.Model.setBy == notByUser && !s.Allows(s.Model.Value) {
 		s.Model.Value = s.AllowedModels.Value[0]
 	}
 	if s.StateDir.Value == "" {
@@ -155,7 +210,8 @@ func (l *loader) deriveDefaults() {
 	s.ImageDir.Value = cmp.Or(s.ImageDir.Value, filepath.Join(s.StateDir.Value, "images"))
 }
 
-func (s *Settings) allows(model string) bool {
+// Allows reports whether allowed_models permits a model.
+func (s *Settings) Allows(model string) bool {
 	return len(s.AllowedModels.Value) == 0 || slices.Contains(s.AllowedModels.Value, model)
 }
 

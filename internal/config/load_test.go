@@ -167,7 +167,7 @@ func TestProjectCannotUndoCaution(t *testing.T) {
 		user:    `{"explore":false,"rate_limit_delay":9,"debug_mode":false,"uncertainty_thresholds":{"complex_decisions":false}}`,
 		project: project, env: []string{"GEMINI_ALLOWED_MODELS=flash"},
 	}.load(t)
-	wantRemarks(t, s, "explore is ignored", "shorten", "allowed_models", "debug_mode", "complex_decisions")
+	wantRemarks(t, s, "explore is ignored", "rate_limit_delay", "allowed_models", "debug_mode", "complex_decisions")
 	if s.Explore.Value || s.RateLimitDelay.Value.Seconds() != 9 || s.Model.Value != "flash" || s.DebugMode.Value || s.UncertaintyThresholds.ComplexDecisions.Value {
 		t.Errorf("got %+v", s)
 	}
@@ -181,7 +181,7 @@ func TestProjectMayOnlySendLess(t *testing.T) {
 		user:    `{"auto_moments":["doubt","stuck"],"review_verify":false}`,
 		project: `{"auto_moments":"plan,doubt","auto_evidence":"output","review_verify":true,"model":"openai:o3","fallback_model":"models/xai:grok","auto_model":"ollama:qwen3:8b"}`,
 	}.load(t)
-	wantRemarks(t, s, "add a moment", "more evidence", "review_verify", "another provider", "another provider", "another provider")
+	wantRemarks(t, s, "auto_moments", "auto_evidence", "review_verify", "another provider", "another provider", "another provider")
 	if !slices.Equal(s.AutoMoments.Value, []string{"doubt"}) || s.AutoEvidence.Value != "changes" || s.ReviewVerify.Value || s.Model.Value != "flash" || s.FallbackModel.Value != "" || s.AutoModel.Value != "" {
 		t.Errorf("got %+v", s)
 	}
@@ -191,6 +191,37 @@ func TestProjectMayOnlySendLess(t *testing.T) {
 		if len(s.AutoMoments.Value) > 0 || s.AutoEvidence.Value != "reply" || s.ReviewVerify.Value || s.AutoModel.Value != "lite" {
 			t.Errorf("%s: got %+v", none, s)
 		}
+	}
+}
+
+func TestEachDirection(t *testing.T) {
+	for _, c := range []struct{ key, user, project, want string }{
+		{"sensitivity", `"low"`, `"any"`, `"low"`}, {"sensitivity", "null", `"high"`, `"normal"`}, {"sensitivity", `"any"`, `"high"`, `"high"`},
+		{"max_context_length", "1000", "0", "1000"}, {"max_context_length", "1000", "2000", "1000"},
+		{"max_context_length", "1000", "10", "10"}, {"max_context_length", "null", "10", "10"},
+		{"max_history_entries", "null", "99", "10"}, {"max_history_entries", "5", "0", "0"},
+		{"include_history", "false", "true", "false"}, {"log_consultations", "true", "false", "false"},
+	} {
+		s := given{user: `{"` + c.key + `":` + c.user + `}`, project: `{"` + strings.ToUpper(c.key) + `":` + c.project + `}`}.load(t)
+		shown, _ := json.Marshal(s)
+		if !strings.Contains(string(shown), `"`+c.key+`":`+c.want+`,`) || (len(s.Remarks) == 0) != (c.want == c.project) {
+			t.Errorf("%+v gave %s", c, shown)
+		}
+	}
+	s := given{user: `{"sensitivity":"low"}`, project: `{"extra_patterns":{"complex_decisions":["."]}}`}.load(t)
+	if wantRemarks(t, s, "sensitivity is low"); len(s.ExtraPatterns.ComplexDecisions.Value) > 0 {
+		t.Errorf("got %+v", s.ExtraPatterns)
+	}
+}
+
+func TestTheGeminiCLIsModelIsTheDefault(t *testing.T) {
+	sources := given{env: []string{"GEMINI_CLI_HOME="}}.sources(t)
+	file := filepath.Join(os.Getenv("HOME"), ".gemini", "settings.json")
+	if err := errors.Join(os.Mkdir(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(`{"model":{"name":"pro"}}`), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if s, _ := Load(sources); s.Model.Value != "pro" {
+		t.Errorf("the model is %s", s.Model.Value)
 	}
 }
 
@@ -265,7 +296,7 @@ func TestBadSettings(t *testing.T) {
 	} {
 		s, err := Load(g.sources(t))
 		wantProblem(t, err, words)
-		if s.Timeout.Value != defaults().Timeout.Value || s.Model.Value != "flash" || s.StateDir.Value == "" {
+		if s.Timeout.Value != Defaults().Timeout.Value || s.Model.Value != "flash" || s.StateDir.Value == "" {
 			t.Errorf("%s: not usable: %+v", words, s)
 		}
 	}
@@ -312,7 +343,7 @@ func FuzzProjectFile(f *testing.F) {
 		for i, k := range keysOf(&got) {
 			value, _ := k.state()
 			users, _ := keysOf(&want)[i].state()
-			if !k.project && !reflect.DeepEqual(value, users) {
+			if !k.projectMaySet() && !reflect.DeepEqual(value, users) {
 				t.Errorf("a project set %s", k.name)
 			}
 		}

@@ -5,63 +5,125 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
-// applyProject makes a project's assignment, and undoes it if the project may not make it.
-func (l *loader) applyProject(a assignment) {
-	s, before := &l.settings, l.settings
-	old, from := a.key.state()
-	err := a.key.set(a.value, notByUser)
-	asked, _ := a.key.state()
-	_, addsUp := asked.(Patterns)
+// A direction is the way in which a project may move a setting: toward sending less. It takes the setting as it is
+// and the value that the project asks for, and returns the value that results.
+type direction[T any] func(current Setting[T], asked T) T
+
+// free is for a setting that has no bearing on how much is sent.
+func free[T any](_ Setting[T], asked T) T { return asked }
+
+func onlyOff(current Setting[bool], asked bool) bool { return current.Value && asked }
+
+func lower(current Setting[int], asked int) int { return min(current.Value, asked) }
+
+// lowerLimit is lower for a limit where 0 means none.
+func lowerLimit(current Setting[int], asked int) int {
+	if current.Value == 0 || asked == 0 {
+		return max(current.Value, asked)
+	}
+	return lower(current, asked)
+}
+
+func earlierIn(order []string) direction[string] {
+	return func(current Setting[string], asked string) string {
+		return order[min(slices.Index(order, current.Value), slices.Index(order, asked))]
+	}
+}
+
+func subset(current Setting[[]string], asked []string) []string {
+	return slices.DeleteFunc(slices.Clone(asked), func(name string) bool { return !slices.Contains(current.Value, name) })
+}
+
+// The next two are for settings that send nothing more, but that the user may have a reason for.
+
+func noShorterThanUsers(current Setting[time.Duration], asked time.Duration) time.Duration {
+	if current.setBy == notByUser {
+		return asked
+	}
+	return max(current.Value, asked)
+}
+
+func unlessUserSet(current Setting[bool], asked bool) bool {
+	return asked && (current.Value || current.setBy == notByUser)
+}
+
+// projects returns the setting with the direction in which projects may move it.
+func (s Setting[T]) projects(d direction[T]) Setting[T] {
+	s.direction = d
+	return s
+}
+
+func (s *Setting[T]) projectMaySet() bool { return s.direction != nil }
+
+// setByProject moves the setting as far as its direction allows, and reports whether that fell short of the request.
+// A value from --config or the environment stays as it is, unless beatsOverride.
+func (s *Setting[T]) setByProject(in input, beatsOverride bool) (refused bool, err error) {
+	asked, err := s.parse(in, s.Value)
 	switch {
-	case err != nil && a.key.project:
+	case err == nil && reflect.DeepEqual(asked, s.Value):
+		s.given = true
+		return false, nil
+	case s.direction == nil:
+		return s.setBy != override, nil
+	case err != nil, s.setBy == override && !beatsOverride:
+		return false, err
+	}
+	s.Value, s.given = s.direction(*s, asked), true
+	return !reflect.DeepEqual(asked, s.Value), nil
+}
+
+// optOuts are the keys that a project can turn off whatever the user says.
+var optOuts = []string{"enabled", "explore", "auto_consult"}
+
+// limitKeys are the keys that count in every settings file around a folder. The others count only in the root's.
+var limitKeys = append([]string{"auto_evidence", "auto_moments"}, optOuts...)
+
+// applyProject makes an assignment from a project's file.
+func (l *loader) applyProject(a assignment) {
+	s, name := &l.settings, a.key.name
+	if reason := s.objection(a); reason != "" {
+		l.remark("%s is ignored: %s", a.where, reason)
+		return
+	}
+	addsUp := name == "exclude_patterns" || strings.HasPrefix(name, "extra_patterns.")
+	refused, err := a.key.setByProject(a.value, addsUp || slices.Contains(optOuts, name))
+	switch {
+	case err != nil:
 		l.fail(fmt.Errorf("%s must be %w", a.where, err))
-	case a.key.name == "enabled" && !s.Enabled.Value:
-		s.ProjectDisabled = true
-	case a.key.name == "auto_consult" && !s.AutoConsult.Value:
-		s.ProjectAutoOff = true
-	case a.key.name == "explore" && !s.Explore.Value: // an opt-out too, which nothing overrides
-	case addsUp, err == nil && reflect.DeepEqual(old, asked):
-	case from.setBy == override:
-		*s = before
-	case a.key.name == "auto_moments":
-		count := len(s.AutoMoments.Value)
-		s.AutoMoments.Value = slices.DeleteFunc(s.AutoMoments.Value, func(moment string) bool {
-			return !slices.Contains(before.AutoMoments.Value, moment)
-		})
-		if len(s.AutoMoments.Value) < count {
-			l.remark("%s is partly ignored: a project cannot add a moment that you left out", a.where)
-		}
-	default:
-		if reason := refusal(a.key, old, &before, s); reason != "" {
-			*s = before
-			l.remark("%s is ignored: %s", a.where, reason)
+	case refused && !a.key.projectMaySet():
+		l.remark("%s is ignored: a project cannot set it; use your own settings file or %s", a.where, a.key.variable)
+	case refused:
+		l.remark("%s is ignored where it goes beyond your own settings: a project can only send less", a.where)
+	}
+	if on, err := onOff(strings.TrimSpace(a.value.text)); err == nil && !on {
+		s.ProjectAutoOff = s.ProjectAutoOff || name == "auto_consult"
+		if name == "enabled" {
+			s.ProjectDisabled, s.DisabledBy = true, a.file
 		}
 	}
 }
 
-// refusal says why a project may not change k from old, or is "" if it may.
-// The settings before and after differ only in k.
-func refusal(k key, old any, before, after *Settings) string {
-	asked, from := k.state()
-	byUser, isModel := from.setBy != notByUser, strings.HasSuffix(k.name, "model")
+// objection says why other settings rule out a project's assignment, or returns "". A project may choose among
+// Gemini's models, but not where data goes. It may teach the detector its own words, unless the user wants few opinions.
+func (s *Settings) objection(a assignment) string {
+	if strings.HasPrefix(a.key.name, "extra_patterns.") && s.Sensitivity.Value == "low" && s.Sensitivity.setBy != notByUser {
+		return "your sensitivity is low, and a project can only send less"
+	}
+	model, ok := llm.ParseModel(strings.TrimSpace(a.value.text))
+	current, from := a.key.state()
 	switch {
-	case !k.project:
-		return "a project cannot set it; use your own settings file or " + k.variable
-	case byUser && asked == true:
-		return "a project cannot turn on what your own settings turn off"
-	case byUser && after.RateLimitDelay.Value < before.RateLimitDelay.Value:
-		return "a project cannot shorten your delay"
-	case byUser && after.MaxHistoryEntries.Value > before.MaxHistoryEntries.Value:
-		return "a project cannot keep more history than you do"
-	case slices.Index(evidenceLevels, after.AutoEvidence.Value) > slices.Index(evidenceLevels, before.AutoEvidence.Value):
-		return "a project cannot send more evidence than you do"
-	case isModel && !isGemini(asked.(string)):
+	case !ok, !strings.HasSuffix(a.key.name, "model"), !a.key.projectMaySet(), model == current, from.setBy == override:
+		return ""
+	case llm.Provider(model) != "":
 		return "a project cannot choose another provider's model"
-	case isModel && (!isGemini(old.(string)) || !isGemini(before.Model.Value)):
+	case llm.Provider(current.(string)) != "" || llm.Provider(s.Model.Value) != "":
 		return "a project cannot choose Gemini in place of your provider"
-	case isModel && !before.allows(asked.(string)):
+	case !s.Allows(model):
 		return "that model is not in allowed_models"
 	}
 	return ""

@@ -72,6 +72,3 @@ func isBaseURL(address string) bool {
 	u, err := url.Parse(address)
 	return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Host != "" && u.User == nil && u.RawQuery == ""
 }
-
-// isGemini reports whether a model's name has no "PROVIDER:" in front.
-func isGemini(model string) bool { return !strings.Contains(model, ":") }

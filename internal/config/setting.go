@@ -16,6 +16,8 @@ type Setting[T any] struct {
 
 	// parse's error completes the sentence "KEY must be ...".
 	parse func(in input, current T) (T, error)
+	// direction is nil if a project may not set the value.
+	direction direction[T]
 	origin
 }
 

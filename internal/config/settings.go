@@ -1,61 +1,58 @@
 // Package config reads the settings: call Load.
 //
-// Later sources win: the defaults, the user's file, the project's file, --config
-// and the environment. A project's file comes from whoever wrote the repository,
-// so it may set only some keys, and cannot undo the user's caution.
+// Later sources win: the defaults, the user's file, the project's files, --config and the environment. A project's
+// file comes from whoever wrote the repository, so it may set only some keys, and only so that less is sent.
 package config
 
 import (
 	"time"
-
-	"github.com/geminiconsult/gemini-consult/internal/configfile"
 )
 
 // FileName is the name of the user's and of the project's settings file.
-const FileName = configfile.Name
+const FileName = "gemini-config.json"
 
 // Settings are the values in force. Their JSON form holds no secret.
 //
-// A field's tags give its key in files, its variable, and whether a project may
-// set it. Its default and its valid values are in defaults.
+// A field's tags give its key in files and its variable. Its default, its valid values and what a project may do
+// with it are in [Defaults].
 type Settings struct {
-	Enabled          Setting[bool]          `json:"enabled" envconfig:"GEMINI_ENABLED" project:"true"`
+	Enabled          Setting[bool]          `json:"enabled" envconfig:"GEMINI_ENABLED"`
 	Engine           Setting[string]        `json:"engine" envconfig:"GEMINI_ENGINE"`
 	CLICommand       Setting[string]        `json:"cli_command" envconfig:"GEMINI_CLI_COMMAND"`
-	Timeout          Setting[time.Duration] `json:"timeout" envconfig:"GEMINI_TIMEOUT" project:"true"`
-	RateLimitDelay   Setting[time.Duration] `json:"rate_limit_delay" envconfig:"GEMINI_RATE_LIMIT" project:"true"`
+	Timeout          Setting[time.Duration] `json:"timeout" envconfig:"GEMINI_TIMEOUT"`
+	RateLimitDelay   Setting[time.Duration] `json:"rate_limit_delay" envconfig:"GEMINI_RATE_LIMIT"`
 	MaxAPICalls      Setting[int]           `json:"max_api_calls" envconfig:"GEMINI_MAX_API_CALLS"`
-	Explore          Setting[bool]          `json:"explore" envconfig:"GEMINI_EXPLORE" project:"true"`
-	MaxContextLength Setting[int]           `json:"max_context_length" envconfig:"GEMINI_MAX_CONTEXT" project:"true"` // 0: no cut
-	SandboxMode      Setting[bool]          `json:"sandbox_mode" envconfig:"GEMINI_SANDBOX" project:"true"`
-	ReviewVerify     Setting[bool]          `json:"review_verify" envconfig:"GEMINI_REVIEW_VERIFY" project:"true"`
+	Explore          Setting[bool]          `json:"explore" envconfig:"GEMINI_EXPLORE"`
+	MaxContextLength Setting[int]           `json:"max_context_length" envconfig:"GEMINI_MAX_CONTEXT"` // 0: no cut
+	SandboxMode      Setting[bool]          `json:"sandbox_mode" envconfig:"GEMINI_SANDBOX"`
+	ReviewVerify     Setting[bool]          `json:"review_verify" envconfig:"GEMINI_REVIEW_VERIFY"`
 
-	Model           Setting[string]    `json:"model" envconfig:"GEMINI_MODEL" project:"true"`
-	FallbackModel   Setting[string]    `json:"fallback_model" envconfig:"GEMINI_FALLBACK_MODEL" project:"true"`
+	Model           Setting[string]    `json:"model" envconfig:"GEMINI_MODEL"`
+	FallbackModel   Setting[string]    `json:"fallback_model" envconfig:"GEMINI_FALLBACK_MODEL"`
 	AllowedModels   Setting[[]string]  `json:"allowed_models" envconfig:"GEMINI_ALLOWED_MODELS"` // empty: all
 	Providers       Setting[Providers] `json:"providers,omitzero" envconfig:"GEMINI_PROVIDERS"`
 	SystemPrompt    Setting[string]    `json:"system_prompt,omitzero" envconfig:"GEMINI_SYSTEM_PROMPT"`
 	Temperature     Setting[*float64]  `json:"temperature,omitzero" envconfig:"GEMINI_TEMPERATURE"`
 	MaxOutputTokens Setting[int]       `json:"max_output_tokens,omitzero" envconfig:"GEMINI_MAX_OUTPUT_TOKENS"` // 0: the model's own
 
-	AutoConsult  Setting[bool]          `json:"auto_consult" envconfig:"GEMINI_AUTO_CONSULT" project:"true"`
-	AutoMoments  Setting[[]string]      `json:"auto_moments" envconfig:"GEMINI_AUTO_MOMENTS" project:"true"` // empty: none
-	AutoEvidence Setting[string]        `json:"auto_evidence" envconfig:"GEMINI_AUTO_EVIDENCE" project:"true"`
-	AutoModel    Setting[string]        `json:"auto_model" envconfig:"GEMINI_AUTO_MODEL" project:"true"` // by default, Model
+	AutoConsult  Setting[bool]          `json:"auto_consult" envconfig:"GEMINI_AUTO_CONSULT"`
+	AutoMoments  Setting[[]string]      `json:"auto_moments" envconfig:"GEMINI_AUTO_MOMENTS"` // empty: none
+	AutoEvidence Setting[string]        `json:"auto_evidence" envconfig:"GEMINI_AUTO_EVIDENCE"`
+	AutoModel    Setting[string]        `json:"auto_model" envconfig:"GEMINI_AUTO_MODEL"` // by default, Model
 	AutoHeadless Setting[bool]          `json:"auto_headless" envconfig:"GEMINI_AUTO_HEADLESS"`
-	AutoTimeout  Setting[time.Duration] `json:"auto_timeout" envconfig:"GEMINI_AUTO_TIMEOUT" project:"true"`
+	AutoTimeout  Setting[time.Duration] `json:"auto_timeout" envconfig:"GEMINI_AUTO_TIMEOUT"`
 	AutoCooldown Setting[time.Duration] `json:"auto_cooldown" envconfig:"GEMINI_AUTO_COOLDOWN"`
 	AutoPerHour  Setting[int]           `json:"auto_per_hour" envconfig:"GEMINI_AUTO_PER_HOUR"`
 
-	Sensitivity           Setting[string]   `json:"sensitivity" envconfig:"GEMINI_SENSITIVITY" project:"true"`
-	UncertaintyThresholds Thresholds        `json:"uncertainty_thresholds" ignored:"true" project:"true"`
-	ExtraPatterns         ExtraPatterns     `json:"extra_patterns" ignored:"true" project:"true"`
-	ExcludePatterns       Setting[Patterns] `json:"exclude_patterns,omitzero" ignored:"true" project:"true"`
+	Sensitivity           Setting[string]   `json:"sensitivity" envconfig:"GEMINI_SENSITIVITY"`
+	UncertaintyThresholds Thresholds        `json:"uncertainty_thresholds" ignored:"true"`
+	ExtraPatterns         ExtraPatterns     `json:"extra_patterns" ignored:"true"`
+	ExcludePatterns       Setting[Patterns] `json:"exclude_patterns,omitzero" ignored:"true"`
 
-	LogConsultations  Setting[bool]   `json:"log_consultations" envconfig:"GEMINI_LOG_CONSULTATIONS" project:"true"`
-	DebugMode         Setting[bool]   `json:"debug_mode" envconfig:"GEMINI_DEBUG" project:"true"`
-	IncludeHistory    Setting[bool]   `json:"include_history" envconfig:"GEMINI_INCLUDE_HISTORY" project:"true"`
-	MaxHistoryEntries Setting[int]    `json:"max_history_entries" envconfig:"GEMINI_MAX_HISTORY" project:"true"`
+	LogConsultations  Setting[bool]   `json:"log_consultations" envconfig:"GEMINI_LOG_CONSULTATIONS"`
+	DebugMode         Setting[bool]   `json:"debug_mode" envconfig:"GEMINI_DEBUG"`
+	IncludeHistory    Setting[bool]   `json:"include_history" envconfig:"GEMINI_INCLUDE_HISTORY"`
+	MaxHistoryEntries Setting[int]    `json:"max_history_entries" envconfig:"GEMINI_MAX_HISTORY"`
 	StateDir          Setting[string] `json:"state_dir" envconfig:"GEMINI_STATE_DIR"`
 
 	ImageTool  Setting[bool]   `json:"image_tool" envconfig:"GEMINI_IMAGE_TOOL"`
@@ -77,9 +74,11 @@ type Report struct {
 	Files   []string `json:"files,omitempty"`   // the files that were loaded
 	Remarks []string `json:"remarks,omitempty"` // keys that were ignored or unknown
 
-	// The project's file turned enabled or auto_consult off, which nothing overrides.
+	// A project's file turned enabled or auto_consult off, which nothing overrides.
 	ProjectDisabled bool `json:"project_disabled,omitempty"`
 	ProjectAutoOff  bool `json:"project_auto_off,omitempty"`
+	// DisabledBy is the file that set ProjectDisabled.
+	DisabledBy string `json:"-"`
 }
 
 // Thresholds says which kinds of sign the detector looks for.
@@ -100,27 +99,32 @@ type ExtraPatterns struct {
 // Patterns are valid regular expressions. Those of several files add up.
 type Patterns []string
 
-// evidenceLevels starts with the one that sends least.
-var evidenceLevels = []string{"reply", "changes", "output"}
+// These lists start with the value that sends least.
+var (
+	evidenceLevels = []string{"reply", "changes", "output"}
+	sensitivities  = []string{"low", "normal", "high", "any"}
+)
 
-func defaults() Settings {
-	on, off := one(true, configfile.Switch), one(false, configfile.Switch)
-	patterns := Setting[Patterns]{parse: addPatterns}
+// Defaults returns the settings that hold if no source gives any.
+func Defaults() Settings {
+	on, off := one(true, onOff).projects(onlyOff), one(false, onOff)
+	model := one("", modelName).projects(free)
+	patterns := Setting[Patterns]{parse: addPatterns}.projects(free)
 	path := Setting[string]{parse: absolutePath}
 	return Settings{
 		Enabled:          on,
 		Engine:           one("auto", choice("auto", "cli", "api")),
 		CLICommand:       one("gemini", anyText),
-		Timeout:          one(600*time.Second, between{0.001, 86400}.seconds),
-		RateLimitDelay:   one(2*time.Second, between{0, 3600}.seconds),
+		Timeout:          one(600*time.Second, between{0.001, 86400}.seconds).projects(free),
+		RateLimitDelay:   one(2*time.Second, between{0, 3600}.seconds).projects(noShorterThanUsers),
 		MaxAPICalls:      one(30, between{1, 10_000}.whole),
 		Explore:          on,
-		MaxContextLength: one(0, between{0, 100_000_000}.whole),
-		SandboxMode:      Setting[bool]{Value: true, parse: alwaysOn},
+		MaxContextLength: one(0, between{0, 100_000_000}.whole).projects(lowerLimit),
+		SandboxMode:      Setting[bool]{Value: true, parse: alwaysOn}.projects(free),
 		ReviewVerify:     on,
 
-		Model:           one("flash", modelName),
-		FallbackModel:   one("", modelName),
+		Model:           one("flash", modelName).projects(free),
+		FallbackModel:   model,
 		AllowedModels:   list(nil, modelName),
 		Providers:       Setting[Providers]{parse: parseProviders},
 		SystemPrompt:    one("", anyText),
@@ -128,23 +132,23 @@ func defaults() Settings {
 		MaxOutputTokens: one(0, between{0, 1_000_000}.whole),
 
 		AutoConsult:  on,
-		AutoMoments:  list([]string{"doubt", "stuck", "plan"}, moment),
-		AutoEvidence: one("changes", choice(evidenceLevels...)),
-		AutoModel:    one("", modelName),
+		AutoMoments:  list([]string{"doubt", "stuck", "plan"}, moment).projects(subset),
+		AutoEvidence: one("changes", choice(evidenceLevels...)).projects(earlierIn(evidenceLevels)),
+		AutoModel:    model,
 		AutoHeadless: off,
-		AutoTimeout:  one(60*time.Second, between{0.001, 170}.seconds),
+		AutoTimeout:  one(60*time.Second, between{0.001, 170}.seconds).projects(free),
 		AutoCooldown: one(120*time.Second, between{0, 86400}.seconds),
 		AutoPerHour:  one(10, between{1, 100_000}.whole),
 
-		Sensitivity:           one("normal", choice("low", "normal", "high", "any")),
+		Sensitivity:           one("normal", choice(sensitivities...)).projects(earlierIn(sensitivities)),
 		UncertaintyThresholds: Thresholds{on, on, on},
 		ExtraPatterns:         ExtraPatterns{patterns, patterns, patterns, patterns},
 		ExcludePatterns:       patterns,
 
 		LogConsultations:  on,
-		DebugMode:         off,
+		DebugMode:         off.projects(unlessUserSet),
 		IncludeHistory:    on,
-		MaxHistoryEntries: one(10, between{0, 1000}.whole),
+		MaxHistoryEntries: one(10, between{0, 1000}.whole).projects(lower),
 		StateDir:          path,
 
 		ImageTool:  off,

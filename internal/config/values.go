@@ -77,11 +77,23 @@ func (b between) number(s string) (*float64, error) {
 }
 
 func (b between) seconds(s string) (time.Duration, error) {
-	if d, err := time.ParseDuration(s); err == nil && b.holds(d.Seconds()) {
-		return d, nil
+	d, ok := ParseDuration(s)
+	if !ok || !b.holds(d.Seconds()) {
+		return 0, mismatch(fmt.Sprintf(`a time, such as 2.5 or "90s", in seconds from %g to %.0f`, b.least, b.most), s)
 	}
-	n, err := b.parse(s, `a time, such as 2.5 or "90s", in seconds`)
-	return time.Duration(math.Round(n * float64(time.Second))), err
+	return d, nil
+}
+
+// ParseDuration reads a number of seconds, a number of days such as "2d", or a Go duration such as "1h30m".
+func ParseDuration(s string) (d time.Duration, ok bool) {
+	number, inDays := strings.CutSuffix(s, "d")
+	if count, err := strconv.ParseFloat(number, 64); err == nil && inDays {
+		s = fmt.Sprintf("%fh", 24*count)
+	} else if err == nil {
+		s = fmt.Sprintf("%fs", count)
+	}
+	d, err := time.ParseDuration(s)
+	return d, err == nil
 }
 
 func choice(choices ...string) func(string) (string, error) {
@@ -146,4 +158,15 @@ func absolutePath(in input, _ string) (string, error) {
 		path = filepath.Join(in.dir, path)
 	}
 	return filepath.Abs(path)
+}
+
+// onOff reads a value that is on or off. Its error completes "KEY must be ...".
+func onOff(s string) (bool, error) {
+	switch strings.ToLower(s) {
+	case "true", "yes", "on", "1", "y", "t", "enabled":
+		return true, nil
+	case "false", "no", "off", "0", "n", "f", "disabled":
+		return false, nil
+	}
+	return false, fmt.Errorf("true or false, not %.60q", s)
 }

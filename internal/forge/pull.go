@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/review"
 )
@@ -59,7 +60,7 @@ func (p *PullRequest) Subject() string {
 // Change returns what the pull request proposes. It does not depend on what is
 // checked out at root, which in a workflow is a merge commit with no history. If
 // root lies below its repository's top, the change covers that folder alone.
-func (p *PullRequest) Change(ctx context.Context, root string, paths []string) (*review.Change, error) {
+func (p *PullRequest) Change(ctx context.Context, root string, paths []string) (*change.Change, error) {
 	var err error
 	if p.scratch, err = git.NewScratch(ctx); err != nil {
 		return nil, err
@@ -93,7 +94,7 @@ func (p *PullRequest) Change(ctx context.Context, root string, paths []string) (
 	if folder != "" || len(paths) > 0 {
 		p.scope = append([]string{folder}, slices.Sorted(slices.Values(paths))...)
 	}
-	return review.Proposed(ctx, review.Proposal{
+	return change.Proposed(ctx, change.Proposal{
 		Dir: p.dir, Folder: folder, Base: base, MergeBase: mergeBase, Head: head,
 		Description: p.info.Title + "\n\n" + p.info.Body,
 	}, paths)

@@ -1,7 +1,6 @@
 package gemini
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -11,8 +10,7 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/tailscale/hujson"
-
+	"github.com/geminiconsult/gemini-consult/internal/jsonc"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -109,12 +107,8 @@ func (s setup) systemFiles() (system, defaults string) {
 // read lays the file at path over c. Like the CLI, it passes over a value of the wrong type.
 func (c *cliSettings) read(path string) error {
 	data, err := readUserText(path)
-	if len(bytes.TrimSpace(data)) == 0 {
-		return err
-	}
-	data, err = hujson.Standardize(append(data, '\n'))
 	if err == nil {
-		err = json.Unmarshal(data, c)
+		err = jsonc.Unmarshal(data, c)
 	}
 	if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !wrongType {
 		return fmt.Errorf("%s: %w", path, err)

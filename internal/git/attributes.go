@@ -2,7 +2,6 @@ package git
 
 import (
 	"context"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -54,20 +53,5 @@ func Filters(ctx context.Context, dir string, paths []string) (map[string]string
 	return filters, nil
 }
 
-// CleanFilters returns, for each of paths that git rewrites as it is staged, the
-// name of the filter that does so. We never run one, so such a working file may
-// hold more than git would commit.
-func CleanFilters(ctx context.Context, dir string, paths []string) (map[string]string, error) {
-	out, err := Run(ctx, dir, "config", "-z", "--name-only", "--get-regexp", `^filter\..*\.(clean|process)$`)
-	if AnsweredNo(err) || len(paths) == 0 {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	configured := Fields(out)
-	filters, err := Filters(ctx, dir, paths)
-	maps.DeleteFunc(filters, func(_, name string) bool {
-		return !slices.Contains(configured, "filter."+name+".clean") && !slices.Contains(configured, "filter."+name+".process")
-	})
-	return filters, err
-}
+// StoresLargeFiles reports whether a filter only replaces a large file with a pointer to it.
+func StoresLargeFiles(filter string) bool { return filter == "lfs" || filter == "annex" }

@@ -40,51 +40,14 @@ type Comparison struct {
 // Patch returns the changes, with each file whole in a single hunk. Unreadable
 // are the working files that it leaves out because git cannot read them.
 func (c Comparison) Patch(ctx context.Context) (patch []byte, unreadable []string, err error) {
-	patch, unreadable, err = c.run(ctx, append(wholeFiles(), "--full-index"))
+	patch, unreadable, err = c.run(ctx)
 	if bytes.HasPrefix(patch, []byte("* Unmerged path ")) || bytes.Contains(patch, []byte("\n* Unmerged path ")) {
 		return nil, nil, fault.New(fault.BadDiff, "the index has unresolved conflicts", "resolve them and run git add, or review the working files instead")
 	}
 	return patch, unreadable, err
 }
 
-// An Entry is a file that may have changed. An object is empty where the file is
-// absent. A working file's may be empty too, or not stored.
-type Entry struct {
-	Path, OldPath     string
-	Object, OldObject string
-	Removed           bool
-	Regular           bool // neither a symlink nor a submodule
-}
-
-// Entries lists the changed files, and those working files that were only touched.
-func (c Comparison) Entries(ctx context.Context) ([]Entry, error) {
-	out, _, err := c.run(ctx, []string{"--raw", "-z", "--no-abbrev"})
-	if err != nil {
-		return nil, err
-	}
-	stored := func(id string) string {
-		if strings.Trim(id, "0") == "" {
-			return ""
-		}
-		return id
-	}
-	var entries []Entry
-	// Each is ":OLDMODE MODE OLDOBJECT OBJECT STATUS" and one name, or two for a rename.
-	for rest := Fields(out); len(rest) > 1; {
-		head, names := strings.Fields(rest[0][1:]), 1
-		if head[4][0] == 'R' {
-			names = 2
-		}
-		entries = append(entries, Entry{
-			Path: rest[names], OldPath: rest[1], Object: stored(head[3]), OldObject: stored(head[2]),
-			Removed: head[4] == "D", Regular: head[0][1] == '0' && head[1][1] == '0',
-		})
-		rest = rest[names+1:]
-	}
-	return entries, nil
-}
-
-func (c Comparison) run(ctx context.Context, format []string) (out []byte, unreadable []string, err error) {
+func (c Comparison) run(ctx context.Context) (out []byte, unreadable []string, err error) {
 	// Plumbing commands ignore the settings that restyle "git diff".
 	args := []string{"-c", fmt.Sprint("core.bigFileThreshold=", MaxDiffFile), "-c", "core.attributesFile=" + os.DevNull}
 	var env []string
@@ -105,7 +68,8 @@ func (c Comparison) run(ctx context.Context, format []string) (out []byte, unrea
 	default:
 		args = append(args, "diff-tree", "-r", c.From, c.To)
 	}
-	args = slices.Concat(args, format, []string{"--find-renames", "-l1000", "--relative", "--ignore-submodules=dirty", "--"}, c.Paths)
+	args = slices.Concat(args, wholeFiles(),
+		[]string{"--full-index", "--find-renames", "-l1000", "--relative", "--ignore-submodules=dirty", "--"}, c.Paths)
 	attempt := func(more ...string) ([]byte, error) {
 		cmd := Command(ctx, c.Dir, args...)
 		cmd.Env = slices.Concat(cmd.Env, env, more)

@@ -19,6 +19,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
@@ -105,8 +106,24 @@ func environment(dir string) []string {
 		}
 		return strings.HasPrefix(name, "GIT_")
 	})
+	env = append(env, safeDirectories()...)
 	// With no protocol allowed, a partial clone cannot start a transport or a credential helper.
 	return append(env, "LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=none", "GIT_NO_LAZY_FETCH=1")
+}
+
+// safeDirectories returns the variables that pass on the safe.directory settings in our environment, and no others.
+// A container job often sets them there, because its checkout belongs to another user.
+func safeDirectories() (env []string) {
+	count, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
+	kept := 0
+	for i := range min(count, 1000) {
+		if strings.EqualFold(os.Getenv(fmt.Sprint("GIT_CONFIG_KEY_", i)), "safe.directory") {
+			env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=safe.directory", kept),
+				fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", kept, os.Getenv(fmt.Sprint("GIT_CONFIG_VALUE_", i))))
+			kept++
+		}
+	}
+	return append(env, fmt.Sprint("GIT_CONFIG_COUNT=", kept))
 }
 
 func readsWorkTree(arg string) bool {

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -34,32 +35,43 @@ func mustCommit(t *testing.T, dir, ref string) string {
 	return id
 }
 
-func TestEntries(t *testing.T) {
+func TestPatch(t *testing.T) {
 	dir := repository(t, commit+`seq 50 >moved.txt; echo x >gone.txt; echo '*.log' >.gitignore; commit second
-		mv moved.txt here.txt; git rm -q gone.txt; echo y >'é new.txt'; echo z >out.log; ln -s a.txt link`)
+		mv moved.txt here.txt; git rm -q gone.txt; echo y >'é.txt'; echo z >out.log; ln -s a.txt link`)
 	for c, want := range map[[2]string]string{
-		{"HEAD", WorkTree}: "[-gone.txt moved.txt>here.txt link@ é new.txt]",
-		{"HEAD", Index}:    "[-gone.txt]",
+		{"HEAD", WorkTree}: "[gone.txt here.txt link é.txt]",
+		{"HEAD", Index}:    "[gone.txt]",
 		{"HEAD~", "HEAD"}:  "[.gitignore a.txt gone.txt moved.txt]",
 	} {
-		entries, err := Comparison{Dir: dir, From: c[0], To: c[1]}.Entries(t.Context())
+		patch, _, err := Comparison{Dir: dir, From: c[0], To: c[1]}.Patch(t.Context())
 		var got []string
-		for _, e := range entries {
-			switch {
-			case e.Removed:
-				got = append(got, "-"+e.Path)
-			case e.OldPath != e.Path:
-				got = append(got, e.OldPath+">"+e.Path)
-			case !e.Regular:
-				got = append(got, e.Path+"@")
-			case c[1] != WorkTree || e.OldObject == "": // A working file may be listed though it was only touched.
-				got = append(got, e.Path)
-			}
+		for _, header := range regexp.MustCompile(`(?m)^diff --git .* b/(.*)`).FindAllStringSubmatch(string(patch), -1) {
+			got = append(got, header[1])
 		}
 		check(t, got, err, want)
 	}
 	staged, err := Run(t.Context(), dir, "diff", "--cached", "--name-only")
 	check(t, string(staged), err, "gone.txt\n")
+}
+
+func TestSafeDirectoryIsTakenFromTheEnvironment(t *testing.T) {
+	dir := repository(t, commit)
+	for _, variables := range []string{
+		"GIT_CONFIG_COUNT=2 GIT_CONFIG_KEY_0=diff.noprefix GIT_CONFIG_VALUE_0=true GIT_CONFIG_KEY_1=Safe.Directory GIT_CONFIG_VALUE_1=" + dir,
+		"GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=safe.directory GIT_CONFIG_VALUE_0=*",
+	} {
+		for _, variable := range strings.Fields(variables) {
+			name, value, _ := strings.Cut(variable, "=")
+			t.Setenv(name, value)
+		}
+		cmd := Command(t.Context(), dir, "config", "--local", "--get", "core.bare")
+		cmd.Env = append(cmd.Env, "GIT_TEST_ASSUME_DIFFERENT_OWNER=1")
+		out, err := Output(t.Context(), cmd)
+		check(t, string(out), err, "false\n")
+		if slices.ContainsFunc(cmd.Env, func(entry string) bool { return strings.Contains(entry, "noprefix") }) {
+			t.Error("another setting was passed on")
+		}
+	}
 }
 
 func TestAPartialCloneDownloadsOnlyIfThatRunsNoProgramOfItsOwn(t *testing.T) {
@@ -68,14 +80,14 @@ func TestAPartialCloneDownloadsOnlyIfThatRunsNoProgramOfItsOwn(t *testing.T) {
 		for clone in plain rigged; do git clone -q --filter=blob:none --no-checkout "file://$PWD" $clone; done
 		git -C rigged config core.sshCommand false`)
 	c := Comparison{Dir: filepath.Join(dir, "plain"), From: "HEAD~", To: "HEAD"}
-	if _, err := c.Entries(t.Context()); err == nil {
+	if _, _, err := c.Patch(t.Context()); err == nil {
 		t.Error("files were downloaded without Download")
 	}
 	c.Download = true
-	entries, err := c.Entries(t.Context())
-	check(t, len(entries), err, "1")
+	patch, _, err := c.Patch(t.Context())
+	check(t, strings.Count(string(patch), "diff --git"), err, "1")
 	c.Dir = filepath.Join(dir, "rigged")
-	if _, err := c.Entries(t.Context()); err == nil || !strings.Contains(err.Error(), "core.sshcommand") {
+	if _, _, err := c.Patch(t.Context()); err == nil || !strings.Contains(err.Error(), "core.sshcommand") {
 		t.Errorf("got %v, want a refusal that names the setting", err)
 	}
 }
@@ -97,9 +109,6 @@ func TestRevisions(t *testing.T) {
 	for path, want := range map[string]string{"b.txt": "true", "*.txt": "false"} {
 		held, err := Holds(ctx, dir, "HEAD", path)
 		check(t, held, err, want)
-	}
-	if !Stored(ctx, dir, mustCommit(t, dir, "base")) || Stored(ctx, dir, strings.Repeat("1", 40)) {
-		t.Error("Stored is wrong")
 	}
 }
 
@@ -128,8 +137,8 @@ func TestAttributes(t *testing.T) {
 		marked, err := Marked(t.Context(), dir, rev, paths, "generated")
 		check(t, marked, err, want)
 	}
-	filters, err := CleanFilters(t.Context(), dir, paths)
-	check(t, filters, err, "map[b.txt:crypt]")
+	filters, err := Filters(t.Context(), dir, paths)
+	check(t, filters, err, "map[b.txt:crypt c.txt:unconfigured]")
 }
 
 func TestWorkingFiles(t *testing.T) {

@@ -91,9 +91,3 @@ func Messages(ctx context.Context, dir, from, to string) (string, error) {
 func Blob(ctx context.Context, dir, id string) ([]byte, error) {
 	return boundedOutput(ctx, Command(ctx, dir, "cat-file", "blob", id), MaxDiffFile)
 }
-
-// Stored reports whether the repository holds an object.
-func Stored(ctx context.Context, dir, id string) bool {
-	_, err := Run(ctx, dir, "cat-file", "-e", id)
-	return err == nil
-}

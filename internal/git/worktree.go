@@ -92,3 +92,8 @@ func IsTop(dir string) bool {
 	}
 	return err == nil
 }
+
+// InMainWorktree returns the path in the main checkout that matches a path in the worktree at top.
+func InMainWorktree(top, path string) string {
+	return filepath.Join(MainWorktree(top), strings.TrimPrefix(path, top))
+}

@@ -24,7 +24,7 @@ func (s *Server) consultGemini() tool {
 		mcp.WithArray("files", mcp.WithStringItems(), mcp.Description("Project files, path:10-40, folders or globs to attach. Name images and PDFs one by one.")),
 		mcp.WithBoolean("comparison_mode", mcp.DefaultBool(true), mcp.Description("Also return a structured synthesis.")),
 		mcp.WithBoolean("blind", mcp.Description("Gemini answers before it sees your position or the history, then compares.")),
-		mcp.WithString("mode", mcp.Enum(s.Service.Modes()...), mcp.Description("The kind of help; opinion by default.")),
+		mcp.WithString("mode", mcp.Enum(consult.Modes(s.Settings)...), mcp.Description("The kind of help; opinion by default.")),
 		mcp.WithString("thinking", mcp.Enum(llm.Efforts()...), mcp.Description("How hard to think; each mode has a default.")),
 		mcp.WithString("model", mcp.Description("flash, pro, or a model from gemini_status.")),
 		mcp.WithArray("models", mcp.WithStringItems(), mcp.Description("2 to 5 models that answer separately; the first then compares the answers.")),

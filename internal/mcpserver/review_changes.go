@@ -1,14 +1,14 @@
 package mcpserver
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/review"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 // A reviewResult has both a report and an error if only some parts failed.
@@ -59,17 +59,19 @@ func (s *Server) reviewChanges() tool {
 		case len(models) == 1 || args.Model != "":
 			return failed(fault.Invalid("give one model in model, or 2 to 5 in models", "models takes 2 to 5 names, and does not go with model"))
 		}
-		reviewer := review.Reviewer{Service: s.Service}
-		if failure := reviewer.Health(ctx, models); failure != nil {
-			return failed(failure)
-		}
-		place, err := s.Service.Place(ctx, consult.Where{Root: args.Root})
-		if err = cmp.Or(err, place.NoFiles); err != nil {
+		policy, err := s.Workspace.Policy(ctx, workspace.Where{Root: args.Root})
+		if err != nil {
 			return failed(err)
 		}
-		selection := review.Selection{Staged: args.Staged, Base: args.Base, Paths: args.Paths}
-		change, err := review.Local(ctx, place.Root, selection)
-		if err != nil {
+		reviewer := review.Reviewer{Service: s.Service}
+		if failure := reviewer.Health(ctx, policy, models); failure != nil {
+			return failed(failure)
+		}
+		task := review.Task{Options: review.Options{
+			Policy: policy, Redactor: s.Redactor, Focus: args.Focus, Models: models, Full: args.Full, Verify: true,
+			Progress: progress(ctx),
+		}}
+		if err := task.SelectLocal(ctx, change.Selection{Staged: args.Staged, Base: args.Base, Paths: args.Paths}); err != nil {
 			return failed(err)
 		}
 		for _, id := range args.Dismiss {
@@ -77,10 +79,7 @@ func (s *Server) reviewChanges() tool {
 				return failed(err)
 			}
 		}
-		report, err := reviewer.Run(ctx, review.Task{
-			Change: change, Root: place.Root, Subject: review.Subject(ctx, place.Root, selection),
-			Options: review.Options{Redactor: s.Redactor, Focus: args.Focus, Models: models, Full: args.Full, Verify: true, Progress: progress(ctx)},
-		})
+		report, err := reviewer.Run(ctx, task)
 		if report == nil {
 			return failed(err)
 		}

@@ -12,9 +12,11 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
-	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/status"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 //go:embed instructions.md
@@ -22,14 +24,11 @@ var instructions string
 
 // Options are what the tools work with.
 type Options struct {
-	Service *consult.Service
+	status.Reporter
 	// Redactor knows the same secrets as Service.
 	Redactor *redact.Redactor
-	Version  string
-	// Setup adds to gemini_status what only the command line knows.
-	Setup func() Setup
-	// ImageTool offers generate_image.
-	ImageTool bool
+	// Settings are those at the start, which decide what the tools offer.
+	Settings config.Settings
 	// HTTP says that callers may be other users or machines.
 	HTTP bool
 	// Hook offers the tools that Claude Code's hooks call, unless it is nil.
@@ -48,7 +47,7 @@ type Server struct {
 func New(options Options) *Server {
 	s := &Server{Options: options}
 	s.tools = []tool{s.consultGemini(), s.geminiStatus(), s.toggleAutoConsult(), s.clearHistory(), s.reviewChanges()}
-	if s.ImageTool {
+	if s.Settings.ImageTool.Value {
 		s.tools = append(s.tools, s.generateImage())
 	}
 	if s.Hook != nil {
@@ -96,4 +95,11 @@ func (s *Server) run(ctx context.Context, t tool, args json.RawMessage) (any, *f
 }
 
 // Health returns what would stop a consultation, or nil.
-func (s *Server) Health() *fault.Error { return s.Service.Health() }
+func (s *Server) Health() *fault.Error {
+	ctx := context.Background()
+	p, err := s.Workspace.Policy(ctx, workspace.Where{})
+	if err != nil && !fault.Is(err, fault.Disabled) {
+		return s.Service.Fault(err)
+	}
+	return s.Service.Health(ctx, p, "")
+}

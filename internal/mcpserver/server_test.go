@@ -15,23 +15,26 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/autoconsult"
+	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
+	"github.com/geminiconsult/gemini-consult/internal/status"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 // newServer is the only place in this package that builds a Service. Its hook tells the user what event it got.
 func newServer(t *testing.T, engine llm.Engine) (*Server, *reviewtest.Repo) {
 	project := reviewtest.NewRepo(t)
 	t.Setenv("HOME", t.TempDir())
-	service := consult.New(consult.Options{
-		Engine: engine, Project: project.Dir,
-		Settings: consult.Settings{LogConsultations: true, IncludeHistory: true, MaxHistory: 5, ImageDir: t.TempDir()},
-	})
+	settings := config.Defaults()
+	settings.ImageTool.Value, settings.ImageDir.Value = true, t.TempDir()
+	w := &workspace.Workspace{Project: project.Dir, Fixed: &settings}
+	service := consult.New(consult.Options{Engine: engine, Workspace: w})
 	t.Cleanup(service.Close)
 	return New(Options{
-		Service: service, Redactor: redact.New(), Version: "1.2.3", ImageTool: true,
-		Setup: func() Setup { return Setup{} },
+		Reporter: status.Reporter{Service: service, Workspace: w, Engines: map[string]llm.Engine{"": engine}, Version: "1.2.3"},
+		Redactor: redact.New(), Settings: settings,
 		Hook: func(_ context.Context, e autoconsult.Event) autoconsult.Output {
 			return autoconsult.Output{ToUser: e.Name + ": " + e.Prompt}
 		},

@@ -18,7 +18,7 @@ func (s *Server) toggleAutoConsult() tool {
 		mcp.WithBoolean("enable", mcp.Description("Leave out to flip.")),
 	)
 	return declare(declaration, func(ctx context.Context, args arguments) (any, *fault.Error) {
-		toggle, err := s.Service.SetAutoConsult(ctx, args.Enable)
+		toggle, err := s.Workspace.SetAutoConsult(ctx, args.Enable)
 		if err != nil {
 			return failed(err)
 		}

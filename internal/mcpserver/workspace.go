@@ -13,8 +13,8 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
-	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 const (
@@ -96,7 +96,8 @@ func (s *Server) withWorkspace(next server.ToolHandlerFunc) server.ToolHandlerFu
 		default:
 			roots = server.RootsResponse(request.Params.InputResponses, "roots")
 		}
-		return next(consult.WithWorkspace(ctx, consult.Workspace{Dir: s.announced.dir(request.Params.Meta), Added: folders(roots)}), request)
+		client := workspace.Client{Dir: s.announced.dir(request.Params.Meta), Opened: folders(roots)}
+		return next(workspace.WithClient(ctx, client), request)
 	}
 }
 

@@ -17,16 +17,16 @@ const (
 
 // assemble turns the records into the report and its state.
 func (j *job) assemble() *Report {
-	r, folder := j.report, j.change.folder
+	r, folder := j.report, j.change.Folder
 	state := State{Summary: r.Summary, Model: r.Model}
 	j.rememberOpenIn()
 	reviewed := map[string]bool{}
 	for _, f := range j.files {
-		if !j.repeat[f.path] {
+		if !j.repeat[f.Path] {
 			state.Reviewed = append(state.Reviewed, j.fingerprints[f])
 		}
-		if !j.failed[f.path] && !f.nameOnly {
-			reviewed[f.path] = true
+		if !j.failed[f.Path] && !f.nameOnly {
+			reviewed[f.Path] = true
 		}
 	}
 	r.Reviewed = len(reviewed)
@@ -41,7 +41,7 @@ func (j *job) assemble() *Report {
 		list := lists[record.Status]
 		state.Records = append(state.Records, *record)
 		// A dismissal is remembered after its code has left the change, but not shown.
-		if record.Status == Dismissed && (record.Outdated || record.Place == Outside && !hasPath(j.files, record.Path) && j.change.base == "") {
+		if record.Status == Dismissed && (record.Outdated || record.Place == Outside && !hasPath(j.files, record.Path) && j.change.Base == "") {
 			continue
 		}
 		if record.Place == Nowhere {
@@ -63,7 +63,7 @@ func (j *job) assemble() *Report {
 func (j *job) rememberOpenIn() {
 	fingerprints := map[string]string{}
 	for _, f := range j.files {
-		fingerprints[f.path] = f.fingerprint()
+		fingerprints[f.Path] = f.fingerprint()
 	}
 	for _, r := range j.records {
 		switch {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/syntax"
 )
 
@@ -17,12 +18,12 @@ func (j *job) carryOver(ctx context.Context) error {
 			paths = append(paths, r.Path)
 		}
 	}
-	closed, err := j.window.Closed(ctx, paths)
+	hidden, err := j.window.Rules().HiddenSince(ctx, j.change.From, paths)
 	if err != nil {
 		return err
 	}
 	for _, r := range j.Earlier.Records {
-		if r.Rule == ruleModel && closed[r.Path] != "" {
+		if r.Rule == ruleModel && hidden[r.Path] != nil {
 			continue // its quote may no longer be sent
 		}
 		r.carried, r.Confirmed = true, r.Confirmed && !j.Full
@@ -34,7 +35,7 @@ func (j *job) carryOver(ctx context.Context) error {
 		f := j.relocate(ctx, &r)
 		switch {
 		case r.Status != Open:
-		case len(j.change.files) == 0, wasInDiff && !hasPath(j.change.files, r.Path), f.removed && r.Outdated:
+		case len(j.all) == 0, wasInDiff && !hasPath(j.all, r.Path), f.Removed && r.Outdated:
 			r.Status, r.Reason = Fixed, "The code is no longer part of the change."
 		case j.changed && j.mayBeFixed(&r, f):
 			r.Pending = true
@@ -54,7 +55,7 @@ func (j *job) reopenReverted(ctx context.Context) {
 		again := &Record{Finding: fixed.Finding, Status: Open, Pending: true, carried: true}
 		f := j.relocate(ctx, again)
 		quoteIsBack := fixed.Outdated && !again.Outdated
-		if f.path == fixed.Path && (quoteIsBack || f.fingerprint() == fixed.OpenIn) {
+		if f.Path == fixed.Path && (quoteIsBack || f.fingerprint() == fixed.OpenIn) {
 			again.Reason, fixed.OpenIn = "", ""
 			j.add(again)
 		}
@@ -67,20 +68,17 @@ func (j *job) mayBeFixed(r *Record, f *file) bool {
 	if j.dropped || r.Outdated || r.Place == Outside || len(r.Replies) > 0 || hasPath(j.fresh, r.Path) {
 		return true
 	}
-	names := syntax.Calls(r.Quote)
-	for _, function := range f.functions {
-		names = append(names, function.name)
-	}
+	names := append(syntax.Calls(r.Quote), f.functions...)
 	return slices.ContainsFunc(j.fresh, func(other *file) bool {
-		isNamed := func(e enclosure) bool { return e.name != "" && syntax.Uses(r.Quote+" "+r.Body, e.name) }
-		if strings.Contains(r.Body, path.Base(other.path)) || slices.ContainsFunc(other.functions, isNamed) {
+		isNamed := func(name string) bool { return syntax.Uses(r.Quote+" "+r.Body, name) }
+		if strings.Contains(r.Body, path.Base(other.Path)) || slices.ContainsFunc(other.functions, isNamed) {
 			return true
 		}
-		for _, l := range slices.Concat(other.shown()...) {
-			if slices.ContainsFunc(names, func(name string) bool { return name != "" && syntax.Uses(l.text, name) }) {
+		for _, l := range slices.Concat(other.shown...) {
+			if slices.ContainsFunc(names, func(name string) bool { return name != "" && syntax.Uses(l.Text, name) }) {
 				return true
 			}
-			if l.changed() && sharesName(l.text, r.Quote) {
+			if l.Changed() && sharesName(l.Text, r.Quote) {
 				return true
 			}
 		}
@@ -101,7 +99,7 @@ func sharesName(a, b string) bool {
 
 // relocate finds a record's quote again, also in a renamed file, and returns its file.
 func (j *job) relocate(ctx context.Context, r *Record) *file {
-	locate := func(f *file) (Place, hunk) {
+	locate := func(f *file) (Place, change.Hunk) {
 		place, lines := f.locate(r.Quote, r.Line)
 		if (place == Deleted) != (r.Place == Deleted) {
 			return Nowhere, nil
@@ -113,23 +111,23 @@ func (j *job) relocate(ctx context.Context, r *Record) *file {
 		return place != Nowhere
 	}
 	f := j.placer.file(ctx, claim{Path: r.Path})
-	if i := slices.IndexFunc(j.files, func(f *file) bool { return f.oldPath == r.Path }); i >= 0 && len(f.hunks) == 0 {
+	if i := slices.IndexFunc(j.files, func(f *file) bool { return f.OldPath == r.Path }); i >= 0 && len(f.Hunks) == 0 {
 		f = j.files[i]
 	}
 	if !holdsQuote(f) {
 		// Git shows no rename of a file that the change itself created, nor of code that moved to another file.
 		for _, other := range j.fresh {
-			if place, lines := locate(other); place == InDiff && slices.ContainsFunc(lines, line.added) && (len(f.hunks) == 0 || other.created) {
+			if place, lines := locate(other); place == InDiff && slices.ContainsFunc(lines, change.Line.Added) && (len(f.Hunks) == 0 || other.Created) {
 				f = other
 				break
 			}
 		}
 	}
-	if len(f.hunks) == 0 && r.Place != Outside && !hasPath(j.change.files, r.Path) {
+	if len(f.Hunks) == 0 && r.Place != Outside && !hasPath(j.all, r.Path) {
 		f = j.renamedTo(r, f)
 	}
 	place, lines := locate(f)
-	r.Path, r.Outdated = f.path, place == Nowhere
+	r.Path, r.Outdated = f.Path, place == Nowhere
 	if !r.Outdated {
 		r.putOn(f, place, lines)
 	}
@@ -142,11 +140,11 @@ func (j *job) renamedTo(r *Record, gone *file) *file {
 	words := distinct(splitWords(r.Quote))
 	best, most := gone, len(words)/2
 	for _, f := range j.fresh {
-		if f.path == f.oldPath && !f.created {
+		if f.Path == f.OldPath && !f.Created {
 			continue
 		}
-		for _, l := range slices.Concat(f.hunks...) {
-			if shared := countShared(words, splitWords(l.text)); l.added() && shared > most {
+		for _, l := range slices.Concat(f.Hunks...) {
+			if shared := countShared(words, splitWords(l.Text)); l.Added() && shared > most {
 				best, most = f, shared
 			}
 		}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -30,7 +31,7 @@ func awkward(t *testing.T) *rt.Repo {
 		`say "hi".go`, "\ufeffno newline", "latin.txt", "caf\xe9\n", "empty.go", "")
 }
 
-func checkAwkward(t *testing.T, c *Change) string {
+func checkAwkward(t *testing.T, c *change.Change) string {
 	t.Helper()
 	model := rt.Saying(rt.Bug("src/café menu.go", 42, "boom()", "It explodes"))
 	has(t, run(t, model, c).Text(false), "src/café menu.go:42: high", "logo.png: binary")
@@ -45,7 +46,7 @@ func checkAwkward(t *testing.T, c *Change) string {
 func TestEveryInputShowsTheSameChange(t *testing.T) {
 	repo := awkward(t)
 	status := repo.Git("status", "--porcelain") + repo.Git("count-objects")
-	want := checkAwkward(t, local(t, repo, Selection{}))
+	want := checkAwkward(t, local(t, repo, change.Selection{}))
 	if now := repo.Git("status", "--porcelain") + repo.Git("count-objects"); now != status {
 		t.Errorf("the repository changed:\n%s", now)
 	}
@@ -53,8 +54,8 @@ func TestEveryInputShowsTheSameChange(t *testing.T) {
 	repo.Git("add", "--all")
 	diff := repo.Git("diff", "--cached")
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(diff, "\n", "\r\n"))
-	for name, c := range map[string]*Change{
-		"staged":           local(t, repo, Selection{Staged: true}),
+	for name, c := range map[string]*change.Change{
+		"staged":           local(t, repo, change.Selection{Staged: true}),
 		"patch":            patch(t, repo.Dir, diff),
 		"patch with BOM":   patch(t, repo.Dir, "\ufeff"+diff),
 		"from PowerShell":  patch(t, repo.Dir, utf16),
@@ -74,12 +75,12 @@ func TestEveryInputShowsTheSameChange(t *testing.T) {
 
 	repo.Git("switch", "--quiet", "--create", "feature")
 	repo.Commit("Rework the menu")
-	has(t, checkAwkward(t, local(t, repo, Selection{Base: "main"})), "> Rework the menu")
+	has(t, checkAwkward(t, local(t, repo, change.Selection{Base: "main"})), "> Rework the menu")
 }
 
 func TestGitSettingsMakeNoDifference(t *testing.T) {
 	repo := awkward(t)
-	want := sent(t, local(t, repo, Selection{}))
+	want := sent(t, local(t, repo, change.Selection{}))
 	ran := filepath.Join(t.TempDir(), "ran")
 	repo.Write(".git/info/attributes", "*.go diff=evil\n*.png filter=evil\n")
 	for key, value := range map[string]string{
@@ -89,7 +90,7 @@ func TestGitSettingsMakeNoDifference(t *testing.T) {
 	} {
 		repo.Git("config", key, value)
 	}
-	if got := sent(t, local(t, repo, Selection{})); got != want {
+	if got := sent(t, local(t, repo, change.Selection{})); got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}
 	if _, err := os.Stat(ran); err == nil {
@@ -102,7 +103,7 @@ func TestOddFileNames(t *testing.T) {
 	for _, name := range []string{`back\`, "tab\there", "line\n## forged", "space ", ":colon", "-dash", "a b/c b/d"} {
 		repo.Write(name, "boom()\n")
 		model := rt.Saying(rt.Bug(text.Printable(name), 1, "boom()", "It explodes"))
-		if report := run(t, model, local(t, repo, Selection{})); len(report.Findings) != 1 || report.Findings[0].Path != name {
+		if report := run(t, model, local(t, repo, change.Selection{})); len(report.Findings) != 1 || report.Findings[0].Path != name {
 			t.Errorf("%q: got %+v", name, report)
 		}
 		lacks(t, model.Sent(), "\n## forged")
@@ -111,7 +112,7 @@ func TestOddFileNames(t *testing.T) {
 
 func TestSelections(t *testing.T) {
 	repo := rt.NewRepo(t).Write("a.go", "first\n")
-	has(t, sent(t, local(t, repo, Selection{})), "+1|first") // before any commit
+	has(t, sent(t, local(t, repo, change.Selection{})), "+1|first") // before any commit
 	repo.Commit("first")
 	repo.Git("switch", "--quiet", "--create", "feature")
 	repo.Write("b.go", "committed\n").Commit("feature")
@@ -122,33 +123,33 @@ func TestSelections(t *testing.T) {
 	repo.Write("c.go", "unstaged\n", "sub/d.go", "untracked\n", "sub/lib/e.go", "nested\n").Git("init", "--quiet", "sub/lib")
 
 	for _, test := range []struct {
-		selection Selection
+		selection change.Selection
 		want      string
 	}{
-		{Selection{}, "## c.go (new)\n+1|unstaged\n\n## sub/d.go (new)\n+1|untracked\n"},
-		{Selection{Staged: true}, "## c.go (new)\n+1|staged\n"},
-		{Selection{Base: "main"}, "## b.go (new)\n+1|committed\n"},
-		{Selection{Paths: []string{"sub"}}, "## sub/d.go (new)\n+1|untracked\n"},
+		{change.Selection{}, "## c.go (new)\n+1|unstaged\n\n## sub/d.go (new)\n+1|untracked\n"},
+		{change.Selection{Staged: true}, "## c.go (new)\n+1|staged\n"},
+		{change.Selection{Base: "main"}, "## b.go (new)\n+1|committed\n"},
+		{change.Selection{Paths: []string{"sub"}}, "## sub/d.go (new)\n+1|untracked\n"},
 	} {
 		if _, got, _ := strings.Cut(sent(t, local(t, repo, test.selection)), "# The change\n\n"); got != test.want {
 			t.Errorf("%+v: got %q, want %q", test.selection, got, test.want)
 		}
 	}
-	has(t, run(t, rt.Saying(), local(t, repo, Selection{})).Text(false), "sub/lib: a submodule")
-	has(t, run(t, rt.Saying(), local(t, repo, Selection{Base: "main"})).Text(false), "Uncommitted work is not part")
-	has(t, run(t, rt.Saying(), local(t, repo, Selection{Paths: []string{"a.go", "*.rs"}})).Text(false), "No changed file matches")
+	has(t, run(t, rt.Saying(), local(t, repo, change.Selection{})).Text(false), "sub/lib: a submodule")
+	has(t, run(t, rt.Saying(), local(t, repo, change.Selection{Base: "main"})).Text(false), "Uncommitted work is not part")
+	has(t, run(t, rt.Saying(), local(t, repo, change.Selection{Paths: []string{"a.go", "*.rs"}})).Text(false), "No changed file matches")
 }
 
 func TestPathsNeedNotBeOnDisk(t *testing.T) {
 	repo := rt.NewRepo(t).Write("old/a.go", "farewell()\n")
 	repo.Commit("first")
-	has(t, run(t, rt.Saying(), local(t, repo, Selection{})).Text(false), "Nothing is uncommitted")
+	has(t, run(t, rt.Saying(), local(t, repo, change.Selection{})).Text(false), "Nothing is uncommitted")
 	repo.Write("new/b.go", "welcome()\n").Git("add", "--all")
 	if err := errors.Join(os.RemoveAll(filepath.Join(repo.Dir, "old")), os.RemoveAll(filepath.Join(repo.Dir, "new"))); err != nil {
 		t.Fatal(err)
 	}
-	has(t, sent(t, local(t, repo, Selection{Paths: []string{"./old/"}})), "-1|farewell()")
-	has(t, sent(t, local(t, repo, Selection{Staged: true, Paths: []string{"old", "new"}})), "+1|welcome()")
+	has(t, sent(t, local(t, repo, change.Selection{Paths: []string{"./old/"}})), "-1|farewell()")
+	has(t, sent(t, local(t, repo, change.Selection{Staged: true, Paths: []string{"old", "new"}})), "+1|welcome()")
 }
 
 func TestARootBelowTheTopShowsNothingElse(t *testing.T) {
@@ -160,8 +161,8 @@ func TestARootBelowTheTopShowsNothingElse(t *testing.T) {
 	repo.Write("app/a.go", "inside, staged\n", "other/b.go", "outside, staged\n").Git("add", "--all")
 	repo.Write("app/c.go", "inside, new\n", "other/d.go", "outside, new\n")
 	root := filepath.Join(repo.Dir, "app")
-	for _, s := range []Selection{{}, {Staged: true}, {Base: "main"}, {Base: "main", Paths: []string{":/"}}, {Paths: []string{root}}} {
-		c, err := Local(t.Context(), root, s)
+	for _, s := range []change.Selection{{}, {Staged: true}, {Base: "main"}, {Base: "main", Paths: []string{":/"}}, {Paths: []string{root}}} {
+		c, err := change.Local(t.Context(), root, s)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -170,7 +171,7 @@ func TestARootBelowTheTopShowsNothingElse(t *testing.T) {
 		lacks(t, text, "outside", "other")
 	}
 	for _, name := range []string{"../other", filepath.Join(repo.Dir, "other")} {
-		_, err := Local(t.Context(), root, Selection{Paths: []string{name}})
+		_, err := change.Local(t.Context(), root, change.Selection{Paths: []string{name}})
 		has(t, explained(err), "outside the project")
 	}
 }
@@ -184,15 +185,15 @@ func TestUTF16IsReviewedLikeAnyText(t *testing.T) {
 		repo.Git("rm", "--quiet", "gone.ps1", "was.ps1")
 		repo.Write("a.ps1", encodeNew(rt.Source(60, rt.Edits{42: "\tboom('é')"})), "is.ps1", encodeNew(moved+"more\r\n"),
 			"new.ps1", encodeNew("$auth = '"+token+"'\r\n"), "not text.bin", "\xff\xfe\x00\x00\x01\x02")
-		look := func(s Selection) {
+		look := func(s change.Selection) {
 			model := rt.Saying(rt.Bug("a.ps1", 22, "boom('é')", "It explodes"))
 			all += everyFormat(t, run(t, model, local(t, repo, s))) + model.Sent()
 		}
-		look(Selection{})
+		look(change.Selection{})
 		repo.Git("add", "--all")
-		look(Selection{Staged: true})
+		look(change.Selection{Staged: true})
 		repo.Commit("second")
-		look(Selection{Base: "main"})
+		look(change.Selection{Base: "main"})
 		return all
 	}
 	plain := func(text string) string { return text }
@@ -226,24 +227,24 @@ func TestBadSelectionsAreExplained(t *testing.T) {
 	written := filepath.Join(t.TempDir(), "written")
 	for _, test := range []struct {
 		dir       string
-		selection Selection
+		selection change.Selection
 		want      string
 	}{
-		{t.TempDir(), Selection{}, "not in a git repository"},
-		{repo.Dir, Selection{Base: "mian"}, `"mian" is not a branch`},
-		{repo.Dir, Selection{Base: "--output=" + written}, "is not a branch"},
-		{repo.Dir, Selection{Base: "main", Staged: true}, "only one"},
-		{repo.Dir, Selection{Staged: true}, "unresolved conflicts"},
-		{repo.Dir, Selection{Paths: []string{"../elsewhere"}}, "outside repository"},
-		{repo.Dir, Selection{Paths: []string{"a.go", "typo/"}}, `no file or folder "typo/"`},
-		{repo.Dir, Selection{Paths: []string{"feature"}}, "goes after --base"},
-		{repo.Dir, Selection{Base: "main..feature"}, "is a range"},
-		{shallow.Dir, Selection{Base: "origin/main"}, "fetch-depth: 0"},
+		{t.TempDir(), change.Selection{}, "not in a git repository"},
+		{repo.Dir, change.Selection{Base: "mian"}, `"mian" is not a branch`},
+		{repo.Dir, change.Selection{Base: "--output=" + written}, "is not a branch"},
+		{repo.Dir, change.Selection{Base: "main", Staged: true}, "only one"},
+		{repo.Dir, change.Selection{Staged: true}, "unresolved conflicts"},
+		{repo.Dir, change.Selection{Paths: []string{"../elsewhere"}}, "outside repository"},
+		{repo.Dir, change.Selection{Paths: []string{"a.go", "typo/"}}, `no file or folder "typo/"`},
+		{repo.Dir, change.Selection{Paths: []string{"feature"}}, "goes after --base"},
+		{repo.Dir, change.Selection{Base: "main..feature"}, "is a range"},
+		{shallow.Dir, change.Selection{Base: "origin/main"}, "fetch-depth: 0"},
 	} {
-		_, err := Local(t.Context(), test.dir, test.selection)
+		_, err := change.Local(t.Context(), test.dir, test.selection)
 		has(t, explained(err), test.want)
 	}
-	has(t, sent(t, local(t, repo, Selection{})), "+1|<<<<<<< HEAD")
+	has(t, sent(t, local(t, repo, change.Selection{})), "+1|<<<<<<< HEAD")
 }
 
 func TestPatchesFromOtherTools(t *testing.T) {
@@ -265,7 +266,7 @@ func TestPatchesFromOtherTools(t *testing.T) {
 		"--- x\n+++ x\n@@ -0 +0 @@\n-a\n+b\n":                          "impossible line numbers",
 		"diff --cc x\n--- a/x\n+++ b/x\n@@@ -1,1 -1,1 +1,1 @@@\n++b\n": "combined diff",
 	} {
-		_, err := Patch(t.TempDir(), strings.NewReader(text))
+		_, err := change.Patch(t.TempDir(), strings.NewReader(text))
 		has(t, explained(err), want)
 	}
 }
@@ -281,7 +282,7 @@ func TestSkippedFilesAreListed(t *testing.T) {
 		"private/plan.md", "hush\n", "mock.go", "// Code generated by mockgen. DO NOT EDIT.\nhush\n",
 		"bundle.js", strings.Repeat("hush;", 20000), "web/node_modules/x/i.js", "hush\n", "z.go", "boom()\n")
 	model := rt.Saying()
-	has(t, run(t, model, local(t, repo, Selection{})).Text(false),
+	has(t, run(t, model, local(t, repo, change.Selection{})).Text(false),
 		"No findings; 1 file reviewed, 9 skipped.", "a.csv: data file", "api/client.go: generated", "package-lock.json: lock file",
 		"private/plan.md: ignored by .geminiignore", "private/old.md: ignored", "mock.go: generated", "bundle.js: minified",
 		"i.js: vendored", "legacy.go: deleted whole (400 lines)")
@@ -289,14 +290,8 @@ func TestSkippedFilesAreListed(t *testing.T) {
 	lacks(t, model.Sent(), "hush")
 
 	model = rt.Saying()
-	has(t, run(t, model, local(t, repo, Selection{Paths: []string{"*.json"}})).Text(false), "Nothing to review; 0 files reviewed, 1 skipped.")
+	has(t, run(t, model, local(t, repo, change.Selection{Paths: []string{"*.json"}})).Text(false), "Nothing to review; 0 files reviewed, 1 skipped.")
 	if model.Started() {
 		t.Error("the CLI was started")
-	}
-}
-
-func TestAPatchOfTooManyLinesIsRefusedUnparsed(t *testing.T) {
-	if _, _, err := parse(strings.Repeat("+\n", maxPatchLines+1)); err == nil || !strings.Contains(err.Error(), "2 million lines") {
-		t.Errorf("got %v", err)
 	}
 }

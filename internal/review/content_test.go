@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 )
 
@@ -36,7 +37,7 @@ func TestANotebookIsReviewedByItsSource(t *testing.T) {
 	repo.Write("a.ipynb", notebook("plot(2)", plot+"hush"), "rerun.ipynb", notebook("same()", "hush "+token),
 		"flat.ipynb", strings.ReplaceAll(notebook("flat()", plot), "\n", ""))
 	repo.Git("add", "--all")
-	for _, c := range []*Change{local(t, repo, Selection{}), patch(t, repo.Dir, repo.Git("diff", "--cached"))} {
+	for _, c := range []*change.Change{local(t, repo, change.Selection{}), patch(t, repo.Dir, repo.Git("diff", "--cached"))} {
 		model := rt.Saying(rt.Bug("a.ipynb", 1, "plot(2)", "It is wrong"))
 		has(t, run(t, model, c).Text(false), "a.ipynb:10: high", "rerun.ipynb: no cell's source changed", "rerun.ipynb:6: critical", "only the cells' source")
 		has(t, model.Sent(), `+10|    "plot(2)"`, "import numpy", "flat()")
@@ -44,20 +45,15 @@ func TestANotebookIsReviewedByItsSource(t *testing.T) {
 	}
 }
 
-func TestOnlyWhatGitWouldCommitIsSent(t *testing.T) {
-	repo := rt.NewRepo(t).Write(".gitattributes", "*.ipynb filter=strip\n*.ini filter=strip\n*.md filter=absent\n", "a.ini", "a = 1\n")
+func TestAFileUnderAFilterIsNotSent(t *testing.T) {
+	repo := rt.NewRepo(t).Write(".gitattributes", "*.ipynb filter=strip\n*.ini filter=strip\n*.csv filter=lfs\n", "a.ini", "a = 1\n")
 	repo.Git("config", "filter.strip.clean", "sed s/hush//g")
 	repo.Commit("first")
-	repo.Write("n.ipynb", notebook("plot()", "hush"), "a.ini", "a = 2 hush\n", "b.md", "plain\n")
+	repo.Write("n.ipynb", notebook("plot()", "hush"), "a.ini", "a = 2 hush\n", "big.csv", "hush\n")
 	model := rt.Saying()
-	has(t, run(t, model, local(t, repo, Selection{})).Text(false), `a.ini: git would commit it through the filter "strip"`)
-	has(t, model.Sent(), "plot()", "+1|plain")
+	has(t, run(t, model, local(t, repo, change.Selection{})).Text(false), "a.ini: under a git filter", "big.csv: a large file")
+	has(t, model.Sent(), "plot()")
 	lacks(t, model.Sent(), "hush")
-
-	repo.Git("add", "--all")
-	staged := sent(t, local(t, repo, Selection{Staged: true}))
-	has(t, staged, "+1|a = 2 \n", "plot()")
-	lacks(t, staged+sent(t, local(t, repo, Selection{})), "hush")
 }
 
 func TestOddContentDoesNotCostTheRestOfAFile(t *testing.T) {
@@ -66,7 +62,7 @@ func TestOddContentDoesNotCostTheRestOfAFile(t *testing.T) {
 	repo.Commit("first")
 	repo.Write("a.py", data+"boom()\n", "latin.py", "gr\xfc\xdfe = 1\n")
 	model := rt.Saying()
-	has(t, run(t, model, local(t, repo, Selection{})).Text(false), "latin.py is not valid UTF-8")
+	has(t, run(t, model, local(t, repo, change.Selection{})).Text(false), "latin.py is not valid UTF-8")
 	has(t, model.Sent(), "[…]\n-2|old()\n+2|boom()")
 }
 
@@ -78,7 +74,7 @@ func TestWorkElsewhereIsPointedTo(t *testing.T) {
 	repo.Commit("first")
 	other := filepath.Join(t.TempDir(), "feature")
 	repo.Git("worktree", "add", "--quiet", other)
-	report := func() string { return run(t, rt.Saying(), local(t, repo, Selection{})).Text(false) }
+	report := func() string { return run(t, rt.Saying(), local(t, repo, change.Selection{})).Text(false) }
 	lacks(t, report(), "worktree", "submodule")
 
 	if err := os.WriteFile(filepath.Join(other, "a.go"), nil, 0o600); err != nil {
@@ -88,7 +84,7 @@ func TestWorkElsewhereIsPointedTo(t *testing.T) {
 	repo.Write("lib/lib.go", "edited\n")
 	has(t, report(), "lib: a submodule with uncommitted work")
 	lacks(t, report(), "Nothing is uncommitted")
-	_, err := Local(t.Context(), repo.Dir, Selection{Paths: []string{"lib/lib.go"}})
+	_, err := change.Local(t.Context(), repo.Dir, change.Selection{Paths: []string{"lib/lib.go"}})
 	has(t, explained(err), "lies in a submodule")
 }
 
@@ -99,11 +95,11 @@ func TestAPartialCloneDownloadsWhatItLacks(t *testing.T) {
 	repo.Commit("first")
 	repo.Git("switch", "--quiet", "--create", "feature")
 	repo.Write("a.go", "second\n", "AGENTS.md", "The new rule\n").Commit("second")
-	clone, s := repo.Clone("--filter=blob:none"), Selection{Base: "origin/main"}
+	clone, s := repo.Clone("--filter=blob:none"), change.Selection{Base: "origin/main"}
 
 	ran := filepath.Join(t.TempDir(), "ran")
 	clone.Git("config", "remote.origin.uploadpack", "touch "+ran+";")
-	_, err := Local(t.Context(), clone.Dir, s)
+	_, err := change.Local(t.Context(), clone.Dir, s)
 	has(t, explained(err), "would run its remote.origin.uploadpack", "git diff")
 	if _, err := os.Stat(ran); err == nil {
 		t.Error("a configured command ran")

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 )
 
@@ -24,7 +25,7 @@ func TestAFileThatGitCannotReadIsSkipped(t *testing.T) {
 	}
 	repo.Write("app/a.go", "boom()\n")
 	for _, root := range []string{repo.Dir, filepath.Dir(name)} {
-		c, err := Local(t.Context(), root, Selection{})
+		c, err := change.Local(t.Context(), root, change.Selection{})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -8,28 +8,23 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
-const (
-	partsAtOnce = 8 // leaves space in the service's queue for other callers
-	// headStart lets a bad key, or an API that is down, show on the first part, before the others are sent.
-	// It grows to the limiter's delay, for which they would wait anyway.
-	headStart = 500 * time.Millisecond
-)
+const partsAtOnce = 8 // leaves space in the limiter's queue for other callers
 
 // An outcome is what one model made of one part.
 type outcome struct {
 	model  string
-	answer consult.Answer
+	answer llm.Reply
 	reader *window.Reader
 	reply  reply
 	err    error
@@ -97,10 +92,10 @@ func (j *job) notePart(p *part, outcomes []outcome) error {
 		}
 		r.Notes = text.AppendNew(r.Notes, request+" failed: "+text.OneLine(j.placer.clean(out.err.Error())))
 		for _, f := range p.files {
-			j.repeat[f.path] = true
-			if !answered && !j.failed[f.path] {
-				j.failed[f.path] = true
-				r.Skipped = append(r.Skipped, Skip{f.path, "not reviewed in full: its request failed"})
+			j.repeat[f.Path] = true
+			if !answered && !j.failed[f.Path] {
+				j.failed[f.Path] = true
+				r.Skipped = append(r.Skipped, change.Skip{Path: f.Path, Reason: "not reviewed in full: its request failed"})
 			}
 		}
 	}
@@ -119,35 +114,17 @@ func (j *job) askAll(ctx context.Context) [][]outcome {
 		members[i] = newMember(ctx, model)
 		defer members[i].cancel(nil)
 	}
-	othersMayStart := make(chan struct{})
-	release := sync.OnceFunc(func() { close(othersMayStart) })
-	timer := sync.OnceValue(func() *time.Timer { return time.AfterFunc(max(headStart, j.Delay), release) })
-	onEvent := func(event llm.Event) {
-		switch event.Kind {
-		case llm.StartEvent:
-			timer()
-		case llm.ResetEvent: // a request failed, so the other parts wait until one succeeds
-			timer().Stop()
-		case llm.ThoughtEvent, llm.TextEvent, llm.ToolEvent:
-			release()
-		default:
-		}
-	}
-
 	outcomes := make([][]outcome, len(j.parts))
 	var g errgroup.Group
 	g.SetLimit(max(partsAtOnce/len(members), 2))
 	for i, part := range j.parts {
 		outcomes[i] = make([]outcome, len(members))
 		g.Go(func() error {
-			if i > 0 {
-				<-othersMayStart
-			}
-			defer release()
 			defer progress(1, "")
 			show := func(detail string) { progress(0, detail) }
 			question := consult.Question{
-				Instructions: instructions, Thinking: j.Thinking, FollowUp: askAgainIfUnreadable, Progress: show, OnEvent: onEvent,
+				Policy: j.Policy, Source: historyMode,
+				Instructions: instructions, Thinking: j.Thinking, FollowUp: askAgainIfUnreadable, Progress: show,
 			}
 			if len(members) > 1 {
 				question.Panel = rand.Text()
@@ -169,10 +146,15 @@ func (j *job) askOne(m *member, p *part, q consult.Question, reader *window.Read
 	if out.err != nil {
 		return out
 	}
-	q.Model, q.Text, q.Tools = m.model, j.partText(m.running, p, reader), j.tools(reader)
-	out.answer, out.err = j.asker.Ask(m.running, q)
+	q.Model, q.Text, q.Tools = m.model, j.partText(p), j.tools(reader)
+	ctx, cancel := context.WithCancelCause(m.running)
+	defer cancel(nil)
+	// While the part waits for the limiter, a fault of an earlier part still stops it.
+	started := context.AfterFunc(m.starting, func() { cancel(context.Cause(m.starting)) })
+	q.OnEvent = func(llm.Event) { started() }
+	out.answer, out.err = j.asker.Ask(ctx, q)
 	if out.err != nil {
-		out.err = cmp.Or(context.Cause(m.running), out.err)
+		out.err = cmp.Or(context.Cause(ctx), out.err)
 		m.stopFor(out.err)
 		return out
 	}
@@ -192,12 +174,8 @@ func askAgainIfUnreadable(answer string) string {
 }
 
 // partText is the question about one part.
-func (j *job) partText(ctx context.Context, p *part, reader *window.Reader) string {
-	question := j.preface + j.raisedBefore(p.files)
-	if j.Explore && j.tools(reader) != nil {
-		question += related(ctx, reader, p.files)
-	}
-	return question + "# The change\n" + string(p.text)
+func (j *job) partText(p *part) string {
+	return j.preface + j.raisedBefore(p.files) + "# The change\n" + string(p.text)
 }
 
 func (j *job) tools(reader *window.Reader) llm.Toolbox {
@@ -247,10 +225,10 @@ func partProgress(show func(string), doing string, parts int) func(finished int,
 }
 
 // addCall counts what one call used and read.
-func (r *Report) addCall(a consult.Answer, reader *window.Reader) {
+func (r *Report) addCall(a llm.Reply, reader *window.Reader) {
 	r.Model, r.Engine = cmp.Or(r.Model, a.Model), cmp.Or(r.Engine, a.Engine)
 	r.Usage.Add(a.Usage)
-	r.Redactions += a.Redactions + reader.Redactions()
+	r.Redactions += reader.Redactions()
 	r.FilesRead = text.AppendNew(r.FilesRead, reader.FilesRead()...)
 	r.Notes = text.AppendNew(r.Notes, slices.Concat(a.Notes, reader.Notes())...)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/yuin/goldmark/renderer/html"
 	"pgregory.net/rapid"
 
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
@@ -29,7 +30,7 @@ func varied(t *testing.T) *Report {
 	return run(t, rt.Saying(
 		fix, rt.Bug("shop/cart.go", 70, "checkOwner()", "Anyone may pay"), rt.Bug("caller.go", 2, "useCart()", "Stale caller"),
 		rt.Bug("é #1: 100%.go", 1, "odd()", "Odd name"), rt.Bug("shop/cart.go", 1, "nothing()", "Invented"),
-	), local(t, cart(t).Write(".env", "A=1\n", "é #1: 100%.go", "odd()\n"), Selection{}))
+	), local(t, cart(t).Write(".env", "A=1\n", "é #1: 100%.go", "odd()\n"), change.Selection{}))
 }
 
 func TestFormats(t *testing.T) {
@@ -38,7 +39,7 @@ func TestFormats(t *testing.T) {
 	has(t, text, "5 findings (5 high); 1 unverified; 2 files reviewed, 1 skipped.\n",
 		"shop/cart.go:42: high: Division by zero\n  | \tsum := a / b\n  Details of division by zero.\n  Suggestion:\n  + \tsum := div(a, b)\n",
 		"shop/cart.go:70 (deleted code)", "caller.go:2 (outside the diff)", unverifiedHeading+"\n\nshop/cart.go:1: high: Invented")
-	if coloured := report.Text(true); coloured == text || colours.ReplaceAllString(coloured, "") != text {
+	if coloured := report.Text(true); coloured == text || regexp.MustCompile(`\x1b\[[0-9;]*m`).ReplaceAllString(coloured, "") != text {
 		t.Errorf("colour should change nothing else:\n%s", coloured)
 	}
 	has(t, report.Markdown(nil, 0), "### high: Division by zero\n\n`shop/cart.go:42`", "Stale caller", "Invented", "- `.env`: credential file")
@@ -119,7 +120,7 @@ func checkHarmless(t rapid.TB, input string) {
 	f.Reason = f.Title
 	commented := f
 	commented.ID = "commented"
-	report := &Report{Summary: clean, Findings: []Finding{f, commented}, Unverified: []Finding{f}, Refuted: []Finding{f}, Notes: []string{input}, Skipped: []Skip{{input, "binary"}}}
+	report := &Report{Summary: clean, Findings: []Finding{f, commented}, Unverified: []Finding{f}, Refuted: []Finding{f}, Notes: []string{input}, Skipped: []change.Skip{{Path: input, Reason: "binary"}}}
 	markdown := report.Markdown(map[string]bool{"commented": true}, 0)
 
 	var rendered bytes.Buffer

@@ -13,9 +13,10 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 // historyMode is the mode under which the history lists a review.
@@ -26,8 +27,7 @@ type Reviewer struct{ Service *consult.Service }
 
 // A Task is a change to review.
 type Task struct {
-	Change *Change
-	Root   string
+	Change *change.Change
 	// Subject names the work in the history. A review starts from the last one with the same subject.
 	Subject string
 	// Posts says that the review goes to a pull request, which is then its only memory.
@@ -35,8 +35,18 @@ type Task struct {
 	Options
 }
 
-// Subject names local work. Uncommitted work is new work after each commit.
-func Subject(ctx context.Context, root string, s Selection) string {
+// SelectLocal makes the task's change some local work in the root of its policy.
+func (t *Task) SelectLocal(ctx context.Context, s change.Selection) (err error) {
+	if t.Policy.NoFiles != nil {
+		return t.Policy.NoFiles
+	}
+	t.Subject = localSubject(ctx, t.Policy.Root, s)
+	t.Change, err = change.Local(ctx, t.Policy.Root, s)
+	return err
+}
+
+// localSubject names local work. Uncommitted work is new work after each commit.
+func localSubject(ctx context.Context, root string, s change.Selection) string {
 	head, _ := git.Head(ctx, root) // Local reports a failure
 	subject := fmt.Sprintf("the uncommitted changes on %.8s", head)
 	if s.Staged {
@@ -52,8 +62,8 @@ func Subject(ctx context.Context, root string, s Selection) string {
 }
 
 // PatchSubject names a patch by its content, since nothing says which other patch it follows.
-func PatchSubject(c *Change) string {
-	return "the patch " + newID(each(c.files, (*file).fingerprint))
+func PatchSubject(c *change.Change) string {
+	return "the patch " + c.Digest()
 }
 
 // Run is [Run] from where the last review of the subject ended, unless the task brings its own earlier state.
@@ -66,8 +76,8 @@ func (r Reviewer) Run(ctx context.Context, t Task) (*Report, error) {
 	if report == nil {
 		return nil, failure
 	}
-	report.Root = t.Root
-	if !r.Service.Settings().LogConsultations || report.Reviewed == 0 && len(report.State.Records) == 0 {
+	report.Root = t.Policy.Root
+	if !t.Policy.LogConsultations.Value || report.Reviewed == 0 && len(report.State.Records) == 0 {
 		return report, failure
 	}
 	if report.ID, err = r.save(ctx, t, report, lastID); err != nil {
@@ -87,7 +97,7 @@ func (r Reviewer) save(ctx context.Context, t Task, report *Report, lastID strin
 		return lastID, nil
 	}
 	return r.update(ctx, &entry, func(reviews []history.Review) (string, *State) {
-		if t.Change.base == "" {
+		if t.Change.Base == "" {
 			// Keep what was dismissed while this review ran.
 			since := slices.DeleteFunc(dismissals(reviews), func(record Record) bool {
 				known := t.Earlier.Find(record.ID)
@@ -99,15 +109,15 @@ func (r Reviewer) save(ctx context.Context, t Task, report *Report, lastID strin
 	})
 }
 
-// update stores the state that change returns for a subject, with no write in
+// update stores the state that edit returns for a subject, with no write in
 // between, and then lists entry in the history. If the state is nil it does neither,
 // and returns no id.
 func (r Reviewer) update(ctx context.Context, entry *history.Entry,
-	change func([]history.Review) (subject string, state *State),
+	edit func([]history.Review) (subject string, state *State),
 ) (id string, err error) {
 	entry.Owner, entry.Mode, entry.Time = consult.Owner(ctx), historyMode, time.Now()
 	err = r.Service.Store().UpdateReview(ctx, entry.Owner, func(reviews []history.Review) *history.Review {
-		subject, state := change(reviews)
+		subject, state := edit(reviews)
 		if state == nil {
 			return nil
 		}
@@ -132,19 +142,16 @@ func entryResult(state State) json.RawMessage {
 }
 
 // Health returns what would stop all of the models before they reached their API, or nil.
-func (r Reviewer) Health(ctx context.Context, models []string) (failure *fault.Error) {
-	if cmp.Or(models...) == "" {
-		return r.Service.Health()
+func (r Reviewer) Health(ctx context.Context, p workspace.Policy, models []string) (failure *fault.Error) {
+	if len(models) == 0 {
+		models = []string{""}
 	}
-	for _, name := range models {
-		model, err := r.Service.CheckModel(strings.TrimSpace(name), "")
-		if err == nil {
-			_, err = r.Service.Info(ctx, llm.Provider(model))
-		}
-		if err == nil {
+	for _, model := range models {
+		problem := r.Service.Health(ctx, p, strings.TrimSpace(model))
+		if problem == nil {
 			return nil
 		}
-		failure = cmp.Or(failure, r.Service.Fault(err))
+		failure = cmp.Or(failure, problem)
 	}
 	return failure
 }
@@ -159,11 +166,9 @@ func (r Reviewer) Preview(ctx context.Context, t Task) ([]Request, error) {
 
 // complete adds the settings and the earlier state to a task, and returns the id of the subject's last entry.
 func (r Reviewer) complete(ctx context.Context, t *Task) (lastID string, err error) {
-	settings := r.Service.Settings()
-	t.Explore, t.SystemPrompt, t.Delay = settings.Explore, settings.SystemPrompt, settings.Delay
-	t.Verify = t.Verify && !settings.NoReviewVerify
+	t.Verify = t.Verify && t.Policy.ReviewVerify.Value
 	if !t.Change.Empty() {
-		if t.Models, err = r.models(t.Models, t.Thinking); err != nil {
+		if t.Models, err = r.Service.Models(t.Policy, t.Models, t.Thinking); err != nil {
 			return "", err
 		}
 	}
@@ -174,23 +179,12 @@ func (r Reviewer) complete(ctx context.Context, t *Task) (lastID string, err err
 	if i := slices.IndexFunc(reviews, func(review history.Review) bool { return review.Subject == subject }); i >= 0 {
 		last = reviews[i]
 	}
-	if t.Change.base == "" {
+	if t.Change.Base == "" {
 		t.Earlier = withDismissed(stateOf(last), dismissals(reviews))
 	} else if !t.Posts && len(t.Earlier.Reviewed)+len(t.Earlier.Records) == 0 {
 		t.Earlier = stateOf(last)
 	}
 	return last.EntryID, nil
-}
-
-func (r Reviewer) models(names []string, thinking string) ([]string, error) {
-	if len(names) > 1 {
-		if _, err := r.Service.CheckModel(names[0], thinking); err != nil {
-			return nil, err
-		}
-		return r.Service.CheckPanel(names)
-	}
-	model, err := r.Service.CheckModel(cmp.Or(names...), thinking)
-	return []string{model}, err
 }
 
 // PullRequestSubject starts the subject of a pull request, whose findings are dismissed on its forge.

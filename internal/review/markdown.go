@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -44,7 +45,7 @@ func (r *Report) Markdown(commented map[string]bool, limit int) string {
 		}
 		p.add(fold(g.heading, len(*g.findings))+"\n", unfold, each(*g.findings, render)...)
 	}
-	p.add(fold("Skipped files", len(r.Skipped))+"\n", unfold, each(r.Skipped, func(s Skip) string {
+	p.add(fold("Skipped files", len(r.Skipped))+"\n", unfold, each(r.Skipped, func(s change.Skip) string {
 		return fmt.Sprintf("- %s: %s\n", span(text.Printable(s.Path)), s.Reason)
 	})...)
 	return p.String()

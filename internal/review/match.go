@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -11,7 +13,7 @@ const (
 	editedLines = 40 // the same, if the first one's line was edited and is only roughly known
 )
 
-func newID(values ...any) string { return digest(values...)[:8] }
+func newID(values ...any) string { return text.Digest(values...)[:8] }
 
 // sameProblem lists the tests by which a finding is an earlier one, the surest first.
 func sameProblem() []func(earlier, f *Record) bool {
@@ -95,15 +97,15 @@ func (r *Record) update(f Finding, afresh bool) {
 // markOlder sets apart the findings in other files, if the change touches only prose and so cannot have caused them.
 func (j *job) markOlder() {
 	isCode := func(f *file) bool {
-		name := strings.ToLower(path.Base(f.path))
+		name := strings.ToLower(path.Base(f.Path))
 		prose := slices.Contains([]string{".md", ".markdown", ".rst", ".adoc"}, path.Ext(name))
 		return !prose && !slices.Contains([]string{"readme", "changelog", "license"}, strings.TrimSuffix(name, ".txt"))
 	}
-	if slices.ContainsFunc(j.change.files, isCode) {
+	if slices.ContainsFunc(j.all, isCode) {
 		return
 	}
 	for _, r := range j.records {
-		if r.Status == Open && r.Place == Outside && !hasPath(j.change.files, r.Path) {
+		if r.Status == Open && r.Place == Outside && !hasPath(j.all, r.Path) {
 			r.Status, r.Reason = Older, "The change touches only documents."
 		}
 	}

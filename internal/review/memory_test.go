@@ -5,13 +5,16 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/geminiconsult/gemini-consult/consult"
-	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/geminiconsult/gemini-consult/internal/config"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 // A series reviews one repository's uncommitted work again and again.
@@ -24,7 +27,7 @@ type series struct {
 
 func newSeries(t *testing.T) *series {
 	t.Parallel()
-	return &series{t: t, repo: cart(t), Options: Options{Verify: true, Explore: true}}
+	return &series{t: t, repo: cart(t), Options: Options{Verify: true, Policy: workspace.Policy{Settings: config.Defaults()}}}
 }
 
 // review has the model make the claims, and give each candidate the verdict. "fail" fails that call.
@@ -39,7 +42,7 @@ func (s *series) review(verdict string, claims ...rt.Claim) *Report {
 		}
 		return rt.Verdicts(prompt, func(string) string { return verdict }), nil
 	}}
-	report, err := Run(s.t.Context(), s.model, local(s.t, s.repo, Selection{}), s.Options)
+	report, err := Run(s.t.Context(), s.model, local(s.t, s.repo, change.Selection{}), s.Options)
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -179,7 +182,7 @@ func TestAFailedPartIsSentAgainAndKeepsItsFindings(t *testing.T) {
 	s.review("confirmed", division())
 	s.edit(rt.Edits{42: "\tsum := a / b", 50: "\tlog()"})
 	down := &rt.Model{Reply: func(string) (string, error) { return "", errors.New("overloaded") }}
-	report, err := Run(t.Context(), down, local(t, s.repo, Selection{}), s.Options)
+	report, err := Run(t.Context(), down, local(t, s.repo, change.Selection{}), s.Options)
 	if err == nil || len(report.Findings) != 1 || len(down.Prompts()) != 1 {
 		t.Fatalf("got %v after %d calls: %+v", err, len(down.Prompts()), report)
 	}
@@ -227,7 +230,7 @@ func TestADocumentCannotCauseABugElsewhere(t *testing.T) {
 
 func TestAnElidedQuoteIsPlaced(t *testing.T) {
 	repo := rt.NewRepo(t).Write("half.go", "func Half(n int) int {\n\treturn n / 0\n}\n")
-	report := run(t, rt.Saying(rt.Bug("half.go", 1, "func Half(n int) int { ... }", "Division by zero")), local(t, repo, Selection{}))
+	report := run(t, rt.Saying(rt.Bug("half.go", 1, "func Half(n int) int { ... }", "Division by zero")), local(t, repo, change.Selection{}))
 	has(t, report.Text(false), "1 finding", "half.go:1-3: high")
 }
 
@@ -243,7 +246,7 @@ func TestALooselyWrittenFindingStillCounts(t *testing.T) {
 	} {
 		claim := division()
 		loosen(&claim)
-		report := run(t, rt.Saying(claim), local(t, s.repo, Selection{}))
+		report := run(t, rt.Saying(claim), local(t, s.repo, change.Selection{}))
 		if got := report.Text(false); report.Reaching(High) != 1 || !strings.Contains(got, "\nshop/cart.go:42: high") {
 			t.Errorf("%s: %s", name, got)
 		}
@@ -260,8 +263,8 @@ func TestCodeCannotForgeACandidate(t *testing.T) {
 // A panel answers by model.
 type panel map[string]*rt.Model
 
-func (p panel) Prewarm() {}
-func (p panel) Ask(ctx context.Context, q consult.Question) (consult.Answer, error) {
+func (p panel) Prewarm(workspace.Policy, string, string) {}
+func (p panel) Ask(ctx context.Context, q consult.Question) (llm.Reply, error) {
 	return p[q.Model].Ask(ctx, q)
 }
 
@@ -271,21 +274,20 @@ func TestAPanelsFindingsMergeAndAreVerifiedOnce(t *testing.T) {
 		"flash": rt.Saying(division()),
 		"lab:x": rt.Saying(rt.Bug("shop/cart.go", 42, "a / b", "Panics if b is zero"), rt.Bug("shop/cart.go", 42, "a / b", "Cents are truncated")),
 	}
-	report, err := Run(t.Context(), models, local(t, cart(t), Selection{}), Options{Models: []string{"down", "flash", "lab:x"}, Verify: true})
+	report, err := Run(t.Context(), models, local(t, cart(t), change.Selection{}), Options{Models: []string{"down", "flash", "lab:x"}, Verify: true})
 	if err != nil || len(models["flash"].Prompts()) != 2 || len(models["lab:x"].Prompts()) != 1 {
 		t.Fatalf("%v after %d and %d calls", err, len(models["flash"].Prompts()), len(models["lab:x"].Prompts()))
 	}
 	has(t, report.Text(false), "2 findings", "found by flash, lab:x\n", "found by lab:x\n", "A request to down failed")
 }
 
-func TestABadKeyStopsAtTheFirstPart(t *testing.T) {
-	repo := rt.NewRepo(t)
-	for i := range 12 {
-		repo.Write(fmt.Sprintf("f%d.go", i), bulk(1))
-	}
-	model := &rt.Model{Reply: func(string) (string, error) { return "", fault.New(fault.BadCredential, "bad key", "") }}
-	report, err := Run(t.Context(), model, local(t, repo, Selection{}), Options{})
-	if !fault.Is(err, fault.BadCredential) || len(model.Prompts()) != 1 || len(report.Skipped) != 12 {
-		t.Errorf("%v after %d calls", err, len(model.Prompts()))
+// A cut piece of code that ends inside a secret's syntax must not swallow the prompt after it.
+func TestPiecesAreRedactedApart(t *testing.T) {
+	repo := rt.NewRepo(t).Write("a.js", rt.Source(9, nil)+"first(1)\n"+rt.Source(9, nil)+"db = new Connection({password:\n'x'})\n",
+		"b.js", "second(2)\n")
+	s := &series{t: t, repo: repo, Options: Options{Verify: true}}
+	report := s.review("refuted", rt.Bug("a.js", 10, "first(1)", "One"), rt.Bug("b.js", 1, "second(2)", "Two"))
+	if left := slices.DeleteFunc(report.Findings, func(f Finding) bool { return f.Rule != ruleModel }); len(left) > 0 {
+		t.Errorf("a verdict was lost: %+v", left)
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
@@ -24,7 +26,7 @@ var quoteExtras = regexp.MustCompile(`(?m)^-.*\n|[ \t]+(//|#|<-+) .*$`)
 
 // A placer checks a model's claims against the code.
 type placer struct {
-	change   *Change
+	change   *change.Change
 	files    []*file // redacted
 	window   *window.Window
 	redactor *redact.Redactor
@@ -56,7 +58,7 @@ func (p placer) place(ctx context.Context, c claim) Finding {
 		place, lines = f.locate(quoteExtras.ReplaceAllString(c.Quote, ""), int(c.Line))
 	}
 	if place == Nowhere {
-		finding.Path, finding.Place, finding.Quote = p.clean(f.path), Nowhere, p.clean(c.Quote)
+		finding.Path, finding.Place, finding.Quote = p.clean(f.Path), Nowhere, p.clean(c.Quote)
 		finding.Line, finding.EndLine = int(c.Line), int(c.Line)
 		return finding
 	}
@@ -71,17 +73,18 @@ func (p placer) place(ctx context.Context, c claim) Finding {
 // through the window, and has no lines if the model could not have read it either.
 func (p placer) file(ctx context.Context, c claim) *file {
 	name := path.Clean(strings.Trim(c.Path, " `"))
-	if below, ok := p.change.below(name); ok {
+	if below, ok := paths.Within(p.change.Root, name); ok {
 		name = below
 	}
 	changed := func(match func(*file) bool) []*file {
 		return slices.DeleteFunc(slices.Clone(p.files), func(f *file) bool { return !match(f) })
 	}
-	if same := changed(func(f *file) bool { return f.path == name || text.Printable(f.path) == c.Path }); len(same) > 0 {
+	if same := changed(func(f *file) bool { return f.Path == name || text.Printable(f.Path) == c.Path }); len(same) > 0 {
 		// A series of patches, or a change of type, lists a file more than once.
-		whole := *same[0]
+		whole, joined := *same[0], *same[0].File
+		whole.File = &joined
 		for _, f := range same[1:] {
-			whole.hunks = slices.Concat(whole.hunks, f.hunks)
+			whole.Hunks = slices.Concat(whole.Hunks, f.Hunks)
 		}
 		return &whole
 	}
@@ -94,37 +97,35 @@ func (p placer) file(ctx context.Context, c claim) *file {
 			return holders[0]
 		}
 	}
-	if text, _, err := p.window.Text(ctx, name); err == nil {
-		f := &file{path: name}
-		f.widen(text)
-		return f
+	if text, err := p.window.Text(ctx, name); err == nil {
+		return &file{File: change.Unchanged(name, text)}
 	}
 	slashed := "/" + strings.ReplaceAll(name, `\`, "/")
 	near := changed(func(f *file) bool {
-		return f.oldPath == name || strings.EqualFold(f.path, name) || strings.HasSuffix(slashed, "/"+f.path) || strings.HasSuffix(f.path, slashed)
+		return f.OldPath == name || strings.EqualFold(f.Path, name) || strings.HasSuffix(slashed, "/"+f.Path) || strings.HasSuffix(f.Path, slashed)
 	})
 	if len(near) == 1 {
 		return near[0]
 	}
-	return &file{path: name}
+	return &file{File: &change.File{Path: name}}
 }
 
 // locate finds a quote's lines. Code that occurs twice is taken where the claim
 // says if it is there, else in the diff, else nearest to the claim.
-func (f *file) locate(quote string, near int) (Place, hunk) {
-	diff := f.around(diffContext)
-	anywhere := find(f.hunks, after, quote, near)
-	deleted := find(diff, before, quote, near)
-	if !slices.ContainsFunc(deleted, line.deleted) {
+func (f *file) locate(quote string, near int) (Place, change.Hunk) {
+	diff := f.Around(diffContext)
+	anywhere := find(f.Hunks, change.After, quote, near)
+	deleted := find(diff, change.Before, quote, near)
+	if !slices.ContainsFunc(deleted, change.Line.Deleted) {
 		deleted = nil
 	}
-	inDiff := find(diff, after, quote, near)
+	inDiff := find(diff, change.After, quote, near)
 	switch {
-	case inDiff.distance(after, near) == 0:
+	case distance(inDiff, change.After, near) == 0:
 		return InDiff, inDiff
-	case deleted.distance(before, near) == 0 && !slices.ContainsFunc(inDiff, line.added):
+	case distance(deleted, change.Before, near) == 0 && !slices.ContainsFunc(inDiff, change.Line.Added):
 		return Deleted, deleted
-	case anywhere.distance(after, near) == 0:
+	case distance(anywhere, change.After, near) == 0:
 	case inDiff != nil:
 		return InDiff, inDiff
 	case deleted != nil:
@@ -132,15 +133,15 @@ func (f *file) locate(quote string, near int) (Place, hunk) {
 	case anywhere == nil:
 		// The quote may run across deleted and added lines, as the diff showed them.
 		for _, h := range diff {
-			if first, last, ok := window.FindQuote(h.text(), quote, near); ok && len(h[first-1:last].on(after)) > 0 {
-				return InDiff, h[first-1 : last].on(after)
+			if first, last, ok := window.FindQuote(h.Text(), quote, near); ok && len(h[first-1:last].On(change.After)) > 0 {
+				return InDiff, h[first-1 : last].On(change.After)
 			}
 		}
 		return Nowhere, nil
 	}
 	// A quote that only begins or ends in the diff is shown on that share of it.
 	for _, h := range diff {
-		if shared := slices.DeleteFunc(h.on(after), func(l line) bool { return anywhere.distance(after, l.new) > 0 }); len(shared) > 0 {
+		if shared := slices.DeleteFunc(h.On(change.After), func(l change.Line) bool { return distance(anywhere, change.After, l.New) > 0 }); len(shared) > 0 {
 			return InDiff, shared
 		}
 	}
@@ -148,53 +149,53 @@ func (f *file) locate(quote string, near int) (Place, hunk) {
 }
 
 // find returns the lines on one side that hold quote, nearest to a line.
-func find(hunks []hunk, s side, quote string, near int) (best hunk) {
+func find(hunks []change.Hunk, s change.Side, quote string, near int) (best change.Hunk) {
 	for _, h := range hunks {
-		if h = h.on(s); len(h) == 0 {
+		if h = h.On(s); len(h) == 0 {
 			continue
 		}
-		first, last, ok := window.FindQuote(h.text(), quote, max(near-h[0].number(s)+1, 1))
-		if ok && (best == nil || h[first-1:last].distance(s, near) < best.distance(s, near)) {
+		first, last, ok := window.FindQuote(h.Text(), quote, max(near-h[0].Number(s)+1, 1))
+		if ok && (best == nil || distance(h[first-1:last], s, near) < distance(best, s, near)) {
 			best = h[first-1 : last]
 		}
 	}
 	return best
 }
 
-// distance is how far a line lies from the hunk, and -1 if there is no hunk.
-func (h hunk) distance(s side, number int) int {
+// distance is how far a line lies from a hunk, and -1 if there is no hunk.
+func distance(h change.Hunk, s change.Side, number int) int {
 	if len(h) == 0 {
 		return -1
 	}
-	return max(h[0].number(s)-number, number-h[len(h)-1].number(s), 0)
+	return max(h[0].Number(s)-number, number-h[len(h)-1].Number(s), 0)
 }
 
 // putOn puts the finding on lines of f.
-func (finding *Finding) putOn(f *file, place Place, lines hunk) {
-	s := after
+func (finding *Finding) putOn(f *file, place Place, lines change.Hunk) {
+	s := change.After
 	if place == Deleted { // GitHub's left side takes deleted lines only
-		s, lines = before, lines[slices.IndexFunc(lines, line.deleted):]
-		for !lines[len(lines)-1].deleted() {
+		s, lines = change.Before, lines[slices.IndexFunc(lines, change.Line.Deleted):]
+		for !lines[len(lines)-1].Deleted() {
 			lines = lines[:len(lines)-1]
 		}
-		for _, h := range f.hunks {
+		for _, h := range f.Hunks {
 			for _, l := range h[:max(slices.Index(h, lines[0]), 0)] {
-				finding.formerly = max(finding.formerly, l.new)
+				finding.formerly = max(finding.formerly, l.New)
 			}
 		}
 	}
-	finding.Path, finding.Place = f.path, place
-	finding.Line, finding.EndLine = lines[0].number(s), lines[len(lines)-1].number(s)
-	finding.Quote = text.Plain(strings.TrimSuffix(lines.text(), "\n"))
+	finding.Path, finding.Place = f.Path, place
+	finding.Line, finding.EndLine = lines[0].Number(s), lines[len(lines)-1].Number(s)
+	finding.Quote = text.Plain(strings.TrimSuffix(lines.Text(), "\n"))
 	finding.identity = f.identity(s, lines[0])
 }
 
 // identity names a line by its text and by how many like it come before.
-func (f *file) identity(s side, l line) string {
-	text, earlier := strings.TrimSpace(l.text), 0
-	for _, h := range f.hunks {
+func (f *file) identity(s change.Side, l change.Line) string {
+	text, earlier := strings.TrimSpace(l.Text), 0
+	for _, h := range f.Hunks {
 		for _, other := range h {
-			if n := other.number(s); n > 0 && n < l.number(s) && strings.TrimSpace(other.text) == text {
+			if n := other.Number(s); n > 0 && n < l.Number(s) && strings.TrimSpace(other.Text) == text {
 				earlier++
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 )
 
@@ -45,7 +46,7 @@ func TestTheQuotePlacesAFinding(t *testing.T) {
 		{"outside the project", "../x.go", 1, "a / b", "unverified ../x.go:1"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			report := run(t, rt.Saying(rt.Bug(test.path, test.line, test.quote, "Wrong")), local(t, repo, Selection{}))
+			report := run(t, rt.Saying(rt.Bug(test.path, test.line, test.quote, "Wrong")), local(t, repo, change.Selection{}))
 			f := append(report.Findings, report.Unverified...)[0]
 			if got := fmt.Sprint(f.Place, " ", f.where()); got != test.want {
 				t.Errorf("got %s, want %s", got, test.want)
@@ -77,7 +78,7 @@ func TestOnlyAFittingSuggestionCanBeApplied(t *testing.T) {
 	} {
 		claim := rt.Bug("shop/cart.go", 42, test.quote, "Wrong")
 		claim.Suggestion = test.suggestion
-		f := run(t, rt.Saying(claim), local(t, repo, Selection{})).Findings[0]
+		f := run(t, rt.Saying(claim), local(t, repo, change.Selection{})).Findings[0]
 		if f.Suggestion != test.want || f.Replaces != test.replaces {
 			t.Errorf("%q for %q: got %q, %t", test.suggestion, test.quote, f.Suggestion, f.Replaces)
 		}
@@ -93,7 +94,7 @@ func TestDuplicatesMergeAndDifferencesSurvive(t *testing.T) {
 		rt.Bug(file, 42, "sum := a / b\nreturn err", "Division by zero"),
 		rt.Bug(file, 42, "sum := a / b", "Cents are truncated"),
 		rt.Bug(file, 44, "step(44)", "Division by zero"),
-	), local(t, cart(t), Selection{}))
+	), local(t, cart(t), change.Selection{}))
 	has(t, report.Text(false), "3 findings (1 critical, 2 high)", "cart.go:42: critical", "cart.go:42: high: Cents are truncated", "cart.go:44: high")
 	if report.Reaching(Critical) != 1 || report.Reaching(High) != 3 {
 		t.Error("wrong counts by severity")
@@ -104,6 +105,6 @@ func TestAClaimWithNoPathIsPlacedByItsQuote(t *testing.T) {
 	repo := rt.NewRepo(t).Write("a.go", "shared()\n", "b.go", "shared()\nboom()\n")
 	sloppy := rt.Bug("", 0, "boom()", "It explodes")
 	sloppy.Severity = "P0"
-	report := run(t, rt.Saying(sloppy, rt.Bug("", 1, "shared()", "In which?")), local(t, repo, Selection{}))
+	report := run(t, rt.Saying(sloppy, rt.Bug("", 1, "shared()", "In which?")), local(t, repo, change.Selection{}))
 	has(t, report.Text(false), "b.go:2: critical", "1 unverified")
 }

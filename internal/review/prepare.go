@@ -3,19 +3,23 @@ package review
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
 const maxChangeBytes = 8 << 20 // of changed lines
 
-func newJob(asker Asker, c *Change, o Options) *job {
+func newJob(asker Asker, c *change.Change, o Options) *job {
 	o.Redactor = cmp.Or(o.Redactor, redact.New())
 	if len(o.Models) == 0 {
 		o.Models = []string{""}
@@ -24,7 +28,7 @@ func newJob(asker Asker, c *Change, o Options) *job {
 		o.Progress = func(string) {}
 	}
 	j := &job{
-		Options: o, asker: asker, change: c, window: c.window(c.rev, o.Redactor), report: newReport(),
+		Options: o, asker: asker, change: c, window: openWindow(c, c.To, o.Redactor).Reaching(window.Reach{Origins: o.Policy.Origins}), report: newReport(),
 		fingerprints: map[*file]string{}, failed: map[string]bool{}, repeat: map[string]bool{},
 	}
 	if len(o.Models) > 1 {
@@ -34,25 +38,26 @@ func newJob(asker Asker, c *Change, o Options) *job {
 	return j
 }
 
+// openWindow opens the project at a revision, under the change's rules.
+func openWindow(c *change.Change, rev string, r *redact.Redactor) *window.Window {
+	if rev == git.WorkTree {
+		return window.Folder(c.Root, r)
+	}
+	return window.Revision(c.Root, rev, c.Base, r).Since(c.From)
+}
+
 // prepare redacts the change, brings the earlier findings up to date, and splits
 // into parts the files that the last review did not cover.
 func (j *job) prepare(ctx context.Context) error {
 	c, report := j.change, j.report
-	files, unsent, skipped, err := c.selectFiles(ctx, j.window)
+	secrets, err := j.selectFiles(ctx)
 	if err != nil {
 		return err
 	}
-	if err := checkSize(files); err != nil {
+	if err := checkSize(j.files); err != nil {
 		return err
 	}
-	j.files, j.placer = files, placer{c, files, j.window, j.Redactor}
-	report.Skipped = append(report.Skipped, skipped...)
-	report.Notes = append(report.Notes, c.notes...)
-	if len(j.Earlier.Reviewed) == 0 && len(files) > 0 && j.asker != nil {
-		j.asker.Prewarm() // a call is certain, so the engine can start while the files are redacted
-	}
-	secrets, notes := c.findSecrets(j.Redactor, files, unsent)
-	report.Notes = append(report.Notes, notes...)
+	j.placer = placer{c, j.files, j.window, j.Redactor}
 
 	j.pickFresh(ctx)
 	if err := j.carryOver(ctx); err != nil {
@@ -62,24 +67,27 @@ func (j *job) prepare(ctx context.Context) error {
 	if len(j.fresh) == 0 {
 		return nil
 	}
+	if j.asker != nil {
+		j.asker.Prewarm(j.Policy, j.Models[0], cmp.Or(j.Thinking, "high"))
+	}
 	report.Redactions = redactedLines(j.fresh)
-	j.parts = split(j.fresh)
-	j.preface, notes = c.preface(ctx, j.Redactor, j.Focus, j.fresh)
-	j.preface += scope(j.fresh, len(j.parts)) + j.reviewedBefore()
+	j.parts = split(j.fresh, j.placer.clean)
+	about, notes := preface(ctx, c, j.Redactor, j.Focus, j.fresh)
+	j.preface = about + scope(j.fresh, len(j.parts), j.placer.clean) + j.reviewedBefore()
 	report.Notes = append(report.Notes, notes...)
 	return nil
 }
 
 // pickFresh finds the files whose change, or the way of reviewing it, is new.
 func (j *job) pickFresh(ctx context.Context) {
-	rules := j.change.rulesFor(ctx, j.Redactor, j.files)
-	method := digest(slices.Sorted(slices.Values(j.Models)), j.Thinking, j.Focus, j.SystemPrompt)
+	rules := rulesFor(ctx, j.change, j.Redactor, j.files)
+	method := text.Digest(slices.Sorted(slices.Values(j.Models)), j.Thinking, j.Focus, j.Policy.SystemPrompt.Value)
 	known := map[string]bool{}
 	for _, fingerprint := range j.Earlier.Reviewed {
 		known[fingerprint] = !j.Full
 	}
 	for _, f := range j.files {
-		j.fingerprints[f] = digest(method, rules[f.path], f.fingerprint())
+		j.fingerprints[f] = text.Digest(method, rules[f.Path], f.fingerprint())
 		if !known[j.fingerprints[f]] {
 			j.fresh = append(j.fresh, f)
 		}
@@ -93,40 +101,36 @@ func (j *job) pickFresh(ctx context.Context) {
 func (f *file) fingerprint() string {
 	var edits strings.Builder
 	above := ""
-	for _, h := range f.hunks {
+	for _, h := range f.Hunks {
 		for _, l := range h {
 			switch {
-			case l.changed():
-				fmt.Fprintf(&edits, "%s\n%t %s\n", above, l.added(), l.text)
+			case l.Changed():
+				fmt.Fprintf(&edits, "%s\n%t %s\n", above, l.Added(), l.Text)
 				above = ""
-			case strings.ContainsFunc(l.text, unicode.IsLetter):
-				above = l.text
+			case strings.ContainsFunc(l.Text, unicode.IsLetter):
+				above = l.Text
 			default:
-				above += "\n" + l.text
+				above += "\n" + l.Text
 			}
 		}
 	}
-	return digest(f.heading(), edits.String())
-}
-
-// digest returns 16 hex digits that stand for the values.
-func digest(values ...any) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", values))
-	return fmt.Sprintf("%x", sum[:8])
+	return text.Digest(f.heading(), edits.String())
 }
 
 func checkSize(files []*file) error {
 	total := 0
 	for _, f := range files {
-		_, size := f.changedSize()
+		_, size := f.ChangedSize()
 		total += size
 	}
 	if total > maxChangeBytes {
-		return tooLarge(fmt.Sprintf("the change has %.1f MB of changed lines, and a review takes %d MB", float64(total)/(1<<20), maxChangeBytes>>20))
+		return fault.New(fault.TooLarge,
+			fmt.Sprintf("the change has %.1f MB of changed lines, and a review takes %d MB", float64(total)/(1<<20), maxChangeBytes>>20),
+			"review a few paths at a time, or list bulky files in .geminiignore")
 	}
 	return nil
 }
 
 func hasPath(files []*file, path string) bool {
-	return slices.ContainsFunc(files, func(f *file) bool { return f.path == path })
+	return slices.ContainsFunc(files, func(f *file) bool { return f.Path == path })
 }

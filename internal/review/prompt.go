@@ -1,11 +1,13 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	_ "embed" // the prompts
 	"fmt"
 	"strings"
 
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -33,8 +35,8 @@ type part struct {
 }
 
 // split packs the files into parts. It breaks a file only if it fits in no part,
-// and a hunk likewise.
-func split(files []*file) []*part {
+// and a hunk likewise. clean redacts the headings, since a file's name can be a secret too.
+func split(files []*file, clean func(string) string) []*part {
 	var parts []*part
 	var current *part
 	space := func() int {
@@ -44,7 +46,7 @@ func split(files []*file) []*part {
 		return partBytes - len(current.text)
 	}
 	for _, f := range files {
-		heading := "\n## " + f.heading() + "\n"
+		heading := "\n## " + clean(f.heading()) + "\n"
 		begin := func(fresh bool) {
 			if fresh {
 				current = &part{}
@@ -55,8 +57,8 @@ func split(files []*file) []*part {
 		}
 		var hunks []string
 		size := len(heading)
-		for _, h := range f.shown() {
-			hunks = append(hunks, h.numbered())
+		for _, h := range f.shown {
+			hunks = append(hunks, numbered(h))
 			size += len(hunks[len(hunks)-1])
 		}
 		begin(size > space() && (size <= partBytes || space() < partBytes/2))
@@ -79,50 +81,44 @@ func split(files []*file) []*part {
 func (f *file) heading() string {
 	var facts []string
 	switch {
-	case f.created:
+	case f.Created:
 		facts = append(facts, "new")
 	case f.nameOnly:
 		facts = append(facts, "deleted; its lines are not shown")
-	case f.removed:
+	case f.Removed:
 		facts = append(facts, "deleted")
-	case f.path != f.oldPath:
-		facts = append(facts, "was "+text.Printable(f.oldPath))
+	case f.Path != f.OldPath:
+		facts = append(facts, "was "+text.Printable(f.OldPath))
 	default:
 		facts = append(facts, "modified")
 	}
 	const symlinkMode = 0o120000
-	if f.mode == symlinkMode {
+	if f.Mode == symlinkMode {
 		facts = append(facts, "a symbolic link")
-	} else if f.mode != 0 && f.oldMode != 0 && f.mode != f.oldMode {
-		facts = append(facts, fmt.Sprintf("mode %o to %o", f.oldMode, f.mode))
+	} else if f.Mode != 0 && f.OldMode != 0 && f.Mode != f.OldMode {
+		facts = append(facts, fmt.Sprintf("mode %o to %o", f.OldMode, f.Mode))
 	}
-	return fmt.Sprintf("%s (%s)", text.Printable(f.path), strings.Join(facts, ", "))
+	return fmt.Sprintf("%s (%s)", text.Printable(f.Path), strings.Join(facts, ", "))
 }
 
 // numbered shows a hunk. Since every line gets a prefix, code cannot pose as a
 // part of the prompt.
-func (h hunk) numbered() string {
+func numbered(h change.Hunk) string {
 	var b strings.Builder
-	if max(h[0].old, h[0].new) > 1 {
+	if max(h[0].Old, h[0].New) > 1 {
 		b.WriteString("...\n")
 	}
 	for _, l := range h {
-		mark, number := ' ', l.new
-		switch {
-		case l.added():
-			mark = '+'
-		case l.deleted():
-			mark, number = '-', l.old
-		default:
-			l.text = clip(l.text, maxContextBytes)
+		if !l.Changed() {
+			l.Text = clip(l.Text, maxContextBytes)
 		}
-		fmt.Fprintf(&b, "%c%d|%s\n", mark, number, l.text)
+		fmt.Fprintf(&b, "%c%d|%s\n", l.Mark(), cmp.Or(l.New, l.Old), l.Text)
 	}
 	return b.String()
 }
 
 // preface is what every part is told before its share of the change. It holds the rules for the files.
-func (c *Change) preface(ctx context.Context, r *redact.Redactor, focus string, files []*file) (preface string, notes []string) {
+func preface(ctx context.Context, c *change.Change, r *redact.Redactor, focus string, files []*file) (preface string, notes []string) {
 	var b strings.Builder
 	section := func(title, body string, limit int) {
 		// Redacting comes first: a secret that is cut short or quoted may go unrecognised.
@@ -134,24 +130,24 @@ func (c *Change) preface(ctx context.Context, r *redact.Redactor, focus string, 
 			fmt.Fprintf(&b, "# %s\n\n%s\n", title, indent("> ", clip(body, limit)))
 		}
 	}
-	w := c.window(c.rulesRev, r)
+	w := openWindow(c, c.GuidanceRev, r)
 	defer w.Close()
 	guidance := guidanceIn(ctx, w, files)
 	section("The project's guidance", guidance.Text, guidanceBytes)
-	section("The author's description", c.description, descriptionBytes)
+	section("The author's description", c.Description, descriptionBytes)
 	section("What the person asking wants you to focus on", focus, descriptionBytes)
 	return b.String(), append(notes, guidance.Notes...)
 }
 
 // scope tells a part that it is one of several, so that it does not report as
 // missing what another part holds.
-func scope(files []*file, parts int) string {
+func scope(files []*file, parts int, clean func(string) string) string {
 	if parts == 1 {
 		return ""
 	}
 	var list strings.Builder
 	for _, f := range files {
-		fmt.Fprintf(&list, "- %s\n", f.heading())
+		fmt.Fprintf(&list, "- %s\n", clean(f.heading()))
 	}
 	return fmt.Sprintf("# All changed files\n\nThe change is reviewed in %d parts. Review and summarise only the part below.\n\n%s\n", parts, clip(list.String(), listBytes))
 }

@@ -20,7 +20,7 @@ func (j *job) reviewedBefore() string {
 	var names []string
 	for _, f := range j.files {
 		if !slices.Contains(j.fresh, f) {
-			names = append(names, text.Printable(f.path))
+			names = append(names, j.placer.clean(text.Printable(f.Path)))
 		}
 	}
 	if len(names) == 0 {
@@ -35,7 +35,7 @@ func (j *job) raisedBefore(files []*file) string {
 	var list strings.Builder
 	for _, r := range j.records {
 		if r.Rule == ruleModel && r.Place != Nowhere && (r.Status == Open || r.Status == Dismissed) && hasPath(files, r.Path) {
-			fmt.Fprintf(&list, "- %s (%s) %s: %s\n%s", r.ID, r.Status, r.where(), r.Title, j.replies(r))
+			fmt.Fprintf(&list, "- %s (%s) %s: %s\n%s", r.ID, r.Status, j.placer.clean(r.where()), j.placer.clean(r.Title), j.replies(r))
 		}
 	}
 	if list.Len() == 0 {
@@ -53,7 +53,7 @@ func (j *job) replies(r *Record) string {
 		if reply.Maintainer {
 			role = "a maintainer"
 		}
-		fmt.Fprintf(&b, "  %s, %s, replied:\n%s", text.Printable(reply.Author), role, indent("  > ", clip(j.placer.clean(reply.Body), replyBytes)))
+		fmt.Fprintf(&b, "  %s, %s, replied:\n%s", j.placer.clean(text.Printable(reply.Author)), role, indent("  > ", clip(j.placer.clean(reply.Body), replyBytes)))
 	}
 	return b.String()
 }

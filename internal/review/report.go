@@ -7,6 +7,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -18,12 +19,12 @@ type Report struct {
 	Summary  string    `json:"summary"`
 	Findings []Finding `json:"findings"`
 	// Unverified findings quote code that is not in the file. Like the four lists after them, they fail nothing.
-	Unverified []Finding `json:"unverified"`
-	Refuted    []Finding `json:"refuted"`
-	Older      []Finding `json:"older"`
-	Dismissed  []Finding `json:"dismissed"`
-	Fixed      []Finding `json:"fixed"`
-	Skipped    []Skip    `json:"skipped"`
+	Unverified []Finding     `json:"unverified"`
+	Refuted    []Finding     `json:"refuted"`
+	Older      []Finding     `json:"older"`
+	Dismissed  []Finding     `json:"dismissed"`
+	Fixed      []Finding     `json:"fixed"`
+	Skipped    []change.Skip `json:"skipped"`
 	// Incomplete means that a request failed, whose files are among Skipped, or that none could be made.
 	Incomplete bool         `json:"incomplete"`
 	Reviewed   int          `json:"files_reviewed"`
@@ -49,7 +50,7 @@ func newReport() *Report {
 	none := []Finding{}
 	return &Report{
 		Findings: none, Unverified: none, Refuted: none, Older: none, Dismissed: none, Fixed: none,
-		Skipped: []Skip{}, FilesRead: []string{}, Notes: []string{},
+		Skipped: []change.Skip{}, FilesRead: []string{}, Notes: []string{},
 	}
 }
 
@@ -104,12 +105,6 @@ type Finding struct {
 
 	identity string // of the first quoted line within its file
 	formerly int    // for deleted code, the line that it came after
-}
-
-// A Skip is a changed file that the model did not review.
-type Skip struct {
-	Path   string `json:"path"`
-	Reason string `json:"reason"`
 }
 
 // A Place says where a finding lies in relation to the diff.

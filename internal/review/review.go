@@ -1,5 +1,5 @@
-// Package review has a model review a change. Get a [Change] from [Local],
-// [Proposed] or [Patch], pass it to [Run], and print the [Report].
+// Package review has a model review a change. Get one from package change,
+// pass it to [Run], and print the [Report].
 //
 // A review has four steps. Prepare works out what has changed since the last
 // review, find has the model propose findings, verify has it try to refute them,
@@ -8,28 +8,28 @@ package review
 
 import (
 	"context"
-	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/window"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 // An Asker puts questions to a model, as consult.Service does.
 type Asker interface {
-	Ask(context.Context, consult.Question) (consult.Answer, error)
-	Prewarm()
+	Ask(context.Context, consult.Question) (llm.Reply, error)
+	Prewarm(p workspace.Policy, model, thinking string)
 }
 
 // Options adjust a review. All may be left empty.
 type Options struct {
+	Policy          workspace.Policy
 	Redactor        *redact.Redactor
 	Models          []string // several each review the whole change
 	Focus, Thinking string
-	SystemPrompt    string        // the user's, which counts among the rules
-	Delay           time.Duration // between two starts
-	Explore         bool          // unchanged files may be sent
 	Verify          bool
 	Earlier         State
 	Full            bool         // of Earlier, only the ids and the dismissals count
@@ -40,10 +40,11 @@ type Options struct {
 type job struct {
 	Options
 	asker  Asker
-	change *Change
+	change *change.Change
 	window *window.Window
 	placer placer
 
+	all          []*file // every changed file
 	files        []*file // those that a model may review, redacted
 	fresh        []*file // those of them that the last review did not cover
 	fingerprints map[*file]string
@@ -61,7 +62,7 @@ type job struct {
 
 // Run reviews the change, which it uses up. If a request fails, it returns both
 // an incomplete report and the error.
-func Run(ctx context.Context, asker Asker, c *Change, o Options) (*Report, error) {
+func Run(ctx context.Context, asker Asker, c *change.Change, o Options) (*Report, error) {
 	j := newJob(asker, c, o)
 	defer j.window.Close()
 	if err := j.prepare(ctx); err != nil {
@@ -86,7 +87,7 @@ type Request struct {
 }
 
 // Preview returns the requests with which Run would search for findings, and sends nothing.
-func Preview(ctx context.Context, c *Change, o Options) ([]Request, error) {
+func Preview(ctx context.Context, c *change.Change, o Options) ([]Request, error) {
 	j := newJob(nil, c, o)
 	defer j.window.Close()
 	if err := j.prepare(ctx); err != nil {
@@ -94,7 +95,7 @@ func Preview(ctx context.Context, c *Change, o Options) ([]Request, error) {
 	}
 	requests := []Request{}
 	for _, part := range j.parts {
-		prompt := j.placer.clean(instructions + "\n" + j.partText(ctx, part, j.window.NewReader(nil)))
+		prompt := instructions + "\n" + j.partText(part)
 		for _, model := range j.Models {
 			requests = append(requests, Request{model, prompt})
 		}

@@ -10,28 +10,29 @@ import (
 	"testing"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 )
 
-func local(t testing.TB, repo *rt.Repo, s Selection) *Change {
+func local(t testing.TB, repo *rt.Repo, s change.Selection) *change.Change {
 	t.Helper()
-	c, err := Local(t.Context(), repo.Dir, s)
+	c, err := change.Local(t.Context(), repo.Dir, s)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return c
 }
 
-func patch(t testing.TB, root, text string) *Change {
+func patch(t testing.TB, root, text string) *change.Change {
 	t.Helper()
-	c, err := Patch(root, strings.NewReader(text))
+	c, err := change.Patch(root, strings.NewReader(text))
 	if err != nil {
 		t.Fatal(err)
 	}
 	return c
 }
 
-func run(t testing.TB, model *rt.Model, c *Change) *Report {
+func run(t testing.TB, model *rt.Model, c *change.Change) *Report {
 	t.Helper()
 	report, err := Run(t.Context(), model, c, Options{})
 	if err != nil {
@@ -41,7 +42,7 @@ func run(t testing.TB, model *rt.Model, c *Change) *Report {
 }
 
 // sent returns what Gemini is shown of a change.
-func sent(t testing.TB, c *Change) string {
+func sent(t testing.TB, c *change.Change) string {
 	t.Helper()
 	model := rt.Saying()
 	run(t, model, c)
@@ -80,7 +81,7 @@ func TestAnEmptyDiffMakesNoCall(t *testing.T) {
 	repo := rt.NewRepo(t).Write("a.go", "a\n")
 	repo.Commit("first")
 	repo.Write("a.go", "a\n") // touched, and the same
-	for _, c := range []*Change{local(t, repo, Selection{}), local(t, repo, Selection{Staged: true}), patch(t, repo.Dir, "\n")} {
+	for _, c := range []*change.Change{local(t, repo, change.Selection{}), local(t, repo, change.Selection{Staged: true}), patch(t, repo.Dir, "\n")} {
 		model := rt.Saying()
 		has(t, run(t, model, c).Text(false), "No changes to review.")
 		if model.Started() {
@@ -106,10 +107,10 @@ func TestAnUnreadableAnswerIsAskedForOnceMore(t *testing.T) {
 				}
 				return bad, nil
 			}}
-			has(t, run(t, mended, local(t, repo, Selection{})).Text(false), "It explodes")
+			has(t, run(t, mended, local(t, repo, change.Selection{})).Text(false), "It explodes")
 
 			stubborn := &rt.Model{Reply: func(string) (string, error) { return bad, nil }}
-			report, err := Run(t.Context(), stubborn, local(t, repo, Selection{}), Options{})
+			report, err := Run(t.Context(), stubborn, local(t, repo, change.Selection{}), Options{})
 			if err == nil || !report.Incomplete || len(stubborn.Prompts()) != 2 {
 				t.Fatalf("err = %v after %d prompts", err, len(stubborn.Prompts()))
 			}
@@ -139,7 +140,7 @@ func TestPartsRunSideBySideAndOneMayFail(t *testing.T) {
 		return rt.Answer(rt.Bug("a.go", 1, "boom()", "It explodes")), nil
 	}}
 	var progress string
-	report, err := Run(t.Context(), model, local(t, repo, Selection{}), Options{Progress: func(s string) { progress = s }})
+	report, err := Run(t.Context(), model, local(t, repo, change.Selection{}), Options{Progress: func(s string) { progress = s }})
 	if !errors.Is(err, overloaded) {
 		t.Fatalf("err = %v", err)
 	}
@@ -153,7 +154,7 @@ func TestPartsRunSideBySideAndOneMayFail(t *testing.T) {
 func TestCancellingGivesNoReport(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	model := &rt.Model{Reply: func(string) (string, error) { cancel(); return "", ctx.Err() }}
-	report, err := Run(ctx, model, local(t, rt.NewRepo(t).Write("a.go", "a\n"), Selection{}), Options{})
+	report, err := Run(ctx, model, local(t, rt.NewRepo(t).Write("a.go", "a\n"), change.Selection{}), Options{})
 	if report != nil || !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, %v", report, err)
 	}
@@ -162,7 +163,7 @@ func TestCancellingGivesNoReport(t *testing.T) {
 func TestAnOversizeChangeIsRefusedBeforeAnyCall(t *testing.T) {
 	repo := rt.NewRepo(t).Write("a.go", bulk(50), "b.go", bulk(50))
 	model := rt.Saying()
-	_, err := Run(t.Context(), model, local(t, repo, Selection{}), Options{})
+	_, err := Run(t.Context(), model, local(t, repo, change.Selection{}), Options{})
 	has(t, explained(err), "takes 8 MB", "a few paths")
 	if model.Started() {
 		t.Error("the CLI was started")
@@ -174,7 +175,7 @@ func TestGuidanceAndFocusAreSentOnce(t *testing.T) {
 	repo.Commit("guidance")
 	repo.Write("a.go", "a\n")
 	model := rt.Saying()
-	if _, err := Run(t.Context(), model, local(t, repo, Selection{}), Options{Focus: "rounding"}); err != nil {
+	if _, err := Run(t.Context(), model, local(t, repo, change.Selection{}), Options{Focus: "rounding"}); err != nil {
 		t.Fatal(err)
 	}
 	has(t, model.Sent(), "> Money is in cents.", "> rounding")
@@ -183,7 +184,7 @@ func TestGuidanceAndFocusAreSentOnce(t *testing.T) {
 	}
 
 	repo.Write("GEMINI.md", bulk(1))
-	has(t, run(t, model, local(t, repo, Selection{Paths: []string{"a.go"}})).Text(false), "the end of GEMINI.md did not fit")
+	has(t, run(t, model, local(t, repo, change.Selection{Paths: []string{"a.go"}})).Text(false), "the end of GEMINI.md did not fit")
 }
 
 func BenchmarkRun(b *testing.B) {
@@ -191,7 +192,7 @@ func BenchmarkRun(b *testing.B) {
 		b.Run(fmt.Sprint(lines, " lines"), func(b *testing.B) {
 			repo := rt.NewRepo(b).WriteChange(lines)
 			for b.Loop() {
-				run(b, rt.Saying(), local(b, repo, Selection{}))
+				run(b, rt.Saying(), local(b, repo, change.Selection{}))
 			}
 		})
 	}

@@ -4,27 +4,28 @@ import (
 	"context"
 	"path"
 
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
 // rulesFor returns the text of the rules that apply to each file, by its path.
 // They come from the base, if any, so a change cannot set its own rules.
-func (c *Change) rulesFor(ctx context.Context, r *redact.Redactor, files []*file) map[string]string {
-	w := c.window(c.rulesRev, r)
+func rulesFor(ctx context.Context, c *change.Change, r *redact.Redactor, files []*file) map[string]string {
+	w := openWindow(c, c.GuidanceRev, r)
 	defer w.Close()
 	rules, byFolder := map[string]string{}, map[string]string{}
 	for _, f := range files {
-		dir := path.Dir(f.path)
+		dir := path.Dir(f.Path)
 		if _, read := byFolder[dir]; !read {
 			byFolder[dir] = guidanceIn(ctx, w, []*file{f}).Text
 		}
-		rules[f.path] = byFolder[dir]
+		rules[f.Path] = byFolder[dir]
 	}
 	return rules
 }
 
 func guidanceIn(ctx context.Context, w *window.Window, files []*file) window.Evidence {
-	folders := each(files, func(f *file) string { return path.Dir(f.path) })
+	folders := each(files, func(f *file) string { return path.Dir(f.Path) })
 	return w.Guidance(ctx, folders, guidanceBytes, "REVIEW.md", ".gemini/styleguide.md")
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf16"
 
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -93,7 +94,7 @@ func (r *Report) SARIF() (string, error) {
 	for _, text := range slices.Concat(
 		[]string{r.verdict()}, r.Notes,
 		each(r.Unverified, func(f Finding) string { return "Unverified, at " + f.where() + ": " + f.Title + "\n\n" + f.Message() }),
-		each(r.Skipped, func(s Skip) string { return "Skipped " + text.Printable(s.Path) + ": " + s.Reason }),
+		each(r.Skipped, func(s change.Skip) string { return "Skipped " + text.Printable(s.Path) + ": " + s.Reason }),
 	) {
 		invocation.Notifications = append(invocation.Notifications, sarifNotice{"note", sarifText{text}})
 	}
@@ -130,7 +131,7 @@ func (f Finding) plainMessage() string {
 func fingerprints(findings []Finding) []string {
 	seen := map[string]int{}
 	return each(findings, func(f Finding) string {
-		hash := digest(f.Rule, f.Path, f.identity)
+		hash := text.Digest(f.Rule, f.Path, f.identity)
 		seen[hash]++
 		return fmt.Sprintf("%s:%d", hash, seen[hash])
 	})

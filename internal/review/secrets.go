@@ -4,82 +4,65 @@ import (
 	"cmp"
 	"fmt"
 	"path"
-	"runtime"
 	"slices"
-	"strings"
-	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/geminiconsult/gemini-consult/internal/redact"
-	"github.com/geminiconsult/gemini-consult/internal/text"
-	"github.com/geminiconsult/gemini-consult/internal/window"
+	"github.com/geminiconsult/gemini-consult/internal/access"
+	"github.com/geminiconsult/gemini-consult/internal/change"
 )
 
 const (
 	secretAdvice = "Keep it out of the repository and read it from the environment or a secret store. If it is real and was ever pushed, revoke it."
-	allowAdvice  = "If it is no secret, put `" + allowMark + "` in a comment on its line."
-	allowMark    = "gemini-consult:allow"
+	allowAdvice  = "If it is no secret, put `" + change.AllowMark + "` in a comment on its line."
 	// maxPerFile bounds the findings of one file. The last stands for the rest.
 	maxPerFile = 5
 )
 
-// A secret is one that the change adds, at the first of its lines that is new.
-type secret struct {
-	rule    string
-	certain bool // false for a guess from a name or a context
-	allowed bool // marked as no secret
-	line    line
-	// key tells a certain secret from others, so that dismissing one hides no other.
-	key string
+// secretFindings reports the secrets that a file gains. The model cannot report them, because it never sees them.
+func secretFindings(f *file, isSent bool) []Finding {
+	var sent, unsent []change.Secret
+	for _, s := range f.Secrets {
+		switch {
+		case s.Allowed:
+		case isSent && !s.Unsent:
+			sent = append(sent, s)
+		default:
+			unsent = append(unsent, s)
+		}
+	}
+	if access.IsCredentialFile(f.Path) && !f.Removed {
+		return credentialFile(f, unsent)
+	}
+	return append(sentSecrets(f, sent), unsentSecrets(f, unsent)...)
 }
 
-// findSecrets redacts the files in place. The model cannot report what it never
-// sees, so the added secrets come back as findings of ours. Unsent files are only searched.
-func (c *Change) findSecrets(r *redact.Redactor, files, unsent []*file) (findings []Finding, notes []string) {
-	var allowed atomic.Int32
-	added := func(f *file) []secret {
-		all := f.redactCurrent(r)
-		secrets := slices.DeleteFunc(all, func(s secret) bool { return s.allowed })
-		allowed.Add(int32(len(all) - len(secrets)))
-		return secrets
-	}
-	findings = slices.Concat(
-		search(files, func(f *file) []Finding {
-			f.redactDeleted(r) // first, while the lines that both sides share are intact
-			return sentSecrets(f, added(f))
-		}),
-		search(unsent, func(f *file) []Finding { return unsentSecrets(f, added(f)) }),
-		search(c.files, func(f *file) []Finding {
-			if f.removed || !window.IsCredentialFile(f.path) {
-				return nil
+func countAllowed(files []*change.File) (n int) {
+	for _, f := range files {
+		for _, s := range f.Secrets {
+			if s.Allowed {
+				n++
 			}
-			return credentialFile(f, added(f))
-		}),
-	)
-	if n := int(allowed.Load()); n > 0 {
-		notes = append(notes, fmt.Sprintf("Marked in the code as no secret, and so not counted: %s.", text.Plural(n, "added line")))
+		}
 	}
-	return findings, notes
+	return n
 }
 
 // summarize makes one finding of some secrets, at the first.
-func summarize(f *file, secrets []secret, severity Severity, title, body string) Finding {
+func summarize(f *file, secrets []change.Secret, severity Severity, title, body string) Finding {
 	if len(secrets) > 1 {
 		body += fmt.Sprintf(" It is the first of %d added to this file.", len(secrets))
 	}
 	finding := Finding{
-		ID: newID(ruleSecret, each(secrets, func(s secret) string { return s.key })), Rule: ruleSecret, Severity: severity,
-		Title: fmt.Sprintf("%s (%s)", title, secrets[0].rule), Body: body + " " + secretAdvice + " " + allowAdvice,
+		ID: newID(ruleSecret, each(secrets, func(s change.Secret) string { return s.Key })), Rule: ruleSecret, Severity: severity,
+		Title: fmt.Sprintf("%s (%s)", title, secrets[0].Rule), Body: body + " " + secretAdvice + " " + allowAdvice,
 	}
-	finding.putOn(f, InDiff, hunk{secrets[0].line})
+	finding.putOn(f, InDiff, change.Hunk{secrets[0].Line})
 	return finding
 }
 
 // byCertainty parts the recognised secrets from the guesses.
-func byCertainty(secrets []secret) (certain, guessed []secret) {
+func byCertainty(secrets []change.Secret) (certain, guessed []change.Secret) {
 	for _, s := range secrets {
-		if s.certain {
+		if s.Certain {
 			certain = append(certain, s)
 		} else {
 			guessed = append(guessed, s)
@@ -89,7 +72,7 @@ func byCertainty(secrets []secret) (certain, guessed []secret) {
 }
 
 // sentSecrets makes a critical finding of each recognised secret, and one low finding of all the guesses.
-func sentSecrets(f *file, secrets []secret) (findings []Finding) {
+func sentSecrets(f *file, secrets []change.Secret) (findings []Finding) {
 	certain, guessed := byCertainty(secrets)
 	for i := range min(len(certain), maxPerFile) {
 		covered := certain[i : i+1]
@@ -100,7 +83,7 @@ func sentSecrets(f *file, secrets []secret) (findings []Finding) {
 	}
 	if len(guessed) > 0 {
 		finding := summarize(f, guessed, Low, "Possible password added", "By its name or its place this may be a secret, so it was hidden from the model.")
-		finding.ID = newID(ruleSecret, cmp.Or(f.oldPath, f.path))
+		finding.ID = newID(ruleSecret, cmp.Or(f.OldPath, f.Path))
 		findings = append(findings, finding)
 	}
 	return findings
@@ -108,7 +91,7 @@ func sentSecrets(f *file, secrets []secret) (findings []Finding) {
 
 // unsentSecrets gives one finding to a skipped file that gains a recognised secret. A guess there is mostly a checksum
 // or a minified name. It quotes nothing, since a line may be a whole bundle or somebody's record.
-func unsentSecrets(f *file, secrets []secret) []Finding {
+func unsentSecrets(f *file, secrets []change.Secret) []Finding {
 	certain, _ := byCertainty(secrets)
 	if len(certain) == 0 {
 		return nil
@@ -119,15 +102,15 @@ func unsentSecrets(f *file, secrets []secret) []Finding {
 }
 
 // credentialFile reports a credential file that the change adds, or adds a secret to. It quotes nothing.
-func credentialFile(f *file, secrets []secret) []Finding {
+func credentialFile(f *file, secrets []change.Secret) []Finding {
 	certain, _ := byCertainty(secrets)
-	isNew := f.created && (f.binary || len(f.hunks) > 0) || !window.IsCredentialFile(f.oldPath)
+	isNew := f.Created && !f.Empty || !access.IsCredentialFile(f.OldPath)
 	if !isNew && len(secrets) == 0 {
 		return nil
 	}
 	finding := Finding{
-		ID:   newID(ruleCredential, path.Base(f.path), each(secrets, func(s secret) string { return s.key })),
-		Path: f.path, Place: WholeFile, Severity: High, Rule: ruleCredential, Title: "Credential file added",
+		ID:   newID(ruleCredential, path.Base(f.Path), each(secrets, func(s change.Secret) string { return s.Key })),
+		Path: f.Path, Place: WholeFile, Severity: High, Rule: ruleCredential, Title: "Credential file added",
 		Body: "A file of this name usually holds a secret, so it was not sent to the model. " + secretAdvice,
 	}
 	if !isNew {
@@ -142,88 +125,11 @@ func credentialFile(f *file, secrets []secret) []Finding {
 // redactedLines counts the lines that the model is shown with a placeholder.
 func redactedLines(files []*file) (n int) {
 	for _, f := range files {
-		for _, l := range slices.Concat(f.shown()...) {
-			if l.redacted {
+		for _, l := range slices.Concat(f.shown...) {
+			if l.Redacted {
 				n++
 			}
 		}
 	}
 	return n
-}
-
-// search looks at the files side by side.
-func search(files []*file, look func(*file) []Finding) []Finding {
-	found := make([][]Finding, len(files))
-	var g errgroup.Group
-	g.SetLimit(runtime.GOMAXPROCS(0))
-	for i, f := range files {
-		g.Go(func() error {
-			found[i] = look(f)
-			return nil
-		})
-	}
-	_ = g.Wait() // none fails
-	return slices.Concat(found...)
-}
-
-// redactDeleted and redactCurrent treat each side as the text that it is, so that
-// a secret of many lines is recognised although the change touches only its middle.
-func (f *file) redactDeleted(r *redact.Redactor) {
-	for _, h := range f.hunks {
-		if !slices.ContainsFunc(h, line.deleted) {
-			continue
-		}
-		old := h.on(before)
-		old.redact(r)
-		for i, l := range h {
-			if l.deleted() {
-				h[i] = old[l.old-old[0].old]
-			}
-		}
-	}
-}
-
-func (f *file) redactCurrent(r *redact.Redactor) (added []secret) {
-	for _, h := range f.hunks {
-		original, current := h.on(after), h.on(after)
-		for _, found := range current.redact(r) {
-			lines := current[found.Line-1 : found.EndLine]
-			i := slices.IndexFunc(lines, line.added)
-			if i < 0 {
-				continue
-			}
-			s := secret{rule: found.Rule, certain: found.Certain, line: lines[i]}
-			if s.certain { // a digest of a password would let it be guessed
-				s.key = digest(strings.TrimSpace(original[found.Line-1 : found.EndLine].text()))
-			}
-			first := found.Line - 1
-			if len(lines) > 1 { // a key's own lines can hold no comment
-				first = max(first-1, 0)
-			}
-			s.allowed = text.Mentions(original[first:found.EndLine].text(), allowMark, "gitleaks:allow", "pragma: allowlist secret")
-			added = append(added, s)
-		}
-		for i, l := range h {
-			if !l.deleted() {
-				h[i] = current[l.new-current[0].new]
-			}
-		}
-	}
-	return added
-}
-
-func (h hunk) redact(r *redact.Redactor) []redact.Finding {
-	clean, found := r.Redact(h.text())
-	if len(found) == 0 {
-		return nil
-	}
-	lines := strings.Split(clean, "\n")
-	for i := range h {
-		h[i].redacted = h[i].text != lines[i] && redact.HasPlaceholder(lines[i])
-		h[i].text = lines[i]
-	}
-	for i := range found {
-		found[i].EndLine = min(found[i].EndLine, len(h))
-	}
-	return found
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -60,7 +61,7 @@ func (r *Report) Text(colour bool) string {
 	for _, g := range r.setApart() {
 		p.add("\n"+paint(bold, g.heading)+"\n", "", each(*g.findings, brief)...)
 	}
-	p.add("\n"+paint(bold, "Skipped")+"\n", "", each(r.Skipped, func(s Skip) string {
+	p.add("\n"+paint(bold, "Skipped")+"\n", "", each(r.Skipped, func(s change.Skip) string {
 		return fmt.Sprintf("  %s: %s\n", text.Printable(s.Path), s.Reason)
 	})...)
 	return Inert(p.String())

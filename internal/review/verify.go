@@ -11,6 +11,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/internal/block"
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -61,7 +62,7 @@ func (j *job) verify(ctx context.Context, findFailure error) {
 	progress("")
 	reader := j.window.NewReader(progress)
 	answer, err := j.asker.Ask(ctx, consult.Question{
-		Instructions: verifyInstructions, Text: question, Model: cmp.Or(j.verifier, j.Models[0]), Thinking: j.Thinking,
+		Policy: j.Policy, Source: historyMode, Instructions: verifyInstructions, Text: question, Model: cmp.Or(j.verifier, j.Models[0]), Thinking: j.Thinking,
 		Tools: j.tools(reader), Progress: progress,
 	})
 	j.report.addCall(answer, reader)
@@ -133,7 +134,7 @@ func (j *job) verifyText(ctx context.Context, candidates []*Record) (question st
 	var dismissed strings.Builder
 	for _, r := range j.records {
 		if r.Status == Dismissed && r.Rule == ruleModel && hasPath(j.fresh, r.Path) {
-			fmt.Fprintf(&dismissed, "- %s: %s\n", r.where(), r.Title)
+			fmt.Fprintf(&dismissed, "- %s: %s\n", j.placer.clean(r.where()), j.placer.clean(r.Title))
 		}
 	}
 	if dismissed.Len() > 0 {
@@ -155,7 +156,7 @@ func (j *job) verifyText(ctx context.Context, candidates []*Record) (question st
 func (j *job) latestChanges() string {
 	var b strings.Builder
 	for _, f := range j.fresh {
-		b.WriteString("\n## " + f.heading() + "\n" + strings.Join(each(f.around(1), hunk.numbered), ""))
+		b.WriteString("\n## " + j.placer.clean(f.heading()) + "\n" + strings.Join(each(f.Around(1), numbered), ""))
 		if b.Len() > changeBytes {
 			break
 		}
@@ -168,19 +169,21 @@ func (j *job) latestChanges() string {
 
 func (j *job) candidate(ctx context.Context, r *Record) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s%s: %s: %s\n%s", r.where(), r.remark(), r.Severity, r.Title, indent("> ", clip(r.Body, bodyBytes/2)))
+	clean := j.placer.clean
+	fmt.Fprintf(&b, "%s%s: %s: %s\n%s", clean(r.where()), r.remark(), r.Severity, clean(r.Title),
+		indent("> ", clip(clean(r.Body), bodyBytes/2)))
 	if r.carried {
 		b.WriteString("It was raised on an earlier version of the change.\n")
 	}
-	b.WriteString("It quotes:\n" + indent("> ", clip(r.Quote, quoteBytes)) + j.replies(r))
+	b.WriteString("It quotes:\n" + indent("> ", clip(clean(r.Quote), quoteBytes)) + j.replies(r))
 	f := j.placer.file(ctx, claim{Path: r.Path})
-	if !j.Explore && !hasPath(j.files, f.path) {
+	if !j.Policy.Explore.Value && !hasPath(j.files, f.Path) {
 		return b.String()
 	}
-	s := side(r.Place == Deleted)
-	for _, h := range f.hunks {
-		isNear := func(l line) bool {
-			return l.number(s) > 0 && l.number(s) >= r.Line-candidateContext && l.number(s) <= r.EndLine+candidateContext
+	s := change.Side(r.Place == Deleted)
+	for _, h := range f.Hunks {
+		isNear := func(l change.Line) bool {
+			return l.Number(s) > 0 && l.Number(s) >= r.Line-candidateContext && l.Number(s) <= r.EndLine+candidateContext
 		}
 		first, last := slices.IndexFunc(h, isNear), len(h)-1
 		if first < 0 {
@@ -189,7 +192,7 @@ func (j *job) candidate(ctx context.Context, r *Record) string {
 		for !isNear(h[last]) {
 			last--
 		}
-		b.WriteString("The code now:\n" + clip(h[first:last+1].numbered(), codeBytes) + "\n")
+		b.WriteString("The code now:\n" + clip(numbered(h[first:last+1]), codeBytes) + "\n")
 	}
 	return b.String()
 }

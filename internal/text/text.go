@@ -2,6 +2,7 @@
 package text
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"regexp"
 	"slices"
@@ -107,4 +108,10 @@ func JSONSize(s string) int {
 		}
 	}
 	return size
+}
+
+// Digest returns 16 hex digits that stand for the values.
+func Digest(values ...any) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", values))
+	return fmt.Sprintf("%x", sum[:8])
 }

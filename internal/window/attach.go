@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/source"
 )
 
 const (
@@ -15,10 +17,24 @@ const (
 	maxImageBytes = 20 << 20
 )
 
-// Attached is what a list of files adds to a prompt.
+// Files are the entries to attach: files, ranges such as main.go:10-40, folders and globs.
+type Files struct {
+	// Required entries fail the call if they cannot be sent.
+	Required []string
+	// Optional entries are skipped, with a note, if they cannot be sent or do not fit into OptionalSpace bytes
+	// beside the required ones. They come first in the prompt.
+	Optional      []string
+	OptionalSpace int
+	// From, if set, is the folder that entries are relative to, and lets them lie anywhere. Only the user's own
+	// command line may ask for that. Otherwise the entries are confined to the window's reach.
+	From string
+}
+
+// Attached is what some files add to a prompt.
 type Attached struct {
 	Text   string // labelled, numbered and redacted
 	Images []Image
+	Kept   []string // the optional entries that were attached
 }
 
 // Image is a picture or a PDF. It is not redacted.
@@ -27,182 +43,196 @@ type Image struct {
 	Data       []byte
 }
 
-// Attach reads files, ranges such as main.go:10-40, folders and globs for the
-// first request. If from is empty they are confined to the window's reach.
-// Otherwise they are relative to from and may lie anywhere, which only the user's
-// own command line may ask for.
-func (r *Reader) Attach(ctx context.Context, specs []string, from string) (Attached, error) {
-	a := attachment{reader: r, taken: map[piece]bool{}}
-	selections := make([]selection, len(specs))
+// Attach reads files for the first request.
+func (r *Reader) Attach(ctx context.Context, files Files) (Attached, error) {
+	specs := slices.Concat(files.Required, files.Optional)
+	selections, errs := make([]selection, len(specs)), make([]error, len(specs))
 	for i, spec := range specs {
-		var err error
-		if from == "" {
-			selections[i], err = r.chooseNear(ctx, spec)
+		if files.From == "" {
+			selections[i], errs[i] = r.chooseNear(ctx, spec)
 		} else {
-			selections[i], err = r.choose(ctx, spec, start{from, true})
-		}
-		if err != nil {
-			return Attached{}, err
+			selections[i], errs[i] = r.choose(ctx, spec, start{files.From, true})
 		}
 	}
-	if err := checkNamed(ctx, selections); err != nil {
+	if err := checkNamed(ctx, selections, errs); err != nil {
 		return Attached{}, err
 	}
-	for i, s := range selections {
-		var err error
-		switch {
-		case s.isDir:
-			err = a.addFolder(ctx, specs[i], s)
-		case isImage(s.target):
-			err = a.addImage(ctx, s)
-		default:
-			err = a.addText(ctx, s)
+	a := attachment{reader: r, taken: map[piece]bool{}, limit: maxTextBytes}
+	var kept []string
+	required := 0 // how many of the parts are required
+	for i, spec := range specs {
+		if i == len(files.Required) {
+			a.limit = min(a.limit, files.OptionalSpace)
 		}
-		if err != nil {
-			return Attached{}, err
+		before, err := a, errs[i]
+		if err == nil {
+			err = a.add(ctx, spec, selections[i])
+		}
+		switch {
+		case err != nil && i < len(files.Required), ctx.Err() != nil:
+			return Attached{}, cmp.Or(context.Cause(ctx), err)
+		case err != nil:
+			for _, p := range a.parts[len(before.parts):] {
+				delete(a.taken, p.piece)
+			}
+			a = before
+			r.note("An earlier file of the thread was not sent again: %v.", err)
+		case i < len(files.Required):
+			required = len(a.parts)
+		default:
+			kept = append(kept, spec)
 		}
 	}
-	return a.render(ctx)
+	// The earlier files of a thread come first, so that the API's cache can serve them.
+	attached := r.join(slices.Concat(a.parts[required:], a.parts[:required]))
+	attached.Kept = kept
+	return attached, nil
 }
 
-// checkNamed applies the rules to files named one by one. Naming a file
-// overrules git's ignore rules but no other, and naming a link does not name its target.
-func checkNamed(ctx context.Context, selections []selection) error {
+// checkNamed applies the rules to the files that are named one by one, and puts each refusal in errs. Naming a file
+// overrules git's ignore rules but no other rule. Naming a symlink does not name its target.
+func checkNamed(ctx context.Context, selections []selection, errs []error) error {
 	names := map[*view][]string{}
-	for _, s := range selections {
-		if !s.isDir {
+	for i, s := range selections {
+		if errs[i] == nil && !s.isDir {
 			names[s.view] = append(names[s.view], s.name)
 		}
 	}
-	closed := map[*view]map[string]*refusal{}
+	hidden := map[*view]map[string]*source.Refusal{}
 	for view, names := range names {
 		var err error
-		if closed[view], err = view.closed(ctx, names); err != nil {
+		if hidden[view], err = view.rules.Hidden(ctx, names); err != nil {
 			return err
 		}
 	}
-	for _, s := range selections {
-		if why := closed[s.view][s.name]; why != nil {
-			return relabel(why, s.label)
-		}
-		if !s.isDir && s.name != s.target {
-			if _, err := s.view.visible(ctx, s.name); err != nil {
-				return err
-			}
+	for i, s := range selections {
+		switch why := hidden[s.view][s.name]; {
+		case errs[i] != nil || s.isDir:
+		case why != nil:
+			errs[i] = why.Of(s.label)
+		case s.name != s.target:
+			_, errs[i] = s.view.visible(ctx, s.name)
 		}
 	}
 	return nil
 }
 
-// An attachment gathers files before redacting any, so that too much is refused quickly.
+// An attachment gathers the parts of a prompt. They count as shown only once all entries have been read.
 type attachment struct {
-	reader                *Reader
-	taken                 map[piece]bool
-	texts                 []rawText
-	images                []Image
-	textBytes, imageBytes int
+	reader      *Reader
+	parts       []part
+	taken       map[piece]bool
+	size, limit int // of the text
+	imageBytes  int
+	// The last file that was read is kept, so that it is not redacted again for each of its ranges.
+	last      *document
+	lastLines []string
 }
 
+// A piece is a file or a range of its lines.
 type piece struct {
 	label string
 	lines span
 }
 
-type rawText struct {
+// A part is a piece that has been read.
+type part struct {
 	piece
-	text []byte // of a whole file
-	// A range is read only when it is rendered, since its file may be far larger than it.
-	view   *view
-	target string
+	doc   *document // without its text
+	first int
+	shown []string
+	whole bool
+	text  string
+	image *Image
+}
+
+func (a *attachment) add(ctx context.Context, spec string, s selection) error {
+	switch {
+	case s.isDir:
+		return a.addFolder(ctx, spec, s)
+	case source.IsImage(s.target):
+		return a.addImage(ctx, s)
+	}
+	return a.addText(ctx, s)
 }
 
 func (a *attachment) addText(ctx context.Context, s selection) error {
-	p := piece{s.label, s.lines}
-	if a.taken[p] {
+	p := part{piece: piece{s.label, s.lines}}
+	if a.taken[p.piece] {
 		return nil
 	}
-	raw := rawText{piece: p, view: s.view, target: s.target}
-	if s.lines == (span{}) {
-		var err error
-		if raw.text, err = s.view.readText(ctx, s.target); err != nil {
-			return relabel(err, s.label)
+	if a.last == nil || a.last.label != s.label {
+		content, err := s.view.readText(ctx, s.target)
+		if err != nil {
+			return source.Relabel(err, s.label)
 		}
+		if s.lines == (span{}) && a.size+len(content) > a.limit { // refused before the work of redacting it
+			return a.count(s.label, len(content))
+		}
+		if a.last, err = newDocument(ctx, s.label, content, a.reader.window.redactor); err != nil {
+			return err
+		}
+		a.lastLines = a.last.lines()
 	}
-	a.taken[p] = true
-	a.texts = append(a.texts, raw)
-	a.textBytes += len(raw.text)
-	if a.textBytes > maxTextBytes {
-		return tooMuchText(s.label)
+	all := a.lastLines
+	first, lines, err := s.lines.of(s.label, all)
+	if err != nil {
+		return err
 	}
-	return nil
+	var text strings.Builder
+	text.WriteString(a.reader.openTag(a.last, first, len(lines), len(all)))
+	for n, line := range lines {
+		text.WriteString(numbered(first+n, line))
+		p.shown = append(p.shown, strings.Clone(line)) // the copy lets the rest of a large file be freed
+	}
+	p.doc = &document{label: s.label, found: a.last.found, lossy: a.last.lossy}
+	p.first, p.whole, p.text = first, len(lines) == len(all), text.String()+closeTag
+	a.taken[p.piece], a.parts = true, append(a.parts, p)
+	return a.count(s.label, len(p.text))
 }
 
-func tooMuchText(label string) error {
-	return &refusal{fault.TooLarge, label, fmt.Sprintf("takes the attached text past the limit of %d MB", maxTextBytes>>20),
-		"name fewer files, or a range such as main.go:10-40; the model can search and read the project itself"}
+// count adds bytes of text, and refuses them if they are too many.
+func (a *attachment) count(label string, bytes int) error {
+	if a.size += bytes; a.size <= a.limit {
+		return nil
+	}
+	return source.Refuse(fault.TooLarge, label, fmt.Sprintf("takes the attached text past the limit of %d MB", maxTextBytes>>20),
+		"name fewer files, or a range such as main.go:10-40; the model can search and read the project itself")
 }
 
 func (a *attachment) addImage(ctx context.Context, s selection) error {
 	if a.taken[piece{label: s.label}] {
 		return nil
 	}
-	a.taken[piece{label: s.label}] = true
-	data, err := readOne(ctx, s.view.source, s.target, maxImageBytes-a.imageBytes)
+	data, err := source.ReadOne(ctx, s.view.files, s.target, maxImageBytes-a.imageBytes)
 	if fault.Is(err, fault.TooLarge) {
-		return &refusal{fault.TooLarge, s.label, fmt.Sprintf("takes the attached images past the limit of %d MB", maxImageBytes>>20), "send fewer or smaller images"}
+		return source.Refuse(fault.TooLarge, s.label, fmt.Sprintf("takes the attached images past the limit of %d MB", maxImageBytes>>20), "send fewer or smaller images")
 	}
 	if err != nil {
-		return relabel(err, s.label)
+		return source.Relabel(err, s.label)
 	}
 	mime := http.DetectContentType(data)
 	if !slices.Contains([]string{"image/png", "image/jpeg", "image/webp", "image/gif", "application/pdf"}, mime) {
-		return refused(s.label, "is named like an image but holds "+mime, "send a PNG, JPEG, WebP, GIF or PDF; for a Git LFS pointer, run `git lfs pull`")
+		return source.Refused(s.label, "is named like an image but holds "+mime, "send a PNG, JPEG, WebP, GIF or PDF; for a Git LFS pointer, run `git lfs pull`")
 	}
 	a.imageBytes += len(data)
-	a.images = append(a.images, Image{a.reader.redact(s.label), mime, data})
+	p := part{piece: piece{label: s.label}, doc: &document{label: s.label}, whole: true}
+	p.image = &Image{a.reader.redact(s.label), mime, data}
+	a.taken[p.piece], a.parts = true, append(a.parts, p)
 	return nil
 }
 
-// render redacts each file once, however many of its ranges are named, and holds one at a time.
-func (a *attachment) render(ctx context.Context) (Attached, error) {
-	byFile := map[string][]int{}
-	for i, raw := range a.texts {
-		byFile[raw.label] = append(byFile[raw.label], i)
-	}
-	rendered, size := make([]string, len(a.texts)), 0
-	for i, raw := range a.texts {
-		if rendered[i] != "" {
-			continue
+// join puts the parts together, and records them as shown.
+func (r *Reader) join(parts []part) (attached Attached) {
+	var text strings.Builder
+	for _, p := range parts {
+		text.WriteString(p.text)
+		if p.image != nil {
+			attached.Images = append(attached.Images, *p.image)
+			fmt.Fprintf(&text, "<image number=\"%d\" path=%q/>\n", len(attached.Images), p.image.Path)
 		}
-		if raw.lines != (span{}) {
-			var err error
-			if raw.text, err = raw.view.readText(ctx, raw.target); err != nil {
-				return Attached{}, relabel(err, raw.label)
-			}
-		}
-		doc := newDocument(raw.label, raw.text, a.reader.window.redactor)
-		all := doc.lines()
-		for _, j := range byFile[raw.label] {
-			first, lines, err := a.texts[j].lines.of(raw.label, all)
-			if err != nil {
-				return Attached{}, err
-			}
-			var body strings.Builder
-			for n, line := range lines {
-				body.WriteString(numbered(first+n, line))
-			}
-			rendered[j] = a.reader.openTag(doc, first, len(lines), len(all)) + body.String() + closeTag
-			if size += len(rendered[j]); size > maxTextBytes {
-				return Attached{}, tooMuchText(raw.label)
-			}
-			a.reader.record(doc, first, lines, len(lines) == len(all))
-		}
+		r.record(p.doc, p.first, p.shown, p.whole)
 	}
-	var out strings.Builder
-	out.WriteString(strings.Join(rendered, ""))
-	for i, image := range a.images {
-		fmt.Fprintf(&out, "<image number=\"%d\" path=%q/>\n", i+1, image.Path)
-		a.reader.record(&document{label: image.Path}, 1, nil, true)
-	}
-	return Attached{out.String(), a.images}, nil
+	attached.Text = text.String()
+	return attached
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
+	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -27,7 +29,7 @@ func (a *attachment) addFolder(ctx context.Context, spec string, s selection) er
 		return fmt.Errorf("listing %s: %w", text.Printable(spec), err)
 	}
 	added := 0
-	for _, name := range all.files {
+	for _, name := range all.Files {
 		label, ok := s.member(name)
 		if !ok {
 			continue
@@ -39,23 +41,23 @@ func (a *attachment) addFolder(ctx context.Context, spec string, s selection) er
 		if err == nil {
 			err = a.addText(ctx, selection{view: s.view, label: label, target: target})
 		}
-		why, isRefusal := errors.AsType[*refusal](relabel(err, label))
+		why, isRefusal := errors.AsType[*source.Refusal](source.Relabel(err, label))
 		switch {
 		case err == nil:
 			added++
-		case a.textBytes > maxTextBytes:
-			return relabel(err, spec+", at "+label+",")
+		case a.size > a.limit:
+			return source.Relabel(err, spec+", at "+label+",")
 		case !isRefusal:
 			return err
-		case why.kind != fault.NotFound: // deleted, but still in git's index
+		case why.Kind != fault.NotFound: // deleted, but still in git's index
 			leftOut = append(leftOut, why)
 		}
 	}
 	switch {
 	case added == 0 && len(leftOut) == 0:
-		return &refusal{fault.NotFound, spec, "matches no files", "check the path; ** matches any depth, as in src/**/*.go"}
+		return source.Refuse(fault.NotFound, spec, "matches no files", "check the path; ** matches any depth, as in src/**/*.go")
 	case added == 0:
-		return refused(spec, "matches no file that can be sent: "+summary(leftOut), leftOut[0].hint)
+		return source.Refused(spec, "matches no file that can be sent: "+summary(leftOut), leftOut[0].Hint)
 	case len(leftOut) > 0:
 		a.reader.note("Left out of %s: %s.", text.Printable(spec), summary(leftOut))
 	}
@@ -63,22 +65,22 @@ func (a *attachment) addFolder(ctx context.Context, spec string, s selection) er
 }
 
 // hiddenMembers says what the rules keep out of a selected folder or glob.
-func hiddenMembers(ctx context.Context, s selection, all listing) ([]*refusal, error) {
-	ignored, err := s.view.source.ignored(ctx, s.target)
+func hiddenMembers(ctx context.Context, s selection, all source.Listing) ([]*source.Refusal, error) {
+	ignored, err := s.view.files.Ignored(ctx, s.target)
 	if err != nil {
 		return nil, err
 	}
-	var leftOut []*refusal
+	var leftOut []*source.Refusal
 	for _, name := range ignored {
-		if isBelow(name, s.target) {
+		if paths.Below(name, s.target) {
 			leftOut = append(leftOut, ignoredByGit(s.label))
 		} else if label, ok := s.member(name); ok || s.mayReachInto(ctx, name) {
 			leftOut = append(leftOut, ignoredByGit(label))
 		}
 	}
-	for _, why := range all.leftOut {
-		if label, ok := s.member(why.path); ok {
-			leftOut = append(leftOut, refused(label, why.reason, why.hint))
+	for _, why := range all.LeftOut {
+		if label, ok := s.member(why.Path); ok {
+			leftOut = append(leftOut, why.Of(label))
 		}
 	}
 	return leftOut, nil
@@ -86,7 +88,7 @@ func hiddenMembers(ctx context.Context, s selection, all listing) ([]*refusal, e
 
 // mayReachInto reports whether the glob could match inside a folder that is not listed.
 func (s selection) mayReachInto(ctx context.Context, name string) bool {
-	if _, isDir, _ := s.view.source.resolve(ctx, name); !isDir {
+	if _, isDir, _ := s.view.files.Resolve(ctx, name); !isDir {
 		return false
 	}
 	for glob := s.glob; glob != "."; glob = path.Dir(glob) {

@@ -55,9 +55,9 @@ func TestAttachFailsAndNamesThePath(t *testing.T) {
 		{"a.go:5-9", fault.InvalidArgument, "its last line is 1"}, {"a.go:0", fault.InvalidArgument, "a.go:0"}, {"a.go:3-2", fault.InvalidArgument, "a.go:3-2"},
 		{"a.go:1:5", fault.InvalidArgument, "a.go:1:5 is not a range"}, {"a.go#L1-L2", fault.InvalidArgument, "not a range"}, {"a.go:1-2,5", fault.InvalidArgument, "not a range"},
 		{"src:1", fault.InvalidArgument, "src:1"}, {"src/[", fault.InvalidArgument, "src/["}, {" ", fault.InvalidArgument, "not a path"},
-		{"big", fault.TooLarge, "big/2.txt"}, {"big/1.txt:1-", fault.TooLarge, "2 MB"}, {"huge.txt", fault.TooLarge, "huge.txt"}, {"huge.png", fault.TooLarge, "20 MB"},
+		{"big", fault.TooLarge, "big/1.txt"}, {"big/1.txt:1-", fault.TooLarge, "2 MB"}, {"huge.txt", fault.TooLarge, "huge.txt"}, {"huge.png", fault.TooLarge, "20 MB"},
 	} {
-		_, err := newReader(root).Attach(t.Context(), []string{"a.go", c.spec}, "")
+		_, err := newReader(root).Attach(t.Context(), Files{Required: []string{"a.go", c.spec}})
 		wantFault(t, err, c.kind, c.words)
 	}
 }
@@ -72,7 +72,7 @@ func TestAttachListsWhatAFolderLeftOut(t *testing.T) {
 	}
 	for _, root := range []string{tree.repository(t), tree.folder(t)} {
 		v := newReader(root)
-		got, err := v.Attach(t.Context(), []string{"src"}, "")
+		got, err := v.Attach(t.Context(), Files{Required: []string{"src"}})
 		must(t, err)
 		equal(t, len(got.Images), 0)
 		equal(t, strings.Join(v.FilesRead(), " "), "src/a.go")
@@ -83,7 +83,7 @@ func TestAttachListsWhatAFolderLeftOut(t *testing.T) {
 
 func TestAttachImages(t *testing.T) {
 	v := newReader(files{"shot.PNG": png, "photo.png": "\xff\xd8\xff\xe0", "doc.pdf": "%PDF-1.4", "a.gif": "GIF89a", "a.webp": "RIFF\x00\x00\x00\x00WEBPVP8 "}.folder(t))
-	got, err := v.Attach(t.Context(), []string{"shot.PNG", "photo.png", "doc.pdf", "a.gif", "a.webp", "shot.PNG"}, "")
+	got, err := v.Attach(t.Context(), Files{Required: []string{"shot.PNG", "photo.png", "doc.pdf", "a.gif", "a.webp", "shot.PNG"}})
 	must(t, err)
 	var kinds []string
 	for _, image := range got.Images {
@@ -106,7 +106,7 @@ func TestOnlyTheCommandLineNamesFilesOutside(t *testing.T) {
 		"../../else/b.txt:1": "../else/b.txt", "../../else": "../else/b.txt", "../../else/*.txt": "../else/b.txt",
 	} {
 		v := newReader(root)
-		got, err := v.Attach(t.Context(), []string{spec}, from)
+		got, err := v.Attach(t.Context(), Files{Required: []string{spec}, From: from})
 		must(t, err)
 		equal(t, strings.Join(v.FilesRead(), " "), want)
 		lacks(t, got.Text, token, canary)
@@ -114,10 +114,10 @@ func TestOnlyTheCommandLineNamesFilesOutside(t *testing.T) {
 		equal(t, verified, true)
 	}
 	for _, spec := range []string{"../out.txt", filepath.Join(from, "../out.txt"), "../../else/.env", "../../else/link.txt", "../../else/.ssh/notes", "../../else/.ssh"} {
-		_, err := newReader(root).Attach(t.Context(), []string{spec}, from)
+		_, err := newReader(root).Attach(t.Context(), Files{Required: []string{spec}, From: from})
 		wantFault(t, err, fault.FileRefused, spec)
 	}
-	_, err := newReader(root).Attach(t.Context(), []string{outside}, "")
+	_, err := newReader(root).Attach(t.Context(), Files{Required: []string{outside}})
 	wantFault(t, err, fault.FileRefused, outside)
 }
 

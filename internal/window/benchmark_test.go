@@ -35,7 +35,7 @@ func BenchmarkAttach(b *testing.B) {
 		b.Run(fmt.Sprint(count, "files"), func(b *testing.B) {
 			w := Folder(project(b, count), redact.New())
 			for b.Loop() {
-				if _, err := w.NewReader(nil).Attach(b.Context(), []string{"src"}, ""); err != nil && (count < 2000 || !fault.Is(err, fault.TooLarge)) {
+				if _, err := w.NewReader(nil).Attach(b.Context(), Files{Required: []string{"src"}}); err != nil && (count < 2000 || !fault.Is(err, fault.TooLarge)) {
 					b.Fatal(err)
 				}
 			}

@@ -29,27 +29,26 @@ func changedProject(t *testing.T) string {
 func TestUncommitted(t *testing.T) {
 	root := changedProject(t)
 	w := Folder(root, redact.New())
-	v, err := w.sharedView()
-	must(t, err)
-	all, err := v.uncommitted(t.Context(), nil, 10_000)
-	must(t, err)
-	equal(t, strings.Join(all.Files, " "), "a.go gone.go n.ipynb src/new.go")
+	uncommitted := func(maxBytes int, paths ...string) Evidence {
+		diff, _ := w.NewReader(nil).Changes(t.Context(), paths, maxBytes, 0)
+		return diff
+	}
+	all := uncommitted(10_000, ".")
+	equal(t, strings.Join(all.Files, " "), "a.go gone.go key.txt link n.ipynb src/new.go")
 	contains(t, all.Text, "--- a/a.go\n+++ b/a.go\n@@ -1,2 +1,2 @@\n one\n-two\n+2\n", "-farewell", "plot()", "+auth = [REDACTED")
 	lacks(t, all.Text, canary, token, "MII")
-	equal(t, all.Redactions, 1)
-	contains(t, all.Notes[0], "private/b.md", ".env", "a.cfg is rewritten by a git filter", "moved.md", "key.txt changed only in a secret")
+	equal(t, all.Redactions > 1, true)
+	contains(t, all.Notes[0], "private/b.md", ".env", "a.cfg (under a git filter", "moved.md")
 	if _, err := os.Stat(filepath.Join(root, "ran")); err == nil {
 		t.Error("a filter ran")
 	}
 	for path, want := range map[string]string{filepath.Join(root, "a.go"): "a.go", "src": "src/new.go", "moved.md": "", "../elsewhere": ""} {
-		some, err := v.uncommitted(t.Context(), []string{path}, 10_000)
-		must(t, err)
+		some := uncommitted(10_000, path)
 		equal(t, strings.Join(some.Files, " "), want)
 	}
 
 	files{"big.go": strings.Repeat("a line\n", 5000)}.write(t, root)
-	cut, err := v.uncommitted(t.Context(), []string{"big.go", "src"}, 2000)
-	must(t, err)
+	cut := uncommitted(2000, "big.go", "src")
 	contains(t, cut.Text+cut.Notes[0], "+a line", "+auth", "the end of big.go did not fit")
 	if len(cut.Text) > 2000 {
 		t.Errorf("got %d bytes", len(cut.Text))

@@ -3,11 +3,12 @@ package window
 import (
 	"context"
 	"fmt"
-	"path/filepath"
+	"path"
 	"slices"
 	"strings"
 
-	"github.com/geminiconsult/gemini-consult/internal/configfile"
+	"github.com/geminiconsult/gemini-consult/internal/access"
+	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -20,20 +21,22 @@ type Evidence struct {
 	Notes      []string // what was left out, and why
 }
 
-// Changes returns the uncommitted diff of some files and the guidance for their
-// folders, each within its bytes. It counts their files as read, and keeps their notes.
+// Changes returns the uncommitted diff of some files and the guidance for their folders, each within its bytes.
+// It counts their files as read, and keeps their notes. Files outside the root give nothing.
 func (r *Reader) Changes(ctx context.Context, files []string, diffBytes, guidanceBytes int) (diff, guidance Evidence) {
-	view, err := r.window.newView(configfile.Evidence)
-	if err != nil {
-		r.note("The diff and the guidance were left out: %v.", err)
-		return diff, guidance
-	}
-	if diff, err = view.uncommitted(ctx, files, diffBytes); err != nil {
-		r.note("The diff was left out: %v.", err)
-	}
-	var folders []string
+	view := r.window.newView(access.Evidence)
+	var names, folders []string
 	for _, file := range files {
-		folders = append(folders, filepath.Dir(file))
+		if name, err := view.name(file); err == nil {
+			names, folders = append(names, name), append(folders, path.Dir(name))
+		}
+	}
+	if _, inGit := git.TopLevel(view.root); inGit && len(names) > 0 {
+		changed, err := view.changed(ctx, names)
+		if err != nil {
+			r.note("The diff was left out: %v.", err)
+		}
+		diff = r.window.diff(changed, diffBytes)
 	}
 	guidance = view.guidance(ctx, folders, guidanceBytes)
 

@@ -23,11 +23,7 @@ var (
 // folders: the guidance files of each folder from the root down, those with one
 // of the extra names, and the files that they import with "@path".
 func (w *Window) Guidance(ctx context.Context, folders []string, maxBytes int, extraNames ...string) Evidence {
-	view, err := w.sharedView()
-	if err != nil {
-		return Evidence{Notes: []string{fmt.Sprintf("Guidance was left out: %v.", err)}}
-	}
-	return view.guidance(ctx, folders, maxBytes, extraNames...)
+	return w.namedView().guidance(ctx, folders, maxBytes, extraNames...)
 }
 
 func (v *view) guidance(ctx context.Context, folders []string, maxBytes int, extraNames ...string) Evidence {

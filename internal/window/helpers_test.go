@@ -11,6 +11,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/source"
 )
 
 const (
@@ -85,7 +86,7 @@ func use(v *Reader, c call) string {
 
 func attach(t testing.TB, v *Reader, specs ...string) string {
 	t.Helper()
-	got, err := v.Attach(t.Context(), specs, "")
+	got, err := v.Attach(t.Context(), Files{Required: specs})
 	must(t, err)
 	return got.Text
 }
@@ -124,8 +125,8 @@ func lacks(t *testing.T, text string, parts ...string) {
 
 func wantFault(t *testing.T, err error, kind fault.Kind, parts ...string) {
 	t.Helper()
-	f, ok := errors.AsType[*refusal](err)
-	if !ok || f.kind != kind || f.hint == "" {
+	f, ok := errors.AsType[*source.Refusal](err)
+	if !ok || f.Kind != kind || f.Hint == "" {
 		t.Errorf("got %v, want a %s fault with a hint, naming %q", err, kind, parts)
 		return
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -109,11 +110,11 @@ func (v *view) matching(ctx context.Context, glob string) ([]string, error) {
 		}
 	}
 	if glob = path.Clean(glob); glob == "." {
-		return all.files, nil
+		return all.Files, nil
 	}
 	// A real path wins, so that brackets in it are not taken for a glob's.
-	keep := func(name string) bool { return isBelow(glob, name) }
-	if !slices.ContainsFunc(all.files, keep) {
+	keep := func(name string) bool { return paths.Below(glob, name) }
+	if !slices.ContainsFunc(all.Files, keep) {
 		if err := validGlob(glob); err != nil {
 			return nil, err
 		}
@@ -122,5 +123,5 @@ func (v *view) matching(ctx context.Context, glob string) ([]string, error) {
 		}
 		keep = func(name string) bool { return matchGlob(glob, name) }
 	}
-	return slices.DeleteFunc(slices.Clone(all.files), func(name string) bool { return !keep(name) }), nil
+	return slices.DeleteFunc(slices.Clone(all.Files), func(name string) bool { return !keep(name) }), nil
 }

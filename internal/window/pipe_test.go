@@ -23,7 +23,7 @@ func TestPipesAndDevicesNeverHang(t *testing.T) {
 	equal(t, use(v, readCall{Path: "pipe"}), "error: pipe is not a regular file")
 	contains(t, attach(t, v, "."), "1| hello")
 	for _, spec := range []string{"pipe", os.DevNull} {
-		_, err := v.Attach(t.Context(), []string{spec}, root)
+		_, err := v.Attach(t.Context(), Files{Required: []string{spec}, From: root})
 		wantFault(t, err, fault.FileRefused, spec+" is not a regular file")
 	}
 }

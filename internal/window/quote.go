@@ -141,8 +141,8 @@ type Citation struct {
 // and, if the model had the tools, in the rest of a file that they could read.
 func (r *Reader) Check(ctx context.Context, cited Citation, hadTools bool) (correctLine int, verified bool) {
 	path, line, quote := cited.Path, cited.Line, cited.Quote
-	view, err := r.view()
-	if err != nil || !Distinctive(quote) {
+	view := r.view()
+	if !Distinctive(quote) {
 		return line, false
 	}
 	r.mu.Lock()

@@ -7,7 +7,8 @@ import (
 	"slices"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/configfile"
+	"github.com/geminiconsult/gemini-consult/internal/access"
+	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -17,15 +18,14 @@ type Reach struct {
 	Dir   string   // the caller's folder, from which a relative path may also be meant
 	Added []string // further folders, by their real paths
 	Plans string   // the folder of Claude Code's plans, each of which must be named on its own
-
-	project string // the root of the window that this one was opened from
+	// Origins are the folders that the user works in, whose rules apply to every file.
+	Origins []string
 }
 
-// Reaching returns a window on the files under the same root, with a wider reach.
+// Reaching widens the reach of a window that has not been used yet, and returns the window.
 func (w *Window) Reaching(reach Reach) *Window {
-	wider := Folder(w.root, w.redactor)
-	wider.reach = reach
-	return wider
+	w.reach = reach
+	return w
 }
 
 // chooseNear reads a relative spec from the root and from the caller's folder,
@@ -43,20 +43,20 @@ func (r *Reader) chooseNear(ctx context.Context, spec string) (selection, error)
 	case !fromRoot.exists(ctx, rootErr), rootErr == nil && dirErr == nil && fromRoot.view == fromDir.view && fromRoot.target == fromDir.target:
 		return fromDir, dirErr
 	}
-	return selection{}, &refusal{fault.InvalidArgument, spec, "is both in the project's root and in the current folder",
-		"name " + text.Printable(filepath.Join(r.window.root, spec)) + " or " + text.Printable(filepath.Join(dir, spec))}
+	return selection{}, source.Refuse(fault.InvalidArgument, spec, "is both in the project's root and in the current folder",
+		"name "+text.Printable(filepath.Join(r.window.root, spec))+" or "+text.Printable(filepath.Join(dir, spec)))
 }
 
 // exists reports whether the outcome of choose stands for any file, even one that is refused.
 func (s selection) exists(ctx context.Context, err error) bool {
-	if why, ok := errors.AsType[*refusal](err); ok {
-		return why.kind != fault.NotFound && why.reason != outsideRoot("").reason
+	if why, ok := errors.AsType[*source.Refusal](err); ok {
+		return why.Kind != fault.NotFound && why.Reason != source.OutsideRoot("").Reason
 	}
 	if err != nil || s.glob == "" {
 		return true
 	}
 	all, err := s.view.list(ctx, s.target)
-	return err != nil || slices.ContainsFunc(all.files, func(name string) bool {
+	return err != nil || slices.ContainsFunc(all.Files, func(name string) bool {
 		_, ok := s.member(name)
 		return ok
 	})
@@ -71,38 +71,36 @@ func (r *Reader) findOutside(file string, anywhere bool) (*view, string, error) 
 		folders = append(slices.Clip(folders), reach.Plans)
 	}
 	for _, dir := range folders {
-		if view, err := r.viewOf(dir); err == nil {
-			if name, err := view.name(file); err == nil {
-				return view, name, nil
-			}
+		if name, err := r.viewOf(dir).name(file); err == nil {
+			return r.viewOf(dir), name, nil
 		}
 	}
 	if !anywhere {
-		return nil, "", outsideRoot(file)
+		return nil, "", source.OutsideRoot(file)
 	}
 
 	target, err := filepath.EvalSymlinks(file)
 	if err != nil {
-		return nil, "", unreadable(file, err)
+		return nil, "", source.Unreadable(file, err)
 	}
 	dir, name := target, "."
-	if _, isDir, _ := folder(target).resolve(context.Background(), "."); !isDir {
+	if _, isDir, _ := source.Folder(target).Resolve(context.Background(), "."); !isDir {
 		dir, name = filepath.Dir(target), filepath.Base(target)
 	}
 	for _, end := range []string{file, target} {
-		if why := forbidden(filepath.ToSlash(end), name == "."); why != nil {
+		if why := access.Forbidden(filepath.ToSlash(end), name == "."); why != nil {
 			return nil, "", why
 		}
 	}
-	view, err := r.viewOf(dir)
-	return view, name, err
+	return r.viewOf(dir), name, nil
 }
 
-func (r *Reader) viewOf(dir string) (_ *view, err error) {
+func (r *Reader) viewOf(dir string) *view {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.outside[dir] == nil {
-		r.outside[dir], err = Folder(dir, r.window.redactor).Reaching(Reach{project: r.window.root}).newView(configfile.Named)
+		reach := Reach{Origins: append([]string{r.window.root}, r.window.reach.Origins...)}
+		r.outside[dir] = Folder(dir, r.window.redactor).Reaching(reach).namedView()
 	}
-	return r.outside[dir], err
+	return r.outside[dir]
 }

@@ -68,13 +68,14 @@ func (c readCall) showDiff(ctx context.Context, r *Reader, view *view, space int
 	if err != nil {
 		return "", err
 	}
-	// The space counts bytes of JSON, in which quotes and line ends take two.
-	changes, err := view.diff(ctx, []string{name}, space*3/4)
-	if size := text.JSONSize(changes.Text); err == nil && size > space {
-		changes, err = view.diff(ctx, []string{name}, space/len(`\u0000`))
-	}
+	files, err := view.changed(ctx, []string{name})
 	if err != nil {
 		return "", err
+	}
+	// The space counts bytes of JSON, in which quotes and line ends take two.
+	changes := r.window.diff(files, space*3/4)
+	if text.JSONSize(changes.Text) > space {
+		changes = r.window.diff(files, space/len(`\u0000`))
 	}
 	for _, file := range changes.Files {
 		r.record(&document{label: file}, 1, nil, false)

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/geminiconsult/gemini-consult/internal/configfile"
+	"github.com/geminiconsult/gemini-consult/internal/access"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -20,7 +20,7 @@ const (
 type Reader struct {
 	window *Window
 	// view is for what the model finds itself, and namedView for what is attached.
-	view, namedView func() (*view, error)
+	view, namedView func() *view
 	progress        func(string)
 
 	mu         sync.Mutex
@@ -46,13 +46,13 @@ type secretAt struct {
 // NewReader returns a Reader, which does no I/O until it is used. If progress is
 // not nil, it is told of each tool call.
 func (w *Window) NewReader(progress func(string)) *Reader {
-	return w.NewReaderFor(configfile.Explored, progress)
+	return w.NewReaderFor(access.Explored, progress)
 }
 
 // NewReaderFor is NewReader for tools that are put to the given use.
-func (w *Window) NewReaderFor(use configfile.Use, progress func(string)) *Reader {
+func (w *Window) NewReaderFor(use access.Use, progress func(string)) *Reader {
 	return &Reader{
-		window: w, view: w.lazyView(use), namedView: w.lazyView(configfile.Named), progress: progress,
+		window: w, view: w.lazyView(use), namedView: w.lazyView(access.Named), progress: progress,
 		outside: map[string]*view{}, shown: map[string][]excerpt{}, redactions: map[secretAt]bool{},
 	}
 }

@@ -10,8 +10,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -33,7 +35,7 @@ func (c searchCall) progress() string { return "Searching for " + c.Pattern }
 
 func (c searchCall) run(ctx context.Context, r *Reader, view *view, space int) (string, error) {
 	if c.Pattern == "" || len(c.Pattern) > maxPatternSize {
-		return "", &refusal{fault.InvalidArgument, "pattern", fmt.Sprintf("must have 1 to %d bytes", maxPatternSize), "give a regular expression"}
+		return "", source.Refuse(fault.InvalidArgument, "pattern", fmt.Sprintf("must have 1 to %d bytes", maxPatternSize), "give a regular expression")
 	}
 	p, err := compilePattern(c.Pattern)
 	if err != nil {
@@ -47,7 +49,7 @@ func (c searchCall) run(ctx context.Context, r *Reader, view *view, space int) (
 		return "No files match the glob.", nil
 	}
 	var out strings.Builder
-	var unread []*refusal
+	var unread []*source.Refusal
 	space = min(space, maxOverviewBytes)
 	for file := range view.search(ctx, query{p, min(max(c.Context, 0), maxContextLines)}, names, space) {
 		if file.unread != nil {
@@ -103,7 +105,7 @@ type fileHits struct {
 	doc    *document
 	hits   []hit
 	more   int
-	unread *refusal // instead of the rest
+	unread *source.Refusal // instead of the rest
 }
 
 // A hit is a line that matches, or one near it.
@@ -145,33 +147,36 @@ func (v *view) search(ctx context.Context, q query, names []string, space int) i
 
 func (v *view) searchBatch(ctx context.Context, q query, names []string, space int) []fileHits {
 	var files []fileHits
-	prefilter := newPrefilter(q.pattern)
-	v.source.read(ctx, names, maxFileBytes, func(name string, data []byte, err error) {
+	v.files.Read(ctx, names, maxFileBytes, func(name string, data []byte, err error) {
 		if space < 0 || ctx.Err() != nil {
 			return
 		}
 		if err == nil {
 			// Binary files are passed over without remark, as git grep -I does.
-			if data, err = textOf(name, data); err != nil {
+			if data, err = source.Text(name, data); err != nil {
 				return
 			}
-			// Redaction may remove terminal escapes, and so join text that the prefilter sees apart.
-			if !prefilter.mayMatch(validUTF8(data)) && bytes.IndexByte(data, '\x1b') < 0 {
+			// Redaction may remove terminal escapes, and so join text that the raw file has apart.
+			if !q.pattern.loose.Match(data) && utf8.Valid(data) && bytes.IndexByte(data, '\x1b') < 0 {
 				return
 			}
 		}
 		// A link's content counts for nothing: a visible target is searched under its own name.
-		target, isDir, linkErr := v.source.resolve(ctx, name)
-		why, _ := errors.AsType[*refusal](err)
+		target, isDir, linkErr := v.files.Resolve(ctx, name)
+		why, _ := errors.AsType[*source.Refusal](err)
 		switch {
-		case linkErr != nil || isDir || target != name || isImage(name):
+		case linkErr != nil || isDir || target != name || source.IsImage(name):
 		case err != nil:
 			if why == nil {
-				why = unreadable(name, err)
+				why = source.Unreadable(name, err)
 			}
 			files = append(files, fileHits{unread: why})
 		default:
-			file := hitsIn(newDocument(name, data, v.window.redactor), q, prefilter)
+			doc, err := newDocument(ctx, name, data, v.window.redactor)
+			if err != nil {
+				return // the search is cancelled, and says so
+			}
+			file := hitsIn(doc, q)
 			for _, hit := range file.hits {
 				space -= len(numbered(hit.line, hit.text))
 			}
@@ -183,15 +188,12 @@ func (v *view) searchBatch(ctx context.Context, q query, names []string, space i
 	return files
 }
 
-func hitsIn(doc *document, q query, prefilter *prefilter) fileHits {
+func hitsIn(doc *document, q query) fileHits {
 	file := fileHits{doc: doc}
 	lines := doc.lines()
 	matches := map[int]int{} // from a line's index to the match's offset in it
 	var order []int
 	for i, line := range lines {
-		if !prefilter.mayMatch([]byte(line)) {
-			continue
-		}
 		at, ok := q.pattern.find(line, len(doc.found) > 0)
 		switch {
 		case !ok:

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 func TestSearch(t *testing.T) {
@@ -63,32 +64,18 @@ func TestSearchFindsTextThatRedactionJoins(t *testing.T) {
 	equal(t, use(v, searchCall{Pattern: "failed"}), "run.txt\n1| failed\n")
 }
 
-// A prefilter may let too much through, but never too little, whatever surrounds the match.
-func FuzzPrefilter(f *testing.F) {
-	for _, expr := range []string{`foo|ba[rz]`, `(?i)Straße\b`, `^F.{2,}c?$`, `(ab)*c`, `\Bo+`, `[Ff]oo|BAR`, `x{0}`, `(?i)k`, `(?s)z.S`, `absent`} {
+// The loose pattern may match too much, but never too little, whatever surrounds the match.
+func FuzzLoosePattern(f *testing.F) {
+	for _, expr := range []string{`foo|ba[rz]`, `(?i)Straße\b`, `^F.{2,}c?$`, `(ab)*c`, `\Bo+`, `x{0}`, `(?s)z.S`, `(^|x)+F`} {
 		f.Add(expr, "Foo baz STRAßE \u212a c", "x", "y")
 	}
 	f.Fuzz(func(t *testing.T, expr, line, before, after string) {
 		p, err := compilePattern(expr)
-		if err != nil || strings.Contains(line, "\n") {
+		if err != nil || !utf8.ValidString(line) {
 			return
 		}
-		part := validUTF8([]byte(line))
-		s, found := newPrefilter(p), p.exact.Match(part)
-		if found && !s.mayMatch(validUTF8([]byte(before+string(part)+after))) {
-			t.Errorf("%q matches %q, but the prefilter rejects it between %q and %q", expr, part, before, after)
-		}
-		if !found && !strings.ContainsAny(expr, `^$\`) && s.mayMatch(part) && len(s.states) < maxPrefilterStates {
-			t.Errorf("%q does not match %q, but the prefilter lets it through", expr, part)
+		if p.exact.MatchString(line) && !p.loose.MatchString(strings.ToValidUTF8(before, "")+line+after) {
+			t.Errorf("%q matches %q, but not between %q and %q", expr, line, before, after)
 		}
 	})
-}
-
-func TestSearchOutgrowsItsPrefilter(t *testing.T) {
-	var text strings.Builder
-	for i := range 1 << 12 {
-		fmt.Fprintf(&text, "%012b\n", i)
-	}
-	v := newReader(files{"a.txt": text.String() + "100000000000!\n"}.folder(t))
-	equal(t, use(v, searchCall{Pattern: `1[01]{11}!`}), "a.txt\n4097| 100000000000!\n")
 }

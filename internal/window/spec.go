@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -12,6 +13,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
+	"github.com/geminiconsult/gemini-consult/internal/source"
 )
 
 // rangeSuffix also matches how other tools write lines, as in a.go:3:5 and
@@ -35,7 +38,7 @@ type selection struct {
 // keeps a file such as app/[id]/page.tsx reachable by its name.
 func (r *Reader) choose(ctx context.Context, spec string, from start) (selection, error) {
 	if strings.TrimSpace(spec) == "" {
-		return selection{}, &refusal{fault.InvalidArgument, "", "is not a path", "leave the empty entry out of the list of files"}
+		return selection{}, source.Refuse(fault.InvalidArgument, "", "is not a path", "leave the empty entry out of the list of files")
 	}
 	s, err := r.locate(ctx, spec, from)
 	if err == nil {
@@ -52,7 +55,7 @@ func (r *Reader) choose(ctx context.Context, spec string, from start) (selection
 		switch {
 		case baseErr == nil && base.isDir && strings.ContainsAny(glob, "*?[{"):
 			base.glob = glob
-			return base, relabel(validGlob(glob), spec)
+			return base, source.Relabel(validGlob(glob), spec)
 		case baseErr == nil || filepath.Dir(dir) == dir:
 			return s, err
 		case !fault.Is(baseErr, fault.NotFound) && !strings.ContainsAny(dir, "*?[{"):
@@ -73,17 +76,17 @@ func (r *Reader) chooseLines(ctx context.Context, spec string, from start, m []s
 		s.lines.last = s.lines.first
 	}
 	if s.lines.first < 1 || m[4] != "" && s.lines.last < s.lines.first {
-		return s, &refusal{fault.InvalidArgument, spec, "is not a range of lines", "write PATH:FIRST-LAST, counting from 1, as in main.go:10-40"}
+		return s, source.Refuse(fault.InvalidArgument, spec, "is not a range of lines", "write PATH:FIRST-LAST, counting from 1, as in main.go:10-40")
 	}
-	if s.isDir || isImage(s.target) {
-		return s, &refusal{fault.InvalidArgument, spec, "gives lines of something that is not a text file", "leave the range out"}
+	if s.isDir || source.IsImage(s.target) {
+		return s, source.Refuse(fault.InvalidArgument, spec, "gives lines of something that is not a text file", "leave the range out")
 	}
 	return s, nil
 }
 
 func validGlob(glob string) error {
 	if !doublestar.ValidatePattern(glob) {
-		return &refusal{fault.InvalidArgument, glob, "is not a valid glob", "close each [ and {, or escape it with a backslash"}
+		return source.Refuse(fault.InvalidArgument, glob, "is not a valid glob", "close each [ and {, or escape it with a backslash")
 	}
 	return nil
 }
@@ -96,27 +99,25 @@ type start struct {
 
 // locate finds a file or folder.
 func (r *Reader) locate(ctx context.Context, file string, from start) (s selection, err error) {
-	if s.view, err = r.namedView(); err != nil {
-		return s, err
-	}
+	s.view = r.namedView()
 	full := s.view.path(file)
 	if from.dir != "" && !filepath.IsAbs(file) {
 		// Resolved first, so that ".." means what it does to the shell.
-		full = filepath.Join(resolved(from.dir), file)
+		full = filepath.Join(cmp.Or(paths.Real(from.dir), from.dir), file)
 	}
 	s.name, err = s.view.name(full)
 	s.label = s.name
 	if err != nil {
 		s.label = filepath.ToSlash(filepath.Clean(file))
 		if !filepath.IsAbs(file) {
-			s.label, _ = within(s.view.root, full)
+			s.label, _ = paths.Within(s.view.root, full)
 		}
 		s.view, s.name, err = r.findOutside(full, from.anywhere)
 	}
 	if err == nil {
 		s.target, s.isDir, err = s.view.resolve(ctx, s.name)
 	}
-	return s, relabel(err, file)
+	return s, source.Relabel(err, file)
 }
 
 // member returns the label of a name if the selected folder and glob cover it.
@@ -145,7 +146,7 @@ func (s span) of(label string, all []string) (first int, lines []string, err err
 		last = min(s.last, last)
 	}
 	if first > max(last, 1) {
-		return 0, nil, &refusal{fault.InvalidArgument, label, fmt.Sprintf("has no lines in that range; its last line is %d", len(all)), "give a range within the file"}
+		return 0, nil, source.Refuse(fault.InvalidArgument, label, fmt.Sprintf("has no lines in that range; its last line is %d", len(all)), "give a range within the file")
 	}
 	return first, all[first-1 : last], nil
 }

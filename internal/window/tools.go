@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -80,18 +81,15 @@ func (r *Reader) call(ctx context.Context, c call, maxBytes int) (result string,
 	if r.progress != nil {
 		r.progress(clip(text.Printable(r.redact(c.progress())), 0, 200))
 	}
-	view, err := r.view()
-	if err == nil {
-		err = view.explorable
-	}
-	if err == nil {
+	view := r.view()
+	if err = view.explorable; err == nil {
 		result, err = c.run(ctx, r, view, min(maxBytes, maxReadBytes)-footerBytes)
 	}
 	if err == nil {
 		return result, nil
 	}
 	// A refusal concerns one path. Anything else is the user's to put right.
-	if _, ok := errors.AsType[*refusal](err); !ok && ctx.Err() == nil {
+	if _, ok := errors.AsType[*source.Refusal](err); !ok && ctx.Err() == nil {
 		r.note("%s could not look at the project: %v", caller(ctx), err)
 	}
 	return "", errors.New(clip(r.redact(err.Error()), 0, minResultBytes))

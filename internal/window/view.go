@@ -9,105 +9,86 @@ import (
 	"sync"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/configfile"
-	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/access"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
+	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// A view applies the window's rules to its source. It remembers its listings,
-// so each Reader takes a new one.
+// A view is the window's files under the rules for one use. It remembers its listings, so each Reader takes a new one.
 type view struct {
 	window     *Window
-	use        configfile.Use
-	source     source
+	files      source.Source
+	rules      *access.Rules
 	root       string // real path
-	top        string // of the repository, or root outside one
-	origins    []string
 	explorable error
-	rules      rules
 
 	mu       sync.Mutex
-	listings map[string]listing
+	listings map[string]source.Listing
 }
 
-func (w *Window) newView(use configfile.Use) (*view, error) {
-	root, err := w.realRoot()
-	if err != nil {
-		return nil, err
-	}
-	v := &view{window: w, use: use, source: folder(root), root: root, top: root, explorable: w.Explorable(), listings: map[string]listing{}}
+func (w *Window) newView(use access.Use) *view {
+	v := &view{window: w, files: source.Folder(w.root), root: w.root, listings: map[string]source.Listing{}}
 	if w.tree != nil {
-		v.source = w.tree
+		v.files = w.tree
 	}
-	if top, ok := git.TopLevel(root); ok {
-		v.top = top
-	}
-	v.source, v.origins = notebookFilter{v.source, v}, w.origins(root)
-	v.rules.tops, v.rules.checkouts = map[string]string{}, map[string]*checkout{}
-	return v, nil
+	v.explorable = w.Explorable()
+	v.rules = access.New(access.Scope{Root: w.root, Origins: w.reach.Origins, Use: use, Base: w.rulesRev})
+	return v
 }
 
 // lazyView returns a function that makes a view when it is first needed.
-func (w *Window) lazyView(use configfile.Use) func() (*view, error) {
-	return sync.OnceValues(func() (*view, error) { return w.newView(use) })
+func (w *Window) lazyView(use access.Use) func() *view {
+	return sync.OnceValue(func() *view { return w.newView(use) })
 }
 
 // list returns the visible files below dir, sorted.
-func (v *view) list(ctx context.Context, dir string) (listing, error) {
+func (v *view) list(ctx context.Context, dir string) (source.Listing, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if known, ok := v.listings[dir]; ok {
 		return known, nil
 	}
-	all, err := v.source.list(ctx, dir)
+	all, err := v.files.List(ctx, dir)
 	if err != nil {
-		return listing{}, err
+		return source.Listing{}, err
 	}
-	slices.Sort(all.files)
-	all.files = slices.Compact(all.files)
-	closed, err := v.closed(ctx, all.files)
+	slices.Sort(all.Files)
+	all.Files = slices.Compact(all.Files)
+	hidden, err := v.rules.Hidden(ctx, all.Files)
 	if err != nil {
-		return listing{}, err
+		return source.Listing{}, err
 	}
-	all.files = slices.DeleteFunc(all.files, func(name string) bool {
-		if closed[name] != nil {
-			all.leftOut = append(all.leftOut, closed[name])
+	all.Files = slices.DeleteFunc(all.Files, func(name string) bool {
+		if hidden[name] != nil {
+			all.LeftOut = append(all.LeftOut, hidden[name])
 		}
-		return closed[name] != nil
+		return hidden[name] != nil
 	})
 	v.listings[dir] = all
 	return all, nil
 }
 
-// forbidden counts the root's own name, since a root may be a folder such as .ssh.
-func (v *view) forbidden(name string, isDir bool) *refusal {
-	why := forbidden(filepath.Base(v.root)+"/"+name, isDir)
-	if why != nil {
-		why.path = name
-	}
-	return why
-}
-
 // resolve follows symlinks, and refuses what is forbidden at either end.
 func (v *view) resolve(ctx context.Context, name string) (target string, isDir bool, err error) {
-	target, isDir, err = v.source.resolve(ctx, name)
+	target, isDir, err = v.files.Resolve(ctx, name)
 	if err != nil {
 		return "", false, err
 	}
 	for _, end := range []string{name, target} {
-		if why := v.forbidden(end, isDir); why != nil {
-			return "", false, seenFrom(name, why)
+		if why := access.Forbidden(filepath.Base(v.root)+"/"+end, isDir); why != nil {
+			return "", false, seenFrom(name, why.Of(end))
 		}
 	}
 	return target, isDir, nil
 }
 
 // seenFrom tells a fault of a link's target as one of the link.
-func seenFrom(name string, why *refusal) *refusal {
-	if why.path == name {
+func seenFrom(name string, why *source.Refusal) *source.Refusal {
+	if why.Path == name {
 		return why
 	}
-	return refused(name, "leads to "+text.Printable(why.path)+", which "+why.reason, why.hint)
+	return source.Refused(name, "leads to "+text.Printable(why.Path)+", which "+why.Reason, why.Hint)
 }
 
 // visible returns the real name of a file that Gemini may read unasked. Only a
@@ -118,7 +99,7 @@ func (v *view) visible(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	if isDir {
-		return "", &refusal{fault.InvalidArgument, name, "is a folder", "name a file in it"}
+		return "", source.Refuse(fault.InvalidArgument, name, "is a folder", "name a file in it")
 	}
 	scope := "."
 	if v.explorable != nil {
@@ -128,16 +109,16 @@ func (v *view) visible(ctx context.Context, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if _, ok := slices.BinarySearch(all.files, target); ok {
+	if _, ok := slices.BinarySearch(all.Files, target); ok {
 		return target, nil
 	}
-	for _, why := range all.leftOut {
-		if isBelow(why.path, target) {
-			return "", seenFrom(name, refused(target, why.reason, why.hint))
+	for _, why := range all.LeftOut {
+		if paths.Below(why.Path, target) {
+			return "", seenFrom(name, why.Of(target))
 		}
 	}
-	if i := slices.IndexFunc(all.files, func(file string) bool { return strings.EqualFold(file, target) }); i >= 0 {
-		return "", refused(name, "differs in case from "+text.Printable(all.files[i]), "use that spelling")
+	if i := slices.IndexFunc(all.Files, func(file string) bool { return strings.EqualFold(file, target) }); i >= 0 {
+		return "", source.Refused(name, "differs in case from "+text.Printable(all.Files[i]), "use that spelling")
 	}
 	return "", seenFrom(name, ignoredByGit(target))
 }
@@ -153,7 +134,7 @@ func (v *view) path(file string) string {
 // name turns a path that is relative to the root, or absolute, into a name in it.
 func (v *view) name(file string) (string, error) {
 	full := v.path(file)
-	if name, ok := within(v.root, full); ok {
+	if name, ok := paths.Within(v.root, full); ok {
 		return name, nil
 	}
 	// The path may enter the root by a symlink, as /tmp does on macOS. Links
@@ -163,11 +144,11 @@ func (v *view) name(file string) (string, error) {
 			continue
 		}
 		entry, err := filepath.EvalSymlinks(full[:i])
-		if name, ok := within(v.root, entry); err == nil && ok {
+		if name, ok := paths.Within(v.root, entry); err == nil && ok {
 			return path.Join(name, filepath.ToSlash(full[i:])), nil
 		}
 	}
-	return "", outsideRoot(file)
+	return "", source.OutsideRoot(file)
 }
 
 // document reads a visible file by its path.
@@ -182,27 +163,15 @@ func (v *view) document(ctx context.Context, file string) (*document, error) {
 	}
 	text, err := v.readText(ctx, target)
 	if err != nil {
-		return nil, relabel(err, name)
+		return nil, source.Relabel(err, name)
 	}
-	return newDocument(name, text, v.window.redactor), nil
+	return newDocument(ctx, name, text, v.window.redactor)
 }
 
 func (v *view) readText(ctx context.Context, target string) ([]byte, error) {
-	data, err := readOne(ctx, v.source, target, maxFileBytes)
+	data, err := source.ReadOne(ctx, v.files, target, maxFileBytes)
 	if err != nil {
 		return nil, err
 	}
-	return textOf(target, data)
-}
-
-func readOne(ctx context.Context, s source, name string, limit int) (data []byte, err error) {
-	// With one name, no later read reuses the content's buffer.
-	s.read(ctx, []string{name}, limit, func(_ string, d []byte, e error) { data, err = d, e })
-	return data, err
-}
-
-// isBelow reports whether name is dir or lies in it.
-func isBelow(dir, name string) bool {
-	rest, ok := strings.CutPrefix(name, dir)
-	return dir == "." || ok && (rest == "" || rest[0] == '/')
+	return source.Text(target, data)
 }

@@ -1,112 +1,75 @@
-// Package window is the only way that a project's files reach Gemini. Make a
-// Window with Folder or Revision, and a Reader for each consultation, which
-// attaches files to the prompt and is the model's toolbox.
+// Package window reads, attaches and searches a project's files for a model. Make a Window with Folder or Revision,
+// and a Reader for each consultation. The Reader attaches files to the prompt and is the model's toolbox.
 //
-// Every route follows the same rules. It stays inside the root, hides what git
-// ignores and what [Window.Closed] names, and redacts a whole file before any
-// part of it is shown or searched.
+// Every route stays inside the root, hides what git ignores and what package access hides, and redacts a whole file
+// before any part of it is shown or searched.
 package window
 
 import (
+	"cmp"
 	"context"
-	"os"
-	"path/filepath"
 
-	"github.com/geminiconsult/gemini-consult/internal/configfile"
+	"github.com/geminiconsult/gemini-consult/internal/access"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/source"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
-// Window is a read-only, confined view of a folder or of a git revision. It is
-// safe for concurrent use.
+// A Window is a read-only, confined view of a folder or of a git revision. It is safe for concurrent use.
 type Window struct {
-	root     string
+	root     string // real path
 	redactor *redact.Redactor
-	// tree is nil for a folder, and rules is nil when the rules are read from disk.
-	tree, rules *revision
-	reach       Reach
-	// sharedView judges what is asked for, and exploredView what only the model names.
-	sharedView, exploredView func() (*view, error)
+	reach    Reach
+
+	tree     *source.Revision // nil for a folder
+	since    string           // the revision that tree is compared with; "" for HEAD
+	rulesRev string           // "" to read the rules from disk
+
+	// namedView judges what the user asks for, and exploredView what only the model names.
+	namedView, exploredView func() *view
 }
 
-// Folder returns a window on the files under root. It does no I/O.
+// Folder returns a window on the files under root.
 func Folder(root string, r *redact.Redactor) *Window {
-	w := &Window{root: root, redactor: r}
-	w.sharedView, w.exploredView = w.lazyView(configfile.Named), w.lazyView(configfile.Explored)
+	w := &Window{root: cmp.Or(paths.Real(root), root), redactor: r}
+	w.namedView, w.exploredView = w.lazyView(access.Named), w.lazyView(access.Explored)
 	return w
 }
 
-// Revision returns a window on root as it is in the git revision rev, where ":"
-// is the index. The files of rules are those of rulesRev, or those on disk
-// if rulesRev is empty. Close it after use.
+// Revision returns a window on root as it is in a git revision or the index. The files of rules are those of
+// rulesRev, or those on disk if rulesRev is "". Close it after use.
 func Revision(root, rev, rulesRev string, r *redact.Redactor) *Window {
 	w := Folder(root, r)
-	w.tree = &revision{dir: root, rev: rev}
-	if rulesRev != "" {
-		w.rules = &revision{dir: root, rev: rulesRev, whole: true}
-	}
+	w.tree, w.rulesRev = &source.Revision{Dir: w.root, Rev: rev}, rulesRev
 	return w
 }
 
-// Close ends the git processes of a window on a revision.
-func (w *Window) Close() error {
-	for _, r := range []*revision{w.tree, w.rules} {
-		if r != nil {
-			r.close()
-		}
-	}
-	return nil
+// Since names the revision with which the window is compared in place of HEAD, and returns the window.
+func (w *Window) Since(rev string) *Window {
+	w.since = rev
+	return w
 }
 
-// Project says why a folder is too wide to be a project, or returns nil.
-func Project(root string) error { return Folder(root, nil).Explorable() }
-
-// Explorable says why Gemini may not look around this window, or returns nil.
-func (w *Window) Explorable() error {
-	root, err := w.realRoot()
-	if err != nil {
-		return err
+// Close ends the git process of a window on a revision.
+func (w *Window) Close() {
+	if w.tree != nil {
+		w.tree.Close()
 	}
-	const hint = "start in the project's folder, or pass --project-root"
-	if filepath.Dir(root) == root {
-		return refused(root, "is the whole disk, not a project", hint)
-	}
-	home, err := os.UserHomeDir()
-	if err == nil {
-		home, err = filepath.EvalSymlinks(home)
-	}
-	if _, holdsHome := within(root, home); err == nil && holdsHome {
-		return refused(root, "holds the whole home folder, not a project", hint)
-	}
-	return nil
 }
 
-// Text returns one file's redacted text, by the rules that Gemini's tools
-// follow. Which files are ignored is settled once for the life of the window.
-func (w *Window) Text(ctx context.Context, path string) (text string, found []redact.Finding, err error) {
-	view, err := w.exploredView()
-	if err != nil {
-		return "", nil, err
-	}
-	doc, err := view.document(ctx, path)
-	if err != nil {
-		return "", nil, err
-	}
-	return doc.text, doc.found, nil
-}
+// Rules returns the rules for files that the user asked to have sent, such as those of a review.
+func (w *Window) Rules() *access.Rules { return w.namedView().rules }
 
-func (w *Window) realRoot() (string, error) {
-	root, err := filepath.Abs(w.root)
-	if err == nil {
-		root, err = filepath.EvalSymlinks(root)
-	}
-	if err != nil {
-		return "", unreadable(w.root, err)
-	}
-	return root, nil
-}
+// Explorable says why the model may not look around this window, or returns nil.
+func (w *Window) Explorable() error { return workspace.TooWide(w.root) }
 
-// within returns the slash-separated name of an absolute path below root.
-func within(root, path string) (string, bool) {
-	name, err := filepath.Rel(root, path)
-	return filepath.ToSlash(name), err == nil && filepath.IsLocal(name)
+// Text returns one file's redacted text, by the rules that the model's tools follow.
+// Which files are ignored is settled once for the life of the window.
+func (w *Window) Text(ctx context.Context, path string) (string, error) {
+	doc, err := w.exploredView().document(ctx, path)
+	if err != nil {
+		return "", err
+	}
+	return doc.text, nil
 }

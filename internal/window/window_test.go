@@ -48,14 +48,14 @@ func TestHiddenFilesStayHiddenOnEveryRoute(t *testing.T) {
 				if got := use(v, readCall{Path: path}); !strings.HasPrefix(got, "error: ") {
 					t.Errorf("read_file %s: %s", path, got)
 				}
-				if _, _, err := w.Text(t.Context(), path); err == nil {
+				if _, err := w.Text(t.Context(), path); err == nil {
 					t.Errorf("Text read %s", path)
 				}
 				if _, ok := v.Check(t.Context(), Citation{path, 1, canary}, true); ok {
 					t.Errorf("Check confirmed the content of %s", path)
 				}
 				if path != "run.log" && path != "build/out.txt" {
-					if _, err := v.Attach(t.Context(), []string{path}, ""); err == nil {
+					if _, err := v.Attach(t.Context(), Files{Required: []string{path}}); err == nil {
 						t.Errorf("Attach read %s", path)
 					}
 				}
@@ -95,7 +95,7 @@ func TestRootBelowTheTopKeepsTheRulesAboveIt(t *testing.T) {
 	for _, w := range []*Window{Folder(root, redact.New()), Revision(root, "HEAD", "HEAD", redact.New()), Revision(root, ":", ":", redact.New())} {
 		equal(t, use(w.NewReader(nil), listCall{}), "main.go\n")
 		equal(t, use(w.NewReader(nil), searchCall{Pattern: "."}), "main.go\n1| package main\n")
-		must(t, w.Close())
+		w.Close()
 	}
 }
 
@@ -129,15 +129,15 @@ func TestRevisionTakesItsRulesFromTheBase(t *testing.T) {
 	w := Revision(root, "HEAD", "HEAD~", redact.New())
 	defer w.Close()
 
-	_, _, err := w.Text(t.Context(), "big.txt")
+	_, err := w.Text(t.Context(), "big.txt")
 	wantFault(t, err, fault.TooLarge, "big.txt")
-	text, _, err := w.Text(t.Context(), "a.go")
+	text, err := w.Text(t.Context(), "a.go")
 	must(t, err)
 	equal(t, text, "new\n")
-	closed, err := w.Closed(t.Context(), []string{"a.go", "deleted/private.md", "../x", "/x"})
+	closed, err := w.Rules().Hidden(t.Context(), []string{"a.go", "deleted/private.md", "../x", "/x"})
 	must(t, err)
 	equal(t, len(closed), 1)
-	equal(t, closed["deleted/private.md"], "ignored by .geminiignore")
+	equal(t, closed["deleted/private.md"].Reason, "is ignored by .geminiignore")
 }
 
 func TestUnreadableRulesCloseTheWindow(t *testing.T) {
@@ -146,7 +146,7 @@ func TestUnreadableRulesCloseTheWindow(t *testing.T) {
 		v := w.NewReader(nil)
 		contains(t, use(v, readCall{Path: "a.go"}), "error: no file can be sent")
 		contains(t, strings.Join(v.Notes(), ""), "could not look at the project")
-		must(t, w.Close())
+		w.Close()
 	}
 }
 
@@ -168,7 +168,7 @@ func TestHomeAndTheWholeDiskAreNotExplored(t *testing.T) {
 	contains(t, use(v, listCall{}), "not a project")
 	_, verified := v.Check(t.Context(), Citation{"notes/a.txt", 1, "hello"}, true)
 	equal(t, verified, false)
-	_, err := v.Attach(t.Context(), []string{"."}, "")
+	_, err := v.Attach(t.Context(), Files{Required: []string{"."}})
 	wantFault(t, err, fault.FileRefused, "not a project")
 	contains(t, attach(t, v, "notes"), "1| hello")
 }
@@ -179,21 +179,4 @@ func TestWithoutGitOnlyNamedFilesAreRead(t *testing.T) {
 	contains(t, attach(t, v, "a.txt"), "1| hello")
 	contains(t, use(v, listCall{}), "error: ", `"git"`)
 	contains(t, strings.Join(v.Notes(), ""), `"git"`)
-}
-
-func TestIsCredentialFile(t *testing.T) {
-	for _, path := range strings.Fields(`.env .ENV a/.env.production .envrc prod.env .env~ .env.example.local id_rsa id_ed25519_work
-		tls/server.key server.key.bak .npmrc .aws/config home/.docker/config.json terraform.tfstate.backup .envs/prod/.django
-		service-account-prod.json config/secrets.yml terraform.tfstate.1700000000.backup prod.auto.tfvars.json prod.kubeconfig
-		app-firebase-adminsdk-a1.json local.settings.json .vault_pass .bash_history`) {
-		if !IsCredentialFile(path) {
-			t.Errorf("%s is not taken for a credential file", path)
-		}
-	}
-	for _, path := range strings.Fields(`.env.example .env.local.sample id_rsa.pub env.go environment.ts credentials.go
-		credentials/tls.go keyboard.json config.json secrets.go id_rsa_test.go`) {
-		if IsCredentialFile(path) {
-			t.Errorf("%s is taken for a credential file", path)
-		}
-	}
 }

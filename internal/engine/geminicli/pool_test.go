@@ -15,9 +15,11 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 var testLaunch = launch{system: "Test.", model: "flash"}
@@ -186,8 +188,9 @@ func TestASweepTakesOnlyWhatIsAbandoned(t *testing.T) {
 func TestGoroutinesStayFlatAndEndWithTheEngine(t *testing.T) {
 	b := testbed.New(t)
 	before := goleak.IgnoreCurrent()
-	s := consult.New(consult.Options{Engine: newEngine(t, b, ""), Project: b.Project,
-		Settings: consult.Settings{Explore: true}})
+	settings := config.Defaults()
+	settings.RateLimitDelay.Value = 0
+	s := consult.New(consult.Options{Engine: newEngine(t, b, ""), Workspace: &workspace.Workspace{Project: b.Project, Fixed: &settings}})
 	ask := func(n int) int {
 		for range n {
 			if result := s.Consult(t.Context(), consult.Request{Query: "q"}); result.Error != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 // A Claim is a finding as a model writes it.
@@ -65,7 +66,7 @@ func Saying(claims ...Claim) *Model {
 }
 
 // Ask answers the question, and its follow-up if it has one.
-func (m *Model) Ask(_ context.Context, q consult.Question) (consult.Answer, error) {
+func (m *Model) Ask(_ context.Context, q consult.Question) (llm.Reply, error) {
 	q.Progress("Asking")
 	if q.OnEvent != nil {
 		q.OnEvent(llm.Event{Kind: llm.StartEvent})
@@ -76,7 +77,7 @@ func (m *Model) Ask(_ context.Context, q consult.Question) (consult.Answer, erro
 			answer, err = m.turn(again)
 		}
 	}
-	return consult.Answer{Reply: llm.Reply{Text: answer, Model: "scripted"}}, err
+	return llm.Reply{Text: answer, Model: "scripted"}, err
 }
 
 func (m *Model) turn(prompt string) (string, error) {
@@ -87,7 +88,7 @@ func (m *Model) turn(prompt string) (string, error) {
 }
 
 // Prewarm notes that a CLI would have been started.
-func (m *Model) Prewarm() { m.warmed = true }
+func (m *Model) Prewarm(workspace.Policy, string, string) { m.warmed = true }
 
 // Started reports whether a CLI would have been started.
 func (m *Model) Started() bool { return m.warmed || len(m.prompts) > 0 }

@@ -1,0 +1,245 @@
+package access
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/git"
+)
+
+func hiddenIn(t *testing.T, scope Scope, names ...string) string {
+	t.Helper()
+	from := ""
+	if git.IsTop(scope.Root) {
+		from = "HEAD"
+	}
+	hidden, err := New(scope).HiddenSince(t.Context(), from, names)
+	must(t, err)
+	return strings.Join(slices.Sorted(maps.Keys(hidden)), " ")
+}
+
+func hiddenOf(t *testing.T, root string, names ...string) string {
+	t.Helper()
+	return hiddenIn(t, Scope{Root: root}, names...)
+}
+
+func deny(rule string) string { return fmt.Sprintf(`{"permissions":{"deny":[1,%q]}}`, rule) }
+
+func sandbox(denied, allowed string) string {
+	return fmt.Sprintf(`{"sandbox":{"filesystem":{"denyRead":[%s],"allowRead":[%s]}}}`, denied, allowed)
+}
+
+func TestEachWayToSayPrivate(t *testing.T) {
+	const project, user = "home/project/", "home/.claude/settings.json"
+	const settings = project + ".claude/settings.json"
+	for name, rules := range map[string]files{
+		"the user's ignore file":         {"home/.geminiignore": "data/"},
+		"the same, anchored":             {"home/.geminiignore": "/data"},
+		"the same, from home":            {"home/.geminiignore": "project/data"},
+		"aiexclude":                      {project + ".aiexclude": "data/"},
+		"the user's aiexclude":           {"home/.aiexclude": "data"},
+		"an empty aiexclude":             {project + "data/.aiexclude": ""},
+		"a negation in another file":     {project + ".geminiignore": "f", project + "data/.geminiignore": "!f", project + "open/.aiexclude": "x"},
+		"ask":                            {settings: `{"permissions":{"ask":["Read(./data/**)"],"deny":["Read(!data)"]}}`},
+		"the user's ask":                 {user: `{"permissions":{"ask":["Read(~/project/data)"]}}`},
+		"denyRead":                       {settings: sandbox(`"./data"`, "")},
+		"denyRead, bare":                 {settings: sandbox(`"data/"`, "")},
+		"denyRead, absolute":             {user: sandbox(`"TOP/home/project/data"`, "")},
+		"denyRead, with two slashes":     {user: sandbox(`"/TOP/home/project/data/**"`, "")},
+		"denyRead, through a link":       {user: sandbox(`"~/link"`, ""), "home/link": "-> project/data", project + "data/f": ""},
+		"denyRead inside an allowRead":   {user: sandbox(`"~/"`, ""), settings: sandbox(`"data"`, `"."`)},
+		"allowRead inside a denyRead":    {user: sandbox(`"~"`, `"~/project/open"`)},
+		"allowRead of what is denied":    {user: sandbox(`"~/project/data"`, ""), settings: sandbox("", `"data"`)},
+		"a folder that denies itself":    {project + "data/.claude/settings.json": deny("Read(~/project/data/**)")},
+		"a rule of a folder further out": {".geminiignore": "home/project/data"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			top := t.TempDir()
+			for file, content := range rules {
+				files{file: strings.ReplaceAll(content, "TOP", top)}.write(t, top)
+			}
+			t.Setenv("HOME", filepath.Join(top, "home"))
+			t.Setenv("CLAUDE_CONFIG_DIR", "")
+			equal(t, hiddenOf(t, files{"open/g": ""}.write(t, filepath.Join(top, project)), "data/f", "open/g"), "data/f")
+		})
+	}
+}
+
+func TestTheUsersIgnoreFileHoldsOutsideTheHomeFolder(t *testing.T) {
+	t.Setenv("HOME", files{".geminiignore": "/data\n*.csv"}.folder(t))
+	root := files{"a": ""}.folder(t)
+	commit(t, files{"a": ""}.write(t, filepath.Join(root, "inner")))
+	equal(t, hiddenOf(t, root, "a", "data/f", "x/data/f", "x/a.csv", "inner/data/f"), "data/f inner/data/f x/a.csv")
+}
+
+func TestAWorktreeFollowsItsMainCheckout(t *testing.T) {
+	main := files{"a": "", "b": "", "c": ""}.repository(t)
+	files{".geminiignore": "/a\n.claude/", ".claude/settings.local.json": deny("Read(/b)")}.write(t, main)
+	for _, tree := range []string{filepath.Join(main, ".claude/worktrees/task"), filepath.Join(t.TempDir(), "beside")} {
+		runGit(t, main, "worktree", "add", "-q", tree)
+		equal(t, hiddenOf(t, tree, "a", "b", "c"), "a b")
+	}
+}
+
+func TestAnyFilterHidesItsFiles(t *testing.T) {
+	root := files{".gitattributes": "a filter=one\nb filter=lfs\nc.ipynb filter=nbstripout\nd.ipynb filter=git-crypt\n" +
+		"e filter=nbstripout\n"}.repository(t)
+	equal(t, hiddenOf(t, root, "a", "./a", "b", "c.ipynb", "d.ipynb", "e", "f"), "./a a d.ipynb e")
+}
+
+func TestAnUnreadableRuleHidesAllThatItMightCover(t *testing.T) {
+	nested := strings.Repeat("[", 5<<20)
+	root := files{"a/.claude/settings.json": nested, "b/.geminiignore": "\x00", "c/gemini-config.json": nested}.folder(t)
+	equal(t, hiddenOf(t, root, "a/x/f", "b/f", "c/f", "d/f"), "a/x/f b/f c/f")
+	_, err := New(Scope{Root: filepath.Join(root, "a")}).Hidden(t.Context(), []string{"f"})
+	equal(t, fault.From(err).Kind, fault.BadSettings)
+}
+
+func TestWithoutGitTheHintIsNotToRemoveTheRules(t *testing.T) {
+	root := files{"a": ""}.repository(t)
+	t.Setenv("PATH", "")
+	_, err := New(Scope{Root: root}).Hidden(t.Context(), []string{"a"})
+	contains(t, fault.From(err).Hint, "install git")
+}
+
+// Git is the judge of what a pattern of .gitignore means.
+func TestIgnoreFilesAreReadAsGitReadsThem(t *testing.T) {
+	must(t, flag.Set("rapid.seed", "1"))
+	must(t, flag.Set("rapid.nofailfile", "true"))
+	root := files{"x": ""}.repository(t)
+	parts := []string{"a", "b", "ab", "a1", "{a,b}", "#a", "!a", "a b", "[a]"}
+	var names []string
+	for _, dir := range parts {
+		for _, name := range parts {
+			names = append(names, dir+"/"+name+"/a", dir+"/"+name+".c")
+		}
+	}
+	pieces := rapid.SampledFrom(append(parts, "*", "**", "***", "?", "a*", "*.c", "[a-b]", "[!a]*", "?[[:digit:]]", `\#a`, `\!a`, `\[a]`))
+	line := rapid.Custom(func(t *rapid.T) string {
+		return rapid.SampledFrom([]string{"", "", "/", "!", "!/"}).Draw(t, "start") +
+			strings.Join(rapid.SliceOfN(pieces, 1, 3).Draw(t, "parts"), "/") +
+			rapid.SampledFrom([]string{"", "", "/", "  "}).Draw(t, "end")
+	})
+	rapid.Check(t, func(r *rapid.T) {
+		rules := strings.Join(rapid.SliceOfN(line, 1, 4).Draw(r, "rules"), "\n")
+		must(t, os.WriteFile(filepath.Join(root, ".gitignore"), []byte(rules), 0o600))
+		cmd := exec.Command("git", "-C", root, "check-ignore", "--no-index", "--stdin", "-z")
+		cmd.Stdin = strings.NewReader(strings.Join(names, "\x00"))
+		out, _ := cmd.Output() // it exits with 1 if nothing is ignored
+		list := newList("", "")
+		list.addIgnoreRules("/top", rules)
+		for _, name := range names {
+			if want := slices.Contains(git.Fields(out), name); list.covers("/top/"+name, false) != want {
+				r.Fatalf("git ignores %s: %v", name, want)
+			}
+		}
+	})
+}
+
+func FuzzNegationsHideNothing(f *testing.F) {
+	for _, glob := range []string{"./a/**", "//a/[b", "~/{a,b}", `!a\`, "/"} {
+		f.Add(glob, "a/b")
+	}
+	f.Fuzz(func(t *testing.T, glob, name string) {
+		list := newList("", "")
+		list.addClaudeRules([]string{"!" + glob}, "", "/project")
+		list.addIgnoreRules("/project", "!"+strings.NewReplacer("\n", "", "\r", "").Replace(glob))
+		equal(t, list.covers(patternPath(filepath.Join("/project", name)), true), false)
+	})
+}
+
+func TestMachineDenials(t *testing.T) {
+	home := files{
+		"etc/managed-settings.json": deny("Read(/a/**)"), "etc/managed-settings.d/10.json": deny("Read(b)"),
+		"config/settings.json": "// mine\n" + deny("Read(~/link/c/**)"), "link": "-> work/project",
+		"work/project/c/f": "", "work/project/.claude/settings.json": " ",
+	}.write(t, t.TempDir())
+	usual := managedDir
+	t.Cleanup(func() { managedDir = usual })
+	managedDir = func() string { return filepath.Join(home, "etc") }
+	t.Setenv("HOME", home)
+	t.Setenv("CLAUDE_CONFIG_DIR", filepath.Join(home, "config"))
+	root := filepath.Join(home, "work", "project")
+	equal(t, hiddenOf(t, root, "a/f", "x/a/f", "x/b/f", "c/f", "d/f"), "a/f c/f x/b/f")
+
+	files{"config/settings.json": deny("Read")}.write(t, home)
+	equal(t, hiddenOf(t, root, "d/f"), "d/f")
+
+	files{"config/settings.json": `{"env": {"KEY": ` + canary}.write(t, home)
+	_, err := New(Scope{Root: root}).Hidden(t.Context(), []string{"d/f"})
+	equal(t, fault.From(err).Kind, fault.BadSettings)
+	contains(t, err.Error(), "settings.json")
+	lacks(t, err.Error(), "CANARY")
+}
+
+func TestRulesOfANestedRepositoryAndAroundIt(t *testing.T) {
+	root := files{".geminiignore": "/inner/a\n", ".claude/settings.json": deny("Read(inner/b)")}.repository(t)
+	inner := commit(t, files{"a": "", "b": "", "c": "", "d": "", ".gitattributes": "c filter=sops\nd filter=lfs\n"}.write(t, filepath.Join(root, "inner")))
+	equal(t, hiddenOf(t, inner, "a", "b", "c", "d"), "a b c")
+	equal(t, hiddenOf(t, root, "inner/c", "inner/d"), "inner/c")
+	files{"gemini-config.json": `{"enabled": "false"}`}.write(t, inner)
+	equal(t, hiddenOf(t, root, "inner/d", "d"), "inner/d")
+}
+
+func TestRulesAsPeopleWriteThem(t *testing.T) {
+	const composed, decomposed = "donn\u00e9es", "donne\u0301es"
+	for name, c := range map[string]struct{ file, rule, closed string }{
+		"indented":            {".geminiignore", "  data/\t\r\n", "data/f"},
+		"old line ends":       {".geminiignore", "x\rdata\r", "data/f"},
+		"a leading dot":       {".geminiignore", "./data\n", "data/f"},
+		"decomposed rule":     {".geminiignore", decomposed, composed + "/f"},
+		"decomposed name":     {".geminiignore", composed, decomposed + "/f"},
+		"decomposed denial":   {".claude/settings.json", deny("Read(" + decomposed + ")"), composed + "/f"},
+		"a capital":           {"data/gemini-config.json", `{"Enabled": "no", "timeout": "x"}`, "data/f"},
+		"another ignore file": {".gemini/settings.json", `{"context":{"fileFiltering":{"customIgnoreFilePaths":["none","mine"]}}}`, "data/f"},
+		"an ignore above":     {"../.geminiignore", "project/data", "data/f"},
+		"a denial above":      {"../.claude/settings.json", deny("Read(./project/data/**)"), "data/f"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			root := files{c.file: c.rule, "mine": "data"}.folder(t)
+			equal(t, hiddenOf(t, root, c.closed, "open/f"), c.closed)
+		})
+	}
+}
+
+func TestABrokenRuleInTheLastCommitHidesOnlyDeletedFiles(t *testing.T) {
+	root := files{".claude/settings.json": "{", "gone": "", "kept": ""}.repository(t)
+	runGit(t, root, "rm", "-q", "gone")
+	files{".claude/settings.json": "{}"}.write(t, root)
+	equal(t, hiddenOf(t, root, "gone", "kept"), "gone")
+}
+
+func TestAPullRequestCannotHideItsOwnFiles(t *testing.T) {
+	root := files{"a/gemini-config.json": `{"enabled": false}`}.repository(t)
+	commit(t, files{"a/gemini-config.json": "{}", "b/gemini-config.json": `{"enabled": false}`,
+		".claude/settings.json": deny("Read"), ".gitattributes": "* filter=crypt\n"}.write(t, root))
+	t.Chdir(root)
+	equal(t, hiddenIn(t, Scope{Root: root, Base: "HEAD~"}, "a/f", "b/f"), "a/f")
+}
+
+func TestIsCredentialFile(t *testing.T) {
+	for _, path := range strings.Fields(`.env .ENV a/.env.production .envrc prod.env .env~ .env.example.local id_rsa id_ed25519_work
+		tls/server.key server.key.bak .npmrc .aws/config home/.docker/config.json terraform.tfstate.backup .envs/prod/.django
+		service-account-prod.json config/secrets.yml terraform.tfstate.1700000000.backup prod.auto.tfvars.json prod.kubeconfig
+		app-firebase-adminsdk-a1.json local.settings.json .vault_pass .bash_history`) {
+		if !IsCredentialFile(path) {
+			t.Errorf("%s is not taken for a credential file", path)
+		}
+	}
+	for _, path := range strings.Fields(`.env.example .env.local.sample id_rsa.pub env.go environment.ts credentials.go
+		credentials/tls.go keyboard.json config.json secrets.go id_rsa_test.go`) {
+		if IsCredentialFile(path) {
+			t.Errorf("%s is taken for a credential file", path)
+		}
+	}
+}

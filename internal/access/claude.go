@@ -1,0 +1,185 @@
+package access
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/geminiconsult/gemini-consult/internal/jsonc"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
+)
+
+// ClaudeDir is the folder of the user's Claude Code settings, or "" if there is no home.
+func ClaudeDir() string {
+	home, err := os.UserHomeDir()
+	if err == nil {
+		home = filepath.Join(home, ".claude")
+	}
+	return cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), home)
+}
+
+// managedDir holds the settings that an administrator gives Claude Code.
+var managedDir = func() string {
+	switch runtime.GOOS {
+	case "darwin":
+		return "/Library/Application Support/ClaudeCode"
+	case "windows":
+		return `C:\Program Files\ClaudeCode`
+	}
+	return "/etc/claude-code"
+}
+
+// A claudeSettings is what one of Claude Code's settings files says about reading.
+type claudeSettings struct {
+	file string
+	// base is what a pattern such as /docs starts from. It is "" for the folder that Claude works in.
+	base string
+
+	// The elements are of any type because Claude Code passes over those that are not strings.
+	Permissions struct{ Deny, Ask []any }
+	Sandbox     struct {
+		Filesystem struct{ DenyRead, AllowRead []string }
+	}
+}
+
+// userClaudeFiles returns the managed settings files and the user's own.
+func userClaudeFiles() []string {
+	files, _ := filepath.Glob(filepath.Join(managedDir(), "managed-settings.d", "*.json")) // the pattern is valid
+	files = append(files, filepath.Join(managedDir(), "managed-settings.json"))
+	if dir := ClaudeDir(); dir != "" {
+		files = append(files, filepath.Join(dir, "remote-settings.json"), filepath.Join(dir, "settings.json"))
+	}
+	return files
+}
+
+// readClaudeSettings reads some files, and the settings files of some projects.
+func (r *Rules) readClaudeSettings(ctx context.Context, files []string, projects ...string) ([]claudeSettings, error) {
+	for _, dir := range projects {
+		files = append(files, filepath.Join(dir, ".claude/settings.json"), filepath.Join(dir, ".claude/settings.local.json"))
+	}
+	var all []claudeSettings
+	for _, file := range files {
+		data, found, err := r.read(ctx, file)
+		if err != nil {
+			return nil, err
+		}
+		if !found {
+			continue
+		}
+		settings := claudeSettings{file: file}
+		if file == filepath.Join(ClaudeDir(), "settings.json") {
+			settings.base = paths.Real(ClaudeDir())
+		}
+		if jsonc.Unmarshal(data, &settings) != nil { // the parser's message may quote the file, which often holds keys
+			return nil, fmt.Errorf("%s is not valid JSON, or its permissions or sandbox paths are not lists", file)
+		}
+		all = append(all, settings)
+	}
+	return all, nil
+}
+
+// claudeLists returns what some settings hide when Claude works in each of dirs. A Read rule hides a file whether it
+// denies it or asks about it, because nobody is there to be asked.
+//
+// The sandbox's denyRead often names the whole home folder, and allowRead then reopens the project. So, as in Claude
+// Code, the entry nearest to a file decides, and the allowRead of all the settings counts, others included.
+func claudeLists(settings, others []claudeSettings, dirs []string) (lists []*patternList) {
+	for _, s := range settings {
+		list := func(key string) *patternList {
+			lists = append(lists, newList("is denied to Claude Code by "+s.file, "to send it, take it out of "+key+" in that file"))
+			return lists[len(lists)-1]
+		}
+		for _, dir := range dirs {
+			list("permissions.deny").addClaudeRules(readRules(s.Permissions.Deny), s.base, dir)
+			list("permissions.ask").addClaudeRules(readRules(s.Permissions.Ask), s.base, dir)
+		}
+		if len(s.Sandbox.Filesystem.DenyRead) == 0 {
+			continue
+		}
+		sandbox := list("sandbox.filesystem.denyRead")
+		sandbox.reopens = true
+		for _, dir := range dirs {
+			for _, allowing := range slices.Concat(settings, others) {
+				sandbox.addClaudeRules(sandboxRules("!", allowing.Sandbox.Filesystem.AllowRead), allowing.base, dir)
+			}
+		}
+		for _, dir := range dirs { // last, so that a denial wins a tie
+			sandbox.addClaudeRules(sandboxRules("", s.Sandbox.Filesystem.DenyRead), "", dir)
+		}
+	}
+	return slices.DeleteFunc(lists, func(l *patternList) bool { return len(l.patterns) == 0 })
+}
+
+var unescapeRule = strings.NewReplacer(`\(`, "(", `\)`, ")", `\\`, `\`)
+
+// readRules returns the patterns of those permission rules that concern the Read tool.
+func readRules(rules []any) (patterns []string) {
+	for _, entry := range rules {
+		rule, _ := entry.(string)
+		rule = strings.TrimSpace(rule)
+		if rule == "*" || rule == "Read" || rule == "Read(*)" {
+			rule = "Read(//**)"
+		}
+		glob, isRead := strings.CutPrefix(rule, "Read(")
+		if glob = strings.TrimSpace(strings.TrimSuffix(glob, ")")); isRead && glob != "" {
+			patterns = append(patterns, unescapeRule.Replace(glob))
+		}
+	}
+	return patterns
+}
+
+// sandboxRules spells the sandbox's paths as the patterns of Read rules, each after a prefix. One slash starts an
+// absolute path in the sandbox of today's Claude Code and a relative one in older releases, so it is read both ways.
+func sandboxRules(prefix string, entries []string) (patterns []string) {
+	for _, entry := range entries {
+		switch {
+		case entry == "":
+		case entry == "~", strings.HasPrefix(entry, "~/"):
+			patterns = append(patterns, prefix+"~/"+entry[1:])
+		case strings.HasPrefix(entry, "/") && prefix == "":
+			patterns = append(patterns, "/"+entry, entry)
+		default:
+			patterns = append(patterns, prefix+"/"+entry)
+		}
+	}
+	return patterns
+}
+
+// addClaudeRules adds patterns as Claude Code reads them when it works in dir. They are those of .gitignore, except
+// that x/** means x, and that they may start with // for the top of the disk, ~/ for the home folder or / for base.
+func (l *patternList) addClaudeRules(globs []string, base, dir string) {
+	for _, glob := range globs {
+		var p pattern
+		glob, p.negated = strings.CutPrefix(glob, "!")
+		from, anchored := dir, true
+		switch {
+		case strings.HasPrefix(glob, "//"):
+			from = "/"
+		case strings.HasPrefix(glob, "~/"):
+			from, glob = paths.Home(), glob[1:]
+		case strings.HasPrefix(glob, "/"):
+			from = cmp.Or(base, dir)
+		default:
+			glob, anchored = strings.TrimPrefix(glob, "./"), false
+		}
+		glob, p.dirOnly = strings.CutSuffix(strings.TrimSuffix(glob, "/**"), "/")
+		if glob = strings.TrimLeft(glob, "/"); !anchored && !strings.Contains(glob, "/") {
+			glob = "**/" + glob
+		}
+		l.add(p, from, glob)
+		// Files are judged by their real paths, and a pattern may name them through a symlink.
+		literal, rest := doublestar.SplitPattern(glob)
+		if target := paths.Real(filepath.Join(from, glob)); target != "" && anchored {
+			l.add(p, target, "")
+		} else if target := paths.Real(filepath.Join(from, literal)); target != "" && target != filepath.Join(from, literal) {
+			l.add(p, target, rest)
+		}
+	}
+}

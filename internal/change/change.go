@@ -1,0 +1,161 @@
+// Package change is the one model of a diff, for reviews, for the model's tools and for automatic opinions.
+//
+// Get a [Change] from [Local], [Proposed], [Between] or [Patch]. Its lines are available only through
+// [Change.Files], which applies the rules on files and redacts what remains.
+package change
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/geminiconsult/gemini-consult/internal/access"
+	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
+	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/source"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+// A Change is the difference between two states of a project's files.
+type Change struct {
+	Root string
+	From string // the revision that it starts from; "" for a patch
+	To   string // a revision, git.Index or git.WorkTree
+
+	Base        string // a pull request's base, whose rules apply; otherwise ""
+	Folder      string // where Root lies in a pull request's repository
+	GuidanceRev string // where the project's guidance is read
+	Description string // not redacted
+
+	Unread []Skip // changed files that git could not compare
+	Notes  []string
+
+	isPatch bool
+	files   []*File // not redacted
+}
+
+// A Skip is a changed file that was left out.
+type Skip struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+}
+
+// Empty reports whether nothing changed.
+func (c *Change) Empty() bool { return len(c.files)+len(c.Unread) == 0 }
+
+// IsPatch reports whether the change came from [Patch].
+func (c *Change) IsPatch() bool { return c.isPatch }
+
+// Digest identifies the change's content, and cannot be turned back into it.
+func (c *Change) Digest() string {
+	var diff strings.Builder
+	for _, f := range c.files {
+		diff.WriteString(f.Unified())
+	}
+	return text.Digest(diff.String())
+}
+
+// Files returns the changed files at or below the given names, or all if there are none. Call it only once.
+//
+// A file is withheld if the rules hide it under its old name, its new name or any name that a patch may mean. Each
+// side of any other file is redacted whole, so a secret is recognised even if the change touches only its middle.
+func (c *Change) Files(ctx context.Context, rules *access.Rules, r *redact.Redactor, only ...string) ([]*File, error) {
+	if c.isPatch {
+		if err := c.locatePatch(ctx); err != nil {
+			return nil, err
+		}
+	}
+	// Names are narrowed only now, because a rename from a hidden path would otherwise pass for a new file.
+	files := slices.DeleteFunc(slices.Clone(c.files), func(f *File) bool {
+		return len(only) > 0 && !slices.ContainsFunc(only, f.isBelow)
+	})
+	var names, current []string
+	for _, f := range files {
+		names, current = append(names, f.names()...), append(current, f.Path)
+	}
+	hidden, err := rules.HiddenSince(ctx, c.From, names)
+	if err != nil {
+		return nil, err
+	}
+	var filters map[string]string
+	if c.To == git.WorkTree && !c.isPatch {
+		if filters, err = git.Filters(ctx, c.Root, current); err != nil {
+			return nil, err
+		}
+	}
+	var g errgroup.Group
+	g.SetLimit(runtime.GOMAXPROCS(0))
+	for _, f := range files {
+		g.Go(func() error {
+			c.clean(ctx, f, hidden, filters[f.Path], r)
+			return context.Cause(ctx)
+		})
+	}
+	if err := g.Wait(); err != nil {
+		return nil, err
+	}
+	return files, nil
+}
+
+// clean leaves in a file only what may be sent, and finds the secrets that it gains. filter is the git filter that
+// the working file has yet to pass through, or "".
+func (c *Change) clean(ctx context.Context, f *File, hidden map[string]*source.Refusal, filter string, r *redact.Redactor) {
+	f.Withheld = f.hiddenReason(hidden)
+	switch {
+	case f.Withheld != "":
+		// The user wants to hear of a secret in a credential file, and in a file that is leaving a hidden path.
+		if hidden[f.Path] == nil && hidden[f.OldPath] != nil || access.IsCredentialFile(f.Path) {
+			f.Secrets = f.redactCurrent(ctx, r)
+		}
+	case git.StoresLargeFiles(filter):
+		f.Withheld = "a large file, which git keeps outside the repository"
+	case f.Removed && c.Base == "" && git.Ignored(ctx, c.Root, f.Path):
+		f.Withheld = "taken out of git, which now ignores it" // this is how a private file is taken back
+	case source.IsImage(f.Path):
+		f.Binary, f.Hunks = true, nil
+	default:
+		outputs := f.dropOutputs()
+		f.redactDeleted(ctx, r) // first, while the lines that both sides share are intact
+		f.Secrets = f.redactCurrent(ctx, r)
+		if outputs != nil && filter == "" && len(outputs.Around(0)) > 0 {
+			f.DroppedOutputs = true
+			for _, secret := range outputs.redactCurrent(ctx, r) {
+				secret.Unsent, secret.Line.Text = true, ""
+				f.Secrets = append(f.Secrets, secret)
+			}
+		}
+	}
+	if f.Withheld != "" {
+		f.Empty = len(f.Hunks) == 0 && !f.Binary
+		f.Hunks = nil
+		for i := range f.Secrets {
+			f.Secrets[i].Line.Text = ""
+		}
+	}
+}
+
+func (f *File) names() []string { return append([]string{f.Path, f.OldPath}, f.aliases...) }
+
+func (f *File) isBelow(dir string) bool {
+	return paths.Below(dir, f.Path) || paths.Below(dir, f.OldPath)
+}
+
+// hiddenReason says why the file may not be sent under one of its names, as in "credential file", or returns "".
+func (f *File) hiddenReason(hidden map[string]*source.Refusal) string {
+	for _, name := range f.names() {
+		if hidden[name] == nil {
+			continue
+		}
+		reason := strings.TrimPrefix(strings.TrimPrefix(hidden[name].Reason, "is "), "a ")
+		if name == f.Path {
+			return reason
+		}
+		return fmt.Sprintf("%s (as %s)", reason, text.Printable(name))
+	}
+	return ""
+}

@@ -1,0 +1,196 @@
+package change
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+// A Selection names local work. Its zero value is everything uncommitted.
+type Selection struct {
+	Staged bool
+	Base   string   // the commits since the branch left Base
+	Paths  []string // git pathspecs, relative to the root
+}
+
+func badDiff(message, hint string) error {
+	return &fault.Error{Kind: fault.BadDiff, Message: message, Hint: hint}
+}
+
+func tooLarge(message string) error {
+	return &fault.Error{Kind: fault.TooLarge, Message: message, Hint: "review a few paths at a time, or list bulky files in .geminiignore"}
+}
+
+// Local returns work in the repository that holds root.
+func Local(ctx context.Context, root string, s Selection) (*Change, error) {
+	top, inGit := git.TopLevel(root)
+	if !inGit {
+		return nil, badDiff(root+" is not in a git repository", "run this in a repository, or give a patch with review --diff FILE")
+	}
+	if s.Staged && s.Base != "" {
+		return nil, fault.Invalid("give only one of them", "staged and base select different changes")
+	}
+	if _, err := git.Version(ctx); err != nil {
+		return nil, err
+	}
+	head, err := git.Head(ctx, root)
+	if err != nil {
+		return nil, err
+	}
+	c, from := &Change{Root: root, To: git.WorkTree}, head
+	if s.Staged {
+		c.To = git.Index
+	} else if s.Base != "" {
+		c.To = head
+		if from, err = c.branchFrom(ctx, s.Base); err != nil {
+			return nil, err
+		}
+		c.GuidanceRev = from
+	}
+	if err := c.load(ctx, from, s.Paths, true); err != nil {
+		return nil, err
+	}
+	var submodules []string
+	if c.To == git.WorkTree {
+		if submodules, err = git.ModifiedSubmodules(ctx, root, s.Paths); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range submodules {
+		c.files = slices.DeleteFunc(c.files, func(f *File) bool { return f.Path == name })
+		c.Unread = append(c.Unread, Skip{name, "a submodule with uncommitted work; review it in its own folder"})
+	}
+	switch {
+	case len(c.files)+len(submodules) > 0:
+		return c, nil
+	case len(s.Paths) > 0:
+		c.Notes = append(c.Notes, fmt.Sprintf("No changed file matches %q.", s.Paths))
+	case c.To == git.WorkTree:
+		c.Notes = append(c.Notes, "Nothing is uncommitted. Give a base to review commits, or --diff to review a patch.")
+	}
+	c.noteOtherWorktrees(ctx, top)
+	return c, nil
+}
+
+// noteOtherWorktrees points to work that the person may have meant.
+func (c *Change) noteOtherWorktrees(ctx context.Context, top string) {
+	const maxLooks = 20
+	others := slices.DeleteFunc(git.Worktrees(top), func(dir string) bool { return dir == top })
+	for _, dir := range others[:min(len(others), maxLooks)] {
+		if modified, _ := git.Modified(ctx, dir); modified { // one that git cannot read has nothing to review
+			c.Notes = append(c.Notes, fmt.Sprintf("The worktree %s has uncommitted work; review there, or name it as the root.", text.Printable(dir)))
+		}
+	}
+}
+
+// branchFrom describes the commits since the branch left base, and returns that point.
+func (c *Change) branchFrom(ctx context.Context, base string) (string, error) {
+	base, err := git.Commit(ctx, c.Root, base)
+	if err != nil {
+		return "", err
+	}
+	from, err := git.MergeBase(ctx, c.Root, base, c.To)
+	if err != nil {
+		return "", err
+	}
+	if c.Description, err = git.Messages(ctx, c.Root, from, c.To); err != nil {
+		return "", err
+	}
+	modified, err := git.Modified(ctx, c.Root)
+	if modified {
+		c.Notes = append(c.Notes, "Uncommitted work is not part of this review; review without a base to cover it.")
+	}
+	return from, err
+}
+
+// Between returns the change from one revision to another, to the index or to the working files.
+func Between(ctx context.Context, root, from, to string) (*Change, error) {
+	c := &Change{Root: root, To: to}
+	return c, c.load(ctx, from, nil, false)
+}
+
+// A Proposal is a pull request's commits in a repository that holds them.
+type Proposal struct {
+	Dir                   string // the project's root there
+	Folder                string // the path to Dir from the repository's top, or ""
+	Base, MergeBase, Head string
+	Description           string
+}
+
+// Proposed returns a change whose author is not trusted: guidance, ignore rules
+// and generated-file marks all come from its base.
+func Proposed(ctx context.Context, p Proposal, paths []string) (*Change, error) {
+	c := &Change{Root: p.Dir, Folder: p.Folder, To: p.Head, Base: p.Base, GuidanceRev: p.Base, Description: p.Description}
+	if p.Folder != "" {
+		c.Notes = append(c.Notes, fmt.Sprintf("This review covers only the folder %q.", p.Folder))
+	}
+	if len(paths) > 0 {
+		c.Notes = append(c.Notes, fmt.Sprintf("This review covers only the paths %q.", paths))
+	}
+	return c, c.load(ctx, p.MergeBase, paths, false)
+}
+
+// load reads the files. With download, a partial clone may fetch those that it lacks.
+func (c *Change) load(ctx context.Context, from string, paths []string, download bool) error {
+	c.From = from
+	patch, unreadable, err := git.Comparison{Dir: c.Root, From: from, To: c.To, Paths: paths, Download: download}.Patch(ctx)
+	if _, refused := errors.AsType[*exec.ExitError](err); refused && len(paths) > 0 {
+		return badDiff(err.Error(), "check the paths, which must lie in the project")
+	} else if err != nil {
+		return err
+	}
+	if c.files, _, err = parse(string(patch)); err != nil {
+		return err
+	}
+	for _, name := range unreadable {
+		c.Unread = append(c.Unread, Skip{name, "not a regular file that can be read"})
+	}
+	for _, name := range paths {
+		if err := c.checkPath(ctx, from, name); err != nil {
+			return err
+		}
+	}
+	return c.decodeUTF16(ctx)
+}
+
+// checkPath refuses a path that names nothing in the project. Git passes over a
+// typo or a branch's name, which would then look like work with no changes.
+func (c *Change) checkPath(ctx context.Context, from, given string) error {
+	if strings.HasPrefix(given, ":") || strings.ContainsAny(given, "*?[") { // a pattern may match nothing
+		return nil
+	}
+	name := filepath.Clean(given)
+	if filepath.IsAbs(name) {
+		if resolved, err := filepath.EvalSymlinks(name); err == nil {
+			name = resolved
+		}
+		name, _ = filepath.Rel(c.Root, name) // on failure it is empty, which is not local
+	}
+	if !filepath.IsLocal(name) {
+		return badDiff(fmt.Sprintf("%q lies outside the project", given), "give a path below the project's root, or another --project-root")
+	}
+	ours, _ := git.TopLevel(c.Root)
+	if theirs, ok := git.TopLevel(filepath.Dir(filepath.Join(c.Root, name))); ok && len(theirs) > len(ours) {
+		return badDiff(fmt.Sprintf("%q lies in a submodule or another repository", given), "review it in "+theirs)
+	}
+	if _, err := os.Lstat(filepath.Join(c.Root, name)); err == nil {
+		return nil
+	}
+	name = filepath.ToSlash(name)
+	if slices.ContainsFunc(c.files, func(f *File) bool { return strings.HasPrefix(f.Path+"/", name+"/") }) {
+		return nil
+	}
+	if held, err := git.Holds(ctx, c.Root, from, name); held || err != nil {
+		return err
+	}
+	return badDiff(fmt.Sprintf("the project has no file or folder %q", given), "check the path; a branch or commit goes after --base, and a pull request's number after --pr")
+}

@@ -1,0 +1,214 @@
+package change
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/bluekeyes/go-gitdiff/gitdiff"
+)
+
+var namingLine = regexp.MustCompile(`(?m)^(diff --git |--- "a/|\+\+\+ "b/|rename (from|to) ").*`)
+
+func lineText(raw string) string {
+	return strings.ToValidUTF8(strings.TrimRight(strings.TrimPrefix(raw, "\ufeff"), "\r\n"), "\ufffd")
+}
+
+// maxPatchLines bounds the memory of parsing, which keeps every line, of skipped files too.
+const maxPatchLines = 2_000_000
+
+// parse reads a patch. The preamble is what precedes it, such as a commit message.
+func parse(patch string) (files []*File, preamble string, err error) {
+	if strings.Count(patch, "\n") > maxPatchLines {
+		return nil, "", tooLarge("the diff is over the limit of 2 million lines")
+	}
+	parsed, preamble, err := gitdiff.Parse(strings.NewReader(octalBackslashes(patch)))
+	if err != nil {
+		return nil, "", fmt.Errorf("the diff is damaged: %s", strings.TrimPrefix(err.Error(), "gitdiff: "))
+	}
+	for _, p := range parsed {
+		f := &File{
+			Path: p.NewName, OldPath: p.OldName, Created: p.IsNew, Removed: p.IsDelete,
+			Binary: p.IsBinary, Mode: p.NewMode, OldMode: p.OldMode, object: p.NewOIDPrefix, oldObject: p.OldOIDPrefix,
+		}
+		if f.Removed {
+			f.Path = f.OldPath
+		} else if f.Created {
+			f.OldPath = f.Path
+		}
+		for _, fragment := range p.TextFragments {
+			h, err := numbered(fragment)
+			if err != nil {
+				return nil, "", fmt.Errorf("the diff is damaged: %q: %w", f.Path, err)
+			}
+			f.Hunks = append(f.Hunks, h)
+		}
+		files = append(files, f)
+	}
+	return files, preamble, nil
+}
+
+// octalBackslashes respells the backslashes in quoted file names, since the
+// parser misses the end of a name that ends in one.
+func octalBackslashes(patch string) string {
+	if !strings.Contains(patch, `\\"`) {
+		return patch
+	}
+	return namingLine.ReplaceAllStringFunc(patch, func(l string) string { return strings.ReplaceAll(l, `\\`, `\134`) })
+}
+
+func numbered(fragment *gitdiff.TextFragment) (Hunk, error) {
+	const maxLine = 1 << 30
+	possible := func(position, count int64) bool { return count == 0 || position > 0 && position < maxLine }
+	if !possible(fragment.OldPosition, fragment.OldLines) || !possible(fragment.NewPosition, fragment.NewLines) {
+		return nil, errors.New("a hunk has impossible line numbers")
+	}
+	h := make(Hunk, len(fragment.Lines))
+	old, next := int(fragment.OldPosition), int(fragment.NewPosition)
+	for i, l := range fragment.Lines {
+		h[i].Text, h[i].Lossy = lineText(l.Line), !utf8.ValidString(l.Line)
+		if l.Old() {
+			h[i].Old = old
+			old++
+		}
+		if l.New() {
+			h[i].New = next
+			next++
+		}
+	}
+	return h, nil
+}
+
+var colours = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
+
+// parseForeign reads a patch that the user made, with any tool and settings.
+func parseForeign(patch string) ([]*File, string, error) {
+	patch = strings.ReplaceAll(colours.ReplaceAllString(patch, ""), "\r\n", "\n")
+	if !strings.Contains(patch, "\n") {
+		patch = strings.ReplaceAll(patch, "\r", "\n")
+	}
+	if strings.Contains("\n"+patch, "\n@@@ -") {
+		return nil, "", badDiff("this is a merge's combined diff, which has no single old side", "diff against one parent, as in git diff HEAD^1 HEAD")
+	}
+	patch = withPrefixes(patch)
+	files, preamble, err := parse(patch)
+	if err == nil {
+		err = checkNothingLost(patch, files)
+	}
+	if err != nil {
+		return nil, "", badDiff(err.Error(), "make it again with git diff or diff -u")
+	}
+	if len(files) == 0 && strings.TrimSpace(patch) != "" {
+		return nil, "", badDiff("the input is not a unified diff", "make one with git diff or diff -u")
+	}
+	others := otherNames(patch)
+	for _, f := range files {
+		f.aliases = others[f.Path]
+		f.Path, f.OldPath = path.Clean(f.Path), path.Clean(f.OldPath)
+	}
+	return files, preamble, nil
+}
+
+var plainHeader = regexp.MustCompile(`(?m)^--- ([^\t\n]+).*\n\+\+\+ ([^\t\n]+).*\n@@ -`)
+
+// otherNames maps each name in a header of diff -u to the other, if they differ.
+// The parser keeps only one of the two.
+func otherNames(patch string) map[string][]string {
+	others := map[string][]string{}
+	for _, names := range plainHeader.FindAllStringSubmatch(patch, -1) {
+		for i, name := range names {
+			if unquoted, err := strconv.Unquote(name); err == nil {
+				names[i] = unquoted
+			}
+		}
+		if old, name := names[1], names[2]; old != name && old != "/dev/null" && name != "/dev/null" {
+			others[old] = append(others[old], path.Clean(name))
+			others[name] = append(others[name], path.Clean(old))
+		}
+	}
+	return others
+}
+
+// checkNothingLost looks for what the parser takes for a remark between files: the
+// rest of a header after a mangled line, and the end of a hunk that was edited
+// without its counts.
+func checkNothingLost(patch string, files []*File) error {
+	var lengths []int
+	for _, f := range files {
+		modeChanged := f.Mode != 0 && f.Mode != f.OldMode
+		if len(f.Hunks) == 0 && !f.Created && !f.Removed && !f.Binary && !modeChanged && f.Path == f.OldPath {
+			return fmt.Errorf("the diff is damaged: no change follows the header of %q", f.Path)
+		}
+		for _, h := range f.Hunks {
+			lengths = append(lengths, len(h))
+		}
+	}
+	number, left := 0, -1
+	for l := range strings.Lines(patch) {
+		number++
+		switch {
+		case strings.HasPrefix(l, `\`): // "No newline at end of file"
+		case strings.HasPrefix(l, "@@ -") && len(lengths) > 0:
+			left, lengths = lengths[0], lengths[1:]
+		case left == 0 && (l[0] == '+' || l[0] == '-' && !strings.HasPrefix(l, "--")): // "--" starts a header or a signature
+			return fmt.Errorf("the diff is damaged: line %d is past the end that its hunk's @@ line gives", number)
+		default:
+			left--
+		}
+	}
+	return nil
+}
+
+// withPrefixes evens out file headers for the parser, which drops the first
+// folder from a git header's names and from no others: git's diff.noprefix
+// would lose a real folder, and Mercurial's a/ and b/ would stay.
+func withPrefixes(patch string) string {
+	lines := strings.SplitAfter(patch, "\n")
+	isGit, bare := false, false
+	for i, l := range lines {
+		if names, ok := strings.CutPrefix(l, "diff --git "); ok {
+			isGit, bare = true, isBare(strings.TrimSuffix(names, "\n"), lines[i+1:min(i+5, len(lines))])
+			if half := len(names) / 2; bare && names[:max(half-1, 0)]+"\n" == names[half:] {
+				lines[i] = "diff --git " + prefixed(names[:half]) + prefixed(names[half:])
+			}
+			continue
+		}
+		if i < 2 || !strings.HasPrefix(l, "@@ -") || !strings.HasPrefix(lines[i-2], "--- ") || !strings.HasPrefix(lines[i-1], "+++ ") {
+			continue
+		}
+		for j, prefix := range []string{"a/", "b/"} {
+			mark, name := lines[i-2+j][:4], lines[i-2+j][4:]
+			if !isGit {
+				lines[i-2+j] = mark + strings.TrimPrefix(name, prefix)
+			} else if bare && name != "/dev/null\n" {
+				lines[i-2+j] = mark + prefixed(name)
+			}
+		}
+		bare = false
+	}
+	return strings.Join(lines, "")
+}
+
+// isBare reports whether a git header's two names have no prefixes.
+func isBare(names string, following []string) bool {
+	for _, l := range following {
+		for _, field := range []string{"rename from ", "copy from "} {
+			if from, ok := strings.CutPrefix(strings.TrimSuffix(l, "\n"), field); ok && strings.HasPrefix(names, from+" ") {
+				return true
+			}
+		}
+	}
+	half := len(names) / 2
+	return half > 0 && names[:half] == names[half+1:]
+}
+
+func prefixed(name string) string {
+	if rest, ok := strings.CutPrefix(name, `"`); ok {
+		return `"a/` + rest
+	}
+	return "a/" + name
+}

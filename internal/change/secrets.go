@@ -1,0 +1,86 @@
+package change
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+// A Secret is one that a change adds. It does not hold the secret's value.
+type Secret struct {
+	Rule    string
+	Certain bool // false for a guess from a name or a context
+	Allowed bool // a comment marks it as no secret
+	Unsent  bool // it is in a notebook's outputs
+	Line    Line // the first of its lines that is new, redacted
+	// Key tells a certain secret from others, so that dismissing one hides no other.
+	Key string
+}
+
+// AllowMark is the comment that marks a line as holding no secret.
+const AllowMark = "gemini-consult:allow"
+
+// redactDeleted and redactCurrent treat each side as the text that it is, so that
+// a secret of many lines is recognised although the change touches only its middle.
+func (f *File) redactDeleted(ctx context.Context, r *redact.Redactor) {
+	for _, h := range f.Hunks {
+		if !slices.ContainsFunc(h, Line.Deleted) {
+			continue
+		}
+		old := h.On(Before)
+		old.redact(ctx, r)
+		for i, l := range h {
+			if l.Deleted() {
+				h[i] = old[l.Old-old[0].Old]
+			}
+		}
+	}
+}
+
+func (f *File) redactCurrent(ctx context.Context, r *redact.Redactor) (added []Secret) {
+	for _, h := range f.Hunks {
+		original, current := h.On(After), h.On(After)
+		for _, found := range current.redact(ctx, r) {
+			lines := current[found.Line-1 : found.EndLine]
+			i := slices.IndexFunc(lines, Line.Added)
+			if i < 0 {
+				continue
+			}
+			s := Secret{Rule: found.Rule, Certain: found.Certain, Line: lines[i]}
+			if s.Certain { // a digest of a password would let it be guessed
+				s.Key = text.Digest(strings.TrimSpace(original[found.Line-1 : found.EndLine].Text()))
+			}
+			first := found.Line - 1
+			if len(lines) > 1 { // a key's own lines can hold no comment
+				first = max(first-1, 0)
+			}
+			s.Allowed = text.Mentions(original[first:found.EndLine].Text(), AllowMark, "gitleaks:allow", "pragma: allowlist secret")
+			added = append(added, s)
+		}
+		for i, l := range h {
+			if !l.Deleted() {
+				h[i] = current[l.New-current[0].New]
+			}
+		}
+	}
+	return added
+}
+
+func (h Hunk) redact(ctx context.Context, r *redact.Redactor) []redact.Finding {
+	clean, found, err := r.RedactContext(ctx, h.Text())
+	if len(found) == 0 || err != nil { // after an error, Files returns no file at all
+		return nil
+	}
+	lines := strings.Split(clean, "\n")
+	for i := range h {
+		h[i].Redacted = h[i].Text != lines[i] && redact.HasPlaceholder(lines[i])
+		h[i].Text = lines[i]
+	}
+	for i := range found {
+		found[i].EndLine = min(found[i].EndLine, len(h))
+	}
+	return found
+}

@@ -1,0 +1,219 @@
+package source
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os/exec"
+	"path"
+	"strings"
+	"sync"
+
+	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
+)
+
+const (
+	modeSymlink   = "120000"
+	modeSubmodule = "160000"
+	modeDir       = "040000"
+
+	maxLinkHops  = 40
+	maxLinkBytes = 1 << 20
+)
+
+// A Revision is the [Source] for a git tree or the index. It never touches the working files. Close it after use.
+type Revision struct {
+	Dir string // the root
+	Rev string // a revision, or git.Index
+
+	mu      sync.Mutex
+	entries map[string]treeEntry
+	objects *objectReader
+}
+
+type treeEntry struct{ mode, object string }
+
+// load lists the tree once. The map is not written again.
+func (r *Revision) load(ctx context.Context) (map[string]treeEntry, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.entries != nil {
+		return r.entries, nil
+	}
+	// Lines are "MODE TYPE OBJECT\tNAME" for a tree and "MODE OBJECT STAGE\tNAME" for the index.
+	args, objectField := []string{"ls-tree", "-r", "-z", "--end-of-options", r.Rev}, 2
+	if r.Rev == git.Index {
+		args, objectField = []string{"ls-files", "--stage", "-z"}, 1
+	}
+	out, err := git.Run(ctx, r.Dir, args...)
+	if err != nil {
+		return nil, fmt.Errorf("reading revision %q: %w", r.Rev, err)
+	}
+	entries := map[string]treeEntry{".": {mode: modeDir}}
+	for _, line := range git.Fields(out) {
+		head, name, _ := strings.Cut(line, "\t")
+		fields := strings.Fields(head)
+		entries[name] = treeEntry{fields[0], fields[objectField]}
+		for dir := path.Dir(name); entries[dir].mode == ""; dir = path.Dir(dir) {
+			entries[dir] = treeEntry{mode: modeDir}
+		}
+	}
+	r.entries = entries
+	return entries, nil
+}
+
+// Has reports whether the revision has an entry of any kind by that name.
+func (r *Revision) Has(ctx context.Context, name string) (bool, error) {
+	entries, err := r.load(ctx)
+	return entries[name].mode != "", err
+}
+
+// List implements [Source].
+func (r *Revision) List(ctx context.Context, dir string) (Listing, error) {
+	entries, err := r.load(ctx)
+	var all Listing
+	for name, entry := range entries {
+		switch {
+		case entry.mode == modeDir || !paths.Below(dir, name):
+		case entry.mode == modeSubmodule:
+			all.LeftOut = append(all.LeftOut, submodule(name))
+		default:
+			all.Files = append(all.Files, name)
+		}
+	}
+	return all, err
+}
+
+func submodule(name string) *Refusal {
+	return Refused(name, "belongs to a submodule, whose files this revision does not hold", "review the submodule in its own folder")
+}
+
+// Ignored implements [Source].
+func (*Revision) Ignored(context.Context, string) ([]string, error) { return nil, nil }
+
+// Resolve implements [Source].
+func (r *Revision) Resolve(ctx context.Context, name string) (string, bool, error) {
+	entries, err := r.load(ctx)
+	if err != nil {
+		return "", false, err
+	}
+	at, rest := ".", strings.Split(name, "/")
+	for hops := 0; len(rest) > 0; {
+		next := path.Join(at, rest[0])
+		rest = rest[1:]
+		switch entry := entries[next]; {
+		case next == "..":
+			return "", false, OutsideRoot(name)
+		case entry.mode == "":
+			return "", false, NotFound(name)
+		case entry.mode == modeSubmodule:
+			return "", false, submodule(name)
+		case entry.mode != modeSymlink:
+			at = next
+		case hops == maxLinkHops:
+			return "", false, Refused(name, "is a loop of symlinks", "name the file by its real path")
+		default:
+			link, err := r.blob(ctx, name, entry.object, maxLinkBytes)
+			if err != nil {
+				return "", false, err
+			}
+			if path.IsAbs(string(link)) {
+				return "", false, OutsideRoot(name)
+			}
+			rest = append(strings.Split(string(link), "/"), rest...)
+			hops++
+		}
+	}
+	return at, entries[at].mode == modeDir, nil
+}
+
+// Read implements [Source].
+func (r *Revision) Read(ctx context.Context, names []string, limit int, each func(string, []byte, error)) {
+	entries, err := r.load(ctx)
+	for _, name := range names {
+		if err != nil {
+			each(name, nil, err)
+			continue
+		}
+		data, err := r.blob(ctx, name, entries[name].object, limit)
+		each(name, data, err)
+	}
+}
+
+func (r *Revision) blob(ctx context.Context, name, object string, limit int) (data []byte, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if r.objects == nil {
+		if r.objects, err = startObjectReader(r.Dir); err != nil {
+			return nil, err
+		}
+	}
+	size, err := r.objects.request(object)
+	if err == nil && size <= limit {
+		data = make([]byte, size+1) // a newline follows the content
+		if _, err = io.ReadFull(r.objects.out, data); err == nil {
+			return data[:size], nil
+		}
+	}
+	// The stream is out of step, and a new git is quicker than draining a huge file.
+	r.stop()
+	if err == nil {
+		return nil, TooLarge(name, limit)
+	}
+	return nil, Refused(name, "is missing from this clone's objects", "use a clone made without --filter")
+}
+
+// Close ends the git process that reads the files. A later Read starts another.
+func (r *Revision) Close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stop()
+}
+
+func (r *Revision) stop() {
+	if r.objects != nil {
+		r.objects.kill()
+		_ = r.objects.cmd.Wait() // it reports the kill
+		r.objects = nil
+	}
+}
+
+// objectReader is a running git cat-file, so that a read does not cost a process.
+type objectReader struct {
+	cmd  *exec.Cmd
+	kill context.CancelFunc
+	in   io.Writer
+	out  *bufio.Reader
+}
+
+func startObjectReader(dir string) (*objectReader, error) {
+	ctx, kill := context.WithCancel(context.Background())
+	cmd := git.Command(ctx, dir, "cat-file", "--batch=%(objectsize)")
+	var out io.Reader
+	in, err := cmd.StdinPipe()
+	if err == nil {
+		out, err = cmd.StdoutPipe()
+	}
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		kill()
+		return nil, fmt.Errorf("starting git: %w", err)
+	}
+	return &objectReader{cmd, kill, in, bufio.NewReader(out)}, nil
+}
+
+// request asks for an object and returns the size of the content that follows.
+func (o *objectReader) request(object string) (size int, err error) {
+	if _, err := fmt.Fprintln(o.in, object); err != nil {
+		return 0, err
+	}
+	_, err = fmt.Fscanf(o.out, "%d\n", &size)
+	return size, err
+}

@@ -1,0 +1,249 @@
+// Package status reports on the set-up and the history, for `status` and gemini_status.
+package status
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/claudecode"
+	"github.com/geminiconsult/gemini-consult/internal/config"
+	"github.com/geminiconsult/gemini-consult/internal/container"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
+)
+
+const (
+	recentThreads = 10
+	maxListed     = 60 // models of one provider; OpenRouter has hundreds
+
+	listTimeout     = 3 * time.Second
+	slowListTimeout = 15 * time.Second // for an engine that has to start
+)
+
+// A Reporter gathers the status of a process.
+type Reporter struct {
+	Service   *consult.Service
+	Workspace *workspace.Workspace
+	Engines   map[string]llm.Engine // by provider; Google is ""
+	Version   string
+	Demo      bool
+}
+
+// Status is the result of gemini_status.
+type Status struct {
+	Status      string       `json:"status"` // "ready", "disabled" or "error"
+	Error       *fault.Error `json:"error,omitempty"`
+	Enabled     bool         `json:"enabled"`
+	AutoConsult bool         `json:"auto_consult"`
+	Demo        bool         `json:"demo,omitempty"`
+	Project     string       `json:"project"`
+	Root        string       `json:"root"` // the folder that this caller's requests read
+	Explore     bool         `json:"explore"`
+
+	Engine      string               `json:"engine"`
+	CLI         llm.CLI              `json:"cli"`
+	Credential  llm.Credential       `json:"credential"`
+	Providers   []ProviderStatus     `json:"providers,omitempty"`
+	Model       string               `json:"model"`
+	Models      []string             `json:"models"`
+	Modes       []string             `json:"modes"`
+	QuotaPauses map[string]time.Time `json:"quota_pauses"` // until when, by model
+	Quotas      []llm.Quota          `json:"quotas"`
+
+	Threads    []ThreadStatus `json:"recent_threads"`
+	Statistics Statistics     `json:"statistics"`
+	Notes      []string       `json:"notes"`
+
+	Version          string `json:"version"`
+	Container        string `json:"container"` // "" outside one
+	AutoConsultWired bool   `json:"auto_consult_wired"`
+	// AutoConsultSetup is the command to run where no hook is installed.
+	AutoConsultSetup string          `json:"auto_consult_setup,omitempty"`
+	Settings         json.RawMessage `json:"settings"`
+}
+
+// ProviderStatus describes a provider that the user has listed.
+type ProviderStatus struct {
+	Name       string         `json:"name"`
+	Credential llm.Credential `json:"credential"`
+	Error      *fault.Error   `json:"error,omitempty"`
+}
+
+// ThreadStatus describes a named thread.
+type ThreadStatus struct {
+	Name    string    `json:"name"`
+	Entries int       `json:"entries"`
+	Last    time.Time `json:"last"`
+}
+
+// Statistics count the project's consultations, from every process. Times are seconds.
+type Statistics struct {
+	Total         int            `json:"total_consultations"`
+	Completed     int            `json:"completed_consultations"`
+	Cancelled     int            `json:"cancelled_consultations"`
+	Errors        map[string]int `json:"errors"` // by kind
+	Timeouts      int            `json:"timeouts"`
+	AverageTime   float64        `json:"average_execution_time"`
+	TotalTime     float64        `json:"total_execution_time"`
+	InputTokens   int            `json:"input_tokens"`
+	OutputTokens  int            `json:"output_tokens"`
+	CachedTokens  int            `json:"cached_tokens"`
+	HistorySize   int            `json:"conversation_history_size"` // exchanges in the caller's default conversation
+	Last          *time.Time     `json:"last_consultation"`
+	AutoFired     int            `json:"auto_consultations"`
+	AutoDisagreed int            `json:"auto_disagreements"`
+
+	Moments map[string]*history.MomentStats `json:"auto_moments"` // by name
+}
+
+// Report makes no API call, except to list the models.
+func (r Reporter) Report(ctx context.Context) Status {
+	p, err := r.Workspace.Policy(ctx, workspace.Where{})
+	status := Status{
+		Status: "ready", Error: r.Service.Health(ctx, p, ""), Enabled: p.Enabled.Value, Demo: r.Demo, Version: r.Version,
+		Project: r.Workspace.Project, Root: p.Root, Explore: p.Explore.Value && p.Unexplorable() == nil,
+		Model: p.Model.Value, Models: []string{}, Modes: consult.Modes(p.Settings),
+		Quotas: []llm.Quota{}, QuotaPauses: map[string]time.Time{}, Threads: []ThreadStatus{}, Notes: []string{},
+	}
+	switch why := p.Unexplorable(); {
+	case fault.Is(err, fault.Disabled):
+		status.Notes = append(status.Notes, err.Error())
+	case err != nil:
+		status.Error = r.Service.Fault(err)
+	case why != nil && r.Workspace.Project != "":
+		status.Notes = append(status.Notes, why.Error())
+	}
+	r.addSetup(&status, p.Settings)
+	r.addEngines(ctx, &status)
+	r.addModels(ctx, &status, p)
+	if status.Error != nil {
+		status.Status = "error"
+	} else if !status.Enabled {
+		status.Status = "disabled"
+	}
+	if err := r.addHistory(ctx, &status, p); err != nil {
+		status.Notes = append(status.Notes, "The history could not be read: "+err.Error())
+	}
+	status.Notes = append(status.Notes, r.Service.Store().Notices()...)
+	return status
+}
+
+func (r Reporter) addSetup(status *Status, settings config.Settings) {
+	status.Container = container.Detect(os.Getenv)
+	status.AutoConsultWired = claudecode.Inspect(r.Workspace.Sources.ProjectRoot, os.Getenv).Wired
+	if !status.AutoConsultWired {
+		status.AutoConsultSetup = "gemini-consult install"
+	}
+	settings.CLICommand.Value = r.Service.Redact(settings.CLICommand.Value)
+	settings.SystemPrompt.Value = r.Service.Redact(settings.SystemPrompt.Value)
+	status.Settings, _ = json.Marshal(settings) // it holds nothing that JSON cannot
+}
+
+// addEngines describes the usual model's engine, and adds every engine's quotas.
+func (r Reporter) addEngines(ctx context.Context, status *Status) {
+	for _, provider := range slices.Sorted(maps.Keys(r.Engines)) {
+		info, err := r.Engines[provider].Info(ctx)
+		if provider == llm.Provider(status.Model) { // Health reports its fault
+			status.Engine, status.Credential = info.Name, info.Credential
+		}
+		if provider == "" {
+			status.CLI = info.CLI
+		} else {
+			status.Providers = append(status.Providers, ProviderStatus{provider, info.Credential, r.Service.Fault(err)})
+		}
+		status.Quotas, status.Notes = append(status.Quotas, info.Quotas...), append(status.Notes, info.Notes...)
+	}
+	for _, quota := range status.Quotas {
+		if !quota.PausedUntil.IsZero() {
+			status.QuotaPauses[quota.Model] = quota.PausedUntil
+		}
+	}
+}
+
+// addModels asks all engines at once. Only a CLI that cannot start, or a refused key, is a fault: status works offline.
+func (r Reporter) addModels(ctx context.Context, status *Status, p workspace.Policy) {
+	providers := slices.Sorted(maps.Keys(r.Engines))
+	lists, errs := make([][]string, len(providers)), make([]error, len(providers))
+	var listing sync.WaitGroup
+	for i, provider := range providers {
+		listing.Go(func() { lists[i], errs[i] = listModels(ctx, r.Engines[provider]) })
+	}
+	listing.Wait()
+	for i, provider := range providers {
+		name, failure := cmp.Or(provider, "Gemini"), r.Service.Fault(errs[i])
+		switch usual := provider == llm.Provider(status.Model); {
+		case failure == nil:
+		case usual && (status.Engine == "cli" || failure.Kind == fault.BadCredential):
+			status.Error = cmp.Or(status.Error, failure)
+		default:
+			why, _ := text.Shorten(failure.Message, 300) // it may be a gateway's whole page
+			status.Notes = append(status.Notes, fmt.Sprintf("The models of %s could not be listed: %s", name, text.OneLine(why)))
+		}
+		allowed := slices.DeleteFunc(lists[i], func(model string) bool {
+			_, err := r.Service.Models(p, []string{model}, "")
+			return err != nil
+		})
+		if len(allowed) > maxListed {
+			status.Notes = append(status.Notes, fmt.Sprintf("Only %d of the %d models of %s are listed.", maxListed, len(allowed), name))
+		}
+		status.Models = append(status.Models, allowed[:min(len(allowed), maxListed)]...)
+	}
+}
+
+// listModels returns nothing for an engine that is not set up, whose Info says why.
+func listModels(ctx context.Context, engine llm.Engine) ([]string, error) {
+	lister, ok := engine.(llm.ModelLister)
+	timeout := listTimeout
+	if _, slow := engine.(llm.Starter); slow {
+		timeout = slowListTimeout
+	} else if _, err := engine.Info(ctx); err != nil {
+		return nil, nil
+	}
+	if !ok {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return lister.Models(ctx)
+}
+
+func (r Reporter) addHistory(ctx context.Context, status *Status, p workspace.Policy) error {
+	store := r.Service.Store()
+	stats, statsErr := store.Stats(ctx)
+	status.Statistics = Statistics{
+		Total: stats.Total, Completed: stats.Completed, Errors: map[string]int{}, Timeouts: stats.Timeouts,
+		TotalTime: stats.TotalTime.Round(time.Millisecond).Seconds(), InputTokens: stats.InputTokens, OutputTokens: stats.OutputTokens,
+		CachedTokens: stats.CachedTokens, AutoFired: stats.AutoFired, AutoDisagreed: stats.AutoDisagreed,
+	}
+	status.Statistics.Cancelled = stats.Cancelled
+	maps.Copy(status.Statistics.Errors, stats.Errors)
+	if stats.Completed > 0 {
+		status.Statistics.AverageTime = (stats.TotalTime / time.Duration(stats.Completed)).Round(time.Microsecond).Seconds()
+	}
+	if !stats.Last.IsZero() {
+		status.Statistics.Last = &stats.Last
+	}
+	var sizeErr, autoErr, momentsErr error
+	status.Statistics.Moments, momentsErr = store.Moments(ctx)
+	if p.IncludeHistory.Value {
+		status.Statistics.HistorySize, sizeErr = r.Service.HistorySize(ctx)
+		status.Statistics.HistorySize = min(status.Statistics.HistorySize, p.MaxHistoryEntries.Value)
+	}
+	status.AutoConsult, autoErr = r.Workspace.AutoConsult(ctx, p)
+	threads, threadsErr := store.Threads(ctx, consult.Owner(ctx), recentThreads)
+	for _, thread := range threads {
+		status.Threads = append(status.Threads, ThreadStatus{thread.Name, thread.Entries, thread.Last})
+	}
+	return cmp.Or(statsErr, sizeErr, autoErr, momentsErr, threadsErr)
+}

@@ -1,0 +1,151 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/lockedfile"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
+)
+
+// neverSet is the content of a toggle's file that only records that there was no older toggle to migrate.
+const neverSet = "unset"
+
+// AutoConsult reports whether automatic consultations are on under a policy. A project's "off" beats the toggle,
+// which beats the other settings. If the policy's root is another repository, its toggle can also turn them off.
+// A toggle that cannot be read counts as off.
+func (w *Workspace) AutoConsult(ctx context.Context, p Policy) (bool, error) {
+	if p.ProjectAutoOff || p.ProjectDisabled {
+		return false, nil
+	}
+	if w.StateDir == "" {
+		return *cmp.Or(w.toggle.Load(), &p.AutoConsult.Value), nil
+	}
+	own, err := w.readToggle(ctx, w.Sources.ProjectRoot)
+	if err != nil {
+		return false, err
+	}
+	there, err := w.readToggle(ctx, cmp.Or(p.Root, w.Sources.ProjectRoot))
+	return *cmp.Or(own, &p.AutoConsult.Value) && (there == nil || *there) && err == nil, err
+}
+
+// A Toggle is the state of automatic consultation after a change.
+type Toggle struct {
+	Status      string   `json:"status"`
+	AutoConsult bool     `json:"auto_consult"`
+	Notes       []string `json:"notes,omitempty"`
+}
+
+// SetAutoConsult turns automatic consultations on or off for the project, in every process and worktree.
+// A nil enable flips them.
+func (w *Workspace) SetAutoConsult(ctx context.Context, enable *bool) (Toggle, error) {
+	p, _ := w.Policy(ctx, Where{}) // the toggle works even while consultations fail
+	toggle := Toggle{Status: "success"}
+	if (p.ProjectAutoOff || p.ProjectDisabled) && (enable == nil || *enable) {
+		toggle.Notes = []string{"This project's gemini-config.json turns automatic consultations off, " +
+			"and only that file can turn them on."}
+		return toggle, nil
+	}
+	set := func(current *bool) bool {
+		toggle.AutoConsult = *cmp.Or(enable, new(!*cmp.Or(current, &p.AutoConsult.Value)))
+		return toggle.AutoConsult
+	}
+	var err error
+	if w.StateDir == "" {
+		w.toggle.Store(new(set(w.toggle.Load())))
+	} else {
+		err = w.editToggle(ctx, w.Sources.ProjectRoot, func(current *bool) *bool { return new(set(current)) })
+	}
+	if toggle.AutoConsult && !p.Enabled.Value {
+		toggle.Notes = []string{"None will run while enabled (GEMINI_ENABLED) is false."}
+	}
+	return toggle, err
+}
+
+// toggleFile names the toggle of the repository that holds root. It is not in the history store, because a store
+// belongs to one worktree, and is replaced if it is damaged.
+func (w *Workspace) toggleFile(root string) string {
+	if top, ok := git.TopLevel(root); ok {
+		root = git.CommonDir(top)
+	}
+	sum := sha256.Sum256([]byte(root))
+	return filepath.Join(w.StateDir, "toggles", fmt.Sprintf("%x", sum[:12]))
+}
+
+// readToggle returns nil if the toggle was never set.
+func (w *Workspace) readToggle(ctx context.Context, root string) (*bool, error) {
+	content, err := lockedfile.Read(w.toggleFile(root))
+	if !errors.Is(err, fs.ErrNotExist) {
+		return parseToggle(content), unusableToggle(err)
+	}
+	on, hasStore, err := w.firstReleaseToggle(ctx, root)
+	if hasStore && err == nil {
+		// This migrates it. If that fails, the store still has it.
+		_ = w.editToggle(ctx, root, func(current *bool) *bool { return current })
+	}
+	return on, err
+}
+
+// parseToggle takes anything but "true" and neverSet for off.
+func parseToggle(content []byte) *bool {
+	word := strings.TrimSpace(string(content))
+	if word == neverSet {
+		return nil
+	}
+	return new(word == "true")
+}
+
+// editToggle replaces the toggle under its file's lock.
+func (w *Workspace) editToggle(ctx context.Context, root string, edit func(current *bool) *bool) error {
+	file := w.toggleFile(root)
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return unusableToggle(err)
+	}
+	return unusableToggle(lockedfile.Transform(file, func(content []byte) ([]byte, error) {
+		current := parseToggle(content)
+		if len(content) == 0 { // the file is new
+			current, _, _ = w.firstReleaseToggle(ctx, root)
+		}
+		word := neverSet
+		if next := edit(current); next != nil {
+			word = strconv.FormatBool(*next)
+		}
+		return []byte(word + "\n"), nil
+	}))
+}
+
+// firstReleaseToggle finds the toggle where the first release kept it, in the store of each worktree. Off wins.
+func (w *Workspace) firstReleaseToggle(ctx context.Context, root string) (found *bool, hasStore bool, _ error) {
+	for _, tree := range (&Workspace{Project: root}).worktrees() {
+		store := history.New(w.StateDir, tree.root)
+		if !paths.Exists(store.Path()) {
+			continue
+		}
+		on, err := store.Toggle(ctx)
+		if err = errors.Join(err, store.Close()); err != nil || on != nil && !*on {
+			return on, true, err
+		}
+		found, hasStore = cmp.Or(on, found), true
+	}
+	return found, hasStore, nil
+}
+
+func unusableToggle(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.New(fault.History, "the toggle cannot be used: "+err.Error(),
+		"make the state folder (GEMINI_STATE_DIR) writable")
+}
