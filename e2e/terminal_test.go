@@ -69,7 +69,7 @@ func TestAnAnswerStreamsToATerminal(t *testing.T) {
 	c := onTerminal(b, t, "ask", "Why?", "--position", "Because.")
 	want := strings.ReplaceAll(strings.Join(pieces, ""), "**", "") + "Done.\n\nAgreement:      agree\nConfidence:     high\n\n"
 	summary, ok := strings.CutPrefix(c.wait(), want)
-	if !ok || !regexp.MustCompile(`^gemini\S+ · [\d.]+ s · \d+ tokens in, \d+ out · 2 API calls · c_\w+$`).MatchString(strings.ReplaceAll(summary, "\n", " · ")) {
+	if !ok || !regexp.MustCompile(`^gemini\S+ · [\d.]+ s · 2 API calls · \d+ tokens in, \d+ out(, \d+ thinking)? · c_\w+$`).MatchString(strings.ReplaceAll(summary, "\n", " · ")) {
 		t.Errorf("the terminal shows:\n%s", c.Text())
 	}
 	wantNotIn(t, c.Raw(), "\x1b]", `"agree`, "```")

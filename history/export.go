@@ -6,6 +6,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // Format is a form of export.
@@ -44,8 +46,10 @@ func (s *Store) Export(ctx context.Context, w io.Writer, f Filter, format Format
 		_, err := io.WriteString(w, strings.Join(sections, "\n"))
 		return len(entries), err
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return len(entries), encoder.Encode(export[Entry]{exportName, exportVersion, append([]Entry{}, entries...)})
+	encoded, err := text.JSON(export[Entry]{exportName, exportVersion, append([]Entry{}, entries...)})
+	if err != nil {
+		return 0, err
+	}
+	_, err = io.WriteString(w, encoded)
+	return len(entries), err
 }

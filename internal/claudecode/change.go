@@ -2,12 +2,13 @@ package claudecode
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 )
 
 // A Change is the new content of one file.
@@ -29,34 +30,13 @@ func (c Change) Apply() error {
 		return fault.New(fault.BadSettings, c.Path+" changed while it was being edited", "run the command again")
 	}
 	if c.after != nil {
-		// Writing through a link keeps a file that lives among the user's dotfiles there.
-		target, _ := filepath.EvalSymlinks(c.Path)
-		return replace(cmp.Or(target, c.Path), c.after)
+		return paths.Replace(c.Path, c.after, 0)
 	}
 	if err := os.Remove(c.Path); err != nil {
 		return err
 	}
 	removeEmptyFolders(filepath.Dir(c.Path))
 	return nil
-}
-
-func replace(path string, content []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	temp, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*") // private, as a new settings file should be
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	_, err = temp.Write(content)
-	if old, statErr := os.Stat(path); statErr == nil {
-		err = errors.Join(err, temp.Chmod(old.Mode().Perm()))
-	}
-	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), path)
 }
 
 // removeEmptyFolders tidies upwards through the folders that install makes.
@@ -72,4 +52,12 @@ func removeEmptyFolders(dir string) {
 func isLink(path string) bool {
 	_, err := os.Readlink(path)
 	return err == nil
+}
+
+func readIfThere(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.New(fault.BadSettings, err.Error(), "check the file's permissions")
+	}
+	return data, nil
 }

@@ -10,6 +10,9 @@ import (
 
 	"github.com/tailscale/hujson"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/geminiconsult/gemini-consult/internal/jsonc"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 )
 
 const (
@@ -44,7 +47,7 @@ func newMachine(t *testing.T, files map[string]string) *machine {
 
 func (m *machine) write(path, text string) {
 	m.Helper()
-	if err := replace(filepath.Join(m.dir, path), []byte(text)); err != nil {
+	if err := paths.Replace(filepath.Join(m.dir, path), []byte(text), 0); err != nil {
 		m.Fatal(err)
 	}
 }
@@ -344,14 +347,14 @@ func FuzzEdit(f *testing.F) {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		file, err := readJSON(path)
+		file, err := jsonc.Open(path)
 		if err != nil {
 			return
 		}
-		plain := file.root.IsStandard()
+		plain := file.Root.IsStandard()
 		check := func(wantHook bool) {
-			packed := file.root.Pack()
-			if file.root, err = hujson.Parse(packed); err != nil || plain && !file.root.IsStandard() || wantHook && len(hooksIn(&file.root)) == 0 {
+			packed := file.Root.Pack()
+			if file.Root, err = hujson.Parse(packed); err != nil || plain && !file.Root.IsStandard() || wantHook && len(hooksIn(&file.Root)) == 0 {
 				t.Fatalf("%v:\n%s", err, packed)
 			}
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"github.com/geminiconsult/gemini-consult/internal/jsonc"
 	"github.com/geminiconsult/gemini-consult/plugin"
 )
 
@@ -64,14 +65,14 @@ func Listens(event, tool string) bool {
 }
 
 func eventsIn(settings *hujson.Value) []string {
-	return slices.Sorted(maps.Keys(decode[map[string]json.RawMessage](find(settings, "hooks"))))
+	return slices.Sorted(maps.Keys(jsonc.Decode[map[string]json.RawMessage](jsonc.Find(settings, "hooks"))))
 }
 
 func hooksIn(settings *hujson.Value) []hook {
 	var hooks []hook
 	for _, event := range eventsIn(settings) {
-		for _, item := range elements(settings, "hooks", event) {
-			group := decode[hookGroup](&item)
+		for _, item := range jsonc.Elements(settings, "hooks", event) {
+			group := jsonc.Decode[hookGroup](&item)
 			for _, h := range group.Hooks {
 				h.event, h.matcher = event, group.Matcher
 				hooks = append(hooks, h)
@@ -83,11 +84,11 @@ func hooksIn(settings *hujson.Value) []hook {
 
 // addHooks installs the plugin's own hooks, pointed at our server. One that is
 // up to date is left as the user has it, and any other of ours is replaced.
-func addHooks(settings *jsonFile) error {
+func addHooks(settings *jsonc.File) error {
 	wanted := wantedHooks()
 	for _, h := range wanted {
-		if !slices.ContainsFunc(hooksIn(&settings.root), func(there hook) bool { return there.installed() && there.serves(h) }) {
-			if err := settings.push(hookGroup{h.matcher, []hook{h}}, "hooks", h.event); err != nil {
+		if !slices.ContainsFunc(hooksIn(&settings.Root), func(there hook) bool { return there.installed() && there.serves(h) }) {
+			if err := settings.Push(hookGroup{h.matcher, []hook{h}}, "hooks", h.event); err != nil {
 				return err
 			}
 		}
@@ -97,29 +98,29 @@ func addHooks(settings *jsonFile) error {
 }
 
 // removeHooks removes those of ours that serve none of keep, and each container that held nothing else.
-func removeHooks(settings *jsonFile, keep []hook) {
-	for _, event := range eventsIn(&settings.root) {
-		groups, emptied := find(&settings.root, "hooks", event), false
-		for g, group := range slices.Backward(elements(groups)) {
-			handlers := find(&group, "hooks")
-			for i, handler := range slices.Backward(elements(&group, "hooks")) {
-				h := decode[hook](&handler)
-				h.event, h.matcher = event, decode[string](find(&group, "matcher"))
+func removeHooks(settings *jsonc.File, keep []hook) {
+	for _, event := range eventsIn(&settings.Root) {
+		groups, emptied := jsonc.Find(&settings.Root, "hooks", event), false
+		for g, group := range slices.Backward(jsonc.Elements(groups)) {
+			handlers := jsonc.Find(&group, "hooks")
+			for i, handler := range slices.Backward(jsonc.Elements(&group, "hooks")) {
+				h := jsonc.Decode[hook](&handler)
+				h.event, h.matcher = event, jsonc.Decode[string](jsonc.Find(&group, "matcher"))
 				if !h.installed() || slices.ContainsFunc(keep, h.serves) {
 					continue
 				}
-				settings.remove(handlers, i)
-				if isEmpty(handlers) {
-					settings.remove(groups, g)
-					emptied = isEmpty(groups)
+				settings.Remove(handlers, i)
+				if jsonc.IsEmpty(handlers) {
+					settings.Remove(groups, g)
+					emptied = jsonc.IsEmpty(groups)
 				}
 			}
 		}
 		if emptied {
-			events := find(&settings.root, "hooks")
-			settings.remove(events, memberIndex(events, event))
-			if isEmpty(events) {
-				settings.remove(&settings.root, memberIndex(&settings.root, "hooks"))
+			events := jsonc.Find(&settings.Root, "hooks")
+			settings.Remove(events, jsonc.Index(events, event))
+			if jsonc.IsEmpty(events) {
+				settings.Remove(&settings.Root, jsonc.Index(&settings.Root, "hooks"))
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/jsonc"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -93,12 +94,12 @@ func (in *inspection) report(fix, format string, args ...any) {
 }
 
 // read returns nil for a file that Claude Code cannot use.
-func (in *inspection) read(path string) *jsonFile {
-	f, err := readJSON(path)
+func (in *inspection) read(path string) *jsonc.File {
+	f, err := jsonc.Open(path)
 	switch {
 	case err != nil:
 		in.Problems = append(in.Problems, fault.From(err))
-	case !f.root.IsStandard():
+	case !f.Root.IsStandard():
 		in.report("remove them", "Claude Code ignores %s, because it holds comments or trailing commas", path)
 	default:
 		return f
@@ -109,10 +110,10 @@ func (in *inspection) read(path string) *jsonFile {
 
 // readServers goes from the scope that yields to the one that wins.
 func (in *inspection) readServers(at places) {
-	add := func(f *jsonFile, keys ...string) {
+	add := func(f *jsonc.File, keys ...string) {
 		if f != nil {
-			for id, s := range decode[map[string]server](find(&f.root, keys...)) {
-				in.servers[id] = inFile[server]{s, f.path}
+			for id, s := range jsonc.Decode[map[string]server](jsonc.Find(&f.Root, keys...)) {
+				in.servers[id] = inFile[server]{s, f.Path}
 			}
 		}
 	}
@@ -121,7 +122,7 @@ func (in *inspection) readServers(at places) {
 	add(in.read(filepath.Join(at.project, ".mcp.json")), "mcpServers")
 	add(state, "projects", at.projectKey(), "mcpServers")
 	if state != nil {
-		in.disabled = decode[[]string](find(&state.root, "projects", at.projectKey(), "disabledMcpServers"))
+		in.disabled = jsonc.Decode[[]string](jsonc.Find(&state.Root, "projects", at.projectKey(), "disabledMcpServers"))
 	}
 }
 
@@ -136,17 +137,17 @@ func (in *inspection) readSettings(at places) {
 		if f == nil {
 			continue
 		}
-		for _, h := range hooksIn(&f.root) {
+		for _, h := range hooksIn(&f.Root) {
 			if h.runsUs() {
 				in.hooks = append(in.hooks, inFile[hook]{h, path})
 			}
 		}
-		for id, on := range decode[map[string]bool](find(&f.root, "enabledPlugins")) {
+		for id, on := range jsonc.Decode[map[string]bool](jsonc.Find(&f.Root, "enabledPlugins")) {
 			if strings.HasPrefix(id, name+"@") {
 				in.plugins[id] = on
 			}
 		}
-		if off := find(&f.root, "disableAllHooks"); decode[bool](off) {
+		if off := jsonc.Find(&f.Root, "disableAllHooks"); jsonc.Decode[bool](off) {
 			in.hooksOff = path
 		} else if off != nil {
 			in.hooksOff = ""

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/jsonc"
 	"github.com/geminiconsult/gemini-consult/plugin"
 )
 
@@ -44,11 +45,11 @@ func Plan(opts Options) ([]Change, error) {
 		// The skills would show in every project, and the server in none of them.
 		return nil, fault.New(fault.BadSettings, dir+" is Claude Code's folder for all of your projects, not for one", "run this in a project's folder, or add --global")
 	}
-	state, err := readJSON(at.state)
+	state, err := jsonc.Open(at.state)
 	if err != nil {
 		return nil, err
 	}
-	settings, err := readJSON(filepath.Join(dir, settingsName))
+	settings, err := jsonc.Open(filepath.Join(dir, settingsName))
 	if err != nil {
 		return nil, err
 	}
@@ -65,11 +66,11 @@ func Plan(opts Options) ([]Change, error) {
 	if !opts.Global {
 		changes = append(changes, planExclusion(at.shared, opts.Uninstall)...)
 	}
-	if state.edited {
-		changes = append(changes, state.change("MCP server"))
+	if state.Edited {
+		changes = append(changes, changeOf(state, "MCP server"))
 	}
-	if settings.edited {
-		changes = append(changes, settings.change("hooks"))
+	if settings.Edited {
+		changes = append(changes, changeOf(settings, "hooks"))
 	}
 	if opts.Uninstall { // if cut short, leave no hook without its server
 		slices.Reverse(changes)
@@ -95,35 +96,35 @@ func planExclusion(repository string, uninstall bool) []Change {
 	return []Change{{Path: path, What: "git exclusion", before: before, after: []byte(after)}}
 }
 
-func (f *jsonFile) change(what string) Change {
-	c := Change{Path: f.path, What: what, before: f.saved, after: f.root.Pack()}
-	if string(bytes.TrimSpace(c.after)) == "{}" && !isLink(f.path) {
+func changeOf(f *jsonc.File, what string) Change {
+	c := Change{Path: f.Path, What: what, before: f.Saved, after: f.Root.Pack()}
+	if string(bytes.TrimSpace(c.after)) == "{}" && !isLink(f.Path) {
 		c.after = nil
 	}
 	return c
 }
 
 // addServer keeps whatever the user added to an earlier entry, such as env.
-func addServer(state *jsonFile, servers []string, opts Options) error {
+func addServer(state *jsonc.File, servers []string, opts Options) error {
 	keys := append(slices.Clone(servers), name)
-	entry := find(&state.root, keys...)
+	entry := jsonc.Find(&state.Root, keys...)
 	if entry == nil {
-		return state.set(server{Type: "stdio", Command: opts.Binary, Args: mergeArgs(nil, opts.Args)}, keys...)
+		return state.Set(server{Type: "stdio", Command: opts.Binary, Args: mergeArgs(nil, opts.Args)}, keys...)
 	}
-	old := decode[server](entry)
+	old := jsonc.Decode[server](entry)
 	if !old.runsUs() {
 		return fault.New(fault.BadSettings,
-			fmt.Sprintf("%s already has a different server named %s", state.path, name),
+			fmt.Sprintf("%s already has a different server named %s", state.Path, name),
 			"remove it with `claude mcp remove "+name+"`, then try again",
 		)
 	}
 	if old.Command != opts.Binary {
-		if err := state.set(opts.Binary, append(keys, "command")...); err != nil {
+		if err := state.Set(opts.Binary, append(keys, "command")...); err != nil {
 			return err
 		}
 	}
 	if args := mergeArgs(old.Args, opts.Args); !slices.Equal(old.Args, args) {
-		return state.set(args, append(keys, "args")...)
+		return state.Set(args, append(keys, "args")...)
 	}
 	return nil
 }
@@ -144,9 +145,9 @@ func mergeArgs(old, given []string) []string {
 	return append(args, given...)
 }
 
-func removeServer(state *jsonFile, servers []string) {
-	if all := find(&state.root, servers...); all != nil && decode[server](find(all, name)).runsUs() {
-		state.remove(all, memberIndex(all, name))
+func removeServer(state *jsonc.File, servers []string) {
+	if all := jsonc.Find(&state.Root, servers...); all != nil && jsonc.Decode[server](jsonc.Find(all, name)).runsUs() {
+		state.Remove(all, jsonc.Index(all, name))
 	}
 }
 

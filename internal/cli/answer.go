@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"unicode/utf8"
+	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
@@ -47,9 +47,12 @@ func (a *app) consultAndPrint(ctx context.Context, b *backend, request consult.R
 	}
 	a.notes(result.Notes...)
 	a.noteRedactions(result.Redactions)
-	if width, shown := terminal(a.stderr); shown && result.Usage.APICalls > 0 {
-		fmt.Fprintln(a.stderr, newRenderer(a.stderr).Faint(text.Plain(summary(result, width))))
-	} else if result.Error == nil && result.Stored && result.Thread != "" {
+	ids := []string{result.ConsultationID}
+	if result.Stored && result.Thread != "" {
+		ids = append(ids, "thread "+result.Thread)
+	}
+	a.footer(result.Model, time.Duration(result.ExecutionTime*float64(time.Second)), result.Usage, ids...)
+	if _, shown := terminal(a.stderr); !shown && result.Error == nil && result.Stored && result.Thread != "" {
 		a.notes(fmt.Sprintf("this is %s in the thread %q", result.ConsultationID, result.Thread))
 	}
 	if result.Error != nil {
@@ -170,27 +173,4 @@ func detailLines(result consult.Result, width int) []string {
 		add("Files read", strings.Join(result.FilesRead, ", "))
 	}
 	return lines
-}
-
-// summary is the last line: what a consultation cost, and where it is kept.
-func summary(result consult.Result, width int) string {
-	usage := result.Usage
-	parts := []string{fmt.Sprintf("%.1f s", result.ExecutionTime)}
-	if usage.InputTokens > 0 { // an answer that was stopped has no count
-		parts = append(parts, fmt.Sprintf("%d tokens in, %d out", usage.InputTokens, usage.OutputTokens))
-	}
-	parts = append(parts, text.Plural(usage.APICalls, "API call"), result.ConsultationID)
-	if result.Stored && result.Thread != "" {
-		parts = append(parts, "thread "+result.Thread)
-	}
-	// It breaks only between parts, so that the id can be copied.
-	full, line := "", result.Model
-	for _, part := range parts {
-		if longer := line + " · " + part; utf8.RuneCountInString(longer) <= width {
-			line = longer
-		} else {
-			full, line = full+line+"\n", part
-		}
-	}
-	return full + line
 }

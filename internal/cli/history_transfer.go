@@ -50,11 +50,6 @@ func runHistoryExport(ctx context.Context, a *app, b *backend, opts historyOptio
 	case n == 0:
 		a.notes("no consultation was found")
 	}
-	// A file of JSON must be exact, and JSON has escaped the usual controls.
-	if _, shown := terminal(a.stdout); opts.format == history.JSON && !shown {
-		_, err = fmt.Fprint(a.stdout, export.String())
-		return err
-	}
 	return a.printText(export.String())
 }
 

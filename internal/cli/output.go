@@ -1,11 +1,14 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
+	"time"
+	"unicode/utf8"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -32,11 +35,45 @@ func (a *app) printText(content string) error {
 	return err
 }
 
+// printJSON prints a value for a program, escaped as [text.JSON] describes.
 func (a *app) printJSON(value any) error {
-	encoder := json.NewEncoder(a.stdout)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	encoded, err := text.JSON(value)
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(a.stdout, encoded)
+	return err
+}
+
+// footer ends `ask` and `review` with what they cost. It goes to stderr, so a pipe gets only the answer, and only
+// if that is a terminal. The ids say where the result is stored. A line breaks only between parts, so that an id can
+// be copied.
+func (a *app) footer(model string, took time.Duration, usage llm.Usage, ids ...string) {
+	width, shown := terminal(a.stderr)
+	if usage.APICalls == 0 || !shown {
+		return
+	}
+	parts := []string{fmt.Sprintf("%.1f s", took.Seconds()), text.Plural(usage.APICalls, "API call")}
+	if usage.InputTokens > 0 { // An answer that was stopped has no count.
+		parts = append(parts, tokensText(usage))
+	}
+	lines := []string{model}
+	for _, part := range text.AppendNew(parts, ids...) {
+		if longer := lines[len(lines)-1] + " · " + part; utf8.RuneCountInString(longer) <= width {
+			lines[len(lines)-1] = longer
+		} else {
+			lines = append(lines, part)
+		}
+	}
+	fmt.Fprintln(a.stderr, newRenderer(a.stderr).Faint(text.Plain(strings.Join(lines, "\n"))))
+}
+
+func tokensText(usage llm.Usage) string {
+	tokens := fmt.Sprintf("%d tokens in, %d out", usage.InputTokens, usage.OutputTokens)
+	if usage.ThoughtTokens > 0 {
+		tokens += fmt.Sprintf(", %d thinking", usage.ThoughtTokens)
+	}
+	return tokens
 }
 
 // printMarkdown renders text on a terminal, and prints it as it is anywhere else.

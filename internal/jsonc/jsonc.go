@@ -1,4 +1,4 @@
-// Package jsonc reads settings files: JSON that may have comments and trailing commas.
+// Package jsonc reads and edits settings files: JSON that may have comments and trailing commas.
 package jsonc
 
 import (
@@ -18,7 +18,13 @@ func Parse(data []byte) (hujson.Value, error) {
 	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > maxContainers {
 		return hujson.Value{}, errors.New("it has more than 50,000 objects and lists")
 	}
-	return hujson.Parse(data)
+	if lastLine := data[bytes.LastIndexByte(data, '\n')+1:]; !bytes.Contains(lastLine, []byte("//")) {
+		return hujson.Parse(data)
+	}
+	// hujson needs a comment on the last line to be ended, so a line break is added and then taken off again.
+	value, err := hujson.Parse(append(slices.Clip(data), '\n'))
+	value.AfterExtra = bytes.TrimSuffix(value.AfterExtra, []byte("\n"))
+	return value, err
 }
 
 // Unmarshal is json.Unmarshal for such text. Blank text sets nothing.
@@ -26,7 +32,7 @@ func Unmarshal(data []byte, into any) error {
 	if len(bytes.TrimSpace(data)) == 0 {
 		return nil
 	}
-	value, err := Parse(append(slices.Clip(data), '\n')) // a comment on the last line must be ended
+	value, err := Parse(data)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,10 @@
 package paths
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -45,4 +49,31 @@ func Exists(path string) bool {
 func Home() string {
 	home, _ := os.UserHomeDir()
 	return Real(home)
+}
+
+// Replace writes a user's file in one step, so that a crash cannot leave half of it. A symlink is written through,
+// which keeps a file that lives among the user's dotfiles there. With a mode of 0, an existing file keeps its
+// permissions and a new one is private.
+func Replace(path string, content []byte, mode fs.FileMode) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	} else if _, err := os.Readlink(path); err == nil {
+		return fmt.Errorf("%s is a symlink to a file that does not exist", path)
+	}
+	if old, err := os.Stat(path); err == nil && mode == 0 {
+		mode = old.Mode().Perm()
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	temp, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	_, err = temp.Write(content)
+	if err := errors.Join(err, temp.Chmod(cmp.Or(mode, 0o600)), temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), path)
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -32,4 +33,25 @@ func Decode(data []byte) (string, error) {
 		return "", errors.New("it is neither UTF-8 text nor UTF-16 with a byte order mark")
 	}
 	return string(data), nil
+}
+
+// EncodeLike is the inverse of ToUTF8: it gives edited text the encoding and the byte order mark of the file as it
+// was saved. Line endings are left as they are. It refuses a file that decoding would damage, so that no edit
+// changes more than it meant to.
+func EncodeLike(saved []byte, edited string) ([]byte, error) {
+	scheme := encoding.Nop
+	for mark, marked := range map[string]encoding.Encoding{
+		"\xEF\xBB\xBF": unicode.UTF8BOM,
+		"\xFF\xFE":     unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+		"\xFE\xFF":     unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+	} {
+		if bytes.HasPrefix(saved, []byte(mark)) {
+			scheme = marked
+		}
+	}
+	decoded := ToUTF8(saved)
+	if again, _ := scheme.NewEncoder().Bytes(decoded); len(decoded) > 0 && !bytes.Equal(again, saved) {
+		return nil, errors.New("it is not valid in the encoding that its byte order mark names")
+	}
+	return scheme.NewEncoder().Bytes([]byte(edited))
 }

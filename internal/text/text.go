@@ -3,6 +3,7 @@ package text
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -114,4 +115,21 @@ func JSONSize(s string) int {
 func Digest(values ...any) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", values))
 	return fmt.Sprintf("%x", sum[:8])
+}
+
+// activeInJSON matches what encoding/json leaves raw and a terminal would obey.
+var activeInJSON = regexp.MustCompile(`[\x7f-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
+
+// JSON encodes a value for printing: indented, ending in a line break, and with nothing in it that a terminal or a
+// GitHub Actions log would obey. A parser reads the same value as from json.Marshal.
+func JSON(value any) (string, error) {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(value)
+	escaped := activeInJSON.ReplaceAllStringFunc(out.String(), func(active string) string {
+		return fmt.Sprintf(`\u%04x`, []rune(active)[0])
+	})
+	return strings.ReplaceAll(escaped, "##[", `#\u0023[`), err
 }

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -32,4 +33,33 @@ func FuzzPlainAndShorten(f *testing.F) {
 			t.Errorf("shortened to %q", short)
 		}
 	})
+}
+
+func TestEncodeLikeKeepsTheEncoding(t *testing.T) {
+	for saved, want := range map[string]string{
+		"":               "\u00e9\r\n",
+		"caf\xe9":        "\u00e9\r\n",
+		"\xef\xbb\xbfa":  "\xef\xbb\xbf\u00e9\r\n",
+		"\xef\xbb\xbf":   "\xef\xbb\xbf\u00e9\r\n",
+		"\xff\xfea\x00":  "\xff\xfe\xe9\x00\r\x00\n\x00",
+		"\xfe\xff\x00a":  "\xfe\xff\x00\xe9\x00\r\x00\n",
+		"\xff\xfea\x00b": "", // half a character
+	} {
+		got, err := EncodeLike([]byte(saved), "\u00e9\r\n")
+		if string(got) != want || (err != nil) != (want == "") {
+			t.Errorf("like %q: got %q, %v; want %q", saved, got, err, want)
+		}
+	}
+}
+
+func TestJSONHoldsNothingActive(t *testing.T) {
+	const value = "\x1b[2J \x7f \u009b \u202e \u2066 ###[error] \\##[ <\u00e9>"
+	encoded, err := JSON(value)
+	if err != nil || Plain(encoded) != encoded || strings.Contains(encoded, "##[") {
+		t.Errorf("got %q, %v", encoded, err)
+	}
+	var decoded string
+	if err := json.Unmarshal([]byte(encoded), &decoded); err != nil || decoded != value {
+		t.Errorf("it reads back as %q, %v", decoded, err)
+	}
 }

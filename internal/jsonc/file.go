@@ -1,4 +1,4 @@
-package claudecode
+package jsonc
 
 import (
 	"bytes"
@@ -13,37 +13,36 @@ import (
 	"github.com/tailscale/hujson"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/jsonc"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const space = " \t\r\n"
 
-// A jsonFile is edited in place: what an edit does not touch keeps its order,
-// layout and comments.
-type jsonFile struct {
-	path    string
-	saved   []byte // nil if there is no such file
-	root    hujson.Value
-	indent  string
-	newline string
-	edited  bool
+// A File is a JSON object that is edited in place: what an edit does not touch keeps its order, layout and comments.
+type File struct {
+	Path   string
+	Saved  []byte // the file as it was read, or nil if there was none
+	Root   hujson.Value
+	Edited bool
+
+	indent, newline string
 }
 
-func readJSON(path string) (*jsonFile, error) {
-	saved, err := readIfThere(path)
-	if err != nil {
-		return nil, err
+// Open reads a file for editing. A missing or blank file is an empty object.
+func Open(path string) (*File, error) {
+	saved, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.New(fault.BadSettings, err.Error(), "check the file's permissions")
 	}
-	f := &jsonFile{path: path, saved: saved, indent: "  ", newline: "\n"}
+	f := &File{Path: path, Saved: saved, indent: "  ", newline: "\n"}
 	data := text.ToUTF8(saved)
 	if len(bytes.TrimSpace(data)) == 0 {
 		data = []byte("{}\n")
 	}
-	if f.root, err = jsonc.Parse(data); err != nil {
+	if f.Root, err = Parse(data); err != nil {
 		return nil, f.malformed(err)
 	}
-	top, ok := f.root.Value.(*hujson.Object)
+	top, ok := f.Root.Value.(*hujson.Object)
 	if !ok {
 		return nil, f.malformed(errors.New("it is not a JSON object"))
 	}
@@ -59,22 +58,18 @@ func readJSON(path string) (*jsonFile, error) {
 	return f, nil
 }
 
-func readIfThere(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.New(fault.BadSettings, err.Error(), "check the file's permissions")
-	}
-	return data, nil
+func (f *File) malformed(cause error) error {
+	message := f.Path + ": " + strings.TrimPrefix(cause.Error(), "hujson: ")
+	return fault.New(fault.BadSettings, message, "fix that file, then try again")
 }
 
-func (f *jsonFile) malformed(cause error) error {
-	return fault.New(fault.BadSettings, fmt.Sprintf("%s: %s", f.path, strings.TrimPrefix(cause.Error(), "hujson: ")), "mend that file, then try again")
-}
+// Bytes returns the edited file in the encoding that it was saved in.
+func (f *File) Bytes() ([]byte, error) { return text.EncodeLike(f.Saved, string(f.Root.Pack())) }
 
-// find returns the value under a path of keys, or nil.
-func find(v *hujson.Value, keys ...string) *hujson.Value {
+// Find returns the value under a path of keys, or nil.
+func Find(v *hujson.Value, keys ...string) *hujson.Value {
 	for _, key := range keys {
-		i := memberIndex(v, key)
+		i := Index(v, key)
 		if i < 0 {
 			return nil
 		}
@@ -83,8 +78,8 @@ func find(v *hujson.Value, keys ...string) *hujson.Value {
 	return v
 }
 
-// memberIndex prefers the last of repeated keys, as JavaScript does.
-func memberIndex(v *hujson.Value, key string) int {
+// Index returns the position of a key in an object, or -1. The last of repeated keys counts, as in JavaScript.
+func Index(v *hujson.Value, key string) int {
 	if object, ok := v.Value.(*hujson.Object); ok {
 		for i, member := range slices.Backward(object.Members) {
 			if member.Name.Value.(hujson.Literal).String() == key {
@@ -95,9 +90,9 @@ func memberIndex(v *hujson.Value, key string) int {
 	return -1
 }
 
-// elements returns the items of the list under a path of keys, if it is one.
-func elements(v *hujson.Value, keys ...string) []hujson.Value {
-	if v = find(v, keys...); v != nil {
+// Elements returns the items of the list under a path of keys, if it is one.
+func Elements(v *hujson.Value, keys ...string) []hujson.Value {
+	if v = Find(v, keys...); v != nil {
 		if list, ok := v.Value.(*hujson.Array); ok {
 			return list.Elements
 		}
@@ -105,9 +100,9 @@ func elements(v *hujson.Value, keys ...string) []hujson.Value {
 	return nil
 }
 
-// decode reads a value, which may be absent. Whatever has another shape than T
+// Decode reads a value, which may be absent. Whatever has another shape than T
 // belongs to someone else, and reads as zero.
-func decode[T any](v *hujson.Value) (out T) {
+func Decode[T any](v *hujson.Value) (out T) {
 	if v != nil {
 		plain := v.Clone()
 		plain.Standardize()
@@ -116,42 +111,44 @@ func decode[T any](v *hujson.Value) (out T) {
 	return out
 }
 
-// set puts a value under a path of keys, making the objects on the way.
-func (f *jsonFile) set(value any, keys ...string) error {
-	at := &f.root
+// Set puts a value under a path of keys, making the objects on the way.
+func (f *File) Set(value any, keys ...string) error {
+	at := &f.Root
 	for depth, key := range keys {
 		object, ok := at.Value.(*hujson.Object)
 		if !ok {
 			return f.malformed(fmt.Errorf("%q is not an object", strings.Join(keys[:depth], ".")))
 		}
-		if memberIndex(at, key) < 0 {
+		if Index(at, key) < 0 {
+			before := f.openLine(&object.AfterExtra, depth, len(object.Members))
 			object.Members = append(object.Members, hujson.ObjectMember{
-				Name:  hujson.Value{BeforeExtra: f.openLine(&object.AfterExtra, depth, len(object.Members)), Value: hujson.String(key)},
+				Name:  hujson.Value{BeforeExtra: before, Value: hujson.String(key)},
 				Value: hujson.Value{BeforeExtra: []byte(" "), Value: &hujson.Object{}},
 			})
 		}
-		at = find(at, key)
+		at = Find(at, key)
 	}
 	return f.render(at, value, len(keys))
 }
 
-// push adds a value to the list under a path of keys, making the list if need be.
-func (f *jsonFile) push(value any, keys ...string) error {
-	at := find(&f.root, keys...)
+// Push adds a value to the list under a path of keys, making the list if need be.
+func (f *File) Push(value any, keys ...string) error {
+	at := Find(&f.Root, keys...)
 	if at == nil {
-		return f.set([]any{value}, keys...)
+		return f.Set([]any{value}, keys...)
 	}
 	list, ok := at.Value.(*hujson.Array)
 	if !ok {
 		return f.malformed(fmt.Errorf("%q is not a list", strings.Join(keys, ".")))
 	}
-	list.Elements = append(list.Elements, hujson.Value{BeforeExtra: f.openLine(&list.AfterExtra, len(keys), len(list.Elements))})
+	before := f.openLine(&list.AfterExtra, len(keys), len(list.Elements))
+	list.Elements = append(list.Elements, hujson.Value{BeforeExtra: before})
 	return f.render(&list.Elements[len(list.Elements)-1], value, len(keys)+1)
 }
 
 // openLine returns what goes before a container's new last item. A comment at
 // the container's end stays beside the item that it followed.
-func (f *jsonFile) openLine(end *hujson.Extra, depth, items int) hujson.Extra {
+func (f *File) openLine(end *hujson.Extra, depth, items int) hujson.Extra {
 	comments := bytes.TrimRight(*end, space)
 	*end = (*end)[len(comments):]
 	if items == 0 {
@@ -160,18 +157,18 @@ func (f *jsonFile) openLine(end *hujson.Extra, depth, items int) hujson.Extra {
 	return slices.Concat(comments, []byte(f.newline+strings.Repeat(f.indent, depth+1)))
 }
 
-func (f *jsonFile) render(at *hujson.Value, value any, depth int) error {
+func (f *File) render(at *hujson.Value, value any, depth int) error {
 	text, err := json.MarshalIndent(value, strings.Repeat(f.indent, depth), f.indent)
 	if err != nil {
 		return err
 	}
 	parsed, err := hujson.Parse(bytes.ReplaceAll(text, []byte("\n"), []byte(f.newline)))
-	at.Value, f.edited = parsed.Value, true
+	at.Value, f.Edited = parsed.Value, true
 	return err
 }
 
-// remove takes item i out of an object or a list, keeping any comment before it.
-func (f *jsonFile) remove(container *hujson.Value, i int) {
+// Remove takes item i out of an object or a list, keeping any comment before it.
+func (f *File) Remove(container *hujson.Value, i int) {
 	var before hujson.Extra
 	var next, end *hujson.Extra // what follows the item; the container's end
 	var last *hujson.Value
@@ -204,14 +201,14 @@ func (f *jsonFile) remove(container *hujson.Value, i int) {
 	if last != nil { // hujson writes a trailing comma after a last item that has this
 		*end, last.AfterExtra = slices.Concat(last.AfterExtra, *end), nil
 	}
-	if isEmpty(container) {
+	if IsEmpty(container) {
 		*end = nil
 	}
-	f.edited = true
+	f.Edited = true
 }
 
-// isEmpty reports whether v is an object or a list with neither items nor comments.
-func isEmpty(v *hujson.Value) bool {
+// IsEmpty reports whether v is an object or a list with neither items nor comments.
+func IsEmpty(v *hujson.Value) bool {
 	if v == nil {
 		return false
 	}
