@@ -17,7 +17,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/geminiconsult/gemini-consult/internal/review"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
@@ -180,7 +180,7 @@ func (g *realGitea) ourComments() map[int64]giteaComment {
 			var comments []giteaComment
 			g.call(lifeMaintainer, "GET", fmt.Sprintf("%s/reviews/%d/comments", giteaPull, r.ID), "", &comments)
 			for _, c := range comments {
-				if strings.HasPrefix(c.Body, review.Marker) {
+				if strings.HasPrefix(c.Body, report.Marker) {
 					ours[c.ID] = c
 				}
 			}

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/geminiconsult/gemini-consult/internal/forge/github/githubtest"
-	"github.com/geminiconsult/gemini-consult/internal/review"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
@@ -68,7 +68,7 @@ func newLife(t *testing.T) *life {
 }
 
 // run reviews and posts on a machine that remembers nothing. The verifier calls fixed whatever holds that text.
-func (l *life) run(step string, code, calls int, fixed string, claims ...rt.Claim) review.Report {
+func (l *life) run(step string, code, calls int, fixed string, claims ...rt.Claim) report.Report {
 	l.t.Helper()
 	l.t.Log(step)
 	var sent atomic.Int64
@@ -87,7 +87,7 @@ func (l *life) run(step string, code, calls int, fixed string, claims ...rt.Clai
 	l.Setenv("GEMINI_STATE_DIR=" + l.t.TempDir())
 	l.forge.push()
 	out := reviewEnds(l.t, l.Run("", "review", "--pr", fmt.Sprint(l.pr), "--post", "--json", "--fail-on", "high"), code)
-	report := testbed.Decode[review.Report](l.t, out.Stdout)
+	report := testbed.Decode[report.Report](l.t, out.Stdout)
 	if l.bytes = int(sent.Load()); len(l.Requests()) != calls || report.Error != nil {
 		l.t.Fatalf("%s: %d calls, want %d\n%s", step, len(l.Requests()), calls, out.Stdout)
 	}
@@ -109,7 +109,7 @@ func (l *life) thread(all int, title string) (id int64, body string) {
 	return id, body
 }
 
-func (l *life) wantOpen(report review.Report, titles ...string) {
+func (l *life) wantOpen(report report.Report, titles ...string) {
 	l.t.Helper()
 	var open []string
 	for _, f := range report.Findings {

@@ -8,19 +8,19 @@ import (
 	"testing"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/review"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
 // verifyingBed is reviewBed with a model that finds the bug and confirms it.
-func verifyingBed(t *testing.T) (*testbed.Bed, *rt.Repo, func(code, calls int, args ...string) review.Report) {
+func verifyingBed(t *testing.T) (*testbed.Bed, *rt.Repo, func(code, calls int, args ...string) report.Report) {
 	t.Parallel()
 	b, repo := reviewBed(t)
 	useEngine(b, "api")
 	b.Setenv("GEMINI_REVIEW_VERIFY")
-	return b, repo, func(code, calls int, args ...string) review.Report {
+	return b, repo, func(code, calls int, args ...string) report.Report {
 		t.Helper()
 		b.Script(func(r *standin.Request) standin.Reply {
 			if rt.Verifies(r.Text()) {
@@ -29,11 +29,11 @@ func verifyingBed(t *testing.T) (*testbed.Bed, *rt.Repo, func(code, calls int, a
 			return standin.Reply{Text: rt.Answer(reviewBug())}
 		})
 		out := reviewEnds(t, b.Run("", append([]string{"review", "--json", "--fail-on", "high"}, args...)...), code)
-		report := testbed.Decode[review.Report](t, out.Stdout)
-		if len(b.Requests()) != calls || report.Usage.APICalls != calls {
+		result := testbed.Decode[report.Report](t, out.Stdout)
+		if len(b.Requests()) != calls || result.Usage.APICalls != calls {
 			t.Errorf("%q: %d calls, want %d\n%s", args, len(b.Requests()), calls, out.Stdout)
 		}
-		return report
+		return result
 	}
 }
 
@@ -65,11 +65,11 @@ func TestALocalReviewIsRemembered(t *testing.T) {
 
 func TestAReviewByAPanel(t *testing.T) {
 	b, _, run := verifyingBed(t)
-	report := run(3, 3, "-m", "flash,custom:small")
-	if len(report.Findings) != 1 || strings.Join(report.Findings[0].Models, " ") != "flash custom:small" {
-		t.Errorf("got %+v", report.Findings)
+	result := run(3, 3, "-m", "flash,custom:small")
+	if len(result.Findings) != 1 || strings.Join(result.Findings[0].Models, " ") != "flash custom:small" {
+		t.Errorf("got %+v", result.Findings)
 	}
-	same := testbed.Call[review.Report](b.Stdio(), "review_changes", `{"models": ["custom:small", "flash"], "dismiss": ["`+report.Findings[0].ID+`"]}`)
+	same := testbed.Call[report.Report](b.Stdio(), "review_changes", `{"models": ["custom:small", "flash"], "dismiss": ["`+result.Findings[0].ID+`"]}`)
 	if len(same.Dismissed) != 1 || same.Usage.APICalls != 0 {
 		t.Errorf("the tool gave %+v", same)
 	}
@@ -95,8 +95,8 @@ func TestEveryFailureOfAReviewIsJSON(t *testing.T) {
 		if test.env != "" {
 			b.Setenv(test.env)
 		}
-		if report := run(test.code, 0, test.args...); report.Error == nil || report.Error.Kind != test.kind || !report.Incomplete {
-			t.Errorf("%q: got %+v", test.args, report.Error)
+		if result := run(test.code, 0, test.args...); result.Error == nil || result.Error.Kind != test.kind || !result.Incomplete {
+			t.Errorf("%q: got %+v", test.args, result.Error)
 		}
 	}
 }
@@ -114,9 +114,9 @@ func TestAReviewOfManyPartsStopsAtTheFirstFault(t *testing.T) {
 		fault.Unavailable:   standin.Fail(503, "UNAVAILABLE", "The model is overloaded."),
 	} {
 		b.Replies(reply)
-		report := testbed.Decode[review.Report](t, reviewEnds(t, b.Run("", "review", "--json"), 1).Stdout)
-		if calls := len(b.Requests()); report.Error.Kind != kind || calls > 2 || report.Usage.APICalls != calls {
-			t.Errorf("%d calls gave %+v, %+v", calls, report.Error, report.Usage)
+		result := testbed.Decode[report.Report](t, reviewEnds(t, b.Run("", "review", "--json"), 1).Stdout)
+		if calls := len(b.Requests()); result.Error.Kind != kind || calls > 2 || result.Usage.APICalls != calls {
+			t.Errorf("%d calls gave %+v, %+v", calls, result.Error, result.Usage)
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/geminiconsult/gemini-consult/internal/review"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
@@ -61,7 +61,7 @@ func TestReviewCommand(t *testing.T) {
 	b.Say(rt.Answer(rt.Bug("web/auth.go", 1, "logout()", "Invented")))
 	cmd := b.Command("review", "--format", "json", "--fail-on", "low", "auth.go")
 	cmd.Dir = filepath.Join(repo.Dir, "web")
-	report := testbed.Decode[review.Report](t, reviewEnds(t, b.Finish(cmd, ""), 0).Stdout)
+	report := testbed.Decode[report.Report](t, reviewEnds(t, b.Finish(cmd, ""), 0).Stdout)
 	if report.Reviewed != 1 || len(report.Findings) != 0 || len(report.Unverified) != 1 || report.Usage.InputTokens == 0 {
 		t.Errorf("got %+v", report)
 	}
@@ -82,7 +82,7 @@ func TestReviewTool(t *testing.T) {
 	client := b.Stdio()
 	type result struct {
 		Status string
-		review.Report
+		report.Report
 	}
 	call := func(args string) result { return testbed.Call[result](client, "review_changes", args) }
 

@@ -15,6 +15,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/forge/gitea"
 	"github.com/geminiconsult/gemini-consult/internal/forge/github"
 	"github.com/geminiconsult/gemini-consult/internal/review"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 )
 
 type reviewOptions struct {
@@ -23,7 +25,7 @@ type reviewOptions struct {
 	diff    string
 	pr      int
 	post    bool
-	failOn  review.Severity
+	failOn  finding.Severity
 	format  string
 	dryRun  bool
 	dismiss []string
@@ -65,8 +67,8 @@ func newReviewCommand(a *app) *cobra.Command {
 				return reviewFailed(a, opts, "", err)
 			}
 			err := runReview(cmd.Context(), a, opts)
-			if failure := fault.From(err); failure != nil && review.Inert(failure.Message) != failure.Message {
-				failure.Message = review.Inert(failure.Message) // it may name a pull request's files
+			if failure := fault.From(err); failure != nil && report.Inert(failure.Message) != failure.Message {
+				failure.Message = report.Inert(failure.Message) // it may name a pull request's files
 				return failure
 			}
 			return err
@@ -98,7 +100,7 @@ func reviewFormats() []string { return []string{"text", "markdown", "json", "sar
 func (o *reviewOptions) complete(cmd *cobra.Command, failOn string) (err error) {
 	given := cmd.Flags().Changed
 	if failOn != "" {
-		if o.failOn, err = review.ParseSeverity(failOn); err != nil {
+		if o.failOn, err = finding.ParseSeverity(failOn); err != nil {
 			return usageError(cmd, "--fail-on: %v", err)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/forge"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/review"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
@@ -24,11 +25,11 @@ func runReview(ctx context.Context, a *app, opts reviewOptions) error {
 	case len(opts.dismiss) > 0:
 		return dismissFindings(ctx, a, opts)
 	case opts.event.MergeQueue:
-		report := review.NotRun("There is nothing to review in a merge queue: each pull request was reviewed before it joined.")
-		report.Incomplete = false
-		return skipReview(a, opts, report)
+		result := report.NotRun("There is nothing to review in a merge queue: each pull request was reviewed before it joined.")
+		result.Incomplete = false
+		return skipReview(a, opts, result)
 	case opts.event.NoSecrets && !opts.dryRun && lacksKey(ctx, a, opts):
-		return skipReview(a, opts, review.NotRun("The review was skipped: there is no key, as GitHub gives no secrets to a fork's or Dependabot's run."))
+		return skipReview(a, opts, report.NotRun("The review was skipped: there is no key, as GitHub gives no secrets to a fork's or Dependabot's run."))
 	case opts.post && site.Token == "" && !a.demo && !opts.dryRun:
 		return reviewFailed(a, opts, "", fault.New(fault.GitHub, "--post needs a "+site.Name+" token",
 			"set "+site.Variable("TOKEN")+" to one that has "+site.Permissions))
@@ -53,52 +54,52 @@ func runReview(ctx context.Context, a *app, opts reviewOptions) error {
 		stop()
 		return reviewFailed(a, opts, source.root, failure)
 	}
-	report, failure := reviewer.Run(ctx, source.Task)
+	result, failure := reviewer.Run(ctx, source.Task)
 	stop()
 	a.notes(source.service.settings.Remarks...)
-	if report == nil {
+	if result == nil {
 		return reviewFailed(a, opts, source.root, failure)
 	}
-	report.Notes = append(report.Notes, source.notes...)
+	result.Notes = append(result.Notes, source.notes...)
 	if a.demo {
-		report.ID = "" // nothing was stored
+		result.ID = "" // nothing was stored
 	}
-	return finishReview(ctx, a, opts, source.pull, report, failure)
+	return finishReview(ctx, a, opts, source.pull, result, failure)
 }
 
 // finishReview posts and prints the report, and chooses the exit code.
-func finishReview(ctx context.Context, a *app, opts reviewOptions, pull *forge.PullRequest, report *review.Report, failure error) error {
+func finishReview(ctx context.Context, a *app, opts reviewOptions, pull *forge.PullRequest, result *report.Report, failure error) error {
 	// People get the report before the wait for posting. JSON comes after, since it holds any error.
 	if opts.format != "json" {
-		failure = errors.Join(failure, printReport(a, report, opts.format))
-		noteReuse(a, report)
+		failure = errors.Join(failure, printReport(a, result, opts.format))
+		noteReuse(a, result)
 	}
 	if opts.post {
-		failure = errors.Join(failure, postReport(ctx, a, opts, pull, report))
+		failure = errors.Join(failure, postReport(ctx, a, opts, pull, result))
 	}
 	if opts.format == "json" {
-		report.Error = fault.From(failure)
-		failure = errors.Join(failure, printReport(a, report, opts.format))
+		result.Error = fault.From(failure)
+		failure = errors.Join(failure, printReport(a, result, opts.format))
 	}
-	if opts.failOn == "" || report.Reaching(opts.failOn) == 0 || ctx.Err() != nil {
+	if opts.failOn == "" || result.Reaching(opts.failOn) == 0 || ctx.Err() != nil {
 		return failure
 	}
 	if failure != nil { // the findings decide the exit code, so that a hook can tell them from a fault
-		a.exit(fault.New(fault.From(failure).Kind, review.Inert(failure.Error()), fault.From(failure).Hint))
+		a.exit(fault.New(fault.From(failure).Kind, report.Inert(failure.Error()), fault.From(failure).Hint))
 	}
-	a.notes(fmt.Sprintf("findings that reach --fail-on %s: %d", opts.failOn, report.Reaching(opts.failOn)))
+	a.notes(fmt.Sprintf("findings that reach --fail-on %s: %d", opts.failOn, result.Reaching(opts.failOn)))
 	if pull == nil {
 		a.notes("to dismiss one, run `gemini-consult review --dismiss ID`")
 	}
 	return exitError(exitFindings)
 }
 
-func noteReuse(a *app, report *review.Report) {
-	if report.Unchanged > 0 {
-		a.notes(fmt.Sprintf("%s had not changed since the last review, and cost nothing; --full starts over", text.Plural(report.Unchanged, "file")))
+func noteReuse(a *app, result *report.Report) {
+	if result.Unchanged > 0 {
+		a.notes(fmt.Sprintf("%s had not changed since the last review, and cost nothing; --full starts over", text.Plural(result.Unchanged, "file")))
 	}
-	if report.ID != "" && len(report.Findings) > 0 && os.Getenv("CI") == "" {
-		a.notes("to ask about this review, run `gemini-consult ask --branch-from " + report.ID + " QUESTION`")
+	if result.ID != "" && len(result.Findings) > 0 && os.Getenv("CI") == "" {
+		a.notes("to ask about this review, run `gemini-consult ask --branch-from " + result.ID + " QUESTION`")
 	}
 }
 
@@ -118,11 +119,11 @@ func lacksKey(ctx context.Context, a *app, opts reviewOptions) bool {
 	return failure != nil && failure.Kind == fault.NoCredential
 }
 
-func skipReview(a *app, opts reviewOptions, report *review.Report) error {
+func skipReview(a *app, opts reviewOptions, result *report.Report) error {
 	if opts.format != "text" {
-		a.notes(report.Summary)
+		a.notes(result.Summary)
 	}
-	return errors.Join(printReport(a, report, opts.format), opts.github.Summarize(report.Summary))
+	return errors.Join(printReport(a, result, opts.format), opts.github.Summarize(result.Summary))
 }
 
 // reviewFailed returns err, and first prints it as a report if a program waits for JSON.
@@ -130,9 +131,9 @@ func reviewFailed(a *app, opts reviewOptions, root string, err error) error {
 	if opts.format != "json" {
 		return err
 	}
-	report := review.NotRun("")
-	report.Root, report.Error = root, fault.From(err)
-	return errors.Join(err, printReport(a, report, opts.format))
+	result := report.NotRun("")
+	result.Root, result.Error = root, fault.From(err)
+	return errors.Join(err, printReport(a, result, opts.format))
 }
 
 func dismissFindings(ctx context.Context, a *app, opts reviewOptions) error {
@@ -141,17 +142,17 @@ func dismissFindings(ctx context.Context, a *app, opts reviewOptions) error {
 		return reviewFailed(a, opts, "", err)
 	}
 	defer b.Close()
-	report := review.NotRun("Dismissed.")
-	report.Root, report.Incomplete = b.root, false
+	result := report.NotRun("Dismissed.")
+	result.Root, result.Incomplete = b.root, false
 	for _, id := range opts.dismiss {
-		finding, err := review.Reviewer{Service: b.Service}.Dismiss(ctx, id)
+		found, err := review.Reviewer{Service: b.Service}.Dismiss(ctx, id)
 		if err != nil {
 			return reviewFailed(a, opts, b.root, err)
 		}
-		report.Dismissed = append(report.Dismissed, finding)
+		result.Dismissed = append(result.Dismissed, found)
 	}
-	report.Summary = text.Plural(len(report.Dismissed), "finding") + " will not count again."
-	return printReport(a, report, opts.format)
+	result.Summary = text.Plural(len(result.Dismissed), "finding") + " will not count again."
+	return printReport(a, result, opts.format)
 }
 
 func previewReview(ctx context.Context, a *app, reviewer review.Reviewer, task review.Task, opts reviewOptions) error {
@@ -166,7 +167,7 @@ func previewReview(ctx context.Context, a *app, reviewer review.Reviewer, task r
 		}{task.Policy.Root, requests})
 	}
 	for i, request := range requests {
-		if err := a.printText(review.Inert(fmt.Sprintf("--- request %d of %d, to %s ---\n%s\n", i+1, len(requests), request.Model, request.Prompt))); err != nil {
+		if err := a.printText(report.Inert(fmt.Sprintf("--- request %d of %d, to %s ---\n%s\n", i+1, len(requests), request.Model, request.Prompt))); err != nil {
 			return err
 		}
 	}
@@ -174,20 +175,20 @@ func previewReview(ctx context.Context, a *app, reviewer review.Reviewer, task r
 	return nil
 }
 
-func printReport(a *app, report *review.Report, format string) (err error) {
+func printReport(a *app, result *report.Report, format string) (err error) {
 	var output string
 	switch format {
 	case "markdown":
-		output = review.Inert(report.Markdown(nil, 0))
+		output = report.Inert(result.Markdown(nil, 0))
 	case "json":
-		output, err = report.JSON()
+		output, err = result.JSON()
 	case "sarif":
-		output, err = report.SARIF()
+		output, err = result.SARIF()
 	case "codequality":
-		output, err = report.CodeQuality()
+		output, err = result.CodeQuality()
 	default:
 		_, colour := terminal(a.stdout)
-		output = report.Text(colour && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
+		output = result.Text(colour && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
 	}
 	if err == nil {
 		_, err = io.WriteString(a.stdout, output)
@@ -197,12 +198,12 @@ func printReport(a *app, report *review.Report, format string) (err error) {
 
 // postReport falls back, in a workflow, to the job summary and annotations. A
 // token that may not write is then no error: it is what every fork gets.
-func postReport(ctx context.Context, a *app, opts reviewOptions, pull *forge.PullRequest, report *review.Report) error {
+func postReport(ctx context.Context, a *app, opts reviewOptions, pull *forge.PullRequest, result *report.Report) error {
 	if a.demo {
 		a.notes("This is a demo, so nothing was posted.")
 		return nil
 	}
-	done, err := pull.Publish(ctx, report)
+	done, err := pull.Publish(ctx, result)
 	if err == nil {
 		a.notes(done)
 	}
@@ -214,7 +215,7 @@ func postReport(ctx context.Context, a *app, opts reviewOptions, pull *forge.Pul
 	if opts.format == "text" {
 		log = a.stdout
 	}
-	if failed := opts.github.ShowInWorkflow(report, log); failed != nil || !forge.Denied(err) {
+	if failed := opts.github.ShowInWorkflow(result, log); failed != nil || !forge.Denied(err) {
 		return errors.Join(err, failed)
 	}
 	a.notes("The token may not write to the pull request, so the review is in the job summary and annotations.")

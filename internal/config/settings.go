@@ -26,6 +26,7 @@ type Settings struct {
 	MaxContextLength Setting[int]           `json:"max_context_length" envconfig:"GEMINI_MAX_CONTEXT"` // 0: no cut
 	SandboxMode      Setting[bool]          `json:"sandbox_mode" envconfig:"GEMINI_SANDBOX"`
 	ReviewVerify     Setting[bool]          `json:"review_verify" envconfig:"GEMINI_REVIEW_VERIFY"`
+	ReviewComments   Setting[int]           `json:"review_comments" envconfig:"GEMINI_REVIEW_COMMENTS"`
 
 	Model           Setting[string]    `json:"model" envconfig:"GEMINI_MODEL"`
 	FallbackModel   Setting[string]    `json:"fallback_model" envconfig:"GEMINI_FALLBACK_MODEL"`
@@ -122,6 +123,7 @@ func Defaults() Settings {
 		MaxContextLength: one(0, between{0, 100_000_000}.whole).projects(lowerLimit),
 		SandboxMode:      Setting[bool]{Value: true, parse: alwaysOn}.projects(free),
 		ReviewVerify:     on,
+		ReviewComments:   one(5, between{0, 1000}.whole).projects(free),
 
 		Model:           one("flash", modelName).projects(free),
 		FallbackModel:   model,

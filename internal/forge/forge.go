@@ -6,7 +6,7 @@ package forge
 import (
 	"context"
 
-	"github.com/geminiconsult/gemini-consult/internal/review"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 )
 
 // A Forge does for one pull request what GitHub and Gitea each do in their own way.
@@ -22,7 +22,7 @@ type Forge interface {
 	// Submit posts one review with a comment on the lines of each draft.
 	Submit(ctx context.Context, commit, body string, drafts []Draft) error
 	// Accepts returns a test of whether the forge takes a comment on a finding's lines.
-	Accepts(ctx context.Context) (func(review.Finding) bool, error)
+	Accepts(ctx context.Context) (func(finding.Finding) bool, error)
 	// EditFirst replaces the text of a thread's first comment.
 	EditFirst(ctx context.Context, id int64, body string) error
 }
@@ -78,6 +78,6 @@ type Thread struct {
 
 // A Draft is a finding with the text of its comment.
 type Draft struct {
-	Finding review.Finding
+	Finding finding.Finding
 	Body    string
 }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/review"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 )
 
@@ -127,9 +127,9 @@ func TestALargeStateLosesItsFindingsLast(t *testing.T) {
 		return text
 	}
 	for records, wantWhole := range map[int]bool{40: true, 400: true, 1000: false} {
-		state := review.State{Reviewed: []string{"file"}}
+		state := finding.State{Reviewed: []string{"file"}}
 		for range records {
-			state.Records = append(state.Records, review.Record{Status: review.Open, Finding: review.Finding{Severity: review.High, Title: randomText(3), Body: randomText(100)}})
+			state.Records = append(state.Records, finding.Record{Status: finding.Open, Finding: finding.Finding{Severity: finding.High, Title: randomText(3), Body: randomText(100)}})
 		}
 		line, whole := packState(state)
 		got, err := unpackState("marker\n" + line + "\ntext")
@@ -141,12 +141,12 @@ func TestALargeStateLosesItsFindingsLast(t *testing.T) {
 }
 
 func FuzzUnpackState(f *testing.F) {
-	line, _ := packState(review.State{Summary: "s", Records: []review.Record{{Status: "odd"}}})
+	line, _ := packState(finding.State{Summary: "s", Records: []finding.Record{{Status: "odd"}}})
 	f.Add("marker\n" + line)
 	f.Fuzz(func(t *testing.T, summary string) {
 		state, _ := unpackState(summary)
 		for _, r := range state.Records {
-			if _, err := review.ParseSeverity(string(r.Severity)); err != nil {
+			if _, err := finding.ParseSeverity(string(r.Severity)); err != nil {
 				t.Error(err)
 			}
 		}

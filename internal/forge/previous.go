@@ -9,15 +9,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/geminiconsult/gemini-consult/internal/review"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-const findingMarker = review.Marker + ":finding "
+const findingMarker = report.Marker + ":finding "
 
 // Previous returns what the last review left in our summary, with what people
 // have since said and dismissed, and notes on what could not be read.
-func (p *PullRequest) Previous(ctx context.Context) (review.State, []string, error) {
+func (p *PullRequest) Previous(ctx context.Context) (finding.State, []string, error) {
 	state, notes, err := p.previous(ctx)
 	if err != nil {
 		return state, nil, p.explain("reading the pull request's comments", err)
@@ -25,7 +26,7 @@ func (p *PullRequest) Previous(ctx context.Context) (review.State, []string, err
 	return state, notes, nil
 }
 
-func (p *PullRequest) previous(ctx context.Context) (state review.State, notes []string, err error) {
+func (p *PullRequest) previous(ctx context.Context) (state finding.State, notes []string, err error) {
 	if err := p.readLogin(ctx); err != nil {
 		return state, nil, err
 	}
@@ -45,7 +46,7 @@ func (p *PullRequest) previous(ctx context.Context) (state review.State, notes [
 	}
 	for i := range state.Records {
 		r := &state.Records[i]
-		if r.Status != review.Open && r.Status != review.Dismissed {
+		if r.Status != finding.Open && r.Status != finding.Dismissed {
 			continue
 		}
 		asked, err := p.readResponses(ctx, r, resolvers)
@@ -56,11 +57,11 @@ func (p *PullRequest) previous(ctx context.Context) (state review.State, notes [
 		writer := slices.IndexFunc(asked, func(login string) bool { return p.writers[login] })
 		switch {
 		case writer >= 0:
-			r.Status, r.Reason = review.Dismissed, "By "+asked[writer]+"."
+			r.Status, r.Reason = finding.Dismissed, "By "+asked[writer]+"."
 		case hasThread && resolvers != nil: // a dismissal, if there was one, has been taken back
-			r.Status, r.Reason = review.Open, ""
+			r.Status, r.Reason = finding.Open, ""
 		}
-		if r.Status == review.Open && len(asked) > 0 {
+		if r.Status == finding.Open && len(asked) > 0 {
 			notes = text.AppendNew(notes, asked[0]+" is not known to have write access, and so cannot dismiss a finding.")
 		}
 	}
@@ -114,29 +115,29 @@ func (p *PullRequest) ours(c Comment, marker string) bool {
 // summaryMarker gives a review of some paths its own summary, so that its verdict does not replace that of the whole.
 func (p *PullRequest) summaryMarker() string {
 	if p.scope == nil {
-		return review.Marker + ":summary -->"
+		return report.Marker + ":summary -->"
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", p.scope))
-	return fmt.Sprintf("%s:summary %x -->", review.Marker, sum[:8])
+	return fmt.Sprintf("%s:summary %x -->", report.Marker, sum[:8])
 }
 
 // readResponses gives a record its replies, and returns who asked to dismiss it.
 // A comment in the conversation is a reply if it names the finding's id.
-func (p *PullRequest) readResponses(ctx context.Context, r *review.Record, resolvers map[int64]string) (asked []string, err error) {
+func (p *PullRequest) readResponses(ctx context.Context, r *finding.Record, resolvers map[int64]string) (asked []string, err error) {
 	thread := p.threads[r.ID]
 	for i, reply := range slices.Concat(thread.Replies, p.conversation) {
 		said := ownWords(reply.Body)
 		if i >= len(thread.Replies) {
 			said = wordsAbout(r.ID, said)
 		}
-		if said == "" || strings.HasPrefix(reply.Body, review.Marker) {
+		if said == "" || strings.HasPrefix(reply.Body, report.Marker) {
 			continue
 		}
 		maintainer, err := p.canWrite(ctx, reply.User.Login, reply.Association)
 		if err != nil {
 			return nil, err
 		}
-		r.Replies = append(r.Replies, review.Reply{Author: reply.User.Login, Body: reply.Body, Maintainer: maintainer})
+		r.Replies = append(r.Replies, finding.Reply{Author: reply.User.Login, Body: reply.Body, Maintainer: maintainer})
 		if dismisses(said) {
 			asked = append(asked, reply.User.Login)
 		} else if maintainer && agreement.MatchString(said) {

@@ -6,13 +6,14 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/geminiconsult/gemini-consult/internal/review"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 )
 
 const (
-	reviewMarker = review.Marker + ":review -->"
+	reviewMarker = report.Marker + ":review -->"
 	// outcomeEnd follows the line that is put on top of a comment once its finding no longer counts.
-	outcomeEnd   = "\n\n" + review.Marker + ":outcome -->\n"
+	outcomeEnd   = "\n\n" + report.Marker + ":outcome -->\n"
 	summaryBytes = 64_000 // a comment holds 65,536 characters
 	maxInline    = 30     // the worst; the summary has the others
 	dismissHint  = "With write access, dismiss a finding by resolving its thread, or by commenting `dismiss ID`."
@@ -21,27 +22,27 @@ const (
 // Publish adds one review with the findings that have no comment yet, marks the
 // comments of those that no longer count, and writes or updates one summary. It
 // returns what it did, in a sentence. Call Previous first.
-func (p *PullRequest) Publish(ctx context.Context, report *review.Report) (string, error) {
-	done, err := p.publish(ctx, report)
+func (p *PullRequest) Publish(ctx context.Context, result *report.Report) (string, error) {
+	done, err := p.publish(ctx, result)
 	if err != nil {
 		return "", p.explain("posting the review", err)
 	}
 	return done, nil
 }
 
-func (p *PullRequest) publish(ctx context.Context, report *review.Report) (string, error) {
+func (p *PullRequest) publish(ctx context.Context, result *report.Report) (string, error) {
 	// Another run may have posted while the model was at work.
 	if err := p.readPosts(ctx); err != nil {
 		return "", err
 	}
 	before := len(p.threads)
-	if err := p.comment(ctx, report.Findings); err != nil {
+	if err := p.comment(ctx, result.Findings); err != nil {
 		return "", err
 	}
-	if err := p.writeSummary(ctx, report); err != nil {
+	if err := p.writeSummary(ctx, result); err != nil {
 		return "", err
 	}
-	if err := p.markOutcomes(ctx, report.State.Records); err != nil {
+	if err := p.markOutcomes(ctx, result.State.Records); err != nil {
 		return "", err
 	}
 	done := fmt.Sprintf("Posted the summary to %s (new inline comments: %d).", p.summary.URL, len(p.threads)-before)
@@ -53,8 +54,8 @@ func (p *PullRequest) publish(ctx context.Context, report *review.Report) (strin
 
 // comment posts the findings that lie in the diff as one review. Those that the
 // forge will not take get no thread, which puts them in the summary.
-func (p *PullRequest) comment(ctx context.Context, findings []review.Finding) error {
-	err := p.submit(ctx, findings, func(review.Finding) bool { return true })
+func (p *PullRequest) comment(ctx context.Context, findings []finding.Finding) error {
+	err := p.submit(ctx, findings, func(finding.Finding) bool { return true })
 	if !worthRetrying(err) {
 		return err
 	}
@@ -77,13 +78,13 @@ func worthRetrying(err error) bool {
 	return status(err) == http.StatusUnprocessableEntity || status(err) >= http.StatusInternalServerError
 }
 
-func (p *PullRequest) submit(ctx context.Context, findings []review.Finding, accepts func(review.Finding) bool) error {
+func (p *PullRequest) submit(ctx context.Context, findings []finding.Finding, accepts func(finding.Finding) bool) error {
 	var drafts []Draft
 	for _, f := range findings {
 		_, commented := p.threads[f.ID]
-		inDiff := (f.Place == review.InDiff || f.Place == review.Deleted) && !f.Outdated
+		inDiff := (f.Place == finding.InDiff || f.Place == finding.Deleted) && !f.Outdated
 		if inDiff && !commented && len(drafts) < maxInline && accepts(f) {
-			drafts = append(drafts, Draft{f, findingMarker + f.ID + " -->\n" + f.Comment()})
+			drafts = append(drafts, Draft{f, findingMarker + f.ID + " -->\n" + report.Comment(f)})
 		}
 	}
 	if len(drafts) == 0 {
@@ -119,7 +120,7 @@ func (p *PullRequest) cleanUp(ctx context.Context) error {
 
 // markOutcomes says at the top of each of our comments what has become of its
 // finding. Editing needs no more permission than posting, as resolving would.
-func (p *PullRequest) markOutcomes(ctx context.Context, records []review.Record) error {
+func (p *PullRequest) markOutcomes(ctx context.Context, records []finding.Record) error {
 	for _, r := range records {
 		thread, ok := p.threads[r.ID]
 		if !ok {
@@ -129,7 +130,7 @@ func (p *PullRequest) markOutcomes(ctx context.Context, records []review.Record)
 		if _, original, marked := strings.Cut(comment, outcomeEnd); marked {
 			comment = original
 		}
-		if outcome := r.Outcome(); outcome != "" {
+		if outcome := report.Outcome(r); outcome != "" {
 			comment = outcome + outcomeEnd + comment
 		}
 		if body := marker + "\n" + comment; body != thread.Body {
@@ -141,20 +142,20 @@ func (p *PullRequest) markOutcomes(ctx context.Context, records []review.Record)
 	return nil
 }
 
-func (p *PullRequest) writeSummary(ctx context.Context, report *review.Report) error {
+func (p *PullRequest) writeSummary(ctx context.Context, result *report.Report) error {
 	commented := map[string]bool{}
 	for id := range p.threads {
 		commented[id] = true
 	}
 	footer := "Reviewed at " + p.info.Head.SHA + "."
-	if len(report.Findings) > 0 {
+	if len(result.Findings) > 0 {
 		footer += " " + dismissHint
 	}
-	state, whole := packState(report.State)
+	state, whole := packState(result.State)
 	if !whole {
 		footer += " There are too many findings to remember, so the next run reviews everything again."
 	}
-	body := fmt.Sprintf("%s\n%s\n%s\n<sub>%s</sub>", p.summaryMarker(), state, report.Markdown(commented, summaryBytes-len(state)), footer)
+	body := fmt.Sprintf("%s\n%s\n%s\n<sub>%s</sub>", p.summaryMarker(), state, result.Markdown(commented, summaryBytes-len(state)), footer)
 	if body == p.summary.Body {
 		return nil
 	}

@@ -8,13 +8,14 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/review"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 // A reviewResult has both a report and an error if only some parts failed.
 type reviewResult struct {
 	Status string `json:"status"`
-	*review.Report
+	*report.Report
 }
 
 func (r reviewResult) fit() any {

@@ -4,6 +4,10 @@ import (
 	"cmp"
 	"path"
 	"slices"
+
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -16,9 +20,9 @@ const (
 )
 
 // assemble turns the records into the report and its state.
-func (j *job) assemble() *Report {
+func (j *job) assemble() *report.Report {
 	r, folder := j.report, j.change.Folder
-	state := State{Summary: r.Summary, Model: r.Model}
+	state := finding.State{Summary: r.Summary, Model: r.Model}
 	j.rememberOpenIn()
 	reviewed := map[string]bool{}
 	for _, f := range j.files {
@@ -31,30 +35,33 @@ func (j *job) assemble() *Report {
 	}
 	r.Reviewed = len(reviewed)
 	r.Unchanged = min(len(j.files)-len(j.fresh), r.Reviewed)
-	r.Incomplete = r.Error != nil
+	r.Incomplete = r.Incomplete || r.Error != nil
 	if j.change.Empty() {
 		r.Summary = "No changes to review."
 	}
 
-	lists := map[Status]*[]Finding{Open: &r.Findings, Refuted: &r.Refuted, Older: &r.Older, Dismissed: &r.Dismissed, Fixed: &r.Fixed}
+	lists := map[finding.Status]*[]finding.Finding{finding.Open: &r.Findings, finding.Refuted: &r.Refuted, finding.Older: &r.Older, finding.Dismissed: &r.Dismissed, finding.Fixed: &r.Fixed}
 	for _, record := range j.ordered() {
 		list := lists[record.Status]
 		state.Records = append(state.Records, *record)
 		// A dismissal is remembered after its code has left the change, but not shown.
-		if record.Status == Dismissed && (record.Outdated || record.Place == Outside && !hasPath(j.files, record.Path) && j.change.Base == "") {
+		if record.Status == finding.Dismissed && (record.Outdated || record.Place == finding.Outside && !hasPath(j.files, record.Path) && j.change.Base == "") {
 			continue
 		}
-		if record.Place == Nowhere {
+		if record.Place == finding.Nowhere {
 			list = &r.Unverified
 		}
-		finding := record.Finding
-		finding.Path = fromTop(folder, finding.Path)
-		*list = append(*list, finding)
+		found := record.Finding
+		found.Path = fromTop(folder, found.Path)
+		*list = append(*list, found)
 	}
 	for i, s := range r.Skipped {
 		r.Skipped[i].Path = fromTop(folder, s.Path)
 	}
-	r.FilesRead = each(r.FilesRead, func(name string) string { return fromTop(folder, name) })
+	r.FilesRead = text.Each(r.FilesRead, func(name string) string { return fromTop(folder, name) })
+	for i := range r.Findings {
+		r.Findings[i].Rank = i + 1
+	}
 	r.State = state
 	return r
 }
@@ -67,19 +74,19 @@ func (j *job) rememberOpenIn() {
 	}
 	for _, r := range j.records {
 		switch {
-		case r.Status == Open && !r.Outdated:
+		case r.Status == finding.Open && !r.Outdated:
 			r.OpenIn = fingerprints[r.Path]
-		case r.Status == Fixed && r.OpenIn == fingerprints[r.Path]:
+		case r.Status == finding.Fixed && r.OpenIn == fingerprints[r.Path]:
 			r.OpenIn = "" // it was fixed in another file
 		}
 	}
 }
 
 // ordered returns the records that are worth keeping, the most important first.
-func (j *job) ordered() []*Record {
-	limits := map[Status]int{Fixed: maxFixed, Dismissed: maxDismissed}
-	counts := map[Status]int{}
-	var records []*Record
+func (j *job) ordered() []*finding.Record {
+	limits := map[finding.Status]int{finding.Fixed: maxFixed, finding.Dismissed: maxDismissed}
+	counts := map[finding.Status]int{}
+	var records []*finding.Record
 	for _, r := range slices.Backward(j.records) { // the newest are last
 		counts[r.Status]++
 		if limit, limited := limits[r.Status]; !limited || counts[r.Status] <= limit {
@@ -87,12 +94,12 @@ func (j *job) ordered() []*Record {
 		}
 	}
 	slices.Reverse(records)
-	slices.SortStableFunc(records, func(a, b *Record) int { return compareFindings(a.Finding, b.Finding) })
+	slices.SortStableFunc(records, func(a, b *finding.Record) int { return compareFindings(a.Finding, b.Finding) })
 
-	order, secrets := map[*Record]int{}, 0
+	order, secrets := map[*finding.Record]int{}, 0
 	for _, r := range records {
-		order[r] = 2 * slices.Index(statuses(), r.Status)
-		if r.Status != Open || r.Rule == ruleModel {
+		order[r] = 2 * slices.Index(finding.Statuses(), r.Status)
+		if r.Status != finding.Open || r.Rule == finding.RuleModel {
 			continue
 		}
 		secrets++
@@ -100,7 +107,7 @@ func (j *job) ordered() []*Record {
 			order[r]++
 		}
 	}
-	slices.SortStableFunc(records, func(a, b *Record) int { return cmp.Compare(order[a], order[b]) })
+	slices.SortStableFunc(records, func(a, b *finding.Record) int { return cmp.Compare(order[a], order[b]) })
 	return records
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/syntax"
 )
 
@@ -14,7 +15,7 @@ import (
 func (j *job) carryOver(ctx context.Context) error {
 	var paths []string
 	for _, r := range j.Earlier.Records {
-		if r.Rule == ruleModel && r.Place != Nowhere {
+		if r.Rule == finding.RuleModel && r.Place != finding.Nowhere {
 			paths = append(paths, r.Path)
 		}
 	}
@@ -23,20 +24,20 @@ func (j *job) carryOver(ctx context.Context) error {
 		return err
 	}
 	for _, r := range j.Earlier.Records {
-		if r.Rule == ruleModel && hidden[r.Path] != nil {
+		if r.Rule == finding.RuleModel && hidden[r.Path] != nil {
 			continue // its quote may no longer be sent
 		}
-		r.carried, r.Confirmed = true, r.Confirmed && !j.Full
+		r.Carried, r.Confirmed = true, r.Confirmed && !j.Full
 		j.records = append(j.records, &r)
-		if r.Rule != ruleModel || r.Status == Fixed || r.Place == Nowhere {
+		if r.Rule != finding.RuleModel || r.Status == finding.Fixed || r.Place == finding.Nowhere {
 			continue
 		}
-		wasInDiff := r.Place != Outside
+		wasInDiff := r.Place != finding.Outside
 		f := j.relocate(ctx, &r)
 		switch {
-		case r.Status != Open:
+		case r.Status != finding.Open:
 		case len(j.all) == 0, wasInDiff && !hasPath(j.all, r.Path), f.Removed && r.Outdated:
-			r.Status, r.Reason = Fixed, "The code is no longer part of the change."
+			r.Status, r.Reason = finding.Fixed, "The code is no longer part of the change."
 		case j.changed && j.mayBeFixed(&r, f):
 			r.Pending = true
 		}
@@ -49,10 +50,10 @@ func (j *job) carryOver(ctx context.Context) error {
 // file's change is once more what it was. The model alone might miss it this time.
 func (j *job) reopenReverted(ctx context.Context) {
 	for _, fixed := range j.records {
-		if fixed.Rule != ruleModel || fixed.Status != Fixed || fixed.OpenIn == "" || !hasPath(j.fresh, fixed.Path) {
+		if fixed.Rule != finding.RuleModel || fixed.Status != finding.Fixed || fixed.OpenIn == "" || !hasPath(j.fresh, fixed.Path) {
 			continue
 		}
-		again := &Record{Finding: fixed.Finding, Status: Open, Pending: true, carried: true}
+		again := &finding.Record{Finding: fixed.Finding, Status: finding.Open, Pending: true, Carried: true}
 		f := j.relocate(ctx, again)
 		quoteIsBack := fixed.Outdated && !again.Outdated
 		if f.Path == fixed.Path && (quoteIsBack || f.fingerprint() == fixed.OpenIn) {
@@ -64,8 +65,8 @@ func (j *job) reopenReverted(ctx context.Context) {
 
 // mayBeFixed reports whether the latest changes could bear on a finding in f. They
 // do in its own file, and in one that it names or that uses a name from its code.
-func (j *job) mayBeFixed(r *Record, f *file) bool {
-	if j.dropped || r.Outdated || r.Place == Outside || len(r.Replies) > 0 || hasPath(j.fresh, r.Path) {
+func (j *job) mayBeFixed(r *finding.Record, f *file) bool {
+	if j.dropped || r.Outdated || r.Place == finding.Outside || len(r.Replies) > 0 || hasPath(j.fresh, r.Path) {
 		return true
 	}
 	names := append(syntax.Calls(r.Quote), f.functions...)
@@ -98,17 +99,17 @@ func sharesName(a, b string) bool {
 }
 
 // relocate finds a record's quote again, also in a renamed file, and returns its file.
-func (j *job) relocate(ctx context.Context, r *Record) *file {
-	locate := func(f *file) (Place, change.Hunk) {
+func (j *job) relocate(ctx context.Context, r *finding.Record) *file {
+	locate := func(f *file) (finding.Place, change.Hunk) {
 		place, lines := f.locate(r.Quote, r.Line)
-		if (place == Deleted) != (r.Place == Deleted) {
-			return Nowhere, nil
+		if (place == finding.Deleted) != (r.Place == finding.Deleted) {
+			return finding.Nowhere, nil
 		}
 		return place, lines
 	}
 	holdsQuote := func(f *file) bool {
 		place, _ := locate(f)
-		return place != Nowhere
+		return place != finding.Nowhere
 	}
 	f := j.placer.file(ctx, claim{Path: r.Path})
 	if i := slices.IndexFunc(j.files, func(f *file) bool { return f.OldPath == r.Path }); i >= 0 && len(f.Hunks) == 0 {
@@ -117,26 +118,26 @@ func (j *job) relocate(ctx context.Context, r *Record) *file {
 	if !holdsQuote(f) {
 		// Git shows no rename of a file that the change itself created, nor of code that moved to another file.
 		for _, other := range j.fresh {
-			if place, lines := locate(other); place == InDiff && slices.ContainsFunc(lines, change.Line.Added) && (len(f.Hunks) == 0 || other.Created) {
+			if place, lines := locate(other); place == finding.InDiff && slices.ContainsFunc(lines, change.Line.Added) && (len(f.Hunks) == 0 || other.Created) {
 				f = other
 				break
 			}
 		}
 	}
-	if len(f.Hunks) == 0 && r.Place != Outside && !hasPath(j.all, r.Path) {
+	if len(f.Hunks) == 0 && r.Place != finding.Outside && !hasPath(j.all, r.Path) {
 		f = j.renamedTo(r, f)
 	}
 	place, lines := locate(f)
-	r.Path, r.Outdated = f.Path, place == Nowhere
+	r.Path, r.Outdated = f.Path, place == finding.Nowhere
 	if !r.Outdated {
-		r.putOn(f, place, lines)
+		putOn(&r.Finding, f, place, lines)
 	}
 	return f
 }
 
 // renamedTo guesses the new name of a file that is gone and whose quoted line was
 // edited as well. It is the new file that has the most of the quote's words on one line.
-func (j *job) renamedTo(r *Record, gone *file) *file {
+func (j *job) renamedTo(r *finding.Record, gone *file) *file {
 	words := distinct(splitWords(r.Quote))
 	best, most := gone, len(words)/2
 	for _, f := range j.fresh {
@@ -153,32 +154,32 @@ func (j *job) renamedTo(r *Record, gone *file) *file {
 }
 
 // addSecrets replaces our own earlier findings, which need no model to be made again.
-func (j *job) addSecrets(secrets []Finding) {
-	earlier, taken := map[string]*Record{}, map[string]bool{}
+func (j *job) addSecrets(secrets []finding.Finding) {
+	earlier, taken := map[string]*finding.Record{}, map[string]bool{}
 	for _, r := range j.records {
-		if r.Rule == ruleModel {
+		if r.Rule == finding.RuleModel {
 			continue
 		}
-		earlier[r.ID], taken[r.ID] = r, r.Status == Fixed
+		earlier[r.ID], taken[r.ID] = r, r.Status == finding.Fixed
 		r.Outdated = true
-		if r.Status == Open {
-			r.Status, r.Reason = Fixed, "If it was real and was ever pushed, it still needs revoking."
+		if r.Status == finding.Open {
+			r.Status, r.Reason = finding.Fixed, "If it was real and was ever pushed, it still needs revoking."
 		}
 	}
 	for _, f := range secrets {
 		for taken[f.ID] { // the same secret in a second place, or back after a fix
-			f.ID = newID(f.ID)
+			f.ID = finding.NewID(f.ID)
 		}
 		taken[f.ID] = true
 		r := earlier[f.ID]
 		switch {
 		case r == nil:
-			j.records = append(j.records, &Record{Finding: f, Status: Open})
-		case r.Status == Dismissed:
+			j.records = append(j.records, &finding.Record{Finding: f, Status: finding.Open})
+		case r.Status == finding.Dismissed:
 			f.Reason = r.Reason
 			r.Finding = f
 		default:
-			r.Finding, r.Status = f, Open
+			r.Finding, r.Status = f, finding.Open
 		}
 	}
 }

@@ -103,8 +103,8 @@ func TestOddFileNames(t *testing.T) {
 	for _, name := range []string{`back\`, "tab\there", "line\n## forged", "space ", ":colon", "-dash", "a b/c b/d"} {
 		repo.Write(name, "boom()\n")
 		model := rt.Saying(rt.Bug(text.Printable(name), 1, "boom()", "It explodes"))
-		if report := run(t, model, local(t, repo, change.Selection{})); len(report.Findings) != 1 || report.Findings[0].Path != name {
-			t.Errorf("%q: got %+v", name, report)
+		if result := run(t, model, local(t, repo, change.Selection{})); len(result.Findings) != 1 || result.Findings[0].Path != name {
+			t.Errorf("%q: got %+v", name, result)
 		}
 		lacks(t, model.Sent(), "\n## forged")
 	}

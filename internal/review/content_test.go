@@ -74,16 +74,16 @@ func TestWorkElsewhereIsPointedTo(t *testing.T) {
 	repo.Commit("first")
 	other := filepath.Join(t.TempDir(), "feature")
 	repo.Git("worktree", "add", "--quiet", other)
-	report := func() string { return run(t, rt.Saying(), local(t, repo, change.Selection{})).Text(false) }
-	lacks(t, report(), "worktree", "submodule")
+	result := func() string { return run(t, rt.Saying(), local(t, repo, change.Selection{})).Text(false) }
+	lacks(t, result(), "worktree", "submodule")
 
 	if err := os.WriteFile(filepath.Join(other, "a.go"), nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	has(t, report(), "feature has uncommitted work")
+	has(t, result(), "feature has uncommitted work")
 	repo.Write("lib/lib.go", "edited\n")
-	has(t, report(), "lib: a submodule with uncommitted work")
-	lacks(t, report(), "Nothing is uncommitted")
+	has(t, result(), "lib: a submodule with uncommitted work")
+	lacks(t, result(), "Nothing is uncommitted")
 	_, err := change.Local(t.Context(), repo.Dir, change.Selection{Paths: []string{"lib/lib.go"}})
 	has(t, explained(err), "lies in a submodule")
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
@@ -42,16 +44,16 @@ func (j *job) find(ctx context.Context) error {
 	}
 	var (
 		summaries []string
-		found     []*Record
+		found     []*finding.Record
 		failures  []error
 	)
 	for i, outcomes := range j.askAll(ctx) {
 		summary := ""
 		for _, out := range outcomes {
-			j.report.addCall(out.answer, out.reader)
+			addCall(j.report, out.answer, out.reader)
 			summary = cmp.Or(summary, strings.TrimSpace(j.placer.clean(out.reply.Summary)))
 			for _, claim := range out.reply.Findings {
-				record := &Record{Finding: j.placer.place(ctx, claim), Status: Open, Pending: true, repeats: string(claim.Repeats)}
+				record := &finding.Record{Finding: j.placer.place(ctx, claim), Status: finding.Open, Pending: true, Repeats: string(claim.Repeats)}
 				if len(j.Models) > 1 {
 					record.Models = []string{out.model}
 				}
@@ -225,7 +227,7 @@ func partProgress(show func(string), doing string, parts int) func(finished int,
 }
 
 // addCall counts what one call used and read.
-func (r *Report) addCall(a llm.Reply, reader *window.Reader) {
+func addCall(r *report.Report, a llm.Reply, reader *window.Reader) {
 	r.Model, r.Engine = cmp.Or(r.Model, a.Model), cmp.Or(r.Engine, a.Engine)
 	r.Usage.Add(a.Usage)
 	r.Redactions += reader.Redactions()

@@ -16,6 +16,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/history"
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
@@ -67,41 +69,41 @@ func PatchSubject(c *change.Change) string {
 }
 
 // Run is [Run] from where the last review of the subject ended, unless the task brings its own earlier state.
-func (r Reviewer) Run(ctx context.Context, t Task) (*Report, error) {
+func (r Reviewer) Run(ctx context.Context, t Task) (*report.Report, error) {
 	lastID, err := r.complete(ctx, &t)
 	if err != nil {
 		return nil, err
 	}
-	report, failure := Run(ctx, r.Service, t.Change, t.Options)
-	if report == nil {
+	result, failure := Run(ctx, r.Service, t.Change, t.Options)
+	if result == nil {
 		return nil, failure
 	}
-	report.Root = t.Policy.Root
-	if !t.Policy.LogConsultations.Value || report.Reviewed == 0 && len(report.State.Records) == 0 {
-		return report, failure
+	result.Root = t.Policy.Root
+	if !t.Policy.LogConsultations.Value || result.Reviewed == 0 && len(result.State.Records) == 0 {
+		return result, failure
 	}
-	if report.ID, err = r.save(ctx, t, report, lastID); err != nil {
+	if result.ID, err = r.save(ctx, t, result, lastID); err != nil {
 		note := fmt.Sprintf("This review could not be stored, so the next will start afresh: %v", err)
-		report.Notes = append(report.Notes, note)
+		result.Notes = append(result.Notes, note)
 	}
-	return report, failure
+	return result, failure
 }
 
 // save stores a review's state and lists the review in the history. It returns the
 // id of its entry, which is lastID if the subject's last review was the same.
-func (r Reviewer) save(ctx context.Context, t Task, report *Report, lastID string) (string, error) {
-	store, owner, state := r.Service.Store(), consult.Owner(ctx), report.State
-	entry := history.Entry{Context: r.Service.Redact(t.Focus), Model: report.Model, Response: report.Markdown(nil, 0)}
+func (r Reviewer) save(ctx context.Context, t Task, result *report.Report, lastID string) (string, error) {
+	store, owner, state := r.Service.Store(), consult.Owner(ctx), result.State
+	entry := history.Entry{Context: r.Service.Redact(t.Focus), Model: result.Model, Response: result.Markdown(nil, 0)}
 	last, _ := store.Get(ctx, owner, lastID) // if it is gone, a new entry takes its place
 	if last.Response == entry.Response && bytes.Equal(last.Result, entryResult(state)) {
 		return lastID, nil
 	}
-	return r.update(ctx, &entry, func(reviews []history.Review) (string, *State) {
+	return r.update(ctx, &entry, func(reviews []history.Review) (string, *finding.State) {
 		if t.Change.Base == "" {
 			// Keep what was dismissed while this review ran.
-			since := slices.DeleteFunc(dismissals(reviews), func(record Record) bool {
+			since := slices.DeleteFunc(dismissals(reviews), func(record finding.Record) bool {
 				known := t.Earlier.Find(record.ID)
-				return known != nil && known.Status == Dismissed
+				return known != nil && known.Status == finding.Dismissed
 			})
 			state = withDismissed(state, since)
 		}
@@ -113,7 +115,7 @@ func (r Reviewer) save(ctx context.Context, t Task, report *Report, lastID strin
 // between, and then lists entry in the history. If the state is nil it does neither,
 // and returns no id.
 func (r Reviewer) update(ctx context.Context, entry *history.Entry,
-	edit func([]history.Review) (subject string, state *State),
+	edit func([]history.Review) (subject string, state *finding.State),
 ) (id string, err error) {
 	entry.Owner, entry.Mode, entry.Time = consult.Owner(ctx), historyMode, time.Now()
 	err = r.Service.Store().UpdateReview(ctx, entry.Owner, func(reviews []history.Review) *history.Review {
@@ -136,8 +138,8 @@ func (r Reviewer) update(ctx context.Context, entry *history.Entry,
 }
 
 // entryResult is the result of a review's entry. It repeats the state, so that an export carries it.
-func entryResult(state State) json.RawMessage {
-	result, _ := json.Marshal(map[string]State{"review": state}) // it holds nothing that JSON cannot
+func entryResult(state finding.State) json.RawMessage {
+	result, _ := json.Marshal(map[string]finding.State{"review": state}) // it holds nothing that JSON cannot
 	return result
 }
 
@@ -196,22 +198,22 @@ func isLocal(review history.Review) bool {
 
 // dismissals returns what was dismissed in local reviews. Each local review stores
 // the dismissals of those before it, so the newest has them all.
-func dismissals(reviews []history.Review) []Record {
+func dismissals(reviews []history.Review) []finding.Record {
 	i := slices.IndexFunc(reviews, isLocal)
 	if i < 0 {
 		return nil
 	}
-	return slices.DeleteFunc(stateOf(reviews[i]).Records, func(record Record) bool {
-		return record.Status != Dismissed
+	return slices.DeleteFunc(stateOf(reviews[i]).Records, func(record finding.Record) bool {
+		return record.Status != finding.Dismissed
 	})
 }
 
 // withDismissed returns a copy of state in which these findings are dismissed.
-func withDismissed(state State, dismissed []Record) State {
+func withDismissed(state finding.State, dismissed []finding.Record) finding.State {
 	state.Records = slices.Clone(state.Records)
 	for _, record := range dismissed {
 		if known := state.Find(record.ID); known != nil {
-			known.Status, known.Reason = Dismissed, record.Reason
+			known.Status, known.Reason = finding.Dismissed, record.Reason
 		} else {
 			state.Records = append(state.Records, record)
 		}
@@ -220,9 +222,9 @@ func withDismissed(state State, dismissed []Record) State {
 }
 
 // Dismiss keeps a finding of a local review from counting again, and returns it.
-func (r Reviewer) Dismiss(ctx context.Context, id string) (finding Finding, err error) {
+func (r Reviewer) Dismiss(ctx context.Context, id string) (found finding.Finding, err error) {
 	var entry history.Entry
-	entryID, err := r.update(ctx, &entry, func(reviews []history.Review) (string, *State) {
+	entryID, err := r.update(ctx, &entry, func(reviews []history.Review) (string, *finding.State) {
 		for _, review := range reviews {
 			state := stateOf(review)
 			if !isLocal(review) || state.Find(id) == nil {
@@ -230,8 +232,8 @@ func (r Reviewer) Dismiss(ctx context.Context, id string) (finding Finding, err 
 			}
 			state = withDismissed(state, dismissals(reviews))
 			record := state.Find(id)
-			record.Status, record.Reason = Dismissed, ""
-			finding, entry.Response = record.Finding, "Dismissed:\n\n"+record.listItem()
+			record.Status, record.Reason = finding.Dismissed, ""
+			found, entry.Response = record.Finding, "Dismissed:\n\n"+record.Where()+": "+record.Title
 			return review.Subject, &state
 		}
 		return "", nil
@@ -240,14 +242,14 @@ func (r Reviewer) Dismiss(ctx context.Context, id string) (finding Finding, err 
 		err = fault.New(fault.NotFound, fmt.Sprintf("no recent local review has a finding with the id %.40q", id),
 			"use the id that is shown under the finding; on a pull request, resolve its thread")
 	}
-	return finding, err
+	return found, err
 }
 
 // stateOf returns an empty state for a review that holds none.
-func stateOf(review history.Review) State {
-	var state State
+func stateOf(review history.Review) finding.State {
+	var state finding.State
 	if json.Unmarshal(review.State, &state) != nil {
-		return State{}
+		return finding.State{}
 	}
 	return state
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/config"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
@@ -31,7 +33,7 @@ func newSeries(t *testing.T) *series {
 }
 
 // review has the model make the claims, and give each candidate the verdict. "fail" fails that call.
-func (s *series) review(verdict string, claims ...rt.Claim) *Report {
+func (s *series) review(verdict string, claims ...rt.Claim) *report.Report {
 	s.t.Helper()
 	s.model = &rt.Model{Reply: func(prompt string) (string, error) {
 		switch {
@@ -42,20 +44,20 @@ func (s *series) review(verdict string, claims ...rt.Claim) *Report {
 		}
 		return rt.Verdicts(prompt, func(string) string { return verdict }), nil
 	}}
-	report, err := Run(s.t.Context(), s.model, local(s.t, s.repo, change.Selection{}), s.Options)
+	result, err := Run(s.t.Context(), s.model, local(s.t, s.repo, change.Selection{}), s.Options)
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	stored, _ := json.Marshal(report.State)
-	if s.Earlier = (State{}); json.Unmarshal(stored, &s.Earlier) != nil {
+	stored, _ := json.Marshal(result.State)
+	if s.Earlier = (finding.State{}); json.Unmarshal(stored, &s.Earlier) != nil {
 		s.t.Fatalf("the state cannot be read: %s", stored)
 	}
-	return report
+	return result
 }
 
-func (s *series) want(report *Report, calls int, verdict string) {
+func (s *series) want(result *report.Report, calls int, verdict string) {
 	s.t.Helper()
-	if got := report.verdict(); len(s.model.Prompts()) != calls || !strings.HasPrefix(got, verdict) {
+	if got := result.Verdict(); len(s.model.Prompts()) != calls || !strings.HasPrefix(got, verdict) {
 		s.t.Errorf("%d calls gave %q; want %d and %q", len(s.model.Prompts()), got, calls, verdict)
 	}
 }
@@ -111,9 +113,9 @@ func TestAFindingStaysUntilItIsFixed(t *testing.T) {
 	s := newSeries(t)
 	s.review("confirmed", division())
 	s.edit(rt.Edits{5: "\tlog()\n\tlog()", 42: "\tsum := a / b"})
-	report := s.review("refuted")
-	s.want(report, 2, "1 finding (1 high)")
-	has(t, report.Text(false), "cart.go:43:")
+	result := s.review("refuted")
+	s.want(result, 2, "1 finding (1 high)")
+	has(t, result.Text(false), "cart.go:43:")
 
 	milder := division()
 	milder.Severity = "low"
@@ -146,8 +148,8 @@ func TestARevertedFixBringsItsFindingBack(t *testing.T) {
 			s.review("confirmed", division())
 			s.edit(fix)
 			s.repo.Write("other.go", "package p\n")
-			if report := s.review("fixed"); len(report.Fixed) != 1 {
-				t.Fatal(report.Text(false))
+			if result := s.review("fixed"); len(result.Fixed) != 1 {
+				t.Fatal(result.Text(false))
 			}
 			s.edit(rt.Edits{42: "\tsum := a / b"})
 			s.want(s.review("confirmed"), 2, "1 finding (1 high); 1 fixed")
@@ -182,11 +184,11 @@ func TestAFailedPartIsSentAgainAndKeepsItsFindings(t *testing.T) {
 	s.review("confirmed", division())
 	s.edit(rt.Edits{42: "\tsum := a / b", 50: "\tlog()"})
 	down := &rt.Model{Reply: func(string) (string, error) { return "", errors.New("overloaded") }}
-	report, err := Run(t.Context(), down, local(t, s.repo, change.Selection{}), s.Options)
-	if err == nil || len(report.Findings) != 1 || len(down.Prompts()) != 1 {
-		t.Fatalf("got %v after %d calls: %+v", err, len(down.Prompts()), report)
+	result, err := Run(t.Context(), down, local(t, s.repo, change.Selection{}), s.Options)
+	if err == nil || len(result.Findings) != 1 || len(down.Prompts()) != 1 {
+		t.Fatalf("got %v after %d calls: %+v", err, len(down.Prompts()), result)
 	}
-	s.Earlier = report.State
+	s.Earlier = result.State
 	s.want(s.review("confirmed"), 2, "1 finding")
 }
 
@@ -207,14 +209,14 @@ func TestWhatADismissalCovers(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			s := newSeries(t)
 			id := s.review("confirmed", division()).Findings[0].ID
-			s.Earlier.Find(id).Status = Dismissed
+			s.Earlier.Find(id).Status = finding.Dismissed
 			s.edit(rt.Edits{42: "\tsum := a / b", 81: "\tavg := n / m"})
 			claim := rt.Bug("shop/cart.go", 42, test.quote, test.title)
 			claim.Severity, claim.Repeats = cmp.Or(test.severity, "high"), strings.Replace(test.repeats, "its id", id, 1)
-			report := s.review("confirmed", claim)
-			guessed := strings.Contains(report.Text(false), "was taken for the dismissed "+id)
-			if len(report.Findings) != test.open || len(report.Dismissed) != 1 || guessed != test.guessed {
-				t.Error(report.Text(false))
+			result := s.review("confirmed", claim)
+			guessed := strings.Contains(result.Text(false), "was taken for the dismissed "+id)
+			if len(result.Findings) != test.open || len(result.Dismissed) != 1 || guessed != test.guessed {
+				t.Error(result.Text(false))
 			}
 			has(t, s.model.Prompts()[0], id+" (dismissed)")
 		})
@@ -230,8 +232,8 @@ func TestADocumentCannotCauseABugElsewhere(t *testing.T) {
 
 func TestAnElidedQuoteIsPlaced(t *testing.T) {
 	repo := rt.NewRepo(t).Write("half.go", "func Half(n int) int {\n\treturn n / 0\n}\n")
-	report := run(t, rt.Saying(rt.Bug("half.go", 1, "func Half(n int) int { ... }", "Division by zero")), local(t, repo, change.Selection{}))
-	has(t, report.Text(false), "1 finding", "half.go:1-3: high")
+	result := run(t, rt.Saying(rt.Bug("half.go", 1, "func Half(n int) int { ... }", "Division by zero")), local(t, repo, change.Selection{}))
+	has(t, result.Text(false), "1 finding", "half.go:1-3: high")
 }
 
 func TestALooselyWrittenFindingStillCounts(t *testing.T) {
@@ -246,8 +248,8 @@ func TestALooselyWrittenFindingStillCounts(t *testing.T) {
 	} {
 		claim := division()
 		loosen(&claim)
-		report := run(t, rt.Saying(claim), local(t, s.repo, change.Selection{}))
-		if got := report.Text(false); report.Reaching(High) != 1 || !strings.Contains(got, "\nshop/cart.go:42: high") {
+		result := run(t, rt.Saying(claim), local(t, s.repo, change.Selection{}))
+		if got := result.Text(false); result.Reaching(finding.High) != 1 || !strings.Contains(got, "\nshop/cart.go:42: high") {
 			t.Errorf("%s: %s", name, got)
 		}
 	}
@@ -274,11 +276,11 @@ func TestAPanelsFindingsMergeAndAreVerifiedOnce(t *testing.T) {
 		"flash": rt.Saying(division()),
 		"lab:x": rt.Saying(rt.Bug("shop/cart.go", 42, "a / b", "Panics if b is zero"), rt.Bug("shop/cart.go", 42, "a / b", "Cents are truncated")),
 	}
-	report, err := Run(t.Context(), models, local(t, cart(t), change.Selection{}), Options{Models: []string{"down", "flash", "lab:x"}, Verify: true})
+	result, err := Run(t.Context(), models, local(t, cart(t), change.Selection{}), Options{Models: []string{"down", "flash", "lab:x"}, Verify: true})
 	if err != nil || len(models["flash"].Prompts()) != 2 || len(models["lab:x"].Prompts()) != 1 {
 		t.Fatalf("%v after %d and %d calls", err, len(models["flash"].Prompts()), len(models["lab:x"].Prompts()))
 	}
-	has(t, report.Text(false), "2 findings", "found by flash, lab:x\n", "found by lab:x\n", "A request to down failed")
+	has(t, result.Text(false), "2 findings", "found by flash, lab:x\n", "found by lab:x\n", "A request to down failed")
 }
 
 // A cut piece of code that ends inside a secret's syntax must not swallow the prompt after it.
@@ -286,8 +288,8 @@ func TestPiecesAreRedactedApart(t *testing.T) {
 	repo := rt.NewRepo(t).Write("a.js", rt.Source(9, nil)+"first(1)\n"+rt.Source(9, nil)+"db = new Connection({password:\n'x'})\n",
 		"b.js", "second(2)\n")
 	s := &series{t: t, repo: repo, Options: Options{Verify: true}}
-	report := s.review("refuted", rt.Bug("a.js", 10, "first(1)", "One"), rt.Bug("b.js", 1, "second(2)", "Two"))
-	if left := slices.DeleteFunc(report.Findings, func(f Finding) bool { return f.Rule != ruleModel }); len(left) > 0 {
+	result := s.review("refuted", rt.Bug("a.js", 10, "first(1)", "One"), rt.Bug("b.js", 1, "second(2)", "Two"))
+	if left := slices.DeleteFunc(result.Findings, func(f finding.Finding) bool { return f.Rule != finding.RuleModel }); len(left) > 0 {
 		t.Errorf("a verdict was lost: %+v", left)
 	}
 }

@@ -6,24 +6,25 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // compareFindings puts the worst first.
-func compareFindings(a, b Finding) int {
-	return cmp.Or(cmp.Compare(a.Severity.rank(), b.Severity.rank()), cmp.Compare(a.Path, b.Path), cmp.Compare(a.Line, b.Line))
+func compareFindings(a, b finding.Finding) int {
+	return cmp.Or(cmp.Compare(a.Severity.Order(), b.Severity.Order()), cmp.Compare(a.Path, b.Path), cmp.Compare(a.Line, b.Line))
 }
 
 // merge keeps the worst of the findings that say the same of the same lines.
 // Different problems on one line stay apart, since each is fixed or dismissed alone.
-func merge(found []*Record) []*Record {
-	slices.SortStableFunc(found, func(a, b *Record) int { return compareFindings(a.Finding, b.Finding) })
-	var merged []*Record
+func merge(found []*finding.Record) []*finding.Record {
+	slices.SortStableFunc(found, func(a, b *finding.Record) int { return compareFindings(a.Finding, b.Finding) })
+	var merged []*finding.Record
 	for _, f := range found {
-		i := slices.IndexFunc(merged, func(kept *Record) bool {
+		i := slices.IndexFunc(merged, func(kept *finding.Record) bool {
 			// Two models seldom choose the same words.
 			otherModel := len(f.Models) > 0 && !slices.Contains(kept.Models, f.Models[0])
-			return kept.within(0, f.Finding) && (sameTitle(kept.Title, f.Title) || otherModel && sameSubject(kept.Finding, f.Finding))
+			return within(kept.Finding, 0, f.Finding) && (sameTitle(kept.Title, f.Title) || otherModel && sameSubject(kept.Finding, f.Finding))
 		})
 		if i < 0 {
 			merged = append(merged, f)
@@ -31,7 +32,7 @@ func merge(found []*Record) []*Record {
 		}
 		kept := merged[i]
 		kept.Models = text.AppendNew(kept.Models, f.Models...)
-		kept.repeats = cmp.Or(kept.repeats, f.repeats)
+		kept.Repeats = cmp.Or(kept.Repeats, f.Repeats)
 		if kept.Suggestion == "" && kept.Line == f.Line && kept.EndLine == f.EndLine {
 			kept.Suggestion, kept.Replaces = f.Suggestion, f.Replaces
 		}
@@ -40,8 +41,8 @@ func merge(found []*Record) []*Record {
 }
 
 // within reports whether two findings are at most n lines apart.
-func (f Finding) within(n int, other Finding) bool {
-	sameSide := (f.Place == Deleted) == (other.Place == Deleted) && (f.Place == Nowhere) == (other.Place == Nowhere)
+func within(f finding.Finding, n int, other finding.Finding) bool {
+	sameSide := (f.Place == finding.Deleted) == (other.Place == finding.Deleted) && (f.Place == finding.Nowhere) == (other.Place == finding.Nowhere)
 	return f.Path == other.Path && sameSide && f.Line <= other.EndLine+n && other.Line <= f.EndLine+n
 }
 
@@ -64,9 +65,9 @@ func sameTitle(a, b string) bool {
 
 // sameSubject reports whether one finding mentions over a third of the key words
 // in the other's title. Words from the code do not count, as any problem there has them.
-func sameSubject(a, b Finding) bool {
+func sameSubject(a, b finding.Finding) bool {
 	code := keyWords(a.Quote+" "+b.Quote, nil)
-	mentions := func(f Finding, title string) bool {
+	mentions := func(f finding.Finding, title string) bool {
 		wanted, said := keyWords(title, code), keyWords(f.Title+" "+f.Body, code)
 		return 3*countShared(wanted, said) > len(wanted)
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
@@ -38,35 +40,35 @@ func (p placer) clean(content string) string {
 	return content
 }
 
-func (p placer) place(ctx context.Context, c claim) Finding {
-	finding := Finding{
-		Rule: ruleModel, Severity: c.severity(), Body: strings.TrimSpace(p.clean(c.Body)),
+func (p placer) place(ctx context.Context, c claim) finding.Finding {
+	found := finding.Finding{
+		Rule: finding.RuleModel, Severity: c.severity(), Body: strings.TrimSpace(p.clean(c.Body)),
 		Suggestion: unfenced(p.clean(c.Suggestion)),
 	}
 	title := text.OneLine(p.clean(c.Title))
 	if len(title) > titleBytes {
-		finding.Body = strings.TrimSpace(title + "\n\n" + finding.Body)
+		found.Body = strings.TrimSpace(title + "\n\n" + found.Body)
 	}
-	finding.Title = clip(cmp.Or(title, text.OneLine(finding.Body)), titleBytes)
-	if redact.HasPlaceholder(finding.Suggestion) { // applying it would overwrite the real value
-		finding.Suggestion = ""
+	found.Title = text.Clip(cmp.Or(title, text.OneLine(found.Body)), titleBytes)
+	if redact.HasPlaceholder(found.Suggestion) { // applying it would overwrite the real value
+		found.Suggestion = ""
 	}
 
 	f := p.file(ctx, c)
 	place, lines := f.locate(c.Quote, int(c.Line))
-	if place == Nowhere {
+	if place == finding.Nowhere {
 		place, lines = f.locate(quoteExtras.ReplaceAllString(c.Quote, ""), int(c.Line))
 	}
-	if place == Nowhere {
-		finding.Path, finding.Place, finding.Quote = p.clean(f.Path), Nowhere, p.clean(c.Quote)
-		finding.Line, finding.EndLine = int(c.Line), int(c.Line)
-		return finding
+	if place == finding.Nowhere {
+		found.Path, found.Place, found.Quote = p.clean(f.Path), finding.Nowhere, p.clean(c.Quote)
+		found.Line, found.EndLine = int(c.Line), int(c.Line)
+		return found
 	}
-	finding.putOn(f, place, lines)
-	if place != Deleted {
-		finding.fitSuggestion(c.Quote)
+	putOn(&found, f, place, lines)
+	if place != finding.Deleted {
+		fitSuggestion(&found, c.Quote)
 	}
-	return finding
+	return found
 }
 
 // file returns the file that a claim means. One outside the change is read
@@ -91,7 +93,7 @@ func (p placer) file(ctx context.Context, c claim) *file {
 	if name == "." { // the model gave none
 		holders := changed(func(f *file) bool {
 			place, _ := f.locate(c.Quote, int(c.Line))
-			return place != Nowhere
+			return place != finding.Nowhere
 		})
 		if len(holders) == 1 {
 			return holders[0]
@@ -112,7 +114,7 @@ func (p placer) file(ctx context.Context, c claim) *file {
 
 // locate finds a quote's lines. Code that occurs twice is taken where the claim
 // says if it is there, else in the diff, else nearest to the claim.
-func (f *file) locate(quote string, near int) (Place, change.Hunk) {
+func (f *file) locate(quote string, near int) (finding.Place, change.Hunk) {
 	diff := f.Around(diffContext)
 	anywhere := find(f.Hunks, change.After, quote, near)
 	deleted := find(diff, change.Before, quote, near)
@@ -122,30 +124,30 @@ func (f *file) locate(quote string, near int) (Place, change.Hunk) {
 	inDiff := find(diff, change.After, quote, near)
 	switch {
 	case distance(inDiff, change.After, near) == 0:
-		return InDiff, inDiff
+		return finding.InDiff, inDiff
 	case distance(deleted, change.Before, near) == 0 && !slices.ContainsFunc(inDiff, change.Line.Added):
-		return Deleted, deleted
+		return finding.Deleted, deleted
 	case distance(anywhere, change.After, near) == 0:
 	case inDiff != nil:
-		return InDiff, inDiff
+		return finding.InDiff, inDiff
 	case deleted != nil:
-		return Deleted, deleted
+		return finding.Deleted, deleted
 	case anywhere == nil:
 		// The quote may run across deleted and added lines, as the diff showed them.
 		for _, h := range diff {
 			if first, last, ok := window.FindQuote(h.Text(), quote, near); ok && len(h[first-1:last].On(change.After)) > 0 {
-				return InDiff, h[first-1 : last].On(change.After)
+				return finding.InDiff, h[first-1 : last].On(change.After)
 			}
 		}
-		return Nowhere, nil
+		return finding.Nowhere, nil
 	}
 	// A quote that only begins or ends in the diff is shown on that share of it.
 	for _, h := range diff {
 		if shared := slices.DeleteFunc(h.On(change.After), func(l change.Line) bool { return distance(anywhere, change.After, l.New) > 0 }); len(shared) > 0 {
-			return InDiff, shared
+			return finding.InDiff, shared
 		}
 	}
-	return Outside, anywhere
+	return finding.Outside, anywhere
 }
 
 // find returns the lines on one side that hold quote, nearest to a line.
@@ -171,23 +173,23 @@ func distance(h change.Hunk, s change.Side, number int) int {
 }
 
 // putOn puts the finding on lines of f.
-func (finding *Finding) putOn(f *file, place Place, lines change.Hunk) {
+func putOn(found *finding.Finding, f *file, place finding.Place, lines change.Hunk) {
 	s := change.After
-	if place == Deleted { // GitHub's left side takes deleted lines only
+	if place == finding.Deleted { // GitHub's left side takes deleted lines only
 		s, lines = change.Before, lines[slices.IndexFunc(lines, change.Line.Deleted):]
 		for !lines[len(lines)-1].Deleted() {
 			lines = lines[:len(lines)-1]
 		}
 		for _, h := range f.Hunks {
 			for _, l := range h[:max(slices.Index(h, lines[0]), 0)] {
-				finding.formerly = max(finding.formerly, l.New)
+				found.Formerly = max(found.Formerly, l.New)
 			}
 		}
 	}
-	finding.Path, finding.Place = f.Path, place
-	finding.Line, finding.EndLine = lines[0].Number(s), lines[len(lines)-1].Number(s)
-	finding.Quote = text.Plain(strings.TrimSuffix(lines.Text(), "\n"))
-	finding.identity = f.identity(s, lines[0])
+	found.Path, found.Place = f.Path, place
+	found.Line, found.EndLine = lines[0].Number(s), lines[len(lines)-1].Number(s)
+	found.Quote = text.Plain(strings.TrimSuffix(lines.Text(), "\n"))
+	found.Identity = f.identity(s, lines[0])
 }
 
 // identity names a line by its text and by how many like it come before.
@@ -205,8 +207,8 @@ func (f *file) identity(s change.Side, l change.Line) string {
 
 // fitSuggestion decides whether the suggestion can replace the finding's lines
 // at a click. It cannot if it was written for more or less than those lines.
-func (finding *Finding) fitSuggestion(claimed string) {
-	suggestion, actual := finding.Suggestion, finding.Quote
+func fitSuggestion(found *finding.Finding, claimed string) {
+	suggestion, actual := found.Suggestion, found.Quote
 	if suggestion == "" || text.OneLine(claimed) != text.OneLine(actual) || strings.Contains(actual+suggestion, "\ufffd") {
 		return
 	}
@@ -215,9 +217,9 @@ func (finding *Finding) fitSuggestion(claimed string) {
 		suggestion = margin(actual) + suggestion
 	}
 	if suggestion == actual {
-		finding.Suggestion = ""
+		found.Suggestion = ""
 	} else if margin(suggestion) == margin(actual) || margin(claimed) == margin(actual) && margin(suggestion) != "" {
-		finding.Suggestion, finding.Replaces = suggestion, !strings.Contains(suggestion, Marker)
+		found.Suggestion, found.Replaces = suggestion, !strings.Contains(suggestion, report.Marker)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 )
 
@@ -46,15 +47,15 @@ func TestTheQuotePlacesAFinding(t *testing.T) {
 		{"outside the project", "../x.go", 1, "a / b", "unverified ../x.go:1"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			report := run(t, rt.Saying(rt.Bug(test.path, test.line, test.quote, "Wrong")), local(t, repo, change.Selection{}))
-			f := append(report.Findings, report.Unverified...)[0]
-			if got := fmt.Sprint(f.Place, " ", f.where()); got != test.want {
+			result := run(t, rt.Saying(rt.Bug(test.path, test.line, test.quote, "Wrong")), local(t, repo, change.Selection{}))
+			f := append(result.Findings, result.Unverified...)[0]
+			if got := fmt.Sprint(f.Place, " ", f.Where()); got != test.want {
 				t.Errorf("got %s, want %s", got, test.want)
 			}
-			if fails := report.Reaching(Low) > 0; fails == (f.Place == Nowhere) {
+			if fails := result.Reaching(finding.Low) > 0; fails == (f.Place == finding.Nowhere) {
 				t.Errorf("fails a build: %t", fails)
 			}
-			if first, _ := f.CurrentLines(); f.Place == Deleted && first != 69 {
+			if first, _ := f.CurrentLines(); f.Place == finding.Deleted && first != 69 {
 				t.Errorf("the deleted line is shown at %d", first)
 			}
 		})
@@ -89,14 +90,14 @@ func TestDuplicatesMergeAndDifferencesSurvive(t *testing.T) {
 	const file = "shop/cart.go"
 	worse := rt.Bug(file, 22, "a / b", "Possible division by zero")
 	worse.Severity = "critical"
-	report := run(t, rt.Saying(
+	result := run(t, rt.Saying(
 		rt.Bug(file, 42, "sum := a / b", "Division by zero"), worse,
 		rt.Bug(file, 42, "sum := a / b\nreturn err", "Division by zero"),
 		rt.Bug(file, 42, "sum := a / b", "Cents are truncated"),
 		rt.Bug(file, 44, "step(44)", "Division by zero"),
 	), local(t, cart(t), change.Selection{}))
-	has(t, report.Text(false), "3 findings (1 critical, 2 high)", "cart.go:42: critical", "cart.go:42: high: Cents are truncated", "cart.go:44: high")
-	if report.Reaching(Critical) != 1 || report.Reaching(High) != 3 {
+	has(t, result.Text(false), "3 findings (1 critical, 2 high)", "cart.go:42: critical", "cart.go:42: high: Cents are truncated", "cart.go:44: high")
+	if result.Reaching(finding.Critical) != 1 || result.Reaching(finding.High) != 3 {
 		t.Error("wrong counts by severity")
 	}
 }
@@ -105,6 +106,6 @@ func TestAClaimWithNoPathIsPlacedByItsQuote(t *testing.T) {
 	repo := rt.NewRepo(t).Write("a.go", "shared()\n", "b.go", "shared()\nboom()\n")
 	sloppy := rt.Bug("", 0, "boom()", "It explodes")
 	sloppy.Severity = "P0"
-	report := run(t, rt.Saying(sloppy, rt.Bug("", 1, "shared()", "In which?")), local(t, repo, change.Selection{}))
-	has(t, report.Text(false), "b.go:2: critical", "1 unverified")
+	result := run(t, rt.Saying(sloppy, rt.Bug("", 1, "shared()", "In which?")), local(t, repo, change.Selection{}))
+	has(t, result.Text(false), "b.go:2: critical", "1 unverified")
 }

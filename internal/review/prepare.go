@@ -13,6 +13,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
@@ -28,13 +29,13 @@ func newJob(asker Asker, c *change.Change, o Options) *job {
 		o.Progress = func(string) {}
 	}
 	j := &job{
-		Options: o, asker: asker, change: c, window: openWindow(c, c.To, o.Redactor).Reaching(window.Reach{Origins: o.Policy.Origins}), report: newReport(),
+		Options: o, asker: asker, change: c, window: openWindow(c, c.To, o.Redactor).Reaching(window.Reach{Origins: o.Policy.Origins}), report: report.New(),
 		fingerprints: map[*file]string{}, failed: map[string]bool{}, repeat: map[string]bool{},
 	}
 	if len(o.Models) > 1 {
 		j.report.Models = o.Models
 	}
-	j.report.reviewer = llm.Name(o.Models[0])
+	j.report.Reviewer = llm.Name(o.Models[0])
 	return j
 }
 
@@ -49,11 +50,14 @@ func openWindow(c *change.Change, rev string, r *redact.Redactor) *window.Window
 // prepare redacts the change, brings the earlier findings up to date, and splits
 // into parts the files that the last review did not cover.
 func (j *job) prepare(ctx context.Context) error {
-	c, report := j.change, j.report
-	secrets, err := j.selectFiles(ctx)
+	c, result := j.change, j.report
+	selected, err := selectFiles(ctx, c, j.window.Rules(), j.Redactor)
 	if err != nil {
 		return err
 	}
+	j.all, j.files = selected.all, selected.files
+	result.Skipped, result.Notes = append(result.Skipped, selected.skipped...), append(result.Notes, selected.notes...)
+	result.Incomplete = len(selected.unread) > 0
 	if err := checkSize(j.files); err != nil {
 		return err
 	}
@@ -63,18 +67,18 @@ func (j *job) prepare(ctx context.Context) error {
 	if err := j.carryOver(ctx); err != nil {
 		return err
 	}
-	j.addSecrets(secrets)
+	j.addSecrets(selected.secrets)
 	if len(j.fresh) == 0 {
 		return nil
 	}
 	if j.asker != nil {
 		j.asker.Prewarm(j.Policy, j.Models[0], cmp.Or(j.Thinking, "high"))
 	}
-	report.Redactions = redactedLines(j.fresh)
+	result.Redactions = redactedLines(j.fresh)
 	j.parts = split(j.fresh, j.placer.clean)
 	about, notes := preface(ctx, c, j.Redactor, j.Focus, j.fresh)
 	j.preface = about + scope(j.fresh, len(j.parts), j.placer.clean) + j.reviewedBefore()
-	report.Notes = append(report.Notes, notes...)
+	result.Notes = append(result.Notes, notes...)
 	return nil
 }
 

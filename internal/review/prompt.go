@@ -110,7 +110,7 @@ func numbered(h change.Hunk) string {
 	}
 	for _, l := range h {
 		if !l.Changed() {
-			l.Text = clip(l.Text, maxContextBytes)
+			l.Text = text.Clip(l.Text, maxContextBytes)
 		}
 		fmt.Fprintf(&b, "%c%d|%s\n", l.Mark(), cmp.Or(l.New, l.Old), l.Text)
 	}
@@ -127,7 +127,7 @@ func preface(ctx context.Context, c *change.Change, r *redact.Redactor, focus st
 			notes = append(notes, fmt.Sprintf("%s: only the first %d KB was sent.", title, limit>>10))
 		}
 		if body != "" {
-			fmt.Fprintf(&b, "# %s\n\n%s\n", title, indent("> ", clip(body, limit)))
+			fmt.Fprintf(&b, "# %s\n\n%s\n", title, text.Indent("> ", text.Clip(body, limit)))
 		}
 	}
 	w := openWindow(c, c.GuidanceRev, r)
@@ -149,5 +149,5 @@ func scope(files []*file, parts int, clean func(string) string) string {
 	for _, f := range files {
 		fmt.Fprintf(&list, "- %s\n", clean(f.heading()))
 	}
-	return fmt.Sprintf("# All changed files\n\nThe change is reviewed in %d parts. Review and summarise only the part below.\n\n%s\n", parts, clip(list.String(), listBytes))
+	return fmt.Sprintf("# All changed files\n\nThe change is reviewed in %d parts. Review and summarise only the part below.\n\n%s\n", parts, text.Clip(list.String(), listBytes))
 }

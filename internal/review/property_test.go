@@ -13,6 +13,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/access"
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -76,10 +77,10 @@ func FuzzPlacing(f *testing.F) {
 		files, _ := c.Files(t.Context(), access.New(access.Scope{Root: root}), redact.New())
 		for _, changed := range files {
 			f := &file{File: changed}
-			if place, lines := f.locate(quote, int(max(int32(near), 0))); place != Nowhere {
-				var finding Finding
-				if finding.putOn(f, place, lines); finding.Line < 1 || finding.EndLine < finding.Line {
-					t.Fatalf("placed at %s", finding.where())
+			if place, lines := f.locate(quote, int(max(int32(near), 0))); place != finding.Nowhere {
+				var found finding.Finding
+				if putOn(&found, f, place, lines); found.Line < 1 || found.EndLine < found.Line {
+					t.Fatalf("placed at %s", found.Where())
 				}
 			}
 			f.chooseShown()
@@ -97,7 +98,7 @@ func FuzzReply(f *testing.F) {
 			t.Fatal("an answer without findings passed as clean")
 		}
 		for _, c := range r.Findings {
-			if c.Line < 0 || c.severity().rank() < 0 {
+			if c.Line < 0 || c.severity().Order() < 0 {
 				t.Fatalf("read %+v", c)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -27,15 +28,15 @@ func (j *job) reviewedBefore() string {
 		return ""
 	}
 	return "# Reviewed before\n\nThese files are also part of the change, and are as they were at the last review: " +
-		clip(strings.Join(names, ", "), namesBytes) + "\n\n"
+		text.Clip(strings.Join(names, ", "), namesBytes) + "\n\n"
 }
 
 // raisedBefore tells the model of the earlier findings in some files, and of the replies to them.
 func (j *job) raisedBefore(files []*file) string {
 	var list strings.Builder
 	for _, r := range j.records {
-		if r.Rule == ruleModel && r.Place != Nowhere && (r.Status == Open || r.Status == Dismissed) && hasPath(files, r.Path) {
-			fmt.Fprintf(&list, "- %s (%s) %s: %s\n%s", r.ID, r.Status, j.placer.clean(r.where()), j.placer.clean(r.Title), j.replies(r))
+		if r.Rule == finding.RuleModel && r.Place != finding.Nowhere && (r.Status == finding.Open || r.Status == finding.Dismissed) && hasPath(files, r.Path) {
+			fmt.Fprintf(&list, "- %s (%s) %s: %s\n%s", r.ID, r.Status, j.placer.clean(r.Where()), j.placer.clean(r.Title), j.replies(r))
 		}
 	}
 	if list.Len() == 0 {
@@ -43,17 +44,17 @@ func (j *job) raisedBefore(files []*file) string {
 	}
 	return "# Raised before\n\nLeave out the dismissed ones, and report an open one if it still holds. Give each finding one more key, " +
 		"`repeats`: the id below of the same problem, or `new` for a different problem, even on the same line.\n\n" +
-		clip(list.String(), raisedBytes) + "\n"
+		text.Clip(list.String(), raisedBytes) + "\n"
 }
 
-func (j *job) replies(r *Record) string {
+func (j *job) replies(r *finding.Record) string {
 	var b strings.Builder
 	for _, reply := range r.Replies[max(len(r.Replies)-maxReplies, 0):] {
 		role := "who is not a maintainer"
 		if reply.Maintainer {
 			role = "a maintainer"
 		}
-		fmt.Fprintf(&b, "  %s, %s, replied:\n%s", j.placer.clean(text.Printable(reply.Author)), role, indent("  > ", clip(j.placer.clean(reply.Body), replyBytes)))
+		fmt.Fprintf(&b, "  %s, %s, replied:\n%s", j.placer.clean(text.Printable(reply.Author)), role, text.Indent("  > ", text.Clip(j.placer.clean(reply.Body), replyBytes)))
 	}
 	return b.String()
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/block"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
@@ -65,18 +66,18 @@ func readReply(answer string) (reply, error) {
 }
 
 // severity takes the words that models use in place of ours.
-func (c claim) severity() Severity {
+func (c claim) severity() finding.Severity {
 	for _, word := range splitWords(strings.ToLower(c.Severity)) {
 		switch word {
 		case "critical", "blocker", "fatal", "p0":
-			return Critical
+			return finding.Critical
 		case "high", "major", "severe", "serious", "error", "p1":
-			return High
+			return finding.High
 		case "medium", "moderate", "non", "not": // as in non-critical
-			return Medium
+			return finding.Medium
 		case "low", "minor", "nit", "info", "p3":
-			return Low
+			return finding.Low
 		}
 	}
-	return Medium
+	return finding.Medium
 }

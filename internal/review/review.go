@@ -8,12 +8,15 @@ package review
 
 import (
 	"context"
+	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
@@ -31,7 +34,7 @@ type Options struct {
 	Models          []string // several each review the whole change
 	Focus, Thinking string
 	Verify          bool
-	Earlier         State
+	Earlier         finding.State
 	Full            bool         // of Earlier, only the ids and the dismissals count
 	Progress        func(string) // called from one goroutine at a time
 }
@@ -56,13 +59,14 @@ type job struct {
 	repeat       map[string]bool // paths that some model did not
 
 	verifier string // a model that answered
-	records  []*Record
-	report   *Report
+	records  []*finding.Record
+	report   *report.Report
 }
 
 // Run reviews the change, which it uses up. If a request fails, it returns both
 // an incomplete report and the error.
-func Run(ctx context.Context, asker Asker, c *change.Change, o Options) (*Report, error) {
+func Run(ctx context.Context, asker Asker, c *change.Change, o Options) (*report.Report, error) {
+	start := time.Now()
 	j := newJob(asker, c, o)
 	defer j.window.Close()
 	if err := j.prepare(ctx); err != nil {
@@ -76,7 +80,7 @@ func Run(ctx context.Context, asker Asker, c *change.Change, o Options) (*Report
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	j.report.Error = fault.From(failure)
+	j.report.Error, j.report.Elapsed = fault.From(failure), time.Since(start)
 	return j.assemble(), failure
 }
 

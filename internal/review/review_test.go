@@ -11,7 +11,10 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 func local(t testing.TB, repo *rt.Repo, s change.Selection) *change.Change {
@@ -32,13 +35,13 @@ func patch(t testing.TB, root, text string) *change.Change {
 	return c
 }
 
-func run(t testing.TB, model *rt.Model, c *change.Change) *Report {
+func run(t testing.TB, model *rt.Model, c *change.Change) *report.Report {
 	t.Helper()
-	report, err := Run(t.Context(), model, c, Options{})
+	result, err := Run(t.Context(), model, c, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return report
+	return result
 }
 
 // sent returns what Gemini is shown of a change.
@@ -49,20 +52,20 @@ func sent(t testing.TB, c *change.Change) string {
 	return model.Sent()
 }
 
-func has(t testing.TB, text string, wanted ...string) {
+func has(t testing.TB, got string, wanted ...string) {
 	t.Helper()
 	for _, want := range wanted {
-		if !strings.Contains(text, want) {
-			t.Errorf("missing %q in:\n%s", want, clip(text, 3000))
+		if !strings.Contains(got, want) {
+			t.Errorf("missing %q in:\n%s", want, text.Clip(got, 3000))
 		}
 	}
 }
 
-func lacks(t testing.TB, text string, unwanted ...string) {
+func lacks(t testing.TB, got string, unwanted ...string) {
 	t.Helper()
 	for _, s := range unwanted {
-		if strings.Contains(text, s) {
-			t.Errorf("unwanted %q in:\n%s", s, clip(text, 3000))
+		if strings.Contains(got, s) {
+			t.Errorf("unwanted %q in:\n%s", s, text.Clip(got, 3000))
 		}
 	}
 }
@@ -110,18 +113,18 @@ func TestAnUnreadableAnswerIsAskedForOnceMore(t *testing.T) {
 			has(t, run(t, mended, local(t, repo, change.Selection{})).Text(false), "It explodes")
 
 			stubborn := &rt.Model{Reply: func(string) (string, error) { return bad, nil }}
-			report, err := Run(t.Context(), stubborn, local(t, repo, change.Selection{}), Options{})
-			if err == nil || !report.Incomplete || len(stubborn.Prompts()) != 2 {
+			result, err := Run(t.Context(), stubborn, local(t, repo, change.Selection{}), Options{})
+			if err == nil || !result.Incomplete || len(stubborn.Prompts()) != 2 {
 				t.Fatalf("err = %v after %d prompts", err, len(stubborn.Prompts()))
 			}
-			lacks(t, report.Text(false)+report.Markdown(nil, 0), "No findings", "no issues")
+			lacks(t, result.Text(false)+result.Markdown(nil, 0), "No findings", "no issues")
 		})
 	}
 }
 
 func TestLooseAnswersAreRead(t *testing.T) {
 	r, err := readReply(`{"findings": [{"line": "42-44", "severity": "Major", "title": "x", "suggestion": null}, {"line": null, "body": "y"}]}`)
-	if err != nil || r.Findings[0].Line != 42 || r.Findings[0].severity() != High || r.Findings[1].severity() != Medium {
+	if err != nil || r.Findings[0].Line != 42 || r.Findings[0].severity() != finding.High || r.Findings[1].severity() != finding.Medium {
 		t.Errorf("got %+v, %v", r, err)
 	}
 }
@@ -140,11 +143,11 @@ func TestPartsRunSideBySideAndOneMayFail(t *testing.T) {
 		return rt.Answer(rt.Bug("a.go", 1, "boom()", "It explodes")), nil
 	}}
 	var progress string
-	report, err := Run(t.Context(), model, local(t, repo, change.Selection{}), Options{Progress: func(s string) { progress = s }})
+	result, err := Run(t.Context(), model, local(t, repo, change.Selection{}), Options{Progress: func(s string) { progress = s }})
 	if !errors.Is(err, overloaded) {
 		t.Fatalf("err = %v", err)
 	}
-	has(t, report.Text(false), "The review is incomplete: 1 finding (1 high); 2 files reviewed, 1 skipped.", "a.go:101", "b.go: not reviewed in full", "overloaded")
+	has(t, result.Text(false), "The review is incomplete: 1 finding (1 high); 2 files reviewed, 1 skipped.", "a.go:101", "b.go: not reviewed in full", "overloaded")
 	has(t, progress, "3 of 3 parts done")
 	for _, prompt := range model.Prompts() {
 		has(t, prompt, "in 3 parts", "- a.go (new)", "- c.go (new)")
@@ -154,9 +157,9 @@ func TestPartsRunSideBySideAndOneMayFail(t *testing.T) {
 func TestCancellingGivesNoReport(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	model := &rt.Model{Reply: func(string) (string, error) { cancel(); return "", ctx.Err() }}
-	report, err := Run(ctx, model, local(t, rt.NewRepo(t).Write("a.go", "a\n"), change.Selection{}), Options{})
-	if report != nil || !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v, %v", report, err)
+	result, err := Run(ctx, model, local(t, rt.NewRepo(t).Write("a.go", "a\n"), change.Selection{}), Options{})
+	if result != nil || !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v, %v", result, err)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
@@ -26,6 +27,6 @@ func rulesFor(ctx context.Context, c *change.Change, r *redact.Redactor, files [
 }
 
 func guidanceIn(ctx context.Context, w *window.Window, files []*file) window.Evidence {
-	folders := each(files, func(f *file) string { return path.Dir(f.Path) })
+	folders := text.Each(files, func(f *file) string { return path.Dir(f.Path) })
 	return w.Guidance(ctx, folders, guidanceBytes, "REVIEW.md", ".gemini/styleguide.md")
 }

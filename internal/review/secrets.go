@@ -8,6 +8,8 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/internal/access"
 	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -18,7 +20,7 @@ const (
 )
 
 // secretFindings reports the secrets that a file gains. The model cannot report them, because it never sees them.
-func secretFindings(f *file, isSent bool) []Finding {
+func secretFindings(f *file, isSent bool) []finding.Finding {
 	var sent, unsent []change.Secret
 	for _, s := range f.Secrets {
 		switch {
@@ -47,16 +49,16 @@ func countAllowed(files []*change.File) (n int) {
 }
 
 // summarize makes one finding of some secrets, at the first.
-func summarize(f *file, secrets []change.Secret, severity Severity, title, body string) Finding {
+func summarize(f *file, secrets []change.Secret, severity finding.Severity, title, body string) finding.Finding {
 	if len(secrets) > 1 {
 		body += fmt.Sprintf(" It is the first of %d added to this file.", len(secrets))
 	}
-	finding := Finding{
-		ID: newID(ruleSecret, each(secrets, func(s change.Secret) string { return s.Key })), Rule: ruleSecret, Severity: severity,
+	found := finding.Finding{
+		ID: finding.NewID(finding.RuleSecret, text.Each(secrets, func(s change.Secret) string { return s.Key })), Rule: finding.RuleSecret, Severity: severity,
 		Title: fmt.Sprintf("%s (%s)", title, secrets[0].Rule), Body: body + " " + secretAdvice + " " + allowAdvice,
 	}
-	finding.putOn(f, InDiff, change.Hunk{secrets[0].Line})
-	return finding
+	putOn(&found, f, finding.InDiff, change.Hunk{secrets[0].Line})
+	return found
 }
 
 // byCertainty parts the recognised secrets from the guesses.
@@ -72,54 +74,54 @@ func byCertainty(secrets []change.Secret) (certain, guessed []change.Secret) {
 }
 
 // sentSecrets makes a critical finding of each recognised secret, and one low finding of all the guesses.
-func sentSecrets(f *file, secrets []change.Secret) (findings []Finding) {
+func sentSecrets(f *file, secrets []change.Secret) (findings []finding.Finding) {
 	certain, guessed := byCertainty(secrets)
 	for i := range min(len(certain), maxPerFile) {
 		covered := certain[i : i+1]
 		if i == maxPerFile-1 {
 			covered = certain[i:]
 		}
-		findings = append(findings, summarize(f, covered, Critical, "Possible secret added", "This line looks like a credential, so it was hidden from the model."))
+		findings = append(findings, summarize(f, covered, finding.Critical, "Possible secret added", "This line looks like a credential, so it was hidden from the model."))
 	}
 	if len(guessed) > 0 {
-		finding := summarize(f, guessed, Low, "Possible password added", "By its name or its place this may be a secret, so it was hidden from the model.")
-		finding.ID = newID(ruleSecret, cmp.Or(f.OldPath, f.Path))
-		findings = append(findings, finding)
+		found := summarize(f, guessed, finding.Low, "Possible password added", "By its name or its place this may be a secret, so it was hidden from the model.")
+		found.ID = finding.NewID(finding.RuleSecret, cmp.Or(f.OldPath, f.Path))
+		findings = append(findings, found)
 	}
 	return findings
 }
 
 // unsentSecrets gives one finding to a skipped file that gains a recognised secret. A guess there is mostly a checksum
 // or a minified name. It quotes nothing, since a line may be a whole bundle or somebody's record.
-func unsentSecrets(f *file, secrets []change.Secret) []Finding {
+func unsentSecrets(f *file, secrets []change.Secret) []finding.Finding {
 	certain, _ := byCertainty(secrets)
 	if len(certain) == 0 {
 		return nil
 	}
-	finding := summarize(f, certain, Critical, "Possible secret added", "This line of a file that was not sent looks like a credential.")
-	finding.Quote = ""
-	return []Finding{finding}
+	found := summarize(f, certain, finding.Critical, "Possible secret added", "This line of a file that was not sent looks like a credential.")
+	found.Quote = ""
+	return []finding.Finding{found}
 }
 
 // credentialFile reports a credential file that the change adds, or adds a secret to. It quotes nothing.
-func credentialFile(f *file, secrets []change.Secret) []Finding {
+func credentialFile(f *file, secrets []change.Secret) []finding.Finding {
 	certain, _ := byCertainty(secrets)
 	isNew := f.Created && !f.Empty || !access.IsCredentialFile(f.OldPath)
 	if !isNew && len(secrets) == 0 {
 		return nil
 	}
-	finding := Finding{
-		ID:   newID(ruleCredential, path.Base(f.Path), each(secrets, func(s change.Secret) string { return s.Key })),
-		Path: f.Path, Place: WholeFile, Severity: High, Rule: ruleCredential, Title: "Credential file added",
+	found := finding.Finding{
+		ID:   finding.NewID(finding.RuleCredential, path.Base(f.Path), text.Each(secrets, func(s change.Secret) string { return s.Key })),
+		Path: f.Path, Place: finding.WholeFile, Severity: finding.High, Rule: finding.RuleCredential, Title: "Credential file added",
 		Body: "A file of this name usually holds a secret, so it was not sent to the model. " + secretAdvice,
 	}
 	if !isNew {
-		finding.Title = "Possible secret added to a credential file"
+		found.Title = "Possible secret added to a credential file"
 	}
 	if len(certain) > 0 {
-		finding.Severity = Critical
+		found.Severity = finding.Critical
 	}
-	return []Finding{finding}
+	return []finding.Finding{found}
 }
 
 // redactedLines counts the lines that the model is shown with a placeholder.

@@ -10,8 +10,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/geminiconsult/gemini-consult/internal/access"
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -23,46 +26,60 @@ const (
 
 var generatedHeader = regexp.MustCompile(`(?i)^\s*(//|#|/?\*|--|;|<!--)\W*(@generated\b|(code |auto-?)?generated .*\bdo not edit\b)`)
 
+// A selection is a change's files, sorted by what a review does with them.
+type selection struct {
+	all     []*file // every changed file
+	files   []*file // those that a model may review
+	secrets []finding.Finding
+	skipped []change.Skip
+	// unread are the paths of the skipped files that hold source code. They make the review incomplete.
+	unread []string
+	notes  []string
+}
+
+func (s *selection) note(format string, args ...any) {
+	s.notes = append(s.notes, fmt.Sprintf(format, args...))
+}
+
 // selectFiles separates the files that the model will review from those that it will not, and finds the secrets
 // that all of them gain.
-func (j *job) selectFiles(ctx context.Context) (secrets []Finding, err error) {
-	c, report := j.change, j.report
-	all, err := c.Files(ctx, j.window.Rules(), j.Redactor)
+func selectFiles(ctx context.Context, c *change.Change, rules *access.Rules, r *redact.Redactor) (selection, error) {
+	all, err := c.Files(ctx, rules, r)
 	if err != nil {
-		return nil, err
+		return selection{}, err
 	}
 	marked, err := markedGenerated(ctx, c, all)
 	if err != nil {
-		return nil, err
+		return selection{}, err
 	}
-	report.Skipped, report.Notes = append(report.Skipped, c.Unread...), append(report.Notes, c.Notes...)
+	s := selection{skipped: slices.Clone(c.Unread), notes: slices.Clone(c.Notes)}
 	for _, changed := range all {
 		f := &file{File: changed}
-		j.all = append(j.all, f)
+		s.all = append(s.all, f)
 		if f.DroppedOutputs {
-			j.note("Of %s, only the cells' source was sent, without outputs or metadata.", text.Printable(f.Path))
+			s.note("Of %s, only the cells' source was sent, without outputs or metadata.", text.Printable(f.Path))
 		}
 		reason := cmp.Or(f.Withheld, skipReason(c, f, marked[f.Path]))
-		secrets = append(secrets, secretFindings(f, reason == "")...)
+		s.secrets = append(s.secrets, secretFindings(f, reason == "")...)
 		if reason != "" {
-			report.Skipped = append(report.Skipped, change.Skip{Path: f.Path, Reason: reason})
+			s.skipped = append(s.skipped, change.Skip{Path: f.Path, Reason: reason})
 			continue
 		}
 		if lines, _ := f.ChangedSize(); f.Removed && lines > maxRemovedLines {
 			reason = fmt.Sprintf("deleted whole (%d lines); only its name was sent", lines)
-			report.Skipped = append(report.Skipped, change.Skip{Path: f.Path, Reason: reason})
+			s.skipped = append(s.skipped, change.Skip{Path: f.Path, Reason: reason})
 			f.Hunks, f.nameOnly = nil, true
 		}
 		f.chooseShown()
 		if slices.ContainsFunc(slices.Concat(f.shown...), func(l change.Line) bool { return l.Lossy }) {
-			j.note("%s is not valid UTF-8, so some characters were sent as \uFFFD.", text.Printable(f.Path))
+			s.note("%s is not valid UTF-8, so some characters were sent as \uFFFD.", text.Printable(f.Path))
 		}
-		j.files = append(j.files, f)
+		s.files = append(s.files, f)
 	}
 	if n := countAllowed(all); n > 0 {
-		j.note("Marked in the code as no secret, and so not counted: %s.", text.Plural(n, "added line"))
+		s.note("Marked in the code as no secret, and so not counted: %s.", text.Plural(n, "added line"))
 	}
-	return secrets, nil
+	return s, nil
 }
 
 // markedGenerated returns the paths that .gitattributes marks as generated or vendored.
@@ -71,7 +88,7 @@ func markedGenerated(ctx context.Context, c *change.Change, files []*change.File
 		return nil, nil
 	}
 	// A patch may name files outside the project, which git would refuse.
-	names := each(files, func(f *change.File) string { return f.Path })
+	names := text.Each(files, func(f *change.File) string { return f.Path })
 	names = slices.DeleteFunc(names, func(name string) bool { return name == "." || !fs.ValidPath(name) })
 	return git.Marked(ctx, c.Root, c.Base, names, "linguist-generated", "linguist-vendored")
 }

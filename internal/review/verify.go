@@ -12,6 +12,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/internal/block"
 	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -24,6 +25,8 @@ const (
 	codeBytes        = 6 << 10
 	changeBytes      = 24 << 10 // of the diff, for candidates that lie outside it
 	reasonBytes      = 400
+	quoteBytes       = 1000
+	bodyBytes        = 8000
 )
 
 // A verdict is the model's judgement of one candidate.
@@ -36,13 +39,13 @@ type verdict struct {
 // verify has one fresh call try to refute the findings that are new, or whose
 // code may have changed. Whatever it does not refute stands.
 func (j *job) verify(ctx context.Context, findFailure error) {
-	candidates := slices.DeleteFunc(slices.Clone(j.records), func(r *Record) bool {
-		return r.Status != Open || !r.Pending || r.Place == Nowhere
+	candidates := slices.DeleteFunc(slices.Clone(j.records), func(r *finding.Record) bool {
+		return r.Status != finding.Open || !r.Pending || r.Place == finding.Nowhere
 	})
 	if !j.Verify {
 		for _, r := range candidates {
 			if r.Outdated && !j.failed[r.Path] {
-				r.Status = Fixed // its code is gone, and the model did not find it again
+				r.Status = finding.Fixed // its code is gone, and the model did not find it again
 			}
 		}
 		return
@@ -51,7 +54,7 @@ func (j *job) verify(ctx context.Context, findFailure error) {
 	if len(candidates) == 0 || findFailure != nil && len(j.failed) == len(j.fresh) {
 		return
 	}
-	slices.SortStableFunc(candidates, func(a, b *Record) int { return compareFindings(a.Finding, b.Finding) })
+	slices.SortStableFunc(candidates, func(a, b *finding.Record) int { return compareFindings(a.Finding, b.Finding) })
 	question, asked := j.verifyText(ctx, candidates)
 	if left := len(candidates) - len(asked); left > 0 {
 		j.note("One request could not hold all the findings, so %s had no second check.", text.Plural(left, "finding"))
@@ -65,7 +68,7 @@ func (j *job) verify(ctx context.Context, findFailure error) {
 		Policy: j.Policy, Source: historyMode, Instructions: verifyInstructions, Text: question, Model: cmp.Or(j.verifier, j.Models[0]), Thinking: j.Thinking,
 		Tools: j.tools(reader), Progress: progress,
 	})
-	j.report.addCall(answer, reader)
+	addCall(j.report, answer, reader)
 	if err != nil {
 		j.note("The findings stand, since the call that checks them failed: %s", text.OneLine(j.placer.clean(err.Error())))
 		return
@@ -76,7 +79,7 @@ func (j *job) verify(ctx context.Context, findFailure error) {
 	}
 	for _, r := range asked {
 		v := verdicts[r.ID]
-		if !r.judge(v.Verdict, clip(text.OneLine(j.placer.clean(v.Reason)), reasonBytes)) {
+		if !judge(r, v.Verdict, text.Clip(text.OneLine(j.placer.clean(v.Reason)), reasonBytes)) {
 			unanswered++
 		}
 	}
@@ -91,19 +94,19 @@ func (j *job) note(format string, args ...any) {
 
 // judge applies a verdict, and reports whether it was one. A finding that was
 // confirmed once is not undone by a second opinion, only by a fix or a maintainer.
-func (r *Record) judge(verdict, reason string) bool {
-	status := Status(strings.ToLower(strings.TrimSpace(verdict)))
+func judge(r *finding.Record, verdict, reason string) bool {
+	status := finding.Status(strings.ToLower(strings.TrimSpace(verdict)))
 	switch {
 	case status == "confirmed":
 		r.Confirmed = true
 		return true
-	case status != Fixed && status != Refuted && status != Older:
+	case status != finding.Fixed && status != finding.Refuted && status != finding.Older:
 		return false
-	case status == Fixed && !r.carried:
-		status = Refuted
-	case status == Refuted && r.Outdated:
-		status = Fixed
-	case status != Fixed && r.Confirmed && !slices.ContainsFunc(r.Replies, func(reply Reply) bool { return reply.Maintainer }):
+	case status == finding.Fixed && !r.Carried:
+		status = finding.Refuted
+	case status == finding.Refuted && r.Outdated:
+		status = finding.Fixed
+	case status != finding.Fixed && r.Confirmed && !slices.ContainsFunc(r.Replies, func(reply finding.Reply) bool { return reply.Maintainer }):
 		return true
 	}
 	r.Status, r.Reason = status, reason
@@ -126,19 +129,19 @@ func readVerdicts(answer string) map[string]verdict {
 }
 
 // verifyText lists as many of the candidates as one request holds.
-func (j *job) verifyText(ctx context.Context, candidates []*Record) (question string, asked []*Record) {
+func (j *job) verifyText(ctx context.Context, candidates []*finding.Record) (question string, asked []*finding.Record) {
 	var b strings.Builder
-	if slices.ContainsFunc(candidates, func(r *Record) bool { return r.Place == Outside || r.carried }) {
+	if slices.ContainsFunc(candidates, func(r *finding.Record) bool { return r.Place == finding.Outside || r.Carried }) {
 		b.WriteString(j.latestChanges())
 	}
 	var dismissed strings.Builder
 	for _, r := range j.records {
-		if r.Status == Dismissed && r.Rule == ruleModel && hasPath(j.fresh, r.Path) {
-			fmt.Fprintf(&dismissed, "- %s: %s\n", j.placer.clean(r.where()), j.placer.clean(r.Title))
+		if r.Status == finding.Dismissed && r.Rule == finding.RuleModel && hasPath(j.fresh, r.Path) {
+			fmt.Fprintf(&dismissed, "- %s: %s\n", j.placer.clean(r.Where()), j.placer.clean(r.Title))
 		}
 	}
 	if dismissed.Len() > 0 {
-		fmt.Fprintf(&b, "# Dismissed by a maintainer\n\n%s\n", withoutTags(clip(dismissed.String(), listBytes)))
+		fmt.Fprintf(&b, "# Dismissed by a maintainer\n\n%s\n", withoutTags(text.Clip(dismissed.String(), listBytes)))
 	}
 	b.WriteString("# The candidates\n")
 	for _, r := range candidates {
@@ -156,7 +159,7 @@ func (j *job) verifyText(ctx context.Context, candidates []*Record) (question st
 func (j *job) latestChanges() string {
 	var b strings.Builder
 	for _, f := range j.fresh {
-		b.WriteString("\n## " + j.placer.clean(f.heading()) + "\n" + strings.Join(each(f.Around(1), numbered), ""))
+		b.WriteString("\n## " + j.placer.clean(f.heading()) + "\n" + strings.Join(text.Each(f.Around(1), numbered), ""))
 		if b.Len() > changeBytes {
 			break
 		}
@@ -164,23 +167,23 @@ func (j *job) latestChanges() string {
 	if b.Len() == 0 {
 		return ""
 	}
-	return "# The latest changes\n" + withoutTags(clip(b.String(), changeBytes)) + "\n"
+	return "# The latest changes\n" + withoutTags(text.Clip(b.String(), changeBytes)) + "\n"
 }
 
-func (j *job) candidate(ctx context.Context, r *Record) string {
+func (j *job) candidate(ctx context.Context, r *finding.Record) string {
 	var b strings.Builder
 	clean := j.placer.clean
-	fmt.Fprintf(&b, "%s%s: %s: %s\n%s", clean(r.where()), r.remark(), r.Severity, clean(r.Title),
-		indent("> ", clip(clean(r.Body), bodyBytes/2)))
-	if r.carried {
+	fmt.Fprintf(&b, "%s%s: %s: %s\n%s", clean(r.Where()), r.Remark(), r.Severity, clean(r.Title),
+		text.Indent("> ", text.Clip(clean(r.Body), bodyBytes/2)))
+	if r.Carried {
 		b.WriteString("It was raised on an earlier version of the change.\n")
 	}
-	b.WriteString("It quotes:\n" + indent("> ", clip(clean(r.Quote), quoteBytes)) + j.replies(r))
+	b.WriteString("It quotes:\n" + text.Indent("> ", text.Clip(clean(r.Quote), quoteBytes)) + j.replies(r))
 	f := j.placer.file(ctx, claim{Path: r.Path})
 	if !j.Policy.Explore.Value && !hasPath(j.files, f.Path) {
 		return b.String()
 	}
-	s := change.Side(r.Place == Deleted)
+	s := change.Side(r.Place == finding.Deleted)
 	for _, h := range f.Hunks {
 		isNear := func(l change.Line) bool {
 			return l.Number(s) > 0 && l.Number(s) >= r.Line-candidateContext && l.Number(s) <= r.EndLine+candidateContext
@@ -192,7 +195,7 @@ func (j *job) candidate(ctx context.Context, r *Record) string {
 		for !isNear(h[last]) {
 			last--
 		}
-		b.WriteString("The code now:\n" + clip(numbered(h[first:last+1]), codeBytes) + "\n")
+		b.WriteString("The code now:\n" + text.Clip(numbered(h[first:last+1]), codeBytes) + "\n")
 	}
 	return b.String()
 }

@@ -133,3 +133,30 @@ func JSON(value any) (string, error) {
 	})
 	return strings.ReplaceAll(escaped, "##[", `#\u0023[`), err
 }
+
+// Clip shortens text to about limit bytes, visibly. Unlike Shorten it
+// adds no line, so it suits a title or a code span.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + " […]"
+}
+
+// Indent starts each line with prefix, and ends the last.
+func Indent(prefix, text string) string {
+	var b strings.Builder
+	for l := range strings.SplitSeq(text, "\n") {
+		b.WriteString(strings.TrimRight(prefix+l, " ") + "\n")
+	}
+	return b.String()
+}
+
+// Each returns what convert makes of each item.
+func Each[T, U any](items []T, convert func(T) U) []U {
+	results := make([]U, len(items))
+	for i, item := range items {
+		results[i] = convert(item)
+	}
+	return results
+}

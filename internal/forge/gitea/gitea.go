@@ -10,7 +10,8 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/forge"
-	"github.com/geminiconsult/gemini-consult/internal/review"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 )
 
 // Env is what the environment says about Gitea.
@@ -77,7 +78,7 @@ func (c *client) Threads(ctx context.Context) ([]forge.Thread, error) {
 				parent = i
 			}
 		}
-		if parent >= 0 && !strings.HasPrefix(next.Body, review.Marker) {
+		if parent >= 0 && !strings.HasPrefix(next.Body, report.Marker) {
 			threads[parent].Replies = append(threads[parent].Replies, next.Comment)
 			continue
 		}
@@ -153,7 +154,7 @@ func (c *client) Submit(ctx context.Context, commit, body string, drafts []forge
 	}{Commit: commit, Event: "COMMENT", Body: body}
 	for _, draft := range drafts {
 		next := comment{Path: draft.Finding.Path, Body: draft.Body, NewLine: draft.Finding.EndLine}
-		if draft.Finding.Place == review.Deleted {
+		if draft.Finding.Place == finding.Deleted {
 			next.NewLine, next.OldLine = 0, draft.Finding.EndLine
 		}
 		request.Comments = append(request.Comments, next)
@@ -162,8 +163,8 @@ func (c *client) Submit(ctx context.Context, commit, body string, drafts []forge
 }
 
 // Accepts accepts everything, as Gitea takes a comment on any line.
-func (*client) Accepts(context.Context) (func(review.Finding) bool, error) {
-	return func(review.Finding) bool { return true }, nil
+func (*client) Accepts(context.Context) (func(finding.Finding) bool, error) {
+	return func(finding.Finding) bool { return true }, nil
 }
 
 func (c *client) EditFirst(ctx context.Context, id int64, body string) error {

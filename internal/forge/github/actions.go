@@ -7,7 +7,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/geminiconsult/gemini-consult/internal/review"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 )
 
 const jobSummaryBytes = 1_000_000 // a step may write 1 MiB
@@ -29,27 +30,27 @@ func (e Env) Summarize(markdown string) error {
 }
 
 // ShowInWorkflow shows a report that could not be posted: in the job summary and, as annotations, on log.
-func (e Env) ShowInWorkflow(report *review.Report, log io.Writer) error {
-	return errors.Join(annotate(log, report), e.Summarize(report.Markdown(nil, jobSummaryBytes)))
+func (e Env) ShowInWorkflow(result *report.Report, log io.Writer) error {
+	return errors.Join(annotate(log, result), e.Summarize(result.Markdown(nil, jobSummaryBytes)))
 }
 
 // annotate writes each finding as a workflow command, which GitHub shows beside
 // the code without any permission.
-func annotate(log io.Writer, report *review.Report) error {
+func annotate(log io.Writer, result *report.Report) error {
 	data := strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A")
 	separators := strings.NewReplacer(":", "%3A", ",", "%2C")
-	escape := func(text string) string { return data.Replace(review.Inert(text)) }
-	for _, f := range report.Findings {
+	escape := func(text string) string { return data.Replace(report.Inert(text)) }
+	for _, f := range result.Findings {
 		level := "warning"
 		switch f.Severity {
-		case review.Critical, review.High:
+		case finding.Critical, finding.High:
 			level = "error"
-		case review.Low:
+		case finding.Low:
 			level = "notice"
 		}
 		first, last := f.CurrentLines()
 		if _, err := fmt.Fprintf(log, "::%s file=%s,line=%d,endLine=%d,title=%s::%s\n", level,
-			separators.Replace(escape(f.Path)), first, last, separators.Replace(escape(f.Title)), escape(f.Message())); err != nil {
+			separators.Replace(escape(f.Path)), first, last, separators.Replace(escape(f.Title)), escape(report.Message(f))); err != nil {
 			return err
 		}
 	}

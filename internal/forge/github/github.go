@@ -11,7 +11,7 @@ import (
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
 	"github.com/geminiconsult/gemini-consult/internal/forge"
-	"github.com/geminiconsult/gemini-consult/internal/review"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 )
 
 // Site returns the GitHub that the environment names.
@@ -86,7 +86,7 @@ func (c client) Submit(ctx context.Context, commit, body string, drafts []forge.
 	}{Commit: commit, Event: "COMMENT", Body: body}
 	for _, draft := range drafts {
 		f, side := draft.Finding, "RIGHT"
-		if f.Place == review.Deleted {
+		if f.Place == finding.Deleted {
 			side = "LEFT"
 		}
 		inline := comment{Path: f.Path, Line: f.EndLine, Side: side, Body: draft.Body}
@@ -100,7 +100,7 @@ func (c client) Submit(ctx context.Context, commit, body string, drafts []forge.
 
 // Accepts tests whether a finding lies within one hunk of GitHub's own diff,
 // which leaves out large files and may pair lines differently from ours.
-func (c client) Accepts(ctx context.Context) (func(review.Finding) bool, error) {
+func (c client) Accepts(ctx context.Context) (func(finding.Finding) bool, error) {
 	files, err := forge.List[struct{ Filename, Patch string }](ctx, c.API, c.Pull("/files"))
 	hunks := map[string][]*gitdiff.TextFragment{}
 	for _, file := range files {
@@ -109,10 +109,10 @@ func (c client) Accepts(ctx context.Context) (func(review.Finding) bool, error) 
 			hunks[file.Filename] = parsed[0].TextFragments
 		}
 	}
-	return func(f review.Finding) bool {
+	return func(f finding.Finding) bool {
 		return slices.ContainsFunc(hunks[f.Path], func(h *gitdiff.TextFragment) bool {
 			start, lines := h.NewPosition, h.NewLines
-			if f.Place == review.Deleted {
+			if f.Place == finding.Deleted {
 				start, lines = h.OldPosition, h.OldLines
 			}
 			return start <= int64(f.Line) && int64(f.EndLine) < start+lines

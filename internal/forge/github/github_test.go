@@ -13,6 +13,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/forge"
 	"github.com/geminiconsult/gemini-consult/internal/forge/github/githubtest"
 	"github.com/geminiconsult/gemini-consult/internal/review"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 )
 
@@ -45,7 +46,7 @@ func newSite(t *testing.T) *site {
 
 func (s *site) env() Env { return FromEnv(func(name string) string { return s.vars[name] }) }
 
-func (s *site) review(model *rt.Model) (*forge.PullRequest, *review.Report, error) {
+func (s *site) review(model *rt.Model) (*forge.PullRequest, *report.Report, error) {
 	pr, err := s.env().Open(s.t.Context(), s.root, githubtest.Number)
 	if err != nil {
 		return nil, nil, err
@@ -64,7 +65,7 @@ func (s *site) review(model *rt.Model) (*forge.PullRequest, *review.Report, erro
 	return pr, report, err
 }
 
-func (s *site) mustReview(model *rt.Model) (*forge.PullRequest, *review.Report) {
+func (s *site) mustReview(model *rt.Model) (*forge.PullRequest, *report.Report) {
 	s.t.Helper()
 	pr, report, err := s.review(model)
 	if err != nil {

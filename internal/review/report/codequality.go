@@ -1,4 +1,4 @@
-package review
+package report
 
 // A codeQualityIssue is one entry of GitLab's Code Quality report.
 type codeQualityIssue struct {
@@ -21,14 +21,14 @@ func (r *Report) CodeQuality() (string, error) {
 	issues := []codeQualityIssue{}
 	for i, fingerprint := range fingerprints(r.Findings) {
 		f := r.Findings[i]
-		issue := codeQualityIssue{Description: f.plainMessage(), CheckName: f.Rule, Fingerprint: fingerprint}
-		issue.Severity = [...]string{"critical", "major", "minor", "info"}[f.Severity.rank()]
+		issue := codeQualityIssue{Description: plainMessage(f), CheckName: f.Rule, Fingerprint: fingerprint}
+		issue.Severity = [...]string{"critical", "major", "minor", "info"}[f.Severity.Order()]
 		issue.Location.Path = f.Path
 		issue.Location.Lines.Begin, issue.Location.Lines.End = f.CurrentLines()
 		issues = append(issues, issue)
 	}
 	if r.Incomplete {
-		issue := codeQualityIssue{Description: r.verdict(), CheckName: "incomplete", Fingerprint: "gemini-consult-incomplete", Severity: "major"}
+		issue := codeQualityIssue{Description: r.Verdict(), CheckName: "incomplete", Fingerprint: "gemini-consult-incomplete", Severity: "major"}
 		issue.Location.Path, issue.Location.Lines.Begin, issue.Location.Lines.End = ".", 1, 1
 		issues = append(issues, issue)
 	}

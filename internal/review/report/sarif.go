@@ -1,4 +1,4 @@
-package review
+package report
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -54,7 +55,7 @@ type (
 			Line string `json:"primaryLocationLineHash"` // the only one that code scanning uses
 		} `json:"partialFingerprints"`
 		Properties struct {
-			Severity Severity `json:"severity"`
+			Severity finding.Severity `json:"severity"`
 		} `json:"properties"`
 	}
 	sarifLocation struct {
@@ -78,25 +79,27 @@ type (
 func (r *Report) SARIF() (string, error) {
 	run := sarifRun{Results: []sarifResult{}}
 	run.Tool.Driver = sarifDriver{"gemini-consult", []sarifRule{
-		{ruleModel, sarifText{"A problem found by Gemini"}, sarifText{"A model reviewed the change, and found a problem in the code that it quotes."},
+		{finding.RuleModel, sarifText{"A problem found by Gemini"}, sarifText{"A model reviewed the change, and found a problem in the code that it quotes."},
 			sarifText{"A model can be wrong. Check the finding against the code, then fix it or dismiss the alert."}},
-		{ruleSecret, sarifText{"A secret on an added line"}, sarifText{"An added line holds what looks like a token, a key or a password."},
+		{finding.RuleSecret, sarifText{"A secret on an added line"}, sarifText{"An added line holds what looks like a token, a key or a password."},
 			sarifText{"If it is real, revoke it and read the new one from the environment or a secret store."}},
-		{ruleCredential, sarifText{"A credential file in the change"}, sarifText{"The change holds a file of a kind that keeps credentials."},
+		{finding.RuleCredential, sarifText{"A credential file in the change"}, sarifText{"The change holds a file of a kind that keeps credentials."},
 			sarifText{"Remove the file from the repository, have git ignore it, and revoke what it held."}},
 	}}
 	for i, fingerprint := range fingerprints(r.Findings) {
-		run.Results = append(run.Results, r.Findings[i].sarif(fingerprint))
+		run.Results = append(run.Results, sarif(r.Findings[i], fingerprint))
 	}
 	// Code scanning refuses an unsuccessful run. That is right only for a failure
 	// with nothing to show, whose upload would close the open alerts.
 	invocation := sarifInvocation{Successful: r.Error == nil || r.Reviewed > 0 || len(r.Findings) > 0}
-	for _, text := range slices.Concat(
-		[]string{r.verdict()}, r.Notes,
-		each(r.Unverified, func(f Finding) string { return "Unverified, at " + f.where() + ": " + f.Title + "\n\n" + f.Message() }),
-		each(r.Skipped, func(s change.Skip) string { return "Skipped " + text.Printable(s.Path) + ": " + s.Reason }),
+	for _, out := range slices.Concat(
+		[]string{r.Verdict()}, r.Notes,
+		text.Each(r.Unverified, func(f finding.Finding) string {
+			return "Unverified, at " + f.Where() + ": " + f.Title + "\n\n" + Message(f)
+		}),
+		text.Each(r.Skipped, func(s change.Skip) string { return "Skipped " + text.Printable(s.Path) + ": " + s.Reason }),
 	) {
-		invocation.Notifications = append(invocation.Notifications, sarifNotice{"note", sarifText{text}})
+		invocation.Notifications = append(invocation.Notifications, sarifNotice{"note", sarifText{out}})
 	}
 	if r.Incomplete {
 		invocation.Notifications[0].Level = "error"
@@ -105,17 +108,17 @@ func (r *Report) SARIF() (string, error) {
 	return encode(sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
 }
 
-func (f Finding) sarif(fingerprint string) sarifResult {
+func sarif(f finding.Finding, fingerprint string) sarifResult {
 	result := sarifResult{RuleID: f.Rule, Locations: make([]sarifLocation, 1)}
-	result.Level = [...]string{"error", "error", "warning", "note"}[f.Severity.rank()]
-	result.Message.Text = f.plainMessage()
+	result.Level = [...]string{"error", "error", "warning", "note"}[f.Severity.Order()]
+	result.Message.Text = plainMessage(f)
 	result.Properties.Severity = f.Severity
 	result.Fingerprints.Line = fingerprint
 	at := &result.Locations[0].Physical
 	at.Artifact.URI = strings.ReplaceAll((&url.URL{Path: f.Path}).EscapedPath(), ":", "%3A") // or it reads as a scheme
 	at.Region.StartLine, at.Region.EndLine = f.CurrentLines()
 	at.Region.StartColumn, at.Region.EndColumn = 1, 1
-	if f.Place != Deleted && f.Place != WholeFile {
+	if f.Place != finding.Deleted && f.Place != finding.WholeFile {
 		lastLine := f.Quote[strings.LastIndexByte(f.Quote, '\n')+1:]
 		at.Region.EndColumn += len(utf16.Encode([]rune(lastLine)))
 	}
@@ -123,25 +126,16 @@ func (f Finding) sarif(fingerprint string) sarifResult {
 }
 
 // plainMessage is the whole finding for a viewer that would render links in it.
-func (f Finding) plainMessage() string {
-	return breakMarkup().Replace(f.Title + f.remark() + "\n\n" + f.Message())
+func plainMessage(f finding.Finding) string {
+	return breakMarkup().Replace(f.Title + f.Remark() + "\n\n" + Message(f))
 }
 
 // fingerprints identify findings wherever their lines move. No two are alike, since a viewer would show only one.
-func fingerprints(findings []Finding) []string {
+func fingerprints(findings []finding.Finding) []string {
 	seen := map[string]int{}
-	return each(findings, func(f Finding) string {
-		hash := text.Digest(f.Rule, f.Path, f.identity)
+	return text.Each(findings, func(f finding.Finding) string {
+		hash := text.Digest(f.Rule, f.Path, f.Identity)
 		seen[hash]++
 		return fmt.Sprintf("%s:%d", hash, seen[hash])
 	})
-}
-
-// CurrentLines returns where to point in the file as it is now: for deleted code,
-// the place where it was.
-func (f Finding) CurrentLines() (first, last int) {
-	if f.Place == Deleted || f.Place == WholeFile {
-		return max(f.formerly, 1), max(f.formerly, 1)
-	}
-	return f.Line, f.EndLine
 }

@@ -1,4 +1,4 @@
-package review
+package report
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -20,48 +21,48 @@ const (
 // Text renders the report for a terminal.
 func (r *Report) Text(colour bool) string {
 	const bold, faint, red, green, yellow, cyan = "1", "2", "1;31", "32", "1;33", "1;36"
-	paint := func(code, text string) string {
+	paint := func(code, out string) string {
 		if !colour {
-			return text
+			return out
 		}
-		return "\x1b[" + code + "m" + text + "\x1b[0m"
+		return "\x1b[" + code + "m" + out + "\x1b[0m"
 	}
-	finding := func(f Finding) string {
-		code := [...]string{red, red, yellow, cyan}[f.Severity.rank()]
-		text := fmt.Sprintf("\n%s%s: %s: %s\n", paint(bold, f.where()), f.remark(), paint(code, string(f.Severity)), paint(bold, f.Title))
+	whole := func(f finding.Finding) string {
+		code := [...]string{red, red, yellow, cyan}[f.Severity.Order()]
+		out := fmt.Sprintf("\n%s%s: %s: %s\n", paint(bold, f.Where()), f.Remark(), paint(code, string(f.Severity)), paint(bold, f.Title))
 		if f.Quote != "" {
-			text += indent(paint(faint, "  | "), clip(f.Quote, quoteBytes))
+			out += text.Indent(paint(faint, "  | "), text.Clip(f.Quote, quoteBytes))
 		}
 		if f.Body != "" {
-			text += indent("  ", clip(f.Body, bodyBytes))
+			out += text.Indent("  ", text.Clip(f.Body, bodyBytes))
 		}
 		if f.Suggestion != "" {
-			text += "  Suggestion:\n" + indent(paint(green, "  + "), clip(f.Suggestion, suggestionBytes))
+			out += "  Suggestion:\n" + text.Indent(paint(green, "  + "), text.Clip(f.Suggestion, suggestionBytes))
 		}
-		return text + "  " + paint(faint, f.footer()) + "\n"
+		return out + "  " + paint(faint, footer(f)) + "\n"
 	}
-	brief := func(f Finding) string {
-		if f.Place == Nowhere {
-			return finding(f)
+	brief := func(f finding.Finding) string {
+		if f.Place == finding.Nowhere {
+			return whole(f)
 		}
-		text := fmt.Sprintf("  %s: %s: %s\n", f.where(), f.Severity, f.Title)
+		out := fmt.Sprintf("  %s: %s: %s\n", f.Where(), f.Severity, f.Title)
 		if f.Reason != "" {
-			text += "    " + paint(faint, f.Reason) + "\n"
+			out += "    " + paint(faint, f.Reason) + "\n"
 		}
-		return text
+		return out
 	}
 
 	var p page
-	p.add("", "", paint(bold, r.verdict())+"\n")
-	if r.Summary != "" && r.Summary != r.verdict() {
-		p.add("", "", "\n"+clip(r.Summary, bodyBytes)+"\n")
+	p.add("", "", paint(bold, r.Verdict())+"\n")
+	if r.Summary != "" && r.Summary != r.Verdict() {
+		p.add("", "", "\n"+text.Clip(r.Summary, bodyBytes)+"\n")
 	}
-	p.add("\n", "", each(r.Notes, func(note string) string { return paint(yellow, "note:") + " " + text.OneLine(text.Plain(note)) + "\n" })...)
-	p.add("", "", each(r.Findings, finding)...)
+	p.add("\n", "", text.Each(r.Notes, func(note string) string { return paint(yellow, "note:") + " " + text.OneLine(text.Plain(note)) + "\n" })...)
+	p.add("", "", text.Each(r.Findings, whole)...)
 	for _, g := range r.setApart() {
-		p.add("\n"+paint(bold, g.heading)+"\n", "", each(*g.findings, brief)...)
+		p.add("\n"+paint(bold, g.heading)+"\n", "", text.Each(*g.findings, brief)...)
 	}
-	p.add("\n"+paint(bold, "Skipped")+"\n", "", each(r.Skipped, func(s change.Skip) string {
+	p.add("\n"+paint(bold, "Skipped")+"\n", "", text.Each(r.Skipped, func(s change.Skip) string {
 		return fmt.Sprintf("  %s: %s\n", text.Printable(s.Path), s.Reason)
 	})...)
 	return Inert(p.String())
@@ -96,19 +97,11 @@ func (p *page) String() string {
 	return fmt.Sprintf("%s\nThere was no space for %d more of these entries. `gemini-consult review` prints them all.\n", &p.text, p.omitted)
 }
 
-func each[T, U any](items []T, render func(T) U) []U {
-	entries := make([]U, len(items))
-	for i, item := range items {
-		entries[i] = render(item)
-	}
-	return entries
-}
-
 // Message is the finding as plain text, for a place that shows its location itself.
-func (f Finding) Message() string {
-	text := cmp.Or(f.Body, f.Title)
+func Message(f finding.Finding) string {
+	out := cmp.Or(f.Body, f.Title)
 	if f.Suggestion != "" {
-		text += "\n\nSuggestion:\n" + f.Suggestion
+		out += "\n\nSuggestion:\n" + f.Suggestion
 	}
-	return text
+	return out
 }

@@ -1,4 +1,4 @@
-package review
+package report
 
 import (
 	"regexp"
@@ -32,8 +32,8 @@ var (
 
 // Inert makes text safe for a log that GitHub Actions reads, where a line that
 // starts with "::" is a command, and so is "##[" anywhere.
-func Inert(text string) string {
-	return strings.ReplaceAll(commandLine.ReplaceAllString(text, "$1"+zeroWidth+"::"), "##[", "##"+zeroWidth+"[")
+func Inert(out string) string {
+	return strings.ReplaceAll(commandLine.ReplaceAllString(out, "$1"+zeroWidth+"::"), "##[", "##"+zeroWidth+"[")
 }
 
 // escapeMarkdown makes the model's Markdown unable to notify anyone, load anything or
@@ -79,19 +79,19 @@ func fenced(info, code string) string {
 
 // span returns a code span. A stray backtick before it could undo it, so its
 // text is escaped all the same.
-func span(text string) string {
-	text = escapeLine(text)
-	ticks := backticks(text, 1)
+func span(out string) string {
+	out = escapeLine(out)
+	ticks := backticks(out, 1)
 	if len(ticks) > 1 {
-		text = " " + text + " "
+		out = " " + out + " "
 	}
-	return ticks + text + ticks
+	return ticks + out + ticks
 }
 
 // backticks returns a run that is longer than any in text.
-func backticks(text string, atLeast int) string {
+func backticks(out string, atLeast int) string {
 	run := 0
-	for _, b := range []byte(text) {
+	for _, b := range []byte(out) {
 		run++
 		if b != '`' {
 			run = 0
@@ -99,22 +99,4 @@ func backticks(text string, atLeast int) string {
 		atLeast = max(atLeast, run+1)
 	}
 	return strings.Repeat("`", atLeast)
-}
-
-// clip shortens text to about limit bytes, visibly. Unlike text.Shorten it
-// adds no line, so it suits a title or a code span.
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + " […]"
-}
-
-// indent starts each line with prefix, and ends the last.
-func indent(prefix, text string) string {
-	var b strings.Builder
-	for l := range strings.SplitSeq(text, "\n") {
-		b.WriteString(strings.TrimRight(prefix+l, " ") + "\n")
-	}
-	return b.String()
 }

@@ -1,8 +1,10 @@
-package review
+package finding
 
 import (
 	"encoding/json"
 	"slices"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // A State is what a review leaves for the next review of the same work.
@@ -25,8 +27,8 @@ type Record struct {
 	// Replies are what people have said of it on a pull request.
 	Replies []Reply `json:"-"`
 
-	carried bool   // it comes from an earlier review
-	repeats string // as in a claim
+	Carried bool   `json:"-"` // it comes from an earlier review
+	Repeats string `json:"-"` // as in a claim
 }
 
 // A Reply is one person's answer to a finding.
@@ -47,8 +49,8 @@ const (
 	Fixed     Status = "fixed"
 )
 
-// statuses lists the most important first.
-func statuses() []Status { return []Status{Open, Dismissed, Older, Refuted, Fixed} }
+// Statuses lists the most important first.
+func Statuses() []Status { return []Status{Open, Dismissed, Older, Refuted, Fixed} }
 
 // Find returns the record with an id, or nil.
 func (s State) Find(id string) *Record {
@@ -56,6 +58,24 @@ func (s State) Find(id string) *Record {
 		return &s.Records[i]
 	}
 	return nil
+}
+
+// Dismiss records that a person with write access has explicitly dismissed a finding. If the state has no record
+// with that id, as when the summary that held it was deleted, it gains one. For that, f needs at least its id, path,
+// quote, severity and rule.
+func (s *State) Dismiss(f Finding, reason string) {
+	if s.Find(f.ID) == nil {
+		s.Records = append(s.Records, Record{Finding: f})
+	}
+	r := s.Find(f.ID)
+	r.Status, r.Reason = Dismissed, reason
+}
+
+// Undismiss takes back the dismissal of a finding, if there is one.
+func (s *State) Undismiss(id string) {
+	if r := s.Find(id); r != nil && r.Status == Dismissed {
+		r.Status, r.Reason = Open, ""
+	}
 }
 
 // Smaller returns a state that takes less space, or false if none does. It first
@@ -70,9 +90,9 @@ func (s State) Smaller() (State, bool) {
 	}
 	switch {
 	case slices.ContainsFunc(s.Records, isLong) || len(s.Summary) > 2*shortText:
-		s.Summary = clip(s.Summary, shortText)
+		s.Summary = text.Clip(s.Summary, shortText)
 		for i := range s.Records {
-			s.Records[i].Body, s.Records[i].Suggestion = clip(s.Records[i].Body, shortText), ""
+			s.Records[i].Body, s.Records[i].Suggestion = text.Clip(s.Records[i].Body, shortText), ""
 		}
 	case firstWithoutBody > 0:
 		for i := firstWithoutBody * 3 / 4; i < len(s.Records); i++ {
@@ -92,6 +112,6 @@ func (s State) Smaller() (State, bool) {
 func (s *State) UnmarshalJSON(data []byte) error {
 	type plain State
 	err := json.Unmarshal(data, (*plain)(s))
-	s.Records = slices.DeleteFunc(s.Records, func(r Record) bool { return r.Severity.rank() < 0 || !slices.Contains(statuses(), r.Status) })
+	s.Records = slices.DeleteFunc(s.Records, func(r Record) bool { return r.Severity.Order() < 0 || !slices.Contains(Statuses(), r.Status) })
 	return err
 }

@@ -1,4 +1,4 @@
-package review
+package report
 
 import (
 	"bytes"
@@ -17,29 +17,50 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/geminiconsult/gemini-consult/internal/change"
-	"github.com/geminiconsult/gemini-consult/internal/redact"
-	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // varied returns a report with a finding in every kind of place.
-func varied(t *testing.T) *Report {
-	fix := rt.Bug("shop/cart.go", 42, "sum := a / b", "Division by zero")
-	fix.Suggestion = "sum := div(a, b)"
-	return run(t, rt.Saying(
-		fix, rt.Bug("shop/cart.go", 70, "checkOwner()", "Anyone may pay"), rt.Bug("caller.go", 2, "useCart()", "Stale caller"),
-		rt.Bug("é #1: 100%.go", 1, "odd()", "Odd name"), rt.Bug("shop/cart.go", 1, "nothing()", "Invented"),
-	), local(t, cart(t).Write(".env", "A=1\n", "é #1: 100%.go", "odd()\n"), change.Selection{}))
+func varied() *Report {
+	bug := func(path string, line int, place finding.Place, quote, title string) finding.Finding {
+		return finding.Finding{
+			ID: finding.NewID(title), Path: path, Line: line, EndLine: line, Place: place, Quote: quote, Title: title,
+			Severity: finding.High, Body: "Details of " + strings.ToLower(title) + ".", Rule: finding.RuleModel,
+		}
+	}
+	fix := bug("shop/cart.go", 42, finding.InDiff, "\tsum := a / b", "Division by zero")
+	fix.Suggestion, fix.Replaces = "\tsum := div(a, b)", true
+	deleted := bug("shop/cart.go", 70, finding.Deleted, "\tcheckOwner()", "Anyone may pay")
+	deleted.Formerly = 69
+	r := New()
+	r.Findings = []finding.Finding{
+		{Path: ".env", Place: finding.WholeFile, Severity: finding.High, Rule: finding.RuleCredential},
+		bug("caller.go", 2, finding.Outside, "useCart()", "Stale caller"), fix, deleted,
+		bug("é #1: 100%.go", 1, finding.InDiff, "odd()", "Odd name"),
+	}
+	r.Unverified = []finding.Finding{bug("shop/cart.go", 1, finding.Nowhere, "nothing()", "Invented")}
+	r.Reviewed, r.Skipped = 2, []change.Skip{{Path: ".env", Reason: "credential file"}}
+	return r
+}
+
+func has(t *testing.T, out string, wanted ...string) {
+	t.Helper()
+	for _, want := range wanted {
+		if !strings.Contains(out, want) {
+			t.Errorf("missing %q in:\n%s", want, out)
+		}
+	}
 }
 
 func TestFormats(t *testing.T) {
-	report := varied(t)
-	text := report.Text(false)
-	has(t, text, "5 findings (5 high); 1 unverified; 2 files reviewed, 1 skipped.\n",
+	report := varied()
+	out := report.Text(false)
+	has(t, out, "5 findings (5 high); 1 unverified; 2 files reviewed, 1 skipped.\n",
 		"shop/cart.go:42: high: Division by zero\n  | \tsum := a / b\n  Details of division by zero.\n  Suggestion:\n  + \tsum := div(a, b)\n",
 		"shop/cart.go:70 (deleted code)", "caller.go:2 (outside the diff)", unverifiedHeading+"\n\nshop/cart.go:1: high: Invented")
-	if coloured := report.Text(true); coloured == text || regexp.MustCompile(`\x1b\[[0-9;]*m`).ReplaceAllString(coloured, "") != text {
+	if coloured := report.Text(true); coloured == out || regexp.MustCompile(`\x1b\[[0-9;]*m`).ReplaceAllString(coloured, "") != out {
 		t.Errorf("colour should change nothing else:\n%s", coloured)
 	}
 	has(t, report.Markdown(nil, 0), "### high: Division by zero\n\n`shop/cart.go:42`", "Stale caller", "Invented", "- `.env`: credential file")
@@ -48,14 +69,16 @@ func TestFormats(t *testing.T) {
 	if has(t, encoded, `"summary"`, `"findings"`, `"skipped"`); err != nil {
 		t.Fatal(err)
 	}
-	encoded, _ = run(t, rt.Saying(), patch(t, t.TempDir(), "")).JSON()
-	lacks(t, encoded, "null")
+	encoded, _ = New().JSON()
+	if strings.Contains(encoded, "null") {
+		t.Errorf("a list is null: %s", encoded)
+	}
 }
 
 func TestALimitDropsWholeEntriesAndSaysSo(t *testing.T) {
-	text := varied(t).Markdown(nil, 400)
-	if has(t, text, "5 findings", "no space for"); len(text) > 520 {
-		t.Errorf("%d bytes:\n%s", len(text), text)
+	out := varied().Markdown(nil, 400)
+	if has(t, out, "5 findings", "no space for"); len(out) > 520 {
+		t.Errorf("%d bytes:\n%s", len(out), out)
 	}
 }
 
@@ -64,10 +87,10 @@ func TestSARIFMatchesItsSchema(t *testing.T) {
 	// This module carries the schema as OASIS published it.
 	download := exec.Command("go", "mod", "download", "-json", "github.com/securego/gosec/v2@v2.29.0")
 	download.Dir = t.TempDir()
-	out, err := download.Output()
+	listing, err := download.Output()
 	var module struct{ Dir string }
-	if err != nil || json.Unmarshal(out, &module) != nil {
-		t.Fatalf("downloading the schema: %v\n%s", err, out)
+	if err != nil || json.Unmarshal(listing, &module) != nil {
+		t.Fatalf("downloading the schema: %v\n%s", err, listing)
 	}
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
@@ -75,24 +98,24 @@ func TestSARIFMatchesItsSchema(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	validate := func(text string) error {
-		document, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
+	validate := func(out string) error {
+		document, err := jsonschema.UnmarshalJSON(strings.NewReader(out))
 		if err != nil {
 			return err
 		}
 		return schema.Validate(document)
 	}
-	var text string
-	for _, report := range []*Report{{}, {Incomplete: true, Notes: []string{"A request failed."}}, varied(t)} {
-		if text, err = report.SARIF(); err == nil {
-			err = validate(text)
+	var out string
+	for _, report := range []*Report{{}, {Incomplete: true, Notes: []string{"A request failed."}}, varied()} {
+		if out, err = report.SARIF(); err == nil {
+			err = validate(out)
 		}
 		if err != nil {
-			t.Errorf("%v\n%s", err, text)
+			t.Errorf("%v\n%s", err, out)
 		}
 	}
-	has(t, text, `"uri": "%C3%A9%20%231%3A%20100%25.go"`, `"startLine": 69`, "Unverified, at shop/cart.go:1")
-	if validate(strings.ReplaceAll(text, `"error"`, `"fatal"`)) == nil {
+	has(t, out, `"uri": "%C3%A9%20%231%3A%20100%25.go"`, `"startLine": 69`, "Unverified, at shop/cart.go:1")
+	if validate(strings.ReplaceAll(out, `"error"`, `"fatal"`)) == nil {
 		t.Error("the schema accepts anything")
 	}
 }
@@ -114,25 +137,24 @@ var (
 // checkHarmless puts text everywhere that a model or a pull request can, and
 // looks at what a CommonMark renderer and a workflow's log would make of it.
 func checkHarmless(t rapid.TB, input string) {
-	p := placer{redactor: redact.New()}
-	clean := p.clean(input)
-	f := Finding{Path: input, Line: 1, Place: InDiff, Severity: Low, Title: text.OneLine(clean), Quote: clean, Body: clean, Suggestion: clean}
+	clean := text.Plain(input)
+	f := finding.Finding{Path: input, Line: 1, Place: finding.InDiff, Severity: finding.Low, Title: text.OneLine(clean), Quote: clean, Body: clean, Suggestion: clean}
 	f.Reason = f.Title
 	commented := f
 	commented.ID = "commented"
-	report := &Report{Summary: clean, Findings: []Finding{f, commented}, Unverified: []Finding{f}, Refuted: []Finding{f}, Notes: []string{input}, Skipped: []change.Skip{{Path: input, Reason: "binary"}}}
+	report := &Report{Summary: clean, Findings: []finding.Finding{f, commented}, Unverified: []finding.Finding{f}, Refuted: []finding.Finding{f}, Notes: []string{input}, Skipped: []change.Skip{{Path: input, Reason: "binary"}}}
 	markdown := report.Markdown(map[string]bool{"commented": true}, 0)
 
 	var rendered bytes.Buffer
 	renderer := goldmark.New(goldmark.WithExtensions(extension.Table), goldmark.WithRendererOptions(html.WithUnsafe()))
-	if err := renderer.Convert([]byte(markdown+"\n"+f.Comment()+"\n# End\n"), &rendered); err != nil {
+	if err := renderer.Convert([]byte(markdown+"\n"+Comment(f)+"\n# End\n"), &rendered); err != nil {
 		t.Fatal(err)
 	}
 	prose := codeBlock.ReplaceAllString(rendered.String(), "")
 	if live := liveHTML.FindString(prose); live != "" || strings.Count(prose, "</details>") != 3 || !strings.HasSuffix(prose, "<h1>End</h1>\n") {
 		t.Fatalf("%q is live, or the page's structure is lost:\n%s", live, prose)
 	}
-	if strings.Contains(markdown+f.Comment(), Marker) {
+	if strings.Contains(markdown+Comment(f), Marker) {
 		t.Fatal("the marker can be forged")
 	}
 	encoded, err := report.JSON()
@@ -158,7 +180,7 @@ func FuzzEscapeMarkdown(f *testing.F) {
 	for pieces := range slices.Chunk(hostilePieces(), 6) {
 		f.Add(strings.Join(pieces, "\n"))
 	}
-	f.Fuzz(func(t *testing.T, text string) { checkHarmless(t, text) })
+	f.Fuzz(func(t *testing.T, out string) { checkHarmless(t, out) })
 }
 
 func TestEscapingKeepsOrdinaryMarkdown(t *testing.T) {

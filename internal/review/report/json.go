@@ -1,28 +1,31 @@
-package review
+package report
 
 import (
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // Shortened returns a copy that makes about limit bytes of JSON. It keeps the
 // worst findings, and a note says what is missing.
 func (r *Report) Shortened(limit int) *Report {
 	short := *r
-	short.Summary = clip(r.Summary, limit/20)
+	short.Summary = text.Clip(r.Summary, limit/20)
 	space := limit
 	take(&space, []string{short.Summary})
-	trim := func(f Finding) Finding {
-		f.Quote, f.Body, f.Suggestion = clip(f.Quote, quoteBytes), clip(f.Body, limit/10), clip(f.Suggestion, limit/10)
+	trim := func(f finding.Finding) finding.Finding {
+		f.Quote, f.Body, f.Suggestion = text.Clip(f.Quote, quoteBytes), text.Clip(f.Body, limit/10), text.Clip(f.Suggestion, limit/10)
 		return f
 	}
-	short.Notes = take(&space, each(r.Notes[:min(len(r.Notes), 10)], func(note string) string { return clip(note, limit/100) }))
-	short.Findings = take(&space, each(r.Findings, trim))
+	short.Notes = take(&space, text.Each(r.Notes[:min(len(r.Notes), 10)], func(note string) string { return text.Clip(note, limit/100) }))
+	short.Findings = take(&space, text.Each(r.Findings, trim))
 	shown, all := 0, 0
 	for _, g := range short.setApart() {
 		all += len(*g.findings)
-		*g.findings = take(&space, each(*g.findings, trim))
+		*g.findings = take(&space, text.Each(*g.findings, trim))
 		shown += len(*g.findings)
 	}
 	short.Skipped, short.FilesRead = take(&space, r.Skipped), take(&space, r.FilesRead)

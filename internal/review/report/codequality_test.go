@@ -1,4 +1,4 @@
-package review
+package report
 
 import (
 	"encoding/json"
@@ -6,21 +6,22 @@ import (
 	"testing"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 )
 
 // twoOnOneLine is a report whose first findings quote the same line, moved down by shift.
 func twoOnOneLine(shift int) *Report {
-	first := Finding{Path: "a b.go", Line: 3 + shift, EndLine: 4 + shift, Quote: "x(\n😀)", Place: InDiff, Severity: High, Title: "One", Rule: ruleModel, identity: "x("}
+	first := finding.Finding{Path: "a b.go", Line: 3 + shift, EndLine: 4 + shift, Quote: "x(\n😀)", Place: finding.InDiff, Severity: finding.High, Title: "One", Rule: finding.RuleModel, Identity: "x("}
 	second := first
-	second.Title, second.Severity = "Two", Low
-	return &Report{Reviewed: 1, Findings: []Finding{first, second, {Path: ".env", Place: WholeFile, Severity: Critical, Rule: ruleCredential}}}
+	second.Title, second.Severity = "Two", finding.Low
+	return &Report{Reviewed: 1, Findings: []finding.Finding{first, second, {Path: ".env", Place: finding.WholeFile, Severity: finding.Critical, Rule: finding.RuleCredential}}}
 }
 
 func TestCodeQuality(t *testing.T) {
 	read := func(r *Report) (issues []codeQualityIssue) {
-		text, _ := r.CodeQuality()
-		if err := json.Unmarshal([]byte(text), &issues); err != nil || issues == nil {
-			t.Fatalf("%v in %s", err, text)
+		out, _ := r.CodeQuality()
+		if err := json.Unmarshal([]byte(out), &issues); err != nil || issues == nil {
+			t.Fatalf("%v in %s", err, out)
 		}
 		return issues
 	}
@@ -43,10 +44,10 @@ func TestSARIFSuitsCodeScanning(t *testing.T) {
 		NotRun("No key."): {accepted, `"level": "error"`},
 		failed:            {`"executionSuccessful": false`},
 	} {
-		text, _ := report.SARIF()
+		out, _ := report.SARIF()
 		for _, want := range wanted {
-			if !strings.Contains(text, want) {
-				t.Errorf("no %s in %s", want, text)
+			if !strings.Contains(out, want) {
+				t.Errorf("no %s in %s", want, out)
 			}
 		}
 	}

@@ -1,0 +1,128 @@
+// Package finding says what a finding of a review is, and what becomes of it from one review to the next.
+package finding
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+// A Finding is one problem. Unless it is unverified, outdated or in a skipped
+// file, Quote is the text of the lines from Line to EndLine.
+type Finding struct {
+	ID       string   `json:"id"` // the same from one review to the next
+	Path     string   `json:"path"`
+	Line     int      `json:"line"` // 0 for a file as a whole
+	EndLine  int      `json:"end_line"`
+	Place    Place    `json:"place"`
+	Quote    string   `json:"quote"`
+	Severity Severity `json:"severity"`
+	// Rank orders the open findings by what the author most needs to hear, from 1. It is 0 for the others.
+	Rank       int      `json:"rank,omitempty"`
+	Title      string   `json:"title"`
+	Body       string   `json:"body"`
+	Suggestion string   `json:"suggestion"`
+	Rule       string   `json:"rule"`
+	Models     []string `json:"models,omitempty"` // those of several that found it
+	Reason     string   `json:"reason,omitempty"` // why it does not count
+	// Duplicates are the other places of the same problem, whose findings were merged into this one.
+	Duplicates []Location `json:"duplicates,omitempty"`
+	// Outdated is true when the quoted code has changed since the finding was made.
+	Outdated bool `json:"outdated,omitempty"`
+
+	// Replaces is true when Suggestion can stand for the quoted lines as it is.
+	Replaces bool `json:"-"`
+
+	Identity string `json:"-"` // of the first quoted line within its file
+	Formerly int    `json:"-"` // for deleted code, the line that it came after
+}
+
+// A Location is a line of a file.
+type Location struct {
+	Path string `json:"path"`
+	Line int    `json:"line"`
+}
+
+// A Place says where a finding lies in relation to the diff.
+type Place string
+
+// The places of a finding.
+const (
+	InDiff    Place = "diff"    // added lines, or the three around a change
+	Deleted   Place = "deleted" // the line numbers are the old file's
+	Outside   Place = "outside"
+	WholeFile Place = "file"
+	Nowhere   Place = "unverified"
+)
+
+// Who made a finding.
+const (
+	RuleModel      = "gemini"
+	RuleSecret     = "secret"
+	RuleCredential = "credential-file"
+)
+
+// A Severity says how much a finding matters.
+type Severity string
+
+// The severities.
+const (
+	Critical Severity = "critical"
+	High     Severity = "high"
+	Medium   Severity = "medium"
+	Low      Severity = "low"
+)
+
+// Severities lists the severities, the worst first.
+func Severities() []Severity { return []Severity{Critical, High, Medium, Low} }
+
+// Order is 0 for the worst severity.
+func (s Severity) Order() int { return slices.Index(Severities(), s) }
+
+// ParseSeverity reads a severity's name.
+func ParseSeverity(name string) (Severity, error) {
+	s := Severity(strings.ToLower(name))
+	if s.Order() < 0 {
+		return "", fmt.Errorf("%q is not a severity: use critical, high, medium or low", name)
+	}
+	return s, nil
+}
+
+// Where names a finding's place as path:line.
+func (f Finding) Where() string {
+	where := text.Printable(f.Path)
+	if f.Line > 0 {
+		where += fmt.Sprint(":", f.Line)
+	}
+	if f.EndLine > f.Line {
+		where += fmt.Sprint("-", f.EndLine)
+	}
+	return where
+}
+
+// Remark qualifies a finding's line numbers, or is empty.
+func (f Finding) Remark() string {
+	switch {
+	case f.Outdated:
+		return " (the code has changed since)"
+	case f.Place == Deleted:
+		return " (deleted code)"
+	case f.Place == Outside:
+		return " (outside the diff)"
+	}
+	return ""
+}
+
+// CurrentLines returns where to point in the file as it is now: for deleted code,
+// the place where it was.
+func (f Finding) CurrentLines() (first, last int) {
+	if f.Place == Deleted || f.Place == WholeFile {
+		return max(f.Formerly, 1), max(f.Formerly, 1)
+	}
+	return f.Line, f.EndLine
+}
+
+// NewID returns the id that stands for the values.
+func NewID(values ...any) string { return text.Digest(values...)[:8] }

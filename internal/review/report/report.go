@@ -1,0 +1,148 @@
+// Package report holds the outcome of a review, and renders it as text, Markdown, JSON, SARIF and Code Quality.
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+// A Report is the outcome of a review. Its text holds no control characters and
+// has been redacted, but its Markdown is the model's: see [Report.Markdown].
+type Report struct {
+	// ID names the review in the history, if it is there.
+	ID       string            `json:"consultation_id,omitempty"`
+	Summary  string            `json:"summary"`
+	Findings []finding.Finding `json:"findings"`
+	// Unverified findings quote code that is not in the file. Like the four lists after them, they fail nothing.
+	Unverified []finding.Finding `json:"unverified"`
+	Refuted    []finding.Finding `json:"refuted"`
+	Older      []finding.Finding `json:"older"`
+	Dismissed  []finding.Finding `json:"dismissed"`
+	Fixed      []finding.Finding `json:"fixed"`
+	Skipped    []change.Skip     `json:"skipped"`
+	// Incomplete means that a request failed, whose files are among Skipped, or that none could be made.
+	Incomplete bool         `json:"incomplete"`
+	Reviewed   int          `json:"files_reviewed"`
+	Unchanged  int          `json:"files_unchanged"` // those of Reviewed that an earlier review covers
+	Root       string       `json:"root"`
+	Model      string       `json:"model,omitempty"`
+	Models     []string     `json:"models,omitempty"` // if there were several
+	Engine     string       `json:"engine,omitempty"`
+	Finish     llm.Finish   `json:"finish,omitempty"` // the worst of its parts
+	FilesRead  []string     `json:"files_read"`
+	Redactions int          `json:"redactions"`
+	Notes      []string     `json:"notes"`
+	Usage      llm.Usage    `json:"usage"`
+	Error      *fault.Error `json:"error,omitempty"`
+
+	// State is what the next review starts from.
+	State finding.State `json:"-"`
+
+	// Reviewer is what to call the model.
+	Reviewer string `json:"-"`
+	// Elapsed is the time that the review took.
+	Elapsed time.Duration `json:"-"`
+}
+
+// New returns an empty report, whose lists are not null in JSON.
+func New() *Report {
+	none := []finding.Finding{}
+	return &Report{
+		Findings: none, Unverified: none, Refuted: none, Older: none, Dismissed: none, Fixed: none,
+		Skipped: []change.Skip{}, FilesRead: []string{}, Notes: []string{},
+	}
+}
+
+// NotRun returns the report of a review that did not take place. It is
+// incomplete, so that no program takes it for a clean one.
+func NotRun(why string) *Report {
+	report := New()
+	report.Summary, report.Incomplete = why, true
+	return report
+}
+
+// A group is a list of findings that fail nothing.
+type group struct {
+	findings *[]finding.Finding
+	name     string
+	heading  string
+}
+
+const unverifiedHeading = "Unverified: the quoted code is not in the file"
+
+func (r *Report) setApart() []group {
+	return []group{
+		{&r.Unverified, "unverified", unverifiedHeading},
+		{&r.Older, "older", "Older than this change"},
+		{&r.Refuted, "refuted", "Refuted by a second check"},
+		{&r.Dismissed, "dismissed", "Dismissed"},
+		{&r.Fixed, "fixed", "Fixed"},
+	}
+}
+
+// Reaching counts the findings that are at least as bad as s.
+func (r *Report) Reaching(s finding.Severity) int {
+	n := 0
+	for _, f := range r.Findings {
+		if f.Severity.Order() <= s.Order() {
+			n++
+		}
+	}
+	return n
+}
+
+// Verdict is the report in one sentence. It says "No findings" only of files
+// that were all answered for.
+func (r *Report) Verdict() string {
+	var tally []string
+	for _, s := range finding.Severities() {
+		if n := len(slices.DeleteFunc(slices.Clone(r.Findings), func(f finding.Finding) bool { return f.Severity != s })); n > 0 {
+			tally = append(tally, fmt.Sprint(n, " ", s))
+		}
+	}
+	var clauses []string
+	switch {
+	case len(tally) > 0:
+		clauses = append(clauses, fmt.Sprintf("%s (%s)", text.Plural(len(r.Findings), "finding"), strings.Join(tally, ", ")))
+	case r.Reviewed == 0 && len(r.Skipped) == 0: // there was no review, and the summary says why
+		return r.Summary
+	case r.Incomplete:
+	case r.Reviewed == 0:
+		clauses = append(clauses, "Nothing to review")
+	case len(r.Unverified) > 0:
+		clauses = append(clauses, "No verified findings")
+	default:
+		clauses = append(clauses, "No findings")
+	}
+	for _, g := range r.setApart() {
+		if n := len(*g.findings); n > 0 {
+			clauses = append(clauses, fmt.Sprint(n, " ", g.name))
+		}
+	}
+	files := text.Plural(r.Reviewed, "file") + " reviewed"
+	if len(r.Skipped) > 0 {
+		files += fmt.Sprintf(", %d skipped", len(r.Skipped))
+	}
+	sentence := strings.Join(append(clauses, files), "; ") + "."
+	if r.Incomplete {
+		return "The review is incomplete: " + sentence
+	}
+	return sentence
+}
+
+// footer gives a finding's id, and the models that found it.
+func footer(f finding.Finding) string {
+	out := "id " + f.ID
+	if len(f.Models) > 0 {
+		out += ", found by " + strings.Join(f.Models, ", ")
+	}
+	return out
+}
