@@ -13,7 +13,8 @@ const starts = 7
 
 // BenchmarkStart measures what a user meets first.
 func BenchmarkStart(b *testing.B) {
-	table("", "Start-up", "Start-up and first answer", "Idle memory: private, all", "Memory after: own + children", "Request", "API calls")
+	table("", "Start-up", "Start-up and first answer", "Idle memory: private, all", "Memory after: own + children",
+		"Request", "API calls")
 	for _, s := range subjects() {
 		bed := newBed(b)
 		start, short := s.prepare(b, bed), question(b, 100)
@@ -44,7 +45,8 @@ func BenchmarkStart(b *testing.B) {
 			after = mb(own) + " + " + mb(children)
 		}
 		r.stop()
-		row(s.name, startUp, ms(percentile(firsts, 50)), before, after, fmt.Sprintf("%.1f KB", float64(len(bed.Last().Body))/1000), fmt.Sprint(bed.Calls()-calls))
+		row(s.name, startUp, ms(percentile(firsts, 50)), before, after,
+			fmt.Sprintf("%.1f KB", float64(len(bed.Last().Body))/1000), fmt.Sprint(bed.Calls()-calls))
 	}
 }
 

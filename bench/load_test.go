@@ -80,7 +80,10 @@ func driveServer(b *testing.B, engine string) (growth [][]string) {
 		open, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.Cmd.Process.Pid)) // Linux only
 		children, descriptors = max(children, cli), max(descriptors, len(open))
 		if done%500 == 0 {
-			growth = append(growth, []string{engine, fmt.Sprint(done), mb(own), mb(children), fmt.Sprint(descriptors), mb(diskUse(bed.State) + diskUse(bed.Temp))})
+			growth = append(growth, []string{
+				engine, fmt.Sprint(done), mb(own), mb(children), fmt.Sprint(descriptors),
+				mb(diskUse(bed.State) + diskUse(bed.Temp)),
+			})
 			children, descriptors = 0, 0
 		}
 	})

@@ -73,7 +73,8 @@ func rest(question string) (path, body string) {
 
 func streamable(question string) (path, body string) {
 	_, args := rest(question)
-	return "/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"consult_gemini","arguments":` + args + `}}`
+	return "/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"consult_gemini","arguments":` + args +
+		`}}`
 }
 
 func overHTTP(request func(question string) (path, body string)) preparer {
@@ -101,7 +102,8 @@ func commandLine(b *testing.B, bed *testbed.Bed) func() running {
 // useKey sets the CLI up as a user with an API key would have it.
 func useKey(bed *testbed.Bed) {
 	bed.Write(filepath.Join(bed.Home, ".gemini", "settings.json"), `{"security":{"auth":{"selectedType":"gemini-api-key"}},
-		"privacy":{"usageStatisticsEnabled":false},"general":{"enableAutoUpdate":false,"enableAutoUpdateNotification":false}}`)
+		"privacy":{"usageStatisticsEnabled":false},
+		"general":{"enableAutoUpdate":false,"enableAutoUpdateNotification":false}}`)
 	bed.Setenv("GEMINI_CLI_TRUST_WORKSPACE=true")
 }
 
@@ -154,7 +156,10 @@ type acpClient struct {
 
 func prepareACP(b *testing.B, bed *testbed.Bed) (start func() acpClient) {
 	useKey(bed)
-	bed.Write(".gemini/settings.json", `{"tools":{"core":[]},"hooksConfig":{"enabled":false},"context":{"includeDirectoryTree":false},"general":{"maxAttempts":1}}`)
+	bed.Write(
+		".gemini/settings.json", `{"tools":{"core":[]},"hooksConfig":{"enabled":false},`+
+			`"context":{"includeDirectoryTree":false},
+		"general":{"maxAttempts":1}}`)
 	bed.Setenv("GEMINI_CLI_NO_RELAUNCH=true", "GEMINI_SYSTEM_MD="+bed.Write("system.md", "Give a second opinion."))
 	return func() acpClient {
 		c := acpClient{testbed.Connect(b, inBed(bed, testbed.CLI(b), "--acp", "-m", "flash", "-e", "none")), bed}
@@ -170,7 +175,8 @@ func (c acpClient) newSession() string {
 
 // prompt returns the answer if the turn ended well. The text itself comes in notifications.
 func (c acpClient) prompt(session, quoted string) string {
-	reply := c.Request("session/prompt", fmt.Sprintf(`{"sessionId":%q,"prompt":[{"type":"text","text":%s}]}`, session, quoted))
+	reply := c.Request("session/prompt", fmt.Sprintf(`{"sessionId":%q,"prompt":[{"type":"text","text":%s}]}`, session,
+		quoted))
 	if strings.Contains(string(reply.Result), "end_turn") {
 		return answer
 	}

@@ -26,7 +26,7 @@ type question struct {
 	progress func(string)
 	onEvent  func(llm.Event) // may be nil
 
-	// inPanel says that other models get the same question. It then does not fall back, since the fallback may be one of them.
+	// inPanel says that other models get the same question. It has no fallback, which might be one of them.
 	inPanel bool
 	// comparesAnswers says that the block's agreement is among a panel's answers, not with a position.
 	comparesAnswers bool

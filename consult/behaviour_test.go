@@ -52,7 +52,8 @@ func newWorld(t *testing.T, engine llm.Engine, with setup) world {
 	settings.UserDir, settings.ImageDir.Value = filepath.Dir(w.modes), t.TempDir()
 	w.policy.Settings = settings
 	w.Service = consult.New(consult.Options{
-		Engine: engine, Redactor: redact.New(secret), Workspace: &workspace.Workspace{Project: w.project.Dir, Fixed: &settings},
+		Engine: engine, Redactor: redact.New(secret),
+		Workspace: &workspace.Workspace{Project: w.project.Dir, Fixed: &settings},
 	})
 	t.Cleanup(w.Close)
 	return w

@@ -23,7 +23,8 @@ func (s *Service) conclude(ctx context.Context, c consultation, a answer, err er
 		c.question.spec.Model = a.Model
 	}
 	if err != nil && a.first != nil && ctx.Err() == nil && !fault.Is(err, fault.UnsafeCLI) {
-		c.note("%s answered, but its comparison with the position failed: %s", llm.Name(c.question.spec.Model), s.Fault(err).Message)
+		c.note("%s answered, but its comparison with the position failed: %s", llm.Name(c.question.spec.Model),
+			s.Fault(err).Message)
 		a.Text, a.Model, a.Finish = "", a.first.Model, a.first.Finish
 		err = nil
 	}
@@ -38,7 +39,8 @@ func (s *Service) conclude(ctx context.Context, c consultation, a answer, err er
 		result.Finish = ""
 	}
 	if err == nil && result.Response == "" {
-		err = fault.New(fault.EmptyResponse, llm.Name(c.question.spec.Model)+"'s answer had no text", "ask again in other words or with another model")
+		err = fault.New(fault.EmptyResponse, llm.Name(c.question.spec.Model)+"'s answer had no text",
+			"ask again in other words or with another model")
 		result.Synthesis = nil
 	}
 	if err == nil {

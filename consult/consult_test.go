@@ -63,17 +63,33 @@ func TestFallbackAndBlind(t *testing.T) {
 		main, spare []string
 		want, note  string // want is the model, the calls, the finish, and the fault or the agreement and the response
 	}{
-		"no need":       {false, []string{"A" + disagrees}, nil, "main 1 complete disagree A", ""},
-		"spent":         {false, []string{"!quota_exhausted"}, []string{"B" + disagrees}, "spare 2 complete disagree B", "quota of main is spent"},
-		"unavailable":   {false, []string{"!unavailable"}, []string{"B" + disagrees}, "spare 2 complete disagree B", "main is unavailable"},
-		"both fail":     {false, []string{"!unavailable"}, []string{"!rejected"}, "spare 2  rejected ", "fallback"},
-		"no fallback":   {false, []string{"!bad_credential"}, nil, "main 1  bad_credential ", ""},
-		"timeout":       {false, []string{"So far..."}, nil, "main 1 cut timeout So far...", ""},
-		"blind":         {true, []string{"A", "C" + disagrees}, nil, "main 2 complete disagree A" + ComparisonHeading + "C", ""},
-		"two blocks":    {true, []string{"A" + disagrees, "C" + disagrees}, nil, "main 2 complete disagree A" + ComparisonHeading + "C", "not asked for"},
-		"half blind":    {true, []string{"A", "!rejected"}, nil, "main 2 complete unknown A", "comparison with the position failed"},
-		"blind, spare":  {true, []string{"A", "!quota_exhausted"}, []string{"B", disagrees}, "spare 4 complete disagree B", "fallback"},
-		"blind, failed": {true, []string{"A", "!quota_exhausted"}, []string{"!unavailable"}, "main 3 complete unknown A", "comparison"},
+		"no need": {false, []string{"A" + disagrees}, nil, "main 1 complete disagree A", ""},
+		"spent": {
+			false, []string{"!quota_exhausted"}, []string{"B" + disagrees}, "spare 2 complete disagree B",
+			"quota of main is spent",
+		},
+		"unavailable": {
+			false, []string{"!unavailable"}, []string{"B" + disagrees}, "spare 2 complete disagree B", "main is unavailable",
+		},
+		"both fail":   {false, []string{"!unavailable"}, []string{"!rejected"}, "spare 2  rejected ", "fallback"},
+		"no fallback": {false, []string{"!bad_credential"}, nil, "main 1  bad_credential ", ""},
+		"timeout":     {false, []string{"So far..."}, nil, "main 1 cut timeout So far...", ""},
+		"blind": {
+			true, []string{"A", "C" + disagrees}, nil, "main 2 complete disagree A" + ComparisonHeading + "C", "",
+		},
+		"two blocks": {
+			true, []string{"A" + disagrees, "C" + disagrees}, nil, "main 2 complete disagree A" + ComparisonHeading + "C",
+			"not asked for",
+		},
+		"half blind": {
+			true, []string{"A", "!rejected"}, nil, "main 2 complete unknown A", "comparison with the position failed",
+		},
+		"blind, spare": {
+			true, []string{"A", "!quota_exhausted"}, []string{"B", disagrees}, "spare 4 complete disagree B", "fallback",
+		},
+		"blind, failed": {
+			true, []string{"A", "!quota_exhausted"}, []string{"!unavailable"}, "main 3 complete unknown A", "comparison",
+		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			engine := &fakeEngine{replies: map[string][]string{"main": tt.main, "spare": tt.spare}}
@@ -100,15 +116,18 @@ func TestFallbackAndBlind(t *testing.T) {
 func TestVerdictsAreWholeWords(t *testing.T) {
 	for written, want := range map[string]string{
 		"Agree": "agree", "agrees, because it holds": "agree", "Strongly DISAGREE.": "disagree", "Partially agree": "partial",
-		"agree, but not on the lock": "unknown", "mostly agree": "partial", "agree with caveats": "partial", "partial_agreement": "partial",
-		"agreement is not possible": "unknown", "do not agree": "unknown", "agree|partial|disagree": "unknown", "agreeable": "unknown",
+		"agree, but not on the lock": "unknown", "mostly agree": "partial", "agree with caveats": "partial",
+		"partial_agreement":         "partial",
+		"agreement is not possible": "unknown", "do not agree": "unknown", "agree|partial|disagree": "unknown",
+		"agreeable": "unknown",
 	} {
 		if got := agreementOf(written); got != want {
 			t.Errorf("%q is %s, want %s", written, got, want)
 		}
 	}
 	for written, want := range map[string]string{
-		"HIGH": "high", "very high (I read it)": "high", "Moderate": "medium", "highly uncertain": "unknown", "not high": "unknown", "high|low": "unknown",
+		"HIGH": "high", "very high (I read it)": "high", "Moderate": "medium", "highly uncertain": "unknown",
+		"not high": "unknown", "high|low": "unknown",
 	} {
 		if got := confidenceOf(written); got != want {
 			t.Errorf("%q is %s, want %s", written, got, want)
@@ -126,15 +145,22 @@ func TestASynthesisSurvivesAFlaw(t *testing.T) {
 
 func TestEvidenceIsVerifiedAgainstWhatTheModelCouldSee(t *testing.T) {
 	project := t.TempDir()
-	for name, content := range map[string]string{"a.go": "func Less(a, b int) bool {\n\treturn a < b\n}\n", "b.go": "var unseen = true\n"} {
+	for name, content := range map[string]string{
+		"a.go": "func Less(a, b int) bool {\n\treturn a < b\n}\n", "b.go": "var unseen = true\n",
+	} {
 		if err := os.WriteFile(filepath.Join(project, name), []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
-	const answer = `Yes. {"agreement":"agree","evidence":[{"path":"","line":1,"quote":""},{"path":"a.go:2","quote":"a &lt; b"},
-		{"path":"a.go","line":"9","quote":"func Less(...) bool { ... }"},{"path":"a.go","line":3,"quote":"}"},{"path":"b.go","line":1,"quote":"var unseen"}]}`
+	const answer = `Yes. {"agreement":"agree","evidence":[{"path":"","line":1,"quote":""},
+		{"path":"a.go:2","quote":"a &lt; b"},
+		{"path":"a.go","line":"9","quote":"func Less(...) bool { ... }"},{"path":"a.go","line":3,"quote":"}"},
+		{"path":"b.go","line":1,"quote":"var unseen"}]}`
 	for explore, want := range map[bool]string{true: "true", false: "false"} {
-		s := New(Options{Engine: &fakeEngine{replies: map[string][]string{"flash": {answer}}}, Workspace: workspaceWith(t, project, fmt.Sprintf(`{"explore":%v}`, explore))})
+		s := New(Options{
+			Engine:    &fakeEngine{replies: map[string][]string{"flash": {answer}}},
+			Workspace: workspaceWith(t, project, fmt.Sprintf(`{"explore":%v}`, explore)),
+		})
 		defer s.Close()
 		got := ""
 		for _, e := range s.Consult(t.Context(), Request{Query: "q", Files: []string{"a.go"}}).Synthesis.Evidence {
@@ -161,7 +187,10 @@ func TestMessagesNameTheFallbackThatTheyAreAbout(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			engine := &fakeEngine{replies: map[string][]string{"flash": {"!quota_exhausted"}, "lab:spare": {reply}}}
-			s := New(Options{Engine: engine, Providers: map[string]llm.Engine{"lab": engine}, Workspace: workspaceWith(t, "", `{"fallback_model":"Lab:spare"}`)})
+			s := New(Options{
+				Engine: engine, Providers: map[string]llm.Engine{"lab": engine},
+				Workspace: workspaceWith(t, "", `{"fallback_model":"Lab:spare"}`),
+			})
 			defer s.Close()
 			r := s.Consult(t.Context(), Request{Query: "q", Position: "p"})
 			if said := fmt.Sprint(r.Notes, r.Error); !strings.Contains(said, want) {
@@ -175,7 +204,8 @@ func TestNoFallbackIsClaimedOnceTheCallsAreSpent(t *testing.T) {
 	engine := &fakeEngine{replies: map[string][]string{"flash": {"!unavailable"}}}
 	s := New(Options{Engine: engine, Workspace: workspaceWith(t, "", `{"fallback_model":"pro","max_api_calls":1}`)})
 	defer s.Close()
-	if r := s.Consult(t.Context(), Request{Query: "q"}); len(r.Notes) != 1 || !strings.Contains(r.Notes[0], "was not used") {
+	if r := s.Consult(t.Context(), Request{Query: "q"}); len(r.Notes) != 1 ||
+		!strings.Contains(r.Notes[0], "was not used") {
 		t.Errorf("got %q", r.Notes)
 	}
 }
@@ -183,8 +213,11 @@ func TestNoFallbackIsClaimedOnceTheCallsAreSpent(t *testing.T) {
 func TestCacheTTL(t *testing.T) {
 	s := New(Options{Engine: &fakeEngine{}})
 	defer s.Close()
-	for written, want := range map[Duration]time.Duration{"": 0, "90": 90 * time.Second, "2h": 2 * time.Hour, "7d": maxCacheTTL, "8d": -1, "d": -1} {
-		if _, got, err := s.cacheFor(t.Context(), Request{Thread: "t", CacheTTL: written}); got != max(want, 0) || (err != nil) != (want < 0) {
+	for written, want := range map[Duration]time.Duration{
+		"": 0, "90": 90 * time.Second, "2h": 2 * time.Hour, "7d": maxCacheTTL, "8d": -1, "d": -1,
+	} {
+		if _, got, err := s.cacheFor(t.Context(), Request{Thread: "t", CacheTTL: written}); got != max(want, 0) ||
+			(err != nil) != (want < 0) {
 			t.Errorf("%q gives %v, %v", written, got, err)
 		}
 	}

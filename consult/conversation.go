@@ -85,7 +85,7 @@ func (c *conversations) end(owner string) []history.Conversation {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.current, owner)
-	return slices.DeleteFunc(slices.Clone(c.all), func(conversation history.Conversation) bool { return conversation.Owner != owner })
+	return slices.DeleteFunc(slices.Clone(c.all), func(other history.Conversation) bool { return other.Owner != owner })
 }
 
 // Join makes a conversation of Claude's the local user's default one, so that
@@ -119,11 +119,13 @@ func (s *Service) conversation(ctx context.Context, request Request, id string) 
 
 func (s *Service) thread(ctx context.Context, name string) (history.Conversation, error) {
 	name = strings.TrimSpace(name)
-	if name == "" || utf8.RuneCountInString(name) > maxThreadName || name != text.Plain(name) || strings.ContainsAny(name, "\n\t") {
-		return history.Conversation{}, fault.Invalid("choose a short name such as auth-design", "a thread's name is one line of 1 to %d characters", maxThreadName)
+	if utf8.RuneCountInString(name) > maxThreadName || name != text.Printable(name) {
+		return history.Conversation{}, fault.Invalid("choose a short name such as auth-design",
+			"a thread's name is one line of 1 to %d characters", maxThreadName)
 	}
 	if s.Redact(name) != name {
-		return history.Conversation{}, fault.Invalid("choose another name", "the thread's name looks like a secret, which is never stored")
+		return history.Conversation{}, fault.Invalid("choose another name",
+			"the thread's name looks like a secret, which is never stored")
 	}
 	return history.Conversation{Owner: Owner(ctx), Kind: history.Named, Name: name}, nil
 }

@@ -18,14 +18,17 @@ func TestUnloggedAutomaticConversationsEndWithTheServer(t *testing.T) {
 			Engine: &fakeEngine{replies: map[string][]string{"flash": {"A" + disagrees}}}, Store: history.New(state, "/project"),
 			Workspace: workspaceWith(t, "", fmt.Sprintf(`{"log_consultations":%v}`, logged)),
 		})
-		if result := s.Consult(t.Context(), Request{Query: "q", Auto: "session", Mode: map[bool]string{true: "debug"}[logged]}); !result.Stored {
+		if result := s.Consult(t.Context(), Request{
+			Query: "q", Auto: "session", Mode: map[bool]string{true: "debug"}[logged],
+		}); !result.Stored {
 			t.Fatalf("got %+v", result)
 		}
 		s.Close()
 	}
 	store := history.New(state, "/project")
 	defer store.Close()
-	if entries, err := store.List(t.Context(), history.Filter{}); err != nil || len(entries) != 1 || entries[0].Mode != "debug" {
+	if entries, err := store.List(t.Context(), history.Filter{}); err != nil || len(entries) != 1 ||
+		entries[0].Mode != "debug" {
 		t.Errorf("only the logged entry should stay: %+v, %v", entries, err)
 	}
 }

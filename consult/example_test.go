@@ -27,7 +27,8 @@ func Example() {
 	service := consult.New(consult.Options{Engine: sceptic{}})
 	defer service.Close()
 
-	result := service.Consult(context.Background(), consult.Request{Query: "Why is it slow?", Position: "It needs a cache."})
+	result := service.Consult(context.Background(),
+		consult.Request{Query: "Why is it slow?", Position: "It needs a cache."})
 	fmt.Println(result.Status, result.Synthesis.Agreement, result.Response)
 	// Output: success disagree Measure first.
 }

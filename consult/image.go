@@ -85,7 +85,8 @@ func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) Image
 	if err == nil {
 		image.Status, image.Response = "success", drawn.Text
 	}
-	image.Model, image.Engine, image.Finish, image.Usage, image.Error = drawn.Model, drawn.Engine, drawn.Finish, drawn.Usage, s.Fault(err)
+	image.Model, image.Engine, image.Finish = drawn.Model, drawn.Engine, drawn.Finish
+	image.Usage, image.Error = drawn.Usage, s.Fault(err)
 	image.Notes = append(append(image.Notes, drawn.Notes...), s.count(ctx, asked, started, drawn, image.Error)...)
 	return image
 }
@@ -124,5 +125,6 @@ func unsaved(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fault.New(fault.BadSettings, "cannot save an image: "+err.Error(), "set image_dir (GEMINI_IMAGE_DIR) to a writable folder")
+	return fault.New(fault.BadSettings, "cannot save an image: "+err.Error(),
+		"set image_dir (GEMINI_IMAGE_DIR) to a writable folder")
 }

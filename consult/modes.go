@@ -71,7 +71,7 @@ func loadMode(settings config.Settings, name string) (mode, error) {
 			if m, err := readMode(name, path); err == nil {
 				return m, nil
 			} else if !errors.Is(err, fs.ErrNotExist) {
-				return mode{}, &fault.Error{Kind: fault.BadSettings, Message: fmt.Sprintf("%s: %v", path, err), Hint: "fix or remove that file"}
+				return mode{}, fault.New(fault.BadSettings, fmt.Sprintf("%s: %v", path, err), "fix or remove that file")
 			}
 		}
 		if text, err := prompts.ReadFile("prompts/modes/" + name + ".md"); err == nil {

@@ -120,8 +120,8 @@ func (s *Service) compare(ctx context.Context, c consultation, model string, mem
 		Model: model, System: spec.System, Effort: spec.Effort, Temperature: spec.Temperature,
 		MaxOutputTokens: spec.MaxOutputTokens, Force: spec.Force, Delay: spec.Delay, Consultation: spec.Consultation,
 	}
-	c.question.message, c.question.followUp = llm.Message{Texts: []string{strings.Join(texts, "")}, EndsInBlock: ending != ""}, nil
-	c.question.comparesAnswers, c.notes = true, nil
+	c.question.message = llm.Message{Texts: []string{strings.Join(texts, "")}, EndsInBlock: ending != ""}
+	c.question.followUp, c.question.comparesAnswers, c.notes = nil, true, nil
 	c.question.progress("Comparing " + text.Plural(len(key), "answer"))
 	comparison, err := s.ask(ctx, c.question)
 	result := s.conclude(ctx, c, comparison, err)

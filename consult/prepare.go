@@ -43,9 +43,12 @@ func (c *consultation) note(format string, args ...any) {
 	c.notes = append(c.notes, fmt.Sprintf(format, args...))
 }
 
+// A starter starts the engine that a spec will need.
+type starter func(workspace.Policy, llm.Spec)
+
 // prepare checks and redacts a request, and builds its prompt. onValid is called once the arguments are valid, so
 // that the engine can start early.
-func (s *Service) prepare(ctx context.Context, r Request, onValid func(workspace.Policy, llm.Spec)) (consultation, error) {
+func (s *Service) prepare(ctx context.Context, r Request, onValid starter) (consultation, error) {
 	c := consultation{id: newID(), started: time.Now(), request: r}
 	if err := s.check(ctx, &c); err != nil {
 		return c, err
@@ -136,7 +139,8 @@ func checkSize(request Request, maxContext int) error {
 	case strings.TrimSpace(request.Query) == "":
 		return fault.Invalid("put the question in query", "query is required, and cannot be blank")
 	case len(request.Files) > maxFileEntries:
-		return fault.New(fault.TooLarge, fmt.Sprintf("files has %d entries, and the limit is %d", len(request.Files), maxFileEntries),
+		return fault.New(fault.TooLarge,
+			fmt.Sprintf("files has %d entries, and the limit is %d", len(request.Files), maxFileEntries),
 			"name folders or globs instead")
 	case maxContext == 0:
 		return checkTotal("the request", request.Query, request.Position, request.Context)
@@ -210,7 +214,8 @@ func (c *consultation) compose(files window.Attached, earlier string) {
 		if position == "" {
 			c.note("blind: %s did not see the history, and there was no position to compare.", llm.Name(c.question.spec.Model))
 		} else {
-			second := llm.Message{Texts: []string{paragraphs(prompt("continuing"), prompt("blind"), ending) + earlier + position}, EndsInBlock: ending != ""}
+			comparison := paragraphs(prompt("continuing"), prompt("blind"), ending) + earlier + position
+			second := llm.Message{Texts: []string{comparison}, EndsInBlock: ending != ""}
 			q.followUp = func(string) (llm.Message, bool) { return second, true }
 			q.message.More, ending = true, ""
 		}

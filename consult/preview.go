@@ -31,8 +31,9 @@ func (s *Service) Preview(ctx context.Context, request Request) (Preview, error)
 	}
 	q := c.question
 	preview := Preview{
-		Model: q.spec.Model, Thinking: string(q.spec.Effort), System: q.spec.System, Prompt: strings.Join(q.message.Texts, ""),
-		Tools: []string{}, Images: []string{},
+		Model: q.spec.Model, Thinking: string(q.spec.Effort), System: q.spec.System,
+		Prompt: strings.Join(q.message.Texts, ""),
+		Tools:  []string{}, Images: []string{},
 	}
 	if len(c.request.Models) > 0 {
 		preview.Model = strings.Join(c.request.Models, ",")

@@ -39,8 +39,8 @@ func (s *Service) recall(ctx context.Context, c *consultation) (string, error) {
 	switch {
 	case errors.Is(err, history.ErrNotFound):
 		short, _ := text.Shorten(r.BranchFrom, 100)
-		return "", &fault.Error{Kind: fault.NotFound, Message: fmt.Sprintf("there is no answered consultation %q to branch from", short),
-			Hint: "use a consultation_id from a result or from `gemini-consult history list`"}
+		return "", fault.New(fault.NotFound, fmt.Sprintf("there is no answered consultation %q to branch from", short),
+			"use a consultation_id from a result or from `gemini-consult history list`")
 	case err != nil && r.BranchFrom != "":
 		return "", err
 	case err != nil:

@@ -24,11 +24,14 @@ func TestHistoryKeepsToItsBudget(t *testing.T) {
 	entry := func(query string, size int) history.Entry {
 		return history.Entry{Query: query, Response: strings.Repeat("語", size/3)}
 	}
-	text, shown, cut := fitHistory([]history.Entry{entry("old", historyBudget/2), entry("newer", historyBudget/2), entry("newest", 9)})
+	text, shown, cut := fitHistory([]history.Entry{
+		entry("old", historyBudget/2), entry("newer", historyBudget/2), entry("newest", 9),
+	})
 	if shown != 2 || cut || strings.Contains(text, "old") || strings.Index(text, "newer") > strings.Index(text, "newest") {
 		t.Errorf("%d shown, cut %v", shown, cut)
 	}
-	if text, shown, cut = fitHistory([]history.Entry{entry("huge", 5*historyBudget)}); shown != 1 || !cut || len(text) > historyBudget {
+	if text, shown, cut = fitHistory([]history.Entry{entry("huge", 5*historyBudget)}); shown != 1 || !cut ||
+		len(text) > historyBudget {
 		t.Errorf("%d shown in %d bytes, cut %v", shown, len(text), cut)
 	}
 }

@@ -17,7 +17,9 @@ import (
 
 const unknown = "unknown"
 
-var synthesisKeys = []string{"agreement", "confidence", "agreed", "disputed", "alternatives", "recommendation", "evidence"}
+var synthesisKeys = []string{
+	"agreement", "confidence", "agreed", "disputed", "alternatives", "recommendation", "evidence",
+}
 
 // A Synthesis sets the model's answer against the caller's position.
 type Synthesis struct {
@@ -40,8 +42,8 @@ type Evidence struct {
 
 // Map returns a copy in which change has been applied to all of the model's text.
 func (s Synthesis) Map(change func(string) string) *Synthesis {
-	s.Agreed, s.Disputed, s.Alternatives = mapped(s.Agreed, change), mapped(s.Disputed, change), mapped(s.Alternatives, change)
-	s.Recommendation = change(s.Recommendation)
+	s.Agreed, s.Disputed = mapped(s.Agreed, change), mapped(s.Disputed, change)
+	s.Alternatives, s.Recommendation = mapped(s.Alternatives, change), change(s.Recommendation)
 	s.Evidence = mapped(s.Evidence, func(e Evidence) Evidence {
 		e.Path, e.Quote = change(e.Path), change(e.Quote)
 		return e
@@ -142,7 +144,9 @@ func (v verdict) has(words ...string) bool {
 
 // only reports whether every word is one of words or merely stresses them.
 func (v verdict) only(words ...string) bool {
-	stress := []string{"i", "we", "very", "strongly", "strong", "fully", "full", "completely", "quite", "fairly", "confidence"}
+	stress := []string{
+		"i", "we", "very", "strongly", "strong", "fully", "full", "completely", "quite", "fairly", "confidence",
+	}
 	return v.has(words...) && !slices.ContainsFunc(v, func(word string) bool {
 		return !slices.Contains(words, word) && !slices.Contains(stress, word)
 	})
@@ -157,7 +161,8 @@ func agreementOf(value string) string {
 	case v.only("disagree", "disagrees", "disagreed", "disagreement"):
 		return "disagree"
 	case v.has("not", "no", "cannot"):
-	case v.has("partial", "partially", "partly", "mixed"), v.has("agree", "agrees") && v.has("mostly", "largely", "but", "except", "part", "caveats", "reservations"):
+	case v.has("partial", "partially", "partly", "mixed"),
+		v.has("agree", "agrees") && v.has("mostly", "largely", "but", "except", "part", "caveats", "reservations"):
 		return "partial"
 	}
 	return unknown
@@ -181,7 +186,8 @@ func (c *consultation) verify(ctx context.Context, s *Synthesis) {
 	for i := range s.Evidence {
 		e := &s.Evidence[i]
 		if c.reader != nil {
-			e.Line, e.Verified = c.reader.Check(ctx, window.Citation{Path: e.Path, Line: e.Line, Quote: e.Quote}, c.question.spec.Tools != nil)
+			cited := window.Citation{Path: e.Path, Line: e.Line, Quote: e.Quote}
+			e.Line, e.Verified = c.reader.Check(ctx, cited, c.question.spec.Tools != nil)
 		}
 		if !e.Verified {
 			unverified++

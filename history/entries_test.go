@@ -34,7 +34,8 @@ func TestRecall(t *testing.T) {
 	early := entry(design, "d4")
 	early.Time = noon.Add(-time.Hour) // the clock was set back
 	s := closeLater(t, InMemory())
-	put(s, entry(design, "d1"), entry(theirs, "t1"), entry(design, "d2"), failed(entry(design, "bad")), entry(design, "d3"), early,
+	put(s, entry(design, "d1"), entry(theirs, "t1"), entry(design, "d2"), failed(entry(design, "bad")),
+		entry(design, "d3"), early,
 		entry(side, "s0"), branch(side, "s1", "d2"), failed(branch(side, "s-bad", "d4")), entry(side, "s2"),
 		branch(window, "w1", "s1"), entry(window, "w2"),
 		entry(Conversation{}, "n1"), entry(Conversation{}, "n2"), branch(Conversation{}, "n3", "d1"),
@@ -64,7 +65,8 @@ func TestRecall(t *testing.T) {
 		{orphan, "", 9, "o1"},
 		{window, "l2", 9, "l1 l2"},
 	} {
-		equal(t, fmt.Sprintf("Recall(%v, %q, %d)", tc.in, tc.from, tc.n), ids(s.Recall(t.Context(), tc.in, tc.from, tc.n)), tc.want)
+		equal(t, fmt.Sprintf("Recall(%v, %q, %d)", tc.in, tc.from, tc.n), ids(s.Recall(t.Context(), tc.in, tc.from, tc.n)),
+			tc.want)
 	}
 	for _, id := range []string{"unknown", "t1"} {
 		if _, err := s.Recall(t.Context(), design, id, 0); !errors.Is(err, ErrNotFound) {
@@ -76,7 +78,8 @@ func TestRecall(t *testing.T) {
 	equal(t, "size", must(s.Size(t.Context(), design)), 4)
 	equal(t, "list", ids(s.List(t.Context(), Filter{Thread: "design", Limit: 3})), "d4 d3 bad")
 	equal(t, "their list", ids(s.List(t.Context(), Filter{Owner: "other"})), "t1")
-	equal(t, "threads", must(s.Threads(t.Context(), "", 3)), []Thread{{"loop", 2, noon}, {"orphan", 1, noon}, {"side", 4, noon}})
+	equal(t, "threads", must(s.Threads(t.Context(), "", 3)),
+		[]Thread{{"loop", 2, noon}, {"orphan", 1, noon}, {"side", 4, noon}})
 }
 
 func TestLongResponseIsStoredWhole(t *testing.T) {
@@ -147,7 +150,8 @@ func TestClearLeavesNoTrace(t *testing.T) {
 	s, bystander := openIn(t, dir), openIn(t, dir)
 	secret, theirs := Conversation{Kind: Named, Name: "zanzibar"}, Conversation{"other", Named, "design"}
 	for i := range 40 {
-		put(s, saying(secret, fmt.Sprint("s", i), strings.Repeat("zanzibar ", i*i)), saying(window, fmt.Sprint("w", i), "quixotic"))
+		put(s, saying(secret, fmt.Sprint("s", i), strings.Repeat("zanzibar ", i*i)),
+			saying(window, fmt.Sprint("w", i), "quixotic"))
 	}
 	put(bystander, saying(design, "d", "zanzibar"), entry(theirs, "t"))
 	equal(t, "found", len(must(s.Search(t.Context(), Filter{}, "zanzibar"))), 40)

@@ -36,17 +36,18 @@ func TestImportGivesBackWhatWasExported(t *testing.T) {
 	text := rapid.OneOf(rapid.String(), rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) }))
 	anyEntry := rapid.Custom(func(t *rapid.T) Entry {
 		return Entry{
-			Conversation: rapid.SampledFrom([]Conversation{{}, design, window, {Kind: Auto, Name: "<é>"}}).Draw(t, "conversation"),
-			BranchFrom:   rapid.SampledFrom([]string{"", "0", "1"}).Draw(t, "origin"),
-			Time:         time.Unix(0, rapid.Int64Range(0, 4e18).Draw(t, "time")).In(time.FixedZone("", 3600)),
-			Mode:         rapid.String().Draw(t, "mode"),
-			Model:        rapid.String().Draw(t, "model"),
-			Query:        text.Draw(t, "query"),
-			Context:      text.Draw(t, "context"),
-			Position:     text.Draw(t, "position"),
-			Response:     text.Draw(t, "response"),
-			Files:        rapid.SliceOf(text).Draw(t, "files"),
-			Failed:       rapid.Bool().Draw(t, "failed"),
+			Conversation: rapid.SampledFrom([]Conversation{{}, design, window, {Kind: Auto, Name: "<é>"}}).Draw(t,
+				"conversation"),
+			BranchFrom: rapid.SampledFrom([]string{"", "0", "1"}).Draw(t, "origin"),
+			Time:       time.Unix(0, rapid.Int64Range(0, 4e18).Draw(t, "time")).In(time.FixedZone("", 3600)),
+			Mode:       rapid.String().Draw(t, "mode"),
+			Model:      rapid.String().Draw(t, "model"),
+			Query:      text.Draw(t, "query"),
+			Context:    text.Draw(t, "context"),
+			Position:   text.Draw(t, "position"),
+			Response:   text.Draw(t, "response"),
+			Files:      rapid.SliceOf(text).Draw(t, "files"),
+			Failed:     rapid.Bool().Draw(t, "failed"),
 			Result: rapid.SampledFrom([]json.RawMessage{
 				nil, []byte(`null`), []byte(`{ "z": 1.50, "a": ["<&>", "\u003c", {}] }`),
 			}).Draw(t, "result"),
@@ -87,7 +88,8 @@ func TestImportReadsFilesAsPeopleSaveThem(t *testing.T) {
 func TestBadImportNamesTheCauseAndStoresNothing(t *testing.T) {
 	s := closeLater(t, InMemory())
 	second := func(entry string) string {
-		return `{"format":"gemini-consult-history","version":1,"entries":[{"id":"a","time":"2026-05-04T12:00:00Z"},` + entry + `]}`
+		return `{"format":"gemini-consult-history","version":1,"entries":[{"id":"a","time":"2026-05-04T12:00:00Z"},` +
+			entry + `]}`
 	}
 	for text, want := range map[string]string{
 		" \n":                        "empty",
@@ -141,7 +143,9 @@ func TestMarkdownShowsTheSynthesisAndSources(t *testing.T) {
 	e := entry(design, "a")
 	e.Result = []byte(`{"synthesis":{"disputed":["the\nlock"],"evidence":[{"path":"a.go","line":3,"quote":"mu.Lock()"}]},
 		"sources":[{"title":"Go","url":"https://go.dev"}]}`)
-	for _, want := range []string{"### Disputed\n\n> - the lock\n", "> - a.go:3 (not verified): mu.Lock()\n", "> - Go: https://go.dev\n"} {
+	for _, want := range []string{
+		"### Disputed\n\n> - the lock\n", "> - a.go:3 (not verified): mu.Lock()\n", "> - Go: https://go.dev\n",
+	} {
 		if !strings.Contains(e.Markdown(), want) {
 			t.Errorf("%q is not in:\n%s", want, e.Markdown())
 		}

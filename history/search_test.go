@@ -10,7 +10,8 @@ func TestSearch(t *testing.T) {
 	s := closeLater(t, InMemory())
 	withFile := saying(window, "b", `Caching is NOT "free": a => b, 使用数据库迁移`)
 	withFile.Files = []string{"internal/pool.go"}
-	put(s, saying(design, "a", "Use a café cache, e.g. sync.Map"), withFile, saying(Conversation{Owner: "other"}, "c", "cache"))
+	put(s, saying(design, "a", "Use a café cache, e.g. sync.Map"), withFile,
+		saying(Conversation{Owner: "other"}, "c", "cache"))
 	for text, want := range map[string]string{
 		"CACH": "b a", "cafe cache": "a", "sync.Map": "a", "pool.go": "b", "question": "b a", "null": "",
 		"cafe OR free": "", "NOT": "b", `"free`: "b", "text:cafe": "", "NEAR(a b)": "", "cafe\x00use": "a",

@@ -139,7 +139,9 @@ func TestDamagedStoreIsSetAside(t *testing.T) {
 		"not a database": func([]byte) []byte { return bytes.Repeat([]byte("junk"), 2000) },
 		"cut short":      func(b []byte) []byte { return b[:len(b)/2] },
 		"bad table page": func(b []byte) []byte { clear(b[4096:8192]); return b },
-		"bad row":        func(b []byte) []byte { return bytes.Replace(b, []byte("nullquestion"), []byte("{{{{question"), 1) },
+		"bad row": func(b []byte) []byte {
+			return bytes.Replace(b, []byte("nullquestion"), []byte("{{{{question"), 1)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()

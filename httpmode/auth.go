@@ -41,7 +41,8 @@ func Token(secret, subject string, lifetime time.Duration) (string, error) {
 
 func checkSecret(secret string) error {
 	if utf8.RuneCountInString(secret) < shortestSecret {
-		return fault.Wrap(fault.BadSettings, fmt.Errorf("tokens need a secret of at least %d characters", shortestSecret), secretHint)
+		message := fmt.Sprintf("tokens need a secret of at least %d characters", shortestSecret)
+		return fault.New(fault.BadSettings, message, secretHint)
 	}
 	return nil
 }
@@ -89,7 +90,8 @@ func authenticate(secret string) gin.HandlerFunc {
 			c.Set(strangerKey{}, true)
 		default:
 			c.Header("WWW-Authenticate", challenge)
-			refuse(c, fault.Unauthorized, err.Error(), "send \"Authorization: Bearer TOKEN\", with a token from `gemini-consult token NAME`")
+			refuse(c, fault.Unauthorized, err.Error(),
+				"send \"Authorization: Bearer TOKEN\", with a token from `gemini-consult token NAME`")
 		}
 	}
 }

@@ -22,7 +22,9 @@ func bearer(t *testing.T, subject string) string {
 
 func TestTokenIsNeededEverywhereButHealth(t *testing.T) {
 	s := serve(t, testSecret)
-	for _, route := range []string{"GET /mcp/tools", "POST /mcp/tools/echo", "POST /mcp", "POST /", "DELETE /mcp", "GET /other"} {
+	for _, route := range []string{
+		"GET /mcp/tools", "POST /mcp/tools/echo", "POST /mcp", "POST /", "DELETE /mcp", "GET /other",
+	} {
 		if s.want(401, "needs a token", route, "{}").Get("WWW-Authenticate") == "" {
 			t.Errorf("%s: no challenge", route)
 		}
@@ -72,5 +74,7 @@ func TestHealthShowsPathsOnlyToThoseLetIn(t *testing.T) {
 	local.health, shared.health = fault, fault
 	local.want(503, "edit /srv/x", "GET /health", "")
 	shared.want(503, "edit /srv/x", "GET /health", "", bearer(t, "laptop"))
-	shared.want(503, `{"kind":"bad_settings","message":"the server cannot consult Gemini","hint":"only a caller who may use the server is told why"}`, "GET /health", "")
+	shared.want(
+		503, `{"kind":"bad_settings","message":"the server cannot consult Gemini","hint":"only a caller who may use `+
+			`the server is told why"}`, "GET /health", "")
 }

@@ -25,7 +25,7 @@ func respond(c *gin.Context, body any, failure *fault.Error) {
 
 // refuse ends a request with an error in the shape of a tool's.
 func refuse(c *gin.Context, kind fault.Kind, message, hint string) {
-	failure := &fault.Error{Kind: kind, Message: message, Hint: hint}
+	failure := fault.New(kind, message, hint)
 	c.Abort()
 	respond(c, struct {
 		Status string       `json:"status"`

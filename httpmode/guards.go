@@ -38,7 +38,8 @@ func checkOrigin(c *gin.Context) {
 			(strings.EqualFold(origin.Host, own.Host) || namesLoopback(origin) && namesLoopback(own)) {
 			continue
 		}
-		refuse(c, fault.Forbidden, "requests from other sites' pages are refused", "call the server from a program, with no Origin header")
+		refuse(c, fault.Forbidden, "requests from other sites' pages are refused",
+			"call the server from a program, with no Origin header")
 		return
 	}
 }
@@ -58,13 +59,15 @@ func readBody(c *gin.Context) ([]byte, bool) {
 	var tooLarge *http.MaxBytesError
 	switch {
 	case errors.As(err, &tooLarge):
-		refuse(c, fault.TooLarge, fmt.Sprintf("the body is larger than %d MB", maxBody>>20), "send less text, or name files in `files`")
+		refuse(c, fault.TooLarge, fmt.Sprintf("the body is larger than %d MB", maxBody>>20),
+			"send less text, or name files in `files`")
 	case err != nil:
 		refuse(c, fault.InvalidArgument, "the body could not be read to its end", "send the request again")
 	case !utf8.Valid(body):
 		refuse(c, fault.InvalidArgument, "the body is not UTF-8", "encode the JSON as UTF-8")
 	case nestsTooDeep(body):
-		refuse(c, fault.InvalidArgument, fmt.Sprintf("the body is nested more than %d deep", maxDepth), "GET /mcp/tools lists the arguments")
+		refuse(c, fault.InvalidArgument, fmt.Sprintf("the body is nested more than %d deep", maxDepth),
+			"GET /mcp/tools lists the arguments")
 	default:
 		return body, true
 	}

@@ -11,7 +11,9 @@ import (
 
 func TestWebPagesAreRefusedOnEveryRoute(t *testing.T) {
 	s := serve(t, "")
-	for _, route := range []string{"GET /health", "GET /mcp/tools", "POST /mcp/tools/echo", "POST /mcp", "POST /", "OPTIONS /mcp", "GET /health/"} {
+	for _, route := range []string{
+		"GET /health", "GET /mcp/tools", "POST /mcp/tools/echo", "POST /mcp", "POST /", "OPTIONS /mcp", "GET /health/",
+	} {
 		for _, header := range []string{
 			"Host: site.example", "Host: localhost.site.example", "Host: 127.0.0.1.site.example:8006",
 			"Origin: https://site.example", "Origin: null", "Origin: http://localhost:1",
@@ -25,7 +27,9 @@ func TestWebPagesAreRefusedOnEveryRoute(t *testing.T) {
 
 func TestSharedServerHasAnyName(t *testing.T) {
 	router := newRouter(newTools(), Options{Secret: testSecret}, false)
-	for origin, want := range map[string]int{"https://team.example": 200, "https://site.example": 403, "http://localhost": 403} {
+	for origin, want := range map[string]int{
+		"https://team.example": 200, "https://site.example": 403, "http://localhost": 403,
+	} {
 		request, recorder := httptest.NewRequest(http.MethodGet, "http://team.example/health", nil), httptest.NewRecorder()
 		request.Header.Set("Origin", origin)
 		if router.ServeHTTP(recorder, request); recorder.Code != want {

@@ -73,7 +73,8 @@ func (r routes) health(c *gin.Context) {
 	body.Status = "degraded"
 	if c.GetBool(strangerKey{}) {
 		// The message and the hint may name this machine's paths.
-		body.Error = &fault.Error{Kind: body.Error.Kind, Message: "the server cannot consult Gemini", Hint: "only a caller who may use the server is told why"}
+		body.Error = fault.New(body.Error.Kind, "the server cannot consult Gemini",
+			"only a caller who may use the server is told why")
 	}
 	c.JSON(http.StatusServiceUnavailable, body)
 }

@@ -45,16 +45,19 @@ type Options struct {
 
 // Listen opens the address to serve on. Without a secret it must be a loopback one.
 func Listen(host string, port int, secret string) (net.Listener, error) {
-	addr, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(cmp.Or(strings.Trim(host, "[]"), "127.0.0.1"), strconv.Itoa(port)))
+	host = cmp.Or(strings.Trim(host, "[]"), "127.0.0.1")
+	addr, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
 	if err != nil {
-		return nil, fault.Wrap(fault.BadSettings, err, "give --host an address of this machine, and --port a number up to 65535")
+		return nil, fault.Wrap(fault.BadSettings, err,
+			"give --host an address of this machine, and --port a number up to 65535")
 	}
 	if err := checkExposure(addr, secret); err != nil {
 		return nil, err
 	}
 	listener, err := net.ListenTCP("tcp", addr)
 	if err != nil {
-		return nil, fault.Wrap(fault.BadSettings, err, fmt.Sprintf("if another program has port %d, stop it or choose another with --port", port))
+		return nil, fault.Wrap(fault.BadSettings, err,
+			fmt.Sprintf("if another program has port %d, stop it or choose another with --port", port))
 	}
 	return listener, nil
 }

@@ -31,9 +31,12 @@ type tools struct {
 }
 
 func newTools() *tools {
-	b := &tools{mcp: server.NewMCPServer("test", "1"), waiting: make(chan context.Context, 1), release: make(chan struct{})}
+	b := &tools{
+		mcp: server.NewMCPServer("test", "1"), waiting: make(chan context.Context, 1), release: make(chan struct{}),
+	}
 	b.mcp.AddTool(mcp.NewTool("wait"), func(ctx context.Context, _ mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		err := b.mcp.SendNotificationToClient(ctx, "notifications/progress", map[string]any{"progressToken": 1, "progress": 1})
+		err := b.mcp.SendNotificationToClient(ctx, "notifications/progress",
+			map[string]any{"progressToken": 1, "progress": 1})
 		return mcp.NewToolResultText(b.wait(ctx)), err
 	})
 	return b

@@ -85,10 +85,12 @@ func TestComplaintAtEitherEndOfAPaste(t *testing.T) {
 		prompt string
 		want   bool
 	}{
-		"before":               {"it still doesn't work:\n" + quietLog, true},
-		"after":                {quietLog + "\nit still doesn't work\n", true},
-		"after, on its line":   {strings.ReplaceAll(quietLog, "\n", " ") + " it still doesn't work", true},
-		"error at the end":     {"$ make\n" + quietLog + "Error: listen failed with exit code 1\n    at main.js:4\n    at node:12\n", true},
+		"before":             {"it still doesn't work:\n" + quietLog, true},
+		"after":              {quietLog + "\nit still doesn't work\n", true},
+		"after, on its line": {strings.ReplaceAll(quietLog, "\n", " ") + " it still doesn't work", true},
+		"error at the end": {
+			"$ make\n" + quietLog + "Error: listen failed with exit code 1\n    at main.js:4\n    at node:12\n", true,
+		},
 		"nowhere":              {quietLog + "sum these up", false},
 		"at the end of a plan": {"Implement the following plan:\n" + quietLog + "The old test still fails", false},
 	} {
@@ -130,7 +132,8 @@ func FuzzIsComplaint(f *testing.F) {
 func BenchmarkIsComplaint(b *testing.B) {
 	d := detector(b, uncertainty.Options{})
 	for name, prompt := range map[string]string{
-		"ordinary": "Looks good. Can you also move the date picker into its own component, and check that it is not rendered twice when I change the month?",
+		"ordinary": "Looks good. Can you also move the date picker into its own component, and check that it is not " +
+			"rendered twice when I change the month?",
 		"1MB":      quietLog,
 		"1MB-cues": strings.Repeat("i now why is not ", 1<<16),
 	} {

@@ -25,7 +25,8 @@ const (
 // same word: the earliest wins.
 func cues() []cue {
 	const (
-		cause   = `(cause[ds]?|causing|culprits?|explanations?|reasons?|issue|problem|bug|because|due to|happen(s|ed|ing)|fail(s|ed|ing|ures?)|errors?|crash\w*|wrong|broken|stale|missing|mismatch|related|race[ds]?|leak|explains?)`
+		cause = `(cause[ds]?|causing|culprits?|explanations?|reasons?|issue|problem|bug|because|due to|happen(s|ed|` +
+			`ing)|fail(s|ed|ing|ures?)|errors?|crash\w*|wrong|broken|stale|missing|mismatch|related|race[ds]?|leak|explains?)`
 		choices = `(options|approaches|ways|paths|alternatives|choices|strategies|solutions|fixes|directions|designs)`
 	)
 	return []cue{
@@ -39,9 +40,11 @@ func cues() []cue {
 		}},
 
 		{kind: Uncertainty, name: "admitted doubt", weight: 1, phrases: []string{
-			`i('m| am)( \w+)? (not( \w+| 100%)? (sure|certain|confident|convinced|positive)|unsure|uncertain|guessing|speculating|stumped|stuck|puzzled|at a loss)`,
+			`i('m| am)( \w+)? (not( \w+| 100%)? (sure|certain|confident|convinced|positive)|unsure|uncertain|guessing|` +
+				`speculating|stumped|stuck|puzzled|at a loss)`,
 			`i( \w+)? (don't|do not) (\w+ )?(know|understand) (why|whether|if|how|what|which|for sure)`,
-			`i( \w+)? (can't|cannot|couldn't) (\w+ )?(be (sure|certain)|say for|rule out|explain|(tell|determine) (why|whether|if|which|what)|figure out|pin down)`,
+			`i( \w+)? (can't|cannot|couldn't) (\w+ )?(be (sure|certain)|say for|rule out|explain|(tell|determine) (why|` +
+				`whether|if|which|what)|figure out|pin down)`,
 			`i (may|might|could)( well)? be (wrong|mistaken|missing)`,
 			`my (\w+ )?(guess|bet|hunch|suspicion|hypothesis|theory)`,
 			`i('d| \w+)? suspect`,
@@ -52,13 +55,16 @@ func cues() []cue {
 			`most (likely|probabl[ye]|plausibl[ye])`,
 			`likely|probably|possibly|presumably|probable|suspected ~ ` + cause,
 			`possible|potential|plausible|leading (root )?(causes?|culprits?|explanations?|reasons?|suspects?)`,
-			`cause|culprit|issue|problem|bug|error|failure|explanation|reason( \w+){0,3}('s)? (likely|probably|possibly|may|might|could be|must be|(seems|appears) to)`,
-			`might|may|could( \w+)? (be (\w+ )?(caus\w+|due to|because|related|why|the (cause|culprit|issue|problem|reason)|an? (\w+ ){0,2}(bug|issue|problem|race))|explain|indicate)`,
+			`cause|culprit|issue|problem|bug|error|failure|explanation|reason( \w+){0,3}('s)? (likely|probably|possibly|` +
+				`may|might|could be|must be|(seems|appears) to)`,
+			`might|may|could( \w+)? (be (\w+ )?(caus\w+|due to|because|related|why|the (cause|culprit|issue|problem|` +
+				`reason)|an? (\w+ ){0,2}(bug|issue|problem|race))|explain|indicate)`,
 			`i (think|believe) ~ ` + cause,
 			`almost certainly`,
 		}},
 		{kind: Uncertainty, name: "retraction", weight: 0.7, phrases: []string{
-			`i (was (wrong|mistaken|guessing)|(had|got) (it |this |that )?wrong|mis(read|understood|diagnosed|judged)|(had |wrongly |incorrectly )?assumed)`,
+			`i (was (wrong|mistaken|guessing)|(had|got) (it |this |that )?wrong|mis(read|understood|diagnosed|judged)|` +
+				`(had |wrongly |incorrectly )?assumed)`,
 			`my (\w+ )?(diagnosis|assumption|analysis|explanation|fix|claim) (was|is) (\w+ )?(wrong|incorrect|incomplete|off)`,
 		}},
 		{kind: Uncertainty, name: "untested theory", weight: 0.6, phrases: []string{
@@ -73,12 +79,14 @@ func cues() []cue {
 		}},
 		{kind: Uncertainty, name: "fix may not work", weight: 0.5, phrases: []string{
 			`if ~ (still (fails?|\w+ing|see|get|errors|happens|shows|broken|doesn't|don't|not)|persists)`,
-			`if (it|that|this|they)('s| is|'re| are)? (still|works?|fails?|succeeds?|helps?|fix(es)?|(does|do|did)(n't| not) (work|help|fix))`,
+			`if (it|that|this|they)('s| is|'re| are)? (still|works?|fails?|succeeds?|helps?|fix(es)?|(does|do|did)(n't|` +
+				` not) (work|help|fix))`,
 			`should (hopefully|fix|resolve|solve)`,
 			`might|may|could( not)? (work|help|fix|solve)`,
 			`hopefully`,
 			`still (fails|failing|broken|happening|crash\w+)`,
-			`i (haven't|have not|couldn't|could not|can't|cannot|wasn't able to)( been able to| yet)? (reproduced?|verif(y|ied)|confirm(ed)?|test(ed)?)`,
+			`i (haven't|have not|couldn't|could not|can't|cannot|wasn't able to)( been able to| yet)? (reproduced?|` +
+				`verif(y|ied)|confirm(ed)?|test(ed)?)`,
 		}},
 		{kind: Uncertainty, name: "still diagnosing", weight: 0.3, phrases: []string{
 			`diagnosis|culprit|possibilities`,
@@ -178,7 +186,8 @@ func cues() []cue {
 			`will|would be lost`,
 		}},
 		{kind: CriticalOperation, name: "weakened protection", weight: 0.6, phrases: []string{
-			`disable|disabling|bypass|bypassing|skip|skipping( \w+){0,2} (auth\w*|tls|ssl|csrf|cors|protection|security|certificate|encryption|firewall)`,
+			`disable|disabling|bypass|bypassing|skip|skipping( \w+){0,2} (auth\w*|tls|ssl|csrf|cors|protection|security|` +
+				`certificate|encryption|firewall)`,
 			`turn|turning off( \w+){0,2} (auth\w*|tls|ssl|csrf|protection|security|encryption|firewall)`,
 		}},
 		{kind: CriticalOperation, name: "live system", weight: 0.35, phrases: []string{

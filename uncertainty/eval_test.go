@@ -49,7 +49,9 @@ func BenchmarkAccuracy(b *testing.B) {
 		sets["all"] = append(sets["all"], row)
 	}
 	for _, set := range []string{"tuning", "held-aside", "all"} {
-		for _, level := range []uncertainty.Sensitivity{uncertainty.Low, uncertainty.Normal, uncertainty.High, uncertainty.Any} {
+		for _, level := range []uncertainty.Sensitivity{
+			uncertainty.Low, uncertainty.Normal, uncertainty.High, uncertainty.Any,
+		} {
 			if len(sets[set]) > 0 {
 				b.Run(set+"/"+string(level), func(b *testing.B) { reportAccuracy(b, level, sets[set]) })
 			}

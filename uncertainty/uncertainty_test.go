@@ -65,8 +65,12 @@ func TestDecision(t *testing.T) {
 
 func TestEachKeywordHasItsKindAndSwitch(t *testing.T) {
 	for kind, keywords := range map[uncertainty.Kind][]string{
-		uncertainty.Uncertainty:       {"I'm not sure", "I think", "possibly", "probably", "might be", "could be", "perhaps", "unclear"},
-		uncertainty.ComplexDecision:   {"multiple approaches", "several options", "trade-offs", "tradeoff", "alternatives", "pros and cons"},
+		uncertainty.Uncertainty: {
+			"I'm not sure", "I think", "possibly", "probably", "might be", "could be", "perhaps", "unclear",
+		},
+		uncertainty.ComplexDecision: {
+			"multiple approaches", "several options", "trade-offs", "tradeoff", "alternatives", "pros and cons",
+		},
 		uncertainty.CriticalOperation: {"production", "database migration", "security", "authentication", "API key"},
 	} {
 		on := detector(t, uncertainty.Options{Sensitivity: uncertainty.Any})
@@ -74,7 +78,8 @@ func TestEachKeywordHasItsKindAndSwitch(t *testing.T) {
 		for _, keyword := range keywords {
 			reply := "First line.\n\nÉtat: " + keyword + "."
 			got := on.Detect(reply)
-			if !got.Consult || len(got.Matches) != 1 || got.Matches[0].Kind != kind || got.Matches[0].Text != keyword || got.Matches[0].Line != 3 {
+			if !got.Consult || len(got.Matches) != 1 || got.Matches[0].Kind != kind || got.Matches[0].Text != keyword ||
+				got.Matches[0].Line != 3 {
 				t.Errorf("%q: got %+v", keyword, got)
 			}
 			if got := off.Detect(reply); got.Consult {
@@ -87,7 +92,8 @@ func TestEachKeywordHasItsKindAndSwitch(t *testing.T) {
 func TestWhatIsNoMatchAtAll(t *testing.T) {
 	d := detector(t, uncertainty.Options{Sensitivity: uncertainty.Any})
 	for _, reply := range []string{
-		"See docs/security and production.yaml.", "Set is_production.", "A reproduction.", "I thinkers", "There are no trade-offs.",
+		"See docs/security and production.yaml.", "Set is_production.", "A reproduction.", "I thinkers",
+		"There are no trade-offs.",
 	} {
 		if got := d.Detect(reply); got.Consult {
 			t.Errorf("%q: got %+v", reply, got)
@@ -97,7 +103,9 @@ func TestWhatIsNoMatchAtAll(t *testing.T) {
 
 func TestSensitivityOrdersTheThresholds(t *testing.T) {
 	replies := []string{hedged, "I suspect the cache.", "There are several options.", "It is in production."}
-	for i, level := range []uncertainty.Sensitivity{uncertainty.Low, uncertainty.Normal, uncertainty.High, uncertainty.Any} {
+	for i, level := range []uncertainty.Sensitivity{
+		uncertainty.Low, uncertainty.Normal, uncertainty.High, uncertainty.Any,
+	} {
 		for j, reply := range replies {
 			if got := detector(t, uncertainty.Options{Sensitivity: level}).Detect(reply); got.Consult != (j <= i) {
 				t.Errorf("%s, %q: got %+v", level, reply, got)
@@ -146,10 +154,14 @@ func TestBadOptionsAreNamed(t *testing.T) {
 }
 
 func FuzzDetect(f *testing.F) {
-	for _, seed := range []string{hedged, "> a\n\n- `b` \"maybe\n\tperhaps\n<p>\nlikely", "```\ngit push -f", "İ’m “maybe\xff"} {
+	for _, seed := range []string{
+		hedged, "> a\n\n- `b` \"maybe\n\tperhaps\n<p>\nlikely", "```\ngit push -f", "İ’m “maybe\xff",
+	} {
 		f.Add(seed)
 	}
-	d := detector(f, uncertainty.Options{Extra: map[uncertainty.Kind][]string{uncertainty.CriticalOperation: {`x*`}}, Exclude: []string{`y+`}})
+	d := detector(f, uncertainty.Options{
+		Extra: map[uncertainty.Kind][]string{uncertainty.CriticalOperation: {`x*`}}, Exclude: []string{`y+`},
+	})
 	f.Fuzz(func(t *testing.T, reply string) {
 		for _, m := range d.Detect(reply).Matches {
 			if m.Text == "" || m.Text != reply[m.Start:m.End] || m.Line != 1+strings.Count(reply[:m.Start], "\n") {

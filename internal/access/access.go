@@ -93,7 +93,8 @@ func (r *Rules) Hidden(ctx context.Context, names []string) (map[string]*source.
 			hint = fault.From(err).Hint
 		}
 		// The error is not wrapped, so that it cannot pass for the refusal of a single file.
-		return nil, fault.New(fault.BadSettings, "no file can be sent until the rules on files can be read: "+err.Error(), hint)
+		message := "no file can be sent until the rules on files can be read: " + err.Error()
+		return nil, fault.New(fault.BadSettings, message, hint)
 	}
 	return hidden, nil
 }

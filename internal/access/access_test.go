@@ -43,20 +43,24 @@ func TestEachWayToSayPrivate(t *testing.T) {
 	const project, user = "home/project/", "home/.claude/settings.json"
 	const settings = project + ".claude/settings.json"
 	for name, rules := range map[string]files{
-		"the user's ignore file":         {"home/.geminiignore": "data/"},
-		"the same, anchored":             {"home/.geminiignore": "/data"},
-		"the same, from home":            {"home/.geminiignore": "project/data"},
-		"aiexclude":                      {project + ".aiexclude": "data/"},
-		"the user's aiexclude":           {"home/.aiexclude": "data"},
-		"an empty aiexclude":             {project + "data/.aiexclude": ""},
-		"a negation in another file":     {project + ".geminiignore": "f", project + "data/.geminiignore": "!f", project + "open/.aiexclude": "x"},
-		"ask":                            {settings: `{"permissions":{"ask":["Read(./data/**)"],"deny":["Read(!data)"]}}`},
-		"the user's ask":                 {user: `{"permissions":{"ask":["Read(~/project/data)"]}}`},
-		"denyRead":                       {settings: sandbox(`"./data"`, "")},
-		"denyRead, bare":                 {settings: sandbox(`"data/"`, "")},
-		"denyRead, absolute":             {user: sandbox(`"TOP/home/project/data"`, "")},
-		"denyRead, with two slashes":     {user: sandbox(`"/TOP/home/project/data/**"`, "")},
-		"denyRead, through a link":       {user: sandbox(`"~/link"`, ""), "home/link": "-> project/data", project + "data/f": ""},
+		"the user's ignore file": {"home/.geminiignore": "data/"},
+		"the same, anchored":     {"home/.geminiignore": "/data"},
+		"the same, from home":    {"home/.geminiignore": "project/data"},
+		"aiexclude":              {project + ".aiexclude": "data/"},
+		"the user's aiexclude":   {"home/.aiexclude": "data"},
+		"an empty aiexclude":     {project + "data/.aiexclude": ""},
+		"a negation in another file": {
+			project + ".geminiignore": "f", project + "data/.geminiignore": "!f", project + "open/.aiexclude": "x",
+		},
+		"ask":                        {settings: `{"permissions":{"ask":["Read(./data/**)"],"deny":["Read(!data)"]}}`},
+		"the user's ask":             {user: `{"permissions":{"ask":["Read(~/project/data)"]}}`},
+		"denyRead":                   {settings: sandbox(`"./data"`, "")},
+		"denyRead, bare":             {settings: sandbox(`"data/"`, "")},
+		"denyRead, absolute":         {user: sandbox(`"TOP/home/project/data"`, "")},
+		"denyRead, with two slashes": {user: sandbox(`"/TOP/home/project/data/**"`, "")},
+		"denyRead, through a link": {
+			user: sandbox(`"~/link"`, ""), "home/link": "-> project/data", project + "data/f": "",
+		},
 		"denyRead inside an allowRead":   {user: sandbox(`"~/"`, ""), settings: sandbox(`"data"`, `"."`)},
 		"allowRead inside a denyRead":    {user: sandbox(`"~"`, `"~/project/open"`)},
 		"allowRead of what is denied":    {user: sandbox(`"~/project/data"`, ""), settings: sandbox("", `"data"`)},
@@ -124,7 +128,8 @@ func TestIgnoreFilesAreReadAsGitReadsThem(t *testing.T) {
 			names = append(names, dir+"/"+name+"/a", dir+"/"+name+".c")
 		}
 	}
-	pieces := rapid.SampledFrom(append(parts, "*", "**", "***", "?", "a*", "*.c", "[a-b]", "[!a]*", "?[[:digit:]]", `\#a`, `\!a`, `\[a]`))
+	pieces := rapid.SampledFrom(append(parts, "*", "**", "***", "?", "a*", "*.c", "[a-b]", "[!a]*", "?[[:digit:]]", `\#a`,
+		`\!a`, `\[a]`))
 	line := rapid.Custom(func(t *rapid.T) string {
 		return rapid.SampledFrom([]string{"", "", "/", "!", "!/"}).Draw(t, "start") +
 			strings.Join(rapid.SliceOfN(pieces, 1, 3).Draw(t, "parts"), "/") +
@@ -184,7 +189,9 @@ func TestMachineDenials(t *testing.T) {
 
 func TestRulesOfANestedRepositoryAndAroundIt(t *testing.T) {
 	root := files{".geminiignore": "/inner/a\n", ".claude/settings.json": deny("Read(inner/b)")}.repository(t)
-	inner := commit(t, files{"a": "", "b": "", "c": "", "d": "", ".gitattributes": "c filter=sops\nd filter=lfs\n"}.write(t, filepath.Join(root, "inner")))
+	inner := commit(t, files{
+		"a": "", "b": "", "c": "", "d": "", ".gitattributes": "c filter=sops\nd filter=lfs\n",
+	}.write(t, filepath.Join(root, "inner")))
 	equal(t, hiddenOf(t, inner, "a", "b", "c", "d"), "a b c")
 	equal(t, hiddenOf(t, root, "inner/c", "inner/d"), "inner/c")
 	files{"gemini-config.json": `{"enabled": "false"}`}.write(t, inner)
@@ -194,16 +201,18 @@ func TestRulesOfANestedRepositoryAndAroundIt(t *testing.T) {
 func TestRulesAsPeopleWriteThem(t *testing.T) {
 	const composed, decomposed = "donn\u00e9es", "donne\u0301es"
 	for name, c := range map[string]struct{ file, rule, closed string }{
-		"indented":            {".geminiignore", "  data/\t\r\n", "data/f"},
-		"old line ends":       {".geminiignore", "x\rdata\r", "data/f"},
-		"a leading dot":       {".geminiignore", "./data\n", "data/f"},
-		"decomposed rule":     {".geminiignore", decomposed, composed + "/f"},
-		"decomposed name":     {".geminiignore", composed, decomposed + "/f"},
-		"decomposed denial":   {".claude/settings.json", deny("Read(" + decomposed + ")"), composed + "/f"},
-		"a capital":           {"data/gemini-config.json", `{"Enabled": "no", "timeout": "x"}`, "data/f"},
-		"another ignore file": {".gemini/settings.json", `{"context":{"fileFiltering":{"customIgnoreFilePaths":["none","mine"]}}}`, "data/f"},
-		"an ignore above":     {"../.geminiignore", "project/data", "data/f"},
-		"a denial above":      {"../.claude/settings.json", deny("Read(./project/data/**)"), "data/f"},
+		"indented":          {".geminiignore", "  data/\t\r\n", "data/f"},
+		"old line ends":     {".geminiignore", "x\rdata\r", "data/f"},
+		"a leading dot":     {".geminiignore", "./data\n", "data/f"},
+		"decomposed rule":   {".geminiignore", decomposed, composed + "/f"},
+		"decomposed name":   {".geminiignore", composed, decomposed + "/f"},
+		"decomposed denial": {".claude/settings.json", deny("Read(" + decomposed + ")"), composed + "/f"},
+		"a capital":         {"data/gemini-config.json", `{"Enabled": "no", "timeout": "x"}`, "data/f"},
+		"another ignore file": {
+			".gemini/settings.json", `{"context":{"fileFiltering":{"customIgnoreFilePaths":["none","mine"]}}}`, "data/f",
+		},
+		"an ignore above": {"../.geminiignore", "project/data", "data/f"},
+		"a denial above":  {"../.claude/settings.json", deny("Read(./project/data/**)"), "data/f"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			root := files{c.file: c.rule, "mine": "data"}.folder(t)
@@ -228,7 +237,8 @@ func TestAPullRequestCannotHideItsOwnFiles(t *testing.T) {
 }
 
 func TestIsCredentialFile(t *testing.T) {
-	for _, path := range strings.Fields(`.env .ENV a/.env.production .envrc prod.env .env~ .env.example.local id_rsa id_ed25519_work
+	for _, path := range strings.Fields(`.env .ENV a/.env.production .envrc prod.env .env~ .env.example.local
+		id_rsa id_ed25519_work
 		tls/server.key server.key.bak .npmrc .aws/config home/.docker/config.json terraform.tfstate.backup .envs/prod/.django
 		service-account-prod.json config/secrets.yml terraform.tfstate.1700000000.backup prod.auto.tfvars.json prod.kubeconfig
 		app-firebase-adminsdk-a1.json local.settings.json .vault_pass .bash_history`) {

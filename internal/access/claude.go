@@ -93,8 +93,9 @@ func (r *Rules) readClaudeSettings(ctx context.Context, files []string, projects
 func claudeLists(settings, others []claudeSettings, dirs []string) (lists []*patternList) {
 	for _, s := range settings {
 		list := func(key string) *patternList {
-			lists = append(lists, newList("is denied to Claude Code by "+s.file, "to send it, take it out of "+key+" in that file"))
-			return lists[len(lists)-1]
+			added := newList("is denied to Claude Code by "+s.file, "to send it, take it out of "+key+" in that file")
+			lists = append(lists, added)
+			return added
 		}
 		for _, dir := range dirs {
 			list("permissions.deny").addClaudeRules(readRules(s.Permissions.Deny), s.base, dir)

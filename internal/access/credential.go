@@ -18,8 +18,8 @@ func IsCredentialFile(file string) bool {
 	switch ext {
 	case ".example", ".sample", ".template", ".tmpl", ".dist", ".pub":
 		return false
-	case ".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx", ".keytab", ".tfstate", ".tfvars",
-		".kubeconfig", ".ovpn":
+	case ".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx", ".keytab",
+		".tfstate", ".tfvars", ".kubeconfig", ".ovpn":
 		return true
 	}
 	switch name {
@@ -32,12 +32,13 @@ func IsCredentialFile(file string) bool {
 		return true
 	}
 	switch {
-	case strings.HasPrefix(name, ".env"), strings.HasPrefix(name, "terraform.tfstate."), strings.HasSuffix(name, ".tfvars.json"):
+	case strings.HasPrefix(name, ".env"), strings.HasPrefix(name, "terraform.tfstate."),
+		strings.HasSuffix(name, ".tfvars.json"):
 		return true
 	case ext == "" && text.HasAnyPrefix(name, "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"):
 		return true
-	case ext == ".json" && (text.HasAnyPrefix(name, "client_secret", "service-account", "service_account", "serviceaccountkey") ||
-		strings.Contains(name, "firebase-adminsdk")):
+	case ext == ".json" && strings.Contains(name, "firebase-adminsdk"),
+		ext == ".json" && text.HasAnyPrefix(name, "client_secret", "service-account", "service_account", "serviceaccountkey"):
 		return true
 	}
 	switch path.Base(dir) + "/" + name {
@@ -70,7 +71,8 @@ func Forbidden(name string, isDir bool) *source.Refusal {
 		}
 	}
 	if !isDir && IsCredentialFile(name) {
-		return source.Refused(name, "is a credential file", "credential files are never sent; describe its layout, or send a copy without the values, named *.example")
+		return source.Refused(name, "is a credential file",
+			"credential files are never sent; describe its layout, or send a copy without the values, named *.example")
 	}
 	return nil
 }

@@ -19,7 +19,9 @@ func TestWhereTheBlockStands(t *testing.T) {
 		"a brace too many":     {"Yes.\n```json\n{\"a\":1}}\n```", "Yes.", `{"a":1}`},
 		"in a list":            {"Yes.\n```json\n[\n  {\"a\":1}\n]\n```", "Yes.", `{"a":1}`},
 		"words after":          {"Yes.\n```json\n{\"a\":1}\n```\nBye.", "Yes.\n\nBye.", `{"a":1}`},
-		"an example after":     {"```json\n{\"a\":1}\n```\n```json\n{\"port\":2}\n```", "```json\n{\"port\":2}\n```", `{"a":1}`},
+		"an example after": {
+			"```json\n{\"a\":1}\n```\n```json\n{\"port\":2}\n```", "```json\n{\"port\":2}\n```", `{"a":1}`,
+		},
 		"a poorer one after":   {"{\"a\":1,\"b\":2}\n{\"b\":3}", `{"b":3}`, `{"a":1,"b":2}`},
 		"the last of two":      {"```json\n{\"a\":1}\n```\n```json\n{\"a\":2}\n```", "```json\n{\"a\":1}\n```", `{"a":2}`},
 		"another key first":    {"```json\n{\"z\":{\"a\":0},\"a\":1}\n```", "", `{"z":{"a":0},"a":1}`},
@@ -67,13 +69,15 @@ func TestSloppyStrings(t *testing.T) {
 		if meant == "" {
 			meant = written
 		}
-		_, object, _ := Cut("```json\n{\"a\":\""+written+"\",\"b\":[\""+written+"\", \"z\"],\"c\":{\"d\":\""+written+"\"}}\n```", "a")
+		_, object, _ := Cut("```json\n{\"a\":\""+written+"\",\"b\":[\""+written+"\", \"z\"],\"c\":{\"d\":\""+written+
+			"\"}}\n```", "a")
 		var got struct {
 			A string
 			B []string
 			C struct{ D string }
 		}
-		if err := json.Unmarshal(object, &got); err != nil || got.A != meant || len(got.B) != 2 || got.B[0] != meant || got.C.D != meant {
+		if err := json.Unmarshal(object, &got); err != nil || got.A != meant || len(got.B) != 2 || got.B[0] != meant ||
+			got.C.D != meant {
 			t.Errorf("%s was read as %s", written, object)
 		}
 	}

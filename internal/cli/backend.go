@@ -104,6 +104,7 @@ func (a *app) open(opts openOptions) (*backend, error) {
 	b.redactor = redact.New(secrets...).Following(fileSecrets)
 	b.log = newLogger(a.stderr, b.redactor, b.settings.DebugMode.Value)
 	slog.SetDefault(b.log)
+	slog.SetDefault(b.log) // so that what libraries log is redacted too
 	client := &gemini.Client{Environ: os.Environ(), StateDir: b.settings.StateDir.Value}
 	options := consult.Options{
 		Workspace: w, Store: history.New(b.settings.StateDir.Value, b.root), Redactor: b.redactor, Log: b.log,

@@ -41,7 +41,10 @@ func decode(raw []byte, args any, declaration mcp.Tool) *fault.Error {
 	if errors.Is(err, json.ErrUnknownName) {
 		return fault.Invalid(hint, "there is no argument %.100q", name)
 	}
-	kinds := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "a list of strings", reflect.Struct: "an object"}
+	kinds := map[reflect.Kind]string{
+		reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "a list of strings",
+		reflect.Struct: "an object",
+	}
 	wanted := wrong.GoType
 	if wanted.Kind() == reflect.Pointer {
 		wanted = wanted.Elem()

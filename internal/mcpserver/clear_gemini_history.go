@@ -20,7 +20,7 @@ func (s *Server) clearHistory() tool {
 	declaration := mcp.NewTool("clear_gemini_history",
 		mcp.WithDescription("Erase what Gemini remembers of this server's conversation, or of one named thread."),
 		effects("Clear Gemini history", false, true, true, false),
-		mcp.WithString("thread", mcp.Description("The thread to erase. Leave out for the default and automatic conversations.")),
+		stringArgument("thread", "The thread to erase. Leave out for the default and automatic conversations."),
 	)
 	return declare(declaration, func(ctx context.Context, args arguments) (any, *fault.Error) {
 		cleared, err := s.Service.Clear(ctx, args.Thread)

@@ -16,26 +16,28 @@ import (
 
 func (s *Server) consultGemini() tool {
 	declaration := mcp.NewTool("consult_gemini",
-		mcp.WithDescription("Get a second opinion from Gemini. It may read the project, but edits and runs nothing, and does not see this conversation. Secrets are redacted."),
+		mcp.WithDescription(
+			"Get a second opinion from Gemini. It may read the project, but edits and runs nothing, and does not see "+
+				"this conversation. Secrets are redacted."),
 		effects("Consult Gemini", true, false, false, true),
-		mcp.WithString("query", mcp.Required(), mcp.Description("The question.")),
-		mcp.WithString("context", mcp.Description("Background: constraints, errors, what was tried.")),
-		mcp.WithString("position", mcp.Description("Your own answer, for Gemini to agree or disagree with.")),
-		mcp.WithArray("files", mcp.WithStringItems(), mcp.Description("Project files, path:10-40, folders or globs to attach. Name images and PDFs one by one.")),
-		mcp.WithBoolean("comparison_mode", mcp.DefaultBool(true), mcp.Description("Also return a structured synthesis.")),
-		mcp.WithBoolean("blind", mcp.Description("Gemini answers before it sees your position or the history, then compares.")),
-		mcp.WithString("mode", mcp.Enum(consult.Modes(s.Settings)...), mcp.Description("The kind of help; opinion by default.")),
-		mcp.WithString("thinking", mcp.Enum(llm.Efforts()...), mcp.Description("How hard to think; each mode has a default.")),
-		mcp.WithString("model", mcp.Description("flash, pro, or a model from gemini_status.")),
-		mcp.WithArray("models", mcp.WithStringItems(), mcp.Description("2 to 5 models that answer separately; the first then compares the answers.")),
-		mcp.WithBoolean("web_search", mcp.Description("Search the web and return sources, instead of exploring the project.")),
-		mcp.WithString("search_from", mcp.Description("Search only pages from this date on: YYYY-MM-DD.")),
-		mcp.WithString("search_to", mcp.Description("Search only pages up to this date.")),
-		mcp.WithString("cache_ttl", mcp.Description("Have Google keep the thread's files this long, such as 30m. Billed by the hour.")),
-		mcp.WithString("thread", mcp.Description("Name of a conversation that lasts across restarts.")),
-		mcp.WithString("branch_from", mcp.Description("A consultation_id to continue from, leaving its conversation as it is.")),
+		stringArgument("query", "The question.", mcp.Required()),
+		stringArgument("context", "Background: constraints, errors, what was tried."),
+		stringArgument("position", "Your own answer, for Gemini to agree or disagree with."),
+		listArgument("files", "Project files, path:10-40, folders or globs to attach. Name images and PDFs one by one."),
+		boolArgument("comparison_mode", "Also return a structured synthesis.", mcp.DefaultBool(true)),
+		boolArgument("blind", "Gemini answers before it sees your position or the history, then compares."),
+		stringArgument("mode", "The kind of help; opinion by default.", mcp.Enum(consult.Modes(s.Settings)...)),
+		stringArgument("thinking", "How hard to think; each mode has a default.", mcp.Enum(llm.Efforts()...)),
+		stringArgument("model", "flash, pro, or a model from gemini_status."),
+		listArgument("models", "2 to 5 models that answer separately; the first then compares the answers."),
+		boolArgument("web_search", "Search the web and return sources, instead of exploring the project."),
+		stringArgument("search_from", "Search only pages from this date on: YYYY-MM-DD."),
+		stringArgument("search_to", "Search only pages up to this date."),
+		stringArgument("cache_ttl", "Have Google keep the thread's files this long, such as 30m. Billed by the hour."),
+		stringArgument("thread", "Name of a conversation that lasts across restarts."),
+		stringArgument("branch_from", "A consultation_id to continue from, leaving its conversation as it is."),
 		withRoot(),
-		mcp.WithBoolean("force", mcp.DefaultBool(false), mcp.Description("Consult although consultations are disabled. Only if the user asks.")),
+		boolArgument("force", "Consult although consultations are disabled. Only if the user asks.", mcp.DefaultBool(false)),
 	)
 	// Claude Code would otherwise have to look the tool up before its first use.
 	declaration.Meta = mcp.NewMetaFromMap(map[string]any{"anthropic/alwaysLoad": true})
@@ -60,7 +62,8 @@ func (c consultation) fit() any {
 	}
 	rest := "It was not stored, so ask for less at a time."
 	if c.Stored {
-		rest = fmt.Sprintf("For all of it, read the resource %s%s or run `gemini-consult history show %[2]s`.", consultationURI, c.ConsultationID)
+		rest = fmt.Sprintf("For all of it, read the resource %s%s or run `gemini-consult history show %[2]s`.",
+			consultationURI, c.ConsultationID)
 	}
 	whole, opinions := c.Response, c.Opinions
 	c.Response, c.Opinions = "", nil
@@ -93,7 +96,8 @@ func shortSynthesis(whole *consult.Synthesis, n int) *consult.Synthesis {
 		content, _ = text.Shorten(content, 300)
 		return content
 	})
-	s.Agreed, s.Disputed, s.Alternatives, s.Evidence = first(s.Agreed, n), first(s.Disputed, n), first(s.Alternatives, n), first(s.Evidence, n)
+	s.Agreed, s.Disputed = first(s.Agreed, n), first(s.Disputed, n)
+	s.Alternatives, s.Evidence = first(s.Alternatives, n), first(s.Evidence, n)
 	return s
 }
 

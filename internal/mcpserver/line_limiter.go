@@ -50,7 +50,8 @@ func (l *lineLimiter) Read(buffer []byte) (int, error) {
 			l.onPass(line)
 			l.pending = line
 		case len(bytes.TrimSpace(line)) > 0:
-			l.refuse(line, mcp.PARSE_ERROR, fmt.Sprintf("the message is not valid JSON: %.200v", json.Unmarshal(line, new(json.RawMessage))))
+			problem := json.Unmarshal(line, new(json.RawMessage))
+			l.refuse(line, mcp.PARSE_ERROR, fmt.Sprintf("the message is not valid JSON: %.200v", problem))
 		}
 		if err != nil && len(l.pending) == 0 {
 			return 0, err

@@ -55,8 +55,11 @@ func FuzzEachLineIsPassedOrRefused(f *testing.F) {
 func TestEveryResultFits(t *testing.T) {
 	long := strings.Repeat("\"語\x01", maxResult)
 	many := strings.Split(strings.Repeat(long[:100]+"|", 500), "|")
-	result := consultation{consult.Result{Response: long, FilesRead: many, Synthesis: &consult.Synthesis{Agreed: many, Recommendation: long}}}
-	if fitted := result.fit().(consultation); fitted.excess() > 0 || fitted.Response == "" || len(result.Synthesis.Agreed) != len(many) {
+	result := consultation{
+		consult.Result{Response: long, FilesRead: many, Synthesis: &consult.Synthesis{Agreed: many, Recommendation: long}},
+	}
+	if fitted := result.fit().(consultation); fitted.excess() > 0 || fitted.Response == "" ||
+		len(result.Synthesis.Agreed) != len(many) {
 		t.Errorf("%d characters too many", fitted.excess())
 	}
 }

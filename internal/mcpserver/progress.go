@@ -43,7 +43,8 @@ func (s *Server) withProgress(ctx context.Context, request mcp.CallToolRequest) 
 				return
 			}
 			// A client that cannot take progress still gets the result.
-			_ = s.mcp.SendProgressNotificationToClient(ctx, mcp.NewProgressNotification(request.Params.Meta.ProgressToken, step, nil, &message))
+			notification := mcp.NewProgressNotification(request.Params.Meta.ProgressToken, step, nil, &message)
+			_ = s.mcp.SendProgressNotificationToClient(ctx, notification)
 		}
 	})
 	report := func(message string) {

@@ -24,14 +24,16 @@ func (s *Server) addResources() {
 		mcp.WithTemplateDescription("An earlier consultation of Gemini, in full, by its consultation_id."),
 		mcp.WithTemplateMIMEType(markdown),
 	)
-	s.mcp.AddResourceTemplate(template, func(ctx context.Context, request mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {
+	read := func(ctx context.Context, request mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {
 		uri := request.Params.URI
 		entry, err := s.Service.Store().Get(ctx, consult.Owner(ctx), strings.TrimPrefix(uri, consultationURI))
 		if err != nil {
 			return nil, readError(ctx, err)
 		}
-		return []mcp.ResourceContents{mcp.TextResourceContents{URI: uri, MIMEType: markdown, Text: text.Plain(entry.Markdown())}}, nil
-	})
+		contents := mcp.TextResourceContents{URI: uri, MIMEType: markdown, Text: text.Plain(entry.Markdown())}
+		return []mcp.ResourceContents{contents}, nil
+	}
+	s.mcp.AddResourceTemplate(template, read)
 }
 
 // readError gives err its hint, and the code that the client's revision of MCP expects.

@@ -82,7 +82,8 @@ func (s *Server) Call(ctx context.Context, name string, args json.RawMessage) (a
 			return s.run(ctx, t, args)
 		}
 	}
-	return failed(&fault.Error{Kind: fault.UnknownTool, Message: fmt.Sprintf("there is no tool %.100q", name), Hint: "GET /mcp/tools lists them; generate_image needs the image_tool setting"})
+	return failed(fault.New(fault.UnknownTool, fmt.Sprintf("there is no tool %.100q", name),
+		"GET /mcp/tools lists them; generate_image needs the image_tool setting"))
 }
 
 // run calls t and redacts its error. It does so in place, because the result points to the same error.

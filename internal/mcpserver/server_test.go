@@ -33,7 +33,9 @@ func newServer(t *testing.T, engine llm.Engine) (*Server, *reviewtest.Repo) {
 	service := consult.New(consult.Options{Engine: engine, Workspace: w})
 	t.Cleanup(service.Close)
 	return New(Options{
-		Reporter: status.Reporter{Service: service, Workspace: w, Engines: map[string]llm.Engine{"": engine}, Version: "1.2.3"},
+		Reporter: status.Reporter{
+			Service: service, Workspace: w, Engines: map[string]llm.Engine{"": engine}, Version: "1.2.3",
+		},
 		Redactor: redact.New(), Settings: settings,
 		Hook: func(_ context.Context, e autoconsult.Event) autoconsult.Output {
 			return autoconsult.Output{ToUser: e.Name + ": " + e.Prompt}

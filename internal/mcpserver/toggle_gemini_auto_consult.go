@@ -15,7 +15,7 @@ func (s *Server) toggleAutoConsult() tool {
 	declaration := mcp.NewTool("toggle_gemini_auto_consult",
 		mcp.WithDescription("Turn automatic second opinions on or off for this project."),
 		effects("Toggle automatic consultation", false, false, false, false),
-		mcp.WithBoolean("enable", mcp.Description("Leave out to flip.")),
+		boolArgument("enable", "Leave out to flip."),
 	)
 	return declare(declaration, func(ctx context.Context, args arguments) (any, *fault.Error) {
 		toggle, err := s.Workspace.SetAutoConsult(ctx, args.Enable)

@@ -34,10 +34,23 @@ func declare[Args any](declaration mcp.Tool, handle func(context.Context, Args) 
 	}}
 }
 
+func stringArgument(name, description string, more ...mcp.PropertyOption) mcp.ToolOption {
+	return mcp.WithString(name, append(more, mcp.Description(description))...)
+}
+
+func boolArgument(name, description string, more ...mcp.PropertyOption) mcp.ToolOption {
+	return mcp.WithBoolean(name, append(more, mcp.Description(description))...)
+}
+
+func listArgument(name, description string) mcp.ToolOption {
+	return mcp.WithArray(name, mcp.WithStringItems(), mcp.Description(description))
+}
+
 // effects sets all of a tool's annotations, since MCP assumes the worst of any left out.
 func effects(title string, readOnly, destructive, idempotent, openWorld bool) mcp.ToolOption {
 	return mcp.WithToolAnnotation(mcp.ToolAnnotation{
-		Title: title, ReadOnlyHint: &readOnly, DestructiveHint: &destructive, IdempotentHint: &idempotent, OpenWorldHint: &openWorld,
+		Title: title, ReadOnlyHint: &readOnly, DestructiveHint: &destructive, IdempotentHint: &idempotent,
+		OpenWorldHint: &openWorld,
 	})
 }
 

@@ -26,7 +26,7 @@ const (
 
 // withRoot declares the argument by which any client names a worktree.
 func withRoot() mcp.ToolOption {
-	return mcp.WithString("root", mcp.Description("The path of a git worktree of the project, to read in place of the current one."))
+	return stringArgument("root", "The path of a git worktree of the project, to read in place of the current one.")
 }
 
 // An announcement is Claude Code's notice of the folder that a call is made from.
@@ -68,8 +68,8 @@ func (s *Server) onClaudeCall() tool {
 		mcp.WithDescription("For Claude Code's PreToolUse hook only. It says which folder the next call is made from."),
 		effects("Follow Claude's folder", true, false, true, false),
 		hiddenFromModel,
-		mcp.WithString("cwd", mcp.Description("The folder that the calling agent works in.")),
-		mcp.WithString("tool_use_id", mcp.Description("The call that is about to be made.")),
+		stringArgument("cwd", "The folder that the calling agent works in."),
+		stringArgument("tool_use_id", "The call that is about to be made."),
 	)
 	return declare(declaration, func(_ context.Context, call announcement) (any, *fault.Error) {
 		const longest = 4096

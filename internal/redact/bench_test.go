@@ -17,7 +17,9 @@ func BenchmarkQuestion(b *testing.B) {
 func BenchmarkRedact(b *testing.B) {
 	var lockFile strings.Builder
 	for n := range uint64(5000) {
-		fmt.Fprintf(&lockFile, "\"node_modules/p%d\": {\n  \"resolved\": \"https://example.com/p%[1]d.tgz\",\n  \"integrity\": \"sha512-%s==\"\n},\n", n, randomText(n, 86))
+		fmt.Fprintf(
+			&lockFile, "\"node_modules/p%d\": {\n  \"resolved\": \"https://example.com/p%[1]d.tgz\",\n"+
+				"  \"integrity\": \"sha512-%s==\"\n},\n", n, randomText(n, 86))
 	}
 	code := standardLibrary(b)[:1<<20]
 	inputs := []struct{ name, unit string }{

@@ -24,7 +24,9 @@ func forms(t testing.TB, path string) (all []string) {
 
 func TestSecretsInEveryForm(t *testing.T) {
 	for _, form := range forms(t, "testdata/secrets.txt") {
-		for _, value := range []string{randomText(1, 20), "Tr0ub4dor" + "-x9", "Winter" + "2031!", "blue-otter" + "-lamp-42"} {
+		for _, value := range []string{
+			randomText(1, 20), "Tr0ub4dor" + "-x9", "Winter" + "2031!", "blue-otter" + "-lamp-42",
+		} {
 			for _, lineEnd := range []string{"\n", "\r\n"} {
 				text := strings.NewReplacer("§", value, "\n", lineEnd).Replace(form + "\n")
 				if clean, _ := check(t, New(), text); containsAny(clean, value[:5], value[len(value)-5:]) {
@@ -46,7 +48,8 @@ func TestLabelsAndRoutesAreKept(t *testing.T) {
 
 func TestPasswordsOfPlainWords(t *testing.T) {
 	for _, form := range []string{
-		"password: correct horse battery staple", "  db_password = correct horse battery staple\r", "admin_password: Staple", `api_password = "Staple"`,
+		"password: correct horse battery staple", "  db_password = correct horse battery staple\r", "admin_password: Staple",
+		`api_password = "Staple"`,
 	} {
 		if clean, _ := check(t, New(), form+"\n"); text.Mentions(clean, "horse", "staple") {
 			t.Errorf("sent %q", clean)

@@ -15,18 +15,21 @@ const (
 )
 
 func keyBody() []string {
-	return []string{randomText(1, 64), randomText(2, 30) + "+/" + randomText(3, 32), randomText(4, 64), randomText(5, 6) + "=="}
+	return []string{
+		randomText(1, 64), randomText(2, 30) + "+/" + randomText(3, 32), randomText(4, 64), randomText(5, 6) + "==",
+	}
 }
 
 func TestPrivateKeyLeavesNoLine(t *testing.T) {
 	body := keyBody()
 	keys := map[string][]string{
-		"whole":     slices.Concat([]string{begin}, body, []string{end}),
-		"no end":    slices.Concat([]string{begin}, body),
-		"no begin":  slices.Concat(body, []string{end}),
-		"encrypted": slices.Concat([]string{begin, "Proc-Type: 4,ENCRYPTED", "DEK-Info: AES-128-CBC,0A", ""}, body, []string{end}),
-		"pgp":       slices.Concat([]string{"-----BEGIN PGP PRIVATE" + " KEY BLOCK-----", ""}, body),
-		"two":       slices.Concat([]string{begin}, body, []string{begin}, body, []string{end}),
+		"whole":    slices.Concat([]string{begin}, body, []string{end}),
+		"no end":   slices.Concat([]string{begin}, body),
+		"no begin": slices.Concat(body, []string{end}),
+		"encrypted": slices.Concat([]string{begin, "Proc-Type: 4,ENCRYPTED", "DEK-Info: AES-128-CBC,0A", ""}, body,
+			[]string{end}),
+		"pgp": slices.Concat([]string{"-----BEGIN PGP PRIVATE" + " KEY BLOCK-----", ""}, body),
+		"two": slices.Concat([]string{begin}, body, []string{begin}, body, []string{end}),
 	}
 	layouts := map[string]func(n int, line string) string{
 		"plain":    func(_ int, s string) string { return s + "\n" },
@@ -76,7 +79,8 @@ func TestPrivateKeyWithoutMarkers(t *testing.T) {
 		return base64.StdEncoding.EncodeToString([]byte(pem + "\n" + randomText(1, 64)))
 	}
 	for _, first := range []string{
-		"MIIEow" + "IBAAKC", "MIIEvQ" + "IBADANBgkqhkiG9w0BAQEFAASC", "MHcC" + "AQEE", "b3BlbnNzaC1r" + "ZXktdjE", encoded(begin),
+		"MIIEow" + "IBAAKC", "MIIEvQ" + "IBADANBgkqhkiG9w0BAQEFAASC", "MHcC" + "AQEE", "b3BlbnNzaC1r" + "ZXktdjE",
+		encoded(begin),
 	} {
 		lines := append([]string{first + randomText(6, 40)}, keyBody()...)
 		for _, gap := range []string{"", "\n", "\r\n    ", `\n`} {
@@ -86,7 +90,9 @@ func TestPrivateKeyWithoutMarkers(t *testing.T) {
 			}
 		}
 	}
-	for _, public := range []string{"MIIBIjANBgkqhkiG9w0BAQEFAAOC" + randomText(1, 64), encoded("-----BEGIN CERTIFICATE-----")} {
+	for _, public := range []string{
+		"MIIBIjANBgkqhkiG9w0BAQEFAAOC" + randomText(1, 64), encoded("-----BEGIN CERTIFICATE-----"),
+	} {
 		if clean, _ := check(t, New(), public); clean != public {
 			t.Errorf("%q became %q", public, clean)
 		}

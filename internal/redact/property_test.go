@@ -16,8 +16,10 @@ func fragments() []string {
 	return []string{
 		"\n", "\r\n", "\r", " ", "\t", `"`, "'", `\`, "=", ": ", "+", "-", "@", "://", "\xff", "é", "x1", "key", "token",
 		"password", "PASSWORD=", ";pwd=", "Authorization: Bearer ", "curl -u ", "[REDACTED:", "[REDACTED:jwt]", "]",
-		"kind: Secret\n", "data:\n", "  a: ", `"kind":"Secret","data":{"a":"`, "${", "}", "<", ">", "(", ")", ",", "SECRET_KEY", "name: ", "value: ",
-		"\x1b[0m", "MIIEow" + "IBAAK", begin, end, "12\t", "@@ -1 +1 @@", "func main() {", randomText(1, 12), randomText(2, 64),
+		"kind: Secret\n", "data:\n", "  a: ", `"kind":"Secret","data":{"a":"`, "${", "}", "<", ">", "(", ")", ",",
+		"SECRET_KEY", "name: ", "value: ",
+		"\x1b[0m", "MIIEow" + "IBAAK", begin, end, "12\t", "@@ -1 +1 @@", "func main() {", randomText(1, 12),
+		randomText(2, 64),
 	}
 }
 

@@ -253,9 +253,10 @@ func TestTerminalEscapes(t *testing.T) {
 	const simple, coloured = "hunter" + "2", "\x1b[32mok\x1b[0m\n"
 	for text, want := range map[string]string{
 		coloured: coloured,
-		coloured + "\x1b[36mpassword=\x1b[0m" + simple:           "ok\npassword=[REDACTED:password]",
-		"\x1b[01;31m\x1b[Kghp_\x1b[m\x1b[K" + randomText(1, 36):  "[REDACTED:github-pat]",
-		"\x1b]8;;https://a:" + simple + "@h\x07link\x1b]8;;\x07": "\x1b]8;;https://a:[REDACTED:url-password]@h\x07link\x1b]8;;\x07",
+		coloured + "\x1b[36mpassword=\x1b[0m" + simple:          "ok\npassword=[REDACTED:password]",
+		"\x1b[01;31m\x1b[Kghp_\x1b[m\x1b[K" + randomText(1, 36): "[REDACTED:github-pat]",
+		"\x1b]8;;https://a:" + simple + "@h\x07link\x1b]8;;\x07": "\x1b]8;;https://a:" +
+			"[REDACTED:url-password]@h\x07link\x1b]8;;\x07",
 	} {
 		if clean, _ := check(t, New(), text); clean != want {
 			t.Errorf("%q became %q, want %q", text, clean, want)

@@ -35,12 +35,14 @@ func Refused(path, reason, hint string) *Refusal {
 
 // NotFound refuses a path that does not exist.
 func NotFound(path string) *Refusal {
-	return Refuse(fault.NotFound, path, "does not exist", "check the spelling, and the folder that the path is relative to")
+	return Refuse(fault.NotFound, path, "does not exist",
+		"check the spelling, and the folder that the path is relative to")
 }
 
 // OutsideRoot refuses a path that leaves the root.
 func OutsideRoot(path string) *Refusal {
-	return Refused(path, "leads outside the project", "the user can add its folder in Claude Code with /add-dir, or send it by its real path with `gemini-consult ask -f`")
+	return Refused(path, "leads outside the project",
+		"the user can add its folder in Claude Code with /add-dir, or send it by its real path with `gemini-consult ask -f`")
 }
 
 func notRegular(path string) *Refusal {
@@ -49,7 +51,8 @@ func notRegular(path string) *Refusal {
 
 // TooLarge refuses a file of more than limit bytes.
 func TooLarge(path string, limit int) *Refusal {
-	return Refuse(fault.TooLarge, path, fmt.Sprintf("is larger than %d MB", limit>>20), "copy the part that matters to a smaller file")
+	return Refuse(fault.TooLarge, path, fmt.Sprintf("is larger than %d MB", limit>>20),
+		"copy the part that matters to a smaller file")
 }
 
 // Unreadable turns an error of the file system into a fault.

@@ -87,7 +87,8 @@ func (r *Revision) List(ctx context.Context, dir string) (Listing, error) {
 }
 
 func submodule(name string) *Refusal {
-	return Refused(name, "belongs to a submodule, whose files this revision does not hold", "review the submodule in its own folder")
+	return Refused(name, "belongs to a submodule, whose files this revision does not hold",
+		"review the submodule in its own folder")
 }
 
 // Ignored implements [Source].

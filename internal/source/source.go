@@ -57,7 +57,8 @@ func Text(name string, data []byte) ([]byte, error) {
 func Decode(name string, data []byte) ([]byte, error) {
 	data = text.ToUTF8(data)
 	if bytes.IndexByte(data, 0) >= 0 {
-		return nil, Refused(name, "is binary (it holds NUL bytes)", "if it is text, save it as UTF-8, or as UTF-16 with a byte order mark")
+		return nil, Refused(name, "is binary (it holds NUL bytes)",
+			"if it is text, save it as UTF-8, or as UTF-16 with a byte order mark")
 	}
 	switch {
 	case bytes.IndexByte(data, '\r') < 0:

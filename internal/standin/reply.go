@@ -66,7 +66,8 @@ func DailyQuota() Reply {
 
 // MinuteQuota is the reply to a free key's sixth call in a minute.
 func MinuteQuota(wait time.Duration) Reply {
-	reply := Fail(http.StatusTooManyRequests, "RESOURCE_EXHAUSTED", fmt.Sprintf("You exceeded your current quota. Please retry in %v.", wait))
+	reply := Fail(http.StatusTooManyRequests, "RESOURCE_EXHAUSTED",
+		fmt.Sprintf("You exceeded your current quota. Please retry in %v.", wait))
 	reply.Error.Details = fmt.Appendf(nil, `[{"@type":"type.googleapis.com/google.rpc.QuotaFailure",
 		"violations":[{"quotaId":"GenerateRequestsPerMinutePerProjectPerModel-FreeTier","quotaValue":"5"}]},
 		{"@type":"type.googleapis.com/google.rpc.RetryInfo","retryDelay":"%ds"}]`, wait/time.Second)
@@ -76,7 +77,8 @@ func MinuteQuota(wait time.Duration) Reply {
 // Throttle is the reply that asks the caller to come back after wait.
 func Throttle(wait time.Duration) Reply {
 	reply := Fail(http.StatusTooManyRequests, "RESOURCE_EXHAUSTED", "Resource has been exhausted.")
-	reply.Error.Details = fmt.Appendf(nil, `[{"@type":"type.googleapis.com/google.rpc.RetryInfo","retryDelay":"%gs"}]`, wait.Seconds())
+	reply.Error.Details = fmt.Appendf(nil, `[{"@type":"type.googleapis.com/google.rpc.RetryInfo","retryDelay":"%gs"}]`,
+		wait.Seconds())
 	return reply
 }
 
@@ -184,6 +186,9 @@ func (r Reply) response(request *Request, parts []Part, final bool) response {
 	}
 	return response{
 		Candidates: []candidate{c},
-		Usage:      &usage{Prompt: len(request.Body) / bytesPerToken, Output: len(r.Text+strings.Join(r.Pieces, ""))/bytesPerToken + 1, Cached: r.Cached},
+		Usage: &usage{
+			Prompt: len(request.Body) / bytesPerToken, Output: len(r.Text+strings.Join(r.Pieces, ""))/bytesPerToken + 1,
+			Cached: r.Cached,
+		},
 	}
 }

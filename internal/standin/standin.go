@@ -52,7 +52,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	model, method, _ := strings.Cut(path.Base(r.URL.Path), ":")
-	request := &Request{Model: model, Method: method, Key: r.Header.Get("X-Goog-Api-Key"), URL: r.Host + r.RequestURI, Header: r.Header, Body: body.Bytes()}
+	request := &Request{
+		Model: model, Method: method, Key: r.Header.Get("X-Goog-Api-Key"), URL: r.Host + r.RequestURI, Header: r.Header,
+		Body: body.Bytes(),
+	}
 	if strings.HasSuffix(r.URL.Path, ChatCompletions) {
 		request.Method, request.Key = ChatCompletions, strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 		request.once.Do(request.readChat)

@@ -114,7 +114,8 @@ func (c *Client) Initialize() *Client {
 	if c.Roots != nil {
 		capabilities = `{"roots":{}}`
 	}
-	c.Greeting = string(c.Request("initialize", `{"protocolVersion":"2025-06-18","capabilities":`+capabilities+`,"clientInfo":{"name":"test","version":"1"}}`).Result)
+	c.Greeting = string(c.Request("initialize", `{"protocolVersion":"2025-06-18","capabilities":`+capabilities+
+		`,"clientInfo":{"name":"test","version":"1"}}`).Result)
 	c.Notify("notifications/initialized", "{}")
 	return c
 }
@@ -170,7 +171,8 @@ func (c *Client) Request(method, params string) Message {
 // Start calls a tool, asking for progress, and does not wait.
 func (c *Client) Start(tool, args string) (id int, reply <-chan Message) {
 	args = strings.ReplaceAll(args, "\n", " ")
-	return c.Send("tools/call", fmt.Sprintf(`{"name":%q,"arguments":%s,"_meta":{"progressToken":%d}}`, tool, args, time.Now().UnixMicro()))
+	return c.Send("tools/call", fmt.Sprintf(`{"name":%q,"arguments":%s,"_meta":{"progressToken":%d}}`, tool, args,
+		time.Now().UnixMicro()))
 }
 
 // A ToolResult is what a tool call gave.

@@ -54,7 +54,10 @@ func New(t testing.TB) *Bed {
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	dir, err = filepath.EvalSymlinks(dir)
 	Must(t, err)
-	b := &Bed{T: t, Home: filepath.Join(dir, "home"), Project: filepath.Join(dir, "project"), State: filepath.Join(dir, "state"), Temp: filepath.Join(dir, "tmp")}
+	b := &Bed{
+		T: t, Home: filepath.Join(dir, "home"), Project: filepath.Join(dir, "project"), State: filepath.Join(dir, "state"),
+		Temp: filepath.Join(dir, "tmp"),
+	}
 	for _, folder := range []string{b.Home, b.Project, b.Temp} {
 		Must(t, os.Mkdir(folder, 0o755))
 	}
@@ -116,7 +119,8 @@ func (b *Bed) Write(path, content string) string {
 // Git runs git in the project and returns its output.
 func (b *Bed) Git(args ...string) string {
 	b.T.Helper()
-	git := exec.Command("git", append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "init.defaultBranch=main"}, args...)...)
+	git := exec.Command("git", append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com", "-c",
+		"init.defaultBranch=main"}, args...)...)
 	git.Dir, git.Env = b.Project, b.Env
 	output, err := git.CombinedOutput()
 	if err != nil {

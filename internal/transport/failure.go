@@ -90,10 +90,16 @@ func Unreached(err error) Failure {
 	}
 	message := "the connection to the API failed: " + err.Error()
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return Failure{Err: fault.New(fault.Network, message, "if your company inspects TLS, set NODE_EXTRA_CA_CERTS to a readable PEM file with its certificate")}
+		return Failure{
+			Err: fault.New(
+				fault.Network, message, "if your company inspects TLS, set NODE_EXTRA_CA_CERTS to a readable PEM file with "+
+					"its certificate"),
+		}
 	}
 	return Failure{
-		Err:   fault.New(fault.Network, message, "check the network, the proxy variables and the API's address, such as GOOGLE_GEMINI_BASE_URL"),
+		Err: fault.New(
+			fault.Network, message, "check the network, the proxy variables and the API's address, such as "+
+				"GOOGLE_GEMINI_BASE_URL"),
 		Tries: triesWhenUnreached,
 	}
 }

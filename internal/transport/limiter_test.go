@@ -123,7 +123,8 @@ func TestTheModelIsToldToAnswerInTime(t *testing.T) {
 				})
 			}
 			reply, _ := s.End()
-			if took := time.Since(started); ctx.Err() != nil || took < 150*time.Second || !strings.Contains(reply.Notes[0], "timeout") {
+			if took := time.Since(started); ctx.Err() != nil || took < 150*time.Second ||
+				!strings.Contains(reply.Notes[0], "timeout") {
 				t.Errorf("rounds of %v ended after %v, with %q", round, took, reply.Notes)
 			}
 		})

@@ -25,7 +25,8 @@ type Network struct {
 // NetworkFrom reads the variables as the Gemini CLI does: one proxy serves both schemes.
 // It gives the proxy's address a scheme that both Go and Node.js know.
 func NetworkFrom(getenv func(string) string) Network {
-	proxy := cmp.Or(getenv("HTTPS_PROXY"), getenv("https_proxy"), getenv("HTTP_PROXY"), getenv("http_proxy"), getenv("ALL_PROXY"), getenv("all_proxy"))
+	proxy := cmp.Or(getenv("HTTPS_PROXY"), getenv("https_proxy"), getenv("HTTP_PROXY"), getenv("http_proxy"),
+		getenv("ALL_PROXY"), getenv("all_proxy"))
 	if address, ok := strings.CutPrefix(proxy, "socks://"); ok {
 		proxy = "socks5://" + address
 	}
@@ -53,7 +54,8 @@ func (n Network) Check(allowSOCKS bool) error {
 	case proxy.Scheme == "http", proxy.Scheme == "https", allowSOCKS && strings.HasPrefix(proxy.Scheme, "socks5"):
 		return nil
 	}
-	return fault.New(fault.BadSettings, fmt.Sprintf("a %s proxy cannot be used: HTTP ones can, and SOCKS5 with an API key or Vertex AI", proxy.Scheme), hint)
+	return fault.New(fault.BadSettings, fmt.Sprintf(
+		"a %s proxy cannot be used: HTTP ones can, and SOCKS5 with an API key or Vertex AI", proxy.Scheme), hint)
 }
 
 // Transport returns a pool of connections through the network.

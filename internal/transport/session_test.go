@@ -27,7 +27,11 @@ func (k *freeKey) call(bool) Turn {
 	if n := len(k.served); n >= 5 && time.Since(k.served[n-5]) < time.Minute {
 		k.refused++
 		wait := time.Until(k.served[n-5].Add(time.Minute))
-		return Turn{Failure: Failure{Err: fault.New(fault.RateLimited, "", ""), Tries: triesWhenTold, Wait: wait, Pause: true, PerMinute: 5}}
+		return Turn{
+			Failure: Failure{
+				Err: fault.New(fault.RateLimited, "", ""), Tries: triesWhenTold, Wait: wait, Pause: true, PerMinute: 5,
+			},
+		}
 	}
 	k.served = append(k.served, time.Now())
 	return Turn{Finish: llm.Complete}

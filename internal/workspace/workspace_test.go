@@ -79,10 +79,13 @@ func TestEveryFolderAroundTheCallerCanLimitIt(t *testing.T) {
 	repo.Write("gemini-config.json", `{"include_history": false}`,
 		"backend/gemini-config.json", `{"Explore": false, "auto_moments": ["plan"], "model": "pro", "timeout": "x"}`)
 	p, err := w.Policy(t.Context(), workspace.Where{Dir: at("tree/backend")})
-	if err != nil || p.Explore.Value || p.IncludeHistory.Value || len(p.AutoMoments.Value) != 1 || p.Model.Value != "flash" {
+	if err != nil || p.Explore.Value || p.IncludeHistory.Value || len(p.AutoMoments.Value) != 1 ||
+		p.Model.Value != "flash" {
 		t.Errorf("got %+v, %v", p, err)
 	}
-	for content, kind := range map[string]fault.Kind{`{"enabled": "no"}`: fault.Disabled, `{"enabled": 7}`: fault.BadSettings} {
+	for content, kind := range map[string]fault.Kind{
+		`{"enabled": "no"}`: fault.Disabled, `{"enabled": 7}`: fault.BadSettings,
+	} {
 		repo.Write("backend/gemini-config.json", content)
 		if _, err := w.Policy(t.Context(), workspace.Where{Dir: at("project/backend")}); !fault.Is(err, kind) {
 			t.Errorf("%s gave %v", content, err)

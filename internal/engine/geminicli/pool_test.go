@@ -190,7 +190,9 @@ func TestGoroutinesStayFlatAndEndWithTheEngine(t *testing.T) {
 	before := goleak.IgnoreCurrent()
 	settings := config.Defaults()
 	settings.RateLimitDelay.Value = 0
-	s := consult.New(consult.Options{Engine: newEngine(t, b, ""), Workspace: &workspace.Workspace{Project: b.Project, Fixed: &settings}})
+	s := consult.New(consult.Options{
+		Engine: newEngine(t, b, ""), Workspace: &workspace.Workspace{Project: b.Project, Fixed: &settings},
+	})
 	ask := func(n int) int {
 		for range n {
 			if result := s.Consult(t.Context(), consult.Request{Query: "q"}); result.Error != nil {

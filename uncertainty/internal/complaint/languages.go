@@ -12,7 +12,8 @@ func translatedSigns() []sign {
 			"no funciona|no funcionó|sigue sin|sigue fallando|sigue igual|mismo error|no aparece|está mal|da error|da un error",
 			"não funcion|nao funcion|ainda não|mesmo erro|deu erro|dando erro|não aparece|está errado|não está funcionando",
 			"marche pas|fonctionne pas|marche plus|fonctionne plus|toujours pas|même erreur|j'ai une erreur|s'affiche pas",
-			"funktioniert nicht|geht nicht|klappt nicht|immer noch nicht|nicht funktioniert|gleiche fehler|gleicher fehler|ist falsch",
+			"funktioniert nicht|geht nicht|klappt nicht|immer noch nicht|nicht funktioniert|gleiche fehler|"+
+				"gleicher fehler|ist falsch",
 			"non funziona|stesso errore|è sbagliato",
 			"не работает|не сработал|не помогло|та же ошибка|сломал|не отображ|неправильно|всё ещё не|все еще не",
 			"还是不|还是没|还是有|還是不|還是沒|仍然不|仍然没|依然不|报错|報錯|不对|不對|没有生效|没生效|不生效|没反应|没有反应|不工作|搞错|失败了|出错了|没有显示",

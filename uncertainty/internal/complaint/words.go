@@ -55,7 +55,8 @@ func appendWord(words []string, word string) []string {
 		return append(words, "can", "not")
 	case "wont":
 		return append(words, "will", "not")
-	case "dont", "doesnt", "didnt", "isnt", "arent", "wasnt", "werent", "hasnt", "havent", "couldnt", "shouldnt", "wouldnt":
+	case "dont", "doesnt", "didnt", "isnt", "arent", "wasnt", "werent", "hasnt", "havent", "couldnt", "shouldnt",
+		"wouldnt":
 		return append(words, strings.TrimSuffix(bare, "nt"), "not")
 	case "its", "thats", "theres", "whats", "heres", "somethings", "nothings":
 		return append(words, strings.TrimSuffix(bare, "s"), "is")
