@@ -43,6 +43,8 @@ type Change struct {
 type Skip struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`
+	// Incomplete says that the file may hold code that should have been read, so the review cannot pass a gate.
+	Incomplete bool `json:"incomplete,omitempty"`
 }
 
 // Empty reports whether nothing changed.

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,9 +18,10 @@ import (
 
 // A Selection names local work. Its zero value is everything uncommitted.
 type Selection struct {
-	Staged bool
-	Base   string   // the commits since the branch left Base
-	Paths  []string // git pathspecs, relative to the root
+	Staged      bool
+	Base        string   // the commits since the branch left Base
+	Uncommitted bool     // with Base, the working files too
+	Paths       []string // git pathspecs, relative to the root
 }
 
 func badDiff(message, hint string) error {
@@ -36,8 +38,8 @@ func Local(ctx context.Context, root string, s Selection) (*Change, error) {
 	if !inGit {
 		return nil, badDiff(root+" is not in a git repository", "run this in a repository, or give a patch with review --diff FILE")
 	}
-	if s.Staged && s.Base != "" {
-		return nil, fault.Invalid("give only one of them", "staged and base select different changes")
+	if s.Staged && (s.Base != "" || s.Uncommitted) {
+		return nil, fault.Invalid("give only one of them", "staged selects a different change from base or uncommitted")
 	}
 	if _, err := git.Version(ctx); err != nil {
 		return nil, err
@@ -49,12 +51,16 @@ func Local(ctx context.Context, root string, s Selection) (*Change, error) {
 	c, from := &Change{Root: root, To: git.WorkTree}, head
 	if s.Staged {
 		c.To = git.Index
-	} else if s.Base != "" {
+	} else if s.Base != "" && !s.Uncommitted {
 		c.To = head
-		if from, err = c.branchFrom(ctx, s.Base); err != nil {
+	}
+	if s.Base != "" {
+		if from, err = c.branchFrom(ctx, s.Base, head); err != nil {
 			return nil, err
 		}
-		c.GuidanceRev = from
+	} else if merged := git.AutoMerge(ctx, root, s.Staged); merged != "" {
+		from = merged
+		c.Notes = append(c.Notes, "A merge is in progress, so only what differs from git's own merge is reviewed.")
 	}
 	if err := c.load(ctx, from, s.Paths, true); err != nil {
 		return nil, err
@@ -67,15 +73,17 @@ func Local(ctx context.Context, root string, s Selection) (*Change, error) {
 	}
 	for _, name := range submodules {
 		c.files = slices.DeleteFunc(c.files, func(f *File) bool { return f.Path == name })
-		c.Unread = append(c.Unread, Skip{name, "a submodule with uncommitted work; review it in its own folder"})
+		const reason = "a submodule with uncommitted work; review it in its own folder"
+		c.Unread = append(c.Unread, Skip{Path: name, Reason: reason})
 	}
 	switch {
 	case len(c.files)+len(submodules) > 0:
 		return c, nil
 	case len(s.Paths) > 0:
 		c.Notes = append(c.Notes, fmt.Sprintf("No changed file matches %q.", s.Paths))
-	case c.To == git.WorkTree:
-		c.Notes = append(c.Notes, "Nothing is uncommitted. Give a base to review commits, or --diff to review a patch.")
+	case c.To == git.WorkTree && s.Base == "":
+		command := "gemini-consult review --base " + cmp.Or(git.DefaultBranch(ctx, root), "REF")
+		c.Notes = append(c.Notes, "Nothing is uncommitted. To review the branch's commits, run "+command+".")
 	}
 	c.noteOtherWorktrees(ctx, top)
 	return c, nil
@@ -92,22 +100,25 @@ func (c *Change) noteOtherWorktrees(ctx context.Context, top string) {
 	}
 }
 
-// branchFrom describes the commits since the branch left base, and returns that point.
-func (c *Change) branchFrom(ctx context.Context, base string) (string, error) {
-	base, err := git.Commit(ctx, c.Root, base)
+// branchFrom describes the commits since the branch left base, and returns that point. A commit that the base's
+// upstream has is not the branch's own, even if the local base has not been pulled since.
+func (c *Change) branchFrom(ctx context.Context, name, head string) (string, error) {
+	base, err := git.Commit(ctx, c.Root, name)
 	if err != nil {
 		return "", err
 	}
-	from, err := git.MergeBase(ctx, c.Root, base, c.To)
+	upstream, _ := git.Commit(ctx, c.Root, name+"@{upstream}") // only a local branch can have one
+	from, err := git.MergeBase(ctx, c.Root, head, base, cmp.Or(upstream, base))
 	if err != nil {
 		return "", err
 	}
-	if c.Description, err = git.Messages(ctx, c.Root, from, c.To); err != nil {
-		return "", err
+	c.GuidanceRev = from
+	if c.Description, err = git.Messages(ctx, c.Root, from, head); err != nil || c.To == git.WorkTree {
+		return from, err
 	}
 	modified, err := git.Modified(ctx, c.Root)
 	if modified {
-		c.Notes = append(c.Notes, "Uncommitted work is not part of this review; review without a base to cover it.")
+		c.Notes = append(c.Notes, "Uncommitted work is not part of this review; add --uncommitted to cover it.")
 	}
 	return from, err
 }
@@ -152,7 +163,7 @@ func (c *Change) load(ctx context.Context, from string, paths []string, download
 		return err
 	}
 	for _, name := range unreadable {
-		c.Unread = append(c.Unread, Skip{name, "not a regular file that can be read"})
+		c.Unread = append(c.Unread, Skip{Path: name, Reason: "not a regular file that can be read"})
 	}
 	for _, name := range paths {
 		if err := c.checkPath(ctx, from, name); err != nil {

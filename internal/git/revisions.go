@@ -32,9 +32,37 @@ func Head(ctx context.Context, dir string) (string, error) {
 	return id, err
 }
 
-// MergeBase returns the commit at which head left base.
-func MergeBase(ctx context.Context, dir, base, head string) (string, error) {
-	id, err := line(ctx, dir, "merge-base", base, head)
+// DefaultBranch returns the branch that work usually starts from, or "". It is only for hints.
+func DefaultBranch(ctx context.Context, dir string) string {
+	for _, ref := range []string{"origin/HEAD", "main", "master"} {
+		if name, err := line(ctx, dir, "rev-parse", "--verify", "--abbrev-ref", ref); err == nil {
+			return name
+		}
+	}
+	return ""
+}
+
+// AutoMerge returns the tree that git made for the merge in progress, before anybody resolved or changed anything.
+// It returns "" if there is no merge, if git is older than 2.34, or if the working files (or the staged ones) still
+// have conflict markers, which a comparison with that tree would hide.
+func AutoMerge(ctx context.Context, dir string, staged bool) string {
+	if _, err := Commit(ctx, dir, "MERGE_HEAD"); err != nil {
+		return ""
+	}
+	args := []string{"diff-index", "--name-only", "--no-textconv", "-G^<{7} ", "HEAD"}
+	if staged {
+		args = append(args, "--cached")
+	}
+	if marked, err := line(ctx, dir, args...); marked != "" || err != nil {
+		return ""
+	}
+	tree, _ := line(ctx, dir, "rev-parse", "--quiet", "--verify", "AUTO_MERGE") // prints nothing if there is none
+	return tree
+}
+
+// MergeBase returns the last commit that the first of commits shares with any of the others.
+func MergeBase(ctx context.Context, dir string, commits ...string) (string, error) {
+	id, err := line(ctx, dir, append([]string{"merge-base"}, commits...)...)
 	if err != nil && !AnsweredNo(err) {
 		return "", err
 	}
@@ -55,7 +83,7 @@ func MergeBase(ctx context.Context, dir, base, head string) (string, error) {
 		return id, nil
 	}
 	// A nearer merge base may lie behind a cut in the history.
-	since, err := line(ctx, dir, "rev-list", base, head, "^"+id, "--")
+	since, err := line(ctx, dir, append([]string{"rev-list", "^" + id}, commits...)...)
 	if slices.ContainsFunc(strings.Fields(since), func(commit string) bool { return slices.Contains(cut, commit) }) {
 		return "", shallow
 	}

@@ -56,6 +56,9 @@ func localSubject(ctx context.Context, root string, s change.Selection) string {
 	} else if s.Base != "" {
 		branch, _ := git.Run(ctx, root, "symbolic-ref", "--quiet", "--short", "HEAD")
 		subject = fmt.Sprintf("%s since %s", cmp.Or(strings.TrimSpace(string(branch)), head), s.Base)
+		if s.Uncommitted {
+			subject += " with its uncommitted changes"
+		}
 	}
 	if len(s.Paths) > 0 {
 		subject += fmt.Sprintf(", only %q", slices.Sorted(slices.Values(s.Paths)))
