@@ -1,5 +1,7 @@
 package llm
 
+import "fmt"
+
 // A Reply is the model's answer to a [Message].
 type Reply struct {
 	Text string
@@ -75,3 +77,12 @@ const (
 	// FollowUpEvent says that the text from here on answers a second message.
 	FollowUpEvent
 )
+
+// Tokens describes the counts of tokens for a person.
+func (u Usage) Tokens() string {
+	tokens := fmt.Sprintf("%d tokens in, %d out", u.InputTokens, u.OutputTokens)
+	if u.ThoughtTokens > 0 {
+		tokens += fmt.Sprintf(", %d thinking", u.ThoughtTokens)
+	}
+	return tokens
+}

@@ -55,7 +55,7 @@ func (a *app) footer(model string, took time.Duration, usage llm.Usage, ids ...s
 	}
 	parts := []string{fmt.Sprintf("%.1f s", took.Seconds()), text.Plural(usage.APICalls, "API call")}
 	if usage.InputTokens > 0 { // An answer that was stopped has no count.
-		parts = append(parts, tokensText(usage))
+		parts = append(parts, usage.Tokens())
 	}
 	lines := []string{model}
 	for _, part := range text.AppendNew(parts, ids...) {
@@ -66,14 +66,6 @@ func (a *app) footer(model string, took time.Duration, usage llm.Usage, ids ...s
 		}
 	}
 	fmt.Fprintln(a.stderr, newRenderer(a.stderr).Faint(text.Plain(strings.Join(lines, "\n"))))
-}
-
-func tokensText(usage llm.Usage) string {
-	tokens := fmt.Sprintf("%d tokens in, %d out", usage.InputTokens, usage.OutputTokens)
-	if usage.ThoughtTokens > 0 {
-		tokens += fmt.Sprintf(", %d thinking", usage.ThoughtTokens)
-	}
-	return tokens
 }
 
 // printMarkdown renders text on a terminal, and prints it as it is anywhere else.
