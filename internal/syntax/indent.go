@@ -1,23 +1,48 @@
 package syntax
 
 import (
+	"math"
 	"regexp"
-	"slices"
 	"strings"
-
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
 	maxSignatureLines = 30
-	maxLineBytes      = 1000 // a longer line is data
+	maxLineBytes      = 300 // the rest of a longer line is not looked at
 )
 
 var (
+	// As in "export class Name<T>" and "pub(crate) struct Name {".
+	typeHead = regexp.MustCompile(modifiers + `(?:class|struct|interface|enum|trait|type|record|object|protocol|` +
+		`module) ([\w$]+) ?(?:$|[({<:=]|extends|implements|struct|interface)`)
+	// As in "pub fn name", "def self.name" and "func (r *T) name".
+	keywordHead = regexp.MustCompile(modifiers + `(?:defp?|fn|func|fun|function|sub)\*? [*&]?` +
+		`(?:\([^)]*\) |<[^>]*> )?(?:[\w$]+[.:])*([\w$]+)`)
+	// As in "name: function" and "const name = async x =>".
+	assignedHead = regexp.MustCompile(assignment + `(?:function\b|[\w$]+ =>)`)
+	// These two end at the bracket that opens the parameters, as in "const name = (" and "static int *name(".
+	arrowHead     = regexp.MustCompile(assignment + `(?:<.*>)?\(`)
+	signatureHead = regexp.MustCompile(`^(?:[\w\s*&<>\[\],.:?@]*[\s*&:])?[~#]?([\w$]+)\s*(?:<[^(]*>)?\s*\(`)
+	// These are what must follow the parameters.
+	arrow = regexp.MustCompile(`^(:.*)? ?=>`)
+	body  = regexp.MustCompile(`^ ?([:\w-][^;]*)?\{`)
+
+	statement = regexp.MustCompile(`\b(if|else|for|foreach|while|switch|case|catch|try|do|with|using|lock|` +
+		`synchronized|return|yield|await|throw|new|function|in|of)\b|^async ?\($`)
+	callback = regexp.MustCompile(`\b(function|lambda)\b|=>|->\s*\{|\bdo( \|.*\|)?$|\|\s*\{$`)
+
 	// A line that starts so belongs to the block above it, although it is no deeper.
-	continuation = regexp.MustCompile(`^([)\]{}>]|(end|where|rescue|ensure)\b)`)
-	label        = regexp.MustCompile(`^\w+:;?$`)
-	callback     = regexp.MustCompile(`\b(function|lambda)\b|=>|->\s*\{|\bdo( \|.*\|)?$|\|\s*\{$`)
+	continuation = regexp.MustCompile(`^([)\]{}>]|(end|where|rescue|ensure)\b[^(=]*$)`)
+	// An annotation, or a return type on a line of its own, belongs to the definition below it.
+	leadIn = regexp.MustCompile(`^(@|#\[|template\b|[\w *]+$)`)
+	// The indentation of a preprocessor line, or of a label at the margin, says nothing.
+	margin = regexp.MustCompile(`^\s*#\s*(if|el|endif|define|undef|pragma|include)|^ ?\w+:;?$`)
+)
+
+const (
+	modifiers = `^(?:(?:pub\S*|\w*private|protected|internal|export|default|declare|static|final|abstract|sealed|` +
+		`partial|open|override|async|suspend|inline|const|unsafe|extern|""|local|data|case|enum|typedef|mutating) )*`
+	assignment = `^(?:[\w.$#]+[ .])*?#?([\w$]+)(?:: [^=]+ =| ?[=:]) ?(?:async )?`
 )
 
 // A row is a line of code, without its indentation.
@@ -26,95 +51,104 @@ type row struct {
 	text          string
 }
 
-// indentedFunctions takes a line and the deeper ones below it for a block, and
-// keeps the blocks that start as a function does.
-func indentedFunctions(lines []string) []Function {
-	rows := codeRows(lines)
-	var functions []Function
-	for i, head := range rows {
-		if i+1 == len(rows) || rows[i+1].depth <= head.depth && !text.HasAnyPrefix(rows[i+1].text, "{", "where") {
-			continue
-		}
-		name := Defines(head.text)
-		isCallback := callback.MatchString(head.text)
-		signed, _ := signature(head.text)
-		if name == "" && signed == "" && !isCallback {
-			continue
-		}
-		block := rows[i:blockEnd(rows, i)]
-		if name == "" && signed != "" && hasBody(block) {
-			name = signed
-		}
-		if name == "" && !isCallback {
-			continue
-		}
-		first := i
-		for first > 0 && rows[first-1].depth == head.depth && rows[first-1].number == rows[first].number-1 && leadsIn(rows[first-1].text) {
-			first--
-		}
-		functions = append(functions, Function{name, rows[first].number, block[len(block)-1].number})
-	}
-	return functions
-}
-
-// leadsIn reports whether the line above a function is part of it: an
-// annotation, or a return type on a line of its own.
-func leadsIn(line string) bool {
-	return text.HasAnyPrefix(line, "@", "#[", "template") || !strings.ContainsAny(line, "(){}[];:=,\"'") && !continuation.MatchString(line)
-}
-
-// codeRows leaves out the lines whose indentation says nothing: blank ones,
-// comments, labels, preprocessor lines and the inside of long strings.
-func codeRows(lines []string) []row {
+func rowsOf(code string) []row {
 	var rows []row
-	quote := ""
-	for i, line := range lines {
-		code := strings.TrimSpace(line)
-		if quote != "" {
-			if strings.Count(code, quote)%2 == 1 {
-				quote = ""
-				// The string's last line ends the statement that began it.
-				rows = append(rows, row{i + 1, rows[len(rows)-1].depth, ""})
-			}
-			continue
-		}
-		isComment := code == "*" || text.HasAnyPrefix(code, "//", "/*", "* ", "*/", "-- ", "#") && !strings.HasPrefix(code, "#[")
+	for i, line := range strings.Split(code, "\n") {
+		text := strings.TrimSpace(line)
 		depth := len(line) - len(strings.TrimLeft(line, " \t"))
-		if code == "" || isComment || depth < 2 && code != "try:" && code != "else:" && code != "except:" && label.MatchString(code) {
+		switch {
+		case text == "", margin.MatchString(line) && text != "try:" && text != "else:":
 			continue
+		case strings.HasPrefix(text, stringEnd):
+			depth = math.MaxInt
+		default:
+			depth += 7 * strings.Count(line[:depth], "\t")
 		}
-		for _, mark := range []string{`"""`, `'''`, "`"} {
-			if quote == "" && strings.Count(code, mark)%2 == 1 && !strings.Contains(code, mark+`'`) && !strings.Contains(code, `"`+mark+`"`) && (mark != "`" || !strings.Contains(code, "```")) {
-				quote = mark
-			}
-		}
-		rows = append(rows, row{i + 1, depth + 7*strings.Count(line[:depth], "\t"), code[:min(len(code), maxLineBytes)]})
+		rows = append(rows, row{i + 1, depth, text[:min(len(text), maxLineBytes)]})
 	}
 	return rows
 }
 
-// blockEnd returns the index after the block that starts at a row.
+// definitions takes a row and the deeper ones below it for a block, and keeps the blocks that start as a function
+// or a type does.
+func (l language) definitions(rows []row) []Definition {
+	var definitions []Definition
+	for i, head := range rows {
+		end := blockEnd(rows, i)
+		d := Definition{First: head.number, Head: head.number, Last: rows[end-1].number}
+		d.Name = nameIn(typeHead, head.text)
+		if d.IsType = d.Name != ""; !d.IsType {
+			d.Name = l.functionName(rows[i:end])
+		}
+		// A row that starts with a bracket only ends the parameters of a function that began above it.
+		if d.Name == "" && (end == i+1 || head.text[0] == ')' || !callback.MatchString(head.text)) {
+			continue
+		}
+		for j := i - 1; j >= 0 && rows[j].number == d.First-1 && rows[j].depth == head.depth; j-- {
+			if leadIn.MatchString(rows[j].text) && !continuation.MatchString(rows[j].text) {
+				d.First--
+			}
+		}
+		definitions = append(definitions, d)
+	}
+	return definitions
+}
+
+// blockEnd returns the index after the block that starts at a row. A row as deep as the first ends the block if it
+// closes a brace or a statement.
 func blockEnd(rows []row, start int) int {
 	depth, end := rows[start].depth, start+1
-	for ; end < len(rows) && rows[end].depth >= depth; end++ {
-		if r := rows[end]; r.depth == depth && r.text != "" && !continuation.MatchString(r.text) {
+	for ; end < len(rows); end++ {
+		last, next := rows[end-1], rows[end]
+		if last.depth == depth && endsIn(last.text, "};") ||
+			next.depth < depth || next.depth == depth && !continuation.MatchString(next.text) {
 			break
 		}
 	}
 	return end
 }
 
-// hasBody reports whether a brace follows the brackets that a block starts with,
-// which tells a definition from a call.
-func hasBody(block []row) bool {
-	open := 0
-	for i, r := range block[:min(len(block), maxSignatureLines)] {
-		if open += strings.Count(r.text, "(") - strings.Count(r.text, ")"); open <= 0 {
-			return slices.ContainsFunc(block[i:min(len(block), i+5)], func(r row) bool {
-				code, _, _ := strings.Cut(r.text, " /") // a comment may follow
-				return strings.HasSuffix(code, "{")
-			})
+func nameIn(head *regexp.Regexp, text string) string {
+	if m := head.FindStringSubmatch(text); m != nil {
+		return m[1]
+	}
+	return ""
+}
+
+// functionName returns the name of the function that a block defines, or "". Without a keyword, what follows the
+// parameters tells a definition from a call.
+func (l language) functionName(block []row) string {
+	head := block[0].text
+	name := nameIn(keywordHead, head)
+	if name == "" && l.comment != "#" { // where "#" starts a comment, "function" is an ordinary name
+		name = nameIn(assignedHead, head)
+	}
+	if name != "" || !l.signatures {
+		return name
+	}
+	if m := arrowHead.FindStringSubmatch(head); m != nil && arrow.MatchString(afterParameters(block, len(m[0]))) {
+		return m[1]
+	}
+	m := signatureHead.FindStringSubmatch(head)
+	if m == nil || statement.MatchString(m[0]) || !body.MatchString(afterParameters(block, len(m[0]))) {
+		return ""
+	}
+	return m[1]
+}
+
+// afterParameters returns what follows the brackets that open just before an offset in a block's first row.
+func afterParameters(block []row, offset int) string {
+	var text string
+	for _, r := range block[:min(len(block), maxSignatureLines)] {
+		text += r.text + " "
+	}
+	for open := 1; offset < len(text) && open > 0; offset++ {
+		switch text[offset] {
+		case '(':
+			open++
+		case ')':
+			open--
 		}
 	}
-	return false
+	return text[offset:]
 }

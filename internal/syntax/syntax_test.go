@@ -6,61 +6,125 @@ import (
 	"testing"
 )
 
+// In these sources "~" stands for a backtick.
 var sources = []struct{ name, source, want string }{
-	{"a.go", "package a\n//line x.y:90\n\n// f does.\nfunc (t T) f() {\n\tg(func() {\nout:\n\t})\n}\n", "[{f 4 9} { 6 8}]"},
-	{"broken.go", "func f() {\n\tg(\n}\n", "[{f 1 3}]"},
-	{"a.py", "class A:\n    @cached\n    async def f(\n        self,\n    ) -> int:\n        s = '''\ntext\n'''\n# note\n        return 1\n\n    x = g(\n        1)\n", "[{f 2 10}]"},
-	{"a.ts", "export const f = async (a: A): B => {\n  if (a) {\n    b()\n  }\n}\nit('x', () => {\n  c()\n})\n", "[{f 1 5} { 6 8}]"},
-	{"A.java", "class A {\n  @Override\n  public <T> List<T> f(int a,\n      int b) throws E {\n    for (;;) {\n      g();\n    }\n  }\n}\n", "[{f 2 8}]"},
-	{"a.c", "static int\nf(void)\n{\n#if A\n\tg();\n#endif\nout:\n\treturn 0;\n}\n", "[{f 1 9}]"},
-	{"a.rs", "impl A {\n    #[inline]\n    pub(crate) fn f<T>(t: T)\n    where\n        T: B,\n    {\n        g()\n    }\n}\n", "[{f 2 8}]"},
-	{"a.rb", "class A\n  def self.f\n    g\n  rescue E\n    h\n  end\nend\n", "[{f 2 6}]"},
-	{"a.php", "<?php\nclass A\n{\n    public function f($a)\n    {\n        g();\n    }\n}\n", "[{f 4 7}]"},
-	{"deploy", "#!/bin/sh\nf() {\n  g\n}\n", "[{f 2 4}]"},
-	{"a.md", "def f():\n    g\n", "[]"},
+	{"a.go", "package a\n//line x.y:90\n\n// f does.\nfunc (t T) f() {\n\tg(func() {\nout:\n\t})\n}\n", "f 4-9, 6-8"},
+	{"type.go", "package a\n\ntype (\n\tT struct {\n\t\ta int\n\t}\n)\n", "type T 4-6"},
+	{"broken.go", "func f() {\n\tg(\n}\n", "f 1-3"},
+	{"a.py", `class A:
+    @cached
+    async def f(
+        self,
+    ) -> int:
+        for fn in all:  # it's """
+            s = 1<<BITS
+# note
+        return """
+def text():
+"""
+
+    end = g(
+        1)
+def one(): pass
+`, "type A 1-14, f 2-11, one 15-15"},
+	{"a.ts", `export const f = async (
+  a: A,
+): B => {
+  /*
+not code {
+  */
+  if (/[~'"]/.test(a)) {
+    b(~
+text~)
+  }
+}
+it('x',
+  async (t) => {
+    c()
+  })
+const total = (
+  a + b
+)
+export interface Shape<T> extends Base {
+  area: number
+}
+`, "f 1-11, 13-15, type Shape 19-21"},
+	{"a.js", "class A {\n  write () {}\n  end (a) {\n    g(a)\n  }\n}\n", "type A 1-6, write 2-2, end 3-5"},
+	{"A.java", `public class A {
+  @Override
+  public <T> List<T> f(int a,
+      int b) throws E {
+    for (;;) {
+      g(new Runnable() {
+      });
+    }
+  }
+}
+`, "type A 1-10, f 2-9"},
+	{"a.c", "static int\nf(void)\n{\n#if A\n\tg();\n#endif\nout:\n\treturn 0;\n}\nint h(void);\n", "f 1-9"},
+	{"a.cs", "class A\n{\n    public int F(int a)\n    {\n        G();\n    }\n}\n", "type A 1-7, F 3-6"},
+	{"a.rs", `impl A {
+    #[inline]
+    pub(crate) fn f<'a, T>(t: &'a T)
+    where
+        T: B,
+    {
+        match t {
+            Some(x) if x => {
+                g()
+            }
+        }
+    }
+}
+pub enum E {
+    A,
+}
+`, "f 2-12, 8-10, type E 14-16"},
+	{"a.rb", "class A\n  def self.f\n    g <<~SQL\nx\n    SQL\n  rescue E\n    h\n  end\nend\n", "type A 1-9, f 2-8"},
+	{"a.php", "<?php\nclass A\n{\n    public function f($a)\n    {\n        g();\n    }\n}\n", "type A 2-8, f 4-7"},
+	{"deploy", "#!/bin/sh\nf() {\n  cat <<'EOF'\ntext\nEOF\n  echo $# ${#a}\n}\n", "f 2-7"},
+	{"a.md", "def f():\n    g\n", ""},
 }
 
-func TestFunctions(t *testing.T) {
+func TestDefinitions(t *testing.T) {
+	backticks := strings.NewReplacer("<<~", "<<~", "~", "`")
 	for _, test := range sources {
-		if got := fmt.Sprint(Functions(test.name, test.source)); got != test.want {
+		var got []string
+		for _, d := range Definitions(test.name, backticks.Replace(test.source)) {
+			if d.IsType {
+				d.Name = "type " + d.Name
+			}
+			got = append(got, strings.TrimSpace(fmt.Sprintf("%s %d-%d", d.Name, d.First, d.Last)))
+		}
+		if got := strings.Join(got, ", "); got != test.want {
 			t.Errorf("%s: got %s, want %s", test.name, got, test.want)
 		}
 	}
 }
 
-func TestDefines(t *testing.T) {
-	for line, want := range map[string]string{
-		"func (r *T) Read(p []byte) (int, error) {": "Read", "export default async function* walk(dir) {": "walk", "res.send = function (body) {": "send",
-		"  render(props) {": "render", "static int *find(char *name)": "find", "fun String.slug(): String {": "slug",
-		"\treturn find(name)": "", "} else if (a) {": "", "\tif valid(a) {": "", "total = sum(items)": "", "\tx := find(name)": "", "int find(char *name);": "",
+func TestIsSource(t *testing.T) {
+	for name, want := range map[string]bool{
+		"a.GO": true, "ci/Dockerfile": true, "a.yml": true, "bin/tool": false, "a.": false, "a.j": false,
+		"a.png": false, "cpu.profile": false,
 	} {
-		if got := Defines(line); got != want {
-			t.Errorf("%q: got %q, want %q", line, got, want)
+		if got := IsSource(name); got != want {
+			t.Errorf("%s: got %t", name, got)
 		}
 	}
 }
 
-func TestUses(t *testing.T) {
-	for line, want := range map[string]bool{
-		"x = cart.total(1)": true, "def total": true, `log("total(%d)", n)`: false, "x = 1 // total()": false, "total = 1": false, "subtotal()": false,
-	} {
-		if got := Uses(line, "total"); got != want {
-			t.Errorf("%q: got %t", line, got)
-		}
-	}
-	if !Uses("items.map(addTax)", "addTax") || Uses("import addTax from './tax'", "addTax") {
-		t.Error("a name of two words counts when passed along, and not when imported")
-	}
-}
-
-func FuzzFunctions(f *testing.F) {
+func FuzzDefinitions(f *testing.F) {
 	for _, test := range sources {
 		f.Add(test.name, test.source)
 	}
 	f.Fuzz(func(t *testing.T, name, source string) {
-		for _, function := range Functions(name, source) {
-			if function.First < 1 || function.Last < function.First || function.Last > strings.Count(source, "\n")+1 {
-				t.Fatalf("got %+v", function)
+		breaks := strings.Count(source, "\n")
+		if code := Code(name, source); strings.Count(code, "\n") != breaks {
+			t.Fatalf("the lines moved in %q", code)
+		}
+		for _, d := range Definitions(name, source) {
+			if d.First < 1 || d.Head < d.First || d.Last < d.Head || d.Last > breaks+1 {
+				t.Fatalf("got %+v", d)
 			}
 		}
 	})

@@ -74,11 +74,6 @@ func TestToolsShowTheChange(t *testing.T) {
 	contains(t, use(w.NewReader(nil), readCall{Path: "a.go", Old: true}), "2| two")
 }
 
-func TestSearchShowsContext(t *testing.T) {
-	r := Folder(files{"a.txt": "hit\nb\nhit\nd\ne\nf\ng\nhit\n"}.folder(t), redact.New()).NewReader(nil)
-	equal(t, use(r, searchCall{Pattern: "hit", Context: 1}), "a.txt\n1| hit\n2| b\n3| hit\n4| d\n7| g\n8| hit\n")
-}
-
 func TestGuidance(t *testing.T) {
 	root := files{
 		".geminiignore": "private/\n", "private/p.md": canary, "other/AGENTS.md": canary, "docs/quoted.md": canary,

@@ -112,9 +112,9 @@ func (v *view) matching(ctx context.Context, glob string) ([]string, error) {
 	if glob = path.Clean(glob); glob == "." {
 		return all.Files, nil
 	}
-	// A real path wins, so that brackets in it are not taken for a glob's.
+	// A real path with brackets in it is not taken for a glob.
 	keep := func(name string) bool { return paths.Below(glob, name) }
-	if !slices.ContainsFunc(all.Files, keep) {
+	if anyDepth && !strings.ContainsAny(glob, `[{\`) || !slices.ContainsFunc(all.Files, keep) {
 		if err := validGlob(glob); err != nil {
 			return nil, err
 		}

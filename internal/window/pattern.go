@@ -1,8 +1,12 @@
 package window
 
 import (
+	"bytes"
 	"regexp"
 	"regexp/syntax"
+	"slices"
+	"sync"
+	"unicode/utf8"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/source"
@@ -19,20 +23,22 @@ type pattern struct {
 	exact *regexp.Regexp
 	// loose is exact without ^, $ and \b, which can hold beside a placeholder but not beside the secret it replaced.
 	loose *regexp.Regexp
+	tree  *syntax.Regexp // of loose
 }
 
 func compilePattern(expr string) (*pattern, error) {
 	p := &pattern{}
-	tree, err := syntax.Parse(expr, syntax.Perl)
-	if err == nil {
-		dropAnchors(tree)
-		p.loose, err = regexp.Compile(tree.String())
+	var err error
+	if p.tree, err = syntax.Parse(expr, syntax.Perl); err == nil {
+		dropAnchors(p.tree)
+		p.loose, err = regexp.Compile(p.tree.String())
 	}
 	if err == nil {
 		p.exact, err = regexp.Compile(expr)
 	}
 	if err != nil {
-		return nil, source.Refuse(fault.InvalidArgument, "pattern", "is not valid RE2: "+err.Error(), "escape punctuation with a backslash")
+		const hint = "escape punctuation with a backslash"
+		return nil, source.Refuse(fault.InvalidArgument, "pattern", "is not valid RE2: "+err.Error(), hint)
 	}
 	return p, nil
 }
@@ -48,6 +54,37 @@ func dropAnchors(tree *syntax.Regexp) {
 		}
 	}
 }
+
+// mayMatch reports whether a raw file can have a match once it is redacted.
+func (p *pattern) mayMatch(data []byte) bool {
+	// Redaction may remove terminal escapes, and so join text that the raw file has apart.
+	if bytes.IndexByte(data, '\x1b') >= 0 || !utf8.Valid(data) {
+		return true
+	}
+	return hasLiterals(p.tree, data, sync.OnceValue(func() []byte { return fold(data) })) && p.loose.Match(data)
+}
+
+// hasLiterals reports whether data has the plain text that every match of tree must hold. It rejects most files many
+// times faster than a regular expression does.
+func hasLiterals(tree *syntax.Regexp, data []byte, folded func() []byte) bool {
+	has := func(part *syntax.Regexp) bool { return hasLiterals(part, data, folded) }
+	switch tree.Op {
+	case syntax.OpLiteral:
+		if tree.Flags&syntax.FoldCase != 0 {
+			return bytes.Contains(folded(), fold([]byte(string(tree.Rune))))
+		}
+		return bytes.Contains(data, []byte(string(tree.Rune)))
+	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
+		return !slices.ContainsFunc(tree.Sub, func(part *syntax.Regexp) bool { return !has(part) })
+	case syntax.OpAlternate:
+		return slices.ContainsFunc(tree.Sub, has)
+	default:
+		return true
+	}
+}
+
+// fold makes all cases of a letter the same, even where one case has two forms.
+func fold(data []byte) []byte { return bytes.ToLower(bytes.ToUpper(data)) }
 
 // find returns where the first match in a line starts.
 func (p *pattern) find(line string, redacted bool) (at int, ok bool) {

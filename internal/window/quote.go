@@ -14,7 +14,7 @@ import (
 
 var (
 	// lineNumber matches how we, grep or a numbered diff would start a line.
-	lineNumber = regexp.MustCompile(`(?m)^[ \t+-]*\d+ ?[|:\t]`)
+	lineNumber = regexp.MustCompile(`(?m)^[ \t>+-]*\d+ ?[|:\t]`)
 	diffMark   = regexp.MustCompile(`(?m)^[ \t]*\+`)
 	codeMarks  = regexp.MustCompile("^\\s*(```\\w*\\n|`+)|`+\\s*$")
 	// ellipsis may be in brackets or a comment.

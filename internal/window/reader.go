@@ -51,8 +51,12 @@ func (w *Window) NewReader(progress func(string)) *Reader {
 
 // NewReaderFor is NewReader for tools that are put to the given use.
 func (w *Window) NewReaderFor(use access.Use, progress func(string)) *Reader {
+	explored := w.exploredView
+	if use != access.Explored {
+		explored = w.lazyView(use)
+	}
 	return &Reader{
-		window: w, view: w.lazyView(use), namedView: w.lazyView(access.Named), progress: progress,
+		window: w, view: explored, namedView: w.namedView, progress: progress,
 		outside: map[string]*view{}, shown: map[string][]excerpt{}, redactions: map[secretAt]bool{},
 	}
 }

@@ -1,16 +1,14 @@
 package window
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
-	"runtime"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/source"
@@ -22,122 +20,108 @@ const (
 	maxHitBytes     = 240
 	maxPatternSize  = 2000
 	maxContextLines = 20
+	minifiedWidth   = 1000 // the average line of a minified file is longer
 	batchFiles      = 128
+	batchesAtOnce   = 8
 )
 
 type searchCall struct {
 	Pattern string `json:"pattern"`
+	Names   string `json:"names"`
 	Glob    string `json:"glob"`
 	Context int    `json:"context_lines"`
 }
 
-func (c searchCall) progress() string { return "Searching for " + c.Pattern }
+func (c searchCall) progress() string {
+	return "Searching for " + strings.TrimSpace(c.Names+" "+c.Pattern)
+}
 
 func (c searchCall) run(ctx context.Context, r *Reader, view *view, space int) (string, error) {
-	if c.Pattern == "" || len(c.Pattern) > maxPatternSize {
-		return "", source.Refuse(fault.InvalidArgument, "pattern", fmt.Sprintf("must have 1 to %d bytes", maxPatternSize), "give a regular expression")
+	if size := len(c.Pattern + c.Names); size == 0 || size > maxPatternSize {
+		reason := fmt.Sprintf("must have 1 to %d bytes", maxPatternSize)
+		return "", source.Refuse(fault.InvalidArgument, "pattern", reason, "give a regular expression, or names")
 	}
-	p, err := compilePattern(c.Pattern)
+	files, err := view.matching(ctx, c.Glob)
 	if err != nil {
 		return "", err
 	}
-	names, err := view.matching(ctx, c.Glob)
-	if err != nil {
-		return "", err
-	}
-	if len(names) == 0 {
+	if len(files) == 0 {
 		return "No files match the glob.", nil
 	}
-	var out strings.Builder
-	var unread []*source.Refusal
-	space = min(space, maxOverviewBytes)
-	for file := range view.search(ctx, query{p, min(max(c.Context, 0), maxContextLines)}, names, space) {
-		if file.unread != nil {
-			unread = append(unread, file.unread)
-		} else if space = r.showHits(&out, file, space); space < 0 {
+	out := &results{reader: r, space: space - 2*footerBytes, oneFile: len(files) == 1}
+	if c.Names != "" {
+		err = c.findNames(ctx, view, files, out)
+	}
+	if err == nil && c.Pattern != "" {
+		err = c.findLines(ctx, view, files, out)
+	}
+	if err != nil {
+		return "", err
+	}
+	if out.minified > 0 {
+		fmt.Fprintf(out, "Left out: %s. Give a file's path as the glob to search it.\n",
+			text.Plural(out.minified, "minified file"))
+	}
+	if len(out.unread) > 0 {
+		r.note("%s's search could not cover %s.", caller(ctx), summary(out.unread))
+		fmt.Fprintf(out, "Not searched: %s\n", clip(r.redact(summary(out.unread)), 0, footerBytes/2))
+	}
+	return out.String(), context.Cause(ctx)
+}
+
+func (c searchCall) findLines(ctx context.Context, view *view, files []string, out *results) error {
+	p, err := compilePattern(c.Pattern)
+	if err != nil {
+		return err
+	}
+	around := min(max(c.Context, 0), maxContextLines)
+	if around < c.Context {
+		fmt.Fprintf(out, "context_lines is at most %d; read_file shows more.\n", around)
+	}
+	out.space = min(out.space, maxOverviewBytes)
+	found := false
+	for doc := range view.search(ctx, p, files, out) {
+		lines := doc.lines()
+		e := newExtract(doc)
+		for i, line := range lines {
+			switch at, ok := p.find(line, len(doc.found) > 0); {
+			case !ok:
+			case len(e.matches) == maxHitsPerFile:
+				e.more++
+			default:
+				e.matches, e.lines[i+1] = append(e.matches, i+1), clip(line, at-maxHitBytes/3, maxHitBytes)
+				e.add(lines, i+1-around, i+1+around)
+			}
+		}
+		if len(e.matches) == 0 || out.leavesOut(doc) {
+			continue
+		}
+		if found = true; !out.show(e) {
 			out.WriteString("The result is full, and more lines match. Narrow the pattern or the glob.\n")
-			return out.String(), nil
+			break
 		}
 	}
-	if ctx.Err() != nil {
-		return "", context.Cause(ctx)
-	}
-	if out.Len() == 0 {
+	if !found {
 		out.WriteString("No lines match.\n")
-		if strings.Contains(c.Pattern, `\n`) || strings.Contains(c.Pattern, "\n") {
+		if text.Mentions(c.Pattern, `\n`, "\n") {
 			out.WriteString("Each line is searched alone, so a pattern cannot span lines.\n")
 		}
 	}
-	if len(unread) > 0 {
-		r.note("%s's search could not cover %s.", caller(ctx), summary(unread))
-		fmt.Fprintf(&out, "Not searched: %s\n", clip(r.redact(summary(unread)), 0, footerBytes/2))
-	}
-	return out.String(), nil
+	return nil
 }
 
-// showHits writes a file's hits, and returns the space left: negative if some did not fit.
-func (r *Reader) showHits(out *strings.Builder, file fileHits, space int) int {
-	heading := text.Printable(r.redact(file.doc.label)) + "\n"
-	for _, hit := range file.hits {
-		line := heading + numbered(hit.line, hit.text)
-		if space -= text.JSONSize(line); space < 0 {
-			return space
-		}
-		out.WriteString(line)
-		heading = ""
-		r.record(file.doc, hit.line, []string{hit.text}, false)
-	}
-	if file.more > 0 {
-		line := fmt.Sprintf("(%d more lines match in this file)\n", file.more)
-		out.WriteString(line)
-		space = max(space-text.JSONSize(line), 0)
-	}
-	return space
-}
-
-// A query is what a search looks for, and how many lines it shows around each match.
-type query struct {
-	pattern *pattern
-	context int
-}
-
-type fileHits struct {
-	doc    *document
-	hits   []hit
-	more   int
-	unread *source.Refusal // instead of the rest
-}
-
-// A hit is a line that matches, or one near it.
-type hit struct {
-	line int
-	text string
-}
-
-// search yields the files that match, in order, while a few batches ahead are
-// searched in parallel. It may stop once the hits exceed space.
-func (v *view) search(ctx context.Context, q query, names []string, space int) iter.Seq[fileHits] {
-	return func(yield func(fileHits) bool) {
-		var workers sync.WaitGroup
-		defer workers.Wait()
-		ctx, stop := context.WithCancel(ctx)
-		defer stop()
-		pending := make(chan chan []fileHits, min(2*runtime.GOMAXPROCS(0), 8))
-		workers.Go(func() {
-			defer close(pending)
-			for batch := range slices.Chunk(names, batchFiles) {
-				result := make(chan []fileHits, 1)
-				select {
-				case pending <- result:
-					workers.Go(func() { result <- v.searchBatch(ctx, q, batch, space) })
-				case <-ctx.Done():
-					return
-				}
+// search yields the redacted files that may match, in order, and lists in out those that it leaves out.
+func (v *view) search(ctx context.Context, p *pattern, names []string, out *results) iter.Seq[*document] {
+	return func(yield func(*document) bool) {
+		for group := range slices.Chunk(names, batchFiles*batchesAtOnce) {
+			batches := slices.Collect(slices.Chunk(group, batchFiles))
+			var workers sync.WaitGroup
+			for i := range batches {
+				workers.Go(func() { batches[i] = v.candidates(ctx, p, batches[i]) })
 			}
-		})
-		for result := range pending {
-			for _, file := range <-result {
-				if !yield(file) {
+			workers.Wait()
+			for _, name := range slices.Concat(batches...) {
+				if doc := v.searchable(ctx, name, out); doc != nil && !yield(doc) {
 					return
 				}
 			}
@@ -145,70 +129,107 @@ func (v *view) search(ctx context.Context, q query, names []string, space int) i
 	}
 }
 
-func (v *view) searchBatch(ctx context.Context, q query, names []string, space int) []fileHits {
-	var files []fileHits
+// candidates returns the files that may match, and those that cannot be read. Binary files are passed over without
+// remark, as git grep -I does.
+func (v *view) candidates(ctx context.Context, p *pattern, names []string) (kept []string) {
+	if ctx.Err() != nil {
+		return nil
+	}
 	v.files.Read(ctx, names, maxFileBytes, func(name string, data []byte, err error) {
-		if space < 0 || ctx.Err() != nil {
-			return
-		}
 		if err == nil {
-			// Binary files are passed over without remark, as git grep -I does.
-			if data, err = source.Text(name, data); err != nil {
-				return
-			}
-			// Redaction may remove terminal escapes, and so join text that the raw file has apart.
-			if !q.pattern.loose.Match(data) && utf8.Valid(data) && bytes.IndexByte(data, '\x1b') < 0 {
+			if data, err = source.Text(name, data); err != nil || !p.mayMatch(data) {
 				return
 			}
 		}
-		// A link's content counts for nothing: a visible target is searched under its own name.
-		target, isDir, linkErr := v.files.Resolve(ctx, name)
-		why, _ := errors.AsType[*source.Refusal](err)
-		switch {
-		case linkErr != nil || isDir || target != name || source.IsImage(name):
-		case err != nil:
-			if why == nil {
-				why = source.Unreadable(name, err)
-			}
-			files = append(files, fileHits{unread: why})
-		default:
-			doc, err := newDocument(ctx, name, data, v.window.redactor)
-			if err != nil {
-				return // the search is cancelled, and says so
-			}
-			file := hitsIn(doc, q)
-			for _, hit := range file.hits {
-				space -= len(numbered(hit.line, hit.text))
-			}
-			if len(file.hits) > 0 {
-				files = append(files, file)
-			}
-		}
+		kept = append(kept, name)
 	})
-	return files
+	return kept
 }
 
-func hitsIn(doc *document, q query) fileHits {
-	file := fileHits{doc: doc}
-	lines := doc.lines()
-	matches := map[int]int{} // from a line's index to the match's offset in it
-	var order []int
-	for i, line := range lines {
-		at, ok := q.pattern.find(line, len(doc.found) > 0)
-		switch {
-		case !ok:
-		case len(order) == maxHitsPerFile:
-			file.more++
-		default:
-			matches[i], order = at, append(order, i)
+// searchable returns a file's redacted text, or nil. A link is passed over, since a visible target is searched under
+// its own name.
+func (v *view) searchable(ctx context.Context, name string, out *results) *document {
+	if target, isDir, err := v.files.Resolve(ctx, name); err != nil || isDir || target != name || source.IsImage(name) {
+		return nil
+	}
+	data, err := v.readText(ctx, name)
+	if why, ok := errors.AsType[*source.Refusal](err); ok {
+		out.unread = append(out.unread, why)
+	}
+	if err != nil {
+		return nil
+	}
+	doc, _ := newDocument(ctx, name, data, v.window.redactor) // nil only if the search is cancelled
+	return doc
+}
+
+// An extract is the lines that a search shows of one file, by their numbers.
+type extract struct {
+	doc     *document
+	lines   map[int]string
+	matches []int
+	more    int // matches that are not shown
+}
+
+func newExtract(doc *document) *extract { return &extract{doc: doc, lines: map[int]string{}} }
+
+// add takes the lines from first to last, as far as the file has them.
+func (e *extract) add(all []string, first, last int) {
+	for n := max(first, 1); n <= min(last, len(all)); n++ {
+		if _, taken := e.lines[n]; !taken {
+			e.lines[n] = strings.Clone(clip(all[n-1], 0, maxHitBytes))
 		}
 	}
-	next := 0
-	for _, match := range order {
-		for next = max(next, match-q.context); next <= match+q.context && next < len(lines); next++ {
-			file.hits = append(file.hits, hit{next + 1, strings.Clone(clip(lines[next], matches[next]-maxHitBytes/3, maxHitBytes))})
+}
+
+// results are what a search returns.
+type results struct {
+	strings.Builder
+	reader   *Reader
+	space    int
+	oneFile  bool // the search covers a single file, which is then shown even if it is minified
+	minified int
+	unread   []*source.Refusal
+}
+
+// show writes an extract, and reports false if some of it did not fit. Where other lines come with the matching ones,
+// ">" marks a match and "..." a gap.
+func (out *results) show(e *extract) bool {
+	heading, previous := text.Printable(out.reader.redact(e.doc.label))+"\n", 0
+	for _, n := range slices.Sorted(maps.Keys(e.lines)) {
+		line := numbered(n, e.lines[n])
+		if len(e.matches) < len(e.lines) {
+			if slices.Contains(e.matches, n) {
+				line = ">" + line
+			}
+			if previous > 0 && n > previous+1 {
+				line = "...\n" + line
+			}
 		}
+		if !out.write(heading + line) {
+			return false
+		}
+		heading, previous = "", n
+		out.reader.record(e.doc, n, []string{e.lines[n]}, false)
 	}
-	doc.text = "" // only the hits are kept, however many large files match
-	return file
+	return e.more == 0 || out.write(fmt.Sprintf("(%d more lines match in this file)\n", e.more))
+}
+
+// write adds text if it fits.
+func (out *results) write(s string) bool {
+	if text.JSONSize(s) > out.space {
+		return false
+	}
+	out.space -= text.JSONSize(s)
+	out.WriteString(s)
+	return true
+}
+
+// leavesOut reports whether a file that matches is minified, and counts it if so.
+func (out *results) leavesOut(doc *document) bool {
+	minified := strings.Contains(doc.label, ".min.") || len(doc.text) > minifiedWidth*(strings.Count(doc.text, "\n")+1)
+	if minified && !out.oneFile {
+		out.minified++
+	}
+	return minified && !out.oneFile
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 func TestSearch(t *testing.T) {
@@ -74,8 +76,57 @@ func FuzzLoosePattern(f *testing.F) {
 		if err != nil || !utf8.ValidString(line) {
 			return
 		}
-		if p.exact.MatchString(line) && !p.loose.MatchString(strings.ToValidUTF8(before, "")+line+after) {
+		if p.exact.MatchString(line) && !p.mayMatch([]byte(before+line+after)) {
 			t.Errorf("%q matches %q, but not between %q and %q", expr, line, before, after)
 		}
 	})
+}
+
+func TestSearchResultsAreClear(t *testing.T) {
+	v := newReader(files{
+		"a.txt": "hit\nb\nhit\nd\ne\nf\nhit\n", "app.min.js": "hit()\n", "bundle.js": strings.Repeat("hit();", 900),
+		"package.json": "{}", "web/package.json": "{}",
+	}.folder(t))
+	equal(t, use(v, searchCall{Pattern: "hit", Context: 1}),
+		"a.txt\n>1| hit\n2| b\n>3| hit\n4| d\n...\n6| f\n>7| hit\n"+
+			"Left out: 2 minified files. Give a file's path as the glob to search it.\n")
+	equal(t, use(v, searchCall{Pattern: "hit", Glob: "app.min.js"}), "app.min.js\n1| hit()\n")
+	contains(t, use(v, searchCall{Pattern: "hit", Context: 50}), "context_lines is at most 20")
+	equal(t, use(v, listCall{Glob: "package.json"}), "package.json\nweb/package.json\n")
+	equal(t, use(v, listCall{Glob: "./package.json"}), "package.json\n")
+}
+
+func TestSearchByNames(t *testing.T) {
+	filler := strings.Repeat("    step()\n", 9)
+	v := newReader(files{
+		"a_test.py": "total(1)\n",
+		"b.py": "from shop import total\n# total is slow\nlog('total')\nsubtotal()\n" +
+			"def pay():\n" + filler + "    return total(cart)\n",
+		"c.js":    "say(`${total(cart)}`)\n",
+		"shop.py": "class Cart:\n    pass\n\n@cached\ndef total(cart):\n    key = '" + token + "'\n\nother = 1\n",
+		".env":    "total = " + canary,
+	}.folder(t))
+	got := use(v, searchCall{Names: "shop.total(), Cart absent"})
+	contains(t, got, "# total\nshop.py\n4| @cached\n>5| def total(cart):\n6|     key = '[REDACTED",
+		"b.py\n5| def pay():\n...\n12|     step()\n13|     step()\n14|     step()\n>15|     return total(cart)\n"+
+			"c.js\n1| say(`${total(cart)}`)\na_test.py\n1| total(1)\n"+
+			"# Cart\nshop.py\n>1| class Cart:\n2|     pass\n# absent\nNo code has this name.\n")
+	lacks(t, got, "other", "import", "slow", "subtotal", token, canary)
+	equal(t, use(v, searchCall{Names: token}), "# "+token+"\nNo code has this name.\n")
+	contains(t, use(v, searchCall{Names: "()"}), "error: names holds no name")
+}
+
+func TestACommonNameLeavesRoomForOthers(t *testing.T) {
+	tree := files{"z.go": "package z\n\nfunc rare() {\n" + strings.Repeat("\tstep()\n", 300) + "}\n"}
+	for i := range 500 {
+		tree[fmt.Sprintf("use%d.go", i)] = "common(1, 2, 3)\n"
+	}
+	v := newReader(tree.folder(t))
+	got := use(v, searchCall{Names: "common rare"})
+	contains(t, got, "files to go", ">3| func rare() {", "123| \tstep()\n...\n304| }\n")
+	small, err := v.call(t.Context(), searchCall{Names: "common rare a b c d", Pattern: "common"}, minResultBytes)
+	must(t, err)
+	if size := text.JSONSize(small); size > minResultBytes {
+		t.Errorf("a result of %d bytes", size)
+	}
 }

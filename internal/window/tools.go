@@ -29,8 +29,9 @@ func (*Reader) Tools() []llm.Tool {
 			"old":{"type":"boolean","description":"Before the change"},
 			"diff":{"type":"boolean","description":"Uncommitted or reviewed changes under path"}}}`),
 	}, {
-		Name: "search", Description: "Find lines in the project's files.",
-		Schema: json.RawMessage(`{"type":"object","required":["pattern"],"properties":{
+		Name: "search", Description: "Find lines by pattern, or code by names.",
+		Schema: json.RawMessage(`{"type":"object","properties":{
+			"names":{"type":"string","description":"Functions or types, space-separated: gives bodies and callers"},
 			"pattern":{"type":"string","description":"RE2 regular expression; (?i) ignores case"},
 			"context_lines":{"type":"integer"},` + glob + `}}`),
 	}, {

@@ -67,7 +67,7 @@ func TestLargeResultsSayWhatTheyLeaveOut(t *testing.T) {
 func TestToolsAreCheapToDescribe(t *testing.T) {
 	declared, err := json.Marshal(new(Reader).Tools())
 	must(t, err)
-	if len(declared) > 1000 {
+	if len(declared) > 1100 {
 		t.Errorf("the tools add %d bytes to every request", len(declared))
 	}
 }

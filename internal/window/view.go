@@ -15,7 +15,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// A view is the window's files under the rules for one use. It remembers its listings, so each Reader takes a new one.
+// A view is the window's files under the rules for one use. It remembers its listings.
 type view struct {
 	window     *Window
 	files      source.Source

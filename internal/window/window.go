@@ -17,6 +17,7 @@ import (
 )
 
 // A Window is a read-only, confined view of a folder or of a git revision. It is safe for concurrent use.
+// It serves one request: its Readers share one listing of the files and one reading of the rules.
 type Window struct {
 	root     string // real path
 	redactor *redact.Redactor

@@ -114,12 +114,13 @@ func TestInnerRepositoriesKeepTheirOwnRules(t *testing.T) {
 	contains(t, use(w.NewReader(nil), readCall{Path: "module/lib.go"}), "submodule")
 }
 
-func TestEachVisitSeesTheFilesAsTheyAre(t *testing.T) {
+func TestTheFilesAreListedOnceForAWindow(t *testing.T) {
 	root := files{"a.txt": "one\n"}.repository(t)
 	w := Folder(root, redact.New())
 	equal(t, use(w.NewReader(nil), listCall{Glob: "*.txt"}), "a.txt\n")
 	files{"b.txt": "two\n", ".geminiignore": "a.txt\n"}.write(t, root)
-	equal(t, use(w.NewReader(nil), listCall{Glob: "*.txt"}), "b.txt\n")
+	equal(t, use(w.NewReader(nil), listCall{Glob: "*.txt"}), "a.txt\n")
+	equal(t, use(newReader(root), listCall{Glob: "*.txt"}), "b.txt\n")
 }
 
 func TestRevisionTakesItsRulesFromTheBase(t *testing.T) {

@@ -19,7 +19,7 @@ var (
 	bySignature = regexp.MustCompile(`^((?:[\w\s*&<>\[\],.:?@]*[\s*&:])?)[~#]?([\w$]+)\s*(?:<[^(]*>)?\s*\(`)
 	called      = regexp.MustCompile(`([A-Za-z_$][\w$]*)\(`)
 	notCode     = regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|(//|/\*|(^|\s)(#|--) ).*`) // strings and comments
-	testFile    = regexp.MustCompile(`(^|[/_.-])(tests?|specs?)[/_.]|[a-z]Tests?\.`)
+	_           = regexp.MustCompile(`(^|[/_.-])(tests?|specs?)[/_.]|[a-z]Tests?\.`)
 )
 
 // Defines returns the name of the function that a line surely starts, or "".
@@ -85,6 +85,3 @@ func Words(line string) iter.Seq[string] {
 		return r != '_' && r != '$' && (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z')
 	})
 }
-
-// IsTest reports whether a file's path is that of a test.
-func IsTest(name string) bool { return testFile.MatchString(name) }

@@ -1,0 +1,85 @@
+package syntax
+
+import (
+	"regexp"
+	"strings"
+)
+
+// stringEnd stands for a string of several lines, on its last line, whose indentation says nothing.
+const stringEnd = "\x00"
+
+var (
+	hereDocument = regexp.MustCompile(`^<<[-~<]?['"]?([A-Z_]{2,})['"]?[^\w\n]*\n`)
+	regexLiteral = regexp.MustCompile(`^/(\\.|[^/\\\n])+/`)
+)
+
+// Code returns source without its comments, and with each string reduced to `""`. Every line keeps its number. The
+// source of an unknown language is returned as it is.
+func Code(name, source string) string {
+	if l, isCode := languageOf(name, source); isCode {
+		return l.blank(source)
+	}
+	return source
+}
+
+func (l language) blank(source string) string {
+	var code strings.Builder
+	for len(source) > 0 {
+		size, isString := l.nonCode(code.String(), source)
+		if size == 0 {
+			code.WriteByte(source[0])
+			source = source[1:]
+			continue
+		}
+		breaks := strings.Repeat("\n", strings.Count(source[:size], "\n"))
+		code.WriteString(breaks)
+		if isString && breaks != "" {
+			code.WriteString(stringEnd)
+		} else if isString {
+			code.WriteString(`""`)
+		}
+		source = source[size:]
+	}
+	return code.String()
+}
+
+// nonCode returns the size of the comment or string that s starts with, or 0. before is the code that precedes s.
+func (l language) nonCode(before, s string) (size int, isString bool) {
+	switch {
+	case strings.IndexByte("/#-\"'`<", s[0]) < 0, endsIn(before, `\`):
+	case s[0] == '#' && endsIn(before, "${"): // in a shell, $# and ${#x} are counts
+	case strings.HasPrefix(s, l.comment):
+		comment, _, _ := strings.Cut(s, "\n")
+		return len(comment), false
+	case strings.HasPrefix(s, "/*") && l.comment == "//":
+		comment, _, _ := strings.Cut(s, "*/")
+		return min(len(comment)+2, len(s)), false
+	case strings.HasPrefix(s, `"""`), strings.HasPrefix(s, "'''"):
+		return stringSize(s, s[:3], true), true
+	case s[0] == '"', s[0] == '\'', s[0] == '`' && l.backticks:
+		return stringSize(s, s[:1], s[0] == '`'), true
+	case s[0] == '/' && l.backticks && endsIn(strings.TrimSuffix(before, " "), "(,=:!&|?"):
+		return len(regexLiteral.FindString(s)), true
+	case s[0] == '<' && endsIn(before, " (="):
+		if m := hereDocument.FindStringSubmatch(s); m != nil && !l.backticks {
+			body, _, _ := strings.Cut(s[len(m[0]):], m[1])
+			return min(len(m[0]+body+m[1]), len(s)), true
+		}
+	}
+	return 0, false
+}
+
+func endsIn(s, characters string) bool { return s != "" && strings.Contains(characters, s[len(s)-1:]) }
+
+// stringSize returns the size of the string that s starts with. It returns 0 for a quote that is never closed, such
+// as an apostrophe or a Rust lifetime.
+func stringSize(s, quote string, manyLines bool) int {
+	for i := len(quote); i < len(s) && (manyLines || s[i] != '\n'); i++ {
+		if s[i] == '\\' {
+			i++
+		} else if strings.HasPrefix(s[i:], quote) {
+			return i + len(quote)
+		}
+	}
+	return 0
+}
