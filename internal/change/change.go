@@ -29,7 +29,7 @@ type Change struct {
 
 	Base        string // a pull request's base, whose rules apply; otherwise ""
 	Folder      string // where Root lies in a pull request's repository
-	GuidanceRev string // where the project's guidance is read
+	GuidanceRev string // where the project's guidance is read; "" for the working files
 	Description string // not redacted
 
 	Unread []Skip // changed files that git could not compare
@@ -49,6 +49,10 @@ type Skip struct {
 
 // Empty reports whether nothing changed.
 func (c *Change) Empty() bool { return len(c.files)+len(c.Unread) == 0 }
+
+// HasBase reports whether the change is a branch or a pull request. Those are what a gate judges for other people, so
+// a mark that excuses code from review counts only if the base has it. In other work it is the user's own word.
+func (c *Change) HasBase() bool { return c.GuidanceRev != "" }
 
 // IsPatch reports whether the change came from [Patch].
 func (c *Change) IsPatch() bool { return c.isPatch }
@@ -80,9 +84,15 @@ func (c *Change) Files(ctx context.Context, rules *access.Rules, r *redact.Redac
 	for _, f := range files {
 		names, current = append(names, f.names()...), append(current, f.Path)
 	}
+	for _, skip := range c.Unread {
+		names = append(names, skip.Path)
+	}
 	hidden, err := rules.HiddenSince(ctx, c.From, names)
 	if err != nil {
 		return nil, err
+	}
+	for i, skip := range c.Unread {
+		c.Unread[i].Incomplete = skip.Incomplete && hidden[skip.Path] == nil
 	}
 	var filters map[string]string
 	if c.To == git.WorkTree && !c.isPatch {
@@ -104,36 +114,39 @@ func (c *Change) Files(ctx context.Context, rules *access.Rules, r *redact.Redac
 	return files, nil
 }
 
+type refusals = map[string]*source.Refusal
+
 // clean leaves in a file only what may be sent, and finds the secrets that it gains. filter is the git filter that
 // the working file has yet to pass through, or "".
-func (c *Change) clean(ctx context.Context, f *File, hidden map[string]*source.Refusal, filter string, r *redact.Redactor) {
+func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter string, r *redact.Redactor) {
 	f.Withheld = f.hiddenReason(hidden)
 	switch {
 	case f.Withheld != "":
+		// An author must not hide an edit by renaming the file to a hidden name.
+		f.Incomplete = c.HasBase() && hidden[f.OldPath] == nil && f.IsSource() && (len(f.Hunks) > 0 || f.Binary)
 		// The user wants to hear of a secret in a credential file, and in a file that is leaving a hidden path.
 		if hidden[f.Path] == nil && hidden[f.OldPath] != nil || access.IsCredentialFile(f.Path) {
-			f.Secrets = f.redactCurrent(ctx, r)
+			f.Secrets = f.redactCurrent(ctx, r, c.HasBase())
 		}
 	case git.StoresLargeFiles(filter):
 		f.Withheld = "a large file, which git keeps outside the repository"
 	case f.Removed && c.Base == "" && git.Ignored(ctx, c.Root, f.Path):
 		f.Withheld = "taken out of git, which now ignores it" // this is how a private file is taken back
-	case source.IsImage(f.Path):
+	case f.isImage():
 		f.Binary, f.Hunks = true, nil
 	default:
 		outputs := f.dropOutputs()
 		f.redactDeleted(ctx, r) // first, while the lines that both sides share are intact
-		f.Secrets = f.redactCurrent(ctx, r)
+		f.Secrets = f.redactCurrent(ctx, r, c.HasBase())
 		if outputs != nil && filter == "" && len(outputs.Around(0)) > 0 {
 			f.DroppedOutputs = true
-			for _, secret := range outputs.redactCurrent(ctx, r) {
+			for _, secret := range outputs.redactCurrent(ctx, r, c.HasBase()) {
 				secret.Unsent, secret.Line.Text = true, ""
 				f.Secrets = append(f.Secrets, secret)
 			}
 		}
 	}
 	if f.Withheld != "" {
-		f.Empty = len(f.Hunks) == 0 && !f.Binary
 		f.Hunks = nil
 		for i := range f.Secrets {
 			f.Secrets[i].Line.Text = ""
@@ -148,7 +161,7 @@ func (f *File) isBelow(dir string) bool {
 }
 
 // hiddenReason says why the file may not be sent under one of its names, as in "credential file", or returns "".
-func (f *File) hiddenReason(hidden map[string]*source.Refusal) string {
+func (f *File) hiddenReason(hidden refusals) string {
 	for _, name := range f.names() {
 		if hidden[name] == nil {
 			continue

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"strings"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"golang.org/x/sync/errgroup"
 
@@ -15,13 +16,14 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// decodeUTF16 compares again, as text, the files that git calls binary because they are UTF-16.
-func (c *Change) decodeUTF16(ctx context.Context) error {
+// compareAsText compares again the text files that git calls binary, because they are UTF-16, hold a NUL byte or
+// have an attribute that says so.
+func (c *Change) compareAsText(ctx context.Context) error {
 	var total atomic.Int64
 	g, ctx := errgroup.WithContext(ctx)
 	g.SetLimit(runtime.GOMAXPROCS(0))
 	for _, f := range c.files {
-		if !f.Binary {
+		if !f.Binary || f.isImage() {
 			continue
 		}
 		g.Go(func() error {
@@ -29,19 +31,19 @@ func (c *Change) decodeUTF16(ctx context.Context) error {
 			if err != nil || max(len(old), len(current)) > git.MaxDiffFile {
 				return err
 			}
-			old, current = text.ToUTF8(old), text.ToUTF8(current)
-			if bytes.IndexByte(old, 0) >= 0 || bytes.IndexByte(current, 0) >= 0 || len(current) == 0 && !f.Removed {
+			before, after := f.asText(old), f.asText(current)
+			if after == "" && (!f.Removed || before == "") {
 				return nil
 			}
-			if total.Add(int64(len(old)+len(current))) > git.MaxPatch {
+			if total.Add(int64(len(before)+len(after))) > git.MaxPatch {
 				return tooLarge(fmt.Sprintf("the changed files hold more than %d MB", git.MaxPatch>>20))
 			}
-			patch, err := git.DiffTexts(ctx, string(old), string(current))
+			patch, err := git.DiffTexts(ctx, before, after)
 			if err != nil {
 				return err
 			}
 			parsed, _, err := parse(string(patch))
-			f.Binary, f.Hunks = false, nil
+			f.Binary, f.Hunks, f.DroppedNULs = false, nil, bytes.IndexByte(text.ToUTF8(current), 0) >= 0
 			if len(parsed) > 0 { // otherwise only the encoding changed
 				f.Hunks = parsed[0].Hunks
 			}
@@ -49,6 +51,17 @@ func (c *Change) decodeUTF16(ctx context.Context) error {
 		})
 	}
 	return g.Wait()
+}
+
+// asText returns one version of the file without its NUL bytes, or "" if it is binary. Content with NUL bytes is text
+// if the rest is valid UTF-8, and if the file is source code or has more lines than NUL bytes.
+func (f *File) asText(data []byte) string {
+	content := string(text.ToUTF8(data))
+	nuls := strings.Count(content, "\x00")
+	if nuls == 0 || utf8.ValidString(content) && (f.IsSource() || nuls < strings.Count(content, "\n")) {
+		return strings.ReplaceAll(content, "\x00", "")
+	}
+	return ""
 }
 
 // versions returns a file's content before and after the change. A working file that cannot be read is empty.
@@ -93,7 +106,7 @@ func (f *File) dropOutputs() (outputs *File) {
 		lines := whole.On(side)
 		content, err := source.Text(name, []byte(lines.Text()))
 		if err != nil || len(f.Hunks) > 1 || len(lines) > 0 && lines[0].Number(side) != 1 {
-			f.Withheld = "not a whole, valid notebook, so its outputs cannot be left out"
+			f.Withheld, f.Incomplete = "not a whole, valid notebook, so its outputs cannot be left out", !f.Removed
 			return nil
 		}
 		cells[side] = strings.Split(string(content), "\n")

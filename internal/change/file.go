@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/geminiconsult/gemini-consult/internal/source"
+	"github.com/geminiconsult/gemini-consult/internal/syntax"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -85,8 +87,10 @@ type File struct {
 
 	// Withheld says why the file may not be sent. It then has no hunks.
 	Withheld string
-	// Empty says that a withheld file had no content to withhold.
-	Empty bool
+	// Incomplete says that a withheld file is code that no rule of the user's excuses from review.
+	Incomplete bool
+	// DroppedNULs says that the file has NUL bytes, which its lines leave out.
+	DroppedNULs bool
 	// DroppedOutputs says that the file is a notebook whose outputs or metadata changed too.
 	DroppedOutputs bool
 	// Secrets are those that the change adds.
@@ -98,6 +102,11 @@ type File struct {
 
 // SubmoduleMode is the mode of a file that is another repository.
 const SubmoduleMode = 0o160000
+
+// IsSource reports whether the file is source code under its old name or its new one.
+func (f *File) IsSource() bool { return syntax.IsSource(f.Path) || syntax.IsSource(f.OldPath) }
+
+func (f *File) isImage() bool { return source.IsImage(f.Path) && source.IsImage(f.OldPath) }
 
 // Unchanged returns a file that is no part of the change, with the given lines.
 func Unchanged(path, content string) *File {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/syntax"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -163,14 +164,14 @@ func (c *Change) load(ctx context.Context, from string, paths []string, download
 		return err
 	}
 	for _, name := range unreadable {
-		c.Unread = append(c.Unread, Skip{Path: name, Reason: "not a regular file that can be read"})
+		c.Unread = append(c.Unread, Skip{name, "not a regular file that can be read", syntax.IsSource(name)})
 	}
 	for _, name := range paths {
 		if err := c.checkPath(ctx, from, name); err != nil {
 			return err
 		}
 	}
-	return c.decodeUTF16(ctx)
+	return c.compareAsText(ctx)
 }
 
 // checkPath refuses a path that names nothing in the project. Git passes over a

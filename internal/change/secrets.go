@@ -23,8 +23,10 @@ type Secret struct {
 // AllowMark is the comment that marks a line as holding no secret.
 const AllowMark = "gemini-consult:allow"
 
-// redactDeleted and redactCurrent treat each side as the text that it is, so that
-// a secret of many lines is recognised although the change touches only its middle.
+var allowMarks = []string{AllowMark, "gitleaks:allow", "pragma: allowlist secret"}
+
+// redactDeleted redacts the old side as the text that it is, so that a secret of many lines is recognised although
+// the change touches only its middle. redactCurrent does the same for the new side.
 func (f *File) redactDeleted(ctx context.Context, r *redact.Redactor) {
 	for _, h := range f.Hunks {
 		if !slices.ContainsFunc(h, Line.Deleted) {
@@ -40,30 +42,43 @@ func (f *File) redactDeleted(ctx context.Context, r *redact.Redactor) {
 	}
 }
 
-func (f *File) redactCurrent(ctx context.Context, r *redact.Redactor) (added []Secret) {
+// redactCurrent returns the secrets that the file gains. With onlyOldMarks, a mark counts only on a line that is
+// unchanged, or that differs from a deleted line in nothing but its secret and its indentation.
+func (f *File) redactCurrent(ctx context.Context, r *redact.Redactor, onlyOldMarks bool) (added []Secret) {
 	for _, h := range f.Hunks {
-		original, current := h.On(After), h.On(After)
-		for _, found := range current.redact(ctx, r) {
-			lines := current[found.Line-1 : found.EndLine]
+		current := h.On(After)
+		all := current.redact(ctx, r)
+		if len(all) == 0 {
+			continue
+		}
+		original, deleted := h.On(After), map[string]bool{}
+		for i, l := range h {
+			if l.Deleted() {
+				deleted[strings.TrimSpace(l.Text)] = true
+			} else {
+				h[i] = current[l.New-current[0].New]
+			}
+		}
+		isMark := func(l Line) bool {
+			return text.Mentions(original[l.New-original[0].New].Text, allowMarks...) &&
+				(!onlyOldMarks || !l.Added() || deleted[strings.TrimSpace(l.Text)])
+		}
+		for _, found := range all {
+			first := found.Line - 1
+			lines := current[first:found.EndLine]
 			i := slices.IndexFunc(lines, Line.Added)
 			if i < 0 {
 				continue
 			}
 			s := Secret{Rule: found.Rule, Certain: found.Certain, Line: lines[i]}
 			if s.Certain { // a digest of a password would let it be guessed
-				s.Key = text.Digest(strings.TrimSpace(original[found.Line-1 : found.EndLine].Text()))
+				s.Key = text.Digest(strings.TrimSpace(original[first:found.EndLine].Text()))
 			}
-			first := found.Line - 1
 			if len(lines) > 1 { // a key's own lines can hold no comment
 				first = max(first-1, 0)
 			}
-			s.Allowed = text.Mentions(original[first:found.EndLine].Text(), AllowMark, "gitleaks:allow", "pragma: allowlist secret")
+			s.Allowed = slices.ContainsFunc(current[first:found.EndLine], isMark)
 			added = append(added, s)
-		}
-		for i, l := range h {
-			if !l.Deleted() {
-				h[i] = current[l.New-current[0].New]
-			}
 		}
 	}
 	return added

@@ -1,7 +1,6 @@
 package review
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -16,15 +15,18 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/source"
+	"github.com/geminiconsult/gemini-consult/internal/syntax"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
 	maxDataBytes    = 64 << 10 // of changed lines in a data file
-	maxRemovedLines = 300      // shown of a file that is deleted whole
+	maxLineBytes    = partBytes / 2
+	maxRemovedLines = 300 // shown of a file that is deleted whole
 )
 
-var generatedHeader = regexp.MustCompile(`(?i)^\s*(//|#|/?\*|--|;|<!--)\W*(@generated\b|(code |auto-?)?generated .*\bdo not edit\b)`)
+var generatedHeader = regexp.MustCompile(
+	`(?i)^\s*(//|#|/?\*|--|;|<!--)\W*(@generated\b|(code |auto-?)?generated .*\bdo not edit\b)`)
 
 // A selection is a change's files, sorted by what a review does with them.
 type selection struct {
@@ -59,14 +61,23 @@ func selectFiles(ctx context.Context, c *change.Change, rules *access.Rules, r *
 		if f.DroppedOutputs {
 			s.note("Of %s, only the cells' source was sent, without outputs or metadata.", text.Printable(f.Path))
 		}
-		reason := cmp.Or(f.Withheld, skipReason(c, f, marked[f.Path]))
-		s.secrets = append(s.secrets, secretFindings(f, reason == "")...)
-		if reason != "" {
-			s.skipped = append(s.skipped, change.Skip{Path: f.Path, Reason: reason})
+		skipped := skip(c, f, marked)
+		s.secrets = append(s.secrets, secretFindings(f, skipped.Reason == "")...)
+		if skipped.Reason != "" {
+			s.skipped = append(s.skipped, skipped)
 			continue
 		}
+		if f.DroppedNULs {
+			s.note("%s has NUL bytes, and was sent without them.", text.Printable(f.Path))
+		}
+		if clipped, lostCode := f.clipLongLines(); lostCode {
+			reason := fmt.Sprintf("not reviewed in full: a line of code is longer than %d KB", maxLineBytes>>10)
+			s.skipped = append(s.skipped, change.Skip{Path: f.Path, Reason: reason, Incomplete: true})
+		} else if clipped {
+			s.note("%s has a line of over %d KB, which was cut short.", text.Printable(f.Path), maxLineBytes>>10)
+		}
 		if lines, _ := f.ChangedSize(); f.Removed && lines > maxRemovedLines {
-			reason = fmt.Sprintf("deleted whole (%d lines); only its name was sent", lines)
+			reason := fmt.Sprintf("deleted whole (%d lines); only its name was sent", lines)
 			s.skipped = append(s.skipped, change.Skip{Path: f.Path, Reason: reason})
 			f.Hunks, f.nameOnly = nil, true
 		}
@@ -79,6 +90,11 @@ func selectFiles(ctx context.Context, c *change.Change, rules *access.Rules, r *
 	if n := countAllowed(all); n > 0 {
 		s.note("Marked in the code as no secret, and so not counted: %s.", text.Plural(n, "added line"))
 	}
+	for _, skipped := range s.skipped {
+		if skipped.Incomplete {
+			s.unread = append(s.unread, skipped.Path)
+		}
+	}
 	return s, nil
 }
 
@@ -87,64 +103,92 @@ func markedGenerated(ctx context.Context, c *change.Change, files []*change.File
 	if _, inGit := git.TopLevel(c.Root); !inGit {
 		return nil, nil
 	}
+	var names []string
+	for _, f := range files {
+		names = append(names, f.Path, f.OldPath)
+	}
 	// A patch may name files outside the project, which git would refuse.
-	names := text.Each(files, func(f *change.File) string { return f.Path })
 	names = slices.DeleteFunc(names, func(name string) bool { return name == "." || !fs.ValidPath(name) })
-	return git.Marked(ctx, c.Root, c.Base, names, "linguist-generated", "linguist-vendored")
+	return git.Marked(ctx, c.Root, c.GuidanceRev, names, "linguist-generated", "linguist-vendored")
 }
 
-// skipReason says why a file that may be sent is not reviewed, or returns "".
-func skipReason(c *change.Change, f *file, marked bool) string {
-	switch {
-	case marked:
-		return "generated or vendored, says .gitattributes"
-	case f.Binary && c.IsPatch():
-		return "binary to git, as UTF-16 is too, so the patch does not hold its lines"
-	case source.IsNotebook(f.Path) && !f.Binary && f.Path == f.OldPath && len(f.Around(0)) == 0:
-		return "no cell's source changed"
-	case generated(c, f):
-		return "generated file"
+// skip says why a file is not reviewed. Its reason is "" for a file that is.
+//
+// A change cannot excuse its own code from review. So a name or an attribute must also fit the file's old path, and a
+// generator's header must be in the old version too. A source file that cannot be read makes the review incomplete.
+func skip(c *change.Change, f *file, marked map[string]bool) change.Skip {
+	s := change.Skip{Path: f.Path}
+	switch _, size := f.ChangedSize(); {
+	case f.Withheld != "":
+		s.Reason, s.Incomplete = f.Withheld, f.Incomplete
+	case marked[f.Path] && marked[f.OldPath]:
+		s.Reason = "generated or vendored, says .gitattributes"
+	case f.Mode == change.SubmoduleMode || f.OldMode == change.SubmoduleMode:
+		s.Reason = "a submodule or another repository"
+	case skippedByName(f.Path, size) != "" && skippedByName(f.OldPath, size) != "":
+		s.Reason = skippedByName(f.Path, size)
+	case f.Binary:
+		s.Reason = fmt.Sprintf("binary, or larger than %d MB", git.MaxDiffFile>>20)
+		if c.IsPatch() {
+			s.Reason = "binary to git, as UTF-16 is too, so the patch does not hold its lines"
+		}
+		s.Incomplete = f.IsSource() && !f.Removed
+	case source.IsNotebook(f.Path) && f.Path == f.OldPath && size == 0:
+		s.Reason = "no cell's source changed"
+	case (f.Removed || f.isGenerated(change.After)) && (f.Created && !c.HasBase() || f.isGenerated(change.Before)):
+		s.Reason = "generated file"
 	}
-	return unreviewable(f)
+	return s
 }
 
-// generated looks for a generator's header. A pull request cannot excuse a file
-// from review by adding one.
-func generated(c *change.Change, f *file) bool {
-	s := change.After
-	if c.Base != "" || f.Removed {
-		s = change.Before
-	}
+// isGenerated looks for a generator's header on one side.
+func (f *file) isGenerated(side change.Side) bool {
 	return len(f.Hunks) > 0 && slices.ContainsFunc(f.Hunks[0], func(l change.Line) bool {
-		return l.Number(s) > 0 && l.Number(s) <= 20 && generatedHeader.MatchString(l.Text)
+		return l.Number(side) > 0 && l.Number(side) <= 20 && generatedHeader.MatchString(l.Text)
 	})
 }
 
-// unreviewable says why a file is not worth a reader's time, or returns "".
-func unreviewable(f *file) string {
-	name := strings.ToLower(path.Base(f.Path))
-	ends := func(suffixes ...string) bool {
-		return slices.ContainsFunc(suffixes, func(s string) bool { return strings.HasSuffix(name, s) })
+// skippedByName says why a file with that many bytes of changes is not worth a reader's time, or returns "".
+func skippedByName(name string, size int) string {
+	ends := func(suffixes string) bool {
+		return slices.ContainsFunc(strings.Fields(suffixes), func(suffix string) bool {
+			return strings.HasSuffix(strings.ToLower(name), suffix)
+		})
 	}
-	_, size := f.ChangedSize()
 	switch {
-	case f.Mode == change.SubmoduleMode || f.OldMode == change.SubmoduleMode:
-		return "a submodule or another repository"
-	case f.Binary:
-		return fmt.Sprintf("binary, or larger than %d MB", git.MaxDiffFile>>20)
-	case ends(".lock", ".lockfile", "-lock.json", "-lock.yaml", ".lock.json", ".lock.hcl", "npm-shrinkwrap.json", "go.sum", "go.work.sum", "package.resolved"):
+	case ends(".lock .lockfile -lock.json -lock.yaml .lock.json .lock.hcl"),
+		ends("npm-shrinkwrap.json go.sum go.work.sum package.resolved"):
 		return "lock file"
-	case ends(".min.js", ".min.mjs", ".min.css", ".js.map", ".css.map", ".pb.go", "_pb2.py", "_pb2_grpc.py"):
+	case ends(".min.js .min.mjs .min.css .js.map .css.map .pb.go _pb2.py _pb2_grpc.py"):
 		return "generated file"
-	case strings.HasPrefix(f.Path, "vendor/") || strings.Contains("/"+f.Path, "/node_modules/"):
+	case strings.HasPrefix(name, "vendor/") || strings.Contains("/"+name, "/node_modules/"):
 		return "vendored dependency"
-	case size > maxDataBytes && ends(".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".geojson", ".xml", ".svg", ".log", ".txt", ".dat", ".snap", ".har"):
+	case size > maxDataBytes && ends(".csv .tsv .json .jsonl .ndjson .geojson .xml .svg .log .txt .dat .snap .har"):
 		return fmt.Sprintf("data file with %d KB of changes", size>>10)
 	}
-	for _, h := range f.Around(0) {
-		if slices.ContainsFunc(h, func(l change.Line) bool { return len(l.Text) > partBytes/2 }) {
-			return fmt.Sprintf("minified or data: a line is longer than %d KB", partBytes/2>>10)
+	return ""
+}
+
+// clipLongLines shortens the changed lines that are too long to send, and reports whether there were any. It also
+// reports whether an added line lost code, and not only the end of a comment or a string.
+func (f *file) clipLongLines() (clipped, lostCode bool) {
+	isLong := func(l change.Line) bool { return l.Changed() && len(l.Text) > maxLineBytes }
+	for _, h := range f.Hunks {
+		if !slices.ContainsFunc(h, isLong) {
+			continue
+		}
+		current := h.On(change.After)
+		code := strings.Split(syntax.Code(f.Path, current.Text()), "\n")
+		for i, l := range h {
+			if !isLong(l) {
+				continue
+			}
+			h[i].Text, clipped = text.Clip(l.Text, maxContextBytes), true
+			if l.Added() && (f.IsSource() || path.Ext(f.Path) == "") {
+				words := strings.TrimRight(code[l.New-current[0].New], "\x00\"()[]{},; \t")
+				lostCode = lostCode || !strings.HasPrefix(h[i].Text, words)
+			}
 		}
 	}
-	return ""
+	return clipped, lostCode
 }
