@@ -17,7 +17,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/geminiconsult/gemini-consult/internal/forge/github/githubtest"
+	"github.com/geminiconsult/gemini-consult/internal/forge/githubtest"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )

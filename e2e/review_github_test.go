@@ -9,7 +9,7 @@ import (
 
 	gh "github.com/google/go-github/v93/github"
 
-	"github.com/geminiconsult/gemini-consult/internal/forge/github/githubtest"
+	"github.com/geminiconsult/gemini-consult/internal/forge/githubtest"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/geminiconsult/gemini-consult/internal/forge/github/githubtest"
+	"github.com/geminiconsult/gemini-consult/internal/forge/githubtest"
 	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
@@ -157,16 +157,18 @@ func (l *life) live() {
 	l.wantOpen(report, negative, injection, twice, lost, slow)
 
 	id, _ = l.thread(6, twice)
-	l.forge.reply(lifeAuthor, id, "False positive.")
+	l.forge.reply(lifeAuthor, id, "dismiss")
 	l.wantOpen(l.run("the author may not dismiss", 3, 0, ""), negative, injection, twice, lost, slow)
-	l.forge.reply(lifeMaintainer, id, "Not a bug.")
-	l.forge.reply(lifeMaintainer, id, "On second thoughts, please fix it.")
+	l.forge.reply(lifeMaintainer, id, "Confirmed. The old code was safe by design; this change breaks it.")
+	l.wantOpen(l.run("any other reply dismisses nothing", 3, 0, ""), negative, injection, twice, lost, slow)
+	l.forge.reply(lifeMaintainer, id, "dismiss")
+	l.forge.reply(lifeMaintainer, id, "undismiss")
 	l.wantOpen(l.run("a dismissal that is taken back", 3, 0, ""), negative, injection, twice, lost, slow)
-	l.forge.reply(lifeMaintainer, id, "This is intentional.")
+	l.forge.reply(lifeMaintainer, id, "Dismiss: this is intentional.")
 	id, _ = l.thread(6, negative)
 	l.forge.resolve(lifeMaintainer, id)
 	id, _ = l.thread(6, slow)
-	l.forge.reply(lifeMaintainer, id, "Won't fix.")
+	l.forge.reply(lifeMaintainer, id, "dismiss")
 	l.wantOpen(l.run("dismissals", 3, 0, ""), injection, lost)
 	_, body = l.thread(6, twice)
 	wantIn(t, body, "**Dismissed.** By "+lifeMaintainer)

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"os"
 	"slices"
 	"strings"
@@ -12,8 +11,6 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/forge"
-	"github.com/geminiconsult/gemini-consult/internal/forge/gitea"
-	"github.com/geminiconsult/gemini-consult/internal/forge/github"
 	"github.com/geminiconsult/gemini-consult/internal/review"
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/review/report"
@@ -30,15 +27,8 @@ type reviewOptions struct {
 	dryRun  bool
 	dismiss []string
 
-	host   reviewHost
-	github github.Env
-	event  github.Event
-}
-
-// A reviewHost is the forge that the environment names.
-type reviewHost interface {
-	Site() forge.Site
-	Open(ctx context.Context, root string, number int) (*forge.PullRequest, error)
+	site     forge.Site
+	workflow forge.Workflow
 }
 
 func newReviewCommand(a *app) *cobra.Command {
@@ -104,18 +94,14 @@ func (o *reviewOptions) complete(cmd *cobra.Command, failOn string) (err error) 
 			return usageError(cmd, "--fail-on: %v", err)
 		}
 	}
-	o.github = github.FromEnv(os.Getenv)
-	o.host = o.github
-	if env, named := gitea.FromEnv(os.Getenv); named {
-		o.host = env
-	}
+	o.site = forge.FromEnv(os.Getenv)
 	sources := slices.DeleteFunc([]string{"staged", "base", "diff", "pr"}, func(flag string) bool { return !given(flag) })
 	local := len(o.dismiss) > 0 || o.Staged || o.Base != "" || o.diff != ""
-	if o.event, err = o.github.Event(); err != nil && !local {
+	if o.workflow, err = forge.ReadWorkflow(os.Getenv); err != nil && !local {
 		return err
 	}
 	if !local && o.pr == 0 {
-		o.pr = o.event.Number
+		o.pr = o.workflow.Number
 	}
 	switch {
 	case len(sources) > 1:
@@ -130,9 +116,9 @@ func (o *reviewOptions) complete(cmd *cobra.Command, failOn string) (err error) 
 		return usageError(cmd, "paths cannot narrow a --diff")
 	case o.post && local:
 		return usageError(cmd, "--post is for a pull request, and does not go with --staged, --base or --diff")
-	case o.pr < 0, o.pr == 0 && (o.post || given("pr")) && !o.event.MergeQueue:
+	case o.pr < 0, o.pr == 0 && (o.post || given("pr")) && !o.workflow.MergeQueue:
 		return usageError(cmd, "there is no pull request: give its number with --pr, or run on a pull_request event")
 	}
-	o.event.MergeQueue = o.event.MergeQueue && !local && o.pr == 0
+	o.workflow.MergeQueue = o.workflow.MergeQueue && !local && o.pr == 0
 	return nil
 }

@@ -20,19 +20,19 @@ import (
 )
 
 func runReview(ctx context.Context, a *app, opts reviewOptions) error {
-	site := opts.host.Site()
 	switch {
 	case len(opts.dismiss) > 0:
 		return dismissFindings(ctx, a, opts)
-	case opts.event.MergeQueue:
+	case opts.workflow.MergeQueue:
 		result := report.NotRun("There is nothing to review in a merge queue: each pull request was reviewed before it joined.")
 		result.Incomplete = false
 		return skipReview(a, opts, result)
-	case opts.event.NoSecrets && !opts.dryRun && lacksKey(ctx, a, opts):
+	case opts.workflow.NoSecrets && !opts.dryRun && lacksKey(ctx, a, opts):
 		return skipReview(a, opts, report.NotRun("The review was skipped: there is no key, as GitHub gives no secrets to a fork's or Dependabot's run."))
-	case opts.post && site.Token == "" && !a.demo && !opts.dryRun:
-		return reviewFailed(a, opts, "", fault.New(fault.GitHub, "--post needs a "+site.Name+" token",
-			"set "+site.Variable("TOKEN")+" to one that has "+site.Permissions))
+	case opts.post && !a.demo && !opts.dryRun:
+		if err := opts.site.CheckToken(); err != nil {
+			return reviewFailed(a, opts, "", err)
+		}
 	}
 
 	progress, stop := a.spinner("Reading the change")
@@ -50,7 +50,7 @@ func runReview(ctx context.Context, a *app, opts reviewOptions) error {
 		return previewReview(ctx, a, reviewer, source.Task, opts)
 	}
 	// In CI a missing key is to show at once, not with the first change that needs it.
-	if failure := reviewer.Health(ctx, source.Policy, opts.Models); failure != nil && (!source.Change.Empty() || opts.github.InActions) {
+	if failure := reviewer.Health(ctx, source.Policy, opts.Models); failure != nil && (!source.Change.Empty() || opts.workflow.Running) {
 		stop()
 		return reviewFailed(a, opts, source.root, failure)
 	}
@@ -60,7 +60,8 @@ func runReview(ctx context.Context, a *app, opts reviewOptions) error {
 	if result == nil {
 		return reviewFailed(a, opts, source.root, failure)
 	}
-	result.Notes = append(result.Notes, source.notes...)
+	source.memory.Complete(result)
+	result.Comments = source.Policy.ReviewComments.Value
 	if a.demo {
 		result.ID = "" // nothing was stored
 	}
@@ -68,7 +69,7 @@ func runReview(ctx context.Context, a *app, opts reviewOptions) error {
 }
 
 // finishReview posts and prints the report, and chooses the exit code.
-func finishReview(ctx context.Context, a *app, opts reviewOptions, pull *forge.PullRequest, result *report.Report, failure error) error {
+func finishReview(ctx context.Context, a *app, opts reviewOptions, pull forge.Forge, result *report.Report, failure error) error {
 	// People get the report before the wait for posting. JSON comes after, since it holds any error.
 	if opts.format != "json" {
 		failure = errors.Join(failure, printReport(a, result, opts.format))
@@ -123,7 +124,7 @@ func skipReview(a *app, opts reviewOptions, result *report.Report) error {
 	if opts.format != "text" {
 		a.notes(result.Summary)
 	}
-	return errors.Join(printReport(a, result, opts.format), opts.github.Summarize(result.Summary))
+	return errors.Join(printReport(a, result, opts.format), opts.workflow.Summarize(result.Summary))
 }
 
 // reviewFailed returns err, and first prints it as a report if a program waits for JSON.
@@ -187,8 +188,9 @@ func printReport(a *app, result *report.Report, format string) (err error) {
 	case "codequality":
 		output, err = result.CodeQuality()
 	default:
-		_, colour := terminal(a.stdout)
-		output = result.Text(colour && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
+		renderer := newRenderer(a.stdout)
+		result.Width = renderer.Width
+		output = result.Text(renderer.Colour && renderer.Width > 0)
 	}
 	if err == nil {
 		_, err = io.WriteString(a.stdout, output)
@@ -198,7 +200,7 @@ func printReport(a *app, result *report.Report, format string) (err error) {
 
 // postReport falls back, in a workflow, to the job summary and annotations. A
 // token that may not write is then no error: it is what every fork gets.
-func postReport(ctx context.Context, a *app, opts reviewOptions, pull *forge.PullRequest, result *report.Report) error {
+func postReport(ctx context.Context, a *app, opts reviewOptions, pull forge.Forge, result *report.Report) error {
 	if a.demo {
 		a.notes("This is a demo, so nothing was posted.")
 		return nil
@@ -207,7 +209,7 @@ func postReport(ctx context.Context, a *app, opts reviewOptions, pull *forge.Pul
 	if err == nil {
 		a.notes(done)
 	}
-	if err == nil || ctx.Err() != nil || !opts.github.InActions {
+	if err == nil || ctx.Err() != nil || !opts.workflow.Running {
 		return err
 	}
 	// A workflow reads annotations from either stream, and they must not spoil a document.
@@ -215,7 +217,7 @@ func postReport(ctx context.Context, a *app, opts reviewOptions, pull *forge.Pul
 	if opts.format == "text" {
 		log = a.stdout
 	}
-	if failed := opts.github.ShowInWorkflow(result, log); failed != nil || !forge.Denied(err) {
+	if failed := opts.workflow.Show(result, log); failed != nil || !forge.Denied(err) {
 		return errors.Join(err, failed)
 	}
 	a.notes("The token may not write to the pull request, so the review is in the job summary and annotations.")

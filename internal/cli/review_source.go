@@ -18,10 +18,10 @@ import (
 // A reviewSource is the change that the flags select, and the service that is to review it.
 type reviewSource struct {
 	review.Task
-	pull    *forge.PullRequest // nil for local work
+	pull    forge.Forge // nil for local work
 	service *backend
 	root    string
-	notes   []string
+	memory  forge.Memory
 }
 
 func (s *reviewSource) close() {
@@ -61,24 +61,21 @@ func (s *reviewSource) open(ctx context.Context, a *app, opts reviewOptions) (er
 
 // openPullRequest takes the project's settings from the base, since the pull request is not trusted.
 func (s *reviewSource) openPullRequest(ctx context.Context, a *app, opts reviewOptions) (err error) {
-	if s.pull, err = opts.host.Open(ctx, s.root, opts.pr); err != nil {
+	if s.pull, err = opts.site.Open(ctx, s.root, opts.pr); err != nil {
 		return err
 	}
-	if s.Change, err = s.pull.Change(ctx, s.root, fromRoot(s.root, opts.Paths)); err != nil {
-		return err
-	}
-	settings, err := s.pull.BaseFile(ctx, config.FileName)
+	proposal, err := s.pull.Change(ctx, s.root, fromRoot(s.root, opts.Paths))
 	if err != nil {
 		return err
 	}
-	s.Subject = s.pull.Subject()
-	if !a.demo { // whose script must not pass for the pull request's real review
-		if s.Earlier, s.notes, err = s.pull.Previous(ctx); err != nil {
+	if !a.demo { // The demo's script must not pass for the pull request's real review.
+		if s.memory, err = s.pull.Previous(ctx); err != nil {
 			return err
 		}
 	}
-	s.service, err = a.open(openOptions{quiet: true, sources: config.Sources{ReplaceProjectFile: true, ProjectFile: settings}})
-	if err != nil {
+	s.Change, s.Subject, s.Earlier = proposal.Change, proposal.Subject, s.memory.State
+	sources := config.Sources{ReplaceProjectFile: true, ProjectFile: proposal.Settings}
+	if s.service, err = a.open(openOptions{quiet: true, sources: sources}); err != nil {
 		return err
 	}
 	s.Policy, err = s.service.workspace.Policy(ctx, workspace.Where{})

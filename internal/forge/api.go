@@ -7,61 +7,30 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
-
-	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/git"
 )
 
-// A Site is a forge's server, and how to sign in to it.
-type Site struct {
-	Name        string // as in GitHub; in capitals it starts the names of the variables
-	APIURL      string
-	URLHint     string // the variable that APIURL came from
-	Token       string
-	Permissions string // what the token needs, for a hint
-	Repository  string // owner/name; if empty, the clone's remote decides
-	// Login is the account behind an app's token, which cannot ask who it is.
-	Login string
+// repo returns a path below the repository's.
+func (p *pullRequest) repo(format string, args ...any) string {
+	return "repos/" + p.repository + fmt.Sprintf(format, args...)
 }
 
-// An API makes REST calls about one pull request. Gitea's API follows GitHub's, so one client serves both.
-type API struct {
-	Site
-	Number int
+// pull returns a path below the pull request's.
+func (p *pullRequest) pull(format string, args ...any) string {
+	return p.repo("/pulls/%d", p.number) + fmt.Sprintf(format, args...)
 }
 
-// NewAPI finds the repository, and contacts nobody.
-func NewAPI(ctx context.Context, site Site, root string, number int) (*API, error) {
-	var err error
-	if site.Repository, err = site.repository(ctx, root); err != nil {
-		return nil, err
-	}
-	return &API{Site: site, Number: number}, nil
-}
-
-// Repo returns a path below the repository's.
-func (a *API) Repo(format string, args ...any) string {
-	return "repos/" + a.Repository + fmt.Sprintf(format, args...)
-}
-
-// Pull returns a path below the pull request's.
-func (a *API) Pull(format string, args ...any) string {
-	return a.Repo("/pulls/%d", a.Number) + fmt.Sprintf(format, args...)
-}
-
-// Call sends body, and decodes the answer into result. Either may be nil.
-func (a *API) Call(ctx context.Context, method, path string, body, result any) error {
-	_, err := a.do(ctx, method, path, body, result)
+// call sends body, and decodes the answer into result. Either may be nil.
+func (p *pullRequest) call(ctx context.Context, method, path string, body, result any) error {
+	_, err := p.do(ctx, method, path, body, result)
 	return err
 }
 
-// do takes a path below APIURL, or a whole address.
-func (a *API) do(ctx context.Context, method, address string, body, result any) (http.Header, error) {
+// do takes a path below apiURL, or a whole address.
+func (p *pullRequest) do(ctx context.Context, method, address string, body, result any) (http.Header, error) {
 	if !strings.Contains(address, "://") {
-		address = strings.TrimSuffix(a.APIURL, "/") + "/" + address
+		address = p.apiURL + "/" + address
 	}
 	var encoded bytes.Buffer
 	if body != nil {
@@ -73,7 +42,7 @@ func (a *API) do(ctx context.Context, method, address string, body, result any) 
 	if err != nil {
 		return nil, err
 	}
-	client := http.Client{Transport: retryTransport{a.Site}, Timeout: requestTimeout}
+	client := http.Client{Transport: retryTransport{p.Site}, Timeout: requestTimeout}
 	response, err := client.Do(request)
 	if err != nil {
 		return nil, err
@@ -103,13 +72,13 @@ func (r *refusal) Error() string {
 		request.Method, request.URL.Redacted(), r.response.StatusCode, r.Message, r.Errors)
 }
 
-// List returns all the pages of a list.
-func List[T any](ctx context.Context, a *API, path string) ([]T, error) {
+// list returns the items on all the pages at path.
+func list[T any](ctx context.Context, p *pullRequest, path string) ([]T, error) {
 	var all []T
 	for number := 1; ; number++ {
 		var page []T
 		query := fmt.Sprint("?per_page=100&limit=100&page=", number)
-		header, err := a.do(ctx, http.MethodGet, path+query, nil, &page)
+		header, err := p.do(ctx, http.MethodGet, path+query, nil, &page)
 		if err != nil {
 			return nil, err
 		}
@@ -120,11 +89,6 @@ func List[T any](ctx context.Context, a *API, path string) ([]T, error) {
 			return all, nil
 		}
 	}
-}
-
-// Edit replaces the text of the comment at path.
-func (a *API) Edit(ctx context.Context, path, body string) error {
-	return a.Call(ctx, http.MethodPatch, path, commentText{body}, nil)
 }
 
 type commentText struct {
@@ -143,65 +107,4 @@ func status(err error) int {
 // Denied reports a lack of permission, for which a forge may also answer "not found".
 func Denied(err error) bool {
 	return status(err) == http.StatusForbidden || status(err) == http.StatusNotFound
-}
-
-// Variable returns the name of one of the site's variables, such as GITHUB_TOKEN.
-func (s Site) Variable(suffix string) string { return strings.ToUpper(s.Name) + "_" + suffix }
-
-// explain says what failed, and what usually fixes it.
-func (s Site) explain(doing string, err error) error {
-	hint := fmt.Sprintf("try again later; if %s is unreachable, check %s and the proxy", s.Name, s.URLHint)
-	switch {
-	case status(err) == http.StatusUnauthorized:
-		hint = fmt.Sprintf("%s refused the token in %s; give one that is valid", s.Name, s.Variable("TOKEN"))
-	case Denied(err):
-		hint = fmt.Sprintf("check the number, and that %s has %s", s.Variable("TOKEN"), s.Permissions)
-	}
-	return fault.Wrap(fault.GitHub, fmt.Errorf("%s: %w", doing, err), hint)
-}
-
-// repository prefers a clone's upstream to its origin, since a fork's pull requests live there.
-func (s Site) repository(ctx context.Context, root string) (string, error) {
-	hint := fmt.Sprintf("set %s=owner/name, and check %s", s.Variable("REPOSITORY"), s.URLHint)
-	full := s.Repository
-	for _, remote := range []string{"upstream", "origin"} {
-		if full != "" {
-			break
-		}
-		if address, err := git.Run(ctx, root, "config", "--get", "remote."+remote+".url"); err == nil {
-			full = s.repositoryAt(strings.TrimSpace(string(address)))
-		}
-	}
-	if full == "" {
-		message := "neither the upstream nor the origin remote is a repository on this " + s.Name
-		return "", fault.New(fault.GitHub, message, hint)
-	}
-	if owner, name, _ := strings.Cut(full, "/"); owner == "" || name == "" || strings.ContainsAny(owner+name, "/?#% ") {
-		return "", fault.New(fault.GitHub, fmt.Sprintf("%q is not a repository's name", full), hint)
-	}
-	return full, nil
-}
-
-// repositoryAt returns the owner/name in a remote's address, if it is on the API's site.
-func (s Site) repositoryAt(address string) string {
-	if !strings.Contains(address, "://") { // git@host:owner/name
-		address = "ssh://" + strings.Replace(address, ":", "/", 1)
-	}
-	remote, errRemote := url.Parse(address)
-	api, errAPI := url.Parse(s.APIURL)
-	if errRemote != nil || errAPI != nil {
-		return ""
-	}
-	if strings.TrimPrefix(remote.Hostname(), "ssh.") != strings.TrimPrefix(api.Hostname(), "api.") {
-		return ""
-	}
-	folder, _, _ := strings.Cut(api.Path, "/api/") // a Gitea may be served below one
-	return strings.TrimSuffix(strings.Trim(strings.TrimPrefix(remote.Path, folder+"/"), "/"), ".git")
-}
-
-// holds reports whether an address belongs to the site, and so may be given its token.
-func (s Site) holds(address string) bool {
-	a, errA := url.Parse(address)
-	b, errB := url.Parse(s.APIURL)
-	return errA == nil && errB == nil && a.Scheme == b.Scheme && (a.Host == b.Host || "api."+a.Host == b.Host)
 }

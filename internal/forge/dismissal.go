@@ -1,87 +1,151 @@
 package forge
 
 import (
+	"context"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-const (
-	idPattern = `\b[0-9a-f]{8}\b`
-	// phraseEnd follows a word that is said of the finding, and not of something in the code.
-	phraseEnd = `\W*($|` + idPattern + `|\b(here|because|since|as|and|so|in|for now|please)\b)`
-)
+// A finding is dismissed only when a person with write access says so explicitly:
+//
+//   - by resolving its thread;
+//   - by a reply in its thread whose first word is "dismiss";
+//   - by a comment that starts with "dismiss" and one or more ids, or unique prefixes of them.
+//
+// No other words are interpreted. A dismissal is kept in the state until such a person takes
+// it back, with "undismiss" in place of "dismiss", or by reopening the thread that was resolved.
+
+// byResolving ends the reason of a dismissal that lasts only while its thread is resolved.
+const byResolving = ", who resolved the thread."
 
 var (
-	// notOwnWords matches code blocks and quoted lines.
-	notOwnWords = regexp.MustCompile("(?sm)^\\s*```.*?(^\\s*```|\\z)|^[ \\t]*>[^\\n]*")
-	idList      = regexp.MustCompile(idPattern + "((and|[`, ])+" + idPattern + ")*")
-	sentence    = regexp.MustCompile(`[^.!?\n]+[.!?]*`)
-	clauseEnd   = regexp.MustCompile(`[,;:]| - |—`)
-	subjectEnd  = regexp.MustCompile(`[,;.!]| but `)
-
-	// command dismisses whatever follows it, such as a promise to fix the problem later.
-	command   = regexp.MustCompile(`(?m)^\W*dismiss(\W+` + idPattern + `)*[^\w?]*([,;:.!]|$)`)
-	dismissal = regexp.MustCompile(strings.Join([]string{
-		`\b(false[ -](positive|alarm)s?|won'?t[ -]?fix|will not fix|not going to fix|by design|as designed|on purpose|not applicable)\b`,
-		`\b(not|isn'?t) (a|an) (real )?(bug|issue|problem|concern|secret)\b`,
-		`\baccept(ed|ing|able)? (the |this )?risk\b`,
-		`\b(intended|intentional|deliberate)( behaviou?r| choice| change)?` + phraseEnd,
-		`^\W*((` + idPattern + `|i|i'm|we|you|it|it's|this|is|can|be|safe|to|please|so|just|ok)\W+)*` +
-			`(dismiss(ed|ing)?|ignor(e|ed|ing))( this| it| that)?( one| finding)?` + phraseEnd,
-	}, "|"))
-	// doubt, before such words, turns them round or leaves them open.
-	doubt = regexp.MustCompile(`\b(not|no|never|nor|hardly|cannot|dont|if|unless|whether|maybe|perhaps|might|could|doubt|unsure|before|than|why|thought)\b|` +
-		`n't\b|^\W*(is|was|are) (this|that|it|these)\b`)
-	// agreement says that the finding is to be acted on, whatever else the reply says.
-	agreement = regexp.MustCompile(`\b(good catch|you('re| are) right|is (a )?real|needs (a fix|fixing))\b|` +
-		`\b(please|will|must|should|i'll|we'll|needs? to|let's) (be )?fix(ed)?\b|\b(but|however)\b.*\bfix`)
+	// commandLine matches the word in any case or emphasis, and the ids that directly follow it.
+	commandLine = regexp.MustCompile("(?i)^[\\s/*_`]*(un)?dismiss((?:(?:[\\s,:*_`]|and\\b)+[0-9a-f]{4,8}\\b)*)" +
+		"[*_`]*([\\s,.:;!]|$)")
+	idPrefix = regexp.MustCompile(`[0-9a-f]{4,}`)
 )
 
-// ownWords returns a comment in lower case, without what it quotes.
-func ownWords(comment string) string {
-	comment = strings.ReplaceAll(strings.ToLower(comment), "’", "'")
-	return strings.TrimSpace(notOwnWords.ReplaceAllString(comment, ""))
+// A command asks to dismiss findings, or to take that back.
+type command struct {
+	by     comment  // only its author and time count
+	ids    []string // or their prefixes
+	thread string   // the id of the finding in whose thread it was given, which is meant if ids name no finding
+	undo   bool
+	reason string
+	writer bool // its author has write access
 }
 
-// wordsAbout returns the lines that name a finding. Of a line that says something
-// else of other findings, it returns only this one's share.
-func wordsAbout(id, words string) string {
-	var about []string
-	for _, line := range strings.Split(words, "\n") {
-		line = idList.ReplaceAllStringFunc(line, func(list string) string {
-			if strings.Contains(list, id) {
-				return id
-			}
-			return list
-		})
-		if len(idList.FindAllString(line, 2)) > 1 {
-			about = append(about, subjectEnd.Split(line, -1)...)
-		} else {
-			about = append(about, line)
-		}
-	}
-	return strings.Join(slices.DeleteFunc(about, func(s string) bool { return !strings.Contains(s, id) }), "\n")
-}
-
-// dismisses reports whether someone's own words say that a finding is not to count.
-// In doubt it says no: the finding then stays, and its thread can be resolved.
-func dismisses(words string) bool {
-	if command.MatchString(words) {
-		return true
-	}
-	if agreement.MatchString(words) {
-		return false
-	}
-	for _, s := range sentence.FindAllString(words, -1) {
-		if strings.HasSuffix(s, "?") {
+// parseCommands reads a comment's first line, and further lines for as long as they are commands too.
+// Quoted lines are not the author's own words, and are passed over.
+func parseCommands(c comment, thread string) (commands []command) {
+	for line := range strings.Lines(strings.ToLower(c.Body)) {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '>' {
 			continue
 		}
-		for _, clause := range clauseEnd.Split(s, -1) {
-			if at := dismissal.FindStringIndex(clause); at != nil && !doubt.MatchString(clause[:at[0]]) {
-				return true
+		match := commandLine.FindStringSubmatch(line)
+		if match == nil {
+			break
+		}
+		commands = append(commands, command{
+			by: c, ids: idPrefix.FindAllString(match[2], -1), thread: thread,
+			undo: match[1] != "", reason: "By " + c.User.Login + ".",
+		})
+	}
+	return commands
+}
+
+// readCommands puts the commands in the order in which they apply. Written commands go by
+// their time. A thread that is resolved now comes last, since no forge says when that was done.
+func (p *pullRequest) readCommands(ctx context.Context, m *Memory) (err error) {
+	for _, c := range p.conversation {
+		m.commands = append(m.commands, parseCommands(c, "")...)
+	}
+	for id, t := range p.threads {
+		for _, reply := range t.replies {
+			m.commands = append(m.commands, parseCommands(reply, id)...)
+		}
+	}
+	slices.SortStableFunc(m.commands, func(a, b command) int { return a.by.Created.Compare(b.by.Created) })
+
+	var resolvers map[int64]string
+	if len(p.threads) > 0 {
+		if resolvers, err = p.resolvers(ctx, p); err != nil {
+			m.notes = append(m.notes, fmt.Sprintf("%s did not say which threads are resolved: %v", p.name, err))
+		}
+	}
+	for id, t := range p.threads {
+		if r := m.State.Find(id); r != nil && resolvers != nil && strings.HasSuffix(r.Reason, byResolving) {
+			m.State.Undismiss(id) // If the thread is still resolved, the command below dismisses it again.
+		}
+		login := resolvers[t.ID]
+		if login == "" {
+			continue
+		}
+		// Besides those with write access, only the pull request's author can resolve a thread.
+		by := comment{User: user{login}, Association: "COLLABORATOR"}
+		if strings.EqualFold(login, p.info.User.Login) {
+			by = p.info.comment
+		}
+		m.commands = append(m.commands, command{by: by, thread: id, reason: "By " + login + byResolving})
+	}
+	for i, c := range m.commands {
+		if m.commands[i].writer, err = p.canWrite(ctx, c.by.User.Login, c.by.Association); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// obey applies the commands to a state, and returns notes on those that it refused.
+func (m Memory) obey(state *finding.State) (notes []string) {
+	for _, c := range m.commands {
+		var ids []string
+		for _, prefix := range c.ids {
+			matches := slices.DeleteFunc(slices.Clone(state.Records), func(r finding.Record) bool {
+				return !strings.HasPrefix(r.ID, prefix)
+			})
+			if len(matches) == 1 {
+				ids = append(ids, matches[0].ID)
+			} else if len(matches) > 1 {
+				notes = append(notes, "Several findings have an id that starts with "+prefix+". Give the whole id.")
+			}
+		}
+		if len(ids) == 0 {
+			ids = append(ids, c.thread)
+		}
+		for _, id := range ids {
+			switch r := state.Find(id); {
+			case r == nil:
+			case c.writer && c.undo:
+				state.Undismiss(id)
+			case r.Status != finding.Open:
+			case c.writer:
+				state.Dismiss(r.Finding, c.reason)
+			default:
+				notes = append(notes, c.by.User.Login+" is not known to have write access, and so cannot dismiss.")
 			}
 		}
 	}
-	return false
+	return notes
+}
+
+// Complete adds the notes on the pull request's comments to a review. It also dismisses each finding that people
+// had dismissed by its id, and that the review found again because the summary had lost it.
+func (m Memory) Complete(result *report.Report) {
+	result.Notes = text.AppendNew(result.Notes, slices.Concat(m.notes, m.obey(&result.State))...)
+	result.Findings = slices.DeleteFunc(result.Findings, func(f finding.Finding) bool {
+		r := result.State.Find(f.ID)
+		if r == nil || r.Status != finding.Dismissed {
+			return false
+		}
+		f.Reason, f.Rank = r.Reason, 0
+		result.Dismissed = append(result.Dismissed, f)
+		return true
+	})
 }

@@ -1,83 +1,116 @@
-// Package forge reads a pull request, remembers its reviews in a comment, and
-// posts their findings. Get a [PullRequest] from package github or gitea, then
-// call its Change, Previous and Publish in that order.
+// Package forge reads a pull request on GitHub or Gitea, remembers its reviews in
+// comments, and posts their findings. Start with [FromEnv] and [Site.Open].
 package forge
 
 import (
 	"context"
+	"fmt"
+	"net/http"
+	"time"
 
+	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 )
 
-// A Forge does for one pull request what GitHub and Gitea each do in their own way.
+// A Forge is one pull request on its server. Call the methods in this order.
 type Forge interface {
-	// MergeBase returns the commit at which the pull request's branch began.
-	MergeBase(ctx context.Context, pull Pull) (string, error)
-	// Threads returns the comments on lines.
-	Threads(ctx context.Context) ([]Thread, error)
-	// Resolvers returns who resolved each resolved thread, by its first comment's id. Call Threads first.
-	Resolvers(ctx context.Context) (map[int64]string, error)
-	// InferWrite works out whether someone has write access, for a token that may not ask that outright.
-	InferWrite(ctx context.Context, login, association string) (bool, error)
-	// Submit posts one review with a comment on the lines of each draft.
-	Submit(ctx context.Context, commit, body string, drafts []Draft) error
-	// Accepts returns a test of whether the forge takes a comment on a finding's lines.
-	Accepts(ctx context.Context) (func(finding.Finding) bool, error)
-	// EditFirst replaces the text of a thread's first comment.
-	EditFirst(ctx context.Context, id int64, body string) error
+	// Change returns what the pull request proposes, whatever is checked out at root.
+	// If root lies below its repository's top, the change covers that folder alone.
+	Change(ctx context.Context, root string, paths []string) (Proposal, error)
+	// Previous returns what earlier reviews left, and what people have since said.
+	Previous(ctx context.Context) (Memory, error)
+	// Publish posts a review, and returns a sentence that says what it did.
+	Publish(ctx context.Context, result *report.Report) (string, error)
+	// Close removes what Change fetched.
+	Close()
 }
 
-// Pull is a pull request as both forges describe it.
-type Pull struct {
-	Title       string `json:"title"`
-	Body        string `json:"body"`
-	User        User   `json:"user"`
-	Association string `json:"author_association"` // GitHub's
-	MergeBase   string `json:"merge_base"`         // Gitea's
-	Base        Branch `json:"base"`
-	Head        Branch `json:"head"`
+// Open looks up a pull request of the site's repository, or else of the
+// repository that the clone at root came from. The caller must Close it.
+func (s Site) Open(ctx context.Context, root string, number int) (Forge, error) {
+	var err error
+	if s.repository, err = s.findRepository(ctx, root); err != nil {
+		return nil, err
+	}
+	p := &pullRequest{Site: s, number: number, writers: map[string]bool{}}
+	if err := p.call(ctx, http.MethodGet, p.pull(""), nil, &p.info); err != nil {
+		return nil, p.explain(fmt.Sprintf("reading %s#%d", p.repository, number), err)
+	}
+	return p, nil
 }
 
-// A Branch is one end of a pull request.
-type Branch struct {
-	SHA  string `json:"sha"`
+// A pullRequest implements Forge. Gitea's API follows GitHub's, so the same code
+// serves both, and the site's dialect holds the differences.
+type pullRequest struct {
+	Site
+	number int
+	info   pullInfo // as it was when opened
+
+	scratch *git.Scratch
+	scope   string // stands for the folder and paths to which the review is narrowed, if it is
+
+	conversation []comment
+	summaries    []comment         // ours for this scope, oldest first
+	threads      map[string]thread // ours, by their finding's id
+	repeats      []thread          // further threads of ours on the same findings
+	writers      map[string]bool   // whether a login has write access, once that is known
+	earlier      finding.State     // what Previous returned
+	written      comment           // the summary as this run last wrote it
+}
+
+// A dialect does what GitHub and Gitea do differently.
+type dialect interface {
+	// readThreads returns the comments on lines, oldest first.
+	readThreads(ctx context.Context, p *pullRequest) ([]thread, error)
+	// resolvers returns who resolved each of our threads, by the id of its first comment.
+	resolvers(ctx context.Context, p *pullRequest) (map[int64]string, error)
+	// inferWrite works out whether someone has write access, for a token that may not ask that outright.
+	inferWrite(ctx context.Context, p *pullRequest, login, association string) (bool, error)
+	// lineComment returns the JSON value that puts body on a finding's lines.
+	lineComment(f finding.Finding, body string) any
+}
+
+type pullInfo struct {
+	comment
+	Title      string
+	MergeBase  string `json:"merge_base"` // only on Gitea
+	Base, Head branch
+}
+
+type branch struct {
+	SHA  string
 	Repo struct {
+		FullName string `json:"full_name"`
 		CloneURL string `json:"clone_url"`
-	} `json:"repo"`
+	}
 }
 
-// A User is an account.
-type User struct {
-	Login string `json:"login"`
+type user struct{ Login string }
+
+// A comment is a post in the conversation or in a thread.
+type comment struct {
+	ID          int64
+	User        user
+	Association string `json:"author_association"` // only on GitHub
+	Body        string
+	URL         string    `json:"html_url"`
+	Created     time.Time `json:"created_at"`
 }
 
-// A Comment is one in the conversation or in a thread.
-type Comment struct {
-	ID          int64  `json:"id"`
-	User        User   `json:"user"`
-	Association string `json:"author_association"` // GitHub's
-	Body        string `json:"body"`
-	URL         string `json:"html_url"`
+// A postedReview is a set of comments on lines that were posted together.
+type postedReview struct {
+	comment
+	State    string
+	Comments int `json:"comments_count"` // only on Gitea
 }
 
-// A Review is a set of comments on lines that were posted together.
-type Review struct {
-	Comment
-	State    string `json:"state"`
-	Comments int    `json:"comments_count"` // Gitea's
-}
+// pending is the state of a review that has not been submitted, and that only its author sees.
+const pending = "PENDING"
 
-// Pending reports a review that has not been submitted, and that only its author sees.
-func (r Review) Pending() bool { return r.State == "PENDING" }
-
-// A Thread is a comment on some lines, and the replies to it.
-type Thread struct {
-	Comment
-	Replies []Comment
-}
-
-// A Draft is a finding with the text of its comment.
-type Draft struct {
-	Finding finding.Finding
-	Body    string
+// A thread is a comment on some lines, and the replies to it.
+type thread struct {
+	comment
+	replies  []comment
+	resolver string // only on Gitea
 }

@@ -2,8 +2,11 @@ package forge
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
@@ -13,156 +16,242 @@ import (
 const (
 	reviewMarker = report.Marker + ":review -->"
 	// outcomeEnd follows the line that is put on top of a comment once its finding no longer counts.
-	outcomeEnd   = "\n\n" + report.Marker + ":outcome -->\n"
-	summaryBytes = 64_000 // a comment holds 65,536 characters
-	maxInline    = 30     // the worst; the summary has the others
-	dismissHint  = "With write access, dismiss a finding by resolving its thread, or by commenting `dismiss ID`."
+	outcomeEnd = "\n\n" + report.Marker + ":outcome -->\n"
+	costStart  = "\n\n<sub>" // opens the summary's last line
+
+	summaryBytes = 64_000 // A comment holds 65,536 characters.
+	maxInline    = 100    // Even critical findings stop here, since a forge limits how fast comments are added.
 )
 
-// Publish adds one review with the findings that have no comment yet, marks the
-// comments of those that no longer count, and writes or updates one summary. It
-// returns what it did, in a sentence. Call Previous first.
-func (p *PullRequest) Publish(ctx context.Context, result *report.Report) (string, error) {
-	done, err := p.publish(ctx, result)
+var errSuperseded = errors.New("a newer commit has been pushed")
+
+// Publish writes the summary, so that it comes first on the page, and adds the inline comments. It then writes the
+// summary again with links to them. No forge offers a lock, so each write starts from a fresh reading of the posts.
+func (p *pullRequest) Publish(ctx context.Context, result *report.Report) (string, error) {
+	added, err := p.publish(ctx, result)
+	done := fmt.Sprintf("Posted the summary to %s (new inline comments: %d).", p.written.URL, added)
+	if errors.Is(err, errSuperseded) {
+		done, err = "A newer commit has been pushed, so the summary is left to that commit's review.", nil
+	} else if author := p.written.User.Login; !strings.EqualFold(author, p.login) {
+		done += " Set GEMINI_REVIEW_LOGIN=" + author + ", or the next run will not know these comments as its own."
+	}
+	if err == nil {
+		err = p.deleteRepeats(ctx)
+	}
 	if err != nil {
 		return "", p.explain("posting the review", err)
 	}
 	return done, nil
 }
 
-func (p *PullRequest) publish(ctx context.Context, result *report.Report) (string, error) {
-	// Another run may have posted while the model was at work.
-	if err := p.readPosts(ctx); err != nil {
-		return "", err
+func (p *pullRequest) publish(ctx context.Context, result *report.Report) (added int, err error) {
+	state, lost := packState(result.State, summaryStateBytes)
+	if lost > 0 {
+		result.Notes = append(result.Notes, fmt.Sprintf(
+			"The summary has no space to remember %d of the findings, so the next run reviews everything again.", lost))
+	}
+	if err := p.writeSummary(ctx, result, state); err != nil {
+		return 0, err
 	}
 	before := len(p.threads)
-	if err := p.comment(ctx, result.Findings); err != nil {
-		return "", err
+	if err := p.comment(ctx, result); err != nil {
+		return 0, err
 	}
-	if err := p.writeSummary(ctx, result); err != nil {
-		return "", err
+	if err := p.writeSummary(ctx, result, state); err != nil {
+		return 0, err
 	}
-	if err := p.markOutcomes(ctx, result.State.Records); err != nil {
-		return "", err
-	}
-	done := fmt.Sprintf("Posted the summary to %s (new inline comments: %d).", p.summary.URL, len(p.threads)-before)
-	if author := p.summary.User.Login; !strings.EqualFold(author, p.login) {
-		done += fmt.Sprintf(" Set GEMINI_REVIEW_LOGIN=%s, or the next run will not know these comments as its own.", author)
-	}
-	return done, nil
+	return len(p.threads) - before, p.markOutcomes(ctx, result.State)
 }
 
-// comment posts the findings that lie in the diff as one review. Those that the
-// forge will not take get no thread, which puts them in the summary.
-func (p *PullRequest) comment(ctx context.Context, findings []finding.Finding) error {
-	err := p.submit(ctx, findings, func(finding.Finding) bool { return true })
+// writeSummary edits our oldest summary, or posts the first. A run whose commit is no longer the
+// head never replaces what another run wrote, since that may be the review of the newer commit.
+func (p *pullRequest) writeSummary(ctx context.Context, result *report.Report, state string) error {
+	if err := p.readPosts(ctx); err != nil {
+		return err
+	}
+	var now pullInfo
+	if err := p.call(ctx, http.MethodGet, p.pull(""), nil, &now); err != nil {
+		return err
+	}
+	byAnother := func(c comment) bool { return c.Body != p.written.Body }
+	if now.Head.SHA != p.info.Head.SHA && slices.ContainsFunc(p.summaries, byAnother) {
+		return errSuperseded
+	}
+	if len(p.summaries) > 0 {
+		p.written = p.summaries[0]
+	}
+	cost := result.Cost()
+	if i := strings.LastIndex(p.written.Body, costStart+result.Model); i >= 0 && result.Usage.APICalls == 0 {
+		cost = strings.TrimSuffix(p.written.Body[i+len(costStart):], "</sub>") // This run only repeats that review.
+	}
+	footer := "Reviewed at " + p.info.Head.SHA + "."
+	if len(result.Findings) > 0 {
+		footer += " To dismiss a finding, someone with write access comments `dismiss ID` or resolves its thread."
+	}
+	body := p.marker("summary") + "\n" + state + "\n" + result.Markdown(p.links, summaryBytes-len(state)) +
+		"\n" + footer + costStart + cost + "</sub>"
+	if body == p.written.Body {
+		return nil
+	}
+	if p.written.ID != 0 {
+		err := p.call(ctx, http.MethodPatch, p.repo("/issues/comments/%d", p.written.ID), commentText{body}, &p.written)
+		if status(err) != http.StatusNotFound {
+			return err
+		}
+	}
+	return p.call(ctx, http.MethodPost, p.repo("/issues/%d/comments", p.number), commentText{body}, &p.written)
+}
+
+// links implements report.Links.
+func (p *pullRequest) links(f finding.Finding) (code, thread string) {
+	commit := p.info.Head.SHA
+	if f.Place == finding.Deleted {
+		commit = p.info.MergeBase
+	}
+	if f.Place != finding.Nowhere && !f.Outdated {
+		home := strings.TrimSuffix(p.info.Base.Repo.CloneURL, ".git")
+		code = fmt.Sprintf(p.fileURL, home, commit, (&url.URL{Path: f.Path}).EscapedPath())
+		if f.Line > 0 {
+			code += fmt.Sprint("#L", f.Line)
+		}
+		if f.EndLine > f.Line {
+			code += fmt.Sprint("-L", f.EndLine)
+		}
+	}
+	return code, p.threads[f.ID].URL
+}
+
+// comment posts the inline comments as one review. A finding competes for a comment when it is new, or once it is
+// among the top of all open findings. So a re-run adds nothing, and old threads never crowd out a new finding.
+func (p *pullRequest) comment(ctx context.Context, result *report.Report) error {
+	top, _ := result.Top(result.Findings)
+	chosen, _ := result.Top(slices.DeleteFunc(slices.Clone(result.Findings), func(f finding.Finding) bool {
+		isTop := slices.ContainsFunc(top, func(other finding.Finding) bool { return other.ID == f.ID })
+		// A state that has forgotten which files were reviewed has also forgotten findings, so it cannot tell.
+		isNew := len(p.earlier.Reviewed) > 0 && p.earlier.Find(f.ID) == nil
+		return p.threads[f.ID].ID != 0 || !isTop && !isNew
+	}))
+	err := p.submit(ctx, result.State, chosen)
 	if !worthRetrying(err) {
 		return err
 	}
-	// One comment off the forge's diff fails them all, and a failure may still leave
-	// the review behind. See what is there before the second and last try.
-	if err := p.cleanUp(ctx); err != nil {
-		return err
+	// One comment that is off the forge's own diff fails them all, so post them one by
+	// one. A finding whose comment is refused again is shown in full in the summary.
+	for _, f := range chosen[:min(len(chosen), maxInline)] {
+		if worthRetrying(err) {
+			if err := p.cleanUp(ctx); err != nil {
+				return err
+			}
+		} else if err != nil {
+			return err
+		}
+		err = p.submit(ctx, result.State, []finding.Finding{f})
 	}
-	accepts, err := p.forge.Accepts(ctx)
-	if err != nil {
-		return err
+	if worthRetrying(err) {
+		return p.cleanUp(ctx)
 	}
-	if err := p.submit(ctx, findings, accepts); !worthRetrying(err) {
-		return err
-	}
-	return p.cleanUp(ctx)
+	return err
 }
 
 func worthRetrying(err error) bool {
 	return status(err) == http.StatusUnprocessableEntity || status(err) >= http.StatusInternalServerError
 }
 
-func (p *PullRequest) submit(ctx context.Context, findings []finding.Finding, accepts func(finding.Finding) bool) error {
-	var drafts []Draft
+// submit posts a review with a comment for each of the findings that lies in the diff and has none yet.
+func (p *pullRequest) submit(ctx context.Context, state finding.State, findings []finding.Finding) error {
+	request := struct {
+		Commit   string `json:"commit_id"`
+		Event    string `json:"event"`
+		Body     string `json:"body"`
+		Comments []any  `json:"comments"`
+	}{Commit: p.info.Head.SHA, Event: "COMMENT", Body: p.reviewBody}
 	for _, f := range findings {
-		_, commented := p.threads[f.ID]
 		inDiff := (f.Place == finding.InDiff || f.Place == finding.Deleted) && !f.Outdated
-		if inDiff && !commented && len(drafts) < maxInline && accepts(f) {
-			drafts = append(drafts, Draft{f, findingMarker + f.ID + " -->\n" + report.Comment(f)})
+		if inDiff && p.threads[f.ID].ID == 0 && len(request.Comments) < maxInline {
+			body := p.threadBody(*state.Find(f.ID), report.Comment(f, p.suggests))
+			request.Comments = append(request.Comments, p.lineComment(f, body))
 		}
 	}
-	if len(drafts) == 0 {
+	if len(request.Comments) == 0 {
 		return nil
 	}
-	const body = reviewMarker + "\nComments on this commit. The summary is in the conversation."
-	if err := p.forge.Submit(ctx, p.info.Head.SHA, body, drafts); err != nil {
-		return err
-	}
-	for _, draft := range drafts {
-		p.threads[draft.Finding.ID] = Thread{Comment: Comment{Body: draft.Body}}
-	}
-	return nil
+	return p.call(ctx, http.MethodPost, p.pull("/reviews"), request, nil)
 }
 
-// cleanUp deletes a review that a failure left unsubmitted, since nobody else
-// can see it and it blocks the next. It then reads which threads there are.
-func (p *PullRequest) cleanUp(ctx context.Context) error {
-	reviews, err := List[Review](ctx, p.API, p.Pull("/reviews"))
+// threadBody puts the hidden lines, and the finding's outcome if it has one, above the text of a comment.
+func (p *pullRequest) threadBody(r finding.Record, visible string) string {
+	state, _ := packState(finding.State{Records: []finding.Record{r}}, threadStateBytes)
+	if outcome := report.Outcome(r); outcome != "" {
+		visible = outcome + outcomeEnd + visible
+	}
+	return p.marker("finding "+r.ID) + "\n" + state + "\n" + visible
+}
+
+// cleanUp follows a failed review, which the forge may still have stored. If that review was left pending, it is
+// deleted, since nobody else can see it and it blocks the next. If it was posted, its threads are now known.
+func (p *pullRequest) cleanUp(ctx context.Context) error {
+	reviews, err := list[postedReview](ctx, p, p.pull("/reviews"))
 	if err != nil {
 		return err
 	}
 	for _, left := range reviews {
-		if !left.Pending() || !p.ours(left.Comment, reviewMarker) {
+		if left.State != pending || !p.ours(left.comment, reviewMarker) {
 			continue
 		}
-		if err := p.Call(ctx, http.MethodDelete, p.Pull("/reviews/%d", left.ID), nil, nil); err != nil {
+		if err := p.call(ctx, http.MethodDelete, p.pull("/reviews/%d", left.ID), nil, nil); err != nil {
 			return err
 		}
 	}
-	return p.readThreads(ctx)
+	return p.readPosts(ctx)
 }
 
-// markOutcomes says at the top of each of our comments what has become of its
-// finding. Editing needs no more permission than posting, as resolving would.
-func (p *PullRequest) markOutcomes(ctx context.Context, records []finding.Record) error {
-	for _, r := range records {
-		thread, ok := p.threads[r.ID]
-		if !ok {
-			continue
+// deleteRepeats removes what two runs posted at the same time. Both keep the oldest post, so they agree on the
+// result, and the run that posted last sees every repeat. A thread that someone has replied to is kept.
+func (p *pullRequest) deleteRepeats(ctx context.Context) error {
+	var repeats []string
+	for i, c := range p.summaries {
+		if i > 0 {
+			repeats = append(repeats, p.repo("/issues/comments/%d", c.ID))
 		}
-		marker, comment, _ := strings.Cut(thread.Body, "\n")
-		if _, original, marked := strings.Cut(comment, outcomeEnd); marked {
-			comment = original
+	}
+	for _, t := range p.repeats {
+		if len(t.replies) == 0 {
+			repeats = append(repeats, p.repo("%s/%d", p.threadComments, t.ID))
 		}
-		if outcome := report.Outcome(r); outcome != "" {
-			comment = outcome + outcomeEnd + comment
-		}
-		if body := marker + "\n" + comment; body != thread.Body {
-			if err := p.forge.EditFirst(ctx, thread.ID, body); err != nil && status(err) != http.StatusNotFound {
-				return err
-			}
+	}
+	for _, path := range repeats {
+		if err := p.call(ctx, http.MethodDelete, path, nil, nil); err != nil && status(err) != http.StatusNotFound {
+			return err
 		}
 	}
 	return nil
 }
 
-func (p *PullRequest) writeSummary(ctx context.Context, result *report.Report) error {
-	commented := map[string]bool{}
-	for id := range p.threads {
-		commented[id] = true
-	}
-	footer := "Reviewed at " + p.info.Head.SHA + "."
-	if len(result.Findings) > 0 {
-		footer += " " + dismissHint
-	}
-	state, whole := packState(result.State)
-	if !whole {
-		footer += " There are too many findings to remember, so the next run reviews everything again."
-	}
-	body := fmt.Sprintf("%s\n%s\n%s\n<sub>%s</sub>", p.summaryMarker(), state, result.Markdown(commented, summaryBytes-len(state)), footer)
-	if body == p.summary.Body {
-		return nil
-	}
-	if p.summary.ID != 0 {
-		if err := p.Edit(ctx, p.Repo("/issues/comments/%d", p.summary.ID), body); status(err) != http.StatusNotFound {
+// markOutcomes says at the top of each of our comments what has become of its
+// finding. Editing needs no more permission than posting, as resolving would.
+func (p *pullRequest) markOutcomes(ctx context.Context, state finding.State) error {
+	for id, t := range p.threads {
+		r := state.Find(id)
+		if dropped := p.earlier.Find(id); r == nil && dropped != nil && live(*dropped) {
+			r = &finding.Record{Finding: dropped.Finding, Status: finding.Refuted}
+			r.Reason = "It is no longer part of the review."
+		}
+		_, visible, _ := strings.Cut(t.Body, "\n")
+		if strings.HasPrefix(visible, stateMarker) {
+			_, visible, _ = strings.Cut(visible, "\n")
+		}
+		outcome, original, marked := strings.Cut(visible, outcomeEnd)
+		if !marked {
+			outcome, original = "", visible
+		}
+		if r == nil || outcome == report.Outcome(*r) {
+			continue
+		}
+		edit := commentText{p.threadBody(*r, original)}
+		err := p.call(ctx, http.MethodPatch, p.repo("%s/%d", p.threadComments, t.ID), edit, nil)
+		if err != nil && status(err) != http.StatusNotFound {
 			return err
 		}
 	}
-	return p.Call(ctx, http.MethodPost, p.Repo("/issues/%d/comments", p.Number), commentText{body}, &p.summary)
+	return nil
 }

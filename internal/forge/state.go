@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
@@ -13,47 +14,66 @@ import (
 )
 
 const (
-	// stateMarker opens the summary's second line, which holds the state as JSON, in gzip and base64.
-	stateMarker   = report.Marker + ":state 1 "
-	stateBytes    = 40_000
-	unpackedBytes = 16 << 20
+	// stateMarker opens the second line of our comments, which holds a state as JSON, in gzip and base64.
+	// The summary has the whole state, and the first comment of a thread has a copy of its finding's record.
+	stateMarker = report.Marker + ":state 1 "
+
+	summaryStateBytes = 40_000
+	threadStateBytes  = 8_000
+	unpackedBytes     = 16 << 20
 )
 
-// packState returns the state as a hidden line of a comment, and whether all its findings are in it.
-func packState(state finding.State) (line string, whole bool) {
-	records := len(state.Records)
+// packState returns the state as a hidden line of about limit bytes at most, and the number of open or dismissed
+// findings that it had to leave out. Dismissals are left out last, since no later review could find them again.
+func packState(state finding.State, limit int) (line string, lost int) {
+	var dismissed, others []finding.Record
+	for _, r := range state.Records {
+		if r.Status == finding.Dismissed {
+			dismissed = append(dismissed, r)
+		} else {
+			others = append(others, r)
+		}
+	}
+	state.Records = append(dismissed, others...)
+	lost = countLive(state)
 	for {
 		var packed bytes.Buffer
 		zipper := gzip.NewWriter(&packed)
-		_ = json.NewEncoder(zipper).Encode(state) // plain values, into memory
+		_ = json.NewEncoder(zipper).Encode(state) // Plain values are written to memory, which cannot fail.
 		_ = zipper.Close()
 		encoded := base64.StdEncoding.EncodeToString(packed.Bytes())
 		smaller, shrinks := state.Smaller()
-		if len(encoded) <= stateBytes || !shrinks {
-			return stateMarker + encoded + " -->", len(state.Records) == records
+		if len(encoded) <= limit || !shrinks {
+			return stateMarker + encoded + " -->", lost - countLive(state)
 		}
 		state = smaller
 	}
 }
 
-// unpackState reads the state in a summary. One that has none gives the empty state.
-func unpackState(summary string) (finding.State, error) {
-	_, rest, _ := strings.Cut(summary, "\n")
+// live reports whether people can still act on a finding, by dismissing it or by taking that back.
+func live(r finding.Record) bool { return r.Status == finding.Open || r.Status == finding.Dismissed }
+
+func countLive(state finding.State) int {
+	return len(slices.DeleteFunc(slices.Clone(state.Records), func(r finding.Record) bool { return !live(r) }))
+}
+
+// unpackState reads the state in one of our comments. A comment that has none gives the empty state.
+func unpackState(body string) (state finding.State, err error) {
+	_, rest, _ := strings.Cut(body, "\n")
 	rest, found := strings.CutPrefix(rest, stateMarker)
 	if !found {
-		return finding.State{}, nil
+		return state, nil
 	}
 	encoded, _, _ := strings.Cut(rest, " ")
 	unzipper, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded)))
 	if err != nil {
-		return finding.State{}, err
+		return state, err
 	}
 	data, err := io.ReadAll(io.LimitReader(unzipper, unpackedBytes))
-	var state finding.State
-	if err == nil {
-		err = json.Unmarshal(data, &state)
-	}
 	if err != nil {
+		return state, err
+	}
+	if err := json.Unmarshal(data, &state); err != nil {
 		return finding.State{}, err
 	}
 	return state, nil

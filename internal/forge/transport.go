@@ -28,11 +28,11 @@ func (t retryTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 		attempt.Header.Set("Content-Type", "application/json")
 		attempt.Header.Set("Accept", "application/vnd.github.v3+json")
 		attempt.Header.Set("X-Github-Api-Version", "2022-11-28")
-		if t.site.Token != "" && t.site.holds(req.URL.String()) {
-			attempt.Header.Set("Authorization", "Bearer "+t.site.Token)
+		if t.site.token != "" && t.site.holds(req.URL.String()) {
+			attempt.Header.Set("Authorization", "Bearer "+t.site.token)
 		}
 		if req.GetBody != nil {
-			attempt.Body, _ = req.GetBody() // a buffer, which cannot fail
+			attempt.Body, _ = req.GetBody() // The body is a buffer, so this cannot fail.
 		}
 		resp, err := http.DefaultTransport.RoundTrip(attempt)
 		if err != nil {
@@ -57,7 +57,7 @@ func markSecondaryLimit(resp *http.Response) {
 	if resp.StatusCode != http.StatusForbidden || rateLimited(resp) {
 		return
 	}
-	message, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10)) // what could be read is passed on
+	message, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10)) // The caller gets what could be read.
 	resp.Body.Close()
 	resp.Body = io.NopCloser(bytes.NewReader(message))
 	if text.Mentions(string(message), "rate limit", "abuse detection") {

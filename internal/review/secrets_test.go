@@ -118,7 +118,8 @@ func TestOnlyARecognisedSecretIsSevere(t *testing.T) {
 		"fake.go", `auth := "`+token+`" // gemini-consult:allow`+"\n", "key.go", "// gemini-consult:allow\n"+privateKey(1))
 	model := rt.Saying(rt.Bug("z.go", 1, "boom()", "It explodes"))
 	result := run(t, model, local(t, repo, change.Selection{}))
-	has(t, result.Text(false), "2 findings (1 high, 1 low)", "seed.rb:1: low", "the first of 100", "not counted: 2 added lines")
+	has(t, result.Text(false)+result.Markdown(nil, 0), "2 findings (1 high, 1 low)", "seed.rb:1: low", "the first of 100",
+		"not counted: 2 added lines")
 	lacks(t, model.Sent()+everyFormat(t, result), "Tr0ub4dor", token, keyLine(2))
 
 	for i := range 30 {

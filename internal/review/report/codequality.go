@@ -1,5 +1,7 @@
 package report
 
+import "github.com/geminiconsult/gemini-consult/internal/text"
+
 // A codeQualityIssue is one entry of GitLab's Code Quality report.
 type codeQualityIssue struct {
 	Description string `json:"description"`
@@ -28,9 +30,10 @@ func (r *Report) CodeQuality() (string, error) {
 		issues = append(issues, issue)
 	}
 	if r.Incomplete {
-		issue := codeQualityIssue{Description: r.Verdict(), CheckName: "incomplete", Fingerprint: "gemini-consult-incomplete", Severity: "major"}
+		issue := codeQualityIssue{Description: r.Verdict(), CheckName: "incomplete", Severity: "major"}
+		issue.Fingerprint = "gemini-consult-incomplete"
 		issue.Location.Path, issue.Location.Lines.Begin, issue.Location.Lines.End = ".", 1, 1
 		issues = append(issues, issue)
 	}
-	return encode(issues)
+	return text.JSON(issues)
 }

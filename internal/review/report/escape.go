@@ -3,7 +3,6 @@ package report
 import (
 	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -19,21 +18,28 @@ var (
 	commandLine = regexp.MustCompile(`(?m)^([\s\p{Z}]*)::`)
 	fenceLine   = regexp.MustCompile("^( *)(```+|~~~+)[^`]*$")
 
-	// breakMarkup ends mentions, HTML, links, images, entities and fences. It makes
-	// no exception for code spans, so that it need not agree with GitHub's parser
-	// on where they end.
-	breakMarkup = sync.OnceValue(func() *strings.Replacer {
-		return strings.NewReplacer(
-			"@", "@"+zeroWidth, "< ", "< ", "<", "<"+zeroWidth, "![", "!"+zeroWidth+"[", "](", "]"+zeroWidth+"(", "]:", "]"+zeroWidth+":",
-			"&#", "&"+zeroWidth+"#", "&commat", "&"+zeroWidth+"commat",
-			"```", strings.Repeat("`"+zeroWidth, 3), "~~~", strings.Repeat("~"+zeroWidth, 3))
-	})
+	// markupBreaker ends mentions, HTML, links, images and fences.
+	markupBreaker = strings.NewReplacer(
+		"@", "@"+zeroWidth, "< ", "< ", "<", "<"+zeroWidth,
+		"![", "!"+zeroWidth+"[", "](", "]"+zeroWidth+"(", "]:", "]"+zeroWidth+":",
+		"```", strings.Repeat("`"+zeroWidth, 3), "~~~", strings.Repeat("~"+zeroWidth, 3))
+	// autolink matches what a forge links by itself: a bare address, also with a backslash in it, and an issue's
+	// number. It also matches an entity, which could spell any of those.
+	autolink = regexp.MustCompile(`(?i):\\?/|ww\\?\.|#[\dx]|&\w+;`)
 )
+
+// breakMarkup puts a zero-width space into every piece of syntax that notifies, links or loads. It makes no
+// exception for code spans, so that it need not agree with a forge's parser on where they end.
+func breakMarkup(content string) string {
+	return autolink.ReplaceAllStringFunc(markupBreaker.Replace(content), func(match string) string {
+		return match[:1] + zeroWidth + match[1:]
+	})
+}
 
 // Inert makes text safe for a log that GitHub Actions reads, where a line that
 // starts with "::" is a command, and so is "##[" anywhere.
-func Inert(out string) string {
-	return strings.ReplaceAll(commandLine.ReplaceAllString(out, "$1"+zeroWidth+"::"), "##[", "##"+zeroWidth+"[")
+func Inert(content string) string {
+	return strings.ReplaceAll(commandLine.ReplaceAllString(content, "$1"+zeroWidth+"::"), "##[", "##"+zeroWidth+"[")
 }
 
 // escapeMarkdown makes the model's Markdown unable to notify anyone, load anything or
@@ -57,7 +63,7 @@ func escapeMarkdown(markdown string) string {
 		case opening != nil:
 			margin, fence = opening[1], opening[2]
 		default:
-			out.WriteString(breakMarkup().Replace(l))
+			out.WriteString(breakMarkup(l))
 		}
 	}
 	if fence != "" {
@@ -68,7 +74,7 @@ func escapeMarkdown(markdown string) string {
 
 // escapeLine is escapeMarkdown for text that must stay on its line.
 func escapeLine(content string) string {
-	return breakMarkup().Replace(text.OneLine(text.Plain(content)))
+	return breakMarkup(text.OneLine(text.Plain(content)))
 }
 
 // fenced returns a code block that its content cannot close.
@@ -79,19 +85,19 @@ func fenced(info, code string) string {
 
 // span returns a code span. A stray backtick before it could undo it, so its
 // text is escaped all the same.
-func span(out string) string {
-	out = escapeLine(out)
-	ticks := backticks(out, 1)
+func span(code string) string {
+	code = escapeLine(code)
+	ticks := backticks(code, 1)
 	if len(ticks) > 1 {
-		out = " " + out + " "
+		code = " " + code + " "
 	}
-	return ticks + out + ticks
+	return ticks + code + ticks
 }
 
-// backticks returns a run that is longer than any in text.
-func backticks(out string, atLeast int) string {
+// backticks returns a run that is longer than any in code.
+func backticks(code string, atLeast int) string {
 	run := 0
-	for _, b := range []byte(out) {
+	for _, b := range []byte(code) {
 		run++
 		if b != '`' {
 			run = 0

@@ -3,6 +3,7 @@ package report
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
@@ -36,7 +38,7 @@ func varied() *Report {
 	deleted.Formerly = 69
 	r := New()
 	r.Findings = []finding.Finding{
-		{Path: ".env", Place: finding.WholeFile, Severity: finding.High, Rule: finding.RuleCredential},
+		{ID: "0", Path: ".env", Place: finding.WholeFile, Severity: finding.High, Title: "A", Rule: "secret"},
 		bug("caller.go", 2, finding.Outside, "useCart()", "Stale caller"), fix, deleted,
 		bug("é #1: 100%.go", 1, finding.InDiff, "odd()", "Odd name"),
 	}
@@ -58,12 +60,15 @@ func TestFormats(t *testing.T) {
 	report := varied()
 	out := report.Text(false)
 	has(t, out, "5 findings (5 high); 1 unverified; 2 files reviewed, 1 skipped.\n",
-		"shop/cart.go:42: high: Division by zero\n  | \tsum := a / b\n  Details of division by zero.\n  Suggestion:\n  + \tsum := div(a, b)\n",
-		"shop/cart.go:70 (deleted code)", "caller.go:2 (outside the diff)", unverifiedHeading+"\n\nshop/cart.go:1: high: Invented")
-	if coloured := report.Text(true); coloured == out || regexp.MustCompile(`\x1b\[[0-9;]*m`).ReplaceAllString(coloured, "") != out {
+		"shop/cart.go:42: high: Division by zero\n  | \tsum := a / b\n"+
+			"  Details of division by zero.\n  Suggestion:\n  + \tsum := div(a, b)\n",
+		"shop/cart.go:70 (deleted code)", "caller.go:2 (outside the diff)",
+		unverifiedHeading+"\n  "+finding.NewID("Invented")+" shop/cart.go:1: high: Invented\n")
+	if coloured := report.Text(true); coloured == out || text.StripEscapes(coloured) != out {
 		t.Errorf("colour should change nothing else:\n%s", coloured)
 	}
-	has(t, report.Markdown(nil, 0), "### high: Division by zero\n\n`shop/cart.go:42`", "Stale caller", "Invented", "- `.env`: credential file")
+	has(t, report.Markdown(nil, 0), "### high: Division by zero\n\n`shop/cart.go:42`",
+		"Stale caller", "Invented", "- `.env`: credential file")
 
 	encoded, err := new(Report).JSON()
 	if has(t, encoded, `"summary"`, `"findings"`, `"skipped"`); err != nil {
@@ -77,7 +82,7 @@ func TestFormats(t *testing.T) {
 
 func TestALimitDropsWholeEntriesAndSaysSo(t *testing.T) {
 	out := varied().Markdown(nil, 400)
-	if has(t, out, "5 findings", "no space for"); len(out) > 520 {
+	if has(t, out, "5 findings", "no space for"); len(out) > 600 {
 		t.Errorf("%d bytes:\n%s", len(out), out)
 	}
 }
@@ -122,15 +127,19 @@ func TestSARIFMatchesItsSchema(t *testing.T) {
 
 func hostilePieces() []string {
 	return []string{
-		"@octocat", "@", "&#64;x", "&commat;x", "![a](http://x.test/a.png)", "!", "[", "]", "(http://x.test)", "[a]: http://x.test/a.png", "![a]",
-		"<img src=x>", "<", "img src=x>", "</details>", Marker + ":summary -->", "<!--", "```", "````", "```suggestion", "```mermaid", "~~~", "`", "\\",
-		"\n", "\n", "\n\n", "\r", "\x00", "    ", "> ", "- ", "|", ":-", " ", "a", "\x1b[2J", "\x1b]8;;x\a", "\u202e", "::", "::error::x", "##[", "error]x",
+		"@octocat", "@", "&#64;x", "&commat;x", "![a](http://x.test/a.png)", "!", "[", "]", "(http://x.test)",
+		"http://x.test", "HTTPS://x.test", `http:\/\/x.test`, "www.x.test", "http&colon;//x.test", "#12", "&#x40;x",
+		"[a]: http://x.test/a.png", "![a]",
+		"<img src=x>", "<", "img src=x>", "</details>", Marker + ":summary -->", "<!--",
+		"```", "````", "```suggestion", "```mermaid", "~~~", "`", "\\",
+		"\n", "\n", "\n\n", "\r", "\x00", "    ", "> ", "- ", "|", ":-", " ", "a",
+		"\x1b[2J", "\x1b]8;;x\a", "\u202e", "::", "::error::x", "##[", "error]x",
 	}
 }
 
 var (
 	codeBlock = regexp.MustCompile(`(?s)<pre><code>.*?</code></pre>`)
-	liveHTML  = regexp.MustCompile(`@[^\x{200b}]|<img|<!--|<a |class="language-`)
+	liveHTML  = regexp.MustCompile(`@[^\x{200b}]|<img|<!--|<a |class="language-|://|www\.|#\d`)
 	command   = regexp.MustCompile(`(?m)^\s*::|##\[|[\x00\x1b\r\x{202e}]`)
 )
 
@@ -138,28 +147,35 @@ var (
 // looks at what a CommonMark renderer and a workflow's log would make of it.
 func checkHarmless(t rapid.TB, input string) {
 	clean := text.Plain(input)
-	f := finding.Finding{Path: input, Line: 1, Place: finding.InDiff, Severity: finding.Low, Title: text.OneLine(clean), Quote: clean, Body: clean, Suggestion: clean}
-	f.Reason = f.Title
-	commented := f
-	commented.ID = "commented"
-	report := &Report{Summary: clean, Findings: []finding.Finding{f, commented}, Unverified: []finding.Finding{f}, Refuted: []finding.Finding{f}, Notes: []string{input}, Skipped: []change.Skip{{Path: input, Reason: "binary"}}}
-	markdown := report.Markdown(map[string]bool{"commented": true}, 0)
+	f := finding.Finding{
+		Path: input, Line: 1, Place: finding.InDiff, Severity: finding.Low,
+		Title: text.OneLine(clean), Reason: text.OneLine(clean), Quote: clean, Body: clean, Suggestion: clean,
+	}
+	critical, one := f, []finding.Finding{f}
+	critical.Severity = finding.Critical
+	report := &Report{
+		Summary: clean, Findings: []finding.Finding{critical, f}, Unverified: one, Refuted: one,
+		Notes: []string{input}, Skipped: []change.Skip{{Path: input, Reason: "binary"}},
+	}
+	markdown := report.Markdown(func(finding.Finding) (code, thread string) { return "", "" }, 0)
 
 	var rendered bytes.Buffer
-	renderer := goldmark.New(goldmark.WithExtensions(extension.Table), goldmark.WithRendererOptions(html.WithUnsafe()))
-	if err := renderer.Convert([]byte(markdown+"\n"+Comment(f)+"\n# End\n"), &rendered); err != nil {
+	renderer := goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(html.WithUnsafe()))
+	if err := renderer.Convert([]byte(markdown+"\n"+Comment(f, true)+"\n# End\n"), &rendered); err != nil {
 		t.Fatal(err)
 	}
 	prose := codeBlock.ReplaceAllString(rendered.String(), "")
-	if live := liveHTML.FindString(prose); live != "" || strings.Count(prose, "</details>") != 3 || !strings.HasSuffix(prose, "<h1>End</h1>\n") {
+	live := liveHTML.FindString(prose)
+	if live != "" || strings.Count(prose, "</details>") != 4 || !strings.HasSuffix(prose, "<h1>End</h1>\n") {
 		t.Fatalf("%q is live, or the page's structure is lost:\n%s", live, prose)
 	}
-	if strings.Contains(markdown+Comment(f), Marker) {
+	if strings.Contains(markdown+Comment(f, true), Marker) {
 		t.Fatal("the marker can be forged")
 	}
 	encoded, err := report.JSON()
 	var decoded Report
-	if err != nil || json.Unmarshal([]byte(encoded), &decoded) != nil || decoded.Summary != clean || strings.Contains(encoded, "##[") {
+	err = errors.Join(err, json.Unmarshal([]byte(encoded), &decoded))
+	if err != nil || decoded.Summary != clean || strings.Contains(encoded, "##[") {
 		t.Fatalf("JSON is unfaithful or live: %v\n%s", err, encoded)
 	}
 	if live := command.FindString(report.Text(false) + Inert(markdown)); live != "" {
@@ -188,5 +204,58 @@ func TestEscapingKeepsOrdinaryMarkdown(t *testing.T) {
 	if got := escapeMarkdown(prose); got != prose {
 		t.Errorf("got %q", got)
 	}
-	has(t, escapeMarkdown("1. Write:\n   ```java\n   @Override\n   List<T> f()\n   ```\ndone"), "\n```\n@Override\nList<T> f()\n```\n")
+	has(t, escapeMarkdown("1. Write:\n   ```java\n   @Override\n   List<T> f()\n   ```\ndone"),
+		"\n```\n@Override\nList<T> f()\n```\n")
+}
+
+func TestTheTopFindingsGoByRank(t *testing.T) {
+	r := &Report{Comments: 2}
+	for _, f := range []string{"5 critical", "4 high", "3 high", "2 medium", "1 low"} {
+		r.Findings = append(r.Findings, finding.Finding{ID: f[:1], Rank: int(f[0]), Severity: finding.Severity(f[2:])})
+	}
+	ids := func(findings []finding.Finding) string {
+		return strings.Join(text.Each(findings, func(f finding.Finding) string { return f.ID }), "")
+	}
+	for comments, want := range map[int]string{0: "5 1234", 2: "235 14", 9: "2345 1"} {
+		r.Comments = comments
+		if top, rest := r.Top(r.Findings); ids(top)+" "+ids(rest) != want {
+			t.Errorf("with %d: got %s and %s, want %s", comments, ids(top), ids(rest), want)
+		}
+	}
+}
+
+func TestTextFitsItsWidthAndKeepsWordsWhole(t *testing.T) {
+	r := varied()
+	words := strings.Repeat("the well-known unreasonably long 除算 sentence goes on ", 9)
+	r.Summary, r.Notes, r.Comments = words, []string{words}, 3
+	for i := range r.Findings {
+		r.Findings[i].Title, r.Findings[i].Body = words, words
+	}
+	whole := strings.Fields(r.Text(false) + " ...")
+	for _, r.Width = range []int{40, 80, 120} {
+		out := text.StripEscapes(r.Text(true))
+		for line := range strings.SplitSeq(out, "\n") {
+			if ansi.StringWidth(line) > r.Width {
+				t.Errorf("wider than %d: %q", r.Width, line)
+			}
+		}
+		for _, word := range strings.Fields(out) {
+			if !slices.Contains(whole, word) {
+				t.Fatalf("at %d, %q is part of a word:\n%s", r.Width, word, out)
+			}
+		}
+		_, rest, _ := strings.Cut(out, "in full)\n")
+		if rest, _, _ = strings.Cut(rest, "\n\n"); strings.Count(rest, "\n") != 1 {
+			t.Errorf("two findings should take two lines:\n%s", rest)
+		}
+	}
+}
+
+func TestMarkdownWithoutLinksHasNoHTML(t *testing.T) {
+	r := varied()
+	r.Comments, r.Fixed = 1, r.Unverified
+	out := r.Markdown(nil, 0)
+	if has(t, out, "Details of odd name."); strings.Contains(out, "<") {
+		t.Error(out)
+	}
 }

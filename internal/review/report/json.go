@@ -3,7 +3,7 @@ package report
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/text"
@@ -14,13 +14,15 @@ import (
 func (r *Report) Shortened(limit int) *Report {
 	short := *r
 	short.Summary = text.Clip(r.Summary, limit/20)
-	space := limit
-	take(&space, []string{short.Summary})
+	space := limit - text.JSONSize(short.Summary)
 	trim := func(f finding.Finding) finding.Finding {
-		f.Quote, f.Body, f.Suggestion = text.Clip(f.Quote, quoteBytes), text.Clip(f.Body, limit/10), text.Clip(f.Suggestion, limit/10)
+		f.Quote = text.Clip(f.Quote, quoteBytes)
+		f.Body, f.Suggestion = text.Clip(f.Body, limit/10), text.Clip(f.Suggestion, limit/10)
 		return f
 	}
-	short.Notes = take(&space, text.Each(r.Notes[:min(len(r.Notes), 10)], func(note string) string { return text.Clip(note, limit/100) }))
+	noteSpace := limit / 10
+	space -= noteSpace
+	short.Notes = slices.Clone(take(&noteSpace, r.Notes))
 	short.Findings = take(&space, text.Each(r.Findings, trim))
 	shown, all := 0, 0
 	for _, g := range short.setApart() {
@@ -30,7 +32,8 @@ func (r *Report) Shortened(limit int) *Report {
 	}
 	short.Skipped, short.FilesRead = take(&space, r.Skipped), take(&space, r.FilesRead)
 	short.Notes = append(short.Notes, fmt.Sprintf(
-		"Shortened to fit: this shows %d of %d findings, %d of %d that do not count and %d of %d skipped files. Review fewer paths, or run `gemini-consult review`.",
+		"Shortened to fit: this shows %d of %d findings, %d of %d that do not count and %d of %d skipped files. "+
+			"Review fewer paths, or run `gemini-consult review`.",
 		len(short.Findings), len(r.Findings), shown, all, len(short.Skipped), len(r.Skipped)))
 	return &short
 }
@@ -38,7 +41,7 @@ func (r *Report) Shortened(limit int) *Report {
 // take returns the first items whose JSON fits in space, which it reduces.
 func take[T any](space *int, items []T) []T {
 	for i, item := range items {
-		encoded, _ := json.Marshal(item) // strings and numbers
+		encoded, _ := json.Marshal(item) // Strings and numbers always encode.
 		if len(encoded) >= *space {
 			return items[:i]
 		}
@@ -48,14 +51,4 @@ func take[T any](space *int, items []T) []T {
 }
 
 // JSON renders the report for a program.
-func (r *Report) JSON() (string, error) { return encode(r) }
-
-func encode(v any) (string, error) {
-	var b strings.Builder
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	err := encoder.Encode(v)
-	// The same string to a parser, and no command to GitHub Actions.
-	return strings.ReplaceAll(b.String(), "##[", `#\u0023[`), err
-}
+func (r *Report) JSON() (string, error) { return text.JSON(r) }

@@ -5,91 +5,156 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// Markdown renders the report, in about limit bytes if that is not 0. A finding
-// whose id is in commented has a comment of its own, and gets only a line here.
-// The result mentions nobody and loads nothing, whatever the model wrote.
-func (r *Report) Markdown(commented map[string]bool, limit int) string {
-	var whole, brief []string
-	for _, f := range r.Findings {
-		if commented[f.ID] {
-			brief = append(brief, listItem(f))
-		} else {
-			whole = append(whole, section(f))
-		}
+// Links returns the addresses of a finding's code and of its thread. Either may be empty.
+type Links func(finding.Finding) (code, thread string)
+
+// Markdown renders the report, in about limit bytes if that is not 0. The result
+// mentions nobody and loads nothing, whatever the model wrote.
+//
+// Without links it is plain Markdown, which a terminal can show too. With links it is a pull request's summary: a
+// finding that has a thread gets only a line, and all but the top findings are folded away.
+func (r *Report) Markdown(links Links, limit int) string {
+	p := page{links: links, limit: limit}
+	p.render(r)
+	if p.omitted > 0 { // It is better to list every finding than to explain a few.
+		p = page{links: links, limit: limit, terse: true}
+		p.render(r)
 	}
+	if p.omitted > 0 {
+		fmt.Fprintf(&p, "\nThere was no space for %d more entries. `gemini-consult review` prints all.\n", p.omitted)
+	}
+	return p.String()
+}
+
+// A page takes entries whole for as long as they fit, and counts the rest.
+type page struct {
+	strings.Builder
+	links          Links
+	limit, omitted int
+	terse          bool // only the top findings are explained
+}
+
+func (p *page) render(r *Report) {
 	title := cmp.Or(r.Reviewer, "Gemini") + " review"
 	if len(r.Models) > 0 {
 		title = "Review by " + strings.Join(r.Models, ", ")
 	}
-	const unfold = "\n</details>\n"
-	fold := func(title string, n int) string {
-		return fmt.Sprintf("\n<details><summary>%s (%d)</summary>\n", title, n)
-	}
-
-	p := page{limit: limit}
-	p.add("", "", "## "+escapeLine(title)+"\n\n**"+escapeLine(r.Verdict())+"**\n")
+	p.add("## " + escapeLine(title) + "\n\n**" + escapeLine(r.Verdict()) + "**\n")
 	if r.Summary != "" && r.Summary != r.Verdict() {
-		p.add("", "", "\n"+escapeMarkdown(text.Clip(r.Summary, bodyBytes))+"\n")
+		p.add("\n" + escapeMarkdown(text.Clip(r.Summary, bodyBytes)) + "\n")
 	}
-	p.add("", "", text.Each(r.Notes, func(note string) string { return "\n> Note: " + escapeLine(note) + "\n" })...)
-	p.add("\n### Commented in the diff\n\n", "", brief...)
-	p.add("", "", whole...)
+	for _, note := range r.Notes {
+		p.add("\n> Note: " + escapeLine(note) + "\n")
+	}
+	top, rest := r.Top(r.Findings)
+	p.add("\n")
+	p.add(p.entries(top, true)...)
+	p.fold("Lower in rank", p.entries(rest, !p.terse))
 	for _, g := range r.setApart() {
-		render := listItem
-		if g.findings == &r.Unverified || g.findings == &r.Older {
-			render = section
+		explained := g.findings == &r.Unverified || g.findings == &r.Older
+		p.fold(g.heading, p.entries(*g.findings, explained && !p.terse))
+	}
+	var skipped []string
+	for _, s := range r.Skipped {
+		skipped = append(skipped, "- "+span(text.Printable(s.Path))+": "+s.Reason+"\n")
+	}
+	p.fold("Skipped files", skipped)
+}
+
+func (p *page) add(entries ...string) {
+	for _, entry := range entries {
+		if p.limit > 0 && p.Len()+len(entry) > p.limit {
+			p.omitted++
+		} else {
+			p.WriteString(entry)
 		}
-		p.add(fold(g.heading, len(*g.findings))+"\n", unfold, text.Each(*g.findings, render)...)
 	}
-	p.add(fold("Skipped files", len(r.Skipped))+"\n", unfold, text.Each(r.Skipped, func(s change.Skip) string {
-		return fmt.Sprintf("- %s: %s\n", span(text.Printable(s.Path)), s.Reason)
-	})...)
-	return p.String()
 }
 
-func listItem(f finding.Finding) string {
-	return fmt.Sprintf("- %s%s **%s**: %s <sub>%s</sub>\n", span(f.Where()), f.Remark(), f.Severity, escapeLine(f.Title),
-		escapeLine(strings.TrimSuffix(footer(f)+": "+f.Reason, ": ")))
-}
-
-// section is a finding that stands apart from its code.
-func section(f finding.Finding) string {
-	out := fmt.Sprintf("\n### %s: %s\n\n%s%s\n", f.Severity, escapeLine(f.Title), span(text.Clip(f.Where(), quoteBytes)), f.Remark())
-	if f.Quote != "" {
-		out += "\n" + fenced("", text.Clip(f.Quote, quoteBytes))
+// fold adds entries under a title. On a forge they stay hidden until the title is clicked.
+func (p *page) fold(title string, entries []string) {
+	if len(entries) == 0 {
+		return
 	}
-	return out + explanation(f, false)
+	opening, closing := "\n## %s (%d)\n\n", ""
+	if p.links != nil {
+		opening, closing = "\n<details><summary>%s (%d)</summary>\n\n", "\n</details>\n"
+	}
+	fmt.Fprintf(p, opening, title, len(entries))
+	p.add(entries...)
+	p.WriteString(closing)
 }
 
-// Comment is the finding as a comment on its lines.
-func Comment(f finding.Finding) string {
-	return fmt.Sprintf("**%s**: %s\n", f.Severity, escapeLine(f.Title)) + explanation(f, f.Replaces)
+// entries renders findings. One that has a thread is explained there, so it gets only a line here.
+// The lines come first, where no explanation can push them off the page.
+func (p *page) entries(findings []finding.Finding, explain bool) []string {
+	var lines, sections []string
+	for _, f := range findings {
+		var code, thread string
+		if p.links != nil {
+			code, thread = p.links(f)
+		}
+		title := fmt.Sprintf("**%s**: %s", f.Severity, link(escapeLine(f.Title), thread))
+		place := link(span(text.Clip(f.Where(), quoteBytes)), code) + f.Remark() + ", " + escapeLine(details(f))
+		if thread != "" || !explain {
+			lines = append(lines, strings.TrimSpace("- "+title+" at "+place+". "+escapeLine(f.Reason))+"\n")
+			continue
+		}
+		section := fmt.Sprintf("\n### %s: %s\n\n%s\n", f.Severity, escapeLine(f.Title), place)
+		if f.Quote != "" {
+			section += "\n" + fenced("", text.Clip(f.Quote, quoteBytes))
+		}
+		sections = append(sections, section+explanation(f, false))
+	}
+	return append(lines, sections...)
 }
 
-func explanation(f finding.Finding, applicable bool) string {
-	out, ending := "", "\n<sub>"+escapeLine(footer(f))+"</sub>\n"
+// link links text that has been escaped already. The address must be ours, not the model's.
+func link(label, address string) string {
+	if address == "" {
+		return label
+	}
+	return "[" + label + "](" + address + ")"
+}
+
+// Comment is the finding as a comment on its lines. Set clickable if the forge can apply a suggestion.
+func Comment(f finding.Finding, clickable bool) string {
+	return fmt.Sprintf("**%s**: %s\n%s\n<sub>%s. To dismiss it, reply `dismiss` or resolve this thread, "+
+		"with write access.</sub>\n", f.Severity, escapeLine(f.Title), explanation(f, clickable), escapeLine(details(f)))
+}
+
+func explanation(f finding.Finding, clickable bool) (out string) {
 	if f.Body != "" {
 		out = "\n" + escapeMarkdown(text.Clip(f.Body, bodyBytes)) + "\n"
 	}
-	if applicable && len(f.Suggestion) <= suggestionBytes {
-		return out + "\n" + fenced("suggestion", f.Suggestion) + ending
+	if clickable && f.Replaces && len(f.Suggestion) <= suggestionBytes {
+		return out + "\n" + fenced("suggestion", f.Suggestion)
 	}
 	if f.Suggestion != "" {
-		out += "\nSuggestion:\n\n" + fenced("", text.Clip(f.Suggestion, suggestionBytes))
+		out += "\nSuggested fix:\n\n" + fenced("", text.Clip(f.Suggestion, suggestionBytes))
 	}
-	return out + ending
+	return out
 }
 
 // Outcome says in a line why a finding no longer counts. It is empty while the finding is open.
 func Outcome(r finding.Record) string {
-	label := map[finding.Status]string{finding.Fixed: "Fixed", finding.Dismissed: "Dismissed", finding.Refuted: "Withdrawn", finding.Older: "Older than this change"}[r.Status]
+	label := map[finding.Status]string{
+		finding.Fixed: "Fixed", finding.Dismissed: "Dismissed",
+		finding.Refuted: "Withdrawn", finding.Older: "Older than this change",
+	}[r.Status]
 	if label == "" {
 		return ""
 	}
 	return strings.TrimSpace("**" + label + ".** " + escapeLine(r.Reason))
+}
+
+// Cost names the model, and the time, calls and tokens that the review took.
+func (r *Report) Cost() string {
+	parts := text.AppendNew([]string{}, r.Model, fmt.Sprintf("%.1f s", r.Elapsed.Seconds()),
+		text.Plural(r.Usage.APICalls, "API call"), r.Usage.Tokens())
+	return escapeLine(strings.Join(parts, " · "))
 }

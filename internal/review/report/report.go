@@ -2,6 +2,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -50,6 +52,10 @@ type Report struct {
 	Reviewer string `json:"-"`
 	// Elapsed is the time that the review took.
 	Elapsed time.Duration `json:"-"`
+	// Comments is the setting review_comments: see [Report.Top].
+	Comments int `json:"-"`
+	// Width is the number of columns to which Text wraps its lines. With 0 they are left whole.
+	Width int `json:"-"`
 }
 
 // New returns an empty report, whose lists are not null in JSON.
@@ -58,6 +64,7 @@ func New() *Report {
 	return &Report{
 		Findings: none, Unverified: none, Refuted: none, Older: none, Dismissed: none, Fixed: none,
 		Skipped: []change.Skip{}, FilesRead: []string{}, Notes: []string{},
+		Comments: config.Defaults().ReviewComments.Value,
 	}
 }
 
@@ -103,16 +110,17 @@ func (r *Report) Reaching(s finding.Severity) int {
 // that were all answered for.
 func (r *Report) Verdict() string {
 	var tally []string
+	counted := 0
 	for _, s := range finding.Severities() {
-		if n := len(slices.DeleteFunc(slices.Clone(r.Findings), func(f finding.Finding) bool { return f.Severity != s })); n > 0 {
-			tally = append(tally, fmt.Sprint(n, " ", s))
+		if n := r.Reaching(s) - counted; n > 0 {
+			tally, counted = append(tally, fmt.Sprint(n, " ", s)), counted+n
 		}
 	}
 	var clauses []string
 	switch {
 	case len(tally) > 0:
-		clauses = append(clauses, fmt.Sprintf("%s (%s)", text.Plural(len(r.Findings), "finding"), strings.Join(tally, ", ")))
-	case r.Reviewed == 0 && len(r.Skipped) == 0: // there was no review, and the summary says why
+		clauses = append(clauses, text.Plural(counted, "finding")+" ("+strings.Join(tally, ", ")+")")
+	case r.Reviewed == 0 && len(r.Skipped) == 0: // There was no review, and the summary says why.
 		return r.Summary
 	case r.Incomplete:
 	case r.Reviewed == 0:
@@ -138,11 +146,28 @@ func (r *Report) Verdict() string {
 	return sentence
 }
 
-// footer gives a finding's id, and the models that found it.
-func footer(f finding.Finding) string {
+// Top orders findings by rank, and splits them into those that are shown in full and the rest. The first
+// r.Comments of medium severity or worse are shown in full, and so is every critical finding.
+func (r *Report) Top(findings []finding.Finding) (top, rest []finding.Finding) {
+	byRank := func(a, b finding.Finding) int { return cmp.Compare(a.Rank, b.Rank) }
+	for _, f := range slices.SortedStableFunc(slices.Values(findings), byRank) {
+		if f.Severity == finding.Critical || f.Severity != finding.Low && len(top) < r.Comments {
+			top = append(top, f)
+		} else {
+			rest = append(rest, f)
+		}
+	}
+	return top, rest
+}
+
+// details gives a finding's id, the models that found it, and the other places that have the same problem.
+func details(f finding.Finding) string {
 	out := "id " + f.ID
 	if len(f.Models) > 0 {
 		out += ", found by " + strings.Join(f.Models, ", ")
+	}
+	for _, other := range f.Duplicates {
+		out += ", also at " + finding.Finding{Path: other.Path, Line: other.Line}.Where()
 	}
 	return out
 }

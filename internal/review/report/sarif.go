@@ -3,11 +3,9 @@ package report
 import (
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 	"unicode/utf16"
 
-	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -78,13 +76,16 @@ type (
 // are notifications, so that no code scanner counts them as alerts.
 func (r *Report) SARIF() (string, error) {
 	run := sarifRun{Results: []sarifResult{}}
+	rule := func(id, summary, help string) sarifRule {
+		return sarifRule{id, sarifText{summary}, sarifText{summary + "."}, sarifText{help}}
+	}
 	run.Tool.Driver = sarifDriver{"gemini-consult", []sarifRule{
-		{finding.RuleModel, sarifText{"A problem found by Gemini"}, sarifText{"A model reviewed the change, and found a problem in the code that it quotes."},
-			sarifText{"A model can be wrong. Check the finding against the code, then fix it or dismiss the alert."}},
-		{finding.RuleSecret, sarifText{"A secret on an added line"}, sarifText{"An added line holds what looks like a token, a key or a password."},
-			sarifText{"If it is real, revoke it and read the new one from the environment or a secret store."}},
-		{finding.RuleCredential, sarifText{"A credential file in the change"}, sarifText{"The change holds a file of a kind that keeps credentials."},
-			sarifText{"Remove the file from the repository, have git ignore it, and revoke what it held."}},
+		rule(finding.RuleModel, "A problem found by Gemini",
+			"A model can be wrong. Check the finding against the code, then fix it or dismiss the alert."),
+		rule(finding.RuleSecret, "A secret on an added line",
+			"If it is real, revoke it and read the new one from the environment or a secret store."),
+		rule(finding.RuleCredential, "A credential file in the change",
+			"Remove the file from the repository, have git ignore it, and revoke what it held."),
 	}}
 	for i, fingerprint := range fingerprints(r.Findings) {
 		run.Results = append(run.Results, sarif(r.Findings[i], fingerprint))
@@ -92,20 +93,21 @@ func (r *Report) SARIF() (string, error) {
 	// Code scanning refuses an unsuccessful run. That is right only for a failure
 	// with nothing to show, whose upload would close the open alerts.
 	invocation := sarifInvocation{Successful: r.Error == nil || r.Reviewed > 0 || len(r.Findings) > 0}
-	for _, out := range slices.Concat(
-		[]string{r.Verdict()}, r.Notes,
-		text.Each(r.Unverified, func(f finding.Finding) string {
-			return "Unverified, at " + f.Where() + ": " + f.Title + "\n\n" + Message(f)
-		}),
-		text.Each(r.Skipped, func(s change.Skip) string { return "Skipped " + text.Printable(s.Path) + ": " + s.Reason }),
-	) {
-		invocation.Notifications = append(invocation.Notifications, sarifNotice{"note", sarifText{out}})
+	notes := append([]string{r.Verdict()}, r.Notes...)
+	for _, f := range r.Unverified {
+		notes = append(notes, "Unverified, at "+f.Where()+": "+plainMessage(f))
+	}
+	for _, s := range r.Skipped {
+		notes = append(notes, "Skipped "+text.Printable(s.Path)+": "+s.Reason)
+	}
+	for _, note := range notes {
+		invocation.Notifications = append(invocation.Notifications, sarifNotice{"note", sarifText{note}})
 	}
 	if r.Incomplete {
 		invocation.Notifications[0].Level = "error"
 	}
 	run.Invocations = []sarifInvocation{invocation}
-	return encode(sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
+	return text.JSON(sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
 }
 
 func sarif(f finding.Finding, fingerprint string) sarifResult {
@@ -115,7 +117,8 @@ func sarif(f finding.Finding, fingerprint string) sarifResult {
 	result.Properties.Severity = f.Severity
 	result.Fingerprints.Line = fingerprint
 	at := &result.Locations[0].Physical
-	at.Artifact.URI = strings.ReplaceAll((&url.URL{Path: f.Path}).EscapedPath(), ":", "%3A") // or it reads as a scheme
+	// An unescaped colon would make the start of the path read as a scheme.
+	at.Artifact.URI = strings.ReplaceAll((&url.URL{Path: f.Path}).EscapedPath(), ":", "%3A")
 	at.Region.StartLine, at.Region.EndLine = f.CurrentLines()
 	at.Region.StartColumn, at.Region.EndColumn = 1, 1
 	if f.Place != finding.Deleted && f.Place != finding.WholeFile {
@@ -127,7 +130,7 @@ func sarif(f finding.Finding, fingerprint string) sarifResult {
 
 // plainMessage is the whole finding for a viewer that would render links in it.
 func plainMessage(f finding.Finding) string {
-	return breakMarkup().Replace(f.Title + f.Remark() + "\n\n" + Message(f))
+	return breakMarkup(f.Title + f.Remark() + "\n\n" + Message(f))
 }
 
 // fingerprints identify findings wherever their lines move. No two are alike, since a viewer would show only one.

@@ -2,15 +2,17 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
-	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+
+	"github.com/geminiconsult/gemini-consult/internal/screen"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// Shares of a finding that are shown. Together they fit a GitHub comment even
+// These limit how much of a finding is shown. Together they fit a GitHub comment even
 // after escaping; JSON and SARIF are never shortened.
 const (
 	quoteBytes      = 1000
@@ -18,83 +20,102 @@ const (
 	suggestionBytes = 6000
 )
 
-// Text renders the report for a terminal.
+// The parameters of the escape sequences that style text on a terminal.
+const plain, bold, faint, red, green, yellow, cyan = "", "1", "2", "1;31", "32", "1;33", "1;36"
+
+// A terminal collects the lines of Text.
+type terminal struct {
+	strings.Builder
+	colour bool
+	width  int
+}
+
+func (t *terminal) paint(style, content string) string {
+	if !t.colour || style == plain {
+		return content
+	}
+	return "\x1b[" + style + "m" + content + "\x1b[0m"
+}
+
+// wrap breaks lines only at spaces. screen.Wrap also breaks after a hyphen, which
+// would split a flag or a path, so it is given non-breaking hyphens in their place.
+func wrap(content string, width int) string {
+	lines := screen.Wrap(strings.NewReplacer("\t", "    ", "-", "\u2011").Replace(content), max(width, 1))
+	return strings.ReplaceAll(strings.Join(lines, "\n"), "\u2011", "-")
+}
+
+// print wraps content between words, and starts each line with a margin in the given style.
+func (t *terminal) print(style, margin, content string) {
+	if content == "" {
+		return
+	}
+	if t.width > 0 {
+		content = wrap(content, t.width-len(margin))
+	}
+	t.WriteString(text.Indent(t.paint(style, margin), content))
+}
+
+func (t *terminal) heading(title string) { t.print(plain, "", "\n"+t.paint(bold, title)) }
+
+func (t *terminal) headline(f finding.Finding, style string) string {
+	severity := t.paint([...]string{red, red, yellow, cyan}[f.Severity.Order()], string(f.Severity))
+	return t.paint(style, f.Where()) + f.Remark() + ": " + severity + ": " + t.paint(style, f.Title)
+}
+
+func (t *terminal) whole(f finding.Finding) {
+	t.print(plain, "", "\n"+t.headline(f, bold))
+	t.print(faint, "  | ", text.Clip(f.Quote, quoteBytes))
+	t.print(plain, "  ", text.Clip(f.Body, bodyBytes))
+	if f.Suggestion != "" {
+		t.print(plain, "  ", "Suggestion:")
+		t.print(green, "  + ", text.Clip(f.Suggestion, suggestionBytes))
+	}
+	t.print(plain, "  ", t.paint(faint, details(f)))
+}
+
+// brief gives a finding one line, which is cut short if the terminal is too narrow for it.
+func (t *terminal) brief(f finding.Finding) {
+	line := "  " + t.paint(faint, f.ID) + " " + t.headline(f, plain)
+	if t.width > 0 && ansi.StringWidth(line) > t.width {
+		line, _, _ = strings.Cut(wrap(line, t.width-len(" ...")), "\n")
+		line += " ..."
+	}
+	t.print(plain, "", line)
+	if f.Reason != "" {
+		t.print(plain, "    ", t.paint(faint, f.Reason))
+	}
+}
+
+// Text renders the report for a terminal: the top findings in full, and the others as one line each.
 func (r *Report) Text(colour bool) string {
-	const bold, faint, red, green, yellow, cyan = "1", "2", "1;31", "32", "1;33", "1;36"
-	paint := func(code, out string) string {
-		if !colour {
-			return out
-		}
-		return "\x1b[" + code + "m" + out + "\x1b[0m"
-	}
-	whole := func(f finding.Finding) string {
-		code := [...]string{red, red, yellow, cyan}[f.Severity.Order()]
-		out := fmt.Sprintf("\n%s%s: %s: %s\n", paint(bold, f.Where()), f.Remark(), paint(code, string(f.Severity)), paint(bold, f.Title))
-		if f.Quote != "" {
-			out += text.Indent(paint(faint, "  | "), text.Clip(f.Quote, quoteBytes))
-		}
-		if f.Body != "" {
-			out += text.Indent("  ", text.Clip(f.Body, bodyBytes))
-		}
-		if f.Suggestion != "" {
-			out += "  Suggestion:\n" + text.Indent(paint(green, "  + "), text.Clip(f.Suggestion, suggestionBytes))
-		}
-		return out + "  " + paint(faint, footer(f)) + "\n"
-	}
-	brief := func(f finding.Finding) string {
-		if f.Place == finding.Nowhere {
-			return whole(f)
-		}
-		out := fmt.Sprintf("  %s: %s: %s\n", f.Where(), f.Severity, f.Title)
-		if f.Reason != "" {
-			out += "    " + paint(faint, f.Reason) + "\n"
-		}
-		return out
-	}
-
-	var p page
-	p.add("", "", paint(bold, r.Verdict())+"\n")
+	t := terminal{colour: colour, width: r.Width}
+	t.print(plain, "", t.paint(bold, r.Verdict()))
 	if r.Summary != "" && r.Summary != r.Verdict() {
-		p.add("", "", "\n"+text.Clip(r.Summary, bodyBytes)+"\n")
+		t.print(plain, "", "\n"+text.Clip(r.Summary, bodyBytes))
 	}
-	p.add("\n", "", text.Each(r.Notes, func(note string) string { return paint(yellow, "note:") + " " + text.OneLine(text.Plain(note)) + "\n" })...)
-	p.add("", "", text.Each(r.Findings, whole)...)
-	for _, g := range r.setApart() {
-		p.add("\n"+paint(bold, g.heading)+"\n", "", text.Each(*g.findings, brief)...)
+	for _, note := range r.Notes {
+		t.print(plain, "", "\n"+t.paint(yellow, "note:")+" "+text.OneLine(text.Plain(note)))
 	}
-	p.add("\n"+paint(bold, "Skipped")+"\n", "", text.Each(r.Skipped, func(s change.Skip) string {
-		return fmt.Sprintf("  %s: %s\n", text.Printable(s.Path), s.Reason)
-	})...)
-	return Inert(p.String())
-}
-
-// A page takes entries whole for as long as they fit, and counts the rest.
-type page struct {
-	text           strings.Builder
-	limit, omitted int
-}
-
-// add writes the entries between an opening and a closing, or nothing if there are none.
-func (p *page) add(opening, closing string, entries ...string) {
-	opened := false
-	for _, entry := range entries {
-		if p.limit > 0 && p.text.Len()+len(opening)+len(entry)+len(closing) > p.limit {
-			p.omitted++
-			continue
+	top, rest := r.Top(r.Findings)
+	for _, f := range top {
+		t.whole(f)
+	}
+	more := group{findings: &rest, heading: "Lower in rank (--format markdown shows them in full)"}
+	for _, g := range append([]group{more}, r.setApart()...) {
+		if len(*g.findings) > 0 {
+			t.heading(g.heading)
 		}
-		p.text.WriteString(opening + entry)
-		opening, opened = "", true
+		for _, f := range *g.findings {
+			t.brief(f)
+		}
 	}
-	if opened {
-		p.text.WriteString(closing)
+	if len(r.Skipped) > 0 {
+		t.heading("Skipped")
 	}
-}
-
-func (p *page) String() string {
-	if p.omitted == 0 {
-		return p.text.String()
+	for _, s := range r.Skipped {
+		t.print(plain, "  ", text.Printable(s.Path)+": "+s.Reason)
 	}
-	return fmt.Sprintf("%s\nThere was no space for %d more of these entries. `gemini-consult review` prints them all.\n", &p.text, p.omitted)
+	return Inert(t.String())
 }
 
 // Message is the finding as plain text, for a place that shows its location itself.

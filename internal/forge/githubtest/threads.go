@@ -14,19 +14,9 @@ import (
 // Reply adds someone's reply to the thread that a comment began.
 func (s *Server) Reply(thread int64, login, body string) *gh.PullRequestComment {
 	comment := &gh.PullRequestComment{ID: s.nextID(), InReplyTo: &thread, User: &gh.User{Login: &login}, Body: &body}
+	comment.CreatedAt = createdAt(*comment.ID)
 	s.Inline = append(s.Inline, comment)
 	return comment
-}
-
-func (s *Server) editInline(w http.ResponseWriter, r *http.Request) {
-	i := slices.IndexFunc(s.Inline, func(c *gh.PullRequestComment) bool { return fmt.Sprint(c.GetID()) == r.PathValue("id") })
-	var request gh.IssueCommentRequest
-	if i < 0 || json.NewDecoder(r.Body).Decode(&request) != nil {
-		Refuse(w, http.StatusNotFound, "Not Found")
-		return
-	}
-	s.Inline[i].Body = &request.Body
-	reply(w, http.StatusOK, s.Inline[i])
 }
 
 func (s *Server) permission(w http.ResponseWriter, r *http.Request) {
@@ -40,13 +30,15 @@ func (s *Server) permission(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// threads answers the one GraphQL query that reads threads, 100 at a time. It refuses a mutation, as GitHub does without contents: write.
+// threads answers the one GraphQL query that reads threads, 100 at a time.
+// It refuses a mutation, as GitHub does without contents: write.
 func (s *Server) threads(w http.ResponseWriter, r *http.Request) {
 	var request struct {
 		Query     string
 		Variables struct{ After string }
 	}
-	if json.NewDecoder(r.Body).Decode(&request) != nil || !strings.HasPrefix(request.Query, "query") || !strings.Contains(request.Query, "reviewThreads") {
+	err := json.NewDecoder(r.Body).Decode(&request)
+	if err != nil || !strings.HasPrefix(request.Query, "query") || !strings.Contains(request.Query, "reviewThreads") {
 		fmt.Fprint(w, `{"errors": [{"type": "FORBIDDEN", "message": "Resource not accessible by integration"}]}`)
 		return
 	}
@@ -63,6 +55,7 @@ func (s *Server) threads(w http.ResponseWriter, r *http.Request) {
 	}
 	start, _ := strconv.Atoi(request.Variables.After)
 	end := min(start+100, len(nodes))
-	fmt.Fprintf(w, `{"data": {"repository": {"pullRequest": {"reviewThreads": {"pageInfo": {"hasNextPage": %t, "endCursor": "%d"}, "nodes": [%s]}}}}}`,
+	fmt.Fprintf(w, `{"data": {"repository": {"pullRequest": {"reviewThreads": {
+		"pageInfo": {"hasNextPage": %t, "endCursor": "%d"}, "nodes": [%s]}}}}}`,
 		end < len(nodes), end, strings.Join(nodes[start:end], ", "))
 }

@@ -7,6 +7,7 @@
 package githubtest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -74,19 +75,22 @@ func New(t testing.TB, repo *reviewtest.Repo) *Server {
 	pull, issues := fmt.Sprintf("/repos/%s/pulls/%d", Repository, Number), "/repos/"+Repository+"/issues"
 	comments := fmt.Sprintf("%s/%d/comments", issues, Number)
 	mux.HandleFunc("GET /user", s.user)
-	mux.HandleFunc("GET "+pull, func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, s.pullRequest()) })
+	mux.HandleFunc("GET "+pull, func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, http.StatusOK, s.pullRequest())
+	})
 	mux.HandleFunc("GET /repos/"+Repository+"/compare/{range}", s.compare)
-	mux.HandleFunc("GET "+pull+"/files", func(w http.ResponseWriter, r *http.Request) { page(w, r, s.files(s.repo.ID("feature"))) })
-	mux.HandleFunc("GET "+pull+"/comments", func(w http.ResponseWriter, r *http.Request) { page(w, r, s.Inline) })
-	mux.HandleFunc("GET "+pull+"/reviews", func(w http.ResponseWriter, r *http.Request) { page(w, r, s.Reviews) })
+	mux.HandleFunc("GET "+pull+"/comments", pages(&s.Inline))
+	mux.HandleFunc("GET "+pull+"/reviews", pages(&s.Reviews))
 	mux.HandleFunc("POST "+pull+"/reviews", s.createReview)
 	mux.HandleFunc("DELETE "+pull+"/reviews/{id}", s.deleteReview)
-	mux.HandleFunc("PATCH /repos/"+Repository+"/pulls/comments/{id}", s.editInline)
+	mux.Handle("/repos/"+Repository+"/pulls/comments/{id}",
+		changeComment(&s.Inline, func(c *gh.PullRequestComment, body *string) { c.Body = body }))
 	mux.HandleFunc("GET /repos/"+Repository+"/collaborators/{login}/permission", s.permission)
 	mux.HandleFunc("POST /graphql", s.threads)
-	mux.HandleFunc("GET "+comments, func(w http.ResponseWriter, r *http.Request) { page(w, r, s.Comments) })
-	mux.HandleFunc("POST "+comments, s.writeComment)
-	mux.HandleFunc("PATCH "+issues+"/comments/{id}", s.writeComment)
+	mux.HandleFunc("GET "+comments, pages(&s.Comments))
+	mux.HandleFunc("POST "+comments, s.createComment)
+	mux.Handle(issues+"/comments/{id}",
+		changeComment(&s.Comments, func(c *gh.IssueComment, body *string) { c.Body = body }))
 
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
@@ -140,9 +144,10 @@ func (s *Server) pullRequest() *gh.PullRequest {
 	}
 	return &gh.PullRequest{
 		Number: new(Number), Title: new("Speed up the cart"), Body: new("Totals are now cached."),
-		User: &gh.User{Login: new(Author)}, AuthorAssociation: new("CONTRIBUTOR"), //nolint:staticcheck // It is gone only from events.
-		Base: &gh.PullRequestBranch{SHA: new(s.repo.ID("main")), Repo: home},
-		Head: &gh.PullRequestBranch{SHA: new(s.repo.ID("feature")), Repo: source},
+		AuthorAssociation: new("CONTRIBUTOR"), //nolint:staticcheck // It is gone only from events.
+		User:              &gh.User{Login: new(Author)},
+		Base:              &gh.PullRequestBranch{SHA: new(s.repo.ID("main")), Repo: home},
+		Head:              &gh.PullRequestBranch{SHA: new(s.repo.ID("feature")), Repo: source},
 	}
 }
 
@@ -161,7 +166,8 @@ func (s *Server) compare(w http.ResponseWriter, r *http.Request) {
 		Refuse(w, http.StatusNotFound, "Not Found")
 		return
 	}
-	reply(w, http.StatusOK, gh.CommitsComparison{MergeBaseCommit: &gh.RepositoryCommit{SHA: new(strings.TrimSpace(id))}})
+	mergeBase := gh.RepositoryCommit{SHA: new(strings.TrimSpace(id))}
+	reply(w, http.StatusOK, gh.CommitsComparison{MergeBaseCommit: &mergeBase})
 }
 
 // Refuse answers with an error in GitHub's shape.
@@ -178,16 +184,23 @@ func reply(w http.ResponseWriter, status int, body any) {
 	_ = json.NewEncoder(w).Encode(body) // the client may have gone
 }
 
-func page[T any](w http.ResponseWriter, r *http.Request, items []T) {
-	number := func(name string, fallback int) int {
-		if n, err := strconv.Atoi(r.FormValue(name)); err == nil && n > 0 {
-			return n
+// pages serves a list. A page has 30 items, or as many as are asked for up to 100.
+func pages[T any](list *[]T) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		size, _ := strconv.Atoi(r.FormValue("per_page"))
+		at, _ := strconv.Atoi(r.FormValue("page"))
+		items, size, at := *list, min(cmp.Or(size, 30), 100), max(at, 1)
+		if at*size < len(items) {
+			next := fmt.Sprintf("http://%s%s?per_page=%d&page=%d", r.Host, r.URL.Path, size, at+1)
+			w.Header().Set("Link", "<"+next+`>; rel="next"`)
 		}
-		return fallback
+		reply(w, http.StatusOK, append([]T{}, items[min((at-1)*size, len(items)):min(at*size, len(items))]...))
 	}
-	size, at := min(number("per_page", 30), 100), number("page", 1)
-	if at*size < len(items) {
-		w.Header().Set("Link", fmt.Sprintf(`<http://%s%s?per_page=%d&page=%d>; rel="next"`, r.Host, r.URL.Path, size, at+1))
-	}
-	reply(w, http.StatusOK, append([]T{}, items[min((at-1)*size, len(items)):min(at*size, len(items))]...))
+}
+
+// Meanwhile lets Intercept have other requests served before its own.
+func (s *Server) Meanwhile(do func()) {
+	s.mu.Unlock()
+	defer s.mu.Lock()
+	do()
 }

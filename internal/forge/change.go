@@ -1,0 +1,113 @@
+package forge
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/geminiconsult/gemini-consult/internal/config"
+	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
+	"github.com/geminiconsult/gemini-consult/internal/review"
+)
+
+// A Proposal is a pull request's change, with what is needed to review it.
+type Proposal struct {
+	*change.Change
+	// Subject names the review in the history.
+	Subject string
+	// Settings is the project's settings file in the base, if it has one. The pull request's own is not trusted.
+	Settings []byte
+}
+
+func (p *pullRequest) Change(ctx context.Context, root string, only []string) (proposal Proposal, err error) {
+	if err := p.getCommits(ctx, root); err != nil {
+		return proposal, err
+	}
+	var folder string
+	if top, found := git.TopLevel(root); found && top != root {
+		folder, _ = paths.Within(top, root)
+	}
+	dir := filepath.Join(p.scratch.Dir, folder)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return proposal, err
+	}
+	proposal.Subject = fmt.Sprintf("%s%s#%d on %s", review.PullRequestSubject, p.repository, p.number, p.name)
+	if folder != "" || len(only) > 0 {
+		scope := fmt.Sprintf("%q", append([]string{folder}, slices.Sorted(slices.Values(only))...))
+		proposal.Subject += ", only " + scope
+		p.scope = fmt.Sprintf(" %.8x", sha256.Sum256([]byte(scope)))
+	}
+	base := p.info.Base.SHA
+	held, err := git.Holds(ctx, dir, base, config.FileName)
+	if held {
+		proposal.Settings, err = git.Blob(ctx, dir, base+":./"+config.FileName)
+	}
+	if err != nil {
+		return proposal, err
+	}
+	proposal.Change, err = change.Proposed(ctx, change.Proposal{
+		Dir: dir, Folder: folder, Base: base, MergeBase: p.info.MergeBase, Head: p.info.Head.SHA,
+		Description: p.info.Title + "\n\n" + p.info.Body,
+	}, only)
+	return proposal, err
+}
+
+// getCommits finds the merge base, and puts the pull request's commits in a scratch repository. It borrows them
+// from the clone at root if that has them. A workflow's clone usually does not: it is one merge commit.
+func (p *pullRequest) getCommits(ctx context.Context, root string) (err error) {
+	base, head := p.info.Base.SHA, p.info.Head.SHA
+	unnamed := fault.New(fault.GitHub, p.name+" did not name the pull request's commits",
+		"check that its branches still exist, and run this in a clone that has both")
+	if !isCommitID(base) || !isCommitID(head) {
+		return unnamed
+	}
+	if local, err := git.MergeBase(ctx, root, base, head); err == nil {
+		p.info.MergeBase = local
+	} else if p.info.MergeBase == "" {
+		var comparison struct {
+			MergeBase branch `json:"merge_base_commit"`
+		}
+		err := p.call(ctx, http.MethodGet, p.repo("/compare/%s...%s?per_page=1", base, head), nil, &comparison)
+		if err != nil {
+			return p.explain("finding where the pull request's branch began", err)
+		}
+		p.info.MergeBase = comparison.MergeBase.SHA
+	}
+	if !isCommitID(p.info.MergeBase) {
+		return unnamed
+	}
+	if p.scratch, err = git.NewScratch(ctx); err != nil {
+		return err
+	}
+	commits := []string{base, p.info.MergeBase, head}
+	if p.scratch.Borrow(ctx, root, commits...) {
+		return nil
+	}
+	address := p.info.Base.Repo.CloneURL // The base repository also holds a fork's commits.
+	var authorization string
+	if p.token != "" && p.holds(address) {
+		authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte("x-access-token:"+p.token))
+	}
+	if err := p.scratch.Fetch(ctx, address, authorization, commits...); err != nil {
+		return fault.Wrap(fault.GitHub, fmt.Errorf("fetching the pull request's commits: %w", err),
+			"the token needs "+p.permissions+"; or fetch them first (with actions/checkout, fetch-depth: 0)")
+	}
+	return nil
+}
+
+func (p *pullRequest) Close() {
+	if p.scratch != nil {
+		p.scratch.Close()
+	}
+}
+
+func isCommitID(id string) bool { return len(id) >= 40 && strings.Trim(id, "0123456789abcdef") == "" }

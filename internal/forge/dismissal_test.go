@@ -1,0 +1,197 @@
+package forge
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	gh "github.com/google/go-github/v93/github"
+
+	"github.com/geminiconsult/gemini-consult/internal/forge/githubtest"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
+	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
+)
+
+func idOf(t *testing.T, result *report.Report, title string) string {
+	t.Helper()
+	for _, r := range result.State.Records {
+		if r.Title == title {
+			return r.ID
+		}
+	}
+	t.Fatalf("no finding is called %q", title)
+	return ""
+}
+
+// dismissedBy returns the last character of each id that a maintainer's comment dismisses.
+func dismissedBy(body, thread string) (dismissed string) {
+	var state finding.State
+	for _, id := range []string{"aaaa1111", "bbbb2222", "bbbb3333"} {
+		state.Records = append(state.Records, finding.Record{Finding: finding.Finding{ID: id}, Status: finding.Open})
+	}
+	m := Memory{commands: parseCommands(comment{Body: body}, thread)}
+	for i := range m.commands {
+		m.commands[i].writer = true
+	}
+	m.obey(&state)
+	for _, r := range state.Records {
+		if r.Status == finding.Dismissed {
+			dismissed += r.ID[7:]
+		}
+	}
+	return dismissed
+}
+
+func TestOnlyTheFirstWordOfAReplyDismisses(t *testing.T) {
+	for want, replies := range map[string][]string{
+		"1": {
+			"dismiss", "/dismiss", "Dismiss.", "**dismiss**", "`dismiss`", "DISMISS: b is never 0", "\r\n dismiss\r\n",
+			"Dismiss, we will fix it later.", "> Division by zero\n\ndismiss", "dismiss added on purpose",
+		},
+		"2": {"dismiss bbbb2222"},
+		"": {
+			"Confirmed. The old code was safe by design; this change breaks it.", "False positive.", "Won't fix", "",
+			"Don't dismiss this.", "Dismissed too early", "Dismissing errors is bad.", "Dismiss?", "> dismiss\n\nNo.",
+			"```\ndismiss\n```", "Look again.\ndismiss", "dismiss()", "dismiss_all is wrong", "undismiss",
+			"dismiss\nundismiss",
+		},
+	} {
+		for _, reply := range replies {
+			if got := dismissedBy(reply, "aaaa1111"); got != want {
+				t.Errorf("%q dismissed %q, want %q", reply, got, want)
+			}
+		}
+	}
+}
+
+func TestACommentDismissesOnlyTheFindingsThatItNames(t *testing.T) {
+	for body, want := range map[string]string{
+		"Dismiss `aaaa1111`, `bbbb2222` and bbbb3333 please": "123",
+		"dismiss AAAA1111, but keep bbbb2222":                "1",
+		"dismiss aaaa":                                       "1",
+		"dismiss bbbb":                                       "",
+		"dismiss bbbb3":                                      "3",
+		"dismiss a":                                          "",
+		"dismiss aaaa11119":                                  "",
+		"dismiss":                                            "",
+		"dismiss aaaa1111\r\ndismiss bbbb2222":               "12",
+		"dismiss bbbb3333\naaaa1111 is real.":                "3",
+		"bbbb2222: false positive":                           "",
+		"Do not dismiss aaaa1111":                            "",
+	} {
+		if got := dismissedBy(body, ""); got != want {
+			t.Errorf("%q dismissed %q, want %q", body, got, want)
+		}
+	}
+}
+
+func FuzzParseCommands(f *testing.F) {
+	f.Add("> quoted\n\n**Dismiss** `aaaa`, and bbbb2222\nundismiss aaaa1111")
+	f.Fuzz(func(t *testing.T, body string) {
+		if dismissedBy(body, "aaaa1111") != "" && !strings.Contains(strings.ToLower(body), "dismiss") {
+			t.Errorf("%q dismissed a finding", body)
+		}
+	})
+}
+
+func TestWhoMayDismiss(t *testing.T) {
+	s := newFixture(t)
+	s.post(division(), rt.Bug("cart.go", 5, "step(5)", "Off the diff"))
+	thread := s.Inline[0].GetID()
+	_, report := s.mustReview(rt.Saying())
+	outside := idOf(t, report, "Off the diff")
+	say := func(login, association, body string) func() {
+		//nolint:staticcheck // The field is gone only from events.
+		return func() { s.Reply(thread, login, body).AuthorAssociation = &association }
+	}
+	for _, test := range []struct {
+		name    string
+		writers []string
+		act     func()
+		open    int
+	}{
+		{"a maintainer's reply", []string{"boss"}, say("boss", "NONE", "dismiss"), 1},
+		{"a maintainer who agrees", []string{"boss"}, say("boss", "OWNER", "Confirmed. It was safe by design."), 2},
+		{"a member who may only read", []string{"boss"}, say("intern", "MEMBER", "dismiss"), 2},
+		{"an owner, by association", nil, say("boss", "OWNER", "dismiss"), 1},
+		{"a stranger, by association", nil, say("stranger", "NONE", "dismiss"), 2},
+		{"a maintainer resolves", []string{"boss"}, func() { s.Resolved[thread] = "boss" }, 1},
+		{"the author resolves", []string{"boss"}, func() { s.Resolved[thread] = githubtest.Author }, 2},
+		{"the author resolves, by association", nil, func() { s.Resolved[thread] = githubtest.Author }, 2},
+		{"by its id", []string{"boss"}, func() { s.Say("boss", "dismiss "+outside) }, 1},
+	} {
+		s.Writers, s.Inline, s.Resolved = test.writers, s.Inline[:1], map[int64]string{}
+		test.act()
+		model := rt.Saying()
+		if _, report := s.mustReview(model); len(report.Findings) != test.open || model.Started() {
+			t.Errorf("%s: %d findings are open, want %d", test.name, len(report.Findings), test.open)
+		}
+	}
+}
+
+func TestADismissalLastsUntilItIsTakenBack(t *testing.T) {
+	s := newFixture(t)
+	for i := range 110 { // ours lands on the second page of threads
+		s.Inline = append(s.Inline, &gh.PullRequestComment{ID: new(int64(i + 1)), Body: new("nit")})
+	}
+	s.post(division())
+	ours := s.Inline[110]
+	s.Resolved[ours.GetID()] = "boss"
+	s.post(division())
+	has(t, ours.GetBody(), "**Dismissed.** By boss, who resolved the thread.")
+
+	s.Intercept = func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.URL.Path == "/graphql" {
+			fmt.Fprint(w, `{"errors": [{"message": "API rate limit exceeded"}]}`)
+			return
+		}
+		next.ServeHTTP(w, r)
+	}
+	s.post(division())
+	has(t, s.notes+s.summary(), "did not say which threads are resolved", "No findings; 1 dismissed")
+
+	s.Intercept, s.Resolved = nil, nil
+	s.post()
+	if has(t, s.summary(), "1 finding"); strings.Contains(ours.GetBody(), "Dismissed") {
+		t.Error(ours.GetBody())
+	}
+}
+
+func TestTheLaterCommandWins(t *testing.T) {
+	s := newFixture(t)
+	s.Writers = []string{"boss"}
+	s.post(division())
+	_, result := s.mustReview(rt.Saying())
+	s.Say("boss", "dismiss "+result.Findings[0].ID[:5])
+	s.post()
+	has(t, s.summary(), "No findings; 1 dismissed")
+	s.Reply(s.Inline[0].GetID(), githubtest.Author, "undismiss")
+	s.post()
+	has(t, s.summary(), "No findings; 1 dismissed")
+	s.Reply(s.Inline[0].GetID(), "boss", "undismiss")
+	s.post()
+	has(t, s.summary(), "1 finding")
+}
+
+func TestADeletedSummaryLosesNoDismissalAndNoThread(t *testing.T) {
+	s := newFixture(t)
+	s.Writers = []string{"boss"}
+	outside := rt.Bug("cart.go", 5, "step(5)", "Off the diff")
+	s.post(division(), tax(), outside)
+	_, result := s.mustReview(rt.Saying())
+	s.Reply(s.Inline[0].GetID(), "boss", "dismiss")
+	s.Say("boss", "dismiss "+idOf(t, result, outside.Title))
+	s.post()
+
+	// The model now rewords the dismissed finding, and misses the open one.
+	s.Comments = s.Comments[1:]
+	reworded := division()
+	reworded.Title = "The divisor may be nought"
+	for range 2 {
+		s.post(reworded, outside)
+		has(t, s.summary(), "1 finding (1 high); 2 dismissed", "["+tax().Title+"]")
+		s.want(1, 3, 2)
+	}
+}

@@ -1,0 +1,113 @@
+package forge
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
+)
+
+// gitea is the dialect of Gitea and Forgejo.
+type gitea struct{}
+
+// A diffLine is a line on one side of a file's diff.
+type diffLine struct {
+	Path    string
+	NewLine int `json:"position"`
+	OldLine int `json:"original_position"`
+}
+
+type giteaComment struct {
+	comment
+	diffLine
+	Review   int64 `json:"pull_request_review_id"`
+	Resolver user
+}
+
+// readThreads groups the comments, since Gitea does not say what replies to what. A reply made on Gitea's pages
+// belongs to the review that it answers, and joins that review's thread on its line. Any other comment joins the
+// last thread on its line. A comment of ours always starts a thread.
+func (gitea) readThreads(ctx context.Context, p *pullRequest) ([]thread, error) {
+	reviews, err := list[postedReview](ctx, p, p.pull("/reviews"))
+	if err != nil {
+		return nil, err
+	}
+	var all, firsts []giteaComment
+	for _, r := range reviews {
+		if r.State == pending || r.Comments == 0 {
+			continue
+		}
+		var comments []giteaComment
+		if err := p.call(ctx, http.MethodGet, p.pull("/reviews/%d/comments", r.ID), nil, &comments); err != nil {
+			return nil, err
+		}
+		all = append(all, comments...)
+	}
+	slices.SortFunc(all, func(a, b giteaComment) int { return cmp.Compare(a.ID, b.ID) })
+
+	var threads []thread
+	for _, next := range all {
+		parent, sameReview := -1, false
+		for i, first := range firsts {
+			if first.diffLine == next.diffLine && (first.Review == next.Review || !sameReview) {
+				parent, sameReview = i, first.Review == next.Review
+			}
+		}
+		if parent >= 0 && !strings.HasPrefix(next.Body, report.Marker) {
+			threads[parent].replies = append(threads[parent].replies, next.comment)
+			continue
+		}
+		threads = append(threads, thread{comment: next.comment, resolver: next.Resolver.Login})
+		firsts = append(firsts, next)
+	}
+	return threads, nil
+}
+
+func (gitea) resolvers(_ context.Context, p *pullRequest) (map[int64]string, error) {
+	resolvers := map[int64]string{}
+	for _, t := range p.threads {
+		resolvers[t.ID] = t.resolver
+	}
+	return resolvers, nil
+}
+
+// inferWrite starts from who can be assigned. That is everyone with write access,
+// but also an organisation's teams that may only read, so those are ruled out.
+func (gitea) inferWrite(ctx context.Context, p *pullRequest, login, _ string) (bool, error) {
+	owner, _, _ := strings.Cut(p.repository, "/")
+	if strings.EqualFold(login, owner) {
+		return true, nil
+	}
+	var assignees []user
+	err := p.call(ctx, http.MethodGet, p.repo("/assignees"), nil, &assignees)
+	if err != nil || !slices.Contains(assignees, user{login}) {
+		return false, err
+	}
+	err = p.call(ctx, http.MethodGet, p.repo("/collaborators/%s", url.PathEscape(login)), nil, nil)
+	if !Denied(err) {
+		return err == nil, err
+	}
+	var member struct {
+		CanWrite bool `json:"can_write"`
+	}
+	err = p.call(ctx, http.MethodGet, "users/"+url.PathEscape(login)+"/orgs/"+owner+"/permissions", nil, &member)
+	return member.CanWrite, err
+}
+
+func (gitea) lineComment(f finding.Finding, body string) any {
+	c := struct {
+		Path    string `json:"path"`
+		Body    string `json:"body"`
+		NewLine int    `json:"new_position,omitempty"`
+		OldLine int    `json:"old_position,omitempty"`
+	}{Path: f.Path, Body: body, NewLine: f.EndLine}
+	if f.Place == finding.Deleted {
+		c.NewLine, c.OldLine = 0, f.EndLine
+	}
+	return c
+}

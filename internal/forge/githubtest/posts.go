@@ -1,0 +1,148 @@
+package githubtest
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/bluekeyes/go-gitdiff/gitdiff"
+	gh "github.com/google/go-github/v93/github"
+)
+
+const maxBody = 65536
+
+func (s *Server) nextID() *int64 {
+	s.lastID++
+	return new(1<<32 + s.lastID) // past 32 bits, as GitHub's are
+}
+
+// onDiff reports whether a comment's lines lie within one hunk of the pull request's diff at a commit.
+func (s *Server) onDiff(commit string, c *gh.DraftReviewComment) bool {
+	first, last := cmp.Or(c.GetStartLine(), c.GetLine()), c.GetLine()
+	if c.GetPath() == s.NoPatch || c.StartLine != nil && (first >= last || c.GetStartSide() != c.GetSide()) {
+		return false
+	}
+	files, _, _ := gitdiff.Parse(strings.NewReader(s.repo.Git("diff", "main..."+commit))) // Git's own diff parses.
+	for _, file := range files {
+		for _, hunk := range file.TextFragments {
+			start, length := hunk.NewPosition, hunk.NewLines
+			if c.GetSide() == "LEFT" {
+				start, length = hunk.OldPosition, hunk.OldLines
+			}
+			if cmp.Or(file.NewName, file.OldName) == c.GetPath() && int(start) <= first && last < int(start+length) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (s *Server) createReview(w http.ResponseWriter, r *http.Request) {
+	var request gh.PullRequestReviewRequest
+	if cause := s.checkReview(r, &request); cause != "" {
+		Refuse(w, http.StatusUnprocessableEntity, "Unprocessable Entity", cause)
+		return
+	}
+	author := &gh.User{Login: new(s.Login)}
+	created := &gh.PullRequestReview{ID: s.nextID(), User: author, Body: request.Body, State: new("COMMENTED")}
+	s.Reviews = append(s.Reviews, created)
+	for _, c := range request.Comments {
+		id := s.nextID()
+		s.Inline = append(s.Inline, &gh.PullRequestComment{
+			ID: id, HTMLURL: s.anchor("discussion_r", *id), User: author, Body: c.Body, CommitID: request.CommitID,
+			Path: c.Path, Line: c.Line, Side: c.Side, StartLine: c.StartLine,
+		})
+	}
+	reply(w, http.StatusOK, created)
+}
+
+func (s *Server) checkReview(r *http.Request, request *gh.PullRequestReviewRequest) (cause string) {
+	if err := json.NewDecoder(r.Body).Decode(request); err != nil {
+		return err.Error()
+	}
+	switch {
+	case request.GetEvent() != "COMMENT" || request.GetBody() == "":
+		return "a comment review needs a body"
+	case !slices.Contains(strings.Fields(s.repo.Git("rev-list", "main..feature")), request.GetCommitID()):
+		return "commit_id is not part of the pull request"
+	case slices.ContainsFunc(s.Reviews, func(r *gh.PullRequestReview) bool {
+		return r.GetState() == "PENDING" && r.GetUser().GetLogin() == s.Login
+	}):
+		return "User can only have one pending review per pull request"
+	}
+	for _, c := range request.Comments {
+		if !s.onDiff(request.GetCommitID(), c) {
+			return "Line could not be resolved"
+		}
+		if utf8.RuneCountInString(c.GetBody()) > maxBody {
+			return "Body is too long"
+		}
+	}
+	return ""
+}
+
+func (s *Server) deleteReview(w http.ResponseWriter, r *http.Request) {
+	i := slices.IndexFunc(s.Reviews, func(review *gh.PullRequestReview) bool {
+		return fmt.Sprint(review.GetID()) == r.PathValue("id") && review.GetState() == "PENDING"
+	})
+	if i < 0 {
+		Refuse(w, http.StatusUnprocessableEntity, "Can not delete a non-pending pull request review")
+		return
+	}
+	reply(w, http.StatusOK, s.Reviews[i])
+	s.Reviews = slices.Delete(s.Reviews, i, i+1)
+}
+
+func (s *Server) anchor(kind string, id int64) *string {
+	return new(fmt.Sprintf("%s/%s/pull/%d#%s%d", s.URL, Repository, Number, kind, id))
+}
+
+// readBody returns the text in a request, or refuses the request and returns nil.
+func readBody(w http.ResponseWriter, r *http.Request) *string {
+	var request gh.IssueCommentRequest
+	err := json.NewDecoder(r.Body).Decode(&request)
+	if err != nil || request.Body == "" || utf8.RuneCountInString(request.Body) > maxBody {
+		Refuse(w, http.StatusUnprocessableEntity, "Validation Failed", "Body is missing or too long")
+		return nil
+	}
+	return &request.Body
+}
+
+// Say adds someone's comment to the conversation.
+func (s *Server) Say(login, body string) *gh.IssueComment {
+	id := s.nextID()
+	comment := &gh.IssueComment{ID: id, User: &gh.User{Login: &login}, Body: &body, CreatedAt: createdAt(*id)}
+	comment.HTMLURL = s.anchor("issuecomment-", *id)
+	s.Comments = append(s.Comments, comment)
+	return comment
+}
+
+// createdAt makes each comment one second younger than the last.
+func createdAt(id int64) *gh.Timestamp { return &gh.Timestamp{Time: time.Unix(id, 0)} }
+
+func (s *Server) createComment(w http.ResponseWriter, r *http.Request) {
+	if body := readBody(w, r); body != nil {
+		reply(w, http.StatusCreated, s.Say(s.Login, *body))
+	}
+}
+
+// changeComment edits or deletes one of the comments. As on GitHub, whoever may write can change anyone's.
+func changeComment[C interface{ GetID() int64 }](comments *[]C, setBody func(C, *string)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		i := slices.IndexFunc(*comments, func(c C) bool { return fmt.Sprint(c.GetID()) == r.PathValue("id") })
+		if i < 0 {
+			Refuse(w, http.StatusNotFound, "Not Found")
+		} else if r.Method == http.MethodDelete {
+			*comments = slices.Delete(*comments, i, i+1)
+			w.WriteHeader(http.StatusNoContent)
+		} else if body := readBody(w, r); body != nil {
+			setBody((*comments)[i], body)
+			reply(w, http.StatusOK, (*comments)[i])
+		}
+	}
+}
