@@ -53,11 +53,14 @@ func (s *Service) ask(ctx context.Context, q question) (answer, error) {
 	defer q.spec.Budget.Close()
 
 	fallback, refusal := s.fallbackFor(q)
-	q.spec.Progress, q.spec.HasFallback = q.progress, fallback != ""
+	// A provider that cannot be reached, such as a local one that is not running, must not send the question elsewhere.
+	stays := llm.Provider(q.spec.Model) == "" || llm.Provider(q.spec.Model) == llm.Provider(fallback)
+	q.spec.Progress, q.spec.HasFallback = q.progress, fallback != "" && stays
 	a, err := s.converse(ctx, q)
 	note := ""
 	switch {
 	case !fault.Is(err, fault.QuotaExhausted, fault.RateLimited, fault.Unavailable, fault.Network):
+	case !stays && fault.Is(err, fault.RateLimited, fault.Network):
 	case refusal != nil:
 		note = fmt.Sprintf("The fallback model was not used: %v.", refusal)
 	case fallback == "":

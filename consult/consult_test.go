@@ -210,6 +210,20 @@ func TestNoFallbackIsClaimedOnceTheCallsAreSpent(t *testing.T) {
 	}
 }
 
+func TestAProviderThatIsNotRunningSendsNothingToGoogle(t *testing.T) {
+	for kind, want := range map[string]string{"!network": "", "!rate_limited": "", "!quota_exhausted": "spare"} {
+		engine := &fakeEngine{replies: map[string][]string{"lab:own": {kind}, "flash": {"spare"}}}
+		s := New(Options{
+			Engine: engine, Providers: map[string]llm.Engine{"lab": engine},
+			Workspace: workspaceWith(t, "", `{"model":"lab:own","fallback_model":"flash"}`),
+		})
+		defer s.Close()
+		if r := s.Consult(t.Context(), Request{Query: "q"}); r.Response != want {
+			t.Errorf("after %s, got %q", kind, r.Response)
+		}
+	}
+}
+
 func TestCacheTTL(t *testing.T) {
 	s := New(Options{Engine: &fakeEngine{}})
 	defer s.Close()

@@ -1,6 +1,6 @@
 // Package access answers one question: may this file be sent, and if not, why?
 //
-// A file is hidden if any rule covers it. No rule can reopen what a rule in another file hides. The rules are:
+// A file is hidden if any rule covers it. A project cannot reopen what a rule in another file hides. The rules are:
 //
 //   - Git's own data and credential files, which are known by their names.
 //   - The files of rules in the file's folder and in each folder above it: gemini-config.json, .geminiignore,

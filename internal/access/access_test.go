@@ -64,6 +64,7 @@ func TestEachWayToSayPrivate(t *testing.T) {
 		"denyRead inside an allowRead":   {user: sandbox(`"~/"`, ""), settings: sandbox(`"data"`, `"."`)},
 		"allowRead inside a denyRead":    {user: sandbox(`"~"`, `"~/project/open"`)},
 		"allowRead of what is denied":    {user: sandbox(`"~/project/data"`, ""), settings: sandbox("", `"data"`)},
+		"a project's allowRead":          {user: sandbox(`"~/project/data"`, ""), settings: sandbox("", `"data/f"`)},
 		"a folder that denies itself":    {project + "data/.claude/settings.json": deny("Read(~/project/data/**)")},
 		"a rule of a folder further out": {".geminiignore": "home/project/data"},
 	} {
@@ -93,11 +94,13 @@ func TestAWorktreeFollowsItsMainCheckout(t *testing.T) {
 		runGit(t, main, "worktree", "add", "-q", tree)
 		equal(t, hiddenOf(t, tree, "a", "b", "c"), "a b")
 	}
+	files{".claude/worktrees/.geminiignore": "task/c"}.write(t, main)
+	equal(t, hiddenOf(t, filepath.Join(main, ".claude/worktrees/task"), "c", "d"), "c")
 }
 
 func TestAnyFilterHidesItsFiles(t *testing.T) {
-	root := files{".gitattributes": "a filter=one\nb filter=lfs\nc.ipynb filter=nbstripout\nd.ipynb filter=git-crypt\n" +
-		"e filter=nbstripout\n"}.repository(t)
+	root := files{".gitattributes": "a filter=one\nb filter=lfs\nc.ipynb filter=nbstripout\n" +
+		"d.ipynb filter=git-crypt-notebooks\ne filter=nbstripout\n"}.repository(t)
 	equal(t, hiddenOf(t, root, "a", "./a", "b", "c.ipynb", "d.ipynb", "e", "f"), "./a a d.ipynb e")
 }
 
@@ -107,6 +110,12 @@ func TestAnUnreadableRuleHidesAllThatItMightCover(t *testing.T) {
 	equal(t, hiddenOf(t, root, "a/x/f", "b/f", "c/f", "d/f"), "a/x/f b/f c/f")
 	_, err := New(Scope{Root: filepath.Join(root, "a")}).Hidden(t.Context(), []string{"f"})
 	equal(t, fault.From(err).Kind, fault.BadSettings)
+}
+
+func TestAFaultInAnAutomaticSettingOnlyStopsAutomaticUse(t *testing.T) {
+	root := files{"a/gemini-config.json": `{"auto_evidence": "some"}`}.folder(t)
+	equal(t, hiddenOf(t, root, "a/f"), "")
+	equal(t, hiddenIn(t, Scope{Root: root, Use: Automatic}, "a/f"), "a/f")
 }
 
 func TestWithoutGitTheHintIsNotToRemoveTheRules(t *testing.T) {

@@ -89,7 +89,7 @@ func (r *Rules) readClaudeSettings(ctx context.Context, files []string, projects
 // denies it or asks about it, because nobody is there to be asked.
 //
 // The sandbox's denyRead often names the whole home folder, and allowRead then reopens the project. So, as in Claude
-// Code, the entry nearest to a file decides, and the allowRead of all the settings counts, others included.
+// Code, the entry nearest to a file decides. The allowRead of other settings counts too.
 func claudeLists(settings, others []claudeSettings, dirs []string) (lists []*patternList) {
 	for _, s := range settings {
 		list := func(key string) *patternList {
@@ -108,7 +108,7 @@ func claudeLists(settings, others []claudeSettings, dirs []string) (lists []*pat
 		sandbox.reopens = true
 		for _, dir := range dirs {
 			for _, allowing := range slices.Concat(settings, others) {
-				sandbox.addClaudeRules(sandboxRules("!", allowing.Sandbox.Filesystem.AllowRead), allowing.base, dir)
+				sandbox.addClaudeRules(sandboxRules("!", allowing.reopens(s)), allowing.base, dir)
 			}
 		}
 		for _, dir := range dirs { // last, so that a denial wins a tie
@@ -116,6 +116,16 @@ func claudeLists(settings, others []claudeSettings, dirs []string) (lists []*pat
 		}
 	}
 	return slices.DeleteFunc(lists, func(l *patternList) bool { return len(l.patterns) == 0 })
+}
+
+// reopens returns the entries of allowRead that count against the denyRead of some settings. A project can reopen its
+// own folder as a whole, but nothing else that another file denies.
+func (s claudeSettings) reopens(denying claudeSettings) []string {
+	entries := s.Sandbox.Filesystem.AllowRead
+	if s.file == denying.file || slices.Contains(userClaudeFiles(), s.file) {
+		return entries
+	}
+	return slices.DeleteFunc(slices.Clone(entries), func(entry string) bool { return filepath.Clean(entry) != "." })
 }
 
 var unescapeRule = strings.NewReplacer(`\(`, "(", `\)`, ")", `\\`, `\`)

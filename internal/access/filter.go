@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"github.com/geminiconsult/gemini-consult/internal/git"
@@ -12,8 +11,14 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/source"
 )
 
-// outputFilter matches the names that are given to filters which strip a notebook's outputs, such as nbstripout.
-var outputFilter = regexp.MustCompile(`(?i)nb|notebook|jupy|output|strip`)
+// UnderFilter is the reason for hiding a file that git passes through a filter.
+const UnderFilter = "is under a git filter, so it may be kept encrypted"
+
+// outputFilters are the names under which the tools that strip a notebook's outputs are usually installed.
+var outputFilters = []string{
+	"nbstripout", "nbstrip_full", "nb-clean", "nbclean", "nbdev", "clean-nbs", "nbwipers", "jupytext",
+	"jupyter_clear_output", "strip-notebook-output", "dropoutput_ipynb", "stripoutput", "strip-output", "strip",
+}
 
 // addFiltered hides those of names that git passes through a filter. Such a file may be encrypted in the repository
 // and in the clear on disk, and only running the filter would tell. Two kinds of filter are known to keep no secret
@@ -40,11 +45,11 @@ func (r *Rules) addFiltered(ctx context.Context, names []string, hidden map[stri
 			return err
 		}
 		for below, filter := range filters {
-			if git.StoresLargeFiles(filter) || source.IsNotebook(below) && outputFilter.MatchString(filter) {
+			if git.StoresLargeFiles(filter) || source.IsNotebook(below) && slices.Contains(outputFilters, filter) {
 				continue
 			}
 			for _, name := range given[below] {
-				hidden[name] = source.Refused(name, "is under a git filter, so it may be kept encrypted",
+				hidden[name] = source.Refused(name, UnderFilter,
 					"such files are never sent; describe it, or send a copy without what is private")
 			}
 		}

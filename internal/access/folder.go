@@ -77,16 +77,19 @@ func (r *Rules) folder(ctx context.Context, dir string) *folder {
 		return known
 	}
 	isTop, main := r.base == nil && git.IsTop(dir), dir
-	if isTop {
+	if isTop || dir == r.top && r.base != nil {
 		main = git.MainWorktree(dir)
 	}
 	f := folder{lists: r.shared.lists}
-	// A worktree inside its main checkout gets the rules above it through its copy. The main checkout may well
-	// ignore the folder that holds its worktrees.
-	if parent := filepath.Dir(dir); parent != dir && (main == dir || !paths.Holds(main, dir)) {
+	if parent := filepath.Dir(dir); parent != dir {
 		f = *r.folder(ctx, parent)
 	}
-	if main != dir && !paths.Holds(dir, main) {
+	if main != dir && paths.Holds(main, dir) && f.err == nil {
+		// The main checkout may ignore the folder that holds its worktrees. So its own rules, and those above it,
+		// apply only through the copy of each file. The rules of the folders in between apply directly.
+		f.lists = slices.Concat(r.shared.lists, f.lists[len(r.folder(ctx, main).lists):])
+	}
+	if isTop && !paths.Holds(dir, main) {
 		f.inMain = main
 	} else if f.inMain != "" {
 		f.inMain = filepath.Join(f.inMain, filepath.Base(dir))

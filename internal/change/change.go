@@ -71,10 +71,12 @@ func (c *Change) Digest() string {
 // A file is withheld if the rules hide it under its old name, its new name or any name that a patch may mean. Each
 // side of any other file is redacted whole, so a secret is recognised even if the change touches only its middle.
 func (c *Change) Files(ctx context.Context, rules *access.Rules, r *redact.Redactor, only ...string) ([]*File, error) {
+	from := c.From
 	if c.isPatch {
 		if err := c.locatePatch(ctx); err != nil {
 			return nil, err
 		}
+		from, _ = git.Commit(ctx, c.Root, "HEAD") // a patch may be reviewed where there is no commit
 	}
 	// Names are narrowed only now, because a rename from a hidden path would otherwise pass for a new file.
 	files := slices.DeleteFunc(slices.Clone(c.files), func(f *File) bool {
@@ -87,7 +89,7 @@ func (c *Change) Files(ctx context.Context, rules *access.Rules, r *redact.Redac
 	for _, skip := range c.Unread {
 		names = append(names, skip.Path)
 	}
-	hidden, err := rules.HiddenSince(ctx, c.From, names)
+	hidden, err := rules.HiddenSince(ctx, from, names)
 	if err != nil {
 		return nil, err
 	}
@@ -124,8 +126,12 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 	case f.Withheld != "":
 		// An author must not hide an edit by renaming the file to a hidden name.
 		f.Incomplete = c.HasBase() && hidden[f.OldPath] == nil && f.IsSource() && (len(f.Hunks) > 0 || f.Binary)
-		// The user wants to hear of a secret in a credential file, and in a file that is leaving a hidden path.
-		if hidden[f.Path] == nil && hidden[f.OldPath] != nil || access.IsCredentialFile(f.Path) {
+		// The user wants to hear of a secret in a credential file, in a file that is leaving a hidden path, and in
+		// one that was committed in the clear although a filter should have encrypted it.
+		why := hidden[f.Path]
+		leaving := why == nil && hidden[f.OldPath] != nil
+		unencrypted := why != nil && why.Reason == access.UnderFilter && c.To != git.WorkTree
+		if leaving || unencrypted || access.IsCredentialFile(f.Path) {
 			f.Secrets = f.redactCurrent(ctx, r, c.HasBase())
 		}
 	case git.StoresLargeFiles(filter):

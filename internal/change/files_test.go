@@ -77,3 +77,31 @@ func TestOnlyWhatMayBeSentLeavesThePackage(t *testing.T) {
 		}
 	}
 }
+
+func TestAPatchThatDeletesARuleStillObeysIt(t *testing.T) {
+	repo := rt.NewRepo(t).Write("private/.geminiignore", "*.md\n", "private/a.md", "hush\n")
+	repo.Commit("first")
+	repo.Git("rm", "-r", "private")
+	c, err := change.Patch(repo.Dir, strings.NewReader(repo.Git("diff", "--cached", "--", "private/a.md")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	files, err := c.Files(t.Context(), access.New(access.Scope{Root: repo.Dir}), redact.New())
+	if err != nil || files[0].Withheld == "" {
+		t.Errorf("got %+v, %v", files, err)
+	}
+}
+
+func TestASecretThatAFilterFailedToEncryptIsFound(t *testing.T) {
+	repo := rt.NewRepo(t).Write(".gitattributes", "keys.txt filter=git-crypt\n")
+	repo.Commit("first")
+	repo.Write("keys.txt", "token = 'ghp_"+"Zq81LmXw4Rt7Vb2Nc9Kd5Hs3Jf6Pg0YaUeIo'\n").Git("add", "--all")
+	c, err := change.Local(t.Context(), repo.Dir, change.Selection{Staged: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	files, err := c.Files(t.Context(), access.New(access.Scope{Root: repo.Dir}), redact.New())
+	if err != nil || files[0].Withheld == "" || len(files[0].Secrets) != 1 {
+		t.Errorf("got %+v, %v", files, err)
+	}
+}

@@ -96,11 +96,17 @@ func (l *loader) applyLimits(path string, data []byte, err error) {
 		l.fail(err)
 		return
 	}
-	unheard := loader{keys: l.keys} // it collects the complaints about keys that do not count here
+	scratch := loader{keys: l.keys} // it takes the errors in keys that do not count here
 	remarks := l.settings.Remarks
-	for _, a := range unheard.assignments(doc, doc.Root, "") {
+	for _, a := range scratch.assignments(doc, doc.Root, "") {
+		problems := len(l.problems)
 		if slices.Contains(limitKeys, a.key.name) {
 			l.applyProject(a)
+		}
+		// A fault in a key that concerns only automatic consultations turns those off, and leaves the rest working.
+		if len(l.problems) > problems && strings.HasPrefix(a.key.name, "auto_") {
+			remarks = append(remarks, "automatic consultations are off, because "+l.problems[problems])
+			l.problems, l.settings.AutoConsult.Value, l.settings.ProjectAutoOff = l.problems[:problems], false, true
 		}
 	}
 	l.settings.Remarks = remarks

@@ -39,8 +39,7 @@ func subset(current Setting[[]string], asked []string) []string {
 	return slices.DeleteFunc(slices.Clone(asked), func(name string) bool { return !slices.Contains(current.Value, name) })
 }
 
-// The next two are for settings that send nothing more, but that the user may have a reason for.
-
+// noShorterThanUsers lets a project set any delay, unless the user chose a longer one.
 func noShorterThanUsers(current Setting[time.Duration], asked time.Duration) time.Duration {
 	if current.setBy == notByUser {
 		return asked
@@ -48,6 +47,7 @@ func noShorterThanUsers(current Setting[time.Duration], asked time.Duration) tim
 	return max(current.Value, asked)
 }
 
+// unlessUserSet lets a project turn a setting on, unless the user turned it off.
 func unlessUserSet(current Setting[bool], asked bool) bool {
 	return asked && (current.Value || current.setBy == notByUser)
 }

@@ -28,6 +28,8 @@ const maxWaiting = 64
 //  1. Consultations start at least rate_limit_delay apart. See [Limiter.start].
 //  2. The API has named a limit in a 429 response. See [quota].
 //
+// The wait after a failed call is separate, and is in retry.go.
+//
 // All processes share its state through a file. If that file cannot be used, the limiter serves this process alone.
 // It is safe for concurrent use.
 type Limiter struct {

@@ -50,16 +50,17 @@ func (w *Workspace) locate(dir, worktree string, opened []string) (Policy, error
 	}
 	// Only a client's word, and not a model's, can lead from the home folder into a project.
 	followsClient := worktree == "" && !w.Remote && !w.Named && dir != ""
+	hasNotMoved := worktree == "" && w.Named && checkoutOf(dir) == checkoutOf(w.StartDir)
 	switch {
-	case worktree == "" && w.Named && checkoutOf(dir) == checkoutOf(w.StartDir), !found && !followsClient:
+	case hasNotMoved, !found && !followsClient:
 		root = w.Project
-	case !found:
+	case !found: // a local caller outside every permitted root
 		root = dir
-	case TooWide(root) == nil:
+	case TooWide(root) == nil: // a repository inside the root has its own settings
 		if top := checkoutOf(dir); git.IsTop(top) && paths.Holds(root, top) {
 			root = top
 		}
-	case followsClient:
+	case followsClient: // the client started in the home folder, and has since entered a project
 		if root = checkoutOf(dir); TooWide(root) != nil {
 			root = dir
 		}

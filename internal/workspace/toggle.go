@@ -116,7 +116,10 @@ func (w *Workspace) editToggle(ctx context.Context, root string, edit func(curre
 	return unusableToggle(lockedfile.Transform(file, func(content []byte) ([]byte, error) {
 		current := parseToggle(content)
 		if len(content) == 0 { // the file is new
-			current, _, _ = w.firstReleaseToggle(ctx, root)
+			var err error
+			if current, _, err = w.firstReleaseToggle(ctx, root); err != nil {
+				current = new(false) // as in AutoConsult
+			}
 		}
 		word := neverSet
 		if next := edit(current); next != nil {
