@@ -52,7 +52,7 @@ func newWorld(t *testing.T, engine llm.Engine, with setup) world {
 	settings.UserDir, settings.ImageDir.Value = filepath.Dir(w.modes), t.TempDir()
 	w.policy.Settings = settings
 	w.Service = consult.New(consult.Options{
-		Engine: engine, Redactor: redact.New(secret),
+		Engine: engine, Providers: map[string]llm.Engine{"lab": engine}, Redactor: redact.New(secret),
 		Workspace: &workspace.Workspace{Project: w.project.Dir, Fixed: &settings},
 	})
 	t.Cleanup(w.Close)
@@ -209,6 +209,20 @@ func TestConversationsAreKeptApartUntilCleared(t *testing.T) {
 		}
 		w.answered(consult.Request{Query: "q", Thread: thread})
 		lacks(t, engine.Last().Text, own)
+	}
+}
+
+func TestOnlyAThreadCarriesAnExchangeToAnotherProvider(t *testing.T) {
+	engine := testbed.Saying("Yes.")
+	w := newWorld(t, engine, setup{})
+	for _, thread := range []string{"", "t"} {
+		w.answered(consult.Request{Query: "FOR THE LAB", Model: "lab:own", Thread: thread})
+		w.answered(consult.Request{Query: "q", Model: "lab:own", Thread: thread})
+		has(t, engine.Last().Text, "FOR THE LAB")
+		w.answered(consult.Request{Query: "q", Model: "flash", Thread: thread})
+		if sent := strings.Contains(engine.Last().Text, "FOR THE LAB"); sent != (thread != "") {
+			t.Errorf("in the thread %q, sent is %v", thread, sent)
+		}
 	}
 }
 

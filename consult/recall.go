@@ -46,6 +46,16 @@ func (s *Service) recall(ctx context.Context, c *consultation) (string, error) {
 	case err != nil:
 		c.note("The history could not be read, so %s saw nothing earlier: %v", name, err)
 	}
+	// Only a thread or a branch, which the user names, carries what was said to one provider to another.
+	if all := len(entries); c.conversation.Kind != history.Named {
+		entries = slices.DeleteFunc(entries, func(e history.Entry) bool {
+			provider := llm.Provider(e.Model)
+			return provider != "" && (provider != llm.Provider(c.question.spec.Model) || len(r.Models) > 0)
+		})
+		if hidden := all - len(entries); hidden > 0 {
+			c.note("%s did not see %s with another provider.", name, text.Plural(hidden, "earlier exchange"))
+		}
+	}
 	content, shown, cut := fitHistory(entries)
 	if left := len(entries) - shown; left > 0 {
 		c.note("To keep the history small, %s did not see the oldest %s.", name, text.Plural(left, "exchange"))

@@ -105,3 +105,16 @@ func TestASecretThatAFilterFailedToEncryptIsFound(t *testing.T) {
 		t.Errorf("got %+v, %v", files, err)
 	}
 }
+
+func TestOneLineOfAKeyIsRedactedInAPatchWithoutContext(t *testing.T) {
+	const line = "Zq81LmXw4Rt7Vb2Nc9Kd5Hs3Jf6Pg0YaUeIo7Tr2Wx5Bn8Mk1Lp4Dc6Fv9Gh3Js"
+	patch := "--- a/k.txt\n+++ b/k.txt\n@@ -7 +7 @@\n-A" + line + "\n+B" + line + "\n"
+	c, err := change.Patch(t.TempDir(), strings.NewReader(patch))
+	if err != nil {
+		t.Fatal(err)
+	}
+	files, err := c.Files(t.Context(), access.New(access.Scope{Root: c.Root}), redact.New())
+	if err != nil || strings.Count(files[0].Unified(), "[REDACTED:") != 2 {
+		t.Errorf("got %+v, %v", files[0], err)
+	}
+}

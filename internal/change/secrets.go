@@ -85,7 +85,13 @@ func (f *File) redactCurrent(ctx context.Context, r *redact.Redactor, onlyOldMar
 }
 
 func (h Hunk) redact(ctx context.Context, r *redact.Redactor) []redact.Finding {
-	clean, found, err := r.RedactContext(ctx, h.Text())
+	input := strings.TrimSuffix(h.Text(), "\n") + "\n"
+	if len(h) == 1 && max(h[0].Old, h[0].New) > 1 {
+		// A patch without context may show one line of a private key, which takes two lines to recognise.
+		input += input
+	}
+	clean, found, err := r.RedactContext(ctx, input)
+	found = slices.DeleteFunc(found, func(f redact.Finding) bool { return f.Line > len(h) })
 	if len(found) == 0 || err != nil { // after an error, Files returns no file at all
 		return nil
 	}

@@ -108,7 +108,7 @@ func (r Route) Explain(status int, body, retryAfter string) transport.Failure {
 			"set GOOGLE_CLOUD_LOCATION=global, since many models are served only there; or check the model's name")
 	case e.Code == http.StatusNotFound, says("model") && says("not found", "no longer available"):
 		return e.failure(fault.UnknownModel, "the model is unknown",
-			"use flash, pro, or a model that `gemini-consult status` lists; check GOOGLE_GEMINI_BASE_URL if it is set")
+			"name a model that `gemini-consult status` lists; check GOOGLE_GEMINI_BASE_URL if it is set")
 	case e.Code == http.StatusRequestEntityTooLarge,
 		says("exceeds the maximum number of tokens", "payload size exceeds"):
 		return e.failure(fault.TooLarge, "the request is too large", "send less context or fewer files")

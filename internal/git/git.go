@@ -19,7 +19,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
@@ -96,34 +95,18 @@ func Command(ctx context.Context, dir string, args ...string) *exec.Cmd {
 func environment(dir string) []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		switch name {
-		case "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH":
-			return false // they locate the user's ignore file and safe.directory
-		case "GIT_INDEX_FILE": // in a pre-commit hook, this is what is being committed
+		switch {
+		case strings.HasPrefix(name, "GIT_CONFIG_"), name == "GIT_EXEC_PATH":
+			return false // these are the user's settings, such as safe.directory, and ours override them
+		case name == "GIT_INDEX_FILE": // in a pre-commit hook, this is what is being committed
 			ours, _ := TopLevel(".")
 			theirs, _ := TopLevel(dir)
 			return ours != theirs
 		}
 		return strings.HasPrefix(name, "GIT_")
 	})
-	env = append(env, safeDirectories()...)
 	// With no protocol allowed, a partial clone cannot start a transport or a credential helper.
 	return append(env, "LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=none", "GIT_NO_LAZY_FETCH=1")
-}
-
-// safeDirectories returns the variables that pass on the safe.directory settings in our environment, and no others.
-// A container job often sets them there, because its checkout belongs to another user.
-func safeDirectories() (env []string) {
-	count, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
-	kept := 0
-	for i := range min(count, 1000) {
-		if strings.EqualFold(os.Getenv(fmt.Sprint("GIT_CONFIG_KEY_", i)), "safe.directory") {
-			env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=safe.directory", kept),
-				fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", kept, os.Getenv(fmt.Sprint("GIT_CONFIG_VALUE_", i))))
-			kept++
-		}
-	}
-	return append(env, fmt.Sprint("GIT_CONFIG_COUNT=", kept))
 }
 
 func readsWorkTree(arg string) bool {
@@ -136,7 +119,7 @@ func readsWorkTree(arg string) bool {
 func withoutFilters(ctx context.Context, dir string) string {
 	// This fails when there are none, or for a cause that the real command will report.
 	out, _ := Run(ctx, dir, "config", "-z", "--name-only", "--get-regexp", `^filter\.`)
-	var settings []string
+	settings := []string{os.Getenv("GIT_CONFIG_PARAMETERS")}
 	for _, key := range Fields(out) {
 		form := "'%s='"
 		if strings.Contains(key, "=") {
@@ -144,7 +127,7 @@ func withoutFilters(ctx context.Context, dir string) string {
 		}
 		settings = append(settings, fmt.Sprintf(form, strings.ReplaceAll(key, "'", `'\''`)))
 	}
-	return "GIT_CONFIG_PARAMETERS=" + strings.Join(settings, " ")
+	return "GIT_CONFIG_PARAMETERS=" + strings.TrimSpace(strings.Join(settings, " "))
 }
 
 // Fields splits the output of a command run with -z.

@@ -59,6 +59,7 @@ func TestSafeDirectoryIsTakenFromTheEnvironment(t *testing.T) {
 	for _, variables := range []string{
 		"GIT_CONFIG_COUNT=2 GIT_CONFIG_KEY_0=diff.noprefix GIT_CONFIG_VALUE_0=true GIT_CONFIG_KEY_1=Safe.Directory GIT_CONFIG_VALUE_1=" + dir,
 		"GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=safe.directory GIT_CONFIG_VALUE_0=*",
+		"GIT_CONFIG_COUNT=0 GIT_CONFIG_PARAMETERS='safe.directory=*'",
 	} {
 		for _, variable := range strings.Fields(variables) {
 			name, value, _ := strings.Cut(variable, "=")
@@ -68,9 +69,8 @@ func TestSafeDirectoryIsTakenFromTheEnvironment(t *testing.T) {
 		cmd.Env = append(cmd.Env, "GIT_TEST_ASSUME_DIFFERENT_OWNER=1")
 		out, err := Output(t.Context(), cmd)
 		check(t, string(out), err, "false\n")
-		if slices.ContainsFunc(cmd.Env, func(entry string) bool { return strings.Contains(entry, "noprefix") }) {
-			t.Error("another setting was passed on")
-		}
+		out, err = Run(t.Context(), dir, "config", "diff.noprefix")
+		check(t, string(out), err, "false\n")
 	}
 }
 

@@ -137,7 +137,12 @@ func (a assignment) afterOperator(at int) (span, bool) {
 		}
 		line := strings.TrimSpace(before(ahead(a.input, at, maxValue), "\n"))
 		value := span{at, at + len(line)}
-		return value, !strings.ContainsAny(line, ":(.,; ") && a.accepts(value, mixed)
+		// In YAML, a line that is indented further than its key is that key's value.
+		need, indent := mixed, lineBefore(a.input, a.start)
+		if margin(indent) == indent && len(lineBefore(a.input, at)) > len(indent) {
+			need = weak
+		}
+		return value, !strings.ContainsAny(line, ":(.,; ") && a.accepts(value, need)
 	}
 	return a.valueAt(at, weak)
 }

@@ -61,6 +61,7 @@ func TestACapitalisedWordIsAPasswordUnlessItMeansPassword(t *testing.T) {
 	for _, form := range []string{
 		`password = "§"`, `{"password": "§"}`, "db:\n  password: §", `password: '§'`, "<password>§</password>",
 		`<user name="a" password="§"/>`, `const password = '§';`, `{ wifiPassword: "§" }`, "passphrase = §",
+		"password: >-\n  §", "db:\n  password:\n    §", "password = \"\"\"\n§\n\"\"\"", `pwd = "§"`, "user: bob\npass: §",
 	} {
 		for word, secret := range map[string]bool{
 			"Porcupine": true, "SWORDFISH": true, "Blue-otter": true,
@@ -81,7 +82,9 @@ func TestAnOrdinaryWordIsNotAKnownSecret(t *testing.T) {
 			t.Errorf("got %q", clean)
 		}
 	}
-	for literal, certain := range map[string]bool{"not-needed": false, "xkqzwpvbnm": true, "placeholder7": true} {
+	for literal, certain := range map[string]bool{
+		"not-needed": false, "12345678": false, "test1234": false, randomText(1, 20): true,
+	} {
 		if _, found := check(t, New(literal), "use "+literal); len(found) != 1 || found[0].Certain != certain {
 			t.Errorf("%s: found %v", literal, found)
 		}

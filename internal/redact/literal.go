@@ -30,6 +30,13 @@ func readString(input string, at int) (span, bool) {
 	if groups[1] == "" { // q{value} in Perl, %q(value) in Ruby
 		return until(input, start, strings.NewReplacer("(", ")", "{", "}").Replace(input[start-1:start]))
 	}
+	if len(groups[1]) == len(`"""`) { // the content may be on a line of its own
+		content, _, closed := strings.Cut(ahead(input, start, maxValue), groups[1])
+		if line := strings.TrimSpace(content); closed && !strings.Contains(line, "\n") {
+			start += strings.Index(content, line)
+			return span{start, start + len(line)}, true
+		}
+	}
 	// The quote may instead close a string that the name is in: "password: " + p.
 	if start == len(input) || isOneOf(" ,);")(input[start]) ||
 		input[start] == '+' && !hasRandomPart(before(ahead(input, start, maxName), `"' `)) {

@@ -56,7 +56,8 @@ func readName(input string, keyword span) (name, bool) {
 		n.kind, n.need = passwordName, weak
 	case hasAnySuffix(last, "pass", "pwd", "pw", "psw", "pswd", "passcode") && !hasAnySuffix(last, "bypass", "compass"):
 		n.kind, n.need = passwordName, mixed
-		if n.owned || has("user default auth") || containsAny(lineBefore(input, n.start), "user:", "user=") {
+		if n.owned || has("user default auth") || last == "pwd" ||
+			containsAny(input[max(0, n.start-maxName):n.start], "user:", "user=") {
 			n.need = weak
 		}
 	case hasAnySuffix(qualified, "secret", "secretkey", "apikey", "apitoken", "authtoken"):

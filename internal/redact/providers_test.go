@@ -148,7 +148,7 @@ func TestOnlyRecognisedSecretsAreCertain(t *testing.T) {
 		"ya29." + randomText(1, 60):                  true,
 		"token = npm_" + randomText(1, 36):           true,
 		begin + "\n" + randomText(1, 64):             true,
-		"plain words":                                true,
+		"xK9mQ2vL7pR4":                               true,
 		"ghp_" + strings.Repeat("x", 36):             false,
 		"AKIA" + "IOSFODNN7EXAMPLE":                  false,
 		"POSTGRES_PASSWORD: postgres":                false,
@@ -157,7 +157,7 @@ func TestOnlyRecognisedSecretsAreCertain(t *testing.T) {
 		"mongodb://a:" + randomText(1, 12) + "@db/x": false,
 		"eyJ" + randomText(1, 30) + ".eyJ" + randomText(2, 30) + "." + randomText(3, 43): false,
 	} {
-		if _, found := check(t, New("plain words"), text); len(found) != 1 || found[0].Certain != certain {
+		if _, found := check(t, New("xK9mQ2vL7pR4"), text); len(found) != 1 || found[0].Certain != certain {
 			t.Errorf("%q: found %v, want one with Certain %v", text, found, certain)
 		}
 	}

@@ -124,8 +124,8 @@ func (r *Redactor) find(ctx context.Context, input string, layers int) []secret 
 	}
 	for _, literal := range r.add(nil) {
 		rank := rankLiteral
-		if consistsOf(literal, isName) && !hasDigit(literal) && wordy(literal) {
-			rank = rankLikely // such as "not-needed", which may be no secret at all
+		if strengthOf(literal) < random {
+			rank = rankLikely // such as "not-needed" or "test1234", which may be no secret at all
 		}
 		for at := range occurrences(input, literal) {
 			secrets = append(secrets, secret{span{at, at + len(literal)}, literalRule, rank})

@@ -143,10 +143,10 @@ func TestSecretsAreReplaced(t *testing.T) {
 		{"env-secret", `"{\"apiKey\":\"§\"}"`, randomText(10, 32)},
 		{"env-secret", "- name: API_TOKEN\n  value: §", randomText(10, 32)},
 		{"env-secret", "JWT_SECRET=§", "keyboardcat"},
-		{"known-secret", "x§y", "plain words"},
+		{"known-secret", "x§y", "xK9mQ2vL7pR4"},
 		{"github-pat", "[REDACTED:§]", "ghp_" + randomText(1, 36)},
 	}
-	r := New("", "short", " plain words\n")
+	r := New("", "short", " xK9mQ2vL7pR4\n")
 	for _, tt := range tests {
 		t.Run(tt.text, func(t *testing.T) {
 			clean, found := check(t, r, strings.Replace(tt.text, "§", tt.secret, 1))
@@ -273,7 +273,7 @@ func TestLiteralThatLooksLikeAPlaceholder(t *testing.T) {
 
 func TestSecretUncoveredByAnother(t *testing.T) {
 	id := "AKIA" + strings.ToUpper(randomText(1, 16))
-	clean, _ := check(t, New("plain words"), "plain words"+id)
+	clean, _ := check(t, New("xK9mQ2vL7pR4"), "xK9mQ2vL7pR4"+id)
 	if want := "[REDACTED:known-secret][REDACTED:aws-access-token]"; clean != want {
 		t.Errorf("got %q, want %q", clean, want)
 	}

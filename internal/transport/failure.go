@@ -56,9 +56,12 @@ func WaitIn(message string) (wait time.Duration) {
 	return wait
 }
 
-// RetryAfter returns the wait that a Retry-After header names in seconds, or zero.
+// RetryAfter returns the wait that a Retry-After header names in seconds or as a Unix time, or zero.
 func RetryAfter(header string) time.Duration {
 	seconds, _ := strconv.ParseFloat(header, 64)
+	if seconds > 1e9 {
+		seconds -= float64(time.Now().Unix())
+	}
 	return time.Duration(min(max(seconds, 0), longestPause.Seconds()) * float64(time.Second))
 }
 

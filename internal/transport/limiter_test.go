@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"slices"
@@ -86,7 +87,10 @@ func TestAutomaticCallsStopAtHalfOfAKnownLimit(t *testing.T) {
 }
 
 func TestNoPauseIsLongerThanADay(t *testing.T) {
-	for _, header := range []string{"1798761600", "1798761600000", "1e300", "Inf"} {
+	if wait := RetryAfter(fmt.Sprint(time.Now().Unix() + 30)); wait <= 0 || wait > 30*time.Second {
+		t.Errorf("a Unix time gives %v", wait)
+	}
+	for _, header := range []string{"999999", "1798761600000", "1e300", "Inf"} {
 		wait := RetryAfter(header)
 		if wait != longestPause {
 			t.Errorf("%s gives %v", header, wait)
@@ -145,23 +149,48 @@ func TestRetriesStayWithinTheCalls(t *testing.T) {
 	})
 }
 
-type silentAPI struct{}
+// A silentAPI is an API and a call whose response never begins, or never goes on after its headers.
+type silentAPI struct{ sendsHeaders bool }
 
-func (silentAPI) RoundTrip(r *http.Request) (*http.Response, error) {
+func (a silentAPI) RoundTrip(r *http.Request) (*http.Response, error) {
+	if a.sendsHeaders {
+		return &http.Response{Request: r, Body: http.NoBody}, nil
+	}
 	<-r.Context().Done()
 	return nil, r.Context().Err()
 }
 
+func (silentAPI) Purpose() Purpose          { return Purpose{Model: "m"} }
+func (silentAPI) Body(bool) ([]byte, error) { return nil, nil }
+
+func (silentAPI) Read(response *http.Response, _ func(llm.Event)) Turn {
+	<-response.Request.Context().Done()
+	return Turn{Failure: Unreached(context.Canceled)}
+}
+
 func TestASilentAPILeavesTimeForTheFallback(t *testing.T) {
+	for _, api := range []silentAPI{{sendsHeaders: false}, {sendsHeaders: true}} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, s := begin(t, NewLimiter("", ""), llm.Spec{HasFallback: true}, 30)
+			s.api.Base = api
+			request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "http://localhost", nil)
+			turn := s.Do(request, api)
+			if left := s.spec.Budget.TimeLeft(ctx); !fault.Is(turn.Err, fault.Unavailable) || left < 2*time.Minute {
+				t.Errorf("got %v with %v left", turn.Err, left)
+			}
+		})
+	}
+}
+
+func TestRetriesLeaveHalfTheTimeForTheFallback(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, s := begin(t, NewLimiter("", ""), llm.Spec{HasFallback: true}, 30)
-		s.api.Base = silentAPI{}
-		ctx, cancel := context.WithCancelCause(ctx)
-		defer cancel(nil)
-		request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "http://localhost", nil)
-		_, err := s.awaitHeaders(request, cancel) //nolint:bodyclose // There is no response.
-		if left := s.spec.Budget.TimeLeft(t.Context()); !fault.Is(err, fault.Unavailable) || left < 2*time.Minute {
-			t.Errorf("got %v with %v left", err, left)
+		ctx, s := begin(t, NewLimiter("", ""), llm.Spec{HasFallback: true}, 1000)
+		whole := s.spec.Budget.TimeLeft(ctx)
+		turn := s.Run(ctx, Purpose{Model: "m"}, func(bool) Turn {
+			return Turn{Failure: Throttled(fault.New(fault.RateLimited, "", ""), 5*time.Second)}
+		})
+		if left := s.spec.Budget.TimeLeft(ctx); !fault.Is(turn.Err, fault.RateLimited) || left < whole/2 {
+			t.Errorf("got %v with %v left", turn.Err, left)
 		}
 	})
 }

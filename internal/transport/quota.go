@@ -65,7 +65,7 @@ func (q *quota) claim(model string, spec llm.Spec, now time.Time) (permit, error
 		until := q.PausedUntil.Local().Format(time.DateTime)
 		return permit{}, fault.New(fault.QuotaExhausted,
 			fmt.Sprintf("the quota of %s is spent, so it is paused until %s", model, until),
-			"use another model or key, or set fallback_model; after turning on billing, use --force or wait 5 minutes",
+			"use another model or key, or set fallback_model; after turning on billing, wait 5 minutes or ask with force",
 		).After(wait)
 	case spec.Automatic && q.PerDay > 0 && q.Calls >= share:
 		return permit{}, fault.New(fault.QuotaExhausted,
@@ -79,8 +79,8 @@ func (q *quota) claim(model string, spec llm.Spec, now time.Time) (permit, error
 	q.Recent = append(q.Recent, now)
 	q.Recent = q.Recent[max(len(q.Recent)-max(q.PerMinute, keepRecent), 0):]
 	// Our count can be off by one, so only the second call past the daily limit tests it.
-	pastDay := q.PerDay > 0 && q.Calls > q.PerDay+1
-	return permit{testsLimit: wait > 0 || pastDay, lastOfShare: spec.Automatic && q.Calls == share}, nil
+	pastDailyLimit := q.PerDay > 0 && q.Calls > q.PerDay+1
+	return permit{testsLimit: wait > 0 || pastDailyLimit, lastOfShare: spec.Automatic && q.Calls == share}, nil
 }
 
 // dueForTest is false just after another call. A test could overtake that call, and be served in its place.

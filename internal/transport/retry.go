@@ -21,6 +21,10 @@ func (s *Session) Run(ctx context.Context, purpose Purpose, try func(answerNow b
 
 func (s *Session) retry(ctx context.Context, purpose Purpose, try func(answerNow bool) Turn) Turn {
 	backoff := time.Second
+	var forFallback time.Duration
+	if s.spec.HasFallback {
+		forFallback = s.spec.Budget.TimeLeft(ctx) / 2
+	}
 	for tries := 1; ; {
 		allowed, err := s.admit(ctx, purpose)
 		if err != nil {
@@ -45,7 +49,7 @@ func (s *Session) retry(ctx context.Context, purpose Purpose, try func(answerNow
 			backoff *= 2
 		}
 		// If there is no time to wait, this fault tells the user more than a timeout would.
-		if tries >= turn.Tries || s.callsLeft(purpose) <= 0 || wait >= s.spec.Budget.TimeLeft(ctx) {
+		if tries >= turn.Tries || s.callsLeft(purpose) <= 0 || wait >= s.spec.Budget.TimeLeft(ctx)-forFallback {
 			return turn
 		}
 		s.status("Trying again in %.0f s (%s)", wait.Seconds(), turn.Err.Kind)
@@ -114,8 +118,8 @@ func (s *Session) mustAnswer(ctx context.Context, purpose Purpose, allowed permi
 }
 
 // ShortOfTime reports whether the model must stop using tools in order to answer before the timeout, and notes it
-// if so. That is the case in the last quarter of the chat's time, and when less time is left than three of its
-// longest rounds took. It measures rounds by its own calls, so call it at least once in each.
+// if so. That is the case in the last quarter of the chat's time, or when the time left is less than three times the
+// longest round so far. A round is the time between two calls of this method, so call it before each request.
 func (s *Session) ShortOfTime(ctx context.Context) bool {
 	left := s.spec.Budget.TimeLeft(ctx)
 	s.mu.Lock()

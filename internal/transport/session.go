@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -168,7 +169,31 @@ func (s *Session) send(original *http.Request, call Call, answerNow bool) Turn {
 	request := original.Clone(ctx)
 	request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-	response, err := s.awaitHeaders(request, cancel)
+	// A model that has a fallback may be silent for a third of the time that is left, so that the other can still answer.
+	limit := s.spec.Budget.TimeLeft(ctx) / 3
+	silent := fault.New(fault.Unavailable, fmt.Sprintf("the API sent nothing for %.0f s", limit.Seconds()),
+		"ask again later, or raise timeout (GEMINI_TIMEOUT)")
+	silence := time.AfterFunc(limit, func() {
+		if s.spec.HasFallback {
+			cancel(silent)
+		}
+	})
+	defer silence.Stop()
+	turn := s.roundTrip(request, call, func(event llm.Event) {
+		silence.Reset(limit)
+		if !call.Purpose().Aside {
+			s.Emit(event)
+		}
+	})
+	if turn.Err != nil && errors.Is(context.Cause(ctx), silent) {
+		turn.Failure = Failure{Err: silent}
+	}
+	return turn
+}
+
+// roundTrip sends a request, and has the call read its response.
+func (s *Session) roundTrip(request *http.Request, call Call, on func(llm.Event)) Turn {
+	response, err := s.api.Base.RoundTrip(request)
 	if err != nil {
 		return Turn{Failure: Unreached(err)}
 	}
@@ -176,27 +201,7 @@ func (s *Session) send(original *http.Request, call Call, answerNow bool) Turn {
 	if err := refuseWebPage(response); err != nil {
 		return Turn{Failure: Failure{Err: err}}
 	}
-	if call.Purpose().Aside {
-		return call.Read(response, func(llm.Event) {})
-	}
-	return call.Read(response, s.Emit)
-}
-
-// awaitHeaders sends a request. If there is a fallback model, it gives up on a response that has not begun
-// within a third of the time that is left, so that the fallback still has time to answer.
-func (s *Session) awaitHeaders(request *http.Request, cancel context.CancelCauseFunc) (*http.Response, error) {
-	ctx := request.Context()
-	if s.spec.HasFallback {
-		limit := s.spec.Budget.TimeLeft(ctx) / 3
-		silent := fault.New(fault.Unavailable, fmt.Sprintf("the API sent no response in %.0f s", limit.Seconds()),
-			"ask again later, or raise timeout (GEMINI_TIMEOUT)")
-		defer time.AfterFunc(limit, func() { cancel(silent) }).Stop()
-	}
-	response, err := s.api.Base.RoundTrip(request)
-	if err != nil && ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	return response, err
+	return call.Read(response, on)
 }
 
 // record adds the last try of a turn to the reply.
