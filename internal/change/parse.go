@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 var namingLine = regexp.MustCompile(`(?m)^(diff --git |--- "a/|\+\+\+ "b/|rename (from|to) ").*`)
@@ -92,15 +94,16 @@ func parseForeign(patch string) ([]*File, string, error) {
 		patch = strings.ReplaceAll(patch, "\r", "\n")
 	}
 	if strings.Contains("\n"+patch, "\n@@@ -") {
-		return nil, "", badDiff("this is a merge's combined diff, which has no single old side", "diff against one parent, as in git diff HEAD^1 HEAD")
+		const hint = "diff against one parent, as in git diff HEAD^1 HEAD"
+		return nil, "", badDiff("this is a merge's combined diff, which has no single old side", hint)
 	}
-	patch = withPrefixes(patch)
+	patch = evenOutPrefixes(patch)
 	files, preamble, err := parse(patch)
 	if err == nil {
 		err = checkNothingLost(patch, files)
 	}
 	if err != nil {
-		return nil, "", badDiff(err.Error(), "make it again with git diff or diff -u")
+		return nil, "", badDiff(err.Error(), "make it again with diff -u, or with git -c diff.noprefix=false diff")
 	}
 	if len(files) == 0 && strings.TrimSpace(patch) != "" {
 		return nil, "", badDiff("the input is not a unified diff", "make one with git diff or diff -u")
@@ -113,13 +116,16 @@ func parseForeign(patch string) ([]*File, string, error) {
 	return files, preamble, nil
 }
 
-var plainHeader = regexp.MustCompile(`(?m)^--- ([^\t\n]+).*\n\+\+\+ ([^\t\n]+).*\n@@ -`)
+var (
+	gitHeader  = regexp.MustCompile(`(?m)^diff --git .*`)
+	fileHeader = regexp.MustCompile(`(?m)^--- ([^\t\n]+).*\n\+\+\+ ([^\t\n]+).*\n@@ -`)
+)
 
 // otherNames maps each name in a header of diff -u to the other, if they differ.
 // The parser keeps only one of the two.
 func otherNames(patch string) map[string][]string {
 	others := map[string][]string{}
-	for _, names := range plainHeader.FindAllStringSubmatch(patch, -1) {
+	for _, names := range fileHeader.FindAllStringSubmatch(patch, -1) {
 		for i, name := range names {
 			if unquoted, err := strconv.Unquote(name); err == nil {
 				names[i] = unquoted
@@ -154,7 +160,7 @@ func checkNothingLost(patch string, files []*File) error {
 		case strings.HasPrefix(l, `\`): // "No newline at end of file"
 		case strings.HasPrefix(l, "@@ -") && len(lengths) > 0:
 			left, lengths = lengths[0], lengths[1:]
-		case left == 0 && (l[0] == '+' || l[0] == '-' && !strings.HasPrefix(l, "--")): // "--" starts a header or a signature
+		case left == 0 && text.HasAnyPrefix(l, "+", "-") && !strings.HasPrefix(l, "--"): // "--" starts a header
 			return fmt.Errorf("the diff is damaged: line %d is past the end that its hunk's @@ line gives", number)
 		default:
 			left--
@@ -163,52 +169,38 @@ func checkNothingLost(patch string, files []*File) error {
 	return nil
 }
 
-// withPrefixes evens out file headers for the parser, which drops the first
-// folder from a git header's names and from no others: git's diff.noprefix
-// would lose a real folder, and Mercurial's a/ and b/ would stay.
-func withPrefixes(patch string) string {
-	lines := strings.SplitAfter(patch, "\n")
-	isGit, bare := false, false
-	for i, l := range lines {
-		if names, ok := strings.CutPrefix(l, "diff --git "); ok {
-			isGit, bare = true, isBare(strings.TrimSuffix(names, "\n"), lines[i+1:min(i+5, len(lines))])
-			if half := len(names) / 2; bare && names[:max(half-1, 0)]+"\n" == names[half:] {
-				lines[i] = "diff --git " + prefixed(names[:half]) + prefixed(names[half:])
-			}
-			continue
+// evenOutPrefixes rewrites file headers for the parser, which drops the first folder from the names in a patch from
+// git, and from no others. So a patch from another tool loses its a/ and b/, and a patch that git made without prefixes
+// gains them. Git made it so if any of its headers has the same name twice.
+func evenOutPrefixes(patch string) string {
+	isGit, isBare := false, false
+	patch = gitHeader.ReplaceAllStringFunc(patch, func(header string) string {
+		isGit = true
+		names := strings.TrimPrefix(header, "diff --git ")
+		name := names[:len(names)/2]
+		if names != name+" "+name {
+			return header
 		}
-		if i < 2 || !strings.HasPrefix(l, "@@ -") || !strings.HasPrefix(lines[i-2], "--- ") || !strings.HasPrefix(lines[i-1], "+++ ") {
-			continue
+		isBare = true
+		return "diff --git " + prefixed(name) + " " + prefixed(name)
+	})
+	return fileHeader.ReplaceAllStringFunc(patch, func(header string) string {
+		switch names := fileHeader.FindStringSubmatch(header); {
+		case isBare:
+			return "--- " + prefixed(names[1]) + "\n+++ " + prefixed(names[2]) + "\n@@ -"
+		case isGit:
+			return header
 		}
-		for j, prefix := range []string{"a/", "b/"} {
-			mark, name := lines[i-2+j][:4], lines[i-2+j][4:]
-			if !isGit {
-				lines[i-2+j] = mark + strings.TrimPrefix(name, prefix)
-			} else if bare && name != "/dev/null\n" {
-				lines[i-2+j] = mark + prefixed(name)
-			}
-		}
-		bare = false
-	}
-	return strings.Join(lines, "")
-}
-
-// isBare reports whether a git header's two names have no prefixes.
-func isBare(names string, following []string) bool {
-	for _, l := range following {
-		for _, field := range []string{"rename from ", "copy from "} {
-			if from, ok := strings.CutPrefix(strings.TrimSuffix(l, "\n"), field); ok && strings.HasPrefix(names, from+" ") {
-				return true
-			}
-		}
-	}
-	half := len(names) / 2
-	return half > 0 && names[:half] == names[half+1:]
+		return strings.NewReplacer("--- a/", "--- ", "+++ b/", "+++ ").Replace(header)
+	})
 }
 
 func prefixed(name string) string {
-	if rest, ok := strings.CutPrefix(name, `"`); ok {
+	if rest, isQuoted := strings.CutPrefix(name, `"`); isQuoted {
 		return `"a/` + rest
+	}
+	if name == "/dev/null" {
+		return name
 	}
 	return "a/" + name
 }

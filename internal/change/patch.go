@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -30,41 +29,55 @@ func Patch(root string, r io.Reader) (*Change, error) {
 	return c, err
 }
 
-// locatePatch finds the project's files that a patch may mean, however its paths
-// are prefixed, so that the rules hide a file if they hide any of them. A file
-// that fits the patch completes it, since a hunk inside a private key is a secret
-// only when seen whole.
+// locatePatch finds the paths that each file of a patch may mean, so that the rules withhold the file if they hide any
+// of them. A patch does not say where it was made, so a name may mean:
+//
+//   - itself, or itself without some leading folders, if the project has no such path;
+//   - a path in the project that ends in the name, or the name below the current folder, as with git diff --relative;
+//   - any file with the same base name, if the patch compares two copies, as with diff -u old/x new/x.
+//
+// The last two are dropped where the patch's lines are found in a file of the project, other than the two copies. That
+// file also completes the patch, since a hunk inside a private key is a secret only when seen whole.
 func (c *Change) locatePatch(ctx context.Context) error {
-	known, err := c.knownFiles(ctx)
+	all, err := git.Known(ctx, c.Root)
 	if err != nil {
 		return err
 	}
+	byBase := map[string][]string{}
+	for _, name := range all {
+		byBase[path.Base(name)] = append(byBase[path.Base(name)], name)
+	}
+	isKnown := func(name string) bool { return slices.Contains(byBase[path.Base(name)], name) }
+	current, _ := filepath.Abs(".") // if it is gone, it lies in no project
+	here, inProject := paths.Within(c.Root, paths.Real(current))
+	if !inProject {
+		here = "."
+	}
 	for _, f := range c.files {
-		twoCopies := len(f.aliases) > 0 // as in diff -u old/x new/x
-		names := text.AppendNew([]string(nil), f.names()...)
+		twoCopies, given := len(f.aliases) > 0, text.AppendNew([]string{}, f.names()...)
 		var shorter, longer []string
-		for _, name := range names {
-			if twoCopies || !known.has(name) {
+		for _, name := range given {
+			if shorter = append(shorter, name); twoCopies || !isKnown(name) {
 				shorter = append(shorter, c.withoutPrefixes(name)...)
 			}
-			longer = append(longer, c.withFolders(name, known)...)
-		}
-		if twoCopies {
-			for _, name := range shorter {
-				longer = append(longer, c.withFolders(name, known)...)
+			for _, file := range byBase[path.Base(name)] {
+				if twoCopies || strings.HasSuffix(file, "/"+name) {
+					longer = append(longer, file)
+				}
 			}
 		}
-		fitting := slices.DeleteFunc(slices.Concat(names, shorter, longer), func(name string) bool { return !known.has(name) || !c.fits(ctx, f, name) })
-		// If one path matches the patch's content, ignore other files with the same name. A match with one of the
-		// two copies that were compared does not count, because it says nothing about the file that they are copies of.
-		if slices.ContainsFunc(fitting, func(name string) bool { return !twoCopies || !slices.Contains(names, name) }) {
+		for _, name := range shorter {
+			longer = append(longer, path.Join(here, name))
+		}
+		fitting := slices.DeleteFunc(text.AppendNew(slices.Clone(shorter), longer...), func(name string) bool {
+			return !isKnown(name) || !c.fits(ctx, f, name)
+		})
+		if slices.ContainsFunc(fitting, func(name string) bool { return !twoCopies || !slices.Contains(given, name) }) {
 			longer = nil
 		}
-		f.aliases, f.Partial = slices.Concat(names, shorter, longer, fitting), true
-		for _, name := range append(fitting, f.Path) {
-			if content, ok := c.workingFile(ctx, name); ok && f.Partial {
-				f.Partial = !f.widen(string(text.ToUTF8(content))) && len(fitting) == 0
-			}
+		f.aliases, f.Partial = slices.Concat(shorter, longer, fitting), len(fitting) == 0
+		if content, ok := c.workingFile(ctx, append(fitting, f.Path)[0]); ok && f.widen(string(text.ToUTF8(content))) {
+			f.Partial = false
 		}
 	}
 	return nil
@@ -97,30 +110,4 @@ func (c *Change) withoutPrefixes(name string) []string {
 		}
 	}
 	return rests
-}
-
-// withFolders lists what a path means if the patch was made in a folder of the
-// project, as by git diff --relative.
-func (c *Change) withFolders(name string, known pathsByBase) []string {
-	longer := slices.DeleteFunc(slices.Clone(known[path.Base(name)]), func(file string) bool { return !strings.HasSuffix(file, "/"+name) })
-	// A file that the project lacks has only the current folder to go by.
-	here, _ := os.Getwd()
-	here, _ = filepath.EvalSymlinks(here)
-	if below, ok := paths.Within(c.Root, filepath.Join(here, name)); ok && !filepath.IsAbs(name) {
-		longer = append(longer, below)
-	}
-	return longer
-}
-
-type pathsByBase map[string][]string
-
-func (p pathsByBase) has(name string) bool { return slices.Contains(p[path.Base(name)], name) }
-
-func (c *Change) knownFiles(ctx context.Context) (pathsByBase, error) {
-	names, err := git.Known(ctx, c.Root)
-	known := pathsByBase{}
-	for _, name := range names {
-		known[path.Base(name)] = append(known[path.Base(name)], name)
-	}
-	return known, err
 }

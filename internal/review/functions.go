@@ -30,49 +30,53 @@ type file struct {
 // shown, and each change gets wideContext. A change outside any definition, such as an import, gets usualContext. In a
 // file whose definitions cannot be known, every change gets wideContext.
 func (f *file) chooseShown() {
-	inOld, inNew := f.contextOn(change.Before), f.contextOn(change.After)
 	outside := wideContext
 	if !f.Partial && syntax.IsCode(f.Path) {
 		outside = usualContext
 	}
+	inDefinitions := f.definitionLines()
 	f.shown = f.Runs(func(l change.Line) (keep bool, context int) {
-		old, keepOld := inOld[l.Old]
-		current, keepNew := inNew[l.New]
-		if !l.Changed() {
-			return keepOld || keepNew, 0
+		context, keep = inDefinitions[l]
+		if l.Changed() {
+			return true, max(context, outside)
 		}
-		return true, max(old, current, outside)
+		return keep, 0
 	})
 }
 
-// contextOn maps the number of each line on one side that is shown for a definition's sake to the context it needs.
-func (f *file) contextOn(side change.Side) map[int]int {
+// definitionLines returns the lines that are shown for a definition's sake, each with the context that it needs.
+func (f *file) definitionLines() map[change.Line]int {
 	if f.Partial || len(f.Hunks) != 1 {
 		return nil
 	}
-	lines, context := f.Hunks[0].On(side), map[int]int{}
-	if !slices.ContainsFunc(lines, change.Line.Changed) {
-		return nil
+	all, context := f.Hunks[0], map[change.Line]int{}
+	position := []int{0} // in all, of each line of the new file
+	for i, l := range all {
+		if !l.Deleted() {
+			position = append(position, i)
+		}
 	}
 	// Inner definitions come first. A class or a callback may hold many others, so their changes do not count for it.
-	for _, d := range slices.Backward(syntax.Definitions(f.Path, lines.Text())) {
-		body := lines[d.First-1 : min(d.Last, len(lines))]
+	for _, d := range slices.Backward(syntax.Definitions(f.Path, all.On(change.After).Text())) {
+		end := position[min(d.Last, len(position)-1)] + 1
+		// Where no bracket ends a function, its last lines may have been deleted.
+		for end < len(all) && all[end].Deleted() && text.HasAnyPrefix(all[end].Text, " ", "\t") {
+			end++
+		}
+		body := all[position[d.First]:end]
 		if !slices.ContainsFunc(body, change.Line.Changed) {
 			continue
 		}
 		f.functions = text.AppendNew(f.functions, d.Name)
-		var changed []int
-		for _, l := range body {
-			if _, inner := context[l.Number(side)]; l.Changed() && (!inner || d.Name != "" && !d.IsType) {
-				changed = append(changed, l.Number(side))
-			}
+		shown, around := slices.DeleteFunc(slices.Clone(body), func(l change.Line) bool {
+			_, inner := context[l]
+			return !l.Changed() || inner && (d.Name == "" || d.IsType)
+		}), wideContext
+		if len(shown) > 0 && len(body) <= baseLines+linesPerChange*len(shown) {
+			shown, around = body, 0
 		}
-		shown, around := changed, wideContext
-		if len(changed) > 0 && len(body) <= baseLines+linesPerChange*len(changed) {
-			shown, around = text.Each(body, func(l change.Line) int { return l.Number(side) }), 0
-		}
-		for _, n := range append(shown, d.Head) {
-			context[n] = max(context[n], around)
+		for _, l := range slices.Concat(shown, change.Hunk{all[position[d.Head]]}) {
+			context[l] = max(context[l], around)
 		}
 	}
 	return context

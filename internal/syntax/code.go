@@ -24,7 +24,13 @@ func Code(name, source string) string {
 
 func (l language) blank(source string) string {
 	var code strings.Builder
-	for len(source) > 0 {
+	for {
+		i := strings.IndexAny(source, "/#-\"'`<")
+		if i < 0 {
+			return code.String() + source
+		}
+		code.WriteString(source[:i])
+		source = source[i:]
 		size, isString := l.nonCode(code.String(), source)
 		if size == 0 {
 			code.WriteByte(source[0])
@@ -40,13 +46,12 @@ func (l language) blank(source string) string {
 		}
 		source = source[size:]
 	}
-	return code.String()
 }
 
 // nonCode returns the size of the comment or string that s starts with, or 0. before is the code that precedes s.
 func (l language) nonCode(before, s string) (size int, isString bool) {
 	switch {
-	case strings.IndexByte("/#-\"'`<", s[0]) < 0, endsIn(before, `\`):
+	case endsIn(before, `\`):
 	case s[0] == '#' && endsIn(before, "${"): // in a shell, $# and ${#x} are counts
 	case strings.HasPrefix(s, l.comment):
 		comment, _, _ := strings.Cut(s, "\n")

@@ -4,6 +4,8 @@ import (
 	"math"
 	"regexp"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -34,9 +36,8 @@ var (
 	// A line that starts so belongs to the block above it, although it is no deeper.
 	continuation = regexp.MustCompile(`^([)\]{}>]|(end|where|rescue|ensure)\b[^(=]*$)`)
 	// An annotation, or a return type on a line of its own, belongs to the definition below it.
-	leadIn = regexp.MustCompile(`^(@|#\[|template\b|[\w *]+$)`)
-	// The indentation of a preprocessor line, or of a label at the margin, says nothing.
-	margin = regexp.MustCompile(`^\s*#\s*(if|el|endif|define|undef|pragma|include)|^ ?\w+:;?$`)
+	leadIn       = regexp.MustCompile(`^(@|#\[|template\b|[\w *]+$)`)
+	preprocessor = regexp.MustCompile(`^#\s*(if|el|endif|define|undef|pragma|include)`)
 )
 
 const (
@@ -51,20 +52,23 @@ type row struct {
 	text          string
 }
 
-func rowsOf(code string) []row {
+// rowsOf leaves out the lines whose indentation says nothing: blank ones, preprocessor lines and labels at the margin.
+func rowsOf(source string) []row {
 	var rows []row
-	for i, line := range strings.Split(code, "\n") {
-		text := strings.TrimSpace(line)
+	for i, line := range strings.Split(source, "\n") {
+		code := strings.TrimSpace(line)
 		depth := len(line) - len(strings.TrimLeft(line, " \t"))
 		switch {
-		case text == "", margin.MatchString(line) && text != "try:" && text != "else:":
+		case code == "", code[0] == '#' && preprocessor.MatchString(code):
 			continue
-		case strings.HasPrefix(text, stringEnd):
+		case depth == 0 && endsIn(code, ":") && !text.Mentions(code, " ", ")", "try", "else"):
+			continue
+		case strings.HasPrefix(code, stringEnd):
 			depth = math.MaxInt
 		default:
 			depth += 7 * strings.Count(line[:depth], "\t")
 		}
-		rows = append(rows, row{i + 1, depth, text[:min(len(text), maxLineBytes)]})
+		rows = append(rows, row{i + 1, depth, code[:min(len(code), maxLineBytes)]})
 	}
 	return rows
 }
@@ -75,6 +79,9 @@ func (l language) definitions(rows []row) []Definition {
 	var definitions []Definition
 	for i, head := range rows {
 		end := blockEnd(rows, i)
+		if end == i+1 && !text.Mentions(head.text, "{", "=>", "type ", "def ", "class ") { // most rows are plain statements
+			continue
+		}
 		d := Definition{First: head.number, Head: head.number, Last: rows[end-1].number}
 		d.Name = nameIn(typeHead, head.text)
 		if d.IsType = d.Name != ""; !d.IsType {
@@ -108,8 +115,8 @@ func blockEnd(rows []row, start int) int {
 	return end
 }
 
-func nameIn(head *regexp.Regexp, text string) string {
-	if m := head.FindStringSubmatch(text); m != nil {
+func nameIn(head *regexp.Regexp, code string) string {
+	if m := head.FindStringSubmatch(code); m != nil {
 		return m[1]
 	}
 	return ""
@@ -138,17 +145,17 @@ func (l language) functionName(block []row) string {
 
 // afterParameters returns what follows the brackets that open just before an offset in a block's first row.
 func afterParameters(block []row, offset int) string {
-	var text string
+	var code string
 	for _, r := range block[:min(len(block), maxSignatureLines)] {
-		text += r.text + " "
+		code += r.text + " "
 	}
-	for open := 1; offset < len(text) && open > 0; offset++ {
-		switch text[offset] {
+	for open := 1; offset < len(code) && open > 0; offset++ {
+		switch code[offset] {
 		case '(':
 			open++
 		case ')':
 			open--
 		}
 	}
-	return text[offset:]
+	return code[offset:]
 }

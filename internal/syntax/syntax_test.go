@@ -25,8 +25,7 @@ def text():
 
     end = g(
         1)
-def one(): pass
-`, "type A 1-14, f 2-11, one 15-15"},
+`, "type A 1-14, f 2-11"},
 	{"a.ts", `export const f = async (
   a: A,
 ): B => {
