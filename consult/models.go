@@ -21,7 +21,8 @@ func (s *Service) spec(p workspace.Policy, model, effort string, force bool) (ll
 		return llm.Spec{}, fault.New(fault.Disabled, "consultations are turned off",
 			"set enabled (GEMINI_ENABLED) to true; ask and consult_gemini also take force")
 	case !slices.Contains(llm.Efforts(), effort):
-		return llm.Spec{}, fault.Invalid("use one of "+strings.Join(llm.Efforts(), ", "), "thinking cannot be %q", effort)
+		return llm.Spec{}, fault.Invalid("use one of "+strings.Join(llm.Efforts(), ", "),
+			"thinking cannot be %q", effort)
 	}
 	model, err := s.checkModel(p, cmp.Or(model, p.Model.Value))
 	return llm.Spec{
@@ -93,7 +94,9 @@ func searchPeriod(from, to string, now time.Time) (start, end time.Time, err err
 	start, startErr := parseDate("search_from", cmp.Or(from, "1990-01-01"))
 	last, lastErr := parseDate("search_to", cmp.Or(to, now.UTC().Format(time.DateOnly)))
 	if err = cmp.Or(startErr, lastErr); err == nil && start.After(last) {
-		err = fault.Invalid("give the earlier date in search_from", "the search would start on %s, after its end on %s", start.Format(time.DateOnly), last.Format(time.DateOnly))
+		err = fault.Invalid("give the earlier date in search_from",
+			"the search would start on %s, after its end on %s",
+			start.Format(time.DateOnly), last.Format(time.DateOnly))
 	}
 	return start, last.AddDate(0, 0, 1), err
 }
@@ -101,7 +104,8 @@ func searchPeriod(from, to string, now time.Time) (start, end time.Time, err err
 func parseDate(name, written string) (time.Time, error) {
 	date, err := time.Parse(time.DateOnly, written)
 	if err != nil || date.Year() < 1970 {
-		return date, fault.Invalid("write it as YEAR-MONTH-DAY, such as 2026-01-31", "%s must be a date from 1970 on, and is %.100q", name, written)
+		return date, fault.Invalid("write it as YEAR-MONTH-DAY, such as 2026-01-31",
+			"%s must be a date from 1970 on, and is %.100q", name, written)
 	}
 	return date, nil
 }
@@ -114,13 +118,21 @@ func takesThinking(spec llm.Spec) bool {
 
 // checkModel returns a name in the form that engines take, if the settings allow that model.
 func (s *Service) checkModel(p workspace.Policy, name string) (string, error) {
+	// The fallback and the automatic model are checked too, or their faults would show too late or never.
+	for _, written := range []string{name, p.FallbackModel.Value, p.AutoModel.Value} {
+		if meant := p.Providers.Value.Misspelled(written); meant != "" {
+			return "", fault.Invalid("write "+meant, "%.100q needs a colon after its provider", written)
+		}
+	}
 	model, ok := llm.ParseModel(name)
 	if !ok || strings.HasSuffix(model, ":") {
-		return "", fault.Invalid("use flash, pro, or a model that `gemini-consult status` lists", "%.100q is not a model's name", name)
+		return "", fault.Invalid("use flash, pro, or a model that `gemini-consult status` lists",
+			"%.100q is not a model's name", name)
 	}
 	if provider := llm.Provider(model); provider != "" && s.options.Providers[provider] == nil {
-		return "", fault.New(fault.ModelNotAllowed, "the provider "+provider+" is not in providers, so nothing is sent to it",
-			"list it in providers in your own settings file, or in GEMINI_PROVIDERS; a local model is named like ollama:qwen3:8b")
+		return "", fault.New(fault.ModelNotAllowed,
+			"the provider "+provider+" is not in providers, so nothing is sent to it",
+			"list it in your own settings file or in GEMINI_PROVIDERS; a local model is named like ollama:qwen3:8b")
 	}
 	if !p.Allows(model) {
 		return "", fault.New(fault.ModelNotAllowed, model+" is not in allowed_models",

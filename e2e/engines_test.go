@@ -20,15 +20,22 @@ import (
 // providerKey looks like no known kind of secret, so only knowing it hides it.
 const providerKey = "plain-words-that-open-the-lab"
 
-// useEngine has the bed's stand-in reached by "cli", "api" or the provider "custom".
+// useEngine has the bed's script reached by "cli", "api", or one of the providers "custom", "openai" and "ollama".
 func useEngine(b *testbed.Bed, engine string) {
-	b.Setenv("GEMINI_PROVIDERS=custom", "CUSTOM_API_URL="+b.API.URL+"/v1", "CUSTOM_API_KEY="+providerKey)
-	if engine == "custom" {
-		b.Setenv("GEMINI_MODEL=custom:small")
-	} else {
+	address := startProvider(b) + "/v1"
+	b.Setenv("GEMINI_PROVIDERS=custom", "CUSTOM_API_URL="+address, "CUSTOM_API_KEY="+providerKey)
+	if !isProvider(engine) {
 		b.Setenv("GEMINI_ENGINE=" + engine)
+		return
+	}
+	b.Setenv("GEMINI_MODEL=" + engine + ":small")
+	if engine != "custom" {
+		b.Setenv("GEMINI_PROVIDERS=custom,"+engine, "OLLAMA_HOST="+address,
+			"OPENAI_BASE_URL="+address, "OPENAI_API_KEY="+providerKey)
 	}
 }
+
+func isProvider(engine string) bool { return engine != "cli" && engine != "api" }
 
 // engineTool is what a model of the engine sees a tool called.
 func engineTool(engine, name string) string {
@@ -52,7 +59,7 @@ func (e contract) call(tool, args string) standin.Call {
 // TestEngineContract is what every engine owes its caller.
 func TestEngineContract(t *testing.T) {
 	t.Parallel()
-	for _, engine := range []string{"cli", "api", "custom"} {
+	for _, engine := range []string{"cli", "api", "custom", "openai", "ollama"} {
 		t.Run(engine, func(t *testing.T) {
 			t.Parallel()
 			b := windowProject(t)
@@ -64,7 +71,7 @@ func TestEngineContract(t *testing.T) {
 			t.Run("hides", e.hides)
 			t.Run("stops exploring", e.stopsExploring)
 			t.Run("tells faults", e.tellsFaults)
-			if engine != "custom" {
+			if !isProvider(engine) {
 				t.Run("steps thinking down", e.stepsThinkingDown)
 				t.Run("bounds tool calls", e.boundsToolCalls)
 			}
@@ -86,7 +93,9 @@ func (e contract) answers(t *testing.T) {
 	first, second := e.b.Requests()[0], e.b.Last()
 	wantNotIn(t, first.Text(), "It is sound.")
 	wantIn(t, second.Text(), "Is it sound?", "Alone.", "It is sound.")
-	key := map[bool]string{true: providerKey, false: testbed.Key}[e.engine == "custom"]
+	key := map[string]string{
+		"cli": testbed.Key, "api": testbed.Key, "custom": providerKey, "openai": providerKey,
+	}[e.engine]
 	if len(windowImages(first)) != 1 || first.Key != key || first.Payload().GenerationConfig.ThinkingConfig.ThinkingLevel != "LOW" {
 		t.Errorf("the image, the key or the thinking is missing from %s", first.Body)
 	}
@@ -124,7 +133,7 @@ func (e contract) stopsExploring(t *testing.T) {
 		return standin.Reply{Calls: []standin.Call{e.call("search", fmt.Sprintf(`{"pattern":"x%d"}`, len(request.ToolResults())))}}
 	})
 	result := answered(t, e.c, `{"query":"Look everywhere."}`)
-	wantIn(t, notes(result), map[bool]string{true: "custom:small came near", false: "Gemini came near"}[e.engine == "custom"])
+	wantIn(t, notes(result), map[bool]string{true: ":small came near", false: "Gemini came near"}[isProvider(e.engine)])
 	if calls := len(e.b.Requests()); calls != 6 || result.Usage.APICalls != calls {
 		t.Errorf("%d calls were made, and %d counted", calls, result.Usage.APICalls)
 	}

@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -15,7 +17,7 @@ import (
 func TestProvidersMustBeChosen(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
-	b.Setenv("GEMINI_ENGINE=api", "CUSTOM_API_URL="+b.API.URL+"/v1", "CUSTOM_API_KEY="+providerKey)
+	b.Setenv("GEMINI_ENGINE=api", "CUSTOM_API_URL="+startProvider(b)+"/v1", "CUSTOM_API_KEY="+providerKey)
 	b.Write("gemini-config.json", `{"providers":["custom"],"model":"custom:small"}`)
 	c := b.Stdio()
 	refused(t, c, `{"query":"q","model":"custom:small"}`, fault.ModelNotAllowed)
@@ -35,9 +37,10 @@ func TestProviderOfOnesOwn(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
 	b.Write(filepath.Join(b.UserSettings(), "gemini-config.json"),
-		`{"providers":{"lab":{"base_url":"`+b.API.URL+`/v1","key_env":"LAB_PASS"}},"fallback_model":"flash"}`)
+		`{"providers":{"lab":{"base_url":"`+startProvider(b)+`/v1","key_env":"LAB_PASS"}},"fallback_model":"flash"}`)
 	seen := filepath.Join(b.Temp, "environment")
-	b.Setenv("LAB_PASS="+providerKey, "GEMINI_CLI_COMMAND="+b.Write(filepath.Join(b.Home, "cli"), "#!/bin/sh\nenv >"+seen+"\nexec gemini \"$@\"\n"))
+	cli := b.Write(filepath.Join(b.Home, "cli"), "#!/bin/sh\nenv >"+seen+"\nexec gemini \"$@\"\n")
+	b.Setenv("LAB_PASS="+providerKey, "GEMINI_CLI_COMMAND="+cli)
 	c := b.Stdio()
 	answered(t, c, `{"query":"The first question.","thread":"t"}`)
 	wantNotIn(t, readFile(t, seen)+fmt.Sprint(b.Last().Header), providerKey)
@@ -45,7 +48,8 @@ func TestProviderOfOnesOwn(t *testing.T) {
 	result := answered(t, c, `{"query":"q","thread":"t","model":"lab:org/small:8b"}`)
 	wantIn(t, b.Last().Text(), "The first question.")
 	wantNotIn(t, fmt.Sprint(b.Last().Header), testbed.Key)
-	if got := fmt.Sprint(result.Engine, " ", result.Model, " ", b.Last().Key); got != "lab lab:org/small:8b "+providerKey {
+	got := fmt.Sprint(result.Engine, " ", result.Model, " ", b.Last().Key)
+	if got != "lab lab:org/small:8b "+providerKey {
 		t.Errorf("the engine, the model and the key are %s", got)
 	}
 
@@ -83,22 +87,121 @@ func TestProviderRefusesOptions(t *testing.T) {
 			t.Errorf("%d calls, want %d", result.Usage.APICalls, calls)
 		}
 	}
-	wantIn(t, refused(t, c, `{"query":"q","files":["shot.png"]}`, fault.Rejected).Error.Message, "did not take the images")
+	result := refused(t, c, `{"query":"q","files":["shot.png"]}`, fault.Rejected)
+	wantIn(t, result.Error.Message, "did not take the images")
 }
 
-func TestProviderGetsItsReasoningBack(t *testing.T) {
+// TestProviderOnTheResponsesAPI relies on the stand-in, which refuses a request that would be stored, and a tool's
+// result that comes without the reasoning before it.
+func TestProviderOnTheResponsesAPI(t *testing.T) {
+	t.Parallel()
+	for entry, path := range map[string]string{
+		`"openai":{}`:                                     "/v1/responses", // from OPENAI_BASE_URL
+		`"xai":{"base_url":"URL/v1/"}`:                    "/v1/responses",
+		`"lab":{"base_url":"URL/v1","api":"responses"}`:   "/v1/responses",
+		`"lab":{"base_url":"URL/openai?api-version=2"}`:   "/openai/responses?api-version=2",
+		`"openai":{"base_url":"URL/own/v1","api":"chat"}`: "/own/v1/chat/completions",
+		`"lab":{"base_url":"URL","api":"ollama"}`:         "/api/chat",
+	} {
+		b := testbed.New(t)
+		address, name := startProvider(b), strings.Split(entry, `"`)[1]
+		b.Write(filepath.Join(b.UserSettings(), "gemini-config.json"),
+			`{"providers":{`+strings.Replace(entry, "URL", address, 1)+`}}`)
+		b.Setenv("OPENAI_BASE_URL="+address+"/v1", "OPENAI_API_KEY="+providerKey, "XAI_API_KEY="+providerKey)
+		b.Write("a.txt", "the file's line\n")
+		windowRounds(b, []standin.Call{{Name: "read_file", Args: []byte(`{"path":"a.txt"}`)}})
+		out := b.Run("", "ask", "--json", "-m", name+":gpt-6.2-sol", "q")
+		if out.Code != 0 || b.Calls() != 2 || "http://"+b.Last().URL != address+path {
+			t.Fatalf("%s: %d calls, the last to %s, gave %s", entry, b.Calls(), b.Last().URL, out.Stdout)
+		}
+		wantIn(t, string(b.Last().Body), "the file's line", `"unknown_field":"kept"`)
+	}
+}
+
+func TestProviderHeadersAreSentAndSecret(t *testing.T) {
+	t.Parallel()
+	const header, query = "words-that-open-the-gateway", "words-in-the-query-string"
+	b := testbed.New(t)
+	b.Setenv("GEMINI_ENGINE=api", "GEMINI_MODEL=lab:small", "LAB_KEY="+providerKey)
+	b.Write(filepath.Join(b.UserSettings(), "gemini-config.json"), `{"providers":{"lab":{"key_env":"LAB_KEY",
+		"base_url":"`+startProvider(b)+`/openai/deployments/small?api-version=2024-10-21&code=`+query+`",
+		"headers":{"x-gateway":"Token `+header+`"}}}}`)
+	b.Replies(rawJSON(401, `{"error":"Neither `+header+` nor `+query+` will do."}`))
+	out := b.Run("", "ask", "Is "+header+" right for 2024-10-21?")
+	sent := b.Last()
+	wantIn(t, sent.URL, "/deployments/small/chat/completions?api-version=2024-10-21&code="+query)
+	wantIn(t, fmt.Sprint(sent.Header), "X-Gateway:[Token "+header+"]", "Api-Key:["+providerKey+"]")
+	wantIn(t, sent.Text(), "right for 2024-10-21")
+	wantIn(t, out.Stderr, "will do")
+	shown := fmt.Sprint(out, sent.Text(), b.Run("", "status", "--json"), b.Run("", "status"), b.Run("", "doctor"))
+	wantNotIn(t, shown, header, query)
+	if files := b.FilesHolding(header); len(files) > 1 {
+		t.Errorf("the header is in %q", files)
+	}
+}
+
+func TestProviderKeyFollowsNoRedirect(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	mover := httptest.NewServer(http.RedirectHandler(startProvider(b)+"/v1/responses", http.StatusTemporaryRedirect))
+	defer mover.Close()
+	b.Setenv("GEMINI_PROVIDERS=openai", "GEMINI_MODEL=openai:small", "GEMINI_ENGINE=api", "GEMINI_API_KEY",
+		"OPENAI_API_KEY="+providerKey, "OPENAI_BASE_URL="+mover.URL)
+	wantIn(t, refused(t, b.Stdio(), `{"query":"q"}`, fault.Rejected).Error.Hint, "address")
+	b.Run("", "status")
+	if b.Calls() != 0 {
+		t.Errorf("the redirect was followed to %s", b.Last().URL)
+	}
+}
+
+func TestProviderNamedWithASlash(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Setenv("GEMINI_ENGINE=api")
+	b.Git("init", "-q")
+	b.Write("a.txt", "private\n")
+	b.Write(filepath.Join(b.UserSettings(), "gemini-config.json"),
+		`{"providers":{"lab":{"base_url":"`+startProvider(b)+`"}}}`)
+	check := func(meant string, args ...string) {
+		t.Helper()
+		if out := b.Run("", args...); out.Code != 2 || !strings.Contains(out.Stderr, meant) || b.Calls() != 0 {
+			t.Errorf("%q made %d calls and gave %+v", args, b.Calls(), out)
+		}
+	}
+	for written, meant := range map[string]string{
+		"ollama/llama3": "ollama:llama3", "Ollama/qwen3:8b": "ollama:qwen3:8b", "lab/org/small": "lab:org/small",
+		"flash,openai/gpt": "openai:gpt", "models/xai/grok": "xai:grok",
+	} {
+		check(meant, "ask", "-m", written, "-f", "a.txt", "q")
+		check(meant, "review", "-m", written)
+	}
+	for _, variable := range []string{"GEMINI_MODEL", "GEMINI_FALLBACK_MODEL", "GEMINI_AUTO_MODEL"} {
+		b.Setenv(variable + "=ollama/llama3")
+		check("ollama:llama3", "ask", "-f", "a.txt", "q")
+		b.Setenv(variable)
+	}
+
+	// A project cannot write such a name, and a gateway's own names still work.
+	b.Write("gemini-config.json", `{"fallback_model":"ollama/llama3"}`)
+	if out := b.Run("", "ask", "-m", "google/gemini-flash", "q"); out.Code != 0 {
+		t.Errorf("a gateway's model gave %+v", out)
+	}
+}
+
+func TestProviderThatCutThePromptReviewsNothing(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
 	useEngine(b, "custom")
-	b.Replies(rawJSON(200, `
-		{"choices":[{"delta":{"reasoning_content":"Let ","reasoning_details":[{"type":"reasoning.text","text":"Let "}]}}]}
-		{"choices":[{"delta":{"reasoning_content":"me","reasoning_details":[{"type":"reasoning.text","text":"me","signature":"signed"}]}}]}
-		{"choices":[{"delta":{"tool_calls":[{"index":0,"id":"a","function":{"name":"list"}},{"index":0,"id":"b","function":{"name":"search","arguments":"{\"pat"}}]}}]}
-		{"choices":[{"delta":{"tool_calls":[{"index":0,"function":{"arguments":"tern\":\"x\"}"}}]},"finish_reason":"tool_calls"}]}`),
-		standin.Reply{Text: testbed.Opinion("Fine.", windowDone)})
-	answered(t, b.Stdio(), `{"query":"q"}`)
-	wantIn(t, string(b.Last().Body), `"reasoning_content":"Let me"`, `"text":"Let me","signature":"signed"`,
-		`"arguments":"{\"pattern\":\"x\"}"`, `"tool_call_id":"a"`, `"tool_call_id":"b"`)
+	b.Git("init", "-q")
+	b.Write("a.go", "package a\n"+strings.Repeat("var total = price + tax // with the tax\n", 900))
+	b.Replies(rawJSON(200, `{"usage":{"prompt_tokens":4096},"choices":[{"finish_reason":"stop",
+		"message":{"content":"{\"summary\":\"Fine.\",\"findings\":[]}"}}]}`))
+	for calls := 1; calls <= 2; calls++ { // the first review is not remembered
+		out := b.Run("", "review", "--format", "json")
+		if out.Code == 0 || !strings.Contains(out.Stdout, "too_large") || b.Calls() != calls {
+			t.Errorf("%d calls gave %+v", b.Calls(), out)
+		}
+	}
 }
 
 func TestPanel(t *testing.T) {
@@ -111,15 +214,18 @@ func TestPanel(t *testing.T) {
 	arrived.Add(3)
 	b.Script(func(request *standin.Request) standin.Reply {
 		if strings.Contains(request.Text(), "<answer>") {
-			return standin.Reply{Text: testbed.Opinion("A and B differ.", `{"agreement":"partial","confidence":"medium"}`)}
+			const block = `{"agreement":"partial","confidence":"medium"}`
+			return standin.Reply{Text: testbed.Opinion("A and B differ.", block)}
 		}
 		arrived.Done()
 		arrived.Wait()
-		return standin.Reply{Text: testbed.Opinion(fmt.Sprint("View ", len(request.Model), " of ", windowToken), windowDone)}
+		view := fmt.Sprint("View ", len(request.Model), " of ", windowToken)
+		return standin.Reply{Text: testbed.Opinion(view, windowDone)}
 	})
 	c := b.Stdio()
 	result := answered(t, c, `{"query":"Which queue?","models":["flash","pro","custom:small"]}`)
-	if got := fmt.Sprint(result.Response, result.Synthesis.Agreement, len(result.Opinions), result.Usage.APICalls); got != "A and B differ.partial3 4" {
+	got := fmt.Sprint(result.Response, result.Synthesis.Agreement, len(result.Opinions), result.Usage.APICalls)
+	if got != "A and B differ.partial3 4" {
 		t.Fatalf("the response, the agreement, the opinions and the calls are %s: %+v", got, result)
 	}
 	comparison := b.Last()
@@ -131,7 +237,9 @@ func TestPanel(t *testing.T) {
 	windowHeld(t, b)
 	wantIn(t, notes(result), "A is "+comparison.Model, "C is custom:small")
 	wantIn(t, b.Run("", "history", "show", result.ConsultationID, "--json").Stdout, "View 5")
-	for _, models := range []string{`["flash"]`, `["pro","pro"]`, `["a","b","c","d","e","f"]`, `["a","b"],"model":"c"`} {
+	for _, models := range []string{
+		`["flash"]`, `["pro","pro"]`, `["a","b","c","d","e","f"]`, `["a","b"],"model":"c"`,
+	} {
 		refused(t, c, `{"query":"q","models":`+models+`}`, fault.InvalidArgument)
 	}
 }
@@ -143,7 +251,8 @@ func TestPanelWithFaults(t *testing.T) {
 	b.Setenv("GEMINI_FALLBACK_MODEL=good", "GEMINI_INCLUDE_HISTORY=false")
 	b.Script(func(request *standin.Request) standin.Reply {
 		switch {
-		case strings.HasPrefix(request.Model, "bad"), request.Model == "shy" && strings.Contains(request.Text(), "<answer>"):
+		case strings.HasPrefix(request.Model, "bad"),
+			request.Model == "shy" && strings.Contains(request.Text(), "<answer>"):
 			return standin.DailyQuota()
 		case strings.HasPrefix(request.Model, "long"):
 			return standin.Reply{Text: testbed.Opinion(strings.Repeat("Words. ", 9000), windowDone)}
@@ -164,7 +273,8 @@ func TestPanelWithFaults(t *testing.T) {
 			t.Errorf("%s: the agreement is %s, in %d bytes", tt.models, result.Synthesis.Agreement, size)
 		}
 	}
-	if result := refused(t, c, `{"query":"q","models":["bad","bad2"]}`, fault.QuotaExhausted); len(result.Opinions) != 2 {
+	result := refused(t, c, `{"query":"q","models":["bad","bad2"]}`, fault.QuotaExhausted)
+	if len(result.Opinions) != 2 {
 		t.Errorf("the opinions are %+v", result.Opinions)
 	}
 }

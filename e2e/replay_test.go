@@ -16,8 +16,10 @@ import (
 )
 
 var (
-	recordings    = flag.String("recordings", "testdata/recordings", "the `folder` of API responses that TestReplay replays; OpenAI's are in a folder named openai")
-	replayEngines = flag.String("engines", "cli,api,custom", "the `engines` that TestReplay uses; custom takes OpenAI's recordings")
+	recordings = flag.String("recordings", "testdata/recordings",
+		"the `folder` of API responses that TestReplay replays; OpenAI's are in a folder named openai")
+	replayEngines = flag.String("engines", "cli,api,custom",
+		"the `engines` that TestReplay uses; custom takes OpenAI's recordings")
 )
 
 // A recording is one response of an API, and the outcome that is right for it.
@@ -79,12 +81,14 @@ func replay(t *testing.T, engine string, r recording, command []string) {
 	if reviews {
 		block = `{"summary":"Fine.","findings":[]}`
 	}
-	recorded, good := r.reply(engine, block, command[0] != "image" && !searchesApart), standin.Reply{Text: testbed.Opinion("Fine.", block)}
+	recorded := r.reply(engine, block, command[0] != "image" && !searchesApart)
+	good := standin.Reply{Text: testbed.Opinion("Fine.", block)}
 	b.Script(func(request *standin.Request) standin.Reply {
 		switch {
 		case slices.Contains(request.Tools(), "googleSearch"):
 			return recorded
-		case len(request.ToolResults()) > 0, b.Calls() > 1 && (strings.HasPrefix(r.Expect, "success after") || r.Expect == "search failed"):
+		case len(request.ToolResults()) > 0,
+			b.Calls() > 1 && (strings.HasPrefix(r.Expect, "success after") || r.Expect == "search failed"):
 			return good
 		case searchesApart:
 			return standin.Reply{Calls: []standin.Call{{Name: "google_web_search", Args: []byte(`{"query":"q"}`)}}}
@@ -94,7 +98,8 @@ func replay(t *testing.T, engine string, r recording, command []string) {
 	out := b.Run("", command...)
 	result := testbed.Decode[consult.Result](t, out.Stdout)
 	problem := r.judge(result, out, reviews, b.Calls())
-	if want := map[string]int{"tool call": 1, "two tool calls": 2}[r.Expect]; want > 0 && len(b.Last().ToolResults()) != want {
+	want := map[string]int{"tool call": 1, "two tool calls": 2}[r.Expect]
+	if want > 0 && len(b.Last().ToolResults()) != want {
 		problem = "the tools were not all run"
 	}
 	if problem != "" || result.Usage.APICalls != b.Calls() {
@@ -102,7 +107,8 @@ func replay(t *testing.T, engine string, r recording, command []string) {
 	}
 }
 
-var functionName = regexp.MustCompile(`("function(?:Call)?": ?\{(?:"args":\{[^{}]*\},|"arguments":"",)?(?:"id":"[^"]*",)?"name": ?)"[^"]*"`)
+var functionName = regexp.MustCompile(`("function(?:Call)?": ?\{(?:"args":\{[^{}]*\},|"arguments":"",)?` +
+	`(?:"id":"[^"]*",)?"name": ?)"[^"]*"`)
 
 // reply adds our closing block to an answer that is to succeed, and points its function calls at read_file.
 func (r recording) reply(engine, block string, wantsBlock bool) standin.Reply {
@@ -112,7 +118,8 @@ func (r recording) reply(engine, block string, wantsBlock bool) standin.Reply {
 		if engine == "custom" {
 			event = `{"choices":[{"delta":{"content":%s}}]}`
 		}
-		body = strings.Replace(body, "data: [DONE]", "", 1) + fmt.Sprintf("\n\ndata: "+event+"\n\n", testbed.JSON(testbed.Opinion("", block)))
+		body = strings.Replace(body, "data: [DONE]", "", 1)
+		body += fmt.Sprintf("\n\ndata: "+event+"\n\n", testbed.JSON(testbed.Opinion("", block)))
 	}
 	return standin.Reply{Raw: &standin.Raw{Status: r.Status, ContentType: r.ContentType, Body: body}}
 }
@@ -123,10 +130,12 @@ func (r recording) judge(result consult.Result, out testbed.Output, reviews bool
 	failed := result.Error != nil && out.Code == 1
 	switch {
 	case strings.HasPrefix(kind, "success"), strings.Contains(kind, "tool call"):
-		if out.Code != 0 || result.Finish != "complete" || strings.Contains(notes(result), "closing block") || calls > 3 {
+		if out.Code != 0 || result.Finish != "complete" ||
+			strings.Contains(notes(result), "closing block") || calls > 3 {
 			return "it is no clean success"
 		}
-		if strings.Contains(r.Body, `"groundingChunks"`) && strings.Contains(r.Body, `"uri"`) && len(result.Sources) == 0 {
+		if strings.Contains(r.Body, `"groundingChunks"`) && strings.Contains(r.Body, `"uri"`) &&
+			len(result.Sources) == 0 {
 			return "the sources are lost"
 		}
 	case kind == "search failed":
@@ -149,7 +158,8 @@ func (r recording) judge(result consult.Result, out testbed.Output, reviews bool
 		}
 	case !failed || string(result.Error.Kind) != kind || calls > 5:
 		return "the fault is another"
-	case needsBilling && (calls != 1 || result.Error.RetryAfter != 0 || !strings.Contains(result.Error.Hint, "billing")):
+	case needsBilling && (calls != 1 || result.Error.RetryAfter != 0 ||
+		!strings.Contains(result.Error.Hint, "billing")):
 		return "billing is not named as the only fix"
 	}
 	return ""

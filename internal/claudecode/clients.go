@@ -27,7 +27,7 @@ func OtherClients(binary, project string, environ []string) string {
 func passedOn(environ []string) []string {
 	names := []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL", "GOOGLE_GENAI_USE_VERTEXAI",
 		"GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION", "GOOGLE_APPLICATION_CREDENTIALS", "HTTPS_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS"}
-	others := []string{"OPENAI_API_KEY", "OPENROUTER_API_KEY", "XAI_API_KEY", "DEEPSEEK_API_KEY", "OLLAMA_HOST", "CUSTOM_API_URL", "CUSTOM_API_KEY",
+	others := []string{"OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENROUTER_API_KEY", "XAI_API_KEY", "DEEPSEEK_API_KEY", "OLLAMA_HOST", "CUSTOM_API_URL", "CUSTOM_API_KEY",
 		"XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "CLAUDE_CONFIG_DIR", "CLOUDSDK_CONFIG", "DBUS_SESSION_BUS_ADDRESS"}
 	for _, entry := range environ {
 		variable, _, _ := strings.Cut(entry, "=")

@@ -183,7 +183,7 @@ func knownSecrets(credential gemini.Credential, settings config.Settings) []stri
 		secrets = append(secrets, os.Getenv(name))
 	}
 	for _, provider := range providers(settings) {
-		secrets = append(secrets, provider.Key)
+		secrets = append(secrets, provider.Secrets()...)
 	}
 	return secrets
 }

@@ -12,23 +12,23 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/engine/geminiapi"
 	"github.com/geminiconsult/gemini-consult/internal/engine/geminicli"
-	"github.com/geminiconsult/gemini-consult/internal/engine/openai"
+	"github.com/geminiconsult/gemini-consult/internal/engine/provider"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
 // addEngines gives options the engines that the settings choose.
 func (b *backend) addEngines(options *consult.Options, client *gemini.Client) {
+	api := geminiapi.Engine{Client: client}
 	options.Providers = map[string]llm.Engine{}
-	for _, provider := range providers(b.settings) {
-		client.Environ = withoutKey(client.Environ, provider.KeyEnv)
-		if b.standin != nil {
-			provider = openai.Provider{Name: provider.Name, BaseURL: b.standin.URL + "/v1"}
+	for _, p := range providers(b.settings) {
+		client.Environ = withoutKey(client.Environ, p.KeyEnv)
+		options.Providers[p.Name] = provider.New(p, transport.NetworkFrom(os.Getenv), client.StateDir)
+		if b.standin != nil { // a demo reaches no provider
+			options.Providers[p.Name] = api
 		}
-		options.Providers[provider.Name] = openai.New(provider, transport.NetworkFrom(os.Getenv), client.StateDir)
 	}
 
-	api := geminiapi.Engine{Client: client}
 	options.Engine, options.Direct = api, api
 	switch engine, command := b.settings.Engine.Value, b.settings.CLICommand.Value; {
 	case engine == "api":
@@ -36,7 +36,9 @@ func (b *backend) addEngines(options *consult.Options, client *gemini.Client) {
 		api.Reason = "The Gemini CLI is not installed, so the API is called directly."
 		options.Engine = api
 	default:
-		options.Engine = geminicli.New(geminicli.Options{Command: command, Client: client, OneShot: options.OneShot, Log: b.log})
+		options.Engine = geminicli.New(geminicli.Options{
+			Command: command, Client: client, OneShot: options.OneShot, Log: b.log,
+		})
 	}
 	b.engines = maps.Clone(options.Providers)
 	b.engines[""] = options.Engine
@@ -51,7 +53,8 @@ func onlyAPIWorks(client *gemini.Client) bool {
 	return connection.Direct()
 }
 
-// withoutKey keeps a provider's key from the CLI. Google's own variables are Gemini's key too, and never reach it anyway.
+// withoutKey keeps a provider's key from the CLI.
+// Google's own variables are Gemini's key too, and never reach it anyway.
 func withoutKey(environ gemini.Environ, name string) gemini.Environ {
 	if name == "" || name == "GEMINI_API_KEY" || name == "GOOGLE_API_KEY" {
 		return environ
@@ -60,9 +63,9 @@ func withoutKey(environ gemini.Environ, name string) gemini.Environ {
 }
 
 // providers returns those that the user has listed.
-func providers(settings config.Settings) (listed []openai.Provider) {
+func providers(settings config.Settings) (listed []provider.Provider) {
 	for name, given := range settings.Providers.Value {
-		listed = append(listed, openai.Find(name, given.BaseURL, given.KeyEnv, os.Getenv))
+		listed = append(listed, provider.Find(name, given, os.Getenv))
 	}
 	return listed
 }

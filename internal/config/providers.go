@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 // Providers are the providers other than Google that the user allows, by name.
@@ -19,6 +21,28 @@ type Providers map[string]Provider
 type Provider struct {
 	BaseURL string `json:"base_url,omitempty"`
 	KeyEnv  string `json:"key_env,omitempty"` // the variable that holds the API key
+	// API is "chat", "responses" or "ollama". If it is empty, the name and the address decide.
+	API     string            `json:"api,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
+}
+
+// MarshalJSON leaves out the headers and the address's query, which may hold secrets.
+func (p Provider) MarshalJSON() ([]byte, error) {
+	type shown Provider
+	p.BaseURL, _, _ = strings.Cut(p.BaseURL, "?")
+	p.Headers = nil
+	return json.Marshal(shown(p))
+}
+
+// Misspelled returns PROVIDER:NAME for a model that is written PROVIDER/NAME, as other tools write it, if the provider
+// is built in or listed. For any other model it returns "". Such a name would be taken for one of Google's models.
+func (p Providers) Misspelled(model string) string {
+	name, rest, found := strings.Cut(strings.TrimPrefix(model, "models/"), "/")
+	name = strings.ToLower(name)
+	if _, listed := p[name]; found && (listed || slices.Contains(builtInProviders, name)) {
+		return name + ":" + rest
+	}
+	return ""
 }
 
 var (
@@ -36,7 +60,7 @@ func parseProviders(in input, current Providers) (Providers, error) {
 		decoder := json.NewDecoder(bytes.NewReader(in.object))
 		decoder.DisallowUnknownFields()
 		if decoder.Decode(&providers) != nil {
-			return nil, errors.New(`a list of names, or an object such as {"lab": {"base_url": "https://lab.example/v1", "key_env": "LAB_KEY"}}`)
+			return nil, errors.New("a list of names, or an object of entries with base_url, key_env, api and headers")
 		}
 		return providers, providers.check()
 	}
@@ -51,18 +75,30 @@ func parseProviders(in input, current Providers) (Providers, error) {
 	return providers, providers.check()
 }
 
-// check quotes no address and no key_env, since either may hold a key by mistake.
+// check quotes no address, key_env or header, since each may hold a key.
 func (p Providers) check() error {
 	for name, provider := range p {
+		wants := ""
 		switch {
 		case !providerName.MatchString(name):
 			return mismatch(`names in lower case, such as "openai"`, name)
 		case provider.BaseURL == "" && !slices.Contains(builtInProviders, name):
-			return mismatch("among "+strings.Join(builtInProviders, ", ")+" and those with a base_url in your own file", name)
+			known := strings.Join(builtInProviders, ", ")
+			return mismatch("among "+known+" and those with a base_url in your own file", name)
 		case provider.BaseURL != "" && !isBaseURL(provider.BaseURL):
-			return fmt.Errorf("given a base_url for %q that starts with https:// or http://, and has no password or query", name)
+			wants = "a base_url that starts with https:// or http://, and has no password"
 		case provider.KeyEnv != "" && !variableName.MatchString(provider.KeyEnv):
-			return fmt.Errorf("given a key_env for %q that is a variable's name, such as LAB_KEY, and not the key itself", name)
+			wants = "a key_env that is a variable's name, such as LAB_KEY, and not the key itself"
+		case !slices.Contains([]string{"", "chat", "responses", "ollama"}, provider.API):
+			wants = "an api that is chat, responses or ollama"
+		}
+		for header, value := range provider.Headers {
+			if !httpguts.ValidHeaderFieldName(header) || !httpguts.ValidHeaderFieldValue(value) {
+				wants = "headers with valid names and values of one line"
+			}
+		}
+		if wants != "" {
+			return fmt.Errorf("given, for %q, %s", name, wants)
 		}
 	}
 	return nil
@@ -70,5 +106,5 @@ func (p Providers) check() error {
 
 func isBaseURL(address string) bool {
 	u, err := url.Parse(address)
-	return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Host != "" && u.User == nil && u.RawQuery == ""
+	return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Host != "" && u.User == nil
 }

@@ -128,10 +128,6 @@ func (r Reply) write(ctx context.Context, w http.ResponseWriter, request *Reques
 		}{r.Error})
 		return
 	}
-	if request.Method == ChatCompletions {
-		r.writeChat(w, request)
-		return
-	}
 	parts := r.parts()
 	if request.Method != "streamGenerateContent" {
 		_ = out.Encode(r.response(request, parts, true))

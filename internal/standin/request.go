@@ -10,7 +10,7 @@ import (
 // A Request is one call to the API.
 type Request struct {
 	Model  string
-	Method string // "streamGenerateContent", "generateContent" or ChatCompletions; else the HTTP method
+	Method string // "streamGenerateContent" or "generateContent"; else the HTTP method
 	Key    string
 	URL    string // without its scheme
 	Header http.Header

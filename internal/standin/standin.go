@@ -56,10 +56,6 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		Model: model, Method: method, Key: r.Header.Get("X-Goog-Api-Key"), URL: r.Host + r.RequestURI, Header: r.Header,
 		Body: body.Bytes(),
 	}
-	if strings.HasSuffix(r.URL.Path, ChatCompletions) {
-		request.Method, request.Key = ChatCompletions, strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-		request.once.Do(request.readChat)
-	}
 	request.Method = cmp.Or(request.Method, r.Method)
 	reply := s.script(request)
 	if llm.Sleep(r.Context(), reply.Delay) == nil {

@@ -62,7 +62,7 @@ func New(t testing.TB) *Bed {
 		Must(t, os.Mkdir(folder, 0o755))
 	}
 	b.Say(Opinion("The stand-in agrees.", `{"agreement":"agree","confidence":"high","recommendation":"Go ahead."}`))
-	b.API, err = standin.Start(b.answer)
+	b.API, err = standin.Start(b.Answer)
 	Must(t, err)
 	t.Cleanup(func() { _ = b.API.Close() })
 
@@ -155,7 +155,8 @@ func (b *Bed) KeepLastOnly() {
 	b.forget = true
 }
 
-func (b *Bed) answer(request *standin.Request) standin.Reply {
+// Answer records a request, and returns the script's reply to it.
+func (b *Bed) Answer(request *standin.Request) standin.Reply {
 	b.mu.Lock()
 	if b.forget {
 		b.requests = nil

@@ -11,7 +11,7 @@ import (
 )
 
 // Run calls try until it gives a whole turn or fails for good, and adds the
-// outcome to the reply. RoundTrip is built on it; an engine whose requests cannot
+// outcome to the reply. Do is built on it; an engine whose requests cannot
 // be seen calls it directly.
 func (s *Session) Run(ctx context.Context, purpose Purpose, try func(answerNow bool) Turn) Turn {
 	turn := s.retry(ctx, purpose, try)

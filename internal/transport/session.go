@@ -20,7 +20,6 @@ import (
 // An API is a place to send requests to, under one credential.
 type API struct {
 	Base    http.RoundTripper
-	Format  Format
 	Limiter *Limiter
 }
 
@@ -98,7 +97,7 @@ func (s *Session) Emit(event llm.Event) {
 	})
 }
 
-// CountSearch counts a web search that did not pass through RoundTrip. failure is nil if it worked.
+// CountSearch counts a web search that did not pass through Do. failure is nil if it worked.
 func (s *Session) CountSearch(sources []llm.Source, failure *fault.Error) {
 	s.update(func(e *exchange) {
 		s.searched = true
@@ -128,27 +127,6 @@ func (e *exchange) addSources(sources []llm.Source) {
 			e.reply.Sources = append(e.reply.Sources, source)
 		}
 	}
-}
-
-// RoundTrip returns a whole turn with status 200, or else a [*fault.Error].
-func (s *Session) RoundTrip(request *http.Request) (*http.Response, error) {
-	defer request.Body.Close()
-	body, err := io.ReadAll(request.Body)
-	if err != nil {
-		return nil, fault.From(err)
-	}
-	call, err := s.api.Format(request, body)
-	if err != nil {
-		return nil, fault.From(err)
-	}
-	turn := s.Do(request, call)
-	if turn.Err != nil {
-		return nil, turn.Err
-	}
-	return &http.Response{
-		StatusCode: http.StatusOK, Request: request, Header: http.Header{"Content-Type": {turn.ContentType}},
-		Body: io.NopCloser(bytes.NewReader(turn.Body)),
-	}, nil
 }
 
 // Do sends request, with the body that call gives it, until the turn is whole or has failed for good.

@@ -1,6 +1,5 @@
-// Package transport carries every call to a model's API. A [Session] is an
-// http.RoundTripper that paces calls, sends a failed turn again, counts what was
-// spent and names the fault. Its caller sees only turns that are whole.
+// Package transport carries every call to a model's API. A [Session] paces calls, sends a failed turn again, counts
+// what was spent and names the fault. Its caller sees only turns that are whole.
 package transport
 
 import (
@@ -8,9 +7,6 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
-
-// A Format knows one API's requests and responses. It returns the call that a request makes.
-type Format func(request *http.Request, body []byte) (Call, error)
 
 // A Call is one turn of a model, which may take several requests.
 type Call interface {
@@ -38,10 +34,6 @@ const AnswerNow = "The limit on calls or time is reached. Call no more tools: an
 
 // A Turn is what came of one request.
 type Turn struct {
-	// Body is the whole turn as the API would send it, for the caller of RoundTrip.
-	Body        []byte
-	ContentType string
-
 	Model   string // the one that answered, if the API said
 	Finish  llm.Finish
 	Reason  string   // the API's word for why the turn was cut

@@ -3,9 +3,7 @@ package toolloop
 
 import (
 	"context"
-	"errors"
 
-	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
@@ -96,12 +94,4 @@ func (c *Chat) runTool(ctx context.Context, call llm.ToolCall) Result {
 	c.calls++
 	c.resultBytes += text.JSONSize(output)
 	return Result{output, err != nil}
-}
-
-// Cause returns the session's fault without the words that a client library wrapped round it.
-func Cause(err error) error {
-	if failure, ok := errors.AsType[*fault.Error](err); ok {
-		return failure
-	}
-	return err
 }

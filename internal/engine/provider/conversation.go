@@ -1,0 +1,256 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sashabaranov/go-openai"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/engine/toolloop"
+	"github.com/geminiconsult/gemini-consult/internal/transport"
+)
+
+// A format is one API's way to write a conversation and to read a turn. Each value of type any is encoded as JSON.
+type format interface {
+	message(role, text string, images []llm.Image) any
+	result(call toolCall, output string) any
+	request(c *conversation, p params) any
+	// read adds one event of a stream to out, or the whole response of a server that does not stream.
+	read(out *output, event []byte)
+}
+
+// params are the parts of a request that every format has. A zero value is left out of the request.
+type params struct {
+	history     []any
+	tools       []openai.Tool
+	toolChoice  any
+	effort      string
+	temperature *float64
+}
+
+// A conversation is a [toolloop.Conversation], and the [transport.Call] for its next turn.
+type conversation struct {
+	engine  *Engine
+	format  format
+	session *transport.Session
+	request *http.Request
+	spec    llm.Spec
+	model   string // without the provider
+
+	history      []any
+	calls        []toolCall // of the last turn
+	bytes, words int        // of the text that we have added to the history
+	dense        bool       // the text has more tokens than Ollama's context was sized for
+
+	sent, refused []option // sent is of the last request
+	again         bool     // the last request failed, but the next will differ and may succeed
+}
+
+// An option is a part of a request that we can do without. No list says which model takes which, so each is tried.
+type option struct {
+	pattern string // matches an error that names the option
+	loss    string // what the user is told, or "" if they lose nothing
+}
+
+var (
+	optionTemperature   = option{`temperature`, "temperature, so none was set"}
+	optionStreamOptions = option{`stream_options|include_usage`, ""}
+	optionStream        = option{`\bstream(ing)?\b`, ""}
+	optionInclude       = option{`\binclude\b|encrypted.content`, ""}
+	optionMaxTokens     = option{`max_tokens`, ""} // max_completion_tokens takes its place
+	optionOutputLimit   = option{`max_\w+_tokens`, "such limit on output tokens, so none was set"}
+	optionToolChoice    = option{`tool.choice`, ""}
+	optionEffort        = option{`reasoning|think`, "level of thinking, so none was set"}
+	optionTools         = option{`\btools\b|tool.(use|choice)|(tool|function).calling`,
+		"tools, so it could not explore the project"}
+)
+
+// sends reports whether the request that is being built is to have an option.
+func (c *conversation) sends(o option) bool {
+	if !slices.Contains(c.refused, o) {
+		c.sent = append(c.sent, o)
+		return true
+	}
+	if o.loss != "" {
+		c.session.Note("%s takes no %s.", c.spec.Model, o.loss)
+	}
+	return false
+}
+
+// word matches a piece of text that no tokenizer joins with the next such piece.
+var word = regexp.MustCompile(`[A-Za-z]{1,16}|\d{1,8}|\pL{1,8}`)
+
+// add appends a message of ours to the history. text is what it holds.
+func (c *conversation) add(text string, message any) {
+	c.history = append(c.history, message)
+	c.bytes += len(text)
+	c.words += len(word.FindAllStringIndex(text, -1))
+}
+
+func (c *conversation) AddMessage(_ context.Context, message llm.Message) error {
+	if c.spec.CacheTTL > 0 {
+		c.session.Note("Nothing was cached for %s: only Gemini's models have caches.", c.spec.Model)
+	}
+	for _, image := range message.Images {
+		if !strings.HasPrefix(image.MIME, "image/") {
+			return fault.New(fault.FileRefused, c.spec.Model+" cannot be sent a file of type "+image.MIME,
+				"attach its text, or ask one of Gemini's models")
+		}
+	}
+	text := strings.Join(message.Texts, "")
+	c.add(text, c.format.message("user", text, message.Images))
+	return nil
+}
+
+func (c *conversation) AddResults(results []toolloop.Result) {
+	for i, result := range results {
+		c.add(result.Text, c.format.result(c.calls[i], result.Text))
+	}
+}
+
+func (c *conversation) Next(ctx context.Context) (turn toolloop.Turn, _ error) {
+	c.again = false
+	failure := c.session.Do(c.request.WithContext(ctx), c).Err
+	switch {
+	case failure == nil:
+		// Only a success shows that the options were at fault, so only then do later chats leave them out.
+		c.engine.refused.Store(c.model, slices.Clone(c.refused))
+		for _, call := range c.calls {
+			turn.Calls = append(turn.Calls, llm.ToolCall{Name: call.name, Args: []byte(call.arguments)})
+		}
+		return turn, nil
+	case c.again:
+		return c.Next(ctx)
+	case strings.Contains(failure.Hint, "GOOGLE_"): // the transport words a failed connection for Gemini
+		failure.Message = c.spec.Model + ": " + failure.Message
+		failure.Hint = "check that " + c.engine.Name + " is running, its address, the network and the proxy variables"
+	}
+	return turn, failure
+}
+
+func (c *conversation) Purpose() transport.Purpose { return transport.Purpose{Model: c.spec.Model} }
+
+func (c *conversation) Body(answerNow bool) ([]byte, error) {
+	c.sent = nil
+	p := params{history: c.history}
+	if c.spec.Tools != nil && c.sends(optionTools) {
+		for _, tool := range c.spec.Tools.Tools() {
+			f := openai.FunctionDefinition{Name: tool.Name, Description: tool.Description, Parameters: tool.Schema}
+			p.tools = append(p.tools, openai.Tool{Type: openai.ToolTypeFunction, Function: &f})
+		}
+	}
+	if c.sends(optionEffort) {
+		// Low, medium and high are the levels that every provider has.
+		p.effort = strings.NewReplacer("minimal", "low", "max", "high").Replace(string(c.spec.Effort))
+	}
+	if c.spec.Temperature != nil && c.sends(optionTemperature) {
+		p.temperature = c.spec.Temperature
+	}
+	if answerNow && p.tools != nil {
+		p.history = append(slices.Clip(p.history), c.format.message("user", transport.AnswerNow, nil))
+		if c.sends(optionToolChoice) {
+			p.toolChoice = "none"
+		}
+	}
+	return json.Marshal(c.format.request(c, p))
+}
+
+func (c *conversation) Read(response *http.Response, on func(llm.Event)) (turn transport.Turn) {
+	out := &output{on: on}
+	for event, err := range events(response) {
+		if err != nil {
+			turn.Failure = c.engine.explain(err, c.spec.Model)
+			c.again = c.adjust(turn.Err.Kind, err.Error())
+			return turn
+		}
+		c.format.read(out, event)
+	}
+	if out.message != nil {
+		out.closeMessage()
+	}
+	turn.Usage = out.usage
+	if out.model != "" {
+		turn.Model = c.engine.Name + ":" + out.model
+	}
+	c.conclude(out, &turn)
+	return turn
+}
+
+// adjust changes the next request if that may cure a failure, and reports whether it did.
+//
+// If the server's complaint names an option of the last request, that option is given up. Of several, the one that
+// was added last goes, so Body adds first those that are worth most.
+func (c *conversation) adjust(kind fault.Kind, complaint string) bool {
+	if kind == fault.TooLarge && c.engine.API == "ollama" && !c.dense {
+		c.dense = true
+		return true
+	}
+	// A model may be called "qwen3-thinking".
+	complaint = regexp.MustCompile(`\b`+regexp.QuoteMeta(c.model)+`\b`).ReplaceAllString(complaint, "")
+	for _, o := range slices.Backward(c.sent) {
+		if kind == fault.Rejected && matches(o.pattern, complaint) {
+			c.refused = append(c.refused, o)
+			return true
+		}
+	}
+	return false
+}
+
+// promptWasCut reports whether a server counted so few tokens that it cannot have read the whole prompt. Each word
+// takes at least one token, and text has about four bytes to a token; a count must be too low by both measures.
+// A count is never taken as proof that the prompt was whole. A prompt of up to 16 KB fits any usual context.
+func (c *conversation) promptWasCut(usage llm.Usage) bool {
+	tokens := usage.InputTokens
+	if usage.CachedTokens > tokens { // this server leaves cached tokens out of its count
+		tokens += usage.CachedTokens
+	}
+	return tokens > 0 && c.bytes > 16<<10 && tokens < c.words && tokens < c.bytes/5
+}
+
+// conclude decides how a turn ended, from what it holds and the reason that the server gives.
+// It adds a turn that did not fail to the history.
+func (c *conversation) conclude(out *output, turn *transport.Turn) {
+	model, answer, reason := c.spec.Model, out.answer(), cmp.Or(out.finish, "no reason")
+	turn.Finish = llm.Complete
+	if !slices.Contains([]string{"stop", "completed", "tool_calls", "function_call", "eos", "end_turn"}, reason) {
+		// The arguments of a call may be half written, so only the text is kept.
+		out.calls, out.items = nil, []any{c.format.message("assistant", answer, nil)}
+		turn.Finish, turn.Reason = llm.Cut, c.engine.Name+" ended it with "+reason
+	}
+	empty := strings.TrimSpace(answer) == "" && out.calls == nil
+	fail := func(finish llm.Finish, message, hint string) {
+		turn.Finish, turn.Err = finish, fault.New(fault.EmptyResponse, model+message, hint)
+	}
+	switch {
+	case c.promptWasCut(out.usage):
+		turn.Finish, turn.Err = "", fault.New(fault.TooLarge,
+			model+" counted far fewer tokens than it was sent, so its server has cut the prompt", sendLess)
+	case empty && (reason == "content_filter" || out.refusal != ""):
+		fail(llm.Blocked, " refused to answer: "+cmp.Or(out.refusal, reason),
+			"ask in other words, or ask another model")
+	case empty && (reason == "length" || reason == "max_output_tokens"):
+		fail(llm.Cut, " used up its output tokens before it gave an answer",
+			"raise or unset max_output_tokens, ask with less thinking, or give the model a larger context")
+	case empty, reason == "tool_calls" && out.calls == nil && !endsInWrittenCall(answer):
+		turn.Tries = transport.TriesWhenGarbled
+		fail("", "'s answer was empty or malformed, and ended with "+reason, "ask again, or ask another model")
+	case out.calls == nil && slices.Contains(c.sent, optionTools) && endsInWrittenCall(answer):
+		c.spec.Tools, c.again = nil, true
+		c.session.Note("%s wrote a tool call as text, so it was asked again without tools.", model)
+		fallthrough
+	case out.calls == nil && endsInWrittenCall(answer) && strings.IndexAny(answer, "<{[`") == 0:
+		fail("", " wrote a tool call in place of an answer", "attach the files that matter, or ask another model")
+	default:
+		c.history, c.calls = append(c.history, out.items...), out.calls
+		for _, call := range out.calls {
+			turn.Tools = append(turn.Tools, call.name)
+		}
+	}
+}

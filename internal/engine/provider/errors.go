@@ -1,0 +1,154 @@
+package provider
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/transport"
+)
+
+const sendLess = "send less or fewer files, set explore to false, or use a model or a server with a larger context"
+
+// An apiError is a failure that a server has reported.
+type apiError struct {
+	status     int
+	code       string // its type, its code and the parameter at fault, which are words for programs
+	message    string
+	retryAfter string
+}
+
+func (e *apiError) Error() string { return e.code + " " + e.message }
+
+// events yields the JSON objects of a response, and ends with an [*apiError] if the status or an object reports one.
+func events(response *http.Response) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		if response.StatusCode != http.StatusOK {
+			failure := parseError(response.StatusCode, transport.ErrorBody(response))
+			failure.retryAfter = response.Header.Get("Retry-After")
+			yield(nil, failure)
+			return
+		}
+		// An error in place of the first event is about the request, and a later one about the server.
+		status := http.StatusBadRequest
+		for event, err := range transport.Objects(response.Body) {
+			if written := errorIn(event); written != nil {
+				err = parseError(status, written)
+			}
+			if !yield(event, err) || err != nil {
+				return
+			}
+			status = http.StatusInternalServerError
+		}
+	}
+}
+
+// errorIn returns the error that an event is or holds, or nil.
+func errorIn(event json.RawMessage) []byte {
+	type holder struct{ Error *json.RawMessage }
+	var found struct {
+		holder
+		Type     string
+		Response holder
+		Choices  [1]holder
+	}
+	_ = json.Unmarshal(event, &found) // a field of another type is left out
+	if found.Type == "error" {
+		return event
+	}
+	return orZero(cmp.Or(found.Error, found.Response.Error, found.Choices[0].Error))
+}
+
+// parseError reads an error that is an object, a string, or either of them under "error". A code that is an HTTP
+// status stands for the status, because a stream has begun with 200 and a gateway may report another server's error.
+func parseError(status int, body []byte) *apiError {
+	var written struct {
+		Error, Code          json.RawMessage
+		Type, Param, Message string
+		Metadata             struct{ Raw string } // OpenRouter's, from the provider behind it
+	}
+	_ = json.Unmarshal(body, &written) // a field of another type is left out
+	if written.Error != nil && written.Message == "" {
+		return parseError(status, written.Error)
+	}
+	if code, _ := strconv.Atoi(string(written.Code)); code >= 400 && code < 600 {
+		status = code
+	}
+	message := strings.TrimSuffix(written.Message+": "+written.Metadata.Raw, ": ")
+	return &apiError{
+		status: status, code: written.Type + " " + string(written.Code) + " " + written.Param,
+		message: cmp.Or(message, strings.Trim(string(body), "\" \r\n"), http.StatusText(status)),
+	}
+}
+
+func matches(pattern, text string) bool {
+	return regexp.MustCompile("(?i)" + pattern).MatchString(text)
+}
+
+// explain names the fault behind an error from events, and says whether to try again.
+//
+// Servers disagree about statuses, and give 200 or 500 for a request that can never succeed. So what an error says is
+// tested before its status, and only an overloaded or throttling server is tried again.
+func (p Provider) explain(err error, model string) transport.Failure {
+	e, ok := errors.AsType[*apiError](err)
+	if !ok {
+		return transport.Unreached(err)
+	}
+	wait := cmp.Or(transport.RetryAfter(e.retryAfter), transport.WaitIn(e.message))
+	says := func(pattern string) bool { return matches(pattern, e.Error()) }
+	failure := func(kind fault.Kind, summary, hint string) transport.Failure {
+		return transport.Failure{Err: fault.New(kind, summary+": "+e.message, hint)}
+	}
+	rejected := func(hint string) transport.Failure {
+		return failure(fault.Rejected, fmt.Sprintf("%s rejected the request (%d)", model, e.status), hint)
+	}
+	throttled, notFound := e.status == http.StatusTooManyRequests, e.status == http.StatusNotFound
+	switch {
+	case says(`can only afford [1-9]`):
+		return failure(fault.QuotaExhausted, "the account has too little credit for "+model,
+			"set max_output_tokens (GEMINI_MAX_OUTPUT_TOKENS) to less than it can afford, or add credit")
+	case e.status == http.StatusPaymentRequired, says(`insufficient.(quota|balance)|billing_hard|spending limit`):
+		return failure(fault.QuotaExhausted, "the account has no credit for "+model,
+			"this needs billing, and no wait helps: add credit at "+p.Name+", or use another model")
+	case e.status == http.StatusRequestEntityTooLarge,
+		says(`context.(length|size|window)|prompt (length|is too long)|request too large`):
+		return failure(fault.TooLarge, "the request is too large for "+model, sendLess)
+	case says(`more system memory|out of memory`):
+		return failure(fault.TooLarge, "there is too little memory for "+model, "send less, or use a smaller model")
+	case throttled && (wait > transport.LongestThrottle || says(`per.day`)):
+		return transport.Spent(failure(fault.QuotaExhausted, "the quota of "+model+" is spent",
+			"use another model, set fallback_model, or wait").Err, wait)
+	case throttled, says(`rate_limit`):
+		return transport.Throttled(failure(fault.RateLimited, p.Name+" is throttling requests for "+model,
+			"ask again shortly; a longer timeout waits it out").Err, wait)
+	case e.status == http.StatusUnauthorized, says(`(incorrect|invalid).api.key`),
+		e.status == http.StatusForbidden && !says(`flagged|moderation`):
+		return failure(fault.BadCredential, p.Name+" refused the credential",
+			"check "+cmp.Or(p.KeyEnv, "the provider's key_env and headers"))
+	case says(`image.(input|url)|support image|multimodal`):
+		return failure(fault.Rejected, model+" did not take the images",
+			"leave them out, or ask a model that takes images")
+	case e.status < http.StatusBadRequest, e.status == http.StatusMethodNotAllowed,
+		says(`unexpected endpoint|v1/responses`), notFound && !says(`model|deployment|endpoints`):
+		return rejected(`check the provider's address, which usually ends in /v1, and its "api": chat or responses`)
+	case says(`not support|unsupported|support tool|(choice|param) requires`):
+	case notFound, says(`model.not.(found|exist)|not a valid model`):
+		return failure(fault.UnknownModel, model+" is unknown",
+			"use a model that `gemini-consult status` lists; a local one must be downloaded first")
+	case says(`invalid_(request|prompt)`):
+	case e.status >= http.StatusInternalServerError, e.status == http.StatusRequestTimeout,
+		says(`server_error|overload`):
+		down := failure(fault.Unavailable, model+" is unavailable",
+			"ask again later, or set fallback_model to have another model asked")
+		down.Tries, down.Wait = transport.TriesWhenOverloaded, wait
+		return down
+	}
+	return rejected("change what its message names, or try another model")
+}

@@ -1,0 +1,89 @@
+package provider
+
+import (
+	"cmp"
+	"encoding/json"
+
+	"github.com/sashabaranov/go-openai"
+
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+)
+
+// ollamaAPI is Ollama's /api/chat. Its messages and tools are those of the chat API with small changes. Unlike
+// Ollama's copy of that API, it lets a request choose the size of the context and forbid cutting the prompt.
+type ollamaAPI struct{}
+
+type ollamaMessage struct {
+	Role     string   `json:"role"`
+	Content  string   `json:"content"`
+	Images   [][]byte `json:"images,omitempty"`
+	ToolName string   `json:"tool_name,omitempty"`
+	CallID   string   `json:"tool_call_id,omitempty"`
+}
+
+// An ollamaRequest leaves Truncate and Shift false. Truncate would drop the oldest messages of a prompt that does not
+// fit, and Shift would drop the start of the prompt when the answer fills the context.
+type ollamaRequest struct {
+	Model    string        `json:"model"`
+	Messages []any         `json:"messages"`
+	Tools    []openai.Tool `json:"tools,omitempty"`
+	Think    string        `json:"think,omitempty"`
+	Truncate bool          `json:"truncate"`
+	Shift    bool          `json:"shift"`
+	Options  struct {
+		Context     int      `json:"num_ctx"`
+		MaxTokens   int      `json:"num_predict,omitempty"`
+		Temperature *float64 `json:"temperature,omitempty"`
+	} `json:"options"`
+}
+
+func (ollamaAPI) message(role, text string, images []llm.Image) any {
+	message := ollamaMessage{Role: role, Content: text}
+	for _, image := range images {
+		message.Images = append(message.Images, image.Data)
+	}
+	return message
+}
+
+func (ollamaAPI) result(call toolCall, output string) any {
+	return ollamaMessage{Role: "tool", Content: output, ToolName: call.name, CallID: call.id}
+}
+
+// request asks for a context that holds the prompt and 8,192 tokens more, for the tools, the thoughts and the answer.
+// A context costs memory, so the prompt is taken to have three bytes to a token, and one only after Ollama has refused
+// it. The size is a power of two because Ollama reloads the model when it changes. Ollama lowers a size that is more
+// than the model's own.
+func (ollamaAPI) request(c *conversation, p params) any {
+	request := ollamaRequest{Model: c.model, Messages: p.history, Think: p.effort}
+	if p.toolChoice == nil { // Ollama has no tool_choice
+		request.Tools = p.tools
+	}
+	tokens := c.bytes / 3
+	if c.dense {
+		tokens = c.bytes
+	}
+	size := 1
+	for size < tokens+8192 {
+		size *= 2
+	}
+	options := &request.Options
+	options.Context, options.MaxTokens, options.Temperature = size, c.spec.MaxOutputTokens, p.temperature
+	return request
+}
+
+func (ollamaAPI) read(out *output, event []byte) {
+	var chunk struct {
+		Model     string
+		Message   object
+		Done      bool
+		Reason    string `json:"done_reason"`
+		Input     int    `json:"prompt_eval_count"`
+		Generated int    `json:"eval_count"`
+	}
+	_ = json.Unmarshal(event, &chunk) // a field of another type is left out
+	if chunk.Done {
+		chunk.Reason = cmp.Or(chunk.Reason, "stop")
+	}
+	out.model, out.usage = chunk.Model, llm.Usage{InputTokens: chunk.Input, OutputTokens: chunk.Generated}
+	out.addDelta(chunk.Message, chunk.Reason)
+}
