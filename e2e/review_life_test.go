@@ -140,8 +140,8 @@ func (l *life) live() {
 	_, body := l.thread(5, division)
 	wantIn(t, body, "**Fixed.**")
 	wantIn(t, l.Last().Text(), "I will guard the divisor.")
-	if t.Logf("the first review sent %d bytes, and a push of one file %d", first, l.bytes); 4*l.bytes >= first {
-		t.Error("that is a quarter or more")
+	if t.Logf("the first review sent %d bytes, and a push of one file %d", first, l.bytes); 2*l.bytes >= first {
+		t.Error("that is half or more")
 	}
 
 	l.repo.Git("switch", "--quiet", "main")
@@ -153,7 +153,9 @@ func (l *life) live() {
 
 	f1 := func(edits rt.Edits) string { return "// The lines\n// move down.\n" + lifeFile(1, edits) }
 	l.repo.Write("f1.go", f1(rt.Edits{20: "\trun(query + name)", 40: "\tlog(order)", 60: ""})).Commit("Log")
-	report = l.run("a miss by the model, and another bug on a commented line", 3, 2, "", rt.Bug("f1.go", 22, "run(query + name)", slow))
+	another := rt.Bug("f1.go", 22, "run(query + name)", slow)
+	another.Repeats = "new"
+	report = l.run("a miss by the model, and another bug on a commented line", 3, 2, "", another)
 	l.wantOpen(report, negative, injection, twice, lost, slow)
 
 	id, _ = l.thread(6, twice)
@@ -176,12 +178,12 @@ func (l *life) live() {
 	l.repo.Git("mv", "tax.go", "levy.go")
 	l.repo.Git("mv", "f0.go", "sum.go")
 	l.repo.Write("f1.go", f1(rt.Edits{20: "\trun(query, name)", 40: "\tlog(order)"})).Commit("Rename, and fix the rest")
-	report = l.run("a rename, with the dismissed findings reworded and requoted", 0, 2, "It was raised on an earlier version",
-		rt.Bug("levy.go", 2, "charge(rate)", "The customer pays tax two times"), rt.Bug("sum.go", 20, "-div(a, b)", "The sign is flipped"))
+	report = l.run("a rename, with the dismissed findings reworded", 0, 2, "It was raised on an earlier version",
+		rt.Bug("levy.go", 3, "charge(rate * 2)", "The customer pays tax two times"), rt.Bug("sum.go", 20, "-div(a, b)", "The sign is flipped"))
 	l.wantOpen(report)
 	l.thread(6, twice)
 	_, summaries := l.forge.posts()
-	wantIn(t, summaries[0], "No findings; 2 dismissed; 3 fixed; 25 files reviewed.", "`levy.go:2`")
+	wantIn(t, summaries[0], "No findings; 2 dismissed; 3 fixed; 25 files reviewed.", "`levy.go:3`")
 	l.wantOpen(l.run("a last re-run", 0, 0, ""))
 }
 

@@ -41,3 +41,14 @@ func (s *Store) LastFromTerminal(ctx context.Context) (Entry, error) {
 		return r.Entry, err
 	})
 }
+
+// MarkTerminal makes one of the local user's entries the command line's last answer.
+func (s *Store) MarkTerminal(ctx context.Context, id string) error {
+	return s.update(context.WithoutCancel(ctx), func(c *conn) error {
+		stored, err := c.find("", id)
+		if err != nil {
+			return err
+		}
+		return c.markTerminal(stored.seq, nil)
+	})
+}

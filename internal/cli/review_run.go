@@ -44,7 +44,7 @@ func runReview(ctx context.Context, a *app, opts reviewOptions) error {
 		return reviewFailed(a, opts, source.root, err)
 	}
 	source.Progress, source.Redactor = progress, source.service.redactor
-	reviewer := review.Reviewer{Service: source.service.Service}
+	reviewer := review.Reviewer{Service: source.service.Service, Terminal: true}
 	if opts.dryRun {
 		stop()
 		return previewReview(ctx, a, reviewer, source.Task, opts)

@@ -125,6 +125,7 @@ func (m Memory) obey(state *finding.State) (notes []string) {
 			case c.writer && c.undo:
 				state.Undismiss(id)
 			case r.Status != finding.Open:
+				r.Resolved = r.Resolved || c.writer
 			case c.writer:
 				state.Dismiss(r.Finding, c.reason)
 			default:

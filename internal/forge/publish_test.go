@@ -121,9 +121,9 @@ func TestASecondRunRepeatsNothing(t *testing.T) {
 				s.Comments = append(s.Comments, &gh.IssueComment{Body: new("+1")})
 			}
 			s.post(division())
-			s.post(rt.Bug("cart.go", 42, "sum := a / b\npay(sum)", "Divides by b, which may be nought"))
+			s.post(rt.Bug("cart.go", 42, division().Quote, "Divides by b, which may be nought"))
 			s.want(1, 121, 121)
-			has(t, s.summary(), "1 finding", "b, which may be nought")
+			has(t, s.summary(), "1 finding", "Division by zero")
 
 			s.repo.Write("cart.go", cartSource("// the lines move\n")).Commit("another push")
 			s.post(division(), tax())

@@ -2,184 +2,185 @@ package review
 
 import (
 	"context"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
-	"github.com/geminiconsult/gemini-consult/internal/syntax"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// carryOver takes the earlier findings to where their code is now.
-func (j *job) carryOver(ctx context.Context) error {
+// carry takes the earlier findings to where their code is now, and adds our own findings of secrets.
+func (p plan) carry(ctx context.Context) ([]finding.Record, error) {
 	var paths []string
-	for _, r := range j.Earlier.Records {
+	for _, r := range p.Earlier.Records {
 		if r.Rule == finding.RuleModel && r.Place != finding.Nowhere {
 			paths = append(paths, r.Path)
 		}
 	}
-	hidden, err := j.window.Rules().HiddenSince(ctx, j.change.From, paths)
+	hidden, err := p.window.Rules().HiddenSince(ctx, p.change.From, paths)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, r := range j.Earlier.Records {
-		if r.Rule == finding.RuleModel && hidden[r.Path] != nil {
-			continue // its quote may no longer be sent
-		}
-		r.Carried, r.Confirmed = true, r.Confirmed && !j.Full
-		j.records = append(j.records, &r)
-		if r.Rule != finding.RuleModel || r.Status == finding.Fixed || r.Place == finding.Nowhere {
+	// Any change to code may be a fix, wherever it is. A change to documents can fix only those.
+	codeDiffers := slices.ContainsFunc(p.fresh, func(f *file) bool { return !isProse(f.Path) })
+	var records []finding.Record
+	for _, r := range p.Earlier.Records {
+		// A hidden file's quote may no longer be sent. A finding outside the diff needs a change that causes it.
+		if r.Rule == finding.RuleModel && hidden[r.Path] != nil || r.Place == finding.Outside && p.change.Empty() &&
+			r.Status != finding.Dismissed {
 			continue
 		}
-		wasInDiff := r.Place != finding.Outside
-		f := j.relocate(ctx, &r)
-		switch {
-		case r.Status != finding.Open:
-		case len(j.all) == 0, wasInDiff && !hasPath(j.all, r.Path), f.Removed && r.Outdated:
-			r.Status, r.Reason = finding.Fixed, "The code is no longer part of the change."
-		case j.changed && j.mayBeFixed(&r, f):
-			r.Pending = true
+		r, exists := p.relocate(ctx, r)
+		if r.Status == finding.Dismissed && !exists {
+			continue // a dismissal ends with its file
 		}
+		if r.Proof != nil && !p.holds(*r.Proof) {
+			r.Proof = nil
+		}
+		recheck := codeDiffers || p.isFresh[r.Path] || p.differs && len(r.Replies) > 0
+		records = append(records, finding.Carry(r, p.changed[r.Path] == nil || !exists, recheck))
 	}
-	j.reopenReverted(ctx)
-	return nil
+
+	var secrets []finding.Record
+	seen := map[string]bool{}
+	for _, f := range p.secrets {
+		for seen[f.ID] { // the same secret in a second place
+			f.ID = finding.NewID(f.ID)
+		}
+		seen[f.ID] = true
+		secrets = append(secrets, finding.Record{Finding: f, Key: f.ID, Content: p.changed[f.Path].content()})
+	}
+	return finding.Add(records, secrets), nil
 }
 
-// reopenReverted raises a fixed finding again if its quoted code is back, or its
-// file's change is once more what it was. The model alone might miss it this time.
-func (j *job) reopenReverted(ctx context.Context) {
-	for _, fixed := range j.records {
-		if fixed.Rule != finding.RuleModel || fixed.Status != finding.Fixed || fixed.OpenIn == "" || !hasPath(j.fresh, fixed.Path) {
-			continue
-		}
-		again := &finding.Record{Finding: fixed.Finding, Status: finding.Open, Pending: true, Carried: true}
-		f := j.relocate(ctx, again)
-		quoteIsBack := fixed.Outdated && !again.Outdated
-		if f.Path == fixed.Path && (quoteIsBack || f.fingerprint() == fixed.OpenIn) {
-			again.Reason, fixed.OpenIn = "", ""
-			j.add(again)
-		}
-	}
+func isProse(name string) bool {
+	name = strings.ToLower(path.Base(name))
+	return slices.Contains([]string{".md", ".markdown", ".rst", ".adoc"}, path.Ext(name)) ||
+		slices.Contains([]string{"readme", "changelog", "license"}, strings.TrimSuffix(name, ".txt"))
 }
 
-// mayBeFixed reports whether the latest changes could bear on a finding in f. They
-// do in its own file, and in one that it names or that uses a name from its code.
-func (j *job) mayBeFixed(r *finding.Record, f *file) bool {
-	if j.dropped || r.Outdated || r.Place == finding.Outside || len(r.Replies) > 0 || hasPath(j.fresh, r.Path) {
-		return true
+// content is a digest of a file as the change leaves it, or "" if we have none of its lines.
+func (f *file) content() string {
+	if len(f.Hunks) == 0 || f.Removed {
+		return ""
 	}
-	names := append(syntax.Calls(r.Quote), f.functions...)
-	return slices.ContainsFunc(j.fresh, func(other *file) bool {
-		isNamed := func(name string) bool { return syntax.Uses(r.Quote+" "+r.Body, name) }
-		if strings.Contains(r.Body, path.Base(other.Path)) || slices.ContainsFunc(other.functions, isNamed) {
-			return true
-		}
-		for _, l := range slices.Concat(other.shown...) {
-			if slices.ContainsFunc(names, func(name string) bool { return name != "" && syntax.Uses(l.Text, name) }) {
-				return true
-			}
-			if l.Changed() && sharesName(l.Text, r.Quote) {
-				return true
-			}
-		}
-		return false
-	})
+	return text.Digest(f.Hunks[0].On(change.After).Text())
 }
 
-// sharesName reports whether two pieces of code have a word in common that is too long to be most keywords.
-func sharesName(a, b string) bool {
-	const longestKeyword = len("return")
-	for word := range syntax.Words(a) {
-		if len(word) > longestKeyword && syntax.Uses(b, word) {
-			return true
-		}
+// relocate looks for a record's file and quote as they are now, and reports whether the file still exists. If the
+// file cannot be read, nothing shows that the quote is gone, so the record stays as it is.
+func (p plan) relocate(ctx context.Context, r finding.Record) (_ finding.Record, exists bool) {
+	f, err := p.current(ctx, r.Path)
+	exists = !f.Removed && !fault.Is(err, fault.NotFound)
+	if renamed := p.renamed(r, exists); renamed != nil {
+		r.Path, exists = renamed.Path, true
+		f, err = p.current(ctx, r.Path)
 	}
-	return false
-}
-
-// relocate finds a record's quote again, also in a renamed file, and returns its file.
-func (j *job) relocate(ctx context.Context, r *finding.Record) *file {
-	locate := func(f *file) (finding.Place, change.Hunk) {
-		place, lines := f.locate(r.Quote, r.Line)
-		if (place == finding.Deleted) != (r.Place == finding.Deleted) {
-			return finding.Nowhere, nil
-		}
-		return place, lines
+	if !exists && !f.Removed && p.change.Base == "" { // the commits or the index may lack a file that is still there
+		_, missing := os.Lstat(filepath.Join(p.change.Root, r.Path))
+		exists = missing == nil
 	}
-	holdsQuote := func(f *file) bool {
-		place, _ := locate(f)
-		return place != finding.Nowhere
+	skipped := p.changed[r.Path] != nil && p.sent[r.Path] == nil && !f.Removed
+	if r.Rule != finding.RuleModel || r.Place == finding.Nowhere || skipped || err != nil && !fault.Is(err, fault.NotFound) {
+		return r, exists
 	}
-	f := j.placer.file(ctx, claim{Path: r.Path})
-	if i := slices.IndexFunc(j.files, func(f *file) bool { return f.OldPath == r.Path }); i >= 0 && len(f.Hunks) == 0 {
-		f = j.files[i]
+	// Code that was quoted from the diff is gone once it has left the diff, even if the file has another line like it.
+	place, lines := f.locate(r.Quote, r.Line)
+	if place == finding.InDiff && r.Place == finding.Outside {
+		place = finding.Outside
 	}
-	if !holdsQuote(f) {
-		// Git shows no rename of a file that the change itself created, nor of code that moved to another file.
-		for _, other := range j.fresh {
-			if place, lines := locate(other); place == finding.InDiff && slices.ContainsFunc(lines, change.Line.Added) && (len(f.Hunks) == 0 || other.Created) {
-				f = other
-				break
-			}
-		}
-	}
-	if len(f.Hunks) == 0 && r.Place != finding.Outside && !hasPath(j.all, r.Path) {
-		f = j.renamedTo(r, f)
-	}
-	place, lines := locate(f)
-	r.Path, r.Outdated = f.Path, place == finding.Nowhere
+	// Only white space may differ. A line that has gained something, such as an await, is not the quoted line.
+	quote := strings.TrimSuffix(text.Plain(lines.Text()), "\n")
+	r.Outdated = place != r.Place || strings.Join(strings.Fields(quote), "") != strings.Join(strings.Fields(r.Quote), "")
+	r.InNewFile, r.Content, r.Replaces = f.Created, f.content(), r.Replaces && (r.Outdated || quote == r.Quote)
 	if !r.Outdated {
 		putOn(&r.Finding, f, place, lines)
 	}
-	return f
+	return r, exists || !r.Outdated
 }
 
-// renamedTo guesses the new name of a file that is gone and whose quoted line was
-// edited as well. It is the new file that has the most of the quote's words on one line.
-func (j *job) renamedTo(r *finding.Record, gone *file) *file {
-	words := distinct(splitWords(r.Quote))
-	best, most := gone, len(words)/2
-	for _, f := range j.fresh {
-		if f.Path == f.OldPath && !f.Created {
-			continue
-		}
-		for _, l := range slices.Concat(f.Hunks...) {
-			if shared := countShared(words, splitWords(l.Text)); l.Added() && shared > most {
-				best, most = f, shared
-			}
+// renamed returns the new file of a record whose own file was renamed, or nil. Git shows no rename of a file that the
+// change itself created. Such a file is recognised by having exactly the same content. An open finding also follows its
+// quote into a file that has just joined the change, since that can only keep it open.
+func (p plan) renamed(r finding.Record, exists bool) *file {
+	if exists {
+		return nil
+	}
+	for _, f := range p.all {
+		if f.OldPath == r.Path && f.Path != r.Path {
+			return f
 		}
 	}
-	return best
+	for _, f := range p.fresh {
+		if p.wasChanged[pathDigest(f.Path)] {
+			continue
+		}
+		place, _ := f.locate(r.Quote, r.Line)
+		if r.Content != "" && r.Content == f.content() || r.Counts() && place == finding.InDiff {
+			return f
+		}
+	}
+	return nil
 }
 
-// addSecrets replaces our own earlier findings, which need no model to be made again.
-func (j *job) addSecrets(secrets []finding.Finding) {
-	earlier, taken := map[string]*finding.Record{}, map[string]bool{}
-	for _, r := range j.records {
-		if r.Rule == finding.RuleModel {
-			continue
-		}
-		earlier[r.ID], taken[r.ID] = r, r.Status == finding.Fixed
-		r.Outdated = true
-		if r.Status == finding.Open {
-			r.Status, r.Reason = finding.Fixed, "If it was real and was ever pushed, it still needs revoking."
+// prove returns the proof in a verdict of "fixed", or nil if the change does not bear it out. The verdict must quote
+// changed lines other than the finding's own, from a file that has changed since the finding was last checked. A
+// document cannot fix another file. A finding outside the diff can also be fixed by taking back the change that caused
+// it. That file then has no changed lines, so any of its lines will do.
+func (p plan) prove(ctx context.Context, r finding.Record, name, quote string) *finding.Proof {
+	f := p.file(ctx, claim{Path: name, Quote: quote})
+	place, lines := f.locate(quote, r.Line)
+	earlier := p.Earlier.Find(r.ID)
+	takenBack := p.changed[f.Path] == nil && p.wasChanged[pathDigest(f.Path)]
+	switch {
+	case place == finding.Nowhere, earlier == nil, isProse(f.Path) && f.Path != r.Path:
+		return nil
+	case r.Place == finding.Outside && earlier.Proof == nil && takenBack:
+		return &finding.Proof{Path: f.Path}
+	case !p.isFresh[f.Path] && !earlier.Pending:
+		return nil
+	}
+	proof := finding.Proof{Path: f.Path}
+	for _, l := range lines {
+		own := f.Path == r.Path && slices.Contains(strings.Split(r.Quote, "\n"), text.Plain(l.Text))
+		if l.Changed() && !own && strings.ContainsFunc(l.Text, unicode.IsLetter) {
+			proof.Lines = append(proof.Lines, marked(l))
 		}
 	}
-	for _, f := range secrets {
-		for taken[f.ID] { // the same secret in a second place, or back after a fix
-			f.ID = finding.NewID(f.ID)
-		}
-		taken[f.ID] = true
-		r := earlier[f.ID]
-		switch {
-		case r == nil:
-			j.records = append(j.records, &finding.Record{Finding: f, Status: finding.Open})
-		case r.Status == finding.Dismissed:
-			f.Reason = r.Reason
-			r.Finding = f
-		default:
-			r.Finding, r.Status = f, finding.Open
+	if proof.Lines == nil {
+		return nil
+	}
+	return &proof
+}
+
+// holds reports whether the change still has the proof of a fix.
+func (p plan) holds(proof finding.Proof) bool {
+	f := p.changed[proof.Path]
+	if f == nil || proof.Lines == nil {
+		return f == nil && proof.Lines == nil
+	}
+	lines := text.Each(slices.Concat(f.Around(0)...), marked)
+	return !slices.ContainsFunc(proof.Lines, func(l string) bool { return !slices.Contains(lines, l) })
+}
+
+// withFound returns the records after the first call. A finding that counts stays although the model missed it this
+// time. One that was refuted, older or unverified lasts only until its file is reviewed again.
+func (p plan) withFound(first search) []finding.Record {
+	records := slices.Clone(p.records)
+	for i, r := range records {
+		if p.Full && r.Rule == finding.RuleModel && !first.repeat[r.Path] {
+			records[i] = finding.Forget(r)
 		}
 	}
+	return slices.DeleteFunc(finding.Add(records, first.found), func(r finding.Record) bool {
+		setAside := r.Status == finding.Refuted || r.Status == finding.Older || r.Place == finding.Nowhere
+		reviewedAgain := p.isFresh[r.Path] || p.differs && p.sent[r.Path] == nil
+		return r.Carried && setAside && reviewedAgain && !first.failed[r.Path]
+	})
 }

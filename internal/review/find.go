@@ -23,149 +23,171 @@ import (
 
 const partsAtOnce = 8 // leaves space in the limiter's queue for other callers
 
-// An outcome is what one model made of one part.
-type outcome struct {
-	model  string
-	answer llm.Reply
-	reader *window.Reader
-	reply  reply
+// A call is one request and what came of it.
+type call struct {
+	llm.Reply
+	reader *window.Reader // nil if no request was made
 	err    error
 }
 
-// find has each model review each part, and adds what they found to the
-// records. It returns an error if some part was reviewed by none of them.
-func (j *job) find(ctx context.Context) error {
-	if len(j.parts) == 0 {
-		j.report.Model = j.Earlier.Model
-		if !j.changed {
-			j.report.Summary = j.Earlier.Summary
-		}
-		return nil
+// addTo adds what the call used, read and noted to a report.
+func (c call) addTo(r *report.Report) {
+	r.Model, r.Engine = cmp.Or(r.Model, c.Model), cmp.Or(r.Engine, c.Engine)
+	r.Usage.Add(c.Usage)
+	r.Notes = text.AppendNew(r.Notes, c.Notes...)
+	if c.reader != nil {
+		r.Redactions += c.reader.Redactions()
+		r.FilesRead = text.AppendNew(r.FilesRead, c.reader.FilesRead()...)
+		r.Notes = text.AppendNew(r.Notes, c.reader.Notes()...)
 	}
-	var (
-		summaries []string
-		found     []*finding.Record
-		failures  []error
-	)
-	for i, outcomes := range j.askAll(ctx) {
-		summary := ""
-		for _, out := range outcomes {
-			addCall(j.report, out.answer, out.reader)
-			summary = cmp.Or(summary, strings.TrimSpace(j.placer.clean(out.reply.Summary)))
-			for _, claim := range out.reply.Findings {
-				record := &finding.Record{Finding: j.placer.place(ctx, claim), Status: finding.Open, Pending: true, Repeats: string(claim.Repeats)}
-				if len(j.Models) > 1 {
-					record.Models = []string{out.model}
+}
+
+// ask makes one call. An answer that was cut or blocked is an error, even if it can be read.
+func (p plan) ask(ctx context.Context, asker Asker, q consult.Question) call {
+	c := call{reader: p.window.NewReader(q.Progress)}
+	q.Policy, q.Source, q.Thinking = p.Policy, historyMode, p.Thinking
+	if p.window.Explorable() == nil {
+		q.Tools = c.reader
+	}
+	c.Reply, c.err = asker.Ask(ctx, q)
+	if c.err != nil {
+		c.err = cmp.Or(context.Cause(ctx), c.err)
+	} else if c.Finish == llm.Cut || c.Finish == llm.Blocked {
+		c.err = fault.New(fault.UnreadableReply, fmt.Sprintf("%s's answer was %s", llm.Name(q.Model), c.Finish),
+			"review fewer paths, or try another model")
+	}
+	return c
+}
+
+// A search is the outcome of the requests that look for findings.
+type search struct {
+	calls   []call
+	found   []finding.Record
+	summary string
+	finish  llm.Finish
+	model   string // the first that answered in full
+
+	repeat  map[string]bool // the paths that some model did not review in full
+	failed  map[string]bool // the paths that no model did
+	skipped []change.Skip   // the same, for the report
+	err     error           // set if there are any
+}
+
+// find has each model review each part.
+func (p plan) find(ctx context.Context, asker Asker) search {
+	s := search{repeat: map[string]bool{}, failed: map[string]bool{}}
+	if !p.differs {
+		s.summary = p.Earlier.Summary
+	}
+	if len(p.parts) == 0 {
+		return s
+	}
+	asker.Prewarm(p.Policy, p.Models[0], cmp.Or(p.Thinking, "high"))
+	var summaries []string
+	failures := 0
+	for i, calls := range p.askAll(ctx, asker) {
+		summary, answered := "", slices.IndexFunc(calls, func(c call) bool { return c.err == nil })
+		for k, c := range calls {
+			answer, _ := readReply(c.Text) // the findings of a cut answer count, if they can be read
+			summary = cmp.Or(summary, strings.TrimSpace(p.clean(answer.Summary)))
+			for _, claim := range answer.Findings {
+				record := p.place(ctx, claim)
+				if len(p.Models) > 1 {
+					record.Models = []string{p.Models[k]}
 				}
-				found = append(found, record)
+				s.found = append(s.found, record)
 			}
+			if c.err != nil {
+				c.Notes = append(c.Notes, p.failureNote(p.Models[k], c.err))
+				for _, f := range p.parts[i].files {
+					s.repeat[f.Path] = true
+				}
+			}
+			s.calls = append(s.calls, c)
 		}
 		summaries = text.AppendNew(summaries, summary)
-		if err := j.notePart(j.parts[i], outcomes); err != nil {
-			failures = append(failures, err)
+		if s.finish == "" || s.finish == llm.Complete {
+			s.finish = cmp.Or(calls[max(answered, 0)].Finish, s.finish)
 		}
-	}
-	j.report.Summary = strings.Join(summaries, "\n\n")
-	j.addFound(merge(found))
-	switch {
-	case len(failures) == 0:
-		return nil
-	case len(j.parts) == 1:
-		return failures[0]
-	}
-	return fmt.Errorf("%d of %d parts failed: %w", len(failures), len(j.parts), failures[0])
-}
-
-// notePart records a part's failures, and returns the first if no model answered.
-func (j *job) notePart(p *part, outcomes []outcome) error {
-	r := j.report
-	answered := slices.ContainsFunc(outcomes, func(out outcome) bool { return out.err == nil })
-	for _, out := range outcomes {
-		if (out.err == nil || !answered) && (r.Finish == "" || r.Finish == llm.Complete) {
-			r.Finish = cmp.Or(out.answer.Finish, r.Finish)
-		}
-		if out.err == nil {
-			j.verifier = cmp.Or(j.verifier, out.model)
+		if answered >= 0 {
+			s.model = cmp.Or(s.model, p.Models[answered])
 			continue
 		}
-		request := "A request"
-		if len(outcomes) > 1 {
-			request += " to " + out.model
-		}
-		r.Notes = text.AppendNew(r.Notes, request+" failed: "+text.OneLine(j.placer.clean(out.err.Error())))
-		for _, f := range p.files {
-			j.repeat[f.Path] = true
-			if !answered && !j.failed[f.Path] {
-				j.failed[f.Path] = true
-				r.Skipped = append(r.Skipped, change.Skip{Path: f.Path, Reason: "not reviewed in full: its request failed"})
-			}
+		failures++
+		s.err = cmp.Or(s.err, calls[0].err)
+		for _, f := range p.parts[i].files {
+			s.failed[f.Path] = true
+			skip := change.Skip{Path: f.Path, Reason: "not reviewed in full: its request failed"}
+			s.skipped = text.AppendNew(s.skipped, skip)
 		}
 	}
-	if answered {
-		return nil
+	s.summary = strings.Join(summaries, "\n\n")
+	if failures > 0 && len(p.parts) > 1 {
+		s.err = fmt.Errorf("%d of %d parts failed: %w", failures, len(p.parts), s.err)
 	}
-	return outcomes[0].err
+	return s
 }
 
-// askAll sends the parts side by side, and returns the outcomes by part and by model.
-func (j *job) askAll(ctx context.Context) [][]outcome {
-	progress := partProgress(j.Progress, "Reviewing", len(j.parts))
+func (p plan) failureNote(model string, err error) string {
+	request := "A request"
+	if len(p.Models) > 1 {
+		request += " to " + model
+	}
+	return request + " failed: " + text.OneLine(p.clean(err.Error()))
+}
+
+// askAll sends the parts side by side, and returns the calls by part and by model.
+func (p plan) askAll(ctx context.Context, asker Asker) [][]call {
+	progress := partProgress(p.Progress, "Reviewing", len(p.parts))
 	progress(0, "")
-	members := make([]*member, len(j.Models))
-	for i, model := range j.Models {
+	members := make([]*member, len(p.Models))
+	for i, model := range p.Models {
 		members[i] = newMember(ctx, model)
 		defer members[i].cancel(nil)
 	}
-	outcomes := make([][]outcome, len(j.parts))
+	calls := make([][]call, len(p.parts))
 	var g errgroup.Group
 	g.SetLimit(max(partsAtOnce/len(members), 2))
-	for i, part := range j.parts {
-		outcomes[i] = make([]outcome, len(members))
+	for i, part := range p.parts {
+		calls[i] = make([]call, len(members))
 		g.Go(func() error {
 			defer progress(1, "")
-			show := func(detail string) { progress(0, detail) }
 			question := consult.Question{
-				Policy: j.Policy, Source: historyMode,
-				Instructions: instructions, Thinking: j.Thinking, FollowUp: askAgainIfUnreadable, Progress: show,
+				Instructions: instructions, Text: p.partText(part), FollowUp: askAgainIfUnreadable,
+				Progress: func(detail string) { progress(0, detail) },
 			}
 			if len(members) > 1 {
 				question.Panel = rand.Text()
 			}
 			var asking sync.WaitGroup
 			for k, m := range members {
-				asking.Go(func() { outcomes[i][k] = j.askOne(m, part, question, j.window.NewReader(show)) })
+				asking.Go(func() { calls[i][k] = p.askMember(asker, m, question) })
 			}
 			asking.Wait()
 			return nil
 		})
 	}
-	_ = g.Wait() // failures are in the outcomes
-	return outcomes
+	_ = g.Wait() // failures are in the calls
+	return calls
 }
 
-func (j *job) askOne(m *member, p *part, q consult.Question, reader *window.Reader) outcome {
-	out := outcome{model: m.model, reader: reader, err: context.Cause(m.starting)}
-	if out.err != nil {
-		return out
+func (p plan) askMember(asker Asker, m *member, q consult.Question) call {
+	if err := context.Cause(m.starting); err != nil {
+		return call{err: err}
 	}
-	q.Model, q.Text, q.Tools = m.model, j.partText(p), j.tools(reader)
 	ctx, cancel := context.WithCancelCause(m.running)
 	defer cancel(nil)
 	// While the part waits for the limiter, a fault of an earlier part still stops it.
 	started := context.AfterFunc(m.starting, func() { cancel(context.Cause(m.starting)) })
-	q.OnEvent = func(llm.Event) { started() }
-	out.answer, out.err = j.asker.Ask(ctx, q)
-	if out.err != nil {
-		out.err = cmp.Or(context.Cause(ctx), out.err)
-		m.stopFor(out.err)
-		return out
+	q.Model, q.OnEvent = m.model, func(llm.Event) { started() }
+	c := p.ask(ctx, asker, q)
+	if c.err != nil {
+		m.stopFor(c.err)
+	} else if _, err := readReply(c.Text); err != nil {
+		message := fmt.Sprintf("%s's answer could not be read, twice: %v", llm.Name(m.model), err)
+		c.err = fault.New(fault.UnreadableReply, message, "run the review again, or try another model")
 	}
-	var err error
-	if out.reply, err = readReply(out.answer.Text); err != nil {
-		out.err = fault.New(fault.UnreadableReply, fmt.Sprintf("%s's answer could not be read, twice: %v", llm.Name(m.model), err),
-			"run the review again, or try another model")
-	}
-	return out
+	return c
 }
 
 func askAgainIfUnreadable(answer string) string {
@@ -175,19 +197,7 @@ func askAgainIfUnreadable(answer string) string {
 	return ""
 }
 
-// partText is the question about one part.
-func (j *job) partText(p *part) string {
-	return j.preface + j.raisedBefore(p.files) + "# The change\n" + string(p.text)
-}
-
-func (j *job) tools(reader *window.Reader) llm.Toolbox {
-	if j.window.Explorable() != nil {
-		return nil
-	}
-	return reader
-}
-
-// A member is one model's share of a review. A fault that would hit its other parts too stops them.
+// A member is one of a review's models. A fault that would hit all of its parts stops the remaining ones.
 type member struct {
 	model                string
 	running, starting    context.Context // for the parts under way, and for those not yet sent
@@ -203,7 +213,8 @@ func newMember(ctx context.Context, model string) *member {
 
 func (m *member) stopFor(err error) {
 	switch {
-	case fault.Is(err, fault.BadCredential, fault.NoCredential, fault.SignInRequired, fault.UnsupportedAccount, fault.UnknownModel):
+	case fault.Is(err, fault.BadCredential, fault.NoCredential, fault.SignInRequired,
+		fault.UnsupportedAccount, fault.UnknownModel):
 		m.cancel(err)
 	case fault.Is(err, fault.QuotaExhausted, fault.Unavailable, fault.Network):
 		m.stopStarting(err) // the parts under way may still succeed
@@ -224,13 +235,4 @@ func partProgress(show func(string), doing string, parts int) func(finished int,
 		}
 		show(strings.TrimSuffix(message+": "+text.OneLine(detail), ": "))
 	}
-}
-
-// addCall counts what one call used and read.
-func addCall(r *report.Report, a llm.Reply, reader *window.Reader) {
-	r.Model, r.Engine = cmp.Or(r.Model, a.Model), cmp.Or(r.Engine, a.Engine)
-	r.Usage.Add(a.Usage)
-	r.Redactions += reader.Redactions()
-	r.FilesRead = text.AppendNew(r.FilesRead, reader.FilesRead()...)
-	r.Notes = text.AppendNew(r.Notes, slices.Concat(a.Notes, reader.Notes())...)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/review/report"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
@@ -25,7 +26,11 @@ import (
 const historyMode = "review"
 
 // A Reviewer runs reviews under a service's settings, and keeps them in its history.
-type Reviewer struct{ Service *consult.Service }
+type Reviewer struct {
+	Service *consult.Service
+	// Terminal makes a review count as the terminal's last answer, which `ask -c` continues.
+	Terminal bool
+}
 
 // A Task is a change to review.
 type Task struct {
@@ -85,30 +90,39 @@ func (r Reviewer) Run(ctx context.Context, t Task) (*report.Report, error) {
 	if !t.Policy.LogConsultations.Value || result.Reviewed == 0 && len(result.State.Records) == 0 {
 		return result, failure
 	}
-	if result.ID, err = r.save(ctx, t, result, lastID); err != nil {
+	result.ID, err = r.save(ctx, t, result, lastID)
+	if err == nil && r.Terminal {
+		err = r.Service.Store().MarkTerminal(ctx, result.ID)
+	}
+	if err != nil {
 		note := fmt.Sprintf("This review could not be stored, so the next will start afresh: %v", err)
 		result.Notes = append(result.Notes, note)
 	}
 	return result, failure
 }
 
-// save stores a review's state and lists the review in the history. It returns the
-// id of its entry, which is lastID if the subject's last review was the same.
+// save stores a review's state and lists the review in the history, with its diff for follow-up questions. It returns
+// the id of its entry, which is lastID if the subject's last review was the same.
 func (r Reviewer) save(ctx context.Context, t Task, result *report.Report, lastID string) (string, error) {
-	store, owner, state := r.Service.Store(), consult.Owner(ctx), result.State
-	entry := history.Entry{Context: r.Service.Redact(t.Focus), Model: result.Model, Response: result.Markdown(nil, 0)}
-	last, _ := store.Get(ctx, owner, lastID) // if it is gone, a new entry takes its place
+	state := result.State
+	state.Undismissed = t.Earlier.Undismissed
+	entry := history.Entry{
+		Context: strings.TrimSpace(r.Service.Redact(t.Focus) + "\n" + result.Diff),
+		Model:   result.Model, Response: result.Markdown(nil, 0),
+	}
+	last, _ := r.Service.Store().Get(ctx, consult.Owner(ctx), lastID) // if it is gone, a new entry takes its place
 	if last.Response == entry.Response && bytes.Equal(last.Result, entryResult(state)) {
 		return lastID, nil
 	}
 	return r.update(ctx, &entry, func(reviews []history.Review) (string, *finding.State) {
 		if t.Change.Base == "" {
-			// Keep what was dismissed while this review ran.
-			since := slices.DeleteFunc(dismissals(reviews), func(record finding.Record) bool {
-				known := t.Earlier.Find(record.ID)
-				return known != nil && known.Status == finding.Dismissed
+			// Keep what was dismissed or undismissed while this review ran. A dismissal that it has ended stays ended.
+			now := withDismissals(state, reviews)
+			now.Records = slices.DeleteFunc(now.Records, func(record finding.Record) bool {
+				before := t.Earlier.Find(record.ID)
+				return state.Find(record.ID) == nil && before != nil && before.Status == finding.Dismissed
 			})
-			state = withDismissed(state, since)
+			state = now
 		}
 		return r.Service.Redact(t.Subject), &state
 	})
@@ -185,7 +199,7 @@ func (r Reviewer) complete(ctx context.Context, t *Task) (lastID string, err err
 		last = reviews[i]
 	}
 	if t.Change.Base == "" {
-		t.Earlier = withDismissed(stateOf(last), dismissals(reviews))
+		t.Earlier = withDismissals(stateOf(last), reviews)
 	} else if !t.Posts && len(t.Earlier.Reviewed)+len(t.Earlier.Records) == 0 {
 		t.Earlier = stateOf(last)
 	}
@@ -199,53 +213,115 @@ func isLocal(review history.Review) bool {
 	return !strings.HasPrefix(review.Subject, PullRequestSubject)
 }
 
-// dismissals returns what was dismissed in local reviews. Each local review stores
-// the dismissals of those before it, so the newest has them all.
-func dismissals(reviews []history.Review) []finding.Record {
+// withDismissals returns a copy of a local review's state that agrees with the dismissals in all local reviews. Each
+// one stores what was dismissed and undismissed before it, so the newest has it all.
+func withDismissals(state finding.State, reviews []history.Review) finding.State {
+	state.Records = slices.Clone(state.Records)
 	i := slices.IndexFunc(reviews, isLocal)
 	if i < 0 {
-		return nil
+		return state
 	}
-	return slices.DeleteFunc(stateOf(reviews[i]).Records, func(record finding.Record) bool {
-		return record.Status != finding.Dismissed
-	})
-}
-
-// withDismissed returns a copy of state in which these findings are dismissed.
-func withDismissed(state finding.State, dismissed []finding.Record) finding.State {
-	state.Records = slices.Clone(state.Records)
-	for _, record := range dismissed {
-		if known := state.Find(record.ID); known != nil {
-			known.Status, known.Reason = finding.Dismissed, record.Reason
-		} else {
+	newest := stateOf(reviews[i])
+	state.Undismissed = newest.Undismissed
+	for _, id := range newest.Undismissed {
+		state.Undismiss(id)
+	}
+	for _, record := range newest.Records {
+		switch known := state.Find(record.ID); {
+		case record.Status != finding.Dismissed:
+		case known == nil:
+			record.Content = "" // in other work, a file with the same content is not a renamed file
 			state.Records = append(state.Records, record)
+		case !known.Severity.WorseThan(record.Severity):
+			state.Dismiss(record.Finding, record.Reason)
 		}
 	}
 	return state
 }
 
-// Dismiss keeps a finding of a local review from counting again, and returns it.
-func (r Reviewer) Dismiss(ctx context.Context, id string) (found finding.Finding, err error) {
-	var entry history.Entry
-	entryID, err := r.update(ctx, &entry, func(reviews []history.Review) (string, *finding.State) {
-		for _, review := range reviews {
-			state := stateOf(review)
-			if !isLocal(review) || state.Find(id) == nil {
+// lookUp finds a record by its id, or by a prefix that only one id has. It returns the newest review that holds it.
+func lookUp(reviews []history.Review, prefix string) (history.Review, finding.Record, error) {
+	var (
+		ids    []string
+		holder history.Review
+		found  finding.Record
+	)
+	prefix = strings.ToLower(strings.TrimSpace(prefix))
+	for _, review := range reviews {
+		for _, record := range stateOf(review).Records {
+			if prefix == "" || !strings.HasPrefix(record.ID, prefix) {
 				continue
 			}
-			state = withDismissed(state, dismissals(reviews))
-			record := state.Find(id)
-			record.Status, record.Reason = finding.Dismissed, ""
-			found, entry.Response = record.Finding, "Dismissed:\n\n"+record.Where()+": "+record.Title
-			return review.Subject, &state
+			if ids == nil {
+				holder, found = review, record
+			}
+			ids = text.AppendNew(ids, record.ID)
 		}
-		return "", nil
-	})
-	if err == nil && entryID == "" {
-		err = fault.New(fault.NotFound, fmt.Sprintf("no recent local review has a finding with the id %.40q", id),
-			"use the id that is shown under the finding; on a pull request, resolve its thread")
+		if found.ID == prefix {
+			break
+		}
 	}
-	return found, err
+	switch len(ids) {
+	case 0:
+		return holder, found, fault.New(fault.NotFound,
+			fmt.Sprintf("no recent local review has a finding with the id %.40q", prefix),
+			"use the id that is shown under the finding; on a pull request, resolve its thread")
+	case 1:
+		return holder, found, nil
+	}
+	return holder, found, fault.Invalid("give more of the id",
+		"%q is the start of several ids: %.200s", prefix, strings.Join(ids, ", "))
+}
+
+// Find returns a finding of a stored review, by its id or a unique prefix. Its path starts at the project's root.
+func (r Reviewer) Find(ctx context.Context, id string) (finding.Record, error) {
+	reviews, err := r.Service.Store().Reviews(ctx, consult.Owner(ctx))
+	if err != nil {
+		return finding.Record{}, err
+	}
+	_, record, err := lookUp(reviews, id)
+	return record, err
+}
+
+// Dismiss keeps a finding of a local review from counting again, and returns it. The id may be a unique prefix.
+func (r Reviewer) Dismiss(ctx context.Context, id string) (finding.Finding, error) {
+	return r.edit(ctx, id, "Dismissed", func(state *finding.State, f finding.Finding) {
+		state.Dismiss(f, "")
+		state.Undismissed = slices.DeleteFunc(state.Undismissed, func(id string) bool { return id == f.ID })
+	})
+}
+
+// Undismiss takes back a dismissal, and returns the finding. The id may be a unique prefix.
+func (r Reviewer) Undismiss(ctx context.Context, id string) (finding.Finding, error) {
+	return r.edit(ctx, id, "Undismissed", func(state *finding.State, f finding.Finding) {
+		state.Undismiss(f.ID)
+		state.Undismissed = text.AppendNew(state.Undismissed, f.ID)
+	})
+}
+
+// edit changes the state of the newest local review that has a finding, and lists that in the history.
+func (r Reviewer) edit(ctx context.Context, id, done string, apply func(*finding.State, finding.Finding),
+) (finding.Finding, error) {
+	var (
+		entry   history.Entry
+		record  finding.Record
+		missing error
+	)
+	_, err := r.update(ctx, &entry, func(reviews []history.Review) (string, *finding.State) {
+		reviews = slices.DeleteFunc(reviews, func(review history.Review) bool { return !isLocal(review) })
+		var holder history.Review
+		if holder, record, missing = lookUp(reviews, id); missing != nil {
+			return "", nil
+		}
+		state := withDismissals(stateOf(holder), reviews)
+		apply(&state, record.Finding)
+		entry.Response = fmt.Sprintf("%s %s, %s: %s", done, record.ID, record.Where(), record.Title)
+		return holder.Subject, &state
+	})
+	if err != nil {
+		return finding.Finding{}, err
+	}
+	return record.Finding, missing
 }
 
 // stateOf returns an empty state for a review that holds none.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -23,26 +24,19 @@ const (
 	titleBytes  = 200
 )
 
-// quoteExtras matches what a model may add to a quote: the deleted lines before it, or a remark at the end of a line.
+// quoteExtras matches what a model may add to a quote: the deleted lines before it, or a remark after a line.
 var quoteExtras = regexp.MustCompile(`(?m)^-.*\n|[ \t]+(//|#|<-+) .*$`)
 
-// A placer checks a model's claims against the code.
-type placer struct {
-	change   *change.Change
-	files    []*file // redacted
-	window   *window.Window
-	redactor *redact.Redactor
-}
-
-// clean makes the model's text fit to show.
-func (p placer) clean(content string) string {
-	content, _ = p.redactor.Redact(text.Plain(content))
+// clean makes outside text fit to send or show.
+func (p plan) clean(content string) string {
+	content, _ = p.Redactor.Redact(text.Plain(content))
 	return content
 }
 
-func (p placer) place(ctx context.Context, c claim) finding.Finding {
+// place checks a model's claim against the code. The quote decides where the finding is.
+func (p plan) place(ctx context.Context, c claim) finding.Record {
 	found := finding.Finding{
-		Rule: finding.RuleModel, Severity: c.severity(), Body: strings.TrimSpace(p.clean(c.Body)),
+		Rule: finding.RuleModel, Severity: severity(c.Severity), Body: strings.TrimSpace(p.clean(c.Body)),
 		Suggestion: unfenced(p.clean(c.Suggestion)),
 	}
 	title := text.OneLine(p.clean(c.Title))
@@ -60,56 +54,56 @@ func (p placer) place(ctx context.Context, c claim) finding.Finding {
 		place, lines = f.locate(quoteExtras.ReplaceAllString(c.Quote, ""), int(c.Line))
 	}
 	if place == finding.Nowhere {
-		found.Path, found.Place, found.Quote = p.clean(f.Path), finding.Nowhere, p.clean(c.Quote)
+		found.Path, found.Place, found.Quote = p.clean(f.Path), place, p.clean(c.Quote)
 		found.Line, found.EndLine = int(c.Line), int(c.Line)
-		return found
-	}
-	putOn(&found, f, place, lines)
-	if place != finding.Deleted {
+	} else if putOn(&found, f, place, lines); place != finding.Deleted {
 		fitSuggestion(&found, c.Quote)
 	}
-	return found
+	found.ID = finding.NewID(found.Path, found.Quote, found.Title)
+	record := finding.Record{Finding: found, Repeats: string(c.Repeats), InNewFile: f.Created, Content: f.content()}
+	// If the finding quotes a changed line, the second call decides whether the problem is older.
+	if c.Older == "true" && lines != nil && !slices.ContainsFunc(lines, change.Line.Changed) {
+		record.Status = finding.Older
+	}
+	return record
 }
 
-// file returns the file that a claim means. One outside the change is read
-// through the window, and has no lines if the model could not have read it either.
-func (p placer) file(ctx context.Context, c claim) *file {
+// current returns a file as it is now. A file that is not sent with the change is read through the window, and has no
+// lines if the model could not have read it either.
+func (p plan) current(ctx context.Context, name string) (*file, error) {
+	if f := p.changed[name]; f != nil && (f.Removed || p.sent[name] != nil) {
+		return cmp.Or(p.sent[name], &file{File: &change.File{Path: name, Removed: true}}), nil
+	}
+	content, err := p.window.Text(ctx, name)
+	if err != nil {
+		return &file{File: &change.File{Path: name}}, err
+	}
+	return &file{File: change.Unchanged(name, content)}, nil
+}
+
+// file returns the file that a claim means. If the path is missing or inexact, it has to fit exactly one changed file.
+func (p plan) file(ctx context.Context, c claim) *file {
 	name := path.Clean(strings.Trim(c.Path, " `"))
 	if below, ok := paths.Within(p.change.Root, name); ok {
 		name = below
 	}
-	changed := func(match func(*file) bool) []*file {
-		return slices.DeleteFunc(slices.Clone(p.files), func(f *file) bool { return !match(f) })
-	}
-	if same := changed(func(f *file) bool { return f.Path == name || text.Printable(f.Path) == c.Path }); len(same) > 0 {
-		// A series of patches, or a change of type, lists a file more than once.
-		whole, joined := *same[0], *same[0].File
-		whole.File = &joined
-		for _, f := range same[1:] {
-			whole.Hunks = slices.Concat(whole.Hunks, f.Hunks)
-		}
-		return &whole
-	}
-	if name == "." { // the model gave none
-		holders := changed(func(f *file) bool {
-			place, _ := f.locate(c.Quote, int(c.Line))
-			return place != finding.Nowhere
-		})
-		if len(holders) == 1 {
-			return holders[0]
-		}
-	}
-	if text, err := p.window.Text(ctx, name); err == nil {
-		return &file{File: change.Unchanged(name, text)}
+	exact, err := p.current(ctx, name)
+	if err == nil {
+		return exact
 	}
 	slashed := "/" + strings.ReplaceAll(name, `\`, "/")
-	near := changed(func(f *file) bool {
-		return f.OldPath == name || strings.EqualFold(f.Path, name) || strings.HasSuffix(slashed, "/"+f.Path) || strings.HasSuffix(f.Path, slashed)
+	fitting := slices.DeleteFunc(slices.Collect(maps.Values(p.sent)), func(f *file) bool {
+		if name == "." {
+			place, _ := f.locate(c.Quote, int(c.Line))
+			return place == finding.Nowhere
+		}
+		return f.OldPath != name && !strings.EqualFold(f.Path, name) && text.Printable(f.Path) != c.Path &&
+			!strings.HasSuffix(slashed, "/"+f.Path) && !strings.HasSuffix(f.Path, slashed)
 	})
-	if len(near) == 1 {
-		return near[0]
+	if len(fitting) == 1 {
+		return fitting[0]
 	}
-	return &file{File: &change.File{Path: name}}
+	return exact
 }
 
 // locate finds a quote's lines. Code that occurs twice is taken where the claim
@@ -135,15 +129,17 @@ func (f *file) locate(quote string, near int) (finding.Place, change.Hunk) {
 	case anywhere == nil:
 		// The quote may run across deleted and added lines, as the diff showed them.
 		for _, h := range diff {
-			if first, last, ok := window.FindQuote(h.Text(), quote, near); ok && len(h[first-1:last].On(change.After)) > 0 {
+			first, last, ok := window.FindQuote(h.Text(), quote, near)
+			if ok && len(h[first-1:last].On(change.After)) > 0 {
 				return finding.InDiff, h[first-1 : last].On(change.After)
 			}
 		}
 		return finding.Nowhere, nil
 	}
-	// A quote that only begins or ends in the diff is shown on that share of it.
+	// A quote that only begins or ends in the diff is placed on its lines that are in the diff.
+	unquoted := func(l change.Line) bool { return distance(anywhere, change.After, l.New) > 0 }
 	for _, h := range diff {
-		if shared := slices.DeleteFunc(h.On(change.After), func(l change.Line) bool { return distance(anywhere, change.After, l.New) > 0 }); len(shared) > 0 {
+		if shared := slices.DeleteFunc(h.On(change.After), unquoted); len(shared) > 0 {
 			return finding.InDiff, shared
 		}
 	}
@@ -209,7 +205,8 @@ func (f *file) identity(s change.Side, l change.Line) string {
 // at a click. It cannot if it was written for more or less than those lines.
 func fitSuggestion(found *finding.Finding, claimed string) {
 	suggestion, actual := found.Suggestion, found.Quote
-	if suggestion == "" || text.OneLine(claimed) != text.OneLine(actual) || strings.Contains(actual+suggestion, "\ufffd") {
+	if suggestion == "" || text.OneLine(claimed) != text.OneLine(actual) ||
+		strings.Contains(actual+suggestion, "\ufffd") {
 		return
 	}
 	margin := func(s string) string { return s[:len(s)-len(strings.TrimLeft(s, " \t"))] }

@@ -86,26 +86,10 @@ func TestOnlyAFittingSuggestionCanBeApplied(t *testing.T) {
 	}
 }
 
-func TestDuplicatesMergeAndDifferencesSurvive(t *testing.T) {
-	const file = "shop/cart.go"
-	worse := rt.Bug(file, 22, "a / b", "Possible division by zero")
-	worse.Severity = "critical"
-	result := run(t, rt.Saying(
-		rt.Bug(file, 42, "sum := a / b", "Division by zero"), worse,
-		rt.Bug(file, 42, "sum := a / b\nreturn err", "Division by zero"),
-		rt.Bug(file, 42, "sum := a / b", "Cents are truncated"),
-		rt.Bug(file, 44, "step(44)", "Division by zero"),
-	), local(t, cart(t), change.Selection{}))
-	has(t, result.Text(false), "3 findings (1 critical, 2 high)", "cart.go:42: critical", "cart.go:42: high: Cents are truncated", "cart.go:44: high")
-	if result.Reaching(finding.Critical) != 1 || result.Reaching(finding.High) != 3 {
-		t.Error("wrong counts by severity")
-	}
-}
-
 func TestAClaimWithNoPathIsPlacedByItsQuote(t *testing.T) {
 	repo := rt.NewRepo(t).Write("a.go", "shared()\n", "b.go", "shared()\nboom()\n")
 	sloppy := rt.Bug("", 0, "boom()", "It explodes")
-	sloppy.Severity = "P0"
+	sloppy.Severity = "CRITICAL"
 	result := run(t, rt.Saying(sloppy, rt.Bug("", 1, "shared()", "In which?")), local(t, repo, change.Selection{}))
 	has(t, result.Text(false), "b.go:2: critical", "1 unverified")
 }

@@ -4,23 +4,45 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
-	"github.com/geminiconsult/gemini-consult/internal/review/report"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
 const maxChangeBytes = 8 << 20 // of changed lines
 
-func newJob(asker Asker, c *change.Change, o Options) *job {
+// A plan is all that a review knows before its first call. The later steps only read it.
+type plan struct {
+	Options
+	selection
+	change *change.Change
+	window *window.Window
+
+	changed map[string]*file // every changed file, by its path
+	sent    map[string]*file // those that a model may review
+
+	fingerprints map[*file]string
+	fresh        []*file         // the files that are sent in this review
+	isFresh      map[string]bool // their paths
+	wasChanged   map[string]bool // the last review's files, by pathDigest
+	differs      bool            // the change is not the one that was last reviewed
+
+	records []finding.Record // the earlier findings where their code is now, and our own findings of secrets
+	preface string
+	parts   []*part
+}
+
+// prepare redacts the change, brings the earlier findings up to date, and splits into parts the files that the last
+// review did not cover. The caller closes the plan's window, even after an error.
+func prepare(ctx context.Context, c *change.Change, o Options) (p plan, err error) {
 	o.Redactor = cmp.Or(o.Redactor, redact.New())
 	if len(o.Models) == 0 {
 		o.Models = []string{""}
@@ -28,15 +50,100 @@ func newJob(asker Asker, c *change.Change, o Options) *job {
 	if o.Progress == nil {
 		o.Progress = func(string) {}
 	}
-	j := &job{
-		Options: o, asker: asker, change: c, window: openWindow(c, c.To, o.Redactor).Reaching(window.Reach{Origins: o.Policy.Origins}), report: report.New(),
-		fingerprints: map[*file]string{}, failed: map[string]bool{}, repeat: map[string]bool{},
+	p = plan{Options: o, change: c, wasChanged: map[string]bool{}, isFresh: map[string]bool{}}
+	p.window = openWindow(c, c.To, o.Redactor).Reaching(window.Reach{Origins: o.Policy.Origins})
+	if p.selection, err = selectFiles(ctx, c, p.window.Rules(), o.Redactor); err != nil {
+		return p, err
 	}
-	if len(o.Models) > 1 {
-		j.report.Models = o.Models
+	if err := checkSize(p.files); err != nil {
+		return p, err
 	}
-	j.report.Reviewer = llm.Name(o.Models[0])
-	return j
+	p.changed, p.sent = byPath(p.all), byPath(p.files)
+	for _, fingerprint := range o.Earlier.Reviewed {
+		p.wasChanged[fingerprint[:min(len(fingerprint), pathDigits)]] = true
+	}
+	rules := openWindow(c, c.GuidanceRev, o.Redactor) // the base's, so that a change cannot set its own
+	defer rules.Close()
+	p.fingerprints = p.fingerprintFiles(ctx, rules)
+	p.fresh, p.differs = p.pickFresh()
+	for _, f := range p.fresh {
+		p.isFresh[f.Path] = true
+	}
+	if p.records, err = p.carry(ctx); err != nil || len(p.fresh) == 0 {
+		return p, err
+	}
+	p.parts = split(p.fresh, p.clean)
+	about, notes := p.about(guidanceIn(ctx, rules, p.fresh), guidanceBytes, descriptionBytes)
+	p.preface, p.notes = about+p.scope(), append(p.notes, notes...)
+	return p, nil
+}
+
+// byPath indexes files. A series of patches, or a change of type, lists a path more than once; its hunks are joined.
+func byPath(files []*file) map[string]*file {
+	index := map[string]*file{}
+	for _, f := range files {
+		if first := index[f.Path]; first != nil {
+			joined := *first.File
+			joined.Hunks = slices.Concat(first.Hunks, f.Hunks)
+			f = &file{File: &joined}
+		}
+		index[f.Path] = f
+	}
+	return index
+}
+
+const pathDigits = 6
+
+// pathDigest starts a file's fingerprint, so that the next review can tell a file that was edited from one that left.
+func pathDigest(name string) string { return text.Digest(name)[:pathDigits] }
+
+// fingerprintFiles digests all that the model would be shown for each file: its lines, its rules and the way of asking.
+// It leaves out line numbers, so that a clean rebase changes no fingerprint.
+func (p plan) fingerprintFiles(ctx context.Context, rules *window.Window) map[*file]string {
+	models := slices.Sorted(slices.Values(p.Models))
+	method := text.Digest(instructions, models, p.Thinking, p.Focus, p.Policy.SystemPrompt.Value)
+	fingerprints, rulesIn := map[*file]string{}, map[string]string{}
+	for _, f := range p.files {
+		folder := path.Dir(f.Path)
+		if rulesIn[folder] == "" {
+			rulesIn[folder] = text.Digest(guidanceIn(ctx, rules, []*file{f}).Text)
+		}
+		var shown strings.Builder
+		for _, h := range f.shown {
+			shown.WriteString(strings.Join(text.Each(h, marked), "\n") + "\n\n")
+		}
+		fingerprints[f] = pathDigest(f.Path) + text.Digest(method, rulesIn[folder], f.heading(), shown.String())
+	}
+	return fingerprints
+}
+
+// marked is a line after its mark, without its number.
+func marked(l change.Line) string { return string(l.Mark()) + l.Text }
+
+// pickFresh returns the files to send, and whether the change differs from the one that was last reviewed. A file is
+// sent again if its fingerprint is new. If a file has left the change, all are, since the others may depend on it.
+func (p plan) pickFresh() (fresh []*file, differs bool) {
+	known, stayed := map[string]bool{}, map[string]bool{}
+	for _, fingerprint := range p.Earlier.Reviewed {
+		known[fingerprint] = true
+	}
+	for _, f := range p.files {
+		if !known[p.fingerprints[f]] {
+			fresh = append(fresh, f)
+		}
+		if digest := pathDigest(f.Path); p.wasChanged[digest] {
+			stayed[digest] = true
+		}
+	}
+	if p.Full || len(stayed) < len(p.wasChanged) {
+		return p.files, true
+	}
+	return fresh, len(fresh) > 0
+}
+
+func guidanceIn(ctx context.Context, w *window.Window, files []*file) window.Evidence {
+	folders := text.Each(files, func(f *file) string { return path.Dir(f.Path) })
+	return w.Guidance(ctx, folders, guidanceBytes, "REVIEW.md", ".gemini/styleguide.md")
 }
 
 // openWindow opens the project at a revision, under the change's rules.
@@ -47,80 +154,6 @@ func openWindow(c *change.Change, rev string, r *redact.Redactor) *window.Window
 	return window.Revision(c.Root, rev, c.Base, r).Since(c.From)
 }
 
-// prepare redacts the change, brings the earlier findings up to date, and splits
-// into parts the files that the last review did not cover.
-func (j *job) prepare(ctx context.Context) error {
-	c, result := j.change, j.report
-	selected, err := selectFiles(ctx, c, j.window.Rules(), j.Redactor)
-	if err != nil {
-		return err
-	}
-	j.all, j.files = selected.all, selected.files
-	result.Skipped, result.Notes = append(result.Skipped, selected.skipped...), append(result.Notes, selected.notes...)
-	result.Incomplete = len(selected.unread) > 0
-	if err := checkSize(j.files); err != nil {
-		return err
-	}
-	j.placer = placer{c, j.files, j.window, j.Redactor}
-
-	j.pickFresh(ctx)
-	if err := j.carryOver(ctx); err != nil {
-		return err
-	}
-	j.addSecrets(selected.secrets)
-	if len(j.fresh) == 0 {
-		return nil
-	}
-	if j.asker != nil {
-		j.asker.Prewarm(j.Policy, j.Models[0], cmp.Or(j.Thinking, "high"))
-	}
-	result.Redactions = redactedLines(j.fresh)
-	j.parts = split(j.fresh, j.placer.clean)
-	about, notes := preface(ctx, c, j.Redactor, j.Focus, j.fresh)
-	j.preface = about + scope(j.fresh, len(j.parts), j.placer.clean) + j.reviewedBefore()
-	result.Notes = append(result.Notes, notes...)
-	return nil
-}
-
-// pickFresh finds the files whose change, or the way of reviewing it, is new.
-func (j *job) pickFresh(ctx context.Context) {
-	rules := rulesFor(ctx, j.change, j.Redactor, j.files)
-	method := text.Digest(slices.Sorted(slices.Values(j.Models)), j.Thinking, j.Focus, j.Policy.SystemPrompt.Value)
-	known := map[string]bool{}
-	for _, fingerprint := range j.Earlier.Reviewed {
-		known[fingerprint] = !j.Full
-	}
-	for _, f := range j.files {
-		j.fingerprints[f] = text.Digest(method, rules[f.Path], f.fingerprint())
-		if !known[j.fingerprints[f]] {
-			j.fresh = append(j.fresh, f)
-		}
-	}
-	j.dropped = len(j.files) < len(j.Earlier.Reviewed)
-	j.changed = j.dropped || len(j.fresh) > 0
-}
-
-// fingerprint stands for a file's change. It places each edit by the code above
-// it and not by its number, so that a clean rebase keeps it.
-func (f *file) fingerprint() string {
-	var edits strings.Builder
-	above := ""
-	for _, h := range f.Hunks {
-		for _, l := range h {
-			switch {
-			case l.Changed():
-				fmt.Fprintf(&edits, "%s\n%t %s\n", above, l.Added(), l.Text)
-				above = ""
-			case strings.ContainsFunc(l.Text, unicode.IsLetter):
-				above = l.Text
-			default:
-				above += "\n" + l.Text
-			}
-		}
-	}
-	return text.Digest(f.heading(), edits.String())
-}
-
 func checkSize(files []*file) error {
 	total := 0
 	for _, f := range files {
@@ -128,13 +161,9 @@ func checkSize(files []*file) error {
 		total += size
 	}
 	if total > maxChangeBytes {
-		return fault.New(fault.TooLarge,
-			fmt.Sprintf("the change has %.1f MB of changed lines, and a review takes %d MB", float64(total)/(1<<20), maxChangeBytes>>20),
-			"review a few paths at a time, or list bulky files in .geminiignore")
+		message := fmt.Sprintf("the change has %.1f MB of changed lines, and a review takes %d MB",
+			float64(total)/(1<<20), maxChangeBytes>>20)
+		return fault.New(fault.TooLarge, message, "review a few paths at a time, or list bulky files in .geminiignore")
 	}
 	return nil
-}
-
-func hasPath(files []*file, path string) bool {
-	return slices.ContainsFunc(files, func(f *file) bool { return f.Path == path })
 }

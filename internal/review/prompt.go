@@ -2,14 +2,14 @@ package review
 
 import (
 	"cmp"
-	"context"
 	_ "embed" // the prompts
 	"fmt"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/change"
-	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
 var (
@@ -17,15 +17,22 @@ var (
 	instructions string
 	//go:embed prompts/again.md
 	askAgain string
+	//go:embed prompts/verify.md
+	verifyInstructions string
 )
 
-// With its preface a part stays well under 256 KB. Once a chat is longer, the CLI shortens what the tools return.
+// With its preface a part stays well under 256 KB, since in a longer chat the CLI shortens what the tools return.
 const (
 	partBytes        = 96 << 10
 	guidanceBytes    = 32 << 10
 	descriptionBytes = 8 << 10
 	listBytes        = 8 << 10
-	maxContextBytes  = 2000 // of an unchanged line
+	raisedBytes      = 16 << 10
+	namesBytes       = 2 << 10
+	replyBytes       = 1500
+	maxReplies       = 5
+	discussedBytes   = 32 << 10 // of the diff that the history keeps
+	maxContextBytes  = 2000     // of an unchanged line
 )
 
 // A part is the share of the change that one request carries.
@@ -117,37 +124,106 @@ func numbered(h change.Hunk) string {
 	return b.String()
 }
 
-// preface is what every part is told before its share of the change. It holds the rules for the files.
-func preface(ctx context.Context, c *change.Change, r *redact.Redactor, focus string, files []*file) (preface string, notes []string) {
-	var b strings.Builder
+// about says what the change is for and which rules it has to follow. It returns notes on what did not fit.
+func (p plan) about(guidance window.Evidence, rulesLimit, limit int) (about string, notes []string) {
 	section := func(title, body string, limit int) {
 		// Redacting comes first: a secret that is cut short or quoted may go unrecognised.
-		body, _ = r.Redact(strings.TrimSpace(body))
+		body, _ = p.Redactor.Redact(strings.TrimSpace(body))
 		if len(body) > limit {
 			notes = append(notes, fmt.Sprintf("%s: only the first %d KB was sent.", title, limit>>10))
 		}
 		if body != "" {
-			fmt.Fprintf(&b, "# %s\n\n%s\n", title, text.Indent("> ", text.Clip(body, limit)))
+			about += fmt.Sprintf("# %s\n\n%s\n", title, quoted(body, limit))
 		}
 	}
-	w := openWindow(c, c.GuidanceRev, r)
-	defer w.Close()
-	guidance := guidanceIn(ctx, w, files)
-	section("The project's guidance", guidance.Text, guidanceBytes)
-	section("The author's description", c.Description, descriptionBytes)
-	section("What the person asking wants you to focus on", focus, descriptionBytes)
-	return b.String(), append(notes, guidance.Notes...)
+	section("The project's guidance", guidance.Text, rulesLimit)
+	section("The author's description", p.change.Description, limit)
+	section("What the person asking wants you to focus on", p.Focus, limit)
+	return about, append(notes, guidance.Notes...)
 }
 
-// scope tells a part that it is one of several, so that it does not report as
-// missing what another part holds.
-func scope(files []*file, parts int, clean func(string) string) string {
-	if parts == 1 {
-		return ""
+// quoted sets off outside text, so that it cannot pose as a part of the prompt.
+func quoted(content string, limit int) string { return text.Indent("> ", text.Clip(content, limit)) }
+
+// names lists paths in one line of limited length.
+func (p plan) names(paths []string) string {
+	return text.Clip(p.clean(strings.Join(text.Each(paths, text.Printable), ", ")), namesBytes)
+}
+
+// scope tells a part about the changed files that it is not shown, so that it does not report their code as missing.
+func (p plan) scope() (scope string) {
+	var headings, others []string
+	for _, f := range p.files {
+		if p.isFresh[f.Path] {
+			headings = append(headings, "- "+f.heading()+"\n")
+		} else {
+			others = append(others, f.Path)
+		}
 	}
-	var list strings.Builder
+	if len(p.parts) > 1 {
+		scope = fmt.Sprintf("# All changed files\n\nThe change is reviewed in %d parts. "+
+			"Review and summarise only the part below.\n\n%s\n",
+			len(p.parts), text.Clip(p.clean(strings.Join(headings, "")), listBytes))
+	}
+	if others != nil {
+		scope += "# Reviewed before\n\nThese files are also part of the change, and are as they were at the last " +
+			"review: " + p.names(others) + "\n\n"
+	}
+	return scope
+}
+
+// partText is the question about one part. It lists the earlier findings in the part's files, with their replies.
+func (p plan) partText(part *part) string {
+	var raised strings.Builder
+	files := byPath(part.files)
+	for _, r := range p.records {
+		if r.Rule == finding.RuleModel && files[r.Path] != nil && (r.Counts() || r.Status == finding.Dismissed) {
+			fmt.Fprintf(&raised, "- %s (%s) %s%s", r.ID, r.Status, p.headline(r), p.replies(r))
+		}
+	}
+	earlier := ""
+	if raised.Len() > 0 {
+		earlier = "# Raised before\n\nLeave out the dismissed ones, and report an open one if it still holds. " +
+			"Give each finding one more key, `repeats`: the id below of the same problem, or `new` for a different " +
+			"problem, even on the same line.\n\n" + text.Clip(raised.String(), raisedBytes) + "\n"
+	}
+	return p.preface + earlier + "# The change\n" + string(part.text)
+}
+
+func (p plan) headline(r finding.Record) string {
+	return fmt.Sprintf("%s%s: %s: %s\n", p.clean(r.Where()), r.Remark(), r.Severity, p.clean(r.Title))
+}
+
+func (p plan) replies(r finding.Record) string {
+	var b strings.Builder
+	for _, reply := range r.Replies[max(len(r.Replies)-maxReplies, 0):] {
+		role := "who is not a maintainer"
+		if reply.Maintainer {
+			role = "a maintainer"
+		}
+		author := p.clean(text.Printable(reply.Author))
+		fmt.Fprintf(&b, "%s, %s, replied:\n%s", author, role, quoted(p.clean(reply.Body), replyBytes))
+	}
+	return b.String()
+}
+
+// A fileLine is a line and the path of its file.
+type fileLine struct {
+	path string
+	change.Line
+}
+
+// diff shows the changed lines of files with some context, in about limit bytes. It leaves out the lines in shown.
+func (p plan) diff(files []*file, shown map[fileLine]bool, context, limit int) string {
+	var b strings.Builder
 	for _, f := range files {
-		fmt.Fprintf(&list, "- %s\n", clean(f.heading()))
+		if b.Len() > limit {
+			break
+		}
+		hunks := f.Runs(func(l change.Line) (bool, int) { return l.Changed() && !shown[fileLine{f.Path, l}], context })
+		if hunks != nil {
+			b.WriteString("\n## " + p.clean(f.heading()) + "\n" + strings.Join(text.Each(hunks, numbered), ""))
+		}
 	}
-	return fmt.Sprintf("# All changed files\n\nThe change is reviewed in %d parts. Review and summarise only the part below.\n\n%s\n", parts, text.Clip(list.String(), listBytes))
+	return text.Clip(b.String(), limit)
 }

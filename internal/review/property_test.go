@@ -98,7 +98,7 @@ func FuzzReply(f *testing.F) {
 			t.Fatal("an answer without findings passed as clean")
 		}
 		for _, c := range r.Findings {
-			if c.Line < 0 || c.severity().Order() < 0 {
+			if c.Line < 0 || severity(c.Severity) == "" {
 				t.Fatalf("read %+v", c)
 			}
 		}

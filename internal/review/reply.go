@@ -28,9 +28,10 @@ type claim struct {
 	Suggestion string     `json:"suggestion"`
 	// Repeats is the id of an earlier finding, "new", or empty if the model did not say.
 	Repeats looseString `json:"repeats"`
+	Older   looseString `json:"older"`
 }
 
-// A looseString is a string that a model may write as a number or as null.
+// A looseString is a string that a model may write as a number, a boolean or null.
 type looseString string
 
 // UnmarshalJSON implements json.Unmarshaler.
@@ -61,23 +62,15 @@ func readReply(answer string) (reply, error) {
 		if strings.TrimSpace(c.Title+c.Body) == "" {
 			return reply{}, errors.New("a finding has neither title nor body")
 		}
+		if severity(c.Severity) == "" {
+			return reply{}, errors.New("each finding's severity must be critical, high, medium or low, in English")
+		}
 	}
 	return r, nil
 }
 
-// severity takes the words that models use in place of ours.
-func (c claim) severity() finding.Severity {
-	for _, word := range splitWords(strings.ToLower(c.Severity)) {
-		switch word {
-		case "critical", "blocker", "fatal", "p0":
-			return finding.Critical
-		case "high", "major", "severe", "serious", "error", "p1":
-			return finding.High
-		case "medium", "moderate", "non", "not": // as in non-critical
-			return finding.Medium
-		case "low", "minor", "nit", "info", "p3":
-			return finding.Low
-		}
-	}
-	return finding.Medium
+// severity reads one of our four words, in any case and with any emphasis. It returns "" for anything else.
+func severity(word string) finding.Severity {
+	s, _ := finding.ParseSeverity(strings.Trim(word, " *_`."))
+	return s
 }

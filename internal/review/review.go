@@ -1,13 +1,16 @@
 // Package review has a model review a change. Get one from package change,
-// pass it to [Run], and print the [Report].
+// pass it to [Run], and print the report.
 //
-// A review has four steps. Prepare works out what has changed since the last
-// review, find has the model propose findings, verify has it try to refute them,
-// and assemble makes the report and the [State] from which the next one starts.
+// A review has four steps. Prepare works out what has changed since the last review, find has the model propose
+// findings, verify has it check and rank them, and assemble makes the report and the state from which the next review
+// starts. What becomes of a finding is decided in package finding.
 package review
 
 import (
+	"cmp"
 	"context"
+	"path"
+	"slices"
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult"
@@ -17,7 +20,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/review/report"
-	"github.com/geminiconsult/gemini-consult/internal/window"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
@@ -39,49 +42,26 @@ type Options struct {
 	Progress        func(string) // called from one goroutine at a time
 }
 
-// A job is one review on its way through the steps.
-type job struct {
-	Options
-	asker  Asker
-	change *change.Change
-	window *window.Window
-	placer placer
-
-	all          []*file // every changed file
-	files        []*file // those that a model may review, redacted
-	fresh        []*file // those of them that the last review did not cover
-	fingerprints map[*file]string
-	changed      bool // since the last review
-	dropped      bool // some file has left the change
-	preface      string
-	parts        []*part
-	failed       map[string]bool // paths that no model reviewed in full
-	repeat       map[string]bool // paths that some model did not
-
-	verifier string // a model that answered
-	records  []*finding.Record
-	report   *report.Report
-}
-
-// Run reviews the change, which it uses up. If a request fails, it returns both
-// an incomplete report and the error.
+// Run reviews the change, which it uses up. If some code was not reviewed, it returns both an incomplete report and
+// the error.
 func Run(ctx context.Context, asker Asker, c *change.Change, o Options) (*report.Report, error) {
 	start := time.Now()
-	j := newJob(asker, c, o)
-	defer j.window.Close()
-	if err := j.prepare(ctx); err != nil {
+	p, err := prepare(ctx, c, o)
+	defer p.window.Close()
+	if err != nil {
 		return nil, err
 	}
-	failure := j.find(ctx)
-	if fault.Is(failure, fault.Disabled, fault.InvalidArgument, fault.ModelNotAllowed) {
-		return nil, failure // refused, not failed: there is no review to show or post
+	first := p.find(ctx, asker)
+	if fault.Is(first.err, fault.Disabled, fault.InvalidArgument, fault.ModelNotAllowed) {
+		return nil, first.err // refused, not failed: there is no review to show or post
 	}
-	j.verify(ctx, failure)
+	records, second := p.verify(ctx, asker, p.withFound(first), first)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	j.report.Error, j.report.Elapsed = fault.From(failure), time.Since(start)
-	return j.assemble(), failure
+	result, err := p.assemble(finding.Settle(records), first, second)
+	result.Elapsed = time.Since(start)
+	return result, err
 }
 
 // A Request is one message that a review would send.
@@ -92,17 +72,90 @@ type Request struct {
 
 // Preview returns the requests with which Run would search for findings, and sends nothing.
 func Preview(ctx context.Context, c *change.Change, o Options) ([]Request, error) {
-	j := newJob(nil, c, o)
-	defer j.window.Close()
-	if err := j.prepare(ctx); err != nil {
-		return nil, err
-	}
+	p, err := prepare(ctx, c, o)
+	defer p.window.Close()
 	requests := []Request{}
-	for _, part := range j.parts {
-		prompt := instructions + "\n" + j.partText(part)
-		for _, model := range j.Models {
-			requests = append(requests, Request{model, prompt})
+	for _, part := range p.parts {
+		for _, model := range p.Models {
+			requests = append(requests, Request{model, instructions + "\n" + p.partText(part)})
 		}
 	}
-	return requests, nil
+	return requests, err
+}
+
+// assemble makes the report, and the state from which the next review starts. The gate must never pass on code that
+// was not read, so it returns an error if a request failed or a source file was skipped.
+func (p plan) assemble(records []finding.Record, first search, second call) (*report.Report, error) {
+	r := report.New()
+	r.Reviewer, r.Summary, r.Finish = llm.Name(p.Models[0]), first.summary, first.finish
+	r.Skipped = append(append(r.Skipped, p.skipped...), first.skipped...)
+	r.Notes, r.Redactions = append(r.Notes, p.notes...), redactedLines(p.fresh)
+	for _, c := range append(first.calls, second) {
+		c.addTo(r)
+	}
+	r.Model = cmp.Or(r.Model, p.Earlier.Model)
+	if len(p.Models) > 1 {
+		r.Models = p.Models
+	}
+	r.State = finding.State{Records: records, Summary: r.Summary, Model: r.Model}
+	reviewed := map[string]bool{}
+	for _, f := range p.files {
+		fingerprint := p.fingerprints[f]
+		if first.repeat[f.Path] {
+			fingerprint = pathDigest(f.Path) // it is still in the change, but has to be sent again
+		}
+		r.State.Reviewed = append(r.State.Reviewed, fingerprint)
+		if !first.failed[f.Path] && !f.nameOnly {
+			reviewed[f.Path] = true
+		}
+	}
+	r.Reviewed = len(reviewed)
+	r.Unchanged = min(len(p.files)-len(p.fresh), r.Reviewed)
+	r.Diff = p.diff(p.files, nil, usualContext, discussedBytes)
+	if p.change.Empty() {
+		r.Summary = "No changes to review."
+	}
+	p.list(r, records)
+
+	err := first.err
+	if err == nil && len(p.unread) > 0 {
+		err = fault.New(fault.FileRefused, "source code was not reviewed: "+p.names(p.unread),
+			"see why under Skipped; to leave a file out on purpose, list it in .geminiignore")
+	}
+	r.Error, r.Incomplete = fault.From(err), err != nil
+	return r, err
+}
+
+// list puts each finding in the report's list for its status. In a report, paths start at the top of the repository.
+func (p plan) list(r *report.Report, records []finding.Record) {
+	fromTop := func(name string) string {
+		if p.change.Folder == "" {
+			return name
+		}
+		return path.Join(p.change.Folder, name)
+	}
+	lists := map[finding.Status]*[]finding.Finding{
+		finding.Open: &r.Findings, finding.Refuted: &r.Refuted, finding.Older: &r.Older,
+		finding.Dismissed: &r.Dismissed, finding.Fixed: &r.Fixed,
+	}
+	for _, record := range records {
+		list, f := lists[record.Status], record.Finding
+		// A dismissal is remembered after its code has left the change, but not shown.
+		elsewhere := f.Outdated || p.change.Base == "" && p.changed[f.Path] == nil
+		if list == nil || record.Status == finding.Dismissed && elsewhere {
+			continue
+		}
+		if f.Place == finding.Nowhere {
+			list = &r.Unverified
+		}
+		f.Path, f.Duplicates = fromTop(f.Path), slices.Clone(f.Duplicates)
+		for i, other := range f.Duplicates {
+			f.Duplicates[i].Path = fromTop(other.Path)
+		}
+		*list = append(*list, f)
+	}
+	for i, s := range r.Skipped {
+		r.Skipped[i].Path = fromTop(s.Path)
+	}
+	r.FilesRead = text.Each(r.FilesRead, fromTop)
 }

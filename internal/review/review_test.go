@@ -99,6 +99,8 @@ func TestAnUnreadableAnswerIsAskedForOnceMore(t *testing.T) {
 	for name, bad := range map[string]string{
 		"prose":          "Looks good to me, no issues!",
 		"cut short":      good[:len(good)-30],
+		"odd severity":   strings.Replace(good, "high", "高", 1),
+		"no severity":    strings.Replace(good, "high", "", 1),
 		"no findings":    "```json\n{\"summary\": \"Fine.\"}\n```",
 		"wrong shape":    "```json\n{\"findings\": [\"a.go is wrong\"]}\n```",
 		"empty findings": "```json\n{\"findings\": [{\"issue\": \"other keys\"}]}\n```",
@@ -123,8 +125,9 @@ func TestAnUnreadableAnswerIsAskedForOnceMore(t *testing.T) {
 }
 
 func TestLooseAnswersAreRead(t *testing.T) {
-	r, err := readReply(`{"findings": [{"line": "42-44", "severity": "Major", "title": "x", "suggestion": null}, {"line": null, "body": "y"}]}`)
-	if err != nil || r.Findings[0].Line != 42 || r.Findings[0].severity() != finding.High || r.Findings[1].severity() != finding.Medium {
+	r, err := readReply(`{"findings": [{"line": "42-44", "severity": "**High**", "title": "x", "suggestion": null},
+		{"line": null, "severity": "low", "body": "y"}]}`)
+	if err != nil || r.Findings[0].Line != 42 || severity(r.Findings[0].Severity) != finding.High {
 		t.Errorf("got %+v, %v", r, err)
 	}
 }

@@ -126,7 +126,7 @@ func TestOnlyARecognisedSecretIsSevere(t *testing.T) {
 		repo.Write(fmt.Sprintf("leak%d.py", i), tokens.String())
 	}
 	short, _ := run(t, model, local(t, repo, change.Selection{})).Shortened(8000).JSON()
-	has(t, short, "It explodes", `"critical"`)
+	has(t, short, `"critical"`)
 }
 
 func TestDismissingOneSecretHidesNoOther(t *testing.T) {

@@ -33,9 +33,9 @@ type Finding struct {
 	Outdated bool `json:"outdated,omitempty"`
 
 	// Replaces is true when Suggestion can stand for the quoted lines as it is.
-	Replaces bool `json:"-"`
+	Replaces bool `json:"replaces,omitempty"`
 
-	Identity string `json:"-"` // of the first quoted line within its file
+	Identity string `json:"-"` // tells the first quoted line from the others in its file
 	Formerly int    `json:"-"` // for deleted code, the line that it came after
 }
 
@@ -57,7 +57,7 @@ const (
 	Nowhere   Place = "unverified"
 )
 
-// Who made a finding.
+// The rules say who made a finding: a model, or our own search for secrets.
 const (
 	RuleModel      = "gemini"
 	RuleSecret     = "secret"
@@ -80,6 +80,9 @@ func Severities() []Severity { return []Severity{Critical, High, Medium, Low} }
 
 // Order is 0 for the worst severity.
 func (s Severity) Order() int { return slices.Index(Severities(), s) }
+
+// WorseThan reports whether s is more severe than other.
+func (s Severity) WorseThan(other Severity) bool { return s.Order() < other.Order() }
 
 // ParseSeverity reads a severity's name.
 func ParseSeverity(name string) (Severity, error) {

@@ -9,10 +9,12 @@ import (
 
 // A State is what a review leaves for the next review of the same work.
 type State struct {
-	Reviewed []string `json:"reviewed"` // a fingerprint for each file that was reviewed in full
-	Records  []Record `json:"records"`  // the most important first
+	Reviewed []string `json:"reviewed"` // a fingerprint for each file of the change
+	Records  []Record `json:"records"`  // in the order of [Settle]
 	Summary  string   `json:"summary"`
 	Model    string   `json:"model"`
+	// Undismissed lists the ids of local findings whose dismissal was taken back.
+	Undismissed []string `json:"undismissed,omitempty"`
 }
 
 // A Record is a finding and what has become of it. Its path starts at the project's root.
@@ -22,13 +24,34 @@ type Record struct {
 	// Pending is true until a second call has checked the finding against the code as it is.
 	Pending   bool `json:"pending,omitempty"`
 	Confirmed bool `json:"confirmed,omitempty"`
-	// OpenIn is the fingerprint of its file's change when the finding was last open.
-	OpenIn string `json:"open_in,omitempty"`
-	// Replies are what people have said of it on a pull request.
-	Replies []Reply `json:"-"`
+	// Proof is the code that a verdict gave as the fix. It is nil once that code is gone.
+	Proof *Proof `json:"proof,omitempty"`
+	// Of is the id of the finding that a duplicate was merged into.
+	Of string `json:"of,omitempty"`
+	// Key identifies the secret in one of our own findings. If it is empty, the id does.
+	Key string `json:"key,omitempty"`
+	// Content is a digest of the finding's file, by which a renamed file is recognised.
+	Content string `json:"content,omitempty"`
 
-	Carried bool   `json:"-"` // it comes from an earlier review
-	Repeats string `json:"-"` // as in a claim
+	// The remaining fields last for one review.
+
+	// Replies are what people have said of the finding on a pull request.
+	Replies []Reply `json:"-"`
+	// Resolved says that the thread of a fixed finding has been closed.
+	Resolved  bool `json:"-"`
+	Carried   bool `json:"-"` // it comes from an earlier review
+	InNewFile bool `json:"-"` // the change creates its file
+	// Repeats is what the model says of a finding that it reports: an earlier finding's id, "new", or nothing.
+	Repeats string `json:"-"`
+
+	floor Severity // the severity at which an earlier review confirmed it
+}
+
+// A Proof is the part of a change that fixes a finding.
+type Proof struct {
+	Path string `json:"path"`
+	// Lines are changed lines, each after its mark. There are none if the fix took the file out of the change.
+	Lines []string `json:"lines,omitempty"`
 }
 
 // A Reply is one person's answer to a finding.
@@ -37,25 +60,14 @@ type Reply struct {
 	Maintainer   bool // the author has write access
 }
 
-// A Status says what has become of a finding. Only an open one can fail a review.
-type Status string
-
-// The statuses.
-const (
-	Open      Status = "open"
-	Refuted   Status = "refuted"
-	Older     Status = "older"
-	Dismissed Status = "dismissed"
-	Fixed     Status = "fixed"
-)
-
-// Statuses lists the most important first.
-func Statuses() []Status { return []Status{Open, Dismissed, Older, Refuted, Fixed} }
-
 // Find returns the record with an id, or nil.
-func (s State) Find(id string) *Record {
-	if i := slices.IndexFunc(s.Records, func(r Record) bool { return r.ID == id }); i >= 0 {
-		return &s.Records[i]
+func (s State) Find(id string) *Record { return find(s.Records, id) }
+
+func find(records []Record, id string) *Record {
+	for i := range records {
+		if records[i].ID == id {
+			return &records[i]
+		}
 	}
 	return nil
 }
@@ -65,21 +77,21 @@ func (s State) Find(id string) *Record {
 // quote, severity and rule.
 func (s *State) Dismiss(f Finding, reason string) {
 	if s.Find(f.ID) == nil {
-		s.Records = append(s.Records, Record{Finding: f})
+		s.Records = append(s.Records, Record{Finding: f, Status: Open})
 	}
-	r := s.Find(f.ID)
-	r.Status, r.Reason = Dismissed, reason
+	s.Find(f.ID).apply(dismissed, reason)
 }
 
 // Undismiss takes back the dismissal of a finding, if there is one.
 func (s *State) Undismiss(id string) {
-	if r := s.Find(id); r != nil && r.Status == Dismissed {
-		r.Status, r.Reason = Open, ""
+	if r := s.Find(id); r != nil && r.apply(undismissed, "") {
+		r.Pending = r.Outdated // its code has changed while nobody checked it
 	}
 }
 
-// Smaller returns a state that takes less space, or false if none does. It first
-// gives up wording, then what saves calls, and only then the least of the findings.
+// Smaller returns a state that takes less space, or false if none does. It first gives up wording, then the
+// fingerprints, and only then records. Without fingerprints the whole change is reviewed again, so a finding that is
+// dropped can be found again. A dismissal cannot, so dismissals go last.
 func (s State) Smaller() (State, bool) {
 	const shortText = 300
 	s.Records = slices.Clone(s.Records)
@@ -88,20 +100,22 @@ func (s State) Smaller() (State, bool) {
 	for firstWithoutBody > 0 && s.Records[firstWithoutBody-1].Body == "" {
 		firstWithoutBody--
 	}
+	shorten := func(records []Record, body func(string) string) {
+		for i, r := range records {
+			records[i].Body, records[i].Suggestion, records[i].Replaces = body(r.Body), "", false
+		}
+	}
 	switch {
 	case slices.ContainsFunc(s.Records, isLong) || len(s.Summary) > 2*shortText:
 		s.Summary = text.Clip(s.Summary, shortText)
-		for i := range s.Records {
-			s.Records[i].Body, s.Records[i].Suggestion = text.Clip(s.Records[i].Body, shortText), ""
-		}
+		shorten(s.Records, func(body string) string { return text.Clip(body, shortText) })
 	case firstWithoutBody > 0:
-		for i := firstWithoutBody * 3 / 4; i < len(s.Records); i++ {
-			s.Records[i].Body, s.Records[i].Suggestion = "", ""
-		}
+		shorten(s.Records[firstWithoutBody*3/4:], func(string) string { return "" })
 	case len(s.Reviewed) > 0:
 		s.Reviewed = nil
 	case len(s.Records) > 0:
-		s.Records = s.Records[:len(s.Records)*3/4]
+		slices.SortStableFunc(s.Records, func(a, b Record) int { return a.Status.order() - b.Status.order() })
+		s.Records = s.Records[:len(s.Records)*9/10]
 	default:
 		return s, false
 	}
@@ -112,6 +126,8 @@ func (s State) Smaller() (State, bool) {
 func (s *State) UnmarshalJSON(data []byte) error {
 	type plain State
 	err := json.Unmarshal(data, (*plain)(s))
-	s.Records = slices.DeleteFunc(s.Records, func(r Record) bool { return r.Severity.Order() < 0 || !slices.Contains(Statuses(), r.Status) })
+	s.Records = slices.DeleteFunc(s.Records, func(r Record) bool {
+		return r.Severity.Order() < 0 || r.Status.order() < 0
+	})
 	return err
 }

@@ -48,6 +48,8 @@ type Report struct {
 	// State is what the next review starts from.
 	State finding.State `json:"-"`
 
+	// Diff is the start of the redacted change, which the history keeps for follow-up questions.
+	Diff string `json:"-"`
 	// Reviewer is what to call the model.
 	Reviewer string `json:"-"`
 	// Elapsed is the time that the review took.

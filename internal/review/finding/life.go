@@ -1,0 +1,323 @@
+package finding
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+// A Status says what has become of a finding. Only an open one can fail a review.
+type Status string
+
+// The statuses.
+const (
+	Open      Status = "open"
+	Dismissed Status = "dismissed"
+	Duplicate Status = "duplicate"
+	Fixed     Status = "fixed"
+	Older     Status = "older"
+	Refuted   Status = "refuted"
+)
+
+var statuses = []Status{Dismissed, Open, Duplicate, Fixed, Older, Refuted}
+
+// order is 0 for the status that it would cost most to forget, and -1 for an unknown status.
+func (s Status) order() int { return slices.Index(statuses, s) }
+
+// A transition takes a finding from some statuses to another, if its condition holds.
+type transition struct {
+	from []Status
+	to   Status
+	when func(Record) bool
+}
+
+// These transitions are the only ways in which a status changes. A confirmed finding leaves Open only by
+// a dismissal or a proven fix, so asking a model again and again cannot get it past the gate.
+var (
+	dismissed   = transition{statuses, Dismissed, always}
+	undismissed = transition{[]Status{Dismissed}, Open, always}
+	fixed       = transition{[]Status{Open}, Fixed, proven}
+	proofGone   = transition{[]Status{Fixed}, Open, func(r Record) bool { return !proven(r) }}
+	refuted     = transition{[]Status{Open}, Refuted, unconfirmed}
+	older       = transition{[]Status{Open}, Older, func(r Record) bool { return !r.Confirmed && !r.InNewFile }}
+	merged      = transition{[]Status{Open}, Duplicate, unconfirmed}
+	unmerged    = transition{[]Status{Duplicate}, Open, always}
+	reported    = transition{[]Status{Fixed, Older, Refuted}, Open, always}
+	forgotten   = transition{[]Status{Open, Duplicate, Fixed}, Refuted, always}
+)
+
+func always(Record) bool        { return true }
+func unconfirmed(r Record) bool { return !r.Confirmed }
+
+// proven reports whether there is proof of a fix: the quoted code is gone, or a changed line fixes it.
+func proven(r Record) bool { return r.Outdated || r.Proof != nil }
+
+// apply makes a transition if it is allowed, and reports whether it was.
+func (r *Record) apply(t transition, reason string) bool {
+	if !slices.Contains(t.from, r.Status) || !t.when(*r) {
+		return false
+	}
+	if r.Status == Fixed && t.to == Open && r.Resolved {
+		r.ID = NewID(r.ID) // it needs a new thread, since a resolved one would dismiss it
+	}
+	r.Status, r.Reason, r.Pending = t.to, reason, t.to == Open
+	return true
+}
+
+// Counts reports whether the finding can fail a review.
+func (r Record) Counts() bool { return r.Status == Open && r.Place != Nowhere }
+
+// Carry takes a record into the next review. The caller has looked for its quote and its proof, and has set Outdated
+// and Proof to match. If the quote is gone and so is its file's change, nothing is left to ask about, and the finding
+// is fixed. Otherwise recheck says whether the second call is to look at it again.
+func Carry(r Record, leftTheChange, recheck bool) Record {
+	r.Carried = true
+	if r.Confirmed {
+		r.floor = r.Severity
+	}
+	if r.Rule != RuleModel { // [Add] opens it again if the secret is still there
+		r.Outdated = true
+		r.apply(fixed, "If it was real and was ever pushed, it still needs revoking.")
+		return r
+	}
+	r.apply(proofGone, "")
+	if leftTheChange && r.Outdated {
+		r.apply(fixed, "The code is no longer part of the change.")
+	}
+	r.Pending = r.Pending || recheck && r.Status == Open
+	return r
+}
+
+// Forget is for a review that the user starts over. It keeps a dismissal. Any other finding no longer counts, but
+// keeps its id if it is reported again.
+func Forget(r Record) Record {
+	r.apply(forgotten, "")
+	r.Confirmed, r.floor, r.Proof = false, "", nil
+	return r
+}
+
+// Add returns the records with the findings that were just reported. A finding that repeats a record updates it.
+//
+// A finding is an earlier one if the model says so by id, or if it has the same quote at the same place. One line can
+// have two problems, so a record takes only one of a model's findings by its quote alone, and none that the model calls
+// new. The findings that give an id or repeat a title are therefore matched first.
+func Add(records, found []Record) []Record {
+	records = slices.Clone(records)
+	type use struct{ id, model string }
+	used := map[use]bool{}
+	repeats := func(f Record, byQuote bool) bool {
+		model := cmp.Or(f.Models...)
+		for i := range records {
+			r := &records[i]
+			exact := f.Repeats == r.ID || f.Title == r.Title || f.Rule != RuleModel
+			if r.mayBe(f) && (exact || byQuote && r.Carried && f.Repeats != "new" && !used[use{r.ID, model}]) {
+				r.update(f)
+				used[use{r.ID, model}] = true
+				return true
+			}
+		}
+		return false
+	}
+	found = slices.DeleteFunc(slices.Clone(found), func(f Record) bool { return repeats(f, false) })
+	for _, f := range found {
+		if repeats(f, true) {
+			continue
+		}
+		for find(records, f.ID) != nil {
+			f.ID = NewID(f.ID)
+		}
+		// A model's own word that a problem is older is taken under the same condition as a verdict.
+		said := f.Status
+		f.Status, f.Pending = Open, true
+		if said == Older {
+			f.apply(older, "")
+		}
+		records = append(records, f)
+	}
+	return records
+}
+
+// mayBe reports whether the finding f can be the one that r records. A dismissal belongs to one finding, so it never
+// covers a finding that is in another file, is more severe, or is called new. The same goes for a merged duplicate.
+func (r Record) mayBe(f Record) bool {
+	silenced := r.Status == Dismissed || r.Status == Duplicate
+	switch {
+	case r.Rule != f.Rule, r.Carried && (r.Place == Nowhere || f.Place == Nowhere):
+		return false
+	case silenced && (r.Path != f.Path || f.Severity.WorseThan(r.Severity) || f.Repeats == "new"):
+		return false
+	case r.Rule != RuleModel:
+		return r.Path == f.Path && cmp.Or(r.Key, r.ID) == f.Key
+	}
+	samePlace := r.Path == f.Path && r.Quote == f.Quote && (r.Line == f.Line || r.Outdated)
+	return samePlace || f.Repeats == r.ID
+}
+
+// update moves a record to the finding that repeats it. The record keeps the words that people have read, unless it
+// had stopped counting or the finding is more severe. So milder words cannot get it past the gate.
+func (r *Record) update(f Record) {
+	next := f.Finding
+	if !r.apply(reported, "") && !f.Severity.WorseThan(r.Severity) {
+		next.Title, next.Body, next.Severity, next.Reason = r.Title, r.Body, r.Severity, r.Reason
+		if r.Quote == f.Quote && r.Suggestion != "" {
+			next.Suggestion, next.Replaces = r.Suggestion, r.Replaces
+		}
+	}
+	next.ID, next.Rank, next.Models = r.ID, r.Rank, text.AppendNew(slices.Clone(r.Models), f.Models...)
+	r.Finding, r.Content, r.InNewFile, r.Pending = next, f.Content, f.InNewFile, r.Status == Open
+}
+
+// A Verdict is the second call's judgement of one finding.
+type Verdict struct {
+	ID       string
+	Status   Status // Open for a finding that is confirmed
+	Reason   string
+	Severity Severity // a correction, or ""
+	Of       string   // the id that a duplicate repeats
+	Proof    *Proof   // of a fix, if the caller has found it in the change
+}
+
+// Judge returns the records after the second call, whose verdicts come most important first. A finding stands if it
+// has no verdict, or one that the transitions do not allow. A correction cannot make a finding milder than it was when
+// an earlier review confirmed it.
+func Judge(records []Record, verdicts []Verdict) []Record {
+	records = slices.Clone(records)
+	for i := range records {
+		records[i].Rank = 0
+	}
+	for i, v := range verdicts {
+		r := find(records, v.ID)
+		r.apply(unmerged, "")
+		r.Rank, r.Severity = i+1, cmp.Or(v.Severity, r.Severity)
+		if r.floor != "" && r.floor.WorseThan(r.Severity) {
+			r.Severity = r.floor
+		}
+		switch v.Status {
+		case Open:
+			r.Confirmed, r.Proof = true, nil
+		case Older:
+			r.apply(older, v.Reason)
+		case Fixed, Refuted: // of code that has changed, both say that the problem is not there
+			r.Proof = cmp.Or(v.Proof, r.Proof)
+			if !r.apply(fixed, v.Reason) && v.Status == Refuted {
+				r.apply(refuted, v.Reason)
+			}
+		}
+	}
+	for _, v := range verdicts {
+		if v.Status == Duplicate {
+			merge(records, find(records, v.ID), find(records, v.Of))
+		}
+	}
+	for i := range records {
+		records[i].Pending = false
+	}
+	return records
+}
+
+// merge makes r a duplicate of an open finding, which takes the higher severity and the better rank. If r was confirmed
+// by an earlier review and the other finding is new, r is the one that is kept, since it already has a thread.
+func merge(records []Record, r, kept *Record) {
+	if kept != nil && kept.Status == Duplicate {
+		kept = find(records, kept.Of)
+	}
+	if kept == nil || kept == r || !kept.Counts() || kept.Rule != RuleModel {
+		return
+	}
+	if r.Confirmed && !kept.Carried {
+		r, kept = kept, r
+		r.Confirmed = false
+	}
+	if !r.apply(merged, "") {
+		return
+	}
+	if r.Severity.WorseThan(kept.Severity) {
+		kept.Severity = r.Severity
+	}
+	kept.Rank = min(cmp.Or(kept.Rank, r.Rank), cmp.Or(r.Rank, kept.Rank))
+	kept.Models = text.AppendNew(slices.Clone(kept.Models), r.Models...)
+	for i := range records {
+		if &records[i] == r || records[i].Of == r.ID {
+			records[i].Of = kept.ID
+		}
+	}
+}
+
+// Unchecked stands in for [Judge] when the user wants no second call. A finding whose quoted code is gone, and which
+// was not reported again, is then fixed.
+func Unchecked(r Record) Record {
+	if r.Pending && r.Outdated {
+		r.apply(fixed, "")
+	}
+	return r
+}
+
+// Settle ends a review. It lists each duplicate under the finding that it repeats, or opens it again if that finding is
+// neither open nor dismissed. It then ranks the findings that count, and sorts the records by severity and by rank.
+func Settle(records []Record) []Record {
+	records = slices.Clone(records)
+	for i := range records {
+		records[i].Duplicates = nil
+	}
+	for i := range records {
+		r := &records[i]
+		if r.Status != Duplicate {
+			continue
+		}
+		switch kept := find(records, r.Of); {
+		case kept == nil || kept.Status != Open && kept.Status != Dismissed:
+			r.apply(unmerged, "")
+			*r = Unchecked(*r)
+			r.Pending = false
+		case r.Path == kept.Path && r.Line == kept.Line:
+			r.ID = "" // it adds no place, so it is dropped below
+		case !r.Outdated:
+			kept.Duplicates = text.AppendNew(kept.Duplicates, Location{r.Path, r.Line})
+		}
+	}
+	records = slices.DeleteFunc(records, func(r Record) bool { return r.ID == "" })
+	slices.SortStableFunc(records, Compare)
+	rank(records)
+	slices.SortStableFunc(records, Compare)
+	return records
+}
+
+// Compare orders records with the open ones first, and then by severity, by rank and by place.
+func Compare(a, b Record) int {
+	group := func(r Record) int {
+		if r.Status == Open {
+			return -1
+		}
+		return r.Status.order()
+	}
+	return cmp.Or(group(a)-group(b), a.Severity.Order()-b.Severity.Order(), a.Rank-b.Rank,
+		cmp.Compare(a.Path, b.Path), a.Line-b.Line)
+}
+
+// rank numbers the findings that count, in the order that the second call gave. A finding that it has not ranked, such
+// as a secret, goes after the last finding that is at least as severe.
+func rank(records []Record) {
+	var ranked, unranked []*Record
+	for i := range records {
+		switch r := &records[i]; {
+		case !r.Counts():
+			r.Rank = 0
+		case r.Rank > 0:
+			ranked = append(ranked, r)
+		default:
+			unranked = append(unranked, r)
+		}
+	}
+	slices.SortStableFunc(ranked, func(a, b *Record) int { return a.Rank - b.Rank })
+	for _, r := range unranked {
+		at := len(ranked)
+		for at > 0 && r.Severity.WorseThan(ranked[at-1].Severity) {
+			at--
+		}
+		ranked = slices.Insert(ranked, at, r)
+	}
+	for i, r := range ranked {
+		r.Rank = i + 1
+	}
+}
