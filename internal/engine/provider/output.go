@@ -35,9 +35,10 @@ func (o *output) think() {
 // write adds content, and shows what is not thoughts. A server that does not parse a model's reasoning leaves it in
 // front of the answer, between <think> tags.
 func (o *output) write(piece string) {
+	const tag = "<think>"
 	o.content.WriteString(piece)
 	text := o.content.String()
-	if start := strings.TrimSpace(text); strings.HasPrefix(start, "<think>") || strings.HasPrefix("<think>", start) {
+	if start := strings.TrimSpace(text); strings.HasPrefix(start, tag) || strings.HasPrefix(tag, start) {
 		_, text, _ = strings.Cut(text, "</think>")
 	}
 	if len(text) > len(o.shown) {
