@@ -19,6 +19,7 @@ var errTimeSpent = fault.New(fault.Timeout, "the time is spent", "")
 // A question is one or two messages for a model, checked and redacted.
 type question struct {
 	policy  workspace.Policy
+	source  string // as in [Request]
 	spec    llm.Spec
 	message llm.Message
 	// followUp sees the first answer, and may give a second message. It may be nil.
@@ -112,7 +113,8 @@ func (s *Service) fallbackFor(q question) (string, error) {
 }
 
 // converse waits for its turn, and holds the question's one or two exchanges in a new chat.
-func (s *Service) converse(ctx context.Context, q question) (answer, error) {
+func (s *Service) converse(ctx context.Context, q question) (a answer, _ error) {
+	defer func() { s.addUsage(ctx, q, a.Reply) }()
 	chat, err := s.engineFor(q.spec).Open(ctx, q.spec)
 	if err != nil {
 		return answer{Reply: llm.Reply{Model: q.spec.Model}}, err

@@ -87,7 +87,7 @@ func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) Image
 	}
 	image.Model, image.Engine, image.Finish = drawn.Model, drawn.Engine, drawn.Finish
 	image.Usage, image.Error = drawn.Usage, s.Fault(err)
-	image.Notes = append(append(image.Notes, drawn.Notes...), s.count(ctx, asked, started, drawn, image.Error)...)
+	image.Notes = append(append(image.Notes, drawn.Notes...), s.count(ctx, started, drawn, image.Error)...)
 	return image
 }
 

@@ -84,7 +84,7 @@ func (s *Service) check(ctx context.Context, c *consultation) (err error) {
 	} else if c.policy, err = s.options.Workspace.Policy(ctx, workspace.Where{Dir: r.Dir, Root: r.Root}); err != nil {
 		return err
 	}
-	c.question.policy = c.policy
+	c.question.policy, c.question.source = c.policy, c.request.Source
 	if c.mode, err = loadMode(c.policy.Settings, cmp.Or(c.request.Mode, defaultMode)); err != nil {
 		return err
 	}

@@ -49,6 +49,7 @@ func (s *Service) Ask(ctx context.Context, q Question) (llm.Reply, error) {
 		policy: q.Policy, spec: spec, inPanel: q.Panel != "", progress: plainProgress(q.Progress), onEvent: q.OnEvent,
 		message: llm.Message{Texts: []string{paragraphs(prompt("opening"), q.Instructions) + q.Text}, EndsInBlock: true},
 	}
+	ready.source = q.Source
 	if q.FollowUp != nil {
 		ready.followUp = func(first string) (llm.Message, bool) {
 			next := q.FollowUp(first)
@@ -57,7 +58,7 @@ func (s *Service) Ask(ctx context.Context, q Question) (llm.Reply, error) {
 	}
 	answer, err := s.ask(ctx, ready)
 	failure := s.Fault(err)
-	answer.Notes = append(answer.Notes, s.count(ctx, q.Source, started, answer, failure)...)
+	answer.Notes = append(answer.Notes, s.count(ctx, started, answer, failure)...)
 	if failure != nil {
 		return answer.Reply, failure
 	}

@@ -28,8 +28,7 @@ type storedResult struct {
 
 // record counts a consultation, and stores as much of it as the settings allow.
 func (s *Service) record(ctx context.Context, c consultation, result Result) Result {
-	record := history.Record{Started: c.started, Outcome: outcome(c.started, llm.Reply{Model: result.Model, Usage: result.Usage}, result.Error)}
-	record.Outcome.Source = cmp.Or(c.request.Source, asked)
+	record := history.Record{Started: c.started, Outcome: outcome(c.started, result.Usage, result.Error)}
 	next, attached := s.carry(c)
 	record.Terminal, record.Attached = c.request.fromCommandLine() && result.Error == nil, attached
 	logged := c.policy.LogConsultations.Value
@@ -48,11 +47,18 @@ func (s *Service) record(ctx context.Context, c consultation, result Result) Res
 }
 
 // count adds to the statistics a call that leaves no entry, and returns notes on the store.
-func (s *Service) count(ctx context.Context, source string, started time.Time, a answer, failure *fault.Error) []string {
-	o := outcome(started, a.Reply, failure)
-	o.Source = source
-	notes, _ := s.store(ctx, history.Record{Outcome: o})
+func (s *Service) count(ctx context.Context, started time.Time, a answer, failure *fault.Error) []string {
+	notes, _ := s.store(ctx, history.Record{Outcome: outcome(started, a.Usage, failure)})
 	return notes
+}
+
+// addUsage books a reply under the model that gave it. It is called for each chat, so that every member of a panel,
+// a fallback and the model that it stood in for each get their own.
+func (s *Service) addUsage(ctx context.Context, q question, reply llm.Reply) {
+	s.options.Store.AddUsage(ctx, history.Usage{
+		Day: time.Now().Format(time.DateOnly), Model: cmp.Or(reply.Model, q.spec.Model),
+		Source: cmp.Or(q.source, asked), Usage: reply.Usage,
+	})
 }
 
 // entry redacts what the model said: it may have read a secret off an image.
@@ -78,12 +84,10 @@ func (s *Service) entry(c consultation, result Result, next *carried) *history.E
 	return e
 }
 
-func outcome(started time.Time, reply llm.Reply, failure *fault.Error) history.Outcome {
-	usage := reply.Usage
+func outcome(started time.Time, usage llm.Usage, failure *fault.Error) history.Outcome {
 	o := history.Outcome{
-		Time: time.Now(), Duration: time.Since(started), Model: reply.Model, APICalls: usage.APICalls,
-		InputTokens: usage.InputTokens, OutputTokens: usage.OutputTokens,
-		CachedTokens: usage.CachedTokens, ThoughtTokens: usage.ThoughtTokens,
+		Time: time.Now(), Duration: time.Since(started),
+		InputTokens: usage.InputTokens, OutputTokens: usage.OutputTokens, CachedTokens: usage.CachedTokens,
 	}
 	if failure != nil {
 		o.ErrorKind = string(failure.Kind)

@@ -3,6 +3,7 @@ package e2e
 
 import (
 	"flag"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,8 +18,8 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-// TestScripts runs testdata/script, in which $WORK is the project and the model
-// agrees with everything. Two commands are added:
+// TestScripts runs testdata/script, in which $WORK is the project, $CLOSED is an address that
+// nothing listens on, and the model agrees with everything. Two commands are added:
 //
 //	exits CODE ARG...   runs gemini-consult and checks its exit code
 //	[!] sent TEXT       checks the last request that reached the API
@@ -30,6 +31,9 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			b := testbed.New(t)
 			env.Values[bedKey{}] = b
+			closed := httptest.NewServer(nil)
+			closed.Close()
+			env.Setenv("CLOSED", closed.URL)
 			env.Vars = append(env.Vars, b.Env...)
 			env.Setenv("PATH", filepath.Dir(testbed.Binary(t))+string(os.PathListSeparator)+env.Getenv("PATH"))
 			return nil

@@ -67,7 +67,7 @@ func TestAnAnswerStreamsToATerminal(t *testing.T) {
 	const gap = 20 * time.Millisecond
 	b.Replies(standin.Reply{Pieces: pieces[:15], Gap: gap, Cut: true}, standin.Reply{Pieces: append(pieces, ending...), Gap: gap})
 	c := onTerminal(b, t, "ask", "Why?", "--position", "Because.")
-	want := strings.ReplaceAll(strings.Join(pieces, ""), "**", "") + "Done.\n\nAgreement:      agree\nConfidence:     high\n\n"
+	want := strings.ReplaceAll(strings.Join(pieces, ""), "**", "") + "Done.\n\nAgreement:      agree\nConfidence:     high\n"
 	summary, ok := strings.CutPrefix(c.wait(), want)
 	if !ok || !regexp.MustCompile(`^gemini\S+ · [\d.]+ s · 2 API calls · \d+ tokens in, \d+ out(, \d+ thinking)? · c_\w+$`).MatchString(strings.ReplaceAll(summary, "\n", " · ")) {
 		t.Errorf("the terminal shows:\n%s", c.Text())

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -60,6 +61,9 @@ func (e Entry) Markdown() string {
 	section("Question", e.Query)
 	section("Context", e.Context)
 	section("Position", e.Position)
+	for _, opinion := range result.Opinions { // A panel's own answer is the comparison of these.
+		section("Answer of "+text.OneLine(opinion.Model), cmp.Or(opinion.Error.Message, opinion.Response))
+	}
 	section("Answer", e.Response)
 	section("Recommendation", result.Synthesis.Recommendation)
 	list("Agreed", result.Synthesis.Agreed)
@@ -80,6 +84,10 @@ type shownResult struct {
 			Line        int
 			Verified    bool
 		}
+	}
+	Opinions []struct {
+		Model, Response string
+		Error           struct{ Message string }
 	}
 	Sources []struct{ Title, URL string }
 	Error   struct{ Kind, Message string }

@@ -26,16 +26,13 @@ type Record struct {
 	Attached []string
 }
 
-// Outcome is what a consultation adds to the project's [Stats] and to the user's [Usage].
+// Outcome is what a consultation adds to the project's [Stats].
 type Outcome struct {
 	Time      time.Time
 	ErrorKind string // "" if it completed
 	Duration  time.Duration
-	Model     string
-	Source    string // what started it, such as "asked", "review" or an automatic moment's name
-	APICalls  int
 
-	InputTokens, OutputTokens, CachedTokens, ThoughtTokens int
+	InputTokens, OutputTokens, CachedTokens int
 }
 
 // Record stores the entry and counts the outcome, in one transaction. It does
@@ -43,7 +40,6 @@ type Outcome struct {
 // outcome was counted.
 func (s *Store) Record(ctx context.Context, r Record) error {
 	ctx = context.WithoutCancel(ctx)
-	usageErr := s.addUsage(ctx, r.Outcome)
 	if r.Entry != nil {
 		e, err := r.Entry.normalized()
 		if err != nil {
@@ -54,9 +50,6 @@ func (s *Store) Record(ctx context.Context, r Record) error {
 	cleared, err := write(ctx, s, func(c *conn) (bool, error) { return c.record(r) })
 	if cleared {
 		return ErrCleared
-	}
-	if err == nil && usageErr != nil {
-		s.notify("this call is missing from the usage totals: %v", usageErr)
 	}
 	return err
 }

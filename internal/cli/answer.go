@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult"
@@ -18,7 +17,6 @@ import (
 
 const (
 	firstProgress  = "Starting"
-	labelWidth     = len("Recommendation: ")
 	maxFilesListed = 10
 )
 
@@ -30,8 +28,8 @@ func (a *app) consultQuietly(ctx context.Context, b *backend, request consult.Re
 	return b.Consult(ctx, request)
 }
 
-// consultAndPrint prints the answer: on a terminal as it arrives, and anywhere
-// else once it is whole, since a pipe cannot take text back after a retry.
+// consultAndPrint prints the answer: on a terminal as it arrives, and anywhere else once it is whole, since a pipe
+// cannot take text back after a retry. A pipe gets only the answer, and all that is said about it goes to stderr.
 func (a *app) consultAndPrint(ctx context.Context, b *backend, request consult.Request) (consult.Result, error) {
 	var result consult.Result
 	var err error
@@ -39,11 +37,12 @@ func (a *app) consultAndPrint(ctx context.Context, b *backend, request consult.R
 		restore := hideTyping(a.stdout.(*os.File))
 		defer restore()
 		result, err = stream(ctx, b, request, s)
-	} else {
-		result = a.consultQuietly(ctx, b, request)
-		answer := strings.Split(result.Response, "\n")
-		lines := separated(verdictLines(result.Opinions, 0), answer, detailLines(result, 0))
-		err = a.printText(strings.Join(lines, "\n"))
+	} else if result = a.consultQuietly(ctx, b, request); result.Response != "" {
+		fmt.Fprint(a.stderr, text.Plain(panelMarkdown(result.Opinions)))
+		err = a.printText(result.Response + "\n")
+	}
+	if result.Response != "" {
+		a.printDetails(result)
 	}
 	a.notes(result.Notes...)
 	a.noteRedactions(result.Redactions)
@@ -52,9 +51,6 @@ func (a *app) consultAndPrint(ctx context.Context, b *backend, request consult.R
 		ids = append(ids, "thread "+result.Thread)
 	}
 	a.footer(result.Model, time.Duration(result.ExecutionTime*float64(time.Second)), result.Usage, ids...)
-	if _, shown := terminal(a.stderr); !shown && result.Error == nil && result.Stored && result.Thread != "" {
-		a.notes(fmt.Sprintf("this is %s in the thread %q", result.ConsultationID, result.Thread))
-	}
 	if result.Error != nil {
 		return result, result.Error
 	}
@@ -65,105 +61,73 @@ func (a *app) consultAndPrint(ctx context.Context, b *backend, request consult.R
 func stream(ctx context.Context, b *backend, request consult.Request, s *screen.Screen) (consult.Result, error) {
 	renderer := newRenderer(s.Out)
 	var draft draft
-	var opinions atomic.Pointer[[]consult.Opinion]
-	request.OnOpinions = func(given []consult.Opinion) { opinions.Store(&given) }
-	firstWidth := renderer.Width // verdicts that have scrolled off must not change
 	an := animate(s, firstProgress, func() screen.Frame {
 		renderer.Width, _ = s.Size()
-		frame := renderer.Render(draft.text())
-		if given := opinions.Load(); given != nil {
-			verdicts := append(verdictLines(*given, firstWidth), "")
-			frame.Lines, frame.Settled = slices.Concat(verdicts, frame.Lines), len(verdicts)+frame.Settled
-		}
-		return frame
+		return renderer.Render(draft.text())
 	})
-	request.Progress = an.progress
+	request.Progress, request.OnOpinions = an.progress, draft.setPanel
 	request.OnEvent = func(event llm.Event) {
 		draft.apply(event)
 		an.redraw()
 	}
 	result := b.Consult(ctx, request)
 	an.stop()
-	answer := renderer.Render(result.Response).Lines
-	lines := separated(verdictLines(result.Opinions, firstWidth), answer, detailLines(result, renderer.Width))
+	lines := renderer.Render(panelMarkdown(result.Opinions) + result.Response).Lines
+	if len(lines) > 0 {
+		lines = append(lines, "")
+	}
 	return result, s.Finish(lines)
 }
 
-// separated puts an empty line after each part that has text.
-func separated(parts ...[]string) []string {
-	var lines []string
-	for _, part := range parts {
-		if strings.Join(part, "") != "" {
-			lines = slices.Concat(lines, part, []string{""})
+// panelMarkdown is what goes above a panel's comparison: each model's verdict and answer. It is empty if fewer than
+// two models answered, since nothing is then compared. Answers are quoted, so an open code fence ends with its answer.
+func panelMarkdown(opinions []consult.Opinion) string {
+	var sections []string
+	for _, opinion := range opinions {
+		if opinion.Error != nil {
+			continue // a note says why
 		}
+		s := cmp.Or(opinion.Synthesis, &consult.Synthesis{})
+		verdicts := slices.DeleteFunc([]string{s.Agreement, s.Confidence + " confidence"}, func(verdict string) bool {
+			return !known(strings.TrimSuffix(verdict, " confidence"))
+		})
+		heading := strings.TrimSuffix(opinion.Model+": "+strings.Join(verdicts, ", "), ": ")
+		answer := opinion.Response
+		if !strings.Contains(answer, s.Recommendation) {
+			answer += "\n\nRecommendation: " + s.Recommendation
+		}
+		sections = append(sections, "## "+heading+"\n\n> "+strings.ReplaceAll(answer, "\n", "\n> ")+"\n\n")
 	}
-	return lines
-}
-
-// hanging puts label before content, and indents the further lines to match. A width of 0 wraps nothing.
-func hanging(label, content string, width int) []string {
-	if width > 0 {
-		width = max(width-len(label), 10)
-		content = strings.ReplaceAll(content, "\t", " ")
+	if len(sections) < 2 {
+		return ""
 	}
-	lines := screen.Wrap(text.Plain(content), width)
-	for i, line := range lines {
-		lines[i] = label + line
-		label = strings.Repeat(" ", len(label))
-	}
-	return lines
+	return strings.Join(sections, "") + "## Comparison\n\n"
 }
 
 func known(verdict string) bool { return verdict != "" && verdict != "unknown" }
 
-func verdictLines(opinions []consult.Opinion, width int) []string {
-	var lines []string
-	for _, opinion := range opinions {
-		var verdicts []string
-		s := cmp.Or(opinion.Synthesis, &consult.Synthesis{})
-		if known(s.Agreement) {
-			verdicts = append(verdicts, s.Agreement)
-		}
-		if known(s.Confidence) {
-			verdicts = append(verdicts, s.Confidence+" confidence")
-		}
-		gist, _, _ := strings.Cut(cmp.Or(s.Recommendation, opinion.Response), "\n\n")
-		if opinion.Error != nil {
-			verdicts, gist = []string{"failed"}, opinion.Error.Message
-		}
-		heading := opinion.Model + ": " + cmp.Or(strings.Join(verdicts, ", "), "answered")
-		lines = slices.Concat(lines, hanging("", heading, width), hanging("  ", gist, width))
-	}
-	return lines
-}
-
-func detailLines(result consult.Result, width int) []string {
-	if result.Response == "" {
-		return nil
-	}
-	var lines []string
+// printDetails prints what the result says beside the answer.
+func (a *app) printDetails(result consult.Result) {
 	add := func(label string, contents ...string) {
 		for _, content := range contents {
 			if known(content) {
-				lines = append(lines, hanging(fmt.Sprintf("%-*s", labelWidth, label+":"), content, width)...)
+				printLabelled(a.stderr, fmt.Sprintf("%-16s", label+":"), strings.ReplaceAll(content, "\t", " "))
 			}
 		}
 	}
-	if s := result.Synthesis; s != nil {
-		add("Agreement", s.Agreement)
-		add("Confidence", s.Confidence)
-		add("Disputed", s.Disputed...)
-		add("Alternative", s.Alternatives...)
-		add("Recommendation", s.Recommendation)
-		for _, e := range s.Evidence {
-			label := "Evidence"
-			if !e.Verified {
-				label = "Unverified"
-			}
-			add(label, fmt.Sprintf("%s:%d  %s", e.Path, e.Line, e.Quote))
+	s := cmp.Or(result.Synthesis, &consult.Synthesis{})
+	add("Agreement", s.Agreement)
+	add("Confidence", s.Confidence)
+	add("Disputed", s.Disputed...)
+	add("Alternative", s.Alternatives...)
+	add("Recommendation", s.Recommendation)
+	for _, e := range s.Evidence {
+		label := "Evidence"
+		if !e.Verified {
+			label = "Unverified"
 		}
+		add(label, fmt.Sprintf("%s:%d  %s", e.Path, e.Line, e.Quote))
 	}
-	width = 0 // an address must stay whole to be followed
 	for _, source := range result.Sources {
 		add("Source", source.Title+"  "+source.URL)
 	}
@@ -172,5 +136,4 @@ func detailLines(result consult.Result, width int) []string {
 	} else {
 		add("Files read", strings.Join(result.FilesRead, ", "))
 	}
-	return lines
 }

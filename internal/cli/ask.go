@@ -15,42 +15,53 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/config"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 )
 
 // questionOptions are the flags that ask and chat share.
 type questionOptions struct {
 	request consult.Request
 	resume  bool
+	// leadingArgs counts the arguments before the first -f.
+	leadingArgs int
 }
 
-func (o *questionOptions) addFlags(cmd *cobra.Command, a *app) {
+func (o *questionOptions) addFlags(cmd *cobra.Command, a *app, defaultMode string) {
 	r, flags := &o.request, cmd.Flags()
-	flags.BoolVarP(&o.resume, "continue", "c", false, "continue the terminal's last consultation in this project, with its model and files")
+	flags.BoolVarP(&o.resume, "continue", "c", false, "continue the last question or review, with its model and files")
 	flags.StringVar(&r.Thread, "thread", "", "continue the conversation with this `name`")
 	flags.StringVar(&r.BranchFrom, "branch-from", "", "continue from the consultation with this `id`")
-	flags.StringArrayVarP(&r.Files, "files", "f", nil, "attach a file, `path`:10-40, folder or glob; may be repeated")
-	flags.StringVarP(&r.Model, "model", "m", "", "flash, pro, or another `model`; several, as a,b, make a panel")
-	flags.StringVar(&r.Mode, "mode", "", "the `kind` of help: opinion, chat, analyze, debug, thinkdeep, security, testgen, refactor, challenge, steps")
-	flags.StringVar(&r.Thinking, "thinking", "", "the `effort`: "+strings.Join(llm.Efforts(), ", "))
+	flags.FuncP("files", "f", "attach each `path`: a file, file:10-40, folder or glob", func(path string) error {
+		if r.Files == nil {
+			o.leadingArgs = flags.NArg()
+		}
+		r.Files = append(r.Files, path)
+		return nil
+	})
+	flags.StringVarP(&r.Model, "model", "m", "",
+		"flash, pro, or another `model`; a,b asks a panel (default: the model setting)")
+	flags.StringVar(&r.Mode, "mode", "", "the `kind` of help: "+strings.Join(consult.Modes(config.Settings{}), ", ")+
+		" (default: "+defaultMode+")")
+	flags.StringVar(&r.Thinking, "thinking", "",
+		"the `effort`: "+strings.Join(llm.Efforts(), ", ")+" (default: the mode's, or high)")
 	flags.BoolVar(&r.WebSearch, "web-search", false, "search the web instead of exploring the project")
 	flags.StringVar(&r.SearchFrom, "search-from", "", "search only pages from this `date` on, as 2026-01-31")
-	flags.StringVar(&r.SearchTo, "search-to", "", "search only pages up to this `date`")
-	flags.StringVar((*string)(&r.CacheTTL), "cache-ttl", "", "have the API keep a thread's files for this `time`, as 30m")
-	flags.StringVar(&r.Root, "root", "", "read this `worktree` of the project")
+	flags.StringVar(&r.SearchTo, "search-to", "", "search only pages up to this `date` (default: today)")
+	flags.StringVar((*string)(&r.CacheTTL), "cache-ttl", "",
+		"have the API keep a thread's files for this `time`, as 30m (default: no cache)")
+	flags.StringVar(&r.Root, "root", "", "read this `worktree` of the project (default: the current one)")
 	flags.BoolVar(&r.Force, "force", false, "consult although consultations are disabled")
 	cmd.MarkFlagsMutuallyExclusive("continue", "branch-from")
-	_ = cmd.RegisterFlagCompletionFunc("thinking", cobra.FixedCompletions(llm.Efforts(), cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("thinking",
+		cobra.FixedCompletions(llm.Efforts(), cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("mode", a.completeMode)
 	flags.SetNormalizeFunc(toolSpelling)
 }
 
 func (a *app) completeMode(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	b, err := a.open(openOptions{quiet: true})
-	if err != nil {
-		return nil, cobra.ShellCompDirectiveError
-	}
-	defer b.Close()
-	return consult.Modes(b.settings), cobra.ShellCompDirectiveNoFileComp
+	_, settings, _ := a.load(config.Sources{}) // The modes do not depend on a setting that may be wrong.
+	return consult.Modes(settings), cobra.ShellCompDirectiveNoFileComp
 }
 
 // toolSpelling lets the tool's own names work as flags, as in --web_search.
@@ -64,12 +75,18 @@ func toolSpelling(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 	return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
 }
 
+// setModels sets one model, or a panel if there are commas between several names.
+func setModels(r *consult.Request, names string) {
+	r.Model, r.Models = names, nil
+	if strings.Contains(names, ",") {
+		r.Model, r.Models = "", strings.Fields(strings.ReplaceAll(names, ",", " "))
+	}
+}
+
 // resolve returns the request that the flags stand for.
 func (o questionOptions) resolve(ctx context.Context, b *backend) (r consult.Request, err error) {
 	r = o.request
-	if strings.Contains(r.Model, ",") {
-		r.Model, r.Models = "", strings.Fields(strings.ReplaceAll(r.Model, ",", " "))
-	}
+	setModels(&r, r.Model)
 	r.FilesFrom, err = os.Getwd()
 	if err != nil || !o.resume {
 		return r, err
@@ -98,36 +115,68 @@ func newAskCommand(a *app) *cobra.Command {
 	var opts askOptions
 	r := &opts.request
 	cmd := &cobra.Command{
-		Use:   "ask [QUESTION]",
+		Use:   "ask [QUESTION] [-f PATH...]",
 		Short: "Ask Gemini a question",
-		Long:  "Ask Gemini a question. Piped input is the question, or the context beside one.",
+		Long: "Ask Gemini a question. Piped input is the question, or the context beside one. " +
+			"Put the question first: every argument after -f is then a file.",
 		Example: `  gemini-consult ask "Is this lock needed?" -f cache.go:40-80
   gemini-consult ask -c "And with a single writer?"
   go test ./... 2>&1 | gemini-consult ask --mode debug "Why does this fail?"
   gemini-consult ask "Which queue?" --position "Redis streams" -m flash,pro`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if r.Query != "" && len(args) > 0 {
-				return usageError(cmd, "the question is given twice: with --query and as an argument")
-			}
 			isValue := func(arg string) bool { return arg == "true" || arg == "false" }
 			if cmd.Flags().Changed("comparison-mode") && slices.ContainsFunc(args, isValue) {
 				return usageError(cmd, "a switch takes its value after =, as in --comparison-mode=false")
 			}
-			r.Query += strings.Join(args, " ")
+			words, files, err := opts.splitArgs(args)
+			if err != nil {
+				return err
+			}
+			if r.Query != "" && len(words) > 0 {
+				return usageError(cmd, "the question is given twice: with --query and as an argument")
+			}
+			r.Query, r.Files = r.Query+strings.Join(words, " "), append(r.Files, files...)
 			return runAsk(cmd.Context(), a, opts)
 		},
 	}
-	opts.addFlags(cmd, a)
+	opts.addFlags(cmd, a, "opinion")
 	flags := cmd.Flags()
 	flags.StringVar(&r.Query, "query", "", "the `question`, if it is not an argument")
 	flags.StringVar(&r.Context, "context", "", "background `text`")
 	flags.StringVar(&r.Position, "position", "", "your own `answer`, for Gemini to agree or disagree with")
-	r.ComparisonMode = flags.Bool("comparison-mode", true, "also get a synthesis; turn off with --comparison-mode=false")
+	r.ComparisonMode = flags.Bool("comparison-mode", true, "also get a verdict; =false turns it off")
 	flags.BoolVar(&r.Blind, "blind", false, "have Gemini answer before it sees the position or the history")
 	flags.BoolVarP(&opts.noStdin, "no-stdin", "n", false, "leave stdin alone, as a shell's read loop needs")
 	flags.BoolVar(&opts.json, "json", false, "print the whole result as JSON")
 	flags.BoolVar(&opts.dryRun, "dry-run", false, "print what would be sent, and send nothing")
 	return cmd
+}
+
+// splitArgs tells the words of the question from the files that a shell made of -f *.go.
+//
+// If the question comes before -f, every argument after -f is a file. If -f comes first and the next argument is not
+// a path, all of the arguments are the question. If it is a path, the arguments are files only when each names a
+// regular file and a quoted question ends them. Anything else is refused, because a word such as "test" could be
+// part of the question or a folder to send.
+func (o *questionOptions) splitArgs(args []string) (words, files []string, _ error) {
+	switch {
+	case o.request.Files == nil || len(args) == 0:
+		return args, nil, nil
+	case o.leadingArgs > 0 || o.request.Query != "":
+		return args[:o.leadingArgs], args[o.leadingArgs:], nil
+	case !paths.Exists(args[0]):
+		return args, nil, nil
+	}
+	files, last := args[:len(args)-1], args[len(args)-1]
+	notAFile := func(path string) bool {
+		info, err := os.Stat(path)
+		return err != nil || !info.Mode().IsRegular()
+	}
+	if !strings.Contains(last, " ") || paths.Exists(last) || slices.ContainsFunc(files, notAFile) {
+		return nil, nil, fault.Invalid(`put the question first, or - for a piped one: ask "Any bugs?" -f *.go`,
+			"%q could be a file to attach or a word of the question", args[0])
+	}
+	return []string{last}, files, nil
 }
 
 func runAsk(ctx context.Context, a *app, opts askOptions) error {
@@ -165,14 +214,15 @@ func runAsk(ctx context.Context, a *app, opts askOptions) error {
 // readQuestion adds what comes from stdin to the request.
 func (o *askOptions) readQuestion(ctx context.Context, a *app) (err error) {
 	var piped string
-	if !o.noStdin {
-		piped, err = a.readPiped(ctx, consult.MaxUncutContext)
-	}
 	r := &o.request
+	needed := r.Query == "" || r.Query == "-"
+	if !o.noStdin {
+		piped, err = a.readStdin(ctx, consult.MaxUncutContext, needed)
+	}
 	switch {
 	case err != nil:
 		return err
-	case r.Query == "" || r.Query == "-":
+	case needed:
 		r.Query = piped
 	case r.Context != "" && piped != "":
 		r.Context += "\n\n" + piped
@@ -180,7 +230,8 @@ func (o *askOptions) readQuestion(ctx context.Context, a *app) (err error) {
 		r.Context += piped
 	}
 	if strings.TrimSpace(r.Query) == "" {
-		return fault.Invalid(`pass it as an argument or on stdin: gemini-consult ask "Is this safe?"`, "there is no question")
+		return fault.Invalid(`pass it as an argument or on stdin: gemini-consult ask "Is this safe?"`,
+			"there is no question")
 	}
 	return nil
 }

@@ -47,6 +47,7 @@ type backend struct {
 	redactor  *redact.Redactor
 	version   string
 	standin   *standin.Server
+	environ   gemini.Environ // of the Gemini engines
 }
 
 // startDir is the folder that the user started in, themselves or through Claude Code.
@@ -131,7 +132,7 @@ func (a *app) open(opts openOptions) (*backend, error) {
 		w.StateDir = b.settings.StateDir.Value
 	}
 	b.addEngines(&options, client)
-	b.Service = consult.New(options)
+	b.Service, b.environ = consult.New(options), client.Environ
 	return b, nil
 }
 
@@ -151,6 +152,7 @@ func standinEnviron(api *standin.Server) gemini.Environ {
 func (b *backend) reporter() status.Reporter {
 	return status.Reporter{
 		Service: b.Service, Workspace: b.workspace, Engines: b.engines, Version: b.version, Demo: b.standin != nil,
+		Environ: b.environ,
 	}
 }
 

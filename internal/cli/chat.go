@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -9,29 +10,63 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/screen"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
+
+const chatHelp = `  /model NAME  ask another model, or a,b for a panel
+  /mode NAME   change the kind of help
+  /file PATH   attach a file, file:10-40, folder or glob
+  /new         start a new conversation, without the files
+  /help        show this list
+  /exit        leave, as Ctrl-D does
+
+Ctrl-J or Alt-Enter starts a new line, Up recalls an earlier question, and
+Ctrl-C stops an answer. To start a question with a slash, type two.
+`
+
+// recalledEntries is how far back in the history a chat looks for earlier questions.
+const recalledEntries = 200
 
 func newChatCommand(a *app) *cobra.Command {
 	var opts questionOptions
 	cmd := &cobra.Command{
-		Use:   "chat",
+		Use:   "chat [-f PATH...]",
 		Short: "Talk with Gemini, keeping the model and the files",
-		Long: "Talk with Gemini, keeping the model and the files. Ctrl-C stops an answer, and Ctrl-D or exit leaves.\n" +
-			"Each line of piped input is a question.",
+		Long: "Talk with Gemini, keeping the model and the files. Each line of piped input is a question.\n\n" +
+			chatHelp,
 		Example: `  gemini-consult chat -m pro -f cache.go
   gemini-consult chat -c`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return runChat(cmd.Context(), a, opts) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 && (opts.request.Files == nil || opts.leadingArgs > 0) {
+				return usageError(cmd, "chat takes no question as an argument")
+			}
+			opts.request.Files = append(opts.request.Files, args...)
+			return runChat(cmd.Context(), a, opts)
+		},
 	}
-	opts.addFlags(cmd, a)
+	opts.addFlags(cmd, a, "chat")
 	return cmd
+}
+
+// A chat is a conversation in progress.
+type chat struct {
+	*app
+	backend *backend
+	request consult.Request // of the next question
+	editor  *screen.Editor  // nil if the questions are piped
 }
 
 func runChat(ctx context.Context, a *app, opts questionOptions) error {
@@ -46,63 +81,164 @@ func runChat(ctx context.Context, a *app, opts questionOptions) error {
 	}
 	request.Mode, request.ComparisonMode = cmp.Or(request.Mode, "chat"), new(false)
 	if request.Thread == "" {
-		request.Thread = "chat-" + strings.ToLower(rand.Text()[:6])
-		request.TemporaryThread = true
-		if !b.settings.LogConsultations.Value {
-			defer deleteCaches(a, b, request.Thread)
-		}
+		request.Thread, request.TemporaryThread = newChatThread(), true
 	}
-	// A wrong flag or a missing file is reported before the user has typed a question.
-	request.Query = "?"
-	if _, err := b.Preview(ctx, request); err != nil {
+	c := &chat{app: a, backend: b}
+	if err := c.change(ctx, request); err != nil {
 		return err
 	}
+	defer c.endThread()
 	b.prewarm(ctx)
 
-	input := newLineReader(a)
-	defer input.close()
-	if input.interactive() {
-		// Ctrl-C is to end only one answer.
-		var stop context.CancelFunc
-		ctx, stop = signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
-		defer stop()
-		fmt.Fprintln(a.stderr, newRenderer(a.stderr).Faint("Ctrl-C stops an answer, and Ctrl-D or exit leaves."))
+	s := newScreen(a.stderr)
+	if _, typed := terminal(a.stdin); !typed || s == nil {
+		return c.converse(ctx, pipedLines(a.stdin))
 	}
-	return converse(ctx, a, b, request, input)
+	// Ctrl-C is to end only one answer.
+	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	a.printFaint("/help lists the commands. Ctrl-C stops an answer, and Ctrl-D leaves.")
+	// Both modes stay on between questions, so that what is typed or pasted during an answer arrives unchanged.
+	restore := hideTyping(a.stdin)
+	defer restore()
+	fmt.Fprint(a.stderr, ansi.SetModeBracketedPaste)
+	defer fmt.Fprint(a.stderr, ansi.ResetModeBracketedPaste)
+	c.editor = &screen.Editor{Keys: bufio.NewReader(a.stdin), Out: s.Out, Size: s.Size, Earlier: c.earlier(ctx)}
+	return c.converse(ctx, c.readTyped)
 }
 
-func converse(ctx context.Context, a *app, b *backend, request consult.Request, input *lineReader) error {
+func newChatThread() string { return "chat-" + strings.ToLower(rand.Text()[:6]) }
+
+// earlier returns the questions of the project's earlier chats and other threads, oldest first. They come from the
+// history, so they are redacted and `history clear` erases them.
+func (c *chat) earlier(ctx context.Context) (questions []string) {
+	if !c.backend.settings.LogConsultations.Value {
+		return nil
+	}
+	entries, _ := c.backend.Store().List(ctx, history.Filter{Limit: recalledEntries}) // Each answer notes a fault.
+	for _, entry := range slices.Backward(entries) {
+		if entry.Kind == history.Named {
+			questions = append(questions, entry.Query)
+		}
+	}
+	return slices.Compact(questions)
+}
+
+func (c *chat) readTyped(ctx context.Context) (string, error) {
+	keyboard := int(c.stdin.Fd())
+	state, err := term.MakeRaw(keyboard)
+	if err != nil {
+		return "", err
+	}
+	defer fmt.Fprintln(c.stderr)
+	defer func() { _ = term.Restore(keyboard, state) }()
+	fmt.Fprintln(c.stderr, "\r")
+	return await(ctx, c.editor.ReadLine)
+}
+
+func pipedLines(stdin io.Reader) func(context.Context) (string, error) {
+	lines := bufio.NewScanner(text.NewReader(stdin))
+	lines.Buffer(nil, consult.MaxText)
+	return func(ctx context.Context) (string, error) {
+		return await(ctx, func() (string, error) {
+			if lines.Scan() {
+				return lines.Text(), nil
+			}
+			return "", fmt.Errorf("reading stdin: %w", cmp.Or(lines.Err(), io.EOF))
+		})
+	}
+}
+
+// converse handles lines until read returns io.EOF. A person is told of a failure and goes on, but a script stops.
+func (c *chat) converse(ctx context.Context, read func(context.Context) (string, error)) error {
 	for {
-		line, err := input.read(ctx)
-		request.Query = strings.TrimSpace(line)
+		line, err := read(ctx)
+		line = strings.TrimSpace(line)
 		switch {
-		case errors.Is(err, io.EOF) || request.Query == "exit" || request.Query == "quit":
+		case errors.Is(err, io.EOF), slices.Contains([]string{"/exit", "/quit", "exit", "quit"}, line):
 			return nil
 		case err != nil:
 			return err
-		case request.Query == "":
-			continue
+		case line == "":
+		case slashCommand.MatchString(line):
+			err = c.command(ctx, line)
+		case strings.HasPrefix(line, "//") && slashCommand.MatchString(line[1:]):
+			err = c.ask(ctx, line[1:])
+		default:
+			err = c.ask(ctx, line)
 		}
-		turn, stop := signal.NotifyContext(ctx, os.Interrupt)
-		result, err := a.consultAndPrint(turn, b, request)
-		stop()
-		switch {
-		case err == nil:
-			// The thread now holds where it branched, and with the history on its files too.
-			request.BranchFrom = ""
-			if result.Stored && b.settings.IncludeHistory.Value && b.settings.MaxHistoryEntries.Value > 0 {
-				request.Files = nil
-			}
-		case !input.interactive() || result.Error == nil:
+		if err != nil && (c.editor == nil || closedPipe(err)) {
 			return err
-		case result.Error.Kind != fault.Cancelled:
-			a.printError(result.Error)
+		}
+		if err != nil && !fault.Is(err, fault.Cancelled) {
+			c.printError(fault.From(err))
 		}
 	}
 }
 
-func deleteCaches(a *app, b *backend, thread string) {
-	if err := b.DeleteCaches(context.Background(), thread); err != nil {
-		a.notes(err.Error())
+// slashCommand matches a line whose first word is /word. A path such as /etc/hosts or a comment starts a question.
+var slashCommand = regexp.MustCompile(`^/[^\s/*]*(\s|$)`)
+
+func (c *chat) command(ctx context.Context, line string) error {
+	name := strings.Fields(line)[0]
+	next, value := c.request, strings.TrimSpace(line[len(name):])
+	switch {
+	case name == "/help":
+		fmt.Fprint(c.stderr, chatHelp)
+		return nil
+	case name == "/new" && value == "":
+		c.endThread()
+		next.Thread, next.TemporaryThread, next.BranchFrom, next.Files = newChatThread(), true, "", nil
+	case name == "/model" && value != "":
+		setModels(&next, value)
+	case name == "/mode" && value != "":
+		next.Mode = value
+	case name == "/file" && value != "":
+		next.Files = append(slices.Clip(next.Files), value)
+	default:
+		return fault.Invalid("/help lists the commands; to send this as a question, start it with two slashes",
+			"%.60q is not a command, so nothing was sent", line)
+	}
+	if err := c.change(ctx, next); err != nil {
+		return err
+	}
+	c.printFaint("This counts from the next question on.")
+	return nil
+}
+
+// change makes next the request, unless it would be refused. So a wrong model, mode or file is reported before the
+// user has typed a question, and changes nothing.
+func (c *chat) change(ctx context.Context, next consult.Request) error {
+	next.Query = "?"
+	if _, err := c.backend.Preview(ctx, next); err != nil {
+		return err
+	}
+	c.request = next
+	return nil
+}
+
+func (c *chat) ask(ctx context.Context, question string) error {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	c.request.Query = question
+	result, err := c.consultAndPrint(ctx, c.backend, c.request)
+	if err != nil {
+		return err
+	}
+	// The thread now holds where it branched, and with the history on its files too.
+	c.request.BranchFrom = ""
+	if s := c.backend.settings; result.Stored && s.IncludeHistory.Value && s.MaxHistoryEntries.Value > 0 {
+		c.request.Files = nil
+	}
+	return nil
+}
+
+// endThread deletes the API's caches of a thread that cannot be continued.
+func (c *chat) endThread() {
+	if !c.request.TemporaryThread || c.backend.settings.LogConsultations.Value {
+		return
+	}
+	if err := c.backend.DeleteCaches(context.Background(), c.request.Thread); err != nil {
+		c.notes(err.Error())
 	}
 }

@@ -31,7 +31,7 @@ const startTime = 200 * time.Millisecond
 
 // An app is what every command shares: the streams and the global flags.
 type app struct {
-	stdin          io.Reader
+	stdin          *os.File
 	stdout, stderr io.Writer
 	version        string
 

@@ -26,6 +26,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
+	"github.com/geminiconsult/gemini-consult/internal/status"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
@@ -34,9 +35,8 @@ func newDoctorCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the installation, and prove that Gemini is confined",
-		Long: "Check git, the engine, the credentials, the settings and Claude Code's set-up, and prove against a\n" +
-			"local stand-in that the CLI offers the model no tool but ours. It makes no API call, so it cannot tell\n" +
-			"whether Google accepts the credential.",
+		Long: "Check git, the engine, the key, the settings and Claude Code's set-up, and prove against a local " +
+			"stand-in that the CLI offers the model no tool but ours. It uses no quota.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd.Context(), a) },
 	}
@@ -49,7 +49,7 @@ type checkup struct {
 }
 
 func (c *checkup) line(mark, subject, text string) {
-	_ = c.printText(fmt.Sprintf("%-5s %-12s %s\n", mark, subject, text)) // the exit code still tells
+	printLabelled(c.stdout, fmt.Sprintf("%-5s %-12s ", mark, subject), text)
 }
 
 func (c *checkup) check(subject, found string, err error) {
@@ -71,7 +71,7 @@ func runDoctor(ctx context.Context, a *app) error {
 	defer b.Close()
 	c := &checkup{app: a}
 
-	c.check("settings", cmp.Or(strings.Join(b.settings.Files, ", "), "no file, so the defaults and the environment"), b.checkSettings(ctx))
+	c.check("settings", settingsText(b.settings.Files), b.checkSettings(ctx))
 	for _, remark := range b.settings.Remarks {
 		c.line("warn", "settings", remark)
 	}
@@ -125,11 +125,17 @@ func (c *checkup) checkGemini(ctx context.Context, b *backend, credential gemini
 		c.checkCLI(ctx, b, credential)
 		err = noCredential
 	}
-	if !c.demo {
-		c.check("credential", credential.Kind+", from "+credential.Source+" (not tried against Google)", err)
+	outcome, refusal := status.CheckKey(ctx, b.environ)
+	if refusal != nil {
+		err = b.Fault(refusal)
 	}
+	if !c.demo {
+		c.check("credential", credentialText(info.Credential)+"; "+outcome, err)
+	}
+	c.line("ok", "models", aliasesText(status.Aliases(b.environ)))
 	if credential.AuthType == "oauth-personal" {
-		c.line("warn", "credential", "a Google sign-in works only with a Code Assist licence; a personal account needs GEMINI_API_KEY")
+		c.line("warn", "credential",
+			"a Google sign-in works only with a Code Assist licence; with a personal account, run `gemini-consult auth`")
 	}
 }
 

@@ -21,6 +21,7 @@ var (
 // A draft is the answer so far, built from a consultation's events. It is safe for concurrent use.
 type draft struct {
 	mu    sync.Mutex
+	panel string // the answers that the reply compares
 	blind string // the first answer and the heading below it, once the comparison has begun
 	reply llm.Draft
 }
@@ -39,11 +40,17 @@ func (d *draft) apply(event llm.Event) {
 	}
 }
 
+func (d *draft) setPanel(opinions []consult.Opinion) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.panel = panelMarkdown(opinions)
+}
+
 func (d *draft) text() string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	reply, _ := d.reply.Text()
-	return d.blind + visible(reply)
+	return d.panel + d.blind + visible(reply)
 }
 
 // visible hides an unfinished answer from its last unclosed json fence on, because that may be the closing

@@ -31,13 +31,9 @@ func newHistoryCommand(a *app) *cobra.Command {
   gemini-consult history search redis streams
   gemini-consult history export > history.json
   gemini-consult history clear --thread queue`,
-		// Runnable, or cobra would answer a misspelt subcommand with help and success.
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newHistoryListCommand(a), newHistoryShowCommand(a), newHistorySearchCommand(a),
+	return withSubcommands(cmd, newHistoryListCommand(a), newHistoryShowCommand(a), newHistorySearchCommand(a),
 		newHistoryExportCommand(a), newHistoryImportCommand(a), newHistoryClearCommand(a))
-	return cmd
 }
 
 func (o *historyOptions) addOwnerFlag(cmd *cobra.Command) {

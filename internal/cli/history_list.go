@@ -8,6 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 
 	"github.com/geminiconsult/gemini-consult/history"
@@ -98,8 +99,10 @@ func printEntries(a *app, opts historyOptions, entries []history.Entry,
 		a.notes("no consultation was found")
 		return nil
 	}
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "ID\tTIME\tTHREAD\t%s\n", heading)
+	width, shown := terminal(a.stdout)
+	var table strings.Builder
+	columns := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(columns, "ID\tTIME\tTHREAD\t%s\n", heading)
 	for _, e := range entries {
 		thread, gist := "-", summary(e)
 		if e.Kind == history.Named {
@@ -110,18 +113,20 @@ func printEntries(a *app, opts historyOptions, entries []history.Entry,
 		if status := e.Status(); status != "" {
 			gist = "[" + status + "] " + gist
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n",
-			tableCell(e.ID, 200), e.Time.Local().Format("2006-01-02 15:04"), tableCell(thread, 200),
-			tableCell(gist, 70))
+		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\n", tableCell(e.ID, 200), e.Time.Local().Format("2006-01-02 15:04"),
+			tableCell(thread, cmp.Or(width/4, 200)), tableCell(gist, max(width, 70)))
 	}
-	return table.Flush()
+	_ = columns.Flush() // A strings.Builder takes all.
+	rows := strings.Split(table.String(), "\n")
+	for i, row := range rows {
+		if shown {
+			rows[i] = ansi.Truncate(row, width, "...")
+		}
+	}
+	return a.printText(strings.Join(rows, "\n"))
 }
 
-// tableCell is text as one plain line of at most width characters.
+// tableCell is text as one plain line of at most width columns.
 func tableCell(content string, width int) string {
-	runes := []rune(text.OneLine(text.Plain(content)))
-	if len(runes) > width {
-		return string(runes[:width-3]) + "..."
-	}
-	return string(runes)
+	return ansi.Truncate(text.OneLine(text.Plain(content)), width, "...")
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
 )
 
+const additional = "ADDITIONAL COMMANDS"
+
 type serveOptions struct {
 	http, claudeHook bool
 	port             *int
@@ -24,11 +26,11 @@ func newRootCommand(a *app) *cobra.Command {
 		port int
 	)
 	cmd := &cobra.Command{
-		Use:   "gemini-consult",
-		Short: "A second opinion from Gemini, for Claude Code, a terminal, curl and CI",
+		Use: "gemini-consult [COMMAND]",
 		Long: "A second opinion from Gemini, for Claude Code, a terminal, curl and CI.\n\n" +
 			"With no command it is an MCP server on stdio, or with --port or --http an HTTP server.",
-		Example: `  gemini-consult ask "Is a mutex enough here?" -f cache.go
+		Example: `  gemini-consult auth
+  gemini-consult ask "Is a mutex enough here?" -f cache.go
   gemini-consult install
   gemini-consult --project-root . --port 8006`,
 		Version:       a.version,
@@ -47,19 +49,24 @@ func newRootCommand(a *app) *cobra.Command {
 			return serve(cmd.Context(), a, opts)
 		},
 	}
-	cmd.SetIn(a.stdin)
-	cmd.SetOut(a.stdout)
-	cmd.SetErr(a.stderr)
 	global := cmd.PersistentFlags()
-	global.StringVar(&a.projectRoot, "project-root", "", "the project's `folder` (default: the top of the current git repository)")
+	global.StringVar(&a.projectRoot, "project-root", "",
+		"the project's `folder` (default: the top of the current git repository)")
 	global.StringVar(&a.configFile, "config", "", "a further settings `file`")
 	global.BoolVar(&a.demo, "demo", false, "get scripted answers, with no key; nothing is stored or posted")
-	cmd.Flags().BoolVar(&opts.http, "http", false, "serve HTTP, on port 8006 unless the settings say otherwise")
-	cmd.Flags().IntVar(&port, "port", 0, "serve HTTP on this `port`")
-	cmd.Flags().StringVar(&opts.host, "host", "", "the `address` to serve HTTP on (default 127.0.0.1; others need GEMINI_AUTH_SECRET_KEY)")
+	cmd.Flags().BoolVar(&opts.http, "http", false, "serve HTTP")
+	cmd.Flags().IntVar(&port, "port", 0, "serve HTTP on this `port` (default: the port setting, or 8006)")
+	cmd.Flags().StringVar(&opts.host, "host", "",
+		"the `address` to serve HTTP on (default: 127.0.0.1; others need GEMINI_AUTH_SECRET_KEY)")
 	cmd.Flags().BoolVar(&opts.claudeHook, "claude-hook", false, "also serve Claude Code's hooks")
-	cmd.AddCommand(newAskCommand(a), newChatCommand(a), newToggleCommand(a), newImageCommand(a), newStatusCommand(a), newDoctorCommand(a))
-	cmd.AddCommand(newReviewCommand(a), newHistoryCommand(a), newTokenCommand(a), newDetectCommand(a), newHookCommand(a), newInstallCommand(a))
+	cobra.EnableCommandSorting = false
+	addGroup(cmd, "CORE COMMANDS", newAskCommand(a), newReviewCommand(a), newChatCommand(a), newInstallCommand(a))
+	addGroup(cmd, "SET-UP COMMANDS", newAuthCommand(a), newConfigCommand(a), newStatusCommand(a),
+		newDoctorCommand(a), newToggleCommand(a))
+	addGroup(cmd, additional, newUsageCommand(a), newHistoryCommand(a), newImageCommand(a),
+		newTokenCommand(a), newDetectCommand(a), newHookCommand(a))
+	cmd.SetCompletionCommandGroupID(additional)
+	cmd.SetHelpFunc(printHelp)
 	return cmd
 }
 
@@ -92,15 +99,15 @@ func serve(ctx context.Context, a *app, opts serveOptions) error {
 }
 
 func serveHTTP(ctx context.Context, a *app, b *backend, server *mcpserver.Server, opts serveOptions) error {
-	port := b.settings.Port.Value
+	port, secret := b.settings.Port.Value, b.settings.AuthSecretKey.Value
 	if opts.port != nil {
 		port = *opts.port
 	}
-	listener, err := httpmode.Listen(cmp.Or(opts.host, b.settings.Host.Value), port, b.settings.AuthSecretKey.Value)
+	listener, err := httpmode.Listen(cmp.Or(opts.host, b.settings.Host.Value), port, secret)
 	if err != nil {
 		return err
 	}
 	fmt.Fprintf(a.stderr, "listening on http://%s\n", listener.Addr())
 	b.prewarm(ctx)
-	return httpmode.Serve(ctx, listener, server, httpmode.Options{Secret: b.settings.AuthSecretKey.Value, Version: a.version})
+	return httpmode.Serve(ctx, listener, server, httpmode.Options{Secret: secret, Version: a.version})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/status"
 )
 
@@ -20,9 +21,10 @@ func newStatusCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the set-up, models, threads and statistics",
-		Long:  "Show the set-up, models, threads and statistics. It uses no quota, and works offline.",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return runStatus(cmd.Context(), a, asJSON) },
+		Long: "Show the set-up, models, threads and statistics, and try the key on the list of models. " +
+			"It uses no quota, and works offline. The exit code is 1 if a question would fail.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return runStatus(cmd.Context(), a, asJSON) },
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the status as JSON, with every setting")
 	return cmd
@@ -36,16 +38,22 @@ func runStatus(ctx context.Context, a *app, asJSON bool) error {
 	defer b.Close()
 	report := b.reporter().Report(ctx)
 	if asJSON {
-		return a.printJSON(report)
+		err = a.printJSON(report)
+	} else {
+		width, _ := terminal(a.stdout)
+		err = a.printText(statusText(report, b.settings.Files, width))
+		a.notes(report.Notes...)
 	}
-	defer a.notes(report.Notes...)
-	return a.printText(statusText(report, b.settings.Files))
+	if err == nil && report.Error != nil {
+		return exitError(exitFailed)
+	}
+	return err
 }
 
-func statusText(s status.Status, settingsFiles []string) string {
+func statusText(s status.Status, settingsFiles []string, width int) string {
 	var text strings.Builder
 	line := func(label, format string, args ...any) {
-		fmt.Fprintf(&text, "%-14s %s\n", label, strings.TrimSpace(fmt.Sprintf(format, args...)))
+		text.WriteString(hanging(fmt.Sprintf("%-14s ", label), strings.TrimSpace(fmt.Sprintf(format, args...)), width))
 	}
 	onOff := map[bool]string{true: "on", false: "off"}
 	line("Status", "%s", s.Status)
@@ -55,12 +63,12 @@ func statusText(s status.Status, settingsFiles []string) string {
 	}
 	line("Version", "%s", s.Version)
 	line("Project", "%s (exploring is %s)", s.Project, onOff[s.Explore])
-	line("Settings", "%s", cmp.Or(strings.Join(settingsFiles, ", "), "no file"))
+	line("Settings", "%s", settingsText(settingsFiles))
 	line("Engine", "%s", s.Engine)
 	if s.Engine == "cli" {
 		line("Gemini CLI", "%s %s", s.CLI.Version, cmp.Or(s.CLI.Path, "not found"))
 	}
-	line("Credential", "%s", credentialText(s.Credential))
+	line("Credential", "%s", strings.TrimSuffix(credentialText(s.Credential)+"; "+s.KeyCheck, "; "))
 	for _, provider := range s.Providers {
 		if provider.Error != nil {
 			line("Provider", "%s: %s; %s", provider.Name, provider.Error.Message, provider.Error.Hint)
@@ -70,6 +78,7 @@ func statusText(s status.Status, settingsFiles []string) string {
 	}
 	line("Container", "%s", cmp.Or(s.Container, "none"))
 	line("Model", "%s", s.Model)
+	line("Aliases", "%s", aliasesText(s.Aliases))
 	line("Models", "%s", cmp.Or(strings.Join(s.Models, ", "), "unknown"))
 	for _, model := range slices.Sorted(maps.Keys(s.QuotaPauses)) {
 		line("Quota pause", "%s until %s", model, s.QuotaPauses[model].Local().Format(time.DateTime))
@@ -97,6 +106,22 @@ func statusText(s status.Status, settingsFiles []string) string {
 		line("Thread", "%s: %d, the last at %s", thread.Name, thread.Entries, thread.Last.Local().Format(time.DateTime))
 	}
 	return text.String()
+}
+
+// settingsText names the files that were read, and first the user's own, even if it does not exist.
+func settingsText(read []string) string {
+	if own, err := config.UserFile(); err == nil && !slices.Contains(read, own) {
+		read = append([]string{own + " (not there yet)"}, read...)
+	}
+	return strings.Join(read, ", ")
+}
+
+func aliasesText(aliases map[string]string) string {
+	var texts []string
+	for _, alias := range slices.Sorted(maps.Keys(aliases)) {
+		texts = append(texts, alias+" is "+aliases[alias])
+	}
+	return strings.Join(texts, ", ")
 }
 
 func credentialText(c llm.Credential) string {

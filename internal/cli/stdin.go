@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -12,14 +15,48 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
+const (
+	socketPatience = time.Second
+	pipePatience   = 10 * time.Minute
+	noStdinHint    = "if nothing is coming, add </dev/null, or -n to ask"
+)
+
 // readPiped returns the text on stdin, or "" if stdin is a terminal.
 func (a *app) readPiped(ctx context.Context, limit int) (string, error) {
+	return a.readStdin(ctx, limit, true)
+}
+
+// readStdin is readPiped for input that may be optional.
+//
+// Input that has begun is read to its end. How long the first byte may take depends on what stdin is. A shell's | is
+// a pipe, and the command before it may be silent for minutes, so a pipe gets pipePatience and is then an error. A
+// socket is what Claude Code and other Node.js programs give a child, and they either write to it at once or never.
+// If the input is optional, a socket gets socketPatience and is then passed over with a note.
+func (a *app) readStdin(ctx context.Context, limit int, needed bool) (string, error) {
 	if _, ok := terminal(a.stdin); ok {
 		return "", nil
 	}
-	slow := time.AfterFunc(3*time.Second, func() { a.notes("still reading stdin; if nothing is coming, add </dev/null, or -n to ask") })
+	patience := pipePatience
+	if info, err := a.stdin.Stat(); err == nil && info.Mode()&os.ModeSocket != 0 && !needed {
+		patience = socketPatience
+	}
+	slow := time.AfterFunc(3*time.Second, func() { a.notes("still reading stdin; " + noStdinHint) })
 	defer slow.Stop()
-	data, err := await(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(a.stdin, int64(limit)+1)) })
+	input := bufio.NewReader(io.LimitReader(a.stdin, int64(limit)+1))
+	first, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	data, err := await(first, func() ([]byte, error) { return input.Peek(1) })
+	switch {
+	case err == nil:
+		data, err = await(ctx, func() ([]byte, error) { return io.ReadAll(input) })
+	case errors.Is(err, io.EOF):
+		return "", nil
+	case errors.Is(err, context.DeadlineExceeded) && patience == socketPatience:
+		a.notes("nothing came on stdin, so it was not read; to wait for it, put `cat |` before the command")
+		return "", nil
+	case errors.Is(err, context.DeadlineExceeded):
+		return "", fault.New(fault.Timeout, "nothing came on stdin for 10 minutes", noStdinHint)
+	}
 	if err != nil {
 		return "", fmt.Errorf("reading stdin: %w", err)
 	}

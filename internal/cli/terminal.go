@@ -38,6 +38,6 @@ func newScreen(stream any) *screen.Screen {
 
 // newRenderer renders to the width of the terminal that stream is.
 func newRenderer(stream any) *screen.Renderer {
-	width, _ := terminal(stream)
-	return &screen.Renderer{Width: width, Colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	width, shown := terminal(stream)
+	return &screen.Renderer{Width: width, Colour: shown && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }

@@ -55,7 +55,7 @@ func parse(path string, data []byte) (document, error) {
 	if strings.TrimSpace(content) == "" {
 		content = "{}"
 	}
-	data = []byte(content + "\n") // hujson wants a last comment ended
+	data = []byte(content)
 	value, err := jsonc.Parse(data)
 	if err != nil {
 		return document{}, syntaxError(path, err)

@@ -38,7 +38,7 @@ func (l *loader) assignments(doc document, object *hujson.Object, prefix string)
 		case inGroup >= 0:
 			l.fail(fmt.Errorf("%s must be an object, with keys such as %q", where, l.keys[inGroup].name[len(name)+1:]))
 		case at < 0:
-			l.remarkUnknown(line, prefix+own)
+			l.remark("%s: unknown key %.60q is ignored; %s", line, prefix+own, suggest(l.keys, name))
 		default:
 			if seen[name] {
 				l.remark("%s is given twice", where)
@@ -53,13 +53,13 @@ func (l *loader) assignments(doc document, object *hujson.Object, prefix string)
 	return found
 }
 
-func (l *loader) remarkUnknown(line, name string) {
-	name = fmt.Sprintf("%.60s", name)
-	if lower := strings.ToLower(name); strings.HasSuffix(lower, "key") || strings.Contains(lower, "secret") {
-		l.remark("%s: unknown key %q is ignored; GEMINI_API_KEY and GEMINI_AUTH_SECRET_KEY belong in the environment", line, name)
-		return
+// suggest says what to do about an unknown key.
+func suggest(keys []key, name string) string {
+	name = fmt.Sprintf("%.60s", strings.ToLower(name))
+	if strings.HasSuffix(name, "key") || strings.Contains(name, "secret") {
+		return "GEMINI_API_KEY and GEMINI_AUTH_SECRET_KEY belong in the environment; `gemini-consult auth` stores a key"
 	}
-	l.remark("%s: unknown key %q is ignored; the nearest is %q", line, name, nearest(l.keys, name))
+	return fmt.Sprintf("the nearest is %q", nearest(keys, name))
 }
 
 func inputOf(value hujson.Value, dir string) input {

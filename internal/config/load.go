@@ -30,7 +30,8 @@ const (
 type Sources struct {
 	ProjectRoot string // "" for no project
 	File        string // --config
-	// CallerRoot is the root of one request, if that is another worktree or repository. Its file is read after the project's.
+	// CallerRoot is the root of one request, if that is another worktree or repository. Its file is read after the
+	// project's.
 	CallerRoot string
 	// Around are further folders whose files may limit what is sent, such as those above the project.
 	Around []string
@@ -45,10 +46,7 @@ type Sources struct {
 // are still usable: whatever could not be read keeps its earlier value.
 func Load(sources Sources) (Settings, error) {
 	l := newLoader()
-	if dir, err := os.UserConfigDir(); err == nil {
-		l.settings.UserDir = filepath.Join(dir, appDir)
-		l.apply(userFile, l.fromFound(filepath.Join(l.settings.UserDir, FileName)))
-	}
+	l.applyUserFile()
 	var project []assignment
 	path := filepath.Join(sources.ProjectRoot, FileName)
 	switch {
@@ -77,6 +75,13 @@ func Load(sources Sources) (Settings, error) {
 	}
 	l.deriveDefaults()
 	return l.result()
+}
+
+func (l *loader) applyUserFile() {
+	if path, err := UserFile(); err == nil {
+		l.settings.UserDir = filepath.Dir(path)
+		l.apply(userFile, l.fromFound(path))
+	}
 }
 
 // LimitsIn returns the defaults as one project file limits them. Faults in its other keys are not reported.
@@ -189,7 +194,8 @@ func (l *loader) applyEnvironment() {
 	}
 	// A short secret is kept: dropping it would open a server that was meant to be locked.
 	if secret := l.settings.AuthSecretKey.Value; secret != "" && utf8.RuneCountInString(secret) < shortestSecret {
-		l.fail(fmt.Errorf("GEMINI_AUTH_SECRET_KEY must be at least %d characters, such as the output of `openssl rand -hex 32`", shortestSecret))
+		l.fail(fmt.Errorf("GEMINI_AUTH_SECRET_KEY must be at least %d characters, "+
+			"such as the output of `openssl rand -hex 32`", shortestSecret))
 	}
 }
 
@@ -198,7 +204,8 @@ func (l *loader) deriveDefaults() {
 	s := &l.settings
 	if !s.Model.given {
 		// Follow the model that the Gemini CLI is set to use.
-		if model, err := modelName(gemini.PreferredModel(os.Getenv)); err == nil && llm.Provider(model) == "" && s.Allows(model) {
+		model, err := modelName(gemini.PreferredModel(os.Getenv))
+		if err == nil && llm.Provider(model) == "" && s.Allows(model) {
 			s.Model.Value = model
 		}
 	}

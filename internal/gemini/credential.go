@@ -56,8 +56,9 @@ const (
 	selectedGateway    = "gateway"
 
 	// GetKeyHint says how to get a key.
-	GetKeyHint = "get a key at https://aistudio.google.com/apikey and set GEMINI_API_KEY, " +
-		"in the environment or in ~/.gemini/.env"
+	GetKeyHint = "run `gemini-consult auth` with a key from " + KeyPage + ", or set GEMINI_API_KEY"
+	// KeyPage is where Google gives out keys.
+	KeyPage = "https://aistudio.google.com/apikey"
 	// SelectKeyHint says how to stop another sign-in from outranking a key.
 	SelectKeyHint = `if ~/.gemini/settings.json selects another sign-in, ` +
 		`set security.auth.selectedType there to "gemini-api-key"`

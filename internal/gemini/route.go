@@ -36,6 +36,14 @@ var routeVariables = []string{
 // FindRoute reads the route as it is now. With an error it still returns as much as it found.
 func FindRoute(environ Environ) (Route, error) {
 	s, credential, err := findCredential(environ.Get)
+	route := s.route(credential)
+	if err != nil {
+		return route, err
+	}
+	return route, route.check()
+}
+
+func (s setup) route(credential Credential) Route {
 	route := Route{
 		Credential: credential, Network: s.network(),
 		BaseURL: cmp.Or(s.get("GOOGLE_GEMINI_BASE_URL"), "https://"+googleAIHost),
@@ -45,10 +53,7 @@ func FindRoute(environ Environ) (Route, error) {
 	if credential.Kind == KindVertex {
 		s.routeToVertex(&route)
 	}
-	if err != nil {
-		return route, err
-	}
-	return route, route.check()
+	return route
 }
 
 func (s setup) routeToVertex(route *Route) {

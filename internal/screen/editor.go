@@ -24,16 +24,17 @@ type Editor struct {
 	Keys *bufio.Reader
 	Out  io.Writer
 	Size func() (width, height int)
+	// Earlier holds the questions that Up recalls, oldest first. ReadLine adds to it.
+	Earlier []string
 
-	earlier []string
-	line    []rune
-	cursor  int
+	line   []rune
+	cursor int
 }
 
 // ReadLine returns io.EOF for Ctrl-C or Ctrl-D on an empty line.
 func (e *Editor) ReadLine() (string, error) {
 	s := &Screen{Out: e.Out, Size: e.Size}
-	lines, at := append(slices.Clone(e.earlier), ""), len(e.earlier)
+	lines, at := append(slices.Clone(e.Earlier), ""), len(e.Earlier)
 	recall := func(next int) {
 		lines[at] = string(e.line)
 		at = min(max(next, 0), len(lines)-1)
@@ -50,15 +51,26 @@ func (e *Editor) ReadLine() (string, error) {
 			return "", err
 		}
 		switch key {
-		case "\r", "\n":
+		case "\r":
 			if len(e.line) > 0 {
-				e.earlier = append(e.earlier, string(e.line))
+				e.Earlier = append(e.Earlier, string(e.line))
 			}
 			return string(e.line), s.Finish(strings.Split(withPrompt(e.line), "\n"))
+		case "\n", "\x1b\r": // Ctrl-J, Alt-Enter
+			e.insert("\n")
 		case "\x1b[A", "\x1bOA", "\x10": // Up, Ctrl-P
-			recall(at - 1)
+			if start := e.lineStart(); start > 0 {
+				e.cursor = start - 1
+			} else {
+				recall(at - 1)
+			}
 		case "\x1b[B", "\x1bOB", "\x0e": // Down, Ctrl-N
-			recall(at + 1)
+			if end := e.lineEnd(); end < len(e.line) {
+				e.cursor = end + 1
+				e.cursor = e.lineEnd()
+			} else {
+				recall(at + 1)
+			}
 		case ansi.BracketedPasteStart:
 			e.insert(e.readPaste())
 		default:
@@ -79,9 +91,9 @@ func (e *Editor) edit(key string) {
 	case "\x1b[1;5C", "\x1b[1;3C", "\x1bf": // Ctrl-Right, Alt-Right, Alt-F
 		e.cursor += wordLength(e.line[e.cursor:])
 	case "\x1b[H", "\x1bOH", "\x1b[1~", "\x01": // Home, Ctrl-A
-		e.cursor = 0
+		e.cursor = e.lineStart()
 	case "\x1b[F", "\x1bOF", "\x1b[4~", "\x05": // End, Ctrl-E
-		e.cursor = len(e.line)
+		e.cursor = e.lineEnd()
 	case "\x7f", "\b": // Backspace
 		e.remove(previous, e.cursor)
 	case "\x1b[3~", "\x04": // Delete, Ctrl-D
@@ -89,9 +101,9 @@ func (e *Editor) edit(key string) {
 	case "\x17", "\x1b\x7f": // Ctrl-W, Alt-Backspace
 		e.remove(e.cursor-wordLength(e.reversedStart()), e.cursor)
 	case "\x15": // Ctrl-U
-		e.remove(0, e.cursor)
+		e.remove(e.lineStart(), e.cursor)
 	case "\x0b": // Ctrl-K
-		e.remove(e.cursor, len(e.line))
+		e.remove(e.cursor, e.lineEnd())
 	case "\x03": // Ctrl-C
 		e.remove(0, len(e.line))
 	default:
@@ -111,6 +123,15 @@ func (e *Editor) remove(start, end int) {
 	e.line, e.cursor = slices.Delete(e.line, start, end), start
 }
 
+// lineStart and lineEnd return the ends of the line that the cursor is on, since a question may have several.
+func (e *Editor) lineStart() int {
+	return e.cursor - slices.Index(append(e.reversedStart(), '\n'), '\n')
+}
+
+func (e *Editor) lineEnd() int {
+	return e.cursor + slices.Index(append(slices.Clip(e.line[e.cursor:]), '\n'), '\n')
+}
+
 // reversedStart is what stands before the cursor, nearest first.
 func (e *Editor) reversedStart() []rune {
 	start := slices.Clone(e.line[:e.cursor])
@@ -128,7 +149,7 @@ func wordLength(runes []rune) int {
 	return len(runes)
 }
 
-// showAndReadKey draws the line, unless more keys are waiting. It leaves the cursor below the line, where s expects it.
+// showAndReadKey draws the line, unless more keys are waiting. It leaves the cursor below the line, as s expects.
 func (e *Editor) showAndReadKey(s *Screen) (string, error) {
 	if e.Keys.Buffered() > 0 {
 		return e.readKey()

@@ -15,7 +15,8 @@ import (
 // typeKeys returns the lines that an editor reads, and what is left on a terminal of 12 columns and 4 rows.
 func typeKeys(t *testing.T, keys string) (lines []string, shown string) {
 	terminal := testbed.NewEmulator(12, 4)
-	e := &Editor{Keys: bufio.NewReader(iotest.OneByteReader(strings.NewReader(keys))), Out: terminal, Size: func() (int, int) { return 12, 4 }}
+	oneByOne := bufio.NewReader(iotest.OneByteReader(strings.NewReader(keys)))
+	e := &Editor{Keys: oneByOne, Out: terminal, Size: func() (int, int) { return 12, 4 }}
 	for {
 		line, err := e.ReadLine()
 		if errors.Is(err, io.EOF) {
@@ -34,6 +35,9 @@ func TestEditing(t *testing.T) {
 		"one two  \x17x\x1bb\x1bb\x1bf\x0b!\r": {"one!"},
 		"a\rb\x1b[A\x1b[A2\rc\x1bOA\x1b[B\r":   {"a", "a2", "c"},
 		"lost\x03kept\x1b[15~\x07\r\x03more\r": {"kept"},
+		"a\nb\x1b\rc\r":                        {"a\nb\nc"},
+		"a\nb\nc\x1b[A\x01x\x1b[B!\r":          {"a\nxb\nc!"},
+		"a\nb\x15c\x1b[A\x01\x0b\r":            {"\nc"},
 		"ab\x02\x04\r\x04more\r":               {"a"},
 		"\x1b[200~a\r\n\tb\rc\x1b[201~d\r":     {"a\n\tb\ncd"},
 		"\x1b[200~never ends\x03\r":            {"never ends"},
@@ -47,9 +51,9 @@ func TestEditing(t *testing.T) {
 
 func TestTheEditorLeavesNoTraceOfWhatWasErased(t *testing.T) {
 	for keys, want := range map[string]string{
-		"日本語の長い文章\x7f\x7f\x7f\x7f\x01x\r":                 "> x日本語の\n>",
-		strings.Repeat("long ", 20) + "\x01\x0bshort\r":   "> short\n>",
-		"\x1b[200~1\r2\r3\r4\r5\x1b[2J\x1b[201~\x01the\r": "> the1\n2\n3\n4\n5\n>",
+		"日本語の長い文章\x7f\x7f\x7f\x7f\x01x\r":                                 "> x日本語の\n>",
+		strings.Repeat("long ", 20) + "\x01\x0bshort\r":                   "> short\n>",
+		"\x1b[200~1\r2\r3\r4\r5\x1b[2J\x1b[201~\x10\x10\x10\x10\x01the\r": "> the1\n2\n3\n4\n5\n>",
 	} {
 		if _, shown := typeKeys(t, keys); shown != want {
 			t.Errorf("%q left:\n%s", keys, shown)

@@ -23,7 +23,7 @@ func Demo(request *Request) Reply {
 	instructions, _, _ := strings.Cut(request.Text(), "<question>")
 	text := scripted + " Your question went to a **stand-in** on this machine, so everything but the key is in " +
 		"place.\n\n" +
-		"1. For a real opinion, set `GEMINI_API_KEY` and leave out `--demo`.\n" +
+		"1. For a real opinion, run `gemini-consult auth` and leave out `--demo`.\n" +
 		"2. Attach files with `-f`, and follow up with `ask -c` or `chat`.\n\n"
 	switch {
 	case strings.Contains(instructions, "\n<candidate id="):

@@ -19,6 +19,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/claudecode"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/container"
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
@@ -38,6 +39,8 @@ type Reporter struct {
 	Engines   map[string]llm.Engine // by provider; Google is ""
 	Version   string
 	Demo      bool
+	// Environ is where the Gemini engine finds its credential.
+	Environ gemini.Environ
 }
 
 // Status is the result of gemini_status.
@@ -54,8 +57,10 @@ type Status struct {
 	Engine      string               `json:"engine"`
 	CLI         llm.CLI              `json:"cli"`
 	Credential  llm.Credential       `json:"credential"`
+	KeyCheck    string               `json:"key_check"` // as [CheckKey] returns it
 	Providers   []ProviderStatus     `json:"providers,omitempty"`
 	Model       string               `json:"model"`
+	Aliases     map[string]string    `json:"model_aliases"` // what flash and the like stand for
 	Models      []string             `json:"models"`
 	Modes       []string             `json:"modes"`
 	QuotaPauses map[string]time.Time `json:"quota_pauses"` // until when, by model
@@ -70,6 +75,7 @@ type Status struct {
 	AutoConsultWired bool   `json:"auto_consult_wired"`
 	// AutoConsultSetup is the command to run where no hook is installed.
 	AutoConsultSetup string          `json:"auto_consult_setup,omitempty"`
+	SettingsFile     string          `json:"settings_file"` // the user's own, which need not exist
 	Settings         json.RawMessage `json:"settings"`
 }
 
@@ -140,6 +146,8 @@ func (r Reporter) Report(ctx context.Context) Status {
 }
 
 func (r Reporter) addSetup(status *Status, settings config.Settings) {
+	status.SettingsFile, _ = config.UserFile() // Without a home folder, a remark says so.
+	status.Aliases = Aliases(r.Environ)
 	status.Container = container.Detect(os.Getenv)
 	status.AutoConsultWired = claudecode.Inspect(r.Workspace.Sources.ProjectRoot, os.Getenv).Wired
 	if !status.AutoConsultWired {
@@ -179,6 +187,11 @@ func (r Reporter) addModels(ctx context.Context, status *Status, p workspace.Pol
 	for i, provider := range providers {
 		listing.Go(func() { lists[i], errs[i] = listModels(ctx, r.Engines[provider]) })
 	}
+	if status.Engine == "cli" || status.Engine == "api" {
+		var err error
+		status.KeyCheck, err = CheckKey(ctx, r.Environ)
+		status.Error = cmp.Or(status.Error, r.Service.Fault(err))
+	}
 	listing.Wait()
 	for i, provider := range providers {
 		name, failure := cmp.Or(provider, "Gemini"), r.Service.Fault(errs[i])
@@ -199,6 +212,34 @@ func (r Reporter) addModels(ctx context.Context, status *Status, p workspace.Pol
 		}
 		status.Models = append(status.Models, allowed[:min(len(allowed), maxListed)]...)
 	}
+}
+
+// CheckKey tries Gemini's API key on the free listing of models, and says what came of it. Only a refusal is an
+// error, since a key cannot be judged offline. Vertex AI and a sign-in have no such listing.
+func CheckKey(ctx context.Context, environ gemini.Environ) (outcome string, _ error) {
+	credential, _ := gemini.FindCredential(environ.Get) // The engine reports a missing one.
+	if credential.Kind != gemini.KindAPIKey {
+		return "not tried", nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	switch err := gemini.TryKey(ctx, environ, credential.APIKey); {
+	case err == nil:
+		return "accepted", nil
+	case fault.Is(err, fault.BadCredential):
+		return "refused", err
+	}
+	return "not tried: the API could not be asked", nil
+}
+
+// Aliases returns the model that each alias stands for.
+func Aliases(environ gemini.Environ) map[string]string {
+	route, _ := gemini.FindRoute(environ) // Without a credential, they are those of an API key.
+	aliases := map[string]string{}
+	for _, alias := range gemini.Aliases() {
+		aliases[alias] = route.Resolve(alias)
+	}
+	return aliases
 }
 
 // listModels returns nothing for an engine that is not set up, whose Info says why.
@@ -223,10 +264,10 @@ func (r Reporter) addHistory(ctx context.Context, status *Status, p workspace.Po
 	stats, statsErr := store.Stats(ctx)
 	status.Statistics = Statistics{
 		Total: stats.Total, Completed: stats.Completed, Errors: map[string]int{}, Timeouts: stats.Timeouts,
-		TotalTime: stats.TotalTime.Round(time.Millisecond).Seconds(), InputTokens: stats.InputTokens, OutputTokens: stats.OutputTokens,
-		CachedTokens: stats.CachedTokens, AutoFired: stats.AutoFired, AutoDisagreed: stats.AutoDisagreed,
+		TotalTime: stats.TotalTime.Round(time.Millisecond).Seconds(), Cancelled: stats.Cancelled,
+		InputTokens: stats.InputTokens, OutputTokens: stats.OutputTokens, CachedTokens: stats.CachedTokens,
+		AutoFired: stats.AutoFired, AutoDisagreed: stats.AutoDisagreed,
 	}
-	status.Statistics.Cancelled = stats.Cancelled
 	maps.Copy(status.Statistics.Errors, stats.Errors)
 	if stats.Completed > 0 {
 		status.Statistics.AverageTime = (stats.TotalTime / time.Duration(stats.Completed)).Round(time.Microsecond).Seconds()

@@ -157,6 +157,13 @@ func (b *Bed) KeepLastOnly() {
 
 // Answer records a request, and returns the script's reply to it.
 func (b *Bed) Answer(request *standin.Request) standin.Reply {
+	// The check of a key is neither scripted nor counted. A key that starts with "wrong" is refused.
+	if strings.HasSuffix(request.URL, "/models?pageSize=1") {
+		if strings.HasPrefix(request.Key, "wrong") {
+			return standin.Fail(400, "INVALID_ARGUMENT", "API key not valid. Please pass a valid API key.")
+		}
+		return standin.Reply{Raw: &standin.Raw{Status: 200, ContentType: "application/json", Body: `{"models":[]}`}}
+	}
 	b.mu.Lock()
 	if b.forget {
 		b.requests = nil

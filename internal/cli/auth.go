@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
+)
+
+const authTimeout = 20 * time.Second
+
+// plainKey matches any key that needs no quoting in a header or a .env file, since a gateway's may have any form.
+var plainKey = regexp.MustCompile(`^[\w.~+/=:-]+$`)
+
+func newAuthCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "auth",
+		Short: "Check a Gemini API key and store it",
+		Long: "Ask for a Gemini API key, or read it from piped input. The key is tried on the list of models, " +
+			"which is free, and stored in ~/.gemini/.env, where the Gemini CLI finds it too.",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 || a.demo { // An argument is not quoted in the error, since it may be the key.
+				return usageError(cmd, "auth takes neither an argument nor --demo: type the key when asked, or pipe it")
+			}
+			return runAuth(cmd.Context(), a)
+		},
+	}
+}
+
+func runAuth(ctx context.Context, a *app) error {
+	key, err := a.readKey(ctx)
+	if err != nil {
+		return err
+	}
+	if key = strings.TrimSpace(key); !plainKey.MatchString(key) {
+		return fault.Invalid("give only the key, with no quotes or spaces; get one at "+gemini.KeyPage,
+			"that is not an API key, so nothing was stored")
+	}
+	ctx, cancel := context.WithTimeout(ctx, authTimeout)
+	defer cancel()
+	if failure := fault.From(gemini.TryKey(ctx, os.Environ(), key)); failure != nil {
+		failure.Message = "nothing was stored: " + strings.ReplaceAll(failure.Message, key, "[the key]")
+		failure.Hint = "check the key at " + gemini.KeyPage + ", and any proxy or GOOGLE_GEMINI_BASE_URL"
+		return failure
+	}
+	path, err := gemini.StoreKey(os.Environ(), key)
+	if err != nil {
+		return fault.Wrap(fault.BadSettings, err, "nothing was stored; fix that, or export GEMINI_API_KEY")
+	}
+	printLabelled(a.stdout, "", "The key works, and is stored in "+path)
+	switch used, _ := gemini.FindCredential(os.Getenv); { // With an error, another sign-in is selected but incomplete.
+	case used.Kind != gemini.KindAPIKey:
+		a.notes("another sign-in outranks the key: unset any variable that chooses one, such as " +
+			"GOOGLE_GENAI_USE_VERTEXAI; and " + gemini.SelectKeyHint)
+	case used.APIKey != key:
+		a.notes("GEMINI_API_KEY in the environment outranks the stored key: unset it")
+	}
+	return nil
+}
+
+// readKey does not echo what is typed.
+func (a *app) readKey(ctx context.Context) (string, error) {
+	keyboard := int(a.stdin.Fd())
+	state, err := term.GetState(keyboard)
+	if err != nil {
+		return a.readPiped(ctx, 1<<20)
+	}
+	// ReadPassword cannot restore the echo itself after Ctrl-C.
+	defer func() { _ = term.Restore(keyboard, state) }()
+	hideTyping(a.stdin) // before the prompt shows, so that even the quickest paste is hidden
+	fmt.Fprint(a.stderr, "Get a key at "+gemini.KeyPage+"\nPaste it here (it will not show): ")
+	defer fmt.Fprintln(a.stderr)
+	key, err := await(ctx, func() ([]byte, error) { return term.ReadPassword(keyboard) })
+	return string(key), err
+}

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/geminiconsult/gemini-consult/internal/config"
+)
+
+func newConfigCommand(a *app) *cobra.Command {
+	subcommand := func(use, short string, run func(args []string) error) *cobra.Command {
+		return &cobra.Command{
+			Use: use, Short: short, Args: cobra.ExactArgs(strings.Count(use, " ")), ValidArgs: config.Keys(),
+			RunE: func(_ *cobra.Command, args []string) error {
+				err := run(args)
+				if err == nil && len(args) > 0 {
+					a.noteOverride(args[0])
+				}
+				return err
+			},
+		}
+	}
+	cmd := &cobra.Command{
+		Use:   "config",
+		Short: "Read and edit your own settings file",
+		Long: "Read and edit your own settings file, keeping its comments. The keys are:\n\n" +
+			strings.Join(config.Keys(), ", "),
+		Example: `  gemini-consult config set model pro
+  gemini-consult config set auto_moments stuck,plan`,
+	}
+	return withSubcommands(cmd,
+		subcommand("get KEY", "Print a key's value in your file, or its default", a.runConfigGet),
+		subcommand("set KEY VALUE", "Check a value and store it", func(args []string) error {
+			return config.Set(args[0], args[1])
+		}),
+		subcommand("unset KEY", "Go back to a key's default", func(args []string) error { return config.Unset(args[0]) }),
+		subcommand("path", "Print the file's path", func([]string) error {
+			path, err := config.UserFile()
+			if err != nil {
+				return err
+			}
+			return a.printText(path + "\n")
+		}))
+}
+
+func (a *app) runConfigGet(args []string) error {
+	own, err := config.LoadUser()
+	if err != nil {
+		return err
+	}
+	value, err := own.Get(args[0])
+	if err != nil {
+		return err
+	}
+	return a.printText(value + "\n")
+}
+
+// noteOverride says if the value in force is not the one in the user's file.
+func (a *app) noteOverride(key string) {
+	own, _ := config.LoadUser()
+	_, all, err := a.load(config.Sources{})
+	if err != nil {
+		a.notes(err.Error())
+	}
+	stored, _ := own.Get(key) // The key is known by now.
+	if inForce, _ := all.Get(key); inForce != stored {
+		a.notes("here, a variable or another settings file makes " + key + " " + inForce)
+	}
+}

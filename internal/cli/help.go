@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+const helpWidth = 80
+
+// addGroup adds commands that the help lists under one title, in this order.
+func addGroup(parent *cobra.Command, title string, commands ...*cobra.Command) {
+	parent.AddGroup(&cobra.Group{ID: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	parent.AddCommand(commands...)
+}
+
+// withSubcommands makes cmd a command that only holds others. It is runnable, or cobra would answer a misspelt
+// subcommand with help and success.
+func withSubcommands(cmd *cobra.Command, commands ...*cobra.Command) *cobra.Command {
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// printHelp lays out a command's help as gh does, within helpWidth.
+func printHelp(cmd *cobra.Command, _ []string) {
+	out := cmd.OutOrStdout()
+	for paragraph := range strings.SplitSeq(strings.TrimSpace(cmp.Or(cmd.Long, cmd.Short)), "\n\n") {
+		if !text.HasAnyPrefix(paragraph, " ", "\t") { // An indented paragraph is code.
+			paragraph = text.OneLine(paragraph)
+		}
+		fmt.Fprintln(out, hanging("", paragraph, helpWidth))
+	}
+	fmt.Fprint(out, "USAGE\n", hanging("  ", cmd.UseLine(), helpWidth))
+	section := func(title, content string) {
+		if content != "" {
+			fmt.Fprintf(out, "\n%s\n%s\n", title, strings.TrimRight(content, "\n"))
+		}
+	}
+	for _, group := range append(cmd.Groups(), &cobra.Group{}) {
+		list := ""
+		for _, sub := range cmd.Commands() {
+			if sub.GroupID == group.ID && sub.IsAvailableCommand() {
+				list += hanging(fmt.Sprintf("  %-12s", sub.Name()+":"), sub.Short, helpWidth)
+			}
+		}
+		section(cmp.Or(group.ID, "COMMANDS"), list)
+	}
+	section("FLAGS", cmd.LocalFlags().FlagUsagesWrapped(helpWidth))
+	section("INHERITED FLAGS", cmd.InheritedFlags().FlagUsagesWrapped(helpWidth))
+	examples := strings.Split(cmd.Example, "\n")
+	for i, example := range examples { // A shell goes on reading after a line that ends in a bar.
+		examples[i] = strings.Join(fill(strings.Split(example, " | "), " | ", helpWidth-2), " |\n    ")
+	}
+	section("EXAMPLES", strings.Join(examples, "\n"))
+}

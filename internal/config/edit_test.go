@@ -1,0 +1,78 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// userFileWith makes an empty home with a settings file, and returns a function that reads that file.
+func userFileWith(t *testing.T, content string) func() string {
+	home := t.TempDir()
+	for _, name := range []string{"HOME", "XDG_CONFIG_HOME", "AppData"} {
+		t.Setenv(name, home)
+	}
+	path, _ := UserFile()
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	return func() string {
+		data, _ := os.ReadFile(path)
+		return string(data)
+	}
+}
+
+func TestEditsKeepTheRestOfTheFile(t *testing.T) {
+	utf16 := func(s string) string { return "\xff\xfe" + strings.Join(strings.Split(s, ""), "\x00") + "\x00" }
+	// An empty value unsets the key, and an empty want is a refusal.
+	for _, c := range []struct{ before, key, value, want string }{
+		{"", "timeout", "5m", "{\n  \"timeout\": 300\n}\n"},
+		{"{\r\n\t\"port\": 1 // mine\r\n}", "explore", "no", "{\r\n\t\"port\": 1, // mine\r\n\t\"explore\": false\r\n}"},
+		{"\ufeff{\"Model\": /* a */ \"x\",} // end", "model", "pro", "\ufeff{\"Model\": /* a */ \"pro\",} // end"},
+		{utf16(`{"port": 1}`), "PORT", "2", utf16(`{"port": 2}`)},
+		{`{"port": "wrong", "timeout": "wrong"}`, "port", "2", `{"port": 2, "timeout": "wrong"}`},
+		{`{"system_prompt": 1}`, "system_prompt", "[be] brief", `{"system_prompt": "[be] brief"}`},
+		{`{"exclude_patterns": "a"}`, "exclude_patterns", "[ab]", "{\"exclude_patterns\": [\n    \"[ab]\"\n  ]}"},
+		{`{"extra_patterns.complaints": ["a"], "port": 1}`, "extra_patterns.complaints", "", `{ "port": 1}`},
+		{`{"Extra_Patterns": {"complaints": "a"}}`, "extra_patterns.complaints", "", `{"Extra_Patterns": {}}`},
+		{"{\n// kept\n\"port\": 1,\n\"a\": 0,\n\"Port\": 2\n}", "port", "", "{\n// kept\n\"a\": 0\n}"},
+		{`{"port": 1}`, "port", "70000", ""},
+		{`{"port": 1}`, "port", "[1]", ""},
+		{`{"port": 1}`, "prot", "2", ""},
+		{`{"port": 1}`, "-", "2", ""},
+		{`{"port": 1}`, "system_prompt", strings.Repeat("x", maxFileSize), ""},
+		{`{"port": 1`, "port", "2", ""},
+		{"{\"a\": \"caf\xe9\"}", "port", "2", ""},
+	} {
+		read := userFileWith(t, c.before)
+		var err error
+		if c.value == "" {
+			err = Unset(c.key)
+		} else {
+			err = Set(c.key, c.value)
+		}
+		if got := read(); c.want == "" && (err == nil || got != c.before) || c.want != "" && got != c.want {
+			t.Errorf("%s %.20q in %q gave %.200q, %v", c.key, c.value, c.before, got, err)
+		}
+	}
+}
+
+func TestSetReadsWhatGetPrints(t *testing.T) {
+	userFileWith(t, `{"providers": {"lab": {"base_url": "https://lab.example/v1"}}, "temperature": 0.5}`)
+	before, _ := LoadUser()
+	for _, key := range Keys() {
+		want, _ := before.Get(key)
+		if want == "" {
+			continue
+		}
+		setErr := Set(key, want)
+		after, err := LoadUser()
+		if got, _ := after.Get(key); got != want || setErr != nil || err != nil {
+			t.Errorf("%s: %q became %q: %v, %v", key, want, got, setErr, err)
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package gemini
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/paths"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+// TryKey asks for the list of models with an API key, which uses no quota. The request goes where the key would be
+// sent if it were the credential. A refusal is of kind "bad_credential".
+func TryKey(ctx context.Context, environ Environ, key string) error {
+	s, err := readSetup(environ.Get)
+	if err != nil {
+		return err
+	}
+	route := s.route(Credential{Kind: KindAPIKey, Source: s.source("GEMINI_API_KEY"), APIKey: key})
+	if err := route.check(); err != nil {
+		return err
+	}
+	pool, err := route.Network.Transport()
+	if err != nil {
+		return err
+	}
+	defer pool.CloseIdleConnections()
+	// Decoding the reply keeps a captive portal's page from passing for an answer.
+	return (&Connection{Route: route, pool: pool}).Fetch(ctx, http.MethodGet, "models?pageSize=1", nil, &struct{}{})
+}
+
+// keyLine matches an assignment of the key as parseVariables reads it, up to any comment. Its group is all before
+// the value.
+var keyLine = regexp.MustCompile(`((?:^|[\r\n])[ \t]*(?:export +)?GEMINI_API_KEY[ \t]*(?:=|: ?))` +
+	`(?:[ \t]*"[^"\r\n]*"|[ \t]*'[^'\r\n]*'|[^#\r\n]*[^#\s])?`)
+
+// StoreKey writes an API key to ~/.gemini/.env, and returns that file's path. The key must need no quoting. The rest
+// of the file keeps its bytes, and the file becomes readable only by its owner.
+func StoreKey(environ Environ, key string) (path string, _ error) {
+	if path = (setup{getenv: environ.Get}).cliFile(".env"); path == "" {
+		return "", errors.New("there is no home folder")
+	}
+	saved, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	content, newline := string(text.ToUTF8(saved)), "\n"
+	if strings.Contains(content, "\r\n") {
+		newline = "\r\n"
+	}
+	if !keyLine.MatchString(content) {
+		if content != "" && !strings.HasSuffix(content, "\n") {
+			content += newline
+		}
+		content += "GEMINI_API_KEY=" + newline
+	}
+	content = keyLine.ReplaceAllString(content, "${1}"+key)
+	edited, err := text.EncodeLike(saved, content)
+	if err != nil || strings.Contains(content, "\x00") || parseVariables(content)["GEMINI_API_KEY"] != key {
+		return "", fmt.Errorf("%s is not plain text in UTF-8, or in UTF-16 with a byte order mark", path)
+	}
+	return path, paths.Replace(path, edited, 0o600)
+}
