@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/geminiconsult/gemini-consult/internal/access"
 	"github.com/geminiconsult/gemini-consult/internal/change"
@@ -55,6 +56,7 @@ func selectFiles(ctx context.Context, c *change.Change, rules *access.Rules, r *
 		return selection{}, err
 	}
 	s := selection{skipped: slices.Clone(c.Unread), notes: slices.Clone(c.Notes)}
+	var choosing sync.WaitGroup
 	for _, changed := range all {
 		f := &file{File: changed}
 		s.all = append(s.all, f)
@@ -81,11 +83,14 @@ func selectFiles(ctx context.Context, c *change.Change, rules *access.Rules, r *
 			s.skipped = append(s.skipped, change.Skip{Path: f.Path, Reason: reason})
 			f.Hunks, f.nameOnly = nil, true
 		}
-		f.chooseShown()
+		s.files = append(s.files, f)
+		choosing.Go(f.chooseShown)
+	}
+	choosing.Wait()
+	for _, f := range s.files {
 		if slices.ContainsFunc(slices.Concat(f.shown...), func(l change.Line) bool { return l.Lossy }) {
 			s.note("%s is not valid UTF-8, so some characters were sent as \uFFFD.", text.Printable(f.Path))
 		}
-		s.files = append(s.files, f)
 	}
 	if n := countAllowed(all); n > 0 {
 		s.note("Marked in the code as no secret, and so not counted: %s.", text.Plural(n, "added line"))

@@ -61,6 +61,9 @@ func (l language) nonCode(before, s string) (size int, isString bool) {
 		return min(len(comment)+2, len(s)), false
 	case strings.HasPrefix(s, `"""`), strings.HasPrefix(s, "'''"):
 		return stringSize(s, s[:3], true), true
+	case s[0] == '`' && l.extensions == ".go": // a raw string has no escapes
+		raw, _, _ := strings.Cut(s[1:], "`")
+		return min(len(raw)+2, len(s)), true
 	case s[0] == '"', s[0] == '\'', s[0] == '`' && l.backticks:
 		return stringSize(s, s[:1], s[0] == '`'), true
 	case s[0] == '/' && l.backticks && endsIn(strings.TrimSuffix(before, " "), "(,=:!&|?"):

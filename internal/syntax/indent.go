@@ -16,7 +16,7 @@ const (
 var (
 	// As in "export class Name<T>" and "pub(crate) struct Name {".
 	typeHead = regexp.MustCompile(modifiers + `(?:class|struct|interface|enum|trait|type|record|object|protocol|` +
-		`module) ([\w$]+) ?(?:$|[({<:=]|extends|implements|struct|interface)`)
+		`module) ([\w$]+) ?(?:$|[({<:=[]|extends|implements|struct|interface|func)`)
 	// As in "pub fn name", "def self.name" and "func (r *T) name".
 	keywordHead = regexp.MustCompile(modifiers + `(?:defp?|fn|func|fun|function|sub)\*? [*&]?` +
 		`(?:\([^)]*\) |<[^>]*> )?(?:[\w$]+[.:])*([\w$]+)`)
@@ -31,12 +31,13 @@ var (
 
 	statement = regexp.MustCompile(`\b(if|else|for|foreach|while|switch|case|catch|try|do|with|using|lock|` +
 		`synchronized|return|yield|await|throw|new|function|in|of)\b|^async ?\($`)
-	callback = regexp.MustCompile(`\b(function|lambda)\b|=>|->\s*\{|\bdo( \|.*\|)?$|\|\s*\{$`)
+	callback = regexp.MustCompile(`\b(function|func|lambda)\b|=>|->\s*\{|\bdo( \|.*\|)?$|\|\s*\{$`)
 
 	// A line that starts so belongs to the block above it, although it is no deeper.
 	continuation = regexp.MustCompile(`^([)\]{}>]|(end|where|rescue|ensure)\b[^(=]*$)`)
 	// An annotation, or a return type on a line of its own, belongs to the definition below it.
 	leadIn       = regexp.MustCompile(`^(@|#\[|template\b|[\w *]+$)`)
+	label        = regexp.MustCompile(`^\w+:$`)
 	preprocessor = regexp.MustCompile(`^#\s*(if|el|endif|define|undef|pragma|include)`)
 )
 
@@ -53,15 +54,15 @@ type row struct {
 }
 
 // rowsOf leaves out the lines whose indentation says nothing: blank ones, preprocessor lines and labels at the margin.
-func rowsOf(source string) []row {
+func rowsOf(lines []string) []row {
 	var rows []row
-	for i, line := range strings.Split(source, "\n") {
+	for i, line := range lines {
 		code := strings.TrimSpace(line)
 		depth := len(line) - len(strings.TrimLeft(line, " \t"))
 		switch {
 		case code == "", code[0] == '#' && preprocessor.MatchString(code):
 			continue
-		case depth == 0 && endsIn(code, ":") && !text.Mentions(code, " ", ")", "try", "else"):
+		case depth == 0 && code != "try:" && code != "else:" && label.MatchString(code):
 			continue
 		case strings.HasPrefix(code, stringEnd):
 			depth = math.MaxInt

@@ -1,11 +1,8 @@
-// Package syntax finds the functions and types in source code. Go is parsed. Other languages are read by their
-// indentation, once comments and strings are blanked, so there the result is a good guess.
+// Package syntax finds the functions and types in source code. It blanks comments and strings, and then reads blocks
+// by their indentation, so the result is a good guess for code that is formatted in any usual way.
 package syntax
 
 import (
-	"go/ast"
-	"go/parser"
-	"go/token"
 	"path"
 	"strings"
 )
@@ -13,7 +10,7 @@ import (
 // A Definition is a function or a type. Its lines are counted from 1.
 type Definition struct {
 	Name        string // "" for a callback
-	First, Last int    // with the annotations above it, and in Go with its comment
+	First, Last int    // with the annotations and comments above it
 	Head        int    // the line that names it
 	IsType      bool
 }
@@ -31,7 +28,7 @@ type language struct {
 var languages = []language{
 	{".js .jsx .mjs .cjs .ts .tsx .mts .cts .vue .svelte", "//", true, true},
 	{".c .h .cc .cpp .cxx .hh .hpp .m .mm .cu .cs .java .groovy .dart", "//", true, false},
-	{".go", "//", false, true},
+	{".go", "//", false, false},
 	{".kt .kts .scala .rs .php .swift .zig .sol", "//", false, false},
 	{".py .pyi .rb .rake .pl .pm .ex .exs .ps1 .psm1", "#", false, false},
 	{".sh .bash .zsh", "#", true, false},
@@ -65,45 +62,19 @@ func IsSource(name string) bool {
 
 // Definitions lists a file's functions and types, each before those that it holds.
 func Definitions(name, source string) []Definition {
-	if path.Ext(name) == ".go" {
-		if definitions, err := goDefinitions(source); err == nil {
-			return definitions
-		}
-	}
 	l, isCode := languageOf(name, source)
 	if !isCode {
 		return nil
 	}
-	return l.definitions(rowsOf(l.blank(source)))
+	code := strings.Split(l.blank(source), "\n")
+	definitions, lines := l.definitions(rowsOf(code)), strings.Split(source, "\n")
+	for i := range definitions {
+		// A line that has text but no code is a comment.
+		for above := definitions[i].First - 2; above >= 0 && isBlank(code[above]) && !isBlank(lines[above]); above-- {
+			definitions[i].First--
+		}
+	}
+	return definitions
 }
 
-func goDefinitions(source string) ([]Definition, error) {
-	positions := token.NewFileSet()
-	file, err := parser.ParseFile(positions, "", source, parser.ParseComments|parser.SkipObjectResolution)
-	if err != nil {
-		return nil, err
-	}
-	// Positions are unadjusted, since a //line comment gives positions in another file.
-	line := func(p token.Pos) int { return positions.PositionFor(p, false).Line }
-	var definitions []Definition
-	ast.Inspect(file, func(node ast.Node) bool {
-		var d Definition
-		var comment *ast.CommentGroup
-		switch node := node.(type) {
-		case *ast.FuncDecl:
-			d.Name, comment = node.Name.Name, node.Doc
-		case *ast.TypeSpec:
-			d.Name, d.IsType = node.Name.Name, true
-		case *ast.FuncLit:
-		default:
-			return true
-		}
-		d.First, d.Head, d.Last = line(node.Pos()), line(node.Pos()), line(node.End())
-		if comment != nil {
-			d.First = line(comment.Pos())
-		}
-		definitions = append(definitions, d)
-		return true
-	})
-	return definitions, nil
-}
+func isBlank(line string) bool { return strings.TrimSpace(line) == "" }

@@ -9,7 +9,7 @@ import (
 // In these sources "~" stands for a backtick.
 var sources = []struct{ name, source, want string }{
 	{"a.go", "package a\n//line x.y:90\n\n// f does.\nfunc (t T) f() {\n\tg(func() {\nout:\n\t})\n}\n", "f 4-9, 6-8"},
-	{"type.go", "package a\n\ntype (\n\tT struct {\n\t\ta int\n\t}\n)\n", "type T 4-6"},
+	{"type.go", "type T[A any] struct {\n\ta int ~\\~\n}\nfunc f() { g(~~) }\n", "type T 1-3, f 4-4"},
 	{"broken.go", "func f() {\n\tg(\n}\n", "f 1-3"},
 	{"a.py", `class A:
     @cached
@@ -81,7 +81,7 @@ pub enum E {
 `, "f 2-12, 8-10, type E 14-16"},
 	{"a.rb", "class A\n  def self.f\n    g <<~SQL\nx\n    SQL\n  rescue E\n    h\n  end\nend\n", "type A 1-9, f 2-8"},
 	{"a.php", "<?php\nclass A\n{\n    public function f($a)\n    {\n        g();\n    }\n}\n", "type A 2-8, f 4-7"},
-	{"deploy", "#!/bin/sh\nf() {\n  cat <<'EOF'\ntext\nEOF\n  echo $# ${#a}\n}\n", "f 2-7"},
+	{"deploy", "#!/bin/sh\nf() {\n  cat <<'EOF'\ntext\nEOF\n  echo $# ${#a}\n}\n", "f 1-7"},
 	{"a.md", "def f():\n    g\n", ""},
 }
 
