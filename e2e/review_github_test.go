@@ -147,3 +147,25 @@ func TestReviewOfAFolderOfAPullRequest(t *testing.T) {
 		t.Errorf("comments: %v", w.hub.Comments)
 	}
 }
+
+// The fixtures are the second release's posts, after a reply that it took for a dismissal and this release would not.
+func TestAPullRequestReviewedByTheSecondRelease(t *testing.T) {
+	t.Parallel()
+	w := newReviewWorkflow(t, false, "tax.go", "tax()\n")
+	useEngine(w.Bed, "api")
+	w.hub.Writers = []string{"boss"}
+	summary := w.hub.Say(githubtest.Bot, readFile(t, "testdata/second-release/summary.md"))
+	thread := w.hub.Reply(0, githubtest.Bot, readFile(t, "testdata/second-release/thread.md"))
+	thread.InReplyTo = nil
+	w.hub.Reply(thread.GetID(), "boss", "This is intentional.")
+
+	w.Say(rt.Answer(reviewBug()))
+	for range 2 {
+		reviewEnds(t, w.Run("", "review", "--post", "--fail-on", "high"), 3)
+		wantIn(t, summary.GetBody(), "1 finding (1 high); 1 dismissed", "[Tax is charged twice]", "07cee986. By boss.")
+		wantIn(t, thread.GetBody(), "**Dismissed.** By boss.")
+	}
+	if len(w.hub.Comments) != 1 || len(w.hub.Inline) != 3 {
+		t.Errorf("comments: %v\ninline: %v", w.hub.Comments, w.hub.Inline)
+	}
+}

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -16,109 +18,142 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/review/report"
 )
 
-type reviewOptions struct {
-	change.Selection
-	review.Options
-	diff    string
-	pr      int
-	post    bool
-	failOn  finding.Severity
-	format  string
-	dryRun  bool
-	dismiss []string
+var reviewFormats = []string{"text", "markdown", "json", "sarif", "codequality"}
 
-	site     forge.Site
+// A reviewRun is one run of the review command.
+type reviewRun struct {
+	*app
+	review.Task
+	change.Selection
+	diff, format              string
+	pr                        int
+	dryRun, quiet             bool
+	failOn                    finding.Severity
+	dismiss, undismiss, apply []string
+
 	workflow forge.Workflow
+	service  *backend
+	reviewer review.Reviewer
+	pull     forge.Forge // nil for local work
+	memory   forge.Memory
+	printed  bool // a report has gone to stdout
 }
 
 func newReviewCommand(a *app) *cobra.Command {
-	var (
-		opts             reviewOptions
-		failOn           string
-		asJSON, noVerify bool
-	)
+	r := &reviewRun{app: a}
+	var asJSON, noVerify bool
 	cmd := &cobra.Command{
 		Use:   "review [PATH...]",
 		Short: "Have Gemini review uncommitted work, a branch, a patch or a pull request",
-		Long: "Have Gemini review a change: by default everything uncommitted, or in GitHub Actions the event's pull request.\n" +
-			"Only what has changed since the last review of the same work is sent.\n\n" +
-			"The exit code is 3 if a finding reached --fail-on, and otherwise 1 if the review failed or is incomplete.",
+		Long: `Have Gemini review a change: by default everything uncommitted, or in a workflow
+the event's pull request. Only what is new since the last review is sent.
+
+The exit code is 3 if a finding reached --fail-on, and otherwise 1 if the review
+failed or is incomplete. Any id may be shortened to a unique prefix.`,
 		Example: `  gemini-consult review
   gemini-consult review --staged --fail-on high
-  gemini-consult review --base main --format sarif src/
+  gemini-consult review --base main --uncommitted src/
+  gemini-consult review --apply 07ce
   git show | gemini-consult review --diff -
   GITHUB_TOKEN=$(gh auth token) gemini-consult review --pr 42 --post`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			opts.Paths, opts.Verify = args, !noVerify
+			r.Paths, r.Verify = args, !noVerify
 			if asJSON {
-				opts.format = "json"
+				r.format = "json"
 			}
-			if err := opts.complete(cmd, failOn); err != nil {
-				return reviewFailed(a, opts, "", err)
+			err := r.check(cmd)
+			if err == nil {
+				err = r.run(cmd.Context())
 			}
-			err := runReview(cmd.Context(), a, opts)
-			if failure := fault.From(err); failure != nil && report.Inert(failure.Message) != failure.Message {
-				failure.Message = report.Inert(failure.Message) // it may name a pull request's files
-				return failure
+			if err == nil {
+				return nil
 			}
-			return err
+			if r.format == "json" && !r.printed { // A program that waits for JSON gets it after any failure.
+				result := report.NotRun("")
+				result.Root, result.Error = r.Policy.Root, fault.From(err)
+				err = errors.Join(err, r.print(result))
+			}
+			return inert(err)
 		},
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&opts.Staged, "staged", false, "review what is staged")
-	flags.StringVar(&opts.Base, "base", "", "review the commits since this branch left `ref`")
-	flags.StringVar(&opts.diff, "diff", "", "review the patch in this `file`; - is stdin")
-	flags.IntVar(&opts.pr, "pr", 0, "review the pull request with this `number`; 0 is the workflow event's")
-	flags.BoolVar(&opts.post, "post", false, "post the review to the pull request")
-	flags.StringVar(&failOn, "fail-on", "", "exit 3 for a finding of this `severity` or worse: critical, high, medium or low")
-	flags.StringVar(&opts.format, "format", "text", "the output's `format`: "+strings.Join(reviewFormats(), ", "))
+	flags.BoolVar(&r.Staged, "staged", false, "review what is staged")
+	flags.StringVar(&r.Base, "base", "", "review the commits since this branch left `ref`")
+	flags.BoolVar(&r.Uncommitted, "uncommitted", false, "with --base, review uncommitted work too")
+	flags.StringVar(&r.diff, "diff", "", "review the patch in this `file`; - is stdin")
+	flags.IntVar(&r.pr, "pr", 0, "review the pull request with this `number`; 0 is the workflow event's")
+	flags.BoolVar(&r.Posts, "post", false, "post the review to the pull request")
+	flags.StringVar((*string)(&r.failOn), "fail-on", "",
+		"exit 3 for a finding of this `severity` or worse: critical, high, medium or low")
+	flags.StringVar(&r.format, "format", "text", "the output's `format`: "+strings.Join(reviewFormats, ", "))
 	flags.BoolVar(&asJSON, "json", false, "short for --format json")
-	flags.StringVar(&opts.Focus, "focus", "", "`text` that says what to look at most")
-	flags.StringSliceVarP(&opts.Models, "model", "m", nil, "flash, pro, or another `model`; or 2 to 5, with commas between")
-	flags.StringVar(&opts.Thinking, "thinking", "", "the `effort`: "+strings.Join(llm.Efforts(), ", "))
-	flags.BoolVar(&opts.Full, "full", false, "start over: review every file, and keep only the dismissals")
+	flags.BoolVarP(&r.quiet, "quiet", "q", false, "print only one line if the review passes")
+	flags.StringVar(&r.Focus, "focus", "", "`text` that says what to look at most")
+	flags.StringSliceVarP(&r.Models, "model", "m", nil, "flash, pro, or another `model`; or 2 to 5, with commas")
+	flags.StringVar(&r.Thinking, "thinking", "", "the `effort`: "+strings.Join(llm.Efforts(), ", "))
+	flags.BoolVar(&r.Full, "full", false, "start over: review every file, and keep only the dismissals")
 	flags.BoolVar(&noVerify, "no-verify", false, "make no second call to check the findings")
-	flags.BoolVar(&opts.dryRun, "dry-run", false, "print what would be sent, and send nothing")
-	flags.StringSliceVar(&opts.dismiss, "dismiss", nil, "dismiss the finding of a local review that has this `id`, and review nothing")
+	flags.BoolVar(&r.dryRun, "dry-run", false, "print what would be sent or applied, and do neither")
+	flags.StringSliceVar(&r.apply, "apply", nil, "apply the suggestion of the finding with this `id`")
+	flags.StringSliceVar(&r.dismiss, "dismiss", nil, "dismiss the local finding with this `id`")
+	flags.StringSliceVar(&r.undismiss, "undismiss", nil, "take back the dismissal of this `id`")
 	cmd.MarkFlagsMutuallyExclusive("json", "format")
 	return cmd
 }
 
-func reviewFormats() []string { return []string{"text", "markdown", "json", "sarif", "codequality"} }
+// inert keeps an error from issuing a workflow command, since it may name a pull request's files.
+func inert(err error) error {
+	if failure := fault.From(err); report.Inert(failure.Message) != failure.Message {
+		return fault.New(failure.Kind, report.Inert(failure.Message), failure.Hint)
+	}
+	return err
+}
 
-// complete checks the flags, and takes a workflow's pull request if they select nothing else.
-func (o *reviewOptions) complete(cmd *cobra.Command, failOn string) (err error) {
-	given := cmd.Flags().Changed
-	if failOn != "" {
-		if o.failOn, err = finding.ParseSeverity(failOn); err != nil {
+// acts reports whether the command acts on stored findings, and so reviews nothing.
+func (r *reviewRun) acts() bool { return len(r.dismiss)+len(r.undismiss)+len(r.apply) > 0 }
+
+// check checks the flags, and takes a workflow's pull request if they select nothing else.
+func (r *reviewRun) check(cmd *cobra.Command) (err error) {
+	if r.failOn != "" {
+		if r.failOn, err = finding.ParseSeverity(string(r.failOn)); err != nil {
 			return usageError(cmd, "--fail-on: %v", err)
 		}
 	}
-	o.site = forge.FromEnv(os.Getenv)
-	sources := slices.DeleteFunc([]string{"staged", "base", "diff", "pr"}, func(flag string) bool { return !given(flag) })
-	local := len(o.dismiss) > 0 || o.Staged || o.Base != "" || o.diff != ""
-	if o.workflow, err = forge.ReadWorkflow(os.Getenv); err != nil && !local {
+	given := func(flags ...string) []string {
+		return slices.DeleteFunc(flags, func(flag string) bool { return !cmd.Flags().Changed(flag) })
+	}
+	local := r.acts() || r.Staged || r.Uncommitted || r.Base != "" || r.diff != ""
+	if r.workflow, err = forge.ReadWorkflow(os.Getenv); err != nil && !local {
 		return err
 	}
-	if !local && o.pr == 0 {
-		o.pr = o.workflow.Number
+	if !local {
+		r.pr = cmp.Or(r.pr, r.workflow.Number)
+	}
+	r.workflow.MergeQueue = r.workflow.MergeQueue && !local && r.pr == 0
+	for _, exclusive := range [][]string{
+		{"staged", "base", "diff", "pr"},
+		{"staged", "uncommitted", "diff", "pr"},
+		{"apply", "dismiss", "undismiss", "pr"},
+		{"dismiss", "undismiss", "dry-run"},
+	} {
+		if both := given(exclusive...); len(both) > 1 {
+			return usageError(cmd, "--%s does not go with --%s", both[0], both[1])
+		}
+	}
+	for _, flag := range given("base", "diff", "apply", "dismiss", "undismiss") {
+		if strings.Trim(cmd.Flag(flag).Value.String(), "[]") == "" { // as from an unset variable
+			return usageError(cmd, "--%s is empty", flag)
+		}
 	}
 	switch {
-	case len(sources) > 1:
-		return usageError(cmd, "--%s and --%s select different changes", sources[0], sources[1])
-	case !slices.Contains(reviewFormats(), o.format):
-		return usageError(cmd, "--format is one of %s, not %q", strings.Join(reviewFormats(), ", "), o.format)
-	case len(o.dismiss) > 0 && (given("pr") || o.post || o.dryRun):
-		return usageError(cmd, "--dismiss is for local reviews, and does not go with --pr, --post or --dry-run")
-	case given("base") && o.Base == "", given("diff") && o.diff == "": // as from an unset variable
-		return usageError(cmd, "--base or --diff is empty")
-	case o.diff != "" && len(o.Paths) > 0:
-		return usageError(cmd, "paths cannot narrow a --diff")
-	case o.post && local:
-		return usageError(cmd, "--post is for a pull request, and does not go with --staged, --base or --diff")
-	case o.pr < 0, o.pr == 0 && (o.post || given("pr")) && !o.workflow.MergeQueue:
+	case !slices.Contains(reviewFormats, r.format):
+		return usageError(cmd, "--format is one of %s, not %q", strings.Join(reviewFormats, ", "), r.format)
+	case len(r.Paths) > 0 && (r.diff != "" || r.acts()):
+		return usageError(cmd, "paths go neither with --diff nor with ids; put commas between ids")
+	case r.Posts && local:
+		return usageError(cmd, "--post is for a pull request, not for local work")
+	case r.pr < 0, r.pr == 0 && (r.Posts || cmd.Flags().Changed("pr")) && !r.workflow.MergeQueue:
 		return usageError(cmd, "there is no pull request: give its number with --pr, or run on a pull_request event")
 	}
-	o.workflow.MergeQueue = o.workflow.MergeQueue && !local && o.pr == 0
 	return nil
 }

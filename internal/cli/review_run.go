@@ -19,166 +19,141 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
-func runReview(ctx context.Context, a *app, opts reviewOptions) error {
+func (r *reviewRun) run(ctx context.Context) error {
+	defer r.close()
 	switch {
-	case len(opts.dismiss) > 0:
-		return dismissFindings(ctx, a, opts)
-	case opts.workflow.MergeQueue:
-		result := report.NotRun("There is nothing to review in a merge queue: each pull request was reviewed before it joined.")
-		result.Incomplete = false
-		return skipReview(a, opts, result)
-	case opts.workflow.NoSecrets && !opts.dryRun && lacksKey(ctx, a, opts):
-		return skipReview(a, opts, report.NotRun("The review was skipped: there is no key, as GitHub gives no secrets to a fork's or Dependabot's run."))
-	case opts.post && !a.demo && !opts.dryRun:
-		if err := opts.site.CheckToken(); err != nil {
-			return reviewFailed(a, opts, "", err)
-		}
+	case r.acts():
+		return r.act(ctx)
+	case r.workflow.MergeQueue:
+		result := report.New()
+		result.Summary = "There is nothing to review in a merge queue: each pull request was reviewed before it joined."
+		return r.skip(result)
+	case r.workflow.NoSecrets && !r.dryRun && r.lacksKey(ctx):
+		return r.skip(report.NotRun("The review was skipped: a fork's or Dependabot's run is given no key."))
 	}
 
-	progress, stop := a.spinner("Reading the change")
+	var stop func()
+	r.Progress, stop = r.spinner("Reading the change")
 	defer stop()
-	var source reviewSource
-	defer source.close()
-	if err := source.open(ctx, a, opts); err != nil {
-		stop()
-		return reviewFailed(a, opts, source.root, err)
+	if err := r.readChange(ctx); err != nil {
+		return err
 	}
-	source.Progress, source.Redactor = progress, source.service.redactor
-	reviewer := review.Reviewer{Service: source.service.Service, Terminal: true}
-	if opts.dryRun {
+	if r.dryRun {
 		stop()
-		return previewReview(ctx, a, reviewer, source.Task, opts)
+		return r.preview(ctx)
 	}
 	// In CI a missing key is to show at once, not with the first change that needs it.
-	if failure := reviewer.Health(ctx, source.Policy, opts.Models); failure != nil && (!source.Change.Empty() || opts.workflow.Running) {
-		stop()
-		return reviewFailed(a, opts, source.root, failure)
+	if r.workflow.Running || !r.Change.Empty() {
+		if failure := r.reviewer.Health(ctx, r.Policy, r.Models); failure != nil {
+			return failure
+		}
 	}
-	result, failure := reviewer.Run(ctx, source.Task)
+	result, failure := r.reviewer.Run(ctx, r.Task)
 	stop()
-	a.notes(source.service.settings.Remarks...)
+	r.notes(r.service.settings.Remarks...)
 	if result == nil {
-		return reviewFailed(a, opts, source.root, failure)
-	}
-	source.memory.Complete(result)
-	result.Comments = source.Policy.ReviewComments.Value
-	if a.demo {
-		result.ID = "" // nothing was stored
-	}
-	return finishReview(ctx, a, opts, source.pull, result, failure)
-}
-
-// finishReview posts and prints the report, and chooses the exit code.
-func finishReview(ctx context.Context, a *app, opts reviewOptions, pull forge.Forge, result *report.Report, failure error) error {
-	// People get the report before the wait for posting. JSON comes after, since it holds any error.
-	if opts.format != "json" {
-		failure = errors.Join(failure, printReport(a, result, opts.format))
-		noteReuse(a, result)
-	}
-	if opts.post {
-		failure = errors.Join(failure, postReport(ctx, a, opts, pull, result))
-	}
-	if opts.format == "json" {
-		result.Error = fault.From(failure)
-		failure = errors.Join(failure, printReport(a, result, opts.format))
-	}
-	if opts.failOn == "" || result.Reaching(opts.failOn) == 0 || ctx.Err() != nil {
 		return failure
 	}
-	if failure != nil { // the findings decide the exit code, so that a hook can tell them from a fault
-		a.exit(fault.New(fault.From(failure).Kind, report.Inert(failure.Error()), fault.From(failure).Hint))
+	r.memory.Complete(result)
+	result.Comments = r.Policy.ReviewComments.Value
+	if r.demo {
+		result.ID = "" // Nothing was stored.
 	}
-	a.notes(fmt.Sprintf("findings that reach --fail-on %s: %d", opts.failOn, result.Reaching(opts.failOn)))
-	if pull == nil {
-		a.notes("to dismiss one, run `gemini-consult review --dismiss ID`")
+	return r.finish(ctx, result, failure)
+}
+
+// finish prints and posts the report, and chooses the exit code.
+func (r *reviewRun) finish(ctx context.Context, result *report.Report, failure error) error {
+	failing := 0
+	if r.failOn != "" {
+		failing = result.Reaching(r.failOn)
 	}
+	// A clean pass of staged work through a gate is how a hook usually ends, so it needs no --quiet.
+	cleanHook := r.Staged && r.failOn != "" && len(result.Findings) == 0
+	oneLine := (r.quiet || cleanHook) && r.format == "text" && failing == 0 && failure == nil
+
+	// People get the report before the wait for posting. JSON comes after, since it holds any error.
+	if oneLine {
+		failure = r.printText(result.Verdict() + "\n")
+	} else if r.format != "json" {
+		failure = errors.Join(failure, r.print(result))
+		r.noteNextSteps(result)
+	}
+	if r.Posts {
+		failure = errors.Join(failure, r.publish(ctx, result))
+	}
+	if r.format == "json" {
+		result.Error = fault.From(failure)
+		failure = errors.Join(failure, r.print(result))
+	} else if !oneLine {
+		defer r.footer(result.Model, result.Elapsed, result.Usage, result.ID)
+	}
+	if failing == 0 || ctx.Err() != nil {
+		return failure
+	}
+	if failure != nil { // The findings decide the exit code, so that a hook can tell them from a fault.
+		r.exit(inert(failure))
+	}
+	r.notes(fmt.Sprintf("findings that reach --fail-on %s: %d", r.failOn, failing))
 	return exitError(exitFindings)
 }
 
-func noteReuse(a *app, result *report.Report) {
+func (r *reviewRun) noteNextSteps(result *report.Report) {
 	if result.Unchanged > 0 {
-		a.notes(fmt.Sprintf("%s had not changed since the last review, and cost nothing; --full starts over", text.Plural(result.Unchanged, "file")))
+		r.notes(text.Plural(result.Unchanged, "file") + " had not changed since the last review; --full starts over")
 	}
-	if result.ID != "" && len(result.Findings) > 0 && os.Getenv("CI") == "" {
-		a.notes("to ask about this review, run `gemini-consult ask --branch-from " + result.ID + " QUESTION`")
+	if result.ID != "" && len(result.Findings) > 0 && r.pull == nil && os.Getenv("CI") == "" {
+		r.notes("next, try `review --apply ID`, `review --dismiss ID` or `ask -c QUESTION`")
 	}
 }
 
 // lacksKey reports that the models cannot be asked for want of a credential. It reads nothing of the pull request.
-func lacksKey(ctx context.Context, a *app, opts reviewOptions) bool {
-	b, err := a.open(openOptions{quiet: true, sources: config.Sources{ReplaceProjectFile: true}})
+func (r *reviewRun) lacksKey(ctx context.Context) bool {
+	b, err := r.open(openOptions{quiet: true, sources: config.Sources{ReplaceProjectFile: true}})
 	if err != nil {
 		return false
 	}
 	defer b.Close()
 	_, noGemini := gemini.FindCredential(os.Getenv)
-	model := cmp.Or(cmp.Or(opts.Models...), b.settings.Model.Value)
+	model := cmp.Or(cmp.Or(r.Models...), b.settings.Model.Value)
 	if llm.Provider(model) == "" {
-		return noGemini != nil && !a.demo
+		return noGemini != nil && !r.demo
 	}
 	failure := b.Health(ctx, workspace.Policy{Settings: b.settings}, model)
 	return failure != nil && failure.Kind == fault.NoCredential
 }
 
-func skipReview(a *app, opts reviewOptions, result *report.Report) error {
-	if opts.format != "text" {
-		a.notes(result.Summary)
+func (r *reviewRun) skip(result *report.Report) error {
+	if r.format != "text" {
+		r.notes(result.Summary)
 	}
-	return errors.Join(printReport(a, result, opts.format), opts.workflow.Summarize(result.Summary))
+	return errors.Join(r.print(result), r.workflow.Summarize(result.Summary))
 }
 
-// reviewFailed returns err, and first prints it as a report if a program waits for JSON.
-func reviewFailed(a *app, opts reviewOptions, root string, err error) error {
-	if opts.format != "json" {
+func (r *reviewRun) preview(ctx context.Context) error {
+	requests, err := r.reviewer.Preview(ctx, r.Task)
+	if err != nil {
 		return err
 	}
-	result := report.NotRun("")
-	result.Root, result.Error = root, fault.From(err)
-	return errors.Join(err, printReport(a, result, opts.format))
-}
-
-func dismissFindings(ctx context.Context, a *app, opts reviewOptions) error {
-	b, err := a.open(openOptions{})
-	if err != nil {
-		return reviewFailed(a, opts, "", err)
-	}
-	defer b.Close()
-	result := report.NotRun("Dismissed.")
-	result.Root, result.Incomplete = b.root, false
-	for _, id := range opts.dismiss {
-		found, err := review.Reviewer{Service: b.Service}.Dismiss(ctx, id)
-		if err != nil {
-			return reviewFailed(a, opts, b.root, err)
-		}
-		result.Dismissed = append(result.Dismissed, found)
-	}
-	result.Summary = text.Plural(len(result.Dismissed), "finding") + " will not count again."
-	return printReport(a, result, opts.format)
-}
-
-func previewReview(ctx context.Context, a *app, reviewer review.Reviewer, task review.Task, opts reviewOptions) error {
-	requests, err := reviewer.Preview(ctx, task)
-	if err != nil {
-		return reviewFailed(a, opts, task.Policy.Root, err)
-	}
-	if opts.format == "json" {
-		return a.printJSON(struct {
+	if r.format == "json" {
+		return r.printJSON(struct {
 			Root     string           `json:"root"`
 			Requests []review.Request `json:"requests"`
-		}{task.Policy.Root, requests})
+		}{r.Policy.Root, requests})
 	}
 	for i, request := range requests {
-		if err := a.printText(report.Inert(fmt.Sprintf("--- request %d of %d, to %s ---\n%s\n", i+1, len(requests), request.Model, request.Prompt))); err != nil {
+		heading := fmt.Sprintf("--- request %d of %d, to %s ---\n", i+1, len(requests), request.Model)
+		if err := r.printText(report.Inert(heading + text.Plain(request.Prompt) + "\n")); err != nil {
 			return err
 		}
 	}
-	a.notes(fmt.Sprintf("nothing was sent; the review would search for findings in %s", text.Plural(len(requests), "request")))
+	r.notes("nothing was sent; the review would search for findings in " + text.Plural(len(requests), "request"))
 	return nil
 }
 
-func printReport(a *app, result *report.Report, format string) (err error) {
+func (r *reviewRun) print(result *report.Report) (err error) {
 	var output string
-	switch format {
+	switch r.format {
 	case "markdown":
 		output = report.Inert(result.Markdown(nil, 0))
 	case "json":
@@ -188,38 +163,42 @@ func printReport(a *app, result *report.Report, format string) (err error) {
 	case "codequality":
 		output, err = result.CodeQuality()
 	default:
-		renderer := newRenderer(a.stdout)
+		renderer := newRenderer(r.stdout)
 		result.Width = renderer.Width
 		output = result.Text(renderer.Colour && renderer.Width > 0)
 	}
-	if err == nil {
-		_, err = io.WriteString(a.stdout, output)
+	if err != nil {
+		return err
 	}
+	r.printed = true
+	_, err = io.WriteString(r.stdout, output)
 	return err
 }
 
-// postReport falls back, in a workflow, to the job summary and annotations. A
+// publish falls back, in a workflow, to the job summary and annotations. A
 // token that may not write is then no error: it is what every fork gets.
-func postReport(ctx context.Context, a *app, opts reviewOptions, pull forge.Forge, result *report.Report) error {
-	if a.demo {
-		a.notes("This is a demo, so nothing was posted.")
+func (r *reviewRun) publish(ctx context.Context, result *report.Report) error {
+	if r.demo {
+		r.notes("This is a demo, so nothing was posted.")
 		return nil
 	}
-	done, err := pull.Publish(ctx, result)
+	printed := len(result.Notes)
+	done, err := r.pull.Publish(ctx, result)
 	if err == nil {
-		a.notes(done)
+		r.notes(result.Notes[printed:]...)
+		r.notes(done)
 	}
-	if err == nil || ctx.Err() != nil || !opts.workflow.Running {
+	if err == nil || ctx.Err() != nil || !r.workflow.Running {
 		return err
 	}
 	// A workflow reads annotations from either stream, and they must not spoil a document.
-	log := a.stderr
-	if opts.format == "text" {
-		log = a.stdout
+	log := r.stderr
+	if r.format == "text" {
+		log = r.stdout
 	}
-	if failed := opts.workflow.Show(result, log); failed != nil || !forge.Denied(err) {
+	if failed := r.workflow.Show(result, log); failed != nil || !forge.Denied(err) {
 		return errors.Join(err, failed)
 	}
-	a.notes("The token may not write to the pull request, so the review is in the job summary and annotations.")
+	r.notes("The token may not write to the pull request, so the review is in the job summary and annotations.")
 	return nil
 }

@@ -4,83 +4,80 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/forge"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/review"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
-// A reviewSource is the change that the flags select, and the service that is to review it.
-type reviewSource struct {
-	review.Task
-	pull    forge.Forge // nil for local work
-	service *backend
-	root    string
-	memory  forge.Memory
-}
-
-func (s *reviewSource) close() {
-	if s.service != nil {
-		s.service.Close()
+func (r *reviewRun) close() {
+	if r.service != nil {
+		r.service.Close()
 	}
-	if s.pull != nil {
-		s.pull.Close()
+	if r.pull != nil {
+		r.pull.Close()
 	}
 }
 
-// open reads the change. The caller closes the source, even after an error.
-func (s *reviewSource) open(ctx context.Context, a *app, opts reviewOptions) (err error) {
-	s.Options, s.Posts = opts.Options, opts.post
-	if s.root, err = a.project(); err != nil {
+// openService opens the backend, and loads the policy for the project.
+func (r *reviewRun) openService(ctx context.Context, sources config.Sources) (err error) {
+	if r.service, err = r.open(openOptions{quiet: true, sources: sources}); err != nil {
 		return err
 	}
-	if opts.pr != 0 {
-		return s.openPullRequest(ctx, a, opts)
-	}
-	if s.service, err = a.open(openOptions{quiet: true}); err != nil {
-		return err
-	}
-	if s.Policy, err = s.service.workspace.Policy(ctx, workspace.Where{}); err != nil {
-		return err
-	}
-	s.root = s.Policy.Root
-	if opts.diff != "" && s.root != "" {
-		if s.Change, err = readPatch(ctx, a, s.root, opts.diff); err == nil {
-			s.Subject = review.PatchSubject(s.Change)
-		}
-		return err
-	}
-	opts.Paths = fromRoot(s.root, opts.Paths)
-	return s.SelectLocal(ctx, opts.Selection)
+	r.reviewer, r.Redactor = review.Reviewer{Service: r.service.Service, Terminal: true}, r.service.redactor
+	r.Policy, err = r.service.workspace.Policy(ctx, workspace.Where{})
+	return err
 }
 
-// openPullRequest takes the project's settings from the base, since the pull request is not trusted.
-func (s *reviewSource) openPullRequest(ctx context.Context, a *app, opts reviewOptions) (err error) {
-	if s.pull, err = opts.site.Open(ctx, s.root, opts.pr); err != nil {
+// readChange reads the change that the flags select. The caller closes the run, even after an error.
+func (r *reviewRun) readChange(ctx context.Context) (err error) {
+	if r.pr != 0 {
+		return r.readPullRequest(ctx)
+	}
+	if err := r.openService(ctx, config.Sources{}); err != nil {
 		return err
 	}
-	proposal, err := s.pull.Change(ctx, s.root, fromRoot(s.root, opts.Paths))
+	if r.diff == "" || r.Policy.Root == "" {
+		r.Paths = fromRoot(r.Policy.Root, r.Paths)
+		return r.SelectLocal(ctx, r.Selection)
+	}
+	if r.Change, err = readPatch(ctx, r.app, r.Policy.Root, r.diff); err != nil {
+		return err
+	}
+	r.Subject = review.PatchSubject(r.Change)
+	return nil
+}
+
+func (r *reviewRun) readPullRequest(ctx context.Context) error {
+	root, err := r.project()
 	if err != nil {
 		return err
 	}
-	if !a.demo { // The demo's script must not pass for the pull request's real review.
-		if s.memory, err = s.pull.Previous(ctx); err != nil {
+	defer func() { r.Policy.Root = root }()
+	site := forge.FromEnv(os.Getenv)
+	if err := site.CheckToken(); err != nil && r.Posts && !r.demo && !r.dryRun {
+		return err
+	}
+	if r.pull, err = site.Open(ctx, root, r.pr); err != nil {
+		return err
+	}
+	proposal, err := r.pull.Change(ctx, root, fromRoot(root, r.Paths))
+	if err != nil {
+		return err
+	}
+	if !r.demo { // The demo's script must not pass for the pull request's real review.
+		if r.memory, err = r.pull.Previous(ctx); err != nil {
 			return err
 		}
 	}
-	s.Change, s.Subject, s.Earlier = proposal.Change, proposal.Subject, s.memory.State
-	sources := config.Sources{ReplaceProjectFile: true, ProjectFile: proposal.Settings}
-	if s.service, err = a.open(openOptions{quiet: true, sources: sources}); err != nil {
-		return err
-	}
-	s.Policy, err = s.service.workspace.Policy(ctx, workspace.Where{})
-	s.Policy.Root = s.root
-	return err
+	r.Change, r.Subject, r.Earlier = proposal.Change, proposal.Subject, r.memory.State
+	return r.openService(ctx, config.Sources{ReplaceProjectFile: true, ProjectFile: proposal.Settings})
 }
 
 // readPatch can be interrupted while it waits on a pipe.
@@ -89,12 +86,14 @@ func readPatch(ctx context.Context, a *app, root, name string) (*change.Change, 
 	if name != "-" {
 		file, err := os.Open(name)
 		if err != nil {
-			return nil, &fault.Error{Kind: fault.NotFound, Message: "reading the diff: " + err.Error(), Hint: "give a patch file, or - for stdin; to compare with a branch, use --base"}
+			return nil, fault.New(fault.NotFound, "reading the diff: "+err.Error(),
+				"give a patch file, or - for stdin; to compare with a branch, use --base")
 		}
 		defer file.Close()
 		input = file
 	} else if _, ok := terminal(a.stdin); ok {
-		return nil, fault.Invalid("pipe one in: git diff | gemini-consult review --diff -", "--diff - needs a patch on stdin")
+		return nil, fault.Invalid("pipe one in: git diff | gemini-consult review --diff -",
+			"--diff - needs a patch on stdin")
 	}
 	var patch *change.Change
 	read := make(chan error, 1)
@@ -112,24 +111,18 @@ func readPatch(ctx context.Context, a *app, root, name string) (*change.Change, 
 }
 
 // fromRoot makes paths that were typed in a folder of the project relative to its root.
-func fromRoot(root string, paths []string) []string {
-	here, err := os.Getwd()
-	if err == nil {
-		here, err = filepath.EvalSymlinks(here)
-	}
-	if err == nil {
-		here, err = filepath.Rel(root, here)
-	}
-	if err != nil || !filepath.IsLocal(here) {
+func fromRoot(root string, typed []string) []string {
+	here, inProject := paths.Within(root, paths.Real("."))
+	if !inProject {
 		here = "."
 	}
-	rooted := slices.Clone(paths)
-	for i, path := range paths {
-		if below, err := filepath.Rel(root, path); err == nil && filepath.IsLocal(below) { // it is absolute
-			rooted[i] = filepath.ToSlash(below)
-		} else if !filepath.IsAbs(path) && !strings.HasPrefix(path, ":") { // ":" starts git's own syntax
-			rooted[i] = filepath.ToSlash(filepath.Join(here, path))
+	return text.Each(typed, func(name string) string {
+		if below, ok := paths.Within(root, name); ok { // The name is absolute.
+			return below
 		}
-	}
-	return rooted
+		if filepath.IsAbs(name) || strings.HasPrefix(name, ":") { // A colon starts git's own syntax.
+			return name
+		}
+		return filepath.ToSlash(filepath.Join(here, name))
+	})
 }

@@ -80,11 +80,11 @@ func (p *pullRequest) readCommands(ctx context.Context, m *Memory) (err error) {
 		}
 	}
 	for id, t := range p.threads {
-		if r := m.State.Find(id); r != nil && resolvers != nil && strings.HasSuffix(r.Reason, byResolving) {
-			m.State.Undismiss(id) // If the thread is still resolved, the command below dismisses it again.
-		}
 		login := resolvers[t.ID]
 		if login == "" {
+			if r := m.State.Find(id); r != nil && resolvers != nil && strings.HasSuffix(r.Reason, byResolving) {
+				m.State.Undismiss(id)
+			}
 			continue
 		}
 		// Besides those with write access, only the pull request's author can resolve a thread.
@@ -102,8 +102,9 @@ func (p *pullRequest) readCommands(ctx context.Context, m *Memory) (err error) {
 	return nil
 }
 
-// obey applies the commands to a state, and returns notes on those that it refused.
+// obey applies to each finding the last command that a writer gave for it, and returns notes on what it refused.
 func (m Memory) obey(state *finding.State) (notes []string) {
+	last := map[string]command{}
 	for _, c := range m.commands {
 		var ids []string
 		for _, prefix := range c.ids {
@@ -120,17 +121,22 @@ func (m Memory) obey(state *finding.State) (notes []string) {
 			ids = append(ids, c.thread)
 		}
 		for _, id := range ids {
-			switch r := state.Find(id); {
-			case r == nil:
-			case c.writer && c.undo:
-				state.Undismiss(id)
-			case r.Status != finding.Open:
-				r.Resolved = r.Resolved || c.writer
-			case c.writer:
-				state.Dismiss(r.Finding, c.reason)
-			default:
+			if c.writer {
+				last[id] = c
+			} else if r := state.Find(id); r != nil && r.Status == finding.Open {
 				notes = append(notes, c.by.User.Login+" is not known to have write access, and so cannot dismiss.")
 			}
+		}
+	}
+	for i, r := range state.Records {
+		switch c, given := last[r.ID]; {
+		case !given:
+		case c.undo:
+			state.Undismiss(r.ID)
+		case r.Status == finding.Fixed:
+			state.Records[i].Resolved = true // If the problem comes back, this command must not hide it.
+		case r.Status == finding.Open:
+			state.Dismiss(r.Finding, c.reason)
 		}
 	}
 	return notes

@@ -24,17 +24,8 @@ const (
 )
 
 // packState returns the state as a hidden line of about limit bytes at most, and the number of open or dismissed
-// findings that it had to leave out. Dismissals are left out last, since no later review could find them again.
+// findings that it had to leave out.
 func packState(state finding.State, limit int) (line string, lost int) {
-	var dismissed, others []finding.Record
-	for _, r := range state.Records {
-		if r.Status == finding.Dismissed {
-			dismissed = append(dismissed, r)
-		} else {
-			others = append(others, r)
-		}
-	}
-	state.Records = append(dismissed, others...)
 	lost = countLive(state)
 	for {
 		var packed bytes.Buffer

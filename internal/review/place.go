@@ -186,6 +186,7 @@ func putOn(found *finding.Finding, f *file, place finding.Place, lines change.Hu
 	found.Line, found.EndLine = lines[0].Number(s), lines[len(lines)-1].Number(s)
 	found.Quote = text.Plain(strings.TrimSuffix(lines.Text(), "\n"))
 	found.Identity = f.identity(s, lines[0])
+	found.Repeated = found.Suggestion != "" && strings.Count(slices.Concat(f.Hunks...).On(s).Text(), found.Quote) > 1
 }
 
 // identity names a line by its text and by how many like it come before.

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
@@ -36,4 +37,16 @@ func TestMakeFixtures(t *testing.T) {
 	save("store.db-wal", readFile(t, stores[0]+"-wal"))
 	toggles, _ := filepath.Glob(filepath.Join(b.State, "toggles", "*[0-9a-f]"))
 	save("toggle", readFile(t, toggles[0]))
+}
+
+func TestMakeFixturesOfAPullRequest(t *testing.T) {
+	w := newReviewWorkflow(t, false, "tax.go", "tax()\n")
+	useEngine(w.Bed, "api")
+	w.hub.Writers = []string{"boss"}
+	w.Say(rt.Answer(reviewBug(), rt.Bug("tax.go", 1, "tax()", "Tax is charged twice")))
+	reviewEnds(t, w.Run("", "review", "--post"), 0)
+	w.hub.Reply(w.hub.Inline[0].GetID(), "boss", "This is intentional.")
+	reviewEnds(t, w.Run("", "review", "--post"), 0)
+	w.Write(filepath.Join(os.Getenv("FIXTURES"), "summary.md"), w.hub.Comments[0].GetBody())
+	w.Write(filepath.Join(os.Getenv("FIXTURES"), "thread.md"), w.hub.Inline[0].GetBody())
 }

@@ -34,6 +34,8 @@ type Finding struct {
 
 	// Replaces is true when Suggestion can stand for the quoted lines as it is.
 	Replaces bool `json:"replaces,omitempty"`
+	// Repeated is true when there is a suggestion, and the quoted code is in the file more than once.
+	Repeated bool `json:"repeated,omitempty"`
 
 	Identity string `json:"-"` // tells the first quoted line from the others in its file
 	Formerly int    `json:"-"` // for deleted code, the line that it came after

@@ -32,7 +32,7 @@ var (
 // exception for code spans, so that it need not agree with a forge's parser on where they end.
 func breakMarkup(content string) string {
 	return autolink.ReplaceAllStringFunc(markupBreaker.Replace(content), func(match string) string {
-		return match[:1] + zeroWidth + match[1:]
+		return match[:len(match)-1] + zeroWidth + match[len(match)-1:]
 	})
 }
 

@@ -104,7 +104,7 @@ func (p *page) entries(findings []finding.Finding, explain bool) []string {
 			lines = append(lines, strings.TrimSpace("- "+title+" at "+place+". "+escapeLine(f.Reason))+"\n")
 			continue
 		}
-		section := fmt.Sprintf("\n### %s: %s\n\n%s\n", f.Severity, escapeLine(f.Title), place)
+		section := fmt.Sprintf("\n#### %s: %s\n\n%s\n", f.Severity, escapeLine(f.Title), place)
 		if f.Quote != "" {
 			section += "\n" + fenced("", text.Clip(f.Quote, quoteBytes))
 		}
@@ -143,7 +143,7 @@ func explanation(f finding.Finding, clickable bool) (out string) {
 // Outcome says in a line why a finding no longer counts. It is empty while the finding is open.
 func Outcome(r finding.Record) string {
 	label := map[finding.Status]string{
-		finding.Fixed: "Fixed", finding.Dismissed: "Dismissed",
+		finding.Fixed: "Fixed", finding.Dismissed: "Dismissed", finding.Duplicate: "Merged into another finding",
 		finding.Refuted: "Withdrawn", finding.Older: "Older than this change",
 	}[r.Status]
 	if label == "" {
