@@ -17,7 +17,8 @@ func TestMain(m *testing.M) {
 
 func FuzzPatch(f *testing.F) {
 	f.Add("diff --git x y x y\n--- x y\n+++ x y\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n", "a\nc\nd\n")
-	f.Add("diff --git a/x b/y\nrename from x\nrename to y\n--- a/x\n+++ b/y\n@@ -2,0 +3 @@\n+c\n@@ -9 +9,0 @@\n-d\n", "a\nb\nc\n")
+	f.Add("diff --git a/x b/y\nrename from x\nrename to y\n--- a/x\n+++ b/y\n@@ -2,0 +3 @@\n+c\n@@ -9 +9,0 @@\n-d\n",
+		"a\nb\nc\n")
 	f.Add("--- a/n.ipynb\n+++ b/n.ipynb\n@@ -1 +1 @@\n-{\"cells\":[]}\n+{\"cells\":[{\"source\":1}]}\n", "")
 	f.Fuzz(func(t *testing.T, patch, content string) {
 		files, _, _ := parseForeign(patch)
@@ -34,7 +35,8 @@ func FuzzPatch(f *testing.F) {
 }
 
 func TestAPatchOfTooManyLinesIsRefusedUnparsed(t *testing.T) {
-	if _, _, err := parse(strings.Repeat("+\n", maxPatchLines+1)); err == nil || !strings.Contains(err.Error(), "2 million lines") {
+	_, _, err := parse(strings.Repeat("+\n", maxPatchLines+1))
+	if err == nil || !strings.Contains(err.Error(), "2 million lines") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -219,7 +219,8 @@ func (h Hunk) within(lines []string) Hunk {
 	old, next := 1, 1
 	fill := func(until int) {
 		for ; next < until && next <= len(lines); old, next = old+1, next+1 {
-			whole = append(whole, Line{Old: old, New: next, Text: lineText(lines[next-1]), Lossy: !utf8.ValidString(lines[next-1])})
+			raw := lines[next-1]
+			whole = append(whole, Line{Old: old, New: next, Text: lineText(raw), Lossy: !utf8.ValidString(raw)})
 		}
 	}
 	for _, l := range h {

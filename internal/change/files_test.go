@@ -71,7 +71,8 @@ func TestOnlyWhatMayBeSentLeavesThePackage(t *testing.T) {
 			}
 			got = append(got, fmt.Sprintf("%s %q %d", f.Path, f.Withheld, len(f.Secrets)))
 		}
-		want := []string{`.env "credential file" 1`, `a.go "" 1`, `a.pdf "" 0`, `moved.md "ignored by .geminiignore (as private/a.md)" 0`}
+		want := []string{`.env "credential file" 1`, `a.go "" 1`, `a.pdf "" 0`,
+			`moved.md "ignored by .geminiignore (as private/a.md)" 0`}
 		if !slices.Equal(got, want) {
 			t.Errorf("got %q", got)
 		}

@@ -26,18 +26,19 @@ type Selection struct {
 }
 
 func badDiff(message, hint string) error {
-	return &fault.Error{Kind: fault.BadDiff, Message: message, Hint: hint}
+	return fault.New(fault.BadDiff, message, hint)
 }
 
 func tooLarge(message string) error {
-	return &fault.Error{Kind: fault.TooLarge, Message: message, Hint: "review a few paths at a time, or list bulky files in .geminiignore"}
+	return fault.New(fault.TooLarge, message, "review a few paths at a time, or list bulky files in .geminiignore")
 }
 
 // Local returns work in the repository that holds root.
 func Local(ctx context.Context, root string, s Selection) (*Change, error) {
 	top, inGit := git.TopLevel(root)
 	if !inGit {
-		return nil, badDiff(root+" is not in a git repository", "run this in a repository, or give a patch with review --diff FILE")
+		return nil, badDiff(root+" is not in a git repository",
+			"run this in a repository, or give a patch with review --diff FILE")
 	}
 	if s.Staged && (s.Base != "" || s.Uncommitted) {
 		return nil, fault.Invalid("give only one of them", "staged selects a different change from base or uncommitted")
@@ -96,7 +97,9 @@ func (c *Change) noteOtherWorktrees(ctx context.Context, top string) {
 	others := slices.DeleteFunc(git.Worktrees(top), func(dir string) bool { return dir == top })
 	for _, dir := range others[:min(len(others), maxLooks)] {
 		if modified, _ := git.Modified(ctx, dir); modified { // one that git cannot read has nothing to review
-			c.Notes = append(c.Notes, fmt.Sprintf("The worktree %s has uncommitted work; review there, or name it as the root.", text.Printable(dir)))
+			c.Notes = append(c.Notes,
+				fmt.Sprintf("The worktree %s has uncommitted work; review there, or name it as the root.",
+					text.Printable(dir)))
 		}
 	}
 }
@@ -141,7 +144,8 @@ type Proposal struct {
 // Proposed returns a change whose author is not trusted: guidance, ignore rules
 // and generated-file marks all come from its base.
 func Proposed(ctx context.Context, p Proposal, paths []string) (*Change, error) {
-	c := &Change{Root: p.Dir, Folder: p.Folder, To: p.Head, Base: p.Base, GuidanceRev: p.Base, Description: p.Description}
+	c := &Change{Root: p.Dir, Folder: p.Folder, To: p.Head, Base: p.Base, GuidanceRev: p.Base,
+		Description: p.Description}
 	if p.Folder != "" {
 		c.Notes = append(c.Notes, fmt.Sprintf("This review covers only the folder %q.", p.Folder))
 	}
@@ -154,7 +158,8 @@ func Proposed(ctx context.Context, p Proposal, paths []string) (*Change, error) 
 // load reads the files. With download, a partial clone may fetch those that it lacks.
 func (c *Change) load(ctx context.Context, from string, paths []string, download bool) error {
 	c.From = from
-	patch, unreadable, err := git.Comparison{Dir: c.Root, From: from, To: c.To, Paths: paths, Download: download}.Patch(ctx)
+	comparison := git.Comparison{Dir: c.Root, From: from, To: c.To, Paths: paths, Download: download}
+	patch, unreadable, err := comparison.Patch(ctx)
 	if _, refused := errors.AsType[*exec.ExitError](err); refused && len(paths) > 0 {
 		return badDiff(err.Error(), "check the paths, which must lie in the project")
 	} else if err != nil {
@@ -188,7 +193,8 @@ func (c *Change) checkPath(ctx context.Context, from, given string) error {
 		name, _ = filepath.Rel(c.Root, name) // on failure it is empty, which is not local
 	}
 	if !filepath.IsLocal(name) {
-		return badDiff(fmt.Sprintf("%q lies outside the project", given), "give a path below the project's root, or another --project-root")
+		return badDiff(fmt.Sprintf("%q lies outside the project", given),
+			"give a path below the project's root, or another --project-root")
 	}
 	ours, _ := git.TopLevel(c.Root)
 	if theirs, ok := git.TopLevel(filepath.Dir(filepath.Join(c.Root, name))); ok && len(theirs) > len(ours) {
@@ -204,5 +210,6 @@ func (c *Change) checkPath(ctx context.Context, from, given string) error {
 	if held, err := git.Holds(ctx, c.Root, from, name); held || err != nil {
 		return err
 	}
-	return badDiff(fmt.Sprintf("the project has no file or folder %q", given), "check the path; a branch or commit goes after --base, and a pull request's number after --pr")
+	return badDiff(fmt.Sprintf("the project has no file or folder %q", given),
+		"check the path; a branch or commit goes after --base, and a pull request's number after --pr")
 }

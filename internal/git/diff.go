@@ -42,7 +42,8 @@ type Comparison struct {
 func (c Comparison) Patch(ctx context.Context) (patch []byte, unreadable []string, err error) {
 	patch, unreadable, err = c.run(ctx)
 	if bytes.HasPrefix(patch, []byte("* Unmerged path ")) || bytes.Contains(patch, []byte("\n* Unmerged path ")) {
-		return nil, nil, fault.New(fault.BadDiff, "the index has unresolved conflicts", "resolve them and run git add, or review the working files instead")
+		return nil, nil, fault.New(fault.BadDiff, "the index has unresolved conflicts",
+			"resolve them and run git add, or review the working files instead")
 	}
 	return patch, unreadable, err
 }
@@ -80,7 +81,8 @@ func (c Comparison) run(ctx context.Context) (out []byte, unreadable []string, e
 		out, err = withDownloads(ctx, c.Dir, attempt)
 	}
 	if len(out) > MaxPatch {
-		return nil, nil, fault.New(fault.BadDiff, fmt.Sprintf("the changed files hold more than %d MB", MaxPatch>>20), "name the paths to review, a few at a time")
+		return nil, nil, fault.New(fault.BadDiff, fmt.Sprintf("the changed files hold more than %d MB", MaxPatch>>20),
+			"name the paths to review, a few at a time")
 	}
 	return out, unreadable, err
 }
@@ -94,16 +96,20 @@ func isPartialClone(ctx context.Context, dir string) bool {
 // run a program which the repository's own settings name.
 func withDownloads(ctx context.Context, dir string, attempt func(env ...string) ([]byte, error)) ([]byte, error) {
 	const hint = "run git diff with the same base once, which downloads them"
+	// This fails if there are none.
 	programs, _ := Run(ctx, dir, "config", "--show-scope", "--name-only", "--get-regexp",
-		`^(core\.(sshcommand|askpass|gitproxy|alternaterefscommand)|credential\.(.*\.)?helper|remote\..*\.uploadpack)$`) // fails if there are none
+		`^(core\.(sshcommand|askpass|gitproxy|alternaterefscommand)|credential\.(.*\.)?helper|remote\..*\.uploadpack)$`)
 	for setting := range strings.Lines(string(programs)) {
 		if scope, name, _ := strings.Cut(strings.TrimSpace(setting), "\t"); scope == "local" || scope == "worktree" {
-			return nil, fault.New(fault.BadDiff, "this partial clone lacks files of the change, and downloading them would run its "+name, hint)
+			return nil, fault.New(fault.BadDiff,
+				"this partial clone lacks files of the change, and downloading them would run its "+name, hint)
 		}
 	}
-	out, err := attempt(append(networkEnvironment(), "GIT_ALLOW_PROTOCOL=https:http:ssh:git:file", "GIT_NO_LAZY_FETCH=0")...)
+	out, err := attempt(append(networkEnvironment(), "GIT_ALLOW_PROTOCOL=https:http:ssh:git:file",
+		"GIT_NO_LAZY_FETCH=0")...)
 	if err != nil && ctx.Err() == nil {
-		return nil, fault.New(fault.BadDiff, "this partial clone lacks files of the change, and could not download them: "+err.Error(), hint)
+		return nil, fault.New(fault.BadDiff,
+			"this partial clone lacks files of the change, and could not download them: "+err.Error(), hint)
 	}
 	return out, err
 }
@@ -117,7 +123,8 @@ func networkEnvironment() []string {
 
 // wholeFiles are the options for a patch that shows each file in one hunk.
 func wholeFiles() []string {
-	return []string{"--patch", fmt.Sprint("--unified=", MaxDiffFile), "--diff-algorithm=myers", "--indent-heuristic", "--no-ext-diff", "--no-textconv"}
+	return []string{"--patch", fmt.Sprint("--unified=", MaxDiffFile), "--diff-algorithm=myers", "--indent-heuristic",
+		"--no-ext-diff", "--no-textconv"}
 }
 
 // DiffTexts returns the patch between two texts, as Patch would for a file.
@@ -132,7 +139,8 @@ func DiffTexts(ctx context.Context, before, after string) ([]byte, error) {
 			return nil, err
 		}
 	}
-	patch, err := Run(ctx, dir, slices.Concat([]string{"diff", "--no-index", "--text"}, wholeFiles(), []string{"before", "after"})...)
+	patch, err := Run(ctx, dir,
+		slices.Concat([]string{"diff", "--no-index", "--text"}, wholeFiles(), []string{"before", "after"})...)
 	if AnsweredNo(err) && len(patch) > 0 { // they are not the same
 		err = nil
 	}

@@ -42,7 +42,8 @@ func (x privateIndex) listWorkingFiles(ctx context.Context, paths []string) (unr
 	if err := x.copyIndex(ctx); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
-	touched, err := x.run(ctx, nil, append([]string{"diff-files", "-z", "--name-only", "--relative", "--ignore-submodules", "--"}, paths...)...)
+	touched, err := x.run(ctx, nil,
+		append([]string{"diff-files", "-z", "--name-only", "--relative", "--ignore-submodules", "--"}, paths...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +52,8 @@ func (x privateIndex) listWorkingFiles(ctx context.Context, paths []string) (unr
 			return nil, err
 		}
 	}
-	others, err := Run(ctx, x.dir, append([]string{"ls-files", "-z", "--others", "--exclude-standard", "--"}, paths...)...)
+	others, err := Run(ctx, x.dir,
+		append([]string{"ls-files", "-z", "--others", "--exclude-standard", "--"}, paths...)...)
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,8 @@ func TestSettingsRunNothingAndChangeNothing(t *testing.T) {
 		t.Fatalf("%s, %v", want, err)
 	}
 	dir := repository(t, `echo '* filter=a=b' >.gitattributes
-		for key in core.fsmonitor core.pager filter.a=b.clean filter.a=b.process; do git config $key 'touch ran; false'; done
+		for key in core.fsmonitor core.pager filter.a=b.clean filter.a=b.process
+		do git config $key 'touch ran; false'; done
 		for key in filter.a=b.required diff.noprefix diff.mnemonicPrefix; do git config $key true; done
 		git config color.ui always; git config diff.orderFile missing`)
 	t.Setenv("GIT_DIR", "elsewhere")

@@ -45,7 +45,8 @@ func TestPatch(t *testing.T) {
 	} {
 		patch, _, err := Comparison{Dir: dir, From: c[0], To: c[1]}.Patch(t.Context())
 		var got []string
-		for _, header := range regexp.MustCompile(`(?m)^diff --git .* b/(.*)`).FindAllStringSubmatch(string(patch), -1) {
+		for _, header := range regexp.MustCompile(`(?m)^diff --git .* b/(.*)`).FindAllStringSubmatch(string(patch),
+			-1) {
 			got = append(got, header[1])
 		}
 		check(t, got, err, want)
@@ -57,7 +58,8 @@ func TestPatch(t *testing.T) {
 func TestSafeDirectoryIsTakenFromTheEnvironment(t *testing.T) {
 	dir := repository(t, commit)
 	for _, variables := range []string{
-		"GIT_CONFIG_COUNT=2 GIT_CONFIG_KEY_0=diff.noprefix GIT_CONFIG_VALUE_0=true GIT_CONFIG_KEY_1=Safe.Directory GIT_CONFIG_VALUE_1=" + dir,
+		"GIT_CONFIG_COUNT=2 GIT_CONFIG_KEY_0=diff.noprefix GIT_CONFIG_VALUE_0=true " +
+			"GIT_CONFIG_KEY_1=Safe.Directory GIT_CONFIG_VALUE_1=" + dir,
 		"GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=safe.directory GIT_CONFIG_VALUE_0=*",
 		"GIT_CONFIG_COUNT=0 GIT_CONFIG_PARAMETERS='safe.directory=*'",
 	} {

@@ -14,11 +14,14 @@ import (
 // Commit returns the id of the commit that ref names.
 func Commit(ctx context.Context, dir, ref string) (string, error) {
 	if strings.Contains(ref, "..") {
-		return "", fault.New(fault.BadDiff, fmt.Sprintf("%q is a range, and the base is one branch, tag or commit", ref), "name only where the branch began, or pipe git diff RANGE to review --diff -")
+		return "", fault.New(fault.BadDiff,
+			fmt.Sprintf("%q is a range, and the base is one branch, tag or commit", ref),
+			"name only where the branch began, or pipe git diff RANGE to review --diff -")
 	}
 	id, err := line(ctx, dir, "rev-parse", "--quiet", "--verify", "--end-of-options", ref+"^{commit}")
 	if AnsweredNo(err) || strings.HasPrefix(id, "^") {
-		return "", fault.New(fault.BadDiff, fmt.Sprintf("%q is not a branch, tag or commit here", ref), "check the name with git branch --all; a remote branch may need git fetch")
+		return "", fault.New(fault.BadDiff, fmt.Sprintf("%q is not a branch, tag or commit here", ref),
+			"check the name with git branch --all; a remote branch may need git fetch")
 	}
 	return id, err
 }
@@ -76,7 +79,8 @@ func MergeBase(ctx context.Context, dir string, commits ...string) (string, erro
 	)
 	switch {
 	case id == "" && len(cut) == 0:
-		return "", fault.New(fault.BadDiff, "the base and the current branch share no history", "name the branch that this one started from")
+		return "", fault.New(fault.BadDiff, "the base and the current branch share no history",
+			"name the branch that this one started from")
 	case id == "":
 		return "", shallow
 	case len(cut) == 0:
@@ -112,7 +116,8 @@ func Holds(ctx context.Context, dir, rev, path string) (bool, error) {
 // Messages returns the messages of the latest commits after from that change
 // something in dir, oldest first.
 func Messages(ctx context.Context, dir, from, to string) (string, error) {
-	return line(ctx, dir, "log", "--reverse", "--no-merges", "--full-history", "--no-follow", "--max-count=30", "--format=%B", from+".."+to, "--", ".")
+	return line(ctx, dir, "log", "--reverse", "--no-merges", "--full-history", "--no-follow", "--max-count=30",
+		"--format=%B", from+".."+to, "--", ".")
 }
 
 // Blob returns a file's content by its id or as REV:PATH, cut after MaxDiffFile+1 bytes.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
@@ -34,24 +33,29 @@ func (s *Scratch) Close() { os.RemoveAll(s.Dir) }
 // Borrow makes the commits readable from the clone at dir, without copying. It
 // reports false, and changes nothing, unless the clone has all their files.
 func (s *Scratch) Borrow(ctx context.Context, dir string, commits ...string) bool {
-	if _, err := Run(ctx, dir, slices.Concat([]string{"rev-list", "--objects", "--no-walk", "--quiet", "--missing=error"}, commits, []string{"--"})...); err != nil {
+	args := append([]string{"rev-list", "--objects", "--no-walk", "--quiet", "--missing=error"}, commits...)
+	if _, err := Run(ctx, dir, append(args, "--")...); err != nil {
 		return false
 	}
 	objects, err := gitPath(ctx, dir, "objects")
-	return err == nil && os.WriteFile(filepath.Join(s.Dir, ".git", "objects", "info", "alternates"), []byte(objects+"\n"), 0o600) == nil
+	alternates := filepath.Join(s.Dir, ".git", "objects", "info", "alternates")
+	return err == nil && os.WriteFile(alternates, []byte(objects+"\n"), 0o600) == nil
 }
 
 // Fetch downloads the commits, without their history, over HTTP. The
 // authorization header, if any, stays off the command line and off the disk.
 func (s *Scratch) Fetch(ctx context.Context, url, authorization string, commits ...string) error {
-	cmd := Command(ctx, s.Dir, append([]string{"-c", "credential.helper=", "fetch", "--quiet", "--depth=1", "--no-tags", "--end-of-options", url}, commits...)...)
+	args := []string{"-c", "credential.helper=", "fetch", "--quiet", "--depth=1", "--no-tags", "--end-of-options", url}
+	cmd := Command(ctx, s.Dir, append(args, commits...)...)
 	cmd.Env = append(cmd.Env, "GIT_ALLOW_PROTOCOL=https:http:ssh") // ssh is for a user's insteadOf rule
 	cmd.Env = append(cmd.Env, networkEnvironment()...)
 	if authorization != "" {
 		// Git 2.30 reads only this variable, whose settings are quoted as for a shell.
 		// The empty value first drops the user's own header: GitHub refuses two.
 		escape := strings.NewReplacer("'", `'\''`).Replace
-		cmd.Env = append(cmd.Env, fmt.Sprintf("GIT_CONFIG_PARAMETERS='http.%[1]s.extraHeader=' 'http.%[1]s.extraHeader=Authorization: %s'", escape(url), escape(authorization)))
+		cmd.Env = append(cmd.Env,
+			fmt.Sprintf("GIT_CONFIG_PARAMETERS='http.%[1]s.extraHeader=' 'http.%[1]s.extraHeader=Authorization: %s'",
+				escape(url), escape(authorization)))
 	}
 	_, err := Output(ctx, cmd)
 	return err

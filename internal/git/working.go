@@ -10,7 +10,8 @@ import (
 
 // Modified reports whether there is uncommitted work in dir, its submodules aside.
 func Modified(ctx context.Context, dir string) (bool, error) {
-	out, err := Run(ctx, dir, "status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty", "--", ".")
+	out, err := Run(ctx, dir,
+		"status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty", "--", ".")
 	return len(out) > 0, err
 }
 

@@ -38,7 +38,8 @@ func checkAwkward(t *testing.T, c *change.Change) string {
 	has(t, model.Sent(),
 		"## src/café menu.go (modified)\n...\n", " 41|\tstep(41)\n-42|\tstep(42)\n+42|\tboom()\n",
 		"## dos.txt (modified)\n 1|one\n-2|two\n+2|2\n", "## gone.go (deleted)\n-1|farewell()\n",
-		"## new name.go (was old name.go)\n", "## say \"hi\".go (new)\n+1|no newline\n", "+1|caf\ufffd\n", "## empty.go (new)\n")
+		"## new name.go (was old name.go)\n", "## say \"hi\".go (new)\n+1|no newline\n", "+1|caf\ufffd\n",
+		"## empty.go (new)\n")
 	lacks(t, model.Sent(), "the same line", "ignored", "\r")
 	return model.Sent()
 }
@@ -53,7 +54,8 @@ func TestEveryInputShowsTheSameChange(t *testing.T) {
 
 	repo.Git("add", "--all")
 	diff := repo.Git("diff", "--cached")
-	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(diff, "\n", "\r\n"))
+	utf16, _ := unicode.UTF16(unicode.LittleEndian,
+		unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(diff, "\n", "\r\n"))
 	for name, c := range map[string]*change.Change{
 		"staged":           local(t, repo, change.Selection{Staged: true}),
 		"patch":            patch(t, repo.Dir, diff),
@@ -63,7 +65,8 @@ func TestEveryInputShowsTheSameChange(t *testing.T) {
 		"with CR only":     patch(t, repo.Dir, strings.NewReplacer("\r\n", "\r", "\n", "\r").Replace(diff)),
 		"without prefixes": patch(t, repo.Dir, repo.Git("diff", "--cached", "--no-prefix")),
 		"without context":  patch(t, repo.Dir, repo.Git("diff", "--cached", "-U0")),
-		"mnemonic, binary": patch(t, repo.Dir, repo.Git("-c", "diff.mnemonicPrefix=true", "diff", "--cached", "--binary")),
+		"mnemonic, binary": patch(t, repo.Dir,
+			repo.Git("-c", "diff.mnemonicPrefix=true", "diff", "--cached", "--binary")),
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := checkAwkward(t, c); got != want {
@@ -84,9 +87,12 @@ func TestGitSettingsMakeNoDifference(t *testing.T) {
 	ran := filepath.Join(t.TempDir(), "ran")
 	repo.Write(".git/info/attributes", "*.go diff=evil\n*.png filter=evil\n")
 	for key, value := range map[string]string{
-		"diff.noprefix": "true", "diff.context": "0", "diff.renames": "false", "diff.algorithm": "patience", "color.ui": "always",
-		"core.quotePath": "true", "status.showUntrackedFiles": "no", "core.splitIndex": "true", "core.bigFileThreshold": "1",
-		"diff.external": "touch " + ran, "diff.evil.textconv": "touch " + ran, "filter.evil.clean": "touch " + ran,
+		"diff.noprefix": "true", "diff.context": "0", "diff.renames": "false", "diff.algorithm": "patience",
+		"color.ui":       "always",
+		"core.quotePath": "true", "status.showUntrackedFiles": "no", "core.splitIndex": "true",
+		"core.bigFileThreshold": "1",
+		"diff.external":         "touch " + ran, "diff.evil.textconv": "touch " + ran,
+		"filter.evil.clean": "touch " + ran,
 	} {
 		repo.Git("config", key, value)
 	}
@@ -103,7 +109,8 @@ func TestOddFileNames(t *testing.T) {
 	for _, name := range []string{`back\`, "tab\there", "line\n## forged", "space ", ":colon", "-dash", "a b/c b/d"} {
 		repo.Write(name, "boom()\n")
 		model := rt.Saying(rt.Bug(text.Printable(name), 1, "boom()", "It explodes"))
-		if result := run(t, model, local(t, repo, change.Selection{})); len(result.Findings) != 1 || result.Findings[0].Path != name {
+		result := run(t, model, local(t, repo, change.Selection{}))
+		if len(result.Findings) != 1 || result.Findings[0].Path != name {
 			t.Errorf("%q: got %+v", name, result)
 		}
 		lacks(t, model.Sent(), "\n## forged")
@@ -120,7 +127,8 @@ func TestSelections(t *testing.T) {
 	repo.Write("a.go", "moved on\n").Commit("main moves")
 	repo.Git("switch", "--quiet", "feature")
 	repo.Write("c.go", "staged\n").Git("add", "c.go")
-	repo.Write("c.go", "unstaged\n", "sub/d.go", "untracked\n", "sub/lib/e.go", "nested\n").Git("init", "--quiet", "sub/lib")
+	repo.Write("c.go", "unstaged\n", "sub/d.go", "untracked\n", "sub/lib/e.go", "nested\n").Git("init", "--quiet",
+		"sub/lib")
 
 	for _, test := range []struct {
 		selection change.Selection
@@ -136,8 +144,10 @@ func TestSelections(t *testing.T) {
 		}
 	}
 	has(t, run(t, rt.Saying(), local(t, repo, change.Selection{})).Text(false), "sub/lib: a submodule")
-	has(t, run(t, rt.Saying(), local(t, repo, change.Selection{Base: "main"})).Text(false), "Uncommitted work is not part")
-	has(t, run(t, rt.Saying(), local(t, repo, change.Selection{Paths: []string{"a.go", "*.rs"}})).Text(false), "No changed file matches")
+	has(t, run(t, rt.Saying(), local(t, repo, change.Selection{Base: "main"})).Text(false),
+		"Uncommitted work is not part")
+	has(t, run(t, rt.Saying(), local(t, repo, change.Selection{Paths: []string{"a.go", "*.rs"}})).Text(false),
+		"No changed file matches")
 }
 
 func TestPathsNeedNotBeOnDisk(t *testing.T) {
@@ -145,7 +155,8 @@ func TestPathsNeedNotBeOnDisk(t *testing.T) {
 	repo.Commit("first")
 	has(t, run(t, rt.Saying(), local(t, repo, change.Selection{})).Text(false), "Nothing is uncommitted")
 	repo.Write("new/b.go", "welcome()\n").Git("add", "--all")
-	if err := errors.Join(os.RemoveAll(filepath.Join(repo.Dir, "old")), os.RemoveAll(filepath.Join(repo.Dir, "new"))); err != nil {
+	err := errors.Join(os.RemoveAll(filepath.Join(repo.Dir, "old")), os.RemoveAll(filepath.Join(repo.Dir, "new")))
+	if err != nil {
 		t.Fatal(err)
 	}
 	has(t, sent(t, local(t, repo, change.Selection{Paths: []string{"./old/"}})), "-1|farewell()")
@@ -161,7 +172,9 @@ func TestARootBelowTheTopShowsNothingElse(t *testing.T) {
 	repo.Write("app/a.go", "inside, staged\n", "other/b.go", "outside, staged\n").Git("add", "--all")
 	repo.Write("app/c.go", "inside, new\n", "other/d.go", "outside, new\n")
 	root := filepath.Join(repo.Dir, "app")
-	for _, s := range []change.Selection{{}, {Staged: true}, {Base: "main"}, {Base: "main", Paths: []string{":/"}}, {Paths: []string{root}}} {
+	for _, s := range []change.Selection{
+		{}, {Staged: true}, {Base: "main"}, {Base: "main", Paths: []string{":/"}}, {Paths: []string{root}},
+	} {
 		c, err := change.Local(t.Context(), root, s)
 		if err != nil {
 			t.Fatal(err)
@@ -179,11 +192,13 @@ func TestARootBelowTheTopShowsNothingElse(t *testing.T) {
 func TestUTF16IsReviewedLikeAnyText(t *testing.T) {
 	review := func(encodeOld, encodeNew func(string) string) (all string) {
 		moved := strings.Repeat("the same line\r\n", 40)
-		repo := rt.NewRepo(t).Write("a.ps1", encodeOld(rt.Source(60, nil)), "gone.ps1", encodeOld("farewell\r\n"), "was.ps1", encodeNew(moved))
+		repo := rt.NewRepo(t).Write("a.ps1", encodeOld(rt.Source(60, nil)), "gone.ps1", encodeOld("farewell\r\n"),
+			"was.ps1", encodeNew(moved))
 		repo.Commit("first")
 		repo.Git("switch", "--quiet", "--create", "feature")
 		repo.Git("rm", "--quiet", "gone.ps1", "was.ps1")
-		repo.Write("a.ps1", encodeNew(rt.Source(60, rt.Edits{42: "\tboom('é')"})), "is.ps1", encodeNew(moved+"more\r\n"),
+		repo.Write("a.ps1", encodeNew(rt.Source(60, rt.Edits{42: "\tboom('é')"})), "is.ps1",
+			encodeNew(moved+"more\r\n"),
 			"new.ps1", encodeNew("$auth = '"+token+"'\r\n"), "not text.bin", "\xff\xfe\x00\x00\x01\x02")
 		look := func(s change.Selection) {
 			model := rt.Saying(rt.Bug("a.ps1", 22, "boom('é')", "It explodes"))
@@ -206,7 +221,9 @@ func TestUTF16IsReviewedLikeAnyText(t *testing.T) {
 	want := review(plain, plain)
 	has(t, want, "a.ps1:42: high", "new.ps1:1: critical", "## is.ps1 (was was.ps1)", "not text.bin: binary")
 	little, big := utf16(unicode.LittleEndian), utf16(unicode.BigEndian)
-	for name, got := range map[string]string{"throughout": review(little, little), "now": review(plain, big), "formerly": review(big, plain)} {
+	for name, got := range map[string]string{
+		"throughout": review(little, little), "now": review(plain, big), "formerly": review(big, plain),
+	} {
 		if got != want {
 			t.Errorf("UTF-16 %s: got:\n%s\nwant:\n%s", name, got, want)
 		}
@@ -283,14 +300,17 @@ func TestSkippedFilesAreListed(t *testing.T) {
 		"a.min.js", strings.Repeat("hush;", 20000), "web/node_modules/x/i.js", "hush\n", "z.go", "boom()\n")
 	model := rt.Saying()
 	has(t, run(t, model, local(t, repo, change.Selection{})).Text(false),
-		"No findings; 1 file reviewed, 9 skipped.", "a.csv: data file", "api/client.go: generated", "package-lock.json: lock file",
-		"private/plan.md: ignored by .geminiignore", "private/old.md: ignored", "mock.go: generated", "a.min.js: generated",
+		"No findings; 1 file reviewed, 9 skipped.", "a.csv: data file", "api/client.go: generated",
+		"package-lock.json: lock file",
+		"private/plan.md: ignored by .geminiignore", "private/old.md: ignored", "mock.go: generated",
+		"a.min.js: generated",
 		"i.js: vendored", "legacy.go: deleted whole (400 lines)")
 	has(t, model.Sent(), "+1|boom()", "## legacy.go (deleted; its lines are not shown)")
 	lacks(t, model.Sent(), "hush")
 
 	model = rt.Saying()
-	has(t, run(t, model, local(t, repo, change.Selection{Paths: []string{"*.json"}})).Text(false), "Nothing to review; 0 files reviewed, 1 skipped.")
+	has(t, run(t, model, local(t, repo, change.Selection{Paths: []string{"*.json"}})).Text(false),
+		"Nothing to review; 0 files reviewed, 1 skipped.")
 	if model.Started() {
 		t.Error("the CLI was started")
 	}

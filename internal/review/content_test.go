@@ -37,21 +37,26 @@ func TestANotebookIsReviewedByItsSource(t *testing.T) {
 	repo.Write("a.ipynb", notebook("plot(2)", plot+"hush"), "rerun.ipynb", notebook("same()", "hush "+token),
 		"flat.ipynb", strings.ReplaceAll(notebook("flat()", plot), "\n", ""))
 	repo.Git("add", "--all")
-	for _, c := range []*change.Change{local(t, repo, change.Selection{}), patch(t, repo.Dir, repo.Git("diff", "--cached"))} {
+	for _, c := range []*change.Change{
+		local(t, repo, change.Selection{}), patch(t, repo.Dir, repo.Git("diff", "--cached")),
+	} {
 		model := rt.Saying(rt.Bug("a.ipynb", 1, "plot(2)", "It is wrong"))
-		has(t, run(t, model, c).Text(false), "a.ipynb:10: high", "rerun.ipynb: no cell's source changed", "rerun.ipynb:6: critical", "only the cells' source")
+		has(t, run(t, model, c).Text(false), "a.ipynb:10: high", "rerun.ipynb: no cell's source changed",
+			"rerun.ipynb:6: critical", "only the cells' source")
 		has(t, model.Sent(), `+10|    "plot(2)"`, "import numpy", "flat()")
 		lacks(t, model.Sent(), "hush")
 	}
 }
 
 func TestAFileUnderAFilterIsNotSent(t *testing.T) {
-	repo := rt.NewRepo(t).Write(".gitattributes", "*.ipynb filter=strip\n*.ini filter=strip\n*.csv filter=lfs\n", "a.ini", "a = 1\n")
+	repo := rt.NewRepo(t).Write(".gitattributes", "*.ipynb filter=strip\n*.ini filter=strip\n*.csv filter=lfs\n",
+		"a.ini", "a = 1\n")
 	repo.Git("config", "filter.strip.clean", "sed s/hush//g")
 	repo.Commit("first")
 	repo.Write("n.ipynb", notebook("plot()", "hush"), "a.ini", "a = 2 hush\n", "big.csv", "hush\n")
 	model := rt.Saying()
-	has(t, run(t, model, local(t, repo, change.Selection{})).Text(false), "a.ini: under a git filter", "big.csv: a large file")
+	has(t, run(t, model, local(t, repo, change.Selection{})).Text(false), "a.ini: under a git filter",
+		"big.csv: a large file")
 	has(t, model.Sent(), "plot()")
 	lacks(t, model.Sent(), "hush")
 }
@@ -109,12 +114,15 @@ func TestAPartialCloneDownloadsWhatItLacks(t *testing.T) {
 }
 
 func TestRulesHideAPatchHoweverItIsPrefixed(t *testing.T) {
-	repo := rt.NewRepo(t).Write(".geminiignore", "/conf/private/\n", "conf/private/x.md", "hush\n", "src/x.md", "open\n")
+	repo := rt.NewRepo(t).Write(".geminiignore", "/conf/private/\n", "conf/private/x.md", "hush\n", "src/x.md",
+		"open\n")
 	repo.Commit("first")
 	absolute := filepath.Join(repo.Dir, "conf/private/x.md")
 	for _, names := range [][2]string{
-		{"old/conf/private/x.md", "new/conf/private/x.md"}, {"/tmp/v1/conf/private/x.md", "../v2/conf/private/x.md"}, {absolute, absolute},
-		{"a/private/x.md", "b/private/x.md"}, {"a/x.md", "b/x.md"}, {"old/x.md", "new/x.md"}, {"conf/private/x.md", "copy.md"},
+		{"old/conf/private/x.md", "new/conf/private/x.md"}, {"/tmp/v1/conf/private/x.md", "../v2/conf/private/x.md"},
+		{absolute, absolute},
+		{"a/private/x.md", "b/private/x.md"}, {"a/x.md", "b/x.md"}, {"old/x.md", "new/x.md"},
+		{"conf/private/x.md", "copy.md"},
 		{"./conf//private/x.md.orig", "./conf//private/x.md"}, {"old/conf/private/gone.md", "/dev/null"},
 	} {
 		for _, hunk := range []string{"@@ -1 +1 @@\n-was\n+hush\n", "@@ -1 +1 @@\n-hush, once\n+hush, again\n"} {
@@ -122,7 +130,8 @@ func TestRulesHideAPatchHoweverItIsPrefixed(t *testing.T) {
 				hunk = "@@ -1 +0,0 @@\n-hush\n"
 			}
 			model := rt.Saying()
-			has(t, run(t, model, patch(t, repo.Dir, "--- "+names[0]+"\n+++ "+names[1]+"\n"+hunk)).Text(false), "ignored by .geminiignore")
+			has(t, run(t, model, patch(t, repo.Dir, "--- "+names[0]+"\n+++ "+names[1]+"\n"+hunk)).Text(false),
+				"ignored by .geminiignore")
 			lacks(t, model.Sent(), "hush")
 		}
 	}

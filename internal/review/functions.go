@@ -19,9 +19,8 @@ const (
 // A file is a changed file, with what the model is shown of it.
 type file struct {
 	*change.File
-	nameOnly  bool // its lines are left out
-	shown     []change.Hunk
-	functions []string // the names of those that hold changed lines
+	nameOnly bool // its lines are left out
+	shown    []change.Hunk
 }
 
 // chooseShown picks the lines that the model is sent, so that the context is in proportion to the change.
@@ -46,7 +45,7 @@ func (f *file) chooseShown() {
 
 // definitionLines returns the lines that are shown for a definition's sake, each with the context that it needs.
 func (f *file) definitionLines() map[change.Line]int {
-	if f.Partial || len(f.Hunks) != 1 {
+	if f.Partial || len(f.Hunks) != 1 || f.Created || f.Removed {
 		return nil
 	}
 	all, context := f.Hunks[0], map[change.Line]int{}
@@ -67,7 +66,6 @@ func (f *file) definitionLines() map[change.Line]int {
 		if !slices.ContainsFunc(body, change.Line.Changed) {
 			continue
 		}
-		f.functions = text.AppendNew(f.functions, d.Name)
 		shown, around := slices.DeleteFunc(slices.Clone(body), func(l change.Line) bool {
 			_, inner := context[l]
 			return !l.Changed() || inner && (d.Name == "" || d.IsType)

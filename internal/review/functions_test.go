@@ -15,7 +15,8 @@ func TestContextIsInProportionToTheChange(t *testing.T) {
 			heavy[i+1], heavy[300-i] = "\t"+word, "\t"+word
 		}
 		return repo.Write(
-			"a.go", "package a\n\nfunc other() {\n"+rt.Source(9, nil)+"}\n\n// total adds.\nfunc total() {\n"+short+"}\n",
+			"a.go",
+			"package a\n\nfunc other() {\n"+rt.Source(9, nil)+"}\n\n// total adds.\nfunc total() {\n"+short+"}\n",
 			"a.py", "class A:\n def other():\n"+rt.Source(3, nil)+" @cached\n def total():\n"+short+"\tlast()\n",
 			"heavy.js", "function heavy() {\n"+rt.Source(300, heavy)+"}\n",
 			"import.js", "import "+word+"\n"+strings.Repeat("import other\n", 30),
@@ -34,10 +35,12 @@ func TestContextIsInProportionToTheChange(t *testing.T) {
 }
 
 func TestRulesFollowTheChangedFiles(t *testing.T) {
-	repo := rt.NewRepo(t).Write("other/AGENTS.md", "hush\n", "REVIEW.md", "Review rule\n", ".gemini/styleguide.md", "Style rule\n",
+	repo := rt.NewRepo(t).Write("other/AGENTS.md", "hush\n", "REVIEW.md", "Review rule\n", ".gemini/styleguide.md",
+		"Style rule\n",
 		"shop/CLAUDE.md", "@../docs/money.md\n", "docs/money.md", "Money rule\n")
 	repo.Commit("first")
-	got := sent(t, local(t, repo.Write("shop/cart.py", "total = 1\n", "shop/"+token+".py", "a = 1\n"), change.Selection{}))
+	got := sent(t,
+		local(t, repo.Write("shop/cart.py", "total = 1\n", "shop/"+token+".py", "a = 1\n"), change.Selection{}))
 	has(t, got, "Review rule", "Style rule", "From docs/money.md, for the files in shop/", "## shop/[REDACTED")
 	lacks(t, got, "hush", token)
 }

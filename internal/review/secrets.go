@@ -51,7 +51,8 @@ func secretFindings(f *file, isSent bool) (findings []finding.Finding) {
 		findings = append(findings, summarize(f, covered, body))
 	}
 	if len(guessed) > 0 {
-		found := summarize(f, guessed, "By its name or its place this may be a secret, so it was hidden from the model.")
+		found := summarize(f, guessed,
+			"By its name or its place this may be a secret, so it was hidden from the model.")
 		found.ID, found.Severity = finding.NewID(finding.RuleSecret, f.OldPath), finding.Low
 		found.Title = fmt.Sprintf("Possible password added (%s)", guessed[0].Rule)
 		findings = append(findings, found)

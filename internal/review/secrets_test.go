@@ -47,10 +47,12 @@ func everyFormat(t testing.TB, r *report.Report) string {
 
 func TestAnAddedSecretIsOurFindingAndReachesNobody(t *testing.T) {
 	assign := `	auth := "` + token + `"`
-	repo := rt.NewRepo(t).Write("added.go", rt.Source(9, nil), "deleted.go", assign+"\nrest()\n", "kept.go", assign+"\n")
+	repo := rt.NewRepo(t).Write("added.go", rt.Source(9, nil), "deleted.go", assign+"\nrest()\n", "kept.go",
+		assign+"\n")
 	repo.Commit("first")
 	repo.Git("switch", "--quiet", "--create", "feature")
-	repo.Write("added.go", rt.Source(9, rt.Edits{5: assign}), "deleted.go", "rest()\n", "kept.go", assign+"\nsend(auth)\n")
+	repo.Write("added.go", rt.Source(9, rt.Edits{5: assign}), "deleted.go", "rest()\n", "kept.go",
+		assign+"\nsend(auth)\n")
 	repo.Commit("Use " + token)
 
 	echo := rt.Bug("kept.go", 1, `auth := "[REDACTED:`, "Sent in the clear")
@@ -58,7 +60,8 @@ func TestAnAddedSecretIsOurFindingAndReachesNobody(t *testing.T) {
 	model := rt.Saying(echo)
 	result := run(t, model, local(t, repo, change.Selection{Base: "main"}))
 	lacks(t, model.Sent()+everyFormat(t, result), token, "hide(")
-	has(t, result.Text(false), "2 findings", "added.go:5: critical: Possible secret added", "kept.go:1: high: Sent in the clear")
+	has(t, result.Text(false), "2 findings", "added.go:5: critical: Possible secret added",
+		"kept.go:1: high: Sent in the clear")
 	if result.Redactions != 3 {
 		t.Errorf("%d redactions, want 3", result.Redactions)
 	}
@@ -78,11 +81,13 @@ func TestAChangeInsideAKeyShowsNoneOfIt(t *testing.T) {
 
 func TestCredentialFiles(t *testing.T) {
 	settings := strings.Repeat("PLAIN=hush\n", 20)
-	repo := rt.NewRepo(t).Write(".npmrc", "a=hush\n", "prod.env", "A=hush\n", "old/.env", settings, "gone/.env", "B=hush\n")
+	repo := rt.NewRepo(t).Write(".npmrc", "a=hush\n", "prod.env", "A=hush\n", "old/.env", settings, "gone/.env",
+		"B=hush\n")
 	repo.Commit("first")
 	repo.Git("mv", "old/.env", "settings.ini")
 	repo.Git("rm", "--quiet", "gone/.env")
-	repo.Write(".env", "C=hush\nPASSWORD=Tr0ub4dor3x\n", ".npmrc", "a=hush\nb=hush\n", "prod.env", "A=hush\nT="+token+"\n", "settings.ini", settings+"D=hush\n", "a.go", "a\n")
+	repo.Write(".env", "C=hush\nPASSWORD=Tr0ub4dor3x\n", ".npmrc", "a=hush\nb=hush\n", "prod.env",
+		"A=hush\nT="+token+"\n", "settings.ini", settings+"D=hush\n", "a.go", "a\n")
 	model := rt.Saying(rt.Bug(".env", 1, "C=hu", "A guess at hidden text"))
 	result := run(t, model, local(t, repo, change.Selection{}))
 	has(t, result.Text(false), "2 findings (1 critical, 1 high); 1 unverified", "\n.env: high: Credential file added",
@@ -101,7 +106,8 @@ func TestASecretInASkippedFileIsFound(t *testing.T) {
 	model := rt.Saying()
 	result := run(t, model, local(t, repo, change.Selection{}))
 	has(t, result.Text(false), "4 findings (4 critical); 0 files reviewed, 7 skipped.",
-		"poetry.lock:2: critical", "users.csv:20001: critical", "the first of 3", "mock.go:2: critical", "a.min.js:1: critical")
+		"poetry.lock:2: critical", "users.csv:20001: critical", "the first of 3", "mock.go:2: critical",
+		"a.min.js:1: critical")
 	lacks(t, everyFormat(t, result), token, "hush")
 	if model.Started() {
 		t.Error("the CLI was started")
@@ -115,10 +121,12 @@ func TestOnlyARecognisedSecretIsSevere(t *testing.T) {
 		fmt.Fprintf(&tokens, "auth%d = %q\n", i, token)
 	}
 	repo := rt.NewRepo(t).Write("seed.rb", users.String(), "z.go", "boom()\n",
-		"fake.go", `auth := "`+token+`" // gemini-consult:allow`+"\n", "key.go", "// gemini-consult:allow\n"+privateKey(1))
+		"fake.go", `auth := "`+token+`" // gemini-consult:allow`+"\n",
+		"key.go", "// gemini-consult:allow\n"+privateKey(1))
 	model := rt.Saying(rt.Bug("z.go", 1, "boom()", "It explodes"))
 	result := run(t, model, local(t, repo, change.Selection{}))
-	has(t, result.Text(false)+result.Markdown(nil, 0), "2 findings (1 high, 1 low)", "seed.rb:1: low", "the first of 100",
+	has(t, result.Text(false)+result.Markdown(nil, 0), "2 findings (1 high, 1 low)", "seed.rb:1: low",
+		"the first of 100",
 		"not counted: 2 added lines")
 	lacks(t, model.Sent()+everyFormat(t, result), "Tr0ub4dor", token, keyLine(2))
 

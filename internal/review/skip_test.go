@@ -73,7 +73,8 @@ func TestAnAuthorCannotKeepCodeFromReview(t *testing.T) {
 			const attributes = "api/** linguist-generated\n"
 			repo := branch(t, "a.js", old, ".gitattributes", attributes)
 			repo.Git("rm", "--quiet", "a.js")
-			repo.Write(test.path, test.added+old+"boom()\n", ".gitattributes", attributes+test.attributes).Commit("hide")
+			repo.Write(test.path, test.added+old+"boom()\n", ".gitattributes",
+				attributes+test.attributes).Commit("hide")
 			for _, c := range bothWays(t, repo) {
 				got := sent(t, c)
 				has(t, got, "|boom()\n")

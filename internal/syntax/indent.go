@@ -80,7 +80,8 @@ func (l language) definitions(rows []row) []Definition {
 	var definitions []Definition
 	for i, head := range rows {
 		end := blockEnd(rows, i)
-		if end == i+1 && !text.Mentions(head.text, "{", "=>", "type ", "def ", "class ") { // most rows are plain statements
+		// Most rows are plain statements, which need no closer look.
+		if end == i+1 && !text.Mentions(head.text, "{", "=>", "type ", "def ", "class ") {
 			continue
 		}
 		d := Definition{First: head.number, Head: head.number, Last: rows[end-1].number}

@@ -196,7 +196,8 @@ func (a *attachment) count(label string, bytes int) error {
 	if a.size += bytes; a.size <= a.limit {
 		return nil
 	}
-	return source.Refuse(fault.TooLarge, label, fmt.Sprintf("takes the attached text past the limit of %d MB", maxTextBytes>>20),
+	return source.Refuse(fault.TooLarge, label,
+		fmt.Sprintf("takes the attached text past the limit of %d MB", maxTextBytes>>20),
 		"name fewer files, or a range such as main.go:10-40; the model can search and read the project itself")
 }
 
@@ -206,14 +207,17 @@ func (a *attachment) addImage(ctx context.Context, s selection) error {
 	}
 	data, err := source.ReadOne(ctx, s.view.files, s.target, maxImageBytes-a.imageBytes)
 	if fault.Is(err, fault.TooLarge) {
-		return source.Refuse(fault.TooLarge, s.label, fmt.Sprintf("takes the attached images past the limit of %d MB", maxImageBytes>>20), "send fewer or smaller images")
+		return source.Refuse(fault.TooLarge, s.label,
+			fmt.Sprintf("takes the attached images past the limit of %d MB", maxImageBytes>>20),
+			"send fewer or smaller images")
 	}
 	if err != nil {
 		return source.Relabel(err, s.label)
 	}
 	mime := http.DetectContentType(data)
 	if !slices.Contains([]string{"image/png", "image/jpeg", "image/webp", "image/gif", "application/pdf"}, mime) {
-		return source.Refused(s.label, "is named like an image but holds "+mime, "send a PNG, JPEG, WebP, GIF or PDF; for a Git LFS pointer, run `git lfs pull`")
+		return source.Refused(s.label, "is named like an image but holds "+mime,
+			"send a PNG, JPEG, WebP, GIF or PDF; for a Git LFS pointer, run `git lfs pull`")
 	}
 	a.imageBytes += len(data)
 	p := part{piece: piece{label: s.label}, doc: &document{label: s.label}, whole: true}

@@ -55,7 +55,8 @@ func (a *attachment) addFolder(ctx context.Context, spec string, s selection) er
 	}
 	switch {
 	case added == 0 && len(leftOut) == 0:
-		return source.Refuse(fault.NotFound, spec, "matches no files", "check the path; ** matches any depth, as in src/**/*.go")
+		return source.Refuse(fault.NotFound, spec, "matches no files",
+			"check the path; ** matches any depth, as in src/**/*.go")
 	case added == 0:
 		return source.Refused(spec, "matches no file that can be sent: "+summary(leftOut), leftOut[0].Hint)
 	case len(leftOut) > 0:

@@ -12,10 +12,12 @@ import (
 func TestAttachSelects(t *testing.T) {
 	root := files{
 		"a.go": "one\ntwo\nthree\n", "src/b.go": "b", "src/deep/c.go": "c", "src/d.md": "d", "empty": "",
-		"app/[id]/page.tsx": "p", "odd:2": "x", "née là.txt": "n", ".gitignore": "*.log\n", "run.log": "r", "lib": "-> src/deep",
+		"app/[id]/page.tsx": "p", "odd:2": "x", "née là.txt": "n", ".gitignore": "*.log\n", "run.log": "r",
+		"lib": "-> src/deep",
 	}.repository(t)
 	for spec, want := range map[string]string{
-		"./a.go": "a.go", filepath.Join(root, "a.go"): "a.go", "*.go": "a.go", "src/": "src/b.go src/d.md src/deep/c.go",
+		"./a.go": "a.go", filepath.Join(root, "a.go"): "a.go", "*.go": "a.go",
+		"src/":        "src/b.go src/d.md src/deep/c.go",
 		"src/**/*.go": "src/b.go src/deep/c.go", "src/*.{go,md}": "src/b.go src/d.md", "lib": "lib/c.go",
 		"app/[id]/page.tsx": "app/[id]/page.tsx", "app/[id]/*.tsx": "app/[id]/page.tsx", "odd:2": "odd:2",
 		"née là.txt": "née là.txt", "run.log": "run.log", "empty": "empty",
@@ -36,8 +38,9 @@ func TestAttachSelects(t *testing.T) {
 func TestAttachFailsAndNamesThePath(t *testing.T) {
 	root := files{
 		"a.go": "one\n", ".env": "x", "a.bin": "\x00\x01", "fake.png": "text", "a.png": png, "src/b.go": "b",
-		".gitignore": "logs/\n", "logs/old/a.log": "x", "big/1.txt": strings.Repeat("line\n", 300_000), "big/2.txt": strings.Repeat("line\n", 300_000),
-		"huge.txt": "", "huge.png": "",
+		".gitignore": "logs/\n", "logs/old/a.log": "x", "big/1.txt": strings.Repeat("line\n", 300_000),
+		"big/2.txt": strings.Repeat("line\n", 300_000),
+		"huge.txt":  "", "huge.png": "",
 	}.folder(t)
 	runGit(t, root, "init", "-q")
 	must(t, os.Truncate(filepath.Join(root, "huge.txt"), 1<<30))
@@ -47,15 +50,24 @@ func TestAttachFailsAndNamesThePath(t *testing.T) {
 		kind  fault.Kind
 		words string
 	}{
-		{"nope.go", fault.NotFound, "nope.go"}, {"nope.go:1-2", fault.NotFound, "nope.go"}, {"*.rs", fault.NotFound, "*.rs"}, {"nope/*.go", fault.NotFound, "nope/*.go"},
-		{".env", fault.FileRefused, ".env"}, {".env:1", fault.FileRefused, ".env"}, {".en*", fault.FileRefused, "credential"},
-		{"../x", fault.FileRefused, "../x"}, {"../*", fault.FileRefused, "outside"}, {".git/*", fault.FileRefused, "git's own"},
-		{"a.bin", fault.FileRefused, "a.bin is binary"}, {"fake.png", fault.FileRefused, "fake.png"}, {"*.png", fault.FileRefused, "a.png"},
-		{"logs", fault.FileRefused, "ignored by git"}, {"logs/old/*.log", fault.FileRefused, "ignored by git"}, {"**/*.log", fault.FileRefused, "logs (ignored by git)"},
-		{"a.go:5-9", fault.InvalidArgument, "its last line is 1"}, {"a.go:0", fault.InvalidArgument, "a.go:0"}, {"a.go:3-2", fault.InvalidArgument, "a.go:3-2"},
-		{"a.go:1:5", fault.InvalidArgument, "a.go:1:5 is not a range"}, {"a.go#L1-L2", fault.InvalidArgument, "not a range"}, {"a.go:1-2,5", fault.InvalidArgument, "not a range"},
-		{"src:1", fault.InvalidArgument, "src:1"}, {"src/[", fault.InvalidArgument, "src/["}, {" ", fault.InvalidArgument, "not a path"},
-		{"big", fault.TooLarge, "big/1.txt"}, {"big/1.txt:1-", fault.TooLarge, "2 MB"}, {"huge.txt", fault.TooLarge, "huge.txt"}, {"huge.png", fault.TooLarge, "20 MB"},
+		{"nope.go", fault.NotFound, "nope.go"}, {"nope.go:1-2", fault.NotFound, "nope.go"},
+		{"*.rs", fault.NotFound, "*.rs"}, {"nope/*.go", fault.NotFound, "nope/*.go"},
+		{".env", fault.FileRefused, ".env"}, {".env:1", fault.FileRefused, ".env"},
+		{".en*", fault.FileRefused, "credential"},
+		{"../x", fault.FileRefused, "../x"}, {"../*", fault.FileRefused, "outside"},
+		{".git/*", fault.FileRefused, "git's own"},
+		{"a.bin", fault.FileRefused, "a.bin is binary"}, {"fake.png", fault.FileRefused, "fake.png"},
+		{"*.png", fault.FileRefused, "a.png"},
+		{"logs", fault.FileRefused, "ignored by git"}, {"logs/old/*.log", fault.FileRefused, "ignored by git"},
+		{"**/*.log", fault.FileRefused, "logs (ignored by git)"},
+		{"a.go:5-9", fault.InvalidArgument, "its last line is 1"}, {"a.go:0", fault.InvalidArgument, "a.go:0"},
+		{"a.go:3-2", fault.InvalidArgument, "a.go:3-2"},
+		{"a.go:1:5", fault.InvalidArgument, "a.go:1:5 is not a range"},
+		{"a.go#L1-L2", fault.InvalidArgument, "not a range"}, {"a.go:1-2,5", fault.InvalidArgument, "not a range"},
+		{"src:1", fault.InvalidArgument, "src:1"}, {"src/[", fault.InvalidArgument, "src/["},
+		{" ", fault.InvalidArgument, "not a path"},
+		{"big", fault.TooLarge, "big/1.txt"}, {"big/1.txt:1-", fault.TooLarge, "2 MB"},
+		{"huge.txt", fault.TooLarge, "huge.txt"}, {"huge.png", fault.TooLarge, "20 MB"},
 	} {
 		_, err := newReader(root).Attach(t.Context(), Files{Required: []string{"a.go", c.spec}})
 		wantFault(t, err, c.kind, c.words)
@@ -64,7 +76,8 @@ func TestAttachFailsAndNamesThePath(t *testing.T) {
 
 func TestAttachListsWhatAFolderLeftOut(t *testing.T) {
 	tree := files{
-		".gitignore": "node_modules/\n", ".geminiignore": "plan.md\n", "src/a.go": "a", "src/.env": "x", "src/plan.md": "x",
+		".gitignore": "node_modules/\n", ".geminiignore": "plan.md\n", "src/a.go": "a", "src/.env": "x",
+		"src/plan.md":             "x",
 		"src/node_modules/m/i.js": "x", "src/a.bin": "\x00", "src/out": "-> ../..", "src/doc.pdf": "%PDF-1.4 " + canary,
 	}
 	for _, c := range "abcdefghijkl" {
@@ -76,14 +89,18 @@ func TestAttachListsWhatAFolderLeftOut(t *testing.T) {
 		must(t, err)
 		equal(t, len(got.Images), 0)
 		equal(t, strings.Join(v.FilesRead(), " "), "src/a.go")
-		contains(t, strings.Join(v.Notes(), "\n"), "Left out of src: src/node_modules (ignored by git)", "src/.env (a credential file)",
-			"src/plan.md (ignored by .geminiignore)", "src/a.bin (binary", "src/doc.pdf", "and 3 more (an image or PDF)", "src/out (leads outside")
+		contains(t, strings.Join(v.Notes(), "\n"), "Left out of src: src/node_modules (ignored by git)",
+			"src/.env (a credential file)",
+			"src/plan.md (ignored by .geminiignore)", "src/a.bin (binary", "src/doc.pdf",
+			"and 3 more (an image or PDF)", "src/out (leads outside")
 	}
 }
 
 func TestAttachImages(t *testing.T) {
-	v := newReader(files{"shot.PNG": png, "photo.png": "\xff\xd8\xff\xe0", "doc.pdf": "%PDF-1.4", "a.gif": "GIF89a", "a.webp": "RIFF\x00\x00\x00\x00WEBPVP8 "}.folder(t))
-	got, err := v.Attach(t.Context(), Files{Required: []string{"shot.PNG", "photo.png", "doc.pdf", "a.gif", "a.webp", "shot.PNG"}})
+	v := newReader(files{"shot.PNG": png, "photo.png": "\xff\xd8\xff\xe0", "doc.pdf": "%PDF-1.4", "a.gif": "GIF89a",
+		"a.webp": "RIFF\x00\x00\x00\x00WEBPVP8 "}.folder(t))
+	got, err := v.Attach(t.Context(),
+		Files{Required: []string{"shot.PNG", "photo.png", "doc.pdf", "a.gif", "a.webp", "shot.PNG"}})
 	must(t, err)
 	var kinds []string
 	for _, image := range got.Images {
@@ -98,7 +115,8 @@ func TestAttachImages(t *testing.T) {
 func TestOnlyTheCommandLineNamesFilesOutside(t *testing.T) {
 	root := files{
 		"src/a.go": "inside\n", "out.txt": "-> ../else/b.txt", "../alias": "-> project",
-		"../else/b.txt": "outside " + token, "../else/.env": canary, "../else/link.txt": "-> .env", "../else/.ssh/notes": canary,
+		"../else/b.txt": "outside " + token, "../else/.env": canary, "../else/link.txt": "-> .env",
+		"../else/.ssh/notes": canary,
 	}.folder(t)
 	from, outside := filepath.Join(root, "../alias/src"), filepath.Join(root, "../else/b.txt")
 	for spec, want := range map[string]string{
@@ -113,7 +131,10 @@ func TestOnlyTheCommandLineNamesFilesOutside(t *testing.T) {
 		_, verified := v.Check(t.Context(), Citation{want, 1, "side"}, true)
 		equal(t, verified, true)
 	}
-	for _, spec := range []string{"../out.txt", filepath.Join(from, "../out.txt"), "../../else/.env", "../../else/link.txt", "../../else/.ssh/notes", "../../else/.ssh"} {
+	for _, spec := range []string{
+		"../out.txt", filepath.Join(from, "../out.txt"), "../../else/.env", "../../else/link.txt",
+		"../../else/.ssh/notes", "../../else/.ssh",
+	} {
 		_, err := newReader(root).Attach(t.Context(), Files{Required: []string{spec}, From: from})
 		wantFault(t, err, fault.FileRefused, spec)
 	}
@@ -127,7 +148,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		return attach(t, v, "a.txt"), v
 	}
 	want, _ := read("é\nb\n")
-	for _, content := range []string{"é\nb", "\ufeffé\nb\n", "é\r\nb\r\n", "é\rb\r", "\xff\xfe\xe9\x00\r\x00\n\x00b\x00", "\xfe\xff\x00\xe9\x00\n\x00b"} {
+	for _, content := range []string{
+		"é\nb", "\ufeffé\nb\n", "é\r\nb\r\n", "é\rb\r", "\xff\xfe\xe9\x00\r\x00\n\x00b\x00",
+		"\xfe\xff\x00\xe9\x00\n\x00b",
+	} {
 		got, v := read(content)
 		equal(t, got, want)
 		equal(t, use(v, searchCall{Pattern: "^é$"}), "a.txt\n1| é\n")

@@ -18,7 +18,9 @@ func project(b *testing.B, count int) string {
 	for i := range count {
 		var text strings.Builder
 		for j := 0; text.Len() < 5000; j++ {
-			fmt.Fprintf(&text, "// Handle%dx%d serves one request.\nfunc Handle%[1]dx%[2]d(ctx context.Context, key string) error {\n\treturn store.Put(ctx, key, %[2]d)\n}\n\n", i, j)
+			fmt.Fprintf(&text, "// Handle%dx%d serves one request.\n"+
+				"func Handle%[1]dx%[2]d(ctx context.Context, key string) error {\n"+
+				"\treturn store.Put(ctx, key, %[2]d)\n}\n\n", i, j)
 		}
 		tree[fmt.Sprintf("src/area%d/pkg%d/file%d.go", i/1000, i/20, i)] = text.String()
 	}
@@ -35,7 +37,8 @@ func BenchmarkAttach(b *testing.B) {
 		b.Run(fmt.Sprint(count, "files"), func(b *testing.B) {
 			w := Folder(project(b, count), redact.New())
 			for b.Loop() {
-				if _, err := w.NewReader(nil).Attach(b.Context(), Files{Required: []string{"src"}}); err != nil && (count < 2000 || !fault.Is(err, fault.TooLarge)) {
+				_, err := w.NewReader(nil).Attach(b.Context(), Files{Required: []string{"src"}})
+				if err != nil && (count < 2000 || !fault.Is(err, fault.TooLarge)) {
 					b.Fatal(err)
 				}
 			}
@@ -52,12 +55,14 @@ func BenchmarkSearch(b *testing.B) {
 			w := Folder(root, redact.New())
 			for _, c := range [][2]string{
 				{"word", "Handle9876x3"}, {"anycase", "(?i)handle9876X3"}, {"regexp", `func \w+9876x3\(`},
-				{"either", "Handle9876x3|NoSuchName"}, {"common", `Put\(\w+, \w+, \d{3}|9876x3`}, {"noword", `[A-Z][a-z]+[89]{4}[x-z]3`},
+				{"either", "Handle9876x3|NoSuchName"}, {"common", `Put\(\w+, \w+, \d{3}|9876x3`},
+				{"noword", `[A-Z][a-z]+[89]{4}[x-z]3`},
 			} {
 				b.Run(c[0], func(b *testing.B) {
 					var grep time.Duration
 					for b.Loop() {
-						if got := use(w.NewReader(nil), searchCall{Pattern: c[1]}); !strings.Contains(got, "| func Handle") {
+						got := use(w.NewReader(nil), searchCall{Pattern: c[1]})
+						if !strings.Contains(got, "| func Handle") {
 							b.Fatal(got)
 						}
 						b.StopTimer()

@@ -15,7 +15,8 @@ import (
 // start returns the revision with which the view's files are compared.
 func (v *view) start(ctx context.Context) (string, error) {
 	if _, inGit := git.TopLevel(v.root); !inGit {
-		return "", source.Refused("the project", "is not in git, so it has no earlier version", "read the file as it is")
+		return "", source.Refused("the project", "is not in git, so it has no earlier version",
+			"read the file as it is")
 	}
 	if v.window.since != "" {
 		return v.window.since, nil

@@ -20,7 +20,8 @@ func changedProject(t *testing.T) string {
 	must(t, os.Remove(filepath.Join(root, "gone.go")))
 	must(t, os.Rename(filepath.Join(root, "private/moved.md"), filepath.Join(root, "moved.md")))
 	return files{
-		"a.go": "one\n2\n", "src/new.go": "auth = " + token + "\n", "same.go": "same\n", "private/b.md": canary, ".env": canary, "a.cfg": canary,
+		"a.go": "one\n2\n", "src/new.go": "auth = " + token + "\n", "same.go": "same\n",
+		"private/b.md": canary, ".env": canary, "a.cfg": canary,
 		"key.txt": strings.Replace(key, "MIIE", "MIIF", 1), "link": "-> private/b.md",
 		"n.ipynb": `{"cells": [{"outputs": ["` + canary + `"], "source": ["plot()"]}]}`,
 	}.write(t, root)
@@ -35,14 +36,17 @@ func TestUncommitted(t *testing.T) {
 	}
 	all := uncommitted(10_000, ".")
 	equal(t, strings.Join(all.Files, " "), "a.go gone.go key.txt link n.ipynb src/new.go")
-	contains(t, all.Text, "--- a/a.go\n+++ b/a.go\n@@ -1,2 +1,2 @@\n one\n-two\n+2\n", "-farewell", "plot()", "+auth = [REDACTED")
+	contains(t, all.Text, "--- a/a.go\n+++ b/a.go\n@@ -1,2 +1,2 @@\n one\n-two\n+2\n", "-farewell", "plot()",
+		"+auth = [REDACTED")
 	lacks(t, all.Text, canary, token, "MII")
 	equal(t, all.Redactions > 1, true)
 	contains(t, all.Notes[0], "private/b.md", ".env", "a.cfg (under a git filter", "moved.md")
 	if _, err := os.Stat(filepath.Join(root, "ran")); err == nil {
 		t.Error("a filter ran")
 	}
-	for path, want := range map[string]string{filepath.Join(root, "a.go"): "a.go", "src": "src/new.go", "moved.md": "", "../elsewhere": ""} {
+	for path, want := range map[string]string{
+		filepath.Join(root, "a.go"): "a.go", "src": "src/new.go", "moved.md": "", "../elsewhere": "",
+	} {
 		some := uncommitted(10_000, path)
 		equal(t, strings.Join(some.Files, " "), want)
 	}
@@ -78,7 +82,8 @@ func TestGuidance(t *testing.T) {
 	root := files{
 		".geminiignore": "private/\n", "private/p.md": canary, "other/AGENTS.md": canary, "docs/quoted.md": canary,
 		"AGENTS.md": "Root rule. See @docs/style.md, @private/p.md, @../out.md and `@docs/quoted.md`. Ask @someone.",
-		"CLAUDE.md": "-> AGENTS.md", "docs/style.md": "Style rule " + token + "\n@../AGENTS.md\n@./deep.md", "docs/deep.md": "Deep rule",
+		"CLAUDE.md": "-> AGENTS.md", "docs/style.md": "Style rule " + token + "\n@../AGENTS.md\n@./deep.md",
+		"docs/deep.md":  "Deep rule",
 		"api/GEMINI.md": "API rule", "api/v1/CLAUDE.md": "V1 rule", "REVIEW.md": "Review rule",
 	}.repository(t)
 	w := Folder(root, redact.New())

@@ -61,7 +61,8 @@ func clip(line string, from, size int) string {
 const closeTag = "</file>\n"
 
 func (r *Reader) openTag(doc *document, first, count, total int) string {
-	tag := fmt.Sprintf(`<file path=%q lines="%d-%d of %d"`, r.redact(doc.label), min(first, total), first+count-1, total)
+	tag := fmt.Sprintf(`<file path=%q lines="%d-%d of %d"`,
+		r.redact(doc.label), min(first, total), first+count-1, total)
 	if doc.lossy {
 		tag += fmt.Sprintf(" note=%q", notUTF8)
 	}

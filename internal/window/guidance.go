@@ -35,13 +35,14 @@ func (v *view) guidance(ctx context.Context, folders []string, maxBytes int, ext
 	}
 	slices.Sort(ordered[1:])
 
+	names := slices.Concat(extraNames, []string{"GEMINI.md", "CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"})
 	g := guidanceReader{view: v, seen: map[string]bool{}}
 	for _, dir := range ordered {
 		scope := ""
 		if dir != "." {
 			scope = ", for the files in " + text.Printable(dir) + "/"
 		}
-		for _, name := range slices.Concat(extraNames, []string{"GEMINI.md", "CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"}) {
+		for _, name := range names {
 			g.read(ctx, path.Join(dir, name), scope, 0)
 		}
 	}
@@ -68,7 +69,8 @@ func (g *guidanceReader) read(ctx context.Context, name, scope string, depth int
 		return
 	}
 	g.seen[scope+content] = true
-	g.sections = append(g.sections, section{name, fmt.Sprintf("From %s%s:\n\n%s\n\n", text.Printable(name), scope, content)})
+	g.sections = append(g.sections,
+		section{name, fmt.Sprintf("From %s%s:\n\n%s\n\n", text.Printable(name), scope, content)})
 	if depth == maxImportDepth {
 		return
 	}

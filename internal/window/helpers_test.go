@@ -18,8 +18,9 @@ const (
 	canary = "CANARY-hidden-text"
 	token  = "ghp_" + "Zq81LmXw4Rt7Vb2Nc9Kd5Hs3Jf6Pg0YaUeIo"
 	keyRow = "MIIEowIBAAKCAQEAx7Qw9ZkLm3Vb8Nc2Rt5Yh1Jd6Fg4Ps0AeUiOq7WzXv9BnMk2L"
-	key    = "-----BEGIN RSA " + "PRIVATE KEY-----\n" + keyRow + "\n" + keyRow + "\n" + keyRow + "\n-----END RSA " + "PRIVATE KEY-----\n"
-	png    = "\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR"
+	key    = "-----BEGIN RSA " + "PRIVATE KEY-----\n" + keyRow + "\n" + keyRow + "\n" + keyRow +
+		"\n-----END RSA " + "PRIVATE KEY-----\n"
+	png = "\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR"
 )
 
 func TestMain(m *testing.M) {
@@ -66,7 +67,8 @@ func commit(t testing.TB, root string) string {
 
 func runGit(t testing.TB, dir string, args ...string) {
 	t.Helper()
-	cmd := exec.Command("git", append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "gc.auto=0"}, args...)...)
+	cmd := exec.Command("git",
+		append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "gc.auto=0"}, args...)...)
 	cmd.Dir = dir
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("git %v: %v\n%s", args, err, out)

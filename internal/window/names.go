@@ -17,6 +17,7 @@ import (
 const (
 	maxNameBytes       = 8 << 10 // of the result for one name
 	maxDefinitionLines = 120
+	maxFilesPerName    = 8
 	maxUsesPerFile     = 3
 	linesAroundUse     = 3
 )
@@ -61,10 +62,13 @@ func (c searchCall) findNames(ctx context.Context, view *view, files []string, o
 		if len(found) == 0 {
 			out.write("No code has this name.\n")
 		}
-		full := slices.IndexFunc(found, func(m mention) bool { return !out.show(m.extract) })
+		shown := 0
+		for shown < min(len(found), maxFilesPerName) && out.show(found[shown].extract) {
+			shown++
+		}
 		out.space += footerBytes / 2
-		if full >= 0 {
-			out.write(fmt.Sprintf("[Cut here, with %d files to go. Narrow the glob, or read on.]\n", len(found)-full-1))
+		if shown < len(found) {
+			out.write(fmt.Sprintf("[Cut here, with %d files to go. Narrow the glob.]\n", len(found)-shown))
 		}
 		out.space += reserved
 	}

@@ -25,8 +25,9 @@ var (
 // Distinctive reports whether a quote says enough to prove that the model saw
 // the file. A brace or a keyword alone is in most files.
 func Distinctive(quote string) bool {
-	words := strings.FieldsFunc(lineNumber.ReplaceAllString(quote, ""), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	common := []string{"else", "end", "fi", "done", "return", "break", "continue", "pass", "try", "do", "then", "default", "finally"}
+	words := strings.FieldsFunc(lineNumber.ReplaceAllString(quote, ""),
+		func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	common := strings.Fields("else end fi done return break continue pass try do then default finally")
 	words = slices.DeleteFunc(words, func(word string) bool { return slices.Contains(common, word) })
 	return len(words) > 1 || len(words) == 1 && len(withoutSpace(quote)) >= 3
 }
@@ -64,7 +65,8 @@ func FindQuote(content, quote string, near int) (first, last int, ok bool) {
 		}
 	}
 	for _, form := range forms {
-		pieces := slices.DeleteFunc(ellipsis.Split(withoutSpace(form), -1), func(piece string) bool { return piece == "" })
+		pieces := slices.DeleteFunc(ellipsis.Split(withoutSpace(form), -1),
+			func(piece string) bool { return piece == "" })
 		if len(pieces) == 0 || !Distinctive(pieces[0]) && !Distinctive(strings.Join(pieces, " ")) {
 			continue
 		}
@@ -153,7 +155,8 @@ func (r *Reader) Check(ctx context.Context, cited Citation, hadTools bool) (corr
 	r.mu.Unlock()
 
 	correctLine, verified = nearestIn(seen, quote, line)
-	if verified || !hadTools || view.explorable != nil || slices.ContainsFunc(seen, func(e excerpt) bool { return e.whole }) {
+	seenWhole := slices.ContainsFunc(seen, func(e excerpt) bool { return e.whole })
+	if verified || !hadTools || view.explorable != nil || seenWhole {
 		return correctLine, verified
 	}
 	doc, err := view.document(ctx, path)

@@ -13,12 +13,15 @@ func TestFindQuote(t *testing.T) {
 	}{
 		{"return nil", 0, 2, 2}, {"return nil", 3, 2, 2}, {"return nil", 5, 6, 6}, {"return nil", 99, 6, 6},
 		{"func b() {\r\n    return nil\r\n}", 1, 5, 7}, {"func b() { return nil }", 1, 5, 7},
-		{"5| func b() {\n6| \treturn nil", 1, 5, 6}, {"+func b() {\n+\treturn nil", 1, 5, 6}, {"5| +func b() {", 1, 5, 5},
+		{"5| func b() {\n6| \treturn nil", 1, 5, 6}, {"+func b() {\n+\treturn nil", 1, 5, 6}, {"5| +func b() {", 1, 5,
+			5},
 		{"`func b()`", 1, 5, 5}, {"```go\nfunc b() {\n```", 1, 5, 5}, {`80: "http"`, 1, 8, 8}, {"x := `raw`", 1, 9, 9},
 		{"return err", 2, 0, 0}, {"", 1, 0, 0}, {" \n", 1, 0, 0}, {"2| ", 2, 0, 0}, {"func a() {\n}", 1, 0, 0},
 	} {
-		if first, last, ok := FindQuote(text, c.quote, c.near); first != c.first || last != c.last || ok != (c.first > 0) {
-			t.Errorf("FindQuote(%q, near %d) = %d, %d, %v, want %d, %d", c.quote, c.near, first, last, ok, c.first, c.last)
+		first, last, ok := FindQuote(text, c.quote, c.near)
+		if first != c.first || last != c.last || ok != (c.first > 0) {
+			t.Errorf("FindQuote(%q, near %d) = %d, %d, %v, want %d, %d", c.quote, c.near, first, last, ok, c.first,
+				c.last)
 		}
 	}
 }
@@ -38,7 +41,8 @@ func FuzzFindQuote(f *testing.F) {
 
 func TestCheck(t *testing.T) {
 	root := files{
-		"a.go": "one\ntwo\nkey = \"" + token + "\"\n", "b.go": "unopened\n", ".gitignore": "*.log\n", "run.log": "first\nsecond\nthird\n",
+		"a.go": "one\ntwo\nkey = \"" + token + "\"\n", "b.go": "unopened\n",
+		".gitignore": "*.log\n", "run.log": "first\nsecond\nthird\n",
 	}.repository(t)
 	v := newReader(root)
 	attach(t, v, "a.go", "run.log:2-2")
@@ -53,8 +57,10 @@ func TestCheck(t *testing.T) {
 		{"b.go", "unopened", 7, 1, true}, {"b.go", "two", 2, 2, false}, {"missing.go", "two", 2, 2, false},
 		{"run.log", "second", 1, 2, true}, {"run.log", "third", 3, 3, false},
 	} {
-		if line, verified := v.Check(t.Context(), Citation{c.path, c.line, c.quote}, true); line != c.want || verified != c.verified {
-			t.Errorf("Check(%s:%d, %q) = %d, %v, want %d, %v", c.path, c.line, c.quote, line, verified, c.want, c.verified)
+		line, verified := v.Check(t.Context(), Citation{c.path, c.line, c.quote}, true)
+		if line != c.want || verified != c.verified {
+			t.Errorf("Check(%s:%d, %q) = %d, %v, want %d, %v", c.path, c.line, c.quote, line, verified, c.want,
+				c.verified)
 		}
 	}
 	equal(t, strings.Join(v.FilesRead(), " "), "a.go run.log")

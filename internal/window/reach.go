@@ -40,10 +40,12 @@ func (r *Reader) chooseNear(ctx context.Context, spec string) (selection, error)
 	switch {
 	case !fromDir.exists(ctx, dirErr):
 		return fromRoot, rootErr
-	case !fromRoot.exists(ctx, rootErr), rootErr == nil && dirErr == nil && fromRoot.view == fromDir.view && fromRoot.target == fromDir.target:
+	case !fromRoot.exists(ctx, rootErr),
+		rootErr == nil && dirErr == nil && fromRoot.view == fromDir.view && fromRoot.target == fromDir.target:
 		return fromDir, dirErr
 	}
-	return selection{}, source.Refuse(fault.InvalidArgument, spec, "is both in the project's root and in the current folder",
+	return selection{}, source.Refuse(fault.InvalidArgument, spec,
+		"is both in the project's root and in the current folder",
 		"name "+text.Printable(filepath.Join(r.window.root, spec))+" or "+text.Printable(filepath.Join(dir, spec)))
 }
 

@@ -12,9 +12,11 @@ import (
 )
 
 func TestARuleDeletedWithItsFilesStillHolds(t *testing.T) {
-	root := files{"a/.geminiignore": "f", "a/f": canary, "b/gemini-config.json": `{"enabled": false}`, "b/f": canary, "c/f": "open\n"}.repository(t)
+	root := files{"a/.geminiignore": "f", "a/f": canary, "b/gemini-config.json": `{"enabled": false}`, "b/f": canary,
+		"c/f": "open\n"}.repository(t)
 	runGit(t, root, "rm", "-rq", ".")
-	shown := use(newReader(root), readCall{Path: ".", Diff: true}) + use(newReader(root), readCall{Path: "a/f", Old: true})
+	shown := use(newReader(root), readCall{Path: ".", Diff: true}) + use(newReader(root),
+		readCall{Path: "a/f", Old: true})
 	contains(t, shown, "-open")
 	lacks(t, shown, canary)
 
@@ -30,10 +32,12 @@ func TestAFolderOptsOutOfSomeUses(t *testing.T) {
 		"c/gemini-config.json": `{"auto_evidence": "reply"}`}.repository(t)
 	files{"a/f": "in a\n", "b/f": "in b\n", "c/f": "in c\n", "d/f": "in d\n", "b/CLAUDE.md": canary}.write(t, root)
 	folders := func(shown string) string {
-		return strings.Join(slices.DeleteFunc(strings.Fields("a b c d"), func(dir string) bool { return !strings.Contains(shown, "in "+dir+"\n") }), " ")
+		return strings.Join(slices.DeleteFunc(strings.Fields("a b c d"),
+			func(dir string) bool { return !strings.Contains(shown, "in "+dir+"\n") }), " ")
 	}
 	w, search := Folder(root, redact.New()), searchCall{Pattern: "^in"}
-	diff, guidance := w.NewReader(nil).Changes(t.Context(), strings.Fields("a/f b/f c/f d/f"), maxReadBytes, maxReadBytes)
+	diff, guidance := w.NewReader(nil).Changes(t.Context(), strings.Fields("a/f b/f c/f d/f"), maxReadBytes,
+		maxReadBytes)
 	lacks(t, guidance.Text, canary)
 	equal(t, folders(attach(t, w.NewReader(nil), ".")), "a b c d")
 	equal(t, folders(use(w.NewReader(nil), search)), "b c d")
@@ -42,10 +46,13 @@ func TestAFolderOptsOutOfSomeUses(t *testing.T) {
 }
 
 func TestANotebookIsItsCellsSource(t *testing.T) {
-	notebook := "{\"cells\": [{\n\"outputs\": [\n{\"text\": \"" + canary + "\"}\n],\n\"source\": [\"outputs\", \"plot()\"]}]}\n"
+	notebook := "{\"cells\": [{\n\"outputs\": [\n{\"text\": \"" + canary +
+		"\"}\n],\n\"source\": [\"outputs\", \"plot()\"]}]}\n"
 	root := files{".gitattributes": "a.ipynb filter=nbstripout\n"}.repository(t)
 	r := newReader(files{"a.ipynb": notebook, "b.ipynb": notebook, "cut.ipynb": notebook[:60]}.write(t, root))
-	for _, shown := range []string{attach(t, r, "*.ipynb"), use(r, searchCall{Pattern: "CANARY|plot"}), use(r, readCall{Path: ".", Diff: true})} {
+	for _, shown := range []string{
+		attach(t, r, "*.ipynb"), use(r, searchCall{Pattern: "CANARY|plot"}), use(r, readCall{Path: ".", Diff: true}),
+	} {
 		lacks(t, shown, canary)
 		equal(t, strings.Count(shown, `"source": ["outputs", "plot()"]`), 2)
 	}
@@ -55,12 +62,14 @@ func TestOptionalFilesAreSkippedWithANote(t *testing.T) {
 	big := strings.Repeat("line\n", 200)
 	r := newReader(files{"new.go": "new\n", "old.go": "old\n", ".env": canary, "dir/a": "a\n", "dir/b": big}.folder(t))
 	got, err := r.Attach(t.Context(), Files{
-		Required: []string{"new.go"}, Optional: []string{".env", "gone.go", "old.go:9", "dir", "old.go", "dir/a"}, OptionalSpace: 500,
+		Required: []string{"new.go"}, Optional: []string{".env", "gone.go", "old.go:9", "dir", "old.go", "dir/a"},
+		OptionalSpace: 500,
 	})
 	must(t, err)
 	equal(t, strings.Join(got.Kept, " "), "old.go dir/a")
 	equal(t, strings.Join(r.FilesRead(), " "), "old.go dir/a new.go")
-	contains(t, strings.Join(r.Notes(), "\n"), ".env is a credential", "gone.go does not exist", "no lines in that range", "dir/b")
+	contains(t, strings.Join(r.Notes(), "\n"), ".env is a credential", "gone.go does not exist",
+		"no lines in that range", "dir/b")
 }
 
 func TestRangesShareOneCopy(t *testing.T) {

@@ -13,7 +13,8 @@ import (
 )
 
 func TestSearch(t *testing.T) {
-	root := files{"a.go": "func Open() {}\n\nfunc close() {}\n", "doc/b.md": "Open Émile\n", "c.bin": "Open\x00", "huge.log": "", "z.go": "-> a.go"}.folder(t)
+	root := files{"a.go": "func Open() {}\n\nfunc close() {}\n", "doc/b.md": "Open Émile\n", "c.bin": "Open\x00",
+		"huge.log": "", "z.go": "-> a.go"}.folder(t)
 	v := newReader(root)
 	for c, want := range map[searchCall]string{
 		{Pattern: "Open"}:                  "a.go\n1| func Open() {}\ndoc/b.md\n1| Open Émile\n",
@@ -45,7 +46,8 @@ func TestSearchCannotProbeASecret(t *testing.T) {
 	other := strings.NewReplacer("Zq81", "Bw27", "x7Qw", "k2Tn").Replace(content)
 	roots := []string{files{"a.go": content}.repository(t), files{"a.go": other}.repository(t)}
 	for _, pattern := range []string{
-		"Zq81", "ghp_Z", "x7Qw", "Zq81|REDACTED", `Zq81|\[`, `Zq81|"\[R`, `Zq81|"$`, `Zq81|^" //`, `Zq81|^$`, `x7Qw|\]$`,
+		"Zq81", "ghp_Z", "x7Qw", "Zq81|REDACTED", `Zq81|\[`, `Zq81|"\[R`, `Zq81|"$`, `Zq81|^" //`, `Zq81|^$`,
+		`x7Qw|\]$`,
 		`(?i)zq81|redacted`, `[X-Z][p-r]\d\d|[:][a-z]`, `Zq81|login`, `"(ghp_Z|\[)`,
 	} {
 		var seen [2]string
@@ -68,7 +70,9 @@ func TestSearchFindsTextThatRedactionJoins(t *testing.T) {
 
 // The loose pattern may match too much, but never too little, whatever surrounds the match.
 func FuzzLoosePattern(f *testing.F) {
-	for _, expr := range []string{`foo|ba[rz]`, `(?i)Straße\b`, `^F.{2,}c?$`, `(ab)*c`, `\Bo+`, `x{0}`, `(?s)z.S`, `(^|x)+F`} {
+	for _, expr := range []string{
+		`foo|ba[rz]`, `(?i)Straße\b`, `^F.{2,}c?$`, `(ab)*c`, `\Bo+`, `x{0}`, `(?s)z.S`, `(^|x)+F`,
+	} {
 		f.Add(expr, "Foo baz STRAßE \u212a c", "x", "y")
 	}
 	f.Fuzz(func(t *testing.T, expr, line, before, after string) {

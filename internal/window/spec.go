@@ -38,7 +38,8 @@ type selection struct {
 // keeps a file such as app/[id]/page.tsx reachable by its name.
 func (r *Reader) choose(ctx context.Context, spec string, from start) (selection, error) {
 	if strings.TrimSpace(spec) == "" {
-		return selection{}, source.Refuse(fault.InvalidArgument, "", "is not a path", "leave the empty entry out of the list of files")
+		return selection{}, source.Refuse(fault.InvalidArgument, "", "is not a path",
+			"leave the empty entry out of the list of files")
 	}
 	s, err := r.locate(ctx, spec, from)
 	if err == nil {
@@ -50,7 +51,8 @@ func (r *Reader) choose(ctx context.Context, spec string, from start) (selection
 	if !strings.ContainsAny(spec, "*?[{") {
 		return s, err
 	}
-	for dir, glob := filepath.Dir(spec), filepath.Base(spec); ; dir, glob = filepath.Dir(dir), filepath.Base(dir)+"/"+glob {
+	dir, glob := filepath.Dir(spec), filepath.Base(spec)
+	for ; ; dir, glob = filepath.Dir(dir), filepath.Base(dir)+"/"+glob {
 		base, baseErr := r.locate(ctx, dir, from)
 		switch {
 		case baseErr == nil && base.isDir && strings.ContainsAny(glob, "*?[{"):
@@ -76,17 +78,20 @@ func (r *Reader) chooseLines(ctx context.Context, spec string, from start, m []s
 		s.lines.last = s.lines.first
 	}
 	if s.lines.first < 1 || m[4] != "" && s.lines.last < s.lines.first {
-		return s, source.Refuse(fault.InvalidArgument, spec, "is not a range of lines", "write PATH:FIRST-LAST, counting from 1, as in main.go:10-40")
+		return s, source.Refuse(fault.InvalidArgument, spec, "is not a range of lines",
+			"write PATH:FIRST-LAST, counting from 1, as in main.go:10-40")
 	}
 	if s.isDir || source.IsImage(s.target) {
-		return s, source.Refuse(fault.InvalidArgument, spec, "gives lines of something that is not a text file", "leave the range out")
+		return s, source.Refuse(fault.InvalidArgument, spec, "gives lines of something that is not a text file",
+			"leave the range out")
 	}
 	return s, nil
 }
 
 func validGlob(glob string) error {
 	if !doublestar.ValidatePattern(glob) {
-		return source.Refuse(fault.InvalidArgument, glob, "is not a valid glob", "close each [ and {, or escape it with a backslash")
+		return source.Refuse(fault.InvalidArgument, glob, "is not a valid glob",
+			"close each [ and {, or escape it with a backslash")
 	}
 	return nil
 }
@@ -146,7 +151,8 @@ func (s span) of(label string, all []string) (first int, lines []string, err err
 		last = min(s.last, last)
 	}
 	if first > max(last, 1) {
-		return 0, nil, source.Refuse(fault.InvalidArgument, label, fmt.Sprintf("has no lines in that range; its last line is %d", len(all)), "give a range within the file")
+		return 0, nil, source.Refuse(fault.InvalidArgument, label,
+			fmt.Sprintf("has no lines in that range; its last line is %d", len(all)), "give a range within the file")
 	}
 	return first, all[first-1 : last], nil
 }

@@ -76,8 +76,10 @@ func caller(ctx context.Context) string {
 
 func (r *Reader) call(ctx context.Context, c call, maxBytes int) (result string, err error) {
 	if maxBytes < minResultBytes {
-		r.note("%s reached the limit on reading files, and was told to answer with what it had. Name the files that matter, or ask a narrower question.", caller(ctx))
-		return "The limit on reading files is reached. Call no more tools: answer now with what you have, and say what you could not check.", nil
+		r.note("%s reached the limit on reading files, and was told to answer with what it had. "+
+			"Name the files that matter, or ask a narrower question.", caller(ctx))
+		return "The limit on reading files is reached. " +
+			"Call no more tools: answer now with what you have, and say what you could not check.", nil
 	}
 	if r.progress != nil {
 		r.progress(clip(text.Printable(r.redact(c.progress())), 0, 200))

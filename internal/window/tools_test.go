@@ -28,7 +28,8 @@ func TestReadFilePagesThroughALargeFile(t *testing.T) {
 		start, _ = strconv.Atoi(m[1])
 	}
 	equal(t, shown, 1000)
-	contains(t, use(v, readCall{Path: "a.go", StartLine: 1001}), "error: a.go has no lines in that range; its last line is 1000")
+	contains(t, use(v, readCall{Path: "a.go", StartLine: 1001}),
+		"error: a.go has no lines in that range; its last line is 1000")
 }
 
 func TestVeryLongLines(t *testing.T) {
@@ -44,8 +45,10 @@ func TestListGlobs(t *testing.T) {
 	root := files{"a.go": "", "src/b.go": "", "src/c.md": "", "app/[id]/p.tsx": ""}.repository(t)
 	v := newReader(root)
 	for glob, want := range map[string]string{
-		"*.go": "a.go\nsrc/b.go\n", "./*.go": "a.go\n", "src/": "src/b.go\nsrc/c.md\n", "src/**/*.md": "src/c.md\n", "b.go": "src/b.go\n",
-		"app/[id]": "app/[id]/p.tsx\n", root + "/src/*.go": "src/b.go\n", "../*": "No files match.", "[": "error: [ is not a valid glob",
+		"*.go": "a.go\nsrc/b.go\n", "./*.go": "a.go\n", "src/": "src/b.go\nsrc/c.md\n", "src/**/*.md": "src/c.md\n",
+		"b.go":     "src/b.go\n",
+		"app/[id]": "app/[id]/p.tsx\n", root + "/src/*.go": "src/b.go\n", "../*": "No files match.",
+		"[": "error: [ is not a valid glob",
 	} {
 		equal(t, use(v, listCall{Glob: glob}), want)
 	}

@@ -37,8 +37,10 @@ func TestHiddenFilesStayHiddenOnEveryRoute(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			defer w.Close()
 			v := w.NewReader(nil)
-			paths := []string{"up/outside.txt", "to-private/plan.md", ".git/note", "to-git/note", "sub/../.env", "PRIVATE/plan.md",
-				filepath.Join(w.root, "../outside.txt"), filepath.Join(w.root, "out.txt"), "loop", "out.txt", "to-env.txt", "to-log.txt", "to-plan.txt"}
+			paths := []string{"up/outside.txt", "to-private/plan.md", ".git/note", "to-git/note", "sub/../.env",
+				"PRIVATE/plan.md",
+				filepath.Join(w.root, "../outside.txt"), filepath.Join(w.root,
+					"out.txt"), "loop", "out.txt", "to-env.txt", "to-log.txt", "to-plan.txt"}
 			for path, content := range guarded() {
 				if content == canary {
 					paths = append(paths, path)
@@ -61,7 +63,9 @@ func TestHiddenFilesStayHiddenOnEveryRoute(t *testing.T) {
 				}
 			}
 			equal(t, use(v, searchCall{Pattern: "CANARY"}), "No lines match.\n")
-			equal(t, use(v, listCall{}), ".env.example\n.geminiignore\n.gitignore\nalias.go\nmain.go\nopen.csv\nsub/.geminiignore\nsub/.gitignore\n")
+			equal(t, use(v, listCall{}),
+				".env.example\n.geminiignore\n.gitignore\nalias.go\nmain.go\nopen.csv\n"+
+					"sub/.geminiignore\nsub/.gitignore\n")
 			equal(t, len(v.FilesRead()), 0)
 			contains(t, use(v, readCall{Path: "alias.go"}), "1| package main")
 			lacks(t, attach(t, v, ".", "**/*"), canary)
@@ -92,7 +96,10 @@ func TestRootBelowTheTopKeepsTheRulesAboveIt(t *testing.T) {
 		"app/main.go": "package main\n", "app/run.log": canary, "app/notes.md": canary, "app/up.go": "-> ../other.go",
 	}.repository(t)
 	root := filepath.Join(top, "app")
-	for _, w := range []*Window{Folder(root, redact.New()), Revision(root, "HEAD", "HEAD", redact.New()), Revision(root, ":", ":", redact.New())} {
+	for _, w := range []*Window{
+		Folder(root, redact.New()), Revision(root, "HEAD", "HEAD", redact.New()),
+		Revision(root, ":", ":", redact.New()),
+	} {
 		equal(t, use(w.NewReader(nil), listCall{}), "main.go\n")
 		equal(t, use(w.NewReader(nil), searchCall{Pattern: "."}), "main.go\n1| package main\n")
 		w.Close()
@@ -125,7 +132,8 @@ func TestTheFilesAreListedOnceForAWindow(t *testing.T) {
 
 func TestRevisionTakesItsRulesFromTheBase(t *testing.T) {
 	root := files{".geminiignore": "private.md\n", "private.md": canary, "a.go": "old\n"}.repository(t)
-	commit(t, files{".geminiignore": "a.go\n", "a.go": "new\n", "big.txt": strings.Repeat("x", maxFileBytes+1)}.write(t, root))
+	commit(t, files{".geminiignore": "a.go\n", "a.go": "new\n", "big.txt": strings.Repeat("x", maxFileBytes+1)}.write(t,
+		root))
 	files{"a.go": "uncommitted\n"}.write(t, root)
 	w := Revision(root, "HEAD", "HEAD~", redact.New())
 	defer w.Close()
@@ -143,7 +151,10 @@ func TestRevisionTakesItsRulesFromTheBase(t *testing.T) {
 
 func TestUnreadableRulesCloseTheWindow(t *testing.T) {
 	root := files{"a.go": canary, ".geminiignore": "-> missing"}.repository(t)
-	for _, w := range []*Window{Folder(root, redact.New()), Revision(root, "HEAD", "HEAD", redact.New()), Revision(root, "HEAD", "no-such-ref", redact.New())} {
+	for _, w := range []*Window{
+		Folder(root, redact.New()), Revision(root, "HEAD", "HEAD", redact.New()),
+		Revision(root, "HEAD", "no-such-ref", redact.New()),
+	} {
 		v := w.NewReader(nil)
 		contains(t, use(v, readCall{Path: "a.go"}), "error: no file can be sent")
 		contains(t, strings.Join(v.Notes(), ""), "could not look at the project")
@@ -153,7 +164,8 @@ func TestUnreadableRulesCloseTheWindow(t *testing.T) {
 
 func TestRulesAsWindowsSavesThem(t *testing.T) {
 	for _, rules := range []string{"\ufeffa.md\r\n", "\xff\xfea\x00.\x00m\x00d\x00\r\x00\n\x00"} {
-		contains(t, use(newReader(files{".geminiignore": rules, "a.md": canary}.folder(t)), readCall{Path: "a.md"}), "ignored by .geminiignore")
+		contains(t, use(newReader(files{".geminiignore": rules, "a.md": canary}.folder(t)), readCall{Path: "a.md"}),
+			"ignored by .geminiignore")
 	}
 }
 
