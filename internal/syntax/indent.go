@@ -81,7 +81,8 @@ func (l language) definitions(rows []row) []Definition {
 	for i, head := range rows {
 		end := blockEnd(rows, i)
 		// Most rows are plain statements, which need no closer look.
-		if end == i+1 && !text.Mentions(head.text, "{", "=>", "type ", "def ", "class ") {
+		if end == i+1 && !strings.ContainsAny(head.text, "{>") &&
+			!text.HasAnyPrefix(head.text, "type ", "export ", "def ", "class ") {
 			continue
 		}
 		d := Definition{First: head.number, Head: head.number, Last: rows[end-1].number}
