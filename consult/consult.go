@@ -8,6 +8,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/window"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
@@ -38,8 +39,8 @@ type Request struct {
 	Instructions string `json:"-"`
 	// Auto is the Claude session whose automatic conversation this continues.
 	Auto string `json:"-"`
-	// Edited are files whose uncommitted diff and guidance are sent, as far as the rules allow.
-	Edited []string `json:"-"`
+	// Work is what an agent has changed. Its diff is sent, as far as the rules allow.
+	Work window.Work `json:"-"`
 	// Evidence names what Context holds, for the result to list.
 	Evidence []string `json:"-"`
 	// FilesFrom is the folder that Files are relative to. Setting it allows

@@ -138,7 +138,7 @@ func TestVerdictsAreWholeWords(t *testing.T) {
 func TestASynthesisSurvivesAFlaw(t *testing.T) {
 	s, flaw, ok := parseSynthesis([]byte(`{"agreement":"DISAGREE","confidence":0.9,"agreed":"all","disputed":null,
 		"alternatives":[{"use":"x"}],"recommendation":["Stop.","Go."]}`))
-	if !ok || flaw != "confidence" || fmt.Sprint(s) != "{disagree unknown [all] [] [{\"use\":\"x\"}] Stop.\nGo. []}" {
+	if !ok || flaw != "confidence" || fmt.Sprint(s) != "{disagree unknown [all] [] [{\"use\":\"x\"}] Stop.\nGo. [] }" {
 		t.Errorf("got %+v, %q, %v", s, flaw, ok)
 	}
 }

@@ -7,23 +7,26 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// These bound, in bytes, what is sent for [Request.Edited].
+// These bound, in bytes, what is sent for [Request.Work].
 const (
 	diffBudget     = 48 << 10
 	guidanceBudget = 16 << 10
 )
 
-// changes returns the diff and the guidance of the edited files, and notes what evidence is sent.
+// changes returns the diff and the guidance for the request's work, and notes what evidence is sent.
 func (c *consultation) changes(ctx context.Context, mayExplore bool) (content string) {
-	sent := text.AppendNew([]string(nil), c.request.Evidence...)
-	if mayExplore && len(c.request.Edited) > 0 {
-		diff, guidance := c.reader.Changes(ctx, c.request.Edited, diffBudget, guidanceBudget)
-		content = tagged("guidance", guidance.Text) + tagged("uncommitted_diff", diff.Text)
+	sent, work := text.AppendNew([]string(nil), c.request.Evidence...), c.request.Work
+	if mayExplore && len(work.Edits)+len(work.Files) > 0 {
+		diff, guidance := c.reader.Changes(ctx, work, diffBudget, guidanceBudget)
 		c.redactions += diff.Redactions + guidance.Redactions
 		if len(diff.Files) > 0 {
 			sent = append(sent, "the diff of "+strings.Join(mapped(diff.Files, text.Printable), ", "))
 		}
 		sent = append(sent, mapped(guidance.Files, text.Printable)...)
+		if len(work.Edits) == 0 {
+			diff.Text = "This is only what is uncommitted. Edits that were committed are not shown.\n" + diff.Text
+		}
+		content = tagged("guidance", guidance.Text) + tagged("diff", diff.Text)
 	}
 	if len(sent) > 0 {
 		c.note("Also sent: %s.", strings.Join(sent, "; "))

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
@@ -115,6 +116,16 @@ func (s *Service) Health(ctx context.Context, p workspace.Policy, model string) 
 		_, err = s.engineFor(llm.Spec{Model: model}).Info(ctx)
 	}
 	return s.Fault(err)
+}
+
+// OnFreeTier reports whether the API has said that the credential for a model is on its free tier.
+func (s *Service) OnFreeTier(ctx context.Context, model string) bool {
+	engine := s.engineFor(llm.Spec{Model: model})
+	if engine == nil {
+		return false
+	}
+	info, _ := engine.Info(ctx) // Health reports its fault
+	return slices.ContainsFunc(info.Quotas, func(q llm.Quota) bool { return q.FreeTier })
 }
 
 // Store is the project's history.

@@ -30,6 +30,9 @@ type Synthesis struct {
 	Alternatives   []string   `json:"alternatives"`
 	Recommendation string     `json:"recommendation"`
 	Evidence       []Evidence `json:"evidence"`
+
+	// ClaimedConfidence is Confidence before quotes that were not found lowered it.
+	ClaimedConfidence string `json:"-"`
 }
 
 // Evidence is a line that the model cites. Verified is our finding, never its claim.
@@ -183,6 +186,7 @@ func confidenceOf(value string) string {
 // verify checks each quote against what the model could see.
 func (c *consultation) verify(ctx context.Context, s *Synthesis) {
 	unverified := 0
+	s.ClaimedConfidence = s.Confidence
 	for i := range s.Evidence {
 		e := &s.Evidence[i]
 		if c.reader != nil {

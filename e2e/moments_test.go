@@ -78,13 +78,14 @@ func TestMomentsOnScreen(t *testing.T) {
 
 	s.say(claudeQuestion)
 	s.waitFor("Gemini disagrees with Claude", geminiDissent, "history show c_", "sent to Google", "Use PKCE, then.")
+	wantNotIn(t, s.String(), "check this against the code")
 	wantGeminiAsked(t, b, 1)
 
 	b.Say(testbed.Opinion("The token is in the URL.", `{"agreement":"disagree","confidence":"high"}`))
 	s.say(complaint)
-	s.waitFor("The token is in the URL.", "the diff of auth.go; CLAUDE.md", "I will use PKCE.")
+	s.waitFor("The token is in the URL.", "I will use PKCE.")
 	wantGeminiAsked(t, b, 1)
-	wantIn(t, b.Last().Text(), "root cause", complaint, "Use PKCE, then.", "+package auth // implicit flow", "Tokens never go in a URL.")
+	wantIn(t, b.Last().Text(), "root cause", complaint, "Use PKCE, then.", "+package auth // implicit flow")
 
 	// Gemini is asked while Claude works, and its answer arrives with a tool's result.
 	b.Say(testbed.Opinion("Both attempts keep the redirect.", `{"agreement":"disagree","confidence":"high"}`))
@@ -93,7 +94,7 @@ func TestMomentsOnScreen(t *testing.T) {
 		return len(b.Requests()) > 0 && strings.Contains(b.Run("", "status").Stdout, "fired 2, disagreed 2")
 	})
 	close(answered)
-	s.waitFor("Gemini disagrees with Claude's earlier attempts", "The redirect is mended.")
+	s.waitFor("Gemini disagrees with Claude's attempts", "The redirect is mended.")
 
 	s.say("Ask Gemini to explain its objection")
 	s.waitFor("It has explained.")
@@ -147,21 +148,6 @@ func TestPlansOnScreen(t *testing.T) {
 	_, approval, _ := strings.Cut(api.seen()[8][strings.LastIndex(api.seen()[8], `"tool_result"`):], "approved your plan")
 	wantIn(t, approval, "Test it again")
 	wantReplayed(t, b, "plan|plan")
-}
-
-func TestEscapeCancelsOnScreen(t *testing.T) {
-	t.Parallel()
-	b := momentsBed(t)
-	b.Replies(standin.Reply{Text: "Too late.", Delay: time.Hour})
-	s := claudeOnScreen(t, b, startMessagesAPI(t, []claudeTurn{{text: claudeHedge}, {text: "Sessions it is."}}), withPlugin...)
-	s.say(claudeQuestion)
-	s.waitFor("Getting Gemini's second opinion")
-	testbed.Eventually(t, "Gemini is asked", func() bool { return len(b.Requests()) > 0 })
-	s.press(escapeKey)
-	testbed.Eventually(t, "it is cancelled", func() bool { return strings.Contains(b.Run("", "status").Stdout, "1 cancelled") })
-	s.say("Use sessions")
-	s.waitFor("Sessions it is.")
-	wantNotIn(t, s.String(), "No second opinion", "Too late.")
 }
 
 func TestMomentsWithoutAScreen(t *testing.T) {
@@ -276,8 +262,9 @@ func TestDoubtLeavesTheBudgetToAPlan(t *testing.T) {
 	stopEvent(t, c, "one", "", claudeHedge)
 	b.Replies(standin.Fail(400, "INVALID_ARGUMENT", "API key not valid."))
 	for turn, plan := range []string{"Fix the typo.", firstPlan, firstPlan} {
-		if out := planEvent(t, c, fmt.Sprint(turn), plan); out.ToClaude.Event != "" || (turn == 1) != strings.Contains(out.ToUser, "No second opinion") {
-			t.Errorf("the dialog should open as usual: %+v", out)
+		out := planEvent(t, c, fmt.Sprint(turn), plan)
+		if (turn == 1) != strings.Contains(out.ToClaude.Reason, "The plan was not checked") {
+			t.Errorf("the dialog should tell only of the failure: %+v", out)
 		}
 	}
 	wantIn(t, b.Run("", "status").Stdout, "fired 1, disagreed 1, skipped: 1 cooldown\n", "fired 1, disagreed 0, skipped: 1 cooldown, 1 trivial")

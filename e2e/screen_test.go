@@ -12,11 +12,11 @@ import (
 	"github.com/charmbracelet/x/vt"
 	"github.com/creack/pty"
 
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
 const (
-	escapeKey  = "\x1b"
 	planDialog = "Would you like to proceed?"
 )
 
@@ -29,14 +29,22 @@ type screen struct {
 	terminal *vt.Emulator
 }
 
+// skipOnboarding answers Claude Code's first-run questions, unless it has its settings already.
+func skipOnboarding(b *testbed.Bed) {
+	if path := filepath.Join(b.Home, ".claude.json"); !paths.Exists(path) {
+		b.Write(path, `{"hasCompletedOnboarding":true,"customApiKeyResponses":{"approved":["dummy"]},
+			"projects":{`+testbed.JSON(b.Project)+`:{"hasTrustDialogAccepted":true}}}`)
+	}
+}
+
 // claudeOnScreen starts Claude Code as one who has been through its first-run questions.
 func claudeOnScreen(t *testing.T, b *testbed.Bed, api *messagesAPI, args ...string) *screen {
 	const columns, rows = 140, 200 // tall, so that nothing scrolls away
-	b.Write(filepath.Join(b.Home, ".claude.json"), `{"hasCompletedOnboarding":true,"customApiKeyResponses":{"approved":["dummy"]},
-		"projects":{`+testbed.JSON(b.Project)+`:{"hasTrustDialogAccepted":true}}}`)
+	skipOnboarding(b)
 	cmd := claudeCommand(t, b, api, args...)
 	// The emulator takes a byte of the title's first character for the title's end.
-	cmd.Env = append(cmd.Env, "TERM=xterm-256color", "CLAUDE_CODE_DISABLE_TERMINAL_TITLE=1", "GEMINI_AUTO_HEADLESS=false")
+	cmd.Env = append(cmd.Env, "TERM=xterm-256color",
+		"CLAUDE_CODE_DISABLE_TERMINAL_TITLE=1", "GEMINI_AUTO_HEADLESS=false")
 	tty, err := pty.StartWithSize(cmd, &pty.Winsize{Cols: columns, Rows: rows})
 	testbed.Must(t, err)
 	s := &screen{t: t, keyboard: tty, terminal: vt.NewEmulator(columns, rows)}

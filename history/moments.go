@@ -3,13 +3,14 @@ package history
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"strings"
 	"time"
 )
 
 const (
-	markLastUrgent = "last_urgent_auto"
-	momentMarks    = "moment:" // followed by the moment, a colon, and what is counted
+	lastClaimMarks = "last_auto:" // followed by a priority
+	momentMarks    = "moment:"    // followed by the moment, a colon, and what is counted
 )
 
 // MomentStats count what came of one kind of automatic moment.
@@ -19,31 +20,16 @@ type MomentStats struct {
 	Skipped   map[string]int `json:"skipped"` // by reason
 }
 
-// ClaimUrgentAuto is like [Store.ClaimAuto], but its cooldown counts only from other urgent claims.
-func (s *Store) ClaimUrgentAuto(ctx context.Context, now time.Time, cooldown time.Duration, perHour int) (bool, error) {
-	return write(ctx, s, func(c *conn) (bool, error) {
-		last, err := value[int64](c, selectMark, markLastUrgent)
-		// If the clock was set back, the last claim is in the future, and must not block until then.
-		if err != nil || now.Sub(fromNanos(last)).Abs() < cooldown {
-			return false, err
-		}
-		if ok, err := c.claimAuto(now, 0, perHour); !ok {
-			return false, err
-		}
-		return true, c.exec(setMark, markLastUrgent, now.UnixNano())
-	})
-}
-
-// AutoInHour counts the automatic consultations that were claimed in the hour before now.
-func (s *Store) AutoInHour(ctx context.Context, now time.Time) (int, error) {
-	return read(ctx, s, func(c *conn) (int, error) {
-		return value[int](c, `SELECT count(*) FROM auto_claims WHERE time > ?`, now.Add(-time.Hour).UnixNano())
-	})
-}
-
 // CountMoment adds one to what came of a moment: "fired", "disagreed", or "skipped:" and a reason.
 func (s *Store) CountMoment(ctx context.Context, moment, what string) error {
-	return s.update(ctx, func(c *conn) error { return c.exec(raiseMark, momentMarks+moment+":"+what) })
+	return s.update(ctx, func(c *conn) error {
+		if what == "disagreed" {
+			if err := c.exec(raiseMark, markAutoDisagreed); err != nil {
+				return err
+			}
+		}
+		return c.exec(raiseMark, momentMarks+moment+":"+what)
+	})
 }
 
 // Moments returns the counts of each moment that has come up.
@@ -77,33 +63,39 @@ func (s *Store) Moments(ctx context.Context) (map[string]*MomentStats, error) {
 	})
 }
 
-// ClaimAuto claims and counts an automatic consultation, if the last was at
-// least cooldown ago and the past hour had fewer than perHour.
-func (s *Store) ClaimAuto(ctx context.Context, now time.Time, cooldown time.Duration, perHour int) (bool, error) {
-	return write(ctx, s, func(c *conn) (bool, error) { return c.claimAuto(now, cooldown, perHour) })
+// A Budget limits automatic consultations of one priority.
+type Budget struct {
+	Priority int           // from 0 up
+	Cooldown time.Duration // since the last one of this priority or a higher one
+	PerHour  int           // of all priorities together
 }
 
-func (c *conn) claimAuto(now time.Time, cooldown time.Duration, perHour int) (bool, error) {
-	// Claims from before a clock was set back would otherwise never age.
-	if err := c.exec(`UPDATE auto_claims SET time = ?1 WHERE time > ?1`, now.UnixNano()); err != nil {
-		return false, err
-	}
-	hourAgo := now.Add(-time.Hour).UnixNano()
-	free, err := value[bool](c, `SELECT count(*) FILTER (WHERE time > ?) = 0 AND count(*) FILTER (WHERE time > ?) < ?
-		FROM auto_claims`, now.Add(-cooldown).UnixNano(), hourAgo, perHour)
-	if err != nil || !free {
-		return false, err
-	}
-	if err := c.exec(`DELETE FROM auto_claims WHERE time <= ?`, hourAgo); err != nil {
-		return false, err
-	}
-	if err := c.exec(`INSERT INTO auto_claims VALUES (?)`, now.UnixNano()); err != nil {
-		return false, err
-	}
-	return true, c.exec(raiseMark, markAutoFired)
-}
-
-// CountDisagreement counts an automatic consultation in which Gemini disagreed.
-func (s *Store) CountDisagreement(ctx context.Context) error {
-	return s.update(ctx, func(c *conn) error { return c.exec(raiseMark, markAutoDisagreed) })
+// ClaimAuto claims and counts an automatic consultation. If the budget has none, it returns the reason:
+// "hourly_limit" or "cooldown".
+func (s *Store) ClaimAuto(ctx context.Context, now time.Time, b Budget) (refusal string, _ error) {
+	return write(ctx, s, func(c *conn) (string, error) {
+		// Claims from before a clock was set back would otherwise never age.
+		if err := c.exec(`UPDATE auto_claims SET time = ?1 WHERE time > ?1`, now.UnixNano()); err != nil {
+			return "", err
+		}
+		if err := c.exec(`DELETE FROM auto_claims WHERE time <= ?`, now.Add(-time.Hour).UnixNano()); err != nil {
+			return "", err
+		}
+		if used, err := value[int](c, `SELECT count(*) FROM auto_claims`); err != nil || used >= b.PerHour {
+			return "hourly_limit", err
+		}
+		last, err := value[int64](c, selectMark, fmt.Sprint(lastClaimMarks, b.Priority))
+		if err != nil || now.Sub(fromNanos(last)).Abs() < b.Cooldown {
+			return "cooldown", err
+		}
+		for priority := range b.Priority + 1 {
+			if err := c.exec(setMark, fmt.Sprint(lastClaimMarks, priority), now.UnixNano()); err != nil {
+				return "", err
+			}
+		}
+		if err := c.exec(`INSERT INTO auto_claims VALUES (?)`, now.UnixNano()); err != nil {
+			return "", err
+		}
+		return "", c.exec(raiseMark, markAutoFired)
+	})
 }

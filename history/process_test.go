@@ -38,7 +38,8 @@ func child(s *Store, job, name string) {
 			fmt.Println("stored")
 		}
 	}
-	fmt.Printf("once=%v auto=%v ", must(s.Once(ctx, "key", noon, 0)), must(s.ClaimAuto(ctx, noon, 0, 3)))
+	refusal := must(s.ClaimAuto(ctx, noon, Budget{PerHour: 3}))
+	fmt.Printf("once=%v auto=%v ", must(s.Once(ctx, "key", noon, 0)), refusal == "")
 	var wg sync.WaitGroup
 	for i := range rounds {
 		wg.Go(func() {

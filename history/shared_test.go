@@ -14,9 +14,9 @@ func TestStats(t *testing.T) {
 			Time: at, ErrorKind: kind, Duration: time.Second, InputTokens: 100, OutputTokens: 10, CachedTokens: 1,
 		}}))
 	}
-	must(s.ClaimAuto(t.Context(), noon, 0, 1))
-	must(s.ClaimAuto(t.Context(), noon, 0, 1))
-	check(s.CountDisagreement(t.Context()))
+	must(s.ClaimAuto(t.Context(), noon, Budget{PerHour: 1}))
+	must(s.ClaimAuto(t.Context(), noon, Budget{PerHour: 1}))
+	check(s.CountMoment(t.Context(), "doubt", "disagreed"))
 	equal(t, "stats", must(s.Stats(t.Context())), Stats{
 		Total: 5, Completed: 2, Timeouts: 1, Errors: map[string]int{"timeout": 1, "quota": 2}, TotalTime: 2 * time.Second,
 		InputTokens: 500, OutputTokens: 50, CachedTokens: 5, Last: noon.Add(4 * time.Minute), AutoFired: 1, AutoDisagreed: 1,
@@ -30,10 +30,11 @@ func TestClaimAuto(t *testing.T) {
 		ok     bool
 	}{
 		{0, true}, {1, false}, {2, true}, {10, false}, {59, false}, {60, true}, {200, true},
-		{-900, false}, {-898, true}, // the clock was set back
+		{-900, true}, {-899, false}, // the clock was set back
 	} {
 		at := noon.Add(step.minute * time.Minute)
-		equal(t, at.String(), must(s.ClaimAuto(t.Context(), at, 2*time.Minute, 2)), step.ok)
+		refusal := must(s.ClaimAuto(t.Context(), at, Budget{Cooldown: 2 * time.Minute, PerHour: 2}))
+		equal(t, at.String(), refusal == "", step.ok)
 	}
 }
 

@@ -221,7 +221,7 @@ func TestWaitForAWriterEndsWithTheContext(t *testing.T) {
 	equal(t, "a read meanwhile", ids(s.List(t.Context(), Filter{})), "")
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
-	if err := s.CountDisagreement(ctx); !errors.Is(err, context.DeadlineExceeded) {
+	if err := s.CountMoment(ctx, "doubt", "fired"); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("err = %v", err)
 	}
 	runSQL(holder, "ROLLBACK")

@@ -160,4 +160,5 @@ type Quota struct {
 	PerDay      int       `json:"limit_per_day,omitempty"`
 	PerMinute   int       `json:"limit_per_minute,omitempty"`
 	PausedUntil time.Time `json:"paused_until,omitzero"`
+	FreeTier    bool      `json:"free_tier,omitempty"` // the API has named a limit of its free tier
 }

@@ -2,37 +2,49 @@ package autoconsult
 
 import "strings"
 
-// The hook events that a [Runner] acts on, by Claude Code's names.
+// The hook events that a [Runner] acts on. Claude Code and Codex give them the same names.
 const (
-	PromptEvent = "UserPromptSubmit"
-	ToolEvent   = "PreToolUse"
-	BatchEvent  = "PostToolBatch"
-	StopEvent   = "Stop"
+	PromptEvent   = "UserPromptSubmit"
+	ToolEvent     = "PreToolUse"
+	ToolDoneEvent = "PostToolUse"
+	BatchEvent    = "PostToolBatch"
+	StopEvent     = "Stop"
+	EndEvent      = "SessionEnd"
 
 	planTool = "ExitPlanMode"
 )
 
-// An Event is one of Claude Code's hook events, in the form that a command hook gets.
+// An Event is a hook event, in the form that a command hook gets.
 type Event struct {
 	Name           string `json:"hook_event_name,omitempty"`
 	SessionID      string `json:"session_id"`
 	PromptID       string `json:"prompt_id"` // the same throughout a turn
+	TurnID         string `json:"turn_id"`   // Codex's name for PromptID
 	AgentID        string `json:"agent_id"`  // set only inside a subagent
 	TranscriptPath string `json:"transcript_path"`
 	Dir            string `json:"cwd"`
 	PermissionMode string `json:"permission_mode"`
 
-	Prompt    string `json:"prompt"`
-	Tool      string `json:"tool_name"`
-	ToolInput struct {
-		Plan string `json:"plan"`
-	} `json:"tool_input"`
-	Message string `json:"last_assistant_message"`
+	Prompt    string    `json:"prompt"`
+	Tool      string    `json:"tool_name"`
+	ToolInput ToolInput `json:"tool_input"`
+	Message   string    `json:"last_assistant_message"`
 	// Active says that a Stop hook has already continued this turn.
 	Active bool `json:"stop_hook_active"`
+
+	// Recorded says that the hooks want turns recorded, with snapshots. Those of earlier releases do not.
+	Recorded bool `json:"-"`
 }
 
-// Output is a hook's answer. The zero value lets Claude go on, in silence.
+// ToolInput holds the arguments that matter here, of any of the agent's tools.
+type ToolInput struct {
+	Plan     string `json:"plan"`
+	Command  string `json:"command"`
+	File     string `json:"file_path"`
+	Notebook string `json:"notebook_path"`
+}
+
+// Output is a hook's answer. The zero value lets the agent go on, in silence.
 type Output struct {
 	ToUser   string `json:"systemMessage,omitempty"`
 	ToClaude struct {
@@ -44,6 +56,31 @@ type Output struct {
 		// Claude Code shows the reason for "ask" only if this is there, even though it is empty.
 		Input *struct{} `json:"updatedInput,omitempty"`
 	} `json:"hookSpecificOutput,omitzero"`
+	// Decision is "block" to refuse the event: a prompt is dropped, and a turn goes on with Reason.
+	Decision string `json:"decision,omitempty"`
+	Reason   string `json:"reason,omitempty"`
 }
 
 func (o *Output) tell(line string) { o.ToUser = strings.TrimSpace(o.ToUser + "\n" + line) }
+
+// An Agent is a coding agent whose hooks a [Runner] can answer.
+type Agent struct {
+	Name string
+	// hasTranscript says that its transcript can be read. Otherwise its turns are known only from its events.
+	hasTranscript bool
+	// handOver returns the answer that gives the agent an opinion, and shows the user its verdict.
+	handOver func(event, verdict, opinion string) Output
+}
+
+// The agents.
+var (
+	Claude = Agent{"Claude", true, func(event, verdict, opinion string) Output {
+		out := Output{ToUser: verdict}
+		out.ToClaude.Event, out.ToClaude.Text = event, opinion
+		return out
+	}}
+	// Codex shows the user the reason, which starts with the verdict.
+	Codex = Agent{"Codex", false, func(_, _, opinion string) Output {
+		return Output{Decision: "block", Reason: opinion}
+	}}
+)

@@ -3,11 +3,16 @@ package autoconsult
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/internal/config"
+	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
 // promptsSent is more than one because the last is often just "yes, do that".
@@ -21,54 +26,119 @@ const (
 	outputLimit  = 2000
 )
 
-// evidence says what is sent beside the prompts and the text to be judged.
-type evidence struct{ replies, output, explore bool }
+func sendsReplies(s config.Settings) bool { return s.AutoEvidence.Value != "reply" }
+func sendsDiff(s config.Settings) bool    { return sendsReplies(s) && s.Explore.Value }
+func sendsOutput(s config.Settings) bool  { return s.AutoEvidence.Value == "output" }
+func modelOf(s config.Settings) string    { return cmp.Or(s.AutoModel.Value, s.Model.Value) }
 
-func evidenceOf(s config.Settings) evidence {
-	return evidence{replies: s.AutoEvidence.Value != "reply", output: s.AutoEvidence.Value == "output", explore: s.Explore.Value}
+// recent returns the turns whose prompts are sent. A prompt of a few letters, such as "1" or "commit", says too
+// little to count as one of them.
+func (c conversation) recent() conversation {
+	const tooShort = 10
+	first := len(c)
+	for counted := 0; first > 0 && counted < promptsSent; {
+		if first--; len(c[first].Prompt) > tooShort {
+			counted++
+		}
+	}
+	return last(c[first:], turnsKept-1)
 }
 
-func modelOf(s config.Settings) string { return cmp.Or(s.AutoModel.Value, s.Model.Value) }
-
-func (e evidence) diff() bool { return e.replies && e.explore }
-
-// request completes a moment's request.
-func (r *Runner) request(m Moment, e Event, t Turn, allowed permission) consult.Request {
-	request, with := m.Ask(e, t), allowed.evidence
-	request.Auto, request.Source = cmp.Or(e.SessionID, "unknown"), m.Name()
-	request.Model, request.Policy = allowed.model, &allowed.policy
-	request.Query = cmp.Or(r.excerpt(t.prompt, promptLimit), "(The user's question is not available: judge the reply by itself.)")
-
+// request builds the request of a moment that fires.
+func (r *Runner) request(s scene, o outcome) consult.Request {
+	m, settings, turns := o.moment, o.policy.Settings, s.turns.recent()
+	instructions, _ := prompts.ReadFile("prompts/" + m.name + ".md") // a test sees to it that each moment has one
+	request := consult.Request{
+		Auto: cmp.Or(s.SessionID, "unknown"), Source: m.name, Policy: &o.policy, Model: modelOf(settings),
+		Instructions: r.named(string(instructions)), Thinking: m.thinking,
+		Position: cmp.Or(strings.TrimSpace(s.position()), "(There is no reply.)"),
+		Query: cmp.Or(r.excerpt(turns.current().Prompt, promptLimit),
+			"(The user's question is not available: judge the reply by itself.)"),
+	}
 	var parts []string
-	turns := t.last(promptsSent)
-	for i, turn := range turns {
+	add := func(evidence, format string, args ...any) {
+		parts = append(parts, fmt.Sprintf(r.named(format), args...))
+		request.Evidence = text.AppendNew(request.Evidence, r.named(evidence))
+	}
+	for i, t := range turns {
 		isEarlier := i < len(turns)-1
 		if isEarlier {
-			parts = append(parts, "Earlier, the user wrote:\n"+r.excerpt(turn.prompt, promptLimit))
+			add("", "Earlier, the user wrote:\n%s", r.excerpt(t.Prompt, promptLimit))
 		}
-		if with.diff() {
-			for _, edit := range turn.edits {
-				request.Edited = text.AppendNew(request.Edited, edit.target)
+		for _, failure := range t.failures {
+			if sendsOutput(settings) {
+				add("the end of failed commands' output", "A command of {agent}'s failed: %s\nIts output ended:\n%s",
+					r.excerpt(failure.target, commandLimit), r.ending(failure.output))
 			}
 		}
-		if with.output {
-			for _, failure := range turn.failures {
-				parts = append(parts, fmt.Sprintf("A command of Claude's failed: %s\nIts output ended:\n%s",
-					r.excerpt(failure.target, commandLimit), r.ending(failure.output)))
-				request.Evidence = text.AppendNew(request.Evidence, "the end of failed commands' output")
-			}
+		switch {
+		case !isEarlier || !sendsReplies(settings) || t.Reply == "":
+		case t.Reply == s.position():
+			add("", "{agent} replied with the position below.")
+		default:
+			add("{agent}'s earlier replies", "{agent} replied:\n%s", r.excerpt(t.Reply, replyLimit))
 		}
-		if with.replies && isEarlier && turn.reply != "" {
-			reply := "(the position below)"
-			if turn.reply != request.Position {
-				reply = r.excerpt(turn.reply, replyLimit)
-				request.Evidence = text.AppendNew(request.Evidence, "Claude's earlier replies")
-			}
-			parts = append(parts, "Claude replied:\n"+reply)
+	}
+	for _, command := range turns.current().Commands {
+		if m.judgesEdits {
+			add("{agent}'s commands", "For the question below, {agent} ran: %s", r.excerpt(command, commandLimit))
 		}
 	}
 	request.Context = strings.Join(parts, "\n\n")
+	if sendsDiff(settings) {
+		request.Work = s.work(m)
+	}
 	return request
+}
+
+// work returns the changes that are sent. Where snapshots found none, the files that edit tools changed stand in.
+func (s scene) work(m moment) window.Work {
+	work, turns := window.Work{Guidance: m.guidance}, s.turns.recent()
+	for i, t := range s.recorded {
+		if m.judgesEdits {
+			work.Edits = append(work.Edits, t.Edits[t.Judged:]...)
+		} else if len(s.recorded)-i <= max(len(turns), turnsJudged) {
+			work.Edits = append(work.Edits, t.Edits...)
+		}
+	}
+	for _, t := range turns {
+		for _, edit := range t.edited {
+			work.Files = text.AppendNew(work.Files, edit.target)
+		}
+	}
+	return work
+}
+
+// isStale reports whether code that an opinion quotes has changed. Each verified quote must still be in its file,
+// except that a line which the agent deleted must still be gone.
+func (r *Runner) isStale(o outcome) bool {
+	return slices.ContainsFunc(o.result.Synthesis.Evidence, func(cited consult.Evidence) bool {
+		if !cited.Verified {
+			return false
+		}
+		file := cited.Path
+		if !filepath.IsAbs(file) {
+			file = filepath.Join(o.policy.Root, file)
+		}
+		holds := func(data []byte) bool {
+			data, _ = source.Text(file, data) // what is not text holds no quote
+			_, _, found := window.FindQuote(r.Service.Redact(string(data)), cited.Quote, cited.Line)
+			return found
+		}
+		expected := true
+		for _, edit := range o.edits {
+			if filepath.Join(edit.Root, edit.Path) == file {
+				expected = holds([]byte(edit.After.Text))
+			}
+		}
+		now, _ := source.ReadFile(file, git.MaxDiffFile) // nor does a file that is gone
+		return holds(now) != expected
+	})
+}
+
+// named puts the agent's name into one of our own texts.
+func (r *Runner) named(template string) string {
+	return strings.ReplaceAll(template, "{agent}", r.Agent.Name)
 }
 
 // excerpt redacts before it cuts, because half of a secret would not be recognised.
@@ -78,6 +148,5 @@ func (r *Runner) excerpt(content string, limit int) string {
 }
 
 func (r *Runner) ending(output string) string {
-	runes := []rune(r.Service.Redact(text.StripEscapes(output)))
-	return string(runes[max(0, len(runes)-outputLimit):])
+	return string(last([]rune(r.Service.Redact(text.StripEscapes(output))), outputLimit))
 }

@@ -1,124 +1,103 @@
 package autoconsult
 
 import (
-	"cmp"
-	_ "embed"
+	"embed"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult"
-	"github.com/geminiconsult/gemini-consult/uncertainty"
 )
 
-var (
-	//go:embed prompts/doubt.md
-	doubtInstructions string
-	//go:embed prompts/stuck.md
-	stuckInstructions string
-	//go:embed prompts/plan.md
-	planInstructions string
-)
+// prompts holds each moment's instructions as NAME.md. In them, {agent} stands for the agent's name.
+//
+//go:embed prompts
+var prompts embed.FS
 
-// A Moment is one reason to consult Gemini unasked.
-type Moment interface {
-	Name() string
-	// Match reports whether the event is such a moment. If so, skip may give a reason to let it pass.
-	Match(Event, Turn) (ok bool, skip string)
-	// Ask returns what is particular to the moment. The Runner adds the prompts and the evidence.
-	Ask(Event, Turn) consult.Request
+// A moment is one reason to consult Gemini unasked.
+type moment struct {
+	name    string
+	matches func(scene) bool
+	// actionable says whether an opinion is worth interrupting the agent for.
+	actionable func(consult.Synthesis) bool
+	subject    string // what the verdict is about
+	thinking   string
+
+	// priority protects a moment from those with a lower one, which start no cooldown for it and leave it part of
+	// the hourly budget.
+	priority int
+	// repeated, if set, limits the moment to once in a turn. It is the reason for which further matches are skipped.
+	repeated string
+	// trivial, if set, reports a match that is too small to ask about.
+	trivial func(scene) bool
+	// judgesEdits says that the question is about the edits that no consultation has judged yet, and the commands
+	// that were run. Such a moment is frequent, so it does not run on a free key.
+	judgesEdits bool
+	// guidance says that files such as CLAUDE.md are sent.
+	guidance bool
 }
 
-// moments returns those that are named, the most pressing first.
-func moments(names []string, detector *uncertainty.Detector) []Moment {
-	return slices.DeleteFunc([]Moment{plan{}, stuck{}, doubt{detector}}, func(m Moment) bool { return !slices.Contains(names, m.Name()) })
+// allMoments are in the order in which they are tried. To add one, list it here and write its prompt.
+var allMoments = []moment{
+	{
+		name: "plan", subject: "the plan", thinking: "low", priority: 2, repeated: "revision", guidance: true,
+		matches:    func(s scene) bool { return s.Name == ToolEvent && s.Tool == planTool },
+		actionable: func(s consult.Synthesis) bool { return s.Agreement == "disagree" },
+		trivial: func(s scene) bool {
+			return len(s.ToolInput.Plan) < 200 && len(planStep.FindAllString(s.ToolInput.Plan, 3)) < 3
+		},
+	},
+	{
+		name: "stuck", subject: "{agent}'s attempts", thinking: "low", priority: 2, repeated: "already_asked",
+		matches: func(s scene) bool {
+			again := s.turns.current().Complaint && s.turns.complaints() > 1
+			return s.Name == PromptEvent && again ||
+				s.Name == StopEvent && (again || s.changedCode && s.turns.complaints() > 0)
+		},
+		actionable: addsSomething,
+	},
+	{
+		name: "work", subject: "{agent}'s work", thinking: "medium", judgesEdits: true,
+		matches: func(s scene) bool { return s.Name == StopEvent && s.changedCode && s.hasSnapshots },
+		// One quote that is found is enough, so the confidence is taken before others that are not found lower it.
+		actionable: func(s consult.Synthesis) bool {
+			return s.Agreement == "disagree" && s.ClaimedConfidence == "high" &&
+				slices.ContainsFunc(s.Evidence, func(e consult.Evidence) bool { return e.Verified })
+		},
+	},
+	{
+		name: "doubt", subject: "{agent}", thinking: "low", priority: 1, guidance: true,
+		matches: func(s scene) bool {
+			return s.Name == StopEvent && s.detector.Detect(s.Message[:min(len(s.Message), consult.MaxText)]).Consult
+		},
+		actionable: addsSomething,
+	},
 }
 
-// match returns the first moment that the event is, or nil.
-func match(moments []Moment, e Event, t Turn) (_ Moment, skip string) {
-	for _, m := range moments {
-		if ok, skip := m.Match(e, t); ok {
-			return m, skip
-		}
-	}
-	return nil, ""
+var planStep = regexp.MustCompile(`(?m)^\s*(?:[-*+]|\d+[.)])\s`)
+
+func momentsNamed(names []string) []moment {
+	return slices.DeleteFunc(slices.Clone(allMoments), func(m moment) bool { return !slices.Contains(names, m.name) })
 }
 
-func skipIfAsked(t Turn) string {
-	if t.usedGemini {
+// skip returns a reason to let a match pass whatever the settings are, or "".
+func (m moment) skip(s scene) string {
+	switch {
+	case m.trivial != nil && m.trivial(s):
+		return "trivial"
+	case s.Name == StopEvent && s.turns.current().UsedGemini:
 		return "already_asked"
 	}
 	return ""
 }
 
-// doubt is a reply that sounds unsure, leaves a choice open or proposes something risky.
-type doubt struct{ detector *uncertainty.Detector }
-
-func (doubt) Name() string { return "doubt" }
-
-func (d doubt) Match(e Event, t Turn) (bool, string) {
-	sendable := e.Message[:min(len(e.Message), consult.MaxText)]
-	return e.Name == StopEvent && !e.Active && d.detector.Detect(sendable).Consult, skipIfAsked(t)
+// addsSomething is false only of agreement with no objection and no alternative.
+func addsSomething(s consult.Synthesis) bool {
+	return s.Agreement != "agree" || slices.ContainsFunc(slices.Concat(s.Disputed, s.Alternatives), saysSomething)
 }
 
-func (doubt) Ask(e Event, _ Turn) consult.Request {
-	return consult.Request{Instructions: doubtInstructions, Position: e.Message, Thinking: "low"}
-}
-
-// stuck is a second complaint, or an edit of code after a complaint, within four prompts.
-type stuck struct{}
-
-func (stuck) Name() string { return "stuck" }
-
-func (stuck) Match(e Event, t Turn) (bool, string) {
-	again := t.complaint && t.complaints() > 1
-	switch {
-	case e.Name == PromptEvent:
-		return again, ""
-	case e.Name == StopEvent && !e.Active:
-		return again || t.editedAfterComplaint(), skipIfAsked(t)
-	}
-	return false, ""
-}
-
-func (stuck) Ask(e Event, t Turn) consult.Request {
-	request := consult.Request{Mode: "debug", Instructions: stuckInstructions, Position: cmp.Or(e.Message, t.reply), Thinking: "low"}
-	if e.Name == PromptEvent && len(t.earlier) > 0 {
-		request.Position = t.earlier[len(t.earlier)-1].reply
-	}
-	return request
-}
-
-func (t Turn) editedAfterComplaint() bool {
-	return t.complaints() > 0 && slices.ContainsFunc(t.edits, isCode)
-}
-
-// isCode is false of prose, which includes Claude's plans and notes.
-func isCode(edit call) bool {
-	return !slices.Contains([]string{".md", ".mdx", ".txt", ".rst"}, strings.ToLower(filepath.Ext(edit.target)))
-}
-
-// plan is a plan that is about to go up for approval.
-type plan struct{}
-
-// A plan is trivial if it falls short of both.
-const planBytes, planSteps = 200, 3
-
-var planStep = regexp.MustCompile(`(?m)^\s*(?:[-*+]|\d+[.)])\s`)
-
-func (plan) Name() string { return "plan" }
-
-func (plan) Match(e Event, _ Turn) (bool, string) {
-	if e.Name != ToolEvent || e.Tool != planTool {
-		return false, ""
-	}
-	if written := e.ToolInput.Plan; len(written) < planBytes && len(planStep.FindAllString(written, planSteps)) < planSteps {
-		return true, "trivial"
-	}
-	return true, ""
-}
-
-func (plan) Ask(e Event, _ Turn) consult.Request {
-	return consult.Request{Instructions: planInstructions, Position: e.ToolInput.Plan, Thinking: "low"}
+// isCode is false of prose, which includes the agent's plans and notes.
+func isCode(file string) bool {
+	return !slices.Contains([]string{".md", ".mdx", ".txt", ".rst"}, strings.ToLower(filepath.Ext(file)))
 }

@@ -3,12 +3,11 @@ package autoconsult
 import (
 	"bufio"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/geminiconsult/gemini-consult/uncertainty"
 )
@@ -24,30 +23,41 @@ type parser struct {
 	// partial says that the first rows of the transcript are not given.
 	partial bool
 	// onEvent, unless it is nil, gets each event that a hook would have seen.
-	onEvent func(Event, *Turn)
+	onEvent func(Event)
 
 	offset  int64 // where the next row starts
 	line    int
 	hasRows bool
-	current *Turn
+	current *turn
 	// A rewind leaves the abandoned rows in the file, so a prompt follows the turn of its parent row.
-	turnOf   map[string]*Turn
+	turnOf   map[string]*turn
 	commands map[string]string // of this turn, by the call's id
 	// replied is true while Claude's last step is text, and stopped once it has stopped in this turn.
 	replied, stopped bool
 }
 
-func newParser(detector *uncertainty.Detector) *parser {
-	return &parser{detector: detector, turnOf: map[string]*Turn{}, commands: map[string]string{}}
+// newParser returns a parser for the rows from an offset on.
+func newParser(detector *uncertainty.Detector, offset int64) *parser {
+	return &parser{
+		detector: detector, offset: offset, partial: offset > 0,
+		turnOf: map[string]*turn{}, commands: map[string]string{},
+	}
 }
 
-// read adds the rows of r, but leaves a last row that is half written.
+// turns returns the latest turns that were not rewound.
+func (p *parser) turns() (turns conversation) {
+	for t := p.current; t != nil && len(turns) < turnsKept; t = t.previous {
+		turns = slices.Insert(turns, 0, *t)
+	}
+	return turns
+}
+
+// read adds the rows of r.
 func (p *parser) read(r io.Reader) error {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, 64<<10), maxRow)
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		whole := atEOF && jsontext.Value(data).IsValid(jsontext.AllowInvalidUTF8(true))
-		advance, line, err := bufio.ScanLines(data, whole)
+		advance, line, err := bufio.ScanLines(data, atEOF)
 		p.offset += int64(advance)
 		return advance, line, err
 	})
@@ -65,19 +75,19 @@ func (p *parser) add(line []byte) {
 		return
 	}
 	prompt := r.prompt()
-	turn := p.parentTurn(r, prompt != "")
+	t := p.parentTurn(r, prompt != "")
 	p.noteStop(r)
 	if prompt != "" {
-		turn = &Turn{
-			id: cmp.Or(r.PromptID, r.ID, fmt.Sprint("byte ", p.offset)), line: p.line, prompt: prompt, previous: turn,
-			complaint: turn != nil && p.detector.IsComplaint(prompt), // a conversation's first prompt never is one
+		t = &turn{
+			ID: cmp.Or(r.PromptID, r.ID, fmt.Sprint("byte ", p.offset)), line: p.line, Prompt: prompt, previous: t,
+			Complaint: t != nil && p.detector.IsComplaint(prompt), // a conversation's first prompt never is one
 		}
-		p.current, p.replied, p.stopped = turn, false, false
+		p.current, p.replied, p.stopped = t, false, false
 		clear(p.commands)
 		p.emit(Event{Name: PromptEvent, Prompt: prompt})
 	}
 	if r.ID != "" {
-		p.turnOf[r.ID] = turn
+		p.turnOf[r.ID] = t
 	}
 	if p.current != nil {
 		p.current.dir = cmp.Or(r.Dir, p.current.dir)
@@ -106,16 +116,16 @@ func (p *parser) noteStop(r row) {
 }
 
 // parentTurn returns the turn that a row follows on from.
-func (p *parser) parentTurn(r row, isPrompt bool) *Turn {
+func (p *parser) parentTurn(r row, isPrompt bool) *turn {
 	var parent string
-	if r.ID == "" || decode(r.Parent, &parent) != nil {
+	if r.ID == "" || json.Unmarshal(r.Parent, &parent) != nil {
 		return p.current
 	}
-	turn, known := p.turnOf[parent]
+	t, known := p.turnOf[parent]
 	isFirst := parent == "" && isPrompt // compacting also writes a row with no parent
 	isUnread := parent != "" && p.partial
 	if known || isFirst || isUnread {
-		return turn
+		return t
 	}
 	return p.current
 }
@@ -124,52 +134,43 @@ func (p *parser) addBlock(r row, b block) {
 	t := p.current
 	switch {
 	case b.Type == "text" && r.isClaudes():
-		t.reply, p.replied = b.Text, true
+		t.Reply, p.replied = b.Text, true
 	case b.Type == "tool_use":
 		p.replied = false
 		p.addCall(b)
 	case b.IsError:
-		// Both lists are replaced, not changed, because snapshots share them.
-		t.edits = slices.DeleteFunc(slices.Clone(t.edits), func(edit call) bool { return edit.id == b.CallID })
+		t.edited = slices.DeleteFunc(t.edited, func(edit call) bool { return edit.id == b.CallID })
 		if command, ok := p.commands[b.CallID]; ok {
-			t.failures = slices.Concat(t.failures[max(0, len(t.failures)-failuresKept+1):], []call{{target: command, output: b.Content.text()}})
+			t.failures = append(last(t.failures, failuresKept-1), call{target: command, output: b.Content.text()})
 		}
 	}
 }
 
 func (p *parser) addCall(b block) {
-	var input struct {
-		File     string `json:"file_path"`
-		Notebook string `json:"notebook_path"`
-		Command  string `json:"command"`
-		Plan     string `json:"plan"`
-	}
-	_ = decode(b.Input, &input) // other tools have inputs of other shapes
+	var input ToolInput
+	_ = json.Unmarshal(b.Input, &input) // other tools have inputs of other shapes
 	t := p.current
+	t.used(b.Name, input.Command)
 	switch b.Name {
 	case "Edit", "MultiEdit", "Write", "NotebookEdit":
-		t.edits = append(t.edits, call{id: b.ID, target: cmp.Or(input.File, input.Notebook)})
+		t.edited = append(t.edited, call{id: b.ID, target: cmp.Or(input.File, input.Notebook)})
 	case "Bash", "PowerShell":
 		p.commands[b.ID] = input.Command
 	case planTool:
-		e := Event{Name: ToolEvent, Tool: planTool}
-		e.ToolInput.Plan = input.Plan
-		p.emit(e)
-	default:
-		t.usedGemini = t.usedGemini || b.callsUs()
+		p.emit(Event{Name: ToolEvent, Tool: planTool, ToolInput: input})
 	}
 }
 
 // stop is called where Claude may have stopped.
 func (p *parser) stop() {
 	if p.replied {
-		p.emit(Event{Name: StopEvent, Message: p.current.reply, Active: p.stopped})
+		p.emit(Event{Name: StopEvent, Message: p.current.Reply, Active: p.stopped})
 		p.replied, p.stopped = false, true
 	}
 }
 
 func (p *parser) emit(e Event) {
 	if p.onEvent != nil {
-		p.onEvent(e, p.current)
+		p.onEvent(e)
 	}
 }

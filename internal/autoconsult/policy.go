@@ -4,170 +4,155 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"hash/crc32"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
-const (
-	// remindAfter is how long a kind of failure, or a remark, goes unmentioned once it was told.
-	remindAfter = 24 * time.Hour
-	// remarksShown keeps a file full of unknown keys from filling the screen.
-	remarksShown = 3
-	// noticeKey changes whenever more is sent, so that everyone sees the notice again.
-	noticeKey = "auto-notice:2"
-)
-
-// An outcome is what came of an event. Without a moment, nothing did.
+// An outcome is what came of an event. The zero value is that no moment matched.
 type outcome struct {
-	moment  Moment
-	early   bool            // it began at the prompt
-	result  *consult.Result // nil if Gemini was not asked
+	moment  moment
+	policy  workspace.Policy
+	fires   bool            // Gemini is asked
+	result  *consult.Result // nil until Gemini has answered
 	failure *fault.Error
-	permission
+	// standDown says why a moment cannot run with this set-up. The user is told once.
+	standDown string
+	edits     []change.Edit // those that were sent
 }
 
-// A permission is what the settings allow now.
-type permission struct {
-	policy   workspace.Policy
-	evidence evidence
-	model    string
-}
-
-// run consults Gemini about a moment, unless something forbids it. Without one it opens no store.
-func (r *Runner) run(ctx context.Context, m Moment, skip string, e Event, t Turn) outcome {
-	if m == nil {
-		return outcome{}
-	}
-	o := outcome{moment: m, early: e.Name == PromptEvent}
-	store := r.Service.Store()
-	// Doubt judges each reply that ends a turn. The others fire once in a turn, so no plan is sent back twice.
-	if _, isDoubt := m.(doubt); skip == "" && !isDoubt {
-		id := t.id
-		if e.Name == ToolEvent {
-			id = cmp.Or(e.PromptID, id)
+// decide chooses the moment to run, if any, and takes it from the budget. If none matches, it opens no store.
+func (r *Runner) decide(ctx context.Context, s scene) (o outcome) {
+	for _, m := range s.matching(r.moments) {
+		o.moment = m
+		skip, err := r.admit(ctx, s, &o)
+		o.failure, o.fires = fault.From(err), skip == "" && err == nil
+		if err != nil {
+			skip = string(o.failure.Kind)
 		}
-		first, err := store.Once(ctx, strings.Join([]string{"auto-turn", m.Name(), e.SessionID, id}, ":"), time.Now(), remindAfter)
-		switch {
-		case first:
-		case err == nil && e.Name == ToolEvent:
-			skip = "revision"
-		default: // it was counted at the prompt
-			o.failure = fault.From(err)
-			return o
+		if o.fires {
+			r.count(ctx, m, "fired")
+			r.markConsulted(s, m)
+			break
 		}
-	}
-	if skip == "" {
-		o.permission, skip, o.failure = r.permit(ctx, m, cmp.Or(e.Dir, t.dir))
-	}
-	if skip == "" && o.failure == nil {
-		skip, o.failure = r.claim(ctx, m)
-	}
-	if o.failure != nil {
-		skip = string(o.failure.Kind)
-	}
-	// Counts are not worth a message, and a consultation's notes tell of a failing store.
-	if skip != "" {
-		_ = store.CountMoment(ctx, m.Name(), "skipped:"+skip)
-		return o
-	}
-	_ = store.CountMoment(ctx, m.Name(), "fired")
-	r.follow(e)
-	result := r.consult(ctx, m, e, t, o.permission)
-	o.result, o.failure = &result, result.Error
-	if result.Error == nil && slices.Contains([]string{"disagree", "partial"}, result.Synthesis.Agreement) {
-		_ = store.CountDisagreement(ctx)
-		_ = store.CountMoment(ctx, m.Name(), "disagreed")
+		r.count(ctx, m, "skipped:"+skip)
+		if err != nil {
+			break
+		}
 	}
 	return o
 }
 
-// permit returns a reason to skip a moment, or a failure, or else what may be sent.
-func (r *Runner) permit(ctx context.Context, m Moment, dir string) (_ permission, skip string, _ *fault.Error) {
+// count ignores errors: counts are not worth a message, and a consultation's notes tell of a failing store.
+func (r *Runner) count(ctx context.Context, m moment, what string) {
+	_ = r.Service.Store().CountMoment(ctx, m.name, what)
+}
+
+// markConsulted records that a turn has had its consultation, and which edits need no further one.
+func (r *Runner) markConsulted(at scene, m moment) {
+	_, _ = r.update(at.Event, false, func(s *session) { // a session that cannot be stored has been reported
+		s.Consulted = s.Consulted || at.Name != ToolEvent
+		for i, t := range s.Turns {
+			if m.judgesEdits {
+				s.Turns[i].Judged = len(t.Edits)
+			}
+		}
+	})
+}
+
+// admit returns a reason to skip the outcome's moment, or "". It fills in the policy.
+func (r *Runner) admit(ctx context.Context, s scene, o *outcome) (skip string, err error) {
+	m, store, t := o.moment, r.Service.Store(), s.turns.current()
+	if skip := m.skip(s); skip != "" {
+		return skip, nil
+	}
+	if m.repeated != "" {
+		if s.Name == ToolEvent { // the transcript may not have the prompt yet
+			t.ID = cmp.Or(s.PromptID, t.ID)
+		}
+		key := strings.Join([]string{"auto-turn", m.name, s.SessionID, t.ID}, ":")
+		if first, err := store.Once(ctx, key, time.Now(), remindAfter); !first {
+			return m.repeated, err
+		}
+	}
+	if o.policy, skip, err = r.permit(ctx, cmp.Or(s.Dir, t.dir)); skip != "" || err != nil {
+		return skip, err
+	}
+	model := modelOf(o.policy.Settings)
+	switch {
+	case !slices.Contains(o.policy.AutoMoments.Value, m.name):
+		return "off", nil
+	case m.judgesEdits && !sendsDiff(o.policy.Settings):
+		o.standDown = fmt.Sprintf("The %s check is off, because auto_evidence or explore lets no diff be sent.", m.name)
+		return "no_diff", nil
+	case m.judgesEdits && r.Service.OnFreeTier(ctx, model):
+		o.standDown = fmt.Sprintf("The %s check is off, to keep this free key's few calls for your questions.", m.name)
+		return "free_key", nil
+	}
+	if failure := r.Service.Health(ctx, o.policy, model); failure != nil {
+		return "", failure
+	}
+	return store.ClaimAuto(ctx, time.Now(), r.budget(m))
+}
+
+// permit loads the policy for a folder. It returns a reason if automatic consultations are not allowed there.
+func (r *Runner) permit(ctx context.Context, dir string) (_ workspace.Policy, skip string, _ error) {
 	if r.Headless && !r.Settings.AutoHeadless.Value {
-		return permission{}, "headless", nil
+		return workspace.Policy{}, "headless", nil
 	}
 	policy, err := r.Workspace.Policy(ctx, workspace.Where{Dir: dir})
-	if on, toggleErr := r.Workspace.AutoConsult(ctx, policy); !on || !policy.Enabled.Value {
-		return permission{}, "off", fault.From(toggleErr)
+	if on, err := r.Workspace.AutoConsult(ctx, policy); !on || !policy.Enabled.Value || len(r.moments) == 0 {
+		return policy, "off", err
 	}
-	if err != nil {
-		return permission{}, "", fault.From(err)
-	}
-	if !slices.Contains(policy.AutoMoments.Value, m.Name()) {
-		return permission{}, "off", nil
-	}
-	allowed := permission{policy, evidenceOf(policy.Settings), modelOf(policy.Settings)}
-	return allowed, "", r.Service.Health(ctx, policy, allowed.model)
+	return policy, "", err
 }
 
-// claim takes a consultation from the budget, or says why it cannot. Doubt is
-// the weakest sign, so it starts no cooldown for the others and leaves them a
-// fifth of the hour's budget.
-func (r *Runner) claim(ctx context.Context, m Moment) (skip string, _ *fault.Error) {
-	store, now, perHour := r.Service.Store(), time.Now(), r.Settings.AutoPerHour.Value
-	claim := store.ClaimUrgentAuto
-	if _, isDoubt := m.(doubt); isDoubt {
-		claim = store.ClaimAuto
-		if len(r.moments) > 1 {
-			perHour -= max(1, perHour/5)
+// budget reserves a fifth of the hourly budget, and at least one consultation, for each priority above the moment's.
+func (r *Runner) budget(m moment) history.Budget {
+	perHour, above := r.Settings.AutoPerHour.Value, map[int]bool{}
+	for _, other := range r.moments {
+		if other.priority > m.priority {
+			above[other.priority] = true
 		}
 	}
-	if claimed, err := claim(ctx, now, r.Settings.AutoCooldown.Value, perHour); claimed || err != nil {
-		return "", fault.From(err)
+	return history.Budget{
+		Priority: m.priority, Cooldown: r.Settings.AutoCooldown.Value, PerHour: perHour - len(above)*max(1, perHour/5),
 	}
-	if used, _ := store.AutoInHour(ctx, now); used >= perHour {
-		return "hourly_limit", nil
-	}
-	return "cooldown", nil
 }
 
-func (r *Runner) consult(ctx context.Context, m Moment, e Event, t Turn, allowed permission) consult.Result {
+// consult asks Gemini, if the decision was to do so.
+func (r *Runner) consult(ctx context.Context, s scene, o outcome) outcome {
+	if !o.fires {
+		return o
+	}
+	if r.Resident && s.SessionID != "" && ctx.Err() == nil {
+		r.Service.Join(s.SessionID)
+	}
+	if s.Name == StopEvent && len(s.recorded) > 0 {
+		s = r.withLastRows(ctx, s)
+	}
 	timeout := r.Settings.AutoTimeout.Value
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fault.New(fault.Timeout,
-		fmt.Sprintf("Gemini did not answer within %v", timeout), "raise auto_timeout (GEMINI_AUTO_TIMEOUT), or choose a quicker auto_model"))
+	limited, cancel := context.WithTimeoutCause(ctx, timeout, fault.New(fault.Timeout,
+		fmt.Sprintf("Gemini did not answer within %v", timeout),
+		"raise auto_timeout (GEMINI_AUTO_TIMEOUT), or choose a quicker auto_model"))
 	defer cancel()
-	result := r.Service.Consult(ctx, r.request(m, e, t, allowed))
-	if t.prompt == "" {
-		result.Notes = append(result.Notes, "The question could not be read from the transcript, so Gemini judged the reply by itself.")
+	request := r.request(s, o)
+	result := r.Service.Consult(limited, request)
+	if o.failure = result.Error; o.failure != nil {
+		return o
 	}
-	return result
-}
-
-// deliver turns an outcome into the answer to a hook, with any notices that are due.
-func (r *Runner) deliver(ctx context.Context, e Event, o outcome) (out Output) {
-	// After a cancelled hook nobody would see a notice, so it waits for the next.
-	if ctx.Err() != nil {
-		return out
+	if s.turns.current().Prompt == "" {
+		result.Notes = append(result.Notes, "The question could not be read, so Gemini judged the reply by itself.")
 	}
-	switch {
-	case o.failure != nil && r.due(ctx, "auto-fault:"+string(o.failure.Kind)):
-		out = Failure(o.failure)
-	case o.failure == nil && o.result != nil:
-		out = present(e.Name, o, r.Headless)
+	if slices.Contains([]string{"disagree", "partial"}, result.Synthesis.Agreement) {
+		r.count(ctx, o.moment, "disagreed")
 	}
-	if o.result == nil || r.Demo {
-		return out
-	}
-	if first, _ := r.Service.Store().Once(ctx, noticeKey, time.Now(), 0); first {
-		out.tell("gemini-consult: " + notice(o.evidence, o.model) + " " + howToStop)
-	}
-	// Claude Code shows nobody our stderr, and a misspelt key may be one that says off.
-	for _, remark := range o.policy.Remarks[:min(len(o.policy.Remarks), remarksShown)] {
-		if r.due(ctx, fmt.Sprint("auto-remark:", crc32.ChecksumIEEE([]byte(remark)))) {
-			out.tell("gemini-consult: " + oneLine(remark, lineLimit))
-		}
-	}
-	return out
-}
-
-// due reports whether to mention something now, and if so notes that it was.
-func (r *Runner) due(ctx context.Context, key string) bool {
-	due, err := r.Service.Store().Once(ctx, key, time.Now(), remindAfter)
-	return due || err != nil
+	o.result, o.edits = &result, request.Work.Edits
+	return o
 }

@@ -3,7 +3,6 @@ package autoconsult
 import (
 	"errors"
 	"io"
-	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/uncertainty"
@@ -16,21 +15,26 @@ type Decision struct {
 	Moments   []string `json:"moments"`
 }
 
-// Replay puts each turn of a transcript to the named moments, as the hooks would.
+// Replay puts each turn of a transcript to the named moments, as the hooks would. A transcript has no snapshots, so
+// only the edits of Claude's own edit tools count as changed code.
 func Replay(transcript io.Reader, names []string, detector *uncertainty.Detector) ([]Decision, error) {
-	decisions, enabled := []Decision{}, moments(names, detector)
-	p := newParser(detector)
-	p.onEvent = func(e Event, t *Turn) {
+	decisions, moments := []Decision{}, momentsNamed(names)
+	p, consulted := newParser(detector, 0), false
+	p.onEvent = func(e Event) {
+		t := *p.current
 		if e.Name == PromptEvent {
-			decisions = append(decisions, Decision{Line: t.line, Complaint: t.complaint, Moments: []string{}})
+			decisions = append(decisions, Decision{Line: t.line, Complaint: t.Complaint, Moments: []string{}})
+			consulted = false
 		}
-		if m, skip := match(enabled, e, t.snapshot()); m != nil && skip == "" {
-			last := &decisions[len(decisions)-1]
-			last.Moments = text.AppendNew(last.Moments, m.Name())
+		s := scene{Event: e, turns: p.turns(), changedCode: t.editedCode(), hasSnapshots: true, detector: detector}
+		s.Active = s.Active || consulted && e.Name == StopEvent
+		if found := s.matching(moments); len(found) > 0 && found[0].skip(s) == "" {
+			latest := &decisions[len(decisions)-1]
+			latest.Moments = text.AppendNew(latest.Moments, found[0].name)
+			consulted = consulted || e.Name != ToolEvent
 		}
 	}
-	// The line break makes a last line count even if it is no row.
-	if err := p.read(io.MultiReader(text.NewReader(transcript), strings.NewReader("\n"))); err != nil {
+	if err := p.read(text.NewReader(transcript)); err != nil {
 		return nil, err
 	}
 	if !p.hasRows && p.offset > 1 {

@@ -2,12 +2,10 @@ package autoconsult
 
 import (
 	"bytes"
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -16,18 +14,18 @@ const interruption = "[Request interrupted"
 
 // A row is one line of a transcript. The format is Claude Code's own, and undocumented.
 type row struct {
-	Type             string         `json:"type"`
-	Subtype          string         `json:"subtype"`
-	ID               string         `json:"uuid"`
-	Parent           jsontext.Value `json:"parentUuid"` // null in a conversation's first row
-	PromptID         string         `json:"promptId"`
-	Dir              string         `json:"cwd"`
-	IsMeta           bool           `json:"isMeta"`
-	IsSidechain      bool           `json:"isSidechain"`
-	IsCompactSummary bool           `json:"isCompactSummary"`
-	IsAPIError       bool           `json:"isApiErrorMessage"`
-	Schedule         string         `json:"scheduledTaskId"`
-	Origin           origin         `json:"origin"`
+	Type             string          `json:"type"`
+	Subtype          string          `json:"subtype"`
+	ID               string          `json:"uuid"`
+	Parent           json.RawMessage `json:"parentUuid"` // null in a conversation's first row
+	PromptID         string          `json:"promptId"`
+	Dir              string          `json:"cwd"`
+	IsMeta           bool            `json:"isMeta"`
+	IsSidechain      bool            `json:"isSidechain"`
+	IsCompactSummary bool            `json:"isCompactSummary"`
+	IsAPIError       bool            `json:"isApiErrorMessage"`
+	Schedule         string          `json:"scheduledTaskId"`
+	Origin           origin          `json:"origin"`
 	Message          struct {
 		Model   string `json:"model"`
 		Content blocks `json:"content"`
@@ -55,9 +53,9 @@ type block struct {
 	Type string `json:"type"`
 	Text string `json:"text"`
 
-	ID    string         `json:"id"`
-	Name  string         `json:"name"`
-	Input jsontext.Value `json:"input"`
+	ID    string          `json:"id"`
+	Name  string          `json:"name"`
+	Input json.RawMessage `json:"input"`
 
 	CallID  string `json:"tool_use_id"`
 	IsError bool   `json:"is_error"`
@@ -67,15 +65,15 @@ type block struct {
 // blocks is a message's content, which is written as a plain string when it is only text.
 type blocks []block
 
-func (b *blocks) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	switch decoder.PeekKind() {
+func (b *blocks) UnmarshalJSON(data []byte) error {
+	switch data[0] {
 	case '"':
 		*b = blocks{{Type: "text"}}
-		return json.UnmarshalDecode(decoder, &(*b)[0].Text)
+		return json.Unmarshal(data, &(*b)[0].Text)
 	case '[':
-		return json.UnmarshalDecode(decoder, (*[]block)(b))
+		return json.Unmarshal(data, (*[]block)(b))
 	}
-	return decoder.SkipValue()
+	return nil
 }
 
 func (b blocks) text() string {
@@ -86,19 +84,14 @@ func (b blocks) text() string {
 	return joined.String()
 }
 
-// decode allows invalid text, because JavaScript leaves half of a surrogate pair when it cuts a string.
-func decode(data []byte, out any) error {
-	return json.Unmarshal(data, out, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-}
-
 // parseRow reports false for a line that is no row.
 func parseRow(line []byte) (r row, ok bool) {
 	// The results of tools are most of the bytes, so only failures are decoded.
-	if after(line, "tool_use_id") != nil && !bytes.Contains(line, []byte(`"is_error":true`)) && !bytes.Contains(line, []byte(`"is_error": true`)) {
+	if after(line, "tool_use_id") != nil && !failedCall.Match(line) {
 		id, _, _ := bytes.Cut(bytes.TrimPrefix(after(line, "uuid"), []byte(`"`)), []byte(`"`))
 		return row{ID: string(id)}, true
 	}
-	return r, decode(bytes.TrimPrefix(line, []byte("\ufeff")), &r) == nil
+	return r, json.Unmarshal(bytes.TrimPrefix(line, []byte("\ufeff")), &r) == nil
 }
 
 // after returns what follows the first such key in a line of JSON, or nil.
@@ -122,8 +115,8 @@ func (r row) prompt() string {
 	for _, b := range content {
 		parts = text.AppendNew(parts, typedText(b.Text))
 	}
-	if len(parts) == 0 && slices.ContainsFunc(content, func(b block) bool { return b.Type == "image" }) {
-		return "(an image, which is not sent)"
+	if slices.ContainsFunc(content, func(b block) bool { return b.Type == "image" }) {
+		parts = append(parts, "(an image, which is not sent)")
 	}
 	return strings.Join(parts, "\n")
 }
@@ -133,20 +126,16 @@ func (r row) isClaudes() bool {
 	return r.Type == "assistant" && !r.IsAPIError && r.Message.Model != "<synthetic>"
 }
 
-// callsUs ignores the server's part of a tool's name, which is the user's choice.
-func (b block) callsUs() bool {
-	return slices.ContainsFunc(
-		[]string{"__consult_gemini", "__review_changes", "__gemini_status", "__toggle_gemini_auto_consult", "__clear_gemini_history"},
-		func(tool string) bool { return strings.HasSuffix(b.Name, tool) })
-}
-
 var (
-	// addedContext is what Claude Code or an editor puts beside a prompt. It may quote any file.
-	addedContext = regexp.MustCompile(`(?s)<(?:system-reminder>.*?</system-reminder|ide_\w+>.*?</ide_\w+)>`)
+	failedCall = regexp.MustCompile(`"is_error": ?true`)
+	// addedContext is what the agent, an editor or a wrapper puts beside a prompt. It may quote any file.
+	addedContext = regexp.MustCompile(`(?s)<(?:system[-_]\w+>.*?</system[-_]\w+|ide_\w+>.*?</ide_\w+)>`)
 	// generated starts what is written in the user's name, which includes other agents'
 	// messages, the user's shell commands and those like /model.
-	generated = regexp.MustCompile(`^<(?:system-reminder|ide_|command-name|local-command-|bash-|task-notification|(?:teammate|agent|cross-session)-message)`)
-	skillCall = regexp.MustCompile(`(?s)^<command-message>.*?<command-name>(.*?)</command-name>\s*(?:<command-args>(.*)</command-args>)?`)
+	generated = regexp.MustCompile(`^<(?:system-reminder|ide_|command-name|local-command-|bash-|` +
+		`task-notification|hook_prompt|(?:teammate|agent|cross-session)-message)`)
+	skillCall = regexp.MustCompile(
+		`(?s)^<command-message>.*?<command-name>(.*?)</command-name>\s*(?:<command-args>(.*)</command-args>)?`)
 )
 
 // typedText returns the part of a prompt that the user typed, or "".

@@ -21,19 +21,21 @@ func judging(agreement string) *testbed.Engine {
 	return testbed.Saying(testbed.Opinion("Use a queue.", `{"agreement":"`+agreement+`","confidence":"high"}`))
 }
 
-// A session is one conversation of Claude's, in a project of its own.
-type session struct {
+// A chat is one conversation of Claude's, in a project of its own.
+type chat struct {
 	*Runner
 	t          *testing.T
 	project    *reviewtest.Repo
 	transcript string
+	prompts    int // sent so far by turn
 }
 
-// newSession is the only place in this package that builds a Service. env holds settings as NAME=value.
-func newSession(t *testing.T, engine llm.Engine, env ...string) *session {
-	s := &session{t: t, project: reviewtest.NewRepo(t)}
+// newChat is the only place in this package that builds a Service. env holds settings as NAME=value.
+func newChat(t *testing.T, engine llm.Engine, env ...string) *chat {
+	s := &chat{t: t, project: reviewtest.NewRepo(t)}
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	for _, setting := range env {
 		name, value, _ := strings.Cut(setting, "=")
 		t.Setenv(name, value)
@@ -43,30 +45,32 @@ func newSession(t *testing.T, engine llm.Engine, env ...string) *session {
 	testbed.Must(t, err)
 	service := consult.New(consult.Options{Engine: engine, Workspace: w})
 	t.Cleanup(service.Close)
-	s.Runner = New(Options{Service: service, Detector: detector(t), Settings: settings, Workspace: w, Resident: true})
+	s.Runner = New(Options{
+		Agent: Claude, Service: service, Detector: detector(t), Settings: settings, Workspace: w, Resident: true,
+	})
 	t.Cleanup(s.Close)
 	return s
 }
 
 // write replaces the transcript.
-func (s *session) write(rows ...string) {
-	s.transcript = transcriptOf(s.t, rows...).path
+func (s *chat) write(rows ...string) {
+	s.transcript = transcriptOf(s.t, rows...)
 }
 
-func (s *session) handle(e Event) Output {
+func (s *chat) handle(e Event) Output {
 	e.SessionID, e.TranscriptPath, e.Dir = "session", s.transcript, s.project.Dir
 	return s.Handle(s.t.Context(), e)
 }
 
 // reply ends a turn of one prompt and one reply.
-func (s *session) reply(message string) Output {
+func (s *chat) reply(message string) Output {
 	s.write(typed("Is the cache safe?"), said(message))
 	return s.handle(Event{Name: StopEvent, Message: message})
 }
 
 func TestDoubtGetsAnOpinionAndOneNotice(t *testing.T) {
 	engine := judging("disagree")
-	s := newSession(t, engine, "GEMINI_AUTO_COOLDOWN=0")
+	s := newChat(t, engine, "GEMINI_AUTO_COOLDOWN=0")
 	if out := s.reply("Done."); out != (Output{}) || engine.Sent() != nil {
 		t.Fatalf("a sure reply got %+v", out)
 	}
@@ -99,7 +103,7 @@ func TestSettingsLimitTheConsultations(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			engine := judging("agree")
-			s := newSession(t, engine, tt.env...)
+			s := newChat(t, engine, tt.env...)
 			if tt.project != "" {
 				s.project.Write("gemini-config.json", tt.project)
 			}
@@ -114,7 +118,7 @@ func TestSettingsLimitTheConsultations(t *testing.T) {
 }
 
 func TestAFailureIsToldOnceAndNeverStopsClaude(t *testing.T) {
-	s := newSession(t, &testbed.Engine{Reply: func(context.Context, testbed.Sent) (llm.Reply, error) {
+	s := newChat(t, &testbed.Engine{Reply: func(context.Context, testbed.Sent) (llm.Reply, error) {
 		return llm.Reply{}, fault.New(fault.BadCredential, "the key was refused", "get another")
 	}}, "GEMINI_AUTO_COOLDOWN=0")
 	if out := s.reply(unsure); !strings.Contains(out.ToUser, "the key was refused") || out.ToClaude.Text != "" {
@@ -127,7 +131,7 @@ func TestAFailureIsToldOnceAndNeverStopsClaude(t *testing.T) {
 
 func TestAPlanIsSentBackAtMostOnce(t *testing.T) {
 	for agreement, want := range map[string]string{"disagree": "deny", "agree": "ask"} {
-		s := newSession(t, judging(agreement), "GEMINI_AUTO_COOLDOWN=0")
+		s := newChat(t, judging(agreement), "GEMINI_AUTO_COOLDOWN=0")
 		s.write(typed("Plan a cache."))
 		e := Event{Name: ToolEvent, Tool: planTool, PromptID: "1"}
 		e.ToolInput.Plan = "1. a\n2. b\n3. c"
@@ -144,7 +148,7 @@ func TestASecondComplaintIsAnsweredWhileClaudeWorks(t *testing.T) {
 	for evidence, wantsDiff := range map[string]bool{"reply": false, "output": true} {
 		t.Run(evidence, func(t *testing.T) {
 			engine := judging("disagree")
-			s := newSession(t, engine, "GEMINI_AUTO_EVIDENCE="+evidence)
+			s := newChat(t, engine, "GEMINI_AUTO_EVIDENCE="+evidence)
 			s.project.Write("a.go", "package a\n").Commit("first")
 			s.project.Write("a.go", "package a // EDITED\n")
 			s.write(typed("add a cache"), said("Done."), typed("kaputt"),

@@ -25,8 +25,8 @@ func newDetectCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "detect",
 		Short: "Show whether a reply, or each turn of a transcript, would bring an automatic second opinion",
-		Long: "Score the reply on stdin as the Stop hook would, and show each match. With --transcript, replay one of Claude Code's\n" +
-			"transcripts through the hooks' rules, with no budget applied. Nothing is sent anywhere.",
+		Long: "Score the reply on stdin as the Stop hook would, and show each match. With --transcript, replay one\n" +
+			"of Claude Code's transcripts through the hooks' rules, with no budget applied. Nothing is sent anywhere.",
 		Example: `  echo "I think the pool might be the cause." | gemini-consult detect
   gemini-consult detect --transcript ~/.claude/projects/PROJECT/SESSION.jsonl`,
 		RunE: func(cmd *cobra.Command, args []string) error {

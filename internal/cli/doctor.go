@@ -19,7 +19,6 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
-	"github.com/geminiconsult/gemini-consult/internal/claudecode"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/container"
 	"github.com/geminiconsult/gemini-consult/internal/engine/geminicli"
@@ -98,7 +97,7 @@ func runDoctor(ctx context.Context, a *app) error {
 	for _, notice := range b.Store().Notices() {
 		c.line("warn", "history", notice)
 	}
-	c.checkClaudeCode(b.root)
+	c.checkAgents(b.root)
 
 	if c.failures > 0 {
 		return &fault.Error{Kind: fault.BadSettings, Message: fmt.Sprintf("%d of the checks failed", c.failures), Hint: "follow the hint under each FAIL"}
@@ -156,23 +155,26 @@ func (c *checkup) checkCLI(ctx context.Context, b *backend, credential gemini.Cr
 	}
 }
 
-func (c *checkup) checkClaudeCode(root string) {
-	report := claudecode.Inspect(root, os.Getenv)
-	for _, problem := range report.Problems {
-		c.check("Claude Code", "", problem)
-	}
-	if report.Demo {
-		c.line("warn", "Claude Code", "this install is a demo, and every answer is scripted; `gemini-consult install` ends that")
-	}
-	if report.Outdated != "" {
-		c.line("warn", "Claude Code", report.Outdated)
-	}
-	switch {
-	case len(report.Problems) > 0 || report.Outdated != "":
-	case report.Wired:
-		c.line("ok", "Claude Code", "the server and the hooks are set up")
-	default:
-		c.line("-", "Claude Code", "not set up here; `gemini-consult install` does that")
+// checkAgents mentions an agent other than Claude Code only if it is set up.
+func (c *checkup) checkAgents(root string) {
+	for _, id := range slices.Sorted(maps.Keys(agents)) {
+		agent := agents[id]
+		report := agent.inspect(root, os.Getenv)
+		for _, problem := range report.Problems {
+			c.check(agent.product, "", problem)
+		}
+		if report.Demo {
+			c.line("warn", agent.product, "this install is a demo, and every answer is scripted; install again")
+		}
+		switch {
+		case report.Warning != "":
+			c.line("warn", agent.product, report.Warning)
+		case len(report.Problems) > 0:
+		case report.Wired:
+			c.line("ok", agent.product, "the server and the hooks are set up")
+		case id == "claude":
+			c.line("-", agent.product, "not set up here; `gemini-consult install` does that")
+		}
 	}
 }
 

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,7 +14,6 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/autoconsult"
-	"github.com/geminiconsult/gemini-consult/internal/claudecode"
 	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
 )
 
@@ -20,7 +21,11 @@ import (
 const maxEvent = 4 * consult.MaxText
 
 func newHookCommand(a *app) *cobra.Command {
-	// Exit code 2 would keep Claude from stopping, so even wrong usage is an answer.
+	var (
+		client string
+		wait   bool
+	)
+	// Exit code 2 would keep the agent from stopping, so even wrong usage is an answer.
 	answer := func(out autoconsult.Output, err error) error {
 		if err != nil {
 			out = autoconsult.Failure(fault.From(err))
@@ -29,49 +34,81 @@ func newHookCommand(a *app) *cobra.Command {
 	}
 	cmd := &cobra.Command{
 		Use:   "hook",
-		Short: "Answer a hook event of Claude Code",
-		Long: "Read one of Claude Code's hook events on stdin, consult Gemini if it calls for that, and print the hook's answer.\n" +
-			"It exits with 0 whatever happens, so that Claude can always go on. `gemini-consult install` sets up quicker hooks.",
-		Example: `  echo '{"last_assistant_message":"I am not sure that this lock is enough."}' | gemini-consult hook --demo`,
+		Short: "Answer a hook event of Claude Code or Codex",
+		Long: "Read a hook event on stdin, consult Gemini if it calls for that, and print the hook's answer.\n" +
+			"It exits with 0 whatever happens, so that the agent can always go on.",
+		Example: `  echo '{"last_assistant_message":"I am not sure that it is safe."}' | gemini-consult hook --demo`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return answer(autoconsult.Output{}, usageError(cmd, "hook takes no arguments"))
+			debug.SetTraceback("crash") // a panic then ends in a signal, and not in exit code 2
+			agent, known := agents[client]
+			if len(args) > 0 || !known {
+				err := usageError(cmd, "hook takes no arguments, and --client is claude or codex")
+				return answer(autoconsult.Output{}, err)
 			}
-			return answer(runHook(cmd.Context(), a))
+			event, err := readEvent(cmd.Context(), a)
+			switch {
+			case err != nil:
+				return answer(autoconsult.Output{}, err)
+			case wait:
+				return waitToWake(cmd.Context(), a, event)
+			}
+			return answer(runHook(cmd.Context(), a, agent.Agent, event))
 		},
 	}
+	cmd.Flags().StringVar(&client, "client", "claude", "the `agent` that sends the event: claude or codex")
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the server's opinion, and exit with 42 if there is one")
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return answer(autoconsult.Output{}, usageError(cmd, "%v", err))
 	})
 	return cmd
 }
 
-func runHook(ctx context.Context, a *app) (out autoconsult.Output, _ error) {
+func readEvent(ctx context.Context, a *app) (autoconsult.Event, error) {
+	event := autoconsult.Event{Name: autoconsult.StopEvent, Recorded: true}
 	input, err := a.readPiped(ctx, maxEvent)
 	if err != nil {
-		return out, err
+		return event, err
 	}
-	event := autoconsult.Event{Name: autoconsult.StopEvent}
 	err = json.Unmarshal([]byte(input), &event)
-	// Another tool's input may have any shape.
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); err != nil && (!ok || !strings.HasPrefix(wrong.Field, "tool_input")) {
-		return out, fault.Invalid("see `gemini-consult hook --help`", "stdin is not a hook's JSON: %v", err)
+	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if err == nil || ok && strings.HasPrefix(wrong.Field, "tool_input") { // a tool's input may have any shape
+		return event, nil
 	}
-	if !claudecode.Listens(event.Name, event.Tool) {
-		return out, nil
-	}
-	b, err := a.open(openOptions{quiet: true})
-	if err != nil {
-		return out, err
-	}
-	defer b.Close()
-	hook, stop := a.hook(b, false)
-	defer stop()
-	return hook(ctx, event), nil
+	return event, fault.Invalid("see `gemini-consult hook --help`", "stdin is not a hook's JSON: %v", err)
 }
 
-// hook returns the handler of Claude Code's events, and a function that ends its work.
-func (a *app) hook(b *backend, resident bool) (_ mcpserver.Hook, stop func()) {
+func runHook(ctx context.Context, a *app, agent autoconsult.Agent, e autoconsult.Event) (autoconsult.Output, error) {
+	b, err := a.open(openOptions{quiet: true})
+	if err != nil {
+		return autoconsult.Output{}, err
+	}
+	defer b.Close()
+	hook, stop := a.hook(b, agent, false)
+	defer stop()
+	return hook(ctx, e), nil
+}
+
+func waitToWake(ctx context.Context, a *app, event autoconsult.Event) error {
+	if isHeadless() { // the server's own hook then waits for the opinion
+		return nil
+	}
+	message := autoconsult.Wait(ctx, event)
+	if message == "" {
+		return nil
+	}
+	fmt.Fprintln(a.stderr, message)
+	return exitError(autoconsult.WakeCode)
+}
+
+// isHeadless reports whether Claude Code runs for a script. Its entry point is sdk-cli under `claude -p`, and sdk-ts
+// or sdk-py under the Agent SDK.
+func isHeadless() bool {
+	entrypoint := os.Getenv("CLAUDE_CODE_ENTRYPOINT")
+	return strings.HasPrefix(entrypoint, "sdk-") || entrypoint == "claude-code-github-action"
+}
+
+// hook returns the handler of an agent's events, and a function that ends its work.
+func (a *app) hook(b *backend, agent autoconsult.Agent, resident bool) (_ mcpserver.Hook, stop func()) {
 	detector, err := newDetector(b.settings)
 	if err != nil {
 		return func(_ context.Context, event autoconsult.Event) (out autoconsult.Output) {
@@ -81,12 +118,9 @@ func (a *app) hook(b *backend, resident bool) (_ mcpserver.Hook, stop func()) {
 			return out
 		}, func() {}
 	}
-	// It is sdk-cli under `claude -p`, and sdk-ts or sdk-py under the Agent SDK.
-	entrypoint := os.Getenv("CLAUDE_CODE_ENTRYPOINT")
 	runner := autoconsult.New(autoconsult.Options{
-		Service: b.Service, Detector: detector, Workspace: b.workspace, Settings: b.settings,
-		Resident: resident, Demo: b.standin != nil,
-		Headless: strings.HasPrefix(entrypoint, "sdk-") || entrypoint == "claude-code-github-action",
+		Agent: agent, Service: b.Service, Detector: detector, Workspace: b.workspace, Settings: b.settings,
+		Resident: resident, Demo: b.standin != nil, Headless: isHeadless(),
 	})
 	return runner.Handle, runner.Close
 }

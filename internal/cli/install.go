@@ -2,39 +2,58 @@ package cli
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/autoconsult"
-	"github.com/geminiconsult/gemini-consult/internal/claudecode"
 	"github.com/geminiconsult/gemini-consult/internal/config"
+	"github.com/geminiconsult/gemini-consult/internal/setup"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
+// A codingAgent is a program that can be set up to use this one.
+type codingAgent struct {
+	autoconsult.Agent
+	product string
+	plan    func(setup.Options) ([]setup.Change, error)
+	inspect func(project string, getenv func(string) string) setup.Report
+}
+
+// agents are the values of hook --client, and of the argument of install.
+var agents = map[string]codingAgent{
+	"claude": {autoconsult.Claude, "Claude Code", setup.PlanClaude, setup.InspectClaude},
+	"codex":  {autoconsult.Codex, "Codex", setup.PlanCodex, setup.InspectCodex},
+}
+
 type installOptions struct {
-	claudecode.Options
+	agent codingAgent
+	setup.Options
 	dryRun bool
 }
 
 func newInstallCommand(a *app) *cobra.Command {
 	var opts installOptions
 	cmd := &cobra.Command{
-		Use:   "install",
-		Short: "Set Claude Code up: the server, the hooks and the skills",
-		Long: "Set Claude Code up for this project: the server, the hooks and the skills. Your other settings are kept.\n" +
-			"It also prints the entry for Claude Desktop, Cursor, VS Code and Codex.",
+		Use:   "install [claude|codex]",
+		Short: "Set up Claude Code or Codex",
+		Long: "Set up Claude Code, or else Codex, for this project: the server, the hooks and Claude Code's skills.\n" +
+			"Your other settings are kept. It also prints the entry for Claude Desktop, Cursor and VS Code.",
 		Example: `  gemini-consult install
-  gemini-consult install --global --dry-run
+  gemini-consult install codex --global --dry-run
   gemini-consult install --uninstall`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
+		ValidArgs: slices.Sorted(maps.Keys(agents)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			opts.agent = agents[append(args, "claude")[0]]
 			if opts.Global && a.projectRoot != "" {
-				return usageError(cmd, "--global is for all projects, and --project-root for one: give only one of them")
+				return usageError(cmd, "--global is for all projects and --project-root for one: give only one of them")
 			}
 			return runInstall(a, opts)
 		},
@@ -58,7 +77,7 @@ func runInstall(a *app, opts installOptions) (err error) {
 			return err
 		}
 	}
-	changes, err := claudecode.Plan(opts.Options)
+	changes, err := opts.agent.plan(opts.Options)
 	if err != nil {
 		return err
 	}
@@ -86,14 +105,16 @@ func runInstall(a *app, opts installOptions) (err error) {
 
 // afterInstall notes what is still amiss, and returns the closing words.
 func afterInstall(a *app, opts installOptions, changed bool) string {
-	var report claudecode.Report
+	var report setup.Report
 	if !opts.dryRun {
-		report = claudecode.Inspect(opts.Project, os.Getenv)
+		report = opts.agent.inspect(opts.Project, os.Getenv)
 		for _, problem := range report.Problems {
 			a.notes(problem.Message + "; " + problem.Hint)
 		}
 		if opts.Uninstall && report.Wired {
-			a.notes("a hook is still in force here: from the plugin, your own settings, or an install with or without --global")
+			a.notes("a hook is still in force here: from the plugin, your own settings, or another install")
+		} else if report.Warning != "" && !opts.Uninstall {
+			a.notes(report.Warning)
 		}
 	}
 	var words string
@@ -103,20 +124,24 @@ func afterInstall(a *app, opts installOptions, changed bool) string {
 	case !changed && opts.Uninstall:
 		words = "There is nothing to remove.\n"
 	case !changed:
-		words = "Claude Code is already set up.\n"
+		words = opts.agent.product + " is already set up.\n"
 	case !opts.dryRun:
-		words = "Restart Claude Code for this to take effect.\n"
+		words = "Restart " + opts.agent.product + " for this to take effect.\n"
 	}
 	if opts.Uninstall {
 		return words
 	}
 	_, settings, _ := a.load(config.Sources{}) // doctor reports a fault in them
-	notice := autoconsult.Notice(settings) + "\n" +
-		"/gemini-consult-toggle turns that off, and `gemini-consult doctor` checks the set-up."
+	notice := autoconsult.Notice(opts.agent.Agent, settings) + "\n" +
+		"`gemini-consult toggle` turns that off, and `gemini-consult doctor` checks the set-up."
 	if a.demo {
-		notice = "This is a demo: every answer is scripted, and nothing goes to Google. Run install again without --demo to end it."
+		notice = "This is a demo: every answer is scripted, and nothing goes to Google. " +
+			"Run install again without --demo to end it."
 	}
-	return words + "\n" + notice + "\n\n" + claudecode.OtherClients(opts.Binary, opts.Project, os.Environ())
+	if opts.agent.Name == autoconsult.Claude.Name {
+		notice += "\n\n" + strings.TrimSpace(setup.OtherClients(opts.Binary, opts.Project))
+	}
+	return words + "\n" + notice + "\n"
 }
 
 // serverFlags passes on the global flags that were given.
@@ -151,8 +176,8 @@ func ownPath() (string, error) {
 		return "", err
 	}
 	if strings.Contains(path, string(filepath.Separator)+"go-build") {
-		return "", &fault.Error{Kind: fault.BadSettings, Message: "`go run` keeps its binary only for a while, so Claude Code cannot be pointed at it",
-			Hint: "run `go install .`, then `gemini-consult install`"}
+		return "", fault.New(fault.BadSettings, "`go run` keeps its binary only for a while, so it cannot be installed",
+			"run `go install .`, then `gemini-consult install`")
 	}
 	return filepath.Abs(path)
 }

@@ -78,7 +78,7 @@ func serve(ctx context.Context, a *app, opts serveOptions) error {
 	defer b.Close()
 	options := mcpserver.Options{Reporter: b.reporter(), Redactor: b.redactor, Settings: b.settings, HTTP: opts.http}
 	if opts.claudeHook {
-		hook, stop := a.hook(b, !opts.http)
+		hook, stop := a.hook(b, agents["claude"].Agent, !opts.http)
 		defer stop()
 		options.Hook = hook
 	}

@@ -134,7 +134,7 @@ func Defaults() Settings {
 		MaxOutputTokens: one(0, between{0, 1_000_000}.whole),
 
 		AutoConsult:  on,
-		AutoMoments:  list([]string{"doubt", "stuck", "plan"}, moment).projects(subset),
+		AutoMoments:  list([]string{"doubt", "stuck", "plan", "work"}, moment).projects(subset),
 		AutoEvidence: one("changes", choice(evidenceLevels...)).projects(earlierIn(evidenceLevels)),
 		AutoModel:    model,
 		AutoHeadless: off,

@@ -109,7 +109,7 @@ func moment(s string) (string, error) {
 	if strings.EqualFold(s, "none") {
 		return "", nil
 	}
-	return choice("doubt", "stuck", "plan")(s)
+	return choice("doubt", "stuck", "plan", "work")(s)
 }
 
 func modelName(s string) (string, error) {

@@ -139,6 +139,7 @@ func (e APIError) needsBilling() transport.Failure {
 // explainLimit tells a throttle from a spent quota, and learns the limits that Google names.
 func (e APIError) explainLimit(wait time.Duration) transport.Failure {
 	var perMinute, perDay int
+	var freeTier bool
 	spent := wait > transport.LongestThrottle || text.Mentions(e.Message, "daily quota", "per day", "perday")
 	for _, detail := range e.Details {
 		if detail.Metadata.Limit == "0" {
@@ -150,6 +151,7 @@ func (e APIError) explainLimit(wait time.Duration) transport.Failure {
 			id := violation.QuotaID
 			calls, _ := strconv.Atoi(violation.QuotaValue.String()) // zero leaves the limit unknown
 			spent = spent || strings.Contains(id, "PerDay")
+			freeTier = freeTier || strings.Contains(id, "FreeTier")
 			switch {
 			case violation.QuotaValue == "0":
 				return e.needsBilling()
@@ -168,6 +170,6 @@ func (e APIError) explainLimit(wait time.Duration) transport.Failure {
 			"use another model, set fallback_model, or turn on billing in Google AI Studio")
 		failure = transport.Spent(failure.Err, wait)
 	}
-	failure.PerMinute, failure.PerDay = perMinute, perDay
+	failure.PerMinute, failure.PerDay, failure.FreeTier = perMinute, perDay, freeTier
 	return failure
 }

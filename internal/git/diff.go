@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -129,20 +128,5 @@ func wholeFiles() []string {
 
 // DiffTexts returns the patch between two texts, as Patch would for a file.
 func DiffTexts(ctx context.Context, before, after string) ([]byte, error) {
-	dir, err := os.MkdirTemp("", "gemini-consult-diff-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	for name, text := range map[string]string{"before": before, "after": after} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
-			return nil, err
-		}
-	}
-	patch, err := Run(ctx, dir,
-		slices.Concat([]string{"diff", "--no-index", "--text"}, wholeFiles(), []string{"before", "after"})...)
-	if AnsweredNo(err) && len(patch) > 0 { // they are not the same
-		err = nil
-	}
-	return patch, err
+	return DiffFolders(ctx, map[string]string{"before/text": before, "after/text": after})
 }

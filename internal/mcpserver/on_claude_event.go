@@ -29,13 +29,14 @@ type hookArguments struct {
 	Plan           string          `json:"plan"`
 	Message        string          `json:"message"`
 	Active         json.RawMessage `json:"stop_hook_active"`
+	Background     string          `json:"background"`
 }
 
 func (s *Server) onClaudeEvents() []tool {
 	return []tool{
 		s.hookTool("on_claude_stop", "For Claude Code's Stop hook only.",
 			mcp.WithString("message", mcp.Description("The reply that ended the turn.")),
-			mcp.WithString("stop_hook_active", mcp.Description(`"true" if a Stop hook has already continued this turn.`)),
+			mcp.WithString("stop_hook_active", mcp.Description(`"true" if a Stop hook has continued this turn.`)),
 		),
 		s.hookTool("on_claude_event", "For Claude Code's other hooks only.",
 			mcp.WithString("event", mcp.Description("The hook's event.")),
@@ -56,6 +57,7 @@ func (s *Server) hookTool(name, description string, own ...mcp.ToolOption) tool 
 		mcp.WithString("session_id", mcp.Description("Claude's conversation.")),
 		mcp.WithString("prompt_id", mcp.Description("The turn.")),
 		mcp.WithString("transcript_path", mcp.Description("The file that holds the conversation.")),
+		mcp.WithString("background", mcp.Description(`"true" if a command hook waits to wake Claude.`)),
 		mcp.WithString("cwd", mcp.Description("The folder that Claude works in.")),
 	)...)
 	return declare(declaration, func(ctx context.Context, args hookArguments) (any, *fault.Error) {
@@ -63,9 +65,10 @@ func (s *Server) hookTool(name, description string, own ...mcp.ToolOption) tool 
 			args.TranscriptPath = ""
 		}
 		event := autoconsult.Event{
-			Name: cmp.Or(args.Event, autoconsult.StopEvent), SessionID: args.SessionID, PromptID: args.PromptID, AgentID: args.AgentID,
-			TranscriptPath: args.TranscriptPath, Dir: args.Dir, PermissionMode: args.PermissionMode,
-			Prompt: args.Prompt, Tool: args.Tool, Message: args.Message, Active: strings.Trim(string(args.Active), `"`) == "true",
+			Name: cmp.Or(args.Event, autoconsult.StopEvent), SessionID: args.SessionID, PromptID: args.PromptID,
+			AgentID: args.AgentID, TranscriptPath: args.TranscriptPath, Dir: args.Dir,
+			PermissionMode: args.PermissionMode, Prompt: args.Prompt, Tool: args.Tool, Message: args.Message,
+			Active: strings.Trim(string(args.Active), `"`) == "true", Recorded: args.Background == "true" && !s.HTTP,
 		}
 		event.ToolInput.Plan = args.Plan
 		return s.Hook(ctx, event), nil

@@ -16,10 +16,10 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
-	"github.com/geminiconsult/gemini-consult/internal/claudecode"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/container"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/setup"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
@@ -149,7 +149,8 @@ func (r Reporter) addSetup(status *Status, settings config.Settings) {
 	status.SettingsFile, _ = config.UserFile() // Without a home folder, a remark says so.
 	status.Aliases = Aliases(r.Environ)
 	status.Container = container.Detect(os.Getenv)
-	status.AutoConsultWired = claudecode.Inspect(r.Workspace.Sources.ProjectRoot, os.Getenv).Wired
+	status.AutoConsultWired = setup.InspectClaude(r.Workspace.Sources.ProjectRoot, os.Getenv).Wired ||
+		setup.InspectCodex(r.Workspace.Sources.ProjectRoot, os.Getenv).Wired
 	if !status.AutoConsultWired {
 		status.AutoConsultSetup = "gemini-consult install"
 	}

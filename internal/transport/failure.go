@@ -24,6 +24,8 @@ type Failure struct {
 	Pause bool
 	// PerMinute and PerDay are limits on calls that the API named.
 	PerMinute, PerDay int
+	// FreeTier says that the API named a limit of its free tier.
+	FreeTier bool
 }
 
 // How many tries each sort of failure is worth.

@@ -39,6 +39,7 @@ type quota struct {
 type learned struct {
 	PerMinute   int       `json:"per_minute,omitempty"`
 	PerDay      int       `json:"per_day,omitempty"`
+	FreeTier    bool      `json:"free_tier,omitempty"`
 	PausedUntil time.Time `json:"paused_until,omitzero"`
 	Spent       bool      `json:"spent,omitempty"` // the pause is too long to wait for
 	Tested      time.Time `json:"tested,omitzero"`
@@ -105,7 +106,7 @@ func (q *quota) takeBack() {
 
 // learn keeps the limits and the pause that a 429 response named.
 func (q *quota) learn(f Failure, now time.Time) {
-	q.Tested = now
+	q.Tested, q.FreeTier = now, q.FreeTier || f.FreeTier
 	q.PerMinute, q.PerDay = cmp.Or(f.PerMinute, q.PerMinute), cmp.Or(f.PerDay, q.PerDay)
 	q.Calls = max(q.Calls, f.PerDay) // other programs may have used the key
 	if f.PerMinute > 0 && len(q.Recent) >= f.PerMinute {

@@ -31,7 +31,7 @@ func TestUncommitted(t *testing.T) {
 	root := changedProject(t)
 	w := Folder(root, redact.New())
 	uncommitted := func(maxBytes int, paths ...string) Evidence {
-		diff, _ := w.NewReader(nil).Changes(t.Context(), paths, maxBytes, 0)
+		diff, _ := w.NewReader(nil).Changes(t.Context(), Work{Files: paths}, maxBytes, 0)
 		return diff
 	}
 	all := uncommitted(10_000, ".")

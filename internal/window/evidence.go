@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/access"
+	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/text"
@@ -21,36 +22,71 @@ type Evidence struct {
 	Notes      []string // what was left out, and why
 }
 
-// Changes returns the uncommitted diff of some files and the guidance for their folders, each within its bytes.
-// It counts their files as read, and keeps their notes. Files outside the root give nothing.
-func (r *Reader) Changes(ctx context.Context, files []string, diffBytes, guidanceBytes int) (diff, guidance Evidence) {
+// Work is what an agent has changed.
+type Work struct {
+	Edits []change.Edit
+	// Files stand in if there are no Edits. Their uncommitted changes are taken.
+	Files []string
+	// Guidance asks for the guidance files of the changed folders.
+	Guidance bool
+}
+
+// Changes returns the diff of some work and the guidance for its folders, each within its bytes. It counts their
+// files as read, and keeps their notes. Files outside the root give nothing.
+func (r *Reader) Changes(ctx context.Context, work Work, diffBytes, guidanceBytes int) (diff, guidance Evidence) {
 	view := r.window.newView(access.Evidence)
 	var names, folders []string
-	for _, file := range files {
+	for _, file := range work.Files {
 		if name, err := view.name(file); err == nil {
 			names, folders = append(names, name), append(folders, path.Dir(name))
 		}
 	}
-	if _, inGit := git.TopLevel(view.root); inGit && len(names) > 0 {
-		changed, err := view.changed(ctx, names)
-		if err != nil {
-			r.note("The diff was left out: %v.", err)
-		}
-		diff = r.window.diff(changed, diffBytes)
+	changed, err := view.work(ctx, work.Edits, names)
+	if err != nil {
+		r.note("The diff was left out: %v.", err)
 	}
-	guidance = view.guidance(ctx, folders, guidanceBytes)
+	diff = r.window.diff(changed, diffBytes)
+	for _, file := range diff.Files {
+		folders = append(folders, path.Dir(file))
+	}
+	if work.Guidance {
+		guidance = view.guidance(ctx, folders, guidanceBytes)
+	}
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, e := range []Evidence{diff, guidance} {
-		r.notes = append(r.notes, e.Notes...)
-		for _, file := range e.Files {
-			if _, ok := r.shown[file]; !ok {
-				r.files, r.shown[file] = append(r.files, file), nil
+	r.notes = slices.Concat(r.notes, diff.Notes, guidance.Notes)
+	for _, file := range slices.Concat(diff.Files, guidance.Files) {
+		if _, ok := r.shown[file]; !ok {
+			r.files, r.shown[file] = append(r.files, file), nil
+		}
+	}
+	// A quote may be from either side of the diff.
+	for _, f := range changed {
+		for _, hunk := range f.Around(3) {
+			for _, side := range []change.Side{change.After, change.Before} {
+				if lines := hunk.On(side); len(lines) > 0 && slices.Contains(diff.Files, f.Path) {
+					r.shown[f.Path] = append(r.shown[f.Path], excerpt{first: lines[0].Number(side), text: lines.Text()})
+				}
 			}
 		}
 	}
 	return diff, guidance
+}
+
+// work returns the change that the edits made or, if there are none, the uncommitted changes of the named files.
+func (v *view) work(ctx context.Context, edits []change.Edit, names []string) ([]*change.File, error) {
+	if _, inGit := git.TopLevel(v.root); !inGit || len(edits)+len(names) == 0 {
+		return nil, nil
+	}
+	if len(edits) == 0 {
+		return v.changed(ctx, names)
+	}
+	c, err := change.Edited(ctx, v.root, edits)
+	if err != nil {
+		return nil, err
+	}
+	return c.Files(ctx, v.rules, v.window.redactor)
 }
 
 // A section is one file's share of some evidence. Its text is redacted.

@@ -36,8 +36,8 @@ func TestAFolderOptsOutOfSomeUses(t *testing.T) {
 			func(dir string) bool { return !strings.Contains(shown, "in "+dir+"\n") }), " ")
 	}
 	w, search := Folder(root, redact.New()), searchCall{Pattern: "^in"}
-	diff, guidance := w.NewReader(nil).Changes(t.Context(), strings.Fields("a/f b/f c/f d/f"), maxReadBytes,
-		maxReadBytes)
+	work := Work{Files: strings.Fields("a/f b/f c/f d/f"), Guidance: true}
+	diff, guidance := w.NewReader(nil).Changes(t.Context(), work, maxReadBytes, maxReadBytes)
 	lacks(t, guidance.Text, canary)
 	equal(t, folders(attach(t, w.NewReader(nil), ".")), "a b c d")
 	equal(t, folders(use(w.NewReader(nil), search)), "b c d")

@@ -1,4 +1,4 @@
-package claudecode
+package setup
 
 import (
 	"fmt"
@@ -10,19 +10,18 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/jsonc"
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const reinstall = "run `gemini-consult install`"
 
-// A Report describes Claude Code's set-up for one project.
+// A Report describes an agent's set-up for one project.
 type Report struct {
 	// Wired is true if a Stop hook will reach this program.
 	Wired bool
 	// Demo is true if the server gives scripted answers.
 	Demo bool
-	// Outdated says what the hooks lack, and what to do. They work as far as they go.
-	Outdated string
+	// Warning says what keeps a set-up that is sound from doing all that it could, and what to do.
+	Warning  string
 	Problems []*fault.Error
 }
 
@@ -34,24 +33,23 @@ type inFile[T any] struct {
 
 type inspection struct {
 	Report
-	servers      map[string]inFile[server] // those in force, by name
-	disabled     []string                  // servers turned off in /mcp
-	hooks        []inFile[hook]            // ours
-	plugins      map[string]bool
-	userSettings string
-	hooksOff     string // the file that sets disableAllHooks
+	servers  map[string]inFile[server] // those in force, by name
+	disabled []string                  // servers turned off in /mcp
+	hooks    []inFile[hook]            // ours
+	plugins  map[string]bool
+	hooksOff string // the file that sets disableAllHooks
 	// skipped is true if a file could not be used. What seems missing may be in it.
 	skipped bool
 }
 
-// Inspect reads Claude Code's settings and starts no process. A plugin loaded
+// InspectClaude reads Claude Code's settings and starts no process. A plugin loaded
 // with --plugin-dir is seen only from inside its own server.
-func Inspect(projectRoot string, getenv func(string) string) Report {
+func InspectClaude(projectRoot string, getenv func(string) string) Report {
 	at, err := locate(projectRoot, getenv)
 	if err != nil {
 		return Report{} // with no home there is no Claude Code
 	}
-	in := inspection{servers: map[string]inFile[server]{}, plugins: map[string]bool{}, userSettings: filepath.Join(at.userDir, "settings.json")}
+	in := inspection{servers: map[string]inFile[server]{}, plugins: map[string]bool{}}
 	in.readServers(at)
 	in.readSettings(at)
 	inPlugin := getenv("CLAUDE_PLUGIN_ROOT") != ""
@@ -69,18 +67,24 @@ func Inspect(projectRoot string, getenv func(string) string) Report {
 		}
 	}
 	for _, h := range in.hooks {
-		if h.item.event == "Stop" {
-			in.Wired = in.checkHook(h) || in.Wired
-			hooks = append(hooks, h.file)
+		if h.item.event != "Stop" || h.item.waits() {
+			continue
+		}
+		in.Wired = in.checkHook(h) || in.Wired
+		hooks = append(hooks, h.file)
+		if h.item.installed() && !slices.ContainsFunc(in.hooks, func(h inFile[hook]) bool { return h.item.waits() }) {
+			in.Warning = "the hooks in " + h.file + " are out of date, so they hold Claude up and do not check " +
+				"its work; " + reinstall + " again (add --global for the user's)"
 		}
 	}
-	in.checkEvents()
 
-	const keepOne = "keep one: `gemini-consult install --uninstall` (add --global for the user's), `claude plugin uninstall gemini-consult`, or "
+	const keepOne = "keep one: `gemini-consult install --uninstall` (add --global for the user's), " +
+		"`claude plugin uninstall gemini-consult`, or "
 	if len(hooks) > 1 {
 		in.report(keepOne+"delete the hook", "the Stop hook is set up more than once: %s", strings.Join(hooks, ", "))
 	} else if len(servers) > 1 {
-		in.report(keepOne+"`claude mcp remove NAME`", "the server is set up more than once: %s", strings.Join(servers, ", "))
+		in.report(keepOne+"`claude mcp remove NAME`",
+			"the server is set up more than once: %s", strings.Join(servers, ", "))
 	}
 	if in.hooksOff != "" && len(hooks) > 0 {
 		in.Wired = false
@@ -90,7 +94,7 @@ func Inspect(projectRoot string, getenv func(string) string) Report {
 }
 
 func (in *inspection) report(fix, format string, args ...any) {
-	in.Problems = append(in.Problems, fault.New(fault.BadSettings, fmt.Sprintf(format, args...), fix))
+	in.Problems = append(in.Problems, badSetup(fix, format, args...))
 }
 
 // read returns nil for a file that Claude Code cannot use.
@@ -122,13 +126,14 @@ func (in *inspection) readServers(at places) {
 	add(in.read(filepath.Join(at.project, ".mcp.json")), "mcpServers")
 	add(state, "projects", at.projectKey(), "mcpServers")
 	if state != nil {
-		in.disabled = jsonc.Decode[[]string](jsonc.Find(&state.Root, "projects", at.projectKey(), "disabledMcpServers"))
+		disabled := jsonc.Find(&state.Root, "projects", at.projectKey(), "disabledMcpServers")
+		in.disabled = jsonc.Decode[[]string](disabled)
 	}
 }
 
 func (in *inspection) readSettings(at places) {
 	for _, path := range slices.Compact([]string{
-		in.userSettings,
+		filepath.Join(at.userDir, "settings.json"),
 		filepath.Join(at.project, ".claude", "settings.json"),
 		filepath.Join(at.project, ".claude", "settings.local.json"),
 		filepath.Join(at.shared, ".claude", "settings.local.json"),
@@ -159,7 +164,8 @@ func (in *inspection) readSettings(at places) {
 func (in *inspection) checkServer(id string, s inFile[server]) bool {
 	if s.item.URL != "" {
 		if s.item.Type == "" && (strings.Contains(id, "gemini") || strings.Contains(s.item.URL, ":8006")) {
-			in.report(`add "type": "http" to it`, `Claude Code skips the server %q in %s, because it has a url but no "type"`, id, s.file)
+			in.report(`add "type": "http" to it`,
+				`Claude Code skips the server %q in %s, because it has a url but no "type"`, id, s.file)
 		}
 		return id == name
 	}
@@ -176,35 +182,6 @@ func (in *inspection) checkServer(id string, s inFile[server]) bool {
 	return true
 }
 
-// checkEvents compares the hooks in the settings with the list of events.
-func (in *inspection) checkEvents() {
-	if len(in.hooks) == 0 {
-		return
-	}
-	var lacking []string
-	first := in.hooks[0]
-	for _, wanted := range wantedHooks() {
-		served := slices.ContainsFunc(in.hooks, func(h inFile[hook]) bool {
-			return h.item.serves(wanted) || h.item.Command != "" && h.item.event == wanted.event
-		})
-		// The command does nothing at an event that cannot wait for Gemini.
-		if !served && (first.item.Command == "" || wanted.Status != "") {
-			lacking = text.AppendNew(lacking, wanted.event)
-		}
-	}
-	if len(lacking) == 0 {
-		return
-	}
-	fix := "run `gemini-consult install` again"
-	switch {
-	case !first.item.installed():
-		fix = "add them as docs/claude-code.md shows"
-	case first.file == in.userSettings:
-		fix = "run `gemini-consult install --global` again"
-	}
-	in.Outdated = fmt.Sprintf("the hooks for %s in %s are missing or out of date; %s", strings.Join(lacking, ", "), first.file, fix)
-}
-
 // checkHook reports whether the hook can reach us.
 func (in *inspection) checkHook(h inFile[hook]) bool {
 	if h.item.Tool == "" || h.item.Server == pluginServer {
@@ -215,11 +192,13 @@ func (in *inspection) checkHook(h inFile[hook]) bool {
 	case !ok:
 		in.report(reinstall, "the Stop hook in %s calls the server %q, which is not set up", h.file, h.item.Server)
 	case slices.Contains(in.disabled, h.item.Server):
-		in.report("turn it on with /mcp in Claude Code", "the Stop hook in %s calls the server %q, which is turned off", h.file, h.item.Server)
+		in.report("turn it on with /mcp in Claude Code",
+			"the Stop hook in %s calls the server %q, which is turned off", h.file, h.item.Server)
 	case s.item.URL != "":
 		return s.item.Type != ""
 	case !slices.Contains(s.item.Args, hookFlag):
-		in.report(reinstall, "the Stop hook needs %s among the args of the server %q in %s", hookFlag, h.item.Server, s.file)
+		in.report(reinstall, "the Stop hook needs %s among the args of the server %q in %s",
+			hookFlag, h.item.Server, s.file)
 	default:
 		return in.canRun(s.item.Command, s.file, reinstall)
 	}

@@ -1,14 +1,15 @@
-// Package claudecode sets Claude Code up to use this program: call Plan and
-// apply each Change to install or uninstall, and Inspect to check a set-up.
+// Package setup sets coding agents up to use this program. Call [PlanClaude] or [PlanCodex] and apply each [Change]
+// to install or uninstall. Call [InspectClaude] or [InspectCodex] to check a set-up.
 //
-// The server's entry holds an absolute path, so it goes into Claude Code's own
-// .claude.json and never into a file of the project.
-package claudecode
+// A set-up holds this program's absolute path, so the files that it adds to a project are kept out of commits.
+package setup
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/git"
@@ -42,7 +43,7 @@ func locate(project string, getenv func(string) string) (places, error) {
 	}
 	home, err := os.UserHomeDir()
 	if err != nil {
-		return p, fault.New(fault.BadSettings, "cannot find Claude Code's settings without a home folder", "set HOME or CLAUDE_CONFIG_DIR")
+		return p, badSetup("set HOME or CLAUDE_CONFIG_DIR", "cannot find Claude Code's settings without a home folder")
 	}
 	p.state, p.userDir = filepath.Join(home, ".claude.json"), filepath.Join(home, ".claude")
 	return p, nil
@@ -60,5 +61,38 @@ type server struct {
 
 // runsUs reports whether the entry starts this program, under whatever name.
 func (s server) runsUs() bool {
-	return slices.Contains([]string{name, name + ".exe", "start-gemini-mcp.sh"}, filepath.Base(s.Command)) || slices.Contains(s.Args, hookFlag)
+	programs := []string{name, name + ".exe", "start-gemini-mcp.sh"}
+	return slices.Contains(programs, filepath.Base(s.Command)) || slices.Contains(s.Args, hookFlag)
+}
+
+// Options says what is to be set up.
+type Options struct {
+	Project string
+	Getenv  func(string) string
+	// Binary is this program's absolute path, and Args any flags to start it with.
+	Binary string
+	Args   []string
+	// Global chooses all of the user's projects instead of this one.
+	Global    bool
+	Uninstall bool
+}
+
+// mergeArgs keeps each old flag that is not given again, except --demo, which
+// lasts only until the next install.
+func mergeArgs(old, given []string) []string {
+	args := []string{}
+	for i := 0; i < len(old); i++ {
+		switch flag, _, joined := strings.Cut(old[i], "="); {
+		case flag == hookFlag || flag == "--demo":
+		case !strings.HasPrefix(flag, "--") || !slices.Contains(given, flag):
+			args = append(args, old[i])
+		case !joined:
+			i++ // its value
+		}
+	}
+	return append(args, given...)
+}
+
+func badSetup(fix, format string, args ...any) *fault.Error {
+	return fault.New(fault.BadSettings, fmt.Sprintf(format, args...), fix)
 }

@@ -1,4 +1,4 @@
-package claudecode
+package setup
 
 import (
 	"bytes"
@@ -6,8 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/jsonc"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
 )
 
@@ -41,13 +44,12 @@ func (c Change) Apply() error {
 
 // removeEmptyFolders tidies upwards through the folders that install makes.
 func removeEmptyFolders(dir string) {
-	for filepath.Base(dir) == ".claude" || filepath.Base(dir) == "skills" || filepath.Base(filepath.Dir(dir)) == "skills" {
-		if isLink(dir) || os.Remove(dir) != nil || filepath.Base(dir) == ".claude" {
-			return
-		}
+	for made.MatchString(filepath.ToSlash(dir)) && !isLink(dir) && os.Remove(dir) == nil {
 		dir = filepath.Dir(dir)
 	}
 }
+
+var made = regexp.MustCompile(`/(\.claude|\.codex|skills(/` + name + `-\w+)?)$`)
 
 func isLink(path string) bool {
 	_, err := os.Readlink(path)
@@ -60,4 +62,34 @@ func readIfThere(path string) ([]byte, error) {
 		return nil, fault.New(fault.BadSettings, err.Error(), "check the file's permissions")
 	}
 	return data, nil
+}
+
+// planExclusion keeps the hooks out of commits: they would fail on every turn for
+// a teammate without the server. Where git's file is out of reach it does nothing.
+func planExclusion(repository, files string, opts Options) []Change {
+	lines := "\n# " + name + " install\n" + files
+	path := filepath.Join(repository, ".git", "info", "exclude")
+	before, err := os.ReadFile(path)
+	after, rest, present := strings.Cut(string(before), lines)
+	switch {
+	case err != nil || opts.Global || present != opts.Uninstall:
+		return nil
+	case !opts.Uninstall:
+		after += lines
+	case rest != "":
+		after = strings.TrimSuffix(after, "\n") + "\n" + rest
+	}
+	return []Change{{Path: path, What: "git exclusion", before: before, after: []byte(after)}}
+}
+
+// changeOf returns the change to a file, if it was edited. A file that is left empty is removed.
+func changeOf(f *jsonc.File, what string) []Change {
+	c := Change{Path: f.Path, What: what, before: f.Saved, after: f.Root.Pack()}
+	if !f.Edited {
+		return nil
+	}
+	if string(bytes.TrimSpace(c.after)) == "{}" && !isLink(f.Path) {
+		c.after = nil
+	}
+	return []Change{c}
 }

@@ -1,4 +1,4 @@
-package claudecode
+package setup
 
 import (
 	"io/fs"
@@ -26,6 +26,7 @@ type machine struct {
 	*testing.T
 	dir string
 	Options
+	plan func(Options) ([]Change, error)
 }
 
 func newMachine(t *testing.T, files map[string]string) *machine {
@@ -34,7 +35,7 @@ func newMachine(t *testing.T, files map[string]string) *machine {
 	if err != nil || exeErr != nil {
 		t.Fatal(err, exeErr)
 	}
-	m := &machine{t, dir, Options{Project: filepath.Join(dir, "project"), Binary: binary}}
+	m := &machine{t, dir, Options{Project: filepath.Join(dir, "project"), Binary: binary}, PlanClaude}
 	m.Getenv = func(string) string { return "" }
 	t.Setenv("HOME", filepath.Join(dir, "home"))
 	t.Setenv("USERPROFILE", filepath.Join(dir, "windows"))
@@ -65,7 +66,7 @@ func (m *machine) files() map[string]string {
 
 func (m *machine) apply() int {
 	m.Helper()
-	changes, err := Plan(m.Options)
+	changes, err := m.plan(m.Options)
 	if err != nil {
 		m.Fatal(err)
 	}
@@ -79,7 +80,7 @@ func (m *machine) apply() int {
 
 func (m *machine) wantWired() {
 	m.Helper()
-	if got := Inspect(m.Project, m.Getenv); !got.Wired || len(got.Problems) > 0 || got.Outdated != "" {
+	if got := InspectClaude(m.Project, m.Getenv); !got.Wired || len(got.Problems) > 0 || got.Warning != "" {
 		m.Errorf("want a sound set-up, got %+v", got)
 	}
 }
@@ -113,12 +114,13 @@ func TestUninstallRestoresEachByte(t *testing.T) {
 	}
 }
 
-func TestProjectHoldsNoPathAndIsLeftClean(t *testing.T) {
+func TestOnlyThePersonalFileHoldsAPathAndTheProjectIsLeftClean(t *testing.T) {
 	m := newMachine(t, nil)
 	m.apply()
 	m.wantWired()
 	for path, text := range m.files() {
-		if strings.HasPrefix(path, "project/") && (strings.Contains(text, m.Binary) || strings.Contains(text, "plugin")) {
+		hasPath := path != localFile && strings.Contains(text, m.Binary)
+		if strings.HasPrefix(path, "project/") && (hasPath || strings.Contains(text, "plugin")) {
 			t.Errorf("%s:\n%s", path, text)
 		}
 	}
@@ -144,7 +146,7 @@ func TestInstallBringsAnOldHookUpToDate(t *testing.T) {
 	m.apply()
 	m.write(localFile, `{"hooks":{"Stop":[{"hooks":[{"type":"command","command":"make lint"},
 		{"type":"mcp_tool","server":"gemini-consult","tool":"on_claude_stop","statusMessage":"Old","input":{"message":"${last_assistant_message}"}}]}]}}`)
-	if got := Inspect(m.Project, m.Getenv); !got.Wired || len(got.Problems) > 0 || !strings.Contains(got.Outdated, "`gemini-consult install` again") {
+	if got := InspectClaude(m.Project, m.Getenv); !got.Wired || len(got.Problems) > 0 || !strings.Contains(got.Warning, "`gemini-consult install` again") {
 		t.Errorf("got %+v", got)
 	}
 	m.apply()
@@ -158,7 +160,7 @@ func TestInspectSeesADemo(t *testing.T) {
 	m := newMachine(t, nil)
 	for _, m.Args = range [][]string{{"--demo"}, nil} {
 		m.apply()
-		if got := Inspect(m.Project, m.Getenv); got.Demo != (m.Args != nil) {
+		if got := InspectClaude(m.Project, m.Getenv); got.Demo != (m.Args != nil) {
 			t.Errorf("%q: got %+v", m.Args, got)
 		}
 	}
@@ -166,10 +168,10 @@ func TestInspectSeesADemo(t *testing.T) {
 
 func TestAFlagReplacesOnlyItself(t *testing.T) {
 	for _, tc := range []struct{ old, given, want string }{
-		{"--claude-hook --config a", "--demo", "--claude-hook --config a --demo"},
-		{"--claude-hook --config a --demo", "", "--claude-hook --config a"},
-		{"--config a --project-root p", "--config b", "--claude-hook --project-root p --config b"},
-		{"--config=a --project-root p", "--config p", "--claude-hook --project-root p --config p"},
+		{"--claude-hook --config a", "--demo", "--config a --demo"},
+		{"--claude-hook --config a --demo", "", "--config a"},
+		{"--config a --project-root p", "--config b", "--project-root p --config b"},
+		{"--config=a --project-root p", "--config p", "--project-root p --config p"},
 	} {
 		if got := strings.Join(mergeArgs(strings.Fields(tc.old), strings.Fields(tc.given)), " "); got != tc.want {
 			t.Errorf("%+v: got %q", tc, got)
@@ -208,7 +210,7 @@ func TestTheHomeIsNoProject(t *testing.T) {
 	m.apply()
 	m.Global = false
 	for _, m.Uninstall = range []bool{false, true} {
-		if _, err := Plan(m.Options); err == nil || !strings.Contains(err.Error(), "for all of your projects") {
+		if _, err := PlanClaude(m.Options); err == nil || !strings.Contains(err.Error(), "for all of your projects") {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -287,7 +289,7 @@ func TestRefusals(t *testing.T) {
 	} {
 		m := newMachine(t, files)
 		m.Global = true
-		if _, err := Plan(m.Options); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := PlanClaude(m.Options); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}
@@ -295,7 +297,7 @@ func TestRefusals(t *testing.T) {
 
 func TestAFileChangedMeanwhileIsNotOverwritten(t *testing.T) {
 	m := newMachine(t, nil)
-	changes, _ := Plan(m.Options)
+	changes, _ := PlanClaude(m.Options)
 	m.write(localFile, `{"new":1}`)
 	if err := changes[len(changes)-1].Apply(); err == nil || m.files()[localFile] != `{"new":1}` {
 		t.Errorf("got %v, %q", err, m.files()[localFile])
@@ -323,7 +325,7 @@ func TestInspectAfterDamage(t *testing.T) {
 		m := newMachine(t, nil)
 		m.apply()
 		m.write(tc.file, tc.text)
-		got := Inspect(m.Project, m.Getenv)
+		got := InspectClaude(m.Project, m.Getenv)
 		if n := len(got.Problems); got.Wired != tc.wired || n == 0 || !strings.Contains(got.Problems[n-1].Message, tc.want) {
 			t.Errorf("%s: want %q, got %+v", tc.text, tc.want, got)
 		}
@@ -332,7 +334,7 @@ func TestInspectAfterDamage(t *testing.T) {
 
 func TestInspectFindsNothingOnAFreshMachine(t *testing.T) {
 	m := newMachine(t, map[string]string{userSettings: `{"enabledPlugins":{"gemini-consult@m":false}}`})
-	if got := Inspect(m.Project, m.Getenv); got.Wired || len(got.Problems) > 0 {
+	if got := InspectClaude(m.Project, m.Getenv); got.Wired || len(got.Problems) > 0 {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -358,7 +360,7 @@ func FuzzEdit(f *testing.F) {
 				t.Fatalf("%v:\n%s", err, packed)
 			}
 		}
-		if addHooks(file) == nil {
+		if setHooks(file, claudeHooks(name)) == nil {
 			check(true)
 			removeHooks(file, nil)
 			check(false)

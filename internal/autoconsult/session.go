@@ -1,0 +1,247 @@
+package autoconsult
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rogpeppe/go-internal/lockedfile"
+
+	"github.com/geminiconsult/gemini-consult/internal/access"
+	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
+)
+
+const (
+	// turnsJudged is how many prompts a complaint counts for, its own included.
+	turnsJudged = 4
+	// turnsKept is how many turns are remembered, and commandsKept how many commands of each.
+	turnsKept, commandsKept = 8, 30
+	// snapshotTimeout ends a snapshot well before the hook's own timeout.
+	snapshotTimeout = 5 * time.Second
+)
+
+// A turn is one of the user's prompts, and what the agent has done about it so far. The exported fields are stored.
+type turn struct {
+	ID, Prompt string
+	Complaint  bool
+	Reply      string // the agent's last text
+	Commands   []string
+	UsedGemini bool // the agent has called one of our tools
+
+	// Edits are what snapshots found. A consultation has seen the first Judged of them.
+	Edits  []change.Edit
+	Judged int
+
+	// The rest is known only from a transcript.
+	promptID string // the latest that Claude Code has used: a task that wakes Claude gets its own
+	line     int
+	dir      string // where Claude worked last
+	edited   []call // files that an edit tool changed
+	failures []call // the last commands that failed
+	previous *turn
+}
+
+// A call is the agent's use of a tool on a file or a command.
+type call struct{ id, target, output string }
+
+// used notes a call of a tool.
+func (t *turn) used(tool, command string) {
+	if tool == "Bash" || tool == "PowerShell" {
+		t.Commands = append(last(t.Commands, commandsKept-1), command)
+	}
+	// The server's part of a tool's name is the user's choice.
+	t.UsedGemini = t.UsedGemini || slices.Contains(ourTools, tool[strings.LastIndex("__"+tool, "__"):])
+}
+
+var ourTools = []string{
+	"consult_gemini", "review_changes", "gemini_status", "toggle_gemini_auto_consult", "clear_gemini_history",
+}
+
+func (t turn) editedCode() bool {
+	return slices.ContainsFunc(t.edited, func(edit call) bool { return isCode(edit.target) })
+}
+
+func last[List ~[]T, T any](list List, n int) List { return list[max(0, len(list)-n):] }
+
+// A conversation is the latest turns, oldest first. It is empty if nothing is known.
+type conversation []turn
+
+func (c conversation) current() turn {
+	if len(c) == 0 {
+		return turn{}
+	}
+	return c[len(c)-1]
+}
+
+func (c conversation) complaints() (n int) {
+	for _, t := range last(c, turnsJudged) {
+		if t.Complaint {
+			n++
+		}
+	}
+	return n
+}
+
+// A session is what the hook events have shown of one conversation.
+type session struct {
+	Turns conversation
+	// Start is the snapshot that the next edits are measured from, or nil.
+	Start *change.Snapshot
+	// Running is the id of the prompt that the agent is working on, or "" once it has stopped.
+	Running string
+	// Consulted says that the user's last prompt has had its consultation at the end of a turn.
+	Consulted bool
+}
+
+// recordPrompt starts a turn. Whatever changed in the files since the agent stopped is the user's work, so the
+// snapshot is taken again. It is kept in two cases: if the prompt was typed while the agent works, and if a
+// background task reports back, whose edits are the agent's.
+func (r *Runner) recordPrompt(ctx context.Context, e Event, typed string) error {
+	policy, skip, _ := r.permit(ctx, e.Dir)
+	if skip != "" {
+		r.forget(e)
+		return nil
+	}
+	var snapshotErr error
+	_, err := r.update(e, typed != "", func(s *session) {
+		midTurn := e.PromptID != "" && e.PromptID == s.Running
+		if !midTurn && (typed != "" || isOpinion(e.Prompt)) {
+			s.Start, snapshotErr = snapshot(ctx, policy)
+		}
+		s.Running = e.PromptID
+		if typed != "" {
+			s.Consulted = false
+			s.Turns = append(last(s.Turns, turnsKept-1), turn{
+				ID: text.Digest(time.Now().UnixNano()), Prompt: r.excerpt(typed, promptLimit),
+				Complaint: len(s.Turns) > 0 && r.Detector.IsComplaint(typed),
+			})
+		}
+	})
+	return errors.Join(snapshotErr, err)
+}
+
+// recordStop adds the reply and the edits to the turn, and returns the scene as the events show it.
+func (r *Runner) recordStop(ctx context.Context, e Event) (at scene, consulted bool, _ error) {
+	var snapshotErr error
+	at.Event = e
+	s, err := r.update(e, false, func(s *session) {
+		t, start := &s.Turns[len(s.Turns)-1], s.Start
+		t.Reply, s.Running, s.Start = r.excerpt(e.Message, replyLimit), "", nil
+		policy, skip, _ := r.permit(ctx, e.Dir)
+		if start == nil || skip != "" {
+			return
+		}
+		if s.Start, snapshotErr = snapshot(ctx, policy); s.Start == nil {
+			return
+		}
+		var edits []change.Edit
+		edits, snapshotErr = s.Start.EditsSince(ctx, start)
+		t.Edits = append(t.Edits, edits...)
+		at.hasSnapshots, at.changedCode = true, changesCode(ctx, policy, edits)
+	})
+	at.recorded = s.Turns
+	return at, s.Consulted, errors.Join(snapshotErr, err)
+}
+
+// snapshot returns nil where there is no repository.
+func snapshot(ctx context.Context, policy workspace.Policy) (*change.Snapshot, error) {
+	if _, inGit := git.TopLevel(policy.Root); !inGit || policy.Unexplorable() != nil {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, snapshotTimeout)
+	defer cancel()
+	return change.TakeSnapshot(ctx, policy.Root)
+}
+
+// changesCode does not count a file that the rules hide, since Gemini would be asked about an empty diff.
+func changesCode(ctx context.Context, policy workspace.Policy, edits []change.Edit) bool {
+	var names []string
+	for _, edit := range edits {
+		if isCode(edit.Path) {
+			names = append(names, edit.Path)
+		}
+	}
+	if len(names) == 0 || !sendsDiff(policy.Settings) {
+		return len(names) > 0
+	}
+	rules := access.New(access.Scope{Root: policy.Root, Origins: policy.Origins, Use: access.Evidence})
+	hidden, err := rules.Hidden(ctx, names)
+	return err == nil && len(hidden) < len(names)
+}
+
+// sessionFile is where a session is kept between processes. It is "" if the session is kept in memory.
+func (r *Runner) sessionFile(e Event) string {
+	if r.Resident || r.Workspace.StateDir == "" {
+		return ""
+	}
+	return filepath.Join(r.Workspace.StateDir, "sessions", text.Digest(e.SessionID))
+}
+
+// update changes an event's session under a lock, and returns a copy. A session that has no turns is left alone,
+// unless begin is true.
+func (r *Runner) update(e Event, begin bool, edit func(*session)) (s session, _ error) {
+	path := r.sessionFile(e)
+	switch {
+	case !e.Recorded:
+		return s, nil
+	case path == "":
+		r.sessionMu.Lock()
+		defer r.sessionMu.Unlock()
+		if begin || len(r.session.Turns) > 0 {
+			edit(&r.session)
+		}
+		s = r.session
+		s.Turns = slices.Clone(s.Turns)
+		return s, nil
+	case begin:
+		if err := tidyFolder(filepath.Dir(path)); err != nil {
+			return s, err
+		}
+	case !paths.Exists(path):
+		return s, nil
+	}
+	file, err := lockedfile.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return s, err
+	}
+	defer file.Close()
+	if gob.NewDecoder(file).Decode(&s) != nil { // a new or damaged file starts the session afresh
+		s = session{}
+	}
+	if begin || len(s.Turns) > 0 {
+		edit(&s)
+	}
+	if err := file.Truncate(0); err != nil {
+		return s, err
+	}
+	return s, gob.NewEncoder(io.NewOffsetWriter(file, 0)).Encode(s)
+}
+
+// forget erases an event's session.
+func (r *Runner) forget(e Event) {
+	r.sessionMu.Lock()
+	defer r.sessionMu.Unlock()
+	r.session = session{}
+	_ = os.Remove(r.sessionFile(e)) // there may be none
+}
+
+// tidyFolder makes a private folder, and erases the files in it that have not been written for a day.
+func tidyFolder(dir string) error {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 24*time.Hour {
+			_ = os.Remove(filepath.Join(dir, entry.Name())) // the next call tries again
+		}
+	}
+	return os.MkdirAll(dir, 0o700)
+}

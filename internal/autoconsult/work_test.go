@@ -1,0 +1,225 @@
+package autoconsult
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
+)
+
+const (
+	faulty     = "return total / count\n"
+	faultQuote = `{"path":"a.go","line":1,"quote":"return total / count"}`
+	noCooldown = "GEMINI_AUTO_COOLDOWN=0"
+)
+
+func finding(agreement, confidence string, quotes ...string) string {
+	return testbed.Opinion("It divides by zero.", fmt.Sprintf(`{"agreement":%q,"confidence":%q,"evidence":[%s]}`,
+		agreement, confidence, strings.Join(quotes, ",")))
+}
+
+// event is one of the current turn, as today's hooks send it.
+func (s *chat) event(name string) Event {
+	return Event{Name: name, SessionID: "session", PromptID: fmt.Sprint(s.prompts), Recorded: true}
+}
+
+// turn sends a prompt, writes pairs of a file and its content, and stops. It returns what the user was told.
+func (s *chat) turn(prompt, reply string, files ...string) string {
+	s.prompts++
+	start, stop := s.event(PromptEvent), s.event(StopEvent)
+	start.Prompt, stop.Message = prompt, reply
+	told := s.handle(start).ToUser
+	s.project.Write(files...)
+	return told + s.handle(stop).ToUser
+}
+
+// woken returns the text with which the last turn wakes Claude.
+func (s *chat) woken() string { return Wait(s.t.Context(), s.event(StopEvent)) }
+
+// heldEngine gives its answer once release is called.
+func heldEngine(answer string) (_ *testbed.Engine, release func()) {
+	released := make(chan struct{})
+	return &testbed.Engine{Reply: func(ctx context.Context, _ testbed.Sent) (llm.Reply, error) {
+		select {
+		case <-released:
+			return llm.Reply{Text: answer}, nil
+		case <-ctx.Done():
+			return llm.Reply{}, context.Cause(ctx)
+		}
+	}}, func() { close(released) }
+}
+
+func TestWorkWakesOnlyForASureAndProvenFault(t *testing.T) {
+	const invented = `{"path":"a.go","quote":"return nothing at all"}`
+	for answer, wakes := range map[string]bool{
+		finding("disagree", "high", faultQuote):                                         true,
+		finding("disagree", "high", faultQuote, invented):                               true,
+		finding("disagree", "high", `{"path":"a.go","quote":"if count == 0 { return"}`): true, // a deleted line
+		finding("disagree", "high", invented):                                           false,
+		finding("disagree", "high"):                                                     false,
+		finding("disagree", "medium", faultQuote):                                       false,
+		finding("partial", "high", faultQuote):                                          false,
+		finding("agree", "high", faultQuote):                                            false,
+	} {
+		s := newChat(t, testbed.Saying(answer))
+		s.project.Write("a.go", "if count == 0 { return 0 }\n").Commit("first")
+		if told := s.turn("Add an average", "Done.", "a.go", faulty); !strings.Contains(told, "has changed code") {
+			t.Errorf("the first notice was %q", told)
+		}
+		if got := s.woken(); strings.Contains(got, "> It divides by zero.") != wakes {
+			t.Errorf("%s: Claude got %q", answer, got)
+		}
+		if told := s.turn("Thanks", "Welcome."); strings.Count(told, "Gemini disagrees") != strings.Count(fmt.Sprint(wakes), "true") {
+			t.Errorf("%s: the user was told %q", answer, told)
+		}
+	}
+}
+
+func TestALateOpinionIsDropped(t *testing.T) {
+	for name, tt := range map[string]struct {
+		meanwhile func(*chat)
+		wakes     bool
+	}{
+		"the code was changed": {func(s *chat) { s.project.Write("a.go", "return 0\n") }, false},
+		"the code has moved":   {func(s *chat) { s.project.Write("a.go", "// Average.\n"+faulty) }, true},
+		"/clear":               {func(s *chat) { s.Handle(s.t.Context(), Event{Name: "SessionStart", SessionID: "new"}) }, false},
+	} {
+		engine, release := heldEngine(finding("disagree", "high", faultQuote))
+		s := newChat(t, engine)
+		s.turn("Add an average", "Done.", "a.go", faulty)
+		testbed.Eventually(t, "Gemini is asked", func() bool { return len(engine.Sent()) > 0 })
+		tt.meanwhile(s)
+		release()
+		if got := s.woken(); (got != "") != tt.wakes {
+			t.Errorf("%s: Claude got %q", name, got)
+		}
+	}
+}
+
+func TestAPromptHasAtMostOneWakeUp(t *testing.T) {
+	engine := testbed.Saying(finding("disagree", "high", faultQuote))
+	s := newChat(t, engine, noCooldown)
+	s.turn("Add an average", "Done.", "a.go", faulty)
+	opinion := s.woken()
+	s.turn("<task-notification>"+opinion, unsure, "b.go", "the fix\n")
+	if again := s.woken(); opinion == "" || again != "" || len(engine.Sent()) != 1 {
+		t.Errorf("Claude got %q, and then %q", opinion, again)
+	}
+	s.turn("Add a sum", "Done.", "c.go", "the sum\n")
+	s.woken()
+	if sent := engine.Last().Text; !strings.Contains(sent, "+the fix") || strings.Contains(sent, "+"+faulty) {
+		t.Errorf("the next check should cover the fix, and not what was checked:\n%s", sent)
+	}
+	resumed := Event{Name: PromptEvent, SessionID: "another", Prompt: "<task-notification>" + opinion, Recorded: true}
+	if out := s.Handle(t.Context(), resumed); out.Decision != "block" {
+		t.Errorf("another conversation got %+v", out)
+	}
+}
+
+func TestASkippedTurnIsCoveredAndWorkStarvesNothing(t *testing.T) {
+	engine := judging("agree")
+	s := newChat(t, engine)
+	calls := func(want int, prompt, reply string, files ...string) {
+		t.Helper()
+		s.turn(prompt, reply, files...)
+		if s.woken(); len(engine.Sent()) != want {
+			t.Fatalf("%s: %d consultations, want %d", prompt, len(engine.Sent()), want)
+		}
+	}
+	calls(0, "Write notes", "Done.", "notes.md", "prose\n", ".geminiignore.txt", "")
+	calls(1, "Add one", "Done.", "a.go", "first\n")
+	calls(1, "Add two", "Done.", "b.go", "second\n")
+	calls(2, "Add three", unsure, "c.go", "third\n")
+	s.project.Write("user.go", "the user's own\n")
+	s.Settings.AutoCooldown.Value = 0
+	calls(3, "Add four", "Done.", "d.go", "fourth\n")
+	for line, want := range map[string]bool{"+first": false, "+second": true, "+third": true, "user's own\n": false} {
+		if strings.Contains(engine.Last().Text, line) != want {
+			t.Errorf("%q should be sent: %v", line, want)
+		}
+	}
+	for i := range 5 {
+		calls(min(4+i, 6), "Add more", "Done.", "e.go", fmt.Sprintln(i))
+	}
+	calls(7, "Is it safe?", unsure)
+}
+
+func TestHiddenFilesAreNoReasonToAsk(t *testing.T) {
+	engine := judging("agree")
+	s := newChat(t, engine)
+	s.project.Write(".geminiignore", "private.go\n")
+	s.turn("Add it", "Done.", "private.go", "private\n", ".env", "A=1\n")
+	if s.woken(); engine.Sent() != nil {
+		t.Errorf("sent %+v", engine.Sent())
+	}
+}
+
+func TestWorkStandsDownWithOneNotice(t *testing.T) {
+	engine := judging("agree")
+	s := newChat(t, engine, "GEMINI_AUTO_EVIDENCE=reply")
+	first, second := s.turn("Add one", "Done.", "a.go", "1\n"), s.turn("Add two", "Done.", "a.go", "2\n")
+	if !strings.Contains(first, "auto_evidence") || second != "" || engine.Sent() != nil {
+		t.Errorf("the user was told %q and then %q", first, second)
+	}
+}
+
+func TestStuckSeesEveryAttempt(t *testing.T) {
+	engine := judging("disagree")
+	s := newChat(t, engine, "GEMINI_AUTO_MOMENTS=stuck")
+	s.project.Write("CLAUDE.md", "Some guidance.\n").Commit("first")
+	s.turn("Add an average", "Done.", "a.go", "first attempt\n")
+	s.project.Commit("second")
+	s.turn("kaputt", "Fixed.", "b.go", "second attempt\n")
+	opinion, sent := s.woken(), engine.Last().Text
+	if opinion == "" || !strings.Contains(sent, "+first attempt") || !strings.Contains(sent, "+second attempt") ||
+		strings.Contains(sent, "Some guidance") {
+		t.Errorf("Claude got %q, and Gemini:\n%s", opinion, sent)
+	}
+}
+
+func TestAFailureOrAPanicWakesNobody(t *testing.T) {
+	for cause, reply := range map[string]func(context.Context, testbed.Sent) (llm.Reply, error){
+		"refused": func(context.Context, testbed.Sent) (llm.Reply, error) {
+			return llm.Reply{}, fault.New(fault.BadCredential, "the key was refused", "get another")
+		},
+		"panic": func(context.Context, testbed.Sent) (llm.Reply, error) { panic("a bug") },
+	} {
+		s := newChat(t, &testbed.Engine{Reply: reply})
+		s.turn("Add an average", "Done.", "a.go", faulty)
+		if got, told := s.woken(), s.turn("Thanks", "Welcome."); got != "" || !strings.Contains(told, cause) {
+			t.Errorf("Claude got %q, and the user %q", got, told)
+		}
+	}
+}
+
+func TestASessionOnDiskIsPrivateAndErased(t *testing.T) {
+	engine := testbed.Saying(finding("disagree", "high", faultQuote))
+	s := newChat(t, engine)
+	s.Agent, s.Resident, s.Workspace.StateDir = Codex, false, t.TempDir()
+	prompt, ran, stop := s.event(PromptEvent), s.event(ToolDoneEvent), s.event(StopEvent)
+	prompt.Prompt, ran.Tool, ran.ToolInput.Command = "Add an average", "Bash", "make average"
+	s.handle(prompt)
+	s.project.Write("a.go", faulty)
+	s.handle(ran)
+	out := s.handle(stop)
+	if out.Decision != "block" || !strings.Contains(out.Reason, "Codex") ||
+		!strings.Contains(engine.Last().Text, "make average") || strings.Contains(out.Reason+engine.Last().Text, "Claude") {
+		t.Errorf("got %+v for:\n%s", out, engine.Last().Text)
+	}
+	file := s.sessionFile(stop)
+	for _, path := range []string{file, filepath.Dir(file)} {
+		if info, err := os.Stat(path); err != nil || info.Mode().Perm()&0o077 != 0 {
+			t.Errorf("%s: %v, %v", path, info, err)
+		}
+	}
+	s.handle(s.event(EndEvent))
+	if _, err := os.Stat(file); err == nil {
+		t.Error("the session was left on disk")
+	}
+}

@@ -1,0 +1,258 @@
+package change
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/geminiconsult/gemini-consult/internal/access"
+	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/source"
+)
+
+// These bound what a Snapshot copies, and what the edits between two of them hold.
+const (
+	maxCopy   = 1 << 20 // bytes of one file
+	maxCopied = 8 << 20 // bytes of all
+	maxCopies = 1000
+)
+
+// A Version is one state of a file. The zero value is an unknown state: that of a file that is binary, too large,
+// unreadable or a store of credentials.
+type Version struct {
+	Known, Exists bool
+	Text          string // not redacted
+}
+
+// A Snapshot is the state of a working tree: a commit, and copies of the files that differ from it.
+// It writes nothing to the repository. Its fields are exported so that it can be stored.
+type Snapshot struct {
+	Root, Head string
+	Time       int64 // in Unix seconds
+	Dirty      map[string]Version
+	LastMove   []git.Move // of HEAD; empty if it has no reflog
+	Stashes    []git.Move
+}
+
+// TakeSnapshot records the files below root, which must be in a git repository.
+func TakeSnapshot(ctx context.Context, root string) (*Snapshot, error) {
+	head, err := git.Head(ctx, root)
+	if err != nil {
+		return nil, err
+	}
+	names, err := git.Dirty(ctx, root)
+	if err != nil {
+		return nil, err
+	}
+	s := &Snapshot{
+		Root: root, Head: head, Time: time.Now().Unix(), Dirty: map[string]Version{},
+		LastMove: git.Reflog(ctx, root, "HEAD", 1), Stashes: git.Reflog(ctx, root, "refs/stash", 3),
+	}
+	modified := map[string]time.Time{}
+	for _, name := range names {
+		info, err := os.Lstat(filepath.Join(root, name))
+		s.Dirty[name] = Version{Known: errors.Is(err, fs.ErrNotExist)}
+		if err == nil && info.Mode().IsRegular() && access.Forbidden(name, false) == nil {
+			modified[name] = info.ModTime()
+		}
+	}
+	// If not all files fit, the newest are copied, because they are the likeliest to be worked on.
+	names = slices.SortedFunc(maps.Keys(modified), func(a, b string) int { return modified[b].Compare(modified[a]) })
+	maps.Copy(s.Dirty, readVersions(ctx, source.Folder(root), names))
+	return s, nil
+}
+
+// readVersions reads files in order, until the limits are reached.
+func readVersions(ctx context.Context, from source.Source, names []string) map[string]Version {
+	versions, space := map[string]Version{}, maxCopied
+	for _, name := range names[:min(len(names), maxCopies)] {
+		data, err := source.ReadOne(ctx, from, name, min(maxCopy, space))
+		space -= len(data)
+		if err == nil {
+			data, err = source.Decode(name, data) // so that a conversion of line ends is no edit
+		}
+		if err == nil {
+			versions[name] = Version{true, true, string(data)}
+		}
+	}
+	return versions
+}
+
+// committed returns the versions of files in a revision. They are all unknown if the revision does not exist.
+func committed(ctx context.Context, root, rev string, names []string) map[string]Version {
+	tree := &source.Revision{Dir: root, Rev: rev}
+	defer tree.Close()
+	versions := map[string]Version{}
+	var present []string
+	for _, name := range names {
+		has, err := tree.Has(ctx, name)
+		if err != nil {
+			break
+		}
+		if has {
+			present = append(present, name)
+		}
+		versions[name] = Version{Known: !has}
+	}
+	maps.Copy(versions, readVersions(ctx, tree, present))
+	return versions
+}
+
+// versions returns the state in which the snapshot found each file.
+func (s *Snapshot) versions(ctx context.Context, names []string) map[string]Version {
+	versions := committed(ctx, s.Root, s.Head, slices.DeleteFunc(slices.Clone(names), s.isDirty))
+	maps.Copy(versions, s.Dirty)
+	return versions
+}
+
+func (s *Snapshot) isDirty(name string) bool {
+	_, dirty := s.Dirty[name]
+	return dirty
+}
+
+// An Edit is a change to one file that was written between two snapshots.
+type Edit struct {
+	Root, Path    string
+	From          string // the commit that was checked out before it
+	Before, After Version
+}
+
+// EditsSince returns what was written since an earlier snapshot, whether or not it was committed.
+//
+// What git brought in is not an edit:
+//
+//   - A file that a checkout, pull, rebase, reset, merge or stash pop changed is compared with the version that
+//     arrived. If the file also had uncommitted work before, the two cannot be told apart, and it is left out.
+//   - A file that now equals its last committed version, or its version in an earlier stash, is left out.
+//
+// A worktree that was created since the earlier snapshot is compared with the commit that it was created at.
+// Any other root has no edits, since its earlier state is not known.
+func (s *Snapshot) EditsSince(ctx context.Context, start *Snapshot) ([]Edit, error) {
+	moves := git.Reflog(ctx, s.Root, "HEAD", 500)
+	if start.Root != s.Root {
+		if len(moves) == 0 || moves[len(moves)-1].Time < start.Time {
+			return nil, nil
+		}
+		start = &Snapshot{Root: s.Root, Head: moves[len(moves)-1].Commit}
+	}
+	if len(start.LastMove) > 0 {
+		moves = moves[:max(slices.Index(moves, start.LastMove[0]), 0)]
+	}
+	names, err := s.touchedSince(ctx, start)
+	if err != nil || len(names) == 0 {
+		return nil, err
+	}
+	old, after := start.versions(ctx, names), s.versions(ctx, names)
+	before := maps.Clone(old)
+	for _, commits := range s.arrivals(ctx, start, moves) {
+		arrived, err := git.Changed(ctx, s.Root, commits)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(before, committed(ctx, s.Root, commits[strings.LastIndex(commits, ".")+1:], arrived))
+		names = slices.DeleteFunc(names, func(name string) bool {
+			return start.isDirty(name) && slices.Contains(arrived, name)
+		})
+	}
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return !before[name].Known || !after[name].Known || after[name] == before[name] || after[name] == old[name]
+	})
+	restorable := []string{start.Head}
+	for _, stash := range start.Stashes {
+		restorable = append(restorable, stash.Commit, stash.Commit+"^3") // the third parent holds untracked files
+	}
+	for _, rev := range restorable {
+		held := committed(ctx, s.Root, rev, names)
+		names = slices.DeleteFunc(names, func(name string) bool { return held[name].Exists && held[name] == after[name] })
+	}
+	var edits []Edit
+	for _, name := range names {
+		edits = append(edits, Edit{s.Root, name, start.Head, before[name], after[name]})
+	}
+	return edits, nil
+}
+
+// touchedSince lists the files that may differ between two snapshots.
+func (s *Snapshot) touchedSince(ctx context.Context, start *Snapshot) (names []string, err error) {
+	if start.Head != s.Head {
+		names, err = git.Changed(ctx, s.Root, start.Head+".."+s.Head)
+	}
+	names = slices.AppendSeq(slices.AppendSeq(names, maps.Keys(start.Dirty)), maps.Keys(s.Dirty))
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
+		return start.isDirty(name) && s.isDirty(name) && start.Dirty[name] == s.Dirty[name]
+	}), err
+}
+
+// arrivals returns the ranges of commits that git has brought into the working tree since start, oldest first.
+// Every move of HEAD counts, except a plain commit. Moves in a row count as one, because a rebase takes commits
+// away and then puts them back.
+func (s *Snapshot) arrivals(ctx context.Context, start *Snapshot, moves []git.Move) (ranges []string) {
+	from, at := start.Head, start.Head
+	for _, move := range slices.Backward(moves) {
+		if strings.HasPrefix(move.Message, "commit") && !strings.HasPrefix(move.Message, "commit (merge)") {
+			if from != at {
+				ranges = append(ranges, from+".."+at)
+			}
+			from = move.Commit
+		}
+		at = move.Commit
+	}
+	if from != s.Head {
+		ranges = append(ranges, from+".."+s.Head)
+	}
+	if len(start.Stashes) > 0 && !slices.Contains(s.Stashes, start.Stashes[0]) {
+		ranges = append(ranges, fmt.Sprintf("%s^..%[1]s", start.Stashes[0].Commit))
+	}
+	if _, err := git.Commit(ctx, s.Root, "MERGE_HEAD"); err == nil {
+		ranges = append(ranges, "HEAD...MERGE_HEAD")
+	}
+	return ranges
+}
+
+// Edited returns the change that a series of edits made below root. Successive edits of a file become one diff.
+// If someone else changed the file between two of them, it is listed twice, so that their work is left out.
+func Edited(ctx context.Context, root string, edits []Edit) (*Change, error) {
+	c, runs := &Change{Root: root, To: git.WorkTree}, map[string][]Edit{}
+	for _, e := range edits {
+		if e.Root != root {
+			continue
+		}
+		if c.From == "" {
+			c.From = e.From
+		}
+		if run := runs[e.Path]; len(run) > 0 && run[len(run)-1].After == e.Before {
+			run[len(run)-1].After = e.After
+		} else {
+			runs[e.Path] = append(run, e)
+		}
+	}
+	files := map[string]string{}
+	for name, run := range runs {
+		for i, e := range run {
+			for side, version := range map[string]Version{"before": e.Before, "after": e.After} {
+				if version.Exists {
+					files[fmt.Sprintf("%s/%02d/%s", side, i, name)] = version.Text
+				}
+			}
+		}
+	}
+	patch, err := git.DiffFolders(ctx, files)
+	if err != nil {
+		return nil, err
+	}
+	c.files, _, err = parse(string(patch))
+	for _, f := range c.files {
+		for _, name := range []*string{&f.Path, &f.OldPath} {
+			*name = strings.SplitN(*name, "/", 3)[2]
+		}
+	}
+	return c, err
+}

@@ -1,0 +1,135 @@
+package setup
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/jsonc"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
+	"github.com/geminiconsult/gemini-consult/plugin"
+)
+
+// PlanClaude returns the changes that would install or uninstall the server, the hooks and the skills in Claude Code.
+// It writes nothing, and returns none if there is nothing to do.
+func PlanClaude(opts Options) ([]Change, error) {
+	at, err := locate(opts.Project, opts.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	dir, settingsName := filepath.Join(at.shared, ".claude"), "settings.local.json"
+	servers := []string{"projects", at.projectKey(), "mcpServers"}
+	if opts.Global {
+		dir, settingsName, servers = at.userDir, "settings.json", []string{"mcpServers"}
+	} else if err := checkNotUsers(dir, at.userDir); err != nil {
+		return nil, err
+	}
+	state, err := jsonc.Open(at.state)
+	if err != nil {
+		return nil, err
+	}
+	if opts.Uninstall {
+		removeServer(state, servers)
+	} else if err := addServer(state, servers, opts); err != nil {
+		return nil, err
+	}
+	hooks, err := planHooks(filepath.Join(dir, settingsName), claudeHooks(opts.Binary), opts)
+	if err != nil {
+		return nil, err
+	}
+	skills, err := planSkills(dir, opts)
+	if err != nil {
+		return nil, err
+	}
+	exclusion := planExclusion(at.shared, "/.claude/settings.local.json\n", opts)
+	changes := slices.Concat(skills, exclusion, changeOf(state, "MCP server"), hooks)
+	if opts.Uninstall { // if cut short, leave no hook without its server
+		slices.Reverse(changes)
+	}
+	return changes, nil
+}
+
+// checkNotUsers refuses a project's folder that is also the user's, since a set-up there would affect every project.
+func checkNotUsers(dir, userDir string) error {
+	if dir != filepath.Join(paths.Real(filepath.Dir(userDir)), filepath.Base(userDir)) {
+		return nil
+	}
+	return badSetup("run this in a project's folder, or add --global",
+		"%s is the folder for all of your projects, not for one", dir)
+}
+
+// claudeHooks returns the plugin's hooks, pointed at our server and at a binary.
+func claudeHooks(binary string) []hook {
+	text, _ := plugin.Files.ReadFile("hooks/hooks.json") // it is embedded, and tested
+	root, _ := jsonc.Parse(bytes.ReplaceAll(text, []byte(pluginServer), []byte(name)))
+	hooks := hooksIn(&root)
+	for i, h := range hooks {
+		hooks[i].Command = strings.Replace(h.Command, name, shellWords(binary), 1)
+	}
+	return hooks
+}
+
+// addServer keeps whatever the user added to an earlier entry, such as env.
+func addServer(state *jsonc.File, servers []string, opts Options) error {
+	keys := append(slices.Clone(servers), name)
+	entry := jsonc.Find(&state.Root, keys...)
+	old := jsonc.Decode[server](entry)
+	args := append([]string{hookFlag}, mergeArgs(old.Args, opts.Args)...)
+	switch {
+	case entry == nil:
+		return state.Set(server{Type: "stdio", Command: opts.Binary, Args: args}, keys...)
+	case !old.runsUs():
+		return badSetup("remove it with `claude mcp remove "+name+"`, then try again",
+			"%s already has a different server named %s", state.Path, name)
+	case old.Command == opts.Binary && slices.Equal(old.Args, args):
+		return nil
+	}
+	return errors.Join(state.Set(opts.Binary, append(keys, "command")...), state.Set(args, append(keys, "args")...))
+}
+
+func removeServer(state *jsonc.File, servers []string) {
+	if all := jsonc.Find(&state.Root, servers...); all != nil && jsonc.Decode[server](jsonc.Find(all, name)).runsUs() {
+		state.Remove(all, jsonc.Index(all, name))
+	}
+}
+
+// planSkills copies the plugin's skills. Outside a plugin their tools have
+// other names, and their own names need a prefix.
+func planSkills(dir string, opts Options) ([]Change, error) {
+	skills, err := fs.ReadDir(plugin.Files, "skills")
+	if err != nil {
+		return nil, err
+	}
+	var changes []Change
+	for _, skill := range skills {
+		text, err := plugin.Files.ReadFile(path.Join("skills", skill.Name(), "SKILL.md"))
+		if err != nil {
+			return nil, err
+		}
+		command := name + "-" + skill.Name()
+		folder := filepath.Join(dir, "skills", command)
+		wanted := []Change{{
+			Path: filepath.Join(folder, "SKILL.md"), What: "skill /" + command,
+			after: bytes.ReplaceAll(text, []byte("mcp__plugin_"+name+"_"), []byte("mcp__")),
+		}}
+		if !opts.Global { // a teammate without the server has no use for them
+			wanted = append(wanted, Change{Path: filepath.Join(folder, ".gitignore"), after: []byte("*\n")})
+		}
+		for _, c := range wanted {
+			if c.before, err = readIfThere(c.Path); err != nil {
+				return nil, err
+			}
+			if opts.Uninstall {
+				c.after = nil
+			}
+			if !bytes.Equal(c.before, c.after) {
+				changes = append(changes, c)
+			}
+		}
+	}
+	return changes, nil
+}

@@ -1,0 +1,189 @@
+package setup
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/jsonc"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
+
+const (
+	codexHook  = "hook --client codex"
+	codexTable = "[mcp_servers." + name + "]"
+)
+
+var (
+	// ourTables matches our entry in config.toml with its subtables. A table ends at the next header, and a comment
+	// before that header belongs to the next table.
+	ourTables = regexp.MustCompile(
+		`(?m)(^\r?\n)?^\[mcp_servers\."?` + name + `"?[\].].*\n?((\s*(#.*\n\s*)*)[^\[\s#].*\n?)*`)
+	// startKeys matches the lines of an entry that say how the server starts.
+	startKeys = regexp.MustCompile(`(?m)^\s*(command|args)\s*=.*\n?`)
+)
+
+// codexConfig is the part of config.toml that matters here.
+type codexConfig struct {
+	Servers map[string]server `toml:"mcp_servers"`
+}
+
+// codexDirs returns Codex's folders for a project and for the user.
+func codexDirs(project string, getenv func(string) string) (projectDir, userDir string) {
+	return filepath.Join(project, ".codex"), cmp.Or(getenv("CODEX_HOME"), filepath.Join(paths.Home(), ".codex"))
+}
+
+// PlanCodex is like [PlanClaude], for the server and the hooks in Codex CLI.
+func PlanCodex(opts Options) ([]Change, error) {
+	dir, userDir := codexDirs(opts.Project, opts.Getenv)
+	if opts.Global {
+		dir = userDir
+	} else if err := checkNotUsers(dir, userDir); err != nil {
+		return nil, err
+	}
+	changes, args, err := planCodexServer(filepath.Join(dir, "config.toml"), opts)
+	if err != nil {
+		return nil, err
+	}
+	// Codex takes exit code 2 as an order to go on, so no failure of the command may reach it.
+	command := shellWords(append([]string{opts.Binary}, args...)...) + " " + codexHook + "; exit 0"
+	hooks, err := planHooks(filepath.Join(dir, "hooks.json"), []hook{
+		{Type: "command", Command: command, event: "UserPromptSubmit", Timeout: 10},
+		{Type: "command", Command: command, event: "PostToolUse", Timeout: 10, matcher: "Bash|mcp__.*"},
+		{Type: "command", Command: command, event: "Stop", Timeout: 180, Status: "Asking Gemini, if need be"},
+		{Type: "command", Command: command, event: "SessionEnd"},
+	}, opts)
+	exclusion := planExclusion(git.MainWorktree(opts.Project), "/.codex/config.toml\n/.codex/hooks.json\n", opts)
+	return slices.Concat(exclusion, changes, hooks), err
+}
+
+// planCodexServer edits config.toml as text, to keep its comments, and then parses the result to check the edit.
+// Of an entry that is there already, it changes only the command and its arguments, which it returns.
+func planCodexServer(path string, opts Options) (_ []Change, args []string, _ error) {
+	saved, old, err := readCodexServer(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	content, want := string(text.ToUTF8(saved)), server{Command: opts.Binary, Args: mergeArgs(old.Args, opts.Args)}
+	switch {
+	case opts.Uninstall && old.runsUs():
+		content, want = ourTables.ReplaceAllString(content, ""), server{}
+	case opts.Uninstall || old.Command == want.Command && slices.Equal(old.Args, want.Args):
+		return nil, want.Args, nil
+	case old.runsUs():
+		entry := ourTables.FindString(content)
+		header, keys, _ := strings.Cut(entry, "]")
+		keys = startKeys.ReplaceAllString(strings.TrimLeft(keys, "\r\n"), "")
+		content = strings.Replace(content, entry, header+"]\n"+want.toml()+keys, 1)
+	default:
+		content += "\n" + codexEntry(want)
+	}
+	var config codexConfig
+	if toml.Unmarshal([]byte(content), &config) != nil || config.Servers[name].Command != want.Command {
+		return nil, nil, badSetup("remove it with `codex mcp remove "+name+"`, then try again",
+			"%s has a server named %s that install cannot edit", path, name)
+	}
+	c := Change{Path: path, What: "MCP server", before: saved}
+	if content != "" || isLink(path) {
+		c.after = []byte(content)
+	}
+	return []Change{c}, want.Args, nil
+}
+
+func readCodexServer(path string) (saved []byte, _ server, _ error) {
+	saved, err := readIfThere(path)
+	if err != nil {
+		return nil, server{}, err
+	}
+	var config codexConfig
+	if err := toml.Unmarshal(text.ToUTF8(saved), &config); err != nil {
+		return nil, server{}, badSetup("correct that file, then try again", "%s: %v", path, err)
+	}
+	return saved, config.Servers[name], nil
+}
+
+func (s server) toml() string {
+	return fmt.Sprintf("command = %s\nargs = %s\n", quoted(s.Command), quoted(s.Args))
+}
+
+// codexEntry raises the time for a tool, because Codex allows 60 seconds and a review takes longer.
+func codexEntry(s server) string {
+	return fmt.Sprintf("%s\n%senv_vars = %s\ntool_timeout_sec = 900\n", codexTable, s.toml(), quoted(passedOn()))
+}
+
+// InspectCodex reads Codex's settings for a project, and starts no process.
+func InspectCodex(project string, getenv func(string) string) Report {
+	var in inspection
+	var stops []string
+	projectDir, userDir := codexDirs(project, getenv)
+	userConfig, _ := readIfThere(filepath.Join(userDir, "config.toml")) // the loop reports a fault
+	for _, dir := range slices.Compact([]string{userDir, projectDir}) {
+		config, hooksFile := filepath.Join(dir, "config.toml"), filepath.Join(dir, "hooks.json")
+		_, s, _ := readCodexServer(config) // Codex itself reports a file that it cannot read
+		runs := s.runsUs() && in.canRun(s.Command, config, "run `gemini-consult install codex`")
+		in.Demo = in.Demo || slices.Contains(s.Args, "--demo")
+		hooks, err := jsonc.Open(hooksFile)
+		if err != nil || !slices.ContainsFunc(hooksIn(&hooks.Root), hook.runsUs) {
+			if runs {
+				in.Warning = "the tools are set up, but not the hooks; `gemini-consult install codex` adds them"
+			}
+			continue
+		}
+		in.Wired, stops = in.Problems == nil, append(stops, hooksFile)
+		if !bytes.Contains(userConfig, []byte(hooksFile+":stop:")) { // Codex notes there which hooks are trusted
+			in.Warning = "the hooks will not run until you trust them: start codex here, and accept them under /hooks"
+		}
+	}
+	if len(stops) > 1 {
+		in.report("keep one: `gemini-consult install codex --uninstall`",
+			"the hooks are set up more than once: %s", strings.Join(stops, ", "))
+	}
+	return in.Report
+}
+
+// OtherClients returns the entries to paste into MCP clients that get only the tools. They start a server in no
+// particular folder, so each entry names the project.
+func OtherClients(binary, project string) string {
+	in := func(root string) server {
+		return server{Type: "stdio", Command: binary, Args: []string{"--project-root", root}}
+	}
+	entry := func(key, root string) string { return quoted(map[string]map[string]server{key: {name: in(root)}}) }
+	return "Claude Desktop (claude_desktop_config.json):\n  " + entry("mcpServers", project) +
+		"\nCursor (.cursor/mcp.json):\n  " + entry("mcpServers", "${workspaceFolder}") +
+		"\nVS Code (.vscode/mcp.json):\n  " + entry("servers", "${workspaceFolder}") +
+		"\nCodex (.codex/config.toml; `gemini-consult install codex` adds the hooks too):\n  " +
+		strings.ReplaceAll(strings.TrimSpace(codexEntry(in(project))), "\n", "\n  ") + "\n"
+}
+
+// passedOn names the variables that the server needs from Codex, which hands over only those that are listed.
+func passedOn() []string {
+	names := strings.Fields(`GEMINI_API_KEY GOOGLE_API_KEY GOOGLE_GEMINI_BASE_URL GOOGLE_GENAI_USE_VERTEXAI
+		GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_LOCATION GOOGLE_APPLICATION_CREDENTIALS HTTPS_PROXY NO_PROXY
+		NODE_EXTRA_CA_CERTS`)
+	for _, entry := range os.Environ() {
+		if variable, _, _ := strings.Cut(entry, "="); neededVariable.MatchString(variable) {
+			names = text.AppendNew(names, variable)
+		}
+	}
+	return names
+}
+
+var neededVariable = regexp.MustCompile(`^(GEMINI_.*|GOOGLE_.*|.*_(?i:proxy)|XDG_(CONFIG|STATE|CACHE)_HOME|` +
+	`(OPENAI|OPENROUTER|XAI|DEEPSEEK|CUSTOM)_API_KEY|CUSTOM_API_URL|OPENAI_BASE_URL|OLLAMA_HOST|` +
+	`CLAUDE_CONFIG_DIR|CLOUDSDK_CONFIG|DBUS_SESSION_BUS_ADDRESS)$`)
+
+// quoted writes strings, and lists of them, in a way that is both JSON and TOML.
+func quoted(value any) string {
+	encoded, _ := json.Marshal(value) // strings always marshal
+	return string(encoded)
+}

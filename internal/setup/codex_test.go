@@ -1,0 +1,93 @@
+package setup
+
+import (
+	"maps"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const (
+	codexConfigFile = "home/.codex/config.toml"
+	codexHooksFile  = "home/.codex/hooks.json"
+)
+
+func newCodexMachine(t *testing.T, config string) *machine {
+	m := newMachine(t, map[string]string{codexConfigFile: config})
+	m.plan, m.Global, m.Binary = PlanCodex, true, filepath.Join(m.dir, name)
+	return m
+}
+
+func TestCodexUninstallRestoresEachByte(t *testing.T) {
+	for _, config := range []string{
+		"model = \"m\" # mine\n", "a = 1\r\n\r\n", "[mcp_servers]\n[mcp_servers.other]\ncommand = \"x\"\n\n# later\n",
+	} {
+		m := newCodexMachine(t, config)
+		before := m.files()
+		if m.apply() != 2 || m.apply() != 0 {
+			t.Errorf("installed: %q", m.files())
+		}
+		m.Uninstall = true
+		if m.apply(); !maps.Equal(before, m.files()) {
+			t.Errorf("before: %q\nafter:  %q", before, m.files())
+		}
+	}
+}
+
+func TestCodexKeepsWhatTheUserAdded(t *testing.T) {
+	const others = "\n# theirs\n[mcp_servers.other]\ncommand = \"x\"\n"
+	m := newCodexMachine(t, "[mcp_servers.gemini-consult]\ncommand = \"gemini-consult\"\n\n# slow\n"+
+		"startup_timeout_sec = 9\nargs = [\"--config\", \"a b\"]\n\n[mcp_servers.gemini-consult.env]\nA = \"b\"\n"+others)
+	m.apply()
+	for _, want := range []string{m.Binary, "# slow\nstartup_timeout_sec = 9", `"a b"`, `A = "b"`, others} {
+		if got := m.files()[codexConfigFile]; !strings.Contains(got, want) {
+			t.Errorf("%q is missing from:\n%s", want, got)
+		}
+	}
+	if got := m.files()[codexHooksFile]; !strings.Contains(got, "--config 'a b' hook --client codex") {
+		t.Error(got)
+	}
+	m.Uninstall = true
+	if m.apply(); m.files()[codexConfigFile] != others {
+		t.Errorf("got %q", m.files()[codexConfigFile])
+	}
+}
+
+func TestCodexRefusals(t *testing.T) {
+	for config, want := range map[string]string{
+		"a = ": "config.toml: ",
+		"[mcp_servers.gemini-consult]\nurl = \"http://localhost:8006\"\n":     "cannot edit",
+		"mcp_servers = { gemini-consult = { command = \"gemini-consult\" } }": "cannot edit",
+	} {
+		if _, err := PlanCodex(newCodexMachine(t, config).Options); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v", config, err)
+		}
+	}
+}
+
+func TestInspectCodex(t *testing.T) {
+	m := newCodexMachine(t, "")
+	if got := InspectCodex(m.Project, m.Getenv); got.Wired || got.Warning != "" || got.Problems != nil {
+		t.Errorf("before install: got %+v", got)
+	}
+	m.apply()
+	if got := InspectCodex(m.Project, m.Getenv); got.Wired || !strings.Contains(got.Problems[0].Message, "missing") {
+		t.Errorf("with no binary: got %+v", got)
+	}
+}
+
+// Exit code 2 would wake the agent, and a Go program that panics exits with 2.
+func TestOnlyAnOpinionWakesClaude(t *testing.T) {
+	m := newMachine(t, nil)
+	binary := filepath.Join(m.dir, "it's a", name)
+	for script, want := range map[string]int{"exit 42": 2, "exit 2": 0, "kill -9 $$": 0, "exit 0": 0} {
+		m.write("it's a/"+name, "#!/bin/sh\n"+script)
+		for _, h := range claudeHooks(binary) {
+			cmd := exec.Command("sh", "-c", `chmod +x "$0"; `+h.Command, binary)
+			if _ = cmd.Run(); h.waits() && cmd.ProcessState.ExitCode() != want {
+				t.Errorf("%s: got %v", script, cmd.ProcessState)
+			}
+		}
+	}
+}
