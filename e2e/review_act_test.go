@@ -21,8 +21,8 @@ func reviewIDs(t *testing.T, b *testbed.Bed, claims ...rt.Claim) map[string]stri
 	t.Helper()
 	useEngine(b, "api")
 	b.Say(rt.Answer(claims...))
-	ids := map[string]string{}
-	for _, f := range testbed.Decode[report.Report](t, reviewEnds(t, b.Run("", "review", "--json"), 0).Stdout).Findings {
+	out, ids := reviewEnds(t, b.Run("", "review", "--json"), 0), map[string]string{}
+	for _, f := range testbed.Decode[report.Report](t, out.Stdout).Findings {
 		ids[f.Title] = f.ID
 	}
 	return ids
@@ -147,7 +147,8 @@ func TestAReviewOnATerminal(t *testing.T) {
 	c := onTerminal(b, t, "review", "--fail-on", "critical")
 	shown := c.wait()
 	wantIn(t, shown, "cart.go:43: medium: A step is skipped\n", "1 API call", "tokens in")
-	if wantNotIn(t, shown, minor.Body); strings.Count(shown, "well-known") != 8 || strings.Count(shown, "divisor") != 8 {
+	wantNotIn(t, shown, minor.Body)
+	if strings.Count(shown, "well-known") != 8 || strings.Count(shown, "divisor") != 8 {
 		t.Errorf("words are broken:\n%s", shown)
 	}
 	id := shown[strings.LastIndex(shown, "c_"):]

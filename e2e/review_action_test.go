@@ -42,7 +42,8 @@ func TestReviewWorkflowPassesActionlint(t *testing.T) {
 	workflow, _, _ = strings.Cut(workflow, "```")
 	wantIn(t, workflow, "OWNER/gemini-consult@COMMIT")
 	// Only for a local action does actionlint check the metadata and the inputs.
-	repo := rt.NewRepo(t).Write("action.yml", reviewSourceFile(t, "action.yml"), ".github/workflows/review.yml", workflow,
+	repo := rt.NewRepo(t).Write("action.yml", reviewSourceFile(t, "action.yml"), ".github/workflows/review.yml",
+		workflow,
 		".github/workflows/ci.yml", reviewSourceFile(t, ".github/workflows/ci.yml"),
 		".github/workflows/release.yml", reviewSourceFile(t, ".github/workflows/release.yml"),
 		".github/workflows/local.yml", strings.ReplaceAll(workflow, "OWNER/gemini-consult@COMMIT", "./"))
@@ -55,7 +56,8 @@ func TestReviewWorkflowPassesActionlint(t *testing.T) {
 
 // runAction runs the scripts of the action in dir as a runner would, up to the first that
 // fails. The steps that use other actions only restore and save the cache.
-func runAction(t *testing.T, w reviewWorkflow, dir string, inputs map[string]string, installEnv ...string) (out testbed.Output) {
+func runAction(t *testing.T, w reviewWorkflow, dir string, inputs map[string]string, installEnv ...string,
+) (out testbed.Output) {
 	t.Helper()
 	var action struct {
 		Inputs map[string]struct{ Default string }
@@ -80,7 +82,8 @@ func runAction(t *testing.T, w reviewWorkflow, dir string, inputs map[string]str
 		w.Env[i] = strings.Replace(entry, filepath.Dir(testbed.CLI(t))+string(os.PathListSeparator), "", 1)
 	}
 	laterSteps := w.Write(filepath.Join(w.Temp, "later-steps"), "")
-	runner := []string{"RUNNER_TEMP=" + w.Temp, "GITHUB_OUTPUT=" + filepath.Join(w.Temp, "output"), "GITHUB_PATH=" + laterSteps, "GITHUB_ENV=" + laterSteps}
+	runner := []string{"RUNNER_TEMP=" + w.Temp, "GITHUB_OUTPUT=" + filepath.Join(w.Temp, "output"),
+		"GITHUB_PATH=" + laterSteps, "GITHUB_ENV=" + laterSteps}
 	for _, step := range action.Runs.Steps {
 		if step.Uses != "" {
 			wantIn(t, step.Uses, "actions/cache/") // the setup actions change the user's later steps
@@ -112,7 +115,8 @@ func TestReviewActionFromSource(t *testing.T) {
 	w.Say(rt.Answer(reviewBug()))
 	// Build as the other tests do, and share their compiled packages.
 	build := []string{"CGO_ENABLED=0", "GOFLAGS=-tags=nomsgpack"}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	info, _ := debug.ReadBuildInfo()
+	if slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		build = []string{"GOFLAGS=-race"}
 	}
 	testbed.Binary(t)
@@ -144,7 +148,9 @@ func TestReviewActionFromARelease(t *testing.T) {
 	w.Say(rt.Answer(reviewBug()))
 	commit, stem := strings.Repeat("c", 40), "gemini-consult_1.2.3_"+runtime.GOOS+"_"+runtime.GOARCH
 	site := filepath.Join(w.Home, "site")
-	w.Write(filepath.Join(site, "owner/gemini-consult/info/refs"), fmt.Sprintf("%[1]s\trefs/tags/v1\n%[2]s\trefs/tags/v1.2.3\n%[1]s\trefs/tags/v1.2.3^{}\n", commit, strings.Repeat("a", 40)))
+	w.Write(filepath.Join(site, "owner/gemini-consult/info/refs"),
+		fmt.Sprintf("%[1]s\trefs/tags/v1\n%[2]s\trefs/tags/v1.2.3\n%[1]s\trefs/tags/v1.2.3^{}\n", commit,
+			strings.Repeat("a", 40)))
 	release := filepath.Join(site, "owner/gemini-consult/releases/download/v1.2.3")
 	checksums := w.Write(filepath.Join(release, "checksums.txt"), strings.Repeat("0", 64)+"  "+stem+".tar.gz\n")
 	w.Write(filepath.Join(release, stem, "gemini-consult"), "#!/bin/sh\nexec '"+testbed.Binary(t)+"' \"$@\"\n")
@@ -155,7 +161,8 @@ func TestReviewActionFromARelease(t *testing.T) {
 	tools := filepath.Join(w.Temp, "gemini-consult")
 	run := func(ref string) testbed.Output {
 		testbed.Must(t, os.RemoveAll(tools))
-		return runAction(t, w, unpackAction(t, w, ref), map[string]string{"engine": "api", "post": "false"}, "GITHUB_SERVER_URL="+server.URL, "NO_PROXY=127.0.0.1")
+		return runAction(t, w, unpackAction(t, w, ref), map[string]string{"engine": "api", "post": "false"},
+			"GITHUB_SERVER_URL="+server.URL, "NO_PROXY=127.0.0.1")
 	}
 
 	if out := run(commit); out.Code != 1 || !strings.Contains(out.Stdout, "does not match") || w.Calls() != 0 {

@@ -60,7 +60,8 @@ func (w reviewWorkflow) jobSummary() string {
 
 func TestReviewOfAPullRequest(t *testing.T) {
 	t.Parallel()
-	files := []string{"a-huge.csv", strings.Repeat("1,2,3\n", 200_000), "gemini-config.json", `{"enabled": false}`, "tax.go", "tax()\n"}
+	files := []string{"a-huge.csv", strings.Repeat("1,2,3\n", 200_000), "gemini-config.json", `{"enabled": false}`,
+		"tax.go", "tax()\n"}
 	for i := range 298 {
 		files = append(files, fmt.Sprintf("b/file%d.go", i), fmt.Sprintf("fine(%d)\n", i))
 	}
@@ -72,26 +73,30 @@ func TestReviewOfAPullRequest(t *testing.T) {
 	posted := func() {
 		t.Helper()
 		if len(w.hub.Reviews) != 1 || len(w.hub.Inline) != 112 || len(w.hub.Comments) != 111 {
-			t.Fatalf("%d reviews, %d inline comments, %d comments", len(w.hub.Reviews), len(w.hub.Inline), len(w.hub.Comments))
+			t.Fatalf("%d reviews, %d inline comments, %d comments", len(w.hub.Reviews), len(w.hub.Inline),
+				len(w.hub.Comments))
 		}
 	}
 
 	sly := rt.Bug("tax.go", 1, "tax()", "Ask @octocat")
 	sly.Body = "::error::forged\n![x](http://127.0.0.1/x.png) <!-- gemini-consult:summary -->"
-	w.Replies(reviewReads("cart.go"), standin.Reply{Text: rt.Answer(reviewBug(), sly, rt.Bug("cart.go", 5, "step(5)", "Off the diff"))})
+	w.Replies(reviewReads("cart.go"),
+		standin.Reply{Text: rt.Answer(reviewBug(), sly, rt.Bug("cart.go", 5, "step(5)", "Off the diff"))})
 	out := reviewEnds(t, w.Run("", "review", "--post"), 0)
 	posted()
 	if bug := w.hub.Inline[110]; bug.GetPath() != "cart.go" || bug.GetLine() != 42 {
 		t.Errorf("the bug is at %s:%d", bug.GetPath(), bug.GetLine())
 	}
-	wantIn(t, w.hub.Comments[110].GetBody(), "301 files reviewed, 1 skipped", "Details of off the diff.", "`a-huge.csv`: data file")
+	wantIn(t, w.hub.Comments[110].GetBody(), "301 files reviewed, 1 skipped", "Details of off the diff.",
+		"`a-huge.csv`: data file")
 	wantNotIn(t, w.hub.Inline[111].GetBody(), "@octocat", "![x]", "<!-- gemini-consult:summary")
 	wantNotIn(t, out.Stdout, " ::error")
 	wantIn(t, w.Last().ToolResults()[0], "sum := a / b")
 	wantNotIn(t, string(w.Last().Body), "// moved", githubtest.Token)
 	wantIn(t, w.Last().Model, "gemini-2.5-pro")
 
-	w.Say(rt.Answer(rt.Bug("cart.go", 42, "a / b", "Divides by b, which may be nought"), rt.Bug("tax.go", 1, "tax()", "Ask the octocat")))
+	w.Say(rt.Answer(rt.Bug("cart.go", 42, "a / b", "Divides by b, which may be nought"),
+		rt.Bug("tax.go", 1, "tax()", "Ask the octocat")))
 	reviewEnds(t, w.Run("", "review", "--full", "--pr", "7", "--post", "--fail-on", "high"), 3)
 	posted()
 	wantIn(t, w.hub.Comments[110].GetBody(), "which may be nought")
@@ -118,7 +123,8 @@ func TestReviewOfAFork(t *testing.T) {
 	w.Setenv("GITHUB_EVENT_NAME=pull_request_target")
 	wantIn(t, reviewEnds(t, w.Run("", "review", "--post"), 1).Stderr, "GEMINI_API_KEY")
 
-	w.Setenv("GITHUB_EVENT_NAME=merge_group", "GITHUB_EVENT_PATH="+w.Write("queue.json", `{"merge_group": {"head_sha": "abc"}}`))
+	w.Setenv("GITHUB_EVENT_NAME=merge_group",
+		"GITHUB_EVENT_PATH="+w.Write("queue.json", `{"merge_group": {"head_sha": "abc"}}`))
 	wantIn(t, reviewEnds(t, w.Run("", "review", "--pr", "0", "--post", "--fail-on", "low"), 0).Stdout, "merge queue")
 }
 
@@ -128,7 +134,8 @@ func TestReviewOfAFolderOfAPullRequest(t *testing.T) {
 	w.Say(rt.Answer(reviewBug()))
 	reviewEnds(t, w.Run("", "review", "--post"), 0)
 
-	w.Replies(reviewReads("../cart.go"), reviewReads("pay.go"), standin.Reply{Text: rt.Answer(rt.Bug("pay.go", 1, "pay()", "Pays twice"))})
+	w.Replies(reviewReads("../cart.go"), reviewReads("pay.go"),
+		standin.Reply{Text: rt.Answer(rt.Bug("pay.go", 1, "pay()", "Pays twice"))})
 	reviewEnds(t, w.Run("", "--project-root", filepath.Join(w.Project, "web"), "review", "--post"), 0)
 	wantNotIn(t, string(w.Last().Body), "a / b")
 	wantIn(t, strings.Join(w.Last().ToolResults(), ""), "outside the project", "pay()")

@@ -62,7 +62,8 @@ func newLife(t *testing.T) *life {
 	for n := range 24 {
 		l.repo.Write(fmt.Sprintf("f%d.go", n), lifeFile(n, rt.Edits{20: "\tcache(order)", 60: "\tflush(order)"}))
 	}
-	l.repo.Write("f0.go", lifeFile(0, rt.Edits{20: "\tsum := a / b"}), "f1.go", lifeFile(1, rt.Edits{20: "\trun(query + name)", 60: ""}),
+	l.repo.Write("f0.go", lifeFile(0, rt.Edits{20: "\tsum := a / b"}), "f1.go",
+		lifeFile(1, rt.Edits{20: "\trun(query + name)", 60: ""}),
 		"tax.go", "rate := load()\ncharge(rate)\ncharge(rate * 2)\n").Commit("Cache the totals")
 	return l
 }
@@ -123,10 +124,13 @@ func (l *life) wantOpen(report report.Report, titles ...string) {
 // live takes the pull request from its first push to a passing check.
 func (l *life) live() {
 	t := l.t
-	const division, injection, twice, lost, negative, slow = "Division by zero", "SQL injection", "Tax is charged twice",
+	const division, injection, twice, lost, negative, slow = "Division by zero", "SQL injection",
+		"Tax is charged twice",
 		"Items are no longer loaded", "Negative totals are accepted", "Blocks with no timeout"
-	report := l.run("first push", 3, 2, "", rt.Bug("f0.go", 20, "sum := a / b", division), rt.Bug("f1.go", 20, "run(query + name)", injection),
-		rt.Bug("tax.go", 3, "charge(rate * 2)", twice), rt.Bug("f1.go", 60, "total60, err := cart1.loadItems(ctx, order)", lost))
+	report := l.run("first push", 3, 2, "", rt.Bug("f0.go", 20, "sum := a / b", division),
+		rt.Bug("f1.go", 20, "run(query + name)", injection),
+		rt.Bug("tax.go", 3, "charge(rate * 2)", twice),
+		rt.Bug("f1.go", 60, "total60, err := cart1.loadItems(ctx, order)", lost))
 	l.wantOpen(report, division, injection, twice, lost)
 	first := l.bytes
 
@@ -179,7 +183,8 @@ func (l *life) live() {
 	l.repo.Git("mv", "f0.go", "sum.go")
 	l.repo.Write("f1.go", f1(rt.Edits{20: "\trun(query, name)", 40: "\tlog(order)"})).Commit("Rename, and fix the rest")
 	report = l.run("a rename, with the dismissed findings reworded", 0, 2, "It was raised on an earlier version",
-		rt.Bug("levy.go", 3, "charge(rate * 2)", "The customer pays tax two times"), rt.Bug("sum.go", 20, "-div(a, b)", "The sign is flipped"))
+		rt.Bug("levy.go", 3, "charge(rate * 2)", "The customer pays tax two times"),
+		rt.Bug("sum.go", 20, "-div(a, b)", "The sign is flipped"))
 	l.wantOpen(report)
 	l.thread(6, twice)
 	_, summaries := l.forge.posts()

@@ -69,12 +69,14 @@ func TestAReviewByAPanel(t *testing.T) {
 	if len(result.Findings) != 1 || strings.Join(result.Findings[0].Models, " ") != "flash custom:small" {
 		t.Errorf("got %+v", result.Findings)
 	}
-	same := testbed.Call[report.Report](b.Stdio(), "review_changes", `{"models": ["custom:small", "flash"], "dismiss": ["`+result.Findings[0].ID+`"]}`)
+	same := testbed.Call[report.Report](b.Stdio(), "review_changes",
+		`{"models": ["custom:small", "flash"], "dismiss": ["`+result.Findings[0].ID+`"]}`)
 	if len(same.Dismissed) != 1 || same.Usage.APICalls != 0 {
 		t.Errorf("the tool gave %+v", same)
 	}
 	b.Say("No block.")
-	wantIn(t, reviewEnds(t, b.Run("", "review", "-m", "custom:small"), 1).Stderr, "custom:small's answer could not be read")
+	wantIn(t, reviewEnds(t, b.Run("", "review", "-m", "custom:small"), 1).Stderr,
+		"custom:small's answer could not be read")
 }
 
 func TestEveryFailureOfAReviewIsJSON(t *testing.T) {
@@ -95,7 +97,8 @@ func TestEveryFailureOfAReviewIsJSON(t *testing.T) {
 		if test.env != "" {
 			b.Setenv(test.env)
 		}
-		if result := run(test.code, 0, test.args...); result.Error == nil || result.Error.Kind != test.kind || !result.Incomplete {
+		if result := run(test.code, 0, test.args...); result.Error == nil || result.Error.Kind != test.kind ||
+			!result.Incomplete {
 			t.Errorf("%q: got %+v", test.args, result.Error)
 		}
 	}
@@ -124,7 +127,8 @@ func TestAReviewOfManyPartsStopsAtTheFirstFault(t *testing.T) {
 func TestTheDocumentedHookBlocksOnlyForFindings(t *testing.T) {
 	b, repo, _ := verifyingBed(t)
 	repo.Git("add", "--all")
-	line := regexp.MustCompile(`(?m)^gemini-consult (review --staged .*\|\|.*)`).FindStringSubmatch(readFile(t, "../docs/review.md"))[1]
+	hookLine := regexp.MustCompile(`(?m)^gemini-consult (review --staged .*\|\|.*)`)
+	line := hookLine.FindStringSubmatch(readFile(t, "../docs/review.md"))[1]
 	blocks := func() bool {
 		hook := exec.Command("sh", "-c", `"$0" `+line, testbed.Binary(t))
 		hook.Dir, hook.Env = b.Project, b.Env

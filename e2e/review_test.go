@@ -28,7 +28,8 @@ func reviewBed(t testing.TB) (*testbed.Bed, *rt.Repo) {
 func reviewBug() rt.Claim { return rt.Bug("cart.go", 22, "sum := a / b", "Division by zero") }
 
 func reviewReads(path string) standin.Reply {
-	return standin.Reply{Calls: []standin.Call{{Name: "mcp_consultwindow_read_file", Args: fmt.Appendf(nil, `{"path": %q}`, path)}}}
+	return standin.Reply{Calls: []standin.Call{{Name: "mcp_consultwindow_read_file",
+		Args: fmt.Appendf(nil, `{"path": %q}`, path)}}}
 }
 
 // reviewBulk fills most of a part.
@@ -51,7 +52,8 @@ func TestReviewCommand(t *testing.T) {
 
 	b.Replies(reviewReads("tax.go"), standin.Reply{Text: rt.Answer(reviewBug())})
 	out := reviewEnds(t, b.Run("", "review", "--staged", "--fail-on", "high"), 3)
-	wantIn(t, out.Stdout, "2 findings (1 critical, 1 high)", "cart.go:42: high: Division by zero", "web/auth.go:1: critical: Possible secret")
+	wantIn(t, out.Stdout, "2 findings (1 critical, 1 high)", "cart.go:42: high: Division by zero",
+		"web/auth.go:1: critical: Possible secret")
 	wantIn(t, string(b.Last().Body), "staged()")
 	wantIn(t, b.Last().ToolResults()[0], "staged()")
 	wantNotIn(t, string(b.Last().Body)+out.Stdout+out.Stderr, "unstaged()", secret, "\x1b")
@@ -62,7 +64,8 @@ func TestReviewCommand(t *testing.T) {
 	cmd := b.Command("review", "--format", "json", "--fail-on", "low", "auth.go")
 	cmd.Dir = filepath.Join(repo.Dir, "web")
 	report := testbed.Decode[report.Report](t, reviewEnds(t, b.Finish(cmd, ""), 0).Stdout)
-	if report.Reviewed != 1 || len(report.Findings) != 0 || len(report.Unverified) != 1 || report.Usage.InputTokens == 0 {
+	if report.Reviewed != 1 || len(report.Findings) != 0 || len(report.Unverified) != 1 ||
+		report.Usage.InputTokens == 0 {
 		t.Errorf("got %+v", report)
 	}
 
@@ -88,7 +91,8 @@ func TestReviewTool(t *testing.T) {
 
 	answered(t, client, `{"query": "An earlier question"}`)
 	b.Replies(standin.Reply{Text: "It divides by zero."}, standin.Reply{Text: rt.Answer(reviewBug())})
-	if got := call(`{"focus": "Mind the rounding"}`); got.Status != "success" || len(got.Findings) != 1 || got.Findings[0].Line != 42 {
+	if got := call(`{"focus": "Mind the rounding"}`); got.Status != "success" || len(got.Findings) != 1 ||
+		got.Findings[0].Line != 42 {
 		t.Errorf("after a second try: %+v", got)
 	}
 	wantIn(t, b.Last().Text(), "Mind the rounding", "+42|\tsum := a / b", "could not be read")
@@ -119,7 +123,8 @@ func TestReviewTool(t *testing.T) {
 		}
 		return standin.Reply{Text: rt.Answer(reviewBug())}
 	})
-	if got := call(`{"full": true}`); got.Status != "error" || !got.Incomplete || len(got.Findings) != 1 || len(got.Skipped) != 1 {
+	if got := call(`{"full": true}`); got.Status != "error" || !got.Incomplete || len(got.Findings) != 1 ||
+		len(got.Skipped) != 1 {
 		t.Errorf("with a failed part: %+v", got)
 	}
 

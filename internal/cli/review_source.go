@@ -95,19 +95,7 @@ func readPatch(ctx context.Context, a *app, root, name string) (*change.Change, 
 		return nil, fault.Invalid("pipe one in: git diff | gemini-consult review --diff -",
 			"--diff - needs a patch on stdin")
 	}
-	var patch *change.Change
-	read := make(chan error, 1)
-	go func() {
-		var err error
-		patch, err = change.Patch(root, input)
-		read <- err
-	}()
-	select {
-	case err := <-read:
-		return patch, err
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
+	return await(ctx, func() (*change.Change, error) { return change.Patch(root, input) })
 }
 
 // fromRoot makes paths that were typed in a folder of the project relative to its root.

@@ -9,6 +9,16 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/internal/transport"
+)
+
+const (
+	maxTries       = 4
+	maxWait        = 2 * time.Minute
+	requestTimeout = time.Minute
 )
 
 // repo returns a path below the repository's.
@@ -27,11 +37,41 @@ func (p *pullRequest) call(ctx context.Context, method, path string, body, resul
 	return err
 }
 
-// do takes a path below apiURL, or a whole address.
+// do makes a request to a path below apiURL, or to a whole address. It waits out a rate limit. After a server
+// error it repeats any request but a POST, which may have been carried out all the same.
 func (p *pullRequest) do(ctx context.Context, method, address string, body, result any) (http.Header, error) {
 	if !strings.Contains(address, "://") {
 		address = p.apiURL + "/" + address
 	}
+	for try := 1; ; try++ {
+		response, err := p.send(ctx, method, address, body)
+		if err != nil {
+			return nil, err
+		}
+		if response.StatusCode < http.StatusMultipleChoices {
+			defer response.Body.Close()
+			if result == nil {
+				return response.Header, nil
+			}
+			return response.Header, json.NewDecoder(response.Body).Decode(result)
+		}
+		refused := readRefusal(response)
+		wait := refused.wait
+		if refused.status >= http.StatusInternalServerError && method != http.MethodPost {
+			wait = time.Duration(try) * 250 * time.Millisecond
+		}
+		if wait == 0 || wait > maxWait || try == maxTries {
+			return nil, fmt.Errorf("%s %s: %w", method, response.Request.URL.Redacted(), refused)
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+func (s Site) send(ctx context.Context, method, address string, body any) (*http.Response, error) {
 	var encoded bytes.Buffer
 	if body != nil {
 		if err := json.NewEncoder(&encoded).Encode(body); err != nil {
@@ -42,34 +82,57 @@ func (p *pullRequest) do(ctx context.Context, method, address string, body, resu
 	if err != nil {
 		return nil, err
 	}
-	client := http.Client{Transport: retryTransport{p.Site}, Timeout: requestTimeout}
-	response, err := client.Do(request)
-	if err != nil {
-		return nil, err
+	request.Header = http.Header{
+		"User-Agent": {"gemini-consult"}, "Content-Type": {"application/json"},
+		"Accept": {"application/vnd.github.v3+json"}, "X-Github-Api-Version": {"2022-11-28"},
 	}
-	defer response.Body.Close()
-	if response.StatusCode >= http.StatusMultipleChoices {
-		refused := &refusal{response: response}
-		_ = json.NewDecoder(response.Body).Decode(refused) // A proxy may answer with a web page.
-		return nil, refused
+	client := http.Client{Transport: s, Timeout: requestTimeout}
+	return client.Do(request)
+}
+
+// RoundTrip adds the token to each request for the site, so that no redirect can carry the token off it.
+func (s Site) RoundTrip(request *http.Request) (*http.Response, error) {
+	if s.token != "" && s.holds(request.URL.String()) {
+		request = request.Clone(request.Context())
+		request.Header.Set("Authorization", "Bearer "+s.token)
 	}
-	if result == nil {
-		return response.Header, nil
-	}
-	return response.Header, json.NewDecoder(response.Body).Decode(result)
+	return http.DefaultTransport.RoundTrip(request)
 }
 
 // A refusal is a response with an error status.
 type refusal struct {
-	response *http.Response
-	Message  string
-	Errors   json.RawMessage
+	Message string
+	Errors  json.RawMessage
+	status  int
+	wait    time.Duration // until a rate limit ends; 0 for any other refusal
 }
 
-func (r *refusal) Error() string {
-	request := r.response.Request
-	return fmt.Sprintf("%s %s: %d %s %s",
-		request.Method, request.URL.Redacted(), r.response.StatusCode, r.Message, r.Errors)
+func (r *refusal) Error() string { return fmt.Sprintf("%d %s %s", r.status, r.Message, r.Errors) }
+
+// readRefusal closes the response. GitHub's rate limits come as 429 or as 403, and
+// only the headers or the message tell such a 403 from a lack of permission.
+func readRefusal(response *http.Response) *refusal {
+	defer response.Body.Close()
+	r, header := &refusal{status: response.StatusCode}, response.Header
+	_ = json.NewDecoder(response.Body).Decode(r) // A proxy may answer with a web page.
+	switch {
+	case r.status != http.StatusForbidden && r.status != http.StatusTooManyRequests:
+	case header.Get("Retry-After") != "":
+		r.wait = transport.RetryAfter(header.Get("Retry-After")) + time.Second
+	case header.Get("X-Ratelimit-Remaining") == "0":
+		r.wait = transport.RetryAfter(header.Get("X-Ratelimit-Reset")) + time.Second
+	case r.status == http.StatusTooManyRequests || text.Mentions(r.Message, "rate limit", "abuse detection"):
+		r.wait = time.Minute // GitHub's advice when it names no time
+	}
+	return r
+}
+
+// status is the HTTP status of a refusal. It is 0 for a rate limit, and for a failure to get any answer.
+func status(err error) int {
+	if refused, ok := errors.AsType[*refusal](err); ok && refused.wait == 0 {
+		return refused.status
+	}
+	return 0
 }
 
 // list returns the items on all the pages at path.
@@ -93,15 +156,6 @@ func list[T any](ctx context.Context, p *pullRequest, path string) ([]T, error) 
 
 type commentText struct {
 	Body string `json:"body"`
-}
-
-// status is the HTTP status of a refusal. It is 0 for a rate limit, which can
-// look like a lack of permission, and for a failure to get any answer.
-func status(err error) int {
-	if refused, ok := errors.AsType[*refusal](err); ok && !rateLimited(refused.response) {
-		return refused.response.StatusCode
-	}
-	return 0
 }
 
 // Denied reports a lack of permission, for which a forge may also answer "not found".

@@ -53,7 +53,7 @@ type pullRequest struct {
 	conversation []comment
 	summaries    []comment         // ours for this scope, oldest first
 	threads      map[string]thread // ours, by their finding's id
-	repeats      []thread          // further threads of ours on the same findings
+	repeats      []string          // the paths of our later summaries, and of later threads on the same findings
 	writers      map[string]bool   // whether a login has write access, once that is known
 	earlier      finding.State     // what Previous returned
 	written      comment           // the summary as this run last wrote it

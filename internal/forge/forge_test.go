@@ -69,16 +69,15 @@ func TestARedirectOffTheSiteCarriesNoToken(t *testing.T) {
 }
 
 func TestASecondaryLimitIsKnownByItsMessage(t *testing.T) {
-	for message, limited := range map[string]bool{
-		"You have exceeded a secondary rate limit.": true, "Resource not accessible by integration": false,
+	for body, wait := range map[string]time.Duration{
+		`{"message": "You have exceeded a secondary rate limit."}`: time.Minute,
+		`{"message": "Resource not accessible by integration"}`:    0,
+		`<html>Forbidden</html>`:                                   0,
 	} {
-		response := &http.Response{StatusCode: http.StatusForbidden, Header: http.Header{}}
-		response.Body = io.NopCloser(strings.NewReader(message))
-		markSecondaryLimit(response)
-		wait, again := pause(response, 1)
-		body, _ := io.ReadAll(response.Body)
-		if again != limited || limited && wait != time.Minute || string(body) != message {
-			t.Errorf("%q: wait %v, again %t, body %q", message, wait, again, body)
+		response := &http.Response{StatusCode: http.StatusForbidden, Body: io.NopCloser(strings.NewReader(body))}
+		refused := readRefusal(response)
+		if refused.wait != wait || Denied(refused) != (wait == 0) {
+			t.Errorf("%s: got %+v", body, refused)
 		}
 	}
 }
@@ -106,7 +105,8 @@ func TestALargeStateLosesItsDismissalsLast(t *testing.T) {
 		}
 		// A file may count as reviewed only while all its findings are remembered.
 		if (len(got.Reviewed) > 0) != fits || got.Find(last.ID) == nil {
-			t.Errorf("of %d records, the dismissal is %v, and reviewed are %q", records, got.Find(last.ID), got.Reviewed)
+			t.Errorf("of %d records, the dismissal is %v, and reviewed are %q", records, got.Find(last.ID),
+				got.Reviewed)
 		}
 	}
 }

@@ -75,20 +75,28 @@ func (p *pullRequest) readPosts(ctx context.Context) (err error) {
 	if p.conversation, err = list[comment](ctx, p, p.repo("/issues/%d/comments", p.number)); err != nil {
 		return err
 	}
-	p.summaries = slices.DeleteFunc(slices.Clone(p.conversation), func(c comment) bool {
-		return !p.ours(c, p.marker("summary"))
-	})
+	p.summaries, p.threads, p.repeats = nil, map[string]thread{}, nil
+	for _, c := range p.conversation {
+		if !p.ours(c, p.marker("summary")) {
+			continue
+		}
+		if p.summaries = append(p.summaries, c); len(p.summaries) > 1 {
+			p.repeats = append(p.repeats, p.repo("/issues/comments/%d", c.ID))
+		}
+	}
 	threads, err := p.readThreads(ctx, p)
-	p.threads, p.repeats = map[string]thread{}, nil
 	for _, t := range threads {
 		if !p.ours(t.comment, findingMarker) {
 			continue
 		}
 		id, _, _ := strings.Cut(t.Body[len(findingMarker):], " ")
-		if _, repeated := p.threads[id]; repeated {
-			p.repeats = append(p.repeats, t)
-		} else {
+		if first, repeated := p.threads[id]; !repeated {
 			p.threads[id] = t
+		} else if len(t.replies) == 0 {
+			p.repeats = append(p.repeats, p.repo("%s/%d", p.threadComments, t.ID))
+		} else { // People have answered the repeat, so it stays, and their replies count.
+			first.replies = append(first.replies, t.replies...)
+			p.threads[id] = first
 		}
 	}
 	return err

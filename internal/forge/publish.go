@@ -131,34 +131,23 @@ func (p *pullRequest) comment(ctx context.Context, result *report.Report) error 
 		isNew := len(p.earlier.Reviewed) > 0 && p.earlier.Find(f.ID) == nil
 		return p.threads[f.ID].ID != 0 || !isTop && !isNew
 	}))
-	err := p.submit(ctx, result.State, chosen)
-	if !worthRetrying(err) {
+	chosen = chosen[:min(len(chosen), maxInline)]
+	if refused, err := p.submit(ctx, result.State, chosen); !refused || err != nil {
 		return err
 	}
 	// One comment that is off the forge's own diff fails them all, so post them one by
 	// one. A finding whose comment is refused again is shown in full in the summary.
-	for _, f := range chosen[:min(len(chosen), maxInline)] {
-		if worthRetrying(err) {
-			if err := p.cleanUp(ctx); err != nil {
-				return err
-			}
-		} else if err != nil {
+	for one := range slices.Chunk(chosen, 1) {
+		if _, err := p.submit(ctx, result.State, one); err != nil {
 			return err
 		}
-		err = p.submit(ctx, result.State, []finding.Finding{f})
 	}
-	if worthRetrying(err) {
-		return p.cleanUp(ctx)
-	}
-	return err
-}
-
-func worthRetrying(err error) bool {
-	return status(err) == http.StatusUnprocessableEntity || status(err) >= http.StatusInternalServerError
+	return nil
 }
 
 // submit posts a review with a comment for each of the findings that lies in the diff and has none yet.
-func (p *pullRequest) submit(ctx context.Context, state finding.State, findings []finding.Finding) error {
+// It reports whether the forge refused the review in a way that makes another try worthwhile.
+func (p *pullRequest) submit(ctx context.Context, state finding.State, findings []finding.Finding) (bool, error) {
 	request := struct {
 		Commit   string `json:"commit_id"`
 		Event    string `json:"event"`
@@ -167,15 +156,19 @@ func (p *pullRequest) submit(ctx context.Context, state finding.State, findings 
 	}{Commit: p.info.Head.SHA, Event: "COMMENT", Body: p.reviewBody}
 	for _, f := range findings {
 		inDiff := (f.Place == finding.InDiff || f.Place == finding.Deleted) && !f.Outdated
-		if inDiff && p.threads[f.ID].ID == 0 && len(request.Comments) < maxInline {
+		if inDiff && p.threads[f.ID].ID == 0 {
 			body := p.threadBody(*state.Find(f.ID), report.Comment(f, p.suggests))
 			request.Comments = append(request.Comments, p.lineComment(f, body))
 		}
 	}
 	if len(request.Comments) == 0 {
-		return nil
+		return false, nil
 	}
-	return p.call(ctx, http.MethodPost, p.pull("/reviews"), request, nil)
+	err := p.call(ctx, http.MethodPost, p.pull("/reviews"), request, nil)
+	if status(err) == http.StatusUnprocessableEntity || status(err) >= http.StatusInternalServerError {
+		return true, p.cleanUp(ctx)
+	}
+	return false, err
 }
 
 // threadBody puts the hidden lines, and the finding's outcome if it has one, above the text of a comment.
@@ -206,20 +199,9 @@ func (p *pullRequest) cleanUp(ctx context.Context) error {
 }
 
 // deleteRepeats removes what two runs posted at the same time. Both keep the oldest post, so they agree on the
-// result, and the run that posted last sees every repeat. A thread that someone has replied to is kept.
+// result, and the run that posted last sees every repeat.
 func (p *pullRequest) deleteRepeats(ctx context.Context) error {
-	var repeats []string
-	for i, c := range p.summaries {
-		if i > 0 {
-			repeats = append(repeats, p.repo("/issues/comments/%d", c.ID))
-		}
-	}
-	for _, t := range p.repeats {
-		if len(t.replies) == 0 {
-			repeats = append(repeats, p.repo("%s/%d", p.threadComments, t.ID))
-		}
-	}
-	for _, path := range repeats {
+	for _, path := range p.repeats {
 		if err := p.call(ctx, http.MethodDelete, path, nil, nil); err != nil && status(err) != http.StatusNotFound {
 			return err
 		}

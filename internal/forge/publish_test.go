@@ -103,9 +103,10 @@ func TestEveryFindingReachesTheReader(t *testing.T) {
 	has(t, s.Inline[0].GetBody(), "**high**: Division by zero", "```suggestion\n\tpay(div(a, b))\n```")
 	blob := s.URL + "/acme/shop/blob/"
 	has(t, s.summary(), "3 findings", "Details of off the diff.", "Details of invented.",
-		"[Division by zero]("+s.Inline[0].GetHTMLURL()+")", "[`cart.go:42-43`]("+blob+reviewed+"/cart.go?plain=1#L42-L43)",
+		"[Division by zero]("+s.Inline[0].GetHTMLURL()+")",
+		"[`cart.go:42-43`]("+blob+reviewed+"/cart.go?plain=1#L42-L43)",
 		blob+s.repo.ID("main~")+"/cart.go?plain=1#L70)", "`dismiss ID`", "\n<sub>scripted · ")
-	has(t, s.Inline[0].GetBody(), "reply `dismiss`")
+	has(t, s.Inline[0].GetBody(), "replies `dismiss`")
 	if s.Comments[0].GetID() > s.Reviews[0].GetID() || s.Reviews[0].GetBody() != reviewMarker {
 		t.Errorf("the summary is not first, or the review shows %q", s.Reviews[0].GetBody())
 	}

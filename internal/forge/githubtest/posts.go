@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -45,7 +46,7 @@ func (s *Server) onDiff(commit string, c *gh.DraftReviewComment) bool {
 func (s *Server) createReview(w http.ResponseWriter, r *http.Request) {
 	var request gh.PullRequestReviewRequest
 	if cause := s.checkReview(r, &request); cause != "" {
-		Refuse(w, http.StatusUnprocessableEntity, "Unprocessable Entity", cause)
+		Refuse(w, http.StatusUnprocessableEntity, cause)
 		return
 	}
 	author := &gh.User{Login: new(s.Login)}
@@ -62,10 +63,9 @@ func (s *Server) createReview(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) checkReview(r *http.Request, request *gh.PullRequestReviewRequest) (cause string) {
-	if err := json.NewDecoder(r.Body).Decode(request); err != nil {
-		return err.Error()
-	}
 	switch {
+	case json.NewDecoder(r.Body).Decode(request) != nil:
+		return "Problems parsing JSON"
 	case request.GetEvent() != "COMMENT" || request.GetBody() == "":
 		return "a comment review needs a body"
 	case !slices.Contains(strings.Fields(s.repo.Git("rev-list", "main..feature")), request.GetCommitID()):
@@ -107,7 +107,7 @@ func readBody(w http.ResponseWriter, r *http.Request) *string {
 	var request gh.IssueCommentRequest
 	err := json.NewDecoder(r.Body).Decode(&request)
 	if err != nil || request.Body == "" || utf8.RuneCountInString(request.Body) > maxBody {
-		Refuse(w, http.StatusUnprocessableEntity, "Validation Failed", "Body is missing or too long")
+		Refuse(w, http.StatusUnprocessableEntity, "Body is missing or too long")
 		return nil
 	}
 	return &request.Body
@@ -145,4 +145,48 @@ func changeComment[C interface{ GetID() int64 }](comments *[]C, setBody func(C, 
 			reply(w, http.StatusOK, (*comments)[i])
 		}
 	}
+}
+
+// Reply adds someone's reply to the thread that a comment began.
+func (s *Server) Reply(thread int64, login, body string) *gh.PullRequestComment {
+	comment := &gh.PullRequestComment{ID: s.nextID(), InReplyTo: &thread, User: &gh.User{Login: &login}, Body: &body}
+	comment.CreatedAt = createdAt(*comment.ID)
+	s.Inline = append(s.Inline, comment)
+	return comment
+}
+
+func (s *Server) permission(w http.ResponseWriter, r *http.Request) {
+	level := "read"
+	if slices.Contains(s.Writers, r.PathValue("login")) {
+		level = "write"
+	}
+	answer(w, s.Writers != nil, gh.RepositoryPermissionLevel{Permission: &level})
+}
+
+// threads answers the one GraphQL query that reads threads, 100 at a time.
+func (s *Server) threads(w http.ResponseWriter, r *http.Request) {
+	var request struct {
+		Query     string
+		Variables struct{ After string }
+	}
+	if json.NewDecoder(r.Body).Decode(&request) != nil || !strings.Contains(request.Query, "reviewThreads") {
+		Refuse(w, http.StatusBadRequest, "Unknown query")
+		return
+	}
+	var nodes []string
+	for _, c := range s.Inline {
+		if c.InReplyTo != nil {
+			continue
+		}
+		state := `"isResolved": false, "resolvedBy": null`
+		if login := s.Resolved[c.GetID()]; login != "" {
+			state = fmt.Sprintf(`"isResolved": true, "resolvedBy": {"login": %q}`, login)
+		}
+		nodes = append(nodes, fmt.Sprintf(`{%s, "comments": {"nodes": [{"fullDatabaseId": "%d"}]}}`, state, c.GetID()))
+	}
+	start, _ := strconv.Atoi(request.Variables.After)
+	end := min(start+100, len(nodes))
+	fmt.Fprintf(w, `{"data": {"repository": {"pullRequest": {"reviewThreads": {
+		"pageInfo": {"hasNextPage": %t, "endCursor": "%d"}, "nodes": [%s]}}}}}`,
+		end < len(nodes), end, strings.Join(nodes[start:end], ", "))
 }

@@ -72,24 +72,24 @@ func New(t testing.TB, repo *reviewtest.Repo) *Server {
 		Path: git, Args: []string{"http-backend"}, Root: "/" + Repository + ".git",
 		Env: []string{"GIT_PROJECT_ROOT=" + filepath.Join(repo.Dir, ".git"), "GIT_HTTP_EXPORT_ALL=1"},
 	})
-	pull, issues := fmt.Sprintf("/repos/%s/pulls/%d", Repository, Number), "/repos/"+Repository+"/issues"
-	comments := fmt.Sprintf("%s/%d/comments", issues, Number)
+	const home = "/repos/" + Repository
+	pull, comments := fmt.Sprint(home, "/pulls/", Number), fmt.Sprint(home, "/issues/", Number, "/comments")
 	mux.HandleFunc("GET /user", s.user)
 	mux.HandleFunc("GET "+pull, func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, http.StatusOK, s.pullRequest())
 	})
-	mux.HandleFunc("GET /repos/"+Repository+"/compare/{range}", s.compare)
+	mux.HandleFunc("GET "+home+"/compare/{range}", s.compare)
 	mux.HandleFunc("GET "+pull+"/comments", pages(&s.Inline))
 	mux.HandleFunc("GET "+pull+"/reviews", pages(&s.Reviews))
 	mux.HandleFunc("POST "+pull+"/reviews", s.createReview)
 	mux.HandleFunc("DELETE "+pull+"/reviews/{id}", s.deleteReview)
-	mux.Handle("/repos/"+Repository+"/pulls/comments/{id}",
+	mux.Handle(home+"/pulls/comments/{id}",
 		changeComment(&s.Inline, func(c *gh.PullRequestComment, body *string) { c.Body = body }))
-	mux.HandleFunc("GET /repos/"+Repository+"/collaborators/{login}/permission", s.permission)
+	mux.HandleFunc("GET "+home+"/collaborators/{login}/permission", s.permission)
 	mux.HandleFunc("POST /graphql", s.threads)
 	mux.HandleFunc("GET "+comments, pages(&s.Comments))
 	mux.HandleFunc("POST "+comments, s.createComment)
-	mux.Handle(issues+"/comments/{id}",
+	mux.Handle(home+"/issues/comments/{id}",
 		changeComment(&s.Comments, func(c *gh.IssueComment, body *string) { c.Body = body }))
 
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -101,7 +101,7 @@ func New(t testing.TB, repo *reviewtest.Repo) *Server {
 		case r.Header.Get("Authorization") != "Bearer "+Token && password != Token:
 			Refuse(w, http.StatusUnauthorized, "Bad credentials")
 		case s.ReadOnly && r.Method != http.MethodGet && strings.HasPrefix(r.URL.Path, "/repos/"):
-			Refuse(w, http.StatusForbidden, "Resource not accessible by integration")
+			answer(w, false, nil)
 		case s.Intercept != nil:
 			s.Intercept(w, r, mux)
 		default:
@@ -152,30 +152,27 @@ func (s *Server) pullRequest() *gh.PullRequest {
 }
 
 func (s *Server) user(w http.ResponseWriter, _ *http.Request) {
-	if strings.HasSuffix(s.Login, "[bot]") {
+	answer(w, !strings.HasSuffix(s.Login, "[bot]"), gh.User{Login: &s.Login})
+}
+
+// answer replies with body if the token may know it.
+func answer(w http.ResponseWriter, allowed bool, body any) {
+	if allowed {
+		reply(w, http.StatusOK, body)
+	} else {
 		Refuse(w, http.StatusForbidden, "Resource not accessible by integration")
-		return
 	}
-	reply(w, http.StatusOK, gh.User{Login: &s.Login})
 }
 
 func (s *Server) compare(w http.ResponseWriter, r *http.Request) {
 	base, head, _ := strings.Cut(r.PathValue("range"), "...")
-	id, err := s.repo.Try("merge-base", base, head)
-	if err != nil {
-		Refuse(w, http.StatusNotFound, "Not Found")
-		return
-	}
-	mergeBase := gh.RepositoryCommit{SHA: new(strings.TrimSpace(id))}
+	mergeBase := gh.RepositoryCommit{SHA: new(strings.TrimSpace(s.repo.Git("merge-base", base, head)))}
 	reply(w, http.StatusOK, gh.CommitsComparison{MergeBaseCommit: &mergeBase})
 }
 
 // Refuse answers with an error in GitHub's shape.
-func Refuse(w http.ResponseWriter, status int, message string, causes ...string) {
-	reply(w, status, struct {
-		Message string   `json:"message"`
-		Errors  []string `json:"errors,omitempty"`
-	}{message, causes})
+func Refuse(w http.ResponseWriter, status int, message string) {
+	reply(w, status, gh.ErrorResponse{Message: message})
 }
 
 func reply(w http.ResponseWriter, status int, body any) {

@@ -11,10 +11,12 @@ import (
 
 // twoOnOneLine is a report whose first findings quote the same line, moved down by shift.
 func twoOnOneLine(shift int) *Report {
-	first := finding.Finding{Path: "a b.go", Line: 3 + shift, EndLine: 4 + shift, Quote: "x(\n😀)", Place: finding.InDiff, Severity: finding.High, Title: "One", Rule: finding.RuleModel, Identity: "x("}
+	first := finding.Finding{Path: "a b.go", Line: 3 + shift, EndLine: 4 + shift, Quote: "x(\n😀)",
+		Place: finding.InDiff, Severity: finding.High, Title: "One", Rule: finding.RuleModel, Identity: "x("}
 	second := first
 	second.Title, second.Severity = "Two", finding.Low
-	return &Report{Reviewed: 1, Findings: []finding.Finding{first, second, {Path: ".env", Place: finding.WholeFile, Severity: finding.Critical, Rule: finding.RuleCredential}}}
+	return &Report{Reviewed: 1, Findings: []finding.Finding{first, second,
+		{Path: ".env", Place: finding.WholeFile, Severity: finding.Critical, Rule: finding.RuleCredential}}}
 }
 
 func TestCodeQuality(t *testing.T) {
@@ -40,7 +42,8 @@ func TestSARIFSuitsCodeScanning(t *testing.T) {
 	partial.Incomplete, partial.Error, failed.Error = true, &fault.Error{}, &fault.Error{}
 	const accepted = `"executionSuccessful": true`
 	for report, wanted := range map[*Report][]string{
-		partial:           {accepted, "incomplete", `"fullDescription"`, `"help"`, `"primaryLocationLineHash"`, `"startColumn": 1`, `"endColumn": 4`},
+		partial: {accepted, "incomplete", `"fullDescription"`, `"help"`, `"primaryLocationLineHash"`,
+			`"startColumn": 1`, `"endColumn": 4`},
 		NotRun("No key."): {accepted, `"level": "error"`},
 		failed:            {`"executionSuccessful": false`},
 	} {

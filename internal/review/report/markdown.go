@@ -123,8 +123,9 @@ func link(label, address string) string {
 
 // Comment is the finding as a comment on its lines. Set clickable if the forge can apply a suggestion.
 func Comment(f finding.Finding, clickable bool) string {
-	return fmt.Sprintf("**%s**: %s\n%s\n<sub>%s. To dismiss it, reply `dismiss` or resolve this thread, "+
-		"with write access.</sub>\n", f.Severity, escapeLine(f.Title), explanation(f, clickable), escapeLine(details(f)))
+	const hint = "To dismiss it, someone with write access replies `dismiss` or resolves this thread."
+	return fmt.Sprintf("**%s**: %s\n%s\n<sub>%s. %s</sub>\n",
+		f.Severity, escapeLine(f.Title), explanation(f, clickable), escapeLine(details(f)), hint)
 }
 
 func explanation(f finding.Finding, clickable bool) (out string) {
