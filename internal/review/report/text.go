@@ -44,15 +44,15 @@ func wrap(content string, width int) string {
 	return strings.ReplaceAll(strings.Join(lines, "\n"), "\u2011", "-")
 }
 
-// print wraps content between words, and starts each line with a margin in the given style.
+// print wraps content, and starts each of its lines with a margin in the given style. The
+// continuation of a line gets a blank margin, so that it is not taken for a new line of code.
 func (t *terminal) print(style, margin, content string) {
-	if content == "" {
-		return
+	for line := range strings.Lines(content) {
+		if line = strings.TrimSuffix(line, "\n"); t.width > 0 {
+			line = strings.ReplaceAll(wrap(line, t.width-len(margin)), "\n", "\n"+strings.Repeat(" ", len(margin)))
+		}
+		t.WriteString(strings.TrimRight(t.paint(style, margin)+line, " ") + "\n")
 	}
-	if t.width > 0 {
-		content = wrap(content, t.width-len(margin))
-	}
-	t.WriteString(text.Indent(t.paint(style, margin), content))
 }
 
 func (t *terminal) heading(title string) { t.print(plain, "", "\n"+t.paint(bold, title)) }
