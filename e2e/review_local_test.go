@@ -54,6 +54,11 @@ func TestALocalReviewIsRemembered(t *testing.T) {
 	b.Say("Because b can be 0.")
 	reviewEnds(t, b.Run("", "ask", "--comparison-mode=false", "--branch-from", first.ID, "Why?"), 0)
 	wantIn(t, b.Last().Text(), "Details of division by zero.")
+	run(3, 1, "--staged") // it checks the finding that --no-verify left
+	b.Say("Check b first.")
+	reviewEnds(t, b.Run("", "ask", "--comparison-mode=false", "-c", "And the fix?"), 0)
+	wantIn(t, b.Last().Text(), "Details of division by zero.", "+42|\tsum := a / b")
+	wantNotIn(t, b.Last().Text(), "Why?")
 
 	run(1, 0, "--dismiss", "unknown")
 	run(0, 0, "--dismiss", first.Findings[0].ID)

@@ -58,7 +58,8 @@ func (s *Server) reviewChanges() tool {
 		case len(models) == 0:
 			models = []string{args.Model}
 		case len(models) == 1 || args.Model != "":
-			return failed(fault.Invalid("give one model in model, or 2 to 5 in models", "models takes 2 to 5 names, and does not go with model"))
+			return failed(fault.Invalid("give one model in model, or 2 to 5 in models",
+				"models takes 2 to 5 names, and does not go with model"))
 		}
 		policy, err := s.Workspace.Policy(ctx, workspace.Where{Root: args.Root})
 		if err != nil {
@@ -72,7 +73,8 @@ func (s *Server) reviewChanges() tool {
 			Policy: policy, Redactor: s.Redactor, Focus: args.Focus, Models: models, Full: args.Full, Verify: true,
 			Progress: progress(ctx),
 		}}
-		if err := task.SelectLocal(ctx, change.Selection{Staged: args.Staged, Base: args.Base, Paths: args.Paths}); err != nil {
+		selection := change.Selection{Staged: args.Staged, Base: args.Base, Paths: args.Paths}
+		if err := task.SelectLocal(ctx, selection); err != nil {
 			return failed(err)
 		}
 		for _, id := range args.Dismiss {

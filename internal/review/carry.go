@@ -32,8 +32,8 @@ func (p plan) carry(ctx context.Context) ([]finding.Record, error) {
 	var records []finding.Record
 	for _, r := range p.Earlier.Records {
 		// A hidden file's quote may no longer be sent. A finding outside the diff needs a change that causes it.
-		if r.Rule == finding.RuleModel && hidden[r.Path] != nil || r.Place == finding.Outside && p.change.Empty() &&
-			r.Status != finding.Dismissed {
+		causeless := r.Place == finding.Outside && p.change.Empty() && r.Status != finding.Dismissed
+		if r.Rule == finding.RuleModel && hidden[r.Path] != nil || causeless {
 			continue
 		}
 		r, exists := p.relocate(ctx, r)
@@ -87,7 +87,8 @@ func (p plan) relocate(ctx context.Context, r finding.Record) (_ finding.Record,
 		exists = missing == nil
 	}
 	skipped := p.changed[r.Path] != nil && p.sent[r.Path] == nil && !f.Removed
-	if r.Rule != finding.RuleModel || r.Place == finding.Nowhere || skipped || err != nil && !fault.Is(err, fault.NotFound) {
+	unreadable := err != nil && !fault.Is(err, fault.NotFound)
+	if r.Rule != finding.RuleModel || r.Place == finding.Nowhere || skipped || unreadable {
 		return r, exists
 	}
 	// Code that was quoted from the diff is gone once it has left the diff, even if the file has another line like it.
@@ -97,13 +98,15 @@ func (p plan) relocate(ctx context.Context, r finding.Record) (_ finding.Record,
 	}
 	// Only white space may differ. A line that has gained something, such as an await, is not the quoted line.
 	quote := strings.TrimSuffix(text.Plain(lines.Text()), "\n")
-	r.Outdated = place != r.Place || strings.Join(strings.Fields(quote), "") != strings.Join(strings.Fields(r.Quote), "")
+	r.Outdated = place != r.Place || withoutSpace(quote) != withoutSpace(r.Quote)
 	r.InNewFile, r.Content, r.Replaces = f.Created, f.content(), r.Replaces && (r.Outdated || quote == r.Quote)
 	if !r.Outdated {
 		putOn(&r.Finding, f, place, lines)
 	}
 	return r, exists || !r.Outdated
 }
+
+func withoutSpace(code string) string { return strings.Join(strings.Fields(code), "") }
 
 // renamed returns the new file of a record whose own file was renamed, or nil. Git shows no rename of a file that the
 // change itself created. Such a file is recognised by having exactly the same content. An open finding also follows its
@@ -146,9 +149,13 @@ func (p plan) prove(ctx context.Context, r finding.Record, name, quote string) *
 	case !p.isFresh[f.Path] && !earlier.Pending:
 		return nil
 	}
+	faulty := earlier.Quote // as it was when last open, so that a change of indentation can be a fix
+	if earlier.Status != finding.Open {
+		faulty = r.Quote
+	}
 	proof := finding.Proof{Path: f.Path}
 	for _, l := range lines {
-		own := f.Path == r.Path && slices.Contains(strings.Split(r.Quote, "\n"), text.Plain(l.Text))
+		own := f.Path == r.Path && slices.Contains(strings.Split(faulty, "\n"), text.Plain(l.Text))
 		if l.Changed() && !own && strings.ContainsFunc(l.Text, unicode.IsLetter) {
 			proof.Lines = append(proof.Lines, marked(l))
 		}

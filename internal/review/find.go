@@ -14,7 +14,6 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
-	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	"github.com/geminiconsult/gemini-consult/internal/text"
@@ -67,10 +66,9 @@ type search struct {
 	finish  llm.Finish
 	model   string // the first that answered in full
 
-	repeat  map[string]bool // the paths that some model did not review in full
-	failed  map[string]bool // the paths that no model did
-	skipped []change.Skip   // the same, for the report
-	err     error           // set if there are any
+	repeat map[string]bool // the paths that some model did not review in full
+	failed map[string]bool // the paths that no model did
+	err    error           // set if there are any
 }
 
 // find has each model review each part.
@@ -98,7 +96,7 @@ func (p plan) find(ctx context.Context, asker Asker) search {
 				s.found = append(s.found, record)
 			}
 			if c.err != nil {
-				c.Notes = append(c.Notes, p.failureNote(p.Models[k], c.err))
+				c.Notes = append(c.Notes, p.failed("A request to "+cmp.Or(p.Models[k], "the model"), c.err))
 				for _, f := range p.parts[i].files {
 					s.repeat[f.Path] = true
 				}
@@ -117,8 +115,6 @@ func (p plan) find(ctx context.Context, asker Asker) search {
 		s.err = cmp.Or(s.err, calls[0].err)
 		for _, f := range p.parts[i].files {
 			s.failed[f.Path] = true
-			skip := change.Skip{Path: f.Path, Reason: "not reviewed in full: its request failed"}
-			s.skipped = text.AppendNew(s.skipped, skip)
 		}
 	}
 	s.summary = strings.Join(summaries, "\n\n")
@@ -128,11 +124,8 @@ func (p plan) find(ctx context.Context, asker Asker) search {
 	return s
 }
 
-func (p plan) failureNote(model string, err error) string {
-	request := "A request"
-	if len(p.Models) > 1 {
-		request += " to " + model
-	}
+// failed is the note on a request that failed.
+func (p plan) failed(request string, err error) string {
 	return request + " failed: " + text.OneLine(p.clean(err.Error()))
 }
 
@@ -140,10 +133,11 @@ func (p plan) failureNote(model string, err error) string {
 func (p plan) askAll(ctx context.Context, asker Asker) [][]call {
 	progress := partProgress(p.Progress, "Reviewing", len(p.parts))
 	progress(0, "")
-	members := make([]*member, len(p.Models))
+	members := make([]member, len(p.Models))
 	for i, model := range p.Models {
-		members[i] = newMember(ctx, model)
-		defer members[i].cancel(nil)
+		stopped, stop := context.WithCancelCause(ctx)
+		defer stop(nil)
+		members[i] = member{model, stopped, stop}
 	}
 	calls := make([][]call, len(p.parts))
 	var g errgroup.Group
@@ -161,7 +155,7 @@ func (p plan) askAll(ctx context.Context, asker Asker) [][]call {
 			}
 			var asking sync.WaitGroup
 			for k, m := range members {
-				asking.Go(func() { calls[i][k] = p.askMember(asker, m, question) })
+				asking.Go(func() { calls[i][k] = p.askMember(ctx, asker, m, question) })
 			}
 			asking.Wait()
 			return nil
@@ -171,19 +165,28 @@ func (p plan) askAll(ctx context.Context, asker Asker) [][]call {
 	return calls
 }
 
-func (p plan) askMember(asker Asker, m *member, q consult.Question) call {
-	if err := context.Cause(m.starting); err != nil {
+// A member is one of a review's models. A fault that would hit all of its parts stops those that have not started.
+type member struct {
+	model   string
+	stopped context.Context
+	stop    context.CancelCauseFunc
+}
+
+func (p plan) askMember(ctx context.Context, asker Asker, m member, q consult.Question) call {
+	if err := context.Cause(m.stopped); err != nil {
 		return call{err: err}
 	}
-	ctx, cancel := context.WithCancelCause(m.running)
+	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	// While the part waits for the limiter, a fault of an earlier part still stops it.
-	started := context.AfterFunc(m.starting, func() { cancel(context.Cause(m.starting)) })
+	started := context.AfterFunc(m.stopped, func() { cancel(context.Cause(m.stopped)) })
 	q.Model, q.OnEvent = m.model, func(llm.Event) { started() }
 	c := p.ask(ctx, asker, q)
-	if c.err != nil {
-		m.stopFor(c.err)
-	} else if _, err := readReply(c.Text); err != nil {
+	if fault.Is(c.err, fault.BadCredential, fault.NoCredential, fault.SignInRequired, fault.UnsupportedAccount,
+		fault.UnknownModel, fault.QuotaExhausted, fault.Unavailable, fault.Network) {
+		m.stop(c.err)
+	}
+	if _, err := readReply(c.Text); err != nil && c.err == nil {
 		message := fmt.Sprintf("%s's answer could not be read, twice: %v", llm.Name(m.model), err)
 		c.err = fault.New(fault.UnreadableReply, message, "run the review again, or try another model")
 	}
@@ -195,30 +198,6 @@ func askAgainIfUnreadable(answer string) string {
 		return fmt.Sprintf(askAgain, err)
 	}
 	return ""
-}
-
-// A member is one of a review's models. A fault that would hit all of its parts stops the remaining ones.
-type member struct {
-	model                string
-	running, starting    context.Context // for the parts under way, and for those not yet sent
-	cancel, stopStarting context.CancelCauseFunc
-}
-
-func newMember(ctx context.Context, model string) *member {
-	m := &member{model: model}
-	m.running, m.cancel = context.WithCancelCause(ctx)
-	m.starting, m.stopStarting = context.WithCancelCause(m.running)
-	return m
-}
-
-func (m *member) stopFor(err error) {
-	switch {
-	case fault.Is(err, fault.BadCredential, fault.NoCredential, fault.SignInRequired,
-		fault.UnsupportedAccount, fault.UnknownModel):
-		m.cancel(err)
-	case fault.Is(err, fault.QuotaExhausted, fault.Unavailable, fault.Network):
-		m.stopStarting(err) // the parts under way may still succeed
-	}
 }
 
 // partProgress returns a function, safe for concurrent use, that counts finished parts and shows a detail.

@@ -42,6 +42,7 @@ func TestARevertedFixOpensItsFindingAgain(t *testing.T) {
 	}{
 		"the line was changed":  {"shop/cart.go", rt.Source(100, rt.Edits{42: "\tsum := div(a, b)"}), ""},
 		"the line was extended": {"shop/cart.go", rt.Source(100, rt.Edits{42: "\tsum := a / bOrOne"}), ""},
+		"it was only indented":  {"shop/cart.go", rt.Source(100, rt.Edits{42: "sum := a / b"}), "sum := a / b"},
 		"a guard was added":     {"shop/cart.go", rt.Source(100, rt.Edits{41: guard, 42: "\tsum := a / b"}), guard},
 		"a guard in the caller": {"caller.go", guard + "\na()\nuseCart()\n", guard},
 		"a call was deleted":    {"caller.go", "a()\n", "useCart()"},
@@ -51,7 +52,8 @@ func TestARevertedFixOpensItsFindingAgain(t *testing.T) {
 			s.edit(rt.Edits{42: "\tsum := a / b"})
 			id := s.review("confirmed", division()).Findings[0].ID
 			s.repo.Write(fix.path, fix.content)
-			s.want(s.rule(nil, ruling{ID: id, Verdict: "fixed", Path: fix.path, Quote: fix.proof}), 2, "No findings; 1 fixed")
+			s.want(s.rule(nil, ruling{ID: id, Verdict: "fixed", Path: fix.path, Quote: fix.proof}), 2,
+				"No findings; 1 fixed")
 			s.want(s.review("confirmed"), 0, "No findings; 1 fixed")
 
 			s.repo.Git("checkout", ".")
@@ -101,7 +103,8 @@ func TestWhatIsNoProofOfAFix(t *testing.T) {
 
 func TestNoVerdictUndoesAConfirmedFinding(t *testing.T) {
 	for _, verdict := range []ruling{
-		{Verdict: "refuted"}, {Verdict: "older"}, {Verdict: "confirmed", Severity: "low"}, {Verdict: "duplicate", Of: "Other"},
+		{Verdict: "refuted"}, {Verdict: "older"}, {Verdict: "confirmed", Severity: "low"},
+		{Verdict: "duplicate", Of: "Other"},
 	} {
 		t.Run(verdict.Verdict, func(t *testing.T) {
 			s := newSeries(t)
@@ -153,7 +156,8 @@ func TestTakingBackACauseFixesAFindingOutsideTheDiff(t *testing.T) {
 	s.repo.Write("other.go", "other()\n")
 	s.review("confirmed", rt.Bug("caller.go", 2, "useCart()", "Stale caller"))
 	s.repo.Git("checkout", "shop/cart.go")
-	s.want(s.rule(nil, ruling{ID: "Stale", Verdict: "fixed", Path: "shop/cart.go", Quote: "step(42)"}), 2, "No findings")
+	s.want(s.rule(nil, ruling{ID: "Stale", Verdict: "fixed", Path: "shop/cart.go", Quote: "step(42)"}), 2,
+		"No findings")
 	s.edit(rt.Edits{42: "\tsum := a / b"})
 	s.want(s.review("refuted"), 2, "1 finding")
 }
@@ -195,7 +199,8 @@ func TestWhatADismissalCovers(t *testing.T) {
 			s.dismiss(first)
 			s.edit(rt.Edits{42: "\tsum := a / b", 81: "\tsum := a / b"})
 			claim := rt.Bug("shop/cart.go", cmp.Or(test.line, 42), test.quote, "Possible division by zero")
-			claim.Severity, claim.Repeats = cmp.Or(test.severity, "low"), strings.Replace(test.repeats, "its id", first.ID, 1)
+			claim.Severity = cmp.Or(test.severity, "low")
+			claim.Repeats = strings.Replace(test.repeats, "its id", first.ID, 1)
 			if result := s.review("confirmed", claim); len(result.Findings) != test.open || len(result.Dismissed) != 1 {
 				t.Error(result.Text(false))
 			}
@@ -377,7 +382,8 @@ func (h *randomHistory) review() *report.Report {
 			}[h.IntN(5)]
 			verdicts := []string{"confirmed", "confirmed", "fixed", "fixed", "refuted", "older", "duplicate", "?"}
 			list = append(list, ruling{
-				c[1], verdicts[h.IntN(len(verdicts))], severity(), candidates[h.IntN(len(candidates))][1], proof[0], proof[1],
+				c[1], verdicts[h.IntN(len(verdicts))], severity(), candidates[h.IntN(len(candidates))][1], proof[0],
+				proof[1],
 			})
 		}
 		return rulings(prompt, list...), nil

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -87,7 +88,7 @@ func (r Reviewer) Run(ctx context.Context, t Task) (*report.Report, error) {
 		return nil, failure
 	}
 	result.Root = t.Policy.Root
-	if !t.Policy.LogConsultations.Value || result.Reviewed == 0 && len(result.State.Records) == 0 {
+	if !t.Policy.LogConsultations.Value || result.Reviewed+len(result.State.Records)+len(t.Earlier.Records) == 0 {
 		return result, failure
 	}
 	result.ID, err = r.save(ctx, t, result, lastID)
@@ -175,12 +176,29 @@ func (r Reviewer) Health(ctx context.Context, p workspace.Policy, models []strin
 	return failure
 }
 
-// Preview is [Preview] for the review that Run would make.
+// A Request is one message that a review would send.
+type Request struct {
+	Model  string `json:"model"`
+	Prompt string `json:"prompt"`
+}
+
+// Preview returns the requests with which Run would search for findings, and sends nothing.
 func (r Reviewer) Preview(ctx context.Context, t Task) ([]Request, error) {
 	if _, err := r.complete(ctx, &t); err != nil {
 		return nil, err
 	}
-	return Preview(ctx, t.Change, t.Options)
+	p, err := prepare(ctx, t.Change, t.Options)
+	if err != nil {
+		return nil, err
+	}
+	defer p.window.Close()
+	requests := []Request{}
+	for _, part := range p.parts {
+		for _, model := range p.Models {
+			requests = append(requests, Request{model, instructions + "\n" + p.partText(part)})
+		}
+	}
+	return requests, nil
 }
 
 // complete adds the settings and the earlier state to a task, and returns the id of the subject's last entry.
@@ -209,15 +227,15 @@ func (r Reviewer) complete(ctx context.Context, t *Task) (lastID string, err err
 // PullRequestSubject starts the subject of a pull request, whose findings are dismissed on its forge.
 const PullRequestSubject = "pull request "
 
-func isLocal(review history.Review) bool {
-	return !strings.HasPrefix(review.Subject, PullRequestSubject)
+func isPullRequest(review history.Review) bool {
+	return strings.HasPrefix(review.Subject, PullRequestSubject)
 }
 
 // withDismissals returns a copy of a local review's state that agrees with the dismissals in all local reviews. Each
 // one stores what was dismissed and undismissed before it, so the newest has it all.
 func withDismissals(state finding.State, reviews []history.Review) finding.State {
 	state.Records = slices.Clone(state.Records)
-	i := slices.IndexFunc(reviews, isLocal)
+	i := slices.IndexFunc(reviews, func(review history.Review) bool { return !isPullRequest(review) })
 	if i < 0 {
 		return state
 	}
@@ -240,37 +258,23 @@ func withDismissals(state finding.State, reviews []history.Review) finding.State
 }
 
 // lookUp finds a record by its id, or by a prefix that only one id has. It returns the newest review that holds it.
-func lookUp(reviews []history.Review, prefix string) (history.Review, finding.Record, error) {
-	var (
-		ids    []string
-		holder history.Review
-		found  finding.Record
-	)
-	prefix = strings.ToLower(strings.TrimSpace(prefix))
+func lookUp(reviews []history.Review, prefix string) (holder history.Review, found finding.Record, err error) {
 	for _, review := range reviews {
 		for _, record := range stateOf(review).Records {
-			if prefix == "" || !strings.HasPrefix(record.ID, prefix) {
-				continue
-			}
-			if ids == nil {
+			switch {
+			case prefix == "" || !strings.HasPrefix(record.ID, strings.ToLower(prefix)):
+			case found.ID == "":
 				holder, found = review, record
+			case found.ID != record.ID:
+				err = fault.Invalid("give more of the id", "%q starts both %s and %s", prefix, found.ID, record.ID)
 			}
-			ids = text.AppendNew(ids, record.ID)
-		}
-		if found.ID == prefix {
-			break
 		}
 	}
-	switch len(ids) {
-	case 0:
-		return holder, found, fault.New(fault.NotFound,
-			fmt.Sprintf("no recent local review has a finding with the id %.40q", prefix),
+	if found.ID == "" {
+		err = fault.New(fault.NotFound, fmt.Sprintf("no recent local review has a finding with the id %.40q", prefix),
 			"use the id that is shown under the finding; on a pull request, resolve its thread")
-	case 1:
-		return holder, found, nil
 	}
-	return holder, found, fault.Invalid("give more of the id",
-		"%q is the start of several ids: %.200s", prefix, strings.Join(ids, ", "))
+	return holder, found, err
 }
 
 // Find returns a finding of a stored review, by its id or a unique prefix. Its path starts at the project's root.
@@ -285,50 +289,39 @@ func (r Reviewer) Find(ctx context.Context, id string) (finding.Record, error) {
 
 // Dismiss keeps a finding of a local review from counting again, and returns it. The id may be a unique prefix.
 func (r Reviewer) Dismiss(ctx context.Context, id string) (finding.Finding, error) {
-	return r.edit(ctx, id, "Dismissed", func(state *finding.State, f finding.Finding) {
-		state.Dismiss(f, "")
-		state.Undismissed = slices.DeleteFunc(state.Undismissed, func(id string) bool { return id == f.ID })
-	})
+	return r.setDismissed(ctx, id, true)
 }
 
 // Undismiss takes back a dismissal, and returns the finding. The id may be a unique prefix.
 func (r Reviewer) Undismiss(ctx context.Context, id string) (finding.Finding, error) {
-	return r.edit(ctx, id, "Undismissed", func(state *finding.State, f finding.Finding) {
-		state.Undismiss(f.ID)
-		state.Undismissed = text.AppendNew(state.Undismissed, f.ID)
-	})
+	return r.setDismissed(ctx, id, false)
 }
 
-// edit changes the state of the newest local review that has a finding, and lists that in the history.
-func (r Reviewer) edit(ctx context.Context, id, done string, apply func(*finding.State, finding.Finding),
-) (finding.Finding, error) {
-	var (
-		entry   history.Entry
-		record  finding.Record
-		missing error
-	)
+// setDismissed changes the state of the newest local review that has a finding, and lists that in the history.
+func (r Reviewer) setDismissed(ctx context.Context, id string, dismissed bool) (f finding.Finding, missing error) {
+	var entry history.Entry
 	_, err := r.update(ctx, &entry, func(reviews []history.Review) (string, *finding.State) {
-		reviews = slices.DeleteFunc(reviews, func(review history.Review) bool { return !isLocal(review) })
-		var holder history.Review
-		if holder, record, missing = lookUp(reviews, id); missing != nil {
+		reviews = slices.DeleteFunc(reviews, isPullRequest)
+		holder, record, err := lookUp(reviews, id)
+		if f, missing = record.Finding, err; err != nil {
 			return "", nil
 		}
 		state := withDismissals(stateOf(holder), reviews)
-		apply(&state, record.Finding)
-		entry.Response = fmt.Sprintf("%s %s, %s: %s", done, record.ID, record.Where(), record.Title)
+		if dismissed {
+			state.Dismiss(f, "")
+			state.Undismissed = slices.DeleteFunc(state.Undismissed, func(id string) bool { return id == f.ID })
+		} else {
+			state.Undismiss(f.ID)
+			state.Undismissed = text.AppendNew(state.Undismissed, f.ID)
+		}
+		entry.Response = fmt.Sprintf("%s, %s, is now %s: %s", f.ID, f.Where(), state.Find(f.ID).Status, f.Title)
 		return holder.Subject, &state
 	})
-	if err != nil {
-		return finding.Finding{}, err
-	}
-	return record.Finding, missing
+	return f, errors.Join(err, missing)
 }
 
-// stateOf returns an empty state for a review that holds none.
-func stateOf(review history.Review) finding.State {
-	var state finding.State
-	if json.Unmarshal(review.State, &state) != nil {
-		return finding.State{}
-	}
+// stateOf returns as much of a review's state as can be read.
+func stateOf(review history.Review) (state finding.State) {
+	_ = json.Unmarshal(review.State, &state) // what is missing is only reviewed again
 	return state
 }

@@ -13,9 +13,11 @@ import (
 func cart(t *testing.T) *rt.Repo {
 	const again = "\treturn err"
 	repo := rt.NewRepo(t).Write(
-		"shop/cart.go", rt.Source(100, rt.Edits{20: again, 70: "\tcheckOwner()", 90: again}), "caller.go", "a()\nuseCart()\n")
+		"shop/cart.go", rt.Source(100, rt.Edits{20: again, 70: "\tcheckOwner()", 90: again}), "caller.go",
+		"a()\nuseCart()\n")
 	repo.Commit("first")
-	return repo.Write("shop/cart.go", rt.Source(100, rt.Edits{20: again, 42: "\tsum := a / b", 43: again, 70: "", 90: again}))
+	return repo.Write("shop/cart.go",
+		rt.Source(100, rt.Edits{20: again, 42: "\tsum := a / b", 43: again, 70: "", 90: again}))
 }
 
 func TestTheQuotePlacesAFinding(t *testing.T) {
@@ -47,7 +49,8 @@ func TestTheQuotePlacesAFinding(t *testing.T) {
 		{"outside the project", "../x.go", 1, "a / b", "unverified ../x.go:1"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			result := run(t, rt.Saying(rt.Bug(test.path, test.line, test.quote, "Wrong")), local(t, repo, change.Selection{}))
+			result := run(t, rt.Saying(rt.Bug(test.path, test.line, test.quote, "Wrong")),
+				local(t, repo, change.Selection{}))
 			f := append(result.Findings, result.Unverified...)[0]
 			if got := fmt.Sprint(f.Place, " ", f.Where()); got != test.want {
 				t.Errorf("got %s, want %s", got, test.want)

@@ -41,7 +41,7 @@ type plan struct {
 }
 
 // prepare redacts the change, brings the earlier findings up to date, and splits into parts the files that the last
-// review did not cover. The caller closes the plan's window, even after an error.
+// review did not cover. Unless it fails, the caller closes the plan's window.
 func prepare(ctx context.Context, c *change.Change, o Options) (p plan, err error) {
 	o.Redactor = cmp.Or(o.Redactor, redact.New())
 	if len(o.Models) == 0 {
@@ -52,6 +52,11 @@ func prepare(ctx context.Context, c *change.Change, o Options) (p plan, err erro
 	}
 	p = plan{Options: o, change: c, wasChanged: map[string]bool{}, isFresh: map[string]bool{}}
 	p.window = openWindow(c, c.To, o.Redactor).Reaching(window.Reach{Origins: o.Policy.Origins})
+	defer func() {
+		if err != nil {
+			p.window.Close()
+		}
+	}()
 	if p.selection, err = selectFiles(ctx, c, p.window.Rules(), o.Redactor); err != nil {
 		return p, err
 	}

@@ -28,7 +28,6 @@ const (
 	descriptionBytes = 8 << 10
 	listBytes        = 8 << 10
 	raisedBytes      = 16 << 10
-	namesBytes       = 2 << 10
 	replyBytes       = 1500
 	maxReplies       = 5
 	discussedBytes   = 32 << 10 // of the diff that the history keeps
@@ -85,27 +84,26 @@ func split(files []*file, clean func(string) string) []*part {
 	return parts
 }
 
+// heading names a file and says what the change does to it.
 func (f *file) heading() string {
-	var facts []string
+	status := "modified"
 	switch {
 	case f.Created:
-		facts = append(facts, "new")
+		status = "new"
 	case f.nameOnly:
-		facts = append(facts, "deleted; its lines are not shown")
+		status = "deleted; its lines are not shown"
 	case f.Removed:
-		facts = append(facts, "deleted")
+		status = "deleted"
 	case f.Path != f.OldPath:
-		facts = append(facts, "was "+text.Printable(f.OldPath))
-	default:
-		facts = append(facts, "modified")
+		status = "was " + text.Printable(f.OldPath)
 	}
 	const symlinkMode = 0o120000
 	if f.Mode == symlinkMode {
-		facts = append(facts, "a symbolic link")
+		status += ", a symbolic link"
 	} else if f.Mode != 0 && f.OldMode != 0 && f.Mode != f.OldMode {
-		facts = append(facts, fmt.Sprintf("mode %o to %o", f.OldMode, f.Mode))
+		status += fmt.Sprintf(", mode %o to %o", f.OldMode, f.Mode)
 	}
-	return fmt.Sprintf("%s (%s)", text.Printable(f.Path), strings.Join(facts, ", "))
+	return text.Printable(f.Path) + " (" + status + ")"
 }
 
 // numbered shows a hunk. Since every line gets a prefix, code cannot pose as a
@@ -145,31 +143,14 @@ func (p plan) about(guidance window.Evidence, rulesLimit, limit int) (about stri
 // quoted sets off outside text, so that it cannot pose as a part of the prompt.
 func quoted(content string, limit int) string { return text.Indent("> ", text.Clip(content, limit)) }
 
-// names lists paths in one line of limited length.
-func (p plan) names(paths []string) string {
-	return text.Clip(p.clean(strings.Join(text.Each(paths, text.Printable), ", ")), namesBytes)
-}
-
-// scope tells a part about the changed files that it is not shown, so that it does not report their code as missing.
-func (p plan) scope() (scope string) {
-	var headings, others []string
-	for _, f := range p.files {
-		if p.isFresh[f.Path] {
-			headings = append(headings, "- "+f.heading()+"\n")
-		} else {
-			others = append(others, f.Path)
-		}
+// scope lists all the changed files if a part is not shown them all, so that it does not report their code as missing.
+func (p plan) scope() string {
+	if len(p.parts) == 1 && len(p.fresh) == len(p.files) {
+		return ""
 	}
-	if len(p.parts) > 1 {
-		scope = fmt.Sprintf("# All changed files\n\nThe change is reviewed in %d parts. "+
-			"Review and summarise only the part below.\n\n%s\n",
-			len(p.parts), text.Clip(p.clean(strings.Join(headings, "")), listBytes))
-	}
-	if others != nil {
-		scope += "# Reviewed before\n\nThese files are also part of the change, and are as they were at the last " +
-			"review: " + p.names(others) + "\n\n"
-	}
-	return scope
+	list := strings.Join(text.Each(p.files, (*file).heading), "\n")
+	return "# All changed files\n\nReview and summarise only those under \"The change\". " +
+		"The others are reviewed apart.\n\n" + text.Indent("- ", text.Clip(p.clean(list), listBytes)) + "\n"
 }
 
 // partText is the question about one part. It lists the earlier findings in the part's files, with their replies.

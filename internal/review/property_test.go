@@ -32,7 +32,8 @@ func TestSplittingLosesAndRepeatsNothing(t *testing.T) {
 		for i := range rapid.IntRange(1, 5).Draw(t, "files") {
 			f := &file{File: &change.File{Path: fmt.Sprint("f", i), Created: true}}
 			number := 0
-			for _, widths := range rapid.SliceOfN(rapid.SliceOfN(rapid.IntRange(0, len(filler)), 1, 8), 0, 3).Draw(t, "hunks") {
+			hunk := rapid.SliceOfN(rapid.IntRange(0, len(filler)), 1, 8)
+			for _, widths := range rapid.SliceOfN(hunk, 0, 3).Draw(t, "hunks") {
 				var h change.Hunk
 				for _, width := range widths {
 					number++
@@ -67,7 +68,8 @@ func TestSplittingLosesAndRepeatsNothing(t *testing.T) {
 
 func FuzzPlacing(f *testing.F) {
 	f.Add("diff --git x y x y\n--- x y\n+++ x y\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n", "b", 2)
-	f.Add("diff --git a/x b/y\nrename from x\nrename to y\n--- a/x\n+++ b/y\n@@ -2,0 +3 @@\n+c\n@@ -9 +9,0 @@\n-d\n", "c\nd", 0)
+	f.Add("diff --git a/x b/y\nrename from x\nrename to y\n--- a/x\n+++ b/y\n@@ -2,0 +3 @@\n+c\n@@ -9 +9,0 @@\n-d\n",
+		"c\nd", 0)
 	root := f.TempDir()
 	f.Fuzz(func(t *testing.T, patch, quote string, near int) {
 		c, err := change.Patch(root, strings.NewReader(patch))

@@ -44,26 +44,17 @@ func (s *looseString) UnmarshalJSON(data []byte) error {
 
 // readReply says what is wrong with an answer in words fit to send back.
 func readReply(answer string) (reply, error) {
-	_, object, ok := block.Cut(answer, "summary", "findings")
-	if !ok {
-		return reply{}, errors.New("it does not end in a complete and valid json block")
-	}
 	var r reply
-	if err := json.Unmarshal(object, &r); err != nil {
-		return reply{}, errors.New("its json block has the wrong shape")
-	}
 	var given struct{ Findings json.RawMessage } // null is as good as an empty list
-	if json.Unmarshal(object, &given) != nil || given.Findings == nil {
-		return reply{}, errors.New(`its json block has no "findings" list`)
+	_, object, _ := block.Cut(answer, "summary", "findings")
+	if json.Unmarshal(object, &r) != nil || json.Unmarshal(object, &given) != nil || given.Findings == nil {
+		return reply{}, errors.New(`it does not end in a valid json block with a list of "findings"`)
 	}
 	for i, c := range r.Findings {
 		path, line := window.SplitLine(c.Path)
 		r.Findings[i].Path, r.Findings[i].Line = path, cmp.Or(c.Line, block.Line(line))
-		if strings.TrimSpace(c.Title+c.Body) == "" {
-			return reply{}, errors.New("a finding has neither title nor body")
-		}
-		if severity(c.Severity) == "" {
-			return reply{}, errors.New("each finding's severity must be critical, high, medium or low, in English")
+		if strings.TrimSpace(c.Title+c.Body) == "" || severity(c.Severity) == "" {
+			return reply{}, errors.New("each finding needs a title, and a severity of critical, high, medium or low")
 		}
 	}
 	return r, nil

@@ -47,10 +47,10 @@ type Options struct {
 func Run(ctx context.Context, asker Asker, c *change.Change, o Options) (*report.Report, error) {
 	start := time.Now()
 	p, err := prepare(ctx, c, o)
-	defer p.window.Close()
 	if err != nil {
 		return nil, err
 	}
+	defer p.window.Close()
 	first := p.find(ctx, asker)
 	if fault.Is(first.err, fault.Disabled, fault.InvalidArgument, fault.ModelNotAllowed) {
 		return nil, first.err // refused, not failed: there is no review to show or post
@@ -64,31 +64,12 @@ func Run(ctx context.Context, asker Asker, c *change.Change, o Options) (*report
 	return result, err
 }
 
-// A Request is one message that a review would send.
-type Request struct {
-	Model  string `json:"model"`
-	Prompt string `json:"prompt"`
-}
-
-// Preview returns the requests with which Run would search for findings, and sends nothing.
-func Preview(ctx context.Context, c *change.Change, o Options) ([]Request, error) {
-	p, err := prepare(ctx, c, o)
-	defer p.window.Close()
-	requests := []Request{}
-	for _, part := range p.parts {
-		for _, model := range p.Models {
-			requests = append(requests, Request{model, instructions + "\n" + p.partText(part)})
-		}
-	}
-	return requests, err
-}
-
 // assemble makes the report, and the state from which the next review starts. The gate must never pass on code that
 // was not read, so it returns an error if a request failed or a source file was skipped.
 func (p plan) assemble(records []finding.Record, first search, second call) (*report.Report, error) {
 	r := report.New()
 	r.Reviewer, r.Summary, r.Finish = llm.Name(p.Models[0]), first.summary, first.finish
-	r.Skipped = append(append(r.Skipped, p.skipped...), first.skipped...)
+	r.Skipped = append(r.Skipped, p.skipped...)
 	r.Notes, r.Redactions = append(r.Notes, p.notes...), redactedLines(p.fresh)
 	for _, c := range append(first.calls, second) {
 		c.addTo(r)
@@ -105,7 +86,10 @@ func (p plan) assemble(records []finding.Record, first search, second call) (*re
 			fingerprint = pathDigest(f.Path) // it is still in the change, but has to be sent again
 		}
 		r.State.Reviewed = append(r.State.Reviewed, fingerprint)
-		if !first.failed[f.Path] && !f.nameOnly {
+		if first.failed[f.Path] {
+			skip := change.Skip{Path: f.Path, Reason: "not reviewed in full: its request failed"}
+			r.Skipped = text.AppendNew(r.Skipped, skip)
+		} else if !f.nameOnly {
 			reviewed[f.Path] = true
 		}
 	}
@@ -119,8 +103,8 @@ func (p plan) assemble(records []finding.Record, first search, second call) (*re
 
 	err := first.err
 	if err == nil && len(p.unread) > 0 {
-		err = fault.New(fault.FileRefused, "source code was not reviewed: "+p.names(p.unread),
-			"see why under Skipped; to leave a file out on purpose, list it in .geminiignore")
+		err = fault.New(fault.FileRefused, text.Plural(len(p.unread), "source file")+" could not be reviewed",
+			"the report lists the skipped files; to leave a file out on purpose, list it in .geminiignore")
 	}
 	r.Error, r.Incomplete = fault.From(err), err != nil
 	return r, err

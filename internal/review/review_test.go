@@ -84,7 +84,7 @@ func TestAnEmptyDiffMakesNoCall(t *testing.T) {
 	repo := rt.NewRepo(t).Write("a.go", "a\n")
 	repo.Commit("first")
 	repo.Write("a.go", "a\n") // touched, and the same
-	for _, c := range []*change.Change{local(t, repo, change.Selection{}), local(t, repo, change.Selection{Staged: true}), patch(t, repo.Dir, "\n")} {
+	for _, c := range []*change.Change{local(t, repo, uncommitted), local(t, repo, staged), patch(t, repo.Dir, "\n")} {
 		model := rt.Saying()
 		has(t, run(t, model, c).Text(false), "No changes to review.")
 		if model.Started() {
@@ -146,14 +146,16 @@ func TestPartsRunSideBySideAndOneMayFail(t *testing.T) {
 		return rt.Answer(rt.Bug("a.go", 1, "boom()", "It explodes")), nil
 	}}
 	var progress string
-	result, err := Run(t.Context(), model, local(t, repo, change.Selection{}), Options{Progress: func(s string) { progress = s }})
+	result, err := Run(t.Context(), model, local(t, repo, change.Selection{}),
+		Options{Progress: func(s string) { progress = s }})
 	if !errors.Is(err, overloaded) {
 		t.Fatalf("err = %v", err)
 	}
-	has(t, result.Text(false), "The review is incomplete: 1 finding (1 high); 2 files reviewed, 1 skipped.", "a.go:101", "b.go: not reviewed in full", "overloaded")
+	has(t, result.Text(false), "The review is incomplete: 1 finding (1 high); 2 files reviewed, 1 skipped.",
+		"a.go:101", "b.go: not reviewed in full", "overloaded")
 	has(t, progress, "3 of 3 parts done")
 	for _, prompt := range model.Prompts() {
-		has(t, prompt, "in 3 parts", "- a.go (new)", "- c.go (new)")
+		has(t, prompt, "All changed files", "- a.go (new)", "- c.go (new)")
 	}
 }
 
@@ -177,7 +179,8 @@ func TestAnOversizeChangeIsRefusedBeforeAnyCall(t *testing.T) {
 }
 
 func TestGuidanceAndFocusAreSentOnce(t *testing.T) {
-	repo := rt.NewRepo(t).Write("GEMINI.md", "Money is in cents.\n", "CLAUDE.md", "Never panic.\n", "AGENTS.md", "Never panic.\n")
+	repo := rt.NewRepo(t).Write("GEMINI.md", "Money is in cents.\n", "CLAUDE.md", "Never panic.\n", "AGENTS.md",
+		"Never panic.\n")
 	repo.Commit("guidance")
 	repo.Write("a.go", "a\n")
 	model := rt.Saying()
@@ -190,7 +193,8 @@ func TestGuidanceAndFocusAreSentOnce(t *testing.T) {
 	}
 
 	repo.Write("GEMINI.md", bulk(1))
-	has(t, run(t, model, local(t, repo, change.Selection{Paths: []string{"a.go"}})).Text(false), "the end of GEMINI.md did not fit")
+	has(t, run(t, model, local(t, repo, change.Selection{Paths: []string{"a.go"}})).Text(false),
+		"the end of GEMINI.md did not fit")
 }
 
 func BenchmarkRun(b *testing.B) {

@@ -30,7 +30,8 @@ const (
 
 // verify has one fresh call check, merge and rank the findings. It is made only if some finding is new or may have been
 // fixed, and is then shown all the open ones, since it has to rank them together.
-func (p plan) verify(ctx context.Context, asker Asker, records []finding.Record, first search) ([]finding.Record, call) {
+func (p plan) verify(ctx context.Context, asker Asker, records []finding.Record, first search,
+) ([]finding.Record, call) {
 	if !p.Verify {
 		for i, r := range records {
 			if !first.failed[r.Path] {
@@ -60,8 +61,7 @@ func (p plan) verify(ctx context.Context, asker Asker, records []finding.Record,
 		Progress: func(detail string) { show(0, detail) },
 	})
 	if c.err != nil {
-		reason := text.OneLine(p.clean(c.err.Error()))
-		c.Notes = append(c.Notes, "The findings stand, since the call that checks them failed: "+reason)
+		c.Notes = append(c.Notes, p.failed("The findings stand, since the call that checks them", c.err))
 		return records, c
 	}
 	verdicts := p.readVerdicts(ctx, c.Text, asked)
@@ -74,10 +74,6 @@ func (p plan) verify(ctx context.Context, asker Asker, records []finding.Record,
 
 // readVerdicts returns, in the answer's order, the first readable verdict on each candidate that was asked about.
 func (p plan) readVerdicts(ctx context.Context, answer string, asked map[string]finding.Record) []finding.Verdict {
-	statuses := map[string]finding.Status{
-		"confirmed": finding.Open, "refuted": finding.Refuted, "older": finding.Older, "fixed": finding.Fixed,
-		"duplicate": finding.Duplicate,
-	}
 	var closing struct{ Verdicts []json.RawMessage }
 	_, object, _ := block.Cut(answer, "verdicts")
 	_ = json.Unmarshal(object, &closing) // without verdicts, the findings stand
@@ -89,8 +85,8 @@ func (p plan) readVerdicts(ctx context.Context, answer string, asked map[string]
 		}
 		err := json.Unmarshal(raw, &v)
 		r, ok := asked[string(v.ID)]
-		status := statuses[strings.ToLower(strings.TrimSpace(v.Verdict))]
-		if err != nil || !ok || status == "" {
+		status := finding.Status(strings.ToLower(strings.TrimSpace(v.Verdict)))
+		if err != nil || !ok || !slices.Contains(finding.Verdicts, status) {
 			continue
 		}
 		delete(asked, r.ID)

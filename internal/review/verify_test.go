@@ -31,7 +31,8 @@ func TestTheSecondCallRanksAndCorrects(t *testing.T) {
 	const want = "1 critical Possible secret added (github-pat)[]; 3 high Beta[]; 4 high Delta[]; " +
 		"2 medium Gamma[]; 5 low Alpha[]"
 	result := s.rule(bugs("Alpha", "Beta", "Gamma", "Delta"),
-		ruling{ID: "Gamma", Verdict: "confirmed", Severity: "medium"}, ruling{ID: "Beta", Verdict: "confirmed", Severity: "高"},
+		ruling{ID: "Gamma", Verdict: "confirmed", Severity: "medium"},
+		ruling{ID: "Beta", Verdict: "confirmed", Severity: "高"},
 		ruling{ID: "Alpha", Verdict: "confirmed", Severity: "low"}, ruling{ID: "Gamma", Verdict: "refuted"},
 		ruling{ID: "nobody", Verdict: "refuted"})
 	for _, r := range []*report.Report{result, s.review("")} {
@@ -47,12 +48,19 @@ func TestDuplicates(t *testing.T) {
 		verdicts []ruling
 		want     string
 	}{
-		"a chain":   {[]ruling{duplicate("Alpha", "Beta"), duplicate("Beta", "Gamma")}, "1 critical Gamma[{shop/cart.go 44} {shop/cart.go 45}]"},
-		"a circle":  {[]ruling{duplicate("Alpha", "Beta"), duplicate("Beta", "Alpha")}, "1 critical Beta[{shop/cart.go 44}]; 2 high Gamma[]"},
+		"a chain": {
+			[]ruling{duplicate("Alpha", "Beta"), duplicate("Beta", "Gamma")},
+			"1 critical Gamma[{shop/cart.go 44} {shop/cart.go 45}]",
+		},
+		"a circle": {
+			[]ruling{duplicate("Alpha", "Beta"), duplicate("Beta", "Alpha")},
+			"1 critical Beta[{shop/cart.go 44}]; 2 high Gamma[]",
+		},
 		"of itself": {[]ruling{duplicate("Alpha", "Alpha")}, "1 critical Alpha[]; 2 high Beta[]; 3 high Gamma[]"},
 		"of none":   {[]ruling{duplicate("Alpha", "")}, "1 critical Alpha[]; 2 high Beta[]; 3 high Gamma[]"},
 		"of a refuted one": {
-			[]ruling{duplicate("Alpha", "Beta"), {ID: "Beta", Verdict: "refuted"}}, "1 critical Alpha[]; 2 high Gamma[]",
+			[]ruling{duplicate("Alpha", "Beta"), {ID: "Beta", Verdict: "refuted"}},
+			"1 critical Alpha[]; 2 high Gamma[]",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -97,7 +105,8 @@ func TestAPanelsFindingsAreMergedByOneSecondCall(t *testing.T) {
 			}
 			return rt.Answer(division()), nil
 		}},
-		"lab:x": rt.Saying(rt.Bug("shop/cart.go", 42, "a / b", "ゼロ除算"), rt.Bug("shop/cart.go", 42, "a / b", "Cents are lost")),
+		"lab:x": rt.Saying(rt.Bug("shop/cart.go", 42, "a / b", "ゼロ除算"),
+			rt.Bug("shop/cart.go", 42, "a / b", "Cents are lost")),
 	}
 	options := Options{Models: []string{"down", "flash", "lab:x"}, Verify: true}
 	result, err := Run(t.Context(), models, local(t, cart(t), change.Selection{}), options)

@@ -20,6 +20,11 @@ const (
 	Refuted   Status = "refuted"
 )
 
+// Verdicts are the words that the second call may answer with. Each but the first is the status that it asks for.
+var Verdicts = []Status{confirmed, Refuted, Older, Fixed, Duplicate}
+
+const confirmed Status = "confirmed"
+
 var statuses = []Status{Dismissed, Open, Duplicate, Fixed, Older, Refuted}
 
 // order is 0 for the status that it would cost most to forget, and -1 for an unknown status.
@@ -58,7 +63,7 @@ func (r *Record) apply(t transition, reason string) bool {
 	if !slices.Contains(t.from, r.Status) || !t.when(*r) {
 		return false
 	}
-	if r.Status == Fixed && t.to == Open && r.Resolved {
+	if r.Status != Dismissed && t.to == Open && r.Resolved {
 		r.ID = NewID(r.ID) // it needs a new thread, since a resolved one would dismiss it
 	}
 	r.Status, r.Reason, r.Pending = t.to, reason, t.to == Open
@@ -171,7 +176,7 @@ func (r *Record) update(f Record) {
 // A Verdict is the second call's judgement of one finding.
 type Verdict struct {
 	ID       string
-	Status   Status // Open for a finding that is confirmed
+	Status   Status // one of Verdicts
 	Reason   string
 	Severity Severity // a correction, or ""
 	Of       string   // the id that a duplicate repeats
@@ -194,7 +199,7 @@ func Judge(records []Record, verdicts []Verdict) []Record {
 			r.Severity = r.floor
 		}
 		switch v.Status {
-		case Open:
+		case confirmed:
 			r.Confirmed, r.Proof = true, nil
 		case Older:
 			r.apply(older, v.Reason)
@@ -235,7 +240,9 @@ func merge(records []Record, r, kept *Record) {
 	if r.Severity.WorseThan(kept.Severity) {
 		kept.Severity = r.Severity
 	}
-	kept.Rank = min(cmp.Or(kept.Rank, r.Rank), cmp.Or(r.Rank, kept.Rank))
+	if kept.Rank == 0 || r.Rank != 0 && r.Rank < kept.Rank {
+		kept.Rank = r.Rank
+	}
 	kept.Models = text.AppendNew(slices.Clone(kept.Models), r.Models...)
 	for i := range records {
 		if &records[i] == r || records[i].Of == r.ID {

@@ -37,7 +37,7 @@ type Record struct {
 
 	// Replies are what people have said of the finding on a pull request.
 	Replies []Reply `json:"-"`
-	// Resolved says that the thread of a fixed finding has been closed.
+	// Resolved says that the finding's thread was closed after it had stopped counting.
 	Resolved  bool `json:"-"`
 	Carried   bool `json:"-"` // it comes from an earlier review
 	InNewFile bool `json:"-"` // the change creates its file
@@ -93,24 +93,16 @@ func (s *State) Undismiss(id string) {
 // fingerprints, and only then records. Without fingerprints the whole change is reviewed again, so a finding that is
 // dropped can be found again. A dismissal cannot, so dismissals go last.
 func (s State) Smaller() (State, bool) {
-	const shortText = 300
-	s.Records = slices.Clone(s.Records)
-	isLong := func(r Record) bool { return len(r.Body)+len(r.Suggestion) > 2*shortText }
-	firstWithoutBody := len(s.Records)
-	for firstWithoutBody > 0 && s.Records[firstWithoutBody-1].Body == "" {
-		firstWithoutBody--
-	}
-	shorten := func(records []Record, body func(string) string) {
-		for i, r := range records {
-			records[i].Body, records[i].Suggestion, records[i].Replaces = body(r.Body), "", false
-		}
+	s.Records, s.Summary = slices.Clone(s.Records), text.Clip(s.Summary, 1000)
+	worded := len(s.Records)
+	for worded > 0 && s.Records[worded-1].Body == "" {
+		worded--
 	}
 	switch {
-	case slices.ContainsFunc(s.Records, isLong) || len(s.Summary) > 2*shortText:
-		s.Summary = text.Clip(s.Summary, shortText)
-		shorten(s.Records, func(body string) string { return text.Clip(body, shortText) })
-	case firstWithoutBody > 0:
-		shorten(s.Records[firstWithoutBody*3/4:], func(string) string { return "" })
+	case worded > 0:
+		for i := worded * 3 / 4; i < len(s.Records); i++ {
+			s.Records[i].Body, s.Records[i].Suggestion, s.Records[i].Replaces = "", "", false
+		}
 	case len(s.Reviewed) > 0:
 		s.Reviewed = nil
 	case len(s.Records) > 0:
