@@ -170,6 +170,7 @@ func TestProviderNamedWithASlash(t *testing.T) {
 	}
 	for written, meant := range map[string]string{
 		"ollama/llama3": "ollama:llama3", "Ollama/qwen3:8b": "ollama:qwen3:8b", "lab/org/small": "lab:org/small",
+		"ollama": "ollama:NAME", "ollama_chat/llama3": "ollama:llama3", "azure/gpt": "azure:gpt",
 		"flash,openai/gpt": "openai:gpt", "models/xai/grok": "xai:grok",
 	} {
 		check(meant, "ask", "-m", written, "-f", "a.txt", "q")

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -34,13 +35,14 @@ func (p Provider) MarshalJSON() ([]byte, error) {
 	return json.Marshal(shown(p))
 }
 
-// Misspelled returns PROVIDER:NAME for a model that is written PROVIDER/NAME, as other tools write it, if the provider
-// is built in or listed. For any other model it returns "". Such a name would be taken for one of Google's models.
+// Misspelled returns PROVIDER:NAME for a model that starts with a known provider's name but lacks the colon, as in
+// "ollama", "ollama/llama3" or "ollama_chat/llama3". Such a name would be taken for one of Google's models.
+// For any other model it returns "".
 func (p Providers) Misspelled(model string) string {
-	name, rest, found := strings.Cut(strings.TrimPrefix(model, "models/"), "/")
-	name = strings.ToLower(name)
-	if _, listed := p[name]; found && (listed || slices.Contains(builtInProviders, name)) {
-		return name + ":" + rest
+	first, rest, _ := strings.Cut(strings.TrimPrefix(model, "models/"), "/")
+	name := strings.TrimSuffix(strings.ToLower(first), "_chat")
+	if _, listed := p[name]; listed || name == "azure" || slices.Contains(builtInProviders, name) {
+		return name + ":" + cmp.Or(rest, "NAME")
 	}
 	return ""
 }

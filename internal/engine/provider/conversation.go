@@ -47,6 +47,7 @@ type conversation struct {
 	history      []any
 	calls        []toolCall // of the last turn
 	bytes, words int        // of the text that we have added to the history
+	lastTokens   int        // the server's count of the previous request
 	dense        bool       // the text has more tokens than Ollama's context was sized for
 
 	sent, refused []option // sent is of the last request
@@ -195,7 +196,9 @@ func (c *conversation) adjust(kind fault.Kind, complaint string) bool {
 	// A model may be called "qwen3-thinking".
 	complaint = regexp.MustCompile(`\b`+regexp.QuoteMeta(c.model)+`\b`).ReplaceAllString(complaint, "")
 	for _, o := range slices.Backward(c.sent) {
-		if kind == fault.Rejected && matches(o.pattern, complaint) {
+		// A model that takes tools only through another API must not be left to answer without them.
+		if kind == fault.Rejected && matches(o.pattern, complaint) &&
+			(o != optionTools || !strings.Contains(complaint, "v1/responses")) {
 			c.refused = append(c.refused, o)
 			return true
 		}
@@ -205,13 +208,16 @@ func (c *conversation) adjust(kind fault.Kind, complaint string) bool {
 
 // promptWasCut reports whether a server counted so few tokens that it cannot have read the whole prompt. Each word
 // takes at least one token, and text has about four bytes to a token; a count must be too low by both measures.
-// A count is never taken as proof that the prompt was whole. A prompt of up to 16 KB fits any usual context.
+// A count is never taken as proof that the prompt was whole. A prompt of up to 16 KB fits any usual context,
+// so it is suspected only if its count is lower than that of the shorter prompt before it.
 func (c *conversation) promptWasCut(usage llm.Usage) bool {
 	tokens := usage.InputTokens
 	if usage.CachedTokens > tokens { // this server leaves cached tokens out of its count
 		tokens += usage.CachedTokens
 	}
-	return tokens > 0 && c.bytes > 16<<10 && tokens < c.words && tokens < c.bytes/5
+	suspect := c.bytes > 16<<10 || tokens < c.lastTokens
+	c.lastTokens = tokens
+	return tokens > 0 && suspect && tokens < c.words && tokens < c.bytes/5
 }
 
 // conclude decides how a turn ended, from what it holds and the reason that the server gives.

@@ -143,6 +143,7 @@ func (p Provider) explain(err error, model string) transport.Failure {
 		return failure(fault.UnknownModel, model+" is unknown",
 			"use a model that `gemini-consult status` lists; a local one must be downloaded first")
 	case says(`invalid_(request|prompt)`):
+	case p.API == "ollama" && e.status == http.StatusInternalServerError: // a busy Ollama answers 503
 	case e.status >= http.StatusInternalServerError, e.status == http.StatusRequestTimeout,
 		says(`server_error|overload`):
 		down := failure(fault.Unavailable, model+" is unavailable",

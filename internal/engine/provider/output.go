@@ -54,8 +54,10 @@ func (o *output) write(piece string) {
 // if an opening tag comes first, or if the tag is in code, in quotes or between the words of a sentence.
 func (o *output) answer() string {
 	before, after, found := strings.Cut(o.shown, "</think>")
-	inSentence := strings.TrimRight(before, ` "'`) != before && !strings.HasPrefix(after, "\n")
-	inCode := strings.Count(before, "`")%2 == 1
+	line := before[strings.LastIndex(before, "\n")+1:]
+	inSentence := !strings.HasPrefix(after, "\n") &&
+		(strings.HasSuffix(line, " ") || strings.IndexAny(after, ` '\`) == 0 || strings.Count(line, `"`)%2 == 1)
+	inCode := strings.Count(before, "```")%2 == 1 || strings.Count(line, "`")%2 == 1 || strings.HasPrefix(line, "  ")
 	thoughtsCame := o.thinking || len(o.shown) < o.content.Len()
 	if found && !thoughtsCame && !inSentence && !inCode && !strings.Contains(before, "<think>") {
 		o.shown = after

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/config"
@@ -53,13 +54,18 @@ func Find(name string, entry config.Provider, getenv func(string) string) Provid
 	return p
 }
 
+// publicHeaders are the headers whose values are known to be no secret.
+var publicHeaders = []string{"accept", "content-type", "user-agent", "http-referer", "x-title"}
+
 // Secrets returns what must never be shown or sent to a model: the key, the value of each header, also without a
 // scheme such as "Bearer", and the values in the address's query other than Azure's api-version.
 func (p Provider) Secrets() []string {
 	secrets := []string{p.Key}
-	for _, value := range p.Headers {
-		_, credential, _ := strings.Cut(value, " ")
-		secrets = append(secrets, value, credential)
+	for name, value := range p.Headers {
+		if !slices.Contains(publicHeaders, strings.ToLower(name)) {
+			_, credential, _ := strings.Cut(value, " ")
+			secrets = append(secrets, value, credential)
+		}
 	}
 	_, written, _ := strings.Cut(p.BaseURL, "?")
 	query, _ := url.ParseQuery(written) // it returns the parameters that it can read

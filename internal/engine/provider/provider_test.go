@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -135,6 +136,20 @@ func TestPromptThatTheServerCut(t *testing.T) {
 	}
 }
 
+func TestACountThatFallsAsThePromptGrowsIsACut(t *testing.T) {
+	c := &conversation{bytes: 12_000, words: 2_500}
+	if c.promptWasCut(llm.Usage{InputTokens: 3_900}) || !c.promptWasCut(llm.Usage{InputTokens: 1_200}) {
+		t.Error("only the second count shows a cut")
+	}
+}
+
+func TestAPublicHeaderIsNoSecret(t *testing.T) {
+	p := Provider{Provider: config.Provider{Headers: map[string]string{"HTTP-Referer": "https://a.io", "X-Key": "k"}}}
+	if secrets := p.Secrets(); slices.Contains(secrets, "https://a.io") || !slices.Contains(secrets, "k") {
+		t.Errorf("got %q", secrets)
+	}
+}
+
 func TestTheMessageGoesBackAsItCame(t *testing.T) {
 	const call = `"tool_calls":[{"id":"a","type":"function","function":{"name":"list","arguments":"{}"}`
 	for deltas, want := range map[string]string{
@@ -191,18 +206,22 @@ func chatStream(t *testing.T, deltas string) (stream string) {
 func TestThoughtsAreNoPartOfTheAnswer(t *testing.T) {
 	const whole = "all of it"
 	for pieces, want := range map[string]string{
-		"\n<th|ink>Hm.</th|ink>Yes|.":        "Yes.",
-		"<think>Hm.":                         "",
-		"Let me see.\n</th|ink>\n\nYes.":     "Yes.",
-		"Let me see.</think>Yes.":            "Yes.",
-		"Is `a` nil? </think>\nYes.":         "Yes.",
-		"<think>Hm.</think>Write a</think>.": "Write a</think>.",
-		"<|b> and <think>":                   whole,
-		"Strip `</think>` first.":            whole,
-		"The </think> tag is kept.":          whole,
-		"Use <think>a</think> here.":         whole,
-		"See:\n```\n</think>\n```":           whole,
-		`{"quote":"cut(\"</think>\")"}`:      whole,
+		"\n<th|ink>Hm.</th|ink>Yes|.":         "Yes.",
+		"<think>Hm.":                          "",
+		"Let me see.\n</th|ink>\n\nYes.":      "Yes.",
+		"Let me see.</think>Yes.":             "Yes.",
+		"Is `a` nil? </think>\nYes.":          "Yes.",
+		"<think>Hm.</think>Write a</think>.":  "Write a</think>.",
+		"<|b> and <think>":                    whole,
+		"It is:\n\n    a</think>b\n\nFix it.": whole,
+		"Split on it</think> and go on.":      whole,
+		`{"quote":"hm</think>ans"}`:           whole,
+		"hm `a\n</think>\n\nYes.":             "Yes.",
+		"Strip `</think>` first.":             whole,
+		"The </think> tag is kept.":           whole,
+		"Use <think>a</think> here.":          whole,
+		"See:\n```\n</think>\n```":            whole,
+		`{"quote":"cut(\"</think>\")"}`:       whole,
 	} {
 		var draft llm.Draft
 		out := output{on: draft.Apply}
