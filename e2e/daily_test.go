@@ -99,7 +99,7 @@ func TestAskWaitsForASlowPipe(t *testing.T) {
 	stderr := testbed.NewEmulator(200, 10)
 	cmd.Stderr = stderr
 	testbed.Must(t, cmd.Start())
-	testbed.Eventually(t, "it says that it waits", func() bool { return strings.Contains(stderr.Text(), "still reading") })
+	testbed.Eventually(t, "it waits", func() bool { return strings.Contains(stderr.Text(), "still reading") })
 	_, err = io.WriteString(stdin, "SLOW-INPUT")
 	testbed.Must(t, err)
 	testbed.Must(t, stdin.Close())

@@ -63,13 +63,17 @@ func TestAnAnswerStreamsToATerminal(t *testing.T) {
 	for i := range 20 {
 		pieces = append(pieces, fmt.Sprintf("Point **%d** holds.\n\n", i))
 	}
-	ending := []string{"Done\x1b", "]0;title\a.\n\n``", "`json\n{\"agree", "ment\":\"agree\",\"confidence\":\"high\"}\n```"}
+	ending := []string{"Done\x1b", "]0;title\a.\n\n``", "`json\n{\"agree",
+		"ment\":\"agree\",\"confidence\":\"high\"}\n```"}
 	const gap = 20 * time.Millisecond
-	b.Replies(standin.Reply{Pieces: pieces[:15], Gap: gap, Cut: true}, standin.Reply{Pieces: append(pieces, ending...), Gap: gap})
+	b.Replies(standin.Reply{Pieces: pieces[:15], Gap: gap, Cut: true},
+		standin.Reply{Pieces: append(pieces, ending...), Gap: gap})
 	c := onTerminal(b, t, "ask", "Why?", "--position", "Because.")
-	want := strings.ReplaceAll(strings.Join(pieces, ""), "**", "") + "Done.\n\nAgreement:      agree\nConfidence:     high\n"
+	want := strings.ReplaceAll(strings.Join(pieces, ""), "**", "") +
+		"Done.\n\nAgreement:      agree\nConfidence:     high\n"
 	summary, ok := strings.CutPrefix(c.wait(), want)
-	if !ok || !regexp.MustCompile(`^gemini\S+ · [\d.]+ s · 2 API calls · \d+ tokens in, \d+ out(, \d+ thinking)? · c_\w+$`).MatchString(strings.ReplaceAll(summary, "\n", " · ")) {
+	footer := regexp.MustCompile(`^gemini\S+ · [\d.]+ s · 2 API calls · \d+ tokens in, \d+ out · c_\w+$`)
+	if !ok || !footer.MatchString(strings.ReplaceAll(summary, "\n", " · ")) {
 		t.Errorf("the terminal shows:\n%s", c.Text())
 	}
 	wantNotIn(t, c.Raw(), "\x1b]", `"agree`, "```")
@@ -90,7 +94,8 @@ func TestCtrlCKeepsWhatCame(t *testing.T) {
 	c.see("An unfinished paragraph")
 	c.press("typed ahead\r\r")
 	c.press("\x03")
-	if shown := c.wait(); !strings.HasPrefix(shown, "An unfinished paragraph\n") || strings.Count(shown, "unfinished") != 1 {
+	shown := c.wait()
+	if !strings.HasPrefix(shown, "An unfinished paragraph\n") || strings.Count(shown, "unfinished") != 1 {
 		t.Errorf("the terminal shows:\n%s", shown)
 	}
 	wantNotIn(t, c.Raw(), "typed ahead")
@@ -112,7 +117,8 @@ func TestChat(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
 	b.Write("crash.log", "THE-LOG\n")
-	b.Replies(standin.Reply{Text: "First answer."}, standin.Reply{Pieces: []string{"Half", "never"}, Gap: time.Hour}, standin.Reply{Text: "Third answer."})
+	b.Replies(standin.Reply{Text: "First answer."}, standin.Reply{Pieces: []string{"Half", "never"}, Gap: time.Hour},
+		standin.Reply{Text: "Third answer."})
 	c := onTerminal(b, t, "chat", "-m", "pro", "-f", "crash.log")
 	prompted := func() {
 		t.Helper()
@@ -143,7 +149,8 @@ func TestAPasteDuringAnAnswerIsOneWholeQuestion(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
 	b.Setenv("GEMINI_ENGINE=api")
-	b.Replies(standin.Reply{Pieces: []string{"Half", " and the rest."}, Gap: time.Second}, standin.Reply{Text: "Second answer."})
+	b.Replies(standin.Reply{Pieces: []string{"Half", " and the rest."}, Gap: time.Second},
+		standin.Reply{Text: "Second answer."})
 	c := onTerminal(b, t, "chat")
 	c.see(">")
 	c.press("First\r")

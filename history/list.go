@@ -71,9 +71,9 @@ func (s *Store) Size(ctx context.Context, c Conversation) (int, error) {
 
 // Thread sums up a named thread.
 type Thread struct {
-	Name    string
-	Entries int
-	Last    time.Time
+	Name    string    `json:"name"`
+	Entries int       `json:"entries"`
+	Last    time.Time `json:"last"`
 }
 
 // Threads returns up to limit of an owner's named threads, the most recent first.

@@ -10,12 +10,18 @@ import (
 
 // Stats sums up every consultation of the project, stored or not.
 type Stats struct {
-	Total, Completed, Cancelled, Timeouts   int
-	Errors                                  map[string]int // by kind, with timeouts but not cancellations
-	TotalTime                               time.Duration  // of the completed ones
-	InputTokens, OutputTokens, CachedTokens int
-	Last                                    time.Time // zero before the first
-	AutoFired, AutoDisagreed                int
+	Total         int            `json:"total_consultations"`
+	Completed     int            `json:"completed_consultations"`
+	Cancelled     int            `json:"cancelled_consultations"`
+	Errors        map[string]int `json:"errors"` // by kind, with timeouts but not cancellations
+	Timeouts      int            `json:"timeouts"`
+	InputTokens   int            `json:"input_tokens"`
+	OutputTokens  int            `json:"output_tokens"`
+	CachedTokens  int            `json:"cached_tokens"`
+	AutoFired     int            `json:"auto_consultations"`
+	AutoDisagreed int            `json:"auto_disagreements"`
+	TotalTime     time.Duration  `json:"-"` // of the completed ones
+	Last          time.Time      `json:"-"` // zero before the first
 }
 
 func (c *conn) count(o Outcome) error {

@@ -12,7 +12,9 @@ func TestUsageSumsAllProjects(t *testing.T) {
 	here, there := openIn(t, dir), closeLater(t, New(dir, "/other"))
 	today := time.Date(2026, 5, 4, 0, 30, 0, 0, time.Local)
 	calls := func(n int) llm.Usage {
-		return llm.Usage{APICalls: n, InputTokens: 2 * n, OutputTokens: 3 * n, CachedTokens: 4 * n, ThoughtTokens: 5 * n}
+		return llm.Usage{
+			APICalls: n, InputTokens: 2 * n, OutputTokens: 3 * n, CachedTokens: 4 * n, ThoughtTokens: 5 * n,
+		}
 	}
 	spend := func(s *Store, at time.Time, model, source string) {
 		s.AddUsage(t.Context(), Usage{at.Format(time.DateOnly), model, source, calls(1)})

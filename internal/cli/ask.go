@@ -96,7 +96,7 @@ func (o questionOptions) resolve(ctx context.Context, b *backend) (r consult.Req
 	stale := err == nil && last.Kind != history.Named && !b.settings.LogConsultations.Value
 	switch {
 	case errors.Is(err, history.ErrNotFound), stale:
-		return r, fault.New(fault.NotFound, "there is no stored consultation of the terminal to continue in this project",
+		return r, fault.New(fault.NotFound, "there is no stored consultation to continue in this project",
 			"ask without -c; while log_consultations is off, use --thread or chat")
 	case last.Kind == history.Named && (r.Thread == "" || r.Thread == last.Name):
 		r.Thread = last.Name

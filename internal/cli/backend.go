@@ -66,7 +66,8 @@ func (a *app) project() (string, error) {
 		err = fmt.Errorf("%s is not a folder", dir)
 	}
 	if err != nil {
-		return "", &fault.Error{Kind: fault.BadSettings, Message: "cannot use the project's folder: " + err.Error(), Hint: "pass an existing folder to --project-root"}
+		return "", fault.New(fault.BadSettings, "cannot use the project's folder: "+err.Error(),
+			"pass an existing folder to --project-root")
 	}
 	if top, ok := git.TopLevel(dir); ok && a.projectRoot == "" {
 		return top, nil
@@ -94,7 +95,8 @@ func (a *app) open(opts openOptions) (*backend, error) {
 	}
 	credential, noCredential := gemini.FindCredential(os.Getenv)
 	if opts.server {
-		err := container.Check(b.settings.ContainerPolicy.Value, container.Detect(os.Getenv), noCredential == nil || a.demo || len(b.settings.Providers.Value) > 0)
+		canAsk := noCredential == nil || a.demo || len(b.settings.Providers.Value) > 0
+		err := container.Check(b.settings.ContainerPolicy.Value, container.Detect(os.Getenv), canAsk)
 		if err != nil && !opts.staysUp {
 			return nil, err
 		}
@@ -104,7 +106,6 @@ func (a *app) open(opts openOptions) (*backend, error) {
 	fileSecrets := func() []string { return gemini.FileSecrets(os.Getenv) }
 	b.redactor = redact.New(secrets...).Following(fileSecrets)
 	b.log = newLogger(a.stderr, b.redactor, b.settings.DebugMode.Value)
-	slog.SetDefault(b.log)
 	slog.SetDefault(b.log) // so that what libraries log is redacted too
 	client := &gemini.Client{Environ: os.Environ(), StateDir: b.settings.StateDir.Value}
 	options := consult.Options{
@@ -116,7 +117,8 @@ func (a *app) open(opts openOptions) (*backend, error) {
 	}
 	if opts.http && b.settings.AuthSecretKey.Value == "" && !httpmode.KnowsCallers() {
 		w.Project, options.Store = "", history.InMemory()
-		a.notes("this system does not tell which user is calling, so no files are read and no history is stored; set GEMINI_AUTH_SECRET_KEY to have both")
+		a.notes("this system does not tell which user is calling, so no files are read and no history is stored; " +
+			"set GEMINI_AUTH_SECRET_KEY to have both")
 	}
 	if a.demo {
 		var err error
@@ -169,18 +171,20 @@ func newLogger(stderr io.Writer, redactor *redact.Redactor, debug bool) *slog.Lo
 	if debug {
 		level = slog.LevelDebug
 	}
-	return slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level, ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
-		if clean, found := redactor.Redact(attr.Value.String()); len(found) > 0 {
-			attr.Value = slog.StringValue(clean)
+	clean := func(_ []string, attr slog.Attr) slog.Attr {
+		if redacted, found := redactor.Redact(attr.Value.String()); len(found) > 0 {
+			attr.Value = slog.StringValue(redacted)
 		}
 		return attr
-	}}))
+	}
+	return slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level, ReplaceAttr: clean}))
 }
 
 // knownSecrets are redacted wherever they appear, whatever they look like.
 func knownSecrets(credential gemini.Credential, settings config.Settings) []string {
 	secrets := []string{credential.APIKey, settings.AuthSecretKey.Value}
-	for _, name := range []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN", "GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN",
+	for _, name := range []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN",
+		"GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN",
 		"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"} {
 		secrets = append(secrets, os.Getenv(name))
 	}
@@ -188,4 +192,18 @@ func knownSecrets(credential gemini.Credential, settings config.Settings) []stri
 		secrets = append(secrets, provider.Secrets()...)
 	}
 	return secrets
+}
+
+// withStore runs a command that works only on the store.
+func (a *app) withStore(run func(*backend) error) error {
+	b, err := a.open(openOptions{})
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	if b.workspace.Fault != nil {
+		return b.workspace.Fault // The settings that failed may be those that say where the store is.
+	}
+	defer func() { a.notes(b.Store().Notices()...) }()
+	return run(b)
 }

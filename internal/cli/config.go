@@ -34,7 +34,9 @@ func newConfigCommand(a *app) *cobra.Command {
 		subcommand("set KEY VALUE", "Check a value and store it", func(args []string) error {
 			return config.Set(args[0], args[1])
 		}),
-		subcommand("unset KEY", "Go back to a key's default", func(args []string) error { return config.Unset(args[0]) }),
+		subcommand("unset KEY", "Go back to a key's default", func(args []string) error {
+			return config.Unset(args[0])
+		}),
 		subcommand("path", "Print the file's path", func([]string) error {
 			path, err := config.UserFile()
 			if err != nil {

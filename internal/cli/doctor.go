@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -100,7 +99,8 @@ func runDoctor(ctx context.Context, a *app) error {
 	c.checkAgents(b.root)
 
 	if c.failures > 0 {
-		return &fault.Error{Kind: fault.BadSettings, Message: fmt.Sprintf("%d of the checks failed", c.failures), Hint: "follow the hint under each FAIL"}
+		return fault.New(fault.BadSettings, fmt.Sprintf("%d of the checks failed", c.failures),
+			"follow the hint under each FAIL")
 	}
 	return nil
 }
@@ -134,7 +134,7 @@ func (c *checkup) checkGemini(ctx context.Context, b *backend, credential gemini
 	c.line("ok", "models", aliasesText(status.Aliases(b.environ)))
 	if credential.AuthType == "oauth-personal" {
 		c.line("warn", "credential",
-			"a Google sign-in works only with a Code Assist licence; with a personal account, run `gemini-consult auth`")
+			"a Google sign-in works only with a Code Assist licence; otherwise run `gemini-consult auth`")
 	}
 }
 
@@ -151,7 +151,8 @@ func (c *checkup) checkCLI(ctx context.Context, b *backend, credential gemini.Cr
 	}
 	offered, err := proveConfined(ctx, b, credential.NeedsUserHome())
 	if ctx.Err() == nil {
-		c.check("confinement", "the model is offered only "+strings.Join(offered, ", ")+", and a shell command was refused", err)
+		c.check("confinement",
+			"the model is offered only "+strings.Join(offered, ", ")+", and a shell command was refused", err)
 	}
 }
 
@@ -194,14 +195,16 @@ func proveConfined(ctx context.Context, b *backend, userHome bool) ([]string, er
 			refused = strings.Contains(results[0], "not found")
 			return standin.Reply{Text: "Done."}
 		}
-		return standin.Reply{Calls: []standin.Call{{Name: "run_shell_command", Args: json.RawMessage(`{"command":"echo"}`)}}}
+		shell := standin.Call{Name: "run_shell_command", Args: []byte(`{"command":"echo"}`)}
+		return standin.Reply{Calls: []standin.Call{shell}}
 	})
 	if err != nil {
 		return nil, err
 	}
 	defer api.Close()
 	engine := geminicli.New(geminicli.Options{
-		Command: b.settings.CLICommand.Value, Client: &gemini.Client{Environ: standinEnviron(api)}, OneShot: true, UserHome: userHome, Log: b.log,
+		Command: b.settings.CLICommand.Value, Client: &gemini.Client{Environ: standinEnviron(api)},
+		OneShot: true, UserHome: userHome, Log: b.log,
 	})
 	service := consult.New(consult.Options{Engine: engine})
 	defer service.Close()
@@ -220,8 +223,10 @@ func proveConfined(ctx context.Context, b *backend, userHome bool) ([]string, er
 	defer mu.Unlock()
 	slices.Sort(offered)
 	if !slices.Equal(offered, ours) || !refused {
-		return nil, &fault.Error{Kind: fault.UnsafeCLI, Message: fmt.Sprintf("the CLI offered the model %q, and should offer exactly %q", offered, ours),
-			Hint: "look for a system-wide Gemini policy, or run `npm install -g @google/gemini-cli@" + geminicli.PinnedVersion() + "`"}
+		return nil, fault.New(fault.UnsafeCLI,
+			fmt.Sprintf("the CLI offered the model %q, and should offer exactly %q", offered, ours),
+			"look for a system-wide Gemini policy, "+
+				"or run `npm install -g @google/gemini-cli@"+geminicli.PinnedVersion()+"`")
 	}
 	return names, nil
 }

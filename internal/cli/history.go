@@ -60,28 +60,8 @@ func (o *historyOptions) runE(a *app, run historyAction) func(*cobra.Command, []
 		case o.Limit < 0:
 			return usageError(cmd, "--limit is a count, or 0 for all")
 		}
-		b, err := a.openStore()
-		if err != nil {
-			return err
-		}
-		defer a.closeStore(b)
-		return run(consult.WithOwner(cmd.Context(), o.Owner), a, b, *o)
+		return a.withStore(func(b *backend) error { return run(consult.WithOwner(cmd.Context(), o.Owner), a, b, *o) })
 	}
-}
-
-// openStore is open for a command that works only on the store.
-func (a *app) openStore() (*backend, error) {
-	b, err := a.open(openOptions{})
-	if err == nil && b.workspace.Fault != nil {
-		b.Close()
-		return nil, b.workspace.Fault // the settings that failed may be those that say where the store is
-	}
-	return b, err
-}
-
-func (a *app) closeStore(b *backend) {
-	a.notes(b.Store().Notices()...)
-	b.Close()
 }
 
 func newHistoryShowCommand(a *app) *cobra.Command {

@@ -45,8 +45,8 @@ func runHistoryExport(ctx context.Context, a *app, b *backend, opts historyOptio
 	case err != nil:
 		return err
 	case n == 0 && opts.Thread != "":
-		return &fault.Error{Kind: fault.NotFound, Message: fmt.Sprintf("there is no thread %q", opts.Thread),
-			Hint: "`gemini-consult history list` shows the names"}
+		return fault.New(fault.NotFound, fmt.Sprintf("there is no thread %q", opts.Thread),
+			"`gemini-consult history list` shows the names")
 	case n == 0:
 		a.notes("no consultation was found")
 	}

@@ -34,8 +34,10 @@ func newImageCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&opts.request.Style, "style", "", "a `style`, such as photograph or line diagram")
-	cmd.Flags().Float64Var(&temperature, "temperature", 0, "a `number` from 0 to 2; higher is more varied")
-	cmd.Flags().StringVarP(&opts.request.Dir, "output-dir", "o", "", "the `folder` to save in (default: the image_dir setting)")
+	cmd.Flags().Float64Var(&temperature, "temperature", 0,
+		"a `number` from 0 to 2; higher is more varied (default: the model's)")
+	cmd.Flags().StringVarP(&opts.request.Dir, "output-dir", "o", "",
+		"the `folder` to save in (default: the image_dir setting)")
 	cmd.Flags().BoolVar(&opts.json, "json", false, "print the whole result as JSON")
 	return cmd
 }

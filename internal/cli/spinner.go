@@ -37,7 +37,7 @@ func animate(s *screen.Screen, message string, content func() screen.Frame) *ani
 			case <-time.After(statusInterval):
 			}
 			frame := content()
-			frame.Status = fmt.Sprintf("%5.1f s  %s", time.Since(started).Seconds(), text.OneLine(text.Plain(*an.message.Load())))
+			frame.Status = fmt.Sprintf("%5.1f s  %s", time.Since(started).Seconds(), *an.message.Load())
 			_ = s.Draw(frame) // Finish reports a terminal that has gone
 			time.Sleep(minFrameGap)
 		}
@@ -49,7 +49,9 @@ func animate(s *screen.Screen, message string, content func() screen.Frame) *ani
 	return an
 }
 
-func (an *animation) progress(message string) { an.message.Store(&message) }
+func (an *animation) progress(message string) {
+	an.message.Store(new(text.OneLine(text.Plain(message))))
+}
 
 // redraw asks for a frame soon, and does not block.
 func (an *animation) redraw() {

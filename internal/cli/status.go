@@ -88,7 +88,8 @@ func statusText(s status.Status, settingsFiles []string, width int) string {
 	}
 	line("Modes", "%s", strings.Join(s.Modes, ", "))
 	stats := s.Statistics
-	line("Automatic", "%s; fired %d times, and Gemini disagreed %d times", onOff[s.AutoConsult], stats.AutoFired, stats.AutoDisagreed)
+	line("Automatic", "%s; fired %d times, and Gemini disagreed %d times",
+		onOff[s.AutoConsult], stats.AutoFired, stats.AutoDisagreed)
 	for _, moment := range slices.Sorted(maps.Keys(stats.Moments)) {
 		m := stats.Moments[moment]
 		line("  "+moment, "fired %d, disagreed %d, skipped: %s", m.Fired, m.Disagreed, countsText(m.Skipped))
@@ -96,7 +97,8 @@ func statusText(s status.Status, settingsFiles []string, width int) string {
 	if !s.AutoConsultWired {
 		line("", "no hook is installed in Claude Code: run `%s`", s.AutoConsultSetup)
 	}
-	line("Consultations", "%d, of which %d completed, in %.1f s on average", stats.Total, stats.Completed, stats.AverageTime)
+	line("Consultations", "%d, of which %d completed, in %.1f s on average",
+		stats.Total, stats.Completed, stats.AverageTime)
 	if stats.Cancelled > 0 {
 		line("Stopped", "%d cancelled", stats.Cancelled)
 	}

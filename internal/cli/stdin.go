@@ -84,7 +84,8 @@ func await[T any](ctx context.Context, read func() (T, error)) (T, error) {
 
 func (a *app) decodePiped(data []byte, limit int) (string, error) {
 	if len(data) > limit {
-		return "", &fault.Error{Kind: fault.TooLarge, Message: fmt.Sprintf("stdin holds more than the limit of %d MB", limit>>20), Hint: "send less, for instance through tail"}
+		return "", fault.New(fault.TooLarge, fmt.Sprintf("stdin holds more than the limit of %d MB", limit>>20),
+			"send less, for instance through tail")
 	}
 	decoded, err := text.Decode(data)
 	if err != nil && !slices.Contains(data, 0) {
@@ -92,7 +93,8 @@ func (a *app) decodePiped(data []byte, limit int) (string, error) {
 		return strings.ToValidUTF8(string(data), "\ufffd"), nil
 	}
 	if err != nil {
-		return "", &fault.Error{Kind: fault.FileRefused, Message: "cannot read stdin: " + err.Error(), Hint: "convert it to UTF-8, or attach it with -f if it is an image or a PDF"}
+		return "", fault.New(fault.FileRefused, "cannot read stdin: "+err.Error(),
+			"convert it to UTF-8, or attach it with -f if it is an image or a PDF")
 	}
 	return decoded, nil
 }

@@ -18,7 +18,7 @@ func newToggleCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:       "toggle [on|off]",
 		Short:     "Turn automatic consultations on or off for the project",
-		Long:      "Turn automatic consultations on or off for the project, in every Claude Code session. With no argument it flips them.",
+		Long:      "Turn automatic consultations on or off for the project. With no argument it flips them.",
 		ValidArgs: []string{"on", "off"},
 		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -28,19 +28,14 @@ func newToggleCommand(a *app) *cobra.Command {
 			if len(args) > 0 {
 				opts.enable = new(args[0] == "on")
 			}
-			return runToggle(cmd.Context(), a, opts)
+			return a.withStore(func(b *backend) error { return runToggle(cmd.Context(), a, b, opts) })
 		},
 	}
 	cmd.Flags().BoolVar(&opts.json, "json", false, "print the new state as JSON")
 	return cmd
 }
 
-func runToggle(ctx context.Context, a *app, opts toggleOptions) error {
-	b, err := a.openStore()
-	if err != nil {
-		return err
-	}
-	defer a.closeStore(b)
+func runToggle(ctx context.Context, a *app, b *backend, opts toggleOptions) error {
 	toggle, err := b.workspace.SetAutoConsult(ctx, opts.enable)
 	switch {
 	case err != nil:

@@ -20,7 +20,9 @@ func newUsageCommand(a *app) *cobra.Command {
 		Use:   "usage",
 		Short: "Show the calls and tokens of all projects, today and this month",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return runUsage(cmd.Context(), a, asJSON) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withStore(func(b *backend) error { return runUsage(cmd.Context(), a, b, asJSON) })
+		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print it as JSON")
 	return cmd
@@ -73,12 +75,7 @@ type dailyLimit struct {
 	Left int `json:"left_today"`
 }
 
-func runUsage(ctx context.Context, a *app, asJSON bool) error {
-	b, err := a.openStore()
-	if err != nil {
-		return err
-	}
-	defer a.closeStore(b)
+func runUsage(ctx context.Context, a *app, b *backend, asJSON bool) error {
 	now := time.Now()
 	month, err := b.Store().Usage(ctx, now.AddDate(0, 0, 1-now.Day()))
 	if err != nil {

@@ -31,7 +31,8 @@ func TestEditsKeepTheRestOfTheFile(t *testing.T) {
 	// An empty value unsets the key, and an empty want is a refusal.
 	for _, c := range []struct{ before, key, value, want string }{
 		{"", "timeout", "5m", "{\n  \"timeout\": 300\n}\n"},
-		{"{\r\n\t\"port\": 1 // mine\r\n}", "explore", "no", "{\r\n\t\"port\": 1, // mine\r\n\t\"explore\": false\r\n}"},
+		{"{\r\n\t\"port\": 1 // mine\r\n}", "explore", "no",
+			"{\r\n\t\"port\": 1, // mine\r\n\t\"explore\": false\r\n}"},
 		{"\ufeff{\"Model\": /* a */ \"x\",} // end", "model", "pro", "\ufeff{\"Model\": /* a */ \"pro\",} // end"},
 		{utf16(`{"port": 1}`), "PORT", "2", utf16(`{"port": 2}`)},
 		{`{"port": "wrong", "timeout": "wrong"}`, "port", "2", `{"port": 2, "timeout": "wrong"}`},

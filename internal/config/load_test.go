@@ -39,7 +39,8 @@ func (g given) sources(t *testing.T) Sources {
 		if text == "" {
 			return ""
 		}
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600))
+		if err != nil {
 			t.Fatal(err)
 		}
 		return path
@@ -89,11 +90,13 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(example)
 	for _, text := range []string{
 		example, utf16, "\ufeff" + example, strings.ReplaceAll(example, "\n", " // why\r\n") + "// end",
-		strings.NewReplacer("300", `"5m"`, "5.0", `"5"`, "}}", `,},"$schema":"x","temperature":null,"fallback_model":"",}`).Replace(example),
+		strings.NewReplacer("300", `"5m"`, "5.0", `"5"`, "}}",
+			`,},"$schema":"x","temperature":null,"fallback_model":"",}`).Replace(example),
 	} {
 		s := given{project: text}.load(t)
 		wantRemarks(t, s)
-		if s.Timeout.Value != 5*time.Minute || s.RateLimitDelay.Value != 5*time.Second || s.Model.Value != "gemini-2.5-flash" || len(s.Files) != 1 {
+		if s.Timeout.Value != 5*time.Minute || s.RateLimitDelay.Value != 5*time.Second ||
+			s.Model.Value != "gemini-2.5-flash" || len(s.Files) != 1 {
 			t.Errorf("%q gave %+v", text, s)
 		}
 	}
@@ -114,11 +117,14 @@ func TestLaterSourcesWin(t *testing.T) {
 		user:    `{"model":"u","fallback_model":"u","timeout":1,"max_history_entries":1,"exclude_patterns":["u"]}`,
 		project: `{"fallback_model":"p","timeout":2,"max_history_entries":2,"exclude_patterns":["p","u"]}`,
 		file:    `{"timeout":3,"max_history_entries":3,"exclude_patterns":"f{1,2}","state_dir":"state"}`,
-		env:     []string{"GEMINI_MAX_HISTORY=4", "GEMINI_MODEL= ", "GEMINI_TIMEOUT=${GEMINI_TIMEOUT}", "GEMINI_FALLBACK_MODEL=${user_config.model}"},
+		env: []string{"GEMINI_MAX_HISTORY=4", "GEMINI_MODEL= ", "GEMINI_TIMEOUT=${GEMINI_TIMEOUT}",
+			"GEMINI_FALLBACK_MODEL=${user_config.model}"},
 	}.load(t)
 	wantRemarks(t, s)
-	if s.Model.Value != "u" || s.FallbackModel.Value != "p" || s.Timeout.Value.Seconds() != 3 || s.MaxHistoryEntries.Value != 4 || len(s.Files) != 3 ||
-		!slices.Equal(s.ExcludePatterns.Value, Patterns{"u", "f{1,2}", "p"}) || s.ImageDir.Value != filepath.Join(os.Getenv("HOME"), "etc/state/images") {
+	if s.Model.Value != "u" || s.FallbackModel.Value != "p" || s.Timeout.Value.Seconds() != 3 ||
+		s.MaxHistoryEntries.Value != 4 || len(s.Files) != 3 ||
+		!slices.Equal(s.ExcludePatterns.Value, Patterns{"u", "f{1,2}", "p"}) ||
+		s.ImageDir.Value != filepath.Join(os.Getenv("HOME"), "etc/state/images") {
 		t.Errorf("got %+v", s)
 	}
 }
@@ -126,16 +132,21 @@ func TestLaterSourcesWin(t *testing.T) {
 func TestEnvironment(t *testing.T) {
 	secret := strings.Repeat("s", shortestSecret)
 	s := given{env: []string{
-		"GEMINI_ENABLED=No", "GEMINI_PREWARM=on\r", "GEMINI_TIMEOUT=060", "GEMINI_RATE_LIMIT=250ms", "GEMINI_MCP_PORT=08080",
-		"GEMINI_SANDBOX=docker", "GEMINI_ALLOWED_MODELS=pro, gemini-2.5-flash", "GEMINI_TEMPERATURE=0", "GEMINI_SENSITIVITY=HIGH",
+		"GEMINI_ENABLED=No", "GEMINI_PREWARM=on\r", "GEMINI_TIMEOUT=060", "GEMINI_RATE_LIMIT=250ms",
+		"GEMINI_MCP_PORT=08080",
+		"GEMINI_SANDBOX=docker", "GEMINI_ALLOWED_MODELS=pro, gemini-2.5-flash", "GEMINI_TEMPERATURE=0",
+		"GEMINI_SENSITIVITY=HIGH",
 		"GEMINI_IMAGE_DIR=~/art", "GEMINI_AUTH_SECRET_KEY=" + secret, "DEBUG=1", "MODEL=other",
 	}}.load(t)
-	if s.Enabled.Value || !s.Prewarm.Value || s.Timeout.Value.Seconds() != 60 || s.Port.Value != 8080 || s.Model.Value != "pro" || len(s.AllowedModels.Value) != 2 ||
-		*s.Temperature.Value != 0 || s.Sensitivity.Value != "high" || s.ImageDir.Value != filepath.Join(os.Getenv("HOME"), "art") ||
+	if s.Enabled.Value || !s.Prewarm.Value || s.Timeout.Value.Seconds() != 60 || s.Port.Value != 8080 ||
+		s.Model.Value != "pro" || len(s.AllowedModels.Value) != 2 ||
+		*s.Temperature.Value != 0 || s.Sensitivity.Value != "high" ||
+		s.ImageDir.Value != filepath.Join(os.Getenv("HOME"), "art") ||
 		s.AuthSecretKey.Value != secret || s.DebugMode.Value || s.ProjectDisabled {
 		t.Errorf("got %+v", s)
 	}
-	if text, err := json.Marshal(s); err != nil || strings.Contains(string(text), secret) || !strings.Contains(string(text), `"rate_limit_delay":0.25`) {
+	if text, err := json.Marshal(s); err != nil || strings.Contains(string(text), secret) ||
+		!strings.Contains(string(text), `"rate_limit_delay":0.25`) {
 		t.Errorf("got %s, %v", text, err)
 	}
 }
@@ -145,11 +156,13 @@ func TestProjectCannotSetTheUsersKeys(t *testing.T) {
 	want, _ := Load(sources)
 	sources.ReplaceProjectFile = true
 	for name, value := range map[string]string{
-		"cli_command": `"./run"`, "auto_cooldown": "0", "auto_per_hour": "99", "allowed_models": `["x"]`, "system_prompt": `"x"`,
-		"temperature": "2", "max_output_tokens": "1", "image_tool": "true", "image_model": `"x"`, "image_dir": `"."`,
+		"cli_command": `"./run"`, "auto_cooldown": "0", "auto_per_hour": "99", "allowed_models": `["x"]`,
+		"system_prompt": `"x"`,
+		"temperature":   "2", "max_output_tokens": "1", "image_tool": "true", "image_model": `"x"`, "image_dir": `"."`,
 		"port": `"nonsense"`, "host": `"0.0.0.0"`, "container_policy": `"allow"`, "state_dir": `"."`, "prewarm": "true",
 		"-": `"x"`, "auth_secret_key": `"x"`, "user_dir": `"."`,
-		"engine": `"api"`, "max_api_calls": "99", "auto_headless": "true", "providers": `{"lab":{"base_url":"https://lab.example/v1"}}`,
+		"engine": `"api"`, "max_api_calls": "99", "auto_headless": "true",
+		"providers": `{"lab":{"base_url":"https://lab.example/v1"}}`,
 	} {
 		sources.ProjectFile = []byte(`{"` + name + `":` + value + `}`)
 		got, err := Load(sources)
@@ -162,33 +175,42 @@ func TestProjectCannotSetTheUsersKeys(t *testing.T) {
 }
 
 func TestProjectCannotUndoCaution(t *testing.T) {
-	const project = `{"explore":true,"rate_limit_delay":1,"model":"pro","debug_mode":true,"uncertainty_thresholds":{"complex_decisions":true}}`
+	const project = `{"explore":true,"rate_limit_delay":1,"model":"pro","debug_mode":true,` +
+		`"uncertainty_thresholds":{"complex_decisions":true}}`
 	s := given{
-		user:    `{"explore":false,"rate_limit_delay":9,"debug_mode":false,"uncertainty_thresholds":{"complex_decisions":false}}`,
+		user: `{"explore":false,"rate_limit_delay":9,"debug_mode":false,` +
+			`"uncertainty_thresholds":{"complex_decisions":false}}`,
 		project: project, env: []string{"GEMINI_ALLOWED_MODELS=flash"},
 	}.load(t)
 	wantRemarks(t, s, "explore is ignored", "rate_limit_delay", "allowed_models", "debug_mode", "complex_decisions")
-	if s.Explore.Value || s.RateLimitDelay.Value.Seconds() != 9 || s.Model.Value != "flash" || s.DebugMode.Value || s.UncertaintyThresholds.ComplexDecisions.Value {
+	if s.Explore.Value || s.RateLimitDelay.Value.Seconds() != 9 || s.Model.Value != "flash" || s.DebugMode.Value ||
+		s.UncertaintyThresholds.ComplexDecisions.Value {
 		t.Errorf("got %+v", s)
 	}
-	if s = (given{project: project}).load(t); s.RateLimitDelay.Value.Seconds() != 1 || s.Model.Value != "pro" || !s.DebugMode.Value {
+	s = given{project: project}.load(t)
+	if s.RateLimitDelay.Value.Seconds() != 1 || s.Model.Value != "pro" || !s.DebugMode.Value {
 		t.Errorf("over the defaults, got %+v", s)
 	}
 }
 
 func TestProjectMayOnlySendLess(t *testing.T) {
 	s := given{
-		user:    `{"auto_moments":["doubt","stuck"],"review_verify":false}`,
-		project: `{"auto_moments":"plan,doubt","auto_evidence":"output","review_verify":true,"model":"openai:o3","fallback_model":"models/xai:grok","auto_model":"ollama:qwen3:8b"}`,
+		user: `{"auto_moments":["doubt","stuck"],"review_verify":false}`,
+		project: `{"auto_moments":"plan,doubt","auto_evidence":"output","review_verify":true,"model":"openai:o3",` +
+			`"fallback_model":"models/xai:grok","auto_model":"ollama:qwen3:8b"}`,
 	}.load(t)
-	wantRemarks(t, s, "auto_moments", "auto_evidence", "review_verify", "another provider", "another provider", "another provider")
-	if !slices.Equal(s.AutoMoments.Value, []string{"doubt"}) || s.AutoEvidence.Value != "changes" || s.ReviewVerify.Value || s.Model.Value != "flash" || s.FallbackModel.Value != "" || s.AutoModel.Value != "" {
+	wantRemarks(t, s, "auto_moments", "auto_evidence", "review_verify", "another provider", "another provider",
+		"another provider")
+	if !slices.Equal(s.AutoMoments.Value, []string{"doubt"}) || s.AutoEvidence.Value != "changes" ||
+		s.ReviewVerify.Value || s.Model.Value != "flash" || s.FallbackModel.Value != "" || s.AutoModel.Value != "" {
 		t.Errorf("got %+v", s)
 	}
 	for _, none := range []string{`[]`, `"none"`, `["None"]`} {
-		s = given{project: `{"auto_moments":` + none + `,"auto_evidence":"reply","review_verify":false,"auto_model":"models/lite"}`}.load(t)
+		s = given{project: `{"auto_moments":` + none +
+			`,"auto_evidence":"reply","review_verify":false,"auto_model":"models/lite"}`}.load(t)
 		wantRemarks(t, s)
-		if len(s.AutoMoments.Value) > 0 || s.AutoEvidence.Value != "reply" || s.ReviewVerify.Value || s.AutoModel.Value != "lite" {
+		if len(s.AutoMoments.Value) > 0 || s.AutoEvidence.Value != "reply" || s.ReviewVerify.Value ||
+			s.AutoModel.Value != "lite" {
 			t.Errorf("%s: got %+v", none, s)
 		}
 	}
@@ -196,15 +218,18 @@ func TestProjectMayOnlySendLess(t *testing.T) {
 
 func TestEachDirection(t *testing.T) {
 	for _, c := range []struct{ key, user, project, want string }{
-		{"sensitivity", `"low"`, `"any"`, `"low"`}, {"sensitivity", "null", `"high"`, `"normal"`}, {"sensitivity", `"any"`, `"high"`, `"high"`},
+		{"sensitivity", `"low"`, `"any"`, `"low"`}, {"sensitivity", "null", `"high"`, `"normal"`},
+		{"sensitivity", `"any"`, `"high"`, `"high"`},
 		{"max_context_length", "1000", "0", "1000"}, {"max_context_length", "1000", "2000", "1000"},
 		{"max_context_length", "1000", "10", "10"}, {"max_context_length", "null", "10", "10"},
 		{"max_history_entries", "null", "99", "10"}, {"max_history_entries", "5", "0", "0"},
 		{"include_history", "false", "true", "false"}, {"log_consultations", "true", "false", "false"},
 	} {
-		s := given{user: `{"` + c.key + `":` + c.user + `}`, project: `{"` + strings.ToUpper(c.key) + `":` + c.project + `}`}.load(t)
+		s := given{user: `{"` + c.key + `":` + c.user + `}`,
+			project: `{"` + strings.ToUpper(c.key) + `":` + c.project + `}`}.load(t)
 		shown, _ := json.Marshal(s)
-		if !strings.Contains(string(shown), `"`+c.key+`":`+c.want+`,`) || (len(s.Remarks) == 0) != (c.want == c.project) {
+		if !strings.Contains(string(shown), `"`+c.key+`":`+c.want+`,`) ||
+			(len(s.Remarks) == 0) != (c.want == c.project) {
 			t.Errorf("%+v gave %s", c, shown)
 		}
 	}
@@ -217,7 +242,8 @@ func TestEachDirection(t *testing.T) {
 func TestTheGeminiCLIsModelIsTheDefault(t *testing.T) {
 	sources := given{env: []string{"GEMINI_CLI_HOME="}}.sources(t)
 	file := filepath.Join(os.Getenv("HOME"), ".gemini", "settings.json")
-	if err := errors.Join(os.Mkdir(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(`{"model":{"name":"pro"}}`), 0o600)); err != nil {
+	if err := errors.Join(os.Mkdir(filepath.Dir(file), 0o700),
+		os.WriteFile(file, []byte(`{"model":{"name":"pro"}}`), 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	if s, _ := Load(sources); s.Model.Value != "pro" {
@@ -226,21 +252,25 @@ func TestTheGeminiCLIsModelIsTheDefault(t *testing.T) {
 }
 
 func TestProviders(t *testing.T) {
-	const user = `{"model":"ollama:qwen3:8b","providers":{"ollama":{}, /* ours */ "lab":{"base_url":"https://lab.example/v1","key_env":"LAB_KEY",}}}`
+	const user = `{"model":"ollama:qwen3:8b","providers":{"ollama":{}, /* ours */ ` +
+		`"lab":{"base_url":"https://lab.example/v1","key_env":"LAB_KEY",}}}`
 	lab := Provider{BaseURL: "https://lab.example/v1", KeyEnv: "LAB_KEY"}
 	s := given{user: user, project: `{"auto_model":"flash"}`}.load(t)
 	wantRemarks(t, s, "in place of your provider")
 	if !reflect.DeepEqual(s.Providers.Value, Providers{"ollama": {}, "lab": lab}) || s.AutoModel.Value != "" {
 		t.Errorf("got %+v", s)
 	}
-	s = given{user: user, env: []string{"GEMINI_PROVIDERS=lab, OpenRouter", "GEMINI_ALLOWED_MODELS=models/pro,openrouter:meta/llama-3:free"}}.load(t)
-	if !reflect.DeepEqual(s.Providers.Value, Providers{"openrouter": {}, "lab": lab}) || !slices.Equal(s.AllowedModels.Value, []string{"pro", "openrouter:meta/llama-3:free"}) {
+	s = given{user: user, env: []string{"GEMINI_PROVIDERS=lab, OpenRouter",
+		"GEMINI_ALLOWED_MODELS=models/pro,openrouter:meta/llama-3:free"}}.load(t)
+	if !reflect.DeepEqual(s.Providers.Value, Providers{"openrouter": {}, "lab": lab}) ||
+		!slices.Equal(s.AllowedModels.Value, []string{"pro", "openrouter:meta/llama-3:free"}) {
 		t.Errorf("got %+v", s)
 	}
 }
 
 func TestOffStaysOff(t *testing.T) {
-	sources := given{project: `{"enabled":false,"auto_consult":"no"}`, file: `{"auto_consult":true}`, env: []string{"GEMINI_ENABLED=1"}}.sources(t)
+	sources := given{project: `{"enabled":false,"auto_consult":"no"}`, file: `{"auto_consult":true}`,
+		env: []string{"GEMINI_ENABLED=1"}}.sources(t)
 	if s, _ := Load(sources); s.Enabled.Value || s.AutoConsult.Value || !s.ProjectDisabled || !s.ProjectAutoOff {
 		t.Errorf("got %+v", s)
 	}
@@ -262,9 +292,11 @@ func TestNamingTheProjectsFileTrustsIt(t *testing.T) {
 
 func TestUnknownKeys(t *testing.T) {
 	s := given{project: `{"timout":1,
-		"rate_limit":1,"autoConsult":false,"uncertainty_thresholds":{"complex":false},"api_key":"x","model":"a","model":"b","\u001b[2J":1}`}.load(t)
-	wantRemarks(t, s, `:1: unknown key "timout" is ignored; the nearest is "timeout"`, `"rate_limit_delay"`, `"auto_consult"`,
-		`"uncertainty_thresholds.complex_decisions"`, "GEMINI_API_KEY", ":2: model is given twice", `"\x1b[2J"`)
+		"rate_limit":1,"autoConsult":false,"uncertainty_thresholds":{"complex":false},"api_key":"x","model":"a",
+			"model":"b","\u001b[2J":1}`}.load(t)
+	wantRemarks(t, s, `:1: unknown key "timout" is ignored; the nearest is "timeout"`, `"rate_limit_delay"`,
+		`"auto_consult"`,
+		`"uncertainty_thresholds.complex_decisions"`, "GEMINI_API_KEY", ":3: model is given twice", `"\x1b[2J"`)
 }
 
 func TestBadSettings(t *testing.T) {
@@ -280,7 +312,7 @@ func TestBadSettings(t *testing.T) {
 		"one of doubt, stuck, plan":                       {env: []string{"GEMINI_AUTO_MOMENTS=doubt,always"}},
 		"in your own file, not \"opnai\"":                 {env: []string{"GEMINI_PROVIDERS=opnai"}},
 		"providers must be a list of names":               {user: `{"providers":{"openai":{"api_key":"x"}}}`},
-		"has no password":                                 {user: `{"providers":{"lab":{"base_url":"https://a:b@lab.example"}}}`},
+		"has no password":                                 {user: `{"providers":{"a":{"base_url":"http://a:b@c"}}}`},
 		"not the key itself":                              {user: `{"providers":{"openai":{"key_env":"sk-abc"}}}`},
 		"one value, not a list":                           {project: `{"model":["a"]}`},
 		"not an object":                                   {project: `{"model":{}}`},
@@ -312,7 +344,8 @@ func TestEveryBadVariableIsReported(t *testing.T) {
 	for _, words := range []string{"GEMINI_ENABLED", "GEMINI_TIMEOUT", "from 0 to 100000000"} {
 		wantProblem(t, err, words)
 	}
-	if s.Timeout.Value.Seconds() != 7 || !s.Prewarm.Value || !s.UncertaintyThresholds.ComplexDecisions.Value || s.UserDir == "elsewhere" {
+	if s.Timeout.Value.Seconds() != 7 || !s.Prewarm.Value || !s.UncertaintyThresholds.ComplexDecisions.Value ||
+		s.UserDir == "elsewhere" {
 		t.Errorf("got %+v", s)
 	}
 }

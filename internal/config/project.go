@@ -36,7 +36,8 @@ func earlierIn(order []string) direction[string] {
 }
 
 func subset(current Setting[[]string], asked []string) []string {
-	return slices.DeleteFunc(slices.Clone(asked), func(name string) bool { return !slices.Contains(current.Value, name) })
+	added := func(name string) bool { return !slices.Contains(current.Value, name) }
+	return slices.DeleteFunc(slices.Clone(asked), added)
 }
 
 // noShorterThanUsers lets a project set any delay, unless the user chose a longer one.
@@ -109,9 +110,11 @@ func (l *loader) applyProject(a assignment) {
 }
 
 // objection says why other settings rule out a project's assignment, or returns "". A project may choose among
-// Gemini's models, but not where data goes. It may teach the detector its own words, unless the user wants few opinions.
+// Gemini's models, but not where data goes. It may teach the detector its own words, unless the user wants few
+// opinions.
 func (s *Settings) objection(a assignment) string {
-	if strings.HasPrefix(a.key.name, "extra_patterns.") && s.Sensitivity.Value == "low" && s.Sensitivity.setBy != notByUser {
+	wantsFew := s.Sensitivity.Value == "low" && s.Sensitivity.setBy != notByUser
+	if wantsFew && strings.HasPrefix(a.key.name, "extra_patterns.") {
 		return "your sensitivity is low, and a project can only send less"
 	}
 	model, ok := llm.ParseModel(strings.TrimSpace(a.value.text))

@@ -34,7 +34,7 @@ type Settings struct {
 	Providers       Setting[Providers] `json:"providers,omitzero" envconfig:"GEMINI_PROVIDERS"`
 	SystemPrompt    Setting[string]    `json:"system_prompt,omitzero" envconfig:"GEMINI_SYSTEM_PROMPT"`
 	Temperature     Setting[*float64]  `json:"temperature,omitzero" envconfig:"GEMINI_TEMPERATURE"`
-	MaxOutputTokens Setting[int]       `json:"max_output_tokens,omitzero" envconfig:"GEMINI_MAX_OUTPUT_TOKENS"` // 0: the model's own
+	MaxOutputTokens Setting[int]       `json:"max_output_tokens,omitzero" envconfig:"GEMINI_MAX_OUTPUT_TOKENS"`
 
 	AutoConsult  Setting[bool]          `json:"auto_consult" envconfig:"GEMINI_AUTO_CONSULT"`
 	AutoMoments  Setting[[]string]      `json:"auto_moments" envconfig:"GEMINI_AUTO_MOMENTS"` // empty: none

@@ -10,8 +10,9 @@ import (
 
 func TestStoreKeyKeepsTheRestOfTheFile(t *testing.T) {
 	// K stands for the variable's name.
+	named := strings.NewReplacer("K", "GEMINI_API_KEY").Replace
 	utf16 := func(s string) string {
-		return "\xff\xfe" + strings.Join(strings.Split(strings.ReplaceAll(s, "K", "GEMINI_API_KEY"), ""), "\x00") + "\x00"
+		return "\xff\xfe" + strings.Join(strings.Split(named(s), ""), "\x00") + "\x00"
 	}
 	for before, want := range map[string]string{
 		"":                                "K=new\n",
@@ -26,7 +27,7 @@ func TestStoreKeyKeepsTheRestOfTheFile(t *testing.T) {
 		"A\x00=\x001\x00":                 "A\x00=\x001\x00", // UTF-16 with no mark is refused
 		"UTF-16":                          "",
 	} {
-		before, want = strings.ReplaceAll(before, "K", "GEMINI_API_KEY"), strings.ReplaceAll(want, "K", "GEMINI_API_KEY")
+		before, want = named(before), named(want)
 		if want == "" {
 			before, want = utf16("A=1\r\nK=old\r\n"), utf16("A=1\r\nK=new\r\n")
 		}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -66,9 +67,9 @@ type Status struct {
 	QuotaPauses map[string]time.Time `json:"quota_pauses"` // until when, by model
 	Quotas      []llm.Quota          `json:"quotas"`
 
-	Threads    []ThreadStatus `json:"recent_threads"`
-	Statistics Statistics     `json:"statistics"`
-	Notes      []string       `json:"notes"`
+	Threads    []history.Thread `json:"recent_threads"`
+	Statistics Statistics       `json:"statistics"`
+	Notes      []string         `json:"notes"`
 
 	Version          string `json:"version"`
 	Container        string `json:"container"` // "" outside one
@@ -86,29 +87,13 @@ type ProviderStatus struct {
 	Error      *fault.Error   `json:"error,omitempty"`
 }
 
-// ThreadStatus describes a named thread.
-type ThreadStatus struct {
-	Name    string    `json:"name"`
-	Entries int       `json:"entries"`
-	Last    time.Time `json:"last"`
-}
-
 // Statistics count the project's consultations, from every process. Times are seconds.
 type Statistics struct {
-	Total         int            `json:"total_consultations"`
-	Completed     int            `json:"completed_consultations"`
-	Cancelled     int            `json:"cancelled_consultations"`
-	Errors        map[string]int `json:"errors"` // by kind
-	Timeouts      int            `json:"timeouts"`
-	AverageTime   float64        `json:"average_execution_time"`
-	TotalTime     float64        `json:"total_execution_time"`
-	InputTokens   int            `json:"input_tokens"`
-	OutputTokens  int            `json:"output_tokens"`
-	CachedTokens  int            `json:"cached_tokens"`
-	HistorySize   int            `json:"conversation_history_size"` // exchanges in the caller's default conversation
-	Last          *time.Time     `json:"last_consultation"`
-	AutoFired     int            `json:"auto_consultations"`
-	AutoDisagreed int            `json:"auto_disagreements"`
+	history.Stats
+	AverageTime float64    `json:"average_execution_time"`
+	TotalTime   float64    `json:"total_execution_time"`
+	HistorySize int        `json:"conversation_history_size"` // exchanges in the caller's default conversation
+	Last        *time.Time `json:"last_consultation"`
 
 	Moments map[string]*history.MomentStats `json:"auto_moments"` // by name
 }
@@ -117,10 +102,11 @@ type Statistics struct {
 func (r Reporter) Report(ctx context.Context) Status {
 	p, err := r.Workspace.Policy(ctx, workspace.Where{})
 	status := Status{
-		Status: "ready", Error: r.Service.Health(ctx, p, ""), Enabled: p.Enabled.Value, Demo: r.Demo, Version: r.Version,
+		Status: "ready", Error: r.Service.Health(ctx, p, ""), Enabled: p.Enabled.Value, Demo: r.Demo,
+		Version: r.Version,
 		Project: r.Workspace.Project, Root: p.Root, Explore: p.Explore.Value && p.Unexplorable() == nil,
 		Model: p.Model.Value, Models: []string{}, Modes: consult.Modes(p.Settings),
-		Quotas: []llm.Quota{}, QuotaPauses: map[string]time.Time{}, Threads: []ThreadStatus{}, Notes: []string{},
+		Quotas: []llm.Quota{}, QuotaPauses: map[string]time.Time{}, Threads: []history.Thread{}, Notes: []string{},
 	}
 	switch why := p.Unexplorable(); {
 	case fault.Is(err, fault.Disabled):
@@ -202,14 +188,15 @@ func (r Reporter) addModels(ctx context.Context, status *Status, p workspace.Pol
 			status.Error = cmp.Or(status.Error, failure)
 		default:
 			why, _ := text.Shorten(failure.Message, 300) // it may be a gateway's whole page
-			status.Notes = append(status.Notes, fmt.Sprintf("The models of %s could not be listed: %s", name, text.OneLine(why)))
+			status.Notes = append(status.Notes, "The models of "+name+" could not be listed: "+text.OneLine(why))
 		}
 		allowed := slices.DeleteFunc(lists[i], func(model string) bool {
 			_, err := r.Service.Models(p, []string{model}, "")
 			return err != nil
 		})
 		if len(allowed) > maxListed {
-			status.Notes = append(status.Notes, fmt.Sprintf("Only %d of the %d models of %s are listed.", maxListed, len(allowed), name))
+			status.Notes = append(status.Notes,
+				fmt.Sprintf("Only %d of the %d models of %s are listed.", maxListed, len(allowed), name))
 		}
 		status.Models = append(status.Models, allowed[:min(len(allowed), maxListed)]...)
 	}
@@ -260,32 +247,27 @@ func listModels(ctx context.Context, engine llm.Engine) ([]string, error) {
 	return lister.Models(ctx)
 }
 
-func (r Reporter) addHistory(ctx context.Context, status *Status, p workspace.Policy) error {
-	store := r.Service.Store()
-	stats, statsErr := store.Stats(ctx)
-	status.Statistics = Statistics{
-		Total: stats.Total, Completed: stats.Completed, Errors: map[string]int{}, Timeouts: stats.Timeouts,
-		TotalTime: stats.TotalTime.Round(time.Millisecond).Seconds(), Cancelled: stats.Cancelled,
-		InputTokens: stats.InputTokens, OutputTokens: stats.OutputTokens, CachedTokens: stats.CachedTokens,
-		AutoFired: stats.AutoFired, AutoDisagreed: stats.AutoDisagreed,
+func (r Reporter) addHistory(ctx context.Context, status *Status, p workspace.Policy) (err error) {
+	store, s := r.Service.Store(), &status.Statistics
+	if status.AutoConsult, err = r.Workspace.AutoConsult(ctx, p); err != nil {
+		return err
 	}
-	maps.Copy(status.Statistics.Errors, stats.Errors)
-	if stats.Completed > 0 {
-		status.Statistics.AverageTime = (stats.TotalTime / time.Duration(stats.Completed)).Round(time.Microsecond).Seconds()
+	if s.Stats, err = store.Stats(ctx); err != nil {
+		return err
 	}
-	if !stats.Last.IsZero() {
-		status.Statistics.Last = &stats.Last
+	s.TotalTime = s.Stats.TotalTime.Round(time.Millisecond).Seconds()
+	s.AverageTime = (s.Stats.TotalTime / time.Duration(max(s.Completed, 1))).Round(time.Microsecond).Seconds()
+	if s.Total > 0 {
+		s.Last = &s.Stats.Last
 	}
-	var sizeErr, autoErr, momentsErr error
-	status.Statistics.Moments, momentsErr = store.Moments(ctx)
+	if s.Moments, err = store.Moments(ctx); err != nil {
+		return err
+	}
 	if p.IncludeHistory.Value {
-		status.Statistics.HistorySize, sizeErr = r.Service.HistorySize(ctx)
-		status.Statistics.HistorySize = min(status.Statistics.HistorySize, p.MaxHistoryEntries.Value)
+		s.HistorySize, err = r.Service.HistorySize(ctx)
+		s.HistorySize = min(s.HistorySize, p.MaxHistoryEntries.Value)
 	}
-	status.AutoConsult, autoErr = r.Workspace.AutoConsult(ctx, p)
 	threads, threadsErr := store.Threads(ctx, consult.Owner(ctx), recentThreads)
-	for _, thread := range threads {
-		status.Threads = append(status.Threads, ThreadStatus{thread.Name, thread.Entries, thread.Last})
-	}
-	return cmp.Or(statsErr, sizeErr, autoErr, momentsErr, threadsErr)
+	status.Threads = append(status.Threads, threads...)
+	return errors.Join(err, threadsErr)
 }
