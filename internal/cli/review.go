@@ -89,8 +89,9 @@ failed or is incomplete. Any id may be shortened to a unique prefix.`,
 	flags.BoolVar(&asJSON, "json", false, "short for --format json")
 	flags.BoolVarP(&r.quiet, "quiet", "q", false, "print only one line if the review passes")
 	flags.StringVar(&r.Focus, "focus", "", "`text` that says what to look at most")
-	flags.StringSliceVarP(&r.Models, "model", "m", nil, "flash, pro, or another `model`; or 2 to 5, with commas")
-	flags.StringVar(&r.Thinking, "thinking", "", "the `effort`: "+strings.Join(llm.Efforts(), ", "))
+	flags.StringSliceVarP(&r.Models, "model", "m", nil,
+		"flash, pro, or another `model`; or 2 to 5, with commas (default: the model setting)")
+	flags.StringVar(&r.Thinking, "thinking", "", "the `effort`: "+strings.Join(llm.Efforts(), ", ")+" (default: high)")
 	flags.BoolVar(&r.Full, "full", false, "start over: review every file, and keep only the dismissals")
 	flags.BoolVar(&noVerify, "no-verify", false, "make no second call to check the findings")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "print what would be sent or applied, and do neither")
