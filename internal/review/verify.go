@@ -103,7 +103,8 @@ func (p plan) readVerdicts(ctx context.Context, answer string, asked map[string]
 }
 
 // verifyText says what the change is for, and lists as many of the candidates as one request holds. Each comes with the
-// code around it. The other changed lines follow, since a cause or a fix may lie there. No line is shown twice.
+// code around it, and no line is shown twice. The other changed lines are added only if they may have fixed an earlier
+// finding or caused one outside the diff, or if the model has no tools with which to read them.
 func (p plan) verifyText(ctx context.Context, candidates []finding.Record, summary string,
 ) (question string, asked map[string]finding.Record) {
 	// This keeps a pull request's text from opening or closing a candidate.
@@ -125,7 +126,10 @@ func (p plan) verifyText(ctx context.Context, candidates []finding.Record, summa
 	if summary != "" {
 		about += "# The reviewer's summary\n\n" + quoted(summary, purposeBytes) + "\n"
 	}
-	if rest := p.diff(p.fresh, shown, 1, restBytes); rest != "" {
+	needsRest := !p.Policy.Explore.Value || slices.ContainsFunc(candidates, func(r finding.Record) bool {
+		return r.Carried || r.Place != finding.InDiff
+	})
+	if rest := p.diff(p.fresh, shown, 1, restBytes); needsRest && rest != "" {
 		about += "# Other changed lines\n" + rest + "\n"
 	}
 	return withoutTags(about) + "# The candidates\n" + list.String(), asked

@@ -125,8 +125,14 @@ func TestTheSecondCallIsToldThePurposeAndShownEachLineOnce(t *testing.T) {
 	s.selection.Base, s.Focus = "main", "rounding"
 	s.review("confirmed", append(bugs("Alpha"), division())...)
 	prompt := s.model.Prompts()[1]
-	has(t, prompt, "Split the bill", "> rounding", "in Japanese", "> The change was read.", "+1|elsewhere()")
+	has(t, prompt, "Split the bill", "> rounding", "in Japanese", "> The change was read.")
+	if strings.Contains(prompt, "elsewhere()") {
+		t.Errorf("a line that no candidate needs is shown:\n%s", prompt)
+	}
 	if n := strings.Count(prompt, "+42|"); n != 1 {
 		t.Errorf("a line is shown %d times:\n%s", n, prompt)
 	}
+	s.Earlier = finding.State{}
+	s.review("confirmed", rt.Bug("shop/cart.go", 5, "step(5)", "Outside the diff"))
+	has(t, s.model.Prompts()[1], "+1|elsewhere()")
 }

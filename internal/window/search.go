@@ -80,7 +80,10 @@ func (c searchCall) findLines(ctx context.Context, view *view, files []string, o
 	}
 	out.space = min(out.space, maxOverviewBytes)
 	found := false
-	for doc := range view.search(ctx, p, files, out) {
+	// Tests come last, so that they cannot fill the result before the code that they test.
+	others := slices.DeleteFunc(slices.Clone(files), testFile.MatchString)
+	tests := slices.DeleteFunc(slices.Clone(files), func(name string) bool { return !testFile.MatchString(name) })
+	for doc := range view.search(ctx, p, append(others, tests...), out) {
 		lines := doc.lines()
 		e := newExtract(doc)
 		for i, line := range lines {

@@ -33,7 +33,7 @@ func (*Reader) Tools() []llm.Tool {
 		Schema: json.RawMessage(`{"type":"object","properties":{
 			"names":{"type":"string","description":"Functions or types, space-separated: gives bodies and callers"},
 			"pattern":{"type":"string","description":"RE2 regular expression; (?i) ignores case"},
-			"context_lines":{"type":"integer"},` + glob + `}}`),
+			"context_lines":{"type":"integer","maximum":20},` + glob + `}}`),
 	}, {
 		Name: "list", Description: "List the project's files. All tools hide ignored and credential files.",
 		Schema: json.RawMessage(`{"type":"object","properties":{` + glob + `}}`),
