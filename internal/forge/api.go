@@ -86,12 +86,14 @@ func (s Site) send(ctx context.Context, method, address string, body any) (*http
 		"User-Agent": {"gemini-consult"}, "Content-Type": {"application/json"},
 		"Accept": {"application/vnd.github.v3+json"}, "X-Github-Api-Version": {"2022-11-28"},
 	}
-	client := http.Client{Transport: s, Timeout: requestTimeout}
+	client := http.Client{Transport: tokenTransport{s}, Timeout: requestTimeout}
 	return client.Do(request)
 }
 
-// RoundTrip adds the token to each request for the site, so that no redirect can carry the token off it.
-func (s Site) RoundTrip(request *http.Request) (*http.Response, error) {
+// A tokenTransport adds the token to each request for the site, so that no redirect can carry the token off it.
+type tokenTransport struct{ Site }
+
+func (s tokenTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if s.token != "" && s.holds(request.URL.String()) {
 		request = request.Clone(request.Context())
 		request.Header.Set("Authorization", "Bearer "+s.token)

@@ -189,8 +189,11 @@ func TestADeletedSummaryLosesNoDismissalAndNoThread(t *testing.T) {
 	s.Comments = s.Comments[1:]
 	reworded := division()
 	reworded.Title = "The divisor may be nought"
-	for range 2 {
+	for run := range 2 {
 		s.post(reworded, outside)
+		if strings.Contains(s.summary(), "summary was deleted") != (run == 0) {
+			t.Errorf("run %d has the notes %q", run, s.notes)
+		}
 		has(t, s.summary(), "1 finding (1 high); 2 dismissed", "["+tax().Title+"]")
 		s.want(1, 3, 2)
 	}

@@ -43,9 +43,7 @@ func (p *pullRequest) recall(ctx context.Context, m *Memory) (err error) {
 		return err
 	}
 	if len(p.summaries) > 0 {
-		if m.State, err = unpackState(p.summaries[0].Body); err != nil {
-			m.notes = append(m.notes, "The summary's record of the last review is damaged, so this one started afresh.")
-		}
+		m.State, err = unpackState(p.summaries[0].Body)
 	}
 	// The summary lacks a finding if it was deleted or too large, or if two runs wrote it
 	// at once. The finding's thread then gives it back, so that it stays open or dismissed.
@@ -53,6 +51,10 @@ func (p *pullRequest) recall(ctx context.Context, m *Memory) (err error) {
 		if record, ours := p.recordIn(t); ours && live(record) && m.State.Find(id) == nil {
 			m.State.Records = append(m.State.Records, record)
 		}
+	}
+	if err != nil || len(p.summaries) == 0 && len(m.State.Records) > 0 {
+		m.notes = append(m.notes, "The last summary was deleted or damaged, so this review started afresh, "+
+			"apart from the findings that have a thread.")
 	}
 	if err := p.readCommands(ctx, m); err != nil {
 		return err
