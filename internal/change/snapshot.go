@@ -87,7 +87,7 @@ func readVersions(ctx context.Context, from source.Source, names []string) map[s
 
 // committed returns the versions of files in a revision. They are all unknown if the revision does not exist.
 func committed(ctx context.Context, root, rev string, names []string) map[string]Version {
-	tree := &source.Revision{Dir: root, Rev: rev}
+	tree := &source.Revision{Dir: root, Rev: rev, Only: names}
 	defer tree.Close()
 	versions := map[string]Version{}
 	var present []string

@@ -15,21 +15,15 @@ import (
 // A Hook answers the hook events of Claude Code.
 type Hook func(context.Context, autoconsult.Event) autoconsult.Output
 
-// hookArguments are what plugin/hooks/hooks.json passes. Claude Code fills each in as a string.
+// hookArguments are what plugin/hooks/hooks.json passes. Claude Code fills each in as a string. Most have the names
+// that they have in a command hook's event.
 type hookArguments struct {
-	Event          string          `json:"event"`
-	SessionID      string          `json:"session_id"`
-	PromptID       string          `json:"prompt_id"`
-	AgentID        string          `json:"agent_id"`
-	TranscriptPath string          `json:"transcript_path"`
-	Dir            string          `json:"cwd"`
-	PermissionMode string          `json:"permission_mode"`
-	Prompt         string          `json:"prompt"`
-	Tool           string          `json:"tool_name"`
-	Plan           string          `json:"plan"`
-	Message        string          `json:"message"`
-	Active         json.RawMessage `json:"stop_hook_active"`
-	Background     string          `json:"background"`
+	autoconsult.Event
+	EventName  string          `json:"event"`
+	Plan       string          `json:"plan"`
+	Reply      string          `json:"message"`
+	Continued  json.RawMessage `json:"stop_hook_active"`
+	Background string          `json:"background"`
 }
 
 func (s *Server) onClaudeEvents() []tool {
@@ -61,16 +55,13 @@ func (s *Server) hookTool(name, description string, own ...mcp.ToolOption) tool 
 		mcp.WithString("cwd", mcp.Description("The folder that Claude works in.")),
 	)...)
 	return declare(declaration, func(ctx context.Context, args hookArguments) (any, *fault.Error) {
-		if s.HTTP { // a caller could name anyone's transcript
-			args.TranscriptPath = ""
-		}
-		event := autoconsult.Event{
-			Name: cmp.Or(args.Event, autoconsult.StopEvent), SessionID: args.SessionID, PromptID: args.PromptID,
-			AgentID: args.AgentID, TranscriptPath: args.TranscriptPath, Dir: args.Dir,
-			PermissionMode: args.PermissionMode, Prompt: args.Prompt, Tool: args.Tool, Message: args.Message,
-			Active: strings.Trim(string(args.Active), `"`) == "true", Recorded: args.Background == "true" && !s.HTTP,
-		}
+		event := args.Event
+		event.Name, event.Message = cmp.Or(args.EventName, autoconsult.StopEvent), args.Reply
+		event.Active, event.Recorded = strings.Trim(string(args.Continued), `"`) == "true", args.Background == "true"
 		event.ToolInput.Plan = args.Plan
+		if s.HTTP { // a caller could name anyone's transcript or session
+			event.TranscriptPath, event.Recorded = "", false
+		}
 		return s.Hook(ctx, event), nil
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os/exec"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 
@@ -27,6 +28,8 @@ const (
 type Revision struct {
 	Dir string // the root
 	Rev string // a revision, or git.Index
+	// Only, if set, lists the files that will be read. It saves listing the whole of a large tree.
+	Only []string
 
 	mu      sync.Mutex
 	entries map[string]treeEntry
@@ -46,6 +49,9 @@ func (r *Revision) load(ctx context.Context) (map[string]treeEntry, error) {
 	args, objectField := []string{"ls-tree", "-r", "-z", "--end-of-options", r.Rev}, 2
 	if r.Rev == git.Index {
 		args, objectField = []string{"ls-files", "--stage", "-z"}, 1
+	}
+	if len(r.Only) <= 100 { // more may not fit on a command line
+		args = slices.Concat([]string{"--literal-pathspecs"}, args, r.Only)
 	}
 	out, err := git.Run(ctx, r.Dir, args...)
 	if err != nil {
