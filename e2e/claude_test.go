@@ -34,13 +34,15 @@ func dissentingBed(t testing.TB) *testbed.Bed {
 func claudeCommand(t *testing.T, b *testbed.Bed, api *messagesAPI, args ...string) *exec.Cmd {
 	t.Helper()
 	platform := runtime.GOOS + "-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
-	binary := filepath.Join(testbed.NPM(t, "claude", "@anthropic-ai/claude-code", claudeVersion), "node_modules", "@anthropic-ai", "claude-code-"+platform, "claude")
+	binary := filepath.Join(testbed.NPM(t, "claude", "@anthropic-ai/claude-code", claudeVersion),
+		"node_modules", "@anthropic-ai", "claude-code-"+platform, "claude")
 	path := "PATH=" + filepath.Dir(testbed.Binary(t)) + string(os.PathListSeparator)
 	ctx, cancel := context.WithTimeout(t.Context(), 3*testbed.Patience)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, binary, args...)
 	cmd.Dir = b.Project
-	cmd.Env = []string{"ANTHROPIC_API_KEY=dummy", "ANTHROPIC_BASE_URL=" + api.URL, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1",
+	cmd.Env = []string{"ANTHROPIC_API_KEY=dummy", "ANTHROPIC_BASE_URL=" + api.URL,
+		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1",
 		"GEMINI_AUTO_HEADLESS=true"}
 	for _, entry := range b.Env {
 		if rest, ok := strings.CutPrefix(entry, "PATH="); ok {
@@ -63,10 +65,12 @@ func claudeCode(t *testing.T, b *testbed.Bed, api *messagesAPI, args ...string) 
 
 // claudeSession gives Claude Code one prompt, and returns the events that it
 // printed and its requests to the model, of which there must be one for each turn.
-func claudeSession(t *testing.T, b *testbed.Bed, prompt string, flags []string, turns ...claudeTurn) (events string, requests []string) {
+func claudeSession(t *testing.T, b *testbed.Bed, prompt string, flags []string,
+	turns ...claudeTurn) (events string, requests []string) {
 	t.Helper()
 	api := startMessagesAPI(t, turns)
-	events = claudeCode(t, b, api, append([]string{"-p", prompt, "--output-format", "stream-json", "--verbose", "--include-hook-events"}, flags...)...)
+	events = claudeCode(t, b, api, append([]string{"-p", prompt, "--output-format", "stream-json", "--verbose",
+		"--include-hook-events"}, flags...)...)
 	if requests = api.seen(); len(requests) != len(turns) {
 		t.Fatalf("Claude took %d turns, want %d:\n%s", len(requests), len(turns), events)
 	}
@@ -97,7 +101,8 @@ func TestClaudeGetsTheOpinionExactlyOnce(t *testing.T) {
 			return nil
 		},
 		"hook command": func(b *testbed.Bed) []string {
-			b.Write(".claude/settings.json", `{"hooks":{"Stop":[{"hooks":[{"type":"command","command":"gemini-consult hook","timeout":180}]}]}}`)
+			b.Write(".claude/settings.json", `{"hooks":{"Stop":[{"hooks":[{"type":"command",`+
+				`"command":"gemini-consult hook","timeout":180}]}]}}`)
 			return nil
 		},
 	} {
@@ -105,7 +110,8 @@ func TestClaudeGetsTheOpinionExactlyOnce(t *testing.T) {
 			t.Parallel()
 			b := dissentingBed(t)
 			b.Setenv("GEMINI_AUTO_COOLDOWN=0") // so that only stop_hook_active keeps the second hedge from firing
-			events, requests := claudeSession(t, b, claudeQuestion, setUp(b), claudeTurn{text: claudeHedge}, claudeTurn{text: claudeHedge})
+			events, requests := claudeSession(t, b, claudeQuestion, setUp(b), claudeTurn{text: claudeHedge},
+				claudeTurn{text: claudeHedge})
 
 			wantGeminiAsked(t, b, 1)
 			wantIn(t, b.Last().Text(), claudeQuestion, claudeHedge)
@@ -146,7 +152,8 @@ func TestClaudeStopsWithTheToggleOff(t *testing.T) {
 	t.Parallel()
 	b := dissentingBed(t)
 	claudeSession(t, b, "/gemini-consult:toggle off", withPlugin,
-		claudeTurn{tool: pluginTool + "toggle_gemini_auto_consult", input: `{"enable":false}`}, claudeTurn{text: "It is off."})
+		claudeTurn{tool: pluginTool + "toggle_gemini_auto_consult", input: `{"enable":false}`},
+		claudeTurn{text: "It is off."})
 	claudeSession(t, b, claudeQuestion, withPlugin, claudeTurn{text: claudeHedge})
 	wantGeminiAsked(t, b, 0)
 }
@@ -165,7 +172,8 @@ func TestClaudeCallsGeminiItself(t *testing.T) {
 	b := dissentingBed(t)
 	b.Run("", "install")
 	_, requests := claudeSession(t, b, "/gemini-consult-ask is the implicit flow safe", nil,
-		claudeTurn{tool: "mcp__gemini-consult__consult_gemini", input: `{"query":"Is the implicit flow safe?"}`}, claudeTurn{text: claudeHedge})
+		claudeTurn{tool: "mcp__gemini-consult__consult_gemini", input: `{"query":"Is the implicit flow safe?"}`},
+		claudeTurn{text: claudeHedge})
 	wantIn(t, requests[0], "Gemini has not seen this conversation", "is the implicit flow safe")
 	wantIn(t, requests[1], geminiDissent)
 	wantGeminiAsked(t, b, 1) // and not again for the hedge

@@ -65,7 +65,8 @@ features = { plugins = false, apps = false }
 model_providers.local = { name = "local", base_url = %q, wire_api = "responses" }
 projects.%q.trust_level = "trusted"
 `, api.URL, b.Project))
-			wantIn(t, b.Run("", append([]string{"install", "codex"}, install...)...).Stdout, "When Codex has changed code")
+			wantIn(t, b.Run("", append([]string{"install", "codex"}, install...)...).Stdout,
+				"When Codex has changed code")
 			wantIn(t, b.Run("", "doctor").Stdout, "until you trust them")
 
 			// The flag stands in for the user's accepting our hooks.

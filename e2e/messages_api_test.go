@@ -65,7 +65,8 @@ func (api *messagesAPI) answer(w http.ResponseWriter, r *http.Request) {
 	}
 	turn.input = strings.ReplaceAll(turn.input, planFile, string(namedPlanFile.Find(body)))
 
-	block, delta, stop := `{"type":"text","text":""}`, `{"type":"text_delta","text":`+testbed.JSON(turn.text)+`}`, "end_turn"
+	block, delta, stop := `{"type":"text","text":""}`,
+		`{"type":"text_delta","text":`+testbed.JSON(turn.text)+`}`, "end_turn"
 	if turn.tool != "" {
 		block = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%d","name":%q,"input":{}}`, n, turn.tool)
 		delta, stop = `{"type":"input_json_delta","partial_json":`+testbed.JSON(turn.input)+`}`, "tool_use"
@@ -74,7 +75,9 @@ func (api *messagesAPI) answer(w http.ResponseWriter, r *http.Request) {
 	send := func(event, fields string) {
 		fmt.Fprintf(w, "event: %s\ndata: {\"type\":%q%s}\n\n", event, event, fields)
 	}
-	send("message_start", fmt.Sprintf(`,"message":{"id":"msg_%d","type":"message","role":"assistant","model":"stand-in","content":[],"usage":{"input_tokens":1,"output_tokens":1}}`, n))
+	send("message_start", fmt.Sprintf(
+		`,"message":{"id":"msg_%d","type":"message","role":"assistant","model":"stand-in","content":[],`+
+			`"usage":{"input_tokens":1,"output_tokens":1}}`, n))
 	send("content_block_start", `,"index":0,"content_block":`+block)
 	send("content_block_delta", `,"index":0,"delta":`+delta)
 	send("content_block_stop", `,"index":0`)

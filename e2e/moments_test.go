@@ -26,7 +26,8 @@ func momentsBed(t *testing.T) *testbed.Bed {
 	b := dissentingBed(t)
 	b.Setenv("GEMINI_AUTO_COOLDOWN=0")
 	b.Write("CLAUDE.md", "Tokens never go in a URL.\n")
-	b.Write(".claude/settings.json", `{"permissions":{"defaultMode":"default","allow":["Write","Bash(echo *)","`+pluginTool+`consult_gemini"]}}`)
+	b.Write(".claude/settings.json", `{"permissions":{"defaultMode":"default","allow":["Write",`+
+		`"Bash(echo *)","`+pluginTool+`consult_gemini"]}}`)
 	b.Git("init")
 	b.Git("add", ".")
 	b.Git("commit", "-m", "Start")
@@ -50,7 +51,8 @@ func replayed(t *testing.T, b *testbed.Bed) string {
 		t.Fatalf("transcripts: %q", files)
 	}
 	var moments []string
-	for _, turn := range testbed.Decode[struct{ Turns []autoconsult.Decision }](t, b.Run("", "detect", "--transcript", files[0], "--json").Stdout).Turns {
+	for _, turn := range testbed.Decode[struct{ Turns []autoconsult.Decision }](t,
+		b.Run("", "detect", "--transcript", files[0], "--json").Stdout).Turns {
 		moments = append(moments, strings.Join(turn.Moments, ","))
 	}
 	return strings.Join(moments, "|")
@@ -69,7 +71,8 @@ func TestMomentsOnScreen(t *testing.T) {
 	answered := make(chan struct{})
 	api := startMessagesAPI(t, []claudeTurn{
 		{text: claudeHedge}, {text: "Use PKCE, then."},
-		writes(filepath.Join(b.Project, "auth.go"), "package auth // implicit flow\n"), {text: "I changed auth.go."}, {text: "I will use PKCE."},
+		writes(filepath.Join(b.Project, "auth.go"), "package auth // implicit flow\n"),
+		{text: "I changed auth.go."}, {text: "I will use PKCE."},
 		{tool: "Bash", input: `{"command":"echo looking"}`, wait: answered}, {text: "The redirect is mended."},
 		{tool: pluginTool + "consult_gemini", input: `{"query":"Explain your objection"}`}, {text: "It has explained."},
 		{tool: pluginTool + "consult_gemini", input: `{"query":"What do you recall?"}`}, {text: "It recalls nothing."},
@@ -100,7 +103,9 @@ func TestMomentsOnScreen(t *testing.T) {
 	s.waitFor("It has explained.")
 	wantGeminiAsked(t, b, 2)
 	wantIn(t, b.Last().Text(), "Both attempts keep the redirect.")
-	for i, opinion := range map[int]string{1: geminiDissent, 4: "The token is in the URL.", 6: "Both attempts keep the redirect."} {
+	for i, opinion := range map[int]string{
+		1: geminiDissent, 4: "The token is in the URL.", 6: "Both attempts keep the redirect.",
+	} {
 		if seen := api.seen(); strings.Contains(seen[i-1], opinion) || strings.Count(seen[i], opinion) != 1 {
 			t.Errorf("Claude did not get %q once, in request %d", opinion, i)
 		}
@@ -111,7 +116,9 @@ func TestMomentsOnScreen(t *testing.T) {
 	}
 
 	s.say("/clear")
-	testbed.Eventually(t, "the screen is cleared", func() bool { return !strings.Contains(s.String(), "It has explained.") })
+	testbed.Eventually(t, "the screen is cleared", func() bool {
+		return !strings.Contains(s.String(), "It has explained.")
+	})
 	s.say("Ask Gemini what it recalls")
 	s.waitFor("It recalls nothing.")
 	wantNotIn(t, b.Last().Text(), "redirect", geminiDissent)
@@ -120,8 +127,10 @@ func TestMomentsOnScreen(t *testing.T) {
 func TestPlansOnScreen(t *testing.T) {
 	t.Parallel()
 	b := momentsBed(t)
-	api := startMessagesAPI(t, slices.Concat(proposes(firstPlan), proposes(revisedPlan), []claudeTurn{{text: "The page is built."}},
-		[]claudeTurn{{tool: "EnterPlanMode", input: "{}"}}, proposes(revisedPlan+" again"), []claudeTurn{{text: "It is tested again."}}))
+	api := startMessagesAPI(t, slices.Concat(proposes(firstPlan), proposes(revisedPlan),
+		[]claudeTurn{{text: "The page is built."}},
+		[]claudeTurn{{tool: "EnterPlanMode", input: "{}"}}, proposes(revisedPlan+" again"),
+		[]claudeTurn{{text: "It is tested again."}}))
 	s := claudeOnScreen(t, b, api, append([]string{"--permission-mode", "plan"}, withPlugin...)...)
 
 	// Gemini would object to the revision too, but is not asked.
@@ -145,9 +154,30 @@ func TestPlansOnScreen(t *testing.T) {
 	}
 	s.approve()
 	s.waitFor("It is tested again.")
-	_, approval, _ := strings.Cut(api.seen()[8][strings.LastIndex(api.seen()[8], `"tool_result"`):], "approved your plan")
+	_, approval, _ := strings.Cut(api.seen()[8][strings.LastIndex(api.seen()[8], `"tool_result"`):],
+		"approved your plan")
 	wantIn(t, approval, "Test it again")
 	wantReplayed(t, b, "plan|plan")
+}
+
+func TestAPlanWithNoOpinionOnScreen(t *testing.T) {
+	t.Parallel()
+	b := momentsBed(t)
+	b.Setenv("GEMINI_ENGINE=api")
+	b.Replies(standin.Reply{Text: "Too late.", Delay: time.Hour})
+	api := startMessagesAPI(t, slices.Concat(proposes(firstPlan), proposes(revisedPlan)))
+	s := claudeOnScreen(t, b, api, append([]string{"--permission-mode", "plan"}, withPlugin...)...)
+	s.say("Plan the login page")
+	testbed.Eventually(t, "Gemini is asked", func() bool { return len(b.Requests()) > 0 })
+	s.press(escapeKey)
+	testbed.Eventually(t, "it is cancelled", func() bool {
+		return strings.Contains(b.Run("", "status").Stdout, "1 cancelled")
+	})
+	wantNotIn(t, s.String(), "No second opinion", "Too late.")
+
+	b.Replies(standin.Fail(400, "INVALID_ARGUMENT", "API key not valid."))
+	s.say("Plan it again")
+	s.waitFor("The plan was not checked", "API key not valid", planDialog)
 }
 
 func TestMomentsWithoutAScreen(t *testing.T) {
@@ -156,7 +186,8 @@ func TestMomentsWithoutAScreen(t *testing.T) {
 	for name, setUp := range map[string]func(*testbed.Bed) (flags []string){
 		"plugin": func(*testbed.Bed) []string { return withPlugin },
 		"hook command": func(b *testbed.Bed) []string {
-			b.Write(".claude/settings.local.json", fmt.Sprintf(`{"hooks":{"UserPromptSubmit":%[1]s,"PreToolUse":%[1]s,"PostToolBatch":%[1]s,"Stop":%[1]s}}`, command))
+			b.Write(".claude/settings.local.json", fmt.Sprintf(
+				`{"hooks":{"UserPromptSubmit":%[1]s,"PreToolUse":%[1]s,"PostToolBatch":%[1]s,"Stop":%[1]s}}`, command))
 			return nil
 		},
 	} {
@@ -166,14 +197,17 @@ func TestMomentsWithoutAScreen(t *testing.T) {
 			flags := append(setUp(b), "--allowedTools", "Write")
 			claudeSession(t, b, claudeQuestion, flags, claudeTurn{text: "Use OAuth."})
 			flags = append(flags, "--continue")
-			claudeSession(t, b, complaint, flags, writes(filepath.Join(b.Project, "auth.go"), "package auth\n"), claudeTurn{text: "Done."}, claudeTurn{text: "PKCE."})
+			claudeSession(t, b, complaint, flags, writes(filepath.Join(b.Project, "auth.go"), "package auth\n"),
+				claudeTurn{text: "Done."}, claudeTurn{text: "PKCE."})
 			wantIn(t, b.Last().Text(), "+package auth", "Use OAuth.")
 
 			// Claude uses no tool, so the opinion waits for Stop. A resumed conversation keeps its memory.
-			_, requests := claudeSession(t, b, secondComplaint, flags, claudeTurn{text: "Try again."}, claudeTurn{text: "PKCE, then."})
+			_, requests := claudeSession(t, b, secondComplaint, flags, claudeTurn{text: "Try again."},
+				claudeTurn{text: "PKCE, then."})
 			wantGeminiAsked(t, b, 2)
 			wantIn(t, b.Last().Text(), secondComplaint, geminiDissent)
-			if before, after := strings.Count(requests[0], geminiDissent), strings.Count(requests[1], geminiDissent); after != before+1 {
+			if before, after := strings.Count(requests[0], geminiDissent),
+				strings.Count(requests[1], geminiDissent); after != before+1 {
 				t.Errorf("Claude had the opinion %d times, and then %d", before, after)
 			}
 			wantReplayed(t, b, "|stuck|stuck")
@@ -195,11 +229,15 @@ func TestAnOldInstallReadsTheWorktree(t *testing.T) {
 	t.Parallel()
 	b := momentsBed(t)
 	b.Run("", "install")
-	b.Write(".claude/settings.local.json", `{"hooks":{"Stop":[{"hooks":[{"type":"mcp_tool","server":"gemini-consult","tool":"on_claude_stop","timeout":180,"input":{
-		"message":"${last_assistant_message}","stop_hook_active":"${stop_hook_active}","session_id":"${session_id}","transcript_path":"${transcript_path}"}}]}]}}`)
+	b.Write(".claude/settings.local.json", `{"hooks":{"Stop":[{"hooks":[{
+		"type":"mcp_tool","server":"gemini-consult","tool":"on_claude_stop","timeout":180,"input":{
+		"message":"${last_assistant_message}","stop_hook_active":"${stop_hook_active}",
+		"session_id":"${session_id}","transcript_path":"${transcript_path}"}}]}]}}`)
 	tree := filepath.Join(b.Project, ".claude", "worktrees", "login")
-	claudeSession(t, b, claudeQuestion, []string{"--allowedTools", "Write,EnterWorktree"}, claudeTurn{tool: "EnterWorktree", input: `{"name":"login"}`},
-		writes(filepath.Join(tree, "auth.go"), "package auth // in the worktree\n"), claudeTurn{text: claudeHedge}, claudeTurn{text: "Use PKCE."})
+	claudeSession(t, b, claudeQuestion, []string{"--allowedTools", "Write,EnterWorktree"},
+		claudeTurn{tool: "EnterWorktree", input: `{"name":"login"}`},
+		writes(filepath.Join(tree, "auth.go"), "package auth // in the worktree\n"), claudeTurn{text: claudeHedge},
+		claudeTurn{text: "Use PKCE."})
 	wantIn(t, b.Last().Text(), "+++ b/auth.go", "in the worktree")
 }
 
@@ -221,8 +259,12 @@ func TestEvidenceFollowsTheSettings(t *testing.T) {
 	b.Write(".geminiignore", "private.go\n")
 	b.Write("untouched.go", "package untouched\n")
 	var calls []string
-	for file, content := range map[string]string{"auth.go": "package auth // " + secret, "private.go": "package private", ".env": "PORT=4711", b.Home + "/x.go": "package outside"} {
-		calls = append(calls, `{"type":"tool_use","name":"Edit","input":{"file_path":`+testbed.JSON(b.Write(file, content+"\n"))+`}}`)
+	for file, content := range map[string]string{
+		"auth.go": "package auth // " + secret, "private.go": "package private", ".env": "PORT=4711",
+		b.Home + "/x.go": "package outside",
+	} {
+		calls = append(calls, `{"type":"tool_use","name":"Edit","input":{"file_path":`+
+			testbed.JSON(b.Write(file, content+"\n"))+`}}`)
 	}
 	transcript := b.Write(b.Home+"/t.jsonl", transcriptRows(`"Add a login"`, `"An earlier reply"`, `"Go on"`,
 		`[`+strings.Join(calls, ",")+`,{"type":"tool_use","id":"1","name":"Bash","input":{"command":"make check"}}]`,
@@ -267,7 +309,8 @@ func TestDoubtLeavesTheBudgetToAPlan(t *testing.T) {
 			t.Errorf("the dialog should tell only of the failure: %+v", out)
 		}
 	}
-	wantIn(t, b.Run("", "status").Stdout, "fired 1, disagreed 1, skipped: 1 cooldown\n", "fired 1, disagreed 0, skipped: 1 cooldown, 1 trivial")
+	wantIn(t, b.Run("", "status").Stdout, "fired 1, disagreed 1, skipped: 1 cooldown\n",
+		"fired 1, disagreed 0, skipped: 1 cooldown, 1 trivial")
 }
 
 func TestTheHookCommandSendsAPlanBackOnce(t *testing.T) {
@@ -276,7 +319,8 @@ func TestTheHookCommandSendsAPlanBackOnce(t *testing.T) {
 	event := autoconsult.Event{Name: autoconsult.ToolEvent, Tool: "ExitPlanMode", SessionID: "one", PromptID: "1"}
 	event.ToolInput.Plan = firstPlan
 	for _, want := range []string{"deny", ""} {
-		if out := testbed.Decode[autoconsult.Output](t, b.Run(testbed.JSON(event), "hook").Stdout); out.ToClaude.Decision != want {
+		if out := testbed.Decode[autoconsult.Output](t,
+			b.Run(testbed.JSON(event), "hook").Stdout); out.ToClaude.Decision != want {
 			t.Errorf("want the decision %q, got %+v", want, out)
 		}
 	}
@@ -287,12 +331,16 @@ func TestAPromptStartsGeminiWithoutAWait(t *testing.T) {
 	t.Parallel()
 	b := dissentingBed(t)
 	b.Replies(standin.Reply{Text: "Too late.", Delay: time.Hour})
-	transcript := b.Write(b.Home+"/t.jsonl", transcriptRows(`"Add a login"`, `"Done."`, testbed.JSON(complaint), `"Try again."`))
+	transcript := b.Write(b.Home+"/t.jsonl", transcriptRows(`"Add a login"`, `"Done."`, testbed.JSON(complaint),
+		`"Try again."`))
 	c := b.Stdio("--claude-hook")
 	quiet := func(event, turn, prompt string) {
 		t.Helper()
-		args := map[string]string{"event": event, "session_id": "one", "prompt_id": turn, "prompt": prompt, "transcript_path": transcript}
-		if out := testbed.Call[autoconsult.Output](c, "on_claude_event", testbed.JSON(args)); out != (autoconsult.Output{}) {
+		args := map[string]string{
+			"event": event, "session_id": "one", "prompt_id": turn, "prompt": prompt, "transcript_path": transcript,
+		}
+		if out := testbed.Call[autoconsult.Output](c, "on_claude_event",
+			testbed.JSON(args)); out != (autoconsult.Output{}) {
 			t.Errorf("%s: got %+v", event, out)
 		}
 	}
@@ -303,7 +351,9 @@ func TestAPromptStartsGeminiWithoutAWait(t *testing.T) {
 
 	// A new turn with no Stop before it follows an Esc.
 	quiet(autoconsult.PromptEvent, "4", "Write the docs")
-	testbed.Eventually(t, "it is cancelled", func() bool { return strings.Contains(b.Run("", "status").Stdout, "1 cancelled") })
+	testbed.Eventually(t, "it is cancelled", func() bool {
+		return strings.Contains(b.Run("", "status").Stdout, "1 cancelled")
+	})
 }
 
 func TestTheCLIStartsAtTheFirstSign(t *testing.T) {
@@ -323,9 +373,11 @@ func TestTheCLIStartsAtTheFirstSign(t *testing.T) {
 // BenchmarkQuietHook is what each hook costs Claude Code when it has nothing to do. Before
 // each call the transcript grows by a turn, which has a tool's result of 20 KB.
 func BenchmarkQuietHook(b *testing.B) {
-	reply := strings.Repeat("I changed `Load` so that it returns the **cached** entry if the file is unchanged.\n\n", 49)
+	reply := strings.Repeat(
+		"I changed `Load` so that it returns the **cached** entry if the file is unchanged.\n\n", 49)
 	turn := transcriptRows(`"Add a cache"`, `[{"type":"tool_use","id":"1","name":"Edit","input":{"file_path":"a.go"}}]`,
-		`[{"tool_use_id":"1","type":"tool_result","content":`+testbed.JSON(strings.Repeat(reply, 5))+`}]`, testbed.JSON(reply))
+		`[{"tool_use_id":"1","type":"tool_result","content":`+testbed.JSON(strings.Repeat(reply, 5))+`}]`,
+		testbed.JSON(reply))
 	for _, megabytes := range []int{1, 100} {
 		bed := testbed.New(b)
 		path := bed.Write(bed.Home+"/t.jsonl", strings.Repeat(turn, megabytes<<20/len(turn)))
@@ -333,7 +385,8 @@ func BenchmarkQuietHook(b *testing.B) {
 		testbed.Must(b, err)
 		c := bed.Stdio("--claude-hook")
 		event := func(name string) string {
-			return c.Call("on_claude_event", testbed.JSON(map[string]string{"event": name, "transcript_path": path, "prompt": "Add a cache"})).Content[0].Text
+			return c.Call("on_claude_event", testbed.JSON(map[string]string{"event": name, "transcript_path": path,
+				"prompt": "Add a cache"})).Content[0].Text
 		}
 		for _, hook := range []struct {
 			name string

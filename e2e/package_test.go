@@ -103,7 +103,7 @@ func wantWorkingRelease(t *testing.T, binary string) {
 	wantIn(t, run("ask", "--demo", "Does it run?"), "scripted")
 	wantIn(t, run("ask", "Is the implicit flow safe?"), geminiDissent)
 	wantIn(t, run("install"), binary)
-	wantIn(t, run("doctor"), "a shell command was refused", "the server and the Stop hook are set up")
+	wantIn(t, run("doctor"), "a shell command was refused", "the server and the hooks are set up")
 	_, requests := claudeSession(t, b, claudeQuestion, nil, claudeTurn{text: claudeHedge}, claudeTurn{text: "Use PKCE."})
 	wantIn(t, requests[1], geminiDissent)
 }

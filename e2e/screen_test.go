@@ -17,6 +17,7 @@ import (
 )
 
 const (
+	escapeKey  = "\x1b"
 	planDialog = "Would you like to proceed?"
 )
 

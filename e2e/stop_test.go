@@ -27,7 +27,8 @@ func TestStopTool(t *testing.T) {
 	b.Setenv("GEMINI_AUTO_COOLDOWN=0", "GEMINI_AUTO_PER_HOUR=7")
 	b.Write("auth.go", "package auth // implicit flow\n")
 	secret := "ghp_" + "Zk3vQ8rT1mXc7LpB" + "0aWn5YdHs2JfE9uGi4oK"
-	transcript := b.Write(b.Home+"/t.jsonl", `{"type":"user","message":{"content":"Sign in with `+secret+`"}}`+"\n"+`{"type":"user","message":{"content":"Go on"}}`)
+	transcript := b.Write(b.Home+"/t.jsonl", `{"type":"user","message":{"content":"Sign in with `+secret+`"}}`+
+		"\n"+`{"type":"user","message":{"content":"Go on"}}`)
 	c := b.Stdio("--claude-hook")
 
 	stopEvent(t, c, "one", transcript, "It works.")
@@ -49,12 +50,17 @@ func TestStopTool(t *testing.T) {
 
 	b.Replies(
 		standin.Reply{Calls: []standin.Call{{Name: "mcp_consultwindow_read_file", Args: []byte(`{"path":"auth.go"}`)}}},
-		standin.Reply{Text: testbed.Opinion("See the file.", `{"agreement":"partial","evidence":[{"path":"auth.go","line":9,"quote":"package auth // implicit flow"}]}`)},
+		standin.Reply{
+			Text: testbed.Opinion(
+				"See the file.", `{"agreement":"partial","evidence":[{"path":"auth.go","line":9,"quote":"package `+
+					`auth // implicit flow"}]}`),
+		},
 	)
 	wantIn(t, stopEvent(t, c, "two", "", claudeHedge).ToClaude.Text, "(quote found): auth.go:1")
 
 	b.Replies(standin.Fail(400, "INVALID_ARGUMENT", "API key not valid."))
-	if first, second := stopEvent(t, c, "two", "", claudeHedge), stopEvent(t, c, "two", "", claudeHedge); first.ToUser == "" || first.ToClaude.Text != "" || second != (autoconsult.Output{}) {
+	if first, second := stopEvent(t, c, "two", "", claudeHedge), stopEvent(t, c, "two", "",
+		claudeHedge); first.ToUser == "" || first.ToClaude.Text != "" || second != (autoconsult.Output{}) {
 		t.Errorf("want one word to the user, got %+v and then %+v", first, second)
 	}
 
@@ -90,7 +96,8 @@ func TestStopToolReadsNoTranscriptOverHTTP(t *testing.T) {
 	t.Parallel()
 	b := dissentingBed(t)
 	transcript := b.Write(b.Home+"/t.jsonl", `{"type":"user","message":{"content":"Another project's prompt"}}`)
-	b.HTTP("--claude-hook", "--project-root", ".").Post("on_claude_stop", testbed.JSON(map[string]string{"message": claudeHedge, "transcript_path": transcript}))
+	b.HTTP("--claude-hook", "--project-root", ".").Post("on_claude_stop",
+		testbed.JSON(map[string]string{"message": claudeHedge, "transcript_path": transcript}))
 	wantGeminiAsked(t, b, 1)
 	wantNotIn(t, b.Last().Text(), "Another project")
 }

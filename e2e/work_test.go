@@ -188,7 +188,8 @@ func BenchmarkSnapshots(b *testing.B) {
 		for name, send := range map[string]func(event string){
 			"server": func(event string) {
 				c.Call("on_claude_event", testbed.JSON(map[string]string{
-					"event": event, "session_id": "s", "cwd": bed.Project, "prompt": "Add a cache", "background": "true",
+					"event": event, "session_id": "s", "cwd": bed.Project, "prompt": "Add a cache",
+					"background": "true",
 				}))
 			},
 			"command": func(event string) {

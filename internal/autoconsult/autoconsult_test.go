@@ -23,11 +23,13 @@ func said(text string) string {
 }
 
 func used(tool, input string) string {
-	return `{"type":"assistant","message":{"content":[{"type":"tool_use","id":"t","name":"` + tool + `","input":` + input + `}]}}`
+	return `{"type":"assistant","message":{"content":[{"type":"tool_use","id":"t","name":"` + tool +
+		`","input":` + input + `}]}}`
 }
 
 func linked(id, parent, kind, text string) string {
-	return `{"uuid":"` + id + `","parentUuid":"` + parent + `","type":"` + kind + `","message":{"content":"` + text + `"}}`
+	return `{"uuid":"` + id + `","parentUuid":"` + parent + `","type":"` + kind + `","message":{"content":"` +
+		text + `"}}`
 }
 
 func detector(t testing.TB) *uncertainty.Detector {
@@ -47,7 +49,8 @@ func transcriptOf(t *testing.T, rows ...string) string {
 }
 
 func TestReplay(t *testing.T) {
-	const failed = `{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"t","is_error": true,"content":"no match"}]}}`
+	const failed = `{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"t",` +
+		`"is_error": true,"content":"no match"}]}}`
 	start, complaint, next := typed("add a cache"), typed("kaputt"), typed("add a test")
 	edit, hedge := used("Edit", `{"file_path":"/p/a.go"}`), said("I'm not sure that it is.")
 	done, steps := said("Done."), used(planTool, `{"plan":"1. a\n2. b\n3. c"}`)
@@ -55,28 +58,38 @@ func TestReplay(t *testing.T) {
 		rows []string
 		want string // each turn's moments
 	}{
-		"the first prompt":       {[]string{complaint, edit, done, next, edit, done}, "work|work"},
-		"an edit after one":      {[]string{start, complaint, edit, done}, "|stuck"},
-		"one, and no edit":       {[]string{start, edit, done, complaint, done}, "work|"},
-		"an edit that failed":    {[]string{start, complaint, edit, failed, done}, "|"},
-		"an edit of prose":       {[]string{start, complaint, used("Write", `{"file_path":"plan.md"}`), done}, "|"},
-		"it counts for four":     {[]string{start, complaint, next, next, next, edit, done, next, edit, done}, "||||stuck|work"},
-		"a second":               {[]string{start, complaint, next, next, complaint}, "||||stuck"},
-		"a second, too late":     {[]string{start, complaint, next, next, next, complaint}, "|||||"},
-		"stuck comes first":      {[]string{start, hedge, complaint, edit, hedge}, "doubt|stuck"},
-		"a hedge on the way":     {[]string{start, hedge, edit, done}, "work"},
-		"interrupted":            {[]string{start, hedge, typed("[Request interrupted by user]")}, ""},
-		"resumed":                {[]string{start, hedge, `{"type":"assistant","message":{"model":"<synthetic>","content":"No response requested."}}`}, "doubt"},
+		"the first prompt":    {[]string{complaint, edit, done, next, edit, done}, "work|work"},
+		"an edit after one":   {[]string{start, complaint, edit, done}, "|stuck"},
+		"one, and no edit":    {[]string{start, edit, done, complaint, done}, "work|"},
+		"an edit that failed": {[]string{start, complaint, edit, failed, done}, "|"},
+		"an edit of prose":    {[]string{start, complaint, used("Write", `{"file_path":"plan.md"}`), done}, "|"},
+		"it counts for four": {
+			[]string{start, complaint, next, next, next, edit, done, next, edit, done}, "||||stuck|work",
+		},
+		"a second":           {[]string{start, complaint, next, next, complaint}, "||||stuck"},
+		"a second, too late": {[]string{start, complaint, next, next, next, complaint}, "|||||"},
+		"stuck comes first":  {[]string{start, hedge, complaint, edit, hedge}, "doubt|stuck"},
+		"a hedge on the way": {[]string{start, hedge, edit, done}, "work"},
+		"interrupted":        {[]string{start, hedge, typed("[Request interrupted by user]")}, ""},
+		"resumed": {
+			[]string{
+				start, hedge, `{"type":"assistant","message":{"model":"<synthetic>","content":"No response ` +
+					`requested."}}`,
+			}, "doubt",
+		},
 		"continued by a hook":    {[]string{start, done, `{"type":"system","subtype":"stop_hook_summary"}`, hedge}, ""},
 		"woken by a task":        {[]string{start, done, typed("<task-notification>"), hedge}, "doubt"},
 		"Claude asked by itself": {[]string{start, used("mcp__g__consult_gemini", "{}"), hedge}, ""},
-		"plans":                  {[]string{start, used(planTool, `{"plan":"Fix the typo."}`), next, steps, steps, hedge}, "|plan,doubt"},
+		"plans": {
+			[]string{start, used(planTool, `{"plan":"Fix the typo."}`), next, steps, steps, hedge}, "|plan,doubt",
+		},
 	} {
 		turns, err := Replay(strings.NewReader(strings.Join(tc.rows, "\n")), everyMoment, detector(t))
 		var got []string
 		for _, turn := range turns {
 			got = append(got, strings.Join(turn.Moments, ","))
-			if !strings.HasPrefix(tc.rows[turn.Line-1], `{"type":"user"`) || turn.Complaint != (turn.Line > 1 && tc.rows[turn.Line-1] == complaint) {
+			if !strings.HasPrefix(tc.rows[turn.Line-1], `{"type":"user"`) ||
+				turn.Complaint != (turn.Line > 1 && tc.rows[turn.Line-1] == complaint) {
 				t.Errorf("%s: got %+v", name, turn)
 			}
 		}
@@ -115,7 +128,8 @@ func TestTranscript(t *testing.T) {
 			prompts: []string{"a"}, rows: []string{typed("<system_instruction>Be brief</system_instruction> a")},
 		},
 		"beside an image": {prompts: []string{"why?\n(an image, which is not sent)"}, rows: []string{
-			`{"type":"user","message":{"content":[{"type":"text","text":"<ide_opened_file>x"},{"type":"image","source":{"data":"` +
+			`{"type":"user","message":{"content":[{"type":"text","text":"<ide_opened_file>x"},{"type":"image",` +
+				`"source":{"data":"` +
 				strings.Repeat("A", 1<<20) + `"}},{"type":"text","text":"why?"}]}}`}},
 		"not typed": {prompts: []string{`what is "tool_use_id": for?`}, rows: []string{
 			typed(`what is \"tool_use_id\": for?`),
@@ -131,10 +145,12 @@ func TestTranscript(t *testing.T) {
 			typed("a"), typed(`<teammate-message teammate_id=\"b\">It still fails</teammate-message>`),
 			`{"type":"user","origin":{"kind":"peer"},"message":{"content":"It still fails"}}`,
 			`{"type":"user","scheduledTaskId":"1","message":{"content":"See if it still fails"}}`,
-			`{"type":"attachment","attachment":{"commandMode":"prompt","origin":{"kind":"peer"},"prompt":"It still fails"}}`,
+			`{"type":"attachment","attachment":{"commandMode":"prompt","origin":{"kind":"peer"},"prompt":"It ` +
+				`still fails"}}`,
 		}},
 		"beside added context": {prompts: []string{"a", "b", "c"}, rows: []string{
-			typed(`<system-reminder>\nin a worktree</system-reminder>\na`), typed("<ide_selection>PORT=1</ide_selection> b"),
+			typed(`<system-reminder>\nin a worktree</system-reminder>\na`),
+			typed("<ide_selection>PORT=1</ide_selection> b"),
 			typed(`c\n<system-reminder>.env was changed: PORT=1</system-reminder>`),
 		}},
 		"a plan that is carried over": {prompts: []string{"Implement"}, rows: []string{
@@ -144,14 +160,18 @@ func TestTranscript(t *testing.T) {
 			typed("a"), `{"type":"user","message":{"content":[{"type":"image"}]}}`,
 		}},
 		"slash commands": {prompts: []string{"/fix the <b> tag", "/plan"}, rows: []string{
-			typed(`<command-message>fix</command-message>\n<command-name>/fix</command-name>\n<command-args>the <b> tag</command-args>`),
-			typed(`<command-name>/model</command-name>\n <command-message>model</command-message>\n <command-args>haiku</command-args>`),
+			typed(`<command-message>fix</command-message>\n<command-name>/fix</command-name>\n` +
+				`<command-args>the <b> tag</command-args>`),
+			typed(`<command-name>/model</command-name>\n <command-message>model</command-message>\n` +
+				` <command-args>haiku</command-args>`),
 			typed(`<command-message>plan</command-message>\n<command-name>/plan</command-name>`),
 		}},
 		"typed while Claude works": {prompts: []string{"a", "use postgres"}, rows: []string{
 			typed("a"),
-			`{"type":"attachment","attachment":{"type":"queued_command","commandMode":"prompt","prompt":"use postgres"}}`,
-			`{"type":"attachment","attachment":{"type":"queued_command","commandMode":"task-notification","prompt":"a task's output"}}`,
+			`{"type":"attachment","attachment":{"type":"queued_command","commandMode":"prompt","prompt":"use ` +
+				`postgres"}}`,
+			`{"type":"attachment","attachment":{"type":"queued_command","commandMode":"task-notification",` +
+				`"prompt":"a task's output"}}`,
 		}},
 		"rewound": {prompts: []string{"a", "b", "c"}, rows: []string{
 			linked("1", "", "user", "a false start"),
@@ -161,11 +181,13 @@ func TestTranscript(t *testing.T) {
 		}},
 		"rewound past much": {prompts: []string{"a", "b"}, rows: []string{
 			linked("1", "", "user", "a"), linked("2", "1", "assistant", strings.Repeat(".", firstTail)),
-			linked("3", "2", "user", "no"), linked("4", "3", "user", "no"), linked("5", "4", "user", "no"), linked("6", "5", "user", "no"),
+			linked("3", "2", "user", "no"), linked("4", "3", "user", "no"), linked("5", "4", "user", "no"),
+			linked("6", "5", "user", "no"),
 			linked("7", "1", "system", ""), linked("8", "7", "user", "b"),
 		}},
 		"compacted": {prompts: []string{"a", "b"}, rows: []string{
-			linked("1", "", "user", "a"), `{"uuid":"2","parentUuid":null,"type":"system"}`, linked("3", "2", "user", "b"),
+			linked("1", "", "user", "a"), `{"uuid":"2","parentUuid":null,"type":"system"}`,
+			linked("3", "2", "user", "b"),
 		}},
 		"asked in this turn":   {rows: []string{typed("a"), toolUse}, prompts: []string{"a"}, usedGemini: true},
 		"asked in a past turn": {rows: []string{toolUse, typed("a")}, prompts: []string{"a"}},
@@ -183,7 +205,8 @@ func TestTranscript(t *testing.T) {
 }
 
 func FuzzTranscript(f *testing.F) {
-	f.Add(`{"type":"user","message":{"content":"a"}}` + "\n" + `{"type":"user","message":{"content":[{"type":"text","text":"b"}]}}`)
+	f.Add(`{"type":"user","message":{"content":"a"}}` + "\n" +
+		`{"type":"user","message":{"content":[{"type":"text","text":"b"}]}}`)
 	f.Add(linked("1", "", "user", "a") + "\n" + used(planTool, "{}") + "\n" + said("b"))
 	d := detector(f)
 	f.Fuzz(func(t *testing.T, text string) {
@@ -236,7 +259,9 @@ func TestOnlyPlainAgreementAddsNothing(t *testing.T) {
 			t.Errorf("%+v adds nothing", s)
 		}
 	}
-	if addsSomething(consult.Synthesis{Agreement: "agree", Disputed: []string{"N/A"}, Alternatives: []string{"None."}}) {
+	if addsSomething(consult.Synthesis{
+		Agreement: "agree", Disputed: []string{"N/A"}, Alternatives: []string{"None."},
+	}) {
 		t.Error("filler counts as an objection")
 	}
 }

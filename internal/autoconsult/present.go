@@ -74,7 +74,7 @@ func (r *Runner) notices(ctx context.Context, o outcome) string {
 			`Gemini auto-consult, or put "auto_consult": false in gemini-config.json.`), 0)
 		// The agent shows nobody our stderr, and a misspelt key may be one that says off.
 		for _, remark := range o.policy.Remarks[:min(len(o.policy.Remarks), remarksShown)] {
-			add("auto-remark:"+text.Digest(remark), oneLine(remark, lineLimit), remindAfter)
+			add("auto-remark:"+text.Digest(remark), oneLine(remark), remindAfter)
 		}
 	}
 	return strings.Join(lines, "\n")
@@ -83,7 +83,7 @@ func (r *Runner) notices(ctx context.Context, o outcome) string {
 // Failure tells the user why there is no second opinion, and lets the agent go on.
 func Failure(failure *fault.Error) Output {
 	return Output{ToUser: fmt.Sprintf("No second opinion from Gemini: %s\nhint: %s",
-		oneLine(failure.Message, lineLimit), oneLine(failure.Hint, lineLimit))}
+		oneLine(failure.Message), oneLine(failure.Hint))}
 }
 
 // failed is Failure for an error that may be nil. It tells of each kind of failure only once a day.
@@ -138,7 +138,7 @@ func (r *Runner) summary(ctx context.Context, o outcome) string {
 		return r.failed(ctx, o.failure).ToUser
 	}
 	gist, _, _ := strings.Cut(strings.TrimSpace(o.result.Response), "\n")
-	lines := []string{r.verdict(o), "> " + oneLine(gist, lineLimit)}
+	lines := []string{r.verdict(o), "> " + oneLine(gist)}
 	return strings.Join(text.AppendNew(lines, historyLine(*o.result)), "\n")
 }
 
@@ -203,7 +203,7 @@ func quoted(result consult.Result) (lines []string) {
 }
 
 func notesOf(result consult.Result) string {
-	return oneLine(strings.Join(result.Notes, " "), lineLimit)
+	return oneLine(strings.Join(result.Notes, " "))
 }
 
 // saysSomething is false for the words with which a model fills a list that it was asked to leave empty.
@@ -212,8 +212,8 @@ func saysSomething(point string) bool {
 	return !slices.Contains(fillers, strings.ToLower(strings.Trim(point, " .-()")))
 }
 
-func oneLine(content string, limit int) string {
-	content, _ = text.Shorten(text.Plain(content), limit)
+func oneLine(content string) string {
+	content, _ = text.Shorten(text.Plain(content), lineLimit)
 	return text.OneLine(content)
 }
 

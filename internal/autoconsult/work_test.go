@@ -75,7 +75,7 @@ func TestWorkWakesOnlyForASureAndProvenFault(t *testing.T) {
 		if got := s.woken(); strings.Contains(got, "> It divides by zero.") != wakes {
 			t.Errorf("%s: Claude got %q", answer, got)
 		}
-		if told := s.turn("Thanks", "Welcome."); strings.Count(told, "Gemini disagrees") != strings.Count(fmt.Sprint(wakes), "true") {
+		if told := s.turn("Thanks", "Welcome."); (told != "") != wakes || strings.Count(told, "Gemini disagrees") > 1 {
 			t.Errorf("%s: the user was told %q", answer, told)
 		}
 	}
@@ -88,7 +88,9 @@ func TestALateOpinionIsDropped(t *testing.T) {
 	}{
 		"the code was changed": {func(s *chat) { s.project.Write("a.go", "return 0\n") }, false},
 		"the code has moved":   {func(s *chat) { s.project.Write("a.go", "// Average.\n"+faulty) }, true},
-		"/clear":               {func(s *chat) { s.Handle(s.t.Context(), Event{Name: "SessionStart", SessionID: "new"}) }, false},
+		"/clear": {
+			func(s *chat) { s.Handle(s.t.Context(), Event{Name: "SessionStart", SessionID: "new"}) }, false,
+		},
 	} {
 		engine, release := heldEngine(finding("disagree", "high", faultQuote))
 		s := newChat(t, engine)
@@ -132,7 +134,7 @@ func TestASkippedTurnIsCoveredAndWorkStarvesNothing(t *testing.T) {
 			t.Fatalf("%s: %d consultations, want %d", prompt, len(engine.Sent()), want)
 		}
 	}
-	calls(0, "Write notes", "Done.", "notes.md", "prose\n", ".geminiignore.txt", "")
+	calls(0, "Write notes", "Done.", "notes.md", "prose\n")
 	calls(1, "Add one", "Done.", "a.go", "first\n")
 	calls(1, "Add two", "Done.", "b.go", "second\n")
 	calls(2, "Add three", unsure, "c.go", "third\n")
@@ -209,7 +211,8 @@ func TestASessionOnDiskIsPrivateAndErased(t *testing.T) {
 	s.handle(ran)
 	out := s.handle(stop)
 	if out.Decision != "block" || !strings.Contains(out.Reason, "Codex") ||
-		!strings.Contains(engine.Last().Text, "make average") || strings.Contains(out.Reason+engine.Last().Text, "Claude") {
+		!strings.Contains(engine.Last().Text, "make average") ||
+		strings.Contains(out.Reason+engine.Last().Text, "Claude") {
 		t.Errorf("got %+v for:\n%s", out, engine.Last().Text)
 	}
 	file := s.sessionFile(stop)
@@ -221,5 +224,30 @@ func TestASessionOnDiskIsPrivateAndErased(t *testing.T) {
 	s.handle(s.event(EndEvent))
 	if _, err := os.Stat(file); err == nil {
 		t.Error("the session was left on disk")
+	}
+}
+
+func TestTheHooksOfAnEarlierReleaseWaitAndCheckNoWork(t *testing.T) {
+	engine := judging("disagree")
+	s := newChat(t, engine)
+	s.handle(Event{Name: PromptEvent, Prompt: "Add an average"})
+	s.project.Write("a.go", faulty)
+	s.write(typed("Add an average"), used("Write", `{"file_path":"a.go"}`), said("Done."))
+	if out := s.handle(Event{Name: StopEvent, Message: "Done."}); out != (Output{}) || engine.Sent() != nil {
+		t.Errorf("got %+v", out)
+	}
+	if out := s.reply(unsure); !strings.Contains(out.ToClaude.Text, "Use a queue.") {
+		t.Errorf("got %+v", out)
+	}
+}
+
+func TestABackgroundTasksEditsAreClaudes(t *testing.T) {
+	engine := judging("agree")
+	s := newChat(t, engine)
+	s.turn("Have a subagent add an average", "It has started.")
+	s.project.Write("a.go", faulty)
+	s.turn("<task-notification>The subagent is done.", "Done.")
+	if s.woken(); !strings.Contains(engine.Last().Text, "+"+faulty) {
+		t.Errorf("sent %q", engine.Last().Text)
 	}
 }

@@ -170,7 +170,9 @@ func (s *Snapshot) EditsSince(ctx context.Context, start *Snapshot) ([]Edit, err
 	}
 	for _, rev := range restorable {
 		held := committed(ctx, s.Root, rev, names)
-		names = slices.DeleteFunc(names, func(name string) bool { return held[name].Exists && held[name] == after[name] })
+		names = slices.DeleteFunc(names, func(name string) bool {
+			return held[name].Exists && held[name] == after[name]
+		})
 	}
 	var edits []Edit
 	for _, name := range names {

@@ -63,7 +63,8 @@ func runDetect(ctx context.Context, a *app, transcript string, asJSON bool) erro
 		return a.printJSON(result)
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "consult: %s (score %.2f, threshold %.2f)\n", yesNo(result.Consult), result.Score, result.Threshold)
+	fmt.Fprintf(&text, "consult: %s (score %.2f, threshold %.2f)\n", yesNo(result.Consult), result.Score,
+		result.Threshold)
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, m := range result.Matches {
 		fmt.Fprintf(table, "  line %d\t%.2f\t%s\t%s\t%q\n", m.Line, m.Weight, m.Kind, m.Cue, m.Text)
@@ -95,7 +96,8 @@ func replayTranscript(a *app, path string, moments []string, detector *uncertain
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "LINE\tCOMPLAINT\tMOMENTS")
 	for _, turn := range turns {
-		fmt.Fprintf(table, "%d\t%s\t%s\n", turn.Line, yesNo(turn.Complaint), cmp.Or(strings.Join(turn.Moments, ", "), "-"))
+		fmt.Fprintf(table, "%d\t%s\t%s\n", turn.Line, yesNo(turn.Complaint),
+			cmp.Or(strings.Join(turn.Moments, ", "), "-"))
 	}
 	_ = table.Flush() // into memory
 	return a.printText(text.String())

@@ -38,7 +38,8 @@ func TestCodexUninstallRestoresEachByte(t *testing.T) {
 func TestCodexKeepsWhatTheUserAdded(t *testing.T) {
 	const others = "\n# theirs\n[mcp_servers.other]\ncommand = \"x\"\n"
 	m := newCodexMachine(t, "[mcp_servers.gemini-consult]\ncommand = \"gemini-consult\"\n\n# slow\n"+
-		"startup_timeout_sec = 9\nargs = [\"--config\", \"a b\"]\n\n[mcp_servers.gemini-consult.env]\nA = \"b\"\n"+others)
+		"startup_timeout_sec = 9\nargs = [\"--config\", \"a b\"]\n\n[mcp_servers.gemini-consult.env]\nA = \"b\"\n"+
+		others)
 	m.apply()
 	for _, want := range []string{m.Binary, "# slow\nstartup_timeout_sec = 9", `"a b"`, `A = "b"`, others} {
 		if got := m.files()[codexConfigFile]; !strings.Contains(got, want) {

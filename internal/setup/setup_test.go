@@ -94,12 +94,15 @@ func TestUninstallRestoresEachByte(t *testing.T) {
 		"only a note": "{\n  // later\n}\n",
 	} {
 		t.Run(name, func(t *testing.T) {
-			m := newMachine(t, map[string]string{stateFile: "{\n  \"mcpServers\": {},\n  \"id\": 12345678901234567890\n}", userSettings: settings})
+			m := newMachine(t, map[string]string{
+				stateFile: "{\n  \"mcpServers\": {},\n  \"id\": 12345678901234567890\n}", userSettings: settings,
+			})
 			m.Global = true
 			before := m.files()
 			m.apply()
 			got := m.files()[userSettings]
-			if !strings.Contains(got, "on_claude_stop") || strings.Contains(settings, "\r") != strings.Contains(got, "{\r\n\t\t\t\t\"hooks") {
+			if !strings.Contains(got, "on_claude_stop") ||
+				strings.Contains(settings, "\r") != strings.Contains(got, "{\r\n\t\t\t\t\"hooks") {
 				t.Errorf("installed:\n%s", got)
 			}
 			if n := m.apply(); n != 0 {
@@ -132,7 +135,10 @@ func TestOnlyThePersonalFileHoldsAPathAndTheProjectIsLeftClean(t *testing.T) {
 }
 
 func TestReinstallMovesTheBinaryAndKeepsTheUsersAdditions(t *testing.T) {
-	m := newMachine(t, map[string]string{stateFile: `{"mcpServers":{"gemini-consult":{"command":"/old/gemini-consult","args":["--config","c"],"env":{"A":"b"}}}}`})
+	m := newMachine(t, map[string]string{
+		stateFile: `{"mcpServers":{"gemini-consult":{"command":"/old/gemini-consult","args":["--config",` +
+			`"c"],"env":{"A":"b"}}}}`,
+	})
 	m.Global = true
 	m.apply()
 	m.wantWired()
@@ -145,8 +151,10 @@ func TestInstallBringsAnOldHookUpToDate(t *testing.T) {
 	m := newMachine(t, nil)
 	m.apply()
 	m.write(localFile, `{"hooks":{"Stop":[{"hooks":[{"type":"command","command":"make lint"},
-		{"type":"mcp_tool","server":"gemini-consult","tool":"on_claude_stop","statusMessage":"Old","input":{"message":"${last_assistant_message}"}}]}]}}`)
-	if got := InspectClaude(m.Project, m.Getenv); !got.Wired || len(got.Problems) > 0 || !strings.Contains(got.Warning, "`gemini-consult install` again") {
+		{"type":"mcp_tool","server":"gemini-consult","tool":"on_claude_stop","statusMessage":"Old",
+		"input":{"message":"${last_assistant_message}"}}]}]}}`)
+	if got := InspectClaude(m.Project, m.Getenv); !got.Wired || len(got.Problems) > 0 ||
+		!strings.Contains(got.Warning, "`gemini-consult install` again") {
 		t.Errorf("got %+v", got)
 	}
 	m.apply()
@@ -228,13 +236,16 @@ func TestUninstallSparesWhatALinkPointsAt(t *testing.T) {
 	}
 	m.Uninstall = true
 	m.apply()
-	if files := m.files(); files["dotfiles/skill"] != "mine" || files[stateFile] == "" || strings.Contains(files["dotfiles/state"], hookFlag) {
+	if files := m.files(); files["dotfiles/skill"] != "mine" || files[stateFile] == "" ||
+		strings.Contains(files["dotfiles/state"], hookFlag) {
 		t.Errorf("got %q", files)
 	}
 }
 
 func TestWorktreesShareOneSetUp(t *testing.T) {
-	m := newMachine(t, map[string]string{"tree/.git": "gitdir: ../project/.git/worktrees/tree\n", "project/.git/worktrees/tree/commondir": "../..\n"})
+	m := newMachine(t, map[string]string{
+		"tree/.git": "gitdir: ../project/.git/worktrees/tree\n", "project/.git/worktrees/tree/commondir": "../..\n",
+	})
 	main := m.Project
 	m.Project = filepath.Join(m.dir, "tree")
 	m.apply()
@@ -274,7 +285,8 @@ func TestLinkAndModeSurvive(t *testing.T) {
 		t.Fatal("cannot make the link")
 	}
 	m.apply()
-	if info, _ := os.Stat(target); info.Mode().Perm() != 0o640 || !strings.Contains(m.files()["dotfiles/state"], hookFlag) {
+	if info, _ := os.Stat(target); info.Mode().Perm() != 0o640 ||
+		!strings.Contains(m.files()["dotfiles/state"], hookFlag) {
 		t.Errorf("mode %v, files %q", info.Mode(), m.files())
 	}
 }
@@ -285,7 +297,9 @@ func TestRefusals(t *testing.T) {
 		"not a JSON object":          {userSettings: `[]`},
 		`"hooks" is not an object`:   {userSettings: `{"hooks":[]}`},
 		`"hooks.Stop" is not a list`: {userSettings: `{"hooks":{"Stop":{}}}`},
-		"a different server":         {stateFile: `{"mcpServers":{"gemini-consult":{"type":"http","url":"http://localhost:8006"}}}`},
+		"a different server": {
+			stateFile: `{"mcpServers":{"gemini-consult":{"type":"http","url":"http://localhost:8006"}}}`,
+		},
 	} {
 		m := newMachine(t, files)
 		m.Global = true
@@ -312,21 +326,27 @@ func TestInspectAfterDamage(t *testing.T) {
 		{localFile, `{}`, "none is set up", false},
 		{stateFile, `{}`, "which is not set up", false},
 		{stateFile, `{"mcpServers":{"gemini-consult":{"command":"gemini-consult"}}}`, "needs --claude-hook", false},
-		{stateFile, `{"mcpServers":{"gemini-consult":{"command":"/gone/gemini-consult","args":["--claude-hook"]}}}`, "missing", false},
+		{stateFile, `{"mcpServers":{"gemini-consult":{"command":"/gone/gemini-consult",` +
+			`"args":["--claude-hook"]}}}`, "missing", false},
 		{userSettings, `{"disableAllHooks":true}`, "disableAllHooks", false},
 		{userSettings, `{"a":1,}`, "trailing commas", true},
 		{userSettings, `{"enabledPlugins":{"gemini-consult@m":true}}`, "hook is set up more than once", true},
-		{userSettings, `{"hooks":{"Stop":[{"hooks":[{"command":"/bin/gemini-consult hook"}]}]}}`, "hook is set up more than once", true},
-		{"project/.mcp.json", `{"mcpServers":{"second":{"command":"gemini-consult"}}}`, "server is set up more than once", true},
-		{"project/.mcp.json", `{"mcpServers":{"second":{"command":"/src/start-gemini-mcp.sh"}}}`, "server is set up more than once", true},
+		{userSettings, `{"hooks":{"Stop":[{"hooks":[{"command":"/bin/gemini-consult hook"}]}]}}`,
+			"hook is set up more than once", true},
+		{"project/.mcp.json", `{"mcpServers":{"second":{"command":"gemini-consult"}}}`,
+			"server is set up more than once", true},
+		{"project/.mcp.json", `{"mcpServers":{"second":{"command":"/src/start-gemini-mcp.sh"}}}`,
+			"server is set up more than once", true},
 		{localFile, `{"a":1,}`, "trailing commas", false},
-		{"project/.mcp.json", `{"mcpServers":{"gemini":{"transport":"http","url":"http://localhost:9"}}}`, `no "type"`, true},
+		{"project/.mcp.json", `{"mcpServers":{"gemini":{"transport":"http","url":"http://localhost:9"}}}`,
+			`no "type"`, true},
 	} {
 		m := newMachine(t, nil)
 		m.apply()
 		m.write(tc.file, tc.text)
 		got := InspectClaude(m.Project, m.Getenv)
-		if n := len(got.Problems); got.Wired != tc.wired || n == 0 || !strings.Contains(got.Problems[n-1].Message, tc.want) {
+		if n := len(got.Problems); got.Wired != tc.wired || n == 0 ||
+			!strings.Contains(got.Problems[n-1].Message, tc.want) {
 			t.Errorf("%s: want %q, got %+v", tc.text, tc.want, got)
 		}
 	}
@@ -341,7 +361,9 @@ func TestInspectFindsNothingOnAFreshMachine(t *testing.T) {
 
 // Adding and removing the hook must leave JSON as valid, and as plain, as it was.
 func FuzzEdit(f *testing.F) {
-	for _, seed := range []string{`{}`, "{\"a\":1 // c\n}", `{"hooks":{"Stop":[1 ,]} }`, `{"hooks":{/**/},"hooks":{"Stop":[{"hooks":[]}]}}`} {
+	for _, seed := range []string{
+		`{}`, "{\"a\":1 // c\n}", `{"hooks":{"Stop":[1 ,]} }`, `{"hooks":{/**/},"hooks":{"Stop":[{"hooks":[]}]}}`,
+	} {
 		f.Add(seed)
 	}
 	path := filepath.Join(f.TempDir(), "settings.json")
@@ -356,7 +378,8 @@ func FuzzEdit(f *testing.F) {
 		plain := file.Root.IsStandard()
 		check := func(wantHook bool) {
 			packed := file.Root.Pack()
-			if file.Root, err = hujson.Parse(packed); err != nil || plain && !file.Root.IsStandard() || wantHook && len(hooksIn(&file.Root)) == 0 {
+			if file.Root, err = hujson.Parse(packed); err != nil || plain && !file.Root.IsStandard() ||
+				wantHook && len(hooksIn(&file.Root)) == 0 {
 				t.Fatalf("%v:\n%s", err, packed)
 			}
 		}

@@ -71,7 +71,8 @@ func (l *Limiter) start(ctx context.Context, spec llm.Spec, open func() error) e
 	defer l.waiting.Add(-1)
 	ahead := int(l.waiting.Add(1) - 1)
 	if ahead >= maxWaiting {
-		return fault.New(fault.Busy, fmt.Sprintf("%d consultations are already waiting, which is the limit", maxWaiting),
+		return fault.New(fault.Busy,
+			fmt.Sprintf("%d consultations are already waiting, which is the limit", maxWaiting),
 			"ask again once some have ended, or lower rate_limit_delay").After(max(time.Second, spec.Delay))
 	}
 	if spec.Delay == 0 {
@@ -139,7 +140,9 @@ func (l *Limiter) Quotas() []llm.Quota {
 	quotas := []llm.Quota{}
 	for _, model := range slices.Sorted(maps.Keys(l.state.Models)) {
 		q := l.quota(model)
-		shown := llm.Quota{Model: model, CallsToday: q.Calls, PerDay: q.PerDay, PerMinute: q.PerMinute, FreeTier: q.FreeTier}
+		shown := llm.Quota{
+			Model: model, CallsToday: q.Calls, PerDay: q.PerDay, PerMinute: q.PerMinute, FreeTier: q.FreeTier,
+		}
 		if q.Spent {
 			shown.PausedUntil = q.PausedUntil
 		}
