@@ -398,11 +398,6 @@ func BenchmarkQuietHook(b *testing.B) {
 			{"command", func() string {
 				return bed.Run(testbed.JSON(autoconsult.Event{Message: reply, TranscriptPath: path}), "hook").Stdout
 			}},
-			{"turn after a complaint", func() string {
-				_, _ = file.WriteString(transcriptRows(testbed.JSON(complaint), `"Done."`, `"Explain it"`))
-				event(autoconsult.PromptEvent)
-				return testbed.JSON(stopEvent(b, c, "one", path, reply)) // ahead of the transcript
-			}},
 		} {
 			b.Run(fmt.Sprintf("%dMB/%s", megabytes, hook.name), func(b *testing.B) {
 				for b.Loop() {
