@@ -42,10 +42,10 @@ func (c call) addTo(r *report.Report) {
 }
 
 // ask makes one call. An answer that was cut or blocked is an error, even if it can be read.
-func (p plan) ask(ctx context.Context, asker Asker, q consult.Question) call {
+func (p plan) ask(ctx context.Context, asker Asker, q consult.Question, withTools bool) call {
 	c := call{reader: p.window.NewReader(q.Progress)}
 	q.Policy, q.Source, q.Thinking = p.Policy, historyMode, p.Thinking
-	if p.window.Explorable() == nil {
+	if withTools && p.window.Explorable() == nil {
 		q.Tools = c.reader
 	}
 	c.Reply, c.err = asker.Ask(ctx, q)
@@ -181,7 +181,7 @@ func (p plan) askMember(ctx context.Context, asker Asker, m member, q consult.Qu
 	// While the part waits for the limiter, a fault of an earlier part still stops it.
 	started := context.AfterFunc(m.stopped, func() { cancel(context.Cause(m.stopped)) })
 	q.Model, q.OnEvent = m.model, func(llm.Event) { started() }
-	c := p.ask(ctx, asker, q)
+	c := p.ask(ctx, asker, q, true)
 	if fault.Is(c.err, fault.BadCredential, fault.NoCredential, fault.SignInRequired, fault.UnsupportedAccount,
 		fault.UnknownModel, fault.QuotaExhausted, fault.Unavailable, fault.Network) {
 		m.stop(c.err)

@@ -30,6 +30,9 @@ const (
 
 // verify has one fresh call check, merge and rank the findings. It is made only if some finding is new or may have been
 // fixed, and is then shown all the open ones, since it has to rank them together.
+//
+// The call gets tools only if it may have to find the fix of an earlier finding. For new findings, a round of tools
+// doubled its cost and almost never changed a verdict.
 func (p plan) verify(ctx context.Context, asker Asker, records []finding.Record, first search,
 ) ([]finding.Record, call) {
 	if !p.Verify {
@@ -59,7 +62,7 @@ func (p plan) verify(ctx context.Context, asker Asker, records []finding.Record,
 	c := p.ask(ctx, asker, consult.Question{
 		Instructions: verifyInstructions, Text: question, Model: cmp.Or(first.model, p.Models[0]),
 		Progress: func(detail string) { show(0, detail) },
-	})
+	}, slices.ContainsFunc(candidates, func(r finding.Record) bool { return r.Carried }))
 	if c.err != nil {
 		c.Notes = append(c.Notes, p.failed("The findings stand, since the call that checks them", c.err))
 		return records, c
@@ -104,7 +107,7 @@ func (p plan) readVerdicts(ctx context.Context, answer string, asked map[string]
 
 // verifyText says what the change is for, and lists as many of the candidates as one request holds. Each comes with the
 // code around it, and no line is shown twice. The other changed lines are added only if they may have fixed an earlier
-// finding or caused one outside the diff, or if the model has no tools with which to read them.
+// finding or caused one outside the diff.
 func (p plan) verifyText(ctx context.Context, candidates []finding.Record, summary string,
 ) (question string, asked map[string]finding.Record) {
 	// This keeps a pull request's text from opening or closing a candidate.
@@ -126,7 +129,7 @@ func (p plan) verifyText(ctx context.Context, candidates []finding.Record, summa
 	if summary != "" {
 		about += "# The reviewer's summary\n\n" + quoted(summary, purposeBytes) + "\n"
 	}
-	needsRest := !p.Policy.Explore.Value || slices.ContainsFunc(candidates, func(r finding.Record) bool {
+	needsRest := slices.ContainsFunc(candidates, func(r finding.Record) bool {
 		return r.Carried || r.Place != finding.InDiff
 	})
 	if rest := p.diff(p.fresh, shown, 1, restBytes); needsRest && rest != "" {
