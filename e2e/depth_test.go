@@ -11,6 +11,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
@@ -124,7 +125,7 @@ func TestWebSearch(t *testing.T) {
 func TestImages(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
-	drawn := standin.Reply{Text: "Here.", Image: &standin.Blob{MIMEType: "image/png", Data: []byte(standin.PNG)}}
+	drawn := standin.Reply{Text: "Here.", Image: &gemini.Blob{MIME: "image/png", Data: []byte(standin.PNG)}}
 	b.Replies(standin.Fail(503, "UNAVAILABLE", "Overloaded."), drawn)
 	first := strings.TrimSpace(b.Run("", "image", "A cat called "+githubToken, "--style", "ink", "--temperature", "0.5", "-o", "out").Stdout)
 	wantIn(t, b.Last().Text(), "A cat called [REDACTED", "ink")
@@ -145,7 +146,7 @@ func TestImages(t *testing.T) {
 		reply standin.Reply
 	}{
 		{"empty_response", standin.Reply{Text: "I would rather not.", Finish: "IMAGE_SAFETY"}},
-		{"empty_response", standin.Reply{Image: &standin.Blob{MIMEType: "image/png", Data: []byte("#!/bin/sh")}}},
+		{"empty_response", standin.Reply{Image: &gemini.Blob{MIME: "image/png", Data: []byte("#!/bin/sh")}}},
 		{"quota_exhausted", standin.DailyQuota()},
 	} {
 		b.Replies(tt.reply)

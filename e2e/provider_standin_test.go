@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
@@ -111,7 +112,7 @@ func (r providerRequest) payload() (payload standin.Payload) {
 		payload.Tools = append(payload.Tools, standin.Tool{FunctionDeclarations: declared})
 	}
 	for _, item := range append(r.Messages, r.Input...) {
-		content := standin.Content{Role: item.Role, Parts: item.parts()}
+		content := gemini.Content{Role: item.Role, Parts: item.parts()}
 		if item.Role == "system" {
 			payload.SystemInstruction = content
 		} else {
@@ -121,7 +122,7 @@ func (r providerRequest) payload() (payload standin.Payload) {
 	return payload
 }
 
-func (item providerItem) parts() []standin.Part {
+func (item providerItem) parts() []gemini.Part {
 	var text string
 	var list []struct {
 		Text  string
@@ -131,21 +132,21 @@ func (item providerItem) parts() []standin.Part {
 		_ = json.Unmarshal(item.Content, &list) // some items have no content
 	}
 	if item.Role == "tool" || item.Type == "function_call_output" {
-		result := &standin.CallResult{}
-		result.Response.Output = text + item.Output
-		return []standin.Part{{FunctionResponse: result}}
+		result := &gemini.Function{}
+		result.Response = map[string]string{"output": text + item.Output}
+		return []gemini.Part{{FunctionResponse: result}}
 	}
-	parts := []standin.Part{{Text: text}}
+	parts := []gemini.Part{{Text: text}}
 	for _, part := range list {
-		parts = append(parts, standin.Part{Text: part.Text})
+		parts = append(parts, gemini.Part{Text: part.Text})
 		if _, encoded, ok := strings.Cut(string(part.Image), ";base64,"); ok {
 			data, _ := base64.StdEncoding.DecodeString(strings.TrimRight(encoded, `"}`))
 			item.Images = append(item.Images, data)
 		}
 	}
 	for _, data := range item.Images {
-		image := &standin.Blob{MIMEType: http.DetectContentType(data), Data: data}
-		parts = append(parts, standin.Part{InlineData: image})
+		image := &gemini.Blob{MIME: http.DetectContentType(data), Data: data}
+		parts = append(parts, gemini.Part{InlineData: image})
 	}
 	return parts
 }

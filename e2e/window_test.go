@@ -11,6 +11,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/internal/engine/geminicli"
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
@@ -68,7 +69,7 @@ func windowHeld(t *testing.T, b *testbed.Bed) {
 	}
 }
 
-func windowImages(request *standin.Request) (images []standin.Blob) {
+func windowImages(request *standin.Request) (images []gemini.Blob) {
 	for _, part := range request.Payload().Contents[0].Parts {
 		if part.InlineData != nil {
 			images = append(images, *part.InlineData)
@@ -136,7 +137,7 @@ func TestWindowOverMCP(t *testing.T) {
 		answered(t, c, `{"query":"q","files":["build.log","shot.png","spec.pdf"]}`)
 		wantIn(t, b.Last().Text(), "1| link failed", `path="shot.png"`)
 		images := windowImages(b.Last())
-		if len(images) != 2 || images[0].MIMEType != "image/png" || string(images[0].Data) != windowPNG || images[1].MIMEType != "application/pdf" {
+		if len(images) != 2 || images[0].MIME != "image/png" || string(images[0].Data) != windowPNG || images[1].MIME != "application/pdf" {
 			t.Errorf("images: %q", images)
 		}
 	})

@@ -148,7 +148,7 @@ func (b *backend) Close() {
 
 // standinEnviron points the CLI at api, and keeps the user's credential from it.
 func standinEnviron(api *standin.Server) gemini.Environ {
-	return append(gemini.Environ(os.Environ()).WithKey("stand-in"), "GOOGLE_GEMINI_BASE_URL="+api.URL)
+	return gemini.Environ(os.Environ()).WithKey("stand-in", api.URL)
 }
 
 func (b *backend) reporter() status.Reporter {

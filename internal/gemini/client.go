@@ -7,7 +7,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"regexp"
 	"slices"
@@ -99,7 +101,8 @@ func (c *Connection) newRequest(ctx context.Context, method, resource string, bo
 	return request, nil
 }
 
-// Fetch makes one request that is not a model's turn, and decodes the reply into result unless that is nil.
+// Fetch makes one request that is not a model's turn, and decodes any reply into result.
+// A reply that is not JSON, such as a captive portal's page, is an error.
 func (c *Connection) Fetch(ctx context.Context, method, resource string, body []byte, result any) error {
 	request, err := c.newRequest(ctx, method, resource, body)
 	if err != nil {
@@ -113,10 +116,7 @@ func (c *Connection) Fetch(ctx context.Context, method, resource string, body []
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return c.explainResponse(response).Err
 	}
-	if result == nil {
-		return nil
-	}
-	if err := json.NewDecoder(response.Body).Decode(result); err != nil {
+	if err := json.NewDecoder(response.Body).Decode(result); err != nil && !errors.Is(err, io.EOF) {
 		return transport.Unreached(err).Err
 	}
 	return nil

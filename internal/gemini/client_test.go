@@ -13,7 +13,6 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
-	"github.com/geminiconsult/gemini-consult/internal/testbed"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
@@ -41,8 +40,8 @@ func (w *wire) RoundTrip(request *http.Request) (*http.Response, error) {
 func (w *wire) session(t *testing.T, route Route) *Session {
 	budget := llm.NewBudget(30, 100*time.Second, func() {})
 	t.Cleanup(budget.Close)
-	api := transport.API{Base: w, Limiter: transport.NewLimiter("", "")}
-	s := &Session{Session: transport.NewSession(api, llm.Spec{Budget: budget}), connection: &Connection{Route: route}}
+	base := transport.NewSession(w, transport.NewLimiter("", ""), llm.Spec{Budget: budget})
+	s := &Session{Session: base, connection: &Connection{Route: route}}
 	s.Begin(llm.Message{}, func(llm.Event) {})
 	return s
 }
@@ -166,7 +165,7 @@ func TestARefusedLevelOfThinkingStepsDown(t *testing.T) {
 		s := w.session(t, Route{})
 		for range 2 {
 			_, err := generate(t, s, fmt.Sprintf(body, level))
-			testbed.Must(t, err)
+			must(t, err)
 		}
 		want := []string{fmt.Sprintf(body, level), fmt.Sprintf(body, safer), fmt.Sprintf(body, safer)}
 		reply, _ := s.End()
@@ -187,7 +186,7 @@ func TestA404AtAVertexRegionHintsAtGlobal(t *testing.T) {
 		route, err := FindRoute(Environ{
 			"GOOGLE_GENAI_USE_VERTEXAI=true", "GOOGLE_CLOUD_PROJECT=p", "GOOGLE_CLOUD_LOCATION=" + location,
 		})
-		testbed.Must(t, err)
+		must(t, err)
 		got := route.Explain(http.StatusNotFound, "Publisher Model `x` was not found.", "").Err
 		if got.Kind != fault.UnknownModel || strings.Contains(got.Hint, "LOCATION=global") != want {
 			t.Errorf("%s: got %+v", location, *got)
@@ -202,7 +201,7 @@ func TestOnlyToolCallsThatWillBeServedArePassedOn(t *testing.T) {
 	// Each turn also has its text, and the one call whose result says that the limit is reached.
 	for _, want := range []int{transport.MaxToolCalls + 2, 2} {
 		response, err := generate(t, s, `{}`)
-		testbed.Must(t, err)
+		must(t, err)
 		if got := len(response.Candidates[0].Content.Parts); got != want {
 			t.Errorf("the turn has %d parts, want %d", got, want)
 		}
@@ -217,9 +216,9 @@ func TestUnknownFieldsPassBothWays(t *testing.T) {
 	)
 	w := &wire{responses: []string{"200 " + event(part, ends("STOP")+","+sources)}}
 	response, err := generate(t, w.session(t, Route{}), request)
-	testbed.Must(t, err)
+	must(t, err)
 	got, err := Encode(response)
-	testbed.Must(t, err)
+	must(t, err)
 	if w.bodies[0] != request || !strings.Contains(string(got), part) || !strings.Contains(string(got), sources) {
 		t.Errorf("sent %s, and returned %s", w.bodies[0], got)
 	}
@@ -238,4 +237,12 @@ func FuzzResponse(f *testing.F) {
 			t.Errorf("got %+v", turn)
 		}
 	})
+}
+
+// must stands for testbed.Must, which imports this package.
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
 // goos is a variable so that tests of the keychain give the same result on every system.
@@ -220,13 +221,13 @@ func (s setup) source(keys ...string) string {
 // signInEnv is cloudEnv with the variables of the route, since a CLI with a sign-in calls the API itself.
 func (s setup) signInEnv(keys ...string) []string {
 	env := s.cloudEnv(append(keys, routeVariables...)...)
-	if proxy := s.network().Proxy; proxy != "" {
+	if proxy := transport.NetworkFrom(s.get).Proxy; proxy != "" {
 		env = append(env, "HTTPS_PROXY="+proxy)
 	}
 	return env
 }
 
-// cloudEnv lists those that are set among keys and the variables of a Google Cloud project.
+// cloudEnv returns KEY=value for each of keys, and each variable of a Google Cloud project, that is set.
 func (s setup) cloudEnv(keys ...string) []string {
 	var env []string
 	for _, key := range append(keys, "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID", "GOOGLE_CLOUD_LOCATION",

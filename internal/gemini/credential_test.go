@@ -10,7 +10,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
 func TestFindCredential(t *testing.T) {
@@ -127,7 +126,7 @@ func newDisk(t *testing.T) disk { return disk{t, t.TempDir()} }
 
 func (d disk) put(path, content string) {
 	path = strings.ReplaceAll(path, "@", d.root)
-	testbed.Must(d.t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)))
+	must(d.t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)))
 }
 
 func (d disk) getenv(vars ...string) func(string) string {

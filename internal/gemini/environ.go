@@ -30,15 +30,10 @@ func IsUnset(value string) bool { return value == "" || unsetVariable.MatchStrin
 // onlyThisKey marks an Environ from WithKey.
 const onlyThisKey = "GEMINI_CONSULT_ONLY_THIS_KEY"
 
-// WithKey returns e for a stand-in on this machine: the API key is the only credential,
-// and the user's route and the CLI's files are ignored.
-func (e Environ) WithKey(key string) Environ {
-	e = append(slices.Clone(e), "GEMINI_API_KEY="+key, onlyThisKey+"=true")
-	for _, name := range routeVariables {
-		e = append(e, name+"=")
-	}
-	return append(e,
-		"GOOGLE_GENAI_USE_VERTEXAI=", "GOOGLE_GENAI_USE_GCA=", "CLOUD_SHELL=", "GEMINI_CLI_USE_COMPUTE_ADC=")
+// WithKey returns e for a stand-in at baseURL. The API key is the only credential, and the user's
+// route and the CLI's files are ignored.
+func (e Environ) WithKey(key, baseURL string) Environ {
+	return append(slices.Clone(e), "GEMINI_API_KEY="+key, "GOOGLE_GEMINI_BASE_URL="+baseURL, onlyThisKey+"=true")
 }
 
 // CLIHome is the folder in which the user's own CLI keeps .gemini; "" if there is no home.

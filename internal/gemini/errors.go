@@ -62,19 +62,14 @@ func (e APIError) hasReason(reason string) bool {
 	return false
 }
 
-// wait is how long Google asks us to stay away. The message has the fraction of a second that RetryInfo drops.
+// wait returns the longest wait that the error names. Its message has the fraction of a second that RetryInfo drops.
 func (e APIError) wait() time.Duration {
-	var asked time.Duration
+	longest := transport.WaitIn(e.Message)
 	for _, detail := range e.Details {
-		if delay, err := time.ParseDuration(detail.RetryDelay); err == nil {
-			asked = delay
-		}
+		delay, _ := time.ParseDuration(detail.RetryDelay) // most details have none
+		longest = max(longest, delay)
 	}
-	inWords := transport.WaitIn(e.Message)
-	if asked == 0 || inWords.Truncate(time.Second) == asked {
-		return inWords
-	}
-	return asked
+	return longest
 }
 
 func (r Route) explainResponse(response *http.Response) transport.Failure {
@@ -113,10 +108,7 @@ func (r Route) Explain(status int, body, retryAfter string) transport.Failure {
 		says("exceeds the maximum number of tokens", "payload size exceeds"):
 		return e.failure(fault.TooLarge, "the request is too large", "send less context or fewer files")
 	case e.Code >= http.StatusInternalServerError, e.Code == http.StatusRequestTimeout, e.Code == 499:
-		failure := e.failure(fault.Unavailable, "the Gemini API is unavailable",
-			"ask again later, or set fallback_model to have another model asked")
-		failure.Tries, failure.Wait = transport.TriesWhenOverloaded, wait
-		return failure
+		return transport.Overloaded(fmt.Errorf("the Gemini API is unavailable: %w", e), wait)
 	}
 	hint := "change what its message names, or try another model"
 	if says("location is not supported", "not available in your country") {

@@ -30,7 +30,6 @@ func TryKey(ctx context.Context, environ Environ, key string) error {
 		return err
 	}
 	defer pool.CloseIdleConnections()
-	// Decoding the reply keeps a captive portal's page from passing for an answer.
 	return (&Connection{Route: route, pool: pool}).Fetch(ctx, http.MethodGet, "models?pageSize=1", nil, &struct{}{})
 }
 

@@ -26,7 +26,7 @@ type Session struct {
 
 // Session returns the session for one chat.
 func (c *Connection) Session(spec llm.Spec) *Session {
-	return &Session{Session: transport.NewSession(transport.API{Base: c, Limiter: c.limiter}, spec), connection: c}
+	return &Session{Session: transport.NewSession(c, c.limiter, spec), connection: c}
 }
 
 // A Request asks a model for one turn.
@@ -64,13 +64,13 @@ func (s *Session) Generate(ctx context.Context, r Request) (Response, error) {
 			request.Header.Set(name, value)
 		}
 	}
-	if turn := s.Do(request, g); turn.Err != nil {
+	if turn := s.Do(request, g.purpose, g); turn.Err != nil {
 		return Response{}, turn.Err
 	}
 	return g.result, nil
 }
 
-// A generation is the [transport.Call] for one turn of Gemini.
+// A generation is the [transport.Codec] for one turn of Gemini.
 type generation struct {
 	session      *Session
 	purpose      transport.Purpose
@@ -82,8 +82,6 @@ type generation struct {
 	wasReset bool   // the last request failed, so the caller has dropped the earlier text
 	result   Response
 }
-
-func (g *generation) Purpose() transport.Purpose { return g.purpose }
 
 func (g *generation) Body(answerNow bool) ([]byte, error) {
 	hasTools := g.hasFunctions || g.body["cachedContent"] != nil

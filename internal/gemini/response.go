@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
@@ -16,7 +15,7 @@ import (
 type Response struct {
 	Candidates     []Candidate                                      `json:"candidates"`
 	PromptFeedback struct{ BlockReason, BlockReasonMessage string } `json:"promptFeedback,omitzero"`
-	Usage          usage                                            `json:"usageMetadata,omitzero"`
+	Usage          Usage                                            `json:"usageMetadata,omitzero"`
 	Model          string                                           `json:"modelVersion,omitempty"`
 	Error          json.RawMessage                                  `json:"error,omitempty"`
 }
@@ -41,7 +40,8 @@ func (c Candidate) sources() (sources []llm.Source) {
 	return sources
 }
 
-type usage struct {
+// Usage is the API's count of tokens.
+type Usage struct {
 	Prompt     int `json:"promptTokenCount"`
 	ToolPrompt int `json:"toolUsePromptTokenCount,omitzero"`
 	Output     int `json:"candidatesTokenCount"`
@@ -55,7 +55,7 @@ type output struct {
 	Candidate
 	hasAnswer   bool // there is text, a tool call or an image, and not only thoughts
 	blockReason string
-	usage       usage
+	usage       Usage
 	model       string
 }
 
@@ -142,26 +142,19 @@ func (g *generation) classify(out output, turn *transport.Turn) {
 	is := func(reasons ...string) bool {
 		return slices.Contains(reasons, strings.TrimPrefix(out.FinishReason, "IMAGE_"))
 	}
-	fail := func(finish llm.Finish, message, hint string) {
-		turn.Finish, turn.Err = finish, fault.New(fault.EmptyResponse, message, hint)
-	}
-	const rephrase = "ask in other words, or leave out what may have set the filter off; " +
-		"the same request would be blocked again"
 	filtered := is("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE", "MODEL_ARMOR")
 	switch token := out.ContinuationToken; {
 	case out.blockReason != "":
-		fail(llm.Blocked, "Google blocked the request: "+out.blockReason, rephrase)
+		turn.FailEmpty(llm.Blocked, g.purpose.Model, "Google blocked the request ("+out.blockReason+")")
 	case is("CONTINUATION", "") && token != "" && token != g.earlier.ContinuationToken:
 		g.earlier, turn.Continues = out, true
 		g.body.set(token, "continuationToken")
 	case !out.hasAnswer && filtered:
-		fail(llm.Blocked, "Google blocked Gemini's answer: "+reason, rephrase)
+		turn.FailEmpty(llm.Blocked, g.purpose.Model, reason)
 	case !out.hasAnswer && is("MAX_TOKENS"):
-		fail(llm.Cut, "Gemini used up its output tokens on thinking, and gave no answer (MAX_TOKENS)",
-			"raise or unset max_output_tokens, or ask with less thinking")
+		turn.FailEmpty(llm.Cut, g.purpose.Model, reason)
 	case !out.hasAnswer, is("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL"):
-		turn.Tries = transport.TriesWhenGarbled
-		fail("", "Gemini's answer was empty or malformed: "+reason, "ask again, in other words or with another model")
+		turn.FailEmpty("", g.purpose.Model, reason)
 	case is("STOP"):
 		turn.Finish = llm.Complete
 		g.accept(out, turn)

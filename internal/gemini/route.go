@@ -45,7 +45,7 @@ func FindRoute(environ Environ) (Route, error) {
 
 func (s setup) route(credential Credential) Route {
 	route := Route{
-		Credential: credential, Network: s.network(),
+		Credential: credential, Network: transport.NetworkFrom(s.get),
 		BaseURL: cmp.Or(s.get("GOOGLE_GEMINI_BASE_URL"), "https://"+googleAIHost),
 		Version: cmp.Or(s.get("GOOGLE_GENAI_API_VERSION"), "v1beta"),
 		Headers: s.get("GEMINI_CLI_CUSTOM_HEADERS"), Bearer: s.get("GEMINI_API_KEY_AUTH_MECHANISM") == "bearer",
@@ -78,13 +78,6 @@ func (s setup) routeToVertex(route *Route) {
 	if billing.SharedRequestType != "" {
 		route.Headers += ",X-Vertex-AI-LLM-Shared-Request-Type:" + s.expand(billing.SharedRequestType)
 	}
-}
-
-func (s setup) network() transport.Network {
-	if s.getenv(onlyThisKey) != "" {
-		return transport.Network{}
-	}
-	return transport.NetworkFrom(s.get)
 }
 
 func (r Route) check() error {

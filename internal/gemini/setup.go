@@ -14,12 +14,12 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// A setup is all that routes plain gemini when it runs outside any project.
+// A setup holds the variables and settings that decide where plain gemini sends requests, outside any project.
 type setup struct {
 	getenv   func(string) string
 	dotEnv   map[string]string
 	settings cliSettings // the three files, merged
-	system   cliSettings // the file that outranks a workspace's, and so the room's
+	system   cliSettings // the file that outranks a workspace's, and so those that we give the CLI
 }
 
 // cliSettings is the part of the CLI's settings.json that routes requests.
@@ -40,6 +40,9 @@ type cliSettings struct {
 func readSetup(getenv func(string) string) (setup, error) {
 	s := setup{getenv: getenv}
 	if getenv(onlyThisKey) != "" {
+		s.getenv = Environ{
+			"GEMINI_API_KEY=" + getenv("GEMINI_API_KEY"), "GOOGLE_GEMINI_BASE_URL=" + getenv("GOOGLE_GEMINI_BASE_URL"),
+		}.Get
 		return s, nil
 	}
 	var err error

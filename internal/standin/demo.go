@@ -3,6 +3,8 @@ package standin
 import (
 	"strings"
 	"time"
+
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
 )
 
 // demoGap between words lets a person see the answer arrive.
@@ -17,7 +19,7 @@ const PNG = "\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x00\x00\x00\x01\x00\x00\x00\x01
 // Demo is the script behind --demo. Every answer says that it is scripted.
 func Demo(request *Request) Reply {
 	if request.Method == "generateContent" { // only images are made without a stream
-		return Reply{Text: scripted, Image: &Blob{MIMEType: "image/png", Data: []byte(PNG)}}
+		return Reply{Text: scripted, Image: &gemini.Blob{MIME: "image/png", Data: []byte(PNG)}}
 	}
 	// The instructions come first, and show which ending is wanted.
 	instructions, _, _ := strings.Cut(request.Text(), "<question>")

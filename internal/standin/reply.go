@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // A Reply is what the model says, or how the API fails.
@@ -19,7 +21,7 @@ type Reply struct {
 	Pieces  []string // more text, an event for each
 	Thought string
 	Calls   []Call
-	Image   *Blob
+	Image   *gemini.Blob
 	Sources []Source // grounds the answer to a search
 	Cached  int      // prompt tokens reported as cached
 	Finish  string   // the finish reason; "STOP" if empty
@@ -30,6 +32,9 @@ type Reply struct {
 	Error *Error
 	Raw   *Raw // in place of all the rest
 }
+
+// A Call is the model's use of a tool.
+type Call = gemini.Function
 
 // Raw is a response that is sent as it is.
 type Raw struct {
@@ -57,54 +62,31 @@ func Fail(code int, status, message string) Reply {
 }
 
 // DailyQuota is the reply once a model's requests for the day are spent.
-func DailyQuota() Reply {
-	reply := Fail(http.StatusTooManyRequests, "RESOURCE_EXHAUSTED", "You exceeded your current quota.")
-	reply.Error.Details = json.RawMessage(`[{"@type":"type.googleapis.com/google.rpc.QuotaFailure",
-		"violations":[{"quotaId":"GenerateRequestsPerDayPerProjectPerModel-FreeTier","quotaValue":"20"}]}]`)
-	return reply
-}
+func DailyQuota() Reply { return overQuota("You exceeded your current quota.", freeLimit("Day", 20)) }
 
 // MinuteQuota is the reply to a free key's sixth call in a minute.
 func MinuteQuota(wait time.Duration) Reply {
-	reply := Fail(http.StatusTooManyRequests, "RESOURCE_EXHAUSTED",
-		fmt.Sprintf("You exceeded your current quota. Please retry in %v.", wait))
-	reply.Error.Details = fmt.Appendf(nil, `[{"@type":"type.googleapis.com/google.rpc.QuotaFailure",
-		"violations":[{"quotaId":"GenerateRequestsPerMinutePerProjectPerModel-FreeTier","quotaValue":"5"}]},
-		{"@type":"type.googleapis.com/google.rpc.RetryInfo","retryDelay":"%ds"}]`, wait/time.Second)
-	return reply
+	return overQuota(fmt.Sprintf("You exceeded your current quota. Please retry in %v.", wait),
+		freeLimit("Minute", 5)+","+retryInfo(wait.Truncate(time.Second)))
 }
 
 // Throttle is the reply that asks the caller to come back after wait.
 func Throttle(wait time.Duration) Reply {
-	reply := Fail(http.StatusTooManyRequests, "RESOURCE_EXHAUSTED", "Resource has been exhausted.")
-	reply.Error.Details = fmt.Appendf(nil, `[{"@type":"type.googleapis.com/google.rpc.RetryInfo","retryDelay":"%gs"}]`,
-		wait.Seconds())
-	return reply
+	return overQuota("Resource has been exhausted.", retryInfo(wait))
 }
 
-type response struct {
-	Candidates []candidate `json:"candidates"`
-	Usage      *usage      `json:"usageMetadata,omitempty"`
+func overQuota(message, details string) Reply {
+	return Reply{Error: &Error{http.StatusTooManyRequests, "RESOURCE_EXHAUSTED", message, []byte("[" + details + "]")}}
 }
 
-type candidate struct {
-	Content   Content   `json:"content"`
-	Finish    string    `json:"finishReason,omitempty"`
-	Grounding grounding `json:"groundingMetadata,omitzero"`
+func freeLimit(period string, calls int) string {
+	return fmt.Sprintf(`{"@type":"type.googleapis.com/google.rpc.QuotaFailure",
+		"violations":[{"quotaId":"GenerateRequestsPer%sPerProjectPerModel-FreeTier","quotaValue":"%d"}]}`,
+		period, calls)
 }
 
-type grounding struct {
-	Chunks []groundingChunk `json:"groundingChunks"`
-}
-
-type groundingChunk struct {
-	Web Source `json:"web"`
-}
-
-type usage struct {
-	Prompt int `json:"promptTokenCount"`
-	Output int `json:"candidatesTokenCount"`
-	Cached int `json:"cachedContentTokenCount,omitempty"`
+func retryInfo(wait time.Duration) string {
+	return fmt.Sprintf(`{"@type":"type.googleapis.com/google.rpc.RetryInfo","retryDelay":"%gs"}`, wait.Seconds())
 }
 
 const (
@@ -123,9 +105,7 @@ func (r Reply) write(ctx context.Context, w http.ResponseWriter, request *Reques
 	out := json.NewEncoder(w)
 	if r.Error != nil {
 		w.WriteHeader(r.Error.Code)
-		_ = out.Encode(struct {
-			Error *Error `json:"error"`
-		}{r.Error})
+		_ = out.Encode(map[string]*Error{"error": r.Error})
 		return
 	}
 	parts := r.parts()
@@ -135,7 +115,7 @@ func (r Reply) write(ctx context.Context, w http.ResponseWriter, request *Reques
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
 	for last := false; !last; {
-		var event []Part
+		var event []gemini.Part
 		event, parts = parts[:min(1, len(parts))], parts[min(1, len(parts)):]
 		last = len(parts) == 0
 		fmt.Fprint(w, "data: ")
@@ -151,40 +131,37 @@ func (r Reply) write(ctx context.Context, w http.ResponseWriter, request *Reques
 	}
 }
 
-func (r Reply) parts() []Part {
-	parts := []Part{}
+func (r Reply) parts() []gemini.Part {
+	parts := []gemini.Part{}
 	if r.Thought != "" {
-		parts = append(parts, Part{Text: r.Thought, Thought: true})
+		parts = append(parts, gemini.Part{Text: r.Thought, Thought: true})
 	}
 	for piece := range slices.Chunk([]rune(r.Text), runesPerEvent) {
-		parts = append(parts, Part{Text: string(piece)})
+		parts = append(parts, gemini.Part{Text: string(piece)})
 	}
 	for _, piece := range r.Pieces {
-		parts = append(parts, Part{Text: piece})
+		parts = append(parts, gemini.Part{Text: piece})
 	}
 	for _, call := range r.Calls {
-		parts = append(parts, Part{FunctionCall: &call})
+		parts = append(parts, gemini.Part{FunctionCall: &call})
 	}
 	if r.Image != nil {
-		parts = append(parts, Part{InlineData: r.Image})
+		parts = append(parts, gemini.Part{InlineData: r.Image})
 	}
 	return parts
 }
 
-func (r Reply) response(request *Request, parts []Part, final bool) response {
-	c := candidate{Content: Content{Role: "model", Parts: parts}}
-	if !final {
-		return response{Candidates: []candidate{c}}
+func (r Reply) response(request *Request, parts []gemini.Part, final bool) (response gemini.Response) {
+	c := gemini.Candidate{Content: gemini.Content{Role: "model", Parts: parts}}
+	if final {
+		c.FinishReason = cmp.Or(r.Finish, "STOP")
+		output := len(r.Text+strings.Join(r.Pieces, ""))/bytesPerToken + 1
+		response.Usage = gemini.Usage{Prompt: len(request.Body) / bytesPerToken, Output: output, Cached: r.Cached}
 	}
-	c.Finish = cmp.Or(r.Finish, "STOP")
-	for _, source := range r.Sources {
-		c.Grounding.Chunks = append(c.Grounding.Chunks, groundingChunk{source})
+	if final && r.Sources != nil {
+		chunks, _ := json.Marshal(text.Each(r.Sources, func(s Source) any { return map[string]Source{"web": s} }))
+		c.Grounding = map[string]json.RawMessage{"groundingChunks": chunks}
 	}
-	return response{
-		Candidates: []candidate{c},
-		Usage: &usage{
-			Prompt: len(request.Body) / bytesPerToken, Output: len(r.Text+strings.Join(r.Pieces, ""))/bytesPerToken + 1,
-			Cached: r.Cached,
-		},
-	}
+	response.Candidates = []gemini.Candidate{c}
+	return response
 }

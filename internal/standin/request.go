@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
 )
 
 // A Request is one call to the API.
@@ -22,64 +24,28 @@ type Request struct {
 
 // Payload is the part of a request's body that scripts look at.
 type Payload struct {
-	Contents          []Content `json:"contents"`
-	SystemInstruction Content   `json:"systemInstruction"`
-	Tools             []Tool    `json:"tools"`
+	Contents          []gemini.Content
+	SystemInstruction gemini.Content
+	Tools             []Tool
 	GenerationConfig  struct {
-		Temperature     *float64 `json:"temperature"`
-		MaxOutputTokens int      `json:"maxOutputTokens"`
+		Temperature     *float64
+		MaxOutputTokens int
 		ThinkingConfig  struct {
-			ThinkingLevel  string `json:"thinkingLevel"`
-			ThinkingBudget int    `json:"thinkingBudget"`
-		} `json:"thinkingConfig"`
-	} `json:"generationConfig"`
+			ThinkingLevel  string
+			ThinkingBudget int
+		}
+	}
 }
 
 // A Tool is what the model is offered.
 type Tool struct {
-	FunctionDeclarations []Declaration `json:"functionDeclarations"`
-	GoogleSearch         *struct{}     `json:"googleSearch"`
+	FunctionDeclarations []Declaration
+	GoogleSearch         *struct{}
 }
 
 // A Declaration names a function.
 type Declaration struct {
-	Name string `json:"name"`
-}
-
-// Content is one turn of a conversation.
-type Content struct {
-	Role  string `json:"role,omitempty"`
-	Parts []Part `json:"parts"`
-}
-
-// A Part is one piece of a turn.
-type Part struct {
-	Text             string      `json:"text,omitempty"`
-	Thought          bool        `json:"thought,omitempty"`
-	InlineData       *Blob       `json:"inlineData,omitempty"`
-	FunctionCall     *Call       `json:"functionCall,omitempty"`
-	FunctionResponse *CallResult `json:"functionResponse,omitempty"`
-}
-
-// A Blob is an image or a PDF.
-type Blob struct {
-	MIMEType string `json:"mimeType"`
-	Data     []byte `json:"data"`
-}
-
-// A Call is the model's use of a tool.
-type Call struct {
-	Name string          `json:"name"`
-	Args json.RawMessage `json:"args"`
-}
-
-// A CallResult is what the CLI tells the model about a [Call].
-type CallResult struct {
-	Name     string `json:"name"`
-	Response struct {
-		Output string `json:"output"`
-		Error  string `json:"error"`
-	} `json:"response"`
+	Name string
 }
 
 // Payload decodes the body on first use, so that benchmarks do not time it.
@@ -119,7 +85,7 @@ func (r *Request) ToolResults() []string {
 	for _, content := range r.Payload().Contents {
 		for _, part := range content.Parts {
 			if result := part.FunctionResponse; result != nil {
-				results = append(results, result.Response.Output+result.Response.Error)
+				results = append(results, result.Response["output"]+result.Response["error"])
 			}
 		}
 	}

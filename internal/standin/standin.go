@@ -6,9 +6,9 @@
 package standin
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"path"
@@ -25,9 +25,8 @@ type Script func(*Request) Reply
 type Server struct {
 	// URL is the value for GOOGLE_GEMINI_BASE_URL.
 	URL string
-
-	script Script
-	http   *http.Server
+	// Close stops the server and cuts the requests in flight.
+	Close func() error
 }
 
 // Start serves script on a free loopback port.
@@ -36,28 +35,22 @@ func Start(script Script) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting the stand-in API: %w", err)
 	}
-	s := &Server{URL: "http://" + listener.Addr().String(), script: script}
-	s.http = &http.Server{Handler: http.HandlerFunc(s.serve), ReadHeaderTimeout: time.Minute}
-	go s.http.Serve(listener) //nolint:errcheck // Serve ends only at Close.
-	return s, nil
+	server := &http.Server{Handler: http.HandlerFunc(script.serve), ReadHeaderTimeout: time.Minute}
+	go server.Serve(listener) //nolint:errcheck // Serve ends only at Close.
+	return &Server{URL: "http://" + listener.Addr().String(), Close: server.Close}, nil
 }
 
-// Close stops the server and cuts the requests in flight.
-func (s *Server) Close() error { return s.http.Close() }
-
-func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	var body bytes.Buffer
-	body.Grow(int(max(r.ContentLength, 0)) + bytes.MinRead)
-	if _, err := body.ReadFrom(r.Body); err != nil {
+func (script Script) serve(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
 		return
 	}
 	model, method, _ := strings.Cut(path.Base(r.URL.Path), ":")
 	request := &Request{
-		Model: model, Method: method, Key: r.Header.Get("X-Goog-Api-Key"), URL: r.Host + r.RequestURI, Header: r.Header,
-		Body: body.Bytes(),
+		Model: model, Method: cmp.Or(method, r.Method), Key: r.Header.Get("X-Goog-Api-Key"),
+		URL: r.Host + r.RequestURI, Header: r.Header, Body: body,
 	}
-	request.Method = cmp.Or(request.Method, r.Method)
-	reply := s.script(request)
+	reply := script(request)
 	if llm.Sleep(r.Context(), reply.Delay) == nil {
 		reply.write(r.Context(), w, request)
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
-// A Failure is a fault and what to do about it. The zero value is none.
+// A Failure is a fault and what to do about it. The zero value means success.
 type Failure struct {
 	Err *fault.Error
 	// Tries is how many tries in all are worth making.
@@ -30,9 +30,8 @@ type Failure struct {
 
 // How many tries each sort of failure is worth.
 const (
-	TriesWhenOverloaded = 5
-	TriesWhenGarbled    = 4 // the model's turn was empty or malformed
-	triesWhenUnreached  = 3
+	triesWhenOverloaded = 5
+	triesWhenGarbled    = 4 // the model's turn was empty or malformed
 	// triesWhenTold leaves it to the budget, since the API said when to come back.
 	triesWhenTold = 1000
 )
@@ -76,7 +75,7 @@ func ErrorBody(response *http.Response) []byte {
 // Throttled is the failure of a call that came too soon. wait is zero if the API named none.
 func Throttled(err *fault.Error, wait time.Duration) Failure {
 	if wait <= 0 {
-		return Failure{Err: err, Tries: TriesWhenOverloaded}
+		return Failure{Err: err, Tries: triesWhenOverloaded}
 	}
 	wait = min(wait, longestPause)
 	return Failure{Err: err.After(wait), Tries: triesWhenTold, Wait: wait, Pause: true}
@@ -88,23 +87,21 @@ func Spent(err *fault.Error, wait time.Duration) Failure {
 	return Failure{Err: err.After(wait), Wait: wait, Pause: true}
 }
 
-// Unreached is the failure of a request that got no whole response.
+// Unreached is the failure of a request that got no whole response. An err that is already a fault is not retried.
 func Unreached(err error) Failure {
 	if known, ok := errors.AsType[*fault.Error](err); ok {
 		return Failure{Err: known}
 	}
-	message := "the connection to the API failed: " + err.Error()
+	hint, tries := "check the network, the proxy variables and the API's address, such as GOOGLE_GEMINI_BASE_URL", 3
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return Failure{
-			Err: fault.New(
-				fault.Network, message, "if your company inspects TLS, set NODE_EXTRA_CA_CERTS to a readable PEM file with "+
-					"its certificate"),
-		}
+		hint = "if your company inspects TLS, set NODE_EXTRA_CA_CERTS to a readable PEM file with its certificate"
+		tries = 0
 	}
-	return Failure{
-		Err: fault.New(
-			fault.Network, message, "check the network, the proxy variables and the API's address, such as "+
-				"GOOGLE_GEMINI_BASE_URL"),
-		Tries: triesWhenUnreached,
-	}
+	return Failure{Err: fault.New(fault.Network, "the connection to the API failed: "+err.Error(), hint), Tries: tries}
+}
+
+// Overloaded is the failure of a server that may soon recover. wait is zero if the API named none.
+func Overloaded(err error, wait time.Duration) Failure {
+	const hint = "ask again later, or set fallback_model to have another model asked"
+	return Failure{Err: fault.Wrap(fault.Unavailable, err, hint), Tries: triesWhenOverloaded, Wait: wait}
 }

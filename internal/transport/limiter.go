@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/lockedfile"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
@@ -38,7 +39,7 @@ type Limiter struct {
 	waiting atomic.Int32
 	// head is held by the first chat in the queue, which alone may use the two fields below.
 	// A rate.Limiter cannot give back several cancelled reservations, so only one chat at a time has one.
-	head        chan struct{}
+	head        *semaphore.Weighted
 	starts      *rate.Limiter
 	lastStarted string // the consultation that started last
 
@@ -54,7 +55,7 @@ type limiterState struct {
 
 // NewLimiter returns the limiter of an account, whose name must hold no secret. stateDir may be "".
 func NewLimiter(stateDir, account string) *Limiter {
-	l := &Limiter{head: make(chan struct{}, 1), starts: rate.NewLimiter(rate.Inf, 1)}
+	l := &Limiter{head: semaphore.NewWeighted(1), starts: rate.NewLimiter(rate.Inf, 1)}
 	l.state.Models = map[string]*quota{}
 	if stateDir != "" {
 		l.path = filepath.Join(stateDir, "quota", account+".json")
@@ -81,10 +82,13 @@ func (l *Limiter) start(ctx context.Context, spec llm.Spec, open func() error) e
 	if ahead > 0 {
 		spec.Progress("Waiting behind " + text.Plural(ahead, "consultation"))
 	}
-	if err := l.reachHead(ctx, spec.Budget); err != nil {
-		return err
+	resume := spec.Budget.StopClock()
+	err := l.head.Acquire(ctx, 1)
+	resume()
+	if err != nil {
+		return context.Cause(ctx)
 	}
-	defer func() { <-l.head }()
+	defer l.head.Release(1)
 	if err := open(); err != nil || spec.Consultation == l.lastStarted {
 		return err
 	}
@@ -103,16 +107,6 @@ func (l *Limiter) start(ctx context.Context, spec llm.Spec, open func() error) e
 			l.lastStarted = spec.Consultation
 			return nil
 		}
-	}
-}
-
-func (l *Limiter) reachHead(ctx context.Context, budget *llm.Budget) error {
-	defer budget.StopClock()()
-	select {
-	case l.head <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }
 
@@ -153,7 +147,7 @@ func (l *Limiter) Quotas() []llm.Quota {
 	return quotas
 }
 
-// quota returns what is still true of a model. The caller holds mu.
+// quota returns a model's quota, without what has expired. The caller holds mu.
 func (l *Limiter) quota(model string) *quota {
 	if l.state.Models[model] == nil {
 		l.state.Models[model] = &quota{}
@@ -161,6 +155,10 @@ func (l *Limiter) quota(model string) *quota {
 	q := l.state.Models[model]
 	q.expire(time.Now())
 	return q
+}
+
+func (l *Limiter) updateQuota(model string, edit func(*quota)) {
+	l.update(func() { edit(l.quota(model)) })
 }
 
 // update reads the state from the file, calls edit and writes the state back, all under the file's lock.

@@ -160,7 +160,6 @@ func (a silentAPI) RoundTrip(r *http.Request) (*http.Response, error) {
 	return nil, r.Context().Err()
 }
 
-func (silentAPI) Purpose() Purpose          { return Purpose{Model: "m"} }
 func (silentAPI) Body(bool) ([]byte, error) { return nil, nil }
 
 func (silentAPI) Read(response *http.Response, _ func(llm.Event)) Turn {
@@ -172,9 +171,9 @@ func TestASilentAPILeavesTimeForTheFallback(t *testing.T) {
 	for _, api := range []silentAPI{{sendsHeaders: false}, {sendsHeaders: true}} {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, s := begin(t, NewLimiter("", ""), llm.Spec{HasFallback: true}, 30)
-			s.api.Base = api
+			s.base = api
 			request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "http://localhost", nil)
-			turn := s.Do(request, api)
+			turn := s.Do(request, Purpose{Model: "m"}, api)
 			if left := s.spec.Budget.TimeLeft(ctx); !fault.Is(turn.Err, fault.Unavailable) || left < 2*time.Minute {
 				t.Errorf("got %v with %v left", turn.Err, left)
 			}
@@ -208,7 +207,8 @@ func TestStartsAreKeptApart(t *testing.T) {
 		began := time.Now()
 		for i, consultation := range []string{"panel", "b", "panel", "c", "d"} {
 			time.Sleep(time.Second)
-			ctx, s := begin(t, processes[i%2], llm.Spec{Delay: delay, Consultation: consultation, Progress: func(string) {}}, 1)
+			spec := llm.Spec{Delay: delay, Consultation: consultation, Progress: func(string) {}}
+			ctx, s := begin(t, processes[i%2], spec, 1)
 			chats.Go(func() {
 				if err := s.Start(ctx, nil); err != nil || ctx.Err() != nil {
 					t.Errorf("%s: %v, %v", consultation, err, ctx.Err())
@@ -229,7 +229,8 @@ func TestACancelledChatLeavesTheQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter := NewLimiter("", "")
 		start := func(ctx context.Context, consultation string) error {
-			_, s := begin(t, limiter, llm.Spec{Delay: time.Minute, Consultation: consultation, Progress: func(string) {}}, 1)
+			spec := llm.Spec{Delay: time.Minute, Consultation: consultation, Progress: func(string) {}}
+			_, s := begin(t, limiter, spec, 1)
 			return s.Start(ctx, nil)
 		}
 		began := time.Now()

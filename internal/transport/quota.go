@@ -66,13 +66,15 @@ func (q *quota) claim(model string, spec llm.Spec, now time.Time) (permit, error
 		until := q.PausedUntil.Local().Format(time.DateTime)
 		return permit{}, fault.New(fault.QuotaExhausted,
 			fmt.Sprintf("the quota of %s is spent, so it is paused until %s", model, until),
-			"use another model or key, or set fallback_model; after turning on billing, wait 5 minutes or ask with force",
+			"use another model or key, or set fallback_model; "+
+				"after turning on billing, wait 5 minutes or ask with force",
 		).After(wait)
 	case spec.Automatic && q.PerDay > 0 && q.Calls >= share:
 		return permit{}, fault.New(fault.QuotaExhausted,
 			fmt.Sprintf("%s has had %d of its %d calls for today, and automatic consultations stop at half",
 				model, q.Calls, q.PerDay),
-			"the rest are kept for your own questions; set auto_model to a model with a larger quota, or turn on billing")
+			"the rest are kept for your own questions; "+
+				"set auto_model to a model with a larger quota, or turn on billing")
 	case wait > 0:
 		return permit{wait: wait}, nil
 	}

@@ -10,9 +10,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
-// Run calls try until it gives a whole turn or fails for good, and adds the
-// outcome to the reply. Do is built on it; an engine whose requests cannot
-// be seen calls it directly.
+// Run calls try until it gives a whole turn or no retry is left, and adds the outcome to the reply.
+// Do is built on Run. An engine that does not make the HTTP requests itself calls Run directly.
 func (s *Session) Run(ctx context.Context, purpose Purpose, try func(answerNow bool) Turn) Turn {
 	turn := s.retry(ctx, purpose, try)
 	s.record(ctx, purpose, turn)
@@ -28,7 +27,7 @@ func (s *Session) retry(ctx context.Context, purpose Purpose, try func(answerNow
 	for tries := 1; ; {
 		allowed, err := s.admit(ctx, purpose)
 		if err != nil {
-			return Turn{Failure: Failure{Err: fault.From(err)}}
+			return failed(err)
 		}
 		turn := try(s.mustAnswer(ctx, purpose, allowed))
 		s.count(purpose, allowed, turn)
@@ -54,7 +53,7 @@ func (s *Session) retry(ctx context.Context, purpose Purpose, try func(answerNow
 		}
 		s.status("Trying again in %.0f s (%s)", wait.Seconds(), turn.Err.Kind)
 		if err := llm.Sleep(ctx, wait); err != nil {
-			return Turn{Failure: Failure{Err: fault.From(err)}}
+			return failed(err)
 		}
 		if turn.Tries != triesWhenTold {
 			tries++
@@ -66,7 +65,7 @@ func (s *Session) status(format string, args ...any) {
 	s.Emit(llm.Event{Kind: llm.StatusEvent, Text: fmt.Sprintf(format, args...)})
 }
 
-// callsLeft keeps an aside from taking the call that the answer needs.
+// callsLeft returns how many calls purpose may still make. An aside must leave the calls that the answers need.
 func (s *Session) callsLeft(purpose Purpose) int {
 	if purpose.Aside {
 		return s.spec.Budget.CallsLeft() - 1 - s.reserved()
@@ -75,7 +74,7 @@ func (s *Session) callsLeft(purpose Purpose) int {
 }
 
 func (s *Session) reserved() (calls int) {
-	s.update(func(e *exchange) { calls = e.reserved })
+	s.update(func(p *pendingReply) { calls = p.reserved })
 	return calls
 }
 
@@ -95,10 +94,10 @@ func (s *Session) admit(ctx context.Context, purpose Purpose) (permit, error) {
 		return permit{}, err
 	}
 	budget.Spend(1)
-	s.update(func(e *exchange) {
-		e.reply.Usage.APICalls++
+	s.update(func(p *pendingReply) {
+		p.reply.Usage.APICalls++
 		if !purpose.Aside { // a reply may end before its turn is recorded
-			e.reply.Model = purpose.Model
+			p.reply.Model = purpose.Model
 		}
 	})
 	return allowed, nil
@@ -136,11 +135,11 @@ func (s *Session) noteHurry(limit string) {
 	s.Note("%s came near %s, and was told to answer with what it had.", llm.Name(s.spec.Model), limit)
 }
 
-// lastingSearchFailure is why a further search would fail as an earlier one did, or nil.
+// lastingSearchFailure returns an earlier search's fault if another search would fail in the same way.
 func (s *Session) lastingSearchFailure() (err error) {
-	s.update(func(e *exchange) {
-		if e.searchErr != nil && e.searchErr.Kind != fault.EmptyResponse {
-			err = e.searchErr
+	s.update(func(p *pendingReply) {
+		if p.searchErr != nil && p.searchErr.Kind != fault.EmptyResponse {
+			err = p.searchErr
 		}
 	})
 	return err
@@ -149,9 +148,8 @@ func (s *Session) lastingSearchFailure() (err error) {
 // awaitQuota waits until the model's known limits allow a call. The timeout does not run meanwhile, so a free key
 // is slow but succeeds.
 func (s *Session) awaitQuota(ctx context.Context, model string) (allowed permit, err error) {
-	limiter := s.api.Limiter
 	for {
-		limiter.update(func() { allowed, err = limiter.quota(model).claim(model, s.spec, time.Now()) })
+		s.limiter.updateQuota(model, func(q *quota) { allowed, err = q.claim(model, s.spec, time.Now()) })
 		wait := allowed.wait
 		if err != nil || wait <= 0 {
 			return allowed, err
@@ -174,21 +172,21 @@ func (s *Session) awaitQuota(ctx context.Context, model string) (allowed permit,
 // count adds up what a try spent, and tells the limiter what the try showed about the limits.
 func (s *Session) count(purpose Purpose, allowed permit, turn Turn) {
 	s.spec.Budget.Spend(turn.Usage.APICalls) // those beyond the one that was admitted
-	s.update(func(e *exchange) { e.reply.Usage.Add(turn.Usage) })
-	limiter := s.api.Limiter
+	s.update(func(p *pendingReply) { p.reply.Usage.Add(turn.Usage) })
 	switch {
 	case turn.Err == nil:
 		if allowed.testsLimit {
-			limiter.update(func() { limiter.quota(purpose.Model).learned = learned{} })
+			s.limiter.updateQuota(purpose.Model, func(q *quota) { q.learned = learned{} })
 		}
 	case turn.Err.Kind == fault.Network, turn.Err.Kind == fault.QuotaExhausted && purpose.Search:
 		// A refused search says nothing about the model, because searching has a quota of its own.
-		limiter.update(func() { limiter.quota(purpose.Model).takeBack() })
+		s.limiter.updateQuota(purpose.Model, (*quota).takeBack)
 	case fault.Is(turn.Err, fault.RateLimited, fault.QuotaExhausted):
-		limiter.update(func() {
-			q := limiter.quota(purpose.Model)
+		s.limiter.updateQuota(purpose.Model, func(q *quota) {
 			q.takeBack()
 			q.learn(turn.Failure, time.Now())
 		})
 	}
 }
+
+func failed(err error) Turn { return Turn{Failure: Failure{Err: fault.From(err)}} }

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -42,7 +43,7 @@ func begin(t *testing.T, limiter *Limiter, spec llm.Spec, calls int) (context.Co
 	ctx, cancel := context.WithCancel(t.Context())
 	spec.Budget = llm.NewBudget(calls, 200*time.Second, cancel)
 	t.Cleanup(spec.Budget.Close)
-	s := NewSession(API{Limiter: limiter}, spec)
+	s := NewSession(nil, limiter, spec)
 	s.Begin(llm.Message{}, func(llm.Event) {})
 	return ctx, s
 }
@@ -84,9 +85,9 @@ func TestThrottlesLeaveTheTriesForAServersError(t *testing.T) {
 			if calls <= 6 {
 				return Turn{Failure: Throttled(fault.New(fault.RateLimited, "", ""), time.Second)}
 			}
-			return Turn{Finish: llm.Cut, Failure: Failure{Err: fault.New(fault.Unavailable, "", ""), Tries: TriesWhenOverloaded}}
+			return Turn{Finish: llm.Cut, Failure: Overloaded(errors.New("busy"), 0)}
 		})
-		if reply, _ := s.End(); calls != 6+TriesWhenOverloaded || len(reply.Notes) > 0 {
+		if reply, _ := s.End(); calls != 6+triesWhenOverloaded || len(reply.Notes) > 0 {
 			t.Errorf("got %v after %d calls, with %q", turn.Err, calls, reply.Notes)
 		}
 	})
@@ -101,7 +102,7 @@ func TestAWebPageIsNeitherAnAnswerNorABadKey(t *testing.T) {
 	}{{200, page, true}, {403, page, true}, {502, page, false}, {200, "data: {}", false}, {403, "", false}} {
 		response := &http.Response{StatusCode: tt.status, Body: io.NopCloser(strings.NewReader(tt.body))}
 		err := refuseWebPage(response)
-		if tt.refused && (err == nil || !strings.HasSuffix(err.Message, ": Blocked Sign in.")) {
+		if tt.refused && (err == nil || !strings.HasSuffix(err.Error(), ": Blocked Sign in.")) {
 			t.Errorf("%d gives %v", tt.status, err)
 		}
 		if !tt.refused && (err != nil || string(ErrorBody(response)) != tt.body) {

@@ -25,7 +25,7 @@ const maxResponse = 64 << 20
 // a model that could not stop once would probably be paid for the same again.
 func Objects(body io.ReadCloser) iter.Seq2[json.RawMessage, error] {
 	return func(yield func(json.RawMessage, error) bool) {
-		decoder := json.NewDecoder(&eventData{lines: bufio.NewReader(http.MaxBytesReader(nil, body, maxResponse))})
+		decoder := json.NewDecoder(FilterLines(http.MaxBytesReader(nil, body, maxResponse), eventData))
 		for {
 			var value json.RawMessage
 			err := decoder.Decode(&value)
@@ -55,35 +55,45 @@ func Objects(body io.ReadCloser) iter.Seq2[json.RawMessage, error] {
 	}
 }
 
-// eventData is a stream with the framing of server-sent events taken out.
-type eventData struct {
+// eventData returns a line without the framing of server-sent events.
+func eventData(line []byte) []byte {
+	line = bytes.TrimLeft(bytes.TrimPrefix(line, []byte("data:")), " ")
+	if text.HasAnyPrefix(string(line[:min(len(line), 6)]), ":", "event:", "id:", "retry:", "[DONE]") {
+		return nil
+	}
+	return line
+}
+
+// FilterLines returns a reader that gives what filter makes of each line of r.
+func FilterLines(r io.Reader, filter func(line []byte) []byte) io.Reader {
+	return &lineFilter{lines: bufio.NewReader(r), filter: filter}
+}
+
+type lineFilter struct {
 	lines   *bufio.Reader
+	filter  func([]byte) []byte
 	pending []byte
 	err     error
 }
 
-func (d *eventData) Read(buffer []byte) (int, error) {
-	for len(d.pending) == 0 {
-		if d.err != nil {
-			return 0, d.err
+func (f *lineFilter) Read(buffer []byte) (int, error) {
+	for len(f.pending) == 0 {
+		if f.err != nil {
+			return 0, f.err
 		}
-		var line []byte
-		line, d.err = d.lines.ReadBytes('\n')
-		line = bytes.TrimLeft(bytes.TrimPrefix(line, []byte("data:")), " ")
-		if !text.HasAnyPrefix(string(line[:min(len(line), 6)]), ":", "event:", "id:", "retry:", "[DONE]") {
-			d.pending = line
-		}
+		f.pending, f.err = f.lines.ReadBytes('\n')
+		f.pending = f.filter(f.pending)
 	}
-	n := copy(buffer, d.pending)
-	d.pending = d.pending[n:]
+	n := copy(buffer, f.pending)
+	f.pending = f.pending[n:]
 	return n, nil
 }
 
 var markup = regexp.MustCompile(`(?is)<script.*?</script>|<style.*?</style>|<[^>]*>`)
 
-// refuseWebPage returns a fault if a page of HTML, such as a proxy's, stands
-// for an answer or a refusal. Otherwise the body can still be read whole.
-func refuseWebPage(response *http.Response) *fault.Error {
+// refuseWebPage returns a fault if a 200 or a 403 is a page of HTML, such as a proxy's. Such a page must not pass
+// for an empty answer or a bad key. If the result is nil, the body can still be read whole.
+func refuseWebPage(response *http.Response) error {
 	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusForbidden {
 		return nil
 	}

@@ -5,12 +5,12 @@ package transport
 import (
 	"net/http"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
-// A Call is one turn of a model, which may take several requests.
-type Call interface {
-	Purpose() Purpose
+// A Codec writes the requests and reads the responses of one turn of a model. A turn may take several requests.
+type Codec interface {
 	// Body returns the next request's body. With answerNow it tells the model to call no more tools.
 	Body(answerNow bool) ([]byte, error)
 	// Read consumes a response of any status, and reports text and thoughts as they arrive.
@@ -44,4 +44,22 @@ type Turn struct {
 	Continues bool
 
 	Failure
+}
+
+// FailEmpty marks a turn that gave no answer. finish is [llm.Blocked] if a filter or the model refused, [llm.Cut] if
+// the output tokens ran out, and otherwise "". Only the last kind is retried. reason is in the API's own words.
+func (t *Turn) FailEmpty(finish llm.Finish, model, reason string) {
+	var message, hint string
+	switch finish {
+	case llm.Blocked:
+		message = "'s answer was blocked or refused: "
+		hint = "ask in other words, leave out what may have set a filter off, or ask another model"
+	case llm.Cut:
+		message = " used up its output tokens before it gave an answer: "
+		hint = "raise or unset max_output_tokens, ask with less thinking, or give a local model a larger context"
+	default:
+		message, hint = "'s answer was empty or malformed: ", "ask again, in other words or with another model"
+		t.Tries = triesWhenGarbled
+	}
+	t.Finish, t.Err = finish, fault.New(fault.EmptyResponse, llm.Name(model)+message+reason, hint)
 }

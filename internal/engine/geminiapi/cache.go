@@ -90,7 +90,7 @@ func (e Engine) deleteCache(ctx context.Context, file string, r record) error {
 		return fault.New(fault.BadCredential, "they were cached under another credential",
 			"clear the thread again with that credential")
 	}
-	if err := connection.Fetch(ctx, http.MethodDelete, r.Name, nil, nil); err != nil && !isCacheGone(err) {
+	if err := connection.Fetch(ctx, http.MethodDelete, r.Name, nil, &struct{}{}); err != nil && !isCacheGone(err) {
 		return err
 	}
 	return os.RemoveAll(file)
@@ -160,10 +160,15 @@ func (c *conversation) createCache(ctx context.Context, wanted cachedContent, co
 		}
 		return err
 	}
-	c.cache = made.Name
-	expires := time.Now().Add(c.spec.CacheTTL)
-	data, _ := json.Marshal(record{made.Name, contentDigest, c.connection.Fingerprint(), expires})
-	return os.WriteFile(c.recordPrefix()+digest([]byte(c.cache)), data, 0o600)
+	r := record{made.Name, contentDigest, c.connection.Fingerprint(), time.Now().Add(c.spec.CacheTTL)}
+	data, _ := json.Marshal(r)
+	file := c.recordPrefix() + digest([]byte(r.Name))
+	if err := os.WriteFile(file, data, 0o600); err != nil {
+		// Without a record, clearing the thread would leave the files at Google.
+		return errors.Join(err, c.engine.deleteCache(ctx, file, r))
+	}
+	c.cache = r.Name
+	return nil
 }
 
 // dropCache stops using a cache that the API no longer has, and forgets it.

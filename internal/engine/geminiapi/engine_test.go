@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -40,7 +41,7 @@ func newFixture(t *testing.T) *fixture {
 		return f.replies[len(f.requests)-1]
 	})
 	testbed.Must(t, err)
-	environ := append(gemini.Environ{}.WithKey("key"), "GOOGLE_GEMINI_BASE_URL="+api.URL)
+	environ := gemini.Environ{}.WithKey("key", api.URL)
 	f.Client = &gemini.Client{Environ: environ, StateDir: t.TempDir()}
 	t.Cleanup(func() { testbed.Must(t, errors.Join(f.Close(), api.Close())) })
 	return f
@@ -145,7 +146,7 @@ func TestTheSpecSetsTheGenerationConfig(t *testing.T) {
 
 func TestDrawing(t *testing.T) {
 	f := newFixture(t)
-	f.queue(standin.Reply{Image: &standin.Blob{MIMEType: "image/png", Data: []byte(standin.PNG)}})
+	f.queue(standin.Reply{Image: &gemini.Blob{MIME: "image/png", Data: []byte(standin.PNG)}})
 	reply := f.ask(llm.Spec{Model: "painter", Draw: true}, question)
 	if len(reply.Images) != 1 || string(reply.Images[0].Data) != standin.PNG {
 		t.Errorf("got %+v", reply)
@@ -195,14 +196,31 @@ func TestTheLifeOfACache(t *testing.T) {
 	}
 
 	ask("third", time.Hour, made)
-	f.queue(standin.Fail(500, "INTERNAL", "Oops."), deleted)
-	if err := f.DeleteCaches(t.Context(), "p"); err == nil || !f.Caches("p/t") {
-		t.Errorf("a failed deletion gave %v, and must keep the record", err)
+	f.queue(standin.Fail(500, "INTERNAL", "Oops."), raw("<html>Sign in to this network.</html>"), deleted)
+	for range 2 {
+		if err := f.DeleteCaches(t.Context(), "p"); err == nil || !f.Caches("p/t") {
+			t.Errorf("a failed deletion gave %v, and must keep the record", err)
+		}
 	}
 	if err := f.DeleteCaches(t.Context(), "p"); err != nil || f.Caches("p/t") {
 		t.Errorf("the second deletion gave %v, and must remove the record", err)
 	}
-	wantIn(t, f.sent("DELETE DELETE"), "/v1beta/cachedContents/one")
+	wantIn(t, f.sent("DELETE DELETE DELETE"), "/v1beta/cachedContents/one")
+}
+
+func TestACacheThatCannotBeRecordedIsDeleted(t *testing.T) {
+	f := newFixture(t)
+	ask := func() llm.Reply {
+		f.queue(raw(`{"name":"cachedContents/one"}`), raw(`{"candidates":[{"content":{"parts":[{"text":"A"}]}}]}`))
+		message := llm.Message{Texts: []string{"files", "Why?"}, Files: "files"}
+		return f.ask(llm.Spec{Model: "flash", CacheThread: "t", CacheTTL: time.Hour}, message)
+	}
+	ask()
+	for file := range f.records("t") { // a folder in the record's place makes the next write fail
+		testbed.Must(t, errors.Join(os.Remove(file), os.Mkdir(file, 0o700)))
+	}
+	wantIn(t, strings.Join(ask().Notes, " "), "Nothing was cached")
+	wantIn(t, f.sent("POST DELETE stream"), "files")
 }
 
 func TestModelsAreListedPageByPage(t *testing.T) {

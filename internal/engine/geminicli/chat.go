@@ -41,7 +41,7 @@ func (c *chat) open(ctx context.Context) (err error) {
 		c.tools.maxCalls = min(transport.MaxToolCalls, c.spec.Budget.CallsLeft()-3)
 		c.tools.shortOfTime = c.api.ShortOfTime
 	}
-	c.session, err = c.pool.open(ctx, launchFor(c.connection, c.spec), roomFor(c.connection, c.spec))
+	c.session, err = c.pool.open(ctx, launchFor(c.connection, c.spec), profileFor(c.connection, c.spec))
 	return err
 }
 
@@ -78,6 +78,7 @@ func (c *chat) Send(ctx context.Context, message llm.Message, on func(llm.Event)
 	return checkEnding(reply, message), nil
 }
 
+// checkEnding removes endMark from a reply. If the API's finish reason is unknown, the mark decides whether it was cut.
 func checkEnding(reply llm.Reply, message llm.Message) llm.Reply {
 	var marked bool
 	reply.Text, marked = strings.CutSuffix(strings.TrimSpace(reply.Text), endMark)
@@ -117,7 +118,8 @@ func (c *chat) sendRelayed(ctx context.Context, message llm.Message) error {
 	return try()
 }
 
-// sendSignedIn sees only what ACP and the CLI's transcript tell, and can only repeat the whole message.
+// sendSignedIn is for a CLI that calls the API itself. We learn only what ACP and the CLI's transcript report, and
+// a retry repeats the whole message in a new session.
 func (c *chat) sendSignedIn(ctx context.Context, message llm.Message) {
 	if !message.EndsInBlock {
 		message.Texts = append(slices.Clip(message.Texts), askForMark)
@@ -133,7 +135,7 @@ func (c *chat) sendSignedIn(ctx context.Context, message llm.Message) {
 		turn, err := c.prompt(ctx, message, c.api.Emit)
 		c.countTranscript(&turn)
 		turn.Failure = explain(err, c.connection.Route)
-		level := c.session.room.Thinking.Level
+		level := c.session.profile.Thinking.Level
 		switch safer := gemini.SaferLevel(level, turn.Err); {
 		case turn.Err != nil && fault.Is(turn.Err, fault.BadCredential, fault.UnsupportedAccount):
 			c.pool.retire(c.session.process) // the next process reads the sign-in anew
@@ -148,6 +150,7 @@ func (c *chat) sendSignedIn(ctx context.Context, message llm.Message) {
 	})
 }
 
+// countTranscript adds the calls and searches that the CLI's transcript has gained since the last prompt.
 func (c *chat) countTranscript(turn *transport.Turn) {
 	all, err := c.session.transcript()
 	if err != nil && c.spec.Search {

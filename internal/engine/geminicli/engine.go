@@ -1,8 +1,8 @@
 // Package geminicli is the engine that runs Google's Gemini CLI. Call [New].
 //
 // The CLI is kept running, and spoken to over the Agent Client Protocol (ACP). It
-// works in an empty folder, the room, and has none of its own tools. With an API
-// key or Vertex AI, its requests pass through a loopback relay to our transport.
+// works in a folder that holds only our settings, and has none of its own tools.
+// With an API key or Vertex AI, its requests pass through a loopback relay to our transport.
 package geminicli
 
 import (
@@ -72,7 +72,7 @@ func findProgram(options Options) (Program, error) {
 // Start implements [llm.Starter].
 func (e *Engine) Start(likely llm.Spec) {
 	if connection, err := e.options.Client.Connect(); err == nil {
-		e.pool.prepare(launchFor(connection, likely), roomFor(connection, likely))
+		e.pool.prepare(launchFor(connection, likely), profileFor(connection, likely))
 	}
 }
 
@@ -111,7 +111,7 @@ func (e *Engine) Models(ctx context.Context) ([]string, error) {
 	if models == nil {
 		probe := newPool(e.options)
 		defer probe.close()
-		s, err := probe.open(ctx, launch{system: "None."}, room{AuthType: "gemini-api-key"})
+		s, err := probe.open(ctx, launch{system: "None."}, profile{AuthType: "gemini-api-key"})
 		if err != nil {
 			return nil, err
 		}

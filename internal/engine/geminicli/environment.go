@@ -13,11 +13,10 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// A launch is what the CLI fixes when it starts.
+// A launch holds the settings that cannot change while a CLI process runs.
 type launch struct {
 	credential gemini.Credential // when relayed, only the kind and the way to sign in
 	system     string
-	model      string // the one that needs no request to select
 }
 
 func launchFor(connection *gemini.Connection, spec llm.Spec) launch {
@@ -25,7 +24,7 @@ func launchFor(connection *gemini.Connection, spec llm.Spec) launch {
 	if connection.Direct() {
 		credential = gemini.Credential{Kind: credential.Kind, AuthType: credential.AuthType}
 	}
-	return launch{credential, spec.System, spec.Model}
+	return launch{credential, spec.System}
 }
 
 func (l launch) relayed() bool { return l.credential.Kind != gemini.KindSignIn }
@@ -68,7 +67,7 @@ func (p *process) environment(program Program) gemini.Environ {
 	})
 	env = append(env, l.credential.Env...)
 	if l.relayed() {
-		// The system's settings outrank the room's, so both APIs that they could select lead to
+		// The system's settings outrank the profile's, so both APIs that they could select lead to
 		// the relay. If they select a sign-in, which would bypass the relay, they are not read.
 		env = append(env, "GEMINI_API_KEY="+p.token, "GOOGLE_GEMINI_BASE_URL="+p.url,
 			"GOOGLE_API_KEY="+p.token, "GOOGLE_VERTEX_BASE_URL="+p.url)
@@ -78,7 +77,7 @@ func (p *process) environment(program Program) gemini.Environ {
 	}
 	// Our tools must not be asked for through a proxy.
 	noProxy := strings.TrimPrefix(cmp.Or(env.Get("NO_PROXY"), env.Get("no_proxy"))+",127.0.0.1", ",")
-	if noProxy == "*,127.0.0.1" {
+	if noProxy == "*,127.0.0.1" { // Node.js knows "*" only on its own
 		noProxy = "*"
 	}
 	path := append(slices.Clone(program.PathDirs), own.Get("PATH"))
@@ -90,7 +89,7 @@ func (p *process) environment(program Program) gemini.Environ {
 		"NODE_OPTIONS="+options+" --require "+strconv.Quote(dir.path("preload.cjs")),
 		"NO_BROWSER=true", "NO_COLOR=1",
 		"GEMINI_CLI_HOME="+dir.cliHome,
-		"GEMINI_CLI_TRUST_WORKSPACE=true", // the room, never the project
+		"GEMINI_CLI_TRUST_WORKSPACE=true", // our own folder, never the project
 		"GEMINI_CLI_NO_RELAUNCH=true",
 		"GEMINI_SANDBOX=false", // with ACP it deadlocks
 		"GEMINI_SYSTEM_MD="+dir.path("system.md"),

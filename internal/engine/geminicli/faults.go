@@ -114,8 +114,8 @@ var errUnsupportedAccount = fault.New(fault.UnsupportedAccount,
 	"the Gemini CLI no longer serves personal Google sign-ins; it needs an API key",
 	gemini.GetKeyHint+"; "+gemini.SelectKeyHint+"; signing in again does not help")
 
-// classify turns an error in the CLI itself into a fault. It leaves
-// an error of the API, whose code is an HTTP status, for explain.
+// classify turns an error of the CLI itself into a fault. An error of the API, whose
+// code is an HTTP status, is returned unchanged for explain to handle.
 func classify(err error) error {
 	failure, ok := errors.AsType[*acp.RequestError](err)
 	switch {

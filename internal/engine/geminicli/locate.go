@@ -84,7 +84,8 @@ func (l locator) findCLI(name string) (string, error) {
 		return found, nil
 	}
 	// The start script installs the pinned release when the user's own is older.
-	cached := l.runnable(filepath.Join(l.cacheDir(), "gemini-consult/cli", PinnedVersion(), "node_modules/.bin", name))
+	cache, _ := os.UserCacheDir() // without one the path is relative, and names no program
+	cached := l.runnable(filepath.Join(cache, "gemini-consult/cli", PinnedVersion(), "node_modules/.bin", name))
 	if found == "" || cached != "" && releasedBefore(versionOf(found), PinnedVersion()) {
 		found = cached
 	}

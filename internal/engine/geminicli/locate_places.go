@@ -77,16 +77,6 @@ func (l locator) variable(name string) string {
 	return value
 }
 
-func (l locator) cacheDir() string {
-	switch l.goos {
-	case "windows":
-		return l.getenv("LOCALAPPDATA")
-	case "darwin":
-		return l.expand("$HOME/Library/Caches")
-	}
-	return cmp.Or(l.getenv("XDG_CACHE_HOME"), l.expand("$HOME/.cache"))
-}
-
 // programs lists each program called name: in the folders of first, on PATH, and then where installers put them.
 //
 // A version manager's releases come before its folder of shims, because a shim

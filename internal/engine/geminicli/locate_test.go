@@ -23,10 +23,14 @@ func newDisk(t *testing.T) disk {
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Setenv("HOME", root+"/home")
+	t.Setenv("XDG_CACHE_HOME", "")
 	return disk{t, root}
 }
 
-func (d disk) expand(s string) string { return strings.ReplaceAll(s, "@/", d.root+"/") }
+func (d disk) expand(s string) string {
+	return strings.ReplaceAll(s, "@/", d.root+"/")
+}
 
 // put writes an executable file, or with "-> TARGET" a symlink.
 func (d disk) put(path, content string) {
@@ -141,7 +145,8 @@ func TestLocatePrefersPinnedToOlder(t *testing.T) {
 	d.install("@/new", "@/new/bin", "9.0.0-preview.1")
 	d.wantArgv("linux", "gemini", []string{"PATH=@/old/bin"}, "@/usr/bin/node", "@/old/bundle/gemini.js")
 
-	d.install("@/pinned", "@/home/.cache/gemini-consult/cli/"+PinnedVersion()+"/node_modules/.bin", PinnedVersion())
+	cache, _ := os.UserCacheDir()
+	d.install("@/pinned", cache+"/gemini-consult/cli/"+PinnedVersion()+"/node_modules/.bin", PinnedVersion())
 	d.wantArgv("linux", "gemini", nil, "@/usr/bin/node", "@/pinned/bundle/gemini.js")
 	d.wantArgv("linux", "gemini", []string{"PATH=@/old/bin"}, "@/usr/bin/node", "@/pinned/bundle/gemini.js")
 	d.wantArgv("linux", "gemini", []string{"PATH=@/new/bin"}, "@/usr/bin/node", "@/new/bundle/gemini.js")

@@ -16,7 +16,7 @@ type opening struct {
 	err     error
 }
 
-func (p *process) startOpening(r room) *opening {
+func (p *process) startOpening(r profile) *opening {
 	o := &opening{done: make(chan struct{})}
 	go func() {
 		defer close(o.done)
@@ -25,8 +25,8 @@ func (p *process) startOpening(r room) *opening {
 	return o
 }
 
-// openAhead starts to open a spare session for the room, unless it has one or serves only one session.
-func (p *process) openAhead(r room) {
+// openAhead starts to open a spare session for the profile, unless it has one or serves only one session.
+func (p *process) openAhead(r profile) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.spares[r] == nil && r.SessionKey == "" {
@@ -34,8 +34,8 @@ func (p *process) openAhead(r room) {
 	}
 }
 
-// open returns the room's spare session, or else a new one.
-func (p *process) open(ctx context.Context, r room) (*session, error) {
+// open returns the profile's spare session, or else a new one.
+func (p *process) open(ctx context.Context, r profile) (*session, error) {
 	p.used.Add(1)
 	p.mu.Lock()
 	o := p.spares[r]
@@ -48,7 +48,7 @@ func (p *process) open(ctx context.Context, r room) (*session, error) {
 	select {
 	case <-o.done:
 		if isSpare && o.err != nil {
-			return p.open(ctx, r) // the error may be old
+			return p.open(ctx, r) // the spare's error may no longer apply
 		}
 		return o.session, o.err
 	case <-ctx.Done():
@@ -57,7 +57,7 @@ func (p *process) open(ctx context.Context, r room) (*session, error) {
 	}
 }
 
-func (p *process) newSession(r room) (*session, error) {
+func (p *process) newSession(r profile) (*session, error) {
 	if err := p.awaitReady(); err != nil {
 		return nil, err
 	}
@@ -70,7 +70,7 @@ func (p *process) newSession(r room) (*session, error) {
 	if err != nil {
 		return nil, errCrashed("its private folder is damaged: " + err.Error())
 	}
-	s := &session{process: p, room: r, key: cmp.Or(r.SessionKey, rand.Text()), model: p.launch.model}
+	s := &session{process: p, profile: r, key: cmp.Or(r.SessionKey, rand.Text())}
 	s.toolServer = s.newToolServer()
 	request := acp.NewSessionRequest{Cwd: dir, McpServers: []acp.McpServer{}}
 	if r.tools != "" {

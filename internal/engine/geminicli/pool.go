@@ -8,7 +8,7 @@ import (
 
 const (
 	// ACP cannot close a session, and each one keeps 2 MB and several copies of
-	// its prompt, so a process is replaced once it has taken this much.
+	// its prompt, so a process is replaced once it reaches either limit.
 	sessionsPerProcess = 40
 	bytesPerProcess    = 24 << 20
 
@@ -24,7 +24,6 @@ type pool struct {
 
 	mu      sync.Mutex
 	current *process
-	next    *process         // starting, to take over from a current that is full
 	users   map[*process]int // open sessions, for each process that is not yet gone
 	models  []string
 	version string
@@ -36,48 +35,25 @@ func newPool(options Options) *pool {
 }
 
 // prepare starts the CLI and opens a session, both in the background.
-func (pl *pool) prepare(l launch, likely room) {
+func (pl *pool) prepare(l launch, likely profile) {
 	if p, err := pl.acquire(l); err == nil {
 		p.openAhead(likely)
 		pl.release(p)
 	}
 }
 
-// prepareNext gets ready for another chat like that of s. If the process is full it starts
-// a successor, and lets the full process serve until the successor is ready.
+// prepareNext gets ready for another chat like that of s. If the process of s is full, this starts its successor.
 func (pl *pool) prepareNext(s *session) {
 	pl.mu.Lock()
-	defer pl.mu.Unlock()
-	old := s.process
-	if old != pl.current || !old.alive() {
-		return
+	isCurrent := s.process == pl.current
+	pl.mu.Unlock()
+	if isCurrent && s.process.alive() && !pl.options.OneShot {
+		pl.prepare(s.process.launch, s.profile)
 	}
-	if !pl.options.OneShot {
-		old.openAhead(s.room)
-	}
-	if !old.isFull() || pl.next != nil {
-		return
-	}
-	next, err := pl.start(old.launch)
-	if err != nil {
-		return // the next chat tries again
-	}
-	pl.next = next
-	pl.work.Go(func() {
-		err := next.awaitReady()
-		pl.mu.Lock()
-		defer pl.mu.Unlock()
-		if err == nil && pl.current == old {
-			pl.current = next
-			next.openAhead(s.room)
-		}
-		pl.next = nil
-		pl.stopUnused()
-	})
 }
 
 // open returns a fresh session, which the caller must close.
-func (pl *pool) open(ctx context.Context, l launch, in room) (*session, error) {
+func (pl *pool) open(ctx context.Context, l launch, in profile) (*session, error) {
 	p, err := pl.acquire(l)
 	if err != nil {
 		return nil, err
@@ -99,7 +75,7 @@ func (pl *pool) noteSession(s *session) {
 	pl.mu.Lock()
 	defer pl.mu.Unlock()
 	pl.version = s.process.version
-	if !s.room.Lite { // that setting changes the list
+	if !s.profile.Lite { // that setting changes the list
 		pl.models = s.models
 	}
 }
@@ -128,25 +104,23 @@ func (pl *pool) acquire(l launch) (*process, error) {
 	if pl.closed {
 		return nil, errClosed
 	}
-	if p := pl.current; p == nil || !p.alive() || !p.launch.serves(l) {
-		p, err := pl.start(l)
-		if err != nil {
+	if p := pl.current; p == nil || !p.alive() || p.isFull() || !p.launch.serves(l) {
+		if err := pl.start(l); err != nil {
 			return nil, err
 		}
-		pl.current = p
-		pl.stopUnused()
 	}
 	pl.users[pl.current]++
 	return pl.current, nil
 }
 
-// start adds a process to the pool. The caller holds mu.
-func (pl *pool) start(l launch) (*process, error) {
+// start replaces the current process with a new one. The caller holds mu.
+func (pl *pool) start(l launch) error {
 	p, err := startProcess(pl, l)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	pl.users[p] = 0
+	pl.current, pl.users[p] = p, 0
+	pl.stopUnused()
 	p.idle = time.AfterFunc(pl.idleAfter, func() { pl.retire(p) })
 	pl.work.Go(func() {
 		removeAbandoned(pl.options.Client.Environ)
@@ -156,7 +130,7 @@ func (pl *pool) start(l launch) (*process, error) {
 		p.idle.Stop()
 		delete(pl.users, p)
 	})
-	return p, nil
+	return nil
 }
 
 func (pl *pool) release(p *process) {
@@ -182,7 +156,7 @@ func (pl *pool) retire(p *process) {
 // stopUnused stops every process that has been replaced and has no open session. The caller holds mu.
 func (pl *pool) stopUnused() {
 	for p, users := range pl.users {
-		if p != pl.current && p != pl.next && users == 0 {
+		if p != pl.current && users == 0 {
 			p.stop(errClosed)
 		}
 	}

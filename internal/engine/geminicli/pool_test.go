@@ -22,7 +22,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
-var testLaunch = launch{system: "Test.", model: "flash"}
+var testLaunch = launch{system: "Test."}
 
 func newEngine(t *testing.T, b *testbed.Bed, command string) *Engine {
 	t.Helper()
@@ -69,23 +69,16 @@ func TestAnIdleCLIStopsAndComesBack(t *testing.T) {
 	}
 }
 
-func TestAFullCLIServesUntilItsSuccessorIsReady(t *testing.T) {
+func TestAFullCLIIsReplacedButFinishesItsSessions(t *testing.T) {
 	t.Parallel()
 	r := newEngine(t, testbed.New(t), "")
 	held, err := openChat(t, r)
 	testbed.Must(t, err)
 	old := held.session.process
 	old.sent.Store(bytesPerProcess)
-	for range 2 { // the first starts the successor, and the second does not wait for it
-		if p, err := say(t, r); err != nil || p != old {
-			t.Fatalf("the old process should still serve: %v", err)
-		}
+	if p, err := say(t, r); err != nil || p == old {
+		t.Fatalf("a new process should serve: %v", err)
 	}
-	testbed.Eventually(t, "the successor serves", func() bool {
-		p, err := say(t, r)
-		testbed.Must(t, err)
-		return p != old
-	})
 	testbed.Must(t, held.hello(t))
 	held.Close()
 	<-old.gone
@@ -168,7 +161,7 @@ func TestASweepTakesOnlyWhatIsAbandoned(t *testing.T) {
 	} {
 		h, err := newWorkDir(nil, testLaunch, false)
 		testbed.Must(t, err)
-		_, err = h.prepare(room{})
+		_, err = h.prepare(profile{})
 		testbed.Must(t, err)
 		if !tt.held {
 			h.lock.Close()

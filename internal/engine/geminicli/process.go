@@ -1,8 +1,6 @@
 package geminicli
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -17,6 +15,7 @@ import (
 	acp "github.com/coder/acp-go-sdk"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
 // startTimeout bounds the handshake and the opening of a session.
@@ -44,8 +43,8 @@ type process struct {
 	sent    atomic.Int64 // bytes
 
 	mu       sync.Mutex
-	sessions map[string]*session // by key
-	spares   map[room]*opening   // opened ahead of need
+	sessions map[string]*session  // by key
+	spares   map[profile]*opening // opened ahead of need
 }
 
 func startProcess(pool *pool, l launch) (*process, error) {
@@ -60,7 +59,7 @@ func startProcess(pool *pool, l launch) (*process, error) {
 	p := &process{
 		pool: pool, launch: l, workDir: dir, token: rand.Text(),
 		ready: make(chan struct{}), gone: make(chan struct{}),
-		sessions: map[string]*session{}, spares: map[room]*opening{},
+		sessions: map[string]*session{}, spares: map[profile]*opening{},
 	}
 	p.life, p.stop = context.WithCancelCause(context.Background())
 	if err := p.run(program); err != nil {
@@ -73,15 +72,15 @@ func startProcess(pool *pool, l launch) (*process, error) {
 }
 
 func (p *process) run(program Program) error {
-	dir, err := p.workDir.prepare(room{})
+	dir, err := p.workDir.prepare(profile{})
 	if err != nil {
 		return err
 	}
 	if err := p.listen(); err != nil {
 		return err
 	}
-	// The model is the only argument that a caller chooses, and "=" keeps it a value.
-	args := append(slices.Clone(program.Argv[1:]), "--acp", "--model="+cmp.Or(p.launch.model, "flash"),
+	// Each prompt selects its own model, so no argument comes from a caller.
+	args := append(slices.Clone(program.Argv[1:]), "--acp", "--model=flash",
 		"--policy", p.workDir.policy(), "--admin-policy", p.workDir.policy(),
 		"-e", "none", "--allowed-mcp-server-names", serverName)
 	cmd := exec.CommandContext(p.life, program.Argv[0], args...)
@@ -106,8 +105,7 @@ func (p *process) run(program Program) error {
 		return err
 	}
 	p.pool.options.Log.Debug("started the Gemini CLI", "pid", cmd.Process.Pid, "folder", dir)
-	messages := &messageReader{lines: bufio.NewReader(stdout), filter: p.filterOutput}
-	p.conn = acp.NewConnection(p.handleRequest, stdin, messages)
+	p.conn = acp.NewConnection(p.handleRequest, stdin, transport.FilterLines(stdout, p.filterOutput))
 	p.conn.SetLogger(p.pool.options.Log.With("from", "acp"))
 	go func() {
 		defer close(p.gone)
@@ -190,8 +188,8 @@ func sendRequest[T any](p *process, method string, params any) (T, error) {
 	return reply, classify(err)
 }
 
-// handleRequest answers what the CLI asks of us. Confined as it should be, it
-// never asks: a request means that a tool came close to running.
+// handleRequest answers the CLI's requests. A CLI that is properly confined never asks
+// for permission, so such a request means that a tool nearly ran, and the CLI is stopped.
 func (p *process) handleRequest(_ context.Context, method string, _ json.RawMessage) (any, *acp.RequestError) {
 	if method != acp.ClientMethodSessionRequestPermission {
 		return nil, acp.NewMethodNotFound(method)

@@ -58,7 +58,7 @@ func (p *process) forward(request *http.Request) ([]byte, error) {
 		// The CLI asks only to estimate the size of images. The real call refuses what is too large.
 		return []byte(`{"totalTokens":1}`), nil
 	}
-	// A search has no text of ours, so its room's settings put the session's key in a header.
+	// A search has no text of ours, so its profile's settings put the session's key in a header.
 	key := request.Header.Get("X-Consult-Session")
 	if before, after, ok := bytes.Cut(body, []byte(markPrefix)); ok {
 		marked, _, _ := bytes.Cut(after, []byte(" "))
@@ -83,8 +83,8 @@ func (p *process) forward(request *http.Request) ([]byte, error) {
 	return gemini.Encode(response)
 }
 
-// withoutLocalContext keeps only the date of what the CLI puts first. The rest
-// holds the room's path, which would give each process another prefix, and so defeat Google's cache.
+// withoutLocalContext replaces the context that the CLI puts first with today's date. That context names the CLI's
+// working folder, which would give each process's requests another prefix, and so defeat Google's cache.
 func withoutLocalContext(start []byte) []byte {
 	before, rest, opened := bytes.Cut(start, []byte("<session_context>"))
 	_, after, closed := bytes.Cut(rest, []byte("</session_context>"))

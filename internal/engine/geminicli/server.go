@@ -55,7 +55,8 @@ func (p *process) serveTools(w http.ResponseWriter, r *http.Request) {
 	s.toolServer.ServeHTTP(w, r)
 }
 
-// newToolServer offers the room's tools as stateless MCP. They can be listed at any time, but run only during a prompt.
+// newToolServer offers the profile's tools as stateless MCP.
+// They can be listed at any time, but run only during a prompt.
 func (s *session) newToolServer() http.Handler {
 	hooks := &server.Hooks{}
 	hooks.AddAfterListTools(func(context.Context, any, *mcp.ListToolsRequest, *mcp.ListToolsResult) {
@@ -63,7 +64,7 @@ func (s *session) newToolServer() http.Handler {
 	})
 	core := server.NewMCPServer(serverName, "1",
 		server.WithToolCapabilities(false), server.WithRecovery(), server.WithHooks(hooks))
-	for _, tool := range s.room.declarations() {
+	for _, tool := range s.profile.declarations() {
 		declaration := mcp.NewToolWithRawSchema(tool.Name, tool.Description, tool.Schema)
 		declaration.Annotations.ReadOnlyHint = new(true)
 		core.AddTool(declaration, s.callTool)

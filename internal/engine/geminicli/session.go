@@ -15,22 +15,16 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
-const (
-	// The CLI has one thread, so the next session is opened only once this
-	// one's request is well on its way.
-	openAheadAfter = 250 * time.Millisecond
-	// A CLI that takes longer than this to cancel a turn is taken to be stuck.
-	cancelTimeout = 5 * time.Second
-)
+// A CLI that takes longer than cancelTimeout to cancel a turn is taken to be stuck.
+const cancelTimeout = 5 * time.Second
 
 // A session is one conversation in the CLI, which starts empty.
 type session struct {
 	process *process
-	room    room
+	profile profile
 	id      string // the CLI's name for the session; "" while it opens
 	key     string // the secret that ties requests for the relay and the tools to the session
 	models  []string
-	model   string
 	// abandoned is set if the caller gave up on a turn, and is closed once the CLI has ended that turn.
 	abandoned <-chan struct{}
 
@@ -65,8 +59,6 @@ func (s *session) prompt(model string, message llm.Message, active *activePrompt
 	s.activate(active)
 	defer s.activate(nil)
 	defer cancel()
-	ahead := time.AfterFunc(openAheadAfter, func() { s.process.pool.prepareNext(s) })
-	defer ahead.Stop()
 	var (
 		turn transport.Turn
 		err  error
@@ -75,7 +67,7 @@ func (s *session) prompt(model string, message llm.Message, active *activePrompt
 	// A write to a stuck CLI blocks, and the caller's deadline must still hold.
 	go func() {
 		defer close(done)
-		turn, err = s.exchange(model, message, active)
+		turn, err = s.send(model, message, active)
 	}()
 	select {
 	case <-done:
@@ -86,14 +78,12 @@ func (s *session) prompt(model string, message llm.Message, active *activePrompt
 	}
 }
 
-func (s *session) exchange(model string, message llm.Message, active *activePrompt) (turn transport.Turn, _ error) {
+// send selects the model, sends the prompt and waits for the end of the turn.
+func (s *session) send(model string, message llm.Message, active *activePrompt) (turn transport.Turn, _ error) {
 	p := s.process
-	if model != s.model {
-		_, err := sendRequest[struct{}](p, "session/set_model", sessionRequest{SessionID: s.id, ModelID: model})
-		if err != nil {
-			return turn, err
-		}
-		s.model = model
+	_, err := sendRequest[struct{}](p, "session/set_model", sessionRequest{SessionID: s.id, ModelID: model})
+	if err != nil {
+		return turn, err
 	}
 	if active.ctx.Err() != nil {
 		return turn, context.Cause(active.ctx)

@@ -1,7 +1,6 @@
 package geminicli
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"slices"
@@ -12,26 +11,6 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
-
-// A messageReader reads the lines that filter lets through.
-type messageReader struct {
-	lines   *bufio.Reader
-	filter  func(line []byte) []byte
-	pending []byte
-}
-
-func (r *messageReader) Read(buffer []byte) (int, error) {
-	for len(r.pending) == 0 {
-		line, err := r.lines.ReadBytes('\n')
-		r.pending = r.filter(line)
-		if err != nil && len(r.pending) == 0 {
-			return 0, err
-		}
-	}
-	n := copy(buffer, r.pending)
-	r.pending = r.pending[n:]
-	return n, nil
-}
 
 // filterOutput returns the part of a line of the CLI's stdout that the ACP connection is to see.
 // It takes out banners and colour codes. It also handles session updates itself, because
@@ -59,7 +38,7 @@ func (p *process) filterOutput(line []byte) []byte {
 func (s *session) handleUpdate(u update) {
 	// The CLI starts a call's id with the tool's name, whatever id the model gave.
 	offered := func(tool string) bool { return strings.HasPrefix(u.ToolCallID, tool+"_") }
-	if u.Kind == "tool_call" && !slices.ContainsFunc(s.room.toolNames(), offered) {
+	if u.Kind == "tool_call" && !slices.ContainsFunc(s.profile.toolNames(), offered) {
 		s.process.stop(errUnsafe("started a tool that it was not given (" + u.Title + ")"))
 		return
 	}
@@ -68,37 +47,27 @@ func (s *session) handleUpdate(u update) {
 	if s.active == nil {
 		return
 	}
-	for _, event := range u.events() {
-		switch {
-		case event.Kind == llm.TextEvent && strings.TrimSpace(event.Text) != "":
-			s.active.answered.Store(true)
-		case event.Kind == llm.ToolEvent, event.Kind == llm.ResetEvent:
-			s.active.answered.Store(false)
-		}
-		s.active.on(event)
-	}
-}
-
-func (u update) events() []llm.Event {
-	var events []llm.Event
+	emit := func(kind llm.EventKind, text string) { s.active.on(llm.Event{Kind: kind, Text: text}) }
 	if u.Meta.Retry || u.Meta.Reset {
-		events = append(events, llm.Event{Kind: llm.ResetEvent})
+		s.active.answered.Store(false)
+		emit(llm.ResetEvent, "")
 	}
 	var chunk struct{ Text string }
 	_ = json.Unmarshal(u.Content, &chunk) // only chunks have text
 	switch u.Kind {
 	case "agent_message_chunk":
-		events = append(events, llm.Event{Kind: llm.TextEvent, Text: chunk.Text})
+		s.active.answered.CompareAndSwap(false, strings.TrimSpace(chunk.Text) != "")
+		emit(llm.TextEvent, chunk.Text)
 	case "agent_thought_chunk":
-		events = append(events, llm.Event{Kind: llm.ThoughtEvent, Text: chunk.Text})
+		emit(llm.ThoughtEvent, chunk.Text)
 	case "tool_call":
+		s.active.answered.Store(false)
 		tool, _, _ := strings.Cut(u.ToolCallID, "__")
-		events = append(events, llm.Event{Kind: llm.ToolEvent, Text: tool})
-		if strings.HasPrefix(u.ToolCallID, searchTool) {
-			events = append(events, llm.Event{Kind: llm.StatusEvent, Text: u.Title})
+		emit(llm.ToolEvent, tool)
+		if offered(searchTool) {
+			emit(llm.StatusEvent, u.Title)
 		}
 	}
-	return events
 }
 
 // A tail keeps the last few kilobytes written to it.

@@ -1,7 +1,6 @@
 package geminicli
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"io"
@@ -14,14 +13,15 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
+	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
 // readOutput returns what the ACP connection sees of stdout, and the answer that the session "s" gets.
 func readOutput(t *testing.T, stdout string) (passed []byte, answer string) {
 	var draft llm.Draft
-	p, s := offlineSession(room{SearchModel: "flash"})
+	p, s := offlineSession(profile{SearchModel: "flash"})
 	s.activate(&activePrompt{on: draft.Apply})
-	passed, err := io.ReadAll(&messageReader{lines: bufio.NewReader(strings.NewReader(stdout)), filter: p.filterOutput})
+	passed, err := io.ReadAll(transport.FilterLines(strings.NewReader(stdout), p.filterOutput))
 	testbed.Must(t, err)
 	answer, _ = draft.Text()
 	return passed, answer

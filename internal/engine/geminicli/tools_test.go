@@ -48,21 +48,21 @@ func (e echo) Call(_ context.Context, call llm.ToolCall) (string, error) {
 }
 
 // offlineSession returns a process without a CLI, and its session "s".
-func offlineSession(in room) (*process, *session) {
+func offlineSession(in profile) (*process, *session) {
 	p := &process{pool: New(Options{}).pool, token: "token", sessions: map[string]*session{}}
 	p.life, p.stop = context.WithCancelCause(context.Background())
 	return p, p.addTestSession("s", in)
 }
 
-func (p *process) addTestSession(name string, in room) *session {
-	s := &session{process: p, room: in, id: name, key: name}
+func (p *process) addTestSession(name string, in profile) *session {
+	s := &session{process: p, profile: in, id: name, key: name}
 	s.toolServer = s.newToolServer()
 	p.sessions[name] = s
 	return s
 }
 
 func TestAKeyServesOneToolbox(t *testing.T) {
-	in := room{tools: testbed.JSON(echo("").Tools())}
+	in := profile{tools: testbed.JSON(echo("").Tools())}
 	p, mine := offlineSession(in)
 	theirs := p.addTestSession("t", in)
 	testbed.Must(t, p.listen())
@@ -93,12 +93,12 @@ func TestAKeyServesOneToolbox(t *testing.T) {
 	want(http.MethodGet, theirs.key, "", "405")
 }
 
-func TestARoomsSettingsAreJSON(t *testing.T) {
-	full := room{
+func TestAProfilesSettingsAreJSON(t *testing.T) {
+	full := profile{
 		AuthType: "a", SearchModel: "m", SessionKey: "k", Lite: true, ThinkingModel: "m", Temperature: "0.3",
 		Thinking: gemini.Thinking{Level: "LOW", Budget: 1}, MaxOutputTokens: 2, MaxTurns: 3,
 	}
-	for in, wantTools := range map[room]string{{}: "[]", {ThinkingModel: "m"}: "[]", full: `["google_web_search"]`} {
+	for in, wantTools := range map[profile]string{{}: "[]", {ThinkingModel: "m"}: "[]", full: `["google_web_search"]`} {
 		var text strings.Builder
 		testbed.Must(t, settingsTemplate.Execute(&text, in))
 		settings := testbed.Decode[struct {
@@ -131,7 +131,7 @@ func TestResultsStayWithinWhatTheCLIKeeps(t *testing.T) {
 }
 
 func TestTheRelayServesOnlyItsOwnCLI(t *testing.T) {
-	p, _ := offlineSession(room{})
+	p, _ := offlineSession(profile{})
 	for token, want := range map[string]string{"": "unknown token", p.token: "no consultation"} {
 		request := httptest.NewRequest(http.MethodPost, "/v1beta/models/m:generateContent",
 			strings.NewReader(mark("s")))

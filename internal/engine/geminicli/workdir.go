@@ -24,13 +24,13 @@ const (
 	neededSpace = 256 << 10
 )
 
-// A workDir is the private folder of one process: its rooms, its policy, its
+// A workDir is the private folder of one process. It holds a folder for each profile, the policy,
 // temporary files and, unless the CLI keeps the credential, its home.
 type workDir struct {
-	dir     string
-	cliHome string // the folder that holds the CLI's .gemini
-	lock    *os.File
-	rooms   map[room]string // guarded by the process's openMu
+	dir      string
+	cliHome  string // the folder that holds the CLI's .gemini
+	lock     *os.File
+	profiles map[profile]string // guarded by the process's openMu
 }
 
 // tempDirs lists where a workDir may be made. The later ones are in memory, and
@@ -45,9 +45,9 @@ func newWorkDir(env gemini.Environ, l launch, userHome bool) (*workDir, error) {
 		if !filepath.IsAbs(parent) {
 			continue
 		}
-		// The CLI names its own folders after the room's, in lower case.
+		// The CLI names its own folders after its working folder, in lower case.
 		dir := filepath.Join(parent, workDirPrefix+strings.ToLower(rand.Text()[:12]))
-		w := &workDir{dir: dir, cliHome: env.CLIHome(), rooms: map[room]string{}}
+		w := &workDir{dir: dir, cliHome: env.CLIHome(), profiles: map[profile]string{}}
 		if !l.credential.NeedsUserHome() && !userHome {
 			w.cliHome = w.path("home")
 		}
@@ -90,13 +90,13 @@ func (w *workDir) path(name string) string { return filepath.Join(w.dir, name) }
 
 func (w *workDir) policy() string { return w.path("policy.toml") }
 
-// prepare writes the room's files and returns its folder. The CLI reads these files for
+// prepare writes the profile's files and returns its folder. The CLI reads these files for
 // each session and carries on without any that are missing, so they are checked each time.
-func (w *workDir) prepare(r room) (string, error) {
-	dir, ok := w.rooms[r]
+func (w *workDir) prepare(r profile) (string, error) {
+	dir, ok := w.profiles[r]
 	if !ok {
-		dir = w.path(fmt.Sprintf("%s-%d", filepath.Base(w.dir), len(w.rooms)))
-		w.rooms[r] = dir
+		dir = w.path(fmt.Sprintf("%s-%d", filepath.Base(w.dir), len(w.profiles)))
+		w.profiles[r] = dir
 	}
 	var settings strings.Builder
 	if err := settingsTemplate.Execute(&settings, r); err != nil {
@@ -125,8 +125,8 @@ func writeIfChanged(path, content string) error {
 // transcripts lists the CLI's records of the sessions in this workDir.
 func (w *workDir) transcripts() []string {
 	var files []string
-	for _, room := range pathsIn(filepath.Join(w.cliHome, ".gemini", "tmp"), filepath.Base(w.dir)) {
-		files = append(files, pathsIn(filepath.Join(room, "chats"), "")...)
+	for _, profile := range pathsIn(filepath.Join(w.cliHome, ".gemini", "tmp"), filepath.Base(w.dir)) {
+		files = append(files, pathsIn(filepath.Join(profile, "chats"), "")...)
 	}
 	return files
 }
@@ -138,7 +138,7 @@ func (w *workDir) remove() {
 	removeWorkDir(w.dir, w.cliHome)
 }
 
-// removeWorkDir removes a workDir and what the CLI kept about its rooms in cliHome.
+// removeWorkDir removes a workDir and what the CLI kept about its profiles in cliHome.
 // What cannot be removed now is found by removeAbandoned.
 func removeWorkDir(dir, cliHome string) {
 	for _, kind := range []string{"tmp", "history"} {

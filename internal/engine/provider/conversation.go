@@ -14,10 +14,11 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/engine/toolloop"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
-// A format is one API's way to write a conversation and to read a turn. Each value of type any is encoded as JSON.
+// A format is one API's way to write a conversation and to read a turn. Each `any` is encoded as JSON.
 type format interface {
 	message(role, text string, images []llm.Image) any
 	result(call toolCall, output string) any
@@ -35,7 +36,7 @@ type params struct {
 	temperature *float64
 }
 
-// A conversation is a [toolloop.Conversation], and the [transport.Call] for its next turn.
+// A conversation is a [toolloop.Conversation], and the [transport.Codec] for its next turn.
 type conversation struct {
 	engine  *Engine
 	format  format
@@ -44,37 +45,38 @@ type conversation struct {
 	spec    llm.Spec
 	model   string // without the provider
 
-	history      []any
-	calls        []toolCall // of the last turn
-	bytes, words int        // of the text that we have added to the history
-	lastTokens   int        // the server's count of the previous request
-	dense        bool       // the text has more tokens than Ollama's context was sized for
+	history []any
+	calls   []toolCall // of the last turn
+	size    promptSize
+	dense   bool // the text has more tokens than Ollama's context was sized for
 
-	sent, refused []option // sent is of the last request
-	again         bool     // the last request failed, but the next will differ and may succeed
+	sent, refused []*option // sent lists the options of the last request
+	again         bool      // the last request failed, but the next will differ and may succeed
 }
 
 // An option is a part of a request that we can do without. No list says which model takes which, so each is tried.
 type option struct {
-	pattern string // matches an error that names the option
-	loss    string // what the user is told, or "" if they lose nothing
+	names []string // an error that has one of these phrases names the option; see spaced
+	loss  string   // what the user is told, or "" if they lose nothing
 }
 
+func newOption(loss string, names ...string) *option { return &option{names, loss} }
+
 var (
-	optionTemperature   = option{`temperature`, "temperature, so none was set"}
-	optionStreamOptions = option{`stream_options|include_usage`, ""}
-	optionStream        = option{`\bstream(ing)?\b`, ""}
-	optionInclude       = option{`\binclude\b|encrypted.content`, ""}
-	optionMaxTokens     = option{`max_tokens`, ""} // max_completion_tokens takes its place
-	optionOutputLimit   = option{`max_\w+_tokens`, "such limit on output tokens, so none was set"}
-	optionToolChoice    = option{`tool.choice`, ""}
-	optionEffort        = option{`reasoning|think`, "level of thinking, so none was set"}
-	optionTools         = option{`\btools\b|tool.(use|choice)|(tool|function).calling`,
-		"tools, so it could not explore the project"}
+	optionTemperature   = newOption("temperature, so none was set", "temperature")
+	optionStreamOptions = newOption("", "stream options", "include usage")
+	optionStream        = newOption("", " stream ", " streaming ")
+	optionInclude       = newOption("", " include ", "encrypted content")
+	optionMaxTokens     = newOption("", "max tokens") // max_completion_tokens takes its place
+	optionOutputLimit   = newOption("such limit on output tokens, so none was set", "max completion", "max output")
+	optionToolChoice    = newOption("", "tool choice")
+	optionEffort        = newOption("level of thinking, so none was set", "reasoning", "think")
+	optionTools         = newOption("tools, so it could not explore the project",
+		" tools ", "tool use", "tool choice", "tool calling", "function calling")
 )
 
 // sends reports whether the request that is being built is to have an option.
-func (c *conversation) sends(o option) bool {
+func (c *conversation) sends(o *option) bool {
 	if !slices.Contains(c.refused, o) {
 		c.sent = append(c.sent, o)
 		return true
@@ -85,14 +87,10 @@ func (c *conversation) sends(o option) bool {
 	return false
 }
 
-// word matches a piece of text that no tokenizer joins with the next such piece.
-var word = regexp.MustCompile(`[A-Za-z]{1,16}|\d{1,8}|\pL{1,8}`)
-
 // add appends a message of ours to the history. text is what it holds.
 func (c *conversation) add(text string, message any) {
 	c.history = append(c.history, message)
-	c.bytes += len(text)
-	c.words += len(word.FindAllStringIndex(text, -1))
+	c.size.add(text)
 }
 
 func (c *conversation) AddMessage(_ context.Context, message llm.Message) error {
@@ -106,6 +104,7 @@ func (c *conversation) AddMessage(_ context.Context, message llm.Message) error 
 		}
 	}
 	text := strings.Join(message.Texts, "")
+	c.size.surplus = 0
 	c.add(text, c.format.message("user", text, message.Images))
 	return nil
 }
@@ -118,7 +117,7 @@ func (c *conversation) AddResults(results []toolloop.Result) {
 
 func (c *conversation) Next(ctx context.Context) (turn toolloop.Turn, _ error) {
 	c.again = false
-	failure := c.session.Do(c.request.WithContext(ctx), c).Err
+	failure := c.session.Do(c.request.WithContext(ctx), transport.Purpose{Model: c.spec.Model}, c).Err
 	switch {
 	case failure == nil:
 		// Only a success shows that the options were at fault, so only then do later chats leave them out.
@@ -128,6 +127,7 @@ func (c *conversation) Next(ctx context.Context) (turn toolloop.Turn, _ error) {
 		}
 		return turn, nil
 	case c.again:
+		c.size.surplus = 0
 		return c.Next(ctx)
 	case strings.Contains(failure.Hint, "GOOGLE_"): // the transport words a failed connection for Gemini
 		failure.Message = c.spec.Model + ": " + failure.Message
@@ -135,8 +135,6 @@ func (c *conversation) Next(ctx context.Context) (turn toolloop.Turn, _ error) {
 	}
 	return turn, failure
 }
-
-func (c *conversation) Purpose() transport.Purpose { return transport.Purpose{Model: c.spec.Model} }
 
 func (c *conversation) Body(answerNow bool) ([]byte, error) {
 	c.sent = nil
@@ -155,6 +153,7 @@ func (c *conversation) Body(answerNow bool) ([]byte, error) {
 		p.temperature = c.spec.Temperature
 	}
 	if answerNow && p.tools != nil {
+		c.size.surplus = 0
 		p.history = append(slices.Clip(p.history), c.format.message("user", transport.AnswerNow, nil))
 		if c.sends(optionToolChoice) {
 			p.toolChoice = "none"
@@ -186,38 +185,24 @@ func (c *conversation) Read(response *http.Response, on func(llm.Event)) (turn t
 
 // adjust changes the next request if that may cure a failure, and reports whether it did.
 //
-// If the server's complaint names an option of the last request, that option is given up. Of several, the one that
-// was added last goes, so Body adds first those that are worth most.
+// If the server's complaint names an option of the last request, that option is left out. If it names several, only
+// the option that was added last is left out, so Body adds the most valuable options first.
 func (c *conversation) adjust(kind fault.Kind, complaint string) bool {
 	if kind == fault.TooLarge && c.engine.API == "ollama" && !c.dense {
 		c.dense = true
 		return true
 	}
 	// A model may be called "qwen3-thinking".
-	complaint = regexp.MustCompile(`\b`+regexp.QuoteMeta(c.model)+`\b`).ReplaceAllString(complaint, "")
+	complaint = strings.ReplaceAll(spaced(complaint), spaced(c.model), " ")
 	for _, o := range slices.Backward(c.sent) {
 		// A model that takes tools only through another API must not be left to answer without them.
-		if kind == fault.Rejected && matches(o.pattern, complaint) &&
-			(o != optionTools || !strings.Contains(complaint, "v1/responses")) {
+		if kind == fault.Rejected && text.Mentions(complaint, o.names...) &&
+			(o != optionTools || !strings.Contains(complaint, "v1 responses")) {
 			c.refused = append(c.refused, o)
 			return true
 		}
 	}
 	return false
-}
-
-// promptWasCut reports whether a server counted so few tokens that it cannot have read the whole prompt. Each word
-// takes at least one token, and text has about four bytes to a token; a count must be too low by both measures.
-// A count is never taken as proof that the prompt was whole. A prompt of up to 16 KB fits any usual context,
-// so it is suspected only if its count is lower than that of the shorter prompt before it.
-func (c *conversation) promptWasCut(usage llm.Usage) bool {
-	tokens := usage.InputTokens
-	if usage.CachedTokens > tokens { // this server leaves cached tokens out of its count
-		tokens += usage.CachedTokens
-	}
-	suspect := c.bytes > 16<<10 || tokens < c.lastTokens
-	c.lastTokens = tokens
-	return tokens > 0 && suspect && tokens < c.words && tokens < c.bytes/5
 }
 
 // conclude decides how a turn ended, from what it holds and the reason that the server gives.
@@ -231,32 +216,64 @@ func (c *conversation) conclude(out *output, turn *transport.Turn) {
 		turn.Finish, turn.Reason = llm.Cut, c.engine.Name+" ended it with "+reason
 	}
 	empty := strings.TrimSpace(answer) == "" && out.calls == nil
-	fail := func(finish llm.Finish, message, hint string) {
-		turn.Finish, turn.Err = finish, fault.New(fault.EmptyResponse, model+message, hint)
-	}
+	written := out.calls == nil && endsInWrittenCall(answer)
 	switch {
-	case c.promptWasCut(out.usage):
+	case c.size.wasCut(out.usage):
 		turn.Finish, turn.Err = "", fault.New(fault.TooLarge,
 			model+" counted far fewer tokens than it was sent, so its server has cut the prompt", sendLess)
 	case empty && (reason == "content_filter" || out.refusal != ""):
-		fail(llm.Blocked, " refused to answer: "+cmp.Or(out.refusal, reason),
-			"ask in other words, or ask another model")
+		turn.FailEmpty(llm.Blocked, model, cmp.Or(out.refusal, reason))
 	case empty && (reason == "length" || reason == "max_output_tokens"):
-		fail(llm.Cut, " used up its output tokens before it gave an answer",
-			"raise or unset max_output_tokens, ask with less thinking, or give the model a larger context")
-	case empty, reason == "tool_calls" && out.calls == nil && !endsInWrittenCall(answer):
-		turn.Tries = transport.TriesWhenGarbled
-		fail("", "'s answer was empty or malformed, and ended with "+reason, "ask again, or ask another model")
-	case out.calls == nil && slices.Contains(c.sent, optionTools) && endsInWrittenCall(answer):
+		turn.FailEmpty(llm.Cut, model, reason)
+	case empty, reason == "tool_calls" && out.calls == nil && !written:
+		turn.FailEmpty("", model, reason)
+	case written && slices.Contains(c.sent, optionTools):
 		c.spec.Tools, c.again = nil, true
 		c.session.Note("%s wrote a tool call as text, so it was asked again without tools.", model)
 		fallthrough
-	case out.calls == nil && endsInWrittenCall(answer) && strings.IndexAny(answer, "<{[`") == 0:
-		fail("", " wrote a tool call in place of an answer", "attach the files that matter, or ask another model")
+	case written && strings.IndexAny(answer, "<{[`") == 0: // the reply is nothing but the call
+		turn.Finish, turn.Err = "", fault.New(fault.EmptyResponse, model+" wrote a tool call in place of an answer",
+			"attach the files that matter, or ask another model")
 	default:
 		c.history, c.calls = append(c.history, out.items...), out.calls
 		for _, call := range out.calls {
 			turn.Tools = append(turn.Tools, call.name)
 		}
 	}
+}
+
+// A promptSize tracks the fewest tokens that a conversation's prompt can have.
+type promptSize struct {
+	bytes, least int // of the text that we have added; least is in tokens
+	counted      int // the server's count for the previous request
+	// surplus is the part of counted that least does not explain. It must be reset when the next prompt is more than
+	// the last plus tool results, since a server drops old reasoning at a user's message, and we may drop the tools.
+	surplus int
+}
+
+// tokenPiece matches text that no tokenizer joins with the next match: a word, digits, or the marks before a space.
+var tokenPiece = regexp.MustCompile(`[A-Za-z]{1,16}|\d{1,3}|\pL{1,8}|[[:punct:]]\s`)
+
+// add counts a token for each tokenPiece. It counts at most one for five bytes, since some servers only estimate
+// their count, at four bytes to a token.
+func (s *promptSize) add(text string) {
+	s.bytes += len(text)
+	s.least += len(tokenPiece.FindAllStringIndex(text, len(text)/5))
+}
+
+// wasCut reports whether a server counted so few tokens that it cannot have read the whole prompt. The count must
+// reach the least that our text can take. After a round of tools it must also reach the previous count, less a tenth
+// for a gateway that changes servers, plus the least that the results can take.
+//
+// A count never proves that the prompt was whole. Some servers' counts mean nothing, so a prompt that fits any usual
+// context is not judged. That is one of up to 16 KB, whose previous count was at most 2,048 and has not fallen.
+func (s *promptSize) wasCut(usage llm.Usage) bool {
+	tokens := usage.InputTokens
+	if usage.CachedTokens > tokens { // this server leaves cached tokens out of its count
+		tokens += usage.CachedTokens
+	}
+	judged := tokens > 0 && (s.bytes > 16<<10 || s.counted > min(tokens, 2048))
+	cut := judged && tokens < s.least+s.surplus
+	s.counted, s.surplus = tokens, max(tokens*9/10-s.least, 0)
+	return cut
 }

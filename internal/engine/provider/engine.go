@@ -29,7 +29,7 @@ type Engine struct {
 
 	pool    func() (*http.Transport, error)
 	limiter *transport.Limiter
-	refused sync.Map // from a model's name to the []option that it does not take
+	refused sync.Map // from a model's name to the []*option that it does not take
 }
 
 // New returns an Engine, and contacts nobody. Its quotas are kept in stateDir, or in memory if that is "".
@@ -107,9 +107,9 @@ func (e *Engine) Open(ctx context.Context, spec llm.Spec) (llm.Chat, error) {
 		return nil, fault.Invalid("set image_model to one of Gemini's models", "%s cannot make images", spec.Model)
 	}
 	if known, ok := e.refused.Load(c.model); ok {
-		c.refused = slices.Clone(known.([]option))
+		c.refused = slices.Clone(known.([]*option))
 	}
-	c.request, c.session = request, transport.NewSession(transport.API{Base: pool, Limiter: e.limiter}, spec)
+	c.request, c.session = request, transport.NewSession(pool, e.limiter, spec)
 	c.add(spec.System, c.format.message("system", spec.System, nil))
 	if err := c.session.Start(ctx, nil); err != nil {
 		return nil, err

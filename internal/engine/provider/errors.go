@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
@@ -88,9 +89,11 @@ func parseError(status int, body []byte) *apiError {
 	}
 }
 
-func matches(pattern, text string) bool {
-	return regexp.MustCompile("(?i)" + pattern).MatchString(text)
-}
+var separators = regexp.MustCompile(`[^a-z0-9]+`)
+
+// spaced returns the words of s in lower case, with one space around each. One phrase then matches both a code such
+// as "context_length_exceeded" and a sentence, and a phrase with spaces at its ends matches only a whole word.
+func spaced(s string) string { return separators.ReplaceAllString(" "+strings.ToLower(s)+" ", " ") }
 
 // explain names the fault behind an error from events, and says whether to try again.
 //
@@ -102,7 +105,8 @@ func (p Provider) explain(err error, model string) transport.Failure {
 		return transport.Unreached(err)
 	}
 	wait := cmp.Or(transport.RetryAfter(e.retryAfter), transport.WaitIn(e.message))
-	says := func(pattern string) bool { return matches(pattern, e.Error()) }
+	words := spaced(e.Error())
+	says := func(phrases ...string) bool { return text.Mentions(words, phrases...) }
 	failure := func(kind fault.Kind, summary, hint string) transport.Failure {
 		return transport.Failure{Err: fault.New(kind, summary+": "+e.message, hint)}
 	}
@@ -111,45 +115,44 @@ func (p Provider) explain(err error, model string) transport.Failure {
 	}
 	throttled, notFound := e.status == http.StatusTooManyRequests, e.status == http.StatusNotFound
 	switch {
-	case says(`can only afford [1-9]`):
+	case says("can only afford") && !says("afford 0"):
 		return failure(fault.QuotaExhausted, "the account has too little credit for "+model,
 			"set max_output_tokens (GEMINI_MAX_OUTPUT_TOKENS) to less than it can afford, or add credit")
-	case e.status == http.StatusPaymentRequired, says(`insufficient.(quota|balance)|billing_hard|spending limit`):
+	case e.status == http.StatusPaymentRequired,
+		says("insufficient quota", "insufficient balance", "billing hard", "spending limit"):
 		return failure(fault.QuotaExhausted, "the account has no credit for "+model,
 			"this needs billing, and no wait helps: add credit at "+p.Name+", or use another model")
 	case e.status == http.StatusRequestEntityTooLarge,
-		says(`context.(length|size|window)|prompt (length|is too long)|request too large`):
+		says("context length", "context size", "context window", "prompt length", "prompt is too", "request too large"):
 		return failure(fault.TooLarge, "the request is too large for "+model, sendLess)
-	case says(`more system memory|out of memory`):
+	case says("more system memory", "out of memory"):
 		return failure(fault.TooLarge, "there is too little memory for "+model, "send less, or use a smaller model")
-	case throttled && (wait > transport.LongestThrottle || says(`per.day`)):
+	case throttled && (wait > transport.LongestThrottle || says("per day")):
 		return transport.Spent(failure(fault.QuotaExhausted, "the quota of "+model+" is spent",
 			"use another model, set fallback_model, or wait").Err, wait)
-	case throttled, says(`rate_limit`):
+	case throttled, strings.Contains(e.Error(), "rate_limit"):
 		return transport.Throttled(failure(fault.RateLimited, p.Name+" is throttling requests for "+model,
 			"ask again shortly; a longer timeout waits it out").Err, wait)
-	case e.status == http.StatusUnauthorized, says(`(incorrect|invalid).api.key`),
-		e.status == http.StatusForbidden && !says(`flagged|moderation`):
+	case e.status == http.StatusUnauthorized, says("incorrect api key", "invalid api key"),
+		e.status == http.StatusForbidden && !says("flagged", "moderation"):
 		return failure(fault.BadCredential, p.Name+" refused the credential",
 			"check "+cmp.Or(p.KeyEnv, "the provider's key_env and headers"))
-	case says(`image.(input|url)|support image|multimodal`):
+	case says("image input", "image url", "support image", "multimodal"):
 		return failure(fault.Rejected, model+" did not take the images",
 			"leave them out, or ask a model that takes images")
 	case e.status < http.StatusBadRequest, e.status == http.StatusMethodNotAllowed,
-		says(`unexpected endpoint|v1/responses`), notFound && !says(`model|deployment|endpoints`):
+		says("unexpected endpoint", "v1 responses"), notFound && !says("model", "deployment", "endpoints"):
 		return rejected(`check the provider's address, which usually ends in /v1, and its "api": chat or responses`)
-	case says(`not support|unsupported|support tool|(choice|param) requires`):
-	case notFound, says(`model.not.(found|exist)|not a valid model`):
+	case says("not support", "unsupported", "support tool", "choice requires", "param requires"):
+		// A missing feature is a rejection, even under 404 or 500.
+	case notFound, says("model not found", "model not exist", "not a valid model"):
 		return failure(fault.UnknownModel, model+" is unknown",
 			"use a model that `gemini-consult status` lists; a local one must be downloaded first")
-	case says(`invalid_(request|prompt)`):
+	case says("invalid request", "invalid prompt"):
 	case p.API == "ollama" && e.status == http.StatusInternalServerError: // a busy Ollama answers 503
 	case e.status >= http.StatusInternalServerError, e.status == http.StatusRequestTimeout,
-		says(`server_error|overload`):
-		down := failure(fault.Unavailable, model+" is unavailable",
-			"ask again later, or set fallback_model to have another model asked")
-		down.Tries, down.Wait = transport.TriesWhenOverloaded, wait
-		return down
+		says("server error", "overload"):
+		return transport.Overloaded(errors.New(model+" is unavailable: "+e.message), wait)
 	}
 	return rejected("change what its message names, or try another model")
 }

@@ -50,17 +50,17 @@ func (ollamaAPI) result(call toolCall, output string) any {
 }
 
 // request asks for a context that holds the prompt and 8,192 tokens more, for the tools, the thoughts and the answer.
-// A context costs memory, so the prompt is taken to have three bytes to a token, and one only after Ollama has refused
-// it. The size is a power of two because Ollama reloads the model when it changes. Ollama lowers a size that is more
-// than the model's own.
+// A context costs memory, so the first request assumes three bytes to a token. If Ollama refuses that, the next
+// assumes one. The size is a power of two, because Ollama reloads the model whenever the size changes.
+// Ollama lowers a size that is more than the model's own.
 func (ollamaAPI) request(c *conversation, p params) any {
 	request := ollamaRequest{Model: c.model, Messages: p.history, Think: p.effort}
 	if p.toolChoice == nil { // Ollama has no tool_choice
 		request.Tools = p.tools
 	}
-	tokens := c.bytes / 3
+	tokens := c.size.bytes / 3
 	if c.dense {
-		tokens = c.bytes
+		tokens = c.size.bytes
 	}
 	size := 1
 	for size < tokens+8192 {

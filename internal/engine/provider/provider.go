@@ -58,7 +58,7 @@ func Find(name string, entry config.Provider, getenv func(string) string) Provid
 var publicHeaders = []string{"accept", "content-type", "user-agent", "http-referer", "x-title"}
 
 // Secrets returns what must never be shown or sent to a model: the key, the value of each header, also without a
-// scheme such as "Bearer", and the values in the address's query other than Azure's api-version.
+// scheme such as "Bearer", the address's password, and the values in its query other than Azure's api-version.
 func (p Provider) Secrets() []string {
 	secrets := []string{p.Key}
 	for name, value := range p.Headers {
@@ -67,13 +67,17 @@ func (p Provider) Secrets() []string {
 			secrets = append(secrets, value, credential)
 		}
 	}
-	_, written, _ := strings.Cut(p.BaseURL, "?")
-	query, _ := url.ParseQuery(written) // it returns the parameters that it can read
+	address, err := url.Parse(p.BaseURL)
+	if err != nil {
+		return secrets // no request is made to such an address
+	}
+	password, _ := address.User.Password()
+	query := address.Query()
 	query.Del("api-version")
 	for _, values := range query {
 		secrets = append(secrets, values...)
 	}
-	return secrets
+	return append(secrets, password)
 }
 
 // ollamaURL reads OLLAMA_HOST as Ollama does: the scheme, the host and the port may each be left out.

@@ -136,10 +136,35 @@ func TestPromptThatTheServerCut(t *testing.T) {
 	}
 }
 
-func TestACountThatFallsAsThePromptGrowsIsACut(t *testing.T) {
-	c := &conversation{bytes: 12_000, words: 2_500}
-	if c.promptWasCut(llm.Usage{InputTokens: 3_900}) || !c.promptWasCut(llm.Usage{InputTokens: 1_200}) {
-		t.Error("only the second count shows a cut")
+func TestSmallCuts(t *testing.T) {
+	const line = "\tif err := file.Close(); err != nil {\n" // 12 tokens for most models
+	for name, tt := range map[string]struct {
+		lines, counts []int // added before, and counted for, each request
+		cut           bool  // of the last request
+	}{
+		"whole":                         {[]int{500, 100}, []int{6000, 7200}, false},
+		"estimated from bytes":          {[]int{500, 100}, []int{4750, 5700}, false},
+		"two fifths are missing":        {[]int{500}, []int{3600}, true},
+		"the count stops at the limit":  {[]int{300, 100}, []int{3900, 4096}, true},
+		"the question is dropped":       {[]int{300, 10}, []int{3900, 1200}, true},
+		"another server counts less":    {[]int{3000, 1}, []int{36_000, 35_000}, false},
+		"the server's count is a dummy": {[]int{100, 100}, []int{10, 10}, false},
+		"the server counts nothing":     {[]int{3000}, []int{0}, false},
+	} {
+		var size promptSize
+		for i, count := range tt.counts {
+			size.add(strings.Repeat(line, tt.lines[i]))
+			if got := size.wasCut(llm.Usage{InputTokens: count}); got != (tt.cut && i == len(tt.counts)-1) {
+				t.Errorf("%s: request %d gives %v with %+v", name, i, got, size)
+			}
+		}
+	}
+}
+
+func TestAnAddressesPasswordIsASecret(t *testing.T) {
+	p := Provider{Provider: config.Provider{BaseURL: "https://me:porcupine@lab.example/v1?code=c"}}
+	if secrets := p.Secrets(); !slices.Contains(secrets, "porcupine") || !slices.Contains(secrets, "c") {
+		t.Errorf("got %q", secrets)
 	}
 }
 
