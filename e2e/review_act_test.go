@@ -64,6 +64,18 @@ func TestReviewAppliesSuggestions(t *testing.T) {
 	}
 }
 
+func TestReviewAppliesASuggestionToOneOfTwoEqualLines(t *testing.T) {
+	t.Parallel()
+	b, repo := reviewBed(t)
+	const secret = "key := \"ghp_" + "Zq81LmXw4Rt7Vb2Nc9Kd5Hs3Jf6Pg0YaUeIo\"\r\n"
+	repo.Write("twins.go", "twin()\r\n"+secret+"twin()")
+	ids := reviewIDs(t, b, reviewFix("twins.go", 3, "twin()", "other()"))
+	reviewEnds(t, b.Run("", "review", "--apply", ids["Fix twin()"]), 0)
+	if got := readFile(t, filepath.Join(repo.Dir, "twins.go")); got != "twin()\r\n"+secret+"other()" {
+		t.Errorf("the file holds %q", got)
+	}
+}
+
 func TestReviewRefusesUnsafeSuggestions(t *testing.T) {
 	t.Parallel()
 	b, repo := reviewBed(t)

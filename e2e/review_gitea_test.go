@@ -55,6 +55,8 @@ func newRealGitea(l *life) *realGitea {
 	g.call(lifeMaintainer, "POST", "/orgs/acme/teams", `{"name": "readers", "includes_all_repositories": true,
 		"permission": "read", "units_map": {"repo.code": "read", "repo.pulls": "read", "repo.issues": "read"}}`, &team)
 	g.call(lifeMaintainer, "PUT", fmt.Sprintf("/teams/%d/members/%s", team.ID, lifeAuthor), "", nil)
+	// The team makes the author assignable, which must not make this collaborator pass for one who may write.
+	g.call(lifeMaintainer, "PUT", "/repos"+giteaRepo+"/collaborators/"+lifeAuthor, `{"permission": "read"}`, nil)
 	g.repo.Git("push", "--quiet", g.remote(), "main", "feature")
 	testbed.Eventually(l.t, "Gitea takes the pull request", func() bool {
 		const pull = `{"title": "Cache the totals", "base": "main", "head": "feature"}`

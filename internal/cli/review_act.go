@@ -67,7 +67,7 @@ func (r *reviewRun) actOn(ctx context.Context, id string, result *report.Report)
 	if err != nil {
 		return "", err
 	}
-	edited, diff, err := review.Apply(f.Finding, saved)
+	edited, diff, err := review.Apply(f, saved, r.service.Redact)
 	if err != nil {
 		return "", fault.New(fault.FileRefused, f.ID+" was not applied to "+f.Where()+": "+err.Error(),
 			"review the change again, or edit the file by hand")

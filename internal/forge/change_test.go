@@ -175,7 +175,6 @@ func TestEvents(t *testing.T) {
 		pull(`null`, "ann"):                                   {Number: 7, NoSecrets: true},
 		pull(`{"full_name": "acme/shop"}`, "dependabot[bot]"): {Number: 7, NoSecrets: true},
 		`{"issue": {"number": 8, "pull_request": {}}}`:        {Number: 8},
-		`{"merge_group": {"head_sha": "abc"}}`:                {MergeQueue: true},
 		`{"issue": {"number": 9}}`:                            {},
 		`{"ref": "refs/heads/main"}`:                          {},
 	} {

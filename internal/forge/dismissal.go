@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/review/report"
@@ -33,9 +34,10 @@ var (
 
 // A command asks to dismiss findings, or to take that back.
 type command struct {
-	by     comment  // only its author and time count
+	author string
+	given  time.Time
 	ids    []string // or their prefixes
-	thread string   // the id of the finding in whose thread it was given, which is meant if ids name no finding
+	thread string   // the id of the finding in whose thread it was given, which is meant if the command has no id
 	undo   bool
 	reason string
 	writer bool // its author has write access
@@ -53,7 +55,7 @@ func parseCommands(c comment, thread string) (commands []command) {
 			break
 		}
 		commands = append(commands, command{
-			by: c, ids: idPrefix.FindAllString(match[2], -1), thread: thread,
+			author: c.User.Login, given: c.Created, ids: idPrefix.FindAllString(match[2], -1), thread: thread,
 			undo: match[1] != "", reason: "By " + c.User.Login + ".",
 		})
 	}
@@ -71,7 +73,7 @@ func (p *pullRequest) readCommands(ctx context.Context, m *Memory) (err error) {
 			m.commands = append(m.commands, parseCommands(reply, id)...)
 		}
 	}
-	slices.SortStableFunc(m.commands, func(a, b command) int { return a.by.Created.Compare(b.by.Created) })
+	slices.SortStableFunc(m.commands, func(a, b command) int { return a.given.Compare(b.given) })
 
 	var resolvers map[int64]string
 	if len(p.threads) > 0 {
@@ -81,29 +83,26 @@ func (p *pullRequest) readCommands(ctx context.Context, m *Memory) (err error) {
 	}
 	for id, t := range p.threads {
 		login := resolvers[t.ID]
-		if login == "" {
-			if r := m.State.Find(id); r != nil && resolvers != nil && strings.HasSuffix(r.Reason, byResolving) {
-				m.State.Undismiss(id)
-			}
-			continue
+		reason := "By " + login + byResolving
+		// A thread that has another resolver than before was reopened in between, which ended the dismissal.
+		r := m.State.Find(id)
+		if r != nil && resolvers != nil && strings.HasSuffix(r.Reason, byResolving) && r.Reason != reason {
+			m.State.Undismiss(id)
 		}
-		// Besides those with write access, only the pull request's author can resolve a thread.
-		by := comment{User: user{login}, Association: "COLLABORATOR"}
-		if strings.EqualFold(login, p.info.User.Login) {
-			by = p.info.comment
+		if login != "" {
+			m.commands = append(m.commands, command{author: login, thread: id, reason: reason})
 		}
-		m.commands = append(m.commands, command{by: by, thread: id, reason: "By " + login + byResolving})
 	}
 	for i, c := range m.commands {
-		if m.commands[i].writer, err = p.canWrite(ctx, c.by.User.Login, c.by.Association); err != nil {
+		if m.commands[i].writer, err = p.canWrite(ctx, c.author); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// obey applies to each finding the last command that a writer gave for it, and returns notes on what it refused.
-func (m Memory) obey(state *finding.State) (notes []string) {
+// applyCommands applies to each finding the last command that a writer gave for it, and returns notes on what it refused.
+func (m Memory) applyCommands(state *finding.State) (notes []string) {
 	last := map[string]command{}
 	for _, c := range m.commands {
 		var ids []string
@@ -117,14 +116,15 @@ func (m Memory) obey(state *finding.State) (notes []string) {
 				notes = append(notes, "Several findings have an id that starts with "+prefix+". Give the whole id.")
 			}
 		}
-		if len(ids) == 0 {
+		// An id that names no finding never falls back to the thread's. Words such as "dead" only look like ids.
+		if len(ids) == 0 && !strings.ContainsAny(strings.Join(c.ids, ""), "0123456789") {
 			ids = append(ids, c.thread)
 		}
 		for _, id := range ids {
 			if c.writer {
 				last[id] = c
 			} else if r := state.Find(id); r != nil && r.Status == finding.Open {
-				notes = append(notes, c.by.User.Login+" is not known to have write access, and so cannot dismiss.")
+				notes = append(notes, c.author+" is not known to have write access, and so cannot dismiss.")
 			}
 		}
 	}
@@ -133,10 +133,11 @@ func (m Memory) obey(state *finding.State) (notes []string) {
 		case !given:
 		case c.undo:
 			state.Undismiss(r.ID)
-		case r.Status == finding.Fixed:
-			state.Records[i].Resolved = true // If the problem comes back, this command must not hide it.
 		case r.Status == finding.Open:
 			state.Dismiss(r.Finding, c.reason)
+		case r.Status != finding.Dismissed && r.Status != finding.Duplicate:
+			// The finding had stopped counting. If it comes back, this command must not hide it.
+			state.Records[i].Resolved = true
 		}
 	}
 	return notes
@@ -145,7 +146,7 @@ func (m Memory) obey(state *finding.State) (notes []string) {
 // Complete adds the notes on the pull request's comments to a review. It also dismisses each finding that people
 // had dismissed by its id, and that the review found again because the summary had lost it.
 func (m Memory) Complete(result *report.Report) {
-	result.Notes = text.AppendNew(result.Notes, slices.Concat(m.notes, m.obey(&result.State))...)
+	result.Notes = text.AppendNew(result.Notes, slices.Concat(m.notes, m.applyCommands(&result.State))...)
 	result.Findings = slices.DeleteFunc(result.Findings, func(f finding.Finding) bool {
 		r := result.State.Find(f.ID)
 		if r == nil || r.Status != finding.Dismissed {

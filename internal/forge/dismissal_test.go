@@ -3,6 +3,8 @@ package forge
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"path"
 	"strings"
 	"testing"
 
@@ -35,7 +37,7 @@ func dismissedBy(body, thread string) (dismissed string) {
 	for i := range m.commands {
 		m.commands[i].writer = true
 	}
-	m.obey(&state)
+	m.applyCommands(&state)
 	for _, r := range state.Records {
 		if r.Status == finding.Dismissed {
 			dismissed += r.ID[7:]
@@ -55,7 +57,7 @@ func TestOnlyTheFirstWordOfAReplyDismisses(t *testing.T) {
 			"Confirmed. The old code was safe by design; this change breaks it.", "False positive.", "Won't fix", "",
 			"Don't dismiss this.", "Dismissed too early", "Dismissing errors is bad.", "Dismiss?", "> dismiss\n\nNo.",
 			"```\ndismiss\n```", "Look again.\ndismiss", "dismiss()", "dismiss_all is wrong", "undismiss",
-			"dismiss\nundismiss",
+			"dismiss\nundismiss", "dismiss cccc4444", "dismiss bbbb2223",
 		},
 	} {
 		for _, reply := range replies {
@@ -115,7 +117,9 @@ func TestWhoMayDismiss(t *testing.T) {
 		{"a maintainer's reply", []string{"boss"}, say("boss", "NONE", "dismiss"), 1},
 		{"a maintainer who agrees", []string{"boss"}, say("boss", "OWNER", "Confirmed. It was safe by design."), 2},
 		{"a member who may only read", []string{"boss"}, say("intern", "MEMBER", "dismiss"), 2},
-		{"an owner, by association", nil, say("boss", "OWNER", "dismiss"), 1},
+		{"the owner, if the token may not ask", nil, say("acme", "OWNER", "dismiss"), 1},
+		{"a member, if the token may not ask", nil, say("intern", "MEMBER", "dismiss"), 2},
+		{"a collaborator, if the token may not ask", nil, say("guest", "COLLABORATOR", "dismiss"), 2},
 		{"a stranger, by association", nil, say("stranger", "NONE", "dismiss"), 2},
 		{"a maintainer resolves", []string{"boss"}, func() { s.Resolved[thread] = "boss" }, 1},
 		{"the author resolves", []string{"boss"}, func() { s.Resolved[thread] = githubtest.Author }, 2},
@@ -138,6 +142,7 @@ func TestADismissalLastsUntilItIsTakenBack(t *testing.T) {
 	}
 	s.post(division())
 	ours := s.Inline[110]
+	s.Writers = []string{"boss"}
 	s.Resolved[ours.GetID()] = "boss"
 	s.post(division())
 	has(t, ours.GetBody(), "**Dismissed.** By boss, who resolved the thread.")
@@ -196,5 +201,71 @@ func TestADeletedSummaryLosesNoDismissalAndNoThread(t *testing.T) {
 		}
 		has(t, s.summary(), "1 finding (1 high); 2 dismissed", "["+tax().Title+"]")
 		s.want(1, 3, 2)
+	}
+}
+
+func TestTheAuthorCannotRenewADismissalThatWasTakenBack(t *testing.T) {
+	s := newFixture(t)
+	s.Writers = []string{"boss"}
+	s.post(division())
+	s.Resolved[s.Inline[0].GetID()] = "boss"
+	s.post()
+	has(t, s.summary(), "No findings; 1 dismissed")
+	s.Resolved[s.Inline[0].GetID()] = githubtest.Author // after the maintainer reopened the thread
+	s.post()
+	has(t, s.summary(), "1 finding")
+}
+
+func TestResolvingAThreadThatNoLongerCountsHidesNothingLater(t *testing.T) {
+	for _, status := range []finding.Status{finding.Fixed, finding.Older, finding.Refuted} {
+		f := finding.Finding{ID: "aaaa1111", Rule: finding.RuleModel, Severity: finding.Low}
+		result := report.New()
+		result.State.Records = []finding.Record{{Finding: f, Status: status}}
+		m := Memory{commands: []command{{thread: f.ID, writer: true}}}
+		m.applyCommands(&result.State)
+		f.Severity = finding.Critical
+		result.State.Records = finding.Add(result.State.Records, []finding.Record{{Finding: f}})
+		if m.Complete(result); result.State.Records[0].Status != finding.Open {
+			t.Errorf("a finding that was %s came back as %s", status, result.State.Records[0].Status)
+		}
+	}
+}
+
+func TestWhoHasWriteAccessOnGitea(t *testing.T) {
+	const writers, readers = `{"units_map": {"repo.code": "write"}}`, `{"units_map": {"repo.code": "read"}}`
+	for teams, want := range map[string]string{
+		"":                                  "acme boss dev", // a person's repository
+		"[" + writers + "]":                 "acme boss dev",
+		"[" + writers + "," + readers + "]": "acme boss",
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			switch path.Base(r.URL.Path) {
+			case "assignees":
+				fmt.Fprint(w, `[{"login": "boss"}, {"login": "dev"}]`)
+			case "teams":
+				if teams == "" {
+					w.WriteHeader(http.StatusMethodNotAllowed)
+				}
+				fmt.Fprint(w, teams)
+			case "permissions": // can_write may come from a team of another repository
+				fmt.Fprintf(w, `{"can_write": true, "is_owner": %t}`, strings.Contains(r.URL.Path, "boss"))
+			default:
+				w.WriteHeader(http.StatusForbidden)
+			}
+		}))
+		t.Cleanup(server.Close)
+		site := Site{dialect: gitea{}, apiURL: server.URL, repository: "acme/shop"}
+		p := &pullRequest{Site: site, writers: map[string]bool{}}
+		var got []string
+		for _, login := range []string{"acme", "boss", "dev", "stranger"} {
+			if can, err := p.canWrite(t.Context(), login); err != nil {
+				t.Fatal(err)
+			} else if can {
+				got = append(got, login)
+			}
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("with the teams %s, the writers are %q", teams, got)
+		}
 	}
 }

@@ -48,12 +48,12 @@ type pullRequest struct {
 	info   pullInfo // as it was when opened
 
 	scratch *git.Scratch
-	scope   string // stands for the folder and paths to which the review is narrowed, if it is
+	scope   string // a digest of the folder and paths to which the review is narrowed, or ""
 
 	conversation []comment
 	summaries    []comment         // ours for this scope, oldest first
 	threads      map[string]thread // ours, by their finding's id
-	repeats      []string          // the paths of our later summaries, and of later threads on the same findings
+	duplicates   []string          // the API paths of our later summaries, and of later threads on the same findings
 	writers      map[string]bool   // whether a login has write access, once that is known
 	earlier      finding.State     // what Previous returned
 	written      comment           // the summary as this run last wrote it
@@ -65,8 +65,8 @@ type dialect interface {
 	readThreads(ctx context.Context, p *pullRequest) ([]thread, error)
 	// resolvers returns who resolved each of our threads, by the id of its first comment.
 	resolvers(ctx context.Context, p *pullRequest) (map[int64]string, error)
-	// inferWrite works out whether someone has write access, for a token that may not ask that outright.
-	inferWrite(ctx context.Context, p *pullRequest, login, association string) (bool, error)
+	// inferWrite reports whether someone has write access, for a token that may not ask that directly.
+	inferWrite(ctx context.Context, p *pullRequest, login string) (bool, error)
 	// lineComment returns the JSON value that puts body on a finding's lines.
 	lineComment(f finding.Finding, body string) any
 }
@@ -90,12 +90,11 @@ type user struct{ Login string }
 
 // A comment is a post in the conversation or in a thread.
 type comment struct {
-	ID          int64
-	User        user
-	Association string `json:"author_association"` // only on GitHub
-	Body        string
-	URL         string    `json:"html_url"`
-	Created     time.Time `json:"created_at"`
+	ID      int64
+	User    user
+	Body    string
+	URL     string    `json:"html_url"`
+	Created time.Time `json:"created_at"`
 }
 
 // A postedReview is a set of comments on lines that were posted together.

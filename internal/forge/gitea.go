@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 
@@ -76,27 +77,31 @@ func (gitea) resolvers(_ context.Context, p *pullRequest) (map[int64]string, err
 	return resolvers, nil
 }
 
-// inferWrite starts from who can be assigned. That is everyone with write access,
-// but also an organisation's teams that may only read, so those are ruled out.
-func (gitea) inferWrite(ctx context.Context, p *pullRequest, login, _ string) (bool, error) {
-	owner, _, _ := strings.Cut(p.repository, "/")
-	if strings.EqualFold(login, owner) {
-		return true, nil
-	}
+// inferWrite starts from who can be assigned. That is everyone with write access, but also the members of teams that
+// may only read, and Gitea does not say who those are. So if the repository has such a team, only the organisation's
+// owners are known to have write access.
+func (gitea) inferWrite(ctx context.Context, p *pullRequest, login string) (bool, error) {
 	var assignees []user
 	err := p.call(ctx, http.MethodGet, p.repo("/assignees"), nil, &assignees)
 	if err != nil || !slices.Contains(assignees, user{login}) {
 		return false, err
 	}
-	err = p.call(ctx, http.MethodGet, p.repo("/collaborators/%s", url.PathEscape(login)), nil, nil)
-	if !Denied(err) {
-		return err == nil, err
+	type team struct {
+		Units map[string]string `json:"units_map"`
+	}
+	var teams []team
+	err = p.call(ctx, http.MethodGet, p.repo("/teams"), nil, &teams)
+	readOnly := func(t team) bool { return !slices.Contains(writeLevels, t.Units["repo.code"]) }
+	// Gitea answers 405 for a person's repository, which has no teams.
+	if status(err) == http.StatusMethodNotAllowed || err == nil && !slices.ContainsFunc(teams, readOnly) {
+		return true, nil
 	}
 	var member struct {
-		CanWrite bool `json:"can_write"`
+		IsOwner bool `json:"is_owner"`
 	}
-	err = p.call(ctx, http.MethodGet, "users/"+url.PathEscape(login)+"/orgs/"+owner+"/permissions", nil, &member)
-	return member.CanWrite, err
+	address := "users/" + url.PathEscape(login) + "/orgs/" + path.Dir(p.repository) + "/permissions"
+	err = p.call(ctx, http.MethodGet, address, nil, &member)
+	return member.IsOwner, err
 }
 
 func (gitea) lineComment(f finding.Finding, body string) any {

@@ -31,9 +31,9 @@ func (github) readThreads(ctx context.Context, p *pullRequest) ([]thread, error)
 	return threads, err
 }
 
-func (github) inferWrite(_ context.Context, _ *pullRequest, _, association string) (bool, error) {
-	return slices.Contains([]string{"OWNER", "MEMBER", "COLLABORATOR"}, association), nil
-}
+// inferWrite says no. GitHub's only other hint is author_association, whose MEMBER and COLLABORATOR include people who
+// may only read. A workflow's token may always ask directly.
+func (github) inferWrite(context.Context, *pullRequest, string) (bool, error) { return false, nil }
 
 func (github) lineComment(f finding.Finding, body string) any {
 	c := struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 
@@ -24,14 +25,14 @@ type Memory struct {
 
 func (p *pullRequest) Previous(ctx context.Context) (Memory, error) {
 	var m Memory
-	if err := p.recall(ctx, &m); err != nil {
+	if err := p.readMemory(ctx, &m); err != nil {
 		return m, p.explain("reading the pull request's comments", err)
 	}
 	p.earlier = finding.State{Reviewed: m.State.Reviewed, Records: slices.Clone(m.State.Records)}
 	return m, nil
 }
 
-func (p *pullRequest) recall(ctx context.Context, m *Memory) (err error) {
+func (p *pullRequest) readMemory(ctx context.Context, m *Memory) (err error) {
 	if p.token != "" {
 		account := user{p.login}
 		if err := p.call(ctx, http.MethodGet, "user", nil, &account); err != nil && !Denied(err) {
@@ -59,7 +60,7 @@ func (p *pullRequest) recall(ctx context.Context, m *Memory) (err error) {
 	if err := p.readCommands(ctx, m); err != nil {
 		return err
 	}
-	m.obey(&m.State)
+	m.applyCommands(&m.State)
 	return p.readReplies(ctx, m.State.Records)
 }
 
@@ -77,13 +78,13 @@ func (p *pullRequest) readPosts(ctx context.Context) (err error) {
 	if p.conversation, err = list[comment](ctx, p, p.repo("/issues/%d/comments", p.number)); err != nil {
 		return err
 	}
-	p.summaries, p.threads, p.repeats = nil, map[string]thread{}, nil
+	p.summaries, p.threads, p.duplicates = nil, map[string]thread{}, nil
 	for _, c := range p.conversation {
 		if !p.ours(c, p.marker("summary")) {
 			continue
 		}
 		if p.summaries = append(p.summaries, c); len(p.summaries) > 1 {
-			p.repeats = append(p.repeats, p.repo("/issues/comments/%d", c.ID))
+			p.duplicates = append(p.duplicates, p.repo("/issues/comments/%d", c.ID))
 		}
 	}
 	threads, err := p.readThreads(ctx, p)
@@ -95,8 +96,8 @@ func (p *pullRequest) readPosts(ctx context.Context) (err error) {
 		if first, repeated := p.threads[id]; !repeated {
 			p.threads[id] = t
 		} else if len(t.replies) == 0 {
-			p.repeats = append(p.repeats, p.repo("%s/%d", p.threadComments, t.ID))
-		} else { // People have answered the repeat, so it stays, and their replies count.
+			p.duplicates = append(p.duplicates, p.repo("%s/%d", p.threadComments, t.ID))
+		} else { // People have answered the duplicate, so it stays, and their replies count.
 			first.replies = append(first.replies, t.replies...)
 			p.threads[id] = first
 		}
@@ -124,7 +125,7 @@ func (p *pullRequest) readReplies(ctx context.Context, records []finding.Record)
 			if strings.HasPrefix(c.Body, report.Marker) || n >= len(replies) && !strings.Contains(c.Body, r.ID) {
 				continue
 			}
-			maintainer, err := p.canWrite(ctx, c.User.Login, c.Association)
+			maintainer, err := p.canWrite(ctx, c.User.Login)
 			if err != nil {
 				return err
 			}
@@ -135,16 +136,22 @@ func (p *pullRequest) readReplies(ctx context.Context, records []finding.Record)
 	return nil
 }
 
+// writeLevels are the permissions that include write access.
+var writeLevels = []string{"write", "admin", "owner"}
+
 // canWrite reports whether someone has write access. If the forge will not say, the answer is no.
-func (p *pullRequest) canWrite(ctx context.Context, login, association string) (bool, error) {
+func (p *pullRequest) canWrite(ctx context.Context, login string) (bool, error) {
 	if can, known := p.writers[login]; known {
 		return can, nil
 	}
+	if strings.EqualFold(login, path.Dir(p.repository)) { // the owner
+		return true, nil
+	}
 	var access struct{ Permission string }
 	err := p.call(ctx, http.MethodGet, p.repo("/collaborators/%s/permission", url.PathEscape(login)), nil, &access)
-	can := slices.Contains([]string{"write", "admin", "owner"}, access.Permission)
+	can := slices.Contains(writeLevels, access.Permission)
 	if Denied(err) || status(err) == http.StatusUnauthorized {
-		can, err = p.inferWrite(ctx, p, login, association)
+		can, err = p.inferWrite(ctx, p, login)
 	}
 	if err != nil && !Denied(err) {
 		return false, err

@@ -17,7 +17,6 @@ const (
 	reviewMarker = report.Marker + ":review -->"
 	// outcomeEnd follows the line that is put on top of a comment once its finding no longer counts.
 	outcomeEnd = "\n\n" + report.Marker + ":outcome -->\n"
-	costStart  = "\n\n<sub>" // opens the summary's last line
 
 	summaryBytes = 64_000 // A comment holds 65,536 characters.
 	maxInline    = 100    // Even critical findings stop here, since a forge limits how fast comments are added.
@@ -36,7 +35,7 @@ func (p *pullRequest) Publish(ctx context.Context, result *report.Report) (strin
 		done += " Set GEMINI_REVIEW_LOGIN=" + author + ", or the next run will not know these comments as its own."
 	}
 	if err == nil {
-		err = p.deleteRepeats(ctx)
+		err = p.deleteDuplicates(ctx)
 	}
 	if err != nil {
 		return "", p.explain("posting the review", err)
@@ -54,7 +53,7 @@ func (p *pullRequest) publish(ctx context.Context, result *report.Report) (added
 		return 0, err
 	}
 	before := len(p.threads)
-	if err := p.comment(ctx, result); err != nil {
+	if err := p.postInline(ctx, result); err != nil {
 		return 0, err
 	}
 	if err := p.writeSummary(ctx, result, state); err != nil {
@@ -80,16 +79,19 @@ func (p *pullRequest) writeSummary(ctx context.Context, result *report.Report, s
 	if len(p.summaries) > 0 {
 		p.written = p.summaries[0]
 	}
-	cost := result.Cost()
-	if i := strings.LastIndex(p.written.Body, costStart+result.Model); i >= 0 && result.Usage.APICalls == 0 {
-		cost = strings.TrimSuffix(p.written.Body[i+len(costStart):], "</sub>") // This run only repeats that review.
+	cost := "<sub>" + result.Cost() + "</sub>"
+	// A run that only repeats the last review keeps that review's cost. Only the last line is ours: a quote may hold
+	// a line that looks like it.
+	lastLine := p.written.Body[strings.LastIndexByte(p.written.Body, '\n')+1:]
+	if result.Usage.APICalls == 0 && strings.HasPrefix(lastLine, "<sub>"+result.Model) {
+		cost = lastLine
 	}
 	footer := "Reviewed at " + p.info.Head.SHA + "."
 	if len(result.Findings) > 0 {
 		footer += " To dismiss a finding, someone with write access comments `dismiss ID` or resolves its thread."
 	}
 	body := p.marker("summary") + "\n" + state + "\n" + result.Markdown(p.links, summaryBytes-len(state)) +
-		"\n" + footer + costStart + cost + "</sub>"
+		"\n" + footer + "\n\n" + cost
 	if body == p.written.Body {
 		return nil
 	}
@@ -121,9 +123,9 @@ func (p *pullRequest) links(f finding.Finding) (code, thread string) {
 	return code, p.threads[f.ID].URL
 }
 
-// comment posts the inline comments as one review. A finding competes for a comment when it is new, or once it is
-// among the top of all open findings. So a re-run adds nothing, and old threads never crowd out a new finding.
-func (p *pullRequest) comment(ctx context.Context, result *report.Report) error {
+// postInline posts the inline comments as one review. A finding competes for a comment if it is new, or if it
+// is among the top of all open findings. So a re-run adds nothing, and old threads never crowd out a new finding.
+func (p *pullRequest) postInline(ctx context.Context, result *report.Report) error {
 	top, _ := result.Top(result.Findings)
 	chosen, _ := result.Top(slices.DeleteFunc(slices.Clone(result.Findings), func(f finding.Finding) bool {
 		isTop := slices.ContainsFunc(top, func(other finding.Finding) bool { return other.ID == f.ID })
@@ -198,10 +200,10 @@ func (p *pullRequest) cleanUp(ctx context.Context) error {
 	return p.readPosts(ctx)
 }
 
-// deleteRepeats removes what two runs posted at the same time. Both keep the oldest post, so they agree on the
-// result, and the run that posted last sees every repeat.
-func (p *pullRequest) deleteRepeats(ctx context.Context) error {
-	for _, path := range p.repeats {
+// deleteDuplicates removes what two runs posted at the same time. Both keep the oldest post, so they agree on the
+// result, and the run that posted last sees every duplicate.
+func (p *pullRequest) deleteDuplicates(ctx context.Context) error {
+	for _, path := range p.duplicates {
 		if err := p.call(ctx, http.MethodDelete, path, nil, nil); err != nil && status(err) != http.StatusNotFound {
 			return err
 		}

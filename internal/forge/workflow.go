@@ -35,7 +35,6 @@ func ReadWorkflow(getenv func(string) string) (Workflow, error) {
 		return w, nil
 	}
 	var event struct {
-		Number      int
 		PullRequest *struct {
 			Number int
 			pullInfo
@@ -44,7 +43,6 @@ func ReadWorkflow(getenv func(string) string) (Workflow, error) {
 			Number      int
 			PullRequest *struct{} `json:"pull_request"`
 		}
-		MergeGroup *struct{} `json:"merge_group"`
 	}
 	data, err := os.ReadFile(path)
 	if err == nil {
@@ -54,10 +52,8 @@ func ReadWorkflow(getenv func(string) string) (Workflow, error) {
 		return w, fmt.Errorf("reading the event in GITHUB_EVENT_PATH: %w", err)
 	}
 	switch pr := event.PullRequest; {
-	case event.MergeGroup != nil || w.MergeQueue:
-		w.MergeQueue = true
 	case pr != nil:
-		w.Number = cmp.Or(pr.Number, event.Number)
+		w.Number = pr.Number
 		fork := pr.Head.Repo.FullName != cmp.Or(pr.Base.Repo.FullName, getenv("GITHUB_REPOSITORY"))
 		// pull_request_target runs the base's workflow, which has its secrets.
 		w.NoSecrets = (fork || pr.User.Login == "dependabot[bot]") && name != "pull_request_target"

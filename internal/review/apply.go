@@ -15,7 +15,8 @@ import (
 
 // Apply returns a file with a finding's suggestion in place of its quoted lines, and the edit as a unified diff.
 // Every other byte stays as it was saved, and the new lines get the file's encoding and line ending.
-func Apply(f finding.Finding, saved []byte) (edited []byte, diff string, err error) {
+// redacted must be the redaction that the review used.
+func Apply(f finding.Record, saved []byte, redacted func(string) string) (edited []byte, diff string, err error) {
 	content := string(text.ToUTF8(saved))
 	switch {
 	case redact.HasPlaceholder(f.Quote + f.Suggestion):
@@ -30,13 +31,17 @@ func Apply(f finding.Finding, saved []byte) (edited []byte, diff string, err err
 	quote, suggestion := strings.Split(f.Quote, "\n"), strings.Split(f.Suggestion, "\n")
 
 	// The quote must be on the finding's line. Lines may have been added or removed above it, so it is also taken
-	// elsewhere, but only if it is unique in the file now and was unique when it was reviewed.
+	// elsewhere, but only if it is unique in the file now and was unique when it was reviewed. If the file has the quote
+	// twice, an edit may have moved the wrong copy onto that line, so the whole file must be as it was reviewed.
 	start, places := f.Line-1, indexes(bare, quote)
 	if len(places) == 1 && !f.Repeated {
 		start = places[0]
 	}
 	if f.Outdated || !slices.Contains(places, start) {
 		return nil, "", errors.New("the code has changed since the review")
+	}
+	if len(places) > 1 && f.Content != text.Digest(redacted(strings.Join(bare, "\n")+"\n")) {
+		return nil, "", errors.New("the quoted lines occur more than once, and the file has changed since the review")
 	}
 	end := start + len(quote)
 	// A suggestion that only adds lines contains its quote, so the quote is still there after the edit.

@@ -10,10 +10,12 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-func suggested(line int, quote, suggestion string) finding.Finding {
-	return finding.Finding{Path: "a.go", Line: line, Quote: quote, Suggestion: suggestion, Replaces: true}
+func suggested(line int, quote, suggestion string) finding.Record {
+	f := finding.Finding{Path: "a.go", Line: line, Quote: quote, Suggestion: suggestion, Replaces: true}
+	return finding.Record{Finding: f, Content: text.Digest("a\nb\na\n")}
 }
 
 func TestApplyKeepsTheEncodingAndTheLineEndings(t *testing.T) {
@@ -30,7 +32,7 @@ func TestApplyKeepsTheEncodingAndTheLineEndings(t *testing.T) {
 				"a\nb\né\n": "x\n😀\nz\né\n", "é\na\nb\n": "é\nx\n😀\nz\n",
 				"é\na\nb": "é\nx\n😀\nz", "a\nb\n\n": "x\n😀\nz\n\n",
 			} {
-				got, _, err := Apply(suggested(1, "a\nb", "x\n😀\nz"), save(before))
+				got, _, err := Apply(suggested(1, "a\nb", "x\n😀\nz"), save(before), strings.Clone)
 				if !bytes.Equal(got, save(after)) || err != nil {
 					t.Errorf("%q became %q, %v", save(before), got, err)
 				}
@@ -43,7 +45,7 @@ func TestApplyChangesOnlyTheQuotedLines(t *testing.T) {
 	repeated, outdated, prose := suggested(1, "a", "x"), suggested(1, "a", "x"), suggested(1, "a", "x")
 	repeated.Repeated, outdated.Outdated, prose.Replaces = true, true, false
 	for name, test := range map[string]struct {
-		f                   finding.Finding
+		f                   finding.Record
 		before, after, says string
 	}{
 		"the second of two":     {f: suggested(3, "a", "x"), before: "a\nb\na\n", after: "a\nb\nx\n"},
@@ -54,6 +56,7 @@ func TestApplyChangesOnlyTheQuotedLines(t *testing.T) {
 		"drops a line":          {f: suggested(1, "a\nb", "a"), before: "a\nb\n", after: "a\n"},
 		"moved and copied":      {f: suggested(1, "a", "x"), before: "new\na\na\n", says: "changed since"},
 		"only its twin is left": {f: repeated, before: "fixed\na\n", says: "changed since"},
+		"its twin moved in":     {f: suggested(3, "a", "x"), before: "y\nz\na\nb\na\n", says: "more than once"},
 		"edited":                {f: suggested(1, "a", "x"), before: "a // note\n", says: "changed since"},
 		"indented":              {f: suggested(1, "a", "x"), before: "\ta\n", says: "changed since"},
 		"emptied":               {f: suggested(9, "a\nb\nc", "x"), says: "changed since"},
@@ -64,7 +67,7 @@ func TestApplyChangesOnlyTheQuotedLines(t *testing.T) {
 		"UTF-8 into Latin-1":    {f: suggested(2, "a", "é"), before: "\xe9\na\n", says: "not UTF-8"},
 		"damaged UTF-16":        {f: suggested(1, "a", "x"), before: "\xff\xfea\x00\n\x00b", says: "encoding"},
 	} {
-		got, _, err := Apply(test.f, []byte(test.before))
+		got, _, err := Apply(test.f, []byte(test.before), strings.Clone)
 		if string(got) != test.after || (err == nil) != (test.says == "") {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		} else if err != nil {
@@ -75,7 +78,7 @@ func TestApplyChangesOnlyTheQuotedLines(t *testing.T) {
 
 func TestTheDiffOfApplyIsAPatch(t *testing.T) {
 	const before = "top\na\nb\nend\n"
-	edited, diff, _ := Apply(suggested(2, "a\nb", "x\n\nz"), []byte(before))
+	edited, diff, _ := Apply(suggested(2, "a\nb", "x\n\nz"), []byte(before), strings.Clone)
 	files, _, err := gitdiff.Parse(strings.NewReader(diff))
 	if err != nil || len(files) != 1 {
 		t.Fatalf("%v\n%s", err, diff)

@@ -26,7 +26,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 )
 
-// What the server knows itself by.
+// The server's repository, pull request and accounts.
 const (
 	Repository = "acme/shop"
 	Number     = 7
@@ -123,7 +123,7 @@ func (s *Server) Sync() {
 // Workflow returns the variables of a run for the pull request.
 func (s *Server) Workflow() map[string]string {
 	dir := s.t.TempDir()
-	event, err := json.Marshal(gh.PullRequestEvent{Number: new(Number), PullRequest: s.pullRequest()})
+	event, err := json.Marshal(gh.PullRequestEvent{PullRequest: s.pullRequest()})
 	if err == nil {
 		err = os.WriteFile(filepath.Join(dir, "event.json"), event, 0o600)
 	}
@@ -144,10 +144,9 @@ func (s *Server) pullRequest() *gh.PullRequest {
 	}
 	return &gh.PullRequest{
 		Number: new(Number), Title: new("Speed up the cart"), Body: new("Totals are now cached."),
-		AuthorAssociation: new("CONTRIBUTOR"), //nolint:staticcheck // It is gone only from events.
-		User:              &gh.User{Login: new(Author)},
-		Base:              &gh.PullRequestBranch{SHA: new(s.repo.ID("main")), Repo: home},
-		Head:              &gh.PullRequestBranch{SHA: new(s.repo.ID("feature")), Repo: source},
+		User: &gh.User{Login: new(Author)},
+		Base: &gh.PullRequestBranch{SHA: new(s.repo.ID("main")), Repo: home},
+		Head: &gh.PullRequestBranch{SHA: new(s.repo.ID("feature")), Repo: source},
 	}
 }
 

@@ -23,16 +23,17 @@ var (
 		"@", "@"+zeroWidth, "< ", "< ", "<", "<"+zeroWidth,
 		"![", "!"+zeroWidth+"[", "](", "]"+zeroWidth+"(", "]:", "]"+zeroWidth+":",
 		"```", strings.Repeat("`"+zeroWidth, 3), "~~~", strings.Repeat("~"+zeroWidth, 3))
-	// autolink matches what a forge links by itself: a bare address, also with a backslash in it, and an issue's
-	// number. It also matches an entity, which could spell any of those.
-	autolink = regexp.MustCompile(`(?i):\\?/|ww\\?\.|#[\dx]|&\w+;`)
+	// forgeMarkup matches what a forge adds to Markdown: a bare address, also with a backslash in it; an issue's number
+	// after #, ! or GH-; and an entity, which could spell any of those. It also matches Gitea's [[link]] and the start
+	// of a formula. A formula could swallow the opening fence of a code block, whose text would then be rendered.
+	forgeMarkup = regexp.MustCompile(`(?i):\\?/|ww\\?\.|#[\dx]|(!|gh\\?-)\d|&\w+;|[\\[]\[+|\$\$+`)
 )
 
 // breakMarkup puts a zero-width space into every piece of syntax that notifies, links or loads. It makes no
 // exception for code spans, so that it need not agree with a forge's parser on where they end.
 func breakMarkup(content string) string {
-	return autolink.ReplaceAllStringFunc(markupBreaker.Replace(content), func(match string) string {
-		return match[:len(match)-1] + zeroWidth + match[len(match)-1:]
+	return forgeMarkup.ReplaceAllStringFunc(markupBreaker.Replace(content), func(match string) string {
+		return strings.Join(strings.Split(match, ""), zeroWidth)
 	})
 }
 
@@ -83,9 +84,9 @@ func fenced(info, code string) string {
 	return fence + info + "\n" + strings.ReplaceAll(code, Marker, "<"+zeroWidth+Marker[1:]) + "\n" + fence + "\n"
 }
 
-// span returns a code span. A stray backtick before it could undo it, so its
+// codeSpan returns a code span. A stray backtick before it could undo it, so its
 // text is escaped all the same.
-func span(code string) string {
+func codeSpan(code string) string {
 	code = escapeLine(code)
 	ticks := backticks(code, 1)
 	if len(ticks) > 1 {

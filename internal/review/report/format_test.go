@@ -129,7 +129,7 @@ func hostilePieces() []string {
 	return []string{
 		"@octocat", "@", "&#64;x", "&commat;x", "![a](http://x.test/a.png)", "!", "[", "]", "(http://x.test)",
 		"http://x.test", "HTTPS://x.test", `http:\/\/x.test`, "www.x.test", "http&colon;//x.test", "#12", "&#x40;x",
-		"[a]: http://x.test/a.png", "![a]",
+		"[a]: http://x.test/a.png", "![a]", "$", "$$", "[[a.png]]", "!12", "GH-12",
 		"<img src=x>", "<", "img src=x>", "</details>", Marker + ":summary -->", "<!--",
 		"```", "````", "```suggestion", "```mermaid", "~~~", "`", "\\",
 		"\n", "\n", "\n\n", "\r", "\x00", "    ", "> ", "- ", "|", ":-", " ", "a",
@@ -139,7 +139,7 @@ func hostilePieces() []string {
 
 var (
 	codeBlock = regexp.MustCompile(`(?s)<pre><code>.*?</code></pre>`)
-	liveHTML  = regexp.MustCompile(`@[^\x{200b}]|<img|<!--|<a |class="language-|://|www\.|#\d`)
+	liveHTML  = regexp.MustCompile(`@[^\x{200b}]|<img|<!--|<a |class="language-|://|www\.|(#|!|GH-)\d|\$\$|\[\[`)
 	command   = regexp.MustCompile(`(?m)^\s*::|##\[|[\x00\x1b\r\x{202e}]`)
 )
 
@@ -155,7 +155,7 @@ func checkHarmless(t rapid.TB, input string) {
 	critical.Severity = finding.Critical
 	report := &Report{
 		Summary: clean, Findings: []finding.Finding{critical, f}, Unverified: one, Refuted: one,
-		Notes: []string{input}, Skipped: []change.Skip{{Path: input, Reason: "binary"}},
+		Notes: []string{input}, Skipped: []change.Skip{{Path: input, Reason: input}},
 	}
 	markdown := report.Markdown(func(finding.Finding) (code, thread string) { return "", "" }, 0)
 

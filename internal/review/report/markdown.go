@@ -60,7 +60,7 @@ func (p *page) render(r *Report) {
 	}
 	var skipped []string
 	for _, s := range r.Skipped {
-		skipped = append(skipped, "- "+span(text.Printable(s.Path))+": "+s.Reason+"\n")
+		skipped = append(skipped, "- "+codeSpan(text.Printable(s.Path))+": "+escapeLine(s.Reason)+"\n")
 	}
 	p.fold("Skipped files", skipped)
 }
@@ -99,7 +99,7 @@ func (p *page) entries(findings []finding.Finding, explain bool) []string {
 			code, thread = p.links(f)
 		}
 		title := fmt.Sprintf("**%s**: %s", f.Severity, link(escapeLine(f.Title), thread))
-		place := link(span(text.Clip(f.Where(), quoteBytes)), code) + f.Remark() + ", " + escapeLine(details(f))
+		place := link(codeSpan(text.Clip(f.Where(), quoteBytes)), code) + f.Remark() + ", " + escapeLine(details(f))
 		if thread != "" || !explain {
 			lines = append(lines, strings.TrimSpace("- "+title+" at "+place+". "+escapeLine(f.Reason))+"\n")
 			continue

@@ -7,7 +7,6 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
-
 	"github.com/geminiconsult/gemini-consult/internal/screen"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -62,7 +61,7 @@ func (t *terminal) headline(f finding.Finding, style string) string {
 	return t.paint(style, f.Where()) + f.Remark() + ": " + severity + ": " + t.paint(style, f.Title)
 }
 
-func (t *terminal) whole(f finding.Finding) {
+func (t *terminal) full(f finding.Finding) {
 	t.print(plain, "", "\n"+t.headline(f, bold))
 	t.print(faint, "  | ", text.Clip(f.Quote, quoteBytes))
 	t.print(plain, "  ", text.Clip(f.Body, bodyBytes))
@@ -98,7 +97,7 @@ func (r *Report) Text(colour bool) string {
 	}
 	top, rest := r.Top(r.Findings)
 	for _, f := range top {
-		t.whole(f)
+		t.full(f)
 	}
 	more := group{findings: &rest, heading: "Lower in rank (--format markdown shows them in full)"}
 	for _, g := range append([]group{more}, r.setApart()...) {
@@ -113,7 +112,7 @@ func (r *Report) Text(colour bool) string {
 		t.heading("Skipped")
 	}
 	for _, s := range r.Skipped {
-		t.print(plain, "  ", text.Printable(s.Path)+": "+s.Reason)
+		t.print(plain, "  ", text.Printable(s.Path)+": "+text.OneLine(text.Plain(s.Reason)))
 	}
 	return Inert(t.String())
 }
