@@ -38,7 +38,7 @@ func TestReviewWorkflowPassesActionlint(t *testing.T) {
 			t.Fatalf("installing actionlint: %v\n%s", err, out)
 		}
 	}
-	_, workflow, _ := strings.Cut(reviewSourceFile(t, "docs/review.md"), "```yaml\n")
+	_, workflow, _ := strings.Cut(reviewSourceFile(t, "docs/pull-requests.md"), "```yaml\n")
 	workflow, _, _ = strings.Cut(workflow, "```")
 	wantIn(t, workflow, "OWNER/gemini-consult@COMMIT")
 	// Only for a local action does actionlint check the metadata and the inputs.

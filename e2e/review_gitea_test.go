@@ -123,7 +123,7 @@ func (g *realGitea) takeJob() []string {
 func TestRealGiteaActions(t *testing.T) {
 	t.Parallel()
 	l := newLife(t)
-	_, workflow, _ := strings.Cut(reviewSourceFile(t, "docs/review.md"), "## Gitea")
+	_, workflow, _ := strings.Cut(reviewSourceFile(t, "docs/pull-requests.md"), "## Gitea")
 	_, workflow, _ = strings.Cut(workflow, "```yaml\n")
 	workflow, _, _ = strings.Cut(workflow, "```")
 	wantIn(t, workflow, "GITEA_TOKEN: ${{ secrets.GITEA_TOKEN }}")

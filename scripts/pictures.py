@@ -217,7 +217,7 @@ def picture_pull_request(example):
         token = call("reviewer", "POST", f"{api}/users/reviewer/tokens", {"name": "review", "scopes": scopes})
         example.env |= {"GITEA_URL": address, "GITEA_TOKEN": token["sha1"], "GITEA_REPOSITORY": "ada/shop"}
         print(example.screen("gemini-consult review --pr 1 --post"))
-        example.photograph(f"{address}/ada/shop/pulls/1", "review-pull-request.png", 860, 1180)
+        example.photograph(f"{address}/ada/shop/pulls/1", "review-pull-request.png", 860, 1194)
 
 
 def main():
