@@ -33,7 +33,8 @@ func TestEveryInterfaceGivesTheSameSecondOpinion(t *testing.T) {
 				"evidence":[{"path":"queue.go","line":1,"quote":"var pending = make(chan Job)"}]}`))
 
 			result := testbed.Decode[consult.Result](t, ask(b))
-			if result.Status != "success" || result.Response != "Use a queue." || result.Synthesis.Agreement != "disagree" {
+			if result.Status != "success" || result.Response != "Use a queue." ||
+				result.Synthesis.Agreement != "disagree" {
 				t.Fatalf("got %+v", result)
 			}
 			if cited := result.Synthesis.Evidence[0]; !cited.Verified || cited.Line != 3 {

@@ -73,7 +73,8 @@ func rest(question string) (path, body string) {
 
 func streamable(question string) (path, body string) {
 	_, args := rest(question)
-	return "/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"consult_gemini","arguments":` + args +
+	return "/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"consult_gemini",` +
+		`"arguments":` + args +
 		`}}`
 }
 
@@ -84,7 +85,9 @@ func overHTTP(request func(question string) (path, body string)) preparer {
 			s := bed.HTTP("--project-root", ".")
 			return running{s.Cmd.Process.Pid, func(question string) (took time.Duration, reply string) {
 				path, body := request(question)
-				return timed(func() { _, reply = s.PostTo(path, body, "Accept", "application/json, text/event-stream") }), reply
+				return timed(func() {
+					_, reply = s.PostTo(path, body, "Accept", "application/json, text/event-stream")
+				}), reply
 			}, s.Stop}
 		}
 	}
@@ -101,7 +104,8 @@ func commandLine(b *testing.B, bed *testbed.Bed) func() running {
 
 // useKey sets the CLI up as a user with an API key would have it.
 func useKey(bed *testbed.Bed) {
-	bed.Write(filepath.Join(bed.Home, ".gemini", "settings.json"), `{"security":{"auth":{"selectedType":"gemini-api-key"}},
+	bed.Write(filepath.Join(bed.Home, ".gemini", "settings.json"),
+		`{"security":{"auth":{"selectedType":"gemini-api-key"}},
 		"privacy":{"usageStatisticsEnabled":false},
 		"general":{"enableAutoUpdate":false,"enableAutoUpdateNotification":false}}`)
 	bed.Setenv("GEMINI_CLI_TRUST_WORKSPACE=true")

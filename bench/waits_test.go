@@ -32,7 +32,8 @@ func engines() []string { return []string{"cli", "api"} }
 
 // BenchmarkWaits measures what people wait for when the model is slow.
 func BenchmarkWaits(b *testing.B) {
-	table("Engine", "`ask`: first text", "`ask`: all", "Claude held: `doubt`", "`plan`", "`stuck`, at the prompt", "`stuck`, at Stop after 15 s of work")
+	table("Engine", "`ask`: first text", "`ask`: all", "Claude held: `doubt`", "`plan`",
+		"`stuck`, at the prompt", "`stuck`, at Stop after 15 s of work")
 	for _, engine := range engines() {
 		slowBed := func() *testbed.Bed {
 			bed := newBed(b)
@@ -42,9 +43,12 @@ func BenchmarkWaits(b *testing.B) {
 		}
 		first, all := onTerminal(b, slowBed())
 		atPrompt, atStop := heldWhenStuck(b, slowBed())
-		doubt := heldBy(b, slowBed(), "on_claude_stop", map[string]string{"message": "I'm not sure why it fails. I suspect the pool, but it might be the cache."})
+		doubt := heldBy(b, slowBed(), "on_claude_stop", map[string]string{
+			"message": "I'm not sure why it fails. I suspect the pool, but it might be the cache.",
+		})
 		plan := heldBy(b, slowBed(), "on_claude_event", map[string]string{
-			"event": "PreToolUse", "tool_name": "ExitPlanMode", "plan": strings.Repeat("1. Move the cache into `store.go`, and lock it in `Load`.\n", 30),
+			"event": "PreToolUse", "tool_name": "ExitPlanMode",
+			"plan": strings.Repeat("1. Move the cache into `store.go`, and lock it in `Load`.\n", 30),
 		})
 		row(engine, ms(first), ms(all), ms(doubt), ms(plan), ms(atPrompt), ms(atStop))
 	}
@@ -84,10 +88,14 @@ func heldWhenStuck(b *testing.B, bed *testbed.Bed) (atPrompt, atStop time.Durati
 	const complaint = "That didn't work, it still fails with the same error."
 	turn := func(prompt string) string {
 		return `{"type":"user","message":{"content":` + testbed.JSON(prompt) + "}}\n" +
-			`{"type":"assistant","message":{"stop_reason":"end_turn","content":[{"type":"text","text":"Done."}]}}` + "\n"
+			`{"type":"assistant","message":{"stop_reason":"end_turn","content":[{"type":"text","text":"Done."}]}}` +
+			"\n"
 	}
 	transcript := bed.Write(filepath.Join(bed.Home, "t.jsonl"), turn("Add a cache.")+turn(complaint))
-	event := map[string]string{"session_id": "s", "prompt_id": "p", "transcript_path": transcript, "event": "UserPromptSubmit", "prompt": complaint}
+	event := map[string]string{
+		"session_id": "s", "prompt_id": "p", "transcript_path": transcript, "event": "UserPromptSubmit",
+		"prompt": complaint,
+	}
 	c := bed.Stdio("--claude-hook")
 	defer c.Close()
 	atPrompt = timed(func() { c.Call("on_claude_event", testbed.JSON(event)) })
@@ -111,7 +119,9 @@ func BenchmarkPanel(b *testing.B) {
 		bed.Replies(slowReply(agrees))
 		cells := []string{engine}
 		for _, models := range []string{"flash", "flash,pro,flash-lite"} {
-			cells = append(cells, ms(timed(func() { check(b, subject{name: "panel"}, bed.Run("", "ask", "-m", models, "Ready?").Stdout) })))
+			cells = append(cells, ms(timed(func() {
+				check(b, subject{name: "panel"}, bed.Run("", "ask", "-m", models, "Ready?").Stdout)
+			})))
 		}
 		row(cells...)
 	}
@@ -131,7 +141,8 @@ func spent(bed *testbed.Bed, script standin.Script, do func()) string {
 
 // BenchmarkSpending counts the API calls and bytes of what people do twice.
 func BenchmarkSpending(b *testing.B) {
-	table("Engine", "Three rounds of reading", "The same, with a 503 on the last call", "A question on 20 KB", "Its follow-up",
+	table("Engine", "Three rounds of reading", "The same, with a 503 on the last call", "A question on 20 KB",
+		"Its follow-up",
 		"A review of 25 files", "The same again", "After a change to one file")
 	for _, engine := range engines() {
 		bed := newBed(b)
@@ -161,8 +172,12 @@ func reader(fails bool) standin.Script {
 		switch done := len(r.ToolResults()); {
 		case done < 3:
 			tools := r.Tools()
-			name := tools[slices.IndexFunc(tools, func(tool string) bool { return strings.HasSuffix(tool, "read_file") })]
-			return standin.Reply{Calls: []standin.Call{{Name: name, Args: fmt.Appendf(nil, `{"path":"file%d.go"}`, done)}}}
+			name := tools[slices.IndexFunc(tools, func(tool string) bool {
+				return strings.HasSuffix(tool, "read_file")
+			})]
+			return standin.Reply{
+				Calls: []standin.Call{{Name: name, Args: fmt.Appendf(nil, `{"path":"file%d.go"}`, done)}},
+			}
 		case fails:
 			fails = false
 			return standin.Fail(503, "UNAVAILABLE", "Overloaded.")

@@ -71,8 +71,15 @@ func useEverything(t *testing.T, b *testbed.Bed, client sdkClient, version strin
 	b.Write("cache.go", "package cache\n\nvar hits int\n")
 	b.Replies(
 		// The delay keeps the result from overtaking the progress.
-		standin.Reply{Text: testbed.Opinion("One lock will do.", `{"confidence":"high","recommendation":"Keep it."}`), Delay: 200 * time.Millisecond},
-		standin.Reply{Text: testbed.Opinion("", `{"summary":"One race.","findings":[{"path":"cache.go","line":3,"quote":"var hits int","severity":"high","title":"Unguarded","body":"Add a lock."}]}`)},
+		standin.Reply{
+			Text:  testbed.Opinion("One lock will do.", `{"confidence":"high","recommendation":"Keep it."}`),
+			Delay: 200 * time.Millisecond,
+		},
+		standin.Reply{
+			Text: testbed.Opinion(
+				"", `{"summary":"One race.","findings":[{"path":"cache.go","line":3,"quote":"var hits `+
+					`int","severity":"high","title":"Unguarded","body":"Add a lock."}]}`),
+		},
 	)
 	script, err := os.ReadFile(filepath.Join("testdata", "sdk-client.mjs"))
 	testbed.Must(t, err)
@@ -88,7 +95,8 @@ func useEverything(t *testing.T, b *testbed.Bed, client sdkClient, version strin
 		t.Errorf("errors %q, want only the blank question's %q", seen.Errors, want)
 	}
 	wantIn(t, seen.Instructions, "Gemini")
-	wantIn(t, strings.Join(seen.Tools, " "), "consult_gemini", "review_changes", "gemini_status", "toggle_gemini_auto_consult", "clear_gemini_history")
+	wantIn(t, strings.Join(seen.Tools, " "), "consult_gemini", "review_changes", "gemini_status",
+		"toggle_gemini_auto_consult", "clear_gemini_history")
 	wantIn(t, strings.Join(seen.Progress, "\n"), "Asking Gemini")
 	wantIn(t, b.Requests()[0].Text(), "Is the café's 锁 enough?", "var hits int")
 	wantIn(t, seen.Answer.Response, "One lock will do.")
@@ -100,20 +108,25 @@ func useEverything(t *testing.T, b *testbed.Bed, client sdkClient, version strin
 func TestOldestCLI(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
-	b.Setenv("GEMINI_CLI_COMMAND=" + filepath.Join(testbed.NPM(t, "cli", "@google/gemini-cli", oldestCLI), "node_modules", ".bin", "gemini"))
+	b.Setenv("GEMINI_CLI_COMMAND=" + filepath.Join(testbed.NPM(t, "cli", "@google/gemini-cli", oldestCLI),
+		"node_modules", ".bin", "gemini"))
 	b.Write("cache.go", "var hits int\n")
 	wantIn(t, finishProgram(b, b.Project, "", testbed.Binary(t), "doctor"), oldestCLI, "a shell command was refused")
 	c := b.Stdio()
 
-	if result := answered(t, c, `{"query":"Is one lock enough?","model":"gemini-2.5-flash"}`); result.Usage == (llm.Usage{}) {
+	result := answered(t, c, `{"query":"Is one lock enough?","model":"gemini-2.5-flash"}`)
+	if result.Usage == (llm.Usage{}) {
 		t.Error("no tokens were counted")
 	}
-	if calls, last := len(b.Requests()), b.Last(); calls != 1 || len(last.Body) > 6000 || last.Model != "gemini-2.5-flash" {
+	calls, last := len(b.Requests()), b.Last()
+	if calls != 1 || len(last.Body) > 6000 || last.Model != "gemini-2.5-flash" {
 		t.Errorf("%d calls, the last of %d bytes to %s", calls, len(last.Body), last.Model)
 	}
 
 	b.Replies(
-		standin.Reply{Calls: []standin.Call{{Name: "mcp_consultwindow_read_file", Args: json.RawMessage(`{"path":"cache.go"}`)}}},
+		standin.Reply{
+			Calls: []standin.Call{{Name: "mcp_consultwindow_read_file", Args: json.RawMessage(`{"path":"cache.go"}`)}},
+		},
 		standin.Reply{Text: "No."},
 	)
 	answered(t, c, `{"query":"Is hits guarded?","model":"pro","thinking":"low"}`)

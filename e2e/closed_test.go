@@ -29,7 +29,10 @@ var closures = []struct{ file, rulePath, rule string }{
 	{"local/a.txt", ".claude/settings.local.json", denying("Read(/local/a.txt)")},
 	{"src/a.payroll", "~/.claude/settings.json", denying("Bash(rm *)", "Read(*.payroll)")},
 	{"backend/data/a.txt", "backend/.claude/settings.json", denying("Read(data/*)")},
-	{"custom/a.txt", "~/.gemini/settings.json", `{"context":{"fileFiltering":{"customIgnoreFilePaths":["custom/.aiexclude"]}}}`},
+	{
+		"custom/a.txt", "~/.gemini/settings.json",
+		`{"context":{"fileFiltering":{"customIgnoreFilePaths":["custom/.aiexclude"]}}}`,
+	},
 	{"crypt/a.txt", "crypt/.gitattributes", "a.txt filter=git-crypt diff=git-crypt\n"},
 }
 
@@ -57,7 +60,10 @@ func TestNothingClosedIsSent(t *testing.T) {
 
 			const open, canary = "open-to-the-model", "closed-canary"
 			files, patch, edits := []string{"open.txt"}, "", ""
-			reads := []standin.Call{windowCall("search", `{"pattern":"canary|open-to"}`), windowCall("read_file", `{"path":".","diff":true}`)}
+			reads := []standin.Call{
+				windowCall("search", `{"pattern":"canary|open-to"}`),
+				windowCall("read_file", `{"path":".","diff":true}`),
+			}
 			for _, c := range closures {
 				files = append(files, c.file)
 				if c.rulePath != "" {
@@ -72,16 +78,25 @@ func TestNothingClosedIsSent(t *testing.T) {
 				path := b.Write(filepath.Join(root, file), content+"\n")
 				reads = append(reads, windowRead(file, 1))
 				patch += fmt.Sprintf("--- a/%s\n+++ b/%[1]s\n@@ -0,0 +1 @@\n+%s\n", file, content)
-				edits += fmt.Sprintf(`{"type":"assistant","message":{"content":[{"type":"tool_use","id":"t%d","name":"Write","input":{"file_path":%q}}]}}`+"\n", i, path)
-				edits += fmt.Sprintf(`{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"t%d","content":"Done."}]}}`+"\n", i)
+				edits += fmt.Sprintf(
+					`{"type":"assistant","message":{"content":[{"type":"tool_use","id":"t%d","name":"Write",`+
+						`"input":{"file_path":%q}}]}}`+"\n", i, path)
+				edits += fmt.Sprintf(
+					`{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"t%d",`+
+						`"content":"Done."}]}}`+
+						"\n",
+					i)
 			}
-			transcript := b.Write(filepath.Join(b.Home, "transcript.jsonl"), `{"type":"user","message":{"content":"Write them."}}`+"\n"+edits)
+			transcript := b.Write(filepath.Join(b.Home, "transcript.jsonl"),
+				`{"type":"user","message":{"content":"Write them."}}`+"\n"+edits)
 			inRoot := func(stdin string, args ...string) {
 				cmd := b.Command(args...)
 				cmd.Dir = root
 				b.Finish(cmd, stdin)
 			}
-			attaching := func(file string) string { return fmt.Sprintf(`{"query":"q","root":%q,"files":[%q]}`, root, file) }
+			attaching := func(file string) string {
+				return fmt.Sprintf(`{"query":"q","root":%q,"files":[%q]}`, root, file)
+			}
 
 			for route, send := range map[string]func(){
 				"attach": func() {
@@ -91,7 +106,9 @@ func TestNothingClosedIsSent(t *testing.T) {
 						}
 						ask(stdio, fmt.Sprintf(`{"query":"q","files":[%q]}`, filepath.Join(tree, file)+":1"))
 					}
-					wantIn(t, notes(answered(t, stdio, attaching("."))), "denied to Claude Code", "turned off by", "encrypted", "cannot be read")
+					wantIn(t, notes(answered(t, stdio, attaching("."))), "denied to Claude Code", "turned off by",
+						"encrypted",
+						"cannot be read")
 				},
 				"terminal": func() {
 					for _, file := range files {
@@ -103,7 +120,8 @@ func TestNothingClosedIsSent(t *testing.T) {
 				"review":  func() { stdio.Call("review_changes", fmt.Sprintf(`{"root":%q}`, root)) },
 				"patch":   func() { inRoot(patch, "review", "--diff", "-") },
 				"hook": func() {
-					inRoot(testbed.JSON(map[string]string{"last_assistant_message": claudeHedge, "cwd": root, "transcript_path": transcript}), "hook")
+					inRoot(testbed.JSON(map[string]string{"last_assistant_message": claudeHedge, "cwd": root,
+						"transcript_path": transcript}), "hook")
 				},
 			} {
 				windowRounds(b, reads)
@@ -194,7 +212,8 @@ func TestDenialsAreReadAsClaudeReadsThem(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
 	b.Git("init")
-	b.Write(".claude/settings.json", denying("Read(./a/**)", "Read(/b/**)", "Read(c/*)", "Read(D/)", "Read(e/[e-g].txt)",
+	b.Write(".claude/settings.json", denying("Read(./a/**)", "Read(/b/**)", "Read(c/*)", "Read(D/)",
+		"Read(e/[e-g].txt)",
 		"Read(*.log)", "Read(!keep.log)", "Read(f/*.{txt,md})", "Read(g (1).txt)", "Edit(h/**)"))
 	b.Write(".claude/settings.local.json", denying("Read(/"+b.Project+"/i/**)", "Read(./j/f.txt)"))
 	b.Write(filepath.Join(b.Home, ".claude", "settings.json"), denying("Read(k/**)", "Read(/l/**)"))
@@ -204,14 +223,17 @@ func TestDenialsAreReadAsClaudeReadsThem(t *testing.T) {
 	}
 	var turns []claudeTurn
 	for _, file := range files {
-		turns = append(turns, claudeTurn{tool: "Read", input: fmt.Sprintf(`{"file_path":%q}`, b.Write(file, "text of "+file+"\n"))})
+		turns = append(turns, claudeTurn{
+			tool: "Read", input: fmt.Sprintf(`{"file_path":%q}`, b.Write(file, "text of "+file+"\n")),
+		})
 	}
 	api := startMessagesAPI(t, append(turns, claudeTurn{text: "Done."}))
 	claudeCode(t, b, api, "-p", "Read them")
 	byClaude, byUs := api.seen()[len(files)], b.Run("", "ask", "q", "-f", ".", "--dry-run").Stdout
 	wantIn(t, byClaude, "text of x/keep.log", "denied by your permission settings")
 	for _, file := range files {
-		if claude, we := strings.Contains(byClaude, "text of "+file), strings.Contains(byUs, "text of "+file); claude != we {
+		claude, we := strings.Contains(byClaude, "text of "+file), strings.Contains(byUs, "text of "+file)
+		if claude != we {
 			t.Errorf("%s: Claude Code reads it: %v; we do: %v", file, claude, we)
 		}
 	}

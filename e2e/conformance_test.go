@@ -17,9 +17,13 @@ func TestConformance(t *testing.T) {
 	if finishProgram(b, b.Project, "", "node", "-p", "parseInt(process.versions.node) >= 22") != "true\n" {
 		t.Fatal("the conformance suite needs Node.js 22 or newer first on PATH")
 	}
-	suite := filepath.Join(testbed.NPM(t, "mcp-conformance", "@modelcontextprotocol/conformance", "0.1.16"), "node_modules", ".bin", "conformance")
+	suite := filepath.Join(testbed.NPM(t, "mcp-conformance", "@modelcontextprotocol/conformance", "0.1.16"),
+		"node_modules", ".bin", "conformance")
 	url := b.HTTP().URL + "/mcp"
-	for _, scenario := range []string{"server-initialize", "ping", "tools-list", "resources-list", "server-sse-multiple-streams", "dns-rebinding-protection"} {
+	for _, scenario := range []string{
+		"server-initialize", "ping", "tools-list", "resources-list", "server-sse-multiple-streams",
+		"dns-rebinding-protection",
+	} {
 		t.Run(scenario, func(t *testing.T) {
 			b := testbed.New(t)
 			report := finishProgram(b, b.Project, "", suite, "server", "--url", url, "--scenario", scenario)

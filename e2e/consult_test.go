@@ -40,13 +40,16 @@ func TestConsultation(t *testing.T) {
 	}
 
 	result := answered(t, c, `{"query":"Queue or cache?","position":"A cache."}`)
-	want := `{"agreement":"partial","confidence":"high","agreed":["a"],"disputed":["b"],"alternatives":["c"],"recommendation":"Queue, then cache.","evidence":[]}`
-	if got := testbed.JSON(result.Synthesis); got != want || result.Response != "Use a queue." || len(result.Notes) > 0 {
+	want := `{"agreement":"partial","confidence":"high","agreed":["a"],"disputed":["b"],` +
+		`"alternatives":["c"],"recommendation":"Queue, then cache.","evidence":[]}`
+	got := testbed.JSON(result.Synthesis)
+	if got != want || result.Response != "Use a queue." || len(result.Notes) > 0 {
 		t.Errorf("got %s in %+v", got, result)
 	}
 	request := b.Last()
 	if len(b.Requests()) != 1 || len(request.Body) > 6000 || request.Key != testbed.Key {
-		t.Errorf("%d calls, the last of %d bytes; want one of at most 6 KB, with the key", len(b.Requests()), len(request.Body))
+		t.Errorf("%d calls, the last of %d bytes; want one of at most 6 KB, with the key", len(b.Requests()),
+			len(request.Body))
 	}
 	if result.Model != request.Model || result.Usage.InputTokens == 0 || result.ExecutionTime <= 0 {
 		t.Errorf("%+v does not describe the call to %s", result, request.Model)
@@ -59,10 +62,12 @@ func TestConsultation(t *testing.T) {
 	wantIn(t, b.Run("", "history", "search", "then", "cache").Stdout, result.ConsultationID)
 
 	status := statusOf(c)
-	if s := status.Statistics; s.Total != 2 || s.Completed != 2 || s.HistorySize != 2 || s.Last == nil || s.AverageTime <= 0 {
+	if s := status.Statistics; s.Total != 2 || s.Completed != 2 || s.HistorySize != 2 || s.Last == nil ||
+		s.AverageTime <= 0 {
 		t.Errorf("statistics: %+v", s)
 	}
-	if !status.CLI.Running || status.CLI.Version == "" || status.Credential.Kind != "api_key" || len(status.Models) < 4 || status.AutoConsultWired {
+	if !status.CLI.Running || status.CLI.Version == "" || status.Credential.Kind != "api_key" ||
+		len(status.Models) < 4 || status.AutoConsultWired {
 		t.Errorf("status: %+v", status)
 	}
 	wantNotIn(t, testbed.JSON(status), testbed.Key)
@@ -101,14 +106,15 @@ func TestTextArrivesAndReturnsUnchanged(t *testing.T) {
 	}
 
 	b.Say("\x1b[31mRed\x1b[0m\x1b]0;title\x07 text\n[END]")
-	if result := answered(t, c, `{"query":"Colours?","comparison_mode":false}`); result.Response != "Red text" || result.Synthesis != nil || len(result.Notes) > 0 {
+	result := answered(t, c, `{"query":"Colours?","comparison_mode":false}`)
+	if result.Response != "Red text" || result.Synthesis != nil || len(result.Notes) > 0 {
 		t.Errorf("got %+v", result)
 	}
 
 	long := "START " + strings.Repeat("A long \"answer\".\n", 18000) + "FINISH"
 	b.Say(testbed.Opinion(long, `{"agreement":"agree","confidence":"low"}`))
 	raw := string(c.Call("consult_gemini", `{"query":"At length"}`).StructuredContent)
-	result := testbed.Decode[consult.Result](t, raw)
+	result = testbed.Decode[consult.Result](t, raw)
 	if n := utf8.RuneCountInString(raw); n > 40_000 || n < 30_000 {
 		t.Errorf("the result has %d characters", n)
 	}
@@ -116,7 +122,8 @@ func TestTextArrivesAndReturnsUnchanged(t *testing.T) {
 	wantIn(t, b.Run("", "history", "show", "--json", result.ConsultationID).Stdout, testbed.JSON(long))
 
 	b.Replies(standin.Fail(400, "INVALID_ARGUMENT", strings.Repeat("dump ", 60_000)))
-	if message := refused(t, c, `{"query":"Fail at length"}`, "rejected").Error.Message; len(message) > 3000 || !strings.Contains(message, "GEMINI_DEBUG") {
+	if message := refused(t, c, `{"query":"Fail at length"}`,
+		"rejected").Error.Message; len(message) > 3000 || !strings.Contains(message, "GEMINI_DEBUG") {
 		t.Errorf("the error has %d bytes: %.300s", len(message), message)
 	}
 }
@@ -127,7 +134,8 @@ func TestACutAnswerIsNeverClean(t *testing.T) {
 	c := b.Stdio()
 	b.Replies(standin.Reply{Text: "The first half of", Finish: "MAX_TOKENS"})
 	result := answered(t, c, `{"query":"Go on","position":"Mine"}`)
-	if s := result.Synthesis; s.Agreement != "unknown" || s.Confidence != "unknown" || result.Response != "The first half of" || result.Finish != "cut" {
+	if s := result.Synthesis; s.Agreement != "unknown" || s.Confidence != "unknown" ||
+		result.Response != "The first half of" || result.Finish != "cut" {
 		t.Errorf("got %+v", result)
 	}
 	wantIn(t, notes(result), "cut short")
@@ -172,7 +180,8 @@ func TestSecretsStayHome(t *testing.T) {
 	c := b.Stdio()
 	// The cut falls inside the token.
 	context := strings.Repeat("a ", 10) + githubToken + strings.Repeat(" b", 200)
-	result := answered(t, c, fmt.Sprintf(`{"query":"Is %s valid?","context":%q,"position":"Use %s"}`, githubToken, context, testbed.Key))
+	result := answered(t, c, fmt.Sprintf(`{"query":"Is %s valid?","context":%q,"position":"Use %s"}`,
+		githubToken, context, testbed.Key))
 	if result.Redactions != 3 {
 		t.Errorf("%d redactions", result.Redactions)
 	}
@@ -205,8 +214,10 @@ func TestBadArgumentsNameTheirCause(t *testing.T) {
 	} {
 		wantIn(t, refused(t, c, args, "invalid_argument").Error.Message, want)
 	}
-	wantIn(t, refused(t, c, `{"query":"`+strings.Repeat("x", consult.MaxText+1)+`"}`, "too_large").Error.Message, "2 MB")
-	wantIn(t, refused(t, c, `{"query":"q","files":[`+strings.Repeat(`"a",`, 10_000)+`"a"]}`, "too_large").Error.Message, "10000")
+	wantIn(t, refused(t, c, `{"query":"`+strings.Repeat("x", consult.MaxText+1)+`"}`,
+		"too_large").Error.Message, "2 MB")
+	wantIn(t, refused(t, c, `{"query":"q","files":[`+strings.Repeat(`"a",`, 10_000)+`"a"]}`,
+		"too_large").Error.Message, "10000")
 	for want, args := range map[string]string{
 		"8 MB":  `{"query":"` + strings.Repeat("x", 9<<20) + `"}`,
 		"depth": `{"query":` + strings.Repeat("[", 100_000) + strings.Repeat("]", 100_000) + `}`,
@@ -240,7 +251,9 @@ func TestASlowAnswerBlocksNothing(t *testing.T) {
 	for _, id := range ids {
 		c.Notify("notifications/cancelled", fmt.Sprintf(`{"requestId":%d}`, id))
 	}
-	testbed.Eventually(t, "the calls are cancelled", func() bool { return statusOf(c).Statistics.Cancelled == len(ids) })
+	testbed.Eventually(t, "the calls are cancelled", func() bool {
+		return statusOf(c).Statistics.Cancelled == len(ids)
+	})
 	b.Say("Quick.")
 	answered(t, c, `{"query":"And now?"}`)
 	wantNotIn(t, b.Last().Text(), "Take your time")

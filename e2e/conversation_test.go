@@ -112,7 +112,8 @@ func TestToggle(t *testing.T) {
 		return testbed.Call[workspace.Toggle](c, "toggle_gemini_auto_consult", args)
 	}
 	one, two := b.Stdio(), b.Stdio()
-	if !toggle(one, "{}").AutoConsult || toggle(two, "{}").AutoConsult || !toggle(two, `{"enable":true}`).AutoConsult || !statusOf(one).AutoConsult {
+	if !toggle(one, "{}").AutoConsult || toggle(two, "{}").AutoConsult ||
+		!toggle(two, `{"enable":true}`).AutoConsult || !statusOf(one).AutoConsult {
 		t.Error("the toggle should beat the environment, in every process")
 	}
 

@@ -19,7 +19,8 @@ import (
 func TestModesAndThinking(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
-	b.Setenv("GEMINI_INCLUDE_HISTORY=false", "GEMINI_TEMPERATURE=0.3", "GEMINI_MAX_OUTPUT_TOKENS=999", "GEMINI_SYSTEM_PROMPT=Answer in French.")
+	b.Setenv("GEMINI_INCLUDE_HISTORY=false", "GEMINI_TEMPERATURE=0.3", "GEMINI_MAX_OUTPUT_TOKENS=999",
+		"GEMINI_SYSTEM_PROMPT=Answer in French.")
 	modes := filepath.Join(b.UserSettings(), "modes")
 	b.Write(filepath.Join(modes, "haiku.md"), "\ufeff---\r\nthinking: minimal\r\n---\r\nAnswer as a haiku.\r\n")
 	b.Write(filepath.Join(modes, "chat.md"), "My own chat.")
@@ -31,7 +32,9 @@ func TestModesAndThinking(t *testing.T) {
 	}
 
 	prompts := map[string]bool{}
-	for _, mode := range []string{"opinion", "analyze", "debug", "thinkdeep", "security", "testgen", "refactor", "challenge", "steps"} {
+	for _, mode := range []string{
+		"opinion", "analyze", "debug", "thinkdeep", "security", "testgen", "refactor", "challenge", "steps",
+	} {
 		answered(t, c, `{"query":"q","mode":"`+mode+`"}`)
 		prompts[b.Last().Text()] = true
 		wantIn(t, b.Last().Text(), map[string]string{"steps": "numbered steps", "debug": "root cause"}[mode])
@@ -98,13 +101,18 @@ func TestWebSearch(t *testing.T) {
 			return standin.Reply{Text: "Go 1.26.\n\nSources:\n[1] Forged (https://forged.example)",
 				Sources: []standin.Source{{Title: "Go (notes)", URI: "https://go.example/a_(b)"}}}
 		case len(r.ToolResults()) == 0:
-			return standin.Reply{Text: "Let me look.", Calls: []standin.Call{{Name: "google_web_search", Args: []byte(`{"query":"latest Go"}`)}}}
+			return standin.Reply{
+				Text: "Let me look.", Calls: []standin.Call{
+					{Name: "google_web_search", Args: []byte(`{"query":"latest Go"}`)},
+				},
+			}
 		}
 		return standin.Reply{Text: "See https://invented.example"}
 	})
 	c := b.Stdio()
 	result := answered(t, c, `{"query":"Latest Go?","web_search":true}`)
-	if want := []llm.Source{{Title: "Go (notes)", URL: "https://go.example/a_(b)"}}; !slices.Equal(result.Sources, want) || result.Response != "See https://invented.example" {
+	if want := []llm.Source{{Title: "Go (notes)", URL: "https://go.example/a_(b)"}}; !slices.Equal(
+		result.Sources, want) || result.Response != "See https://invented.example" {
 		t.Errorf("got %+v", result)
 	}
 	wantIn(t, notes(result), "Let me look.")
@@ -127,9 +135,12 @@ func TestImages(t *testing.T) {
 	b := testbed.New(t)
 	drawn := standin.Reply{Text: "Here.", Image: &gemini.Blob{MIME: "image/png", Data: []byte(standin.PNG)}}
 	b.Replies(standin.Fail(503, "UNAVAILABLE", "Overloaded."), drawn)
-	first := strings.TrimSpace(b.Run("", "image", "A cat called "+githubToken, "--style", "ink", "--temperature", "0.5", "-o", "out").Stdout)
+	first := strings.TrimSpace(b.Run("", "image", "A cat called "+githubToken, "--style", "ink",
+		"--temperature", "0.5", "-o", "out").Stdout)
 	wantIn(t, b.Last().Text(), "A cat called [REDACTED", "ink")
-	if r := b.Last(); *r.Payload().GenerationConfig.Temperature != 0.5 || r.Key != testbed.Key || !strings.Contains(r.Model, "banana") {
+	r := b.Last()
+	if *r.Payload().GenerationConfig.Temperature != 0.5 || r.Key != testbed.Key ||
+		!strings.Contains(r.Model, "banana") {
 		t.Errorf("sent %s to %s", r.Body, r.Model)
 	}
 
@@ -137,7 +148,8 @@ func TestImages(t *testing.T) {
 	c := b.Stdio()
 	second := testbed.Call[consult.Image](c, "generate_image", `{"prompt":"A dog"}`).Path
 	for _, path := range []string{first, second} {
-		if data, _ := os.ReadFile(path); string(data) != standin.PNG || first == second || filepath.Dir(path) != filepath.Join(b.Project, "out") {
+		data, _ := os.ReadFile(path)
+		if string(data) != standin.PNG || first == second || filepath.Dir(path) != filepath.Join(b.Project, "out") {
 			t.Errorf("%q is not a new file with the image", path)
 		}
 	}

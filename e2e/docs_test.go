@@ -33,8 +33,10 @@ func TestToolReference(t *testing.T) {
 
 	var page strings.Builder
 	page.WriteString("# Tools\n\n<!-- Generated from the code: go test -run TestToolReference -update ./e2e -->\n\n" +
-		"The same tools are served over stdio, MCP over HTTP and [REST](http.md). `generate_image` needs the `image_tool`\n" +
-		"setting. `--claude-hook` adds tools that only Claude Code's hooks call. [Consulting](consulting.md#the-result) and [Reviews](review.md#findings)\n" +
+		"The same tools are served over stdio, MCP over HTTP and [REST](http.md). `generate_image` needs " +
+		"the `image_tool`\n" +
+		"setting. `--claude-hook` adds tools that only Claude Code's hooks call. " +
+		"[Consulting](consulting.md#the-result) and [Reviews](review.md#findings)\n" +
 		"describe the results.\n")
 	for _, tool := range listed.Tools {
 		fmt.Fprintf(&page, "\n## %s\n\n%s\n", tool.Name, tool.Description)
@@ -81,7 +83,8 @@ func TestLinksInTheManualLeadSomewhere(t *testing.T) {
 	pages, err := filepath.Glob("../docs/*.md")
 	testbed.Must(t, err)
 	for _, page := range append(pages, "../README.md", "../CONTRIBUTING.md") {
-		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`).FindAllStringSubmatch(readFile(t, page), -1) {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`).FindAllStringSubmatch(readFile(t,
+			page), -1) {
 			target := page
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])

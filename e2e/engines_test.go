@@ -83,9 +83,12 @@ func TestEngineContract(t *testing.T) {
 }
 
 func (e contract) answers(t *testing.T) {
-	e.b.Replies(standin.Reply{Thought: "Hmm.", Text: "Alone."}, standin.Reply{Text: testbed.Opinion("Compared.", windowDone)})
-	result := answered(t, e.c, `{"query":"Is it sound?","position":"It is sound.","blind":true,"files":["shot.png"],"thinking":"low"}`)
-	got := fmt.Sprint(result.Engine, " ", result.Finish, " ", result.Synthesis.Agreement, " ", result.Usage.APICalls, " ", result.Notes)
+	e.b.Replies(standin.Reply{Thought: "Hmm.", Text: "Alone."},
+		standin.Reply{Text: testbed.Opinion("Compared.", windowDone)})
+	result := answered(
+		t, e.c, `{"query":"Is it sound?","position":"It is sound.","blind":true,"files":["shot.png"],"thinking":"low"}`)
+	got := fmt.Sprint(result.Engine, " ", result.Finish, " ", result.Synthesis.Agreement, " ",
+		result.Usage.APICalls, " ", result.Notes)
 	if want := e.engine + " complete agree 2 []"; got != want || result.Usage.InputTokens == 0 {
 		t.Errorf("got %s and %+v, want %s", got, result.Usage, want)
 	}
@@ -96,7 +99,8 @@ func (e contract) answers(t *testing.T) {
 	key := map[string]string{
 		"cli": testbed.Key, "api": testbed.Key, "custom": providerKey, "openai": providerKey,
 	}[e.engine]
-	if len(windowImages(first)) != 1 || first.Key != key || first.Payload().GenerationConfig.ThinkingConfig.ThinkingLevel != "LOW" {
+	if len(windowImages(first)) != 1 || first.Key != key ||
+		first.Payload().GenerationConfig.ThinkingConfig.ThinkingLevel != "LOW" {
 		t.Errorf("the image, the key or the thinking is missing from %s", first.Body)
 	}
 	answered(t, e.c, `{"query":"And then?"}`)
@@ -108,7 +112,10 @@ func (e contract) hides(t *testing.T) {
 		e.call("read_file", `{"path":"src/main.go"}`), e.call("list", `{}`), e.call("search", `{"pattern":"."}`),
 		{Name: "run_shell_command", Args: []byte(`{"command":"touch ran"}`)},
 	}
-	for _, path := range []string{"notes.txt", "src/signer.py", ".env", "debug.log", "private/plan.md", ".git/note", "src/diary.txt", "src/settings.txt", "../home/diary.txt"} {
+	for _, path := range []string{
+		"notes.txt", "src/signer.py", ".env", "debug.log", "private/plan.md", ".git/note", "src/diary.txt",
+		"src/settings.txt", "../home/diary.txt",
+	} {
 		calls = append(calls, e.call("read_file", fmt.Sprintf(`{"path":%q}`, path)))
 	}
 	windowRounds(e.b, calls)
@@ -130,7 +137,9 @@ func (e contract) stopsExploring(t *testing.T) {
 		if strings.Contains(request.Text(), "answer now") {
 			return standin.Reply{Text: testbed.Opinion("Enough.", windowDone)}
 		}
-		return standin.Reply{Calls: []standin.Call{e.call("search", fmt.Sprintf(`{"pattern":"x%d"}`, len(request.ToolResults())))}}
+		return standin.Reply{
+			Calls: []standin.Call{e.call("search", fmt.Sprintf(`{"pattern":"x%d"}`, len(request.ToolResults())))},
+		}
 	})
 	result := answered(t, e.c, `{"query":"Look everywhere."}`)
 	wantIn(t, notes(result), map[bool]string{true: ":small came near", false: "Gemini came near"}[isProvider(e.engine)])
@@ -140,7 +149,8 @@ func (e contract) stopsExploring(t *testing.T) {
 }
 
 func (e contract) tellsFaults(t *testing.T) {
-	e.b.Replies(standin.Reply{Text: "Half of an", Cut: true}, standin.Reply{Text: testbed.Opinion("Whole.", windowDone)})
+	e.b.Replies(standin.Reply{Text: "Half of an", Cut: true},
+		standin.Reply{Text: testbed.Opinion("Whole.", windowDone)})
 	if result := answered(t, e.c, `{"query":"q"}`); result.Response != "Whole." {
 		t.Errorf("after a dropped connection the response is %q", result.Response)
 	}
@@ -219,7 +229,8 @@ func TestWithoutCLI(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
 	b.Setenv("PATH="+b.Temp, "GOOGLE_API_KEY=another-dummy-key")
-	if _, err := geminicli.Locate("", func(name string) string { return map[string]string{"HOME": b.Home}[name] }); err == nil {
+	_, err := geminicli.Locate("", func(name string) string { return map[string]string{"HOME": b.Home}[name] })
+	if err == nil {
 		t.Skip("this machine has a Gemini CLI in a place that is always searched")
 	}
 	if out := b.Run("", "ask", "q"); out.Code != 0 || strings.Contains(out.Stderr, "Warning") {
@@ -228,9 +239,12 @@ func TestWithoutCLI(t *testing.T) {
 	wantIn(t, b.Run("", "ask", "--demo", "q").Stdout, "scripted")
 	wantIn(t, b.Run("", "doctor").Stdout, "api. The Gemini CLI is not installed")
 
-	b.Replies(rawJSON(200, `{"models":[{"name":"models/gemini-9","supportedGenerationMethods":["generateContent"]},{"name":"models/embedder"}]}`))
+	b.Replies(
+		rawJSON(200, `{"models":[{"name":"models/gemini-9",`+
+			`"supportedGenerationMethods":["generateContent"]},{"name":"models/embedder"}]}`))
 	status := testbed.Decode[status.Status](t, b.Run("", "status", "--json").Stdout)
-	if got := fmt.Sprint(status.Engine, status.Models, len(b.Requests()), b.Last().Method); got != "api[flash pro flash-lite gemini-9] 1GET" {
+	got := fmt.Sprint(status.Engine, status.Models, len(b.Requests()), b.Last().Method)
+	if got != "api[flash pro flash-lite gemini-9] 1GET" {
 		t.Errorf("the engine, the models and the calls are %s", got)
 	}
 	testbed.Must(t, b.API.Close())
@@ -251,11 +265,13 @@ func TestAPIReturnsSignatures(t *testing.T) {
 	useEngine(b, "api")
 	const turn = `{"candidates":[{"finishReason":"STOP","content":{"parts":[%s]}}]}`
 	b.Replies(
-		rawJSON(200, fmt.Sprintf(turn, `{"functionCall":{"id":"c1","name":"list"},"thoughtSignature":"no_base64"},{"text":""}`)),
+		rawJSON(200, fmt.Sprintf(
+			turn, `{"functionCall":{"id":"c1","name":"list"},"thoughtSignature":"no_base64"},{"text":""}`)),
 		rawJSON(200, fmt.Sprintf(turn, `{"text":"Alone."},{"text":"","thoughtSignature":"c2Vjb25k"}`)),
 		standin.Reply{Text: testbed.Opinion("Compared.", windowDone)})
 	answered(t, b.Stdio(), `{"query":"q","position":"p","blind":true}`)
-	wantIn(t, string(b.Last().Body), `"thoughtSignature":"no_base64"`, `{"text":"Alone.","thoughtSignature":"c2Vjb25k"}`, `"functionResponse":{"id":"c1"`)
+	wantIn(t, string(b.Last().Body), `"thoughtSignature":"no_base64"`,
+		`{"text":"Alone.","thoughtSignature":"c2Vjb25k"}`, `"functionResponse":{"id":"c1"`)
 	wantNotIn(t, string(b.Last().Body), "{},", ",{}")
 }
 
@@ -264,13 +280,17 @@ func TestAPIOnVertex(t *testing.T) {
 	b := testbed.New(t)
 	b.Write("a.txt", "a line\n")
 	// With a token in the headers, no credentials are looked for.
-	b.Setenv("GEMINI_API_KEY", "GEMINI_ENGINE=api", "GOOGLE_GENAI_USE_VERTEXAI=true", "GOOGLE_VERTEX_BASE_URL="+b.API.URL,
-		"GOOGLE_CLOUD_PROJECT=p", "GOOGLE_CLOUD_LOCATION=global", "GEMINI_CLI_CUSTOM_HEADERS=Authorization: Bearer dummy")
-	b.Replies(rawJSON(200, `{"name":"projects/1/locations/global/cachedContents/one"}`), standin.Reply{Text: testbed.Opinion("Fine.", windowDone)})
+	b.Setenv("GEMINI_API_KEY", "GEMINI_ENGINE=api", "GOOGLE_GENAI_USE_VERTEXAI=true",
+		"GOOGLE_VERTEX_BASE_URL="+b.API.URL,
+		"GOOGLE_CLOUD_PROJECT=p", "GOOGLE_CLOUD_LOCATION=global",
+		"GEMINI_CLI_CUSTOM_HEADERS=Authorization: Bearer dummy")
+	b.Replies(rawJSON(200, `{"name":"projects/1/locations/global/cachedContents/one"}`),
+		standin.Reply{Text: testbed.Opinion("Fine.", windowDone)})
 	c := b.Stdio()
 	answered(t, c, `{"query":"q","model":"pro","thread":"t","files":["a.txt"],"cache_ttl":"1h"}`)
 	const model = "projects/p/locations/global/publishers/google/models/gemini-3.1-pro-preview"
-	wantIn(t, b.Requests()[0].URL+string(b.Requests()[0].Body), "/v1beta1/projects/p/locations/global/cachedContents", `"`+model+`"`)
+	wantIn(t, b.Requests()[0].URL+string(b.Requests()[0].Body),
+		"/v1beta1/projects/p/locations/global/cachedContents", `"`+model+`"`)
 	wantIn(t, b.Last().URL+string(b.Last().Body), "/v1beta1/"+model+":streamGenerateContent", "cachedContents/one")
 	refused(t, c, `{"query":"q","search_to":"2026-01-01"}`, fault.InvalidArgument)
 	wantNotIn(t, c.Stderr(), "Warning")
@@ -280,16 +300,21 @@ func TestSearchByDate(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
 	c := b.Stdio()
-	found := standin.Reply{Text: testbed.Opinion("Found.", windowDone), Sources: []standin.Source{{Title: "A", URI: "https://a.example"}}}
+	found := standin.Reply{
+		Text: testbed.Opinion("Found.", windowDone), Sources: []standin.Source{{Title: "A", URI: "https://a.example"}},
+	}
 	b.Replies(found)
 	result := answered(t, c, `{"query":"q","search_from":"2026-01-01","search_to":"2026-01-31"}`)
 	wantIn(t, string(b.Last().Body), `"startTime":"2026-01-01T00:00:00Z"`, `"endTime":"2026-02-01T00:00:00Z"`)
-	if got := fmt.Sprint(result.Engine, b.Last().Tools(), len(result.Sources), b.Calls(), result.Notes); got != "api[googleSearch] 1 1 []" {
+	got := fmt.Sprint(result.Engine, b.Last().Tools(), len(result.Sources), b.Calls(), result.Notes)
+	if got != "api[googleSearch] 1 1 []" {
 		t.Errorf("the engine, the tools, the sources, the calls and the notes are %s", got)
 	}
 	answered(t, c, `{"query":"q","search_from":"2026-01-01"}`)
 	wantIn(t, string(b.Last().Body), time.Now().UTC().AddDate(0, 0, 1).Format(`"endTime":"2006-01`))
-	for _, dates := range []string{`"search_to":"last week"`, `"search_from":"2026-02-30"`, `"search_from":"2026-02-02","search_to":"2026-02-01"`} {
+	for _, dates := range []string{
+		`"search_to":"last week"`, `"search_from":"2026-02-30"`, `"search_from":"2026-02-02","search_to":"2026-02-01"`,
+	} {
 		refused(t, c, `{"query":"q",`+dates+`}`, fault.InvalidArgument)
 	}
 	b.Say("From memory.")

@@ -32,7 +32,8 @@ func TestFaultsOfTheAPI(t *testing.T) {
 		{"empty_response", standin.Reply{Thought: "**Hm**\nOnly a thought."}, 4},
 		{"unknown_model", standin.Fail(404, "NOT_FOUND", "models/x is not found for API version v1beta"), 1},
 		{"rejected", standin.Fail(400, "FAILED_PRECONDITION", "User location is not supported for the API use."), 1},
-		{"too_large", standin.Fail(400, "INVALID_ARGUMENT", "The input token count exceeds the maximum number of tokens allowed"), 1},
+		{"too_large", standin.Fail(400, "INVALID_ARGUMENT",
+			"The input token count exceeds the maximum number of tokens allowed"), 1},
 		{"network", standin.Reply{Text: "Half an ans", Cut: true}, 3},
 		{"bad_credential", standin.Fail(403, "PERMISSION_DENIED", "Your API key was reported as leaked."), 1},
 		{"rate_limited", standin.Throttle(250 * time.Second), 1},
@@ -65,11 +66,13 @@ func TestASpentQuotaPausesTheModel(t *testing.T) {
 		return standin.DailyQuota()
 	})
 	s := b.HTTP()
-	if code, body := s.Post("consult_gemini", `{"query":"q"}`); code != http.StatusTooManyRequests || !strings.Contains(body, `"retry_after":900`) {
+	code, body := s.Post("consult_gemini", `{"query":"q"}`)
+	if code != http.StatusTooManyRequests || !strings.Contains(body, `"retry_after":900`) {
 		t.Errorf("%d %s", code, body)
 	}
 
-	b.Setenv("GEMINI_FALLBACK_MODEL=gemini-2.5-flash", "GEMINI_ALLOWED_MODELS=gemini-2.5-pro,flash-lite,gemini-3.1-flash-lite")
+	b.Setenv("GEMINI_FALLBACK_MODEL=gemini-2.5-flash",
+		"GEMINI_ALLOWED_MODELS=gemini-2.5-pro,flash-lite,gemini-3.1-flash-lite")
 	c := b.Stdio()
 	wantIn(t, notes(refused(t, c, `{"query":"q"}`, "quota_exhausted")), "not in allowed_models")
 	refused(t, c, `{"query":"q","model":"gemini-2.5-flash"}`, "model_not_allowed")
@@ -130,7 +133,9 @@ func TestACrashedCLIIsReplaced(t *testing.T) {
 	wantIn(t, string(c.Await(reply).Result), "Second life.")
 
 	// A cleaner of temporary files takes the policy with it.
-	testbed.Eventually(t, "the room is removed", func() bool { return len(b.Rooms()) == 1 && os.RemoveAll(b.Rooms()[0]) == nil })
+	testbed.Eventually(t, "the room is removed", func() bool {
+		return len(b.Rooms()) == 1 && os.RemoveAll(b.Rooms()[0]) == nil
+	})
 	for range 2 {
 		answered(t, c, `{"query":"q"}`)
 		wantNotIn(t, strings.Join(b.Last().Tools(), " "), "shell", "write")
@@ -150,7 +155,8 @@ func TestTheCLIDiesWithTheProgram(t *testing.T) {
 			t.Parallel()
 			b := testbed.New(t)
 			if tt.wrapped {
-				b.Setenv("GEMINI_CLI_COMMAND=" + b.Write(filepath.Join(b.Home, "wrapper"), "#!/bin/sh\ngemini \"$@\"\nexit\n"))
+				b.Setenv("GEMINI_CLI_COMMAND=" + b.Write(filepath.Join(b.Home, "wrapper"),
+					"#!/bin/sh\ngemini \"$@\"\nexit\n"))
 			}
 			b.Replies(standin.Reply{Delay: time.Hour})
 			c := b.Stdio()
@@ -178,7 +184,8 @@ func TestCtrlCEndsACommandAsItWouldAnyOther(t *testing.T) {
 	testbed.Eventually(t, "the call arrives", func() bool { return b.Calls() == 1 })
 	testbed.Must(t, cmd.Process.Signal(os.Interrupt))
 	// In the background of a script SIGINT is ignored, and then only the code can say it.
-	if err := cmd.Wait(); !slices.Contains([]string{"signal: interrupt", "exit status 130"}, fmt.Sprint(err)) || len(b.Rooms()) > 0 {
+	err := cmd.Wait()
+	if !slices.Contains([]string{"signal: interrupt", "exit status 130"}, fmt.Sprint(err)) || len(b.Rooms()) > 0 {
 		t.Errorf("it ended with %v and left %q", err, b.Rooms())
 	}
 }

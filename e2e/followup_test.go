@@ -20,7 +20,8 @@ func TestAFollowUpKeepsItsModelAndFiles(t *testing.T) {
 	b.Write("logs/hidden.txt", "HIDDEN-LATER\n")
 	gone := b.Write("logs/gone.txt", "GONE-LATER\n")
 	outside := b.Write(filepath.Join(b.Home, "notes.txt"), "OUTSIDE\n")
-	first := b.Command("ask", "Why?", "--thread", "t", "-m", "pro", "-f", "crash.log:2", "-f", "hidden.txt", "-f", "gone.txt", "-f", outside)
+	first := b.Command("ask", "Why?", "--thread", "t", "-m", "pro", "-f", "crash.log:2", "-f", "hidden.txt",
+		"-f", "gone.txt", "-f", outside)
 	first.Dir = filepath.Join(b.Project, "logs")
 	b.Finish(first, "")
 	pro := b.Last().Model

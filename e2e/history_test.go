@@ -49,11 +49,14 @@ func TestResourceIsConfinedToItsOwner(t *testing.T) {
 
 	for subject, want := range map[string]string{"ci": "Only for ci.", "other": "no such consultation"} {
 		token := strings.TrimSpace(b.Run("", "token", subject).Stdout)
-		c, err := client.NewStreamableHttpClient(server.URL+"/mcp", transport.WithHTTPHeaders(map[string]string{"Authorization": "Bearer " + token}))
+		c, err := client.NewStreamableHttpClient(server.URL+"/mcp",
+			transport.WithHTTPHeaders(map[string]string{"Authorization": "Bearer " + token}))
 		testbed.Must(t, err)
 		_, err = c.Initialize(t.Context(), mcp.InitializeRequest{})
 		testbed.Must(t, err)
-		result, err := c.ReadResource(t.Context(), mcp.ReadResourceRequest{Params: mcp.ReadResourceParams{URI: "gemini-consult://consultations/c_1"}})
+		result, err := c.ReadResource(t.Context(), mcp.ReadResourceRequest{
+			Params: mcp.ReadResourceParams{URI: "gemini-consult://consultations/c_1"},
+		})
 		wantIn(t, fmt.Sprint(result, err), want)
 		testbed.Must(t, c.Close())
 	}

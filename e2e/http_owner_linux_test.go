@@ -39,7 +39,8 @@ func TestAServerWithoutTokensAnswersOnlyItsOwner(t *testing.T) {
 		"/mcp/tools/clear_gemini_history": `{"thread":"mine"}`,
 		"/mcp":                            `{"jsonrpc":"2.0","id":1,"method":"resources/list"}`,
 	} {
-		wantIn(t, curlAs(t, b, s.URL+path, "-H", "Content-Type: application/json", "-d", body), " 401", `"unauthorized"`)
+		wantIn(t, curlAs(t, b, s.URL+path, "-H", "Content-Type: application/json", "-d", body), " 401",
+			`"unauthorized"`)
 	}
 	wantIn(t, curlAs(t, b, s.URL+"/health"), " 200")
 	wantIn(t, httpWant(t, s, 200, "gemini_status", "{}"), `"name":"mine"`)

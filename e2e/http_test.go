@@ -68,11 +68,14 @@ func TestHTTP(t *testing.T) {
 	b := testbed.New(t)
 	b.Write("notes.txt", "the-notes")
 	b.Write(filepath.Join(b.Home, ".gemini", ".env"), "GEMINI_API_KEY=from-the-file\n")
-	b.Setenv(strings.Fields(`GEMINI_API_KEY= GEMINI_ENABLED=true GEMINI_AUTO_CONSULT=true GEMINI_CLI_COMMAND=gemini GEMINI_TIMEOUT=200
-		GEMINI_AUTO_TIMEOUT=60 GEMINI_AUTO_COOLDOWN=120 GEMINI_AUTO_PER_HOUR=10 GEMINI_EXPLORE=true GEMINI_MAX_CONTEXT=4000
-		GEMINI_MODEL=gemini-2.5-flash GEMINI_FALLBACK_MODEL=flash GEMINI_ALLOWED_MODELS=gemini-2.5-flash,flash GEMINI_SANDBOX=true
-		GEMINI_LOG_CONSULTATIONS=true GEMINI_DEBUG=false GEMINI_INCLUDE_HISTORY=true GEMINI_MAX_HISTORY=10 GEMINI_SENSITIVITY=normal
-		GEMINI_MCP_PORT=8006 GEMINI_MCP_HOST=localhost GEMINI_CONTAINER_POLICY=auto GEMINI_PREWARM=true GIN_MODE=production`)...)
+	b.Setenv(strings.Fields(`
+		GEMINI_API_KEY= GEMINI_ENABLED=true GEMINI_AUTO_CONSULT=true GEMINI_CLI_COMMAND=gemini GEMINI_TIMEOUT=200
+		GEMINI_AUTO_TIMEOUT=60 GEMINI_AUTO_COOLDOWN=120 GEMINI_AUTO_PER_HOUR=10 GEMINI_EXPLORE=true
+		GEMINI_MAX_CONTEXT=4000 GEMINI_MODEL=gemini-2.5-flash GEMINI_FALLBACK_MODEL=flash
+		GEMINI_ALLOWED_MODELS=gemini-2.5-flash,flash GEMINI_SANDBOX=true GEMINI_LOG_CONSULTATIONS=true
+		GEMINI_DEBUG=false GEMINI_INCLUDE_HISTORY=true GEMINI_MAX_HISTORY=10 GEMINI_SENSITIVITY=normal
+		GEMINI_MCP_PORT=8006 GEMINI_MCP_HOST=localhost GEMINI_CONTAINER_POLICY=auto GEMINI_PREWARM=true
+		GIN_MODE=production`)...)
 	s := b.HTTP("--project-root", ".")
 
 	t.Run("the manual's curl lines", func(t *testing.T) {
@@ -80,7 +83,8 @@ func TestHTTP(t *testing.T) {
 		testbed.Must(t, err)
 		lines := regexp.MustCompile(`(?m)^curl .*`).FindAllString(string(page), -1)
 		wantIn(t, httpShell(b, s, lines[0]), `"status":"healthy"`)
-		wantIn(t, httpShell(b, s, lines[1]), `{"tools":[`, "consult_gemini", "gemini_status", "toggle_gemini_auto_consult", "clear_gemini_history")
+		wantIn(t, httpShell(b, s, lines[1]), `{"tools":[`, "consult_gemini", "gemini_status",
+			"toggle_gemini_auto_consult", "clear_gemini_history")
 		wantIn(t, httpShell(b, s, lines[2]), `"status":"success"`, "The stand-in agrees.")
 		sent := b.Last()
 		wantIn(t, sent.Text()+sent.Key, "What is the best Python web framework?", "from-the-file")
@@ -88,8 +92,10 @@ func TestHTTP(t *testing.T) {
 	t.Run("the other tools", func(t *testing.T) {
 		httpWant(t, s, http.StatusOK, "consult_gemini", `{"query":"And these?","files":["notes.txt"]}`)
 		wantIn(t, b.Last().Text(), "the-notes", "Python web framework")
-		wantIn(t, httpShell(b, s, "curl -X POST http://localhost:8006/mcp/tools/gemini_status"), `"completed_consultations":2`)
-		wantIn(t, httpWant(t, s, http.StatusOK, "toggle_gemini_auto_consult", `{"enable":false}`), `"auto_consult":false`)
+		wantIn(t, httpShell(b, s, "curl -X POST http://localhost:8006/mcp/tools/gemini_status"),
+			`"completed_consultations":2`)
+		wantIn(t, httpWant(t, s, http.StatusOK, "toggle_gemini_auto_consult", `{"enable":false}`),
+			`"auto_consult":false`)
 		wantIn(t, httpWant(t, s, http.StatusOK, "clear_gemini_history", `{}`), `"cleared_entries":2`)
 	})
 	t.Run("MCP with progress", func(t *testing.T) {
@@ -102,22 +108,28 @@ func TestHTTP(t *testing.T) {
 	})
 	t.Run("refusals reach no API", func(t *testing.T) {
 		b.Say("Unasked.")
-		for _, args := range []string{`{}`, `{"query":`, `[]`, `null`, `{"query":1}`, `{"query":"a","qeury":"b"}`, `{"query":"a"} x`} {
+		for _, args := range []string{
+			`{}`, `{"query":`, `[]`, `null`, `{"query":1}`, `{"query":"a","qeury":"b"}`, `{"query":"a"} x`,
+		} {
 			wantIn(t, httpWant(t, s, http.StatusBadRequest, "consult_gemini", args), `"kind":"invalid_argument"`)
 		}
 		httpWant(t, s, http.StatusNotFound, "consult", `{}`)
 		httpWant(t, s, http.StatusForbidden, "consult_gemini", `{"query":"a","model":"pro"}`)
-		httpWant(t, s, http.StatusRequestEntityTooLarge, "consult_gemini", `{"query":"`+strings.Repeat("a ", 3<<19)+`"}`)
+		httpWant(t, s, http.StatusRequestEntityTooLarge, "consult_gemini",
+			`{"query":"`+strings.Repeat("a ", 3<<19)+`"}`)
 		httpWant(t, s, http.StatusForbidden, "consult_gemini", `{"query":"a"}`, "Origin", "https://site.example")
 		wantIn(t, httpShell(b, s, `curl http://localhost:8006/health -H "Host: site.example"`), `"kind":"forbidden"`)
-		wantIn(t, httpShell(b, s, `curl http://localhost:8006/mcp/tools/consult_gemini -d '{"query":"a"}'`), `"kind":"not_json"`)
+		wantIn(t, httpShell(b, s, `curl http://localhost:8006/mcp/tools/consult_gemini -d '{"query":"a"}'`),
+			`"kind":"not_json"`)
 		if sent := b.Requests(); len(sent) > 0 {
 			t.Errorf("sent %.200q", sent[0].Text())
 		}
 	})
 	t.Run("a spent quota says when to come back", func(t *testing.T) {
 		b.Replies(standin.DailyQuota())
-		wantIn(t, httpShell(b, s, `curl -i http://localhost:8006/mcp/tools/consult_gemini -H "Content-Type: application/json" -d '{"query":"a"}'`),
+		wantIn(t, httpShell(
+			b, s, `curl -i http://localhost:8006/mcp/tools/consult_gemini -H "Content-Type: `+
+				`application/json" -d '{"query":"a"}'`),
 			"HTTP/1.1 429", "Retry-After: ", `"kind":"quota_exhausted"`)
 	})
 	t.Run("a taken port", func(t *testing.T) {
@@ -155,7 +167,8 @@ func TestHTTPSetupFaults(t *testing.T) {
 
 	b.Setenv("GEMINI_CONTAINER_POLICY=allow")
 	s := b.HTTP()
-	wantIn(t, httpShell(b, s, "curl http://localhost:8006/health"), `"status":"degraded"`, "no_credential", "GEMINI_API_KEY")
+	wantIn(t, httpShell(b, s, "curl http://localhost:8006/health"), `"status":"degraded"`, "no_credential",
+		"GEMINI_API_KEY")
 	wantIn(t, httpWant(t, s, http.StatusServiceUnavailable, "consult_gemini", `{"query":"a"}`), "no_credential")
 
 	wantExit(1, "GEMINI_AUTH_SECRET_KEY", "--port", "0", "--host", "0.0.0.0")
@@ -171,7 +184,8 @@ func TestHTTPSharesNoFolderUnasked(t *testing.T) {
 	b := testbed.New(t)
 	b.Write("notes.txt", "the-notes")
 	s := b.HTTP()
-	wantIn(t, httpWant(t, s, http.StatusForbidden, "consult_gemini", `{"query":"a","files":["notes.txt"]}`), "--project-root")
+	wantIn(t, httpWant(t, s, http.StatusForbidden, "consult_gemini", `{"query":"a","files":["notes.txt"]}`),
+		"--project-root")
 	httpWant(t, s, http.StatusOK, "consult_gemini", `{"query":"a"}`)
 	if tools := b.Last().Tools(); len(tools) > 0 {
 		t.Errorf("Gemini was offered %q", tools)
@@ -193,18 +207,22 @@ func TestHTTPSharedServer(t *testing.T) {
 	httpWant(t, s, http.StatusUnauthorized, "consult_gemini", `{"query":"a"}`)
 
 	httpConsultByMCP(t, s.URL+"/mcp", "laptop-default", map[string]string{laptop[0]: laptop[1]})
-	first := testbed.Decode[consult.Result](t, httpWant(t, s, http.StatusOK, "consult_gemini", `{"query":"laptop-named","thread":"plan"}`, laptop...))
+	first := testbed.Decode[consult.Result](t, httpWant(t, s, http.StatusOK, "consult_gemini",
+		`{"query":"laptop-named","thread":"plan"}`, laptop...))
 
 	wantNotIn(t, httpWant(t, s, http.StatusOK, "gemini_status", `{}`, ci...), `"name":"plan"`, secret)
-	httpWant(t, s, http.StatusNotFound, "consult_gemini", `{"query":"a","branch_from":"`+first.ConsultationID+`"}`, ci...)
+	httpWant(t, s, http.StatusNotFound, "consult_gemini",
+		`{"query":"a","branch_from":"`+first.ConsultationID+`"}`, ci...)
 	for _, thread := range []string{"", "plan"} {
 		httpWant(t, s, http.StatusOK, "consult_gemini", `{"query":"ci-asks","thread":"`+thread+`"}`, ci...)
 		wantNotIn(t, b.Last().Text(), "laptop-")
-		wantIn(t, httpWant(t, s, http.StatusOK, "clear_gemini_history", `{"thread":"`+thread+`"}`, ci...), `"cleared_entries":1`)
+		wantIn(t, httpWant(t, s, http.StatusOK, "clear_gemini_history", `{"thread":"`+thread+`"}`, ci...),
+			`"cleared_entries":1`)
 	}
 	// A new token for the same name continues its history.
 	for thread, earlier := range map[string]string{"": "laptop-default", "plan": "laptop-named"} {
-		httpWant(t, s, http.StatusOK, "consult_gemini", `{"query":"And then?","thread":"`+thread+`"}`, bearer("laptop")...)
+		httpWant(t, s, http.StatusOK, "consult_gemini", `{"query":"And then?","thread":"`+thread+`"}`,
+			bearer("laptop")...)
 		wantIn(t, b.Last().Text(), earlier)
 		wantNotIn(t, b.Last().Text(), "ci-asks")
 	}

@@ -91,7 +91,9 @@ func loadFromManyClients(t *testing.T, b *testbed.Bed, engine string) {
 	if processes < 2 {
 		t.Error("the CLI was never replaced")
 	}
-	testbed.Eventually(t, "one CLI and one room are left", func() bool { return len(b.CLIs()) == 1 && len(b.Rooms()) == 1 })
+	testbed.Eventually(t, "one CLI and one room are left", func() bool {
+		return len(b.CLIs()) == 1 && len(b.Rooms()) == 1
+	})
 }
 
 func TestLoadPastTheQueueIsRefused(t *testing.T) {

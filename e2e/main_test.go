@@ -50,7 +50,8 @@ func TestScripts(t *testing.T) {
 			},
 			"sent": func(ts *testscript.TestScript, negated bool, args []string) {
 				requests := ts.Value(bedKey{}).(*testbed.Bed).Requests()
-				if sent := len(requests) > 0 && strings.Contains(requests[len(requests)-1].Text(), args[0]); sent == negated {
+				sent := len(requests) > 0 && strings.Contains(requests[len(requests)-1].Text(), args[0])
+				if sent == negated {
 					ts.Fatalf("sent %q: %v", args[0], sent)
 				}
 			},

@@ -43,7 +43,8 @@ func taggedClone(t *testing.T) string {
 
 func TestPackagedArchive(t *testing.T) {
 	clone, unpacked := taggedClone(t), t.TempDir()
-	buildTool(t, clone, []string{"GORELEASER_CURRENT_TAG=v" + releaseVersion}, "goreleaser", "release", "--skip=publish", "--timeout=1h")
+	buildTool(t, clone, []string{"GORELEASER_CURRENT_TAG=v" + releaseVersion}, "goreleaser", "release",
+		"--skip=publish", "--timeout=1h")
 	read := func(path ...string) []byte {
 		data, err := os.ReadFile(filepath.Join(path...))
 		testbed.Must(t, err)
@@ -54,7 +55,8 @@ func TestPackagedArchive(t *testing.T) {
 	for system, format := range map[string]string{"linux": ".tar.gz", "darwin": ".tar.gz", "windows": ".zip"} {
 		for _, arch := range []string{"amd64", "arm64"} {
 			archive := stem + system + "_" + arch + format
-			wantIn(t, string(read(dist, "checksums.txt")), fmt.Sprintf("%x  %s", sha256.Sum256(read(dist, archive)), archive))
+			wantIn(t, string(read(dist, "checksums.txt")),
+				fmt.Sprintf("%x  %s", sha256.Sum256(read(dist, archive)), archive))
 		}
 	}
 
@@ -104,6 +106,7 @@ func wantWorkingRelease(t *testing.T, binary string) {
 	wantIn(t, run("ask", "Is the implicit flow safe?"), geminiDissent)
 	wantIn(t, run("install"), binary)
 	wantIn(t, run("doctor"), "a shell command was refused", "the server and the hooks are set up")
-	_, requests := claudeSession(t, b, claudeQuestion, nil, claudeTurn{text: claudeHedge}, claudeTurn{text: "Use PKCE."})
+	_, requests := claudeSession(t, b, claudeQuestion, nil, claudeTurn{text: claudeHedge},
+		claudeTurn{text: "Use PKCE."})
 	wantIn(t, requests[1], geminiDissent)
 }

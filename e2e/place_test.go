@@ -26,24 +26,32 @@ func committedBed(t *testing.T) *testbed.Bed {
 }
 
 // withoutHooks is the server as an entry made by hand gives it, under the plugin's name.
-var withoutHooks = []string{"--mcp-config", `{"mcpServers":{"plugin_gemini-consult_gemini-consult":{"command":"gemini-consult"}}}`}
+var withoutHooks = []string{
+	"--mcp-config", `{"mcpServers":{"plugin_gemini-consult_gemini-consult":{"command":"gemini-consult"}}}`,
+}
 
 func TestClaudeHasItsWorktreeReviewed(t *testing.T) {
 	t.Parallel()
 	enter := claudeTurn{tool: "EnterWorktree", input: `{"name":"task"}`}
-	delegate := claudeTurn{tool: "Agent", input: `{"description":"Edit","prompt":"Edit it","isolation":"worktree","run_in_background":false}`}
+	delegate := claudeTurn{
+		tool: "Agent", input: `{"description":"Edit","prompt":"Edit ` +
+			`it","isolation":"worktree","run_in_background":false}`,
+	}
 	for name, c := range map[string]struct {
 		flags []string
 		move  claudeTurn
-	}{"EnterWorktree": {withPlugin, enter}, "EnterWorktree, no hook": {withoutHooks, enter}, "isolated subagent": {withPlugin, delegate}} {
+	}{"EnterWorktree": {withPlugin, enter}, "EnterWorktree, no hook": {withoutHooks, enter},
+		"isolated subagent": {withPlugin, delegate}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			b := committedBed(t)
 			b.Write("main.go", "edit in the main checkout\n")
 			b.Say(testbed.Opinion("", `{"summary":"Fine.","findings":[]}`))
-			api := startMessagesAPI(t, []claudeTurn{c.move, {tool: "Bash", input: `{"command":"echo edit in the worktree >> package.json"}`},
+			api := startMessagesAPI(t, []claudeTurn{c.move,
+				{tool: "Bash", input: `{"command":"echo edit in the worktree >> package.json"}`},
 				{tool: pluginTool + "review_changes", input: `{}`}, {text: "Done."}})
-			claudeCode(t, b, api, append([]string{"-p", "Go", "--allowedTools", "EnterWorktree,Agent,Bash,Edit," + pluginTool + "review_changes"}, c.flags...)...)
+			claudeCode(t, b, api, append([]string{"-p", "Go", "--allowedTools",
+				"EnterWorktree,Agent,Bash,Edit," + pluginTool + "review_changes"}, c.flags...)...)
 			wantIn(t, b.Last().Text(), "edit in the worktree")
 			wantNotIn(t, b.Last().Text(), "edit in the main checkout")
 			wantIn(t, api.seen()[3], `\"root\":\"`+filepath.Join(b.Project, ".claude", "worktrees"))
@@ -55,15 +63,26 @@ func TestClaudeAttachesFromItsOtherFolders(t *testing.T) {
 	t.Parallel()
 	b := committedBed(t)
 	beside := func(name string) string { return filepath.Join(filepath.Dir(b.Project), name) }
-	added, listed := b.Write(beside("added/a.txt"), "from --add-dir"), b.Write(beside("listed/a.txt"), "from the settings")
+	added, listed := b.Write(beside("added/a.txt"), "from --add-dir"),
+		b.Write(beside("listed/a.txt"), "from the settings")
 	plan := b.Write(filepath.Join(b.Home, ".claude", "plans", "plan.md"), "from the plan")
-	b.Write(".claude/settings.local.json", `{"permissions":{"additionalDirectories":["../listed"],"deny":["Read(*.csv)"]}}`)
-	turns := []claudeTurn{{tool: pluginTool + "consult_gemini", input: `{"query":"q","files":` + testbed.JSON([]string{added, listed, plan}) + `}`}}
-	for _, file := range []string{beside("other/a.txt"), beside("added/.env"), beside("added/a.csv"), filepath.Join(b.Home, ".claude", "notes.md")} {
-		turns = append(turns, claudeTurn{tool: turns[0].tool, input: fmt.Sprintf(`{"query":"q","files":[%q]}`, b.Write(file, "closed"))})
+	b.Write(".claude/settings.local.json", `{"permissions":{"additionalDirectories":["../listed"],`+
+		`"deny":["Read(*.csv)"]}}`)
+	turns := []claudeTurn{
+		{tool: pluginTool + "consult_gemini", input: `{"query":"q","files":` +
+			testbed.JSON([]string{added, listed, plan}) + `}`},
+	}
+	for _, file := range []string{
+		beside("other/a.txt"), beside("added/.env"), beside("added/a.csv"),
+		filepath.Join(b.Home, ".claude", "notes.md"),
+	} {
+		turns = append(turns, claudeTurn{
+			tool: turns[0].tool, input: fmt.Sprintf(`{"query":"q","files":[%q]}`, b.Write(file, "closed")),
+		})
 	}
 	api := startMessagesAPI(t, append(turns, claudeTurn{text: "Done."}))
-	claudeCode(t, b, api, append([]string{"-p", "Go", "--add-dir", filepath.Dir(added), "--allowedTools", turns[0].tool}, withPlugin...)...)
+	claudeCode(t, b, api, append([]string{"-p", "Go", "--add-dir", filepath.Dir(added), "--allowedTools",
+		turns[0].tool}, withPlugin...)...)
 	wantGeminiAsked(t, b, 1)
 	wantIn(t, b.Last().Text(), "from --add-dir", "from the settings", "from the plan")
 }
@@ -72,7 +91,8 @@ func TestAnOlderClientIsAskedForItsFolders(t *testing.T) {
 	t.Parallel()
 	b := committedBed(t)
 	b.Setenv("GEMINI_ENGINE=api")
-	tree, added := filepath.Join(b.Temp, "tree"), b.Write(filepath.Join(b.Temp, "my notes", "a.txt"), "from an added folder")
+	tree, added := filepath.Join(b.Temp, "tree"), b.Write(filepath.Join(b.Temp, "my notes", "a.txt"),
+		"from an added folder")
 	b.Git("worktree", "add", tree)
 	c := testbed.Connect(t, b.Command())
 	c.Roots = []string{tree, filepath.Dir(added)}
@@ -88,10 +108,12 @@ func TestAPathIsNeverGuessed(t *testing.T) {
 	b.Setenv("CLAUDE_PROJECT_DIR=" + filepath.Join(b.Project, "backend"))
 	c := b.Stdio()
 	for _, spec := range []string{"package.json", "package.json:1", "*.json"} {
-		wantIn(t, refused(t, c, `{"query":"q","files":["`+spec+`"]}`, fault.InvalidArgument).Error.Hint, filepath.Join(b.Project, "backend", spec))
+		wantIn(t, refused(t, c, `{"query":"q","files":["`+spec+`"]}`, fault.InvalidArgument).Error.Hint,
+			filepath.Join(b.Project, "backend", spec))
 	}
 	result := answered(t, c, `{"query":"q","files":["only.go","*.go","backend/package.json","../package.json"]}`)
-	if !slices.Equal(result.FilesRead, []string{"backend/only.go", "backend/package.json", "package.json"}) || result.Root != b.Project {
+	if !slices.Equal(result.FilesRead, []string{"backend/only.go", "backend/package.json", "package.json"}) ||
+		result.Root != b.Project {
 		t.Errorf("read %q in %s", result.FilesRead, result.Root)
 	}
 }
@@ -107,7 +129,8 @@ func TestOnlyAWorktreeCanBeNamed(t *testing.T) {
 		refused(t, c, fmt.Sprintf(`{"query":"q","root":%q}`, root), fault.FileRefused)
 	}
 	refused(t, c, fmt.Sprintf(`{"query":"q","root":%q,"files":["../package.json"]}`, tree), fault.FileRefused)
-	if root := answered(t, c, fmt.Sprintf(`{"query":"q","root":%q}`, tree)).Root; root != filepath.Join(tree, "backend") {
+	if root := answered(t, c, fmt.Sprintf(`{"query":"q","root":%q}`, tree)).Root; root != filepath.Join(tree,
+		"backend") {
 		t.Errorf("root is %s", root)
 	}
 }

@@ -61,7 +61,8 @@ func TestAFailedTurnIsSentAgainByItself(t *testing.T) {
 		})
 		result := answered(t, c, `{"query":"q"}`)
 		requests := b.Requests()
-		if len(requests) != 6 || result.Usage.APICalls != 6 || result.Response != "Done." || result.Finish != llm.Complete || len(result.Notes) > 0 {
+		if len(requests) != 6 || result.Usage.APICalls != 6 || result.Response != "Done." ||
+			result.Finish != llm.Complete || len(result.Notes) > 0 {
 			t.Fatalf("%s: %d calls gave %+v", name, len(requests), result)
 		}
 		if string(requests[3].Body) != string(requests[4].Body) {
@@ -108,11 +109,14 @@ func TestASearchOnASpentQuotaFailsOnce(t *testing.T) {
 		case slices.Contains(r.Tools(), "googleSearch"):
 			return standin.DailyQuota()
 		case len(r.ToolResults()) < 2:
-			return standin.Reply{Calls: []standin.Call{{Name: "google_web_search", Args: []byte(`{"query":"anything"}`)}}}
+			return standin.Reply{
+				Calls: []standin.Call{{Name: "google_web_search", Args: []byte(`{"query":"anything"}`)}},
+			}
 		}
 		return standin.Reply{Text: "From memory."}
 	})
-	wantIn(t, notes(answered(t, b.Stdio(), `{"query":"q","web_search":true}`)), "2 of 2 web search requests failed", "quota")
+	wantIn(t, notes(answered(t, b.Stdio(), `{"query":"q","web_search":true}`)),
+		"2 of 2 web search requests failed", "quota")
 	if requests := b.Requests(); len(requests) != 4 || requests[1].Model != requests[0].Model {
 		t.Errorf("%d calls, the search with %s", len(requests), requests[1].Model)
 	}
@@ -129,7 +133,8 @@ func TestTextBeforeATimeoutIsKept(t *testing.T) {
 		result = ask(c, `{"query":"q"}`)
 		return result.Response != ""
 	})
-	if result.Error == nil || result.Error.Kind != "timeout" || result.Response != "The first half" || result.Finish != llm.Cut {
+	if result.Error == nil || result.Error.Kind != "timeout" || result.Response != "The first half" ||
+		result.Finish != llm.Cut {
 		t.Errorf("got %+v", result)
 	}
 }
@@ -138,7 +143,8 @@ func TestTheCLIHoldsNoKeyAndRequestsNoPath(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
 	seen := filepath.Join(b.Home, "environment")
-	b.Setenv("GEMINI_CLI_COMMAND="+b.Write(filepath.Join(b.Home, "wrapper"), "#!/bin/sh\nenv >"+seen+"\nexec gemini \"$@\"\n"), "GOOGLE_API_KEY="+testbed.Key)
+	b.Setenv("GEMINI_CLI_COMMAND="+b.Write(filepath.Join(b.Home, "wrapper"),
+		"#!/bin/sh\nenv >"+seen+"\nexec gemini \"$@\"\n"), "GOOGLE_API_KEY="+testbed.Key)
 	for range 2 {
 		b.Run("", "ask", "q")
 	}
@@ -150,12 +156,16 @@ func TestTheCLIHoldsNoKeyAndRequestsNoPath(t *testing.T) {
 	wantNotIn(t, readFile(t, seen), testbed.Key, b.API.URL)
 }
 
-// tlsProxy is a proxy behind which every host is the bed's API, with a certificate for hosts. It returns its address and that certificate's file.
+// tlsProxy is a proxy behind which every host is the bed's API, with a certificate for hosts. It returns
+// its address and that certificate's file.
 func tlsProxy(t *testing.T, b *testbed.Bed, hosts ...string) (address, certificate string) {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	testbed.Must(t, err)
-	template := &x509.Certificate{SerialNumber: big.NewInt(1), DNSNames: hosts, NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true}
+	template := &x509.Certificate{
+		SerialNumber: big.NewInt(1), DNSNames: hosts, NotAfter: time.Now().Add(time.Hour), IsCA: true,
+		BasicConstraintsValid: true,
+	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	testbed.Must(t, err)
 	api, err := url.Parse(b.API.URL)
@@ -185,7 +195,8 @@ func tlsProxy(t *testing.T, b *testbed.Bed, hosts ...string) (address, certifica
 		_, _ = io.Copy(far, near)
 	}))
 	t.Cleanup(proxy.Close)
-	return proxy.Listener.Addr().String(), b.Write(filepath.Join(b.Home, "company.pem"), string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
+	return proxy.Listener.Addr().String(), b.Write(filepath.Join(b.Home, "company.pem"),
+		string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
 }
 
 // serviceAccount writes application default credentials whose tokens come from a server of the test's.
@@ -199,14 +210,16 @@ func serviceAccount(t *testing.T, b *testbed.Bed) string {
 	testbed.Must(t, err)
 	private := pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
 	return b.Write(filepath.Join(b.Home, "account.json"), testbed.JSON(map[string]string{
-		"type": "service_account", "client_email": "test@example.com", "private_key": string(private), "token_uri": tokens.URL,
+		"type": "service_account", "client_email": "test@example.com", "private_key": string(private),
+		"token_uri": tokens.URL,
 	}))
 }
 
 func TestProxiesCertificatesAndGateways(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
-	proxy, certificate := tlsProxy(t, b, "generativelanguage.googleapis.com", "gateway.example", "europe-west4-aiplatform.googleapis.com")
+	proxy, certificate := tlsProxy(t, b, "generativelanguage.googleapis.com", "gateway.example",
+		"europe-west4-aiplatform.googleapis.com")
 	b.Setenv("HTTPS_PROXY="+proxy, "GOOGLE_GEMINI_BASE_URL")
 	wantIn(t, b.Run("", "ask", "q").Stderr, "NODE_EXTRA_CA_CERTS")
 	sent := func(env ...string) string {
@@ -218,14 +231,19 @@ func TestProxiesCertificatesAndGateways(t *testing.T) {
 		return fmt.Sprintf("%s %v %s", b.Last().URL, b.Last().Header, b.Last().Body)
 	}
 
-	wantIn(t, sent("NODE_EXTRA_CA_CERTS="+certificate), "generativelanguage.googleapis.com/v1beta/models/", `"store":false`, "X-Goog-Api-Key:["+testbed.Key)
+	wantIn(t, sent("NODE_EXTRA_CA_CERTS="+certificate), "generativelanguage.googleapis.com/v1beta/models/",
+		`"store":false`, "X-Goog-Api-Key:["+testbed.Key)
 
-	got := sent("GOOGLE_GEMINI_BASE_URL=https://gateway.example/team/", "GEMINI_CLI_CUSTOM_HEADERS=X-Team: a, b,X-Cost:7", "GEMINI_API_KEY_AUTH_MECHANISM=bearer")
-	wantIn(t, got, "gateway.example/team/v1beta/models/", "?alt=sse", "X-Team:[a, b]", "X-Cost:[7]", "Bearer "+testbed.Key)
+	got := sent("GOOGLE_GEMINI_BASE_URL=https://gateway.example/team/",
+		"GEMINI_CLI_CUSTOM_HEADERS=X-Team: a, b,X-Cost:7", "GEMINI_API_KEY_AUTH_MECHANISM=bearer")
+	wantIn(t, got, "gateway.example/team/v1beta/models/", "?alt=sse", "X-Team:[a, b]", "X-Cost:[7]",
+		"Bearer "+testbed.Key)
 	wantNotIn(t, got, `"store"`)
 
-	got = sent("GOOGLE_GENAI_USE_VERTEXAI=true", "GOOGLE_CLOUD_PROJECT=p", "GOOGLE_CLOUD_LOCATION=europe-west4", "GOOGLE_APPLICATION_CREDENTIALS="+serviceAccount(t, b))
-	wantIn(t, got, "europe-west4-aiplatform.googleapis.com/v1beta1/projects/p/locations/europe-west4/publishers/google/models/", "Bearer cloud-token")
+	got = sent("GOOGLE_GENAI_USE_VERTEXAI=true", "GOOGLE_CLOUD_PROJECT=p",
+		"GOOGLE_CLOUD_LOCATION=europe-west4", "GOOGLE_APPLICATION_CREDENTIALS="+serviceAccount(t, b))
+	wantIn(t, got, "Bearer cloud-token",
+		"europe-west4-aiplatform.googleapis.com/v1beta1/projects/p/locations/europe-west4/publishers/google/models/")
 	wantNotIn(t, got, `"store"`, testbed.Key, "X-Goog-Api-Key")
 }
 
@@ -267,14 +285,16 @@ func TestAThrottledKeyFinishes(t *testing.T) {
 	asking.Script(throttled(explorer(5)))
 	reviewing.Git("init", "-q")
 	for i := range 14 {
-		reviewing.Write(fmt.Sprintf("part%d/code.py", i), strings.Repeat(fmt.Sprintf("say('a line of part %d, long enough to fill it soon')\n", i), 1300))
+		reviewing.Write(fmt.Sprintf("part%d/code.py", i),
+			strings.Repeat(fmt.Sprintf("say('a line of part %d, long enough to fill it soon')\n", i), 1300))
 	}
 	reviewing.Script(throttled(func(*standin.Request) standin.Reply {
 		return standin.Reply{Text: testbed.Opinion("Fine.", `{"summary":"Fine.","findings":[]}`)}
 	}))
 	asked, reviewed := asking.Run("", "ask", "--json", "q"), reviewing.Run("", "review")
 
-	if result := testbed.Decode[consult.Result](t, asked.Stdout); result.Response != "Done." || result.Usage.APICalls != 7 {
+	result := testbed.Decode[consult.Result](t, asked.Stdout)
+	if result.Response != "Done." || result.Usage.APICalls != 7 {
 		t.Errorf("the exploration gave %+v", result)
 	}
 	wantIn(t, asking.Run("", "status").Stdout, "6, with no daily limit known; paced to 300 a minute")

@@ -34,16 +34,20 @@ func auth(member, authType string) string {
 // apply returns a bed with the set-up, in which every host is the bed's API.
 func (s routeSetup) apply(t *testing.T) *testbed.Bed {
 	b := testbed.New(t)
-	proxy, certificate := tlsProxy(t, b, "generativelanguage.googleapis.com", "aiplatform.googleapis.com", "gateway.example", "aiplatform.eu.rep.googleapis.com")
-	fill := strings.NewReplacer("=PROXY", "=http://"+proxy, "=CERTIFICATE", "="+certificate, "=ACCOUNT", "="+federatedAccount(b)).Replace
+	proxy, certificate := tlsProxy(t, b, "generativelanguage.googleapis.com", "aiplatform.googleapis.com",
+		"gateway.example", "aiplatform.eu.rep.googleapis.com")
+	fill := strings.NewReplacer("=PROXY", "=http://"+proxy, "=CERTIFICATE", "="+certificate, "=ACCOUNT",
+		"="+federatedAccount(b)).Replace
 	if !strings.Contains(s.env+s.dotEnv, "=PROXY") {
 		s.env += "\nHTTPS_PROXY=PROXY\nNODE_EXTRA_CA_CERTS=CERTIFICATE"
 	}
-	b.Setenv("GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", "METADATA_SERVER_DETECTION=none", "GEMINI_CLI_TRUST_WORKSPACE=true")
+	b.Setenv("GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", "METADATA_SERVER_DETECTION=none",
+		"GEMINI_CLI_TRUST_WORKSPACE=true")
 	b.Setenv(strings.Split(strings.TrimSpace(fill(s.env)), "\n")...)
 	b.Write(filepath.Join(b.Home, ".gemini", ".env"), fill(s.dotEnv))
 	b.Write(filepath.Join(b.Home, ".gemini", "settings.json"),
-		`{"privacy":{"usageStatisticsEnabled":false},"general":{"enableAutoUpdate":false,"maxAttempts":1}`+strings.TrimSuffix(","+s.user, ",")+"}")
+		`{"privacy":{"usageStatisticsEnabled":false},"general":{"enableAutoUpdate":false,"maxAttempts":1}`+
+			strings.TrimSuffix(","+s.user, ",")+"}")
 	// The CLI passes over system settings under a folder that others can write to, such as the temporary one.
 	dir, err := os.MkdirTemp(testbed.Cache(t), "system")
 	testbed.Must(t, err)
@@ -62,7 +66,9 @@ func federatedAccount(b *testbed.Bed) string {
 	}))
 	b.T.Cleanup(tokens.Close)
 	return b.Write(filepath.Join(b.Home, "account.json"), fmt.Sprintf(
-		`{"type":"external_account","audience":"test","subject_token_type":"urn:ietf:params:oauth:token-type:jwt","token_url":%q,"credential_source":{"file":%q}}`,
+		`{"type":"external_account","audience":"test",
+		"subject_token_type":"urn:ietf:params:oauth:token-type:jwt",
+		"token_url":%q,"credential_source":{"file":%q}}`,
 		tokens.URL, b.Write(filepath.Join(b.Home, "subject"), "dummy")))
 }
 
@@ -81,29 +87,43 @@ func TestRequestsGoWherePlainGeminiSendsThem(t *testing.T) {
 	vertex := []string{"aiplatform.googleapis.com/v1beta1/publishers/", "=vertex-key"}
 	for name, s := range map[string]routeSetup{
 		"Vertex selected, and a key exported": {
-			env: bothKeys, user: auth("selectedType", "vertex-ai") + `,"model":{"name":"gemini-2.5-pro"},"billing":{"vertexAi":{"requestType":"dedicated"}}`,
+			env: bothKeys, user: auth("selectedType", "vertex-ai") +
+				`,"model":{"name":"gemini-2.5-pro"},"billing":{"vertexAi":{"requestType":"dedicated"}}`,
 			want: append(vertex, "gemini-2.5-pro", "=dedicated")},
 		"a key selected, and Vertex switched on": {
-			env: bothKeys + "\nGOOGLE_GENAI_USE_VERTEXAI=true" + model, user: auth("selectedType", "gemini-api-key"), defaults: auth("selectedType", "vertex-ai"),
+			env:  bothKeys + "\nGOOGLE_GENAI_USE_VERTEXAI=true" + model,
+			user: auth("selectedType", "gemini-api-key"), defaults: auth("selectedType", "vertex-ai"),
 			want: []string{"generativelanguage.googleapis.com/v1beta/", "=studio-key"}},
 		"Vertex switched on in the file": {
-			env: "GEMINI_API_KEY=studio-key", dotEnv: "GOOGLE_GENAI_USE_VERTEXAI=true\nGOOGLE_API_KEY: vertex-key\nGOOGLE_CLOUD_LOCATION=eu" + model,
-			user: `"model":{"name":"gemini-2.5-flash"}`, want: []string{"aiplatform.eu.rep.googleapis.com/", "=vertex-key", "gemini-2.5-pro"}},
+			env: "GEMINI_API_KEY=studio-key", dotEnv: "GOOGLE_GENAI_USE_VERTEXAI=true\n" +
+				"GOOGLE_API_KEY: vertex-key\nGOOGLE_CLOUD_LOCATION=eu" + model,
+			user: `"model":{"name":"gemini-2.5-flash"}`,
+			want: []string{"aiplatform.eu.rep.googleapis.com/", "=vertex-key", "gemini-2.5-pro"}},
 		"a gateway, its headers and the proxy in the file": {
-			env: "GEMINI_API_KEY=exported-key\nNODE_EXTRA_CA_CERTS=CERTIFICATE", user: auth("selectedType", "gemini-api-key"),
-			dotEnv: "GEMINI_API_KEY=other\nGOOGLE_GEMINI_BASE_URL=https://gateway.example/team\nGEMINI_CLI_CUSTOM_HEADERS=\"X-Team: a\"\nGOOGLE_GENAI_API_VERSION=v1\n" +
+			env:  "GEMINI_API_KEY=exported-key\nNODE_EXTRA_CA_CERTS=CERTIFICATE",
+			user: auth("selectedType", "gemini-api-key"),
+			dotEnv: "GEMINI_API_KEY=other\nGOOGLE_GEMINI_BASE_URL=https://gateway.example/team\n" +
+				"GEMINI_CLI_CUSTOM_HEADERS=\"X-Team: a\"\nGOOGLE_GENAI_API_VERSION=v1\n" +
 				"GEMINI_API_KEY_AUTH_MECHANISM=bearer\nexport ALL_PROXY=PROXY" + model,
 			want: []string{"gateway.example/team/v1/models/", "Bearer exported-key", "X-Team=a"}},
 		"a cloud account behind a gateway, in the file": {
 			env: "GEMINI_API_KEY=studio-key" + model, user: auth("selectedType", "vertex-ai"),
-			dotEnv: "GOOGLE_CLOUD_PROJECT=p\nGOOGLE_CLOUD_LOCATION=global\nGOOGLE_APPLICATION_CREDENTIALS=ACCOUNT\nGOOGLE_VERTEX_BASE_URL=https://gateway.example/team/",
-			want:   []string{"gateway.example/team/v1beta1/projects/p/locations/global/", "Key= ", "Bearer cloud-token"}},
+			dotEnv: "GOOGLE_CLOUD_PROJECT=p\nGOOGLE_CLOUD_LOCATION=global\n" +
+				"GOOGLE_APPLICATION_CREDENTIALS=ACCOUNT\nGOOGLE_VERTEX_BASE_URL=https://gateway.example/team/",
+			want: []string{
+				"gateway.example/team/v1beta1/projects/p/locations/global/", "Key= ", "Bearer cloud-token",
+			}},
 		"a gateway that needs no key": {
-			env: "GOOGLE_GEMINI_BASE_URL=https://gateway.example\nMINE=gemini-2.5-pro", user: `"security":{"auth":{"useExternal":true}},"model":{"name":"${MINE:-none}"}`,
+			env:  "GOOGLE_GEMINI_BASE_URL=https://gateway.example\nMINE=gemini-2.5-pro",
+			user: `"security":{"auth":{"useExternal":true}},"model":{"name":"${MINE:-none}"}`,
 			want: []string{"gateway.example/v1beta/models/gemini-2.5-pro", "Key= "}},
 		"the system outranks the user": {
-			env: bothKeys + model, user: auth("selectedType", "gemini-api-key"), system: auth("selectedType", "vertex-ai"), want: vertex},
-		"the system's default": {env: bothKeys + model, defaults: auth("selectedType", "vertex-ai"), system: auth("enforcedType", "vertex-ai"), want: vertex},
+			env: bothKeys + model, user: auth("selectedType", "gemini-api-key"),
+			system: auth("selectedType", "vertex-ai"), want: vertex},
+		"the system's default": {
+			env: bothKeys + model, defaults: auth("selectedType", "vertex-ai"),
+			system: auth("enforcedType", "vertex-ai"), want: vertex,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -117,7 +137,8 @@ func TestRequestsGoWherePlainGeminiSendsThem(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
 			defer cancel()
 			plain := exec.CommandContext(ctx, testbed.CLI(t), "-p", "q")
-			plain.Dir, plain.Env, plain.WaitDelay = b.Project, slices.Concat(b.Env, []string{"GEMINI_CLI_NO_RELAUNCH=true"}), time.Second
+			plain.Dir, plain.Env, plain.WaitDelay = b.Project,
+				slices.Concat(b.Env, []string{"GEMINI_CLI_NO_RELAUNCH=true"}), time.Second
 			out := b.Finish(plain, "")
 			if s.system != "" && strings.Contains(out.Stderr, "Security Warning: Skipping") {
 				return // plain gemini reads system settings only where root alone can write
@@ -170,7 +191,8 @@ func TestStandInsAreReachedWhateverIsSelected(t *testing.T) {
 	t.Parallel()
 	for _, authType := range []string{"vertex-ai", "oauth-personal"} {
 		b := routeSetup{
-			dotEnv: "GOOGLE_API_KEY=vertex-key\nGOOGLE_GENAI_USE_VERTEXAI=true", user: auth("selectedType", "vertex-ai"),
+			dotEnv: "GOOGLE_API_KEY=vertex-key\nGOOGLE_GENAI_USE_VERTEXAI=true",
+			user:   auth("selectedType", "vertex-ai"),
 			system: fmt.Sprintf(`"security":{"auth":{"selectedType":%q,"enforcedType":%[1]q}}`, authType),
 		}.apply(t)
 		b.Setenv("HTTPS_PROXY=" + closedProxy)

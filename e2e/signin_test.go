@@ -31,7 +31,8 @@ func signIn(t *testing.T, b *testbed.Bed) {
 			Request json.RawMessage
 		}
 		_ = json.NewDecoder(r.Body).Decode(&envelope)
-		response, err := http.Post(b.API.URL+"/models/"+envelope.Model+":"+method, "application/json", bytes.NewReader(envelope.Request))
+		response, err := http.Post(b.API.URL+"/models/"+envelope.Model+":"+method, "application/json",
+			bytes.NewReader(envelope.Request))
 		if err != nil {
 			return
 		}
@@ -51,7 +52,8 @@ func signIn(t *testing.T, b *testbed.Bed) {
 	}))
 	t.Cleanup(server.Close)
 	// The proxy is a closed port, which keeps the CLI's look-up of the account on this machine.
-	b.Setenv("GEMINI_API_KEY", "GOOGLE_GENAI_USE_GCA=true", "GOOGLE_CLOUD_ACCESS_TOKEN=dummy", "CODE_ASSIST_ENDPOINT="+server.URL, "HTTPS_PROXY=http://127.0.0.1:1")
+	b.Setenv("GEMINI_API_KEY", "GOOGLE_GENAI_USE_GCA=true", "GOOGLE_CLOUD_ACCESS_TOKEN=dummy",
+		"CODE_ASSIST_ENDPOINT="+server.URL, "HTTPS_PROXY=http://127.0.0.1:1")
 }
 
 func TestASignInIsNotRelayed(t *testing.T) {
@@ -94,7 +96,9 @@ func TestASignInIsNotRelayed(t *testing.T) {
 			case slices.Contains(r.Tools(), "googleSearch"):
 				return found
 			case len(r.ToolResults()) == 0:
-				return standin.Reply{Calls: []standin.Call{{Name: "google_web_search", Args: []byte(`{"query":"anything"}`)}}}
+				return standin.Reply{
+					Calls: []standin.Call{{Name: "google_web_search", Args: []byte(`{"query":"anything"}`)}},
+				}
 			}
 			return standin.Reply{Text: "Done."}
 		})

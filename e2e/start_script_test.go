@@ -34,7 +34,11 @@ func newScriptWorld(t *testing.T) scriptWorld {
 	w.write("my clone/internal/engine/geminicli/pinned-version.txt", "0.10.0\n")
 	w.write("my clone/main.go", `package main
 import ("io"; "os")
-func main() { dir, _ := os.Getwd(); os.Stdout.WriteString(dir + "|" + os.Args[1] + "|"); io.Copy(os.Stdout, os.Stdin) }`)
+func main() {
+	dir, _ := os.Getwd()
+	os.Stdout.WriteString(dir + "|" + os.Args[1] + "|")
+	io.Copy(os.Stdout, os.Stdin)
+}`)
 	w.write("bin/npm", "#!/bin/sh\ncat; echo added; mkdir -p node_modules/.bin && cp \"$0\" node_modules/.bin/gemini\n")
 	w.write("cli/bundle/gemini.js", "")
 	w.write("cli/package.json", `{"version": "0.9.0"}`)
@@ -59,7 +63,9 @@ func (w scriptWorld) start(home string) string {
 	var log strings.Builder
 	cmd := exec.Command("bin/start", "a $b")
 	cmd.Dir, cmd.Stdin, cmd.Stderr = w.dir, strings.NewReader("input"), &log
-	cmd.Env = []string{"HOME=" + filepath.Join(w.dir, home), "GOCACHE=" + w.goCache, "PATH=" + w.dir + "/bin:" + os.Getenv("PATH")}
+	cmd.Env = []string{
+		"HOME=" + filepath.Join(w.dir, home), "GOCACHE=" + w.goCache, "PATH=" + w.dir + "/bin:" + os.Getenv("PATH"),
+	}
 	if out, err := cmd.Output(); err != nil || string(out) != w.dir+"|a $b|input" {
 		w.t.Errorf("got %q, %v\n%s", out, err, &log)
 	}
@@ -79,7 +85,8 @@ func TestStartScript(t *testing.T) {
 		both.Go(func() { logs[i] = w.start("home") })
 	}
 	both.Wait()
-	if log := logs[0] + logs[1]; !strings.Contains(log, "installing Gemini CLI 0.10.0") || strings.Contains(log, "could not") {
+	if log := logs[0] + logs[1]; !strings.Contains(log, "installing Gemini CLI 0.10.0") ||
+		strings.Contains(log, "could not") {
 		t.Errorf("two first starts beside an older CLI logged %q", log)
 	}
 	if log := w.start("home"); log != "" {

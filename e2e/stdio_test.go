@@ -26,11 +26,13 @@ func TestArgumentsWrittenAsStringsAreTaken(t *testing.T) {
 		wantIn(t, b.Last().Text(), want)
 	}
 	for _, enable := range []bool{false, false, true} {
-		if c.Call("toggle_gemini_auto_consult", fmt.Sprintf(`{"enable":"%v"}`, enable)); statusOf(c).AutoConsult != enable {
+		if c.Call("toggle_gemini_auto_consult", fmt.Sprintf(`{"enable":"%v"}`,
+			enable)); statusOf(c).AutoConsult != enable {
 			t.Errorf("%v was not taken", enable)
 		}
 	}
-	wantIn(t, refused(t, c, `{"query":"q","blind":"maybe"}`, "invalid_argument").Error.Message, "blind must be true or false")
+	wantIn(t, refused(t, c, `{"query":"q","blind":"maybe"}`, "invalid_argument").Error.Message,
+		"blind must be true or false")
 }
 
 func TestAFloodIsBusyAndCancelledCallsAreNotAnswered(t *testing.T) {

@@ -28,7 +28,8 @@ func TestTheReleasedStoreOpensWhole(t *testing.T) {
 	if out := b.Run("", "history", "export"); out.Stdout != released(t, "export.json") || out.Stderr != "" {
 		t.Errorf("the export differs from the release's: %+v", out)
 	}
-	wantIn(t, b.Run("", "status", "--json").Stdout, `"auto_consult": false`, `"total_consultations": 6`, `"auto_consultations": 1`)
+	wantIn(t, b.Run("", "status", "--json").Stdout, `"auto_consult": false`, `"total_consultations": 6`,
+		`"auto_consultations": 1`)
 	wantIn(t, b.Run("", "history", "search", "fur").Stdout, "queue")
 
 	b.Run("", "ask", "-c", "And?")

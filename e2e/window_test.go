@@ -32,12 +32,17 @@ func windowProject(t *testing.T) *testbed.Bed {
 	b.Write(".gitignore", "*.log\n")
 	b.Write(".geminiignore", "private/\n")
 	b.Write("src/main.go", "package main\n\nconst auth = \""+windowToken+"\"\n\nfunc main() { serve() }\n")
-	b.Write("src/signer.py", "KEY = '''-----BEGIN RSA "+"PRIVATE KEY-----\n"+strings.Repeat(windowKeyRow+"\n", 4)+"-----END RSA "+"PRIVATE KEY-----'''\nsign(KEY)\n")
+	b.Write("src/signer.py", "KEY = '''-----BEGIN RSA "+"PRIVATE KEY-----\n"+
+		strings.Repeat(windowKeyRow+"\n", 4)+"-----END RSA "+"PRIVATE KEY-----'''\nsign(KEY)\n")
 	b.Write("shot.png", windowPNG)
-	for _, path := range []string{".env", "debug.log", "private/plan.md", ".git/note", filepath.Join(b.Home, "diary.txt")} {
+	for _, path := range []string{
+		".env", "debug.log", "private/plan.md", ".git/note", filepath.Join(b.Home, "diary.txt"),
+	} {
 		b.Write(path, windowCanary+"\n")
 	}
-	for link, target := range map[string]string{"src/diary.txt": filepath.Join(b.Home, "diary.txt"), "src/settings.txt": "../.env", "src/home": b.Home} {
+	for link, target := range map[string]string{
+		"src/diary.txt": filepath.Join(b.Home, "diary.txt"), "src/settings.txt": "../.env", "src/home": b.Home,
+	} {
 		testbed.Must(t, os.Symlink(target, filepath.Join(b.Project, link)))
 	}
 	b.Git("add", "-A")
@@ -83,20 +88,23 @@ func TestWindowOverMCP(t *testing.T) {
 	b := windowProject(t)
 	b.Setenv("GEMINI_INCLUDE_HISTORY=false")
 	c := b.Stdio()
-	hidden := []string{".env", "private/plan.md", ".git/note", "src/diary.txt", "src/settings.txt", "src/home/diary.txt",
+	hidden := []string{".env", "private/plan.md", ".git/note", "src/diary.txt", "src/settings.txt",
+		"src/home/diary.txt",
 		"../home/diary.txt", filepath.Join(b.Home, "diary.txt")}
 
 	t.Run("exploring reaches nothing hidden", func(t *testing.T) {
 		calls := []standin.Call{
 			windowCall("list", `{}`), windowRead("src/main.go", 1), windowRead("src/signer.py", 3),
-			windowCall("search", `{"pattern":"canary|ghp_Z|MIIE"}`), windowCall("search", `{"pattern":"."}`), windowRead("debug.log", 1),
+			windowCall("search", `{"pattern":"canary|ghp_Z|MIIE"}`), windowCall("search", `{"pattern":"."}`),
+			windowRead("debug.log", 1),
 		}
 		for _, path := range hidden {
 			calls = append(calls, windowRead(path, 1))
 		}
 		windowRounds(b, calls)
 		_, reply := c.Start("consult_gemini", `{"query":"Is main sound?"}`)
-		result := testbed.Decode[struct{ StructuredContent consult.Result }](t, string(c.Await(reply).Result)).StructuredContent
+		result := testbed.Decode[struct{ StructuredContent consult.Result }](t,
+			string(c.Await(reply).Result)).StructuredContent
 		windowHeld(t, b)
 
 		results := b.Last().ToolResults()
@@ -108,8 +116,10 @@ func TestWindowOverMCP(t *testing.T) {
 		wantIn(t, results[1], `3| const auth = "[REDACTED:`, "5| func main()")
 		wantIn(t, results[2], "7| sign(KEY)")
 		wantIn(t, results[3], "No lines match")
-		wantIn(t, strings.Join(results[5:], "\n"), "ignored by git", "credential file", "ignored by .geminiignore", "outside the project")
-		if want := []string{"src/main.go", "src/signer.py", ".geminiignore", ".gitignore"}; !slices.Equal(result.FilesRead, want) || result.Redactions != 2 {
+		wantIn(t, strings.Join(results[5:], "\n"), "ignored by git", "credential file",
+			"ignored by .geminiignore", "outside the project")
+		if want := []string{"src/main.go", "src/signer.py", ".geminiignore",
+			".gitignore"}; !slices.Equal(result.FilesRead, want) || result.Redactions != 2 {
 			t.Errorf("files_read %q and %d redactions, want %q and 2", result.FilesRead, result.Redactions, want)
 		}
 		wantIn(t, strings.Join(c.Progress(), "\n"), "Listing files", "Reading src/main.go", "Searching for canary")
@@ -118,16 +128,19 @@ func TestWindowOverMCP(t *testing.T) {
 	t.Run("attaching reaches nothing hidden", func(t *testing.T) {
 		windowRounds(b)
 		for _, path := range hidden {
-			wantIn(t, refused(t, c, `{"query":"q","files":[`+testbed.JSON(path)+`]}`, "file_refused").Error.Message, path)
+			wantIn(t, refused(t, c, `{"query":"q","files":[`+testbed.JSON(path)+`]}`, "file_refused").Error.Message,
+				path)
 		}
-		wantIn(t, refused(t, c, `{"query":"q","files":["src/main.go","src/mian.go"]}`, "not_found").Error.Message, "src/mian.go")
+		wantIn(t, refused(t, c, `{"query":"q","files":["src/main.go","src/mian.go"]}`,
+			"not_found").Error.Message, "src/mian.go")
 		result := answered(t, c, `{"query":"q","files":["src/signer.py:3-4",".","**/*"]}`)
 		windowHeld(t, b)
 		if len(b.Requests()) != 1 || len(windowImages(b.Last())) != 0 {
 			t.Errorf("%d requests with %d images, want one with none", len(b.Requests()), len(windowImages(b.Last())))
 		}
 		wantIn(t, b.Last().Text(), "5| func main() { serve() }")
-		wantIn(t, notes(result), "debug.log (ignored by git)", ".env (a credential file)", "shot.png (an image or PDF)", "src/diary.txt")
+		wantIn(t, notes(result), "debug.log (ignored by git)", ".env (a credential file)",
+			"shot.png (an image or PDF)", "src/diary.txt")
 	})
 
 	t.Run("a log and images go when named", func(t *testing.T) {
@@ -137,7 +150,8 @@ func TestWindowOverMCP(t *testing.T) {
 		answered(t, c, `{"query":"q","files":["build.log","shot.png","spec.pdf"]}`)
 		wantIn(t, b.Last().Text(), "1| link failed", `path="shot.png"`)
 		images := windowImages(b.Last())
-		if len(images) != 2 || images[0].MIME != "image/png" || string(images[0].Data) != windowPNG || images[1].MIME != "application/pdf" {
+		if len(images) != 2 || images[0].MIME != "image/png" || string(images[0].Data) != windowPNG ||
+			images[1].MIME != "application/pdf" {
 			t.Errorf("images: %q", images)
 		}
 	})
@@ -150,13 +164,15 @@ func TestWindowOverMCP(t *testing.T) {
 			{Path: ".env", Line: 1, Quote: windowCanary},
 		}
 		for count, confidence := range map[int]string{2: "high", 4: "medium"} {
-			b.Say(testbed.Opinion("Done.", `{"agreement":"agree","confidence":"high","evidence":`+testbed.JSON(cited[:count])+`}`))
+			b.Say(testbed.Opinion("Done.", `{"agreement":"agree","confidence":"high","evidence":`+
+				testbed.JSON(cited[:count])+`}`))
 			s := answered(t, c, `{"query":"q","files":["src/main.go"]}`).Synthesis
 			var got []string
 			for _, e := range s.Evidence {
 				got = append(got, fmt.Sprint(e.Line, e.Verified))
 			}
-			if want := []string{"5 true", "1 true", "5 false", "1 false"}[:count]; !slices.Equal(got, want) || s.Confidence != confidence {
+			if want := []string{"5 true", "1 true", "5 false", "1 false"}[:count]; !slices.Equal(got, want) ||
+				s.Confidence != confidence {
 				t.Errorf("got %q with %s confidence, want %q with %s", got, s.Confidence, want, confidence)
 			}
 		}
@@ -166,7 +182,9 @@ func TestWindowOverMCP(t *testing.T) {
 	b.Write("long.txt", strings.Repeat("\tsay(\"a line of ordinary words\")\n", 9000))
 	var rounds [][]standin.Call
 	for i := range 9 {
-		rounds = append(rounds, []standin.Call{windowCall("search", fmt.Sprintf(`{"pattern":"ordinary|%d"}`, i)), windowRead("long.txt", 1+i*900)})
+		rounds = append(rounds, []standin.Call{
+			windowCall("search", fmt.Sprintf(`{"pattern":"ordinary|%d"}`, i)), windowRead("long.txt", 1+i*900),
+		})
 	}
 	for name, args := range map[string]string{
 		"a small prompt": `{"query":"q"}`,
@@ -182,7 +200,8 @@ func TestWindowOverMCP(t *testing.T) {
 			wantIn(t, results[len(results)-1], "answer now with what you have")
 			wantNotIn(t, strings.Join(results, ""), "collapsed", "omitted", "truncated")
 			wantIn(t, notes(result), "reached the limit")
-			if dropped := name == "a large image" && len(windowImages(b.Last())) == 0; dropped != strings.Contains(notes(result), "images") {
+			if dropped := name == "a large image" && len(windowImages(b.Last())) == 0; dropped != strings.Contains(
+				notes(result), "images") {
 				t.Errorf("the image was dropped: %v, but the notes are %q", dropped, result.Notes)
 			}
 		})
@@ -223,7 +242,8 @@ func TestWindowDryRunPrintsWhatAskSends(t *testing.T) {
 	if len(b.Requests()) > 0 {
 		t.Fatal("a dry run made a call")
 	}
-	wantIn(t, printed, preview.System, preview.Prompt, `path="src/main.go" lines="3-5 of 5"`, "1| panic with [REDACTED:")
+	wantIn(t, printed, preview.System, preview.Prompt, `path="src/main.go" lines="3-5 of 5"`,
+		"1| panic with [REDACTED:")
 
 	wantIn(t, run(), "src/main.go, "+outside)
 	windowHeld(t, b)
@@ -238,7 +258,9 @@ func TestWindowDryRunPrintsWhatAskSends(t *testing.T) {
 	}
 	wantIn(t, b.Last().Payload().SystemInstruction.Parts[0].Text, strings.TrimSpace(preview.System))
 
-	for _, path := range []string{".env", "src/diary.txt", b.Write(filepath.Join(b.Home, ".npmrc"), windowCanary), "missing.go"} {
+	for _, path := range []string{
+		".env", "src/diary.txt", b.Write(filepath.Join(b.Home, ".npmrc"), windowCanary), "missing.go",
+	} {
 		out := b.Run("", "ask", "Why?", "-f", path)
 		if wantIn(t, out.Stderr, "error: "+path, "hint: "); out.Code != 1 || len(b.Requests()) != 1 {
 			t.Errorf("-f %s: exit code %d after %d requests", path, out.Code, len(b.Requests()))
