@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult"
-	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/screen"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -20,37 +17,30 @@ const (
 	maxFilesListed = 10
 )
 
-// consultQuietly shows only progress, on stderr.
-func (a *app) consultQuietly(ctx context.Context, b *backend, request consult.Request) consult.Result {
-	progress, stop := a.spinner(firstProgress)
-	defer stop()
-	request.Progress = progress
-	return b.Consult(ctx, request)
-}
-
 // consultAndPrint prints the answer: on a terminal as it arrives, and anywhere else once it is whole, since a pipe
 // cannot take text back after a retry. A pipe gets only the answer, and all that is said about it goes to stderr.
 func (a *app) consultAndPrint(ctx context.Context, b *backend, request consult.Request) (consult.Result, error) {
 	var result consult.Result
 	var err error
-	if s := newScreen(a.stdout); s != nil {
-		restore := hideTyping(a.stdout.(*os.File))
+	if obeysEscapes(a.stdout) && !a.json {
+		restore := hideTyping(a.stdout)
 		defer restore()
-		result, err = stream(ctx, b, request, s)
-	} else if result = a.consultQuietly(ctx, b, request); result.Response != "" {
-		fmt.Fprint(a.stderr, text.Plain(panelMarkdown(result.Opinions)))
-		err = a.printText(result.Response + "\n")
+		result, err = a.stream(ctx, b, request)
+	} else {
+		var stop func()
+		request.Progress, stop = a.spinner(firstProgress)
+		result = b.Consult(ctx, request)
+		stop()
+		if a.json {
+			err = a.printJSON(result)
+		} else if result.Response != "" {
+			fmt.Fprint(a.stderr, text.Plain(panelMarkdown(result.Opinions)))
+			err = a.printText(result.Response + "\n")
+		}
 	}
-	if result.Response != "" {
+	if !a.json {
 		a.printDetails(result)
 	}
-	a.notes(result.Notes...)
-	a.noteRedactions(result.Redactions)
-	ids := []string{result.ConsultationID}
-	if result.Stored && result.Thread != "" {
-		ids = append(ids, "thread "+result.Thread)
-	}
-	a.footer(result.Model, time.Duration(result.ExecutionTime*float64(time.Second)), result.Usage, ids...)
 	if result.Error != nil {
 		return result, result.Error
 	}
@@ -58,20 +48,16 @@ func (a *app) consultAndPrint(ctx context.Context, b *backend, request consult.R
 }
 
 // stream shows a draft of the answer as it arrives, and then replaces the draft with the result.
-func stream(ctx context.Context, b *backend, request consult.Request, s *screen.Screen) (consult.Result, error) {
-	renderer := newRenderer(s.Out)
+func (a *app) stream(ctx context.Context, b *backend, request consult.Request) (consult.Result, error) {
+	s, renderer := newScreen(a.stdout), newRenderer(a.stdout)
 	var draft draft
-	an := animate(s, firstProgress, func() screen.Frame {
+	progress, stop := animate(s, firstProgress, func() screen.Frame {
 		renderer.Width, _ = s.Size()
 		return renderer.Render(draft.text())
 	})
-	request.Progress, request.OnOpinions = an.progress, draft.setPanel
-	request.OnEvent = func(event llm.Event) {
-		draft.apply(event)
-		an.redraw()
-	}
+	request.Progress, request.OnOpinions, request.OnEvent = progress, draft.setPanel, draft.apply
 	result := b.Consult(ctx, request)
-	an.stop()
+	stop()
 	lines := renderer.Render(panelMarkdown(result.Opinions) + result.Response).Lines
 	if len(lines) > 0 {
 		lines = append(lines, "")
@@ -85,12 +71,16 @@ func panelMarkdown(opinions []consult.Opinion) string {
 	var sections []string
 	for _, opinion := range opinions {
 		if opinion.Error != nil {
-			continue // a note says why
+			continue // A note says why this model failed.
 		}
 		s := cmp.Or(opinion.Synthesis, &consult.Synthesis{})
-		verdicts := slices.DeleteFunc([]string{s.Agreement, s.Confidence + " confidence"}, func(verdict string) bool {
-			return !known(strings.TrimSuffix(verdict, " confidence"))
-		})
+		var verdicts []string
+		if known(s.Agreement) {
+			verdicts = append(verdicts, s.Agreement)
+		}
+		if known(s.Confidence) {
+			verdicts = append(verdicts, s.Confidence+" confidence")
+		}
 		heading := strings.TrimSuffix(opinion.Model+": "+strings.Join(verdicts, ", "), ": ")
 		answer := opinion.Response
 		if !strings.Contains(answer, s.Recommendation) {
@@ -106,11 +96,11 @@ func panelMarkdown(opinions []consult.Opinion) string {
 
 func known(verdict string) bool { return verdict != "" && verdict != "unknown" }
 
-// printDetails prints what the result says beside the answer.
+// printDetails prints to stderr what the result says beside the answer, and ends with the footer.
 func (a *app) printDetails(result consult.Result) {
 	add := func(label string, contents ...string) {
 		for _, content := range contents {
-			if known(content) {
+			if known(content) && result.Response != "" {
 				printLabelled(a.stderr, fmt.Sprintf("%-16s", label+":"), strings.ReplaceAll(content, "\t", " "))
 			}
 		}
@@ -136,4 +126,11 @@ func (a *app) printDetails(result consult.Result) {
 	} else {
 		add("Files read", strings.Join(result.FilesRead, ", "))
 	}
+	a.notes(result.Notes...)
+	a.noteRedactions(result.Redactions)
+	ids := []string{result.ConsultationID}
+	if result.Stored && result.Thread != "" {
+		ids = append(ids, "thread "+result.Thread)
+	}
+	a.footer(result.Model, time.Duration(result.ExecutionTime*float64(time.Second)), result.Usage, ids...)
 }

@@ -27,7 +27,7 @@ type questionOptions struct {
 	leadingArgs int
 }
 
-func (o *questionOptions) addFlags(cmd *cobra.Command, a *app, defaultMode string) {
+func (o *questionOptions) addFlags(cmd *cobra.Command, defaultMode string) {
 	r, flags := &o.request, cmd.Flags()
 	flags.BoolVarP(&o.resume, "continue", "c", false, "continue the last question or review, with its model and files")
 	flags.StringVar(&r.Thread, "thread", "", "continue the conversation with this `name`")
@@ -41,8 +41,9 @@ func (o *questionOptions) addFlags(cmd *cobra.Command, a *app, defaultMode strin
 	})
 	flags.StringVarP(&r.Model, "model", "m", "",
 		"flash, pro, or another `model`; a,b asks a panel (default: the model setting)")
-	flags.StringVar(&r.Mode, "mode", "", "the `kind` of help: "+strings.Join(consult.Modes(config.Settings{}), ", ")+
-		" (default: "+defaultMode+")")
+	builtInModes := consult.Modes(config.Settings{})
+	flags.StringVar(&r.Mode, "mode", "",
+		"the `kind` of help: "+strings.Join(builtInModes, ", ")+" (default: "+defaultMode+")")
 	flags.StringVar(&r.Thinking, "thinking", "",
 		"the `effort`: "+strings.Join(llm.Efforts(), ", ")+" (default: the mode's, or high)")
 	flags.BoolVar(&r.WebSearch, "web-search", false, "search the web instead of exploring the project")
@@ -53,18 +54,13 @@ func (o *questionOptions) addFlags(cmd *cobra.Command, a *app, defaultMode strin
 	flags.StringVar(&r.Root, "root", "", "read this `worktree` of the project (default: the current one)")
 	flags.BoolVar(&r.Force, "force", false, "consult although consultations are disabled")
 	cmd.MarkFlagsMutuallyExclusive("continue", "branch-from")
-	_ = cmd.RegisterFlagCompletionFunc("thinking",
-		cobra.FixedCompletions(llm.Efforts(), cobra.ShellCompDirectiveNoFileComp))
-	_ = cmd.RegisterFlagCompletionFunc("mode", a.completeMode)
+	for flag, values := range map[string][]string{"thinking": llm.Efforts(), "mode": builtInModes} {
+		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+	}
 	flags.SetNormalizeFunc(toolSpelling)
 }
 
-func (a *app) completeMode(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	_, settings, _ := a.load(config.Sources{}) // The modes do not depend on a setting that may be wrong.
-	return consult.Modes(settings), cobra.ShellCompDirectiveNoFileComp
-}
-
-// toolSpelling lets the tool's own names work as flags, as in --web_search.
+// toolSpelling lets the argument names of the consult_gemini tool work as flags, as in --web_search.
 func toolSpelling(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 	switch name {
 	case "file":
@@ -92,7 +88,7 @@ func (o questionOptions) resolve(ctx context.Context, b *backend) (r consult.Req
 		return r, err
 	}
 	last, err := b.Store().LastFromTerminal(ctx)
-	// While the log is off, what it holds is older than the last consultation.
+	// While log_consultations is off, only threads are stored, so any other entry is not the last consultation.
 	stale := err == nil && last.Kind != history.Named && !b.settings.LogConsultations.Value
 	switch {
 	case errors.Is(err, history.ErrNotFound), stale:
@@ -108,7 +104,7 @@ func (o questionOptions) resolve(ctx context.Context, b *backend) (r consult.Req
 
 type askOptions struct {
 	questionOptions
-	json, dryRun, noStdin bool
+	dryRun, noStdin bool
 }
 
 func newAskCommand(a *app) *cobra.Command {
@@ -136,10 +132,10 @@ func newAskCommand(a *app) *cobra.Command {
 				return usageError(cmd, "the question is given twice: with --query and as an argument")
 			}
 			r.Query, r.Files = r.Query+strings.Join(words, " "), append(r.Files, files...)
-			return runAsk(cmd.Context(), a, opts)
+			return a.runAsk(cmd.Context(), opts)
 		},
 	}
-	opts.addFlags(cmd, a, "opinion")
+	opts.addFlags(cmd, "opinion")
 	flags := cmd.Flags()
 	flags.StringVar(&r.Query, "query", "", "the `question`, if it is not an argument")
 	flags.StringVar(&r.Context, "context", "", "background `text`")
@@ -147,9 +143,8 @@ func newAskCommand(a *app) *cobra.Command {
 	r.ComparisonMode = flags.Bool("comparison-mode", true, "also get a verdict; =false turns it off")
 	flags.BoolVar(&r.Blind, "blind", false, "have Gemini answer before it sees the position or the history")
 	flags.BoolVarP(&opts.noStdin, "no-stdin", "n", false, "leave stdin alone, as a shell's read loop needs")
-	flags.BoolVar(&opts.json, "json", false, "print the whole result as JSON")
 	flags.BoolVar(&opts.dryRun, "dry-run", false, "print what would be sent, and send nothing")
-	return cmd
+	return a.withJSON(cmd)
 }
 
 // splitArgs tells the words of the question from the files that a shell made of -f *.go.
@@ -179,36 +174,32 @@ func (o *questionOptions) splitArgs(args []string) (words, files []string, _ err
 	return []string{last}, files, nil
 }
 
-func runAsk(ctx context.Context, a *app, opts askOptions) error {
+func (a *app) runAsk(ctx context.Context, opts askOptions) error {
+	// fail gives a program that waits for JSON the same result as a failed consultation would.
 	fail := func(err error) error {
-		if opts.json {
-			return printJSONResult(a, consult.Failed(fault.From(err)))
+		if a.json {
+			_ = a.printJSON(consult.Failed(fault.From(err))) // err matters more than an error in printing.
 		}
 		return err
 	}
 	if err := opts.readQuestion(ctx, a); err != nil {
 		return fail(err)
 	}
-	b, err := a.open(openOptions{})
+	b := a.open(openOptions{})
+	defer b.Close()
+	request, err := opts.resolve(ctx, b)
 	if err != nil {
 		return fail(err)
 	}
-	defer b.Close()
-	request, err := opts.resolve(ctx, b)
-	switch {
-	case err != nil:
-		return fail(err)
-	case opts.dryRun:
-		preview, err := b.Preview(ctx, request)
-		if err != nil {
-			return fail(err)
-		}
-		return printPreview(a, preview, opts.json)
-	case opts.json:
-		return printJSONResult(a, a.consultQuietly(ctx, b, request))
+	if !opts.dryRun {
+		_, err = a.consultAndPrint(ctx, b, request)
+		return err
 	}
-	_, err = a.consultAndPrint(ctx, b, request)
-	return err
+	preview, err := b.Preview(ctx, request)
+	if err != nil {
+		return fail(err)
+	}
+	return a.printPreview(preview)
 }
 
 // readQuestion adds what comes from stdin to the request.
@@ -236,16 +227,8 @@ func (o *askOptions) readQuestion(ctx context.Context, a *app) (err error) {
 	return nil
 }
 
-func printJSONResult(a *app, result consult.Result) error {
-	err := a.printJSON(result)
-	if result.Error != nil {
-		return result.Error
-	}
-	return err
-}
-
-func printPreview(a *app, p consult.Preview, asJSON bool) error {
-	if asJSON {
+func (a *app) printPreview(p consult.Preview) error {
+	if a.json {
 		return a.printJSON(p)
 	}
 	text := fmt.Sprintf("=== model %s, thinking %s, tools [%s] ===\n=== system prompt ===\n%s\n=== prompt ===\n%s",
@@ -258,9 +241,9 @@ func printPreview(a *app, p consult.Preview, asJSON bool) error {
 	}
 	a.notes(p.Notes...)
 	a.noteRedactions(p.Redactions)
-	if _, ok := terminal(a.stdout); ok {
+	if isTerminal(a.stdout) {
 		return a.printText(text)
 	}
-	_, err := fmt.Fprint(a.stdout, text) // byte for byte
+	_, err := fmt.Fprint(a.stdout, text) // A file gets the prompt byte for byte.
 	return err
 }

@@ -3,19 +3,20 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
 
+	"github.com/spf13/cobra"
+
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
 	"github.com/geminiconsult/gemini-consult/httpmode"
 	"github.com/geminiconsult/gemini-consult/internal/config"
-	"github.com/geminiconsult/gemini-consult/internal/container"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
@@ -28,11 +29,9 @@ import (
 // openOptions are what differs between the commands that need a backend.
 type openOptions struct {
 	server, http bool
-	// staysUp keeps a server running in a container that it would leave.
-	staysUp bool
 	// quiet prints no remarks on the settings.
 	quiet bool
-	// sources may replace the project's settings file. Its other fields are filled in.
+	// sources may replace the project's settings file. open fills in its other fields.
 	sources config.Sources
 }
 
@@ -42,12 +41,8 @@ type backend struct {
 	root      string
 	settings  config.Settings
 	workspace *workspace.Workspace
-	engines   map[string]llm.Engine // by provider; Google is ""
-	log       *slog.Logger
+	reporter  status.Reporter // which also holds the engines
 	redactor  *redact.Redactor
-	version   string
-	standin   *standin.Server
-	environ   gemini.Environ // of the Gemini engines
 }
 
 // startDir is the folder that the user started in, themselves or through Claude Code.
@@ -75,90 +70,84 @@ func (a *app) project() (string, error) {
 	return dir, nil
 }
 
-// load reads the project's settings. Even with an error, they are usable.
-func (a *app) load(sources config.Sources) (root string, _ config.Settings, _ error) {
+// loadSettings is for a command that needs no backend. Even with an error, the settings are usable.
+func (a *app) loadSettings() (config.Settings, error) {
 	root, rootErr := a.project()
-	sources.ProjectRoot, sources.File = root, a.configFile
-	settings, err := config.Load(sources)
-	return root, settings, cmp.Or(rootErr, err)
+	settings, err := config.Load(config.Sources{ProjectRoot: root, File: a.configFile})
+	return settings, errors.Join(rootErr, err)
 }
 
-// open builds the backend, and starts no CLI. The caller closes it.
-func (a *app) open(opts openOptions) (*backend, error) {
-	b := &backend{version: a.version}
-	w := &workspace.Workspace{Named: a.projectRoot != "", StartDir: paths.Real(startDir()), Remote: opts.http}
-	b.root, b.settings, w.Fault = a.load(opts.sources)
-	b.workspace, w.Project, w.Sources = w, b.root, opts.sources
-	w.Sources.ProjectRoot, w.Sources.File = b.root, a.configFile
+// open builds the backend, which the caller closes. It starts no Gemini CLI. It cannot fail: a fault in the project
+// or the settings is kept in the workspace, so that a server stays up and reports it in each request.
+func (a *app) open(opts openOptions) *backend {
+	root, rootErr := a.project()
+	opts.sources.ProjectRoot, opts.sources.File = root, a.configFile
+	settings, err := config.Load(opts.sources)
+	w := &workspace.Workspace{
+		Project: root, Named: a.projectRoot != "", StartDir: paths.Real(startDir()), Remote: opts.http,
+		Sources: opts.sources, Fault: errors.Join(rootErr, err),
+	}
 	if !opts.quiet {
-		a.notes(b.settings.Remarks...)
+		a.notes(settings.Remarks...)
 	}
-	credential, noCredential := gemini.FindCredential(os.Getenv)
-	if opts.server {
-		canAsk := noCredential == nil || a.demo || len(b.settings.Providers.Value) > 0
-		err := container.Check(b.settings.ContainerPolicy.Value, container.Detect(os.Getenv), canAsk)
-		if err != nil && !opts.staysUp {
-			return nil, err
+	redactor := newRedactor(settings)
+	// The logger is the default one, so that what libraries log is redacted too.
+	slog.SetDefault(newLogger(a.stderr, redactor, settings.DebugMode.Value))
+
+	client := &gemini.Client{Environ: os.Environ(), StateDir: settings.StateDir.Value}
+	if a.demo {
+		client = &gemini.Client{Environ: standinEnviron(a.demoAPI)}
+	}
+	w.StateDir = client.StateDir
+	if opts.http && settings.AuthSecretKey.Value == "" {
+		if !w.Named {
+			w.Project = "" // Any local program may call, and nobody chose to share this folder.
 		}
-		w.Fault = cmp.Or(w.Fault, err)
+		if !httpmode.KnowsCallers() {
+			w.Project, w.StateDir = "", ""
+			a.notes("this system does not tell which user is calling, so no files are read and no history is stored; " +
+				"set GEMINI_AUTH_SECRET_KEY to have both")
+		}
 	}
-	secrets := knownSecrets(credential, b.settings)
-	fileSecrets := func() []string { return gemini.FileSecrets(os.Getenv) }
-	b.redactor = redact.New(secrets...).Following(fileSecrets)
-	b.log = newLogger(a.stderr, b.redactor, b.settings.DebugMode.Value)
-	slog.SetDefault(b.log) // so that what libraries log is redacted too
-	client := &gemini.Client{Environ: os.Environ(), StateDir: b.settings.StateDir.Value}
 	options := consult.Options{
-		Workspace: w, Store: history.New(b.settings.StateDir.Value, b.root), Redactor: b.redactor, Log: b.log,
+		Workspace: w, Store: history.InMemory(), Redactor: redactor, Log: slog.Default(),
 		OneShot: !opts.server, Demo: a.demo,
 	}
-	if opts.http && a.projectRoot == "" && b.settings.AuthSecretKey.Value == "" {
-		w.Project = "" // any local program may call, and nobody chose to share this folder
+	if w.StateDir != "" {
+		options.Store = history.New(w.StateDir, root)
 	}
-	if opts.http && b.settings.AuthSecretKey.Value == "" && !httpmode.KnowsCallers() {
-		w.Project, options.Store = "", history.InMemory()
-		a.notes("this system does not tell which user is calling, so no files are read and no history is stored; " +
-			"set GEMINI_AUTH_SECRET_KEY to have both")
-	}
-	if a.demo {
-		var err error
-		if b.standin, err = standin.Start(standin.Demo); err != nil {
-			return nil, err
+	engines := addEngines(&options, settings, client)
+	service := consult.New(options)
+	return &backend{service, root, settings, w, status.Reporter{
+		Service: service, Workspace: w, Engines: engines, Version: a.version, Demo: a.demo, Environ: client.Environ,
+	}, redactor}
+}
+
+// A storeAction is the work of a command that only reads or changes what is stored.
+type storeAction func(cmd *cobra.Command, b *backend, args []string) error
+
+// withStore returns a command's RunE, which calls action with the store open.
+func (a *app) withStore(action storeAction) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if a.demo {
+			return usageError(cmd, "--demo stores nothing, so it does not go with this command")
 		}
-		client.Environ, client.StateDir = standinEnviron(b.standin), ""
-	}
-	if a.demo || b.settings.StateDir.Value == "" {
-		options.Store = history.InMemory()
-	}
-	if options.Store.Path() != "" {
-		w.StateDir = b.settings.StateDir.Value
-	}
-	b.addEngines(&options, client)
-	b.Service, b.environ = consult.New(options), client.Environ
-	return b, nil
-}
-
-// Close stops whatever the backend started.
-func (b *backend) Close() {
-	b.Service.Close()
-	if b.standin != nil {
-		_ = b.standin.Close()
+		b := a.open(openOptions{})
+		defer b.Close()
+		if b.workspace.Fault != nil {
+			return b.workspace.Fault // The settings that failed may be those that say where the store is.
+		}
+		defer func() { a.notes(b.Store().Notices()...) }()
+		return action(cmd, b, args)
 	}
 }
 
-// standinEnviron points the CLI at api, and keeps the user's credential from it.
+// standinEnviron points the engines at api, and withholds the user's credential.
 func standinEnviron(api *standin.Server) gemini.Environ {
 	return gemini.Environ(os.Environ()).WithKey("stand-in", api.URL)
 }
 
-func (b *backend) reporter() status.Reporter {
-	return status.Reporter{
-		Service: b.Service, Workspace: b.workspace, Engines: b.engines, Version: b.version, Demo: b.standin != nil,
-		Environ: b.environ,
-	}
-}
-
-// prewarm starts the engine for the usual question.
+// prewarm starts the engine for the default model and mode.
 func (b *backend) prewarm(ctx context.Context) {
 	if policy, err := b.workspace.Policy(ctx, workspace.Where{}); err == nil {
 		b.Prewarm(policy, "", "")
@@ -180,8 +169,9 @@ func newLogger(stderr io.Writer, redactor *redact.Redactor, debug bool) *slog.Lo
 	return slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level, ReplaceAttr: clean}))
 }
 
-// knownSecrets are redacted wherever they appear, whatever they look like.
-func knownSecrets(credential gemini.Credential, settings config.Settings) []string {
+// newRedactor returns a redactor that also knows the user's own credentials, whatever they look like.
+func newRedactor(settings config.Settings) *redact.Redactor {
+	credential, _ := gemini.FindCredential(os.Getenv) // The engine reports a missing credential.
 	secrets := []string{credential.APIKey, settings.AuthSecretKey.Value}
 	for _, name := range []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN",
 		"GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN",
@@ -191,19 +181,5 @@ func knownSecrets(credential gemini.Credential, settings config.Settings) []stri
 	for _, provider := range providers(settings) {
 		secrets = append(secrets, provider.Secrets()...)
 	}
-	return secrets
-}
-
-// withStore runs a command that works only on the store.
-func (a *app) withStore(run func(*backend) error) error {
-	b, err := a.open(openOptions{})
-	if err != nil {
-		return err
-	}
-	defer b.Close()
-	if b.workspace.Fault != nil {
-		return b.workspace.Fault // The settings that failed may be those that say where the store is.
-	}
-	defer func() { a.notes(b.Store().Notices()...) }()
-	return run(b)
+	return redact.New(secrets...).Following(func() []string { return gemini.FileSecrets(os.Getenv) })
 }

@@ -57,7 +57,7 @@ func newChatCommand(a *app) *cobra.Command {
 			return runChat(cmd.Context(), a, opts)
 		},
 	}
-	opts.addFlags(cmd, a, "chat")
+	opts.addFlags(cmd, "chat")
 	return cmd
 }
 
@@ -70,10 +70,7 @@ type chat struct {
 }
 
 func runChat(ctx context.Context, a *app, opts questionOptions) error {
-	b, err := a.open(openOptions{})
-	if err != nil {
-		return err
-	}
+	b := a.open(openOptions{})
 	defer b.Close()
 	request, err := opts.resolve(ctx, b)
 	if err != nil {
@@ -84,17 +81,16 @@ func runChat(ctx context.Context, a *app, opts questionOptions) error {
 		request.Thread, request.TemporaryThread = newChatThread(), true
 	}
 	c := &chat{app: a, backend: b}
-	if err := c.change(ctx, request); err != nil {
+	if err := c.setRequest(ctx, request); err != nil {
 		return err
 	}
 	defer c.endThread()
 	b.prewarm(ctx)
 
-	s := newScreen(a.stderr)
-	if _, typed := terminal(a.stdin); !typed || s == nil {
+	if !isTerminal(a.stdin) || !obeysEscapes(a.stderr) {
 		return c.converse(ctx, pipedLines(a.stdin))
 	}
-	// Ctrl-C is to end only one answer.
+	// From here on, Ctrl-C ends only the current answer.
 	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	a.printFaint("/help lists the commands. Ctrl-C stops an answer, and Ctrl-D leaves.")
@@ -103,7 +99,7 @@ func runChat(ctx context.Context, a *app, opts questionOptions) error {
 	defer restore()
 	fmt.Fprint(a.stderr, ansi.SetModeBracketedPaste)
 	defer fmt.Fprint(a.stderr, ansi.ResetModeBracketedPaste)
-	c.editor = &screen.Editor{Keys: bufio.NewReader(a.stdin), Out: s.Out, Size: s.Size, Earlier: c.earlier(ctx)}
+	c.editor = &screen.Editor{Keys: bufio.NewReader(a.stdin), Screen: *newScreen(a.stderr), Earlier: c.earlier(ctx)}
 	return c.converse(ctx, c.readTyped)
 }
 
@@ -115,7 +111,8 @@ func (c *chat) earlier(ctx context.Context) (questions []string) {
 	if !c.backend.settings.LogConsultations.Value {
 		return nil
 	}
-	entries, _ := c.backend.Store().List(ctx, history.Filter{Limit: recalledEntries}) // Each answer notes a fault.
+	// An error in the store is reported with each answer.
+	entries, _ := c.backend.Store().List(ctx, history.Filter{Limit: recalledEntries})
 	for _, entry := range slices.Backward(entries) {
 		if entry.Kind == history.Named {
 			questions = append(questions, entry.Query)
@@ -199,16 +196,16 @@ func (c *chat) command(ctx context.Context, line string) error {
 		return fault.Invalid("/help lists the commands; to send this as a question, start it with two slashes",
 			"%.60q is not a command, so nothing was sent", line)
 	}
-	if err := c.change(ctx, next); err != nil {
+	if err := c.setRequest(ctx, next); err != nil {
 		return err
 	}
-	c.printFaint("This counts from the next question on.")
+	c.printFaint("This applies from the next question on.")
 	return nil
 }
 
-// change makes next the request, unless it would be refused. So a wrong model, mode or file is reported before the
+// setRequest makes next the request, unless it would be refused. So a wrong model, mode or file is reported before the
 // user has typed a question, and changes nothing.
-func (c *chat) change(ctx context.Context, next consult.Request) error {
+func (c *chat) setRequest(ctx context.Context, next consult.Request) error {
 	next.Query = "?"
 	if _, err := c.backend.Preview(ctx, next); err != nil {
 		return err
@@ -225,7 +222,7 @@ func (c *chat) ask(ctx context.Context, question string) error {
 	if err != nil {
 		return err
 	}
-	// The thread now holds where it branched, and with the history on its files too.
+	// The thread now records where it branched. If earlier exchanges are sent, it also brings their files along.
 	c.request.BranchFrom = ""
 	if s := c.backend.settings; result.Stored && s.IncludeHistory.Value && s.MaxHistoryEntries.Value > 0 {
 		c.request.Files = nil

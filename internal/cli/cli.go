@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -17,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/standin"
 )
 
 const (
@@ -26,17 +26,18 @@ const (
 	exitInterrupted = 130
 )
 
-// startTime is longer than the program takes to start. After it, the memory of starting is given back.
+// startTime is longer than the program takes to start. After it, the memory that initialisation used is released.
 const startTime = 200 * time.Millisecond
 
-// An app is what every command shares: the streams and the global flags.
+// An app is what every command shares: the streams, the global flags and --json.
 type app struct {
-	stdin          *os.File
-	stdout, stderr io.Writer
-	version        string
+	stdin, stdout, stderr *os.File
+	version               string
 
 	projectRoot, configFile string
-	demo                    bool
+	demo, json              bool
+	// demoAPI gives the scripted answers of --demo.
+	demoAPI *standin.Server
 }
 
 // An exitError ends the program with a code and no message: the command has printed its own.
@@ -55,23 +56,26 @@ func Main(version string) int {
 	signal.Notify(interrupted, os.Interrupt)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	// A closed stdout is to be an error, after which the temporary folders are still removed.
+	// Catching SIGPIPE turns a closed stdout into a write error, so that temporary folders are still removed.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, version: version}
 	root := newRootCommand(a)
-	understood := false
+	parsed := false // Any error before the arguments are parsed is a usage error.
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
-		understood = err == nil
+		err := cmd.ValidateFlagGroups()
+		if parsed = err == nil; parsed && a.demo {
+			a.demoAPI, err = standin.Start(standin.Demo) // It holds only a loopback port, and ends with the process.
+		}
 		return err
 	}
 	cmd, err := root.ExecuteContextC(ctx)
-	if err != nil && !understood {
+	switch {
+	case err == nil || parsed:
+	case cmd == root && strings.Contains(os.Args[1], " "):
+		err = fault.Invalid("put ask before a question", "%v", err)
+	default:
 		err = usageError(cmd, "%v", err)
-		if cmd == root && len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") && strings.Contains(os.Args[1], " ") {
-			err = fault.Invalid("put ask before a question", "%v", err)
-		}
 	}
 	if err != nil && len(interrupted) > 0 {
 		return dieOfInterrupt()
@@ -79,7 +83,7 @@ func Main(version string) int {
 	return a.exit(err)
 }
 
-// dieOfInterrupt ends as Ctrl-C would have, since only that stops a shell's loop.
+// dieOfInterrupt ends the process with SIGINT, because a shell's loop stops for the signal but not for an exit code.
 func dieOfInterrupt() int {
 	signal.Reset(os.Interrupt)
 	if self, err := os.FindProcess(os.Getpid()); err == nil && self.Signal(os.Interrupt) == nil {
@@ -88,7 +92,7 @@ func dieOfInterrupt() int {
 	return exitInterrupted
 }
 
-// usageError is a wrong use of cmd.
+// usageError reports a wrong use of cmd, and points to its help.
 func usageError(cmd *cobra.Command, format string, args ...any) error {
 	return fault.Invalid("see `"+cmd.CommandPath()+" --help`", format, args...)
 }
@@ -114,6 +118,6 @@ func (a *app) exit(err error) int {
 
 // closedPipe reports whether all that went wrong is that the reader of stdout left, as head does.
 func closedPipe(err error) bool {
-	write, ok := err.(*os.PathError) //nolint:errorlint // A wrapped one has more to say.
+	write, ok := err.(*os.PathError) //nolint:errorlint // A wrapped error has more to say, so it must be printed.
 	return ok && readerLeft(write)
 }

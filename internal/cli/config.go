@@ -61,7 +61,7 @@ func (a *app) runConfigGet(args []string) error {
 // noteOverride says if the value in force is not the one in the user's file.
 func (a *app) noteOverride(key string) {
 	own, _ := config.LoadUser()
-	_, all, err := a.load(config.Sources{})
+	all, err := a.loadSettings()
 	if err != nil {
 		a.notes(err.Error())
 	}

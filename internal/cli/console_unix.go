@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// obeyEscapes has work to do only on Windows.
-func obeyEscapes(*os.File) bool { return true }
+// enableEscapes has work to do only on Windows.
+func enableEscapes(*os.File) bool { return true }
 
 // hideTyping turns a terminal's echo off until restore, since an echoed Enter would move the cursor under the text
 // being redrawn. What is typed is kept as it is: the line mode would cut a long paste, and ICRNL would turn Enter

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// obeyEscapes has a console obey control sequences, and reports whether it does.
-func obeyEscapes(file *os.File) bool {
+// enableEscapes makes a console obey control sequences, and reports whether it does.
+func enableEscapes(file *os.File) bool {
 	var mode uint32
 	console := windows.Handle(file.Fd())
 	return windows.GetConsoleMode(console, &mode) == nil &&

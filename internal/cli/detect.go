@@ -30,7 +30,7 @@ func newDetectCommand(a *app) *cobra.Command {
 		Example: `  echo "I think the pool might be the cause." | gemini-consult detect
   gemini-consult detect --transcript ~/.claude/projects/PROJECT/SESSION.jsonl`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if _, ok := terminal(a.stdin); ok && transcript == "" || len(args) > 0 {
+			if isTerminal(a.stdin) && transcript == "" || len(args) > 0 {
 				return usageError(cmd, "detect takes no arguments: pipe the reply to stdin")
 			}
 			return runDetect(cmd.Context(), a, transcript, asJSON)
@@ -42,7 +42,7 @@ func newDetectCommand(a *app) *cobra.Command {
 }
 
 func runDetect(ctx context.Context, a *app, transcript string, asJSON bool) error {
-	_, settings, err := a.load(config.Sources{})
+	settings, err := a.loadSettings()
 	if err != nil {
 		return err
 	}

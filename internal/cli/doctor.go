@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"os"
 	"os/exec"
@@ -40,7 +41,7 @@ func newDoctorCommand(a *app) *cobra.Command {
 	}
 }
 
-// A checkup prints findings as they come.
+// A checkup prints the outcome of each of doctor's checks, and counts the failures.
 type checkup struct {
 	*app
 	failures int
@@ -62,10 +63,7 @@ func (c *checkup) check(subject, found string, err error) {
 }
 
 func runDoctor(ctx context.Context, a *app) error {
-	b, err := a.open(openOptions{quiet: true})
-	if err != nil {
-		return err
-	}
+	b := a.open(openOptions{quiet: true})
 	defer b.Close()
 	c := &checkup{app: a}
 
@@ -84,8 +82,8 @@ func runDoctor(ctx context.Context, a *app) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	for _, provider := range slices.Sorted(maps.Keys(b.settings.Providers.Value)) {
-		info, err := b.engines[provider].Info(ctx)
+	for provider := range inOrder(b.settings.Providers.Value) {
+		info, err := b.reporter.Engines[provider].Info(ctx)
 		c.check("provider", provider+" (credential: "+credentialText(info.Credential)+"; not tried)", err)
 	}
 	if kind := container.Detect(os.Getenv); kind != "" && noCredential == nil {
@@ -118,20 +116,20 @@ func (b *backend) checkSettings(ctx context.Context) error {
 }
 
 func (c *checkup) checkGemini(ctx context.Context, b *backend, credential gemini.Credential, noCredential error) {
-	info, err := b.engines[""].Info(ctx)
+	info, err := b.reporter.Engines[""].Info(ctx)
 	c.line("ok", "engine", strings.Join(append([]string{info.Name}, info.Notes...), ". "))
 	if info.Name == "cli" {
 		c.checkCLI(ctx, b, credential)
 		err = noCredential
 	}
-	outcome, refusal := status.CheckKey(ctx, b.environ)
+	outcome, refusal := status.CheckKey(ctx, b.reporter.Environ)
 	if refusal != nil {
 		err = b.Fault(refusal)
 	}
 	if !c.demo {
 		c.check("credential", credentialText(info.Credential)+"; "+outcome, err)
 	}
-	c.line("ok", "models", aliasesText(status.Aliases(b.environ)))
+	c.line("ok", "models", listText(aliasFormat, status.Aliases(b.reporter.Environ)))
 	if credential.AuthType == "oauth-personal" {
 		c.line("warn", "credential",
 			"a Google sign-in works only with a Code Assist licence; otherwise run `gemini-consult auth`")
@@ -204,7 +202,7 @@ func proveConfined(ctx context.Context, b *backend, userHome bool) ([]string, er
 	defer api.Close()
 	engine := geminicli.New(geminicli.Options{
 		Command: b.settings.CLICommand.Value, Client: &gemini.Client{Environ: standinEnviron(api)},
-		OneShot: true, UserHome: userHome, Log: b.log,
+		OneShot: true, UserHome: userHome, Log: slog.Default(),
 	})
 	service := consult.New(consult.Options{Engine: engine})
 	defer service.Close()

@@ -13,8 +13,8 @@ var (
 	jsonFence = regexp.MustCompile("(?im)^[ \t]*```json")
 	// closedFence matches the end of a fenced block, once more text has followed it.
 	closedFence = regexp.MustCompile("\n[ \t]*```\\s*\n\\s*\\S")
-	// unfinishedLine matches a last line that may be the start of a fence, or that is
-	// the mark with which a signed-in Gemini CLI is asked to end.
+	// unfinishedLine matches a last line that may be the start of a fence. It also matches [END], which ends each
+	// answer of a signed-in Gemini CLI.
 	unfinishedLine = regexp.MustCompile("(^|\n)[ \t]*(`+\\w*|\\[END\\]\\s*)$")
 )
 

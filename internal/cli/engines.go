@@ -17,34 +17,36 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
-// addEngines gives options the engines that the settings choose.
-func (b *backend) addEngines(options *consult.Options, client *gemini.Client) {
+// addEngines gives options the engines that the settings choose. It returns them by provider, where Google is "".
+func addEngines(options *consult.Options, settings config.Settings, client *gemini.Client) map[string]llm.Engine {
 	api := geminiapi.Engine{Client: client}
 	options.Providers = map[string]llm.Engine{}
-	for _, p := range providers(b.settings) {
+	for _, p := range providers(settings) {
 		client.Environ = withoutKey(client.Environ, p.KeyEnv)
 		options.Providers[p.Name] = provider.New(p, transport.NetworkFrom(os.Getenv), client.StateDir)
-		if b.standin != nil { // a demo reaches no provider
+		if options.Demo { // A demo reaches no provider.
 			options.Providers[p.Name] = api
 		}
 	}
 
 	options.Engine, options.Direct = api, api
-	switch engine, command := b.settings.Engine.Value, b.settings.CLICommand.Value; {
+	switch engine, command := settings.Engine.Value, settings.CLICommand.Value; {
 	case engine == "api":
 	case engine == "auto" && command == "gemini" && onlyAPIWorks(client):
 		api.Reason = "The Gemini CLI is not installed, so the API is called directly."
 		options.Engine = api
 	default:
 		options.Engine = geminicli.New(geminicli.Options{
-			Command: command, Client: client, OneShot: options.OneShot, Log: b.log,
+			Command: command, Client: client, OneShot: options.OneShot, Log: options.Log,
 		})
 	}
-	b.engines = maps.Clone(options.Providers)
-	b.engines[""] = options.Engine
+	engines := maps.Clone(options.Providers)
+	engines[""] = options.Engine
+	return engines
 }
 
-// onlyAPIWorks is false for a CLI that is there but broken, which the user should hear of.
+// onlyAPIWorks reports whether no Gemini CLI is installed and the credential works without one. It is false for a
+// Gemini CLI that is installed but broken, so that the user hears of that.
 func onlyAPIWorks(client *gemini.Client) bool {
 	if _, err := geminicli.Locate("", client.Environ.Get); !fault.Is(err, fault.CLINotFound) {
 		return false
@@ -53,8 +55,8 @@ func onlyAPIWorks(client *gemini.Client) bool {
 	return connection.Direct()
 }
 
-// withoutKey keeps a provider's key from the CLI.
-// Google's own variables are Gemini's key too, and never reach it anyway.
+// withoutKey removes the variable that holds a provider's key, so that the Gemini CLI never sees it. Google's own
+// variables stay, because the Gemini engines read their key from them.
 func withoutKey(environ gemini.Environ, name string) gemini.Environ {
 	if name == "" || name == "GEMINI_API_KEY" || name == "GOOGLE_API_KEY" {
 		return environ
@@ -62,7 +64,7 @@ func withoutKey(environ gemini.Environ, name string) gemini.Environ {
 	return slices.DeleteFunc(environ, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
 }
 
-// providers returns those that the user has listed.
+// providers returns the providers that the user has listed.
 func providers(settings config.Settings) (listed []provider.Provider) {
 	for name, given := range settings.Providers.Value {
 		listed = append(listed, provider.Find(name, given, os.Getenv))

@@ -56,9 +56,5 @@ func printHelp(cmd *cobra.Command, _ []string) {
 	}
 	section("FLAGS", cmd.LocalFlags().FlagUsagesWrapped(helpWidth))
 	section("INHERITED FLAGS", cmd.InheritedFlags().FlagUsagesWrapped(helpWidth))
-	examples := strings.Split(cmd.Example, "\n")
-	for i, example := range examples { // A shell goes on reading after a line that ends in a bar.
-		examples[i] = strings.Join(fill(strings.Split(example, " | "), " | ", helpWidth-2), " |\n    ")
-	}
-	section("EXAMPLES", strings.Join(examples, "\n"))
+	section("EXAMPLES", cmd.Example)
 }

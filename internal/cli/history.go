@@ -1,29 +1,73 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"regexp"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// historyOptions are the flags and arguments of the history commands. Each takes those that fit it.
-type historyOptions struct {
-	history.Filter
-	args      []string
-	json, all bool
-	format    history.Format
-	// reassign says that an import gives its entries to Owner.
-	reassign bool
+const threadsHint = "`gemini-consult history list` shows the names"
+
+// historyCommands holds the flags of the history commands. Each command takes the flags that fit it.
+type historyCommands struct {
+	*app
+	filter history.Filter
+	limit  int
+	all    bool
+	format string
 }
 
 func newHistoryCommand(a *app) *cobra.Command {
+	h := &historyCommands{app: a}
+	list := &cobra.Command{
+		Use: "list", Short: "List consultations, newest first", Args: cobra.NoArgs, RunE: a.withStore(h.list),
+	}
+	search := &cobra.Command{
+		Use: "search WORD...", Args: cobra.MinimumNArgs(1), RunE: a.withStore(h.list),
+		Short: "Find consultations that hold all of the words",
+		Long: "Find consultations that hold all of the words in their question, context, position, answer " +
+			"or file names. Case and accents do not count, and a word also matches the start of a longer one.",
+	}
+	show := &cobra.Command{
+		Use: "show {ID | last}", Args: cobra.ExactArgs(1), RunE: a.withStore(h.show),
+		Short: "Print one consultation in full; the start of its id is enough",
+	}
+	export := &cobra.Command{
+		Use: "export", Args: cobra.NoArgs, RunE: a.withStore(h.export),
+		Short: "Print consultations as JSON or Markdown, oldest first",
+	}
+	importFile := &cobra.Command{
+		Use: "import [FILE]", Args: cobra.MaximumNArgs(1), RunE: a.withStore(h.importFile),
+		Short: "Add the consultations of a JSON export",
+		Long: "Add the consultations of a JSON export, read from FILE or stdin. Secrets are redacted. It adds all " +
+			"of them or none, replaces nothing, and is safe to repeat. They keep their owners unless --owner is given.",
+	}
+	erase := &cobra.Command{
+		Use: "clear {--thread NAME | --all}", Args: cobra.NoArgs, RunE: a.withStore(h.clear),
+		Short: "Erase a thread or the whole history, but not the statistics",
+	}
+	for _, cmd := range []*cobra.Command{list, search, export, erase} {
+		cmd.Flags().Func("thread", "only the thread with this `name`", h.setThread)
+	}
+	for _, cmd := range []*cobra.Command{list, search} {
+		cmd.Flags().IntVar(&h.limit, "limit", 20, "the most consultations to show; 0 for all")
+	}
+	export.Flags().StringVar(&h.format, "format", "json", "json, which import reads, or markdown")
+	erase.Flags().BoolVar(&h.all, "all", false, "every consultation of the project, whoever made it")
+
 	cmd := &cobra.Command{
 		Use:   "history",
 		Short: "List, search, export and clear the project's consultations",
@@ -32,64 +76,92 @@ func newHistoryCommand(a *app) *cobra.Command {
   gemini-consult history export > history.json
   gemini-consult history clear --thread queue`,
 	}
-	return withSubcommands(cmd, newHistoryListCommand(a), newHistoryShowCommand(a), newHistorySearchCommand(a),
-		newHistoryExportCommand(a), newHistoryImportCommand(a), newHistoryClearCommand(a))
+	cmd.PersistentFlags().StringVar(&h.filter.Owner, "owner", "",
+		"use the history of this token `subject` of a shared server")
+	return withSubcommands(cmd,
+		a.withJSON(list), a.withJSON(show), a.withJSON(search), export, importFile, a.withJSON(erase))
 }
 
-func (o *historyOptions) addOwnerFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&o.Owner, "owner", "", "use the history of this token `subject` of a shared server")
-}
-
-func (o *historyOptions) addFilterFlags(cmd *cobra.Command) {
-	o.addOwnerFlag(cmd)
-	cmd.Flags().StringVar(&o.Thread, "thread", "", "only the thread with this `name`")
-}
-
-// A historyAction is the work of one history command.
-type historyAction func(context.Context, *app, *backend, historyOptions) error
-
-// runE checks the flags that the history commands share, and calls run with the store open.
-func (o *historyOptions) runE(a *app, run historyAction) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		o.args, o.Thread, o.reassign = args, strings.TrimSpace(o.Thread), cmd.Flags().Changed("owner")
-		switch {
-		case a.demo:
-			return usageError(cmd, "--demo stores nothing, so it has no history")
-		case cmd.Flags().Changed("thread") && o.Thread == "":
-			return usageError(cmd, "--thread needs a name")
-		case o.Limit < 0:
-			return usageError(cmd, "--limit is a count, or 0 for all")
-		}
-		return a.withStore(func(b *backend) error { return run(consult.WithOwner(cmd.Context(), o.Owner), a, b, *o) })
+// setThread refuses an empty name, as from an unset variable, which would otherwise select every thread.
+func (h *historyCommands) setThread(name string) error {
+	if h.filter.Thread = strings.TrimSpace(name); h.filter.Thread == "" {
+		return errors.New("it needs a name")
 	}
+	return nil
 }
 
-func newHistoryShowCommand(a *app) *cobra.Command {
-	var opts historyOptions
-	cmd := &cobra.Command{
-		Use:   "show {ID | last}",
-		Short: "Print one consultation in full",
-		Long:  "Print one consultation in full. The start of an id is enough, and last is the newest.",
-		Args:  cobra.ExactArgs(1),
-		RunE:  opts.runE(a, runHistoryShow),
+// list lists the consultations that hold the words, or all of them if there are no words.
+func (h *historyCommands) list(cmd *cobra.Command, b *backend, words []string) (err error) {
+	if h.limit < 0 {
+		return usageError(cmd, "--limit is a count, or 0 for all")
 	}
-	opts.addOwnerFlag(cmd)
-	cmd.Flags().BoolVar(&opts.json, "json", false, "print it as JSON")
-	return cmd
-}
-
-func runHistoryShow(ctx context.Context, a *app, b *backend, opts historyOptions) error {
-	entry, err := findEntry(ctx, b.Store(), opts.Owner, opts.args[0])
-	switch {
-	case err != nil:
+	if h.limit > 0 {
+		h.filter.Limit = h.limit + 1 // The extra entry shows whether there are older ones.
+	}
+	var entries []history.Entry
+	heading, summarize := "QUESTION", func(e history.Entry) string { return e.Query }
+	if query := strings.Join(words, " "); len(words) > 0 {
+		heading, summarize = "MATCH", excerpter(query)
+		entries, err = b.Store().Search(cmd.Context(), h.filter, query)
+	} else {
+		entries, err = b.Store().List(cmd.Context(), h.filter)
+	}
+	if err != nil {
 		return err
-	case opts.json:
-		return a.printJSON(entry)
 	}
-	return a.printMarkdown(entry.Markdown())
+	if h.limit > 0 && len(entries) > h.limit {
+		entries = entries[:h.limit]
+		defer h.notes("there are older ones: raise --limit, or pass --limit 0 for all")
+	}
+	if len(entries) == 0 {
+		return h.printResult([]history.Entry{}, "", "no consultation was found")
+	}
+	rows, width := []string{"ID\tTIME\tTHREAD\t" + heading}, terminalWidth(h.stdout)
+	for _, e := range entries {
+		thread, summary := "-", summarize(e)
+		if e.Kind == history.Named {
+			thread = e.Name
+		} else if e.Kind != history.None {
+			thread = "(" + string(e.Kind) + ")"
+		}
+		if status := e.Status(); status != "" {
+			summary = "[" + status + "] " + summary
+		}
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s", tableCell(e.ID, 200),
+			e.Time.Local().Format("2006-01-02 15:04"),
+			tableCell(thread, cmp.Or(width/4, 200)), tableCell(summary, max(width, 70))))
+	}
+	return h.printResult(entries, h.table(rows))
 }
 
-// findEntry takes an id, the start of one with or without its "c_", or "last".
+// excerpter returns a function that gives an entry's text from just before the first of the words. If the text
+// matched only with other accents, that function gives the entry's question.
+func excerpter(words string) func(history.Entry) string {
+	anyWord := strings.Join(strings.Fields(regexp.QuoteMeta(strings.ToValidUTF8(words, " "))), "|")
+	pattern := regexp.MustCompile(`(?i)(?:\S{1,20} ){0,2}\S{0,20}(?:` + anyWord + `).*`)
+	return func(e history.Entry) string {
+		searched := strings.Join(append([]string{e.Query, e.Response, e.Position, e.Context}, e.Files...), "\n")
+		return cmp.Or(pattern.FindString(searched), e.Query)
+	}
+}
+
+// tableCell returns content as one plain line of at most width columns.
+func tableCell(content string, width int) string {
+	return ansi.Truncate(text.OneLine(text.Plain(content)), width, "...")
+}
+
+func (h *historyCommands) show(cmd *cobra.Command, b *backend, args []string) error {
+	entry, err := findEntry(cmd.Context(), b.Store(), h.filter.Owner, args[0])
+	if err != nil {
+		return err
+	}
+	if obeysEscapes(h.stdout) && !h.json {
+		return newScreen(h.stdout).Finish(newRenderer(h.stdout).Render(entry.Markdown()).Lines)
+	}
+	return h.printResult(entry, entry.Markdown())
+}
+
+// findEntry finds an entry by its id, by the start of its id with or without the "c_", or as "last".
 func findEntry(ctx context.Context, store *history.Store, owner, name string) (history.Entry, error) {
 	entry, notFound := store.Get(ctx, owner, name)
 	if !errors.Is(notFound, history.ErrNotFound) || name == "" {
@@ -114,47 +186,103 @@ func findEntry(ctx context.Context, store *history.Store, owner, name string) (h
 	return entry, notFound
 }
 
-func newHistoryClearCommand(a *app) *cobra.Command {
-	var opts historyOptions
-	cmd := &cobra.Command{
-		Use:   "clear {--thread NAME | --all}",
-		Short: "Erase a thread, or the project's whole history",
-		Long:  "Erase a thread, or the project's whole history, for good. Statistics and the toggle stay.",
-		Args:  cobra.NoArgs,
-		PreRunE: func(cmd *cobra.Command, _ []string) error {
-			switch {
-			case opts.all == cmd.Flags().Changed("thread"):
-				return usageError(cmd, "say what to erase: either --thread NAME or --all")
-			case opts.all && cmd.Flags().Changed("owner"):
-				return usageError(cmd, "--all erases the history of every owner, so it takes no --owner")
-			}
-			return nil
-		},
-		RunE: opts.runE(a, runHistoryClear),
-	}
-	opts.addFilterFlags(cmd)
-	cmd.Flags().BoolVar(&opts.all, "all", false, "every consultation of the project, whoever made it")
-	cmd.Flags().BoolVar(&opts.json, "json", false, "print the count as JSON")
-	return cmd
-}
-
-func runHistoryClear(ctx context.Context, a *app, b *backend, opts historyOptions) (err error) {
-	var result struct {
-		Cleared int `json:"cleared_entries"`
-	}
-	if opts.Thread != "" {
-		result.Cleared, err = b.Clear(ctx, opts.Thread)
-	} else {
-		result.Cleared, err = b.ClearAll(ctx)
+func (h *historyCommands) clear(cmd *cobra.Command, b *backend, _ []string) (err error) {
+	var cleared int
+	switch ctx := consult.WithOwner(cmd.Context(), h.filter.Owner); {
+	case h.all == (h.filter.Thread != ""):
+		return usageError(cmd, "say what to erase: either --thread NAME or --all")
+	case h.all && cmd.Flags().Changed("owner"):
+		return usageError(cmd, "--all erases the history of every owner, so it takes no --owner")
+	case h.all:
+		cleared, err = b.ClearAll(ctx)
+	default:
+		cleared, err = b.Clear(ctx, h.filter.Thread)
 	}
 	if err != nil {
 		return err
 	}
-	if opts.Thread != "" && result.Cleared == 0 {
-		a.notes("there is no thread of that name; `gemini-consult history list` shows the names")
+	if !h.all && cleared == 0 {
+		h.notes("there is no thread of that name; " + threadsHint)
 	}
-	if opts.json {
-		return a.printJSON(result)
+	erased := text.Plural(cleared, "consultation")
+	return h.printResult(map[string]int{"cleared_entries": cleared}, "Erased "+erased+".\n")
+}
+
+func (h *historyCommands) export(cmd *cobra.Command, b *backend, _ []string) error {
+	format := history.Format(h.format)
+	if format != history.JSON && format != history.Markdown {
+		return usageError(cmd, "--format is json or markdown, not %q", format)
 	}
-	return a.printText("Erased " + text.Plural(result.Cleared, "consultation") + ".\n")
+	var export strings.Builder
+	count, err := b.Store().Export(cmd.Context(), &export, h.filter, format)
+	switch {
+	case err != nil:
+		return err
+	case count == 0 && h.filter.Thread != "":
+		return fault.New(fault.NotFound, fmt.Sprintf("there is no thread %q", h.filter.Thread), threadsHint)
+	case count == 0:
+		h.notes("no consultation was found")
+	}
+	return h.printText(export.String())
+}
+
+func (h *historyCommands) importFile(cmd *cobra.Command, b *backend, args []string) error {
+	ctx, hint := cmd.Context(), "give a file that `gemini-consult history export` wrote"
+	entries, err := parseInput(ctx, h.app, append(args, "-")[0], hint, history.Decode)
+	if err != nil {
+		return err
+	}
+	secrets := 0
+	for i := range entries {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if cmd.Flags().Changed("owner") {
+			entries[i].Owner = h.filter.Owner
+		}
+		secrets += redactEntry(b.redactor, &entries[i])
+	}
+	done, err := b.Store().Import(ctx, entries)
+	if err != nil {
+		return err
+	}
+	h.noteRedactions(secrets)
+	if len(done.Differing) > 0 {
+		h.notes("not imported, since other consultations have the same ids: " + strings.Join(done.Differing, ", "))
+	}
+	if done.Trimmed > 0 {
+		h.notes(fmt.Sprintf("only %d are kept outside named threads, so the oldest %s went",
+			history.LogSize, text.Plural(done.Trimmed, "consultation")))
+	}
+	added := text.Plural(done.Added, "consultation")
+	return h.printText(fmt.Sprintf("Imported %s; %d already there.\n", added, done.Present))
+}
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// redactEntry redacts every text of e, and returns how many secrets it held.
+func redactEntry(redactor *redact.Redactor, e *history.Entry) (secrets int) {
+	clean := func(field *string) bool {
+		var found []redact.Finding
+		*field, found = redactor.Redact(*field)
+		secrets += len(found)
+		return len(found) > 0
+	}
+	for _, field := range []*string{
+		&e.ID, &e.Name, &e.BranchFrom, &e.Mode, &e.Model, &e.Query, &e.Context, &e.Position, &e.Response,
+	} {
+		clean(field)
+	}
+	for i := range e.Files {
+		clean(&e.Files[i])
+	}
+	// String by string, so that escapes hide nothing and all else stays byte for byte.
+	e.Result = jsonString.ReplaceAllFunc(e.Result, func(literal []byte) []byte {
+		var field string
+		if json.Unmarshal(literal, &field) == nil && clean(&field) {
+			literal, _ = json.Marshal(field) // any string encodes
+		}
+		return literal
+	})
+	return secrets
 }

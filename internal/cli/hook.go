@@ -37,7 +37,8 @@ func newHookCommand(a *app) *cobra.Command {
 		Short: "Answer a hook event of Claude Code or Codex",
 		Long: "Read a hook event on stdin, consult Gemini if it calls for that, and print the hook's answer.\n" +
 			"It exits with 0 whatever happens, so that the agent can always go on.",
-		Example: `  echo '{"last_assistant_message":"I am not sure that it is safe."}' | gemini-consult hook --demo`,
+		Example: `  echo '{"last_assistant_message":"I am not sure that it is safe."}' |
+    gemini-consult hook --demo`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			debug.SetTraceback("crash") // a panic then ends in a signal, and not in exit code 2
 			agent, known := agents[client]
@@ -78,10 +79,7 @@ func readEvent(ctx context.Context, a *app) (autoconsult.Event, error) {
 }
 
 func runHook(ctx context.Context, a *app, agent autoconsult.Agent, e autoconsult.Event) (autoconsult.Output, error) {
-	b, err := a.open(openOptions{quiet: true})
-	if err != nil {
-		return autoconsult.Output{}, err
-	}
+	b := a.open(openOptions{quiet: true})
 	defer b.Close()
 	hook, stop := a.hook(b, agent, false)
 	defer stop()
@@ -120,7 +118,7 @@ func (a *app) hook(b *backend, agent autoconsult.Agent, resident bool) (_ mcpser
 	}
 	runner := autoconsult.New(autoconsult.Options{
 		Agent: agent, Service: b.Service, Detector: detector, Workspace: b.workspace, Settings: b.settings,
-		Resident: resident, Demo: b.standin != nil, Headless: isHeadless(),
+		Resident: resident, Demo: a.demo, Headless: isHeadless(),
 	})
 	return runner.Handle, runner.Close
 }

@@ -7,16 +7,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
-
-type imageOptions struct {
-	request consult.ImageRequest
-	json    bool
-}
 
 func newImageCommand(a *app) *cobra.Command {
 	var (
-		opts        imageOptions
+		request     consult.ImageRequest
 		temperature float64
 	)
 	cmd := &cobra.Command{
@@ -26,49 +22,36 @@ func newImageCommand(a *app) *cobra.Command {
 		Example: `  gemini-consult image "A lighthouse at dusk" --style watercolour --output-dir .`,
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			opts.request.Prompt = strings.Join(args, " ")
+			request.Prompt = strings.Join(args, " ")
 			if cmd.Flags().Changed("temperature") {
-				opts.request.Temperature = &temperature
+				request.Temperature = &temperature
 			}
-			return runImage(cmd.Context(), a, opts)
+			return a.runImage(cmd.Context(), request)
 		},
 	}
-	cmd.Flags().StringVar(&opts.request.Style, "style", "", "a `style`, such as photograph or line diagram")
+	cmd.Flags().StringVar(&request.Style, "style", "", "a `style`, such as photograph or line diagram")
 	cmd.Flags().Float64Var(&temperature, "temperature", 0,
 		"a `number` from 0 to 2; higher is more varied (default: the model's)")
-	cmd.Flags().StringVarP(&opts.request.Dir, "output-dir", "o", "",
+	cmd.Flags().StringVarP(&request.Dir, "output-dir", "o", "",
 		"the `folder` to save in (default: the image_dir setting)")
-	cmd.Flags().BoolVar(&opts.json, "json", false, "print the whole result as JSON")
-	return cmd
+	return a.withJSON(cmd)
 }
 
-func runImage(ctx context.Context, a *app, opts imageOptions) error {
-	b, err := a.open(openOptions{})
-	if err != nil {
-		return err
-	}
+func (a *app) runImage(ctx context.Context, request consult.ImageRequest) error {
+	b := a.open(openOptions{})
 	defer b.Close()
-	progress, stop := a.spinner("Drawing")
-	opts.request.Progress = progress
-	image := b.GenerateImage(ctx, opts.request)
+	var stop func()
+	request.Progress, stop = a.spinner("Drawing")
+	image := b.GenerateImage(ctx, request)
 	stop()
-	if opts.json {
-		err = a.printJSON(image)
+	var saved string
+	if image.Path != "" { // A demo saves nothing, and neither does a failure.
+		saved = image.Path + "\n"
 	}
+	a.noteRedactions(image.Redactions)
+	err := a.printResult(image, saved, text.AppendNew(image.Notes, image.Response)...)
 	if image.Error != nil {
 		return image.Error
 	}
-	if opts.json {
-		return err
-	}
-	if image.Path == "" { // a demo saves nothing
-		a.notes(image.Notes...)
-		return nil
-	}
-	if image.Response != "" {
-		a.notes(image.Response)
-	}
-	a.notes(image.Notes...)
-	a.noteRedactions(image.Redactions)
-	return a.printText(image.Path + "\n")
+	return err
 }

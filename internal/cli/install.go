@@ -13,7 +13,6 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/autoconsult"
-	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/setup"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -131,7 +130,7 @@ func afterInstall(a *app, opts installOptions, changed bool) string {
 	if opts.Uninstall {
 		return words
 	}
-	_, settings, _ := a.load(config.Sources{}) // doctor reports a fault in them
+	settings, _ := a.loadSettings() // doctor reports a fault in them
 	notice := autoconsult.Notice(opts.agent.Agent, settings) + "\n" +
 		"`gemini-consult toggle` turns that off, and `gemini-consult doctor` checks the set-up."
 	if a.demo {

@@ -1,15 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
-	"io"
+	"os"
 	"strings"
+	"text/tabwriter"
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
+	"github.com/spf13/cobra"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -40,10 +44,10 @@ func hanging(label, content string, width int) string {
 	return label + strings.Join(lines, "\n"+strings.Repeat(" ", len(label))) + "\n"
 }
 
-// printLabelled prints a labelled line, which is wrapped if the stream is a terminal.
-func printLabelled(stream io.Writer, label, content string) {
-	width, _ := terminal(stream)
-	fmt.Fprint(stream, hanging(label, content, width))
+// printLabelled prints a labelled line, which is wrapped if the stream is a terminal. The content may quote a pull
+// request's files, so it is kept from issuing a command to GitHub Actions.
+func printLabelled(stream *os.File, label, content string) {
+	fmt.Fprint(stream, hanging(label, report.Inert(text.Plain(content)), terminalWidth(stream)))
 }
 
 func (a *app) printError(failure *fault.Error) {
@@ -66,7 +70,7 @@ func (a *app) noteRedactions(count int) {
 
 // printText prints text from anywhere, with nothing in it that a terminal would obey.
 func (a *app) printText(content string) error {
-	_, err := io.WriteString(a.stdout, text.Plain(content))
+	_, err := a.stdout.WriteString(text.Plain(content))
 	return err
 }
 
@@ -76,8 +80,35 @@ func (a *app) printJSON(value any) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.WriteString(a.stdout, encoded)
-	return err
+	return a.printText(encoded)
+}
+
+// withJSON gives cmd the --json flag.
+func (a *app) withJSON(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVar(&a.json, "json", false, "print the whole result as JSON")
+	return cmd
+}
+
+// printResult prints value with --json. Otherwise it prints the description for people, and then the notes.
+func (a *app) printResult(value any, description string, notes ...string) error {
+	if a.json {
+		return a.printJSON(value)
+	}
+	defer a.notes(notes...)
+	return a.printText(description)
+}
+
+// table aligns the tab-separated columns of rows. On a terminal it cuts each row to the width.
+func (a *app) table(rows []string) string {
+	var aligned, shown strings.Builder
+	columns := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	fmt.Fprint(columns, strings.Join(rows, "\n"))
+	_ = columns.Flush() // Writing to memory cannot fail.
+	for row := range strings.Lines(aligned.String()) {
+		width := cmp.Or(terminalWidth(a.stdout), len(row))
+		fmt.Fprintln(&shown, ansi.Truncate(strings.TrimSuffix(row, "\n"), width, "..."))
+	}
+	return shown.String()
 }
 
 // footer ends `ask` and `review` with what they cost. It goes to stderr, so a pipe gets only the answer. The ids say
@@ -95,18 +126,9 @@ func (a *app) footer(model string, took time.Duration, usage llm.Usage, ids ...s
 	}
 	parts := []string{model, fmt.Sprintf("%.1f s", took.Seconds()), text.Plural(usage.APICalls, "API call")}
 	parts = text.AppendNew(text.AppendNew(parts, tokens), ids...)
-	width, _ := terminal(a.stderr)
-	a.printFaint(strings.Join(fill(parts, " · ", width), "\n"))
+	a.printFaint(strings.Join(fill(parts, " · ", terminalWidth(a.stderr)), "\n"))
 }
 
 func (a *app) printFaint(content string) {
 	fmt.Fprintln(a.stderr, newRenderer(a.stderr).Faint(text.Plain(content)))
-}
-
-// printMarkdown renders text on a terminal, and prints it as it is anywhere else.
-func (a *app) printMarkdown(markdown string) error {
-	if s := newScreen(a.stdout); s != nil {
-		return s.Finish(newRenderer(a.stdout).Render(markdown).Lines)
-	}
-	return a.printText(markdown)
 }

@@ -109,10 +109,7 @@ func (r *reviewRun) noteNextSteps(result *report.Report) {
 
 // lacksKey reports that the models cannot be asked for want of a credential. It reads nothing of the pull request.
 func (r *reviewRun) lacksKey(ctx context.Context) bool {
-	b, err := r.open(openOptions{quiet: true, sources: config.Sources{ReplaceProjectFile: true}})
-	if err != nil {
-		return false
-	}
+	b := r.open(openOptions{quiet: true, sources: config.Sources{ReplaceProjectFile: true}})
 	defer b.Close()
 	_, noGemini := gemini.FindCredential(os.Getenv)
 	model := cmp.Or(cmp.Or(r.Models...), b.settings.Model.Value)

@@ -27,9 +27,7 @@ func (r *reviewRun) close() {
 
 // openService opens the backend, and loads the policy for the project.
 func (r *reviewRun) openService(ctx context.Context, sources config.Sources) (err error) {
-	if r.service, err = r.open(openOptions{quiet: true, sources: sources}); err != nil {
-		return err
-	}
+	r.service = r.open(openOptions{quiet: true, sources: sources})
 	r.reviewer, r.Redactor = review.Reviewer{Service: r.service.Service, Terminal: true}, r.service.redactor
 	r.Policy, err = r.service.workspace.Policy(ctx, workspace.Where{})
 	return err
@@ -91,7 +89,7 @@ func readPatch(ctx context.Context, a *app, root, name string) (*change.Change, 
 		}
 		defer file.Close()
 		input = file
-	} else if _, ok := terminal(a.stdin); ok {
+	} else if isTerminal(a.stdin) {
 		return nil, fault.Invalid("pipe one in: git diff | gemini-consult review --diff -",
 			"--diff - needs a patch on stdin")
 	}

@@ -5,26 +5,26 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/geminiconsult/gemini-consult/httpmode"
+	"github.com/geminiconsult/gemini-consult/internal/container"
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
 )
 
 const additional = "ADDITIONAL COMMANDS"
 
 type serveOptions struct {
-	http, claudeHook bool
-	port             *int
-	host             string
+	http, claudeHook, portGiven bool
+	port                        int
+	host                        string
 }
 
 func newRootCommand(a *app) *cobra.Command {
-	var (
-		opts serveOptions
-		port int
-	)
+	var opts serveOptions
 	cmd := &cobra.Command{
 		Use: "gemini-consult [COMMAND]",
 		Long: "A second opinion from Gemini, for Claude Code, a terminal, curl and CI.\n\n" +
@@ -37,12 +37,11 @@ func newRootCommand(a *app) *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("port") {
-				opts.http, opts.port = true, &port
-			}
+			opts.portGiven = cmd.Flags().Changed("port")
+			opts.http = opts.http || opts.portGiven
 			switch {
-			case port < 0 || port > 65535:
-				return usageError(cmd, "--port %d is not between 0 and 65535", port)
+			case opts.port < 0 || opts.port > 65535:
+				return usageError(cmd, "--port %d is not between 0 and 65535", opts.port)
 			case opts.host != "" && !opts.http:
 				return usageError(cmd, "--host needs --http or --port")
 			}
@@ -55,7 +54,7 @@ func newRootCommand(a *app) *cobra.Command {
 	global.StringVar(&a.configFile, "config", "", "a further settings `file`")
 	global.BoolVar(&a.demo, "demo", false, "get scripted answers, with no key; nothing is stored or posted")
 	cmd.Flags().BoolVar(&opts.http, "http", false, "serve HTTP")
-	cmd.Flags().IntVar(&port, "port", 0, "serve HTTP on this `port` (default: the port setting, or 8006)")
+	cmd.Flags().IntVar(&opts.port, "port", 0, "serve HTTP on this `port` (default: the port setting, or 8006)")
 	cmd.Flags().StringVar(&opts.host, "host", "",
 		"the `address` to serve HTTP on (default: 127.0.0.1; others need GEMINI_AUTH_SECRET_KEY)")
 	cmd.Flags().BoolVar(&opts.claudeHook, "claude-hook", false, "also serve Claude Code's hooks")
@@ -71,12 +70,18 @@ func newRootCommand(a *app) *cobra.Command {
 }
 
 func serve(ctx context.Context, a *app, opts serveOptions) error {
-	b, err := a.open(openOptions{server: true, http: opts.http, staysUp: a.demo || opts.claudeHook})
-	if err != nil {
-		return err
-	}
+	b := a.open(openOptions{server: true, http: opts.http})
 	defer b.Close()
-	options := mcpserver.Options{Reporter: b.reporter(), Redactor: b.redactor, Settings: b.settings, HTTP: opts.http}
+	_, noCredential := gemini.FindCredential(os.Getenv)
+	canAsk := noCredential == nil || a.demo || len(b.settings.Providers.Value) > 0
+	refusal := container.Check(b.settings.ContainerPolicy.Value, container.Detect(os.Getenv), canAsk)
+	if refusal != nil && !a.demo && !opts.claudeHook {
+		return refusal
+	}
+	if b.workspace.Fault == nil {
+		b.workspace.Fault = refusal // A server that Claude Code's hooks rely on stays up, and reports the refusal.
+	}
+	options := mcpserver.Options{Reporter: b.reporter, Redactor: b.redactor, Settings: b.settings, HTTP: opts.http}
 	if opts.claudeHook {
 		hook, stop := a.hook(b, agents["claude"].Agent, !opts.http)
 		defer stop()
@@ -89,19 +94,19 @@ func serve(ctx context.Context, a *app, opts serveOptions) error {
 	if opts.http {
 		return serveHTTP(ctx, a, b, server, opts)
 	}
-	if _, ok := terminal(a.stdin); ok {
+	if isTerminal(a.stdin) {
 		a.notes("waiting for an MCP client on stdin; to ask a question, run `gemini-consult ask`")
 	}
 	if b.settings.Prewarm.Value {
 		b.prewarm(ctx)
 	}
-	return server.ServeStdio(ctx, a.stdin, a.stdout, slog.NewLogLogger(b.log.Handler(), slog.LevelWarn))
+	return server.ServeStdio(ctx, a.stdin, a.stdout, slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn))
 }
 
 func serveHTTP(ctx context.Context, a *app, b *backend, server *mcpserver.Server, opts serveOptions) error {
 	port, secret := b.settings.Port.Value, b.settings.AuthSecretKey.Value
-	if opts.port != nil {
-		port = *opts.port
+	if opts.portGiven {
+		port = opts.port
 	}
 	listener, err := httpmode.Listen(cmp.Or(opts.host, b.settings.Host.Value), port, secret)
 	if err != nil {

@@ -2,8 +2,8 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -16,38 +16,27 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/status"
 )
 
+var onOff = map[bool]string{true: "on", false: "off"}
+
 func newStatusCommand(a *app) *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{
+	return a.withJSON(&cobra.Command{
 		Use:   "status",
 		Short: "Show the set-up, models, threads and statistics",
 		Long: "Show the set-up, models, threads and statistics, and try the key on the list of models. " +
-			"It uses no quota, and works offline. The exit code is 1 if a question would fail.",
+			"It uses no quota, and works offline. The exit code is 1 if a question would fail. " +
+			"--json adds every setting.",
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return runStatus(cmd.Context(), a, asJSON) },
-	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the status as JSON, with every setting")
-	return cmd
-}
-
-func runStatus(ctx context.Context, a *app, asJSON bool) error {
-	b, err := a.open(openOptions{})
-	if err != nil {
-		return err
-	}
-	defer b.Close()
-	report := b.reporter().Report(ctx)
-	if asJSON {
-		err = a.printJSON(report)
-	} else {
-		width, _ := terminal(a.stdout)
-		err = a.printText(statusText(report, b.settings.Files, width))
-		a.notes(report.Notes...)
-	}
-	if err == nil && report.Error != nil {
-		return exitError(exitFailed)
-	}
-	return err
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			b := a.open(openOptions{})
+			defer b.Close()
+			report := b.reporter.Report(cmd.Context())
+			err := a.printResult(report, statusText(report, b.settings.Files, terminalWidth(a.stdout)), report.Notes...)
+			if err == nil && report.Error != nil {
+				return exitError(exitFailed)
+			}
+			return err
+		},
+	})
 }
 
 func statusText(s status.Status, settingsFiles []string, width int) string {
@@ -55,7 +44,6 @@ func statusText(s status.Status, settingsFiles []string, width int) string {
 	line := func(label, format string, args ...any) {
 		text.WriteString(hanging(fmt.Sprintf("%-14s ", label), strings.TrimSpace(fmt.Sprintf(format, args...)), width))
 	}
-	onOff := map[bool]string{true: "on", false: "off"}
 	line("Status", "%s", s.Status)
 	if s.Error != nil {
 		line("Problem", "%s", s.Error.Message)
@@ -78,10 +66,10 @@ func statusText(s status.Status, settingsFiles []string, width int) string {
 	}
 	line("Container", "%s", cmp.Or(s.Container, "none"))
 	line("Model", "%s", s.Model)
-	line("Aliases", "%s", aliasesText(s.Aliases))
+	line("Aliases", "%s", listText(aliasFormat, s.Aliases))
 	line("Models", "%s", cmp.Or(strings.Join(s.Models, ", "), "unknown"))
-	for _, model := range slices.Sorted(maps.Keys(s.QuotaPauses)) {
-		line("Quota pause", "%s until %s", model, s.QuotaPauses[model].Local().Format(time.DateTime))
+	for model, until := range inOrder(s.QuotaPauses) {
+		line("Quota pause", "%s until %s", model, until.Local().Format(time.DateTime))
 	}
 	for _, quota := range s.Quotas {
 		line("Calls today", "%s: %s", quota.Model, quotaText(quota))
@@ -90,19 +78,15 @@ func statusText(s status.Status, settingsFiles []string, width int) string {
 	stats := s.Statistics
 	line("Automatic", "%s; fired %d times, and Gemini disagreed %d times",
 		onOff[s.AutoConsult], stats.AutoFired, stats.AutoDisagreed)
-	for _, moment := range slices.Sorted(maps.Keys(stats.Moments)) {
-		m := stats.Moments[moment]
-		line("  "+moment, "fired %d, disagreed %d, skipped: %s", m.Fired, m.Disagreed, countsText(m.Skipped))
+	for moment, m := range inOrder(stats.Moments) {
+		line("  "+moment, "fired %d, disagreed %d, skipped: %s", m.Fired, m.Disagreed, listText(countFormat, m.Skipped))
 	}
 	if !s.AutoConsultWired {
 		line("", "no hook is installed in Claude Code: run `%s`", s.AutoConsultSetup)
 	}
-	line("Consultations", "%d, of which %d completed, in %.1f s on average",
-		stats.Total, stats.Completed, stats.AverageTime)
-	if stats.Cancelled > 0 {
-		line("Stopped", "%d cancelled", stats.Cancelled)
-	}
-	line("Errors", "%s", countsText(stats.Errors))
+	line("Consultations", "%d, of which %d completed, in %.1f s on average; %d were cancelled",
+		stats.Total, stats.Completed, stats.AverageTime, stats.Cancelled)
+	line("Errors", "%s", listText(countFormat, stats.Errors))
 	line("Tokens", "%d in (%d cached), %d out", stats.InputTokens, stats.CachedTokens, stats.OutputTokens)
 	for _, thread := range s.Threads {
 		line("Thread", "%s: %d, the last at %s", thread.Name, thread.Entries, thread.Last.Local().Format(time.DateTime))
@@ -118,24 +102,30 @@ func settingsText(read []string) string {
 	return strings.Join(read, ", ")
 }
 
-func aliasesText(aliases map[string]string) string {
+// These are the formats of listText, which are given a key and its value.
+const aliasFormat, countFormat = "%s is %s", "%[2]d %[1]s"
+
+func listText[V any](format string, items map[string]V) string {
 	var texts []string
-	for _, alias := range slices.Sorted(maps.Keys(aliases)) {
-		texts = append(texts, alias+" is "+aliases[alias])
+	for key, value := range inOrder(items) {
+		texts = append(texts, fmt.Sprintf(format, key, value))
 	}
-	return strings.Join(texts, ", ")
+	return cmp.Or(strings.Join(texts, ", "), "none")
+}
+
+// inOrder ranges over a map in the order of its keys.
+func inOrder[V any](items map[string]V) iter.Seq2[string, V] {
+	return func(yield func(string, V) bool) {
+		for _, key := range slices.Sorted(maps.Keys(items)) {
+			if !yield(key, items[key]) {
+				return
+			}
+		}
+	}
 }
 
 func credentialText(c llm.Credential) string {
 	return strings.TrimSuffix(c.Kind+", from "+c.Source, ", from ")
-}
-
-func countsText(counts map[string]int) string {
-	var texts []string
-	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		texts = append(texts, fmt.Sprintf("%d %s", counts[name], name))
-	}
-	return cmp.Or(strings.Join(texts, ", "), "none")
 }
 
 func quotaText(q llm.Quota) string {

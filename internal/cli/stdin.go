@@ -33,7 +33,7 @@ func (a *app) readPiped(ctx context.Context, limit int) (string, error) {
 // socket is what Claude Code and other Node.js programs give a child, and they either write to it at once or never.
 // If the input is optional, a socket gets socketPatience and is then passed over with a note.
 func (a *app) readStdin(ctx context.Context, limit int, needed bool) (string, error) {
-	if _, ok := terminal(a.stdin); ok {
+	if isTerminal(a.stdin) {
 		return "", nil
 	}
 	patience := pipePatience
@@ -63,12 +63,28 @@ func (a *app) readStdin(ctx context.Context, limit int, needed bool) (string, er
 	return a.decodePiped(data, limit)
 }
 
+// parseInput calls parse on the file at path, or on stdin if path is "-". It can be interrupted while parse waits on a
+// pipe. hint says what to give, if there is nothing to read.
+func parseInput[T any](ctx context.Context, a *app, path, hint string, parse func(io.Reader) (T, error)) (T, error) {
+	var none T
+	input := a.stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return none, fault.Wrap(fault.NotFound, err, hint)
+		}
+		defer file.Close()
+		input = file
+	} else if isTerminal(input) {
+		return none, fault.Invalid(hint, "nothing is piped to stdin")
+	}
+	return await(ctx, func() (T, error) { return parse(input) })
+}
+
 // await waits for a read that cannot be cancelled, but no longer than ctx lasts.
 func await[T any](ctx context.Context, read func() (T, error)) (T, error) {
-	var (
-		value, none T
-		done        = make(chan error, 1)
-	)
+	var value, none T
+	done := make(chan error, 1)
 	go func() {
 		var err error
 		value, err = read()

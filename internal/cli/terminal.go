@@ -1,24 +1,31 @@
 package cli
 
 import (
+	"fmt"
 	"os"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/term"
 
 	"github.com/geminiconsult/gemini-consult/internal/screen"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// terminal returns the width of the terminal that stream is, if it is one.
-func terminal(stream any) (width int, ok bool) {
-	file, ok := stream.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) {
-		return 0, false
+const frameInterval = 50 * time.Millisecond
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+// terminalWidth returns 0 if file is not a terminal.
+func terminalWidth(file *os.File) (width int) {
+	if isTerminal(file) {
+		width, _ = terminalSize(file)
 	}
-	width, _ = terminalSize(file)
-	return width, true
+	return width
 }
 
-// terminalSize is the usual size for a terminal that does not give its own.
+// terminalSize returns the usual size for a terminal that does not give its own.
 func terminalSize(file *os.File) (width, height int) {
 	width, height, err := term.GetSize(int(file.Fd()))
 	if err != nil || width <= 0 || height <= 0 {
@@ -27,17 +34,51 @@ func terminalSize(file *os.File) (width, height int) {
 	return width, height
 }
 
-// newScreen returns nil unless stream is a terminal that can redraw its lines.
-func newScreen(stream any) *screen.Screen {
-	file, ok := stream.(*os.File)
-	if _, shown := terminal(stream); !ok || !shown || os.Getenv("TERM") == "dumb" || !obeyEscapes(file) {
-		return nil
-	}
+// obeysEscapes reports whether file is a terminal that can show colours and redraw its lines.
+func obeysEscapes(file *os.File) bool {
+	return isTerminal(file) && os.Getenv("TERM") != "dumb" && enableEscapes(file)
+}
+
+func newScreen(file *os.File) *screen.Screen {
 	return &screen.Screen{Out: file, Size: func() (int, int) { return terminalSize(file) }}
 }
 
-// newRenderer renders to the width of the terminal that stream is.
-func newRenderer(stream any) *screen.Renderer {
-	width, shown := terminal(stream)
-	return &screen.Renderer{Width: width, Colour: shown && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+func newRenderer(file *os.File) *screen.Renderer {
+	return &screen.Renderer{Width: terminalWidth(file), Colour: obeysEscapes(file) && os.Getenv("NO_COLOR") == ""}
+}
+
+// animate keeps redrawing content on s, with the time and the latest progress message below it. After stop has
+// returned, nothing more is drawn.
+func animate(s *screen.Screen, first string, content func() screen.Frame) (progress func(string), stop func()) {
+	var message atomic.Value
+	message.Store(first)
+	done, started := make(chan struct{}), time.Now()
+	go func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-time.After(frameInterval):
+			}
+			frame := content()
+			frame.Status = fmt.Sprintf("%5.1f s  %s", time.Since(started).Seconds(), message.Load())
+			_ = s.Draw(frame) // Finish reports a terminal that has gone.
+		}
+	}()
+	progress = func(latest string) { message.Store(text.OneLine(text.Plain(latest))) }
+	return progress, func() { done <- struct{}{} } // The send waits for the frame that is being drawn.
+}
+
+// spinner shows the time and the latest progress message on stderr, if that is a terminal, until stop clears them.
+// stop may be called more than once.
+func (a *app) spinner(first string) (progress func(string), stop func()) {
+	if !obeysEscapes(a.stderr) {
+		return func(string) {}, func() {}
+	}
+	s := newScreen(a.stderr)
+	progress, stopDrawing := animate(s, first, func() screen.Frame { return screen.Frame{} })
+	return progress, sync.OnceFunc(func() {
+		stopDrawing()
+		_ = s.Finish(nil)
+	})
 }

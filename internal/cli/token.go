@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/geminiconsult/gemini-consult/httpmode"
-	"github.com/geminiconsult/gemini-consult/internal/config"
 )
 
 func newTokenCommand(a *app) *cobra.Command {
@@ -25,21 +24,17 @@ func newTokenCommand(a *app) *cobra.Command {
 			case days < 1 || days > 3650:
 				return usageError(cmd, "--days %d is not between 1 and 3650", days)
 			}
-			return runToken(a, args[0], time.Duration(days)*24*time.Hour)
+			settings, err := a.loadSettings()
+			if err != nil {
+				return err
+			}
+			token, err := httpmode.Token(settings.AuthSecretKey.Value, args[0], time.Duration(days)*24*time.Hour)
+			if err != nil {
+				return err
+			}
+			return a.printText(token + "\n")
 		},
 	}
 	cmd.Flags().IntVar(&days, "days", 30, "how many `days` the token lasts")
 	return cmd
-}
-
-func runToken(a *app, subject string, lifetime time.Duration) error {
-	_, settings, err := a.load(config.Sources{})
-	if err != nil {
-		return err
-	}
-	token, err := httpmode.Token(settings.AuthSecretKey.Value, subject, lifetime)
-	if err != nil {
-		return err
-	}
-	return a.printText(token + "\n")
 }

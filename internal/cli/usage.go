@@ -2,10 +2,7 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,17 +12,12 @@ import (
 )
 
 func newUsageCommand(a *app) *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{
+	return a.withJSON(&cobra.Command{
 		Use:   "usage",
 		Short: "Show the calls and tokens of all projects, today and this month",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withStore(func(b *backend) error { return runUsage(cmd.Context(), a, b, asJSON) })
-		},
-	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print it as JSON")
-	return cmd
+		RunE:  a.withStore(a.runUsage),
+	})
 }
 
 // A period is the usage of some days.
@@ -60,8 +52,8 @@ func (p period) table(title string) string {
 	}
 	table := fmt.Sprintf(format, title, "CALLS", "TOKENS IN", "OUT", "THINKING") + row("total", &p.Total)
 	group := func(heading string, sums map[string]*llm.Usage) {
-		for _, name := range slices.Sorted(maps.Keys(sums)) {
-			table, heading = table+heading+row("  "+name, sums[name]), ""
+		for name, sum := range inOrder(sums) {
+			table, heading = table+heading+row("  "+name, sum), ""
 		}
 	}
 	group("by model\n", p.ByModel)
@@ -75,8 +67,8 @@ type dailyLimit struct {
 	Left int `json:"left_today"`
 }
 
-func runUsage(ctx context.Context, a *app, b *backend, asJSON bool) error {
-	now := time.Now()
+func (a *app) runUsage(cmd *cobra.Command, b *backend, _ []string) error {
+	ctx, now := cmd.Context(), time.Now()
 	month, err := b.Store().Usage(ctx, now.AddDate(0, 0, 1-now.Day()))
 	if err != nil {
 		return err
@@ -87,8 +79,8 @@ func runUsage(ctx context.Context, a *app, b *backend, asJSON bool) error {
 		Limits []dailyLimit `json:"daily_limits"`
 	}{periodSince(now.Format(time.DateOnly), month), periodSince("", month), []dailyLimit{}}
 	output := report.Today.table("TODAY") + "\n" + report.Month.table("THIS MONTH")
-	for _, provider := range slices.Sorted(maps.Keys(b.engines)) {
-		info, _ := b.engines[provider].Info(ctx) // An engine that is not set up knows no limit.
+	for _, engine := range inOrder(b.reporter.Engines) {
+		info, _ := engine.Info(ctx) // An engine that is not set up knows no limit.
 		for _, quota := range info.Quotas {
 			if left := max(quota.PerDay-quota.CallsToday, 0); quota.PerDay > 0 {
 				report.Limits = append(report.Limits, dailyLimit{quota, left})
@@ -96,8 +88,5 @@ func runUsage(ctx context.Context, a *app, b *backend, asJSON bool) error {
 			}
 		}
 	}
-	if asJSON {
-		return a.printJSON(report)
-	}
-	return a.printText(output)
+	return a.printResult(report, output)
 }

@@ -19,7 +19,7 @@ func TestManualMatchesTheCode(t *testing.T) {
 	keys := keysOf(&settings)
 	for _, k := range keys {
 		value, _ := json.Marshal(k.anySetting)
-		cells := []string{strings.Trim(k.name, "-"), k.variable, regexp.QuoteMeta(strings.Trim(string(value), `"`)), ""}
+		cells := []string{k.name, k.variable, regexp.QuoteMeta(strings.Trim(string(value), `"`)), ""}
 		if cells[2] == "null" {
 			cells[2] = ""
 		}
@@ -41,7 +41,7 @@ func TestManualMatchesTheCode(t *testing.T) {
 		_ = k.set(input{text: "1"}, userFile) // panics if defaults leaves the setting out
 	}
 	rows := regexp.MustCompile(`(?m)^\|([^|\n]+\|){5}$`).FindAllString(page, -1)
-	if listed := len(rows) - 2*strings.Count(page, "\n| key |"); listed != len(keys) {
+	if listed := len(rows) - 2*strings.Count(page, "\n| key |"); listed != len(keys)+1 { // and the secret
 		t.Errorf("docs/settings.md lists %d settings, and there are %d", listed, len(keys))
 	}
 

@@ -21,16 +21,6 @@ func UserFile() (string, error) {
 	return filepath.Join(dir, appDir, FileName), err
 }
 
-// Keys lists the keys that a file may set.
-func Keys() (names []string) {
-	for _, k := range newLoader().keys {
-		if k.name != "-" {
-			names = append(names, k.name)
-		}
-	}
-	return names
-}
-
 // LoadUser is Load for the user's own file alone.
 func LoadUser() (Settings, error) {
 	l := newLoader()
@@ -39,38 +29,27 @@ func LoadUser() (Settings, error) {
 	return l.result()
 }
 
-// lookUp finds a key by a name that the user typed.
-func (s *Settings) lookUp(name string) (key, error) {
-	keys := keysOf(s)
-	at := slices.IndexFunc(keys, func(k key) bool { return strings.EqualFold(k.name, name) && name != "-" })
-	if at < 0 {
-		return key{}, fault.Invalid(suggest(keys, name), "unknown key %.60q", name)
-	}
-	return keys[at], nil
-}
-
-// Get returns a key's value in a form that [Set] reads: text as it is, and anything else as JSON.
+// Get returns a key's value in a form that [Set] reads: text as it is, and anything else as JSON. Like all JSON of the
+// settings, it leaves out a provider's headers and query.
 func (s Settings) Get(name string) (string, error) {
-	k, err := s.lookUp(name)
-	if err != nil {
-		return "", err
+	k, unknown := lookUp(keysOf(&s), name)
+	if unknown != nil {
+		return "", unknown
 	}
 	encoded, err := json.Marshal(k.anySetting)
-	if literal := hujson.Literal(encoded); literal.Kind() == '"' {
-		return literal.String(), err
-	} else if literal.Kind() == 'n' {
+	if string(encoded) == "null" {
 		return "", err
 	}
-	return string(encoded), err
+	return hujson.Literal(encoded).String(), err
 }
 
 // Set writes a value to the user's file. The value is written as for a variable, or is a list or an object in JSON.
 // It is checked by the parser that reads the file, and stored in that parser's own form.
 func Set(name, value string) error {
 	settings, _ := LoadUser() // A wrong value in the file may be the one that is being corrected.
-	k, err := settings.lookUp(name)
-	if err != nil {
-		return err
+	k, unknown := lookUp(keysOf(&settings), name)
+	if unknown != nil {
+		return unknown
 	}
 	if strings.TrimSpace(value) == "" {
 		return fault.Invalid("`gemini-consult config unset "+k.name+"` brings back the default", "the value is empty")
@@ -85,20 +64,24 @@ func Set(name, value string) error {
 	if err := k.set(in, userFile); err != nil {
 		return fault.Invalid("docs/settings.md lists the settings", "%s must be %v", k.name, err)
 	}
+	var stored any = k.anySetting
+	if k.name == "providers" {
+		stored = settings.Providers.Value.withSecrets()
+	}
 	return editUserFile(func(file *jsonc.File) error {
 		keys := spelling(&file.Root, k.name)
 		if keys == nil {
 			keys = strings.Split(k.name, ".")
 		}
-		return file.Set(k.anySetting, keys...)
+		return file.Set(stored, keys...)
 	})
 }
 
 // Unset removes a key from the user's file, however often it is there.
 func Unset(name string) error {
-	k, err := new(Defaults()).lookUp(name)
-	if err != nil {
-		return err
+	k, unknown := lookUp(newLoader().keys, name)
+	if unknown != nil {
+		return unknown
 	}
 	return editUserFile(func(file *jsonc.File) error {
 		for keys := spelling(&file.Root, k.name); keys != nil; keys = spelling(&file.Root, k.name) {
@@ -109,8 +92,8 @@ func Unset(name string) error {
 	})
 }
 
-// spelling returns the path of keys under which a file last gives a setting, or nil. The file may write them in any
-// case, and a group's member either nested or after a dot.
+// spelling returns the keys, as the file spells them, that lead to its last assignment of a setting, or nil if there
+// is none. A file may use any case, and may write a group's member either nested or after a dot.
 func spelling(value *hujson.Value, name string) []string {
 	object, ok := value.Value.(*hujson.Object)
 	if !ok {

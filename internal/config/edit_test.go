@@ -77,3 +77,22 @@ func TestSetReadsWhatGetPrints(t *testing.T) {
 		}
 	}
 }
+
+func TestSetKeepsAProvidersHeadersAndQuery(t *testing.T) {
+	read := userFileWith(t, "")
+	entry := `{"lab": {"base_url": "https://lab.example/v1?api-version=preview", "headers": {"X-Team": "compilers"}}}`
+	for _, value := range []string{entry, "lab,openai"} {
+		err := Set("providers", value)
+		got := read()
+		if err != nil || !strings.Contains(got, "version=preview") || !strings.Contains(got, "compilers") {
+			t.Errorf("%s gave %s, %v", value, got, err)
+		}
+	}
+}
+
+func TestASyntaxErrorQuotesNoValue(t *testing.T) {
+	userFileWith(t, `{"key": hunter2}`)
+	if err := Set("port", "1"); err == nil || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,15 +1,21 @@
 package config
 
 import (
+	"fmt"
+	"math"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// key is a field of a Settings, with what its tags say.
+// A key is a field of Settings that a file may set.
 type key struct {
-	name     string // in files, with a dot if nested; "-" if files cannot set it
+	name     string // with a dot if it is nested
 	variable string
 	anySetting
 }
@@ -22,41 +28,44 @@ type anySetting interface {
 	state() (any, origin)
 }
 
-func keysOf(s *Settings) []key { return keysUnder(key{}, reflect.ValueOf(s).Elem()) }
+func keysOf(s *Settings) []key { return keysUnder("", reflect.ValueOf(s).Elem()) }
 
-func keysUnder(parent key, group reflect.Value) []key {
-	var keys []key
+func keysUnder(prefix string, group reflect.Value) (keys []key) {
 	for declared, field := range group.Fields() {
 		name, _, _ := strings.Cut(declared.Tag.Get("json"), ",")
-		k := key{
-			name:     strings.TrimPrefix(parent.name+"."+name, "."),
-			variable: declared.Tag.Get("envconfig"),
+		if name == "" || name == "-" { // the Report, and the secret that only a variable may give
+			continue
 		}
 		if setting, ok := field.Addr().Interface().(anySetting); ok {
-			k.anySetting = setting
-			keys = append(keys, k)
-		} else if !declared.Anonymous {
-			keys = append(keys, keysUnder(k, field)...)
+			keys = append(keys, key{prefix + name, declared.Tag.Get("envconfig"), setting})
+		} else {
+			keys = append(keys, keysUnder(name+".", field)...)
 		}
 	}
 	return keys
 }
 
-// nearest returns the name of the key that the writer of name most likely meant.
-// They may have had its variable in mind, or left out its group.
-func nearest(keys []key, name string) string {
-	name = strings.TrimPrefix(strings.ToLower(name), "gemini_")
-	best, least := "", 0
+// Keys lists the keys that a file may set.
+func Keys() []string { return text.Each(newLoader().keys, func(k key) string { return k.name }) }
+
+// lookUp finds a key by its name in any case. The hint for an unknown name gives the key that is spelled most like
+// it. That comparison allows for a writer who had the key's variable in mind, or who left out its group.
+func lookUp(keys []key, name string) (key, *fault.Error) {
+	if at := slices.IndexFunc(keys, func(k key) bool { return strings.EqualFold(k.name, name) }); at >= 0 {
+		return keys[at], nil
+	}
+	typed := strings.TrimPrefix(fmt.Sprintf("%.60s", strings.ToLower(name)), "gemini_")
+	hint, least := "", math.MaxInt
 	for _, k := range keys {
-		if k.name == "-" {
-			continue
-		}
 		_, member, _ := strings.Cut(k.name, ".")
 		for _, spelling := range []string{k.name, member, strings.ToLower(strings.TrimPrefix(k.variable, "GEMINI_"))} {
-			if d := levenshtein.ComputeDistance(name, spelling); spelling != "" && (best == "" || d < least) {
-				best, least = k.name, d
+			if distance := levenshtein.ComputeDistance(typed, spelling); spelling != "" && distance < least {
+				hint, least = fmt.Sprintf("the nearest is %q", k.name), distance
 			}
 		}
 	}
-	return best
+	if strings.HasSuffix(typed, "key") || strings.Contains(typed, "secret") {
+		hint = "GEMINI_API_KEY and GEMINI_AUTH_SECRET_KEY belong in the environment; `gemini-consult auth` stores a key"
+	}
+	return key{}, fault.Invalid(hint, "unknown key %.60q", name)
 }

@@ -2,9 +2,7 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -17,12 +15,13 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/jsonc"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
 	appDir         = "gemini-consult"
-	maxReported    = 20 // remarks, or problems
+	maxReported    = 20 // the most remarks, and the most problems, that are shown
 	shortestSecret = 32
 )
 
@@ -42,36 +41,32 @@ type Sources struct {
 	ProjectFile        []byte
 }
 
-// Load reads the settings. With an error, which is of kind "bad_settings", they
-// are still usable: whatever could not be read keeps its earlier value.
+// Load reads the settings. With an error, which is of kind "bad_settings", they are still usable: whatever could not
+// be read keeps its earlier value.
 func Load(sources Sources) (Settings, error) {
 	l := newLoader()
 	l.applyUserFile()
 	var project []assignment
-	path := filepath.Join(sources.ProjectRoot, FileName)
 	switch {
 	case sources.ReplaceProjectFile && sources.ProjectFile != nil:
-		project = l.fromData(path+" (base revision)", sources.ProjectFile, nil)
+		name := filepath.Join(sources.ProjectRoot, FileName) + " (base revision)"
+		project = l.assignments(l.parseFile(name, sources.ProjectFile))
 	case !sources.ReplaceProjectFile && sources.ProjectRoot != "":
-		project = l.fromFound(path)
+		project = l.assignments(l.findFile(sources.ProjectRoot))
 	}
 	if sources.CallerRoot != "" && sources.CallerRoot != sources.ProjectRoot {
-		project = append(project, l.fromFound(filepath.Join(sources.CallerRoot, FileName))...)
+		project = append(project, l.assignments(l.findFile(sources.CallerRoot))...)
 	}
 	if sources.File != "" {
-		data, err := readFile(sources.File)
-		l.apply(override, l.fromData(sources.File, data, err))
+		l.apply(override, l.openFile(sources.File))
 	}
 	l.applyEnvironment()
-	// What a project may do depends on all that the user chose, so it goes last.
+	// What a project may do depends on all that the user chose, so its assignments are made last.
 	for _, a := range project {
 		l.applyProject(a)
 	}
 	for _, dir := range sources.Around {
-		path := filepath.Join(dir, FileName)
-		if data, err := readFound(path); !errors.Is(err, fs.ErrNotExist) {
-			l.applyLimits(path, data, err)
-		}
+		l.applyLimits(l.findFile(dir))
 	}
 	l.deriveDefaults()
 	return l.result()
@@ -80,30 +75,22 @@ func Load(sources Sources) (Settings, error) {
 func (l *loader) applyUserFile() {
 	if path, err := UserFile(); err == nil {
 		l.settings.UserDir = filepath.Dir(path)
-		l.apply(userFile, l.fromFound(path))
+		l.apply(userFile, l.findFile(l.settings.UserDir))
 	}
 }
 
 // LimitsIn returns the defaults as one project file limits them. Faults in its other keys are not reported.
 func LimitsIn(path string, data []byte) (Settings, error) {
 	l := newLoader()
-	l.applyLimits(path, data, nil)
+	l.applyLimits(l.parseFile(path, data))
 	return l.result()
 }
 
-// applyLimits applies only the limitKeys of a file. data and err are the outcome of reading it.
-func (l *loader) applyLimits(path string, data []byte, err error) {
-	var doc document
-	if err == nil {
-		doc, err = parse(path, data)
-	}
-	if err != nil {
-		l.fail(err)
-		return
-	}
-	scratch := loader{keys: l.keys} // it takes the errors in keys that do not count here
+// applyLimits applies only the limitKeys of a file, which may be nil.
+func (l *loader) applyLimits(file *jsonc.File) {
+	scratch := loader{keys: l.keys} // scratch collects, and so discards, the errors in all other keys.
 	remarks := l.settings.Remarks
-	for _, a := range scratch.assignments(doc, doc.Root, "") {
+	for _, a := range scratch.assignments(file) {
 		problems := len(l.problems)
 		if slices.Contains(limitKeys, a.key.name) {
 			l.applyProject(a)
@@ -133,6 +120,7 @@ func (l *loader) result() (Settings, error) {
 	return l.settings, nil
 }
 
+// A loader applies one source of settings after another, and collects the errors.
 type loader struct {
 	settings Settings
 	keys     []key
@@ -152,30 +140,8 @@ func shorten(lines []string) []string {
 	return append(lines[:maxReported], fmt.Sprintf("and %d more", len(lines)-maxReported))
 }
 
-func (l *loader) fromFound(path string) []assignment {
-	data, err := readFound(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return l.fromData(path, data, err)
-}
-
-// fromData takes the outcome of reading path.
-func (l *loader) fromData(path string, data []byte, err error) []assignment {
-	var doc document
-	if err == nil {
-		doc, err = parse(path, data)
-	}
-	if err != nil {
-		l.fail(err)
-		return nil
-	}
-	l.settings.Files = text.AppendNew(l.settings.Files, path)
-	return l.assignments(doc, doc.Root, "")
-}
-
-func (l *loader) apply(from layer, assignments []assignment) {
-	for _, a := range assignments {
+func (l *loader) apply(from layer, file *jsonc.File) {
+	for _, a := range l.assignments(file) {
 		if err := a.key.set(a.value, from); err != nil {
 			l.fail(fmt.Errorf("%s must be %w", a.where, err))
 		}

@@ -27,12 +27,23 @@ type Provider struct {
 	Headers map[string]string `json:"headers,omitempty"`
 }
 
+// wholeProvider is a Provider whose JSON has every field.
+type wholeProvider Provider
+
 // MarshalJSON leaves out the headers and the address's query, which may hold secrets.
 func (p Provider) MarshalJSON() ([]byte, error) {
-	type shown Provider
 	p.BaseURL, _, _ = strings.Cut(p.BaseURL, "?")
 	p.Headers = nil
-	return json.Marshal(shown(p))
+	return json.Marshal(wholeProvider(p))
+}
+
+// withSecrets returns the providers in the form that is written to the user's file.
+func (p Providers) withSecrets() map[string]wholeProvider {
+	whole := map[string]wholeProvider{}
+	for name, provider := range p {
+		whole[name] = wholeProvider(provider)
+	}
+	return whole
 }
 
 // Misspelled returns PROVIDER:NAME for a model that starts with a known provider's name but lacks the colon, as in

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tailscale/hujson"
+
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 )
 
@@ -102,3 +104,14 @@ func (in input) items(split func(string) []string) ([]string, error) {
 }
 
 func splitNames(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }
+
+func inputOf(value hujson.Value, dir string) input {
+	if literal, ok := value.Value.(hujson.Literal); ok {
+		return input{text: literal.String(), dir: dir}
+	}
+	value.Minimize()
+	if value.Value.Kind() == '[' {
+		return input{list: value.Pack()}
+	}
+	return input{object: value.Pack()}
+}

@@ -4,9 +4,7 @@
 // file comes from whoever wrote the repository, so it may set only some keys, and only so that less is sent.
 package config
 
-import (
-	"time"
-)
+import "time"
 
 // FileName is the name of the user's and of the project's settings file.
 const FileName = "gemini-config.json"

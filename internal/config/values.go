@@ -16,7 +16,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// one is a setting that holds a single value.
+// one returns a setting that holds a single value.
 func one[T any](value T, parse func(string) (T, error)) Setting[T] {
 	return Setting[T]{Value: value, parse: func(in input, current T) (T, error) {
 		s, err := in.single()
@@ -27,7 +27,7 @@ func one[T any](value T, parse func(string) (T, error)) Setting[T] {
 	}}
 }
 
-// list is a setting that holds names.
+// list returns a setting that holds a list of names.
 func list(value []string, parse func(string) (string, error)) Setting[[]string] {
 	return Setting[[]string]{Value: value, parse: func(in input, _ []string) ([]string, error) {
 		items, err := in.items(splitNames)
@@ -147,7 +147,7 @@ func absolutePath(in input, _ string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if path == "~" || strings.HasPrefix(path, "~/") || strings.HasPrefix(path, `~\`) {
+	if path == "~" || text.HasAnyPrefix(path, "~/", `~\`) {
 		home, err := os.UserHomeDir()
 		if err != nil {
 			return "", fmt.Errorf("a path without ~, since %w", err)
@@ -168,5 +168,5 @@ func onOff(s string) (bool, error) {
 	case "false", "no", "off", "0", "n", "f", "disabled":
 		return false, nil
 	}
-	return false, fmt.Errorf("true or false, not %.60q", s)
+	return false, mismatch("true or false", s)
 }

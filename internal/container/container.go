@@ -50,7 +50,8 @@ func Check(policy, detected string, hasCredential bool) error {
 		)
 	case !hasCredential:
 		return fault.New(fault.Container,
-			"this is a container ("+detected+") with no Gemini credential, and signing in through a browser cannot work here",
+			"this is a container ("+detected+") with no Gemini credential, "+
+				"and signing in through a browser cannot work here",
 			"pass in a key from https://aistudio.google.com/apikey (docker run -e GEMINI_API_KEY ...), "+
 				"store one with `gemini-consult auth`, "+
 				"or run gemini-consult on the host; --demo needs no key",

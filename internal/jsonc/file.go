@@ -2,6 +2,7 @@ package jsonc
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -28,39 +29,42 @@ type File struct {
 	indent, newline string
 }
 
-// Open reads a file for editing. A missing or blank file is an empty object.
+// Open reads a file for editing. A missing file is an empty object.
 func Open(path string) (*File, error) {
 	saved, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.New(fault.BadSettings, err.Error(), "check the file's permissions")
+		return nil, fault.Wrap(fault.BadSettings, err, "check the file's permissions")
 	}
+	return NewFile(path, saved)
+}
+
+// NewFile parses the content of the file at path, in any encoding that [text.ToUTF8] reads. A blank file is an empty
+// object.
+func NewFile(path string, saved []byte) (_ *File, err error) {
 	f := &File{Path: path, Saved: saved, indent: "  ", newline: "\n"}
 	data := text.ToUTF8(saved)
 	if len(bytes.TrimSpace(data)) == 0 {
 		data = []byte("{}\n")
 	}
 	if f.Root, err = Parse(data); err != nil {
-		return nil, f.malformed(err)
+		return nil, f.malformed("%v", err)
 	}
 	top, ok := f.Root.Value.(*hujson.Object)
 	if !ok {
-		return nil, f.malformed(errors.New("it is not a JSON object"))
+		return nil, f.malformed("it is not a JSON object")
 	}
 	if bytes.Contains(data, []byte("\r\n")) {
 		f.newline = "\r\n"
 	}
 	if len(top.Members) > 0 {
 		before := top.Members[0].Name.BeforeExtra
-		if indent := before[len(bytes.TrimRight(before, " \t")):]; len(indent) > 0 {
-			f.indent = string(indent)
-		}
+		f.indent = cmp.Or(string(before[len(bytes.TrimRight(before, " \t")):]), f.indent)
 	}
 	return f, nil
 }
 
-func (f *File) malformed(cause error) error {
-	message := f.Path + ": " + strings.TrimPrefix(cause.Error(), "hujson: ")
-	return fault.New(fault.BadSettings, message, "fix that file, then try again")
+func (f *File) malformed(format string, args ...any) error {
+	return fault.New(fault.BadSettings, f.Path+": "+fmt.Sprintf(format, args...), "fix that file, then try again")
 }
 
 // Bytes returns the edited file in the encoding that it was saved in.
@@ -100,8 +104,8 @@ func Elements(v *hujson.Value, keys ...string) []hujson.Value {
 	return nil
 }
 
-// Decode reads a value, which may be absent. Whatever has another shape than T
-// belongs to someone else, and reads as zero.
+// Decode converts a value, which may be nil, to T. A value of another shape gives T's zero value and no error, since
+// it was written by another program.
 func Decode[T any](v *hujson.Value) (out T) {
 	if v != nil {
 		plain := v.Clone()
@@ -117,7 +121,7 @@ func (f *File) Set(value any, keys ...string) error {
 	for depth, key := range keys {
 		object, ok := at.Value.(*hujson.Object)
 		if !ok {
-			return f.malformed(fmt.Errorf("%q is not an object", strings.Join(keys[:depth], ".")))
+			return f.malformed("%q is not an object", strings.Join(keys[:depth], "."))
 		}
 		if Index(at, key) < 0 {
 			before := f.openLine(&object.AfterExtra, depth, len(object.Members))
@@ -139,15 +143,15 @@ func (f *File) Push(value any, keys ...string) error {
 	}
 	list, ok := at.Value.(*hujson.Array)
 	if !ok {
-		return f.malformed(fmt.Errorf("%q is not a list", strings.Join(keys, ".")))
+		return f.malformed("%q is not a list", strings.Join(keys, "."))
 	}
 	before := f.openLine(&list.AfterExtra, len(keys), len(list.Elements))
 	list.Elements = append(list.Elements, hujson.Value{BeforeExtra: before})
 	return f.render(&list.Elements[len(list.Elements)-1], value, len(keys)+1)
 }
 
-// openLine returns what goes before a container's new last item. A comment at
-// the container's end stays beside the item that it followed.
+// openLine returns the line break and indent that go before a container's new last item. A comment at the
+// container's end stays beside the item that it followed.
 func (f *File) openLine(end *hujson.Extra, depth, items int) hujson.Extra {
 	comments := bytes.TrimRight(*end, space)
 	*end = (*end)[len(comments):]
@@ -198,7 +202,7 @@ func (f *File) Remove(container *hujson.Value, i int) {
 		comments = slices.Concat(comments, []byte(f.newline))
 	}
 	*next = slices.Concat(comments, *next)
-	if last != nil { // hujson writes a trailing comma after a last item that has this
+	if last != nil { // hujson writes a trailing comma if the last item has an AfterExtra
 		*end, last.AfterExtra = slices.Concat(last.AfterExtra, *end), nil
 	}
 	if IsEmpty(container) {

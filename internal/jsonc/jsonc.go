@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/tailscale/hujson"
 )
@@ -13,18 +14,27 @@ import (
 // maxContainers bounds how deeply the parser can be made to recurse.
 const maxContainers = 50_000
 
-// Parse reads UTF-8 text, and keeps its comments and layout.
+// Parse reads UTF-8 text, and keeps its comments and layout. An error gives the place of the fault but does not quote
+// the text there, because a settings file may hold a key.
 func Parse(data []byte) (hujson.Value, error) {
 	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > maxContainers {
 		return hujson.Value{}, errors.New("it has more than 50,000 objects and lists")
 	}
-	if lastLine := data[bytes.LastIndexByte(data, '\n')+1:]; !bytes.Contains(lastLine, []byte("//")) {
-		return hujson.Parse(data)
-	}
 	// hujson needs a comment on the last line to be ended, so a line break is added and then taken off again.
-	value, err := hujson.Parse(append(slices.Clip(data), '\n'))
-	value.AfterExtra = bytes.TrimSuffix(value.AfterExtra, []byte("\n"))
-	return value, err
+	var added []byte
+	if lastLine := data[bytes.LastIndexByte(data, '\n')+1:]; bytes.Contains(lastLine, []byte("//")) {
+		added = []byte("\n")
+	}
+	value, err := hujson.Parse(slices.Concat(data, added))
+	if err != nil {
+		message := strings.TrimPrefix(err.Error(), "hujson: ")
+		if place, _, found := strings.Cut(message, "invalid literal"); found {
+			message = place + "not a JSON value (text needs double quotes, and each backslash in it doubled)"
+		}
+		return value, errors.New(message)
+	}
+	value.AfterExtra = bytes.TrimSuffix(value.AfterExtra, added)
+	return value, nil
 }
 
 // Unmarshal is json.Unmarshal for such text. Blank text sets nothing.

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
+	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
 
@@ -16,35 +16,37 @@ import (
 
 const prompt = "> "
 
-var unfinishedKey = regexp.MustCompile(`^\x1b(O|\[[0-9;]*)?$`)
+var (
+	unfinishedKey = regexp.MustCompile(`^\x1b(O|\[[0-9;]*)?$`)
+	firstWord     = regexp.MustCompile(`^\s*\S*`)
+	lastWord      = regexp.MustCompile(`\S*\s*$`)
+)
 
 // An Editor reads questions from a terminal in raw mode. Unlike x/term's, it
 // measures wide characters, and keeps a paste of any length as one question.
 type Editor struct {
 	Keys *bufio.Reader
-	Out  io.Writer
-	Size func() (width, height int)
+	Screen
 	// Earlier holds the questions that Up recalls, oldest first. ReadLine adds to it.
 	Earlier []string
 
-	line   []rune
-	cursor int
+	line   string // the question so far, which may hold line breaks
+	cursor int    // an offset in line
 }
 
-// ReadLine returns io.EOF for Ctrl-C or Ctrl-D on an empty line.
+// ReadLine reads one question. It returns io.EOF for Ctrl-C or Ctrl-D on an empty line.
 func (e *Editor) ReadLine() (string, error) {
-	s := &Screen{Out: e.Out, Size: e.Size}
+	e.shown, e.scrolled = nil, 0 // Each question starts below whatever was printed since the last.
 	lines, at := append(slices.Clone(e.Earlier), ""), len(e.Earlier)
 	recall := func(next int) {
-		lines[at] = string(e.line)
+		lines[at] = e.line
 		at = min(max(next, 0), len(lines)-1)
-		e.line = []rune(lines[at])
-		e.cursor = len(e.line)
+		e.line, e.cursor = lines[at], len(lines[at])
 	}
-	e.line, e.cursor = nil, 0
+	e.line, e.cursor = "", 0
 	for {
-		key, err := e.showAndReadKey(s)
-		if err == nil && len(e.line) == 0 && (key == "\x03" || key == "\x04") {
+		key, err := e.showAndReadKey()
+		if err == nil && e.line == "" && (key == "\x03" || key == "\x04") {
 			err = io.EOF
 		}
 		if err != nil {
@@ -52,10 +54,10 @@ func (e *Editor) ReadLine() (string, error) {
 		}
 		switch key {
 		case "\r":
-			if len(e.line) > 0 {
-				e.Earlier = append(e.Earlier, string(e.line))
+			if e.line != "" {
+				e.Earlier = append(e.Earlier, e.line)
 			}
-			return string(e.line), s.Finish(strings.Split(withPrompt(e.line), "\n"))
+			return e.line, e.Finish(strings.Split(withPrompt(e.line), "\n"))
 		case "\n", "\x1b\r": // Ctrl-J, Alt-Enter
 			e.insert("\n")
 		case "\x1b[A", "\x1bOA", "\x10": // Up, Ctrl-P
@@ -80,26 +82,28 @@ func (e *Editor) ReadLine() (string, error) {
 }
 
 func (e *Editor) edit(key string) {
-	previous, next := max(e.cursor-1, 0), min(e.cursor+1, len(e.line))
+	before, after := e.line[:e.cursor], e.line[e.cursor:]
+	_, previousSize := utf8.DecodeLastRuneInString(before)
+	_, nextSize := utf8.DecodeRuneInString(after)
 	switch key {
 	case "\x1b[D", "\x1bOD", "\x02": // Left, Ctrl-B
-		e.cursor = previous
+		e.cursor -= previousSize
 	case "\x1b[C", "\x1bOC", "\x06": // Right, Ctrl-F
-		e.cursor = next
+		e.cursor += nextSize
 	case "\x1b[1;5D", "\x1b[1;3D", "\x1bb": // Ctrl-Left, Alt-Left, Alt-B
-		e.cursor -= wordLength(e.reversedStart())
+		e.cursor = lastWord.FindStringIndex(before)[0]
 	case "\x1b[1;5C", "\x1b[1;3C", "\x1bf": // Ctrl-Right, Alt-Right, Alt-F
-		e.cursor += wordLength(e.line[e.cursor:])
+		e.cursor += len(firstWord.FindString(after))
 	case "\x1b[H", "\x1bOH", "\x1b[1~", "\x01": // Home, Ctrl-A
 		e.cursor = e.lineStart()
 	case "\x1b[F", "\x1bOF", "\x1b[4~", "\x05": // End, Ctrl-E
 		e.cursor = e.lineEnd()
 	case "\x7f", "\b": // Backspace
-		e.remove(previous, e.cursor)
+		e.remove(e.cursor-previousSize, e.cursor)
 	case "\x1b[3~", "\x04": // Delete, Ctrl-D
-		e.remove(e.cursor, next)
+		e.remove(e.cursor, e.cursor+nextSize)
 	case "\x17", "\x1b\x7f": // Ctrl-W, Alt-Backspace
-		e.remove(e.cursor-wordLength(e.reversedStart()), e.cursor)
+		e.remove(lastWord.FindStringIndex(before)[0], e.cursor)
 	case "\x15": // Ctrl-U
 		e.remove(e.lineStart(), e.cursor)
 	case "\x0b": // Ctrl-K
@@ -114,56 +118,33 @@ func (e *Editor) edit(key string) {
 }
 
 func (e *Editor) insert(typed string) {
-	runes := []rune(typed)
-	e.line = slices.Insert(e.line, e.cursor, runes...)
-	e.cursor += len(runes)
+	e.line = e.line[:e.cursor] + typed + e.line[e.cursor:]
+	e.cursor += len(typed)
 }
 
-func (e *Editor) remove(start, end int) {
-	e.line, e.cursor = slices.Delete(e.line, start, end), start
-}
+func (e *Editor) remove(start, end int) { e.line, e.cursor = e.line[:start]+e.line[end:], start }
 
 // lineStart and lineEnd return the ends of the line that the cursor is on, since a question may have several.
-func (e *Editor) lineStart() int {
-	return e.cursor - slices.Index(append(e.reversedStart(), '\n'), '\n')
-}
+func (e *Editor) lineStart() int { return strings.LastIndex(e.line[:e.cursor], "\n") + 1 }
 
-func (e *Editor) lineEnd() int {
-	return e.cursor + slices.Index(append(slices.Clip(e.line[e.cursor:]), '\n'), '\n')
-}
+func (e *Editor) lineEnd() int { return e.cursor + strings.Index(e.line[e.cursor:]+"\n", "\n") }
 
-// reversedStart is what stands before the cursor, nearest first.
-func (e *Editor) reversedStart() []rune {
-	start := slices.Clone(e.line[:e.cursor])
-	slices.Reverse(start)
-	return start
-}
-
-// wordLength counts the first word and the spaces before it.
-func wordLength(runes []rune) int {
-	for i := 1; i < len(runes); i++ {
-		if unicode.IsSpace(runes[i]) && !unicode.IsSpace(runes[i-1]) {
-			return i
-		}
-	}
-	return len(runes)
-}
-
-// showAndReadKey draws the line, unless more keys are waiting. It leaves the cursor below the line, as s expects.
-func (e *Editor) showAndReadKey(s *Screen) (string, error) {
+// showAndReadKey draws the line, unless more keys are waiting. It leaves the cursor below the line, where
+// Screen.Draw expects it.
+func (e *Editor) showAndReadKey() (string, error) {
 	if e.Keys.Buffered() > 0 {
 		return e.readKey()
 	}
 	width, height := e.Size()
 	// The space is the cell that the cursor is on.
-	wrap := func(line []rune) []string {
+	wrap := func(line string) []string {
 		return strings.Split(ansi.Hardwrap(withPrompt(line)+" ", width, true), "\n")
 	}
 	lines, toCursor := wrap(e.line), wrap(e.line[:e.cursor])
 	row := len(toCursor) - 1
 	lines = lines[:min(len(lines), row+max(height-1, 1))]
 	row = min(row, len(lines)-1)
-	if err := s.Draw(Frame{Lines: lines}); err != nil {
+	if err := e.Draw(Frame{Lines: lines}); err != nil {
 		return "", err
 	}
 	fmt.Fprint(e.Out, ansi.CursorUp(len(lines)-row), ansi.CursorHorizontalAbsolute(ansi.StringWidth(toCursor[row])))
@@ -173,8 +154,8 @@ func (e *Editor) showAndReadKey(s *Screen) (string, error) {
 	return key, err
 }
 
-func withPrompt(line []rune) string {
-	return prompt + strings.ReplaceAll(text.Plain(string(line)), "\t", "    ")
+func withPrompt(line string) string {
+	return prompt + strings.ReplaceAll(text.Plain(line), "\t", "    ")
 }
 
 // readKey returns one character or one escape sequence.
@@ -198,5 +179,6 @@ func (e *Editor) readPaste() string {
 		}
 		pasted.WriteByte(b)
 	}
-	return strings.NewReplacer(ansi.BracketedPasteEnd, "", "\r\n", "\n", "\r", "\n").Replace(pasted.String())
+	valid := strings.ToValidUTF8(pasted.String(), "\ufffd")
+	return strings.NewReplacer(ansi.BracketedPasteEnd, "", "\r\n", "\n", "\r", "\n").Replace(valid)
 }

@@ -16,7 +16,7 @@ import (
 func typeKeys(t *testing.T, keys string) (lines []string, shown string) {
 	terminal := testbed.NewEmulator(12, 4)
 	oneByOne := bufio.NewReader(iotest.OneByteReader(strings.NewReader(keys)))
-	e := &Editor{Keys: oneByOne, Out: terminal, Size: func() (int, int) { return 12, 4 }}
+	e := &Editor{Keys: oneByOne, Screen: Screen{Out: terminal, Size: func() (int, int) { return 12, 4 }}}
 	for {
 		line, err := e.ReadLine()
 		if errors.Is(err, io.EOF) {

@@ -46,7 +46,7 @@ func (s *Screen) draw(frame Frame, last bool) error {
 
 	var out strings.Builder
 	out.WriteString("\r" + ansi.EraseEntireLine)
-	// Row by row, since some terminals save the screen when all of it is erased at once.
+	// eraseFrom erases row by row, since some terminals save the screen when all of it is erased at once.
 	eraseFrom := func(line int) {
 		out.WriteString(strings.Repeat(ansi.CursorUp(1)+ansi.EraseEntireLine, rows(width, s.shown[line:]...)))
 		s.shown = s.shown[:line]
@@ -60,6 +60,7 @@ func (s *Screen) draw(frame Frame, last bool) error {
 		s.shown, s.scrolled = s.shown[:same], same
 	}
 
+	// Lines before reachable have scrolled off. Of the unsettled lines, only as many are shown as can be redrawn.
 	reachable := min(s.scrolled, len(frame.Lines))
 	unsettled := max(frame.Settled, reachable)
 	tail := lastThatFit(frame.Lines[unsettled:], width, height-1)
