@@ -19,11 +19,11 @@ const ComparisonHeading = "\n\n## Compared with the position\n\n"
 // conclude turns what came of asking into a result, and says what is missing from it.
 func (s *Service) conclude(ctx context.Context, c consultation, a answer, err error) Result {
 	c.notes = slices.Concat(c.notes, a.Notes)
-	if llm.Provider(a.Model) != llm.Provider(c.question.spec.Model) { // notes are to name the fallback
-		c.question.spec.Model = a.Model
+	if llm.Provider(a.Model) != llm.Provider(c.spec.Model) { // The fallback answered, so notes name it.
+		c.spec.Model = a.Model
 	}
 	if err != nil && a.first != nil && ctx.Err() == nil && !fault.Is(err, fault.UnsafeCLI) {
-		c.note("%s answered, but its comparison with the position failed: %s", llm.Name(c.question.spec.Model),
+		c.note("%s answered, but its comparison with the position failed: %s", c.modelName(),
 			s.Fault(err).Message)
 		a.Text, a.Model, a.Finish = "", a.first.Model, a.first.Finish
 		err = nil
@@ -35,11 +35,11 @@ func (s *Service) conclude(ctx context.Context, c consultation, a answer, err er
 		result.Response, result.Synthesis, result.Finish = c.read(ctx, a)
 	case fault.Is(err, fault.Timeout, fault.Cancelled):
 		result.Response, result.Finish = a.withFirst(a.Text), llm.Cut
-	case a.Finish == llm.Complete: // that of a turn before the one that failed
+	case a.Finish == llm.Complete: // An earlier turn was complete, but the last one failed.
 		result.Finish = ""
 	}
 	if err == nil && result.Response == "" {
-		err = fault.New(fault.EmptyResponse, llm.Name(c.question.spec.Model)+"'s answer had no text",
+		err = fault.New(fault.EmptyResponse, c.modelName()+"'s answer had no text",
 			"ask again in other words or with another model")
 		result.Synthesis = nil
 	}
@@ -52,8 +52,8 @@ func (s *Service) conclude(ctx context.Context, c consultation, a answer, err er
 	result.Error = s.Fault(err)
 	result.Model, result.Engine, result.Root, result.Usage = text.Plain(a.Model), a.Engine, c.policy.Root, a.Usage
 	result.Sources = append(result.Sources, a.Sources...)
-	result.FilesRead, result.Redactions, result.Notes = c.account()
-	result.Notes = mapped(result.Notes, s.shown)
+	result.FilesRead, result.Redactions, result.Notes = c.summary()
+	result.Notes = text.Each(result.Notes, s.safeMessage)
 	result.ExecutionTime = c.elapsed()
 	return result
 }
@@ -65,7 +65,6 @@ func (c *consultation) elapsed() float64 {
 // read separates the response from the synthesis.
 func (c *consultation) read(ctx context.Context, a answer) (response string, synthesis *Synthesis, finish llm.Finish) {
 	response, finish = a.Text, a.Finish
-	name := llm.Name(c.question.spec.Model)
 	if c.request.compares() {
 		var found bool
 		response, synthesis, found = c.synthesize(ctx, a.Text)
@@ -74,7 +73,8 @@ func (c *consultation) read(ctx context.Context, a answer) (response string, syn
 			finish = cmp.Or(finish, llm.Complete)
 		case finish == "":
 			finish = llm.Cut
-			c.note("The answer has no usable closing block, so it may be cut short, and agreement and confidence are unknown.")
+			c.note("The answer has no usable closing block, so it may be cut short, " +
+				"and agreement and confidence are unknown.")
 		default:
 			c.note("The answer has no usable closing block, so agreement and confidence are unknown.")
 		}
@@ -89,7 +89,7 @@ func (c *consultation) read(ctx context.Context, a answer) (response string, syn
 	}
 	if len(a.Asides) > 0 {
 		asides, _ := text.Shorten(strings.Join(a.Asides, " "), 1000)
-		c.note("Between tool calls %s also said: %s", name, asides)
+		c.note("Between tool calls %s also said: %s", c.modelName(), asides)
 	}
 	response = a.withFirst(response)
 	if response == "" && synthesis != nil {
@@ -109,11 +109,12 @@ func (a answer) withFirst(comparison string) string {
 	return a.first.Text + ComparisonHeading + comparison
 }
 
-// account adds what the reader knows to what the consultation knows. The lists are never nil.
-func (c *consultation) account() (files []string, redactions int, notes []string) {
+// summary returns the files that were sent, the count of redactions, and all notes. The lists are never nil.
+func (c *consultation) summary() (files []string, redactions int, notes []string) {
 	files, notes = []string{}, append([]string{}, c.notes...)
 	if c.reader == nil {
 		return files, c.redactions, notes
 	}
-	return append(files, c.reader.FilesRead()...), c.redactions + c.reader.Redactions(), append(notes, c.reader.Notes()...)
+	files, notes = append(files, c.reader.FilesRead()...), append(notes, c.reader.Notes()...)
+	return files, c.redactions + c.reader.Redactions(), notes
 }

@@ -3,6 +3,7 @@ package consult
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"strings"
 	"time"
 
@@ -103,16 +104,15 @@ type Opinion struct {
 // Consult asks a model within the caller's conversation, and compares the answer
 // with their position. It reports a failure in the result.
 func (s *Service) Consult(ctx context.Context, request Request) Result {
-	c, err := s.prepare(ctx, request, s.startEngine)
+	c, err := s.prepare(ctx, request, true)
 	if err != nil {
 		return Failed(s.Fault(err))
 	}
 	if c.panel != nil {
 		return s.record(ctx, c, s.consultPanel(ctx, c))
 	}
-	answer, err := s.ask(ctx, c.question)
-	result := s.conclude(ctx, c, answer, err)
-	return s.record(ctx, c, result)
+	answer, err := s.askWithFallback(ctx, c.checkedQuestion)
+	return s.record(ctx, c, s.conclude(ctx, c, answer, err))
 }
 
 // Failed is the result of a consultation that failed before it began.
@@ -125,7 +125,7 @@ func Failed(failure *fault.Error) Result {
 	return result
 }
 
-// newResult has an error's status until it is known to have an answer.
+// newResult starts with the status "error", which conclude changes once there is an answer.
 func newResult(id string, started time.Time) Result {
 	return Result{
 		Status: "error", ConsultationID: id, Timestamp: started.UTC().Truncate(time.Millisecond),
@@ -134,3 +134,48 @@ func newResult(id string, started time.Time) Result {
 }
 
 func newID() string { return "c_" + strings.ToLower(rand.Text()[:12]) }
+
+// A Preview is what a consultation would send.
+type Preview struct {
+	Model      string   `json:"model"`
+	Thinking   string   `json:"thinking"`
+	Tools      []string `json:"tools"`
+	System     string   `json:"system"`
+	Prompt     string   `json:"prompt"`
+	SecondTurn string   `json:"second_turn,omitempty"`
+	Images     []string `json:"images"`
+	Files      []string `json:"files"`
+	Redactions int      `json:"redactions"`
+	Notes      []string `json:"notes"`
+}
+
+// Preview builds the request that Consult would send, and starts nothing.
+func (s *Service) Preview(ctx context.Context, request Request) (Preview, error) {
+	c, err := s.prepare(ctx, request, false)
+	if err != nil {
+		return Preview{}, s.Fault(err)
+	}
+	preview := Preview{
+		Model: c.spec.Model, Thinking: string(c.spec.Effort), System: c.spec.System,
+		Prompt: strings.Join(c.message.Texts, ""),
+		Tools:  []string{}, Images: []string{},
+	}
+	if len(c.request.Models) > 0 {
+		preview.Model = strings.Join(c.request.Models, ",")
+	}
+	preview.Files, preview.Redactions, preview.Notes = c.summary()
+	if c.spec.Tools != nil {
+		for _, tool := range c.spec.Tools.Tools() {
+			preview.Tools = append(preview.Tools, tool.Name)
+		}
+	} else if c.spec.Search {
+		preview.Tools = []string{"google_web_search"}
+	}
+	if c.followUp != nil {
+		preview.SecondTurn = paragraphs(prompt("continuing")) + c.followUp("")
+	}
+	for _, image := range c.message.Images {
+		preview.Images = append(preview.Images, fmt.Sprintf("%s, %d bytes", image.MIME, len(image.Data)))
+	}
+	return preview, nil
+}

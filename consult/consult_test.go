@@ -65,35 +65,42 @@ func TestFallbackAndBlind(t *testing.T) {
 	}{
 		"no need": {false, []string{"A" + disagrees}, nil, "main 1 complete disagree A", ""},
 		"spent": {
-			false, []string{"!quota_exhausted"}, []string{"B" + disagrees}, "spare 2 complete disagree B",
+			false, []string{"!quota_exhausted"}, []string{"B" + disagrees},
+			"spare 2 complete disagree B",
 			"quota of main is spent",
 		},
 		"unavailable": {
-			false, []string{"!unavailable"}, []string{"B" + disagrees}, "spare 2 complete disagree B", "main is unavailable",
+			false, []string{"!unavailable"}, []string{"B" + disagrees},
+			"spare 2 complete disagree B", "main is unavailable",
 		},
 		"both fail":   {false, []string{"!unavailable"}, []string{"!rejected"}, "spare 2  rejected ", "fallback"},
 		"no fallback": {false, []string{"!bad_credential"}, nil, "main 1  bad_credential ", ""},
 		"timeout":     {false, []string{"So far..."}, nil, "main 1 cut timeout So far...", ""},
 		"blind": {
-			true, []string{"A", "C" + disagrees}, nil, "main 2 complete disagree A" + ComparisonHeading + "C", "",
+			true, []string{"A", "C" + disagrees}, nil,
+			"main 2 complete disagree A" + ComparisonHeading + "C", "",
 		},
 		"two blocks": {
-			true, []string{"A" + disagrees, "C" + disagrees}, nil, "main 2 complete disagree A" + ComparisonHeading + "C",
+			true, []string{"A" + disagrees, "C" + disagrees}, nil,
+			"main 2 complete disagree A" + ComparisonHeading + "C",
 			"not asked for",
 		},
 		"half blind": {
 			true, []string{"A", "!rejected"}, nil, "main 2 complete unknown A", "comparison with the position failed",
 		},
 		"blind, spare": {
-			true, []string{"A", "!quota_exhausted"}, []string{"B", disagrees}, "spare 4 complete disagree B", "fallback",
+			true, []string{"A", "!quota_exhausted"}, []string{"B", disagrees},
+			"spare 4 complete disagree B", "fallback",
 		},
 		"blind, failed": {
-			true, []string{"A", "!quota_exhausted"}, []string{"!unavailable"}, "main 3 complete unknown A", "comparison",
+			true, []string{"A", "!quota_exhausted"}, []string{"!unavailable"},
+			"main 3 complete unknown A", "comparison",
 		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			engine := &fakeEngine{replies: map[string][]string{"main": tt.main, "spare": tt.spare}}
-			s := New(Options{Engine: engine, Workspace: workspaceWith(t, "", `{"fallback_model":"spare","timeout":60}`)})
+			w := workspaceWith(t, "", `{"fallback_model":"spare","timeout":60}`)
+			s := New(Options{Engine: engine, Workspace: w})
 			defer s.Close()
 			r := s.Consult(t.Context(), Request{Query: "q", Position: "MINE", Blind: tt.blind, Model: "models/main"})
 			outcome := ""
@@ -103,7 +110,8 @@ func TestFallbackAndBlind(t *testing.T) {
 				outcome = r.Synthesis.Agreement
 			}
 			got := fmt.Sprintf("%s %d %s %s %s", r.Model, r.Usage.APICalls, r.Finish, outcome, r.Response)
-			if got != tt.want || !strings.Contains(strings.Join(r.Notes, " "), tt.note) || tt.note == "" && len(r.Notes) > 0 {
+			if got != tt.want || !strings.Contains(strings.Join(r.Notes, " "), tt.note) ||
+				tt.note == "" && len(r.Notes) > 0 {
 				t.Errorf("%s: got %q with %q", name, got, r.Notes)
 			}
 			if strings.Contains(engine.sent[0], "MINE") == tt.blind {
@@ -115,21 +123,22 @@ func TestFallbackAndBlind(t *testing.T) {
 
 func TestVerdictsAreWholeWords(t *testing.T) {
 	for written, want := range map[string]string{
-		"Agree": "agree", "agrees, because it holds": "agree", "Strongly DISAGREE.": "disagree", "Partially agree": "partial",
-		"agree, but not on the lock": "unknown", "mostly agree": "partial", "agree with caveats": "partial",
+		"Agree": "agree", "agrees": "agree", "Strongly DISAGREE.": "disagree",
+		"Partially agree":            "partial",
+		"agree, but not on the lock": "unknown", "mostly agree": "partial", "agree with caveats": "unknown",
 		"partial_agreement":         "partial",
 		"agreement is not possible": "unknown", "do not agree": "unknown", "agree|partial|disagree": "unknown",
 		"agreeable": "unknown",
 	} {
-		if got := agreementOf(written); got != want {
+		if got := verdictOf(written, agreements); got != want {
 			t.Errorf("%q is %s, want %s", written, got, want)
 		}
 	}
 	for written, want := range map[string]string{
-		"HIGH": "high", "very high (I read it)": "high", "Moderate": "medium", "highly uncertain": "unknown",
+		"HIGH": "high", "very high": "high", "Moderate": "medium", "highly uncertain": "unknown",
 		"not high": "unknown", "high|low": "unknown",
 	} {
-		if got := confidenceOf(written); got != want {
+		if got := verdictOf(written, confidences); got != want {
 			t.Errorf("%q is %s, want %s", written, got, want)
 		}
 	}
@@ -175,7 +184,8 @@ func TestEvidenceIsVerifiedAgainstWhatTheModelCouldSee(t *testing.T) {
 func FuzzMode(f *testing.F) {
 	f.Add("---\r\nthinking: 'Low'\r\n---\r\nBe brief.")
 	f.Fuzz(func(t *testing.T, text string) {
-		if m, err := parseMode("m", text); err == nil && (m.instructions == "" || m.thinking == "") {
+		m := mode{thinking: "high"}
+		if err := m.parse([]byte(text)); err == nil && (m.instructions == "" || m.thinking == "") {
 			t.Errorf("accepted %+v", m)
 		}
 	})

@@ -1,9 +1,10 @@
 package consult
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -37,65 +38,64 @@ func Owner(ctx context.Context) string {
 // conversations are the default and automatic conversations of this process.
 type conversations struct {
 	mu       sync.Mutex
-	all      []history.Conversation
-	current  map[string]history.Conversation // each owner's default
-	lastUsed map[string]time.Time
+	defaults map[string]history.Conversation // by owner
+	lastUsed map[history.Conversation]time.Time
 }
 
 func newConversations() *conversations {
-	return &conversations{current: map[string]history.Conversation{}, lastUsed: map[string]time.Time{}}
+	return &conversations{defaults: map[string]history.Conversation{}, lastUsed: map[history.Conversation]time.Time{}}
 }
 
 // resume returns the owner's default conversation, which is a new one if the last went stale.
 func (c *conversations) resume(owner string, now time.Time) history.Conversation {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	now = now.Round(0) // the wall clock, which also runs while a laptop sleeps
-	current, ok := c.current[owner]
-	if !ok || now.Sub(c.lastUsed[owner]) >= staleAfter {
-		current = history.Conversation{Owner: owner, Kind: history.Default, Name: rand.Text()}
-		c.current[owner], c.all = current, append(c.all, current)
+	now = now.Round(0) // Use the wall clock, which also runs while a laptop sleeps.
+	if now.Sub(c.lastUsed[c.defaults[owner]]) >= staleAfter {
+		c.defaults[owner] = history.Conversation{Owner: owner, Kind: history.Default, Name: rand.Text()}
 	}
-	c.lastUsed[owner] = now
-	return current
+	c.lastUsed[c.defaults[owner]] = now
+	return c.defaults[owner]
 }
 
-// HistorySize counts the exchanges in the caller's default conversation.
-func (s *Service) HistorySize(ctx context.Context) (int, error) {
+// HistorySize counts the exchanges in the caller's default conversation, up to limit.
+func (s *Service) HistorySize(ctx context.Context, limit int) (int, error) {
 	c := s.conversations
 	c.mu.Lock()
-	current, lastUsed := c.current[Owner(ctx)], c.lastUsed[Owner(ctx)]
+	current := c.defaults[Owner(ctx)]
+	stale := time.Since(c.lastUsed[current]) >= staleAfter
 	c.mu.Unlock()
-	if time.Since(lastUsed) >= staleAfter {
+	if stale {
 		return 0, nil
 	}
-	return s.options.Store.Size(ctx, current)
+	exchanges, err := s.options.Store.Recall(ctx, current, "", limit)
+	return len(exchanges), err
 }
 
-func (c *conversations) add(conversation history.Conversation) {
+// touch notes that a conversation is in use, so that end will return it.
+func (c *conversations) touch(conversation history.Conversation) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !slices.Contains(c.all, conversation) {
-		c.all = append(c.all, conversation)
-	}
+	c.lastUsed[conversation] = time.Now().Round(0)
 }
 
 // end returns the owner's conversations. The next default one is new.
 func (c *conversations) end(owner string) []history.Conversation {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	delete(c.current, owner)
-	return slices.DeleteFunc(slices.Clone(c.all), func(other history.Conversation) bool { return other.Owner != owner })
+	delete(c.defaults, owner)
+	all := slices.Collect(maps.Keys(c.lastUsed))
+	return slices.DeleteFunc(all, func(other history.Conversation) bool { return other.Owner != owner })
 }
 
-// Join makes a conversation of Claude's the local user's default one, so that
-// what they ask and what is asked automatically share one memory.
+// Join makes an agent's session the local user's default conversation, so that explicit and automatic
+// consultations share one history.
 func (s *Service) Join(session string) {
 	c, followed := s.conversations, history.Conversation{Kind: history.Auto, Name: session}
-	c.add(followed)
+	c.touch(followed)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.current[""], c.lastUsed[""] = followed, time.Now().Round(0)
+	c.defaults[""] = followed
 }
 
 // conversation decides whose conversation a request continues.
@@ -108,7 +108,7 @@ func (s *Service) conversation(ctx context.Context, request Request, id string) 
 		return s.thread(ctx, "branch-"+strings.TrimPrefix(id, "c_"))
 	case request.Auto != "":
 		auto := history.Conversation{Owner: owner, Kind: history.Auto, Name: request.Auto}
-		s.conversations.add(auto)
+		s.conversations.touch(auto)
 		return auto, nil
 	case s.options.OneShot:
 		return history.Conversation{Owner: owner}, nil
@@ -143,14 +143,14 @@ func (s *Service) Clear(ctx context.Context, thread string) (int, error) {
 	}
 	s.eraseCopies()
 	n, err := s.options.Store.Clear(ctx, named)
-	return n, cmp.Or(err, s.DeleteCaches(ctx, named.Name))
+	return n, errors.Join(err, s.DeleteCaches(ctx, named.Name))
 }
 
 // ClearAll erases every consultation of the project, whoever made it.
 func (s *Service) ClearAll(ctx context.Context) (int, error) {
 	s.eraseCopies()
 	n, err := s.options.Store.ClearAll(ctx)
-	return n, cmp.Or(err, s.DeleteCaches(ctx, ""))
+	return n, errors.Join(err, s.DeleteCaches(ctx, ""))
 }
 
 func (s *Service) eraseCopies() {

@@ -15,7 +15,8 @@ func TestUnloggedAutomaticConversationsEndWithTheServer(t *testing.T) {
 	state := t.TempDir()
 	for _, logged := range []bool{true, false} {
 		s := New(Options{
-			Engine: &fakeEngine{replies: map[string][]string{"flash": {"A" + disagrees}}}, Store: history.New(state, "/project"),
+			Engine:    &fakeEngine{replies: map[string][]string{"flash": {"A" + disagrees}}},
+			Store:     history.New(state, "/project"),
 			Workspace: workspaceWith(t, "", fmt.Sprintf(`{"log_consultations":%v}`, logged)),
 		})
 		if result := s.Consult(t.Context(), Request{
@@ -67,5 +68,17 @@ func TestAThreadNeverLeavesItsProviderUnasked(t *testing.T) {
 	}
 	if result := ask(Request{Thread: "t", Model: "flash"}, nil); result.Response != "Of flash." {
 		t.Errorf("got %+v", result)
+	}
+}
+
+func TestAThreadThatCannotBeReadIsNotSentToTheUsualModel(t *testing.T) {
+	gemini, store := &fakeEngine{replies: map[string][]string{"flash": {"Of flash."}}}, history.InMemory()
+	s := New(Options{Engine: gemini, Providers: map[string]llm.Engine{"ollama": &fakeEngine{}}, Store: store})
+	s.Close() // Every read of the store now fails.
+	if result := s.Consult(t.Context(), Request{Query: "q", Thread: "t"}); result.Error == nil || gemini.sent != nil {
+		t.Errorf("got %+v, and sent %q", result, gemini.sent)
+	}
+	if result := s.Consult(t.Context(), Request{Query: "q", Thread: "t", Model: "flash"}); result.Error != nil {
+		t.Errorf("with a named model: %v", result.Error)
 	}
 }

@@ -20,9 +20,9 @@ func (c *consultation) changes(ctx context.Context, mayExplore bool) (content st
 		diff, guidance := c.reader.Changes(ctx, work, diffBudget, guidanceBudget)
 		c.redactions += diff.Redactions + guidance.Redactions
 		if len(diff.Files) > 0 {
-			sent = append(sent, "the diff of "+strings.Join(mapped(diff.Files, text.Printable), ", "))
+			sent = append(sent, "the diff of "+strings.Join(text.Each(diff.Files, text.Printable), ", "))
 		}
-		sent = append(sent, mapped(guidance.Files, text.Printable)...)
+		sent = append(sent, text.Each(guidance.Files, text.Printable)...)
 		if len(work.Edits) == 0 {
 			diff.Text = "This is only what is uncommitted. Edits that were committed are not shown.\n" + diff.Text
 		}

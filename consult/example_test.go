@@ -20,7 +20,8 @@ type scepticChat struct{}
 func (scepticChat) Close() {}
 
 func (scepticChat) Send(context.Context, llm.Message, func(llm.Event)) (llm.Reply, error) {
-	return llm.Reply{Text: "Measure first.\n" + `{"agreement":"disagree","confidence":"high"}`, Finish: llm.Complete}, nil
+	const answer = "Measure first.\n" + `{"agreement":"disagree","confidence":"high"}`
+	return llm.Reply{Text: answer, Finish: llm.Complete}, nil
 }
 
 func Example() {

@@ -4,21 +4,112 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/text"
-	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
-// carried is what a follow-up takes over from the exchange before it. It is stored in that one's result.
-type carried struct {
+// historyBudget bounds, in bytes, the earlier exchanges in a prompt.
+const historyBudget = 96 << 10
+
+// recall reads the earlier exchanges of the conversation. They are read only once, so that the exchanges that are sent
+// are the same ones from which continueThread chose the model.
+func (s *Service) recall(ctx context.Context, c *consultation) (err error) {
+	r := c.request
+	if !c.remembers() {
+		if r.BranchFrom != "" {
+			return fault.Invalid("turn include_history on",
+				"branch_from needs the history, which the settings turn off")
+		}
+		return nil
+	}
+	c.exchanges, err = s.options.Store.Recall(ctx, c.conversation, r.BranchFrom, c.policy.MaxHistoryEntries.Value)
+	// The thread may be held with another provider. If its model cannot be read, the usual one must not take over.
+	modelUnknown := r.Thread != "" && r.Model == "" && len(r.Models) == 0 && len(s.options.Providers) > 0
+	switch {
+	case errors.Is(err, history.ErrNotFound):
+		return fault.New(fault.NotFound,
+			fmt.Sprintf("there is no answered consultation %.100q to branch from", r.BranchFrom),
+			"use a consultation_id from a result or from `gemini-consult history list`")
+	case err != nil && modelUnknown:
+		return fmt.Errorf("the thread's model is unknown, so name one: %w", err)
+	case err != nil && r.BranchFrom == "":
+		c.note("The history could not be read, so the model saw nothing earlier: %v", err)
+		return nil
+	}
+	return err
+}
+
+// historyText returns the earlier exchanges as text for the prompt.
+func (c *consultation) historyText() string {
+	name, entries := c.modelName(), c.exchanges
+	if !c.remembers() && c.request.Thread != "" {
+		c.note("The settings turn the history off, so %s saw nothing earlier of this thread.", name)
+	}
+	// Only a thread or a branch, which the user names, carries what was said to one provider to another.
+	if c.conversation.Kind != history.Named {
+		entries = slices.DeleteFunc(entries, func(e history.Entry) bool {
+			provider := llm.Provider(e.Model)
+			return provider != "" && (provider != llm.Provider(c.spec.Model) || c.panel != nil)
+		})
+		if hidden := len(c.exchanges) - len(entries); hidden > 0 {
+			c.note("%s did not see %s with another provider.", name, text.Plural(hidden, "earlier exchange"))
+		}
+	}
+	content, shown, cut := fitHistory(entries)
+	if left := len(entries) - shown; left > 0 {
+		c.note("To keep the history small, %s did not see the oldest %s.", name, text.Plural(left, "exchange"))
+	}
+	if cut {
+		c.note("To keep the history small, %s saw only the two ends of the last exchange.", name)
+	}
+	return tagged("earlier_exchanges", content)
+}
+
+// fitHistory keeps the newest exchanges that fit the budget, and always some of the last.
+func fitHistory(entries []history.Entry) (content string, shown int, cut bool) {
+	var exchanges []string
+	left := historyBudget
+	for _, e := range slices.Backward(entries) {
+		exchange := tagged("files_seen", strings.Join(e.Files, ", ")) + tagged("context", e.Context) +
+			tagged("question", e.Query) + tagged("position", e.Position) + labelledAnswer(e)
+		if len(exchange) > left {
+			if len(exchanges) == 0 {
+				exchange, cut = text.Shorten(exchange, historyBudget/utf8.UTFMax)
+				exchanges = append(exchanges, exchange)
+			}
+			break
+		}
+		left -= len(exchange)
+		exchanges = append(exchanges, exchange)
+	}
+	slices.Reverse(exchanges)
+	return strings.TrimSpace(strings.Join(exchanges, "\n")), len(exchanges), cut
+}
+
+// labelledAnswer names the model that answered, so that another model does not take the answer for its own.
+func labelledAnswer(e history.Entry) string {
+	return fmt.Sprintf("<answer model=%q>\n%s\n</answer>\n",
+		cmp.Or(e.Model, unknown), withConclusion(e.Response, resultOf(e).Synthesis))
+}
+
+func resultOf(e history.Entry) (result storedResult) {
+	_ = json.Unmarshal(e.Result, &result) // An imported entry may have no result.
+	return result
+}
+
+// An inheritance is what a follow-up takes over from the previous exchange. It is stored in that exchange's result.
+type inheritance struct {
 	Model  string   `json:"model,omitempty"` // as asked for, whichever answered
 	Models []string `json:"models,omitempty"`
 	// Files are as in a request, and relative to the root if they are in it.
@@ -32,27 +123,21 @@ type carried struct {
 //
 // If that model may no longer be used, the usual one takes over, but only at the same provider. A thread that was
 // held with a local model must never go elsewhere unless the user names the new model.
-func (s *Service) continueThread(ctx context.Context, c *consultation) error {
+func (s *Service) continueThread(c *consultation) error {
 	r, p := &c.request, c.policy
-	if r.Thread == "" && r.BranchFrom == "" || !remembers(p) {
+	if c.conversation.Kind != history.Named || len(c.exchanges) == 0 {
 		return nil
 	}
-	thread := history.Conversation{Owner: Owner(ctx), Kind: history.Named, Name: strings.TrimSpace(r.Thread)}
-	last, _ := s.options.Store.Recall(ctx, thread, r.BranchFrom, 1) // recall reports a failure
-	if len(last) == 0 {
-		return nil
-	}
-	var stored storedResult
-	_ = json.Unmarshal(last[0].Result, &stored) // an imported entry may have none
-	c.earlier = *cmp.Or(stored.Carried, &carried{Model: last[0].Model})
+	last := c.exchanges[len(c.exchanges)-1]
+	c.inherited = *cmp.Or(resultOf(last).FollowUp, &inheritance{Model: last.Model})
 	if r.Model != "" || len(r.Models) > 0 {
 		return nil
 	}
-	models := text.AppendNew(slices.Clone(c.earlier.Models), c.earlier.Model)
+	models := text.AppendNew(slices.Clone(c.inherited.Models), c.inherited.Model)
 	_, err := s.Models(p, models, "")
 	switch {
 	case err == nil:
-		r.Model, r.Models = c.earlier.Model, c.earlier.Models
+		r.Model, r.Models = c.inherited.Model, c.inherited.Models
 	case slices.ContainsFunc(models, func(m string) bool { return llm.Provider(m) == llm.Provider(p.Model.Value) }):
 		c.note("The thread's model was not kept: %v.", err)
 	default:
@@ -64,14 +149,14 @@ func (s *Service) continueThread(ctx context.Context, c *consultation) error {
 }
 
 // remembers reports whether earlier exchanges are sent.
-func remembers(p workspace.Policy) bool {
-	return p.IncludeHistory.Value && p.MaxHistoryEntries.Value > 0
+func (c *consultation) remembers() bool {
+	return c.policy.IncludeHistory.Value && c.policy.MaxHistoryEntries.Value > 0
 }
 
 // earlierFiles returns, as absolute paths, those files of the exchange before that this caller could have named.
 func (s *Service) earlierFiles(ctx context.Context, c *consultation) (files []string) {
 	var withheld, unread []string
-	for _, file := range c.earlier.Files {
+	for _, file := range c.inherited.Files {
 		switch {
 		case filepath.IsLocal(file) && c.policy.Root != "":
 			files = append(files, filepath.Join(c.policy.Root, file))
@@ -81,7 +166,7 @@ func (s *Service) earlierFiles(ctx context.Context, c *consultation) (files []st
 			withheld = append(withheld, filepath.Base(file))
 		}
 	}
-	for _, file := range c.earlier.Outside {
+	for _, file := range c.inherited.Outside {
 		// An imported entry could name any file, so the store must remember that this one was attached.
 		if attached, _ := s.options.Store.WasAttached(ctx, file); attached && c.request.fromCommandLine() {
 			files = append(files, file)
@@ -89,7 +174,7 @@ func (s *Service) earlierFiles(ctx context.Context, c *consultation) (files []st
 			withheld, unread = append(withheld, filepath.Base(file)), append(unread, file)
 		}
 	}
-	c.earlier.Outside = unread // these stay with the thread, though this request may not read them
+	c.inherited.Outside = unread // these stay with the thread, though this request may not read them
 	if len(withheld) > 0 {
 		c.note("Earlier files of the thread were not sent again, since they are outside the project: %.500s.",
 			strings.Join(withheld, ", "))
@@ -97,10 +182,11 @@ func (s *Service) earlierFiles(ctx context.Context, c *consultation) (files []st
 	return files
 }
 
-// carry returns what a follow-up will take over, and the outside files that the command line has now attached.
-func (s *Service) carry(c consultation) (next *carried, attached []string) {
+// inheritanceFrom returns what a follow-up to c takes over, and the files outside the project that the command line
+// has now attached.
+func (s *Service) inheritanceFrom(c consultation) (next *inheritance, attached []string) {
 	r := c.request
-	next = &carried{Models: r.Models}
+	next = &inheritance{Models: r.Models}
 	if len(r.Models) == 0 {
 		next.Model = s.Redact(cmp.Or(r.Model, c.policy.Model.Value))
 	}
@@ -115,7 +201,7 @@ func (s *Service) carry(c consultation) (next *carried, attached []string) {
 			next.Files = text.AppendNew(next.Files, file)
 		}
 	}
-	next.Outside = text.AppendNew(slices.Clone(c.earlier.Outside), attached...)
+	next.Outside = text.AppendNew(slices.Clone(c.inherited.Outside), attached...)
 	return next, attached
 }
 

@@ -56,7 +56,7 @@ func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) Image
 		err = request.check()
 	}
 	if err == nil && !s.options.Demo {
-		err = unsaved(os.MkdirAll(dir, 0o700)) // before the call, which costs money
+		err = saveError(os.MkdirAll(dir, 0o700)) // before the call, which costs money
 	}
 	if err != nil {
 		image.Error = s.Fault(err)
@@ -66,7 +66,7 @@ func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) Image
 	if request.Style != "" {
 		request.Prompt += "\n\nStyle: " + request.Style
 	}
-	drawn, err := s.ask(ctx, question{
+	drawn, err := s.askWithFallback(ctx, checkedQuestion{
 		policy: p,
 		spec: llm.Spec{
 			Model: spec.Model, Draw: true, Temperature: request.Temperature, Delay: spec.Delay, Consultation: newID(),
@@ -87,7 +87,8 @@ func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) Image
 	}
 	image.Model, image.Engine, image.Finish = drawn.Model, drawn.Engine, drawn.Finish
 	image.Usage, image.Error = drawn.Usage, s.Fault(err)
-	image.Notes = append(append(image.Notes, drawn.Notes...), s.count(ctx, started, drawn, image.Error)...)
+	notes, _ := s.store(ctx, newRecord(started, drawn.Usage, image.Error))
+	image.Notes = append(append(image.Notes, drawn.Notes...), notes...)
 	return image
 }
 
@@ -110,18 +111,18 @@ func saveImage(dir string, data []byte) (path, mimeType string, err error) {
 	}
 	file, err := os.CreateTemp(dir, fmt.Sprintf("image-%s-*.%s", time.Now().Format("20060102-150405"), extension))
 	if err != nil {
-		return "", "", unsaved(err)
+		return "", "", saveError(err)
 	}
 	_, err = file.Write(data)
 	if err = errors.Join(err, file.Close()); err != nil {
 		_ = os.Remove(file.Name())
-		return "", "", unsaved(err)
+		return "", "", saveError(err)
 	}
 	path, err = filepath.Abs(file.Name())
 	return path, mimeType, err
 }
 
-func unsaved(err error) error {
+func saveError(err error) error {
 	if err == nil {
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
-// spec refuses what the settings rule out, before any work is done.
+// spec returns the spec for a model and an effort, or refuses what the settings rule out. Either may be empty.
 func (s *Service) spec(p workspace.Policy, model, effort string, force bool) (llm.Spec, error) {
 	effort = cmp.Or(effort, "high")
 	switch {
@@ -78,7 +78,7 @@ func (s *Service) specFor(ctx context.Context, c *consultation) (spec llm.Spec, 
 	if spec, err = s.spec(c.policy, r.Model, cmp.Or(r.Thinking, c.mode.thinking), r.Force); err != nil {
 		return spec, err
 	}
-	if spec.SearchFrom, spec.SearchBefore, err = searchPeriod(r.SearchFrom, r.SearchTo, time.Now()); err != nil {
+	if spec.SearchFrom, spec.SearchBefore, err = searchPeriod(r.SearchFrom, r.SearchTo); err != nil {
 		return spec, err
 	}
 	spec.Search, spec.Automatic, spec.Consultation = r.WebSearch || !spec.SearchFrom.IsZero(), r.Auto != "", c.id
@@ -87,16 +87,18 @@ func (s *Service) specFor(ctx context.Context, c *consultation) (spec llm.Spec, 
 }
 
 // searchPeriod fills in the end that was not given, since the API needs both. The last day is included.
-func searchPeriod(from, to string, now time.Time) (start, end time.Time, err error) {
+func searchPeriod(from, to string) (start, end time.Time, err error) {
 	if from == "" && to == "" {
 		return start, end, nil
 	}
-	start, startErr := parseDate("search_from", cmp.Or(from, "1990-01-01"))
-	last, lastErr := parseDate("search_to", cmp.Or(to, now.UTC().Format(time.DateOnly)))
-	if err = cmp.Or(startErr, lastErr); err == nil && start.After(last) {
+	from, to = cmp.Or(from, "1990-01-01"), cmp.Or(to, time.Now().UTC().Format(time.DateOnly))
+	if start, err = parseDate("search_from", from); err != nil {
+		return start, end, err
+	}
+	last, err := parseDate("search_to", to)
+	if err == nil && start.After(last) {
 		err = fault.Invalid("give the earlier date in search_from",
-			"the search would start on %s, after its end on %s",
-			start.Format(time.DateOnly), last.Format(time.DateOnly))
+			"the search would start on %s, after its end on %s", from, to)
 	}
 	return start, last.AddDate(0, 0, 1), err
 }

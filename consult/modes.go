@@ -63,45 +63,41 @@ func CheckModes(settings config.Settings) error {
 	return nil
 }
 
-// loadMode reads the user's file each time, so that an edit needs no restart.
+// loadMode returns the user's own mode of that name, or else the built-in one. The user's file is read each time, so
+// that an edit needs no restart.
 func loadMode(settings config.Settings, name string) (mode, error) {
-	if modeName.MatchString(name) {
-		if settings.UserDir != "" {
-			path := filepath.Join(settings.UserDir, "modes", name+".md")
-			if m, err := readMode(name, path); err == nil {
-				return m, nil
-			} else if !errors.Is(err, fs.ErrNotExist) {
-				return mode{}, fault.New(fault.BadSettings, fmt.Sprintf("%s: %v", path, err), "fix or remove that file")
-			}
-		}
-		if text, err := prompts.ReadFile("prompts/modes/" + name + ".md"); err == nil {
-			return parseMode(name, string(text))
-		}
+	if modes := Modes(settings); !slices.Contains(modes, name) {
+		return mode{}, fault.Invalid("use one of "+strings.Join(modes, ", "), "there is no mode %.100q", name)
 	}
-	short, _ := text.Shorten(name, 100)
-	return mode{}, fault.Invalid("use one of "+strings.Join(Modes(settings), ", "), "there is no mode %q", short)
+	path := filepath.Join(settings.UserDir, "modes", name+".md")
+	data, err := []byte(nil), fs.ErrNotExist
+	if settings.UserDir != "" {
+		data, err = os.ReadFile(path)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		data, err = prompts.ReadFile("prompts/modes/" + name + ".md")
+	}
+	m := mode{name: name, thinking: "high"}
+	if err == nil {
+		err = m.parse(data)
+	}
+	if err != nil {
+		return mode{}, fault.New(fault.BadSettings, path+": "+err.Error(), "fix or remove that file")
+	}
+	return m, nil
 }
 
-func readMode(name, path string) (mode, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return mode{}, err
-	}
+// parse reads Markdown whose front matter may set "thinking".
+func (m *mode) parse(data []byte) error {
 	text, err := text.Decode(data)
 	if err != nil {
-		return mode{}, err
+		return err
 	}
-	return parseMode(name, text)
-}
-
-// parseMode reads Markdown whose front matter may set "thinking".
-func parseMode(name, text string) (mode, error) {
-	m := mode{name: name, thinking: "high"}
 	text = strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n"))
 	if rest, ok := strings.CutPrefix(text, "---"); ok {
 		var matter string
 		if matter, text, ok = strings.Cut(rest, "\n---"); !ok {
-			return mode{}, errors.New("its front matter has no closing ---")
+			return errors.New("its front matter has no closing ---")
 		}
 		for line := range strings.Lines(matter) {
 			if key, value, _ := strings.Cut(line, ":"); strings.EqualFold(strings.TrimSpace(key), "thinking") {
@@ -111,17 +107,9 @@ func parseMode(name, text string) (mode, error) {
 	}
 	switch m.instructions = strings.TrimSpace(text); {
 	case !slices.Contains(llm.Efforts(), m.thinking):
-		return mode{}, fmt.Errorf("thinking is %q, not one of %s", m.thinking, strings.Join(llm.Efforts(), ", "))
+		return fmt.Errorf("thinking is %q, not one of %s", m.thinking, strings.Join(llm.Efforts(), ", "))
 	case m.instructions == "":
-		return mode{}, errors.New("it holds no instructions")
+		return errors.New("it holds no instructions")
 	}
-	return m, nil
-}
-
-// tagged marks text off from what surrounds it; it is empty for empty text.
-func tagged(tag, text string) string {
-	if text == "" {
-		return ""
-	}
-	return "<" + tag + ">\n" + text + "\n</" + tag + ">\n"
+	return nil
 }

@@ -2,7 +2,6 @@ package consult
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -19,29 +18,25 @@ const (
 
 // consultPanel asks each model alone, and then has one of them compare the answers.
 func (s *Service) consultPanel(ctx context.Context, c consultation) Result {
-	models := c.panel
-	c.question.inPanel = true
-	members := s.askMembers(ctx, c, models)
-	var answered []int
-	var opinions []Opinion
-	for i, member := range members {
-		opinions = append(opinions, Opinion{member.Model, member.Status, member.Response, member.Synthesis, member.Error})
-		if member.Error == nil {
-			answered = append(answered, i)
-		}
-	}
+	c.inPanel = true
+	members := s.askMembers(ctx, c)
+	opinions := text.Each(members, func(m Result) Opinion {
+		return Opinion{m.Model, m.Status, m.Response, m.Synthesis, m.Error}
+	})
+	answered := slices.DeleteFunc(slices.Clone(members), func(m Result) bool { return m.Error != nil })
 	if c.request.OnOpinions != nil {
 		c.request.OnOpinions(opinions)
 	}
 	var result Result
-	switch {
-	case len(answered) == 0:
+	switch len(answered) {
+	case 0:
 		result = members[0]
 		result.Notes, result.Usage = nil, llm.Usage{}
-	case len(answered) == 1:
-		result = uncompared(members, fmt.Sprintf("Only %s answered, so nothing was compared.", members[answered[0]].Model))
+	case 1:
+		result = uncompared(answered, "Only "+answered[0].Model+" answered, so nothing was compared.")
 	default:
-		result = s.compare(ctx, c, models[answered[0]], members)
+		first := slices.IndexFunc(members, func(m Result) bool { return m.Error == nil })
+		result = s.compare(ctx, c, c.panel[first], answered)
 	}
 	if ctx.Err() != nil {
 		result.Status, result.Finish, result.Error = "error", llm.Cut, s.Fault(context.Cause(ctx))
@@ -51,8 +46,9 @@ func (s *Service) consultPanel(ctx context.Context, c consultation) Result {
 	return result
 }
 
-// askMembers returns results whose text is redacted, since it goes on to another model.
-func (s *Service) askMembers(ctx context.Context, c consultation, models []string) []Result {
+// askMembers asks the panel's models at once. Their answers are redacted, because compare sends them to another model.
+func (s *Service) askMembers(ctx context.Context, c consultation) []Result {
+	models := c.panel
 	var (
 		answers  = make([]answer, len(models))
 		errs     = make([]error, len(models))
@@ -60,31 +56,28 @@ func (s *Service) askMembers(ctx context.Context, c consultation, models []strin
 		progress sync.Mutex
 	)
 	for i, model := range models {
-		q := c.question
+		q := c.checkedQuestion
 		q.spec.Model, q.onEvent = model, nil
 		q.progress = func(line string) {
 			progress.Lock()
 			defer progress.Unlock()
-			c.question.progress(about(model, line))
+			c.progress(withModel(model, line))
 		}
-		asking.Go(func() { answers[i], errs[i] = s.ask(ctx, q) })
+		asking.Go(func() { answers[i], errs[i] = s.askWithFallback(ctx, q) })
 	}
 	asking.Wait()
 	members := make([]Result, len(models))
 	for i, model := range models {
-		c.question.spec.Model = model
+		c.spec.Model = model
 		member := s.conclude(ctx, c, answers[i], errs[i])
-		member.Response = s.Redact(member.Response)
-		if member.Synthesis != nil {
-			member.Synthesis = member.Synthesis.Map(s.Redact)
-		}
+		member.Response, member.Synthesis = s.Redact(member.Response), member.Synthesis.Map(s.Redact)
 		members[i] = member
 	}
 	return members
 }
 
-// about names the model in front of a line that does not name it.
-func about(model, line string) string {
+// withModel puts the model's name in front of a line that lacks it.
+func withModel(model, line string) string {
 	if strings.Contains(line, model) {
 		return line
 	}
@@ -105,25 +98,26 @@ func (s *Service) compare(ctx context.Context, c consultation, model string, mem
 	var key []string
 	var evidence []Evidence
 	for _, member := range members {
-		if member.Error != nil {
-			continue
-		}
 		letter := string(rune('A' + len(key)))
 		key = append(key, letter+" is "+member.Model)
-		texts = append(texts, tagged("answer", "Answer "+letter+":\n"+member.forComparison()))
+		response := withConclusion(member.Response, member.Synthesis)
+		if member.Finish == llm.Cut {
+			response += "\n\n(This answer was cut short.)"
+		}
+		texts = append(texts, tagged("answer", "Answer "+letter+":\n"+response))
 		if member.Synthesis != nil {
 			evidence = append(evidence, member.Synthesis.Evidence...)
 		}
 	}
-	spec := c.question.spec
-	c.question.spec = llm.Spec{ // without the tools, the search and the cache
+	spec := c.spec
+	c.spec = llm.Spec{ // The comparison gets no tools, no search and no cache.
 		Model: model, System: spec.System, Effort: spec.Effort, Temperature: spec.Temperature,
 		MaxOutputTokens: spec.MaxOutputTokens, Force: spec.Force, Delay: spec.Delay, Consultation: spec.Consultation,
 	}
-	c.question.message = llm.Message{Texts: []string{strings.Join(texts, "")}, EndsInBlock: ending != ""}
-	c.question.followUp, c.question.comparesAnswers, c.notes = nil, true, nil
-	c.question.progress("Comparing " + text.Plural(len(key), "answer"))
-	comparison, err := s.ask(ctx, c.question)
+	c.message = llm.Message{Texts: []string{strings.Join(texts, "")}}
+	c.followUp, c.comparesAnswers, c.notes = nil, true, nil
+	c.progress("Comparing " + text.Plural(len(key), "answer"))
+	comparison, err := s.askWithFallback(ctx, c.checkedQuestion)
 	result := s.conclude(ctx, c, comparison, err)
 	if result.Error != nil {
 		failed := uncompared(members, "The answers could not be compared: "+result.Error.Message)
@@ -137,25 +131,12 @@ func (s *Service) compare(ctx context.Context, c consultation, model string, mem
 	return result
 }
 
-// forComparison adds to a response what only its closing block said.
-func (r Result) forComparison() string {
-	response := r.Response
-	if s := r.Synthesis; s != nil && !strings.Contains(response, s.Recommendation) {
-		response += "\n\nRecommendation: " + s.Recommendation
-	}
-	if r.Finish == llm.Cut {
-		response += "\n\n(This answer was cut short.)"
-	}
-	return response
-}
-
 // uncompared lets the answers stand as they are, and claims no agreement.
-func uncompared(members []Result, why string) Result {
-	answered := slices.DeleteFunc(slices.Clone(members), func(member Result) bool { return member.Error != nil })
+func uncompared(answered []Result, why string) Result {
 	result := answered[0]
 	result.Notes, result.Usage = []string{why}, llm.Usage{}
 	if result.Synthesis != nil {
-		result.Synthesis = Synthesis{Agreement: unknown, Confidence: unknown}.Map(text.Plain)
+		result.Synthesis = unknownSynthesis()
 	}
 	if len(answered) > 1 {
 		var sections []string
@@ -175,13 +156,13 @@ func (r *Result) addMembers(members []Result) {
 		r.Sources = text.AppendNew(r.Sources, member.Sources...)
 		for _, note := range member.Notes {
 			if slices.ContainsFunc(members, func(other Result) bool { return !slices.Contains(other.Notes, note) }) {
-				note = about(member.Model, note)
+				note = withModel(member.Model, note)
 			}
 			notes = append(notes, note)
 		}
 		switch {
 		case member.Error != nil:
-			notes = append(notes, fmt.Sprintf("%s gave no answer: %s", member.Model, member.Error.Message))
+			notes = append(notes, member.Model+" gave no answer: "+member.Error.Message)
 			continue
 		case slices.Contains(models, member.Model):
 			notes = append(notes, member.Model+" answered under two names, so those answers are not independent.")

@@ -25,30 +25,29 @@ const maxFileEntries = 10_000
 
 // A consultation is a Request made ready to send.
 type consultation struct {
+	checkedQuestion
 	id           string
 	started      time.Time
 	request      Request // redacted
 	mode         mode
 	conversation history.Conversation
-	policy       workspace.Policy
-	panel        []string       // its models, or nil
-	earlier      carried        // from the exchange before it
-	reader       *window.Reader // nil if no file may be read
-	question     question
+	panel        []string        // its models, or nil
+	exchanges    []history.Entry // the earlier ones of the conversation, oldest first
+	inherited    inheritance     // from the last of exchanges
+	reader       *window.Reader  // nil if no file may be read
 	redactions   int
 	notes        []string
+	// comparesAnswers says that the block's agreement is among a panel's answers, not with a position.
+	comparesAnswers bool
 }
 
 func (c *consultation) note(format string, args ...any) {
 	c.notes = append(c.notes, fmt.Sprintf(format, args...))
 }
 
-// A starter starts the engine that a spec will need.
-type starter func(workspace.Policy, llm.Spec)
-
-// prepare checks and redacts a request, and builds its prompt. onValid is called once the arguments are valid, so
-// that the engine can start early.
-func (s *Service) prepare(ctx context.Context, r Request, onValid starter) (consultation, error) {
+// prepare checks and redacts a request, and builds its prompt. With willSend, the engine is started as soon as the
+// arguments prove valid.
+func (s *Service) prepare(ctx context.Context, r Request, willSend bool) (consultation, error) {
 	c := consultation{id: newID(), started: time.Now(), request: r}
 	if err := s.check(ctx, &c); err != nil {
 		return c, err
@@ -56,25 +55,24 @@ func (s *Service) prepare(ctx context.Context, r Request, onValid starter) (cons
 	ctx, cancel := context.WithTimeoutCause(ctx, c.policy.Timeout.Value, fault.New(fault.Timeout,
 		fmt.Sprintf("reading the files took longer than %v", c.policy.Timeout.Value), "attach fewer or smaller files"))
 	defer cancel()
-	c.question.progress, c.question.onEvent = plainProgress(r.Progress), r.OnEvent
+	c.source, c.progress, c.onEvent = r.Source, plainProgress(r.Progress), r.OnEvent
 	s.offerTools(&c)
-	onValid(c.policy, c.question.spec)
+	if willSend {
+		s.startEngine(c.policy, c.spec)
+	}
 
 	s.redactRequest(&c)
-	if r.Thinking != "" && !takesThinking(c.question.spec) {
-		c.note("thinking was not set: it is not known what %s takes.", c.question.spec.Model)
+	if r.Thinking != "" && !takesThinking(c.spec) {
+		c.note("thinking was not set: it is not known what %s takes.", c.spec.Model)
 	}
-	exchanges, err := s.recall(ctx, &c)
-	if err != nil {
-		return c, err
-	}
+	exchanges := c.historyText()
 	files, err := s.attach(ctx, &c, len(exchanges))
 	if err != nil {
 		return c, err
 	}
-	files.Text += c.changes(ctx, c.question.spec.Tools != nil)
+	files.Text += c.changes(ctx, c.spec.Tools != nil)
 	c.compose(files, exchanges)
-	return c, checkTotal("the request, with its files and history,", c.question.message.Texts...)
+	return c, checkTotal("the request, with its files and history,", c.message.Texts...)
 }
 
 // check loads the policy, and refuses what it or the arguments rule out.
@@ -84,21 +82,22 @@ func (s *Service) check(ctx context.Context, c *consultation) (err error) {
 	} else if c.policy, err = s.options.Workspace.Policy(ctx, workspace.Where{Dir: r.Dir, Root: r.Root}); err != nil {
 		return err
 	}
-	c.question.policy, c.question.source = c.policy, c.request.Source
 	if c.mode, err = loadMode(c.policy.Settings, cmp.Or(c.request.Mode, defaultMode)); err != nil {
 		return err
 	}
-	if err := s.continueThread(ctx, c); err != nil {
+	if c.conversation, err = s.conversation(ctx, c.request, c.id); err != nil {
 		return err
 	}
-	if c.question.spec, err = s.specFor(ctx, c); err != nil {
+	if err := s.recall(ctx, c); err != nil {
 		return err
 	}
-	if err := checkSize(c.request, c.policy.MaxContextLength.Value); err != nil {
+	if err := s.continueThread(c); err != nil {
 		return err
 	}
-	c.conversation, err = s.conversation(ctx, c.request, c.id)
-	return err
+	if c.spec, err = s.specFor(ctx, c); err != nil {
+		return err
+	}
+	return checkSize(c.request, c.policy.MaxContextLength.Value)
 }
 
 // offerTools opens the project for the consultation, and lets the model explore it if that is allowed.
@@ -108,15 +107,14 @@ func (s *Service) offerTools(c *consultation) {
 		use = access.Automatic
 	}
 	if w := s.openWindow(c.policy, c.request.FilesFrom); w != nil {
-		c.reader = w.NewReaderFor(use, c.question.progress)
+		c.reader = w.NewReaderFor(use, c.progress)
 	}
-	spec := &c.question.spec
 	switch why := fault.From(c.policy.Unexplorable()); {
 	case !c.policy.Explore.Value:
 	case why != nil && s.options.Workspace.Project != "":
-		c.note("%s could not look at any files by itself: %s; %s.", llm.Name(spec.Model), why.Message, why.Hint)
-	case why == nil && !spec.Search: // a search query could carry the project's text to a search engine
-		spec.Tools = c.reader
+		c.note("%s could not look at any files by itself: %s; %s.", c.modelName(), why.Message, why.Hint)
+	case why == nil && !c.spec.Search: // a search query could carry the project's text to a search engine
+		c.spec.Tools = c.reader
 	}
 }
 
@@ -167,19 +165,18 @@ func tooLarge(what string, size, limit int) error {
 }
 
 func (s *Service) redactRequest(c *consultation) {
-	r := c.request
+	r := &c.request
 	c.redactions = s.redactAll(&r.Query, &r.Context, &r.Position, &r.Instructions, &c.mode.instructions)
 	if strings.TrimSpace(r.Position) == "" {
 		r.Position = ""
 	}
-	// Cut only now: half a secret would no longer be recognised.
+	// Cut after redacting, because half of a secret would not be recognised.
 	if limit := c.policy.MaxContextLength.Value; limit > 0 {
 		var cut bool
 		if r.Context, cut = text.Shorten(r.Context, limit); cut {
 			c.note("The middle of the context was cut to keep it to max_context_length, %d characters.", limit)
 		}
 	}
-	c.request = r
 }
 
 // attach reads the files that the caller named, and as many of the thread's earlier files as may still be sent.
@@ -203,35 +200,35 @@ func (s *Service) attach(ctx context.Context, c *consultation, historyBytes int)
 	return attached, err
 }
 
-// compose puts the stable parts first, so that the API's cache can serve them.
+// compose builds the messages. The stable parts come first, so that the API's cache can serve them.
 func (c *consultation) compose(files window.Attached, earlier string) {
-	r, q := c.request, &c.question
+	r := c.request
 	ending, position := "", tagged("position", r.Position)
 	if r.compares() {
 		ending = prompt("ending-comparison")
 	}
+	c.endsInBlock = r.compares()
 	if r.Blind {
 		if position == "" {
-			c.note("blind: %s did not see the history, and there was no position to compare.", llm.Name(c.question.spec.Model))
+			c.note("blind: %s did not see the history, and there was no position to compare.", c.modelName())
 		} else {
-			comparison := paragraphs(prompt("continuing"), prompt("blind"), ending) + earlier + position
-			second := llm.Message{Texts: []string{comparison}, EndsInBlock: ending != ""}
-			q.followUp = func(string) (llm.Message, bool) { return second, true }
-			q.message.More, ending = true, ""
+			comparison := paragraphs(prompt("blind"), ending) + earlier + position
+			c.followUp = func(string) string { return comparison }
+			c.message.More, ending = true, ""
 		}
 		earlier, position = "", ""
 	}
 	search := ""
-	if q.spec.Search {
+	if c.spec.Search {
 		search = prompt("search")
 	}
-	q.message.Texts = slices.DeleteFunc([]string{
+	c.message.Files = tagged("files", files.Text)
+	c.message.Texts = slices.DeleteFunc([]string{
 		paragraphs(prompt("opening"), c.mode.instructions, r.Instructions, ending, search),
-		tagged("files", files.Text), earlier, tagged("context", r.Context), tagged("question", r.Query), position,
+		c.message.Files, earlier, tagged("context", r.Context), tagged("question", r.Query), position,
 	}, func(part string) bool { return part == "" })
-	q.message.Files, q.message.EndsInBlock = tagged("files", files.Text), ending != ""
 	for _, image := range files.Images {
-		q.message.Images = append(q.message.Images, llm.Image{MIME: image.MIME, Data: image.Data})
+		c.message.Images = append(c.message.Images, llm.Image{MIME: image.MIME, Data: image.Data})
 	}
 }
 
@@ -244,4 +241,12 @@ func paragraphs(texts ...string) string {
 		}
 	}
 	return joined.String()
+}
+
+// tagged marks text off from what surrounds it; it is empty for empty text.
+func tagged(tag, text string) string {
+	if text == "" {
+		return ""
+	}
+	return "<" + tag + ">\n" + text + "\n</" + tag + ">\n"
 }

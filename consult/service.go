@@ -11,13 +11,14 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
-	"sync"
+	"unicode/utf8"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
@@ -51,7 +52,6 @@ type Options struct {
 type Service struct {
 	options       Options
 	conversations *conversations
-	warmRedactor  func()
 }
 
 // New returns a Service, and starts nothing until it is needed. The Service takes over the engines and the store,
@@ -68,10 +68,7 @@ func New(options Options) *Service {
 	}
 	options.Store = cmp.Or(options.Store, history.InMemory())
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	return &Service{
-		options: options, conversations: newConversations(),
-		warmRedactor: sync.OnceFunc(func() { go options.Redactor.Warm() }),
-	}
+	return &Service{options, newConversations()}
 }
 
 // Prewarm starts the engine in the background, so that a question need not wait for it. The model and the thinking
@@ -93,7 +90,7 @@ func (s *Service) startEngine(p workspace.Policy, likely llm.Spec) {
 	if starter, ok := s.engineFor(likely).(llm.Starter); ok {
 		likely.Budget = &llm.Budget{MaxCalls: p.MaxAPICalls.Value}
 		starter.Start(likely)
-		s.warmRedactor()
+		go s.options.Redactor.Warm()
 	}
 }
 
@@ -140,4 +137,47 @@ func (s *Service) Close() {
 	if err := errors.Join(errs...); err != nil {
 		s.options.Log.Warn("closing", "error", err)
 	}
+}
+
+// maxShown bounds what is shown of an error, which may be a dump of any size.
+const maxShown = 2000
+
+// Redact replaces the secrets in a text that is to be sent, stored, logged or posted.
+func (s *Service) Redact(content string) string {
+	s.redactAll(&content)
+	return content
+}
+
+// redactAll redacts in place, and returns how many secrets there were.
+func (s *Service) redactAll(texts ...*string) (count int) {
+	for _, content := range texts {
+		if *content == "" {
+			continue
+		}
+		clean, found := s.options.Redactor.Redact(*content)
+		*content = clean
+		count += len(found)
+	}
+	return count
+}
+
+// Fault is [fault.From] with a message that is safe to show and to store.
+func (s *Service) Fault(err error) *fault.Error {
+	failure := fault.From(err)
+	if failure != nil {
+		failure.Message = s.safeMessage(failure.Message)
+	}
+	return failure
+}
+
+// safeMessage makes a message that may quote an API safe and short.
+func (s *Service) safeMessage(message string) string {
+	message = s.Redact(text.Plain(message))
+	if utf8.RuneCountInString(message) <= maxShown {
+		return message
+	}
+	s.options.Log.Debug("the whole message", "message", message)
+	// Leave space for the line that is added, so that a second call does not cut the message again.
+	short, _ := text.Shorten(message, maxShown-200)
+	return short + "\n(with GEMINI_DEBUG=true the whole message goes to the log on stderr)"
 }

@@ -27,7 +27,8 @@ func TestHistoryKeepsToItsBudget(t *testing.T) {
 	text, shown, cut := fitHistory([]history.Entry{
 		entry("old", historyBudget/2), entry("newer", historyBudget/2), entry("newest", 9),
 	})
-	if shown != 2 || cut || strings.Contains(text, "old") || strings.Index(text, "newer") > strings.Index(text, "newest") {
+	if shown != 2 || cut || strings.Contains(text, "old") ||
+		strings.Index(text, "newer") > strings.Index(text, "newest") {
 		t.Errorf("%d shown, cut %v", shown, cut)
 	}
 	if text, shown, cut = fitHistory([]history.Entry{entry("huge", 5*historyBudget)}); shown != 1 || !cut ||

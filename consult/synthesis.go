@@ -5,11 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
+	"regexp"
 	"strings"
-	"unicode"
 
-	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/block"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
@@ -35,7 +33,7 @@ type Synthesis struct {
 	ClaimedConfidence string `json:"-"`
 }
 
-// Evidence is a line that the model cites. Verified is our finding, never its claim.
+// Evidence is a line that the model cites. Verified is set by our own check, never by the model.
 type Evidence struct {
 	Path     string `json:"path"`
 	Line     int    `json:"line"`
@@ -43,24 +41,25 @@ type Evidence struct {
 	Verified bool   `json:"verified"`
 }
 
-// Map returns a copy in which change has been applied to all of the model's text.
-func (s Synthesis) Map(change func(string) string) *Synthesis {
-	s.Agreed, s.Disputed = mapped(s.Agreed, change), mapped(s.Disputed, change)
-	s.Alternatives, s.Recommendation = mapped(s.Alternatives, change), change(s.Recommendation)
-	s.Evidence = mapped(s.Evidence, func(e Evidence) Evidence {
+// Map returns a copy in which change has been applied to all of the model's text. Its lists are never nil.
+// The copy of nil is nil.
+func (s *Synthesis) Map(change func(string) string) *Synthesis {
+	if s == nil {
+		return nil
+	}
+	s = new(*s)
+	s.Agreed, s.Disputed = text.Each(s.Agreed, change), text.Each(s.Disputed, change)
+	s.Alternatives, s.Recommendation = text.Each(s.Alternatives, change), change(s.Recommendation)
+	s.Evidence = text.Each(s.Evidence, func(e Evidence) Evidence {
 		e.Path, e.Quote = change(e.Path), change(e.Quote)
 		return e
 	})
-	return &s
+	return s
 }
 
-// mapped never returns nil, so that JSON has a list.
-func mapped[T any](list []T, change func(T) T) []T {
-	changed := make([]T, len(list))
-	for i, item := range list {
-		changed[i] = change(item)
-	}
-	return changed
+// unknownSynthesis is the synthesis of an answer that gave no verdict.
+func unknownSynthesis() *Synthesis {
+	return (&Synthesis{Agreement: unknown, Confidence: unknown}).Map(text.Plain)
 }
 
 // synthesize takes the closing block out of an answer. Without one, the verdicts are unknown.
@@ -68,19 +67,19 @@ func (c *consultation) synthesize(ctx context.Context, answer string) (prose str
 	prose, object, _ := block.Cut(answer, synthesisKeys...)
 	parsed, flaw, ok := parseSynthesis(object)
 	if !ok {
-		return answer, Synthesis{Agreement: unknown, Confidence: unknown}.Map(text.Plain), false
+		return answer, unknownSynthesis(), false
 	}
 	if flaw != "" {
 		c.note("Part of the closing block could not be read, starting with %q.", flaw)
 	}
 	s = parsed.Map(text.Plain)
 	switch {
-	case c.question.comparesAnswers:
-		return prose, s, true // the evidence is the members'
+	case c.comparesAnswers:
+		return prose, s, true // compare fills in the members' evidence, which is verified already
 	case c.request.Position == "":
 		s.Agreement = unknown
 	case s.Agreement == unknown:
-		c.note("%s did not say whether it agrees with the position.", llm.Name(c.question.spec.Model))
+		c.note("%s did not say whether it agrees with the position.", c.modelName())
 	}
 	c.verify(ctx, s)
 	return prose, s, true
@@ -114,14 +113,15 @@ func parseSynthesis(object []byte) (s Synthesis, flaw string, ok bool) {
 	if wrongType, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(object, &written)); ok {
 		flaw = strings.ToLower(wrongType.Field)
 	}
-	ok = written.Agreement != "" || written.Confidence != "" && (written.Recommendation != nil || written.Evidence != nil)
+	ok = written.Agreement != "" ||
+		written.Confidence != "" && (written.Recommendation != nil || written.Evidence != nil)
 	s = Synthesis{
-		Agreement: agreementOf(written.Agreement), Confidence: confidenceOf(written.Confidence),
+		Agreement: verdictOf(written.Agreement, agreements), Confidence: verdictOf(written.Confidence, confidences),
 		Agreed: written.Agreed, Disputed: written.Disputed, Alternatives: written.Alternatives,
 		Recommendation: strings.Join(written.Recommendation, "\n"),
 	}
 	for _, e := range written.Evidence {
-		// An entry with neither is the prompt's example, given back.
+		// An entry with no path and no quote is the prompt's example, repeated by the model.
 		if strings.TrimSpace(e.Path+e.Quote) != "" {
 			path, line := window.SplitLine(cmp.Or(e.Path, e.File))
 			s.Evidence = append(s.Evidence, Evidence{Path: path, Line: cmp.Or(int(e.Line), line), Quote: e.Quote})
@@ -130,55 +130,21 @@ func parseSynthesis(object []byte) (s Synthesis, flaw string, ok bool) {
 	return s, flaw, ok
 }
 
-// A verdict is the words of a value that should have been one word.
-type verdict []string
+// These patterns read a verdict. The value must be one of the words that the prompt asks for, or a close form of one.
+// Anything else, such as "agree, but" or the prompt's own list of choices, is unknown: sentences are not interpreted.
+// The name of the group that matches is the verdict.
+var (
+	agreements = regexp.MustCompile(`(?i)^\W*(?:strongly |fully )?(?:(?P<agree>agree[sd]?)|` +
+		`(?P<disagree>disagree[sd]?)|(?P<partial>partial|(?:partial|partially|partly|mostly).agree\w*))\W*$`)
+	confidences = regexp.MustCompile(
+		`(?i)^\W*(?:very )?(?:(?P<high>high)|(?P<medium>medium|moderate)|(?P<low>low))\W*$`)
+)
 
-// verdictOf leaves out the reasons that may follow, as in "agree, because".
-func verdictOf(value string) verdict {
-	if end := strings.IndexAny(value, ",;:(."); end > 0 && !text.Mentions(value[end:], "but", "except", "however") {
-		value = value[:end]
-	}
-	return strings.FieldsFunc(strings.ToLower(value), func(r rune) bool { return !unicode.IsLetter(r) })
-}
-
-func (v verdict) has(words ...string) bool {
-	return slices.ContainsFunc(v, func(word string) bool { return slices.Contains(words, word) })
-}
-
-// only reports whether every word is one of words or merely stresses them.
-func (v verdict) only(words ...string) bool {
-	stress := []string{
-		"i", "we", "very", "strongly", "strong", "fully", "full", "completely", "quite", "fairly", "confidence",
-	}
-	return v.has(words...) && !slices.ContainsFunc(v, func(word string) bool {
-		return !slices.Contains(words, word) && !slices.Contains(stress, word)
-	})
-}
-
-func agreementOf(value string) string {
-	v := verdictOf(value)
-	switch {
-	case strings.Contains(value, "|"): // the list of choices, given back
-	case v.only("agree", "agrees", "agreed", "agreement"):
-		return "agree"
-	case v.only("disagree", "disagrees", "disagreed", "disagreement"):
-		return "disagree"
-	case v.has("not", "no", "cannot"):
-	case v.has("partial", "partially", "partly", "mixed"),
-		v.has("agree", "agrees") && v.has("mostly", "largely", "but", "except", "part", "caveats", "reservations"):
-		return "partial"
-	}
-	return unknown
-}
-
-func confidenceOf(value string) string {
-	switch v := verdictOf(value); {
-	case v.only("high"):
-		return "high"
-	case v.only("medium", "moderate"):
-		return "medium"
-	case v.only("low"):
-		return "low"
+func verdictOf(value string, verdicts *regexp.Regexp) string {
+	for i, matched := range verdicts.FindStringSubmatch(value) {
+		if i > 0 && matched != "" {
+			return verdicts.SubexpNames()[i]
+		}
 	}
 	return unknown
 }
@@ -191,7 +157,7 @@ func (c *consultation) verify(ctx context.Context, s *Synthesis) {
 		e := &s.Evidence[i]
 		if c.reader != nil {
 			cited := window.Citation{Path: e.Path, Line: e.Line, Quote: e.Quote}
-			e.Line, e.Verified = c.reader.Check(ctx, cited, c.question.spec.Tools != nil)
+			e.Line, e.Verified = c.reader.Check(ctx, cited, c.spec.Tools != nil)
 		}
 		if !e.Verified {
 			unverified++
@@ -202,7 +168,26 @@ func (c *consultation) verify(ctx context.Context, s *Synthesis) {
 	}
 	consequence := ""
 	if lower, ok := map[string]string{"high": "medium", "medium": "low"}[s.Confidence]; ok {
-		s.Confidence, consequence = lower, ", so the confidence is lower than "+llm.Name(c.question.spec.Model)+" claimed"
+		s.Confidence = lower
+		consequence = ", so the confidence is lower than " + c.modelName() + " claimed"
 	}
 	c.note("%s could not be found in the files%s.", text.Plural(unverified, "cited quote"), consequence)
+}
+
+// withConclusion adds to a response the points that only its closing block made. s may be nil.
+func withConclusion(response string, s *Synthesis) string {
+	if s == nil {
+		return response
+	}
+	add := func(label string, points ...string) {
+		for _, point := range points {
+			if !strings.Contains(response, point) {
+				response += "\n" + label + ": " + point
+			}
+		}
+	}
+	add("Disputed", s.Disputed...)
+	add("Alternative", s.Alternatives...)
+	add("Recommendation", s.Recommendation)
+	return response
 }

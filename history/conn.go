@@ -75,21 +75,20 @@ func (c *conn) each(fn func(*sql.Rows) error, query string, args ...any) error {
 	return rows.Err()
 }
 
+// collect returns one value for each row of a query. fields returns where the row's columns go.
+func collect[T any](c *conn, fields func(*T) []any, query string, args ...any) (values []T, err error) {
+	err = c.each(func(rows *sql.Rows) error {
+		var v T
+		err := rows.Scan(fields(&v)...)
+		values = append(values, v)
+		return err
+	}, query, args...)
+	return values, err
+}
+
 // value returns the one value that a query selects, or zero if there is no row.
 func value[T any](c *conn, query string, args ...any) (T, error) {
 	var v T
 	err := c.each(func(rows *sql.Rows) error { return rows.Scan(&v) }, query, args...)
 	return v, err
-}
-
-// collect returns one value for each row of a query, as scan fills it in.
-func collect[T any](c *conn, scan func(*sql.Rows, *T) error, query string, args ...any) ([]T, error) {
-	var values []T
-	err := c.each(func(rows *sql.Rows) error {
-		var v T
-		err := scan(rows, &v)
-		values = append(values, v)
-		return err
-	}, query, args...)
-	return values, err
 }

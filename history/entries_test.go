@@ -65,7 +65,8 @@ func TestRecall(t *testing.T) {
 		{orphan, "", 9, "o1"},
 		{window, "l2", 9, "l1 l2"},
 	} {
-		equal(t, fmt.Sprintf("Recall(%v, %q, %d)", tc.in, tc.from, tc.n), ids(s.Recall(t.Context(), tc.in, tc.from, tc.n)),
+		equal(t, fmt.Sprintf("Recall(%v, %q, %d)", tc.in, tc.from, tc.n),
+			ids(s.Recall(t.Context(), tc.in, tc.from, tc.n)),
 			tc.want)
 	}
 	for _, id := range []string{"unknown", "t1"} {
@@ -75,7 +76,7 @@ func TestRecall(t *testing.T) {
 		_, err := s.Get(t.Context(), "", id)
 		wantError(t, err, id, "history list")
 	}
-	equal(t, "size", must(s.Size(t.Context(), design)), 4)
+	equal(t, "size", count(s, design), 4)
 	equal(t, "list", ids(s.List(t.Context(), Filter{Thread: "design", Limit: 3})), "d4 d3 bad")
 	equal(t, "their list", ids(s.List(t.Context(), Filter{Owner: "other"})), "t1")
 	equal(t, "threads", must(s.Threads(t.Context(), "", 3)),
@@ -111,7 +112,7 @@ func TestLogIsBoundedAndThreadsAreNot(t *testing.T) {
 	if later := pagesAfter(LogSize, 300); later > full+full/20 {
 		t.Errorf("the file grew from %d to %d pages", full, later)
 	}
-	equal(t, "log", must(s.Size(t.Context(), window)), LogSize)
+	equal(t, "log", count(s, window), LogSize)
 	equal(t, "oldest", ids(s.Recall(t.Context(), window, "10300", 9)), "10300")
 	equal(t, "thread", ids(s.Recall(t.Context(), design, "", 9)), "kept")
 
@@ -134,10 +135,10 @@ func onDiskAnywhere(s *Store, text string) bool {
 func TestKeepStoresOnlyWhatRecallNeeds(t *testing.T) {
 	s := onDisk(t)
 	put(s, entry(design, "other"), entry(window, "logged"))
-	check(s.Record(t.Context(), Record{Entry: new(saying(window, "a", "zanzibar")), Keep: 2}))
+	check(s.Record(t.Context(), Record{Outcome: &Outcome{}, Entry: new(saying(window, "a", "zanzibar")), Keep: 2}))
 	equal(t, "found", ids(s.Search(t.Context(), Filter{}, "zanzibar")), "a")
 	for _, e := range []Entry{entry(window, "b"), entry(window, "c")} {
-		check(s.Record(t.Context(), Record{Entry: &e, Keep: 2}))
+		check(s.Record(t.Context(), Record{Outcome: &Outcome{}, Entry: &e, Keep: 2}))
 	}
 	equal(t, "entries", ids(s.List(t.Context(), Filter{})), "c b logged other")
 	equal(t, "total", must(s.Stats(t.Context())).Total, 5)
@@ -160,7 +161,7 @@ func TestClearLeavesNoTrace(t *testing.T) {
 	equal(t, "trace", onDiskAnywhere(s, "anzibar"), false)
 	equal(t, "other text", onDiskAnywhere(s, "uixotic"), true)
 	equal(t, "still found", len(must(bystander.Search(t.Context(), Filter{}, "quixotic"))), 40)
-	equal(t, "their thread", must(s.Size(t.Context(), theirs)), 1)
+	equal(t, "their thread", count(s, theirs), 1)
 
 	equal(t, "all cleared", must(s.ClearAll(t.Context())), 41)
 	equal(t, "trace of any", onDiskAnywhere(s, "uixotic"), false)
@@ -192,7 +193,7 @@ func TestTemporaryEntriesNeverReachTheFile(t *testing.T) {
 		check(s.Record(t.Context(), temporary(saying(window, id, "zanzibar"))))
 	}
 	equal(t, "recalled", ids(s.Recall(t.Context(), window, "", 9)), "b c")
-	equal(t, "size", must(s.Size(t.Context(), window)), 2)
+	equal(t, "size", count(s, window), 2)
 	equal(t, "shown", must(s.Get(t.Context(), "", "c")).Response, "zanzibar")
 	equal(t, "in another process", ids(other.List(t.Context(), Filter{})), "origin")
 	equal(t, "trace", onDiskAnywhere(s, "anzibar"), false)

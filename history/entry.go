@@ -78,6 +78,16 @@ func (e Entry) normalized() (Entry, error) {
 
 func fromNanos(n int64) time.Time { return time.Unix(0, n).UTC() }
 
+// A timeColumn scans a column of nanoseconds into a time.
+type timeColumn struct{ time *time.Time }
+
+// Scan implements [sql.Scanner].
+func (t timeColumn) Scan(column any) error {
+	nanos, _ := column.(int64) // The tables are strict.
+	*t.time = fromNanos(nanos)
+	return nil
+}
+
 const (
 	entryColumns = `owner, id, kind, name, branch_from, time, failed, mode, model,
 		files, result, query, context, position, response`
@@ -110,20 +120,16 @@ type row struct {
 
 // scanRow reads a row of a query that starts with selectFrom.
 func scanRow(rows *sql.Rows) (row, error) {
-	var (
-		r             row
-		nanos         int64
-		files, result string
-	)
-	err := rows.Scan(&r.seq, &r.Owner, &r.ID, &r.Kind, &r.Name, &r.BranchFrom, &nanos, &r.Failed, &r.Mode, &r.Model,
-		&files, &result, &r.Query, &r.Context, &r.Position, &r.Response)
+	var r row
+	var files, result string
+	err := rows.Scan(&r.seq, &r.Owner, &r.ID, &r.Kind, &r.Name, &r.BranchFrom, timeColumn{&r.Time}, &r.Failed,
+		&r.Mode, &r.Model, &files, &result, &r.Query, &r.Context, &r.Position, &r.Response)
 	if err == nil {
 		err = json.Unmarshal([]byte(files), &r.Files)
 	}
 	if err != nil {
 		return r, fmt.Errorf("%w: %w", errBadRow, err)
 	}
-	r.Time = fromNanos(nanos)
 	if result != "" {
 		r.Result = json.RawMessage(result)
 	}

@@ -52,8 +52,8 @@ func readOnly(err error) bool {
 		code == sqlite3.SQLITE_READONLY || code == sqlite3.SQLITE_CANTOPEN
 }
 
-// passing reports whether err may go away without a new connection.
-func passing(err error) bool {
+// transient reports whether err may go away without a new connection.
+func transient(err error) bool {
 	code := sqliteCode(err)
 	return code == sqlite3.SQLITE_BUSY || code == sqlite3.SQLITE_FULL || errors.Is(err, errReading)
 }

@@ -1,12 +1,19 @@
 package history
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
+	"io/fs"
+	"reflect"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -31,25 +38,132 @@ type export[E Entry | json.RawMessage] struct {
 	Entries []E    `json:"entries"`
 }
 
-// Export writes entries to w, oldest first, and returns their number.
-func (s *Store) Export(ctx context.Context, w io.Writer, f Filter, format Format) (int, error) {
-	entries, err := s.List(ctx, f)
-	if err != nil {
-		return 0, err
-	}
+// Export renders entries, which come newest first as from [Store.List], with the oldest first.
+func Export(entries []Entry, format Format) (string, error) {
+	entries = append([]Entry{}, entries...) // JSON needs a list even if there are none.
 	slices.Reverse(entries)
 	if format == Markdown {
-		sections := []string{markdownTitle}
-		for _, e := range entries {
-			sections = append(sections, e.Markdown())
+		return markdownTitle + "\n" + strings.Join(text.Each(entries, Entry.Markdown), "\n"), nil
+	}
+	return text.JSON(export[Entry]{exportName, exportVersion, entries})
+}
+
+// MaxImport is the size in bytes of the largest export that Decode reads.
+const MaxImport = 256 << 20
+
+func badExport(format string, args ...any) error {
+	return fault.New(fault.FileRefused, fmt.Sprintf(format, args...),
+		"import reads what `gemini-consult history export --format json` writes; nothing was imported")
+}
+
+// Decode reads a JSON export, in UTF-8 or UTF-16, for [Store.Import].
+func Decode(r io.Reader) ([]Entry, error) {
+	tooLarge := badExport("the export is over the limit of %d MB: export it one thread at a time", MaxImport>>20)
+	if file, ok := r.(fs.File); ok {
+		if info, err := file.Stat(); err == nil && info.Size() > MaxImport {
+			return nil, tooLarge
 		}
-		_, err := io.WriteString(w, strings.Join(sections, "\n"))
-		return len(entries), err
 	}
-	encoded, err := text.JSON(export[Entry]{exportName, exportVersion, append([]Entry{}, entries...)})
-	if err != nil {
-		return 0, err
+	data, err := io.ReadAll(io.LimitReader(text.NewReader(r), MaxImport+1))
+	switch {
+	case err != nil:
+		return nil, badExport("cannot read the export: %v", err)
+	case len(data) > MaxImport:
+		return nil, tooLarge
+	case len(bytes.TrimSpace(data)) == 0:
+		return nil, badExport("the export is empty")
+	case bytes.HasPrefix(data, []byte(strings.TrimSpace(markdownTitle))):
+		return nil, badExport("this is a Markdown export, which is only for reading")
+	case !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
+		return nil, badExport("the export is neither UTF-8 nor UTF-16 with a byte order mark")
 	}
-	_, err = io.WriteString(w, encoded)
-	return len(entries), err
+
+	var file export[json.RawMessage]
+	err = json.Unmarshal(data, &file)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line := 1 + bytes.Count(data[:syntax.Offset], []byte("\n"))
+		return nil, badExport("the export is not valid JSON: line %d: %v", line, err)
+	}
+	switch {
+	case file.Format != exportName:
+		return nil, badExport(`this is not a history export: it lacks "format": %q`, exportName)
+	case file.Version > exportVersion:
+		return nil, badExport("the export has version %d, and this gemini-consult reads %d: upgrade it",
+			file.Version, exportVersion)
+	case err != nil || file.Version < 1 || file.Entries == nil:
+		return nil, badExport(`the export needs a "version" number and an "entries" list`)
+	}
+
+	entries := make([]Entry, len(file.Entries))
+	for i, raw := range file.Entries {
+		decoder := json.NewDecoder(bytes.NewReader(raw))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&entries[i]); err != nil {
+			return nil, badEntry(i, err)
+		}
+	}
+	return entries, nil
+}
+
+func badEntry(index int, err error) error {
+	return badExport("entry %d of the export: %v", index+1, err)
+}
+
+// Imported says what an import did.
+type Imported struct {
+	Added     int
+	Present   int      // already stored, and the same
+	Differing []string // ids already stored with other content, which stays
+	Trimmed   int      // the oldest entries outside threads, past LogSize
+}
+
+// Import stores all of the entries or none. They keep their order, and fall
+// among the stored ones by time. A stored entry is never replaced, so
+// importing twice is the same as once. A review's entry brings its state along,
+// unless the store already has one for that subject.
+func (s *Store) Import(ctx context.Context, entries []Entry) (Imported, error) {
+	checked := make([]Entry, len(entries))
+	for i, e := range entries {
+		var err error
+		if checked[i], err = e.normalized(); err != nil {
+			return Imported{}, badEntry(i, err)
+		}
+	}
+	return write(ctx, s, func(c *conn) (done Imported, err error) {
+		var seq int64
+		for _, e := range checked {
+			stored, err := c.find(e.Owner, e.ID)
+			switch {
+			case errors.Is(err, ErrNotFound):
+				done.Added++
+				seq, err = c.insertFrom(max(e.Time.UnixMicro(), seq+1), e)
+			case reflect.DeepEqual(stored.Entry, e):
+				done.Present++
+			default:
+				done.Differing = append(done.Differing, e.ID)
+			}
+			if err != nil {
+				return done, err
+			}
+			seq = max(seq, stored.seq)
+		}
+		if err := c.exec(`INSERT OR IGNORE INTO reviews SELECT * FROM reviews_in_entries`); err != nil {
+			return done, err
+		}
+		done.Trimmed, err = c.trimLog(inFile)
+		return done, err
+	})
+}
+
+// insertFrom inserts e at the first free place from seq on, and returns it.
+func (c *conn) insertFrom(seq int64, e Entry) (int64, error) {
+	for ; ; seq++ {
+		taken, err := value[bool](c, `SELECT 1 FROM entries WHERE seq = ?`, seq)
+		if err != nil {
+			return 0, err
+		}
+		if !taken {
+			return seq, c.insert(inFile, seq, e, false)
+		}
+	}
 }

@@ -17,9 +17,7 @@ import (
 )
 
 func exported(s *Store, format Format) string {
-	var b strings.Builder
-	must(s.Export(context.Background(), &b, Filter{}, format))
-	return b.String()
+	return must(Export(must(s.List(context.Background(), Filter{})), format))
 }
 
 func importText(s *Store, text string) (Imported, error) {
@@ -33,7 +31,8 @@ func importText(s *Store, text string) (Imported, error) {
 func TestImportGivesBackWhatWasExported(t *testing.T) {
 	check(flag.Set("rapid.seed", "1"))
 	check(flag.Set("rapid.checks", "30"))
-	text := rapid.OneOf(rapid.String(), rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) }))
+	text := rapid.OneOf(rapid.String(),
+		rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) }))
 	anyEntry := rapid.Custom(func(t *rapid.T) Entry {
 		return Entry{
 			Conversation: rapid.SampledFrom([]Conversation{{}, design, window, {Kind: Auto, Name: "<é>"}}).Draw(t,
@@ -141,7 +140,8 @@ func TestMarkdown(t *testing.T) {
 
 func TestMarkdownShowsTheSynthesisAndSources(t *testing.T) {
 	e := entry(design, "a")
-	e.Result = []byte(`{"synthesis":{"disputed":["the\nlock"],"evidence":[{"path":"a.go","line":3,"quote":"mu.Lock()"}]},
+	e.Result = []byte(`{"synthesis":{"disputed":["the\nlock"],
+		"evidence":[{"path":"a.go","line":3,"quote":"mu.Lock()"}]},
 		"sources":[{"title":"Go","url":"https://go.dev"}]}`)
 	for _, want := range []string{
 		"### Disputed\n\n> - the lock\n", "> - a.go:3 (not verified): mu.Lock()\n", "> - Go: https://go.dev\n",

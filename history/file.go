@@ -12,7 +12,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/gofrs/flock"
+	"github.com/rogpeppe/go-internal/lockedfile"
 	"modernc.org/sqlite"
 )
 
@@ -105,12 +105,11 @@ func (s *Store) sameFile() bool {
 
 // lock keeps other processes from opening the store or setting it aside.
 // SQLite's own locks cover neither a racing switch to WAL nor a rename.
-func (s *Store) lock() (*flock.Flock, error) {
+func (s *Store) lock() (*lockedfile.File, error) {
 	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
 		return nil, err
 	}
-	lock := flock.New(s.path+".lock", flock.SetFlag(os.O_CREATE|os.O_RDWR))
-	return lock, lock.Lock()
+	return lockedfile.OpenFile(s.path+".lock", os.O_CREATE|os.O_RDWR, 0o600)
 }
 
 // setUp readies a new connection and brings the schema up to date.

@@ -24,7 +24,7 @@ func (s *Store) Get(ctx context.Context, owner, id string) (Entry, error) {
 // IDs returns up to limit of an owner's ids that start with prefix, newest first.
 func (s *Store) IDs(ctx context.Context, owner, prefix string, limit int) ([]string, error) {
 	return read(ctx, s, func(c *conn) ([]string, error) {
-		return collect(c, func(rows *sql.Rows, id *string) error { return rows.Scan(id) },
+		return collect(c, func(id *string) []any { return []any{id} },
 			`SELECT id FROM entries WHERE owner = ?1 AND instr(id, ?2) = 1
 			ORDER BY seq DESC LIMIT ?3`, owner, prefix, limit)
 	})
@@ -58,17 +58,6 @@ func (s *Store) list(ctx context.Context, f Filter, wanted func(Entry) bool) ([]
 	})
 }
 
-// Size returns how many exchanges a conversation can recall, without following branches.
-func (s *Store) Size(ctx context.Context, c Conversation) (int, error) {
-	if c.Kind == None {
-		return 0, nil
-	}
-	return read(ctx, s, func(db *conn) (int, error) {
-		return value[int](db, `SELECT count(*) FROM all_entries WHERE`+inConversation+`AND NOT failed`,
-			c.Owner, c.Kind, c.Name)
-	})
-}
-
 // Thread sums up a named thread.
 type Thread struct {
 	Name    string    `json:"name"`
@@ -79,12 +68,8 @@ type Thread struct {
 // Threads returns up to limit of an owner's named threads, the most recent first.
 func (s *Store) Threads(ctx context.Context, owner string, limit int) ([]Thread, error) {
 	return read(ctx, s, func(c *conn) ([]Thread, error) {
-		return collect(c, func(rows *sql.Rows, t *Thread) error {
-			var last int64
-			err := rows.Scan(&t.Name, &t.Entries, &last)
-			t.Last = fromNanos(last)
-			return err
-		}, `SELECT name, n, (SELECT time FROM entries WHERE seq = tip) FROM (
+		return collect(c, func(t *Thread) []any { return []any{&t.Name, &t.Entries, timeColumn{&t.Last}} },
+			`SELECT name, n, (SELECT time FROM entries WHERE seq = tip) FROM (
 				SELECT name, count(*) AS n, max(seq) AS tip FROM entries
 				WHERE owner = ? AND kind = 'named' GROUP BY name)
 			ORDER BY tip DESC LIMIT ?`, owner, limit)

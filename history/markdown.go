@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -69,8 +70,16 @@ func (e Entry) Markdown() string {
 	list("Agreed", result.Synthesis.Agreed)
 	list("Disputed", result.Synthesis.Disputed)
 	list("Alternatives", result.Synthesis.Alternatives)
-	list("Evidence", result.evidence())
-	list("Sources", result.sources())
+	var evidence []string
+	for _, cited := range result.Synthesis.Evidence {
+		verdict := "not verified"
+		if cited.Verified {
+			verdict = "verified"
+		}
+		evidence = append(evidence, fmt.Sprintf("%s:%d (%s): %s", cited.Path, cited.Line, verdict, cited.Quote))
+	}
+	list("Evidence", evidence)
+	list("Sources", text.Each(result.Sources, func(s llm.Source) string { return s.Title + ": " + s.URL }))
 	return b.String()
 }
 
@@ -87,10 +96,10 @@ type shownResult struct {
 	}
 	Opinions []struct {
 		Model, Response string
-		Error           struct{ Message string }
+		Error           fault.Error
 	}
-	Sources []struct{ Title, URL string }
-	Error   struct{ Kind, Message string }
+	Sources []llm.Source
+	Error   fault.Error
 	Notes   []string
 }
 
@@ -104,26 +113,8 @@ func (e Entry) Status() string {
 	switch {
 	case !e.Failed:
 		return ""
-	case e.shownResult().Error.Kind == string(fault.Cancelled):
+	case e.shownResult().Error.Kind == fault.Cancelled:
 		return "cancelled"
 	}
 	return "failed"
-}
-
-func (r shownResult) evidence() (lines []string) {
-	for _, e := range r.Synthesis.Evidence {
-		verdict := "not verified"
-		if e.Verified {
-			verdict = "verified"
-		}
-		lines = append(lines, fmt.Sprintf("%s:%d (%s): %s", e.Path, e.Line, verdict, e.Quote))
-	}
-	return lines
-}
-
-func (r shownResult) sources() (lines []string) {
-	for _, source := range r.Sources {
-		lines = append(lines, source.Title+": "+source.URL)
-	}
-	return lines
 }

@@ -95,7 +95,7 @@ func TestEightProcessesRaceToOpen(t *testing.T) {
 			for text, want := range map[string]int{"once=true": 1, "auto=true": 3, "set aside": setAside} {
 				equal(t, text, strings.Count(said, text), want)
 			}
-			equal(t, "entries", must(s.Size(t.Context(), design)), 8*rounds)
+			equal(t, "entries", count(s, design), 8*rounds)
 			equal(t, "total", must(s.Stats(t.Context())).Total, 8*rounds)
 		})
 	}
@@ -116,7 +116,7 @@ func TestKilledWriterLeavesTheStoreWhole(t *testing.T) {
 		_ = p.Wait()
 	}
 	s := openIn(t, dir)
-	size := must(s.Size(t.Context(), design))
+	size := count(s, design)
 	if size < confirmed {
 		t.Errorf("%d entries, but %d were confirmed", size, confirmed)
 	}

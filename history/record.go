@@ -16,23 +16,15 @@ type Record struct {
 	// many last exchanges of its conversation.
 	Keep int
 	// Temporary keeps the entry in this process's memory, and never in the file.
-	// Only Recall, Get and Size see it.
+	// Only Recall and Get see it.
 	Temporary bool
-	Outcome   Outcome
+	// Outcome is nil for an entry whose calls the statistics have counted already.
+	Outcome *Outcome
 	// Started, if set, keeps the entry out of a conversation that was cleared after that time.
 	Started time.Time
 	// Terminal says that the command line got this answer, and Attached lists its files outside the project.
 	Terminal bool
 	Attached []string
-}
-
-// Outcome is what a consultation adds to the project's [Stats].
-type Outcome struct {
-	Time      time.Time
-	ErrorKind string // "" if it completed
-	Duration  time.Duration
-
-	InputTokens, OutputTokens, CachedTokens int
 }
 
 // Record stores the entry and counts the outcome, in one transaction. It does
@@ -69,10 +61,10 @@ func (c *conn) record(r Record) (cleared bool, err error) {
 	if err == nil && r.Terminal {
 		err = c.markTerminal(seq, r.Attached)
 	}
-	if err != nil {
-		return false, err
+	if err == nil && r.Outcome != nil {
+		err = c.count(*r.Outcome)
 	}
-	return cleared, c.count(r.Outcome)
+	return cleared, err
 }
 
 // add appends an entry to a table, deletes what it displaces there, and returns its seq.
@@ -101,15 +93,4 @@ func (c *conn) add(table string, e Entry, keep int) (int64, error) {
 func (c *conn) trimLog(table string) (int, error) {
 	return c.change(`DELETE FROM `+table+` WHERE seq IN (
 		SELECT seq FROM `+table+` WHERE kind != 'named' ORDER BY seq DESC LIMIT -1 OFFSET ?)`, LogSize)
-}
-
-// Add stores an entry whose calls the statistics have counted already. Like
-// [Store.Record], it does so even if ctx has ended.
-func (s *Store) Add(ctx context.Context, e Entry) error {
-	e, err := e.normalized()
-	if err != nil {
-		return fmt.Errorf("cannot store the entry: %w", err)
-	}
-	_, err = write(context.WithoutCancel(ctx), s, func(c *conn) (int64, error) { return c.add(inFile, e, 0) })
-	return err
 }

@@ -2,7 +2,6 @@ package history
 
 import (
 	"context"
-	"database/sql"
 	"encoding/json"
 	"time"
 )
@@ -45,7 +44,6 @@ func (s *Store) UpdateReview(ctx context.Context, owner string, change func([]Re
 }
 
 func (c *conn) reviews(owner string) ([]Review, error) {
-	return collect(c, func(rows *sql.Rows, r *Review) error {
-		return rows.Scan(&r.Subject, &r.EntryID, (*[]byte)(&r.State))
-	}, `SELECT subject, entry_id, state FROM reviews WHERE owner = ? ORDER BY seq DESC`, owner)
+	return collect(c, func(r *Review) []any { return []any{&r.Subject, &r.EntryID, (*[]byte)(&r.State)} },
+		`SELECT subject, entry_id, state FROM reviews WHERE owner = ? ORDER BY seq DESC`, owner)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
 // Stats sums up every consultation of the project, stored or not.
@@ -20,8 +21,10 @@ type Stats struct {
 	CachedTokens  int            `json:"cached_tokens"`
 	AutoFired     int            `json:"auto_consultations"`
 	AutoDisagreed int            `json:"auto_disagreements"`
-	TotalTime     time.Duration  `json:"-"` // of the completed ones
-	Last          time.Time      `json:"-"` // zero before the first
+	// AverageTime and TotalTime are in seconds, and cover only the completed consultations.
+	AverageTime float64    `json:"average_execution_time"`
+	TotalTime   float64    `json:"total_execution_time"`
+	Last        *time.Time `json:"last_consultation"` // nil before the first
 }
 
 func (c *conn) count(o Outcome) error {
@@ -35,8 +38,7 @@ func (c *conn) count(o Outcome) error {
 func (s *Store) Stats(ctx context.Context) (Stats, error) {
 	return read(ctx, s, func(c *conn) (Stats, error) {
 		stats := Stats{Errors: map[string]int{}}
-		err := c.each(stats.add,
-			`SELECT error_kind, count, duration, input_tokens, output_tokens, cached_tokens, last FROM outcomes`)
+		err := c.each(stats.add, `SELECT * FROM outcomes ORDER BY last`)
 		if err != nil {
 			return stats, err
 		}
@@ -48,32 +50,72 @@ func (s *Store) Stats(ctx context.Context) (Stats, error) {
 	})
 }
 
+// add adds a row of the table outcomes. The rows must come in the order of their last outcome.
 func (s *Stats) add(rows *sql.Rows) error {
-	var (
-		sum   Outcome
-		count int
-		last  int64
-	)
+	var sum Outcome
+	var count int
 	err := rows.Scan(&sum.ErrorKind, &count, &sum.Duration,
-		&sum.InputTokens, &sum.OutputTokens, &sum.CachedTokens, &last)
+		&sum.InputTokens, &sum.OutputTokens, &sum.CachedTokens, timeColumn{&sum.Time})
 	if err != nil {
 		return err
 	}
 	switch fault.Kind(sum.ErrorKind) {
 	case "":
-		s.Completed, s.TotalTime = count, sum.Duration
+		s.Completed, s.TotalTime = count, sum.Duration.Round(time.Millisecond).Seconds()
+		s.AverageTime = (sum.Duration / time.Duration(count)).Round(time.Microsecond).Seconds()
 	case fault.Cancelled:
 		s.Cancelled = count
 	default:
 		s.Errors[sum.ErrorKind] = count
 	}
 	s.Total += count
-	s.Timeouts = s.Errors["timeout"]
+	s.Timeouts, s.Last = s.Errors["timeout"], &sum.Time
 	s.InputTokens += sum.InputTokens
 	s.OutputTokens += sum.OutputTokens
 	s.CachedTokens += sum.CachedTokens
-	if t := fromNanos(last); t.After(s.Last) {
-		s.Last = t
-	}
 	return nil
+}
+
+// Usage is what one model was used for by one source on one day, over all projects.
+type Usage struct {
+	Day    string // the local date, as 2006-01-02
+	Model  string
+	Source string // what started it, such as "asked", "review" or an automatic moment's name
+	llm.Usage
+}
+
+// Usage returns the usage of all projects from the local date of since on, the oldest day first.
+func (s *Store) Usage(ctx context.Context, since time.Time) ([]Usage, error) {
+	return read(ctx, s.usage, func(c *conn) ([]Usage, error) {
+		return collect(c, func(u *Usage) []any {
+			return []any{&u.Day, &u.Model, &u.Source, &u.APICalls,
+				&u.InputTokens, &u.OutputTokens, &u.CachedTokens, &u.ThoughtTokens}
+		}, `SELECT * FROM usage WHERE day >= ? ORDER BY day, model, source`, since.Local().Format(time.DateOnly))
+	})
+}
+
+// AddUsage adds u to the totals of its day, even if ctx has ended. A failure becomes a
+// notice, since it must not cost the user an answer.
+func (s *Store) AddUsage(ctx context.Context, u Usage) {
+	if u.APICalls == 0 && u.InputTokens == 0 {
+		return
+	}
+	err := s.usage.update(context.WithoutCancel(ctx), func(c *conn) error {
+		return c.exec(`INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE SET
+			api_calls = api_calls + ?4, input_tokens = input_tokens + ?5, output_tokens = output_tokens + ?6,
+			cached_tokens = cached_tokens + ?7, thought_tokens = thought_tokens + ?8`,
+			u.Day, u.Model, u.Source, u.APICalls,
+			u.InputTokens, u.OutputTokens, u.CachedTokens, u.ThoughtTokens)
+	})
+	if err != nil {
+		s.notify("this call is missing from the usage totals: %v", err)
+	}
+}
+
+// Outcome is what a consultation adds to the project's [Stats].
+type Outcome struct {
+	Time      time.Time
+	ErrorKind string // "" if it completed
+	Duration  time.Duration
+	llm.Usage
 }

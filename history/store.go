@@ -19,8 +19,8 @@ import (
 // Store is one project's history.
 type Store struct {
 	path string // "" in memory
-	// shared is the store that holds the usage of all projects. Its own shared is nil.
-	shared *Store
+	// usage is the store that holds the usage of all projects. Its own usage is nil.
+	usage *Store
 
 	connMu chan struct{} // guards this group; a channel, so that the wait can be cancelled
 	conn   *conn
@@ -37,13 +37,13 @@ func New(stateDir, projectRoot string) *Store {
 	sum := sha256.Sum256([]byte(filepath.Clean(projectRoot)))
 	s := InMemory()
 	s.path = filepath.Join(stateDir, "history", fmt.Sprintf("%x.db", sum[:12]))
-	s.shared.path = filepath.Join(stateDir, "usage.db")
+	s.usage.path = filepath.Join(stateDir, "usage.db")
 	return s
 }
 
 // InMemory returns a store that writes no file and lasts until it is closed.
 func InMemory() *Store {
-	return &Store{connMu: make(chan struct{}, 1), shared: &Store{connMu: make(chan struct{}, 1)}}
+	return &Store{connMu: make(chan struct{}, 1), usage: &Store{connMu: make(chan struct{}, 1)}}
 }
 
 // Path returns the database file, or "" for a store in memory.
@@ -55,8 +55,8 @@ func (s *Store) Notices() []string {
 	defer s.mu.Unlock()
 	notices := s.notices
 	s.notices = nil
-	if s.shared != nil {
-		notices = append(notices, s.shared.Notices()...)
+	if s.usage != nil {
+		notices = append(notices, s.usage.Notices()...)
 	}
 	return notices
 }
@@ -70,7 +70,7 @@ func (s *Store) notify(format string, args ...any) {
 // Close waits for the call in progress, and releases the files and the temporary
 // entries. Later calls fail.
 func (s *Store) Close() error {
-	return errors.Join(s.close(), s.shared.close())
+	return errors.Join(s.close(), s.usage.close())
 }
 
 func (s *Store) close() error {
@@ -165,8 +165,8 @@ func (s *Store) use(ctx context.Context, fn func(*conn) error) error {
 		return err
 	}
 	// A connection that was opened read-only stays so after the cause is fixed, so
-	// start a new one. Keep it through a passing fault: it holds the temporary entries.
-	if s.path != "" && (s.conn == nil || !s.conn.ready || !passing(err)) {
+	// start a new one. Keep the connection through a transient fault, because it holds the temporary entries.
+	if s.path != "" && (s.conn == nil || !s.conn.ready || !transient(err)) {
 		_ = s.disconnect()
 	}
 	return storeError(s.path, err)

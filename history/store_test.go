@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -53,7 +54,7 @@ func entry(c Conversation, id string) Entry {
 	return Entry{ID: id, Conversation: c, Time: noon, Query: "question " + id, Response: "answer " + id}
 }
 
-func record(e Entry) Record { return Record{Entry: &e, Outcome: Outcome{Time: e.Time}} }
+func record(e Entry) Record { return Record{Entry: &e, Outcome: &Outcome{Time: e.Time}} }
 
 func put(s *Store, entries ...Entry) {
 	for _, e := range entries {
@@ -107,9 +108,7 @@ func TestOpensVersion1(t *testing.T) {
 	check(os.MkdirAll(filepath.Dir(s.Path()), 0o700))
 	check(os.WriteFile(s.Path(), must(os.ReadFile("testdata/v1.db")), 0o600))
 
-	var export strings.Builder
-	must(s.Export(t.Context(), &export, Filter{}, JSON))
-	equal(t, "export", export.String(), string(must(os.ReadFile("testdata/v1.json"))))
+	equal(t, "export", exported(s, JSON), string(must(os.ReadFile("testdata/v1.json"))))
 	equal(t, "total", must(s.Stats(t.Context())).Total, 3)
 	equal(t, "toggle", *must(s.Toggle(t.Context())), false)
 	put(s, entry(design, "new"))
@@ -270,4 +269,9 @@ func BenchmarkOpen(b *testing.B) {
 			}
 		})
 	}
+}
+
+// count returns how many exchanges of a conversation can be recalled.
+func count(s *Store, c Conversation) int {
+	return len(must(s.Recall(context.Background(), c, "", math.MaxInt)))
 }

@@ -18,7 +18,6 @@ import (
 const (
 	shortestSecret = 32
 	longestSubject = 128
-	challenge      = `Bearer realm="gemini-consult"`
 	secretHint     = "set GEMINI_AUTH_SECRET_KEY, for example to the output of `openssl rand -hex 32`"
 )
 
@@ -55,13 +54,18 @@ func checkSubject(subject string) error {
 	return nil
 }
 
-type (
-	subjectKey  struct{}
-	strangerKey struct{} // set for a caller of /health who would be refused elsewhere
-)
+// strangerKey is set for a caller of /health who would be refused elsewhere.
+type strangerKey struct{}
 
-// subjectOf is "" for a request without a valid token.
-func subjectOf(c *gin.Context) string { return c.GetString(subjectKey{}) }
+// refuseStranger refuses a caller who may not use the server. Such a caller still gets /health, without details.
+func refuseStranger(c *gin.Context, message, hint string) {
+	if c.FullPath() == healthPath {
+		c.Set(strangerKey{}, true)
+		return
+	}
+	c.Header("WWW-Authenticate", `Bearer realm="gemini-consult"`)
+	refuse(c, fault.Unauthorized, message, hint)
+}
 
 // authenticate records the subject of each request's token. Only /health needs no token.
 func authenticate(secret string) gin.HandlerFunc {
@@ -82,16 +86,12 @@ func authenticate(secret string) gin.HandlerFunc {
 		return claims.Subject, checkSubject(claims.Subject)
 	}
 	return func(c *gin.Context) {
-		switch subject, err := verify(c.GetHeader("Authorization")); {
-		case err == nil:
-			c.Set(subjectKey{}, subject)
-			c.Request = c.Request.WithContext(consult.WithOwner(c.Request.Context(), subject))
-		case c.FullPath() == healthPath:
-			c.Set(strangerKey{}, true)
-		default:
-			c.Header("WWW-Authenticate", challenge)
-			refuse(c, fault.Unauthorized, err.Error(),
+		subject, err := verify(c.GetHeader("Authorization"))
+		if err != nil {
+			refuseStranger(c, err.Error(),
 				"send \"Authorization: Bearer TOKEN\", with a token from `gemini-consult token NAME`")
+			return
 		}
+		c.Request = c.Request.WithContext(consult.WithOwner(c.Request.Context(), subject))
 	}
 }

@@ -25,7 +25,8 @@ const (
 // checkHost stops a web page that has pointed its own name at 127.0.0.1.
 func checkHost(c *gin.Context) {
 	if !namesLoopback(&url.URL{Host: c.Request.Host}) {
-		refuse(c, fault.Forbidden, "the Host header does not name this machine", "call the server as localhost or 127.0.0.1")
+		refuse(c, fault.Forbidden, "the Host header does not name this machine",
+			"call the server as localhost or 127.0.0.1")
 	}
 }
 
@@ -55,10 +56,14 @@ func readBody(c *gin.Context) ([]byte, bool) {
 		refuse(c, fault.NotJSON, "the body must be JSON", `add the header "Content-Type: application/json"`)
 		return nil, false
 	}
-	body, err := readText(c)
-	var tooLarge *http.MaxBytesError
-	switch {
-	case errors.As(err, &tooLarge):
+	var body []byte
+	var err error
+	if c.Request.ContentLength <= maxBody {
+		// Windows saves the file behind `curl -d @file` with a byte order mark.
+		body, err = io.ReadAll(text.NewReader(http.MaxBytesReader(c.Writer, c.Request.Body, maxBody)))
+	}
+	switch _, cut := errors.AsType[*http.MaxBytesError](err); {
+	case cut || c.Request.ContentLength > maxBody:
 		refuse(c, fault.TooLarge, fmt.Sprintf("the body is larger than %d MB", maxBody>>20),
 			"send less text, or name files in `files`")
 	case err != nil:
@@ -72,14 +77,6 @@ func readBody(c *gin.Context) ([]byte, bool) {
 		return body, true
 	}
 	return nil, false
-}
-
-func readText(c *gin.Context) ([]byte, error) {
-	if c.Request.ContentLength > maxBody {
-		return nil, &http.MaxBytesError{Limit: maxBody}
-	}
-	// Windows saves the file behind `curl -d @file` with a byte order mark.
-	return io.ReadAll(text.NewReader(http.MaxBytesReader(c.Writer, c.Request.Body, maxBody)))
 }
 
 // nestsTooDeep is checked before decoding, because a decoder spends memory on each level.

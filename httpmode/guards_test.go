@@ -30,7 +30,8 @@ func TestSharedServerHasAnyName(t *testing.T) {
 	for origin, want := range map[string]int{
 		"https://team.example": 200, "https://site.example": 403, "http://localhost": 403,
 	} {
-		request, recorder := httptest.NewRequest(http.MethodGet, "http://team.example/health", nil), httptest.NewRecorder()
+		request := httptest.NewRequest(http.MethodGet, "http://team.example/health", nil)
+		recorder := httptest.NewRecorder()
 		request.Header.Set("Origin", origin)
 		if router.ServeHTTP(recorder, request); recorder.Code != want {
 			t.Errorf("%s: got %d", origin, recorder.Code)

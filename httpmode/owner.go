@@ -13,8 +13,6 @@ import (
 	"sync"
 
 	"github.com/gin-gonic/gin"
-
-	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 // unknownUser stands for the owner of a connection that the system does not name.
@@ -52,13 +50,8 @@ func withCaller(ctx context.Context, conn net.Conn) context.Context {
 // checkCaller admits only the user who started the server, and root. Others get only /health.
 func checkCaller(c *gin.Context) {
 	caller := c.Request.Context().Value(callerKey{}).(func() int)
-	switch user := caller(); {
-	case user == 0 || user == os.Geteuid():
-	case c.FullPath() == healthPath:
-		c.Set(strangerKey{}, true)
-	default:
-		c.Header("WWW-Authenticate", challenge)
-		refuse(c, fault.Unauthorized, "this server answers only the user who started it",
+	if user := caller(); user != 0 && user != os.Geteuid() {
+		refuseStranger(c, "this server answers only the user who started it",
 			"start a server of your own; to share one, "+secretHint)
 	}
 }

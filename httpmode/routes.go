@@ -3,8 +3,10 @@ package httpmode
 import (
 	"fmt"
 	"log/slog"
+	"math"
 	"net/http"
 	"runtime/debug"
+	"strconv"
 
 	"github.com/gin-gonic/gin"
 	"github.com/mark3labs/mcp-go/mcp"
@@ -47,10 +49,10 @@ func newRouter(backend Backend, options Options, loopback bool) http.Handler {
 	router.Match([]string{http.MethodGet, http.MethodHead}, healthPath, r.health)
 	router.GET("/mcp/tools", r.listTools)
 	router.POST("/mcp/tools/:name", r.callTool)
-	transport := newTransport(backend)
+	serveMCP := mcpHandler(backend.MCP())
 	for _, path := range []string{"/mcp", "/mcp/", "/"} {
-		router.POST(path, transport.post)
-		router.DELETE(path, transport.endSession)
+		router.POST(path, serveMCP)
+		router.DELETE(path, func(*gin.Context) {}) // This only acknowledges, since nothing is kept for a session.
 	}
 	router.NoRoute(func(c *gin.Context) { refuse(c, fault.NotFound, "there is no such route", routesHint) })
 	router.NoMethod(func(c *gin.Context) {
@@ -90,9 +92,60 @@ func (r routes) callTool(c *gin.Context) {
 	if !ok {
 		return
 	}
-	if len(args) == 0 {
-		args = []byte("{}")
-	}
 	result, failure := r.backend.Call(c.Request.Context(), c.Param("name"), args)
 	respond(c, result, failure)
+}
+
+// respond sends body with the HTTP status for its error, which may be nil.
+func respond(c *gin.Context, body any, failure *fault.Error) {
+	status := http.StatusOK
+	if failure != nil {
+		status = statusOf(failure.Kind)
+		if failure.RetryAfter > 0 || failure.Kind == fault.Busy || status == http.StatusTooManyRequests {
+			c.Header("Retry-After", strconv.Itoa(max(1, int(math.Ceil(failure.RetryAfter)))))
+		}
+	}
+	c.Header("X-Content-Type-Options", "nosniff")
+	c.PureJSON(status, body) // answers are full of <, > and &, which c.JSON would escape
+}
+
+// refuse ends a request with an error in the shape of a tool's.
+func refuse(c *gin.Context, kind fault.Kind, message, hint string) {
+	failure := fault.New(kind, message, hint)
+	c.Abort()
+	respond(c, failure.Result(), failure)
+}
+
+// statusOf keeps 401 for the caller's token: the caller cannot fix
+// a problem with the server's own credential.
+func statusOf(kind fault.Kind) int {
+	switch kind {
+	case fault.InvalidArgument, fault.UnknownModel:
+		return http.StatusBadRequest
+	case fault.Unauthorized:
+		return http.StatusUnauthorized
+	case fault.Forbidden, fault.FileRefused, fault.ModelNotAllowed, fault.Disabled:
+		return http.StatusForbidden
+	case fault.NotFound, fault.UnknownTool:
+		return http.StatusNotFound
+	case fault.MethodNotAllowed:
+		return http.StatusMethodNotAllowed
+	case fault.TooLarge:
+		return http.StatusRequestEntityTooLarge
+	case fault.NotJSON:
+		return http.StatusUnsupportedMediaType
+	case fault.BadDiff:
+		return http.StatusUnprocessableEntity
+	case fault.QuotaExhausted, fault.RateLimited:
+		return http.StatusTooManyRequests
+	case fault.Network, fault.Rejected, fault.EmptyResponse, fault.UnreadableReply,
+		fault.CLIFailed, fault.UnsafeCLI, fault.BadCredential, fault.UnsupportedAccount:
+		return http.StatusBadGateway
+	case fault.Busy, fault.Cancelled, fault.Unavailable, fault.NoCredential, fault.SignInRequired,
+		fault.CLINotFound, fault.NodeNotFound, fault.CLITooOld, fault.BadSettings, fault.Container:
+		return http.StatusServiceUnavailable
+	case fault.Timeout:
+		return http.StatusGatewayTimeout
+	}
+	return http.StatusInternalServerError
 }

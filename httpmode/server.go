@@ -31,7 +31,7 @@ const shutdownGrace = 2 * time.Second
 type Backend interface {
 	MCP() *server.MCPServer
 	Tools() []mcp.Tool
-	// Call returns the body of the response, even with a fault.
+	// Call returns the body of the response, even with a fault. args may be empty.
 	Call(ctx context.Context, name string, args json.RawMessage) (any, *fault.Error)
 	// Health returns nil if a consultation could run.
 	Health() *fault.Error
@@ -67,7 +67,8 @@ func checkExposure(addr net.Addr, secret string) error {
 	case secret != "":
 		return checkSecret(secret)
 	case !isLoopback(addr):
-		return fault.Wrap(fault.BadSettings, fmt.Errorf("serving on %s would let other machines in without a token", addr),
+		return fault.New(fault.BadSettings,
+			"serving on "+addr.String()+" would let other machines in without a token",
 			"leave the host at 127.0.0.1, or "+secretHint)
 	}
 	return nil

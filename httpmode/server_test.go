@@ -1,6 +1,7 @@
 package httpmode
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -59,7 +60,7 @@ func (b *tools) Health() *fault.Error   { return b.health }
 func (b *tools) Call(ctx context.Context, name string, args json.RawMessage) (any, *fault.Error) {
 	switch name {
 	case "echo":
-		return args, nil
+		return json.RawMessage(cmp.Or(string(args), "{}")), nil
 	case "wait":
 		return b.wait(ctx), nil
 	case "panic":
@@ -151,8 +152,9 @@ func TestFaultsGetTheirStatus(t *testing.T) {
 		status int
 		retry  string
 	}{
-		"invalid_argument": {400, ""}, "unknown_tool": {404, ""}, "quota_exhausted": {429, "7"}, "rate_limited": {429, "1"},
-		"busy": {503, "1"}, "bad_credential": {502, ""}, "no_credential": {503, ""}, "timeout": {504, ""}, "new": {500, ""},
+		"invalid_argument": {400, ""}, "unknown_tool": {404, ""}, "quota_exhausted": {429, "7"},
+		"rate_limited": {429, "1"}, "busy": {503, "1"}, "bad_credential": {502, ""}, "no_credential": {503, ""},
+		"timeout": {504, ""}, "new": {500, ""},
 	} {
 		if got := s.want(want.status, kind, "POST /mcp/tools/"+kind, "").Get("Retry-After"); got != want.retry {
 			t.Errorf("%s: Retry-After %q", kind, got)
@@ -199,7 +201,8 @@ func BenchmarkCall(b *testing.B) {
 			router := newRouter(newTools(), Options{}, true)
 			body := `{"query":"` + strings.Repeat("x", size) + `"}`
 			for b.Loop() {
-				request := httptest.NewRequest(http.MethodPost, "http://localhost/mcp/tools/busy", strings.NewReader(body))
+				request := httptest.NewRequest(http.MethodPost, "http://localhost/mcp/tools/busy",
+					strings.NewReader(body))
 				request.Header.Set("Content-Type", "application/json")
 				router.ServeHTTP(httptest.NewRecorder(), request)
 			}

@@ -71,7 +71,8 @@ func TestOnlyItsOwnClientCancelsACall(t *testing.T) {
 		ctx := <-s.waiting
 		for _, headers := range [][]string{{me}, {me, s.session(me)}, {other, session}} {
 			s.want(202, "", "POST /mcp", cancelWait(""), headers...)
-			s.want(202, "", "POST /mcp", cancelWait(sessionless), sessionlessHeaders("notifications/cancelled", headers...)...)
+			s.want(202, "", "POST /mcp", cancelWait(sessionless),
+				sessionlessHeaders("notifications/cancelled", headers...)...)
 		}
 		if ctx.Err() != nil {
 			t.Errorf("%s: another client cancelled the call", name)

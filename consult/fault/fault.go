@@ -68,3 +68,12 @@ func From(err error) *Error {
 func Is(err error, kinds ...Kind) bool {
 	return err != nil && slices.Contains(kinds, From(err).Kind)
 }
+
+// A Result is the JSON that a server returns when it has nothing to show but an error.
+type Result struct {
+	Status string `json:"status"`
+	Error  *Error `json:"error"`
+}
+
+// Result returns e as a result.
+func (e *Error) Result() Result { return Result{"error", e} }

@@ -22,8 +22,10 @@ func TestWhereTheBlockStands(t *testing.T) {
 		"an example after": {
 			"```json\n{\"a\":1}\n```\n```json\n{\"port\":2}\n```", "```json\n{\"port\":2}\n```", `{"a":1}`,
 		},
-		"a poorer one after":   {"{\"a\":1,\"b\":2}\n{\"b\":3}", `{"b":3}`, `{"a":1,"b":2}`},
-		"the last of two":      {"```json\n{\"a\":1}\n```\n```json\n{\"a\":2}\n```", "```json\n{\"a\":1}\n```", `{"a":2}`},
+		"a poorer one after": {"{\"a\":1,\"b\":2}\n{\"b\":3}", `{"b":3}`, `{"a":1,"b":2}`},
+		"the last of two": {
+			"```json\n{\"a\":1}\n```\n```json\n{\"a\":2}\n```", "```json\n{\"a\":1}\n```", `{"a":2}`,
+		},
 		"another key first":    {"```json\n{\"z\":{\"a\":0},\"a\":1}\n```", "", `{"z":{"a":0},"a":1}`},
 		"commas and comments":  {"Yes.\n  ```json\n{\"a\": [1,], // why\n}\n  ```", "Yes.", `{"a":[1]}`},
 		"tildes":               {"Yes.\n~~~json\n{\"a\":1}\n~~~", "Yes.", `{"a":1}`},

@@ -213,9 +213,8 @@ func (h *historyCommands) export(cmd *cobra.Command, b *backend, _ []string) err
 	if format != history.JSON && format != history.Markdown {
 		return usageError(cmd, "--format is json or markdown, not %q", format)
 	}
-	var export strings.Builder
-	count, err := b.Store().Export(cmd.Context(), &export, h.filter, format)
-	switch {
+	entries, err := b.Store().List(cmd.Context(), h.filter)
+	switch count := len(entries); {
 	case err != nil:
 		return err
 	case count == 0 && h.filter.Thread != "":
@@ -223,7 +222,11 @@ func (h *historyCommands) export(cmd *cobra.Command, b *backend, _ []string) err
 	case count == 0:
 		h.notes("no consultation was found")
 	}
-	return h.printText(export.String())
+	export, err := history.Export(entries, format)
+	if err != nil {
+		return err
+	}
+	return h.printText(export)
 }
 
 func (h *historyCommands) importFile(cmd *cobra.Command, b *backend, args []string) error {

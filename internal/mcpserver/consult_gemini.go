@@ -23,7 +23,8 @@ func (s *Server) consultGemini() tool {
 		stringArgument("query", "The question.", mcp.Required()),
 		stringArgument("context", "Background: constraints, errors, what was tried."),
 		stringArgument("position", "Your own answer, for Gemini to agree or disagree with."),
-		listArgument("files", "Project files, path:10-40, folders or globs to attach. Name images and PDFs one by one."),
+		listArgument("files",
+			"Project files, path:10-40, folders or globs to attach. Name images and PDFs one by one."),
 		boolArgument("comparison_mode", "Also return a structured synthesis.", mcp.DefaultBool(true)),
 		boolArgument("blind", "Gemini answers before it sees your position or the history, then compares."),
 		stringArgument("mode", "The kind of help; opinion by default.", mcp.Enum(consult.Modes(s.Settings)...)),
@@ -37,13 +38,14 @@ func (s *Server) consultGemini() tool {
 		stringArgument("thread", "Name of a conversation that lasts across restarts."),
 		stringArgument("branch_from", "A consultation_id to continue from, leaving its conversation as it is."),
 		withRoot(),
-		boolArgument("force", "Consult although consultations are disabled. Only if the user asks.", mcp.DefaultBool(false)),
+		boolArgument("force", "Consult although consultations are disabled. Only if the user asks.",
+			mcp.DefaultBool(false)),
 	)
 	// Claude Code would otherwise have to look the tool up before its first use.
 	declaration.Meta = mcp.NewMetaFromMap(map[string]any{"anthropic/alwaysLoad": true})
 	return declare(declaration, func(ctx context.Context, request consult.Request) (any, *fault.Error) {
 		request.Progress = progress(ctx)
-		result := consultation{s.Service.Consult(ctx, request)}
+		result := consultationResult{s.Service.Consult(ctx, request)}
 		if result.Status == "error" {
 			return result, result.Error
 		}
@@ -51,12 +53,14 @@ func (s *Server) consultGemini() tool {
 	})
 }
 
-type consultation struct{ consult.Result }
+// A consultationResult is a result that can be cut to maxResult.
+type consultationResult struct{ consult.Result }
 
-func (c consultation) excess() int { return utf8.RuneCount(encode(c)) - maxResult }
+// excess is the number of characters by which the result is too long.
+func (c consultationResult) excess() int { return utf8.RuneCount(encode(c)) - maxResult }
 
 // fit shortens the lists if they take over half of the space, and then the responses.
-func (c consultation) fit() any {
+func (c consultationResult) fit() any {
 	if c.excess() <= 0 {
 		return c
 	}
@@ -82,7 +86,7 @@ func (c consultation) fit() any {
 	return c
 }
 
-func (c *consultation) shortenLists() {
+func (c *consultationResult) shortenLists() {
 	c.FilesRead, c.Sources, c.Notes = first(c.FilesRead, 30), first(c.Sources, 10), first(c.Notes, 5)
 	c.Synthesis = shortSynthesis(c.Synthesis, 5)
 }

@@ -42,14 +42,14 @@ func (s *Server) reviewChanges() tool {
 		mcp.WithDescription("Have Gemini review the project's git changes for bugs: by default all uncommitted work. "+
 			"It reads the diff itself. Findings are opinions: check each before acting."),
 		effects("Review changes with Gemini", true, false, false, true),
-		mcp.WithString("base", mcp.Description("Review the commits since this branch or commit instead.")),
-		mcp.WithBoolean("staged", mcp.Description("Review only what is staged.")),
-		mcp.WithArray("paths", mcp.WithStringItems(), mcp.Description("Only these files or folders.")),
-		mcp.WithString("focus", mcp.Description("What the change is for, or what to look at most.")),
-		mcp.WithString("model", mcp.Description("flash, pro or a model's name.")),
-		mcp.WithArray("models", mcp.WithStringItems(), mcp.Description("2 to 5 models, to merge their findings.")),
-		mcp.WithBoolean("full", mcp.Description("Also review files unchanged since the last review.")),
-		mcp.WithArray("dismiss", mcp.WithStringItems(), mcp.Description("Ids of earlier findings that are wrong.")),
+		stringArgument("base", "Review the commits since this branch or commit instead."),
+		boolArgument("staged", "Review only what is staged."),
+		listArgument("paths", "Only these files or folders."),
+		stringArgument("focus", "What the change is for, or what to look at most."),
+		stringArgument("model", "flash, pro or a model's name."),
+		listArgument("models", "2 to 5 models, to merge their findings."),
+		boolArgument("full", "Also review files unchanged since the last review."),
+		listArgument("dismiss", "Ids of earlier findings that are wrong."),
 		withRoot(),
 	)
 	return declare(declaration, func(ctx context.Context, args arguments) (any, *fault.Error) {

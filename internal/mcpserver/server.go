@@ -55,7 +55,8 @@ func New(options Options) *Server {
 		s.tools = append(s.tools, s.onClaudeEvents()...)
 	}
 	s.mcp = server.NewMCPServer("gemini-consult", options.Version,
-		server.WithInstructions(strings.TrimSpace(instructions)), server.WithToolCapabilities(false), server.WithRecovery())
+		server.WithInstructions(strings.TrimSpace(instructions)),
+		server.WithToolCapabilities(false), server.WithRecovery())
 	for _, t := range s.tools {
 		s.mcp.AddTool(t.Tool, s.withWorkspace(s.handler(t)))
 	}

@@ -57,10 +57,7 @@ func effects(title string, readOnly, destructive, idempotent, openWorld bool) mc
 // failed is the result of a tool that has nothing to show but its error.
 func failed(err error) (any, *fault.Error) {
 	failure := fault.From(err)
-	return struct {
-		Status string       `json:"status"`
-		Error  *fault.Error `json:"error"`
-	}{"error", failure}, failure
+	return failure.Result(), failure
 }
 
 // handler serves t over MCP.
@@ -74,7 +71,8 @@ func (s *Server) handler(t tool) server.ToolHandlerFunc {
 		}
 		encoded := encode(result)
 		return &mcp.CallToolResult{
-			Content: []mcp.Content{mcp.NewTextContent(string(encoded))}, StructuredContent: encoded, IsError: failure != nil,
+			Content: []mcp.Content{mcp.NewTextContent(string(encoded))}, StructuredContent: encoded,
+			IsError: failure != nil,
 		}, nil
 	}
 }

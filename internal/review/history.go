@@ -149,7 +149,7 @@ func (r Reviewer) update(ctx context.Context, entry *history.Entry,
 	if err != nil || entry.ID == "" {
 		return "", err
 	}
-	if err := r.Service.Store().Add(ctx, *entry); err != nil {
+	if err := r.Service.Store().Record(ctx, history.Record{Entry: entry}); err != nil {
 		return "", err
 	}
 	return entry.ID, nil

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -80,6 +79,10 @@ type Status struct {
 	Settings         json.RawMessage `json:"settings"`
 }
 
+func (s *Status) note(format string, args ...any) {
+	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
+}
+
 // ProviderStatus describes a provider that the user has listed.
 type ProviderStatus struct {
 	Name       string         `json:"name"`
@@ -87,13 +90,10 @@ type ProviderStatus struct {
 	Error      *fault.Error   `json:"error,omitempty"`
 }
 
-// Statistics count the project's consultations, from every process. Times are seconds.
+// Statistics count the project's consultations, from every process.
 type Statistics struct {
 	history.Stats
-	AverageTime float64    `json:"average_execution_time"`
-	TotalTime   float64    `json:"total_execution_time"`
-	HistorySize int        `json:"conversation_history_size"` // exchanges in the caller's default conversation
-	Last        *time.Time `json:"last_consultation"`
+	HistorySize int `json:"conversation_history_size"` // exchanges in the caller's default conversation
 
 	Moments map[string]*history.MomentStats `json:"auto_moments"` // by name
 }
@@ -110,11 +110,11 @@ func (r Reporter) Report(ctx context.Context) Status {
 	}
 	switch why := p.Unexplorable(); {
 	case fault.Is(err, fault.Disabled):
-		status.Notes = append(status.Notes, err.Error())
+		status.note("%v", err)
 	case err != nil:
 		status.Error = r.Service.Fault(err)
 	case why != nil && r.Workspace.Project != "":
-		status.Notes = append(status.Notes, why.Error())
+		status.note("%v", why)
 	}
 	r.addSetup(&status, p.Settings)
 	r.addEngines(ctx, &status)
@@ -125,7 +125,7 @@ func (r Reporter) Report(ctx context.Context) Status {
 		status.Status = "disabled"
 	}
 	if err := r.addHistory(ctx, &status, p); err != nil {
-		status.Notes = append(status.Notes, "The history could not be read: "+err.Error())
+		status.note("The history could not be read: %v", err)
 	}
 	status.Notes = append(status.Notes, r.Service.Store().Notices()...)
 	return status
@@ -187,16 +187,14 @@ func (r Reporter) addModels(ctx context.Context, status *Status, p workspace.Pol
 		case usual && (status.Engine == "cli" || failure.Kind == fault.BadCredential):
 			status.Error = cmp.Or(status.Error, failure)
 		default:
-			why, _ := text.Shorten(failure.Message, 300) // it may be a gateway's whole page
-			status.Notes = append(status.Notes, "The models of "+name+" could not be listed: "+text.OneLine(why))
+			status.note("The models of %s could not be listed: %.300s", name, text.OneLine(failure.Message))
 		}
 		allowed := slices.DeleteFunc(lists[i], func(model string) bool {
 			_, err := r.Service.Models(p, []string{model}, "")
 			return err != nil
 		})
 		if len(allowed) > maxListed {
-			status.Notes = append(status.Notes,
-				fmt.Sprintf("Only %d of the %d models of %s are listed.", maxListed, len(allowed), name))
+			status.note("Only %d of the %d models of %s are listed.", maxListed, len(allowed), name)
 		}
 		status.Models = append(status.Models, allowed[:min(len(allowed), maxListed)]...)
 	}
@@ -255,19 +253,13 @@ func (r Reporter) addHistory(ctx context.Context, status *Status, p workspace.Po
 	if s.Stats, err = store.Stats(ctx); err != nil {
 		return err
 	}
-	s.TotalTime = s.Stats.TotalTime.Round(time.Millisecond).Seconds()
-	s.AverageTime = (s.Stats.TotalTime / time.Duration(max(s.Completed, 1))).Round(time.Microsecond).Seconds()
-	if s.Total > 0 {
-		s.Last = &s.Stats.Last
-	}
 	if s.Moments, err = store.Moments(ctx); err != nil {
 		return err
 	}
-	if p.IncludeHistory.Value {
-		s.HistorySize, err = r.Service.HistorySize(ctx)
-		s.HistorySize = min(s.HistorySize, p.MaxHistoryEntries.Value)
-	}
-	threads, threadsErr := store.Threads(ctx, consult.Owner(ctx), recentThreads)
+	threads, err := store.Threads(ctx, consult.Owner(ctx), recentThreads)
 	status.Threads = append(status.Threads, threads...)
-	return errors.Join(err, threadsErr)
+	if err == nil && p.IncludeHistory.Value {
+		s.HistorySize, err = r.Service.HistorySize(ctx, p.MaxHistoryEntries.Value)
+	}
+	return err
 }

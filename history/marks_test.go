@@ -3,6 +3,8 @@ package history
 import (
 	"testing"
 	"time"
+
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
 func TestStats(t *testing.T) {
@@ -10,16 +12,19 @@ func TestStats(t *testing.T) {
 	equal(t, "empty", must(s.Stats(t.Context())), Stats{Errors: map[string]int{}})
 	for i, kind := range []string{"", "timeout", "quota", "", "quota"} {
 		at := noon.Add(time.Duration(i) * time.Minute)
-		check(s.Record(t.Context(), Record{Outcome: Outcome{
-			Time: at, ErrorKind: kind, Duration: time.Second, InputTokens: 100, OutputTokens: 10, CachedTokens: 1,
+		check(s.Record(t.Context(), Record{Outcome: &Outcome{
+			Time: at, ErrorKind: kind, Duration: time.Second,
+			Usage: llm.Usage{InputTokens: 100, OutputTokens: 10, CachedTokens: 1},
 		}}))
 	}
 	must(s.ClaimAuto(t.Context(), noon, Budget{PerHour: 1}))
 	must(s.ClaimAuto(t.Context(), noon, Budget{PerHour: 1}))
 	check(s.CountMoment(t.Context(), "doubt", "disagreed"))
 	equal(t, "stats", must(s.Stats(t.Context())), Stats{
-		Total: 5, Completed: 2, Timeouts: 1, Errors: map[string]int{"timeout": 1, "quota": 2}, TotalTime: 2 * time.Second,
-		InputTokens: 500, OutputTokens: 50, CachedTokens: 5, Last: noon.Add(4 * time.Minute), AutoFired: 1, AutoDisagreed: 1,
+		Total: 5, Completed: 2, Timeouts: 1, Errors: map[string]int{"timeout": 1, "quota": 2},
+		TotalTime: 2, AverageTime: 1,
+		InputTokens: 500, OutputTokens: 50, CachedTokens: 5,
+		Last: new(noon.Add(4 * time.Minute)), AutoFired: 1, AutoDisagreed: 1,
 	})
 }
 

@@ -3,6 +3,7 @@ package mcpserver
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
 	"strings"
 	"testing"
@@ -10,19 +11,19 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult"
 )
 
-func throughLimiter(t *testing.T, input string) (passed, answered string) {
+func throughFilter(t *testing.T, input string) (passed, answered string) {
 	t.Helper()
-	var out bytes.Buffer
-	data, err := io.ReadAll(newLineLimiter(strings.NewReader(input), &out, newResponseFilter(&out).note))
-	if err != nil {
+	var in, out bytes.Buffer
+	filter := &stdioFilter{out: &out, cancelled: map[string]bool{}}
+	if err := filter.copyRequests(&in, strings.NewReader(input)); !errors.Is(err, io.EOF) {
 		t.Fatal(err)
 	}
-	return string(data), out.String()
+	return in.String(), out.String()
 }
 
 func TestARefusalFindsItsRequest(t *testing.T) {
 	const next = `{"id":9}` + "\n"
-	huge := `"params":{"id":666,"text":"` + strings.Repeat("x", maxMessage) + `","more":{"id":667}}`
+	huge := `"params":{"id":666,"text":"` + strings.Repeat("x", consult.MaxMessage) + `","more":{"id":667}}`
 	for want, line := range map[string]string{
 		`"id":7,`:     `{"jsonrpc":"2.0","id":7,` + huge + `}`,
 		`"id":"last"`: `{` + huge + `,"jsonrpc":"2.0","id":"last"}`,
@@ -30,7 +31,8 @@ func TestARefusalFindsItsRequest(t *testing.T) {
 		`"id":5,`:     `{"id":5,"params":` + strings.Repeat("[", 20_000) + strings.Repeat("]", 20_000) + `}`,
 		`"id":null`:   `{` + huge + `}`,
 	} {
-		if passed, answered := throughLimiter(t, line+"\r\n\n"+next); passed != next || !strings.Contains(answered, want) {
+		passed, answered := throughFilter(t, line+"\r\n\n"+next)
+		if passed != next || !strings.Contains(answered, want) {
 			t.Errorf("passed %.100q and answered %q, want %s", passed, answered, want)
 		}
 	}
@@ -43,7 +45,7 @@ func FuzzEachLineIsPassedOrRefused(f *testing.F) {
 		if strings.Contains(line, "\n") || strings.TrimSpace(line) == "" {
 			return
 		}
-		passed, answered := throughLimiter(t, line)
+		passed, answered := throughFilter(t, line)
 		whole := passed == line && answered == ""
 		refused := passed == "" && json.Valid([]byte(answered))
 		if !whole && !refused {
@@ -55,10 +57,12 @@ func FuzzEachLineIsPassedOrRefused(f *testing.F) {
 func TestEveryResultFits(t *testing.T) {
 	long := strings.Repeat("\"語\x01", maxResult)
 	many := strings.Split(strings.Repeat(long[:100]+"|", 500), "|")
-	result := consultation{
-		consult.Result{Response: long, FilesRead: many, Synthesis: &consult.Synthesis{Agreed: many, Recommendation: long}},
+	result := consultationResult{
+		consult.Result{
+			Response: long, FilesRead: many, Synthesis: &consult.Synthesis{Agreed: many, Recommendation: long},
+		},
 	}
-	if fitted := result.fit().(consultation); fitted.excess() > 0 || fitted.Response == "" ||
+	if fitted := result.fit().(consultationResult); fitted.excess() > 0 || fitted.Response == "" ||
 		len(result.Synthesis.Agreed) != len(many) {
 		t.Errorf("%d characters too many", fitted.excess())
 	}
