@@ -83,9 +83,16 @@ func setModels(r *consult.Request, names string) {
 func (o questionOptions) resolve(ctx context.Context, b *backend) (r consult.Request, err error) {
 	r = o.request
 	setModels(&r, r.Model)
-	r.FilesFrom, err = os.Getwd()
-	if err != nil || !o.resume {
+	if r.FilesFrom, err = os.Getwd(); err != nil {
 		return r, err
+	}
+	if r.BranchFrom != "" {
+		from, err := findEntry(ctx, b.Store(), "", r.BranchFrom)
+		r.BranchFrom = from.ID
+		return r, err
+	}
+	if !o.resume {
+		return r, nil
 	}
 	last, err := b.Store().LastFromTerminal(ctx)
 	// While log_consultations is off, only threads are stored, so any other entry is not the last consultation.

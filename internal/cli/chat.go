@@ -141,7 +141,10 @@ func pipedLines(stdin io.Reader) func(context.Context) (string, error) {
 			if lines.Scan() {
 				return lines.Text(), nil
 			}
-			return "", fmt.Errorf("reading stdin: %w", cmp.Or(lines.Err(), io.EOF))
+			if errors.Is(lines.Err(), bufio.ErrTooLong) {
+				return "", inputTooLarge(consult.MaxText)
+			}
+			return "", cmp.Or(lines.Err(), io.EOF)
 		})
 	}
 }

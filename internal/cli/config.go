@@ -10,9 +10,12 @@ import (
 
 func newConfigCommand(a *app) *cobra.Command {
 	subcommand := func(use, short string, run func(args []string) error) *cobra.Command {
-		return &cobra.Command{
+		cmd := &cobra.Command{
 			Use: use, Short: short, Args: cobra.ExactArgs(strings.Count(use, " ")), ValidArgs: config.Keys(),
-			RunE: func(_ *cobra.Command, args []string) error {
+			RunE: func(cmd *cobra.Command, args []string) error {
+				if a.demo || a.configFile != "" {
+					return usageError(cmd, "config works on your own file, so it takes neither --config nor --demo")
+				}
 				err := run(args)
 				if err == nil && len(args) > 0 {
 					a.noteOverride(args[0])
@@ -20,6 +23,8 @@ func newConfigCommand(a *app) *cobra.Command {
 				return err
 			},
 		}
+		cmd.Flags().SetInterspersed(false) // A value may start with a dash.
+		return cmd
 	}
 	cmd := &cobra.Command{
 		Use:   "config",

@@ -100,8 +100,7 @@ func await[T any](ctx context.Context, read func() (T, error)) (T, error) {
 
 func (a *app) decodePiped(data []byte, limit int) (string, error) {
 	if len(data) > limit {
-		return "", fault.New(fault.TooLarge, fmt.Sprintf("stdin holds more than the limit of %d MB", limit>>20),
-			"send less, for instance through tail")
+		return "", inputTooLarge(limit)
 	}
 	decoded, err := text.Decode(data)
 	if err != nil && !slices.Contains(data, 0) {
@@ -113,4 +112,9 @@ func (a *app) decodePiped(data []byte, limit int) (string, error) {
 			"convert it to UTF-8, or attach it with -f if it is an image or a PDF")
 	}
 	return decoded, nil
+}
+
+func inputTooLarge(limit int) error {
+	return fault.New(fault.TooLarge, fmt.Sprintf("stdin holds more than the limit of %d MB", limit>>20),
+		"send less, for instance through tail")
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -58,7 +57,8 @@ func Set(name, value string) error {
 		patterns.Value = nil
 	}
 	in := input{text: value}
-	if parsed, err := jsonc.Parse([]byte(value)); err == nil && strings.ContainsAny(value[:1], "[{") {
+	parsed, err := jsonc.Parse([]byte(value))
+	if err == nil && (parsed.Value.Kind() == '[' || parsed.Value.Kind() == '{') {
 		in = inputOf(parsed, "")
 	}
 	if err := k.set(in, userFile); err != nil {
@@ -114,12 +114,7 @@ func spelling(value *hujson.Value, name string) []string {
 }
 
 // editUserFile changes nothing unless the file can be read both before and after the edit.
-func editUserFile(edit func(*jsonc.File) error) (err error) {
-	defer func() {
-		if err != nil {
-			err = fault.Wrap(fault.BadSettings, err, "nothing was changed; fix that, then try again")
-		}
-	}()
+func editUserFile(edit func(*jsonc.File) error) error {
 	path, err := UserFile()
 	if err != nil {
 		return err
@@ -132,11 +127,14 @@ func editUserFile(edit func(*jsonc.File) error) (err error) {
 		return err
 	}
 	edited, err := file.Bytes()
+	if err == nil {
+		_, err = parse(path, edited)
+	}
+	if err == nil {
+		err = paths.Replace(path, edited, 0)
+	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return fault.Wrap(fault.BadSettings, err, "nothing was changed; fix "+path+", then try again")
 	}
-	if _, err := parse(path, edited); err != nil {
-		return err
-	}
-	return paths.Replace(path, edited, 0)
+	return nil
 }

@@ -322,7 +322,7 @@ func TestBadSettings(t *testing.T) {
 		"uncertainty_thresholds must be an object":        {project: `{"uncertainty_thresholds":false}`},
 		"line 2, column 1":                                {project: "{\"model\":\"a\"\n\"port\":1}"},
 		"backslash":                                       {user: `{"state_dir":"C:\Users"}`},
-		"not a JSON object":                                      {file: `[]`},
+		"not a JSON object":                               {file: `[]`},
 		"UTF-8":                                           {user: "{\"system_prompt\":\"caf\xe9\"}"},
 		"larger than 64 KB":                               {project: strings.Repeat("[", 1<<20)},
 	} {
