@@ -32,12 +32,13 @@ func TestToolReference(t *testing.T) {
 	}](t, string(b.Stdio().Request("tools/list", "{}").Result))
 
 	var page strings.Builder
-	page.WriteString("# Tools\n\n<!-- Generated from the code: go test -run TestToolReference -update ./e2e -->\n\n" +
-		"The same tools are served over stdio, MCP over HTTP and [REST](http.md). `generate_image` needs " +
-		"the `image_tool`\n" +
-		"setting. `--claude-hook` adds tools that only Claude Code's hooks call. " +
-		"[Consulting](consulting.md#the-result) and [Reviews](review.md#findings)\n" +
-		"describe the results.\n")
+	page.WriteString("# MCP tools\n\n" +
+		"<!-- Generated from the code: go test -run TestToolReference -update ./e2e -->\n\n" +
+		"An agent sees these tools and descriptions. The same tools are served over stdio and [HTTP](http.md).\n" +
+		"Their results are described under [Consultations](consulting.md#the-result) and\n" +
+		"[Reviewing your changes](review.md#the-json-result).\n\n" +
+		"`generate_image` is offered only if the `image_tool` setting is on. A server started with\n" +
+		"`--claude-hook` has further tools, which only Claude Code's hooks call.\n")
 	for _, tool := range listed.Tools {
 		fmt.Fprintf(&page, "\n## %s\n\n%s\n", tool.Name, tool.Description)
 		if len(tool.InputSchema.Properties) > 0 {
