@@ -110,7 +110,7 @@ func (s setup) authType() (string, error) {
 }
 
 // isLeftOver reports whether the user's selection has no credential behind it, in which case the variables
-// decide. A Google Cloud project suggests a company's sign-in, so an API key never replaces that one.
+// decide. A Google Cloud project suggests a company's sign-in, so an API key never replaces that sign-in.
 func (s setup) isLeftOver(selected string) bool {
 	switch selected {
 	case selectedAPIKey:
@@ -151,7 +151,7 @@ func (s setup) implied() string {
 func (s setup) credential(authType string) (Credential, bool) {
 	stored := Credential{Kind: KindSignIn, Source: sourceStored, AuthType: authType,
 		Env: s.signInEnv("GEMINI_FORCE_ENCRYPTED_FILE_STORAGE", "GEMINI_FORCE_FILE_STORAGE")}
-	// Only the CLI can open the keychain, so there its settings have to be believed.
+	// Only the CLI can open the keychain. Where there may be a keychain, assume that it holds the selected credential.
 	keychain := goos != "linux" || s.getenv("DBUS_SESSION_BUS_ADDRESS") != "" ||
 		s.has("gemini-credentials.json")
 	switch authType {

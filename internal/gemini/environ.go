@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// An Environ is a list of KEY=value, in which the last of a key counts.
+// An Environ is a list of KEY=value, in which the last entry for a key wins.
 type Environ []string
 
 // Get returns a variable's value, or "".

@@ -34,14 +34,14 @@ type Request struct {
 	Resource string // such as models/NAME:streamGenerateContent
 	Header   http.Header
 	Body     []byte
-	// Aside marks a request that the CLI makes for itself, to search or to choose a model.
-	Aside bool
+	// Auxiliary marks a request that the CLI makes for itself, to search or to choose a model.
+	Auxiliary bool
 }
 
 // Generate returns a whole turn with one candidate, however many tries and continuations that takes.
 func (s *Session) Generate(ctx context.Context, r Request) (Response, error) {
 	model, _, _ := strings.Cut(path.Base(r.Resource), ":")
-	g := &generation{session: s, purpose: transport.Purpose{Model: model, Aside: r.Aside}}
+	g := &generation{session: s, purpose: transport.Purpose{Model: model, Auxiliary: r.Auxiliary}}
 	if err := json.Unmarshal(r.Body, &g.body); err != nil {
 		return Response{}, fmt.Errorf("reading a request for the Gemini API: %w", err)
 	}

@@ -168,7 +168,7 @@ func (g *generation) classify(out output, turn *transport.Turn) {
 // retry it. The transport records how the turn really ended.
 func (g *generation) accept(out output, turn *transport.Turn) {
 	content := Content{Role: "model", Parts: out.Content.Parts}
-	if !g.purpose.Aside {
+	if !g.purpose.Auxiliary {
 		content.Parts = g.session.limitToolCalls(content.Parts)
 	}
 	for _, part := range content.Parts {

@@ -86,7 +86,8 @@ func (q *quota) claim(model string, spec llm.Spec, now time.Time) (permit, error
 	return permit{testsLimit: wait > 0 || pastDailyLimit, lastOfShare: spec.Automatic && q.Calls == share}, nil
 }
 
-// dueForTest is false just after another call. A test could overtake that call, and be served in its place.
+// dueForTest reports whether a person's call may test the limits. It is false just after another call, because
+// the test could overtake that call, be served in its place, and so wrongly clear the limits.
 func (q *quota) dueForTest(now time.Time) bool {
 	justCalled := len(q.Recent) > 0 && now.Sub(q.Recent[len(q.Recent)-1]) < time.Second
 	return !justCalled && now.Sub(q.Tested).Abs() >= retestAfter

@@ -39,7 +39,7 @@ func (s *Session) retry(ctx context.Context, purpose Purpose, try func(answerNow
 		case turn.Err == nil:
 			return turn
 		}
-		if !purpose.Aside {
+		if !purpose.Auxiliary {
 			s.Emit(llm.Event{Kind: llm.ResetEvent})
 		}
 		wait := turn.Wait
@@ -65,9 +65,9 @@ func (s *Session) status(format string, args ...any) {
 	s.Emit(llm.Event{Kind: llm.StatusEvent, Text: fmt.Sprintf(format, args...)})
 }
 
-// callsLeft returns how many calls purpose may still make. An aside must leave the calls that the answers need.
+// callsLeft returns how many calls purpose may still make. An auxiliary call must leave enough for the answers.
 func (s *Session) callsLeft(purpose Purpose) int {
-	if purpose.Aside {
+	if purpose.Auxiliary {
 		return s.spec.Budget.CallsLeft() - 1 - s.reserved()
 	}
 	return s.spec.Budget.CallsLeft()
@@ -96,7 +96,7 @@ func (s *Session) admit(ctx context.Context, purpose Purpose) (permit, error) {
 	budget.Spend(1)
 	s.update(func(p *pendingReply) {
 		p.reply.Usage.APICalls++
-		if !purpose.Aside { // a reply may end before its turn is recorded
+		if !purpose.Auxiliary { // a reply may end before its turn is recorded
 			p.reply.Model = purpose.Model
 		}
 	})
@@ -105,7 +105,7 @@ func (s *Session) admit(ctx context.Context, purpose Purpose) (permit, error) {
 
 // mustAnswer reports whether too few calls are left, or too little time, for another round of tools.
 func (s *Session) mustAnswer(ctx context.Context, purpose Purpose, allowed permit) bool {
-	if purpose.Aside || s.spec.Tools == nil && !s.spec.Search {
+	if purpose.Auxiliary || s.spec.Tools == nil && !s.spec.Search {
 		return false
 	}
 	forRetries := min(2, s.spec.Budget.MaxCalls/10)

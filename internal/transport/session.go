@@ -152,7 +152,7 @@ func (s *Session) send(original *http.Request, body []byte, purpose Purpose, cod
 	} else {
 		turn = codec.Read(response, func(event llm.Event) {
 			silence.Reset(limit)
-			if !purpose.Aside {
+			if !purpose.Auxiliary {
 				s.Emit(event)
 			}
 		})
@@ -168,10 +168,10 @@ func (s *Session) send(original *http.Request, body []byte, purpose Purpose, cod
 // record adds the last try of a turn to the reply.
 func (s *Session) record(ctx context.Context, purpose Purpose, turn Turn) {
 	// A turn that was merely allowed to search shows by its sources that it did.
-	if purpose.Search && (purpose.Aside || turn.Err != nil || len(turn.Sources) > 0) {
+	if purpose.Search && (purpose.Auxiliary || turn.Err != nil || len(turn.Sources) > 0) {
 		s.CountSearch(turn.Sources, turn.Err)
 	}
-	if purpose.Aside {
+	if purpose.Auxiliary {
 		return
 	}
 	for _, tool := range turn.Tools {

@@ -117,7 +117,7 @@ func TestOneSearchServesTheWholeChat(t *testing.T) {
 		sources []llm.Source
 		notes   int
 	}{
-		"a call of its own": {Purpose{Search: true, Aside: true}, nil, 0},
+		"a call of its own": {Purpose{Search: true, Auxiliary: true}, nil, 0},
 		"within the turn":   {Purpose{Search: true}, []llm.Source{{URL: "u"}}, 0},
 		"none":              {Purpose{Search: true}, nil, 1},
 	} {

@@ -20,9 +20,9 @@ type Codec interface {
 // Purpose says what a call is for.
 type Purpose struct {
 	Model string // as the API knows it
-	// Aside is a call whose text is no part of the answer, such as a search.
-	Aside  bool
-	Search bool
+	// Auxiliary says that the call's text is no part of the answer, as for a search that the CLI makes.
+	Auxiliary bool
+	Search    bool
 }
 
 // MaxToolCalls is the most tool calls that are served in one chat.
@@ -32,7 +32,7 @@ const MaxToolCalls = 60
 const AnswerNow = "The limit on calls or time is reached. Call no more tools: answer now with what you have, " +
 	"in the form that was asked for, and say what you could not check."
 
-// A Turn is what came of one request.
+// A Turn is the outcome of one request.
 type Turn struct {
 	Model   string // the one that answered, if the API said
 	Finish  llm.Finish

@@ -4,7 +4,6 @@ package geminiapi
 import (
 	"context"
 	"net/http"
-	"net/url"
 	"path"
 	"slices"
 
@@ -76,25 +75,18 @@ func (e Engine) Models(ctx context.Context) ([]string, error) {
 	if err != nil || connection.Kind == gemini.KindVertex {
 		return models, err
 	}
-	for resource := "models?pageSize=1000"; ; {
-		var page struct {
-			Models []struct {
-				Name                       string
-				SupportedGenerationMethods []string
-			}
-			NextPageToken string
+	var list struct {
+		Models []struct {
+			Name                       string
+			SupportedGenerationMethods []string
 		}
-		if err := connection.Fetch(ctx, http.MethodGet, resource, nil, &page); err != nil {
-			return models, err
-		}
-		for _, model := range page.Models {
-			if slices.Contains(model.SupportedGenerationMethods, "generateContent") {
-				models = text.AppendNew(models, path.Base(model.Name))
-			}
-		}
-		if page.NextPageToken == "" {
-			return models, nil
-		}
-		resource = "models?pageSize=1000&pageToken=" + url.QueryEscape(page.NextPageToken)
 	}
+	// One page holds more models than Google has, and more than the status shows.
+	err = connection.Fetch(ctx, http.MethodGet, "models?pageSize=1000", nil, &list)
+	for _, model := range list.Models {
+		if slices.Contains(model.SupportedGenerationMethods, "generateContent") {
+			models = text.AppendNew(models, path.Base(model.Name))
+		}
+	}
+	return models, err
 }

@@ -223,16 +223,16 @@ func TestACacheThatCannotBeRecordedIsDeleted(t *testing.T) {
 	wantIn(t, f.sent("POST DELETE stream"), "files")
 }
 
-func TestModelsAreListedPageByPage(t *testing.T) {
+func TestModelsAreListed(t *testing.T) {
 	f := newFixture(t)
-	f.queue(raw(`{"models":[{"name":"models/embedder"}],"nextPageToken":"a+b"}`),
-		raw(`{"models":[{"name":"models/gemini-9","supportedGenerationMethods":["generateContent"]}]}`),
+	f.queue(raw(`{"models":[{"name":"models/embedder"},
+		{"name":"models/gemini-9","supportedGenerationMethods":["generateContent"]}]}`),
 		standin.Fail(400, "INVALID_ARGUMENT", "API key not valid."))
 	models, err := f.Models(t.Context())
 	if err != nil || !slices.Equal(models, append(gemini.Aliases(), "gemini-9")) {
 		t.Errorf("got %q, %v", models, err)
 	}
-	wantIn(t, f.sent("GET GET"), "pageToken=a%2Bb")
+	f.sent("GET")
 	if models, err := f.Models(t.Context()); !fault.Is(err, fault.BadCredential) || len(models) == 0 {
 		t.Errorf("a wrong key gave %q, %v", models, err)
 	}

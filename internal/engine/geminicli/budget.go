@@ -67,6 +67,7 @@ func (b *toolBudget) Call(ctx context.Context, call llm.ToolCall) (string, error
 	return result, err
 }
 
+// spaceFor returns how many bytes the next result of a tool may have.
 func (b *toolBudget) spaceFor(tool string) int {
 	free := historyBytes - b.text - b.images
 	left := max(free, keptReadBytes) - b.spent

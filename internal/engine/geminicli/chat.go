@@ -23,7 +23,7 @@ type chat struct {
 	pool       *pool
 	connection *gemini.Connection
 	spec       llm.Spec
-	api        *gemini.Session
+	api        *gemini.Session // paces the API calls and collects the reply; session is the CLI's
 
 	session  *session
 	tools    *toolBudget
@@ -99,7 +99,7 @@ func (c *chat) sendRelayed(ctx context.Context, message llm.Message) error {
 	try := func() error {
 		marked := message
 		marked.Texts = slices.Clone(message.Texts)
-		marked.Texts[0] = mark(c.session.key) + marked.Texts[0]
+		marked.Texts[0] = sessionMark(c.session.key) + marked.Texts[0]
 		_, err := c.prompt(ctx, marked, func(event llm.Event) {
 			if event.Kind == llm.StatusEvent {
 				c.api.Emit(event)

@@ -103,7 +103,7 @@ func commandError(problem string) error {
 			"or remove it to have the CLI looked for")
 }
 
-// findNode prefers the node beside the CLI, which is the one that installed it.
+// findNode prefers the node beside the CLI, because that node installed the CLI.
 func (l locator) findNode(beside string) (string, error) {
 	problem := "node is not on PATH or where its installers put it"
 	for _, node := range l.programs("node", beside) {
@@ -120,8 +120,8 @@ func (l locator) findNode(beside string) (string, error) {
 
 var shimScript = regexp.MustCompile(`"(?:%~?dp0%?\\|\$basedir/)([^"]+\.[cm]?js)"`)
 
-// nodeScript returns the script behind path that is to be run by whichever node
-// is at hand, or "" if path brings its own way to run.
+// nodeScript returns the script behind path if it has to be run with a node that
+// we find. It returns "" for a program that can be run as it is.
 func nodeScript(path string) string {
 	if isJavaScript(path) {
 		return path

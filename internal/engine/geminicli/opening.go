@@ -9,15 +9,15 @@ import (
 	acp "github.com/coder/acp-go-sdk"
 )
 
-// An opening is a session that is being opened in the background. Its fields are set once done is closed.
-type opening struct {
+// A pendingSession is being opened in the background. Its fields are set once done is closed.
+type pendingSession struct {
 	done    chan struct{}
 	session *session
 	err     error
 }
 
-func (p *process) startOpening(r profile) *opening {
-	o := &opening{done: make(chan struct{})}
+func (p *process) startOpening(r profile) *pendingSession {
+	o := &pendingSession{done: make(chan struct{})}
 	go func() {
 		defer close(o.done)
 		o.session, o.err = p.newSession(r)

@@ -43,8 +43,8 @@ type process struct {
 	sent    atomic.Int64 // bytes
 
 	mu       sync.Mutex
-	sessions map[string]*session  // by key
-	spares   map[profile]*opening // opened ahead of need
+	sessions map[string]*session         // by key
+	spares   map[profile]*pendingSession // opened ahead of need
 }
 
 func startProcess(pool *pool, l launch) (*process, error) {
@@ -59,7 +59,7 @@ func startProcess(pool *pool, l launch) (*process, error) {
 	p := &process{
 		pool: pool, launch: l, workDir: dir, token: rand.Text(),
 		ready: make(chan struct{}), gone: make(chan struct{}),
-		sessions: map[string]*session{}, spares: map[profile]*opening{},
+		sessions: map[string]*session{}, spares: map[profile]*pendingSession{},
 	}
 	p.life, p.stop = context.WithCancelCause(context.Background())
 	if err := p.run(program); err != nil {

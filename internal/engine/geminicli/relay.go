@@ -20,8 +20,8 @@ const maxRequest = 128 << 20
 // markPrefix is random, so that no file or question can contain it.
 var markPrefix = "consultation-" + rand.Text() + "-"
 
-// mark goes into a session's prompt, and so into every request of that session. The relay takes it out.
-func mark(key string) string { return markPrefix + key + " " }
+// sessionMark goes into a session's prompt, and so into each of its requests. The relay takes the mark out.
+func sessionMark(key string) string { return markPrefix + key + " " }
 
 // relay is the API as the CLI sees it. It passes each request to the chat that the request
 // belongs to. The CLI holds only the process's token, never the user's API key.
@@ -63,7 +63,8 @@ func (p *process) forward(request *http.Request) ([]byte, error) {
 	if before, after, ok := bytes.Cut(body, []byte(markPrefix)); ok {
 		marked, _, _ := bytes.Cut(after, []byte(" "))
 		key = string(marked)
-		body = append(withoutLocalContext(before), bytes.ReplaceAll(body[len(before):], []byte(mark(key)), nil)...)
+		rest := bytes.ReplaceAll(body[len(before):], []byte(sessionMark(key)), nil)
+		body = append(withoutLocalContext(before), rest...)
 	}
 	s := p.sessionByKey(key)
 	if s != nil {
@@ -75,7 +76,7 @@ func (p *process) forward(request *http.Request) ([]byte, error) {
 	}
 	_, resource, _ := strings.Cut(strings.TrimLeft(request.URL.Path, "/"), "/") // without the API's version
 	response, err := s.active.api.Generate(s.active.ctx, gemini.Request{
-		Resource: resource, Header: request.Header, Body: body, Aside: !isStreamed(request),
+		Resource: resource, Header: request.Header, Body: body, Auxiliary: !isStreamed(request),
 	})
 	if err != nil {
 		return nil, errors.New("the request failed") // the transport keeps the cause for the caller

@@ -15,8 +15,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
-// serverName is unusual because a user's own MCP server of the same name would be
-// started, and has no underscore because the CLI splits its names for tools at one.
+// serverName is unusual, because the CLI would start a user's own MCP server of the same name.
+// It has no underscore, because the CLI splits a tool's name at the underscores.
 const serverName = "consultwindow"
 
 const maxToolRequest = 64 << 10

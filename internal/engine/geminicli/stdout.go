@@ -81,7 +81,7 @@ func (t *tail) Write(data []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.data = append(t.data, data...); len(t.data) > kept {
-		// Whole lines only, so that a secret is not cut where it can no longer be recognised.
+		// Only whole lines are kept, because the redactor would not recognise half of a secret.
 		_, rest, _ := bytes.Cut(t.data[len(t.data)-kept:], []byte("\n"))
 		t.data = bytes.Clone(rest)
 	}

@@ -134,7 +134,7 @@ func TestTheRelayServesOnlyItsOwnCLI(t *testing.T) {
 	p, _ := offlineSession(profile{})
 	for token, want := range map[string]string{"": "unknown token", p.token: "no consultation"} {
 		request := httptest.NewRequest(http.MethodPost, "/v1beta/models/m:generateContent",
-			strings.NewReader(mark("s")))
+			strings.NewReader(sessionMark("s")))
 		request.Header.Set("X-Goog-Api-Key", token)
 		response := httptest.NewRecorder()
 		p.relay(response, request)

@@ -19,7 +19,7 @@ var preload string
 
 const (
 	workDirPrefix = "gemini-consult-room-"
-	// buildTime is far more than making a workDir takes.
+	// buildTime is a generous bound on how long making a workDir takes.
 	buildTime   = 10 * time.Second
 	neededSpace = 256 << 10
 )
@@ -114,7 +114,7 @@ func (w *workDir) prepare(r profile) (string, error) {
 	)
 }
 
-// writeIfChanged lets sessions still open on a disk that has filled up.
+// writeIfChanged skips a write that would change nothing, so that a session can still open on a full disk.
 func writeIfChanged(path, content string) error {
 	if existing, err := os.ReadFile(path); err == nil && string(existing) == content {
 		return nil
@@ -157,8 +157,8 @@ func removeAbandoned(env gemini.Environ) {
 			if err != nil || !info.IsDir() || !isOwnFile(info) {
 				continue
 			}
-			// The policy is written once the lock is held. Without it, a workDir
-			// is still being made, or its owner died or half removed it.
+			// The policy is written only once the lock is held. A workDir without a policy is
+			// still being made, unless it is old. Then its owner died while making or removing it.
 			_, err = os.Stat(filepath.Join(dir, "policy.toml"))
 			built := err == nil
 			if built && abandoned(filepath.Join(dir, "lock")) || !built && time.Since(info.ModTime()) > buildTime {

@@ -117,7 +117,8 @@ func (c *conversation) AddResults(results []toolloop.Result) {
 
 func (c *conversation) Next(ctx context.Context) (turn toolloop.Turn, _ error) {
 	c.again = false
-	failure := c.session.Do(c.request.WithContext(ctx), transport.Purpose{Model: c.spec.Model}, c).Err
+	last := c.session.Do(c.request.WithContext(ctx), transport.Purpose{Model: c.spec.Model}, c)
+	failure := last.Err
 	switch {
 	case failure == nil:
 		// Only a success shows that the options were at fault, so only then do later chats leave them out.
@@ -129,7 +130,7 @@ func (c *conversation) Next(ctx context.Context) (turn toolloop.Turn, _ error) {
 	case c.again:
 		c.size.surplus = 0
 		return c.Next(ctx)
-	case strings.Contains(failure.Hint, "GOOGLE_"): // the transport words a failed connection for Gemini
+	case failure.Kind == fault.Network && last.Tries > 0: // the hint of transport.Unreached names Gemini's address
 		failure.Message = c.spec.Model + ": " + failure.Message
 		failure.Hint = "check that " + c.engine.Name + " is running, its address, the network and the proxy variables"
 	}

@@ -399,3 +399,19 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestACountMustGrowWithTheToolResults(t *testing.T) {
+	const call = `{"choices":[{"message":{"tool_calls":[{"id":"a","function":{"name":"list"}}]},
+		"finish_reason":"tool_calls"}],"usage":{"prompt_tokens":4000}}`
+	for count, wantCut := range map[int]bool{4020: false, 3000: true} {
+		_, _, err := ask(t, "chat", "q", func(request string) (int, string) {
+			if !strings.Contains(request, "a.txt") {
+				return 200, call
+			}
+			return 200, fmt.Sprintf(`{"usage":{"prompt_tokens":%d},%s`, count, saying("Fine.")[1:])
+		})
+		if fault.Is(err, fault.TooLarge) != wantCut || !wantCut && err != nil {
+			t.Errorf("a count of %d after 4000 gives %v", count, err)
+		}
+	}
+}
