@@ -26,7 +26,7 @@ var errTimeSpent = fault.New(fault.Timeout, "the time is spent", "")
 // because a piece that ends inside a secret's syntax would then swallow the instructions after it.
 type Question struct {
 	Policy          workspace.Policy
-	Source          string // what the statistics say started it
+	Source          string // as in [Request]
 	Instructions    string // stable, and so sent first
 	Text            string
 	Model, Thinking string      // "" for the usual ones
@@ -41,7 +41,7 @@ type Question struct {
 	Panel string
 }
 
-// Ask waits for a question's turn, and sends it. The reply's text is not redacted. An error is a [*fault.Error].
+// Ask waits for the rate limiter, and sends a question. The reply's text is not redacted. An error is a [*fault.Error].
 func (s *Service) Ask(ctx context.Context, q Question) (llm.Reply, error) {
 	started := time.Now()
 	spec, err := s.spec(q.Policy, q.Model, q.Thinking, false)

@@ -367,19 +367,3 @@ func TestGenerateImage(t *testing.T) {
 	has(t, engine.Last().Text, "a cat", "ink")
 	lacks(t, engine.Last().Text, secret)
 }
-
-func TestABlockThatWasNotAskedForIsLeftOut(t *testing.T) {
-	const (
-		block    = "```json\n" + `{"agreement":"agree","confidence":"high"}` + "\n```"
-		contract = "Here:\n```json\n" + `{"agreement":"lease","confidence":0.9}` + "\n```"
-		example  = "As in:\n" + block + "\nSee?"
-	)
-	for answer, want := range map[string]string{
-		"Yes.\n\n" + block: "Yes.", block: block, contract: contract, example: example,
-	} {
-		w := newWorld(t, testbed.Saying(answer), setup{})
-		if got := w.answered(consult.Request{Query: "q", ComparisonMode: new(false)}).Response; got != want {
-			t.Errorf("%q became %q", answer, got)
-		}
-	}
-}

@@ -15,7 +15,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/config"
 )
 
-// maxCacheTTL is a guard against a slip, since Google bills a cache by the hour.
+// maxCacheTTL guards against a typing mistake, since Google bills a cache by the hour.
 const maxCacheTTL = 7 * 24 * time.Hour
 
 // A Duration is a time as a caller wrote it: seconds, or with a unit, as in "30m".
@@ -29,7 +29,7 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// cacheFor returns the request's thread, as a cacher names it, if the request is to make a cache or may reuse one.
+// cacheFor returns the cachePath of the request's thread if the request makes a cache or may reuse one, and else "".
 func (s *Service) cacheFor(ctx context.Context, r Request) (thread string, ttl time.Duration, err error) {
 	ttl, ok := config.ParseDuration(cmp.Or(string(r.CacheTTL), "0"))
 	if !ok || ttl != 0 && (ttl < time.Second || ttl > maxCacheTTL) {

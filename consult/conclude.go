@@ -16,7 +16,7 @@ import (
 // ComparisonHeading stands between a blind answer and its comparison with the position.
 const ComparisonHeading = "\n\n## Compared with the position\n\n"
 
-// conclude turns what came of asking into a result, and says what is missing from it.
+// conclude turns an answer, or the error in its place, into a result. Notes say what is missing from it.
 func (s *Service) conclude(ctx context.Context, c consultation, a answer, err error) Result {
 	c.notes = slices.Concat(c.notes, a.Notes)
 	if llm.Provider(a.Model) != llm.Provider(c.spec.Model) { // The fallback answered, so notes name it.
@@ -32,7 +32,7 @@ func (s *Service) conclude(ctx context.Context, c consultation, a answer, err er
 	result.Finish = a.Finish
 	switch {
 	case err == nil:
-		result.Response, result.Synthesis, result.Finish = c.read(ctx, a)
+		result.Response, result.Synthesis, result.Finish = c.split(ctx, a)
 	case fault.Is(err, fault.Timeout, fault.Cancelled):
 		result.Response, result.Finish = a.withFirst(a.Text), llm.Cut
 	case a.Finish == llm.Complete: // An earlier turn was complete, but the last one failed.
@@ -62,8 +62,8 @@ func (c *consultation) elapsed() float64 {
 	return time.Since(c.started).Round(time.Microsecond).Seconds()
 }
 
-// read separates the response from the synthesis.
-func (c *consultation) read(ctx context.Context, a answer) (response string, synthesis *Synthesis, finish llm.Finish) {
+// split separates the response from the synthesis.
+func (c *consultation) split(ctx context.Context, a answer) (response string, synthesis *Synthesis, finish llm.Finish) {
 	response, finish = a.Text, a.Finish
 	if c.request.compares() {
 		var found bool
@@ -78,14 +78,9 @@ func (c *consultation) read(ctx context.Context, a answer) (response string, syn
 		default:
 			c.note("The answer has no usable closing block, so agreement and confidence are unknown.")
 		}
-	} else {
-		response = c.withoutUnaskedBlock(response)
 	}
-	if a.first != nil {
-		a.first.Text = c.withoutUnaskedBlock(a.first.Text)
-		if a.first.Finish == llm.Cut {
-			finish = llm.Cut
-		}
+	if a.first != nil && a.first.Finish == llm.Cut {
+		finish = llm.Cut
 	}
 	if len(a.Asides) > 0 {
 		asides, _ := text.Shorten(strings.Join(a.Asides, " "), 1000)

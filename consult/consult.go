@@ -38,7 +38,7 @@ type Request struct {
 	Dir string `json:"-"`
 	// Instructions add to the mode's, and are not stored.
 	Instructions string `json:"-"`
-	// Auto is the Claude session whose automatic conversation this continues.
+	// Auto is the agent's session whose automatic conversation this continues.
 	Auto string `json:"-"`
 	// Work is what an agent has changed. Its diff is sent, as far as the rules allow.
 	Work window.Work `json:"-"`
@@ -67,7 +67,7 @@ func (r Request) fromCommandLine() bool { return r.FilesFrom != "" }
 
 func (r Request) compares() bool { return r.ComparisonMode == nil || *r.ComparisonMode }
 
-// A Result is how a consultation ended, for every front end alike.
+// A Result is the outcome of a consultation. Every front end gets the same one.
 type Result struct {
 	Status         string       `json:"status"` // "success", "disabled" or "error"
 	ConsultationID string       `json:"consultation_id"`

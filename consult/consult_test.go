@@ -80,11 +80,6 @@ func TestFallbackAndBlind(t *testing.T) {
 			true, []string{"A", "C" + disagrees}, nil,
 			"main 2 complete disagree A" + ComparisonHeading + "C", "",
 		},
-		"two blocks": {
-			true, []string{"A" + disagrees, "C" + disagrees}, nil,
-			"main 2 complete disagree A" + ComparisonHeading + "C",
-			"not asked for",
-		},
 		"half blind": {
 			true, []string{"A", "!rejected"}, nil, "main 2 complete unknown A", "comparison with the position failed",
 		},

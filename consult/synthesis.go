@@ -15,10 +15,6 @@ import (
 
 const unknown = "unknown"
 
-var synthesisKeys = []string{
-	"agreement", "confidence", "agreed", "disputed", "alternatives", "recommendation", "evidence",
-}
-
 // A Synthesis sets the model's answer against the caller's position.
 type Synthesis struct {
 	Agreement      string     `json:"agreement"`  // "agree", "partial", "disagree" or "unknown"
@@ -64,7 +60,8 @@ func unknownSynthesis() *Synthesis {
 
 // synthesize takes the closing block out of an answer. Without one, the verdicts are unknown.
 func (c *consultation) synthesize(ctx context.Context, answer string) (prose string, s *Synthesis, found bool) {
-	prose, object, _ := block.Cut(answer, synthesisKeys...)
+	prose, object, _ := block.Cut(answer,
+		"agreement", "confidence", "agreed", "disputed", "alternatives", "recommendation", "evidence")
 	parsed, flaw, ok := parseSynthesis(object)
 	if !ok {
 		return answer, unknownSynthesis(), false
@@ -83,19 +80,6 @@ func (c *consultation) synthesize(ctx context.Context, answer string) (prose str
 	}
 	c.verify(ctx, s)
 	return prose, s, true
-}
-
-// withoutUnaskedBlock removes a closing block that the model wrote unasked. JSON
-// that is the whole answer, is followed by text or has no verdict may be wanted, and stays.
-func (c *consultation) withoutUnaskedBlock(answer string) string {
-	prose, object, _ := block.Cut(answer, synthesisKeys...)
-	s, _, ok := parseSynthesis(object)
-	hasVerdict := s.Confidence != unknown && (s.Agreement != unknown || s.Recommendation != "")
-	if !ok || !hasVerdict || prose == "" || !strings.HasPrefix(strings.TrimSpace(answer), prose) {
-		return answer
-	}
-	c.note("The answer ended in a block of verdicts that was not asked for. It is left out.")
-	return prose
 }
 
 // parseSynthesis reports false for an object that is something else, such as an

@@ -245,7 +245,7 @@ func TestWindowDryRunPrintsWhatAskSends(t *testing.T) {
 	wantIn(t, printed, preview.System, preview.Prompt, `path="src/main.go" lines="3-5 of 5"`,
 		"1| panic with [REDACTED:")
 
-	wantIn(t, run(), "src/main.go, "+outside)
+	wantIn(t, run("--json"), `"src/main.go"`, outside)
 	windowHeld(t, b)
 	var sent string
 	for _, turn := range b.Last().Payload().Contents {

@@ -14,7 +14,7 @@ import (
 const (
 	clearedPrefix  = "cleared:"
 	markClearedAll = clearedPrefix + "all"
-	// clearedFor is longer than any consultation takes.
+	// clearedFor is how long a mark is kept, which is longer than any consultation takes.
 	clearedFor = 7 * 24 * time.Hour
 )
 
@@ -99,7 +99,7 @@ func (s *Store) erase(ctx context.Context, remove func(*conn) (int, error)) (int
 	if err != nil {
 		return 0, err
 	}
-	// Even with nothing deleted: this may be the retry of a scrub that failed.
+	// Scrub even if nothing was deleted, because this may be the retry of a scrub that failed.
 	if err := s.use(context.WithoutCancel(ctx), (*conn).scrub); err != nil {
 		return n, fmt.Errorf("the entries are deleted, but traces may remain until a clear succeeds: %w", err)
 	}

@@ -15,7 +15,7 @@ type Budget struct {
 	calls    int
 	timer    *time.Timer
 	deadline time.Time
-	waiting  int // those who have stopped the clock
+	waiting  int // calls of StopClock that have not resumed yet
 	stopped  time.Time
 }
 
@@ -55,7 +55,7 @@ func (b *Budget) TimeLeft(ctx context.Context) time.Duration {
 	return left
 }
 
-// StopClock is for a wait in a queue, which the timeout does not cover.
+// StopClock stops the timeout until resume is called. Time in a queue does not count toward the timeout.
 func (b *Budget) StopClock() (resume func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -2,13 +2,13 @@ package llm
 
 import "strings"
 
-// maxAside is the most that a model says before a tool call merely to announce it.
+// maxAside is the length, in bytes, up to which text before a tool call is taken to merely announce the call.
 const maxAside = 300
 
 // A Draft builds a reply's text from events.
 type Draft struct {
-	earlier []string        // what was said of substance before tool calls
-	asides  []string        // and the rest of it
+	earlier []string        // the longer texts before tool calls
+	asides  []string        // the shorter texts before tool calls
 	last    strings.Builder // since the last tool call
 }
 

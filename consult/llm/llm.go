@@ -42,7 +42,7 @@ type ModelLister interface {
 
 // An Eraser is an engine that keeps copies of conversations.
 type Eraser interface {
-	// Erase removes the copies of those that have ended.
+	// Erase removes the copies of the conversations that have ended.
 	Erase()
 }
 
@@ -51,7 +51,7 @@ type Eraser interface {
 type Cacher interface {
 	// Caches reports whether the thread has a cache that has not expired.
 	Caches(thread string) bool
-	// DeleteCaches deletes those of every thread at or below a path.
+	// DeleteCaches deletes the caches of every thread at or below a path.
 	DeleteCaches(ctx context.Context, path string) error
 }
 
@@ -74,7 +74,7 @@ type Spec struct {
 	CacheTTL    time.Duration
 
 	Budget *Budget
-	// Automatic says that nobody asked, so half of a daily quota is to be left alone.
+	// Automatic says that no person asked for this chat, so it may use only half of a daily quota.
 	Automatic bool
 	// Force says to call the API even if its quota is believed to be spent.
 	Force bool
@@ -93,7 +93,7 @@ type Spec struct {
 type Message struct {
 	Texts  []string
 	Images []Image
-	// Files repeats the one of Texts that holds the attached files, which a cache can keep.
+	// Files is a copy of the element of Texts that holds the attached files. A cache can keep that part.
 	Files string
 	// More says that another message will follow, for which a call must be left.
 	More bool

@@ -10,7 +10,7 @@ type Reply struct {
 	Images []Image
 	Model  string // the one that really answered
 	Engine string // as in [Info]
-	// Finish is empty if the engine cannot see how the answer ended, and left that to its block.
+	// Finish is empty if the engine cannot see how the answer ended. The caller then judges by the closing block.
 	Finish  Finish
 	Usage   Usage
 	Sources []Source

@@ -65,7 +65,8 @@ func candidates(answer string, keys []string) []int {
 
 func firstKey(object string) string { return objectStart.FindStringSubmatch(object)[2] }
 
-// unwrap counts the keys that an object has. One that merely wraps another, as {"result":{...}} does, gives way to it.
+// unwrap counts the keys that an object has. If the object merely wraps another, as {"result":{...}} does, the
+// inner object is returned.
 func unwrap(object []byte, keys []string) (inner []byte, held int) {
 	var members map[string]json.RawMessage
 	_ = json.Unmarshal(object, &members) // Any other JSON value leaves members empty.

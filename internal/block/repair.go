@@ -33,7 +33,7 @@ func repair(input string) (object []byte, length int, ok bool) {
 	}
 	// Quotation marks inside a string mostly come in pairs, so that reading is tried first.
 	for _, paired := range []bool{true, false} {
-		r := repairer{input: input, paired: paired, work: 20*len(input) + 10_000}
+		r := repairer{input: input, paired: paired, budget: 20*len(input) + 10_000}
 		if r.value(0, "") {
 			return keepBackslashes(r.out), r.end, true
 		}
@@ -46,11 +46,12 @@ func keepBackslashes(object []byte) []byte {
 }
 
 // A repairer parses by backtracking: a quotation mark ends a string only if all
-// the rest can then be read. The parameter due holds the closing brackets that are still expected.
+// the rest can then be read. The parameter closers holds the
+// closing brackets that are still expected.
 type repairer struct {
 	input  string
 	paired bool
-	work   int // bytes that may still be looked at
+	budget int // bytes that may still be looked at
 
 	out []byte
 	end int
@@ -58,45 +59,45 @@ type repairer struct {
 
 func (r *repairer) skip(at int) int { return at + len(filler.FindString(r.input[at:])) }
 
-func (r *repairer) value(at int, due string) bool {
+func (r *repairer) value(at int, closers string) bool {
 	at = r.skip(at)
 	rest := r.input[at:]
 	switch {
-	case rest == "" || len(due) > 32:
+	case rest == "" || len(closers) > 32:
 		return false
 	case rest[0] == '{':
 		r.out = append(r.out, '{')
-		return r.member(at+1, due+"}", true)
+		return r.member(at+1, closers+"}", true)
 	case rest[0] == '[':
 		r.out = append(r.out, '[')
-		return r.member(at+1, due+"]", true)
+		return r.member(at+1, closers+"]", true)
 	case rest[0] == '"', rest[0] == '\'':
-		return r.quoted(at+1, rest[0], due)
+		return r.quoted(at+1, rest[0], closers)
 	}
 	word := literal.FindString(rest)
 	r.out = append(r.out, strings.Replace(strings.ToLower(word), "none", "null", 1)...)
-	return word != "" && r.member(at+len(word), due, false)
+	return word != "" && r.member(at+len(word), closers, false)
 }
 
 // member reads the next member of the innermost object or list, or its end.
-func (r *repairer) member(from int, due string, first bool) bool {
-	at, bracket := r.skip(from), due[len(due)-1:]
+func (r *repairer) member(from int, closers string, first bool) bool {
+	at, bracket := r.skip(from), closers[len(closers)-1:]
 	// In an object, a line break may replace a comma.
 	separated := first || bracket == "}" && strings.Contains(r.input[from:at], "\n")
 	if !first && strings.HasPrefix(r.input[at:], ",") {
 		at, separated = r.skip(at+1), true
 	}
 	// An answer that closes its fence was not cut, and merely lacks the last brace.
-	if due == "}" && strings.TrimSpace(r.input[at:]) == "```" {
+	if closers == "}" && strings.TrimSpace(r.input[at:]) == "```" {
 		r.out, r.end = append(r.out, '}'), at
 		return true
 	}
 	if strings.HasPrefix(r.input[at:], bracket) {
 		r.out, r.end = append(r.out, bracket...), at+1
-		if len(due) == 1 {
+		if len(closers) == 1 {
 			return afterObject.MatchString(r.input[r.end:])
 		}
-		return r.member(at+1, due[:len(due)-1], false)
+		return r.member(at+1, closers[:len(closers)-1], false)
 	}
 	if !separated {
 		return false
@@ -105,7 +106,7 @@ func (r *repairer) member(from int, due string, first bool) bool {
 		r.out = append(r.out, ',')
 	}
 	if bracket == "]" {
-		return r.value(at, due)
+		return r.value(at, closers)
 	}
 	name := key.FindStringSubmatch(r.input[at:])
 	if name == nil {
@@ -113,20 +114,20 @@ func (r *repairer) member(from int, due string, first bool) bool {
 	}
 	encoded, _ := json.Marshal(name[1] + name[2]) // any string encodes
 	r.out = append(append(r.out, encoded...), ':')
-	return r.value(at+len(name[0]), due)
+	return r.value(at+len(name[0]), closers)
 }
 
 // quoted reads a string from just after its opening mark, and then all that follows it.
-func (r *repairer) quoted(at int, mark byte, due string) bool {
+func (r *repairer) quoted(at int, mark byte, closers string) bool {
 	r.out = append(r.out, '"')
-	for marks := 0; at < len(r.input) && r.work > 0; at++ {
-		r.work--
+	for marks := 0; at < len(r.input) && r.budget > 0; at++ {
+		r.budget--
 		switch c := r.input[at]; {
 		case c == mark:
 			if !r.paired || marks%2 == 0 {
 				written := len(r.out)
 				r.out = append(r.out, '"')
-				if r.member(at+1, due, false) {
+				if r.member(at+1, closers, false) {
 					return true
 				}
 				if nextMember.MatchString(r.input[at+1:]) {

@@ -3,8 +3,6 @@ package mcpserver
 import (
 	"context"
 
-	"github.com/mark3labs/mcp-go/mcp"
-
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/review"
@@ -26,69 +24,54 @@ func (r reviewResult) fit() any {
 	return r
 }
 
-func (s *Server) reviewChanges() tool {
-	type arguments struct {
-		Base    string   `json:"base"`
-		Staged  bool     `json:"staged"`
-		Paths   []string `json:"paths"`
-		Focus   string   `json:"focus"`
-		Model   string   `json:"model"`
-		Models  []string `json:"models"`
-		Full    bool     `json:"full"`
-		Dismiss []string `json:"dismiss"`
-		Root    string   `json:"root"`
+type reviewArguments struct {
+	Base    string   `json:"base"`
+	Staged  bool     `json:"staged"`
+	Paths   []string `json:"paths"`
+	Focus   string   `json:"focus"`
+	Model   string   `json:"model"`
+	Models  []string `json:"models"`
+	Full    bool     `json:"full"`
+	Dismiss []string `json:"dismiss"`
+	Root    string   `json:"root"`
+}
+
+func (s *Server) review(ctx context.Context, args reviewArguments) (any, *fault.Error) {
+	models := args.Models
+	switch {
+	case len(models) == 0:
+		models = []string{args.Model}
+	case len(models) == 1 || args.Model != "":
+		return failed(fault.Invalid("give one model in model, or 2 to 5 in models",
+			"models takes 2 to 5 names, and does not go with model"))
 	}
-	declaration := mcp.NewTool("review_changes",
-		mcp.WithDescription("Have Gemini review the project's git changes for bugs: by default all uncommitted work. "+
-			"It reads the diff itself. Findings are opinions: check each before acting."),
-		effects("Review changes with Gemini", true, false, false, true),
-		stringArgument("base", "Review the commits since this branch or commit instead."),
-		boolArgument("staged", "Review only what is staged."),
-		listArgument("paths", "Only these files or folders."),
-		stringArgument("focus", "What the change is for, or what to look at most."),
-		stringArgument("model", "flash, pro or a model's name."),
-		listArgument("models", "2 to 5 models, to merge their findings."),
-		boolArgument("full", "Also review files unchanged since the last review."),
-		listArgument("dismiss", "Ids of earlier findings that are wrong."),
-		withRoot(),
-	)
-	return declare(declaration, func(ctx context.Context, args arguments) (any, *fault.Error) {
-		models := args.Models
-		switch {
-		case len(models) == 0:
-			models = []string{args.Model}
-		case len(models) == 1 || args.Model != "":
-			return failed(fault.Invalid("give one model in model, or 2 to 5 in models",
-				"models takes 2 to 5 names, and does not go with model"))
-		}
-		policy, err := s.Workspace.Policy(ctx, workspace.Where{Root: args.Root})
-		if err != nil {
+	policy, err := s.Workspace.Policy(ctx, workspace.Where{Root: args.Root})
+	if err != nil {
+		return failed(err)
+	}
+	reviewer := review.Reviewer{Service: s.Service}
+	if failure := reviewer.Health(ctx, policy, models); failure != nil {
+		return failed(failure)
+	}
+	task := review.Task{Options: review.Options{
+		Policy: policy, Redactor: s.Redactor, Focus: args.Focus, Models: models, Full: args.Full, Verify: true,
+		Progress: progress(ctx),
+	}}
+	selection := change.Selection{Staged: args.Staged, Base: args.Base, Paths: args.Paths}
+	if err := task.SelectLocal(ctx, selection); err != nil {
+		return failed(err)
+	}
+	for _, id := range args.Dismiss {
+		if _, err := reviewer.Dismiss(ctx, id); err != nil {
 			return failed(err)
 		}
-		reviewer := review.Reviewer{Service: s.Service}
-		if failure := reviewer.Health(ctx, policy, models); failure != nil {
-			return failed(failure)
-		}
-		task := review.Task{Options: review.Options{
-			Policy: policy, Redactor: s.Redactor, Focus: args.Focus, Models: models, Full: args.Full, Verify: true,
-			Progress: progress(ctx),
-		}}
-		selection := change.Selection{Staged: args.Staged, Base: args.Base, Paths: args.Paths}
-		if err := task.SelectLocal(ctx, selection); err != nil {
-			return failed(err)
-		}
-		for _, id := range args.Dismiss {
-			if _, err := reviewer.Dismiss(ctx, id); err != nil {
-				return failed(err)
-			}
-		}
-		report, err := reviewer.Run(ctx, task)
-		if report == nil {
-			return failed(err)
-		}
-		if err != nil {
-			return reviewResult{"error", report}, report.Error
-		}
-		return reviewResult{Status: "success", Report: report}, nil
-	})
+	}
+	report, err := reviewer.Run(ctx, task)
+	if report == nil {
+		return failed(err)
+	}
+	if err != nil {
+		return reviewResult{"error", report}, report.Error
+	}
+	return reviewResult{Status: "success", Report: report}, nil
 }

@@ -46,14 +46,7 @@ type Server struct {
 // New returns a server, and starts nothing.
 func New(options Options) *Server {
 	s := &Server{Options: options}
-	s.tools = []tool{s.consultGemini(), s.geminiStatus(), s.toggleAutoConsult(), s.clearHistory(), s.reviewChanges()}
-	if s.Settings.ImageTool.Value {
-		s.tools = append(s.tools, s.generateImage())
-	}
-	if s.Hook != nil {
-		s.tools = append(s.tools, s.onClaudeCall())
-		s.tools = append(s.tools, s.onClaudeEvents()...)
-	}
+	s.tools = s.declareTools()
 	s.mcp = server.NewMCPServer("gemini-consult", options.Version,
 		server.WithInstructions(strings.TrimSpace(instructions)),
 		server.WithToolCapabilities(false), server.WithRecovery())

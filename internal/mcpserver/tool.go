@@ -23,8 +23,11 @@ type tool struct {
 // A fitter is a result that can make itself fit maxResult. REST callers get it whole.
 type fitter interface{ fit() any }
 
-// declare joins a declaration to a handler with typed arguments.
-func declare[Args any](declaration mcp.Tool, handle func(context.Context, Args) (any, *fault.Error)) tool {
+// newTool declares a tool whose handler takes typed arguments.
+func newTool[Args any](name string, handle func(context.Context, Args) (any, *fault.Error), description string,
+	options ...mcp.ToolOption,
+) tool {
+	declaration := mcp.NewTool(name, append(options, mcp.WithDescription(description))...)
 	return tool{declaration, func(ctx context.Context, raw json.RawMessage) (any, *fault.Error) {
 		var args Args
 		if failure := decode(raw, &args, declaration); failure != nil {
@@ -46,12 +49,31 @@ func listArgument(name, description string) mcp.ToolOption {
 	return mcp.WithArray(name, mcp.WithStringItems(), mcp.Description(description))
 }
 
-// effects sets all of a tool's annotations, since MCP assumes the worst of any left out.
-func effects(title string, readOnly, destructive, idempotent, openWorld bool) mcp.ToolOption {
+// These flags are the hints in a tool's annotations.
+const (
+	readOnly = 1 << iota
+	destructive
+	idempotent
+	openWorld
+)
+
+// effects sets all of a tool's annotations, since MCP assumes the worst of any that is left out.
+func effects(title string, flags int) mcp.ToolOption {
+	has := func(flag int) *bool { return new(flags&flag != 0) }
 	return mcp.WithToolAnnotation(mcp.ToolAnnotation{
-		Title: title, ReadOnlyHint: &readOnly, DestructiveHint: &destructive, IdempotentHint: &idempotent,
-		OpenWorldHint: &openWorld,
+		Title: title, ReadOnlyHint: has(readOnly), DestructiveHint: has(destructive), IdempotentHint: has(idempotent),
+		OpenWorldHint: has(openWorld),
 	})
+}
+
+// alwaysLoaded spares Claude Code from looking a tool up before its first use.
+func alwaysLoaded(declaration *mcp.Tool) {
+	declaration.Meta = mcp.NewMetaFromMap(map[string]any{"anthropic/alwaysLoad": true})
+}
+
+// hiddenFromModel leaves a tool for hooks to call.
+func hiddenFromModel(declaration *mcp.Tool) {
+	declaration.Meta = mcp.NewMetaFromMap(map[string]any{"ui": map[string][]string{"visibility": {"app"}}})
 }
 
 // failed is the result of a tool that has nothing to show but its error.

@@ -18,16 +18,11 @@ import (
 )
 
 const (
-	// maxAnnounced bounds the calls that are remembered, since a refused one never arrives.
+	// maxAnnounced bounds the announcements that are kept, because a call that the user denies never arrives.
 	maxAnnounced = 1000
 	// rootsTimeout keeps a client that never answers from holding up a call.
 	rootsTimeout = 2 * time.Second
 )
-
-// withRoot declares the argument by which any client names a worktree.
-func withRoot() mcp.ToolOption {
-	return stringArgument("root", "The path of a git worktree of the project, to read in place of the current one.")
-}
 
 // An announcement is Claude Code's notice of the folder that a call is made from.
 type announcement struct {
@@ -63,23 +58,6 @@ func (a *announcements) dir(meta *mcp.Meta) string {
 	return ""
 }
 
-func (s *Server) onClaudeCall() tool {
-	declaration := mcp.NewTool("on_claude_call",
-		mcp.WithDescription("For Claude Code's PreToolUse hook only. It says which folder the next call is made from."),
-		effects("Follow Claude's folder", true, false, true, false),
-		hiddenFromModel,
-		stringArgument("cwd", "The folder that the calling agent works in."),
-		stringArgument("tool_use_id", "The call that is about to be made."),
-	)
-	return declare(declaration, func(_ context.Context, call announcement) (any, *fault.Error) {
-		const longest = 4096
-		if len(call.Dir)+len(call.ToolUseID) <= longest {
-			s.announced.add(call)
-		}
-		return struct{}{}, nil
-	})
-}
-
 // withWorkspace gives a call its client's folders. A client that has to be asked
 // for them gets a question in place of a result, and then repeats the call.
 func (s *Server) withWorkspace(next server.ToolHandlerFunc) server.ToolHandlerFunc {
@@ -109,7 +87,7 @@ func hasRoots(ctx context.Context) bool {
 	return ok && session.GetClientCapabilities().Roots != nil
 }
 
-// needsRoots spares the round trip to a hook that gives its folder itself.
+// needsRoots reports false for a hook that gives its folder itself, which saves a round trip.
 func needsRoots(request mcp.CallToolRequest) bool {
 	var hook announcement
 	if strings.HasPrefix(request.Params.Name, "on_claude_") {
@@ -134,4 +112,13 @@ func folders(roots *mcp.ListRootsResult) (paths []string) {
 		paths = append(paths, filepath.FromSlash(path))
 	}
 	return paths
+}
+
+// announce remembers the folder of the call that Claude Code is about to make.
+func (s *Server) announce(_ context.Context, call announcement) (any, *fault.Error) {
+	const longest = 4096
+	if len(call.Dir)+len(call.ToolUseID) <= longest {
+		s.announced.add(call)
+	}
+	return struct{}{}, nil
 }
