@@ -30,12 +30,12 @@ func newAuthCommand(a *app) *cobra.Command {
 			if len(args) > 0 || a.demo { // An argument is not quoted in the error, since it may be the key.
 				return usageError(cmd, "auth takes neither an argument nor --demo: type the key when asked, or pipe it")
 			}
-			return runAuth(cmd.Context(), a)
+			return a.runAuth(cmd.Context())
 		},
 	}
 }
 
-func runAuth(ctx context.Context, a *app) error {
+func (a *app) runAuth(ctx context.Context) error {
 	key, err := a.readKey(ctx)
 	if err != nil {
 		return err
@@ -66,7 +66,7 @@ func runAuth(ctx context.Context, a *app) error {
 	return nil
 }
 
-// readKey does not echo what is typed.
+// readKey reads the key from a pipe, or from the terminal without echo.
 func (a *app) readKey(ctx context.Context) (string, error) {
 	keyboard := int(a.stdin.Fd())
 	state, err := term.GetState(keyboard)

@@ -54,7 +54,7 @@ func newChatCommand(a *app) *cobra.Command {
 				return usageError(cmd, "chat takes no question as an argument")
 			}
 			opts.request.Files = append(opts.request.Files, args...)
-			return runChat(cmd.Context(), a, opts)
+			return a.runChat(cmd.Context(), opts)
 		},
 	}
 	opts.addFlags(cmd, "chat")
@@ -69,7 +69,7 @@ type chat struct {
 	editor  *screen.Editor  // nil if the questions are piped
 }
 
-func runChat(ctx context.Context, a *app, opts questionOptions) error {
+func (a *app) runChat(ctx context.Context, opts questionOptions) error {
 	b := a.open(openOptions{})
 	defer b.Close()
 	request, err := opts.resolve(ctx, b)
@@ -88,7 +88,8 @@ func runChat(ctx context.Context, a *app, opts questionOptions) error {
 	b.prewarm(ctx)
 
 	if !isTerminal(a.stdin) || !obeysEscapes(a.stderr) {
-		return c.converse(ctx, pipedLines(a.stdin))
+		next := pipedLines(a.stdin)
+		return c.converse(ctx, func(ctx context.Context) (string, error) { return await(ctx, next) })
 	}
 	// From here on, Ctrl-C ends only the current answer.
 	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
@@ -133,19 +134,20 @@ func (c *chat) readTyped(ctx context.Context) (string, error) {
 	return await(ctx, c.editor.ReadLine)
 }
 
-func pipedLines(stdin io.Reader) func(context.Context) (string, error) {
+// pipedLines returns a function that reads the next line of stdin, and returns io.EOF after the last.
+func pipedLines(stdin io.Reader) func() (string, error) {
 	lines := bufio.NewScanner(text.NewReader(stdin))
 	lines.Buffer(nil, consult.MaxText)
-	return func(ctx context.Context) (string, error) {
-		return await(ctx, func() (string, error) {
-			if lines.Scan() {
-				return lines.Text(), nil
-			}
-			if errors.Is(lines.Err(), bufio.ErrTooLong) {
-				return "", inputTooLarge(consult.MaxText)
-			}
-			return "", cmp.Or(lines.Err(), io.EOF)
-		})
+	return func() (string, error) {
+		switch {
+		case lines.Scan():
+			return lines.Text(), nil
+		case lines.Err() == nil:
+			return "", io.EOF
+		case errors.Is(lines.Err(), bufio.ErrTooLong):
+			return "", inputTooLarge(consult.MaxText)
+		}
+		return "", lines.Err()
 	}
 }
 

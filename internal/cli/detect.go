@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -17,11 +16,10 @@ import (
 	"github.com/geminiconsult/gemini-consult/uncertainty"
 )
 
+var yesNo = map[bool]string{true: "yes", false: "no"}
+
 func newDetectCommand(a *app) *cobra.Command {
-	var (
-		asJSON     bool
-		transcript string
-	)
+	var transcript string
 	cmd := &cobra.Command{
 		Use:   "detect",
 		Short: "Show whether a reply, or each turn of a transcript, would bring an automatic second opinion",
@@ -33,15 +31,14 @@ func newDetectCommand(a *app) *cobra.Command {
 			if isTerminal(a.stdin) && transcript == "" || len(args) > 0 {
 				return usageError(cmd, "detect takes no arguments: pipe the reply to stdin")
 			}
-			return runDetect(cmd.Context(), a, transcript, asJSON)
+			return a.runDetect(cmd.Context(), transcript)
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
 	cmd.Flags().StringVar(&transcript, "transcript", "", "replay this `file` instead of reading a reply")
-	return cmd
+	return a.withJSON(cmd)
 }
 
-func runDetect(ctx context.Context, a *app, transcript string, asJSON bool) error {
+func (a *app) runDetect(ctx context.Context, transcript string) error {
 	settings, err := a.loadSettings()
 	if err != nil {
 		return err
@@ -52,31 +49,25 @@ func runDetect(ctx context.Context, a *app, transcript string, asJSON bool) erro
 		return err
 	}
 	if transcript != "" {
-		return replayTranscript(a, transcript, settings.AutoMoments.Value, detector, asJSON)
+		return a.replayTranscript(transcript, settings.AutoMoments.Value, detector)
 	}
 	reply, err := a.readPiped(ctx, consult.MaxText)
 	if err != nil {
 		return err
 	}
 	result := detector.Detect(reply)
-	if asJSON {
-		return a.printJSON(result)
-	}
-	var text strings.Builder
-	fmt.Fprintf(&text, "consult: %s (score %.2f, threshold %.2f)\n", yesNo(result.Consult), result.Score,
-		result.Threshold)
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	var rows []string
 	for _, m := range result.Matches {
-		fmt.Fprintf(table, "  line %d\t%.2f\t%s\t%s\t%q\n", m.Line, m.Weight, m.Kind, m.Cue, m.Text)
+		rows = append(rows, fmt.Sprintf("  line %d\t%.2f\t%s\t%s\t%q", m.Line, m.Weight, m.Kind, m.Cue, m.Text))
 	}
-	_ = table.Flush() // into memory
-	if len(result.Matches) > 0 && len(result.Discounts) > 0 {
-		fmt.Fprintf(&text, "discounted: %s\n", strings.Join(result.Discounts, ", "))
+	if len(rows) > 0 && len(result.Discounts) > 0 {
+		rows = append(rows, "discounted: "+strings.Join(result.Discounts, ", "))
 	}
-	return a.printText(text.String())
+	return a.printResult(result, fmt.Sprintf("consult: %s (score %.2f, threshold %.2f)\n%s",
+		yesNo[result.Consult], result.Score, result.Threshold, a.table(rows)))
 }
 
-func replayTranscript(a *app, path string, moments []string, detector *uncertainty.Detector, asJSON bool) error {
+func (a *app) replayTranscript(path string, moments []string, detector *uncertainty.Detector) error {
 	const hint = "name one of the .jsonl files under ~/.claude/projects"
 	file, err := os.Open(path)
 	if err != nil {
@@ -87,27 +78,12 @@ func replayTranscript(a *app, path string, moments []string, detector *uncertain
 	if err != nil {
 		return fault.Invalid(hint, "cannot read %s as a transcript: %v", path, err)
 	}
-	if asJSON {
-		return a.printJSON(struct {
-			Turns []autoconsult.Decision `json:"turns"`
-		}{turns})
-	}
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "LINE\tCOMPLAINT\tMOMENTS")
+	rows := []string{"LINE\tCOMPLAINT\tMOMENTS"}
 	for _, turn := range turns {
-		fmt.Fprintf(table, "%d\t%s\t%s\n", turn.Line, yesNo(turn.Complaint),
-			cmp.Or(strings.Join(turn.Moments, ", "), "-"))
+		fired := cmp.Or(strings.Join(turn.Moments, ", "), "-")
+		rows = append(rows, fmt.Sprintf("%d\t%s\t%s", turn.Line, yesNo[turn.Complaint], fired))
 	}
-	_ = table.Flush() // into memory
-	return a.printText(text.String())
-}
-
-func yesNo(yes bool) string {
-	if yes {
-		return "yes"
-	}
-	return "no"
+	return a.printResult(map[string][]autoconsult.Decision{"turns": turns}, a.table(rows))
 }
 
 func newDetector(s config.Settings) (*uncertainty.Detector, error) {

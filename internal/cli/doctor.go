@@ -37,7 +37,7 @@ func newDoctorCommand(a *app) *cobra.Command {
 		Long: "Check git, the engine, the key, the settings and Claude Code's set-up, and prove against a local " +
 			"stand-in that the CLI offers the model no tool but ours. It uses no quota.",
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd.Context(), a) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.runDoctor(cmd.Context()) },
 	}
 }
 
@@ -62,7 +62,7 @@ func (c *checkup) check(subject, found string, err error) {
 	c.line("", "", "hint: "+failure.Hint)
 }
 
-func runDoctor(ctx context.Context, a *app) error {
+func (a *app) runDoctor(ctx context.Context) error {
 	b := a.open(openOptions{quiet: true})
 	defer b.Close()
 	c := &checkup{app: a}
@@ -103,7 +103,7 @@ func runDoctor(ctx context.Context, a *app) error {
 	return nil
 }
 
-// checkSettings returns the first fault in the settings or in any mode's file.
+// checkSettings returns the first error in the settings or in any mode's file.
 func (b *backend) checkSettings(ctx context.Context) error {
 	policy, err := b.workspace.Policy(ctx, workspace.Where{})
 	if err != nil && !fault.Is(err, fault.Disabled) {

@@ -41,7 +41,7 @@ type reviewRun struct {
 
 func newReviewCommand(a *app) *cobra.Command {
 	r := &reviewRun{app: a}
-	var asJSON, noVerify bool
+	var noVerify bool
 	cmd := &cobra.Command{
 		Use:   "review [PATH...]",
 		Short: "Have Gemini review uncommitted work, a branch, a patch or a pull request",
@@ -58,22 +58,20 @@ failed or is incomplete. Any id may be shortened to a unique prefix.`,
   GITHUB_TOKEN=$(gh auth token) gemini-consult review --pr 42 --post`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			r.Paths, r.Verify = args, !noVerify
-			if asJSON {
+			if r.json {
 				r.format = "json"
 			}
 			err := r.check(cmd)
 			if err == nil {
 				err = r.run(cmd.Context())
 			}
-			if err == nil {
-				return nil
-			}
-			if r.format == "json" && !r.printed { // A program that waits for JSON gets it after any failure.
+			// A program that waits for JSON gets it after any failure.
+			if err != nil && r.format == "json" && !r.printed {
 				result := report.NotRun("")
 				result.Root, result.Error = r.Policy.Root, fault.From(err)
 				err = errors.Join(err, r.print(result))
 			}
-			return inert(err)
+			return err
 		},
 	}
 	flags := cmd.Flags()
@@ -86,7 +84,7 @@ failed or is incomplete. Any id may be shortened to a unique prefix.`,
 	flags.StringVar((*string)(&r.failOn), "fail-on", "",
 		"exit 3 for a finding of this `severity` or worse: critical, high, medium or low")
 	flags.StringVar(&r.format, "format", "text", "the output's `format`: "+strings.Join(reviewFormats, ", "))
-	flags.BoolVar(&asJSON, "json", false, "short for --format json")
+	flags.BoolVar(&r.json, "json", false, "short for --format json")
 	flags.BoolVarP(&r.quiet, "quiet", "q", false, "print only one line if the review passes")
 	flags.StringVar(&r.Focus, "focus", "", "`text` that says what to look at most")
 	flags.StringSliceVarP(&r.Models, "model", "m", nil,
@@ -100,14 +98,6 @@ failed or is incomplete. Any id may be shortened to a unique prefix.`,
 	flags.StringSliceVar(&r.undismiss, "undismiss", nil, "take back the dismissal of this `id`")
 	cmd.MarkFlagsMutuallyExclusive("json", "format")
 	return cmd
-}
-
-// inert keeps an error from issuing a workflow command, since it may name a pull request's files.
-func inert(err error) error {
-	if failure := fault.From(err); report.Inert(failure.Message) != failure.Message {
-		return fault.New(failure.Kind, report.Inert(failure.Message), failure.Hint)
-	}
-	return err
 }
 
 // acts reports whether the command acts on stored findings, and so reviews nothing.

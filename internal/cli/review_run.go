@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
@@ -42,7 +41,7 @@ func (r *reviewRun) run(ctx context.Context) error {
 		stop()
 		return r.preview(ctx)
 	}
-	// In CI a missing key is to show at once, not with the first change that needs it.
+	// In CI a missing key is reported at once, and not only with the first change that needs a call.
 	if r.workflow.Running || !r.Change.Empty() {
 		if failure := r.reviewer.Health(ctx, r.Policy, r.Models); failure != nil {
 			return failure
@@ -92,7 +91,7 @@ func (r *reviewRun) finish(ctx context.Context, result *report.Report, failure e
 		return failure
 	}
 	if failure != nil { // The findings decide the exit code, so that a hook can tell them from a fault.
-		r.exit(inert(failure))
+		r.printError(fault.From(failure))
 	}
 	r.notes(fmt.Sprintf("findings that reach --fail-on %s: %d", r.failOn, failing))
 	return exitError(exitFindings)
@@ -162,18 +161,18 @@ func (r *reviewRun) print(result *report.Report) (err error) {
 	default:
 		renderer := newRenderer(r.stdout)
 		result.Width = renderer.Width
-		output = result.Text(renderer.Colour && renderer.Width > 0)
+		output = result.Text(renderer.Colour)
 	}
 	if err != nil {
 		return err
 	}
 	r.printed = true
-	_, err = io.WriteString(r.stdout, output)
+	_, err = r.stdout.WriteString(output)
 	return err
 }
 
-// publish falls back, in a workflow, to the job summary and annotations. A
-// token that may not write is then no error: it is what every fork gets.
+// publish posts the review. If that fails in a workflow, it writes the job summary and annotations instead. A token
+// that may not write is then no error, because every fork's run gets such a token.
 func (r *reviewRun) publish(ctx context.Context, result *report.Report) error {
 	if r.demo {
 		r.notes("This is a demo, so nothing was posted.")

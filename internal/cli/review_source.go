@@ -2,11 +2,11 @@ package cli
 
 import (
 	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/forge"
@@ -45,7 +45,9 @@ func (r *reviewRun) readChange(ctx context.Context) (err error) {
 		r.Paths = fromRoot(r.Policy.Root, r.Paths)
 		return r.SelectLocal(ctx, r.Selection)
 	}
-	if r.Change, err = readPatch(ctx, r.app, r.Policy.Root, r.diff); err != nil {
+	const hint = "give a patch file, or - for a piped one; to compare with a branch, use --base"
+	parse := func(patch io.Reader) (*change.Change, error) { return change.Patch(r.Policy.Root, patch) }
+	if r.Change, err = parseInput(ctx, r.app, r.diff, hint, parse); err != nil {
 		return err
 	}
 	r.Subject = review.PatchSubject(r.Change)
@@ -76,24 +78,6 @@ func (r *reviewRun) readPullRequest(ctx context.Context) error {
 	}
 	r.Change, r.Subject, r.Earlier = proposal.Change, proposal.Subject, r.memory.State
 	return r.openService(ctx, config.Sources{ReplaceProjectFile: true, ProjectFile: proposal.Settings})
-}
-
-// readPatch can be interrupted while it waits on a pipe.
-func readPatch(ctx context.Context, a *app, root, name string) (*change.Change, error) {
-	input := a.stdin
-	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, fault.New(fault.NotFound, "reading the diff: "+err.Error(),
-				"give a patch file, or - for stdin; to compare with a branch, use --base")
-		}
-		defer file.Close()
-		input = file
-	} else if isTerminal(a.stdin) {
-		return nil, fault.Invalid("pipe one in: git diff | gemini-consult review --diff -",
-			"--diff - needs a patch on stdin")
-	}
-	return await(ctx, func() (*change.Change, error) { return change.Patch(root, input) })
 }
 
 // fromRoot makes paths that were typed in a folder of the project relative to its root.

@@ -44,7 +44,8 @@ func periodSince(day string, all []history.Usage) period {
 	return p
 }
 
-// table has the same columns for every period. It fits 80 columns unless a name is longer than any of Gemini's.
+// table lays out a period, with the same columns for every period.
+// It fits 80 columns unless a name is longer than any of Gemini's.
 func (p period) table(title string) string {
 	const format = "%-37s %6v %11v %11v %11v\n"
 	row := func(name string, u *llm.Usage) string {
@@ -61,7 +62,7 @@ func (p period) table(title string) string {
 	return table
 }
 
-// A dailyLimit is a limit that the API has named. Its day is the provider's, not the local one.
+// A dailyLimit is a limit that the API has named in a refusal. Its day follows the provider's time zone.
 type dailyLimit struct {
 	llm.Quota
 	Left int `json:"left_today"`

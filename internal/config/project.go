@@ -21,7 +21,7 @@ func onlyOff(current Setting[bool], asked bool) bool { return current.Value && a
 
 func lower(current Setting[int], asked int) int { return min(current.Value, asked) }
 
-// lowerLimit is lower for a limit where 0 means none.
+// lowerLimit is like lower, for a limit where 0 means no limit.
 func lowerLimit(current Setting[int], asked int) int {
 	if current.Value == 0 || asked == 0 {
 		return max(current.Value, asked)
@@ -53,8 +53,8 @@ func unlessUserSet(current Setting[bool], asked bool) bool {
 	return asked && (current.Value || current.setBy == notByUser)
 }
 
-// projects returns the setting with the direction in which projects may move it.
-func (s Setting[T]) projects(d direction[T]) Setting[T] {
+// forProjects returns the setting with the direction in which projects may move it.
+func (s Setting[T]) forProjects(d direction[T]) Setting[T] {
 	s.direction = d
 	return s
 }
@@ -81,7 +81,8 @@ func (s *Setting[T]) setByProject(in input, beatsOverride bool) (refused bool, e
 // optOuts are the keys that a project can turn off whatever the user says.
 var optOuts = []string{"enabled", "explore", "auto_consult"}
 
-// limitKeys are the keys that count in every settings file around a folder. The others count only in the root's.
+// limitKeys are the keys that apply from a settings file in any folder above or below the project's root. All other
+// keys apply only from the file in the root.
 var limitKeys = append([]string{"auto_evidence", "auto_moments"}, optOuts...)
 
 // applyProject makes an assignment from a project's file.

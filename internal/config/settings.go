@@ -106,24 +106,24 @@ var (
 
 // Defaults returns the settings that hold if no source gives any.
 func Defaults() Settings {
-	on, off := one(true, onOff).projects(onlyOff), one(false, onOff)
-	model := one("", modelName).projects(free)
-	patterns := Setting[Patterns]{parse: addPatterns}.projects(free)
+	on, off := one(true, onOff).forProjects(onlyOff), one(false, onOff)
+	model := one("", modelName).forProjects(free)
+	patterns := Setting[Patterns]{parse: addPatterns}.forProjects(free)
 	path := Setting[string]{parse: absolutePath}
 	return Settings{
 		Enabled:          on,
 		Engine:           one("auto", choice("auto", "cli", "api")),
 		CLICommand:       one("gemini", anyText),
-		Timeout:          one(600*time.Second, between{0.001, 86400}.seconds).projects(free),
-		RateLimitDelay:   one(2*time.Second, between{0, 3600}.seconds).projects(noShorterThanUsers),
+		Timeout:          one(600*time.Second, between{0.001, 86400}.seconds).forProjects(free),
+		RateLimitDelay:   one(2*time.Second, between{0, 3600}.seconds).forProjects(noShorterThanUsers),
 		MaxAPICalls:      one(30, between{1, 10_000}.whole),
 		Explore:          on,
-		MaxContextLength: one(0, between{0, 100_000_000}.whole).projects(lowerLimit),
-		SandboxMode:      Setting[bool]{Value: true, parse: alwaysOn}.projects(free),
+		MaxContextLength: one(0, between{0, 100_000_000}.whole).forProjects(lowerLimit),
+		SandboxMode:      Setting[bool]{Value: true, parse: alwaysOn}.forProjects(free),
 		ReviewVerify:     on,
-		ReviewComments:   one(5, between{0, 1000}.whole).projects(free),
+		ReviewComments:   one(5, between{0, 1000}.whole).forProjects(free),
 
-		Model:           one("flash", modelName).projects(free),
+		Model:           one("flash", modelName).forProjects(free),
 		FallbackModel:   model,
 		AllowedModels:   list(nil, modelName),
 		Providers:       Setting[Providers]{parse: parseProviders},
@@ -132,23 +132,23 @@ func Defaults() Settings {
 		MaxOutputTokens: one(0, between{0, 1_000_000}.whole),
 
 		AutoConsult:  on,
-		AutoMoments:  list([]string{"doubt", "stuck", "plan", "work"}, moment).projects(subset),
-		AutoEvidence: one("changes", choice(evidenceLevels...)).projects(earlierIn(evidenceLevels)),
+		AutoMoments:  list([]string{"doubt", "stuck", "plan", "work"}, moment).forProjects(subset),
+		AutoEvidence: one("changes", choice(evidenceLevels...)).forProjects(earlierIn(evidenceLevels)),
 		AutoModel:    model,
 		AutoHeadless: off,
-		AutoTimeout:  one(60*time.Second, between{0.001, 170}.seconds).projects(free),
+		AutoTimeout:  one(60*time.Second, between{0.001, 170}.seconds).forProjects(free),
 		AutoCooldown: one(120*time.Second, between{0, 86400}.seconds),
 		AutoPerHour:  one(10, between{1, 100_000}.whole),
 
-		Sensitivity:           one("normal", choice(sensitivities...)).projects(earlierIn(sensitivities)),
+		Sensitivity:           one("normal", choice(sensitivities...)).forProjects(earlierIn(sensitivities)),
 		UncertaintyThresholds: Thresholds{on, on, on},
 		ExtraPatterns:         ExtraPatterns{patterns, patterns, patterns, patterns},
 		ExcludePatterns:       patterns,
 
 		LogConsultations:  on,
-		DebugMode:         off.projects(unlessUserSet),
+		DebugMode:         off.forProjects(unlessUserSet),
 		IncludeHistory:    on,
-		MaxHistoryEntries: one(10, between{0, 1000}.whole).projects(lower),
+		MaxHistoryEntries: one(10, between{0, 1000}.whole).forProjects(lower),
 		StateDir:          path,
 
 		ImageTool:  off,

@@ -67,7 +67,7 @@ func Shorten(s string, limit int) (short string, cut bool) {
 	return fmt.Sprintf("%s\n[... %d characters left out ...]\n%s", s[:head], length-limit, s[tail:]), true
 }
 
-// Plural counts a noun whose plural ends in s.
+// Plural returns a count with its noun, such as "1 file" or "2 files".
 func Plural(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
@@ -134,8 +134,8 @@ func JSON(value any) (string, error) {
 	return strings.ReplaceAll(escaped, "##[", `#\u0023[`), err
 }
 
-// Clip shortens text to about limit bytes, visibly. Unlike Shorten it
-// adds no line, so it suits a title or a code span.
+// Clip cuts text after about limit bytes, and marks the cut. Unlike Shorten it adds no line, so it suits a title or a
+// code span.
 func Clip(text string, limit int) string {
 	if len(text) <= limit {
 		return text
@@ -143,7 +143,7 @@ func Clip(text string, limit int) string {
 	return strings.ToValidUTF8(text[:limit], "") + " […]"
 }
 
-// Indent starts each line with prefix, and ends the last.
+// Indent starts each line with prefix, and ends each with a line break.
 func Indent(prefix, text string) string {
 	var b strings.Builder
 	for l := range strings.SplitSeq(text, "\n") {
