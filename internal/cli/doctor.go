@@ -199,7 +199,7 @@ func proveConfined(ctx context.Context, b *backend, userHome bool) ([]string, er
 	if err != nil {
 		return nil, err
 	}
-	defer api.Close()
+	defer func() { _ = api.Close() }()
 	engine := geminicli.New(geminicli.Options{
 		Command: b.settings.CLICommand.Value, Client: &gemini.Client{Environ: standinEnviron(api)},
 		OneShot: true, UserHome: userHome, Log: slog.Default(),
