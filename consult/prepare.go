@@ -125,11 +125,11 @@ func (s *Service) openWindow(p workspace.Policy, commandLine string) *window.Win
 	if root == "" {
 		return nil
 	}
-	reach := window.Reach{Dir: p.Dir, Added: p.Added, Origins: p.Origins}
+	folders := window.Folders{Dir: p.Dir, Added: p.Added, Origins: p.Origins}
 	if dir := access.ClaudeDir(); dir != "" && !s.options.Workspace.Remote {
-		reach.Plans = filepath.Join(dir, "plans")
+		folders.Plans = filepath.Join(dir, "plans")
 	}
-	return window.Folder(root, s.options.Redactor).Reaching(reach)
+	return window.Folder(root, s.options.Redactor).WithFolders(folders)
 }
 
 func checkSize(request Request, maxContext int) error {

@@ -139,8 +139,7 @@ func TestWindowOverMCP(t *testing.T) {
 			t.Errorf("%d requests with %d images, want one with none", len(b.Requests()), len(windowImages(b.Last())))
 		}
 		wantIn(t, b.Last().Text(), "5| func main() { serve() }")
-		wantIn(t, notes(result), "debug.log (ignored by git)", ".env (a credential file)",
-			"shot.png (an image or PDF)", "src/diary.txt")
+		wantIn(t, notes(result), ".env (a credential file)", "shot.png (an image or PDF)", "src/diary.txt")
 	})
 
 	t.Run("a log and images go when named", func(t *testing.T) {

@@ -59,7 +59,7 @@ type Rules struct {
 	base  *source.Revision // nil to read the working tree
 
 	mu      sync.Mutex
-	shared  *shared // nil until it is first needed
+	shared  *sharedRules // nil until it is first needed
 	folders map[string]*folder
 }
 
@@ -111,12 +111,21 @@ func (r *Rules) HiddenSince(ctx context.Context, from string, names []string) (m
 	if fault.Is(err, fault.BadSettings) {
 		// Nobody can correct an earlier version, so it must not stop the other files.
 		earlier, err = map[string]*source.Refusal{}, nil
+		const hint = "commit the corrected rule first"
 		for _, name := range gone {
-			earlier[name] = source.Refused(name, "was under a rule that cannot be read", "commit the corrected rule first")
+			earlier[name] = source.Refused(name, "was under a rule that cannot be read", hint)
 		}
 	}
 	maps.Copy(hidden, earlier)
 	return hidden, err
+}
+
+// Forbidden is [Forbidden] for a name below the root, which may itself be a folder such as .ssh.
+func (r *Rules) Forbidden(name string, isDir bool) *source.Refusal {
+	if why := Forbidden(filepath.Base(r.scope.Root)+"/"+name, isDir); why != nil {
+		return why.Of(name)
+	}
+	return nil
 }
 
 func (r *Rules) judge(ctx context.Context, names []string) (map[string]*source.Refusal, error) {
@@ -133,7 +142,7 @@ func (r *Rules) judge(ctx context.Context, names []string) (map[string]*source.R
 	hidden := map[string]*source.Refusal{}
 	var open []string
 	for _, name := range names {
-		why := Forbidden(filepath.Base(r.scope.Root)+"/"+name, false) // the root may be a folder such as .ssh
+		why := r.Forbidden(name, false)
 		if why == nil {
 			why = r.covering(ctx, r.path(name))
 		}

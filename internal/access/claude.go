@@ -62,7 +62,8 @@ func userClaudeFiles() []string {
 // readClaudeSettings reads some files, and the settings files of some projects.
 func (r *Rules) readClaudeSettings(ctx context.Context, files []string, projects ...string) ([]claudeSettings, error) {
 	for _, dir := range projects {
-		files = append(files, filepath.Join(dir, ".claude/settings.json"), filepath.Join(dir, ".claude/settings.local.json"))
+		dir = filepath.Join(dir, ".claude")
+		files = append(files, filepath.Join(dir, "settings.json"), filepath.Join(dir, "settings.local.json"))
 	}
 	var all []claudeSettings
 	for _, file := range files {
@@ -187,9 +188,10 @@ func (l *patternList) addClaudeRules(globs []string, base, dir string) {
 		l.add(p, from, glob)
 		// Files are judged by their real paths, and a pattern may name them through a symlink.
 		literal, rest := doublestar.SplitPattern(glob)
+		literal = filepath.Join(from, literal)
 		if target := paths.Real(filepath.Join(from, glob)); target != "" && anchored {
 			l.add(p, target, "")
-		} else if target := paths.Real(filepath.Join(from, literal)); target != "" && target != filepath.Join(from, literal) {
+		} else if target := paths.Real(literal); target != "" && target != literal {
 			l.add(p, target, rest)
 		}
 	}

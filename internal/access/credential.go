@@ -37,8 +37,8 @@ func IsCredentialFile(file string) bool {
 		return true
 	case ext == "" && text.HasAnyPrefix(name, "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"):
 		return true
-	case ext == ".json" && strings.Contains(name, "firebase-adminsdk"),
-		ext == ".json" && text.HasAnyPrefix(name, "client_secret", "service-account", "service_account", "serviceaccountkey"):
+	case ext == ".json" && (strings.Contains(name, "firebase-adminsdk") ||
+		text.HasAnyPrefix(name, "client_secret", "service-account", "service_account", "serviceaccountkey")):
 		return true
 	}
 	switch path.Base(dir) + "/" + name {

@@ -2,7 +2,6 @@ package access
 
 import (
 	"context"
-	"maps"
 	"path/filepath"
 	"slices"
 
@@ -24,31 +23,26 @@ var outputFilters = []string{
 // and in the clear on disk, and only running the filter would tell. Two kinds of filter are known to keep no secret
 // from us: those for large files, and those that strip a notebook's outputs, which are never sent anyway.
 func (r *Rules) addFiltered(ctx context.Context, names []string, hidden map[string]*source.Refusal) error {
-	// By the top of each repository, the names in it and what the caller calls them.
-	byTop := map[string]map[string][]string{}
+	byTop := map[string][]string{}
 	for _, name := range names {
-		file := r.path(name)
 		// With a base there is no top, because a pull request's files come as they were committed.
-		top := r.folder(ctx, filepath.Dir(file)).top
-		if top == "" {
-			continue
+		if top := r.folder(ctx, filepath.Dir(r.path(name))).top; top != "" {
+			byTop[top] = append(byTop[top], name)
 		}
-		if byTop[top] == nil {
-			byTop[top] = map[string][]string{}
-		}
-		below, _ := paths.Within(top, file)
-		byTop[top][below] = append(byTop[top][below], name)
 	}
-	for top, given := range byTop {
-		filters, err := git.Filters(ctx, top, slices.Collect(maps.Keys(given)))
+	for top, names := range byTop {
+		inRepository := make([]string, len(names))
+		for i, name := range names {
+			inRepository[i], _ = paths.Within(top, r.path(name))
+		}
+		filters, err := git.Filters(ctx, top, inRepository)
 		if err != nil {
 			return err
 		}
-		for below, filter := range filters {
-			if git.StoresLargeFiles(filter) || source.IsNotebook(below) && slices.Contains(outputFilters, filter) {
-				continue
-			}
-			for _, name := range given[below] {
+		for i, name := range names {
+			filter, found := filters[inRepository[i]]
+			stripsOutputs := source.IsNotebook(name) && slices.Contains(outputFilters, filter)
+			if found && !git.StoresLargeFiles(filter) && !stripsOutputs {
 				hidden[name] = source.Refused(name, UnderFilter,
 					"such files are never sent; describe it, or send a copy without what is private")
 			}

@@ -25,8 +25,8 @@ type folder struct {
 	err    error          // a file of rules that may cover it cannot be read
 }
 
-// shared holds the rules that apply in every folder.
-type shared struct {
+// sharedRules are the rules that apply in every folder.
+type sharedRules struct {
 	home        string
 	claude      []claudeSettings
 	ignoreFiles []string // absolute, or relative to an anchor
@@ -35,8 +35,8 @@ type shared struct {
 }
 
 // readShared reads the user's own rules, and Claude Code's settings in the folders that the user works in.
-func (r *Rules) readShared(ctx context.Context) (*shared, error) {
-	s := &shared{anchors: r.anchors(), home: paths.Home()}
+func (r *Rules) readShared(ctx context.Context) (*sharedRules, error) {
+	s := &sharedRules{anchors: r.anchors(), home: paths.Home()}
 	var err error
 	if s.claude, err = r.readClaudeSettings(ctx, userClaudeFiles(), s.anchors...); err != nil {
 		return nil, err
@@ -174,7 +174,7 @@ func (r *Rules) readFromBase(ctx context.Context, file string) (data []byte, fou
 		return nil, false, err
 	}
 	if name, _, err = r.base.Resolve(ctx, name); err == nil {
-		data, err = source.ReadOne(ctx, r.base, name, maxRuleBytes)
+		data, err = r.base.Read(ctx, name, maxRuleBytes)
 	}
 	return data, true, err
 }

@@ -60,7 +60,8 @@ func (l *patternList) covers(file string, isDir bool) bool {
 	if !covered || l.reopens {
 		name := path.Base(file)
 		for _, p := range l.patterns {
-			if (isDir || !p.dirOnly) && doublestar.MatchUnvalidated(p.last, name) && doublestar.MatchUnvalidated(p.glob, file) {
+			applies := isDir || !p.dirOnly
+			if applies && doublestar.MatchUnvalidated(p.last, name) && doublestar.MatchUnvalidated(p.glob, file) {
 				covered = !p.negated
 			}
 		}
@@ -95,6 +96,5 @@ func windowsPatternPath(file string) string {
 // fold gives one spelling to names that differ only in case, or in how their accents are stored.
 func fold(name string) string { return norm.NFC.String(strings.ToLower(name)) }
 
-func escapeGlob(name string) string {
-	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`).Replace(name)
-}
+var escapeGlob = strings.NewReplacer(
+	`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`).Replace

@@ -87,7 +87,7 @@ func (c *Change) workingFile(ctx context.Context, name string) ([]byte, bool) {
 	if target, _, err := folder.Resolve(ctx, name); err != nil || target != name {
 		return nil, false
 	}
-	data, err := source.ReadOne(ctx, folder, name, git.MaxDiffFile)
+	data, err := folder.Read(ctx, name, git.MaxDiffFile)
 	if err != nil {
 		return nil, false
 	}

@@ -73,7 +73,7 @@ func TakeSnapshot(ctx context.Context, root string) (*Snapshot, error) {
 func readVersions(ctx context.Context, from source.Source, names []string) map[string]Version {
 	versions, space := map[string]Version{}, maxCopied
 	for _, name := range names[:min(len(names), maxCopies)] {
-		data, err := source.ReadOne(ctx, from, name, min(maxCopy, space))
+		data, err := from.Read(ctx, name, min(maxCopy, space))
 		space -= len(data)
 		if err == nil {
 			data, err = source.Decode(name, data) // so that a conversion of line ends is no edit

@@ -63,7 +63,7 @@ func (r *reviewRun) actOn(ctx context.Context, id string, result *report.Report)
 	if err != nil {
 		return "", err
 	}
-	saved, err := source.ReadOne(ctx, folder, target, maxAppliedBytes)
+	saved, err := folder.Read(ctx, target, maxAppliedBytes)
 	if err != nil {
 		return "", err
 	}

@@ -198,7 +198,7 @@ func TestAnElidedQuoteIsPlaced(t *testing.T) {
 	repo := rt.NewRepo(t).Write("half.go", "func Half(n int) int {\n\treturn n / 0\n}\n")
 	claim := rt.Bug("half.go", 1, "func Half(n int) int { ... }", "Division by zero")
 	result := run(t, rt.Saying(claim), local(t, repo, change.Selection{}))
-	has(t, result.Text(false), "1 finding", "half.go:1-3: high")
+	has(t, result.Text(false), "1 finding", "half.go:1: high")
 }
 
 func TestALooselyWrittenFindingStillCounts(t *testing.T) {

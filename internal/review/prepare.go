@@ -51,7 +51,7 @@ func prepare(ctx context.Context, c *change.Change, o Options) (p plan, err erro
 		o.Progress = func(string) {}
 	}
 	p = plan{Options: o, change: c, wasChanged: map[string]bool{}, isFresh: map[string]bool{}}
-	p.window = openWindow(c, c.To, o.Redactor).Reaching(window.Reach{Origins: o.Policy.Origins})
+	p.window = openWindow(c, c.To, o.Redactor).WithFolders(window.Folders{Origins: o.Policy.Origins})
 	defer func() {
 		if err != nil {
 			p.window.Close()

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"os"
@@ -21,7 +20,7 @@ func (f Folder) path(name string) string { return filepath.Join(string(f), filep
 
 // List implements [Source].
 func (f Folder) List(ctx context.Context, dir string) (Listing, error) {
-	entries, err := f.lsFiles(ctx, dir, "--cached", "--stage", "-t")
+	entries, err := f.lsFiles(ctx, dir)
 	if err != nil {
 		return Listing{}, err
 	}
@@ -52,27 +51,10 @@ func (f Folder) List(ctx context.Context, dir string) (Listing, error) {
 	return all, ctx.Err()
 }
 
-// Ignored implements [Source].
-func (f Folder) Ignored(ctx context.Context, dir string) ([]string, error) {
-	// Git refuses --directory from inside an ignored folder, so ask from above.
-	from := "."
-	if top, ok := git.TopLevel(f.path(dir)); ok {
-		if name, nested := paths.Within(string(f), top); nested {
-			from = name
-		}
-	}
-	below, _ := paths.Within(f.path(from), f.path(dir))
-	names, err := f.lsFiles(ctx, from, "--ignored", "--directory", "--", ":(literal)"+below)
-	for i, name := range names {
-		names[i] = path.Join(from, name)
-	}
-	return names, err
-}
-
-// lsFiles runs git ls-files in dir. Outside a repository it gives git an empty
-// one, so that .gitignore files mean what they always mean.
-func (f Folder) lsFiles(ctx context.Context, dir string, options ...string) ([]string, error) {
-	args := append([]string{"ls-files", "-z", "--others", "--exclude-standard"}, options...)
+// lsFiles lists the tracked and untracked files in dir. Outside a repository it gives git an empty repository, so that
+// .gitignore files mean what they always mean.
+func (f Folder) lsFiles(ctx context.Context, dir string) ([]string, error) {
+	args := []string{"ls-files", "-z", "--others", "--exclude-standard", "--cached", "--stage", "-t"}
 	if _, ok := git.TopLevel(f.path(dir)); !ok {
 		scratch, err := git.NewScratch(ctx)
 		if err != nil {
@@ -105,72 +87,42 @@ func (f Folder) Resolve(_ context.Context, name string) (string, bool, error) {
 	return target, info.IsDir(), nil
 }
 
-// Read goes through os.Root, so a link that is swapped in after Resolve still cannot lead out of the root.
-func (f Folder) Read(_ context.Context, names []string, limit int, each func(string, []byte, error)) {
-	root, rootErr := os.OpenRoot(string(f))
-	if rootErr == nil {
-		defer root.Close()
+// Read implements [Source]. It goes through os.Root, so a link that is swapped in after Resolve still cannot lead out
+// of the root.
+func (f Folder) Read(_ context.Context, name string, limit int) ([]byte, error) {
+	root, err := os.OpenRoot(string(f))
+	if err != nil {
+		return nil, Unreadable(name, err)
 	}
-	var buf bytes.Buffer
-	for len(names) > 0 {
-
-		// Neighbours share their folder's handle, which saves two system calls a level.
-		dir, n := path.Dir(names[0]), 1
-		for n < len(names) && path.Dir(names[n]) == dir {
-			n++
-		}
-		parent, err := root, rootErr
-		if err == nil {
-			// Ending in "/." makes the open fail, and not wait, if dir has become a pipe.
-			parent, err = root.OpenRoot(filepath.FromSlash(dir + "/."))
-		}
-		for _, name := range names[:n] {
-			if err != nil {
-				each(name, nil, Unreadable(name, err))
-				continue
-			}
-			err := readRegular(&buf, parent.OpenFile, path.Base(name), limit)
-			each(name, buf.Bytes(), Relabel(err, name))
-		}
-		if err == nil {
-			parent.Close()
-		}
-		names = names[n:]
-	}
+	defer root.Close()
+	return readRegular(root.OpenFile, name, limit)
 }
 
-// readRegular replaces buf's content with a file's. It never waits on a pipe or a device.
-func readRegular(buf *bytes.Buffer, open opener, name string, limit int) error {
-	buf.Reset()
+// readRegular returns the content of a regular file. It never waits on a pipe or a device.
+func readRegular(open func(string, int, os.FileMode) (*os.File, error), name string, limit int) ([]byte, error) {
 	file, err := open(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return Unreadable(name, err)
+		return nil, Unreadable(name, err)
 	}
 	defer file.Close()
 	info, err := file.Stat()
 	switch {
 	case err != nil:
-		return Unreadable(name, err)
+		return nil, Unreadable(name, err)
 	case !info.Mode().IsRegular():
-		return notRegular(name)
+		return nil, notRegular(name)
 	case info.Size() > int64(limit):
-		return TooLarge(name, limit)
+		return nil, TooLarge(name, limit)
 	}
-	buf.Grow(int(info.Size()) + bytes.MinRead)
-	if _, err := buf.ReadFrom(io.LimitReader(file, int64(limit)+1)); err != nil {
-		return Unreadable(name, err)
+	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	if err != nil {
+		return nil, Unreadable(name, err)
 	}
-	if buf.Len() > limit {
-		return TooLarge(name, limit)
+	if len(data) > limit { // it has grown since
+		return nil, TooLarge(name, limit)
 	}
-	return nil
+	return data, nil
 }
-
-type opener func(name string, flag int, perm os.FileMode) (*os.File, error)
 
 // ReadFile reads a regular file anywhere on disk. It never waits on a pipe or a device.
-func ReadFile(file string, limit int) ([]byte, error) {
-	var buf bytes.Buffer
-	err := readRegular(&buf, os.OpenFile, file, limit)
-	return buf.Bytes(), err
-}
+func ReadFile(file string, limit int) ([]byte, error) { return readRegular(os.OpenFile, file, limit) }

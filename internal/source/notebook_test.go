@@ -14,3 +14,25 @@ func FuzzNotebookSourceKeepsLineNumbers(f *testing.F) {
 		}
 	})
 }
+
+func TestNotebookSource(t *testing.T) {
+	const refused = "refused"
+	for notebook, want := range map[string]string{
+		"{\"cells\": [{\n \"outputs\": [{\"source\": 1}],\n \"source\": [\n\"a\"]}]}": "\n\n \"source\": [\n\"a\"]",
+
+		`{"cells":[{"id":"source","metadata":{"source":"x"},"source":"a"}]}`: `"source":"a"`,
+		`{"metadata":{"cells":[{"source":"x"}]},"cells":[]}`:                 "",
+		`{"cells":[{"source":["a"`:                                           refused,
+		`{"cells":[{"source":"a"}]`:                                          refused,
+		`{"cells":{}}`:                                                       refused,
+		`["cells"]`:                                                          refused,
+	} {
+		got, ok := notebookSource(notebook)
+		if !ok {
+			got = refused
+		}
+		if got != want {
+			t.Errorf("%s gave %q, want %q", notebook, got, want)
+		}
+	}
+}

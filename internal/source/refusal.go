@@ -42,7 +42,8 @@ func NotFound(path string) *Refusal {
 // OutsideRoot refuses a path that leaves the root.
 func OutsideRoot(path string) *Refusal {
 	return Refused(path, "leads outside the project",
-		"the user can add its folder in Claude Code with /add-dir, or send it by its real path with `gemini-consult ask -f`")
+		"the user can add its folder in Claude Code with /add-dir, "+
+			"or send it by its real path with `gemini-consult ask -f`")
 }
 
 func notRegular(path string) *Refusal {
@@ -55,7 +56,7 @@ func TooLarge(path string, limit int) *Refusal {
 		"copy the part that matters to a smaller file")
 }
 
-// Unreadable turns an error of the file system into a fault.
+// Unreadable turns an error of the file system into a Refusal.
 func Unreadable(path string, err error) *Refusal {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return NotFound(path)
@@ -66,7 +67,7 @@ func Unreadable(path string, err error) *Refusal {
 	return Refused(path, "cannot be read: "+err.Error(), "check the path and its permissions")
 }
 
-// Relabel makes a fault name the path as the caller knows it.
+// Relabel makes a Refusal name the path as the caller knows it.
 func Relabel(err error, path string) error {
 	if f, ok := errors.AsType[*Refusal](err); ok {
 		return f.Of(path)

@@ -33,7 +33,11 @@ type Revision struct {
 
 	mu      sync.Mutex
 	entries map[string]treeEntry
-	objects *objectReader
+
+	// One git cat-file serves every Read, so that a search does not start a process for each file.
+	catFile  *exec.Cmd
+	requests io.Writer
+	objects  *bufio.Reader
 }
 
 type treeEntry struct{ mode, object string }
@@ -97,9 +101,6 @@ func submodule(name string) *Refusal {
 		"review the submodule in its own folder")
 }
 
-// Ignored implements [Source].
-func (*Revision) Ignored(context.Context, string) ([]string, error) { return nil, nil }
-
 // Resolve implements [Source].
 func (r *Revision) Resolve(ctx context.Context, name string) (string, bool, error) {
 	entries, err := r.load(ctx)
@@ -122,7 +123,7 @@ func (r *Revision) Resolve(ctx context.Context, name string) (string, bool, erro
 		case hops == maxLinkHops:
 			return "", false, Refused(name, "is a loop of symlinks", "name the file by its real path")
 		default:
-			link, err := r.blob(ctx, name, entry.object, maxLinkBytes)
+			link, err := r.Read(ctx, next, maxLinkBytes)
 			if err != nil {
 				return "", false, err
 			}
@@ -137,33 +138,28 @@ func (r *Revision) Resolve(ctx context.Context, name string) (string, bool, erro
 }
 
 // Read implements [Source].
-func (r *Revision) Read(ctx context.Context, names []string, limit int, each func(string, []byte, error)) {
+func (r *Revision) Read(ctx context.Context, name string, limit int) ([]byte, error) {
 	entries, err := r.load(ctx)
-	for _, name := range names {
-		if err != nil {
-			each(name, nil, err)
-			continue
-		}
-		data, err := r.blob(ctx, name, entries[name].object, limit)
-		each(name, data, err)
+	if err != nil {
+		return nil, err
 	}
-}
-
-func (r *Revision) blob(ctx context.Context, name, object string, limit int) (data []byte, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	if r.objects == nil {
-		if r.objects, err = startObjectReader(r.Dir); err != nil {
-			return nil, err
+	if r.catFile == nil {
+		if err := r.start(); err != nil {
+			return nil, fmt.Errorf("starting git: %w", err)
 		}
 	}
-	size, err := r.objects.request(object)
+	var size int
+	if _, err = fmt.Fprintln(r.requests, entries[name].object); err == nil {
+		_, err = fmt.Fscanf(r.objects, "%d\n", &size)
+	}
 	if err == nil && size <= limit {
-		data = make([]byte, size+1) // a newline follows the content
-		if _, err = io.ReadFull(r.objects.out, data); err == nil {
+		data := make([]byte, size+1) // a newline follows the content
+		if _, err = io.ReadFull(r.objects, data); err == nil {
 			return data[:size], nil
 		}
 	}
@@ -175,6 +171,23 @@ func (r *Revision) blob(ctx context.Context, name, object string, limit int) (da
 	return nil, Refused(name, "is missing from this clone's objects", "use a clone made without --filter")
 }
 
+// start starts git cat-file, which outlives the context of any one Read.
+func (r *Revision) start() (err error) {
+	cmd := git.Command(context.Background(), r.Dir, "cat-file", "--batch=%(objectsize)")
+	if r.requests, err = cmd.StdinPipe(); err != nil {
+		return err
+	}
+	out, err := cmd.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	r.catFile, r.objects = cmd, bufio.NewReader(out)
+	return nil
+}
+
 // Close ends the git process that reads the files. A later Read starts another.
 func (r *Revision) Close() {
 	r.mu.Lock()
@@ -183,44 +196,9 @@ func (r *Revision) Close() {
 }
 
 func (r *Revision) stop() {
-	if r.objects != nil {
-		r.objects.kill()
-		_ = r.objects.cmd.Wait() // it reports the kill
-		r.objects = nil
+	if r.catFile != nil {
+		_ = r.catFile.Cancel() // it may have ended already
+		_ = r.catFile.Wait()   // it reports the kill
+		r.catFile = nil
 	}
-}
-
-// objectReader is a running git cat-file, so that a read does not cost a process.
-type objectReader struct {
-	cmd  *exec.Cmd
-	kill context.CancelFunc
-	in   io.Writer
-	out  *bufio.Reader
-}
-
-func startObjectReader(dir string) (*objectReader, error) {
-	ctx, kill := context.WithCancel(context.Background())
-	cmd := git.Command(ctx, dir, "cat-file", "--batch=%(objectsize)")
-	var out io.Reader
-	in, err := cmd.StdinPipe()
-	if err == nil {
-		out, err = cmd.StdoutPipe()
-	}
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
-		kill()
-		return nil, fmt.Errorf("starting git: %w", err)
-	}
-	return &objectReader{cmd, kill, in, bufio.NewReader(out)}, nil
-}
-
-// request asks for an object and returns the size of the content that follows.
-func (o *objectReader) request(object string) (size int, err error) {
-	if _, err := fmt.Fprintln(o.in, object); err != nil {
-		return 0, err
-	}
-	_, err = fmt.Fscanf(o.out, "%d\n", &size)
-	return size, err
 }

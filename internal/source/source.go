@@ -15,25 +15,16 @@ import (
 type Source interface {
 	// List returns the files below dir that git does not ignore.
 	List(ctx context.Context, dir string) (Listing, error)
-	// Ignored returns what git ignores below dir. A whole folder is one name.
-	Ignored(ctx context.Context, dir string) ([]string, error)
 	// Resolve follows symlinks, and fails if they end outside the root.
 	Resolve(ctx context.Context, name string) (target string, isDir bool, err error)
-	// Read passes each file's content, which is valid only during the call, or its error.
-	Read(ctx context.Context, names []string, limit int, each func(name string, data []byte, err error))
+	// Read returns the content of a file, or refuses one of more than limit bytes. It is safe for concurrent use.
+	Read(ctx context.Context, name string, limit int) ([]byte, error)
 }
 
 // A Listing is a set of files, and what was left out of it.
 type Listing struct {
 	Files   []string
 	LeftOut []*Refusal
-}
-
-// ReadOne returns the content of a single file.
-func ReadOne(ctx context.Context, s Source, name string, limit int) (data []byte, err error) {
-	// With one name, no later read reuses the content's buffer.
-	s.Read(ctx, []string{name}, limit, func(_ string, d []byte, e error) { data, err = d, e })
-	return data, err
 }
 
 // Text returns a file's content as a model may see it. That is the result of [Decode], except that an image is

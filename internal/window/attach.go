@@ -26,7 +26,7 @@ type Files struct {
 	Optional      []string
 	OptionalSpace int
 	// From, if set, is the folder that entries are relative to, and lets them lie anywhere. Only the user's own
-	// command line may ask for that. Otherwise the entries are confined to the window's reach.
+	// command line may ask for that. Otherwise the entries are confined to the root and the window's Folders.
 	From string
 }
 
@@ -51,7 +51,7 @@ func (r *Reader) Attach(ctx context.Context, files Files) (Attached, error) {
 		if files.From == "" {
 			selections[i], errs[i] = r.chooseNear(ctx, spec)
 		} else {
-			selections[i], errs[i] = r.choose(ctx, spec, start{files.From, true})
+			selections[i], errs[i] = r.choose(ctx, spec, specBase{files.From, true})
 		}
 	}
 	if err := checkNamed(ctx, selections, errs); err != nil {
@@ -205,7 +205,7 @@ func (a *attachment) addImage(ctx context.Context, s selection) error {
 	if a.taken[piece{label: s.label}] {
 		return nil
 	}
-	data, err := source.ReadOne(ctx, s.view.files, s.target, maxImageBytes-a.imageBytes)
+	data, err := s.view.files.Read(ctx, s.target, maxImageBytes-a.imageBytes)
 	if fault.Is(err, fault.TooLarge) {
 		return source.Refuse(fault.TooLarge, s.label,
 			fmt.Sprintf("takes the attached images past the limit of %d MB", maxImageBytes>>20),

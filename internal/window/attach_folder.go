@@ -4,29 +4,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
-	"strings"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// addFolder adds the visible text files that a folder or glob covers, and notes the rest.
+// addFolder adds the visible text files that a folder or glob covers. It notes the others, except for those that
+// git ignores.
 func (a *attachment) addFolder(ctx context.Context, spec string, s selection) error {
-	if s.target == "." && s.view.explorable != nil {
-		return s.view.explorable
+	if s.target == "." && s.view.tooWide != nil {
+		return s.view.tooWide
 	}
 	all, err := s.view.list(ctx, s.target)
 	if err != nil {
 		return fmt.Errorf("listing %s: %w", text.Printable(spec), err)
 	}
-	leftOut, err := hiddenMembers(ctx, s, all)
-	if err != nil {
-		return fmt.Errorf("listing %s: %w", text.Printable(spec), err)
+	var leftOut []*source.Refusal
+	for _, why := range all.LeftOut {
+		if label, ok := s.member(why.Path); ok {
+			leftOut = append(leftOut, why.Of(label))
+		}
 	}
 	added := 0
 	for _, name := range all.Files {
@@ -55,47 +53,12 @@ func (a *attachment) addFolder(ctx context.Context, spec string, s selection) er
 	}
 	switch {
 	case added == 0 && len(leftOut) == 0:
-		return source.Refuse(fault.NotFound, spec, "matches no files",
-			"check the path; ** matches any depth, as in src/**/*.go")
+		return source.Refuse(fault.NotFound, spec, "matches no files, or only files that git ignores",
+			"name an ignored file on its own, or check the path; ** matches any depth, as in src/**/*.go")
 	case added == 0:
 		return source.Refused(spec, "matches no file that can be sent: "+summary(leftOut), leftOut[0].Hint)
 	case len(leftOut) > 0:
 		a.reader.note("Left out of %s: %s.", text.Printable(spec), summary(leftOut))
 	}
 	return nil
-}
-
-// hiddenMembers says what the rules keep out of a selected folder or glob.
-func hiddenMembers(ctx context.Context, s selection, all source.Listing) ([]*source.Refusal, error) {
-	ignored, err := s.view.files.Ignored(ctx, s.target)
-	if err != nil {
-		return nil, err
-	}
-	var leftOut []*source.Refusal
-	for _, name := range ignored {
-		if paths.Below(name, s.target) {
-			leftOut = append(leftOut, ignoredByGit(s.label))
-		} else if label, ok := s.member(name); ok || s.mayReachInto(ctx, name) {
-			leftOut = append(leftOut, ignoredByGit(label))
-		}
-	}
-	for _, why := range all.LeftOut {
-		if label, ok := s.member(why.Path); ok {
-			leftOut = append(leftOut, why.Of(label))
-		}
-	}
-	return leftOut, nil
-}
-
-// mayReachInto reports whether the glob could match inside a folder that is not listed.
-func (s selection) mayReachInto(ctx context.Context, name string) bool {
-	if _, isDir, _ := s.view.files.Resolve(ctx, name); !isDir {
-		return false
-	}
-	for glob := s.glob; glob != "."; glob = path.Dir(glob) {
-		if ok, _ := doublestar.Match(glob, strings.TrimPrefix(name, s.target+"/")); ok {
-			return true
-		}
-	}
-	return false
 }

@@ -58,8 +58,8 @@ func TestAttachFailsAndNamesThePath(t *testing.T) {
 		{".git/*", fault.FileRefused, "git's own"},
 		{"a.bin", fault.FileRefused, "a.bin is binary"}, {"fake.png", fault.FileRefused, "fake.png"},
 		{"*.png", fault.FileRefused, "a.png"},
-		{"logs", fault.FileRefused, "ignored by git"}, {"logs/old/*.log", fault.FileRefused, "ignored by git"},
-		{"**/*.log", fault.FileRefused, "logs (ignored by git)"},
+		{"logs", fault.NotFound, "git ignores"}, {"logs/old/*.log", fault.NotFound, "git ignores"},
+		{"**/*.log", fault.NotFound, "git ignores"},
 		{"a.go:5-9", fault.InvalidArgument, "its last line is 1"}, {"a.go:0", fault.InvalidArgument, "a.go:0"},
 		{"a.go:3-2", fault.InvalidArgument, "a.go:3-2"},
 		{"a.go:1:5", fault.InvalidArgument, "a.go:1:5 is not a range"},
@@ -89,7 +89,7 @@ func TestAttachListsWhatAFolderLeftOut(t *testing.T) {
 		must(t, err)
 		equal(t, len(got.Images), 0)
 		equal(t, strings.Join(v.FilesRead(), " "), "src/a.go")
-		contains(t, strings.Join(v.Notes(), "\n"), "Left out of src: src/node_modules (ignored by git)",
+		contains(t, strings.Join(v.Notes(), "\n"), "Left out of src: ",
 			"src/.env (a credential file)",
 			"src/plan.md (ignored by .geminiignore)", "src/a.bin (binary", "src/doc.pdf",
 			"and 3 more (an image or PDF)", "src/out (leads outside")
@@ -154,7 +154,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	} {
 		got, v := read(content)
 		equal(t, got, want)
-		equal(t, use(v, searchCall{Pattern: "^é$"}), "a.txt\n1| é\n")
+		equal(t, use(v, searchArgs{Pattern: "^é$"}), "a.txt\n1| é\n")
 		equal(t, len(v.Notes()), 0)
 	}
 	got, v := read("caf\xe9\n")
@@ -165,9 +165,9 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestSecretsAreRedactedWithLinesKept(t *testing.T) {
 	root := files{"a.go": "t := \"" + token + "\"\n" + key + "last\n", token + ".txt": "named\n"}.folder(t)
 	v := newReader(root)
-	lacks(t, attach(t, v, "a.go:4-4")+use(v, readCall{Path: "a.go", StartLine: 3, EndLine: 4}), keyRow)
+	lacks(t, attach(t, v, "a.go:4-4")+use(v, readArgs{Path: "a.go", StartLine: 3, EndLine: 4}), keyRow)
 	equal(t, v.Redactions(), 1)
-	all := attach(t, v, ".") + use(v, listCall{}) + use(v, searchCall{Pattern: "."}) + strings.Join(v.FilesRead(), "")
+	all := attach(t, v, ".") + use(v, listArgs{}) + use(v, searchArgs{Pattern: "."}) + strings.Join(v.FilesRead(), "")
 	contains(t, all, "7| last\n")
 	lacks(t, all, token, keyRow)
 	equal(t, v.Redactions(), 2)

@@ -61,7 +61,7 @@ func BenchmarkSearch(b *testing.B) {
 				b.Run(c[0], func(b *testing.B) {
 					var grep time.Duration
 					for b.Loop() {
-						got := use(w.NewReader(nil), searchCall{Pattern: c[1]})
+						got := use(w.NewReader(nil), searchArgs{Pattern: c[1]})
 						if !strings.Contains(got, "| func Handle") {
 							b.Fatal(got)
 						}

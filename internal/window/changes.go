@@ -12,8 +12,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// start returns the revision with which the view's files are compared.
-func (v *view) start(ctx context.Context) (string, error) {
+// baseRevision returns the revision with which the view's files are compared.
+func (v *view) baseRevision(ctx context.Context) (string, error) {
 	if _, inGit := git.TopLevel(v.root); !inGit {
 		return "", source.Refused("the project", "is not in git, so it has no earlier version",
 			"read the file as it is")
@@ -26,7 +26,7 @@ func (v *view) start(ctx context.Context) (string, error) {
 
 // oldDocument reads a file as it was before the change.
 func (v *view) oldDocument(ctx context.Context, file string) (*document, error) {
-	from, err := v.start(ctx)
+	from, err := v.baseRevision(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func (v *view) oldDocument(ctx context.Context, file string) (*document, error) 
 
 // changed returns the files at or below names that the view's change touches, untracked ones included.
 func (v *view) changed(ctx context.Context, names []string) ([]*change.File, error) {
-	from, err := v.start(ctx)
+	from, err := v.baseRevision(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -78,8 +78,8 @@ func runGit(t testing.TB, dir string, args ...string) {
 func newReader(root string) *Reader { return Folder(root, redact.New()).NewReader(nil) }
 
 // use returns what Gemini would get from a tool, be it a result or an error.
-func use(v *Reader, c call) string {
-	text, err := v.call(context.Background(), c, maxReadBytes)
+func use(v *Reader, c toolArgs) string {
+	text, err := v.run(context.Background(), c, maxReadBytes)
 	if err != nil {
 		return "error: " + err.Error()
 	}

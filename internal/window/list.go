@@ -12,13 +12,13 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-type listCall struct {
+type listArgs struct {
 	Glob string `json:"glob"`
 }
 
-func (c listCall) progress() string { return strings.TrimSpace("Listing files " + c.Glob) }
+func (c listArgs) progress() string { return strings.TrimSpace("Listing files " + c.Glob) }
 
-func (c listCall) run(ctx context.Context, r *Reader, view *view, space int) (string, error) {
+func (c listArgs) run(ctx context.Context, r *Reader, view *view, space int) (string, error) {
 	names, err := view.matching(ctx, c.Glob)
 	if err != nil {
 		return "", err

@@ -37,7 +37,7 @@ type mention struct {
 }
 
 // findNames shows the definitions of each name and then its uses. Tests and prose come after both.
-func (c searchCall) findNames(ctx context.Context, view *view, files []string, out *results) error {
+func (c searchArgs) findNames(ctx context.Context, view *view, files []string, out *results) error {
 	names := text.AppendNew([]string{}, identifier.FindAllString(qualifier.ReplaceAllString(c.Names, ""), -1)...)
 	if len(names) == 0 {
 		return source.Refuse(fault.InvalidArgument, "names", "holds no name", "give names such as parse Config")
@@ -48,9 +48,7 @@ func (c searchCall) findNames(ctx context.Context, view *view, files []string, o
 	}
 	mentions := map[string][]mention{}
 	for doc := range view.search(ctx, p, files, out) {
-		if _, ok := p.find(doc.text, len(doc.found) > 0); ok && !out.leavesOut(doc) {
-			addMentions(mentions, doc, names)
-		}
+		addMentions(mentions, doc, names)
 	}
 	for i, name := range names {
 		// Each name gets an equal share of the space, so that a common one cannot crowd out the rest.

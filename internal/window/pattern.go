@@ -16,24 +16,18 @@ var placeholder = regexp.MustCompile(`\[REDACTED:[^\]]*\]`)
 
 // A pattern searches redacted text without having to redact every file.
 //
-// A match must lie between placeholders, in text that the raw file also holds.
-// So a raw file that loose rejects has no match once redacted, and skipping it
-// changes no result: what a search returns depends on redacted text alone.
+// A match must lie between placeholders, in text that the raw file also holds. So a raw file that lacks the pattern's
+// literal text has no match once redacted, and skipping it changes no result: what a search returns depends on
+// redacted text alone.
 type pattern struct {
 	exact *regexp.Regexp
-	// loose is exact without ^, $ and \b, which can hold beside a placeholder but not beside the secret it replaced.
-	loose *regexp.Regexp
-	tree  *syntax.Regexp // of loose
+	tree  *syntax.Regexp
 }
 
 func compilePattern(expr string) (*pattern, error) {
 	p := &pattern{}
 	var err error
 	if p.tree, err = syntax.Parse(expr, syntax.Perl); err == nil {
-		dropAnchors(p.tree)
-		p.loose, err = regexp.Compile(p.tree.String())
-	}
-	if err == nil {
 		p.exact, err = regexp.Compile(expr)
 	}
 	if err != nil {
@@ -43,29 +37,17 @@ func compilePattern(expr string) (*pattern, error) {
 	return p, nil
 }
 
-func dropAnchors(tree *syntax.Regexp) {
-	switch tree.Op {
-	case syntax.OpBeginLine, syntax.OpEndLine, syntax.OpBeginText, syntax.OpEndText,
-		syntax.OpWordBoundary, syntax.OpNoWordBoundary:
-		tree.Op = syntax.OpEmptyMatch
-	default:
-		for _, part := range tree.Sub {
-			dropAnchors(part)
-		}
-	}
-}
-
 // mayMatch reports whether a raw file can have a match once it is redacted.
 func (p *pattern) mayMatch(data []byte) bool {
 	// Redaction may remove terminal escapes, and so join text that the raw file has apart.
 	if bytes.IndexByte(data, '\x1b') >= 0 || !utf8.Valid(data) {
 		return true
 	}
-	return hasLiterals(p.tree, data, sync.OnceValue(func() []byte { return fold(data) })) && p.loose.Match(data)
+	return hasLiterals(p.tree, data, sync.OnceValue(func() []byte { return fold(data) }))
 }
 
 // hasLiterals reports whether data has the plain text that every match of tree must hold. It rejects most files many
-// times faster than a regular expression does.
+// times faster than they could be redacted.
 func hasLiterals(tree *syntax.Regexp, data []byte, folded func() []byte) bool {
 	has := func(part *syntax.Regexp) bool { return hasLiterals(part, data, folded) }
 	switch tree.Op {
@@ -86,19 +68,20 @@ func hasLiterals(tree *syntax.Regexp, data []byte, folded func() []byte) bool {
 // fold makes all cases of a letter the same, even where one case has two forms.
 func fold(data []byte) []byte { return bytes.ToLower(bytes.ToUpper(data)) }
 
-// find returns where the first match in a line starts.
-func (p *pattern) find(line string, redacted bool) (at int, ok bool) {
+// index returns where the first match in a line of doc starts, or -1. No match touches a placeholder.
+func (p *pattern) index(doc *document, line string) int {
 	var gaps [][]int
-	if redacted {
+	if len(doc.found) > 0 {
 		gaps = placeholder.FindAllStringIndex(line, -1)
 	}
+	at := 0
 	for _, gap := range append(gaps, []int{len(line), len(line)}) {
 		if part := line[at:gap[0]]; part != "" || line == "" {
 			if match := p.exact.FindStringIndex(part); match != nil {
-				return at + match[0], true
+				return at + match[0]
 			}
 		}
 		at = gap[1]
 	}
-	return 0, false
+	return -1
 }

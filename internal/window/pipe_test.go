@@ -19,8 +19,8 @@ func TestPipesAndDevicesNeverHang(t *testing.T) {
 		must(t, syscall.Mkfifo(filepath.Join(root, name), 0o600))
 	}
 	v := newReader(root)
-	equal(t, use(v, searchCall{Pattern: "hello"}), "a.txt\n1| hello\n")
-	equal(t, use(v, readCall{Path: "pipe"}), "error: pipe is not a regular file")
+	equal(t, use(v, searchArgs{Pattern: "hello"}), "a.txt\n1| hello\n")
+	equal(t, use(v, readArgs{Path: "pipe"}), "error: pipe is not a regular file")
 	contains(t, attach(t, v, "."), "1| hello")
 	for _, spec := range []string{"pipe", os.DevNull} {
 		_, err := v.Attach(t.Context(), Files{Required: []string{spec}, From: root})

@@ -44,8 +44,8 @@ func SplitLine(cited string) (path string, line int) {
 
 // FindQuote returns the 1-based lines of content that hold quote, choosing the
 // place nearest to the line near. White space is ignored, and so are line numbers,
-// plus signs, backticks and HTML escapes that came with the quote. "..." may stand
-// for some of the text.
+// plus signs, backticks and HTML escapes that came with the quote. A quote with "..."
+// is placed at its longest piece, if content has all of its pieces.
 func FindQuote(content, quote string, near int) (first, last int, ok bool) {
 	var builder strings.Builder
 	var ends []int // where each line ends in packed
@@ -60,55 +60,34 @@ func FindQuote(content, quote string, near int) (first, last int, ok bool) {
 	}
 	forms = text.AppendNew(forms, html.UnescapeString(forms[len(forms)-1]))
 	for _, form := range forms {
-		if first, last, ok = findPacked(packed, ends, []string{withoutSpace(form)}, near); ok {
+		if first, last, ok = findPacked(packed, ends, withoutSpace(form), near); ok {
 			return first, last, true
 		}
 	}
 	for _, form := range forms {
-		pieces := slices.DeleteFunc(ellipsis.Split(withoutSpace(form), -1),
-			func(piece string) bool { return piece == "" })
-		if len(pieces) == 0 || !Distinctive(pieces[0]) && !Distinctive(strings.Join(pieces, " ")) {
-			continue
-		}
-		if first, last, ok = findPacked(packed, ends, pieces, near); ok {
-			return first, last, true
+		pieces := ellipsis.Split(withoutSpace(form), -1)
+		longest := slices.MaxFunc(append(pieces, ""), func(a, b string) int { return len(a) - len(b) })
+		missing := func(piece string) bool { return !strings.Contains(packed, piece) }
+		if Distinctive(longest) && !slices.ContainsFunc(pieces, missing) {
+			return findPacked(packed, ends, longest, near)
 		}
 	}
 	return 0, 0, false
 }
 
-// maxElided is the most text, without its white space, that one "..." may stand for.
-const maxElided = 2000
-
-// matchRest returns where the last of pieces ends, if they follow each other closely from offset.
-func matchRest(packed string, offset int, pieces []string) (end int, ok bool) {
-	for _, piece := range pieces {
-		i := strings.Index(packed[offset:min(offset+maxElided+len(piece), len(packed))], piece)
-		if i < 0 {
-			return 0, false
-		}
-		offset += i + len(piece)
-	}
-	return offset, true
-}
-
-func findPacked(packed string, ends []int, pieces []string, near int) (first, last int, ok bool) {
+// findPacked finds quote in packed, neither of which has white space. ends holds the offset at which each line ends.
+func findPacked(packed string, ends []int, quote string, near int) (first, last int, ok bool) {
 	lineAt := func(offset int) int {
 		i, _ := slices.BinarySearch(ends, offset+1)
 		return i + 1
 	}
-	for from := 0; pieces[0] != "" && (!ok || first < near); {
-		i := strings.Index(packed[from:], pieces[0])
+	for from := 0; quote != "" && (!ok || first < near); {
+		i := strings.Index(packed[from:], quote)
 		if i < 0 {
 			break
 		}
-		start := lineAt(from + i)
-		after, whole := matchRest(packed, from+i+len(pieces[0]), pieces[1:])
+		start, end := lineAt(from+i), lineAt(from+i+len(quote)-1)
 		from = ends[start-1]
-		if !whole {
-			continue
-		}
-		end := lineAt(after - 1)
 		// On a tie, a match that starts on the cited line beats one that only covers it.
 		if !ok || start == near || distance(near, start, end) < distance(near, first, last) {
 			first, last, ok = start, end, true
@@ -156,7 +135,7 @@ func (r *Reader) Check(ctx context.Context, cited Citation, hadTools bool) (corr
 
 	correctLine, verified = nearestIn(seen, quote, line)
 	seenWhole := slices.ContainsFunc(seen, func(e excerpt) bool { return e.whole })
-	if verified || !hadTools || view.explorable != nil || seenWhole {
+	if verified || !hadTools || view.tooWide != nil || seenWhole {
 		return correctLine, verified
 	}
 	doc, err := view.document(ctx, path)

@@ -13,9 +13,10 @@ func TestFindQuote(t *testing.T) {
 	}{
 		{"return nil", 0, 2, 2}, {"return nil", 3, 2, 2}, {"return nil", 5, 6, 6}, {"return nil", 99, 6, 6},
 		{"func b() {\r\n    return nil\r\n}", 1, 5, 7}, {"func b() { return nil }", 1, 5, 7},
-		{"5| func b() {\n6| \treturn nil", 1, 5, 6}, {"+func b() {\n+\treturn nil", 1, 5, 6}, {"5| +func b() {", 1, 5,
-			5},
+		{"5| func b() {\n6| \treturn nil", 1, 5, 6}, {"+func b() {\n+\treturn nil", 1, 5, 6},
+		{"5| +func b() {", 1, 5, 5},
 		{"`func b()`", 1, 5, 5}, {"```go\nfunc b() {\n```", 1, 5, 5}, {`80: "http"`, 1, 8, 8}, {"x := `raw`", 1, 9, 9},
+		{"func b(...) { ... }", 1, 5, 5}, {"func b() { ... invented() }", 1, 0, 0}, {"...", 1, 0, 0},
 		{"return err", 2, 0, 0}, {"", 1, 0, 0}, {" \n", 1, 0, 0}, {"2| ", 2, 0, 0}, {"func a() {\n}", 1, 0, 0},
 	} {
 		first, last, ok := FindQuote(text, c.quote, c.near)

@@ -9,7 +9,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-type readCall struct {
+type readArgs struct {
 	Path      string `json:"path"`
 	StartLine int    `json:"start_line"`
 	EndLine   int    `json:"end_line"`
@@ -17,9 +17,9 @@ type readCall struct {
 	Diff      bool   `json:"diff"`
 }
 
-func (c readCall) progress() string { return "Reading " + c.Path }
+func (c readArgs) progress() string { return "Reading " + c.Path }
 
-func (c readCall) run(ctx context.Context, r *Reader, view *view, space int) (string, error) {
+func (c readArgs) run(ctx context.Context, r *Reader, view *view, space int) (string, error) {
 	if c.Diff {
 		return c.showDiff(ctx, r, view, space)
 	}
@@ -55,7 +55,7 @@ func (c readCall) run(ctx context.Context, r *Reader, view *view, space int) (st
 			len(lines[0]))
 		lines[0], shown = clip(lines[0], 0, max(space, 0)/len(`\u0000`)), 1
 		body.WriteString(numbered(first, lines[0]))
-		r.note("Line %d of %s is too long for %s to read whole.", first, text.Printable(doc.label), caller(ctx))
+		r.note("Line %d of %s is too long for %s to read whole.", first, text.Printable(doc.label), modelName(ctx))
 	}
 	if shown < len(lines) {
 		footer += fmt.Sprintf("The result is full. To go on, read again with start_line %d.\n", first+shown)
@@ -64,7 +64,7 @@ func (c readCall) run(ctx context.Context, r *Reader, view *view, space int) (st
 	return r.openTag(doc, first, shown, len(all)) + body.String() + closeTag + footer, nil
 }
 
-func (c readCall) showDiff(ctx context.Context, r *Reader, view *view, space int) (string, error) {
+func (c readArgs) showDiff(ctx context.Context, r *Reader, view *view, space int) (string, error) {
 	name, err := view.name(c.Path)
 	if err != nil {
 		return "", err

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/geminiconsult/gemini-consult/internal/access"
+	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -18,10 +19,9 @@ const (
 // A Reader is one consultation's use of a window, and the record of what the
 // model was shown. It is an [llm.Toolbox], and is safe for concurrent use.
 type Reader struct {
-	window *Window
-	// view is for what the model finds itself, and namedView for what is attached.
-	view, namedView func() *view
-	progress        func(string)
+	window   *Window
+	view     func() *view // for what the model finds itself
+	progress func(string)
 
 	mu         sync.Mutex
 	outside    map[string]*view // of folders outside the root
@@ -56,7 +56,7 @@ func (w *Window) NewReaderFor(use access.Use, progress func(string)) *Reader {
 		explored = w.lazyView(use)
 	}
 	return &Reader{
-		window: w, view: explored, namedView: w.namedView, progress: progress,
+		window: w, view: explored, progress: progress,
 		outside: map[string]*view{}, shown: map[string][]excerpt{}, redactions: map[secretAt]bool{},
 	}
 }
@@ -116,4 +116,30 @@ func (r *Reader) note(format string, args ...any) {
 func (r *Reader) redact(text string) string {
 	clean, _ := r.window.redactor.Redact(text)
 	return clean
+}
+
+// summary lists refusals by reason, with a few paths for each.
+func summary(refusals []*source.Refusal) string {
+	paths := map[string][]string{}
+	var reasons []string
+	for _, f := range refusals {
+		if paths[f.Reason] == nil {
+			reasons = append(reasons, f.Reason)
+		}
+		paths[f.Reason] = append(paths[f.Reason], text.Printable(f.Path))
+	}
+	groups := make([]string, len(reasons))
+	for i, reason := range reasons {
+		slices.Sort(paths[reason])
+		groups[i] = fmt.Sprintf("%s (%s)", joinFirst(paths[reason], ", "), strings.TrimPrefix(reason, "is "))
+	}
+	return joinFirst(groups, "; ")
+}
+
+// joinFirst joins the first few items, and counts the rest.
+func joinFirst(items []string, separator string) string {
+	if more := len(items) - maxNoteNames; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:maxNoteNames], separator), more)
+	}
+	return strings.Join(items, separator)
 }

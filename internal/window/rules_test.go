@@ -15,14 +15,14 @@ func TestARuleDeletedWithItsFilesStillHolds(t *testing.T) {
 	root := files{"a/.geminiignore": "f", "a/f": canary, "b/gemini-config.json": `{"enabled": false}`, "b/f": canary,
 		"c/f": "open\n"}.repository(t)
 	runGit(t, root, "rm", "-rq", ".")
-	shown := use(newReader(root), readCall{Path: ".", Diff: true}) + use(newReader(root),
-		readCall{Path: "a/f", Old: true})
+	shown := use(newReader(root), readArgs{Path: ".", Diff: true}) + use(newReader(root),
+		readArgs{Path: "a/f", Old: true})
 	contains(t, shown, "-open")
 	lacks(t, shown, canary)
 
 	w := Revision(commit(t, root), "HEAD", "", redact.New()).Since("HEAD~")
 	defer w.Close()
-	shown = use(w.NewReader(nil), readCall{Path: ".", Diff: true})
+	shown = use(w.NewReader(nil), readArgs{Path: ".", Diff: true})
 	contains(t, shown, "-open")
 	lacks(t, shown, canary)
 }
@@ -35,7 +35,7 @@ func TestAFolderOptsOutOfSomeUses(t *testing.T) {
 		return strings.Join(slices.DeleteFunc(strings.Fields("a b c d"),
 			func(dir string) bool { return !strings.Contains(shown, "in "+dir+"\n") }), " ")
 	}
-	w, search := Folder(root, redact.New()), searchCall{Pattern: "^in"}
+	w, search := Folder(root, redact.New()), searchArgs{Pattern: "^in"}
 	work := Work{Files: strings.Fields("a/f b/f c/f d/f"), Guidance: true}
 	diff, guidance := w.NewReader(nil).Changes(t.Context(), work, maxReadBytes, maxReadBytes)
 	lacks(t, guidance.Text, canary)
@@ -51,7 +51,7 @@ func TestANotebookIsItsCellsSource(t *testing.T) {
 	root := files{".gitattributes": "a.ipynb filter=nbstripout\n"}.repository(t)
 	r := newReader(files{"a.ipynb": notebook, "b.ipynb": notebook, "cut.ipynb": notebook[:60]}.write(t, root))
 	for _, shown := range []string{
-		attach(t, r, "*.ipynb"), use(r, searchCall{Pattern: "CANARY|plot"}), use(r, readCall{Path: ".", Diff: true}),
+		attach(t, r, "*.ipynb"), use(r, searchArgs{Pattern: "CANARY|plot"}), use(r, readArgs{Path: ".", Diff: true}),
 	} {
 		lacks(t, shown, canary)
 		equal(t, strings.Count(shown, `"source": ["outputs", "plot()"]`), 2)

@@ -21,22 +21,21 @@ const (
 	maxPatternSize  = 2000
 	maxContextLines = 20
 	minifiedWidth   = 1000 // the average line of a minified file is longer
-	batchFiles      = 128
-	batchesAtOnce   = 8
+	filesAtOnce     = 32
 )
 
-type searchCall struct {
+type searchArgs struct {
 	Pattern string `json:"pattern"`
 	Names   string `json:"names"`
 	Glob    string `json:"glob"`
 	Context int    `json:"context_lines"`
 }
 
-func (c searchCall) progress() string {
+func (c searchArgs) progress() string {
 	return "Searching for " + strings.TrimSpace(c.Names+" "+c.Pattern)
 }
 
-func (c searchCall) run(ctx context.Context, r *Reader, view *view, space int) (string, error) {
+func (c searchArgs) run(ctx context.Context, r *Reader, view *view, space int) (string, error) {
 	if size := len(c.Pattern + c.Names); size == 0 || size > maxPatternSize {
 		reason := fmt.Sprintf("must have 1 to %d bytes", maxPatternSize)
 		return "", source.Refuse(fault.InvalidArgument, "pattern", reason, "give a regular expression, or names")
@@ -48,7 +47,7 @@ func (c searchCall) run(ctx context.Context, r *Reader, view *view, space int) (
 	if len(files) == 0 {
 		return "No files match the glob.", nil
 	}
-	out := &results{reader: r, space: space - 2*footerBytes, oneFile: len(files) == 1}
+	out := &results{reader: r, space: space - 2*footerBytes}
 	if c.Names != "" {
 		err = c.findNames(ctx, view, files, out)
 	}
@@ -63,13 +62,13 @@ func (c searchCall) run(ctx context.Context, r *Reader, view *view, space int) (
 			text.Plural(out.minified, "minified file"))
 	}
 	if len(out.unread) > 0 {
-		r.note("%s's search could not cover %s.", caller(ctx), summary(out.unread))
+		r.note("%s's search could not cover %s.", modelName(ctx), summary(out.unread))
 		fmt.Fprintf(out, "Not searched: %s\n", clip(r.redact(summary(out.unread)), 0, footerBytes/2))
 	}
 	return out.String(), context.Cause(ctx)
 }
 
-func (c searchCall) findLines(ctx context.Context, view *view, files []string, out *results) error {
+func (c searchArgs) findLines(ctx context.Context, view *view, files []string, out *results) error {
 	p, err := compilePattern(c.Pattern)
 	if err != nil {
 		return err
@@ -87,17 +86,14 @@ func (c searchCall) findLines(ctx context.Context, view *view, files []string, o
 		lines := doc.lines()
 		e := newExtract(doc)
 		for i, line := range lines {
-			switch at, ok := p.find(line, len(doc.found) > 0); {
-			case !ok:
+			switch at := p.index(doc, line); {
+			case at < 0:
 			case len(e.matches) == maxHitsPerFile:
 				e.more++
 			default:
 				e.matches, e.lines[i+1] = append(e.matches, i+1), clip(line, at-maxHitBytes/3, maxHitBytes)
 				e.add(lines, i+1-around, i+1+around)
 			}
-		}
-		if len(e.matches) == 0 || out.leavesOut(doc) {
-			continue
 		}
 		if found = true; !out.show(e) {
 			out.WriteString("The result is full, and more lines match. Narrow the pattern or the glob.\n")
@@ -113,18 +109,26 @@ func (c searchCall) findLines(ctx context.Context, view *view, files []string, o
 	return nil
 }
 
-// search yields the redacted files that may match, in order, and lists in out those that it leaves out.
+// search yields the redacted files that have a match, in order, and lists in out those that it leaves out.
 func (v *view) search(ctx context.Context, p *pattern, names []string, out *results) iter.Seq[*document] {
 	return func(yield func(*document) bool) {
-		for group := range slices.Chunk(names, batchFiles*batchesAtOnce) {
-			batches := slices.Collect(slices.Chunk(group, batchFiles))
+		for batch := range slices.Chunk(names, filesAtOnce) {
+			docs, errs := make([]*document, len(batch)), make([]error, len(batch))
 			var workers sync.WaitGroup
-			for i := range batches {
-				workers.Go(func() { batches[i] = v.candidates(ctx, p, batches[i]) })
+			for i, name := range batch {
+				workers.Go(func() { docs[i], errs[i] = v.searchFile(ctx, p, name) })
 			}
 			workers.Wait()
-			for _, name := range slices.Concat(batches...) {
-				if doc := v.searchable(ctx, name, out); doc != nil && !yield(doc) {
+			for i, doc := range docs {
+				switch why, refused := errors.AsType[*source.Refusal](errs[i]); {
+				case ctx.Err() != nil:
+					return
+				case refused:
+					out.unread = append(out.unread, why)
+				case doc == nil:
+				case doc.isMinified() && len(names) > 1:
+					out.minified++
+				case !yield(doc):
 					return
 				}
 			}
@@ -132,38 +136,29 @@ func (v *view) search(ctx context.Context, p *pattern, names []string, out *resu
 	}
 }
 
-// candidates returns the files that may match, and those that cannot be read. Binary files are passed over without
-// remark, as git grep -I does.
-func (v *view) candidates(ctx context.Context, p *pattern, names []string) (kept []string) {
-	if ctx.Err() != nil {
-		return nil
+// searchFile returns a file if its redacted text has a match, and otherwise nil. Binary files are passed over without
+// remark, as git grep -I does. So are links, since a visible target is searched under its own name.
+func (v *view) searchFile(ctx context.Context, p *pattern, name string) (*document, error) {
+	data, readErr := v.files.Read(ctx, name, maxFileBytes)
+	data, err := source.Text(name, data)
+	if err != nil || readErr == nil && !p.mayMatch(data) {
+		return nil, nil
 	}
-	v.files.Read(ctx, names, maxFileBytes, func(name string, data []byte, err error) {
-		if err == nil {
-			if data, err = source.Text(name, data); err != nil || !p.mayMatch(data) {
-				return
-			}
-		}
-		kept = append(kept, name)
-	})
-	return kept
+	if target, isDir, err := v.files.Resolve(ctx, name); err != nil || isDir || target != name {
+		return nil, nil
+	}
+	if readErr != nil {
+		return nil, readErr
+	}
+	doc, err := newDocument(ctx, name, data, v.window.redactor)
+	if err != nil || !slices.ContainsFunc(doc.lines(), func(line string) bool { return p.index(doc, line) >= 0 }) {
+		return nil, err
+	}
+	return doc, nil
 }
 
-// searchable returns a file's redacted text, or nil. A link is passed over, since a visible target is searched under
-// its own name.
-func (v *view) searchable(ctx context.Context, name string, out *results) *document {
-	if target, isDir, err := v.files.Resolve(ctx, name); err != nil || isDir || target != name || source.IsImage(name) {
-		return nil
-	}
-	data, err := v.readText(ctx, name)
-	if why, ok := errors.AsType[*source.Refusal](err); ok {
-		out.unread = append(out.unread, why)
-	}
-	if err != nil {
-		return nil
-	}
-	doc, _ := newDocument(ctx, name, data, v.window.redactor) // nil only if the search is cancelled
-	return doc
+func (d *document) isMinified() bool {
+	return strings.Contains(d.label, ".min.") || len(d.text) > minifiedWidth*(strings.Count(d.text, "\n")+1)
 }
 
 // An extract is the lines that a search shows of one file, by their numbers.
@@ -190,7 +185,6 @@ type results struct {
 	strings.Builder
 	reader   *Reader
 	space    int
-	oneFile  bool // the search covers a single file, which is then shown even if it is minified
 	minified int
 	unread   []*source.Refusal
 }
@@ -226,13 +220,4 @@ func (out *results) write(s string) bool {
 	out.space -= text.JSONSize(s)
 	out.WriteString(s)
 	return true
-}
-
-// leavesOut reports whether a file that matches is minified, and counts it if so.
-func (out *results) leavesOut(doc *document) bool {
-	minified := strings.Contains(doc.label, ".min.") || len(doc.text) > minifiedWidth*(strings.Count(doc.text, "\n")+1)
-	if minified && !out.oneFile {
-		out.minified++
-	}
-	return minified && !out.oneFile
 }

@@ -16,7 +16,7 @@ func TestSearch(t *testing.T) {
 	root := files{"a.go": "func Open() {}\n\nfunc close() {}\n", "doc/b.md": "Open Émile\n", "c.bin": "Open\x00",
 		"huge.log": "", "z.go": "-> a.go"}.folder(t)
 	v := newReader(root)
-	for c, want := range map[searchCall]string{
+	for c, want := range map[searchArgs]string{
 		{Pattern: "Open"}:                  "a.go\n1| func Open() {}\ndoc/b.md\n1| Open Émile\n",
 		{Pattern: "Open", Glob: "*.md"}:    "doc/b.md\n1| Open Émile\n",
 		{Pattern: `(?i)^FUNC\s+CLOSE\b`}:   "a.go\n3| func close() {}\n",
@@ -26,16 +26,16 @@ func TestSearch(t *testing.T) {
 	} {
 		equal(t, use(v, c), want)
 	}
-	contains(t, use(v, searchCall{Pattern: `\{\}\n\nfunc`}), "cannot span lines")
-	contains(t, use(v, searchCall{Pattern: "Open("}), "error: pattern is not valid RE2", "missing closing )")
+	contains(t, use(v, searchArgs{Pattern: `\{\}\n\nfunc`}), "cannot span lines")
+	contains(t, use(v, searchArgs{Pattern: "Open("}), "error: pattern is not valid RE2", "missing closing )")
 
 	must(t, os.Truncate(filepath.Join(root, "huge.log"), maxFileBytes+1))
-	contains(t, use(v, searchCall{Pattern: "absent"}), "Not searched: huge.log (larger than 16 MB)")
+	contains(t, use(v, searchArgs{Pattern: "absent"}), "Not searched: huge.log (larger than 16 MB)")
 	contains(t, strings.Join(v.Notes(), ""), "huge.log")
 
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if text, err := v.call(ctx, searchCall{Pattern: "Open"}, maxReadBytes); err == nil {
+	if text, err := v.run(ctx, searchArgs{Pattern: "Open"}, maxReadBytes); err == nil {
 		t.Errorf("a cancelled search returned %q", text)
 	}
 }
@@ -53,23 +53,23 @@ func TestSearchCannotProbeASecret(t *testing.T) {
 		var seen [2]string
 		for i, root := range roots {
 			v := newReader(root)
-			seen[i] = fmt.Sprint(use(v, searchCall{Pattern: pattern}), v.FilesRead(), v.Redactions(), v.Notes())
+			seen[i] = fmt.Sprint(use(v, searchArgs{Pattern: pattern}), v.FilesRead(), v.Redactions(), v.Notes())
 		}
 		if seen[0] != seen[1] {
 			t.Errorf("%s tells the secrets apart:\n%s\n%s", pattern, seen[0], seen[1])
 		}
 	}
-	contains(t, use(newReader(roots[0]), searchCall{Pattern: "auth :="}), `1| auth := "[REDACTED:`)
-	equal(t, use(newReader(roots[0]), searchCall{Pattern: "REDACTED"}), "No lines match.\n")
+	contains(t, use(newReader(roots[0]), searchArgs{Pattern: "auth :="}), `1| auth := "[REDACTED:`)
+	equal(t, use(newReader(roots[0]), searchArgs{Pattern: "REDACTED"}), "No lines match.\n")
 }
 
 func TestSearchFindsTextThatRedactionJoins(t *testing.T) {
 	v := newReader(files{"run.txt": "fai\x1b[0mled\n" + token}.folder(t))
-	equal(t, use(v, searchCall{Pattern: "failed"}), "run.txt\n1| failed\n")
+	equal(t, use(v, searchArgs{Pattern: "failed"}), "run.txt\n1| failed\n")
 }
 
-// The loose pattern may match too much, but never too little, whatever surrounds the match.
-func FuzzLoosePattern(f *testing.F) {
+// The prefilter may pass too much, but never too little, whatever surrounds the match.
+func FuzzPrefilter(f *testing.F) {
 	for _, expr := range []string{
 		`foo|ba[rz]`, `(?i)Straße\b`, `^F.{2,}c?$`, `(ab)*c`, `\Bo+`, `x{0}`, `(?s)z.S`, `(^|x)+F`,
 	} {
@@ -91,13 +91,13 @@ func TestSearchResultsAreClear(t *testing.T) {
 		"a.txt": "hit\nb\nhit\nd\ne\nf\nhit\n", "app.min.js": "hit()\n", "bundle.js": strings.Repeat("hit();", 900),
 		"package.json": "{}", "web/package.json": "{}",
 	}.folder(t))
-	equal(t, use(v, searchCall{Pattern: "hit", Context: 1}),
+	equal(t, use(v, searchArgs{Pattern: "hit", Context: 1}),
 		"a.txt\n>1| hit\n2| b\n>3| hit\n4| d\n...\n6| f\n>7| hit\n"+
 			"Left out: 2 minified files. Give a file's path as the glob to search it.\n")
-	equal(t, use(v, searchCall{Pattern: "hit", Glob: "app.min.js"}), "app.min.js\n1| hit()\n")
-	contains(t, use(v, searchCall{Pattern: "hit", Context: 50}), "context_lines is at most 20")
-	equal(t, use(v, listCall{Glob: "package.json"}), "package.json\nweb/package.json\n")
-	equal(t, use(v, listCall{Glob: "./package.json"}), "package.json\n")
+	equal(t, use(v, searchArgs{Pattern: "hit", Glob: "app.min.js"}), "app.min.js\n1| hit()\n")
+	contains(t, use(v, searchArgs{Pattern: "hit", Context: 50}), "context_lines is at most 20")
+	equal(t, use(v, listArgs{Glob: "package.json"}), "package.json\nweb/package.json\n")
+	equal(t, use(v, listArgs{Glob: "./package.json"}), "package.json\n")
 }
 
 func TestSearchByNames(t *testing.T) {
@@ -110,14 +110,14 @@ func TestSearchByNames(t *testing.T) {
 		"shop.py": "class Cart:\n    pass\n\n@cached\ndef total(cart):\n    key = '" + token + "'\n\nother = 1\n",
 		".env":    "total = " + canary,
 	}.folder(t))
-	got := use(v, searchCall{Names: "shop.total(), Cart absent"})
+	got := use(v, searchArgs{Names: "shop.total(), Cart absent"})
 	contains(t, got, "# total\nshop.py\n4| @cached\n>5| def total(cart):\n6|     key = '[REDACTED",
 		"b.py\n5| def pay():\n...\n12|     step()\n13|     step()\n14|     step()\n>15|     return total(cart)\n"+
 			"c.js\n1| say(`${total(cart)}`)\na_test.py\n1| total(1)\n"+
 			"# Cart\nshop.py\n>1| class Cart:\n2|     pass\n# absent\nNo code has this name.\n")
 	lacks(t, got, "other", "import", "slow", "subtotal", token, canary)
-	equal(t, use(v, searchCall{Names: token}), "# "+token+"\nNo code has this name.\n")
-	contains(t, use(v, searchCall{Names: "()"}), "error: names holds no name")
+	equal(t, use(v, searchArgs{Names: token}), "# "+token+"\nNo code has this name.\n")
+	contains(t, use(v, searchArgs{Names: "()"}), "error: names holds no name")
 }
 
 func TestACommonNameLeavesRoomForOthers(t *testing.T) {
@@ -126,9 +126,9 @@ func TestACommonNameLeavesRoomForOthers(t *testing.T) {
 		tree[fmt.Sprintf("use%d.go", i)] = "common(1, 2, 3)\n"
 	}
 	v := newReader(tree.folder(t))
-	got := use(v, searchCall{Names: "common rare"})
+	got := use(v, searchArgs{Names: "common rare"})
 	contains(t, got, "files to go", ">3| func rare() {", "123| \tstep()\n...\n304| }\n")
-	small, err := v.call(t.Context(), searchCall{Names: "common rare a b c d", Pattern: "common"}, minResultBytes)
+	small, err := v.run(t.Context(), searchArgs{Names: "common rare a b c d", Pattern: "common"}, minResultBytes)
 	must(t, err)
 	if size := text.JSONSize(small); size > minResultBytes {
 		t.Errorf("a result of %d bytes", size)

@@ -36,7 +36,7 @@ type selection struct {
 
 // choose reads spec as a path, else as path:lines, else as a glob. The order
 // keeps a file such as app/[id]/page.tsx reachable by its name.
-func (r *Reader) choose(ctx context.Context, spec string, from start) (selection, error) {
+func (r *Reader) choose(ctx context.Context, spec string, from specBase) (selection, error) {
 	if strings.TrimSpace(spec) == "" {
 		return selection{}, source.Refuse(fault.InvalidArgument, "", "is not a path",
 			"leave the empty entry out of the list of files")
@@ -66,7 +66,7 @@ func (r *Reader) choose(ctx context.Context, spec string, from start) (selection
 	}
 }
 
-func (r *Reader) chooseLines(ctx context.Context, spec string, from start, m []string) (selection, error) {
+func (r *Reader) chooseLines(ctx context.Context, spec string, from specBase, m []string) (selection, error) {
 	s, err := r.locate(ctx, m[1], from)
 	if err != nil {
 		return s, err
@@ -96,15 +96,15 @@ func validGlob(glob string) error {
 	return nil
 }
 
-// A start is the folder that relative paths are read from. The zero value is the root.
-type start struct {
+// A specBase is the folder that relative paths are read from. The zero value is the root.
+type specBase struct {
 	dir      string
-	anywhere bool // files outside the window's reach may be named
+	anywhere bool // files outside the root and the window's Folders may be named
 }
 
 // locate finds a file or folder.
-func (r *Reader) locate(ctx context.Context, file string, from start) (s selection, err error) {
-	s.view = r.namedView()
+func (r *Reader) locate(ctx context.Context, file string, from specBase) (s selection, err error) {
+	s.view = r.window.namedView()
 	full := s.view.path(file)
 	if from.dir != "" && !filepath.IsAbs(file) {
 		// Resolved first, so that ".." means what it does to the shell.

@@ -40,8 +40,8 @@ func (*Reader) Tools() []llm.Tool {
 	}}
 }
 
-// A call is the arguments of one tool.
-type call interface {
+// toolArgs are the arguments of one tool.
+type toolArgs interface {
 	progress() string
 	// run returns a result of at most space bytes, and a line that says what was left out.
 	run(ctx context.Context, r *Reader, view *view, space int) (string, error)
@@ -49,35 +49,35 @@ type call interface {
 
 // Call runs a tool. An error's text is for the model.
 func (r *Reader) Call(ctx context.Context, toolCall llm.ToolCall) (string, error) {
-	var c call
+	var c toolArgs
 	switch toolCall.Name {
 	case "read_file":
-		c = &readCall{}
+		c = &readArgs{}
 	case "search":
-		c = &searchCall{}
+		c = &searchArgs{}
 	case "list":
-		c = &listCall{}
+		c = &listArgs{}
 	default:
 		return "", fmt.Errorf("there is no tool %.100q", toolCall.Name)
 	}
 	if err := json.Unmarshal(toolCall.Args, c); err != nil && len(toolCall.Args) > 0 {
 		return "", fmt.Errorf("the arguments do not fit the tool: %w", err)
 	}
-	return r.call(context.WithValue(ctx, modelKey{}, toolCall.Model), c, toolCall.MaxBytes)
+	return r.run(context.WithValue(ctx, modelKey{}, toolCall.Model), c, toolCall.MaxBytes)
 }
 
 type modelKey struct{}
 
-// caller is the name by which notes speak of the model that called a tool.
-func caller(ctx context.Context) string {
+// modelName is the name by which notes speak of the model that called a tool.
+func modelName(ctx context.Context) string {
 	model, _ := ctx.Value(modelKey{}).(string)
 	return llm.Name(model)
 }
 
-func (r *Reader) call(ctx context.Context, c call, maxBytes int) (result string, err error) {
+func (r *Reader) run(ctx context.Context, c toolArgs, maxBytes int) (result string, err error) {
 	if maxBytes < minResultBytes {
 		r.note("%s reached the limit on reading files, and was told to answer with what it had. "+
-			"Name the files that matter, or ask a narrower question.", caller(ctx))
+			"Name the files that matter, or ask a narrower question.", modelName(ctx))
 		return "The limit on reading files is reached. " +
 			"Call no more tools: answer now with what you have, and say what you could not check.", nil
 	}
@@ -85,7 +85,7 @@ func (r *Reader) call(ctx context.Context, c call, maxBytes int) (result string,
 		r.progress(clip(text.Printable(r.redact(c.progress())), 0, 200))
 	}
 	view := r.view()
-	if err = view.explorable; err == nil {
+	if err = view.tooWide; err == nil {
 		result, err = c.run(ctx, r, view, min(maxBytes, maxReadBytes)-footerBytes)
 	}
 	if err == nil {
@@ -93,7 +93,7 @@ func (r *Reader) call(ctx context.Context, c call, maxBytes int) (result string,
 	}
 	// A refusal concerns one path. Anything else is the user's to put right.
 	if _, ok := errors.AsType[*source.Refusal](err); !ok && ctx.Err() == nil {
-		r.note("%s could not look at the project: %v", caller(ctx), err)
+		r.note("%s could not look at the project: %v", modelName(ctx), err)
 	}
 	return "", errors.New(clip(r.redact(err.Error()), 0, minResultBytes))
 }

@@ -16,7 +16,7 @@ func TestReadFilePagesThroughALargeFile(t *testing.T) {
 	v := newReader(files{"a.go": strings.Repeat(line+"\n", 1000)}.folder(t))
 	next, shown := regexp.MustCompile(`start_line (\d+)`), 0
 	for start := 1; ; {
-		got := use(v, readCall{Path: "a.go", StartLine: start})
+		got := use(v, readArgs{Path: "a.go", StartLine: start})
 		if text.JSONSize(got) > maxReadBytes {
 			t.Fatalf("a result of %d bytes", text.JSONSize(got))
 		}
@@ -28,16 +28,16 @@ func TestReadFilePagesThroughALargeFile(t *testing.T) {
 		start, _ = strconv.Atoi(m[1])
 	}
 	equal(t, shown, 1000)
-	contains(t, use(v, readCall{Path: "a.go", StartLine: 1001}),
+	contains(t, use(v, readArgs{Path: "a.go", StartLine: 1001}),
 		"error: a.go has no lines in that range; its last line is 1000")
 }
 
 func TestVeryLongLines(t *testing.T) {
 	long := strings.Repeat("é", 50_000) + "needle" + strings.Repeat("é", 50_000)
 	v := newReader(files{"min.js": long + "\nshort\n"}.folder(t))
-	contains(t, use(v, readCall{Path: "min.js"}), "é [cut]\n", "Line 1 has 200006 bytes and was cut", "start_line 2")
+	contains(t, use(v, readArgs{Path: "min.js"}), "é [cut]\n", "Line 1 has 200006 bytes and was cut", "start_line 2")
 	contains(t, strings.Join(v.Notes(), ""), "Line 1 of min.js")
-	contains(t, use(v, searchCall{Pattern: "needle"}), "1| [cut] é", "éneedleé", "é [cut]\n")
+	contains(t, use(v, searchArgs{Pattern: "needle"}), "1| [cut] é", "éneedleé", "é [cut]\n")
 	contains(t, attach(t, v, "min.js"), long)
 }
 
@@ -50,7 +50,7 @@ func TestListGlobs(t *testing.T) {
 		"app/[id]": "app/[id]/p.tsx\n", root + "/src/*.go": "src/b.go\n", "../*": "No files match.",
 		"[": "error: [ is not a valid glob",
 	} {
-		equal(t, use(v, listCall{Glob: glob}), want)
+		equal(t, use(v, listArgs{Glob: glob}), want)
 	}
 }
 
@@ -60,11 +60,11 @@ func TestLargeResultsSayWhatTheyLeaveOut(t *testing.T) {
 		tree[fmt.Sprintf("pkg/p%d/a_file_with_quite_a_long_name_%03d.go", i%2, i)] = "hit\n"
 	}
 	v := newReader(tree.folder(t))
-	equal(t, use(v, listCall{}), "pkg/p0/ (300 files)\npkg/p1/ (300 files)\ntop.go\n")
-	got := use(v, searchCall{Pattern: "hit"})
+	equal(t, use(v, listArgs{}), "pkg/p0/ (300 files)\npkg/p1/ (300 files)\ntop.go\n")
+	got := use(v, searchArgs{Pattern: "hit"})
 	contains(t, got, "name_000.go\n1| hit\n", "more lines match")
 	equal(t, len(v.FilesRead()), strings.Count(got, "1| hit"))
-	contains(t, use(v, searchCall{Pattern: "top"}), "50| top\n(10 more lines match in this file)")
+	contains(t, use(v, searchArgs{Pattern: "top"}), "50| top\n(10 more lines match in this file)")
 }
 
 func TestToolsAreCheapToDescribe(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
@@ -17,11 +16,11 @@ import (
 
 // A view is the window's files under the rules for one use. It remembers its listings.
 type view struct {
-	window     *Window
-	files      source.Source
-	rules      *access.Rules
-	root       string // real path
-	explorable error
+	window  *Window
+	files   source.Source
+	rules   *access.Rules
+	root    string // real path
+	tooWide error  // why the model may not look around the root, or nil
 
 	mu       sync.Mutex
 	listings map[string]source.Listing
@@ -32,8 +31,8 @@ func (w *Window) newView(use access.Use) *view {
 	if w.tree != nil {
 		v.files = w.tree
 	}
-	v.explorable = w.Explorable()
-	v.rules = access.New(access.Scope{Root: w.root, Origins: w.reach.Origins, Use: use, Base: w.rulesRev})
+	v.tooWide = w.Explorable()
+	v.rules = access.New(access.Scope{Root: w.root, Origins: w.folders.Origins, Use: use, Base: w.rulesRev})
 	return v
 }
 
@@ -76,14 +75,14 @@ func (v *view) resolve(ctx context.Context, name string) (target string, isDir b
 		return "", false, err
 	}
 	for _, end := range []string{name, target} {
-		if why := access.Forbidden(filepath.Base(v.root)+"/"+end, isDir); why != nil {
-			return "", false, seenFrom(name, why.Of(end))
+		if why := v.rules.Forbidden(end, isDir); why != nil {
+			return "", false, seenFrom(name, why)
 		}
 	}
 	return target, isDir, nil
 }
 
-// seenFrom tells a fault of a link's target as one of the link.
+// seenFrom turns the refusal of a link's target into a refusal of the link.
 func seenFrom(name string, why *source.Refusal) *source.Refusal {
 	if why.Path == name {
 		return why
@@ -91,8 +90,8 @@ func seenFrom(name string, why *source.Refusal) *source.Refusal {
 	return source.Refused(name, "leads to "+text.Printable(why.Path)+", which "+why.Reason, why.Hint)
 }
 
-// visible returns the real name of a file that Gemini may read unasked. Only a
-// name that is in the listing passes, so another spelling of a hidden one fails.
+// visible returns the real name of a file that Gemini may read unasked. Only a name that is in the listing passes, so
+// another spelling of a hidden file's name fails.
 func (v *view) visible(ctx context.Context, name string) (string, error) {
 	target, isDir, err := v.resolve(ctx, name)
 	if err != nil {
@@ -102,7 +101,7 @@ func (v *view) visible(ctx context.Context, name string) (string, error) {
 		return "", source.Refuse(fault.InvalidArgument, name, "is a folder", "name a file in it")
 	}
 	scope := "."
-	if v.explorable != nil {
+	if v.tooWide != nil {
 		scope = path.Dir(target)
 	}
 	all, err := v.list(ctx, scope)
@@ -117,10 +116,8 @@ func (v *view) visible(ctx context.Context, name string) (string, error) {
 			return "", seenFrom(name, why.Of(target))
 		}
 	}
-	if i := slices.IndexFunc(all.Files, func(file string) bool { return strings.EqualFold(file, target) }); i >= 0 {
-		return "", source.Refused(name, "differs in case from "+text.Printable(all.Files[i]), "use that spelling")
-	}
-	return "", seenFrom(name, ignoredByGit(target))
+	return "", seenFrom(name, source.Refused(target, "is ignored by git, or its name differs in case",
+		"to send an ignored file, name it on its own, by its real path"))
 }
 
 // path makes absolute a path that may be relative to the root.
@@ -169,7 +166,7 @@ func (v *view) document(ctx context.Context, file string) (*document, error) {
 }
 
 func (v *view) readText(ctx context.Context, target string) ([]byte, error) {
-	data, err := source.ReadOne(ctx, v.files, target, maxFileBytes)
+	data, err := v.files.Read(ctx, target, maxFileBytes)
 	if err != nil {
 		return nil, err
 	}

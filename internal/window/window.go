@@ -21,7 +21,7 @@ import (
 type Window struct {
 	root     string // real path
 	redactor *redact.Redactor
-	reach    Reach
+	folders  Folders
 
 	tree     *source.Revision // nil for a folder
 	since    string           // the revision that tree is compared with; "" for HEAD

@@ -47,7 +47,7 @@ func TestHiddenFilesStayHiddenOnEveryRoute(t *testing.T) {
 				}
 			}
 			for _, path := range paths {
-				if got := use(v, readCall{Path: path}); !strings.HasPrefix(got, "error: ") {
+				if got := use(v, readArgs{Path: path}); !strings.HasPrefix(got, "error: ") {
 					t.Errorf("read_file %s: %s", path, got)
 				}
 				if _, err := w.Text(t.Context(), path); err == nil {
@@ -62,12 +62,12 @@ func TestHiddenFilesStayHiddenOnEveryRoute(t *testing.T) {
 					}
 				}
 			}
-			equal(t, use(v, searchCall{Pattern: "CANARY"}), "No lines match.\n")
-			equal(t, use(v, listCall{}),
+			equal(t, use(v, searchArgs{Pattern: "CANARY"}), "No lines match.\n")
+			equal(t, use(v, listArgs{}),
 				".env.example\n.geminiignore\n.gitignore\nalias.go\nmain.go\nopen.csv\n"+
 					"sub/.geminiignore\nsub/.gitignore\n")
 			equal(t, len(v.FilesRead()), 0)
-			contains(t, use(v, readCall{Path: "alias.go"}), "1| package main")
+			contains(t, use(v, readArgs{Path: "alias.go"}), "1| package main")
 			lacks(t, attach(t, v, ".", "**/*"), canary)
 		})
 	}
@@ -77,7 +77,7 @@ func TestRefusalsGiveTheirReason(t *testing.T) {
 	v := newReader(guarded().repository(t))
 	for path, want := range map[string]string{
 		".env":            ".env is a credential file",
-		"run.log":         "run.log is ignored by git",
+		"run.log":         "run.log is ignored by git, or its name differs in case",
 		"private/plan.md": "private/plan.md is ignored by .geminiignore",
 		".git/config":     ".git/config is git's own data",
 		"out.txt":         "out.txt leads outside the project",
@@ -86,7 +86,7 @@ func TestRefusalsGiveTheirReason(t *testing.T) {
 		"main.go/x":       "main.go/x does not exist",
 		"a\nb":            `"a\nb" does not exist`,
 	} {
-		equal(t, use(v, readCall{Path: path}), "error: "+want)
+		equal(t, use(v, readArgs{Path: path}), "error: "+want)
 	}
 }
 
@@ -100,8 +100,8 @@ func TestRootBelowTheTopKeepsTheRulesAboveIt(t *testing.T) {
 		Folder(root, redact.New()), Revision(root, "HEAD", "HEAD", redact.New()),
 		Revision(root, ":", ":", redact.New()),
 	} {
-		equal(t, use(w.NewReader(nil), listCall{}), "main.go\n")
-		equal(t, use(w.NewReader(nil), searchCall{Pattern: "."}), "main.go\n1| package main\n")
+		equal(t, use(w.NewReader(nil), listArgs{}), "main.go\n")
+		equal(t, use(w.NewReader(nil), searchArgs{Pattern: "."}), "main.go\n1| package main\n")
 		w.Close()
 	}
 }
@@ -114,20 +114,20 @@ func TestInnerRepositoriesKeepTheirOwnRules(t *testing.T) {
 	commit(t, inner.write(t, filepath.Join(root, "clone")))
 	must(t, os.Remove(filepath.Join(root, "gone.go")))
 
-	equal(t, use(newReader(root), listCall{Glob: "*.{go,tmp}"}), "clone/lib.go\nmain.go\nmodule/lib.go\n")
+	equal(t, use(newReader(root), listArgs{Glob: "*.{go,tmp}"}), "clone/lib.go\nmain.go\nmodule/lib.go\n")
 	lacks(t, attach(t, newReader(root), ".", "module"), canary)
 	w := Revision(root, "HEAD", "", redact.New())
 	defer w.Close()
-	contains(t, use(w.NewReader(nil), readCall{Path: "module/lib.go"}), "submodule")
+	contains(t, use(w.NewReader(nil), readArgs{Path: "module/lib.go"}), "submodule")
 }
 
 func TestTheFilesAreListedOnceForAWindow(t *testing.T) {
 	root := files{"a.txt": "one\n"}.repository(t)
 	w := Folder(root, redact.New())
-	equal(t, use(w.NewReader(nil), listCall{Glob: "*.txt"}), "a.txt\n")
+	equal(t, use(w.NewReader(nil), listArgs{Glob: "*.txt"}), "a.txt\n")
 	files{"b.txt": "two\n", ".geminiignore": "a.txt\n"}.write(t, root)
-	equal(t, use(w.NewReader(nil), listCall{Glob: "*.txt"}), "a.txt\n")
-	equal(t, use(newReader(root), listCall{Glob: "*.txt"}), "b.txt\n")
+	equal(t, use(w.NewReader(nil), listArgs{Glob: "*.txt"}), "a.txt\n")
+	equal(t, use(newReader(root), listArgs{Glob: "*.txt"}), "b.txt\n")
 }
 
 func TestRevisionTakesItsRulesFromTheBase(t *testing.T) {
@@ -156,7 +156,7 @@ func TestUnreadableRulesCloseTheWindow(t *testing.T) {
 		Revision(root, "HEAD", "no-such-ref", redact.New()),
 	} {
 		v := w.NewReader(nil)
-		contains(t, use(v, readCall{Path: "a.go"}), "error: no file can be sent")
+		contains(t, use(v, readArgs{Path: "a.go"}), "error: no file can be sent")
 		contains(t, strings.Join(v.Notes(), ""), "could not look at the project")
 		w.Close()
 	}
@@ -164,7 +164,7 @@ func TestUnreadableRulesCloseTheWindow(t *testing.T) {
 
 func TestRulesAsWindowsSavesThem(t *testing.T) {
 	for _, rules := range []string{"\ufeffa.md\r\n", "\xff\xfea\x00.\x00m\x00d\x00\r\x00\n\x00"} {
-		contains(t, use(newReader(files{".geminiignore": rules, "a.md": canary}.folder(t)), readCall{Path: "a.md"}),
+		contains(t, use(newReader(files{".geminiignore": rules, "a.md": canary}.folder(t)), readArgs{Path: "a.md"}),
 			"ignored by .geminiignore")
 	}
 }
@@ -178,7 +178,7 @@ func TestHomeAndTheWholeDiskAreNotExplored(t *testing.T) {
 	must(t, Folder(filepath.Join(home, "notes"), nil).Explorable())
 
 	v := newReader(home)
-	contains(t, use(v, listCall{}), "not a project")
+	contains(t, use(v, listArgs{}), "not a project")
 	_, verified := v.Check(t.Context(), Citation{"notes/a.txt", 1, "hello"}, true)
 	equal(t, verified, false)
 	_, err := v.Attach(t.Context(), Files{Required: []string{"."}})
@@ -190,6 +190,6 @@ func TestWithoutGitOnlyNamedFilesAreRead(t *testing.T) {
 	v := newReader(files{"a.txt": "hello\n"}.folder(t))
 	t.Setenv("PATH", "")
 	contains(t, attach(t, v, "a.txt"), "1| hello")
-	contains(t, use(v, listCall{}), "error: ", `"git"`)
+	contains(t, use(v, listArgs{}), "error: ", `"git"`)
 	contains(t, strings.Join(v.Notes(), ""), `"git"`)
 }

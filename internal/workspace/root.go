@@ -40,9 +40,8 @@ func (w *Workspace) locate(dir, worktree string, opened []string) (Policy, error
 	}
 	root, found := nearest(worktrees, dir)
 	if !found && worktree != "" {
-		err := fault.New(fault.FileRefused, fmt.Sprintf("root %.300q is not a worktree of the project %s", worktree,
-			w.Project),
-			"name a folder that `git worktree list` shows, or leave root out")
+		message := fmt.Sprintf("root %.300q is not a worktree of the project %s", worktree, w.Project)
+		err := fault.New(fault.FileRefused, message, "name a folder that `git worktree list` shows, or leave root out")
 		return Policy{NoFiles: err}, err
 	}
 	if !found {

@@ -94,8 +94,8 @@ func (w *Workspace) Policy(ctx context.Context, where Where) (Policy, error) {
 	case err != nil:
 		return p, err
 	case p.ProjectDisabled:
-		return p, fault.New(fault.Disabled, "consultations are turned off by "+p.DisabledBy+", which force does not override",
-			`remove "enabled": false from that file`)
+		message := "consultations are turned off by " + p.DisabledBy + ", which force does not override"
+		return p, fault.New(fault.Disabled, message, `remove "enabled": false from that file`)
 	}
 	return p, settingsErr
 }

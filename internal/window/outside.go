@@ -12,9 +12,9 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// Reach says where a caller may attach files from, beside the root. The model's
+// Folders says where a caller may attach files from, beside the root. The model's
 // own tools never leave the root.
-type Reach struct {
+type Folders struct {
 	Dir   string   // the caller's folder, from which a relative path may also be meant
 	Added []string // further folders, by their real paths
 	Plans string   // the folder of Claude Code's plans, each of which must be named on its own
@@ -22,21 +22,21 @@ type Reach struct {
 	Origins []string
 }
 
-// Reaching widens the reach of a window that has not been used yet, and returns the window.
-func (w *Window) Reaching(reach Reach) *Window {
-	w.reach = reach
+// WithFolders gives the caller's folders to a window that has not been used yet, and returns the window.
+func (w *Window) WithFolders(folders Folders) *Window {
+	w.folders = folders
 	return w
 }
 
 // chooseNear reads a relative spec from the root and from the caller's folder,
 // and does not guess if it means something in both.
 func (r *Reader) chooseNear(ctx context.Context, spec string) (selection, error) {
-	fromRoot, rootErr := r.choose(ctx, spec, start{})
-	dir := r.window.reach.Dir
+	fromRoot, rootErr := r.choose(ctx, spec, specBase{})
+	dir := r.window.folders.Dir
 	if dir == "" || dir == r.window.root || filepath.IsAbs(spec) || fault.Is(rootErr, fault.InvalidArgument) {
 		return fromRoot, rootErr
 	}
-	fromDir, dirErr := r.choose(ctx, spec, start{dir: dir})
+	fromDir, dirErr := r.choose(ctx, spec, specBase{dir: dir})
 	switch {
 	case !fromDir.exists(ctx, dirErr):
 		return fromRoot, rootErr
@@ -64,13 +64,11 @@ func (s selection) exists(ctx context.Context, err error) bool {
 	})
 }
 
-// findOutside finds a file outside the root, and sees it through a view of its
-// own, so that the same rules hold.
+// findOutside finds a file outside the root, and returns a view of its folder, so that the same rules hold.
 func (r *Reader) findOutside(file string, anywhere bool) (*view, string, error) {
-	reach := r.window.reach
-	folders := reach.Added
-	if reach.Plans != "" && filepath.Ext(file) == ".md" {
-		folders = append(slices.Clip(folders), reach.Plans)
+	folders := r.window.folders.Added
+	if plans := r.window.folders.Plans; plans != "" && filepath.Ext(file) == ".md" {
+		folders = append(slices.Clip(folders), plans)
 	}
 	for _, dir := range folders {
 		if name, err := r.viewOf(dir).name(file); err == nil {
@@ -101,8 +99,8 @@ func (r *Reader) viewOf(dir string) *view {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.outside[dir] == nil {
-		reach := Reach{Origins: append([]string{r.window.root}, r.window.reach.Origins...)}
-		r.outside[dir] = Folder(dir, r.window.redactor).Reaching(reach).namedView()
+		folders := Folders{Origins: append([]string{r.window.root}, r.window.folders.Origins...)}
+		r.outside[dir] = Folder(dir, r.window.redactor).WithFolders(folders).namedView()
 	}
 	return r.outside[dir]
 }
