@@ -75,7 +75,8 @@ func TestEachWayToSayPrivate(t *testing.T) {
 			}
 			t.Setenv("HOME", filepath.Join(top, "home"))
 			t.Setenv("CLAUDE_CONFIG_DIR", "")
-			equal(t, hiddenOf(t, files{"open/g": ""}.write(t, filepath.Join(top, project)), "data/f", "open/g"), "data/f")
+			root := files{"open/g": ""}.write(t, filepath.Join(top, project))
+			equal(t, hiddenOf(t, root, "data/f", "open/g"), "data/f")
 		})
 	}
 }
@@ -106,7 +107,9 @@ func TestAnyFilterHidesItsFiles(t *testing.T) {
 
 func TestAnUnreadableRuleHidesAllThatItMightCover(t *testing.T) {
 	nested := strings.Repeat("[", 5<<20)
-	root := files{"a/.claude/settings.json": nested, "b/.geminiignore": "\x00", "c/gemini-config.json": nested}.folder(t)
+	root := files{
+		"a/.claude/settings.json": nested, "b/.geminiignore": "\x00", "c/gemini-config.json": nested,
+	}.folder(t)
 	equal(t, hiddenOf(t, root, "a/x/f", "b/f", "c/f", "d/f"), "a/x/f b/f c/f")
 	_, err := New(Scope{Root: filepath.Join(root, "a")}).Hidden(t.Context(), []string{"f"})
 	equal(t, fault.From(err).Kind, fault.BadSettings)
@@ -137,8 +140,8 @@ func TestIgnoreFilesAreReadAsGitReadsThem(t *testing.T) {
 			names = append(names, dir+"/"+name+"/a", dir+"/"+name+".c")
 		}
 	}
-	pieces := rapid.SampledFrom(append(parts, "*", "**", "***", "?", "a*", "*.c", "[a-b]", "[!a]*", "?[[:digit:]]", `\#a`,
-		`\!a`, `\[a]`))
+	pieces := rapid.SampledFrom(append(parts,
+		"*", "**", "***", "?", "a*", "*.c", "[a-b]", "[!a]*", "?[[:digit:]]", `\#a`, `\!a`, `\[a]`))
 	line := rapid.Custom(func(t *rapid.T) string {
 		return rapid.SampledFrom([]string{"", "", "/", "!", "!/"}).Draw(t, "start") +
 			strings.Join(rapid.SliceOfN(pieces, 1, 3).Draw(t, "parts"), "/") +
@@ -218,7 +221,8 @@ func TestRulesAsPeopleWriteThem(t *testing.T) {
 		"decomposed denial": {".claude/settings.json", deny("Read(" + decomposed + ")"), composed + "/f"},
 		"a capital":         {"data/gemini-config.json", `{"Enabled": "no", "timeout": "x"}`, "data/f"},
 		"another ignore file": {
-			".gemini/settings.json", `{"context":{"fileFiltering":{"customIgnoreFilePaths":["none","mine"]}}}`, "data/f",
+			".gemini/settings.json", `{"context":{"fileFiltering":{"customIgnoreFilePaths":["none","mine"]}}}`,
+			"data/f",
 		},
 		"an ignore above": {"../.geminiignore", "project/data", "data/f"},
 		"a denial above":  {"../.claude/settings.json", deny("Read(./project/data/**)"), "data/f"},
@@ -247,9 +251,10 @@ func TestAPullRequestCannotHideItsOwnFiles(t *testing.T) {
 
 func TestIsCredentialFile(t *testing.T) {
 	for _, path := range strings.Fields(`.env .ENV a/.env.production .envrc prod.env .env~ .env.example.local
-		id_rsa id_ed25519_work
-		tls/server.key server.key.bak .npmrc .aws/config home/.docker/config.json terraform.tfstate.backup .envs/prod/.django
-		service-account-prod.json config/secrets.yml terraform.tfstate.1700000000.backup prod.auto.tfvars.json prod.kubeconfig
+		id_rsa id_ed25519_work tls/server.key server.key.bak .npmrc
+		.aws/config home/.docker/config.json terraform.tfstate.backup .envs/prod/.django
+		service-account-prod.json config/secrets.yml terraform.tfstate.1700000000.backup
+		prod.auto.tfvars.json prod.kubeconfig
 		app-firebase-adminsdk-a1.json local.settings.json .vault_pass .bash_history`) {
 		if !IsCredentialFile(path) {
 			t.Errorf("%s is not taken for a credential file", path)

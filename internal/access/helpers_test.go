@@ -54,8 +54,8 @@ func commit(t testing.TB, root string) string {
 
 func runGit(t testing.TB, dir string, args ...string) {
 	t.Helper()
-	cmd := exec.Command(
-		"git", append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "gc.auto=0"}, args...)...)
+	settings := []string{"-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "gc.auto=0"}
+	cmd := exec.Command("git", append(settings, args...)...)
 	cmd.Dir = dir
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("git %v: %v\n%s", args, err, out)

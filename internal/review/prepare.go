@@ -156,7 +156,7 @@ func openWindow(c *change.Change, rev string, r *redact.Redactor) *window.Window
 	if rev == git.WorkTree {
 		return window.Folder(c.Root, r)
 	}
-	return window.Revision(c.Root, rev, c.Base, r).Since(c.From)
+	return window.Revision(c.Root, rev, c.From, c.Base, r)
 }
 
 func checkSize(files []*file) error {

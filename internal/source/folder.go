@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"os"
@@ -114,14 +115,14 @@ func readRegular(open func(string, int, os.FileMode) (*os.File, error), name str
 	case info.Size() > int64(limit):
 		return nil, TooLarge(name, limit)
 	}
-	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
-	if err != nil {
+	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+	if _, err := data.ReadFrom(io.LimitReader(file, int64(limit)+1)); err != nil {
 		return nil, Unreadable(name, err)
 	}
-	if len(data) > limit { // it has grown since
+	if data.Len() > limit { // it has grown since
 		return nil, TooLarge(name, limit)
 	}
-	return data, nil
+	return data.Bytes(), nil
 }
 
 // ReadFile reads a regular file anywhere on disk. It never waits on a pipe or a device.

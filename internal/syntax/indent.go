@@ -10,6 +10,7 @@ import (
 
 const (
 	maxSignatureLines = 30
+	maxContinuations  = 100 // of one block; without a limit, a file of brackets would take quadratic time
 	maxLineBytes      = 300 // the rest of a longer line is not looked at
 )
 
@@ -108,8 +109,11 @@ func (l language) definitions(rows []row) []Definition {
 // closes a brace or a statement.
 func blockEnd(rows []row, start int) int {
 	depth, end := rows[start].depth, start+1
-	for ; end < len(rows); end++ {
+	for continuations := 0; end < len(rows) && continuations < maxContinuations; end++ {
 		last, next := rows[end-1], rows[end]
+		if next.depth == depth {
+			continuations++
+		}
 		if last.depth == depth && endsIn(last.text, "};") ||
 			next.depth < depth || next.depth == depth && !continuation.MatchString(next.text) {
 			break

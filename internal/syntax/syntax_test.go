@@ -128,3 +128,10 @@ func FuzzDefinitions(f *testing.F) {
 		}
 	})
 }
+
+func TestARunOfBracketsDoesNotExtendABlockWithoutEnd(t *testing.T) {
+	got := Definitions("a.go", "func a(\n"+strings.Repeat(")\n", 10*maxContinuations))
+	if len(got) != 1 || got[0].Last != 1+maxContinuations {
+		t.Errorf("got %+v", got)
+	}
+}

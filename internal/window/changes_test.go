@@ -72,7 +72,7 @@ func TestToolsShowTheChange(t *testing.T) {
 	}
 
 	commit(t, files{"a.go": "one\nthree\n", ".gitattributes": ""}.write(t, root))
-	w := Revision(root, "HEAD", "", redact.New()).Since("HEAD~")
+	w := Revision(root, "HEAD", "HEAD~", "", redact.New())
 	defer w.Close()
 	contains(t, use(w.NewReader(nil), readArgs{Path: "a.go", Diff: true}), "-two\n+three\n")
 	contains(t, use(w.NewReader(nil), readArgs{Path: "a.go", Old: true}), "2| two")

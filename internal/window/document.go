@@ -10,7 +10,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 )
 
-// maxFileBytes bounds a text file, of which even one line needs the whole redacted.
+// maxFileBytes limits a text file, because the whole file must be redacted before even one line is shown.
 const maxFileBytes = 16 << 20
 
 const notUTF8 = "is not valid UTF-8, so some characters were sent as \uFFFD"
@@ -57,7 +57,7 @@ func clip(line string, from, size int) string {
 	return part
 }
 
-// A file cannot forge these tags, since each of its lines starts with a number.
+// closeTag ends what openTag starts. A file cannot forge either tag, since each of its lines starts with a number.
 const closeTag = "</file>\n"
 
 func (r *Reader) openTag(doc *document, first, count, total int) string {

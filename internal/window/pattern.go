@@ -16,18 +16,24 @@ var placeholder = regexp.MustCompile(`\[REDACTED:[^\]]*\]`)
 
 // A pattern searches redacted text without having to redact every file.
 //
-// A match must lie between placeholders, in text that the raw file also holds. So a raw file that lacks the pattern's
-// literal text has no match once redacted, and skipping it changes no result: what a search returns depends on
-// redacted text alone.
+// A match must lie between placeholders, in text that the raw file also holds.
+// So a raw file that mayMatch rejects has no match once redacted, and skipping it
+// changes no result: what a search returns depends on redacted text alone.
 type pattern struct {
 	exact *regexp.Regexp
-	tree  *syntax.Regexp
+	// loose is exact without ^, $ and \b, which can hold beside a placeholder but not beside the secret it replaced.
+	loose *regexp.Regexp
+	tree  *syntax.Regexp // of loose
 }
 
 func compilePattern(expr string) (*pattern, error) {
 	p := &pattern{}
 	var err error
 	if p.tree, err = syntax.Parse(expr, syntax.Perl); err == nil {
+		dropAnchors(p.tree)
+		p.loose, err = regexp.Compile(p.tree.String())
+	}
+	if err == nil {
 		p.exact, err = regexp.Compile(expr)
 	}
 	if err != nil {
@@ -37,17 +43,30 @@ func compilePattern(expr string) (*pattern, error) {
 	return p, nil
 }
 
-// mayMatch reports whether a raw file can have a match once it is redacted.
+func dropAnchors(tree *syntax.Regexp) {
+	switch tree.Op {
+	case syntax.OpBeginLine, syntax.OpEndLine, syntax.OpBeginText, syntax.OpEndText,
+		syntax.OpWordBoundary, syntax.OpNoWordBoundary:
+		tree.Op = syntax.OpEmptyMatch
+	default:
+		for _, part := range tree.Sub {
+			dropAnchors(part)
+		}
+	}
+}
+
+// mayMatch reports whether a raw file can have a match once it is redacted. Each of its two checks saves seconds in a
+// large project.
 func (p *pattern) mayMatch(data []byte) bool {
 	// Redaction may remove terminal escapes, and so join text that the raw file has apart.
 	if bytes.IndexByte(data, '\x1b') >= 0 || !utf8.Valid(data) {
 		return true
 	}
-	return hasLiterals(p.tree, data, sync.OnceValue(func() []byte { return fold(data) }))
+	return hasLiterals(p.tree, data, sync.OnceValue(func() []byte { return fold(data) })) && p.loose.Match(data)
 }
 
 // hasLiterals reports whether data has the plain text that every match of tree must hold. It rejects most files many
-// times faster than they could be redacted.
+// times faster than a regular expression does.
 func hasLiterals(tree *syntax.Regexp, data []byte, folded func() []byte) bool {
 	has := func(part *syntax.Regexp) bool { return hasLiterals(part, data, folded) }
 	switch tree.Op {

@@ -51,8 +51,8 @@ func (c readArgs) run(ctx context.Context, r *Reader, view *view, space int) (st
 		body.WriteString(line)
 	}
 	if shown == 0 && len(lines) > 0 {
-		footer = fmt.Sprintf("Line %d has %d bytes and was cut; search shows the text around a match.\n", first,
-			len(lines[0]))
+		footer = fmt.Sprintf("Line %d has %d bytes and was cut; search shows the text around a match.\n",
+			first, len(lines[0]))
 		lines[0], shown = clip(lines[0], 0, max(space, 0)/len(`\u0000`)), 1
 		body.WriteString(numbered(first, lines[0]))
 		r.note("Line %d of %s is too long for %s to read whole.", first, text.Printable(doc.label), modelName(ctx))

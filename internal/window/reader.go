@@ -38,6 +38,7 @@ type excerpt struct {
 	whole bool // the entire file
 }
 
+// A secretAt identifies a redacted secret by its file, and by its index among that file's secrets.
 type secretAt struct {
 	label   string
 	finding int

@@ -144,7 +144,7 @@ func matchGlob(glob, name string) bool {
 	return false
 }
 
-// of returns the lines that the span covers. An end past the file's is not an error.
+// of returns the lines that the span covers. A span may end after the file's last line.
 func (s span) of(label string, all []string) (first int, lines []string, err error) {
 	first, last := max(s.first, 1), len(all)
 	if s.last > 0 {

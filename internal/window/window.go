@@ -38,17 +38,12 @@ func Folder(root string, r *redact.Redactor) *Window {
 	return w
 }
 
-// Revision returns a window on root as it is in a git revision or the index. The files of rules are those of
-// rulesRev, or those on disk if rulesRev is "". Close it after use.
-func Revision(root, rev, rulesRev string, r *redact.Redactor) *Window {
+// Revision returns a window on root as it is in rev, which is a git revision or the index. Its change is the difference
+// from the revision since, or from HEAD if since is "". The files of rules are those of rulesRev, or those on disk if
+// rulesRev is "". Close it after use.
+func Revision(root, rev, since, rulesRev string, r *redact.Redactor) *Window {
 	w := Folder(root, r)
-	w.tree, w.rulesRev = &source.Revision{Dir: w.root, Rev: rev}, rulesRev
-	return w
-}
-
-// Since names the revision with which the window is compared in place of HEAD, and returns the window.
-func (w *Window) Since(rev string) *Window {
-	w.since = rev
+	w.tree, w.since, w.rulesRev = &source.Revision{Dir: w.root, Rev: rev}, since, rulesRev
 	return w
 }
 

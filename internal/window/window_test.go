@@ -31,8 +31,8 @@ func TestHiddenFilesStayHiddenOnEveryRoute(t *testing.T) {
 	for name, w := range map[string]*Window{
 		"repository":   Folder(repository, redact.New()),
 		"plain folder": Folder(guarded().folder(t), redact.New()),
-		"revision":     Revision(repository, "HEAD", "HEAD", redact.New()),
-		"index":        Revision(repository, ":", "", redact.New()),
+		"revision":     Revision(repository, "HEAD", "", "HEAD", redact.New()),
+		"index":        Revision(repository, ":", "", "", redact.New()),
 	} {
 		t.Run(name, func(t *testing.T) {
 			defer w.Close()
@@ -97,8 +97,8 @@ func TestRootBelowTheTopKeepsTheRulesAboveIt(t *testing.T) {
 	}.repository(t)
 	root := filepath.Join(top, "app")
 	for _, w := range []*Window{
-		Folder(root, redact.New()), Revision(root, "HEAD", "HEAD", redact.New()),
-		Revision(root, ":", ":", redact.New()),
+		Folder(root, redact.New()), Revision(root, "HEAD", "", "HEAD", redact.New()),
+		Revision(root, ":", "", ":", redact.New()),
 	} {
 		equal(t, use(w.NewReader(nil), listArgs{}), "main.go\n")
 		equal(t, use(w.NewReader(nil), searchArgs{Pattern: "."}), "main.go\n1| package main\n")
@@ -116,7 +116,7 @@ func TestInnerRepositoriesKeepTheirOwnRules(t *testing.T) {
 
 	equal(t, use(newReader(root), listArgs{Glob: "*.{go,tmp}"}), "clone/lib.go\nmain.go\nmodule/lib.go\n")
 	lacks(t, attach(t, newReader(root), ".", "module"), canary)
-	w := Revision(root, "HEAD", "", redact.New())
+	w := Revision(root, "HEAD", "", "", redact.New())
 	defer w.Close()
 	contains(t, use(w.NewReader(nil), readArgs{Path: "module/lib.go"}), "submodule")
 }
@@ -135,7 +135,7 @@ func TestRevisionTakesItsRulesFromTheBase(t *testing.T) {
 	commit(t, files{".geminiignore": "a.go\n", "a.go": "new\n", "big.txt": strings.Repeat("x", maxFileBytes+1)}.write(t,
 		root))
 	files{"a.go": "uncommitted\n"}.write(t, root)
-	w := Revision(root, "HEAD", "HEAD~", redact.New())
+	w := Revision(root, "HEAD", "", "HEAD~", redact.New())
 	defer w.Close()
 
 	_, err := w.Text(t.Context(), "big.txt")
@@ -152,8 +152,8 @@ func TestRevisionTakesItsRulesFromTheBase(t *testing.T) {
 func TestUnreadableRulesCloseTheWindow(t *testing.T) {
 	root := files{"a.go": canary, ".geminiignore": "-> missing"}.repository(t)
 	for _, w := range []*Window{
-		Folder(root, redact.New()), Revision(root, "HEAD", "HEAD", redact.New()),
-		Revision(root, "HEAD", "no-such-ref", redact.New()),
+		Folder(root, redact.New()), Revision(root, "HEAD", "", "HEAD", redact.New()),
+		Revision(root, "HEAD", "", "no-such-ref", redact.New()),
 	} {
 		v := w.NewReader(nil)
 		contains(t, use(v, readArgs{Path: "a.go"}), "error: no file can be sent")

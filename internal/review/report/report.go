@@ -108,8 +108,7 @@ func (r *Report) Reaching(s finding.Severity) int {
 	return n
 }
 
-// Verdict is the report in one sentence. It says "No findings" only of files
-// that were all answered for.
+// Verdict is the report in one sentence. It says "No findings" only if the review is complete.
 func (r *Report) Verdict() string {
 	var tally []string
 	counted := 0
