@@ -101,7 +101,8 @@ func (p *pullRequest) readCommands(ctx context.Context, m *Memory) (err error) {
 	return nil
 }
 
-// applyCommands applies to each finding the last command that a writer gave for it, and returns notes on what it refused.
+// applyCommands applies to each finding the last command that a writer gave for it. It returns notes on the
+// commands that it refused.
 func (m Memory) applyCommands(state *finding.State) (notes []string) {
 	last := map[string]command{}
 	for _, c := range m.commands {

@@ -31,8 +31,8 @@ func Apply(f finding.Record, saved []byte, redacted func(string) string) (edited
 	quote, suggestion := strings.Split(f.Quote, "\n"), strings.Split(f.Suggestion, "\n")
 
 	// The quote must be on the finding's line. Lines may have been added or removed above it, so it is also taken
-	// elsewhere, but only if it is unique in the file now and was unique when it was reviewed. If the file has the quote
-	// twice, an edit may have moved the wrong copy onto that line, so the whole file must be as it was reviewed.
+	// elsewhere, but only if it is unique in the file now and was unique when it was reviewed. If the file has the
+	// quote twice, an edit may have moved the wrong copy onto that line, so the file must be as it was reviewed.
 	start, places := f.Line-1, indexes(bare, quote)
 	if len(places) == 1 && !f.Repeated {
 		start = places[0]
