@@ -20,7 +20,7 @@ func TestARuleDeletedWithItsFilesStillHolds(t *testing.T) {
 	contains(t, shown, "-open")
 	lacks(t, shown, canary)
 
-	w := Revision(commit(t, root), "HEAD", "", redact.New()).Since("HEAD~")
+	w := Revision(commit(t, root), "HEAD", "HEAD~", "", redact.New())
 	defer w.Close()
 	shown = use(w.NewReader(nil), readArgs{Path: ".", Diff: true})
 	contains(t, shown, "-open")
