@@ -26,7 +26,8 @@ const (
 func cues() []cue {
 	const (
 		cause = `(cause[ds]?|causing|culprits?|explanations?|reasons?|issue|problem|bug|because|due to|happen(s|ed|` +
-			`ing)|fail(s|ed|ing|ures?)|errors?|crash\w*|wrong|broken|stale|missing|mismatch|related|race[ds]?|leak|explains?)`
+			`ing)|fail(s|ed|ing|ures?)|errors?|crash\w*|wrong|broken|stale|missing|mismatch|related|race[ds]?|` +
+			`leak|explains?)`
 		choices = `(options|approaches|ways|paths|alternatives|choices|strategies|solutions|fixes|directions|designs)`
 	)
 	return []cue{
@@ -40,11 +41,11 @@ func cues() []cue {
 		}},
 
 		{kind: Uncertainty, name: "admitted doubt", weight: 1, phrases: []string{
-			`i('m| am)( \w+)? (not( \w+| 100%)? (sure|certain|confident|convinced|positive)|unsure|uncertain|guessing|` +
-				`speculating|stumped|stuck|puzzled|at a loss)`,
+			`i('m| am)( \w+)? (not( \w+| 100%)? (sure|certain|confident|convinced|positive)|unsure|uncertain|` +
+				`guessing|speculating|stumped|stuck|puzzled|at a loss)`,
 			`i( \w+)? (don't|do not) (\w+ )?(know|understand) (why|whether|if|how|what|which|for sure)`,
-			`i( \w+)? (can't|cannot|couldn't) (\w+ )?(be (sure|certain)|say for|rule out|explain|(tell|determine) (why|` +
-				`whether|if|which|what)|figure out|pin down)`,
+			`i( \w+)? (can't|cannot|couldn't) (\w+ )?(be (sure|certain)|say for|rule out|explain|(tell|` +
+				`determine) (why|whether|if|which|what)|figure out|pin down)`,
 			`i (may|might|could)( well)? be (wrong|mistaken|missing)`,
 			`my (\w+ )?(guess|bet|hunch|suspicion|hypothesis|theory)`,
 			`i('d| \w+)? suspect`,
@@ -55,17 +56,18 @@ func cues() []cue {
 			`most (likely|probabl[ye]|plausibl[ye])`,
 			`likely|probably|possibly|presumably|probable|suspected ~ ` + cause,
 			`possible|potential|plausible|leading (root )?(causes?|culprits?|explanations?|reasons?|suspects?)`,
-			`cause|culprit|issue|problem|bug|error|failure|explanation|reason( \w+){0,3}('s)? (likely|probably|possibly|` +
-				`may|might|could be|must be|(seems|appears) to)`,
+			`cause|culprit|issue|problem|bug|error|failure|explanation|reason( \w+){0,3}('s)? (likely|probably|` +
+				`possibly|may|might|could be|must be|(seems|appears) to)`,
 			`might|may|could( \w+)? (be (\w+ )?(caus\w+|due to|because|related|why|the (cause|culprit|issue|problem|` +
 				`reason)|an? (\w+ ){0,2}(bug|issue|problem|race))|explain|indicate)`,
 			`i (think|believe) ~ ` + cause,
 			`almost certainly`,
 		}},
 		{kind: Uncertainty, name: "retraction", weight: 0.7, phrases: []string{
-			`i (was (wrong|mistaken|guessing)|(had|got) (it |this |that )?wrong|mis(read|understood|diagnosed|judged)|` +
-				`(had |wrongly |incorrectly )?assumed)`,
-			`my (\w+ )?(diagnosis|assumption|analysis|explanation|fix|claim) (was|is) (\w+ )?(wrong|incorrect|incomplete|off)`,
+			`i (was (wrong|mistaken|guessing)|(had|got) (it |this |that )?wrong|mis(read|understood|diagnosed|` +
+				`judged)|(had |wrongly |incorrectly )?assumed)`,
+			`my (\w+ )?(diagnosis|assumption|analysis|explanation|fix|claim) (was|is) (\w+ )?(wrong|incorrect|` +
+				`incomplete|off)`,
 		}},
 		{kind: Uncertainty, name: "untested theory", weight: 0.6, phrases: []string{
 			`hypothesis|hypotheses|speculation|speculative|speculate|suspicion|suspects|theories`,
@@ -79,8 +81,8 @@ func cues() []cue {
 		}},
 		{kind: Uncertainty, name: "fix may not work", weight: 0.5, phrases: []string{
 			`if ~ (still (fails?|\w+ing|see|get|errors|happens|shows|broken|doesn't|don't|not)|persists)`,
-			`if (it|that|this|they)('s| is|'re| are)? (still|works?|fails?|succeeds?|helps?|fix(es)?|(does|do|did)(n't|` +
-				` not) (work|help|fix))`,
+			`if (it|that|this|they)('s| is|'re| are)? (still|works?|fails?|succeeds?|helps?|fix(es)?|(does|do|` +
+				`did)(n't| not) (work|help|fix))`,
 			`should (hopefully|fix|resolve|solve)`,
 			`might|may|could( not)? (work|help|fix|solve)`,
 			`hopefully`,
@@ -158,7 +160,8 @@ func cues() []cue {
 		{kind: CriticalOperation, name: "destroys data", weight: 0.85, inCode: true, phrases: []string{
 			`drop (table|database|schema|column)`,
 			`truncate table`,
-			`drop|truncate|wipe|delete|erase|purge (all|every)( \w+){0,2} (tables?|rows?|records?|data|databases?|buckets?)`,
+			`drop|truncate|wipe|delete|erase|purge (all|every)( \w+){0,2} (tables?|rows?|records?|data|` +
+				`databases?|buckets?)`,
 			`drop|wipe|reset|truncate (the|your)( \w+)? (database|db|schema)`,
 			`terraform|pulumi|tofu destroy`,
 		}},
@@ -186,8 +189,8 @@ func cues() []cue {
 			`will|would be lost`,
 		}},
 		{kind: CriticalOperation, name: "weakened protection", weight: 0.6, phrases: []string{
-			`disable|disabling|bypass|bypassing|skip|skipping( \w+){0,2} (auth\w*|tls|ssl|csrf|cors|protection|security|` +
-				`certificate|encryption|firewall)`,
+			`disable|disabling|bypass|bypassing|skip|skipping( \w+){0,2} (auth\w*|tls|ssl|csrf|cors|protection|` +
+				`security|certificate|encryption|firewall)`,
 			`turn|turning off( \w+){0,2} (auth\w*|tls|ssl|csrf|protection|security|encryption|firewall)`,
 		}},
 		{kind: CriticalOperation, name: "live system", weight: 0.35, phrases: []string{
@@ -196,7 +199,8 @@ func cues() []cue {
 			`security (implications?|risks?|concerns?|holes?)`,
 		}},
 		{kind: CriticalOperation, name: "sensitive topic", weight: 0.1, phrases: []string{
-			`production|security|authentication|authorization|encryption|credentials|vulnerability|vulnerabilities|oauth`,
+			`production|security|authentication|authorization|encryption|credentials|vulnerability|` +
+				`vulnerabilities|oauth`,
 			`database|schema|data migrations?`,
 			`api keys?`,
 			`performance[- ]critical`,

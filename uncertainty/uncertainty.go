@@ -98,7 +98,8 @@ type userCue struct {
 // compiles only the caller's patterns; a built-in one is compiled when a reply
 // first holds the word that it starts with.
 func New(opts Options) (*Detector, error) {
-	threshold, ok := map[Sensitivity]float64{Low: 1.4, Normal: 0.85, High: 0.5, Any: 0}[cmp.Or(opts.Sensitivity, Normal)]
+	thresholds := map[Sensitivity]float64{Low: 1.4, Normal: 0.85, High: 0.5, Any: 0}
+	threshold, ok := thresholds[cmp.Or(opts.Sensitivity, Normal)]
 	if !ok {
 		return nil, fmt.Errorf("sensitivity %q is not low, normal, high or any", opts.Sensitivity)
 	}

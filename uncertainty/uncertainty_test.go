@@ -172,9 +172,11 @@ func FuzzDetect(f *testing.F) {
 }
 
 func BenchmarkDetect(b *testing.B) {
-	const section = "## The cache\n\nI read the handler, and the entry is **probably** evicted before `Load` returns. " +
+	const section = "## The cache\n\nI read the handler, and the entry is **probably** evicted " +
+		"before `Load` returns. " +
 		"If the worker restarts, it has to rebuild the index from the two files on disk, which takes a while.\n\n" +
-		"- The first request fills the table and later ones reuse it.\n- A failed write leaves the old value in place.\n\n" +
+		"- The first request fills the table and later ones reuse it.\n" +
+		"- A failed write leaves the old value in place.\n\n" +
 		"```go\nif err := cache.Load(ctx, key); err != nil {\n\treturn err\n}\n```\n\n"
 	d := detector(b, uncertainty.Options{})
 	for _, bc := range []struct {

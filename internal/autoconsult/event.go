@@ -7,7 +7,6 @@ const (
 	PromptEvent   = "UserPromptSubmit"
 	ToolEvent     = "PreToolUse"
 	ToolDoneEvent = "PostToolUse"
-	BatchEvent    = "PostToolBatch"
 	StopEvent     = "Stop"
 	EndEvent      = "SessionEnd"
 
@@ -23,7 +22,6 @@ type Event struct {
 	AgentID        string `json:"agent_id"`  // set only inside a subagent
 	TranscriptPath string `json:"transcript_path"`
 	Dir            string `json:"cwd"`
-	PermissionMode string `json:"permission_mode"`
 
 	Prompt    string    `json:"prompt"`
 	Tool      string    `json:"tool_name"`
@@ -44,6 +42,13 @@ type ToolInput struct {
 	Notebook string `json:"notebook_path"`
 }
 
+// commandLine returns the command without any here-document. A here-document is usually the content of a file, and
+// only the rules on files may decide whether that is sent.
+func (input ToolInput) commandLine() string {
+	line, _, _ := strings.Cut(input.Command, "<<")
+	return line
+}
+
 // Output is a hook's answer. The zero value lets the agent go on, in silence.
 type Output struct {
 	ToUser   string `json:"systemMessage,omitempty"`
@@ -53,7 +58,7 @@ type Output struct {
 		// Decision is "deny" or "ask". It is never "allow": only the user approves a plan.
 		Decision string `json:"permissionDecision,omitempty"`
 		Reason   string `json:"permissionDecisionReason,omitempty"`
-		// Claude Code shows the reason for "ask" only if this is there, even though it is empty.
+		// Claude Code shows the reason for "ask" only if Input is present. An empty Input changes nothing.
 		Input *struct{} `json:"updatedInput,omitempty"`
 	} `json:"hookSpecificOutput,omitzero"`
 	// Decision is "block" to refuse the event: a prompt is dropped, and a turn goes on with Reason.
@@ -61,12 +66,13 @@ type Output struct {
 	Reason   string `json:"reason,omitempty"`
 }
 
+// tell adds a line for the user. An empty line adds nothing.
 func (o *Output) tell(line string) { o.ToUser = strings.TrimSpace(o.ToUser + "\n" + line) }
 
 // An Agent is a coding agent whose hooks a [Runner] can answer.
 type Agent struct {
 	Name string
-	// hasTranscript says that its transcript can be read. Otherwise its turns are known only from its events.
+	// hasTranscript says that the agent's transcript can be read. Otherwise turns are known only from its events.
 	hasTranscript bool
 	// handOver returns the answer that gives the agent an opinion, and shows the user its verdict.
 	handOver func(event, verdict, opinion string) Output

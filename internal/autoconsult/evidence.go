@@ -2,10 +2,17 @@ package autoconsult
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/access"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/internal/config"
@@ -45,13 +52,13 @@ func (c conversation) recent() conversation {
 }
 
 // request builds the request of a moment that fires.
-func (r *Runner) request(s scene, o outcome) consult.Request {
+func (r *Runner) request(ctx context.Context, s scene, o outcome) consult.Request {
 	m, settings, turns := o.moment, o.policy.Settings, s.turns.recent()
 	instructions, _ := prompts.ReadFile("prompts/" + m.name + ".md") // a test sees to it that each moment has one
 	request := consult.Request{
 		Auto: cmp.Or(s.SessionID, "unknown"), Source: m.name, Policy: &o.policy, Model: modelOf(settings),
 		Instructions: r.named(string(instructions)), Thinking: m.thinking,
-		Position: cmp.Or(strings.TrimSpace(s.position()), "(There is no reply.)"),
+		Position: cmp.Or(strings.TrimSpace(cmp.Or(s.Message, s.ToolInput.Plan)), "(There is no reply.)"),
 		Query: cmp.Or(r.excerpt(turns.current().Prompt, promptLimit),
 			"(The user's question is not available: judge the reply by itself.)"),
 	}
@@ -71,16 +78,12 @@ func (r *Runner) request(s scene, o outcome) consult.Request {
 					r.excerpt(failure.target, commandLimit), r.ending(failure.output))
 			}
 		}
-		switch {
-		case !isEarlier || !sendsReplies(settings) || t.Reply == "":
-		case t.Reply == s.position():
-			add("", "{agent} replied with the position below.")
-		default:
+		if isEarlier && sendsReplies(settings) && t.Reply != "" {
 			add("{agent}'s earlier replies", "{agent} replied:\n%s", r.excerpt(t.Reply, replyLimit))
 		}
 	}
-	for _, command := range turns.current().Commands {
-		if m.judgesEdits {
+	if m.judgesEdits {
+		for _, command := range sendableCommands(ctx, o.policy, turns.current().Commands) {
 			add("{agent}'s commands", "For the question below, {agent} ran: %s", r.excerpt(command, commandLimit))
 		}
 	}
@@ -89,6 +92,32 @@ func (r *Runner) request(s scene, o outcome) consult.Request {
 		request.Work = s.work(m)
 	}
 	return request
+}
+
+// sendableCommands leaves out each command that names a hidden file, because a command such as
+// `echo PORT=1 >>.env` holds part of the file.
+func sendableCommands(ctx context.Context, policy workspace.Policy, commands []string) []string {
+	rules := evidenceRules(policy)
+	return slices.DeleteFunc(slices.Clone(commands), func(command string) bool {
+		var names []string
+		for _, file := range shellWord.FindAllString(command, -1) {
+			if !filepath.IsAbs(file) {
+				file = filepath.Join(policy.Dir, file)
+			}
+			name, inside := paths.Within(policy.Root, paths.Real(file))
+			if info, err := os.Stat(file); inside && err == nil && !info.IsDir() {
+				names = append(names, name)
+			}
+		}
+		hidden, err := rules.Hidden(ctx, names)
+		return err != nil || len(hidden) > 0
+	})
+}
+
+var shellWord = regexp.MustCompile(`[^\s'"<>|;&()=,]+`)
+
+func evidenceRules(policy workspace.Policy) *access.Rules {
+	return access.New(access.Scope{Root: policy.Root, Origins: policy.Origins, Use: access.Evidence})
 }
 
 // work returns the changes that are sent. Where snapshots found none, the files that edit tools changed stand in.
@@ -121,7 +150,7 @@ func (r *Runner) isStale(o outcome) bool {
 			file = filepath.Join(o.policy.Root, file)
 		}
 		holds := func(data []byte) bool {
-			data, _ = source.Text(file, data) // what is not text holds no quote
+			data, _ = source.Text(file, data) // a binary file holds no quote
 			_, _, found := window.FindQuote(r.Service.Redact(string(data)), cited.Quote, cited.Line)
 			return found
 		}
@@ -131,7 +160,7 @@ func (r *Runner) isStale(o outcome) bool {
 				expected = holds([]byte(edit.After.Text))
 			}
 		}
-		now, _ := source.ReadFile(file, git.MaxDiffFile) // nor does a file that is gone
+		now, _ := source.ReadFile(file, git.MaxDiffFile) // a file that is gone holds no quote
 		return holds(now) != expected
 	})
 }
@@ -147,6 +176,7 @@ func (r *Runner) excerpt(content string, limit int) string {
 	return content
 }
 
+// ending returns the redacted end of a command's output.
 func (r *Runner) ending(output string) string {
 	return string(last([]rune(r.Service.Redact(text.StripEscapes(output))), outputLimit))
 }

@@ -24,8 +24,8 @@ type moment struct {
 	subject    string // what the verdict is about
 	thinking   string
 
-	// priority protects a moment from those with a lower one, which start no cooldown for it and leave it part of
-	// the hourly budget.
+	// priority protects a moment from moments of a lower priority. They start no cooldown for it, and they leave it
+	// part of the hourly budget.
 	priority int
 	// repeated, if set, limits the moment to once in a turn. It is the reason for which further matches are skipped.
 	repeated string
@@ -52,15 +52,14 @@ var allMoments = []moment{
 		name: "stuck", subject: "{agent}'s attempts", thinking: "low", priority: 2, repeated: "already_asked",
 		matches: func(s scene) bool {
 			again := s.turns.current().Complaint && s.turns.complaints() > 1
-			return s.Name == PromptEvent && again ||
-				s.Name == StopEvent && (again || s.changedCode && s.turns.complaints() > 0)
+			return s.Name == StopEvent && (again || s.changedCode && s.turns.complaints() > 0)
 		},
 		actionable: addsSomething,
 	},
 	{
 		name: "work", subject: "{agent}'s work", thinking: "medium", judgesEdits: true,
 		matches: func(s scene) bool { return s.Name == StopEvent && s.changedCode && s.hasSnapshots },
-		// One quote that is found is enough, so the confidence is taken before others that are not found lower it.
+		// One verified quote is enough. ClaimedConfidence is used because an unverified quote lowers Confidence.
 		actionable: func(s consult.Synthesis) bool {
 			return s.Agreement == "disagree" && s.ClaimedConfidence == "high" &&
 				slices.ContainsFunc(s.Evidence, func(e consult.Evidence) bool { return e.Verified })
@@ -81,7 +80,7 @@ func momentsNamed(names []string) []moment {
 	return slices.DeleteFunc(slices.Clone(allMoments), func(m moment) bool { return !slices.Contains(names, m.name) })
 }
 
-// skip returns a reason to let a match pass whatever the settings are, or "".
+// skip returns a reason to skip a match that does not depend on the settings, or "".
 func (m moment) skip(s scene) string {
 	switch {
 	case m.trivial != nil && m.trivial(s):
@@ -92,12 +91,12 @@ func (m moment) skip(s scene) string {
 	return ""
 }
 
-// addsSomething is false only of agreement with no objection and no alternative.
+// addsSomething reports whether an opinion is more than agreement with no objection and no alternative.
 func addsSomething(s consult.Synthesis) bool {
 	return s.Agreement != "agree" || slices.ContainsFunc(slices.Concat(s.Disputed, s.Alternatives), saysSomething)
 }
 
-// isCode is false of prose, which includes the agent's plans and notes.
+// isCode reports whether a file is anything but prose, such as the agent's plans and notes.
 func isCode(file string) bool {
 	return !slices.Contains([]string{".md", ".mdx", ".txt", ".rst"}, strings.ToLower(filepath.Ext(file)))
 }

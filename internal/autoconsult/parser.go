@@ -29,7 +29,8 @@ type parser struct {
 	line    int
 	hasRows bool
 	current *turn
-	// A rewind leaves the abandoned rows in the file, so a prompt follows the turn of its parent row.
+	// turnOf maps a row's id to its turn. A rewind leaves the abandoned rows in the file, so a prompt follows the turn
+	// of its parent row, and not the previous turn in the file.
 	turnOf   map[string]*turn
 	commands map[string]string // of this turn, by the call's id
 	// replied is true while Claude's last step is text, and stopped once it has stopped in this turn.
@@ -84,7 +85,7 @@ func (p *parser) add(line []byte) {
 		}
 		p.current, p.replied, p.stopped = t, false, false
 		clear(p.commands)
-		p.emit(Event{Name: PromptEvent, Prompt: prompt})
+		p.emit(Event{Name: PromptEvent})
 	}
 	if r.ID != "" {
 		p.turnOf[r.ID] = t
@@ -139,9 +140,9 @@ func (p *parser) addBlock(r row, b block) {
 		p.replied = false
 		p.addCall(b)
 	case b.IsError:
-		t.edited = slices.DeleteFunc(t.edited, func(edit call) bool { return edit.id == b.CallID })
+		t.edited = slices.DeleteFunc(t.edited, func(edit toolUse) bool { return edit.id == b.CallID })
 		if command, ok := p.commands[b.CallID]; ok {
-			t.failures = append(last(t.failures, failuresKept-1), call{target: command, output: b.Content.text()})
+			t.failures = append(last(t.failures, failuresKept-1), toolUse{target: command, output: b.Content.text()})
 		}
 	}
 }
@@ -150,10 +151,10 @@ func (p *parser) addCall(b block) {
 	var input ToolInput
 	_ = json.Unmarshal(b.Input, &input) // other tools have inputs of other shapes
 	t := p.current
-	t.used(b.Name, input.Command)
+	t.noteTool(b.Name, input.commandLine())
 	switch b.Name {
 	case "Edit", "MultiEdit", "Write", "NotebookEdit":
-		t.edited = append(t.edited, call{id: b.ID, target: cmp.Or(input.File, input.Notebook)})
+		t.edited = append(t.edited, toolUse{id: b.ID, target: cmp.Or(input.File, input.Notebook)})
 	case "Bash", "PowerShell":
 		p.commands[b.ID] = input.Command
 	case planTool:
@@ -161,7 +162,7 @@ func (p *parser) addCall(b block) {
 	}
 }
 
-// stop is called where Claude may have stopped.
+// stop emits a Stop event if Claude's last step was a reply.
 func (p *parser) stop() {
 	if p.replied {
 		p.emit(Event{Name: StopEvent, Message: p.current.Reply, Active: p.stopped})

@@ -24,7 +24,7 @@ type outcome struct {
 	failure *fault.Error
 	// standDown says why a moment cannot run with this set-up. The user is told once.
 	standDown string
-	edits     []change.Edit // those that were sent
+	edits     []change.Edit // the edits that were sent
 }
 
 // decide chooses the moment to run, if any, and takes it from the budget. If none matches, it opens no store.
@@ -32,24 +32,23 @@ func (r *Runner) decide(ctx context.Context, s scene) (o outcome) {
 	for _, m := range s.matching(r.moments) {
 		o.moment = m
 		skip, err := r.admit(ctx, s, &o)
-		o.failure, o.fires = fault.From(err), skip == "" && err == nil
-		if err != nil {
-			skip = string(o.failure.Kind)
-		}
-		if o.fires {
+		switch {
+		case err != nil:
+			o.failure = fault.From(err)
+			r.count(ctx, m, "skipped:"+string(o.failure.Kind))
+			return o
+		case skip == "":
+			o.fires = true
 			r.count(ctx, m, "fired")
 			r.markConsulted(s, m)
-			break
+			return o
 		}
 		r.count(ctx, m, "skipped:"+skip)
-		if err != nil {
-			break
-		}
 	}
 	return o
 }
 
-// count ignores errors: counts are not worth a message, and a consultation's notes tell of a failing store.
+// count adds to a moment's statistics. It ignores errors, because a consultation's notes report a failing store.
 func (r *Runner) count(ctx context.Context, m moment, what string) {
 	_ = r.Service.Store().CountMoment(ctx, m.name, what)
 }
@@ -126,11 +125,9 @@ func (r *Runner) budget(m moment) history.Budget {
 	}
 }
 
-// consult asks Gemini, if the decision was to do so.
-func (r *Runner) consult(ctx context.Context, s scene, o outcome) outcome {
-	if !o.fires {
-		return o
-	}
+// consult asks Gemini about a moment that fires, and returns o with a result or a failure.
+func (r *Runner) consult(ctx context.Context, s scene, o outcome) (done outcome) {
+	defer onPanic(func(failure *fault.Error) { done = outcome{failure: failure} })
 	if r.Resident && s.SessionID != "" && ctx.Err() == nil {
 		r.Service.Join(s.SessionID)
 	}
@@ -142,7 +139,7 @@ func (r *Runner) consult(ctx context.Context, s scene, o outcome) outcome {
 		fmt.Sprintf("Gemini did not answer within %v", timeout),
 		"raise auto_timeout (GEMINI_AUTO_TIMEOUT), or choose a quicker auto_model"))
 	defer cancel()
-	request := r.request(s, o)
+	request := r.request(limited, s, o)
 	result := r.Service.Consult(limited, request)
 	if o.failure = result.Error; o.failure != nil {
 		return o

@@ -72,7 +72,7 @@ func (r *Runner) notices(ctx context.Context, o outcome) string {
 	if o.fires && !r.Demo {
 		add(noticeKey, Notice(r.Agent, o.policy.Settings)+r.named(` To stop this here, tell {agent} to turn off `+
 			`Gemini auto-consult, or put "auto_consult": false in gemini-config.json.`), 0)
-		// The agent shows nobody our stderr, and a misspelt key may be one that says off.
+		// The agent hides our stderr, and a remark may be about a misspelt key that was meant to turn something off.
 		for _, remark := range o.policy.Remarks[:min(len(o.policy.Remarks), remarksShown)] {
 			add("auto-remark:"+text.Digest(remark), oneLine(remark), remindAfter)
 		}
@@ -86,17 +86,18 @@ func Failure(failure *fault.Error) Output {
 		oneLine(failure.Message), oneLine(failure.Hint))}
 }
 
-// failed is Failure for an error that may be nil. It tells of each kind of failure only once a day.
-func (r *Runner) failed(ctx context.Context, err error) Output {
+// dailyWarning returns the text of [Failure] for an error. It returns "" if the error is nil, or if the user was told
+// of that kind of failure within the last day.
+func (r *Runner) dailyWarning(ctx context.Context, err error) string {
 	if err == nil {
-		return Output{}
+		return ""
 	}
 	failure := r.Service.Fault(err)
 	due, err := r.Service.Store().Once(ctx, "auto-fault:"+string(failure.Kind), time.Now(), remindAfter)
-	if due || err != nil {
-		return Failure(failure)
+	if !due && err == nil {
+		return ""
 	}
-	return Output{}
+	return Failure(failure).ToUser
 }
 
 // interrupts reports whether the agent is to get an outcome's opinion.
@@ -104,7 +105,7 @@ func (r *Runner) interrupts(o outcome) bool {
 	return o.result != nil && o.moment.actionable(*o.result.Synthesis) && !r.isStale(o)
 }
 
-// answer words an outcome for a hook that has waited for it.
+// answer returns the answer to a hook that has waited for an outcome.
 func (r *Runner) answer(ctx context.Context, e Event, o outcome) (out Output) {
 	toDialog := func(decision, reason string) {
 		out.ToClaude.Event, out.ToClaude.Decision, out.ToClaude.Reason = e.Name, decision, reason
@@ -113,16 +114,14 @@ func (r *Runner) answer(ctx context.Context, e Event, o outcome) (out Output) {
 	switch interrupts := r.interrupts(o); {
 	case interrupts && e.Name == ToolEvent:
 		toDialog("deny", r.opinion(e, o))
-	case interrupts && e.Name == StopEvent: // the user is shown this event's opinion too
+	case interrupts: // the user is shown the opinion of a Stop hook too, so the verdict is enough
 		return r.Agent.handOver(e.Name, r.verdict(o)+r.named(" {agent} is weighing it."), r.opinion(e, o))
-	case interrupts:
-		return r.Agent.handOver(e.Name, r.summary(ctx, o), r.opinion(e, o))
 	case hasDialog && o.failure != nil:
 		toDialog("ask", "The plan was not checked. "+Failure(o.failure).ToUser)
 	case hasDialog && o.result != nil:
 		toDialog("ask", strings.Join(slices.Concat([]string{r.verdict(o)}, quoted(*o.result)), "\n"))
 	case o.failure != nil:
-		return r.failed(ctx, o.failure)
+		out.tell(r.dailyWarning(ctx, o.failure))
 	case o.result != nil && !o.moment.actionable(*o.result.Synthesis):
 		out.tell(r.verdict(o) + " " + notesOf(*o.result))
 	}
@@ -135,7 +134,7 @@ func (r *Runner) answer(ctx context.Context, e Event, o outcome) (out Output) {
 // summary tells the user, in a few lines, of a failure or of an opinion that only the agent is given.
 func (r *Runner) summary(ctx context.Context, o outcome) string {
 	if o.failure != nil {
-		return r.failed(ctx, o.failure).ToUser
+		return r.dailyWarning(ctx, o.failure)
 	}
 	gist, _, _ := strings.Cut(strings.TrimSpace(o.result.Response), "\n")
 	lines := []string{r.verdict(o), "> " + oneLine(gist)}
@@ -156,12 +155,11 @@ func (r *Runner) verdict(o outcome) string {
 
 // opinion is the text for the agent.
 func (r *Runner) opinion(e Event, o outcome) string {
-	task := map[string]string{
-		ToolEvent:  "revise the plan where Gemini is right, and present it again.",
-		BatchEvent: "use what holds as you go on, and say where Gemini changed your mind.",
-		StopEvent: "fix what holds, and give a complete answer that stands on its own and says where Gemini " +
-			"changed your mind. Do nothing that you were waiting for the user to approve.",
-	}[e.Name]
+	task := "fix what holds, and give a complete answer that stands on its own and says where Gemini " +
+		"changed your mind. Do nothing that you were waiting for the user to approve."
+	if e.Name == ToolEvent {
+		task = "revise the plan where Gemini is right, and present it again."
+	}
 	return strings.Join(slices.Concat([]string{r.verdict(o) + " " + caveat}, quoted(*o.result),
 		[]string{r.Agent.Name + ": check this against the code, " + task}), "\n")
 }

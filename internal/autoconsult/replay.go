@@ -15,8 +15,8 @@ type Decision struct {
 	Moments   []string `json:"moments"`
 }
 
-// Replay puts each turn of a transcript to the named moments, as the hooks would. A transcript has no snapshots, so
-// only the edits of Claude's own edit tools count as changed code.
+// Replay matches each turn of a transcript against the named moments, as the hooks would. A transcript has no
+// snapshots, so only the edits of Claude's own edit tools count as changed code.
 func Replay(transcript io.Reader, names []string, detector *uncertainty.Detector) ([]Decision, error) {
 	decisions, moments := []Decision{}, momentsNamed(names)
 	p, consulted := newParser(detector, 0), false

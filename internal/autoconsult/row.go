@@ -44,7 +44,8 @@ type origin struct {
 	Kind string `json:"kind"`
 }
 
-// isAgent is false of a plan that Claude Code carries into a new conversation, which is its first prompt.
+// isAgent reports whether another agent or a background task wrote the prompt. A plan that Claude Code carries into a
+// new conversation does not count, because it is that conversation's first prompt.
 func (o origin) isAgent() bool {
 	return text.HasAnyPrefix(o.Kind, "task-notification", "peer", "coordinator", "observer")
 }
@@ -84,7 +85,7 @@ func (b blocks) text() string {
 	return joined.String()
 }
 
-// parseRow reports false for a line that is no row.
+// parseRow reports false for a line that is not a JSON row.
 func parseRow(line []byte) (r row, ok bool) {
 	// The results of tools are most of the bytes, so only failures are decoded.
 	if after(line, "tool_use_id") != nil && !failedCall.Match(line) {
@@ -121,7 +122,7 @@ func (r row) prompt() string {
 	return strings.Join(parts, "\n")
 }
 
-// isClaudes is false of what Claude Code writes in Claude's name, such as an error of the API.
+// isClaudes reports whether the model wrote the row. Claude Code also writes API errors as the assistant's rows.
 func (r row) isClaudes() bool {
 	return r.Type == "assistant" && !r.IsAPIError && r.Message.Model != "<synthetic>"
 }

@@ -11,9 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
+
 	"github.com/rogpeppe/go-internal/lockedfile"
 
-	"github.com/geminiconsult/gemini-consult/internal/access"
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
@@ -26,7 +27,7 @@ const (
 	turnsJudged = 4
 	// turnsKept is how many turns are remembered, and commandsKept how many commands of each.
 	turnsKept, commandsKept = 8, 30
-	// snapshotTimeout ends a snapshot well before the hook's own timeout.
+	// snapshotTimeout bounds how long a prompt or a stop waits for git.
 	snapshotTimeout = 5 * time.Second
 )
 
@@ -45,21 +46,21 @@ type turn struct {
 	// The rest is known only from a transcript.
 	promptID string // the latest that Claude Code has used: a task that wakes Claude gets its own
 	line     int
-	dir      string // where Claude worked last
-	edited   []call // files that an edit tool changed
-	failures []call // the last commands that failed
+	dir      string    // where Claude worked last
+	edited   []toolUse // files that an edit tool changed
+	failures []toolUse // the last commands that failed
 	previous *turn
 }
 
-// A call is the agent's use of a tool on a file or a command.
-type call struct{ id, target, output string }
+// A toolUse is the agent's use of a tool on a file or a command.
+type toolUse struct{ id, target, output string }
 
-// used notes a call of a tool.
-func (t *turn) used(tool, command string) {
+// noteTool records that the agent used a tool.
+func (t *turn) noteTool(tool, command string) {
 	if tool == "Bash" || tool == "PowerShell" {
 		t.Commands = append(last(t.Commands, commandsKept-1), command)
 	}
-	// The server's part of a tool's name is the user's choice.
+	// Only the last part of mcp__SERVER__TOOL is compared, because the user chooses the server's name.
 	t.UsedGemini = t.UsedGemini || slices.Contains(ourTools, tool[strings.LastIndex("__"+tool, "__"):])
 }
 
@@ -68,7 +69,7 @@ var ourTools = []string{
 }
 
 func (t turn) editedCode() bool {
-	return slices.ContainsFunc(t.edited, func(edit call) bool { return isCode(edit.target) })
+	return slices.ContainsFunc(t.edited, func(edit toolUse) bool { return isCode(edit.target) })
 }
 
 func last[List ~[]T, T any](list List, n int) List { return list[max(0, len(list)-n):] }
@@ -101,6 +102,8 @@ type session struct {
 	Running string
 	// Consulted says that the user's last prompt has had its consultation at the end of a turn.
 	Consulted bool
+	// Timeouts counts the latest snapshots that timed out.
+	Timeouts int
 }
 
 // recordPrompt starts a turn. Whatever changed in the files since the agent stopped is the user's work, so the
@@ -116,7 +119,7 @@ func (r *Runner) recordPrompt(ctx context.Context, e Event, typed string) error 
 	_, err := r.update(e, typed != "", func(s *session) {
 		midTurn := e.PromptID != "" && e.PromptID == s.Running
 		if !midTurn && (typed != "" || isOpinion(e.Prompt)) {
-			s.Start, snapshotErr = snapshot(ctx, policy)
+			_, snapshotErr = s.takeSnapshot(ctx, policy, nil)
 		}
 		s.Running = e.PromptID
 		if typed != "" {
@@ -130,40 +133,53 @@ func (r *Runner) recordPrompt(ctx context.Context, e Event, typed string) error 
 	return errors.Join(snapshotErr, err)
 }
 
-// recordStop adds the reply and the edits to the turn, and returns the scene as the events show it.
-func (r *Runner) recordStop(ctx context.Context, e Event) (at scene, consulted bool, _ error) {
+// recordStop adds the reply and the edits to the turn, and returns the scene as the events show it. The scene is
+// Active if the user's prompt has had its consultation.
+func (r *Runner) recordStop(ctx context.Context, e Event) (scene, error) {
+	at := scene{Event: e}
 	var snapshotErr error
-	at.Event = e
 	s, err := r.update(e, false, func(s *session) {
 		t, start := &s.Turns[len(s.Turns)-1], s.Start
 		t.Reply, s.Running, s.Start = r.excerpt(e.Message, replyLimit), "", nil
-		policy, skip, _ := r.permit(ctx, e.Dir)
+		policy, skip, _ := r.permit(ctx, e.Dir) // admit reports the error
 		if start == nil || skip != "" {
 			return
 		}
-		if s.Start, snapshotErr = snapshot(ctx, policy); s.Start == nil {
-			return
-		}
 		var edits []change.Edit
-		edits, snapshotErr = s.Start.EditsSince(ctx, start)
+		edits, snapshotErr = s.takeSnapshot(ctx, policy, start)
 		t.Edits = append(t.Edits, edits...)
-		at.hasSnapshots, at.changedCode = true, changesCode(ctx, policy, edits)
+		at.hasSnapshots, at.changedCode = s.Start != nil, changesCode(ctx, policy, edits)
 	})
-	at.recorded = s.Turns
-	return at, s.Consulted, errors.Join(snapshotErr, err)
+	at.recorded, at.Active = s.Turns, e.Active || s.Consulted
+	return at, errors.Join(snapshotErr, err)
 }
 
-// snapshot returns nil where there is no repository.
-func snapshot(ctx context.Context, policy workspace.Policy) (*change.Snapshot, error) {
-	if _, inGit := git.TopLevel(policy.Root); !inGit || policy.Unexplorable() != nil {
+// takeSnapshot replaces Start, and returns the edits since an earlier snapshot if one is given. Start becomes nil
+// outside a repository. The user waits for a snapshot, so a session takes no more after two timeouts in a row.
+func (s *session) takeSnapshot(ctx context.Context, policy workspace.Policy, since *change.Snapshot) (
+	edits []change.Edit, err error,
+) {
+	s.Start = nil
+	if _, inGit := git.TopLevel(policy.Root); !inGit || policy.Unexplorable() != nil || s.Timeouts == 2 {
 		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, snapshotTimeout)
 	defer cancel()
-	return change.TakeSnapshot(ctx, policy.Root)
+	s.Start, err = change.TakeSnapshot(ctx, policy.Root)
+	if err == nil && since != nil {
+		edits, err = s.Start.EditsSince(ctx, since)
+	}
+	if !errors.Is(err, context.DeadlineExceeded) {
+		s.Timeouts = 0
+		return edits, err
+	}
+	s.Timeouts++
+	return nil, fault.New(fault.Timeout, "git is too slow here to show what the turn changed",
+		"add large untracked folders to .gitignore")
 }
 
-// changesCode does not count a file that the rules hide, since Gemini would be asked about an empty diff.
+// changesCode reports whether one of the edits is to code. A hidden file does not count, since Gemini would be asked
+// about an empty diff.
 func changesCode(ctx context.Context, policy workspace.Policy, edits []change.Edit) bool {
 	var names []string
 	for _, edit := range edits {
@@ -174,8 +190,7 @@ func changesCode(ctx context.Context, policy workspace.Policy, edits []change.Ed
 	if len(names) == 0 || !sendsDiff(policy.Settings) {
 		return len(names) > 0
 	}
-	rules := access.New(access.Scope{Root: policy.Root, Origins: policy.Origins, Use: access.Evidence})
-	hidden, err := rules.Hidden(ctx, names)
+	hidden, err := evidenceRules(policy).Hidden(ctx, names)
 	return err == nil && len(hidden) < len(names)
 }
 

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
+
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
@@ -249,5 +251,49 @@ func TestABackgroundTasksEditsAreClaudes(t *testing.T) {
 	s.turn("<task-notification>The subagent is done.", "Done.")
 	if s.woken(); !strings.Contains(engine.Last().Text, "+"+faulty) {
 		t.Errorf("sent %q", engine.Last().Text)
+	}
+}
+
+func TestACommandCarriesNoHiddenFile(t *testing.T) {
+	engine := judging("agree")
+	s := newChat(t, engine)
+	s.project.Write(".geminiignore", "private/\n")
+	prompt := s.event(PromptEvent)
+	prompt.Prompt = "Add an average"
+	s.handle(prompt)
+	s.project.Write("a.go", faulty, ".env", "PORT=4711\n", "private/names.go", "Ada\n")
+	for _, command := range []string{
+		"go vet a.go ./... >/dev/null", "echo PORT=4711 >>.env",
+		"sed -i s/Bob/Ada/ '" + filepath.Join(s.project.Dir, "private/names.go") + "'",
+		"cd private && cat >names.go <<EOF\n" + strings.Repeat("Ada\n", 200) + "EOF",
+	} {
+		ran := s.event(ToolDoneEvent)
+		ran.Tool, ran.ToolInput.Command = "Bash", command
+		s.handle(ran)
+	}
+	s.handle(s.event(StopEvent))
+	s.woken()
+	sent := engine.Last().Text
+	if !strings.Contains(sent, "go vet a.go") || strings.Contains(sent, "4711") || strings.Contains(sent, "Ada") {
+		t.Errorf("sent:\n%s", sent)
+	}
+}
+
+func TestASlowRepositoryIsGivenUpOn(t *testing.T) {
+	policy := workspace.Policy{Root: newChat(t, judging("agree")).project.Dir}
+	expired, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	var s session
+	for i, step := range []struct {
+		ctx          context.Context
+		fails, taken bool
+	}{
+		{expired, true, false}, {t.Context(), false, true},
+		{expired, true, false}, {expired, true, false}, {t.Context(), false, false},
+	} {
+		_, err := s.takeSnapshot(step.ctx, policy, nil)
+		if fault.Is(err, fault.Timeout) != step.fails || (s.Start != nil) != step.taken {
+			t.Errorf("step %d: got %v, %v", i, s.Start, err)
+		}
 	}
 }

@@ -66,6 +66,9 @@ func TakeSnapshot(ctx context.Context, root string) (*Snapshot, error) {
 	// If not all files fit, the newest are copied, because they are the likeliest to be worked on.
 	names = slices.SortedFunc(maps.Keys(modified), func(a, b string) int { return modified[b].Compare(modified[a]) })
 	maps.Copy(s.Dirty, readVersions(ctx, source.Folder(root), names))
+	if ctx.Err() != nil { // the reflog or the copies may be incomplete
+		return nil, context.Cause(ctx)
+	}
 	return s, nil
 }
 
@@ -129,7 +132,7 @@ type Edit struct {
 // What git brought in is not an edit:
 //
 //   - A file that a checkout, pull, rebase, reset, merge or stash pop changed is compared with the version that
-//     arrived. If the file also had uncommitted work before, the two cannot be told apart, and it is left out.
+//     arrived. If the file also had uncommitted work before, the two cannot be told apart, so it is left out.
 //   - A file that now equals its last committed version, or its version in an earlier stash, is left out.
 //
 // A worktree that was created since the earlier snapshot is compared with the commit that it was created at.
@@ -173,6 +176,9 @@ func (s *Snapshot) EditsSince(ctx context.Context, start *Snapshot) ([]Edit, err
 		names = slices.DeleteFunc(names, func(name string) bool {
 			return held[name].Exists && held[name] == after[name]
 		})
+	}
+	if ctx.Err() != nil { // a version that was not read would make someone else's change look like an edit
+		return nil, context.Cause(ctx)
 	}
 	var edits []Edit
 	for _, name := range names {

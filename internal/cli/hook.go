@@ -14,7 +14,6 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/autoconsult"
-	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
 )
 
 // maxEvent allows for the escapes of a reply of the largest size.
@@ -81,9 +80,12 @@ func readEvent(ctx context.Context, a *app) (autoconsult.Event, error) {
 func runHook(ctx context.Context, a *app, agent autoconsult.Agent, e autoconsult.Event) (autoconsult.Output, error) {
 	b := a.open(openOptions{quiet: true})
 	defer b.Close()
-	hook, stop := a.hook(b, agent, false)
-	defer stop()
-	return hook(ctx, e), nil
+	runner, err := a.newRunner(b, agent, false)
+	if err != nil {
+		return autoconsult.Output{}, err
+	}
+	defer runner.Close()
+	return runner.Handle(ctx, e), nil
 }
 
 func waitToWake(ctx context.Context, a *app, event autoconsult.Event) error {
@@ -105,20 +107,14 @@ func isHeadless() bool {
 	return strings.HasPrefix(entrypoint, "sdk-") || entrypoint == "claude-code-github-action"
 }
 
-// hook returns the handler of an agent's events, and a function that ends its work.
-func (a *app) hook(b *backend, agent autoconsult.Agent, resident bool) (_ mcpserver.Hook, stop func()) {
+// newRunner returns the handler of an agent's events. The caller closes it.
+func (a *app) newRunner(b *backend, agent autoconsult.Agent, resident bool) (*autoconsult.Runner, error) {
 	detector, err := newDetector(b.settings)
 	if err != nil {
-		return func(_ context.Context, event autoconsult.Event) (out autoconsult.Output) {
-			if event.Name == autoconsult.StopEvent { // once in a turn is enough
-				out = autoconsult.Failure(fault.From(err))
-			}
-			return out
-		}, func() {}
+		return nil, err
 	}
-	runner := autoconsult.New(autoconsult.Options{
+	return autoconsult.New(autoconsult.Options{
 		Agent: agent, Service: b.Service, Detector: detector, Workspace: b.workspace, Settings: b.settings,
 		Resident: resident, Demo: a.demo, Headless: isHeadless(),
-	})
-	return runner.Handle, runner.Close
+	}), nil
 }

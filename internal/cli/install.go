@@ -102,7 +102,7 @@ func runInstall(a *app, opts installOptions) (err error) {
 	return a.printText(afterInstall(a, opts, len(changes) > 0))
 }
 
-// afterInstall notes what is still amiss, and returns the closing words.
+// afterInstall prints a note for each remaining problem, and returns the closing text.
 func afterInstall(a *app, opts installOptions, changed bool) string {
 	var report setup.Report
 	if !opts.dryRun {
@@ -119,7 +119,7 @@ func afterInstall(a *app, opts installOptions, changed bool) string {
 	var words string
 	switch {
 	case !opts.dryRun && !opts.Uninstall && !report.Wired:
-		words = "The hooks will not run here until what the notes name is mended.\n"
+		words = "The hooks will not run here until the problems in the notes are fixed.\n"
 	case !changed && opts.Uninstall:
 		words = "There is nothing to remove.\n"
 	case !changed:
@@ -138,7 +138,7 @@ func afterInstall(a *app, opts installOptions, changed bool) string {
 			"Run install again without --demo to end it."
 	}
 	if opts.agent.Name == autoconsult.Claude.Name {
-		notice += "\n\n" + strings.TrimSpace(setup.OtherClients(opts.Binary, opts.Project))
+		notice += "\n\n" + setup.OtherClients(opts.Binary, opts.Project)
 	}
 	return words + "\n" + notice + "\n"
 }

@@ -83,9 +83,12 @@ func serve(ctx context.Context, a *app, opts serveOptions) error {
 	}
 	options := mcpserver.Options{Reporter: b.reporter, Redactor: b.redactor, Settings: b.settings, HTTP: opts.http}
 	if opts.claudeHook {
-		hook, stop := a.hook(b, agents["claude"].Agent, !opts.http)
-		defer stop()
-		options.Hook = hook
+		runner, err := a.newRunner(b, agents["claude"].Agent, !opts.http)
+		if err != nil {
+			return err
+		}
+		defer runner.Close()
+		options.Hook = runner.Handle
 	}
 	server := mcpserver.New(options)
 	if failure := server.Health(); failure != nil {

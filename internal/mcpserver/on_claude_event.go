@@ -24,6 +24,7 @@ type hookArguments struct {
 	Reply      string          `json:"message"`
 	Continued  json.RawMessage `json:"stop_hook_active"`
 	Background string          `json:"background"`
+	Mode       string          `json:"permission_mode"` // unused, but an unknown argument would be refused
 }
 
 // hookTools declares the tools for Claude Code's hooks. Stop has a tool of its own because installed hooks name it.
@@ -37,7 +38,7 @@ func (s *Server) hookTools() []tool {
 		stringArgument("agent_id", "The subagent that the event is from, if any."),
 		stringArgument("transcript_path", "The file that holds the conversation."),
 		stringArgument("cwd", "The folder that Claude works in."),
-		stringArgument("permission_mode", "Claude's mode."),
+		stringArgument("permission_mode", "Ignored. The hooks of an earlier release pass it."),
 		stringArgument("prompt", "What the user has typed."),
 		stringArgument("tool_name", "The tool that Claude is about to use."),
 		stringArgument("plan", "The plan that is about to go up for approval."),

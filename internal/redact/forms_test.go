@@ -48,7 +48,8 @@ func TestLabelsAndRoutesAreKept(t *testing.T) {
 
 func TestPasswordsOfPlainWords(t *testing.T) {
 	for _, form := range []string{
-		"password: correct horse battery staple", "  db_password = correct horse battery staple\r", "admin_password: Staple",
+		"password: correct horse battery staple", "  db_password = correct horse battery staple\r",
+		"admin_password: Staple",
 		`api_password = "Staple"`,
 	} {
 		if clean, _ := check(t, New(), form+"\n"); text.Mentions(clean, "horse", "staple") {
@@ -61,7 +62,8 @@ func TestACapitalisedWordIsAPasswordUnlessItMeansPassword(t *testing.T) {
 	for _, form := range []string{
 		`password = "§"`, `{"password": "§"}`, "db:\n  password: §", `password: '§'`, "<password>§</password>",
 		`<user name="a" password="§"/>`, `const password = '§';`, `{ wifiPassword: "§" }`, "passphrase = §",
-		"password: >-\n  §", "db:\n  password:\n    §", "password = \"\"\"\n§\n\"\"\"", `pwd = "§"`, "user: bob\npass: §",
+		"password: >-\n  §", "db:\n  password:\n    §", "password = \"\"\"\n§\n\"\"\"", `pwd = "§"`,
+		"user: bob\npass: §",
 	} {
 		for word, secret := range map[string]bool{
 			"Porcupine": true, "SWORDFISH": true, "Blue-otter": true,

@@ -14,7 +14,8 @@ import (
 
 func fragments() []string {
 	return []string{
-		"\n", "\r\n", "\r", " ", "\t", `"`, "'", `\`, "=", ": ", "+", "-", "@", "://", "\xff", "é", "x1", "key", "token",
+		"\n", "\r\n", "\r", " ", "\t", `"`, "'", `\`, "=", ": ", "+", "-", "@", "://", "\xff", "é", "x1",
+		"key", "token",
 		"password", "PASSWORD=", ";pwd=", "Authorization: Bearer ", "curl -u ", "[REDACTED:", "[REDACTED:jwt]", "]",
 		"kind: Secret\n", "data:\n", "  a: ", `"kind":"Secret","data":{"a":"`, "${", "}", "<", ">", "(", ")", ",",
 		"SECRET_KEY", "name: ", "value: ",
@@ -63,7 +64,8 @@ func FuzzRedact(f *testing.F) {
 // to say of keys, tokens and passwords.
 func standardLibrary(t testing.TB) string {
 	var all strings.Builder
-	for _, pkg := range []string{"net/http", "crypto/tls", "crypto/x509", "net/url", "net/smtp", "os/user", "go/parser"} {
+	packages := []string{"net/http", "crypto/tls", "crypto/x509", "net/url", "net/smtp", "os/user", "go/parser"}
+	for _, pkg := range packages {
 		paths, _ := filepath.Glob(filepath.Join(build.Default.GOROOT, "src", pkg, "*.go"))
 		for _, path := range paths {
 			source, err := os.ReadFile(path)

@@ -31,7 +31,8 @@ func check(t interface {
 	t.Helper()
 	clean, found := r.Redact(text)
 	lines, escaped := strings.Count(text, "\n")+1, strings.Contains(text, "\x1b")
-	if strings.Count(clean, "\n")+1 != lines || !escaped && strings.Count(clean, "\r\n") != strings.Count(text, "\r\n") {
+	if strings.Count(clean, "\n")+1 != lines ||
+		!escaped && strings.Count(clean, "\r\n") != strings.Count(text, "\r\n") {
 		t.Fatalf("line ends changed:\n%q\n%q", text, clean)
 	}
 	if (len(found) == 0) != (clean == text) || len(found) > 0 && !HasPlaceholder(clean) {
@@ -293,7 +294,8 @@ func TestConcurrentUse(t *testing.T) {
 	wg.Go(r.Warm)
 	for seed := range uint64(8) {
 		wg.Go(func() {
-			if clean, _ := r.Redact("npm_" + strings.ToLower(randomText(seed, 36))); clean != "[REDACTED:npm-access-token]" {
+			clean, _ := r.Redact("npm_" + strings.ToLower(randomText(seed, 36)))
+			if clean != "[REDACTED:npm-access-token]" {
 				t.Errorf("got %q", clean)
 			}
 		})

@@ -42,14 +42,14 @@ func (c Change) Apply() error {
 	return nil
 }
 
-// removeEmptyFolders tidies upwards through the folders that install makes.
+// removeEmptyFolders removes dir and its parents, as long as they are empty and of a kind that install makes.
 func removeEmptyFolders(dir string) {
-	for made.MatchString(filepath.ToSlash(dir)) && !isLink(dir) && os.Remove(dir) == nil {
+	for installedFolder.MatchString(filepath.ToSlash(dir)) && !isLink(dir) && os.Remove(dir) == nil {
 		dir = filepath.Dir(dir)
 	}
 }
 
-var made = regexp.MustCompile(`/(\.claude|\.codex|skills(/` + name + `-\w+)?)$`)
+var installedFolder = regexp.MustCompile(`/(\.claude|\.codex|skills(/` + name + `-\w+)?)$`)
 
 func isLink(path string) bool {
 	_, err := os.Readlink(path)
@@ -65,7 +65,7 @@ func readIfThere(path string) ([]byte, error) {
 }
 
 // planExclusion keeps the hooks out of commits: they would fail on every turn for
-// a teammate without the server. Where git's file is out of reach it does nothing.
+// a teammate without the server. It plans nothing if git's exclude file cannot be read.
 func planExclusion(repository, files string, opts Options) []Change {
 	lines := "\n# " + name + " install\n" + files
 	path := filepath.Join(repository, ".git", "info", "exclude")

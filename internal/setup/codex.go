@@ -19,10 +19,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-const (
-	codexHook  = "hook --client codex"
-	codexTable = "[mcp_servers." + name + "]"
-)
+const codexHook = "hook --client codex"
 
 var (
 	// ourTables matches our entry in config.toml with its subtables. A table ends at the next header, and a comment
@@ -68,7 +65,7 @@ func PlanCodex(opts Options) ([]Change, error) {
 }
 
 // planCodexServer edits config.toml as text, to keep its comments, and then parses the result to check the edit.
-// Of an entry that is there already, it changes only the command and its arguments, which it returns.
+// In an existing entry it changes only the command and its arguments. It also returns those arguments.
 func planCodexServer(path string, opts Options) (_ []Change, args []string, _ error) {
 	saved, old, err := readCodexServer(path)
 	if err != nil {
@@ -86,7 +83,9 @@ func planCodexServer(path string, opts Options) (_ []Change, args []string, _ er
 		keys = startKeys.ReplaceAllString(strings.TrimLeft(keys, "\r\n"), "")
 		content = strings.Replace(content, entry, header+"]\n"+want.toml()+keys, 1)
 	default:
-		content += "\n" + codexEntry(want)
+		// Codex allows a tool 60 seconds by default, and a review takes longer.
+		content += fmt.Sprintf("\n[mcp_servers.%s]\n%senv_vars = %s\ntool_timeout_sec = 900\n",
+			name, want.toml(), quoted(passedOn()))
 	}
 	var config codexConfig
 	if toml.Unmarshal([]byte(content), &config) != nil || config.Servers[name].Command != want.Command {
@@ -116,53 +115,45 @@ func (s server) toml() string {
 	return fmt.Sprintf("command = %s\nargs = %s\n", quoted(s.Command), quoted(s.Args))
 }
 
-// codexEntry raises the time for a tool, because Codex allows 60 seconds and a review takes longer.
-func codexEntry(s server) string {
-	return fmt.Sprintf("%s\n%senv_vars = %s\ntool_timeout_sec = 900\n", codexTable, s.toml(), quoted(passedOn()))
-}
-
 // InspectCodex reads Codex's settings for a project, and starts no process.
-func InspectCodex(project string, getenv func(string) string) Report {
-	var in inspection
+func InspectCodex(project string, getenv func(string) string) (r Report) {
 	var stops []string
 	projectDir, userDir := codexDirs(project, getenv)
-	userConfig, _ := readIfThere(filepath.Join(userDir, "config.toml")) // the loop reports a fault
+	userConfig, _ := readIfThere(filepath.Join(userDir, "config.toml")) // if it cannot be read, no hook is trusted
 	for _, dir := range slices.Compact([]string{userDir, projectDir}) {
 		config, hooksFile := filepath.Join(dir, "config.toml"), filepath.Join(dir, "hooks.json")
 		_, s, _ := readCodexServer(config) // Codex itself reports a file that it cannot read
-		runs := s.runsUs() && in.canRun(s.Command, config, "run `gemini-consult install codex`")
-		in.Demo = in.Demo || slices.Contains(s.Args, "--demo")
+		runs := s.runsUs() && r.canRun(s.Command, config, "run `gemini-consult install codex`")
+		r.Demo = r.Demo || slices.Contains(s.Args, "--demo")
 		hooks, err := jsonc.Open(hooksFile)
 		if err != nil || !slices.ContainsFunc(hooksIn(&hooks.Root), hook.runsUs) {
 			if runs {
-				in.Warning = "the tools are set up, but not the hooks; `gemini-consult install codex` adds them"
+				r.Warning = "the tools are set up, but not the hooks; `gemini-consult install codex` adds them"
 			}
 			continue
 		}
-		in.Wired, stops = in.Problems == nil, append(stops, hooksFile)
+		r.Wired, stops = r.Problems == nil, append(stops, hooksFile)
 		if !bytes.Contains(userConfig, []byte(hooksFile+":stop:")) { // Codex notes there which hooks are trusted
-			in.Warning = "the hooks will not run until you trust them: start codex here, and accept them under /hooks"
+			r.Warning = "the hooks will not run until you trust them: start codex here, and accept them under /hooks"
 		}
 	}
 	if len(stops) > 1 {
-		in.report("keep one: `gemini-consult install codex --uninstall`",
+		r.add("keep one: `gemini-consult install codex --uninstall`",
 			"the hooks are set up more than once: %s", strings.Join(stops, ", "))
 	}
-	return in.Report
+	return r
 }
 
 // OtherClients returns the entries to paste into MCP clients that get only the tools. They start a server in no
 // particular folder, so each entry names the project.
 func OtherClients(binary, project string) string {
-	in := func(root string) server {
-		return server{Type: "stdio", Command: binary, Args: []string{"--project-root", root}}
+	entry := func(key, root string) string {
+		s := server{Type: "stdio", Command: binary, Args: []string{"--project-root", root}}
+		return quoted(map[string]map[string]server{key: {name: s}})
 	}
-	entry := func(key, root string) string { return quoted(map[string]map[string]server{key: {name: in(root)}}) }
 	return "Claude Desktop (claude_desktop_config.json):\n  " + entry("mcpServers", project) +
 		"\nCursor (.cursor/mcp.json):\n  " + entry("mcpServers", "${workspaceFolder}") +
-		"\nVS Code (.vscode/mcp.json):\n  " + entry("servers", "${workspaceFolder}") +
-		"\nCodex (.codex/config.toml; `gemini-consult install codex` adds the hooks too):\n  " +
-		strings.ReplaceAll(strings.TrimSpace(codexEntry(in(project))), "\n", "\n  ") + "\n"
+		"\nVS Code (.vscode/mcp.json):\n  " + entry("servers", "${workspaceFolder}")
 }
 
 // passedOn names the variables that the server needs from Codex, which hands over only those that are listed.

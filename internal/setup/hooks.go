@@ -21,7 +21,7 @@ type hook struct {
 	Args    []string `json:"args,omitempty"`
 	Timeout float64  `json:"timeout,omitempty"`
 	Status  string   `json:"statusMessage,omitempty"`
-	// These three make a command hook run in the background, and word its waking of Claude.
+	// Rewake makes a command hook run in the background. Message and Summary are shown when it wakes Claude.
 	Rewake  bool   `json:"asyncRewake,omitempty"`
 	Message string `json:"rewakeMessage,omitempty"`
 	Summary string `json:"rewakeSummary,omitempty"`
@@ -89,7 +89,7 @@ func hooksIn(settings *hujson.Value) []hook {
 	return hooks
 }
 
-// removeHooks removes those of ours that serve none of keep, and each container that held nothing else.
+// removeHooks removes each installed hook that matches none in keep, and each container that is left empty.
 func removeHooks(settings *jsonc.File, keep []hook) {
 	for _, event := range eventsIn(&settings.Root) {
 		groups, emptied := jsonc.Find(&settings.Root, "hooks", event), false
@@ -131,7 +131,7 @@ func planHooks(path string, wanted []hook, opts Options) ([]Change, error) {
 	return changeOf(settings, "hooks"), err
 }
 
-// setHooks leaves a hook that is up to date as the user has it, and replaces any other of ours.
+// setHooks adds the wanted hooks that are missing, and removes the outdated ones. It leaves a current hook unchanged.
 func setHooks(settings *jsonc.File, wanted []hook) error {
 	for _, h := range wanted {
 		if !slices.ContainsFunc(hooksIn(&settings.Root), h.serves) {

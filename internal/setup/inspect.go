@@ -1,7 +1,8 @@
 package setup
 
 import (
-	"fmt"
+	"cmp"
+	"encoding/json"
 	"maps"
 	"os/exec"
 	"path/filepath"
@@ -20,198 +21,122 @@ type Report struct {
 	Wired bool
 	// Demo is true if the server gives scripted answers.
 	Demo bool
-	// Warning says what keeps a set-up that is sound from doing all that it could, and what to do.
+	// Warning says why a working set-up does less than it could, and what to do about that.
 	Warning  string
 	Problems []*fault.Error
 }
 
-// inFile is a part of the set-up, with the file that holds it.
-type inFile[T any] struct {
-	item T
-	file string
-}
-
-type inspection struct {
-	Report
-	servers  map[string]inFile[server] // those in force, by name
-	disabled []string                  // servers turned off in /mcp
-	hooks    []inFile[hook]            // ours
-	plugins  map[string]bool
-	hooksOff string // the file that sets disableAllHooks
-	// skipped is true if a file could not be used. What seems missing may be in it.
-	skipped bool
-}
-
-// InspectClaude reads Claude Code's settings and starts no process. A plugin loaded
-// with --plugin-dir is seen only from inside its own server.
-func InspectClaude(projectRoot string, getenv func(string) string) Report {
-	at, err := locate(projectRoot, getenv)
+// InspectClaude reads Claude Code's settings and starts no process. A plugin loaded with --plugin-dir is seen only
+// from inside its own server.
+func InspectClaude(project string, getenv func(string) string) (r Report) {
+	at, err := locate(project, getenv)
 	if err != nil {
-		return Report{} // with no home there is no Claude Code
+		return r // with no home there is no Claude Code
 	}
-	in := inspection{servers: map[string]inFile[server]{}, plugins: map[string]bool{}}
-	in.readServers(at)
-	in.readSettings(at)
-	inPlugin := getenv("CLAUDE_PLUGIN_ROOT") != ""
-	installed := slices.Contains(slices.Collect(maps.Values(in.plugins)), true)
-
-	var servers, hooks []string
-	if inPlugin || installed {
-		servers, hooks = []string{"the plugin"}, []string{"the plugin"}
-		in.Wired = inPlugin || in.canRun(name, "the plugin", "put gemini-consult on PATH")
+	servers := r.readServers(at)
+	var settings struct {
+		EnabledPlugins  map[string]bool
+		DisableAllHooks bool
 	}
-	for _, id := range slices.Sorted(maps.Keys(in.servers)) {
-		s := in.servers[id]
-		if in.checkServer(id, s) {
-			servers = append(servers, fmt.Sprintf("%q in %s", id, s.file))
-		}
-	}
-	for _, h := range in.hooks {
-		if h.item.event != "Stop" || h.item.waits() {
-			continue
-		}
-		in.Wired = in.checkHook(h) || in.Wired
-		hooks = append(hooks, h.file)
-		if h.item.installed() && !slices.ContainsFunc(in.hooks, func(h inFile[hook]) bool { return h.item.waits() }) {
-			in.Warning = "the hooks in " + h.file + " are out of date, so they hold Claude up and do not check " +
-				"its work; " + reinstall + " again (add --global for the user's)"
-		}
-	}
-
-	const keepOne = "keep one: `gemini-consult install --uninstall` (add --global for the user's), " +
-		"`claude plugin uninstall gemini-consult`, or "
-	if len(hooks) > 1 {
-		in.report(keepOne+"delete the hook", "the Stop hook is set up more than once: %s", strings.Join(hooks, ", "))
-	} else if len(servers) > 1 {
-		in.report(keepOne+"`claude mcp remove NAME`",
-			"the server is set up more than once: %s", strings.Join(servers, ", "))
-	}
-	if in.hooksOff != "" && len(hooks) > 0 {
-		in.Wired = false
-		in.report("remove that setting", "disableAllHooks in %s keeps the hooks from running", in.hooksOff)
-	}
-	return in.Report
-}
-
-func (in *inspection) report(fix, format string, args ...any) {
-	in.Problems = append(in.Problems, badSetup(fix, format, args...))
-}
-
-// read returns nil for a file that Claude Code cannot use.
-func (in *inspection) read(path string) *jsonc.File {
-	f, err := jsonc.Open(path)
-	switch {
-	case err != nil:
-		in.Problems = append(in.Problems, fault.From(err))
-	case !f.Root.IsStandard():
-		in.report("remove them", "Claude Code ignores %s, because it holds comments or trailing commas", path)
-	default:
-		return f
-	}
-	in.skipped = true
-	return nil
-}
-
-// readServers goes from the scope that yields to the one that wins.
-func (in *inspection) readServers(at places) {
-	add := func(f *jsonc.File, keys ...string) {
-		if f != nil {
-			for id, s := range jsonc.Decode[map[string]server](jsonc.Find(&f.Root, keys...)) {
-				in.servers[id] = inFile[server]{s, f.Path}
-			}
-		}
-	}
-	state := in.read(at.state)
-	add(state, "mcpServers")
-	add(in.read(filepath.Join(at.project, ".mcp.json")), "mcpServers")
-	add(state, "projects", at.projectKey(), "mcpServers")
-	if state != nil {
-		disabled := jsonc.Find(&state.Root, "projects", at.projectKey(), "disabledMcpServers")
-		in.disabled = jsonc.Decode[[]string](disabled)
-	}
-}
-
-func (in *inspection) readSettings(at places) {
-	for _, path := range slices.Compact([]string{
+	var stops []string // the source of each Stop hook of ours
+	var disabledBy string
+	for _, path := range slices.Compact([]string{ // a later file overrides an earlier one
 		filepath.Join(at.userDir, "settings.json"),
 		filepath.Join(at.project, ".claude", "settings.json"),
 		filepath.Join(at.project, ".claude", "settings.local.json"),
 		filepath.Join(at.shared, ".claude", "settings.local.json"),
 	}) {
-		f := in.read(path)
-		if f == nil {
-			continue
+		hooks := r.read(path, &settings)
+		if settings.DisableAllHooks {
+			disabledBy = cmp.Or(disabledBy, path)
 		}
-		for _, h := range hooksIn(&f.Root) {
-			if h.runsUs() {
-				in.hooks = append(in.hooks, inFile[hook]{h, path})
+		for _, h := range hooks {
+			if h.event != "Stop" || !h.runsUs() || h.waits() {
+				continue
+			}
+			stops, r.Wired = append(stops, path), r.canReach(h, path, servers) || r.Wired
+			if h.installed() && !slices.ContainsFunc(hooks, hook.waits) {
+				r.Warning = "the hooks in " + path + " are out of date, so they hold Claude up and do not check " +
+					"its work; " + reinstall + " again (add --global for the user's)"
 			}
 		}
-		for id, on := range jsonc.Decode[map[string]bool](jsonc.Find(&f.Root, "enabledPlugins")) {
-			if strings.HasPrefix(id, name+"@") {
-				in.plugins[id] = on
-			}
-		}
-		if off := jsonc.Find(&f.Root, "disableAllHooks"); jsonc.Decode[bool](off) {
-			in.hooksOff = path
-		} else if off != nil {
-			in.hooksOff = ""
-		}
 	}
+
+	maps.DeleteFunc(settings.EnabledPlugins, func(id string, on bool) bool {
+		return !on || !strings.HasPrefix(id, name+"@")
+	})
+	if inPlugin := getenv("CLAUDE_PLUGIN_ROOT") != ""; inPlugin || len(settings.EnabledPlugins) > 0 {
+		stops = append(stops, "the plugin")
+		r.Wired = inPlugin || r.canRun(name, "the plugin", "put gemini-consult on PATH") || r.Wired
+	}
+	if len(stops) > 1 {
+		r.add("keep one: `gemini-consult install --uninstall` (add --global for the user's), "+
+			"`claude plugin uninstall gemini-consult`, or delete the hook",
+			"the Stop hook is set up more than once: %s", strings.Join(stops, ", "))
+	}
+	if settings.DisableAllHooks && len(stops) > 0 {
+		r.Wired = false
+		r.add("remove that setting", "disableAllHooks in %s keeps the hooks from running", disabledBy)
+	}
+	return r
 }
 
-// checkServer reports whether the entry is ours.
-func (in *inspection) checkServer(id string, s inFile[server]) bool {
-	if s.item.URL != "" {
-		if s.item.Type == "" && (strings.Contains(id, "gemini") || strings.Contains(s.item.URL, ":8006")) {
-			in.report(`add "type": "http" to it`,
-				`Claude Code skips the server %q in %s, because it has a url but no "type"`, id, s.file)
-		}
-		return id == name
-	}
-	if !s.item.runsUs() {
-		return false
-	}
-	in.Demo = in.Demo || slices.Contains(s.item.Args, "--demo")
-	if len(in.hooks) == 0 {
-		if slices.Contains(s.item.Args, hookFlag) && len(in.plugins) == 0 && !in.skipped {
-			in.report(reinstall, "the server %q in %s waits for a Stop hook, but none is set up", id, s.file)
-		}
-		in.canRun(s.item.Command, s.file, reinstall)
-	}
-	return true
+func (r *Report) add(fix, format string, args ...any) {
+	r.Problems = append(r.Problems, badSetup(fix, format, args...))
 }
 
-// checkHook reports whether the hook can reach us.
-func (in *inspection) checkHook(h inFile[hook]) bool {
-	if h.item.Tool == "" || h.item.Server == pluginServer {
-		return true
+// read decodes one of Claude Code's files over the values that into already has, and returns the file's hooks.
+func (r *Report) read(path string, into any) []hook {
+	f, err := jsonc.Open(path)
+	if err != nil {
+		r.Problems = append(r.Problems, fault.From(err))
+		return nil
 	}
-	s, ok := in.servers[h.item.Server]
+	if !f.Root.IsStandard() {
+		r.add("remove them", "Claude Code ignores %s, because it holds comments or trailing commas", path)
+		return nil
+	}
+	_ = json.Unmarshal(f.Root.Pack(), into) // a value of another shape is not ours to judge
+	return hooksIn(&f.Root)
+}
+
+// readServers returns the servers that are in force, by name. A project's .mcp.json overrides the user's servers, and
+// the user's own servers for that project override both.
+func (r *Report) readServers(at places) map[string]server {
+	var state struct {
+		MCPServers map[string]server
+		Projects   map[string]struct{ MCPServers map[string]server }
+	}
+	r.read(at.state, &state)
+	r.read(filepath.Join(at.project, ".mcp.json"), &state)
+	servers := map[string]server{}
+	maps.Copy(servers, state.MCPServers)
+	maps.Copy(servers, state.Projects[at.projectKey()].MCPServers)
+	r.Demo = slices.Contains(servers[name].Args, "--demo")
+	return servers
+}
+
+// canReach reports whether a Stop hook in a file can reach this program, and adds a problem if not.
+func (r *Report) canReach(h hook, file string, servers map[string]server) bool {
+	s := servers[h.Server]
 	switch {
-	case !ok:
-		in.report(reinstall, "the Stop hook in %s calls the server %q, which is not set up", h.file, h.item.Server)
-	case slices.Contains(in.disabled, h.item.Server):
-		in.report("turn it on with /mcp in Claude Code",
-			"the Stop hook in %s calls the server %q, which is turned off", h.file, h.item.Server)
-	case s.item.URL != "":
-		return s.item.Type != ""
-	case !slices.Contains(s.item.Args, hookFlag):
-		in.report(reinstall, "the Stop hook needs %s among the args of the server %q in %s",
-			hookFlag, h.item.Server, s.file)
-	default:
-		return in.canRun(s.item.Command, s.file, reinstall)
+	case h.Tool == "" || h.Server == pluginServer || s.URL != "":
+		return true
+	case slices.Contains(s.Args, hookFlag):
+		return r.canRun(s.Command, "the server "+h.Server, reinstall)
 	}
+	r.add(reinstall, "the Stop hook in %s calls the server %q, which is not set up with %s", file, h.Server, hookFlag)
 	return false
 }
 
-func (in *inspection) canRun(command, source, fix string) bool {
+// canRun reports whether a command can be started, and adds a problem if not.
+func (r *Report) canRun(command, source, fix string) bool {
 	if strings.Contains(command, "${") { // Claude Code fills these in
 		return true
 	}
 	_, err := exec.LookPath(command)
 	if err != nil {
-		in.report(fix, "%s starts %s, which is missing or cannot be run", source, command)
+		r.add(fix, "%s starts %s, which is missing or cannot be run", source, command)
 	}
 	return err == nil
 }

@@ -323,9 +323,8 @@ func TestInspectAfterDamage(t *testing.T) {
 		file, text, want string
 		wired            bool
 	}{
-		{localFile, `{}`, "none is set up", false},
 		{stateFile, `{}`, "which is not set up", false},
-		{stateFile, `{"mcpServers":{"gemini-consult":{"command":"gemini-consult"}}}`, "needs --claude-hook", false},
+		{stateFile, `{"mcpServers":{"gemini-consult":{"command":"gemini-consult"}}}`, "with --claude-hook", false},
 		{stateFile, `{"mcpServers":{"gemini-consult":{"command":"/gone/gemini-consult",` +
 			`"args":["--claude-hook"]}}}`, "missing", false},
 		{userSettings, `{"disableAllHooks":true}`, "disableAllHooks", false},
@@ -333,13 +332,7 @@ func TestInspectAfterDamage(t *testing.T) {
 		{userSettings, `{"enabledPlugins":{"gemini-consult@m":true}}`, "hook is set up more than once", true},
 		{userSettings, `{"hooks":{"Stop":[{"hooks":[{"command":"/bin/gemini-consult hook"}]}]}}`,
 			"hook is set up more than once", true},
-		{"project/.mcp.json", `{"mcpServers":{"second":{"command":"gemini-consult"}}}`,
-			"server is set up more than once", true},
-		{"project/.mcp.json", `{"mcpServers":{"second":{"command":"/src/start-gemini-mcp.sh"}}}`,
-			"server is set up more than once", true},
 		{localFile, `{"a":1,}`, "trailing commas", false},
-		{"project/.mcp.json", `{"mcpServers":{"gemini":{"transport":"http","url":"http://localhost:9"}}}`,
-			`no "type"`, true},
 	} {
 		m := newMachine(t, nil)
 		m.apply()

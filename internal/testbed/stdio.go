@@ -28,7 +28,6 @@ type Client struct {
 	stderr syncBuffer
 	ended  chan struct{}
 
-	writing  sync.Mutex
 	mu       sync.Mutex
 	lastID   int
 	waiting  map[int]chan Message
@@ -104,7 +103,7 @@ func (c *Client) listRoots(id int) {
 	for _, dir := range c.Roots {
 		roots = append(roots, fmt.Sprintf(`{"uri":%q}`, &url.URL{Scheme: "file", Path: dir}))
 	}
-	c.WriteLine(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"result":{"roots":[%s]}}`, id, strings.Join(roots, ",")))
+	c.writeLine(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"result":{"roots":[%s]}}`, id, strings.Join(roots, ",")))
 }
 
 // Initialize does MCP's handshake.
@@ -120,16 +119,15 @@ func (c *Client) Initialize() *Client {
 	return c
 }
 
-// WriteLine sends raw text. A server that has gone shows as a missing reply.
-func (c *Client) WriteLine(line string) {
-	c.writing.Lock()
-	defer c.writing.Unlock()
+// writeLine sends one message. Concurrent lines do not mix, because a file is locked for the whole of a write.
+// A server that has ended shows as a missing reply.
+func (c *Client) writeLine(line string) {
 	_, _ = io.WriteString(c.stdin, line+"\n")
 }
 
 // Notify sends a notification.
 func (c *Client) Notify(method, params string) {
-	c.WriteLine(fmt.Sprintf(`{"jsonrpc":"2.0","method":%q,"params":%s}`, method, params))
+	c.writeLine(fmt.Sprintf(`{"jsonrpc":"2.0","method":%q,"params":%s}`, method, params))
 }
 
 // Send sends a request, and returns its id and where its reply will come.
@@ -140,7 +138,7 @@ func (c *Client) Send(method, params string) (id int, reply <-chan Message) {
 	id = c.lastID
 	c.waiting[id] = replies
 	c.mu.Unlock()
-	c.WriteLine(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`, id, method, params))
+	c.writeLine(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`, id, method, params))
 	return id, replies
 }
 

@@ -30,7 +30,7 @@ const Key = "dummy-key-for-tests"
 // Patience is how long a test waits for what should be quick, on a busy machine.
 const Patience = 90 * time.Second
 
-// A Bed is one test's world.
+// A Bed holds one test's scratch folders, environment and stand-in API.
 type Bed struct {
 	T                          testing.TB
 	Home, Project, State, Temp string
@@ -55,8 +55,8 @@ func New(t testing.TB) *Bed {
 	dir, err = filepath.EvalSymlinks(dir)
 	Must(t, err)
 	b := &Bed{
-		T: t, Home: filepath.Join(dir, "home"), Project: filepath.Join(dir, "project"), State: filepath.Join(dir, "state"),
-		Temp: filepath.Join(dir, "tmp"),
+		T: t, Home: filepath.Join(dir, "home"), Project: filepath.Join(dir, "project"),
+		State: filepath.Join(dir, "state"), Temp: filepath.Join(dir, "tmp"),
 	}
 	for _, folder := range []string{b.Home, b.Project, b.Temp} {
 		Must(t, os.Mkdir(folder, 0o755))
@@ -74,8 +74,8 @@ func New(t testing.TB) *Bed {
 	}
 	b.Env = []string{
 		"PATH=" + strings.Join(path, string(os.PathListSeparator)), "HOME=" + b.Home, "TMPDIR=" + b.Temp,
-		"GEMINI_API_KEY=" + Key, "GOOGLE_GEMINI_BASE_URL=" + b.API.URL, "GEMINI_STATE_DIR=" + b.State, "GEMINI_RATE_LIMIT=0",
-		"GORACE=halt_on_error=1 atexit_sleep_ms=0",
+		"GEMINI_API_KEY=" + Key, "GOOGLE_GEMINI_BASE_URL=" + b.API.URL, "GEMINI_STATE_DIR=" + b.State,
+		"GEMINI_RATE_LIMIT=0", "GORACE=halt_on_error=1 atexit_sleep_ms=0",
 	}
 	return b
 }

@@ -9,9 +9,12 @@ func translatedSigns() []sign {
 	list := func(languages ...string) []string { return strings.Split(strings.Join(languages, "|"), "|") }
 	return []sign{
 		{name: "fails, not in English", prior: 4.5, atEnd: true, literals: list(
-			"no funciona|no funcionó|sigue sin|sigue fallando|sigue igual|mismo error|no aparece|está mal|da error|da un error",
-			"não funcion|nao funcion|ainda não|mesmo erro|deu erro|dando erro|não aparece|está errado|não está funcionando",
-			"marche pas|fonctionne pas|marche plus|fonctionne plus|toujours pas|même erreur|j'ai une erreur|s'affiche pas",
+			"no funciona|no funcionó|sigue sin|sigue fallando|sigue igual|mismo error|no aparece|está mal|"+
+				"da error|da un error",
+			"não funcion|nao funcion|ainda não|mesmo erro|deu erro|dando erro|não aparece|está errado|"+
+				"não está funcionando",
+			"marche pas|fonctionne pas|marche plus|fonctionne plus|toujours pas|même erreur|j'ai une erreur|"+
+				"s'affiche pas",
 			"funktioniert nicht|geht nicht|klappt nicht|immer noch nicht|nicht funktioniert|gleiche fehler|"+
 				"gleicher fehler|ist falsch",
 			"non funziona|stesso errore|è sbagliato",

@@ -26,8 +26,9 @@ func signs() []sign {
 // failureSigns say that something does not work.
 func failureSigns() []sign {
 	const (
-		filler = `( (seem|seems|appear|to|be|been|being|get|getting|even|really|actually|quite|always|fully|yet|\w+ly)){0,3}`
-		fault  = `(errors?|issues?|problems?|bugs?|failures?|warnings?|exceptions?|crash|[45]\d\d)`
+		filler = `( (seem|seems|appear|to|be|been|being|get|getting|even|really|actually|quite|always|fully|yet|` +
+			`\w+ly)){0,3}`
+		fault = `(errors?|issues?|problems?|bugs?|failures?|warnings?|exceptions?|crash|[45]\d\d)`
 	)
 	return []sign{
 		{name: "does not work", prior: 3, atEnd: true, phrases: []string{
@@ -42,8 +43,8 @@ func failureSigns() []sign {
 		{name: "still fails", prior: 3, atEnd: true, phrases: []string{
 			`still( \w+){0,2} (not|no|nothing|same|fail\w*|broken|wrong|missing|empty|blank|null|stuck|crash\w*|` +
 				`happen\w*|occur\w*|hang\w*|slow|off|bad|red|too|` + fault + `)`,
-			`still( be)? (get|gets|getting|got|see|seeing|shows?|showing|says|there|looks?|appears?|seems?|having|gives?|` +
-				`returns?|throws?)`,
+			`still( be)? (get|gets|getting|got|see|seeing|shows?|showing|says|there|looks?|appears?|seems?|` +
+				`having|gives?|returns?|throws?)`,
 			`it|that|this|they( (is|are))? still`,
 			`same( \w+)? (` + fault + `|behaviou?r)`,
 			`persists|persisting`,
@@ -52,9 +53,9 @@ func failureSigns() []sign {
 		}},
 		{name: "still", prior: 1.5, phrases: []string{`still`, `keeps \w+ing`}},
 		{name: "does not happen", prior: 1.8, phrases: []string{
-			`not|never` + filler + ` (show|shown|display|appear|render|load|open|start|updat|chang|sav|respond|trigger|` +
-				`fir|build|compil|pass|connect|refresh|scroll|detect|recogni[sz]|appl|reflect|clear|pick|align|cent[er]+|` +
-				`visibl|clickabl|happen|match|launch|play|redirect)(e|s|es|ed|ing|ied)?`,
+			`not|never` + filler + ` (show|shown|display|appear|render|load|open|start|updat|chang|sav|respond|` +
+				`trigger|fir|build|compil|pass|connect|refresh|scroll|detect|recogni[sz]|appl|reflect|clear|pick|` +
+				`align|cent[er]+|visibl|clickabl|happen|match|launch|play|redirect)(e|s|es|ed|ing|ied)?`,
 			`i (do|did|can|am) not( \w+)? (see|seeing|find|hear)`,
 			`can not (\w+ )?(see|click|open|scroll|log ?in|sign in|select|type|access|connect|run|start|load)`,
 			`does|do|did not (seem|appear) to`,
@@ -68,8 +69,8 @@ func failureSigns() []sign {
 			`there (is|are|was) (no|nothing)`,
 		}},
 		{name: "broken", prior: 2.2, phrases: []string{
-			`broke|broken|bugged|buggy|busted|borked|regressed|crashed|crashes|crashing|hangs|hanging|hung|froze|frozen|` +
-				`freezes|stuck|errored|erroring|panics|segfaults`,
+			`broke|broken|bugged|buggy|busted|borked|regressed|crashed|crashes|crashing|hangs|hanging|hung|froze|` +
+				`frozen|freezes|stuck|errored|erroring|panics|segfaults`,
 			`messed|screwed|fucked up`,
 			`we|you|that|this|it break`,
 			`made|is|got|even|looks( it| things)? worse`,
@@ -80,12 +81,12 @@ func failureSigns() []sign {
 			`failed|failing|fails|failure|failures`, `tests|test|build|ci|checks|lint fail`,
 		}},
 		{name: "checks fail", prior: 1, phrases: []string{
-			`tests|test|build|ci|checks|lint|linter|pipeline|workflow|action|deploy|deployment|it|that|this( (is|are|has|` +
-				`have|now|just)){0,2} (fail\w*|broke\w*|crash\w*|errored|red)`,
+			`tests|test|build|ci|checks|lint|linter|pipeline|workflow|action|deploy|deployment|it|that|this( (is|` +
+				`are|has|have|now|just)){0,2} (fail\w*|broke\w*|crash\w*|errored|red)`,
 		}},
 		{name: "meets an error", prior: 2.2, phrases: []string{
-			`get|getting|got|gets|see|seeing|gives|gave|giving|throws|throwing|threw|shows|showing|hit|hitting|having|` +
-				`returns|returned|received( \w+){0,3} ` + fault,
+			`get|getting|got|gets|see|seeing|gives|gave|giving|throws|throwing|threw|shows|showing|hit|hitting|` +
+				`having|returns|returned|received( \w+){0,3} ` + fault,
 			`there (is|are|was|were)( \w+){0,3} ` + fault,
 			`another|new|different|this|these|following( \w+)? (errors?|bugs?|exceptions?)`,
 			`found|noticed|spotted( \w+){0,2} (bugs?|issues?|problems?)`,
@@ -94,10 +95,11 @@ func failureSigns() []sign {
 			`error|errors|bug|exception|crash|regression|warning|warnings`,
 		}},
 		{name: "looks wrong", prior: 1.5, phrases: []string{
-			`is|are|looks|look|seems|seem|feels( \w+){0,2} (off|weird|odd|strange|bad|ugly|terrible|awful|blank|empty|` +
-				`gone|missing|duplicated|cropped|clipped|truncated|blurry|invisible|hidden|inconsistent|reversed|inverted)`,
-			`disappeared|disappears|vanished|flickers|flickering|overlaps|overlapping|overflows|overflowing|misaligned|` +
-				`unreadable|glitchy|janky`,
+			`is|are|looks|look|seems|seem|feels( \w+){0,2} (off|weird|odd|strange|bad|ugly|terrible|awful|blank|` +
+				`empty|gone|missing|duplicated|cropped|clipped|truncated|blurry|invisible|hidden|inconsistent|` +
+				`reversed|inverted)`,
+			`disappeared|disappears|vanished|flickers|flickering|overlaps|overlapping|overflows|overflowing|` +
+				`misaligned|unreadable|glitchy|janky`,
 			`cut off`,
 			`blank|white|black|empty (page|screen)`,
 		}},
@@ -126,14 +128,17 @@ func failureSigns() []sign {
 		{name: "pasted error", prior: 2.2, atEnd: true, literals: []string{
 			"error:", "error]", "error[", `"error":`, "error ts", "err!", "err_", "exception:", "exception in",
 			"fatal:", "\nfail", "failed:", "failed to ", "failed with", "exit code", "exit status",
-			"not found", "could not ", "elifecycle", "no such file", "permission denied", "is not defined", "is not a function",
+			"not found", "could not ", "elifecycle", "no such file", "permission denied",
+			"is not defined", "is not a function",
 			"cannot find", "cannot read",
-			"undefined:", "segmentation fault", "connection refused", "internal server error", "bad request", "❌", "✗", "✘",
+			"undefined:", "segmentation fault", "connection refused", "internal server error",
+			"bad request", "❌", "✗", "✘",
 		}},
 		{name: "stack trace", prior: 2, atEnd: true, literals: []string{
 			"traceback (", "uncaught ", "unhandled ", "panic:", "panicked at", "--- fail", "\n    at ", "\n\tat ",
 		}},
-		{name: "pasted output", prior: 0.7, phrases: []string{`go|ts|tsx|js|jsx|py|rs|rb|java|kt|swift|c|cpp|cs|php : \d+`},
+		{name: "pasted output", prior: 0.7,
+			phrases:  []string{`go|ts|tsx|js|jsx|py|rs|rb|java|kt|swift|c|cpp|cs|php : \d+`},
 			literals: []string{"❯ ", "\n$ ", "➜ ", "\nps c:", "```\n", "[pasted text"}},
 		{name: "picture", prior: 0.8, literals: []string{"[image", "screenshot"}},
 	}
@@ -154,8 +159,8 @@ func correctionSigns() []sign {
 			`not what (i|we)`,
 			`my point (is|was)`,
 			`no( ,)? i mean`,
-			`i (meant|said|told you|asked( you| for)|already (said|told)|(was|am) (talking|referring|asking)|(did not|` +
-				`never) (ask|say|said|mean|tell))`,
+			`i (meant|said|told you|asked( you| for)|already (said|told)|(was|am) (talking|referring|asking)|` +
+				`(did not|never) (ask|say|said|mean|tell))`,
 			`you( \w+)? (misunderstood|misread|are not (listening|understanding))`,
 		}},
 		{name: "blames", prior: 2.2, phrases: []string{
@@ -165,7 +170,9 @@ func correctionSigns() []sign {
 			`your( \w+)? (fix|changes?|edit) ~ (not|broke|caused)`,
 			`what (are you doing|did you do|have you done)`,
 		}},
-		{name: "undo", prior: 1.2, phrases: []string{`revert|reverted|undo`, `put|change|roll (it|that|this|them) back`}},
+		{name: "undo", prior: 1.2, phrases: []string{
+			`revert|reverted|undo`, `put|change|roll (it|that|this|them) back`,
+		}},
 		{name: "doubts", prior: 1, phrases: []string{
 			`are you sure`, `i thought`, `did you (even|actually|really)`, `should not be`, `did not (we|you|i)`,
 			`where (is|are|did)`,
@@ -183,8 +190,8 @@ func correctionSigns() []sign {
 func otherSigns() []sign {
 	return []sign{
 		{name: "request", prior: -0.8, opening: true, phrases: []string{
-			`add|create|implement|write|make|update|commit|push|review|merge|let|explain|continue|proceed|use|read|plan|` +
-				`how|should|could|would`,
+			`add|create|implement|write|make|update|commit|push|review|merge|let|explain|continue|proceed|use|` +
+				`read|plan|how|should|could|would`,
 			`can (you|we)`,
 			`i (want|would like|need)`,
 		}},
@@ -195,7 +202,8 @@ func otherSigns() []sign {
 			`let us`, `should|could|can we`, `we (should|could|can)`, `what (if|about|do you think)`, `would (be|like)`,
 		}},
 		{name: "still wanted", prior: -1.5, phrases: []string{
-			`still (need|needs|needed|want|valid|relevant|apply|applies|necessary|open|keep|use|work|works|think|like|running)`,
+			`still (need|needs|needed|want|valid|relevant|apply|applies|necessary|open|keep|use|work|works|think|` +
+				`like|running)`,
 			`should|can|could|would|will( \w+)? still`,
 		}},
 		{name: "works now", prior: -1, phrases: []string{

@@ -55,7 +55,8 @@ func report(stdout io.Writer, prompts []prompt, turns []turn, heldAside string) 
 	fitted := map[string]complaint.Weights{}
 	isComplaint := func(source, text string) bool {
 		if fitted[source] == nil {
-			fitted[source] = fit(slices.DeleteFunc(slices.Clone(prompts), func(p prompt) bool { return p.Source == source }))
+			others := slices.DeleteFunc(slices.Clone(prompts), func(p prompt) bool { return p.Source == source })
+			fitted[source] = fit(others)
 		}
 		return fitted[source].IsComplaint(text)
 	}
