@@ -297,3 +297,19 @@ func TestASlowRepositoryIsGivenUpOn(t *testing.T) {
 		}
 	}
 }
+
+func TestAHiddenFileThatIsDeletedWithItsRuleIsNotSent(t *testing.T) {
+	engine := judging("agree")
+	s := newChat(t, engine)
+	s.project.Write("old/a.go", "committed code\n").Commit("first")
+	s.project.Write("old/.geminiignore", "names.go\n", "old/names.go", "Ada\n")
+	prompt := s.event(PromptEvent)
+	prompt.Prompt = "Remove the old folder"
+	s.handle(prompt)
+	testbed.Must(t, os.RemoveAll(filepath.Join(s.project.Dir, "old")))
+	s.handle(s.event(StopEvent))
+	s.woken()
+	if sent := engine.Last().Text; !strings.Contains(sent, "-committed code") || strings.Contains(sent, "Ada") {
+		t.Errorf("sent:\n%s", sent)
+	}
+}

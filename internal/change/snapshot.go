@@ -125,6 +125,7 @@ type Edit struct {
 	Root, Path    string
 	From          string // the commit that was checked out before it
 	Before, After Version
+	WasDirty      bool // Before differs from that commit
 }
 
 // EditsSince returns what was written since an earlier snapshot, whether or not it was committed.
@@ -182,7 +183,7 @@ func (s *Snapshot) EditsSince(ctx context.Context, start *Snapshot) ([]Edit, err
 	}
 	var edits []Edit
 	for _, name := range names {
-		edits = append(edits, Edit{s.Root, name, start.Head, before[name], after[name]})
+		edits = append(edits, Edit{s.Root, name, start.Head, before[name], after[name], start.isDirty(name)})
 	}
 	return edits, nil
 }
@@ -260,6 +261,11 @@ func Edited(ctx context.Context, root string, edits []Edit) (*Change, error) {
 	for _, f := range c.files {
 		for _, name := range []*string{&f.Path, &f.OldPath} {
 			*name = strings.SplitN(*name, "/", 3)[2]
+		}
+		// `git clean` and `rm -r` can delete an uncommitted file together with the uncommitted rule that hid it.
+		// Nothing then shows whether the file may be sent, so its lines are left out.
+		if f.Removed && slices.ContainsFunc(runs[f.Path], func(e Edit) bool { return e.WasDirty }) {
+			f.Hunks = nil
 		}
 	}
 	return c, err
