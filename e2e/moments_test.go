@@ -166,7 +166,7 @@ func TestAPlanWithNoOpinionOnScreen(t *testing.T) {
 	testbed.Eventually(t, "Gemini is asked", func() bool { return len(b.Requests()) > 0 })
 	s.press(escapeKey)
 	testbed.Eventually(t, "it is cancelled", func() bool {
-		return strings.Contains(b.Run("", "status").Stdout, "1 cancelled")
+		return strings.Contains(b.Run("", "status").Stdout, "1 were cancelled")
 	})
 	wantNotIn(t, s.String(), "No second opinion", "Too late.")
 

@@ -115,6 +115,6 @@ func TestStopToolSeesOffWithoutARestart(t *testing.T) {
 		}
 	}
 	b.Write("gemini-config.json", `{"auto_consult":False}`)
-	wantIn(t, stopEvent(t, c, "one", "", claudeHedge).ToUser, "gemini-config.json, line 1")
+	wantIn(t, stopEvent(t, c, "one", "", claudeHedge).ToUser, "gemini-config.json: line 1")
 	wantGeminiAsked(t, b, 0)
 }
