@@ -92,3 +92,14 @@ func TestOnlyAnOpinionWakesClaude(t *testing.T) {
 		}
 	}
 }
+
+func TestCodexPassesOnTheVariablesThatAreSet(t *testing.T) {
+	t.Setenv("GEMINI_STATE_DIR", "state")
+	m := newCodexMachine(t, "")
+	m.apply()
+	for _, want := range []string{`env_vars = ["GEMINI_API_KEY",`, `"GEMINI_STATE_DIR"`} {
+		if got := m.files()[codexConfigFile]; !strings.Contains(got, want) {
+			t.Errorf("%q is missing from:\n%s", want, got)
+		}
+	}
+}
