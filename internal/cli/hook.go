@@ -24,13 +24,6 @@ func newHookCommand(a *app) *cobra.Command {
 		client string
 		wait   bool
 	)
-	// Exit code 2 would keep the agent from stopping, so even wrong usage is an answer.
-	answer := func(out autoconsult.Output, err error) error {
-		if err != nil {
-			out = autoconsult.Failure(fault.From(err))
-		}
-		return json.NewEncoder(a.stdout).Encode(out)
-	}
 	cmd := &cobra.Command{
 		Use:   "hook",
 		Short: "Answer a hook event of Claude Code or Codex",
@@ -42,24 +35,21 @@ func newHookCommand(a *app) *cobra.Command {
 			debug.SetTraceback("crash") // a panic then ends in a signal, and not in exit code 2
 			agent, known := agents[client]
 			if len(args) > 0 || !known {
-				err := usageError(cmd, "hook takes no arguments, and --client is claude or codex")
-				return answer(autoconsult.Output{}, err)
+				return a.hookFailed(usageError(cmd, "hook takes no arguments, and --client is claude or codex"))
 			}
 			event, err := readEvent(cmd.Context(), a)
 			switch {
 			case err != nil:
-				return answer(autoconsult.Output{}, err)
+				return a.hookFailed(err)
 			case wait:
 				return waitToWake(cmd.Context(), a, event)
 			}
-			return answer(runHook(cmd.Context(), a, agent.Agent, event))
+			return a.runHook(cmd.Context(), agent.Agent, event)
 		},
 	}
 	cmd.Flags().StringVar(&client, "client", "claude", "the `agent` that sends the event: claude or codex")
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the server's opinion, and exit with 42 if there is one")
-	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return answer(autoconsult.Output{}, usageError(cmd, "%v", err))
-	})
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return a.hookFailed(usageError(cmd, "%v", err)) })
 	return cmd
 }
 
@@ -77,15 +67,20 @@ func readEvent(ctx context.Context, a *app) (autoconsult.Event, error) {
 	return event, fault.Invalid("see `gemini-consult hook --help`", "stdin is not a hook's JSON: %v", err)
 }
 
-func runHook(ctx context.Context, a *app, agent autoconsult.Agent, e autoconsult.Event) (autoconsult.Output, error) {
+// hookFailed reports any error, even wrong usage, as the hook's answer. Exit code 2 would keep the agent from stopping.
+func (a *app) hookFailed(err error) error {
+	return json.NewEncoder(a.stdout).Encode(autoconsult.Failure(fault.From(err)))
+}
+
+func (a *app) runHook(ctx context.Context, agent autoconsult.Agent, event autoconsult.Event) error {
 	b := a.open(openOptions{quiet: true})
 	defer b.Close()
 	runner, err := a.newRunner(b, agent, false)
 	if err != nil {
-		return autoconsult.Output{}, err
+		return a.hookFailed(err)
 	}
 	defer runner.Close()
-	return runner.Handle(ctx, e), nil
+	return json.NewEncoder(a.stdout).Encode(runner.Handle(ctx, event))
 }
 
 func waitToWake(ctx context.Context, a *app, event autoconsult.Event) error {

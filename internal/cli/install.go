@@ -130,7 +130,7 @@ func afterInstall(a *app, opts installOptions, changed bool) string {
 	if opts.Uninstall {
 		return words
 	}
-	settings, _ := a.loadSettings() // doctor reports a fault in them
+	settings, _ := a.loadSettings() // doctor reports any error in the settings.
 	notice := autoconsult.Notice(opts.agent.Agent, settings) + "\n" +
 		"`gemini-consult toggle` turns that off, and `gemini-consult doctor` checks the set-up."
 	if a.demo {
