@@ -90,11 +90,12 @@ type user struct{ Login string }
 
 // A comment is a post in the conversation or in a thread.
 type comment struct {
-	ID      int64
-	User    user
-	Body    string
-	URL     string    `json:"html_url"`
-	Created time.Time `json:"created_at"`
+	ID          int64
+	User        user
+	Association string `json:"author_association"` // only on GitHub
+	Body        string
+	URL         string    `json:"html_url"`
+	Created     time.Time `json:"created_at"`
 }
 
 // A postedReview is a set of comments on lines that were posted together.

@@ -31,9 +31,17 @@ func (github) readThreads(ctx context.Context, p *pullRequest) ([]thread, error)
 	return threads, err
 }
 
-// inferWrite says no. GitHub's only other hint is author_association, whose MEMBER and COLLABORATOR include people who
-// may only read. A workflow's token may always ask directly.
-func (github) inferWrite(context.Context, *pullRequest, string) (bool, error) { return false, nil }
+// inferWrite goes by the association that GitHub gives with each post. That can include people who may only read, so it
+// is used only if the token may not ask directly, which a workflow's token always may. Someone with no post has
+// resolved a thread, and apart from the author only a person with write access can do that.
+func (github) inferWrite(_ context.Context, p *pullRequest, login string) (bool, error) {
+	posts := append([]comment{p.info.comment}, p.conversation...)
+	for _, t := range p.threads {
+		posts = append(posts, t.replies...)
+	}
+	i := slices.IndexFunc(posts, func(c comment) bool { return c.User.Login == login })
+	return i < 0 || slices.Contains([]string{"OWNER", "MEMBER", "COLLABORATOR"}, posts[i].Association), nil
+}
 
 func (github) lineComment(f finding.Finding, body string) any {
 	c := struct {
