@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rogpeppe/go-internal/lockedfile"
 	"github.com/tailscale/hujson"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
@@ -119,6 +120,14 @@ func editUserFile(edit func(*jsonc.File) error) error {
 	if err != nil {
 		return err
 	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	unlock, err := lockedfile.MutexAt(filepath.Join(filepath.Dir(path), ".lock")).Lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	file, err := jsonc.Open(path)
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -94,5 +95,22 @@ func TestASyntaxErrorQuotesNoValue(t *testing.T) {
 	userFileWith(t, `{"key": hunter2}`)
 	if err := Set("port", "1"); err == nil || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestEditsAtOnceAreAllKept(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
+	keys := []string{"timeout", "auto_timeout", "max_api_calls", "auto_per_hour", "max_history_entries"}
+	var editors sync.WaitGroup
+	for _, key := range keys {
+		editors.Go(func() { _ = Set(key, "17") }) // a failure shows below
+	}
+	editors.Wait()
+	settings, err := LoadUser()
+	for _, key := range keys {
+		if value, _ := settings.Get(key); value != "17" {
+			t.Errorf("%s is %s: %v", key, value, err)
+		}
 	}
 }

@@ -38,6 +38,11 @@ func TryKey(ctx context.Context, environ Environ, key string) error {
 var keyLine = regexp.MustCompile(`((?:^|[\r\n])[ \t]*(?:export +)?GEMINI_API_KEY[ \t]*(?:=|: ?))` +
 	`(?:[ \t]*"[^"\r\n]*"|[ \t]*'[^'\r\n]*'|[^#\r\n]*[^#\s])?`)
 
+// sharedLine matches the key's name before a second assignment on its line, or inside another variable's quotes.
+// Replacing that line would lose the other variable.
+var sharedLine = regexp.MustCompile(`(?m)^[^#\n]*(?:GEMINI_API_KEY *=[^#\r\n]*[ ;]\w+=|` +
+	`\w=(?:"[^"]*|'[^']*)\nGEMINI_API_KEY)`)
+
 // StoreKey writes an API key to ~/.gemini/.env, and returns that file's path. The key must need no quoting. The rest
 // of the file keeps its bytes, and the file becomes readable only by its owner.
 func StoreKey(environ Environ, key string) (path string, _ error) {
@@ -51,6 +56,9 @@ func StoreKey(environ Environ, key string) (path string, _ error) {
 	content, newline := string(text.ToUTF8(saved)), "\n"
 	if strings.Contains(content, "\r\n") {
 		newline = "\r\n"
+	}
+	if sharedLine.MatchString(content) {
+		return "", fmt.Errorf("in %s, GEMINI_API_KEY shares its line with another variable", path)
 	}
 	if !keyLine.MatchString(content) {
 		if content != "" && !strings.HasSuffix(content, "\n") {

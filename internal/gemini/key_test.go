@@ -25,6 +25,9 @@ func TestStoreKeyKeepsTheRestOfTheFile(t *testing.T) {
 		"MY_K=a\nK_2=b\nK= # none\n":      "MY_K=a\nK_2=b\nK=new # none\n",
 		"A=1\rK=old\rB=2\r":               "A=1\rK=new\rB=2\r",
 		"A\x00=\x001\x00":                 "A\x00=\x001\x00", // UTF-16 with no mark is refused
+		"export K=old; export B=2":        "export K=old; export B=2",
+		"P=\"a\nK=inside\nb\"":            "P=\"a\nK=inside\nb\"",
+		"A=\"a\"\nK=old\nB='b'":           "A=\"a\"\nK=new\nB='b'",
 		"UTF-16":                          "",
 	} {
 		before, want = named(before), named(want)
