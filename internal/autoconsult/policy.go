@@ -40,7 +40,7 @@ func (r *Runner) decide(ctx context.Context, s scene) (o outcome) {
 		case skip == "":
 			o.fires = true
 			r.count(ctx, m, "fired")
-			r.markConsulted(s, m)
+			r.markConsulted(s)
 			return o
 		}
 		r.count(ctx, m, "skipped:"+skip)
@@ -53,13 +53,18 @@ func (r *Runner) count(ctx context.Context, m moment, what string) {
 	_ = r.Service.Store().CountMoment(ctx, m.name, what)
 }
 
-// markConsulted records that a turn has had its consultation, and which edits need no further one.
-func (r *Runner) markConsulted(at scene, m moment) {
-	_, _ = r.update(at.Event, false, func(s *session) { // a session that cannot be stored has been reported
-		s.Consulted = s.Consulted || at.Name != ToolEvent
-		for i, t := range s.Turns {
-			if m.judgesEdits {
-				s.Turns[i].Judged = len(t.Edits)
+// markConsulted records that a turn has had its consultation.
+func (r *Runner) markConsulted(at scene) {
+	// A session that cannot be stored has been reported.
+	_, _ = r.update(at.Event, false, func(s *session) { s.Consulted = s.Consulted || at.Name != ToolEvent })
+}
+
+// markJudged records that Gemini has answered about a scene's edits. After a failure they go with the next check.
+func (r *Runner) markJudged(at scene) {
+	_, _ = r.update(at.Event, false, func(s *session) { // as in markConsulted
+		for _, judged := range at.recorded {
+			if i := slices.IndexFunc(s.Turns, func(t turn) bool { return t.ID == judged.ID }); i >= 0 {
+				s.Turns[i].Judged = max(s.Turns[i].Judged, len(judged.Edits))
 			}
 		}
 	})
@@ -143,6 +148,13 @@ func (r *Runner) consult(ctx context.Context, s scene, o outcome) (done outcome)
 	result := r.Service.Consult(limited, request)
 	if o.failure = result.Error; o.failure != nil {
 		return o
+	}
+	if o.moment.judgesEdits {
+		r.markJudged(s)
+	}
+	// The user may have turned automatic consultations off while this one ran.
+	if _, skip, _ := r.permit(ctx, o.policy.Dir); skip != "" {
+		return outcome{}
 	}
 	if s.turns.current().Prompt == "" {
 		result.Notes = append(result.Notes, "The question could not be read, so Gemini judged the reply by itself.")

@@ -2,6 +2,7 @@ package autoconsult
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/gob"
 	"errors"
 	"io"
@@ -110,13 +111,13 @@ type session struct {
 // snapshot is taken again. It is kept in two cases: if the prompt was typed while the agent works, and if a
 // background task reports back, whose edits are the agent's.
 func (r *Runner) recordPrompt(ctx context.Context, e Event, typed string) error {
-	policy, skip, _ := r.permit(ctx, e.Dir)
-	if skip != "" {
+	policy, skip, err := r.permit(ctx, e.Dir)
+	if skip != "" || err != nil {
 		r.forget(e)
-		return nil
+		return err
 	}
 	var snapshotErr error
-	_, err := r.update(e, typed != "", func(s *session) {
+	_, err = r.update(e, typed != "", func(s *session) {
 		midTurn := e.PromptID != "" && e.PromptID == s.Running
 		if !midTurn && (typed != "" || isOpinion(e.Prompt)) {
 			_, snapshotErr = s.takeSnapshot(ctx, policy, nil)
@@ -125,7 +126,7 @@ func (r *Runner) recordPrompt(ctx context.Context, e Event, typed string) error 
 		if typed != "" {
 			s.Consulted = false
 			s.Turns = append(last(s.Turns, turnsKept-1), turn{
-				ID: text.Digest(time.Now().UnixNano()), Prompt: r.excerpt(typed, promptLimit),
+				ID: rand.Text(), Prompt: r.excerpt(typed, promptLimit),
 				Complaint: len(s.Turns) > 0 && r.Detector.IsComplaint(typed),
 			})
 		}
@@ -140,9 +141,12 @@ func (r *Runner) recordStop(ctx context.Context, e Event) (scene, error) {
 	var snapshotErr error
 	s, err := r.update(e, false, func(s *session) {
 		t, start := &s.Turns[len(s.Turns)-1], s.Start
-		t.Reply, s.Running, s.Start = r.excerpt(e.Message, replyLimit), "", nil
-		policy, skip, _ := r.permit(ctx, e.Dir) // admit reports the error
-		if start == nil || skip != "" {
+		s.Running, s.Start = "", nil
+		policy, skip, err := r.permit(ctx, e.Dir) // admit reports the error
+		if skip != "" || err != nil {
+			return // a reply from a folder that has opted out must not go with a later consultation
+		}
+		if t.Reply = r.excerpt(e.Message, replyLimit); start == nil {
 			return
 		}
 		var edits []change.Edit
@@ -165,7 +169,7 @@ func (s *session) takeSnapshot(ctx context.Context, policy workspace.Policy, sin
 	}
 	ctx, cancel := context.WithTimeout(ctx, snapshotTimeout)
 	defer cancel()
-	s.Start, err = change.TakeSnapshot(ctx, policy.Root)
+	s.Start, err = change.TakeSnapshot(ctx, policy.Root, evidenceRules(policy))
 	if err == nil && since != nil {
 		edits, err = s.Start.EditsSince(ctx, since)
 	}

@@ -90,6 +90,7 @@ func TestALateOpinionIsDropped(t *testing.T) {
 	}{
 		"the code was changed": {func(s *chat) { s.project.Write("a.go", "return 0\n") }, false},
 		"the code has moved":   {func(s *chat) { s.project.Write("a.go", "// Average.\n"+faulty) }, true},
+		"the toggle went off":  {func(s *chat) { _, _ = s.Workspace.SetAutoConsult(s.t.Context(), new(false)) }, false},
 		"/clear": {
 			func(s *chat) { s.Handle(s.t.Context(), Event{Name: "SessionStart", SessionID: "new"}) }, false,
 		},
@@ -152,6 +153,54 @@ func TestASkippedTurnIsCoveredAndWorkStarvesNothing(t *testing.T) {
 		calls(min(4+i, 6), "Add more", "Done.", "e.go", fmt.Sprintln(i))
 	}
 	calls(7, "Is it safe?", unsure)
+}
+
+func TestTheEditsOfAFailedCheckGoWithTheNext(t *testing.T) {
+	engine := &testbed.Engine{Reply: func(context.Context, testbed.Sent) (llm.Reply, error) {
+		return llm.Reply{}, fault.New(fault.Rejected, "it failed", "")
+	}}
+	s := newChat(t, engine, "GEMINI_AUTO_COOLDOWN=0")
+	for _, name := range []string{"first", "second"} {
+		s.turn("Add one more", "Done.", name+".go", name+"\n")
+		s.woken()
+	}
+	if sent := engine.Last().Text; !strings.Contains(sent, "+first") || !strings.Contains(sent, "+second") {
+		t.Errorf("sent %s", sent)
+	}
+}
+
+func TestStuckFiresAgainWithoutATranscript(t *testing.T) {
+	engine := judging("agree")
+	s := newChat(t, engine, "GEMINI_AUTO_COOLDOWN=0", "GEMINI_AUTO_MOMENTS=stuck")
+	for i := range 4 {
+		s.turn("It is still broken, same error", "Done.", "a.go", fmt.Sprintln(i))
+		s.woken()
+	}
+	if n := len(engine.Sent()); n != 3 {
+		t.Errorf("got %d consultations", n)
+	}
+}
+
+func TestAReplyFromAFolderThatOptedOutIsNotKept(t *testing.T) {
+	engine := judging("agree")
+	s := newChat(t, engine)
+	s.project.Write("off/gemini-config.json", `{"enabled": false}`)
+	start, stop := s.event(PromptEvent), s.event(StopEvent)
+	start.Prompt, stop.Message, stop.Dir = "Look into the other folder", "PRIVATE", filepath.Join(s.project.Dir, "off")
+	s.handle(start)
+	s.Handle(t.Context(), stop)
+	s.turn("Add an average", "Done.", "a.go", faulty)
+	if s.woken(); len(engine.Sent()) != 1 || strings.Contains(engine.Last().Text, "PRIVATE") {
+		t.Errorf("sent %v", engine.Sent())
+	}
+}
+
+func TestBrokenSettingsAreReportedAtThePrompt(t *testing.T) {
+	s := newChat(t, judging("agree"))
+	s.project.Write("gemini-config.json", "{")
+	if told := s.turn("Add an average", "Done.", "a.go", faulty); !strings.Contains(told, "gemini-config.json") {
+		t.Errorf("the user was told %q", told)
+	}
 }
 
 func TestHiddenFilesAreNoReasonToAsk(t *testing.T) {
@@ -309,7 +358,7 @@ func TestAHiddenFileThatIsDeletedWithItsRuleIsNotSent(t *testing.T) {
 	testbed.Must(t, os.RemoveAll(filepath.Join(s.project.Dir, "old")))
 	s.handle(s.event(StopEvent))
 	s.woken()
-	if sent := engine.Last().Text; !strings.Contains(sent, "-committed code") || strings.Contains(sent, "Ada") {
+	if sent := engine.Last().Text; !strings.Contains(sent, "deleted old/a.go") || strings.Contains(sent, "Ada") {
 		t.Errorf("sent:\n%s", sent)
 	}
 }

@@ -122,6 +122,8 @@ func (f *File) Unified() string {
 	switch {
 	case len(hunks) == 0 && f.Path != f.OldPath:
 		return fmt.Sprintf("rename from %s\nrename to %s\n", oldName, newName)
+	case len(hunks) == 0 && f.Removed:
+		return "deleted " + oldName + "\n"
 	case len(hunks) == 0:
 		return ""
 	}

@@ -25,7 +25,7 @@ const (
 )
 
 // A Version is one state of a file. The zero value is an unknown state: that of a file that is binary, too large,
-// unreadable or a store of credentials.
+// unreadable or hidden.
 type Version struct {
 	Known, Exists bool
 	Text          string // not redacted
@@ -39,10 +39,13 @@ type Snapshot struct {
 	Dirty      map[string]Version
 	LastMove   []git.Move // of HEAD; empty if it has no reflog
 	Stashes    []git.Move
+
+	modified map[string]time.Time // when each dirty file was last written; it is not stored
 }
 
-// TakeSnapshot records the files below root, which must be in a git repository.
-func TakeSnapshot(ctx context.Context, root string) (*Snapshot, error) {
+// TakeSnapshot records the files below root, which must be in a git repository. It copies no file that the rules
+// hide, because a snapshot may be stored, and the rule may be gone by the time that the copy is used.
+func TakeSnapshot(ctx context.Context, root string, rules *access.Rules) (*Snapshot, error) {
 	head, err := git.Head(ctx, root)
 	if err != nil {
 		return nil, err
@@ -52,19 +55,26 @@ func TakeSnapshot(ctx context.Context, root string) (*Snapshot, error) {
 		return nil, err
 	}
 	s := &Snapshot{
-		Root: root, Head: head, Time: time.Now().Unix(), Dirty: map[string]Version{},
+		Root: root, Head: head, Time: time.Now().Unix(), Dirty: map[string]Version{}, modified: map[string]time.Time{},
 		LastMove: git.Reflog(ctx, root, "HEAD", 1), Stashes: git.Reflog(ctx, root, "refs/stash", 3),
 	}
-	modified := map[string]time.Time{}
 	for _, name := range names {
 		info, err := os.Lstat(filepath.Join(root, name))
 		s.Dirty[name] = Version{Known: errors.Is(err, fs.ErrNotExist)}
-		if err == nil && info.Mode().IsRegular() && access.Forbidden(name, false) == nil {
-			modified[name] = info.ModTime()
+		if err == nil && info.Mode().IsRegular() {
+			s.modified[name] = info.ModTime()
 		}
 	}
 	// If not all files fit, the newest are copied, because they are the likeliest to be worked on.
-	names = slices.SortedFunc(maps.Keys(modified), func(a, b string) int { return modified[b].Compare(modified[a]) })
+	names = slices.SortedFunc(maps.Keys(s.modified), func(a, b string) int {
+		return s.modified[b].Compare(s.modified[a])
+	})
+	names = names[:min(len(names), maxCopies)]
+	hidden, err := rules.Hidden(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return hidden[name] != nil })
 	maps.Copy(s.Dirty, readVersions(ctx, source.Folder(root), names))
 	if ctx.Err() != nil { // the reflog or the copies may be incomplete
 		return nil, context.Cause(ctx)
@@ -125,7 +135,6 @@ type Edit struct {
 	Root, Path    string
 	From          string // the commit that was checked out before it
 	Before, After Version
-	WasDirty      bool // Before differs from that commit
 }
 
 // EditsSince returns what was written since an earlier snapshot, whether or not it was committed.
@@ -135,6 +144,9 @@ type Edit struct {
 //   - A file that a checkout, pull, rebase, reset, merge or stash pop changed is compared with the version that
 //     arrived. If the file also had uncommitted work before, the two cannot be told apart, so it is left out.
 //   - A file that now equals its last committed version, or its version in an earlier stash, is left out.
+//   - A file that seems new but was last written before the earlier snapshot is left out, unless it was renamed.
+//     Git has only stopped ignoring it.
+//   - While a rebase or a cherry-pick is stopped at a conflict, there are no edits.
 //
 // A worktree that was created since the earlier snapshot is compared with the commit that it was created at.
 // Any other root has no edits, since its earlier state is not known.
@@ -150,7 +162,7 @@ func (s *Snapshot) EditsSince(ctx context.Context, start *Snapshot) ([]Edit, err
 		moves = moves[:max(slices.Index(moves, start.LastMove[0]), 0)]
 	}
 	names, err := s.touchedSince(ctx, start)
-	if err != nil || len(names) == 0 {
+	if err != nil || len(names) == 0 || git.IsReplaying(s.Root) {
 		return nil, err
 	}
 	old, after := start.versions(ctx, names), s.versions(ctx, names)
@@ -168,6 +180,11 @@ func (s *Snapshot) EditsSince(ctx context.Context, start *Snapshot) ([]Edit, err
 	names = slices.DeleteFunc(names, func(name string) bool {
 		return !before[name].Known || !after[name].Known || after[name] == before[name] || after[name] == old[name]
 	})
+	names = slices.DeleteFunc(names, func(name string) bool {
+		written, dirty := s.modified[name]
+		return dirty && !before[name].Exists && written.Unix() < start.Time &&
+			!slices.Contains(slices.Collect(maps.Values(before)), after[name])
+	})
 	restorable := []string{start.Head}
 	for _, stash := range start.Stashes {
 		restorable = append(restorable, stash.Commit, stash.Commit+"^3") // the third parent holds untracked files
@@ -183,7 +200,7 @@ func (s *Snapshot) EditsSince(ctx context.Context, start *Snapshot) ([]Edit, err
 	}
 	var edits []Edit
 	for _, name := range names {
-		edits = append(edits, Edit{s.Root, name, start.Head, before[name], after[name], start.isDirty(name)})
+		edits = append(edits, Edit{s.Root, name, start.Head, before[name], after[name]})
 	}
 	return edits, nil
 }
@@ -262,9 +279,9 @@ func Edited(ctx context.Context, root string, edits []Edit) (*Change, error) {
 		for _, name := range []*string{&f.Path, &f.OldPath} {
 			*name = strings.SplitN(*name, "/", 3)[2]
 		}
-		// `git clean` and `rm -r` can delete an uncommitted file together with the uncommitted rule that hid it.
-		// Nothing then shows whether the file may be sent, so its lines are left out.
-		if f.Removed && slices.ContainsFunc(runs[f.Path], func(e Edit) bool { return e.WasDirty }) {
+		// `rm -r` can delete a file together with the uncommitted rule that hid it. Nothing then shows whether the
+		// file may be sent, so the lines of a deleted file are left out.
+		if f.Removed {
 			f.Hunks = nil
 		}
 	}

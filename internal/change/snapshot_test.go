@@ -43,7 +43,8 @@ func (w workTree) run(script string) {
 }
 
 func (w workTree) snapshot(folder string) *change.Snapshot {
-	s, err := change.TakeSnapshot(w.Context(), filepath.Join(w.dir, folder))
+	root := filepath.Join(w.dir, folder)
+	s, err := change.TakeSnapshot(w.Context(), root, access.New(access.Scope{Root: root, Use: access.Evidence}))
 	if err != nil {
 		w.Fatal(err)
 	}
@@ -94,7 +95,7 @@ func TestEditsAreOnlyTheTurnsWork(t *testing.T) {
 		"shell edits":      {base, "echo x >>a; mkdir d; echo y >'d/é n'", "a+x d/é n+y"},
 		"a commit":         {base, "echo x >>a; save; echo y >>a; git commit -qa --amend -m y", "a+x a+y"},
 		"earlier work":     {base + "echo user >>a; echo user >u", "echo x >>a; save", "a+x"},
-		"a deletion":       {base + "echo old >c; save", "rm c", "c-old"},
+		"a deletion":       {base + "echo old >c; save", "rm c", ""},
 		"a rename":         {base, "git mv a z; echo x >>z; save", "z+x"},
 		"no commit yet":    {"echo user >a", "echo x >>a", "a+x"},
 		"the first commit": {"echo user >a", "echo x >b; save", "b+x"},
@@ -120,10 +121,18 @@ func TestEditsAreOnlyTheTurnsWork(t *testing.T) {
 		"huge and binary":    {base, `seq 400000 >huge; printf 'a\0' >bin; mkfifo pipe; echo x >>a`, "a+x"},
 		"many untracked":     {base + "mkdir m; cd m; seq 1500 | xargs touch -t 200001010000", "echo x >z", "z+x"},
 		"another repository": {base, "git init -q sub; echo x >sub/a", ""},
-		"a symlink":          {base, "ln -s a link", ""},
-		"hidden":             {base + "echo b >.geminiignore", "echo x | tee .env a.new >>b", "a.new+x"},
-		"moved from hiding":  {base + "echo b >.geminiignore", "mv b open", ""},
-		"LFS":                {base + "echo 'b filter=lfs' >.gitattributes; save", "echo x >>b", ""},
+		"no longer ignored": {
+			base + "echo l >.gitignore; echo user >l; touch -t 200001010000 l; save", ">.gitignore", ".gitignore-l",
+		},
+		"no longer hidden": {
+			base + "echo user | tee u >.geminiignore; echo u >>.geminiignore", "rm .geminiignore; echo x >>u", "",
+		},
+		"deleted with its rule": {base + "mkdir p; seq 5 >p/f; save; echo '*' >p/.geminiignore", "rm -r p", ""},
+		"a stopped rebase":      {other + "echo user >>b; save", "git rebase other || true", ""},
+		"a symlink":             {base, "ln -s a link", ""},
+		"hidden":                {base + "echo b >.geminiignore", "echo x | tee .env a.new >>b", "a.new+x"},
+		"moved from hiding":     {base + "echo b >.geminiignore", "mv b open", ""},
+		"LFS":                   {base + "echo 'b filter=lfs' >.gitattributes; save", "echo x >>b", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorkTree(t, tt.before)

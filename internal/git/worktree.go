@@ -1,24 +1,38 @@
 package git
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 )
 
 // CommonDir returns the real path of the git folder that all worktrees of the
 // repository at top share, or "" if there is none. It starts no process.
 func CommonDir(top string) string {
-	dir := filepath.Join(top, ".git")
-	if linked := pathIn(dir, "gitdir:"); linked != "" {
-		dir = linked
-	}
+	dir := gitDir(top)
 	if common := pathIn(filepath.Join(dir, "commondir"), ""); common != "" {
 		dir = common
 	}
 	dir, _ = filepath.EvalSymlinks(dir)
 	return dir
+}
+
+// gitDir returns the git folder of the one worktree at top.
+func gitDir(top string) string {
+	dir := filepath.Join(top, ".git")
+	return cmp.Or(pathIn(dir, "gitdir:"), dir)
+}
+
+// IsReplaying reports whether a rebase or a cherry-pick is under way in the worktree that holds dir.
+func IsReplaying(dir string) bool {
+	top, _ := TopLevel(dir)
+	return slices.ContainsFunc([]string{"rebase-merge", "rebase-apply", "CHERRY_PICK_HEAD"}, func(name string) bool {
+		return paths.Exists(filepath.Join(gitDir(top), name))
+	})
 }
 
 // MainWorktree returns the checkout that the worktree at top was added to, or
