@@ -24,6 +24,7 @@ type pool struct {
 
 	mu      sync.Mutex
 	current *process
+	next    *process         // starting, to take over from a current that is full
 	users   map[*process]int // open sessions, for each process that is not yet gone
 	models  []string
 	version string
@@ -42,14 +43,37 @@ func (pl *pool) prepare(l launch, likely profile) {
 	}
 }
 
-// prepareNext gets ready for another chat like that of s. If the process of s is full, this starts its successor.
+// prepareNext gets ready for another chat like that of s. If the process is full it starts
+// a successor, and lets the full process serve until the successor is ready.
 func (pl *pool) prepareNext(s *session) {
 	pl.mu.Lock()
-	isCurrent := s.process == pl.current
-	pl.mu.Unlock()
-	if isCurrent && s.process.alive() && !pl.options.OneShot {
-		pl.prepare(s.process.launch, s.profile)
+	defer pl.mu.Unlock()
+	old := s.process
+	if old != pl.current || !old.alive() {
+		return
 	}
+	if !pl.options.OneShot {
+		old.openAhead(s.profile)
+	}
+	if !old.isFull() || pl.next != nil {
+		return
+	}
+	next, err := pl.start(old.launch)
+	if err != nil {
+		return // the next chat tries again
+	}
+	pl.next = next
+	pl.work.Go(func() {
+		err := next.awaitReady()
+		pl.mu.Lock()
+		defer pl.mu.Unlock()
+		if err == nil && pl.current == old {
+			pl.current = next
+			next.openAhead(s.profile)
+		}
+		pl.next = nil
+		pl.stopUnused()
+	})
 }
 
 // open returns a fresh session, which the caller must close.
@@ -104,23 +128,25 @@ func (pl *pool) acquire(l launch) (*process, error) {
 	if pl.closed {
 		return nil, errClosed
 	}
-	if p := pl.current; p == nil || !p.alive() || p.isFull() || !p.launch.serves(l) {
-		if err := pl.start(l); err != nil {
+	if p := pl.current; p == nil || !p.alive() || !p.launch.serves(l) {
+		p, err := pl.start(l)
+		if err != nil {
 			return nil, err
 		}
+		pl.current = p
+		pl.stopUnused()
 	}
 	pl.users[pl.current]++
 	return pl.current, nil
 }
 
-// start replaces the current process with a new one. The caller holds mu.
-func (pl *pool) start(l launch) error {
+// start adds a process to the pool. The caller holds mu.
+func (pl *pool) start(l launch) (*process, error) {
 	p, err := startProcess(pl, l)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	pl.current, pl.users[p] = p, 0
-	pl.stopUnused()
+	pl.users[p] = 0
 	p.idle = time.AfterFunc(pl.idleAfter, func() { pl.retire(p) })
 	pl.work.Go(func() {
 		removeAbandoned(pl.options.Client.Environ)
@@ -130,7 +156,7 @@ func (pl *pool) start(l launch) error {
 		p.idle.Stop()
 		delete(pl.users, p)
 	})
-	return nil
+	return p, nil
 }
 
 func (pl *pool) release(p *process) {
@@ -156,7 +182,7 @@ func (pl *pool) retire(p *process) {
 // stopUnused stops every process that has been replaced and has no open session. The caller holds mu.
 func (pl *pool) stopUnused() {
 	for p, users := range pl.users {
-		if p != pl.current && users == 0 {
+		if p != pl.current && p != pl.next && users == 0 {
 			p.stop(errClosed)
 		}
 	}

@@ -69,16 +69,23 @@ func TestAnIdleCLIStopsAndComesBack(t *testing.T) {
 	}
 }
 
-func TestAFullCLIIsReplacedButFinishesItsSessions(t *testing.T) {
+func TestAFullCLIServesUntilItsSuccessorIsReady(t *testing.T) {
 	t.Parallel()
 	r := newEngine(t, testbed.New(t), "")
 	held, err := openChat(t, r)
 	testbed.Must(t, err)
 	old := held.session.process
 	old.sent.Store(bytesPerProcess)
-	if p, err := say(t, r); err != nil || p == old {
-		t.Fatalf("a new process should serve: %v", err)
+	for range 2 { // the first starts the successor, and the second does not wait for it
+		if p, err := say(t, r); err != nil || p != old {
+			t.Fatalf("the old process should still serve: %v", err)
+		}
 	}
+	testbed.Eventually(t, "the successor serves", func() bool {
+		p, err := say(t, r)
+		testbed.Must(t, err)
+		return p != old
+	})
 	testbed.Must(t, held.hello(t))
 	held.Close()
 	<-old.gone
