@@ -4,7 +4,10 @@
 // file comes from whoever wrote the repository, so it may set only some keys, and only so that less is sent.
 package config
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // FileName is the name of the user's and of the project's settings file.
 const FileName = "gemini-config.json"
@@ -132,7 +135,7 @@ func Defaults() Settings {
 		MaxOutputTokens: one(0, between{0, 1_000_000}.whole),
 
 		AutoConsult:  on,
-		AutoMoments:  list([]string{"doubt", "stuck", "plan", "work"}, moment).forProjects(subset),
+		AutoMoments:  list(slices.Clone(moments), moment).forProjects(subset),
 		AutoEvidence: one("changes", choice(evidenceLevels...)).forProjects(earlierIn(evidenceLevels)),
 		AutoModel:    model,
 		AutoHeadless: off,

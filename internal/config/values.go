@@ -105,11 +105,14 @@ func choice(choices ...string) func(string) (string, error) {
 	}
 }
 
+// moments are the names in internal/autoconsult/moments.go. All are on by default.
+var moments = []string{"doubt", "stuck", "plan", "work"}
+
 func moment(s string) (string, error) {
 	if strings.EqualFold(s, "none") {
 		return "", nil
 	}
-	return choice("doubt", "stuck", "plan", "work")(s)
+	return choice(moments...)(s)
 }
 
 func modelName(s string) (string, error) {
