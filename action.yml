@@ -91,7 +91,7 @@ runs:
           exit 0
         fi
         tools="$RUNNER_TEMP/gemini-consult"
-        args=(--pr="${INPUT_PR:-0}" --post="$INPUT_POST" --fail-on="$INPUT_FAIL_ON")
+        args=(--pr="${INPUT_PR:-0}" --post="$INPUT_POST" ${INPUT_FAIL_ON:+"--fail-on=$INPUT_FAIL_ON"})
         args+=(--model="$INPUT_MODEL" --focus="$INPUT_FOCUS")
         node=$(cat "$tools/node-folder")
         export PATH="$tools/node_modules/.bin:${node:+$node:}$PATH" GEMINI_ENGINE="${INPUT_ENGINE:-$GEMINI_ENGINE}"

@@ -106,6 +106,9 @@ func TestReviewUndismisses(t *testing.T) {
 	t.Parallel()
 	b, _ := reviewBed(t)
 	id := reviewIDs(t, b, reviewBug())[reviewBug().Title]
+	reviewEnds(t, b.Run("", "review", "--dismiss", id+",unknown"), 1)
+	reviewEnds(t, b.Run("", "review", "--fail-on", "high"), 3)
+	wantIn(t, reviewEnds(t, b.Run("", "review", "--fail-on", ""), 2).Stderr, "--fail-on is empty")
 	wantIn(t, reviewEnds(t, b.Run("", "review", "--dismiss", id[:4]), 0).Stdout, id+" at cart.go:42")
 	reviewEnds(t, b.Run("", "review", "--fail-on", "high"), 0)
 	reviewEnds(t, b.Run("", "review", "--undismiss", id[:4]), 0)

@@ -131,7 +131,7 @@ func (r *reviewRun) check(cmd *cobra.Command) (err error) {
 			return usageError(cmd, "--%s does not go with --%s", both[0], both[1])
 		}
 	}
-	for _, flag := range given("base", "diff", "apply", "dismiss", "undismiss") {
+	for _, flag := range given("base", "diff", "fail-on", "apply", "dismiss", "undismiss") {
 		if strings.Trim(cmd.Flag(flag).Value.String(), "[]") == "" { // as from an unset variable
 			return usageError(cmd, "--%s is empty", flag)
 		}

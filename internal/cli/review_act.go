@@ -21,6 +21,9 @@ func (r *reviewRun) act(ctx context.Context) error {
 	if err := r.openService(ctx, config.Sources{}); err != nil {
 		return err
 	}
+	if err := r.reviewer.CheckIDs(ctx, slices.Concat(r.dismiss, r.undismiss)); err != nil {
+		return err
+	}
 	result := report.New()
 	result.Root = r.Policy.Root
 	for _, id := range slices.Concat(r.apply, r.dismiss, r.undismiss) {

@@ -61,6 +61,9 @@ func (s *Server) review(ctx context.Context, args reviewArguments) (any, *fault.
 	if err := task.SelectLocal(ctx, selection); err != nil {
 		return failed(err)
 	}
+	if err := reviewer.CheckIDs(ctx, args.Dismiss); err != nil {
+		return failed(err)
+	}
 	for _, id := range args.Dismiss {
 		if _, err := reviewer.Dismiss(ctx, id); err != nil {
 			return failed(err)

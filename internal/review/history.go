@@ -287,6 +287,20 @@ func (r Reviewer) Find(ctx context.Context, id string) (finding.Record, error) {
 	return record, err
 }
 
+// CheckIDs returns an error unless each id names one local finding. Call it before dismissing several findings, so
+// that a wrong id changes none of them.
+func (r Reviewer) CheckIDs(ctx context.Context, ids []string) error {
+	if len(ids) == 0 {
+		return nil // a review goes on without a history that can be read
+	}
+	reviews, err := r.Service.Store().Reviews(ctx, consult.Owner(ctx))
+	reviews = slices.DeleteFunc(reviews, isPullRequest)
+	for i := 0; i < len(ids) && err == nil; i++ {
+		_, _, err = lookUp(reviews, ids[i])
+	}
+	return err
+}
+
 // Dismiss keeps a finding of a local review from counting again, and returns it. The id may be a unique prefix.
 func (r Reviewer) Dismiss(ctx context.Context, id string) (finding.Finding, error) {
 	return r.setDismissed(ctx, id, true)
