@@ -124,8 +124,10 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 	f.Withheld = f.hiddenReason(hidden)
 	switch {
 	case f.Withheld != "":
-		// An author must not hide an edit by renaming the file to a hidden name.
-		f.Incomplete = c.HasBase() && hidden[f.OldPath] == nil && f.IsSource() && (len(f.Hunks) > 0 || f.Binary)
+		// Code is excused from review if the rules hide both of its names. An author must not hide an edit by renaming
+		// a file to or from a hidden name, and a guess at what a patch's path means must not pass a gate.
+		excused := hidden[f.Path] != nil && hidden[f.OldPath] != nil || !c.HasBase() && !f.Partial
+		f.Incomplete = !excused && f.IsSource() && (len(f.Hunks) > 0 || f.Binary)
 		// The user wants to hear of a secret in a credential file, in a file that is leaving a hidden path, and in
 		// one that was committed in the clear although a filter should have encrypted it.
 		why := hidden[f.Path]

@@ -12,6 +12,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/syntax"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -27,8 +28,10 @@ func (p plan) carry(ctx context.Context) ([]finding.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Any change to code may be a fix, wherever it is. A change to documents can fix only those.
-	codeDiffers := slices.ContainsFunc(p.fresh, func(f *file) bool { return !isProse(f.Path) })
+	// A changed line of code may fix a finding in any file, and so may a file that leaves the change. Nothing else
+	// can be proof of a fix, so a push of only documents, renames or skipped files needs no second call.
+	changesCode := func(f *file) bool { return !isProse(f.Path) && f.shown != nil }
+	mayFixAny := p.fileLeft || slices.ContainsFunc(p.fresh, changesCode)
 	var records []finding.Record
 	for _, r := range p.Earlier.Records {
 		// A hidden file's quote may no longer be sent. A finding outside the diff needs a change that causes it.
@@ -43,7 +46,8 @@ func (p plan) carry(ctx context.Context) ([]finding.Record, error) {
 		if r.Proof != nil && !p.holds(*r.Proof) {
 			r.Proof = nil
 		}
-		recheck := codeDiffers || p.isFresh[r.Path] || p.differs && len(r.Replies) > 0
+		r.Moved = r.Outdated && p.addsElsewhere(r)
+		recheck := mayFixAny || p.isFresh[r.Path] || p.differs() && len(r.Replies) > 0
 		records = append(records, finding.Carry(r, p.changed[r.Path] == nil || !exists, recheck))
 	}
 
@@ -93,17 +97,27 @@ func (p plan) relocate(ctx context.Context, r finding.Record) (_ finding.Record,
 	}
 	// Code that was quoted from the diff is gone once it has left the diff, even if the file has another line like it.
 	place, lines := f.locate(r.Quote, r.Line)
-	if place == finding.InDiff && r.Place == finding.Outside {
+	if inDiff := find(f.Around(diffContext), change.After, r.Quote, r.Line); r.Place == finding.InDiff {
+		place, lines = r.Place, inDiff
+	} else if place == finding.InDiff && r.Place == finding.Outside {
 		place = finding.Outside
 	}
 	// Only white space may differ. A line that has gained something, such as an await, is not the quoted line.
 	quote := strings.TrimSuffix(text.Plain(lines.Text()), "\n")
-	r.Outdated = place != r.Place || withoutSpace(quote) != withoutSpace(r.Quote)
+	r.Outdated = lines == nil || place != r.Place || withoutSpace(quote) != withoutSpace(r.Quote)
 	r.InNewFile, r.Content, r.Replaces = f.Created, f.content(), r.Replaces && (r.Outdated || quote == r.Quote)
 	if !r.Outdated {
 		putOn(&r.Finding, f, place, lines)
 	}
 	return r, exists || !r.Outdated
+}
+
+// addsElsewhere reports whether the change adds a record's quoted code to a file other than the record's own.
+func (p plan) addsElsewhere(r finding.Record) bool {
+	return r.Counts() && slices.ContainsFunc(p.files, func(f *file) bool {
+		added := find(f.Around(0), change.After, r.Quote, 1)
+		return f.Path != r.Path && withoutSpace(added.Text()) == withoutSpace(r.Quote)
+	})
 }
 
 func withoutSpace(code string) string { return strings.Join(strings.Fields(code), "") }
@@ -134,8 +148,8 @@ func (p plan) renamed(r finding.Record, exists bool) *file {
 
 // prove returns the proof in a verdict of "fixed", or nil if the change does not bear it out. The verdict must quote
 // changed lines other than the finding's own, from a file that has changed since the finding was last checked. A
-// document cannot fix another file. A finding outside the diff can also be fixed by taking back the change that caused
-// it. That file then has no changed lines, so any of its lines will do.
+// comment cannot fix code, and a document cannot fix another file. A finding outside the diff can also be fixed by
+// taking back the change that caused it. That file then has no changed lines, so any of its lines will do.
 func (p plan) prove(ctx context.Context, r finding.Record, name, quote string) *finding.Proof {
 	f := p.file(ctx, claim{Path: name, Quote: quote})
 	place, lines := f.locate(quote, r.Line)
@@ -156,7 +170,8 @@ func (p plan) prove(ctx context.Context, r finding.Record, name, quote string) *
 	proof := finding.Proof{Path: f.Path}
 	for _, l := range lines {
 		own := f.Path == r.Path && slices.Contains(strings.Split(faulty, "\n"), text.Plain(l.Text))
-		if l.Changed() && !own && strings.ContainsFunc(l.Text, unicode.IsLetter) {
+		comment := syntax.IsCode(f.Path) && text.HasAnyPrefix(strings.TrimSpace(l.Text), "// ", "# ", "/* ", "-- ")
+		if l.Changed() && !own && !comment && strings.ContainsFunc(l.Text, unicode.IsLetter) {
 			proof.Lines = append(proof.Lines, marked(l))
 		}
 	}
@@ -187,7 +202,7 @@ func (p plan) withFound(first search) []finding.Record {
 	}
 	return slices.DeleteFunc(finding.Add(records, first.found), func(r finding.Record) bool {
 		setAside := r.Status == finding.Refuted || r.Status == finding.Older || r.Place == finding.Nowhere
-		reviewedAgain := p.isFresh[r.Path] || p.differs && p.sent[r.Path] == nil
+		reviewedAgain := p.isFresh[r.Path] || p.differs() && p.sent[r.Path] == nil
 		return r.Carried && setAside && reviewedAgain && !first.failed[r.Path]
 	})
 }

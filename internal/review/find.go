@@ -74,7 +74,7 @@ type search struct {
 // find has each model review each part.
 func (p plan) find(ctx context.Context, asker Asker) search {
 	s := search{repeat: map[string]bool{}, failed: map[string]bool{}}
-	if !p.differs {
+	if !p.differs() {
 		s.summary = p.Earlier.Summary
 	}
 	if len(p.parts) == 0 {

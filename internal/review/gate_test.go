@@ -3,6 +3,7 @@ package review
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/history"
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/review/report"
@@ -84,6 +86,7 @@ func TestWhatIsNoProofOfAFix(t *testing.T) {
 		"an invented line":           {"shop/cart.go", guard},
 		"an unchanged line":          {"shop/cart.go", "step(41)"},
 		"the finding's own line":     {"shop/cart.go", "sum := a / b"},
+		"a comment":                  {"shop/cart.go", "// b is never 0"},
 		"a document":                 {"README.md", "The division is fixed."},
 		"a line that was there":      {"old.go", "early()"},
 		"a file that is not changed": {"caller.go", "useCart()"},
@@ -94,7 +97,7 @@ func TestWhatIsNoProofOfAFix(t *testing.T) {
 			id := s.review("confirmed", division()).Findings[0].ID
 			s.Earlier.Find(id).Replies = []finding.Reply{{Author: "outsider", Body: "Fixed"}}
 			s.repo.Write("README.md", "The division is fixed.\n")
-			s.edit(rt.Edits{42: "\tsum := a / b", 50: "\tlog()"})
+			s.edit(rt.Edits{42: "\tsum := a / b", 50: "\t// b is never 0"})
 			s.want(s.rule(nil, ruling{ID: id, Verdict: "fixed", Path: proof[0], Quote: proof[1]}), 2, "1 finding")
 			has(t, s.model.Prompts()[1], "outsider, who is not a maintainer, replied:\n> Fixed")
 		})
@@ -437,4 +440,70 @@ func (h *randomHistory) check(result *report.Report) {
 			}
 		}
 	}
+}
+
+func TestCodeThatMovesToAnotherFileIsNotFixed(t *testing.T) {
+	for _, verify := range []bool{true, false} {
+		t.Run(fmt.Sprint("verify ", verify), func(t *testing.T) {
+			s := newSeries(t)
+			s.Verify = verify
+			s.review("confirmed", division())
+			s.repo.Git("checkout", "shop/cart.go")
+			s.repo.Write("moved.go", "start()\nsum := a / b\n")
+			has(t, s.review("confirmed").Verdict(), "1 finding")
+			s.want(s.review("fixed"), 0, "1 finding")
+			s.repo.Write("moved.go", "start()\n")
+			s.want(s.review("confirmed"), 1, "No findings; 1 fixed")
+		})
+	}
+}
+
+func TestAnOlderLineLikeTheQuoteDoesNotHideIt(t *testing.T) {
+	s := newSeries(t)
+	s.Verify = false
+	s.edit(rt.Edits{52: "\tsum := a / b"})
+	s.repo.Commit("An older division")
+	s.edit(rt.Edits{42: "\tsum := a / b", 52: "\tsum := a / b"})
+	s.review("", division())
+	edits := rt.Edits{42: "\tsum := a / b", 52: "\tsum := a / b"}
+	for line := 1; line <= 10; line++ { // the older line moves up to line 42
+		edits[line] = ""
+	}
+	s.edit(edits)
+	has(t, s.review("").Text(false), "1 finding", "cart.go:32:")
+}
+
+func TestARepeatElsewhereDoesNotMoveAnOpenFinding(t *testing.T) {
+	s := newSeries(t)
+	elsewhere := rt.Bug("other.go", 1, "other()", "The same problem")
+	elsewhere.Repeats = s.review("confirmed", division()).Findings[0].ID
+	s.repo.Write("other.go", "other()\n")
+	s.want(s.review("confirmed", elsewhere), 2, "1 finding")
+	s.remove("other.go")
+	has(t, s.review("fixed").Text(false), "1 finding", "cart.go:42:")
+}
+
+func TestADamagedStateIsReviewedAgain(t *testing.T) {
+	s := newSeries(t)
+	stored, _ := json.Marshal(s.review("confirmed", division()).State)
+	for _, status := range []string{`"unheard of"`, `7`} {
+		s.Earlier = stateOf(history.Review{State: []byte(strings.Replace(string(stored), `"open"`, status, 1))})
+		s.want(s.review("confirmed", division()), 2, "1 finding")
+	}
+}
+
+func TestARenameAloneCostsNoSecondCall(t *testing.T) {
+	s := newSeries(t)
+	s.review("confirmed", division())
+	s.repo.Git("mv", "caller.go", "user.go")
+	s.want(s.review("fixed"), 1, "1 finding")
+}
+
+func TestACauseThatIsTakenBackIsCheckedThoughOnlyDocumentsRemain(t *testing.T) {
+	s := newSeries(t)
+	s.repo.Write("README.md", "Words.\n")
+	s.review("confirmed", rt.Bug("caller.go", 2, "useCart()", "Stale caller"))
+	s.repo.Git("checkout", "shop/cart.go")
+	proof := ruling{ID: "Stale", Verdict: "fixed", Path: "shop/cart.go", Quote: "step(42)"}
+	s.want(s.rule(nil, proof), 2, "No findings")
 }

@@ -48,6 +48,8 @@ func (t *Task) SelectLocal(ctx context.Context, s change.Selection) (err error) 
 	if t.Policy.NoFiles != nil {
 		return t.Policy.NoFiles
 	}
+	ctx, cancel := limitTime(ctx, t.Policy)
+	defer cancel()
 	t.Subject = localSubject(ctx, t.Policy.Root, s)
 	t.Change, err = change.Local(ctx, t.Policy.Root, s)
 	return err
@@ -188,10 +190,10 @@ func (r Reviewer) Preview(ctx context.Context, t Task) ([]Request, error) {
 		return nil, err
 	}
 	p, err := prepare(ctx, t.Change, t.Options)
+	defer p.close()
 	if err != nil {
 		return nil, err
 	}
-	defer p.window.Close()
 	requests := []Request{}
 	for _, part := range p.parts {
 		for _, model := range p.Models {
@@ -250,7 +252,7 @@ func withDismissals(state finding.State, reviews []history.Review) finding.State
 		case known == nil:
 			record.Content = "" // in other work, a file with the same content is not a renamed file
 			state.Records = append(state.Records, record)
-		case !known.Severity.WorseThan(record.Severity):
+		case known.Path == record.Path && !known.Severity.WorseThan(record.Severity): // a secret has one id in any file
 			state.Dismiss(record.Finding, record.Reason)
 		}
 	}

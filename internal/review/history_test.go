@@ -141,3 +141,13 @@ func TestAStoredSuggestionCanBeFound(t *testing.T) {
 		t.Errorf("got %+v, %v", record, err)
 	}
 }
+
+func TestASecretDismissedInOtherWorkCountsInAnotherFile(t *testing.T) {
+	d := newDesk(t)
+	d.claims = nil
+	d.repo.Write("server.go", `auth := "`+token+"\"\nserve()\n").Git("add", "server.go")
+	d.review("1 finding", staged)
+	d.repo.Write("server.go", "serve()\n", "scratch.go", `auth := "`+token+"\"\n")
+	d.set(d.review("1 finding", uncommitted).Findings[0].ID, true)
+	d.review("1 finding", staged)
+}

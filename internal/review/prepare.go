@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/change"
@@ -15,6 +16,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 const maxChangeBytes = 8 << 20 // of changed lines
@@ -24,7 +26,8 @@ type plan struct {
 	Options
 	selection
 	change *change.Change
-	window *window.Window
+	// window is on the reviewed files. guidance is on the base, so that a change cannot set its own guidance.
+	window, guidance *window.Window
 
 	changed map[string]*file // every changed file, by its path
 	sent    map[string]*file // those that a model may review
@@ -33,7 +36,7 @@ type plan struct {
 	fresh        []*file         // the files that are sent in this review
 	isFresh      map[string]bool // their paths
 	wasChanged   map[string]bool // the last review's files, by pathDigest
-	differs      bool            // the change is not the one that was last reviewed
+	fileLeft     bool            // one of those is no longer in the change
 
 	records []finding.Record // the earlier findings where their code is now, and our own findings of secrets
 	preface string
@@ -41,7 +44,7 @@ type plan struct {
 }
 
 // prepare redacts the change, brings the earlier findings up to date, and splits into parts the files that the last
-// review did not cover. Unless it fails, the caller closes the plan's window.
+// review did not cover. The caller closes the plan, even after an error.
 func prepare(ctx context.Context, c *change.Change, o Options) (p plan, err error) {
 	o.Redactor = cmp.Or(o.Redactor, redact.New())
 	if len(o.Models) == 0 {
@@ -51,12 +54,9 @@ func prepare(ctx context.Context, c *change.Change, o Options) (p plan, err erro
 		o.Progress = func(string) {}
 	}
 	p = plan{Options: o, change: c, wasChanged: map[string]bool{}, isFresh: map[string]bool{}}
-	p.window = openWindow(c, c.To, o.Redactor).WithFolders(window.Folders{Origins: o.Policy.Origins})
-	defer func() {
-		if err != nil {
-			p.window.Close()
-		}
-	}()
+	p.window, p.guidance = p.openWindow(c.To), p.openWindow(c.GuidanceRev)
+	ctx, cancel := limitTime(ctx, o.Policy)
+	defer cancel()
 	if p.selection, err = selectFiles(ctx, c, p.window.Rules(), o.Redactor); err != nil {
 		return p, err
 	}
@@ -67,20 +67,31 @@ func prepare(ctx context.Context, c *change.Change, o Options) (p plan, err erro
 	for _, fingerprint := range o.Earlier.Reviewed {
 		p.wasChanged[fingerprint[:min(len(fingerprint), pathDigits)]] = true
 	}
-	rules := openWindow(c, c.GuidanceRev, o.Redactor) // the base's, so that a change cannot set its own
-	defer rules.Close()
-	p.fingerprints = p.fingerprintFiles(ctx, rules)
-	p.fresh, p.differs = p.pickFresh()
+	p.fingerprints = p.fingerprintFiles(ctx)
+	p.fresh, p.fileLeft = p.pickFresh()
 	for _, f := range p.fresh {
 		p.isFresh[f.Path] = true
 	}
-	if p.records, err = p.carry(ctx); err != nil || len(p.fresh) == 0 {
+	if p.records, err = p.carry(ctx); err != nil {
 		return p, err
 	}
-	p.parts = split(p.fresh, p.clean)
-	about, notes := p.about(guidanceIn(ctx, rules, p.fresh), guidanceBytes, descriptionBytes)
-	p.preface, p.notes = about+p.scope(), append(p.notes, notes...)
-	return p, nil
+	if p.parts = split(p.fresh, p.clean); p.parts != nil {
+		about, notes := p.about(p.guidanceFor(ctx, p.fresh), guidanceBytes, descriptionBytes)
+		p.preface, p.notes = about+p.scope(), append(p.notes, notes...)
+	}
+	return p, context.Cause(ctx) // once the time is up, a window leaves out files without an error
+}
+
+func (p plan) close() {
+	p.window.Close()
+	p.guidance.Close()
+}
+
+// limitTime applies the timeout setting to reading a change. Each call to a model gets its own time.
+func limitTime(ctx context.Context, policy workspace.Policy) (context.Context, context.CancelFunc) {
+	limit := cmp.Or(policy.Timeout.Value, time.Hour)
+	return context.WithTimeoutCause(ctx, limit, fault.New(fault.Timeout,
+		fmt.Sprintf("reading the change took longer than %v", limit), "review fewer paths, or raise timeout"))
 }
 
 // byPath indexes files. A series of patches, or a change of type, lists a path more than once; its hunks are joined.
@@ -104,14 +115,14 @@ func pathDigest(name string) string { return text.Digest(name)[:pathDigits] }
 
 // fingerprintFiles digests all that the model would be shown for each file: its lines, its rules and the way of asking.
 // It leaves out line numbers, so that a clean rebase changes no fingerprint.
-func (p plan) fingerprintFiles(ctx context.Context, rules *window.Window) map[*file]string {
+func (p plan) fingerprintFiles(ctx context.Context) map[*file]string {
 	models := slices.Sorted(slices.Values(p.Models))
 	method := text.Digest(instructions, models, p.Thinking, p.Focus, p.Policy.SystemPrompt.Value)
 	fingerprints, rulesIn := map[*file]string{}, map[string]string{}
 	for _, f := range p.files {
 		folder := path.Dir(f.Path)
 		if rulesIn[folder] == "" {
-			rulesIn[folder] = text.Digest(guidanceIn(ctx, rules, []*file{f}).Text)
+			rulesIn[folder] = text.Digest(p.guidanceFor(ctx, []*file{f}).Text)
 		}
 		var shown strings.Builder
 		for _, h := range f.shown {
@@ -125,9 +136,9 @@ func (p plan) fingerprintFiles(ctx context.Context, rules *window.Window) map[*f
 // marked is a line after its mark, without its number.
 func marked(l change.Line) string { return string(l.Mark()) + l.Text }
 
-// pickFresh returns the files to send, and whether the change differs from the one that was last reviewed. A file is
-// sent again if its fingerprint is new. If a file has left the change, all are, since the others may depend on it.
-func (p plan) pickFresh() (fresh []*file, differs bool) {
+// pickFresh returns the files to send. A file is sent again if its fingerprint is new. If a file has left the change,
+// all are, since the others may depend on it.
+func (p plan) pickFresh() (fresh []*file, fileLeft bool) {
 	known, stayed := map[string]bool{}, map[string]bool{}
 	for _, fingerprint := range p.Earlier.Reviewed {
 		known[fingerprint] = true
@@ -140,23 +151,27 @@ func (p plan) pickFresh() (fresh []*file, differs bool) {
 			stayed[digest] = true
 		}
 	}
-	if p.Full || len(stayed) < len(p.wasChanged) {
-		return p.files, true
+	if fileLeft = len(stayed) < len(p.wasChanged); fileLeft || p.Full {
+		fresh = p.files
 	}
-	return fresh, len(fresh) > 0
+	return fresh, fileLeft
 }
 
-func guidanceIn(ctx context.Context, w *window.Window, files []*file) window.Evidence {
+// differs reports whether the change is not the one that was last reviewed.
+func (p plan) differs() bool { return p.fileLeft || len(p.fresh) > 0 }
+
+func (p plan) guidanceFor(ctx context.Context, files []*file) window.Evidence {
 	folders := text.Each(files, func(f *file) string { return path.Dir(f.Path) })
-	return w.Guidance(ctx, folders, guidanceBytes, "REVIEW.md", ".gemini/styleguide.md")
+	return p.guidance.Guidance(ctx, folders, guidanceBytes, "REVIEW.md", ".gemini/styleguide.md")
 }
 
-// openWindow opens the project at a revision, under the change's rules.
-func openWindow(c *change.Change, rev string, r *redact.Redactor) *window.Window {
+// openWindow opens the project at a revision, under the change's rules and those of the user's folders.
+func (p plan) openWindow(rev string) *window.Window {
+	c, folders := p.change, window.Folders{Origins: p.Policy.Origins}
 	if rev == git.WorkTree {
-		return window.Folder(c.Root, r)
+		return window.Folder(c.Root, p.Redactor).WithFolders(folders)
 	}
-	return window.Revision(c.Root, rev, c.From, c.Base, r)
+	return window.Revision(c.Root, rev, c.From, c.Base, p.Redactor).WithFolders(folders)
 }
 
 func checkSize(files []*file) error {

@@ -47,10 +47,10 @@ type Options struct {
 func Run(ctx context.Context, asker Asker, c *change.Change, o Options) (*report.Report, error) {
 	start := time.Now()
 	p, err := prepare(ctx, c, o)
+	defer p.close()
 	if err != nil {
 		return nil, err
 	}
-	defer p.window.Close()
 	first := p.find(ctx, asker)
 	if fault.Is(first.err, fault.Disabled, fault.InvalidArgument, fault.ModelNotAllowed) {
 		return nil, first.err // refused, not failed: there is no review to show or post

@@ -8,13 +8,16 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 func local(t testing.TB, repo *rt.Repo, s change.Selection) *change.Change {
@@ -206,4 +209,29 @@ func BenchmarkRun(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestReadingAChangeHasATimeout(t *testing.T) {
+	repo := rt.NewRepo(t).Write("a.go", "a\n")
+	task := Task{Options: Options{Policy: workspace.Policy{Root: repo.Dir}}}
+	task.Policy.Timeout.Value = time.Nanosecond
+	_, err := Run(t.Context(), rt.Saying(), local(t, repo, uncommitted), task.Options)
+	for _, err := range []error{err, task.SelectLocal(t.Context(), uncommitted)} {
+		if !fault.Is(err, fault.Timeout) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestGuidanceFollowsTheRulesOfTheUsersFolders(t *testing.T) {
+	repo, origin := rt.NewRepo(t).Write("AGENTS.md", "hush\n"), rt.NewRepo(t)
+	repo.Commit("first")
+	repo.Write("a.go", "a\n")
+	deny := fmt.Sprintf(`{"permissions": {"deny": ["Read(/%s/AGENTS.md)"]}}`, paths.Real(repo.Dir))
+	origin.Write(".claude/settings.json", deny)
+	model, options := rt.Saying(), Options{Policy: workspace.Policy{Origins: []string{origin.Dir}}}
+	if _, err := Run(t.Context(), model, local(t, repo, uncommitted), options); err != nil {
+		t.Fatal(err)
+	}
+	lacks(t, model.Sent(), "hush")
 }

@@ -148,3 +148,24 @@ func TestACredentialFileIsAccusedOnlyOfWhatItHolds(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEditCannotHideInARenameFromAHiddenPath(t *testing.T) {
+	repo := branch(t, ".geminiignore", "private/\n", "private/a.js", rt.Source(40, nil))
+	repo.Git("mv", "private/a.js", "a.js")
+	repo.Write("a.js", rt.Source(40, nil)+"boom()\n").Commit("second")
+	for _, c := range bothWays(t, repo) {
+		if s := selected(t, c); incomplete(s) != "a.js" || len(s.files) > 0 {
+			t.Errorf("got %+v", s.skipped)
+		}
+	}
+}
+
+func TestCodeThatIsWithheldOnAGuessMakesAReviewIncomplete(t *testing.T) {
+	repo := branch(t, ".geminiignore", "/private/\n", "private/x.js", "hush()\n")
+	for added, want := range map[string]string{"hush()": "", "boom()": "x.js"} {
+		c := patch(t, repo.Dir, "--- a/x.js\n+++ b/x.js\n@@ -1 +1 @@\n-was()\n+"+added+"\n")
+		if s := selected(t, c); incomplete(s) != want || len(s.files) > 0 {
+			t.Errorf("%s: got %+v", added, s.skipped)
+		}
+	}
+}

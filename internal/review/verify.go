@@ -123,9 +123,7 @@ func (p plan) verifyText(ctx context.Context, candidates []finding.Record, summa
 		fmt.Fprintf(&list, "\n<candidate id=%q>\n%s</candidate>\n", r.ID, withoutTags(p.candidate(r, f, shown)))
 		asked[r.ID], files = r, append(files, f)
 	}
-	rules := openWindow(p.change, p.change.GuidanceRev, p.Redactor)
-	defer rules.Close()
-	about, _ := p.about(guidanceIn(ctx, rules, files), rulesBytes, purposeBytes)
+	about, _ := p.about(p.guidanceFor(ctx, files), rulesBytes, purposeBytes)
 	if summary != "" {
 		about += "# The reviewer's summary\n\n" + quoted(summary, purposeBytes) + "\n"
 	}

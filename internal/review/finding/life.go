@@ -73,9 +73,9 @@ func (r *Record) apply(t transition, reason string) bool {
 // Counts reports whether the finding can fail a review.
 func (r Record) Counts() bool { return r.Status == Open && r.Place != Nowhere }
 
-// Carry takes a record into the next review. The caller has looked for its quote and its proof, and has set Outdated
-// and Proof to match. If the quote is gone and so is its file's change, nothing is left to ask about, and the finding
-// is fixed. Otherwise recheck says whether the second call is to look at it again.
+// Carry takes a record into the next review. The caller has looked for its quote and its proof, and has set Outdated,
+// Moved and Proof to match. If the quote is gone and so is its file's change, nothing is left to ask about, and the
+// finding is fixed. Otherwise recheck says whether the second call is to look at it again.
 func Carry(r Record, leftTheChange, recheck bool) Record {
 	r.Carried = true
 	if r.Confirmed {
@@ -87,7 +87,7 @@ func Carry(r Record, leftTheChange, recheck bool) Record {
 		return r
 	}
 	r.apply(proofGone, "")
-	if leftTheChange && r.Outdated {
+	if leftTheChange && r.Outdated && !r.Moved {
 		r.apply(fixed, "The code is no longer part of the change.")
 	}
 	r.Pending = r.Pending || recheck && r.Status == Open
@@ -161,7 +161,14 @@ func (r Record) mayBe(f Record) bool {
 
 // update moves a record to the finding that repeats it. The record keeps the words that people have read, unless it
 // had stopped counting or the finding is more severe. So milder words cannot get it past the gate.
+//
+// An open record whose quoted code is still there keeps that quote. Otherwise a fix of the other place would close it.
 func (r *Record) update(f Record) {
+	if r.Status == Open && !r.Outdated && (r.Path != f.Path || r.Quote != f.Quote) {
+		words := f
+		f = *r
+		f.Title, f.Body, f.Severity, f.Models = words.Title, words.Body, words.Severity, words.Models
+	}
 	next := f.Finding
 	if !r.apply(reported, "") && !f.Severity.WorseThan(r.Severity) {
 		next.Title, next.Body, next.Severity, next.Reason = r.Title, r.Body, r.Severity, r.Reason
@@ -254,7 +261,7 @@ func merge(records []Record, r, kept *Record) {
 // Unchecked stands in for [Judge] when the user wants no second call. A finding whose quoted code is gone, and which
 // was not reported again, is then fixed.
 func Unchecked(r Record) Record {
-	if r.Pending && r.Outdated {
+	if r.Pending && r.Outdated && !r.Moved {
 		r.apply(fixed, "")
 	}
 	return r

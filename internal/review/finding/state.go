@@ -41,6 +41,7 @@ type Record struct {
 	Resolved  bool `json:"-"`
 	Carried   bool `json:"-"` // it comes from an earlier review
 	InNewFile bool `json:"-"` // the change creates its file
+	Moved     bool `json:"-"` // its quoted code has left its file, and the change adds that code to another file
 	// Repeats is what the model says of a finding that it reports: an earlier finding's id, "new", or nothing.
 	Repeats string `json:"-"`
 
@@ -115,11 +116,16 @@ func (s State) Smaller() (State, bool) {
 }
 
 // UnmarshalJSON leaves out the records that this version cannot show, as an edited or imported state may hold them.
+// If anything is lost, it forgets the fingerprints too. Otherwise the next review would pass without a call.
 func (s *State) UnmarshalJSON(data []byte) error {
 	type plain State
 	err := json.Unmarshal(data, (*plain)(s))
+	stored := len(s.Records)
 	s.Records = slices.DeleteFunc(s.Records, func(r Record) bool {
 		return r.Severity.Order() < 0 || r.Status.order() < 0
 	})
+	if err != nil || len(s.Records) < stored {
+		s.Reviewed = nil
+	}
 	return err
 }
