@@ -2,14 +2,15 @@ package git
 
 import (
 	"context"
+	"errors"
 	"os"
 	"slices"
 	"strings"
 )
 
-// Marked returns those paths on which .gitattributes sets one of the attributes,
-// as of a revision or, given WorkTree, as of now.
-func Marked(ctx context.Context, dir, rev string, paths []string, attributes ...string) (map[string]bool, error) {
+// Marked returns those paths on which .gitattributes sets one of the attributes, each with the attribute's value.
+// It reads a revision, the Index or the WorkTree.
+func Marked(ctx context.Context, dir, rev string, paths []string, attributes ...string) (map[string]string, error) {
 	index, err := newPrivateIndex(dir)
 	if err != nil {
 		return nil, err
@@ -17,19 +18,24 @@ func Marked(ctx context.Context, dir, rev string, paths []string, attributes ...
 	defer index.remove()
 	args := append([]string{"-c", "core.attributesFile=" + os.DevNull, "check-attr", "-z", "--stdin"}, attributes...)
 	if rev != WorkTree {
-		if _, err := index.run(ctx, nil, "read-tree", rev); err != nil {
-			return nil, err
-		}
 		args = append(args, "--cached")
+	}
+	if rev == Index {
+		err = index.copyIndex(ctx)
+	} else if rev != WorkTree {
+		_, err = index.run(ctx, nil, "read-tree", rev)
+	}
+	if err != nil && !errors.Is(err, os.ErrNotExist) { // a new repository has no index
+		return nil, err
 	}
 	out, err := index.run(ctx, paths, args...)
 	if err != nil {
 		return nil, err
 	}
-	marked := map[string]bool{}
+	marked := map[string]string{}
 	for row := range slices.Chunk(Fields(out), 3) { // path, attribute, value
-		if value := row[len(row)-1]; value == "set" || value == "true" {
-			marked[row[0]] = true
+		if value := row[len(row)-1]; value != "unspecified" && value != "unset" && value != "false" {
+			marked[row[0]] = value
 		}
 	}
 	return marked, nil

@@ -135,7 +135,7 @@ func TestAttributes(t *testing.T) {
 		printf 'b.txt generated filter=crypt\nc.txt filter=unconfigured\n' >.gitattributes
 		git config filter.crypt.clean false`)
 	paths := []string{"a.txt", "b.txt", "c.txt"}
-	for rev, want := range map[string]string{"HEAD": "map[a.txt:true]", WorkTree: "map[b.txt:true]"} {
+	for rev, want := range map[string]string{"HEAD": "map[a.txt:set]", WorkTree: "map[b.txt:set]"} {
 		marked, err := Marked(t.Context(), dir, rev, paths, "generated")
 		check(t, marked, err, want)
 	}

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -103,8 +104,9 @@ func selectFiles(ctx context.Context, c *change.Change, rules *access.Rules, r *
 	return s, nil
 }
 
-// markedGenerated returns the paths that .gitattributes marks as generated or vendored.
-func markedGenerated(ctx context.Context, c *change.Change, files []*change.File) (map[string]bool, error) {
+// markedGenerated returns the paths that .gitattributes marks as generated or vendored. The marks are read from
+// the base if there is one, and otherwise from the same place as the reviewed files.
+func markedGenerated(ctx context.Context, c *change.Change, files []*change.File) (map[string]string, error) {
 	if _, inGit := git.TopLevel(c.Root); !inGit {
 		return nil, nil
 	}
@@ -114,19 +116,19 @@ func markedGenerated(ctx context.Context, c *change.Change, files []*change.File
 	}
 	// A patch may name files outside the project, which git would refuse.
 	names = slices.DeleteFunc(names, func(name string) bool { return name == "." || !fs.ValidPath(name) })
-	return git.Marked(ctx, c.Root, c.GuidanceRev, names, "linguist-generated", "linguist-vendored")
+	return git.Marked(ctx, c.Root, cmp.Or(c.GuidanceRev, c.To), names, "linguist-generated", "linguist-vendored")
 }
 
 // skip says why a file is not reviewed. Its reason is "" for a file that is.
 //
 // A change cannot excuse its own code from review. So a name or an attribute must also fit the file's old path, and a
 // generator's header must be in the old version too. A source file that cannot be read makes the review incomplete.
-func skip(c *change.Change, f *file, marked map[string]bool) change.Skip {
+func skip(c *change.Change, f *file, marked map[string]string) change.Skip {
 	s := change.Skip{Path: f.Path}
 	switch _, size := f.ChangedSize(); {
 	case f.Withheld != "":
 		s.Reason, s.Incomplete = f.Withheld, f.Incomplete
-	case marked[f.Path] && marked[f.OldPath]:
+	case marked[f.Path] != "" && marked[f.OldPath] != "":
 		s.Reason = "generated or vendored, says .gitattributes"
 	case f.Mode == change.SubmoduleMode || f.OldMode == change.SubmoduleMode:
 		s.Reason = "a submodule or another repository"

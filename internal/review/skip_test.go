@@ -169,3 +169,13 @@ func TestCodeThatIsWithheldOnAGuessMakesAReviewIncomplete(t *testing.T) {
 		}
 	}
 }
+
+func TestStagedWorkIsJudgedByTheStagedAttributes(t *testing.T) {
+	repo := rt.NewRepo(t)
+	sent(t, local(t, repo, staged))
+	repo.Write("a.go", "boom()\n", ".gitattributes", "*.go linguist-generated\n").Git("add", "a.go")
+	has(t, sent(t, local(t, repo, staged)), "boom()")
+	repo.Git("add", ".gitattributes")
+	repo.Write(".gitattributes", "")
+	lacks(t, sent(t, local(t, repo, staged)), "boom()")
+}
