@@ -107,17 +107,45 @@ func (r *Rules) HiddenSince(ctx context.Context, from string, names []string) (m
 	if err != nil || len(gone) == 0 || from == "" || r.base != nil {
 		return hidden, err
 	}
-	earlier, err := New(Scope{Root: r.scope.Root, Use: r.scope.Use, Base: from}).Hidden(ctx, gone)
-	if fault.Is(err, fault.BadSettings) {
-		// Nobody can correct an earlier version, so it must not stop the other files.
-		earlier, err = map[string]*source.Refusal{}, nil
-		const hint = "commit the corrected rule first"
-		for _, name := range gone {
-			earlier[name] = source.Refused(name, "was under a rule that cannot be read", hint)
-		}
-	}
+	earlier, err := r.hiddenAt(ctx, from, gone)
 	maps.Copy(hidden, earlier)
 	return hidden, err
+}
+
+// hiddenAt is Hidden by the files of rules in a revision.
+func (r *Rules) hiddenAt(ctx context.Context, rev string, names []string) (map[string]*source.Refusal, error) {
+	hidden, err := New(Scope{Root: r.scope.Root, Use: r.scope.Use, Base: rev}).Hidden(ctx, names)
+	if fault.Is(err, fault.BadSettings) {
+		// Nobody can correct an earlier version, so it must not stop the other files.
+		hidden, err = map[string]*source.Refusal{}, nil
+		const hint = "commit the corrected rule first"
+		for _, name := range names {
+			hidden[name] = source.Refused(name, "was under a rule that cannot be read", hint)
+		}
+	}
+	return hidden, err
+}
+
+// HiddenByCommits returns those of names that the rules committed in HEAD hide, and those in the revision from do not.
+// The user's own rules apply to both revisions and uncommitted rules to neither, so they never add a name.
+func (r *Rules) HiddenByCommits(ctx context.Context, from string, names []string) (map[string]bool, error) {
+	added := map[string]bool{}
+	for _, rev := range []string{"HEAD", from} {
+		hidden, err := r.hiddenAt(ctx, rev, names)
+		if err != nil {
+			return nil, err
+		}
+		filters, err := git.Marked(ctx, r.scope.Root, rev, names, "filter")
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			if hidden[name] != nil || mayEncrypt(filters[name], name) {
+				added[name] = rev != from
+			}
+		}
+	}
+	return added, nil
 }
 
 // Forbidden is [Forbidden] for a name below the root, which may itself be a folder such as .ssh.

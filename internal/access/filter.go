@@ -20,8 +20,7 @@ var outputFilters = []string{
 }
 
 // addFiltered hides those of names that git passes through a filter. Such a file may be encrypted in the repository
-// and in the clear on disk, and only running the filter would tell. Two kinds of filter are known to keep no secret
-// from us: those for large files, and those that strip a notebook's outputs, which are never sent anyway.
+// and in the clear on disk, and only running the filter would tell.
 func (r *Rules) addFiltered(ctx context.Context, names []string, hidden map[string]*source.Refusal) error {
 	byTop := map[string][]string{}
 	for _, name := range names {
@@ -40,13 +39,18 @@ func (r *Rules) addFiltered(ctx context.Context, names []string, hidden map[stri
 			return err
 		}
 		for i, name := range names {
-			filter, found := filters[inRepository[i]]
-			stripsOutputs := source.IsNotebook(name) && slices.Contains(outputFilters, filter)
-			if found && !git.StoresLargeFiles(filter) && !stripsOutputs {
+			if mayEncrypt(filters[inRepository[i]], name) {
 				hidden[name] = source.Refused(name, UnderFilter,
 					"such files are never sent; describe it, or send a copy without what is private")
 			}
 		}
 	}
 	return nil
+}
+
+// mayEncrypt reports whether a file's filter hides it. Two kinds of filter are known to keep no secret from us: those
+// for large files, and those that strip a notebook's outputs, which are never sent anyway.
+func mayEncrypt(filter, name string) bool {
+	stripsOutputs := source.IsNotebook(name) && slices.Contains(outputFilters, filter)
+	return filter != "" && !git.StoresLargeFiles(filter) && !stripsOutputs
 }

@@ -7,6 +7,7 @@ package change
 import (
 	"context"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -35,8 +36,9 @@ type Change struct {
 	Unread []Skip // changed files that git could not compare
 	Notes  []string
 
-	isPatch bool
-	files   []*File // not redacted
+	isPatch    bool
+	files      []*File         // not redacted
+	selfHidden map[string]bool // the paths that are hidden by a rule in the change's own commits
 }
 
 // A Skip is a changed file that was left out.
@@ -93,8 +95,14 @@ func (c *Change) Files(ctx context.Context, rules *access.Rules, r *redact.Redac
 	if err != nil {
 		return nil, err
 	}
+	// A branch cannot excuse its own code by committing a rule. A pull request's own rules are not read at all.
+	if c.HasBase() && c.Base == "" && len(hidden) > 0 {
+		if c.selfHidden, err = rules.HiddenByCommits(ctx, from, slices.Collect(maps.Keys(hidden))); err != nil {
+			return nil, err
+		}
+	}
 	for i, skip := range c.Unread {
-		c.Unread[i].Incomplete = skip.Incomplete && hidden[skip.Path] == nil
+		c.Unread[i].Incomplete = skip.Incomplete && (hidden[skip.Path] == nil || c.selfHidden[skip.Path])
 	}
 	var filters map[string]string
 	if c.To == git.WorkTree && !c.isPatch {
@@ -127,6 +135,9 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 		// Code is excused from review if the rules hide both of its names. An author must not hide an edit by renaming
 		// a file to or from a hidden name, and a guess at what a patch's path means must not pass a gate.
 		excused := hidden[f.Path] != nil && hidden[f.OldPath] != nil || !c.HasBase() && !f.Partial
+		if c.selfHidden[f.Path] || c.selfHidden[f.OldPath] {
+			excused, f.Withheld = false, f.Withheld+"; the branch itself adds that rule"
+		}
 		f.Incomplete = !excused && f.IsSource() && (len(f.Hunks) > 0 || f.Binary)
 		// The user wants to hear of a secret in a credential file, in a file that is leaving a hidden path, and in
 		// one that was committed in the clear although a filter should have encrypted it.

@@ -103,8 +103,11 @@ func (p plan) assemble(records []finding.Record, first search, second call) (*re
 
 	err := first.err
 	if err == nil && len(p.unread) > 0 {
-		err = fault.New(fault.FileRefused, text.Plural(len(p.unread), "source file")+" could not be reviewed",
-			"the report lists the skipped files; to leave a file out on purpose, list it in .geminiignore")
+		hint := "the report lists the skipped files; to leave a file out on purpose, list it in .geminiignore"
+		if p.change.HasBase() {
+			hint += " on the base branch"
+		}
+		err = fault.New(fault.FileRefused, text.Plural(len(p.unread), "source file")+" could not be reviewed", hint)
 	}
 	r.Error, r.Incomplete = fault.From(err), err != nil
 	return r, err

@@ -179,3 +179,34 @@ func TestStagedWorkIsJudgedByTheStagedAttributes(t *testing.T) {
 	repo.Write(".gitattributes", "")
 	lacks(t, sent(t, local(t, repo, staged)), "boom()")
 }
+
+func TestABranchCannotExcuseItsCodeByHidingIt(t *testing.T) {
+	for file, rule := range map[string]string{
+		".geminiignore":          "a.go\n",
+		".gitattributes":         "a.go filter=x\n",
+		".claude/settings.json":  `{"permissions": {"deny": ["Read(*.go)"]}}`,
+		"sub/gemini-config.json": `{"enabled": false}`,
+	} {
+		t.Run(file, func(t *testing.T) {
+			t.Parallel()
+			repo := branch(t, "sub/a.go", "fine()\n")
+			check := func(want string) {
+				t.Helper()
+				for _, uncommitted := range []bool{false, true} {
+					s := selected(t, local(t, repo, change.Selection{Base: "main", Uncommitted: uncommitted}))
+					if got := incomplete(s); got != want || byPath(s.files)["sub/a.go"] != nil {
+						t.Errorf("incomplete: %q, want %q; skipped: %+v", got, want, s.skipped)
+					}
+				}
+			}
+			repo.Write("sub/a.go", "boom()\n").Commit("The bug")
+			repo.Write(file, rule)
+			check("")
+			repo.Commit("The rule")
+			check("sub/a.go")
+			repo.Git("branch", "--force", "main")
+			repo.Write("sub/a.go", "bang()\n").Commit("Work under the base's rule")
+			check("")
+		})
+	}
+}
