@@ -112,11 +112,17 @@ func (p plan) relocate(ctx context.Context, r finding.Record) (_ finding.Record,
 	return r, exists || !r.Outdated
 }
 
-// addsElsewhere reports whether the change adds a record's quoted code to a file other than the record's own.
+// addsElsewhere reports whether the change adds a record's quoted code to a file other than the record's own, even to
+// a file that is skipped. Code that has a confirmed or merged finding of its own is a second copy, and has not moved.
 func (p plan) addsElsewhere(r finding.Record) bool {
-	return r.Counts() && slices.ContainsFunc(p.files, func(f *file) bool {
+	return r.Counts() && r.Place != finding.Deleted && slices.ContainsFunc(p.all, func(f *file) bool {
+		isTwin := func(other finding.Record) bool {
+			judged := other.Confirmed || other.Status == finding.Duplicate
+			return judged && other.Path == f.Path && other.Quote == r.Quote
+		}
 		added := find(f.Around(0), change.After, r.Quote, 1)
-		return f.Path != r.Path && withoutSpace(added.Text()) == withoutSpace(r.Quote)
+		return f.Path != r.Path && withoutSpace(text.Plain(added.Text())) == withoutSpace(r.Quote) &&
+			!slices.ContainsFunc(p.Earlier.Records, isTwin)
 	})
 }
 

@@ -507,3 +507,28 @@ func TestACauseThatIsTakenBackIsCheckedThoughOnlyDocumentsRemain(t *testing.T) {
 	proof := ruling{ID: "Stale", Verdict: "fixed", Path: "shop/cart.go", Quote: "step(42)"}
 	s.want(s.rule(nil, proof), 2, "No findings")
 }
+
+func TestNoVerdictFixesCodeThatHasOnlyMoved(t *testing.T) {
+	for _, name := range []string{"x.min.js", "vendor/x.js", "shop/cart.go"} {
+		t.Run(name, func(t *testing.T) {
+			s := newSeries(t)
+			s.repo.Write("x.js", "boom()\n")
+			s.review("confirmed", rt.Bug("x.js", 1, "boom()", "It explodes"))
+			s.remove("x.js")
+			s.repo.Write(name, "boom()\n")
+			for _, verdict := range []string{"fixed", "refuted"} {
+				has(t, s.review(verdict).Verdict(), "1 finding")
+			}
+			s.repo.Write(name, "fine()\n")
+			has(t, s.review("fixed").Verdict(), "1 fixed")
+		})
+	}
+}
+
+func TestOneOfTwoCopiesOfABugCanBeFixed(t *testing.T) {
+	s := newSeries(t)
+	s.repo.Write("x.js", "boom()\n", "y.js", "boom()\n")
+	s.review("confirmed", rt.Bug("x.js", 1, "boom()", "It explodes"), rt.Bug("y.js", 1, "boom()", "So does this"))
+	s.repo.Write("x.js", "fine()\n")
+	has(t, s.review("fixed").Verdict(), "1 finding (1 high); 1 fixed")
+}

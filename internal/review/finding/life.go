@@ -55,8 +55,9 @@ var (
 func always(Record) bool        { return true }
 func unconfirmed(r Record) bool { return !r.Confirmed }
 
-// proven reports whether there is proof of a fix: the quoted code is gone, or a changed line fixes it.
-func proven(r Record) bool { return r.Outdated || r.Proof != nil }
+// proven reports whether there is proof of a fix: the quoted code is gone from the whole change, or a changed line
+// fixes it.
+func proven(r Record) bool { return r.Outdated && !r.Moved || r.Proof != nil }
 
 // apply makes a transition if it is allowed, and reports whether it was.
 func (r *Record) apply(t transition, reason string) bool {
@@ -87,7 +88,7 @@ func Carry(r Record, leftTheChange, recheck bool) Record {
 		return r
 	}
 	r.apply(proofGone, "")
-	if leftTheChange && r.Outdated && !r.Moved {
+	if leftTheChange && r.Outdated {
 		r.apply(fixed, "The code is no longer part of the change.")
 	}
 	r.Pending = r.Pending || recheck && r.Status == Open
@@ -261,7 +262,7 @@ func merge(records []Record, r, kept *Record) {
 // Unchecked stands in for [Judge] when the user wants no second call. A finding whose quoted code is gone, and which
 // was not reported again, is then fixed.
 func Unchecked(r Record) Record {
-	if r.Pending && r.Outdated && !r.Moved {
+	if r.Pending && r.Outdated {
 		r.apply(fixed, "")
 	}
 	return r
