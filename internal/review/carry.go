@@ -34,21 +34,24 @@ func (p plan) carry(ctx context.Context) ([]finding.Record, error) {
 	mayFixAny := p.fileLeft || slices.ContainsFunc(p.fresh, changesCode)
 	var records []finding.Record
 	for _, r := range p.Earlier.Records {
-		// A hidden file's quote may no longer be sent. A finding outside the diff needs a change that causes it.
-		causeless := r.Place == finding.Outside && p.change.Empty() && r.Status != finding.Dismissed
-		if r.Rule == finding.RuleModel && hidden[r.Path] != nil || causeless {
+		// A finding outside the diff needs a change that causes it.
+		if r.Place == finding.Outside && p.change.Empty() && r.Status != finding.Dismissed {
 			continue
 		}
 		r, exists := p.relocate(ctx, r)
 		if r.Status == finding.Dismissed && !exists {
 			continue // a dismissal ends with its file
 		}
+		// Hiding a file fixes nothing. Its lines cannot be read, so its quote is gone only if it has left the change.
+		f := p.changed[r.Path]
+		r.Hidden = r.Rule == finding.RuleModel && (hidden[r.Path] != nil || f != nil && f.Withheld != "")
+		r.Outdated = r.Outdated || r.Hidden && f == nil && r.Place != finding.Outside
 		if r.Proof != nil && !p.holds(*r.Proof) {
 			r.Proof = nil
 		}
 		r.Moved = r.Outdated && p.addsElsewhere(r)
 		recheck := mayFixAny || p.isFresh[r.Path] || p.differs() && len(r.Replies) > 0
-		records = append(records, finding.Carry(r, p.changed[r.Path] == nil || !exists, recheck))
+		records = append(records, finding.Carry(r, f == nil || !exists, recheck))
 	}
 
 	var secrets []finding.Record

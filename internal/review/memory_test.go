@@ -173,12 +173,22 @@ func TestAFindingStaysUntilItIsFixed(t *testing.T) {
 	s.want(s.review(""), 0, "No changes")
 }
 
-func TestAFindingInAFileThatIsHiddenSinceIsNotSent(t *testing.T) {
+func TestAFindingInAFileThatIsHiddenSinceStaysOpenAndIsNotSent(t *testing.T) {
 	s := newSeries(t)
-	s.review("confirmed", division())
-	s.repo.Write(".geminiignore", "shop/\n")
-	s.want(s.review("confirmed"), 1, "No findings")
-	lacks(t, s.model.Sent(), "a / b")
+	id := s.review("confirmed", division()).Findings[0].ID
+	s.repo.Write(".geminiignore", "shop/\n", "other.go", "boom()\n")
+	result := s.review("refuted", rt.Bug("other.go", 1, "boom()", "It explodes"))
+	s.want(result, 2, "1 finding")
+	encoded, _ := json.Marshal(result)
+	lacks(t, s.model.Sent()+result.Markdown(nil, 0)+string(encoded), "a / b", "Details of division")
+
+	s.remove(".geminiignore")
+	if found := s.review("refuted").Findings; len(found) != 1 || found[0].ID != id || found[0].Quote == "" {
+		t.Errorf("got %+v", found)
+	}
+
+	s.repo.Write(".geminiignore", "shop/\n").Git("checkout", "shop/cart.go")
+	has(t, s.review("confirmed").Verdict(), "No findings", "1 fixed")
 }
 
 func TestAFailedPartIsSentAgainAndKeepsItsFindings(t *testing.T) {

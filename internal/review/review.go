@@ -135,6 +135,10 @@ func (p plan) list(r *report.Report, records []finding.Record) {
 		if f.Place == finding.Nowhere {
 			list = &r.Unverified
 		}
+		if record.Hidden { // a report reaches models too, through an agent or a follow-up question
+			f.Quote, f.Suggestion, f.Replaces = "", "", false
+			f.Body = "This file is hidden now, so the finding is not shown in full, and was not checked again."
+		}
 		f.Path, f.Duplicates = fromTop(f.Path), slices.Clone(f.Duplicates)
 		for i, other := range f.Duplicates {
 			f.Duplicates[i].Path = fromTop(other.Path)

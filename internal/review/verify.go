@@ -46,9 +46,9 @@ func (p plan) verify(ctx context.Context, asker Asker, records []finding.Record,
 	state := finding.State{Records: records}
 	candidates := slices.DeleteFunc(slices.Clone(records), func(r finding.Record) bool {
 		if kept := state.Find(r.Of); r.Status == finding.Duplicate && kept != nil {
-			return !kept.Counts() // a duplicate's own place needs its own fix
+			return !kept.Counts() || r.Hidden // a duplicate's own place needs its own fix
 		}
-		return !r.Counts() || r.Rule != finding.RuleModel
+		return !r.Counts() || r.Rule != finding.RuleModel || r.Hidden
 	})
 	// After a failure in every part, another call would fail too.
 	allFailed := first.err != nil && len(first.failed) == len(p.isFresh)

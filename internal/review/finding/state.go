@@ -42,6 +42,7 @@ type Record struct {
 	Carried   bool `json:"-"` // it comes from an earlier review
 	InNewFile bool `json:"-"` // the change creates its file
 	Moved     bool `json:"-"` // its quoted code has left its file, and the change adds that code to another file
+	Hidden    bool `json:"-"` // its file may not be sent now, and so its quote may not be either
 	// Repeats is what the model says of a finding that it reports: an earlier finding's id, "new", or nothing.
 	Repeats string `json:"-"`
 
