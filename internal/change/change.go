@@ -140,10 +140,11 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 		}
 		f.Incomplete = !excused && f.IsSource() && (len(f.Hunks) > 0 || f.Binary)
 		// The user wants to hear of a secret in a credential file, in a file that is leaving a hidden path, and in
-		// one that was committed in the clear although a filter should have encrypted it.
+		// one that is or will be committed in the clear although a filter should have encrypted it.
 		why := hidden[f.Path]
 		leaving := why == nil && hidden[f.OldPath] != nil
-		unencrypted := why != nil && why.Reason == access.UnderFilter && c.To != git.WorkTree
+		unencrypted := why != nil && why.Reason == access.UnderFilter &&
+			(c.To != git.WorkTree || filter != "" && !git.HasFilter(ctx, c.Root, filter))
 		if leaving || unencrypted || access.IsCredentialFile(f.Path) {
 			f.Secrets = f.redactCurrent(ctx, r, c.HasBase())
 		}

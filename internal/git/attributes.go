@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -61,3 +62,9 @@ func Filters(ctx context.Context, dir string, paths []string) (map[string]string
 
 // StoresLargeFiles reports whether a filter only replaces a large file with a pointer to it.
 func StoresLargeFiles(filter string) bool { return filter == "lfs" || filter == "annex" }
+
+// HasFilter reports whether git's settings define a filter. Without that, git commits the filter's files as they are.
+func HasFilter(ctx context.Context, dir, filter string) bool {
+	_, err := Run(ctx, dir, "config", "--get-regexp", `^filter\.`+regexp.QuoteMeta(filter)+`\.(clean|process)$`)
+	return err == nil
+}

@@ -148,3 +148,14 @@ func TestDismissingOneSecretHidesNoOther(t *testing.T) {
 	s.repo.Write("b.go", `auth := "`+strings.Replace(token, "Zx81", "Yw72", 1)+"\"\n")
 	has(t, s.review("").Verdict(), "1 critical")
 }
+
+func TestASecretUnderAFilterIsFoundUnlessTheFilterIsConfigured(t *testing.T) {
+	repo := rt.NewRepo(t).Write(".gitattributes", "x.py filter=my.crypt\n", "x.py", `k = "`+token+"\"\n")
+	if found := selected(t, local(t, repo, uncommitted)).secrets; len(found) != 1 || found[0].Quote != "" {
+		t.Errorf("got %+v", found)
+	}
+	repo.Git("config", "filter.my.crypt.clean", "false")
+	if found := selected(t, local(t, repo, uncommitted)).secrets; len(found) > 0 {
+		t.Errorf("with the filter, got %+v", found)
+	}
+}
