@@ -532,3 +532,15 @@ func TestOneOfTwoCopiesOfABugCanBeFixed(t *testing.T) {
 	s.repo.Write("x.js", "fine()\n")
 	has(t, s.review("fixed").Verdict(), "1 finding (1 high); 1 fixed")
 }
+
+func TestALineWithAControlCharacterCanBeQuoted(t *testing.T) {
+	for _, line := range []string{"boom('\f')", "boom('\b')", "boom('\x1b[0m')", `boom('\f')`} {
+		t.Run(fmt.Sprintf("%q", line), func(t *testing.T) {
+			s := newSeries(t)
+			s.repo.Write("x.py", line+"\n")
+			has(t, s.review("confirmed", rt.Bug("x.py", 1, line, "It explodes")).Verdict(), "1 finding")
+			s.repo.Write("x.py", line+"\nmore()\n")
+			has(t, s.review("fixed").Verdict(), "1 finding")
+		})
+	}
+}

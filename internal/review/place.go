@@ -25,7 +25,8 @@ const (
 )
 
 // quoteExtras matches what a model may add to a quote: the deleted lines before it, or a remark after a line.
-var quoteExtras = regexp.MustCompile(`(?m)^-.*\n|[ \t]+(//|#|<-+) .*$`)
+// It also matches a form feed or a backspace, whose JSON escape package block keeps as a backslash and a letter.
+var quoteExtras = regexp.MustCompile(`(?m)^-.*\n|[ \t]+(//|#|<-+) .*$|\\[bf]`)
 
 // clean makes outside text fit to send or show.
 func (p plan) clean(content string) string {
@@ -146,13 +147,14 @@ func (f *file) locate(quote string, near int) (finding.Place, change.Hunk) {
 	return finding.Outside, anywhere
 }
 
-// find returns the lines on one side that hold quote, nearest to a line.
+// find returns the lines on one side that hold quote, nearest to a line. It ignores control characters, which a
+// stored quote has lost.
 func find(hunks []change.Hunk, s change.Side, quote string, near int) (best change.Hunk) {
 	for _, h := range hunks {
 		if h = h.On(s); len(h) == 0 {
 			continue
 		}
-		first, last, ok := window.FindQuote(h.Text(), quote, max(near-h[0].Number(s)+1, 1))
+		first, last, ok := window.FindQuote(text.Plain(h.Text()), text.Plain(quote), max(near-h[0].Number(s)+1, 1))
 		if ok && (best == nil || distance(h[first-1:last], s, near) < distance(best, s, near)) {
 			best = h[first-1 : last]
 		}

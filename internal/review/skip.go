@@ -170,7 +170,8 @@ func skippedByName(name string, size int) string {
 		return "generated file"
 	case strings.HasPrefix(name, "vendor/") || strings.Contains("/"+name, "/node_modules/"):
 		return "vendored dependency"
-	case size > maxDataBytes && ends(".csv .tsv .json .jsonl .ndjson .geojson .xml .svg .log .txt .dat .snap .har"):
+	case size > maxDataBytes && !syntax.IsSource(name) &&
+		ends(".csv .tsv .json .jsonl .ndjson .geojson .xml .svg .log .txt .dat .snap .har"):
 		return fmt.Sprintf("data file with %d KB of changes", size>>10)
 	}
 	return ""

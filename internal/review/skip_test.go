@@ -210,3 +210,10 @@ func TestABranchCannotExcuseItsCodeByHidingIt(t *testing.T) {
 		})
 	}
 }
+
+func TestALargeBuildScriptIsNotData(t *testing.T) {
+	repo := rt.NewRepo(t).Write("lib/CMakeLists.txt", "boom()\n"+bulk(1), "words.txt", "hush\n"+bulk(1))
+	got := sent(t, local(t, repo, uncommitted))
+	has(t, got, "boom()")
+	lacks(t, got, "hush")
+}

@@ -57,6 +57,7 @@ func IsCode(name string) bool {
 // IsSource reports whether a file's name is that of code, or of markup or settings that can hold code.
 func IsSource(name string) bool {
 	return IsCode(name) || hasExtension(name, ".html .css .yml .yaml .toml .tf .gradle .bat .cmd .hs .clj .r .ipynb") ||
+		hasExtension(name, ".cmake") || path.Base(name) == "CMakeLists.txt" ||
 		path.Ext(name) == "" && strings.HasSuffix(name, "file") // such as Dockerfile and Makefile
 }
 
