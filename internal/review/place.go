@@ -188,7 +188,11 @@ func putOn(found *finding.Finding, f *file, place finding.Place, lines change.Hu
 	found.Line, found.EndLine = lines[0].Number(s), lines[len(lines)-1].Number(s)
 	found.Quote = text.Plain(strings.TrimSuffix(lines.Text(), "\n"))
 	found.Identity = f.identity(s, lines[0])
-	found.Repeated = found.Suggestion != "" && strings.Count(slices.Concat(f.Hunks...).On(s).Text(), found.Quote) > 1
+	if found.Suggestion != "" {
+		all := slices.Concat(f.Hunks...).On(s)
+		found.Repeated = strings.Count(all.Text(), found.Quote) > 1
+		found.Block = blockAt(strings.Split(all.Text(), "\n"), slices.Index(all, lines[0]))
+	}
 }
 
 // identity names a line by its text and by how many like it come before.
@@ -212,7 +216,6 @@ func fitSuggestion(found *finding.Finding, claimed string) {
 		strings.Contains(actual+suggestion, "\ufffd") {
 		return
 	}
-	margin := func(s string) string { return s[:len(s)-len(strings.TrimLeft(s, " \t"))] }
 	if margin(suggestion) == "" && !strings.Contains(actual+suggestion, "\n") {
 		suggestion = margin(actual) + suggestion
 	}
@@ -231,3 +234,6 @@ func unfenced(code string) string {
 	}
 	return code
 }
+
+// margin returns a line's indentation.
+func margin(line string) string { return line[:len(line)-len(strings.TrimLeft(line, " \t"))] }

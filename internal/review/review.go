@@ -139,7 +139,7 @@ func (p plan) list(r *report.Report, records []finding.Record) {
 			f.Quote, f.Suggestion, f.Replaces = "", "", false
 			f.Body = "This file is hidden now, so the finding is not shown in full, and was not checked again."
 		}
-		f.Path, f.Duplicates = fromTop(f.Path), slices.Clone(f.Duplicates)
+		f.Path, f.Duplicates, f.Block = fromTop(f.Path), slices.Clone(f.Duplicates), ""
 		for i, other := range f.Duplicates {
 			f.Duplicates[i].Path = fromTop(other.Path)
 		}
