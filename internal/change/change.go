@@ -36,7 +36,9 @@ type Change struct {
 	Unread []Skip // changed files that git could not compare
 	Notes  []string
 
-	isPatch    bool
+	// PatchDigest identifies the content of a change that came from [Patch]. It is "" for any other.
+	PatchDigest string
+
 	files      []*File         // not redacted
 	selfHidden map[string]bool // the paths that are hidden by a rule in the change's own commits
 }
@@ -56,25 +58,13 @@ func (c *Change) Empty() bool { return len(c.files)+len(c.Unread) == 0 }
 // a mark that excuses code from review counts only if the base has it. In other work it is the user's own word.
 func (c *Change) HasBase() bool { return c.GuidanceRev != "" }
 
-// IsPatch reports whether the change came from [Patch].
-func (c *Change) IsPatch() bool { return c.isPatch }
-
-// Digest identifies the change's content, and cannot be turned back into it.
-func (c *Change) Digest() string {
-	var diff strings.Builder
-	for _, f := range c.files {
-		diff.WriteString(f.Unified())
-	}
-	return text.Digest(diff.String())
-}
-
 // Files returns the changed files at or below the given names, or all if there are none. Call it only once.
 //
 // A file is withheld if the rules hide it under its old name, its new name or any name that a patch may mean. Each
 // side of any other file is redacted whole, so a secret is recognised even if the change touches only its middle.
 func (c *Change) Files(ctx context.Context, rules *access.Rules, r *redact.Redactor, only ...string) ([]*File, error) {
 	from := c.From
-	if c.isPatch {
+	if c.PatchDigest != "" {
 		if err := c.locatePatch(ctx); err != nil {
 			return nil, err
 		}
@@ -105,7 +95,7 @@ func (c *Change) Files(ctx context.Context, rules *access.Rules, r *redact.Redac
 		c.Unread[i].Incomplete = skip.Incomplete && (hidden[skip.Path] == nil || c.selfHidden[skip.Path])
 	}
 	var filters map[string]string
-	if c.To == git.WorkTree && !c.isPatch {
+	if c.To == git.WorkTree && c.PatchDigest == "" {
 		if filters, err = git.Filters(ctx, c.Root, current); err != nil {
 			return nil, err
 		}
@@ -159,7 +149,7 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 		f.redactDeleted(ctx, r) // first, while the lines that both sides share are intact
 		f.Secrets = f.redactCurrent(ctx, r, c.HasBase())
 		if outputs != nil && filter == "" && len(outputs.Around(0)) > 0 {
-			f.DroppedOutputs = true
+			f.Note = "was sent as its cells' source, without outputs or metadata"
 			for _, secret := range outputs.redactCurrent(ctx, r, c.HasBase()) {
 				secret.Unsent, secret.Line.Text = true, ""
 				f.Secrets = append(f.Secrets, secret)

@@ -1,15 +1,13 @@
 package change
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"runtime"
+	"path"
+	"slices"
+	"strconv"
 	"strings"
-	"sync/atomic"
 	"unicode/utf8"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/source"
@@ -19,38 +17,41 @@ import (
 // compareAsText compares again the text files that git calls binary, because they are UTF-16, hold a NUL byte or
 // have an attribute that says so.
 func (c *Change) compareAsText(ctx context.Context) error {
-	var total atomic.Int64
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(runtime.GOMAXPROCS(0))
-	for _, f := range c.files {
+	texts, total := map[string]string{}, 0
+	for i, f := range c.files {
 		if !f.Binary || f.isImage() {
 			continue
 		}
-		g.Go(func() error {
-			old, current, err := c.versions(ctx, f)
-			if err != nil || max(len(old), len(current)) > git.MaxDiffFile {
-				return err
-			}
-			before, after := f.asText(old), f.asText(current)
-			if after == "" && (!f.Removed || before == "") {
-				return nil
-			}
-			if total.Add(int64(len(before)+len(after))) > git.MaxPatch {
-				return tooLarge(fmt.Sprintf("the changed files hold more than %d MB", git.MaxPatch>>20))
-			}
-			patch, err := git.DiffTexts(ctx, before, after)
-			if err != nil {
-				return err
-			}
-			parsed, _, err := parse(string(patch))
-			f.Binary, f.Hunks, f.DroppedNULs = false, nil, bytes.IndexByte(text.ToUTF8(current), 0) >= 0
-			if len(parsed) > 0 { // otherwise only the encoding changed
-				f.Hunks = parsed[0].Hunks
-			}
+		old, current, err := c.versions(ctx, f)
+		if err != nil {
 			return err
-		})
+		}
+		before, after := f.asText(old), f.asText(current)
+		if max(len(old), len(current)) > git.MaxDiffFile || after == "" && (!f.Removed || before == "") {
+			continue
+		}
+		if total += len(before) + len(after); total > git.MaxPatch {
+			return tooLarge(fmt.Sprintf("the changed files hold more than %d MB", git.MaxPatch>>20))
+		}
+		texts[fmt.Sprint("before/", i)], texts[fmt.Sprint("after/", i)] = before, after
+		f.Binary = false // if only its encoding changed, it gets no hunks
+		if slices.Contains(text.ToUTF8(current), 0) {
+			f.Note = "has NUL bytes, and was sent without them"
+		}
 	}
-	return g.Wait()
+	if len(texts) == 0 {
+		return nil
+	}
+	patch, err := git.DiffFolders(ctx, texts)
+	if err != nil {
+		return err
+	}
+	compared, _, err := parse(string(patch))
+	for _, f := range compared {
+		i, _ := strconv.Atoi(path.Base(f.Path)) // the name is an index, as written above
+		c.files[i].Hunks = f.Hunks
+	}
+	return err
 }
 
 // asText returns one version of the file without its NUL bytes, or "" if it is binary. Content with NUL bytes is text
@@ -88,10 +89,7 @@ func (c *Change) workingFile(ctx context.Context, name string) ([]byte, bool) {
 		return nil, false
 	}
 	data, err := folder.Read(ctx, name, git.MaxDiffFile)
-	if err != nil {
-		return nil, false
-	}
-	return data, true
+	return data, err == nil
 }
 
 // dropOutputs reduces a notebook to its cells' source, whose lines keep their numbers, and returns the rest as a

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/syntax"
@@ -17,7 +16,6 @@ type Line struct {
 	Old, New int
 	Text     string
 	Redacted bool // a secret in it was replaced
-	Lossy    bool // it had bytes that are not UTF-8
 }
 
 // Added reports whether the line is new.
@@ -89,10 +87,8 @@ type File struct {
 	Withheld string
 	// Incomplete says that a withheld file is code that no rule of the user's excuses from review.
 	Incomplete bool
-	// DroppedNULs says that the file has NUL bytes, which its lines leave out.
-	DroppedNULs bool
-	// DroppedOutputs says that the file is a notebook whose outputs or metadata changed too.
-	DroppedOutputs bool
+	// Note says what the file's lines leave out, in words that follow the file's name.
+	Note string
 	// Secrets are those that the change adds.
 	Secrets []Secret
 
@@ -221,8 +217,7 @@ func (h Hunk) within(lines []string) Hunk {
 	old, next := 1, 1
 	fill := func(until int) {
 		for ; next < until && next <= len(lines); old, next = old+1, next+1 {
-			raw := lines[next-1]
-			whole = append(whole, Line{Old: old, New: next, Text: lineText(raw), Lossy: !utf8.ValidString(raw)})
+			whole = append(whole, Line{Old: old, New: next, Text: lineText(lines[next-1])})
 		}
 	}
 	for _, l := range h {

@@ -14,7 +14,6 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/syntax"
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // A Selection names local work. Its zero value is everything uncommitted.
@@ -35,8 +34,7 @@ func tooLarge(message string) error {
 
 // Local returns work in the repository that holds root.
 func Local(ctx context.Context, root string, s Selection) (*Change, error) {
-	top, inGit := git.TopLevel(root)
-	if !inGit {
+	if _, inGit := git.TopLevel(root); !inGit {
 		return nil, badDiff(root+" is not in a git repository",
 			"run this in a repository, or give a patch with review --diff FILE")
 	}
@@ -79,29 +77,14 @@ func Local(ctx context.Context, root string, s Selection) (*Change, error) {
 		c.Unread = append(c.Unread, Skip{Path: name, Reason: reason})
 	}
 	switch {
-	case len(c.files)+len(submodules) > 0:
-		return c, nil
+	case !c.Empty():
 	case len(s.Paths) > 0:
 		c.Notes = append(c.Notes, fmt.Sprintf("No changed file matches %q.", s.Paths))
 	case c.To == git.WorkTree && s.Base == "":
 		command := "gemini-consult review --base " + cmp.Or(git.DefaultBranch(ctx, root), "REF")
 		c.Notes = append(c.Notes, "Nothing is uncommitted. To review the branch's commits, run "+command+".")
 	}
-	c.noteOtherWorktrees(ctx, top)
 	return c, nil
-}
-
-// noteOtherWorktrees points to work that the person may have meant.
-func (c *Change) noteOtherWorktrees(ctx context.Context, top string) {
-	const maxLooks = 20
-	others := slices.DeleteFunc(git.Worktrees(top), func(dir string) bool { return dir == top })
-	for _, dir := range others[:min(len(others), maxLooks)] {
-		if modified, _ := git.Modified(ctx, dir); modified { // one that git cannot read has nothing to review
-			c.Notes = append(c.Notes,
-				fmt.Sprintf("The worktree %s has uncommitted work; review there, or name it as the root.",
-					text.Printable(dir)))
-		}
-	}
 }
 
 // branchFrom describes the commits since the branch left base, and returns that point. A commit that the base's
@@ -162,7 +145,8 @@ func (c *Change) load(ctx context.Context, from string, paths []string, download
 	patch, unreadable, err := comparison.Patch(ctx)
 	if _, refused := errors.AsType[*exec.ExitError](err); refused && len(paths) > 0 {
 		return badDiff(err.Error(), "check the paths, which must lie in the project")
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	if c.files, _, err = parse(string(patch)); err != nil {

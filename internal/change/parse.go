@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
@@ -72,7 +71,7 @@ func numbered(fragment *gitdiff.TextFragment) (Hunk, error) {
 	h := make(Hunk, len(fragment.Lines))
 	old, next := int(fragment.OldPosition), int(fragment.NewPosition)
 	for i, l := range fragment.Lines {
-		h[i].Text, h[i].Lossy = lineText(l.Line), !utf8.ValidString(l.Line)
+		h[i].Text = lineText(l.Line)
 		if l.Old() {
 			h[i].Old = old
 			old++

@@ -24,7 +24,7 @@ func Patch(root string, r io.Reader) (*Change, error) {
 	if len(patch) > git.MaxPatch {
 		return nil, tooLarge(fmt.Sprintf("the diff is larger than %d MB", git.MaxPatch>>20))
 	}
-	c := &Change{Root: root, To: git.WorkTree, isPatch: true}
+	c := &Change{Root: root, To: git.WorkTree, PatchDigest: text.Digest(string(patch))}
 	c.files, c.Description, err = parseForeign(string(patch))
 	return c, err
 }

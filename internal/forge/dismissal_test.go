@@ -129,7 +129,7 @@ func TestWhoMayDismiss(t *testing.T) {
 		s.Writers, s.Inline, s.Resolved = test.writers, s.Inline[:1], map[int64]string{}
 		test.act()
 		model := rt.Saying()
-		if _, report := s.mustReview(model); len(report.Findings) != test.open || model.Started() {
+		if _, report := s.mustReview(model); len(report.Findings) != test.open || len(model.Prompts()) > 0 {
 			t.Errorf("%s: %d findings are open, want %d", test.name, len(report.Findings), test.open)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -36,18 +37,9 @@ type Comparison struct {
 	Download bool
 }
 
-// Patch returns the changes, with each file whole in a single hunk. Unreadable
-// are the working files that it leaves out because git cannot read them.
-func (c Comparison) Patch(ctx context.Context) (patch []byte, unreadable []string, err error) {
-	patch, unreadable, err = c.run(ctx)
-	if bytes.HasPrefix(patch, []byte("* Unmerged path ")) || bytes.Contains(patch, []byte("\n* Unmerged path ")) {
-		return nil, nil, fault.New(fault.BadDiff, "the index has unresolved conflicts",
-			"resolve them and run git add, or review the working files instead")
-	}
-	return patch, unreadable, err
-}
-
-func (c Comparison) run(ctx context.Context) (out []byte, unreadable []string, err error) {
+// Patch returns the changes, with each file whole in a single hunk. It also returns the working files that it leaves
+// out because git cannot read them.
+func (c Comparison) Patch(ctx context.Context) (out []byte, unreadable []string, err error) {
 	// Plumbing commands ignore the settings that restyle "git diff".
 	args := []string{"-c", fmt.Sprint("core.bigFileThreshold=", MaxDiffFile), "-c", "core.attributesFile=" + os.DevNull}
 	var env []string
@@ -82,6 +74,10 @@ func (c Comparison) run(ctx context.Context) (out []byte, unreadable []string, e
 	if len(out) > MaxPatch {
 		return nil, nil, fault.New(fault.BadDiff, fmt.Sprintf("the changed files hold more than %d MB", MaxPatch>>20),
 			"name the paths to review, a few at a time")
+	}
+	if bytes.HasPrefix(out, []byte("* Unmerged path ")) || bytes.Contains(out, []byte("\n* Unmerged path ")) {
+		return nil, nil, fault.New(fault.BadDiff, "the index has unresolved conflicts",
+			"resolve them and run git add, or review the working files instead")
 	}
 	return out, unreadable, err
 }
@@ -126,7 +122,27 @@ func wholeFiles() []string {
 		"--no-ext-diff", "--no-textconv"}
 }
 
-// DiffTexts returns the patch between two texts, as Patch would for a file.
-func DiffTexts(ctx context.Context, before, after string) ([]byte, error) {
-	return DiffFolders(ctx, map[string]string{"before/text": before, "after/text": after})
+// DiffFolders returns the patch from the files under "before/" to those under "after/", as Patch would.
+func DiffFolders(ctx context.Context, files map[string]string) ([]byte, error) {
+	dir, err := os.MkdirTemp("", "gemini-consult-diff-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	files["before/_"], files["after/_"] = "", "" // both folders must exist
+	for name, content := range files {
+		name = filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+			return nil, err
+		}
+		if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
+			return nil, err
+		}
+	}
+	args := slices.Concat([]string{"diff", "--no-index", "--text", "--find-renames"}, wholeFiles())
+	patch, err := Run(ctx, dir, append(args, "before", "after")...)
+	if AnsweredNo(err) && len(patch) > 0 { // they are not the same
+		err = nil
+	}
+	return patch, err
 }

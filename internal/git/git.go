@@ -9,7 +9,6 @@ package git
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +50,7 @@ func boundedOutput(ctx context.Context, cmd *exec.Cmd, limit int) ([]byte, error
 	if err = cmd.Start(); err == nil {
 		out, err = io.ReadAll(io.LimitReader(stdout, int64(limit)+1))
 		stdout.Close() // ends a git that has more to say
-		err = cmp.Or(cmd.Wait(), err)
+		err = errors.Join(cmd.Wait(), err)
 	}
 	switch {
 	case err == nil || len(out) > limit:
@@ -90,7 +89,7 @@ func Command(ctx context.Context, dir string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// environment is ours, less whatever would point git at another repository or
+// environment returns this process's environment, without whatever would point git at another repository or
 // change what it prints.
 func environment(dir string) []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {

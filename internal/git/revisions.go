@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
@@ -73,10 +74,8 @@ func MergeBase(ctx context.Context, dir string, commits ...string) (string, erro
 	if err != nil {
 		return "", err
 	}
-	shallow := fault.New(fault.BadDiff,
-		"this clone is too shallow to tell where the branch began",
-		"run git fetch --unshallow; with actions/checkout, set fetch-depth: 0",
-	)
+	shallow := fault.New(fault.BadDiff, "this clone is too shallow to tell where the branch began",
+		"run git fetch --unshallow; with actions/checkout, set fetch-depth: 0")
 	switch {
 	case id == "" && len(cut) == 0:
 		return "", fault.New(fault.BadDiff, "the base and the current branch share no history",
@@ -123,4 +122,30 @@ func Messages(ctx context.Context, dir, from, to string) (string, error) {
 // Blob returns a file's content by its id or as REV:PATH, cut after MaxDiffFile+1 bytes.
 func Blob(ctx context.Context, dir, id string) ([]byte, error) {
 	return boundedOutput(ctx, Command(ctx, dir, "cat-file", "blob", id), MaxDiffFile)
+}
+
+// Changed lists the files below dir that differ between the commits of a range such as A..B or A...B.
+func Changed(ctx context.Context, dir, commits string) ([]string, error) {
+	out, err := Run(ctx, dir, "diff", "-z", "--name-only", "--no-renames", "--relative", commits, "--")
+	return Fields(out), err
+}
+
+// A Move is one entry of a reflog.
+type Move struct {
+	Commit  string // where the ref moved to
+	Time    int64  // in Unix seconds
+	Message string // such as "commit: Add a cache" or "pull: Fast-forward"
+}
+
+// Reflog returns the last n moves of a ref, newest first. A ref that does not exist has none.
+func Reflog(ctx context.Context, dir, ref string, n int) (moves []Move) {
+	out, _ := Run(ctx, dir, "log", "-g", fmt.Sprint("-", n), "--date=unix", "--format=%H %gd %gs", ref, "--")
+	for entry := range strings.Lines(string(out)) { // "COMMIT REF@{TIME} MESSAGE"
+		commit, rest, _ := strings.Cut(entry, " ")
+		_, rest, _ = strings.Cut(rest, "@{")
+		date, message, _ := strings.Cut(rest, "} ")
+		seconds, _ := strconv.ParseInt(date, 10, 64)
+		moves = append(moves, Move{commit, seconds, message})
+	}
+	return moves
 }

@@ -28,7 +28,7 @@ func ModifiedSubmodules(ctx context.Context, dir string, paths []string) ([]stri
 		if !strings.HasPrefix(entry, "160000 ") || !filepath.IsLocal(name) || !IsTop(filepath.Join(dir, name)) {
 			continue
 		}
-		// One that cannot be read is not known to be clean.
+		// A submodule that cannot be read is not known to be clean.
 		if dirty, err := Modified(ctx, filepath.Join(dir, name)); dirty || err != nil {
 			modified = append(modified, name)
 			continue
@@ -64,4 +64,16 @@ func Ignored(ctx context.Context, dir, name string) bool {
 	}
 	_, err := Run(ctx, dir, "check-ignore", "--quiet", "--no-index", "./"+name)
 	return err == nil
+}
+
+// Dirty lists the files below dir that differ from HEAD or are untracked. Submodules are left out.
+func Dirty(ctx context.Context, dir string) (names []string, _ error) {
+	out, err := Run(ctx, dir, "status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules", "--", ".")
+	top, _ := TopLevel(dir)
+	for _, entry := range Fields(out) { // "XY PATH", with the path from the top
+		if name, err := filepath.Rel(dir, filepath.Join(top, entry[3:])); err == nil {
+			names = append(names, filepath.ToSlash(name))
+		}
+	}
+	return names, err
 }

@@ -100,7 +100,7 @@ func (p plan) relocate(ctx context.Context, r finding.Record) (_ finding.Record,
 	}
 	// Code that was quoted from the diff is gone once it has left the diff, even if the file has another line like it.
 	place, lines := f.locate(r.Quote, r.Line)
-	if inDiff := find(f.Around(diffContext), change.After, r.Quote, r.Line); r.Place == finding.InDiff {
+	if inDiff := findQuote(f.Around(diffContext), change.After, r.Quote, r.Line); r.Place == finding.InDiff {
 		place, lines = r.Place, inDiff
 	} else if place == finding.InDiff && r.Place == finding.Outside {
 		place = finding.Outside
@@ -123,7 +123,7 @@ func (p plan) addsElsewhere(r finding.Record) bool {
 			judged := other.Confirmed || other.Status == finding.Duplicate
 			return judged && other.Path == f.Path && other.Quote == r.Quote
 		}
-		added := find(f.Around(0), change.After, r.Quote, 1)
+		added := findQuote(f.Around(0), change.After, r.Quote, 1)
 		return f.Path != r.Path && withoutSpace(text.Plain(added.Text())) == withoutSpace(r.Quote) &&
 			!slices.ContainsFunc(p.Earlier.Records, isTwin)
 	})
@@ -160,7 +160,7 @@ func (p plan) renamed(r finding.Record, exists bool) *file {
 // comment cannot fix code, and a document cannot fix another file. A finding outside the diff can also be fixed by
 // taking back the change that caused it. That file then has no changed lines, so any of its lines will do.
 func (p plan) prove(ctx context.Context, r finding.Record, name, quote string) *finding.Proof {
-	f := p.file(ctx, claim{Path: name, Quote: quote})
+	f := p.claimedFile(ctx, claim{Path: name, Quote: quote})
 	place, lines := f.locate(quote, r.Line)
 	earlier := p.Earlier.Find(r.ID)
 	takenBack := p.changed[f.Path] == nil && p.wasChanged[pathDigest(f.Path)]

@@ -311,7 +311,7 @@ func TestSkippedFilesAreListed(t *testing.T) {
 	model = rt.Saying()
 	has(t, run(t, model, local(t, repo, change.Selection{Paths: []string{"*.json"}})).Text(false),
 		"Nothing to review; 0 files reviewed, 1 skipped.")
-	if model.Started() {
-		t.Error("the CLI was started")
+	if len(model.Prompts()) > 0 {
+		t.Error("the model was asked")
 	}
 }

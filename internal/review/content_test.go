@@ -42,7 +42,7 @@ func TestANotebookIsReviewedByItsSource(t *testing.T) {
 	} {
 		model := rt.Saying(rt.Bug("a.ipynb", 1, "plot(2)", "It is wrong"))
 		has(t, run(t, model, c).Text(false), "a.ipynb:10: high", "rerun.ipynb: no cell's source changed",
-			"rerun.ipynb:6: critical", "only the cells' source")
+			"rerun.ipynb:6: critical", "its cells' source")
 		has(t, model.Sent(), `+10|    "plot(2)"`, "import numpy", "flat()")
 		lacks(t, model.Sent(), "hush")
 	}
@@ -67,7 +67,7 @@ func TestOddContentDoesNotCostTheRestOfAFile(t *testing.T) {
 	repo.Commit("first")
 	repo.Write("a.py", data+"boom()\n", "latin.py", "gr\xfc\xdfe = 1\n")
 	model := rt.Saying()
-	has(t, run(t, model, local(t, repo, change.Selection{})).Text(false), "latin.py is not valid UTF-8")
+	has(t, run(t, model, local(t, repo, change.Selection{})).Text(false), "latin.py was sent with \ufffd")
 	has(t, model.Sent(), "[…]\n-2|old()\n+2|boom()")
 }
 
@@ -77,15 +77,9 @@ func TestWorkElsewhereIsPointedTo(t *testing.T) {
 	repo := rt.NewRepo(t)
 	repo.Git("-c", "protocol.file.allow=always", "submodule", "add", "--quiet", library.Dir, "lib")
 	repo.Commit("first")
-	other := filepath.Join(t.TempDir(), "feature")
-	repo.Git("worktree", "add", "--quiet", other)
 	result := func() string { return run(t, rt.Saying(), local(t, repo, change.Selection{})).Text(false) }
-	lacks(t, result(), "worktree", "submodule")
+	lacks(t, result(), "submodule")
 
-	if err := os.WriteFile(filepath.Join(other, "a.go"), nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	has(t, result(), "feature has uncommitted work")
 	repo.Write("lib/lib.go", "edited\n")
 	has(t, result(), "lib: a submodule with uncommitted work")
 	lacks(t, result(), "Nothing is uncommitted")

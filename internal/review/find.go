@@ -22,15 +22,15 @@ import (
 
 const partsAtOnce = 8 // leaves space in the limiter's queue for other callers
 
-// A call is one request and what came of it.
-type call struct {
+// A response is the outcome of one request to a model.
+type response struct {
 	llm.Reply
 	reader *window.Reader // nil if no request was made
 	err    error
 }
 
 // addTo adds what the call used, read and noted to a report.
-func (c call) addTo(r *report.Report) {
+func (c response) addTo(r *report.Report) {
 	r.Model, r.Engine = cmp.Or(r.Model, c.Model), cmp.Or(r.Engine, c.Engine)
 	r.Usage.Add(c.Usage)
 	r.Notes = text.AppendNew(r.Notes, c.Notes...)
@@ -42,16 +42,16 @@ func (c call) addTo(r *report.Report) {
 }
 
 // ask makes one call. An answer that was cut or blocked is an error, even if it can be read.
-func (p plan) ask(ctx context.Context, asker Asker, q consult.Question, withTools bool) call {
-	c := call{reader: p.window.NewReader(q.Progress)}
+func (p plan) ask(ctx context.Context, asker Asker, q consult.Question, withTools bool) response {
+	c := response{reader: p.window.NewReader(q.Progress)}
 	q.Policy, q.Source, q.Thinking = p.Policy, historyMode, p.Thinking
 	if withTools && p.window.Explorable() == nil {
 		q.Tools = c.reader
 	}
 	c.Reply, c.err = asker.Ask(ctx, q)
-	if c.err != nil {
-		c.err = cmp.Or(context.Cause(ctx), c.err)
-	} else if c.Finish == llm.Cut || c.Finish == llm.Blocked {
+	if c.err != nil && ctx.Err() != nil {
+		c.err = context.Cause(ctx)
+	} else if c.err == nil && (c.Finish == llm.Cut || c.Finish == llm.Blocked) {
 		c.err = fault.New(fault.UnreadableReply, fmt.Sprintf("%s's answer was %s", llm.Name(q.Model), c.Finish),
 			"review fewer paths, or try another model")
 	}
@@ -60,15 +60,15 @@ func (p plan) ask(ctx context.Context, asker Asker, q consult.Question, withTool
 
 // A search is the outcome of the requests that look for findings.
 type search struct {
-	calls   []call
+	calls   []response
 	found   []finding.Record
 	summary string
 	finish  llm.Finish
 	model   string // the first that answered in full
 
 	repeat map[string]bool // the paths that some model did not review in full
-	failed map[string]bool // the paths that no model did
-	err    error           // set if there are any
+	failed map[string]bool // the paths that no model reviewed in full
+	err    error           // set if failed has any paths
 }
 
 // find has each model review each part.
@@ -80,11 +80,10 @@ func (p plan) find(ctx context.Context, asker Asker) search {
 	if len(p.parts) == 0 {
 		return s
 	}
-	asker.Prewarm(p.Policy, p.Models[0], cmp.Or(p.Thinking, "high"))
 	var summaries []string
 	failures := 0
 	for i, calls := range p.askAll(ctx, asker) {
-		summary, answered := "", slices.IndexFunc(calls, func(c call) bool { return c.err == nil })
+		summary, answered := "", slices.IndexFunc(calls, func(c response) bool { return c.err == nil })
 		for k, c := range calls {
 			answer, _ := readReply(c.Text) // the findings of a cut answer count, if they can be read
 			summary = cmp.Or(summary, strings.TrimSpace(p.clean(answer.Summary)))
@@ -96,7 +95,7 @@ func (p plan) find(ctx context.Context, asker Asker) search {
 				s.found = append(s.found, record)
 			}
 			if c.err != nil {
-				c.Notes = append(c.Notes, p.failed("A request to "+cmp.Or(p.Models[k], "the model"), c.err))
+				c.Notes = append(c.Notes, p.failureNote("A request to "+cmp.Or(p.Models[k], "the model"), c.err))
 				for _, f := range p.parts[i].files {
 					s.repeat[f.Path] = true
 				}
@@ -112,7 +111,9 @@ func (p plan) find(ctx context.Context, asker Asker) search {
 			continue
 		}
 		failures++
-		s.err = cmp.Or(s.err, calls[0].err)
+		if s.err == nil {
+			s.err = calls[0].err
+		}
 		for _, f := range p.parts[i].files {
 			s.failed[f.Path] = true
 		}
@@ -124,13 +125,13 @@ func (p plan) find(ctx context.Context, asker Asker) search {
 	return s
 }
 
-// failed is the note on a request that failed.
-func (p plan) failed(request string, err error) string {
+// failureNote is the note on a request that failed.
+func (p plan) failureNote(request string, err error) string {
 	return request + " failed: " + text.OneLine(p.clean(err.Error()))
 }
 
 // askAll sends the parts side by side, and returns the calls by part and by model.
-func (p plan) askAll(ctx context.Context, asker Asker) [][]call {
+func (p plan) askAll(ctx context.Context, asker Asker) [][]response {
 	progress := partProgress(p.Progress, "Reviewing", len(p.parts))
 	progress(0, "")
 	members := make([]member, len(p.Models))
@@ -139,11 +140,11 @@ func (p plan) askAll(ctx context.Context, asker Asker) [][]call {
 		defer stop(nil)
 		members[i] = member{model, stopped, stop}
 	}
-	calls := make([][]call, len(p.parts))
+	calls := make([][]response, len(p.parts))
 	var g errgroup.Group
 	g.SetLimit(max(partsAtOnce/len(members), 2))
 	for i, part := range p.parts {
-		calls[i] = make([]call, len(members))
+		calls[i] = make([]response, len(members))
 		g.Go(func() error {
 			defer progress(1, "")
 			question := consult.Question{
@@ -172,9 +173,9 @@ type member struct {
 	stop    context.CancelCauseFunc
 }
 
-func (p plan) askMember(ctx context.Context, asker Asker, m member, q consult.Question) call {
+func (p plan) askMember(ctx context.Context, asker Asker, m member, q consult.Question) response {
 	if err := context.Cause(m.stopped); err != nil {
-		return call{err: err}
+		return response{err: err}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -19,8 +19,9 @@ const (
 // A file is a changed file, with what the model is shown of it.
 type file struct {
 	*change.File
-	nameOnly bool // its lines are left out
-	shown    []change.Hunk
+	nameOnly    bool // its lines are left out
+	shown       []change.Hunk
+	fingerprint string // of all that the model is shown for it
 }
 
 // chooseShown picks the lines that the model is sent, so that the context is in proportion to the change.

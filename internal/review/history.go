@@ -76,12 +76,12 @@ func localSubject(ctx context.Context, root string, s change.Selection) string {
 
 // PatchSubject names a patch by its content, since nothing says which other patch it follows.
 func PatchSubject(c *change.Change) string {
-	return "the patch " + c.Digest()
+	return "the patch " + c.PatchDigest
 }
 
 // Run is [Run] from where the last review of the subject ended, unless the task brings its own earlier state.
 func (r Reviewer) Run(ctx context.Context, t Task) (*report.Report, error) {
-	lastID, err := r.complete(ctx, &t)
+	lastID, err := r.resume(ctx, &t)
 	if err != nil {
 		return nil, err
 	}
@@ -186,7 +186,7 @@ type Request struct {
 
 // Preview returns the requests with which Run would search for findings, and sends nothing.
 func (r Reviewer) Preview(ctx context.Context, t Task) ([]Request, error) {
-	if _, err := r.complete(ctx, &t); err != nil {
+	if _, err := r.resume(ctx, &t); err != nil {
 		return nil, err
 	}
 	p, err := prepare(ctx, t.Change, t.Options)
@@ -203,8 +203,8 @@ func (r Reviewer) Preview(ctx context.Context, t Task) ([]Request, error) {
 	return requests, nil
 }
 
-// complete adds the settings and the earlier state to a task, and returns the id of the subject's last entry.
-func (r Reviewer) complete(ctx context.Context, t *Task) (lastID string, err error) {
+// resume adds the settings and the earlier state to a task, and returns the id of the subject's last entry.
+func (r Reviewer) resume(ctx context.Context, t *Task) (lastID string, err error) {
 	t.Verify = t.Verify && t.Policy.ReviewVerify.Value
 	if !t.Change.Empty() {
 		if t.Models, err = r.Service.Models(t.Policy, t.Models, t.Thinking); err != nil {
@@ -234,7 +234,7 @@ func isPullRequest(review history.Review) bool {
 }
 
 // withDismissals returns a copy of a local review's state that agrees with the dismissals in all local reviews. Each
-// one stores what was dismissed and undismissed before it, so the newest has it all.
+// review stores what was dismissed and undismissed before it, so only the newest review needs reading.
 func withDismissals(state finding.State, reviews []history.Review) finding.State {
 	state.Records = slices.Clone(state.Records)
 	i := slices.IndexFunc(reviews, func(review history.Review) bool { return !isPullRequest(review) })

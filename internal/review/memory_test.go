@@ -240,7 +240,6 @@ func TestCodeCannotForgeACandidate(t *testing.T) {
 // A panel answers by model.
 type panel map[string]*rt.Model
 
-func (p panel) Prewarm(workspace.Policy, string, string) {}
 func (p panel) Ask(ctx context.Context, q consult.Question) (llm.Reply, error) {
 	return p[q.Model].Ask(ctx, q)
 }

@@ -49,7 +49,7 @@ func (p plan) place(ctx context.Context, c claim) finding.Record {
 		found.Suggestion = ""
 	}
 
-	f := p.file(ctx, c)
+	f := p.claimedFile(ctx, c)
 	place, lines := f.locate(c.Quote, int(c.Line))
 	if place == finding.Nowhere {
 		place, lines = f.locate(quoteExtras.ReplaceAllString(c.Quote, ""), int(c.Line))
@@ -82,8 +82,8 @@ func (p plan) current(ctx context.Context, name string) (*file, error) {
 	return &file{File: change.Unchanged(name, content)}, nil
 }
 
-// file returns the file that a claim means. If the path is missing or inexact, it has to fit exactly one changed file.
-func (p plan) file(ctx context.Context, c claim) *file {
+// claimedFile returns the file that a claim means. A missing or inexact path has to fit exactly one changed file.
+func (p plan) claimedFile(ctx context.Context, c claim) *file {
 	name := path.Clean(strings.Trim(c.Path, " `"))
 	if below, ok := paths.Within(p.change.Root, name); ok {
 		name = below
@@ -111,12 +111,12 @@ func (p plan) file(ctx context.Context, c claim) *file {
 // says if it is there, else in the diff, else nearest to the claim.
 func (f *file) locate(quote string, near int) (finding.Place, change.Hunk) {
 	diff := f.Around(diffContext)
-	anywhere := find(f.Hunks, change.After, quote, near)
-	deleted := find(diff, change.Before, quote, near)
+	anywhere := findQuote(f.Hunks, change.After, quote, near)
+	deleted := findQuote(diff, change.Before, quote, near)
 	if !slices.ContainsFunc(deleted, change.Line.Deleted) {
 		deleted = nil
 	}
-	inDiff := find(diff, change.After, quote, near)
+	inDiff := findQuote(diff, change.After, quote, near)
 	switch {
 	case distance(inDiff, change.After, near) == 0:
 		return finding.InDiff, inDiff
@@ -147,9 +147,9 @@ func (f *file) locate(quote string, near int) (finding.Place, change.Hunk) {
 	return finding.Outside, anywhere
 }
 
-// find returns the lines on one side that hold quote, nearest to a line. It ignores control characters, which a
+// findQuote returns the lines on one side that hold quote, nearest to a line. It ignores control characters, which a
 // stored quote has lost.
-func find(hunks []change.Hunk, s change.Side, quote string, near int) (best change.Hunk) {
+func findQuote(hunks []change.Hunk, s change.Side, quote string, near int) (best change.Hunk) {
 	for _, h := range hunks {
 		if h = h.On(s); len(h) == 0 {
 			continue

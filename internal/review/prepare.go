@@ -32,11 +32,10 @@ type plan struct {
 	changed map[string]*file // every changed file, by its path
 	sent    map[string]*file // those that a model may review
 
-	fingerprints map[*file]string
-	fresh        []*file         // the files that are sent in this review
-	isFresh      map[string]bool // their paths
-	wasChanged   map[string]bool // the last review's files, by pathDigest
-	fileLeft     bool            // one of those is no longer in the change
+	fresh      []*file         // the files that are sent in this review
+	isFresh    map[string]bool // their paths
+	wasChanged map[string]bool // the last review's files, by pathDigest
+	fileLeft   bool            // one of those is no longer in the change
 
 	records []finding.Record // the earlier findings where their code is now, and our own findings of secrets
 	preface string
@@ -67,7 +66,7 @@ func prepare(ctx context.Context, c *change.Change, o Options) (p plan, err erro
 	for _, fingerprint := range o.Earlier.Reviewed {
 		p.wasChanged[fingerprint[:min(len(fingerprint), pathDigits)]] = true
 	}
-	p.fingerprints = p.fingerprintFiles(ctx)
+	p.fingerprintFiles(ctx)
 	p.fresh, p.fileLeft = p.pickFresh()
 	for _, f := range p.fresh {
 		p.isFresh[f.Path] = true
@@ -115,10 +114,10 @@ func pathDigest(name string) string { return text.Digest(name)[:pathDigits] }
 
 // fingerprintFiles digests all that the model would be shown for each file: its lines, its rules and the way of asking.
 // It leaves out line numbers, so that a clean rebase changes no fingerprint.
-func (p plan) fingerprintFiles(ctx context.Context) map[*file]string {
+func (p plan) fingerprintFiles(ctx context.Context) {
 	models := slices.Sorted(slices.Values(p.Models))
 	method := text.Digest(instructions, models, p.Thinking, p.Focus, p.Policy.SystemPrompt.Value)
-	fingerprints, rulesIn := map[*file]string{}, map[string]string{}
+	rulesIn := map[string]string{}
 	for _, f := range p.files {
 		folder := path.Dir(f.Path)
 		if rulesIn[folder] == "" {
@@ -128,9 +127,8 @@ func (p plan) fingerprintFiles(ctx context.Context) map[*file]string {
 		for _, h := range f.shown {
 			shown.WriteString(strings.Join(text.Each(h, marked), "\n") + "\n\n")
 		}
-		fingerprints[f] = pathDigest(f.Path) + text.Digest(method, rulesIn[folder], f.heading(), shown.String())
+		f.fingerprint = pathDigest(f.Path) + text.Digest(method, rulesIn[folder], f.heading(), shown.String())
 	}
-	return fingerprints
 }
 
 // marked is a line after its mark, without its number.
@@ -144,7 +142,7 @@ func (p plan) pickFresh() (fresh []*file, fileLeft bool) {
 		known[fingerprint] = true
 	}
 	for _, f := range p.files {
-		if !known[p.fingerprints[f]] {
+		if !known[f.fingerprint] {
 			fresh = append(fresh, f)
 		}
 		if digest := pathDigest(f.Path); p.wasChanged[digest] {

@@ -27,7 +27,6 @@ import (
 // An Asker puts questions to a model, as consult.Service does.
 type Asker interface {
 	Ask(context.Context, consult.Question) (llm.Reply, error)
-	Prewarm(p workspace.Policy, model, thinking string)
 }
 
 // Options adjust a review. All may be left empty.
@@ -42,8 +41,8 @@ type Options struct {
 	Progress        func(string) // called from one goroutine at a time
 }
 
-// Run reviews the change, which it uses up. If some code was not reviewed, it returns both an incomplete report and
-// the error.
+// Run reviews a change. It redacts the change in place, so a change can be reviewed only once. If some code was not
+// reviewed, Run returns both an incomplete report and an error.
 func Run(ctx context.Context, asker Asker, c *change.Change, o Options) (*report.Report, error) {
 	start := time.Now()
 	p, err := prepare(ctx, c, o)
@@ -66,7 +65,7 @@ func Run(ctx context.Context, asker Asker, c *change.Change, o Options) (*report
 
 // assemble makes the report, and the state from which the next review starts. The gate must never pass on code that
 // was not read, so it returns an error if a request failed or a source file was skipped.
-func (p plan) assemble(records []finding.Record, first search, second call) (*report.Report, error) {
+func (p plan) assemble(records []finding.Record, first search, second response) (*report.Report, error) {
 	r := report.New()
 	r.Reviewer, r.Summary, r.Finish = llm.Name(p.Models[0]), first.summary, first.finish
 	r.Skipped = append(r.Skipped, p.skipped...)
@@ -81,7 +80,7 @@ func (p plan) assemble(records []finding.Record, first search, second call) (*re
 	r.State = finding.State{Records: records, Summary: r.Summary, Model: r.Model}
 	reviewed := map[string]bool{}
 	for _, f := range p.files {
-		fingerprint := p.fingerprints[f]
+		fingerprint := f.fingerprint
 		if first.repeat[f.Path] {
 			fingerprint = pathDigest(f.Path) // it is still in the change, but has to be sent again
 		}
@@ -102,12 +101,13 @@ func (p plan) assemble(records []finding.Record, first search, second call) (*re
 	p.list(r, records)
 
 	err := first.err
-	if err == nil && len(p.unread) > 0 {
+	unread := slices.DeleteFunc(slices.Clone(p.skipped), func(s change.Skip) bool { return !s.Incomplete })
+	if err == nil && len(unread) > 0 {
 		hint := "the report lists the skipped files; to leave a file out on purpose, list it in .geminiignore"
 		if p.change.HasBase() {
 			hint += " on the base branch"
 		}
-		err = fault.New(fault.FileRefused, text.Plural(len(p.unread), "source file")+" could not be reviewed", hint)
+		err = fault.New(fault.FileRefused, text.Plural(len(unread), "source file")+" could not be reviewed", hint)
 	}
 	r.Error, r.Incomplete = fault.From(err), err != nil
 	return r, err

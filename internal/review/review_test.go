@@ -90,8 +90,8 @@ func TestAnEmptyDiffMakesNoCall(t *testing.T) {
 	for _, c := range []*change.Change{local(t, repo, uncommitted), local(t, repo, staged), patch(t, repo.Dir, "\n")} {
 		model := rt.Saying()
 		has(t, run(t, model, c).Text(false), "No changes to review.")
-		if model.Started() {
-			t.Error("the CLI was started")
+		if len(model.Prompts()) > 0 {
+			t.Error("the model was asked")
 		}
 	}
 }
@@ -176,8 +176,8 @@ func TestAnOversizeChangeIsRefusedBeforeAnyCall(t *testing.T) {
 	model := rt.Saying()
 	_, err := Run(t.Context(), model, local(t, repo, change.Selection{}), Options{})
 	has(t, explained(err), "takes 8 MB", "a few paths")
-	if model.Started() {
-		t.Error("the CLI was started")
+	if len(model.Prompts()) > 0 {
+		t.Error("the model was asked")
 	}
 }
 

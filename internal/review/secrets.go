@@ -26,12 +26,11 @@ const (
 // sent get one finding that quotes nothing, since such a line may be a whole bundle or somebody's record. A guess there
 // is left out, because it is mostly a checksum or a minified name.
 func secretFindings(f *file, isSent bool) (findings []finding.Finding) {
-	secrets := slices.DeleteFunc(slices.Clone(f.Secrets), func(s change.Secret) bool { return s.Allowed })
 	if access.IsCredentialFile(f.Path) {
-		return credentialFile(f, secrets)
+		return credentialFile(f, f.Secrets)
 	}
 	var certain, guessed, unsent []change.Secret
-	for _, s := range secrets {
+	for _, s := range f.Secrets {
 		switch shown := isSent && !s.Unsent && len(s.Line.Text) <= maxLineBytes; {
 		case shown && s.Certain:
 			certain = append(certain, s)
@@ -65,17 +64,6 @@ func secretFindings(f *file, isSent bool) (findings []finding.Finding) {
 
 func keys(secrets []change.Secret) []string {
 	return text.Each(secrets, func(s change.Secret) string { return s.Key })
-}
-
-func countAllowed(files []*change.File) (n int) {
-	for _, f := range files {
-		for _, s := range f.Secrets {
-			if s.Allowed {
-				n++
-			}
-		}
-	}
-	return n
 }
 
 // summarize makes one critical finding of some secrets, at the first.

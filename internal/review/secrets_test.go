@@ -109,8 +109,8 @@ func TestASecretInASkippedFileIsFound(t *testing.T) {
 		"poetry.lock:2: critical", "users.csv:20001: critical", "the first of 3", "mock.go:2: critical",
 		"a.min.js:1: critical")
 	lacks(t, everyFormat(t, result), token, "hush")
-	if model.Started() {
-		t.Error("the CLI was started")
+	if len(model.Prompts()) > 0 {
+		t.Error("the model was asked")
 	}
 }
 

@@ -36,9 +36,7 @@ type selection struct {
 	files   []*file // those that a model may review
 	secrets []finding.Finding
 	skipped []change.Skip
-	// unread are the paths of the skipped files that hold source code. They make the review incomplete.
-	unread []string
-	notes  []string
+	notes   []string
 }
 
 func (s *selection) note(format string, args ...any) {
@@ -57,21 +55,22 @@ func selectFiles(ctx context.Context, c *change.Change, rules *access.Rules, r *
 		return selection{}, err
 	}
 	s := selection{skipped: slices.Clone(c.Unread), notes: slices.Clone(c.Notes)}
+	allowed := 0
 	var choosing sync.WaitGroup
 	for _, changed := range all {
 		f := &file{File: changed}
 		s.all = append(s.all, f)
-		if f.DroppedOutputs {
-			s.note("Of %s, only the cells' source was sent, without outputs or metadata.", text.Printable(f.Path))
-		}
+		allowed += len(f.Secrets)
+		f.Secrets = slices.DeleteFunc(f.Secrets, func(s change.Secret) bool { return s.Allowed })
+		allowed -= len(f.Secrets)
 		skipped := skip(c, f, marked)
 		s.secrets = append(s.secrets, secretFindings(f, skipped.Reason == "")...)
 		if skipped.Reason != "" {
 			s.skipped = append(s.skipped, skipped)
 			continue
 		}
-		if f.DroppedNULs {
-			s.note("%s has NUL bytes, and was sent without them.", text.Printable(f.Path))
+		if f.Note != "" {
+			s.note("%s %s.", text.Printable(f.Path), f.Note)
 		}
 		if clipped, lostCode := f.clipLongLines(); lostCode {
 			reason := fmt.Sprintf("not reviewed in full: a line of code is longer than %d KB", maxLineBytes>>10)
@@ -89,17 +88,12 @@ func selectFiles(ctx context.Context, c *change.Change, rules *access.Rules, r *
 	}
 	choosing.Wait()
 	for _, f := range s.files {
-		if slices.ContainsFunc(slices.Concat(f.shown...), func(l change.Line) bool { return l.Lossy }) {
-			s.note("%s is not valid UTF-8, so some characters were sent as \uFFFD.", text.Printable(f.Path))
+		if strings.Contains(slices.Concat(f.shown...).Text(), "\uFFFD") {
+			s.note("%s was sent with \uFFFD, which stands for bytes that are not UTF-8.", text.Printable(f.Path))
 		}
 	}
-	if n := countAllowed(all); n > 0 {
-		s.note("Marked in the code as no secret, and so not counted: %s.", text.Plural(n, "added line"))
-	}
-	for _, skipped := range s.skipped {
-		if skipped.Incomplete {
-			s.unread = append(s.unread, skipped.Path)
-		}
+	if allowed > 0 {
+		s.note("Marked in the code as no secret, and so not counted: %s.", text.Plural(allowed, "added line"))
 	}
 	return s, nil
 }
@@ -136,7 +130,7 @@ func skip(c *change.Change, f *file, marked map[string]string) change.Skip {
 		s.Reason = skippedByName(f.Path, size)
 	case f.Binary:
 		s.Reason = fmt.Sprintf("binary, or larger than %d MB", git.MaxDiffFile>>20)
-		if c.IsPatch() {
+		if c.PatchDigest != "" {
 			s.Reason = "binary to git, as UTF-16 is too, so the patch does not hold its lines"
 		}
 		s.Incomplete = f.IsSource() && !f.Removed

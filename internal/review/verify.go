@@ -34,14 +34,14 @@ const (
 // The call gets tools only if it may have to find the fix of an earlier finding. For new findings, a round of tools
 // doubled its cost and almost never changed a verdict.
 func (p plan) verify(ctx context.Context, asker Asker, records []finding.Record, first search,
-) ([]finding.Record, call) {
+) ([]finding.Record, response) {
 	if !p.Verify {
 		for i, r := range records {
 			if !first.failed[r.Path] {
 				records[i] = finding.Unchecked(r)
 			}
 		}
-		return records, call{}
+		return records, response{}
 	}
 	state := finding.State{Records: records}
 	candidates := slices.DeleteFunc(slices.Clone(records), func(r finding.Record) bool {
@@ -53,7 +53,7 @@ func (p plan) verify(ctx context.Context, asker Asker, records []finding.Record,
 	// After a failure in every part, another call would fail too.
 	allFailed := first.err != nil && len(first.failed) == len(p.isFresh)
 	if allFailed || !slices.ContainsFunc(candidates, func(r finding.Record) bool { return r.Pending }) {
-		return records, call{}
+		return records, response{}
 	}
 	slices.SortStableFunc(candidates, finding.Compare)
 	question, asked := p.verifyText(ctx, candidates, first.summary)
@@ -64,7 +64,7 @@ func (p plan) verify(ctx context.Context, asker Asker, records []finding.Record,
 		Progress: func(detail string) { show(0, detail) },
 	}, slices.ContainsFunc(candidates, func(r finding.Record) bool { return r.Carried }))
 	if c.err != nil {
-		c.Notes = append(c.Notes, p.failed("The findings stand, since the call that checks them", c.err))
+		c.Notes = append(c.Notes, p.failureNote("The findings stand, since the call that checks them", c.err))
 		return records, c
 	}
 	verdicts := p.readVerdicts(ctx, c.Text, asked)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
-	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 // A Claim is a finding as a model writes it.
@@ -27,13 +26,15 @@ type Claim struct {
 
 // Bug returns a claim of high severity.
 func Bug(path string, line int, quote, title string) Claim {
-	return Claim{Path: path, Line: line, Quote: quote, Severity: "high", Title: title, Body: "Details of " + strings.ToLower(title) + "."}
+	body := "Details of " + strings.ToLower(title) + "."
+	return Claim{Path: path, Line: line, Quote: quote, Severity: "high", Title: title, Body: body}
 }
 
 // Answer returns a well-formed answer with the claims.
 func Answer(claims ...Claim) string {
 	list, _ := json.Marshal(append([]Claim{}, claims...)) // strings and ints
-	return "I read the change.\n\n```json\n{\"summary\": \"The change was read.\", \"findings\": " + string(list) + "}\n```\n"
+	object := `{"summary": "The change was read.", "findings": ` + string(list) + "}"
+	return "I read the change.\n\n```json\n" + object + "\n```\n"
 }
 
 var candidate = regexp.MustCompile(`(?s)<candidate id="(\w+)">(.*?)</candidate>`)
@@ -45,7 +46,8 @@ func Verifies(prompt string) bool { return candidate.MatchString(prompt) }
 func Verdicts(prompt string, judge func(candidate string) string) string {
 	var verdicts []string
 	for _, match := range candidate.FindAllStringSubmatch(prompt, -1) {
-		verdicts = append(verdicts, fmt.Sprintf(`{"id": %q, "verdict": %q, "reason": "So the code says."}`, match[1], judge(match[2])))
+		const verdict = `{"id": %q, "verdict": %q, "reason": "So the code says."}`
+		verdicts = append(verdicts, fmt.Sprintf(verdict, match[1], judge(match[2])))
 	}
 	return "```json\n{\"verdicts\": [" + strings.Join(verdicts, ", ") + "]}\n```"
 }
@@ -57,7 +59,6 @@ type Model struct {
 
 	mu      sync.Mutex
 	prompts []string
-	warmed  bool
 }
 
 // Saying returns a model that always makes the same claims.
@@ -86,12 +87,6 @@ func (m *Model) turn(prompt string) (string, error) {
 	m.mu.Unlock()
 	return m.Reply(prompt)
 }
-
-// Prewarm notes that a CLI would have been started.
-func (m *Model) Prewarm(workspace.Policy, string, string) { m.warmed = true }
-
-// Started reports whether a CLI would have been started.
-func (m *Model) Started() bool { return m.warmed || len(m.prompts) > 0 }
 
 // Prompts returns what was sent, once the review is over.
 func (m *Model) Prompts() []string { return m.prompts }

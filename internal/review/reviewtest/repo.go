@@ -33,7 +33,8 @@ func (r *Repo) Clone(options ...string) *Repo {
 
 // Try runs git, free of the machine's settings, and returns what it printed.
 func (r *Repo) Try(args ...string) (string, error) {
-	cmd := exec.Command("git", append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com"}, args...)...)
+	author := []string{"-c", "user.name=Test", "-c", "user.email=test@example.com"}
+	cmd := exec.Command("git", append(author, args...)...)
 	cmd.Dir = r.Dir
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull}
 	var stderr strings.Builder
