@@ -18,6 +18,7 @@ import (
 // A claudeTurn is what the scripted Claude does next: say text, or call a tool with input.
 type claudeTurn struct {
 	text, tool, input string
+	wait              <-chan struct{} // holds the turn back, unless it is nil
 }
 
 // planFile, in a turn's input, stands for the file that Claude Code has named for the plan.
@@ -56,6 +57,12 @@ func (api *messagesAPI) answer(w http.ResponseWriter, r *http.Request) {
 		turn = api.turns[min(n, len(api.turns))-1]
 	}
 
+	if turn.wait != nil {
+		select {
+		case <-turn.wait:
+		case <-r.Context().Done():
+		}
+	}
 	turn.input = strings.ReplaceAll(turn.input, planFile, string(namedPlanFile.Find(body)))
 
 	block, delta, stop := `{"type":"text","text":""}`,

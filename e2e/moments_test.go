@@ -68,11 +68,12 @@ func wantReplayed(t *testing.T, b *testbed.Bed, want string) {
 func TestMomentsOnScreen(t *testing.T) {
 	t.Parallel()
 	b := momentsBed(t)
+	answered := make(chan struct{})
 	api := startMessagesAPI(t, []claudeTurn{
 		{text: claudeHedge}, {text: "Use PKCE, then."},
 		writes(filepath.Join(b.Project, "auth.go"), "package auth // implicit flow\n"),
 		{text: "I changed auth.go."}, {text: "I will use PKCE."},
-		{text: "Try once more."}, {text: "The redirect is mended."},
+		{tool: "Bash", input: `{"command":"echo looking"}`, wait: answered}, {text: "The redirect is mended."},
 		{tool: pluginTool + "consult_gemini", input: `{"query":"Explain your objection"}`}, {text: "It has explained."},
 		{tool: pluginTool + "consult_gemini", input: `{"query":"What do you recall?"}`}, {text: "It recalls nothing."},
 	})
@@ -89,10 +90,14 @@ func TestMomentsOnScreen(t *testing.T) {
 	wantGeminiAsked(t, b, 1)
 	wantIn(t, b.Last().Text(), "root cause", complaint, "Use PKCE, then.", "+package auth // implicit flow")
 
-	// A second complaint counts even if Claude changes no code.
+	// Gemini is asked while Claude works, and its answer arrives with a tool's result.
 	b.Say(testbed.Opinion("Both attempts keep the redirect.", `{"agreement":"disagree","confidence":"high"}`))
 	s.say(secondComplaint)
-	s.waitFor("Both attempts keep the redirect.", "The redirect is mended.")
+	testbed.Eventually(t, "Gemini has answered", func() bool {
+		return len(b.Requests()) > 0 && strings.Contains(b.Run("", "status").Stdout, "fired 2, disagreed 2")
+	})
+	close(answered)
+	s.waitFor("Gemini disagrees with Claude's attempts", "The redirect is mended.")
 
 	s.say("Ask Gemini to explain its objection")
 	s.waitFor("It has explained.")
@@ -182,7 +187,7 @@ func TestMomentsWithoutAScreen(t *testing.T) {
 		"plugin": func(*testbed.Bed) []string { return withPlugin },
 		"hook command": func(b *testbed.Bed) []string {
 			b.Write(".claude/settings.local.json", fmt.Sprintf(
-				`{"hooks":{"UserPromptSubmit":%[1]s,"PreToolUse":%[1]s,"Stop":%[1]s}}`, command))
+				`{"hooks":{"UserPromptSubmit":%[1]s,"PreToolUse":%[1]s,"PostToolBatch":%[1]s,"Stop":%[1]s}}`, command))
 			return nil
 		},
 	} {
@@ -196,7 +201,7 @@ func TestMomentsWithoutAScreen(t *testing.T) {
 				claudeTurn{text: "Done."}, claudeTurn{text: "PKCE."})
 			wantIn(t, b.Last().Text(), "+package auth", "Use OAuth.")
 
-			// A resumed conversation keeps its memory.
+			// Claude uses no tool, so the opinion waits for Stop. A resumed conversation keeps its memory.
 			_, requests := claudeSession(t, b, secondComplaint, flags, claudeTurn{text: "Try again."},
 				claudeTurn{text: "PKCE, then."})
 			wantGeminiAsked(t, b, 2)
@@ -322,6 +327,35 @@ func TestTheHookCommandSendsAPlanBackOnce(t *testing.T) {
 	wantIn(t, b.Run("", "status").Stdout, "fired 1, disagreed 1, skipped: 1 revision")
 }
 
+func TestAPromptStartsGeminiWithoutAWait(t *testing.T) {
+	t.Parallel()
+	b := dissentingBed(t)
+	b.Replies(standin.Reply{Text: "Too late.", Delay: time.Hour})
+	transcript := b.Write(b.Home+"/t.jsonl", transcriptRows(`"Add a login"`, `"Done."`, testbed.JSON(complaint),
+		`"Try again."`))
+	c := b.Stdio("--claude-hook")
+	quiet := func(event, turn, prompt string) {
+		t.Helper()
+		args := map[string]string{
+			"event": event, "session_id": "one", "prompt_id": turn, "prompt": prompt, "transcript_path": transcript,
+		}
+		if out := testbed.Call[autoconsult.Output](c, "on_claude_event",
+			testbed.JSON(args)); out != (autoconsult.Output{}) {
+			t.Errorf("%s: got %+v", event, out)
+		}
+	}
+	quiet(autoconsult.PromptEvent, "3", secondComplaint)
+	testbed.Eventually(t, "Gemini is asked", func() bool { return len(b.Requests()) > 0 })
+	wantIn(t, b.Last().Text(), complaint, secondComplaint, "Try again.")
+	quiet(autoconsult.BatchEvent, "3", "")
+
+	// A new turn with no Stop before it follows an Esc.
+	quiet(autoconsult.PromptEvent, "4", "Write the docs")
+	testbed.Eventually(t, "it is cancelled", func() bool {
+		return strings.Contains(b.Run("", "status").Stdout, "1 were cancelled")
+	})
+}
+
 // BenchmarkQuietHook is what each hook costs Claude Code when it has nothing to do. Before
 // each call the transcript grows by a turn, which has a tool's result of 20 KB.
 func BenchmarkQuietHook(b *testing.B) {
@@ -345,6 +379,7 @@ func BenchmarkQuietHook(b *testing.B) {
 			call func() string
 		}{
 			{"prompt", func() string { return event(autoconsult.PromptEvent) }},
+			{"batch", func() string { return event(autoconsult.BatchEvent) }},
 			{"stop", func() string { return testbed.JSON(stopEvent(b, c, "one", path, reply)) }},
 			{"command", func() string {
 				return bed.Run(testbed.JSON(autoconsult.Event{Message: reply, TranscriptPath: path}), "hook").Stdout
@@ -366,7 +401,7 @@ func BenchmarkQuietHook(b *testing.B) {
 func TestTheEventsOfAnEarlierReleasesHooksAreAccepted(t *testing.T) {
 	t.Parallel()
 	c := dissentingBed(t).Stdio("--claude-hook")
-	for _, event := range []string{autoconsult.PromptEvent, "PostToolBatch"} {
+	for _, event := range []string{autoconsult.PromptEvent, autoconsult.BatchEvent} {
 		result := c.Call("on_claude_event", `{"event":"`+event+`","prompt_id":"1","permission_mode":"plan"}`)
 		if result.IsError || result.Content[0].Text != "{}" {
 			t.Errorf("%s: got %+v", event, result)

@@ -66,8 +66,8 @@ func TestReplay(t *testing.T) {
 		"it counts for four": {
 			[]string{start, complaint, next, next, next, edit, done, next, edit, done}, "||||stuck|work",
 		},
-		"a second":           {[]string{start, complaint, next, next, complaint, done}, "||||stuck"},
-		"a second, too late": {[]string{start, complaint, next, next, next, complaint, done}, "|||||"},
+		"a second":           {[]string{start, complaint, next, next, complaint}, "||||stuck"},
+		"a second, too late": {[]string{start, complaint, next, next, next, complaint}, "|||||"},
 		"stuck comes first":  {[]string{start, hedge, complaint, edit, hedge}, "doubt|stuck"},
 		"a hedge on the way": {[]string{start, hedge, edit, done}, "work"},
 		"interrupted":        {[]string{start, hedge, typed("[Request interrupted by user]")}, ""},

@@ -7,6 +7,7 @@ const (
 	PromptEvent   = "UserPromptSubmit"
 	ToolEvent     = "PreToolUse"
 	ToolDoneEvent = "PostToolUse"
+	BatchEvent    = "PostToolBatch"
 	StopEvent     = "Stop"
 	EndEvent      = "SessionEnd"
 

@@ -58,7 +58,7 @@ func (r *Runner) request(ctx context.Context, s scene, o outcome) consult.Reques
 	request := consult.Request{
 		Auto: cmp.Or(s.SessionID, "unknown"), Source: m.name, Policy: &o.policy, Model: modelOf(settings),
 		Instructions: r.named(string(instructions)), Thinking: m.thinking,
-		Position: cmp.Or(strings.TrimSpace(cmp.Or(s.Message, s.ToolInput.Plan)), "(There is no reply.)"),
+		Position: cmp.Or(strings.TrimSpace(s.position()), "(There is no reply.)"),
 		Query: cmp.Or(r.excerpt(turns.current().Prompt, promptLimit),
 			"(The user's question is not available: judge the reply by itself.)"),
 	}
@@ -78,7 +78,11 @@ func (r *Runner) request(ctx context.Context, s scene, o outcome) consult.Reques
 					r.excerpt(failure.target, commandLimit), r.ending(failure.output))
 			}
 		}
-		if isEarlier && sendsReplies(settings) && t.Reply != "" {
+		switch {
+		case !isEarlier || !sendsReplies(settings) || t.Reply == "":
+		case t.Reply == s.position():
+			add("", "{agent} replied with the position below.")
+		default:
 			add("{agent}'s earlier replies", "{agent} replied:\n%s", r.excerpt(t.Reply, replyLimit))
 		}
 	}

@@ -52,7 +52,8 @@ var allMoments = []moment{
 		name: "stuck", subject: "{agent}'s attempts", thinking: "low", priority: 2, repeated: "already_asked",
 		matches: func(s scene) bool {
 			again := s.turns.current().Complaint && s.turns.complaints() > 1
-			return s.Name == StopEvent && (again || s.changedCode && s.turns.complaints() > 0)
+			return s.Name == PromptEvent && again ||
+				s.Name == StopEvent && (again || s.changedCode && s.turns.complaints() > 0)
 		},
 		actionable: addsSomething,
 	},

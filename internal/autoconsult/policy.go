@@ -130,8 +130,11 @@ func (r *Runner) budget(m moment) history.Budget {
 	}
 }
 
-// consult asks Gemini about a moment that fires, and returns o with a result or a failure.
+// consult asks Gemini if the outcome's moment fires, and then returns o with a result or a failure.
 func (r *Runner) consult(ctx context.Context, s scene, o outcome) (done outcome) {
+	if !o.fires {
+		return o
+	}
 	defer onPanic(func(failure *fault.Error) { done = outcome{failure: failure} })
 	if r.Resident && s.SessionID != "" && ctx.Err() == nil {
 		r.Service.Join(s.SessionID)

@@ -5,11 +5,13 @@
 //
 //  1. An event runs the first moment that it matches and that the settings and the budget allow.
 //  2. A plan waits for its opinion.
-//  3. Each of the user's prompts has at most one consultation at the end of a turn, and a turn that a Stop hook has
+//  3. In a server, a second complaint starts its consultation at the prompt. The opinion goes with the next tool
+//     result, or else takes the place of the one at the end of the turn. It is dropped if the turn is interrupted.
+//  4. Each of the user's prompts has at most one consultation at the end of a turn, and a turn that a Stop hook has
 //     continued has none. So no opinion can lead to another.
-//  4. At the end of a turn, a server answers at once and wakes Claude later. The hook waits instead if nothing can
+//  5. At the end of a turn, a server answers at once and wakes Claude later. The hook waits instead if nothing can
 //     wake the agent: under a script, in a process of its own, and with the hooks of an earlier release.
-//  5. An opinion is dropped if its conversation has ended, or if code that it quotes has changed.
+//  6. An opinion is dropped if its conversation has ended, or if code that it quotes has changed.
 package autoconsult
 
 import (
@@ -46,7 +48,7 @@ type Options struct {
 type Runner struct {
 	Options
 	moments []moment
-	waking  sync.WaitGroup // the calls of wake that have not returned
+	running sync.WaitGroup // the goroutines that work between hooks
 
 	sessionMu sync.Mutex
 	session   session // unused if sessions are kept in files
@@ -62,8 +64,17 @@ type background struct {
 	end       context.CancelFunc
 
 	// Runner.mu guards these.
-	untold []outcome // the user is told of these at the next hook
-	woke   bool      // Claude has been woken in this conversation
+	early  *earlyCheck // nil unless the current turn began with a complaint
+	untold []outcome   // the user is told of these at the next hook
+	woke   bool        // Claude has been woken in this conversation
+}
+
+// An earlyCheck is the work that a complaint starts at the prompt. Each channel gets at most one outcome and is then
+// closed, so an opinion is handed over only once.
+type earlyCheck struct {
+	promptID         string
+	cancel           context.CancelFunc
+	decision, result chan outcome
 }
 
 func newBackground(sessionID string) *background {
@@ -86,7 +97,7 @@ func (r *Runner) Close() {
 	r.mu.Lock()
 	r.current.end()
 	r.mu.Unlock()
-	r.waking.Wait()
+	r.running.Wait()
 }
 
 // Handle answers an event. It cannot fail: a fault becomes a line for the user, and the agent goes on as usual.
@@ -98,16 +109,22 @@ func (r *Runner) Handle(ctx context.Context, e Event) (out Output) {
 	e.PromptID = cmp.Or(e.PromptID, e.TurnID)
 	b := r.backgroundOf(e)
 	r.mu.Lock()
-	untold, woke := b.untold, b.woke
+	untold, woke, early := b.untold, b.woke, b.early
 	b.untold = nil
 	r.mu.Unlock()
 
 	switch {
 	case e.Name == PromptEvent:
-		out = r.onPrompt(ctx, e, woke)
+		out = r.onPrompt(ctx, b, e, woke)
 	case e.Name == ToolEvent && e.Tool == planTool:
-		recorded, _ := r.update(e, false, func(*session) {}) // if this fails, the transcript is all that is known
-		out = r.waitForOpinion(ctx, r.withTranscript(scene{Event: e, recorded: recorded.Turns}))
+		s := r.sceneOf(e)
+		out = r.deliver(ctx, e, r.consult(ctx, s, r.decide(ctx, s)))
+	case e.Name == BatchEvent && early != nil:
+		select {
+		case o := <-early.result:
+			out = r.deliver(ctx, e, o)
+		default:
+		}
 	case e.Name == ToolDoneEvent:
 		// A session that cannot be stored was reported at the prompt.
 		_, _ = r.update(e, false, func(s *session) {
@@ -153,7 +170,7 @@ func (r *Runner) backgroundOf(e Event) *background {
 
 // onPrompt starts a turn. It blocks a wake-up that was meant for another conversation, which can arrive because no
 // hook tells the server of /resume.
-func (r *Runner) onPrompt(ctx context.Context, e Event, woke bool) (out Output) {
+func (r *Runner) onPrompt(ctx context.Context, b *background, e Event, woke bool) (out Output) {
 	typed := typedText(e.Prompt)
 	if r.Resident && typed == "" && isOpinion(e.Prompt) && !woke {
 		return Output{Decision: "block", Reason: "Gemini's opinion was for another conversation."}
@@ -161,7 +178,42 @@ func (r *Runner) onPrompt(ctx context.Context, e Event, woke bool) (out Output) 
 	if e.Recorded {
 		out.tell(r.dailyWarning(ctx, r.recordPrompt(ctx, e, typed)))
 	}
+	// In a process of its own, nothing outlives the hook, so a complaint is left to the end of the turn.
+	if r.Resident && typed != "" && len(r.moments) > 0 {
+		e.Prompt = typed
+		r.startEarly(b, e)
+	}
 	return out
+}
+
+// startEarly starts an earlyCheck if the prompt is a complaint. If the previous turn still has one, no Stop came for
+// that turn. The user has then interrupted it, so its check is cancelled.
+func (r *Runner) startEarly(b *background, e Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if b.early != nil {
+		if e.PromptID != "" && e.PromptID == b.early.promptID { // the prompt was typed while Claude works
+			return
+		}
+		b.early.cancel()
+		b.early = nil
+	}
+	if !r.Detector.IsComplaint(e.Prompt) {
+		return
+	}
+	ctx, cancel := context.WithCancel(b.ctx)
+	early := &earlyCheck{e.PromptID, cancel, make(chan outcome, 1), make(chan outcome, 1)}
+	b.early = early
+	r.running.Go(func() {
+		defer cancel()
+		defer close(early.decision)
+		defer close(early.result)
+		defer onPanic(func(failure *fault.Error) { early.result <- outcome{failure: failure} })
+		s := r.sceneOfComplaint(ctx, e)
+		o := r.decide(ctx, s)
+		early.decision <- o
+		early.result <- r.consult(ctx, s, o)
+	})
 }
 
 func (r *Runner) onStop(ctx context.Context, b *background, e Event) (out Output) {
@@ -169,36 +221,52 @@ func (r *Runner) onStop(ctx context.Context, b *background, e Event) (out Output
 	switch {
 	case e.Active:
 	case r.Resident && e.Recorded && !r.Headless:
-		s = r.completeStop(ctx, s)
-		o := r.decide(ctx, s)
+		o, finish := r.decideStop(ctx, b, s)
 		out.tell(r.notices(ctx, o))
 		if o.failure != nil {
 			out.tell(r.summary(ctx, o))
 		}
-		r.waking.Go(func() { r.wake(b, s, o) })
+		r.running.Go(func() { r.wake(b, e, o, finish) })
 	default:
-		out = r.waitForOpinion(ctx, r.completeStop(ctx, s))
+		_, finish := r.decideStop(ctx, b, s)
+		out = r.deliver(ctx, e, finish(ctx))
 	}
 	out.tell(r.dailyWarning(ctx, err))
 	return out
 }
 
-// waitForOpinion holds a hook until the scene's consultation has ended, and returns the hook's answer.
-func (r *Runner) waitForOpinion(ctx context.Context, s scene) (out Output) {
-	o := r.decide(ctx, s)
-	if o.fires {
-		o = r.consult(ctx, s, o)
+// decideStop returns the decision on a turn that has ended, and a function that waits for the final outcome. A
+// consultation that began at the turn's prompt takes the place of a new one.
+func (r *Runner) decideStop(ctx context.Context, b *background, s scene) (outcome, func(context.Context) outcome) {
+	r.mu.Lock()
+	early := b.early
+	b.early = nil
+	r.mu.Unlock()
+	if early != nil {
+		if o := <-early.decision; o.fires || o.failure != nil {
+			return o, func(ctx context.Context) outcome {
+				defer context.AfterFunc(ctx, early.cancel)()
+				return <-early.result
+			}
+		}
 	}
+	s = r.completeStop(ctx, s)
+	o := r.decide(ctx, s)
+	return o, func(ctx context.Context) outcome { return r.consult(ctx, s, o) }
+}
+
+// deliver returns the answer with which a hook hands over an outcome.
+func (r *Runner) deliver(ctx context.Context, e Event, o outcome) (out Output) {
 	// Nobody would see the answer to a cancelled hook, so the notices are kept for a later hook.
 	if ctx.Err() == nil {
-		out = r.answer(ctx, s.Event, o)
+		out = r.answer(ctx, e, o)
 		out.tell(r.notices(ctx, o))
 	}
 	return out
 }
 
 // wake runs the consultation of a turn that has ended, if one is due, and posts the turn's message for [Wait].
-func (r *Runner) wake(b *background, s scene, o outcome) {
+func (r *Runner) wake(b *background, e Event, o outcome, finish func(context.Context) outcome) {
 	tellLater := func(o outcome) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -207,16 +275,16 @@ func (r *Runner) wake(b *background, s scene, o outcome) {
 	defer onPanic(func(failure *fault.Error) { tellLater(outcome{failure: failure}) }) // Wait then times out
 	message := ""
 	if o.fires {
-		switch o = r.consult(b.ctx, s, o); {
+		switch o = finish(b.ctx); {
 		case b.ctx.Err() != nil:
 		case o.failure != nil:
 			tellLater(o)
 		case r.interrupts(o):
-			message = r.opinion(s.Event, o)
+			message = r.opinion(e, o)
 			tellLater(o)
 		}
 	}
-	if err := post(s.Event, message); err != nil {
+	if err := post(e, message); err != nil {
 		tellLater(outcome{failure: fault.From(err)})
 	}
 }

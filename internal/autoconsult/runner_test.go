@@ -144,7 +144,7 @@ func TestAPlanIsSentBackAtMostOnce(t *testing.T) {
 	}
 }
 
-func TestASecondComplaintIsAnsweredAtTheEndOfTheTurn(t *testing.T) {
+func TestASecondComplaintIsAnsweredWhileClaudeWorks(t *testing.T) {
 	for evidence, wantsDiff := range map[string]bool{"reply": false, "output": true} {
 		t.Run(evidence, func(t *testing.T) {
 			engine := judging("disagree")
@@ -153,15 +153,14 @@ func TestASecondComplaintIsAnsweredAtTheEndOfTheTurn(t *testing.T) {
 			s.project.Write("a.go", "package a // EDITED\n")
 			s.write(typed("add a cache"), said("Done."), typed("kaputt"),
 				used("Edit", `{"file_path":`+testbed.JSON(filepath.Join(s.project.Dir, "a.go"))+`}`),
-				said("Fixed."), typed("kaputt again"), said("Try again."))
-			// The hooks of an earlier release also send PostToolBatch.
-			for _, name := range []string{PromptEvent, "PostToolBatch"} {
-				if out := s.handle(Event{Name: name, PromptID: "3", Prompt: "kaputt again"}); out != (Output{}) {
-					t.Errorf("%s got %+v", name, out)
-				}
+				said("Fixed."), typed("kaputt again"))
+			if out := s.handle(Event{Name: PromptEvent, PromptID: "3", Prompt: "kaputt again"}); out != (Output{}) {
+				t.Errorf("the prompt got %+v", out)
 			}
-			out := s.handle(Event{Name: StopEvent, PromptID: "3", Message: "Try again."})
-			if !strings.Contains(out.ToClaude.Text, "Use a queue.") {
+			testbed.Eventually(t, "Claude gets the opinion", func() bool {
+				return strings.Contains(s.handle(Event{Name: BatchEvent, PromptID: "3"}).ToClaude.Text, "Use a queue.")
+			})
+			if out := s.handle(Event{Name: StopEvent, PromptID: "3", Message: unsure}); out != (Output{}) {
 				t.Errorf("the end of the turn got %+v", out)
 			}
 			if sent := engine.Sent(); len(sent) != 1 || strings.Contains(sent[0].Text, "EDITED") != wantsDiff {

@@ -1,6 +1,7 @@
 package autoconsult
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -35,6 +36,36 @@ func (s scene) matching(moments []moment) []moment {
 	return slices.DeleteFunc(slices.Clone(moments), func(m moment) bool { return s.Active || !m.matches(s) })
 }
 
+// position returns the agent's text that is to be judged. At a prompt, that is the reply to the prompt before.
+func (s scene) position() string {
+	if s.Name == PromptEvent && len(s.turns) > 1 {
+		return s.turns[len(s.turns)-2].Reply
+	}
+	return cmp.Or(s.Message, s.ToolInput.Plan)
+}
+
+// sceneOf returns the scene of an event that comes before the end of its turn.
+func (r *Runner) sceneOf(e Event) scene {
+	recorded, _ := r.update(e, false, func(*session) {}) // if this fails, the transcript is all that is known
+	return r.withTranscript(scene{Event: e, recorded: recorded.Turns})
+}
+
+// sceneOfComplaint waits for the prompt's row in the transcript, because only that shows whether the user has rewound.
+func (r *Runner) sceneOfComplaint(ctx context.Context, e Event) scene {
+	written, ok := r.awaitTranscript(ctx, e, func(t turn) bool {
+		return t.ID == e.PromptID && t.Complaint || t.Prompt == e.Prompt && t.Reply == ""
+	})
+	s, t := r.sceneOf(e), written.current()
+	switch {
+	case ok:
+	case e.PromptID != "" && t.promptID == e.PromptID: // the prompt is queued, or the user did not write it
+		s.turns = nil
+	case len(written) > 0:
+		s.turns = append(written, turn{ID: cmp.Or(e.PromptID, "after "+t.ID), Prompt: e.Prompt, Complaint: true})
+	}
+	return s
+}
+
 // withTranscript fills in the scene's turns. The transcript is preferred, because it also shows rewinds and what came
 // before a restart. The recorded turns are used if the transcript cannot be read, or lacks the latest prompt.
 func (r *Runner) withTranscript(s scene) scene {
@@ -65,15 +96,23 @@ func (r *Runner) completeStop(ctx context.Context, s scene) scene {
 
 // withLastRows is withTranscript after the reply that ended the turn has been written, or after maxLag.
 func (r *Runner) withLastRows(ctx context.Context, s scene) scene {
+	r.awaitTranscript(ctx, s.Event, func(t turn) bool {
+		return strings.TrimSpace(t.Reply) == strings.TrimSpace(s.Message)
+	})
+	return r.withTranscript(s)
+}
+
+// awaitTranscript returns the transcript's turns once the last one is complete, or as they are after maxLag.
+func (r *Runner) awaitTranscript(ctx context.Context, e Event, isComplete func(turn) bool) (_ conversation, ok bool) {
 	ctx, cancel := context.WithTimeout(ctx, maxLag)
 	defer cancel()
-	for r.Agent.hasTranscript && s.TranscriptPath != "" {
-		written := r.readTranscript(s.Event).current().Reply
-		if strings.TrimSpace(written) == strings.TrimSpace(s.Message) || llm.Sleep(ctx, lagPoll) != nil {
-			break
+	for {
+		turns := r.readTranscript(e)
+		ok = isComplete(turns.current())
+		if ok || !r.Agent.hasTranscript || e.TranscriptPath == "" || llm.Sleep(ctx, lagPoll) != nil {
+			return turns, ok
 		}
 	}
-	return r.withTranscript(s)
 }
 
 // readTranscript returns the last turns of an event's transcript. It reads more and more of the file's end until it

@@ -362,3 +362,20 @@ func TestAHiddenFileThatIsDeletedWithItsRuleIsNotSent(t *testing.T) {
 		t.Errorf("sent:\n%s", sent)
 	}
 }
+
+func TestAnOpinionThatBeganAtThePromptReplacesTheCheckOfTheWork(t *testing.T) {
+	engine, release := heldEngine(finding("disagree", "high"))
+	s := newChat(t, engine, noCooldown)
+	for _, prompt := range []string{"Add an average", "kaputt"} {
+		s.turn(prompt, "Done.")
+		s.woken()
+	}
+	s.turn("kaputt again", "Fixed.", "a.go", faulty)
+	release()
+	if got := s.woken(); !strings.Contains(got, "Claude's attempts") {
+		t.Errorf("Claude got %q", got)
+	}
+	if sent := engine.Sent(); len(sent) != 1 || strings.Contains(sent[0].Text, "Fixed.") {
+		t.Errorf("sent %+v", sent)
+	}
+}
