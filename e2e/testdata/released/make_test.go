@@ -21,7 +21,8 @@ func TestMakeFixtures(t *testing.T) {
 	b := testbed.New(t)
 	b.Git("init")
 	b.Write("queue.go", "package queue\n")
-	b.Run("", "ask", "Which queue?", "--thread", "queue", "-m", "pro", "-f", "queue.go", "--position", "Redis streams, für alle")
+	b.Run("", "ask", "Which queue?", "--thread", "queue", "-m", "pro", "-f", "queue.go", "--position",
+		"Redis streams, für alle")
 	server := b.Stdio()
 	first := answered(t, server, `{"query":"From a server","context":"Some context"}`)
 	answered(t, server, `{"query":"A branch","thread":"side","branch_from":"`+first.ConsultationID+`"}`)
@@ -43,7 +44,9 @@ func TestMakeFixtures(t *testing.T) {
 	for _, top := range []string{filepath.Join(b.Home, ".claude.json"), filepath.Join(b.Project, ".claude")} {
 		testbed.Must(t, filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() {
-				setUp.Files = append(setUp.Files, txtar.File{Name: general.Replace(path), Data: []byte(general.Replace(readFile(t, path)))})
+				setUp.Files = append(setUp.Files, txtar.File{
+					Name: general.Replace(path), Data: []byte(general.Replace(readFile(t, path))),
+				})
 			}
 			return err
 		}))
