@@ -13,8 +13,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/git"
-	"github.com/geminiconsult/gemini-consult/internal/jsonc"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -122,12 +122,17 @@ func InspectCodex(project string, getenv func(string) string) (r Report) {
 	userConfig, _ := readIfThere(filepath.Join(userDir, "config.toml")) // if it cannot be read, no hook is trusted
 	for _, dir := range slices.Compact([]string{userDir, projectDir}) {
 		config, hooksFile := filepath.Join(dir, "config.toml"), filepath.Join(dir, "hooks.json")
-		_, s, _ := readCodexServer(config) // Codex itself reports a file that it cannot read
+		if !mentionsUs(config) && !mentionsUs(hooksFile) { // a fault in these files is then not ours to report
+			continue
+		}
+		_, s, err := readCodexServer(config)
+		if err != nil {
+			r.Problems = append(r.Problems, fault.From(err))
+		}
 		runs := s.runsUs() && r.canRun(s.Command, config, "run `gemini-consult install codex`")
 		r.Demo = r.Demo || slices.Contains(s.Args, "--demo")
-		hooks, err := jsonc.Open(hooksFile)
-		if err != nil || !slices.ContainsFunc(hooksIn(&hooks.Root), hook.runsUs) {
-			if runs {
+		if !slices.ContainsFunc(r.read(hooksFile, &struct{}{}), hook.runsUs) {
+			if runs && r.Problems == nil {
 				r.Warning = "the tools are set up, but not the hooks; `gemini-consult install codex` adds them"
 			}
 			continue
@@ -142,6 +147,11 @@ func InspectCodex(project string, getenv func(string) string) (r Report) {
 			"the hooks are set up more than once: %s", strings.Join(stops, ", "))
 	}
 	return r
+}
+
+func mentionsUs(path string) bool {
+	data, _ := os.ReadFile(path) // the file may not exist
+	return bytes.Contains(text.ToUTF8(data), []byte(name))
 }
 
 // OtherClients returns the entries to paste into MCP clients that get only the tools. They start a server in no

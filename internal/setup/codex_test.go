@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"fmt"
 	"maps"
 	"os/exec"
 	"path/filepath"
@@ -101,5 +102,24 @@ func TestCodexPassesOnTheVariablesThatAreSet(t *testing.T) {
 		if got := m.files()[codexConfigFile]; !strings.Contains(got, want) {
 			t.Errorf("%q is missing from:\n%s", want, got)
 		}
+	}
+}
+
+func TestInspectCodexReportsAFileThatCodexCannotRead(t *testing.T) {
+	for _, tt := range []struct{ file, content, want string }{
+		{codexHooksFile, "{\n// mine\n\"hooks\":{}}", "hooks.json is ignored"},
+		{codexConfigFile, "[mcp_servers.gemini-consult", "config.toml: "},
+	} {
+		m := newCodexMachine(t, "")
+		m.apply()
+		m.write(tt.file, tt.content)
+		got := InspectCodex(m.Project, m.Getenv)
+		if got.Wired || !strings.Contains(fmt.Sprint(got.Problems), tt.want) {
+			t.Errorf("%s: got %+v", tt.file, got)
+		}
+	}
+	m := newCodexMachine(t, "a = ")
+	if got := InspectCodex(m.Project, m.Getenv); got.Problems != nil {
+		t.Errorf("with nothing installed: got %+v", got)
 	}
 }

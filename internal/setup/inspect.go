@@ -85,7 +85,7 @@ func (r *Report) add(fix, format string, args ...any) {
 	r.Problems = append(r.Problems, badSetup(fix, format, args...))
 }
 
-// read decodes one of Claude Code's files over the values that into already has, and returns the file's hooks.
+// read decodes one of an agent's JSON files over the values that into already has, and returns the file's hooks.
 func (r *Report) read(path string, into any) []hook {
 	f, err := jsonc.Open(path)
 	if err != nil {
@@ -93,7 +93,7 @@ func (r *Report) read(path string, into any) []hook {
 		return nil
 	}
 	if !f.Root.IsStandard() {
-		r.add("remove them", "Claude Code ignores %s, because it holds comments or trailing commas", path)
+		r.add("remove them", "%s is ignored, because it holds comments or trailing commas", path)
 		return nil
 	}
 	_ = json.Unmarshal(f.Root.Pack(), into) // a value of another shape is not ours to judge
