@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/internal/change"
 )
 
 // prompts holds each moment's instructions as NAME.md. In them, {agent} stands for the agent's name.
@@ -97,7 +98,8 @@ func addsSomething(s consult.Synthesis) bool {
 	return s.Agreement != "agree" || slices.ContainsFunc(slices.Concat(s.Disputed, s.Alternatives), saysSomething)
 }
 
-// isCode reports whether a file is anything but prose, such as the agent's plans and notes.
+// isCode reports whether a file is neither generated nor prose, such as the agent's plans and notes.
 func isCode(file string) bool {
-	return !slices.Contains([]string{".md", ".mdx", ".txt", ".rst"}, strings.ToLower(filepath.Ext(file)))
+	isProse := slices.Contains([]string{".md", ".mdx", ".txt", ".rst"}, strings.ToLower(filepath.Ext(file)))
+	return !isProse && !change.IsGenerated(filepath.ToSlash(file))
 }

@@ -249,3 +249,30 @@ func (h Hunk) reversed() Hunk {
 	}
 	return undo
 }
+
+const maxDataBytes = 64 << 10 // of changed lines in a data file
+
+// SkippedByName says why a file with that many bytes of changes is not worth a reader's time, or returns "".
+func SkippedByName(name string, size int) string {
+	ends := func(suffixes string) bool {
+		return slices.ContainsFunc(strings.Fields(suffixes), func(suffix string) bool {
+			return strings.HasSuffix(strings.ToLower(name), suffix)
+		})
+	}
+	switch {
+	case ends(".lock .lockfile -lock.json -lock.yaml .lock.json .lock.hcl"),
+		ends("npm-shrinkwrap.json go.sum go.work.sum package.resolved"):
+		return "lock file"
+	case ends(".min.js .min.mjs .min.css .js.map .css.map .pb.go _pb2.py _pb2_grpc.py"):
+		return "generated file"
+	case strings.HasPrefix(name, "vendor/") || strings.Contains("/"+name, "/node_modules/"):
+		return "vendored dependency"
+	case size > maxDataBytes && !syntax.IsSource(name) &&
+		ends(".csv .tsv .json .jsonl .ndjson .geojson .xml .svg .log .txt .dat .snap .har"):
+		return fmt.Sprintf("data file with %d KB of changes", size>>10)
+	}
+	return ""
+}
+
+// IsGenerated reports whether a name is that of a lock file, a generated file or a vendored dependency.
+func IsGenerated(name string) bool { return SkippedByName(name, 0) != "" }

@@ -32,7 +32,7 @@ type Version struct {
 }
 
 // A Snapshot is the state of a working tree: a commit, and copies of the files that differ from it.
-// It writes nothing to the repository. Its fields are exported so that it can be stored.
+// It ignores generated files, and writes nothing to the repository. Its fields are exported so that it can be stored.
 type Snapshot struct {
 	Root, Head string
 	Time       int64 // in Unix seconds
@@ -58,7 +58,7 @@ func TakeSnapshot(ctx context.Context, root string, rules *access.Rules) (*Snaps
 		Root: root, Head: head, Time: time.Now().Unix(), Dirty: map[string]Version{}, modified: map[string]time.Time{},
 		LastMove: git.Reflog(ctx, root, "HEAD", 1), Stashes: git.Reflog(ctx, root, "refs/stash", 3),
 	}
-	for _, name := range names {
+	for _, name := range slices.DeleteFunc(names, IsGenerated) {
 		info, err := os.Lstat(filepath.Join(root, name))
 		s.Dirty[name] = Version{Known: errors.Is(err, fs.ErrNotExist)}
 		if err == nil && info.Mode().IsRegular() {
@@ -143,7 +143,8 @@ type Edit struct {
 //
 //   - A file that a checkout, pull, rebase, reset, merge or stash pop changed is compared with the version that
 //     arrived. If the file also had uncommitted work before, the two cannot be told apart, so it is left out.
-//   - A file that now equals its last committed version, or its version in an earlier stash, is left out.
+//     What the turn had committed to the file before git changed it is an edit of its own.
+//   - A file is left out if it has regained earlier work from the last commit or from a stash.
 //   - A file that seems new but was last written before the earlier snapshot is left out, unless it was renamed.
 //     Git has only stopped ignoring it.
 //   - While a rebase or a cherry-pick is stopped at a conflict, there are no edits.
@@ -167,45 +168,81 @@ func (s *Snapshot) EditsSince(ctx context.Context, start *Snapshot) ([]Edit, err
 	}
 	old, after := start.versions(ctx, names), s.versions(ctx, names)
 	before := maps.Clone(old)
+	var edits []Edit
+	addEdit := func(name string, to Version) {
+		if from := before[name]; from.Known && to.Known && to != from && to != old[name] {
+			edits = append(edits, Edit{s.Root, name, start.Head, from, to})
+		}
+	}
 	for _, commits := range s.arrivals(ctx, start, moves) {
-		arrived, err := git.Changed(ctx, s.Root, commits)
+		changed, err := git.Changed(ctx, s.Root, commits)
 		if err != nil {
 			return nil, err
 		}
-		maps.Copy(before, committed(ctx, s.Root, commits[strings.LastIndex(commits, ".")+1:], arrived))
+		from, to := commits[:strings.Index(commits, ".")], commits[strings.LastIndex(commits, ".")+1:]
+		arrived := committed(ctx, s.Root, to, changed)
+		if slices.ContainsFunc(moves, func(m git.Move) bool { return m.Commit == from && isCommit(m) }) {
+			own := committed(ctx, s.Root, from, changed)
+			for _, name := range names {
+				if arrived[name] != before[name] { // otherwise git has only undone the commit
+					addEdit(name, own[name])
+				}
+			}
+		}
+		maps.Copy(before, arrived)
 		names = slices.DeleteFunc(names, func(name string) bool {
-			return start.isDirty(name) && slices.Contains(arrived, name)
+			return start.isDirty(name) && slices.Contains(changed, name)
 		})
 	}
-	names = slices.DeleteFunc(names, func(name string) bool {
-		return !before[name].Known || !after[name].Known || after[name] == before[name] || after[name] == old[name]
-	})
-	names = slices.DeleteFunc(names, func(name string) bool {
+	for _, name := range names {
 		written, dirty := s.modified[name]
-		return dirty && !before[name].Exists && written.Unix() < start.Time &&
+		wasIgnored := dirty && !before[name].Exists && written.Unix() < start.Time &&
 			!slices.Contains(slices.Collect(maps.Values(before)), after[name])
-	})
-	restorable := []string{start.Head}
-	for _, stash := range start.Stashes {
-		restorable = append(restorable, stash.Commit, stash.Commit+"^3") // the third parent holds untracked files
+		if !wasIgnored {
+			addEdit(name, after[name])
+		}
 	}
-	for _, rev := range restorable {
-		held := committed(ctx, s.Root, rev, names)
-		names = slices.DeleteFunc(names, func(name string) bool {
-			return held[name].Exists && held[name] == after[name]
-		})
+	edits = start.withoutRestored(ctx, edits, start.Head, "")
+	for _, stash := range start.Stashes {
+		edits = start.withoutRestored(ctx, edits, stash.Commit, stash.Commit+"^")
+		edits = start.withoutRestored(ctx, edits, stash.Commit+"^3", "") // the third parent holds untracked files
 	}
 	if ctx.Err() != nil { // a version that was not read would make someone else's change look like an edit
 		return nil, context.Cause(ctx)
 	}
-	var edits []Edit
-	for _, name := range names {
-		edits = append(edits, Edit{s.Root, name, start.Head, before[name], after[name]})
-	}
 	return edits, nil
 }
 
-// touchedSince lists the files that may differ between two snapshots.
+// withoutRestored leaves out each edit that brings back earlier work from a revision, because that work cannot be
+// told from the turn's. Such an edit ends at the revision's version. Or else the file was clean in s, and gains every
+// line of that version that it lacked. If a base of the revision is given, the lines that the base had do not count.
+func (s *Snapshot) withoutRestored(ctx context.Context, edits []Edit, rev, base string) []Edit {
+	var names []string
+	for _, e := range edits {
+		names = append(names, e.Path)
+	}
+	held, inBase := committed(ctx, s.Root, rev, names), map[string]Version{}
+	if base != "" {
+		inBase = committed(ctx, s.Root, base, names)
+	}
+	return slices.DeleteFunc(edits, func(e Edit) bool {
+		work := held[e.Path]
+		missing := without(strings.Split(work.Text, "\n"), e.Before.Text+"\n"+inBase[e.Path].Text)
+		return work.Exists && work == e.After ||
+			!s.isDirty(e.Path) && len(missing) > 0 && len(without(missing, e.After.Text)) == 0
+	})
+}
+
+// without removes the lines that a text has.
+func without(lines []string, text string) []string {
+	has := map[string]bool{"": true}
+	for line := range strings.SplitSeq(text, "\n") {
+		has[line] = true
+	}
+	return slices.DeleteFunc(lines, func(line string) bool { return has[line] })
+}
+
+// touchedSince lists the files that may differ between two snapshots, except generated ones.
 func (s *Snapshot) touchedSince(ctx context.Context, start *Snapshot) (names []string, err error) {
 	if start.Head != s.Head {
 		names, err = git.Changed(ctx, s.Root, start.Head+".."+s.Head)
@@ -213,7 +250,7 @@ func (s *Snapshot) touchedSince(ctx context.Context, start *Snapshot) (names []s
 	names = slices.AppendSeq(slices.AppendSeq(names, maps.Keys(start.Dirty)), maps.Keys(s.Dirty))
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
-		return start.isDirty(name) && s.isDirty(name) && start.Dirty[name] == s.Dirty[name]
+		return IsGenerated(name) || start.isDirty(name) && s.isDirty(name) && start.Dirty[name] == s.Dirty[name]
 	}), err
 }
 
@@ -223,7 +260,7 @@ func (s *Snapshot) touchedSince(ctx context.Context, start *Snapshot) (names []s
 func (s *Snapshot) arrivals(ctx context.Context, start *Snapshot, moves []git.Move) (ranges []string) {
 	from, at := start.Head, start.Head
 	for _, move := range slices.Backward(moves) {
-		if strings.HasPrefix(move.Message, "commit") && !strings.HasPrefix(move.Message, "commit (merge)") {
+		if isCommit(move) {
 			if from != at {
 				ranges = append(ranges, from+".."+at)
 			}
@@ -238,9 +275,14 @@ func (s *Snapshot) arrivals(ctx context.Context, start *Snapshot, moves []git.Mo
 		ranges = append(ranges, fmt.Sprintf("%s^..%[1]s", start.Stashes[0].Commit))
 	}
 	if _, err := git.Commit(ctx, s.Root, "MERGE_HEAD"); err == nil {
-		ranges = append(ranges, "HEAD...MERGE_HEAD")
+		ranges = append(ranges, s.Head+"...MERGE_HEAD")
 	}
 	return ranges
+}
+
+// isCommit reports whether a move of HEAD is a plain commit.
+func isCommit(move git.Move) bool {
+	return strings.HasPrefix(move.Message, "commit") && !strings.HasPrefix(move.Message, "commit (merge)")
 }
 
 // Edited returns the change that a series of edits made below root. Successive edits of a file become one diff.

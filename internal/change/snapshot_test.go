@@ -35,7 +35,8 @@ func newWorkTree(t *testing.T, setUp string) workTree {
 
 func (w workTree) run(script string) {
 	w.Helper()
-	cmd := exec.Command("sh", "-ec", "save() { git add -A; git commit -qm x; }\n"+script)
+	const helpers = "save() { git add -A; git commit -qm x; }; prepend() { echo $1 | cat - $2 >n; mv n $2; }\n"
+	cmd := exec.Command("sh", "-ec", helpers+script)
 	cmd.Dir = w.dir
 	if out, err := cmd.CombinedOutput(); err != nil {
 		w.Fatalf("%s: %v\n%s", script, err, out)
@@ -91,23 +92,44 @@ func TestEditsAreOnlyTheTurnsWork(t *testing.T) {
 		other = base + "git checkout -qb other; echo theirs >>b; echo theirs >c; save; git checkout -q main\n"
 	)
 	for name, tt := range map[string]struct{ before, turn, want string }{
-		"nothing":          {base + "echo user >>a; echo user >u", "touch a b u", ""},
-		"shell edits":      {base, "echo x >>a; mkdir d; echo y >'d/é n'", "a+x d/é n+y"},
-		"a commit":         {base, "echo x >>a; save; echo y >>a; git commit -qa --amend -m y", "a+x a+y"},
-		"earlier work":     {base + "echo user >>a; echo user >u", "echo x >>a; save", "a+x"},
-		"a deletion":       {base + "echo old >c; save", "rm c", ""},
-		"a rename":         {base, "git mv a z; echo x >>z; save", "z+x"},
-		"no commit yet":    {"echo user >a", "echo x >>a", "a+x"},
-		"the first commit": {"echo user >a", "echo x >b; save", "b+x"},
-		"a checkout":       {other, "git checkout -q other", ""},
-		"then an edit":     {other, "git checkout -q other; echo x >>b", "b+x"},
-		"a new branch":     {base, "echo x >>a; git checkout -qb new; save", "a+x"},
-		"a pull":           {other, "echo x >>a; git pull -q --ff-only . other", "a+x"},
-		"a rebase":         {other, "echo x >>a; save; git rebase -q other", "a+x"},
-		"a merge":          {other, "echo x >>a; save; git merge -q --no-edit other; echo y >>c", "a+x c+y"},
-		"an open merge":    {other + "echo user >>a; save", "git merge -q --no-commit other", ""},
-		"a cherry-pick":    {other, "git cherry-pick other", ""},
-		"a soft reset":     {base + "echo user >>a; save", "git reset -q --soft HEAD~", ""},
+		"nothing":                         {base + "echo user >>a; echo user >u", "touch a b u", ""},
+		"shell edits":                     {base, "echo x >>a; mkdir d; echo y >'d/é n'", "a+x d/é n+y"},
+		"a commit":                        {base, "echo x >>a; save; echo y >>a; git commit -qa --amend -m y", "a+x a+y"},
+		"earlier work":                    {base + "echo user >>a; echo user >u", "echo x >>a; save", "a+x"},
+		"a deletion":                      {base + "echo old >c; save", "rm c", ""},
+		"a rename":                        {base, "git mv a z; echo x >>z; save", "z+x"},
+		"no commit yet":                   {"echo user >a", "echo x >>a", "a+x"},
+		"the first commit":                {"echo user >a", "echo x >b; save", "b+x"},
+		"a checkout":                      {other, "git checkout -q other", ""},
+		"then an edit":                    {other, "git checkout -q other; echo x >>b", "b+x"},
+		"a new branch":                    {base, "echo x >>a; git checkout -qb new; save", "a+x"},
+		"a pull":                          {other, "echo x >>a; git pull -q --ff-only . other", "a+x"},
+		"a rebase":                        {other, "echo x >>a; save; git rebase -q other", "a+x"},
+		"a merge":                         {other, "echo x >>a; save; git merge -q --no-edit other; echo y >>c", "a+x c+y"},
+		"an open merge":                   {other + "echo user >>a; save", "git merge -q --no-commit other", ""},
+		"a cherry-pick":                   {other, "git cherry-pick other", ""},
+		"a soft reset":                    {base + "echo user >>a; save", "git reset -q --soft HEAD~", ""},
+		"a commit, then a rebase over it": {other, "prepend x b; save; git rebase -q other", "b+x"},
+		"a commit, then a merge over it": {
+			other, "prepend x b; save; git merge -q --no-edit other; echo y >>b", "b+x b+y",
+		},
+		"earlier work, committed and rebased": {
+			other + "prepend user b", "prepend x b; save; git rebase -q other", "b+x",
+		},
+		"a commit that is undone":  {base, "echo x >>a; save; git reset -q --soft HEAD~", "a+x"},
+		"a commit that is dropped": {base, "echo x >>a; save; git reset -q --hard HEAD~", ""},
+		"a soft reset and an edit": {
+			base + "echo user >>a; save", "git reset -q --soft HEAD~; echo x | tee -a a >>b", "b+x",
+		},
+		"a stash applied to a newer file": {
+			other + "prepend user b; git stash -q; git merge other", "git stash apply; echo x >>a", "a+x",
+		},
+		"a line that is put back": {base + "seq 8 >a", "seq 10 >a", "a+9 a+10"},
+		"an edit beside a stash":  {base + "echo user >>a; git stash -q", "echo x >>a", "a+x"},
+		"generated files":         {base, "echo x | tee go.sum >a.pb.go; save; echo x >yarn.lock", ""},
+		"installed packages": {
+			base, "echo x >z; sleep 0.05; mkdir node_modules; cd node_modules; seq 1500 | xargs touch", "z+x",
+		},
 		"no reflog": {
 			other + "git config core.logAllRefUpdates false; rm -r .git/logs", "git merge other", "",
 		},

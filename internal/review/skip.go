@@ -22,7 +22,6 @@ import (
 )
 
 const (
-	maxDataBytes    = 64 << 10 // of changed lines in a data file
 	maxLineBytes    = partBytes / 2
 	maxRemovedLines = 300 // shown of a file that is deleted whole
 )
@@ -126,8 +125,8 @@ func skip(c *change.Change, f *file, marked map[string]string) change.Skip {
 		s.Reason = "generated or vendored, says .gitattributes"
 	case f.Mode == change.SubmoduleMode || f.OldMode == change.SubmoduleMode:
 		s.Reason = "a submodule or another repository"
-	case skippedByName(f.Path, size) != "" && skippedByName(f.OldPath, size) != "":
-		s.Reason = skippedByName(f.Path, size)
+	case change.SkippedByName(f.Path, size) != "" && change.SkippedByName(f.OldPath, size) != "":
+		s.Reason = change.SkippedByName(f.Path, size)
 	case f.Binary:
 		s.Reason = fmt.Sprintf("binary, or larger than %d MB", git.MaxDiffFile>>20)
 		if c.PatchDigest != "" {
@@ -147,28 +146,6 @@ func (f *file) isGenerated(side change.Side) bool {
 	return len(f.Hunks) > 0 && slices.ContainsFunc(f.Hunks[0], func(l change.Line) bool {
 		return l.Number(side) > 0 && l.Number(side) <= 20 && generatedHeader.MatchString(l.Text)
 	})
-}
-
-// skippedByName says why a file with that many bytes of changes is not worth a reader's time, or returns "".
-func skippedByName(name string, size int) string {
-	ends := func(suffixes string) bool {
-		return slices.ContainsFunc(strings.Fields(suffixes), func(suffix string) bool {
-			return strings.HasSuffix(strings.ToLower(name), suffix)
-		})
-	}
-	switch {
-	case ends(".lock .lockfile -lock.json -lock.yaml .lock.json .lock.hcl"),
-		ends("npm-shrinkwrap.json go.sum go.work.sum package.resolved"):
-		return "lock file"
-	case ends(".min.js .min.mjs .min.css .js.map .css.map .pb.go _pb2.py _pb2_grpc.py"):
-		return "generated file"
-	case strings.HasPrefix(name, "vendor/") || strings.Contains("/"+name, "/node_modules/"):
-		return "vendored dependency"
-	case size > maxDataBytes && !syntax.IsSource(name) &&
-		ends(".csv .tsv .json .jsonl .ndjson .geojson .xml .svg .log .txt .dat .snap .har"):
-		return fmt.Sprintf("data file with %d KB of changes", size>>10)
-	}
-	return ""
 }
 
 // clipLongLines shortens the changed lines that are too long to send, and reports whether there were any. It also
