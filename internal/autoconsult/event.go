@@ -75,19 +75,21 @@ type Agent struct {
 	Name string
 	// hasTranscript says that the agent's transcript can be read. Otherwise turns are known only from its events.
 	hasTranscript bool
+	// hasPlans says that the agent's hooks show its plans.
+	hasPlans bool
 	// handOver returns the answer that gives the agent an opinion, and shows the user its verdict.
 	handOver func(event, verdict, opinion string) Output
 }
 
 // The agents.
 var (
-	Claude = Agent{"Claude", true, func(event, verdict, opinion string) Output {
+	Claude = Agent{"Claude", true, true, func(event, verdict, opinion string) Output {
 		out := Output{ToUser: verdict}
 		out.ToClaude.Event, out.ToClaude.Text = event, opinion
 		return out
 	}}
 	// Codex shows the user the reason, which starts with the verdict.
-	Codex = Agent{"Codex", false, func(_, _, opinion string) Output {
+	Codex = Agent{"Codex", false, false, func(_, _, opinion string) Output {
 		return Output{Decision: "block", Reason: opinion}
 	}}
 )

@@ -32,18 +32,20 @@ const (
 
 // Notice says what automatic consultations send and cost under these settings.
 func Notice(agent Agent, s config.Settings) string {
-	sent := []string{"its reply or plan", "your recent prompts"}
-	when := "is unsure, is stuck or has a plan"
+	when, sent := "is unsure or is stuck", []string{"its reply", "your recent prompts"}
+	if agent.hasPlans {
+		when, sent[0] = "is unsure, is stuck or has a plan", "its reply or plan"
+	}
 	if sendsReplies(s) {
 		sent = append(sent, "its replies to them")
 	}
 	if sendsDiff(s) {
-		sent = append(sent, "the diff of its changes", "guidance files such as CLAUDE.md")
+		sent = append(sent, "the diff of its changes", "the project's instruction files")
 		if slices.ContainsFunc(momentsNamed(s.AutoMoments.Value), func(m moment) bool { return m.judgesEdits }) {
 			when, sent = "has changed code, "+when, append(sent, "the commands that it ran")
 		}
 	}
-	if sendsOutput(s) {
+	if sendsOutput(s) && agent.hasTranscript {
 		sent = append(sent, "the end of failed commands' output")
 	}
 	if s.Explore.Value {
@@ -59,7 +61,7 @@ func Notice(agent Agent, s config.Settings) string {
 }
 
 // notices returns what the user has not been told yet about the set-up.
-func (r *Runner) notices(ctx context.Context, o outcome) string {
+func (r *Runner) notices(ctx context.Context, e Event, o outcome) string {
 	var lines []string
 	add := func(key, notice string, again time.Duration) {
 		if first, _ := r.Service.Store().Once(ctx, key, time.Now(), again); first {
@@ -70,7 +72,12 @@ func (r *Runner) notices(ctx context.Context, o outcome) string {
 		add("auto-off:"+text.Digest(o.standDown), o.standDown, 0)
 	}
 	if o.fires && !r.Demo {
-		add(noticeKey, Notice(r.Agent, o.policy.Settings)+r.named(` To stop this here, tell {agent} to turn off `+
+		// Hooks that record no turns never run `work`. Their notice leaves it out, and does not use up the full one.
+		key, settings := noticeKey, o.policy.Settings
+		if !e.Recorded {
+			key, settings.AutoMoments.Value = noticeKey+":unrecorded", nil
+		}
+		add(key, Notice(r.Agent, settings)+r.named(` To stop this here, tell {agent} to turn off `+
 			`Gemini auto-consult, or put "auto_consult": false in gemini-config.json.`), 0)
 		// The agent hides our stderr, and a remark may be about a misspelt key that was meant to turn something off.
 		for _, remark := range o.policy.Remarks[:min(len(o.policy.Remarks), remarksShown)] {

@@ -222,7 +222,7 @@ func (r *Runner) onStop(ctx context.Context, b *background, e Event) (out Output
 	case e.Active:
 	case r.Resident && e.Recorded && !r.Headless:
 		o, finish := r.decideStop(ctx, b, s)
-		out.tell(r.notices(ctx, o))
+		out.tell(r.notices(ctx, e, o))
 		if o.failure != nil {
 			out.tell(r.summary(ctx, o))
 		}
@@ -260,7 +260,7 @@ func (r *Runner) deliver(ctx context.Context, e Event, o outcome) (out Output) {
 	// Nobody would see the answer to a cancelled hook, so the notices are kept for a later hook.
 	if ctx.Err() == nil {
 		out = r.answer(ctx, e, o)
-		out.tell(r.notices(ctx, o))
+		out.tell(r.notices(ctx, e, o))
 	}
 	return out
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -377,5 +378,27 @@ func TestAnOpinionThatBeganAtThePromptReplacesTheCheckOfTheWork(t *testing.T) {
 	}
 	if sent := engine.Sent(); len(sent) != 1 || strings.Contains(sent[0].Text, "Fixed.") {
 		t.Errorf("sent %+v", sent)
+	}
+}
+
+func TestALockFileStartsNoCheck(t *testing.T) {
+	engine := judging("agree")
+	s := newChat(t, engine)
+	s.turn("Update the packages", "Done.", "package-lock.json", "{}\n")
+	if s.woken(); engine.Sent() != nil {
+		t.Errorf("sent %q", engine.Last().Text)
+	}
+}
+
+func TestTheNoticeNamesOnlyTheChecksThatRun(t *testing.T) {
+	s := newChat(t, judging("agree"), noCooldown, "GEMINI_AUTO_EVIDENCE=output")
+	if got := Notice(Codex, s.Settings); text.Mentions(got, "plan", "claude", "failed commands") {
+		t.Errorf("for Codex: %s", got)
+	}
+	if got := s.reply(unsure).ToUser; !strings.Contains(got, "has a plan") || strings.Contains(got, "changed code") {
+		t.Errorf("with the hooks of an earlier release: %s", got)
+	}
+	if got := s.turn("Add an average", "Done.", "a.go", faulty); !strings.Contains(got, "has changed code") {
+		t.Errorf("once work runs: %s", got)
 	}
 }

@@ -140,7 +140,7 @@ func afterInstall(a *app, opts installOptions, changed bool) string {
 	if opts.agent.Name == autoconsult.Claude.Name {
 		notice += "\n\n" + setup.OtherClients(opts.Binary, opts.Project)
 	}
-	return words + "\n" + notice + "\n"
+	return strings.TrimSpace(notice+"\n\n"+words) + "\n"
 }
 
 // serverFlags passes on the global flags that were given.
