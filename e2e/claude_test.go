@@ -186,5 +186,5 @@ func TestClaudeValidatesAndInstallsThePlugin(t *testing.T) {
 	claudeCode(t, b, api, "plugin", "validate", "--strict", testbed.Root())
 	claudeCode(t, b, api, "plugin", "marketplace", "add", testbed.Root())
 	claudeCode(t, b, api, "plugin", "install", "gemini-consult@gemini-consult")
-	wantIn(t, b.Run("", "install").Stderr, "more than once: the plugin")
+	wantIn(t, b.Run("", "install").Stderr, "more than once: ", ", the plugin")
 }

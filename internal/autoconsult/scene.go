@@ -61,7 +61,8 @@ func (r *Runner) sceneOfComplaint(ctx context.Context, e Event) scene {
 	case e.PromptID != "" && t.promptID == e.PromptID: // the prompt is queued, or the user did not write it
 		s.turns = nil
 	case len(written) > 0:
-		s.turns = append(written, turn{ID: cmp.Or(e.PromptID, "after "+t.ID), Prompt: e.Prompt, Complaint: true})
+		next := turn{ID: cmp.Or(e.PromptID, "after "+t.ID), Prompt: e.Prompt, Complaint: true}
+		s.turns = slices.Concat(written, conversation{next})
 	}
 	return s
 }

@@ -179,8 +179,8 @@ func (s *Snapshot) EditsSince(ctx context.Context, start *Snapshot) ([]Edit, err
 		if err != nil {
 			return nil, err
 		}
-		from, to := commits[:strings.Index(commits, ".")], commits[strings.LastIndex(commits, ".")+1:]
-		arrived := committed(ctx, s.Root, to, changed)
+		from, to, _ := strings.Cut(commits, "..")
+		arrived := committed(ctx, s.Root, strings.TrimPrefix(to, "."), changed)
 		if slices.ContainsFunc(moves, func(m git.Move) bool { return m.Commit == from && isCommit(m) }) {
 			own := committed(ctx, s.Root, from, changed)
 			for _, name := range names {
