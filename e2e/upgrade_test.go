@@ -52,10 +52,16 @@ func TestTheReleasedExportImportsWhole(t *testing.T) {
 
 func TestTheReleasedSetUpKeepsWorking(t *testing.T) {
 	t.Parallel()
+	t.Run("first", func(t *testing.T) { checkEarlierSetUp(t, released(t, "install.txtar")) })
+	t.Run("second", func(t *testing.T) { checkEarlierSetUp(t, secondRelease(t, "install.txtar")) })
+}
+
+// checkEarlierSetUp runs the real Claude Code with the files that an earlier release's install wrote.
+func checkEarlierSetUp(t *testing.T, archive string) {
 	b := dissentingBed(t)
 	b.Git("init")
 	here := strings.NewReplacer("@BINARY@", testbed.Binary(t), "@PROJECT@", b.Project, "@HOME@", b.Home)
-	for _, file := range txtar.Parse([]byte(here.Replace(released(t, "install.txtar")))).Files {
+	for _, file := range txtar.Parse([]byte(here.Replace(archive))).Files {
 		b.Write(file.Name, string(file.Data))
 	}
 	wantIn(t, b.Run("", "status", "--json").Stdout, `"auto_consult_wired": true`)

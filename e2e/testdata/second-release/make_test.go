@@ -1,9 +1,13 @@
 package e2e
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+
+	"github.com/rogpeppe/go-internal/txtar"
 
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
@@ -49,4 +53,23 @@ func TestMakeFixturesOfAPullRequest(t *testing.T) {
 	reviewEnds(t, w.Run("", "review", "--post"), 0)
 	w.Write(filepath.Join(os.Getenv("FIXTURES"), "summary.md"), w.hub.Comments[0].GetBody())
 	w.Write(filepath.Join(os.Getenv("FIXTURES"), "thread.md"), w.hub.Inline[0].GetBody())
+}
+
+func TestMakeFixturesOfAnInstall(t *testing.T) {
+	b := testbed.New(t)
+	b.Git("init")
+	b.Run("", "install")
+	general := strings.NewReplacer(testbed.Binary(t), "@BINARY@", b.Project, "@PROJECT@", b.Home, "@HOME@")
+	var setUp txtar.Archive
+	for _, top := range []string{filepath.Join(b.Home, ".claude.json"), filepath.Join(b.Project, ".claude")} {
+		testbed.Must(t, filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() {
+				setUp.Files = append(setUp.Files, txtar.File{
+					Name: general.Replace(path), Data: []byte(general.Replace(readFile(t, path))),
+				})
+			}
+			return err
+		}))
+	}
+	b.Write(filepath.Join(os.Getenv("FIXTURES"), "install.txtar"), string(txtar.Format(&setUp)))
 }
