@@ -121,7 +121,7 @@ func TestChatRecallsEarlierChats(t *testing.T) {
 	b := apiBed(t)
 	c := onTerminal(b, t, "chat")
 	c.see(">")
-	c.press("/file missing.go\r/modle pro\rone\ntwo\x1b\rthree " + githubToken + "\r/exit\r")
+	c.press("/file missing.go\r/mdl pro\rone\ntwo\x1b\rthree " + githubToken + "\r/exit\r")
 	wantIn(t, c.wait(), "missing.go", "is not a command", "The stand-in agrees.")
 	wantIn(t, b.Last().Text(), "one\ntwo\nthree ")
 	if b.Calls() != 1 {

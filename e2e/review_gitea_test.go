@@ -98,7 +98,7 @@ func (g *realGitea) takeJob() []string {
 	}
 	rpc := func(method, body string) {
 		address := g.url + "/api/actions/runner.v1.RunnerService/" + method
-		request, err := http.NewRequest("POST", address, strings.NewReader(body))
+		request, err := http.NewRequest(http.MethodPost, address, strings.NewReader(body))
 		testbed.Must(g.t, err)
 		request.Header.Set("Content-Type", "application/json")
 		request.Header.Set("X-Runner-Uuid", answer.Runner.UUID)

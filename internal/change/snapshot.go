@@ -35,7 +35,7 @@ type Version struct {
 // It ignores generated files, and writes nothing to the repository. Its fields are exported so that it can be stored.
 type Snapshot struct {
 	Root, Head string
-	Time       int64 // in Unix seconds
+	Time       time.Time
 	Dirty      map[string]Version
 	LastMove   []git.Move // of HEAD; empty if it has no reflog
 	Stashes    []git.Move
@@ -46,6 +46,7 @@ type Snapshot struct {
 // TakeSnapshot records the files below root, which must be in a git repository. It copies no file that the rules
 // hide, because a snapshot may be stored, and the rule may be gone by the time that the copy is used.
 func TakeSnapshot(ctx context.Context, root string, rules *access.Rules) (*Snapshot, error) {
+	began := time.Now().Add(-10 * time.Millisecond) // the clock that stamps files can be this far behind
 	head, err := git.Head(ctx, root)
 	if err != nil {
 		return nil, err
@@ -55,7 +56,7 @@ func TakeSnapshot(ctx context.Context, root string, rules *access.Rules) (*Snaps
 		return nil, err
 	}
 	s := &Snapshot{
-		Root: root, Head: head, Time: time.Now().Unix(), Dirty: map[string]Version{}, modified: map[string]time.Time{},
+		Root: root, Head: head, Time: began, Dirty: map[string]Version{}, modified: map[string]time.Time{},
 		LastMove: git.Reflog(ctx, root, "HEAD", 1), Stashes: git.Reflog(ctx, root, "refs/stash", 3),
 	}
 	for _, name := range slices.DeleteFunc(names, IsGenerated) {
@@ -154,7 +155,7 @@ type Edit struct {
 func (s *Snapshot) EditsSince(ctx context.Context, start *Snapshot) ([]Edit, error) {
 	moves := git.Reflog(ctx, s.Root, "HEAD", 500)
 	if start.Root != s.Root {
-		if len(moves) == 0 || moves[len(moves)-1].Time < start.Time {
+		if len(moves) == 0 || moves[len(moves)-1].Time < start.Time.Unix() {
 			return nil, nil
 		}
 		start = &Snapshot{Root: s.Root, Head: moves[len(moves)-1].Commit}
@@ -196,7 +197,7 @@ func (s *Snapshot) EditsSince(ctx context.Context, start *Snapshot) ([]Edit, err
 	}
 	for _, name := range names {
 		written, dirty := s.modified[name]
-		wasIgnored := dirty && !before[name].Exists && written.Unix() < start.Time &&
+		wasIgnored := dirty && !before[name].Exists && written.Before(start.Time) &&
 			!slices.Contains(slices.Collect(maps.Values(before)), after[name])
 		if !wasIgnored {
 			addEdit(name, after[name])

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/geminiconsult/gemini-consult/internal/access"
 	"github.com/geminiconsult/gemini-consult/internal/change"
@@ -146,7 +147,7 @@ func TestEditsAreOnlyTheTurnsWork(t *testing.T) {
 		"many untracked":     {base + "mkdir m; cd m; seq 1500 | xargs touch -t 200001010000", "echo x >z", "z+x"},
 		"another repository": {base, "git init -q sub; echo x >sub/a", ""},
 		"no longer ignored": {
-			base + "echo l >.gitignore; echo user >l; touch -t 200001010000 l; save", ">.gitignore", ".gitignore-l",
+			base + "echo l >.gitignore; echo user >l; save; sleep 0.1", ">.gitignore", ".gitignore-l",
 		},
 		"no longer hidden": {
 			base + "echo user | tee u >.geminiignore; echo u >>.geminiignore", "rm .geminiignore; echo x >>u", "",
@@ -187,7 +188,7 @@ func TestEditsInOtherRoots(t *testing.T) {
 	if edits := w.editsSince(start, "tree"); len(edits) != 1 || !strings.HasSuffix(edits[0].After.Text, "9\ny\n") {
 		t.Errorf("in a new worktree: got %+v", edits)
 	}
-	start.Time += 60
+	start.Time = start.Time.Add(time.Minute)
 	if edits := w.editsSince(start, "tree"); edits != nil {
 		t.Errorf("in an older worktree: got %+v", edits)
 	}
