@@ -80,8 +80,14 @@ func (c searchArgs) findLines(ctx context.Context, view *view, files []string, o
 	out.space = min(out.space, maxOverviewBytes)
 	found := false
 	// Tests come last, so that they cannot fill the result before the code that they test.
-	others := slices.DeleteFunc(slices.Clone(files), testFile.MatchString)
-	tests := slices.DeleteFunc(slices.Clone(files), func(name string) bool { return !testFile.MatchString(name) })
+	var others, tests []string
+	for _, name := range files {
+		if testFile.MatchString(name) {
+			tests = append(tests, name)
+		} else {
+			others = append(others, name)
+		}
+	}
 	for doc := range view.search(ctx, p, append(others, tests...), out) {
 		lines := doc.lines()
 		e := newExtract(doc)
