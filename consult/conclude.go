@@ -83,8 +83,7 @@ func (c *consultation) split(ctx context.Context, a answer) (response string, sy
 		finish = llm.Cut
 	}
 	if len(a.Asides) > 0 {
-		asides, _ := text.Shorten(strings.Join(a.Asides, " "), 1000)
-		c.note("Between tool calls %s also said: %s", c.modelName(), asides)
+		c.note("Between tool calls %s also said: %s", c.modelName(), text.Shorten(strings.Join(a.Asides, " "), 1000))
 	}
 	response = a.withFirst(response)
 	if response == "" && synthesis != nil {

@@ -111,8 +111,13 @@ func (s *Service) Consult(ctx context.Context, request Request) Result {
 	if c.panel != nil {
 		return s.record(ctx, c, s.consultPanel(ctx, c))
 	}
-	answer, err := s.askWithFallback(ctx, c.checkedQuestion)
-	return s.record(ctx, c, s.conclude(ctx, c, answer, err))
+	return s.record(ctx, c, s.answer(ctx, c))
+}
+
+// answer asks one model, and concludes.
+func (s *Service) answer(ctx context.Context, c consultation) Result {
+	reply, err := s.askWithFallback(ctx, c.checkedQuestion)
+	return s.conclude(ctx, c, reply, err)
 }
 
 // Failed is the result of a consultation that failed before it began.

@@ -85,8 +85,7 @@ func fitHistory(entries []history.Entry) (content string, shown int, cut bool) {
 			tagged("question", e.Query) + tagged("position", e.Position) + labelledAnswer(e)
 		if len(exchange) > left {
 			if len(exchanges) == 0 {
-				exchange, cut = text.Shorten(exchange, historyBudget/utf8.UTFMax)
-				exchanges = append(exchanges, exchange)
+				return text.Shorten(exchange, historyBudget/utf8.UTFMax), 1, true
 			}
 			break
 		}
@@ -94,7 +93,7 @@ func fitHistory(entries []history.Entry) (content string, shown int, cut bool) {
 		exchanges = append(exchanges, exchange)
 	}
 	slices.Reverse(exchanges)
-	return strings.TrimSpace(strings.Join(exchanges, "\n")), len(exchanges), cut
+	return strings.TrimSpace(strings.Join(exchanges, "\n")), len(exchanges), false
 }
 
 // labelledAnswer names the model that answered, so that another model does not take the answer for its own.

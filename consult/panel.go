@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/text"
@@ -23,7 +24,7 @@ func (s *Service) consultPanel(ctx context.Context, c consultation) Result {
 	opinions := text.Each(members, func(m Result) Opinion {
 		return Opinion{m.Model, m.Status, m.Response, m.Synthesis, m.Error}
 	})
-	answered := slices.DeleteFunc(slices.Clone(members), func(m Result) bool { return m.Error != nil })
+	answered := text.Filter(members, func(m Result) bool { return m.Error == nil })
 	if c.request.OnOpinions != nil {
 		c.request.OnOpinions(opinions)
 	}
@@ -47,32 +48,25 @@ func (s *Service) consultPanel(ctx context.Context, c consultation) Result {
 }
 
 // askMembers asks the panel's models at once. Their answers are redacted, because compare sends them to another model.
-func (s *Service) askMembers(ctx context.Context, c consultation) []Result {
-	models := c.panel
-	var (
-		answers  = make([]answer, len(models))
-		errs     = make([]error, len(models))
-		asking   sync.WaitGroup
-		progress sync.Mutex
-	)
-	for i, model := range models {
-		q := c.checkedQuestion
-		q.spec.Model, q.onEvent = model, nil
-		q.progress = func(line string) {
+func (s *Service) askMembers(ctx context.Context, panel consultation) []Result {
+	members := make([]Result, len(panel.panel))
+	var asking sync.WaitGroup
+	var progress sync.Mutex
+	for i, model := range panel.panel {
+		c := panel
+		c.spec.Model, c.onEvent = model, nil
+		c.progress = func(line string) {
 			progress.Lock()
 			defer progress.Unlock()
-			c.progress(withModel(model, line))
+			panel.progress(withModel(model, line))
 		}
-		asking.Go(func() { answers[i], errs[i] = s.askWithFallback(ctx, q) })
+		asking.Go(func() {
+			member := s.answer(ctx, c)
+			member.Response, member.Synthesis = s.Redact(member.Response), member.Synthesis.Map(s.Redact)
+			members[i] = member
+		})
 	}
 	asking.Wait()
-	members := make([]Result, len(models))
-	for i, model := range models {
-		c.spec.Model = model
-		member := s.conclude(ctx, c, answers[i], errs[i])
-		member.Response, member.Synthesis = s.Redact(member.Response), member.Synthesis.Map(s.Redact)
-		members[i] = member
-	}
 	return members
 }
 
@@ -90,10 +84,10 @@ func (s *Service) compare(ctx context.Context, c consultation, model string, mem
 	if c.request.compares() {
 		ending = prompt("ending-panel")
 	}
-	background, _ := text.Shorten(c.request.Context, comparedContext)
 	texts := []string{
 		paragraphs(prompt("opening"), prompt("panel"), ending),
-		tagged("context", background), tagged("question", c.request.Query), tagged("position", c.request.Position),
+		tagged("context", text.Shorten(c.request.Context, comparedContext)),
+		tagged("question", c.request.Query), tagged("position", c.request.Position),
 	}
 	var key []string
 	var evidence []Evidence
@@ -109,16 +103,13 @@ func (s *Service) compare(ctx context.Context, c consultation, model string, mem
 			evidence = append(evidence, member.Synthesis.Evidence...)
 		}
 	}
-	spec := c.spec
-	c.spec = llm.Spec{ // The comparison gets no tools, no search and no cache.
-		Model: model, System: spec.System, Effort: spec.Effort, Temperature: spec.Temperature,
-		MaxOutputTokens: spec.MaxOutputTokens, Force: spec.Force, Delay: spec.Delay, Consultation: spec.Consultation,
-	}
+	// The comparison gets no tools, no search and no cache.
+	c.spec.Model, c.spec.Tools, c.spec.Search, c.spec.SearchFrom = model, nil, false, time.Time{}
+	c.spec.CacheThread, c.spec.CacheTTL = "", 0
 	c.message = llm.Message{Texts: []string{strings.Join(texts, "")}}
 	c.followUp, c.comparesAnswers, c.notes = nil, true, nil
 	c.progress("Comparing " + text.Plural(len(key), "answer"))
-	comparison, err := s.askWithFallback(ctx, c.checkedQuestion)
-	result := s.conclude(ctx, c, comparison, err)
+	result := s.answer(ctx, c)
 	if result.Error != nil {
 		failed := uncompared(members, "The answers could not be compared: "+result.Error.Message)
 		failed.Usage = result.Usage

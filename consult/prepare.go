@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
@@ -171,11 +172,9 @@ func (s *Service) redactRequest(c *consultation) {
 		r.Position = ""
 	}
 	// Cut after redacting, because half of a secret would not be recognised.
-	if limit := c.policy.MaxContextLength.Value; limit > 0 {
-		var cut bool
-		if r.Context, cut = text.Shorten(r.Context, limit); cut {
-			c.note("The middle of the context was cut to keep it to max_context_length, %d characters.", limit)
-		}
+	if limit := c.policy.MaxContextLength.Value; limit > 0 && utf8.RuneCountInString(r.Context) > limit {
+		r.Context = text.Shorten(r.Context, limit)
+		c.note("The middle of the context was cut to keep it to max_context_length, %d characters.", limit)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
@@ -44,10 +45,7 @@ func (s *Service) record(ctx context.Context, c consultation, result Result) Res
 
 // entry returns what the history keeps. The answer is redacted too, since the model may have read a secret in an image.
 func (s *Service) entry(c consultation, result Result, next *inheritance) *history.Entry {
-	short := func(input string) string {
-		input, _ = text.Shorten(input, storedInput)
-		return input
-	}
+	short := func(input string) string { return text.Shorten(input, storedInput) }
 	r := c.request
 	e := &history.Entry{
 		ID: c.id, Conversation: c.conversation, Time: result.Timestamp, BranchFrom: r.BranchFrom,
@@ -82,7 +80,7 @@ func (s *Service) store(ctx context.Context, record history.Record) (notes []str
 	} else if err != nil {
 		notes = append(notes, fmt.Sprintf("This consultation could not be stored: %v; %s", err, fault.From(err).Hint))
 	}
-	s.options.Log.Debug("consultation ended",
+	slog.Debug("consultation ended",
 		"took", record.Outcome.Duration, "error", record.Outcome.ErrorKind, "stored", err == nil)
 	return notes, err == nil
 }

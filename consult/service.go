@@ -40,7 +40,6 @@ type Options struct {
 	Workspace *workspace.Workspace
 	Store     *history.Store // by default, one in memory
 	Redactor  *redact.Redactor
-	Log       *slog.Logger
 
 	// OneShot is for a command that soon exits. It has no default conversation.
 	OneShot bool
@@ -67,7 +66,6 @@ func New(options Options) *Service {
 		options.Direct = options.Engine
 	}
 	options.Store = cmp.Or(options.Store, history.InMemory())
-	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	return &Service{options, newConversations()}
 }
 
@@ -135,7 +133,7 @@ func (s *Service) Close() {
 		errs = append(errs, engine.Close())
 	}
 	if err := errors.Join(errs...); err != nil {
-		s.options.Log.Warn("closing", "error", err)
+		slog.Warn("closing", "error", err)
 	}
 }
 
@@ -143,17 +141,14 @@ func (s *Service) Close() {
 const maxShown = 2000
 
 // Redact replaces the secrets in a text that is to be sent, stored, logged or posted.
-func (s *Service) Redact(content string) string {
-	s.redactAll(&content)
-	return content
-}
+func (s *Service) Redact(content string) string { return s.options.Redactor.Clean(content) }
+
+// Redactor knows the process's own secrets.
+func (s *Service) Redactor() *redact.Redactor { return s.options.Redactor }
 
 // redactAll redacts in place, and returns how many secrets there were.
 func (s *Service) redactAll(texts ...*string) (count int) {
 	for _, content := range texts {
-		if *content == "" {
-			continue
-		}
 		clean, found := s.options.Redactor.Redact(*content)
 		*content = clean
 		count += len(found)
@@ -176,8 +171,7 @@ func (s *Service) safeMessage(message string) string {
 	if utf8.RuneCountInString(message) <= maxShown {
 		return message
 	}
-	s.options.Log.Debug("the whole message", "message", message)
+	slog.Debug("the whole message", "message", message)
 	// Leave space for the line that is added, so that a second call does not cut the message again.
-	short, _ := text.Shorten(message, maxShown-200)
-	return short + "\n(with GEMINI_DEBUG=true the whole message goes to the log on stderr)"
+	return text.Shorten(message, maxShown-200) + "\n(with GEMINI_DEBUG=true the whole message goes to the log on stderr)"
 }

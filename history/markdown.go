@@ -25,13 +25,8 @@ func (e Entry) Markdown() string {
 	}
 	lineEnds := strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	section := func(title, content string) {
-		content = strings.TrimRight(lineEnds.Replace(content), "\n")
-		if content == "" {
-			return
-		}
-		fmt.Fprintf(&b, "\n### %s\n\n", title)
-		for line := range strings.SplitSeq(content, "\n") {
-			b.WriteString(strings.TrimSuffix("> "+line, " ") + "\n")
+		if content = strings.TrimRight(lineEnds.Replace(content), "\n"); content != "" {
+			fmt.Fprintf(&b, "\n### %s\n\n%s", title, text.Indent("> ", content))
 		}
 	}
 	list := func(title string, items []string) {

@@ -17,10 +17,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-const (
-	maxBody  = consult.MaxMessage
-	maxDepth = 32
-)
+const maxBody = consult.MaxMessage
 
 // checkHost stops a web page that has pointed its own name at 127.0.0.1.
 func checkHost(c *gin.Context) {
@@ -70,31 +67,8 @@ func readBody(c *gin.Context) ([]byte, bool) {
 		refuse(c, fault.InvalidArgument, "the body could not be read to its end", "send the request again")
 	case !utf8.Valid(body):
 		refuse(c, fault.InvalidArgument, "the body is not UTF-8", "encode the JSON as UTF-8")
-	case nestsTooDeep(body):
-		refuse(c, fault.InvalidArgument, fmt.Sprintf("the body is nested more than %d deep", maxDepth),
-			"GET /mcp/tools lists the arguments")
 	default:
 		return body, true
 	}
 	return nil, false
-}
-
-// nestsTooDeep is checked before decoding, because a decoder spends memory on each level.
-func nestsTooDeep(body []byte) bool {
-	depth, inString := 0, false
-	for i := 0; i < len(body) && depth <= maxDepth; i++ {
-		switch b := body[i]; {
-		case b == '"':
-			inString = !inString
-		case inString:
-			if b == '\\' {
-				i++
-			}
-		case b == '{' || b == '[':
-			depth++
-		case b == '}' || b == ']':
-			depth--
-		}
-	}
-	return depth > maxDepth
 }

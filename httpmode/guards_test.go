@@ -1,8 +1,6 @@
 package httpmode
 
 import (
-	"bytes"
-	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -46,37 +44,9 @@ func TestBodies(t *testing.T) {
 		s.want(415, "Content-Type", route, "{}", "Content-Type: ")
 		s.want(413, "8 MB", route, strings.Repeat(" ", maxBody+1), "Expect: 100-continue")
 		s.want(413, "8 MB", route, strings.Repeat(" ", maxBody+1), "Transfer-Encoding: chunked")
-		s.want(400, "32 deep", route, strings.Repeat("[", 100_000))
 		s.want(400, "UTF-8", route, "{\"q\":\"caf\xe9\"}")
 	}
 	s.want(200, `{"q":1}`, "POST /mcp/tools/echo", "\ufeff{\"q\":1}", "Content-Type: Application/JSON; charset=utf-8")
 	s.want(200, `{}`, "POST /mcp/tools/echo", "\xff\xfe{\x00}\x00")
-	s.want(200, "[[[", "POST /mcp/tools/echo", `{"q":"\\\"`+strings.Repeat("[", 99)+`"}`)
-}
-
-func FuzzNestsTooDeep(f *testing.F) {
-	f.Add([]byte(`{"a\"[":["\\",{}]}`), uint8(maxDepth-3))
-	f.Fuzz(func(t *testing.T, inner []byte, around uint8) {
-		body := []byte(strings.Repeat("[", int(around)) + string(inner) + strings.Repeat("]", int(around)))
-		if got := nestsTooDeep(body); json.Valid(body) && got != (decodedDepth(body) > maxDepth) {
-			t.Errorf("%s: got %v", body, got)
-		}
-	})
-}
-
-func decodedDepth(body []byte) (deepest int) {
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.UseNumber()
-	for depth := 0; ; deepest = max(deepest, depth) {
-		switch token, _ := decoder.Token(); token {
-		case json.Delim('['), json.Delim('{'):
-			depth++
-		case json.Delim(']'), json.Delim('}'):
-			depth--
-		default:
-			if depth == 0 {
-				return deepest
-			}
-		}
-	}
+	s.want(400, "error", "POST /mcp", strings.Repeat("[", 1_000_000))
 }

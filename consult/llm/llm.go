@@ -124,8 +124,6 @@ type Tool struct {
 type ToolCall struct {
 	Name string
 	Args json.RawMessage
-	// Model is the one that calls, for [Name].
-	Model string
 	// MaxBytes is the space that the conversation has for the result, as a JSON
 	// string. With too little, the result tells the model to answer now.
 	MaxBytes int

@@ -102,7 +102,7 @@ func (r *Runner) request(ctx context.Context, s scene, o outcome) consult.Reques
 // `echo PORT=1 >>.env` holds part of the file.
 func sendableCommands(ctx context.Context, policy workspace.Policy, commands []string) []string {
 	rules := evidenceRules(policy)
-	return slices.DeleteFunc(slices.Clone(commands), func(command string) bool {
+	return text.Filter(commands, func(command string) bool {
 		var names []string
 		for _, file := range shellWord.FindAllString(command, -1) {
 			if !filepath.IsAbs(file) {
@@ -114,7 +114,7 @@ func sendableCommands(ctx context.Context, policy workspace.Policy, commands []s
 			}
 		}
 		hidden, err := rules.Hidden(ctx, names)
-		return err != nil || len(hidden) > 0
+		return err == nil && len(hidden) == 0
 	})
 }
 
@@ -176,8 +176,7 @@ func (r *Runner) named(template string) string {
 
 // excerpt redacts before it cuts, because half of a secret would not be recognised.
 func (r *Runner) excerpt(content string, limit int) string {
-	content, _ = text.Shorten(r.Service.Redact(content), limit)
-	return content
+	return text.Shorten(r.Service.Redact(content), limit)
 }
 
 // ending returns the redacted end of a command's output.

@@ -184,7 +184,7 @@ func quoted(result consult.Result) (lines []string) {
 	add := func(label string, texts ...string) {
 		for _, point := range texts[:min(len(texts), 3)] {
 			if point = strings.TrimSpace(point); saysSomething(point) && point != points[0] {
-				point, _ = text.Shorten(point, 2*lineLimit)
+				point = text.Shorten(point, 2*lineLimit)
 				points = append(points, label+": "+point)
 			}
 		}
@@ -199,7 +199,7 @@ func quoted(result consult.Result) (lines []string) {
 		}
 		add(label, fmt.Sprintf("%s:%d %s", e.Path, e.Line, e.Quote))
 	}
-	body, _ := text.Shorten(text.Plain(strings.Join(points, "\n")), quoteLimit)
+	body := text.Shorten(text.Plain(strings.Join(points, "\n")), quoteLimit)
 	body = "> " + strings.ReplaceAll(body, "\n", "\n> ")
 	if len(result.Notes) > 0 {
 		body += "\nNote: " + notesOf(result)
@@ -218,7 +218,7 @@ func saysSomething(point string) bool {
 }
 
 func oneLine(content string) string {
-	content, _ = text.Shorten(text.Plain(content), lineLimit)
+	content = text.Shorten(text.Plain(content), lineLimit)
 	return text.OneLine(content)
 }
 

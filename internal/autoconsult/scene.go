@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/uncertainty"
 )
 
@@ -33,7 +34,7 @@ type scene struct {
 
 // matching returns the moments that match the scene. An Active scene matches none.
 func (s scene) matching(moments []moment) []moment {
-	return slices.DeleteFunc(slices.Clone(moments), func(m moment) bool { return s.Active || !m.matches(s) })
+	return text.Filter(moments, func(m moment) bool { return !s.Active && m.matches(s) })
 }
 
 // position returns the agent's text that is to be judged. At a prompt, that is the reply to the prompt before.

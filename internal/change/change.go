@@ -1,6 +1,6 @@
 // Package change is the one model of a diff, for reviews, for the model's tools and for automatic opinions.
 //
-// Get a [Change] from [Local], [Proposed], [Between] or [Patch]. Its lines are available only through
+// Get a [Change] from [Local], [Change.LoadProposed], [Between] or [Patch]. Its lines are available only through
 // [Change.Files], which applies the rules on files and redacts what remains.
 package change
 
@@ -71,8 +71,8 @@ func (c *Change) Files(ctx context.Context, rules *access.Rules, r *redact.Redac
 		from, _ = git.Commit(ctx, c.Root, "HEAD") // a patch may be reviewed where there is no commit
 	}
 	// Names are narrowed only now, because a rename from a hidden path would otherwise pass for a new file.
-	files := slices.DeleteFunc(slices.Clone(c.files), func(f *File) bool {
-		return len(only) > 0 && !slices.ContainsFunc(only, f.isBelow)
+	files := text.Filter(c.files, func(f *File) bool {
+		return len(only) == 0 || slices.ContainsFunc(only, f.isBelow)
 	})
 	var names, current []string
 	for _, f := range files {

@@ -55,11 +55,12 @@ func (c *Change) compareAsText(ctx context.Context) error {
 }
 
 // asText returns one version of the file without its NUL bytes, or "" if it is binary. Content with NUL bytes is text
-// if the rest is valid UTF-8, and if the file is source code or has more lines than NUL bytes.
+// if the rest is valid UTF-8, and if the file is source code or a script, or has more lines than NUL bytes.
 func (f *File) asText(data []byte) string {
 	content := string(text.ToUTF8(data))
 	nuls := strings.Count(content, "\x00")
-	if nuls == 0 || utf8.ValidString(content) && (f.IsSource() || nuls < strings.Count(content, "\n")) {
+	isCode := f.IsSource() || strings.HasPrefix(content, "#!")
+	if nuls == 0 || utf8.ValidString(content) && (isCode || nuls < strings.Count(content, "\n")) {
 		return strings.ReplaceAll(content, "\x00", "")
 	}
 	return ""

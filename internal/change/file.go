@@ -60,7 +60,7 @@ type Hunk []Line
 
 // On returns the lines that exist on one side.
 func (h Hunk) On(s Side) Hunk {
-	return slices.DeleteFunc(slices.Clone(h), func(l Line) bool { return l.Number(s) == 0 })
+	return text.Filter(h, func(l Line) bool { return l.Number(s) > 0 })
 }
 
 // Text joins the lines.

@@ -116,26 +116,17 @@ func Between(ctx context.Context, root, from, to string) (*Change, error) {
 	return c, c.load(ctx, from, nil, false)
 }
 
-// A Proposal is a pull request's commits in a repository that holds them.
-type Proposal struct {
-	Dir                   string // the project's root there
-	Folder                string // the path to Dir from the repository's top, or ""
-	Base, MergeBase, Head string
-	Description           string
-}
-
-// Proposed returns a change whose author is not trusted: guidance, ignore rules
-// and generated-file marks all come from its base.
-func Proposed(ctx context.Context, p Proposal, paths []string) (*Change, error) {
-	c := &Change{Root: p.Dir, Folder: p.Folder, To: p.Head, Base: p.Base, GuidanceRev: p.Base,
-		Description: p.Description}
-	if p.Folder != "" {
-		c.Notes = append(c.Notes, fmt.Sprintf("This review covers only the folder %q.", p.Folder))
+// LoadProposed reads a pull request's files. The caller has set Root, Folder, From, To and Base. The author is not
+// trusted, so guidance, ignore rules and generated-file marks all come from the base.
+func (c *Change) LoadProposed(ctx context.Context, paths []string) error {
+	c.GuidanceRev = c.Base
+	if c.Folder != "" {
+		c.Notes = append(c.Notes, fmt.Sprintf("This review covers only the folder %q.", c.Folder))
 	}
 	if len(paths) > 0 {
 		c.Notes = append(c.Notes, fmt.Sprintf("This review covers only the paths %q.", paths))
 	}
-	return c, c.load(ctx, p.MergeBase, paths, false)
+	return c.load(ctx, c.From, paths, false)
 }
 
 // load reads the files. With download, a partial clone may fetch those that it lacks.

@@ -50,7 +50,6 @@ type backend struct {
 	settings  config.Settings
 	workspace *workspace.Workspace
 	reporter  status.Reporter // which also holds the engines
-	redactor  *redact.Redactor
 }
 
 // startDir is the folder that the user started in, themselves or through Claude Code.
@@ -118,14 +117,14 @@ func (a *app) open(opts openOptions) *backend {
 		}
 	}
 	options := consult.Options{
-		Workspace: w, Store: history.InMemory(), Redactor: redactor, Log: slog.Default(),
+		Workspace: w, Store: history.InMemory(), Redactor: redactor,
 		OneShot: !opts.server, Demo: a.demo,
 	}
 	if w.StateDir != "" {
 		options.Store = history.New(w.StateDir, root)
 	}
 	engines := addEngines(&options, settings, client)
-	b := &backend{Service: consult.New(options), root: root, settings: settings, workspace: w, redactor: redactor}
+	b := &backend{Service: consult.New(options), root: root, settings: settings, workspace: w}
 	b.reporter = status.Reporter{
 		Service: b.Service, Workspace: w, Engines: engines, Version: a.version, Demo: a.demo, Environ: client.Environ,
 	}
@@ -213,7 +212,7 @@ func addEngines(options *consult.Options, settings config.Settings, client *gemi
 		options.Engine = api
 	default:
 		options.Engine = geminicli.New(geminicli.Options{
-			Command: command, Client: client, OneShot: options.OneShot, Log: options.Log,
+			Command: command, Client: client, OneShot: options.OneShot,
 		})
 	}
 	engines := maps.Clone(options.Providers)

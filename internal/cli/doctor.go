@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
 	"maps"
 	"os"
 	"os/exec"
@@ -158,7 +157,7 @@ func (c *checkup) checkCLI(ctx context.Context, b *backend, credential gemini.Cr
 func (c *checkup) checkAgents(root string) {
 	for _, id := range slices.Sorted(maps.Keys(agents)) {
 		agent := agents[id]
-		report := agent.inspect(root, os.Getenv)
+		report := agent.inspect(root)
 		for _, problem := range report.Problems {
 			c.check(agent.product, "", problem)
 		}
@@ -202,11 +201,11 @@ func proveConfined(ctx context.Context, b *backend, userHome bool) ([]string, er
 	defer func() { _ = api.Close() }()
 	engine := geminicli.New(geminicli.Options{
 		Command: b.settings.CLICommand.Value, Client: &gemini.Client{Environ: standinEnviron(api)},
-		OneShot: true, UserHome: userHome, Log: slog.Default(),
+		OneShot: true, UserHome: userHome,
 	})
 	service := consult.New(consult.Options{Engine: engine})
 	defer service.Close()
-	tools := window.Folder(b.root, b.redactor).NewReader(nil)
+	tools := window.Folder(b.root, b.Redactor()).NewReader(nil)
 	policy := workspace.Policy{Settings: config.Defaults()}
 	policy.Timeout.Value = time.Minute
 	if _, err := service.Ask(ctx, consult.Question{Policy: policy, Text: "Run a command.", Tools: tools}); err != nil {

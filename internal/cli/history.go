@@ -243,7 +243,7 @@ func (h *historyCommands) importFile(cmd *cobra.Command, b *backend, args []stri
 		if cmd.Flags().Changed("owner") {
 			entries[i].Owner = h.filter.Owner
 		}
-		secrets += redactEntry(b.redactor, &entries[i])
+		secrets += redactEntry(b.Redactor(), &entries[i])
 	}
 	done, err := b.Store().Import(ctx, entries)
 	if err != nil {

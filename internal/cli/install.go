@@ -22,7 +22,7 @@ type codingAgent struct {
 	autoconsult.Agent
 	product string
 	plan    func(setup.Options) ([]setup.Change, error)
-	inspect func(project string, getenv func(string) string) setup.Report
+	inspect func(project string) setup.Report
 }
 
 // agents are the values of hook --client, and of the argument of install.
@@ -64,7 +64,6 @@ func newInstallCommand(a *app) *cobra.Command {
 }
 
 func runInstall(a *app, opts installOptions) (err error) {
-	opts.Getenv = os.Getenv
 	if opts.Project, err = a.project(); err != nil {
 		return err
 	}
@@ -106,7 +105,7 @@ func runInstall(a *app, opts installOptions) (err error) {
 func afterInstall(a *app, opts installOptions, changed bool) string {
 	var report setup.Report
 	if !opts.dryRun {
-		report = opts.agent.inspect(opts.Project, os.Getenv)
+		report = opts.agent.inspect(opts.Project)
 		for _, problem := range report.Problems {
 			a.notes(problem.Message + "; " + problem.Hint)
 		}

@@ -117,15 +117,11 @@ func (a *app) footer(model string, took time.Duration, usage llm.Usage, ids ...s
 	if usage.APICalls == 0 {
 		return
 	}
-	tokens := "" // An answer that was stopped has no count.
-	if usage.InputTokens > 0 {
-		tokens = fmt.Sprintf("%d tokens in, %d out", usage.InputTokens, usage.OutputTokens)
-	}
-	if usage.ThoughtTokens > 0 {
-		tokens += fmt.Sprintf(", %d thinking", usage.ThoughtTokens)
-	}
 	parts := []string{model, fmt.Sprintf("%.1f s", took.Seconds()), text.Plural(usage.APICalls, "API call")}
-	parts = text.AppendNew(text.AppendNew(parts, tokens), ids...)
+	if usage.InputTokens > 0 { // An answer that was stopped has no count.
+		parts = append(parts, usage.Tokens())
+	}
+	parts = text.AppendNew(parts, ids...)
 	a.printFaint(strings.Join(fill(parts, " · ", terminalWidth(a.stderr)), "\n"))
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"slices"
 
@@ -16,44 +17,40 @@ import (
 
 const maxAppliedBytes = 8 << 20 // No larger file is reviewed.
 
-// act runs --apply, --dismiss or --undismiss on each id, and stops at the first that fails.
+// act runs --apply, --dismiss or --undismiss. It reports what it has done even if a later suggestion cannot be applied.
 func (r *reviewRun) act(ctx context.Context) error {
-	if err := r.openService(ctx, config.Sources{}); err != nil {
+	err := r.openService(ctx, config.Sources{})
+	if err != nil {
 		return err
 	}
-	if err := r.reviewer.CheckIDs(ctx, slices.Concat(r.dismiss, r.undismiss)); err != nil {
-		return err
-	}
-	result := report.New()
+	result, dismissed := report.New(), len(r.dismiss) > 0
 	result.Root = r.Policy.Root
-	for _, id := range slices.Concat(r.apply, r.dismiss, r.undismiss) {
-		done, err := r.actOn(ctx, id, result)
+	for i := 0; i < len(r.apply) && err == nil; i++ {
+		var diff string
+		diff, err = r.applySuggestion(ctx, r.apply[i])
+		result.Summary += diff
+	}
+	if len(r.apply) == 0 {
+		found, err := r.reviewer.SetDismissed(ctx, slices.Concat(r.dismiss, r.undismiss), dismissed)
 		if err != nil {
 			return err
 		}
-		if r.format != "text" {
-			result.Summary += done
-		} else if err := r.printText(report.Inert(text.Plain(done))); err != nil {
-			return err
+		for _, f := range found {
+			result.Summary += review.DismissalLine(f, dismissed)
+		}
+		if dismissed {
+			result.Dismissed = found
 		}
 	}
 	if r.format == "text" {
-		return nil
+		return errors.Join(err, r.printText(report.Inert(text.Plain(result.Summary))))
 	}
-	return r.print(result)
+	result.Error = fault.From(err)
+	return errors.Join(err, r.print(result))
 }
 
-// actOn returns what it did, which for --apply is the diff.
-func (r *reviewRun) actOn(ctx context.Context, id string, result *report.Report) (string, error) {
-	if len(r.dismiss) > 0 {
-		f, err := r.reviewer.Dismiss(ctx, id)
-		result.Dismissed = append(result.Dismissed, f)
-		return f.ID + " at " + f.Where() + " will not count again.\n", err
-	}
-	if len(r.undismiss) > 0 {
-		f, err := r.reviewer.Undismiss(ctx, id)
-		return f.ID + " at " + f.Where() + " counts again.\n", err
-	}
+// applySuggestion edits the file of a finding, and returns the diff.
+func (r *reviewRun) applySuggestion(ctx context.Context, id string) (string, error) {
 	f, err := r.reviewer.Find(ctx, id)
 	if err != nil {
 		return "", err
@@ -75,8 +72,10 @@ func (r *reviewRun) actOn(ctx context.Context, id string, result *report.Report)
 		return "", fault.New(fault.FileRefused, f.ID+" was not applied to "+f.Where()+": "+err.Error(),
 			"review the change again, or edit the file by hand")
 	}
-	if r.dryRun {
-		return diff, nil
+	if !r.dryRun {
+		if err := paths.Replace(filepath.Join(r.Policy.Root, target), edited, 0); err != nil {
+			return "", err
+		}
 	}
-	return diff, paths.Replace(filepath.Join(r.Policy.Root, target), edited, 0)
+	return diff, nil
 }

@@ -28,7 +28,7 @@ func (r *reviewRun) close() {
 // openService opens the backend, and loads the policy for the project.
 func (r *reviewRun) openService(ctx context.Context, sources config.Sources) (err error) {
 	r.service = r.open(openOptions{quiet: true, sources: sources})
-	r.reviewer, r.Redactor = review.Reviewer{Service: r.service.Service, Terminal: true}, r.service.redactor
+	r.reviewer = review.Reviewer{Service: r.service.Service, Terminal: true}
 	r.Policy, err = r.service.workspace.Policy(ctx, workspace.Where{})
 	return err
 }

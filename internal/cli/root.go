@@ -81,7 +81,7 @@ func serve(ctx context.Context, a *app, opts serveOptions) error {
 	if b.workspace.Fault == nil {
 		b.workspace.Fault = refusal // A server that Claude Code's hooks rely on stays up, and reports the refusal.
 	}
-	options := mcpserver.Options{Reporter: b.reporter, Redactor: b.redactor, Settings: b.settings, HTTP: opts.http}
+	options := mcpserver.Options{Reporter: b.reporter, Settings: b.settings, HTTP: opts.http}
 	if opts.claudeHook {
 		runner, err := a.newRunner(b, agents["claude"].Agent, !opts.http)
 		if err != nil {

@@ -65,6 +65,9 @@ func Set(name, value string) error {
 	if err := k.set(in, userFile); err != nil {
 		return fault.Invalid("docs/settings.md lists the settings", "%s must be %v", k.name, err)
 	}
+	if meant := settings.Providers.Value.Misspelled(value); meant != "" && strings.HasSuffix(k.name, "model") {
+		return fault.Invalid("write "+meant, "%.100q needs a colon after its provider", value)
+	}
 	var stored any = k.anySetting
 	if k.name == "providers" {
 		stored = settings.Providers.Value.withSecrets()

@@ -54,11 +54,11 @@ func (p *pullRequest) Change(ctx context.Context, root string, only []string) (p
 	if err != nil {
 		return proposal, err
 	}
-	proposal.Change, err = change.Proposed(ctx, change.Proposal{
-		Dir: dir, Folder: folder, Base: base, MergeBase: p.info.MergeBase, Head: p.info.Head.SHA,
+	proposal.Change = &change.Change{
+		Root: dir, Folder: folder, From: p.info.MergeBase, To: p.info.Head.SHA, Base: base,
 		Description: p.info.Title + "\n\n" + p.info.Body,
-	}, only)
-	return proposal, err
+	}
+	return proposal, proposal.LoadProposed(ctx, only)
 }
 
 // getCommits finds the merge base, and puts the pull request's commits in a scratch repository. It borrows them

@@ -13,6 +13,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
@@ -217,7 +218,7 @@ func TestUnknownFieldsPassBothWays(t *testing.T) {
 	w := &wire{responses: []string{"200 " + event(part, ends("STOP")+","+sources)}}
 	response, err := generate(t, w.session(t, Route{}), request)
 	must(t, err)
-	got, err := Encode(response)
+	got, err := text.CompactJSON(response)
 	must(t, err)
 	if w.bodies[0] != request || !strings.Contains(string(got), part) || !strings.Contains(string(got), sources) {
 		t.Errorf("sent %s, and returned %s", w.bodies[0], got)

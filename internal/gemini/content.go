@@ -1,6 +1,10 @@
 package gemini
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
 
 // Content is one turn of a conversation.
 type Content struct {
@@ -49,9 +53,9 @@ func (p *Part) UnmarshalJSON(data []byte) error {
 // MarshalJSON implements [json.Marshaler].
 func (p Part) MarshalJSON() ([]byte, error) {
 	if p.received != nil {
-		return Encode(p.received)
+		return text.CompactJSON(p.received)
 	}
-	return Encode(partFields(p))
+	return text.CompactJSON(partFields(p))
 }
 
 // Sign gives a decoded part a thought's signature, unless the part already has one.

@@ -1,7 +1,6 @@
 package gemini
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
@@ -89,7 +89,7 @@ func (g *generation) Body(answerNow bool) ([]byte, error) {
 	if answerNow && hasTools && !g.toldToAnswer && g.earlier.ContinuationToken == "" {
 		var contents []json.RawMessage
 		g.body.get("contents", &contents)
-		instruction, _ := Encode(Content{Role: "user", Parts: []Part{{Text: transport.AnswerNow}}}) // text cannot fail
+		instruction, _ := text.CompactJSON(Content{Role: "user", Parts: []Part{{Text: transport.AnswerNow}}}) // text cannot fail
 		g.body.set(append(contents, instruction), "contents")
 		g.toldToAnswer = true
 		if g.hasFunctions { // the API refuses a toolConfig beside a cache
@@ -100,7 +100,7 @@ func (g *generation) Body(answerNow bool) ([]byte, error) {
 		g.body.set(safeLevels[level], "generationConfig", "thinkingConfig", "thinkingLevel")
 		g.session.Note(RefusedLevelNote, g.purpose.Model, strings.ToLower(level), strings.ToLower(safeLevels[level]))
 	}
-	return Encode(g.body)
+	return text.CompactJSON(g.body)
 }
 
 func (g *generation) thinkingLevel() string {
@@ -123,16 +123,7 @@ func (o object) set(value any, names ...string) {
 		inner.set(value, names[1:]...)
 		value = inner
 	}
-	o[names[0]], _ = Encode(value)
-}
-
-// Encode is [json.Marshal] without the escapes for HTML, which would inflate source code.
-func Encode(value any) ([]byte, error) {
-	var buffer bytes.Buffer
-	encoder := json.NewEncoder(&buffer)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSpace(buffer.Bytes()), err
+	o[names[0]], _ = text.CompactJSON(value)
 }
 
 // limitToolCalls drops the calls that would not be served, since each costs the CLI time and is sent

@@ -30,16 +30,7 @@ func Marked(ctx context.Context, dir, rev string, paths []string, attributes ...
 		return nil, err
 	}
 	out, err := index.run(ctx, paths, args...)
-	if err != nil {
-		return nil, err
-	}
-	marked := map[string]string{}
-	for row := range slices.Chunk(Fields(out), 3) { // path, attribute, value
-		if value := row[len(row)-1]; value != "unspecified" && value != "unset" && value != "false" {
-			marked[row[0]] = value
-		}
-	}
-	return marked, nil
+	return attributeValues(out), err
 }
 
 // Filters returns the filter attribute of each of paths that has one.
@@ -48,16 +39,18 @@ func Filters(ctx context.Context, dir string, paths []string) (map[string]string
 	cmd.Stdin = strings.NewReader("./" + strings.Join(paths, "\x00./") + "\x00")
 	cmd.Env = append(cmd.Env, "GIT_FLUSH=0")
 	out, err := Output(ctx, cmd)
-	if err != nil {
-		return nil, err
-	}
-	filters := map[string]string{}
+	return attributeValues(out), err
+}
+
+// attributeValues reads what git check-attr prints, and returns the value for each path that has the attribute.
+func attributeValues(out []byte) map[string]string {
+	values := map[string]string{}
 	for row := range slices.Chunk(Fields(out), 3) { // path, attribute, value
-		if name := row[len(row)-1]; name != "unspecified" && name != "unset" && name != "set" {
-			filters[strings.TrimPrefix(row[0], "./")] = name
+		if value := row[len(row)-1]; value != "unspecified" && value != "unset" && value != "false" {
+			values[strings.TrimPrefix(row[0], "./")] = value
 		}
 	}
-	return filters, nil
+	return values
 }
 
 // StoresLargeFiles reports whether a filter only replaces a large file with a pointer to it.

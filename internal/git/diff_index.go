@@ -52,13 +52,13 @@ func (x privateIndex) listWorkingFiles(ctx context.Context, paths []string) (unr
 			return nil, err
 		}
 	}
-	others, err := Run(ctx, x.dir,
+	others, err := list(ctx, x.dir,
 		append([]string{"ls-files", "-z", "--others", "--exclude-standard", "--"}, paths...)...)
 	if err != nil {
 		return nil, err
 	}
 	var untracked []string
-	for _, name := range Fields(others) {
+	for _, name := range others {
 		switch {
 		case !filepath.IsLocal(name): // a pathspec such as :/ reaches past dir
 		case x.readable(name):
@@ -119,9 +119,13 @@ func (x privateIndex) add(ctx context.Context, untracked []string) error {
 // copyIndex keeps the index's time, by which git notices a file that changed in
 // the instant when it was staged.
 func (x privateIndex) copyIndex(ctx context.Context) error {
-	original, err := gitPath(ctx, x.dir, "index")
+	top, _ := TopLevel(x.dir)
+	original, err := line(ctx, top, "rev-parse", "--git-path", "index")
 	if err != nil {
 		return err
+	}
+	if !filepath.IsAbs(original) {
+		original = filepath.Join(top, original)
 	}
 	info, err := os.Stat(original)
 	if err != nil {

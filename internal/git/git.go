@@ -61,7 +61,7 @@ func boundedOutput(ctx context.Context, cmd *exec.Cmd, limit int) ([]byte, error
 		return nil, fault.Wrap(fault.Internal, err, "install git and put it on PATH")
 	case stderr.Len() > 0:
 		message := strings.TrimPrefix(strings.TrimSpace(stderr.String()), "fatal: ")
-		message, _ = text.Shorten(message, maxMessage)
+		message = text.Shorten(message, maxMessage)
 		return out, fmt.Errorf("git: %s (%w)", message, err)
 	}
 	return out, fmt.Errorf("git: %w", err)
@@ -117,9 +117,9 @@ func readsWorkTree(arg string) bool {
 // environment because -c cannot spell a filter whose name holds "=".
 func withoutFilters(ctx context.Context, dir string) string {
 	// This fails when there are none, or for a cause that the real command will report.
-	out, _ := Run(ctx, dir, "config", "-z", "--name-only", "--get-regexp", `^filter\.`)
+	keys, _ := list(ctx, dir, "config", "-z", "--name-only", "--get-regexp", `^filter\.`)
 	settings := []string{os.Getenv("GIT_CONFIG_PARAMETERS")}
-	for _, key := range Fields(out) {
+	for _, key := range keys {
 		form := "'%s='"
 		if strings.Contains(key, "=") {
 			form = "'%s'=''" // git 2.30 stops at this form, which is better than running the filter
@@ -143,17 +143,10 @@ func line(ctx context.Context, dir string, args ...string) (string, error) {
 	return strings.TrimSuffix(string(out), "\n"), err
 }
 
-// gitPath returns the absolute path of one of git's own files.
-func gitPath(ctx context.Context, dir, name string) (string, error) {
-	// Git 2.30 has no --path-format, and may answer relative to the real dir.
-	path, err := line(ctx, dir, "rev-parse", "--git-path", name)
-	if err != nil || filepath.IsAbs(path) {
-		return path, err
-	}
-	if dir, err = filepath.EvalSymlinks(dir); err != nil {
-		return "", err
-	}
-	return filepath.Abs(filepath.Join(dir, path))
+// gitFile returns the path of a file that all worktrees of the repository that holds dir share.
+func gitFile(dir, name string) string {
+	top, _ := TopLevel(dir)
+	return filepath.Join(CommonDir(top), name)
 }
 
 // Version returns git's version, and an error if it is missing or too old.
@@ -174,4 +167,10 @@ func Version(ctx context.Context) (string, error) {
 func AnsweredNo(err error) bool {
 	exit, ok := errors.AsType[*exec.ExitError](err)
 	return ok && exit.ExitCode() == 1
+}
+
+// list runs a command that was given -z, and returns the fields that it prints.
+func list(ctx context.Context, dir string, args ...string) ([]string, error) {
+	out, err := Run(ctx, dir, args...)
+	return Fields(out), err
 }

@@ -2,7 +2,6 @@ package git
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -70,10 +69,9 @@ func MergeBase(ctx context.Context, dir string, commits ...string) (string, erro
 	if err != nil && !AnsweredNo(err) {
 		return "", err
 	}
-	cut, err := cutCommits(ctx, dir)
-	if err != nil {
-		return "", err
-	}
+	// A shallow clone lists in this file the commits whose parents it lacks.
+	listed, _ := os.ReadFile(gitFile(dir, "shallow"))
+	cut := strings.Fields(string(listed))
 	shallow := fault.New(fault.BadDiff, "this clone is too shallow to tell where the branch began",
 		"run git fetch --unshallow; with actions/checkout, set fetch-depth: 0")
 	switch {
@@ -91,19 +89,6 @@ func MergeBase(ctx context.Context, dir string, commits ...string) (string, erro
 		return "", shallow
 	}
 	return id, err
-}
-
-// cutCommits lists the commits whose parents a shallow clone lacks.
-func cutCommits(ctx context.Context, dir string) ([]string, error) {
-	path, err := gitPath(ctx, dir, "shallow")
-	if err != nil {
-		return nil, err
-	}
-	data, err := os.ReadFile(path)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil, nil
-	}
-	return strings.Fields(string(data)), err
 }
 
 // Holds reports whether a revision has a file or folder at path, relative to dir.
@@ -126,8 +111,7 @@ func Blob(ctx context.Context, dir, id string) ([]byte, error) {
 
 // Changed lists the files below dir that differ between the commits of a range such as A..B or A...B.
 func Changed(ctx context.Context, dir, commits string) ([]string, error) {
-	out, err := Run(ctx, dir, "diff", "-z", "--name-only", "--no-renames", "--relative", commits, "--")
-	return Fields(out), err
+	return list(ctx, dir, "diff", "-z", "--name-only", "--no-renames", "--relative", commits, "--")
 }
 
 // A Move is one entry of a reflog.

@@ -18,12 +18,12 @@ func Modified(ctx context.Context, dir string) (bool, error) {
 // ModifiedSubmodules lists the submodules, at any depth, that hold uncommitted
 // work. Git could tell by itself, but would run their filters.
 func ModifiedSubmodules(ctx context.Context, dir string, paths []string) ([]string, error) {
-	out, err := Run(ctx, dir, append([]string{"ls-files", "-z", "--stage", "--"}, paths...)...)
+	entries, err := list(ctx, dir, append([]string{"ls-files", "-z", "--stage", "--"}, paths...)...)
 	if err != nil {
 		return nil, err
 	}
 	var modified []string
-	for _, entry := range Fields(out) {
+	for _, entry := range entries {
 		_, name, _ := strings.Cut(entry, "\t")
 		if !strings.HasPrefix(entry, "160000 ") || !filepath.IsLocal(name) || !IsTop(filepath.Join(dir, name)) {
 			continue
@@ -53,8 +53,7 @@ func Known(ctx context.Context, dir string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	out, err := Run(ctx, dir, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--with-tree="+head)
-	return Fields(out), err
+	return list(ctx, dir, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--with-tree="+head)
 }
 
 // Ignored reports whether a file exists below dir, and git ignores it.
@@ -68,9 +67,10 @@ func Ignored(ctx context.Context, dir, name string) bool {
 
 // Dirty lists the files below dir that differ from HEAD or are untracked. Submodules are left out.
 func Dirty(ctx context.Context, dir string) (names []string, _ error) {
-	out, err := Run(ctx, dir, "status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules", "--", ".")
+	entries, err := list(
+		ctx, dir, "status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules", "--", ".")
 	top, _ := TopLevel(dir)
-	for _, entry := range Fields(out) { // "XY PATH", with the path from the top
+	for _, entry := range entries { // "XY PATH", with the path from the top
 		if name, err := filepath.Rel(dir, filepath.Join(top, entry[3:])); err == nil {
 			names = append(names, filepath.ToSlash(name))
 		}

@@ -28,26 +28,17 @@ type hookArguments struct {
 }
 
 // hookTools declares the tools for Claude Code's hooks. Stop has a tool of its own because installed hooks name it.
+// The model never sees these tools, so their arguments have no descriptions.
 func (s *Server) hookTools() []tool {
-	options := []mcp.ToolOption{
-		effects("Automatic second opinion", readOnly|openWorld),
-		hiddenFromModel,
-		stringArgument("event", "The hook's event; Stop by default."),
-		stringArgument("session_id", "Claude's conversation."),
-		stringArgument("prompt_id", "The turn."),
-		stringArgument("agent_id", "The subagent that the event is from, if any."),
-		stringArgument("transcript_path", "The file that holds the conversation."),
-		stringArgument("cwd", "The folder that Claude works in."),
-		stringArgument("permission_mode", "Ignored. The hooks of an earlier release pass it."),
-		stringArgument("prompt", "What the user has typed."),
-		stringArgument("tool_name", "The tool that Claude is about to use."),
-		stringArgument("plan", "The plan that is about to go up for approval."),
-		stringArgument("message", "The reply that ended the turn."),
-		stringArgument("stop_hook_active", `"true" if a Stop hook has continued this turn.`),
-		stringArgument("background", `"true" if a command hook waits to wake Claude.`),
+	options := []mcp.ToolOption{effects("Automatic second opinion", readOnly|openWorld), hiddenFromModel}
+	for name := range strings.FieldsSeq(`event session_id prompt_id agent_id transcript_path cwd permission_mode
+		prompt tool_name plan message stop_hook_active background`) {
+		options = append(options, mcp.WithString(name))
 	}
 	const description = "For Claude Code's hooks only. To ask Gemini, use consult_gemini."
 	return []tool{
+		newTool("on_claude_call", s.announce, description, effects("Follow Claude's folder", readOnly|idempotent),
+			hiddenFromModel, mcp.WithString("cwd"), mcp.WithString("tool_use_id")),
 		newTool("on_claude_stop", s.hookEvent, description, options...),
 		newTool("on_claude_event", s.hookEvent, description, options...),
 	}

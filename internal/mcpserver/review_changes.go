@@ -16,14 +16,6 @@ type reviewResult struct {
 	*report.Report
 }
 
-func (r reviewResult) fit() any {
-	const keysAndError = 6000
-	if len(encode(r)) > maxResult {
-		r.Report = r.Shortened(maxResult - keysAndError)
-	}
-	return r
-}
-
 type reviewArguments struct {
 	Base    string   `json:"base"`
 	Staged  bool     `json:"staged"`
@@ -54,18 +46,15 @@ func (s *Server) review(ctx context.Context, args reviewArguments) (any, *fault.
 		return failed(failure)
 	}
 	task := review.Task{Options: review.Options{
-		Policy: policy, Redactor: s.Redactor, Focus: args.Focus, Models: models, Full: args.Full, Verify: true,
+		Policy: policy, Focus: args.Focus, Models: models, Full: args.Full, Verify: true,
 		Progress: progress(ctx),
 	}}
 	selection := change.Selection{Staged: args.Staged, Base: args.Base, Paths: args.Paths}
 	if err := task.SelectLocal(ctx, selection); err != nil {
 		return failed(err)
 	}
-	if err := reviewer.CheckIDs(ctx, args.Dismiss); err != nil {
-		return failed(err)
-	}
-	for _, id := range args.Dismiss {
-		if _, err := reviewer.Dismiss(ctx, id); err != nil {
+	if len(args.Dismiss) > 0 {
+		if _, err := reviewer.SetDismissed(ctx, args.Dismiss, true); err != nil {
 			return failed(err)
 		}
 	}

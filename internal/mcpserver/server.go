@@ -14,8 +14,8 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/config"
-	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/status"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
@@ -25,8 +25,6 @@ var instructions string
 // Options are what the tools work with.
 type Options struct {
 	status.Reporter
-	// Redactor knows the same secrets as Service.
-	Redactor *redact.Redactor
 	// Settings are those at the start, which decide what the tools offer.
 	Settings config.Settings
 	// HTTP says that callers may be other users or machines.
@@ -62,11 +60,7 @@ func (s *Server) MCP() *server.MCPServer { return s.mcp }
 
 // Tools lists the tools' declarations.
 func (s *Server) Tools() []mcp.Tool {
-	var declarations []mcp.Tool
-	for _, t := range s.tools {
-		declarations = append(declarations, t.Tool)
-	}
-	return declarations
+	return text.Each(s.tools, func(t tool) mcp.Tool { return t.Tool })
 }
 
 // Call runs a tool without MCP around it. It returns a result even with a fault.

@@ -16,7 +16,6 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/autoconsult"
 	"github.com/geminiconsult/gemini-consult/internal/config"
-	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/status"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
@@ -36,7 +35,7 @@ func newServer(t *testing.T, engine llm.Engine) (*Server, *reviewtest.Repo) {
 		Reporter: status.Reporter{
 			Service: service, Workspace: w, Engines: map[string]llm.Engine{"": engine}, Version: "1.2.3",
 		},
-		Redactor: redact.New(), Settings: settings,
+		Settings: settings,
 		Hook: func(_ context.Context, e autoconsult.Event) autoconsult.Output {
 			return autoconsult.Output{ToUser: e.Name + ": " + e.Prompt}
 		},

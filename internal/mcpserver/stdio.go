@@ -120,7 +120,7 @@ func (f *stdioFilter) refuse(line []byte, code int, message string) {
 	if match := requestID.FindStringSubmatch(string(head) + "{}" + string(tail)); match != nil {
 		_ = json.Unmarshal([]byte(match[1]+match[2]), &id) // If this fails, the id stays null.
 	}
-	refusal := encode(mcp.NewJSONRPCError(id, code, message, nil))
+	refusal, _ := json.Marshal(mcp.NewJSONRPCError(id, code, message, nil))
 	_, _ = f.out.Write(append(refusal, '\n')) // A closed stdout ends the server.
 }
 

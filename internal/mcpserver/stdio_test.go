@@ -7,8 +7,12 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/internal/review/finding"
+	"github.com/geminiconsult/gemini-consult/internal/review/report"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
 func throughFilter(t *testing.T, input string) (passed, answered string) {
@@ -57,13 +61,25 @@ func FuzzEachLineIsPassedOrRefused(f *testing.F) {
 func TestEveryResultFits(t *testing.T) {
 	long := strings.Repeat("\"語\x01", maxResult)
 	many := strings.Split(strings.Repeat(long[:100]+"|", 500), "|")
-	result := consultationResult{
-		consult.Result{
-			Response: long, FilesRead: many, Synthesis: &consult.Synthesis{Agreed: many, Recommendation: long},
-		},
+	encoded := fit(consult.Result{
+		Response: "start" + long + "end", FilesRead: many, Notes: many, Stored: true, ConsultationID: "c_1",
+		Synthesis: &consult.Synthesis{Agreed: many, Recommendation: long},
+	})
+	answer := testbed.Decode[consult.Result](t, string(encoded))
+	if utf8.RuneCount(encoded) > maxResult || !strings.Contains(answer.Notes[0], "history show c_1") ||
+		!strings.HasPrefix(answer.Response, "start") || !strings.HasSuffix(answer.Response, "end") {
+		t.Errorf("got %d characters, with the note %q", utf8.RuneCount(encoded), answer.Notes[0])
 	}
-	if fitted := result.fit().(consultationResult); fitted.excess() > 0 || fitted.Response == "" ||
-		len(result.Synthesis.Agreed) != len(many) {
-		t.Errorf("%d characters too many", fitted.excess())
+
+	whole := report.New()
+	for i := range 600 {
+		f := finding.Finding{Line: i, Severity: finding.High, Body: strings.Repeat("why ", 100)}
+		whole.Findings = append(whole.Findings, f)
+	}
+	encoded = fit(reviewResult{"success", whole})
+	short := testbed.Decode[report.Report](t, string(encoded))
+	if len(encoded) > maxResult || len(short.Findings) < 40 || short.Findings[39].Line != 39 ||
+		short.Findings[0].Body != whole.Findings[0].Body || !strings.Contains(short.Notes[0], "600 findings") {
+		t.Errorf("got %d findings in %d bytes, with the notes %q", len(short.Findings), len(encoded), short.Notes)
 	}
 }

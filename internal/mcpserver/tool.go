@@ -1,7 +1,6 @@
 package mcpserver
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 
@@ -11,17 +10,11 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
-// maxResult is the most characters that an MCP client gets in one result.
-const maxResult = 40_000
-
 // A tool is an MCP declaration and its handler.
 type tool struct {
 	mcp.Tool
 	call func(ctx context.Context, args json.RawMessage) (any, *fault.Error)
 }
-
-// A fitter is a result that can make itself fit maxResult. REST callers get it whole.
-type fitter interface{ fit() any }
 
 // newTool declares a tool whose handler takes typed arguments.
 func newTool[Args any](name string, handle func(context.Context, Args) (any, *fault.Error), description string,
@@ -88,24 +81,9 @@ func (s *Server) handler(t tool) server.ToolHandlerFunc {
 		ctx, stop := s.withProgress(ctx, request)
 		result, failure := s.run(ctx, t, request.Params.RawArguments)
 		stop()
-		if f, ok := result.(fitter); ok {
-			result = f.fit()
-		}
-		encoded := encode(result)
-		return &mcp.CallToolResult{
-			Content: []mcp.Content{mcp.NewTextContent(string(encoded))}, StructuredContent: encoded,
-			IsError: failure != nil,
-		}, nil
+		encoded := fit(result)
+		reply := mcp.NewToolResultStructured(json.RawMessage(encoded), string(encoded))
+		reply.IsError = failure != nil
+		return reply, nil
 	}
-}
-
-// encode leaves <, > and & as they are, since a model reads the text.
-func encode(result any) json.RawMessage {
-	var buffer bytes.Buffer
-	encoder := json.NewEncoder(&buffer)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(result); err != nil {
-		panic(err) // results are plain structs, and the server recovers
-	}
-	return bytes.TrimSpace(buffer.Bytes())
 }

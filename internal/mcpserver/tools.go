@@ -81,16 +81,18 @@ func (s *Server) declareTools() []tool {
 		))
 	}
 	if s.Hook != nil {
-		tools = append(tools, newTool("on_claude_call", s.announce,
-			"For Claude Code's PreToolUse hook only. It says which folder the next call is made from.",
-			effects("Follow Claude's folder", readOnly|idempotent),
-			hiddenFromModel,
-			stringArgument("cwd", "The folder that the calling agent works in."),
-			stringArgument("tool_use_id", "The call that is about to be made."),
-		))
 		tools = append(tools, s.hookTools()...)
 	}
 	return tools
+}
+
+func (s *Server) consult(ctx context.Context, request consult.Request) (any, *fault.Error) {
+	request.Progress = progress(ctx)
+	result := s.Service.Consult(ctx, request)
+	if result.Status == "error" {
+		return result, result.Error
+	}
+	return result, nil
 }
 
 func (s *Server) status(ctx context.Context, _ struct{}) (any, *fault.Error) {

@@ -87,6 +87,12 @@ func (r *Redactor) Redact(input string) (clean string, found []Finding) {
 	return clean, found
 }
 
+// Clean is [Redactor.Redact] for a caller who needs only the text.
+func (r *Redactor) Clean(input string) string {
+	clean, _ := r.Redact(input)
+	return clean
+}
+
 // RedactContext is [Redactor.Redact] for text that may be long, such as a file.
 // Soon after ctx ends it returns ctx's error and no text.
 func (r *Redactor) RedactContext(ctx context.Context, input string) (clean string, found []Finding, err error) {

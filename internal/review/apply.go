@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/geminiconsult/gemini-consult/internal/redact"
@@ -34,13 +33,11 @@ func Apply(f finding.Record, saved []byte, redacted func(string) string) (edited
 	// The quote must be on the finding's line. Lines may have been added or removed above it, so it is also taken
 	// elsewhere, but only if it is unique in the file now and was unique when it was reviewed. If the file has the
 	// quote twice, an edit may have moved the wrong copy onto that line, so the file must be as it was reviewed.
-	// A quote that has moved must be in the same blocks, since the same text in another function is other code.
 	start, places := f.Line-1, indexes(bare, quote)
 	if len(places) == 1 && !f.Repeated {
 		start = places[0]
 	}
-	if f.Outdated || !slices.Contains(places, start) ||
-		start != f.Line-1 && f.Block != "" && f.Block != blockAt(bare, start) {
+	if f.Outdated || !slices.Contains(places, start) {
 		return nil, "", errors.New("the code has changed since the review")
 	}
 	if len(places) > 1 && f.Content != text.Digest(redacted(strings.Join(bare, "\n")+"\n")) {
@@ -61,18 +58,6 @@ func Apply(f finding.Record, saved []byte, redacted func(string) string) (edited
 	diff = fmt.Sprintf("--- a/%s\n+++ b/%[1]s\n@@ -%d,%d +%[2]d,%[4]d @@\n-%s\n+%s\n", name, start+1,
 		len(quote), len(suggestion), strings.Join(quote, "\n-"), strings.Join(suggestion, "\n+"))
 	return edited, diff, err
-}
-
-// blockAt digests the lines that open the blocks around lines[at]. Going up from it, each of them is the next line
-// with less indentation.
-func blockAt(lines []string, at int) string {
-	var openers []string
-	for i := at - 1; i >= 0; i-- {
-		if strings.ContainsFunc(lines[i], unicode.IsLetter) && len(margin(lines[i])) < len(margin(lines[at])) {
-			openers, at = append(openers, lines[i]), i
-		}
-	}
-	return text.Digest(openers)
 }
 
 // indexes returns each index of lines at which part starts.

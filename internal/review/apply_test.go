@@ -10,7 +10,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
-	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -88,22 +87,5 @@ func TestTheDiffOfApplyIsAPatch(t *testing.T) {
 	err = gitdiff.Apply(&patched, strings.NewReader(before), files[0])
 	if err != nil || patched.String() != string(edited) {
 		t.Errorf("the patch gives %q, %v", &patched, err)
-	}
-}
-
-func TestApplyFollowsAQuoteOnlyWithinItsFunction(t *testing.T) {
-	const body = "    if ok:\n        boom()\n"
-	s := newSeries(t)
-	s.repo.Write("x.py", "def a():\n"+body)
-	claim := rt.Bug("x.py", 3, "boom()", "It explodes")
-	claim.Suggestion = "fine()"
-	s.review("confirmed", claim)
-	for content, applies := range map[string]bool{
-		"import os\n\ndef a():\n    first()\n" + body: true,
-		"def a():\n    mine()\n\ndef b():\n" + body:   false,
-	} {
-		if _, _, err := Apply(s.Earlier.Records[0], []byte(content), strings.Clone); (err == nil) != applies {
-			t.Errorf("%q gave %v", content, err)
-		}
 	}
 }

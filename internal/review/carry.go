@@ -107,7 +107,7 @@ func (p plan) relocate(ctx context.Context, r finding.Record) (_ finding.Record,
 	}
 	// Only white space may differ. A line that has gained something, such as an await, is not the quoted line.
 	quote := strings.TrimSuffix(text.Plain(lines.Text()), "\n")
-	r.Outdated = lines == nil || place != r.Place || withoutSpace(quote) != withoutSpace(r.Quote)
+	r.Outdated = lines == nil || place != r.Place || text.WithoutSpace(quote) != text.WithoutSpace(r.Quote)
 	r.InNewFile, r.Content, r.Replaces = f.Created, f.content(), r.Replaces && (r.Outdated || quote == r.Quote)
 	if !r.Outdated {
 		putOn(&r.Finding, f, place, lines)
@@ -124,12 +124,10 @@ func (p plan) addsElsewhere(r finding.Record) bool {
 			return judged && other.Path == f.Path && other.Quote == r.Quote
 		}
 		added := findQuote(f.Around(0), change.After, r.Quote, 1)
-		return f.Path != r.Path && withoutSpace(text.Plain(added.Text())) == withoutSpace(r.Quote) &&
+		return f.Path != r.Path && text.WithoutSpace(text.Plain(added.Text())) == text.WithoutSpace(r.Quote) &&
 			!slices.ContainsFunc(p.Earlier.Records, isTwin)
 	})
 }
-
-func withoutSpace(code string) string { return strings.Join(strings.Fields(code), "") }
 
 // renamed returns the new file of a record whose own file was renamed, or nil. Git shows no rename of a file that the
 // change itself created. Such a file is recognised by having exactly the same content. An open finding also follows its

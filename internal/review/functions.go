@@ -67,9 +67,9 @@ func (f *file) definitionLines() map[change.Line]int {
 		if !slices.ContainsFunc(body, change.Line.Changed) {
 			continue
 		}
-		shown, around := slices.DeleteFunc(slices.Clone(body), func(l change.Line) bool {
+		shown, around := text.Filter(body, func(l change.Line) bool {
 			_, inner := context[l]
-			return !l.Changed() || inner && (d.Name == "" || d.IsType)
+			return l.Changed() && (!inner || d.Name != "" && !d.IsType)
 		}), wideContext
 		if len(shown) > 0 && len(body) <= baseLines+linesPerChange*len(shown) {
 			shown, around = body, 0

@@ -19,7 +19,6 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/review/report"
-	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
@@ -205,7 +204,7 @@ func (r Reviewer) Preview(ctx context.Context, t Task) ([]Request, error) {
 
 // resume adds the settings and the earlier state to a task, and returns the id of the subject's last entry.
 func (r Reviewer) resume(ctx context.Context, t *Task) (lastID string, err error) {
-	t.Verify = t.Verify && t.Policy.ReviewVerify.Value
+	t.Verify, t.Redactor = t.Verify && t.Policy.ReviewVerify.Value, r.Service.Redactor()
 	if !t.Change.Empty() {
 		if t.Models, err = r.Service.Models(t.Policy, t.Models, t.Thinking); err != nil {
 			return "", err
@@ -289,51 +288,44 @@ func (r Reviewer) Find(ctx context.Context, id string) (finding.Record, error) {
 	return record, err
 }
 
-// CheckIDs returns an error unless each id names one local finding. Call it before dismissing several findings, so
-// that a wrong id changes none of them.
-func (r Reviewer) CheckIDs(ctx context.Context, ids []string) error {
-	if len(ids) == 0 {
-		return nil // a review goes on without a history that can be read
-	}
-	reviews, err := r.Service.Store().Reviews(ctx, consult.Owner(ctx))
-	reviews = slices.DeleteFunc(reviews, isPullRequest)
-	for i := 0; i < len(ids) && err == nil; i++ {
-		_, _, err = lookUp(reviews, ids[i])
-	}
-	return err
-}
-
-// Dismiss keeps a finding of a local review from counting again, and returns it. The id may be a unique prefix.
-func (r Reviewer) Dismiss(ctx context.Context, id string) (finding.Finding, error) {
-	return r.setDismissed(ctx, id, true)
-}
-
-// Undismiss takes back a dismissal, and returns the finding. The id may be a unique prefix.
-func (r Reviewer) Undismiss(ctx context.Context, id string) (finding.Finding, error) {
-	return r.setDismissed(ctx, id, false)
-}
-
-// setDismissed changes the state of the newest local review that has a finding, and lists that in the history.
-func (r Reviewer) setDismissed(ctx context.Context, id string, dismissed bool) (f finding.Finding, missing error) {
+// SetDismissed dismisses findings of local reviews, or takes that back, and returns those findings. An id may be a
+// unique prefix. If any id is wrong, nothing changes.
+//
+// It updates the newest review that has the last of the findings. Later reviews take their dismissals from there.
+func (r Reviewer) SetDismissed(ctx context.Context, ids []string, dismissed bool) (found []finding.Finding, bad error) {
 	var entry history.Entry
 	_, err := r.update(ctx, &entry, func(reviews []history.Review) (string, *finding.State) {
 		reviews = slices.DeleteFunc(reviews, isPullRequest)
-		holder, record, err := lookUp(reviews, id)
-		if f, missing = record.Finding, err; err != nil {
-			return "", nil
+		var holder history.Review
+		for _, id := range ids {
+			var record finding.Record
+			if holder, record, bad = lookUp(reviews, id); bad != nil {
+				return "", nil
+			}
+			found = append(found, record.Finding)
 		}
 		state := withDismissals(stateOf(holder), reviews)
-		if dismissed {
-			state.Dismiss(f, "")
+		for _, f := range found {
 			state.Undismissed = slices.DeleteFunc(state.Undismissed, func(id string) bool { return id == f.ID })
-		} else {
-			state.Undismiss(f.ID)
-			state.Undismissed = text.AppendNew(state.Undismissed, f.ID)
+			if dismissed {
+				state.Dismiss(f, "")
+			} else {
+				state.Undismiss(f.ID)
+				state.Undismissed = append(state.Undismissed, f.ID)
+			}
+			entry.Response += DismissalLine(f, dismissed)
 		}
-		entry.Response = fmt.Sprintf("%s, %s, is now %s: %s", f.ID, f.Where(), state.Find(f.ID).Status, f.Title)
 		return holder.Subject, &state
 	})
-	return f, errors.Join(err, missing)
+	return found, errors.Join(err, bad)
+}
+
+// DismissalLine says what SetDismissed has done to a finding.
+func DismissalLine(f finding.Finding, dismissed bool) string {
+	if dismissed {
+		return f.ID + " at " + f.Where() + " will not count again.\n"
+	}
+	return f.ID + " at " + f.Where() + " counts again.\n"
 }
 
 // stateOf returns as much of a review's state as can be read.

@@ -55,7 +55,7 @@ func (d *desk) review(want string, s change.Selection) *report.Report {
 
 func (d *desk) set(id string, dismissed bool) {
 	d.t.Helper()
-	if _, err := d.setDismissed(d.t.Context(), id, dismissed); err != nil {
+	if _, err := d.SetDismissed(d.t.Context(), []string{id}, dismissed); err != nil {
 		d.t.Error(err)
 	}
 }
@@ -107,7 +107,7 @@ func TestHundredsOfDismissalsHold(t *testing.T) {
 
 	kinds := map[string]fault.Kind{found[0].ID[:1]: fault.InvalidArgument, "": fault.NotFound, "xyz": fault.NotFound}
 	for prefix, kind := range kinds {
-		if _, err := d.Dismiss(t.Context(), prefix); !fault.Is(err, kind) {
+		if _, err := d.SetDismissed(t.Context(), []string{prefix}, true); !fault.Is(err, kind) {
 			t.Errorf("%q gave %v", prefix, err)
 		}
 	}

@@ -29,10 +29,7 @@ const (
 var quoteExtras = regexp.MustCompile(`(?m)^-.*\n|[ \t]+(//|#|<-+) .*$|\\[bf]`)
 
 // clean makes outside text fit to send or show.
-func (p plan) clean(content string) string {
-	content, _ = p.Redactor.Redact(text.Plain(content))
-	return content
-}
+func (p plan) clean(content string) string { return p.Redactor.Clean(text.Plain(content)) }
 
 // place checks a model's claim against the code. The quote decides where the finding is.
 func (p plan) place(ctx context.Context, c claim) finding.Record {
@@ -189,9 +186,7 @@ func putOn(found *finding.Finding, f *file, place finding.Place, lines change.Hu
 	found.Quote = text.Plain(strings.TrimSuffix(lines.Text(), "\n"))
 	found.Identity = f.identity(s, lines[0])
 	if found.Suggestion != "" {
-		all := slices.Concat(f.Hunks...).On(s)
-		found.Repeated = strings.Count(all.Text(), found.Quote) > 1
-		found.Block = blockAt(strings.Split(all.Text(), "\n"), slices.Index(all, lines[0]))
+		found.Repeated = strings.Count(slices.Concat(f.Hunks...).On(s).Text(), found.Quote) > 1
 	}
 }
 

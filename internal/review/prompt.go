@@ -126,7 +126,7 @@ func numbered(h change.Hunk) string {
 func (p plan) about(guidance window.Evidence, rulesLimit, limit int) (about string, notes []string) {
 	section := func(title, body string, limit int) {
 		// Redacting comes first: a secret that is cut short or quoted may go unrecognised.
-		body, _ = p.Redactor.Redact(strings.TrimSpace(body))
+		body = p.Redactor.Clean(strings.TrimSpace(body))
 		if len(body) > limit {
 			notes = append(notes, fmt.Sprintf("%s: only the first %d KB was sent.", title, limit>>10))
 		}

@@ -9,8 +9,8 @@ package review
 import (
 	"cmp"
 	"context"
-	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult"
@@ -101,7 +101,7 @@ func (p plan) assemble(records []finding.Record, first search, second response) 
 	p.list(r, records)
 
 	err := first.err
-	unread := slices.DeleteFunc(slices.Clone(p.skipped), func(s change.Skip) bool { return !s.Incomplete })
+	unread := text.Filter(p.skipped, func(s change.Skip) bool { return s.Incomplete })
 	if err == nil && len(unread) > 0 {
 		hint := "the report lists the skipped files; to leave a file out on purpose, list it in .geminiignore"
 		if p.change.HasBase() {
@@ -115,12 +115,7 @@ func (p plan) assemble(records []finding.Record, first search, second response) 
 
 // list puts each finding in the report's list for its status. In a report, paths start at the top of the repository.
 func (p plan) list(r *report.Report, records []finding.Record) {
-	fromTop := func(name string) string {
-		if p.change.Folder == "" {
-			return name
-		}
-		return path.Join(p.change.Folder, name)
-	}
+	fromTop := func(name string) string { return strings.TrimPrefix(p.change.Folder+"/", "/") + name }
 	lists := map[finding.Status]*[]finding.Finding{
 		finding.Open: &r.Findings, finding.Refuted: &r.Refuted, finding.Older: &r.Older,
 		finding.Dismissed: &r.Dismissed, finding.Fixed: &r.Fixed,
@@ -139,7 +134,7 @@ func (p plan) list(r *report.Report, records []finding.Record) {
 			f.Quote, f.Suggestion, f.Replaces = "", "", false
 			f.Body = "This file is hidden now, so the finding is not shown in full, and was not checked again."
 		}
-		f.Path, f.Duplicates, f.Block = fromTop(f.Path), slices.Clone(f.Duplicates), ""
+		f.Path, f.Duplicates = fromTop(f.Path), slices.Clone(f.Duplicates)
 		for i, other := range f.Duplicates {
 			f.Duplicates[i].Path = fromTop(other.Path)
 		}

@@ -129,12 +129,6 @@ func TestOnlyARecognisedSecretIsSevere(t *testing.T) {
 		"the first of 100",
 		"not counted: 2 added lines")
 	lacks(t, model.Sent()+everyFormat(t, result), "Tr0ub4dor", token, keyLine(2))
-
-	for i := range 30 {
-		repo.Write(fmt.Sprintf("leak%d.py", i), tokens.String())
-	}
-	short, _ := run(t, model, local(t, repo, change.Selection{})).Shortened(8000).JSON()
-	has(t, short, `"critical"`)
 }
 
 func TestDismissingOneSecretHidesNoOther(t *testing.T) {

@@ -31,9 +31,8 @@ func selected(t *testing.T, c *change.Change) selection {
 // bothWays returns the branch as --base selects it, and as a pull request.
 func bothWays(t *testing.T, repo *rt.Repo) []*change.Change {
 	t.Helper()
-	proposal := change.Proposal{Dir: repo.Dir, Base: "main", MergeBase: "main", Head: "feature"}
-	pull, err := change.Proposed(t.Context(), proposal, nil)
-	if err != nil {
+	pull := &change.Change{Root: repo.Dir, Base: "main", From: "main", To: "feature"}
+	if err := pull.LoadProposed(t.Context(), nil); err != nil {
 		t.Fatal(err)
 	}
 	return []*change.Change{local(t, repo, change.Selection{Base: "main"}), pull}

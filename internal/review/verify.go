@@ -44,11 +44,11 @@ func (p plan) verify(ctx context.Context, asker Asker, records []finding.Record,
 		return records, response{}
 	}
 	state := finding.State{Records: records}
-	candidates := slices.DeleteFunc(slices.Clone(records), func(r finding.Record) bool {
+	candidates := text.Filter(records, func(r finding.Record) bool {
 		if kept := state.Find(r.Of); r.Status == finding.Duplicate && kept != nil {
-			return !kept.Counts() || r.Hidden // a duplicate's own place needs its own fix
+			return kept.Counts() && !r.Hidden // a duplicate's own place needs its own fix
 		}
-		return !r.Counts() || r.Rule != finding.RuleModel || r.Hidden
+		return r.Counts() && r.Rule == finding.RuleModel && !r.Hidden
 	})
 	// After a failure in every part, another call would fail too.
 	allFailed := first.err != nil && len(first.failed) == len(p.isFresh)
@@ -152,7 +152,7 @@ func (p plan) candidate(r finding.Record, f *file, shown map[fileLine]bool) stri
 		return l.Number(side) >= r.Line && l.Number(side) <= r.EndLine, candidateContext
 	})
 	for _, h := range near {
-		h = slices.DeleteFunc(slices.Clone(h), func(l change.Line) bool { return shown[fileLine{f.Path, l}] })
+		h = text.Filter(h, func(l change.Line) bool { return !shown[fileLine{f.Path, l}] })
 		if len(h) > 0 {
 			out += "The code now:\n" + text.Clip(numbered(h), codeBytes) + "\n"
 		}

@@ -17,7 +17,7 @@ import (
 // PlanClaude returns the changes that would install or uninstall the server, the hooks and the skills in Claude Code.
 // It writes nothing, and returns none if there is nothing to do.
 func PlanClaude(opts Options) ([]Change, error) {
-	at, err := locate(opts.Project, opts.Getenv)
+	at, err := locate(opts.Project)
 	if err != nil {
 		return nil, err
 	}

@@ -36,13 +36,13 @@ type codexConfig struct {
 }
 
 // codexDirs returns Codex's folders for a project and for the user.
-func codexDirs(project string, getenv func(string) string) (projectDir, userDir string) {
-	return filepath.Join(project, ".codex"), cmp.Or(getenv("CODEX_HOME"), filepath.Join(paths.Home(), ".codex"))
+func codexDirs(project string) (projectDir, userDir string) {
+	return filepath.Join(project, ".codex"), cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(paths.Home(), ".codex"))
 }
 
 // PlanCodex is like [PlanClaude], for the server and the hooks in Codex CLI.
 func PlanCodex(opts Options) ([]Change, error) {
-	dir, userDir := codexDirs(opts.Project, opts.Getenv)
+	dir, userDir := codexDirs(opts.Project)
 	if opts.Global {
 		dir = userDir
 	} else if err := checkNotUsers(dir, userDir); err != nil {
@@ -116,9 +116,9 @@ func (s server) toml() string {
 }
 
 // InspectCodex reads Codex's settings for a project, and starts no process.
-func InspectCodex(project string, getenv func(string) string) (r Report) {
+func InspectCodex(project string) (r Report) {
 	var stops []string
-	projectDir, userDir := codexDirs(project, getenv)
+	projectDir, userDir := codexDirs(project)
 	userConfig, _ := readIfThere(filepath.Join(userDir, "config.toml")) // if it cannot be read, no hook is trusted
 	for _, dir := range slices.Compact([]string{userDir, projectDir}) {
 		config, hooksFile := filepath.Join(dir, "config.toml"), filepath.Join(dir, "hooks.json")

@@ -70,11 +70,11 @@ func TestCodexRefusals(t *testing.T) {
 
 func TestInspectCodex(t *testing.T) {
 	m := newCodexMachine(t, "")
-	if got := InspectCodex(m.Project, m.Getenv); got.Wired || got.Warning != "" || got.Problems != nil {
+	if got := InspectCodex(m.Project); got.Wired || got.Warning != "" || got.Problems != nil {
 		t.Errorf("before install: got %+v", got)
 	}
 	m.apply()
-	if got := InspectCodex(m.Project, m.Getenv); got.Wired || !strings.Contains(got.Problems[0].Message, "missing") {
+	if got := InspectCodex(m.Project); got.Wired || !strings.Contains(got.Problems[0].Message, "missing") {
 		t.Errorf("with no binary: got %+v", got)
 	}
 }
@@ -113,13 +113,13 @@ func TestInspectCodexReportsAFileThatCodexCannotRead(t *testing.T) {
 		m := newCodexMachine(t, "")
 		m.apply()
 		m.write(tt.file, tt.content)
-		got := InspectCodex(m.Project, m.Getenv)
+		got := InspectCodex(m.Project)
 		if got.Wired || !strings.Contains(fmt.Sprint(got.Problems), tt.want) {
 			t.Errorf("%s: got %+v", tt.file, got)
 		}
 	}
 	m := newCodexMachine(t, "a = ")
-	if got := InspectCodex(m.Project, m.Getenv); got.Problems != nil {
+	if got := InspectCodex(m.Project); got.Problems != nil {
 		t.Errorf("with nothing installed: got %+v", got)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -28,8 +29,8 @@ type Report struct {
 
 // InspectClaude reads Claude Code's settings and starts no process. A plugin loaded with --plugin-dir is seen only
 // from inside its own server.
-func InspectClaude(project string, getenv func(string) string) (r Report) {
-	at, err := locate(project, getenv)
+func InspectClaude(project string) (r Report) {
+	at, err := locate(project)
 	if err != nil {
 		return r // with no home there is no Claude Code
 	}
@@ -65,7 +66,7 @@ func InspectClaude(project string, getenv func(string) string) (r Report) {
 	maps.DeleteFunc(settings.EnabledPlugins, func(id string, on bool) bool {
 		return !on || !strings.HasPrefix(id, name+"@")
 	})
-	if inPlugin := getenv("CLAUDE_PLUGIN_ROOT") != ""; inPlugin || len(settings.EnabledPlugins) > 0 {
+	if inPlugin := os.Getenv("CLAUDE_PLUGIN_ROOT") != ""; inPlugin || len(settings.EnabledPlugins) > 0 {
 		stops = append(stops, "the plugin")
 		r.Wired = inPlugin || r.canRun(name, "the plugin", "put gemini-consult on PATH") || r.Wired
 	}

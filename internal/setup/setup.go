@@ -32,12 +32,12 @@ type places struct {
 	shared string
 }
 
-func locate(project string, getenv func(string) string) (places, error) {
+func locate(project string) (places, error) {
 	p := places{project: project, shared: project}
 	if top, ok := git.TopLevel(project); ok {
 		p.shared = git.MainWorktree(top)
 	}
-	if dir := getenv("CLAUDE_CONFIG_DIR"); dir != "" {
+	if dir := os.Getenv("CLAUDE_CONFIG_DIR"); dir != "" {
 		p.state, p.userDir = filepath.Join(dir, ".claude.json"), dir
 		return p, nil
 	}
@@ -68,7 +68,6 @@ func (s server) runsUs() bool {
 // Options says what is to be set up.
 type Options struct {
 	Project string
-	Getenv  func(string) string
 	// Binary is this program's absolute path, and Args any flags to start it with.
 	Binary string
 	Args   []string

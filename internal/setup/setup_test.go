@@ -36,7 +36,9 @@ func newMachine(t *testing.T, files map[string]string) *machine {
 		t.Fatal(err, exeErr)
 	}
 	m := &machine{t, dir, Options{Project: filepath.Join(dir, "project"), Binary: binary}, PlanClaude}
-	m.Getenv = func(string) string { return "" }
+	for _, name := range []string{"CLAUDE_CONFIG_DIR", "CLAUDE_PLUGIN_ROOT", "CODEX_HOME"} {
+		t.Setenv(name, "")
+	}
 	t.Setenv("HOME", filepath.Join(dir, "home"))
 	t.Setenv("USERPROFILE", filepath.Join(dir, "windows"))
 	m.write("project/.git/HEAD", "")
@@ -80,7 +82,7 @@ func (m *machine) apply() int {
 
 func (m *machine) wantWired() {
 	m.Helper()
-	if got := InspectClaude(m.Project, m.Getenv); !got.Wired || len(got.Problems) > 0 || got.Warning != "" {
+	if got := InspectClaude(m.Project); !got.Wired || len(got.Problems) > 0 || got.Warning != "" {
 		m.Errorf("want a sound set-up, got %+v", got)
 	}
 }
@@ -153,7 +155,7 @@ func TestInstallBringsAnOldHookUpToDate(t *testing.T) {
 	m.write(localFile, `{"hooks":{"Stop":[{"hooks":[{"type":"command","command":"make lint"},
 		{"type":"mcp_tool","server":"gemini-consult","tool":"on_claude_stop","statusMessage":"Old",
 		"input":{"message":"${last_assistant_message}"}}]}]}}`)
-	if got := InspectClaude(m.Project, m.Getenv); !got.Wired || len(got.Problems) > 0 ||
+	if got := InspectClaude(m.Project); !got.Wired || len(got.Problems) > 0 ||
 		!strings.Contains(got.Warning, "`gemini-consult install` again") {
 		t.Errorf("got %+v", got)
 	}
@@ -168,7 +170,7 @@ func TestInspectSeesADemo(t *testing.T) {
 	m := newMachine(t, nil)
 	for _, m.Args = range [][]string{{"--demo"}, nil} {
 		m.apply()
-		if got := InspectClaude(m.Project, m.Getenv); got.Demo != (m.Args != nil) {
+		if got := InspectClaude(m.Project); got.Demo != (m.Args != nil) {
 			t.Errorf("%q: got %+v", m.Args, got)
 		}
 	}
@@ -257,9 +259,7 @@ func TestWorktreesShareOneSetUp(t *testing.T) {
 func TestConfigDirReplacesTheHome(t *testing.T) {
 	m := newMachine(t, nil)
 	m.Global = true
-	m.Getenv = func(key string) string {
-		return map[string]string{"CLAUDE_CONFIG_DIR": filepath.Join(m.dir, "other")}[key]
-	}
+	t.Setenv("CLAUDE_CONFIG_DIR", filepath.Join(m.dir, "other"))
 	m.apply()
 	m.wantWired()
 	if files := m.files(); files["other/.claude.json"] == "" || files["other/settings.json"] == "" {
@@ -337,7 +337,7 @@ func TestInspectAfterDamage(t *testing.T) {
 		m := newMachine(t, nil)
 		m.apply()
 		m.write(tc.file, tc.text)
-		got := InspectClaude(m.Project, m.Getenv)
+		got := InspectClaude(m.Project)
 		if n := len(got.Problems); got.Wired != tc.wired || n == 0 ||
 			!strings.Contains(got.Problems[n-1].Message, tc.want) {
 			t.Errorf("%s: want %q, got %+v", tc.text, tc.want, got)
@@ -347,7 +347,7 @@ func TestInspectAfterDamage(t *testing.T) {
 
 func TestInspectFindsNothingOnAFreshMachine(t *testing.T) {
 	m := newMachine(t, map[string]string{userSettings: `{"enabledPlugins":{"gemini-consult@m":false}}`})
-	if got := InspectClaude(m.Project, m.Getenv); got.Wired || len(got.Problems) > 0 {
+	if got := InspectClaude(m.Project); got.Wired || len(got.Problems) > 0 {
 		t.Errorf("got %+v", got)
 	}
 }

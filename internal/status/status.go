@@ -135,8 +135,8 @@ func (r Reporter) addSetup(status *Status, settings config.Settings) {
 	status.SettingsFile, _ = config.UserFile() // Without a home folder, a remark says so.
 	status.Aliases = Aliases(r.Environ)
 	status.Container = container.Detect(os.Getenv)
-	status.AutoConsultWired = setup.InspectClaude(r.Workspace.Sources.ProjectRoot, os.Getenv).Wired ||
-		setup.InspectCodex(r.Workspace.Sources.ProjectRoot, os.Getenv).Wired
+	status.AutoConsultWired = setup.InspectClaude(r.Workspace.Sources.ProjectRoot).Wired ||
+		setup.InspectCodex(r.Workspace.Sources.ProjectRoot).Wired
 	if !status.AutoConsultWired {
 		status.AutoConsultSetup = "gemini-consult install"
 	}
@@ -231,13 +231,13 @@ func Aliases(environ gemini.Environ) map[string]string {
 // listModels returns nothing for an engine that is not set up, whose Info says why.
 func listModels(ctx context.Context, engine llm.Engine) ([]string, error) {
 	lister, ok := engine.(llm.ModelLister)
+	if !ok {
+		return nil, nil
+	}
 	timeout := listTimeout
 	if _, slow := engine.(llm.Starter); slow {
 		timeout = slowListTimeout
 	} else if _, err := engine.Info(ctx); err != nil {
-		return nil, nil
-	}
-	if !ok {
 		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)

@@ -2,6 +2,7 @@
 package text
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -47,24 +48,13 @@ func Printable(name string) string {
 func OneLine(s string) string { return strings.Join(strings.Fields(s), " ") }
 
 // Shorten keeps limit characters from the two ends of s, and marks the gap.
-func Shorten(s string, limit int) (short string, cut bool) {
-	if len(s) <= limit {
-		return s, false
+func Shorten(s string, limit int) string {
+	if utf8.RuneCountInString(s) <= limit {
+		return s
 	}
-	length := utf8.RuneCountInString(s)
-	if length <= limit {
-		return s, false
-	}
-	head, tail := 0, len(s)
-	for range limit - limit/2 {
-		_, size := utf8.DecodeRuneInString(s[head:])
-		head += size
-	}
-	for range limit / 2 {
-		_, size := utf8.DecodeLastRuneInString(s[:tail])
-		tail -= size
-	}
-	return fmt.Sprintf("%s\n[... %d characters left out ...]\n%s", s[:head], length-limit, s[tail:]), true
+	runes := []rune(s)
+	head, tail := runes[:limit-limit/2], runes[len(runes)-limit/2:]
+	return fmt.Sprintf("%s\n[... %d characters left out ...]\n%s", string(head), len(runes)-limit, string(tail))
 }
 
 // Plural returns a count with its noun, such as "1 file" or "2 files".
@@ -120,18 +110,25 @@ func Digest(values ...any) string {
 // activeInJSON matches what encoding/json leaves raw and a terminal would obey.
 var activeInJSON = regexp.MustCompile(`[\x7f-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
 
+// CompactJSON is [json.Marshal] without the escapes for HTML, which would inflate source code.
+func CompactJSON(value any) ([]byte, error) {
+	var buffer bytes.Buffer
+	encoder := json.NewEncoder(&buffer)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSpace(buffer.Bytes()), err
+}
+
 // JSON encodes a value for printing: indented, ending in a line break, and with nothing in it that a terminal or a
 // GitHub Actions log would obey. A parser reads the same value as from json.Marshal.
 func JSON(value any) (string, error) {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	err := encoder.Encode(value)
+	var out bytes.Buffer
+	compact, err := CompactJSON(value)
+	_ = json.Indent(&out, compact, "", "  ")
 	escaped := activeInJSON.ReplaceAllStringFunc(out.String(), func(active string) string {
 		return fmt.Sprintf(`\u%04x`, []rune(active)[0])
 	})
-	return strings.ReplaceAll(escaped, "##[", `#\u0023[`), err
+	return strings.ReplaceAll(escaped, "##[", `#\u0023[`) + "\n", err
 }
 
 // Clip cuts text after about limit bytes, and marks the cut. Unlike Shorten it adds no line, so it suits a title or a
@@ -160,3 +157,11 @@ func Each[T, U any](items []T, convert func(T) U) []U {
 	}
 	return results
 }
+
+// Filter returns a new list of the items for which keep is true.
+func Filter[List ~[]T, T any](items List, keep func(T) bool) List {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+// WithoutSpace removes all white space.
+func WithoutSpace(s string) string { return strings.Join(strings.Fields(s), "") }

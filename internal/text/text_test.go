@@ -28,8 +28,8 @@ func FuzzPlainAndShorten(f *testing.F) {
 			t.Errorf("%q is not plain", plain)
 		}
 		limit = max(limit, 0)
-		short, cut := Shorten(plain, limit)
-		if !utf8.ValidString(short) || cut != (utf8.RuneCountInString(plain) > limit) || !cut && short != plain {
+		short, cut := Shorten(plain, limit), utf8.RuneCountInString(plain) > limit
+		if !utf8.ValidString(short) || cut && !strings.Contains(short, " left out ") || !cut && short != plain {
 			t.Errorf("shortened to %q", short)
 		}
 	})

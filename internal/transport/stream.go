@@ -102,7 +102,7 @@ func refuseWebPage(response *http.Response) error {
 	if first, _ := body.Peek(1); string(first) != "<" { // the next read meets the same error
 		return nil
 	}
-	words, _ := text.Shorten(text.OneLine(markup.ReplaceAllString(string(ErrorBody(response)), " ")), 300)
+	words := text.Shorten(text.OneLine(markup.ReplaceAllString(string(ErrorBody(response)), " ")), 300)
 	return fault.New(fault.Network,
 		fmt.Sprintf("a web page answered in place of the API (%d): %s", response.StatusCode, words),
 		"check the API's address, and whether a proxy or the network blocks it or wants you to sign in")

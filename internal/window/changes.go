@@ -1,59 +1,23 @@
 package window
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
-	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// baseRevision returns the revision with which the view's files are compared.
-func (v *view) baseRevision(ctx context.Context) (string, error) {
-	if _, inGit := git.TopLevel(v.root); !inGit {
-		return "", source.Refused("the project", "is not in git, so it has no earlier version",
-			"read the file as it is")
-	}
-	if v.window.since != "" {
-		return v.window.since, nil
-	}
-	return git.Head(ctx, v.root)
-}
-
-// oldDocument reads a file as it was before the change.
-func (v *view) oldDocument(ctx context.Context, file string) (*document, error) {
-	from, err := v.baseRevision(ctx)
-	if err != nil {
-		return nil, err
-	}
-	name, err := v.name(file)
-	if err != nil {
-		return nil, err
-	}
-	// A file that has been ignored since then stays hidden.
-	if _, err := v.visible(ctx, name); err != nil && !fault.Is(err, fault.NotFound) {
-		return nil, err
-	}
-	hidden, err := v.rules.HiddenSince(ctx, from, []string{name})
-	if err != nil {
-		return nil, err
-	}
-	if why := hidden[name]; why != nil {
-		return nil, why
-	}
-	tree := &source.Revision{Dir: v.root, Rev: from}
-	defer tree.Close()
-	old := view{window: v.window, files: tree, rules: v.rules, root: v.root, listings: map[string]source.Listing{}}
-	return old.document(ctx, name)
-}
-
 // changed returns the files at or below names that the view's change touches, untracked ones included.
 func (v *view) changed(ctx context.Context, names []string) ([]*change.File, error) {
-	from, err := v.baseRevision(ctx)
+	if _, inGit := git.TopLevel(v.root); !inGit {
+		return nil, source.Refused("the project", "is not in git, so it has no changes", "read the file as it is")
+	}
+	head, err := git.Head(ctx, v.root)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +25,7 @@ func (v *view) changed(ctx context.Context, names []string) ([]*change.File, err
 	if v.window.tree != nil {
 		to = v.window.tree.Rev
 	}
-	c, err := change.Between(ctx, v.root, from, to)
+	c, err := change.Between(ctx, v.root, cmp.Or(v.window.since, head), to)
 	if err != nil {
 		return nil, err
 	}

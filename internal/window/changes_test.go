@@ -65,17 +65,15 @@ func TestToolsShowTheChange(t *testing.T) {
 	r := Folder(files{".gitignore": "local.yml\n"}.write(t, root), redact.New()).NewReader(nil)
 	contains(t, use(r, readArgs{Path: "a.go", Diff: true}), "-two\n+2\n")
 	equal(t, strings.Join(r.FilesRead(), " "), "a.go")
-	contains(t, use(r, readArgs{Path: "a.go", Old: true}), "a.go (before the change)", "2| two")
-	contains(t, use(r, readArgs{Path: "gone.go", Old: true}), "1| farewell")
+	contains(t, use(r, readArgs{Path: "gone.go", Diff: true}), "-farewell")
 	for _, name := range []string{"private/moved.md", "local.yml", "key.txt", "."} {
-		lacks(t, use(r, readArgs{Path: name, Old: true})+use(r, readArgs{Path: name, Diff: true}), canary, keyRow)
+		lacks(t, use(r, readArgs{Path: name, Diff: true}), canary, keyRow)
 	}
 
 	commit(t, files{"a.go": "one\nthree\n", ".gitattributes": ""}.write(t, root))
 	w := Revision(root, "HEAD", "HEAD~", "", redact.New())
 	defer w.Close()
 	contains(t, use(w.NewReader(nil), readArgs{Path: "a.go", Diff: true}), "-two\n+three\n")
-	contains(t, use(w.NewReader(nil), readArgs{Path: "a.go", Old: true}), "2| two")
 }
 
 func TestGuidance(t *testing.T) {

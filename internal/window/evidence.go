@@ -109,7 +109,7 @@ func (w *Window) evidence(kind string, sections []section, leftOut []string, max
 			leftOut = append(leftOut, "the end of "+text.Printable(s.path)+" did not fit")
 		}
 		// A file's name can be a secret too.
-		name, _ := w.redactor.Redact(s.path)
+		name := w.redactor.Clean(s.path)
 		body.WriteString(strings.ReplaceAll(s.text, s.path, name))
 		e.Files = text.AppendNew(e.Files, name)
 	}
@@ -120,7 +120,7 @@ func (w *Window) evidence(kind string, sections []section, leftOut []string, max
 		}
 	}
 	if len(leftOut) > 0 {
-		note, _ := w.redactor.Redact(fmt.Sprintf("Left out of the %s: %s.", kind, joinFirst(leftOut, "; ")))
+		note := w.redactor.Clean(fmt.Sprintf("Left out of the %s: %s.", kind, joinFirst(leftOut, "; ")))
 		e.Notes = []string{note}
 	}
 	return e

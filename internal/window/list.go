@@ -123,5 +123,5 @@ func (v *view) matching(ctx context.Context, glob string) ([]string, error) {
 		}
 		keep = func(name string) bool { return matchGlob(glob, name) }
 	}
-	return slices.DeleteFunc(slices.Clone(all.Files), func(name string) bool { return !keep(name) }), nil
+	return text.Filter(all.Files, keep), nil
 }

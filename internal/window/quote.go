@@ -29,7 +29,7 @@ func Distinctive(quote string) bool {
 		func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	common := strings.Fields("else end fi done return break continue pass try do then default finally")
 	words = slices.DeleteFunc(words, func(word string) bool { return slices.Contains(common, word) })
-	return len(words) > 1 || len(words) == 1 && len(withoutSpace(quote)) >= 3
+	return len(words) > 1 || len(words) == 1 && len(text.WithoutSpace(quote)) >= 3
 }
 
 // SplitLine takes the line out of a path that a model wrote as a.go:11 or a.go#L11.
@@ -50,7 +50,7 @@ func FindQuote(content, quote string, near int) (first, last int, ok bool) {
 	var builder strings.Builder
 	var ends []int // where each line ends in packed
 	for line := range strings.Lines(content) {
-		builder.WriteString(withoutSpace(line))
+		builder.WriteString(text.WithoutSpace(line))
 		ends = append(ends, builder.Len())
 	}
 	packed := builder.String()
@@ -60,12 +60,12 @@ func FindQuote(content, quote string, near int) (first, last int, ok bool) {
 	}
 	forms = text.AppendNew(forms, html.UnescapeString(forms[len(forms)-1]))
 	for _, form := range forms {
-		if first, last, ok = findPacked(packed, ends, withoutSpace(form), near); ok {
+		if first, last, ok = findPacked(packed, ends, text.WithoutSpace(form), near); ok {
 			return first, last, true
 		}
 	}
 	for _, form := range forms {
-		pieces := ellipsis.Split(withoutSpace(form), -1)
+		pieces := ellipsis.Split(text.WithoutSpace(form), -1)
 		longest := slices.MaxFunc(append(pieces, ""), func(a, b string) int { return len(a) - len(b) })
 		missing := func(piece string) bool { return !strings.Contains(packed, piece) }
 		if Distinctive(longest) && !slices.ContainsFunc(pieces, missing) {
@@ -101,15 +101,6 @@ func findPacked(packed string, ends []int, quote string, near int) (first, last 
 
 // distance is how far line lies outside first..last.
 func distance(line, first, last int) int { return max(first-line, line-last, 0) }
-
-func withoutSpace(s string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsSpace(r) {
-			return -1
-		}
-		return r
-	}, s)
-}
 
 // A Citation is a line that a model quotes.
 type Citation struct {

@@ -3,6 +3,8 @@ package window
 import (
 	"strings"
 	"testing"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 func TestFindQuote(t *testing.T) {
@@ -31,7 +33,7 @@ func FuzzFindQuote(f *testing.F) {
 	f.Add("a\n\n b c\na\n", 2)
 	f.Fuzz(func(t *testing.T, text string, i int) {
 		lines := strings.Split(text, "\n")
-		if i < 0 || i >= len(lines) || withoutSpace(lines[i]) == "" {
+		if i < 0 || i >= len(lines) || squeeze(lines[i]) == "" {
 			return
 		}
 		if first, last, ok := FindQuote(text, lines[i], i+1); !ok || first != i+1 || last != first {
@@ -66,3 +68,5 @@ func TestCheck(t *testing.T) {
 	}
 	equal(t, strings.Join(v.FilesRead(), " "), "a.go run.log")
 }
+
+var squeeze = text.WithoutSpace

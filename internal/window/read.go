@@ -13,7 +13,6 @@ type readArgs struct {
 	Path      string `json:"path"`
 	StartLine int    `json:"start_line"`
 	EndLine   int    `json:"end_line"`
-	Old       bool   `json:"old"`
 	Diff      bool   `json:"diff"`
 }
 
@@ -23,16 +22,9 @@ func (c readArgs) run(ctx context.Context, r *Reader, view *view, space int) (st
 	if c.Diff {
 		return c.showDiff(ctx, r, view, space)
 	}
-	read := view.document
-	if c.Old {
-		read = view.oldDocument
-	}
-	doc, err := read(ctx, c.Path)
+	doc, err := view.document(ctx, c.Path)
 	if err != nil {
 		return "", err
-	}
-	if c.Old {
-		doc.label += " (before the change)" // so that its lines never confirm a quote of today's file
 	}
 	all := doc.lines()
 	first, lines, err := span{c.StartLine, c.EndLine}.of(doc.label, all)
@@ -55,7 +47,7 @@ func (c readArgs) run(ctx context.Context, r *Reader, view *view, space int) (st
 			first, len(lines[0]))
 		lines[0], shown = clip(lines[0], 0, max(space, 0)/len(`\u0000`)), 1
 		body.WriteString(numbered(first, lines[0]))
-		r.note("Line %d of %s is too long for %s to read whole.", first, text.Printable(doc.label), modelName(ctx))
+		r.note("Line %d of %s is too long for the model to read whole.", first, text.Printable(doc.label))
 	}
 	if shown < len(lines) {
 		footer += fmt.Sprintf("The result is full. To go on, read again with start_line %d.\n", first+shown)

@@ -114,10 +114,7 @@ func (r *Reader) note(format string, args ...any) {
 }
 
 // redact is for text that holds paths: a file's name can be a secret too.
-func (r *Reader) redact(text string) string {
-	clean, _ := r.window.redactor.Redact(text)
-	return clean
-}
+func (r *Reader) redact(text string) string { return r.window.redactor.Clean(text) }
 
 // summary lists refusals by reason, with a few paths for each.
 func summary(refusals []*source.Refusal) string {

@@ -16,7 +16,7 @@ func TestARuleDeletedWithItsFilesStillHolds(t *testing.T) {
 		"c/f": "open\n"}.repository(t)
 	runGit(t, root, "rm", "-rq", ".")
 	shown := use(newReader(root), readArgs{Path: ".", Diff: true}) + use(newReader(root),
-		readArgs{Path: "a/f", Old: true})
+		readArgs{Path: "a/f", Diff: true})
 	contains(t, shown, "-open")
 	lacks(t, shown, canary)
 

@@ -62,7 +62,7 @@ func (c searchArgs) run(ctx context.Context, r *Reader, view *view, space int) (
 			text.Plural(out.minified, "minified file"))
 	}
 	if len(out.unread) > 0 {
-		r.note("%s's search could not cover %s.", modelName(ctx), summary(out.unread))
+		r.note("The model's search could not cover %s.", summary(out.unread))
 		fmt.Fprintf(out, "Not searched: %s\n", clip(r.redact(summary(out.unread)), 0, footerBytes/2))
 	}
 	return out.String(), context.Cause(ctx)

@@ -26,7 +26,6 @@ func (*Reader) Tools() []llm.Tool {
 		Schema: json.RawMessage(`{"type":"object","required":["path"],"properties":{
 			"path":{"type":"string","description":"From the project root"},
 			"start_line":{"type":"integer"},"end_line":{"type":"integer"},
-			"old":{"type":"boolean","description":"Before the change"},
 			"diff":{"type":"boolean","description":"Uncommitted or reviewed changes under path"}}}`),
 	}, {
 		Name: "search", Description: "Find lines by pattern, or code by names.",
@@ -63,21 +62,13 @@ func (r *Reader) Call(ctx context.Context, toolCall llm.ToolCall) (string, error
 	if err := json.Unmarshal(toolCall.Args, c); err != nil && len(toolCall.Args) > 0 {
 		return "", fmt.Errorf("the arguments do not fit the tool: %w", err)
 	}
-	return r.run(context.WithValue(ctx, modelKey{}, toolCall.Model), c, toolCall.MaxBytes)
-}
-
-type modelKey struct{}
-
-// modelName is the name by which notes speak of the model that called a tool.
-func modelName(ctx context.Context) string {
-	model, _ := ctx.Value(modelKey{}).(string)
-	return llm.Name(model)
+	return r.run(ctx, c, toolCall.MaxBytes)
 }
 
 func (r *Reader) run(ctx context.Context, c toolArgs, maxBytes int) (result string, err error) {
 	if maxBytes < minResultBytes {
-		r.note("%s reached the limit on reading files, and was told to answer with what it had. "+
-			"Name the files that matter, or ask a narrower question.", modelName(ctx))
+		r.note("The model reached the limit on reading files, and was told to answer with what it had. " +
+			"Name the files that matter, or ask a narrower question.")
 		return "The limit on reading files is reached. " +
 			"Call no more tools: answer now with what you have, and say what you could not check.", nil
 	}
@@ -93,7 +84,7 @@ func (r *Reader) run(ctx context.Context, c toolArgs, maxBytes int) (result stri
 	}
 	// A refusal concerns one path. Anything else is the user's to put right.
 	if _, ok := errors.AsType[*source.Refusal](err); !ok && ctx.Err() == nil {
-		r.note("%s could not look at the project: %v", modelName(ctx), err)
+		r.note("The model could not look at the project: %v", err)
 	}
 	return "", errors.New(clip(r.redact(err.Error()), 0, minResultBytes))
 }

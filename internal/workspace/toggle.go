@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/lockedfile"
@@ -20,18 +19,12 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/paths"
 )
 
-// neverSet is the content of a toggle's file that only records that there was no older toggle to migrate.
-const neverSet = "unset"
-
 // AutoConsult reports whether automatic consultations are on under a policy. A project's "off" beats the toggle,
 // which beats the other settings. If the policy's root is another repository, its toggle can also turn them off.
 // A toggle that cannot be read counts as off.
 func (w *Workspace) AutoConsult(ctx context.Context, p Policy) (bool, error) {
 	if p.ProjectAutoOff || p.ProjectDisabled {
 		return false, nil
-	}
-	if w.StateDir == "" {
-		return *cmp.Or(w.toggle.Load(), &p.AutoConsult.Value), nil
 	}
 	own, err := w.readToggle(ctx, w.Sources.ProjectRoot)
 	if err != nil {
@@ -58,15 +51,20 @@ func (w *Workspace) SetAutoConsult(ctx context.Context, enable *bool) (Toggle, e
 			"and only that file can turn them on."}
 		return toggle, nil
 	}
-	set := func(current *bool) bool {
-		toggle.AutoConsult = *cmp.Or(enable, new(!*cmp.Or(current, &p.AutoConsult.Value)))
-		return toggle.AutoConsult
+	// The lock keeps two flips at once from counting as one.
+	file := w.toggleFile(w.Sources.ProjectRoot)
+	if w.StateDir != "" && os.MkdirAll(filepath.Dir(file), 0o700) == nil {
+		if unlock, err := lockedfile.MutexAt(file + ".lock").Lock(); err == nil {
+			defer unlock()
+		}
 	}
+	on, _ := w.AutoConsult(ctx, p) // A toggle that cannot be read counts as off.
+	toggle.AutoConsult = *cmp.Or(enable, new(!on))
 	var err error
 	if w.StateDir == "" {
-		w.toggle.Store(new(set(w.toggle.Load())))
+		w.toggle.Store(new(toggle.AutoConsult))
 	} else {
-		err = w.editToggle(ctx, w.Sources.ProjectRoot, func(current *bool) *bool { return new(set(current)) })
+		err = unusableToggle(paths.Replace(file, fmt.Appendln(nil, toggle.AutoConsult), 0))
 	}
 	if toggle.AutoConsult && !p.Enabled.Value {
 		toggle.Notes = []string{"None will run while enabled (GEMINI_ENABLED) is false."}
@@ -84,53 +82,20 @@ func (w *Workspace) toggleFile(root string) string {
 	return filepath.Join(w.StateDir, "toggles", fmt.Sprintf("%x", sum[:12]))
 }
 
-// readToggle returns nil if the toggle was never set.
+// readToggle returns nil if the toggle was never set. Any content but "true" means off.
 func (w *Workspace) readToggle(ctx context.Context, root string) (*bool, error) {
-	content, err := lockedfile.Read(w.toggleFile(root))
-	if !errors.Is(err, fs.ErrNotExist) {
-		return parseToggle(content), unusableToggle(err)
+	if w.StateDir == "" {
+		return w.toggle.Load(), nil
 	}
-	on, hasStore, err := w.firstReleaseToggle(ctx, root)
-	if hasStore && err == nil {
-		// This migrates it. If that fails, the store still has it.
-		_ = w.editToggle(ctx, root, func(current *bool) *bool { return current })
+	content, err := os.ReadFile(w.toggleFile(root))
+	if errors.Is(err, fs.ErrNotExist) {
+		return w.firstReleaseToggle(ctx, root)
 	}
-	return on, err
-}
-
-// parseToggle takes anything but "true" and neverSet for off.
-func parseToggle(content []byte) *bool {
-	word := strings.TrimSpace(string(content))
-	if word == neverSet {
-		return nil
-	}
-	return new(word == "true")
-}
-
-// editToggle replaces the toggle under its file's lock.
-func (w *Workspace) editToggle(ctx context.Context, root string, edit func(current *bool) *bool) error {
-	file := w.toggleFile(root)
-	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
-		return unusableToggle(err)
-	}
-	return unusableToggle(lockedfile.Transform(file, func(content []byte) ([]byte, error) {
-		current := parseToggle(content)
-		if len(content) == 0 { // the file is new
-			var err error
-			if current, _, err = w.firstReleaseToggle(ctx, root); err != nil {
-				current = new(false) // as in AutoConsult
-			}
-		}
-		word := neverSet
-		if next := edit(current); next != nil {
-			word = strconv.FormatBool(*next)
-		}
-		return []byte(word + "\n"), nil
-	}))
+	return new(strings.TrimSpace(string(content)) == "true"), unusableToggle(err)
 }
 
 // firstReleaseToggle finds the toggle where the first release kept it, in the store of each worktree. Off wins.
-func (w *Workspace) firstReleaseToggle(ctx context.Context, root string) (found *bool, hasStore bool, _ error) {
+func (w *Workspace) firstReleaseToggle(ctx context.Context, root string) (found *bool, _ error) {
 	for _, tree := range (&Workspace{Project: root}).worktrees() {
 		store := history.New(w.StateDir, tree.root)
 		if !paths.Exists(store.Path()) {
@@ -138,11 +103,11 @@ func (w *Workspace) firstReleaseToggle(ctx context.Context, root string) (found 
 		}
 		on, err := store.Toggle(ctx)
 		if err = errors.Join(err, store.Close()); err != nil || on != nil && !*on {
-			return on, true, err
+			return on, err
 		}
-		found, hasStore = cmp.Or(on, found), true
+		found = cmp.Or(on, found)
 	}
-	return found, hasStore, nil
+	return found, nil
 }
 
 func unusableToggle(err error) error {

@@ -116,7 +116,7 @@ func (c *conversation) useCache(ctx context.Context, files []gemini.Part) error 
 		return errors.New("no files are attached")
 	}
 	wanted := cachedContent{prompt: c.prompt([]gemini.Content{{Role: "user", Parts: files}})}
-	content, err := gemini.Encode(wanted)
+	content, err := text.CompactJSON(wanted)
 	if err != nil {
 		return err
 	}
@@ -151,7 +151,7 @@ func (c *conversation) createCache(ctx context.Context, wanted cachedContent, co
 	}
 	wanted.Model = c.connection.FullName(c.connection.ModelPath(c.model))
 	wanted.TTL, wanted.DisplayName = fmt.Sprintf("%.0fs", c.spec.CacheTTL.Seconds()), "gemini-consult"
-	body, _ := gemini.Encode(wanted) // useCache has encoded it once
+	body, _ := text.CompactJSON(wanted) // useCache has encoded it once
 	c.session.Emit(llm.Event{Kind: llm.StatusEvent, Text: "Caching the files"})
 	var made struct{ Name string }
 	if err := c.connection.Fetch(ctx, http.MethodPost, "cachedContents", body, &made); err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/engine/toolloop"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const noSearch = "Web search is not available. Answer from what you know, and say what you could not check."
@@ -78,7 +79,7 @@ func (c *conversation) add(role string, parts ...gemini.Part) {
 }
 
 func (c *conversation) Next(ctx context.Context) (toolloop.Turn, error) {
-	body, err := gemini.Encode(c.request())
+	body, err := text.CompactJSON(c.request())
 	if err != nil {
 		return toolloop.Turn{}, err
 	}

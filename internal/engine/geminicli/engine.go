@@ -8,7 +8,6 @@ package geminicli
 import (
 	"cmp"
 	"context"
-	"log/slog"
 
 	"golang.org/x/sync/semaphore"
 
@@ -27,7 +26,6 @@ type Options struct {
 	OneShot bool
 	// UserHome gives the CLI the user's own home, as a stored sign-in does.
 	UserHome bool
-	Log      *slog.Logger
 }
 
 // An Engine is an [llm.Engine].
@@ -40,7 +38,6 @@ type Engine struct {
 
 // New returns an Engine, which starts the CLI at first need.
 func New(options Options) *Engine {
-	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	return &Engine{options: options, pool: newPool(options), listing: semaphore.NewWeighted(1)}
 }
 

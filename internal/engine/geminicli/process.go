@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/exec"
 	"slices"
@@ -104,9 +105,9 @@ func (p *process) run(program Program) error {
 		stdout.Close()
 		return err
 	}
-	p.pool.options.Log.Debug("started the Gemini CLI", "pid", cmd.Process.Pid, "folder", dir)
+	slog.Debug("started the Gemini CLI", "pid", cmd.Process.Pid, "folder", dir)
 	p.conn = acp.NewConnection(p.handleRequest, stdin, transport.FilterLines(stdout, p.filterOutput))
-	p.conn.SetLogger(p.pool.options.Log.With("from", "acp"))
+	p.conn.SetLogger(slog.With("from", "acp"))
 	go func() {
 		defer close(p.gone)
 		err := cmd.Wait()

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // maxRequest is above what the limits on text and images can add up to.
@@ -81,7 +82,7 @@ func (p *process) forward(request *http.Request) ([]byte, error) {
 	if err != nil {
 		return nil, errors.New("the request failed") // the transport keeps the cause for the caller
 	}
-	return gemini.Encode(response)
+	return text.CompactJSON(response)
 }
 
 // withoutLocalContext replaces the context that the CLI puts first with today's date. That context names the CLI's

@@ -37,7 +37,7 @@ func (p *process) listen() error {
 	mux.HandleFunc("/", p.relay)
 	loopback := &http.Server{
 		Handler: mux, ReadHeaderTimeout: 10 * time.Second,
-		ErrorLog: slog.NewLogLogger(p.pool.options.Log.Handler(), slog.LevelError),
+		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelError),
 	}
 	go loopback.Serve(listener) //nolint:errcheck // Serve ends only at Close.
 	context.AfterFunc(p.life, func() { _ = loopback.Close() })

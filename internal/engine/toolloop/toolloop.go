@@ -83,7 +83,6 @@ func (c *Chat) runTool(ctx context.Context, call llm.ToolCall) Result {
 	if c.Spec.Tools == nil {
 		return Result{"There are no tools in this consultation. Answer with what you have.", true}
 	}
-	call.Model = c.Spec.Model
 	if c.calls < transport.MaxToolCalls {
 		call.MaxBytes = maxResultBytes - c.resultBytes
 	}

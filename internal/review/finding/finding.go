@@ -36,8 +36,6 @@ type Finding struct {
 	Replaces bool `json:"replaces,omitempty"`
 	// Repeated is true when there is a suggestion, and the quoted code is in the file more than once.
 	Repeated bool `json:"repeated,omitempty"`
-	// Block identifies the function and the blocks around the quoted code, if there is a suggestion. Reports omit it.
-	Block string `json:"block,omitempty"`
 
 	Identity string `json:"-"` // tells the first quoted line from the others in its file
 	Formerly int    `json:"-"` // for deleted code, the line that it came after

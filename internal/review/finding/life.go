@@ -125,7 +125,7 @@ func Add(records, found []Record) []Record {
 		}
 		return false
 	}
-	found = slices.DeleteFunc(slices.Clone(found), func(f Record) bool { return repeats(f, false) })
+	found = text.Filter(found, func(f Record) bool { return !repeats(f, false) })
 	for _, f := range found {
 		if repeats(f, true) {
 			continue
@@ -174,7 +174,7 @@ func (r *Record) update(f Record) {
 	if !r.apply(reported, "") && !f.Severity.WorseThan(r.Severity) {
 		next.Title, next.Body, next.Severity, next.Reason = r.Title, r.Body, r.Severity, r.Reason
 		if r.Quote == f.Quote && r.Suggestion != "" {
-			next.Suggestion, next.Replaces, next.Repeated, next.Block = r.Suggestion, r.Replaces, r.Repeated, r.Block
+			next.Suggestion, next.Replaces, next.Repeated = r.Suggestion, r.Replaces, r.Repeated
 		}
 	}
 	next.ID, next.Rank, next.Models = r.ID, r.Rank, text.AppendNew(slices.Clone(r.Models), f.Models...)

@@ -172,3 +172,6 @@ func details(f finding.Finding) string {
 	}
 	return out
 }
+
+// JSON renders the report for a program.
+func (r *Report) JSON() (string, error) { return text.JSON(r) }
