@@ -1,5 +1,7 @@
 package uncertainty
 
+import "regexp"
+
 // A cue is one sign that a second opinion is, or is not, wanted.
 type cue struct {
 	kind Kind
@@ -11,8 +13,9 @@ type cue struct {
 	factor  float64
 	inCode  bool     // it also counts inside code
 	opening bool     // it counts only at the start of the reply
-	user    bool     // it comes from the settings, and is never discounted
 	phrases []string // as phrase.Index.Add takes them
+	// userPattern replaces phrases in a cue from the settings. Such a cue is never discounted.
+	userPattern *regexp.Regexp
 }
 
 const (

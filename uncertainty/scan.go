@@ -15,11 +15,8 @@ type hit struct {
 
 var phrasesByWord = sync.OnceValue(func() phrase.Index[*cue] {
 	index := phrase.Index[*cue]{}
-	table := cues()
-	for i := range table {
-		for _, source := range table[i].phrases {
-			index.Add(source, &table[i])
-		}
+	for _, c := range cues() {
+		index.Add(&c, c.phrases)
 	}
 	return index
 })
@@ -52,7 +49,7 @@ func (d *Detector) scan(view []byte, code bool) []hit {
 			if !ok {
 				continue
 			}
-			if !negates(previous) && (code || !inName(view, start, end+length)) {
+			if !slices.Contains(negations, string(previous)) && (code || !inName(view, start, end+length)) {
 				end += length
 				hits = append(hits, hit{c, start, end})
 			}
@@ -67,13 +64,8 @@ func isWord(c byte) bool {
 	return 'a' <= c && c <= 'z' || '0' <= c && c <= '9' || c == '_'
 }
 
-func negates(word []byte) bool {
-	switch string(word) {
-	case "no", "not", "never", "without":
-		return true
-	}
-	return false
-}
+// A cue does not count directly after one of these words.
+var negations = []string{"no", "not", "never", "without"}
 
 // inName reports whether the text is part of a path, an address or a file's name.
 func inName(view []byte, start, end int) bool {

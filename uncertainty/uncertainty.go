@@ -19,6 +19,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/uncertainty/internal/complaint"
 )
 
 // Kind is a group of cues. Its value is the key that turns it on in the settings.
@@ -84,14 +86,9 @@ type Result struct {
 type Detector struct {
 	threshold  float64
 	off        []Kind
-	extra      []userCue
+	extra      []*cue
 	exclude    []*regexp.Regexp
 	complaints []*regexp.Regexp
-}
-
-type userCue struct {
-	cue     *cue
-	pattern *regexp.Regexp
 }
 
 // New returns a Detector, or an error that names the option at fault. It
@@ -117,8 +114,9 @@ func New(opts Options) (*Detector, error) {
 			return nil, fmt.Errorf("extra pattern for %s: %w", kind, err)
 		}
 		for _, pattern := range patterns {
-			c := &cue{kind: kind, name: "your pattern", weight: 1, inCode: kind == CriticalOperation, user: true}
-			d.extra = append(d.extra, userCue{c, pattern})
+			d.extra = append(d.extra, &cue{
+				kind: kind, name: "your pattern", weight: 1, inCode: kind == CriticalOperation, userPattern: pattern,
+			})
 		}
 	}
 	return d, nil
@@ -152,7 +150,7 @@ func (d *Detector) Detect(reply string) Result {
 		}
 		weight := math.Ldexp(h.cue.weight, -repeats[h.cue]) // each repeat is worth half the last
 		repeats[h.cue]++
-		if !h.cue.user {
+		if h.cue.userPattern == nil {
 			weight *= scale[everyKind] * scale[h.cue.kind]
 		}
 		line += strings.Count(reply[counted:h.start], "\n")
@@ -191,12 +189,12 @@ func round(x float64) float64 { return math.Round(x*100) / 100 }
 func (d *Detector) userHits(reply string, doc document) []hit {
 	var hits []hit
 	for _, extra := range d.extra {
-		if slices.Contains(d.off, extra.cue.kind) {
+		if slices.Contains(d.off, extra.kind) {
 			continue
 		}
-		for _, at := range extra.pattern.FindAllStringIndex(reply, -1) {
-			if at[0] < at[1] && (doc.prose[at[0]] != blank || extra.cue.inCode && doc.code[at[0]] != blank) {
-				hits = append(hits, hit{extra.cue, at[0], at[1]})
+		for _, at := range extra.userPattern.FindAllStringIndex(reply, -1) {
+			if at[0] < at[1] && (doc.prose[at[0]] != blank || extra.inCode && doc.code[at[0]] != blank) {
+				hits = append(hits, hit{extra, at[0], at[1]})
 			}
 		}
 	}
@@ -204,9 +202,6 @@ func (d *Detector) userHits(reply string, doc document) []hit {
 }
 
 func (d *Detector) withoutExcluded(reply string, hits []hit) []hit {
-	if len(d.exclude) == 0 || len(hits) == 0 {
-		return hits
-	}
 	excluded := make([]bool, len(reply))
 	for _, pattern := range d.exclude {
 		for _, at := range pattern.FindAllStringIndex(reply, -1) {
@@ -218,4 +213,22 @@ func (d *Detector) withoutExcluded(reply string, hits []hit) []hit {
 	return slices.DeleteFunc(hits, func(h hit) bool {
 		return h.cue.weight != 0 && slices.Contains(excluded[h.start:h.end], true)
 	})
+}
+
+// userPatternBytes is how much of each end of a long prompt the user's patterns search.
+const userPatternBytes = 4096
+
+// IsComplaint reports whether a person's prompt says that the work before it
+// did not work, or was wrong. The caller leaves out a conversation's first
+// prompt, which has no work before it.
+//
+// Only the two ends of a long prompt are read, so the time is bounded. Of the
+// options, only Complaints applies.
+func (d *Detector) IsComplaint(prompt string) bool {
+	ends := prompt
+	if len(prompt) > 2*userPatternBytes {
+		ends = prompt[:userPatternBytes] + "\n" + prompt[len(prompt)-userPatternBytes:]
+	}
+	matches := func(pattern *regexp.Regexp) bool { return pattern.FindString(ends) != "" }
+	return slices.ContainsFunc(d.complaints, matches) || complaint.Embedded().IsComplaint(prompt)
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// stringEnd stands for a string of several lines, on its last line, whose indentation says nothing.
+// stringEnd replaces a multi-line string, on its last line. That line's indentation says nothing about the code.
 const stringEnd = "\x00"
 
 var (
@@ -57,24 +57,27 @@ func (l language) nonCode(before, s string) (size int, isString bool) {
 		comment, _, _ := strings.Cut(s, "\n")
 		return len(comment), false
 	case strings.HasPrefix(s, "/*") && l.comment == "//":
-		comment, _, _ := strings.Cut(s, "*/")
-		return min(len(comment)+2, len(s)), false
+		return sizeThrough(s, 0, "*/"), false
 	case strings.HasPrefix(s, `"""`), strings.HasPrefix(s, "'''"):
 		return stringSize(s, s[:3], true), true
 	case s[0] == '`' && l.extensions == ".go": // a raw string has no escapes
-		raw, _, _ := strings.Cut(s[1:], "`")
-		return min(len(raw)+2, len(s)), true
+		return sizeThrough(s, 1, "`"), true
 	case s[0] == '"', s[0] == '\'', s[0] == '`' && l.backticks:
 		return stringSize(s, s[:1], s[0] == '`'), true
 	case s[0] == '/' && l.backticks && endsIn(strings.TrimSuffix(before, " "), "(,=:!&|?"):
 		return len(regexLiteral.FindString(s)), true
 	case s[0] == '<' && endsIn(before, " (="):
 		if m := hereDocument.FindStringSubmatch(s); m != nil && !l.backticks {
-			body, _, _ := strings.Cut(s[len(m[0]):], m[1])
-			return min(len(m[0]+body+m[1]), len(s)), true
+			return sizeThrough(s, len(m[0]), m[1]), true
 		}
 	}
 	return 0, false
+}
+
+// sizeThrough returns the size of s through the first closing mark at or after start, or len(s) if there is none.
+func sizeThrough(s string, start int, closing string) int {
+	_, after, _ := strings.Cut(s[start:], closing)
+	return len(s) - len(after)
 }
 
 func endsIn(s, characters string) bool { return s != "" && strings.Contains(characters, s[len(s)-1:]) }

@@ -34,7 +34,7 @@ var (
 		`synchronized|return|yield|await|throw|new|function|in|of)\b|^async ?\($`)
 	callback = regexp.MustCompile(`\b(function|func|lambda)\b|=>|->\s*\{|\bdo( \|.*\|)?$|\|\s*\{$`)
 
-	// A line that starts so belongs to the block above it, although it is no deeper.
+	// A line that matches continuation belongs to the block above it, although it is not indented further.
 	continuation = regexp.MustCompile(`^([)\]{}>]|(end|where|rescue|ensure)\b[^(=]*$)`)
 	// An annotation, or a return type on a line of its own, belongs to the definition below it.
 	leadIn       = regexp.MustCompile(`^(@|#\[|template\b|[\w *]+$)`)
@@ -75,8 +75,7 @@ func rowsOf(lines []string) []row {
 	return rows
 }
 
-// definitions takes a row and the deeper ones below it for a block, and keeps the blocks that start as a function
-// or a type does.
+// definitions returns the blocks that define a function or a type. A block is a row and the deeper rows below it.
 func (l language) definitions(rows []row) []Definition {
 	var definitions []Definition
 	for i, head := range rows {

@@ -21,7 +21,7 @@ type language struct {
 	comment    string // starts a comment that ends with its line
 	// signatures says that a function can be defined without a keyword, as in C.
 	signatures bool
-	// backticks says that they enclose a string of many lines.
+	// backticks says that backticks enclose a multi-line string, as in JavaScript.
 	backticks bool
 }
 
@@ -56,8 +56,9 @@ func IsCode(name string) bool {
 
 // IsSource reports whether a file's name is that of code, or of markup or settings that can hold code.
 func IsSource(name string) bool {
-	return IsCode(name) || hasExtension(name, ".html .css .yml .yaml .toml .tf .gradle .bat .cmd .hs .clj .r .ipynb") ||
-		hasExtension(name, ".cmake") || path.Base(name) == "CMakeLists.txt" ||
+	return IsCode(name) ||
+		hasExtension(name, ".html .css .yml .yaml .toml .tf .gradle .bat .cmd .hs .clj .r .ipynb .cmake") ||
+		path.Base(name) == "CMakeLists.txt" ||
 		path.Ext(name) == "" && strings.HasSuffix(name, "file") // such as Dockerfile and Makefile
 }
 

@@ -7,8 +7,7 @@ import (
 
 // Phrases compile at first use, so a broken one would otherwise panic only on some prompts.
 func TestEveryPhraseCompilesAndHasAFirstWord(t *testing.T) {
-	_, index := indexedSigns()
-	for word, phrases := range index {
+	for word, phrases := range phrasesByWord() {
 		for _, p := range phrases {
 			p.Match(nil)
 			if word == "" {

@@ -23,17 +23,18 @@ type Phrase[T any] struct {
 	rest  func() *regexp.Regexp
 }
 
-// Add indexes one phrase. The source is a first word, or several joined by "|",
-// and then a regular expression in lower case. " ~ " stands for any words of
-// the same sentence.
-func (index Index[T]) Add(source string, value T) {
-	rest := strings.TrimLeft(source, "abcdefghijklmnopqrstuvwxyz|")
-	compile := sync.OnceValue(func() *regexp.Regexp {
-		shorthand := strings.NewReplacer(" ~ ", `[ ,](?:[^.!?;—\n]|\.\w)*?\b`, " ", " +", "'", "['’]")
-		return regexp.MustCompile(`^(` + shorthand.Replace(rest) + `)(?:[^a-z0-9]|$)`)
-	})
-	for word := range strings.SplitSeq(strings.TrimSuffix(source, rest), "|") {
-		index[word] = append(index[word], Phrase[T]{value, compile})
+// Add indexes the phrases that stand for a value. Each source is a first word, or several joined by "|", and then a
+// regular expression in lower case. " ~ " stands for any words of the same sentence.
+func (index Index[T]) Add(value T, sources []string) {
+	for _, source := range sources {
+		rest := strings.TrimLeft(source, "abcdefghijklmnopqrstuvwxyz|")
+		compile := sync.OnceValue(func() *regexp.Regexp {
+			shorthand := strings.NewReplacer(" ~ ", `[ ,](?:[^.!?;—\n]|\.\w)*?\b`, " ", " +", "'", "['’]")
+			return regexp.MustCompile(`^(` + shorthand.Replace(rest) + `)(?:[^a-z0-9]|$)`)
+		})
+		for word := range strings.SplitSeq(strings.TrimSuffix(source, rest), "|") {
+			index[word] = append(index[word], Phrase[T]{value, compile})
+		}
 	}
 }
 

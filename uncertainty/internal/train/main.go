@@ -1,16 +1,15 @@
-// Train fits the weights of the complaint reader to labelled prompts, and
-// reports how they do on each repository when it is left out of the fit.
+// Train fits the weights of the complaint reader to labelled prompts. It also prints how well the reader does when
+// each repository is scored with weights that were fitted without it.
 //
-//	go run ./uncertainty/internal/train -prompts prompts.jsonl -turns turns.jsonl \
-//		-out uncertainty/internal/complaint/weights.tsv
+//	go run ./uncertainty/internal/train prompts.jsonl uncertainty/internal/complaint/weights.tsv
 package main
 
 import (
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
+	"log"
 	"maps"
 	"os"
 	"slices"
@@ -20,79 +19,81 @@ import (
 	"github.com/geminiconsult/gemini-consult/uncertainty/internal/complaint"
 )
 
+// A prompt is one line of the labelled file.
 type prompt struct {
-	Source  string `json:"source"` // owner/repository
-	License string `json:"license"`
-	Text    string `json:"text"`
-	Failed  bool   `json:"failed"`
-	First   bool   `json:"first"` // it reports a fault, but opens its conversation
+	Source  string // owner/repository
+	License string
+	Text    string
+	Failed  bool // the prompt says that the work before it failed
+	First   bool // the prompt reports a fault, but opens its conversation
 
 	features complaint.Features
 }
 
-type options struct {
-	prompts, turns, heldAside, out string
-}
-
 func main() {
-	var opts options
-	flag.StringVar(&opts.prompts, "prompts", "", "a JSONL `file` of labelled prompts: source, text, failed, first")
-	flag.StringVar(&opts.turns, "turns", "", "a JSONL `file` of labelled turns in order, on which to measure stuck")
-	flag.StringVar(&opts.heldAside, "held-aside", "", "comma-separated `sources` to report apart from the rest")
-	flag.StringVar(&opts.out, "out", "", "the `file` to write the weights to")
-	flag.Parse()
-	if err := run(opts, os.Stdout); err != nil {
-		fmt.Fprintln(os.Stderr, "error:", err)
-		os.Exit(1)
+	if len(os.Args) != 3 {
+		log.Fatal("usage: train PROMPTS.jsonl WEIGHTS.tsv")
+	}
+	if err := run(os.Args[1], os.Args[2], os.Stdout); err != nil {
+		log.Fatal(err)
 	}
 }
 
-func run(opts options, stdout io.Writer) error {
-	if opts.prompts == "" {
-		return errors.New("give labelled prompts with -prompts")
-	}
-	prompts, err := readLines[prompt](opts.prompts)
+func run(promptsFile, weightsFile string, stdout io.Writer) error {
+	prompts, err := readPrompts(promptsFile)
 	if err != nil {
 		return err
 	}
-	// The reader never sees a conversation's first prompt.
-	prompts = slices.DeleteFunc(prompts, func(p prompt) bool { return p.First })
 	if !slices.ContainsFunc(prompts, func(p prompt) bool { return p.Failed }) {
-		return fmt.Errorf("%s has no prompt that is labelled failed", opts.prompts)
+		return fmt.Errorf("%s has no prompt that is labelled failed", promptsFile)
 	}
-	for i := range prompts {
-		prompts[i].features = complaint.Extract(prompts[i].Text)
-	}
-	var turns []turn
-	if opts.turns != "" {
-		if turns, err = readLines[turn](opts.turns); err != nil {
-			return err
-		}
-	}
-	if err := report(stdout, prompts, turns, opts.heldAside); err != nil || opts.out == "" {
-		return err
-	}
-	return os.WriteFile(opts.out, []byte(format(fit(prompts), prompts)), 0o644)
+	report(stdout, prompts)
+	return os.WriteFile(weightsFile, []byte(format(fit(prompts), prompts)), 0o644)
 }
 
-func readLines[Row any](path string) ([]Row, error) {
+// readPrompts leaves out the first prompt of a conversation, because the reader never sees one.
+func readPrompts(path string) ([]prompt, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	var rows []Row
-	for decoder := json.NewDecoder(text.NewReader(file)); ; {
-		var row Row
-		err := decoder.Decode(&row)
-		if errors.Is(err, io.EOF) {
-			return rows, nil
+	var prompts []prompt
+	decoder := json.NewDecoder(text.NewReader(file))
+	for row := 1; ; row++ {
+		var p prompt
+		if err := decoder.Decode(&p); errors.Is(err, io.EOF) {
+			return prompts, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("%s, row %d: %w", path, row, err)
 		}
-		if err != nil {
-			return nil, fmt.Errorf("%s, row %d: %w", path, len(rows)+1, err)
+		if !p.First {
+			p.features = complaint.Extract(p.Text)
+			prompts = append(prompts, p)
 		}
-		rows = append(rows, row)
 	}
+}
+
+// report scores each repository's prompts with weights that were fitted to the other repositories.
+func report(stdout io.Writer, prompts []prompt) {
+	fittedWithout := map[string]complaint.Weights{}
+	var found, missed, falseAlarms float64
+	for _, p := range prompts {
+		if fittedWithout[p.Source] == nil {
+			sameSource := func(other prompt) bool { return other.Source == p.Source }
+			fittedWithout[p.Source] = fit(slices.DeleteFunc(slices.Clone(prompts), sameSource))
+		}
+		switch fired := fittedWithout[p.Source].IsComplaint(p.Text); {
+		case fired && p.Failed:
+			found++
+		case p.Failed:
+			missed++
+		case fired:
+			falseAlarms++
+		}
+	}
+	fmt.Fprintf(stdout, "%d prompts, %v of %v complaints found, precision %.2f\n",
+		len(prompts), found, found+missed, found/(found+falseAlarms))
 }
 
 // format writes the table under a header that credits the prompts' repositories.

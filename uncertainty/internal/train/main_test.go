@@ -5,11 +5,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
-
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 func write(t *testing.T, content string) string {
@@ -34,7 +31,7 @@ func TestLearnsOnlyWordsOfSeveralOwners(t *testing.T) {
 	add(0, "private", true)
 	out := filepath.Join(t.TempDir(), "weights.tsv")
 	var printed strings.Builder
-	if err := run(options{prompts: write(t, rows.String()), out: out}, &printed); err != nil {
+	if err := run(write(t, rows.String()), out, &printed); err != nil {
 		t.Fatal(err)
 	}
 	table, err := os.ReadFile(out)
@@ -46,7 +43,7 @@ func TestLearnsOnlyWordsOfSeveralOwners(t *testing.T) {
 			t.Errorf("the table holds %q: want %v", part, want)
 		}
 	}
-	if want := "complaints all 130 46.2 60 of 70 0.86 1.00"; !strings.Contains(text.OneLine(printed.String()), want) {
+	if want := "130 prompts, 60 of 70 complaints found, precision 1.00\n"; printed.String() != want {
 		t.Errorf("want %q in:\n%s", want, &printed)
 	}
 }
@@ -56,40 +53,9 @@ func TestBadDataIsRefused(t *testing.T) {
 		"":                          "no prompt that is labelled failed",
 		`{"failed":true}` + "\n{no": "row 2",
 	} {
-		err := run(options{prompts: write(t, content)}, io.Discard)
+		err := run(write(t, content), filepath.Join(t.TempDir(), "weights.tsv"), io.Discard)
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %q", content, err, want)
-		}
-	}
-}
-
-func TestStuck(t *testing.T) {
-	// In each turn, c is a complaint, e an edit of code and d an edit of a document.
-	for conversation, want := range map[string][]int{
-		"ce e":         nil,
-		"- ce e e e e": {1, 2, 3, 4},
-		"- c - - c":    {4},
-		"- c - - - c":  nil,
-		"- cd d":       nil,
-	} {
-		var turns []turn
-		for i, marks := range strings.Fields(conversation) {
-			next := turn{Index: i, Failed: strings.Contains(marks, "c")}
-			for mark, file := range map[string]string{"e": "main.go", "d": "README.md"} {
-				if strings.Contains(marks, mark) {
-					next.Steps = append(next.Steps, step{Tool: "Edit", Target: file})
-				}
-			}
-			turns = append(turns, next)
-		}
-		var got []int
-		for i, fires := range stuck(turns, func(t turn) bool { return t.Failed }) {
-			if fires {
-				got = append(got, i)
-			}
-		}
-		if !slices.Equal(got, want) {
-			t.Errorf("%q fires at %v, want %v", conversation, got, want)
 		}
 	}
 }
