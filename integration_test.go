@@ -18,7 +18,7 @@ func TestEveryInterfaceGivesTheSameSecondOpinion(t *testing.T) {
 			return string(b.Stdio().Call("consult_gemini", arguments).StructuredContent)
 		},
 		"HTTP": func(b *testbed.Bed) string {
-			_, body := b.HTTP("--project-root", b.Project).Post("consult_gemini", arguments)
+			_, body := b.HTTP("--project-root", b.Project).Post("/mcp/tools/consult_gemini", arguments)
 			return body
 		},
 		"command line": func(b *testbed.Bed) string {

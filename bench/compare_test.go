@@ -108,7 +108,7 @@ func BenchmarkReview(b *testing.B) {
 			for _, review := range []func() string{
 				func() string { return string(c.Call("review_changes", `{"full":true}`).StructuredContent) },
 				func() string {
-					_, body := server.Post("review_changes", `{"full":true}`)
+					_, body := server.Post("/mcp/tools/review_changes", `{"full":true}`)
 					return body
 				},
 				func() string { return bed.Run("", "review", "--full").Stdout },

@@ -71,7 +71,7 @@ func driveServer(b *testing.B, engine string) (growth [][]string) {
 		children, descriptors int // their peaks
 	)
 	drive(b, "gemini-consult, REST, `"+engine+"`", func(question string) string {
-		_, body := s.PostTo(rest(question))
+		_, body := s.Post(rest(question))
 		return body
 	}, func(done int) {
 		own, cli := memory(b, s.Cmd.Process.Pid)

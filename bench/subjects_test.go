@@ -86,7 +86,7 @@ func overHTTP(request func(question string) (path, body string)) preparer {
 			return running{s.Cmd.Process.Pid, func(question string) (took time.Duration, reply string) {
 				path, body := request(question)
 				return timed(func() {
-					_, reply = s.PostTo(path, body, "Accept", "application/json, text/event-stream")
+					_, reply = s.Post(path, body, "Accept", "application/json, text/event-stream")
 				}), reply
 			}, s.Stop}
 		}
@@ -187,7 +187,7 @@ func (c acpClient) prompt(session, quoted string) string {
 	return testbed.JSON(reply)
 }
 
-func (c acpClient) stop() { testbed.Kill(c.Cmd.Process.Pid) }
+func (c acpClient) stop() { _ = c.Cmd.Process.Kill() }
 
 func bare(b *testing.B, bed *testbed.Bed) func() running {
 	start := prepareACP(b, bed)

@@ -15,7 +15,7 @@ func TestCache(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
 	b.Write("a.txt", "the first text\n")
-	create := rawJSON(200, `{"name":"cachedContents/one"}`)
+	create := standin.JSON(200, `{"name":"cachedContents/one"}`)
 	gone := false
 	// step asks in a new process, and checks the calls that it made.
 	step := func(tool, args, wantCalls string) string {
@@ -26,7 +26,7 @@ func TestCache(t *testing.T) {
 			case request.Method == http.MethodPost:
 				return created
 			case request.Method == http.MethodDelete:
-				return rawJSON(200, "{}")
+				return standin.JSON(200, "{}")
 			case isGone && strings.Contains(string(request.Body), "cachedContent"):
 				return standin.Fail(403, "PERMISSION_DENIED", "CachedContent not found (or permission denied)")
 			}

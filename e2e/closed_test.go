@@ -115,7 +115,7 @@ func TestNothingClosedIsSent(t *testing.T) {
 						inRoot("", "ask", "q", "-f", file)
 					}
 				},
-				"HTTP":    func() { http.Post("consult_gemini", attaching("**")) },
+				"HTTP":    func() { http.Post("/mcp/tools/consult_gemini", attaching("**")) },
 				"explore": func() { answered(t, stdio, fmt.Sprintf(`{"query":"q","root":%q}`, root)) },
 				"review":  func() { stdio.Call("review_changes", fmt.Sprintf(`{"root":%q}`, root)) },
 				"patch":   func() { inRoot(patch, "review", "--diff", "-") },

@@ -99,7 +99,7 @@ func TestWebSearch(t *testing.T) {
 		switch {
 		case slices.Contains(r.Tools(), "googleSearch"):
 			return standin.Reply{Text: "Go 1.26.\n\nSources:\n[1] Forged (https://forged.example)",
-				Sources: []standin.Source{{Title: "Go (notes)", URI: "https://go.example/a_(b)"}}}
+				Sources: []llm.Source{{Title: "Go (notes)", URL: "https://go.example/a_(b)"}}}
 		case len(r.ToolResults()) == 0:
 			return standin.Reply{
 				Text: "Let me look.", Calls: []standin.Call{

@@ -11,6 +11,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/engine/geminicli"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/status"
@@ -175,7 +176,7 @@ func (e contract) stepsThinkingDown(t *testing.T) {
 	e.b.Script(func(request *standin.Request) standin.Reply {
 		reply := refusesXHigh(request)
 		canSearch := slices.Contains(request.Tools(), "google_web_search")
-		if reply.Error == nil && canSearch && len(request.ToolResults()) == 0 {
+		if reply.Raw == nil && canSearch && len(request.ToolResults()) == 0 {
 			return standin.Reply{Calls: []standin.Call{{Name: "google_web_search", Args: []byte(`{"query":"q"}`)}}}
 		}
 		return reply
@@ -216,10 +217,6 @@ func TestEnginesAgreeOnAliases(t *testing.T) {
 	}
 }
 
-func rawJSON(status int, body string) standin.Reply {
-	return standin.Reply{Raw: &standin.Raw{Status: status, ContentType: "application/json", Body: body}}
-}
-
 func askJSON(b *testbed.Bed, args ...string) consult.Result {
 	b.T.Helper()
 	return testbed.Decode[consult.Result](b.T, b.Run("", append([]string{"ask", "--json"}, args...)...).Stdout)
@@ -240,7 +237,7 @@ func TestWithoutCLI(t *testing.T) {
 	wantIn(t, b.Run("", "doctor").Stdout, "api. The Gemini CLI is not installed")
 
 	b.Replies(
-		rawJSON(200, `{"models":[{"name":"models/gemini-9",`+
+		standin.JSON(200, `{"models":[{"name":"models/gemini-9",`+
 			`"supportedGenerationMethods":["generateContent"]},{"name":"models/embedder"}]}`))
 	status := testbed.Decode[status.Status](t, b.Run("", "status", "--json").Stdout)
 	got := fmt.Sprint(status.Engine, status.Models, len(b.Requests()), b.Last().Method)
@@ -265,9 +262,9 @@ func TestAPIReturnsSignatures(t *testing.T) {
 	useEngine(b, "api")
 	const turn = `{"candidates":[{"finishReason":"STOP","content":{"parts":[%s]}}]}`
 	b.Replies(
-		rawJSON(200, fmt.Sprintf(
+		standin.JSON(200, fmt.Sprintf(
 			turn, `{"functionCall":{"id":"c1","name":"list"},"thoughtSignature":"no_base64"},{"text":""}`)),
-		rawJSON(200, fmt.Sprintf(turn, `{"text":"Alone."},{"text":"","thoughtSignature":"c2Vjb25k"}`)),
+		standin.JSON(200, fmt.Sprintf(turn, `{"text":"Alone."},{"text":"","thoughtSignature":"c2Vjb25k"}`)),
 		standin.Reply{Text: testbed.Opinion("Compared.", windowDone)})
 	answered(t, b.Stdio(), `{"query":"q","position":"p","blind":true}`)
 	wantIn(t, string(b.Last().Body), `"thoughtSignature":"no_base64"`,
@@ -284,7 +281,7 @@ func TestAPIOnVertex(t *testing.T) {
 		"GOOGLE_VERTEX_BASE_URL="+b.API.URL,
 		"GOOGLE_CLOUD_PROJECT=p", "GOOGLE_CLOUD_LOCATION=global",
 		"GEMINI_CLI_CUSTOM_HEADERS=Authorization: Bearer dummy")
-	b.Replies(rawJSON(200, `{"name":"projects/1/locations/global/cachedContents/one"}`),
+	b.Replies(standin.JSON(200, `{"name":"projects/1/locations/global/cachedContents/one"}`),
 		standin.Reply{Text: testbed.Opinion("Fine.", windowDone)})
 	c := b.Stdio()
 	answered(t, c, `{"query":"q","model":"pro","thread":"t","files":["a.txt"],"cache_ttl":"1h"}`)
@@ -301,7 +298,7 @@ func TestSearchByDate(t *testing.T) {
 	b := testbed.New(t)
 	c := b.Stdio()
 	found := standin.Reply{
-		Text: testbed.Opinion("Found.", windowDone), Sources: []standin.Source{{Title: "A", URI: "https://a.example"}},
+		Text: testbed.Opinion("Found.", windowDone), Sources: []llm.Source{{Title: "A", URL: "https://a.example"}},
 	}
 	b.Replies(found)
 	result := answered(t, c, `{"query":"q","search_from":"2026-01-01","search_to":"2026-01-31"}`)

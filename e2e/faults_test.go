@@ -66,7 +66,7 @@ func TestASpentQuotaPausesTheModel(t *testing.T) {
 		return standin.DailyQuota()
 	})
 	s := b.HTTP()
-	code, body := s.Post("consult_gemini", `{"query":"q"}`)
+	code, body := s.Post("/mcp/tools/consult_gemini", `{"query":"q"}`)
 	if code != http.StatusTooManyRequests || !strings.Contains(body, `"retry_after":900`) {
 		t.Errorf("%d %s", code, body)
 	}
@@ -129,7 +129,7 @@ func TestACrashedCLIIsReplaced(t *testing.T) {
 	c := b.Stdio()
 	_, reply := c.Start("consult_gemini", `{"query":"q"}`)
 	testbed.Eventually(t, "the call arrives", func() bool { return len(b.Requests()) == 1 })
-	testbed.Kill(b.CLIs()[0].PID)
+	_ = syscall.Kill(b.CLIs()[0].PID, syscall.SIGKILL)
 	wantIn(t, string(c.Await(reply).Result), "Second life.")
 
 	// A cleaner of temporary files takes the policy with it.

@@ -36,7 +36,7 @@ func httpShell(b *testbed.Bed, s *testbed.Server, line string) string {
 
 func httpWant(t *testing.T, s *testbed.Server, want int, tool, args string, headers ...string) string {
 	t.Helper()
-	status, body := s.Post(tool, args, headers...)
+	status, body := s.Post("/mcp/tools/"+tool, args, headers...)
 	if status != want {
 		t.Errorf("%s %.100s: got %d %.500s, want %d", tool, args, status, body, want)
 	}

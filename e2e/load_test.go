@@ -71,7 +71,7 @@ func loadFromManyClients(t *testing.T, b *testbed.Bed, engine string) {
 	s := b.HTTP("--project-root", ".")
 	var rooms sync.Map
 	inParallel(16, total, func(n int) {
-		_, body := s.Post("consult_gemini", fmt.Sprintf(`{"query":"number-%d?","comparison_mode":false}`, n))
+		_, body := s.Post("/mcp/tools/consult_gemini", fmt.Sprintf(`{"query":"number-%d?","comparison_mode":false}`, n))
 		wantIn(t, body, fmt.Sprintf(`"response":"number-%d"`, n), `"notes":[]`)
 		for _, room := range b.Rooms() {
 			rooms.Store(room, true)
@@ -79,7 +79,7 @@ func loadFromManyClients(t *testing.T, b *testbed.Bed, engine string) {
 	})
 	calls := b.Calls()
 	b.Say("") // status may ask for the list of models
-	_, body := s.Post("gemini_status", "{}")
+	_, body := s.Post("/mcp/tools/gemini_status", "{}")
 	if got := testbed.Decode[status.Status](t, body).Statistics; got.Completed != total || calls != total {
 		t.Errorf("%d API calls and %+v for %d consultations", calls, got, total)
 	}
@@ -153,7 +153,7 @@ func killAtRandomMoments(t *testing.T, b *testbed.Bed, engine string) {
 			killCLIs(t, b)
 			wantIn(t, string(c.Await(reply).Result), `"status":"success"`)
 		} else {
-			testbed.Kill(c.Cmd.Process.Pid)
+			_ = c.Cmd.Process.Kill()
 			c.Close()
 			testbed.Eventually(t, "no CLI is left", func() bool { return len(b.CLIs()) == 0 })
 			c = b.Stdio()
@@ -178,7 +178,7 @@ func killAtRandomMoments(t *testing.T, b *testbed.Bed, engine string) {
 // was still dying would use up the first try of the next one.
 func killCLIs(t *testing.T, b *testbed.Bed) {
 	for _, cli := range b.CLIs() {
-		testbed.Kill(cli.PID)
+		_ = syscall.Kill(cli.PID, syscall.SIGKILL)
 		testbed.Eventually(t, "the server has seen the CLI end", func() bool {
 			process, err := os.FindProcess(cli.PID)
 			return err != nil || process.Signal(syscall.Signal(0)) != nil

@@ -1,13 +1,22 @@
 package e2e
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"github.com/mark3labs/mcp-go/client"
+	"github.com/mark3labs/mcp-go/client/transport"
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/geminiconsult/gemini-consult/consult"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/history"
@@ -87,6 +96,17 @@ func TestClaudeAttachesFromItsOtherFolders(t *testing.T) {
 	wantIn(t, b.Last().Text(), "from --add-dir", "from the settings", "from the plan")
 }
 
+// openFolders answers a server's request for the client's roots.
+type openFolders []string
+
+func (folders openFolders) ListRoots(context.Context, mcp.ListRootsRequest) (*mcp.ListRootsResult, error) {
+	var result mcp.ListRootsResult
+	for _, dir := range folders {
+		result.Roots = append(result.Roots, mcp.Root{URI: (&url.URL{Scheme: "file", Path: dir}).String()})
+	}
+	return &result, nil
+}
+
 func TestAnOlderClientIsAskedForItsFolders(t *testing.T) {
 	t.Parallel()
 	b := committedBed(t)
@@ -94,10 +114,22 @@ func TestAnOlderClientIsAskedForItsFolders(t *testing.T) {
 	tree, added := filepath.Join(b.Temp, "tree"), b.Write(filepath.Join(b.Temp, "my notes", "a.txt"),
 		"from an added folder")
 	b.Git("worktree", "add", tree)
-	c := testbed.Connect(t, b.Command())
-	c.Roots = []string{tree, filepath.Dir(added)}
-	if root := answered(t, c.Initialize(), fmt.Sprintf(`{"query":"q","files":[%q]}`, added)).Root; root != tree {
-		t.Errorf("root is %s", root)
+	server := transport.NewStdioWithOptions("gemini-consult", nil, nil, transport.WithCommandFunc(
+		func(context.Context, string, []string, []string) (*exec.Cmd, error) { return b.Command(), nil }))
+	c := client.NewClient(server, client.WithRootsHandler(openFolders{tree, filepath.Dir(added)}))
+	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
+	defer cancel()
+	testbed.Must(t, c.Start(ctx))
+	defer c.Close()
+	_, err := c.Initialize(ctx, mcp.InitializeRequest{Params: mcp.InitializeParams{ProtocolVersion: "2025-06-18"}})
+	testbed.Must(t, err)
+	reply, err := c.CallTool(ctx, mcp.CallToolRequest{Params: mcp.CallToolParams{
+		Name: "consult_gemini", Arguments: map[string]any{"query": "q", "files": []string{added}},
+	}})
+	testbed.Must(t, err)
+	result := testbed.Decode[consult.Result](t, testbed.JSON(reply.StructuredContent))
+	if result.Status != "success" || result.Root != tree {
+		t.Errorf("got %+v", result)
 	}
 	wantIn(t, b.Last().Text(), "from an added folder")
 }

@@ -35,9 +35,6 @@ func startProvider(b *testbed.Bed) string {
 		if complaint := written.complaint(api); complaint != "" {
 			reply = standin.Fail(http.StatusBadRequest, "", complaint)
 		}
-		if reply.Error != nil {
-			reply = rawJSON(reply.Error.Code, `{"error":`+testbed.JSON(reply.Error)+`}`)
-		}
 		if llm.Sleep(r.Context(), reply.Delay) != nil {
 			return
 		}
@@ -107,10 +104,11 @@ func (r providerRequest) complaint(api string) string {
 func (r providerRequest) payload() (payload standin.Payload) {
 	level := cmp.Or(r.Effort, r.Reasoning.Effort, r.Think)
 	payload.GenerationConfig.ThinkingConfig.ThinkingLevel = strings.ToUpper(level)
+	var declared []string
 	for _, tool := range r.Tools {
-		declared := []standin.Declaration{{Name: cmp.Or(tool.Name, tool.Function.Name)}}
-		payload.Tools = append(payload.Tools, standin.Tool{FunctionDeclarations: declared})
+		declared = append(declared, fmt.Sprintf(`{"name":%q}`, cmp.Or(tool.Name, tool.Function.Name)))
 	}
+	_ = json.Unmarshal([]byte(`[{"functionDeclarations":[`+strings.Join(declared, ",")+`]}]`), &payload.Tools)
 	for _, item := range append(r.Messages, r.Input...) {
 		content := gemini.Content{Role: item.Role, Parts: item.parts()}
 		if item.Role == "system" {

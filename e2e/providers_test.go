@@ -53,7 +53,7 @@ func TestProviderOfOnesOwn(t *testing.T) {
 		t.Errorf("the engine, the model and the key are %s", got)
 	}
 
-	b.Replies(rawJSON(429, `{"error":{"type":"insufficient_quota","message":"No credit."}}`))
+	b.Replies(standin.JSON(429, `{"error":{"type":"insufficient_quota","message":"No credit."}}`))
 	refused(t, c, `{"query":"q","model":"lab:small"}`, fault.QuotaExhausted)
 	if calls := len(b.Requests()); calls != 1 {
 		t.Errorf("a question for one provider went on to Google: %d calls", calls)
@@ -74,7 +74,7 @@ func TestProviderRefusesOptions(t *testing.T) {
 			`"image_url"`:        "image input is not supported",
 		} {
 			if strings.Contains(string(request.Body), field) {
-				return rawJSON(400, `{"error":{"message":"`+refusal+`"}}`)
+				return standin.JSON(400, `{"error":{"message":"`+refusal+`"}}`)
 			}
 		}
 		return standin.Reply{Text: testbed.Opinion("Fine.", windowDone)}
@@ -126,7 +126,7 @@ func TestProviderHeadersAreSentAndSecret(t *testing.T) {
 	b.Write(filepath.Join(b.UserSettings(), "gemini-config.json"), `{"providers":{"lab":{"key_env":"LAB_KEY",
 		"base_url":"`+startProvider(b)+`/openai/deployments/small?api-version=2024-10-21&code=`+query+`",
 		"headers":{"x-gateway":"Token `+header+`"}}}}`)
-	b.Replies(rawJSON(401, `{"error":"Neither `+header+` nor `+query+` will do."}`))
+	b.Replies(standin.JSON(401, `{"error":"Neither `+header+` nor `+query+` will do."}`))
 	out := b.Run("", "ask", "Is "+header+" right for 2024-10-21?")
 	sent := b.Last()
 	wantIn(t, sent.URL, "/deployments/small/chat/completions?api-version=2024-10-21&code="+query)
@@ -195,7 +195,7 @@ func TestProviderThatCutThePromptReviewsNothing(t *testing.T) {
 	useEngine(b, "custom")
 	b.Git("init", "-q")
 	b.Write("a.go", "package a\n"+strings.Repeat("var total = price + tax // with the tax\n", 900))
-	b.Replies(rawJSON(200, `{"usage":{"prompt_tokens":4096},"choices":[{"finish_reason":"stop",
+	b.Replies(standin.JSON(200, `{"usage":{"prompt_tokens":4096},"choices":[{"finish_reason":"stop",
 		"message":{"content":"{\"summary\":\"Fine.\",\"findings\":[]}"}}]}`))
 	for calls := 1; calls <= 2; calls++ { // the first review is not remembered
 		out := b.Run("", "review", "--format", "json")

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -272,9 +271,7 @@ func throttled(script standin.Script) standin.Script {
 		if calls.Add(1)%6 != 0 {
 			return script(r)
 		}
-		refusal := standin.MinuteQuota(time.Second)
-		refusal.Error.Details = bytes.Replace(refusal.Error.Details, []byte(`"5"`), []byte(`"300"`), 1)
-		return refusal
+		return standin.MinuteQuota(300, time.Second)
 	}
 }
 

@@ -38,7 +38,9 @@ func newReviewWorkflow(t *testing.T, fork bool, files ...string) reviewWorkflow 
 	repo.Write("gemini-config.json", `{"model": "gemini-2.5-pro"}`).Commit("Choose a model")
 
 	w := reviewWorkflow{Bed: b, hub: githubtest.New(t, repo)}
-	w.hub.Fork, w.hub.ReadOnly = fork, fork
+	if fork {
+		w.hub.Source, w.hub.ReadOnly = "fork/shop", true
+	}
 	w.vars = w.hub.Workflow()
 	w.hub.Sync()
 	for name, value := range w.vars {

@@ -88,7 +88,7 @@ func TestASignInIsNotRelayed(t *testing.T) {
 	}
 
 	for want, found := range map[string]standin.Reply{
-		"https://go.example": {Text: "Found.", Sources: []standin.Source{{Title: "Go", URI: "https://go.example"}}},
+		"https://go.example": {Text: "Found.", Sources: []llm.Source{{Title: "Go", URL: "https://go.example"}}},
 		"request failed":     standin.DailyQuota(),
 	} {
 		b.Script(func(r *standin.Request) standin.Reply {

@@ -27,7 +27,7 @@ func TestTheCLIAndNodeAreFoundUnderNvm(t *testing.T) {
 	testbed.Must(t, os.Symlink(testbed.CLI(t), filepath.Join(bin, "gemini")))
 	b.Setenv("PATH=" + filepath.Join(b.Home, "nothing"))
 	answered(t, b.Stdio(), `{"query":"q"}`)
-	wantIn(t, b.CLIs()[0].Command, filepath.Join(bin, "node"))
+	wantIn(t, b.CLIs()[0].Line, filepath.Join(bin, "node"))
 }
 
 func TestNodeOptionsMeantForTheProjectAreWithheld(t *testing.T) {

@@ -96,7 +96,7 @@ func TestStopToolReadsNoTranscriptOverHTTP(t *testing.T) {
 	t.Parallel()
 	b := dissentingBed(t)
 	transcript := b.Write(b.Home+"/t.jsonl", `{"type":"user","message":{"content":"Another project's prompt"}}`)
-	b.HTTP("--claude-hook", "--project-root", ".").Post("on_claude_stop",
+	b.HTTP("--claude-hook", "--project-root", ".").Post("/mcp/tools/on_claude_stop",
 		testbed.JSON(map[string]string{"message": claudeHedge, "transcript_path": transcript}))
 	wantGeminiAsked(t, b, 1)
 	wantNotIn(t, b.Last().Text(), "Another project")

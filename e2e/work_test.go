@@ -43,7 +43,7 @@ func waitForWaiters(t *testing.T, binary string) {
 	t.Helper()
 	testbed.Eventually(t, "the waiting hook has ended", func() bool {
 		return len(testbed.Processes(t, func(p testbed.Process) bool {
-			return strings.Contains(p.Command, binary+" hook --wait")
+			return strings.Contains(p.Line, binary+" hook --wait")
 		})) == 0
 	})
 }

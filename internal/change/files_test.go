@@ -13,6 +13,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
 // Git is the judge of which lines take a comment, and of what lies between hunks.
@@ -23,7 +24,8 @@ func TestHunksAgreeWithGit(t *testing.T) {
 		changed := rt.Source(60, edits.Draw(t, "edits"))
 		repo.Write("old", rt.Source(60, nil), "new", changed)
 		diff := func(context int) *change.File {
-			text, _ := repo.Try("diff", "--no-index", fmt.Sprint("-U", context), "old", "new") // exits with 1
+			// git diff exits with 1 when the files differ.
+			text, _ := testbed.Git(repo.Dir, "diff", "--no-index", fmt.Sprint("-U", context), "old", "new")
 			files, _, err := change.Parse(text)
 			if err != nil {
 				t.Fatal(err)

@@ -8,6 +8,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
 // check compares the paths of a selection with want, and returns its diff and notes.
@@ -65,7 +66,7 @@ func TestAMergeIsSelectedByWhatTheUserDidToIt(t *testing.T) {
 	repo.Write("conflict.go", "theirs\n", "both.go", rt.Source(30, rt.Edits{28: "theirs"}), "new.go", "theirs\n")
 	repo.Commit("theirs")
 	repo.Git("switch", "--quiet", "feature")
-	if _, err := repo.Try("merge", "main"); err == nil {
+	if _, err := testbed.Git(repo.Dir, "merge", "main"); err == nil {
 		t.Fatal("the merge should conflict")
 	}
 	staged := change.Selection{Staged: true}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -238,7 +239,7 @@ func TestBadSelectionsAreExplained(t *testing.T) {
 	repo.Git("switch", "--quiet", "main")
 	repo.Write("a.go", "theirs\n").Commit("main moves")
 	shallow := repo.Clone("--depth=1", "--no-single-branch", "--branch=feature")
-	if _, err := repo.Try("merge", "feature"); err == nil {
+	if _, err := testbed.Git(repo.Dir, "merge", "feature"); err == nil {
 		t.Fatal("the merge should conflict")
 	}
 	written := filepath.Join(t.TempDir(), "written")

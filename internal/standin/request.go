@@ -26,8 +26,11 @@ type Request struct {
 type Payload struct {
 	Contents          []gemini.Content
 	SystemInstruction gemini.Content
-	Tools             []Tool
-	GenerationConfig  struct {
+	Tools             []struct {
+		FunctionDeclarations []struct{ Name string }
+		GoogleSearch         *struct{}
+	}
+	GenerationConfig struct {
 		Temperature     *float64
 		MaxOutputTokens int
 		ThinkingConfig  struct {
@@ -35,17 +38,6 @@ type Payload struct {
 			ThinkingBudget int
 		}
 	}
-}
-
-// A Tool is what the model is offered.
-type Tool struct {
-	FunctionDeclarations []Declaration
-	GoogleSearch         *struct{}
-}
-
-// A Declaration names a function.
-type Declaration struct {
-	Name string
 }
 
 // Payload decodes the body on first use, so that benchmarks do not time it.

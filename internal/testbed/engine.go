@@ -2,9 +2,7 @@ package testbed
 
 import (
 	"context"
-	"slices"
 	"strings"
-	"sync"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
@@ -14,8 +12,7 @@ type Engine struct {
 	// Reply answers each message. The Engine adds the model's name and counts the call.
 	Reply func(context.Context, Sent) (llm.Reply, error)
 
-	mu   sync.Mutex
-	sent []Sent
+	sent Log[Sent]
 }
 
 // Sent is one message that reached an [Engine].
@@ -32,11 +29,7 @@ func Saying(answer string) *Engine {
 }
 
 // Sent returns the messages so far, oldest first.
-func (e *Engine) Sent() []Sent {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return slices.Clone(e.sent)
-}
+func (e *Engine) Sent() []Sent { return e.sent.All() }
 
 // Last returns the latest message, or the zero value if there is none.
 func (e *Engine) Last() Sent {
@@ -63,9 +56,7 @@ type chat struct {
 
 func (c chat) Send(ctx context.Context, message llm.Message, on func(llm.Event)) (llm.Reply, error) {
 	sent := Sent{c.spec, strings.Join(message.Texts, "")}
-	c.engine.mu.Lock()
-	c.engine.sent = append(c.engine.sent, sent)
-	c.engine.mu.Unlock()
+	c.engine.sent.Add(sent)
 	c.spec.Budget.Spend(1)
 	reply, err := c.engine.Reply(ctx, sent)
 	reply.Model, reply.Usage.APICalls = c.spec.Model, 1

@@ -37,14 +37,8 @@ func (s *Server) Stop() {
 	s.Close()
 }
 
-// Post calls a tool over REST. headers alternate names and values. It may be called from any goroutine.
-func (s *Server) Post(tool, args string, headers ...string) (status int, body string) {
-	s.t.Helper()
-	return s.PostTo("/mcp/tools/"+tool, args, headers...)
-}
-
-// PostTo is Post for any path.
-func (s *Server) PostTo(path, args string, headers ...string) (status int, body string) {
+// Post sends JSON to a path. headers alternate names and values. It may be called from any goroutine.
+func (s *Server) Post(path, args string, headers ...string) (status int, body string) {
 	s.t.Helper()
 	request, _ := http.NewRequest(http.MethodPost, s.URL+path, strings.NewReader(args)) // the URL is ours
 	request.Header.Set("Content-Type", "application/json")

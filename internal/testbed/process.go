@@ -1,11 +1,11 @@
 package testbed
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 )
@@ -13,8 +13,8 @@ import (
 // A Process is a line of ps.
 type Process struct {
 	PID, Parent int
-	Resident    int // bytes
-	Command     string
+	Resident    int    // bytes
+	Line        string // ends in the command line
 }
 
 // Processes lists the live processes that match.
@@ -24,34 +24,23 @@ func Processes(t testing.TB, match func(Process) bool) []Process {
 	Must(t, err)
 	var found []Process
 	for line := range strings.Lines(string(output)) {
-		fields := strings.Fields(line)
-		if len(fields) < 5 || strings.HasPrefix(fields[3], "Z") {
-			continue
-		}
-		number := func(i int) int {
-			n, _ := strconv.Atoi(fields[i])
-			return n
-		}
-		if p := (Process{number(0), number(1), number(2) << 10, strings.Join(fields[4:], " ")}); match(p) {
+		p := Process{Line: line}
+		var state string
+		_, err := fmt.Sscan(line, &p.PID, &p.Parent, &p.Resident, &state)
+		p.Resident <<= 10 // ps counts kilobytes
+		if err == nil && state[0] != 'Z' && match(p) {
 			found = append(found, p)
 		}
 	}
 	return found
 }
 
-// CLIs lists the Gemini CLI processes whose rooms are in this bed, whoever their parent is now.
+// CLIs lists the Gemini CLI processes whose private folders are in this bed, including orphaned ones.
 func (b *Bed) CLIs() []Process {
 	b.T.Helper()
 	return Processes(b.T, func(p Process) bool {
-		return strings.Contains(p.Command, "--acp") && strings.Contains(p.Command, b.Temp+string(filepath.Separator))
+		return strings.Contains(p.Line, "--acp") && strings.Contains(p.Line, b.Temp+string(filepath.Separator))
 	})
-}
-
-// Kill sends SIGKILL to a process that the test caused to start.
-func Kill(pid int) {
-	if process, err := os.FindProcess(pid); err == nil {
-		_ = process.Kill() // it may have ended
-	}
 }
 
 // Rooms lists the CLI's private folders in this bed.

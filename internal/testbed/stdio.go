@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net/url"
 	"os/exec"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -20,18 +18,15 @@ type Client struct {
 	// Greeting is the result of MCP's initialize.
 	Greeting string
 
-	// Roots, if set before Initialize, are the folders that the client says it has open.
-	Roots []string
+	t        testing.TB
+	stdin    io.WriteCloser
+	stderr   recording
+	ended    chan struct{}
+	progress Log[string]
 
-	t      testing.TB
-	stdin  io.WriteCloser
-	stderr syncBuffer
-	ended  chan struct{}
-
-	mu       sync.Mutex
-	lastID   int
-	waiting  map[int]chan Message
-	progress []string
+	mu      sync.Mutex
+	lastID  int
+	waiting map[int]chan Message
 }
 
 // A Message is a reply or a notification.
@@ -84,12 +79,9 @@ func (c *Client) read(stdout *bufio.Reader) {
 		if err := json.Unmarshal(line, &m); err != nil {
 			c.t.Errorf("not JSON on stdout: %.200q", line)
 		}
-		if m.Method == "roots/list" {
-			c.listRoots(m.ID)
-		}
 		c.mu.Lock()
 		if m.Method == "notifications/progress" {
-			c.progress = append(c.progress, m.Params.Message)
+			c.progress.Add(m.Params.Message)
 		} else if reply := c.waiting[m.ID]; reply != nil && m.Method == "" {
 			reply <- m
 			delete(c.waiting, m.ID)
@@ -98,23 +90,11 @@ func (c *Client) read(stdout *bufio.Reader) {
 	}
 }
 
-func (c *Client) listRoots(id int) {
-	var roots []string
-	for _, dir := range c.Roots {
-		roots = append(roots, fmt.Sprintf(`{"uri":%q}`, &url.URL{Scheme: "file", Path: dir}))
-	}
-	c.writeLine(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"result":{"roots":[%s]}}`, id, strings.Join(roots, ",")))
-}
-
 // Initialize does MCP's handshake.
 func (c *Client) Initialize() *Client {
 	c.t.Helper()
-	capabilities := "{}"
-	if c.Roots != nil {
-		capabilities = `{"roots":{}}`
-	}
-	c.Greeting = string(c.Request("initialize", `{"protocolVersion":"2025-06-18","capabilities":`+capabilities+
-		`,"clientInfo":{"name":"test","version":"1"}}`).Result)
+	c.Greeting = string(c.Request("initialize",
+		`{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`).Result)
 	c.Notify("notifications/initialized", "{}")
 	return c
 }
@@ -198,14 +178,10 @@ func Call[T any](c *Client, tool, args string) T {
 }
 
 // Progress returns the progress messages so far.
-func (c *Client) Progress() []string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Clone(c.progress)
-}
+func (c *Client) Progress() []string { return c.progress.All() }
 
 // Stderr returns what the child has logged.
-func (c *Client) Stderr() string { return c.stderr.String() }
+func (c *Client) Stderr() string { return c.stderr.Raw() }
 
 // Close ends the child's input and waits for it to exit.
 func (c *Client) Close() {
@@ -216,21 +192,4 @@ func (c *Client) Close() {
 		c.t.Error("the server outlived its input")
 		_ = c.Cmd.Process.Kill()
 	}
-}
-
-type syncBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (b *syncBuffer) Write(data []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(data)
-}
-
-func (b *syncBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
 }

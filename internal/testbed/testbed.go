@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -48,7 +49,7 @@ type Bed struct {
 // New returns a bed whose model agrees with everything.
 func New(t testing.TB) *Bed {
 	t.Helper()
-	// Not t.TempDir, whose name may hold a comma or pass for a secret.
+	// t.TempDir is not used, because its name may contain a comma or look like a secret.
 	dir, err := os.MkdirTemp("", "bed")
 	Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
@@ -105,28 +106,42 @@ func (b *Bed) Write(path, content string) string {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(b.Project, path)
 	}
+	return Write(b.T, path, content)
+}
+
+// Write makes a file and its folders, and returns its path. A file that starts with "#!" is executable.
+func Write(t testing.TB, path, content string) string {
+	t.Helper()
 	mode := os.FileMode(0o644)
 	if strings.HasPrefix(content, "#!") {
 		mode = 0o755
 	}
-	// A child forked while a script is open for writing would make it unrunnable.
+	// A child that is forked now would inherit the open file, and running the script would fail with ETXTBSY.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	Must(b.T, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), mode)))
+	Must(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), mode)))
 	return path
 }
 
-// Git runs git in the project and returns its output.
-func (b *Bed) Git(args ...string) string {
+// Git runs git in the project. The command must succeed.
+func (b *Bed) Git(args ...string) {
 	b.T.Helper()
-	git := exec.Command("git", append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com", "-c",
+	_, err := Git(b.Project, args...)
+	Must(b.T, err)
+}
+
+// Git runs git in dir, without the machine's settings, and returns its standard output.
+func Git(dir string, args ...string) (string, error) {
+	cmd := exec.Command("git", append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com", "-c",
 		"init.defaultBranch=main"}, args...)...)
-	git.Dir, git.Env = b.Project, b.Env
-	output, err := git.CombinedOutput()
+	var stderr strings.Builder
+	cmd.Dir, cmd.Stderr = dir, &stderr
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"} // Without HOME, git reads no user's file.
+	out, err := cmd.Output()
 	if err != nil {
-		b.T.Fatalf("git %q: %v\n%s", args, err, output)
+		err = fmt.Errorf("git %q: %w: %s", args, err, &stderr)
 	}
-	return strings.TrimSpace(string(output))
+	return string(out), err
 }
 
 // Opinion is an answer that ends in a JSON block.
@@ -148,7 +163,7 @@ func (b *Bed) Replies(replies ...standin.Reply) {
 	b.Script(func(*standin.Request) standin.Reply { return replies[min(int(next.Add(1)), len(replies))-1] })
 }
 
-// KeepLastOnly stops the requests from piling up, for long runs.
+// KeepLastOnly makes the bed keep only the latest request, so that a long run does not fill memory.
 func (b *Bed) KeepLastOnly() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -162,7 +177,7 @@ func (b *Bed) Answer(request *standin.Request) standin.Reply {
 		if strings.HasPrefix(request.Key, "wrong") {
 			return standin.Fail(400, "INVALID_ARGUMENT", "API key not valid. Please pass a valid API key.")
 		}
-		return standin.Reply{Raw: &standin.Raw{Status: 200, ContentType: "application/json", Body: `{"models":[]}`}}
+		return standin.JSON(200, `{"models":[]}`)
 	}
 	b.mu.Lock()
 	if b.forget {

@@ -63,21 +63,46 @@ func NPM(t testing.TB, name, pkg, version string) string {
 		return prefix
 	}
 	Must(t, os.MkdirAll(filepath.Dir(prefix), 0o755))
-	// Other test binaries install at the same time, so a prefix appears whole or not at all.
+	// Other test binaries may install at the same time, so install in a scratch folder and rename it.
 	scratch, err := os.MkdirTemp(filepath.Dir(prefix), ".install.")
 	Must(t, err)
 	defer os.RemoveAll(scratch)
-	npm := exec.Command("npm", "install", "--prefix", scratch,
-		"--ignore-scripts", "--no-audit", "--no-fund", pkg+"@"+version)
-	npm.Dir = scratch
-	if output, err := npm.CombinedOutput(); err != nil {
-		t.Fatalf("installing %s@%s needs Node.js 20 and npm: %v\n%s", pkg, version, err, output)
-	}
+	Must(t, run(scratch, nil, "npm", "install", "--prefix", scratch,
+		"--ignore-scripts", "--no-audit", "--no-fund", pkg+"@"+version))
 	if err := os.Rename(scratch, prefix); err != nil {
 		_, err = os.Stat(filepath.Join(prefix, "node_modules"))
 		Must(t, err)
 	}
 	return prefix
+}
+
+// Conda installs a package of conda-forge into the cache as name, unless it is
+// there, and returns the folder of its programs.
+func Conda(t testing.TB, name, spec string) string {
+	t.Helper()
+	SkipIfShort(t)
+	installing.Lock()
+	defer installing.Unlock()
+	// A conda prefix cannot be renamed into place, so a file written last shows that the installation finished.
+	prefix := filepath.Join(Cache(t), "conda", name)
+	mark := filepath.Join(prefix, ".installed")
+	if installed, _ := os.ReadFile(mark); string(installed) != spec {
+		Must(t, os.RemoveAll(prefix))
+		Must(t, run("", nil, "micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
+			"--channel", "conda-forge", spec))
+		Must(t, os.WriteFile(mark, []byte(spec), 0o644))
+	}
+	return filepath.Join(prefix, "bin")
+}
+
+// run runs a tool in dir, with extra variables, and returns an error that has the tool's output.
+func run(dir string, env []string, args ...string) error {
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd, err, output)
+	}
+	return nil
 }
 
 // built is the program under test, which is built once for each test binary.
@@ -94,17 +119,12 @@ func Binary(t testing.TB) string {
 		if built.dir, built.err = os.MkdirTemp("", "gemini-consult-test-"); built.err != nil {
 			return
 		}
-		build := exec.Command("go", "build", "-buildvcs=false", "-o", built.dir)
+		env, options := []string{"CGO_ENABLED=0"}, "-tags=nomsgpack"
 		info, _ := debug.ReadBuildInfo()
 		if slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-			build.Args = append(build.Args, "-race")
-		} else {
-			build.Args, build.Env = append(build.Args, "-tags", "nomsgpack"), append(os.Environ(), "CGO_ENABLED=0")
+			env, options = nil, "-race"
 		}
-		build.Dir = Root()
-		if output, err := build.CombinedOutput(); err != nil {
-			built.err = fmt.Errorf("go build: %w\n%s", err, output)
-		}
+		built.err = run(Root(), env, "go", "build", "-buildvcs=false", options, "-o", built.dir)
 	})
 	Must(t, built.err)
 	return filepath.Join(built.dir, "gemini-consult")
@@ -118,7 +138,5 @@ func Main(m *testing.M) {
 		return
 	}
 	m.Run()
-	if built.dir != "" {
-		_ = os.RemoveAll(built.dir)
-	}
+	_ = os.RemoveAll(built.dir) // This does nothing if no test built the program.
 }

@@ -82,9 +82,7 @@ func (f *fixture) ask(spec llm.Spec, message llm.Message) llm.Reply {
 	return reply
 }
 
-func raw(body string) standin.Reply {
-	return standin.Reply{Raw: &standin.Raw{Status: http.StatusOK, ContentType: "application/json", Body: body}}
-}
+func raw(body string) standin.Reply { return standin.JSON(http.StatusOK, body) }
 
 func wantIn(t *testing.T, got string, wanted ...string) {
 	t.Helper()

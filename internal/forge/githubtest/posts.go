@@ -86,18 +86,6 @@ func (s *Server) checkReview(r *http.Request, request *gh.PullRequestReviewReque
 	return ""
 }
 
-func (s *Server) deleteReview(w http.ResponseWriter, r *http.Request) {
-	i := slices.IndexFunc(s.Reviews, func(review *gh.PullRequestReview) bool {
-		return fmt.Sprint(review.GetID()) == r.PathValue("id") && review.GetState() == "PENDING"
-	})
-	if i < 0 {
-		Refuse(w, http.StatusUnprocessableEntity, "Can not delete a non-pending pull request review")
-		return
-	}
-	reply(w, http.StatusOK, s.Reviews[i])
-	s.Reviews = slices.Delete(s.Reviews, i, i+1)
-}
-
 func (s *Server) anchor(kind string, id int64) *string {
 	return new(fmt.Sprintf("%s/%s/pull/%d#%s%d", s.URL, Repository, Number, kind, id))
 }
@@ -122,7 +110,7 @@ func (s *Server) Say(login, body string) *gh.IssueComment {
 	return comment
 }
 
-// createdAt makes each comment one second younger than the last.
+// createdAt dates each comment one second after the one before it.
 func createdAt(id int64) *gh.Timestamp { return &gh.Timestamp{Time: time.Unix(id, 0)} }
 
 func (s *Server) createComment(w http.ResponseWriter, r *http.Request) {
@@ -131,7 +119,8 @@ func (s *Server) createComment(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// changeComment edits or deletes one of the comments. As on GitHub, whoever may write can change anyone's.
+// changeComment edits or deletes one of the comments or reviews. As on GitHub, whoever may write can change anyone's.
+// setBody may be nil for a route that only deletes.
 func changeComment[C interface{ GetID() int64 }](comments *[]C, setBody func(C, *string)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		i := slices.IndexFunc(*comments, func(c C) bool { return fmt.Sprint(c.GetID()) == r.PathValue("id") })

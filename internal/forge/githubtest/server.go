@@ -13,7 +13,6 @@ import (
 	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -24,6 +23,7 @@ import (
 	gh "github.com/google/go-github/v93/github"
 
 	"github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
 // The server's repository, pull request and accounts.
@@ -41,7 +41,7 @@ type Server struct {
 
 	Login    string // whose token it is; one that ends in [bot] is an app
 	ReadOnly bool
-	Fork     bool
+	Source   string // the repository that has the branch; change it for a fork
 	NoPatch  string // a file too large for GitHub to show its diff
 	// Intercept sees each request first. It may answer, with or without calling next.
 	Intercept func(w http.ResponseWriter, r *http.Request, next http.Handler)
@@ -62,11 +62,9 @@ type Server struct {
 
 // New starts a server that stops with the test.
 func New(t testing.TB, repo *reviewtest.Repo) *Server {
-	s := &Server{t: t, repo: repo, Login: Bot, Resolved: map[int64]string{}}
+	s := &Server{t: t, repo: repo, Login: Bot, Source: Repository, Resolved: map[int64]string{}}
 	git, err := exec.LookPath("git")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testbed.Must(t, err)
 	mux := http.NewServeMux()
 	mux.Handle("/"+Repository+".git/", &cgi.Handler{
 		Path: git, Args: []string{"http-backend"}, Root: "/" + Repository + ".git",
@@ -82,7 +80,7 @@ func New(t testing.TB, repo *reviewtest.Repo) *Server {
 	mux.HandleFunc("GET "+pull+"/comments", pages(&s.Inline))
 	mux.HandleFunc("GET "+pull+"/reviews", pages(&s.Reviews))
 	mux.HandleFunc("POST "+pull+"/reviews", s.createReview)
-	mux.HandleFunc("DELETE "+pull+"/reviews/{id}", s.deleteReview)
+	mux.HandleFunc("DELETE "+pull+"/reviews/{id}", changeComment(&s.Reviews, nil))
 	mux.Handle(home+"/pulls/comments/{id}",
 		changeComment(&s.Inline, func(c *gh.PullRequestComment, body *string) { c.Body = body }))
 	mux.HandleFunc("GET "+home+"/collaborators/{login}/permission", s.permission)
@@ -113,8 +111,8 @@ func New(t testing.TB, repo *reviewtest.Repo) *Server {
 	return s
 }
 
-// Sync orders a test's use of the fields with the requests of another process,
-// whose start and end the race detector cannot see.
+// Sync must be called between a test's use of the fields and a run of another process. The race detector cannot see
+// that process start or end, and would report a race.
 func (s *Server) Sync() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -123,30 +121,21 @@ func (s *Server) Sync() {
 // Workflow returns the variables of a run for the pull request.
 func (s *Server) Workflow() map[string]string {
 	dir := s.t.TempDir()
-	event, err := json.Marshal(gh.PullRequestEvent{PullRequest: s.pullRequest()})
-	if err == nil {
-		err = os.WriteFile(filepath.Join(dir, "event.json"), event, 0o600)
-	}
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	event := testbed.JSON(gh.PullRequestEvent{PullRequest: s.pullRequest()})
 	return map[string]string{
 		"GITHUB_ACTIONS": "true", "GITHUB_API_URL": s.URL, "GITHUB_REPOSITORY": Repository, "GITHUB_TOKEN": Token,
-		"GITHUB_EVENT_PATH": filepath.Join(dir, "event.json"), "GITHUB_STEP_SUMMARY": filepath.Join(dir, "summary.md"),
+		"GITHUB_EVENT_PATH":   testbed.Write(s.t, filepath.Join(dir, "event.json"), event),
+		"GITHUB_STEP_SUMMARY": filepath.Join(dir, "summary.md"),
 	}
 }
 
 func (s *Server) pullRequest() *gh.PullRequest {
 	home := &gh.Repository{FullName: new(Repository), CloneURL: new(s.URL + "/" + Repository + ".git")}
-	source := home
-	if s.Fork {
-		source = &gh.Repository{FullName: new("fork/shop")}
-	}
 	return &gh.PullRequest{
 		Number: new(Number), Title: new("Speed up the cart"), Body: new("Totals are now cached."),
 		User: &gh.User{Login: new(Author)},
 		Base: &gh.PullRequestBranch{SHA: new(s.repo.ID("main")), Repo: home},
-		Head: &gh.PullRequestBranch{SHA: new(s.repo.ID("feature")), Repo: source},
+		Head: &gh.PullRequestBranch{SHA: new(s.repo.ID("feature")), Repo: &gh.Repository{FullName: &s.Source}},
 	}
 }
 
@@ -194,7 +183,7 @@ func pages[T any](list *[]T) http.HandlerFunc {
 	}
 }
 
-// Meanwhile lets Intercept have other requests served before its own.
+// Meanwhile is for use inside Intercept. It calls do, and serves other requests until do returns.
 func (s *Server) Meanwhile(do func()) {
 	s.mu.Unlock()
 	defer s.mu.Lock()

@@ -2,14 +2,13 @@ package reviewtest
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
 // A Claim is a finding as a model writes it.
@@ -32,9 +31,8 @@ func Bug(path string, line int, quote, title string) Claim {
 
 // Answer returns a well-formed answer with the claims.
 func Answer(claims ...Claim) string {
-	list, _ := json.Marshal(append([]Claim{}, claims...)) // strings and ints
-	object := `{"summary": "The change was read.", "findings": ` + string(list) + "}"
-	return "I read the change.\n\n```json\n" + object + "\n```\n"
+	return testbed.Opinion("I read the change.",
+		`{"summary": "The change was read.", "findings": `+testbed.JSON(append([]Claim{}, claims...))+"}")
 }
 
 var candidate = regexp.MustCompile(`(?s)<candidate id="(\w+)">(.*?)</candidate>`)
@@ -42,23 +40,22 @@ var candidate = regexp.MustCompile(`(?s)<candidate id="(\w+)">(.*?)</candidate>`
 // Verifies reports whether a prompt asks for verdicts.
 func Verifies(prompt string) bool { return candidate.MatchString(prompt) }
 
-// Verdicts answers such a prompt. Judge gets each candidate's text.
+// Verdicts answers a prompt that asks for verdicts. judge gets the text of each candidate, and returns its verdict.
 func Verdicts(prompt string, judge func(candidate string) string) string {
 	var verdicts []string
 	for _, match := range candidate.FindAllStringSubmatch(prompt, -1) {
 		const verdict = `{"id": %q, "verdict": %q, "reason": "So the code says."}`
 		verdicts = append(verdicts, fmt.Sprintf(verdict, match[1], judge(match[2])))
 	}
-	return "```json\n{\"verdicts\": [" + strings.Join(verdicts, ", ") + "]}\n```"
+	return testbed.Opinion("", `{"verdicts": [`+strings.Join(verdicts, ", ")+"]}")
 }
 
-// A Model stands where the service would, and records what it is sent.
+// A Model replaces consult.Service in a review, and records the prompts that it is sent.
 type Model struct {
 	// Reply answers a prompt.
 	Reply func(prompt string) (string, error)
 
-	mu      sync.Mutex
-	prompts []string
+	prompts testbed.Log[string]
 }
 
 // Saying returns a model that always makes the same claims.
@@ -82,14 +79,12 @@ func (m *Model) Ask(_ context.Context, q consult.Question) (llm.Reply, error) {
 }
 
 func (m *Model) turn(prompt string) (string, error) {
-	m.mu.Lock()
-	m.prompts = append(m.prompts, prompt)
-	m.mu.Unlock()
+	m.prompts.Add(prompt)
 	return m.Reply(prompt)
 }
 
-// Prompts returns what was sent, once the review is over.
-func (m *Model) Prompts() []string { return m.prompts }
+// Prompts returns what was sent, oldest first.
+func (m *Model) Prompts() []string { return m.prompts.All() }
 
 // Sent is Prompts as one text.
-func (m *Model) Sent() string { return strings.Join(m.prompts, "\n") }
+func (m *Model) Sent() string { return strings.Join(m.Prompts(), "\n") }

@@ -4,11 +4,11 @@ package reviewtest
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
 // A Repo is a git repository in a temporary folder.
@@ -20,7 +20,7 @@ type Repo struct {
 // NewRepo returns a repository on the branch main, with no commit.
 func NewRepo(t testing.TB) *Repo {
 	r := &Repo{t.TempDir(), t}
-	r.Git("init", "--quiet", "--initial-branch=main")
+	r.Git("init", "--quiet")
 	return r
 }
 
@@ -31,28 +31,11 @@ func (r *Repo) Clone(options ...string) *Repo {
 	return clone
 }
 
-// Try runs git, free of the machine's settings, and returns what it printed.
-func (r *Repo) Try(args ...string) (string, error) {
-	author := []string{"-c", "user.name=Test", "-c", "user.email=test@example.com"}
-	cmd := exec.Command("git", append(author, args...)...)
-	cmd.Dir = r.Dir
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull}
-	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		err = fmt.Errorf("git %q: %w: %s", args, err, &stderr)
-	}
-	return string(out), err
-}
-
-// Git is Try for a command that must succeed.
+// Git runs a git command that must succeed, and returns what it printed.
 func (r *Repo) Git(args ...string) string {
 	r.t.Helper()
-	out, err := r.Try(args...)
-	if err != nil {
-		r.t.Fatal(err)
-	}
+	out, err := testbed.Git(r.Dir, args...)
+	testbed.Must(r.t, err)
 	return out
 }
 
@@ -60,13 +43,7 @@ func (r *Repo) Git(args ...string) string {
 func (r *Repo) Write(pairs ...string) *Repo {
 	r.t.Helper()
 	for i := 0; i < len(pairs); i += 2 {
-		path := filepath.Join(r.Dir, pairs[i])
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-			r.t.Fatal(err)
-		}
-		if err := os.WriteFile(path, []byte(pairs[i+1]), 0o600); err != nil {
-			r.t.Fatal(err)
-		}
+		testbed.Write(r.t, filepath.Join(r.Dir, pairs[i]), pairs[i+1])
 	}
 	return r
 }
