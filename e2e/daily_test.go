@@ -35,6 +35,15 @@ func TestAuthDoesNotEchoTheKey(t *testing.T) {
 	wantIn(t, readFile(t, filepath.Join(b.Home, ".gemini", ".env")), "GEMINI_API_KEY=typed-key\n")
 }
 
+func TestInstallsNoticeFitsTheTerminal(t *testing.T) {
+	c := onTerminal(apiBed(t), t, "install", "--dry-run")
+	c.wait()
+	notice := regexp.MustCompile(`(?s)When Claude.*checks the\s+set-up`).FindString(c.Raw())
+	if notice == "" || regexp.MustCompile(`[^\r\n]{61}`).MatchString(notice) {
+		t.Errorf("on 60 columns:\n%s", c.Raw())
+	}
+}
+
 func TestUsageBooksEachModelsOwnCalls(t *testing.T) {
 	b := apiBed(t)
 	b.Script(func(request *standin.Request) standin.Reply {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -22,24 +23,24 @@ const (
 func (a *app) consultAndPrint(ctx context.Context, b *backend, request consult.Request) (consult.Result, error) {
 	var result consult.Result
 	var err error
-	if obeysEscapes(a.stdout) && !a.json {
-		restore := hideTyping(a.stdout)
+	if obeysEscapes(os.Stdout) && !a.json {
+		restore := hideTyping(os.Stdout)
 		defer restore()
-		result, err = a.stream(ctx, b, request)
+		result, err = stream(ctx, b, request)
 	} else {
 		var stop func()
-		request.Progress, stop = a.spinner(firstProgress)
+		request.Progress, stop = spinner(firstProgress)
 		result = b.Consult(ctx, request)
 		stop()
 		if a.json {
-			err = a.printJSON(result)
+			err = printJSON(result)
 		} else if result.Response != "" {
-			fmt.Fprint(a.stderr, text.Plain(panelMarkdown(result.Opinions)))
-			err = a.printText(result.Response + "\n")
+			fmt.Fprint(os.Stderr, text.Plain(panelMarkdown(result.Opinions)))
+			err = printText(result.Response + "\n")
 		}
 	}
 	if !a.json {
-		a.printDetails(result)
+		printDetails(result)
 	}
 	if result.Error != nil {
 		return result, result.Error
@@ -48,8 +49,8 @@ func (a *app) consultAndPrint(ctx context.Context, b *backend, request consult.R
 }
 
 // stream shows a draft of the answer as it arrives, and then replaces the draft with the result.
-func (a *app) stream(ctx context.Context, b *backend, request consult.Request) (consult.Result, error) {
-	s, renderer := newScreen(a.stdout), newRenderer(a.stdout)
+func stream(ctx context.Context, b *backend, request consult.Request) (consult.Result, error) {
+	s, renderer := newScreen(os.Stdout), newRenderer(os.Stdout)
 	var draft draft
 	progress, stop := animate(s, firstProgress, func() screen.Frame {
 		renderer.Width, _ = s.Size()
@@ -97,11 +98,11 @@ func panelMarkdown(opinions []consult.Opinion) string {
 func known(verdict string) bool { return verdict != "" && verdict != "unknown" }
 
 // printDetails prints to stderr what the result says beside the answer, and ends with the footer.
-func (a *app) printDetails(result consult.Result) {
+func printDetails(result consult.Result) {
 	add := func(label string, contents ...string) {
 		for _, content := range contents {
 			if known(content) && result.Response != "" {
-				printLabelled(a.stderr, fmt.Sprintf("%-16s", label+":"), strings.ReplaceAll(content, "\t", " "))
+				printLabelled(os.Stderr, fmt.Sprintf("%-16s", label+":"), strings.ReplaceAll(content, "\t", " "))
 			}
 		}
 	}
@@ -126,11 +127,11 @@ func (a *app) printDetails(result consult.Result) {
 	} else {
 		add("Files read", strings.Join(result.FilesRead, ", "))
 	}
-	a.notes(result.Notes...)
-	a.noteRedactions(result.Redactions)
+	note(result.Notes...)
+	noteRedactions(result.Redactions)
 	ids := []string{result.ConsultationID}
 	if result.Stored && result.Thread != "" {
 		ids = append(ids, "thread "+result.Thread)
 	}
-	a.footer(result.Model, time.Duration(result.ExecutionTime*float64(time.Second)), result.Usage, ids...)
+	footer(result.Model, time.Duration(result.ExecutionTime*float64(time.Second)), result.Usage, ids...)
 }

@@ -185,15 +185,15 @@ func (a *app) runAsk(ctx context.Context, opts askOptions) error {
 	// fail gives a program that waits for JSON the same result as a failed consultation would.
 	fail := func(err error) error {
 		if a.json {
-			_ = a.printJSON(consult.Failed(fault.From(err))) // err matters more than an error in printing.
+			// err matters more than an error in printing.
+			_ = printJSON(consult.Failed(fault.From(err)))
 		}
 		return err
 	}
-	if err := opts.readQuestion(ctx, a); err != nil {
+	if err := opts.readQuestion(ctx); err != nil {
 		return fail(err)
 	}
 	b := a.open(openOptions{})
-	defer b.Close()
 	request, err := opts.resolve(ctx, b)
 	if err != nil {
 		return fail(err)
@@ -210,12 +210,12 @@ func (a *app) runAsk(ctx context.Context, opts askOptions) error {
 }
 
 // readQuestion adds what comes from stdin to the request.
-func (o *askOptions) readQuestion(ctx context.Context, a *app) (err error) {
+func (o *askOptions) readQuestion(ctx context.Context) (err error) {
 	var piped string
 	r := &o.request
 	needed := r.Query == "" || r.Query == "-"
 	if !o.noStdin {
-		piped, err = a.readStdin(ctx, consult.MaxUncutContext, needed)
+		piped, err = readStdin(ctx, consult.MaxUncutContext, needed)
 	}
 	switch {
 	case err != nil:
@@ -236,7 +236,7 @@ func (o *askOptions) readQuestion(ctx context.Context, a *app) (err error) {
 
 func (a *app) printPreview(p consult.Preview) error {
 	if a.json {
-		return a.printJSON(p)
+		return printJSON(p)
 	}
 	text := fmt.Sprintf("=== model %s, thinking %s, tools [%s] ===\n=== system prompt ===\n%s\n=== prompt ===\n%s",
 		p.Model, p.Thinking, strings.Join(p.Tools, " "), p.System, p.Prompt)
@@ -246,11 +246,12 @@ func (a *app) printPreview(p consult.Preview) error {
 	if p.SecondTurn != "" {
 		text += "=== second turn ===\n" + p.SecondTurn
 	}
-	a.notes(p.Notes...)
-	a.noteRedactions(p.Redactions)
-	if isTerminal(a.stdout) {
-		return a.printText(text)
+	note(p.Notes...)
+	noteRedactions(p.Redactions)
+	if isTerminal(os.Stdout) {
+		return printText(text)
 	}
-	_, err := fmt.Fprint(a.stdout, text) // A file gets the prompt byte for byte.
+	// A file gets the prompt byte for byte.
+	_, err := fmt.Print(text)
 	return err
 }

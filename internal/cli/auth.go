@@ -27,16 +27,17 @@ func newAuthCommand(a *app) *cobra.Command {
 		Long: "Ask for a Gemini API key, or read it from piped input. The key is tried on the list of models, " +
 			"which is free, and stored in ~/.gemini/.env, where the Gemini CLI finds it too.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 || a.demo { // An argument is not quoted in the error, since it may be the key.
+			// An argument is not quoted in the error, since it may be the key.
+			if len(args) > 0 || a.demo {
 				return usageError(cmd, "auth takes neither an argument nor --demo: type the key when asked, or pipe it")
 			}
-			return a.runAuth(cmd.Context())
+			return runAuth(cmd.Context())
 		},
 	}
 }
 
-func (a *app) runAuth(ctx context.Context) error {
-	key, err := a.readKey(ctx)
+func runAuth(ctx context.Context) error {
+	key, err := readKey(ctx)
 	if err != nil {
 		return err
 	}
@@ -55,29 +56,31 @@ func (a *app) runAuth(ctx context.Context) error {
 	if err != nil {
 		return fault.Wrap(fault.BadSettings, err, "nothing was stored; fix that, or export GEMINI_API_KEY")
 	}
-	printLabelled(a.stdout, "", "The key works, and is stored in "+path)
-	switch used, _ := gemini.FindCredential(os.Getenv); { // With an error, another sign-in is selected but incomplete.
+	printLabelled(os.Stdout, "", "The key works, and is stored in "+path)
+	// An error here means that another sign-in is selected but incomplete, which the first case covers.
+	switch used, _ := gemini.FindCredential(os.Getenv); {
 	case used.Kind != gemini.KindAPIKey:
-		a.notes("another sign-in outranks the key: unset any variable that chooses one, such as " +
+		note("another sign-in outranks the key: unset any variable that chooses one, such as " +
 			"GOOGLE_GENAI_USE_VERTEXAI; and " + gemini.SelectKeyHint)
 	case used.APIKey != key:
-		a.notes("GEMINI_API_KEY in the environment outranks the stored key: unset it")
+		note("GEMINI_API_KEY in the environment outranks the stored key: unset it")
 	}
 	return nil
 }
 
 // readKey reads the key from a pipe, or from the terminal without echo.
-func (a *app) readKey(ctx context.Context) (string, error) {
-	keyboard := int(a.stdin.Fd())
+func readKey(ctx context.Context) (string, error) {
+	keyboard := int(os.Stdin.Fd())
 	state, err := term.GetState(keyboard)
 	if err != nil {
-		return a.readPiped(ctx, 1<<20)
+		return readStdin(ctx, 1<<20, true)
 	}
 	// ReadPassword cannot restore the echo itself after Ctrl-C.
 	defer func() { _ = term.Restore(keyboard, state) }()
-	hideTyping(a.stdin) // before the prompt shows, so that even the quickest paste is hidden
-	fmt.Fprint(a.stderr, "Get a key at "+gemini.KeyPage+"\nPaste it here (it will not show): ")
-	defer fmt.Fprintln(a.stderr)
+	// The echo is turned off before the prompt shows, so that even the quickest paste is hidden.
+	hideTyping(os.Stdin)
+	fmt.Fprint(os.Stderr, "Get a key at "+gemini.KeyPage+"\nPaste it here (it will not show): ")
+	defer fmt.Fprintln(os.Stderr)
 	key, err := await(ctx, func() ([]byte, error) { return term.ReadPassword(keyboard) })
 	return string(key), err
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"maps"
 	"os"
@@ -43,13 +42,10 @@ type openOptions struct {
 	sources config.Sources
 }
 
-// A backend is the process's one Service, and what it was made from.
+// A backend is the process's one Service with its workspace and engines, and the settings that they were made from.
 type backend struct {
-	*consult.Service
-	root      string
-	settings  config.Settings
-	workspace *workspace.Workspace
-	reporter  status.Reporter // which also holds the engines
+	status.Reporter
+	settings config.Settings
 }
 
 // startDir is the folder that the user started in, themselves or through Claude Code.
@@ -60,15 +56,10 @@ func startDir() string {
 
 // project finds the project's root, with symlinks resolved.
 func (a *app) project() (string, error) {
-	dir, err := filepath.Abs(cmp.Or(a.projectRoot, startDir()))
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
-	if info, statErr := os.Stat(dir); err == nil && statErr == nil && !info.IsDir() {
-		err = fmt.Errorf("%s is not a folder", dir)
-	}
-	if err != nil {
-		return "", fault.New(fault.BadSettings, "cannot use the project's folder: "+err.Error(),
+	given := cmp.Or(a.projectRoot, startDir())
+	dir := paths.Real(given)
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return "", fault.New(fault.BadSettings, fmt.Sprintf("the project %q is not a folder that can be read", given),
 			"pass an existing folder to --project-root")
 	}
 	if top, ok := git.TopLevel(dir); ok && a.projectRoot == "" {
@@ -77,15 +68,9 @@ func (a *app) project() (string, error) {
 	return dir, nil
 }
 
-// loadSettings is for a command that needs no backend. Even with an error, the settings are usable.
-func (a *app) loadSettings() (config.Settings, error) {
-	root, rootErr := a.project()
-	settings, err := config.Load(config.Sources{ProjectRoot: root, File: a.configFile})
-	return settings, errors.Join(rootErr, err)
-}
-
-// open builds the backend, which the caller closes. It starts no Gemini CLI. It cannot fail: a fault in the project
-// or the settings is kept in the workspace, so that a server stays up and reports it in each request.
+// open builds the backend, which is closed when the command ends. It starts no Gemini CLI and writes no file. It cannot
+// fail: an error in the project or the settings is kept as Workspace.Fault, so that a server stays up and reports it
+// in each request.
 func (a *app) open(opts openOptions) *backend {
 	root, rootErr := a.project()
 	opts.sources.ProjectRoot, opts.sources.File = root, a.configFile
@@ -95,11 +80,11 @@ func (a *app) open(opts openOptions) *backend {
 		Sources: opts.sources, Fault: errors.Join(rootErr, err),
 	}
 	if !opts.quiet {
-		a.notes(settings.Remarks...)
+		note(settings.Remarks...)
 	}
 	redactor := newRedactor(settings)
 	// The logger is the default one, so that what libraries log is redacted too.
-	slog.SetDefault(newLogger(a.stderr, redactor, settings.DebugMode.Value))
+	slog.SetDefault(newLogger(redactor, settings.DebugMode.Value))
 
 	client := &gemini.Client{Environ: os.Environ(), StateDir: settings.StateDir.Value}
 	if a.demo {
@@ -108,11 +93,12 @@ func (a *app) open(opts openOptions) *backend {
 	w.StateDir = client.StateDir
 	if opts.http && settings.AuthSecretKey.Value == "" {
 		if !w.Named {
-			w.Project = "" // Any local program may call, and nobody chose to share this folder.
+			// Any local program may call, and nobody chose to share this folder.
+			w.Project = ""
 		}
 		if !httpmode.KnowsCallers() {
 			w.Project, w.StateDir = "", ""
-			a.notes("this system does not tell which user is calling, so no files are read and no history is stored; " +
+			note("this system does not tell which user is calling, so no files are read and no history is stored; " +
 				"set GEMINI_AUTH_SECRET_KEY to have both")
 		}
 	}
@@ -124,28 +110,26 @@ func (a *app) open(opts openOptions) *backend {
 		options.Store = history.New(w.StateDir, root)
 	}
 	engines := addEngines(&options, settings, client)
-	b := &backend{Service: consult.New(options), root: root, settings: settings, workspace: w}
-	b.reporter = status.Reporter{
-		Service: b.Service, Workspace: w, Engines: engines, Version: a.version, Demo: a.demo, Environ: client.Environ,
-	}
-	return b
+	service := consult.New(options)
+	cobra.OnFinalize(service.Close)
+	return &backend{status.Reporter{
+		Service: service, Workspace: w, Engines: engines, Version: a.version, Demo: a.demo, Environ: client.Environ,
+	}, settings}
 }
 
-// A storeAction is the work of a command that only reads or changes what is stored.
-type storeAction func(cmd *cobra.Command, b *backend, args []string) error
-
-// withStore returns a command's RunE, which calls action with the store open.
-func (a *app) withStore(action storeAction) func(*cobra.Command, []string) error {
+// withStore returns a command's RunE, which calls action with the store open. It is for commands that only read or
+// change what is stored.
+func (a *app) withStore(action func(*cobra.Command, *backend, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		if a.demo {
 			return usageError(cmd, "--demo stores nothing, so it does not go with this command")
 		}
 		b := a.open(openOptions{})
-		defer b.Close()
-		if b.workspace.Fault != nil {
-			return b.workspace.Fault // The settings that failed may be those that say where the store is.
+		if b.Workspace.Fault != nil {
+			// The settings that failed may be those that say where the store is.
+			return b.Workspace.Fault
 		}
-		defer func() { a.notes(b.Store().Notices()...) }()
+		defer func() { note(b.Store().Notices()...) }()
 		return action(cmd, b, args)
 	}
 }
@@ -157,13 +141,13 @@ func standinEnviron(api *standin.Server) gemini.Environ {
 
 // prewarm starts the engine for the default model and mode.
 func (b *backend) prewarm(ctx context.Context) {
-	if policy, err := b.workspace.Policy(ctx, workspace.Where{}); err == nil {
+	if policy, err := b.Workspace.Policy(ctx, workspace.Where{}); err == nil {
 		b.Prewarm(policy, "", "")
 	}
 }
 
 // newLogger passes every value, and the message, through the redactor.
-func newLogger(stderr io.Writer, redactor *redact.Redactor, debug bool) *slog.Logger {
+func newLogger(redactor *redact.Redactor, debug bool) *slog.Logger {
 	level := slog.LevelWarn
 	if debug {
 		level = slog.LevelDebug
@@ -174,7 +158,7 @@ func newLogger(stderr io.Writer, redactor *redact.Redactor, debug bool) *slog.Lo
 		}
 		return attr
 	}
-	return slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level, ReplaceAttr: clean}))
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level, ReplaceAttr: clean}))
 }
 
 // newRedactor returns a redactor that also knows the user's own credentials, whatever they look like.
@@ -199,7 +183,8 @@ func addEngines(options *consult.Options, settings config.Settings, client *gemi
 	for _, p := range providers(settings) {
 		client.Environ = withoutKey(client.Environ, p.KeyEnv)
 		options.Providers[p.Name] = provider.New(p, transport.NetworkFrom(os.Getenv), client.StateDir)
-		if options.Demo { // A demo reaches no provider.
+		// A demo reaches no provider.
+		if options.Demo {
 			options.Providers[p.Name] = api
 		}
 	}
@@ -226,7 +211,7 @@ func onlyAPIWorks(client *gemini.Client) bool {
 	if _, err := geminicli.Locate("", client.Environ.Get); !fault.Is(err, fault.CLINotFound) {
 		return false
 	}
-	connection, _ := client.Connect() // the engine reports a fault in the route
+	connection, _ := client.Connect() // The engine reports any error in the route.
 	return connection.Direct()
 }
 

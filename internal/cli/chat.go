@@ -22,6 +22,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/screen"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -64,14 +65,13 @@ func newChatCommand(a *app) *cobra.Command {
 // A chat is a conversation in progress.
 type chat struct {
 	*app
-	backend *backend
+	*backend
 	request consult.Request // of the next question
 	editor  *screen.Editor  // nil if the questions are piped
 }
 
 func (a *app) runChat(ctx context.Context, opts questionOptions) error {
 	b := a.open(openOptions{})
-	defer b.Close()
 	request, err := opts.resolve(ctx, b)
 	if err != nil {
 		return err
@@ -87,20 +87,20 @@ func (a *app) runChat(ctx context.Context, opts questionOptions) error {
 	defer c.endThread()
 	b.prewarm(ctx)
 
-	if !isTerminal(a.stdin) || !obeysEscapes(a.stderr) {
-		next := pipedLines(a.stdin)
+	if !isTerminal(os.Stdin) || !obeysEscapes(os.Stderr) {
+		next := pipedLines(os.Stdin)
 		return c.converse(ctx, func(ctx context.Context) (string, error) { return await(ctx, next) })
 	}
 	// From here on, Ctrl-C ends only the current answer.
 	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	a.printFaint("/help lists the commands. Ctrl-C stops an answer, and Ctrl-D leaves.")
+	printFaint("/help lists the commands. Ctrl-C stops an answer, and Ctrl-D leaves.")
 	// Both modes stay on between questions, so that what is typed or pasted during an answer arrives unchanged.
-	restore := hideTyping(a.stdin)
+	restore := hideTyping(os.Stdin)
 	defer restore()
-	fmt.Fprint(a.stderr, ansi.SetModeBracketedPaste)
-	defer fmt.Fprint(a.stderr, ansi.ResetModeBracketedPaste)
-	c.editor = &screen.Editor{Keys: bufio.NewReader(a.stdin), Screen: *newScreen(a.stderr), Earlier: c.earlier(ctx)}
+	fmt.Fprint(os.Stderr, ansi.SetModeBracketedPaste)
+	defer fmt.Fprint(os.Stderr, ansi.ResetModeBracketedPaste)
+	c.editor = &screen.Editor{Keys: bufio.NewReader(os.Stdin), Screen: *newScreen(os.Stderr), Earlier: c.earlier(ctx)}
 	return c.converse(ctx, c.readTyped)
 }
 
@@ -109,11 +109,11 @@ func newChatThread() string { return "chat-" + strings.ToLower(rand.Text()[:6]) 
 // earlier returns the questions of the project's earlier chats and other threads, oldest first. They come from the
 // history, so they are redacted and `history clear` erases them.
 func (c *chat) earlier(ctx context.Context) (questions []string) {
-	if !c.backend.settings.LogConsultations.Value {
+	if !c.settings.LogConsultations.Value {
 		return nil
 	}
 	// An error in the store is reported with each answer.
-	entries, _ := c.backend.Store().List(ctx, history.Filter{Limit: recalledEntries})
+	entries, _ := c.Store().List(ctx, history.Filter{Limit: recalledEntries})
 	for _, entry := range slices.Backward(entries) {
 		if entry.Kind == history.Named {
 			questions = append(questions, entry.Query)
@@ -123,14 +123,14 @@ func (c *chat) earlier(ctx context.Context) (questions []string) {
 }
 
 func (c *chat) readTyped(ctx context.Context) (string, error) {
-	keyboard := int(c.stdin.Fd())
+	keyboard := int(os.Stdin.Fd())
 	state, err := term.MakeRaw(keyboard)
 	if err != nil {
 		return "", err
 	}
-	defer fmt.Fprintln(c.stderr)
+	defer fmt.Fprintln(os.Stderr)
 	defer func() { _ = term.Restore(keyboard, state) }()
-	fmt.Fprintln(c.stderr, "\r")
+	fmt.Fprintln(os.Stderr, "\r")
 	return await(ctx, c.editor.ReadLine)
 }
 
@@ -173,7 +173,7 @@ func (c *chat) converse(ctx context.Context, read func(context.Context) (string,
 			return err
 		}
 		if err != nil && !fault.Is(err, fault.Cancelled) {
-			c.printError(fault.From(err))
+			printError(fault.From(err))
 		}
 	}
 }
@@ -186,7 +186,7 @@ func (c *chat) command(ctx context.Context, line string) error {
 	next, value := c.request, strings.TrimSpace(line[len(name):])
 	switch {
 	case name == "/help":
-		fmt.Fprint(c.stderr, chatHelp)
+		fmt.Fprint(os.Stderr, chatHelp)
 		return nil
 	case name == "/new" && value == "":
 		c.endThread()
@@ -196,6 +196,10 @@ func (c *chat) command(ctx context.Context, line string) error {
 	case name == "/mode" && value != "":
 		next.Mode = value
 	case name == "/file" && value != "":
+		// No shell has expanded this path.
+		if home := paths.Home(); home != "" && strings.HasPrefix(value, "~/") {
+			value = home + value[1:]
+		}
 		next.Files = append(slices.Clip(next.Files), value)
 	default:
 		return fault.Invalid("/help lists the commands; to send this as a question, start it with two slashes",
@@ -204,7 +208,7 @@ func (c *chat) command(ctx context.Context, line string) error {
 	if err := c.setRequest(ctx, next); err != nil {
 		return err
 	}
-	c.printFaint("This applies from the next question on.")
+	printFaint("This applies from the next question on.")
 	return nil
 }
 
@@ -212,7 +216,7 @@ func (c *chat) command(ctx context.Context, line string) error {
 // user has typed a question, and changes nothing.
 func (c *chat) setRequest(ctx context.Context, next consult.Request) error {
 	next.Query = "?"
-	if _, err := c.backend.Preview(ctx, next); err != nil {
+	if _, err := c.Preview(ctx, next); err != nil {
 		return err
 	}
 	c.request = next
@@ -229,7 +233,7 @@ func (c *chat) ask(ctx context.Context, question string) error {
 	}
 	// The thread now records where it branched. If earlier exchanges are sent, it also brings their files along.
 	c.request.BranchFrom = ""
-	if s := c.backend.settings; result.Stored && s.IncludeHistory.Value && s.MaxHistoryEntries.Value > 0 {
+	if s := c.settings; result.Stored && s.IncludeHistory.Value && s.MaxHistoryEntries.Value > 0 {
 		c.request.Files = nil
 	}
 	return nil
@@ -237,10 +241,10 @@ func (c *chat) ask(ctx context.Context, question string) error {
 
 // endThread deletes the API's caches of a thread that cannot be continued.
 func (c *chat) endThread() {
-	if !c.request.TemporaryThread || c.backend.settings.LogConsultations.Value {
+	if !c.request.TemporaryThread || c.settings.LogConsultations.Value {
 		return
 	}
-	if err := c.backend.DeleteCaches(context.Background(), c.request.Thread); err != nil {
-		c.notes(err.Error())
+	if err := c.DeleteCaches(context.Background(), c.request.Thread); err != nil {
+		note(err.Error())
 	}
 }

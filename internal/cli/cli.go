@@ -29,10 +29,9 @@ const (
 // startTime is longer than the program takes to start. After it, the memory that initialisation used is released.
 const startTime = 200 * time.Millisecond
 
-// An app is what every command shares: the streams, the global flags and --json.
+// An app is what every command shares: the version, the global flags and --json.
 type app struct {
-	stdin, stdout, stderr *os.File
-	version               string
+	version string
 
 	projectRoot, configFile string
 	demo, json              bool
@@ -59,13 +58,15 @@ func Main(version string) int {
 	// Catching SIGPIPE turns a closed stdout into a write error, so that temporary folders are still removed.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, version: version}
+	a := &app{version: version}
 	root := newRootCommand(a)
-	parsed := false // Any error before the arguments are parsed is a usage error.
+	// Any error before the arguments are parsed is a usage error.
+	parsed := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := cmd.ValidateFlagGroups()
 		if parsed = err == nil; parsed && a.demo {
-			a.demoAPI, err = standin.Start(standin.Demo) // It holds only a loopback port, and ends with the process.
+			// The stand-in is never closed: it holds only a loopback port, and ends with the process.
+			a.demoAPI, err = standin.Start(standin.Demo)
 		}
 		return err
 	}
@@ -80,7 +81,7 @@ func Main(version string) int {
 	if err != nil && len(interrupted) > 0 {
 		return dieOfInterrupt()
 	}
-	return a.exit(err)
+	return exit(err)
 }
 
 // dieOfInterrupt ends the process with SIGINT, because a shell's loop stops for the signal but not for an exit code.
@@ -98,7 +99,7 @@ func usageError(cmd *cobra.Command, format string, args ...any) error {
 }
 
 // exit prints the error that ends the program, and chooses the exit code.
-func (a *app) exit(err error) int {
+func exit(err error) int {
 	code, quiet := errors.AsType[exitError](err)
 	switch {
 	case err == nil:
@@ -109,7 +110,7 @@ func (a *app) exit(err error) int {
 		return exitFailed
 	}
 	failure := fault.From(err)
-	a.printError(failure)
+	printError(failure)
 	if failure.Kind == fault.InvalidArgument {
 		return exitUsage
 	}

@@ -35,7 +35,7 @@ func newConfigCommand(a *app) *cobra.Command {
   gemini-consult config set auto_moments stuck,plan`,
 	}
 	return withSubcommands(cmd,
-		subcommand("get KEY", "Print a key's value in your file, or its default", a.runConfigGet),
+		subcommand("get KEY", "Print a key's value in your file, or its default", runConfigGet),
 		subcommand("set KEY VALUE", "Check a value and store it", func(args []string) error {
 			return config.Set(args[0], args[1])
 		}),
@@ -47,11 +47,11 @@ func newConfigCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.printText(path + "\n")
+			return printText(path + "\n")
 		}))
 }
 
-func (a *app) runConfigGet(args []string) error {
+func runConfigGet(args []string) error {
 	own, err := config.LoadUser()
 	if err != nil {
 		return err
@@ -60,18 +60,18 @@ func (a *app) runConfigGet(args []string) error {
 	if err != nil {
 		return err
 	}
-	return a.printText(value + "\n")
+	return printText(value + "\n")
 }
 
 // noteOverride says if the value in force is not the one in the user's file.
 func (a *app) noteOverride(key string) {
 	own, _ := config.LoadUser()
-	all, err := a.loadSettings()
-	if err != nil {
-		a.notes(err.Error())
+	b := a.open(openOptions{quiet: true})
+	if err := b.Workspace.Fault; err != nil {
+		note(err.Error())
 	}
 	stored, _ := own.Get(key) // The key is known by now.
-	if inForce, _ := all.Get(key); inForce != stored {
-		a.notes("here, a variable or another settings file makes " + key + " " + inForce)
+	if inForce, _ := b.settings.Get(key); inForce != stored {
+		note("here, a variable or another settings file makes " + key + " " + inForce)
 	}
 }

@@ -23,12 +23,12 @@ func newDetectCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "detect",
 		Short: "Show whether a reply, or each turn of a transcript, would bring an automatic second opinion",
-		Long: "Score the reply on stdin as the Stop hook would, and show each match. With --transcript, replay one\n" +
+		Long: "Score the reply on stdin as the Stop hook would, and show each match. With --transcript, replay one " +
 			"of Claude Code's transcripts through the hooks' rules, with no budget applied. Nothing is sent anywhere.",
 		Example: `  echo "I think the pool might be the cause." | gemini-consult detect
   gemini-consult detect --transcript ~/.claude/projects/PROJECT/SESSION.jsonl`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if isTerminal(a.stdin) && transcript == "" || len(args) > 0 {
+			if isTerminal(os.Stdin) && transcript == "" || len(args) > 0 {
 				return usageError(cmd, "detect takes no arguments: pipe the reply to stdin")
 			}
 			return a.runDetect(cmd.Context(), transcript)
@@ -39,19 +39,18 @@ func newDetectCommand(a *app) *cobra.Command {
 }
 
 func (a *app) runDetect(ctx context.Context, transcript string) error {
-	settings, err := a.loadSettings()
-	if err != nil {
-		return err
+	b := a.open(openOptions{})
+	if b.Workspace.Fault != nil {
+		return b.Workspace.Fault
 	}
-	a.notes(settings.Remarks...)
-	detector, err := newDetector(settings)
+	detector, err := newDetector(b.settings)
 	if err != nil {
 		return err
 	}
 	if transcript != "" {
-		return a.replayTranscript(transcript, settings.AutoMoments.Value, detector)
+		return a.replayTranscript(transcript, b.settings.AutoMoments.Value, detector)
 	}
-	reply, err := a.readPiped(ctx, consult.MaxText)
+	reply, err := readStdin(ctx, consult.MaxText, true)
 	if err != nil {
 		return err
 	}
@@ -64,7 +63,7 @@ func (a *app) runDetect(ctx context.Context, transcript string) error {
 		rows = append(rows, "discounted: "+strings.Join(result.Discounts, ", "))
 	}
 	return a.printResult(result, fmt.Sprintf("consult: %s (score %.2f, threshold %.2f)\n%s",
-		yesNo[result.Consult], result.Score, result.Threshold, a.table(rows)))
+		yesNo[result.Consult], result.Score, result.Threshold, table(rows)))
 }
 
 func (a *app) replayTranscript(path string, moments []string, detector *uncertainty.Detector) error {
@@ -83,7 +82,7 @@ func (a *app) replayTranscript(path string, moments []string, detector *uncertai
 		fired := cmp.Or(strings.Join(turn.Moments, ", "), "-")
 		rows = append(rows, fmt.Sprintf("%d\t%s\t%s", turn.Line, yesNo[turn.Complaint], fired))
 	}
-	return a.printResult(map[string][]autoconsult.Decision{"turns": turns}, a.table(rows))
+	return a.printResult(map[string][]autoconsult.Decision{"turns": turns}, table(rows))
 }
 
 func newDetector(s config.Settings) (*uncertainty.Detector, error) {

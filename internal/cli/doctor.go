@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,7 +23,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
-	"github.com/geminiconsult/gemini-consult/internal/status"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
@@ -36,18 +35,18 @@ func newDoctorCommand(a *app) *cobra.Command {
 		Long: "Check git, the engine, the key, the settings and Claude Code's set-up, and prove against a local " +
 			"stand-in that the CLI offers the model no tool but ours. It uses no quota.",
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.runDoctor(cmd.Context()) },
+		RunE: a.runDoctor,
 	}
 }
 
 // A checkup prints the outcome of each of doctor's checks, and counts the failures.
 type checkup struct {
-	*app
+	*backend
 	failures int
 }
 
-func (c *checkup) line(mark, subject, text string) {
-	printLabelled(c.stdout, fmt.Sprintf("%-5s %-12s ", mark, subject), text)
+func (c *checkup) line(mark, subject, content string) {
+	printLabelled(os.Stdout, fmt.Sprintf("%-5s %-12s ", mark, subject), content)
 }
 
 func (c *checkup) check(subject, found string, err error) {
@@ -61,39 +60,38 @@ func (c *checkup) check(subject, found string, err error) {
 	c.line("", "", "hint: "+failure.Hint)
 }
 
-func (a *app) runDoctor(ctx context.Context) error {
-	b := a.open(openOptions{quiet: true})
-	defer b.Close()
-	c := &checkup{app: a}
+func (a *app) runDoctor(cmd *cobra.Command, _ []string) error {
+	ctx := cmd.Context()
+	c := &checkup{backend: a.open(openOptions{quiet: true})}
 
-	c.check("settings", settingsText(b.settings.Files), b.checkSettings(ctx))
-	for _, remark := range b.settings.Remarks {
+	c.check("settings", settingsText(c.settings.Files), c.checkSettings(ctx))
+	for _, remark := range c.settings.Remarks {
 		c.line("warn", "settings", remark)
 	}
 	gitVersion, err := git.Version(ctx)
 	c.check("git", gitVersion, err)
 	credential, noCredential := gemini.FindCredential(os.Getenv)
-	if noCredential == nil || llm.Provider(b.settings.Model.Value) == "" {
-		c.checkGemini(ctx, b, credential, noCredential)
+	if noCredential == nil || llm.Provider(c.settings.Model.Value) == "" {
+		c.checkGemini(ctx, credential, noCredential)
 	} else {
 		c.line("-", "Gemini", "not set up, and the model is another provider's")
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	for provider := range inOrder(b.settings.Providers.Value) {
-		info, err := b.reporter.Engines[provider].Info(ctx)
+	for provider := range inOrder(c.settings.Providers.Value) {
+		info, err := c.Engines[provider].Info(ctx)
 		c.check("provider", provider+" (credential: "+credentialText(info.Credential)+"; not tried)", err)
 	}
-	if kind := container.Detect(os.Getenv); kind != "" && noCredential == nil {
-		c.check("container", kind, container.Check(b.settings.ContainerPolicy.Value, kind, true))
+	if kind := container.Detect(); kind != "" && noCredential == nil {
+		c.check("container", kind, container.Check(c.settings.ContainerPolicy.Value, kind, true))
 	}
-	_, err = b.Store().Stats(ctx)
-	c.check("history", cmp.Or(b.Store().Path(), "in memory"), err)
-	for _, notice := range b.Store().Notices() {
+	_, err = c.Store().Stats(ctx)
+	c.check("history", cmp.Or(c.Store().Path(), "in memory"), err)
+	for _, notice := range c.Store().Notices() {
 		c.line("warn", "history", notice)
 	}
-	c.checkAgents(b.root)
+	c.checkAgents()
 
 	if c.failures > 0 {
 		return fault.New(fault.BadSettings, fmt.Sprintf("%d of the checks failed", c.failures),
@@ -103,40 +101,40 @@ func (a *app) runDoctor(ctx context.Context) error {
 }
 
 // checkSettings returns the first error in the settings or in any mode's file.
-func (b *backend) checkSettings(ctx context.Context) error {
-	policy, err := b.workspace.Policy(ctx, workspace.Where{})
+func (c *checkup) checkSettings(ctx context.Context) error {
+	policy, err := c.Workspace.Policy(ctx, workspace.Where{})
 	if err != nil && !fault.Is(err, fault.Disabled) {
 		return err
 	}
-	if _, err := b.Models(policy, nil, ""); err != nil {
+	if _, err := c.Models(policy, nil, ""); err != nil {
 		return err
 	}
 	return consult.CheckModes(policy.Settings)
 }
 
-func (c *checkup) checkGemini(ctx context.Context, b *backend, credential gemini.Credential, noCredential error) {
-	info, err := b.reporter.Engines[""].Info(ctx)
+func (c *checkup) checkGemini(ctx context.Context, credential gemini.Credential, noCredential error) {
+	info, err := c.Engines[""].Info(ctx)
 	c.line("ok", "engine", strings.Join(append([]string{info.Name}, info.Notes...), ". "))
 	if info.Name == "cli" {
-		c.checkCLI(ctx, b, credential)
+		c.checkCLI(ctx, credential)
 		err = noCredential
 	}
-	outcome, refusal := status.CheckKey(ctx, b.reporter.Environ)
+	outcome, refusal := c.CheckKey(ctx)
 	if refusal != nil {
-		err = b.Fault(refusal)
+		err = refusal
 	}
-	if !c.demo {
+	if !c.Demo {
 		c.check("credential", credentialText(info.Credential)+"; "+outcome, err)
 	}
-	c.line("ok", "models", listText(aliasFormat, status.Aliases(b.reporter.Environ)))
+	c.line("ok", "models", listText(aliasFormat, c.Aliases()))
 	if credential.AuthType == "oauth-personal" {
 		c.line("warn", "credential",
 			"a Google sign-in works only with a Code Assist licence; otherwise run `gemini-consult auth`")
 	}
 }
 
-func (c *checkup) checkCLI(ctx context.Context, b *backend, credential gemini.Credential) {
-	program, err := geminicli.Locate(b.settings.CLICommand.Value, os.Getenv)
+func (c *checkup) checkCLI(ctx context.Context, credential gemini.Credential) {
+	program, err := geminicli.Locate(c.settings.CLICommand.Value, os.Getenv)
 	if len(program.PathDirs) > 0 {
 		node := filepath.Join(program.PathDirs[0], "node")
 		version, err := exec.CommandContext(ctx, node, "--version").Output()
@@ -146,7 +144,7 @@ func (c *checkup) checkCLI(ctx context.Context, b *backend, credential gemini.Cr
 	if err != nil {
 		return
 	}
-	offered, err := proveConfined(ctx, b, credential.NeedsUserHome())
+	offered, err := c.proveConfined(ctx, credential.NeedsUserHome())
 	if ctx.Err() == nil {
 		c.check("confinement",
 			"the model is offered only "+strings.Join(offered, ", ")+", and a shell command was refused", err)
@@ -154,10 +152,9 @@ func (c *checkup) checkCLI(ctx context.Context, b *backend, credential gemini.Cr
 }
 
 // checkAgents mentions an agent other than Claude Code only if it is set up.
-func (c *checkup) checkAgents(root string) {
-	for _, id := range slices.Sorted(maps.Keys(agents)) {
-		agent := agents[id]
-		report := agent.inspect(root)
+func (c *checkup) checkAgents() {
+	for id, agent := range inOrder(agents) {
+		report := agent.inspect(c.Workspace.Project)
 		for _, problem := range report.Problems {
 			c.check(agent.product, "", problem)
 		}
@@ -178,18 +175,15 @@ func (c *checkup) checkAgents(root string) {
 
 // proveConfined runs the installed CLI against a model that tries a shell
 // command, and returns the tools that the model was offered.
-func proveConfined(ctx context.Context, b *backend, userHome bool) ([]string, error) {
+func (c *checkup) proveConfined(ctx context.Context, userHome bool) ([]string, error) {
 	var (
-		mu      sync.Mutex
-		offered []string
-		refused bool
+		offered atomic.Value
+		refused atomic.Bool
 	)
 	api, err := standin.Start(func(request *standin.Request) standin.Reply {
-		mu.Lock()
-		defer mu.Unlock()
-		offered = request.Tools()
+		offered.Store(slices.Sorted(slices.Values(request.Tools())))
 		if results := request.ToolResults(); len(results) > 0 {
-			refused = strings.Contains(results[0], "not found")
+			refused.Store(strings.Contains(results[0], "not found"))
 			return standin.Reply{Text: "Done."}
 		}
 		shell := standin.Call{Name: "run_shell_command", Args: []byte(`{"command":"echo"}`)}
@@ -200,28 +194,23 @@ func proveConfined(ctx context.Context, b *backend, userHome bool) ([]string, er
 	}
 	defer func() { _ = api.Close() }()
 	engine := geminicli.New(geminicli.Options{
-		Command: b.settings.CLICommand.Value, Client: &gemini.Client{Environ: standinEnviron(api)},
+		Command: c.settings.CLICommand.Value, Client: &gemini.Client{Environ: standinEnviron(api)},
 		OneShot: true, UserHome: userHome,
 	})
 	service := consult.New(consult.Options{Engine: engine})
 	defer service.Close()
-	tools := window.Folder(b.root, b.Redactor()).NewReader(nil)
+	tools := window.Folder(c.Workspace.Project, c.Redactor()).NewReader(nil)
 	policy := workspace.Policy{Settings: config.Defaults()}
 	policy.Timeout.Value = time.Minute
 	if _, err := service.Ask(ctx, consult.Question{Policy: policy, Text: "Run a command.", Tools: tools}); err != nil {
 		return nil, err
 	}
-	var names, ours []string
-	for _, tool := range tools.Tools() {
-		names, ours = append(names, tool.Name), append(ours, geminicli.ToolName(tool.Name))
-	}
+	names := text.Each(tools.Tools(), func(tool llm.Tool) string { return tool.Name })
+	ours := text.Each(names, geminicli.ToolName)
 	slices.Sort(ours)
-	mu.Lock()
-	defer mu.Unlock()
-	slices.Sort(offered)
-	if !slices.Equal(offered, ours) || !refused {
+	if !refused.Load() || !slices.Equal(offered.Load().([]string), ours) {
 		return nil, fault.New(fault.UnsafeCLI,
-			fmt.Sprintf("the CLI offered the model %q, and should offer exactly %q", offered, ours),
+			fmt.Sprintf("the CLI offered the model %q, and should offer exactly %q", offered.Load(), ours),
 			"look for a system-wide Gemini policy, "+
 				"or run `npm install -g @google/gemini-cli@"+geminicli.PinnedVersion()+"`")
 	}

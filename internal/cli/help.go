@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const helpWidth = 80
@@ -32,19 +30,13 @@ func withSubcommands(cmd *cobra.Command, commands ...*cobra.Command) *cobra.Comm
 
 // printHelp lays out a command's help as gh does, within helpWidth.
 func printHelp(cmd *cobra.Command, _ []string) {
-	out := cmd.OutOrStdout()
-	for paragraph := range strings.SplitSeq(strings.TrimSpace(cmp.Or(cmd.Long, cmd.Short)), "\n\n") {
-		if !text.HasAnyPrefix(paragraph, " ", "\t") { // An indented paragraph is code.
-			paragraph = text.OneLine(paragraph)
-		}
-		fmt.Fprintln(out, hanging("", paragraph, helpWidth))
-	}
-	fmt.Fprint(out, "USAGE\n", hanging("  ", cmd.UseLine(), helpWidth))
+	fmt.Print(hanging("", strings.TrimSpace(cmp.Or(cmd.Long, cmd.Short)), helpWidth))
 	section := func(title, content string) {
 		if content != "" {
-			fmt.Fprintf(out, "\n%s\n%s\n", title, strings.TrimRight(content, "\n"))
+			fmt.Printf("\n%s\n%s\n", title, strings.TrimRight(content, "\n"))
 		}
 	}
+	section("USAGE", hanging("  ", cmd.UseLine(), helpWidth))
 	for _, group := range append(cmd.Groups(), &cobra.Group{}) {
 		list := ""
 		for _, sub := range cmd.Commands() {

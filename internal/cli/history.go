@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
 
@@ -96,7 +97,8 @@ func (h *historyCommands) list(cmd *cobra.Command, b *backend, words []string) (
 		return usageError(cmd, "--limit is a count, or 0 for all")
 	}
 	if h.limit > 0 {
-		h.filter.Limit = h.limit + 1 // The extra entry shows whether there are older ones.
+		// The extra entry shows whether there are older ones.
+		h.filter.Limit = h.limit + 1
 	}
 	var entries []history.Entry
 	heading, summarize := "QUESTION", func(e history.Entry) string { return e.Query }
@@ -111,12 +113,12 @@ func (h *historyCommands) list(cmd *cobra.Command, b *backend, words []string) (
 	}
 	if h.limit > 0 && len(entries) > h.limit {
 		entries = entries[:h.limit]
-		defer h.notes("there are older ones: raise --limit, or pass --limit 0 for all")
+		defer note("there are older ones: raise --limit, or pass --limit 0 for all")
 	}
 	if len(entries) == 0 {
 		return h.printResult([]history.Entry{}, "", "no consultation was found")
 	}
-	rows, width := []string{"ID\tTIME\tTHREAD\t" + heading}, terminalWidth(h.stdout)
+	rows, width := []string{"ID\tTIME\tTHREAD\t" + heading}, terminalWidth(os.Stdout)
 	for _, e := range entries {
 		thread, summary := "-", summarize(e)
 		if e.Kind == history.Named {
@@ -131,7 +133,7 @@ func (h *historyCommands) list(cmd *cobra.Command, b *backend, words []string) (
 			e.Time.Local().Format("2006-01-02 15:04"),
 			tableCell(thread, cmp.Or(width/4, 200)), tableCell(summary, max(width, 70))))
 	}
-	return h.printResult(entries, h.table(rows))
+	return h.printResult(entries, table(rows))
 }
 
 // excerpter returns a function that gives an entry's text from just before the first of the words. If the text
@@ -155,8 +157,8 @@ func (h *historyCommands) show(cmd *cobra.Command, b *backend, args []string) er
 	if err != nil {
 		return err
 	}
-	if obeysEscapes(h.stdout) && !h.json {
-		return newScreen(h.stdout).Finish(newRenderer(h.stdout).Render(entry.Markdown()).Lines)
+	if obeysEscapes(os.Stdout) && !h.json {
+		return newScreen(os.Stdout).Finish(newRenderer(os.Stdout).Render(entry.Markdown()).Lines)
 	}
 	return h.printResult(entry, entry.Markdown())
 }
@@ -202,7 +204,7 @@ func (h *historyCommands) clear(cmd *cobra.Command, b *backend, _ []string) (err
 		return err
 	}
 	if !h.all && cleared == 0 {
-		h.notes("there is no thread of that name; " + threadsHint)
+		note("there is no thread of that name; " + threadsHint)
 	}
 	erased := text.Plural(cleared, "consultation")
 	return h.printResult(map[string]int{"cleared_entries": cleared}, "Erased "+erased+".\n")
@@ -220,18 +222,18 @@ func (h *historyCommands) export(cmd *cobra.Command, b *backend, _ []string) err
 	case count == 0 && h.filter.Thread != "":
 		return fault.New(fault.NotFound, fmt.Sprintf("there is no thread %q", h.filter.Thread), threadsHint)
 	case count == 0:
-		h.notes("no consultation was found")
+		note("no consultation was found")
 	}
 	export, err := history.Export(entries, format)
 	if err != nil {
 		return err
 	}
-	return h.printText(export)
+	return printText(export)
 }
 
 func (h *historyCommands) importFile(cmd *cobra.Command, b *backend, args []string) error {
 	ctx, hint := cmd.Context(), "give a file that `gemini-consult history export` wrote"
-	entries, err := parseInput(ctx, h.app, append(args, "-")[0], hint, history.Decode)
+	entries, err := parseInput(ctx, append(args, "-")[0], hint, history.Decode)
 	if err != nil {
 		return err
 	}
@@ -249,16 +251,16 @@ func (h *historyCommands) importFile(cmd *cobra.Command, b *backend, args []stri
 	if err != nil {
 		return err
 	}
-	h.noteRedactions(secrets)
+	noteRedactions(secrets)
 	if len(done.Differing) > 0 {
-		h.notes("not imported, since other consultations have the same ids: " + strings.Join(done.Differing, ", "))
+		note("not imported, since other consultations have the same ids: " + strings.Join(done.Differing, ", "))
 	}
 	if done.Trimmed > 0 {
-		h.notes(fmt.Sprintf("only %d are kept outside named threads, so the oldest %s went",
+		note(fmt.Sprintf("only %d are kept outside named threads, so the oldest %s went",
 			history.LogSize, text.Plural(done.Trimmed, "consultation")))
 	}
 	added := text.Plural(done.Added, "consultation")
-	return h.printText(fmt.Sprintf("Imported %s; %d already there.\n", added, done.Present))
+	return printText(fmt.Sprintf("Imported %s; %d already there.\n", added, done.Present))
 }
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
@@ -279,11 +281,11 @@ func redactEntry(redactor *redact.Redactor, e *history.Entry) (secrets int) {
 	for i := range e.Files {
 		clean(&e.Files[i])
 	}
-	// String by string, so that escapes hide nothing and all else stays byte for byte.
+	// Each JSON string is decoded and redacted by itself, so that escapes hide nothing and the rest stays unchanged.
 	e.Result = jsonString.ReplaceAllFunc(e.Result, func(literal []byte) []byte {
 		var field string
 		if json.Unmarshal(literal, &field) == nil && clean(&field) {
-			literal, _ = json.Marshal(field) // any string encodes
+			literal, _ = json.Marshal(field) // Any string encodes.
 		}
 		return literal
 	})

@@ -27,71 +27,68 @@ func newHookCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "hook",
 		Short: "Answer a hook event of Claude Code or Codex",
-		Long: "Read a hook event on stdin, consult Gemini if it calls for that, and print the hook's answer.\n" +
+		Long: "Read a hook event on stdin, consult Gemini if it calls for that, and print the hook's answer. " +
 			"It exits with 0 whatever happens, so that the agent can always go on.",
 		Example: `  echo '{"last_assistant_message":"I am not sure that it is safe."}' |
     gemini-consult hook --demo`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			debug.SetTraceback("crash") // a panic then ends in a signal, and not in exit code 2
+			// A panic then ends in a signal, and not in exit code 2.
+			debug.SetTraceback("crash")
 			agent, known := agents[client]
 			if len(args) > 0 || !known {
-				return a.hookFailed(usageError(cmd, "hook takes no arguments, and --client is claude or codex"))
+				return hookFailed(usageError(cmd, "hook takes no arguments, and --client is claude or codex"))
 			}
-			event, err := readEvent(cmd.Context(), a)
+			event, err := readEvent(cmd.Context())
 			switch {
 			case err != nil:
-				return a.hookFailed(err)
+				return hookFailed(err)
 			case wait:
-				return waitToWake(cmd.Context(), a, event)
+				return waitToWake(cmd.Context(), event)
 			}
-			return a.runHook(cmd.Context(), agent.Agent, event)
+			runner, err := a.open(openOptions{quiet: true}).newRunner(agent.Agent, false)
+			if err != nil {
+				return hookFailed(err)
+			}
+			defer runner.Close()
+			return json.NewEncoder(os.Stdout).Encode(runner.Handle(cmd.Context(), event))
 		},
 	}
 	cmd.Flags().StringVar(&client, "client", "claude", "the `agent` that sends the event: claude or codex")
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the server's opinion, and exit with 42 if there is one")
-	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return a.hookFailed(usageError(cmd, "%v", err)) })
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return hookFailed(usageError(cmd, "%v", err)) })
 	return cmd
 }
 
-func readEvent(ctx context.Context, a *app) (autoconsult.Event, error) {
+func readEvent(ctx context.Context) (autoconsult.Event, error) {
 	event := autoconsult.Event{Name: autoconsult.StopEvent, Recorded: true}
-	input, err := a.readPiped(ctx, maxEvent)
+	input, err := readStdin(ctx, maxEvent, true)
 	if err != nil {
 		return event, err
 	}
 	err = json.Unmarshal([]byte(input), &event)
 	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
-	if err == nil || ok && strings.HasPrefix(wrong.Field, "tool_input") { // a tool's input may have any shape
+	// A tool's input may have any shape.
+	if err == nil || ok && strings.HasPrefix(wrong.Field, "tool_input") {
 		return event, nil
 	}
 	return event, fault.Invalid("see `gemini-consult hook --help`", "stdin is not a hook's JSON: %v", err)
 }
 
 // hookFailed reports any error, even wrong usage, as the hook's answer. Exit code 2 would keep the agent from stopping.
-func (a *app) hookFailed(err error) error {
-	return json.NewEncoder(a.stdout).Encode(autoconsult.Failure(fault.From(err)))
+func hookFailed(err error) error {
+	return json.NewEncoder(os.Stdout).Encode(autoconsult.Failure(fault.From(err)))
 }
 
-func (a *app) runHook(ctx context.Context, agent autoconsult.Agent, event autoconsult.Event) error {
-	b := a.open(openOptions{quiet: true})
-	defer b.Close()
-	runner, err := a.newRunner(b, agent, false)
-	if err != nil {
-		return a.hookFailed(err)
-	}
-	defer runner.Close()
-	return json.NewEncoder(a.stdout).Encode(runner.Handle(ctx, event))
-}
-
-func waitToWake(ctx context.Context, a *app, event autoconsult.Event) error {
-	if isHeadless() { // the server's own hook then waits for the opinion
+func waitToWake(ctx context.Context, event autoconsult.Event) error {
+	// For a script, the server's own hook waits for the opinion.
+	if isHeadless() {
 		return nil
 	}
 	message := autoconsult.Wait(ctx, event)
 	if message == "" {
 		return nil
 	}
-	fmt.Fprintln(a.stderr, message)
+	fmt.Fprintln(os.Stderr, message)
 	return exitError(autoconsult.WakeCode)
 }
 
@@ -103,13 +100,13 @@ func isHeadless() bool {
 }
 
 // newRunner returns the handler of an agent's events. The caller closes it.
-func (a *app) newRunner(b *backend, agent autoconsult.Agent, resident bool) (*autoconsult.Runner, error) {
+func (b *backend) newRunner(agent autoconsult.Agent, resident bool) (*autoconsult.Runner, error) {
 	detector, err := newDetector(b.settings)
 	if err != nil {
 		return nil, err
 	}
 	return autoconsult.New(autoconsult.Options{
-		Agent: agent, Service: b.Service, Detector: detector, Workspace: b.workspace, Settings: b.settings,
-		Resident: resident, Demo: a.demo, Headless: isHeadless(),
+		Agent: agent, Service: b.Service, Detector: detector, Workspace: b.Workspace, Settings: b.settings,
+		Resident: resident, Demo: b.Demo, Headless: isHeadless(),
 	}), nil
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -26,7 +25,22 @@ func newImageCommand(a *app) *cobra.Command {
 			if cmd.Flags().Changed("temperature") {
 				request.Temperature = &temperature
 			}
-			return a.runImage(cmd.Context(), request)
+			b := a.open(openOptions{})
+			var stop func()
+			request.Progress, stop = spinner("Drawing")
+			image := b.GenerateImage(cmd.Context(), request)
+			stop()
+			var saved string
+			// A demo saves nothing, and neither does a failure.
+			if image.Path != "" {
+				saved = image.Path + "\n"
+			}
+			noteRedactions(image.Redactions)
+			err := a.printResult(image, saved, text.AppendNew(image.Notes, image.Response)...)
+			if image.Error != nil {
+				return image.Error
+			}
+			return err
 		},
 	}
 	cmd.Flags().StringVar(&request.Style, "style", "", "a `style`, such as photograph or line diagram")
@@ -35,23 +49,4 @@ func newImageCommand(a *app) *cobra.Command {
 	cmd.Flags().StringVarP(&request.Dir, "output-dir", "o", "",
 		"the `folder` to save in (default: the image_dir setting)")
 	return a.withJSON(cmd)
-}
-
-func (a *app) runImage(ctx context.Context, request consult.ImageRequest) error {
-	b := a.open(openOptions{})
-	defer b.Close()
-	var stop func()
-	request.Progress, stop = a.spinner("Drawing")
-	image := b.GenerateImage(ctx, request)
-	stop()
-	var saved string
-	if image.Path != "" { // A demo saves nothing, and neither does a failure.
-		saved = image.Path + "\n"
-	}
-	a.noteRedactions(image.Redactions)
-	err := a.printResult(image, saved, text.AppendNew(image.Notes, image.Response)...)
-	if image.Error != nil {
-		return image.Error
-	}
-	return err
 }

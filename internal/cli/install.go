@@ -42,7 +42,7 @@ func newInstallCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install [claude|codex]",
 		Short: "Set up Claude Code or Codex",
-		Long: "Set up Claude Code, or else Codex, for this project: the server, the hooks and Claude Code's skills.\n" +
+		Long: "Set up Claude Code, or else Codex, for this project: the server, the hooks and Claude Code's skills. " +
 			"Your other settings are kept. It also prints the entry for Claude Desktop, Cursor and VS Code.",
 		Example: `  gemini-consult install
   gemini-consult install codex --global --dry-run
@@ -95,10 +95,10 @@ func runInstall(a *app, opts installOptions) (err error) {
 			}
 		}
 		if change.What != "" {
-			fmt.Fprintf(a.stdout, "%s %s: %s\n", verb, change.What, text.Plain(change.Path))
+			fmt.Fprintf(os.Stdout, "%s %s: %s\n", verb, change.What, text.Plain(change.Path))
 		}
 	}
-	return a.printText(afterInstall(a, opts, len(changes) > 0))
+	return printText(afterInstall(a, opts, len(changes) > 0))
 }
 
 // afterInstall prints a note for each remaining problem, and returns the closing text.
@@ -107,12 +107,12 @@ func afterInstall(a *app, opts installOptions, changed bool) string {
 	if !opts.dryRun {
 		report = opts.agent.inspect(opts.Project)
 		for _, problem := range report.Problems {
-			a.notes(problem.Message + "; " + problem.Hint)
+			note(problem.Message + "; " + problem.Hint)
 		}
 		if opts.Uninstall && report.Wired {
-			a.notes("a hook is still in force here: from the plugin, your own settings, or another install")
+			note("a hook is still in force here: from the plugin, your own settings, or another install")
 		} else if report.Warning != "" && !opts.Uninstall {
-			a.notes(report.Warning)
+			note(report.Warning)
 		}
 	}
 	var words string
@@ -129,17 +129,20 @@ func afterInstall(a *app, opts installOptions, changed bool) string {
 	if opts.Uninstall {
 		return words
 	}
-	settings, _ := a.loadSettings() // doctor reports any error in the settings.
+	// doctor reports any error in the settings.
+	settings := a.open(openOptions{quiet: true}).settings
 	notice := autoconsult.Notice(opts.agent.Agent, settings) + "\n" +
 		"`gemini-consult toggle` turns that off, and `gemini-consult doctor` checks the set-up."
 	if a.demo {
 		notice = "This is a demo: every answer is scripted, and nothing goes to Google. " +
 			"Run install again without --demo to end it."
 	}
+	notice = hanging("", notice, terminalWidth(os.Stdout))
+	// The entries for other clients are not wrapped, so that they can be copied.
 	if opts.agent.Name == autoconsult.Claude.Name {
-		notice += "\n\n" + setup.OtherClients(opts.Binary, opts.Project)
+		notice += "\n" + setup.OtherClients(opts.Binary, opts.Project) + "\n"
 	}
-	return strings.TrimSpace(notice+"\n\n"+words) + "\n"
+	return strings.TrimSpace(notice+"\n"+words) + "\n"
 }
 
 // serverFlags passes on the global flags that were given.

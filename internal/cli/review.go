@@ -32,7 +32,6 @@ type reviewRun struct {
 	dismiss, undismiss, apply []string
 
 	workflow forge.Workflow
-	service  *backend
 	reviewer review.Reviewer
 	pull     forge.Forge // nil for local work
 	memory   forge.Memory
@@ -131,8 +130,9 @@ func (r *reviewRun) check(cmd *cobra.Command) (err error) {
 			return usageError(cmd, "--%s does not go with --%s", both[0], both[1])
 		}
 	}
+	// An empty value usually comes from an unset variable.
 	for _, flag := range given("base", "diff", "fail-on", "apply", "dismiss", "undismiss") {
-		if strings.Trim(cmd.Flag(flag).Value.String(), "[]") == "" { // as from an unset variable
+		if strings.Trim(cmd.Flag(flag).Value.String(), "[]") == "" {
 			return usageError(cmd, "--%s is empty", flag)
 		}
 	}

@@ -43,7 +43,7 @@ func (r *reviewRun) act(ctx context.Context) error {
 		}
 	}
 	if r.format == "text" {
-		return errors.Join(err, r.printText(report.Inert(text.Plain(result.Summary))))
+		return errors.Join(err, printText(report.Inert(text.Plain(result.Summary))))
 	}
 	result.Error = fault.From(err)
 	return errors.Join(err, r.print(result))
@@ -59,7 +59,8 @@ func (r *reviewRun) applySuggestion(ctx context.Context, id string) (string, err
 		return "", r.Policy.NoFiles
 	}
 	folder := source.Folder(r.Policy.Root)
-	target, _, err := folder.Resolve(ctx, f.Path) // This refuses a path or a link that leaves the project.
+	// Resolve refuses a path or a link that leaves the project.
+	target, _, err := folder.Resolve(ctx, f.Path)
 	if err != nil {
 		return "", err
 	}
@@ -67,7 +68,7 @@ func (r *reviewRun) applySuggestion(ctx context.Context, id string) (string, err
 	if err != nil {
 		return "", err
 	}
-	edited, diff, err := review.Apply(f, saved, r.service.Redact)
+	edited, diff, err := review.Apply(f, saved, r.reviewer.Service.Redact)
 	if err != nil {
 		return "", fault.New(fault.FileRefused, f.ID+" was not applied to "+f.Where()+": "+err.Error(),
 			"review the change again, or edit the file by hand")

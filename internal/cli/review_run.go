@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
@@ -19,7 +20,6 @@ import (
 )
 
 func (r *reviewRun) run(ctx context.Context) error {
-	defer r.close()
 	switch {
 	case r.acts():
 		return r.act(ctx)
@@ -32,7 +32,7 @@ func (r *reviewRun) run(ctx context.Context) error {
 	}
 
 	var stop func()
-	r.Progress, stop = r.spinner("Reading the change")
+	r.Progress, stop = spinner("Reading the change")
 	defer stop()
 	if err := r.readChange(ctx); err != nil {
 		return err
@@ -49,7 +49,7 @@ func (r *reviewRun) run(ctx context.Context) error {
 	}
 	result, failure := r.reviewer.Run(ctx, r.Task)
 	stop()
-	r.notes(r.service.settings.Remarks...)
+	note(r.Policy.Remarks...)
 	if result == nil {
 		return failure
 	}
@@ -73,7 +73,7 @@ func (r *reviewRun) finish(ctx context.Context, result *report.Report, failure e
 
 	// People get the report before the wait for posting. JSON comes after, since it holds any error.
 	if oneLine {
-		failure = r.printText(result.Verdict() + "\n")
+		failure = printText(result.Verdict() + "\n")
 	} else if r.format != "json" {
 		failure = errors.Join(failure, r.print(result))
 		r.noteNextSteps(result)
@@ -85,31 +85,31 @@ func (r *reviewRun) finish(ctx context.Context, result *report.Report, failure e
 		result.Error = fault.From(failure)
 		failure = errors.Join(failure, r.print(result))
 	} else if !oneLine {
-		defer r.footer(result.Model, result.Elapsed, result.Usage, result.ID)
+		defer footer(result.Model, result.Elapsed, result.Usage, result.ID)
 	}
 	if failing == 0 || ctx.Err() != nil {
 		return failure
 	}
-	if failure != nil { // The findings decide the exit code, so that a hook can tell them from a fault.
-		r.printError(fault.From(failure))
+	// The findings decide the exit code, so that a hook can tell them from a failure.
+	if failure != nil {
+		printError(fault.From(failure))
 	}
-	r.notes(fmt.Sprintf("findings that reach --fail-on %s: %d", r.failOn, failing))
+	note(fmt.Sprintf("findings that reach --fail-on %s: %d", r.failOn, failing))
 	return exitError(exitFindings)
 }
 
 func (r *reviewRun) noteNextSteps(result *report.Report) {
 	if result.Unchanged > 0 {
-		r.notes(text.Plural(result.Unchanged, "file") + " had not changed since the last review; --full starts over")
+		note(text.Plural(result.Unchanged, "file") + " had not changed since the last review; --full starts over")
 	}
 	if result.ID != "" && len(result.Findings) > 0 && r.pull == nil && os.Getenv("CI") == "" {
-		r.notes("next, try `review --apply ID`, `review --dismiss ID` or `ask -c QUESTION`")
+		note("next, try `review --apply ID`, `review --dismiss ID` or `ask -c QUESTION`")
 	}
 }
 
 // lacksKey reports that the models cannot be asked for want of a credential. It reads nothing of the pull request.
 func (r *reviewRun) lacksKey(ctx context.Context) bool {
 	b := r.open(openOptions{quiet: true, sources: config.Sources{ReplaceProjectFile: true}})
-	defer b.Close()
 	_, noGemini := gemini.FindCredential(os.Getenv)
 	model := cmp.Or(cmp.Or(r.Models...), b.settings.Model.Value)
 	if llm.Provider(model) == "" {
@@ -121,7 +121,7 @@ func (r *reviewRun) lacksKey(ctx context.Context) bool {
 
 func (r *reviewRun) skip(result *report.Report) error {
 	if r.format != "text" {
-		r.notes(result.Summary)
+		note(result.Summary)
 	}
 	return errors.Join(r.print(result), r.workflow.Summarize(result.Summary))
 }
@@ -132,19 +132,17 @@ func (r *reviewRun) preview(ctx context.Context) error {
 		return err
 	}
 	if r.format == "json" {
-		return r.printJSON(struct {
+		return printJSON(struct {
 			Root     string           `json:"root"`
 			Requests []review.Request `json:"requests"`
 		}{r.Policy.Root, requests})
 	}
+	var shown strings.Builder
 	for i, request := range requests {
-		heading := fmt.Sprintf("--- request %d of %d, to %s ---\n", i+1, len(requests), request.Model)
-		if err := r.printText(report.Inert(heading + text.Plain(request.Prompt) + "\n")); err != nil {
-			return err
-		}
+		fmt.Fprintf(&shown, "--- request %d of %d, to %s ---\n%s\n", i+1, len(requests), request.Model, request.Prompt)
 	}
-	r.notes("nothing was sent; the review would search for findings in " + text.Plural(len(requests), "request"))
-	return nil
+	defer note("nothing was sent; the review would search for findings in " + text.Plural(len(requests), "request"))
+	return printText(report.Inert(text.Plain(shown.String())))
 }
 
 func (r *reviewRun) print(result *report.Report) (err error) {
@@ -159,7 +157,7 @@ func (r *reviewRun) print(result *report.Report) (err error) {
 	case "codequality":
 		output, err = result.CodeQuality()
 	default:
-		renderer := newRenderer(r.stdout)
+		renderer := newRenderer(os.Stdout)
 		result.Width = renderer.Width
 		output = result.Text(renderer.Colour)
 	}
@@ -167,7 +165,7 @@ func (r *reviewRun) print(result *report.Report) (err error) {
 		return err
 	}
 	r.printed = true
-	_, err = r.stdout.WriteString(output)
+	_, err = os.Stdout.WriteString(output)
 	return err
 }
 
@@ -175,26 +173,26 @@ func (r *reviewRun) print(result *report.Report) (err error) {
 // that may not write is then no error, because every fork's run gets such a token.
 func (r *reviewRun) publish(ctx context.Context, result *report.Report) error {
 	if r.demo {
-		r.notes("This is a demo, so nothing was posted.")
+		note("This is a demo, so nothing was posted.")
 		return nil
 	}
 	printed := len(result.Notes)
 	done, err := r.pull.Publish(ctx, result)
 	if err == nil {
-		r.notes(result.Notes[printed:]...)
-		r.notes(done)
+		note(result.Notes[printed:]...)
+		note(done)
 	}
 	if err == nil || ctx.Err() != nil || !r.workflow.Running {
 		return err
 	}
 	// A workflow reads annotations from either stream, and they must not spoil a document.
-	log := r.stderr
+	log := os.Stderr
 	if r.format == "text" {
-		log = r.stdout
+		log = os.Stdout
 	}
 	if failed := r.workflow.Show(result, log); failed != nil || !forge.Denied(err) {
 		return errors.Join(err, failed)
 	}
-	r.notes("The token may not write to the pull request, so the review is in the job summary and annotations.")
+	note("The token may not write to the pull request, so the review is in the job summary and annotations.")
 	return nil
 }

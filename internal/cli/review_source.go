@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/forge"
@@ -16,24 +18,15 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
-func (r *reviewRun) close() {
-	if r.service != nil {
-		r.service.Close()
-	}
-	if r.pull != nil {
-		r.pull.Close()
-	}
-}
-
 // openService opens the backend, and loads the policy for the project.
 func (r *reviewRun) openService(ctx context.Context, sources config.Sources) (err error) {
-	r.service = r.open(openOptions{quiet: true, sources: sources})
-	r.reviewer = review.Reviewer{Service: r.service.Service, Terminal: true}
-	r.Policy, err = r.service.workspace.Policy(ctx, workspace.Where{})
+	b := r.open(openOptions{quiet: true, sources: sources})
+	r.reviewer = review.Reviewer{Service: b.Service, Terminal: true}
+	r.Policy, err = b.Workspace.Policy(ctx, workspace.Where{})
 	return err
 }
 
-// readChange reads the change that the flags select. The caller closes the run, even after an error.
+// readChange reads the change that the flags select.
 func (r *reviewRun) readChange(ctx context.Context) (err error) {
 	if r.pr != 0 {
 		return r.readPullRequest(ctx)
@@ -47,7 +40,7 @@ func (r *reviewRun) readChange(ctx context.Context) (err error) {
 	}
 	const hint = "give a patch file, or - for a piped one; to compare with a branch, use --base"
 	parse := func(patch io.Reader) (*change.Change, error) { return change.Patch(r.Policy.Root, patch) }
-	if r.Change, err = parseInput(ctx, r.app, r.diff, hint, parse); err != nil {
+	if r.Change, err = parseInput(ctx, r.diff, hint, parse); err != nil {
 		return err
 	}
 	r.Subject = review.PatchSubject(r.Change)
@@ -67,11 +60,13 @@ func (r *reviewRun) readPullRequest(ctx context.Context) error {
 	if r.pull, err = site.Open(ctx, root, r.pr); err != nil {
 		return err
 	}
+	cobra.OnFinalize(r.pull.Close)
 	proposal, err := r.pull.Change(ctx, root, fromRoot(root, r.Paths))
 	if err != nil {
 		return err
 	}
-	if !r.demo { // The demo's script must not pass for the pull request's real review.
+	// The demo's script must not pass for the pull request's real review.
+	if !r.demo {
 		if r.memory, err = r.pull.Previous(ctx); err != nil {
 			return err
 		}
@@ -87,10 +82,12 @@ func fromRoot(root string, typed []string) []string {
 		here = "."
 	}
 	return text.Each(typed, func(name string) string {
-		if below, ok := paths.Within(root, name); ok { // The name is absolute.
+		// Only an absolute name can be within root.
+		if below, ok := paths.Within(root, name); ok {
 			return below
 		}
-		if filepath.IsAbs(name) || strings.HasPrefix(name, ":") { // A colon starts git's own syntax.
+		// A colon starts git's own syntax.
+		if filepath.IsAbs(name) || strings.HasPrefix(name, ":") {
 			return name
 		}
 		return filepath.ToSlash(filepath.Join(here, name))

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"log/slog"
 	"os"
@@ -10,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/geminiconsult/gemini-consult/httpmode"
+	"github.com/geminiconsult/gemini-consult/internal/autoconsult"
 	"github.com/geminiconsult/gemini-consult/internal/container"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/mcpserver"
@@ -17,14 +17,16 @@ import (
 
 const additional = "ADDITIONAL COMMANDS"
 
-type serveOptions struct {
-	http, claudeHook, portGiven bool
-	port                        int
-	host                        string
+// serveCommand holds the flags of the root command, which runs the server.
+type serveCommand struct {
+	*app
+	http, claudeHook bool
+	port             int
+	host             string
 }
 
 func newRootCommand(a *app) *cobra.Command {
-	var opts serveOptions
+	s := &serveCommand{app: a}
 	cmd := &cobra.Command{
 		Use: "gemini-consult [COMMAND]",
 		Long: "A second opinion from Gemini, for Claude Code, a terminal, curl and CI.\n\n" +
@@ -36,28 +38,18 @@ func newRootCommand(a *app) *cobra.Command {
 		Version:       a.version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			opts.portGiven = cmd.Flags().Changed("port")
-			opts.http = opts.http || opts.portGiven
-			switch {
-			case opts.port < 0 || opts.port > 65535:
-				return usageError(cmd, "--port %d is not between 0 and 65535", opts.port)
-			case opts.host != "" && !opts.http:
-				return usageError(cmd, "--host needs --http or --port")
-			}
-			return serve(cmd.Context(), a, opts)
-		},
+		RunE:          s.run,
 	}
 	global := cmd.PersistentFlags()
 	global.StringVar(&a.projectRoot, "project-root", "",
 		"the project's `folder` (default: the top of the current git repository)")
 	global.StringVar(&a.configFile, "config", "", "a further settings `file`")
 	global.BoolVar(&a.demo, "demo", false, "get scripted answers, with no key; nothing is stored or posted")
-	cmd.Flags().BoolVar(&opts.http, "http", false, "serve HTTP")
-	cmd.Flags().IntVar(&opts.port, "port", 0, "serve HTTP on this `port` (default: the port setting, or 8006)")
-	cmd.Flags().StringVar(&opts.host, "host", "",
+	cmd.Flags().BoolVar(&s.http, "http", false, "serve HTTP")
+	cmd.Flags().IntVar(&s.port, "port", 0, "serve HTTP on this `port` (default: the port setting, or 8006)")
+	cmd.Flags().StringVar(&s.host, "host", "",
 		"the `address` to serve HTTP on (default: 127.0.0.1; others need GEMINI_AUTH_SECRET_KEY)")
-	cmd.Flags().BoolVar(&opts.claudeHook, "claude-hook", false, "also serve Claude Code's hooks")
+	cmd.Flags().BoolVar(&s.claudeHook, "claude-hook", false, "also serve Claude Code's hooks")
 	cobra.EnableCommandSorting = false
 	addGroup(cmd, "CORE COMMANDS", newAskCommand(a), newReviewCommand(a), newChatCommand(a), newInstallCommand(a))
 	addGroup(cmd, "SET-UP COMMANDS", newAuthCommand(a), newConfigCommand(a), newStatusCommand(a),
@@ -69,21 +61,29 @@ func newRootCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func serve(ctx context.Context, a *app, opts serveOptions) error {
-	b := a.open(openOptions{server: true, http: opts.http})
-	defer b.Close()
+func (s *serveCommand) run(cmd *cobra.Command, _ []string) error {
+	ctx, portGiven := cmd.Context(), cmd.Flags().Changed("port")
+	s.http = s.http || portGiven
+	switch {
+	case s.port < 0 || s.port > 65535:
+		return usageError(cmd, "--port %d is not between 0 and 65535", s.port)
+	case s.host != "" && !s.http:
+		return usageError(cmd, "--host needs --http or --port")
+	}
+	b := s.open(openOptions{server: true, http: s.http})
 	_, noCredential := gemini.FindCredential(os.Getenv)
-	canAsk := noCredential == nil || a.demo || len(b.settings.Providers.Value) > 0
-	refusal := container.Check(b.settings.ContainerPolicy.Value, container.Detect(os.Getenv), canAsk)
-	if refusal != nil && !a.demo && !opts.claudeHook {
+	canAsk := noCredential == nil || s.demo || len(b.settings.Providers.Value) > 0
+	refusal := container.Check(b.settings.ContainerPolicy.Value, container.Detect(), canAsk)
+	if refusal != nil && !s.demo && !s.claudeHook {
 		return refusal
 	}
-	if b.workspace.Fault == nil {
-		b.workspace.Fault = refusal // A server that Claude Code's hooks rely on stays up, and reports the refusal.
+	// A server that Claude Code's hooks rely on stays up, and reports the refusal.
+	if b.Workspace.Fault == nil {
+		b.Workspace.Fault = refusal
 	}
-	options := mcpserver.Options{Reporter: b.reporter, Settings: b.settings, HTTP: opts.http}
-	if opts.claudeHook {
-		runner, err := a.newRunner(b, agents["claude"].Agent, !opts.http)
+	options := mcpserver.Options{Reporter: b.Reporter, Settings: b.settings, HTTP: s.http}
+	if s.claudeHook {
+		runner, err := b.newRunner(autoconsult.Claude, !s.http)
 		if err != nil {
 			return err
 		}
@@ -92,30 +92,26 @@ func serve(ctx context.Context, a *app, opts serveOptions) error {
 	}
 	server := mcpserver.New(options)
 	if failure := server.Health(); failure != nil {
-		a.notes(failure.Message + "; " + failure.Hint)
+		note(failure.Message + "; " + failure.Hint)
 	}
-	if opts.http {
-		return serveHTTP(ctx, a, b, server, opts)
+	if s.http {
+		if !portGiven {
+			s.port = b.settings.Port.Value
+		}
+		secret := b.settings.AuthSecretKey.Value
+		listener, err := httpmode.Listen(cmp.Or(s.host, b.settings.Host.Value), s.port, secret)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(os.Stderr, "listening on http://%s\n", listener.Addr())
+		b.prewarm(ctx)
+		return httpmode.Serve(ctx, listener, server, httpmode.Options{Secret: secret, Version: s.version})
 	}
-	if isTerminal(a.stdin) {
-		a.notes("waiting for an MCP client on stdin; to ask a question, run `gemini-consult ask`")
+	if isTerminal(os.Stdin) {
+		note("waiting for an MCP client on stdin; to ask a question, run `gemini-consult ask`")
 	}
 	if b.settings.Prewarm.Value {
 		b.prewarm(ctx)
 	}
-	return server.ServeStdio(ctx, a.stdin, a.stdout, slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn))
-}
-
-func serveHTTP(ctx context.Context, a *app, b *backend, server *mcpserver.Server, opts serveOptions) error {
-	port, secret := b.settings.Port.Value, b.settings.AuthSecretKey.Value
-	if opts.portGiven {
-		port = opts.port
-	}
-	listener, err := httpmode.Listen(cmp.Or(opts.host, b.settings.Host.Value), port, secret)
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(a.stderr, "listening on http://%s\n", listener.Addr())
-	b.prewarm(ctx)
-	return httpmode.Serve(ctx, listener, server, httpmode.Options{Secret: secret, Version: a.version})
+	return server.ServeStdio(ctx, os.Stdin, os.Stdout, slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -28,9 +29,8 @@ func newStatusCommand(a *app) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			b := a.open(openOptions{})
-			defer b.Close()
-			report := b.reporter.Report(cmd.Context())
-			err := a.printResult(report, statusText(report, b.settings.Files, terminalWidth(a.stdout)), report.Notes...)
+			report := b.Report(cmd.Context())
+			err := a.printResult(report, statusText(report, b.settings.Files, terminalWidth(os.Stdout)), report.Notes...)
 			if err == nil && report.Error != nil {
 				return exitError(exitFailed)
 			}

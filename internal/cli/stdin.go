@@ -21,28 +21,23 @@ const (
 	noStdinHint    = "if nothing is coming, add </dev/null, or -n to ask"
 )
 
-// readPiped returns the text on stdin, or "" if stdin is a terminal.
-func (a *app) readPiped(ctx context.Context, limit int) (string, error) {
-	return a.readStdin(ctx, limit, true)
-}
-
-// readStdin is readPiped for input that may be optional.
+// readStdin returns the text on stdin, or "" if stdin is a terminal.
 //
 // Input that has begun is read to its end. How long the first byte may take depends on what stdin is. A shell's | is
 // a pipe, and the command before it may be silent for minutes, so a pipe gets pipePatience and is then an error. A
 // socket is what Claude Code and other Node.js programs give a child, and they either write to it at once or never.
-// If the input is optional, a socket gets socketPatience and is then passed over with a note.
-func (a *app) readStdin(ctx context.Context, limit int, needed bool) (string, error) {
-	if isTerminal(a.stdin) {
+// Unless the input is needed, a socket gets socketPatience and is then passed over with a note.
+func readStdin(ctx context.Context, limit int, needed bool) (string, error) {
+	if isTerminal(os.Stdin) {
 		return "", nil
 	}
 	patience := pipePatience
-	if info, err := a.stdin.Stat(); err == nil && info.Mode()&os.ModeSocket != 0 && !needed {
+	if info, err := os.Stdin.Stat(); err == nil && info.Mode()&os.ModeSocket != 0 && !needed {
 		patience = socketPatience
 	}
-	slow := time.AfterFunc(3*time.Second, func() { a.notes("still reading stdin; " + noStdinHint) })
+	slow := time.AfterFunc(3*time.Second, func() { note("still reading stdin; " + noStdinHint) })
 	defer slow.Stop()
-	input := bufio.NewReader(io.LimitReader(a.stdin, int64(limit)+1))
+	input := bufio.NewReader(io.LimitReader(os.Stdin, int64(limit)+1))
 	first, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	data, err := await(first, func() ([]byte, error) { return input.Peek(1) })
@@ -52,7 +47,7 @@ func (a *app) readStdin(ctx context.Context, limit int, needed bool) (string, er
 	case errors.Is(err, io.EOF):
 		return "", nil
 	case errors.Is(err, context.DeadlineExceeded) && patience == socketPatience:
-		a.notes("nothing came on stdin, so it was not read; to wait for it, put `cat |` before the command")
+		note("nothing came on stdin, so it was not read; to wait for it, put `cat |` before the command")
 		return "", nil
 	case errors.Is(err, context.DeadlineExceeded):
 		return "", fault.New(fault.Timeout, "nothing came on stdin for 10 minutes", noStdinHint)
@@ -60,14 +55,26 @@ func (a *app) readStdin(ctx context.Context, limit int, needed bool) (string, er
 	if err != nil {
 		return "", fmt.Errorf("reading stdin: %w", err)
 	}
-	return a.decodePiped(data, limit)
+	if len(data) > limit {
+		return "", inputTooLarge(limit)
+	}
+	decoded, err := text.Decode(data)
+	if err != nil && !slices.Contains(data, 0) {
+		note("stdin is not valid UTF-8; what could not be read was replaced with \ufffd")
+		return strings.ToValidUTF8(string(data), "\ufffd"), nil
+	}
+	if err != nil {
+		return "", fault.New(fault.FileRefused, "cannot read stdin: "+err.Error(),
+			"convert it to UTF-8, or attach it with -f if it is an image or a PDF")
+	}
+	return decoded, nil
 }
 
 // parseInput calls parse on the file at path, or on stdin if path is "-". It can be interrupted while parse waits on a
 // pipe. hint says what to give, if there is nothing to read.
-func parseInput[T any](ctx context.Context, a *app, path, hint string, parse func(io.Reader) (T, error)) (T, error) {
+func parseInput[T any](ctx context.Context, path, hint string, parse func(io.Reader) (T, error)) (T, error) {
 	var none T
-	input := a.stdin
+	input := os.Stdin
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
@@ -96,22 +103,6 @@ func await[T any](ctx context.Context, read func() (T, error)) (T, error) {
 	case err := <-done:
 		return value, err
 	}
-}
-
-func (a *app) decodePiped(data []byte, limit int) (string, error) {
-	if len(data) > limit {
-		return "", inputTooLarge(limit)
-	}
-	decoded, err := text.Decode(data)
-	if err != nil && !slices.Contains(data, 0) {
-		a.notes("stdin is not valid UTF-8; what could not be read was replaced with \ufffd")
-		return strings.ToValidUTF8(string(data), "\ufffd"), nil
-	}
-	if err != nil {
-		return "", fault.New(fault.FileRefused, "cannot read stdin: "+err.Error(),
-			"convert it to UTF-8, or attach it with -f if it is an image or a PDF")
-	}
-	return decoded, nil
 }
 
 func inputTooLarge(limit int) error {

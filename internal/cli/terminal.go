@@ -71,11 +71,11 @@ func animate(s *screen.Screen, first string, content func() screen.Frame) (progr
 
 // spinner shows the time and the latest progress message on stderr, if that is a terminal, until stop clears them.
 // stop may be called more than once.
-func (a *app) spinner(first string) (progress func(string), stop func()) {
-	if !obeysEscapes(a.stderr) {
+func spinner(first string) (progress func(string), stop func()) {
+	if !obeysEscapes(os.Stderr) {
 		return func(string) {}, func() {}
 	}
-	s := newScreen(a.stderr)
+	s := newScreen(os.Stderr)
 	progress, stopDrawing := animate(s, first, func() screen.Frame { return screen.Frame{} })
 	return progress, sync.OnceFunc(func() {
 		stopDrawing()

@@ -24,12 +24,12 @@ func (a *app) runToggle(cmd *cobra.Command, b *backend, args []string) error {
 	if len(args) > 0 {
 		enable = new(args[0] == "on")
 	}
-	toggle, err := b.workspace.SetAutoConsult(cmd.Context(), enable)
+	toggle, err := b.Workspace.SetAutoConsult(cmd.Context(), enable)
 	if err != nil {
 		return err
 	}
 	if slices.Contains(args, "on") && !toggle.AutoConsult && !a.json {
-		a.notes(toggle.Notes...)
+		note(toggle.Notes...)
 		return fault.New(fault.Disabled, "automatic consultations stay off", "change the file that turns them off")
 	}
 	return a.printResult(toggle, "Automatic consultations are "+onOff[toggle.AutoConsult]+".\n", toggle.Notes...)

@@ -24,15 +24,15 @@ func newTokenCommand(a *app) *cobra.Command {
 			case days < 1 || days > 3650:
 				return usageError(cmd, "--days %d is not between 1 and 3650", days)
 			}
-			settings, err := a.loadSettings()
+			b := a.open(openOptions{quiet: true})
+			if b.Workspace.Fault != nil {
+				return b.Workspace.Fault
+			}
+			token, err := httpmode.Token(b.settings.AuthSecretKey.Value, args[0], time.Duration(days)*24*time.Hour)
 			if err != nil {
 				return err
 			}
-			token, err := httpmode.Token(settings.AuthSecretKey.Value, args[0], time.Duration(days)*24*time.Hour)
-			if err != nil {
-				return err
-			}
-			return a.printText(token + "\n")
+			return printText(token + "\n")
 		},
 	}
 	cmd.Flags().IntVar(&days, "days", 30, "how many `days` the token lasts")

@@ -80,7 +80,7 @@ func (a *app) runUsage(cmd *cobra.Command, b *backend, _ []string) error {
 		Limits []dailyLimit `json:"daily_limits"`
 	}{periodSince(now.Format(time.DateOnly), month), periodSince("", month), []dailyLimit{}}
 	output := report.Today.table("TODAY") + "\n" + report.Month.table("THIS MONTH")
-	for _, engine := range inOrder(b.reporter.Engines) {
+	for _, engine := range inOrder(b.Engines) {
 		info, _ := engine.Info(ctx) // An engine that is not set up knows no limit.
 		for _, quota := range info.Quotas {
 			if left := max(quota.PerDay-quota.CallsToday, 0); quota.PerDay > 0 {

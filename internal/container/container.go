@@ -13,9 +13,9 @@ import (
 
 // Detect names the container that this process runs in: "kubernetes", "podman",
 // "docker" or "container". It returns "" outside one.
-func Detect(getenv func(string) string) string { return detect(getenv, os.DirFS("/")) }
+func Detect() string { return detect(os.DirFS("/")) }
 
-func detect(getenv func(string) string, root fs.FS) string {
+func detect(root fs.FS) string {
 	has := func(path string) bool {
 		_, err := fs.Stat(root, path)
 		return err == nil
@@ -23,11 +23,11 @@ func detect(getenv func(string) string, root fs.FS) string {
 	// Only cgroup v1 names the runtime. Most systems have no such file.
 	data, _ := fs.ReadFile(root, "proc/1/cgroup")
 	cgroup := string(data)
-	declared := strings.ToLower(strings.TrimSpace(getenv("CONTAINER_ENV")))
+	declared := strings.ToLower(strings.TrimSpace(os.Getenv("CONTAINER_ENV")))
 	switch {
-	case getenv("KUBERNETES_SERVICE_HOST") != "", strings.Contains(cgroup, "/kubepods"):
+	case os.Getenv("KUBERNETES_SERVICE_HOST") != "", strings.Contains(cgroup, "/kubepods"):
 		return "kubernetes"
-	case has("run/.containerenv"), getenv("container") == "podman":
+	case has("run/.containerenv"), os.Getenv("container") == "podman":
 		return "podman"
 	case has(".dockerenv"), strings.Contains(cgroup, "/docker"):
 		return "docker"

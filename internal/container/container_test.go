@@ -21,7 +21,10 @@ func TestDetect(t *testing.T) {
 		{variable: "KUBERNETES_SERVICE_HOST", value: "cluster", file: ".dockerenv", want: "kubernetes"},
 	} {
 		env := map[string]string{c.variable: c.value}
-		got := detect(func(key string) string { return env[key] }, fstest.MapFS{c.file: {Data: []byte(c.content)}})
+		for _, variable := range []string{"CONTAINER_ENV", "container", "KUBERNETES_SERVICE_HOST"} {
+			t.Setenv(variable, env[variable])
+		}
+		got := detect(fstest.MapFS{c.file: {Data: []byte(c.content)}})
 		if got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}

@@ -68,7 +68,8 @@ func (s *Screen) draw(frame Frame, last bool) error {
 	kept := commonStart(s.shown[s.scrolled:], wanted, func(a, b string) bool { return a == b })
 	eraseFrom(s.scrolled + kept)
 	for _, line := range wanted[kept:] {
-		out.WriteString(line + "\r\n") // an Editor's terminal is in raw mode
+		// An Editor's terminal is in raw mode, so it needs the carriage return.
+		out.WriteString(line + "\r\n")
 		s.shown = append(s.shown, line)
 	}
 	// An echoed ^C must fit on the same row.

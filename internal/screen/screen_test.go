@@ -2,11 +2,13 @@ package screen
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
 
+	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
@@ -83,6 +85,34 @@ func TestATableFitsAnyWidthAndKeepsItsWords(t *testing.T) {
 	}
 	if got := render(80, markdown) + "\n"; got != readFile(t, "tables.txt") {
 		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestRandomTablesFitAndLoseNoCharacter(t *testing.T) {
+	words := []string{"x", "x-x", "--x-x", "x日本語x", "**x x**", "`x x`", "x🙂", "x<br>x", strings.Repeat("x-xx", 12)}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 100 {
+		columns, width := 1+random.IntN(5), 20+random.IntN(100)
+		markdown := strings.Repeat("|h", columns) + "|\n" + strings.Repeat("|-", columns) + "|\n"
+		for range 2 {
+			for range columns {
+				markdown += "|"
+				for range random.IntN(8) {
+					markdown += " " + words[random.IntN(len(words))]
+				}
+			}
+			markdown += " |\n"
+		}
+		got := strings.Join((&Renderer{Width: width, Colour: random.IntN(2) == 0}).Render(markdown).Lines, "\n")
+		if lipgloss.Width(got) > width || strings.Count(got, "x") != strings.Count(markdown, "x") {
+			t.Fatalf("at %d columns:\n%s\nbecame:\n%s", width, markdown, got)
+		}
+	}
+}
+
+func TestAFlagIsNotBrokenAtItsHyphen(t *testing.T) {
+	if got := render(20, "You can pass --dry-run to it."); got != "You can pass\n--dry-run to it." {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -192,6 +222,13 @@ func BenchmarkFrame(b *testing.B) {
 	r := &Renderer{Width: 100, Colour: true}
 	for i := 0; b.Loop(); i++ {
 		r.Render(answer + fmt.Sprint(i))
+	}
+}
+
+func BenchmarkTable(b *testing.B) {
+	markdown := "|a|b|c|d|\n|-|-|-|-|\n" + strings.Repeat(strings.Repeat("| some words that must wrap ", 4)+"|\n", 30)
+	for b.Loop() {
+		render(80, markdown)
 	}
 }
 

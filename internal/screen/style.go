@@ -7,6 +7,7 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/alecthomas/chroma/v2"
 	"github.com/alecthomas/chroma/v2/lexers"
+	"github.com/charmbracelet/x/ansi"
 )
 
 // maxHighlighted is the largest code block, in bytes, that gets colour. A block is coloured again each time it grows.
@@ -78,7 +79,26 @@ func (r *Renderer) highlight(code, language string) string {
 	return out.String()
 }
 
-// Wrap breaks text between words, into lines that each set and end their own colours. A width of 0 breaks nothing.
+// Fill breaks lines at a separator, so that they take at most width columns. It never breaks what is between two
+// separators, so that a path, an id or a flag can be copied whole. A width of 0 breaks nothing.
+func Fill(content, separator string, width int) string {
+	var out strings.Builder
+	for line := range strings.Lines(content) {
+		gap, used := "", 0
+		for part := range strings.SplitSeq(line, separator) {
+			used += ansi.StringWidth(gap + part)
+			if width > 0 && used > width && gap != "" {
+				gap, used = "\n", ansi.StringWidth(part)
+			}
+			out.WriteString(gap + part)
+			gap = separator
+		}
+	}
+	return out.String()
+}
+
+// Wrap breaks text at spaces, into lines that each set and end their own colours. Unlike [Fill], it also breaks a word
+// that is wider than a whole line. A width of 0 breaks nothing.
 func Wrap(content string, width int) []string {
-	return strings.Split(lipgloss.Wrap(content, width, ""), "\n")
+	return strings.Split(lipgloss.Wrap(Fill(content, " ", width), width, ""), "\n")
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -34,7 +33,7 @@ const (
 
 // A Reporter gathers the status of a process.
 type Reporter struct {
-	Service   *consult.Service
+	*consult.Service
 	Workspace *workspace.Workspace
 	Engines   map[string]llm.Engine // by provider; Google is ""
 	Version   string
@@ -57,7 +56,7 @@ type Status struct {
 	Engine      string               `json:"engine"`
 	CLI         llm.CLI              `json:"cli"`
 	Credential  llm.Credential       `json:"credential"`
-	KeyCheck    string               `json:"key_check"` // as [CheckKey] returns it
+	KeyCheck    string               `json:"key_check"` // as [Reporter.CheckKey] returns it
 	Providers   []ProviderStatus     `json:"providers,omitempty"`
 	Model       string               `json:"model"`
 	Aliases     map[string]string    `json:"model_aliases"` // what flash and the like stand for
@@ -102,7 +101,7 @@ type Statistics struct {
 func (r Reporter) Report(ctx context.Context) Status {
 	p, err := r.Workspace.Policy(ctx, workspace.Where{})
 	status := Status{
-		Status: "ready", Error: r.Service.Health(ctx, p, ""), Enabled: p.Enabled.Value, Demo: r.Demo,
+		Status: "ready", Error: r.Health(ctx, p, ""), Enabled: p.Enabled.Value, Demo: r.Demo,
 		Version: r.Version,
 		Project: r.Workspace.Project, Root: p.Root, Explore: p.Explore.Value && p.Unexplorable() == nil,
 		Model: p.Model.Value, Models: []string{}, Modes: consult.Modes(p.Settings),
@@ -112,7 +111,7 @@ func (r Reporter) Report(ctx context.Context) Status {
 	case fault.Is(err, fault.Disabled):
 		status.note("%v", err)
 	case err != nil:
-		status.Error = r.Service.Fault(err)
+		status.Error = r.Fault(err)
 	case why != nil && r.Workspace.Project != "":
 		status.note("%v", why)
 	}
@@ -124,38 +123,42 @@ func (r Reporter) Report(ctx context.Context) Status {
 	} else if !status.Enabled {
 		status.Status = "disabled"
 	}
+	if status.AutoConsult, err = r.Workspace.AutoConsult(ctx, p); err != nil {
+		status.note("Automatic consultations are off: %v", err)
+	}
 	if err := r.addHistory(ctx, &status, p); err != nil {
 		status.note("The history could not be read: %v", err)
 	}
-	status.Notes = append(status.Notes, r.Service.Store().Notices()...)
+	status.Notes = append(status.Notes, r.Store().Notices()...)
 	return status
 }
 
 func (r Reporter) addSetup(status *Status, settings config.Settings) {
 	status.SettingsFile, _ = config.UserFile() // Without a home folder, a remark says so.
-	status.Aliases = Aliases(r.Environ)
-	status.Container = container.Detect(os.Getenv)
-	status.AutoConsultWired = setup.InspectClaude(r.Workspace.Sources.ProjectRoot).Wired ||
-		setup.InspectCodex(r.Workspace.Sources.ProjectRoot).Wired
+	status.Aliases = r.Aliases()
+	status.Container = container.Detect()
+	root := r.Workspace.Sources.ProjectRoot
+	status.AutoConsultWired = setup.InspectClaude(root).Wired || setup.InspectCodex(root).Wired
 	if !status.AutoConsultWired {
 		status.AutoConsultSetup = "gemini-consult install"
 	}
-	settings.CLICommand.Value = r.Service.Redact(settings.CLICommand.Value)
-	settings.SystemPrompt.Value = r.Service.Redact(settings.SystemPrompt.Value)
-	status.Settings, _ = json.Marshal(settings) // it holds nothing that JSON cannot
+	settings.CLICommand.Value = r.Redact(settings.CLICommand.Value)
+	settings.SystemPrompt.Value = r.Redact(settings.SystemPrompt.Value)
+	status.Settings, _ = json.Marshal(settings) // Settings always encode.
 }
 
-// addEngines describes the usual model's engine, and adds every engine's quotas.
+// addEngines describes the default model's engine, and adds every engine's quotas.
 func (r Reporter) addEngines(ctx context.Context, status *Status) {
 	for _, provider := range slices.Sorted(maps.Keys(r.Engines)) {
 		info, err := r.Engines[provider].Info(ctx)
-		if provider == llm.Provider(status.Model) { // Health reports its fault
+		// Health has already reported any error of the default model's engine.
+		if provider == llm.Provider(status.Model) {
 			status.Engine, status.Credential = info.Name, info.Credential
 		}
 		if provider == "" {
 			status.CLI = info.CLI
 		} else {
-			status.Providers = append(status.Providers, ProviderStatus{provider, info.Credential, r.Service.Fault(err)})
+			status.Providers = append(status.Providers, ProviderStatus{provider, info.Credential, r.Fault(err)})
 		}
 		status.Quotas, status.Notes = append(status.Quotas, info.Quotas...), append(status.Notes, info.Notes...)
 	}
@@ -174,23 +177,22 @@ func (r Reporter) addModels(ctx context.Context, status *Status, p workspace.Pol
 	for i, provider := range providers {
 		listing.Go(func() { lists[i], errs[i] = listModels(ctx, r.Engines[provider]) })
 	}
-	if status.Engine == "cli" || status.Engine == "api" {
-		var err error
-		status.KeyCheck, err = CheckKey(ctx, r.Environ)
-		status.Error = cmp.Or(status.Error, r.Service.Fault(err))
+	if llm.Provider(status.Model) == "" {
+		outcome, refusal := r.CheckKey(ctx)
+		status.KeyCheck, status.Error = outcome, cmp.Or(status.Error, refusal)
 	}
 	listing.Wait()
 	for i, provider := range providers {
-		name, failure := cmp.Or(provider, "Gemini"), r.Service.Fault(errs[i])
-		switch usual := provider == llm.Provider(status.Model); {
+		name, failure := cmp.Or(provider, "Gemini"), r.Fault(errs[i])
+		switch isDefault := provider == llm.Provider(status.Model); {
 		case failure == nil:
-		case usual && (status.Engine == "cli" || failure.Kind == fault.BadCredential):
+		case isDefault && (status.Engine == "cli" || failure.Kind == fault.BadCredential):
 			status.Error = cmp.Or(status.Error, failure)
 		default:
 			status.note("The models of %s could not be listed: %.300s", name, text.OneLine(failure.Message))
 		}
 		allowed := slices.DeleteFunc(lists[i], func(model string) bool {
-			_, err := r.Service.Models(p, []string{model}, "")
+			_, err := r.Models(p, []string{model}, "")
 			return err != nil
 		})
 		if len(allowed) > maxListed {
@@ -202,25 +204,25 @@ func (r Reporter) addModels(ctx context.Context, status *Status, p workspace.Pol
 
 // CheckKey tries Gemini's API key on the free listing of models, and says what came of it. Only a refusal is an
 // error, since a key cannot be judged offline. Vertex AI and a sign-in have no such listing.
-func CheckKey(ctx context.Context, environ gemini.Environ) (outcome string, _ error) {
-	credential, _ := gemini.FindCredential(environ.Get) // The engine reports a missing one.
+func (r Reporter) CheckKey(ctx context.Context) (outcome string, refusal *fault.Error) {
+	credential, _ := gemini.FindCredential(r.Environ.Get) // The engine reports a missing credential.
 	if credential.Kind != gemini.KindAPIKey {
 		return "not tried", nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	switch err := gemini.TryKey(ctx, environ, credential.APIKey); {
+	switch err := gemini.TryKey(ctx, r.Environ, credential.APIKey); {
 	case err == nil:
 		return "accepted", nil
 	case fault.Is(err, fault.BadCredential):
-		return "refused", err
+		return "refused", r.Fault(err)
 	}
 	return "not tried: the API could not be asked", nil
 }
 
 // Aliases returns the model that each alias stands for.
-func Aliases(environ gemini.Environ) map[string]string {
-	route, _ := gemini.FindRoute(environ) // Without a credential, they are those of an API key.
+func (r Reporter) Aliases() map[string]string {
+	route, _ := gemini.FindRoute(r.Environ) // Without a credential, they are those of an API key.
 	aliases := map[string]string{}
 	for _, alias := range gemini.Aliases() {
 		aliases[alias] = route.Resolve(alias)
@@ -246,10 +248,7 @@ func listModels(ctx context.Context, engine llm.Engine) ([]string, error) {
 }
 
 func (r Reporter) addHistory(ctx context.Context, status *Status, p workspace.Policy) (err error) {
-	store, s := r.Service.Store(), &status.Statistics
-	if status.AutoConsult, err = r.Workspace.AutoConsult(ctx, p); err != nil {
-		return err
-	}
+	store, s := r.Store(), &status.Statistics
 	if s.Stats, err = store.Stats(ctx); err != nil {
 		return err
 	}
@@ -259,7 +258,7 @@ func (r Reporter) addHistory(ctx context.Context, status *Status, p workspace.Po
 	threads, err := store.Threads(ctx, consult.Owner(ctx), recentThreads)
 	status.Threads = append(status.Threads, threads...)
 	if err == nil && p.IncludeHistory.Value {
-		s.HistorySize, err = r.Service.HistorySize(ctx, p.MaxHistoryEntries.Value)
+		s.HistorySize, err = r.HistorySize(ctx, p.MaxHistoryEntries.Value)
 	}
 	return err
 }

@@ -36,11 +36,8 @@ func (t *terminal) paint(style, content string) string {
 	return "\x1b[" + style + "m" + content + "\x1b[0m"
 }
 
-// wrap breaks lines only at spaces. screen.Wrap also breaks after a hyphen, which
-// would split a flag or a path, so it is given non-breaking hyphens in their place.
-func wrap(content string, width int) string {
-	lines := screen.Wrap(strings.NewReplacer("\t", "    ", "-", "\u2011").Replace(content), max(width, 1))
-	return strings.ReplaceAll(strings.Join(lines, "\n"), "\u2011", "-")
+func wrap(content string, width int) []string {
+	return screen.Wrap(strings.ReplaceAll(content, "\t", "    "), max(width, 1))
 }
 
 // print wraps content, and starts each of its lines with a margin in the given style. The
@@ -48,7 +45,7 @@ func wrap(content string, width int) string {
 func (t *terminal) print(style, margin, content string) {
 	for line := range strings.Lines(content) {
 		if line = strings.TrimSuffix(line, "\n"); t.width > 0 {
-			line = strings.ReplaceAll(wrap(line, t.width-len(margin)), "\n", "\n"+strings.Repeat(" ", len(margin)))
+			line = strings.Join(wrap(line, t.width-len(margin)), "\n"+strings.Repeat(" ", len(margin)))
 		}
 		t.WriteString(strings.TrimRight(t.paint(style, margin)+line, " ") + "\n")
 	}
@@ -76,8 +73,7 @@ func (t *terminal) full(f finding.Finding) {
 func (t *terminal) brief(f finding.Finding) {
 	line := "  " + t.paint(faint, f.ID) + " " + t.headline(f, plain)
 	if t.width > 0 && ansi.StringWidth(line) > t.width {
-		line, _, _ = strings.Cut(wrap(line, t.width-len(" ...")), "\n")
-		line += " ..."
+		line = wrap(line, t.width-len(" ..."))[0] + " ..."
 	}
 	t.print(plain, "", line)
 	if f.Reason != "" {
