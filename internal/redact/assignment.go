@@ -45,7 +45,7 @@ type assignment struct {
 	spaced   bool // there is a blank beside the operator
 }
 
-// named returns a reader of the literals that are given to names of one kind.
+// named returns a reader that finds the literal assigned to a name of the given kind.
 func named(kind nameKind) reader {
 	return func(input string, keyword span) (span, bool) {
 		n, ok := readName(input, keyword)
@@ -75,7 +75,7 @@ func (a assignment) value() (span, bool) {
 	if strings.HasPrefix(rest, "(") {
 		return a.argument()
 	}
-	if gap := encloses.FindString(rest); gap != "" && !strings.HasSuffix(left, "</") {
+	if gap := encloses.FindString(rest); gap != "" {
 		start := a.end + len(gap)
 		end := start + len(strings.TrimSuffix(strings.TrimSpace(before(rest[len(gap):], "<")), "]]>"))
 		closed := text.HasAnyPrefix(strings.TrimLeft(rest[end-a.end:], "]> \t\r\n"), "</")
@@ -104,7 +104,7 @@ func (a assignment) value() (span, bool) {
 func (a assignment) nearby() (span, bool) {
 	line := before(ahead(a.input, a.end, maxName), "\n;")
 	for i := 1; i < len(line); i++ {
-		if !isQuote(line[i]) || isWord(line[i-1]) {
+		if !isQuote(line[i]) {
 			continue
 		}
 		value, ok := readString(a.input, a.end+i)
@@ -115,31 +115,33 @@ func (a assignment) nearby() (span, bool) {
 	return span{}, false
 }
 
-// isPairsName reports whether left ends as the first half of a name and value does.
+// isPairsName reports whether left ends in a label such as name: or key=", which means
+// that the value has a label of its own.
 func isPairsName(left string) bool {
 	label := skipBack(left, len(left), 8, isOneOf(" :=\"'\\"))
 	return hasAnySuffix(strings.ToLower(left[max(0, label-len("name")):label]), "name", "key", "id")
 }
 
+// afterOperator reads the value that starts at at, after a.operator.
 func (a assignment) afterOperator(at int) (span, bool) {
 	left := a.input[:a.start]
+	isBranch := isQuote(a.input[a.end]) && !hasAnySuffix(left, `"`, "'", "`") ||
+		hasAnySuffix(left, `? "`, "? '", "? ", `?"`, "?'", "case ", `case "`, "case '")
 	switch {
 	case a.operator == "::":
 		return span{}, false
 	// A comparison or a branch, as in a ? "your password" : "b", assigns nothing, so its value must stand out.
-	case a.operator == ":" && isQuote(a.input[a.end]) && !hasAnySuffix(left, `"`, "'", "`"),
-		a.operator == ":" && hasAnySuffix(left, `? "`, "? '", "? ", `?"`, "?'", "case ", `case "`, "case '"),
-		strings.HasSuffix(a.operator, "=="), a.operator == "!=":
+	case a.operator == ":" && isBranch, strings.HasSuffix(a.operator, "=="), a.operator == "!=":
 		return a.quotedAt(at, mixed)
 	case strings.Contains(a.input[a.end:at], "\n"):
 		if value, ok := a.quotedAt(at, weak); ok || a.operator != ":" {
-			return value, ok && !text.HasAnyPrefix(a.input[value.end+1:], ":", " =") // which would be the next setting
+			return value, ok && !text.HasAnyPrefix(a.input[value.end+1:], ":", " =") // not the next setting's name
 		}
 		line := strings.TrimSpace(before(ahead(a.input, at, maxValue), "\n"))
 		value := span{at, at + len(line)}
-		// In YAML, a line that is indented further than its key is that key's value.
+		// In YAML, the line after a key that stands alone is that key's value.
 		need, indent := mixed, lineBefore(a.input, a.start)
-		if margin(indent) == indent && len(lineBefore(a.input, at)) > len(indent) {
+		if margin(indent) == indent {
 			need = weak
 		}
 		return value, !strings.ContainsAny(line, ":(.,; ") && a.accepts(value, need)
@@ -163,12 +165,8 @@ func (a assignment) afterMention(gap string) (span, bool) {
 	at += len(argumentName.FindString(ahead(a.input, at, maxName)))
 	value, ok := a.quotedAt(at, need)
 	inPair := gap[0] != ',' || strings.HasSuffix(a.input[:a.start], ":") // "name", or :name,
-	if !ok || !inPair {
-		return span{}, false
-	}
 	literal := value.in(a.input)
-	return value, need == weak && endsCall(a.input, value) && !isVariableName(literal) ||
-		a.kind != vagueName && !isIdentifier(literal) && a.accepts(value, mixed)
+	return value, ok && inPair && (!isIdentifier(literal) || need == weak && !isVariableName(literal))
 }
 
 // needInProse returns the strength that a value needs in prose. A word with other
@@ -189,7 +187,7 @@ func (a assignment) afterBlank() (span, bool) {
 	}
 	need := a.needInProse()
 	if value, quoted := readString(a.input, at); quoted {
-		// Either a statement ends here, or it is SQL's keyword.
+		// A plain word counts after an upper-case name, such as SQL's PASSWORD, or at the end of a statement.
 		if a.input[value.end] != '`' &&
 			(isVariableName(a.in(a.input)) || before(ahead(a.input, value.end+1, 1), ";\r\n") == "") {
 			need = weak
@@ -204,21 +202,19 @@ func (a assignment) afterBlank() (span, bool) {
 
 // argument reads setPassword("value") and the like.
 func (a assignment) argument() (span, bool) {
-	method := a.in(a.input)
+	name := a.in(a.input)
+	method := strings.ToLower(strings.TrimLeft(name[strings.LastIndexByte(name, '.')+1:], "_-"))
 	need := mixed
-	words := splitWords(method[strings.LastIndexByte(method, '.')+1:])
-	if len(words) > 0 && isAmong(words[0], "set with password") {
-		need = weak
-	}
 	if a.need > weak {
 		need = random
+	} else if text.HasAnyPrefix(method, "set", "with", "password") {
+		need = weak
 	}
-	value, ok := a.quotedAt(skip(a.input, a.end+1, maxName, isSpace), need)
-	return value, ok && a.kind != vagueName
+	return a.quotedAt(skip(a.input, a.end+1, maxName, isSpace), need)
 }
 
-// accepts reports whether the literal at where is a secret. need is the least
-// strength that its syntax calls for, and a weaker name raises it.
+// accepts reports whether the literal at where is a secret. The literal must have the
+// strength that the syntax needs, given as need, and the strength that the name needs.
 func (a assignment) accepts(where span, need strength) bool {
 	name, value := a.in(a.input), where.in(a.input)
 	has := strengthOf(value)
@@ -230,12 +226,7 @@ func (a assignment) accepts(where span, need strength) bool {
 		return false
 	case a.kind == vagueName:
 		return !isSample(value)
-	case has > weak:
-		return true
-	case len(value) > len("secret") && !hasDigit(value) &&
-		strings.HasSuffix(strings.Join(splitWords(name), ""), strings.Join(splitWords(value), "")):
-		return false // a constant that spells its own name
-	case !isUpper(value[0]) || hasDigit(value) || changes(value) > 0 || a.inEnvironment():
+	case has > weak || !isUpper(value[0]) || hasDigit(value) || changes(value) > 0 || a.inEnvironment():
 		return true
 	}
 	// What is left is a capitalised word, which could be a label in a translation file.
@@ -244,7 +235,7 @@ func (a assignment) accepts(where span, need strength) bool {
 	if a.kind == passwordName {
 		return !hasAnySuffix(strings.ToLower(value), wordsForPassword...)
 	}
-	return a.owned || isVariableName(name) && strings.Contains(name, "_")
+	return a.owned || isVariableName(name)
 }
 
 // inEnvironment reports whether the assignment is written NAME=value.

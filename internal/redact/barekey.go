@@ -12,10 +12,8 @@ const (
 )
 
 var (
-	// keyStart matches the start of a private key in base64: RSA in PKCS #1 and #8,
-	// P-256 in SEC 1 and PKCS #8, Ed25519, and OpenSSH.
-	keyStart = regexp.MustCompile(
-		`MII...(?:IBAAK|IBADANBgkqhkiG9w0BAQEFAAS)|MHcCAQEE|MIGHAgEAMBMG|MC4CAQAwBQYDK2V|b3BlbnNzaC1rZXktdjE`)
+	// rsaKeyStart matches the start of an RSA private key in base64, in PKCS #1 or #8.
+	rsaKeyStart = regexp.MustCompile(`MII...(?:IBAAK|IBADANBgkqhkiG9w0BAQEFAAS)`)
 	// lastLine matches a line break and then a line that holds only base64.
 	lastLine = regexp.MustCompile(`^[ \t\r]*(?:\n|\\n)[-+ \t]*([\w+/=]+)(?:[\r\n\\"'\x60]|$)`)
 )
@@ -44,7 +42,9 @@ func isKeyStart(head string) bool {
 		marker, _ := base64.StdEncoding.DecodeString(ahead(head, at, 48)) // as much as is valid
 		return strings.Contains(string(marker), "PRIVATE")
 	}
-	return keyStart.MatchString(head)
+	// The fixed starts are those of P-256 in SEC 1 and PKCS #8, Ed25519, and OpenSSH.
+	return rsaKeyStart.MatchString(head) ||
+		containsAny(head, "MHcCAQEE", "MIGHAgEAMBMG", "MC4CAQAwBQYDK2V", "b3BlbnNzaC1rZXktdjE")
 }
 
 // A block is long runs of base64 on consecutive lines.
@@ -61,7 +61,8 @@ func base64Blocks(input string) (blocks []block) {
 			run.start++
 		}
 		sample := ahead(run.in(input), 0, maxJudged)
-		if changes(sample) < len(sample)/8 || isHex(sample) || wordy(sample) {
+		if isChecksum(input[max(0, run.start-len("sha512-")):run.end]) ||
+			strings.Trim(sample, "0123456789abcdefABCDEF") == "" || changes(sample) < len(sample)/8 || wordy(sample) {
 			continue
 		}
 		if len(blocks) > 0 {
@@ -84,7 +85,7 @@ func base64Blocks(input string) (blocks []block) {
 // withLastLine extends a block over the short line that ends it, unless that is a plain word.
 func withLastLine(input string, block span) span {
 	groups := lastLine.FindStringSubmatchIndex(ahead(input, block.end, maxName))
-	if groups == nil || input[block.end-1] == '=' {
+	if groups == nil {
 		return block
 	}
 	if last := lastGroup(groups, block.end); changes(last.in(input)) > 0 || input[last.end-1] == '=' {

@@ -4,18 +4,33 @@ import (
 	"iter"
 	"slices"
 	"strings"
-	"unicode"
 )
+
+const alnum = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+
+// These classes are tables because every text is scanned for them, and comparisons
+// are several times slower on random characters.
+var (
+	alnumBytes = tableOf(alnum)
+	tokenBytes = tableOf(alnum + "+/=_.-")
+)
+
+func tableOf(chars string) (table [256]bool) {
+	for _, c := range chars {
+		table[c] = true
+	}
+	return table
+}
 
 func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
 func isLower(c byte) bool  { return 'a' <= c && c <= 'z' }
 func isUpper(c byte) bool  { return 'A' <= c && c <= 'Z' }
-func isLetter(c byte) bool { return isLower(c) || isUpper(c) }
-func isAlnum(c byte) bool  { return isLetter(c) || isDigit(c) }
+func isLetter(c byte) bool { return isLower(c | ' ') }
+func isAlnum(c byte) bool  { return alnumBytes[c] }
 func isWord(c byte) bool   { return isAlnum(c) || c == '_' }
 func isName(c byte) bool   { return isWord(c) || c == '.' || c == '-' }
 func isBase64(c byte) bool { return isAlnum(c) || c == '+' || c == '/' || c == '=' }
-func isToken(c byte) bool  { return isName(c) || isBase64(c) }
+func isToken(c byte) bool  { return tokenBytes[c] }
 func isBlank(c byte) bool  { return c == ' ' || c == '\t' }
 func isSpace(c byte) bool  { return c <= ' ' }
 func isQuote(c byte) bool  { return c == '"' || c == '\'' || c == '`' }
@@ -25,8 +40,6 @@ func isUnquoted(c byte) bool { return !isSpace(c) && !isQuote(c) }
 func isOneOf(chars string) func(byte) bool {
 	return func(c byte) bool { return strings.IndexByte(chars, c) >= 0 }
 }
-
-func isHex(s string) bool { return consistsOf(s, isOneOf("0123456789abcdefABCDEF")) }
 
 func hasDigit(s string) bool { return strings.ContainsAny(s, "0123456789") }
 
@@ -46,7 +59,7 @@ func skip(input string, at, limit int, in func(byte) bool) int {
 	return at
 }
 
-// skipBack is skip toward the start of text.
+// skipBack is skip toward the start of input.
 func skipBack(input string, at, limit int, in func(byte) bool) int {
 	for start := max(0, at-limit); at > start && in(input[at-1]); {
 		at--
@@ -60,7 +73,7 @@ func consistsOf(s string, in func(byte) bool) bool { return skip(s, 0, len(s), i
 // this far, which keeps it linear on one huge line.
 func ahead(input string, at, n int) string { return input[at:min(len(input), at+n)] }
 
-// lineBefore returns the nearer part of the line that leads up to at.
+// lineBefore returns the part of the line before at, or its last maxValue bytes.
 func lineBefore(input string, at int) string {
 	near := input[max(0, at-maxValue):at]
 	return near[strings.LastIndexByte(near, '\n')+1:]
@@ -74,7 +87,7 @@ func before(s, chars string) string {
 	return s
 }
 
-// occurrences yields where sub starts in text, overlaps included.
+// occurrences yields where sub starts in input, overlaps included.
 func occurrences(input, sub string) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for at := 0; at < len(input); at++ {
@@ -87,24 +100,29 @@ func occurrences(input, sub string) iter.Seq[int] {
 	}
 }
 
-// runs yields each run of at least minLength bytes of a class.
+// runs yields each run of at least minLength bytes of a class. It tests the last
+// byte of a possible run first, so it passes over most bytes of ordinary text.
 func runs(input string, minLength int, in func(byte) bool) iter.Seq[span] {
 	return func(yield func(span) bool) {
-		for at := 0; at < len(input); at++ {
-			start := at
-			at = skip(input, at, len(input), in)
-			if at-start >= minLength && !yield(span{start, at}) {
+		for at := 0; at+minLength <= len(input); {
+			if start := skipBack(input, at+minLength, minLength, in); start > at {
+				at = start
+				continue
+			}
+			end := skip(input, at+minLength, len(input), in)
+			if !yield(span{at, end}) {
 				return
 			}
+			at = end + 1
 		}
 	}
 }
 
 func hasASCIIOnly(s string) bool {
-	return consistsOf(s, func(c byte) bool { return c <= unicode.MaxASCII })
+	return consistsOf(s, func(c byte) bool { return c <= 0x7f })
 }
 
-// isAmong reports whether word is one of a list that blanks separate.
+// isAmong reports whether word is in a space-separated list.
 func isAmong(word, list string) bool {
 	for at := range occurrences(list, word) {
 		if (at == 0 || list[at-1] == ' ') && before(list[at:], " ") == word {
@@ -112,6 +130,11 @@ func isAmong(word, list string) bool {
 		}
 	}
 	return false
+}
+
+// anyAmong reports whether any of words is in a space-separated list.
+func anyAmong(words []string, list string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return isAmong(word, list) })
 }
 
 // lastGroup returns the last group that took part in a match found from offset on.

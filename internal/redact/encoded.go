@@ -19,7 +19,7 @@ func (r *Redactor) findEncoded(ctx context.Context, input string, layers int) (f
 			return nil
 		}
 		word.end = skip(input, word.end, len("=="), isOneOf("="))
-		if !hasDigit(word.in(input)) || isChecksum(word.in(input)) {
+		if isChecksum(word.in(input)) || !hasDigit(word.in(input)) {
 			continue
 		}
 		decoded, segments := codec.NewDecoder().Decode(word.in(input), nil)
@@ -27,7 +27,7 @@ func (r *Redactor) findEncoded(ctx context.Context, input string, layers int) (f
 			continue
 		}
 		if secrets := r.find(ctx, decoded, layers-1); len(secrets) > 0 {
-			best := slices.MinFunc(secrets, byRank)
+			best := slices.MinFunc(secrets, func(a, b secret) int { return int(a.rank - b.rank) })
 			found = append(found, secret{word, best.rule, best.rank})
 		}
 	}

@@ -92,3 +92,19 @@ func TestAnOrdinaryWordIsNotAKnownSecret(t *testing.T) {
 		}
 	}
 }
+
+// The shortcut for names in prose must not pass over a value that is only letters, or is far away.
+func TestSecretsAmongPlainWords(t *testing.T) {
+	const letters = "qWeRtYuIoP" + "aSdFgHjKlZ"
+	words := strings.Repeat("and some more words ", 5)
+	for form, value := range map[string]string{
+		"the password is § " + words:                   letters,
+		"ENV DB_PASSWORD § " + words:                   "swordfish",
+		"the password for " + words + "is §":           "hunter" + "2",
+		"password" + strings.Repeat(" ", 80) + `= "§"`: "swordfish",
+	} {
+		if clean, _ := check(t, New(), strings.Replace(form, "§", value, 1)); strings.Contains(clean, value) {
+			t.Errorf("sent %q", clean)
+		}
+	}
+}

@@ -6,14 +6,11 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-const (
-	maxUserInfo = 512
-	minBearer   = 20
-)
+const minBearer = 20
 
 // readURLPassword finds the password in scheme://user:password@host.
 func readURLPassword(input string, keyword span) (span, bool) {
-	end := skip(input, keyword.end, maxUserInfo, func(c byte) bool { return isUnquoted(c) && c != '/' })
+	end := skip(input, keyword.end, maxValue, func(c byte) bool { return isUnquoted(c) && c != '/' })
 	authority := input[keyword.end:end]
 	colon, at := strings.IndexByte(authority, ':'), strings.LastIndexByte(authority, '@')
 	if colon < 0 || at <= colon+1 || strings.ContainsAny(authority[:colon], "[?#") {
@@ -29,26 +26,20 @@ func readURLPassword(input string, keyword span) (span, bool) {
 // readDSNPassword finds the password in user:password@tcp(host).
 func readDSNPassword(input string, keyword span) (span, bool) {
 	start := skipBack(input, keyword.start, 80, func(c byte) bool { return isUnquoted(c) && c != ':' })
-	password := input[start:keyword.start]
-	return span{start, keyword.start},
-		strings.HasSuffix(input[:start], ":") && len(password) >= minPassword && !standsIn(password)
+	password := span{start, keyword.start}
+	return password, strings.HasSuffix(input[:start], ":") && !standsIn(password.in(input))
 }
 
 // readAuthorization finds the credential of an Authorization header, as it is
 // sent or as code sets it.
 func readAuthorization(input string, keyword span) (span, bool) {
 	at := skip(input, keyword.end, 12, isOneOf(" \t\"'`\\:=>,[]{"))
-	if !strings.ContainsAny(input[keyword.end:at], ":=,") {
+	end := skip(input, at, len("bearer"), isLetter)
+	start := skip(input, end, 4, isBlank)
+	if start == end || !isAmong(strings.ToLower(input[at:end]), "bearer basic token bot apikey") {
 		return span{}, false
 	}
-	end := skip(input, at, len("bearer"), isLetter)
-	switch strings.ToLower(input[at:end]) {
-	case "bearer", "basic", "token", "bot", "apikey":
-		if start := skip(input, end, 4, isBlank); start > end {
-			return readCredential(input, start, minLiteral)
-		}
-	}
-	return span{}, false
+	return readCredential(input, start, minLiteral)
 }
 
 // readSessionCookie finds the value of a session's cookie, in a header or a command.
@@ -63,11 +54,10 @@ func readSessionCookie(input string, keyword span) (span, bool) {
 		strengthOf(value.in(input)) >= mixed
 }
 
-// readBearer finds a long token after the word, wherever it stands.
+// readBearer finds a long token after the word "bearer", in a header or anywhere else.
 func readBearer(input string, keyword span) (span, bool) {
 	where, ok := readCredential(input, keyword.end, minBearer)
-	token := where.in(input)
-	return where, ok && hasDigit(token) && !wordy(token)
+	return where, ok && !wordy(where.in(input))
 }
 
 func readCredential(input string, at, minLength int) (span, bool) {

@@ -18,7 +18,7 @@ type trigger[R any] struct {
 	rule    *R
 }
 
-// slot is the same for both cases of a letter.
+// slot returns the index for the first two characters of s, ignoring case.
 func slot(s string) int { return int(s[0]&31)<<5 | int(s[1]&31) }
 
 func (set *ruleSet[R]) add(id string, rule R, keywords []string) {
@@ -33,8 +33,12 @@ func (set *ruleSet[R]) in(input string) iter.Seq2[*R, span] {
 	return func(yield func(*R, span) bool) {
 		for at := range len(input) - 1 {
 			for _, t := range set.slots[slot(input[at:])] {
-				word := ahead(input, at, len(t.keyword))
-				if strings.EqualFold(word, t.keyword) && !yield(t.rule, span{at, at + len(word)}) {
+				// The last character rules out most words, and is quicker to compare.
+				end := at + len(t.keyword)
+				if end > len(input) || input[end-1]&31 != t.keyword[len(t.keyword)-1]&31 {
+					continue
+				}
+				if strings.EqualFold(input[at:end], t.keyword) && !yield(t.rule, span{at, end}) {
 					return
 				}
 			}

@@ -10,17 +10,18 @@ func TestKubernetesSecrets(t *testing.T) {
 		"documents": "kind: ConfigMap\ndata:\n  a: kept\n---\ndata:\n  a: § # note\n\n  b: \"§\"\n  c: \"\"\n" +
 			"kind: Secret\nmetadata:\n  name: kept\n" +
 			"stringData:\n  file: |\n    §\n    §\n  d: §\ntype: Opaque\n---\ndata:\n  a: kept\n",
-		"list": "items:\n- data:\n    a: kept\n  kind: ConfigMap\n- data:\n    a: §\n  kind: Secret\n- data:\n" +
-			"    a: kept\n  kind: ConfigMap\n",
+		"list": "items:\n- data:\n    a: §\n  kind: Secret\n- metadata:\n    name: kept\n  data:\n" +
+			"    a: §\n  kind: Secret\n",
 		"crlf":     "kind: \"Secret\"\r\ndata:\r\n  a: §\r\n",
 		"diff":     "@@ -1 +1 @@\n kind: Secret\n data:\n-  a: §\n+  a: §\n",
 		"markdown": "```yaml\nkind: Secret\ndata:\n  a: §\n```\n```yaml\ndata:\n  a: kept\n```\n",
 		"template": "kind: Secret\ndata:\n{{- if .a }}\n  a: {{ .a | b64enc }}\n{{- end }}\n  b: ${B}\n" +
 			"  c: ENC[AES256_GCM,data:x]\n  d: §\n",
 		"in code":    "m := []string{`\nkind: Secret\ndata:\n  a: §`,\n\t\t\tkept,\n}",
-		"reference":  "kind: Gateway\nrefs:\n  - kind: Secret\n    name: kept\ndata:\n  a: kept\n",
+		"reference":  "kind: Gateway\nrefs:\n  - kind: Secret\n    name: kept\n",
+		"added":      "+kind: Secret\n+data:\n+  a: §\n+---\n+kind: ConfigMap\n+data:\n+  a: kept\n",
 		"other kind": "kind: SecretStore\ndata:\n  a: kept\n",
-		"json": `[{"apiVersion":"v1","data":{"a":"kept"},"kind":"ConfigMap"},` +
+		"json": `[{"apiVersion":"v1","data":{"a":"§"},"kind":"Secret"},` +
 			`{"apiVersion": "v1", "data": {` + "\n" + `"a": "§", "b": "", "c":"§"}, "kind": "Secret", "metadata": ` +
 			`{"name": "kept"}}]`,
 	} {

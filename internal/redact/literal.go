@@ -101,7 +101,7 @@ func (a assignment) wordAt(at int, need strength) (span, bool) {
 	value := span{at, at + len(word)}
 	isProse := word == "" || !isAlnum(word[0]) || strings.ContainsAny(word, "([{<") ||
 		!hasDigit(word) && need > weak && !hasRandomPart(word)
-	isCode := strings.Contains(word, ".") && !hasRandomPart(word) || need > weak && isIdentifier(word)
+	isCode := strings.Contains(word, ".") && !hasRandomPart(word)
 	return value, !isProse && !isCode && a.accepts(value, need)
 }
 
@@ -116,10 +116,6 @@ func (a assignment) valueAt(at int, need strength) (span, bool) {
 	if value, ok := a.bareAt(at); ok {
 		return value, a.accepts(value, need)
 	}
-	if at == len(a.input) || isQuote(a.input[at]) || a.input[at] == '{' ||
-		text.HasAnyPrefix(a.input[at:], "func", "async", "(") {
-		return span{}, false
-	}
 	for _, value := range stringsFrom(a.input, at, ",;\n") {
 		code, literal := a.input[at:value.start-1], value.in(a.input)
 		if takesLiteral.MatchString(code[max(0, len(code)-maxName/2):]) {
@@ -129,7 +125,7 @@ func (a assignment) valueAt(at int, need strength) (span, bool) {
 			continue
 		}
 		// Any other string in code is more likely the name of where the secret is kept.
-		isArgument := hasAnySuffix(strings.TrimRight(code, " "), "(", ",") && !strings.Contains(code, "{")
+		isArgument := hasAnySuffix(strings.TrimRight(code, " "), "(", ",")
 		if isArgument && a.kind != vagueName && !isIdentifier(literal) && a.accepts(value, mixed) {
 			return value, true
 		}
@@ -171,9 +167,8 @@ func (a assignment) bareAt(at int) (span, bool) {
 // punctuation is what ends it.
 func (a assignment) isCode(where span, punctuation string) bool {
 	name, value := a.in(a.input), where.in(a.input)
-	takesBare := isAmong(a.operator, "= : ?=") || a.operator == ":=" && isVariableName(name)
 	startsCode := a.spaced && text.HasAnyPrefix(value, "0x", "(", "[", "{", ":", "/", "$", "-")
-	if !takesBare || text.HasAnyPrefix(value, "//", "!0,", "!1,") || startsCode && strengthOf(value) < random {
+	if text.HasAnyPrefix(value, "//", "!0,", "!1,") || startsCode && strengthOf(value) < random {
 		return true
 	}
 	operand := strings.TrimLeft(value, "&*!@:[]")
@@ -182,7 +177,7 @@ func (a assignment) isCode(where span, punctuation string) bool {
 	identifier := path != "" && !isDigit(path[0])
 	shell := a.operator == "=" && !a.spaced && punctuation == ""
 	switch {
-	case text.HasAnyPrefix(value, "this.", "this$", "self.") || containsAny(value, "==null", "&&", "=>"):
+	case text.HasAnyPrefix(value, "this.", "this$", "self."):
 		return true
 	case identifier && text.HasAnyPrefix(rest, "(", "[", "<", "{", "::", "->", "?.", "!(", "?("):
 		// A call, an index or a generic type.
@@ -190,29 +185,26 @@ func (a assignment) isCode(where span, punctuation string) bool {
 	case shell && isVariableName(name):
 		return false
 	case identifier && strings.Contains(path, ".") && before(rest, ",;)|&") == "":
-		return punctuation != "" || mentionsSecret(path) || changes(path) < 4 && !isDigit(path[len(path)-1])
-	case strings.ContainsAny(value, "(){}") && strings.ContainsAny(value, ",;"): // minified
-		return true
+		return mentionsSecret(path) || changes(path) < 4 && !isDigit(path[len(path)-1])
 	case strengthOf(operand) >= mixed || strings.Contains(operand, "-"):
 		// Digits and symbols mark a literal, except in newPassword2.
 		inCode := identifier && rest == "" && (punctuation != "" || a.operator == "=" && a.spaced)
 		return inCode && isIdentifier(path) || a.kind == vagueName && !consistsOf(value, isToken)
 	case shell:
-		return mentionsSecret(value) && strings.Contains(value, "_") ||
-			a.kind != passwordName && !strings.Contains(name, ".")
+		return a.kind != passwordName && !strings.Contains(name, ".")
 	}
 	// One word is a literal only where it is all of a setting's line.
 	indent := lineBefore(a.input, a.start)
 	after := strings.TrimSpace(before(ahead(a.input, where.end, maxName), "\n#"))
-	setting := consistsOf(value, isLower) && (a.operator == ":" || strings.Count(name, ".") > 1) // password: mypassword
-	isVariable := operand != value || len(splitWords(value)) > 1 || mentionsSecret(value) && !setting
+	isVariable := operand != value || len(splitWords(value)) > 1
 	inStatement := margin(indent) != indent && !isPairsName(indent) ||
 		a.operator == "=" && strings.ContainsAny(indent, " \t")
 	return punctuation != "" || after != "" || isVariable || inStatement || strings.HasPrefix(name, "self.")
 }
 
-// isIdentifier tells newPassword2 or DEFAULT_KEY_2 from hunter2.
+// isIdentifier reports whether s is a name in code, such as newPassword2 or DEFAULT_KEY_2, unlike hunter2.
 func isIdentifier(s string) bool {
-	return isVariableName(s) || isKeyName(s) || mentionsSecret(s) && consistsOf(strings.ReplaceAll(s, "$", ""),
-		isName) && changes(s) <= 3 && !consistsOf(s[len(s)-2:], isDigit)
+	return isVariableName(s) || isKeyName(s) ||
+		mentionsSecret(s) && consistsOf(strings.ReplaceAll(s, "$", ""), isName) &&
+			changes(s) <= 3 && !consistsOf(s[len(s)-2:], isDigit)
 }

@@ -10,15 +10,13 @@ var opensArguments = regexp.MustCompile(
 	`^(?:(?:(?:::|\.)(?:new|of|create|basic|load))? ?\(|["']? ?(?:=>|[=:]) ?[(\[]| ["'])`)
 
 // loginKeywords are in the names of the functions that take a password or a key.
-func loginKeywords() []string {
-	return strings.Fields(`login log_in logon signin sign_in auth connect credential password pdo mysqli sequelize
-		ldap_bind simple_bind wifi.begin smtp.start jwt.sign jwt.verify jwt.encode jwt.decode hmac secretkey
-		securitykey keystore bcrypt.hash hashpw password_hash fernet cookieparser`)
-}
+var loginKeywords = strings.Fields(`login log_in logon signin sign_in auth connect credential password pdo
+	mysqli sequelize ldap_bind simple_bind wifi.begin smtp.start jwt.sign jwt.verify jwt.encode jwt.decode
+	hmac secretkey securitykey keystore bcrypt.hash hashpw password_hash fernet cookieparser`)
 
-// readLoginCall finds the password among the arguments of a call that signs in,
-// connects or signs, such as getConnection(url, "app", "value").
-func readLoginCall(input string, keyword span) (best span, ok bool) {
+// readLoginCall finds the first password among the arguments of a call that signs in, connects
+// or signs, such as getConnection(url, "app", "value"). The next pass finds any other.
+func readLoginCall(input string, keyword span) (span, bool) {
 	end := skip(input, keyword.end, maxName/2, isWord)
 	opening := opensArguments.FindString(ahead(input, end, maxName))
 	if opening == "" {
@@ -36,24 +34,19 @@ func readLoginCall(input string, keyword span) (best span, ok bool) {
 	if isQuote(input[start-1]) {
 		start, stops = start-1, ";\n"
 	}
-	mayBeFirst := function == "auth" || containsAny(function, "key", "hash", "hmac", "fernet", "cookie")
 	for _, value := range stringsFrom(input, start, stops) {
-		left, literal := strings.TrimRight(input[start:value.start-1], " \t\r\n@b"), value.in(input)
+		literal := value.in(input)
 		has := strengthOf(literal)
-		follows := strings.HasSuffix(left, ",")
-		switch {
-		case has == harmless || isIdentifier(literal) && has < random:
-		case follows && endsInPassword && endsCall(input, value) && !strings.Contains(literal, " ") &&
-			strings.Count(left, "(") == strings.Count(left, ")"):
+		if has == harmless || isIdentifier(literal) && has < random {
+			continue
+		}
+		// The first argument is usually a host or a user, so it counts only if it stands out.
+		follows := strings.HasSuffix(strings.TrimRight(input[start:value.start-1], " \t\r\n@b"), ",")
+		if follows && endsInPassword && endsCall(input, value) || has >= mixed && (follows || standsOut(literal)) {
 			return value, true
-		case follows && has >= mixed, (mayBeFirst || strings.Contains(left, ",")) && has >= mixed &&
-			standsOut(literal) && !hasAnySuffix(left, ":", "=>"):
-			if entropy(literal) > entropy(best.in(input)) {
-				best, ok = value, true
-			}
 		}
 	}
-	return best, ok
+	return span{}, false
 }
 
 const (
@@ -90,7 +83,7 @@ func addCommandRules(password func(regex string, keywords ...string)) {
 	password(`(?:echo|printf) (?:-n )?["']?(?:\w+:)?([^\s"']{4,})["']? *\| *`+
 		`(?:sudo -S|(?:sudo )?(?:chpasswd|passwd)|[^\n|]*--(?:password-stdin|with-token))`, "echo ", "printf ")
 	password(`(?i)ConvertTo-SecureString (?:-\w+ )*["']([^"'\r\n]{4,})["']`, "convertto-securestring")
-	password(`(?:IDENTIFIED (?:WITH \w+ )?BY |identified (?:with \w+ )?by )`+
+	password(`(?i:IDENTIFIED (?:WITH \w+ )?BY )`+
 		`(?:["']([^\s"']*[\d!@#][^\s"']*)|([a-zA-Z]+\d\w*)[\s;])|`+
 		`IDENTIFIED (?:WITH \w+ )?BY ["']([^"'\r\n]{4,})`, "identified ")
 	password(`(?:vault login |AUTH (?:\w+ )?|net use [^\r\n]*?/user:\S+ )`+

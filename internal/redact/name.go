@@ -1,7 +1,6 @@
 package redact
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
@@ -9,7 +8,7 @@ import (
 
 const maxName = 64
 
-// A nameKind is what a name says of its value. Each has its own rule id.
+// A nameKind is the kind of secret that a name suggests. Each has its own rule id.
 type nameKind int
 
 const (
@@ -22,16 +21,19 @@ const (
 type name struct {
 	span
 	kind  nameKind
-	need  strength // the least that makes its value a secret
+	need  strength // the lowest strength at which its value is a secret
 	owned bool     // it names a service or an account, as db_password does
 }
 
-// readName reads the name that keyword is in, unless it rules a secret out.
+// readName reads the name that contains keyword. It reports false if that name cannot have a secret value.
 func readName(input string, keyword span) (name, bool) {
 	n := name{span: span{skipBack(input, keyword.start, maxName, isName), skip(input, keyword.end, maxName/2, isName)}}
 	n.end = skipBack(input, n.end, n.end-keyword.end, isOneOf(".-"))
 	if n.start > 0 && input[n.start-1] == '\\' && n.start < keyword.start { // the n of \n
 		n.start++
+	}
+	if isInSentence(input, n.span) {
+		return n, false
 	}
 	words := splitWords(n.in(input))
 	if hasAnySuffix(input[:n.start], " ", ":") && strings.EqualFold(n.in(input), "key") { // API key, Jwt:Key
@@ -42,21 +44,18 @@ func readName(input string, keyword span) (name, bool) {
 		words = words[:len(words)-1]
 	}
 	last, others := words[len(words)-1], words[:len(words)-1]
-	has := func(list string) bool {
-		return slices.ContainsFunc(others, func(word string) bool { return isAmong(word, list) })
-	}
-	n.owned = has("db database mysql pg sql redis smtp mail ftp ssh admin root api proxy")
+	n.owned = anyAmong(others, "db database mysql pg sql redis smtp mail ftp ssh admin root api proxy")
 	switch qualified := strings.Join(words[max(0, len(words)-2):], ""); {
 	case strings.HasSuffix(input[:n.start], "/") && text.HasAnyPrefix(input[n.end:], `",`, "',"): // a route
 		return n, false
-	case last == "pubkey", last == "key" && has("public pub publishable verifier"):
+	case last == "pubkey", last == "key" && anyAmong(others, "public pub publishable verifier"):
 		return n, false
 	case hasAnySuffix(qualified, "password", "passwd", "passphrase", "passwort", "kennwort", "requirepass",
 		"masterauth"):
 		n.kind, n.need = passwordName, weak
 	case hasAnySuffix(last, "pass", "pwd", "pw", "psw", "pswd", "passcode") && !hasAnySuffix(last, "bypass", "compass"):
 		n.kind, n.need = passwordName, mixed
-		if n.owned || has("user default auth") || last == "pwd" ||
+		if n.owned || anyAmong(others, "user default auth") || last == "pwd" ||
 			containsAny(input[max(0, n.start-maxName):n.start], "user:", "user=") {
 			n.need = weak
 		}
@@ -74,14 +73,29 @@ func readName(input string, keyword span) (name, bool) {
 	default:
 		n.need = random
 		return n, strings.HasSuffix(last, "key") || isAmong(last, "keys tokens api auth") ||
-			has("key secret token password pass auth")
+			anyAmong(others, "key secret token password pass auth")
 	}
-	// Such a name is more often that of a message, a route or a switch.
-	if has("reset forgot forgotten change confirm enter invalid wrong incorrect missing empty bad no show " +
-		"hide is has use require existing label lbl txt lang error err msg type field param header attr") {
+	// With one of these words, the name is more often that of a message, a route or a switch.
+	if anyAmong(others, "reset forgot forgotten change confirm enter invalid wrong incorrect missing empty "+
+		"bad no show hide is has use require existing label lbl txt lang error err msg type field param header attr") {
 		n.need = max(n.need, mixed)
 	}
 	return n, true
+}
+
+// isInSentence reports whether only plain words follow a name, so that it has no value.
+// Most names in prose are like that, and this test spares them the regexps. The exceptions
+// are ENV NAME value, and "password for ...", whose value may be any number of words away.
+func isInSentence(input string, n span) bool {
+	previous := input[n.end-1]
+	for _, c := range []byte(ahead(input, n.end, maxName)) {
+		plain := isLower(c) || isSpace(c) && !isSpace(previous) || isUpper(c) && !isLower(previous)
+		if !plain && c != ',' && c != '.' {
+			return false
+		}
+		previous = c
+	}
+	return !hasAnySuffix(input[:n.start], "ENV ", "ARG ") && !text.HasAnyPrefix(input[n.end:], " for ", " of ")
 }
 
 // splitWords returns the words of a name in any convention, in lower case.

@@ -1,8 +1,6 @@
 package redact
 
-import (
-	"strings"
-)
+import "strings"
 
 const (
 	keyRule = "private-key"
@@ -16,18 +14,19 @@ const (
 // readPrivateKey finds the key that follows a BEGIN marker or, where a diff or
 // a range has cut that off, precedes an END marker. A marker alone is no secret.
 func readPrivateKey(input string, keyword span) (span, bool) {
-	marker, begins, ok := keyMarker(input, keyword)
-	if !ok {
+	start, end := skipBack(input, keyword.start, 100, inMarker), skip(input, keyword.end, len(" BLOCK "), inMarker)
+	if !strings.HasSuffix(input[:start], dashes) || !strings.HasPrefix(input[end:], dashes) {
 		return span{}, false
 	}
-	if !begins {
+	marker := span{skipBack(input, start, 5, isDash), skip(input, end, 5, isDash)}
+	if !strings.Contains(strings.ToUpper(input[start:end]), "BEGIN") {
 		from := max(0, strings.LastIndex(input[:marker.start], dashes))
 		length, _ := keyLength(input[from:marker.start], true)
 		return span{marker.start - length, marker.end}, length > 0
 	}
 	body, rest, _ := strings.Cut(input[marker.end:], dashes)
 	length, whole := keyLength(body, false)
-	if whole && strings.HasPrefix(strings.ToUpper(strings.TrimLeft(ahead(rest, 0, 8), "- ")), "END") {
+	if whole && strings.Contains(strings.ToUpper(ahead(rest, 0, 8)), "END") {
 		label := skip(input, marker.end+len(body), 8, isDash)
 		return span{marker.start, skip(input, skip(input, label, 100, inMarker), 5, isDash)}, true
 	}
@@ -37,19 +36,8 @@ func readPrivateKey(input string, keyword span) (span, bool) {
 func isDash(c byte) bool   { return c == '-' }
 func inMarker(c byte) bool { return isWord(c) || c == ' ' }
 
-func keyMarker(input string, keyword span) (marker span, begins, ok bool) {
-	start, end := skipBack(input, keyword.start, 100, inMarker), skip(input, keyword.end, len(" BLOCK "), inMarker)
-	if !strings.HasSuffix(input[:start], dashes) || !strings.HasPrefix(input[end:], dashes) {
-		return span{}, false, false
-	}
-	label := strings.ToUpper(strings.TrimSpace(input[start:end]))
-	begins = strings.HasPrefix(label, "BEGIN")
-	marker = span{skipBack(input, start, 5, isDash), skip(input, end, 5, isDash)}
-	return marker, begins, begins || strings.HasPrefix(label, "END")
-}
-
-// keyLength returns how much of the start (or end) of body is a key, and
-// whether all of it may be.
+// keyLength returns how many bytes at the start of body are a key, or at its end if
+// backward is set. whole reports whether all of body may be a key, headers included.
 func keyLength(body string, backward bool) (length int, whole bool) {
 	others, bareBytes := 0, 0
 	for done := 0; done < len(body); {

@@ -3,6 +3,7 @@ package redact
 import (
 	"math"
 	"strings"
+	"unicode"
 )
 
 // hasRandomPart reports whether some of s is neither words nor an identifier.
@@ -26,7 +27,7 @@ func changes(s string) (n int) {
 	return n
 }
 
-// entropy is Shannon's, in bits per byte.
+// entropy returns the Shannon entropy of s, in bits per byte.
 func entropy(s string) float64 {
 	var counts [256]int32
 	for i := range len(s) {
@@ -45,9 +46,9 @@ func entropy(s string) float64 {
 // wordy reports whether s is mostly words, as an identifier is and a random
 // token is not.
 func wordy(s string) bool {
-	words, letters, hasLower := 0, 0, strings.ToUpper(s) != s
-	numbers := 0
-	for at := 0; at < len(s); {
+	words, letters, numbers := 0, 0, 0
+	hasLower := strings.ContainsFunc(s, unicode.IsLower)
+	for at := 0; at < len(s) && numbers <= 2; {
 		if isDigit(s[at]) {
 			numbers++
 			at = skip(s, at, len(s), isDigit)
@@ -56,7 +57,7 @@ func wordy(s string) bool {
 		end := skip(s, skip(s, at, 1, isUpper), len(s), isLower)
 		if end == at+1 && isUpper(s[at]) {
 			end = skip(s, at, len(s), isUpper)
-			if hasLower { // an acronym at best
+			if hasLower { // an acronym, not a word
 				at = max(at+1, end-1)
 				continue
 			}
@@ -90,8 +91,7 @@ func pronounceable(word string) bool {
 	return vowels > 0 && !hex
 }
 
-// isKeyName reports whether s is an identifier, such
-// as testRSA2048PrivateKey or obj1Keys.length.
+// isKeyName reports whether s is an identifier, such as testRSA2048PrivateKey or obj1Keys.length.
 func isKeyName(s string) bool {
 	numbers := strings.FieldsFunc(s, func(r rune) bool { return r < '0' || r > '9' })
 	return len(s) <= 40 && len(numbers) <= 2 && strings.Contains(s, "Key") && isLetter(s[0]) && consistsOf(s, isName)

@@ -124,7 +124,7 @@ func (r *Redactor) RedactContext(ctx context.Context, input string) (clean strin
 // no order, overlaps included. The result is incomplete if ctx has ended.
 func (r *Redactor) find(ctx context.Context, input string, layers int) []secret {
 	secrets := slices.Concat(findTokens(ctx, input), findByRules(ctx, input),
-		findBareKeys(input), findKubernetesSecrets(ctx, input))
+		findBareKeys(input), findKubernetesSecrets(input))
 	if layers > 0 {
 		secrets = append(secrets, r.findEncoded(ctx, input, layers)...)
 	}

@@ -12,14 +12,14 @@ const (
 	maxRuleID         = 80
 )
 
-// A rank decides which rule names a secret that several found: the lowest.
+// A rank orders the rules. When several rules find one secret, the lowest rank names it.
 type rank int
 
 const (
 	rankLiteral rank = iota
 	rankPrivateKey
 	rankProvider
-	rankLookalike // the last that is certain
+	rankLookalike // the last certain rank
 	rankLikely
 	rankContext
 	rankGeneric
@@ -35,8 +35,6 @@ type secret struct {
 	rule string
 	rank rank
 }
-
-func byRank(a, b secret) int { return cmp.Compare(a.rank, b.rank) }
 
 // withoutPlaceholders drops what was found in earlier placeholders. Only real
 // rule ids count, so that a secret cannot pass for one.
@@ -93,7 +91,7 @@ func merge(input string, secrets []secret, wholeLines bool) []secret {
 }
 
 // replace writes a placeholder on each line of each secret, so that any range
-// of lines shows what it lacks.
+// of lines shows that something was removed from it.
 func replace(input string, secrets []secret, found []Finding) (string, []Finding) {
 	var out strings.Builder
 	out.Grow(len(input))

@@ -67,7 +67,7 @@ func matching(regex string) reader {
 	}
 }
 
-// atWordStart keeps read from a keyword inside a word, such as sk- in task-.
+// atWordStart makes read ignore a keyword inside a word, such as sk- in task-.
 func atWordStart(read reader) reader {
 	return func(input string, keyword span) (span, bool) {
 		left := input[:keyword.start]
@@ -87,18 +87,18 @@ var rules = sync.OnceValue(func() *ruleSet[rule] {
 		add("password", rankContext, atWordStart(matching(regex)), keywords...)
 	})
 	// The commonest keys count by their prefix, whatever their length or entropy.
-	lookalike := func(id string, read reader, keywords ...string) { add(id, rankLookalike, read, keywords...) }
-	lookalike("aws-access-token", atWordStart(matching(`(?:AKIA|ASIA)[A-Z0-9]{16}\b`)), "akia", "asia")
-	lookalike("gcp-api-key", matching(`AIza[\w-]{30,}`), "aiza")
-	lookalike("gcp-gemini-api", atWordStart(matching(`AQ\.Ab[\w-]{30,}`)), "aq.ab")
-	lookalike("google-oauth-token", matching(`ya29\.[\w.-]{30,}`), "ya29.")
-	lookalike("google-refresh-token", atWordStart(matching(`1//0[\w-]{40,}`)), "1//0")
-	lookalike("google-client-secret", matching(`GOCSPX-[\w-]{24,}`), "gocspx-")
-	lookalike("anthropic-api-key", matching(`sk-ant-[a-z]{2,8}\d\d-[\w-]{20,}`), "sk-ant-")
-	lookalike("openai-api-key", matching(`sk-(?:proj|svcacct|admin)-[\w-]{32,}`), "sk-")
-	lookalike("openai-api-key", atWordStart(matching(`sk-[A-Za-z0-9]{32,}`)), "sk-")
-	lookalike("github-token", matching(`gh[opsur]_[A-Za-z0-9]{30,}`), "gho_", "ghp_", "ghs_", "ghu_", "ghr_")
-	lookalike("github-token", matching(`github_pat_\w{40,}`), "github_pat_")
+	lookalike := func(id, regex string, keywords ...string) { add(id, rankLookalike, matching(regex), keywords...) }
+	add("aws-access-token", rankLookalike, atWordStart(matching(`(?:AKIA|ASIA)[A-Z0-9]{16}\b`)), "akia", "asia")
+	lookalike("gcp-api-key", `AIza[\w-]{30,}`, "aiza")
+	lookalike("gcp-gemini-api", `AQ\.Ab[\w-]{30,}`, "aq.ab")
+	lookalike("google-oauth-token", `ya29\.[\w.-]{30,}`, "ya29.")
+	add("google-refresh-token", rankLookalike, atWordStart(matching(`1//0[\w-]{40,}`)), "1//0")
+	lookalike("google-client-secret", `GOCSPX-[\w-]{24,}`, "gocspx-")
+	lookalike("anthropic-api-key", `sk-ant-[a-z]{2,8}\d\d-[\w-]{20,}`, "sk-ant-")
+	lookalike("openai-api-key", `sk-(?:proj|svcacct|admin)-[\w-]{32,}`, "sk-")
+	add("openai-api-key", rankLookalike, atWordStart(matching(`sk-[A-Za-z0-9]{32,}`)), "sk-")
+	lookalike("github-token", `gh[opsur]_[A-Za-z0-9]{30,}|github_pat_\w{40,}`,
+		"gho_", "ghp_", "ghs_", "ghu_", "ghr_", "github_pat_")
 	add(keyRule, rankPrivateKey, readPrivateKey, "private key")
 	add("url-password", rankContext, readURLPassword, "://", `:\/\/`)
 	add("authorization-header", rankContext, readAuthorization, "authorization")
@@ -106,7 +106,7 @@ var rules = sync.OnceValue(func() *ruleSet[rule] {
 	add("session-cookie", rankContext, readSessionCookie, "sess", "sid=", "auth", "remember")
 	add("password", rankContext, readDSNPassword, "@tcp(")
 	add("password", rankContext, named(passwordName), "pass", "pw", "psw", "kennwort", "masterauth")
-	add("password", rankContext, readLoginCall, loginKeywords()...)
+	add("password", rankContext, readLoginCall, loginKeywords...)
 	add("url-signature", rankContext, matching(`&sig=([\w%+/!-]{10,})`), "&sig=")
 	add("env-secret", rankGeneric, named(secretName),
 		"secret", "token", "key", "auth", "cred", "salt", "pepper", "psk", "passwords")
