@@ -60,7 +60,7 @@ func unknownSynthesis() *Synthesis {
 
 // synthesize takes the closing block out of an answer. Without one, the verdicts are unknown.
 func (c *consultation) synthesize(ctx context.Context, answer string) (prose string, s *Synthesis, found bool) {
-	prose, object, _ := block.Cut(answer,
+	prose, object := block.Cut(answer,
 		"agreement", "confidence", "agreed", "disputed", "alternatives", "recommendation", "evidence")
 	parsed, flaw, ok := parseSynthesis(object)
 	if !ok {

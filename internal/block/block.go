@@ -19,19 +19,21 @@ var (
 	closing = regexp.MustCompile("^(?:[\\s}\\]]*([`~]{3,})|[\\s}\\]]*[}\\]]|)")
 )
 
-// Cut takes out of answer the object that has the most of keys, and the last of
-// those that tie. It returns the rest of the answer and the object as valid JSON.
-func Cut(answer string, keys ...string) (prose string, object []byte, ok bool) {
+// Cut finds the object in answer that has the most of the keys. If several tie, it takes the last. It returns the
+// answer without the object, and the object as valid JSON. If no object has any of the keys, object is nil.
+func Cut(answer string, keys ...string) (prose string, object []byte) {
 	var start, end, most int
-	next := 0 // A candidate before this offset is nested in an object that was already read.
+	// A candidate before the offset next is nested in an object that was already read.
+	next := 0
 	for _, at := range candidates(answer, keys) {
 		if at < next {
 			continue
 		}
-		found, length, ok := repair(answer[at:])
-		if !ok {
+		found, length := repair(answer[at:])
+		if found == nil {
 			// If the real block was cut short, do not return an earlier example in its place.
-			if slices.Contains(keys, firstKey(answer[at:])) && !strings.Contains(answer[at:], "\n```") {
+			firstKey := objectStart.FindStringSubmatch(answer[at:])[2]
+			if slices.Contains(keys, firstKey) && !strings.Contains(answer[at:], "\n```") {
 				object, most = nil, 0
 			}
 			continue
@@ -43,12 +45,13 @@ func Cut(answer string, keys ...string) (prose string, object []byte, ok bool) {
 		}
 	}
 	if object == nil {
-		return answer, nil, false
+		return answer, nil
 	}
-	return without(answer, start, end), object, true
+	return without(answer, start, end), object
 }
 
-// candidates lists where an object starts that has one of keys first, or that begins a line or follows a fence.
+// candidates returns the offsets of the objects that could be the block: those that start a line, follow a fence, or
+// start with one of the keys.
 func candidates(answer string, keys []string) []int {
 	var starts []int
 	for _, match := range objectStart.FindAllStringSubmatchIndex(answer, -1) {
@@ -63,13 +66,12 @@ func candidates(answer string, keys []string) []int {
 	return starts[max(len(starts)-maxCandidates, 0):]
 }
 
-func firstKey(object string) string { return objectStart.FindStringSubmatch(object)[2] }
-
 // unwrap counts the keys that an object has. If the object merely wraps another, as {"result":{...}} does, the
 // inner object is returned.
 func unwrap(object []byte, keys []string) (inner []byte, held int) {
 	var members map[string]json.RawMessage
-	_ = json.Unmarshal(object, &members) // Any other JSON value leaves members empty.
+	// A JSON value that is not an object leaves members empty.
+	_ = json.Unmarshal(object, &members)
 	for name, value := range members {
 		if slices.Contains(keys, strings.ToLower(name)) {
 			held++

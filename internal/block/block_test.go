@@ -41,7 +41,8 @@ func TestWhereTheBlockStands(t *testing.T) {
 		"cut after an example": {"```json\n{\"a\":0}\n```\nMine:\n```json\n{\"a\":\"ha", "", none},
 		"only code":            {"```go\n{ x() }\n```", "", none},
 	} {
-		prose, object, ok := Cut(tt.answer, "a", "b")
+		prose, object := Cut(tt.answer, "a", "b")
+		ok := object != nil
 		if !ok && tt.object == none && prose == tt.answer {
 			continue
 		}
@@ -71,7 +72,7 @@ func TestSloppyStrings(t *testing.T) {
 		if meant == "" {
 			meant = written
 		}
-		_, object, _ := Cut("```json\n{\"a\":\""+written+"\",\"b\":[\""+written+"\", \"z\"],\"c\":{\"d\":\""+written+
+		_, object := Cut("```json\n{\"a\":\""+written+"\",\"b\":[\""+written+"\", \"z\"],\"c\":{\"d\":\""+written+
 			"\"}}\n```", "a")
 		var got struct {
 			A string
@@ -88,7 +89,7 @@ func TestSloppyStrings(t *testing.T) {
 func TestNoPrefixOfABlockIsOne(t *testing.T) {
 	const whole = `{"a":"f("x")","b":[{"c":"one","d":["p","q"]},{"c":"two {}"}],"e":"end"}`
 	for end := range len(whole) {
-		if _, object, ok := Cut("```json\n"+whole[:end], "a", "b"); ok {
+		if _, object := Cut("```json\n"+whole[:end], "a", "b"); object != nil {
 			t.Errorf("%s was completed as %s", whole[:end], object)
 		}
 	}
@@ -98,7 +99,8 @@ func FuzzCut(f *testing.F) {
 	f.Add("Yes.\n```json\n{\"a\":\"f(\"x\")\\d\",\"b\":[1,],}\n```")
 	f.Add(`{"a":[` + strings.Repeat(`"x", `, 50))
 	f.Fuzz(func(t *testing.T, answer string) {
-		if prose, object, ok := Cut(answer, "a", "b"); ok && !json.Valid(object) || !ok && prose != answer {
+		prose, object := Cut(answer, "a", "b")
+		if object != nil && !json.Valid(object) || object == nil && prose != answer {
 			t.Errorf("cut into %q and %q", prose, object)
 		}
 	})

@@ -19,39 +19,42 @@ var (
 	escape  = regexp.MustCompile(`^\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})`)
 	// falseEscape is an escape that JSON allows, but that a model means as a regular expression or LaTeX.
 	falseEscape = regexp.MustCompile(`(\\\\)|(\\)([bf]|times\b|text\{|theta\b|rightarrow)`)
-	// nextMember follows the quotation mark that surely ends a string.
+	// nextMember matches the start of another member. A quotation mark before it must end a string.
 	nextMember = regexp.MustCompile(`^[\s\]}]*,\s*\{?\s*"\w+"\s*:`)
 	// afterObject is what may stand on the line where the object ends.
 	afterObject = regexp.MustCompile("^[ \t\r}\\]]*(?:$|\n|`|~|//|[ .]+\\pL)")
 )
 
-// repair reads the object at the start of input, and returns it as valid JSON with its length in input.
-func repair(input string) (object []byte, length int, ok bool) {
+// repair reads the object at the start of input, and returns it as valid JSON with its length in input. The
+// object is nil if it cannot be repaired.
+func repair(input string) (object []byte, length int) {
 	var valid json.RawMessage
 	if json.NewDecoder(strings.NewReader(input)).Decode(&valid) == nil {
-		return keepBackslashes(valid), len(valid), true
+		return keepBackslashes(valid), len(valid)
 	}
 	// Quotation marks inside a string mostly come in pairs, so that reading is tried first.
 	for _, paired := range []bool{true, false} {
 		r := repairer{input: input, paired: paired, budget: 20*len(input) + 10_000}
 		if r.value(0, "") {
-			return keepBackslashes(r.out), r.end, true
+			return keepBackslashes(r.out), r.end
 		}
 	}
-	return nil, 0, false
+	return nil, 0
 }
 
+// keepBackslashes doubles the backslash of each falseEscape, so that the backslash survives decoding.
 func keepBackslashes(object []byte) []byte {
 	return falseEscape.ReplaceAll(object, []byte("$1$2$2$3"))
 }
 
-// A repairer parses by backtracking: a quotation mark ends a string only if all
-// the rest can then be read. The parameter closers holds the
-// closing brackets that are still expected.
+// A repairer parses by backtracking: a quotation mark ends a string only if the rest of the object can then be parsed.
+//
+// So each of its methods parses one piece and then all that follows, and reports whether it reached the object's end.
+// The parameter at is an offset in input, and closers holds the closing brackets that are still expected.
 type repairer struct {
 	input  string
-	paired bool
-	budget int // bytes that may still be looked at
+	paired bool // assume that the quotation marks inside a string come in pairs
+	budget int  // bytes that may still be looked at
 
 	out []byte
 	end int
@@ -112,7 +115,8 @@ func (r *repairer) member(from int, closers string, first bool) bool {
 	if name == nil {
 		return false
 	}
-	encoded, _ := json.Marshal(name[1] + name[2]) // any string encodes
+	// Encoding a string cannot fail.
+	encoded, _ := json.Marshal(name[1] + name[2])
 	r.out = append(append(r.out, encoded...), ':')
 	return r.value(at+len(name[0]), closers)
 }
@@ -154,7 +158,7 @@ func (r *repairer) backslash(rest string) int {
 		r.out = append(r.out, known...)
 		return len(known) - 1
 	}
-	// \' and \` escape what needs no escape. In \d or \log the backslash is meant.
+	// In \' and \` the backslash is a needless escape, and is dropped. Elsewhere, as in \d or \log, it is text.
 	if !text.HasAnyPrefix(rest, `\'`, "\\`") {
 		r.out = append(r.out, `\\`...)
 	}

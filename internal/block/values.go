@@ -27,7 +27,8 @@ func (t *Texts) UnmarshalJSON(data []byte) error {
 	items := []json.RawMessage{data}
 	if bytes.HasPrefix(data, []byte("[")) {
 		items = nil
-		_ = json.Unmarshal(data, &items) // the decoder has checked it
+		// The decoder has already checked that data is valid JSON.
+		_ = json.Unmarshal(data, &items)
 	}
 	for _, item := range items {
 		var written string

@@ -23,29 +23,22 @@ func (r *reviewRun) act(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	result, dismissed := report.New(), len(r.dismiss) > 0
-	result.Root = r.Policy.Root
+	result := report.New()
 	for i := 0; i < len(r.apply) && err == nil; i++ {
 		var diff string
 		diff, err = r.applySuggestion(ctx, r.apply[i])
 		result.Summary += diff
 	}
 	if len(r.apply) == 0 {
-		found, err := r.reviewer.SetDismissed(ctx, slices.Concat(r.dismiss, r.undismiss), dismissed)
+		result, err = r.reviewer.SetDismissed(ctx, slices.Concat(r.dismiss, r.undismiss), len(r.dismiss) > 0)
 		if err != nil {
 			return err
-		}
-		for _, f := range found {
-			result.Summary += review.DismissalLine(f, dismissed)
-		}
-		if dismissed {
-			result.Dismissed = found
 		}
 	}
 	if r.format == "text" {
 		return errors.Join(err, printText(report.Inert(text.Plain(result.Summary))))
 	}
-	result.Error = fault.From(err)
+	result.Root, result.Error = r.Policy.Root, fault.From(err)
 	return errors.Join(err, r.print(result))
 }
 

@@ -54,7 +54,6 @@ func (r *reviewRun) run(ctx context.Context) error {
 		return failure
 	}
 	r.memory.Complete(result)
-	result.Comments = r.Policy.ReviewComments.Value
 	if r.demo {
 		result.ID = "" // Nothing was stored.
 	}
@@ -151,7 +150,7 @@ func (r *reviewRun) print(result *report.Report) (err error) {
 	case "markdown":
 		output = report.Inert(result.Markdown(nil, 0))
 	case "json":
-		output, err = result.JSON()
+		output, err = text.JSON(result)
 	case "sarif":
 		output, err = result.SARIF()
 	case "codequality":

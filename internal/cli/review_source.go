@@ -43,7 +43,8 @@ func (r *reviewRun) readChange(ctx context.Context) (err error) {
 	if r.Change, err = parseInput(ctx, r.diff, hint, parse); err != nil {
 		return err
 	}
-	r.Subject = review.PatchSubject(r.Change)
+	// A patch is named by its content, because nothing says which other patch it follows.
+	r.Subject = "the patch " + r.Change.PatchDigest
 	return nil
 }
 

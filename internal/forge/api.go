@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
@@ -31,14 +32,21 @@ func (p *pullRequest) pull(format string, args ...any) string {
 	return p.repo("/pulls/%d", p.number) + fmt.Sprintf(format, args...)
 }
 
-// call sends body, and decodes the answer into result. Either may be nil.
+// get decodes what is at path into result.
+func (p *pullRequest) get(ctx context.Context, path string, result any) error {
+	return p.call(ctx, http.MethodGet, path, nil, result)
+}
+
+// call sends body as JSON, and decodes the response into result. Either may be nil.
 func (p *pullRequest) call(ctx context.Context, method, path string, body, result any) error {
 	_, err := p.do(ctx, method, path, body, result)
 	return err
 }
 
-// do makes a request to a path below apiURL, or to a whole address. It waits out a rate limit. After a server
-// error it repeats any request but a POST, which may have been carried out all the same.
+// do is call, and also returns the response's header. address is a path below apiURL, or a whole URL.
+//
+// A request that meets a rate limit is retried when the limit ends. A request that meets a server error is retried
+// too, unless it is a POST, because the server may have carried it out.
 func (p *pullRequest) do(ctx context.Context, method, address string, body, result any) (http.Header, error) {
 	if !strings.Contains(address, "://") {
 		address = p.apiURL + "/" + address
@@ -50,10 +58,10 @@ func (p *pullRequest) do(ctx context.Context, method, address string, body, resu
 		}
 		if response.StatusCode < http.StatusMultipleChoices {
 			defer response.Body.Close()
-			if result == nil {
-				return response.Header, nil
+			if result != nil {
+				err = json.NewDecoder(response.Body).Decode(result)
 			}
-			return response.Header, json.NewDecoder(response.Body).Decode(result)
+			return response.Header, err
 		}
 		refused := readRefusal(response)
 		wait := refused.wait
@@ -63,10 +71,8 @@ func (p *pullRequest) do(ctx context.Context, method, address string, body, resu
 		if wait == 0 || wait > maxWait || try == maxTries {
 			return nil, fmt.Errorf("%s %s: %w", method, response.Request.URL.Redacted(), refused)
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
+		if err := llm.Sleep(ctx, wait); err != nil {
+			return nil, err
 		}
 	}
 }
@@ -86,14 +92,13 @@ func (s Site) send(ctx context.Context, method, address string, body any) (*http
 		"User-Agent": {"gemini-consult"}, "Content-Type": {"application/json"},
 		"Accept": {"application/vnd.github.v3+json"}, "X-Github-Api-Version": {"2022-11-28"},
 	}
-	client := http.Client{Transport: tokenTransport{s}, Timeout: requestTimeout}
+	client := http.Client{Transport: s, Timeout: requestTimeout}
 	return client.Do(request)
 }
 
-// A tokenTransport adds the token to each request for the site, so that no redirect can carry the token off it.
-type tokenTransport struct{ Site }
-
-func (s tokenTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+// RoundTrip implements http.RoundTripper. It adds the token only to requests for the site itself, so that no redirect
+// can carry the token to another host.
+func (s Site) RoundTrip(request *http.Request) (*http.Response, error) {
 	if s.token != "" && s.holds(request.URL.String()) {
 		request = request.Clone(request.Context())
 		request.Header.Set("Authorization", "Bearer "+s.token)
@@ -111,12 +116,13 @@ type refusal struct {
 
 func (r *refusal) Error() string { return fmt.Sprintf("%d %s %s", r.status, r.Message, r.Errors) }
 
-// readRefusal closes the response. GitHub's rate limits come as 429 or as 403, and
-// only the headers or the message tell such a 403 from a lack of permission.
+// readRefusal reads and closes a response that has an error status. GitHub reports a rate limit as 429 or as 403. Only
+// the headers or the message tell such a 403 from a lack of permission.
 func readRefusal(response *http.Response) *refusal {
 	defer response.Body.Close()
 	r, header := &refusal{status: response.StatusCode}, response.Header
-	_ = json.NewDecoder(response.Body).Decode(r) // A proxy may answer with a web page.
+	// The body need not be JSON: a proxy may answer with a web page.
+	_ = json.NewDecoder(response.Body).Decode(r)
 	switch {
 	case r.status != http.StatusForbidden && r.status != http.StatusTooManyRequests:
 	case header.Get("Retry-After") != "":
@@ -124,7 +130,8 @@ func readRefusal(response *http.Response) *refusal {
 	case header.Get("X-Ratelimit-Remaining") == "0":
 		r.wait = transport.RetryAfter(header.Get("X-Ratelimit-Reset")) + time.Second
 	case r.status == http.StatusTooManyRequests || text.Mentions(r.Message, "rate limit", "abuse detection"):
-		r.wait = time.Minute // GitHub's advice when it names no time
+		// GitHub advises waiting a minute when the response names no time.
+		r.wait = time.Minute
 	}
 	return r
 }
@@ -160,7 +167,7 @@ type commentText struct {
 	Body string `json:"body"`
 }
 
-// Denied reports a lack of permission, for which a forge may also answer "not found".
+// Denied reports whether an error means a lack of permission. A forge may report that as "not found".
 func Denied(err error) bool {
 	return status(err) == http.StatusForbidden || status(err) == http.StatusNotFound
 }

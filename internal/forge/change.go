@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -61,8 +60,9 @@ func (p *pullRequest) Change(ctx context.Context, root string, only []string) (p
 	return proposal, proposal.LoadProposed(ctx, only)
 }
 
-// getCommits finds the merge base, and puts the pull request's commits in a scratch repository. It borrows them
-// from the clone at root if that has them. A workflow's clone usually does not: it is one merge commit.
+// getCommits finds the merge base, and puts the pull request's commits in a scratch repository. The commits are
+// borrowed from the clone at root if they are there, and otherwise fetched. A workflow's clone usually has only a merge
+// commit.
 func (p *pullRequest) getCommits(ctx context.Context, root string) (err error) {
 	base, head := p.info.Base.SHA, p.info.Head.SHA
 	unnamed := fault.New(fault.GitHub, p.name+" did not name the pull request's commits",
@@ -76,8 +76,7 @@ func (p *pullRequest) getCommits(ctx context.Context, root string) (err error) {
 		var comparison struct {
 			MergeBase branch `json:"merge_base_commit"`
 		}
-		err := p.call(ctx, http.MethodGet, p.repo("/compare/%s...%s?per_page=1", base, head), nil, &comparison)
-		if err != nil {
+		if err := p.get(ctx, p.repo("/compare/%s...%s?per_page=1", base, head), &comparison); err != nil {
 			return p.explain("finding where the pull request's branch began", err)
 		}
 		p.info.MergeBase = comparison.MergeBase.SHA
@@ -92,7 +91,8 @@ func (p *pullRequest) getCommits(ctx context.Context, root string) (err error) {
 	if p.scratch.Borrow(ctx, root, commits...) {
 		return nil
 	}
-	address := p.info.Base.Repo.CloneURL // The base repository also holds a fork's commits.
+	// The base repository has the commits of a pull request from a fork too.
+	address := p.info.Base.Repo.CloneURL
 	var authorization string
 	if p.token != "" && p.holds(address) {
 		authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte("x-access-token:"+p.token))

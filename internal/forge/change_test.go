@@ -10,10 +10,13 @@ import (
 	"testing"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/forge/githubtest"
+	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/review"
 	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 // A fixture is a pull request that changes lines 42 and 43 of cart.go and deletes
@@ -60,7 +63,10 @@ func (s *fixture) review(model *rt.Model) (Forge, *report.Report, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	result, err := review.Run(ctx, model, s.proposal.Change, review.Options{Earlier: memory.State, Focus: s.focus})
+	result, err := review.Run(ctx, model, review.Task{
+		Change: s.proposal.Change, Policy: workspace.Policy{Settings: config.Defaults()}, Redactor: redact.New(),
+		Models: []string{""}, Earlier: memory.State, Focus: s.focus, Progress: func(string) {},
+	})
 	if result != nil {
 		memory.Complete(result)
 		s.notes = strings.Join(result.Notes, "\n")

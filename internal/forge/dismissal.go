@@ -37,7 +37,7 @@ type command struct {
 	author string
 	given  time.Time
 	ids    []string // or their prefixes
-	thread string   // the id of the finding in whose thread it was given, which is meant if the command has no id
+	thread string   // the id of the thread's finding, which the command applies to if it has no ids
 	undo   bool
 	reason string
 	writer bool // its author has write access
@@ -62,8 +62,8 @@ func parseCommands(c comment, thread string) (commands []command) {
 	return commands
 }
 
-// readCommands puts the commands in the order in which they apply. Written commands go by
-// their time. A thread that is resolved now comes last, since no forge says when that was done.
+// readCommands collects the commands, in the order in which they apply. Written commands are ordered by their time.
+// Each resolved thread counts as a command that comes last, because no forge says when a thread was resolved.
 func (p *pullRequest) readCommands(ctx context.Context, m *Memory) (err error) {
 	for _, c := range p.conversation {
 		m.commands = append(m.commands, parseCommands(c, "")...)
@@ -75,18 +75,17 @@ func (p *pullRequest) readCommands(ctx context.Context, m *Memory) (err error) {
 	}
 	slices.SortStableFunc(m.commands, func(a, b command) int { return a.given.Compare(b.given) })
 
-	var resolvers map[int64]string
 	if len(p.threads) > 0 {
-		if resolvers, err = p.resolvers(ctx, p); err != nil {
+		if err = p.readResolvers(ctx, p); err != nil {
 			m.notes = append(m.notes, fmt.Sprintf("%s did not say which threads are resolved: %v", p.name, err))
 		}
 	}
 	for id, t := range p.threads {
-		login := resolvers[t.ID]
+		login := p.resolvers[t.ID]
 		reason := "By " + login + byResolving
-		// A thread that has another resolver than before was reopened in between, which ended the dismissal.
+		// If the thread is open, or someone else has resolved it, it was reopened. That ends the earlier dismissal.
 		r := m.State.Find(id)
-		if r != nil && resolvers != nil && strings.HasSuffix(r.Reason, byResolving) && r.Reason != reason {
+		if r != nil && err == nil && strings.HasSuffix(r.Reason, byResolving) && r.Reason != reason {
 			m.State.Undismiss(id)
 		}
 		if login != "" {
@@ -108,8 +107,8 @@ func (m Memory) applyCommands(state *finding.State) (notes []string) {
 	for _, c := range m.commands {
 		var ids []string
 		for _, prefix := range c.ids {
-			matches := slices.DeleteFunc(slices.Clone(state.Records), func(r finding.Record) bool {
-				return !strings.HasPrefix(r.ID, prefix)
+			matches := text.Filter(state.Records, func(r finding.Record) bool {
+				return strings.HasPrefix(r.ID, prefix)
 			})
 			if len(matches) == 1 {
 				ids = append(ids, matches[0].ID)
@@ -117,7 +116,8 @@ func (m Memory) applyCommands(state *finding.State) (notes []string) {
 				notes = append(notes, "Several findings have an id that starts with "+prefix+". Give the whole id.")
 			}
 		}
-		// An id that names no finding never falls back to the thread's. Words such as "dead" only look like ids.
+		// A command without ids applies to its thread's finding. A command with a wrong id does not. A word such as
+		// "dead" is valid hexadecimal, so only a word that has a digit is taken for a wrong id.
 		if len(ids) == 0 && !strings.ContainsAny(strings.Join(c.ids, ""), "0123456789") {
 			ids = append(ids, c.thread)
 		}
@@ -137,15 +137,17 @@ func (m Memory) applyCommands(state *finding.State) (notes []string) {
 		case r.Status == finding.Open:
 			state.Dismiss(r.Finding, c.reason)
 		case r.Status != finding.Dismissed && r.Status != finding.Duplicate:
-			// The finding had stopped counting. If it comes back, this command must not hide it.
+			// The finding no longer counted when the command was read. If it comes back, the command must not hide it.
 			state.Records[i].Resolved = true
 		}
 	}
 	return notes
 }
 
-// Complete adds the notes on the pull request's comments to a review. It also dismisses each finding that people
-// had dismissed by its id, and that the review found again because the summary had lost it.
+// Complete adds to a report the notes about the pull request's comments, and applies the commands once more.
+//
+// That second pass matters for a finding that has no thread, and that the summary has lost. When the review finds it
+// again under the same id, the comment "dismiss ID" applies to it again.
 func (m Memory) Complete(result *report.Report) {
 	result.Notes = text.AppendNew(result.Notes, slices.Concat(m.notes, m.applyCommands(&result.State))...)
 	result.Findings = slices.DeleteFunc(result.Findings, func(f finding.Finding) bool {

@@ -5,7 +5,6 @@ package forge
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/internal/git"
@@ -33,8 +32,8 @@ func (s Site) Open(ctx context.Context, root string, number int) (Forge, error) 
 	if s.repository, err = s.findRepository(ctx, root); err != nil {
 		return nil, err
 	}
-	p := &pullRequest{Site: s, number: number, writers: map[string]bool{}}
-	if err := p.call(ctx, http.MethodGet, p.pull(""), nil, &p.info); err != nil {
+	p := &pullRequest{Site: s, number: number, writers: map[string]bool{}, resolvers: map[int64]string{}}
+	if err := p.get(ctx, p.pull(""), &p.info); err != nil {
 		return nil, p.explain(fmt.Sprintf("reading %s#%d", p.repository, number), err)
 	}
 	return p, nil
@@ -51,9 +50,10 @@ type pullRequest struct {
 	scope   string // a digest of the folder and paths to which the review is narrowed, or ""
 
 	conversation []comment
-	summaries    []comment         // ours for this scope, oldest first
-	threads      map[string]thread // ours, by their finding's id
-	duplicates   []string          // the API paths of our later summaries, and of later threads on the same findings
+	summaries    []comment         // our summaries for this scope, oldest first
+	threads      map[string]thread // our threads, by their finding's id
+	duplicates   []string          // the API paths of the summaries and threads that we posted twice
+	resolvers    map[int64]string  // who resolved each thread, by the id of its first comment
 	writers      map[string]bool   // whether a login has write access, once that is known
 	earlier      finding.State     // what Previous returned
 	written      comment           // the summary as this run last wrote it
@@ -63,8 +63,8 @@ type pullRequest struct {
 type dialect interface {
 	// readThreads returns the comments on lines, oldest first.
 	readThreads(ctx context.Context, p *pullRequest) ([]thread, error)
-	// resolvers returns who resolved each of our threads, by the id of its first comment.
-	resolvers(ctx context.Context, p *pullRequest) (map[int64]string, error)
+	// readResolvers fills in p.resolvers, unless readThreads has done so.
+	readResolvers(ctx context.Context, p *pullRequest) error
 	// inferWrite reports whether someone has write access, for a token that may not ask that directly.
 	inferWrite(ctx context.Context, p *pullRequest, login string) (bool, error)
 	// lineComment returns the JSON value that puts body on a finding's lines.
@@ -101,8 +101,7 @@ type comment struct {
 // A postedReview is a set of comments on lines that were posted together.
 type postedReview struct {
 	comment
-	State    string
-	Comments int `json:"comments_count"` // only on Gitea
+	State string
 }
 
 // pending is the state of a review that has not been submitted, and that only its author sees.
@@ -111,6 +110,5 @@ const pending = "PENDING"
 // A thread is a comment on some lines, and the replies to it.
 type thread struct {
 	comment
-	replies  []comment
-	resolver string // only on Gitea
+	replies []comment
 }

@@ -30,9 +30,11 @@ type giteaComment struct {
 	Resolver user
 }
 
-// readThreads groups the comments, since Gitea does not say what replies to what. A reply made on Gitea's pages
-// belongs to the review that it answers, and joins that review's thread on its line. Any other comment joins the
-// last thread on its line. A comment of ours always starts a thread.
+// readThreads groups the comments into threads, because Gitea does not say which comment a reply answers.
+//
+// A comment of ours always starts a thread. Gitea's web pages file a reply under the review that it answers, so a
+// comment joins its own review's thread on the same line, if there is one. Otherwise it joins the last thread on that
+// line.
 func (gitea) readThreads(ctx context.Context, p *pullRequest) ([]thread, error) {
 	reviews, err := list[postedReview](ctx, p, p.pull("/reviews"))
 	if err != nil {
@@ -40,11 +42,11 @@ func (gitea) readThreads(ctx context.Context, p *pullRequest) ([]thread, error) 
 	}
 	var all, firsts []giteaComment
 	for _, r := range reviews {
-		if r.State == pending || r.Comments == 0 {
+		if r.State == pending {
 			continue
 		}
 		var comments []giteaComment
-		if err := p.call(ctx, http.MethodGet, p.pull("/reviews/%d/comments", r.ID), nil, &comments); err != nil {
+		if err := p.get(ctx, p.pull("/reviews/%d/comments", r.ID), &comments); err != nil {
 			return nil, err
 		}
 		all = append(all, comments...)
@@ -63,26 +65,21 @@ func (gitea) readThreads(ctx context.Context, p *pullRequest) ([]thread, error) 
 			threads[parent].replies = append(threads[parent].replies, next.comment)
 			continue
 		}
-		threads = append(threads, thread{comment: next.comment, resolver: next.Resolver.Login})
-		firsts = append(firsts, next)
+		threads = append(threads, thread{comment: next.comment})
+		firsts, p.resolvers[next.ID] = append(firsts, next), next.Resolver.Login
 	}
 	return threads, nil
 }
 
-func (gitea) resolvers(_ context.Context, p *pullRequest) (map[int64]string, error) {
-	resolvers := map[int64]string{}
-	for _, t := range p.threads {
-		resolvers[t.ID] = t.resolver
-	}
-	return resolvers, nil
-}
+// readResolvers has nothing to do, because Gitea gives the resolver with each comment.
+func (gitea) readResolvers(context.Context, *pullRequest) error { return nil }
 
 // inferWrite starts from who can be assigned. That is everyone with write access, but also the members of teams that
 // may only read, and Gitea does not say who those are. So if the repository has such a team, only the organisation's
 // owners are known to have write access.
 func (gitea) inferWrite(ctx context.Context, p *pullRequest, login string) (bool, error) {
 	var assignees []user
-	err := p.call(ctx, http.MethodGet, p.repo("/assignees"), nil, &assignees)
+	err := p.get(ctx, p.repo("/assignees"), &assignees)
 	if err != nil || !slices.Contains(assignees, user{login}) {
 		return false, err
 	}
@@ -90,7 +87,7 @@ func (gitea) inferWrite(ctx context.Context, p *pullRequest, login string) (bool
 		Units map[string]string `json:"units_map"`
 	}
 	var teams []team
-	err = p.call(ctx, http.MethodGet, p.repo("/teams"), nil, &teams)
+	err = p.get(ctx, p.repo("/teams"), &teams)
 	readOnly := func(t team) bool { return !slices.Contains(writeLevels, t.Units["repo.code"]) }
 	// Gitea answers 405 for a person's repository, which has no teams.
 	if status(err) == http.StatusMethodNotAllowed || err == nil && !slices.ContainsFunc(teams, readOnly) {
@@ -100,7 +97,7 @@ func (gitea) inferWrite(ctx context.Context, p *pullRequest, login string) (bool
 		IsOwner bool `json:"is_owner"`
 	}
 	address := "users/" + url.PathEscape(login) + "/orgs/" + path.Dir(p.repository) + "/permissions"
-	err = p.call(ctx, http.MethodGet, address, nil, &member)
+	err = p.get(ctx, address, &member)
 	return member.IsOwner, err
 }
 

@@ -2,7 +2,6 @@ package forge
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"slices"
@@ -31,9 +30,11 @@ func (github) readThreads(ctx context.Context, p *pullRequest) ([]thread, error)
 	return threads, err
 }
 
-// inferWrite goes by the association that GitHub gives with each post. That can include people who may only read, so it
-// is used only if the token may not ask directly, which a workflow's token always may. Someone with no post has
-// resolved a thread, and apart from the author only a person with write access can do that.
+// inferWrite uses the author_association of the person's posts. A member or a collaborator may have only read access,
+// so this is the fallback for a token that may not ask for permissions. A workflow's token always may.
+//
+// A login that has no post comes from a resolved thread. Only the pull request's author and people with write access
+// can resolve a thread, and the author's description counts as a post.
 func (github) inferWrite(_ context.Context, p *pullRequest, login string) (bool, error) {
 	posts := append([]comment{p.info.comment}, p.conversation...)
 	for _, t := range p.threads {
@@ -100,35 +101,34 @@ type threadsPage struct {
 		IsResolved bool
 		ResolvedBy user
 		Comments   struct {
-			Nodes []struct{ FullDatabaseID json.Number }
+			Nodes []struct {
+				ID int64 `json:"fullDatabaseId,string"`
+			}
 		}
 	}
 }
 
-func (g github) resolvers(ctx context.Context, p *pullRequest) (map[int64]string, error) {
+func (g github) readResolvers(ctx context.Context, p *pullRequest) error {
 	request := threadsRequest{Query: threadsQuery}
 	request.Variables.Owner, request.Variables.Name, _ = strings.Cut(p.repository, "/")
 	request.Variables.Number = p.number
-	resolvers := map[int64]string{}
 	for {
 		var response threadsResponse
 		if err := p.call(ctx, http.MethodPost, g.graphQLURL, request, &response); err != nil {
-			return nil, err
+			return err
 		}
-		if len(response.Errors) > 0 { // GraphQL reports errors with the status 200.
-			return nil, errors.New(response.Errors[0].Message)
+		// GraphQL reports errors with the status 200.
+		if len(response.Errors) > 0 {
+			return errors.New(response.Errors[0].Message)
 		}
 		page := response.Data.Repository.PullRequest.ReviewThreads
 		for _, node := range page.Nodes {
-			if !node.IsResolved || len(node.Comments.Nodes) == 0 {
-				continue
-			}
-			if id, err := node.Comments.Nodes[0].FullDatabaseID.Int64(); err == nil {
-				resolvers[id] = node.ResolvedBy.Login
+			if node.IsResolved && len(node.Comments.Nodes) > 0 {
+				p.resolvers[node.Comments.Nodes[0].ID] = node.ResolvedBy.Login
 			}
 		}
 		if !page.PageInfo.HasNextPage {
-			return resolvers, nil
+			return nil
 		}
 		request.Variables.After = page.PageInfo.EndCursor
 	}

@@ -28,14 +28,14 @@ func (p *pullRequest) Previous(ctx context.Context) (Memory, error) {
 	if err := p.readMemory(ctx, &m); err != nil {
 		return m, p.explain("reading the pull request's comments", err)
 	}
-	p.earlier = finding.State{Reviewed: m.State.Reviewed, Records: slices.Clone(m.State.Records)}
+	p.earlier = m.State
 	return m, nil
 }
 
 func (p *pullRequest) readMemory(ctx context.Context, m *Memory) (err error) {
 	if p.token != "" {
 		account := user{p.login}
-		if err := p.call(ctx, http.MethodGet, "user", nil, &account); err != nil && !Denied(err) {
+		if err := p.get(ctx, "user", &account); err != nil && !Denied(err) {
 			return err
 		}
 		p.login = account.Login
@@ -46,11 +46,14 @@ func (p *pullRequest) readMemory(ctx context.Context, m *Memory) (err error) {
 	if len(p.summaries) > 0 {
 		m.State, err = unpackState(p.summaries[0].Body)
 	}
-	// The summary lacks a finding if it was deleted or too large, or if two runs wrote it
-	// at once. The finding's thread then gives it back, so that it stays open or dismissed.
+	// The summary's state lacks findings if the summary was deleted, if the state was too large, or if two runs wrote
+	// at once. A missing finding is restored from the copy in its thread, so that it stays open or dismissed.
 	for id, t := range p.threads {
-		if record, ours := p.recordIn(t); ours && live(record) && m.State.Find(id) == nil {
-			m.State.Records = append(m.State.Records, record)
+		// A damaged copy is ignored, and so is the thread of a review with another scope.
+		copied, _ := unpackState(t.Body)
+		record := copied.Find(id)
+		if record != nil && live(*record) && p.ours(t.comment, p.marker("finding "+id)) && m.State.Find(id) == nil {
+			m.State.Records = append(m.State.Records, *record)
 		}
 	}
 	if err != nil || len(p.summaries) == 0 && len(m.State.Records) > 0 {
@@ -64,16 +67,7 @@ func (p *pullRequest) readMemory(ctx context.Context, m *Memory) (err error) {
 	return p.readReplies(ctx, m.State.Records)
 }
 
-// recordIn returns the record in a thread's first comment, if a review of this scope put one there.
-func (p *pullRequest) recordIn(t thread) (finding.Record, bool) {
-	state, _ := unpackState(t.Body) // A damaged copy is as good as none.
-	if len(state.Records) == 0 || !strings.HasPrefix(t.Body, p.marker("finding "+state.Records[0].ID)) {
-		return finding.Record{}, false
-	}
-	return state.Records[0], true
-}
-
-// readPosts reads the conversation and the threads, and picks out ours.
+// readPosts reads the conversation and the threads, and picks out our summaries, our threads and their duplicates.
 func (p *pullRequest) readPosts(ctx context.Context) (err error) {
 	if p.conversation, err = list[comment](ctx, p, p.repo("/issues/%d/comments", p.number)); err != nil {
 		return err
@@ -97,7 +91,8 @@ func (p *pullRequest) readPosts(ctx context.Context) (err error) {
 			p.threads[id] = t
 		} else if len(t.replies) == 0 {
 			p.duplicates = append(p.duplicates, p.repo("%s/%d", p.threadComments, t.ID))
-		} else { // People have answered the duplicate, so it stays, and their replies count.
+		} else {
+			// People have answered the duplicate, so it stays, and their replies count.
 			first.replies = append(first.replies, t.replies...)
 			p.threads[id] = first
 		}
@@ -105,13 +100,13 @@ func (p *pullRequest) readPosts(ctx context.Context) (err error) {
 	return err
 }
 
-// ours reports a post that we made. Anyone can copy a marker, so the author counts too.
+// ours reports whether we made a post that starts with marker. The author is checked because anyone can copy a marker.
 func (p *pullRequest) ours(c comment, marker string) bool {
 	return p.login != "" && strings.EqualFold(c.User.Login, p.login) && strings.HasPrefix(c.Body, marker)
 }
 
-// marker returns the first line of a post of ours. It names the scope, so that a review
-// of some paths has its own summary, and its verdict does not replace that of the whole.
+// marker returns the first line of a post of ours. The line names the scope, so that a review of some paths has its own
+// summary, and does not overwrite the summary of the whole change.
 func (p *pullRequest) marker(kind string) string {
 	return report.Marker + ":" + kind + p.scope + " -->"
 }
@@ -144,11 +139,12 @@ func (p *pullRequest) canWrite(ctx context.Context, login string) (bool, error) 
 	if can, known := p.writers[login]; known {
 		return can, nil
 	}
-	if strings.EqualFold(login, path.Dir(p.repository)) { // the owner
+	// The repository's owner always has write access.
+	if strings.EqualFold(login, path.Dir(p.repository)) {
 		return true, nil
 	}
 	var access struct{ Permission string }
-	err := p.call(ctx, http.MethodGet, p.repo("/collaborators/%s/permission", url.PathEscape(login)), nil, &access)
+	err := p.get(ctx, p.repo("/collaborators/%s/permission", url.PathEscape(login)), &access)
 	can := slices.Contains(writeLevels, access.Permission)
 	if Denied(err) || status(err) == http.StatusUnauthorized {
 		can, err = p.inferWrite(ctx, p, login)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/review/report"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -18,8 +19,10 @@ const (
 	// outcomeEnd follows the line that is put on top of a comment once its finding no longer counts.
 	outcomeEnd = "\n\n" + report.Marker + ":outcome -->\n"
 
-	summaryBytes = 64_000 // A comment holds 65,536 characters.
-	maxInline    = 100    // Even critical findings stop here, since a forge limits how fast comments are added.
+	// summaryBytes stays below the 65,536 characters that a comment holds.
+	summaryBytes = 64_000
+	// maxInline applies even to critical findings, because a forge limits how fast comments are added.
+	maxInline = 100
 )
 
 var errSuperseded = errors.New("a newer commit has been pushed")
@@ -62,14 +65,14 @@ func (p *pullRequest) publish(ctx context.Context, result *report.Report) (added
 	return len(p.threads) - before, p.markOutcomes(ctx, result.State)
 }
 
-// writeSummary edits our oldest summary, or posts the first. A run whose commit is no longer the
-// head never replaces what another run wrote, since that may be the review of the newer commit.
+// writeSummary edits our oldest summary, or posts one if there is none. If the reviewed commit is no longer the head, a
+// summary that another run wrote is never replaced, because it may be the review of the newer commit.
 func (p *pullRequest) writeSummary(ctx context.Context, result *report.Report, state string) error {
 	if err := p.readPosts(ctx); err != nil {
 		return err
 	}
 	var now pullInfo
-	if err := p.call(ctx, http.MethodGet, p.pull(""), nil, &now); err != nil {
+	if err := p.get(ctx, p.pull(""), &now); err != nil {
 		return err
 	}
 	byAnother := func(c comment) bool { return c.Body != p.written.Body }
@@ -80,8 +83,8 @@ func (p *pullRequest) writeSummary(ctx context.Context, result *report.Report, s
 		p.written = p.summaries[0]
 	}
 	cost := "<sub>" + result.Cost() + "</sub>"
-	// A run that only repeats the last review keeps that review's cost. Only the last line is ours: a quote may hold
-	// a line that looks like it.
+	// A run that made no call keeps the cost of the review that it repeats. The cost is read only from the last line,
+	// because quoted code may have a line that looks the same.
 	lastLine := p.written.Body[strings.LastIndexByte(p.written.Body, '\n')+1:]
 	if result.Usage.APICalls == 0 && strings.HasPrefix(lastLine, "<sub>"+result.Model) {
 		cost = lastLine
@@ -123,21 +126,22 @@ func (p *pullRequest) links(f finding.Finding) (code, thread string) {
 	return code, p.threads[f.ID].URL
 }
 
-// postInline posts the inline comments as one review. A finding competes for a comment if it is new, or if it
-// is among the top of all open findings. So a re-run adds nothing, and old threads never crowd out a new finding.
+// postInline posts the inline comments as one review. They are the top findings among those that have no thread yet,
+// and that are either new or among the top of all open findings. So a re-run adds no comment, and old threads never
+// crowd out a new finding.
 func (p *pullRequest) postInline(ctx context.Context, result *report.Report) error {
 	top, _ := result.Top(result.Findings)
-	chosen, _ := result.Top(slices.DeleteFunc(slices.Clone(result.Findings), func(f finding.Finding) bool {
+	chosen, _ := result.Top(text.Filter(result.Findings, func(f finding.Finding) bool {
 		isTop := slices.ContainsFunc(top, func(other finding.Finding) bool { return other.ID == f.ID })
-		// A state that has forgotten which files were reviewed has also forgotten findings, so it cannot tell.
+		// A state without fingerprints may have lost findings too, so a finding that it lacks may not be new.
 		isNew := len(p.earlier.Reviewed) > 0 && p.earlier.Find(f.ID) == nil
-		return p.threads[f.ID].ID != 0 || !isTop && !isNew
+		return p.threads[f.ID].ID == 0 && (isTop || isNew)
 	}))
 	chosen = chosen[:min(len(chosen), maxInline)]
 	if refused, err := p.submit(ctx, result.State, chosen); !refused || err != nil {
 		return err
 	}
-	// One comment that is off the forge's own diff fails them all, so post them one by
+	// The forge refuses the whole review if one comment is outside its own diff, so the comments are now posted one by
 	// one. A finding whose comment is refused again is shown in full in the summary.
 	for one := range slices.Chunk(chosen, 1) {
 		if _, err := p.submit(ctx, result.State, one); err != nil {
@@ -182,8 +186,9 @@ func (p *pullRequest) threadBody(r finding.Record, visible string) string {
 	return p.marker("finding "+r.ID) + "\n" + state + "\n" + visible
 }
 
-// cleanUp follows a failed review, which the forge may still have stored. If that review was left pending, it is
-// deleted, since nobody else can see it and it blocks the next. If it was posted, its threads are now known.
+// cleanUp runs after posting a review has failed, because the forge may have stored the review all the same. A pending
+// review of ours is deleted, since nobody else can see it and it blocks the next one. The posts are then read again, so
+// that comments that did arrive are not posted twice.
 func (p *pullRequest) cleanUp(ctx context.Context) error {
 	reviews, err := list[postedReview](ctx, p, p.pull("/reviews"))
 	if err != nil {
@@ -211,8 +216,8 @@ func (p *pullRequest) deleteDuplicates(ctx context.Context) error {
 	return nil
 }
 
-// markOutcomes says at the top of each of our comments what has become of its
-// finding. Editing needs no more permission than posting, as resolving would.
+// markOutcomes edits the first comment of each of our threads to say what has become of its finding. It does not
+// resolve the thread, because that needs more permission than posting or editing does.
 func (p *pullRequest) markOutcomes(ctx context.Context, state finding.State) error {
 	for id, t := range p.threads {
 		r := state.Find(id)

@@ -15,13 +15,13 @@ import (
 // A Site is a forge's server, and how to sign in to it.
 type Site struct {
 	dialect
-	name        string // as in GitHub; in capitals it starts the names of the variables
+	name        string // "GitHub" or "Gitea"; in capitals, it starts the names of the variables
 	apiURL      string
 	urlVariable string // where apiURL came from
 	token       string
 	permissions string // what the token needs, for a hint
 	repository  string // owner/name; if empty, the clone's remote decides
-	login       string // the token's account, which an app's token cannot ask for
+	login       string // the token's account; it must be given for an app's token, which cannot look it up
 
 	threadComments string // the path below a repository at which a comment on lines is edited
 	fileURL        string // the format of a file's page, from the repository's address, a commit and a path
@@ -34,7 +34,8 @@ type Site struct {
 func FromEnv(getenv func(string) string) Site {
 	get := func(name string) string { return strings.TrimSpace(getenv(name)) }
 	address, token, repository := get("GITEA_URL"), get("GITEA_TOKEN"), get("GITEA_REPOSITORY")
-	// Such a runner describes its server in GitHub's variables. Anywhere else, they are not for Gitea.
+	// A Gitea or Forgejo runner describes its server in GitHub's variables. Anywhere else those variables are for
+	// GitHub, and its token must not go to Gitea.
 	if get("GITEA_ACTIONS") == "true" || get("FORGEJO_ACTIONS") == "true" {
 		address = cmp.Or(address, get("GITHUB_API_URL"), get("GITHUB_SERVER_URL"))
 		token, repository = cmp.Or(token, get("GITHUB_TOKEN")), cmp.Or(repository, get("GITHUB_REPOSITORY"))
@@ -57,7 +58,8 @@ func FromEnv(getenv func(string) string) Site {
 		login:          cmp.Or(get("GEMINI_REVIEW_LOGIN"), "github-actions[bot]"),
 		permissions:    "contents: read and, to post, pull-requests: write",
 		threadComments: "/pulls/comments", fileURL: "%s/blob/%s/%s?plain=1", suggests: true,
-		reviewBody: reviewMarker, // GitHub requires a body, and this one shows nothing.
+		// GitHub requires a review to have a body. This one is invisible.
+		reviewBody: reviewMarker,
 	}
 }
 
@@ -85,7 +87,8 @@ func (s Site) explain(doing string, err error) error {
 	return fault.Wrap(fault.GitHub, fmt.Errorf("%s: %w", doing, err), hint)
 }
 
-// findRepository prefers a clone's upstream to its origin, since a fork's pull requests live there.
+// findRepository returns the owner/name from the environment, or else from the clone's remotes. The remote upstream is
+// preferred to origin, because in the clone of a fork, the pull requests are upstream.
 func (s Site) findRepository(ctx context.Context, root string) (string, error) {
 	hint := fmt.Sprintf("set %s=owner/name, and check %s", s.variable("REPOSITORY"), s.urlVariable)
 	full := s.repository
@@ -121,7 +124,8 @@ func (s Site) repositoryAt(address string) string {
 	if strings.TrimPrefix(remote.Hostname(), "ssh.") != strings.TrimPrefix(api.Hostname(), "api.") {
 		return ""
 	}
-	folder, _, _ := strings.Cut(api.Path, "/api/") // Gitea may be served below a folder.
+	// Gitea may be served below a folder.
+	folder, _, _ := strings.Cut(api.Path, "/api/")
 	return strings.TrimSuffix(strings.Trim(strings.TrimPrefix(remote.Path, folder+"/"), "/"), ".git")
 }
 

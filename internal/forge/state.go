@@ -6,11 +6,11 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/review/report"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -30,7 +30,8 @@ func packState(state finding.State, limit int) (line string, lost int) {
 	for {
 		var packed bytes.Buffer
 		zipper := gzip.NewWriter(&packed)
-		_ = json.NewEncoder(zipper).Encode(state) // Plain values are written to memory, which cannot fail.
+		// Encoding a State into memory cannot fail.
+		_ = json.NewEncoder(zipper).Encode(state)
 		_ = zipper.Close()
 		encoded := base64.StdEncoding.EncodeToString(packed.Bytes())
 		smaller, shrinks := state.Smaller()
@@ -45,7 +46,7 @@ func packState(state finding.State, limit int) (line string, lost int) {
 func live(r finding.Record) bool { return r.Status == finding.Open || r.Status == finding.Dismissed }
 
 func countLive(state finding.State) int {
-	return len(slices.DeleteFunc(slices.Clone(state.Records), func(r finding.Record) bool { return !live(r) }))
+	return len(text.Filter(state.Records, live))
 }
 
 // unpackState reads the state in one of our comments. A comment that has none gives the empty state.

@@ -12,7 +12,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/review/report"
 )
 
-const jobSummaryBytes = 1_000_000 // A step may write 1 MiB.
+// jobSummaryBytes stays below the 1 MiB that a step may write.
+const jobSummaryBytes = 1_000_000
 
 // A Workflow is the run of GitHub Actions or Gitea Actions that started the program. Outside one it is empty.
 type Workflow struct {

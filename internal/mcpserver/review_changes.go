@@ -45,10 +45,10 @@ func (s *Server) review(ctx context.Context, args reviewArguments) (any, *fault.
 	if failure := reviewer.Health(ctx, policy, models); failure != nil {
 		return failed(failure)
 	}
-	task := review.Task{Options: review.Options{
+	task := review.Task{
 		Policy: policy, Focus: args.Focus, Models: models, Full: args.Full, Verify: true,
 		Progress: progress(ctx),
-	}}
+	}
 	selection := change.Selection{Staged: args.Staged, Base: args.Base, Paths: args.Paths}
 	if err := task.SelectLocal(ctx, selection); err != nil {
 		return failed(err)

@@ -13,7 +13,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// Apply returns a file with a finding's suggestion in place of its quoted lines, and the edit as a unified diff.
+// Apply replaces a finding's quoted lines with its suggestion. It returns the edited file, and the edit as a diff.
 // Every other byte stays as it was saved, and the new lines get the file's encoding and line ending.
 // redacted must be the redaction that the review used.
 func Apply(f finding.Record, saved []byte, redacted func(string) string) (edited []byte, diff string, err error) {
@@ -30,9 +30,9 @@ func Apply(f finding.Record, saved []byte, redacted func(string) string) (edited
 	bare := text.Each(lines, func(line string) string { return strings.TrimRight(line, "\r\n") })
 	quote, suggestion := strings.Split(f.Quote, "\n"), strings.Split(f.Suggestion, "\n")
 
-	// The quote must be on the finding's line. Lines may have been added or removed above it, so it is also taken
-	// elsewhere, but only if it is unique in the file now and was unique when it was reviewed. If the file has the
-	// quote twice, an edit may have moved the wrong copy onto that line, so the file must be as it was reviewed.
+	// The quote may have moved since the review. If it occurs once now and occurred once then, it is replaced wherever
+	// it is. Otherwise it must still be on the finding's line. If it occurs several times now, the whole file must also
+	// be unchanged, because an edit may have moved the wrong copy onto that line.
 	start, places := f.Line-1, indexes(bare, quote)
 	if len(places) == 1 && !f.Repeated {
 		start = places[0]
@@ -51,7 +51,8 @@ func Apply(f finding.Record, saved []byte, redacted func(string) string) (edited
 	}
 
 	ending := func(i int) string { return lines[i][len(bare[i]):] }
-	newline := cmp.Or(ending(start), ending(0), "\n") // The last line of a file may have no ending.
+	// The last line of a file may have no ending.
+	newline := cmp.Or(ending(start), ending(0), "\n")
 	replaced := slices.Replace(lines, start, end, strings.Join(suggestion, newline)+ending(end-1))
 	edited, err = text.EncodeLike(saved, strings.Join(replaced, ""))
 	name := text.Printable(f.Path)

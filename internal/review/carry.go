@@ -16,7 +16,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// carry takes the earlier findings to where their code is now, and adds our own findings of secrets.
+// carry returns the earlier findings, each moved to where its code is now, and adds our own findings of secrets.
 func (p plan) carry(ctx context.Context) ([]finding.Record, error) {
 	var paths []string
 	for _, r := range p.Earlier.Records {
@@ -24,7 +24,7 @@ func (p plan) carry(ctx context.Context) ([]finding.Record, error) {
 			paths = append(paths, r.Path)
 		}
 	}
-	hidden, err := p.window.Rules().HiddenSince(ctx, p.change.From, paths)
+	hidden, err := p.window.Rules().HiddenSince(ctx, p.Change.From, paths)
 	if err != nil {
 		return nil, err
 	}
@@ -34,15 +34,17 @@ func (p plan) carry(ctx context.Context) ([]finding.Record, error) {
 	mayFixAny := p.fileLeft || slices.ContainsFunc(p.fresh, changesCode)
 	var records []finding.Record
 	for _, r := range p.Earlier.Records {
-		// A finding outside the diff needs a change that causes it.
-		if r.Place == finding.Outside && p.change.Empty() && r.Status != finding.Dismissed {
+		// A finding outside the diff is a consequence of the change, so it ends when the change is empty.
+		if r.Place == finding.Outside && p.Change.Empty() && r.Status != finding.Dismissed {
 			continue
 		}
 		r, exists := p.relocate(ctx, r)
+		// A dismissal ends when its file is deleted.
 		if r.Status == finding.Dismissed && !exists {
-			continue // a dismissal ends with its file
+			continue
 		}
-		// Hiding a file fixes nothing. Its lines cannot be read, so its quote is gone only if it has left the change.
+		// Hiding a file fixes nothing. A hidden file cannot be searched for the quote, so the quote counts as gone only
+		// if the file has left the change.
 		f := p.changed[r.Path]
 		r.Hidden = r.Rule == finding.RuleModel && (hidden[r.Path] != nil || f != nil && f.Withheld != "")
 		r.Outdated = r.Outdated || r.Hidden && f == nil && r.Place != finding.Outside
@@ -57,7 +59,8 @@ func (p plan) carry(ctx context.Context) ([]finding.Record, error) {
 	var secrets []finding.Record
 	seen := map[string]bool{}
 	for _, f := range p.secrets {
-		for seen[f.ID] { // the same secret in a second place
+		// The same secret in a second place needs an id of its own.
+		for seen[f.ID] {
 			f.ID = finding.NewID(f.ID)
 		}
 		seen[f.ID] = true
@@ -66,13 +69,14 @@ func (p plan) carry(ctx context.Context) ([]finding.Record, error) {
 	return finding.Add(records, secrets), nil
 }
 
+// isProse reports whether a file is documentation.
 func isProse(name string) bool {
 	name = strings.ToLower(path.Base(name))
 	return slices.Contains([]string{".md", ".markdown", ".rst", ".adoc"}, path.Ext(name)) ||
 		slices.Contains([]string{"readme", "changelog", "license"}, strings.TrimSuffix(name, ".txt"))
 }
 
-// content is a digest of a file as the change leaves it, or "" if we have none of its lines.
+// content returns a digest of the file after the change, or "" if none of its lines are known.
 func (f *file) content() string {
 	if len(f.Hunks) == 0 || f.Removed {
 		return ""
@@ -80,17 +84,21 @@ func (f *file) content() string {
 	return text.Digest(f.Hunks[0].On(change.After).Text())
 }
 
-// relocate looks for a record's file and quote as they are now, and reports whether the file still exists. If the
-// file cannot be read, nothing shows that the quote is gone, so the record stays as it is.
+// relocate moves a record to where its file and its quote are now, or marks it Outdated if the quote is gone. It also
+// reports whether the file still exists. If the file is skipped or cannot be read, there is no proof that the quote is
+// gone, so the record stays as it is.
 func (p plan) relocate(ctx context.Context, r finding.Record) (_ finding.Record, exists bool) {
 	f, err := p.current(ctx, r.Path)
 	exists = !f.Removed && !fault.Is(err, fault.NotFound)
-	if renamed := p.renamed(r, exists); renamed != nil {
-		r.Path, exists = renamed.Path, true
-		f, err = p.current(ctx, r.Path)
+	if !exists {
+		if renamed := p.renamed(r); renamed != nil {
+			r.Path, exists = renamed.Path, true
+			f, err = p.current(ctx, r.Path)
+		}
 	}
-	if !exists && !f.Removed && p.change.Base == "" { // the commits or the index may lack a file that is still there
-		_, missing := os.Lstat(filepath.Join(p.change.Root, r.Path))
+	// In local work, a file that the reviewed commit or the index lacks may still be in the working tree.
+	if !exists && !f.Removed && p.Change.Base == "" {
+		_, missing := os.Lstat(filepath.Join(p.Change.Root, r.Path))
 		exists = missing == nil
 	}
 	skipped := p.changed[r.Path] != nil && p.sent[r.Path] == nil && !f.Removed
@@ -98,10 +106,10 @@ func (p plan) relocate(ctx context.Context, r finding.Record) (_ finding.Record,
 	if r.Rule != finding.RuleModel || r.Place == finding.Nowhere || skipped || unreadable {
 		return r, exists
 	}
-	// Code that was quoted from the diff is gone once it has left the diff, even if the file has another line like it.
 	place, lines := f.locate(r.Quote, r.Line)
-	if inDiff := findQuote(f.Around(diffContext), change.After, r.Quote, r.Line); r.Place == finding.InDiff {
-		place, lines = r.Place, inDiff
+	if r.Place == finding.InDiff {
+		// Code that was quoted from the diff is gone once it has left the diff, even if the file has a similar line.
+		place, lines = r.Place, findQuote(f.Around(diffContext), change.After, r.Quote, r.Line)
 	} else if place == finding.InDiff && r.Place == finding.Outside {
 		place = finding.Outside
 	}
@@ -115,8 +123,9 @@ func (p plan) relocate(ctx context.Context, r finding.Record) (_ finding.Record,
 	return r, exists || !r.Outdated
 }
 
-// addsElsewhere reports whether the change adds a record's quoted code to a file other than the record's own, even to
-// a file that is skipped. Code that has a confirmed or merged finding of its own is a second copy, and has not moved.
+// addsElsewhere reports whether a record's quoted code has moved: the change adds that code to another file, which may
+// be a skipped one. If the code in the other file already had a confirmed or merged finding of its own, it is a second
+// copy of the problem, and does not count as a move.
 func (p plan) addsElsewhere(r finding.Record) bool {
 	return r.Counts() && r.Place != finding.Deleted && slices.ContainsFunc(p.all, func(f *file) bool {
 		isTwin := func(other finding.Record) bool {
@@ -129,20 +138,19 @@ func (p plan) addsElsewhere(r finding.Record) bool {
 	})
 }
 
-// renamed returns the new file of a record whose own file was renamed, or nil. Git shows no rename of a file that the
-// change itself created. Such a file is recognised by having exactly the same content. An open finding also follows its
-// quote into a file that has just joined the change, since that can only keep it open.
-func (p plan) renamed(r finding.Record, exists bool) *file {
-	if exists {
-		return nil
-	}
+// renamed returns the file to which a record's missing file was renamed, or nil.
+//
+// Git does not see the rename of a file that the change itself created. So a file that has joined the change since the
+// last review is also accepted, if it has exactly the same content. For an open finding, it is enough that such a file
+// has the quote in its diff, because that guess can only keep the finding open.
+func (p plan) renamed(r finding.Record) *file {
 	for _, f := range p.all {
 		if f.OldPath == r.Path && f.Path != r.Path {
 			return f
 		}
 	}
 	for _, f := range p.fresh {
-		if p.wasChanged[pathDigest(f.Path)] {
+		if p.lastFiles[pathDigest(f.Path)] != nil {
 			continue
 		}
 		place, _ := f.locate(r.Quote, r.Line)
@@ -153,15 +161,19 @@ func (p plan) renamed(r finding.Record, exists bool) *file {
 	return nil
 }
 
-// prove returns the proof in a verdict of "fixed", or nil if the change does not bear it out. The verdict must quote
-// changed lines other than the finding's own, from a file that has changed since the finding was last checked. A
-// comment cannot fix code, and a document cannot fix another file. A finding outside the diff can also be fixed by
-// taking back the change that caused it. That file then has no changed lines, so any of its lines will do.
+// prove checks the path and quote that a verdict of "fixed" gives as the fix. It returns the proof, or nil if the quote
+// proves nothing. The rules are:
+//
+//   - The quote must include a changed line that is not one of the finding's own lines, and is not a comment.
+//   - The quoted file must have changed since the finding was last checked.
+//   - Documentation cannot fix a finding in another file.
+//   - A finding outside the diff can also be fixed by reverting the file that caused it. That file then has no changed
+//     lines, so a quote of any of its lines is accepted.
 func (p plan) prove(ctx context.Context, r finding.Record, name, quote string) *finding.Proof {
 	f := p.claimedFile(ctx, claim{Path: name, Quote: quote})
 	place, lines := f.locate(quote, r.Line)
 	earlier := p.Earlier.Find(r.ID)
-	takenBack := p.changed[f.Path] == nil && p.wasChanged[pathDigest(f.Path)]
+	takenBack := p.changed[f.Path] == nil && p.lastFiles[pathDigest(f.Path)] != nil
 	switch {
 	case place == finding.Nowhere, earlier == nil, isProse(f.Path) && f.Path != r.Path:
 		return nil
@@ -170,7 +182,8 @@ func (p plan) prove(ctx context.Context, r finding.Record, name, quote string) *
 	case !p.isFresh[f.Path] && !earlier.Pending:
 		return nil
 	}
-	faulty := earlier.Quote // as it was when last open, so that a change of indentation can be a fix
+	// The finding's own lines are taken as they were when it was last open, so that new indentation can be a fix.
+	faulty := earlier.Quote
 	if earlier.Status != finding.Open {
 		faulty = r.Quote
 	}
@@ -179,7 +192,7 @@ func (p plan) prove(ctx context.Context, r finding.Record, name, quote string) *
 		own := f.Path == r.Path && slices.Contains(strings.Split(faulty, "\n"), text.Plain(l.Text))
 		comment := syntax.IsCode(f.Path) && text.HasAnyPrefix(strings.TrimSpace(l.Text), "// ", "# ", "/* ", "-- ")
 		if l.Changed() && !own && !comment && strings.ContainsFunc(l.Text, unicode.IsLetter) {
-			proof.Lines = append(proof.Lines, marked(l))
+			proof.Lines = append(proof.Lines, withMark(l))
 		}
 	}
 	if proof.Lines == nil {
@@ -188,18 +201,21 @@ func (p plan) prove(ctx context.Context, r finding.Record, name, quote string) *
 	return &proof
 }
 
+// withMark returns a line as a diff shows it: its mark, and then its text.
+func withMark(l change.Line) string { return string(l.Mark()) + l.Text }
+
 // holds reports whether the change still has the proof of a fix.
 func (p plan) holds(proof finding.Proof) bool {
 	f := p.changed[proof.Path]
 	if f == nil || proof.Lines == nil {
 		return f == nil && proof.Lines == nil
 	}
-	lines := text.Each(slices.Concat(f.Around(0)...), marked)
+	lines := text.Each(slices.Concat(f.Around(0)...), withMark)
 	return !slices.ContainsFunc(proof.Lines, func(l string) bool { return !slices.Contains(lines, l) })
 }
 
-// withFound returns the records after the first call. A finding that counts stays although the model missed it this
-// time. One that was refuted, older or unverified lasts only until its file is reviewed again.
+// withFound returns the records with the findings of the first call added. An open finding stays even if the model did
+// not report it again. A refuted, older or unverified finding is dropped once its file has been reviewed again.
 func (p plan) withFound(first search) []finding.Record {
 	records := slices.Clone(p.records)
 	for i, r := range records {

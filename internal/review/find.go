@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -20,7 +21,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
-const partsAtOnce = 8 // leaves space in the limiter's queue for other callers
+// partsAtOnce leaves space in the limiter's queue for other callers.
+const partsAtOnce = 8
 
 // A response is the outcome of one request to a model.
 type response struct {
@@ -29,7 +31,7 @@ type response struct {
 	err    error
 }
 
-// addTo adds what the call used, read and noted to a report.
+// addTo adds the response's usage, notes and files read to a report.
 func (c response) addTo(r *report.Report) {
 	r.Model, r.Engine = cmp.Or(r.Model, c.Model), cmp.Or(r.Engine, c.Engine)
 	r.Usage.Add(c.Usage)
@@ -41,14 +43,14 @@ func (c response) addTo(r *report.Report) {
 	}
 }
 
-// ask makes one call. An answer that was cut or blocked is an error, even if it can be read.
-func (p plan) ask(ctx context.Context, asker Asker, q consult.Question, withTools bool) response {
+// ask makes one request. An answer that was cut or blocked is an error, even if it can be read.
+func (p plan) ask(ctx context.Context, q consult.Question, withTools bool) response {
 	c := response{reader: p.window.NewReader(q.Progress)}
 	q.Policy, q.Source, q.Thinking = p.Policy, historyMode, p.Thinking
 	if withTools && p.window.Explorable() == nil {
 		q.Tools = c.reader
 	}
-	c.Reply, c.err = asker.Ask(ctx, q)
+	c.Reply, c.err = p.asker.Ask(ctx, q)
 	if c.err != nil && ctx.Err() != nil {
 		c.err = context.Cause(ctx)
 	} else if c.err == nil && (c.Finish == llm.Cut || c.Finish == llm.Blocked) {
@@ -63,16 +65,16 @@ type search struct {
 	calls   []response
 	found   []finding.Record
 	summary string
-	finish  llm.Finish
-	model   string // the first that answered in full
+	finish  llm.Finish // the worst of the parts
+	model   string     // the first model that gave a full answer
 
-	repeat map[string]bool // the paths that some model did not review in full
-	failed map[string]bool // the paths that no model reviewed in full
+	repeat map[string]bool // the paths whose request to at least one model failed
+	failed map[string]bool // the paths whose request to every model failed
 	err    error           // set if failed has any paths
 }
 
 // find has each model review each part.
-func (p plan) find(ctx context.Context, asker Asker) search {
+func (p plan) find(ctx context.Context) search {
 	s := search{repeat: map[string]bool{}, failed: map[string]bool{}}
 	if !p.differs() {
 		s.summary = p.Earlier.Summary
@@ -82,10 +84,11 @@ func (p plan) find(ctx context.Context, asker Asker) search {
 	}
 	var summaries []string
 	failures := 0
-	for i, calls := range p.askAll(ctx, asker) {
+	for i, calls := range p.askAll(ctx) {
 		summary, answered := "", slices.IndexFunc(calls, func(c response) bool { return c.err == nil })
 		for k, c := range calls {
-			answer, _ := readReply(c.Text) // the findings of a cut answer count, if they can be read
+			// The findings in an answer that was cut still count, if they can be read.
+			answer, _ := readReply(c.Text)
 			summary = cmp.Or(summary, strings.TrimSpace(p.clean(answer.Summary)))
 			for _, claim := range answer.Findings {
 				record := p.place(ctx, claim)
@@ -130,68 +133,72 @@ func (p plan) failureNote(request string, err error) string {
 	return request + " failed: " + text.OneLine(p.clean(err.Error()))
 }
 
-// askAll sends the parts side by side, and returns the calls by part and by model.
-func (p plan) askAll(ctx context.Context, asker Asker) [][]response {
-	progress := partProgress(p.Progress, "Reviewing", len(p.parts))
-	progress(0, "")
-	members := make([]member, len(p.Models))
-	for i, model := range p.Models {
-		stopped, stop := context.WithCancelCause(ctx)
-		defer stop(nil)
-		members[i] = member{model, stopped, stop}
+// askAll sends the parts concurrently, and returns the responses by part and then by model.
+func (p plan) askAll(ctx context.Context) [][]response {
+	var done atomic.Int32
+	progress := func(detail string) {
+		doing := "Reviewing"
+		if len(p.parts) > 1 {
+			doing += fmt.Sprintf(", %d of %d parts done", done.Load(), len(p.parts))
+		}
+		p.showProgress(doing, detail)
 	}
+	progress("")
+	askers := text.Each(p.Models, func(model string) partAsker { return p.newPartAsker(ctx, model) })
 	calls := make([][]response, len(p.parts))
 	var g errgroup.Group
-	g.SetLimit(max(partsAtOnce/len(members), 2))
+	g.SetLimit(max(partsAtOnce/len(askers), 2))
 	for i, part := range p.parts {
-		calls[i] = make([]response, len(members))
+		calls[i] = make([]response, len(askers))
 		g.Go(func() error {
-			defer progress(1, "")
 			question := consult.Question{
-				Instructions: instructions, Text: p.partText(part), FollowUp: askAgainIfUnreadable,
-				Progress: func(detail string) { progress(0, detail) },
+				Instructions: instructions, Text: p.partText(part), FollowUp: askAgainIfUnreadable, Progress: progress,
 			}
-			if len(members) > 1 {
+			if len(askers) > 1 {
 				question.Panel = rand.Text()
 			}
 			var asking sync.WaitGroup
-			for k, m := range members {
-				asking.Go(func() { calls[i][k] = p.askMember(ctx, asker, m, question) })
+			for k, ask := range askers {
+				asking.Go(func() { calls[i][k] = ask(question) })
 			}
 			asking.Wait()
+			done.Add(1)
+			progress("")
 			return nil
 		})
 	}
-	_ = g.Wait() // failures are in the calls
+	// The errors are in the responses.
+	_ = g.Wait()
 	return calls
 }
 
-// A member is one of a review's models. A fault that would hit all of its parts stops those that have not started.
-type member struct {
-	model   string
-	stopped context.Context
-	stop    context.CancelCauseFunc
-}
+// A partAsker puts the question about a part to one model.
+type partAsker func(consult.Question) response
 
-func (p plan) askMember(ctx context.Context, asker Asker, m member, q consult.Question) response {
-	if err := context.Cause(m.stopped); err != nil {
-		return response{err: err}
+// newPartAsker returns the partAsker for a model. After an error that would hit every part, such as a bad key, the
+// parts that have not reached the model are stopped. The parts that it is already answering run to their end.
+func (p plan) newPartAsker(ctx context.Context, model string) partAsker {
+	stopped, stop := context.WithCancelCause(ctx)
+	return func(q consult.Question) response {
+		if err := context.Cause(stopped); err != nil {
+			return response{err: err}
+		}
+		ctx, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		// The part may wait for the limiter. Until its first event, stopping the model cancels the part too.
+		detach := context.AfterFunc(stopped, func() { cancel(context.Cause(stopped)) })
+		q.Model, q.OnEvent = model, func(llm.Event) { detach() }
+		c := p.ask(ctx, q, true)
+		if fault.Is(c.err, fault.BadCredential, fault.NoCredential, fault.SignInRequired, fault.UnsupportedAccount,
+			fault.UnknownModel, fault.QuotaExhausted, fault.Unavailable, fault.Network) {
+			stop(c.err)
+		}
+		if _, err := readReply(c.Text); err != nil && c.err == nil {
+			message := fmt.Sprintf("%s's answer could not be read, twice: %v", llm.Name(model), err)
+			c.err = fault.New(fault.UnreadableReply, message, "run the review again, or try another model")
+		}
+		return c
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	// While the part waits for the limiter, a fault of an earlier part still stops it.
-	started := context.AfterFunc(m.stopped, func() { cancel(context.Cause(m.stopped)) })
-	q.Model, q.OnEvent = m.model, func(llm.Event) { started() }
-	c := p.ask(ctx, asker, q, true)
-	if fault.Is(c.err, fault.BadCredential, fault.NoCredential, fault.SignInRequired, fault.UnsupportedAccount,
-		fault.UnknownModel, fault.QuotaExhausted, fault.Unavailable, fault.Network) {
-		m.stop(c.err)
-	}
-	if _, err := readReply(c.Text); err != nil && c.err == nil {
-		message := fmt.Sprintf("%s's answer could not be read, twice: %v", llm.Name(m.model), err)
-		c.err = fault.New(fault.UnreadableReply, message, "run the review again, or try another model")
-	}
-	return c
 }
 
 func askAgainIfUnreadable(answer string) string {
@@ -201,18 +208,7 @@ func askAgainIfUnreadable(answer string) string {
 	return ""
 }
 
-// partProgress returns a function, safe for concurrent use, that counts finished parts and shows a detail.
-func partProgress(show func(string), doing string, parts int) func(finished int, detail string) {
-	var mu sync.Mutex
-	done := 0
-	return func(finished int, detail string) {
-		mu.Lock()
-		defer mu.Unlock()
-		done += finished
-		message := doing
-		if parts > 1 {
-			message += fmt.Sprintf(", %d of %d parts done", done, parts)
-		}
-		show(strings.TrimSuffix(message+": "+text.OneLine(detail), ": "))
-	}
+// showProgress says what the review is doing. The detail, such as a tool call, may be empty.
+func (p plan) showProgress(doing, detail string) {
+	p.Progress(strings.TrimSuffix(doing+": "+text.OneLine(detail), ": "))
 }

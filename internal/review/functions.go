@@ -11,7 +11,7 @@ import (
 const (
 	usualContext = 3 // as in git diff
 	wideContext  = 8
-	// A function is shown whole if it has at most baseLines, and linesPerChange more for each of its changed lines.
+	// A function is shown whole if it is no longer than baseLines, plus linesPerChange for each of its changed lines.
 	baseLines      = 60
 	linesPerChange = 6
 )
@@ -19,9 +19,10 @@ const (
 // A file is a changed file, with what the model is shown of it.
 type file struct {
 	*change.File
-	nameOnly    bool // its lines are left out
+	nameOnly    bool // none of its lines are sent
 	shown       []change.Hunk
-	fingerprint string // of all that the model is shown for it
+	shownText   []byte // the lines of shown, with their marks and without their numbers
+	fingerprint string // see fingerprintFiles
 }
 
 // chooseShown picks the lines that the model is sent, so that the context is in proportion to the change.
@@ -42,24 +43,32 @@ func (f *file) chooseShown() {
 		}
 		return keep, 0
 	})
+	for _, h := range f.shown {
+		for _, l := range h {
+			f.shownText = append(append(f.shownText, '\n', l.Mark()), l.Text...)
+		}
+		f.shownText = append(f.shownText, '\n')
+	}
 }
 
-// definitionLines returns the lines that are shown for a definition's sake, each with the context that it needs.
+// definitionLines returns the lines to show of each changed definition. A line maps to the context that it needs.
 func (f *file) definitionLines() map[change.Line]int {
 	if f.Partial || len(f.Hunks) != 1 || f.Created || f.Removed {
 		return nil
 	}
 	all, context := f.Hunks[0], map[change.Line]int{}
-	position := []int{0} // in all, of each line of the new file
+	// position[n] is the index in all of line n of the new file.
+	position := []int{0}
 	for i, l := range all {
 		if !l.Deleted() {
 			position = append(position, i)
 		}
 	}
-	// Inner definitions come first. A class or a callback may hold many others, so their changes do not count for it.
+	// Inner definitions come first. A class or a callback may hold many inner definitions, so a change in one of
+	// those is no reason to show the whole class or callback.
 	for _, d := range slices.Backward(syntax.Definitions(f.Path, all.On(change.After).Text())) {
 		end := position[min(d.Last, len(position)-1)] + 1
-		// Where no bracket ends a function, its last lines may have been deleted.
+		// In a language such as Python, indented lines that were deleted right after a function were its last lines.
 		for end < len(all) && all[end].Deleted() && text.HasAnyPrefix(all[end].Text, " ", "\t") {
 			end++
 		}

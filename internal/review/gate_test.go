@@ -266,7 +266,7 @@ func (c cutter) Ask(ctx context.Context, q consult.Question) (llm.Reply, error) 
 
 func TestACutAnswerIsNeitherCompleteNorRemembered(t *testing.T) {
 	s := newSeries(t)
-	result, err := Run(t.Context(), cutter{rt.Saying(division())}, local(t, s.repo, s.selection), s.Options)
+	result, err := runTask(t.Context(), cutter{rt.Saying(division())}, local(t, s.repo, s.selection), s.Task)
 	if err == nil || !result.Incomplete || result.Finish != llm.Cut || len(result.Findings) != 1 {
 		t.Fatalf("got %v and %+v", err, result)
 	}
@@ -365,7 +365,7 @@ func (h *randomHistory) step(i int) {
 }
 
 func (h *randomHistory) review() *report.Report {
-	severity := func() string { return string(finding.Severities()[h.IntN(4)]) }
+	severity := func() string { return string(finding.Severities[h.IntN(4)]) }
 	var claims []rt.Claim
 	for n, buggy := range h.buggy {
 		if buggy && h.IntN(2) == 0 {

@@ -32,31 +32,23 @@ type Reviewer struct {
 	Terminal bool
 }
 
-// A Task is a change to review.
-type Task struct {
-	Change *change.Change
-	// Subject names the work in the history. A review starts from the last one with the same subject.
-	Subject string
-	// Posts says that the review goes to a pull request, which is then its only memory.
-	Posts bool
-	Options
-}
-
-// SelectLocal makes the task's change some local work in the root of its policy.
+// SelectLocal sets the task's Change and Subject to the selected work in the project's root.
 func (t *Task) SelectLocal(ctx context.Context, s change.Selection) (err error) {
 	if t.Policy.NoFiles != nil {
 		return t.Policy.NoFiles
 	}
-	ctx, cancel := limitTime(ctx, t.Policy)
+	ctx, cancel := t.limitTime(ctx)
 	defer cancel()
 	t.Subject = localSubject(ctx, t.Policy.Root, s)
 	t.Change, err = change.Local(ctx, t.Policy.Root, s)
 	return err
 }
 
-// localSubject names local work. Uncommitted work is new work after each commit.
+// localSubject names local work. The name of uncommitted work includes HEAD, so its review starts afresh after a
+// commit.
 func localSubject(ctx context.Context, root string, s change.Selection) string {
-	head, _ := git.Head(ctx, root) // Local reports a failure
+	// If git fails here, change.Local reports the error.
+	head, _ := git.Head(ctx, root)
 	subject := fmt.Sprintf("the uncommitted changes on %.8s", head)
 	if s.Staged {
 		subject = fmt.Sprintf("the staged changes on %.8s", head)
@@ -73,22 +65,17 @@ func localSubject(ctx context.Context, root string, s change.Selection) string {
 	return subject + ", in " + root
 }
 
-// PatchSubject names a patch by its content, since nothing says which other patch it follows.
-func PatchSubject(c *change.Change) string {
-	return "the patch " + c.PatchDigest
-}
-
-// Run is [Run] from where the last review of the subject ended, unless the task brings its own earlier state.
+// Run reviews a change as [Run] does, and stores the review. It starts from the last review of the task's subject,
+// unless the task brings an earlier state from a pull request.
 func (r Reviewer) Run(ctx context.Context, t Task) (*report.Report, error) {
 	lastID, err := r.resume(ctx, &t)
 	if err != nil {
 		return nil, err
 	}
-	result, failure := Run(ctx, r.Service, t.Change, t.Options)
+	result, failure := Run(ctx, r.Service, t)
 	if result == nil {
 		return nil, failure
 	}
-	result.Root = t.Policy.Root
 	if !t.Policy.LogConsultations.Value || result.Reviewed+len(result.State.Records)+len(t.Earlier.Records) == 0 {
 		return result, failure
 	}
@@ -103,8 +90,8 @@ func (r Reviewer) Run(ctx context.Context, t Task) (*report.Report, error) {
 	return result, failure
 }
 
-// save stores a review's state and lists the review in the history, with its diff for follow-up questions. It returns
-// the id of its entry, which is lastID if the subject's last review was the same.
+// save stores a review's state, and adds an entry to the history with the diff for follow-up questions. It returns the
+// entry's id. If the entry lastID already holds the same review, save stores nothing and returns lastID.
 func (r Reviewer) save(ctx context.Context, t Task, result *report.Report, lastID string) (string, error) {
 	state := result.State
 	state.Undismissed = t.Earlier.Undismissed
@@ -112,13 +99,15 @@ func (r Reviewer) save(ctx context.Context, t Task, result *report.Report, lastI
 		Context: strings.TrimSpace(r.Service.Redact(t.Focus) + "\n" + result.Diff),
 		Model:   result.Model, Response: result.Markdown(nil, 0),
 	}
-	last, _ := r.Service.Store().Get(ctx, consult.Owner(ctx), lastID) // if it is gone, a new entry takes its place
+	// If the last entry has been deleted, it matches nothing, and a new entry is added.
+	last, _ := r.Service.Store().Get(ctx, consult.Owner(ctx), lastID)
 	if last.Response == entry.Response && bytes.Equal(last.Result, entryResult(state)) {
 		return lastID, nil
 	}
 	return r.update(ctx, &entry, func(reviews []history.Review) (string, *finding.State) {
 		if t.Change.Base == "" {
-			// Keep what was dismissed or undismissed while this review ran. A dismissal that it has ended stays ended.
+			// Keep what was dismissed or undismissed while this review ran. But do not bring back a dismissal that this
+			// review dropped because its file is gone.
 			now := withDismissals(state, reviews)
 			now.Records = slices.DeleteFunc(now.Records, func(record finding.Record) bool {
 				before := t.Earlier.Find(record.ID)
@@ -130,9 +119,9 @@ func (r Reviewer) save(ctx context.Context, t Task, result *report.Report, lastI
 	})
 }
 
-// update stores the state that edit returns for a subject, with no write in
-// between, and then lists entry in the history. If the state is nil it does neither,
-// and returns no id.
+// update passes the stored reviews to edit, and stores the state that edit returns, all in one transaction. It then
+// adds entry to the history, and returns the entry's id. If edit returns a nil state, nothing is stored and the id is
+// "".
 func (r Reviewer) update(ctx context.Context, entry *history.Entry,
 	edit func([]history.Review) (subject string, state *finding.State),
 ) (id string, err error) {
@@ -144,7 +133,8 @@ func (r Reviewer) update(ctx context.Context, entry *history.Entry,
 		}
 		entry.ID = "c_" + strings.ToLower(rand.Text()[:12])
 		entry.Query, entry.Result = "Review "+subject, entryResult(*state)
-		encoded, _ := json.Marshal(state) // it holds nothing that JSON cannot
+		// Encoding a State cannot fail.
+		encoded, _ := json.Marshal(state)
 		return &history.Review{Subject: subject, EntryID: entry.ID, State: encoded}
 	})
 	if err != nil || entry.ID == "" {
@@ -156,13 +146,16 @@ func (r Reviewer) update(ctx context.Context, entry *history.Entry,
 	return entry.ID, nil
 }
 
-// entryResult is the result of a review's entry. It repeats the state, so that an export carries it.
+// entryResult returns the Result of a review's history entry. It holds a copy of the state, so that an export of the
+// history includes the state.
 func entryResult(state finding.State) json.RawMessage {
-	result, _ := json.Marshal(map[string]finding.State{"review": state}) // it holds nothing that JSON cannot
+	// Encoding a State cannot fail.
+	result, _ := json.Marshal(map[string]finding.State{"review": state})
 	return result
 }
 
-// Health returns what would stop all of the models before they reached their API, or nil.
+// Health returns nil if at least one of the models can be asked. Otherwise it returns the first model's problem, such
+// as a missing key.
 func (r Reviewer) Health(ctx context.Context, p workspace.Policy, models []string) (failure *fault.Error) {
 	if len(models) == 0 {
 		models = []string{""}
@@ -188,7 +181,7 @@ func (r Reviewer) Preview(ctx context.Context, t Task) ([]Request, error) {
 	if _, err := r.resume(ctx, &t); err != nil {
 		return nil, err
 	}
-	p, err := prepare(ctx, t.Change, t.Options)
+	p, err := prepare(ctx, r.Service, t)
 	defer p.close()
 	if err != nil {
 		return nil, err
@@ -210,7 +203,7 @@ func (r Reviewer) resume(ctx context.Context, t *Task) (lastID string, err error
 			return "", err
 		}
 	}
-	// Without a history that can be read, a review only costs more.
+	// If the history cannot be read, the review starts afresh, which only costs more.
 	reviews, _ := r.Service.Store().Reviews(ctx, consult.Owner(ctx))
 	var last history.Review
 	subject := r.Service.Redact(t.Subject)
@@ -232,8 +225,8 @@ func isPullRequest(review history.Review) bool {
 	return strings.HasPrefix(review.Subject, PullRequestSubject)
 }
 
-// withDismissals returns a copy of a local review's state that agrees with the dismissals in all local reviews. Each
-// review stores what was dismissed and undismissed before it, so only the newest review needs reading.
+// withDismissals returns a copy of a local review's state, updated with what was dismissed and undismissed in any local
+// review. Only the newest local review is read, because each review copies the dismissals of the one before it.
 func withDismissals(state finding.State, reviews []history.Review) finding.State {
 	state.Records = slices.Clone(state.Records)
 	i := slices.IndexFunc(reviews, func(review history.Review) bool { return !isPullRequest(review) })
@@ -249,16 +242,18 @@ func withDismissals(state finding.State, reviews []history.Review) finding.State
 		switch known := state.Find(record.ID); {
 		case record.Status != finding.Dismissed:
 		case known == nil:
-			record.Content = "" // in other work, a file with the same content is not a renamed file
+			// The record comes from other work, so a file with the same content must not be taken for its renamed file.
+			record.Content = ""
 			state.Records = append(state.Records, record)
-		case known.Path == record.Path && !known.Severity.WorseThan(record.Severity): // a secret has one id in any file
+		case known.Path == record.Path && !known.Severity.WorseThan(record.Severity):
+			// The paths are compared because a secret has the same id in every file.
 			state.Dismiss(record.Finding, record.Reason)
 		}
 	}
 	return state
 }
 
-// lookUp finds a record by its id, or by a prefix that only one id has. It returns the newest review that holds it.
+// lookUp finds a record by its id, or by a prefix that only one id has. holder is the newest review with that record.
 func lookUp(reviews []history.Review, prefix string) (holder history.Review, found finding.Record, err error) {
 	for _, review := range reviews {
 		for _, record := range stateOf(review).Records {
@@ -288,48 +283,45 @@ func (r Reviewer) Find(ctx context.Context, id string) (finding.Record, error) {
 	return record, err
 }
 
-// SetDismissed dismisses findings of local reviews, or takes that back, and returns those findings. An id may be a
-// unique prefix. If any id is wrong, nothing changes.
+// SetDismissed dismisses findings of local reviews, or takes the dismissals back. An id may be a unique prefix. If any
+// id is wrong, nothing changes. The report's summary has a line for each finding.
 //
-// It updates the newest review that has the last of the findings. Later reviews take their dismissals from there.
-func (r Reviewer) SetDismissed(ctx context.Context, ids []string, dismissed bool) (found []finding.Finding, bad error) {
+// The change is stored in the newest review that has the last of the findings. That review becomes the newest of all,
+// so later reviews take their dismissals from it.
+func (r Reviewer) SetDismissed(ctx context.Context, ids []string, dismissed bool) (_ *report.Report, bad error) {
 	var entry history.Entry
+	result := report.New()
 	_, err := r.update(ctx, &entry, func(reviews []history.Review) (string, *finding.State) {
 		reviews = slices.DeleteFunc(reviews, isPullRequest)
 		var holder history.Review
-		for _, id := range ids {
-			var record finding.Record
-			if holder, record, bad = lookUp(reviews, id); bad != nil {
+		found := make([]finding.Record, len(ids))
+		for i, id := range ids {
+			if holder, found[i], bad = lookUp(reviews, id); bad != nil {
 				return "", nil
 			}
-			found = append(found, record.Finding)
 		}
 		state := withDismissals(stateOf(holder), reviews)
 		for _, f := range found {
 			state.Undismissed = slices.DeleteFunc(state.Undismissed, func(id string) bool { return id == f.ID })
+			outcome := "counts again"
 			if dismissed {
-				state.Dismiss(f, "")
+				state.Dismiss(f.Finding, "")
+				outcome, result.Dismissed = "will not count again", append(result.Dismissed, f.Finding)
 			} else {
 				state.Undismiss(f.ID)
 				state.Undismissed = append(state.Undismissed, f.ID)
 			}
-			entry.Response += DismissalLine(f, dismissed)
+			entry.Response += fmt.Sprintf("%s at %s %s.\n", f.ID, f.Where(), outcome)
 		}
 		return holder.Subject, &state
 	})
-	return found, errors.Join(err, bad)
-}
-
-// DismissalLine says what SetDismissed has done to a finding.
-func DismissalLine(f finding.Finding, dismissed bool) string {
-	if dismissed {
-		return f.ID + " at " + f.Where() + " will not count again.\n"
-	}
-	return f.ID + " at " + f.Where() + " counts again.\n"
+	result.Summary = entry.Response
+	return result, errors.Join(err, bad)
 }
 
 // stateOf returns as much of a review's state as can be read.
 func stateOf(review history.Review) (state finding.State) {
-	_ = json.Unmarshal(review.State, &state) // what is missing is only reviewed again
+	// The files of a damaged state are reviewed again: see [finding.State.UnmarshalJSON].
+	_ = json.Unmarshal(review.State, &state)
 	return state
 }

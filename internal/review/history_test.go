@@ -43,8 +43,8 @@ func newDesk(t *testing.T) *desk {
 
 func (d *desk) review(want string, s change.Selection) *report.Report {
 	d.t.Helper()
-	task := Task{Options: Options{Policy: workspace.Policy{Settings: config.Defaults(), Root: d.repo.Dir}}}
-	task.Policy.RateLimitDelay.Value = 0
+	task := Task{Policy: workspace.Policy{Settings: config.Defaults(), Root: d.repo.Dir}}
+	task.Policy.RateLimitDelay.Value, task.Progress = 0, func(string) {}
 	testbed.Must(d.t, task.SelectLocal(d.t.Context(), s))
 	result, err := d.Run(d.t.Context(), task)
 	if testbed.Must(d.t, err); !strings.HasPrefix(result.Verdict(), want) {

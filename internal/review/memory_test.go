@@ -23,15 +23,15 @@ import (
 type series struct {
 	t    *testing.T
 	repo *rt.Repo
-	Options
+	Task
 	selection change.Selection
 	model     *rt.Model
 }
 
 func newSeries(t *testing.T) *series {
 	t.Parallel()
-	options := Options{Verify: true, Policy: workspace.Policy{Settings: config.Defaults()}}
-	return &series{t: t, repo: cart(t), Options: options}
+	options := Task{Verify: true, Policy: workspace.Policy{Settings: config.Defaults()}}
+	return &series{t: t, repo: cart(t), Task: options}
 }
 
 // A ruling is a verdict as a model writes it. ID and Of may be a piece of a candidate's text.
@@ -81,7 +81,7 @@ func (s *series) reviewWith(claims []rt.Claim, judge func(prompt string) (string
 		}
 		return rt.Answer(claims...), nil
 	}}
-	result, err := Run(s.t.Context(), s.model, local(s.t, s.repo, s.selection), s.Options)
+	result, err := runTask(s.t.Context(), s.model, local(s.t, s.repo, s.selection), s.Task)
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -196,7 +196,7 @@ func TestAFailedPartIsSentAgainAndKeepsItsFindings(t *testing.T) {
 	s.review("confirmed", division())
 	s.edit(rt.Edits{42: "\tsum := a / b", 50: "\tlog()"})
 	down := &rt.Model{Reply: func(string) (string, error) { return "", errors.New("overloaded") }}
-	result, err := Run(t.Context(), down, local(t, s.repo, change.Selection{}), s.Options)
+	result, err := runTask(t.Context(), down, local(t, s.repo, change.Selection{}), s.Task)
 	if err == nil || len(result.Findings) != 1 || len(down.Prompts()) != 1 {
 		t.Fatalf("got %v after %d calls: %+v", err, len(down.Prompts()), result)
 	}
@@ -248,7 +248,7 @@ func (p panel) Ask(ctx context.Context, q consult.Question) (llm.Reply, error) {
 func TestPiecesAreRedactedApart(t *testing.T) {
 	code := rt.Source(9, nil) + "first(1)\n" + rt.Source(11, nil) + "db = new Connection({password:\n'x'})\n"
 	repo := rt.NewRepo(t).Write("a.js", code, "b.js", "second(2)\n")
-	s := &series{t: t, repo: repo, Options: Options{Verify: true}}
+	s := &series{t: t, repo: repo, Task: Task{Verify: true}}
 	result := s.review("refuted", rt.Bug("a.js", 10, "first(1)", "One"), rt.Bug("b.js", 1, "second(2)", "Two"))
 	if len(result.Refuted) != 2 {
 		t.Errorf("a verdict was lost: %+v", result.Findings)

@@ -20,18 +20,18 @@ import (
 )
 
 const (
-	diffContext = 3 // lines around a change on which GitHub takes a comment
+	diffContext = 3 // GitHub accepts a comment up to this many lines from a change
 	titleBytes  = 200
 )
 
 // quoteExtras matches what a model may add to a quote: the deleted lines before it, or a remark after a line.
-// It also matches a form feed or a backspace, whose JSON escape package block keeps as a backslash and a letter.
+// It also matches \b and \f, because package block keeps those two JSON escapes as a backslash and a letter.
 var quoteExtras = regexp.MustCompile(`(?m)^-.*\n|[ \t]+(//|#|<-+) .*$|\\[bf]`)
 
-// clean makes outside text fit to send or show.
+// clean removes control characters and secrets from outside text, so that it can be sent or shown.
 func (p plan) clean(content string) string { return p.Redactor.Clean(text.Plain(content)) }
 
-// place checks a model's claim against the code. The quote decides where the finding is.
+// place turns a model's claim into a record. The claim's quote decides the finding's lines, not its line number.
 func (p plan) place(ctx context.Context, c claim) finding.Record {
 	found := finding.Finding{
 		Rule: finding.RuleModel, Severity: severity(c.Severity), Body: strings.TrimSpace(p.clean(c.Body)),
@@ -42,7 +42,8 @@ func (p plan) place(ctx context.Context, c claim) finding.Record {
 		found.Body = strings.TrimSpace(title + "\n\n" + found.Body)
 	}
 	found.Title = text.Clip(cmp.Or(title, text.OneLine(found.Body)), titleBytes)
-	if redact.HasPlaceholder(found.Suggestion) { // applying it would overwrite the real value
+	// Applying a suggestion that has a placeholder would overwrite the real secret.
+	if redact.HasPlaceholder(found.Suggestion) {
 		found.Suggestion = ""
 	}
 
@@ -59,15 +60,15 @@ func (p plan) place(ctx context.Context, c claim) finding.Record {
 	}
 	found.ID = finding.NewID(found.Path, found.Quote, found.Title)
 	record := finding.Record{Finding: found, Repeats: string(c.Repeats), InNewFile: f.Created, Content: f.content()}
-	// If the finding quotes a changed line, the second call decides whether the problem is older.
+	// The model's own "older" is accepted only for unchanged lines. For a changed line, the second call decides.
 	if c.Older == "true" && lines != nil && !slices.ContainsFunc(lines, change.Line.Changed) {
 		record.Status = finding.Older
 	}
 	return record
 }
 
-// current returns a file as it is now. A file that is not sent with the change is read through the window, and has no
-// lines if the model could not have read it either.
+// current returns a file as it is after the change. A file that is not sent with the change is read through the window,
+// so the rules for the model's tools apply. After an error the file is still returned, with no lines.
 func (p plan) current(ctx context.Context, name string) (*file, error) {
 	if f := p.changed[name]; f != nil && (f.Removed || p.sent[name] != nil) {
 		return cmp.Or(p.sent[name], &file{File: &change.File{Path: name, Removed: true}}), nil
@@ -79,10 +80,11 @@ func (p plan) current(ctx context.Context, name string) (*file, error) {
 	return &file{File: change.Unchanged(name, content)}, nil
 }
 
-// claimedFile returns the file that a claim means. A missing or inexact path has to fit exactly one changed file.
+// claimedFile returns the file that a claim is about. If the claim's path is missing or inexact, a changed file is
+// chosen only if no other changed file fits the claim.
 func (p plan) claimedFile(ctx context.Context, c claim) *file {
 	name := path.Clean(strings.Trim(c.Path, " `"))
-	if below, ok := paths.Within(p.change.Root, name); ok {
+	if below, ok := paths.Within(p.Change.Root, name); ok {
 		name = below
 	}
 	exact, err := p.current(ctx, name)
@@ -104,8 +106,8 @@ func (p plan) claimedFile(ctx context.Context, c claim) *file {
 	return exact
 }
 
-// locate finds a quote's lines. Code that occurs twice is taken where the claim
-// says if it is there, else in the diff, else nearest to the claim.
+// locate finds the lines of a quote. near is the line number that the model gave. If the quote occurs several times,
+// the occurrence on that line is preferred, then one in the diff, and then the nearest.
 func (f *file) locate(quote string, near int) (finding.Place, change.Hunk) {
 	diff := f.Around(diffContext)
 	anywhere := findQuote(f.Hunks, change.After, quote, near)
@@ -120,6 +122,7 @@ func (f *file) locate(quote string, near int) (finding.Place, change.Hunk) {
 	case distance(deleted, change.Before, near) == 0 && !slices.ContainsFunc(inDiff, change.Line.Added):
 		return finding.Deleted, deleted
 	case distance(anywhere, change.After, near) == 0:
+		// The quote is on the given line, but not wholly in the diff. That case follows the switch.
 	case inDiff != nil:
 		return finding.InDiff, inDiff
 	case deleted != nil:
@@ -144,8 +147,8 @@ func (f *file) locate(quote string, near int) (finding.Place, change.Hunk) {
 	return finding.Outside, anywhere
 }
 
-// findQuote returns the lines on one side that hold quote, nearest to a line. It ignores control characters, which a
-// stored quote has lost.
+// findQuote returns the lines on one side that hold quote, choosing the occurrence nearest to the line near. It ignores
+// control characters, because they are removed from a quote before it is stored.
 func findQuote(hunks []change.Hunk, s change.Side, quote string, near int) (best change.Hunk) {
 	for _, h := range hunks {
 		if h = h.On(s); len(h) == 0 {
@@ -159,7 +162,7 @@ func findQuote(hunks []change.Hunk, s change.Side, quote string, near int) (best
 	return best
 }
 
-// distance is how far a line lies from a hunk, and -1 if there is no hunk.
+// distance returns how many lines away from a hunk a line is. It is 0 inside the hunk, and -1 if the hunk is empty.
 func distance(h change.Hunk, s change.Side, number int) int {
 	if len(h) == 0 {
 		return -1
@@ -167,10 +170,11 @@ func distance(h change.Hunk, s change.Side, number int) int {
 	return max(h[0].Number(s)-number, number-h[len(h)-1].Number(s), 0)
 }
 
-// putOn puts the finding on lines of f.
+// putOn sets a finding's path, place, line numbers and quote to those of some lines of f.
 func putOn(found *finding.Finding, f *file, place finding.Place, lines change.Hunk) {
 	s := change.After
-	if place == finding.Deleted { // GitHub's left side takes deleted lines only
+	if place == finding.Deleted {
+		// A comment on the left side of GitHub's diff must start and end on a deleted line.
 		s, lines = change.Before, lines[slices.IndexFunc(lines, change.Line.Deleted):]
 		for !lines[len(lines)-1].Deleted() {
 			lines = lines[:len(lines)-1]
@@ -190,7 +194,7 @@ func putOn(found *finding.Finding, f *file, place finding.Place, lines change.Hu
 	}
 }
 
-// identity names a line by its text and by how many like it come before.
+// identity identifies a line without its number: by its text, and by how many earlier lines have the same text.
 func (f *file) identity(s change.Side, l change.Line) string {
 	text, earlier := strings.TrimSpace(l.Text), 0
 	for _, h := range f.Hunks {
@@ -203,8 +207,9 @@ func (f *file) identity(s change.Side, l change.Line) string {
 	return fmt.Sprintf("%t %d %s", s, earlier, text)
 }
 
-// fitSuggestion decides whether the suggestion can replace the finding's lines
-// at a click. It cannot if it was written for more or less than those lines.
+// fitSuggestion sets Replaces if the suggestion can replace the finding's lines as it is. That requires that claimed,
+// the model's own quote, covers exactly those lines, and that the indentation agrees. A suggestion of one line that has
+// no indentation is given the indentation of the line that it replaces.
 func fitSuggestion(found *finding.Finding, claimed string) {
 	suggestion, actual := found.Suggestion, found.Quote
 	if suggestion == "" || text.OneLine(claimed) != text.OneLine(actual) ||

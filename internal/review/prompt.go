@@ -2,6 +2,7 @@ package review
 
 import (
 	"cmp"
+	"context"
 	_ "embed" // the prompts
 	"fmt"
 	"strings"
@@ -9,7 +10,6 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/text"
-	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
 var (
@@ -21,7 +21,8 @@ var (
 	verifyInstructions string
 )
 
-// With its preface a part stays well under 256 KB, since in a longer chat the CLI shortens what the tools return.
+// The sizes of the first request's pieces. Together they stay well under 256 KB, because in a longer chat the Gemini
+// CLI shortens what the tools return.
 const (
 	partBytes        = 96 << 10
 	guidanceBytes    = 32 << 10
@@ -40,8 +41,8 @@ type part struct {
 	files []*file
 }
 
-// split packs the files into parts. It breaks a file only if it fits in no part,
-// and a hunk likewise. clean redacts the headings, since a file's name can be a secret too.
+// split packs the files into parts. A file or a hunk is spread over several parts only if it is larger than one part.
+// clean redacts the headings, because a file's name can hold a secret too.
 func split(files []*file, clean func(string) string) []*part {
 	var parts []*part
 	var current *part
@@ -53,8 +54,8 @@ func split(files []*file, clean func(string) string) []*part {
 	}
 	for _, f := range files {
 		heading := "\n## " + clean(f.heading()) + "\n"
-		begin := func(fresh bool) {
-			if fresh {
+		begin := func(newPart bool) {
+			if newPart {
 				current = &part{}
 				parts = append(parts, current)
 			}
@@ -106,8 +107,8 @@ func (f *file) heading() string {
 	return text.Printable(f.Path) + " (" + status + ")"
 }
 
-// numbered shows a hunk. Since every line gets a prefix, code cannot pose as a
-// part of the prompt.
+// numbered renders a hunk with a mark and a number before each line. That prefix also keeps code from posing as our own
+// text in the prompt.
 func numbered(h change.Hunk) string {
 	var b strings.Builder
 	if max(h[0].Old, h[0].New) > 1 {
@@ -122,10 +123,12 @@ func numbered(h change.Hunk) string {
 	return b.String()
 }
 
-// about says what the change is for and which rules it has to follow. It returns notes on what did not fit.
-func (p plan) about(guidance window.Evidence, rulesLimit, limit int) (about string, notes []string) {
+// about renders the guidance for the files, the change's description and the focus. rulesLimit is the most bytes of
+// guidance, and limit the most bytes of each of the other two. The notes say what did not fit.
+func (p plan) about(ctx context.Context, files []*file, rulesLimit, limit int) (about string, notes []string) {
+	guidance := p.guidanceFor(ctx, files...)
 	section := func(title, body string, limit int) {
-		// Redacting comes first: a secret that is cut short or quoted may go unrecognised.
+		// Redact before clipping and quoting, either of which could make a secret unrecognisable.
 		body = p.Redactor.Clean(strings.TrimSpace(body))
 		if len(body) > limit {
 			notes = append(notes, fmt.Sprintf("%s: only the first %d KB was sent.", title, limit>>10))
@@ -135,15 +138,16 @@ func (p plan) about(guidance window.Evidence, rulesLimit, limit int) (about stri
 		}
 	}
 	section("The project's guidance", guidance.Text, rulesLimit)
-	section("The author's description", p.change.Description, limit)
+	section("The author's description", p.Change.Description, limit)
 	section("What the person asking wants you to focus on", p.Focus, limit)
 	return about, append(notes, guidance.Notes...)
 }
 
-// quoted sets off outside text, so that it cannot pose as a part of the prompt.
+// quoted makes outside text a block quote, so that it cannot pose as our own text in the prompt.
 func quoted(content string, limit int) string { return text.Indent("> ", text.Clip(content, limit)) }
 
-// scope lists all the changed files if a part is not shown them all, so that it does not report their code as missing.
+// scope lists all the changed files, unless one request shows them all. Without the list, the model would report the
+// code of the other files as missing.
 func (p plan) scope() string {
 	if len(p.parts) == 1 && len(p.fresh) == len(p.files) {
 		return ""

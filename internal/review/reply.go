@@ -11,24 +11,24 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
-// A reply is the block that ends the model's answer.
+// A reply is the JSON object that ends the answer to a first call.
 type reply struct {
-	Summary  string  `json:"summary"`
-	Findings []claim `json:"findings"`
+	Summary  string
+	Findings []claim
 }
 
 // A claim is a finding that has not been checked yet.
 type claim struct {
-	Path       string     `json:"path"`
-	Line       block.Line `json:"line"`
-	Quote      string     `json:"quote"`
-	Severity   string     `json:"severity"`
-	Title      string     `json:"title"`
-	Body       string     `json:"body"`
-	Suggestion string     `json:"suggestion"`
+	Path       string
+	Line       block.Line
+	Quote      string
+	Severity   string
+	Title      string
+	Body       string
+	Suggestion string
 	// Repeats is the id of an earlier finding, "new", or empty if the model did not say.
-	Repeats looseString `json:"repeats"`
-	Older   looseString `json:"older"`
+	Repeats looseString
+	Older   looseString
 }
 
 // A looseString is a string that a model may write as a number, a boolean or null.
@@ -42,11 +42,12 @@ func (s *looseString) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// readReply says what is wrong with an answer in words fit to send back.
+// readReply parses the answer to a first call. The error is worded for the model, which is asked once more.
 func readReply(answer string) (reply, error) {
 	var r reply
-	var given struct{ Findings json.RawMessage } // null is as good as an empty list
-	_, object, _ := block.Cut(answer, "summary", "findings")
+	// given tells "findings": null, which means no findings, from an object without that key.
+	var given struct{ Findings json.RawMessage }
+	_, object := block.Cut(answer, "summary", "findings")
 	if json.Unmarshal(object, &r) != nil || json.Unmarshal(object, &given) != nil || given.Findings == nil {
 		return reply{}, errors.New(`it does not end in a valid json block with a list of "findings"`)
 	}
@@ -60,7 +61,7 @@ func readReply(answer string) (reply, error) {
 	return r, nil
 }
 
-// severity reads one of our four words, in any case and with any emphasis. It returns "" for anything else.
+// severity parses a severity's name, in any case and with any emphasis. It returns "" for anything else.
 func severity(word string) finding.Severity {
 	s, _ := finding.ParseSeverity(strings.Trim(word, " *_`."))
 	return s

@@ -1,16 +1,21 @@
-// Package review has a model review a change. Get one from package change,
-// pass it to [Run], and print the report.
+// Package review has a model review a change. Put a change in a [Task], pass the task to [Reviewer.Run], and print the
+// report.
 //
-// A review has four steps. Prepare works out what has changed since the last review, find has the model propose
-// findings, verify has it check and rank them, and assemble makes the report and the state from which the next review
-// starts. What becomes of a finding is decided in package finding.
+// A review has four steps:
+//
+//   - prepare works out which files have changed since the last review, and splits them into parts;
+//   - find asks the model for findings in each part (the "first call");
+//   - verify asks the model to check and rank those findings (the "second call");
+//   - assemble makes the report, and the state from which the next review starts.
+//
+// Package finding decides how a finding's status changes from one review to the next.
 package review
 
 import (
 	"cmp"
 	"context"
+	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult"
@@ -29,32 +34,40 @@ type Asker interface {
 	Ask(context.Context, consult.Question) (llm.Reply, error)
 }
 
-// Options adjust a review. All may be left empty.
-type Options struct {
+// A Task is a change to review, and how to review it. [Reviewer.Run] fills in Redactor and Earlier, and chooses the
+// default model if Models is empty.
+type Task struct {
+	Change *change.Change
+	// Subject names the work in the history. A review starts from the last review that has the same subject.
+	Subject string
+	// Posts is true if the review is posted to a pull request. The earlier state then never comes from the history.
+	Posts bool
+
 	Policy          workspace.Policy
 	Redactor        *redact.Redactor
-	Models          []string // several each review the whole change
+	Models          []string // each reviews the whole change
 	Focus, Thinking string
-	Verify          bool
-	Earlier         finding.State
-	Full            bool         // of Earlier, only the ids and the dismissals count
-	Progress        func(string) // called from one goroutine at a time
+	Verify          bool          // make the second call
+	Earlier         finding.State // what the last review left
+	Full            bool          // keep only the ids and the dismissals of Earlier
+	Progress        func(string)  // must be safe for concurrent use
 }
 
 // Run reviews a change. It redacts the change in place, so a change can be reviewed only once. If some code was not
 // reviewed, Run returns both an incomplete report and an error.
-func Run(ctx context.Context, asker Asker, c *change.Change, o Options) (*report.Report, error) {
+func Run(ctx context.Context, asker Asker, t Task) (*report.Report, error) {
 	start := time.Now()
-	p, err := prepare(ctx, c, o)
+	p, err := prepare(ctx, asker, t)
 	defer p.close()
 	if err != nil {
 		return nil, err
 	}
-	first := p.find(ctx, asker)
+	first := p.find(ctx)
 	if fault.Is(first.err, fault.Disabled, fault.InvalidArgument, fault.ModelNotAllowed) {
-		return nil, first.err // refused, not failed: there is no review to show or post
+		// The request was refused before it was sent, so there is no review to show or post.
+		return nil, first.err
 	}
-	records, second := p.verify(ctx, asker, p.withFound(first), first)
+	records, second := p.verify(ctx, p.withFound(first), first)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -67,7 +80,8 @@ func Run(ctx context.Context, asker Asker, c *change.Change, o Options) (*report
 // was not read, so it returns an error if a request failed or a source file was skipped.
 func (p plan) assemble(records []finding.Record, first search, second response) (*report.Report, error) {
 	r := report.New()
-	r.Reviewer, r.Summary, r.Finish = llm.Name(p.Models[0]), first.summary, first.finish
+	r.Root, r.Comments = p.Policy.Root, p.Policy.ReviewComments.Value
+	r.Reviewer, r.Summary, r.Finish = llm.Name(cmp.Or(p.Models...)), first.summary, first.finish
 	r.Skipped = append(r.Skipped, p.skipped...)
 	r.Notes, r.Redactions = append(r.Notes, p.notes...), redactedLines(p.fresh)
 	for _, c := range append(first.calls, second) {
@@ -80,11 +94,11 @@ func (p plan) assemble(records []finding.Record, first search, second response) 
 	r.State = finding.State{Records: records, Summary: r.Summary, Model: r.Model}
 	reviewed := map[string]bool{}
 	for _, f := range p.files {
-		fingerprint := f.fingerprint
 		if first.repeat[f.Path] {
-			fingerprint = pathDigest(f.Path) // it is still in the change, but has to be sent again
+			// A bare path digest tells the next review that the file was in the change, and must be sent again.
+			f.fingerprint = pathDigest(f.Path)
 		}
-		r.State.Reviewed = append(r.State.Reviewed, fingerprint)
+		r.State.Reviewed = append(r.State.Reviewed, f.fingerprint)
 		if first.failed[f.Path] {
 			skip := change.Skip{Path: f.Path, Reason: "not reviewed in full: its request failed"}
 			r.Skipped = text.AppendNew(r.Skipped, skip)
@@ -95,7 +109,7 @@ func (p plan) assemble(records []finding.Record, first search, second response) 
 	r.Reviewed = len(reviewed)
 	r.Unchanged = min(len(p.files)-len(p.fresh), r.Reviewed)
 	r.Diff = p.diff(p.files, nil, usualContext, discussedBytes)
-	if p.change.Empty() {
+	if p.Change.Empty() {
 		r.Summary = "No changes to review."
 	}
 	p.list(r, records)
@@ -104,7 +118,7 @@ func (p plan) assemble(records []finding.Record, first search, second response) 
 	unread := text.Filter(p.skipped, func(s change.Skip) bool { return s.Incomplete })
 	if err == nil && len(unread) > 0 {
 		hint := "the report lists the skipped files; to leave a file out on purpose, list it in .geminiignore"
-		if p.change.HasBase() {
+		if p.Change.HasBase() {
 			hint += " on the base branch"
 		}
 		err = fault.New(fault.FileRefused, text.Plural(len(unread), "source file")+" could not be reviewed", hint)
@@ -115,22 +129,23 @@ func (p plan) assemble(records []finding.Record, first search, second response) 
 
 // list puts each finding in the report's list for its status. In a report, paths start at the top of the repository.
 func (p plan) list(r *report.Report, records []finding.Record) {
-	fromTop := func(name string) string { return strings.TrimPrefix(p.change.Folder+"/", "/") + name }
+	fromTop := func(name string) string { return path.Join(p.Change.Folder, name) }
 	lists := map[finding.Status]*[]finding.Finding{
 		finding.Open: &r.Findings, finding.Refuted: &r.Refuted, finding.Older: &r.Older,
 		finding.Dismissed: &r.Dismissed, finding.Fixed: &r.Fixed,
 	}
 	for _, record := range records {
 		list, f := lists[record.Status], record.Finding
-		// A dismissal is remembered after its code has left the change, but not shown.
-		elsewhere := f.Outdated || p.change.Base == "" && p.changed[f.Path] == nil
+		// A dismissed finding whose code has left the change stays in the state, but is not shown.
+		elsewhere := f.Outdated || p.Change.Base == "" && p.changed[f.Path] == nil
 		if list == nil || record.Status == finding.Dismissed && elsewhere {
 			continue
 		}
 		if f.Place == finding.Nowhere {
 			list = &r.Unverified
 		}
-		if record.Hidden { // a report reaches models too, through an agent or a follow-up question
+		// A hidden file's code is left out, because an agent or a follow-up question may send the report to a model.
+		if record.Hidden {
 			f.Quote, f.Suggestion, f.Replaces = "", "", false
 			f.Body = "This file is hidden now, so the finding is not shown in full, and was not checked again."
 		}

@@ -12,7 +12,9 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
+	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
@@ -38,9 +40,27 @@ func patch(t testing.TB, root, text string) *change.Change {
 	return c
 }
 
+// withDefaults completes a task as the callers of Run do.
+func withDefaults(c *change.Change, task Task) Task {
+	task.Change, task.Redactor = c, redact.New()
+	task.Policy.Timeout.Value = cmp.Or(task.Policy.Timeout.Value, time.Hour)
+	task.Policy.ReviewComments = config.Defaults().ReviewComments
+	if task.Models == nil {
+		task.Models = []string{""}
+	}
+	if task.Progress == nil {
+		task.Progress = func(string) {}
+	}
+	return task
+}
+
+func runTask(ctx context.Context, asker Asker, c *change.Change, task Task) (*report.Report, error) {
+	return Run(ctx, asker, withDefaults(c, task))
+}
+
 func run(t testing.TB, model *rt.Model, c *change.Change) *report.Report {
 	t.Helper()
-	result, err := Run(t.Context(), model, c, Options{})
+	result, err := runTask(t.Context(), model, c, Task{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -118,7 +138,7 @@ func TestAnUnreadableAnswerIsAskedForOnceMore(t *testing.T) {
 			has(t, run(t, mended, local(t, repo, change.Selection{})).Text(false), "It explodes")
 
 			stubborn := &rt.Model{Reply: func(string) (string, error) { return bad, nil }}
-			result, err := Run(t.Context(), stubborn, local(t, repo, change.Selection{}), Options{})
+			result, err := runTask(t.Context(), stubborn, local(t, repo, change.Selection{}), Task{})
 			if err == nil || !result.Incomplete || len(stubborn.Prompts()) != 2 {
 				t.Fatalf("err = %v after %d prompts", err, len(stubborn.Prompts()))
 			}
@@ -148,15 +168,17 @@ func TestPartsRunSideBySideAndOneMayFail(t *testing.T) {
 		}
 		return rt.Answer(rt.Bug("a.go", 1, "boom()", "It explodes")), nil
 	}}
-	var progress string
-	result, err := Run(t.Context(), model, local(t, repo, change.Selection{}),
-		Options{Progress: func(s string) { progress = s }})
+	var progress sync.Map
+	result, err := runTask(t.Context(), model, local(t, repo, change.Selection{}),
+		Task{Progress: func(s string) { progress.Store(s, true) }})
 	if !errors.Is(err, overloaded) {
 		t.Fatalf("err = %v", err)
 	}
 	has(t, result.Text(false), "The review is incomplete: 1 finding (1 high); 2 files reviewed, 1 skipped.",
 		"a.go:101", "b.go: not reviewed in full", "overloaded")
-	has(t, progress, "3 of 3 parts done")
+	if _, shown := progress.Load("Reviewing, 3 of 3 parts done"); !shown {
+		t.Error("the progress never reached the last part")
+	}
 	for _, prompt := range model.Prompts() {
 		has(t, prompt, "All changed files", "- a.go (new)", "- c.go (new)")
 	}
@@ -165,7 +187,7 @@ func TestPartsRunSideBySideAndOneMayFail(t *testing.T) {
 func TestCancellingGivesNoReport(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	model := &rt.Model{Reply: func(string) (string, error) { cancel(); return "", ctx.Err() }}
-	result, err := Run(ctx, model, local(t, rt.NewRepo(t).Write("a.go", "a\n"), change.Selection{}), Options{})
+	result, err := runTask(ctx, model, local(t, rt.NewRepo(t).Write("a.go", "a\n"), change.Selection{}), Task{})
 	if result != nil || !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, %v", result, err)
 	}
@@ -174,7 +196,7 @@ func TestCancellingGivesNoReport(t *testing.T) {
 func TestAnOversizeChangeIsRefusedBeforeAnyCall(t *testing.T) {
 	repo := rt.NewRepo(t).Write("a.go", bulk(50), "b.go", bulk(50))
 	model := rt.Saying()
-	_, err := Run(t.Context(), model, local(t, repo, change.Selection{}), Options{})
+	_, err := runTask(t.Context(), model, local(t, repo, change.Selection{}), Task{})
 	has(t, explained(err), "takes 8 MB", "a few paths")
 	if len(model.Prompts()) > 0 {
 		t.Error("the model was asked")
@@ -187,7 +209,7 @@ func TestGuidanceAndFocusAreSentOnce(t *testing.T) {
 	repo.Commit("guidance")
 	repo.Write("a.go", "a\n")
 	model := rt.Saying()
-	if _, err := Run(t.Context(), model, local(t, repo, change.Selection{}), Options{Focus: "rounding"}); err != nil {
+	if _, err := runTask(t.Context(), model, local(t, repo, change.Selection{}), Task{Focus: "rounding"}); err != nil {
 		t.Fatal(err)
 	}
 	has(t, model.Sent(), "> Money is in cents.", "> rounding")
@@ -213,9 +235,9 @@ func BenchmarkRun(b *testing.B) {
 
 func TestReadingAChangeHasATimeout(t *testing.T) {
 	repo := rt.NewRepo(t).Write("a.go", "a\n")
-	task := Task{Options: Options{Policy: workspace.Policy{Root: repo.Dir}}}
+	task := Task{Policy: workspace.Policy{Root: repo.Dir}}
 	task.Policy.Timeout.Value = time.Nanosecond
-	_, err := Run(t.Context(), rt.Saying(), local(t, repo, uncommitted), task.Options)
+	_, err := runTask(t.Context(), rt.Saying(), local(t, repo, uncommitted), task)
 	for _, err := range []error{err, task.SelectLocal(t.Context(), uncommitted)} {
 		if !fault.Is(err, fault.Timeout) {
 			t.Errorf("got %v", err)
@@ -229,8 +251,8 @@ func TestGuidanceFollowsTheRulesOfTheUsersFolders(t *testing.T) {
 	repo.Write("a.go", "a\n")
 	deny := fmt.Sprintf(`{"permissions": {"deny": ["Read(/%s/AGENTS.md)"]}}`, paths.Real(repo.Dir))
 	origin.Write(".claude/settings.json", deny)
-	model, options := rt.Saying(), Options{Policy: workspace.Policy{Origins: []string{origin.Dir}}}
-	if _, err := Run(t.Context(), model, local(t, repo, uncommitted), options); err != nil {
+	model, options := rt.Saying(), Task{Policy: workspace.Policy{Origins: []string{origin.Dir}}}
+	if _, err := runTask(t.Context(), model, local(t, repo, uncommitted), options); err != nil {
 		t.Fatal(err)
 	}
 	lacks(t, model.Sent(), "hush")

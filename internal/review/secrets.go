@@ -16,21 +16,24 @@ const (
 		" If it is real and was ever pushed, revoke it."
 	allowAdvice = " If it is no secret, put `" + change.AllowMark + "` in a comment on its line. On a branch or a" +
 		" pull request that mark counts only once it is in the base, so dismiss this finding too."
-	// maxPerFile bounds the findings of one file. The last stands for the rest.
+	// maxPerFile limits the critical findings for one file. The last finding covers all the remaining secrets.
 	maxPerFile = 5
 )
 
 // secretFindings reports the secrets that a file gains. The model cannot report them, because it never sees them.
 //
-// Each recognised secret is a critical finding, and all the guesses together are one low finding. Lines that are not
-// sent get one finding that quotes nothing, since such a line may be a whole bundle or somebody's record. A guess there
-// is left out, because it is mostly a checksum or a minified name.
-func secretFindings(f *file, isSent bool) (findings []finding.Finding) {
+// In lines that are sent, each recognised secret is a critical finding, and all the guessed secrets together are one
+// low finding.
+//
+// In lines that are not sent, all the recognised secrets together are one finding. It quotes nothing, because such a
+// line may be a whole bundle or a person's record. Guesses in those lines are ignored, because most are checksums or
+// minified names.
+func secretFindings(f *file, secrets []change.Secret, isSent bool) (findings []finding.Finding) {
 	if access.IsCredentialFile(f.Path) {
-		return credentialFile(f, f.Secrets)
+		return credentialFile(f, secrets)
 	}
 	var certain, guessed, unsent []change.Secret
-	for _, s := range f.Secrets {
+	for _, s := range secrets {
 		switch shown := isSent && !s.Unsent && len(s.Line.Text) <= maxLineBytes; {
 		case shown && s.Certain:
 			certain = append(certain, s)
@@ -66,7 +69,7 @@ func keys(secrets []change.Secret) []string {
 	return text.Each(secrets, func(s change.Secret) string { return s.Key })
 }
 
-// summarize makes one critical finding of some secrets, at the first.
+// summarize makes one critical finding for all the secrets, and puts it on the line of the first.
 func summarize(f *file, secrets []change.Secret, body string) finding.Finding {
 	if len(secrets) > 1 {
 		body += fmt.Sprintf(" It is the first of %d added to this file.", len(secrets))
@@ -79,8 +82,10 @@ func summarize(f *file, secrets []change.Secret, body string) finding.Finding {
 	return found
 }
 
-// credentialFile reports a credential file that gains a secret. The name alone is no reason, except for a new file
-// whose format holds a bare secret that no search can recognise, such as a key store. The finding quotes nothing.
+// credentialFile reports a credential file that gains a secret. The finding quotes nothing.
+//
+// A file is not reported for its name alone, with one exception: a new file in a format whose secret no search can
+// recognise, such as a key store.
 func credentialFile(f *file, secrets []change.Secret) []finding.Finding {
 	isBare := f.Binary || path.Ext(f.Path) == ".key" || path.Ext(f.Path) == ".pgpass"
 	if len(secrets) == 0 && (!f.Created || !isBare) {
@@ -104,9 +109,11 @@ func credentialFile(f *file, secrets []change.Secret) []finding.Finding {
 // redactedLines counts the lines that the model is shown with a placeholder.
 func redactedLines(files []*file) (n int) {
 	for _, f := range files {
-		for _, l := range slices.Concat(f.shown...) {
-			if l.Redacted {
-				n++
+		for _, h := range f.shown {
+			for _, l := range h {
+				if l.Redacted {
+					n++
+				}
 			}
 		}
 	}

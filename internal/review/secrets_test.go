@@ -11,6 +11,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/review/report"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const token = "ghp_" + "Zx81kQm3Vt7LpR2aYc9WbN4sHd6JfG0uEo5T"
@@ -34,7 +35,7 @@ func privateKey(middle byte) string {
 
 func everyFormat(t testing.TB, r *report.Report) string {
 	t.Helper()
-	asJSON, err := r.JSON()
+	asJSON, err := text.JSON(r)
 	if err != nil {
 		t.Fatal(err)
 	}

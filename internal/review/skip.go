@@ -1,6 +1,7 @@
 package review
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -11,90 +12,120 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/geminiconsult/gemini-consult/internal/access"
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/git"
-	"github.com/geminiconsult/gemini-consult/internal/redact"
-	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/syntax"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
+	maxChangeBytes  = 8 << 20 // of changed lines
 	maxLineBytes    = partBytes / 2
-	maxRemovedLines = 300 // shown of a file that is deleted whole
+	maxRemovedLines = 300 // of a longer file that is deleted, only the name is sent
 )
 
 var generatedHeader = regexp.MustCompile(
 	`(?i)^\s*(//|#|/?\*|--|;|<!--)\W*(@generated\b|(code |auto-?)?generated .*\bdo not edit\b)`)
 
-// A selection is a change's files, sorted by what a review does with them.
-type selection struct {
-	all     []*file // every changed file
-	files   []*file // those that a model may review
-	secrets []finding.Finding
-	skipped []change.Skip
-	notes   []string
+func (p *plan) note(format string, args ...any) {
+	p.notes = append(p.notes, fmt.Sprintf(format, args...))
 }
 
-func (s *selection) note(format string, args ...any) {
-	s.notes = append(s.notes, fmt.Sprintf(format, args...))
-}
-
-// selectFiles separates the files that the model will review from those that it will not, and finds the secrets
-// that all of them gain.
-func selectFiles(ctx context.Context, c *change.Change, rules *access.Rules, r *redact.Redactor) (selection, error) {
-	all, err := c.Files(ctx, rules, r)
+// selectFiles separates the files that the model reviews from those that are skipped, and chooses the lines to show.
+// It also collects the secrets that the change adds to any file, skipped or not.
+func (p *plan) selectFiles(ctx context.Context) error {
+	all, err := p.Change.Files(ctx, p.window.Rules(), p.Redactor)
 	if err != nil {
-		return selection{}, err
+		return err
 	}
-	marked, err := markedGenerated(ctx, c, all)
+	marked, err := markedGenerated(ctx, p.Change, all)
 	if err != nil {
-		return selection{}, err
+		return err
 	}
-	s := selection{skipped: slices.Clone(c.Unread), notes: slices.Clone(c.Notes)}
-	allowed := 0
+	p.skipped, p.notes = slices.Clone(p.Change.Unread), slices.Clone(p.Change.Notes)
+	allowed, total := 0, 0
 	var choosing sync.WaitGroup
 	for _, changed := range all {
 		f := &file{File: changed}
-		s.all = append(s.all, f)
-		allowed += len(f.Secrets)
-		f.Secrets = slices.DeleteFunc(f.Secrets, func(s change.Secret) bool { return s.Allowed })
-		allowed -= len(f.Secrets)
-		skipped := skip(c, f, marked)
-		s.secrets = append(s.secrets, secretFindings(f, skipped.Reason == "")...)
+		p.all = append(p.all, f)
+		secrets := text.Filter(f.Secrets, func(s change.Secret) bool { return !s.Allowed })
+		allowed += len(f.Secrets) - len(secrets)
+		skipped := skip(p.Change, f, marked)
+		p.secrets = append(p.secrets, secretFindings(f, secrets, skipped.Reason == "")...)
+		if skipped.Reason == "" && f.leavesSkippedPath(marked) {
+			p.showAsNew(ctx, f)
+			skipped = skip(p.Change, f, marked)
+		}
 		if skipped.Reason != "" {
-			s.skipped = append(s.skipped, skipped)
+			p.skipped = append(p.skipped, skipped)
 			continue
 		}
 		if f.Note != "" {
-			s.note("%s %s.", text.Printable(f.Path), f.Note)
+			p.note("%s %s.", text.Printable(f.Path), f.Note)
 		}
 		if clipped, lostCode := f.clipLongLines(); lostCode {
 			reason := fmt.Sprintf("not reviewed in full: a line of code is longer than %d KB", maxLineBytes>>10)
-			s.skipped = append(s.skipped, change.Skip{Path: f.Path, Reason: reason, Incomplete: true})
+			p.skipped = append(p.skipped, change.Skip{Path: f.Path, Reason: reason, Incomplete: true})
 		} else if clipped {
-			s.note("%s has a line of over %d KB, which was cut short.", text.Printable(f.Path), maxLineBytes>>10)
+			p.note("%s has a line of over %d KB, which was cut short.", text.Printable(f.Path), maxLineBytes>>10)
 		}
-		if lines, _ := f.ChangedSize(); f.Removed && lines > maxRemovedLines {
+		if lines, size := f.ChangedSize(); f.Removed && lines > maxRemovedLines {
 			reason := fmt.Sprintf("deleted whole (%d lines); only its name was sent", lines)
-			s.skipped = append(s.skipped, change.Skip{Path: f.Path, Reason: reason})
+			p.skipped = append(p.skipped, change.Skip{Path: f.Path, Reason: reason})
 			f.Hunks, f.nameOnly = nil, true
+		} else {
+			total += size
 		}
-		s.files = append(s.files, f)
+		p.files = append(p.files, f)
 		choosing.Go(f.chooseShown)
 	}
 	choosing.Wait()
-	for _, f := range s.files {
-		if strings.Contains(slices.Concat(f.shown...).Text(), "\uFFFD") {
-			s.note("%s was sent with \uFFFD, which stands for bytes that are not UTF-8.", text.Printable(f.Path))
+	if total > maxChangeBytes {
+		message := fmt.Sprintf("the change has %.1f MB of changed lines, and a review takes %d MB",
+			float64(total)/(1<<20), maxChangeBytes>>20)
+		return fault.New(fault.TooLarge, message, "review a few paths at a time, or list bulky files in .geminiignore")
+	}
+	for _, f := range p.files {
+		if bytes.Contains(f.shownText, []byte("\uFFFD")) {
+			p.note("%s was sent with \uFFFD, which stands for bytes that are not UTF-8.", text.Printable(f.Path))
 		}
 	}
 	if allowed > 0 {
-		s.note("Marked in the code as no secret, and so not counted: %s.", text.Plural(allowed, "added line"))
+		p.note("Marked in the code as no secret, and so not counted: %s.", text.Plural(allowed, "added line"))
 	}
-	return s, nil
+	p.changed, p.sent = byPath(p.all), byPath(p.files)
+	return nil
+}
+
+// leavesSkippedPath reports whether the file is renamed from a path where reviews could have skipped it, such as
+// vendor/x.go or a large x.txt. A rename from one data file to another does not count.
+func (f *file) leavesSkippedPath(marked map[string]string) bool {
+	reason := change.SkippedByName(f.OldPath, maxChangeBytes)
+	return marked[f.OldPath] != "" || reason != "" && reason != change.SkippedByName(f.Path, maxChangeBytes)
+}
+
+// showAsNew turns a renamed file into a new one, because no review may have read any of its lines. If the lines cannot
+// be read, the file is withheld.
+func (p plan) showAsNew(ctx context.Context, f *file) {
+	// Git lists no lines for a file that is renamed without an edit.
+	if len(f.Hunks) == 0 {
+		content, err := p.window.Text(ctx, f.Path)
+		if err != nil {
+			f.Withheld, f.Incomplete = "renamed from a skipped path, and could not be read", f.IsSource()
+		}
+		f.Hunks = change.Unchanged(f.Path, content).Hunks
+	} else if f.Partial {
+		return
+	}
+	f.Created = true
+	for i, h := range f.Hunks {
+		f.Hunks[i] = text.Each(h.On(change.After), func(l change.Line) change.Line {
+			l.Old = 0
+			return l
+		})
+	}
 }
 
 // markedGenerated returns the paths that .gitattributes marks as generated or vendored. The marks are read from
@@ -112,10 +143,11 @@ func markedGenerated(ctx context.Context, c *change.Change, files []*change.File
 	return git.Marked(ctx, c.Root, cmp.Or(c.GuidanceRev, c.To), names, "linguist-generated", "linguist-vendored")
 }
 
-// skip says why a file is not reviewed. Its reason is "" for a file that is.
+// skip says why a file is skipped. The reason is "" if the file is reviewed.
 //
-// A change cannot excuse its own code from review. So a name or an attribute must also fit the file's old path, and a
-// generator's header must be in the old version too. A source file that cannot be read makes the review incomplete.
+// A change cannot excuse its own code from review. So a file is skipped for its name or for an attribute only if its
+// old path would be skipped too, and for a generator's header only if the old version has the header too. A source
+// file that cannot be read makes the review incomplete.
 func skip(c *change.Change, f *file, marked map[string]string) change.Skip {
 	s := change.Skip{Path: f.Path}
 	switch _, size := f.ChangedSize(); {
@@ -141,15 +173,15 @@ func skip(c *change.Change, f *file, marked map[string]string) change.Skip {
 	return s
 }
 
-// isGenerated looks for a generator's header on one side.
+// isGenerated reports whether the first 20 lines on one side have a header such as "Code generated ... DO NOT EDIT".
 func (f *file) isGenerated(side change.Side) bool {
 	return len(f.Hunks) > 0 && slices.ContainsFunc(f.Hunks[0], func(l change.Line) bool {
 		return l.Number(side) > 0 && l.Number(side) <= 20 && generatedHeader.MatchString(l.Text)
 	})
 }
 
-// clipLongLines shortens the changed lines that are too long to send, and reports whether there were any. It also
-// reports whether an added line lost code, and not only the end of a comment or a string.
+// clipLongLines shortens the changed lines that are too long to send, and reports whether there were any. lostCode is
+// true if an added line lost code. Losing only the end of a comment or of a string does not count.
 func (f *file) clipLongLines() (clipped, lostCode bool) {
 	isLong := func(l change.Line) bool { return l.Changed() && len(l.Text) > maxLineBytes }
 	for _, h := range f.Hunks {

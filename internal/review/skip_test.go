@@ -5,9 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/geminiconsult/gemini-consult/internal/access"
 	"github.com/geminiconsult/gemini-consult/internal/change"
-	"github.com/geminiconsult/gemini-consult/internal/redact"
 	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 )
 
@@ -19,13 +17,13 @@ func branch(t *testing.T, files ...string) *rt.Repo {
 	return repo
 }
 
-func selected(t *testing.T, c *change.Change) selection {
+func selected(t *testing.T, c *change.Change) plan {
 	t.Helper()
-	s, err := selectFiles(t.Context(), c, access.New(access.Scope{Root: c.Root, Base: c.Base}), redact.New())
-	if err != nil {
+	p, err := prepare(t.Context(), nil, withDefaults(c, Task{}))
+	if p.close(); err != nil {
 		t.Fatal(err)
 	}
-	return s
+	return p
 }
 
 // bothWays returns the branch as --base selects it, and as a pull request.
@@ -38,7 +36,7 @@ func bothWays(t *testing.T, repo *rt.Repo) []*change.Change {
 	return []*change.Change{local(t, repo, change.Selection{Base: "main"}), pull}
 }
 
-func incomplete(s selection) string {
+func incomplete(s plan) string {
 	var paths []string
 	for _, skipped := range s.skipped {
 		if skipped.Incomplete {
@@ -221,4 +219,40 @@ func TestALargeBuildScriptIsNotData(t *testing.T) {
 	got := sent(t, local(t, repo, uncommitted))
 	has(t, got, "boom()")
 	lacks(t, got, "hush")
+}
+
+func TestAFileThatLeavesASkippedPathIsShownWhole(t *testing.T) {
+	t.Parallel()
+	old := rt.Source(40, rt.Edits{1: "key = '" + token + "'"})
+	for _, from := range []string{"vendor/x.go", "x.min.js", "api/x.go", "x.txt"} {
+		for _, edit := range []string{"", "boom()\n"} {
+			repo := branch(t, from, old, ".gitattributes", "api/** linguist-generated\n")
+			repo.Git("rm", "--quiet", from)
+			repo.Write("x.go", old+edit).Commit("rename")
+			for _, c := range append(bothWays(t, repo), patch(t, repo.Dir, repo.Git("diff", "main"))) {
+				got := sent(t, c)
+				has(t, got, "## x.go (new)\n+1|key = '[REDACTED", "+20|\tstep(20)\n", edit)
+				lacks(t, got, token)
+			}
+		}
+	}
+}
+
+func TestOtherRenamesSendNoLines(t *testing.T) {
+	t.Parallel()
+	repo := branch(t, "a.go", "a()\n", "a.json", "[1]\n", "vendor/a.go", "b()\n")
+	for _, name := range []string{"a.go", "a.json", "vendor/a.go"} {
+		repo.Git("mv", name, strings.Replace(name, "a.", "b.", 1))
+	}
+	got := sent(t, local(t, repo, staged))
+	has(t, got, "## b.go (was a.go)", "## b.json (was a.json)")
+	lacks(t, got, "1|", "vendor/")
+}
+
+func TestARenameFromASkippedPathThatCannotBeReadIsIncomplete(t *testing.T) {
+	t.Parallel()
+	const rename = "diff --git a/vendor/x.go b/x.go\nsimilarity index 100%\nrename from vendor/x.go\nrename to x.go\n"
+	if got := incomplete(selected(t, patch(t, t.TempDir(), rename))); got != "x.go" {
+		t.Errorf("incomplete: %q", got)
+	}
 }

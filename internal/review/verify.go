@@ -28,13 +28,12 @@ const (
 	reasonBytes      = 400
 )
 
-// verify has one fresh call check, merge and rank the findings. It is made only if some finding is new or may have been
-// fixed, and is then shown all the open ones, since it has to rank them together.
+// verify makes the second call, which checks, merges and ranks the findings. The call is made only if some finding is
+// new or may have been fixed. It then lists every open finding as a candidate, because they are ranked together.
 //
-// The call gets tools only if it may have to find the fix of an earlier finding. For new findings, a round of tools
-// doubled its cost and almost never changed a verdict.
-func (p plan) verify(ctx context.Context, asker Asker, records []finding.Record, first search,
-) ([]finding.Record, response) {
+// The call gets tools only if it may have to look for the fix of an earlier finding. For new findings, a round of tools
+// doubled the cost and almost never changed a verdict.
+func (p plan) verify(ctx context.Context, records []finding.Record, first search) ([]finding.Record, response) {
 	if !p.Verify {
 		for i, r := range records {
 			if !first.failed[r.Path] {
@@ -45,8 +44,9 @@ func (p plan) verify(ctx context.Context, asker Asker, records []finding.Record,
 	}
 	state := finding.State{Records: records}
 	candidates := text.Filter(records, func(r finding.Record) bool {
+		// The duplicate of an open finding is a candidate too, because each place needs its own fix.
 		if kept := state.Find(r.Of); r.Status == finding.Duplicate && kept != nil {
-			return kept.Counts() && !r.Hidden // a duplicate's own place needs its own fix
+			return kept.Counts() && !r.Hidden
 		}
 		return r.Counts() && r.Rule == finding.RuleModel && !r.Hidden
 	})
@@ -57,11 +57,11 @@ func (p plan) verify(ctx context.Context, asker Asker, records []finding.Record,
 	}
 	slices.SortStableFunc(candidates, finding.Compare)
 	question, asked := p.verifyText(ctx, candidates, first.summary)
-	show := partProgress(p.Progress, "Checking "+text.Plural(len(asked), "finding"), 1)
-	show(0, "")
-	c := p.ask(ctx, asker, consult.Question{
-		Instructions: verifyInstructions, Text: question, Model: cmp.Or(first.model, p.Models[0]),
-		Progress: func(detail string) { show(0, detail) },
+	doing := "Checking " + text.Plural(len(asked), "finding")
+	p.Progress(doing)
+	c := p.ask(ctx, consult.Question{
+		Instructions: verifyInstructions, Text: question, Model: cmp.Or(first.model, cmp.Or(p.Models...)),
+		Progress: func(detail string) { p.showProgress(doing, detail) },
 	}, slices.ContainsFunc(candidates, func(r finding.Record) bool { return r.Carried }))
 	if c.err != nil {
 		c.Notes = append(c.Notes, p.failureNote("The findings stand, since the call that checks them", c.err))
@@ -78,8 +78,9 @@ func (p plan) verify(ctx context.Context, asker Asker, records []finding.Record,
 // readVerdicts returns, in the answer's order, the first readable verdict on each candidate that was asked about.
 func (p plan) readVerdicts(ctx context.Context, answer string, asked map[string]finding.Record) []finding.Verdict {
 	var closing struct{ Verdicts []json.RawMessage }
-	_, object, _ := block.Cut(answer, "verdicts")
-	_ = json.Unmarshal(object, &closing) // without verdicts, the findings stand
+	_, object := block.Cut(answer, "verdicts")
+	// If there are no readable verdicts, the findings stand.
+	_ = json.Unmarshal(object, &closing)
 	var verdicts []finding.Verdict
 	for _, raw := range closing.Verdicts {
 		var v struct {
@@ -105,9 +106,11 @@ func (p plan) readVerdicts(ctx context.Context, answer string, asked map[string]
 	return verdicts
 }
 
-// verifyText says what the change is for, and lists as many of the candidates as one request holds. Each comes with the
-// code around it, and no line is shown twice. The other changed lines are added only if they may have fixed an earlier
-// finding or caused one outside the diff.
+// verifyText returns the question of the second call, and the candidates that fit in it.
+//
+// The question says what the change is for, and shows each candidate with the code around it. No line is shown twice.
+// The remaining changed lines are added only if they may have fixed an earlier finding, or caused a finding outside the
+// diff.
 func (p plan) verifyText(ctx context.Context, candidates []finding.Record, summary string,
 ) (question string, asked map[string]finding.Record) {
 	// This keeps a pull request's text from opening or closing a candidate.
@@ -123,7 +126,7 @@ func (p plan) verifyText(ctx context.Context, candidates []finding.Record, summa
 		fmt.Fprintf(&list, "\n<candidate id=%q>\n%s</candidate>\n", r.ID, withoutTags(p.candidate(r, f, shown)))
 		asked[r.ID], files = r, append(files, f)
 	}
-	about, _ := p.about(p.guidanceFor(ctx, files), rulesBytes, purposeBytes)
+	about, _ := p.about(ctx, files, rulesBytes, purposeBytes)
 	if summary != "" {
 		about += "# The reviewer's summary\n\n" + quoted(summary, purposeBytes) + "\n"
 	}
@@ -136,14 +139,16 @@ func (p plan) verifyText(ctx context.Context, candidates []finding.Record, summa
 	return withoutTags(about) + "# The candidates\n" + list.String(), asked
 }
 
-// candidate describes a finding in the file f, with the lines around it that are not yet in shown. It adds those.
+// candidate describes a finding in the file f, with the lines around the finding. It leaves out the lines that are in
+// shown, and adds the others to shown.
 func (p plan) candidate(r finding.Record, f *file, shown map[fileLine]bool) string {
 	out := p.headline(r) + quoted(p.clean(r.Body), bodyBytes)
 	if r.Carried {
 		out += "It was raised on an earlier version of the change.\n"
 	}
 	out += "It quotes:\n" + quoted(p.clean(r.Quote), quoteBytes) + p.replies(r)
-	// A confirmed finding whose file is as it was can be fixed only by the other changed lines.
+	// The code is left out if the finding is confirmed and its file has not changed, because any fix is then in
+	// another file. It is also left out if the file is outside the change and exploring is off.
 	if r.Confirmed && !p.isFresh[r.Path] || !p.Policy.Explore.Value && p.sent[f.Path] == nil {
 		return out
 	}

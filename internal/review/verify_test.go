@@ -109,8 +109,8 @@ func TestAPanelsFindingsAreMergedByOneSecondCall(t *testing.T) {
 		"lab:x": rt.Saying(rt.Bug("shop/cart.go", 42, "a / b", "ゼロ除算"),
 			rt.Bug("shop/cart.go", 42, "a / b", "Cents are lost")),
 	}
-	options := Options{Models: []string{"down", "flash", "lab:x"}, Verify: true}
-	result, err := Run(t.Context(), models, local(t, cart(t), change.Selection{}), options)
+	options := Task{Models: []string{"down", "flash", "lab:x"}, Verify: true}
+	result, err := runTask(t.Context(), models, local(t, cart(t), change.Selection{}), options)
 	if err != nil || len(models["flash"].Prompts()) != 2 || len(models["lab:x"].Prompts()) != 1 {
 		t.Fatalf("%v after %d and %d calls", err, len(models["flash"].Prompts()), len(models["lab:x"].Prompts()))
 	}

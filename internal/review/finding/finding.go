@@ -9,8 +9,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// A Finding is one problem. Unless it is unverified, outdated or in a skipped
-// file, Quote is the text of the lines from Line to EndLine.
+// A Finding is one problem. Quote is the text of the lines from Line to EndLine, unless the finding is unverified,
+// outdated or in a skipped file.
 type Finding struct {
 	ID       string   `json:"id"` // the same from one review to the next
 	Path     string   `json:"path"`
@@ -25,20 +25,20 @@ type Finding struct {
 	Body       string   `json:"body"`
 	Suggestion string   `json:"suggestion"`
 	Rule       string   `json:"rule"`
-	Models     []string `json:"models,omitempty"` // those of several that found it
+	Models     []string `json:"models,omitempty"` // the models that found it, if several reviewed
 	Reason     string   `json:"reason,omitempty"` // why it does not count
 	// Duplicates are the other places of the same problem, whose findings were merged into this one.
 	Duplicates []Location `json:"duplicates,omitempty"`
 	// Outdated is true when the quoted code has changed since the finding was made.
 	Outdated bool `json:"outdated,omitempty"`
 
-	// Replaces is true when Suggestion can stand for the quoted lines as it is.
+	// Replaces is true when Suggestion can replace the quoted lines without any editing.
 	Replaces bool `json:"replaces,omitempty"`
 	// Repeated is true when there is a suggestion, and the quoted code is in the file more than once.
 	Repeated bool `json:"repeated,omitempty"`
 
-	Identity string `json:"-"` // tells the first quoted line from the others in its file
-	Formerly int    `json:"-"` // for deleted code, the line that it came after
+	Identity string `json:"-"` // identifies the first quoted line in its file, without its number
+	Formerly int    `json:"-"` // for deleted code, the line of the new file that it came after
 }
 
 // A Location is a line of a file.
@@ -78,10 +78,10 @@ const (
 )
 
 // Severities lists the severities, the worst first.
-func Severities() []Severity { return []Severity{Critical, High, Medium, Low} }
+var Severities = []Severity{Critical, High, Medium, Low}
 
 // Order is 0 for the worst severity.
-func (s Severity) Order() int { return slices.Index(Severities(), s) }
+func (s Severity) Order() int { return slices.Index(Severities, s) }
 
 // WorseThan reports whether s is more severe than other.
 func (s Severity) WorseThan(other Severity) bool { return s.Order() < other.Order() }
@@ -107,7 +107,7 @@ func (f Finding) Where() string {
 	return where
 }
 
-// Remark qualifies a finding's line numbers, or is empty.
+// Remark returns what a reader must know about a finding's line numbers, to be shown after them. It may be empty.
 func (f Finding) Remark() string {
 	switch {
 	case f.Outdated:
@@ -120,8 +120,8 @@ func (f Finding) Remark() string {
 	return ""
 }
 
-// CurrentLines returns where to point in the file as it is now: for deleted code,
-// the place where it was.
+// CurrentLines returns the finding's lines in the new file. Deleted code gets the line that it came after, and a
+// finding about a whole file gets line 1.
 func (f Finding) CurrentLines() (first, last int) {
 	if f.Place == Deleted || f.Place == WholeFile {
 		return max(f.Formerly, 1), max(f.Formerly, 1)
@@ -129,5 +129,5 @@ func (f Finding) CurrentLines() (first, last int) {
 	return f.Line, f.EndLine
 }
 
-// NewID returns the id that stands for the values.
+// NewID returns an id that is derived from the values.
 func NewID(values ...any) string { return text.Digest(values...)[:8] }

@@ -20,14 +20,16 @@ const (
 	Refuted   Status = "refuted"
 )
 
-// Verdicts are the words that the second call may answer with. Each but the first is the status that it asks for.
+// Verdicts are the words that the second call may answer with. Apart from "confirmed", each word is the status
+// that the verdict asks for.
 var Verdicts = []Status{confirmed, Refuted, Older, Fixed, Duplicate}
 
 const confirmed Status = "confirmed"
 
+// statuses lists the statuses, starting with the one whose records it would cost most to forget.
 var statuses = []Status{Dismissed, Open, Duplicate, Fixed, Older, Refuted}
 
-// order is 0 for the status that it would cost most to forget, and -1 for an unknown status.
+// order is the index in statuses, or -1 for an unknown status.
 func (s Status) order() int { return slices.Index(statuses, s) }
 
 // A transition takes a finding from some statuses to another, if its condition holds.
@@ -64,8 +66,9 @@ func (r *Record) apply(t transition, reason string) bool {
 	if !slices.Contains(t.from, r.Status) || !t.when(*r) {
 		return false
 	}
+	// A finding that opens again needs a new id and a new thread, if its resolved thread would dismiss it at once.
 	if r.Status != Dismissed && t.to == Open && r.Resolved {
-		r.ID = NewID(r.ID) // it needs a new thread, since a resolved one would dismiss it
+		r.ID = NewID(r.ID)
 	}
 	r.Status, r.Reason, r.Pending = t.to, reason, t.to == Open
 	return true
@@ -74,15 +77,18 @@ func (r *Record) apply(t transition, reason string) bool {
 // Counts reports whether the finding can fail a review.
 func (r Record) Counts() bool { return r.Status == Open && r.Place != Nowhere }
 
-// Carry takes a record into the next review. The caller has looked for its quote and its proof, and has set Outdated,
-// Moved and Proof to match. If the quote is gone and so is its file's change, nothing is left to ask about, and the
-// finding is fixed. Otherwise recheck says whether the second call is to look at it again.
+// Carry takes a record into the next review. The caller must first look for the record's quote and proof in the new
+// code, and set Outdated, Moved and Proof.
+//
+// If the quote is gone and the file has left the change, the finding is fixed without asking the model. Otherwise
+// recheck says whether the second call must check the finding again.
 func Carry(r Record, leftTheChange, recheck bool) Record {
 	r.Carried = true
 	if r.Confirmed {
 		r.floor = r.Severity
 	}
-	if r.Rule != RuleModel { // [Add] opens it again if the secret is still there
+	// A finding of a secret starts as fixed. [Add] opens it again if the secret is still there.
+	if r.Rule != RuleModel {
 		r.Outdated = true
 		r.apply(fixed, "If it was real and was ever pushed, it still needs revoking.")
 		return r
@@ -95,8 +101,8 @@ func Carry(r Record, leftTheChange, recheck bool) Record {
 	return r
 }
 
-// Forget is for a review that the user starts over. It keeps a dismissal. Any other finding no longer counts, but
-// keeps its id if it is reported again.
+// Forget resets a record for a review with --full. A dismissed finding stays dismissed. Any other finding no longer
+// counts, but keeps its id if it is reported again.
 func Forget(r Record) Record {
 	r.apply(forgotten, "")
 	r.Confirmed, r.floor, r.Proof = false, "", nil
@@ -105,9 +111,12 @@ func Forget(r Record) Record {
 
 // Add returns the records with the findings that were just reported. A finding that repeats a record updates it.
 //
-// A finding is an earlier one if the model says so by id, or if it has the same quote at the same place. One line can
-// have two problems, so a record takes only one of a model's findings by its quote alone, and none that the model calls
-// new. The findings that give an id or repeat a title are therefore matched first.
+// A finding repeats a record if the model names the record's id, or if both have the same quote at the same place. One
+// line can have two different problems, so the matching has two passes:
+//
+//  1. Match the findings that name a record's id or have the record's title.
+//  2. Match the rest by their quote alone. In this pass a record takes at most one finding from each model, and never
+//     a finding that the model calls new.
 func Add(records, found []Record) []Record {
 	records = slices.Clone(records)
 	type use struct{ id, model string }
@@ -133,7 +142,7 @@ func Add(records, found []Record) []Record {
 		for find(records, f.ID) != nil {
 			f.ID = NewID(f.ID)
 		}
-		// A model's own word that a problem is older is taken under the same condition as a verdict.
+		// If the first call says that a problem is older, the transition's condition applies, as it does for a verdict.
 		said := f.Status
 		f.Status, f.Pending = Open, true
 		if said == Older {
@@ -144,8 +153,9 @@ func Add(records, found []Record) []Record {
 	return records
 }
 
-// mayBe reports whether the finding f can be the one that r records. A dismissal belongs to one finding, so it never
-// covers a finding that is in another file, is more severe, or is called new. The same goes for a merged duplicate.
+// mayBe reports whether the new finding f can be a repeat of r. A dismissal belongs to one finding, so a dismissed
+// record never matches a finding that is in another file, is more severe, or is called new. Nor does a merged
+// duplicate.
 func (r Record) mayBe(f Record) bool {
 	silenced := r.Status == Dismissed || r.Status == Duplicate
 	switch {
@@ -160,10 +170,13 @@ func (r Record) mayBe(f Record) bool {
 	return samePlace || f.Repeats == r.ID
 }
 
-// update moves a record to the finding that repeats it. The record keeps the words that people have read, unless it
-// had stopped counting or the finding is more severe. So milder words cannot get it past the gate.
+// update merges into a record the finding f that repeats it.
 //
-// An open record whose quoted code is still there keeps that quote. Otherwise a fix of the other place would close it.
+// The record takes f's place and quote, unless it is open and its own quoted code is still there. Without that
+// exception, a fix at f's place would close the record.
+//
+// The record keeps its title, body and severity, unless it had stopped counting or f is more severe. So reporting a
+// problem again with a lower severity cannot get it past the gate.
 func (r *Record) update(f Record) {
 	if r.Status == Open && !r.Outdated && (r.Path != f.Path || r.Quote != f.Quote) {
 		words := f
@@ -191,9 +204,8 @@ type Verdict struct {
 	Proof    *Proof   // of a fix, if the caller has found it in the change
 }
 
-// Judge returns the records after the second call, whose verdicts come most important first. A finding stands if it
-// has no verdict, or one that the transitions do not allow. A correction cannot make a finding milder than it was when
-// an earlier review confirmed it.
+// Judge applies the second call's verdicts, which come most important first. A finding keeps its status if it has no
+// verdict, or if no transition allows its verdict. A verdict cannot lower a severity that an earlier review confirmed.
 func Judge(records []Record, verdicts []Verdict) []Record {
 	records = slices.Clone(records)
 	for i := range records {
@@ -211,7 +223,8 @@ func Judge(records []Record, verdicts []Verdict) []Record {
 			r.Confirmed, r.Proof = true, nil
 		case Older:
 			r.apply(older, v.Reason)
-		case Fixed, Refuted: // of code that has changed, both say that the problem is not there
+		case Fixed, Refuted:
+			// Both verdicts say that the problem is not there. If there is proof of a fix, either one means fixed.
 			r.Proof = cmp.Or(v.Proof, r.Proof)
 			if !r.apply(fixed, v.Reason) && v.Status == Refuted {
 				r.apply(refuted, v.Reason)
@@ -229,8 +242,8 @@ func Judge(records []Record, verdicts []Verdict) []Record {
 	return records
 }
 
-// merge makes r a duplicate of an open finding, which takes the higher severity and the better rank. If r was confirmed
-// by an earlier review and the other finding is new, r is the one that is kept, since it already has a thread.
+// merge makes r a duplicate of the open finding kept, which takes the higher severity and the better rank of the two.
+// If r is confirmed and kept is new, their roles are swapped, because r may already have a thread.
 func merge(records []Record, r, kept *Record) {
 	if kept != nil && kept.Status == Duplicate {
 		kept = find(records, kept.Of)
@@ -268,8 +281,9 @@ func Unchecked(r Record) Record {
 	return r
 }
 
-// Settle ends a review. It lists each duplicate under the finding that it repeats, or opens it again if that finding is
-// neither open nor dismissed. It then ranks the findings that count, and sorts the records by severity and by rank.
+// Settle ends a review. Each duplicate is listed under the finding that it was merged into. If that finding is neither
+// open nor dismissed, the duplicate is opened again instead. Settle then ranks the findings that count, and sorts the
+// records by [Compare].
 func Settle(records []Record) []Record {
 	records = slices.Clone(records)
 	for i := range records {
@@ -286,7 +300,8 @@ func Settle(records []Record) []Record {
 			*r = Unchecked(*r)
 			r.Pending = false
 		case r.Path == kept.Path && r.Line == kept.Line:
-			r.ID = "" // it adds no place, so it is dropped below
+			// A duplicate on the same line adds nothing. Clearing its id drops it below.
+			r.ID = ""
 		case !r.Outdated:
 			kept.Duplicates = text.AppendNew(kept.Duplicates, Location{r.Path, r.Line})
 		}

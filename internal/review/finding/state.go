@@ -37,7 +37,7 @@ type Record struct {
 
 	// Replies are what people have said of the finding on a pull request.
 	Replies []Reply `json:"-"`
-	// Resolved says that the finding's thread was closed after it had stopped counting.
+	// Resolved is true if someone dismissed the finding, or resolved its thread, when it no longer counted.
 	Resolved  bool `json:"-"`
 	Carried   bool `json:"-"` // it comes from an earlier review
 	InNewFile bool `json:"-"` // the change creates its file
@@ -74,9 +74,8 @@ func find(records []Record, id string) *Record {
 	return nil
 }
 
-// Dismiss records that a person with write access has explicitly dismissed a finding. If the state has no record
-// with that id, as when the summary that held it was deleted, it gains one. For that, f needs at least its id, path,
-// quote, severity and rule.
+// Dismiss records that a person with write access has explicitly dismissed a finding. If the state has no record with
+// that id, one is added.
 func (s *State) Dismiss(f Finding, reason string) {
 	if s.Find(f.ID) == nil {
 		s.Records = append(s.Records, Record{Finding: f, Status: Open})
@@ -87,13 +86,16 @@ func (s *State) Dismiss(f Finding, reason string) {
 // Undismiss takes back the dismissal of a finding, if there is one.
 func (s *State) Undismiss(id string) {
 	if r := s.Find(id); r != nil && r.apply(undismissed, "") {
-		r.Pending = r.Outdated // its code has changed while nobody checked it
+		// The finding needs a check only if its code changed while it was dismissed.
+		r.Pending = r.Outdated
 	}
 }
 
-// Smaller returns a state that takes less space, or false if none does. It first gives up wording, then the
-// fingerprints, and only then records. Without fingerprints the whole change is reviewed again, so a finding that is
-// dropped can be found again. A dismissal cannot, so dismissals go last.
+// Smaller returns a state that takes less space, and false if there is nothing left to drop.
+//
+// Repeated calls first drop the findings' bodies and suggestions, then the fingerprints, and only then records. Without
+// fingerprints the whole change is reviewed again, so a dropped finding can be found again. A dropped dismissal cannot
+// be recovered, so dismissed records are dropped last.
 func (s State) Smaller() (State, bool) {
 	s.Records, s.Summary = slices.Clone(s.Records), text.Clip(s.Summary, 1000)
 	worded := len(s.Records)
@@ -116,8 +118,8 @@ func (s State) Smaller() (State, bool) {
 	return s, true
 }
 
-// UnmarshalJSON leaves out the records that this version cannot show, as an edited or imported state may hold them.
-// If anything is lost, it forgets the fingerprints too. Otherwise the next review would pass without a call.
+// UnmarshalJSON drops the records that have an unknown severity or status, as an edited or imported state may. If
+// anything is lost, the fingerprints are dropped too, so that the next review cannot pass without a call.
 func (s *State) UnmarshalJSON(data []byte) error {
 	type plain State
 	err := json.Unmarshal(data, (*plain)(s))

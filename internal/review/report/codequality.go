@@ -17,8 +17,8 @@ type codeQualityIssue struct {
 	} `json:"location"`
 }
 
-// CodeQuality renders the report for GitLab's merge-request widget. The format has
-// only issues, so an incomplete review is one too: an empty list would pass for clean.
+// CodeQuality renders the report for GitLab's merge-request widget. The format is only a list of issues, so an
+// incomplete review is reported as an issue. Otherwise an empty list would look like a clean review.
 func (r *Report) CodeQuality() (string, error) {
 	issues := []codeQualityIssue{}
 	for i, fingerprint := range fingerprints(r.Findings) {

@@ -7,18 +7,18 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// Marker opens the hidden comments by which we know our own posts. Nothing that
-// a model or a pull request wrote is rendered with it intact.
+// Marker starts the HTML comments that identify our own posts. Wherever it occurs in text from a model or a pull
+// request, it is broken up before that text is rendered.
 const Marker = "<!-- gemini-consult"
 
-// zeroWidth is a zero-width space. It shows as nothing and ends any piece of syntax.
+// zeroWidth is a zero-width space. It is invisible, and syntax that contains it is no longer recognised.
 const zeroWidth = "\u200b"
 
 var (
 	commandLine = regexp.MustCompile(`(?m)^([\s\p{Z}]*)::`)
 	fenceLine   = regexp.MustCompile("^( *)(```+|~~~+)[^`]*$")
 
-	// markupBreaker ends mentions, HTML, links, images and fences.
+	// markupBreaker puts a zero-width space into mentions, HTML, links, images and fences.
 	markupBreaker = strings.NewReplacer(
 		"@", "@"+zeroWidth, "< ", "< ", "<", "<"+zeroWidth,
 		"![", "!"+zeroWidth+"[", "](", "]"+zeroWidth+"(", "]:", "]"+zeroWidth+":",
@@ -43,8 +43,8 @@ func Inert(content string) string {
 	return strings.ReplaceAll(commandLine.ReplaceAllString(content, "$1"+zeroWidth+"::"), "##[", "##"+zeroWidth+"[")
 }
 
-// escapeMarkdown makes the model's Markdown unable to notify anyone, load anything or
-// reach past its own end. Code blocks keep their text, in fences of our own.
+// escapeMarkdown makes the model's Markdown unable to notify anyone, to load anything, or to change how the text after
+// it is rendered. A code block keeps its text, and gets a new fence that is sure to be closed.
 func escapeMarkdown(markdown string) string {
 	var out, code strings.Builder
 	var margin, fence string
@@ -84,8 +84,8 @@ func fenced(info, code string) string {
 	return fence + info + "\n" + strings.ReplaceAll(code, Marker, "<"+zeroWidth+Marker[1:]) + "\n" + fence + "\n"
 }
 
-// codeSpan returns a code span. A stray backtick before it could undo it, so its
-// text is escaped all the same.
+// codeSpan returns a code span. The code is escaped too, because a stray backtick earlier on the line could make the
+// span ordinary text.
 func codeSpan(code string) string {
 	code = escapeLine(code)
 	ticks := backticks(code, 1)
@@ -95,15 +95,11 @@ func codeSpan(code string) string {
 	return ticks + code + ticks
 }
 
-// backticks returns a run that is longer than any in code.
+// backticks returns a run of at least atLeast backticks that is longer than any run in code.
 func backticks(code string, atLeast int) string {
-	run := 0
-	for _, b := range []byte(code) {
-		run++
-		if b != '`' {
-			run = 0
-		}
-		atLeast = max(atLeast, run+1)
+	run := strings.Repeat("`", atLeast)
+	for strings.Contains(code, run) {
+		run += "`"
 	}
-	return strings.Repeat("`", atLeast)
+	return run
 }

@@ -37,6 +37,7 @@ func varied() *Report {
 	deleted := bug("shop/cart.go", 70, finding.Deleted, "\tcheckOwner()", "Anyone may pay")
 	deleted.Formerly = 69
 	r := New()
+	r.Comments = 5
 	r.Findings = []finding.Finding{
 		{ID: "0", Path: ".env", Place: finding.WholeFile, Severity: finding.High, Title: "A", Rule: "secret"},
 		bug("caller.go", 2, finding.Outside, "useCart()", "Stale caller"), fix, deleted,
@@ -63,18 +64,19 @@ func TestFormats(t *testing.T) {
 		"shop/cart.go:42: high: Division by zero\n  | \tsum := a / b\n"+
 			"  Details of division by zero.\n  Suggestion:\n  + \tsum := div(a, b)\n",
 		"shop/cart.go:70 (deleted code)", "caller.go:2 (outside the diff)",
-		unverifiedHeading+"\n  "+finding.NewID("Invented")+" shop/cart.go:1: high: Invented\n")
+		"Unverified: the quoted code is not in the file\n  "+
+			finding.NewID("Invented")+" shop/cart.go:1: high: Invented\n")
 	if coloured := report.Text(true); coloured == out || text.StripEscapes(coloured) != out {
 		t.Errorf("colour should change nothing else:\n%s", coloured)
 	}
 	has(t, report.Markdown(nil, 0), "### high: Division by zero\n\n`shop/cart.go:42`",
 		"Stale caller", "Invented", "- `.env`: credential file")
 
-	encoded, err := new(Report).JSON()
+	encoded, err := text.JSON(new(Report))
 	if has(t, encoded, `"summary"`, `"findings"`, `"skipped"`); err != nil {
 		t.Fatal(err)
 	}
-	encoded, _ = New().JSON()
+	encoded, _ = text.JSON(New())
 	if strings.Contains(encoded, "null") {
 		t.Errorf("a list is null: %s", encoded)
 	}
@@ -172,7 +174,7 @@ func checkHarmless(t rapid.TB, input string) {
 	if strings.Contains(markdown+Comment(f, true), Marker) {
 		t.Fatal("the marker can be forged")
 	}
-	encoded, err := report.JSON()
+	encoded, err := text.JSON(report)
 	var decoded Report
 	err = errors.Join(err, json.Unmarshal([]byte(encoded), &decoded))
 	if err != nil || decoded.Summary != clean || strings.Contains(encoded, "##[") {

@@ -20,7 +20,8 @@ type Links func(finding.Finding) (code, thread string)
 func (r *Report) Markdown(links Links, limit int) string {
 	p := page{links: links, limit: limit}
 	p.render(r)
-	if p.omitted > 0 { // It is better to list every finding than to explain a few.
+	// If the page is too long, try again with fewer explanations, so that every finding is at least listed.
+	if p.omitted > 0 {
 		p = page{links: links, limit: limit, terse: true}
 		p.render(r)
 	}
@@ -30,7 +31,7 @@ func (r *Report) Markdown(links Links, limit int) string {
 	return p.String()
 }
 
-// A page takes entries whole for as long as they fit, and counts the rest.
+// A page collects entries up to a limit in bytes. An entry that does not fit is left out whole, and counted in omitted.
 type page struct {
 	strings.Builder
 	links          Links
@@ -55,8 +56,8 @@ func (p *page) render(r *Report) {
 	p.add(p.entries(top, true)...)
 	p.fold("Lower in rank", p.entries(rest, !p.terse))
 	for _, g := range r.setApart() {
-		explained := g.findings == &r.Unverified || g.findings == &r.Older
-		p.fold(g.heading, p.entries(*g.findings, explained && !p.terse))
+		explained := g.name == "unverified" || g.name == "older"
+		p.fold(g.heading, p.entries(g.findings, explained && !p.terse))
 	}
 	var skipped []string
 	for _, s := range r.Skipped {
@@ -89,8 +90,8 @@ func (p *page) fold(title string, entries []string) {
 	p.WriteString(closing)
 }
 
-// entries renders findings. One that has a thread is explained there, so it gets only a line here.
-// The lines come first, where no explanation can push them off the page.
+// entries renders each finding as a section, or as one line if explain is false or the finding's thread explains it.
+// The lines come before the sections, so that a long section cannot push them off the page.
 func (p *page) entries(findings []finding.Finding, explain bool) []string {
 	var lines, sections []string
 	for _, f := range findings {
@@ -113,7 +114,8 @@ func (p *page) entries(findings []finding.Finding, explain bool) []string {
 	return append(lines, sections...)
 }
 
-// link links text that has been escaped already. The address must be ours, not the model's.
+// link returns a link, or the bare label if there is no address. The label must already be escaped, and the address
+// must not come from the model.
 func link(label, address string) string {
 	if address == "" {
 		return label
@@ -121,13 +123,14 @@ func link(label, address string) string {
 	return "[" + label + "](" + address + ")"
 }
 
-// Comment is the finding as a comment on its lines. Set clickable if the forge can apply a suggestion.
+// Comment renders a finding as a comment on its lines. Set clickable if the forge can apply a suggestion.
 func Comment(f finding.Finding, clickable bool) string {
 	const hint = "To dismiss it, someone with write access replies `dismiss` or resolves this thread."
 	return fmt.Sprintf("**%s**: %s\n%s\n<sub>%s. %s</sub>\n",
 		f.Severity, escapeLine(f.Title), explanation(f, clickable), escapeLine(details(f)), hint)
 }
 
+// explanation renders a finding's body and its suggestion.
 func explanation(f finding.Finding, clickable bool) (out string) {
 	if f.Body != "" {
 		out = "\n" + escapeMarkdown(text.Clip(f.Body, bodyBytes)) + "\n"

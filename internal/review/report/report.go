@@ -11,26 +11,26 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/change"
-	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// A Report is the outcome of a review. Its text holds no control characters and
-// has been redacted, but its Markdown is the model's: see [Report.Markdown].
+// A Report is the outcome of a review. Its text is redacted, and holds no control characters. It may still hold any
+// Markdown that the model wrote, which [Report.Markdown] escapes.
 type Report struct {
 	// ID names the review in the history, if it is there.
 	ID       string            `json:"consultation_id,omitempty"`
 	Summary  string            `json:"summary"`
 	Findings []finding.Finding `json:"findings"`
-	// Unverified findings quote code that is not in the file. Like the four lists after them, they fail nothing.
+	// Unverified findings quote code that is not in the file. They cannot fail a review, and nor can the
+	// findings in the next four lists.
 	Unverified []finding.Finding `json:"unverified"`
 	Refuted    []finding.Finding `json:"refuted"`
 	Older      []finding.Finding `json:"older"`
 	Dismissed  []finding.Finding `json:"dismissed"`
 	Fixed      []finding.Finding `json:"fixed"`
 	Skipped    []change.Skip     `json:"skipped"`
-	// Incomplete means that a request failed, whose files are among Skipped, or that none could be made.
+	// Incomplete means that some source code was not reviewed. Skipped lists the files, unless no review took place.
 	Incomplete bool         `json:"incomplete"`
 	Reviewed   int          `json:"files_reviewed"`
 	Unchanged  int          `json:"files_unchanged"` // those of Reviewed that an earlier review covers
@@ -50,7 +50,7 @@ type Report struct {
 
 	// Diff is the start of the redacted change, which the history keeps for follow-up questions.
 	Diff string `json:"-"`
-	// Reviewer is what to call the model.
+	// Reviewer is the model's name in a heading, such as "Gemini".
 	Reviewer string `json:"-"`
 	// Elapsed is the time that the review took.
 	Elapsed time.Duration `json:"-"`
@@ -66,7 +66,6 @@ func New() *Report {
 	return &Report{
 		Findings: none, Unverified: none, Refuted: none, Older: none, Dismissed: none, Fixed: none,
 		Skipped: []change.Skip{}, FilesRead: []string{}, Notes: []string{},
-		Comments: config.Defaults().ReviewComments.Value,
 	}
 }
 
@@ -78,26 +77,25 @@ func NotRun(why string) *Report {
 	return report
 }
 
-// A group is a list of findings that fail nothing.
+// A group is a list of findings under a heading.
 type group struct {
-	findings *[]finding.Finding
-	name     string
+	findings []finding.Finding
+	name     string // in the verdict
 	heading  string
 }
 
-const unverifiedHeading = "Unverified: the quoted code is not in the file"
-
+// setApart returns the groups of findings that cannot fail a review.
 func (r *Report) setApart() []group {
 	return []group{
-		{&r.Unverified, "unverified", unverifiedHeading},
-		{&r.Older, "older", "Older than this change"},
-		{&r.Refuted, "refuted", "Refuted by a second check"},
-		{&r.Dismissed, "dismissed", "Dismissed"},
-		{&r.Fixed, "fixed", "Fixed"},
+		{r.Unverified, "unverified", "Unverified: the quoted code is not in the file"},
+		{r.Older, "older", "Older than this change"},
+		{r.Refuted, "refuted", "Refuted by a second check"},
+		{r.Dismissed, "dismissed", "Dismissed"},
+		{r.Fixed, "fixed", "Fixed"},
 	}
 }
 
-// Reaching counts the findings that are at least as bad as s.
+// Reaching counts the open findings whose severity is s or worse.
 func (r *Report) Reaching(s finding.Severity) int {
 	n := 0
 	for _, f := range r.Findings {
@@ -112,7 +110,7 @@ func (r *Report) Reaching(s finding.Severity) int {
 func (r *Report) Verdict() string {
 	var tally []string
 	counted := 0
-	for _, s := range finding.Severities() {
+	for _, s := range finding.Severities {
 		if n := r.Reaching(s) - counted; n > 0 {
 			tally, counted = append(tally, fmt.Sprint(n, " ", s)), counted+n
 		}
@@ -121,7 +119,8 @@ func (r *Report) Verdict() string {
 	switch {
 	case len(tally) > 0:
 		clauses = append(clauses, text.Plural(counted, "finding")+" ("+strings.Join(tally, ", ")+")")
-	case r.Reviewed == 0 && len(r.Skipped) == 0: // There was no review, and the summary says why.
+	case r.Reviewed == 0 && len(r.Skipped) == 0:
+		// There was no review, and the summary says why.
 		return r.Summary
 	case r.Incomplete:
 	case r.Reviewed == 0:
@@ -132,7 +131,7 @@ func (r *Report) Verdict() string {
 		clauses = append(clauses, "No findings")
 	}
 	for _, g := range r.setApart() {
-		if n := len(*g.findings); n > 0 {
+		if n := len(g.findings); n > 0 {
 			clauses = append(clauses, fmt.Sprint(n, " ", g.name))
 		}
 	}
@@ -172,6 +171,3 @@ func details(f finding.Finding) string {
 	}
 	return out
 }
-
-// JSON renders the report for a program.
-func (r *Report) JSON() (string, error) { return text.JSON(r) }

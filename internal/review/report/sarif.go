@@ -10,23 +10,26 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// The part of SARIF 2.1.0 that we write.
+// The part of SARIF 2.1.0 that we write. Where the format has a list and we always write one item, the field is an
+// array of one.
 type (
 	sarifLog struct {
-		Schema  string     `json:"$schema"`
-		Version string     `json:"version"`
-		Runs    []sarifRun `json:"runs"`
+		Schema  string      `json:"$schema"`
+		Version string      `json:"version"`
+		Runs    [1]sarifRun `json:"runs"`
 	}
 	sarifRun struct {
 		Tool struct {
-			Driver sarifDriver `json:"driver"`
+			Driver struct {
+				Name  string      `json:"name"`
+				Rules []sarifRule `json:"rules"`
+			} `json:"driver"`
 		} `json:"tool"`
-		Invocations []sarifInvocation `json:"invocations"`
-		Results     []sarifResult     `json:"results"`
-	}
-	sarifDriver struct {
-		Name  string      `json:"name"`
-		Rules []sarifRule `json:"rules"`
+		Invocations [1]struct {
+			Successful    bool          `json:"executionSuccessful"`
+			Notifications []sarifNotice `json:"toolExecutionNotifications"`
+		} `json:"invocations"`
+		Results []sarifResult `json:"results"`
 	}
 	sarifRule struct {
 		ID          string    `json:"id"`
@@ -37,10 +40,6 @@ type (
 	sarifText struct {
 		Text string `json:"text"`
 	}
-	sarifInvocation struct {
-		Successful    bool          `json:"executionSuccessful"`
-		Notifications []sarifNotice `json:"toolExecutionNotifications,omitempty"`
-	}
 	sarifNotice struct {
 		Level   string    `json:"level"`
 		Message sarifText `json:"message"`
@@ -48,7 +47,9 @@ type (
 	sarifResult struct {
 		RuleID string `json:"ruleId"`
 		sarifNotice
-		Locations    []sarifLocation `json:"locations"`
+		Locations [1]struct {
+			Physical sarifLocation `json:"physicalLocation"`
+		} `json:"locations"`
 		Fingerprints struct {
 			Line string `json:"primaryLocationLineHash"` // the only one that code scanning uses
 		} `json:"partialFingerprints"`
@@ -57,18 +58,15 @@ type (
 		} `json:"properties"`
 	}
 	sarifLocation struct {
-		Physical struct {
-			Artifact struct {
-				URI string `json:"uri"`
-			} `json:"artifactLocation"`
-			Region sarifRegion `json:"region"`
-		} `json:"physicalLocation"`
-	}
-	sarifRegion struct {
-		StartLine   int `json:"startLine"`
-		StartColumn int `json:"startColumn"`
-		EndLine     int `json:"endLine"`
-		EndColumn   int `json:"endColumn"`
+		Artifact struct {
+			URI string `json:"uri"`
+		} `json:"artifactLocation"`
+		Region struct {
+			StartLine   int `json:"startLine"`
+			StartColumn int `json:"startColumn"`
+			EndLine     int `json:"endLine"`
+			EndColumn   int `json:"endColumn"`
+		} `json:"region"`
 	}
 )
 
@@ -79,20 +77,22 @@ func (r *Report) SARIF() (string, error) {
 	rule := func(id, summary, help string) sarifRule {
 		return sarifRule{id, sarifText{summary}, sarifText{summary + "."}, sarifText{help}}
 	}
-	run.Tool.Driver = sarifDriver{"gemini-consult", []sarifRule{
+	run.Tool.Driver.Name = "gemini-consult"
+	run.Tool.Driver.Rules = []sarifRule{
 		rule(finding.RuleModel, "A problem found by Gemini",
 			"A model can be wrong. Check the finding against the code, then fix it or dismiss the alert."),
 		rule(finding.RuleSecret, "A secret on an added line",
 			"If it is real, revoke it and read the new one from the environment or a secret store."),
 		rule(finding.RuleCredential, "A credential file in the change",
 			"Remove the file from the repository, have git ignore it, and revoke what it held."),
-	}}
+	}
 	for i, fingerprint := range fingerprints(r.Findings) {
 		run.Results = append(run.Results, sarif(r.Findings[i], fingerprint))
 	}
-	// Code scanning refuses an unsuccessful run. That is right only for a failure
-	// with nothing to show, whose upload would close the open alerts.
-	invocation := sarifInvocation{Successful: r.Error == nil || r.Reviewed > 0 || len(r.Findings) > 0}
+	// GitHub's code scanning refuses a run that is not successful. So a run is marked unsuccessful only if it failed
+	// with nothing to show, because uploading that empty run would close the open alerts.
+	invocation := &run.Invocations[0]
+	invocation.Successful = r.Error == nil || r.Reviewed > 0 || len(r.Findings) > 0
 	notes := append([]string{r.Verdict()}, r.Notes...)
 	for _, f := range r.Unverified {
 		notes = append(notes, "Unverified, at "+f.Where()+": "+plainMessage(f))
@@ -106,12 +106,11 @@ func (r *Report) SARIF() (string, error) {
 	if r.Incomplete {
 		invocation.Notifications[0].Level = "error"
 	}
-	run.Invocations = []sarifInvocation{invocation}
-	return text.JSON(sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
+	return text.JSON(sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", [1]sarifRun{run}})
 }
 
 func sarif(f finding.Finding, fingerprint string) sarifResult {
-	result := sarifResult{RuleID: f.Rule, Locations: make([]sarifLocation, 1)}
+	result := sarifResult{RuleID: f.Rule}
 	result.Level = [...]string{"error", "error", "warning", "note"}[f.Severity.Order()]
 	result.Message.Text = plainMessage(f)
 	result.Properties.Severity = f.Severity
@@ -128,12 +127,13 @@ func sarif(f finding.Finding, fingerprint string) sarifResult {
 	return result
 }
 
-// plainMessage is the whole finding for a viewer that would render links in it.
+// plainMessage renders the whole finding as text. Its markup is broken up, because some viewers render links.
 func plainMessage(f finding.Finding) string {
 	return breakMarkup(f.Title + f.Remark() + "\n\n" + Message(f))
 }
 
-// fingerprints identify findings wherever their lines move. No two are alike, since a viewer would show only one.
+// fingerprints returns for each finding a string that stays the same when its lines move. A counter makes each string
+// unique, because a viewer shows only one finding for each fingerprint.
 func fingerprints(findings []finding.Finding) []string {
 	seen := map[string]int{}
 	return text.Each(findings, func(f finding.Finding) string {

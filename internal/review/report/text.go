@@ -11,8 +11,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// These limit how much of a finding is shown. Together they fit a GitHub comment even
-// after escaping; JSON and SARIF are never shortened.
+// These limit how much of a finding is shown as text or Markdown. Together they fit in a GitHub comment, even after
+// escaping. JSON and SARIF are never shortened.
 const (
 	quoteBytes      = 1000
 	bodyBytes       = 8000
@@ -95,12 +95,12 @@ func (r *Report) Text(colour bool) string {
 	for _, f := range top {
 		t.full(f)
 	}
-	more := group{findings: &rest, heading: "Lower in rank (--format markdown shows them in full)"}
+	more := group{findings: rest, heading: "Lower in rank (--format markdown shows them in full)"}
 	for _, g := range append([]group{more}, r.setApart()...) {
-		if len(*g.findings) > 0 {
+		if len(g.findings) > 0 {
 			t.heading(g.heading)
 		}
-		for _, f := range *g.findings {
+		for _, f := range g.findings {
 			t.brief(f)
 		}
 	}
