@@ -2,7 +2,6 @@ package history
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"io/fs"
 	"os"
@@ -25,76 +24,48 @@ func (in Conversation) clearedMark() string {
 // Clear erases conversations, leaving no trace of their text in the store's
 // files, and returns how many entries they had.
 func (s *Store) Clear(ctx context.Context, conversations ...Conversation) (int, error) {
-	return s.erase(ctx, func(c *conn) (total int, err error) {
+	return s.erase(ctx, func(c *conn) (total int) {
 		for _, in := range conversations {
-			n, err := c.deleteEntries(inConversation, in.Owner, in.Kind, in.Name)
-			if err == nil {
-				err = c.markCleared(in.clearedMark())
-			}
-			if err != nil {
-				return 0, err
-			}
-			total += n
+			c.markCleared(in.clearedMark())
+			total += c.deleteEntries(inConversation, in.Owner, in.Kind, in.Name)
 		}
-		return total, nil
+		return total
 	})
 }
 
 // ClearAll erases every owner's entries and reviews. The statistics hold no text, and stay.
 func (s *Store) ClearAll(ctx context.Context) (int, error) {
-	return s.erase(ctx, func(c *conn) (int, error) {
-		err := c.exec(`DELETE FROM reviews; DELETE FROM marks WHERE name GLOB ? OR name GLOB ? OR name = ?`,
+	return s.erase(ctx, func(c *conn) int {
+		c.exec(`DELETE FROM reviews; DELETE FROM marks WHERE name GLOB ? OR name GLOB ? OR name = ?`,
 			attachedPrefix+"*", clearedPrefix+"*", markLastTerminal)
-		if err == nil {
-			err = c.markCleared(markClearedAll)
-		}
-		if err != nil {
-			return 0, err
-		}
+		c.markCleared(markClearedAll)
 		return c.deleteEntries("true")
 	})
 }
 
 // deleteEntries deletes from both tables, and returns how many entries went.
-func (c *conn) deleteEntries(condition string, args ...any) (total int, err error) {
+func (c *conn) deleteEntries(condition string, args ...any) (total int) {
 	for _, table := range []string{inFile, inMemory} {
-		n, err := c.change(`DELETE FROM `+table+` WHERE `+condition, args...)
-		if err != nil {
-			return 0, err
-		}
-		total += n
+		total += c.exec(`DELETE FROM `+table+` WHERE `+condition, args...)
 	}
-	return total, nil
+	return total
 }
 
-// clearTemporary deletes the temporary entries that are older than the last
-// ClearAll, since another process cannot reach them.
-func (c *conn) clearTemporary() error {
-	return c.exec(`DELETE FROM temporary_entries WHERE (`+selectMark+`) BETWEEN time AND ?`,
-		markClearedAll, time.Now().UnixNano())
-}
-
-func (c *conn) markCleared(mark string) error {
+func (c *conn) markCleared(mark string) {
 	now := time.Now()
-	err := c.exec(`DELETE FROM marks WHERE name GLOB ? AND name != ? AND value < ?`,
+	c.exec(`DELETE FROM marks WHERE name GLOB ? AND name != ? AND value < ?`,
 		clearedPrefix+"*", markClearedAll, now.Add(-clearedFor).UnixNano())
-	if err != nil {
-		return err
-	}
-	return c.exec(setMark, mark, now.UnixNano())
+	c.exec(setMark, mark, now.UnixNano())
 }
 
 // clearedSince reports whether a conversation was cleared after started. A mark in
 // the future is ignored: it means that the clock was set back.
-func (c *conn) clearedSince(in Conversation, started time.Time) (bool, error) {
-	if started.IsZero() {
-		return false, nil
-	}
-	return value[bool](c, `SELECT 1 FROM marks WHERE name IN (?, ?) AND value > ? AND value <= ?`,
+func (c *conn) clearedSince(in Conversation, started time.Time) bool {
+	return !started.IsZero() && value[bool](c, `SELECT 1 FROM marks WHERE name IN (?, ?) AND value > ? AND value <= ?`,
 		in.clearedMark(), markClearedAll, started.UnixNano(), time.Now().UnixNano())
 }
 
-func (s *Store) erase(ctx context.Context, remove func(*conn) (int, error)) (int, error) {
+func (s *Store) erase(ctx context.Context, remove func(*conn) int) (int, error) {
 	n, err := write(ctx, s, remove)
 	if err != nil {
 		return 0, err
@@ -112,19 +83,17 @@ func (s *Store) erase(ctx context.Context, remove func(*conn) (int, error)) (int
 
 // scrub rewrites the file and empties the WAL. secure_delete alone misses the
 // stale copies that stay behind when SQLite moves a row between pages.
-func (c *conn) scrub() error {
-	if err := c.exec(`VACUUM`); err != nil {
-		return err
-	}
-	var busy, pages, moved int
-	scan := func(rows *sql.Rows) error { return rows.Scan(&busy, &pages, &moved) }
-	for deadline := time.Now().Add(busyTimeout); ; time.Sleep(5 * time.Millisecond) {
-		if err := c.each(scan, `PRAGMA wal_checkpoint(TRUNCATE)`); err != nil || busy == 0 {
-			return err
+func (c *conn) scrub() {
+	c.exec(`VACUUM`)
+	for deadline := time.Now().Add(busyTimeout); c.err == nil; time.Sleep(5 * time.Millisecond) {
+		var busy, pages, moved int
+		checkpoint := c.sql.QueryRowContext(context.Background(), `PRAGMA wal_checkpoint(TRUNCATE)`)
+		if c.err = checkpoint.Scan(&busy, &pages, &moved); busy == 0 {
+			return
 		}
 		// SQLite waits for readers and writers, but answers -1 at once to another checkpoint.
 		if pages != -1 || time.Now().After(deadline) {
-			return errReading
+			c.fail(errReading)
 		}
 	}
 }

@@ -4,16 +4,21 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"iter"
 )
 
 // conn is one SQLite connection. It is held apart from the pool, because the
 // pragmas and the tables in memory last only as long as their connection.
+//
+// Like a [bufio.Writer], a conn keeps its first error. Every later statement then does nothing and returns zero, the
+// transaction is rolled back, and [Store.use] returns that error.
 //
 // Only the wait for a transaction takes a context: the statements in it are brief.
 type conn struct {
 	db    *sql.DB
 	sql   *sql.Conn
 	ready bool // setUp has succeeded
+	err   error
 }
 
 func dial(dsn string) (*conn, error) {
@@ -30,65 +35,66 @@ func dial(dsn string) (*conn, error) {
 
 func (c *conn) close() error { return errors.Join(c.sql.Close(), c.db.Close()) }
 
-// transaction runs fn between begin and COMMIT, and rolls back if fn fails.
-func (c *conn) transaction(ctx context.Context, begin string, fn func() error) error {
-	_, err := c.sql.ExecContext(ctx, begin)
-	if err == nil {
-		err = fn()
+// fail keeps err, which may be nil, unless there is an earlier error.
+func (c *conn) fail(err error) {
+	if c.err == nil {
+		c.err = err
 	}
-	if err == nil {
-		err = c.exec("COMMIT")
-	}
-	if err != nil {
-		_ = c.exec("ROLLBACK") // fails only where SQLite has rolled back already
-	}
-	return err
 }
 
-func (c *conn) exec(query string, args ...any) error {
-	_, err := c.change(query, args...)
-	return err
+// transaction runs fn between begin and COMMIT, and rolls back if anything fails.
+func (c *conn) transaction(ctx context.Context, begin string, fn func()) {
+	if c.err == nil {
+		_, c.err = c.sql.ExecContext(ctx, begin)
+	}
+	fn()
+	c.exec("COMMIT")
+	if c.err != nil {
+		// This fails only if no transaction is open.
+		_, _ = c.sql.ExecContext(context.Background(), "ROLLBACK")
+	}
 }
 
-// change runs a statement and returns how many rows it changed.
-func (c *conn) change(query string, args ...any) (int, error) {
-	result, err := c.sql.ExecContext(context.Background(), query, args...)
-	if err != nil {
-		return 0, err
+// exec runs a statement and returns how many rows it changed.
+func (c *conn) exec(statement string, args ...any) int {
+	if c.err != nil {
+		return 0
 	}
-	n, err := result.RowsAffected()
-	return int(n), err
+	var result sql.Result
+	if result, c.err = c.sql.ExecContext(context.Background(), statement, args...); c.err != nil {
+		return 0
+	}
+	changed, err := result.RowsAffected()
+	c.fail(err)
+	return int(changed)
 }
 
-// each calls fn on every row of a query.
-func (c *conn) each(fn func(*sql.Rows) error, query string, args ...any) error {
-	rows, err := c.sql.QueryContext(context.Background(), query, args...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := fn(rows); err != nil {
-			return err
+// query yields a value for each row of a query. columns returns where in the value the row's columns go.
+func query[T any](c *conn, columns func(*T) []any, statement string, args ...any) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		if c.err != nil {
+			return
 		}
+		var rows *sql.Rows
+		if rows, c.err = c.sql.QueryContext(context.Background(), statement, args...); c.err != nil {
+			return
+		}
+		defer rows.Close()
+		for rows.Next() {
+			var v T
+			c.fail(rows.Scan(columns(&v)...))
+			if c.err != nil || !yield(v) {
+				return
+			}
+		}
+		c.fail(rows.Err())
 	}
-	return rows.Err()
-}
-
-// collect returns one value for each row of a query. fields returns where the row's columns go.
-func collect[T any](c *conn, fields func(*T) []any, query string, args ...any) (values []T, err error) {
-	err = c.each(func(rows *sql.Rows) error {
-		var v T
-		err := rows.Scan(fields(&v)...)
-		values = append(values, v)
-		return err
-	}, query, args...)
-	return values, err
 }
 
 // value returns the one value that a query selects, or zero if there is no row.
-func value[T any](c *conn, query string, args ...any) (T, error) {
-	var v T
-	err := c.each(func(rows *sql.Rows) error { return rows.Scan(&v) }, query, args...)
-	return v, err
+func value[T any](c *conn, statement string, args ...any) (v T) {
+	for v = range query(c, func(v *T) []any { return []any{v} }, statement, args...) {
+		break
+	}
+	return v
 }

@@ -100,13 +100,12 @@ func TestLogIsBoundedAndThreadsAreNot(t *testing.T) {
 		for i := range n {
 			batch = append(batch, saying(window, fmt.Sprint(10000+from+i), strings.Repeat("x", 500)))
 		}
-		check(s.update(t.Context(), func(c *conn) error {
+		check(s.update(t.Context(), func(c *conn) {
 			for _, e := range batch {
-				must(c.add(inFile, e, 0))
+				c.add(inFile, e, 0)
 			}
-			return nil
 		}))
-		return must(read(t.Context(), s, func(c *conn) (int, error) { return value[int](c, "PRAGMA page_count") }))
+		return must(read(t.Context(), s, func(c *conn) int { return value[int](c, "PRAGMA page_count") }))
 	}
 	full := pagesAfter(0, LogSize)
 	if later := pagesAfter(LogSize, 300); later > full+full/20 {

@@ -2,10 +2,10 @@ package history
 
 import (
 	"bytes"
-	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -46,18 +46,18 @@ type Entry struct {
 	Result     json.RawMessage `json:"result,omitempty"` // the result without its response
 }
 
-// normalized checks e and returns it as the store gives it back, in a form
-// that also survives a JSON export unchanged.
-func (e Entry) normalized() (Entry, error) {
+// normalize checks e, and puts it in the form in which the store gives it back. That form
+// also survives a JSON export unchanged.
+func (e *Entry) normalize() error {
 	switch {
 	case e.ID == "":
-		return e, errors.New(`it has no "id"`)
+		return errors.New(`it has no "id"`)
 	case !slices.Contains([]Kind{None, Default, Auto, Named}, e.Kind):
-		return e, fmt.Errorf(`its "kind" is %q, not named, default or auto`, e.Kind)
+		return fmt.Errorf(`its "kind" is %q, not named, default or auto`, e.Kind)
 	case e.Kind == Named && e.Name == "":
-		return e, errors.New(`its thread has no "name"`)
+		return errors.New(`its thread has no "name"`)
 	case !fromNanos(e.Time.UnixNano()).Equal(e.Time):
-		return e, errors.New(`its "time" is missing or out of range`)
+		return errors.New(`its "time" is missing or out of range`)
 	}
 	e.Time = e.Time.UTC()
 	for _, text := range []*string{&e.Query, &e.Context, &e.Position, &e.Response} {
@@ -69,11 +69,11 @@ func (e Entry) normalized() (Entry, error) {
 	if len(e.Result) > 0 {
 		var compact bytes.Buffer
 		if err := json.Compact(&compact, e.Result); err != nil {
-			return e, fmt.Errorf(`its "result" is not JSON: %w`, err)
+			return fmt.Errorf(`its "result" is not JSON: %w`, err)
 		}
 		e.Result = compact.Bytes()
 	}
-	return e, nil
+	return nil
 }
 
 func fromNanos(n int64) time.Time { return time.Unix(0, n).UTC() }
@@ -83,15 +83,26 @@ type timeColumn struct{ time *time.Time }
 
 // Scan implements [sql.Scanner].
 func (t timeColumn) Scan(column any) error {
-	nanos, _ := column.(int64) // The tables are strict.
+	// The tables are strict, so the column has this type.
+	nanos, _ := column.(int64)
 	*t.time = fromNanos(nanos)
+	return nil
+}
+
+// A jsonColumn scans a column of JSON text into a value. A column that is empty or unreadable leaves the value unset,
+// so that the rest of the entry can still be read and exported.
+type jsonColumn struct{ value any }
+
+// Scan implements [sql.Scanner].
+func (j jsonColumn) Scan(column any) error {
+	encoded, _ := column.(string)
+	_ = json.Unmarshal([]byte(encoded), j.value)
 	return nil
 }
 
 const (
 	entryColumns = `owner, id, kind, name, branch_from, time, failed, mode, model,
 		files, result, query, context, position, response`
-	selectFrom     = `SELECT seq, ` + entryColumns + ` FROM `
 	inConversation = ` owner = ?1 AND kind = ?2 AND name = ?3 `
 )
 
@@ -101,58 +112,45 @@ const (
 	inMemory = "temporary_entries"
 )
 
-func (c *conn) insert(table string, seq int64, e Entry, unlogged bool) error {
+func (c *conn) insert(table string, seq int64, e Entry, unlogged bool) {
 	files, err := json.Marshal(e.Files)
-	if err != nil {
-		return err
-	}
-	return c.exec(`INSERT INTO `+table+` (seq, unlogged, `+entryColumns+`)
+	c.fail(err)
+	c.exec(`INSERT INTO `+table+` (seq, unlogged, `+entryColumns+`)
 		VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)`,
 		seq, unlogged, e.Owner, e.ID, e.Kind, e.Name, e.BranchFrom, e.Time.UnixNano(), e.Failed, e.Mode, e.Model,
 		string(files), string(e.Result), e.Query, e.Context, e.Position, e.Response)
 }
 
-// row is an entry and its place in the store's order.
+// row is an entry and its place in the store's order. The zero row stands for no entry.
 type row struct {
 	seq int64
 	Entry
 }
 
-// scanRow reads a row of a query that starts with selectFrom.
-func scanRow(rows *sql.Rows) (row, error) {
-	var r row
-	var files, result string
-	err := rows.Scan(&r.seq, &r.Owner, &r.ID, &r.Kind, &r.Name, &r.BranchFrom, timeColumn{&r.Time}, &r.Failed,
-		&r.Mode, &r.Model, &files, &result, &r.Query, &r.Context, &r.Position, &r.Response)
-	if err == nil {
-		err = json.Unmarshal([]byte(files), &r.Files)
-	}
-	if err != nil {
-		return r, fmt.Errorf("%w: %w", errBadRow, err)
-	}
-	if result != "" {
-		r.Result = json.RawMessage(result)
-	}
-	return r, nil
+// rows yields the rows that a query selects. from is what follows the query's FROM.
+func (c *conn) rows(from string, args ...any) iter.Seq[row] {
+	return query(c, func(r *row) []any {
+		return []any{&r.seq, &r.Owner, &r.ID, &r.Kind, &r.Name, &r.BranchFrom, timeColumn{&r.Time}, &r.Failed,
+			&r.Mode, &r.Model, jsonColumn{&r.Files}, jsonColumn{&r.Result},
+			&r.Query, &r.Context, &r.Position, &r.Response}
+	}, `SELECT seq, `+entryColumns+` FROM `+from, args...)
 }
 
-// last returns the newest entry that meets a condition, temporary or not, or ErrNotFound.
-func (c *conn) last(condition string, args ...any) (row, error) {
-	var r row
-	err := c.each(func(rows *sql.Rows) (err error) {
-		r, err = scanRow(rows)
-		return err
-	}, selectFrom+`all_entries WHERE `+condition+` ORDER BY seq DESC LIMIT 1`, args...)
-	if err == nil && r.ID == "" {
-		err = ErrNotFound
+// last returns the newest entry that meets a condition, temporary or not.
+func (c *conn) last(condition string, args ...any) row {
+	for r := range c.rows(`all_entries WHERE `+condition+` ORDER BY seq DESC LIMIT 1`, args...) {
+		return r
 	}
-	return r, err
+	return row{}
 }
 
-func (c *conn) find(owner, id string) (row, error) {
-	r, err := c.last(`owner = ? AND id = ?`, owner, id)
-	if errors.Is(err, ErrNotFound) {
-		err = fmt.Errorf("%w: %.80q", err, id)
+func (c *conn) find(owner, id string) row { return c.last(`owner = ? AND id = ?`, owner, id) }
+
+// require is find for an entry that must exist. It fails with ErrNotFound.
+func (c *conn) require(owner, id string) row {
+	r := c.find(owner, id)
+	if r.ID == "" {
+		c.fail(fmt.Errorf("%w: %.80q", ErrNotFound, id))
 	}
-	return r, err
+	return r
 }

@@ -21,7 +21,6 @@ var ErrCleared = errors.New("the conversation was cleared meanwhile")
 
 var (
 	errNewer   = errors.New("it was written by a newer gemini-consult")
-	errBadRow  = errors.New("an entry is unreadable")
 	errReading = errors.New("another process is still reading it")
 )
 
@@ -60,5 +59,5 @@ func transient(err error) bool {
 
 func damaged(err error) bool {
 	code := sqliteCode(err)
-	return code == sqlite3.SQLITE_CORRUPT || code == sqlite3.SQLITE_NOTADB || errors.Is(err, errBadRow)
+	return code == sqlite3.SQLITE_CORRUPT || code == sqlite3.SQLITE_NOTADB
 }

@@ -40,7 +40,8 @@ type export[E Entry | json.RawMessage] struct {
 
 // Export renders entries, which come newest first as from [Store.List], with the oldest first.
 func Export(entries []Entry, format Format) (string, error) {
-	entries = append([]Entry{}, entries...) // JSON needs a list even if there are none.
+	// The copy is never nil, because JSON needs a list even if there are no entries.
+	entries = append([]Entry{}, entries...)
 	slices.Reverse(entries)
 	if format == Markdown {
 		return markdownTitle + "\n" + strings.Join(text.Each(entries, Entry.Markdown), "\n"), nil
@@ -56,7 +57,7 @@ func badExport(format string, args ...any) error {
 		"import reads what `gemini-consult history export --format json` writes; nothing was imported")
 }
 
-// Decode reads a JSON export, in UTF-8 or UTF-16, for [Store.Import].
+// Decode reads and checks a JSON export, in UTF-8 or UTF-16, for [Store.Import].
 func Decode(r io.Reader) ([]Entry, error) {
 	tooLarge := badExport("the export is over the limit of %d MB: export it one thread at a time", MaxImport>>20)
 	if file, ok := r.(fs.File); ok {
@@ -98,15 +99,15 @@ func Decode(r io.Reader) ([]Entry, error) {
 	for i, raw := range file.Entries {
 		decoder := json.NewDecoder(bytes.NewReader(raw))
 		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&entries[i]); err != nil {
-			return nil, badEntry(i, err)
+		err := decoder.Decode(&entries[i])
+		if err == nil {
+			err = entries[i].normalize()
+		}
+		if err != nil {
+			return nil, badExport("entry %d of the export: %v", i+1, err)
 		}
 	}
 	return entries, nil
-}
-
-func badEntry(index int, err error) error {
-	return badExport("entry %d of the export: %v", index+1, err)
 }
 
 // Imported says what an import did.
@@ -117,53 +118,32 @@ type Imported struct {
 	Trimmed   int      // the oldest entries outside threads, past LogSize
 }
 
-// Import stores all of the entries or none. They keep their order, and fall
+// Import stores all of the entries that [Decode] returned, or none. They keep their order, and fall
 // among the stored ones by time. A stored entry is never replaced, so
 // importing twice is the same as once. A review's entry brings its state along,
 // unless the store already has one for that subject.
 func (s *Store) Import(ctx context.Context, entries []Entry) (Imported, error) {
-	checked := make([]Entry, len(entries))
-	for i, e := range entries {
-		var err error
-		if checked[i], err = e.normalized(); err != nil {
-			return Imported{}, badEntry(i, err)
-		}
-	}
-	return write(ctx, s, func(c *conn) (done Imported, err error) {
+	return write(ctx, s, func(c *conn) (done Imported) {
 		var seq int64
-		for _, e := range checked {
-			stored, err := c.find(e.Owner, e.ID)
+		for _, e := range entries {
+			stored := c.find(e.Owner, e.ID)
 			switch {
-			case errors.Is(err, ErrNotFound):
+			case stored.ID == "":
+				seq = max(e.Time.UnixMicro(), seq+1)
+				for value[bool](c, `SELECT 1 FROM entries WHERE seq = ?`, seq) {
+					seq++
+				}
+				c.insert(inFile, seq, e, false)
 				done.Added++
-				seq, err = c.insertFrom(max(e.Time.UnixMicro(), seq+1), e)
 			case reflect.DeepEqual(stored.Entry, e):
 				done.Present++
 			default:
 				done.Differing = append(done.Differing, e.ID)
 			}
-			if err != nil {
-				return done, err
-			}
 			seq = max(seq, stored.seq)
 		}
-		if err := c.exec(`INSERT OR IGNORE INTO reviews SELECT * FROM reviews_in_entries`); err != nil {
-			return done, err
-		}
-		done.Trimmed, err = c.trimLog(inFile)
-		return done, err
+		c.exec(`INSERT OR IGNORE INTO reviews SELECT * FROM reviews_in_entries`)
+		done.Trimmed = c.trimLog(inFile)
+		return done
 	})
-}
-
-// insertFrom inserts e at the first free place from seq on, and returns it.
-func (c *conn) insertFrom(seq int64, e Entry) (int64, error) {
-	for ; ; seq++ {
-		taken, err := value[bool](c, `SELECT 1 FROM entries WHERE seq = ?`, seq)
-		if err != nil {
-			return 0, err
-		}
-		if !taken {
-			return seq, c.insert(inFile, seq, e, false)
-		}
-	}
 }

@@ -35,7 +35,8 @@ func (s *Store) connect() (err error) {
 	if s.conn != nil && (s.path == "" || s.sameFile()) {
 		return nil
 	}
-	_ = s.disconnect() // its file was set aside or removed by another process
+	// If there is a connection, another process has removed its file or set it aside.
+	_ = s.disconnect()
 	if s.path == "" {
 		if s.conn, err = dial(":memory:"); err != nil {
 			return err
@@ -58,7 +59,8 @@ func (s *Store) connect() (err error) {
 	if s.file, err = os.Stat(s.path); err != nil {
 		return err
 	}
-	s.sameFile() // on Windows, a FileInfo learns its file's identity when first compared
+	// On Windows, a FileInfo learns its file's identity when it is first compared.
+	s.sameFile()
 	dsn := fmt.Sprintf("file:%s?_busy_timeout=%d", url.PathEscape(s.path), busyTimeout.Milliseconds())
 	if s.conn, err = dial(dsn); err != nil {
 		return err
@@ -77,7 +79,7 @@ func copyToMemory(path string) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = c.sql.Raw(func(driver any) error {
+	c.err = c.sql.Raw(func(driver any) error {
 		type restorer interface {
 			NewRestore(uri string) (*sqlite.Backup, error)
 		}
@@ -88,10 +90,7 @@ func copyToMemory(path string) (*conn, error) {
 		_, err = backup.Step(-1)
 		return errors.Join(err, backup.Finish())
 	})
-	if err == nil {
-		err = c.setUp()
-	}
-	if err != nil {
+	if err := c.setUp(); err != nil {
 		return nil, errors.Join(err, c.close())
 	}
 	return c, nil
@@ -117,44 +116,31 @@ func (s *Store) lock() (*lockedfile.File, error) {
 // Temporary entries go in a table that SQLite keeps in this connection's memory.
 // The view all_entries joins them to those in the file.
 func (c *conn) setUp() error {
-	version, err := c.version()
-	if err != nil {
-		return err
-	}
-	err = c.exec(`PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL; PRAGMA temp_store = MEMORY;
+	version := c.version()
+	c.exec(`PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL; PRAGMA temp_store = MEMORY;
 		PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 8388608`)
-	if err == nil && version < schemaVersion {
-		err = c.transaction(context.Background(), "BEGIN IMMEDIATE", func() error { return c.migrate(version) })
+	if version < schemaVersion {
+		c.transaction(context.Background(), "BEGIN IMMEDIATE", func() {
+			for step := version + 1; step <= schemaVersion; step++ {
+				script, err := migrations.ReadFile(fmt.Sprintf("migrations/%d.sql", step))
+				c.fail(err)
+				c.exec(fmt.Sprintf("%s PRAGMA user_version = %d", script, step))
+			}
+		})
 	}
-	if err != nil {
-		return err
-	}
-	err = c.exec(`CREATE TEMP TABLE temporary_entries AS SELECT * FROM entries WHERE false;
+	c.exec(`CREATE TEMP TABLE temporary_entries AS SELECT * FROM entries WHERE false;
 		CREATE TEMP VIEW all_entries AS SELECT * FROM entries UNION ALL SELECT * FROM temporary_entries`)
-	c.ready = err == nil
-	return err
+	c.ready = c.err == nil
+	return c.err
 }
 
-func (c *conn) migrate(from int) error {
-	for step := from + 1; step <= schemaVersion; step++ {
-		script, err := migrations.ReadFile(fmt.Sprintf("migrations/%d.sql", step))
-		if err != nil {
-			return err
-		}
-		if err := c.exec(fmt.Sprintf("%s PRAGMA user_version = %d", script, step)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// version returns the file's schema version, and refuses one that is too new.
-func (c *conn) version() (int, error) {
-	version, err := value[int](c, "PRAGMA user_version")
+// version returns the file's schema version, and fails if that is too new.
+func (c *conn) version() int {
+	version := value[int](c, "PRAGMA user_version")
 	if version > schemaVersion {
-		return 0, fmt.Errorf("%w (format %d; this one reads up to %d)", errNewer, version, schemaVersion)
+		c.fail(fmt.Errorf("%w (format %d; this one reads up to %d)", errNewer, version, schemaVersion))
 	}
-	return version, err
+	return version
 }
 
 // setAside renames a damaged store, unless another process has done so.

@@ -57,7 +57,8 @@ func (e Entry) Markdown() string {
 	section("Question", e.Query)
 	section("Context", e.Context)
 	section("Position", e.Position)
-	for _, opinion := range result.Opinions { // A panel's own answer is the comparison of these.
+	// A panel's own answer is the comparison of its opinions.
+	for _, opinion := range result.Opinions {
 		section("Answer of "+text.OneLine(opinion.Model), cmp.Or(opinion.Error.Message, opinion.Response))
 	}
 	section("Answer", e.Response)
@@ -99,7 +100,8 @@ type shownResult struct {
 }
 
 func (e Entry) shownResult() (result shownResult) {
-	_ = json.Unmarshal(e.Result, &result) // it is the caller's JSON, and may have another shape
+	// Result may have another shape, as it has for a review.
+	_ = json.Unmarshal(e.Result, &result)
 	return result
 }
 

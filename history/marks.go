@@ -10,76 +10,55 @@ import (
 
 // Marks are the single numbers that a project's processes share.
 const (
-	markToggle        = "toggle"
-	markAutoFired     = "auto_fired"
-	markAutoDisagreed = "auto_disagreed"
+	markToggle = "toggle"
+	// markLastTerminal holds the seq of the command line's last answer, or 0 if that was not stored.
+	markLastTerminal = "last_terminal"
+	attachedPrefix   = "attached:"
 
 	selectMark = `SELECT value FROM marks WHERE name = ?`
 	setMark    = `REPLACE INTO marks VALUES (?, ?)`
-	raiseMark  = `INSERT INTO marks VALUES (?, 1) ON CONFLICT DO UPDATE SET value = value + 1`
 )
 
 // Toggle returns the switch for automatic consultation, or nil if it was never set.
 func (s *Store) Toggle(ctx context.Context) (*bool, error) {
-	return read(ctx, s, func(c *conn) (*bool, error) { return value[*bool](c, selectMark, markToggle) })
+	return read(ctx, s, func(c *conn) *bool { return value[*bool](c, selectMark, markToggle) })
 }
 
 // Once reports true the first time that any process asks about key, and once
 // more each time that again has passed. An again of 0 means never.
 func (s *Store) Once(ctx context.Context, key string, now time.Time, again time.Duration) (bool, error) {
-	return write(ctx, s, func(c *conn) (bool, error) {
-		if err := c.exec(`DELETE FROM told WHERE until <= ?`, now.UnixNano()); err != nil {
-			return false, err
-		}
+	return write(ctx, s, func(c *conn) bool {
+		c.exec(`DELETE FROM told WHERE until <= ?`, now.UnixNano())
 		until := sql.NullInt64{Int64: now.Add(again).UnixNano(), Valid: again > 0}
-		added, err := c.change(`INSERT OR IGNORE INTO told VALUES (?, ?)`, key, until)
-		return added > 0, err
+		return c.exec(`INSERT OR IGNORE INTO told VALUES (?, ?)`, key, until) > 0
 	})
 }
-
-// markLastTerminal holds the seq of the command line's last answer, or 0 if that was not stored.
-const markLastTerminal = "last_terminal"
 
 // hashedMark names a mark after some text, without storing that text.
 func hashedMark(prefix string, parts ...string) string {
 	return fmt.Sprintf("%s%x", prefix, sha256.Sum256(fmt.Appendf(nil, "%q", parts)))
 }
 
-const attachedPrefix = "attached:"
-
-// markTerminal remembers that the command line made the consultation that has just ended.
-func (c *conn) markTerminal(seq int64, attached []string) error {
-	for _, path := range attached {
-		if err := c.exec(setMark, hashedMark(attachedPrefix, path), 1); err != nil {
-			return err
-		}
-	}
-	return c.exec(setMark, markLastTerminal, seq)
-}
-
 // WasAttached reports whether a path was ever among a [Record]'s Attached. An import adds none.
 func (s *Store) WasAttached(ctx context.Context, path string) (bool, error) {
-	return read(ctx, s, func(c *conn) (bool, error) {
-		return value[bool](c, selectMark, hashedMark(attachedPrefix, path))
-	})
+	return read(ctx, s, func(c *conn) bool { return value[bool](c, selectMark, hashedMark(attachedPrefix, path)) })
 }
 
 // LastFromTerminal returns the command line's last answered consultation, or
 // ErrNotFound if that one is not in the store.
 func (s *Store) LastFromTerminal(ctx context.Context) (Entry, error) {
-	return read(ctx, s, func(c *conn) (Entry, error) {
-		r, err := c.last(`seq = (`+selectMark+`)`, markLastTerminal)
-		return r.Entry, err
+	return read(ctx, s, func(c *conn) Entry {
+		last := c.last(`seq = (`+selectMark+`)`, markLastTerminal)
+		if last.ID == "" {
+			c.fail(ErrNotFound)
+		}
+		return last.Entry
 	})
 }
 
 // MarkTerminal makes one of the local user's entries the command line's last answer.
 func (s *Store) MarkTerminal(ctx context.Context, id string) error {
-	return s.update(context.WithoutCancel(ctx), func(c *conn) error {
-		stored, err := c.find("", id)
-		if err != nil {
-			return err
-		}
-		return c.markTerminal(stored.seq, nil)
+	return s.update(context.WithoutCancel(ctx), func(c *conn) {
+		c.exec(setMark, markLastTerminal, c.require("", id).seq)
 	})
 }

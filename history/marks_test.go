@@ -9,7 +9,7 @@ import (
 
 func TestStats(t *testing.T) {
 	s := closeLater(t, InMemory())
-	equal(t, "empty", must(s.Stats(t.Context())), Stats{Errors: map[string]int{}})
+	equal(t, "empty", must(s.Stats(t.Context())), Stats{Errors: map[string]int{}, Moments: map[string]*MomentStats{}})
 	for i, kind := range []string{"", "timeout", "quota", "", "quota"} {
 		at := noon.Add(time.Duration(i) * time.Minute)
 		check(s.Record(t.Context(), Record{Outcome: &Outcome{
@@ -17,14 +17,14 @@ func TestStats(t *testing.T) {
 			Usage: llm.Usage{InputTokens: 100, OutputTokens: 10, CachedTokens: 1},
 		}}))
 	}
-	must(s.ClaimAuto(t.Context(), noon, Budget{PerHour: 1}))
-	must(s.ClaimAuto(t.Context(), noon, Budget{PerHour: 1}))
+	check(s.CountMoment(t.Context(), "doubt", "fired"))
 	check(s.CountMoment(t.Context(), "doubt", "disagreed"))
 	equal(t, "stats", must(s.Stats(t.Context())), Stats{
 		Total: 5, Completed: 2, Timeouts: 1, Errors: map[string]int{"timeout": 1, "quota": 2},
 		TotalTime: 2, AverageTime: 1,
 		InputTokens: 500, OutputTokens: 50, CachedTokens: 5,
 		Last: new(noon.Add(4 * time.Minute)), AutoFired: 1, AutoDisagreed: 1,
+		Moments: map[string]*MomentStats{"doubt": {1, 1, map[string]int{}}},
 	})
 }
 

@@ -11,7 +11,8 @@ func version1(s *Store, statements string) {
 	check(os.MkdirAll(filepath.Dir(s.Path()), 0o700))
 	check(os.WriteFile(s.Path(), must(os.ReadFile("testdata/v1.db")), 0o600))
 	c := must(dial(s.Path()))
-	check(c.exec(statements))
+	c.exec(statements)
+	check(c.err)
 	check(c.close())
 }
 
@@ -29,4 +30,15 @@ func TestMigrationTakesEachSubjectsLastReview(t *testing.T) {
 	equal(t, "reviews", must(s.Reviews(t.Context(), "")),
 		[]Review{{"a", "r3", []byte(`{"n":3}`)}, {"b", "r2", []byte(`{"n":2}`)}})
 	equal(t, "another owner's", must(s.Reviews(t.Context(), "ci")), []Review{{"a", "r6", []byte(`{"n":6}`)}})
+}
+
+func TestMigrationKeepsTheCountsOfAutomaticConsultations(t *testing.T) {
+	s := onDisk(t)
+	version1(s, `REPLACE INTO marks VALUES ('auto_fired', 9), ('auto_disagreed', 2),
+		('moment:doubt:fired', 1), ('moment:plan:fired', 3), ('moment:plan:skipped:off', 7)`)
+	stats := must(s.Stats(t.Context()))
+	equal(t, "totals", []int{stats.AutoFired, stats.AutoDisagreed}, []int{9, 2})
+	equal(t, "moments", stats.Moments, map[string]*MomentStats{
+		"doubt": {6, 2, map[string]int{}}, "plan": {3, 0, map[string]int{"off": 7}},
+	})
 }

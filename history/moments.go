@@ -1,8 +1,8 @@
 package history
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
 	"fmt"
 	"strings"
 	"time"
@@ -22,45 +22,34 @@ type MomentStats struct {
 
 // CountMoment adds one to what came of a moment: "fired", "disagreed", or "skipped:" and a reason.
 func (s *Store) CountMoment(ctx context.Context, moment, what string) error {
-	return s.update(ctx, func(c *conn) error {
-		if what == "disagreed" {
-			if err := c.exec(raiseMark, markAutoDisagreed); err != nil {
-				return err
-			}
-		}
-		return c.exec(raiseMark, momentMarks+moment+":"+what)
+	return s.update(ctx, func(c *conn) {
+		c.exec(`INSERT INTO marks VALUES (?, 1) ON CONFLICT DO UPDATE SET value = value + 1`,
+			momentMarks+moment+":"+what)
 	})
 }
 
-// Moments returns the counts of each moment that has come up.
-func (s *Store) Moments(ctx context.Context) (map[string]*MomentStats, error) {
-	return read(ctx, s, func(c *conn) (map[string]*MomentStats, error) {
-		moments := map[string]*MomentStats{}
-		err := c.each(func(rows *sql.Rows) error {
-			var (
-				mark  string
-				count int
-			)
-			if err := rows.Scan(&mark, &count); err != nil {
-				return err
-			}
-			moment, what, _ := strings.Cut(strings.TrimPrefix(mark, momentMarks), ":")
-			if moments[moment] == nil {
-				moments[moment] = &MomentStats{Skipped: map[string]int{}}
-			}
-			stats := moments[moment]
-			switch what {
-			case "fired":
-				stats.Fired = count
-			case "disagreed":
-				stats.Disagreed = count
-			default:
-				stats.Skipped[strings.TrimPrefix(what, "skipped:")] = count
-			}
-			return nil
-		}, `SELECT name, value FROM marks WHERE name GLOB ?`, momentMarks+"*")
-		return moments, err
-	})
+// addMoments adds what CountMoment has counted.
+func (s *Stats) addMoments(c *conn) {
+	type mark struct {
+		name  string
+		count int
+	}
+	columns := func(m *mark) []any { return []any{&m.name, &m.count} }
+	for m := range query(c, columns, `SELECT name, value FROM marks WHERE name GLOB ?`, momentMarks+"*") {
+		name, what, _ := strings.Cut(strings.TrimPrefix(m.name, momentMarks), ":")
+		moment := cmp.Or(s.Moments[name], &MomentStats{Skipped: map[string]int{}})
+		s.Moments[name] = moment
+		switch what {
+		case "fired":
+			moment.Fired = m.count
+			s.AutoFired += m.count
+		case "disagreed":
+			moment.Disagreed = m.count
+			s.AutoDisagreed += m.count
+		default:
+			moment.Skipped[strings.TrimPrefix(what, "skipped:")] = m.count
+		}
+	}
 }
 
 // A Budget limits automatic consultations of one priority.
@@ -70,32 +59,24 @@ type Budget struct {
 	PerHour  int           // of all priorities together
 }
 
-// ClaimAuto claims and counts an automatic consultation. If the budget has none, it returns the reason:
+// ClaimAuto takes an automatic consultation from the budget. If the budget has none, it returns the reason:
 // "hourly_limit" or "cooldown".
 func (s *Store) ClaimAuto(ctx context.Context, now time.Time, b Budget) (refusal string, _ error) {
-	return write(ctx, s, func(c *conn) (string, error) {
+	return write(ctx, s, func(c *conn) string {
 		// Claims from before a clock was set back would otherwise never age.
-		if err := c.exec(`UPDATE auto_claims SET time = ?1 WHERE time > ?1`, now.UnixNano()); err != nil {
-			return "", err
+		c.exec(`UPDATE auto_claims SET time = ?1 WHERE time > ?1`, now.UnixNano())
+		c.exec(`DELETE FROM auto_claims WHERE time <= ?`, now.Add(-time.Hour).UnixNano())
+		if value[int](c, `SELECT count(*) FROM auto_claims`) >= b.PerHour {
+			return "hourly_limit"
 		}
-		if err := c.exec(`DELETE FROM auto_claims WHERE time <= ?`, now.Add(-time.Hour).UnixNano()); err != nil {
-			return "", err
-		}
-		if used, err := value[int](c, `SELECT count(*) FROM auto_claims`); err != nil || used >= b.PerHour {
-			return "hourly_limit", err
-		}
-		last, err := value[int64](c, selectMark, fmt.Sprint(lastClaimMarks, b.Priority))
-		if err != nil || now.Sub(fromNanos(last)).Abs() < b.Cooldown {
-			return "cooldown", err
+		last := value[int64](c, selectMark, fmt.Sprint(lastClaimMarks, b.Priority))
+		if now.Sub(fromNanos(last)).Abs() < b.Cooldown {
+			return "cooldown"
 		}
 		for priority := range b.Priority + 1 {
-			if err := c.exec(setMark, fmt.Sprint(lastClaimMarks, priority), now.UnixNano()); err != nil {
-				return "", err
-			}
+			c.exec(setMark, fmt.Sprint(lastClaimMarks, priority), now.UnixNano())
 		}
-		if err := c.exec(`INSERT INTO auto_claims VALUES (?)`, now.UnixNano()); err != nil {
-			return "", err
-		}
-		return "", c.exec(raiseMark, markAutoFired)
+		c.exec(`INSERT INTO auto_claims VALUES (?)`, now.UnixNano())
+		return ""
 	})
 }

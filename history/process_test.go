@@ -121,7 +121,7 @@ func TestKilledWriterLeavesTheStoreWhole(t *testing.T) {
 		t.Errorf("%d entries, but %d were confirmed", size, confirmed)
 	}
 	equal(t, "total", must(s.Stats(t.Context())).Total, size)
-	equal(t, "integrity", must(read(t.Context(), s, func(c *conn) (string, error) {
+	equal(t, "integrity", must(read(t.Context(), s, func(c *conn) string {
 		return value[string](c, "PRAGMA integrity_check")
 	})), "ok")
 	equal(t, "notices", s.Notices(), nil)

@@ -27,70 +27,58 @@ type Record struct {
 	Attached []string
 }
 
-// Record stores the entry and counts the outcome, in one transaction. It does
+// Record normalizes and stores the entry, and counts the outcome, in one transaction. It does
 // so even if ctx has ended, as it has after a timeout. With [ErrCleared] only the
 // outcome was counted.
 func (s *Store) Record(ctx context.Context, r Record) error {
-	ctx = context.WithoutCancel(ctx)
 	if r.Entry != nil {
-		e, err := r.Entry.normalized()
-		if err != nil {
+		if err := r.Entry.normalize(); err != nil {
 			return fmt.Errorf("cannot store the consultation: %w", err)
 		}
-		r.Entry = &e
 	}
-	cleared, err := write(ctx, s, func(c *conn) (bool, error) { return c.record(r) })
+	cleared, err := write(context.WithoutCancel(ctx), s, func(c *conn) (cleared bool) {
+		var seq int64 // of the entry in the file, or 0
+		switch {
+		case r.Entry == nil:
+		case c.clearedSince(r.Entry.Conversation, r.Started):
+			cleared = true
+		case r.Temporary:
+			c.add(inMemory, *r.Entry, r.Keep)
+		default:
+			seq = c.add(inFile, *r.Entry, r.Keep)
+		}
+		if r.Terminal {
+			c.exec(setMark, markLastTerminal, seq)
+			for _, path := range r.Attached {
+				c.exec(setMark, hashedMark(attachedPrefix, path), 1)
+			}
+		}
+		if r.Outcome != nil {
+			c.count(*r.Outcome)
+		}
+		return cleared
+	})
 	if cleared {
 		return ErrCleared
 	}
 	return err
 }
 
-func (c *conn) record(r Record) (cleared bool, err error) {
-	var seq int64 // of the entry in the file, or 0
-	if r.Entry != nil {
-		cleared, err = c.clearedSince(r.Entry.Conversation, r.Started)
-		switch {
-		case err != nil, cleared:
-		case r.Temporary:
-			_, err = c.add(inMemory, *r.Entry, r.Keep)
-		default:
-			seq, err = c.add(inFile, *r.Entry, r.Keep)
-		}
-	}
-	if err == nil && r.Terminal {
-		err = c.markTerminal(seq, r.Attached)
-	}
-	if err == nil && r.Outcome != nil {
-		err = c.count(*r.Outcome)
-	}
-	return cleared, err
-}
-
 // add appends an entry to a table, deletes what it displaces there, and returns its seq.
-func (c *conn) add(table string, e Entry, keep int) (int64, error) {
-	last, err := value[int64](c, `SELECT seq FROM all_entries ORDER BY seq DESC LIMIT 1`)
-	if err != nil {
-		return 0, err
-	}
-	seq := max(e.Time.UnixMicro(), last+1)
-	if err := c.insert(table, seq, e, keep > 0); err != nil {
-		return 0, err
-	}
+func (c *conn) add(table string, e Entry, keep int) int64 {
+	seq := max(e.Time.UnixMicro(), value[int64](c, `SELECT seq FROM all_entries ORDER BY seq DESC LIMIT 1`)+1)
+	c.insert(table, seq, e, keep > 0)
 	if keep > 0 {
-		err := c.exec(`DELETE FROM `+table+` WHERE`+inConversation+`AND unlogged AND seq < (
+		c.exec(`DELETE FROM `+table+` WHERE`+inConversation+`AND unlogged AND seq < (
 			SELECT seq FROM all_entries WHERE`+inConversation+`AND NOT failed ORDER BY seq DESC LIMIT 1 OFFSET ?4)`,
 			e.Owner, e.Kind, e.Name, keep-1)
-		if err != nil {
-			return 0, err
-		}
 	}
-	_, err = c.trimLog(table)
-	return seq, err
+	c.trimLog(table)
+	return seq
 }
 
 // trimLog deletes a table's entries past LogSize and returns their number.
-func (c *conn) trimLog(table string) (int, error) {
-	return c.change(`DELETE FROM `+table+` WHERE seq IN (
+func (c *conn) trimLog(table string) int {
+	return c.exec(`DELETE FROM `+table+` WHERE seq IN (
 		SELECT seq FROM `+table+` WHERE kind != 'named' ORDER BY seq DESC LIMIT -1 OFFSET ?)`, LogSize)
 }

@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 )
 
@@ -15,7 +16,7 @@ type Review struct {
 
 // Reviews returns an owner's reviews, one for each subject, the last updated first.
 func (s *Store) Reviews(ctx context.Context, owner string) ([]Review, error) {
-	return read(ctx, s, func(c *conn) ([]Review, error) { return c.reviews(owner) })
+	return read(ctx, s, func(c *conn) []Review { return c.reviews(owner) })
 }
 
 // UpdateReview calls change with what [Store.Reviews] would return, and stores
@@ -24,26 +25,21 @@ func (s *Store) Reviews(ctx context.Context, owner string) ([]Review, error) {
 // store. Like [Store.Record], it does so even if ctx has ended. A project keeps
 // the last [LogSize] subjects.
 func (s *Store) UpdateReview(ctx context.Context, owner string, change func([]Review) *Review) error {
-	return s.update(context.WithoutCancel(ctx), func(c *conn) error {
-		reviews, err := c.reviews(owner)
-		if err != nil {
-			return err
+	return s.update(context.WithoutCancel(ctx), func(c *conn) {
+		reviews := c.reviews(owner)
+		if c.err != nil {
+			return
 		}
-		r := change(reviews)
-		if r == nil {
-			return nil
+		if r := change(reviews); r != nil {
+			c.exec(`REPLACE INTO reviews SELECT ?, ?, max(?, coalesce(max(seq), 0) + 1), ?, ? FROM reviews`,
+				owner, r.Subject, time.Now().UnixMicro(), r.EntryID, string(r.State))
+			c.exec(`DELETE FROM reviews WHERE seq <= (
+				SELECT seq FROM reviews ORDER BY seq DESC LIMIT 1 OFFSET ?)`, LogSize)
 		}
-		err = c.exec(`REPLACE INTO reviews SELECT ?, ?, max(?, coalesce(max(seq), 0) + 1), ?, ? FROM reviews`,
-			owner, r.Subject, time.Now().UnixMicro(), r.EntryID, string(r.State))
-		if err != nil {
-			return err
-		}
-		return c.exec(`DELETE FROM reviews WHERE seq <= (
-			SELECT seq FROM reviews ORDER BY seq DESC LIMIT 1 OFFSET ?)`, LogSize)
 	})
 }
 
-func (c *conn) reviews(owner string) ([]Review, error) {
-	return collect(c, func(r *Review) []any { return []any{&r.Subject, &r.EntryID, (*[]byte)(&r.State)} },
-		`SELECT subject, entry_id, state FROM reviews WHERE owner = ? ORDER BY seq DESC`, owner)
+func (c *conn) reviews(owner string) []Review {
+	return slices.Collect(query(c, func(r *Review) []any { return []any{&r.Subject, &r.EntryID, jsonColumn{&r.State}} },
+		`SELECT subject, entry_id, state FROM reviews WHERE owner = ? ORDER BY seq DESC`, owner))
 }

@@ -2,7 +2,7 @@ package history
 
 import (
 	"context"
-	"database/sql"
+	"slices"
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
@@ -25,10 +25,12 @@ type Stats struct {
 	AverageTime float64    `json:"average_execution_time"`
 	TotalTime   float64    `json:"total_execution_time"`
 	Last        *time.Time `json:"last_consultation"` // nil before the first
+
+	Moments map[string]*MomentStats `json:"auto_moments"` // by name
 }
 
-func (c *conn) count(o Outcome) error {
-	return c.exec(`INSERT INTO outcomes VALUES (?1, 1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET
+func (c *conn) count(o Outcome) {
+	c.exec(`INSERT INTO outcomes VALUES (?1, 1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET
 		count = count + 1, duration = duration + ?2, input_tokens = input_tokens + ?3,
 		output_tokens = output_tokens + ?4, cached_tokens = cached_tokens + ?5, last = ?6`,
 		o.ErrorKind, int64(o.Duration), o.InputTokens, o.OutputTokens, o.CachedTokens, o.Time.UnixNano())
@@ -36,44 +38,40 @@ func (c *conn) count(o Outcome) error {
 
 // Stats returns the project's statistics.
 func (s *Store) Stats(ctx context.Context) (Stats, error) {
-	return read(ctx, s, func(c *conn) (Stats, error) {
-		stats := Stats{Errors: map[string]int{}}
-		err := c.each(stats.add, `SELECT * FROM outcomes ORDER BY last`)
-		if err != nil {
-			return stats, err
-		}
-		if stats.AutoFired, err = value[int](c, selectMark, markAutoFired); err != nil {
-			return stats, err
-		}
-		stats.AutoDisagreed, err = value[int](c, selectMark, markAutoDisagreed)
-		return stats, err
+	return read(ctx, s, func(c *conn) Stats {
+		stats := Stats{Errors: map[string]int{}, Moments: map[string]*MomentStats{}}
+		stats.addOutcomes(c)
+		stats.addMoments(c)
+		return stats
 	})
 }
 
-// add adds a row of the table outcomes. The rows must come in the order of their last outcome.
-func (s *Stats) add(rows *sql.Rows) error {
-	var sum Outcome
-	var count int
-	err := rows.Scan(&sum.ErrorKind, &count, &sum.Duration,
-		&sum.InputTokens, &sum.OutputTokens, &sum.CachedTokens, timeColumn{&sum.Time})
-	if err != nil {
-		return err
+// addOutcomes adds what count has counted.
+func (s *Stats) addOutcomes(c *conn) {
+	type total struct {
+		Outcome
+		count int
 	}
-	switch fault.Kind(sum.ErrorKind) {
-	case "":
-		s.Completed, s.TotalTime = count, sum.Duration.Round(time.Millisecond).Seconds()
-		s.AverageTime = (sum.Duration / time.Duration(count)).Round(time.Microsecond).Seconds()
-	case fault.Cancelled:
-		s.Cancelled = count
-	default:
-		s.Errors[sum.ErrorKind] = count
+	columns := func(t *total) []any {
+		return []any{&t.ErrorKind, &t.count, &t.Duration,
+			&t.InputTokens, &t.OutputTokens, &t.CachedTokens, timeColumn{&t.Time}}
 	}
-	s.Total += count
-	s.Timeouts, s.Last = s.Errors["timeout"], &sum.Time
-	s.InputTokens += sum.InputTokens
-	s.OutputTokens += sum.OutputTokens
-	s.CachedTokens += sum.CachedTokens
-	return nil
+	for t := range query(c, columns, `SELECT * FROM outcomes ORDER BY last`) {
+		switch fault.Kind(t.ErrorKind) {
+		case "":
+			s.Completed, s.TotalTime = t.count, t.Duration.Round(time.Millisecond).Seconds()
+			s.AverageTime = (t.Duration / time.Duration(t.count)).Round(time.Microsecond).Seconds()
+		case fault.Cancelled:
+			s.Cancelled = t.count
+		default:
+			s.Errors[t.ErrorKind] = t.count
+		}
+		s.Total += t.count
+		s.Timeouts, s.Last = s.Errors["timeout"], &t.Time
+		s.InputTokens += t.InputTokens
+		s.OutputTokens += t.OutputTokens
+		s.CachedTokens += t.CachedTokens
+	}
 }
 
 // Usage is what one model was used for by one source on one day, over all projects.
@@ -86,11 +84,11 @@ type Usage struct {
 
 // Usage returns the usage of all projects from the local date of since on, the oldest day first.
 func (s *Store) Usage(ctx context.Context, since time.Time) ([]Usage, error) {
-	return read(ctx, s.usage, func(c *conn) ([]Usage, error) {
-		return collect(c, func(u *Usage) []any {
+	return read(ctx, s.usage, func(c *conn) []Usage {
+		return slices.Collect(query(c, func(u *Usage) []any {
 			return []any{&u.Day, &u.Model, &u.Source, &u.APICalls,
 				&u.InputTokens, &u.OutputTokens, &u.CachedTokens, &u.ThoughtTokens}
-		}, `SELECT * FROM usage WHERE day >= ? ORDER BY day, model, source`, since.Local().Format(time.DateOnly))
+		}, `SELECT * FROM usage WHERE day >= ? ORDER BY day, model, source`, since.Local().Format(time.DateOnly)))
 	})
 }
 
@@ -100,8 +98,8 @@ func (s *Store) AddUsage(ctx context.Context, u Usage) {
 	if u.APICalls == 0 && u.InputTokens == 0 {
 		return
 	}
-	err := s.usage.update(context.WithoutCancel(ctx), func(c *conn) error {
-		return c.exec(`INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE SET
+	err := s.usage.update(context.WithoutCancel(ctx), func(c *conn) {
+		c.exec(`INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE SET
 			api_calls = api_calls + ?4, input_tokens = input_tokens + ?5, output_tokens = output_tokens + ?6,
 			cached_tokens = cached_tokens + ?7, thought_tokens = thought_tokens + ?8`,
 			u.Day, u.Model, u.Source, u.APICalls,

@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 )
 
 // Store is one project's history.
@@ -91,7 +92,7 @@ func (s *Store) disconnect() error {
 
 // read runs fn on one snapshot of the store. If the store cannot be written, fn
 // gets a copy in memory, because opening and migrating the file both write to it.
-func read[T any](ctx context.Context, s *Store, fn func(*conn) (T, error)) (T, error) {
+func read[T any](ctx context.Context, s *Store, fn func(*conn) T) (T, error) {
 	result, err := transact(ctx, s, "BEGIN", fn)
 	if !readOnly(err) {
 		return result, err
@@ -101,34 +102,37 @@ func read[T any](ctx context.Context, s *Store, fn func(*conn) (T, error)) (T, e
 		return result, err
 	}
 	defer func() { _ = c.close() }()
-	return fn(c)
+	if copied := fn(c); c.err == nil {
+		return copied, nil
+	}
+	return result, c.err
 }
 
-// write runs fn as the only writer of all processes, and keeps all of its
-// changes or none.
-func write[T any](ctx context.Context, s *Store, fn func(*conn) (T, error)) (T, error) {
+// write runs fn as the only writer of all processes, and keeps all of its changes or none.
+func write[T any](ctx context.Context, s *Store, fn func(*conn) T) (T, error) {
 	return transact(ctx, s, "BEGIN IMMEDIATE", fn)
 }
 
 // update is write for a change that has no result.
-func (s *Store) update(ctx context.Context, fn func(*conn) error) error {
-	_, err := write(ctx, s, func(c *conn) (struct{}, error) { return struct{}{}, fn(c) })
+func (s *Store) update(ctx context.Context, fn func(*conn)) error {
+	_, err := write(ctx, s, func(c *conn) any {
+		fn(c)
+		return nil
+	})
 	return err
 }
 
-func transact[T any](ctx context.Context, s *Store, begin string, fn func(*conn) (T, error)) (T, error) {
+// transact runs fn in a transaction that starts with begin. With an error, the result is zero.
+func transact[T any](ctx context.Context, s *Store, begin string, fn func(*conn) T) (T, error) {
 	var result, zero T
-	err := s.use(ctx, func(c *conn) error {
-		return c.transaction(ctx, begin, func() (err error) {
-			// A newer program may have migrated the file since we opened it.
-			if _, err := c.version(); err != nil {
-				return err
-			}
-			if err := c.clearTemporary(); err != nil {
-				return err
-			}
-			result, err = fn(c)
-			return err
+	err := s.use(ctx, func(c *conn) {
+		c.transaction(ctx, begin, func() {
+			// A newer program may have migrated the file since it was opened.
+			c.version()
+			// Another process's ClearAll cannot reach the temporary entries, so the older ones are deleted here.
+			c.exec(`DELETE FROM temporary_entries WHERE (`+selectMark+`) BETWEEN time AND ?`,
+				markClearedAll, time.Now().UnixNano())
+			result = fn(c)
 		})
 	})
 	if err != nil {
@@ -139,7 +143,7 @@ func transact[T any](ctx context.Context, s *Store, begin string, fn func(*conn)
 
 // use runs fn on the connection, one caller at a time. If the file proves damaged, it is set aside and
 // fn runs once more on a fresh one.
-func (s *Store) use(ctx context.Context, fn func(*conn) error) error {
+func (s *Store) use(ctx context.Context, fn func(*conn)) error {
 	select {
 	case s.connMu <- struct{}{}:
 		defer func() { <-s.connMu }()
@@ -153,7 +157,9 @@ func (s *Store) use(ctx context.Context, fn func(*conn) error) error {
 		if err := s.connect(); err != nil {
 			return err
 		}
-		return fn(s.conn)
+		s.conn.err = nil
+		fn(s.conn)
+		return s.conn.err
 	}
 	err := attempt()
 	if damaged(err) {

@@ -71,7 +71,7 @@ func ids(entries []Entry, err error) string {
 }
 
 func runSQL(s *Store, query string) {
-	check(s.use(context.Background(), func(c *conn) error { return c.exec(query) }))
+	check(s.use(context.Background(), func(c *conn) { c.exec(query) }))
 }
 
 func wantError(t *testing.T, err error, message, hint string) {
@@ -138,9 +138,6 @@ func TestDamagedStoreIsSetAside(t *testing.T) {
 		"not a database": func([]byte) []byte { return bytes.Repeat([]byte("junk"), 2000) },
 		"cut short":      func(b []byte) []byte { return b[:len(b)/2] },
 		"bad table page": func(b []byte) []byte { clear(b[4096:8192]); return b },
-		"bad row": func(b []byte) []byte {
-			return bytes.Replace(b, []byte("nullquestion"), []byte("{{{{question"), 1)
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
@@ -169,11 +166,32 @@ func TestDamagedStoreIsSetAside(t *testing.T) {
 	}
 }
 
+func TestAnUnreadableColumnLeavesTheStoreInUse(t *testing.T) {
+	s := onDisk(t)
+	put(s, entry(design, "a"), entry(design, "b"))
+	runSQL(s, "UPDATE entries SET files = '{', result = '[' WHERE id = 'a'")
+	equal(t, "entry", must(s.Get(t.Context(), "", "a")), entry(design, "a"))
+	equal(t, "exported", ids(Decode(strings.NewReader(exported(s, JSON)))), "a b")
+	equal(t, "notices", s.Notices(), nil)
+}
+
+func TestAFailedStatementUndoesItsTransaction(t *testing.T) {
+	s := onDisk(t)
+	err := s.update(t.Context(), func(c *conn) {
+		c.add(inFile, entry(design, "before"), 0)
+		c.exec("DELETE FROM nowhere")
+		c.add(inFile, entry(design, "after"), 0)
+	})
+	wantError(t, err, "nowhere", "")
+	put(s, entry(design, "next"))
+	equal(t, "entries", ids(s.List(t.Context(), Filter{})), "next")
+}
+
 func TestOtherUsersFollowToTheFreshStore(t *testing.T) {
 	dir := t.TempDir()
 	finder, other := openIn(t, dir), openIn(t, dir)
 	put(other, entry(design, "only-in-the-wal"))
-	runSQL(other, "UPDATE entries SET files = '{'")
+	runSQL(other, `PRAGMA writable_schema = ON; UPDATE sqlite_schema SET sql = 'junk' WHERE name = 'told'`)
 	equal(t, "fresh", ids(finder.List(t.Context(), Filter{})), "")
 	put(finder, entry(design, "a"))
 	put(other, entry(design, "b"))

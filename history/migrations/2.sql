@@ -45,5 +45,17 @@ SELECT 'last_terminal', seq FROM entries
 WHERE owner = '' AND kind = '' AND mode != 'review' AND NOT failed
 ORDER BY seq DESC LIMIT 1;
 
+-- The totals of automatic consultations are now sums over the moments. What the
+-- oldest stores counted only as a total goes to doubt, which was their only moment.
+INSERT INTO marks
+SELECT 'moment:doubt:' || what, missing FROM (
+    SELECT substr(total.name, length('auto_') + 1) AS what, total.value - (
+        SELECT coalesce(sum(value), 0) FROM marks
+        WHERE name GLOB 'moment:*:' || substr(total.name, length('auto_') + 1)) AS missing
+    FROM marks AS total WHERE total.name IN ('auto_fired', 'auto_disagreed'))
+WHERE missing > 0
+ON CONFLICT DO UPDATE SET value = value + excluded.value;
+DELETE FROM marks WHERE name IN ('auto_fired', 'auto_disagreed');
+
 DROP TABLE search;
 DROP TABLE pauses;

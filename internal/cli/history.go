@@ -174,13 +174,14 @@ func findEntry(ctx context.Context, store *history.Store, owner, name string) (h
 		prefixes, limit = []string{""}, 1
 	}
 	for _, prefix := range prefixes {
-		ids, err := store.IDs(ctx, owner, prefix, limit)
+		found, err := store.List(ctx, history.Filter{Owner: owner, IDPrefix: prefix, Limit: limit})
 		switch {
 		case err != nil:
 			return entry, err
-		case len(ids) == 1:
-			return store.Get(ctx, owner, ids[0])
-		case len(ids) > 1:
+		case len(found) == 1:
+			return found[0], nil
+		case len(found) > 1:
+			ids := text.Each(found, func(e history.Entry) string { return e.ID })
 			return entry, fault.Invalid("give more of the id",
 				"several ids start with %q, such as %s", name, strings.Join(ids, ", "))
 		}

@@ -93,8 +93,6 @@ type ProviderStatus struct {
 type Statistics struct {
 	history.Stats
 	HistorySize int `json:"conversation_history_size"` // exchanges in the caller's default conversation
-
-	Moments map[string]*history.MomentStats `json:"auto_moments"` // by name
 }
 
 // Report makes no API call, except to list the models.
@@ -250,9 +248,6 @@ func listModels(ctx context.Context, engine llm.Engine) ([]string, error) {
 func (r Reporter) addHistory(ctx context.Context, status *Status, p workspace.Policy) (err error) {
 	store, s := r.Store(), &status.Statistics
 	if s.Stats, err = store.Stats(ctx); err != nil {
-		return err
-	}
-	if s.Moments, err = store.Moments(ctx); err != nil {
 		return err
 	}
 	threads, err := store.Threads(ctx, consult.Owner(ctx), recentThreads)
