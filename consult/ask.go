@@ -34,16 +34,30 @@ type Question struct {
 	// FollowUp sees the first answer. What it returns, unless empty, is sent as a second message, and the answer to
 	// that message is returned.
 	FollowUp func(answer string) string
+	// Progress and OnEvent are as in [Request], and may be nil.
 	Progress func(message string)
-	OnEvent  func(llm.Event) // may be nil
+	OnEvent  func(llm.Event)
 	// Panel, if set, is a name shared by the questions that go to several models side by side.
-	// They start together, and none falls back.
+	// They start together. None falls back, because the fallback might be another of those models.
 	Panel string
+}
+
+// report passes a line to Progress, without anything that a terminal would obey.
+func (q Question) report(line string) {
+	if q.Progress != nil {
+		q.Progress(text.Plain(line))
+	}
+}
+
+func (q Question) emit(event llm.Event) {
+	if q.OnEvent != nil {
+		q.OnEvent(event)
+	}
 }
 
 // Ask waits for the rate limiter, and sends a question. The reply's text is not redacted. An error is a [*fault.Error].
 func (s *Service) Ask(ctx context.Context, q Question) (llm.Reply, error) {
-	started := time.Now()
+	record := history.Record{Started: time.Now()}
 	spec, err := s.spec(q.Policy, q.Model, q.Thinking, false)
 	if err == nil {
 		err = checkTotal("the request", q.Instructions, q.Text)
@@ -51,49 +65,30 @@ func (s *Service) Ask(ctx context.Context, q Question) (llm.Reply, error) {
 	if err != nil {
 		return llm.Reply{}, s.Fault(err)
 	}
-	spec.Consultation = cmp.Or(q.Panel, newID())
 	if q.Policy.Explore.Value {
 		spec.Tools = q.Tools
 	}
-	answer, err := s.askWithFallback(ctx, checkedQuestion{
-		policy: q.Policy, source: q.Source, spec: spec, inPanel: q.Panel != "",
-		message:  llm.Message{Texts: []string{paragraphs(prompt("opening"), q.Instructions) + q.Text}},
-		followUp: q.FollowUp, endsInBlock: true, progress: plainProgress(q.Progress), onEvent: q.OnEvent,
-	})
-	failure := s.Fault(err)
-	notes, _ := s.store(ctx, newRecord(started, answer.Usage, failure))
+	message := llm.Message{Texts: []string{paragraphs(prompt("opening"), q.Instructions) + q.Text}, EndsInBlock: true}
+	answer, err := s.askWithFallback(ctx, checkedQuestion{q, spec, message})
+	notes, _ := s.store(ctx, record, answer.Usage, s.Fault(err))
 	answer.Notes = append(answer.Notes, notes...)
-	if failure != nil {
-		return answer.Reply, failure
+	if err != nil {
+		return answer.Reply, s.Fault(err)
 	}
 	return answer.Reply, nil
 }
 
-// A checkedQuestion is one or two messages for a model, checked and redacted.
+// A checkedQuestion is a Question that is ready to send. spec stands for its model, thinking and tools, and message
+// for its instructions and text.
 type checkedQuestion struct {
-	policy  workspace.Policy
-	source  string // as in [Request]
-	spec    llm.Spec
+	Question
+	spec llm.Spec
+	// message is the first message. Its EndsInBlock is about the last answer, which may be that to a follow-up.
 	message llm.Message
-	// followUp sees the first answer, and returns the text of a second message, or "" for none. It may be nil.
-	followUp func(first string) string
-	// endsInBlock says that the last answer was asked to end in a block.
-	endsInBlock bool
-	progress    func(string)
-	onEvent     func(llm.Event) // may be nil
-
-	// inPanel says that other models get the same question. The fallback might be one of them, so it is never asked.
-	inPanel bool
 }
 
 // modelName is what notes and progress call the model.
 func (q checkedQuestion) modelName() string { return llm.Name(q.spec.Model) }
-
-func (q checkedQuestion) emit(event llm.Event) {
-	if q.onEvent != nil {
-		q.onEvent(event)
-	}
-}
 
 // An answer is what one model said. Its usage covers every model that was tried.
 type answer struct {
@@ -106,29 +101,30 @@ type answer struct {
 func (s *Service) askWithFallback(ctx context.Context, q checkedQuestion) (answer, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	q.spec.Budget = llm.NewBudget(q.policy.MaxAPICalls.Value, q.policy.Timeout.Value, func() { cancel(errTimeSpent) })
+	q.spec.Budget = llm.NewBudget(q.Policy.MaxAPICalls.Value, q.Policy.Timeout.Value, func() { cancel(errTimeSpent) })
 	defer q.spec.Budget.Close()
+	q.spec.Consultation = cmp.Or(q.Panel, newID())
 
 	fallback, refusal := s.fallbackFor(q)
 	// A provider that cannot be reached, such as a local one that is not running, must not send the question elsewhere.
 	mayMove := llm.Provider(q.spec.Model) == "" || llm.Provider(q.spec.Model) == llm.Provider(fallback)
-	q.spec.Progress, q.spec.HasFallback = q.progress, fallback != "" && mayMove
+	q.spec.Progress, q.spec.HasFallback = q.report, fallback != "" && mayMove
 	a, err := s.converse(ctx, q)
-	note := ""
+	var notes []string
 	switch {
 	case !fault.Is(err, fault.QuotaExhausted, fault.RateLimited, fault.Unavailable, fault.Network):
 	case !mayMove && fault.Is(err, fault.RateLimited, fault.Network):
 	case refusal != nil:
-		note = fmt.Sprintf("The fallback model was not used: %v.", refusal)
+		notes = []string{fmt.Sprintf("The fallback model was not used: %v.", refusal)}
 	case fallback == "":
 	case q.spec.Budget.CallsLeft() <= 0:
-		note = "The fallback model was not used: max_api_calls left no call for it."
+		notes = []string{"The fallback model was not used: max_api_calls left no call for it."}
 	default:
-		note = q.spec.Model + " is unavailable"
+		why := q.spec.Model + " is unavailable"
 		if fault.Is(err, fault.QuotaExhausted) {
-			note = "The quota of " + q.spec.Model + " is spent"
+			why = "The quota of " + q.spec.Model + " is spent"
 		}
-		note += ", so the fallback model " + fallback + " was asked."
+		notes = []string{why + ", so the fallback model " + fallback + " was asked."}
 		failed := a
 		q.spec.Model, q.spec.HasFallback = fallback, false
 		a, err = s.converse(ctx, q)
@@ -141,14 +137,13 @@ func (s *Service) askWithFallback(ctx context.Context, q checkedQuestion) (answe
 	}
 	if fault.Is(err, fault.Timeout) && errors.Is(context.Cause(ctx), errTimeSpent) {
 		err = fault.New(fault.Timeout,
-			fmt.Sprintf("%s did not answer within %v", q.modelName(), q.policy.Timeout.Value),
+			fmt.Sprintf("%s did not answer within %v", q.modelName(), q.Policy.Timeout.Value),
 			"raise timeout (GEMINI_TIMEOUT), or ask with less thinking or a quicker model")
 	}
-	var notes []string
 	if s.options.Demo {
 		notes = append(notes, "Demo: this answer is scripted, not Gemini's, and nothing was stored.")
 	}
-	a.Notes = text.AppendNew(text.AppendNew(notes, note), a.Notes...)
+	a.Notes = text.AppendNew(notes, a.Notes...)
 	return a, err
 }
 
@@ -158,12 +153,12 @@ func (s *Service) askWithFallback(ctx context.Context, q checkedQuestion) (answe
 // A user who names another provider for one question, such as a local one, has not chosen to send it elsewhere.
 func (s *Service) fallbackFor(q checkedQuestion) (string, error) {
 	model := q.spec.Model
-	if q.policy.FallbackModel.Value == "" || q.spec.Draw || q.inPanel {
+	if q.Policy.FallbackModel.Value == "" || q.spec.Draw || q.Panel != "" {
 		return "", nil
 	}
-	fallback, refusal := s.checkModel(q.policy, q.policy.FallbackModel.Value)
+	fallback, refusal := s.checkModel(q.Policy, q.Policy.FallbackModel.Value)
 	provider := llm.Provider(model)
-	if fallback == model || provider != "" && provider != llm.Provider(fallback) && model != q.policy.Model.Value {
+	if fallback == model || provider != "" && provider != llm.Provider(fallback) && model != q.Policy.Model.Value {
 		return "", nil
 	}
 	return fallback, refusal
@@ -175,7 +170,7 @@ func (s *Service) converse(ctx context.Context, q checkedQuestion) (a answer, _ 
 	defer func() {
 		s.options.Store.AddUsage(ctx, history.Usage{
 			Day: time.Now().Format(time.DateOnly), Model: cmp.Or(a.Model, q.spec.Model),
-			Source: cmp.Or(q.source, "asked"), Usage: a.Usage,
+			Source: cmp.Or(q.Source, "asked"), Usage: a.Usage,
 		})
 	}()
 	chat, err := s.engineFor(q.spec).Open(ctx, q.spec)
@@ -183,19 +178,20 @@ func (s *Service) converse(ctx context.Context, q checkedQuestion) (a answer, _ 
 		return answer{Reply: llm.Reply{Model: q.spec.Model}}, err
 	}
 	defer chat.Close()
-	q.progress("Asking " + q.modelName())
+	q.report("Asking " + q.modelName())
 	q.emit(llm.Event{Kind: llm.StartEvent})
-	q.message.EndsInBlock = q.endsInBlock && !q.message.More
-	first, err := send(ctx, chat, q, q.message)
-	if err != nil || q.followUp == nil {
+	message := q.message
+	message.EndsInBlock = message.EndsInBlock && !message.More
+	first, err := send(ctx, chat, q, message)
+	if err != nil || q.FollowUp == nil {
 		return answer{Reply: first}, err
 	}
-	next := q.followUp(first.Text)
+	next := q.FollowUp(first.Text)
 	if next == "" {
 		return answer{Reply: first}, nil
 	}
 	q.emit(llm.Event{Kind: llm.FollowUpEvent})
-	message := llm.Message{Texts: []string{paragraphs(prompt("continuing")) + next}, EndsInBlock: q.endsInBlock}
+	message = llm.Message{Texts: []string{paragraphs(prompt("continuing")) + next}, EndsInBlock: q.message.EndsInBlock}
 	second, err := send(ctx, chat, q, message)
 	second.Usage.Add(first.Usage)
 	second.Asides = slices.Concat(first.Asides, second.Asides)
@@ -209,12 +205,12 @@ func send(ctx context.Context, chat llm.Chat, q checkedQuestion, message llm.Mes
 	reply, err := chat.Send(ctx, message, func(event llm.Event) {
 		switch {
 		case event.Kind == llm.StatusEvent:
-			q.progress(event.Text)
+			q.report(event.Text)
 		case event.Kind == llm.ThoughtEvent:
 			subject, _, _ := strings.Cut(event.Text, "\n")
-			q.progress(strings.TrimSuffix(name+" is thinking: "+strings.Trim(subject, "* "), ": "))
+			q.report(strings.TrimSuffix(name+" is thinking: "+strings.Trim(subject, "* "), ": "))
 		case event.Kind == llm.TextEvent && !answering:
-			q.progress(name + " is answering")
+			q.report(name + " is answering")
 		}
 		answering = event.Kind == llm.TextEvent
 		q.emit(event)
@@ -225,12 +221,4 @@ func send(ctx context.Context, chat llm.Chat, q checkedQuestion, message llm.Mes
 		reply.Notes = append(reply.Notes, fmt.Sprintf("%s answered in place of %s.", reply.Model, wanted))
 	}
 	return reply, err
-}
-
-// plainProgress returns a progress function that is never nil, and passes on nothing that a terminal would obey.
-func plainProgress(progress func(string)) func(string) {
-	if progress == nil {
-		return func(string) {}
-	}
-	return func(message string) { progress(text.Plain(message)) }
 }

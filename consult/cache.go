@@ -29,24 +29,23 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// cacheFor returns the cachePath of the request's thread if the request makes a cache or may reuse one, and else "".
-func (s *Service) cacheFor(ctx context.Context, r Request) (thread string, ttl time.Duration, err error) {
+// setCache names the thread's cache in the spec, if the request makes a cache or may reuse one.
+func (s *Service) setCache(ctx context.Context, c *consultation) error {
+	r := c.request
 	ttl, ok := config.ParseDuration(cmp.Or(string(r.CacheTTL), "0"))
-	if !ok || ttl != 0 && (ttl < time.Second || ttl > maxCacheTTL) {
-		return "", 0, fault.Invalid("give seconds, or a time such as 30m, 2h or 1d",
-			"cache_ttl must be from 1s to %v, and is %.100q", maxCacheTTL, string(r.CacheTTL))
-	}
-	if r.Thread == "" {
-		if ttl > 0 {
-			err = fault.Invalid("name a thread, and ask the later questions in it", "cache_ttl needs a thread")
+	switch {
+	case !ok || ttl != 0 && (ttl < time.Second || ttl > maxCacheTTL):
+		return fault.Invalid("give seconds, or a time such as 30m, 2h or 1d",
+			"cache_ttl must be from 1s to %v, and is %.100q", maxCacheTTL, r.CacheTTL)
+	case r.Thread != "":
+		thread := s.cachePath(ctx, r.Thread)
+		if cacher, ok := s.options.Direct.(llm.Cacher); ttl > 0 || ok && cacher.Caches(thread) {
+			c.spec.CacheThread, c.spec.CacheTTL = thread, ttl
 		}
-		return "", 0, err
+	case ttl > 0:
+		return fault.Invalid("name a thread, and ask the later questions in it", "cache_ttl needs a thread")
 	}
-	thread = s.cachePath(ctx, r.Thread)
-	if cacher, ok := s.options.Direct.(llm.Cacher); ttl > 0 || ok && cacher.Caches(thread) {
-		return thread, ttl, nil
-	}
-	return "", 0, nil
+	return nil
 }
 
 // cachePath names a thread of the caller's or, if thread is "", all of the project's.

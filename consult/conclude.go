@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
@@ -19,7 +18,8 @@ const ComparisonHeading = "\n\n## Compared with the position\n\n"
 // conclude turns an answer, or the error in its place, into a result. Notes say what is missing from it.
 func (s *Service) conclude(ctx context.Context, c consultation, a answer, err error) Result {
 	c.notes = slices.Concat(c.notes, a.Notes)
-	if llm.Provider(a.Model) != llm.Provider(c.spec.Model) { // The fallback answered, so notes name it.
+	// If a fallback at another provider answered, the notes name that model.
+	if llm.Provider(a.Model) != llm.Provider(c.spec.Model) {
 		c.spec.Model = a.Model
 	}
 	if err != nil && a.first != nil && ctx.Err() == nil && !fault.Is(err, fault.UnsafeCLI) {
@@ -35,7 +35,8 @@ func (s *Service) conclude(ctx context.Context, c consultation, a answer, err er
 		result.Response, result.Synthesis, result.Finish = c.split(ctx, a)
 	case fault.Is(err, fault.Timeout, fault.Cancelled):
 		result.Response, result.Finish = a.withFirst(a.Text), llm.Cut
-	case a.Finish == llm.Complete: // An earlier turn was complete, but the last one failed.
+	case a.Finish == llm.Complete:
+		// An earlier turn was complete, but the last one failed.
 		result.Finish = ""
 	}
 	if err == nil && result.Response == "" {
@@ -50,16 +51,11 @@ func (s *Service) conclude(ctx context.Context, c consultation, a answer, err er
 		result.Thread = c.conversation.Name
 	}
 	result.Error = s.Fault(err)
-	result.Model, result.Engine, result.Root, result.Usage = text.Plain(a.Model), a.Engine, c.policy.Root, a.Usage
+	result.Model, result.Engine, result.Root, result.Usage = text.Plain(a.Model), a.Engine, c.Policy.Root, a.Usage
 	result.Sources = append(result.Sources, a.Sources...)
 	result.FilesRead, result.Redactions, result.Notes = c.summary()
 	result.Notes = text.Each(result.Notes, s.safeMessage)
-	result.ExecutionTime = c.elapsed()
 	return result
-}
-
-func (c *consultation) elapsed() float64 {
-	return time.Since(c.started).Round(time.Microsecond).Seconds()
 }
 
 // split separates the response from the synthesis.

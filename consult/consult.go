@@ -9,6 +9,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
@@ -162,25 +163,22 @@ func (s *Service) Preview(ctx context.Context, request Request) (Preview, error)
 	}
 	preview := Preview{
 		Model: c.spec.Model, Thinking: string(c.spec.Effort), System: c.spec.System,
-		Prompt: strings.Join(c.message.Texts, ""),
-		Tools:  []string{}, Images: []string{},
+		Prompt: strings.Join(c.message.Texts, ""), Tools: []string{},
+		Images: text.Each(c.message.Images, func(image llm.Image) string {
+			return fmt.Sprintf("%s, %d bytes", image.MIME, len(image.Data))
+		}),
 	}
 	if len(c.request.Models) > 0 {
 		preview.Model = strings.Join(c.request.Models, ",")
 	}
 	preview.Files, preview.Redactions, preview.Notes = c.summary()
 	if c.spec.Tools != nil {
-		for _, tool := range c.spec.Tools.Tools() {
-			preview.Tools = append(preview.Tools, tool.Name)
-		}
+		preview.Tools = text.Each(c.spec.Tools.Tools(), func(tool llm.Tool) string { return tool.Name })
 	} else if c.spec.Search {
 		preview.Tools = []string{"google_web_search"}
 	}
-	if c.followUp != nil {
-		preview.SecondTurn = paragraphs(prompt("continuing")) + c.followUp("")
-	}
-	for _, image := range c.message.Images {
-		preview.Images = append(preview.Images, fmt.Sprintf("%s, %d bytes", image.MIME, len(image.Data)))
+	if c.FollowUp != nil {
+		preview.SecondTurn = paragraphs(prompt("continuing")) + c.FollowUp("")
 	}
 	return preview, nil
 }

@@ -235,9 +235,9 @@ func TestCacheTTL(t *testing.T) {
 	for written, want := range map[Duration]time.Duration{
 		"": 0, "90": 90 * time.Second, "2h": 2 * time.Hour, "7d": maxCacheTTL, "8d": -1, "d": -1,
 	} {
-		if _, got, err := s.cacheFor(t.Context(), Request{Thread: "t", CacheTTL: written}); got != max(want, 0) ||
-			(err != nil) != (want < 0) {
-			t.Errorf("%q gives %v, %v", written, got, err)
+		c := consultation{request: Request{Thread: "t", CacheTTL: written}}
+		if err := s.setCache(t.Context(), &c); c.spec.CacheTTL != max(want, 0) || (err != nil) != (want < 0) {
+			t.Errorf("%q gives %v, %v", written, c.spec.CacheTTL, err)
 		}
 	}
 }

@@ -50,7 +50,8 @@ func newConversations() *conversations {
 func (c *conversations) resume(owner string, now time.Time) history.Conversation {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	now = now.Round(0) // Use the wall clock, which also runs while a laptop sleeps.
+	// Use the wall clock, which also runs while a laptop sleeps.
+	now = now.Round(0)
 	if now.Sub(c.lastUsed[c.defaults[owner]]) >= staleAfter {
 		c.defaults[owner] = history.Conversation{Owner: owner, Kind: history.Default, Name: rand.Text()}
 	}

@@ -14,9 +14,9 @@ const (
 )
 
 // changes returns the diff and the guidance for the request's work, and notes what evidence is sent.
-func (c *consultation) changes(ctx context.Context, mayExplore bool) (content string) {
+func (c *consultation) changes(ctx context.Context) (content string) {
 	sent, work := text.AppendNew([]string(nil), c.request.Evidence...), c.request.Work
-	if mayExplore && len(work.Edits)+len(work.Files) > 0 {
+	if c.spec.Tools != nil && len(work.Edits)+len(work.Files) > 0 {
 		diff, guidance := c.reader.Changes(ctx, work, diffBudget, guidanceBudget)
 		c.redactions += diff.Redactions + guidance.Redactions
 		if len(diff.Files) > 0 {

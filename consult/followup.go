@@ -33,7 +33,7 @@ func (s *Service) recall(ctx context.Context, c *consultation) (err error) {
 		}
 		return nil
 	}
-	c.exchanges, err = s.options.Store.Recall(ctx, c.conversation, r.BranchFrom, c.policy.MaxHistoryEntries.Value)
+	c.exchanges, err = s.options.Store.Recall(ctx, c.conversation, r.BranchFrom, c.Policy.MaxHistoryEntries.Value)
 	// The thread may be held with another provider. If its model cannot be read, the usual one must not take over.
 	modelUnknown := r.Thread != "" && r.Model == "" && len(r.Models) == 0 && len(s.options.Providers) > 0
 	switch {
@@ -103,7 +103,8 @@ func labelledAnswer(e history.Entry) string {
 }
 
 func resultOf(e history.Entry) (result storedResult) {
-	_ = json.Unmarshal(e.Result, &result) // An imported entry may have no result.
+	// An imported entry may have no result.
+	_ = json.Unmarshal(e.Result, &result)
 	return result
 }
 
@@ -123,7 +124,7 @@ type inheritance struct {
 // If that model may no longer be used, the usual one takes over, but only at the same provider. A thread that was
 // held with a local model must never go elsewhere unless the user names the new model.
 func (s *Service) continueThread(c *consultation) error {
-	r, p := &c.request, c.policy
+	r, p := &c.request, c.Policy
 	if c.conversation.Kind != history.Named || len(c.exchanges) == 0 {
 		return nil
 	}
@@ -149,7 +150,7 @@ func (s *Service) continueThread(c *consultation) error {
 
 // remembers reports whether earlier exchanges are sent.
 func (c *consultation) remembers() bool {
-	return c.policy.IncludeHistory.Value && c.policy.MaxHistoryEntries.Value > 0
+	return c.Policy.IncludeHistory.Value && c.Policy.MaxHistoryEntries.Value > 0
 }
 
 // earlierFiles returns, as absolute paths, those files of the exchange before that this caller could have named.
@@ -157,9 +158,10 @@ func (s *Service) earlierFiles(ctx context.Context, c *consultation) (files []st
 	var withheld, unread []string
 	for _, file := range c.inherited.Files {
 		switch {
-		case filepath.IsLocal(file) && c.policy.Root != "":
-			files = append(files, filepath.Join(c.policy.Root, file))
-		case filepath.IsAbs(file) && !c.request.fromCommandLine() && c.reader != nil: // a server's rules decide
+		case filepath.IsLocal(file) && c.Policy.Root != "":
+			files = append(files, filepath.Join(c.Policy.Root, file))
+		case filepath.IsAbs(file) && !c.request.fromCommandLine() && c.reader != nil:
+			// The server's own rules decide whether it may read the file.
 			files = append(files, file)
 		default:
 			withheld = append(withheld, filepath.Base(file))
@@ -173,7 +175,8 @@ func (s *Service) earlierFiles(ctx context.Context, c *consultation) (files []st
 			withheld, unread = append(withheld, filepath.Base(file)), append(unread, file)
 		}
 	}
-	c.inherited.Outside = unread // these stay with the thread, though this request may not read them
+	// The files that this request may not read still stay with the thread.
+	c.inherited.Outside = unread
 	if len(withheld) > 0 {
 		c.note("Earlier files of the thread were not sent again, since they are outside the project: %.500s.",
 			strings.Join(withheld, ", "))
@@ -187,11 +190,11 @@ func (s *Service) inheritanceFrom(c consultation) (next *inheritance, attached [
 	r := c.request
 	next = &inheritance{Models: r.Models}
 	if len(r.Models) == 0 {
-		next.Model = s.Redact(cmp.Or(r.Model, c.policy.Model.Value))
+		next.Model = s.Redact(cmp.Or(r.Model, c.Policy.Model.Value))
 	}
 	for _, file := range r.Files {
 		file = s.Redact(c.absolute(file))
-		switch below, inRoot := paths.Within(c.policy.Root, file); {
+		switch below, inRoot := paths.Within(c.Policy.Root, file); {
 		case inRoot:
 			next.Files = text.AppendNew(next.Files, below)
 		case r.fromCommandLine():
@@ -217,8 +220,8 @@ func (c *consultation) absolute(file string) string {
 	if end := strings.IndexAny(file, ":*?{"); end >= 0 {
 		path = file[:end]
 	}
-	if _, err := os.Stat(filepath.Join(c.policy.Dir, path)); err == nil {
-		return filepath.Join(c.policy.Dir, file)
+	if _, err := os.Stat(filepath.Join(c.Policy.Dir, path)); err == nil {
+		return filepath.Join(c.Policy.Dir, file)
 	}
-	return filepath.Join(c.policy.Root, file)
+	return filepath.Join(c.Policy.Root, file)
 }

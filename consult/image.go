@@ -13,6 +13,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/history"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
@@ -44,7 +45,7 @@ type Image struct {
 // GenerateImage makes an image, behind the same limiter and redaction as a
 // consultation, and saves it under a new name. It reports a failure in the result.
 func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) Image {
-	started := time.Now()
+	record := history.Record{Started: time.Now()}
 	image := Image{Status: "error", Notes: []string{}}
 	p, err := s.options.Workspace.Policy(ctx, workspace.Where{})
 	dir := cmp.Or(request.Dir, p.ImageDir.Value)
@@ -56,7 +57,8 @@ func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) Image
 		err = request.check()
 	}
 	if err == nil && !s.options.Demo {
-		err = saveError(os.MkdirAll(dir, 0o700)) // before the call, which costs money
+		// The folder is made first, because the call costs money.
+		err = saveError(os.MkdirAll(dir, 0o700))
 	}
 	if err != nil {
 		image.Error = s.Fault(err)
@@ -67,12 +69,9 @@ func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) Image
 		request.Prompt += "\n\nStyle: " + request.Style
 	}
 	drawn, err := s.askWithFallback(ctx, checkedQuestion{
-		policy: p,
-		spec: llm.Spec{
-			Model: spec.Model, Draw: true, Temperature: request.Temperature, Delay: spec.Delay, Consultation: newID(),
-		},
-		message:  llm.Message{Texts: []string{request.Prompt}},
-		progress: plainProgress(request.Progress),
+		Question{Policy: p, Progress: request.Progress},
+		llm.Spec{Model: spec.Model, Draw: true, Temperature: request.Temperature, Delay: spec.Delay},
+		llm.Message{Texts: []string{request.Prompt}},
 	})
 	switch {
 	case err != nil:
@@ -87,7 +86,7 @@ func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) Image
 	}
 	image.Model, image.Engine, image.Finish = drawn.Model, drawn.Engine, drawn.Finish
 	image.Usage, image.Error = drawn.Usage, s.Fault(err)
-	notes, _ := s.store(ctx, newRecord(started, drawn.Usage, image.Error))
+	notes, _ := s.store(ctx, record, drawn.Usage, image.Error)
 	image.Notes = append(append(image.Notes, drawn.Notes...), notes...)
 	return image
 }

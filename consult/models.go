@@ -9,7 +9,6 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
-	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
@@ -61,46 +60,48 @@ func badPanel(names []string) error {
 	return fault.Invalid("for one model, use model", "models takes 2 to %d models, and has %d", maxPanel, len(names))
 }
 
-// specFor returns the spec of a consultation, or of the first member of its panel.
-func (s *Service) specFor(ctx context.Context, c *consultation) (spec llm.Spec, err error) {
-	r := c.request
+// setSpec sets the spec of a consultation, or of the first member of its panel.
+func (s *Service) setSpec(ctx context.Context, c *consultation) (err error) {
+	r, spec := c.request, &c.spec
 	switch {
 	case len(r.Models) == 1:
-		return spec, badPanel(r.Models)
+		return badPanel(r.Models)
 	case len(r.Models) > 0 && r.Model != "":
-		return spec, fault.Invalid("put every model in models", "model and models cannot both be given")
+		return fault.Invalid("put every model in models", "model and models cannot both be given")
 	case len(r.Models) > 0:
-		if c.panel, err = s.Models(c.policy, r.Models, ""); err != nil {
-			return spec, err
+		if c.panel, err = s.Models(c.Policy, r.Models, ""); err != nil {
+			return err
 		}
 		r.Model = c.panel[0]
 	}
-	if spec, err = s.spec(c.policy, r.Model, cmp.Or(r.Thinking, c.mode.thinking), r.Force); err != nil {
-		return spec, err
+	if *spec, err = s.spec(c.Policy, r.Model, cmp.Or(r.Thinking, c.mode.thinking), r.Force); err != nil {
+		return err
 	}
-	if spec.SearchFrom, spec.SearchBefore, err = searchPeriod(r.SearchFrom, r.SearchTo); err != nil {
-		return spec, err
+	spec.Search, spec.Automatic = r.WebSearch, r.Auto != ""
+	if err := setSearchPeriod(spec, r.SearchFrom, r.SearchTo); err != nil {
+		return err
 	}
-	spec.Search, spec.Automatic, spec.Consultation = r.WebSearch || !spec.SearchFrom.IsZero(), r.Auto != "", c.id
-	spec.CacheThread, spec.CacheTTL, err = s.cacheFor(ctx, r)
-	return spec, err
+	return s.setCache(ctx, c)
 }
 
-// searchPeriod fills in the end that was not given, since the API needs both. The last day is included.
-func searchPeriod(from, to string) (start, end time.Time, err error) {
+// setSearchPeriod turns the search on if either date is given. It fills in the other date, since the API needs both.
+// The last day is included.
+func setSearchPeriod(spec *llm.Spec, from, to string) error {
 	if from == "" && to == "" {
-		return start, end, nil
+		return nil
 	}
 	from, to = cmp.Or(from, "1990-01-01"), cmp.Or(to, time.Now().UTC().Format(time.DateOnly))
-	if start, err = parseDate("search_from", from); err != nil {
-		return start, end, err
+	first, err := parseDate("search_from", from)
+	if err != nil {
+		return err
 	}
 	last, err := parseDate("search_to", to)
-	if err == nil && start.After(last) {
+	if err == nil && first.After(last) {
 		err = fault.Invalid("give the earlier date in search_from",
 			"the search would start on %s, after its end on %s", from, to)
 	}
-	return start, last.AddDate(0, 0, 1), err
+	spec.Search, spec.SearchFrom, spec.SearchBefore = true, first, last.AddDate(0, 0, 1)
+	return err
 }
 
 func parseDate(name, written string) (time.Time, error) {
@@ -110,12 +111,6 @@ func parseDate(name, written string) (time.Time, error) {
 			"%s must be a date from 1970 on, and is %.100q", name, written)
 	}
 	return date, nil
-}
-
-// takesThinking reports false for a Gemini model whose family is unknown. A provider says so itself.
-func takesThinking(spec llm.Spec) bool {
-	_, known := gemini.ThinkingFor(spec.Model, spec.Effort)
-	return known || llm.Provider(spec.Model) != ""
 }
 
 // checkModel returns a name in the form that engines take, if the settings allow that model.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -25,7 +26,8 @@ const defaultMode = "opinion"
 func prompt(name string) string {
 	text, err := prompts.ReadFile("prompts/" + name + ".md")
 	if err != nil {
-		panic(err) // the names are constants
+		// The names are constants, so this is a bug.
+		panic(err)
 	}
 	return strings.TrimSpace(string(text))
 }
@@ -34,20 +36,22 @@ func prompt(name string) string {
 type mode struct{ name, instructions, thinking string }
 
 // Modes lists the built-in modes and the user's own.
-func Modes(settings config.Settings) []string {
-	files, _ := fs.Glob(prompts, "prompts/modes/*.md")
-	if settings.UserDir != "" {
-		own, _ := fs.Glob(os.DirFS(settings.UserDir), "modes/*.md")
-		files = append(files, own...)
-	}
-	var names []string
-	for _, file := range files {
-		if name := strings.TrimSuffix(filepath.Base(file), ".md"); modeName.MatchString(name) {
-			names = append(names, name)
+func Modes(settings config.Settings) []string { return slices.Sorted(maps.Keys(modeFolders(settings))) }
+
+// modeFolders returns, by a mode's name, the folder that holds modes/NAME.md. The user's own replace the built-in ones.
+func modeFolders(settings config.Settings) map[string]fs.FS {
+	builtIn, _ := fs.Sub(prompts, "prompts")
+	folders := map[string]fs.FS{}
+	// If UserDir is "", its DirFS holds nothing.
+	for _, folder := range []fs.FS{builtIn, os.DirFS(settings.UserDir)} {
+		files, _ := fs.Glob(folder, "modes/*.md")
+		for _, file := range files {
+			if name := strings.TrimSuffix(filepath.Base(file), ".md"); modeName.MatchString(name) {
+				folders[name] = folder
+			}
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return folders
 }
 
 // modeName is safe as the name of a file.
@@ -63,26 +67,20 @@ func CheckModes(settings config.Settings) error {
 	return nil
 }
 
-// loadMode returns the user's own mode of that name, or else the built-in one. The user's file is read each time, so
-// that an edit needs no restart.
+// loadMode reads a mode's file. It does so for each request, so that an edit needs no restart.
 func loadMode(settings config.Settings, name string) (mode, error) {
-	if modes := Modes(settings); !slices.Contains(modes, name) {
-		return mode{}, fault.Invalid("use one of "+strings.Join(modes, ", "), "there is no mode %.100q", name)
+	m, file := mode{name: name, thinking: "high"}, "modes/"+name+".md"
+	folder := modeFolders(settings)[name]
+	if folder == nil {
+		return m, fault.Invalid("use one of "+strings.Join(Modes(settings), ", "), "there is no mode %.100q", name)
 	}
-	path := filepath.Join(settings.UserDir, "modes", name+".md")
-	data, err := []byte(nil), fs.ErrNotExist
-	if settings.UserDir != "" {
-		data, err = os.ReadFile(path)
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		data, err = prompts.ReadFile("prompts/modes/" + name + ".md")
-	}
-	m := mode{name: name, thinking: "high"}
+	data, err := fs.ReadFile(folder, file)
 	if err == nil {
 		err = m.parse(data)
 	}
 	if err != nil {
-		return mode{}, fault.New(fault.BadSettings, path+": "+err.Error(), "fix or remove that file")
+		return m, fault.New(fault.BadSettings, filepath.Join(settings.UserDir, file)+": "+err.Error(),
+			"fix or remove that file")
 	}
 	return m, nil
 }

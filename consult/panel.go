@@ -19,7 +19,7 @@ const (
 
 // consultPanel asks each model alone, and then has one of them compare the answers.
 func (s *Service) consultPanel(ctx context.Context, c consultation) Result {
-	c.inPanel = true
+	c.Panel = c.id
 	members := s.askMembers(ctx, c)
 	opinions := text.Each(members, func(m Result) Opinion {
 		return Opinion{m.Model, m.Status, m.Response, m.Synthesis, m.Error}
@@ -43,7 +43,7 @@ func (s *Service) consultPanel(ctx context.Context, c consultation) Result {
 		result.Status, result.Finish, result.Error = "error", llm.Cut, s.Fault(context.Cause(ctx))
 	}
 	result.addMembers(members)
-	result.Opinions, result.ExecutionTime = opinions, c.elapsed()
+	result.Opinions = opinions
 	return result
 }
 
@@ -54,11 +54,11 @@ func (s *Service) askMembers(ctx context.Context, panel consultation) []Result {
 	var progress sync.Mutex
 	for i, model := range panel.panel {
 		c := panel
-		c.spec.Model, c.onEvent = model, nil
-		c.progress = func(line string) {
+		c.spec.Model, c.OnEvent = model, nil
+		c.Progress = func(line string) {
 			progress.Lock()
 			defer progress.Unlock()
-			panel.progress(withModel(model, line))
+			panel.report(withModel(model, line))
 		}
 		asking.Go(func() {
 			member := s.answer(ctx, c)
@@ -106,9 +106,9 @@ func (s *Service) compare(ctx context.Context, c consultation, model string, mem
 	// The comparison gets no tools, no search and no cache.
 	c.spec.Model, c.spec.Tools, c.spec.Search, c.spec.SearchFrom = model, nil, false, time.Time{}
 	c.spec.CacheThread, c.spec.CacheTTL = "", 0
-	c.message = llm.Message{Texts: []string{strings.Join(texts, "")}}
-	c.followUp, c.comparesAnswers, c.notes = nil, true, nil
-	c.progress("Comparing " + text.Plural(len(key), "answer"))
+	c.message = llm.Message{Texts: []string{strings.Join(texts, "")}, EndsInBlock: c.request.compares()}
+	c.FollowUp, c.comparesAnswers, c.notes = nil, true, nil
+	c.report("Comparing " + text.Plural(len(key), "answer"))
 	result := s.answer(ctx, c)
 	if result.Error != nil {
 		failed := uncompared(members, "The answers could not be compared: "+result.Error.Message)

@@ -14,6 +14,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
 	"github.com/geminiconsult/gemini-consult/internal/access"
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
@@ -53,17 +54,19 @@ func (s *Service) prepare(ctx context.Context, r Request, willSend bool) (consul
 	if err := s.check(ctx, &c); err != nil {
 		return c, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, c.policy.Timeout.Value, fault.New(fault.Timeout,
-		fmt.Sprintf("reading the files took longer than %v", c.policy.Timeout.Value), "attach fewer or smaller files"))
+	ctx, cancel := context.WithTimeoutCause(ctx, c.Policy.Timeout.Value, fault.New(fault.Timeout,
+		fmt.Sprintf("reading the files took longer than %v", c.Policy.Timeout.Value), "attach fewer or smaller files"))
 	defer cancel()
-	c.source, c.progress, c.onEvent = r.Source, plainProgress(r.Progress), r.OnEvent
+	c.Source, c.Progress, c.OnEvent = r.Source, r.Progress, r.OnEvent
 	s.offerTools(&c)
 	if willSend {
-		s.startEngine(c.policy, c.spec)
+		s.startEngine(c)
 	}
 
 	s.redactRequest(&c)
-	if r.Thinking != "" && !takesThinking(c.spec) {
+	// A provider's engine says for itself whether its model takes a level of thinking.
+	_, takesThinking := gemini.ThinkingFor(c.spec.Model, c.spec.Effort)
+	if r.Thinking != "" && !takesThinking && llm.Provider(c.spec.Model) == "" {
 		c.note("thinking was not set: it is not known what %s takes.", c.spec.Model)
 	}
 	exchanges := c.historyText()
@@ -71,7 +74,7 @@ func (s *Service) prepare(ctx context.Context, r Request, willSend bool) (consul
 	if err != nil {
 		return c, err
 	}
-	files.Text += c.changes(ctx, c.spec.Tools != nil)
+	files.Text += c.changes(ctx)
 	c.compose(files, exchanges)
 	return c, checkTotal("the request, with its files and history,", c.message.Texts...)
 }
@@ -79,11 +82,11 @@ func (s *Service) prepare(ctx context.Context, r Request, willSend bool) (consul
 // check loads the policy, and refuses what it or the arguments rule out.
 func (s *Service) check(ctx context.Context, c *consultation) (err error) {
 	if r := c.request; r.Policy != nil {
-		c.policy = *r.Policy
-	} else if c.policy, err = s.options.Workspace.Policy(ctx, workspace.Where{Dir: r.Dir, Root: r.Root}); err != nil {
+		c.Policy = *r.Policy
+	} else if c.Policy, err = s.options.Workspace.Policy(ctx, workspace.Where{Dir: r.Dir, Root: r.Root}); err != nil {
 		return err
 	}
-	if c.mode, err = loadMode(c.policy.Settings, cmp.Or(c.request.Mode, defaultMode)); err != nil {
+	if c.mode, err = loadMode(c.Policy.Settings, cmp.Or(c.request.Mode, defaultMode)); err != nil {
 		return err
 	}
 	if c.conversation, err = s.conversation(ctx, c.request, c.id); err != nil {
@@ -95,10 +98,10 @@ func (s *Service) check(ctx context.Context, c *consultation) (err error) {
 	if err := s.continueThread(c); err != nil {
 		return err
 	}
-	if c.spec, err = s.specFor(ctx, c); err != nil {
+	if err := s.setSpec(ctx, c); err != nil {
 		return err
 	}
-	return checkSize(c.request, c.policy.MaxContextLength.Value)
+	return checkSize(c.request, c.Policy.MaxContextLength.Value)
 }
 
 // offerTools opens the project for the consultation, and lets the model explore it if that is allowed.
@@ -107,30 +110,22 @@ func (s *Service) offerTools(c *consultation) {
 	if c.request.Auto != "" {
 		use = access.Automatic
 	}
-	if w := s.openWindow(c.policy, c.request.FilesFrom); w != nil {
-		c.reader = w.NewReaderFor(use, c.progress)
-	}
-	switch why := fault.From(c.policy.Unexplorable()); {
-	case !c.policy.Explore.Value:
-	case why != nil && s.options.Workspace.Project != "":
-		c.note("%s could not look at any files by itself: %s; %s.", c.modelName(), why.Message, why.Hint)
-	case why == nil && !c.spec.Search: // a search query could carry the project's text to a search engine
-		c.spec.Tools = c.reader
-	}
-}
-
-// openWindow returns a window on a policy's root, or nil if no file may be read. The user's own command line, which
-// runs in the folder commandLine, may name files even where there is no project.
-func (s *Service) openWindow(p workspace.Policy, commandLine string) *window.Window {
-	root := cmp.Or(p.Root, commandLine)
-	if root == "" {
-		return nil
-	}
-	folders := window.Folders{Dir: p.Dir, Added: p.Added, Origins: p.Origins}
+	folders := window.Folders{Dir: c.Policy.Dir, Added: c.Policy.Added, Origins: c.Policy.Origins}
 	if dir := access.ClaudeDir(); dir != "" && !s.options.Workspace.Remote {
 		folders.Plans = filepath.Join(dir, "plans")
 	}
-	return window.Folder(root, s.options.Redactor).WithFolders(folders)
+	// The user's own command line may name files even where there is no project.
+	if root := cmp.Or(c.Policy.Root, c.request.FilesFrom); root != "" {
+		c.reader = window.Folder(root, s.options.Redactor).WithFolders(folders).NewReaderFor(use, c.report)
+	}
+	switch why := fault.From(c.Policy.Unexplorable()); {
+	case !c.Policy.Explore.Value:
+	case why != nil && s.options.Workspace.Project != "":
+		c.note("%s could not look at any files by itself: %s; %s.", c.modelName(), why.Message, why.Hint)
+	case why == nil && !c.spec.Search:
+		// A model that searches gets no tools, since a query could carry the project's text to a search engine.
+		c.spec.Tools = c.reader
+	}
 }
 
 func checkSize(request Request, maxContext int) error {
@@ -172,7 +167,7 @@ func (s *Service) redactRequest(c *consultation) {
 		r.Position = ""
 	}
 	// Cut after redacting, because half of a secret would not be recognised.
-	if limit := c.policy.MaxContextLength.Value; limit > 0 && utf8.RuneCountInString(r.Context) > limit {
+	if limit := c.Policy.MaxContextLength.Value; limit > 0 && utf8.RuneCountInString(r.Context) > limit {
 		r.Context = text.Shorten(r.Context, limit)
 		c.note("The middle of the context was cut to keep it to max_context_length, %d characters.", limit)
 	}
@@ -188,7 +183,7 @@ func (s *Service) attach(ctx context.Context, c *consultation, historyBytes int)
 		OptionalSpace: MaxText - instructionBytes - historyBytes - len(r.Query) - len(r.Context) - len(r.Position),
 	}
 	if c.reader == nil && len(r.Files) > 0 {
-		why := fault.From(c.policy.NoFiles)
+		why := fault.From(c.Policy.NoFiles)
 		return window.Attached{}, fault.New(why.Kind, why.Message+", so it cannot attach "+r.Files[0], why.Hint)
 	}
 	if c.reader == nil {
@@ -206,13 +201,13 @@ func (c *consultation) compose(files window.Attached, earlier string) {
 	if r.compares() {
 		ending = prompt("ending-comparison")
 	}
-	c.endsInBlock = r.compares()
+	c.message.EndsInBlock = r.compares()
 	if r.Blind {
 		if position == "" {
 			c.note("blind: %s did not see the history, and there was no position to compare.", c.modelName())
 		} else {
 			comparison := paragraphs(prompt("blind"), ending) + earlier + position
-			c.followUp = func(string) string { return comparison }
+			c.FollowUp = func(string) string { return comparison }
 			c.message.More, ending = true, ""
 		}
 		earlier, position = "", ""

@@ -23,21 +23,23 @@ type storedResult struct {
 	FollowUp *inheritance `json:"follow_up,omitempty"`
 }
 
-// record counts a consultation, and stores as much of it as the settings allow.
+// record times and counts a consultation, and stores as much of it as the settings allow.
 func (s *Service) record(ctx context.Context, c consultation, result Result) Result {
-	record := newRecord(c.started, result.Usage, result.Error)
+	result.ExecutionTime = time.Since(c.started).Round(time.Microsecond).Seconds()
 	next, attached := s.inheritanceFrom(c)
-	record.Terminal, record.Attached = c.request.fromCommandLine() && result.Error == nil, attached
-	logged := c.policy.LogConsultations.Value
+	record := history.Record{
+		Started: c.started, Terminal: c.request.fromCommandLine() && result.Error == nil, Attached: attached,
+	}
+	logged := c.Policy.LogConsultations.Value
 	continued := c.remembers() && c.conversation.Kind != history.None && result.Error == nil
 	if logged || continued {
 		record.Entry = s.entry(c, result, next)
 		if !logged {
-			record.Keep = c.policy.MaxHistoryEntries.Value
+			record.Keep = c.Policy.MaxHistoryEntries.Value
 			record.Temporary = c.conversation.Kind != history.Named || c.request.TemporaryThread
 		}
 	}
-	notes, stored := s.store(ctx, record)
+	notes, stored := s.store(ctx, record, result.Usage, result.Error)
 	result.Stored = stored && record.Entry != nil && !s.options.Demo
 	result.Notes = append(result.Notes, notes...)
 	return result
@@ -58,21 +60,19 @@ func (s *Service) entry(c consultation, result Result, next *inheritance) *histo
 	result.Sources = text.Each(result.Sources, func(source llm.Source) llm.Source {
 		return llm.Source{Title: s.Redact(source.Title), URL: s.Redact(source.URL)}
 	})
-	e.Result, _ = json.Marshal(storedResult{result, next}) // it holds nothing that JSON cannot
+	// Every field of a storedResult can be encoded.
+	e.Result, _ = json.Marshal(storedResult{result, next})
 	return e
 }
 
-// newRecord returns a record that only adds to the statistics.
-func newRecord(started time.Time, usage llm.Usage, failure *fault.Error) history.Record {
-	outcome := &history.Outcome{Time: time.Now(), Duration: time.Since(started), Usage: usage}
+// store writes a record, with the usage and the failure, if any, as its outcome. An error of the store only becomes a
+// note, because the answer matters more than its record.
+func (s *Service) store(ctx context.Context, record history.Record, usage llm.Usage, failure *fault.Error,
+) (notes []string, stored bool) {
+	record.Outcome = &history.Outcome{Time: time.Now(), Duration: time.Since(record.Started), Usage: usage}
 	if failure != nil {
-		outcome.ErrorKind = string(failure.Kind)
+		record.Outcome.ErrorKind = string(failure.Kind)
 	}
-	return history.Record{Started: started, Outcome: outcome}
-}
-
-// store writes a record. A failure only becomes a note, because the answer matters more than its record.
-func (s *Service) store(ctx context.Context, record history.Record) (notes []string, stored bool) {
 	err := s.options.Store.Record(ctx, record)
 	notes = s.options.Store.Notices()
 	if errors.Is(err, history.ErrCleared) {

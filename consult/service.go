@@ -69,25 +69,25 @@ func New(options Options) *Service {
 	return &Service{options, newConversations()}
 }
 
-// Prewarm starts the engine in the background, so that a question need not wait for it. The model and the thinking
-// are those that the question is likely to have, or "" for the usual ones.
-func (s *Service) Prewarm(p workspace.Policy, model, thinking string) {
-	usual, _ := loadMode(p.Settings, defaultMode) // a mode that cannot be read fails the consultation that uses it
-	spec, err := s.spec(p, model, cmp.Or(thinking, usual.thinking), false)
+// Prewarm starts the engine in the background for the usual model and mode, so that a question need not wait for it.
+func (s *Service) Prewarm(p workspace.Policy) {
+	// A mode that cannot be read fails the consultation that uses it.
+	usual, _ := loadMode(p.Settings, defaultMode)
+	spec, err := s.spec(p, "", usual.thinking, false)
 	if err != nil {
 		return
 	}
-	if p.Explore.Value && p.Unexplorable() == nil {
-		spec.Tools = s.openWindow(p, "").NewReader(nil)
-	}
-	s.startEngine(p, spec)
+	var likely consultation
+	likely.Policy, likely.spec = p, spec
+	s.offerTools(&likely)
+	s.startEngine(likely)
 }
 
-// startEngine lets a slow engine start while the request is being prepared.
-func (s *Service) startEngine(p workspace.Policy, likely llm.Spec) {
-	if starter, ok := s.engineFor(likely).(llm.Starter); ok {
-		likely.Budget = &llm.Budget{MaxCalls: p.MaxAPICalls.Value}
-		starter.Start(likely)
+// startEngine lets a slow engine start while the consultation is being prepared.
+func (s *Service) startEngine(c consultation) {
+	if starter, ok := s.engineFor(c.spec).(llm.Starter); ok {
+		c.spec.Budget = &llm.Budget{MaxCalls: c.Policy.MaxAPICalls.Value}
+		starter.Start(c.spec)
 		go s.options.Redactor.Warm()
 	}
 }
@@ -119,7 +119,8 @@ func (s *Service) OnFreeTier(ctx context.Context, model string) bool {
 	if engine == nil {
 		return false
 	}
-	info, _ := engine.Info(ctx) // Health reports its fault
+	// Health reports the engine's fault.
+	info, _ := engine.Info(ctx)
 	return slices.ContainsFunc(info.Quotas, func(q llm.Quota) bool { return q.FreeTier })
 }
 

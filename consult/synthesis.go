@@ -72,7 +72,8 @@ func (c *consultation) synthesize(ctx context.Context, answer string) (prose str
 	s = parsed.Map(text.Plain)
 	switch {
 	case c.comparesAnswers:
-		return prose, s, true // compare fills in the members' evidence, which is verified already
+		// compare fills in the members' evidence, which is verified already.
+		return prose, s, true
 	case c.request.Position == "":
 		s.Agreement = unknown
 	case s.Agreement == unknown:

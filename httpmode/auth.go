@@ -28,7 +28,7 @@ func Token(secret, subject string, lifetime time.Duration) (string, error) {
 		return "", err
 	}
 	if err := checkSubject(subject); err != nil {
-		return "", fault.Invalid("give a short name for a person or a machine", "%v", err)
+		return "", err
 	}
 	now := time.Now()
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.RegisteredClaims{
@@ -49,7 +49,8 @@ func checkSecret(secret string) error {
 func checkSubject(subject string) error {
 	if strings.TrimSpace(subject) == "" || len(subject) > longestSubject ||
 		!utf8.ValidString(subject) || strings.ContainsFunc(subject, unicode.IsControl) {
-		return fmt.Errorf("a token's subject must be one line of 1 to %d bytes", longestSubject)
+		return fault.Invalid("give a short name for a person or a machine",
+			"a token's subject must be one line of 1 to %d bytes", longestSubject)
 	}
 	return nil
 }

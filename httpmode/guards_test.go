@@ -24,7 +24,7 @@ func TestWebPagesAreRefusedOnEveryRoute(t *testing.T) {
 }
 
 func TestSharedServerHasAnyName(t *testing.T) {
-	router := newRouter(newTools(), Options{Secret: testSecret}, false)
+	router := (&Listener{secret: testSecret}).router(newTools(), "")
 	for origin, want := range map[string]int{
 		"https://team.example": 200, "https://site.example": 403, "http://localhost": 403,
 	} {

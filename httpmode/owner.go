@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net"
-	"net/netip"
 	"os"
 	"slices"
 	"strconv"
@@ -56,22 +55,16 @@ func checkCaller(c *gin.Context) {
 	}
 }
 
-// socketOwner returns the user whose open socket is connected from local to remote.
+// socketOwner returns the user whose open TCP socket is connected from local to remote.
 func socketOwner(local, remote net.Addr) int {
-	from, fromErr := netip.ParseAddrPort(local.String())
-	to, toErr := netip.ParseAddrPort(remote.String())
-	if fromErr != nil || toErr != nil {
-		return unknownUser
-	}
+	// Each table has its own form of address. An IPv6 socket can hold an IPv4 address.
+	tables := map[string]func(net.IP) net.IP{"/proc/net/tcp": net.IP.To4, "/proc/net/tcp6": net.IP.To16}
 	// A table is read in pieces, and a row can be missed while other sockets come and go.
 	for range 3 {
-		for _, ipv6 := range []bool{false, true} {
-			path := "/proc/net/tcp"
-			if ipv6 {
-				path += "6"
-			}
-			table, _ := os.ReadFile(path) // Only Linux has this file.
-			addresses := tableAddress(from, ipv6) + " " + tableAddress(to, ipv6)
+		for path, form := range tables {
+			// Only Linux has this file.
+			table, _ := os.ReadFile(path)
+			addresses := tableAddress(local, form) + " " + tableAddress(remote, form)
 			if user := ownerInTable(string(table), addresses); user != unknownUser {
 				return user
 			}
@@ -97,15 +90,12 @@ func ownerInTable(table, addresses string) int {
 	return unknownUser
 }
 
-// tableAddress writes an address as the kernel does. An IPv6 socket can hold an IPv4 address.
-func tableAddress(address netip.AddrPort, ipv6 bool) string {
-	ip := address.Addr().AsSlice()
-	if ipv6 {
-		ip = netip.AddrFrom16(address.Addr().As16()).AsSlice()
-	}
+// tableAddress writes a TCP address as the kernel does.
+func tableAddress(address net.Addr, form func(net.IP) net.IP) string {
+	tcp := address.(*net.TCPAddr)
 	var written strings.Builder
-	for word := range slices.Chunk(ip, 4) {
+	for word := range slices.Chunk(form(tcp.IP), 4) {
 		fmt.Fprintf(&written, "%08X", binary.NativeEndian.Uint32(word))
 	}
-	return fmt.Sprintf("%s:%04X", &written, address.Port())
+	return fmt.Sprintf("%s:%04X", &written, tcp.Port)
 }

@@ -22,26 +22,27 @@ const (
 
 type routes struct {
 	backend Backend
-	Options
+	version string
 }
 
-func newRouter(backend Backend, options Options, loopback bool) http.Handler {
-	r := routes{backend, options}
+func (l *Listener) router(backend Backend, version string) http.Handler {
+	r := routes{backend, version}
 	router := gin.New()
 	router.HandleMethodNotAllowed = true
-	router.RedirectTrailingSlash = false // gin would redirect before the guards run
+	// Gin would redirect before the guards run.
+	router.RedirectTrailingSlash = false
 
 	// Gin's own report of a panic would log the request's headers.
 	router.Use(gin.CustomRecoveryWithWriter(nil, func(c *gin.Context, cause any) {
 		slog.Error("a request panicked", "cause", cause, "stack", string(debug.Stack()))
 		refuse(c, fault.Internal, fmt.Sprintf("the server failed: %v", cause), "please report this as a bug")
 	}))
-	if loopback {
+	if l.loopback {
 		router.Use(checkHost)
 	}
 	router.Use(checkOrigin)
-	if options.Secret != "" {
-		router.Use(authenticate(options.Secret))
+	if l.secret != "" {
+		router.Use(authenticate(l.secret))
 	} else if KnowsCallers() {
 		router.Use(checkCaller)
 	}
@@ -52,7 +53,8 @@ func newRouter(backend Backend, options Options, loopback bool) http.Handler {
 	serveMCP := mcpHandler(backend.MCP())
 	for _, path := range []string{"/mcp", "/mcp/", "/"} {
 		router.POST(path, serveMCP)
-		router.DELETE(path, func(*gin.Context) {}) // This only acknowledges, since nothing is kept for a session.
+		// DELETE only acknowledges, since nothing is kept for a session.
+		router.DELETE(path, func(*gin.Context) {})
 	}
 	router.NoRoute(func(c *gin.Context) { refuse(c, fault.NotFound, "there is no such route", routesHint) })
 	router.NoMethod(func(c *gin.Context) {
@@ -67,7 +69,7 @@ func (r routes) health(c *gin.Context) {
 		Server  string       `json:"server"`
 		Version string       `json:"version"`
 		Error   *fault.Error `json:"error,omitempty"`
-	}{"healthy", "gemini-consult", r.Version, r.backend.Health()}
+	}{"healthy", "gemini-consult", r.version, r.backend.Health()}
 	if body.Error == nil {
 		c.JSON(http.StatusOK, body)
 		return
@@ -106,7 +108,8 @@ func respond(c *gin.Context, body any, failure *fault.Error) {
 		}
 	}
 	c.Header("X-Content-Type-Options", "nosniff")
-	c.PureJSON(status, body) // answers are full of <, > and &, which c.JSON would escape
+	// Answers are full of <, > and &, which c.JSON would escape.
+	c.PureJSON(status, body)
 }
 
 // refuse ends a request with an error in the shape of a tool's.

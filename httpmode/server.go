@@ -1,4 +1,4 @@
-// Package httpmode serves the tools over HTTP: call Listen, then Serve. Token
+// Package httpmode serves the tools over HTTP: call [Listen], then [Listener.Serve]. Token
 // makes the tokens that a server with a secret asks for.
 //
 // The routes are GET /health, GET /mcp/tools, POST /mcp/tools/NAME, and MCP
@@ -37,62 +37,50 @@ type Backend interface {
 	Health() *fault.Error
 }
 
-// Options adjust Serve.
-type Options struct {
-	Secret  string // if set, all routes but /health need a token made with it
-	Version string // shown by /health
+// A Listener is an open address that is safe to serve on: it is a loopback address, or its callers need tokens.
+type Listener struct {
+	net.Listener
+	secret   string
+	loopback bool
 }
 
-// Listen opens the address to serve on. Without a secret it must be a loopback one.
-func Listen(host string, port int, secret string) (net.Listener, error) {
+// Listen opens the address to serve on. With a secret, all routes but /health need a token made with it. Without
+// one, the address must be a loopback address.
+func Listen(host string, port int, secret string) (*Listener, error) {
 	host = cmp.Or(strings.Trim(host, "[]"), "127.0.0.1")
 	addr, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, fault.Wrap(fault.BadSettings, err,
 			"give --host an address of this machine, and --port a number up to 65535")
-	}
-	if err := checkExposure(addr, secret); err != nil {
-		return nil, err
+	case secret != "":
+		if err := checkSecret(secret); err != nil {
+			return nil, err
+		}
+	case !addr.IP.IsLoopback():
+		return nil, fault.New(fault.BadSettings,
+			"serving on "+addr.String()+" would let other machines in without a token",
+			"leave the host at 127.0.0.1, or "+secretHint)
 	}
 	listener, err := net.ListenTCP("tcp", addr)
 	if err != nil {
 		return nil, fault.Wrap(fault.BadSettings, err,
 			fmt.Sprintf("if another program has port %d, stop it or choose another with --port", port))
 	}
-	return listener, nil
+	return &Listener{listener, secret, addr.IP.IsLoopback()}, nil
 }
 
-func checkExposure(addr net.Addr, secret string) error {
-	switch {
-	case secret != "":
-		return checkSecret(secret)
-	case !isLoopback(addr):
-		return fault.New(fault.BadSettings,
-			"serving on "+addr.String()+" would let other machines in without a token",
-			"leave the host at 127.0.0.1, or "+secretHint)
-	}
-	return nil
-}
-
-func isLoopback(addr net.Addr) bool {
-	tcp, ok := addr.(*net.TCPAddr)
-	return ok && tcp.IP.IsLoopback()
-}
-
-// Serve answers on listener until ctx ends, and closes it. Calls in flight then get
+// Serve answers until ctx ends, and closes the listener. Calls in flight then get
 // a moment to finish before they are cancelled. Without a secret it answers only
-// the process's own user and root, if [KnowsCallers].
-func Serve(ctx context.Context, listener net.Listener, backend Backend, options Options) error {
-	defer listener.Close()
-	if err := checkExposure(listener.Addr(), options.Secret); err != nil {
-		return err
-	}
+// the process's own user and root, if [KnowsCallers]. /health shows the version.
+func (l *Listener) Serve(ctx context.Context, backend Backend, version string) error {
+	defer l.Close()
 	calls, cancelCalls := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancelCalls()
 	// The read timeouts end with the request's body. There is none for writing: a
 	// consultation has its own deadline, which may be minutes away.
 	web := &http.Server{
-		Handler:           newRouter(backend, options, isLoopback(listener.Addr())),
+		Handler:           l.router(backend, version),
 		BaseContext:       func(net.Listener) context.Context { return calls },
 		ConnContext:       withCaller,
 		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelError),
@@ -104,7 +92,7 @@ func Serve(ctx context.Context, listener net.Listener, backend Backend, options 
 	defer web.Close()
 
 	failed := make(chan error, 1)
-	go func() { failed <- web.Serve(listener) }()
+	go func() { failed <- web.Serve(l) }()
 	select {
 	case err := <-failed:
 		return err
@@ -113,6 +101,7 @@ func Serve(ctx context.Context, listener net.Listener, backend Backend, options 
 	defer time.AfterFunc(shutdownGrace, cancelCalls).Stop()
 	deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*shutdownGrace)
 	defer cancel()
-	_ = web.Shutdown(deadline) // Close ends whatever is left
+	// If the deadline passes, Close ends the calls that are left.
+	_ = web.Shutdown(deadline)
 	return nil
 }

@@ -87,7 +87,7 @@ func serve(t *testing.T, secret string) site {
 	backend := newTools()
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
-	go func() { done <- Serve(ctx, listener, backend, Options{Secret: secret, Version: "1.2.3"}) }()
+	go func() { done <- listener.Serve(ctx, backend, "1.2.3") }()
 	stop := sync.OnceFunc(func() {
 		cancel()
 		if err := <-done; err != nil {
@@ -198,7 +198,7 @@ func TestShutdownAnswersCallsInFlight(t *testing.T) {
 func BenchmarkCall(b *testing.B) {
 	for name, size := range map[string]int{"100B": 100, "1MB": 1 << 20} {
 		b.Run(name, func(b *testing.B) {
-			router := newRouter(newTools(), Options{}, true)
+			router := (&Listener{loopback: true}).router(newTools(), "")
 			body := `{"query":"` + strings.Repeat("x", size) + `"}`
 			for b.Loop() {
 				request := httptest.NewRequest(http.MethodPost, "http://localhost/mcp/tools/busy",

@@ -33,7 +33,8 @@ func mcpHandler(tools *server.MCPServer) gin.HandlerFunc {
 			ID     any           `json:"id"`
 			Method mcp.MCPMethod `json:"method"`
 		}
-		_ = json.Unmarshal(body, &message) // mcp-go answers what is malformed
+		// mcp-go answers a message that is malformed.
+		_ = json.Unmarshal(body, &message)
 
 		ctx := c.Request.Context()
 		session := consult.Owner(ctx) + "\n" + cmp.Or(c.GetHeader(server.HeaderKeySessionID), rand.Text())

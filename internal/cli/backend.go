@@ -142,7 +142,7 @@ func standinEnviron(api *standin.Server) gemini.Environ {
 // prewarm starts the engine for the default model and mode.
 func (b *backend) prewarm(ctx context.Context) {
 	if policy, err := b.Workspace.Policy(ctx, workspace.Where{}); err == nil {
-		b.Prewarm(policy, "", "")
+		b.Prewarm(policy)
 	}
 }
 

@@ -105,7 +105,7 @@ func (s *serveCommand) run(cmd *cobra.Command, _ []string) error {
 		}
 		fmt.Fprintf(os.Stderr, "listening on http://%s\n", listener.Addr())
 		b.prewarm(ctx)
-		return httpmode.Serve(ctx, listener, server, httpmode.Options{Secret: secret, Version: s.version})
+		return listener.Serve(ctx, server, s.version)
 	}
 	if isTerminal(os.Stdin) {
 		note("waiting for an MCP client on stdin; to ask a question, run `gemini-consult ask`")

@@ -19,7 +19,7 @@ import (
 )
 
 // decode reads a tool's arguments. It refuses unknown ones, so that a misspelt one is noticed.
-func decode(raw []byte, args any, declaration mcp.Tool) *fault.Error {
+func decode(raw []byte, args any, declaration mcp.Tool) error {
 	if len(bytes.TrimSpace(raw)) == 0 {
 		return nil
 	}
@@ -35,7 +35,11 @@ func decode(raw []byte, args any, declaration mcp.Tool) *fault.Error {
 	}
 	wrong, ok := errors.AsType[*json.SemanticError](err)
 	if !ok {
-		return fault.Invalid(hint, "the arguments are not valid JSON: %s", jsonProblem(err))
+		// The message leaves out the path to the fault, which is as long as the nesting is deep.
+		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+			err = fmt.Errorf("%w, at byte %d", syntax.Err, syntax.ByteOffset)
+		}
+		return fault.Invalid(hint, "the arguments are not valid JSON: %v", err)
 	}
 	name := strings.TrimPrefix(string(wrong.JSONPointer), "/")
 	if errors.Is(err, json.ErrUnknownName) {
@@ -72,12 +76,4 @@ func lenientList(data []byte, list *[]string) error {
 		*list = []string{written}
 	}
 	return nil
-}
-
-// jsonProblem leaves out the path to the fault, which is as long as the nesting is deep.
-func jsonProblem(err error) string {
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return fmt.Sprintf("%v, at byte %d", syntax.Err, syntax.ByteOffset)
-	}
-	return fmt.Sprintf("%.200v", err)
 }

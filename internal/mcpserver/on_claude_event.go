@@ -8,7 +8,6 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/autoconsult"
 )
 
@@ -44,12 +43,13 @@ func (s *Server) hookTools() []tool {
 	}
 }
 
-func (s *Server) hookEvent(ctx context.Context, args hookArguments) (any, *fault.Error) {
+func (s *Server) hookEvent(ctx context.Context, args hookArguments) (any, error) {
 	event := args.Event
 	event.Name, event.Message = cmp.Or(args.EventName, autoconsult.StopEvent), args.Reply
 	event.Active, event.Recorded = strings.Trim(string(args.Continued), `"`) == "true", args.Background == "true"
 	event.ToolInput.Plan = args.Plan
-	if s.HTTP { // a caller could name anyone's transcript or session
+	// Over HTTP, a caller could name anyone's transcript or session.
+	if s.HTTP {
 		event.TranscriptPath, event.Recorded = "", false
 	}
 	return s.Hook(ctx, event), nil

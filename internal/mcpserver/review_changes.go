@@ -28,22 +28,22 @@ type reviewArguments struct {
 	Root    string   `json:"root"`
 }
 
-func (s *Server) review(ctx context.Context, args reviewArguments) (any, *fault.Error) {
+func (s *Server) review(ctx context.Context, args reviewArguments) (any, error) {
 	models := args.Models
 	switch {
 	case len(models) == 0:
 		models = []string{args.Model}
 	case len(models) == 1 || args.Model != "":
-		return failed(fault.Invalid("give one model in model, or 2 to 5 in models",
-			"models takes 2 to 5 names, and does not go with model"))
+		return nil, fault.Invalid("give one model in model, or 2 to 5 in models",
+			"models takes 2 to 5 names, and does not go with model")
 	}
 	policy, err := s.Workspace.Policy(ctx, workspace.Where{Root: args.Root})
 	if err != nil {
-		return failed(err)
+		return nil, err
 	}
 	reviewer := review.Reviewer{Service: s.Service}
 	if failure := reviewer.Health(ctx, policy, models); failure != nil {
-		return failed(failure)
+		return nil, failure
 	}
 	task := review.Task{
 		Policy: policy, Focus: args.Focus, Models: models, Full: args.Full, Verify: true,
@@ -51,19 +51,20 @@ func (s *Server) review(ctx context.Context, args reviewArguments) (any, *fault.
 	}
 	selection := change.Selection{Staged: args.Staged, Base: args.Base, Paths: args.Paths}
 	if err := task.SelectLocal(ctx, selection); err != nil {
-		return failed(err)
+		return nil, err
 	}
 	if len(args.Dismiss) > 0 {
 		if _, err := reviewer.SetDismissed(ctx, args.Dismiss, true); err != nil {
-			return failed(err)
+			return nil, err
 		}
 	}
 	report, err := reviewer.Run(ctx, task)
 	if report == nil {
-		return failed(err)
+		return nil, err
 	}
 	if err != nil {
-		return reviewResult{"error", report}, report.Error
+		report.Error = s.Service.Fault(err)
+		return reviewResult{"error", report}, err
 	}
-	return reviewResult{Status: "success", Report: report}, nil
+	return reviewResult{"success", report}, nil
 }

@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -49,7 +50,7 @@ func New(options Options) *Server {
 		server.WithInstructions(strings.TrimSpace(instructions)),
 		server.WithToolCapabilities(false), server.WithRecovery())
 	for _, t := range s.tools {
-		s.mcp.AddTool(t.Tool, s.withWorkspace(s.handler(t)))
+		s.mcp.AddTool(t.Tool, s.serveCall)
 	}
 	s.addResources()
 	return s
@@ -65,20 +66,16 @@ func (s *Server) Tools() []mcp.Tool {
 
 // Call runs a tool without MCP around it. It returns a result even with a fault.
 func (s *Server) Call(ctx context.Context, name string, args json.RawMessage) (any, *fault.Error) {
-	for _, t := range s.tools {
-		if t.Name == name {
-			return s.run(ctx, t, args)
-		}
+	i := slices.IndexFunc(s.tools, func(t tool) bool { return t.Name == name })
+	if i < 0 {
+		failure := fault.New(fault.UnknownTool, fmt.Sprintf("there is no tool %.100q", name),
+			"GET /mcp/tools lists them; generate_image needs the image_tool setting")
+		return failure.Result(), failure
 	}
-	return failed(fault.New(fault.UnknownTool, fmt.Sprintf("there is no tool %.100q", name),
-		"GET /mcp/tools lists them; generate_image needs the image_tool setting"))
-}
-
-// run calls t and redacts its error. It does so in place, because the result points to the same error.
-func (s *Server) run(ctx context.Context, t tool, args json.RawMessage) (any, *fault.Error) {
-	result, failure := t.call(ctx, args)
-	if failure != nil {
-		*failure = *s.Service.Fault(failure)
+	result, err := s.tools[i].call(ctx, args)
+	failure := s.Service.Fault(err)
+	if result == nil {
+		result = failure.Result()
 	}
 	return result, failure
 }

@@ -118,10 +118,12 @@ func (f *stdioFilter) refuse(line []byte, code int, message string) {
 	var id mcp.RequestId
 	// The braces stand for the middle of the line, so that no match runs across it.
 	if match := requestID.FindStringSubmatch(string(head) + "{}" + string(tail)); match != nil {
-		_ = json.Unmarshal([]byte(match[1]+match[2]), &id) // If this fails, the id stays null.
+		// If this fails, the id stays null.
+		_ = json.Unmarshal([]byte(match[1]+match[2]), &id)
 	}
 	refusal, _ := json.Marshal(mcp.NewJSONRPCError(id, code, message, nil))
-	_, _ = f.out.Write(append(refusal, '\n')) // A closed stdout ends the server.
+	// A closed stdout ends the server, so the error is not needed.
+	_, _ = f.out.Write(append(refusal, '\n'))
 }
 
 // track notes a new request, or the cancellation of the request with the id target.

@@ -7,24 +7,25 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
-	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
-// A tool is an MCP declaration and its handler.
+// A tool is an MCP declaration and its handler. With an error, the handler returns either no result, or one that
+// shows the error, made safe by [consult.Service.Fault].
 type tool struct {
 	mcp.Tool
-	call func(ctx context.Context, args json.RawMessage) (any, *fault.Error)
+	call func(ctx context.Context, args json.RawMessage) (any, error)
 }
 
 // newTool declares a tool whose handler takes typed arguments.
-func newTool[Args any](name string, handle func(context.Context, Args) (any, *fault.Error), description string,
+func newTool[Args any](name string, handle func(context.Context, Args) (any, error), description string,
 	options ...mcp.ToolOption,
 ) tool {
 	declaration := mcp.NewTool(name, append(options, mcp.WithDescription(description))...)
-	return tool{declaration, func(ctx context.Context, raw json.RawMessage) (any, *fault.Error) {
+	return tool{declaration, func(ctx context.Context, raw json.RawMessage) (any, error) {
 		var args Args
-		if failure := decode(raw, &args, declaration); failure != nil {
-			return failed(failure)
+		if err := decode(raw, &args, declaration); err != nil {
+			return nil, err
 		}
 		return handle(ctx, args)
 	}}
@@ -69,21 +70,19 @@ func hiddenFromModel(declaration *mcp.Tool) {
 	declaration.Meta = mcp.NewMetaFromMap(map[string]any{"ui": map[string][]string{"visibility": {"app"}}})
 }
 
-// failed is the result of a tool that has nothing to show but its error.
-func failed(err error) (any, *fault.Error) {
-	failure := fault.From(err)
-	return failure.Result(), failure
-}
-
-// handler serves t over MCP.
-func (s *Server) handler(t tool) server.ToolHandlerFunc {
-	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		ctx, stop := s.withProgress(ctx, request)
-		result, failure := s.run(ctx, t, request.Params.RawArguments)
-		stop()
-		encoded := fit(result)
-		reply := mcp.NewToolResultStructured(json.RawMessage(encoded), string(encoded))
-		reply.IsError = failure != nil
-		return reply, nil
+// serveCall serves a call of any tool over MCP. A client that has to be asked for its folders gets a question in place
+// of a result, and then repeats the call.
+func (s *Server) serveCall(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	roots, mustAsk := s.roots(ctx, request)
+	if mustAsk {
+		return server.NewInputRequestBuilder("roots").Roots("roots").ToolResult(), nil
 	}
+	ctx = workspace.WithClient(ctx, workspace.Client{Dir: s.announced.dir(request.Params.Meta), Opened: folders(roots)})
+	ctx, stop := s.withProgress(ctx, request)
+	result, failure := s.Call(ctx, request.Params.Name, request.Params.RawArguments)
+	stop()
+	encoded := fit(result)
+	reply := mcp.NewToolResultStructured(json.RawMessage(encoded), string(encoded))
+	reply.IsError = failure != nil
+	return reply, nil
 }

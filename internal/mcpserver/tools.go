@@ -6,7 +6,6 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/geminiconsult/gemini-consult/consult"
-	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
@@ -86,7 +85,7 @@ func (s *Server) declareTools() []tool {
 	return tools
 }
 
-func (s *Server) consult(ctx context.Context, request consult.Request) (any, *fault.Error) {
+func (s *Server) consult(ctx context.Context, request consult.Request) (any, error) {
 	request.Progress = progress(ctx)
 	result := s.Service.Consult(ctx, request)
 	if result.Status == "error" {
@@ -95,7 +94,7 @@ func (s *Server) consult(ctx context.Context, request consult.Request) (any, *fa
 	return result, nil
 }
 
-func (s *Server) status(ctx context.Context, _ struct{}) (any, *fault.Error) {
+func (s *Server) status(ctx context.Context, _ struct{}) (any, error) {
 	return s.Report(ctx), nil
 }
 
@@ -103,10 +102,10 @@ type toggleArguments struct {
 	Enable *bool `json:"enable"`
 }
 
-func (s *Server) toggle(ctx context.Context, args toggleArguments) (any, *fault.Error) {
+func (s *Server) toggle(ctx context.Context, args toggleArguments) (any, error) {
 	toggle, err := s.Workspace.SetAutoConsult(ctx, args.Enable)
 	if err != nil {
-		return failed(err)
+		return nil, err
 	}
 	return toggle, nil
 }
@@ -121,16 +120,19 @@ type clearResult struct {
 	Notes   []string `json:"notes,omitempty"`
 }
 
-func (s *Server) clear(ctx context.Context, args clearArguments) (any, *fault.Error) {
+func (s *Server) clear(ctx context.Context, args clearArguments) (any, error) {
 	cleared, err := s.Service.Clear(ctx, args.Thread)
 	if err != nil {
-		return failed(err)
+		return nil, err
 	}
 	return clearResult{"success", cleared, s.Service.Store().Notices()}, nil
 }
 
-func (s *Server) generateImage(ctx context.Context, request consult.ImageRequest) (any, *fault.Error) {
+func (s *Server) generateImage(ctx context.Context, request consult.ImageRequest) (any, error) {
 	request.Progress = progress(ctx)
 	image := s.Service.GenerateImage(ctx, request)
-	return image, image.Error
+	if image.Error != nil {
+		return image, image.Error
+	}
+	return image, nil
 }

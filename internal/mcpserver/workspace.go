@@ -12,9 +12,6 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
-
-	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 const (
@@ -58,25 +55,21 @@ func (a *announcements) dir(meta *mcp.Meta) string {
 	return ""
 }
 
-// withWorkspace gives a call its client's folders. A client that has to be asked
-// for them gets a question in place of a result, and then repeats the call.
-func (s *Server) withWorkspace(next server.ToolHandlerFunc) server.ToolHandlerFunc {
-	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		var roots *mcp.ListRootsResult
-		switch {
-		case s.HTTP || !hasRoots(ctx) || !needsRoots(request):
-		case !server.IsModernRequest(ctx):
-			limited, cancel := context.WithTimeout(ctx, rootsTimeout)
-			defer cancel()
-			roots, _ = s.mcp.RequestRoots(limited, mcp.ListRootsRequest{}) // without them, the project is read
-		case len(request.Params.InputResponses) == 0 && request.Params.RequestState == "":
-			return server.NewInputRequestBuilder("roots").Roots("roots").ToolResult(), nil
-		default:
-			roots = server.RootsResponse(request.Params.InputResponses, "roots")
-		}
-		client := workspace.Client{Dir: s.announced.dir(request.Params.Meta), Opened: folders(roots)}
-		return next(workspace.WithClient(ctx, client), request)
+// roots returns the folders that a call's client has open, or nil. mustAsk says that the client gives them only if a
+// call is answered with a question for them.
+func (s *Server) roots(ctx context.Context, request mcp.CallToolRequest) (roots *mcp.ListRootsResult, mustAsk bool) {
+	switch {
+	case s.HTTP || !hasRoots(ctx) || !needsRoots(request):
+		return nil, false
+	case !server.IsModernRequest(ctx):
+		ctx, cancel := context.WithTimeout(ctx, rootsTimeout)
+		defer cancel()
+		// If the client does not answer, the project is read.
+		roots, _ = s.mcp.RequestRoots(ctx, mcp.ListRootsRequest{})
+		return roots, false
 	}
+	answers := request.Params.InputResponses
+	return server.RootsResponse(answers, "roots"), len(answers) == 0 && request.Params.RequestState == ""
 }
 
 func hasRoots(ctx context.Context) bool {
@@ -91,7 +84,8 @@ func hasRoots(ctx context.Context) bool {
 func needsRoots(request mcp.CallToolRequest) bool {
 	var hook announcement
 	if strings.HasPrefix(request.Params.Name, "on_claude_") {
-		_ = json.Unmarshal(request.Params.RawArguments, &hook) // the tool reports bad arguments
+		// The tool itself reports bad arguments.
+		_ = json.Unmarshal(request.Params.RawArguments, &hook)
 	}
 	return hook.Dir == ""
 }
@@ -106,7 +100,8 @@ func folders(roots *mcp.ListRootsResult) (paths []string) {
 			continue
 		}
 		path := address.Path
-		if drive := strings.TrimPrefix(path, "/"); filepath.VolumeName(drive) != "" { // as in /C:/src
+		// On Windows the path has a slash before its drive, as in /C:/src.
+		if drive := strings.TrimPrefix(path, "/"); filepath.VolumeName(drive) != "" {
 			path = drive
 		}
 		paths = append(paths, filepath.FromSlash(path))
@@ -115,7 +110,7 @@ func folders(roots *mcp.ListRootsResult) (paths []string) {
 }
 
 // announce remembers the folder of the call that Claude Code is about to make.
-func (s *Server) announce(_ context.Context, call announcement) (any, *fault.Error) {
+func (s *Server) announce(_ context.Context, call announcement) (any, error) {
 	const longest = 4096
 	if len(call.Dir)+len(call.ToolUseID) <= longest {
 		s.announced.add(call)
