@@ -3,6 +3,7 @@ package llm
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -11,8 +12,9 @@ import (
 type Budget struct {
 	MaxCalls int
 
+	calls atomic.Int64
+
 	mu       sync.Mutex
-	calls    int
 	timer    *time.Timer
 	deadline time.Time
 	waiting  int // calls of StopClock that have not resumed yet
@@ -28,18 +30,10 @@ func NewBudget(maxCalls int, timeout time.Duration, expire func()) *Budget {
 func (b *Budget) Close() { b.StopClock() }
 
 // Spend counts API calls.
-func (b *Budget) Spend(calls int) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.calls += calls
-}
+func (b *Budget) Spend(calls int) { b.calls.Add(int64(calls)) }
 
 // CallsLeft is how many more API calls may be made.
-func (b *Budget) CallsLeft() int {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.MaxCalls - b.calls
-}
+func (b *Budget) CallsLeft() int { return b.MaxCalls - int(b.calls.Load()) }
 
 // TimeLeft is the time until the budget or ctx ends.
 func (b *Budget) TimeLeft(ctx context.Context) time.Duration {

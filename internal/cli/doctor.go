@@ -70,9 +70,9 @@ func (a *app) runDoctor(cmd *cobra.Command, _ []string) error {
 	}
 	gitVersion, err := git.Version(ctx)
 	c.check("git", gitVersion, err)
-	credential, noCredential := gemini.FindCredential(os.Getenv)
+	route, noCredential := gemini.FindRoute(os.Getenv)
 	if noCredential == nil || llm.Provider(c.settings.Model.Value) == "" {
-		c.checkGemini(ctx, credential, noCredential)
+		c.checkGemini(ctx, route.Credential, noCredential)
 	} else {
 		c.line("-", "Gemini", "not set up, and the model is another provider's")
 	}
@@ -135,8 +135,8 @@ func (c *checkup) checkGemini(ctx context.Context, credential gemini.Credential,
 
 func (c *checkup) checkCLI(ctx context.Context, credential gemini.Credential) {
 	program, err := geminicli.Locate(c.settings.CLICommand.Value, os.Getenv)
-	if len(program.PathDirs) > 0 {
-		node := filepath.Join(program.PathDirs[0], "node")
+	if program.NodeDir != "" {
+		node := filepath.Join(program.NodeDir, "node")
 		version, err := exec.CommandContext(ctx, node, "--version").Output()
 		c.check("node", strings.TrimSpace(string(version))+" "+node, err)
 	}

@@ -42,7 +42,7 @@ const (
 // Decode implements envconfig.Decoder. It keeps an error for Load to report,
 // because envconfig would stop there and leave the other variables unread.
 func (s *Setting[T]) Decode(value string) error {
-	if !gemini.IsUnset(value) {
+	if gemini.ValueOf(value) != "" {
 		s.variableErr = s.set(input{text: value}, override)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,35 +36,31 @@ type Client struct {
 	current *Connection
 }
 
-// A Connection is a route with its pool of sockets and its limiter. As an
-// http.RoundTripper it adds the credential to a request.
+// A Connection is a route with its pool of sockets and its limiter.
 type Connection struct {
 	Route
-	identity string
-	pool     *http.Transport
-	limiter  *transport.Limiter
-	cloud    atomic.Pointer[auth.Credentials]
+	pool    *http.Transport
+	limiter *transport.Limiter
+	cloud   atomic.Pointer[auth.Credentials]
 }
 
 // Connect reads the route afresh, so that a new key counts at once. It contacts
 // nobody. With an error it still returns the credential, as far as it is known.
 func (c *Client) Connect() (*Connection, error) {
-	route, err := FindRoute(c.Environ)
+	route, err := FindRoute(c.Environ.Get)
 	if err != nil {
 		return &Connection{Route: route}, err
 	}
-	identity := fmt.Sprintf("%#v", route)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.current != nil && c.current.identity == identity {
-		return c.current, nil
+	if c.current == nil || !reflect.DeepEqual(c.current.Route, route) {
+		pool, err := route.newPool()
+		if err != nil {
+			return &Connection{Route: route}, err
+		}
+		limiter := transport.NewLimiter(c.StateDir, route.Fingerprint())
+		c.current = &Connection{Route: route, pool: pool, limiter: limiter}
 	}
-	pool, err := route.Network.Transport()
-	if err != nil {
-		return &Connection{Route: route}, err
-	}
-	limiter := transport.NewLimiter(c.StateDir, route.Fingerprint())
-	c.current = &Connection{Route: route, identity: identity, pool: pool, limiter: limiter}
 	return c.current, nil
 }
 
@@ -85,30 +82,35 @@ func (c *Connection) Describe(engine string) llm.Info {
 	return info
 }
 
-// newRequest returns a request for a resource, such as "models?pageSize=5", on the connection's route.
-func (c *Connection) newRequest(ctx context.Context, method, resource string, body []byte) (*http.Request, error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.BaseURL, bytes.NewReader(body))
+// send makes one request on the connection's route, with its credential.
+func (c *Connection) send(ctx context.Context, method string, r Request) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.BaseURL, bytes.NewReader(r.Body))
 	if err != nil {
 		return nil, err
 	}
-	resource, query, _ := strings.Cut(c.FullName(resource), "?")
+	resource, query, _ := strings.Cut(c.FullName(r.Resource), "?")
 	if strings.HasSuffix(resource, ":streamGenerateContent") {
 		query = "alt=sse"
 	}
 	request.URL.Path = strings.TrimSuffix(request.URL.Path, "/") + "/" + c.Version + "/" + resource
 	request.URL.RawQuery = strings.Trim(request.URL.RawQuery+"&"+query, "&")
 	request.Header.Set("Content-Type", "application/json")
-	return request, nil
+	for _, name := range []string{"User-Agent", "X-Goog-Api-Client"} {
+		if value := r.Header.Get(name); value != "" {
+			request.Header.Set(name, value)
+		}
+	}
+	if err := c.authorize(ctx, request.Header); err != nil {
+		return nil, fault.Wrap(fault.BadCredential, fmt.Errorf("signing in to Vertex AI: %w", err),
+			"run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS")
+	}
+	return c.pool.RoundTrip(request)
 }
 
 // Fetch makes one request that is not a model's turn, and decodes any reply into result.
 // A reply that is not JSON, such as a captive portal's page, is an error.
 func (c *Connection) Fetch(ctx context.Context, method, resource string, body []byte, result any) error {
-	request, err := c.newRequest(ctx, method, resource, body)
-	if err != nil {
-		return err
-	}
-	response, err := c.RoundTrip(request)
+	response, err := c.send(ctx, method, Request{Resource: resource, Body: body})
 	if err != nil {
 		return transport.Unreached(err).Err
 	}
@@ -122,22 +124,11 @@ func (c *Connection) Fetch(ctx context.Context, method, resource string, body []
 	return nil
 }
 
-// RoundTrip implements [http.RoundTripper].
-func (c *Connection) RoundTrip(original *http.Request) (*http.Response, error) {
-	request := original.Clone(original.Context())
-	if err := c.authorize(request); err != nil {
-		return nil, fault.Wrap(fault.BadCredential, fmt.Errorf("signing in to Vertex AI: %w", err),
-			"run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS")
-	}
-	return c.pool.RoundTrip(request)
-}
-
 // nextHeader matches where the CLI splits its custom headers: a comma before a name and a colon.
 var nextHeader = regexp.MustCompile("(?:^|,)\\s*([\\w!#$%&'*+.^`|~-]+)\\s*:")
 
 // authorize adds the credential and the custom headers. Only getting a token for Vertex AI can fail.
-func (c *Connection) authorize(request *http.Request) error {
-	header := request.Header
+func (c *Connection) authorize(ctx context.Context, header http.Header) error {
 	if c.APIKey != "" {
 		header.Set("X-Goog-Api-Key", c.APIKey)
 	}
@@ -152,16 +143,17 @@ func (c *Connection) authorize(request *http.Request) error {
 	if c.Project == "" || header.Get("Authorization") != "" {
 		return nil
 	}
-	cloud, err := c.cloudCredentials(request.Context())
+	cloud, err := c.cloudCredentials(ctx)
 	if err != nil {
 		return err
 	}
-	token, err := cloud.Token(request.Context())
+	token, err := cloud.Token(ctx)
 	if err != nil {
 		return err
 	}
 	header.Set("Authorization", "Bearer "+token.Value)
-	billed, _ := cloud.QuotaProjectID(request.Context()) // most credentials name none
+	// Most credentials name no project to bill.
+	billed, _ := cloud.QuotaProjectID(ctx)
 	if billed = cmp.Or(c.QuotaProject, billed); billed != "" {
 		header.Set("X-Goog-User-Project", billed)
 	}

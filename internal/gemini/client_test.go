@@ -1,6 +1,7 @@
 package gemini
 
 import (
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net/http"
@@ -41,8 +42,13 @@ func (w *wire) RoundTrip(request *http.Request) (*http.Response, error) {
 func (w *wire) session(t *testing.T, route Route) *Session {
 	budget := llm.NewBudget(30, 100*time.Second, func() {})
 	t.Cleanup(budget.Close)
-	base := transport.NewSession(w, transport.NewLimiter("", ""), llm.Spec{Budget: budget})
-	s := &Session{Session: base, connection: &Connection{Route: route}}
+	// An empty TLSNextProto stops HTTP/2 from claiming the scheme https.
+	pool := &http.Transport{TLSNextProto: map[string]func(string, *tls.Conn) http.RoundTripper{}}
+	for _, scheme := range []string{"", "http", "https"} {
+		pool.RegisterProtocol(scheme, w)
+	}
+	connection := &Connection{Route: route, pool: pool, limiter: transport.NewLimiter("", "")}
+	s := connection.Session(llm.Spec{Budget: budget})
 	s.Begin(llm.Message{}, func(llm.Event) {})
 	return s
 }
@@ -186,7 +192,7 @@ func TestA404AtAVertexRegionHintsAtGlobal(t *testing.T) {
 	for location, want := range map[string]bool{"europe-west4": true, "eu": true, "global": false} {
 		route, err := FindRoute(Environ{
 			"GOOGLE_GENAI_USE_VERTEXAI=true", "GOOGLE_CLOUD_PROJECT=p", "GOOGLE_CLOUD_LOCATION=" + location,
-		})
+		}.Get)
 		must(t, err)
 		got := route.Explain(http.StatusNotFound, "Publisher Model `x` was not found.", "").Err
 		if got.Kind != fault.UnknownModel || strings.Contains(got.Hint, "LOCATION=global") != want {

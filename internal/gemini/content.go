@@ -12,6 +12,9 @@ type Content struct {
 	Parts []Part `json:"parts"`
 }
 
+// UserContent returns a turn of the user's.
+func UserContent(parts ...Part) Content { return Content{Role: "user", Parts: parts} }
+
 // A Part is one piece of a turn. A part that was decoded is encoded again exactly as it
 // came, because the API wants its own parts back with fields that we may not know.
 type Part struct {

@@ -3,14 +3,13 @@ package gemini
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
@@ -32,8 +31,7 @@ func (c Credential) NeedsUserHome() bool { return c.Source == sourceStored }
 
 // Fingerprint tells credentials apart without giving one away.
 func (c Credential) Fingerprint() string {
-	sum := sha256.Sum256(fmt.Append(nil, c.AuthType, c.Env))
-	return hex.EncodeToString(sum[:8])
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, c.AuthType, c.Env)))
 }
 
 // The kinds of credential.
@@ -64,31 +62,6 @@ const (
 	SelectKeyHint = `if ~/.gemini/settings.json selects another sign-in, ` +
 		`set security.auth.selectedType there to "gemini-api-key"`
 )
-
-// FindCredential returns the credential that plain gemini would use. With none,
-// Kind is "none" and the error is of kind "no_credential".
-func FindCredential(getenv func(string) string) (Credential, error) {
-	_, credential, err := findCredential(getenv)
-	return credential, err
-}
-
-func findCredential(getenv func(string) string) (setup, Credential, error) {
-	none := Credential{Kind: "none"}
-	s, err := readSetup(getenv)
-	if err != nil {
-		return s, none, fault.New(fault.NoCredential, "cannot tell where the Gemini CLI sends requests: "+err.Error(),
-			"correct that file, or remove it")
-	}
-	authType, err := s.authType()
-	if err != nil {
-		return s, none, err
-	}
-	credential, ok := s.credential(authType)
-	if !ok {
-		return s, none, s.missing(authType)
-	}
-	return s, credential, nil
-}
 
 // authType returns the way to sign in. The settings outrank the variables, as they do for the CLI.
 func (s setup) authType() (string, error) {
@@ -153,7 +126,7 @@ func (s setup) credential(authType string) (Credential, bool) {
 		Env: s.signInEnv("GEMINI_FORCE_ENCRYPTED_FILE_STORAGE", "GEMINI_FORCE_FILE_STORAGE")}
 	// Only the CLI can open the keychain. Where there may be a keychain, assume that it holds the selected credential.
 	keychain := goos != "linux" || s.getenv("DBUS_SESSION_BUS_ADDRESS") != "" ||
-		s.has("gemini-credentials.json")
+		paths.Exists(s.cliFile("gemini-credentials.json"))
 	switch authType {
 	case selectedAPIKey, selectedGateway:
 		key := s.get("GEMINI_API_KEY")
@@ -173,7 +146,8 @@ func (s setup) credential(authType string) (Credential, bool) {
 			return Credential{Kind: KindSignIn, Source: s.source("GOOGLE_CLOUD_ACCESS_TOKEN"), AuthType: authType,
 				Env: s.signInEnv("GOOGLE_GENAI_USE_GCA", "GOOGLE_CLOUD_ACCESS_TOKEN")}, true
 		}
-		return stored, s.has("oauth_creds.json") || keychain && s.on("GEMINI_FORCE_ENCRYPTED_FILE_STORAGE")
+		return stored, paths.Exists(s.cliFile("oauth_creds.json")) ||
+			keychain && s.on("GEMINI_FORCE_ENCRYPTED_FILE_STORAGE")
 	case selectedCompute:
 		return Credential{Kind: KindSignIn, Source: sourceEnvironment, AuthType: authType, Env: s.signInEnv()}, true
 	}
@@ -198,11 +172,6 @@ func (s setup) missing(authType string) error {
 		message += " (it uses GOOGLE_API_KEY only with GOOGLE_GENAI_USE_VERTEXAI=true)"
 	}
 	return fault.New(fault.NoCredential, message, GetKeyHint+"; --demo needs no key")
-}
-
-func (s setup) has(cliFile string) bool {
-	_, err := os.Stat(s.cliFile(cliFile))
-	return err == nil
 }
 
 func (s setup) project() string {
@@ -237,7 +206,8 @@ func (s setup) cloudEnv(keys ...string) []string {
 			continue
 		}
 		if key == "GOOGLE_APPLICATION_CREDENTIALS" || key == "NODE_EXTRA_CA_CERTS" {
-			value, _ = filepath.Abs(value) // the CLI runs in another folder
+			// The CLI runs in another folder.
+			value, _ = filepath.Abs(value)
 		}
 		env = append(env, key+"="+value)
 	}

@@ -63,7 +63,7 @@ func TestFindCredential(t *testing.T) {
 			if c.stored != "" {
 				d.put("@/home/.gemini/"+c.stored, "{}")
 			}
-			_, found, err := findCredential(d.getenv(c.env))
+			found, err := FindRoute(d.getenv(c.env))
 			if c.problem != "" {
 				if !fault.Is(err, fault.NoCredential) ||
 					!strings.Contains(err.Error()+fault.From(err).Hint, c.problem) {
@@ -88,7 +88,7 @@ func TestDotEnvAsPeopleSaveIt(t *testing.T) {
 	} {
 		d := newDisk(t)
 		d.put("@/home/.gemini/.env", text)
-		if found, err := FindCredential(d.getenv()); err != nil || found.APIKey != "abc" {
+		if found, err := FindRoute(d.getenv()); err != nil || found.APIKey != "abc" {
 			t.Errorf("%q: got %q, %v", text, found.APIKey, err)
 		}
 	}
@@ -99,7 +99,7 @@ func TestProjectsDotEnvIsNoCredential(t *testing.T) {
 	d.put("@/project/.env", "GEMINI_API_KEY=theirs")
 	d.put("@/project/.gemini/.env", "GEMINI_API_KEY=theirs")
 	t.Chdir(strings.ReplaceAll("@/project", "@", d.root))
-	found, err := FindCredential(func(string) string { return "" })
+	found, err := FindRoute(func(string) string { return "" })
 	if !fault.Is(err, fault.NoCredential) || found.Kind != "none" {
 		t.Errorf("kind %q", found.Kind)
 	}

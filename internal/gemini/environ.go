@@ -21,11 +21,13 @@ func (e Environ) Get(key string) string {
 	return ""
 }
 
-var unsetVariable = regexp.MustCompile(`^\s*(\$\{[^{}]+\})?\s*$`)
+var unexpanded = regexp.MustCompile(`^\$\{[^{}]+\}$`)
 
-// IsUnset reports whether a variable is blank, or is the ${NAME} that Claude Code
+// ValueOf returns a variable's value without the space around it. It returns "" for the ${NAME} that Claude Code
 // passes on when its settings name a variable that it does not have.
-func IsUnset(value string) bool { return value == "" || unsetVariable.MatchString(value) }
+func ValueOf(variable string) string {
+	return unexpanded.ReplaceAllString(strings.TrimSpace(variable), "")
+}
 
 // onlyThisKey marks an Environ from WithKey.
 const onlyThisKey = "GEMINI_CONSULT_ONLY_THIS_KEY"

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -53,13 +54,8 @@ func parseError(status int, body string) APIError {
 
 func (e APIError) Error() string { return cmp.Or(e.Message, http.StatusText(e.Code)) }
 
-func (e APIError) hasReason(reason string) bool {
-	for _, detail := range e.Details {
-		if strings.HasPrefix(detail.Reason, reason) {
-			return true
-		}
-	}
-	return false
+func (e APIError) hasReason(prefix string) bool {
+	return slices.ContainsFunc(e.Details, func(d errorDetail) bool { return strings.HasPrefix(d.Reason, prefix) })
 }
 
 // wait returns the longest wait that the error names. Its message has the fraction of a second that RetryInfo drops.
@@ -130,8 +126,8 @@ func (e APIError) needsBilling() transport.Failure {
 
 // explainLimit tells a throttle from a spent quota, and learns the limits that Google names.
 func (e APIError) explainLimit(wait time.Duration) transport.Failure {
-	var perMinute, perDay int
-	var freeTier bool
+	failure := e.failure(fault.RateLimited, "Google is throttling requests",
+		"ask again shortly; a longer timeout waits it out, and billing raises the limit")
 	spent := wait > transport.LongestThrottle || text.Mentions(e.Message, "daily quota", "per day", "perday")
 	for _, detail := range e.Details {
 		if detail.Metadata.Limit == "0" {
@@ -143,25 +139,21 @@ func (e APIError) explainLimit(wait time.Duration) transport.Failure {
 			id := violation.QuotaID
 			calls, _ := strconv.Atoi(violation.QuotaValue.String()) // zero leaves the limit unknown
 			spent = spent || strings.Contains(id, "PerDay")
-			freeTier = freeTier || strings.Contains(id, "FreeTier")
+			failure.FreeTier = failure.FreeTier || strings.Contains(id, "FreeTier")
 			switch {
 			case violation.QuotaValue == "0":
 				return e.needsBilling()
 			case strings.Contains(id, "RequestsPerDay"):
-				perDay = calls
+				failure.PerDay = calls
 			case strings.Contains(id, "RequestsPerMinute"):
-				perMinute = calls
+				failure.PerMinute = calls
 			}
 		}
 	}
-	failure := e.failure(fault.RateLimited, "Google is throttling requests",
-		"ask again shortly; a longer timeout waits it out, and billing raises the limit")
-	failure = transport.Throttled(failure.Err, wait)
 	if spent {
-		failure = e.failure(fault.QuotaExhausted, "the quota is spent",
-			"use another model, set fallback_model, or turn on billing in Google AI Studio")
-		failure = transport.Spent(failure.Err, wait)
+		failure.Err = e.failure(fault.QuotaExhausted, "the quota is spent",
+			"use another model, set fallback_model, or turn on billing in Google AI Studio").Err
+		return failure.Paused(wait)
 	}
-	failure.PerMinute, failure.PerDay, failure.FreeTier = perMinute, perDay, freeTier
-	return failure
+	return failure.Throttled(wait)
 }

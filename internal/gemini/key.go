@@ -22,10 +22,7 @@ func TryKey(ctx context.Context, environ Environ, key string) error {
 		return err
 	}
 	route := s.route(Credential{Kind: KindAPIKey, Source: s.source("GEMINI_API_KEY"), APIKey: key})
-	if err := route.check(); err != nil {
-		return err
-	}
-	pool, err := route.Network.Transport()
+	pool, err := route.newPool()
 	if err != nil {
 		return err
 	}

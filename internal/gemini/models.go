@@ -59,15 +59,15 @@ func ThinkingFor(model string, effort llm.Effort) (Thinking, bool) {
 // safeLevels maps each level that some models refuse to the nearest of LOW and HIGH, which they all take.
 var safeLevels = map[string]string{"MINIMAL": "LOW", "MEDIUM": "HIGH", "XHIGH": "HIGH"}
 
-// RefusedLevelNote is the format of a note with a model, the level that it refused, and the level that it got.
-const RefusedLevelNote = "%s refused the thinking level %s, so it was asked with %s."
-
-// SaferLevel returns the level to ask again with if failure is a refusal of level, and otherwise "".
-func SaferLevel(level string, failure *fault.Error) string {
-	if failure == nil || failure.Kind != fault.Rejected || !text.Mentions(failure.Message, "thinking") {
+// StepDown returns the level of thinking to ask model again with, and notes the change, if failure is a refusal of
+// level. Otherwise it returns "".
+func (s *Session) StepDown(model, level string, failure *fault.Error) string {
+	safer := strings.ToLower(safeLevels[level])
+	if safer == "" || failure == nil || failure.Kind != fault.Rejected || !text.Mentions(failure.Message, "thinking") {
 		return ""
 	}
-	return safeLevels[level]
+	s.Note("%s refused the thinking level %s, so it was asked with %s.", model, strings.ToLower(level), safer)
+	return safer
 }
 
 // Aliases lists the names that stand for whichever model is current.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"path"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -26,13 +25,13 @@ type Session struct {
 
 // Session returns the session for one chat.
 func (c *Connection) Session(spec llm.Spec) *Session {
-	return &Session{Session: transport.NewSession(c, c.limiter, spec), connection: c}
+	return &Session{Session: transport.NewSession(c.limiter, spec), connection: c}
 }
 
-// A Request asks a model for one turn.
+// A Request is one call of the API.
 type Request struct {
-	Resource string // such as models/NAME:streamGenerateContent
-	Header   http.Header
+	Resource string      // such as models/NAME:streamGenerateContent or models?pageSize=5
+	Header   http.Header // only the headers that name the client are passed on
 	Body     []byte
 	// Auxiliary marks a request that the CLI makes for itself, to search or to choose a model.
 	Auxiliary bool
@@ -41,7 +40,7 @@ type Request struct {
 // Generate returns a whole turn with one candidate, however many tries and continuations that takes.
 func (s *Session) Generate(ctx context.Context, r Request) (Response, error) {
 	model, _, _ := strings.Cut(path.Base(r.Resource), ":")
-	g := &generation{session: s, purpose: transport.Purpose{Model: model, Auxiliary: r.Auxiliary}}
+	g := &generation{session: s, request: r, purpose: transport.Purpose{Model: model, Auxiliary: r.Auxiliary}}
 	if err := json.Unmarshal(r.Body, &g.body); err != nil {
 		return Response{}, fmt.Errorf("reading a request for the Gemini API: %w", err)
 	}
@@ -51,20 +50,11 @@ func (s *Session) Generate(ctx context.Context, r Request) (Response, error) {
 		g.hasFunctions = g.hasFunctions || tool.FunctionDeclarations != nil
 		g.purpose.Search = g.purpose.Search || tool.GoogleSearch != nil
 	}
-	if s.connection.isGoogleAI() {
+	if strings.Contains(s.connection.BaseURL, googleAIHost) {
 		// A new project keeps requests unless told not to. Vertex AI and gateways may refuse the field.
 		g.body.set(false, "store")
 	}
-	request, err := s.connection.newRequest(ctx, http.MethodPost, r.Resource, nil)
-	if err != nil {
-		return Response{}, err
-	}
-	for _, name := range []string{"User-Agent", "X-Goog-Api-Client"} {
-		if value := r.Header.Get(name); value != "" {
-			request.Header.Set(name, value)
-		}
-	}
-	if turn := s.Do(request, g.purpose, g); turn.Err != nil {
+	if turn := s.Do(ctx, g.purpose, g); turn.Err != nil {
 		return Response{}, turn.Err
 	}
 	return g.result, nil
@@ -73,6 +63,7 @@ func (s *Session) Generate(ctx context.Context, r Request) (Response, error) {
 // A generation is the [transport.Codec] for one turn of Gemini.
 type generation struct {
 	session      *Session
+	request      Request
 	purpose      transport.Purpose
 	body         object
 	hasFunctions bool
@@ -83,24 +74,26 @@ type generation struct {
 	result   Response
 }
 
-func (g *generation) Body(answerNow bool) ([]byte, error) {
+func (g *generation) Send(ctx context.Context, answerNow bool) (*http.Response, error) {
 	hasTools := g.hasFunctions || g.body["cachedContent"] != nil
 	// A turn that continues must be sent as it began.
 	if answerNow && hasTools && !g.toldToAnswer && g.earlier.ContinuationToken == "" {
 		var contents []json.RawMessage
 		g.body.get("contents", &contents)
-		instruction, _ := text.CompactJSON(Content{Role: "user", Parts: []Part{{Text: transport.AnswerNow}}}) // text cannot fail
+		instruction, _ := text.CompactJSON(UserContent(Part{Text: transport.AnswerNow}))
 		g.body.set(append(contents, instruction), "contents")
 		g.toldToAnswer = true
-		if g.hasFunctions { // the API refuses a toolConfig beside a cache
+		// The API refuses a toolConfig beside a cache.
+		if g.hasFunctions {
 			g.body.set("NONE", "toolConfig", "functionCallingConfig", "mode")
 		}
 	}
 	if level := g.thinkingLevel(); level == g.session.refusedLevel.Load() {
 		g.body.set(safeLevels[level], "generationConfig", "thinkingConfig", "thinkingLevel")
-		g.session.Note(RefusedLevelNote, g.purpose.Model, strings.ToLower(level), strings.ToLower(safeLevels[level]))
 	}
-	return text.CompactJSON(g.body)
+	// Every member of the body is valid JSON, so encoding cannot fail.
+	g.request.Body, _ = text.CompactJSON(g.body)
+	return g.session.connection.send(ctx, http.MethodPost, g.request)
 }
 
 func (g *generation) thinkingLevel() string {
@@ -124,17 +117,4 @@ func (o object) set(value any, names ...string) {
 		value = inner
 	}
 	o[names[0]], _ = text.CompactJSON(value)
-}
-
-// limitToolCalls drops the calls that would not be served, since each costs the CLI time and is sent
-// back in every later request. One call past the limit stays, and its result tells the model to answer.
-func (s *Session) limitToolCalls(parts []Part) []Part {
-	limit := max(transport.MaxToolCalls, s.toolCalls) + 1
-	return slices.DeleteFunc(parts, func(part Part) bool {
-		if part.FunctionCall == nil {
-			return false
-		}
-		s.toolCalls++
-		return s.toolCalls > limit
-	})
 }

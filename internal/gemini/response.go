@@ -53,14 +53,13 @@ type Usage struct {
 // An output is the events of a turn, put together.
 type output struct {
 	Candidate
-	hasAnswer   bool // there is text, a tool call or an image, and not only thoughts
 	blockReason string
 	usage       Usage
 	model       string
 }
 
 func (g *generation) Read(response *http.Response, on func(llm.Event)) transport.Turn {
-	out := output{hasAnswer: g.earlier.hasAnswer, model: g.earlier.model}
+	out := output{model: g.earlier.model}
 	out.Content.Parts = slices.Clip(g.earlier.Content.Parts)
 	if g.wasReset {
 		report(out.Content.Parts, on)
@@ -73,9 +72,9 @@ func (g *generation) Read(response *http.Response, on func(llm.Event)) transport
 	}
 	if turn.Err == nil {
 		g.classify(out, &turn)
-	} else if level := g.thinkingLevel(); SaferLevel(level, turn.Err) != "" {
+	} else if level := g.thinkingLevel(); g.session.StepDown(g.purpose.Model, level, turn.Err) != "" {
 		g.session.refusedLevel.Store(level)
-		return transport.Turn{Continues: true}
+		turn.Continues = true
 	}
 	g.wasReset = turn.Err != nil
 	return turn
@@ -117,9 +116,6 @@ func (o *output) add(event Response, on func(llm.Event)) {
 		o.Grounding = next.Grounding
 	}
 	o.Content.Parts = append(o.Content.Parts, next.Content.Parts...)
-	o.hasAnswer = o.hasAnswer || slices.ContainsFunc(next.Content.Parts, func(p Part) bool {
-		return p.FunctionCall != nil || !p.Thought && (p.InlineData != nil || strings.TrimSpace(p.Text) != "")
-	})
 	report(next.Content.Parts, on)
 }
 
@@ -142,6 +138,9 @@ func (g *generation) classify(out output, turn *transport.Turn) {
 	is := func(reasons ...string) bool {
 		return slices.Contains(reasons, strings.TrimPrefix(out.FinishReason, "IMAGE_"))
 	}
+	hasAnswer := slices.ContainsFunc(out.Content.Parts, func(p Part) bool {
+		return p.FunctionCall != nil || !p.Thought && (p.InlineData != nil || strings.TrimSpace(p.Text) != "")
+	})
 	filtered := is("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE", "MODEL_ARMOR")
 	switch token := out.ContinuationToken; {
 	case out.blockReason != "":
@@ -149,11 +148,11 @@ func (g *generation) classify(out output, turn *transport.Turn) {
 	case is("CONTINUATION", "") && token != "" && token != g.earlier.ContinuationToken:
 		g.earlier, turn.Continues = out, true
 		g.body.set(token, "continuationToken")
-	case !out.hasAnswer && filtered:
+	case !hasAnswer && filtered:
 		turn.FailEmpty(llm.Blocked, g.purpose.Model, reason)
-	case !out.hasAnswer && is("MAX_TOKENS"):
+	case !hasAnswer && is("MAX_TOKENS"):
 		turn.FailEmpty(llm.Cut, g.purpose.Model, reason)
-	case !out.hasAnswer, is("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL"):
+	case !hasAnswer, is("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL"):
 		turn.FailEmpty("", g.purpose.Model, reason)
 	case is("STOP"):
 		turn.Finish = llm.Complete
@@ -166,15 +165,20 @@ func (g *generation) classify(out output, turn *transport.Turn) {
 
 // accept makes out the result. The result always ends in STOP, so that the CLI does not
 // retry it. The transport records how the turn really ended.
+//
+// Tool calls that would not be served are dropped, since each costs the CLI time and is sent back in every later
+// request. One call past the limit stays, and its result tells the model to answer.
 func (g *generation) accept(out output, turn *transport.Turn) {
-	content := Content{Role: "model", Parts: out.Content.Parts}
-	if !g.purpose.Auxiliary {
-		content.Parts = g.session.limitToolCalls(content.Parts)
-	}
-	for _, part := range content.Parts {
-		if part.FunctionCall != nil {
+	content := Content{Role: "model"}
+	for _, part := range out.Content.Parts {
+		if part.FunctionCall != nil && !g.purpose.Auxiliary {
+			if g.session.toolCalls > transport.MaxToolCalls && len(turn.Tools) > 0 {
+				continue
+			}
+			g.session.toolCalls++
 			turn.Tools = append(turn.Tools, part.FunctionCall.Name)
 		}
+		content.Parts = append(content.Parts, part)
 	}
 	turn.Sources = out.sources()
 	whole := Candidate{Content: content, FinishReason: "STOP", Grounding: out.Grounding}

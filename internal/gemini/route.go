@@ -3,6 +3,7 @@ package gemini
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
 
@@ -33,14 +34,24 @@ var routeVariables = []string{
 	"NO_PROXY", "no_proxy", "NODE_EXTRA_CA_CERTS", "NODE_TLS_REJECT_UNAUTHORIZED",
 }
 
-// FindRoute reads the route as it is now. With an error it still returns as much as it found.
-func FindRoute(environ Environ) (Route, error) {
-	s, credential, err := findCredential(environ.Get)
-	route := s.route(credential)
+// FindRoute reads the route and the credential as they are now. If there is no
+// credential, Kind is "none" and the error is of kind "no_credential".
+func FindRoute(getenv func(string) string) (Route, error) {
+	none := Route{Credential: Credential{Kind: "none"}}
+	s, err := readSetup(getenv)
 	if err != nil {
-		return route, err
+		return none, fault.New(fault.NoCredential, "cannot tell where the Gemini CLI sends requests: "+err.Error(),
+			"correct that file, or remove it")
 	}
-	return route, route.check()
+	authType, err := s.authType()
+	if err != nil {
+		return none, err
+	}
+	credential, ok := s.credential(authType)
+	if !ok {
+		return none, s.missing(authType)
+	}
+	return s.route(credential), nil
 }
 
 func (s setup) route(credential Credential) Route {
@@ -80,12 +91,13 @@ func (s setup) routeToVertex(route *Route) {
 	}
 }
 
-func (r Route) check() error {
+// newPool returns a pool of sockets for the route, or says why its address or its proxy cannot be used.
+func (r Route) newPool() (*http.Transport, error) {
 	if base, err := url.Parse(r.BaseURL); err != nil || !strings.HasPrefix(base.Scheme, "http") || base.Host == "" {
-		return fault.New(fault.BadSettings, fmt.Sprintf("the API's address %q is not a URL", r.BaseURL),
+		return nil, fault.New(fault.BadSettings, fmt.Sprintf("the API's address %q is not a URL", r.BaseURL),
 			"write GOOGLE_GEMINI_BASE_URL or GOOGLE_VERTEX_BASE_URL as https://HOST/PATH")
 	}
-	return r.Network.Check(r.Direct())
+	return r.Network.Transport(r.Direct())
 }
 
 // FullName puts the project and the location of Vertex AI before a resource that needs them.
@@ -98,8 +110,3 @@ func (r Route) FullName(resource string) string {
 
 // Direct reports whether we can call the API ourselves. Only the CLI can use a sign-in.
 func (r Route) Direct() bool { return r.Kind == KindAPIKey || r.Kind == KindVertex }
-
-func (r Route) isGoogleAI() bool {
-	base, err := url.Parse(r.BaseURL)
-	return err == nil && base.Hostname() == googleAIHost
-}

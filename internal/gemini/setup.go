@@ -49,25 +49,16 @@ func readSetup(getenv func(string) string) (setup, error) {
 	s.dotEnv, err = ReadVariables(s.cliFile(".env"))
 	system, defaults := s.systemFiles()
 	user := s.cliFile("settings.json")
-	_ = s.system.read(system) // the next line reads it again, and reports the error
+	// Reading the same file into s.settings reports any error.
+	_ = s.system.read(system)
 	return s, errors.Join(err, s.settings.read(defaults), s.settings.read(user), s.settings.read(system))
 }
 
-// exported returns a variable of the environment, or "" if it is blank or an unexpanded ${NAME}.
-func (s setup) exported(key string) string {
-	if value := s.getenv(key); !IsUnset(value) {
-		return strings.TrimSpace(value)
-	}
-	return ""
-}
+// exported returns a variable of the environment.
+func (s setup) exported(key string) string { return ValueOf(s.getenv(key)) }
 
 // get returns a variable of the environment, or else of ~/.gemini/.env.
-func (s setup) get(key string) string {
-	if IsUnset(s.dotEnv[key]) {
-		return s.exported(key)
-	}
-	return cmp.Or(s.exported(key), s.dotEnv[key])
-}
+func (s setup) get(key string) string { return cmp.Or(s.exported(key), ValueOf(s.dotEnv[key])) }
 
 func (s setup) on(key string) bool { return strings.EqualFold(s.get(key), "true") || s.get(key) == "1" }
 
@@ -123,14 +114,16 @@ func (c *cliSettings) read(path string) error {
 func (e Environ) SystemSelectsSignIn() bool {
 	s := setup{getenv: e.Get}
 	system, _ := s.systemFiles()
-	_ = s.system.read(system) // the CLI reports a broken file
+	// The CLI reports a broken file.
+	_ = s.system.read(system)
 	selected := s.expand(s.system.Security.Auth.SelectedType)
 	return selected == selectedGoogle || selected == selectedCompute || selected == selectedCloudShell
 }
 
 // PreferredModel is the model that plain gemini is told to use, or "" if it is left to choose.
 func PreferredModel(getenv func(string) string) string {
-	s, _ := readSetup(getenv) // FindRoute reports a broken file
+	// FindRoute reports a broken file.
+	s, _ := readSetup(getenv)
 	model := cmp.Or(s.get("GEMINI_MODEL"), strings.TrimSpace(s.expand(s.settings.Model.Name)))
 	if model == "auto" || strings.HasPrefix(model, "auto-") {
 		return ""
@@ -140,7 +133,8 @@ func PreferredModel(getenv func(string) string) string {
 
 // FileSecrets returns the keys and tokens that ~/.gemini/.env holds now, whether or not they are in use.
 func FileSecrets(getenv func(string) string) []string {
-	file, _ := ReadVariables(setup{getenv: getenv}.cliFile(".env")) // FindRoute reports a broken file
+	// FindRoute reports a broken file.
+	file, _ := ReadVariables(setup{getenv: getenv}.cliFile(".env"))
 	return []string{file["GEMINI_API_KEY"], file["GOOGLE_API_KEY"], file["GOOGLE_CLOUD_ACCESS_TOKEN"]}
 }
 

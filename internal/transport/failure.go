@@ -18,10 +18,8 @@ type Failure struct {
 	Err *fault.Error
 	// Tries is how many tries in all are worth making.
 	Tries int
-	// Wait is how long the API asked us to stay away.
+	// Wait is how long the API asked us to stay away. After a 429 response, it holds for every process.
 	Wait time.Duration
-	// Pause says that every process is to stay away for Wait.
-	Pause bool
 	// PerMinute and PerDay are limits on calls that the API named.
 	PerMinute, PerDay int
 	// FreeTier says that the API named a limit of its free tier.
@@ -72,19 +70,21 @@ func ErrorBody(response *http.Response) []byte {
 	return body
 }
 
-// Throttled is the failure of a call that came too soon. wait is zero if the API named none.
-func Throttled(err *fault.Error, wait time.Duration) Failure {
+// Throttled returns f as the failure of a call that came too soon. wait is zero if the API named none.
+func (f Failure) Throttled(wait time.Duration) Failure {
 	if wait <= 0 {
-		return Failure{Err: err, Tries: triesWhenOverloaded}
+		f.Tries = triesWhenOverloaded
+		return f
 	}
-	wait = min(wait, longestPause)
-	return Failure{Err: err.After(wait), Tries: triesWhenTold, Wait: wait, Pause: true}
+	f.Tries = triesWhenTold
+	return f.Paused(wait)
 }
 
-// Spent is the failure of a call past a quota. wait is zero if the API named none.
-func Spent(err *fault.Error, wait time.Duration) Failure {
-	wait = min(cmp.Or(wait, spentPause), longestPause)
-	return Failure{Err: err.After(wait), Wait: wait, Pause: true}
+// Paused returns f with the time for which no process is to call the model. wait is zero if the API named none.
+func (f Failure) Paused(wait time.Duration) Failure {
+	f.Wait = min(cmp.Or(wait, spentPause), longestPause)
+	f.Err.After(f.Wait)
+	return f
 }
 
 // Unreached is the failure of a request that got no whole response. An err that is already a fault is not retried.

@@ -26,7 +26,7 @@ const maxWaiting = 64
 
 // A Limiter decides when the API calls of one credential may be made. It delays a call for two reasons only:
 //
-//  1. Consultations start at least rate_limit_delay apart. See [Limiter.start].
+//  1. Consultations start at least rate_limit_delay apart. See [Session.Start].
 //  2. The API has named a limit in a 429 response. See [quota].
 //
 // The wait after a failed call is separate, and is in retry.go.
@@ -63,12 +63,16 @@ func NewLimiter(stateDir, account string) *Limiter {
 	return l
 }
 
-// start returns when a chat may make its first call. Chats wait in the order of their arrival, and the timeout does
+// Start returns when the chat may make its first call. Chats wait in the order of their arrival, and the timeout does
 // not run meanwhile. The chats of one consultation, such as a panel's, do not wait for each other.
 //
-// open is called at the head of the queue. A waiting chat therefore holds no resources, and an engine that is slow
-// to open cannot bring two calls closer together than the delay.
-func (l *Limiter) start(ctx context.Context, spec llm.Spec, open func() error) error {
+// open may be nil. It is called at the head of the queue, so a waiting chat holds no resources, and an engine that is
+// slow to open cannot bring two calls closer together than the delay.
+func (s *Session) Start(ctx context.Context, open func() error) error {
+	if open == nil {
+		open = func() error { return nil }
+	}
+	l, spec := s.limiter, s.spec
 	defer l.waiting.Add(-1)
 	ahead := int(l.waiting.Add(1) - 1)
 	if ahead >= maxWaiting {
@@ -173,7 +177,8 @@ func (l *Limiter) update(edit func()) {
 			return json.Marshal(l.state)
 		})
 	}
-	edit() // on the copy in memory, if the file could not be used
+	// If the file could not be used, edit has not run yet, and changes only the copy in memory.
+	edit()
 }
 
 // load ignores a damaged file, because all that it holds can be learned again.

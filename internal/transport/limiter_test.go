@@ -28,7 +28,7 @@ func attempt(t *testing.T, limiter *Limiter, spec llm.Spec, failure Failure) (se
 }
 
 func spentFor(wait time.Duration) Failure {
-	failure := Spent(fault.New(fault.QuotaExhausted, "", ""), wait)
+	failure := Failure{Err: fault.New(fault.QuotaExhausted, "", "")}.Paused(wait)
 	failure.PerDay, failure.PerMinute = 20, 5
 	return failure
 }
@@ -96,7 +96,8 @@ func TestNoPauseIsLongerThanADay(t *testing.T) {
 			t.Errorf("%s gives %v", header, wait)
 		}
 	}
-	for _, failure := range []Failure{spentFor(1000 * time.Hour), Throttled(&fault.Error{}, 1000*time.Hour)} {
+	throttled := Failure{Err: &fault.Error{}}.Throttled(1000 * time.Hour)
+	for _, failure := range []Failure{spentFor(1000 * time.Hour), throttled} {
 		if failure.Wait != longestPause || failure.Err.RetryAfter != longestPause.Seconds() {
 			t.Errorf("got %+v", failure)
 		}
@@ -149,18 +150,16 @@ func TestRetriesStayWithinTheCalls(t *testing.T) {
 	})
 }
 
-// A silentAPI is an API and a call whose response never begins, or never goes on after its headers.
+// A silentAPI is a codec whose response never begins, or never goes on after its headers.
 type silentAPI struct{ sendsHeaders bool }
 
-func (a silentAPI) RoundTrip(r *http.Request) (*http.Response, error) {
+func (a silentAPI) Send(ctx context.Context, _ bool) (*http.Response, error) {
 	if a.sendsHeaders {
-		return &http.Response{Request: r, Body: http.NoBody}, nil
+		return &http.Response{Request: new(http.Request).WithContext(ctx), Body: http.NoBody}, nil
 	}
-	<-r.Context().Done()
-	return nil, r.Context().Err()
+	<-ctx.Done()
+	return nil, ctx.Err()
 }
-
-func (silentAPI) Body(bool) ([]byte, error) { return nil, nil }
 
 func (silentAPI) Read(response *http.Response, _ func(llm.Event)) Turn {
 	<-response.Request.Context().Done()
@@ -171,9 +170,7 @@ func TestASilentAPILeavesTimeForTheFallback(t *testing.T) {
 	for _, api := range []silentAPI{{sendsHeaders: false}, {sendsHeaders: true}} {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, s := begin(t, NewLimiter("", ""), llm.Spec{HasFallback: true}, 30)
-			s.base = api
-			request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "http://localhost", nil)
-			turn := s.Do(request, Purpose{Model: "m"}, api)
+			turn := s.Do(ctx, Purpose{Model: "m"}, api)
 			if left := s.spec.Budget.TimeLeft(ctx); !fault.Is(turn.Err, fault.Unavailable) || left < 2*time.Minute {
 				t.Errorf("got %v with %v left", turn.Err, left)
 			}
@@ -186,7 +183,7 @@ func TestRetriesLeaveHalfTheTimeForTheFallback(t *testing.T) {
 		ctx, s := begin(t, NewLimiter("", ""), llm.Spec{HasFallback: true}, 1000)
 		whole := s.spec.Budget.TimeLeft(ctx)
 		turn := s.Run(ctx, Purpose{Model: "m"}, func(bool) Turn {
-			return Turn{Failure: Throttled(fault.New(fault.RateLimited, "", ""), 5*time.Second)}
+			return Turn{Failure: Failure{Err: fault.New(fault.RateLimited, "", "")}.Throttled(5 * time.Second)}
 		})
 		if left := s.spec.Budget.TimeLeft(ctx); !fault.Is(turn.Err, fault.RateLimited) || left < whole/2 {
 			t.Errorf("got %v with %v left", turn.Err, left)

@@ -41,28 +41,18 @@ func NetworkFrom(getenv func(string) string) Network {
 	}
 }
 
-// Check refuses a proxy that cannot be used. Only our own requests can use SOCKS5, and not the CLI's.
-func (n Network) Check(allowSOCKS bool) error {
-	if n.Proxy == "" {
-		return nil
-	}
+// Transport returns a pool of connections through the network. It refuses a proxy that cannot be used, which
+// httpproxy would pass over in silence. Only our own requests can use SOCKS5, and the Gemini CLI's cannot.
+func (n Network) Transport(allowSOCKS bool) (*http.Transport, error) {
 	const hint = "write HTTPS_PROXY as http://HOST:PORT, and percent-encode its password"
-	proxy, err := url.Parse(n.Proxy)
-	switch {
+	switch proxy, err := url.Parse(n.Proxy); {
+	case n.Proxy == "":
 	case err != nil || proxy.Host == "":
-		return fault.New(fault.BadSettings, "the proxy's address cannot be read", hint)
+		return nil, fault.New(fault.BadSettings, "the proxy's address cannot be read", hint)
 	case proxy.Scheme == "http", proxy.Scheme == "https", allowSOCKS && strings.HasPrefix(proxy.Scheme, "socks5"):
-		return nil
-	}
-	return fault.New(fault.BadSettings, fmt.Sprintf(
-		"a %s proxy cannot be used: HTTP ones can, and SOCKS5 with an API key or Vertex AI", proxy.Scheme), hint)
-}
-
-// Transport returns a pool of connections through the network.
-func (n Network) Transport() (*http.Transport, error) {
-	// httpproxy would pass over an address that it cannot read, and go direct.
-	if err := n.Check(true); err != nil {
-		return nil, err
+	default:
+		return nil, fault.New(fault.BadSettings,
+			"a "+proxy.Scheme+" proxy cannot be used: HTTP ones can, and SOCKS5 with an API key or Vertex AI", hint)
 	}
 	proxy := (&httpproxy.Config{HTTPProxy: n.Proxy, HTTPSProxy: n.Proxy, NoProxy: n.NoProxy}).ProxyFunc()
 	pool := http.DefaultTransport.(*http.Transport).Clone()

@@ -9,7 +9,7 @@ func TestAProxyIsReadOrRefused(t *testing.T) {
 	} {
 		network := NetworkFrom(func(name string) string { return map[string]string{"ALL_PROXY": given}[name] })
 		got := network.Proxy
-		if _, err := network.Transport(); err != nil {
+		if _, err := network.Transport(true); err != nil {
 			got = "refused"
 		}
 		if got != want {

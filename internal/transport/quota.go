@@ -111,7 +111,8 @@ func (q *quota) takeBack() {
 func (q *quota) learn(f Failure, now time.Time) {
 	q.Tested, q.FreeTier = now, q.FreeTier || f.FreeTier
 	q.PerMinute, q.PerDay = cmp.Or(f.PerMinute, q.PerMinute), cmp.Or(f.PerDay, q.PerDay)
-	q.Calls = max(q.Calls, f.PerDay) // other programs may have used the key
+	// Other programs may have used the key.
+	q.Calls = max(q.Calls, f.PerDay)
 	if f.PerMinute > 0 && len(q.Recent) >= f.PerMinute {
 		// The API's minute may have begun before our first call in it.
 		earlier := max(q.Recent[0].Add(time.Minute).Sub(now.Add(f.Wait)), 0)
@@ -119,7 +120,7 @@ func (q *quota) learn(f Failure, now time.Time) {
 			q.Recent[i] = call.Add(-earlier)
 		}
 	}
-	if f.Pause {
+	if f.Wait > 0 {
 		q.PausedUntil, q.Spent = now.Add(f.Wait), f.Err.Kind == fault.QuotaExhausted
 	}
 }

@@ -34,16 +34,17 @@ func (s *Session) retry(ctx context.Context, purpose Purpose, try func(answerNow
 		switch {
 		case ctx.Err() != nil:
 			return Turn{Model: turn.Model, Failure: Failure{Err: fault.From(context.Cause(ctx))}}
-		case turn.Err == nil && turn.Continues:
-			continue
-		case turn.Err == nil:
+		case turn.Err == nil && !turn.Continues:
 			return turn
-		}
-		if !purpose.Auxiliary {
+		case turn.Err != nil && !purpose.Auxiliary:
 			s.Emit(llm.Event{Kind: llm.ResetEvent})
 		}
+		if turn.Continues {
+			continue
+		}
 		wait := turn.Wait
-		if wait == 0 && turn.Err.Kind != fault.EmptyResponse { // waiting does not help a garbled turn
+		// Waiting does not help a garbled turn.
+		if wait == 0 && turn.Err.Kind != fault.EmptyResponse {
 			wait = backoff + rand.N(backoff/5)
 			backoff *= 2
 		}
@@ -51,7 +52,7 @@ func (s *Session) retry(ctx context.Context, purpose Purpose, try func(answerNow
 		if tries >= turn.Tries || s.callsLeft(purpose) <= 0 || wait >= s.spec.Budget.TimeLeft(ctx)-forFallback {
 			return turn
 		}
-		s.status("Trying again in %.0f s (%s)", wait.Seconds(), turn.Err.Kind)
+		s.Status("Trying again in %.0f s (%s)", wait.Seconds(), turn.Err.Kind)
 		if err := llm.Sleep(ctx, wait); err != nil {
 			return failed(err)
 		}
@@ -61,21 +62,17 @@ func (s *Session) retry(ctx context.Context, purpose Purpose, try func(answerNow
 	}
 }
 
-func (s *Session) status(format string, args ...any) {
+// Status reports a line for a person who waits.
+func (s *Session) Status(format string, args ...any) {
 	s.Emit(llm.Event{Kind: llm.StatusEvent, Text: fmt.Sprintf(format, args...)})
 }
 
 // callsLeft returns how many calls purpose may still make. An auxiliary call must leave enough for the answers.
 func (s *Session) callsLeft(purpose Purpose) int {
 	if purpose.Auxiliary {
-		return s.spec.Budget.CallsLeft() - 1 - s.reserved()
+		return s.spec.Budget.CallsLeft() - 1 - s.reserved
 	}
 	return s.spec.Budget.CallsLeft()
-}
-
-func (s *Session) reserved() (calls int) {
-	s.update(func(p *pendingReply) { calls = p.reserved })
-	return calls
 }
 
 // admit returns once a call may be made, and has counted it.
@@ -96,7 +93,8 @@ func (s *Session) admit(ctx context.Context, purpose Purpose) (permit, error) {
 	budget.Spend(1)
 	s.update(func(p *pendingReply) {
 		p.reply.Usage.APICalls++
-		if !purpose.Auxiliary { // a reply may end before its turn is recorded
+		// The model is set now, because a reply may end before its turn is recorded.
+		if !purpose.Auxiliary {
 			p.reply.Model = purpose.Model
 		}
 	})
@@ -109,7 +107,7 @@ func (s *Session) mustAnswer(ctx context.Context, purpose Purpose, allowed permi
 		return false
 	}
 	forRetries := min(2, s.spec.Budget.MaxCalls/10)
-	if s.spec.Budget.CallsLeft() <= forRetries+s.reserved() || allowed.lastOfShare {
+	if s.spec.Budget.CallsLeft() <= forRetries+s.reserved || allowed.lastOfShare {
 		s.noteHurry("the limit on API calls (max_api_calls)")
 		return true
 	}
@@ -159,7 +157,7 @@ func (s *Session) awaitQuota(ctx context.Context, model string) (allowed permit,
 				fmt.Sprintf("the rate limit of %s allows no call for %.0f s", model, wait.Seconds()),
 				"ask again then, or raise timeout (GEMINI_TIMEOUT) to have it waited for").After(wait)
 		}
-		s.status("Waiting %.0f s for the rate limit of %s", wait.Seconds(), model)
+		s.Status("Waiting %.0f s for the rate limit of %s", wait.Seconds(), model)
 		resume := s.spec.Budget.StopClock()
 		err = llm.Sleep(ctx, wait)
 		resume()
@@ -171,7 +169,8 @@ func (s *Session) awaitQuota(ctx context.Context, model string) (allowed permit,
 
 // count adds up what a try spent, and tells the limiter what the try showed about the limits.
 func (s *Session) count(purpose Purpose, allowed permit, turn Turn) {
-	s.spec.Budget.Spend(turn.Usage.APICalls) // those beyond the one that was admitted
+	// turn.Usage holds only the calls beyond the one that admit has counted.
+	s.spec.Budget.Spend(turn.Usage.APICalls)
 	s.update(func(p *pendingReply) { p.reply.Usage.Add(turn.Usage) })
 	switch {
 	case turn.Err == nil:

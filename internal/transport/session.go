@@ -1,12 +1,9 @@
 package transport
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -19,9 +16,10 @@ import (
 // A Session carries the requests of one chat, and gathers each reply from them.
 // It is safe for concurrent use.
 type Session struct {
-	base    http.RoundTripper
 	limiter *Limiter
 	spec    llm.Spec
+	// reserved is the number of calls to leave for later messages. Begin sets it while no request runs.
+	reserved int
 
 	mu       sync.Mutex
 	current  *pendingReply
@@ -32,27 +30,18 @@ type Session struct {
 
 // A pendingReply collects the reply to one message while the model works on it.
 type pendingReply struct {
-	on       func(llm.Event)
-	reserved int // calls to leave for later messages
-	draft    llm.Draft
-	reply    llm.Reply
-	err      error
+	on    func(llm.Event)
+	draft llm.Draft
+	reply llm.Reply
+	err   error
 
 	searches, failedSearches int
 	searchErr                *fault.Error
 }
 
-// NewSession returns a session that sends requests through base, and spends spec's budget.
-func NewSession(base http.RoundTripper, limiter *Limiter, spec llm.Spec) *Session {
-	return &Session{base: base, limiter: limiter, spec: spec}
-}
-
-// Start returns when the limiter lets the chat begin. It calls open, unless that is nil, shortly before.
-func (s *Session) Start(ctx context.Context, open func() error) error {
-	if open == nil {
-		open = func() error { return nil }
-	}
-	return s.limiter.start(ctx, s.spec, open)
+// NewSession returns a session that spends spec's budget.
+func NewSession(limiter *Limiter, spec llm.Spec) *Session {
+	return &Session{limiter: limiter, spec: spec}
 }
 
 // Begin starts the reply to a message. Call it before the first request.
@@ -60,8 +49,9 @@ func (s *Session) Begin(message llm.Message, on func(llm.Event)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.current = &pendingReply{on: on, reply: llm.Reply{Model: s.spec.Model}}
+	s.reserved = 0
 	if message.More {
-		s.current.reserved = 1
+		s.reserved = 1
 	}
 }
 
@@ -116,25 +106,16 @@ func (s *Session) update(change func(*pendingReply)) {
 	change(s.current)
 }
 
-// Do sends request, with the body that codec gives it, until the turn is whole or no retry is left.
-func (s *Session) Do(request *http.Request, purpose Purpose, codec Codec) Turn {
-	return s.Run(request.Context(), purpose, func(answerNow bool) Turn {
-		body, err := codec.Body(answerNow)
-		if err != nil {
-			return failed(err)
-		}
-		return s.send(request, body, purpose, codec)
-	})
+// Do has codec send requests until the turn is whole or no retry is left.
+func (s *Session) Do(ctx context.Context, purpose Purpose, codec Codec) Turn {
+	return s.Run(ctx, purpose, func(answerNow bool) Turn { return s.send(ctx, purpose, codec, answerNow) })
 }
 
 // send makes one request. A model that has a fallback may be silent for at most a third of the time that is left,
 // so that the fallback can still answer.
-func (s *Session) send(original *http.Request, body []byte, purpose Purpose, codec Codec) (turn Turn) {
-	ctx, cancel := context.WithCancel(original.Context())
+func (s *Session) send(ctx context.Context, purpose Purpose, codec Codec, answerNow bool) (turn Turn) {
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	request := original.Clone(ctx)
-	request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 	limit := s.spec.Budget.TimeLeft(ctx) / 3
 	silence := time.AfterFunc(limit, func() {
 		if s.spec.HasFallback {
@@ -142,7 +123,7 @@ func (s *Session) send(original *http.Request, body []byte, purpose Purpose, cod
 		}
 	})
 	defer silence.Stop()
-	response, err := s.base.RoundTrip(request)
+	response, err := codec.Send(ctx, answerNow)
 	if err == nil {
 		defer response.Body.Close()
 		err = refuseWebPage(response)
@@ -157,7 +138,8 @@ func (s *Session) send(original *http.Request, body []byte, purpose Purpose, cod
 			}
 		})
 	}
-	if turn.Err != nil && ctx.Err() != nil { // if the caller cancelled, retry reports that instead
+	// If it was the caller who cancelled, retry reports that instead.
+	if turn.Err != nil && ctx.Err() != nil {
 		turn.Failure = Failure{Err: fault.New(fault.Unavailable,
 			fmt.Sprintf("the API sent nothing for %.0f s", limit.Seconds()),
 			"ask again later, or raise timeout (GEMINI_TIMEOUT)")}

@@ -30,7 +30,7 @@ func (k *freeKey) call(bool) Turn {
 		wait := time.Until(k.served[n-5].Add(time.Minute))
 		return Turn{
 			Failure: Failure{
-				Err: fault.New(fault.RateLimited, "", ""), Tries: triesWhenTold, Wait: wait, Pause: true, PerMinute: 5,
+				Err: fault.New(fault.RateLimited, "", ""), Tries: triesWhenTold, Wait: wait, PerMinute: 5,
 			},
 		}
 	}
@@ -43,7 +43,7 @@ func begin(t *testing.T, limiter *Limiter, spec llm.Spec, calls int) (context.Co
 	ctx, cancel := context.WithCancel(t.Context())
 	spec.Budget = llm.NewBudget(calls, 200*time.Second, cancel)
 	t.Cleanup(spec.Budget.Close)
-	s := NewSession(nil, limiter, spec)
+	s := NewSession(limiter, spec)
 	s.Begin(llm.Message{}, func(llm.Event) {})
 	return ctx, s
 }
@@ -83,7 +83,7 @@ func TestThrottlesLeaveTheTriesForAServersError(t *testing.T) {
 		turn := s.Run(ctx, Purpose{}, func(bool) Turn {
 			calls++
 			if calls <= 6 {
-				return Turn{Failure: Throttled(fault.New(fault.RateLimited, "", ""), time.Second)}
+				return Turn{Failure: Failure{Err: fault.New(fault.RateLimited, "", "")}.Throttled(time.Second)}
 			}
 			return Turn{Finish: llm.Cut, Failure: Overloaded(errors.New("busy"), 0)}
 		})

@@ -99,7 +99,8 @@ func refuseWebPage(response *http.Response) error {
 	}
 	body := bufio.NewReader(response.Body)
 	response.Body = io.NopCloser(body)
-	if first, _ := body.Peek(1); string(first) != "<" { // the next read meets the same error
+	// If Peek fails, the next read meets the same error.
+	if first, _ := body.Peek(1); string(first) != "<" {
 		return nil
 	}
 	words := text.Shorten(text.OneLine(markup.ReplaceAllString(string(ErrorBody(response)), " ")), 300)

@@ -3,16 +3,17 @@
 package transport
 
 import (
+	"context"
 	"net/http"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
-// A Codec writes the requests and reads the responses of one turn of a model. A turn may take several requests.
+// A Codec sends the requests and reads the responses of one turn of a model. A turn may take several requests.
 type Codec interface {
-	// Body returns the next request's body. With answerNow it tells the model to call no more tools.
-	Body(answerNow bool) ([]byte, error)
+	// Send makes the next request. With answerNow the request tells the model to call no more tools.
+	Send(ctx context.Context, answerNow bool) (*http.Response, error)
 	// Read consumes a response of any status, and reports text and thoughts as they arrive.
 	Read(response *http.Response, on func(llm.Event)) Turn
 }
@@ -40,7 +41,8 @@ type Turn struct {
 	Tools   []string // that the model called
 	Sources []llm.Source
 	Usage   llm.Usage
-	// Continues says that the turn goes on in another request.
+	// Continues says that another request is to follow at once: either the turn goes on in that request, or this
+	// request failed and the next will differ from it.
 	Continues bool
 
 	Failure

@@ -10,11 +10,11 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -28,6 +28,8 @@ type record struct {
 	Digest     string    `json:"digest"` // of all that the cache holds
 	Credential string    `json:"credential"`
 	Expires    time.Time `json:"expires"`
+
+	file string
 }
 
 func digest(data []byte) string { return fmt.Sprintf("%.16x", sha256.Sum256(data)) }
@@ -36,19 +38,18 @@ func (e Engine) recordDir(thread string) string {
 	return filepath.Join(e.Client.StateDir, "caches", filepath.FromSlash(thread))
 }
 
-// records returns the records at or below a path, by file. It removes those that have expired.
-func (e Engine) records(path string) map[string]record {
-	live := map[string]record{}
+// records returns the records at or below a path. It removes those that have expired.
+func (e Engine) records(path string) (live []record) {
 	if e.Client.StateDir == "" {
 		return live
 	}
 	// Errors are ignored: most threads have no folder, and a record that cannot be read cannot be used.
 	_ = filepath.WalkDir(e.recordDir(path), func(file string, _ fs.DirEntry, _ error) error {
-		var r record
+		r := record{file: file}
 		data, _ := os.ReadFile(file)
 		_ = json.Unmarshal(data, &r)
 		if time.Now().Before(r.Expires) {
-			live[file] = r
+			live = append(live, r)
 		} else if len(data) > 0 {
 			_ = os.Remove(file)
 		}
@@ -59,20 +60,18 @@ func (e Engine) records(path string) map[string]record {
 
 // Caches implements [llm.Cacher].
 func (e Engine) Caches(thread string) bool {
-	for _, r := range e.records(thread) {
-		if connection, err := e.connect(); err == nil && r.Credential == connection.Fingerprint() {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(e.records(thread), func(r record) bool {
+		connection, err := e.connect()
+		return err == nil && r.Credential == connection.Fingerprint()
+	})
 }
 
 // DeleteCaches implements [llm.Cacher]. The record of a cache that could not be deleted is kept for another try.
 func (e Engine) DeleteCaches(ctx context.Context, path string) (failure error) {
 	ctx, cancel := context.WithTimeout(ctx, deleteTimeout)
 	defer cancel()
-	for file, r := range e.records(path) {
-		if err := e.deleteCache(ctx, file, r); err != nil {
+	for _, r := range e.records(path) {
+		if err := e.deleteCache(ctx, r); err != nil {
 			failure = fmt.Errorf("the cached files could not be deleted, so Google keeps them until %s: %w",
 				r.Expires.Local().Format(time.DateTime), err)
 		}
@@ -81,7 +80,7 @@ func (e Engine) DeleteCaches(ctx context.Context, path string) (failure error) {
 }
 
 // deleteCache deletes a cache at the API, and then the file of its record.
-func (e Engine) deleteCache(ctx context.Context, file string, r record) error {
+func (e Engine) deleteCache(ctx context.Context, r record) error {
 	connection, err := e.connect()
 	if err != nil {
 		return err
@@ -93,7 +92,7 @@ func (e Engine) deleteCache(ctx context.Context, file string, r record) error {
 	if err := connection.Fetch(ctx, http.MethodDelete, r.Name, nil, &struct{}{}); err != nil && !isCacheGone(err) {
 		return err
 	}
-	return os.RemoveAll(file)
+	return os.RemoveAll(r.file)
 }
 
 // isCacheGone matches the message, because Google reports a missing cache as a 400, a 403 or a 404.
@@ -115,23 +114,23 @@ func (c *conversation) useCache(ctx context.Context, files []gemini.Part) error 
 	if len(files) == 0 {
 		return errors.New("no files are attached")
 	}
-	wanted := cachedContent{prompt: c.prompt([]gemini.Content{{Role: "user", Parts: files}})}
+	wanted := cachedContent{prompt: c.prompt(gemini.UserContent(files...))}
 	content, err := text.CompactJSON(wanted)
 	if err != nil {
 		return err
 	}
-	for file, old := range c.engine.records(c.spec.CacheThread) {
+	for _, old := range c.engine.records(c.spec.CacheThread) {
 		switch {
-		case !strings.HasPrefix(file, c.recordPrefix()):
+		case !strings.HasPrefix(old.file, c.recordPrefix()):
 			continue
 		case old.Digest == digest(content):
-			c.cache = old.Name
+			c.cache = old
 			return nil
 		case c.spec.CacheTTL == 0:
 			c.session.Note("The thread's files or tools have changed, so its cache is no longer used. " +
 				"Give cache_ttl to make a new one.")
 		}
-		if err := c.engine.deleteCache(ctx, file, old); err != nil {
+		if err := c.engine.deleteCache(ctx, old); err != nil {
 			c.session.Note("The thread's old cache could not be deleted, and expires at %s: %v",
 				old.Expires.Local().Format(time.DateTime), err)
 		}
@@ -151,33 +150,24 @@ func (c *conversation) createCache(ctx context.Context, wanted cachedContent, co
 	}
 	wanted.Model = c.connection.FullName(c.connection.ModelPath(c.model))
 	wanted.TTL, wanted.DisplayName = fmt.Sprintf("%.0fs", c.spec.CacheTTL.Seconds()), "gemini-consult"
-	body, _ := text.CompactJSON(wanted) // useCache has encoded it once
-	c.session.Emit(llm.Event{Kind: llm.StatusEvent, Text: "Caching the files"})
+	// useCache has already encoded wanted without an error.
+	body, _ := text.CompactJSON(wanted)
+	c.session.Status("Caching the files")
 	var made struct{ Name string }
 	if err := c.connection.Fetch(ctx, http.MethodPost, "cachedContents", body, &made); err != nil {
 		if refusal, ok := errors.AsType[gemini.APIError](err); ok {
-			return refusal // without our summary, which would call a model that has no caches unknown
+			// Our summary is left out, because it would call a model that has no caches unknown.
+			return refusal
 		}
 		return err
 	}
-	r := record{made.Name, contentDigest, c.connection.Fingerprint(), time.Now().Add(c.spec.CacheTTL)}
+	file := c.recordPrefix() + digest([]byte(made.Name))
+	r := record{made.Name, contentDigest, c.connection.Fingerprint(), time.Now().Add(c.spec.CacheTTL), file}
 	data, _ := json.Marshal(r)
-	file := c.recordPrefix() + digest([]byte(r.Name))
 	if err := os.WriteFile(file, data, 0o600); err != nil {
 		// Without a record, clearing the thread would leave the files at Google.
-		return errors.Join(err, c.engine.deleteCache(ctx, file, r))
+		return errors.Join(err, c.engine.deleteCache(ctx, r))
 	}
-	c.cache = r.Name
+	c.cache = r
 	return nil
-}
-
-// dropCache stops using a cache that the API no longer has, and forgets it.
-func (c *conversation) dropCache() {
-	for file, r := range c.engine.records(c.spec.CacheThread) {
-		if r.Name == c.cache {
-			_ = os.Remove(file) // if it stays, the next question tries the cache once more
-		}
-	}
-	c.cache = ""
-	c.session.Note("The thread's cache was gone, so the files were sent in full.")
 }

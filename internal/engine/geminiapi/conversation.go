@@ -3,6 +3,8 @@ package geminiapi
 import (
 	"context"
 	"fmt"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
@@ -23,35 +25,26 @@ type conversation struct {
 	model      string // with any alias resolved
 
 	contents []gemini.Content
-	cache    string        // the name of the cache in use, or ""
+	cache    record        // of the cache in use; its Name is "" if there is none
 	uncached []gemini.Part // the first message without the files, which a cache holds
 }
 
 func (c *conversation) AddMessage(ctx context.Context, message llm.Message) error {
-	var parts, files []gemini.Part
-	first := len(c.contents) == 0
-	add := func(part gemini.Part, isFile bool) {
-		parts = append(parts, part)
-		if isFile {
-			files = append(files, part)
-		} else if first {
-			c.uncached = append(c.uncached, part)
-		}
-	}
-	for _, text := range message.Texts {
-		add(gemini.Part{Text: text}, text == message.Files)
-	}
+	parts := text.Each(message.Texts, func(text string) gemini.Part { return gemini.Part{Text: text} })
 	for _, image := range message.Images {
-		add(gemini.Part{InlineData: new(gemini.Blob(image))}, true)
+		parts = append(parts, gemini.Part{InlineData: new(gemini.Blob(image))})
 	}
+	first := len(c.contents) == 0
 	if first && !c.spec.SearchFrom.IsZero() {
 		// Google's filter is reported to let other pages through.
-		add(gemini.Part{Text: fmt.Sprintf("Use only pages published on or after %s and before %s.\n",
-			c.spec.SearchFrom.Format(time.DateOnly), c.spec.SearchBefore.Format(time.DateOnly))}, false)
+		parts = append(parts, gemini.Part{Text: fmt.Sprintf("Use only pages published on or after %s and before %s.\n",
+			c.spec.SearchFrom.Format(time.DateOnly), c.spec.SearchBefore.Format(time.DateOnly))})
 	}
 	if first && c.spec.CacheThread != "" {
+		isFile := func(part gemini.Part) bool { return part.InlineData != nil || part.Text == message.Files }
+		c.uncached = slices.DeleteFunc(slices.Clone(parts), isFile)
 		// Without a cache the files are sent as usual.
-		if err := c.useCache(ctx, files); err != nil && c.spec.CacheTTL > 0 {
+		if err := c.useCache(ctx, text.Filter(parts, isFile)); err != nil && c.spec.CacheTTL > 0 {
 			c.session.Note("Nothing was cached for %s: %v", c.model, err)
 		}
 	}
@@ -92,12 +85,15 @@ func (c *conversation) Next(ctx context.Context) (toolloop.Turn, error) {
 	switch {
 	case err == nil:
 		return c.addTurn(response.Candidates[0].Content.Parts), nil
-	case c.cache != "" && isCacheGone(err):
-		c.dropCache()
+	case c.cache.Name != "" && isCacheGone(err):
+		// If the record cannot be removed, the next question tries the cache once more.
+		_ = os.Remove(c.cache.file)
+		c.cache = record{}
+		c.session.Note("The thread's cache was gone, so the files were sent in full.")
 		return c.Next(ctx)
 	case c.spec.Search && fault.Is(err, fault.QuotaExhausted) && c.spec.Budget.CallsLeft() > 0:
 		// Searching has a quota of its own. The session has noted the failure.
-		c.spec.Search, c.cache = false, ""
+		c.spec.Search, c.cache = false, record{}
 		c.add("user", gemini.Part{Text: noSearch})
 		return c.Next(ctx)
 	}
@@ -111,7 +107,8 @@ func (c *conversation) addTurn(parts []gemini.Part) (turn toolloop.Turn) {
 		switch {
 		case part.FunctionCall != nil:
 			turn.Calls = append(turn.Calls, llm.ToolCall{Name: part.FunctionCall.Name, Args: part.FunctionCall.Args})
-		case part.Thought: // a summary, or the draft of an image
+		case part.Thought:
+			// This is a summary of the model's thinking, or the draft of an image.
 			continue
 		case part.InlineData != nil:
 			turn.Images = append(turn.Images, llm.Image(*part.InlineData))

@@ -61,10 +61,8 @@ func (e Engine) Open(ctx context.Context, spec llm.Spec) (llm.Chat, error) {
 		engine: e, connection: connection, session: connection.Session(spec),
 		spec: spec, model: connection.Resolve(spec.Model),
 	}
-	if err := c.session.Start(ctx, nil); err != nil {
-		return nil, err
-	}
-	return &toolloop.Chat{Engine: name, Spec: spec, Session: c.session.Session, Conversation: c}, nil
+	chat := &toolloop.Chat{Engine: name, Tools: spec.Tools, Session: c.session.Session, Conversation: c}
+	return chat, c.session.Start(ctx, nil)
 }
 
 // Models implements [llm.ModelLister]. With an error it still returns the aliases.

@@ -214,8 +214,8 @@ func TestACacheThatCannotBeRecordedIsDeleted(t *testing.T) {
 		return f.ask(llm.Spec{Model: "flash", CacheThread: "t", CacheTTL: time.Hour}, message)
 	}
 	ask()
-	for file := range f.records("t") { // a folder in the record's place makes the next write fail
-		testbed.Must(t, errors.Join(os.Remove(file), os.Mkdir(file, 0o700)))
+	for _, r := range f.records("t") { // a folder in the record's place makes the next write fail
+		testbed.Must(t, errors.Join(os.Remove(r.file), os.Mkdir(r.file, 0o700)))
 	}
 	wantIn(t, strings.Join(ask().Notes, " "), "Nothing was cached")
 	wantIn(t, f.sent("POST DELETE stream"), "files")

@@ -5,7 +5,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // A request is the body of generateContent.
@@ -64,12 +66,12 @@ type thinking struct {
 
 func (c *conversation) request() request {
 	r := request{
-		prompt: c.prompt(c.contents), CachedContent: c.cache,
+		prompt: c.prompt(c.contents...), CachedContent: c.cache.Name,
 		Config: generationConfig{Temperature: c.spec.Temperature, MaxOutputTokens: c.spec.MaxOutputTokens},
 	}
-	if c.cache != "" {
+	if c.cache.Name != "" {
 		// The API refuses a request that repeats what its cache holds.
-		r.prompt = prompt{Contents: append([]gemini.Content{{Role: "user", Parts: c.uncached}}, c.contents[1:]...)}
+		r.prompt = prompt{Contents: append([]gemini.Content{gemini.UserContent(c.uncached...)}, c.contents[1:]...)}
 	}
 	switch setting, known := gemini.ThinkingFor(c.model, c.spec.Effort); {
 	case c.spec.Draw:
@@ -82,13 +84,10 @@ func (c *conversation) request() request {
 	return r
 }
 
-func (c *conversation) prompt(contents []gemini.Content) prompt {
-	p := prompt{Contents: contents, System: &gemini.Content{Role: "user", Parts: []gemini.Part{{Text: c.spec.System}}}}
+func (c *conversation) prompt(contents ...gemini.Content) prompt {
+	p := prompt{Contents: contents, System: new(gemini.UserContent(gemini.Part{Text: c.spec.System}))}
 	if c.spec.Tools != nil {
-		var functions []declaration
-		for _, tool := range c.spec.Tools.Tools() {
-			functions = append(functions, declaration(tool))
-		}
+		functions := text.Each(c.spec.Tools.Tools(), func(t llm.Tool) declaration { return declaration(t) })
 		p.Tools = append(p.Tools, tool{Functions: functions})
 	}
 	if c.spec.Search {

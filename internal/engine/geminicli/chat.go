@@ -20,7 +20,7 @@ const (
 
 // A chat is an [llm.Chat] in one session of the CLI.
 type chat struct {
-	pool       *pool
+	engine     *Engine
 	connection *gemini.Connection
 	spec       llm.Spec
 	api        *gemini.Session // paces the API calls and collects the reply; session is the CLI's
@@ -41,7 +41,7 @@ func (c *chat) open(ctx context.Context) (err error) {
 		c.tools.maxCalls = min(transport.MaxToolCalls, c.spec.Budget.CallsLeft()-3)
 		c.tools.shortOfTime = c.api.ShortOfTime
 	}
-	c.session, err = c.pool.open(ctx, launchFor(c.connection, c.spec), profileFor(c.connection, c.spec))
+	c.session, err = c.engine.open(ctx, launchFor(c.connection, c.spec), profileFor(c.connection, c.spec))
 	return err
 }
 
@@ -135,16 +135,15 @@ func (c *chat) sendSignedIn(ctx context.Context, message llm.Message) {
 		turn, err := c.prompt(ctx, message, c.api.Emit)
 		c.countTranscript(&turn)
 		turn.Failure = explain(err, c.connection.Route)
-		level := c.session.profile.Thinking.Level
-		switch safer := gemini.SaferLevel(level, turn.Err); {
+		switch {
 		case turn.Err != nil && fault.Is(turn.Err, fault.BadCredential, fault.UnsupportedAccount):
-			c.pool.retire(c.session.process) // the next process reads the sign-in anew
+			c.engine.retire(c.session.process) // the next process reads the sign-in anew
 		case c.answered:
 			turn.Tries = 0
-		case safer != "":
-			c.spec.Effort = llm.Effort(strings.ToLower(safer))
-			c.api.Note(gemini.RefusedLevelNote, c.spec.Model, strings.ToLower(level), c.spec.Effort)
-			return transport.Turn{Continues: true}
+		default:
+			if safer := c.api.StepDown(c.spec.Model, c.session.profile.Thinking.Level, turn.Err); safer != "" {
+				c.spec.Effort, turn.Continues = llm.Effort(safer), true
+			}
 		}
 		return turn
 	})

@@ -8,6 +8,7 @@ package geminicli
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	"golang.org/x/sync/semaphore"
 
@@ -28,17 +29,25 @@ type Options struct {
 	UserHome bool
 }
 
-// An Engine is an [llm.Engine].
+// An Engine is an [llm.Engine]. It keeps one CLI running, and replaces that
+// process when it has crashed, idled or grown; see pool.go.
 type Engine struct {
 	options Options
-	pool    *pool
-
+	work    sync.WaitGroup
 	listing *semaphore.Weighted // so that concurrent calls of Models start only one CLI
+
+	mu      sync.Mutex
+	current *process
+	next    *process         // starting, to take over from a current that is full
+	users   map[*process]int // open sessions, for each process that is not yet gone
+	models  []string         // as the CLI last listed them
+	version string           // as the CLI last reported it
+	closed  bool
 }
 
 // New returns an Engine, which starts the CLI at first need.
 func New(options Options) *Engine {
-	return &Engine{options: options, pool: newPool(options), listing: semaphore.NewWeighted(1)}
+	return &Engine{options: options, users: map[*process]int{}, listing: semaphore.NewWeighted(1)}
 }
 
 // Info implements [llm.Engine].
@@ -46,8 +55,9 @@ func (e *Engine) Info(context.Context) (llm.Info, error) {
 	connection, routeErr := e.options.Client.Connect()
 	program, err := findProgram(e.options)
 	info := connection.Describe(engineName)
-	running, version, _ := e.pool.state()
-	info.CLI = llm.CLI{Path: program.Path, Version: cmp.Or(version, program.Version), Running: running}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	info.CLI = llm.CLI{Path: program.Path, Version: cmp.Or(e.version, program.Version), Running: e.current.alive()}
 	if connection.NeedsUserHome() {
 		info.Notes = append(info.Notes, "With a stored sign-in the CLI uses your own home, "+
 			"so your GEMINI.md files there reach Gemini too, unredacted.")
@@ -68,8 +78,13 @@ func findProgram(options Options) (Program, error) {
 
 // Start implements [llm.Starter].
 func (e *Engine) Start(likely llm.Spec) {
-	if connection, err := e.options.Client.Connect(); err == nil {
-		e.pool.prepare(launchFor(connection, likely), profileFor(connection, likely))
+	connection, err := e.options.Client.Connect()
+	if err != nil {
+		return
+	}
+	if p, err := e.acquire(launchFor(connection, likely)); err == nil {
+		p.openAhead(profileFor(connection, likely))
+		e.release(p)
 	}
 }
 
@@ -83,7 +98,7 @@ func (e *Engine) Open(ctx context.Context, spec llm.Spec) (llm.Chat, error) {
 		}
 		return nil, err
 	}
-	c := &chat{pool: e.pool, connection: connection, spec: spec, api: connection.Session(spec)}
+	c := &chat{engine: e, connection: connection, spec: spec, api: connection.Session(spec)}
 	err = c.api.Start(ctx, func() error {
 		if err := c.open(ctx); !isCrash(err) {
 			return err
@@ -104,15 +119,17 @@ func (e *Engine) Models(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	defer e.listing.Release(1)
-	_, _, models := e.pool.state()
+	e.mu.Lock()
+	models := e.models
+	e.mu.Unlock()
 	if models == nil {
-		probe := newPool(e.options)
-		defer probe.close()
+		probe := New(e.options)
+		defer probe.Close()
 		s, err := probe.open(ctx, launch{system: "None."}, profile{AuthType: "gemini-api-key"})
 		if err != nil {
 			return nil, err
 		}
-		e.pool.noteSession(s)
+		e.noteSession(s)
 		models = s.models
 	}
 	return gemini.CorrectList(models), nil
@@ -121,16 +138,22 @@ func (e *Engine) Models(ctx context.Context) ([]string, error) {
 // Erase implements [llm.Eraser]. It also covers processes that were killed before they could.
 func (e *Engine) Erase() {
 	removeAbandoned(e.options.Client.Environ)
-	e.pool.mu.Lock()
-	defer e.pool.mu.Unlock()
-	for p := range e.pool.users {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for p := range e.users {
 		p.eraseTranscripts()
 	}
 }
 
 // Close stops the CLI and removes its folders.
 func (e *Engine) Close() error {
-	e.pool.close()
+	e.mu.Lock()
+	e.closed = true
+	for p := range e.users {
+		p.stop(errClosed)
+	}
+	e.mu.Unlock()
+	e.work.Wait()
 	e.options.Client.Close()
 	return nil
 }

@@ -60,10 +60,10 @@ var machineOptions = regexp.MustCompile(
 
 // environment is that of the child process. It holds the relay's address and token only if the CLI is relayed.
 func (p *process) environment(program Program) gemini.Environ {
-	l, dir, own := p.launch, p.workDir, p.pool.options.Client.Environ
+	l, dir, own := p.launch, p.workDir, p.engine.options.Client.Environ
 	env := slices.DeleteFunc(slices.Clone(own), func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
-		return l.withheld(name) || gemini.IsUnset(value)
+		return l.withheld(name) || gemini.ValueOf(value) == ""
 	})
 	env = append(env, l.credential.Env...)
 	if l.relayed() {
@@ -77,13 +77,14 @@ func (p *process) environment(program Program) gemini.Environ {
 	}
 	// Our tools must not be asked for through a proxy.
 	noProxy := strings.TrimPrefix(cmp.Or(env.Get("NO_PROXY"), env.Get("no_proxy"))+",127.0.0.1", ",")
-	if noProxy == "*,127.0.0.1" { // Node.js knows "*" only on its own
+	// Node.js knows "*" only on its own.
+	if noProxy == "*,127.0.0.1" {
 		noProxy = "*"
 	}
-	path := append(slices.Clone(program.PathDirs), own.Get("PATH"))
+	const separator = string(os.PathListSeparator)
 	options := strings.Join(machineOptions.FindAllString(own.Get("NODE_OPTIONS"), -1), " ")
 	return append(env,
-		"PATH="+strings.Join(path, string(os.PathListSeparator)),
+		"PATH="+strings.TrimPrefix(program.NodeDir+separator+own.Get("PATH"), separator),
 		"NO_PROXY="+noProxy, "no_proxy="+noProxy,
 		"TMPDIR="+dir.path("tmp"), "TEMP="+dir.path("tmp"), "TMP="+dir.path("tmp"),
 		"NODE_OPTIONS="+options+" --require "+strconv.Quote(dir.path("preload.cjs")),

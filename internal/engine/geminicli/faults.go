@@ -27,20 +27,17 @@ func errCrashed(how string) error {
 		"ask again, which starts a new one; if it keeps failing, run `gemini-consult doctor`")
 }
 
-func reinstallHint() string {
-	return fmt.Sprintf("run `npm install -g %s@%s`, then `gemini-consult doctor`", cliPackage, PinnedVersion())
-}
+var reinstallHint = "run `npm install -g " + cliPackage + "@" + PinnedVersion() + "`, then `gemini-consult doctor`"
 
 var errClosed = fault.New(fault.Cancelled, "gemini-consult is shutting down", "ask again once it is back")
 
-func errNoACP(how, output string) error {
-	return fault.New(fault.CLITooOld,
-		strings.TrimSpace("the Gemini CLI is too old or does not speak ACP: "+how+"\n"+output), reinstallHint())
+func errNoACP(how string) error {
+	return fault.New(fault.CLITooOld, "the Gemini CLI is too old or does not speak ACP: "+how, reinstallHint)
 }
 
 func errUnsafe(what string) error {
 	return fault.New(fault.UnsafeCLI, "the Gemini CLI "+what+", so it was stopped",
-		"look for a system-wide Gemini policy that forces tools on, or "+reinstallHint())
+		"look for a system-wide Gemini policy that forces tools on, or "+reinstallHint)
 }
 
 func errSignIn(why string) error {
@@ -69,7 +66,14 @@ func checkVersion(version string) error {
 	}
 	return fault.New(fault.CLITooOld,
 		fmt.Sprintf("the Gemini CLI is too old: it is version %s, and %s or newer is needed", version, oldestVersion),
-		reinstallHint())
+		reinstallHint)
+}
+
+// withOutput adds the last of what the CLI has printed to the description of a failure.
+func (p *process) withOutput(how string) string {
+	p.stderrTail.mu.Lock()
+	defer p.stderrTail.mu.Unlock()
+	return strings.TrimSpace(how + "\n" + string(p.stderrTail.data))
 }
 
 // exitFault explains an exit that we did not ask for.
@@ -78,32 +82,24 @@ func (p *process) exitFault(err error) error {
 	if err != nil {
 		how += " (" + err.Error() + ")"
 	}
-	output := p.stderrTail.String()
-	switch {
-	case unsupportedAccount(output):
+	switch how = p.withOutput(how); {
+	case unsupportedAccount(how):
 		return errUnsupportedAccount
-	case p.isReady() || text.Mentions(how, "signal:") || text.Mentions(output, "enospc"):
-		return errCrashed(strings.TrimSpace(how + "\n" + output))
+	case p.ready.Load() || text.Mentions(how, "(signal:", "enospc"):
+		return errCrashed(how)
 	}
-	return errNotStarted(how, output)
+	return errNotStarted(how)
 }
 
 // errNotStarted explains a CLI that did not complete the handshake.
 // It reports cli_too_old only when the CLI rejects one of our flags.
-func errNotStarted(how, output string) error {
-	if text.Mentions(output, "unknown argument", "unknown option", "unrecognized option") {
-		return errNoACP(how, output)
+func errNotStarted(how string) error {
+	if text.Mentions(how, "unknown argument", "unknown option", "unrecognized option") {
+		return errNoACP(how)
 	}
-	return fault.New(fault.CLIFailed, strings.TrimSpace("the Gemini CLI did not start: "+how+"\n"+output),
+	return fault.New(fault.CLIFailed, "the Gemini CLI did not start: "+how,
 		"see whether `gemini --version` works outside the project; "+
 			"if `gemini` is a shim or a wrapper, set GEMINI_CLI_COMMAND to the CLI's own path")
-}
-
-// brokenConnection reports whether err is how the SDK says that the CLI has gone.
-func brokenConnection(err error) bool {
-	failure, ok := errors.AsType[*acp.RequestError](err)
-	return ok && failure.Code == acp.NewInternalError(nil).Code &&
-		text.Mentions(failure.Error(), "peer disconnected", "pipe", "file already closed")
 }
 
 func unsupportedAccount(message string) bool {
@@ -128,7 +124,7 @@ func classify(err error) error {
 	case failure.Code == acp.NewAuthRequired(nil).Code:
 		return errSignIn(failure.Message)
 	case failure.Code < 0:
-		return errNoACP(failure.Error(), "")
+		return errNoACP(failure.Error())
 	}
 	return err
 }

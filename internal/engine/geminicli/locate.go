@@ -30,10 +30,10 @@ func PinnedVersion() string { return strings.TrimSpace(pinnedVersion) }
 
 // Program is an installed Gemini CLI and the way to start it.
 type Program struct {
-	Path     string   // the CLI as found
-	Argv     []string // what to exec, before our flags
-	PathDirs []string // to put in front of the child's PATH, so that it finds node
-	Version  string   // from its package.json; "" if unknown
+	Path    string   // the CLI as found
+	Argv    []string // what to exec, before our flags
+	NodeDir string   // to put in front of the child's PATH, so that it finds node; "" if there is no node
+	Version string   // from its package.json; "" if unknown
 }
 
 // Locate finds the program that command names, and a node to run it, without
@@ -53,7 +53,7 @@ func (l locator) locate(command string) (Program, error) {
 	program := Program{Path: path, Argv: []string{path}, Version: versionOf(path)}
 	node, nodeErr := l.findNode(filepath.Dir(path))
 	if nodeErr == nil {
-		program.PathDirs = []string{filepath.Dir(node)}
+		program.NodeDir = filepath.Dir(node)
 	}
 	switch script := nodeScript(path); {
 	case script != "" && nodeErr != nil:
@@ -69,36 +69,31 @@ func (l locator) locate(command string) (Program, error) {
 	return program, nil
 }
 
+// findCLI returns the program that name stands for: either a path, or a name to look for.
 func (l locator) findCLI(name string) (string, error) {
-	if strings.ContainsAny(name, `/\`) {
-		if path := l.runnable(name); path != "" {
-			return path, nil
-		}
-		return "", commandError(name + " is not the absolute path of a program")
+	found := l.runnable(name)
+	if !strings.ContainsAny(name, `/\`) {
+		found = cmp.Or(l.programs(name)...)
 	}
-	found := cmp.Or(l.programs(name)...)
-	if name != cliName {
-		if found == "" {
-			return "", commandError(name + " is not on PATH")
+	if name == cliName {
+		// The start script installs the pinned release when the user's own is older. Without a cache folder
+		// this path is relative, and names no program.
+		cache, _ := os.UserCacheDir()
+		cached := l.runnable(filepath.Join(cache, "gemini-consult/cli", PinnedVersion(), "node_modules/.bin", name))
+		if found == "" || cached != "" && releasedBefore(versionOf(found), PinnedVersion()) {
+			found = cached
 		}
+	}
+	switch {
+	case found != "":
 		return found, nil
-	}
-	// The start script installs the pinned release when the user's own is older.
-	cache, _ := os.UserCacheDir() // without one the path is relative, and names no program
-	cached := l.runnable(filepath.Join(cache, "gemini-consult/cli", PinnedVersion(), "node_modules/.bin", name))
-	if found == "" || cached != "" && releasedBefore(versionOf(found), PinnedVersion()) {
-		found = cached
-	}
-	if found == "" {
+	case name == cliName:
 		return "", fault.New(fault.CLINotFound,
 			"the Gemini CLI is not installed: there is no gemini on PATH or where its installers put it",
 			"run `npm install -g "+cliPackage+"`, or set GEMINI_CLI_COMMAND to its absolute path")
 	}
-	return found, nil
-}
-
-func commandError(problem string) error {
-	return fault.New(fault.CLINotFound, "cli_command: "+problem,
+	return "", fault.New(fault.CLINotFound,
+		"cli_command: "+name+" is not on PATH, and is not the absolute path of a program",
 		"set cli_command or GEMINI_CLI_COMMAND to the Gemini CLI's absolute path, "+
 			"or remove it to have the CLI looked for")
 }

@@ -98,7 +98,7 @@ func TestLocateOffPath(t *testing.T) {
 		program := d.wantArgv("linux", "gemini", []string{"PATH=@/usr/bin", "USER=me"},
 			bin+"/node", "@/pkg/bundle/gemini.js")
 		if program.Version != "9.1.0" || program.Path != d.expand(bin+"/gemini") ||
-			!slices.Equal(program.PathDirs, []string{d.expand(bin)}) {
+			program.NodeDir != d.expand(bin) {
 			t.Errorf("%s: got %+v", bin, program)
 		}
 	}

@@ -9,20 +9,11 @@ import (
 	acp "github.com/coder/acp-go-sdk"
 )
 
-// A pendingSession is being opened in the background. Its fields are set once done is closed.
-type pendingSession struct {
-	done    chan struct{}
-	session *session
-	err     error
-}
-
-func (p *process) startOpening(r profile) *pendingSession {
-	o := &pendingSession{done: make(chan struct{})}
-	go func() {
-		defer close(o.done)
-		o.session, o.err = p.newSession(r)
-	}()
-	return o
+// newSession returns a session that is being opened in the background.
+func (p *process) newSession(r profile) *session {
+	s := &session{process: p, profile: r, key: cmp.Or(r.SessionKey, rand.Text())}
+	s.start(s.open)
+	return s
 }
 
 // openAhead starts to open a spare session for the profile, unless it has one or serves only one session.
@@ -30,50 +21,40 @@ func (p *process) openAhead(r profile) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.spares[r] == nil && r.SessionKey == "" {
-		p.spares[r] = p.startOpening(r)
+		p.spares[r] = p.newSession(r)
 	}
 }
 
-// open returns the profile's spare session, or else a new one.
+// open returns the profile's spare session, or else a new one. A spare that failed to open is not used, because its
+// error may no longer apply. With an error, open still returns the session.
 func (p *process) open(ctx context.Context, r profile) (*session, error) {
 	p.used.Add(1)
 	p.mu.Lock()
-	o := p.spares[r]
+	s := p.spares[r]
 	delete(p.spares, r)
 	p.mu.Unlock()
-	isSpare := o != nil
-	if !isSpare {
-		o = p.startOpening(r)
+	if s == nil || s.wait(ctx) != nil && ctx.Err() == nil {
+		s = p.newSession(r)
 	}
-	select {
-	case <-o.done:
-		if isSpare && o.err != nil {
-			return p.open(ctx, r) // the spare's error may no longer apply
-		}
-		return o.session, o.err
-	case <-ctx.Done():
-		go p.retireIfStuck(o.done)
-		return nil, context.Cause(ctx) // the empty session ends with the process
-	}
+	return s, s.wait(ctx)
 }
 
-func (p *process) newSession(r profile) (*session, error) {
-	if err := p.awaitReady(); err != nil {
-		return nil, err
-	}
+// open asks the CLI for the session.
+func (s *session) open() error {
+	p := s.process
+	p.awaitReady()
 	p.openMu.Lock()
 	defer p.openMu.Unlock()
 	if !p.alive() {
-		return nil, context.Cause(p.life)
+		return context.Cause(p.life)
 	}
-	dir, err := p.workDir.prepare(r)
+	dir, err := p.workDir.prepare(s.profile)
 	if err != nil {
-		return nil, errCrashed("its private folder is damaged: " + err.Error())
+		return errCrashed("its private folder is damaged: " + err.Error())
 	}
-	s := &session{process: p, profile: r, key: cmp.Or(r.SessionKey, rand.Text())}
 	s.toolServer = s.newToolServer()
 	request := acp.NewSessionRequest{Cwd: dir, McpServers: []acp.McpServer{}}
-	if r.tools != "" {
+	if s.profile.tools != "" {
 		request.McpServers = []acp.McpServer{{Http: &acp.McpServerHttpInline{
 			Type: "http", Name: serverName, Url: p.url + "/mcp",
 			Headers: []acp.HttpHeader{{Name: "Authorization", Value: "Bearer " + s.key}},
@@ -95,5 +76,5 @@ func (p *process) newSession(r profile) (*session, error) {
 	for _, model := range reply.Models.AvailableModels {
 		s.models = append(s.models, model.ModelID)
 	}
-	return s, err
+	return err
 }

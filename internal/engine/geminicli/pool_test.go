@@ -57,9 +57,9 @@ func say(t *testing.T, e *Engine) (*process, error) {
 func TestAnIdleCLIStopsAndComesBack(t *testing.T) {
 	t.Parallel()
 	r := newEngine(t, testbed.New(t), "")
-	r.pool.idleAfter = 50 * time.Millisecond
 	first, err := say(t, r)
 	testbed.Must(t, err)
+	first.idle.Reset(0)
 	<-first.gone
 	if _, err := os.Stat(first.workDir.dir); err == nil {
 		t.Error("its folder is still there")
@@ -136,8 +136,8 @@ func TestTheCLIGetsNoOneElsesSecrets(t *testing.T) {
 	}
 	signedIn := launch{credential: gemini.Credential{Kind: gemini.KindSignIn,
 		Env: []string{"GEMINI_API_KEY=key", "HTTPS_PROXY=proxy"}}}
-	p := &process{launch: signedIn, workDir: &workDir{}, pool: newPool(Options{Client: &gemini.Client{Environ: env}})}
-	got := p.environment(Program{PathDirs: []string{"/node"}})
+	p := &process{launch: signedIn, workDir: &workDir{}, engine: New(Options{Client: &gemini.Client{Environ: env}})}
+	got := p.environment(Program{NodeDir: "/node"})
 	if i := slices.IndexFunc(got, func(entry string) bool { return strings.HasSuffix(entry, "=s") }); i >= 0 {
 		t.Errorf("%s was passed on", got[i])
 	}

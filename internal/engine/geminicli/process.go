@@ -16,6 +16,7 @@ import (
 	acp "github.com/coder/acp-go-sdk"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
@@ -24,7 +25,7 @@ const startTimeout = 45 * time.Second
 
 // A process is one run of the CLI.
 type process struct {
-	pool       *pool
+	engine     *Engine
 	launch     launch
 	workDir    *workDir
 	conn       *acp.Connection
@@ -33,42 +34,45 @@ type process struct {
 	idle       *time.Timer
 	stderrTail tail // also holds whatever on its stdout is not ACP
 
-	life  context.Context // ends, with the cause, when the process is to die
-	stop  context.CancelCauseFunc
-	ready chan struct{} // closed after the handshake
-	gone  chan struct{} // closed once it is dead and its folder is removed
+	life context.Context // ends, with the cause, when the process is to die
+	stop context.CancelCauseFunc
+	gone chan struct{} // closed once it is dead and its folder is removed
 
-	version string       // set before ready
-	openMu  sync.Mutex   // held while a session opens: several at once stall on the CLI's lock
-	used    atomic.Int64 // sessions
-	sent    atomic.Int64 // bytes
+	// awaitReady makes the handshake, or waits for it. If the handshake fails, the process is no longer alive.
+	awaitReady func()
+	ready      atomic.Bool // the handshake has succeeded
+	version    string      // set before ready
+
+	openMu sync.Mutex   // held while a session opens: several at once stall on the CLI's lock
+	used   atomic.Int64 // sessions
+	sent   atomic.Int64 // bytes
 
 	mu       sync.Mutex
-	sessions map[string]*session         // by key
-	spares   map[profile]*pendingSession // opened ahead of need
+	sessions map[string]*session  // by key
+	spares   map[profile]*session // opened ahead of need
 }
 
-func startProcess(pool *pool, l launch) (*process, error) {
-	program, err := findProgram(pool.options)
+func startProcess(engine *Engine, l launch) (*process, error) {
+	program, err := findProgram(engine.options)
 	if err != nil {
 		return nil, err
 	}
-	dir, err := newWorkDir(pool.options.Client.Environ, l, pool.options.UserHome)
+	dir, err := newWorkDir(engine.options.Client.Environ, l, engine.options.UserHome)
 	if err != nil {
 		return nil, err
 	}
 	p := &process{
-		pool: pool, launch: l, workDir: dir, token: rand.Text(),
-		ready: make(chan struct{}), gone: make(chan struct{}),
-		sessions: map[string]*session{}, spares: map[profile]*pendingSession{},
+		engine: engine, launch: l, workDir: dir, token: rand.Text(),
+		gone:     make(chan struct{}),
+		sessions: map[string]*session{}, spares: map[profile]*session{},
 	}
 	p.life, p.stop = context.WithCancelCause(context.Background())
 	if err := p.run(program); err != nil {
 		p.stop(err)
 		dir.remove()
-		return nil, fault.New(fault.CLIFailed, fmt.Sprintf("cannot start %s: %v", program.Path, err), reinstallHint())
+		return nil, fault.New(fault.CLIFailed, fmt.Sprintf("cannot start %s: %v", program.Path, err), reinstallHint)
 	}
-	go p.initialize()
+	p.awaitReady = sync.OnceFunc(p.initialize)
 	return p, nil
 }
 
@@ -81,7 +85,7 @@ func (p *process) run(program Program) error {
 		return err
 	}
 	// Each prompt selects its own model, so no argument comes from a caller.
-	args := append(slices.Clone(program.Argv[1:]), "--acp", "--model=flash",
+	args := append(program.Argv[1:], "--acp", "--model=flash",
 		"--policy", p.workDir.policy(), "--admin-policy", p.workDir.policy(),
 		"-e", "none", "--allowed-mcp-server-names", serverName)
 	cmd := exec.CommandContext(p.life, program.Argv[0], args...)
@@ -122,34 +126,16 @@ func (p *process) run(program Program) error {
 	return nil
 }
 
-func (p *process) alive() bool { return p.life.Err() == nil }
+// alive may be called on a nil process.
+func (p *process) alive() bool { return p != nil && p.life.Err() == nil }
 
 func (p *process) isFull() bool {
 	return p.used.Load() >= sessionsPerProcess || p.sent.Load() >= bytesPerProcess
 }
 
-// awaitReady waits for the handshake, which startTimeout bounds.
-func (p *process) awaitReady() error {
-	select {
-	case <-p.ready:
-		return nil
-	case <-p.life.Done():
-		return context.Cause(p.life)
-	}
-}
-
-func (p *process) isReady() bool {
-	select {
-	case <-p.ready:
-		return true
-	default:
-		return false
-	}
-}
-
 func (p *process) initialize() {
 	watchdog := time.AfterFunc(startTimeout, func() {
-		p.stop(errNotStarted("it did not answer in "+startTimeout.String(), p.stderrTail.String()))
+		p.stop(errNotStarted(p.withOutput("it did not answer in " + startTimeout.String())))
 	})
 	defer watchdog.Stop()
 	reply, err := sendRequest[struct {
@@ -158,14 +144,14 @@ func (p *process) initialize() {
 	}](p, acp.AgentMethodInitialize, acp.InitializeRequest{ProtocolVersion: acp.ProtocolVersionNumber})
 	switch {
 	case err != nil:
-		p.stop(errNoACP(err.Error(), p.stderrTail.String()))
+		p.stop(errNoACP(p.withOutput(err.Error())))
 	case reply.ProtocolVersion != acp.ProtocolVersionNumber:
-		p.stop(errNoACP(fmt.Sprintf("it offers version %d of the protocol", reply.ProtocolVersion), ""))
+		p.stop(errNoACP(fmt.Sprintf("it offers version %d of the protocol", reply.ProtocolVersion)))
 	case checkVersion(reply.AgentInfo.Version) != nil:
 		p.stop(checkVersion(reply.AgentInfo.Version))
 	default:
 		p.version = reply.AgentInfo.Version
-		close(p.ready)
+		p.ready.Store(true)
 	}
 }
 
@@ -176,7 +162,8 @@ func sendRequest[T any](p *process, method string, params any) (T, error) {
 	if err == nil {
 		return reply, nil
 	}
-	if brokenConnection(err) {
+	// These are the ways in which the SDK says that the CLI has gone.
+	if isCrash(classify(err)) && text.Mentions(err.Error(), "peer disconnected", "pipe", "file already closed") {
 		select {
 		case <-p.life.Done():
 		case <-time.After(2 * time.Second):
@@ -226,6 +213,7 @@ func (p *process) eraseTranscripts() {
 		files = slices.DeleteFunc(files, s.hasTranscript)
 	}
 	for _, file := range files {
-		_ = os.RemoveAll(file) // what stays goes with the workDir
+		// A file that cannot be removed now goes with the workDir.
+		_ = os.RemoveAll(file)
 	}
 }

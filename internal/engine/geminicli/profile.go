@@ -21,7 +21,7 @@ var settingsTemplate = template.Must(template.New("settings").Parse(settingsText
 const searchTool = "google_web_search"
 
 // A profile is the configuration that the CLI reads from a session's folder when the session
-// opens. Profiles are comparable, and equal profiles share a folder. settings.json.tmpl explains the exported fields.
+// opens. Profiles with the same settings share a folder. settings.json.tmpl explains the exported fields.
 type profile struct {
 	tools string // the toolbox's declarations, as JSON; "" for none
 

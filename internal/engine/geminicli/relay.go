@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 
@@ -23,6 +24,10 @@ var markPrefix = "consultation-" + rand.Text() + "-"
 
 // sessionMark goes into a session's prompt, and so into each of its requests. The relay takes the mark out.
 func sessionMark(key string) string { return markPrefix + key + " " }
+
+// localContext matches the context that the CLI puts before our prompt. It names the CLI's working folder, which would
+// give each process's requests another prefix, and so defeat Google's cache. The relay leaves only today's date in it.
+var localContext = regexp.MustCompile(`<session_context>.*?</session_context>`)
 
 // relay is the API as the CLI sees it. It passes each request to the chat that the request
 // belongs to. The CLI holds only the process's token, never the user's API key.
@@ -65,7 +70,8 @@ func (p *process) forward(request *http.Request) ([]byte, error) {
 		marked, _, _ := bytes.Cut(after, []byte(" "))
 		key = string(marked)
 		rest := bytes.ReplaceAll(body[len(before):], []byte(sessionMark(key)), nil)
-		body = append(withoutLocalContext(before), rest...)
+		today := "<session_context>Today is " + time.Now().Format(time.DateOnly) + ".</session_context>"
+		body = append(localContext.ReplaceAll(before, []byte(today)), rest...)
 	}
 	s := p.sessionByKey(key)
 	if s != nil {
@@ -80,19 +86,8 @@ func (p *process) forward(request *http.Request) ([]byte, error) {
 		Resource: resource, Header: request.Header, Body: body, Auxiliary: !isStreamed(request),
 	})
 	if err != nil {
-		return nil, errors.New("the request failed") // the transport keeps the cause for the caller
+		// The transport keeps the cause for the caller.
+		return nil, errors.New("the request failed")
 	}
 	return text.CompactJSON(response)
-}
-
-// withoutLocalContext replaces the context that the CLI puts first with today's date. That context names the CLI's
-// working folder, which would give each process's requests another prefix, and so defeat Google's cache.
-func withoutLocalContext(start []byte) []byte {
-	before, rest, opened := bytes.Cut(start, []byte("<session_context>"))
-	_, after, closed := bytes.Cut(rest, []byte("</session_context>"))
-	if !opened || !closed {
-		return bytes.Clone(start)
-	}
-	today := time.Now().Format(time.DateOnly)
-	return fmt.Appendf(nil, "%s<session_context>Today is %s.</session_context>%s", before, today, after)
 }

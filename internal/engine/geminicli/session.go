@@ -25,8 +25,9 @@ type session struct {
 	id      string // the CLI's name for the session; "" while it opens
 	key     string // the secret that ties requests for the relay and the tools to the session
 	models  []string
-	// abandoned is set if the caller gave up on a turn, and is closed once the CLI has ended that turn.
-	abandoned <-chan struct{}
+
+	done chan struct{} // closed when the session's latest work, its opening or a prompt, has ended
+	err  error         // of that work; set before done is closed
 
 	toolServer  http.Handler
 	listedTools atomic.Bool // a CLI that has not listed the tools silently goes on without them
@@ -51,6 +52,25 @@ func (s *session) activate(active *activePrompt) {
 	s.active = active
 }
 
+// start runs work in the background, because a write to a stuck CLI blocks and the caller's deadline must still hold.
+func (s *session) start(work func() error) {
+	s.done = make(chan struct{})
+	go func() {
+		defer close(s.done)
+		s.err = work()
+	}()
+}
+
+// wait returns the error of the work that start began, unless ctx ends first.
+func (s *session) wait(ctx context.Context) error {
+	select {
+	case <-s.done:
+		return s.err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
 // prompt sends one message, and waits until the answer or active.ctx ends. The first
 // text must be ours, because the CLI takes "/" or "$" at the start for a command.
 func (s *session) prompt(model string, message llm.Message, active *activePrompt) (transport.Turn, error) {
@@ -59,34 +79,23 @@ func (s *session) prompt(model string, message llm.Message, active *activePrompt
 	s.activate(active)
 	defer s.activate(nil)
 	defer cancel()
-	var (
-		turn transport.Turn
-		err  error
-		done = make(chan struct{})
-	)
-	// A write to a stuck CLI blocks, and the caller's deadline must still hold.
-	go func() {
-		defer close(done)
-		turn, err = s.send(model, message, active)
-	}()
-	select {
-	case <-done:
-		return turn, err
-	case <-ctx.Done():
-		s.abandoned = done
-		return transport.Turn{}, context.Cause(ctx)
+	var turn transport.Turn
+	s.start(func() error { return s.send(model, message, active, &turn) })
+	if err := s.wait(ctx); err != nil {
+		return transport.Turn{}, err
 	}
+	return turn, nil
 }
 
-// send selects the model, sends the prompt and waits for the end of the turn.
-func (s *session) send(model string, message llm.Message, active *activePrompt) (turn transport.Turn, _ error) {
+// send selects the model, sends the prompt, waits for the end of the turn, and fills in turn.
+func (s *session) send(model string, message llm.Message, active *activePrompt, turn *transport.Turn) error {
 	p := s.process
 	_, err := sendRequest[struct{}](p, "session/set_model", sessionRequest{SessionID: s.id, ModelID: model})
 	if err != nil {
-		return turn, err
+		return err
 	}
 	if active.ctx.Err() != nil {
-		return turn, context.Cause(active.ctx)
+		return context.Cause(active.ctx)
 	}
 	request := sessionRequest{SessionID: s.id}
 	for _, text := range message.Texts {
@@ -100,11 +109,11 @@ func (s *session) send(model string, message llm.Message, active *activePrompt) 
 	response, err := sendRequest[promptResponse](p, acp.AgentMethodSessionPrompt, request)
 	switch {
 	case err != nil:
-		return turn, err
+		return err
 	case fault.Is(context.Cause(p.life), fault.UnsafeCLI):
-		return turn, context.Cause(p.life)
+		return context.Cause(p.life)
 	case response.StopReason != acp.StopReasonEndTurn || !active.answered.Load():
-		return turn, errNoAnswer(response.StopReason)
+		return errNoAnswer(response.StopReason)
 	}
 	quota := response.Meta.Quota
 	turn.Usage = llm.Usage{
@@ -117,7 +126,7 @@ func (s *session) send(model string, message llm.Message, active *activePrompt) 
 			turn.Model = used.Model
 		}
 	}
-	return turn, nil
+	return nil
 }
 
 // close cancels a turn that is still running, erases the CLI's transcript, and releases the process.
@@ -128,27 +137,29 @@ func (s *session) close() {
 		delete(p.sessions, s.key)
 		p.mu.Unlock()
 		p.eraseTranscripts()
-		p.pool.prepareNext(s)
-		p.pool.release(p)
+		p.engine.prepareNext(s)
+		p.engine.release(p)
 	}
-	if s.abandoned == nil {
+	select {
+	case <-s.done:
 		finish()
-		return
+	default:
+		//nolint:errcheck // retireIfStuck is the check.
+		go p.conn.SendNotification(p.life, acp.AgentMethodSessionCancel, sessionRequest{SessionID: s.id})
+		go func() {
+			s.retireIfStuck()
+			finish()
+		}()
 	}
-	//nolint:errcheck // The wait below is the check.
-	go p.conn.SendNotification(p.life, acp.AgentMethodSessionCancel, sessionRequest{SessionID: s.id})
-	go func() {
-		p.retireIfStuck(s.abandoned)
-		finish()
-	}()
 }
 
-// retireIfStuck waits for the end of work that its caller gave up on, and replaces a CLI that takes too long.
-func (p *process) retireIfStuck(done <-chan struct{}) {
-	_ = p.awaitReady() // a slow start does not count, and a failed start closes done
+// retireIfStuck waits for the end of work that the caller gave up on, and replaces a CLI that takes too long.
+// The time that the CLI takes to start does not count.
+func (s *session) retireIfStuck() {
+	s.process.awaitReady()
 	select {
-	case <-done:
+	case <-s.done:
 	case <-time.After(cancelTimeout):
-		p.pool.retire(p)
+		s.process.engine.retire(s.process)
 	}
 }

@@ -87,9 +87,3 @@ func (t *tail) Write(data []byte) (int, error) {
 	}
 	return len(data), nil
 }
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return strings.TrimSpace(string(t.data))
-}

@@ -49,7 +49,7 @@ func (e echo) Call(_ context.Context, call llm.ToolCall) (string, error) {
 
 // offlineSession returns a process without a CLI, and its session "s".
 func offlineSession(in profile) (*process, *session) {
-	p := &process{pool: New(Options{}).pool, token: "token", sessions: map[string]*session{}}
+	p := &process{engine: New(Options{}), token: "token", sessions: map[string]*session{}}
 	p.life, p.stop = context.WithCancelCause(context.Background())
 	return p, p.addTestSession("s", in)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 //go:embed preload.cjs
@@ -27,10 +28,9 @@ const (
 // A workDir is the private folder of one process. It holds a folder for each profile, the policy,
 // temporary files and, unless the CLI keeps the credential, its home.
 type workDir struct {
-	dir      string
-	cliHome  string // the folder that holds the CLI's .gemini
-	lock     *os.File
-	profiles map[profile]string // guarded by the process's openMu
+	dir     string
+	cliHome string // the folder that holds the CLI's .gemini
+	lock    *os.File
 }
 
 // tempDirs lists where a workDir may be made. The later ones are in memory, and
@@ -47,7 +47,7 @@ func newWorkDir(env gemini.Environ, l launch, userHome bool) (*workDir, error) {
 		}
 		// The CLI names its own folders after its working folder, in lower case.
 		dir := filepath.Join(parent, workDirPrefix+strings.ToLower(rand.Text()[:12]))
-		w := &workDir{dir: dir, cliHome: env.CLIHome(), profiles: map[profile]string{}}
+		w := &workDir{dir: dir, cliHome: env.CLIHome()}
 		if !l.credential.NeedsUserHome() && !userHome {
 			w.cliHome = w.path("home")
 		}
@@ -93,11 +93,6 @@ func (w *workDir) policy() string { return w.path("policy.toml") }
 // prepare writes the profile's files and returns its folder. The CLI reads these files for
 // each session and carries on without any that are missing, so they are checked each time.
 func (w *workDir) prepare(r profile) (string, error) {
-	dir, ok := w.profiles[r]
-	if !ok {
-		dir = w.path(fmt.Sprintf("%s-%d", filepath.Base(w.dir), len(w.profiles)))
-		w.profiles[r] = dir
-	}
 	var settings strings.Builder
 	if err := settingsTemplate.Execute(&settings, r); err != nil {
 		return "", err
@@ -105,6 +100,7 @@ func (w *workDir) prepare(r profile) (string, error) {
 	if _, err := os.Stat(w.path("lock")); err != nil {
 		return "", err
 	}
+	dir := w.path(filepath.Base(w.dir) + "-" + text.Digest(settings.String()))
 	return dir, errors.Join(
 		os.MkdirAll(filepath.Join(dir, ".gemini"), 0o700),
 		writeIfChanged(filepath.Join(dir, ".gemini", "settings.json"), settings.String()),

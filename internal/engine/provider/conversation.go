@@ -41,7 +41,7 @@ type conversation struct {
 	engine  *Engine
 	format  format
 	session *transport.Session
-	request *http.Request
+	path    string // of the API, below the provider's address
 	spec    llm.Spec
 	model   string // without the provider
 
@@ -51,7 +51,6 @@ type conversation struct {
 	dense   bool // the text has more tokens than Ollama's context was sized for
 
 	sent, refused []*option // sent lists the options of the last request
-	again         bool      // the last request failed, but the next will differ and may succeed
 }
 
 // An option is a part of a request that we can do without. No list says which model takes which, so each is tried.
@@ -116,8 +115,7 @@ func (c *conversation) AddResults(results []toolloop.Result) {
 }
 
 func (c *conversation) Next(ctx context.Context) (turn toolloop.Turn, _ error) {
-	c.again = false
-	last := c.session.Do(c.request.WithContext(ctx), transport.Purpose{Model: c.spec.Model}, c)
+	last := c.session.Do(ctx, transport.Purpose{Model: c.spec.Model}, c)
 	failure := last.Err
 	switch {
 	case failure == nil:
@@ -127,17 +125,15 @@ func (c *conversation) Next(ctx context.Context) (turn toolloop.Turn, _ error) {
 			turn.Calls = append(turn.Calls, llm.ToolCall{Name: call.name, Args: []byte(call.arguments)})
 		}
 		return turn, nil
-	case c.again:
-		c.size.surplus = 0
-		return c.Next(ctx)
-	case failure.Kind == fault.Network && last.Tries > 0: // the hint of transport.Unreached names Gemini's address
+	case failure.Kind == fault.Network && last.Tries > 0:
+		// The hint of transport.Unreached names Gemini's address.
 		failure.Message = c.spec.Model + ": " + failure.Message
 		failure.Hint = "check that " + c.engine.Name + " is running, its address, the network and the proxy variables"
 	}
 	return turn, failure
 }
 
-func (c *conversation) Body(answerNow bool) ([]byte, error) {
+func (c *conversation) Send(ctx context.Context, answerNow bool) (*http.Response, error) {
 	c.sent = nil
 	p := params{history: c.history}
 	if c.spec.Tools != nil && c.sends(optionTools) {
@@ -160,7 +156,11 @@ func (c *conversation) Body(answerNow bool) ([]byte, error) {
 			p.toolChoice = "none"
 		}
 	}
-	return json.Marshal(c.format.request(c, p))
+	body, err := json.Marshal(c.format.request(c, p))
+	if err != nil {
+		return nil, fault.From(err)
+	}
+	return c.engine.send(ctx, http.MethodPost, c.path, body)
 }
 
 func (c *conversation) Read(response *http.Response, on func(llm.Event)) (turn transport.Turn) {
@@ -168,7 +168,7 @@ func (c *conversation) Read(response *http.Response, on func(llm.Event)) (turn t
 	for event, err := range events(response) {
 		if err != nil {
 			turn.Failure = c.engine.explain(err, c.spec.Model)
-			c.again = c.adjust(turn.Err.Kind, err.Error())
+			turn.Continues = c.adjust(turn.Err.Kind, err.Error())
 			return turn
 		}
 		c.format.read(out, event)
@@ -187,7 +187,7 @@ func (c *conversation) Read(response *http.Response, on func(llm.Event)) (turn t
 // adjust changes the next request if that may cure a failure, and reports whether it did.
 //
 // If the server's complaint names an option of the last request, that option is left out. If it names several, only
-// the option that was added last is left out, so Body adds the most valuable options first.
+// the option that was added last is left out, so Send adds the most valuable options first.
 func (c *conversation) adjust(kind fault.Kind, complaint string) bool {
 	if kind == fault.TooLarge && c.engine.API == "ollama" && !c.dense {
 		c.dense = true
@@ -199,7 +199,7 @@ func (c *conversation) adjust(kind fault.Kind, complaint string) bool {
 		// A model that takes tools only through another API must not be left to answer without them.
 		if kind == fault.Rejected && text.Mentions(complaint, o.names...) &&
 			(o != optionTools || !strings.Contains(complaint, "v1 responses")) {
-			c.refused = append(c.refused, o)
+			c.refused, c.size.surplus = append(c.refused, o), 0
 			return true
 		}
 	}
@@ -229,7 +229,7 @@ func (c *conversation) conclude(out *output, turn *transport.Turn) {
 	case empty, reason == "tool_calls" && out.calls == nil && !written:
 		turn.FailEmpty("", model, reason)
 	case written && slices.Contains(c.sent, optionTools):
-		c.spec.Tools, c.again = nil, true
+		c.spec.Tools, c.size.surplus, turn.Continues = nil, 0, true
 		c.session.Note("%s wrote a tool call as text, so it was asked again without tools.", model)
 		fallthrough
 	case written && strings.IndexAny(answer, "<{[`") == 0: // the reply is nothing but the call

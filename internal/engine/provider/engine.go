@@ -6,11 +6,13 @@
 package provider
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -35,21 +37,33 @@ type Engine struct {
 // New returns an Engine, and contacts nobody. Its quotas are kept in stateDir, or in memory if that is "".
 func New(p Provider, network transport.Network, stateDir string) *Engine {
 	account := fmt.Sprintf("%s-%.8x", p.Name, sha256.Sum256([]byte(p.BaseURL+" "+p.Key)))
-	return &Engine{
-		Provider: p, pool: sync.OnceValues(network.Transport), limiter: transport.NewLimiter(stateDir, account),
-	}
+	pool := sync.OnceValues(func() (*http.Transport, error) { return p.newPool(network) })
+	return &Engine{Provider: p, pool: pool, limiter: transport.NewLimiter(stateDir, account)}
 }
 
-// connect returns a pool, and a request without a body for a path below the provider's address.
-// A pool follows no redirect, so the key and the headers go to no other address.
-func (e *Engine) connect(ctx context.Context, method, path string) (*http.Transport, *http.Request, error) {
-	request, err := http.NewRequestWithContext(ctx, method, e.BaseURL, nil)
-	if err != nil || request.Host == "" || request.URL.Scheme != "http" && request.URL.Scheme != "https" {
-		return nil, nil, fault.New(fault.BadSettings, "the provider "+e.Name+" has no usable address",
+// newPool returns a pool of sockets, or says why the provider cannot be used.
+func (p Provider) newPool(network transport.Network) (*http.Transport, error) {
+	address, err := url.Parse(p.BaseURL)
+	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+		return nil, fault.New(fault.BadSettings, "the provider "+p.Name+" has no usable address",
 			"set CUSTOM_API_URL, OPENAI_BASE_URL or OLLAMA_HOST to one such as http://localhost:8080/v1")
 	}
-	if e.Key == "" && e.KeyEnv != "" && !e.keyOptional {
-		return nil, nil, fault.New(fault.NoCredential, "there is no key for the provider "+e.Name, "set "+e.KeyEnv)
+	if p.Key == "" && p.KeyEnv != "" && !p.keyOptional {
+		return nil, fault.New(fault.NoCredential, "there is no key for the provider "+p.Name, "set "+p.KeyEnv)
+	}
+	return network.Transport(true)
+}
+
+// send makes one request for a path below the provider's address.
+// A pool follows no redirect, so the key and the headers go to no other address.
+func (e *Engine) send(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
+	pool, err := e.pool()
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, method, e.BaseURL, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
 	}
 	request.URL.Path = "/" + strings.TrimPrefix(request.URL.JoinPath(path).Path, "/")
 	request.Header.Set("Content-Type", "application/json")
@@ -58,24 +72,24 @@ func (e *Engine) connect(ctx context.Context, method, path string) (*http.Transp
 	}
 	if e.Key != "" {
 		request.Header.Set("Authorization", "Bearer "+e.Key)
-		if request.URL.Query().Has("api-version") { // Azure's dated APIs take a key only in this header
+		// Azure's dated APIs take a key only in this header.
+		if request.URL.Query().Has("api-version") {
 			request.Header.Set("Api-Key", e.Key)
 		}
 	}
 	for name, value := range e.Headers {
 		request.Header.Set(name, value)
 	}
-	pool, err := e.pool()
-	return pool, request, err
+	return pool.RoundTrip(request)
 }
 
 // Info implements [llm.Engine].
-func (e *Engine) Info(ctx context.Context) (llm.Info, error) {
+func (e *Engine) Info(context.Context) (llm.Info, error) {
 	info := llm.Info{Name: e.Name, Credential: llm.Credential{Kind: "none"}, Quotas: e.limiter.Quotas()}
 	if e.Key != "" {
 		info.Credential = llm.Credential{Kind: "api_key", Source: e.KeyEnv}
 	}
-	_, _, err := e.connect(ctx, http.MethodGet, "")
+	_, err := e.pool()
 	return info, err
 }
 
@@ -90,15 +104,14 @@ func (e *Engine) Close() error {
 // Open implements [llm.Engine].
 func (e *Engine) Open(ctx context.Context, spec llm.Spec) (llm.Chat, error) {
 	c := &conversation{engine: e, spec: spec, model: strings.TrimPrefix(spec.Model, e.Name+":"), format: chatAPI{}}
-	path := "chat/completions"
+	c.path = "chat/completions"
 	switch e.API {
 	case "responses":
-		c.format, path = responsesAPI{}, "responses"
+		c.format, c.path = responsesAPI{}, "responses"
 	case "ollama":
-		c.format, path = ollamaAPI{}, "../api/chat"
+		c.format, c.path = ollamaAPI{}, "../api/chat"
 	}
-	pool, request, err := e.connect(ctx, http.MethodPost, path)
-	switch {
+	switch _, err := e.pool(); {
 	case err != nil:
 		return nil, err
 	case spec.Search:
@@ -109,21 +122,15 @@ func (e *Engine) Open(ctx context.Context, spec llm.Spec) (llm.Chat, error) {
 	if known, ok := e.refused.Load(c.model); ok {
 		c.refused = slices.Clone(known.([]*option))
 	}
-	c.request, c.session = request, transport.NewSession(pool, e.limiter, spec)
+	c.session = transport.NewSession(e.limiter, spec)
 	c.add(spec.System, c.format.message("system", spec.System, nil))
-	if err := c.session.Start(ctx, nil); err != nil {
-		return nil, err
-	}
-	return &toolloop.Chat{Engine: e.Name, Spec: spec, Session: c.session, Conversation: c}, nil
+	chat := &toolloop.Chat{Engine: e.Name, Tools: spec.Tools, Session: c.session, Conversation: c}
+	return chat, c.session.Start(ctx, nil)
 }
 
 // Models implements [llm.ModelLister].
 func (e *Engine) Models(ctx context.Context) (models []string, _ error) {
-	pool, request, err := e.connect(ctx, http.MethodGet, "models")
-	if err != nil {
-		return nil, err
-	}
-	response, err := pool.RoundTrip(request)
+	response, err := e.send(ctx, http.MethodGet, "models", nil)
 	if err != nil {
 		return nil, err
 	}

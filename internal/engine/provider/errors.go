@@ -128,11 +128,11 @@ func (p Provider) explain(err error, model string) transport.Failure {
 	case says("more system memory", "out of memory"):
 		return failure(fault.TooLarge, "there is too little memory for "+model, "send less, or use a smaller model")
 	case throttled && (wait > transport.LongestThrottle || says("per day")):
-		return transport.Spent(failure(fault.QuotaExhausted, "the quota of "+model+" is spent",
-			"use another model, set fallback_model, or wait").Err, wait)
+		return failure(fault.QuotaExhausted, "the quota of "+model+" is spent",
+			"use another model, set fallback_model, or wait").Paused(wait)
 	case throttled, strings.Contains(e.Error(), "rate_limit"):
-		return transport.Throttled(failure(fault.RateLimited, p.Name+" is throttling requests for "+model,
-			"ask again shortly; a longer timeout waits it out").Err, wait)
+		return failure(fault.RateLimited, p.Name+" is throttling requests for "+model,
+			"ask again shortly; a longer timeout waits it out").Throttled(wait)
 	case e.status == http.StatusUnauthorized, says("incorrect api key", "invalid api key"),
 		e.status == http.StatusForbidden && !says("flagged", "moderation"):
 		return failure(fault.BadCredential, p.Name+" refused the credential",

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/config"
+	"github.com/geminiconsult/gemini-consult/internal/gemini"
 )
 
 // A Provider is an entry of the providers setting, with its defaults filled in and its key read.
@@ -25,13 +26,7 @@ var responsesAddress = regexp.MustCompile(`(api\.openai\.com|api\.x\.ai|\.azure\
 
 // Find completes an entry that the user has listed. What the entry says wins over the environment.
 func Find(name string, entry config.Provider, getenv func(string) string) Provider {
-	variable := func(name string) string {
-		value := strings.TrimSpace(getenv(name))
-		if strings.HasPrefix(value, "${") { // an MCP client leaves ${NAME} as it is when the variable is unset
-			return ""
-		}
-		return value
-	}
+	variable := func(name string) string { return gemini.ValueOf(getenv(name)) }
 	p := Provider{Provider: entry, Name: name, keyOptional: name == "custom" && entry.KeyEnv == ""}
 	usual := map[string]string{
 		"openai":     cmp.Or(variable("OPENAI_BASE_URL"), "https://api.openai.com/v1"),

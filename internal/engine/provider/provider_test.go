@@ -109,7 +109,7 @@ func TestASpentQuotaIsPaused(t *testing.T) {
 		"Please try again in 7m12s.": 432 * time.Second, "No more requests per day.": 15 * time.Minute,
 	} {
 		turn, _ := read(chatAPI{}, "", 429, said)
-		if turn.Err.Kind != fault.QuotaExhausted || !turn.Pause || turn.Wait != want {
+		if turn.Err.Kind != fault.QuotaExhausted || turn.Wait != want {
 			t.Errorf("%q gives %+v", said, turn.Failure)
 		}
 	}

@@ -66,7 +66,7 @@ func (responsesAPI) read(out *output, data []byte) {
 	if event.Type == "response.output_item.added" && orZero(event.Item).Type == "message" && out.content.Len() > 0 {
 		out.write("\n\n")
 	}
-	if event.Item != nil && event.Item.Type == "reasoning" {
+	if orZero(event.Item).Type == "reasoning" {
 		out.think()
 	}
 	response := event.Response

@@ -36,7 +36,7 @@ type Result struct {
 // A Chat is an [llm.Chat].
 type Chat struct {
 	Engine       string
-	Spec         llm.Spec
+	Tools        llm.Toolbox // nil for none
 	Session      *transport.Session
 	Conversation Conversation
 
@@ -47,7 +47,8 @@ type Chat struct {
 func (c *Chat) Send(ctx context.Context, message llm.Message, on func(llm.Event)) (llm.Reply, error) {
 	c.Session.Begin(message, on)
 	last, err := c.run(ctx, message)
-	reply, _ := c.Session.End() // err holds its fault
+	// The error from End is the one that run has returned.
+	reply, _ := c.Session.End()
 	reply.Engine, reply.Images = c.Engine, last.Images
 	if err != nil && ctx.Err() != nil {
 		return reply, context.Cause(ctx)
@@ -80,13 +81,13 @@ func (c *Chat) run(ctx context.Context, message llm.Message) (Turn, error) {
 }
 
 func (c *Chat) runTool(ctx context.Context, call llm.ToolCall) Result {
-	if c.Spec.Tools == nil {
+	if c.Tools == nil {
 		return Result{"There are no tools in this consultation. Answer with what you have.", true}
 	}
 	if c.calls < transport.MaxToolCalls {
 		call.MaxBytes = maxResultBytes - c.resultBytes
 	}
-	output, err := c.Spec.Tools.Call(ctx, call)
+	output, err := c.Tools.Call(ctx, call)
 	if err != nil {
 		output = err.Error()
 	}
