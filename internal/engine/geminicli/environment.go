@@ -29,11 +29,6 @@ func launchFor(connection *gemini.Connection, spec llm.Spec) launch {
 
 func (l launch) relayed() bool { return l.credential.Kind != gemini.KindSignIn }
 
-// serves reports whether a process started as l can take the sessions of other.
-func (l launch) serves(other launch) bool {
-	return l.system == other.system && l.credential.Fingerprint() == other.credential.Fingerprint()
-}
-
 // withheld reports whether a variable is kept from the CLI: it is another
 // program's secret, a credential that was not chosen, or a switch that would
 // sandbox, trace or reconfigure the CLI. With a sign-in, the credential adds the route's variables again.

@@ -2,6 +2,7 @@ package geminicli
 
 import (
 	"context"
+	"reflect"
 	"time"
 )
 
@@ -87,7 +88,7 @@ func (e *Engine) acquire(l launch) (*process, error) {
 	if e.closed {
 		return nil, errClosed
 	}
-	if p := e.current; !p.alive() || !p.launch.serves(l) {
+	if p := e.current; !p.alive() || !reflect.DeepEqual(p.launch, l) {
 		p, err := e.start(l)
 		if err != nil {
 			return nil, err

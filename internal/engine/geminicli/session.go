@@ -80,22 +80,25 @@ func (s *session) prompt(model string, message llm.Message, active *activePrompt
 	defer s.activate(nil)
 	defer cancel()
 	var turn transport.Turn
-	s.start(func() error { return s.send(model, message, active, &turn) })
+	s.start(func() (err error) {
+		turn, err = s.send(model, message, active)
+		return err
+	})
 	if err := s.wait(ctx); err != nil {
 		return transport.Turn{}, err
 	}
 	return turn, nil
 }
 
-// send selects the model, sends the prompt, waits for the end of the turn, and fills in turn.
-func (s *session) send(model string, message llm.Message, active *activePrompt, turn *transport.Turn) error {
+// send selects the model, sends the prompt and waits for the end of the turn.
+func (s *session) send(model string, message llm.Message, active *activePrompt) (turn transport.Turn, _ error) {
 	p := s.process
 	_, err := sendRequest[struct{}](p, "session/set_model", sessionRequest{SessionID: s.id, ModelID: model})
 	if err != nil {
-		return err
+		return turn, err
 	}
 	if active.ctx.Err() != nil {
-		return context.Cause(active.ctx)
+		return turn, context.Cause(active.ctx)
 	}
 	request := sessionRequest{SessionID: s.id}
 	for _, text := range message.Texts {
@@ -109,11 +112,11 @@ func (s *session) send(model string, message llm.Message, active *activePrompt, 
 	response, err := sendRequest[promptResponse](p, acp.AgentMethodSessionPrompt, request)
 	switch {
 	case err != nil:
-		return err
+		return turn, err
 	case fault.Is(context.Cause(p.life), fault.UnsafeCLI):
-		return context.Cause(p.life)
+		return turn, context.Cause(p.life)
 	case response.StopReason != acp.StopReasonEndTurn || !active.answered.Load():
-		return errNoAnswer(response.StopReason)
+		return turn, errNoAnswer(response.StopReason)
 	}
 	quota := response.Meta.Quota
 	turn.Usage = llm.Usage{
@@ -126,7 +129,7 @@ func (s *session) send(model string, message llm.Message, active *activePrompt, 
 			turn.Model = used.Model
 		}
 	}
-	return nil
+	return turn, nil
 }
 
 // close cancels a turn that is still running, erases the CLI's transcript, and releases the process.
