@@ -70,6 +70,12 @@ type Output struct {
 // tell adds a line for the user. An empty line adds nothing.
 func (o *Output) tell(line string) { o.ToUser = strings.TrimSpace(o.ToUser + "\n" + line) }
 
+// decidePlan answers the hook that comes before a plan's approval.
+func (o *Output) decidePlan(decision, reason string) {
+	o.ToClaude.Event, o.ToClaude.Input = ToolEvent, &struct{}{}
+	o.ToClaude.Decision, o.ToClaude.Reason = decision, reason
+}
+
 // An Agent is a coding agent whose hooks a [Runner] can answer.
 type Agent struct {
 	Name string
@@ -77,19 +83,13 @@ type Agent struct {
 	hasTranscript bool
 	// hasPlans says that the agent's hooks show its plans.
 	hasPlans bool
-	// handOver returns the answer that gives the agent an opinion, and shows the user its verdict.
-	handOver func(event, verdict, opinion string) Output
+	// takesContext says that a hook can add text to the agent's context. Otherwise an opinion is given as the reason
+	// for which the agent may not stop.
+	takesContext bool
 }
 
 // The agents.
 var (
-	Claude = Agent{"Claude", true, true, func(event, verdict, opinion string) Output {
-		out := Output{ToUser: verdict}
-		out.ToClaude.Event, out.ToClaude.Text = event, opinion
-		return out
-	}}
-	// Codex shows the user the reason, which starts with the verdict.
-	Codex = Agent{"Codex", false, false, func(_, _, opinion string) Output {
-		return Output{Decision: "block", Reason: opinion}
-	}}
+	Claude = Agent{Name: "Claude", hasTranscript: true, hasPlans: true, takesContext: true}
+	Codex  = Agent{Name: "Codex"}
 )

@@ -10,16 +10,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/geminiconsult/gemini-consult/internal/access"
-	"github.com/geminiconsult/gemini-consult/internal/paths"
-	"github.com/geminiconsult/gemini-consult/internal/workspace"
-
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/internal/access"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/window"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
 // promptsSent is more than one because the last is often just "yes, do that".
@@ -54,7 +53,8 @@ func (c conversation) recent() conversation {
 // request builds the request of a moment that fires.
 func (r *Runner) request(ctx context.Context, s scene, o outcome) consult.Request {
 	m, settings, turns := o.moment, o.policy.Settings, s.turns.recent()
-	instructions, _ := prompts.ReadFile("prompts/" + m.name + ".md") // a test sees to it that each moment has one
+	// A test checks that each moment has a prompt.
+	instructions, _ := prompts.ReadFile("prompts/" + m.name + ".md")
 	request := consult.Request{
 		Auto: cmp.Or(s.SessionID, "unknown"), Source: m.name, Policy: &o.policy, Model: modelOf(settings),
 		Instructions: r.named(string(instructions)), Thinking: m.thinking,
@@ -74,8 +74,9 @@ func (r *Runner) request(ctx context.Context, s scene, o outcome) consult.Reques
 		}
 		for _, failure := range t.failures {
 			if sendsOutput(settings) {
+				output := []rune(r.Service.Redact(text.StripEscapes(failure.output)))
 				add("the end of failed commands' output", "A command of {agent}'s failed: %s\nIts output ended:\n%s",
-					r.excerpt(failure.target, commandLimit), r.ending(failure.output))
+					r.excerpt(failure.target, commandLimit), string(last(output, outputLimit)))
 			}
 		}
 		switch {
@@ -98,19 +99,20 @@ func (r *Runner) request(ctx context.Context, s scene, o outcome) consult.Reques
 	return request
 }
 
-// sendableCommands leaves out each command that names a hidden file, because a command such as
-// `echo PORT=1 >>.env` holds part of the file.
+// sendableCommands leaves out each command that names a hidden file, because a command such as `echo PORT=1 >>.env`
+// holds part of the file. A command may follow a cd, so each word is looked up in every folder named so far.
 func sendableCommands(ctx context.Context, policy workspace.Policy, commands []string) []string {
-	rules := evidenceRules(policy)
+	rules, dirs := evidenceRules(policy), []string{policy.Root, policy.Dir}
 	return text.Filter(commands, func(command string) bool {
 		var names []string
-		for _, file := range shellWord.FindAllString(command, -1) {
-			if !filepath.IsAbs(file) {
-				file = filepath.Join(policy.Dir, file)
-			}
-			name, inside := paths.Within(policy.Root, paths.Real(file))
-			if info, err := os.Stat(file); inside && err == nil && !info.IsDir() {
-				names = append(names, name)
+		for _, word := range shellWord.FindAllString(command, -1) {
+			for _, dir := range dirs {
+				file := paths.Real(paths.From(dir, word))
+				if info, err := os.Stat(file); err == nil && info.IsDir() {
+					dirs = text.AppendNew(dirs, file)
+				} else if name, inside := paths.Within(policy.Root, file); inside {
+					names = append(names, name)
+				}
 			}
 		}
 		hidden, err := rules.Hidden(ctx, names)
@@ -149,12 +151,10 @@ func (r *Runner) isStale(o outcome) bool {
 		if !cited.Verified {
 			return false
 		}
-		file := cited.Path
-		if !filepath.IsAbs(file) {
-			file = filepath.Join(o.policy.Root, file)
-		}
+		file := paths.From(o.policy.Root, cited.Path)
+		// The errors below are ignored, because a file that is binary or gone holds no quote.
 		holds := func(data []byte) bool {
-			data, _ = source.Text(file, data) // a binary file holds no quote
+			data, _ = source.Text(file, data)
 			_, _, found := window.FindQuote(r.Service.Redact(string(data)), cited.Quote, cited.Line)
 			return found
 		}
@@ -164,7 +164,7 @@ func (r *Runner) isStale(o outcome) bool {
 				expected = holds([]byte(edit.After.Text))
 			}
 		}
-		now, _ := source.ReadFile(file, git.MaxDiffFile) // a file that is gone holds no quote
+		now, _ := source.ReadFile(file, git.MaxDiffFile)
 		return holds(now) != expected
 	})
 }
@@ -177,9 +177,4 @@ func (r *Runner) named(template string) string {
 // excerpt redacts before it cuts, because half of a secret would not be recognised.
 func (r *Runner) excerpt(content string, limit int) string {
 	return text.Shorten(r.Service.Redact(content), limit)
-}
-
-// ending returns the redacted end of a command's output.
-func (r *Runner) ending(output string) string {
-	return string(last([]rune(r.Service.Redact(text.StripEscapes(output))), outputLimit))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // prompts holds each moment's instructions as NAME.md. In them, {agent} stands for the agent's name.
@@ -79,7 +80,7 @@ var allMoments = []moment{
 var planStep = regexp.MustCompile(`(?m)^\s*(?:[-*+]|\d+[.)])\s`)
 
 func momentsNamed(names []string) []moment {
-	return slices.DeleteFunc(slices.Clone(allMoments), func(m moment) bool { return !slices.Contains(names, m.name) })
+	return text.Filter(allMoments, func(m moment) bool { return slices.Contains(names, m.name) })
 }
 
 // skip returns a reason to skip a match that does not depend on the settings, or "".

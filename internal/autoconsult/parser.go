@@ -4,9 +4,9 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/uncertainty"
@@ -22,10 +22,9 @@ type parser struct {
 	detector *uncertainty.Detector
 	// partial says that the first rows of the transcript are not given.
 	partial bool
-	// onEvent, unless it is nil, gets each event that a hook would have seen.
+	// onEvent gets each event that a hook would have seen.
 	onEvent func(Event)
 
-	offset  int64 // where the next row starts
 	line    int
 	hasRows bool
 	current *turn
@@ -37,14 +36,6 @@ type parser struct {
 	replied, stopped bool
 }
 
-// newParser returns a parser for the rows from an offset on.
-func newParser(detector *uncertainty.Detector, offset int64) *parser {
-	return &parser{
-		detector: detector, offset: offset, partial: offset > 0,
-		turnOf: map[string]*turn{}, commands: map[string]string{},
-	}
-}
-
 // turns returns the latest turns that were not rewound.
 func (p *parser) turns() (turns conversation) {
 	for t := p.current; t != nil && len(turns) < turnsKept; t = t.previous {
@@ -53,15 +44,11 @@ func (p *parser) turns() (turns conversation) {
 	return turns
 }
 
-// read adds the rows of r.
+// read parses the rows of r. Call it once.
 func (p *parser) read(r io.Reader) error {
+	p.turnOf, p.commands = map[string]*turn{}, map[string]string{}
 	lines := bufio.NewScanner(r)
-	lines.Buffer(make([]byte, 64<<10), maxRow)
-	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		advance, line, err := bufio.ScanLines(data, atEOF)
-		p.offset += int64(advance)
-		return advance, line, err
-	})
+	lines.Buffer(nil, maxRow)
 	for lines.Scan() {
 		p.add(lines.Bytes())
 	}
@@ -80,12 +67,13 @@ func (p *parser) add(line []byte) {
 	p.noteStop(r)
 	if prompt != "" {
 		t = &turn{
-			ID: cmp.Or(r.PromptID, r.ID, fmt.Sprint("byte ", p.offset)), line: p.line, Prompt: prompt, previous: t,
-			Complaint: t != nil && p.detector.IsComplaint(prompt), // a conversation's first prompt never is one
+			ID: cmp.Or(r.PromptID, r.ID, strconv.Itoa(p.line)), line: p.line, Prompt: prompt, previous: t,
+			// A conversation's first prompt is never a complaint.
+			Complaint: t != nil && p.detector.IsComplaint(prompt),
 		}
 		p.current, p.replied, p.stopped = t, false, false
 		clear(p.commands)
-		p.emit(Event{Name: PromptEvent})
+		p.onEvent(Event{Name: PromptEvent})
 	}
 	if r.ID != "" {
 		p.turnOf[r.ID] = t
@@ -106,11 +94,13 @@ func (p *parser) noteStop(r row) {
 	case r.Subtype == "stop_hook_summary":
 		p.stop()
 	case r.Type != "user" || content == "" || r.IsCompactSummary:
-	case strings.HasPrefix(content, interruption): // no Stop hook runs after Esc
+	case strings.HasPrefix(content, interruption):
+		// No Stop hook runs after Esc.
 		p.replied, p.stopped = false, false
 	case r.IsMeta:
 		p.stop()
-	default: // a prompt or a task's notice starts Claude afresh
+	default:
+		// A prompt or a task's notice starts Claude afresh.
 		p.stop()
 		p.stopped = false
 	}
@@ -123,7 +113,8 @@ func (p *parser) parentTurn(r row, isPrompt bool) *turn {
 		return p.current
 	}
 	t, known := p.turnOf[parent]
-	isFirst := parent == "" && isPrompt // compacting also writes a row with no parent
+	// Compacting also writes a row with no parent, but that row is not a prompt.
+	isFirst := parent == "" && isPrompt
 	isUnread := parent != "" && p.partial
 	if known || isFirst || isUnread {
 		return t
@@ -149,7 +140,8 @@ func (p *parser) addBlock(r row, b block) {
 
 func (p *parser) addCall(b block) {
 	var input ToolInput
-	_ = json.Unmarshal(b.Input, &input) // other tools have inputs of other shapes
+	// Other tools have inputs of other shapes.
+	_ = json.Unmarshal(b.Input, &input)
 	t := p.current
 	t.noteTool(b.Name, input.commandLine())
 	switch b.Name {
@@ -158,20 +150,14 @@ func (p *parser) addCall(b block) {
 	case "Bash", "PowerShell":
 		p.commands[b.ID] = input.Command
 	case planTool:
-		p.emit(Event{Name: ToolEvent, Tool: planTool, ToolInput: input})
+		p.onEvent(Event{Name: ToolEvent, Tool: planTool, ToolInput: input})
 	}
 }
 
-// stop emits a Stop event if Claude's last step was a reply.
+// stop reports a Stop event if Claude's last step was a reply.
 func (p *parser) stop() {
 	if p.replied {
-		p.emit(Event{Name: StopEvent, Message: p.current.Reply, Active: p.stopped})
+		p.onEvent(Event{Name: StopEvent, Message: p.current.Reply, Active: p.stopped})
 		p.replied, p.stopped = false, true
-	}
-}
-
-func (p *parser) emit(e Event) {
-	if p.onEvent != nil {
-		p.onEvent(e)
 	}
 }

@@ -40,7 +40,10 @@ func (r *Runner) decide(ctx context.Context, s scene) (o outcome) {
 		case skip == "":
 			o.fires = true
 			r.count(ctx, m, "fired")
-			r.markConsulted(s)
+			if s.Name != ToolEvent {
+				// A session that cannot be stored was reported at the prompt.
+				_, _ = r.update(s.Event, false, func(s *session) { s.Consulted = true })
+			}
 			return o
 		}
 		r.count(ctx, m, "skipped:"+skip)
@@ -53,15 +56,10 @@ func (r *Runner) count(ctx context.Context, m moment, what string) {
 	_ = r.Service.Store().CountMoment(ctx, m.name, what)
 }
 
-// markConsulted records that a turn has had its consultation.
-func (r *Runner) markConsulted(at scene) {
-	// A session that cannot be stored has been reported.
-	_, _ = r.update(at.Event, false, func(s *session) { s.Consulted = s.Consulted || at.Name != ToolEvent })
-}
-
 // markJudged records that Gemini has answered about a scene's edits. After a failure they go with the next check.
 func (r *Runner) markJudged(at scene) {
-	_, _ = r.update(at.Event, false, func(s *session) { // as in markConsulted
+	// A session that cannot be stored was reported at the prompt.
+	_, _ = r.update(at.Event, false, func(s *session) {
 		for _, judged := range at.recorded {
 			if i := slices.IndexFunc(s.Turns, func(t turn) bool { return t.ID == judged.ID }); i >= 0 {
 				s.Turns[i].Judged = max(s.Turns[i].Judged, len(judged.Edits))
@@ -77,7 +75,8 @@ func (r *Runner) admit(ctx context.Context, s scene, o *outcome) (skip string, e
 		return skip, nil
 	}
 	if m.repeated != "" {
-		if s.Name == ToolEvent { // the transcript may not have the prompt yet
+		// At a plan, the transcript may not have the prompt yet.
+		if s.Name == ToolEvent {
 			t.ID = cmp.Or(s.PromptID, t.ID)
 		}
 		key := strings.Join([]string{"auto-turn", m.name, s.SessionID, t.ID}, ":")
@@ -131,11 +130,10 @@ func (r *Runner) budget(m moment) history.Budget {
 }
 
 // consult asks Gemini if the outcome's moment fires, and then returns o with a result or a failure.
-func (r *Runner) consult(ctx context.Context, s scene, o outcome) (done outcome) {
+func (r *Runner) consult(ctx context.Context, s scene, o outcome) outcome {
 	if !o.fires {
 		return o
 	}
-	defer onPanic(func(failure *fault.Error) { done = outcome{failure: failure} })
 	if r.Resident && s.SessionID != "" && ctx.Err() == nil {
 		r.Service.Join(s.SessionID)
 	}

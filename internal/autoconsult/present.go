@@ -60,31 +60,24 @@ func Notice(agent Agent, s config.Settings) string {
 		agent.Name, when, recipient, strings.Join(sent, ", "), s.AutoPerHour.Value)
 }
 
-// notices returns what the user has not been told yet about the set-up.
-func (r *Runner) notices(ctx context.Context, e Event, o outcome) string {
-	var lines []string
+// addNotices tells the user what they have not been told yet about the set-up.
+func (r *Runner) addNotices(ctx context.Context, out *Output, o outcome) {
 	add := func(key, notice string, again time.Duration) {
 		if first, _ := r.Service.Store().Once(ctx, key, time.Now(), again); first {
-			lines = append(lines, "gemini-consult: "+notice)
+			out.tell("gemini-consult: " + notice)
 		}
 	}
 	if o.standDown != "" {
 		add("auto-off:"+text.Digest(o.standDown), o.standDown, 0)
 	}
 	if o.fires && !r.Demo {
-		// Hooks that record no turns never run `work`. Their notice leaves it out, and does not use up the full one.
-		key, settings := noticeKey, o.policy.Settings
-		if !e.Recorded {
-			key, settings.AutoMoments.Value = noticeKey+":unrecorded", nil
-		}
-		add(key, Notice(r.Agent, settings)+r.named(` To stop this here, tell {agent} to turn off `+
+		add(noticeKey, Notice(r.Agent, o.policy.Settings)+r.named(` To stop this here, tell {agent} to turn off `+
 			`Gemini auto-consult, or put "auto_consult": false in gemini-config.json.`), 0)
 		// The agent hides our stderr, and a remark may be about a misspelt key that was meant to turn something off.
 		for _, remark := range o.policy.Remarks[:min(len(o.policy.Remarks), remarksShown)] {
 			add("auto-remark:"+text.Digest(remark), oneLine(remark), remindAfter)
 		}
 	}
-	return strings.Join(lines, "\n")
 }
 
 // Failure tells the user why there is no second opinion, and lets the agent go on.
@@ -112,29 +105,34 @@ func (r *Runner) interrupts(o outcome) bool {
 	return o.result != nil && o.moment.actionable(*o.result.Synthesis) && !r.isStale(o)
 }
 
-// answer returns the answer to a hook that has waited for an outcome.
-func (r *Runner) answer(ctx context.Context, e Event, o outcome) (out Output) {
-	toDialog := func(decision, reason string) {
-		out.ToClaude.Event, out.ToClaude.Decision, out.ToClaude.Reason = e.Name, decision, reason
+// deliver returns the answer to a hook that has waited for an outcome.
+func (r *Runner) deliver(ctx context.Context, e Event, o outcome) (out Output) {
+	// Nobody would see the answer to a cancelled hook, so the notices are kept for a later hook.
+	if ctx.Err() != nil {
+		return out
 	}
-	hasDialog := e.Name == ToolEvent && !r.Headless // with nobody to ask, "ask" would refuse the plan
+	// A script has no approval dialog, so "ask" would refuse the plan.
+	hasDialog := e.Name == ToolEvent && !r.Headless
 	switch interrupts := r.interrupts(o); {
 	case interrupts && e.Name == ToolEvent:
-		toDialog("deny", r.opinion(e, o))
-	case interrupts: // the user is shown the opinion of a Stop hook too, so the verdict is enough
-		return r.Agent.handOver(e.Name, r.verdict(o)+r.named(" {agent} is weighing it."), r.opinion(e, o))
+		out.decidePlan("deny", r.opinion(e, o))
+	case interrupts && r.Agent.takesContext:
+		// The user is shown the opinion of a Stop hook too, so the verdict is enough.
+		out.tell(r.verdict(o) + r.named(" {agent} is weighing it."))
+		out.ToClaude.Event, out.ToClaude.Text = e.Name, r.opinion(e, o)
+	case interrupts:
+		// The user is shown the reason, which starts with the verdict.
+		out.Decision, out.Reason = "block", r.opinion(e, o)
 	case hasDialog && o.failure != nil:
-		toDialog("ask", "The plan was not checked. "+Failure(o.failure).ToUser)
+		out.decidePlan("ask", "The plan was not checked. "+Failure(o.failure).ToUser)
 	case hasDialog && o.result != nil:
-		toDialog("ask", strings.Join(slices.Concat([]string{r.verdict(o)}, quoted(*o.result)), "\n"))
+		out.decidePlan("ask", r.verdict(o)+"\n"+quoted(*o.result))
 	case o.failure != nil:
 		out.tell(r.dailyWarning(ctx, o.failure))
 	case o.result != nil && !o.moment.actionable(*o.result.Synthesis):
 		out.tell(r.verdict(o) + " " + notesOf(*o.result))
 	}
-	if out.ToClaude.Decision == "ask" {
-		out.ToClaude.Input = &struct{}{}
-	}
+	r.addNotices(ctx, &out, o)
 	return out
 }
 
@@ -144,8 +142,7 @@ func (r *Runner) summary(ctx context.Context, o outcome) string {
 		return r.dailyWarning(ctx, o.failure)
 	}
 	gist, _, _ := strings.Cut(strings.TrimSpace(o.result.Response), "\n")
-	lines := []string{r.verdict(o), "> " + oneLine(gist)}
-	return strings.Join(text.AppendNew(lines, historyLine(*o.result)), "\n")
+	return r.verdict(o) + "\n> " + oneLine(gist) + historyLine(*o.result)
 }
 
 func (r *Runner) verdict(o outcome) string {
@@ -156,8 +153,8 @@ func (r *Runner) verdict(o outcome) string {
 	if s.Agreement == "agree" && addsSomething(s) {
 		format += ", and has something to add"
 	}
-	format = "%s " + format + " (confidence: %s)."
-	return fmt.Sprintf(format, llm.Name(o.result.Model), r.named(o.moment.subject), s.Confidence)
+	return fmt.Sprintf("%s "+format+" (confidence: %s).",
+		llm.Name(o.result.Model), r.named(o.moment.subject), s.Confidence)
 }
 
 // opinion is the text for the agent.
@@ -167,8 +164,8 @@ func (r *Runner) opinion(e Event, o outcome) string {
 	if e.Name == ToolEvent {
 		task = "revise the plan where Gemini is right, and present it again."
 	}
-	return strings.Join(slices.Concat([]string{r.verdict(o) + " " + caveat}, quoted(*o.result),
-		[]string{r.Agent.Name + ": check this against the code, " + task}), "\n")
+	return fmt.Sprintf("%s %s\n%s\n%s: check this against the code, %s",
+		r.verdict(o), caveat, quoted(*o.result), r.Agent.Name, task)
 }
 
 // isOpinion reports whether a prompt carries the text that opinion returns.
@@ -177,15 +174,14 @@ func isOpinion(prompt string) bool { return strings.Contains(prompt, caveat) }
 // agentTags matches the tags with which Gemini's text could pose as the agent's own program.
 var agentTags = regexp.MustCompile(`(?i)<(\s*/?\s*(?:system|task-notification|hook_prompt))`)
 
-// quoted returns the lines of an answer, with its notes. Each line of Gemini's starts with "> ", so that none can
+// quoted returns an answer, with its notes. Each line of Gemini's starts with "> ", so that none can
 // pass for ours. Line breaks and indentation are kept, since code depends on them.
-func quoted(result consult.Result) (lines []string) {
+func quoted(result consult.Result) string {
 	s, points := result.Synthesis, []string{strings.TrimSpace(result.Response)}
 	add := func(label string, texts ...string) {
 		for _, point := range texts[:min(len(texts), 3)] {
 			if point = strings.TrimSpace(point); saysSomething(point) && point != points[0] {
-				point = text.Shorten(point, 2*lineLimit)
-				points = append(points, label+": "+point)
+				points = append(points, label+": "+text.Shorten(point, 2*lineLimit))
 			}
 		}
 	}
@@ -204,7 +200,7 @@ func quoted(result consult.Result) (lines []string) {
 	if len(result.Notes) > 0 {
 		body += "\nNote: " + notesOf(result)
 	}
-	return text.AppendNew([]string{agentTags.ReplaceAllString(body, "‹$1")}, historyLine(result))
+	return agentTags.ReplaceAllString(body, "‹$1") + historyLine(result)
 }
 
 func notesOf(result consult.Result) string {
@@ -218,13 +214,13 @@ func saysSomething(point string) bool {
 }
 
 func oneLine(content string) string {
-	content = text.Shorten(text.Plain(content), lineLimit)
-	return text.OneLine(content)
+	return text.OneLine(text.Shorten(text.Plain(content), lineLimit))
 }
 
+// historyLine returns a further line that says where the whole answer is, or "" if it was not stored.
 func historyLine(result consult.Result) string {
 	if !result.Stored {
 		return ""
 	}
-	return "In full: gemini-consult history show " + result.ConsultationID
+	return "\nIn full: gemini-consult history show " + result.ConsultationID
 }

@@ -19,7 +19,7 @@ type Decision struct {
 // snapshots, so only the edits of Claude's own edit tools count as changed code.
 func Replay(transcript io.Reader, names []string, detector *uncertainty.Detector) ([]Decision, error) {
 	decisions, moments := []Decision{}, momentsNamed(names)
-	p, consulted := newParser(detector, 0), false
+	p, consulted := parser{detector: detector}, false
 	p.onEvent = func(e Event) {
 		t := *p.current
 		if e.Name == PromptEvent {
@@ -37,7 +37,7 @@ func Replay(transcript io.Reader, names []string, detector *uncertainty.Detector
 	if err := p.read(text.NewReader(transcript)); err != nil {
 		return nil, err
 	}
-	if !p.hasRows && p.offset > 1 {
+	if !p.hasRows && p.line > 0 {
 		return nil, errors.New("none of its lines is a JSON object")
 	}
 	p.stop()

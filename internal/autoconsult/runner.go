@@ -102,7 +102,7 @@ func (r *Runner) Close() {
 
 // Handle answers an event. It cannot fail: a fault becomes a line for the user, and the agent goes on as usual.
 func (r *Runner) Handle(ctx context.Context, e Event) (out Output) {
-	defer onPanic(func(failure *fault.Error) { out = Failure(failure) })
+	defer onPanic(func(o outcome) { out = Failure(o.failure) })
 	if e.AgentID != "" {
 		return out
 	}
@@ -141,10 +141,10 @@ func (r *Runner) Handle(ctx context.Context, e Event) (out Output) {
 	return out
 }
 
-// onPanic, when deferred, passes on a panic as a fault.
-func onPanic(report func(*fault.Error)) {
+// onPanic, when deferred, passes on a panic as a failed outcome.
+func onPanic(report func(outcome)) {
 	if cause := recover(); cause != nil {
-		report(fault.From(fmt.Errorf("panic: %v", cause)))
+		report(outcome{failure: fault.From(fmt.Errorf("panic: %v", cause))})
 	}
 }
 
@@ -192,7 +192,8 @@ func (r *Runner) startEarly(b *background, e Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if b.early != nil {
-		if e.PromptID != "" && e.PromptID == b.early.promptID { // the prompt was typed while Claude works
+		// A prompt that is typed while Claude works has the id of the running turn.
+		if e.PromptID != "" && e.PromptID == b.early.promptID {
 			return
 		}
 		b.early.cancel()
@@ -208,7 +209,7 @@ func (r *Runner) startEarly(b *background, e Event) {
 		defer cancel()
 		defer close(early.decision)
 		defer close(early.result)
-		defer onPanic(func(failure *fault.Error) { early.result <- outcome{failure: failure} })
+		defer onPanic(func(o outcome) { early.result <- o })
 		s := r.sceneOfComplaint(ctx, e)
 		o := r.decide(ctx, s)
 		early.decision <- o
@@ -222,7 +223,7 @@ func (r *Runner) onStop(ctx context.Context, b *background, e Event) (out Output
 	case e.Active:
 	case r.Resident && e.Recorded && !r.Headless:
 		o, finish := r.decideStop(ctx, b, s)
-		out.tell(r.notices(ctx, e, o))
+		r.addNotices(ctx, &out, o)
 		if o.failure != nil {
 			out.tell(r.summary(ctx, o))
 		}
@@ -250,19 +251,14 @@ func (r *Runner) decideStop(ctx context.Context, b *background, s scene) (outcom
 			}
 		}
 	}
-	s = r.completeStop(ctx, s)
+	// Without recorded turns, the transcript's last rows may decide which moment matches. They are worth waiting for
+	// only if a match is possible.
+	s = r.withTranscript(s)
+	if len(s.recorded) == 0 && (s.turns.complaints() > 0 || len(s.matching(r.moments)) > 0) {
+		s = r.withLastRows(ctx, s)
+	}
 	o := r.decide(ctx, s)
 	return o, func(ctx context.Context) outcome { return r.consult(ctx, s, o) }
-}
-
-// deliver returns the answer with which a hook hands over an outcome.
-func (r *Runner) deliver(ctx context.Context, e Event, o outcome) (out Output) {
-	// Nobody would see the answer to a cancelled hook, so the notices are kept for a later hook.
-	if ctx.Err() == nil {
-		out = r.answer(ctx, e, o)
-		out.tell(r.notices(ctx, e, o))
-	}
-	return out
 }
 
 // wake runs the consultation of a turn that has ended, if one is due, and posts the turn's message for [Wait].
@@ -272,8 +268,13 @@ func (r *Runner) wake(b *background, e Event, o outcome, finish func(context.Con
 		defer r.mu.Unlock()
 		b.untold, b.woke = append(b.untold, o), b.woke || o.failure == nil
 	}
-	defer onPanic(func(failure *fault.Error) { tellLater(outcome{failure: failure}) }) // Wait then times out
 	message := ""
+	defer func() {
+		if err := post(e, message); err != nil {
+			tellLater(outcome{failure: fault.From(err)})
+		}
+	}()
+	defer onPanic(tellLater)
 	if o.fires {
 		switch o = finish(b.ctx); {
 		case b.ctx.Err() != nil:
@@ -283,8 +284,5 @@ func (r *Runner) wake(b *background, e Event, o outcome, finish func(context.Con
 			message = r.opinion(e, o)
 			tellLater(o)
 		}
-	}
-	if err := post(e, message); err != nil {
-		tellLater(outcome{failure: fault.From(err)})
 	}
 }

@@ -47,7 +47,8 @@ func (s scene) position() string {
 
 // sceneOf returns the scene of an event that comes before the end of its turn.
 func (r *Runner) sceneOf(e Event) scene {
-	recorded, _ := r.update(e, false, func(*session) {}) // if this fails, the transcript is all that is known
+	// If the session cannot be read, the transcript is all that is known.
+	recorded, _ := r.update(e, false, func(*session) {})
 	return r.withTranscript(scene{Event: e, recorded: recorded.Turns})
 }
 
@@ -59,7 +60,8 @@ func (r *Runner) sceneOfComplaint(ctx context.Context, e Event) scene {
 	s, t := r.sceneOf(e), written.current()
 	switch {
 	case ok:
-	case e.PromptID != "" && t.promptID == e.PromptID: // the prompt is queued, or the user did not write it
+	case e.PromptID != "" && t.promptID == e.PromptID:
+		// The prompt is queued, or the user did not write it.
 		s.turns = nil
 	case len(written) > 0:
 		next := turn{ID: cmp.Or(e.PromptID, "after "+t.ID), Prompt: e.Prompt, Complaint: true}
@@ -79,19 +81,6 @@ func (r *Runner) withTranscript(s scene) scene {
 	}
 	if !s.hasSnapshots {
 		s.changedCode = s.turns.current().editedCode()
-	}
-	return s
-}
-
-// completeStop fills in the turns of a Stop scene. With no recorded turns, the transcript's last rows may decide which
-// moment matches, so it waits for them if a match is possible.
-func (r *Runner) completeStop(ctx context.Context, s scene) scene {
-	if s.Active || len(r.moments) == 0 {
-		return s
-	}
-	s = r.withTranscript(s)
-	if len(s.recorded) == 0 && (s.turns.complaints() > 0 || len(s.matching(r.moments)) > 0) {
-		return r.withLastRows(ctx, s)
 	}
 	return s
 }
@@ -121,7 +110,8 @@ func (r *Runner) awaitTranscript(ctx context.Context, e Event, isComplete func(t
 // has enough. After a read error it returns no turns, because an older prompt would be taken for the question.
 func (r *Runner) readTranscript(e Event) conversation {
 	info, err := os.Stat(e.TranscriptPath)
-	if !r.Agent.hasTranscript || err != nil || !info.Mode().IsRegular() { // opening a pipe could outlast the hook
+	// Only a regular file is opened, because opening a pipe could outlast the hook.
+	if !r.Agent.hasTranscript || err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
 	file, err := os.Open(e.TranscriptPath)
@@ -131,8 +121,9 @@ func (r *Runner) readTranscript(e Event) conversation {
 	defer file.Close()
 	for tail := int64(firstTail); ; tail *= 4 {
 		// The start may be inside a row, whose rest is then passed over like any line that is not JSON.
-		p := newParser(r.Detector, max(0, info.Size()-tail))
-		if p.read(io.NewSectionReader(file, p.offset, tail)) != nil {
+		start := max(0, info.Size()-tail)
+		p := parser{detector: r.Detector, partial: start > 0, onEvent: func(Event) {}}
+		if p.read(io.NewSectionReader(file, start, tail)) != nil {
 			return nil
 		}
 		// The oldest turn is not used, because the parser took it for the conversation's first.

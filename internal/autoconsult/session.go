@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/geminiconsult/gemini-consult/consult/fault"
-
 	"github.com/rogpeppe/go-internal/lockedfile"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/git"
@@ -142,9 +142,10 @@ func (r *Runner) recordStop(ctx context.Context, e Event) (scene, error) {
 	s, err := r.update(e, false, func(s *session) {
 		t, start := &s.Turns[len(s.Turns)-1], s.Start
 		s.Running, s.Start = "", nil
-		policy, skip, err := r.permit(ctx, e.Dir) // admit reports the error
+		// A reply from a folder that has opted out must not go with a later consultation. admit reports the error.
+		policy, skip, err := r.permit(ctx, e.Dir)
 		if skip != "" || err != nil {
-			return // a reply from a folder that has opted out must not go with a later consultation
+			return
 		}
 		if t.Reply = r.excerpt(e.Message, replyLimit); start == nil {
 			return
@@ -234,7 +235,8 @@ func (r *Runner) update(e Event, begin bool, edit func(*session)) (s session, _ 
 		return s, err
 	}
 	defer file.Close()
-	if gob.NewDecoder(file).Decode(&s) != nil { // a new or damaged file starts the session afresh
+	// A new or damaged file starts the session afresh.
+	if gob.NewDecoder(file).Decode(&s) != nil {
 		s = session{}
 	}
 	if begin || len(s.Turns) > 0 {
@@ -251,7 +253,8 @@ func (r *Runner) forget(e Event) {
 	r.sessionMu.Lock()
 	defer r.sessionMu.Unlock()
 	r.session = session{}
-	_ = os.Remove(r.sessionFile(e)) // there may be none
+	// The session may have no file.
+	_ = os.Remove(r.sessionFile(e))
 }
 
 // tidyFolder makes a private folder, and erases the files in it that have not been written for a day.
@@ -259,7 +262,8 @@ func tidyFolder(dir string) error {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 24*time.Hour {
-			_ = os.Remove(filepath.Join(dir, entry.Name())) // the next call tries again
+			// If this fails, the next call tries again.
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}
 	return os.MkdirAll(dir, 0o700)

@@ -314,6 +314,7 @@ func TestACommandCarriesNoHiddenFile(t *testing.T) {
 	s.project.Write("a.go", faulty, ".env", "PORT=4711\n", "private/names.go", "Ada\n")
 	for _, command := range []string{
 		"go vet a.go ./... >/dev/null", "echo PORT=4711 >>.env",
+		"cd private && echo Ada >names.go", "echo Ada | tee names.go",
 		"sed -i s/Bob/Ada/ '" + filepath.Join(s.project.Dir, "private/names.go") + "'",
 		"cd private && cat >names.go <<EOF\n" + strings.Repeat("Ada\n", 200) + "EOF",
 	} {
@@ -394,11 +395,5 @@ func TestTheNoticeNamesOnlyTheChecksThatRun(t *testing.T) {
 	s := newChat(t, judging("agree"), noCooldown, "GEMINI_AUTO_EVIDENCE=output")
 	if got := Notice(Codex, s.Settings); text.Mentions(got, "plan", "claude", "failed commands") {
 		t.Errorf("for Codex: %s", got)
-	}
-	if got := s.reply(unsure).ToUser; !strings.Contains(got, "has a plan") || strings.Contains(got, "changed code") {
-		t.Errorf("with the hooks of an earlier release: %s", got)
-	}
-	if got := s.turn("Add an average", "Done.", "a.go", faulty); !strings.Contains(got, "has changed code") {
-		t.Errorf("once work runs: %s", got)
 	}
 }

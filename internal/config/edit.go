@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/lockedfile"
@@ -13,6 +12,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/jsonc"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // UserFile returns the path of the user's own settings file, which need not exist.
@@ -46,7 +46,8 @@ func (s Settings) Get(name string) (string, error) {
 // Set writes a value to the user's file. The value is written as for a variable, or is a list or an object in JSON.
 // It is checked by the parser that reads the file, and stored in that parser's own form.
 func Set(name, value string) error {
-	settings, _ := LoadUser() // A wrong value in the file may be the one that is being corrected.
+	// A wrong value in the file may be the one that is being corrected.
+	settings, _ := LoadUser()
 	k, unknown := lookUp(keysOf(&settings), name)
 	if unknown != nil {
 		return unknown
@@ -73,11 +74,14 @@ func Set(name, value string) error {
 		stored = settings.Providers.Value.withSecrets()
 	}
 	return editUserFile(func(file *jsonc.File) error {
-		keys := spelling(&file.Root, k.name)
-		if keys == nil {
-			keys = strings.Split(k.name, ".")
+		// A file may spell a key in any case, and nested or with a dot. Its last spelling is the one that counts.
+		path := strings.Split(k.name, ".")
+		for _, a := range newLoader().assignments(file, nil) {
+			if a.key.name == k.name {
+				path = a.path
+			}
 		}
-		return file.Set(stored, keys...)
+		return file.Set(stored, path...)
 	})
 }
 
@@ -88,33 +92,13 @@ func Unset(name string) error {
 		return unknown
 	}
 	return editUserFile(func(file *jsonc.File) error {
-		for keys := spelling(&file.Root, k.name); keys != nil; keys = spelling(&file.Root, k.name) {
-			group := jsonc.Find(&file.Root, keys[:len(keys)-1]...)
-			file.Remove(group, jsonc.Index(group, keys[len(keys)-1]))
+		for _, a := range newLoader().assignments(file, nil) {
+			for a.key.name == k.name && jsonc.Find(&file.Root, a.path...) != nil {
+				file.Delete(a.path...)
+			}
 		}
 		return nil
 	})
-}
-
-// spelling returns the keys, as the file spells them, that lead to its last assignment of a setting, or nil if there
-// is none. A file may use any case, and may write a group's member either nested or after a dot.
-func spelling(value *hujson.Value, name string) []string {
-	object, ok := value.Value.(*hujson.Object)
-	if !ok {
-		return nil
-	}
-	for _, member := range slices.Backward(object.Members) {
-		written := member.Name.Value.(hujson.Literal).String()
-		if strings.EqualFold(written, name) {
-			return []string{written}
-		}
-		if rest, ok := strings.CutPrefix(name, strings.ToLower(written)+"."); ok {
-			if inner := spelling(jsonc.Find(value, written), rest); inner != nil {
-				return append([]string{written}, inner...)
-			}
-		}
-	}
-	return nil
 }
 
 // editUserFile changes nothing unless the file can be read both before and after the edit.
@@ -138,7 +122,7 @@ func editUserFile(edit func(*jsonc.File) error) error {
 	if err := edit(file); err != nil || !file.Edited {
 		return err
 	}
-	edited, err := file.Bytes()
+	edited, err := text.EncodeLike(file.Saved, string(file.Root.Pack()))
 	if err == nil {
 		_, err = parse(path, edited)
 	}

@@ -42,6 +42,8 @@ func TestEditsKeepTheRestOfTheFile(t *testing.T) {
 		{`{"extra_patterns.complaints": ["a"], "port": 1}`, "extra_patterns.complaints", "", `{ "port": 1}`},
 		{`{"Extra_Patterns": {"complaints": "a"}}`, "extra_patterns.complaints", "", `{"Extra_Patterns": {}}`},
 		{"{\n// kept\n\"port\": 1,\n\"a\": 0,\n\"Port\": 2\n}", "port", "", "{\n// kept\n\"a\": 0\n}"},
+		{`{"a": 0, "port": 1, "port": null}`, "port", "", `{"a": 0}`},
+		{`{"port": null}`, "port", "2", `{"port": 2}`},
 		{`{"port": 1}`, "port", "70000", ""},
 		{`{"port": 1}`, "port", "[1]", ""},
 		{`{"port": 1}`, "prot", "2", ""},

@@ -33,7 +33,8 @@ func keysOf(s *Settings) []key { return keysUnder("", reflect.ValueOf(s).Elem())
 func keysUnder(prefix string, group reflect.Value) (keys []key) {
 	for declared, field := range group.Fields() {
 		name, _, _ := strings.Cut(declared.Tag.Get("json"), ",")
-		if name == "" || name == "-" { // the Report, and the secret that only a variable may give
+		// Neither the Report nor the secret, which only a variable may give, has a key.
+		if name == "" || name == "-" {
 			continue
 		}
 		if setting, ok := field.Addr().Interface().(anySetting); ok {

@@ -32,7 +32,7 @@ type Sources struct {
 	// CallerRoot is the root of one request, if that is another worktree or repository. Its file is read after the
 	// project's.
 	CallerRoot string
-	// Around are further folders whose files may limit what is sent, such as those above the project.
+	// Around are the folders whose files may limit what is sent, such as those above the project.
 	Around []string
 
 	// With ReplaceProjectFile, ProjectFile (nil for none) is read in place of the
@@ -50,15 +50,15 @@ func Load(sources Sources) (Settings, error) {
 	switch {
 	case sources.ReplaceProjectFile && sources.ProjectFile != nil:
 		name := filepath.Join(sources.ProjectRoot, FileName) + " (base revision)"
-		project = l.assignments(l.parseFile(name, sources.ProjectFile))
+		project = l.assignments(parse(name, sources.ProjectFile))
 	case !sources.ReplaceProjectFile && sources.ProjectRoot != "":
-		project = l.assignments(l.findFile(sources.ProjectRoot))
+		project = l.assignments(findFile(sources.ProjectRoot))
 	}
 	if sources.CallerRoot != "" && sources.CallerRoot != sources.ProjectRoot {
-		project = append(project, l.assignments(l.findFile(sources.CallerRoot))...)
+		project = append(project, l.assignments(findFile(sources.CallerRoot))...)
 	}
 	if sources.File != "" {
-		l.apply(override, l.openFile(sources.File))
+		l.apply(override, l.assignments(readFile(sources.File)))
 	}
 	l.applyEnvironment()
 	// What a project may do depends on all that the user chose, so its assignments are made last.
@@ -66,7 +66,7 @@ func Load(sources Sources) (Settings, error) {
 		l.applyProject(a)
 	}
 	for _, dir := range sources.Around {
-		l.applyLimits(l.findFile(dir))
+		l.applyLimits(findFile(dir))
 	}
 	l.deriveDefaults()
 	return l.result()
@@ -75,22 +75,26 @@ func Load(sources Sources) (Settings, error) {
 func (l *loader) applyUserFile() {
 	if path, err := UserFile(); err == nil {
 		l.settings.UserDir = filepath.Dir(path)
-		l.apply(userFile, l.findFile(l.settings.UserDir))
+		l.apply(userFile, l.assignments(findFile(l.settings.UserDir)))
 	}
 }
 
 // LimitsIn returns the defaults as one project file limits them. Faults in its other keys are not reported.
 func LimitsIn(path string, data []byte) (Settings, error) {
 	l := newLoader()
-	l.applyLimits(l.parseFile(path, data))
+	l.applyLimits(parse(path, data))
 	return l.result()
 }
 
-// applyLimits applies only the limitKeys of a file, which may be nil.
-func (l *loader) applyLimits(file *jsonc.File) {
-	scratch := loader{keys: l.keys} // scratch collects, and so discards, the errors in all other keys.
+// applyLimits applies only the limitKeys of a file, given the results of parse or findFile.
+func (l *loader) applyLimits(file *jsonc.File, err error) {
+	if err != nil {
+		l.fail("%v", err)
+	}
+	// The errors in all other keys go to scratch, and are discarded.
+	scratch := loader{keys: l.keys}
 	remarks := l.settings.Remarks
-	for _, a := range scratch.assignments(file) {
+	for _, a := range scratch.assignments(file, nil) {
 		problems := len(l.problems)
 		if slices.Contains(limitKeys, a.key.name) {
 			l.applyProject(a)
@@ -127,7 +131,9 @@ type loader struct {
 	problems []string
 }
 
-func (l *loader) fail(err error) { l.problems = text.AppendNew(l.problems, err.Error()) }
+func (l *loader) fail(format string, args ...any) {
+	l.problems = text.AppendNew(l.problems, fmt.Sprintf(format, args...))
+}
 
 func (l *loader) remark(format string, args ...any) {
 	l.settings.Remarks = text.AppendNew(l.settings.Remarks, fmt.Sprintf(format, args...))
@@ -140,10 +146,10 @@ func shorten(lines []string) []string {
 	return append(lines[:maxReported], fmt.Sprintf("and %d more", len(lines)-maxReported))
 }
 
-func (l *loader) apply(from layer, file *jsonc.File) {
-	for _, a := range l.assignments(file) {
+func (l *loader) apply(from layer, assignments []assignment) {
+	for _, a := range assignments {
 		if err := a.key.set(a.value, from); err != nil {
-			l.fail(fmt.Errorf("%s must be %w", a.where, err))
+			l.fail("%s must be %v", a.where, err)
 		}
 	}
 }
@@ -151,17 +157,17 @@ func (l *loader) apply(from layer, file *jsonc.File) {
 func (l *loader) applyEnvironment() {
 	// There is no prefix, because with one envconfig would also read a bare DEBUG or MODEL.
 	if err := envconfig.Process("", &l.settings); err != nil {
-		l.fail(err)
+		l.fail("%v", err)
 	}
 	for _, k := range l.keys {
 		if _, from := k.state(); from.variableErr != nil {
-			l.fail(fmt.Errorf("%s must be %w", k.variable, from.variableErr))
+			l.fail("%s must be %v", k.variable, from.variableErr)
 		}
 	}
 	// A short secret is kept: dropping it would open a server that was meant to be locked.
 	if secret := l.settings.AuthSecretKey.Value; secret != "" && utf8.RuneCountInString(secret) < shortestSecret {
-		l.fail(fmt.Errorf("GEMINI_AUTH_SECRET_KEY must be at least %d characters, "+
-			"such as the output of `openssl rand -hex 32`", shortestSecret))
+		l.fail("GEMINI_AUTH_SECRET_KEY must be at least %d characters, "+
+			"such as the output of `openssl rand -hex 32`", shortestSecret)
 	}
 }
 

@@ -142,7 +142,7 @@ func TestEnvironment(t *testing.T) {
 		s.Model.Value != "pro" || len(s.AllowedModels.Value) != 2 ||
 		*s.Temperature.Value != 0 || s.Sensitivity.Value != "high" ||
 		s.ImageDir.Value != filepath.Join(os.Getenv("HOME"), "art") ||
-		s.AuthSecretKey.Value != secret || s.DebugMode.Value || s.ProjectDisabled {
+		s.AuthSecretKey.Value != secret || s.DebugMode.Value || s.DisabledBy != "" {
 		t.Errorf("got %+v", s)
 	}
 	if text, err := json.Marshal(s); err != nil || strings.Contains(string(text), secret) ||
@@ -271,7 +271,7 @@ func TestProviders(t *testing.T) {
 func TestOffStaysOff(t *testing.T) {
 	sources := given{project: `{"enabled":false,"auto_consult":"no"}`, file: `{"auto_consult":true}`,
 		env: []string{"GEMINI_ENABLED=1"}}.sources(t)
-	if s, _ := Load(sources); s.Enabled.Value || s.AutoConsult.Value || !s.ProjectDisabled || !s.ProjectAutoOff {
+	if s, _ := Load(sources); s.Enabled.Value || s.AutoConsult.Value || s.DisabledBy == "" || !s.ProjectAutoOff {
 		t.Errorf("got %+v", s)
 	}
 	sources.ReplaceProjectFile = true
@@ -315,7 +315,7 @@ func TestBadSettings(t *testing.T) {
 		"has no password":                                 {user: `{"providers":{"a":{"base_url":"http://a:b@c"}}}`},
 		"not the key itself":                              {user: `{"providers":{"openai":{"key_env":"sk-abc"}}}`},
 		"one value, not a list":                           {project: `{"model":["a"]}`},
-		"not an object":                                   {project: `{"model":{}}`},
+		"or an object":                                    {project: `{"model":{}}`},
 		"list of strings":                                 {project: `{"exclude_patterns":[1]}`},
 		"missing closing )":                               {project: `{"extra_patterns":{"complex_decisions":["("]}}`},
 		"backspace":                                       {project: `{"exclude_patterns":["\bx"]}`},

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -96,16 +95,18 @@ func (l *loader) applyProject(a assignment) {
 	refused, err := a.key.setByProject(a.value, addsUp || slices.Contains(optOuts, name))
 	switch {
 	case err != nil:
-		l.fail(fmt.Errorf("%s must be %w", a.where, err))
+		l.fail("%s must be %v", a.where, err)
 	case refused && !a.key.projectMaySet():
 		l.remark("%s is ignored: a project cannot set it; use your own settings file or %s", a.where, a.key.variable)
 	case refused:
 		l.remark("%s is ignored where it goes beyond your own settings: a project can only send less", a.where)
 	}
 	if on, err := onOff(strings.TrimSpace(a.value.text)); err == nil && !on {
-		s.ProjectAutoOff = s.ProjectAutoOff || name == "auto_consult"
-		if name == "enabled" {
-			s.ProjectDisabled, s.DisabledBy = true, a.file
+		switch name {
+		case "enabled":
+			s.ProjectAutoOff, s.DisabledBy = true, a.file
+		case "auto_consult":
+			s.ProjectAutoOff = true
 		}
 	}
 }

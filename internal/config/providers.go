@@ -69,8 +69,8 @@ var (
 // address and variable that an earlier file gave it.
 func parseProviders(in input, current Providers) (Providers, error) {
 	providers := Providers{}
-	if in.object != nil {
-		decoder := json.NewDecoder(bytes.NewReader(in.object))
+	if bytes.HasPrefix(in.json, []byte("{")) {
+		decoder := json.NewDecoder(bytes.NewReader(in.json))
 		decoder.DisallowUnknownFields()
 		if decoder.Decode(&providers) != nil {
 			return nil, errors.New("a list of names, or an object of entries with base_url, key_env, api and headers")

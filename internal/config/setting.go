@@ -30,7 +30,8 @@ type origin struct {
 	variableErr error
 }
 
-// layer is where the user set a key: below the project's file, or above it.
+// A layer says where the user set a key. A project's file beats userFile, and override (--config or a variable) beats
+// a project's file.
 type layer int
 
 const (
@@ -55,7 +56,7 @@ func (s *Setting[T]) set(in input, by layer) error {
 		return err
 	}
 	s.Value, s.given = value, true
-	s.setBy = max(s.setBy, by)
+	s.setBy = by
 	return nil
 }
 
@@ -74,30 +75,26 @@ func (s Setting[T]) IsZero() bool { return reflect.ValueOf(s.Value).IsZero() }
 
 // input is a value as a file or a variable gives it.
 type input struct {
-	text   string
-	list   []byte // as standard JSON, in place of text
-	object []byte // likewise
-	dir    string // what a relative path starts from; "" for the working folder
+	text string
+	json []byte // a list or an object, in place of text
+	dir  string // what a relative path starts from; "" for the working folder
 }
 
 // single returns the text of an input that must be one value.
 func (in input) single() (string, error) {
-	switch {
-	case in.list != nil:
-		return "", errors.New("one value, not a list")
-	case in.object != nil:
-		return "", errors.New("a plain value or a list, not an object")
+	if in.json != nil {
+		return "", errors.New("one value, not a list or an object")
 	}
 	return strings.TrimSpace(in.text), nil
 }
 
 // items returns the members of a list, or else what split makes of the text.
 func (in input) items(split func(string) []string) ([]string, error) {
-	if in.list == nil && in.object == nil {
+	if in.json == nil {
 		return split(in.text), nil
 	}
 	var items []string
-	if json.Unmarshal(in.list, &items) != nil {
+	if json.Unmarshal(in.json, &items) != nil {
 		return nil, errors.New("a plain value or a list of strings")
 	}
 	return items, nil
@@ -110,8 +107,5 @@ func inputOf(value hujson.Value, dir string) input {
 		return input{text: literal.String(), dir: dir}
 	}
 	value.Minimize()
-	if value.Value.Kind() == '[' {
-		return input{list: value.Pack()}
-	}
-	return input{object: value.Pack()}
+	return input{json: value.Pack()}
 }

@@ -76,11 +76,10 @@ type Report struct {
 	Files   []string `json:"files,omitempty"`   // the files that were loaded
 	Remarks []string `json:"remarks,omitempty"` // keys that were ignored or unknown
 
-	// A project's file turned enabled or auto_consult off, which nothing overrides.
-	ProjectDisabled bool `json:"project_disabled,omitempty"`
-	ProjectAutoOff  bool `json:"project_auto_off,omitempty"`
-	// DisabledBy is the file that set ProjectDisabled.
-	DisabledBy string `json:"-"`
+	// ProjectAutoOff says that a project's file turned enabled or auto_consult off, which nothing overrides.
+	ProjectAutoOff bool `json:"project_auto_off,omitempty"`
+	// DisabledBy is the project's file that turned enabled off, or "".
+	DisabledBy string `json:"disabled_by,omitempty"`
 }
 
 // Thresholds says which kinds of sign the detector looks for.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -40,7 +41,8 @@ func list(value []string, parse func(string) (string, error)) Setting[[]string] 
 			if err != nil {
 				return nil, err
 			}
-			names = text.AppendNew(names, name) // which leaves out ""
+			// AppendNew leaves out "", which is what "none" is parsed as.
+			names = text.AppendNew(names, name)
 		}
 		return names, nil
 	}}
@@ -157,10 +159,7 @@ func absolutePath(in input, _ string) (string, error) {
 		}
 		path = filepath.Join(home, path[1:])
 	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(in.dir, path)
-	}
-	return filepath.Abs(path)
+	return filepath.Abs(paths.From(in.dir, path))
 }
 
 // onOff reads a value that is on or off. Its error completes "KEY must be ...".

@@ -4,16 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/tailscale/hujson"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -31,9 +29,9 @@ type File struct {
 
 // Open reads a file for editing. A missing file is an empty object.
 func Open(path string) (*File, error) {
-	saved, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.Wrap(fault.BadSettings, err, "check the file's permissions")
+	saved, err := paths.ReadIfThere(path)
+	if err != nil {
+		return nil, err
 	}
 	return NewFile(path, saved)
 }
@@ -67,13 +65,10 @@ func (f *File) malformed(format string, args ...any) error {
 	return fault.New(fault.BadSettings, f.Path+": "+fmt.Sprintf(format, args...), "fix that file, then try again")
 }
 
-// Bytes returns the edited file in the encoding that it was saved in.
-func (f *File) Bytes() ([]byte, error) { return text.EncodeLike(f.Saved, string(f.Root.Pack())) }
-
 // Find returns the value under a path of keys, or nil.
 func Find(v *hujson.Value, keys ...string) *hujson.Value {
 	for _, key := range keys {
-		i := Index(v, key)
+		i := index(v, key)
 		if i < 0 {
 			return nil
 		}
@@ -82,8 +77,8 @@ func Find(v *hujson.Value, keys ...string) *hujson.Value {
 	return v
 }
 
-// Index returns the position of a key in an object, or -1. The last of repeated keys counts, as in JavaScript.
-func Index(v *hujson.Value, key string) int {
+// index returns the position of a key in an object, or -1. The last of repeated keys counts, as in JavaScript.
+func index(v *hujson.Value, key string) int {
 	if object, ok := v.Value.(*hujson.Object); ok {
 		for i, member := range slices.Backward(object.Members) {
 			if member.Name.Value.(hujson.Literal).String() == key {
@@ -94,9 +89,9 @@ func Index(v *hujson.Value, key string) int {
 	return -1
 }
 
-// Elements returns the items of the list under a path of keys, if it is one.
-func Elements(v *hujson.Value, keys ...string) []hujson.Value {
-	if v = Find(v, keys...); v != nil {
+// Elements returns the items of v, if v is a list. v may be nil.
+func Elements(v *hujson.Value) []hujson.Value {
+	if v != nil {
 		if list, ok := v.Value.(*hujson.Array); ok {
 			return list.Elements
 		}
@@ -108,9 +103,7 @@ func Elements(v *hujson.Value, keys ...string) []hujson.Value {
 // it was written by another program.
 func Decode[T any](v *hujson.Value) (out T) {
 	if v != nil {
-		plain := v.Clone()
-		plain.Standardize()
-		_ = json.Unmarshal(plain.Pack(), &out)
+		_ = Unmarshal(v.Pack(), &out)
 	}
 	return out
 }
@@ -123,7 +116,7 @@ func (f *File) Set(value any, keys ...string) error {
 		if !ok {
 			return f.malformed("%q is not an object", strings.Join(keys[:depth], "."))
 		}
-		if Index(at, key) < 0 {
+		if index(at, key) < 0 {
 			before := f.openLine(&object.AfterExtra, depth, len(object.Members))
 			object.Members = append(object.Members, hujson.ObjectMember{
 				Name:  hujson.Value{BeforeExtra: before, Value: hujson.String(key)},
@@ -171,10 +164,17 @@ func (f *File) render(at *hujson.Value, value any, depth int) error {
 	return err
 }
 
+// Delete removes the member under a path of keys. The member must exist.
+func (f *File) Delete(keys ...string) {
+	object := Find(&f.Root, keys[:len(keys)-1]...)
+	f.Remove(object, index(object, keys[len(keys)-1]))
+}
+
 // Remove takes item i out of an object or a list, keeping any comment before it.
 func (f *File) Remove(container *hujson.Value, i int) {
 	var before hujson.Extra
-	var next, end *hujson.Extra // what follows the item; the container's end
+	// next is the space and comments that follow the item, and end is those that close the container.
+	var next, end *hujson.Extra
 	var last *hujson.Value
 	switch c := container.Value.(type) {
 	case *hujson.Object:
@@ -202,7 +202,8 @@ func (f *File) Remove(container *hujson.Value, i int) {
 		comments = slices.Concat(comments, []byte(f.newline))
 	}
 	*next = slices.Concat(comments, *next)
-	if last != nil { // hujson writes a trailing comma if the last item has an AfterExtra
+	// hujson writes a trailing comma if the last item has an AfterExtra.
+	if last != nil {
 		*end, last.AfterExtra = slices.Concat(last.AfterExtra, *end), nil
 	}
 	if IsEmpty(container) {
@@ -211,11 +212,8 @@ func (f *File) Remove(container *hujson.Value, i int) {
 	f.Edited = true
 }
 
-// IsEmpty reports whether v is an object or a list with neither items nor comments.
-func IsEmpty(v *hujson.Value) bool {
-	if v == nil {
-		return false
-	}
-	text := hujson.Value{Value: v.Value}.Pack()
-	return (text[0] == '{' || text[0] == '[') && len(bytes.Trim(text[1:len(text)-1], space)) == 0
+// IsEmpty reports whether an object or a list has neither items nor comments.
+func IsEmpty(container *hujson.Value) bool {
+	text := hujson.Value{Value: container.Value}.Pack()
+	return len(bytes.Trim(text[1:len(text)-1], space)) == 0
 }

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 // Within reports whether path is dir or lies below it, and returns the slash-separated path from dir.
@@ -76,4 +78,21 @@ func Replace(path string, content []byte, mode fs.FileMode) error {
 		return err
 	}
 	return os.Rename(temp.Name(), path)
+}
+
+// From returns the path that a name stands for in dir. An absolute name is returned as it is.
+func From(dir, name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(dir, name)
+}
+
+// ReadIfThere reads one of the user's settings files. It returns nil if there is no such file.
+func ReadIfThere(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.Wrap(fault.BadSettings, err, "check the file's permissions")
+	}
+	return data, nil
 }

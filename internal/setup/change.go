@@ -2,14 +2,11 @@ package setup
 
 import (
 	"bytes"
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
-	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/jsonc"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
 )
@@ -25,12 +22,12 @@ type Change struct {
 // Apply makes the change, replacing the file in one step.
 func (c Change) Apply() error {
 	// A running Claude Code also writes these files.
-	now, err := readIfThere(c.Path)
+	now, err := paths.ReadIfThere(c.Path)
 	if err != nil {
 		return err
 	}
 	if !bytes.Equal(now, c.before) {
-		return fault.New(fault.BadSettings, c.Path+" changed while it was being edited", "run the command again")
+		return badSetup("run the command again", "%s changed while it was being edited", c.Path)
 	}
 	if c.after != nil {
 		return paths.Replace(c.Path, c.after, 0)
@@ -38,15 +35,12 @@ func (c Change) Apply() error {
 	if err := os.Remove(c.Path); err != nil {
 		return err
 	}
-	removeEmptyFolders(filepath.Dir(c.Path))
-	return nil
-}
-
-// removeEmptyFolders removes dir and its parents, as long as they are empty and of a kind that install makes.
-func removeEmptyFolders(dir string) {
+	// Remove the folders above the file too, as long as they are empty and of a kind that install makes.
+	dir := filepath.Dir(c.Path)
 	for installedFolder.MatchString(filepath.ToSlash(dir)) && !isLink(dir) && os.Remove(dir) == nil {
 		dir = filepath.Dir(dir)
 	}
+	return nil
 }
 
 var installedFolder = regexp.MustCompile(`/(\.claude|\.codex|skills(/` + name + `-\w+)?)$`)
@@ -54,14 +48,6 @@ var installedFolder = regexp.MustCompile(`/(\.claude|\.codex|skills(/` + name + 
 func isLink(path string) bool {
 	_, err := os.Readlink(path)
 	return err == nil
-}
-
-func readIfThere(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.New(fault.BadSettings, err.Error(), "check the file's permissions")
-	}
-	return data, nil
 }
 
 // planExclusion keeps the hooks out of commits: they would fail on every turn for

@@ -22,9 +22,9 @@ func PlanClaude(opts Options) ([]Change, error) {
 		return nil, err
 	}
 	dir, settingsName := filepath.Join(at.shared, ".claude"), "settings.local.json"
-	servers := []string{"projects", at.projectKey(), "mcpServers"}
+	serverKeys := []string{"projects", at.projectKey(), "mcpServers", name}
 	if opts.Global {
-		dir, settingsName, servers = at.userDir, "settings.json", []string{"mcpServers"}
+		dir, settingsName, serverKeys = at.userDir, "settings.json", []string{"mcpServers", name}
 	} else if err := checkNotUsers(dir, at.userDir); err != nil {
 		return nil, err
 	}
@@ -32,9 +32,7 @@ func PlanClaude(opts Options) ([]Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	if opts.Uninstall {
-		removeServer(state, servers)
-	} else if err := addServer(state, servers, opts); err != nil {
+	if err := setServer(state, serverKeys, opts); err != nil {
 		return nil, err
 	}
 	hooks, err := planHooks(filepath.Join(dir, settingsName), claudeHooks(opts.Binary), opts)
@@ -47,7 +45,8 @@ func PlanClaude(opts Options) ([]Change, error) {
 	}
 	exclusion := planExclusion(at.shared, "/.claude/settings.local.json\n", opts)
 	changes := slices.Concat(skills, exclusion, changeOf(state, "MCP server"), hooks)
-	if opts.Uninstall { // if cut short, leave no hook without its server
+	// The order ensures that an interrupted command leaves no hook without its server.
+	if opts.Uninstall {
 		slices.Reverse(changes)
 	}
 	return changes, nil
@@ -64,7 +63,8 @@ func checkNotUsers(dir, userDir string) error {
 
 // claudeHooks returns the plugin's hooks, pointed at our server and at a binary.
 func claudeHooks(binary string) []hook {
-	text, _ := plugin.Files.ReadFile("hooks/hooks.json") // it is embedded, and tested
+	// The file is embedded and tested, so it can be read and parsed.
+	text, _ := plugin.Files.ReadFile("hooks/hooks.json")
 	root, _ := jsonc.Parse(bytes.ReplaceAll(text, []byte(pluginServer), []byte(name)))
 	hooks := hooksIn(&root)
 	for i, h := range hooks {
@@ -73,28 +73,26 @@ func claudeHooks(binary string) []hook {
 	return hooks
 }
 
-// addServer keeps whatever the user added to an earlier entry, such as env.
-func addServer(state *jsonc.File, servers []string, opts Options) error {
-	keys := append(slices.Clone(servers), name)
+// setServer installs or uninstalls the entry under a path of keys. It keeps whatever the user added to an earlier
+// entry, such as env.
+func setServer(state *jsonc.File, keys []string, opts Options) error {
 	entry := jsonc.Find(&state.Root, keys...)
 	old := jsonc.Decode[server](entry)
 	args := append([]string{hookFlag}, mergeArgs(old.Args, opts.Args)...)
 	switch {
+	case opts.Uninstall:
+		if old.runsUs() {
+			state.Delete(keys...)
+		}
 	case entry == nil:
 		return state.Set(server{Type: "stdio", Command: opts.Binary, Args: args}, keys...)
 	case !old.runsUs():
 		return badSetup("remove it with `claude mcp remove "+name+"`, then try again",
 			"%s already has a different server named %s", state.Path, name)
-	case old.Command == opts.Binary && slices.Equal(old.Args, args):
-		return nil
+	case old.Command != opts.Binary || !slices.Equal(old.Args, args):
+		return errors.Join(state.Set(opts.Binary, append(keys, "command")...), state.Set(args, append(keys, "args")...))
 	}
-	return errors.Join(state.Set(opts.Binary, append(keys, "command")...), state.Set(args, append(keys, "args")...))
-}
-
-func removeServer(state *jsonc.File, servers []string) {
-	if all := jsonc.Find(&state.Root, servers...); all != nil && jsonc.Decode[server](jsonc.Find(all, name)).runsUs() {
-		state.Remove(all, jsonc.Index(all, name))
-	}
+	return nil
 }
 
 // planSkills copies the plugin's skills. Outside a plugin their tools have
@@ -116,11 +114,12 @@ func planSkills(dir string, opts Options) ([]Change, error) {
 			Path: filepath.Join(folder, "SKILL.md"), What: "skill /" + command,
 			after: bytes.ReplaceAll(text, []byte("mcp__plugin_"+name+"_"), []byte("mcp__")),
 		}}
-		if !opts.Global { // a teammate without the server has no use for them
+		// The skills are kept out of git, because a teammate without the server has no use for them.
+		if !opts.Global {
 			wanted = append(wanted, Change{Path: filepath.Join(folder, ".gitignore"), after: []byte("*\n")})
 		}
 		for _, c := range wanted {
-			if c.before, err = readIfThere(c.Path); err != nil {
+			if c.before, err = paths.ReadIfThere(c.Path); err != nil {
 				return nil, err
 			}
 			if opts.Uninstall {

@@ -1,7 +1,6 @@
 package setup
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -29,11 +28,6 @@ var (
 	// startKeys matches the lines of an entry that say how the server starts.
 	startKeys = regexp.MustCompile(`(?m)^\s*(command|args)\s*=.*\n?`)
 )
-
-// codexConfig is the part of config.toml that matters here.
-type codexConfig struct {
-	Servers map[string]server `toml:"mcp_servers"`
-}
 
 // codexDirs returns Codex's folders for a project and for the user.
 func codexDirs(project string) (projectDir, userDir string) {
@@ -67,11 +61,16 @@ func PlanCodex(opts Options) ([]Change, error) {
 // planCodexServer edits config.toml as text, to keep its comments, and then parses the result to check the edit.
 // In an existing entry it changes only the command and its arguments. It also returns those arguments.
 func planCodexServer(path string, opts Options) (_ []Change, args []string, _ error) {
-	saved, old, err := readCodexServer(path)
+	saved, err := paths.ReadIfThere(path)
 	if err != nil {
 		return nil, nil, err
 	}
-	content, want := string(text.ToUTF8(saved)), server{Command: opts.Binary, Args: mergeArgs(old.Args, opts.Args)}
+	content := string(text.ToUTF8(saved))
+	old, err := codexServer(path, content)
+	if err != nil {
+		return nil, nil, err
+	}
+	want := server{Command: opts.Binary, Args: mergeArgs(old.Args, opts.Args)}
 	switch {
 	case opts.Uninstall && old.runsUs():
 		content, want = ourTables.ReplaceAllString(content, ""), server{}
@@ -87,8 +86,7 @@ func planCodexServer(path string, opts Options) (_ []Change, args []string, _ er
 		content += fmt.Sprintf("\n[mcp_servers.%s]\n%senv_vars = %s\ntool_timeout_sec = 900\n",
 			name, want.toml(), quoted(passedOn()))
 	}
-	var config codexConfig
-	if toml.Unmarshal([]byte(content), &config) != nil || config.Servers[name].Command != want.Command {
+	if edited, err := codexServer(path, content); err != nil || edited.Command != want.Command {
 		return nil, nil, badSetup("remove it with `codex mcp remove "+name+"`, then try again",
 			"%s has a server named %s that install cannot edit", path, name)
 	}
@@ -99,16 +97,15 @@ func planCodexServer(path string, opts Options) (_ []Change, args []string, _ er
 	return []Change{c}, want.Args, nil
 }
 
-func readCodexServer(path string) (saved []byte, _ server, _ error) {
-	saved, err := readIfThere(path)
-	if err != nil {
-		return nil, server{}, err
+// codexServer returns our entry in the content of the config.toml at path.
+func codexServer(path, content string) (server, error) {
+	var config struct {
+		Servers map[string]server `toml:"mcp_servers"`
 	}
-	var config codexConfig
-	if err := toml.Unmarshal(text.ToUTF8(saved), &config); err != nil {
-		return nil, server{}, badSetup("correct that file, then try again", "%s: %v", path, err)
+	if err := toml.Unmarshal([]byte(content), &config); err != nil {
+		return server{}, badSetup("correct that file, then try again", "%s: %v", path, err)
 	}
-	return saved, config.Servers[name], nil
+	return config.Servers[name], nil
 }
 
 func (s server) toml() string {
@@ -119,13 +116,13 @@ func (s server) toml() string {
 func InspectCodex(project string) (r Report) {
 	var stops []string
 	projectDir, userDir := codexDirs(project)
-	userConfig, _ := readIfThere(filepath.Join(userDir, "config.toml")) // if it cannot be read, no hook is trusted
 	for _, dir := range slices.Compact([]string{userDir, projectDir}) {
 		config, hooksFile := filepath.Join(dir, "config.toml"), filepath.Join(dir, "hooks.json")
-		if !mentionsUs(config) && !mentionsUs(hooksFile) { // a fault in these files is then not ours to report
+		// A fault in files that do not mention this program is not ours to report.
+		if !strings.Contains(readText(config)+readText(hooksFile), name) {
 			continue
 		}
-		_, s, err := readCodexServer(config)
+		s, err := codexServer(config, readText(config))
 		if err != nil {
 			r.Problems = append(r.Problems, fault.From(err))
 		}
@@ -138,7 +135,8 @@ func InspectCodex(project string) (r Report) {
 			continue
 		}
 		r.Wired, stops = r.Problems == nil, append(stops, hooksFile)
-		if !bytes.Contains(userConfig, []byte(hooksFile+":stop:")) { // Codex notes there which hooks are trusted
+		// Codex notes in the user's config.toml which hooks are trusted.
+		if !strings.Contains(readText(filepath.Join(userDir, "config.toml")), hooksFile+":stop:") {
 			r.Warning = "the hooks will not run until you trust them: start codex here, and accept them under /hooks"
 		}
 	}
@@ -149,9 +147,10 @@ func InspectCodex(project string) (r Report) {
 	return r
 }
 
-func mentionsUs(path string) bool {
-	data, _ := os.ReadFile(path) // the file may not exist
-	return bytes.Contains(text.ToUTF8(data), []byte(name))
+// readText returns "" for a file that cannot be read. Codex can make no use of such a file either.
+func readText(path string) string {
+	data, _ := os.ReadFile(path)
+	return string(text.ToUTF8(data))
 }
 
 // OtherClients returns the entries to paste into MCP clients that get only the tools. They start a server in no
@@ -185,6 +184,7 @@ var neededVariable = regexp.MustCompile(`^(GEMINI_.*|GOOGLE_.*|.*_(?i:proxy)|XDG
 
 // quoted writes strings, and lists of them, in a way that is both JSON and TOML.
 func quoted(value any) string {
-	encoded, _ := json.Marshal(value) // strings always marshal
+	// Strings always marshal.
+	encoded, _ := json.Marshal(value)
 	return string(encoded)
 }

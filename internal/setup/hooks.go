@@ -78,8 +78,7 @@ func eventsIn(settings *hujson.Value) []string {
 func hooksIn(settings *hujson.Value) []hook {
 	var hooks []hook
 	for _, event := range eventsIn(settings) {
-		for _, item := range jsonc.Elements(settings, "hooks", event) {
-			group := jsonc.Decode[hookGroup](&item)
+		for _, group := range jsonc.Decode[[]hookGroup](jsonc.Find(settings, "hooks", event)) {
 			for _, h := range group.Hooks {
 				h.event, h.matcher = event, group.Matcher
 				hooks = append(hooks, h)
@@ -92,10 +91,10 @@ func hooksIn(settings *hujson.Value) []hook {
 // removeHooks removes each installed hook that matches none in keep, and each container that is left empty.
 func removeHooks(settings *jsonc.File, keep []hook) {
 	for _, event := range eventsIn(&settings.Root) {
-		groups, emptied := jsonc.Find(&settings.Root, "hooks", event), false
+		groups := jsonc.Find(&settings.Root, "hooks", event)
 		for g, group := range slices.Backward(jsonc.Elements(groups)) {
 			handlers := jsonc.Find(&group, "hooks")
-			for i, handler := range slices.Backward(jsonc.Elements(&group, "hooks")) {
+			for i, handler := range slices.Backward(jsonc.Elements(handlers)) {
 				h := jsonc.Decode[hook](&handler)
 				h.event, h.matcher = event, jsonc.Decode[string](jsonc.Find(&group, "matcher"))
 				if !h.installed() || slices.ContainsFunc(keep, h.serves) {
@@ -104,21 +103,20 @@ func removeHooks(settings *jsonc.File, keep []hook) {
 				settings.Remove(handlers, i)
 				if jsonc.IsEmpty(handlers) {
 					settings.Remove(groups, g)
-					emptied = jsonc.IsEmpty(groups)
 				}
-			}
-		}
-		if emptied {
-			events := jsonc.Find(&settings.Root, "hooks")
-			settings.Remove(events, jsonc.Index(events, event))
-			if jsonc.IsEmpty(events) {
-				settings.Remove(&settings.Root, jsonc.Index(&settings.Root, "hooks"))
+				if jsonc.IsEmpty(groups) {
+					settings.Delete("hooks", event)
+				}
+				if jsonc.IsEmpty(jsonc.Find(&settings.Root, "hooks")) {
+					settings.Delete("hooks")
+				}
 			}
 		}
 	}
 }
 
-// planHooks installs or uninstalls the wanted hooks in a settings file.
+// planHooks adds the wanted hooks that a settings file lacks, and removes the outdated ones. It leaves a current hook
+// unchanged. To uninstall, it removes them all.
 func planHooks(path string, wanted []hook, opts Options) ([]Change, error) {
 	settings, err := jsonc.Open(path)
 	if err != nil {
@@ -127,19 +125,13 @@ func planHooks(path string, wanted []hook, opts Options) ([]Change, error) {
 	if opts.Uninstall {
 		wanted = nil
 	}
-	err = setHooks(settings, wanted)
-	return changeOf(settings, "hooks"), err
-}
-
-// setHooks adds the wanted hooks that are missing, and removes the outdated ones. It leaves a current hook unchanged.
-func setHooks(settings *jsonc.File, wanted []hook) error {
 	for _, h := range wanted {
 		if !slices.ContainsFunc(hooksIn(&settings.Root), h.serves) {
 			if err := settings.Push(hookGroup{h.matcher, []hook{h}}, "hooks", h.event); err != nil {
-				return err
+				return nil, err
 			}
 		}
 	}
 	removeHooks(settings, wanted)
-	return nil
+	return changeOf(settings, "hooks"), nil
 }

@@ -32,7 +32,8 @@ type Report struct {
 func InspectClaude(project string) (r Report) {
 	at, err := locate(project)
 	if err != nil {
-		return r // with no home there is no Claude Code
+		// Without a home folder, Claude Code has no settings.
+		return r
 	}
 	servers := r.readServers(at)
 	var settings struct {
@@ -41,7 +42,8 @@ func InspectClaude(project string) (r Report) {
 	}
 	var stops []string // the source of each Stop hook of ours
 	var disabledBy string
-	for _, path := range slices.Compact([]string{ // a later file overrides an earlier one
+	// A later file overrides an earlier one.
+	for _, path := range slices.Compact([]string{
 		filepath.Join(at.userDir, "settings.json"),
 		filepath.Join(at.project, ".claude", "settings.json"),
 		filepath.Join(at.project, ".claude", "settings.local.json"),
@@ -97,7 +99,8 @@ func (r *Report) read(path string, into any) []hook {
 		r.add("remove them", "%s is ignored, because it holds comments or trailing commas", path)
 		return nil
 	}
-	_ = json.Unmarshal(f.Root.Pack(), into) // a value of another shape is not ours to judge
+	// A value of another shape is not ours to judge.
+	_ = json.Unmarshal(f.Root.Pack(), into)
 	return hooksIn(&f.Root)
 }
 
@@ -132,7 +135,8 @@ func (r *Report) canReach(h hook, file string, servers map[string]server) bool {
 
 // canRun reports whether a command can be started, and adds a problem if not.
 func (r *Report) canRun(command, source, fix string) bool {
-	if strings.Contains(command, "${") { // Claude Code fills these in
+	// Only Claude Code knows what it puts in place of ${NAME}.
+	if strings.Contains(command, "${") {
 		return true
 	}
 	_, err := exec.LookPath(command)

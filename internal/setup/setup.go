@@ -5,6 +5,7 @@
 package setup
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/access"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 )
 
@@ -33,19 +35,14 @@ type places struct {
 }
 
 func locate(project string) (places, error) {
-	p := places{project: project, shared: project}
+	p := places{userDir: access.ClaudeDir(), project: project, shared: project}
+	if p.userDir == "" {
+		return p, badSetup("set HOME or CLAUDE_CONFIG_DIR", "cannot find Claude Code's settings without a home folder")
+	}
+	p.state = filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Dir(p.userDir)), ".claude.json")
 	if top, ok := git.TopLevel(project); ok {
 		p.shared = git.MainWorktree(top)
 	}
-	if dir := os.Getenv("CLAUDE_CONFIG_DIR"); dir != "" {
-		p.state, p.userDir = filepath.Join(dir, ".claude.json"), dir
-		return p, nil
-	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return p, badSetup("set HOME or CLAUDE_CONFIG_DIR", "cannot find Claude Code's settings without a home folder")
-	}
-	p.state, p.userDir = filepath.Join(home, ".claude.json"), filepath.Join(home, ".claude")
 	return p, nil
 }
 

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tailscale/hujson"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/geminiconsult/gemini-consult/internal/jsonc"
@@ -369,17 +368,18 @@ func FuzzEdit(f *testing.F) {
 			return
 		}
 		plain := file.Root.IsStandard()
-		check := func(wantHook bool) {
-			packed := file.Root.Pack()
-			if file.Root, err = hujson.Parse(packed); err != nil || plain && !file.Root.IsStandard() ||
-				wantHook && len(hooksIn(&file.Root)) == 0 {
-				t.Fatalf("%v:\n%s", err, packed)
+		for _, uninstall := range []bool{false, true} {
+			changes, err := planHooks(path, claudeHooks(name), Options{Uninstall: uninstall})
+			if err != nil || changes == nil || changes[0].after == nil {
+				return
 			}
-		}
-		if setHooks(file, claudeHooks(name)) == nil {
-			check(true)
-			removeHooks(file, nil)
-			check(false)
+			root, err := jsonc.Parse(changes[0].after)
+			if err != nil || plain && !root.IsStandard() || !uninstall && len(hooksIn(&root)) == 0 {
+				t.Fatalf("%v:\n%s", err, changes[0].after)
+			}
+			if err := changes[0].Apply(); err != nil {
+				t.Fatal(err)
+			}
 		}
 	})
 }

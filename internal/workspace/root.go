@@ -22,44 +22,39 @@ type area struct{ folder, root string }
 // client. The caller gets the nearest of them, or a repository inside it that holds dir. A local caller who is in
 // none of them gets dir itself, unless the user named the project. The home folder and those above it are a root
 // only if the user named them.
-func (w *Workspace) locate(dir, worktree string, opened []string) (Policy, error) {
+func (w *Workspace) locate(dir, worktree string, opened []string) Policy {
 	if w.Project == "" {
-		p := Policy{NoFiles: fault.New(fault.FileRefused, "this server reads no files",
+		return Policy{NoFiles: fault.New(fault.FileRefused, "this server reads no files",
 			"start it with --project-root, or put the text in context")}
-		if worktree != "" {
-			return p, p.NoFiles
-		}
-		return p, nil
 	}
 	worktrees, added := w.worktrees(), w.added(opened)
 	if worktree != "" {
-		if !filepath.IsAbs(worktree) {
-			worktree = filepath.Join(w.Project, worktree)
-		}
+		worktree = paths.From(w.Project, worktree)
 		dir = paths.Real(worktree)
 	}
-	root, found := nearest(worktrees, dir)
-	if !found && worktree != "" {
+	root := nearest(worktrees, dir)
+	if root == "" && worktree != "" {
 		message := fmt.Sprintf("root %.300q is not a worktree of the project %s", worktree, w.Project)
-		err := fault.New(fault.FileRefused, message, "name a folder that `git worktree list` shows, or leave root out")
-		return Policy{NoFiles: err}, err
+		return Policy{NoFiles: fault.New(fault.FileRefused, message,
+			"name a folder that `git worktree list` shows, or leave root out")}
 	}
-	if !found {
-		root, found = nearest(added, dir)
-	}
+	root = cmp.Or(root, nearest(added, dir))
 	// Only a client's word, and not a model's, can lead from the home folder into a project.
 	followsClient := worktree == "" && !w.Remote && !w.Named && dir != ""
 	hasNotMoved := worktree == "" && w.Named && checkoutOf(dir) == checkoutOf(w.StartDir)
 	switch {
-	case hasNotMoved, !found && !followsClient:
+	case hasNotMoved, root == "" && !followsClient:
 		root = w.Project
-	case !found: // a local caller outside every permitted root
+	case root == "":
+		// A local caller is outside every permitted root.
 		root = dir
-	case TooWide(root) == nil: // a repository inside the root has its own settings
+	case TooWide(root) == nil:
+		// A repository inside the root has its own settings.
 		if top := checkoutOf(dir); git.IsTop(top) && paths.Holds(root, top) {
 			root = top
 		}
-	case followsClient: // the client started in the home folder, and has since entered a project
+	case followsClient:
+		// The client started in the home folder, and has since entered a project.
 		if root = checkoutOf(dir); TooWide(root) != nil {
 			root = dir
 		}
@@ -77,18 +72,18 @@ func (w *Workspace) locate(dir, worktree string, opened []string) (Policy, error
 	if err := TooWide(root); err != nil && !w.Named {
 		p.Root, p.NoFiles = "", err
 	}
-	return p, nil
+	return p
 }
 
-// nearest returns the root of the innermost area that holds dir.
-func nearest(areas []area, dir string) (root string, found bool) {
+// nearest returns the root of the innermost area that holds dir, or "".
+func nearest(areas []area, dir string) string {
 	var best area
 	for _, a := range areas {
 		if paths.Holds(a.folder, dir) && len(a.folder) > len(best.folder) {
 			best = a
 		}
 	}
-	return best.root, best.root != ""
+	return best.root
 }
 
 // worktrees returns each worktree of the project's repository, with the project's copy in it.
@@ -111,7 +106,7 @@ func (w *Workspace) worktrees() (areas []area) {
 func (w *Workspace) added(opened []string) (areas []area) {
 	for _, folder := range opened {
 		folder = paths.Real(folder)
-		root, _ := nearest(w.worktrees(), folder)
+		root := nearest(w.worktrees(), folder)
 		isAround := paths.Holds(folder, w.Project) || paths.Holds(folder, root) || paths.Holds(folder, w.StartDir)
 		if folder != "" && !w.Remote && (!w.Named || !isAround) {
 			areas = append(areas, area{folder, folder})
@@ -127,7 +122,7 @@ func (w *Workspace) likelyDir(opened []string) string {
 		return ""
 	}
 	for _, folder := range opened {
-		if _, ok := nearest(w.worktrees(), paths.Real(folder)); ok {
+		if nearest(w.worktrees(), paths.Real(folder)) != "" {
 			return folder
 		}
 	}
@@ -145,12 +140,9 @@ func checkoutOf(dir string) string {
 
 // TooWide says why a folder holds too much to be a project, or returns nil. dir is a real path.
 func TooWide(dir string) error {
-	const hint = "start in the project's folder, or pass --project-root"
-	switch {
-	case filepath.Dir(dir) == dir:
-		return source.Refused(dir, "is the whole disk, not a project", hint)
-	case paths.Holds(dir, paths.Home()):
-		return source.Refused(dir, "holds the whole home folder, not a project", hint)
+	if filepath.Dir(dir) == dir || paths.Holds(dir, paths.Home()) {
+		return source.Refused(dir, "holds the whole home folder or the whole disk, not a project",
+			"start in the project's folder, or pass --project-root")
 	}
 	return nil
 }

@@ -23,7 +23,7 @@ import (
 // which beats the other settings. If the policy's root is another repository, its toggle can also turn them off.
 // A toggle that cannot be read counts as off.
 func (w *Workspace) AutoConsult(ctx context.Context, p Policy) (bool, error) {
-	if p.ProjectAutoOff || p.ProjectDisabled {
+	if p.ProjectAutoOff {
 		return false, nil
 	}
 	own, err := w.readToggle(ctx, w.Sources.ProjectRoot)
@@ -44,9 +44,10 @@ type Toggle struct {
 // SetAutoConsult turns automatic consultations on or off for the project, in every process and worktree.
 // A nil enable flips them.
 func (w *Workspace) SetAutoConsult(ctx context.Context, enable *bool) (Toggle, error) {
-	p, _ := w.Policy(ctx, Where{}) // the toggle works even while consultations fail
+	// The toggle works even while consultations fail.
+	p, _ := w.Policy(ctx, Where{})
 	toggle := Toggle{Status: "success"}
-	if (p.ProjectAutoOff || p.ProjectDisabled) && (enable == nil || *enable) {
+	if p.ProjectAutoOff && (enable == nil || *enable) {
 		toggle.Notes = []string{"This project's gemini-config.json turns automatic consultations off, " +
 			"and only that file can turn them on."}
 		return toggle, nil
@@ -58,18 +59,17 @@ func (w *Workspace) SetAutoConsult(ctx context.Context, enable *bool) (Toggle, e
 			defer unlock()
 		}
 	}
-	on, _ := w.AutoConsult(ctx, p) // A toggle that cannot be read counts as off.
+	// A toggle that cannot be read counts as off.
+	on, _ := w.AutoConsult(ctx, p)
 	toggle.AutoConsult = *cmp.Or(enable, new(!on))
-	var err error
-	if w.StateDir == "" {
-		w.toggle.Store(new(toggle.AutoConsult))
-	} else {
-		err = unusableToggle(paths.Replace(file, fmt.Appendln(nil, toggle.AutoConsult), 0))
-	}
 	if toggle.AutoConsult && !p.Enabled.Value {
 		toggle.Notes = []string{"None will run while enabled (GEMINI_ENABLED) is false."}
 	}
-	return toggle, err
+	if w.StateDir == "" {
+		w.toggle.Store(new(toggle.AutoConsult))
+		return toggle, nil
+	}
+	return toggle, unusableToggle(paths.Replace(file, fmt.Appendln(nil, toggle.AutoConsult), 0))
 }
 
 // toggleFile names the toggle of the repository that holds root. It is not in the history store, because a store

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
@@ -77,27 +78,26 @@ func (w *Workspace) Policy(ctx context.Context, where Where) (Policy, error) {
 	client, _ := ctx.Value(clientKey{}).(Client)
 	given := cmp.Or(where.Dir, client.Dir)
 	dir := paths.Real(cmp.Or(given, w.likelyDir(client.Opened)))
-	p, err := w.locate(dir, where.Root, client.Opened)
-	if given != "" && dir == "" && where.Root == "" {
-		err = fault.New(fault.NotFound, fmt.Sprintf("the current folder %.300q no longer exists", given),
-			"change to a folder of the project")
-	}
+	p := w.locate(dir, where.Root, client.Opened)
 	p.Origins = text.AppendNew(p.Origins, w.StartDir, w.Project, p.Dir)
 	if !w.Remote {
 		p.Origins = text.AppendNew(p.Origins, dir)
 	}
-	var settingsErr error
-	p.Settings, settingsErr = w.settings(p)
+	var err error
+	p.Settings, err = w.settings(p)
 	switch {
 	case w.Fault != nil:
 		return p, w.Fault
-	case err != nil:
-		return p, err
-	case p.ProjectDisabled:
+	case where.Root != "" && p.Root == "":
+		return p, p.NoFiles
+	case where.Root == "" && given != "" && dir == "":
+		return p, fault.New(fault.NotFound, fmt.Sprintf("the current folder %.300q no longer exists", given),
+			"change to a folder of the project")
+	case p.DisabledBy != "":
 		message := "consultations are turned off by " + p.DisabledBy + ", which force does not override"
 		return p, fault.New(fault.Disabled, message, `remove "enabled": false from that file`)
 	}
-	return p, settingsErr
+	return p, err
 }
 
 // settings reads the user's settings, the project's, those of the request's root, and the limits in the settings
@@ -107,21 +107,19 @@ func (w *Workspace) settings(p Policy) (config.Settings, error) {
 	switch {
 	case w.Fixed != nil:
 		return *w.Fixed, nil
-	case sources.ReplaceProjectFile: // the working tree may be a pull request's, which must not set up its own review
+	case sources.ReplaceProjectFile:
+		// The working tree may be a pull request's, which must not set up its own review.
 		return config.Load(sources)
 	}
 	sources.CallerRoot = p.Root
 	dirs := p.Origins
 	if top, ok := git.TopLevel(p.Dir); ok && p.Dir != "" {
-		dirs = append(dirs, git.InMainWorktree(top, p.Dir)) // a file that was never committed is only there
+		// A settings file that was never committed exists only in the main worktree.
+		dirs = append(dirs, git.InMainWorktree(top, p.Dir))
 	}
-	seen := map[string]bool{}
 	for _, dir := range dirs {
-		for ; !seen[dir]; dir = filepath.Dir(dir) {
-			seen[dir] = true
-			if dir != sources.ProjectRoot && dir != sources.CallerRoot {
-				sources.Around = append(sources.Around, dir)
-			}
+		for ; !slices.Contains(sources.Around, dir); dir = filepath.Dir(dir) {
+			sources.Around = append(sources.Around, dir)
 		}
 	}
 	return config.Load(sources)
