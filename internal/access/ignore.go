@@ -58,10 +58,7 @@ func (r *Rules) customIgnoreFiles(ctx context.Context, dir string) ([]string, er
 // paths of the files themselves unless they are absolute.
 func (r *Rules) readIgnoreFiles(ctx context.Context, dir string, files []string) (lists []*patternList, _ error) {
 	for _, name := range files {
-		file := name
-		if !filepath.IsAbs(name) {
-			file = filepath.Join(dir, name)
-		}
+		file := paths.From(dir, name)
 		data, found, err := r.read(ctx, file)
 		if err != nil {
 			return nil, err

@@ -4,9 +4,9 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/uncertainty"
@@ -67,7 +67,7 @@ func (p *parser) add(line []byte) {
 	p.noteStop(r)
 	if prompt != "" {
 		t = &turn{
-			ID: cmp.Or(r.PromptID, r.ID, strconv.Itoa(p.line)), line: p.line, Prompt: prompt, previous: t,
+			ID: cmp.Or(r.PromptID, r.ID, fmt.Sprint("line ", p.line)), line: p.line, Prompt: prompt, previous: t,
 			// A conversation's first prompt is never a complaint.
 			Complaint: t != nil && p.detector.IsComplaint(prompt),
 		}

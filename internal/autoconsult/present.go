@@ -105,7 +105,8 @@ func (r *Runner) interrupts(o outcome) bool {
 	return o.result != nil && o.moment.actionable(*o.result.Synthesis) && !r.isStale(o)
 }
 
-// deliver returns the answer to a hook that has waited for an outcome.
+// deliver returns the answer with which a hook hands over an outcome. An outcome that has no result yet gives
+// only its failure and the notices.
 func (r *Runner) deliver(ctx context.Context, e Event, o outcome) (out Output) {
 	// Nobody would see the answer to a cancelled hook, so the notices are kept for a later hook.
 	if ctx.Err() != nil {
@@ -136,7 +137,7 @@ func (r *Runner) deliver(ctx context.Context, e Event, o outcome) (out Output) {
 	return out
 }
 
-// summary tells the user, in a few lines, of a failure or of an opinion that only the agent is given.
+// summary tells the user, in a few lines, of a failure or of an opinion that only the agent was given.
 func (r *Runner) summary(ctx context.Context, o outcome) string {
 	if o.failure != nil {
 		return r.dailyWarning(ctx, o.failure)

@@ -88,17 +88,13 @@ func (b blocks) text() string {
 // parseRow reports false for a line that is not a JSON row.
 func parseRow(line []byte) (r row, ok bool) {
 	// The results of tools are most of the bytes, so only failures are decoded.
-	if after(line, "tool_use_id") != nil && !failedCall.Match(line) {
-		id, _, _ := bytes.Cut(bytes.TrimPrefix(after(line, "uuid"), []byte(`"`)), []byte(`"`))
-		return row{ID: string(id)}, true
+	if bytes.Contains(line, []byte(`"tool_use_id":`)) && !failedCall.Match(line) {
+		if id := rowID.FindSubmatch(line); id != nil {
+			r.ID = string(id[1])
+		}
+		return r, true
 	}
 	return r, json.Unmarshal(bytes.TrimPrefix(line, []byte("\ufeff")), &r) == nil
-}
-
-// after returns what follows the first such key in a line of JSON, or nil.
-func after(line []byte, key string) []byte {
-	_, rest, _ := bytes.Cut(line, []byte(`"`+key+`":`))
-	return bytes.TrimPrefix(rest, []byte(" "))
 }
 
 // prompt returns what the user typed for Claude in this row, if anything.
@@ -128,6 +124,7 @@ func (r row) isClaudes() bool {
 }
 
 var (
+	rowID      = regexp.MustCompile(`"uuid": ?"([^"]*)"`)
 	failedCall = regexp.MustCompile(`"is_error": ?true`)
 	// addedContext is what the agent, an editor or a wrapper puts beside a prompt. It may quote any file.
 	addedContext = regexp.MustCompile(`(?s)<(?:system[-_]\w+>.*?</system[-_]\w+|ide_\w+>.*?</ide_\w+)>`)

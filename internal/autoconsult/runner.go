@@ -217,20 +217,17 @@ func (r *Runner) startEarly(b *background, e Event) {
 	})
 }
 
+// onStop ends a turn. If Claude can be woken later, the hook delivers only the decision, and does not wait for Gemini.
 func (r *Runner) onStop(ctx context.Context, b *background, e Event) (out Output) {
 	s, err := r.recordStop(ctx, e)
-	switch {
-	case e.Active:
-	case r.Resident && e.Recorded && !r.Headless:
+	if !e.Active {
 		o, finish := r.decideStop(ctx, b, s)
-		r.addNotices(ctx, &out, o)
-		if o.failure != nil {
-			out.tell(r.summary(ctx, o))
+		if r.Resident && e.Recorded && !r.Headless {
+			r.running.Go(func() { r.wake(b, e, o, finish) })
+		} else {
+			o = finish(ctx)
 		}
-		r.running.Go(func() { r.wake(b, e, o, finish) })
-	default:
-		_, finish := r.decideStop(ctx, b, s)
-		out = r.deliver(ctx, e, finish(ctx))
+		out = r.deliver(ctx, e, o)
 	}
 	out.tell(r.dailyWarning(ctx, err))
 	return out
@@ -276,7 +273,7 @@ func (r *Runner) wake(b *background, e Event, o outcome, finish func(context.Con
 	}()
 	defer onPanic(tellLater)
 	if o.fires {
-		switch o = finish(b.ctx); {
+		switch o := finish(b.ctx); {
 		case b.ctx.Err() != nil:
 		case o.failure != nil:
 			tellLater(o)

@@ -73,7 +73,7 @@ func (t turn) editedCode() bool {
 	return slices.ContainsFunc(t.edited, func(edit toolUse) bool { return isCode(edit.target) })
 }
 
-func last[List ~[]T, T any](list List, n int) List { return list[max(0, len(list)-n):] }
+func last[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }
 
 // A conversation is the latest turns, oldest first. It is empty if nothing is known.
 type conversation []turn

@@ -156,9 +156,8 @@ func (l *loader) apply(from layer, assignments []assignment) {
 
 func (l *loader) applyEnvironment() {
 	// There is no prefix, because with one envconfig would also read a bare DEBUG or MODEL.
-	if err := envconfig.Process("", &l.settings); err != nil {
-		l.fail("%v", err)
-	}
+	// MustProcess cannot panic, because Setting.Decode keeps each error.
+	envconfig.MustProcess("", &l.settings)
 	for _, k := range l.keys {
 		if _, from := k.state(); from.variableErr != nil {
 			l.fail("%s must be %v", k.variable, from.variableErr)

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/http"
-	"os"
 	"regexp"
 	"strings"
 
@@ -46,8 +44,8 @@ func StoreKey(environ Environ, key string) (path string, _ error) {
 	if path = (setup{getenv: environ.Get}).cliFile(".env"); path == "" {
 		return "", errors.New("there is no home folder")
 	}
-	saved, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	saved, err := paths.ReadIfThere(path)
+	if err != nil {
 		return "", err
 	}
 	content, newline := string(text.ToUTF8(saved)), "\n"

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 )
 
 // A privateIndex is a temporary index, which git may write while the repository
@@ -124,9 +125,7 @@ func (x privateIndex) copyIndex(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !filepath.IsAbs(original) {
-		original = filepath.Join(top, original)
-	}
+	original = paths.From(top, original)
 	info, err := os.Stat(original)
 	if err != nil {
 		return err

@@ -3,8 +3,6 @@ package setup
 import (
 	"bytes"
 	"errors"
-	"io/fs"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,7 +20,7 @@ func PlanClaude(opts Options) ([]Change, error) {
 		return nil, err
 	}
 	dir, settingsName := filepath.Join(at.shared, ".claude"), "settings.local.json"
-	serverKeys := []string{"projects", at.projectKey(), "mcpServers", name}
+	serverKeys := []string{"projects", filepath.ToSlash(at.shared), "mcpServers", name}
 	if opts.Global {
 		dir, settingsName, serverKeys = at.userDir, "settings.json", []string{"mcpServers", name}
 	} else if err := checkNotUsers(dir, at.userDir); err != nil {
@@ -97,17 +95,11 @@ func setServer(state *jsonc.File, keys []string, opts Options) error {
 
 // planSkills copies the plugin's skills. Outside a plugin their tools have
 // other names, and their own names need a prefix.
-func planSkills(dir string, opts Options) ([]Change, error) {
-	skills, err := fs.ReadDir(plugin.Files, "skills")
-	if err != nil {
-		return nil, err
-	}
-	var changes []Change
+func planSkills(dir string, opts Options) (changes []Change, err error) {
+	// The skills are embedded and tested, so they can be read.
+	skills, _ := plugin.Files.ReadDir("skills")
 	for _, skill := range skills {
-		text, err := plugin.Files.ReadFile(path.Join("skills", skill.Name(), "SKILL.md"))
-		if err != nil {
-			return nil, err
-		}
+		text, _ := plugin.Files.ReadFile("skills/" + skill.Name() + "/SKILL.md")
 		command := name + "-" + skill.Name()
 		folder := filepath.Join(dir, "skills", command)
 		wanted := []Change{{

@@ -115,7 +115,7 @@ func (r *Report) readServers(at places) map[string]server {
 	r.read(filepath.Join(at.project, ".mcp.json"), &state)
 	servers := map[string]server{}
 	maps.Copy(servers, state.MCPServers)
-	maps.Copy(servers, state.Projects[at.projectKey()].MCPServers)
+	maps.Copy(servers, state.Projects[filepath.ToSlash(at.shared)].MCPServers)
 	r.Demo = slices.Contains(servers[name].Args, "--demo")
 	return servers
 }

@@ -46,8 +46,6 @@ func locate(project string) (places, error) {
 	return p, nil
 }
 
-func (p places) projectKey() string { return filepath.ToSlash(p.shared) }
-
 // A server is an entry of mcpServers.
 type server struct {
 	Type    string   `json:"type,omitempty"`
@@ -83,7 +81,8 @@ func mergeArgs(old, given []string) []string {
 		case !strings.HasPrefix(flag, "--") || !slices.Contains(given, flag):
 			args = append(args, old[i])
 		case !joined:
-			i++ // its value
+			// The next argument is the flag's value, which goes too.
+			i++
 		}
 	}
 	return append(args, given...)

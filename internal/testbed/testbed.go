@@ -22,6 +22,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 )
 
@@ -103,10 +104,7 @@ func (b *Bed) UserSettings() string {
 // Write makes a file, at a path that is absolute or relative to the project, and returns its path.
 func (b *Bed) Write(path, content string) string {
 	b.T.Helper()
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(b.Project, path)
-	}
-	return Write(b.T, path, content)
+	return Write(b.T, paths.From(b.Project, path), content)
 }
 
 // Write makes a file and its folders, and returns its path. A file that starts with "#!" is executable.
