@@ -102,8 +102,13 @@ func (w *Workspace) firstReleaseToggle(ctx context.Context, root string) (found 
 			continue
 		}
 		on, err := store.Toggle(ctx)
-		if err = errors.Join(err, store.Close()); err != nil || on != nil && !*on {
-			return on, err
+		if err = errors.Join(err, store.Close()); err != nil {
+			return nil, err
+		}
+		if on != nil && !*on {
+			// The copy keeps it off if the store is later damaged. If the copy fails, the store still has it.
+			_ = paths.Replace(w.toggleFile(root), []byte("false\n"), 0)
+			return on, nil
 		}
 		found = cmp.Or(on, found)
 	}
