@@ -52,7 +52,7 @@ func newWorld(t *testing.T, engine llm.Engine, with setup) world {
 	settings.UserDir, settings.ImageDir.Value = filepath.Dir(w.modes), t.TempDir()
 	w.policy.Settings = settings
 	w.Service = consult.New(consult.Options{
-		Engine: engine, Providers: map[string]llm.Engine{"lab": engine}, Redactor: redact.New(secret),
+		Engines: map[string]llm.Engine{"": engine, "lab": engine}, Redactor: redact.New(secret),
 		Workspace: &workspace.Workspace{Project: w.project.Dir, Fixed: &settings},
 	})
 	t.Cleanup(w.Close)
@@ -345,7 +345,7 @@ func TestGenerateImage(t *testing.T) {
 	const png = "\x89PNG\r\n\x1a\npixels"
 	var drawn []llm.Image
 	engine := &testbed.Engine{Reply: func(context.Context, testbed.Sent) (llm.Reply, error) {
-		return llm.Reply{Text: "Here.", Images: drawn}, nil
+		return llm.Reply{Text: "Here.", Images: drawn, Notes: []string{"The API said " + secret}}, nil
 	}}
 	w := newWorld(t, engine, setup{})
 	for _, bad := range []consult.ImageRequest{{Prompt: " "}, {Prompt: "a cat", Temperature: new(3.0)}} {
@@ -364,6 +364,8 @@ func TestGenerateImage(t *testing.T) {
 	if saved, err := os.ReadFile(image.Path); err != nil || string(saved) != png || filepath.Ext(image.Path) != ".png" {
 		t.Errorf("got %+v, %v", image, err)
 	}
+	has(t, image.Notes[0], "The API said")
+	lacks(t, image.Notes[0], secret)
 	has(t, engine.Last().Text, "a cat", "ink")
 	lacks(t, engine.Last().Text, secret)
 }

@@ -29,32 +29,30 @@ func (s *Service) conclude(ctx context.Context, c consultation, a answer, err er
 		err = nil
 	}
 	result := newResult(c.id, c.started)
-	result.Finish = a.Finish
 	switch {
 	case err == nil:
-		result.Response, result.Synthesis, result.Finish = c.split(ctx, a)
+		a.Text, result.Synthesis, a.Finish = c.split(ctx, a)
 	case fault.Is(err, fault.Timeout, fault.Cancelled):
-		result.Response, result.Finish = a.withFirst(a.Text), llm.Cut
-	case a.Finish == llm.Complete:
-		// An earlier turn was complete, but the last one failed.
-		result.Finish = ""
+		a.Text, a.Finish = a.withFirst(a.Text), llm.Cut
+	default:
+		a.Text = ""
+		// An earlier turn may have been complete, but the last one failed.
+		if a.Finish == llm.Complete {
+			a.Finish = ""
+		}
 	}
-	if err == nil && result.Response == "" {
+	if err == nil && a.Text == "" {
 		err = fault.New(fault.EmptyResponse, c.modelName()+"'s answer had no text",
 			"ask again in other words or with another model")
 		result.Synthesis = nil
 	}
-	if err == nil {
-		result.Status = "success"
-	}
 	if c.conversation.Kind == history.Named {
 		result.Thread = c.conversation.Name
 	}
-	result.Error = s.Fault(err)
-	result.Model, result.Engine, result.Root, result.Usage = text.Plain(a.Model), a.Engine, c.Policy.Root, a.Usage
-	result.Sources = append(result.Sources, a.Sources...)
-	result.FilesRead, result.Redactions, result.Notes = c.summary()
-	result.Notes = text.Each(result.Notes, s.safeMessage)
+	var redactions int
+	result.FilesRead, redactions, a.Notes = c.summary()
+	result.Outcome = s.outcome(a.Reply, err)
+	result.Root, result.Redactions, result.Sources = c.Policy.Root, redactions, append(result.Sources, a.Sources...)
 	return result
 }
 

@@ -68,14 +68,35 @@ func (r Request) fromCommandLine() bool { return r.FilesFrom != "" }
 
 func (r Request) compares() bool { return r.ComparisonMode == nil || *r.ComparisonMode }
 
+// An Outcome is how a request to a model ended. It is what a [Result] and an [Image] have in common.
+type Outcome struct {
+	Status     string       `json:"status"` // "success" or "error", or "disabled" for a consultation
+	Response   string       `json:"response"`
+	Finish     llm.Finish   `json:"finish,omitempty"`
+	Model      string       `json:"model"`
+	Engine     string       `json:"engine"`
+	Redactions int          `json:"redactions"`
+	Notes      []string     `json:"notes"`
+	Usage      llm.Usage    `json:"usage"`
+	Error      *fault.Error `json:"error,omitempty"`
+}
+
+// outcome describes a reply and its error, which may be nil. It makes safe what may quote an API.
+func (s *Service) outcome(reply llm.Reply, err error) Outcome {
+	status := "success"
+	if err != nil {
+		status = "error"
+	}
+	return Outcome{
+		Status: status, Response: reply.Text, Finish: reply.Finish, Model: text.Plain(reply.Model),
+		Engine: reply.Engine, Notes: text.Each(reply.Notes, s.safeMessage), Usage: reply.Usage, Error: s.Fault(err),
+	}
+}
+
 // A Result is the outcome of a consultation. Every front end gets the same one.
 type Result struct {
-	Status         string       `json:"status"` // "success", "disabled" or "error"
+	Outcome
 	ConsultationID string       `json:"consultation_id"`
-	Response       string       `json:"response"`
-	Finish         llm.Finish   `json:"finish,omitempty"`
-	Model          string       `json:"model"`
-	Engine         string       `json:"engine"`
 	Root           string       `json:"root"`           // the folder that was read; "" for none
 	ExecutionTime  float64      `json:"execution_time"` // seconds
 	Timestamp      time.Time    `json:"timestamp"`
@@ -84,10 +105,6 @@ type Result struct {
 	Opinions       []Opinion    `json:"opinions,omitempty"` // a panel's answers, which Response compares
 	FilesRead      []string     `json:"files_read"`
 	Sources        []llm.Source `json:"sources"`
-	Redactions     int          `json:"redactions"`
-	Notes          []string     `json:"notes"`
-	Usage          llm.Usage    `json:"usage"`
-	Error          *fault.Error `json:"error,omitempty"`
 
 	// Stored says that the history holds the whole response.
 	Stored bool `json:"-"`
@@ -124,18 +141,18 @@ func (s *Service) answer(ctx context.Context, c consultation) Result {
 // Failed is the result of a consultation that failed before it began.
 func Failed(failure *fault.Error) Result {
 	result := newResult(newID(), time.Now())
-	result.Error = failure
+	result.Outcome = Outcome{Status: "error", Notes: []string{}, Error: failure}
 	if failure.Kind == fault.Disabled {
 		result.Status = "disabled"
 	}
 	return result
 }
 
-// newResult starts with the status "error", which conclude changes once there is an answer.
+// newResult returns a result without its outcome. Its lists are empty, and not null in JSON.
 func newResult(id string, started time.Time) Result {
 	return Result{
-		Status: "error", ConsultationID: id, Timestamp: started.UTC().Truncate(time.Millisecond),
-		FilesRead: []string{}, Sources: []llm.Source{}, Notes: []string{},
+		ConsultationID: id, Timestamp: started.UTC().Truncate(time.Millisecond),
+		FilesRead: []string{}, Sources: []llm.Source{},
 	}
 }
 

@@ -95,7 +95,7 @@ func TestFallbackAndBlind(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			engine := &fakeEngine{replies: map[string][]string{"main": tt.main, "spare": tt.spare}}
 			w := workspaceWith(t, "", `{"fallback_model":"spare","timeout":60}`)
-			s := New(Options{Engine: engine, Workspace: w})
+			s := New(Options{Engines: map[string]llm.Engine{"": engine}, Workspace: w})
 			defer s.Close()
 			r := s.Consult(t.Context(), Request{Query: "q", Position: "MINE", Blind: tt.blind, Model: "models/main"})
 			outcome := ""
@@ -162,7 +162,7 @@ func TestEvidenceIsVerifiedAgainstWhatTheModelCouldSee(t *testing.T) {
 		{"path":"b.go","line":1,"quote":"var unseen"}]}`
 	for explore, want := range map[bool]string{true: "true", false: "false"} {
 		s := New(Options{
-			Engine:    &fakeEngine{replies: map[string][]string{"flash": {answer}}},
+			Engines:   map[string]llm.Engine{"": &fakeEngine{replies: map[string][]string{"flash": {answer}}}},
 			Workspace: workspaceWith(t, project, fmt.Sprintf(`{"explore":%v}`, explore)),
 		})
 		defer s.Close()
@@ -193,7 +193,7 @@ func TestMessagesNameTheFallbackThatTheyAreAbout(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			engine := &fakeEngine{replies: map[string][]string{"flash": {"!quota_exhausted"}, "lab:spare": {reply}}}
 			s := New(Options{
-				Engine: engine, Providers: map[string]llm.Engine{"lab": engine},
+				Engines:   map[string]llm.Engine{"": engine, "lab": engine},
 				Workspace: workspaceWith(t, "", `{"fallback_model":"Lab:spare"}`),
 			})
 			defer s.Close()
@@ -207,7 +207,10 @@ func TestMessagesNameTheFallbackThatTheyAreAbout(t *testing.T) {
 
 func TestNoFallbackIsClaimedOnceTheCallsAreSpent(t *testing.T) {
 	engine := &fakeEngine{replies: map[string][]string{"flash": {"!unavailable"}}}
-	s := New(Options{Engine: engine, Workspace: workspaceWith(t, "", `{"fallback_model":"pro","max_api_calls":1}`)})
+	s := New(Options{
+		Engines:   map[string]llm.Engine{"": engine},
+		Workspace: workspaceWith(t, "", `{"fallback_model":"pro","max_api_calls":1}`),
+	})
 	defer s.Close()
 	if r := s.Consult(t.Context(), Request{Query: "q"}); len(r.Notes) != 1 ||
 		!strings.Contains(r.Notes[0], "was not used") {
@@ -219,7 +222,7 @@ func TestAProviderThatIsNotRunningSendsNothingToGoogle(t *testing.T) {
 	for kind, want := range map[string]string{"!network": "", "!rate_limited": "", "!quota_exhausted": "spare"} {
 		engine := &fakeEngine{replies: map[string][]string{"lab:own": {kind}, "flash": {"spare"}}}
 		s := New(Options{
-			Engine: engine, Providers: map[string]llm.Engine{"lab": engine},
+			Engines:   map[string]llm.Engine{"": engine, "lab": engine},
 			Workspace: workspaceWith(t, "", `{"model":"lab:own","fallback_model":"flash"}`),
 		})
 		defer s.Close()
@@ -230,7 +233,7 @@ func TestAProviderThatIsNotRunningSendsNothingToGoogle(t *testing.T) {
 }
 
 func TestCacheTTL(t *testing.T) {
-	s := New(Options{Engine: &fakeEngine{}})
+	s := New(Options{Engines: map[string]llm.Engine{"": &fakeEngine{}}})
 	defer s.Close()
 	for written, want := range map[Duration]time.Duration{
 		"": 0, "90": 90 * time.Second, "2h": 2 * time.Hour, "7d": maxCacheTTL, "8d": -1, "d": -1,

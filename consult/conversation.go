@@ -155,7 +155,7 @@ func (s *Service) ClearAll(ctx context.Context) (int, error) {
 }
 
 func (s *Service) eraseCopies() {
-	if eraser, ok := s.options.Engine.(llm.Eraser); ok {
+	if eraser, ok := s.options.Engines[""].(llm.Eraser); ok {
 		eraser.Erase()
 	}
 }

@@ -2,6 +2,7 @@ package consult
 
 import (
 	"fmt"
+	"maps"
 	"testing"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
@@ -15,7 +16,7 @@ func TestUnloggedAutomaticConversationsEndWithTheServer(t *testing.T) {
 	state := t.TempDir()
 	for _, logged := range []bool{true, false} {
 		s := New(Options{
-			Engine:    &fakeEngine{replies: map[string][]string{"flash": {"A" + disagrees}}},
+			Engines:   map[string]llm.Engine{"": &fakeEngine{replies: map[string][]string{"flash": {"A" + disagrees}}}},
 			Store:     history.New(state, "/project"),
 			Workspace: workspaceWith(t, "", fmt.Sprintf(`{"log_consultations":%v}`, logged)),
 		})
@@ -37,8 +38,9 @@ func TestUnloggedAutomaticConversationsEndWithTheServer(t *testing.T) {
 func TestAThreadKeepsTheModelThatWasTheDefaultWhenItBegan(t *testing.T) {
 	settings := config.Defaults()
 	settings.Model.Value = "pro"
+	engine := &fakeEngine{replies: map[string][]string{"flash": {"Of flash."}, "pro": {"Of pro.", "Of pro."}}}
 	s := New(Options{
-		Engine:    &fakeEngine{replies: map[string][]string{"flash": {"Of flash."}, "pro": {"Of pro.", "Of pro."}}},
+		Engines:   map[string]llm.Engine{"": engine},
 		Workspace: &workspace.Workspace{Fixed: &settings},
 	})
 	defer s.Close()
@@ -54,7 +56,9 @@ func TestAThreadNeverLeavesItsProviderUnasked(t *testing.T) {
 	state := t.TempDir()
 	ask := func(request Request, providers map[string]llm.Engine) Result {
 		gemini := &fakeEngine{replies: map[string][]string{"flash": {"Of flash."}}}
-		s := New(Options{Engine: gemini, Providers: providers, Store: history.New(state, "/project")})
+		engines := map[string]llm.Engine{"": gemini}
+		maps.Copy(engines, providers)
+		s := New(Options{Engines: engines, Store: history.New(state, "/project")})
 		defer s.Close()
 		request.Query = "q"
 		return s.Consult(t.Context(), request)
@@ -73,7 +77,7 @@ func TestAThreadNeverLeavesItsProviderUnasked(t *testing.T) {
 
 func TestAThreadThatCannotBeReadIsNotSentToTheUsualModel(t *testing.T) {
 	gemini, store := &fakeEngine{replies: map[string][]string{"flash": {"Of flash."}}}, history.InMemory()
-	s := New(Options{Engine: gemini, Providers: map[string]llm.Engine{"ollama": &fakeEngine{}}, Store: store})
+	s := New(Options{Engines: map[string]llm.Engine{"": gemini, "ollama": &fakeEngine{}}, Store: store})
 	s.Close() // Every read of the store now fails.
 	if result := s.Consult(t.Context(), Request{Query: "q", Thread: "t"}); result.Error == nil || gemini.sent != nil {
 		t.Errorf("got %+v, and sent %q", result, gemini.sent)

@@ -2,6 +2,7 @@ package consult
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
@@ -15,7 +16,7 @@ const (
 
 // changes returns the diff and the guidance for the request's work, and notes what evidence is sent.
 func (c *consultation) changes(ctx context.Context) (content string) {
-	sent, work := text.AppendNew([]string(nil), c.request.Evidence...), c.request.Work
+	sent, work := slices.Clone(c.request.Evidence), c.request.Work
 	if c.spec.Tools != nil && len(work.Edits)+len(work.Files) > 0 {
 		diff, guidance := c.reader.Changes(ctx, work, diffBudget, guidanceBudget)
 		c.redactions += diff.Redactions + guidance.Redactions

@@ -25,7 +25,7 @@ func (scepticChat) Send(context.Context, llm.Message, func(llm.Event)) (llm.Repl
 }
 
 func Example() {
-	service := consult.New(consult.Options{Engine: sceptic{}})
+	service := consult.New(consult.Options{Engines: map[string]llm.Engine{"": sceptic{}}})
 	defer service.Close()
 
 	result := service.Consult(context.Background(),

@@ -35,7 +35,7 @@ func (s *Service) recall(ctx context.Context, c *consultation) (err error) {
 	}
 	c.exchanges, err = s.options.Store.Recall(ctx, c.conversation, r.BranchFrom, c.Policy.MaxHistoryEntries.Value)
 	// The thread may be held with another provider. If its model cannot be read, the usual one must not take over.
-	modelUnknown := r.Thread != "" && r.Model == "" && len(r.Models) == 0 && len(s.options.Providers) > 0
+	modelUnknown := r.Thread != "" && r.Model == "" && len(r.Models) == 0 && len(s.options.Engines) > 1
 	switch {
 	case errors.Is(err, history.ErrNotFound):
 		return fault.New(fault.NotFound,

@@ -28,25 +28,17 @@ type ImageRequest struct {
 }
 
 // An Image is a picture that has been made and saved, or why there is none.
+// Its Response is what the model said beside the picture.
 type Image struct {
-	Status     string       `json:"status"` // "success" or "error"
-	Path       string       `json:"path"`
-	MIMEType   string       `json:"mime_type"`
-	Model      string       `json:"model"`
-	Engine     string       `json:"engine"`
-	Response   string       `json:"response"` // what the model said beside it
-	Finish     llm.Finish   `json:"finish,omitempty"`
-	Redactions int          `json:"redactions"`
-	Notes      []string     `json:"notes"`
-	Usage      llm.Usage    `json:"usage"`
-	Error      *fault.Error `json:"error,omitempty"`
+	Outcome
+	Path     string `json:"path"`
+	MIMEType string `json:"mime_type"`
 }
 
 // GenerateImage makes an image, behind the same limiter and redaction as a
 // consultation, and saves it under a new name. It reports a failure in the result.
-func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) Image {
+func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) (image Image) {
 	record := history.Record{Started: time.Now()}
-	image := Image{Status: "error", Notes: []string{}}
 	p, err := s.options.Workspace.Policy(ctx, workspace.Where{})
 	dir := cmp.Or(request.Dir, p.ImageDir.Value)
 	var spec llm.Spec
@@ -61,10 +53,9 @@ func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) Image
 		err = saveError(os.MkdirAll(dir, 0o700))
 	}
 	if err != nil {
-		image.Error = s.Fault(err)
-		return image
+		return Image{Outcome: s.outcome(llm.Reply{}, err)}
 	}
-	image.Redactions = s.redactAll(&request.Prompt, &request.Style)
+	redactions := s.redactAll(&request.Prompt, &request.Style)
 	if request.Style != "" {
 		request.Prompt += "\n\nStyle: " + request.Style
 	}
@@ -81,13 +72,12 @@ func (s *Service) GenerateImage(ctx context.Context, request ImageRequest) Image
 	case !s.options.Demo:
 		image.Path, image.MIMEType, err = saveImage(dir, drawn.Images[len(drawn.Images)-1].Data)
 	}
-	if err == nil {
-		image.Status, image.Response = "success", drawn.Text
+	if err != nil {
+		drawn.Text = ""
 	}
-	image.Model, image.Engine, image.Finish = drawn.Model, drawn.Engine, drawn.Finish
-	image.Usage, image.Error = drawn.Usage, s.Fault(err)
+	image.Outcome = s.outcome(drawn.Reply, err)
 	notes, _ := s.store(ctx, record, drawn.Usage, image.Error)
-	image.Notes = append(append(image.Notes, drawn.Notes...), notes...)
+	image.Redactions, image.Notes = redactions, append(image.Notes, notes...)
 	return image
 }
 

@@ -126,7 +126,7 @@ func (s *Service) checkModel(p workspace.Policy, name string) (string, error) {
 		return "", fault.Invalid("use flash, pro, or a model that `gemini-consult status` lists",
 			"%.100q is not a model's name", name)
 	}
-	if provider := llm.Provider(model); provider != "" && s.options.Providers[provider] == nil {
+	if provider := llm.Provider(model); s.options.Engines[provider] == nil {
 		return "", fault.New(fault.ModelNotAllowed,
 			"the provider "+provider+" is not in providers, so nothing is sent to it",
 			"list it in your own settings file or in GEMINI_PROVIDERS; a local model is named like ollama:qwen3:8b")

@@ -28,13 +28,13 @@ const MaxText = 2 << 20
 // MaxMessage bounds a message to a server. It holds MaxText, grown by JSON's escapes.
 const MaxMessage = 8 << 20
 
-// Options are the parts that a [Service] is made of. Only Engine is required.
+// Options are the parts that a [Service] is made of. Only Google's engine is required.
 type Options struct {
-	Engine llm.Engine
-	// Direct serves what only a direct call to the API can do, such as images. By default it is Engine.
+	// Engines are by provider, where Google is "". The others serve the models that are named PROVIDER:NAME.
+	// A provider that has no engine cannot be asked.
+	Engines map[string]llm.Engine
+	// Direct serves what only a direct call to Google's API can do, such as images. By default it is Google's engine.
 	Direct llm.Engine
-	// Providers serve the models that are named PROVIDER:NAME. No other provider can be asked.
-	Providers map[string]llm.Engine
 
 	// Workspace gives each request its settings and files. By default there are the default settings, and no files.
 	Workspace *workspace.Workspace
@@ -63,7 +63,7 @@ func New(options Options) *Service {
 		options.Redactor = redact.New()
 	}
 	if options.Direct == nil {
-		options.Direct = options.Engine
+		options.Direct = options.Engines[""]
 	}
 	options.Store = cmp.Or(options.Store, history.InMemory())
 	return &Service{options, newConversations()}
@@ -94,13 +94,11 @@ func (s *Service) startEngine(c consultation) {
 
 // engineFor returns the engine that can serve a spec whose model has been checked.
 func (s *Service) engineFor(spec llm.Spec) llm.Engine {
-	switch provider := llm.Provider(spec.Model); {
-	case provider != "":
-		return s.options.Providers[provider]
-	case spec.Draw || !spec.SearchFrom.IsZero() || spec.CacheThread != "":
+	provider := llm.Provider(spec.Model)
+	if provider == "" && (spec.Draw || !spec.SearchFrom.IsZero() || spec.CacheThread != "") {
 		return s.options.Direct
 	}
-	return s.options.Engine
+	return s.options.Engines[provider]
 }
 
 // Health returns what would stop a consultation of a model before it reached the API, or nil. It contacts nobody.
@@ -108,14 +106,14 @@ func (s *Service) engineFor(spec llm.Spec) llm.Engine {
 func (s *Service) Health(ctx context.Context, p workspace.Policy, model string) *fault.Error {
 	model, err := s.checkModel(p, cmp.Or(model, p.Model.Value))
 	if err == nil {
-		_, err = s.engineFor(llm.Spec{Model: model}).Info(ctx)
+		_, err = s.options.Engines[llm.Provider(model)].Info(ctx)
 	}
 	return s.Fault(err)
 }
 
 // OnFreeTier reports whether the API has said that the credential for a model is on its free tier.
 func (s *Service) OnFreeTier(ctx context.Context, model string) bool {
-	engine := s.engineFor(llm.Spec{Model: model})
+	engine := s.options.Engines[llm.Provider(model)]
 	if engine == nil {
 		return false
 	}
@@ -129,8 +127,8 @@ func (s *Service) Store() *history.Store { return s.options.Store }
 
 // Close stops the engines and closes the store.
 func (s *Service) Close() {
-	errs := []error{s.options.Engine.Close(), s.options.Direct.Close(), s.options.Store.Close()}
-	for _, engine := range s.options.Providers {
+	errs := []error{s.options.Direct.Close(), s.options.Store.Close()}
+	for _, engine := range s.options.Engines {
 		errs = append(errs, engine.Close())
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -174,5 +172,6 @@ func (s *Service) safeMessage(message string) string {
 	}
 	slog.Debug("the whole message", "message", message)
 	// Leave space for the line that is added, so that a second call does not cut the message again.
-	return text.Shorten(message, maxShown-200) + "\n(with GEMINI_DEBUG=true the whole message goes to the log on stderr)"
+	return text.Shorten(message, maxShown-200) +
+		"\n(with GEMINI_DEBUG=true the whole message goes to the log on stderr)"
 }

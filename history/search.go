@@ -23,13 +23,11 @@ func (s *Store) Search(ctx context.Context, f Filter, text string) ([]Entry, err
 	if len(words) == 0 {
 		return nil, fault.Invalid("give one or more words", "there is nothing to search for")
 	}
-	return s.list(ctx, f, func(e Entry) bool { return e.holds(words) })
-}
-
-func (e Entry) holds(words []string) bool {
-	texts := []string{e.Query, e.Context, e.Position, e.Response, e.shownResult().Synthesis.Recommendation}
-	searched := fold(strings.Join(append(texts, e.Files...), "\n"))
-	return !slices.ContainsFunc(words, func(word string) bool { return !hasWordStart(searched, word) })
+	return s.list(ctx, f, func(e Entry) bool {
+		texts := []string{e.Query, e.Context, e.Position, e.Response, e.shownResult().Synthesis.Recommendation}
+		searched := fold(strings.Join(append(texts, e.Files...), "\n"))
+		return !slices.ContainsFunc(words, func(word string) bool { return !hasWordStart(searched, word) })
+	})
 }
 
 // fold returns text in lower case, without accents, and with spaces for control characters.

@@ -218,8 +218,8 @@ func FuzzTranscript(f *testing.F) {
 }
 
 func opinionOn(response string, s consult.Synthesis) string {
-	result := &consult.Result{ConsultationID: "c_0123", Stored: true, Response: response, Synthesis: &s}
-	result.Notes = s.Disputed
+	result := &consult.Result{ConsultationID: "c_0123", Stored: true, Synthesis: &s}
+	result.Response, result.Notes = response, s.Disputed
 	return New(Options{Agent: Claude}).opinion(Event{Name: StopEvent}, outcome{moment: allMoments[2], result: result})
 }
 

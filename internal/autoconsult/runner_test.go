@@ -43,7 +43,7 @@ func newChat(t *testing.T, engine llm.Engine, env ...string) *chat {
 	w := &workspace.Workspace{Project: s.project.Dir, Sources: config.Sources{ProjectRoot: s.project.Dir}}
 	settings, err := config.Load(w.Sources)
 	testbed.Must(t, err)
-	service := consult.New(consult.Options{Engine: engine, Workspace: w})
+	service := consult.New(consult.Options{Engines: map[string]llm.Engine{"": engine}, Workspace: w})
 	t.Cleanup(service.Close)
 	s.Runner = New(Options{
 		Agent: Claude, Service: service, Detector: detector(t), Settings: settings, Workspace: w, Resident: true,

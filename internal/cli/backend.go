@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -109,11 +108,12 @@ func (a *app) open(opts openOptions) *backend {
 	if w.StateDir != "" {
 		options.Store = history.New(w.StateDir, root)
 	}
-	engines := addEngines(&options, settings, client)
+	addEngines(&options, settings, client)
 	service := consult.New(options)
 	cobra.OnFinalize(service.Close)
 	return &backend{status.Reporter{
-		Service: service, Workspace: w, Engines: engines, Version: a.version, Demo: a.demo, Environ: client.Environ,
+		Service: service, Workspace: w, Engines: options.Engines,
+		Version: a.version, Demo: a.demo, Environ: client.Environ,
 	}, settings}
 }
 
@@ -176,33 +176,29 @@ func newRedactor(settings config.Settings) *redact.Redactor {
 	return redact.New(secrets...).Following(func() []string { return gemini.FileSecrets(os.Getenv) })
 }
 
-// addEngines gives options the engines that the settings choose. It returns them by provider, where Google is "".
-func addEngines(options *consult.Options, settings config.Settings, client *gemini.Client) map[string]llm.Engine {
+// addEngines gives options the engines that the settings choose.
+func addEngines(options *consult.Options, settings config.Settings, client *gemini.Client) {
 	api := geminiapi.Engine{Client: client}
-	options.Providers = map[string]llm.Engine{}
+	options.Engines, options.Direct = map[string]llm.Engine{"": api}, api
 	for _, p := range providers(settings) {
 		client.Environ = withoutKey(client.Environ, p.KeyEnv)
-		options.Providers[p.Name] = provider.New(p, transport.NetworkFrom(os.Getenv), client.StateDir)
+		options.Engines[p.Name] = provider.New(p, transport.NetworkFrom(os.Getenv), client.StateDir)
 		// A demo reaches no provider.
 		if options.Demo {
-			options.Providers[p.Name] = api
+			options.Engines[p.Name] = api
 		}
 	}
 
-	options.Engine, options.Direct = api, api
 	switch engine, command := settings.Engine.Value, settings.CLICommand.Value; {
 	case engine == "api":
 	case engine == "auto" && command == "gemini" && onlyAPIWorks(client):
 		api.Reason = "The Gemini CLI is not installed, so the API is called directly."
-		options.Engine = api
+		options.Engines[""] = api
 	default:
-		options.Engine = geminicli.New(geminicli.Options{
+		options.Engines[""] = geminicli.New(geminicli.Options{
 			Command: command, Client: client, OneShot: options.OneShot,
 		})
 	}
-	engines := maps.Clone(options.Providers)
-	engines[""] = options.Engine
-	return engines
 }
 
 // onlyAPIWorks reports whether no Gemini CLI is installed and the credential works without one. It is false for a

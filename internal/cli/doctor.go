@@ -197,7 +197,7 @@ func (c *checkup) proveConfined(ctx context.Context, userHome bool) ([]string, e
 		Command: c.settings.CLICommand.Value, Client: &gemini.Client{Environ: standinEnviron(api)},
 		OneShot: true, UserHome: userHome,
 	})
-	service := consult.New(consult.Options{Engine: engine})
+	service := consult.New(consult.Options{Engines: map[string]llm.Engine{"": engine}})
 	defer service.Close()
 	tools := window.Folder(c.Workspace.Project, c.Redactor()).NewReader(nil)
 	policy := workspace.Policy{Settings: config.Defaults()}

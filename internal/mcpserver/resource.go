@@ -26,7 +26,7 @@ func (s *Server) addResources() {
 	)
 	read := func(ctx context.Context, request mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {
 		uri := request.Params.URI
-		entry, err := s.Service.Store().Get(ctx, consult.Owner(ctx), strings.TrimPrefix(uri, consultationURI))
+		entry, err := s.Store().Get(ctx, consult.Owner(ctx), strings.TrimPrefix(uri, consultationURI))
 		if err != nil {
 			return nil, readError(ctx, err)
 		}

@@ -63,7 +63,7 @@ func (s *Server) review(ctx context.Context, args reviewArguments) (any, error) 
 		return nil, err
 	}
 	if err != nil {
-		report.Error = s.Service.Fault(err)
+		report.Error = s.Fault(err)
 		return reviewResult{"error", report}, err
 	}
 	return reviewResult{"success", report}, nil

@@ -73,7 +73,7 @@ func (s *Server) Call(ctx context.Context, name string, args json.RawMessage) (a
 		return failure.Result(), failure
 	}
 	result, err := s.tools[i].call(ctx, args)
-	failure := s.Service.Fault(err)
+	failure := s.Fault(err)
 	if result == nil {
 		result = failure.Result()
 	}
@@ -85,7 +85,7 @@ func (s *Server) Health() *fault.Error {
 	ctx := context.Background()
 	p, err := s.Workspace.Policy(ctx, workspace.Where{})
 	if err != nil && !fault.Is(err, fault.Disabled) {
-		return s.Service.Fault(err)
+		return s.Fault(err)
 	}
 	return s.Service.Health(ctx, p, "")
 }

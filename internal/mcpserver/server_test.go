@@ -29,7 +29,7 @@ func newServer(t *testing.T, engine llm.Engine) (*Server, *reviewtest.Repo) {
 	settings := config.Defaults()
 	settings.ImageTool.Value, settings.ImageDir.Value = true, t.TempDir()
 	w := &workspace.Workspace{Project: project.Dir, Fixed: &settings}
-	service := consult.New(consult.Options{Engine: engine, Workspace: w})
+	service := consult.New(consult.Options{Engines: map[string]llm.Engine{"": engine}, Workspace: w})
 	t.Cleanup(service.Close)
 	return New(Options{
 		Reporter: status.Reporter{

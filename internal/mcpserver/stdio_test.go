@@ -62,7 +62,8 @@ func TestEveryResultFits(t *testing.T) {
 	long := strings.Repeat("\"語\x01", maxResult)
 	many := strings.Split(strings.Repeat(long[:100]+"|", 500), "|")
 	encoded := fit(consult.Result{
-		Response: "start" + long + "end", FilesRead: many, Notes: many, Stored: true, ConsultationID: "c_1",
+		Outcome:   consult.Outcome{Response: "start" + long + "end", Notes: many},
+		FilesRead: many, Stored: true, ConsultationID: "c_1",
 		Synthesis: &consult.Synthesis{Agreed: many, Recommendation: long},
 	})
 	answer := testbed.Decode[consult.Result](t, string(encoded))

@@ -87,7 +87,7 @@ func (s *Server) declareTools() []tool {
 
 func (s *Server) consult(ctx context.Context, request consult.Request) (any, error) {
 	request.Progress = progress(ctx)
-	result := s.Service.Consult(ctx, request)
+	result := s.Consult(ctx, request)
 	if result.Status == "error" {
 		return result, result.Error
 	}
@@ -121,16 +121,16 @@ type clearResult struct {
 }
 
 func (s *Server) clear(ctx context.Context, args clearArguments) (any, error) {
-	cleared, err := s.Service.Clear(ctx, args.Thread)
+	cleared, err := s.Clear(ctx, args.Thread)
 	if err != nil {
 		return nil, err
 	}
-	return clearResult{"success", cleared, s.Service.Store().Notices()}, nil
+	return clearResult{"success", cleared, s.Store().Notices()}, nil
 }
 
 func (s *Server) generateImage(ctx context.Context, request consult.ImageRequest) (any, error) {
 	request.Progress = progress(ctx)
-	image := s.Service.GenerateImage(ctx, request)
+	image := s.GenerateImage(ctx, request)
 	if image.Error != nil {
 		return image, image.Error
 	}

@@ -36,7 +36,8 @@ func newDesk(t *testing.T) *desk {
 		d.during()
 		return llm.Reply{Text: rt.Answer(d.claims...), Finish: llm.Complete}, nil
 	}}
-	d.Reviewer = Reviewer{Service: consult.New(consult.Options{Engine: d.engine, OneShot: true}), Terminal: true}
+	service := consult.New(consult.Options{Engines: map[string]llm.Engine{"": d.engine}, OneShot: true})
+	d.Reviewer = Reviewer{Service: service, Terminal: true}
 	t.Cleanup(func() { d.Service.Close() })
 	return d
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/geminiconsult/gemini-consult/consult"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/engine/geminiapi"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
@@ -24,7 +25,8 @@ func TestAnUnreadableToggleIsNotBlamedOnTheHistory(t *testing.T) {
 		testbed.Must(t, os.Remove(file))
 		testbed.Must(t, os.Mkdir(file, 0o700))
 	}
-	service := consult.New(consult.Options{Engine: geminiapi.Engine{Client: &gemini.Client{}}, Workspace: w})
+	engine := geminiapi.Engine{Client: &gemini.Client{}}
+	service := consult.New(consult.Options{Engines: map[string]llm.Engine{"": engine}, Workspace: w})
 	defer service.Close()
 
 	status := Reporter{Service: service, Workspace: w}.Report(t.Context())

@@ -191,7 +191,8 @@ func TestGoroutinesStayFlatAndEndWithTheEngine(t *testing.T) {
 	settings := config.Defaults()
 	settings.RateLimitDelay.Value = 0
 	s := consult.New(consult.Options{
-		Engine: newEngine(t, b, ""), Workspace: &workspace.Workspace{Project: b.Project, Fixed: &settings},
+		Engines:   map[string]llm.Engine{"": newEngine(t, b, "")},
+		Workspace: &workspace.Workspace{Project: b.Project, Fixed: &settings},
 	})
 	ask := func(n int) int {
 		for range n {
