@@ -154,7 +154,7 @@ func (c *Connection) authorize(ctx context.Context, header http.Header) error {
 	header.Set("Authorization", "Bearer "+token.Value)
 	// Most credentials name no project to bill.
 	billed, _ := cloud.QuotaProjectID(ctx)
-	if billed = cmp.Or(c.QuotaProject, billed); billed != "" {
+	if billed = cmp.Or(c.Env.Get("GOOGLE_CLOUD_QUOTA_PROJECT"), billed); billed != "" {
 		header.Set("X-Goog-User-Project", billed)
 	}
 	return nil
@@ -169,9 +169,10 @@ func (c *Connection) cloudCredentials(ctx context.Context) (*auth.Credentials, e
 	done := make(chan error, 1)
 	go func() {
 		found, err := credentials.DetectDefault(&credentials.DetectOptions{
-			Scopes:          []string{"https://www.googleapis.com/auth/cloud-platform"},
-			Client:          &http.Client{Transport: c.pool},
-			CredentialsFile: c.CredentialsFile, //nolint:staticcheck // The user's own file may be of any type.
+			Scopes: []string{"https://www.googleapis.com/auth/cloud-platform"},
+			Client: &http.Client{Transport: c.pool},
+			//nolint:staticcheck // The user's own file may be of any type.
+			CredentialsFile: c.Env.Get("GOOGLE_APPLICATION_CREDENTIALS"),
 		})
 		c.cloud.CompareAndSwap(nil, found)
 		done <- err

@@ -18,11 +18,11 @@ var goos = runtime.GOOS
 
 // Credential is what the CLI will sign in with.
 type Credential struct {
-	Kind     string   // "api_key", "vertex", "sign_in" or "none"
-	Source   string   // "environment", "~/.gemini/.env" or "stored sign-in"
-	AuthType string   // for the CLI's security.auth.selectedType
-	Env      []string `json:"-"` // KEY=value; for a sign-in, also the variables that route the CLI
-	APIKey   string   `json:"-"` // for the Gemini API, or for Vertex AI in express mode
+	Kind     string  // "api_key", "vertex", "sign_in" or "none"
+	Source   string  // "environment", "~/.gemini/.env" or "stored sign-in"
+	AuthType string  // for the CLI's security.auth.selectedType
+	Env      Environ `json:"-"` // its variables; for a sign-in, also the variables that route the CLI
+	APIKey   string  `json:"-"` // for the Gemini API, or for Vertex AI in express mode
 }
 
 // NeedsUserHome reports whether the credential is kept by the CLI itself, which

@@ -62,7 +62,8 @@ func (e APIError) hasReason(prefix string) bool {
 func (e APIError) wait() time.Duration {
 	longest := transport.WaitIn(e.Message)
 	for _, detail := range e.Details {
-		delay, _ := time.ParseDuration(detail.RetryDelay) // most details have none
+		// Most details have no delay.
+		delay, _ := time.ParseDuration(detail.RetryDelay)
 		longest = max(longest, delay)
 	}
 	return longest
@@ -76,7 +77,8 @@ func (r Route) explainResponse(response *http.Response) transport.Failure {
 // The phrases are for errors that come without their status or details, as those of the CLI do.
 func (r Route) Explain(status int, body, retryAfter string) transport.Failure {
 	e := parseError(status, body)
-	wait := cmp.Or(e.wait(), transport.RetryAfter(retryAfter)) // only gateways send the header
+	// Only gateways send Retry-After.
+	wait := cmp.Or(e.wait(), transport.RetryAfter(retryAfter))
 	says := func(phrases ...string) bool { return text.Mentions(e.Message, phrases...) }
 	switch {
 	case e.Code == http.StatusPaymentRequired, e.hasReason("BILLING_"),
@@ -137,7 +139,8 @@ func (e APIError) explainLimit(wait time.Duration) transport.Failure {
 		}
 		for _, violation := range detail.Violations {
 			id := violation.QuotaID
-			calls, _ := strconv.Atoi(violation.QuotaValue.String()) // zero leaves the limit unknown
+			// A value that is no number leaves the limit unknown.
+			calls, _ := strconv.Atoi(violation.QuotaValue.String())
 			spent = spent || strings.Contains(id, "PerDay")
 			failure.FreeTier = failure.FreeTier || strings.Contains(id, "FreeTier")
 			switch {

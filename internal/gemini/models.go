@@ -1,7 +1,7 @@
 package gemini
 
 import (
-	"regexp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -17,13 +17,14 @@ type Thinking struct {
 	Budget int    `json:"thinkingBudget,omitempty"` // tokens, for Gemini 2.5
 }
 
-var (
-	gemini3OrLater = regexp.MustCompile(`^gemini-([3-9]|[1-9]\d)`)
-	gemini4OrLater = regexp.MustCompile(`^gemini-([4-9]|[1-9]\d)`)
-)
+// majorVersion returns the 3 of gemini-3.8-flash, or 0 for a name of another form.
+func majorVersion(model string) (major int) {
+	_, _ = fmt.Sscanf(model, "gemini-%d", &major)
+	return major
+}
 
 // TakesLevels reports whether the name is that of a model with levels of thinking.
-func TakesLevels(model string) bool { return gemini3OrLater.MatchString(model) }
+func TakesLevels(model string) bool { return majorVersion(model) >= 3 }
 
 // ThinkingFor maps an effort to the nearest setting that model takes. It
 // reports false for a model whose family is unknown.
@@ -47,7 +48,7 @@ func ThinkingFor(model string, effort llm.Effort) (Thinking, bool) {
 		t = Thinking{"HIGH", 8192}
 	case "max":
 		t = Thinking{"HIGH", 24576}
-		if gemini4OrLater.MatchString(model) {
+		if majorVersion(model) >= 4 {
 			t.Level = "XHIGH"
 		} else if strings.Contains(model, "pro") || strings.HasPrefix(model, "auto") {
 			t.Budget = 32768

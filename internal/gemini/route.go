@@ -23,8 +23,7 @@ type Route struct {
 	Network transport.Network
 
 	Location string // of Vertex AI
-	// Without a key, Vertex AI takes application default credentials and a project.
-	Project, CredentialsFile, QuotaProject string
+	Project  string // set only for Vertex AI without a key, which takes application default credentials
 }
 
 // routeVariables are those that route a request, beside the credential's and the proxy's address.
@@ -77,8 +76,7 @@ func (s setup) routeToVertex(route *Route) {
 		host, route.Location = "aiplatform.googleapis.com", "global"
 	}
 	if route.APIKey == "" {
-		route.Project, route.QuotaProject = s.project(), s.get("GOOGLE_CLOUD_QUOTA_PROJECT")
-		route.CredentialsFile = s.get("GOOGLE_APPLICATION_CREDENTIALS")
+		route.Project = s.project()
 	}
 	route.BaseURL = cmp.Or(s.get("GOOGLE_VERTEX_BASE_URL"), "https://"+host)
 	route.Version = cmp.Or(s.get("GOOGLE_GENAI_API_VERSION"), "v1beta1")

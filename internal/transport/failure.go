@@ -50,7 +50,8 @@ var waitInWords = regexp.MustCompile(`(?:retry|try again|reset) (?:in|after) ((?
 // WaitIn returns the wait that a message names, as in "retry in 7.5s" or "reset after 1h2m3s", or zero.
 func WaitIn(message string) (wait time.Duration) {
 	if match := waitInWords.FindStringSubmatch(message); match != nil {
-		wait, _ = time.ParseDuration(match[1]) // zero if it is no duration
+		// Text that is no duration gives zero.
+		wait, _ = time.ParseDuration(match[1])
 	}
 	return wait
 }
@@ -83,7 +84,7 @@ func (f Failure) Throttled(wait time.Duration) Failure {
 // Paused returns f with the time for which no process is to call the model. wait is zero if the API named none.
 func (f Failure) Paused(wait time.Duration) Failure {
 	f.Wait = min(cmp.Or(wait, spentPause), longestPause)
-	f.Err.After(f.Wait)
+	f.Err = f.Err.After(f.Wait)
 	return f
 }
 

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -78,8 +79,11 @@ func (s *Session) callsLeft(purpose Purpose) int {
 // admit returns once a call may be made, and has counted it.
 func (s *Session) admit(ctx context.Context, purpose Purpose) (permit, error) {
 	budget := s.spec.Budget
-	if err := s.lastingSearchFailure(); err != nil && purpose.Search {
-		return permit{}, err
+	// After a failed search, another would fail in the same way, unless the first was merely empty.
+	var searchErr *fault.Error
+	s.update(func(p *pendingReply) { searchErr = cmp.Or(p.searchErrs...) })
+	if purpose.Search && searchErr != nil && searchErr.Kind != fault.EmptyResponse {
+		return permit{}, searchErr
 	}
 	if s.callsLeft(purpose) <= 0 {
 		return permit{}, fault.New(fault.EmptyResponse,
@@ -131,16 +135,6 @@ func (s *Session) ShortOfTime(ctx context.Context) bool {
 
 func (s *Session) noteHurry(limit string) {
 	s.Note("%s came near %s, and was told to answer with what it had.", llm.Name(s.spec.Model), limit)
-}
-
-// lastingSearchFailure returns an earlier search's fault if another search would fail in the same way.
-func (s *Session) lastingSearchFailure() (err error) {
-	s.update(func(p *pendingReply) {
-		if p.searchErr != nil && p.searchErr.Kind != fault.EmptyResponse {
-			err = p.searchErr
-		}
-	})
-	return err
 }
 
 // awaitQuota waits until the model's known limits allow a call. The timeout does not run meanwhile, so a free key

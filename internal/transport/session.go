@@ -35,8 +35,8 @@ type pendingReply struct {
 	reply llm.Reply
 	err   error
 
-	searches, failedSearches int
-	searchErr                *fault.Error
+	searches   int
+	searchErrs []*fault.Error
 }
 
 // NewSession returns a session that spends spec's budget.
@@ -65,9 +65,9 @@ func (s *Session) End() (llm.Reply, error) {
 	reply.Text, reply.Asides = p.draft.Text()
 	reply.Notes = slices.Clone(reply.Notes)
 	switch {
-	case p.failedSearches > 0:
+	case len(p.searchErrs) > 0:
 		reply.Notes = append(reply.Notes, fmt.Sprintf("%d of %s failed: %s",
-			p.failedSearches, text.Plural(p.searches, "web search request"), p.searchErr.Message))
+			len(p.searchErrs), text.Plural(p.searches, "web search request"), p.searchErrs[0].Message))
 	case s.spec.Search && !s.searched && len(reply.Sources) == 0 && p.err == nil:
 		reply.Notes = append(reply.Notes, llm.Name(s.spec.Model)+" answered without searching the web.")
 	}
@@ -89,8 +89,7 @@ func (s *Session) CountSearch(sources []llm.Source, failure *fault.Error) {
 		p.searches++
 		p.reply.Sources = text.AppendNew(p.reply.Sources, sources...)
 		if failure != nil {
-			p.failedSearches++
-			p.searchErr = cmp.Or(p.searchErr, failure)
+			p.searchErrs = append(p.searchErrs, failure)
 		}
 	})
 }

@@ -69,7 +69,8 @@ func (c *chat) Send(ctx context.Context, message llm.Message, on func(llm.Event)
 	case ctx.Err() != nil:
 		return reply, context.Cause(ctx)
 	case apiErr != nil && !fault.Is(err, fault.UnsafeCLI):
-		return reply, apiErr // the CLI knows only that the relay refused its request
+		// The CLI knows only that the relay refused its request.
+		return reply, apiErr
 	case err != nil:
 		return reply, explain(err, c.connection.Route).Err
 	}
@@ -137,7 +138,8 @@ func (c *chat) sendSignedIn(ctx context.Context, message llm.Message) {
 		turn.Failure = explain(err, c.connection.Route)
 		switch {
 		case turn.Err != nil && fault.Is(turn.Err, fault.BadCredential, fault.UnsupportedAccount):
-			c.engine.retire(c.session.process) // the next process reads the sign-in anew
+			// The next process will read the sign-in again.
+			c.engine.retire(c.session.process)
 		case c.answered:
 			turn.Tries = 0
 		default:

@@ -41,7 +41,7 @@ type Program struct {
 // installers put things. It never looks in the working folder, which belongs to
 // the project. Its errors are of kind "cli_not_found" or "node_not_found".
 func Locate(command string, getenv func(string) string) (Program, error) {
-	return locator{goos: runtime.GOOS, getenv: getenv}.locate(command)
+	return locator{runtime.GOOS, getenv}.locate(command)
 }
 
 func (l locator) locate(command string) (Program, error) {
@@ -126,7 +126,8 @@ func nodeScript(path string) string {
 		return ""
 	}
 	defer file.Close()
-	head, _ := io.ReadAll(io.LimitReader(file, 16<<10)) // what cannot be read is reported when it is run
+	// A file that cannot be read is reported when it is run.
+	head, _ := io.ReadAll(io.LimitReader(file, 16<<10))
 	// The shims of npm, pnpm and yarn name the script relative to their own folder.
 	if match := shimScript.FindSubmatch(head); match != nil {
 		return filepath.Join(filepath.Dir(path), strings.ReplaceAll(string(match[1]), `\`, "/"))

@@ -38,16 +38,12 @@ var installPrefixes = []string{
 type locator struct {
 	goos   string
 	getenv func(string) string
-	root   string // put before the system's own folders
 }
 
 func (l locator) windows() bool { return l.goos == "windows" }
 
 // expand fills in the variables of a path. It returns "" if one is unset and has no default.
 func (l locator) expand(path string) string {
-	if path[0] == '/' {
-		path = l.root + path
-	}
 	complete := true
 	path = os.Expand(path, func(name string) string {
 		value := l.variable(name)
@@ -71,7 +67,8 @@ func (l locator) variable(name string) string {
 	case "VOLTA_HOME":
 		return cmp.Or(value, l.expand("$LOCALAPPDATA/Volta"), l.expand("$HOME/.volta"))
 	case "NPM_CONFIG_PREFIX":
-		npmrc, _ := gemini.ReadVariables(l.expand("$HOME/.npmrc")) // npm reports its own errors
+		// A broken .npmrc is for npm to report.
+		npmrc, _ := gemini.ReadVariables(l.expand("$HOME/.npmrc"))
 		return cmp.Or(value, l.getenv("npm_config_prefix"), os.Expand(npmrc["prefix"], l.getenv))
 	}
 	return value
@@ -99,7 +96,8 @@ func (l locator) programs(name string, first ...string) []string {
 		prefixes = append(prefixes, l.expand(prefix))
 	}
 	for _, prefix := range prefixes {
-		dirs = append(dirs, filepath.Join(prefix, "bin"), prefix) // Windows and pnpm have no bin
+		// Windows and pnpm put programs in the prefix itself.
+		dirs = append(dirs, filepath.Join(prefix, "bin"), prefix)
 	}
 	for _, dir := range dirs {
 		if path := l.runnable(filepath.Join(dir, name)); path != "" {

@@ -18,6 +18,8 @@ type disk struct {
 	root string
 }
 
+var realPrefixes = installPrefixes
+
 func newDisk(t *testing.T) disk {
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	if err != nil {
@@ -25,6 +27,15 @@ func newDisk(t *testing.T) disk {
 	}
 	t.Setenv("HOME", root+"/home")
 	t.Setenv("XDG_CACHE_HOME", "")
+	// The system's own folders move below root, so that no real program is found.
+	original := installPrefixes
+	t.Cleanup(func() { installPrefixes = original })
+	installPrefixes = slices.Clone(realPrefixes)
+	for i, prefix := range installPrefixes {
+		if prefix[0] == '/' {
+			installPrefixes[i] = root + prefix
+		}
+	}
 	return disk{t, root}
 }
 
@@ -60,7 +71,7 @@ func (d disk) install(dir, bin, version string) {
 
 func (d disk) wantArgv(goos, command string, vars []string, want ...string) Program {
 	d.t.Helper()
-	program, err := locator{goos, d.getenv(vars...), d.root}.locate(d.expand(command))
+	program, err := locator{goos, d.getenv(vars...)}.locate(d.expand(command))
 	for i := range want {
 		want[i] = d.expand(want[i])
 	}
@@ -124,7 +135,7 @@ func TestLocateNeedsRecentNode(t *testing.T) {
 	const nvm = "@/home/.nvm/versions/node/"
 	path := []string{"PATH=" + nvm + "v18.2.0/bin"}
 	d.install("@/pkg", nvm+"v18.2.0/bin", "9.1.0")
-	m := locator{"linux", d.getenv(path...), d.root}
+	m := locator{"linux", d.getenv(path...)}
 	_, err := m.locate("")
 	wantSetupError(t, err, "node_not_found", "not on PATH")
 
@@ -158,7 +169,7 @@ func TestLocateNeverRunsTheProjectsProgram(t *testing.T) {
 	d.put("@/project/gemini", "#!/bin/sh\n")
 	d.put("@/project/bin/gemini", "#!/bin/sh\n")
 	t.Chdir(d.expand("@/project"))
-	m := locator{"linux", d.getenv("PATH=:.:bin", "HOME="), d.root}
+	m := locator{"linux", d.getenv("PATH=:.:bin", "HOME=")}
 	for command, words := range map[string]string{
 		"gemini": "npm install", "./gemini": "absolute", "bin/gemini": "absolute",
 		"other": "not on PATH", `"gemini`: "not on PATH",

@@ -85,7 +85,7 @@ func (p *process) run(program Program) error {
 		return err
 	}
 	// Each prompt selects its own model, so no argument comes from a caller.
-	args := append(program.Argv[1:], "--acp", "--model=flash",
+	args := append(slices.Clone(program.Argv[1:]), "--acp", "--model=flash",
 		"--policy", p.workDir.policy(), "--admin-policy", p.workDir.policy(),
 		"-e", "none", "--allowed-mcp-server-names", serverName)
 	cmd := exec.CommandContext(p.life, program.Argv[0], args...)
@@ -142,13 +142,13 @@ func (p *process) initialize() {
 		ProtocolVersion int
 		AgentInfo       struct{ Version string }
 	}](p, acp.AgentMethodInitialize, acp.InitializeRequest{ProtocolVersion: acp.ProtocolVersionNumber})
-	switch {
+	switch tooOld := checkVersion(reply.AgentInfo.Version); {
 	case err != nil:
 		p.stop(errNoACP(p.withOutput(err.Error())))
 	case reply.ProtocolVersion != acp.ProtocolVersionNumber:
 		p.stop(errNoACP(fmt.Sprintf("it offers version %d of the protocol", reply.ProtocolVersion)))
-	case checkVersion(reply.AgentInfo.Version) != nil:
-		p.stop(checkVersion(reply.AgentInfo.Version))
+	case tooOld != nil:
+		p.stop(tooOld)
 	default:
 		p.version = reply.AgentInfo.Version
 		p.ready.Store(true)

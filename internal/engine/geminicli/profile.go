@@ -49,14 +49,16 @@ func profileFor(connection *gemini.Connection, spec llm.Spec) profile {
 		p.Temperature = fmt.Sprint(*spec.Temperature)
 	}
 	if spec.Tools != nil {
-		declarations, _ := json.Marshal(spec.Tools.Tools()) // an invalid schema leaves the profile without tools
+		// An invalid schema leaves the profile without tools.
+		declarations, _ := json.Marshal(spec.Tools.Tools())
 		p.tools = string(declarations)
 	}
 	if spec.Search {
 		p.SearchModel = spec.Model
 	}
 	if !connection.Direct() {
-		p.MaxTurns = spec.Budget.MaxCalls // there is no relay to count the calls
+		// There is no relay to count the calls, so the CLI must stop by itself.
+		p.MaxTurns = spec.Budget.MaxCalls
 	} else if spec.Search {
 		p.SessionKey = rand.Text()
 	}
@@ -64,7 +66,8 @@ func profileFor(connection *gemini.Connection, spec llm.Spec) profile {
 }
 
 func (p profile) declarations() (tools []llm.Tool) {
-	_ = json.Unmarshal([]byte(p.tools), &tools) // "" means none
+	// A profile without tools has nothing to decode.
+	_ = json.Unmarshal([]byte(p.tools), &tools)
 	return tools
 }
 

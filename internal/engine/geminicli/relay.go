@@ -43,7 +43,8 @@ func (p *process) relay(w http.ResponseWriter, request *http.Request) {
 		w.Header().Set("Content-Type", "text/event-stream")
 		fmt.Fprintf(w, "data: %s\n\n", body)
 	default:
-		_, _ = w.Write(body) // the CLI may have gone
+		// A write fails only if the CLI has gone.
+		_, _ = w.Write(body)
 	}
 }
 
@@ -81,7 +82,8 @@ func (p *process) forward(request *http.Request) ([]byte, error) {
 	if s == nil || s.active == nil {
 		return nil, errors.New("the request belongs to no consultation")
 	}
-	_, resource, _ := strings.Cut(strings.TrimLeft(request.URL.Path, "/"), "/") // without the API's version
+	// The resource is the path after the API's version.
+	_, resource, _ := strings.Cut(strings.TrimLeft(request.URL.Path, "/"), "/")
 	response, err := s.active.api.Generate(s.active.ctx, gemini.Request{
 		Resource: resource, Header: request.Header, Body: body, Auxiliary: !isStreamed(request),
 	})

@@ -2,7 +2,6 @@ package geminicli
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -29,7 +28,7 @@ func ToolName(name string) string { return "mcp_" + serverName + "_" + name }
 func (p *process) listen() error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return fmt.Errorf("opening a loopback port: %w", err)
+		return err
 	}
 	p.url = "http://" + listener.Addr().String()
 	mux := http.NewServeMux()

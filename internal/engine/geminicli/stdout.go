@@ -53,7 +53,8 @@ func (s *session) handleUpdate(u update) {
 		emit(llm.ResetEvent, "")
 	}
 	var chunk struct{ Text string }
-	_ = json.Unmarshal(u.Content, &chunk) // only chunks have text
+	// Only the content of a chunk has text.
+	_ = json.Unmarshal(u.Content, &chunk)
 	switch u.Kind {
 	case "agent_message_chunk":
 		s.active.answered.CompareAndSwap(false, strings.TrimSpace(chunk.Text) != "")

@@ -55,7 +55,8 @@ func parseTranscript(data []byte) transcript {
 				}
 			}
 		}
-		_ = json.Unmarshal(line, &record) // other records have other shapes
+		// Records of other kinds have other shapes, and are left empty.
+		_ = json.Unmarshal(line, &record)
 		if record.Type == "gemini" && !seen[record.ID] {
 			seen[record.ID] = true
 			t.turns++

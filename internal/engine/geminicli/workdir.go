@@ -40,7 +40,7 @@ func tempDirs(env gemini.Environ) []string {
 }
 
 func newWorkDir(env gemini.Environ, l launch, userHome bool) (*workDir, error) {
-	var first error
+	var failures error
 	for _, parent := range tempDirs(env) {
 		if !filepath.IsAbs(parent) {
 			continue
@@ -56,11 +56,10 @@ func newWorkDir(env gemini.Environ, l launch, userHome bool) (*workDir, error) {
 			return w, nil
 		}
 		w.remove()
-		if first == nil {
-			first = err
-		}
+		failures = errors.Join(failures, err)
 	}
-	return nil, fault.New(fault.CLIFailed, fmt.Sprintf("cannot make a private folder for the Gemini CLI: %v", first),
+	return nil, fault.New(fault.CLIFailed,
+		fmt.Sprintf("cannot make a private folder for the Gemini CLI: %v", failures),
 		"set TMPDIR to a writable folder with free space and no comma in its path")
 }
 
@@ -128,9 +127,8 @@ func (w *workDir) transcripts() []string {
 }
 
 func (w *workDir) remove() {
-	if w.lock != nil {
-		w.lock.Close()
-	}
+	// Closing a nil file does nothing.
+	w.lock.Close()
 	removeWorkDir(w.dir, w.cliHome)
 }
 
@@ -167,7 +165,8 @@ func removeAbandoned(env gemini.Environ) {
 // pathsIn lists the paths in dir whose names start with prefix.
 func pathsIn(dir, prefix string) []string {
 	var paths []string
-	found, _ := os.ReadDir(dir) // a folder that is not there has none
+	// A missing folder has no entries.
+	found, _ := os.ReadDir(dir)
 	for _, entry := range found {
 		if strings.HasPrefix(entry.Name(), prefix) {
 			paths = append(paths, filepath.Join(dir, entry.Name()))

@@ -67,15 +67,14 @@ func (chatAPI) request(c *conversation, p params) any {
 type object = map[string]any
 
 func (chatAPI) read(out *output, event []byte) {
-	var chunk struct {
+	chunk := decode[struct {
 		Model   string
 		Choices []struct {
 			Delta, Message object
 			Finish         string `json:"finish_reason"`
 		}
 		Usage *openai.Usage
-	}
-	_ = json.Unmarshal(event, &chunk) // a field of another type is left out
+	}](event)
 	out.model = cmp.Or(chunk.Model, out.model)
 	if u := chunk.Usage; u != nil {
 		out.setUsage(u.PromptTokens, orZero(u.PromptTokensDetails).CachedTokens,
@@ -94,7 +93,8 @@ func (o *output) addDelta(delta object, finish string) {
 	if asText(delta["reasoning"])+asText(delta["reasoning_content"])+asText(delta["thinking"]) != "" {
 		o.think()
 	}
-	if parts, ok := delta["content"].([]any); ok { // Mistral mixes lists of parts with plain text
+	// Mistral mixes lists of parts with plain text.
+	if parts, ok := delta["content"].([]any); ok {
 		content := ""
 		for _, part := range convert[[]openai.ChatMessagePart](parts) {
 			content += part.Text
@@ -118,7 +118,8 @@ func (o *output) closeMessage() {
 			continue
 		}
 		id, arguments := asText(call["id"]), cmp.Or(asText(function["arguments"]), "{}")
-		if fields, ok := function["arguments"].(object); ok { // Ollama's own API needs nothing added
+		// Arguments that are an object come from Ollama's own API, which needs nothing added.
+		if fields, ok := function["arguments"].(object); ok {
 			arguments = string(convert[json.RawMessage](fields))
 		} else {
 			id = cmp.Or(id, rand.Text()[:9])

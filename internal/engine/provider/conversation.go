@@ -232,7 +232,8 @@ func (c *conversation) conclude(out *output, turn *transport.Turn) {
 		c.spec.Tools, c.size.surplus, turn.Continues = nil, 0, true
 		c.session.Note("%s wrote a tool call as text, so it was asked again without tools.", model)
 		fallthrough
-	case written && strings.IndexAny(answer, "<{[`") == 0: // the reply is nothing but the call
+	case written && strings.IndexAny(answer, "<{[`") == 0:
+		// The reply is nothing but the call.
 		turn.Finish, turn.Err = "", fault.New(fault.EmptyResponse, model+" wrote a tool call in place of an answer",
 			"attach the files that matter, or ask another model")
 	default:
@@ -270,7 +271,8 @@ func (s *promptSize) add(text string) {
 // context is not judged. That is one of up to 16 KB, whose previous count was at most 2,048 and has not fallen.
 func (s *promptSize) wasCut(usage llm.Usage) bool {
 	tokens := usage.InputTokens
-	if usage.CachedTokens > tokens { // this server leaves cached tokens out of its count
+	// Some servers leave cached tokens out of their count.
+	if usage.CachedTokens > tokens {
 		tokens += usage.CachedTokens
 	}
 	judged := tokens > 0 && (s.bytes > 16<<10 || s.counted > min(tokens, 2048))

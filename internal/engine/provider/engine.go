@@ -9,7 +9,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -135,15 +134,13 @@ func (e *Engine) Models(ctx context.Context) (models []string, _ error) {
 		return nil, err
 	}
 	defer response.Body.Close()
-	var list openai.ModelsList
 	for object, err := range events(response) {
 		if err != nil {
 			return nil, e.explain(err, e.Name).Err
 		}
-		_ = json.Unmarshal(object, &list) // a field of another type is left out
-	}
-	for _, model := range list.Models {
-		models = append(models, e.Name+":"+model.ID)
+		for _, model := range decode[openai.ModelsList](object).Models {
+			models = append(models, e.Name+":"+model.ID)
+		}
 	}
 	slices.Sort(models)
 	return models, nil

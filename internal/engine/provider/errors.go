@@ -54,13 +54,12 @@ func events(response *http.Response) iter.Seq2[[]byte, error] {
 // errorIn returns the error that an event is or holds, or nil.
 func errorIn(event json.RawMessage) []byte {
 	type holder struct{ Error *json.RawMessage }
-	var found struct {
+	found := decode[struct {
 		holder
 		Type     string
 		Response holder
 		Choices  [1]holder
-	}
-	_ = json.Unmarshal(event, &found) // a field of another type is left out
+	}](event)
 	if found.Type == "error" {
 		return event
 	}
@@ -70,12 +69,11 @@ func errorIn(event json.RawMessage) []byte {
 // parseError reads an error that is an object, a string, or either of them under "error". A code that is an HTTP
 // status stands for the status, because a stream has begun with 200 and a gateway may report another server's error.
 func parseError(status int, body []byte) *apiError {
-	var written struct {
+	written := decode[struct {
 		Error, Code          json.RawMessage
 		Type, Param, Message string
 		Metadata             struct{ Raw string } // OpenRouter's, from the provider behind it
-	}
-	_ = json.Unmarshal(body, &written) // a field of another type is left out
+	}](body)
 	if written.Error != nil && written.Message == "" {
 		return parseError(status, written.Error)
 	}
@@ -149,7 +147,8 @@ func (p Provider) explain(err error, model string) transport.Failure {
 		return failure(fault.UnknownModel, model+" is unknown",
 			"use a model that `gemini-consult status` lists; a local one must be downloaded first")
 	case says("invalid request", "invalid prompt"):
-	case p.API == "ollama" && e.status == http.StatusInternalServerError: // a busy Ollama answers 503
+	case p.API == "ollama" && e.status == http.StatusInternalServerError:
+		// Ollama answers 503 when it is busy, so its 500 does not pass by waiting.
 	case e.status >= http.StatusInternalServerError, e.status == http.StatusRequestTimeout,
 		says("server error", "overload"):
 		return transport.Overloaded(errors.New(model+" is unavailable: "+e.message), wait)

@@ -2,7 +2,6 @@ package provider
 
 import (
 	"cmp"
-	"encoding/json"
 
 	"github.com/sashabaranov/go-openai"
 
@@ -55,7 +54,8 @@ func (ollamaAPI) result(call toolCall, output string) any {
 // Ollama lowers a size that is more than the model's own.
 func (ollamaAPI) request(c *conversation, p params) any {
 	request := ollamaRequest{Model: c.model, Messages: p.history, Think: p.effort}
-	if p.toolChoice == nil { // Ollama has no tool_choice
+	// Ollama has no tool_choice, so the tools are left out to make it answer.
+	if p.toolChoice == nil {
 		request.Tools = p.tools
 	}
 	tokens := c.size.bytes / 3
@@ -72,15 +72,14 @@ func (ollamaAPI) request(c *conversation, p params) any {
 }
 
 func (ollamaAPI) read(out *output, event []byte) {
-	var chunk struct {
+	chunk := decode[struct {
 		Model     string
 		Message   object
 		Done      bool
 		Reason    string `json:"done_reason"`
 		Input     int    `json:"prompt_eval_count"`
 		Generated int    `json:"eval_count"`
-	}
-	_ = json.Unmarshal(event, &chunk) // a field of another type is left out
+	}](event)
 	if chunk.Done {
 		chunk.Reason = cmp.Or(chunk.Reason, "stop")
 	}

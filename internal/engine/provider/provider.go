@@ -64,7 +64,8 @@ func (p Provider) Secrets() []string {
 	}
 	address, err := url.Parse(p.BaseURL)
 	if err != nil {
-		return secrets // no request is made to such an address
+		// No request is made to such an address.
+		return secrets
 	}
 	password, _ := address.User.Password()
 	query := address.Query()

@@ -34,7 +34,8 @@ func (responsesAPI) request(c *conversation, p params) any {
 	}
 	for _, tool := range p.tools {
 		tool = openai.NewResponseFunctionTool(*tool.Function)
-		tool.Parameters["strict"] = false // by default this API makes every argument required
+		// By default this API makes every argument required.
+		tool.Parameters["strict"] = false
 		request.Tools = append(request.Tools, tool)
 	}
 	if p.effort != "" {
@@ -53,12 +54,11 @@ func (responsesAPI) request(c *conversation, p params) any {
 }
 
 // read shows text as it arrives, and takes all else from the finished response, which the last event holds.
-// A field that has another type than go-openai expects is left out.
 func (responsesAPI) read(out *output, data []byte) {
-	var event openai.ResponseStreamEvent
-	_ = json.Unmarshal(data, &event)
-	if event.Type == "" { // the response was not streamed
-		_ = json.Unmarshal(data, &event.Response)
+	event := decode[openai.ResponseStreamEvent](data)
+	// A response that was not streamed is a single object with no event type.
+	if event.Type == "" {
+		event.Response = decode[*openai.CreateResponseResponse](data)
 	}
 	if event.Type == openai.ResponseStreamEventOutputTextDelta {
 		out.write(event.Delta)
@@ -94,11 +94,16 @@ func (responsesAPI) read(out *output, data []byte) {
 	}
 }
 
-// convert returns a decoded JSON value as a T, without the fields that do not fit.
-func convert[T any](value any) (typed T) {
-	data, _ := json.Marshal(value) // it was decoded from JSON
-	_ = json.Unmarshal(data, &typed)
-	return typed
+// decode returns JSON as a T. A field of another type than T expects is left out, because servers differ.
+func decode[T any](data []byte) (value T) {
+	_ = json.Unmarshal(data, &value)
+	return value
+}
+
+// convert returns a value that was decoded from JSON as a T, without the fields that do not fit.
+func convert[T any](value any) T {
+	data, _ := json.Marshal(value)
+	return decode[T](data)
 }
 
 func orZero[T any](pointer *T) (value T) {
