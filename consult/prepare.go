@@ -110,13 +110,14 @@ func (s *Service) offerTools(c *consultation) {
 	if c.request.Auto != "" {
 		use = access.Automatic
 	}
-	folders := window.Folders{Dir: c.Policy.Dir, Added: c.Policy.Added, Origins: c.Policy.Origins}
-	if dir := access.ClaudeDir(); dir != "" && !s.options.Workspace.Remote {
-		folders.Plans = filepath.Join(dir, "plans")
-	}
 	// The user's own command line may name files even where there is no project.
 	if root := cmp.Or(c.Policy.Root, c.request.FilesFrom); root != "" {
-		c.reader = window.Folder(root, s.options.Redactor).WithFolders(folders).NewReaderFor(use, c.report)
+		w := window.Folder(root, s.options.Redactor)
+		w.Folders = window.Folders{Dir: c.Policy.Dir, Added: c.Policy.Added, Origins: c.Policy.Origins}
+		if dir := access.ClaudeDir(); dir != "" && !s.options.Workspace.Remote {
+			w.Folders.Plans = filepath.Join(dir, "plans")
+		}
+		c.reader = w.NewReaderFor(use, c.report)
 	}
 	switch why := fault.From(c.Policy.Unexplorable()); {
 	case !c.Policy.Explore.Value:
@@ -221,9 +222,7 @@ func (c *consultation) compose(files window.Attached, earlier string) {
 		paragraphs(prompt("opening"), c.mode.instructions, r.Instructions, ending, search),
 		c.message.Files, earlier, tagged("context", r.Context), tagged("question", r.Query), position,
 	}, func(part string) bool { return part == "" })
-	for _, image := range files.Images {
-		c.message.Images = append(c.message.Images, llm.Image{MIME: image.MIME, Data: image.Data})
-	}
+	c.message.Images = files.Images
 }
 
 // paragraphs ends each text that is not blank with an empty line.

@@ -141,8 +141,7 @@ func (c *consultation) verify(ctx context.Context, s *Synthesis) {
 	for i := range s.Evidence {
 		e := &s.Evidence[i]
 		if c.reader != nil {
-			cited := window.Citation{Path: e.Path, Line: e.Line, Quote: e.Quote}
-			e.Line, e.Verified = c.reader.Check(ctx, cited, c.spec.Tools != nil)
+			e.Line, e.Verified = c.reader.Check(ctx, e.Path, e.Line, e.Quote, c.spec.Tools != nil)
 		}
 		if !e.Verified {
 			unverified++

@@ -16,18 +16,19 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/source"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // A Use is a way in which a file comes to be sent. A folder that opts out of one use also opts out of the later ones.
@@ -65,10 +66,8 @@ type Rules struct {
 
 // New returns the rules of a scope. It reads none of them yet.
 func New(scope Scope) *Rules {
-	r := &Rules{scope: scope, top: scope.Root, folders: map[string]*folder{}}
-	if top, ok := git.TopLevel(scope.Root); ok {
-		r.top = top
-	}
+	top, _ := git.TopLevel(scope.Root)
+	r := &Rules{scope: scope, top: cmp.Or(top, scope.Root), folders: map[string]*folder{}}
 	if scope.Base != "" {
 		r.base = &source.Revision{Dir: r.top, Rev: scope.Base}
 	}
@@ -103,7 +102,7 @@ func (r *Rules) Hidden(ctx context.Context, names []string) (map[string]*source.
 // also judged by the rules of that revision, because a rule may have been deleted together with the files it hid.
 func (r *Rules) HiddenSince(ctx context.Context, from string, names []string) (map[string]*source.Refusal, error) {
 	hidden, err := r.Hidden(ctx, names)
-	gone := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return paths.Exists(r.path(name)) })
+	gone := text.Filter(names, func(name string) bool { return !paths.Exists(r.path(name)) })
 	if err != nil || len(gone) == 0 || from == "" || r.base != nil {
 		return hidden, err
 	}
@@ -118,9 +117,9 @@ func (r *Rules) hiddenAt(ctx context.Context, rev string, names []string) (map[s
 	if fault.Is(err, fault.BadSettings) {
 		// Nobody can correct an earlier version, so it must not stop the other files.
 		hidden, err = map[string]*source.Refusal{}, nil
-		const hint = "commit the corrected rule first"
 		for _, name := range names {
-			hidden[name] = source.Refused(name, "was under a rule that cannot be read", hint)
+			hidden[name] = source.Refused(name, "was under a rule that cannot be read",
+				"commit the corrected rule first")
 		}
 	}
 	return hidden, err
@@ -158,11 +157,10 @@ func (r *Rules) Forbidden(name string, isDir bool) *source.Refusal {
 
 func (r *Rules) judge(ctx context.Context, names []string) (map[string]*source.Refusal, error) {
 	if r.shared == nil {
-		shared, err := r.readShared(ctx)
-		if err != nil {
+		var err error
+		if r.shared, err = r.readShared(ctx); err != nil {
 			return nil, err
 		}
-		r.shared = shared
 	}
 	if err := r.folder(ctx, r.scope.Root).err; err != nil {
 		return nil, err
@@ -204,11 +202,6 @@ func (r *Rules) covering(ctx context.Context, file string) *source.Refusal {
 	return r.covering(ctx, filepath.Join(in.inMain, filepath.Base(file)))
 }
 
-func (r *Rules) path(name string) string {
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(r.scope.Root, name)
-}
+func (r *Rules) path(name string) string { return paths.From(r.scope.Root, name) }
 
 const fixRule = "correct that file, or remove it"

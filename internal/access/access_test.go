@@ -183,7 +183,7 @@ func TestMachineDenials(t *testing.T) {
 	}.write(t, t.TempDir())
 	usual := managedDir
 	t.Cleanup(func() { managedDir = usual })
-	managedDir = func() string { return filepath.Join(home, "etc") }
+	managedDir = filepath.Join(home, "etc")
 	t.Setenv("HOME", home)
 	t.Setenv("CLAUDE_CONFIG_DIR", filepath.Join(home, "config"))
 	root := filepath.Join(home, "work", "project")

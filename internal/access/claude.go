@@ -14,6 +14,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/internal/jsonc"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // ClaudeDir is the folder of the user's Claude Code settings, or "" if there is no home.
@@ -26,15 +27,10 @@ func ClaudeDir() string {
 }
 
 // managedDir holds the settings that an administrator gives Claude Code.
-var managedDir = func() string {
-	switch runtime.GOOS {
-	case "darwin":
-		return "/Library/Application Support/ClaudeCode"
-	case "windows":
-		return `C:\Program Files\ClaudeCode`
-	}
-	return "/etc/claude-code"
-}
+var managedDir = cmp.Or(map[string]string{
+	"darwin":  "/Library/Application Support/ClaudeCode",
+	"windows": `C:\Program Files\ClaudeCode`,
+}[runtime.GOOS], "/etc/claude-code")
 
 // A claudeSettings is what one of Claude Code's settings files says about reading.
 type claudeSettings struct {
@@ -51,8 +47,9 @@ type claudeSettings struct {
 
 // userClaudeFiles returns the managed settings files and the user's own.
 func userClaudeFiles() []string {
-	files, _ := filepath.Glob(filepath.Join(managedDir(), "managed-settings.d", "*.json")) // the pattern is valid
-	files = append(files, filepath.Join(managedDir(), "managed-settings.json"))
+	// Glob fails only on a bad pattern.
+	files, _ := filepath.Glob(filepath.Join(managedDir, "managed-settings.d", "*.json"))
+	files = append(files, filepath.Join(managedDir, "managed-settings.json"))
 	if dir := ClaudeDir(); dir != "" {
 		files = append(files, filepath.Join(dir, "remote-settings.json"), filepath.Join(dir, "settings.json"))
 	}
@@ -78,7 +75,8 @@ func (r *Rules) readClaudeSettings(ctx context.Context, files []string, projects
 		if file == filepath.Join(ClaudeDir(), "settings.json") {
 			settings.base = paths.Real(ClaudeDir())
 		}
-		if jsonc.Unmarshal(data, &settings) != nil { // the parser's message may quote the file, which often holds keys
+		// The parser's message is dropped because it may quote the file, which often holds keys.
+		if jsonc.Unmarshal(data, &settings) != nil {
 			return nil, fmt.Errorf("%s is not valid JSON, or its permissions or sandbox paths are not lists", file)
 		}
 		all = append(all, settings)
@@ -112,7 +110,8 @@ func claudeLists(settings, others []claudeSettings, dirs []string) (lists []*pat
 				sandbox.addClaudeRules(sandboxRules("!", allowing.reopens(s)), allowing.base, dir)
 			}
 		}
-		for _, dir := range dirs { // last, so that a denial wins a tie
+		// Denials are added last, so that denyRead wins where both lists name the same path.
+		for _, dir := range dirs {
 			sandbox.addClaudeRules(sandboxRules("", s.Sandbox.Filesystem.DenyRead), "", dir)
 		}
 	}
@@ -126,7 +125,7 @@ func (s claudeSettings) reopens(denying claudeSettings) []string {
 	if s.file == denying.file || slices.Contains(userClaudeFiles(), s.file) {
 		return entries
 	}
-	return slices.DeleteFunc(slices.Clone(entries), func(entry string) bool { return filepath.Clean(entry) != "." })
+	return text.Filter(entries, func(entry string) bool { return filepath.Clean(entry) == "." })
 }
 
 var unescapeRule = strings.NewReplacer(`\(`, "(", `\)`, ")", `\\`, `\`)

@@ -60,7 +60,8 @@ func (r *Rules) readShared(ctx context.Context) (*sharedRules, error) {
 func (r *Rules) anchors() []string {
 	anchors := text.AppendNew([]string{r.scope.Root}, r.top)
 	if r.base != nil {
-		return anchors // the other folders may hold the pull request's own files
+		// The other folders may hold the pull request's own files of rules.
+		return anchors
 	}
 	for _, dir := range append([]string{r.scope.Root}, r.scope.Origins...) {
 		anchors = text.AppendNew(anchors, dir)
@@ -112,17 +113,20 @@ func (r *Rules) readFolder(ctx context.Context, dir string) ([]*patternList, err
 	if err != nil {
 		return nil, err
 	}
-	ignoreFiles, err := r.ignoreFilesIn(ctx, dir)
+	ignoreFiles, err := r.customIgnoreFiles(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
+	ignoreFiles = append(ignoreFiles, geminiIgnore, aiExclude)
 	var claude []claudeSettings
-	if !slices.Contains(r.shared.anchors, dir) && dir != r.shared.home { // those settings are among the shared ones
+	// The settings of the anchors and of the home folder are already among the shared rules.
+	if !slices.Contains(r.shared.anchors, dir) && dir != r.shared.home {
 		if claude, err = r.readClaudeSettings(ctx, nil, dir); err != nil {
 			return nil, err
 		}
 	}
-	if git.IsTop(dir) && !paths.Holds(dir, r.top) { // a repository inside the project, or beside it
+	// The shared rules' relative patterns also start from each repository inside the project or beside it.
+	if git.IsTop(dir) && !paths.Holds(dir, r.top) {
 		claude, ignoreFiles = append(claude, r.shared.claude...), append(ignoreFiles, r.shared.ignoreFiles...)
 	}
 	ignored, err := r.readIgnoreFiles(ctx, dir, ignoreFiles)
@@ -157,26 +161,21 @@ func (r *Rules) readOptOut(ctx context.Context, dir string) ([]*patternList, err
 
 // read returns the text of a file of rules, from the base revision if there is one.
 func (r *Rules) read(ctx context.Context, file string) (content []byte, found bool, err error) {
-	if r.base != nil && paths.Holds(r.top, file) {
-		content, found, err = r.readFromBase(ctx, file)
-	} else {
+	if r.base == nil || !paths.Holds(r.top, file) {
 		content, found, err = readFromDisk(file)
+	} else {
+		name, _ := paths.Within(r.top, file)
+		if found, err = r.base.Has(ctx, name); !found {
+			return nil, false, err
+		}
+		if name, _, err = r.base.Resolve(ctx, name); err == nil {
+			content, err = r.base.Read(ctx, name, maxRuleBytes)
+		}
 	}
 	if found && err == nil {
 		content, err = source.Decode(file, content)
 	}
 	return content, found && err == nil, err
-}
-
-func (r *Rules) readFromBase(ctx context.Context, file string) (data []byte, found bool, err error) {
-	name, _ := paths.Within(r.top, file)
-	if found, err = r.base.Has(ctx, name); !found {
-		return nil, false, err
-	}
-	if name, _, err = r.base.Resolve(ctx, name); err == nil {
-		data, err = r.base.Read(ctx, name, maxRuleBytes)
-	}
-	return data, true, err
 }
 
 func readFromDisk(file string) (data []byte, found bool, err error) {

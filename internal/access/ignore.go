@@ -30,12 +30,6 @@ func (r *Rules) userIgnoreFiles(ctx context.Context) ([]string, error) {
 	return append(files, custom...), err
 }
 
-// ignoreFilesIn returns the ignore files that a folder may have.
-func (r *Rules) ignoreFilesIn(ctx context.Context, dir string) ([]string, error) {
-	custom, err := r.customIgnoreFiles(ctx, dir)
-	return append(custom, geminiIgnore, aiExclude), err
-}
-
 // customIgnoreFiles returns the further ignore files that the Gemini CLI's settings in dir name.
 func (r *Rules) customIgnoreFiles(ctx context.Context, dir string) ([]string, error) {
 	file := filepath.Join(dir, ".gemini", "settings.json")
@@ -48,7 +42,8 @@ func (r *Rules) customIgnoreFiles(ctx context.Context, dir string) ([]string, er
 			FileFiltering struct{ CustomIgnoreFilePaths []string }
 		}
 	}
-	if jsonc.Unmarshal(data, &settings) != nil { // the parser's message may quote the file, which often holds keys
+	// The parser's message is dropped because it may quote the file, which often holds keys.
+	if jsonc.Unmarshal(data, &settings) != nil {
 		return nil, fmt.Errorf("%s is not valid JSON, or its customIgnoreFilePaths is not a list", file)
 	}
 	return settings.Context.FileFiltering.CustomIgnoreFilePaths, nil
@@ -64,7 +59,8 @@ func (r *Rules) readIgnoreFiles(ctx context.Context, dir string, files []string)
 			return nil, err
 		}
 		if name == aiExclude && strings.TrimSpace(string(data)) == "" {
-			data = []byte("*") // an empty .aiexclude is documented to block its whole folder
+			// Google documents that an empty .aiexclude blocks its whole folder.
+			data = []byte("*")
 		}
 		if found {
 			list := newList("is ignored by "+name, "to send it, take it out of "+file)
@@ -101,7 +97,8 @@ func (l *patternList) addIgnoreRules(dir, content string) {
 			glob = "**/" + glob
 		}
 		if strings.HasSuffix(glob, "/**") {
-			glob += "/*" // what is inside, and not the folder itself
+			// In git this matches what is inside the folder, but not the folder itself.
+			glob += "/*"
 		}
 		l.add(p, dir, glob)
 	}

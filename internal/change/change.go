@@ -1,7 +1,7 @@
 // Package change is the one model of a diff, for reviews, for the model's tools and for automatic opinions.
 //
-// Get a [Change] from [Local], [Change.LoadProposed], [Between] or [Patch]. Its lines are available only through
-// [Change.Files], which applies the rules on files and redacts what remains.
+// Get a [Change] from [Local], [Change.LoadProposed], [Between], [Edited] or [Patch]. Its lines are available only
+// through [Change.Files], which applies the rules on files and redacts what remains.
 package change
 
 import (
@@ -54,8 +54,8 @@ type Skip struct {
 // Empty reports whether nothing changed.
 func (c *Change) Empty() bool { return len(c.files)+len(c.Unread) == 0 }
 
-// HasBase reports whether the change is a branch or a pull request. Those are what a gate judges for other people, so
-// a mark that excuses code from review counts only if the base has it. In other work it is the user's own word.
+// HasBase reports whether the change is a branch or a pull request. The author of such a change is not trusted, so a
+// mark that excuses code from review counts only if the base has it. In uncommitted work, every mark counts.
 func (c *Change) HasBase() bool { return c.GuidanceRev != "" }
 
 // Files returns the changed files at or below the given names, or all if there are none. Call it only once.
@@ -68,9 +68,11 @@ func (c *Change) Files(ctx context.Context, rules *access.Rules, r *redact.Redac
 		if err := c.locatePatch(ctx); err != nil {
 			return nil, err
 		}
-		from, _ = git.Commit(ctx, c.Root, "HEAD") // a patch may be reviewed where there is no commit
+		// The error is ignored because a patch may be reviewed in a folder that has no commit.
+		from, _ = git.Commit(ctx, c.Root, "HEAD")
 	}
-	// Names are narrowed only now, because a rename from a hidden path would otherwise pass for a new file.
+	// The files are filtered here and not by git. With a pathspec, git would report a file that was renamed from a
+	// hidden path as a new file.
 	files := text.Filter(c.files, func(f *File) bool {
 		return len(only) == 0 || slices.ContainsFunc(only, f.isBelow)
 	})
@@ -85,7 +87,8 @@ func (c *Change) Files(ctx context.Context, rules *access.Rules, r *redact.Redac
 	if err != nil {
 		return nil, err
 	}
-	// A branch cannot excuse its own code by committing a rule. A pull request's own rules are not read at all.
+	// A branch must not escape review by committing a rule that hides its code. A pull request needs no such check,
+	// because only the rules of its base are read.
 	if c.HasBase() && c.Base == "" && len(hidden) > 0 {
 		if c.selfHidden, err = rules.HiddenByCommits(ctx, from, slices.Collect(maps.Keys(hidden))); err != nil {
 			return nil, err
@@ -116,21 +119,22 @@ func (c *Change) Files(ctx context.Context, rules *access.Rules, r *redact.Redac
 
 type refusals = map[string]*source.Refusal
 
-// clean leaves in a file only what may be sent, and finds the secrets that it gains. filter is the git filter that
-// the working file has yet to pass through, or "".
+// clean removes from f whatever may not be sent, and records the secrets that the change adds to f. filter is the git
+// filter of the working file, or "" if it has none or f does not come from the working tree.
 func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter string, r *redact.Redactor) {
 	f.Withheld = f.hiddenReason(hidden)
 	switch {
 	case f.Withheld != "":
-		// Code is excused from review if the rules hide both of its names. An author must not hide an edit by renaming
-		// a file to or from a hidden name, and a guess at what a patch's path means must not pass a gate.
+		// Withheld code makes the review incomplete unless it is excused. It is excused if the rules hide both of its
+		// names. One hidden name is enough only in the user's own work: otherwise an author could hide an edit by
+		// renaming the file, or a wrong guess at a patch's path could pass the gate.
 		excused := hidden[f.Path] != nil && hidden[f.OldPath] != nil || !c.HasBase() && !f.Partial
 		if c.selfHidden[f.Path] || c.selfHidden[f.OldPath] {
 			excused, f.Withheld = false, f.Withheld+"; the branch itself adds that rule"
 		}
 		f.Incomplete = !excused && f.IsSource() && (len(f.Hunks) > 0 || f.Binary)
-		// The user wants to hear of a secret in a credential file, in a file that is leaving a hidden path, and in
-		// one that is or will be committed in the clear although a filter should have encrypted it.
+		// A withheld file is still searched for secrets in three cases: it is moving out of a hidden path, it is
+		// committed unencrypted although it has a filter, or it is a credential file.
 		why := hidden[f.Path]
 		leaving := why == nil && hidden[f.OldPath] != nil
 		unencrypted := why != nil && why.Reason == access.UnderFilter &&
@@ -141,12 +145,14 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 	case git.StoresLargeFiles(filter):
 		f.Withheld = "a large file, which git keeps outside the repository"
 	case f.Removed && c.Base == "" && git.Ignored(ctx, c.Root, f.Path):
-		f.Withheld = "taken out of git, which now ignores it" // this is how a private file is taken back
+		// Users do this to a private file that they committed by mistake.
+		f.Withheld = "taken out of git, which now ignores it"
 	case f.isImage():
 		f.Binary, f.Hunks = true, nil
 	default:
 		outputs := f.dropOutputs()
-		f.redactDeleted(ctx, r) // first, while the lines that both sides share are intact
+		// The old side is redacted first, because redactCurrent changes the lines that both sides share.
+		f.redactDeleted(ctx, r)
 		f.Secrets = f.redactCurrent(ctx, r, c.HasBase())
 		if outputs != nil && filter == "" && len(outputs.Around(0)) > 0 {
 			f.Note = "was sent as its cells' source, without outputs or metadata"

@@ -14,8 +14,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// compareAsText compares again the text files that git calls binary, because they are UTF-16, hold a NUL byte or
-// have an attribute that says so.
+// compareAsText gives hunks to the text files that git reported as binary. Git does that if a file is UTF-16, holds a
+// NUL byte or has the attribute "binary".
 func (c *Change) compareAsText(ctx context.Context) error {
 	texts, total := map[string]string{}, 0
 	for i, f := range c.files {
@@ -34,24 +34,31 @@ func (c *Change) compareAsText(ctx context.Context) error {
 			return tooLarge(fmt.Sprintf("the changed files hold more than %d MB", git.MaxPatch>>20))
 		}
 		texts[fmt.Sprint("before/", i)], texts[fmt.Sprint("after/", i)] = before, after
-		f.Binary = false // if only its encoding changed, it gets no hunks
+		f.Binary = false
 		if slices.Contains(text.ToUTF8(current), 0) {
 			f.Note = "has NUL bytes, and was sent without them"
 		}
 	}
-	if len(texts) == 0 {
-		return nil
-	}
-	patch, err := git.DiffFolders(ctx, texts)
-	if err != nil {
-		return err
-	}
-	compared, _, err := parse(string(patch))
+	compared, err := compare(ctx, texts)
 	for _, f := range compared {
-		i, _ := strconv.Atoi(path.Base(f.Path)) // the name is an index, as written above
+		// Each file was named after its index in c.files.
+		i, _ := strconv.Atoi(path.Base(f.Path))
 		c.files[i].Hunks = f.Hunks
 	}
 	return err
+}
+
+// compare returns the changes from the texts whose names start with "before/" to those that start with "after/".
+func compare(ctx context.Context, texts map[string]string) ([]*File, error) {
+	if len(texts) == 0 {
+		return nil, nil
+	}
+	patch, err := git.DiffFolders(ctx, texts)
+	if err != nil {
+		return nil, err
+	}
+	files, _, err := parse(string(patch))
+	return files, err
 }
 
 // asText returns one version of the file without its NUL bytes, or "" if it is binary. Content with NUL bytes is text
@@ -110,7 +117,8 @@ func (f *File) dropOutputs() (outputs *File) {
 		}
 		cells[side] = strings.Split(string(content), "\n")
 	}
-	// A hunk has no gaps, so each run of lines becomes one.
+	// Each line goes to f if it is part of a cell's source, and otherwise to outputs. A hunk may have no gaps, so a
+	// new hunk starts whenever the owner changes.
 	outputs = &File{Path: f.Path, OldPath: f.OldPath}
 	f.Hunks = nil
 	var last *File

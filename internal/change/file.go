@@ -80,12 +80,12 @@ type File struct {
 	Binary           bool
 	Mode, OldMode    fs.FileMode // git's, and 0 where a patch does not say
 	Hunks            []Hunk
-	// Partial says that the file is from a patch, and that the project has no file to complete it.
+	// Partial says that the file is from a patch, and that no file in the project matches the patch's lines.
 	Partial bool
 
 	// Withheld says why the file may not be sent. It then has no hunks.
 	Withheld string
-	// Incomplete says that a withheld file is code that no rule of the user's excuses from review.
+	// Incomplete says that the withheld file is code that should have been reviewed.
 	Incomplete bool
 	// Note says what the file's lines leave out, in words that follow the file's name.
 	Note string
@@ -181,15 +181,8 @@ func (f *File) Runs(choose func(Line) (keep bool, context int)) []Hunk {
 
 // ChangedSize counts the added and deleted lines, and their bytes.
 func (f *File) ChangedSize() (lines, bytes int) {
-	for _, h := range f.Hunks {
-		for _, l := range h {
-			if l.Changed() {
-				lines++
-				bytes += len(l.Text) + 1
-			}
-		}
-	}
-	return lines, bytes
+	changed := slices.Concat(f.Around(0)...)
+	return len(changed), len(changed.Text())
 }
 
 // widen fills the gaps between hunks from content, which may be the file before
@@ -201,7 +194,8 @@ func (f *File) widen(content string) bool {
 	lines := slices.Collect(strings.Lines(content))
 	changes := slices.Concat(f.Hunks...)
 	whole, unapplied := changes.within(lines), changes.reversed().within(lines).reversed()
-	// If both fit, the shorter has matched the changed lines too.
+	// A patch that only adds or only deletes can fit both ways. The shorter result is right, because it found the
+	// changed lines in content and did not insert them.
 	if whole == nil || unapplied != nil && len(unapplied) < len(whole) {
 		whole = unapplied
 	}
@@ -211,7 +205,8 @@ func (f *File) widen(content string) bool {
 	return whole != nil
 }
 
-// within returns h with its gaps filled from the new file, or nil if they disagree.
+// within returns h with its gaps filled from the lines of the file after the change. It returns nil if the lines of h
+// are not at their places in that file.
 func (h Hunk) within(lines []string) Hunk {
 	var whole Hunk
 	old, next := 1, 1
@@ -252,7 +247,7 @@ func (h Hunk) reversed() Hunk {
 
 const maxDataBytes = 64 << 10 // of changed lines in a data file
 
-// SkippedByName says why a file with that many bytes of changes is not worth a reader's time, or returns "".
+// SkippedByName says why a file is not worth reviewing, or returns "". size is the bytes of its changed lines.
 func SkippedByName(name string, size int) string {
 	ends := func(suffixes string) bool {
 		return slices.ContainsFunc(strings.Fields(suffixes), func(suffix string) bool {

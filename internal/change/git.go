@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/syntax"
 )
 
@@ -48,21 +48,21 @@ func Local(ctx context.Context, root string, s Selection) (*Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, from := &Change{Root: root, To: git.WorkTree}, head
+	c := &Change{Root: root, From: head, To: git.WorkTree}
 	if s.Staged {
 		c.To = git.Index
 	} else if s.Base != "" && !s.Uncommitted {
 		c.To = head
 	}
 	if s.Base != "" {
-		if from, err = c.branchFrom(ctx, s.Base, head); err != nil {
+		if err := c.startAtBranch(ctx, s.Base); err != nil {
 			return nil, err
 		}
 	} else if merged := git.AutoMerge(ctx, root, s.Staged); merged != "" {
-		from = merged
+		c.From = merged
 		c.Notes = append(c.Notes, "A merge is in progress, so only what differs from git's own merge is reviewed.")
 	}
-	if err := c.load(ctx, from, s.Paths, true); err != nil {
+	if err := c.load(ctx, s.Paths, true); err != nil {
 		return nil, err
 	}
 	var submodules []string
@@ -87,33 +87,35 @@ func Local(ctx context.Context, root string, s Selection) (*Change, error) {
 	return c, nil
 }
 
-// branchFrom describes the commits since the branch left base, and returns that point. A commit that the base's
-// upstream has is not the branch's own, even if the local base has not been pulled since.
-func (c *Change) branchFrom(ctx context.Context, name, head string) (string, error) {
+// startAtBranch moves c.From from HEAD back to the commit where the branch left the base with the given name, and sets
+// the description to the messages of the commits since. Commits that the base's upstream has are not counted as the
+// branch's own, because the local base may be out of date.
+func (c *Change) startAtBranch(ctx context.Context, name string) error {
+	head := c.From
 	base, err := git.Commit(ctx, c.Root, name)
 	if err != nil {
-		return "", err
+		return err
 	}
-	upstream, _ := git.Commit(ctx, c.Root, name+"@{upstream}") // only a local branch can have one
-	from, err := git.MergeBase(ctx, c.Root, head, base, cmp.Or(upstream, base))
-	if err != nil {
-		return "", err
+	// This fails unless the base is a local branch with an upstream.
+	upstream, _ := git.Commit(ctx, c.Root, name+"@{upstream}")
+	if c.From, err = git.MergeBase(ctx, c.Root, head, base, cmp.Or(upstream, base)); err != nil {
+		return err
 	}
-	c.GuidanceRev = from
-	if c.Description, err = git.Messages(ctx, c.Root, from, head); err != nil || c.To == git.WorkTree {
-		return from, err
+	c.GuidanceRev = c.From
+	if c.Description, err = git.Messages(ctx, c.Root, c.From, head); err != nil || c.To == git.WorkTree {
+		return err
 	}
-	modified, err := git.Modified(ctx, c.Root)
-	if modified {
+	dirty, err := git.Dirty(ctx, c.Root)
+	if len(dirty) > 0 {
 		c.Notes = append(c.Notes, "Uncommitted work is not part of this review; add --uncommitted to cover it.")
 	}
-	return from, err
+	return err
 }
 
 // Between returns the change from one revision to another, to the index or to the working files.
 func Between(ctx context.Context, root, from, to string) (*Change, error) {
-	c := &Change{Root: root, To: to}
-	return c, c.load(ctx, from, nil, false)
+	c := &Change{Root: root, From: from, To: to}
+	return c, c.load(ctx, nil, false)
 }
 
 // LoadProposed reads a pull request's files. The caller has set Root, Folder, From, To and Base. The author is not
@@ -126,13 +128,13 @@ func (c *Change) LoadProposed(ctx context.Context, paths []string) error {
 	if len(paths) > 0 {
 		c.Notes = append(c.Notes, fmt.Sprintf("This review covers only the paths %q.", paths))
 	}
-	return c.load(ctx, c.From, paths, false)
+	return c.load(ctx, paths, false)
 }
 
-// load reads the files. With download, a partial clone may fetch those that it lacks.
-func (c *Change) load(ctx context.Context, from string, paths []string, download bool) error {
-	c.From = from
-	comparison := git.Comparison{Dir: c.Root, From: from, To: c.To, Paths: paths, Download: download}
+// load reads the changed files that match paths, or all of them. With download, a partial clone may fetch the files
+// that it lacks.
+func (c *Change) load(ctx context.Context, paths []string, download bool) error {
+	comparison := git.Comparison{Dir: c.Root, From: c.From, To: c.To, Paths: paths, Download: download}
 	patch, unreadable, err := comparison.Patch(ctx)
 	if _, refused := errors.AsType[*exec.ExitError](err); refused && len(paths) > 0 {
 		return badDiff(err.Error(), "check the paths, which must lie in the project")
@@ -147,42 +149,36 @@ func (c *Change) load(ctx context.Context, from string, paths []string, download
 		c.Unread = append(c.Unread, Skip{name, "not a regular file that can be read", syntax.IsSource(name)})
 	}
 	for _, name := range paths {
-		if err := c.checkPath(ctx, from, name); err != nil {
+		if err := c.checkPath(ctx, name); err != nil {
 			return err
 		}
 	}
 	return c.compareAsText(ctx)
 }
 
-// checkPath refuses a path that names nothing in the project. Git passes over a
-// typo or a branch's name, which would then look like work with no changes.
-func (c *Change) checkPath(ctx context.Context, from, given string) error {
-	if strings.HasPrefix(given, ":") || strings.ContainsAny(given, "*?[") { // a pattern may match nothing
+// checkPath refuses a path that names nothing in the project. Git ignores such a path, so a typo or a branch's name
+// would otherwise look like work with no changes. A pattern is allowed to match nothing.
+func (c *Change) checkPath(ctx context.Context, given string) error {
+	if strings.HasPrefix(given, ":") || strings.ContainsAny(given, "*?[") {
 		return nil
 	}
-	name := filepath.Clean(given)
-	if filepath.IsAbs(name) {
-		if resolved, err := filepath.EvalSymlinks(name); err == nil {
-			name = resolved
-		}
-		name, _ = filepath.Rel(c.Root, name) // on failure it is empty, which is not local
+	file := paths.From(c.Root, given)
+	if filepath.IsAbs(given) {
+		file = cmp.Or(paths.Real(file), file)
 	}
-	if !filepath.IsLocal(name) {
+	name, inside := paths.Within(c.Root, file)
+	if !inside {
 		return badDiff(fmt.Sprintf("%q lies outside the project", given),
 			"give a path below the project's root, or another --project-root")
 	}
 	ours, _ := git.TopLevel(c.Root)
-	if theirs, ok := git.TopLevel(filepath.Dir(filepath.Join(c.Root, name))); ok && len(theirs) > len(ours) {
+	if theirs, _ := git.TopLevel(filepath.Dir(file)); len(theirs) > len(ours) {
 		return badDiff(fmt.Sprintf("%q lies in a submodule or another repository", given), "review it in "+theirs)
 	}
-	if _, err := os.Lstat(filepath.Join(c.Root, name)); err == nil {
+	if paths.Exists(file) || slices.ContainsFunc(c.files, func(f *File) bool { return f.isBelow(name) }) {
 		return nil
 	}
-	name = filepath.ToSlash(name)
-	if slices.ContainsFunc(c.files, func(f *File) bool { return strings.HasPrefix(f.Path+"/", name+"/") }) {
-		return nil
-	}
-	if held, err := git.Holds(ctx, c.Root, from, name); held || err != nil {
+	if held, err := git.Holds(ctx, c.Root, c.From, name); held || err != nil {
 		return err
 	}
 	return badDiff(fmt.Sprintf("the project has no file or folder %q", given),

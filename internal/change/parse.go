@@ -19,7 +19,7 @@ func lineText(raw string) string {
 	return strings.ToValidUTF8(strings.TrimRight(strings.TrimPrefix(raw, "\ufeff"), "\r\n"), "\ufffd")
 }
 
-// maxPatchLines bounds the memory of parsing, which keeps every line, of skipped files too.
+// maxPatchLines limits memory, because the parser keeps every line, even of files that are later skipped.
 const maxPatchLines = 2_000_000
 
 // parse reads a patch. The preamble is what precedes it, such as a commit message.
@@ -53,8 +53,8 @@ func parse(patch string) (files []*File, preamble string, err error) {
 	return files, preamble, nil
 }
 
-// octalBackslashes respells the backslashes in quoted file names, since the
-// parser misses the end of a name that ends in one.
+// octalBackslashes writes each backslash in a quoted file name as \134, because the parser misses the closing quote of
+// a name that ends in a backslash.
 func octalBackslashes(patch string) string {
 	if !strings.Contains(patch, `\\"`) {
 		return patch
@@ -138,9 +138,8 @@ func otherNames(patch string) map[string][]string {
 	return others
 }
 
-// checkNothingLost looks for what the parser takes for a remark between files: the
-// rest of a header after a mangled line, and the end of a hunk that was edited
-// without its counts.
+// checkNothingLost refuses a damaged patch whose changes the parser skipped as comments between files. That happens to
+// what follows a mangled header line, and to the end of a hunk that has more lines than its @@ line says.
 func checkNothingLost(patch string, files []*File) error {
 	var lengths []int
 	for _, f := range files {
@@ -156,10 +155,12 @@ func checkNothingLost(patch string, files []*File) error {
 	for l := range strings.Lines(patch) {
 		number++
 		switch {
-		case strings.HasPrefix(l, `\`): // "No newline at end of file"
+		case strings.HasPrefix(l, `\`):
+			// "\ No newline at end of file" does not count as a line of the hunk.
 		case strings.HasPrefix(l, "@@ -") && len(lengths) > 0:
 			left, lengths = lengths[0], lengths[1:]
-		case left == 0 && text.HasAnyPrefix(l, "+", "-") && !strings.HasPrefix(l, "--"): // "--" starts a header
+		case left == 0 && text.HasAnyPrefix(l, "+", "-") && !strings.HasPrefix(l, "--"):
+			// The hunk has ended, and this line is not the "--" of the next header or of an email's signature.
 			return fmt.Errorf("the diff is damaged: line %d is past the end that its hunk's @@ line gives", number)
 		default:
 			left--
@@ -168,9 +169,10 @@ func checkNothingLost(patch string, files []*File) error {
 	return nil
 }
 
-// evenOutPrefixes rewrites file headers for the parser, which drops the first folder from the names in a patch from
-// git, and from no others. So a patch from another tool loses its a/ and b/, and a patch that git made without prefixes
-// gains them. Git made it so if any of its headers has the same name twice.
+// evenOutPrefixes rewrites file headers so that the parser returns names without a/ and b/. The parser drops the first
+// folder of each name in a patch from git, and keeps it in any other patch. So the prefixes are removed from another
+// tool's patch, and added to a patch that git made with --no-prefix. Such a patch is recognised by a "diff --git" line
+// that has the same name twice.
 func evenOutPrefixes(patch string) string {
 	isGit, isBare := false, false
 	patch = gitHeader.ReplaceAllStringFunc(patch, func(header string) string {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -36,8 +35,8 @@ func Patch(root string, r io.Reader) (*Change, error) {
 //   - a path in the project that ends in the name, or the name below the current folder, as with git diff --relative;
 //   - any file with the same base name, if the patch compares two copies, as with diff -u old/x new/x.
 //
-// The last two are dropped where the patch's lines are found in a file of the project, other than the two copies. That
-// file also completes the patch, since a hunk inside a private key is a secret only when seen whole.
+// If a file of the project, other than the two copies, has the patch's lines, the last two kinds of name are ignored.
+// That file also fills the gaps between the hunks, because the middle of a private key cannot be recognised alone.
 func (c *Change) locatePatch(ctx context.Context) error {
 	all, err := git.Known(ctx, c.Root)
 	if err != nil {
@@ -48,8 +47,7 @@ func (c *Change) locatePatch(ctx context.Context) error {
 		byBase[path.Base(name)] = append(byBase[path.Base(name)], name)
 	}
 	isKnown := func(name string) bool { return slices.Contains(byBase[path.Base(name)], name) }
-	current, _ := filepath.Abs(".") // if it is gone, it lies in no project
-	here, inProject := paths.Within(c.Root, paths.Real(current))
+	here, inProject := paths.Within(c.Root, paths.Real("."))
 	if !inProject {
 		here = "."
 	}
@@ -83,10 +81,10 @@ func (c *Change) locatePatch(ctx context.Context) error {
 	return nil
 }
 
-// fits reports whether a project's file is what f has before or after its change.
+// fits reports whether the project's file with this name has the lines of f, from before or after the change.
 func (c *Change) fits(ctx context.Context, f *File, name string) bool {
 	data, ok := c.workingFile(ctx, name)
-	if !ok || len(f.Hunks) == 0 {
+	if !ok {
 		return false
 	}
 	lines, changes := slices.Collect(strings.Lines(string(text.ToUTF8(data)))), slices.Concat(f.Hunks...)

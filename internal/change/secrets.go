@@ -16,7 +16,7 @@ type Secret struct {
 	Allowed bool // a comment marks it as no secret
 	Unsent  bool // it is in a notebook's outputs
 	Line    Line // the first of its lines that is new, redacted
-	// Key tells a certain secret from others, so that dismissing one hides no other.
+	// Key identifies a secret that is Certain, so that dismissing it does not dismiss other secrets in the file.
 	Key string
 }
 
@@ -25,8 +25,8 @@ const AllowMark = "gemini-consult:allow"
 
 var allowMarks = []string{AllowMark, "gitleaks:allow", "pragma: allowlist secret"}
 
-// redactDeleted redacts the old side as the text that it is, so that a secret of many lines is recognised although
-// the change touches only its middle. redactCurrent does the same for the new side.
+// redactDeleted redacts the deleted lines. The old side of each hunk is redacted as one text, so that a secret of many
+// lines is recognised even if the change touches only its middle.
 func (f *File) redactDeleted(ctx context.Context, r *redact.Redactor) {
 	for _, h := range f.Hunks {
 		if !slices.ContainsFunc(h, Line.Deleted) {
@@ -42,8 +42,9 @@ func (f *File) redactDeleted(ctx context.Context, r *redact.Redactor) {
 	}
 }
 
-// redactCurrent returns the secrets that the file gains. With onlyOldMarks, a mark counts only on a line that is
-// unchanged, or that differs from a deleted line in nothing but its secret and its indentation.
+// redactCurrent redacts the new side of each hunk, and returns the secrets that the change adds. With onlyOldMarks, an
+// allow mark counts only on a line that is unchanged, or that differs from a deleted line in nothing but its secret
+// and its indentation.
 func (f *File) redactCurrent(ctx context.Context, r *redact.Redactor, onlyOldMarks bool) (added []Secret) {
 	for _, h := range f.Hunks {
 		current := h.On(After)
@@ -71,10 +72,12 @@ func (f *File) redactCurrent(ctx context.Context, r *redact.Redactor, onlyOldMar
 				continue
 			}
 			s := Secret{Rule: found.Rule, Certain: found.Certain, Line: lines[i]}
-			if s.Certain { // a digest of a password would let it be guessed
+			// Other secrets get no key, because a password could be guessed from its digest.
+			if s.Certain {
 				s.Key = text.Digest(strings.TrimSpace(original[first:found.EndLine].Text()))
 			}
-			if len(lines) > 1 { // a key's own lines can hold no comment
+			// The lines of a private key cannot hold a comment, so its mark may be on the line above.
+			if len(lines) > 1 {
 				first = max(first-1, 0)
 			}
 			s.Allowed = slices.ContainsFunc(current[first:found.EndLine], isMark)
@@ -84,6 +87,7 @@ func (f *File) redactCurrent(ctx context.Context, r *redact.Redactor, onlyOldMar
 	return added
 }
 
+// redact replaces the secrets in the lines of h, which must all be from one side, and returns them.
 func (h Hunk) redact(ctx context.Context, r *redact.Redactor) []redact.Finding {
 	input := strings.TrimSuffix(h.Text(), "\n") + "\n"
 	if len(h) == 1 && max(h[0].Old, h[0].New) > 1 {
@@ -92,7 +96,8 @@ func (h Hunk) redact(ctx context.Context, r *redact.Redactor) []redact.Finding {
 	}
 	clean, found, err := r.RedactContext(ctx, input)
 	found = slices.DeleteFunc(found, func(f redact.Finding) bool { return f.Line > len(h) })
-	if len(found) == 0 || err != nil { // after an error, Files returns no file at all
+	// An error means that ctx has ended. Files then returns no file, so the unredacted lines go nowhere.
+	if len(found) == 0 || err != nil {
 		return nil
 	}
 	lines := strings.Split(clean, "\n")

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,9 +16,10 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/access"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/source"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// These bound what a Snapshot copies, and what the edits between two of them hold.
+// Limits on the file content that a Snapshot copies, and that is read from each commit to find edits.
 const (
 	maxCopy   = 1 << 20 // bytes of one file
 	maxCopied = 8 << 20 // bytes of all
@@ -46,7 +48,8 @@ type Snapshot struct {
 // TakeSnapshot records the files below root, which must be in a git repository. It copies no file that the rules
 // hide, because a snapshot may be stored, and the rule may be gone by the time that the copy is used.
 func TakeSnapshot(ctx context.Context, root string, rules *access.Rules) (*Snapshot, error) {
-	began := time.Now().Add(-10 * time.Millisecond) // the clock that stamps files can be this far behind
+	// The clock that sets files' modification times can be 10 ms behind time.Now.
+	began := time.Now().Add(-10 * time.Millisecond)
 	head, err := git.Head(ctx, root)
 	if err != nil {
 		return nil, err
@@ -77,7 +80,8 @@ func TakeSnapshot(ctx context.Context, root string, rules *access.Rules) (*Snaps
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return hidden[name] != nil })
 	maps.Copy(s.Dirty, readVersions(ctx, source.Folder(root), names))
-	if ctx.Err() != nil { // the reflog or the copies may be incomplete
+	// Reflog and readVersions report no errors, so their results may be incomplete if ctx has ended.
+	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
 	return s, nil
@@ -90,7 +94,8 @@ func readVersions(ctx context.Context, from source.Source, names []string) map[s
 		data, err := from.Read(ctx, name, min(maxCopy, space))
 		space -= len(data)
 		if err == nil {
-			data, err = source.Decode(name, data) // so that a conversion of line ends is no edit
+			// Decoding keeps a conversion of line endings from counting as an edit.
+			data, err = source.Decode(name, data)
 		}
 		if err == nil {
 			versions[name] = Version{true, true, string(data)}
@@ -185,7 +190,8 @@ func (s *Snapshot) EditsSince(ctx context.Context, start *Snapshot) ([]Edit, err
 		if slices.ContainsFunc(moves, func(m git.Move) bool { return m.Commit == from && isCommit(m) }) {
 			own := committed(ctx, s.Root, from, changed)
 			for _, name := range names {
-				if arrived[name] != before[name] { // otherwise git has only undone the commit
+				// If the version that arrived is the earlier one, git has undone the turn's commit.
+				if arrived[name] != before[name] {
 					addEdit(name, own[name])
 				}
 			}
@@ -206,22 +212,24 @@ func (s *Snapshot) EditsSince(ctx context.Context, start *Snapshot) ([]Edit, err
 	edits = start.withoutRestored(ctx, edits, start.Head, "")
 	for _, stash := range start.Stashes {
 		edits = start.withoutRestored(ctx, edits, stash.Commit, stash.Commit+"^")
-		edits = start.withoutRestored(ctx, edits, stash.Commit+"^3", "") // the third parent holds untracked files
+		// The third parent of a stash holds its untracked files.
+		edits = start.withoutRestored(ctx, edits, stash.Commit+"^3", "")
 	}
-	if ctx.Err() != nil { // a version that was not read would make someone else's change look like an edit
+	// If ctx has ended, some versions were not read, and someone else's change could look like an edit.
+	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
 	return edits, nil
 }
 
-// withoutRestored leaves out each edit that brings back earlier work from a revision, because that work cannot be
-// told from the turn's. Such an edit ends at the revision's version. Or else the file was clean in s, and gains every
-// line of that version that it lacked. If a base of the revision is given, the lines that the base had do not count.
+// withoutRestored removes the edits that restore earlier work from the revision rev, because that work cannot be told
+// from the turn's own. An edit restores work in two cases:
+//
+//   - The file ends up exactly as it is in rev.
+//   - The file was clean in s, and gains every line of rev's version that it lacked. If base is given, lines that
+//     the file has in base are not counted.
 func (s *Snapshot) withoutRestored(ctx context.Context, edits []Edit, rev, base string) []Edit {
-	var names []string
-	for _, e := range edits {
-		names = append(names, e.Path)
-	}
+	names := text.Each(edits, func(e Edit) string { return e.Path })
 	held, inBase := committed(ctx, s.Root, rev, names), map[string]Version{}
 	if base != "" {
 		inBase = committed(ctx, s.Root, base, names)
@@ -234,10 +242,10 @@ func (s *Snapshot) withoutRestored(ctx context.Context, edits []Edit, rev, base 
 	})
 }
 
-// without removes the lines that a text has.
-func without(lines []string, text string) []string {
+// without removes from lines those that are empty or occur in content.
+func without(lines []string, content string) []string {
 	has := map[string]bool{"": true}
-	for line := range strings.SplitSeq(text, "\n") {
+	for line := range strings.SplitSeq(content, "\n") {
 		has[line] = true
 	}
 	return slices.DeleteFunc(lines, func(line string) bool { return has[line] })
@@ -294,9 +302,7 @@ func Edited(ctx context.Context, root string, edits []Edit) (*Change, error) {
 		if e.Root != root {
 			continue
 		}
-		if c.From == "" {
-			c.From = e.From
-		}
+		c.From = cmp.Or(c.From, e.From)
 		if run := runs[e.Path]; len(run) > 0 && run[len(run)-1].After == e.Before {
 			run[len(run)-1].After = e.After
 		} else {
@@ -313,11 +319,8 @@ func Edited(ctx context.Context, root string, edits []Edit) (*Change, error) {
 			}
 		}
 	}
-	patch, err := git.DiffFolders(ctx, files)
-	if err != nil {
-		return nil, err
-	}
-	c.files, _, err = parse(string(patch))
+	var err error
+	c.files, err = compare(ctx, files)
 	for _, f := range c.files {
 		for _, name := range []*string{&f.Path, &f.OldPath} {
 			*name = strings.SplitN(*name, "/", 3)[2]

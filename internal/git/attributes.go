@@ -2,62 +2,54 @@ package git
 
 import (
 	"context"
-	"errors"
 	"os"
 	"regexp"
 	"slices"
-	"strings"
 )
 
-// Marked returns those paths on which .gitattributes sets one of the attributes, each with the attribute's value.
-// It reads a revision, the Index or the WorkTree.
+// Marked returns those paths on which a .gitattributes file sets one of the attributes, each with the attribute's
+// value. It reads a revision, the Index or the WorkTree, and ignores the user's global attributes.
 func Marked(ctx context.Context, dir, rev string, paths []string, attributes ...string) (map[string]string, error) {
+	args := append([]string{"-c", "core.attributesFile=" + os.DevNull, "check-attr"}, attributes...)
+	if rev == Index {
+		return runner{dir: dir}.attributes(ctx, paths, append(args, "--cached")...)
+	}
 	index, err := newPrivateIndex(dir)
 	if err != nil {
 		return nil, err
 	}
 	defer index.remove()
-	args := append([]string{"-c", "core.attributesFile=" + os.DevNull, "check-attr", "-z", "--stdin"}, attributes...)
 	if rev != WorkTree {
+		if _, err := index.run(ctx, nil, "read-tree", rev); err != nil {
+			return nil, err
+		}
 		args = append(args, "--cached")
 	}
-	if rev == Index {
-		err = index.copyIndex(ctx)
-	} else if rev != WorkTree {
-		_, err = index.run(ctx, nil, "read-tree", rev)
-	}
-	if err != nil && !errors.Is(err, os.ErrNotExist) { // a new repository has no index
-		return nil, err
-	}
-	out, err := index.run(ctx, paths, args...)
-	return attributeValues(out), err
+	return index.attributes(ctx, paths, args...)
 }
 
-// Filters returns the filter attribute of each of paths that has one.
+// Filters returns the filter attribute of each of paths that has one. The user's global attributes count too.
 func Filters(ctx context.Context, dir string, paths []string) (map[string]string, error) {
-	cmd := Command(ctx, dir, "check-attr", "-z", "--stdin", "filter")
-	cmd.Stdin = strings.NewReader("./" + strings.Join(paths, "\x00./") + "\x00")
-	cmd.Env = append(cmd.Env, "GIT_FLUSH=0")
-	out, err := Output(ctx, cmd)
-	return attributeValues(out), err
+	return runner{dir: dir, env: []string{"GIT_FLUSH=0"}}.attributes(ctx, paths, "check-attr", "filter")
 }
 
-// attributeValues reads what git check-attr prints, and returns the value for each path that has the attribute.
-func attributeValues(out []byte) map[string]string {
+// attributes runs a check-attr command on paths, and returns the value for each path that has an attribute.
+func (r runner) attributes(ctx context.Context, paths []string, args ...string) (map[string]string, error) {
+	out, err := r.run(ctx, paths, append(args, "-z", "--stdin")...)
 	values := map[string]string{}
-	for row := range slices.Chunk(Fields(out), 3) { // path, attribute, value
+	// Git prints three fields for each answer: the path, the attribute and the value.
+	for row := range slices.Chunk(Fields(out), 3) {
 		if value := row[len(row)-1]; value != "unspecified" && value != "unset" && value != "false" {
-			values[strings.TrimPrefix(row[0], "./")] = value
+			values[row[0]] = value
 		}
 	}
-	return values
+	return values, err
 }
 
 // StoresLargeFiles reports whether a filter only replaces a large file with a pointer to it.
 func StoresLargeFiles(filter string) bool { return filter == "lfs" || filter == "annex" }
 
-// HasFilter reports whether git's settings define a filter. Without that, git commits the filter's files as they are.
+// HasFilter reports whether git's settings define a filter. If they do not, git commits its files unfiltered.
 func HasFilter(ctx context.Context, dir, filter string) bool {
-	_, err := Run(ctx, dir, "config", "--get-regexp", `^filter\.`+regexp.QuoteMeta(filter)+`\.(clean|process)$`)
-	return err == nil
+	return hasSetting(ctx, dir, `^filter\.`+regexp.QuoteMeta(filter)+`\.(clean|process)$`)
 }

@@ -10,9 +10,10 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// Limits on a patch. Git calls a file above MaxDiffFile binary.
+// Limits on a patch. A file larger than MaxDiffFile is reported as binary.
 const (
 	MaxDiffFile  = 8 << 20
 	MaxPatch     = 64 << 20
@@ -42,7 +43,7 @@ type Comparison struct {
 func (c Comparison) Patch(ctx context.Context) (out []byte, unreadable []string, err error) {
 	// Plumbing commands ignore the settings that restyle "git diff".
 	args := []string{"-c", fmt.Sprint("core.bigFileThreshold=", MaxDiffFile), "-c", "core.attributesFile=" + os.DevNull}
-	var env []string
+	git := runner{dir: c.Dir, limit: MaxPatch}
 	switch c.To {
 	case Index:
 		args = append(args, "diff-index", "--cached", "--ita-invisible-in-index", c.From)
@@ -52,24 +53,19 @@ func (c Comparison) Patch(ctx context.Context) (out []byte, unreadable []string,
 			return nil, nil, err
 		}
 		defer index.remove()
-		if unreadable, err = index.listWorkingFiles(ctx, c.Paths); err != nil {
+		if unreadable, err = index.addWorkingFiles(ctx, c.Paths); err != nil {
 			return nil, nil, err
 		}
-		env = append(env, "GIT_INDEX_FILE="+index.file)
+		git.env = index.env
 		args = append(args, "diff-index", c.From)
 	default:
 		args = append(args, "diff-tree", "-r", c.From, c.To)
 	}
-	args = slices.Concat(args, wholeFiles(),
+	args = slices.Concat(args, wholeFiles,
 		[]string{"--full-index", "--find-renames", "-l1000", "--relative", "--ignore-submodules=dirty", "--"}, c.Paths)
-	attempt := func(more ...string) ([]byte, error) {
-		cmd := Command(ctx, c.Dir, args...)
-		cmd.Env = slices.Concat(cmd.Env, env, more)
-		return boundedOutput(ctx, cmd, MaxPatch)
-	}
-	out, err = attempt()
-	if err != nil && c.Download && isPartialClone(ctx, c.Dir) {
-		out, err = withDownloads(ctx, c.Dir, attempt)
+	out, err = git.run(ctx, nil, args...)
+	if err != nil && c.Download && hasSetting(ctx, c.Dir, partialClone) {
+		out, err = git.runWithDownloads(ctx, args)
 	}
 	if len(out) > MaxPatch {
 		return nil, nil, fault.New(fault.BadDiff, fmt.Sprintf("the changed files hold more than %d MB", MaxPatch>>20),
@@ -82,17 +78,15 @@ func (c Comparison) Patch(ctx context.Context) (out []byte, unreadable []string,
 	return out, unreadable, err
 }
 
-func isPartialClone(ctx context.Context, dir string) bool {
-	_, err := Run(ctx, dir, "config", "--get-regexp", `^(remote\..*\.promisor|extensions\.partialclone)$`)
-	return err == nil
-}
+// partialClone matches the settings that mark a clone as partial.
+const partialClone = `^(remote\..*\.promisor|extensions\.partialclone)$`
 
-// withDownloads repeats a command with the network allowed, unless that would
-// run a program which the repository's own settings name.
-func withDownloads(ctx context.Context, dir string, attempt func(env ...string) ([]byte, error)) ([]byte, error) {
+// runWithDownloads runs a command with the network allowed. It refuses if the repository's own settings name a
+// program that a download would run.
+func (r runner) runWithDownloads(ctx context.Context, args []string) ([]byte, error) {
 	const hint = "run git diff with the same base once, which downloads them"
-	// This fails if there are none.
-	programs, _ := Run(ctx, dir, "config", "--show-scope", "--name-only", "--get-regexp",
+	// git config fails if no setting matches.
+	programs, _ := Run(ctx, r.dir, "config", "--show-scope", "--name-only", "--get-regexp",
 		`^(core\.(sshcommand|askpass|gitproxy|alternaterefscommand)|credential\.(.*\.)?helper|remote\..*\.uploadpack)$`)
 	for setting := range strings.Lines(string(programs)) {
 		if scope, name, _ := strings.Cut(strings.TrimSpace(setting), "\t"); scope == "local" || scope == "worktree" {
@@ -100,8 +94,8 @@ func withDownloads(ctx context.Context, dir string, attempt func(env ...string) 
 				"this partial clone lacks files of the change, and downloading them would run its "+name, hint)
 		}
 	}
-	out, err := attempt(append(networkEnvironment(), "GIT_ALLOW_PROTOCOL=https:http:ssh:git:file",
-		"GIT_NO_LAZY_FETCH=0")...)
+	r.env = append(r.env, networkEnvironment("https:http:ssh:git:file")...)
+	out, err := r.run(ctx, nil, args...)
 	if err != nil && ctx.Err() == nil {
 		return nil, fault.New(fault.BadDiff,
 			"this partial clone lacks files of the change, and could not download them: "+err.Error(), hint)
@@ -109,17 +103,17 @@ func withDownloads(ctx context.Context, dir string, attempt func(env ...string) 
 	return out, err
 }
 
-// networkEnvironment is the user's choice of certificates and of ssh.
-func networkEnvironment() []string {
-	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return !strings.HasPrefix(entry, "GIT_SSL_") && !strings.HasPrefix(entry, "GIT_SSH")
-	})
+// networkEnvironment returns the variables that let git download by some protocols, with the user's choice of
+// certificates and of ssh.
+func networkEnvironment(protocols string) []string {
+	env := text.Filter(os.Environ(), func(entry string) bool { return text.HasAnyPrefix(entry, "GIT_SSL_", "GIT_SSH") })
+	return append(env, "GIT_ALLOW_PROTOCOL="+protocols, "GIT_NO_LAZY_FETCH=0")
 }
 
 // wholeFiles are the options for a patch that shows each file in one hunk.
-func wholeFiles() []string {
-	return []string{"--patch", fmt.Sprint("--unified=", MaxDiffFile), "--diff-algorithm=myers", "--indent-heuristic",
-		"--no-ext-diff", "--no-textconv"}
+var wholeFiles = []string{
+	"--patch", fmt.Sprint("--unified=", MaxDiffFile), "--diff-algorithm=myers", "--indent-heuristic",
+	"--no-ext-diff", "--no-textconv",
 }
 
 // DiffFolders returns the patch from the files under "before/" to those under "after/", as Patch would.
@@ -129,7 +123,8 @@ func DiffFolders(ctx context.Context, files map[string]string) ([]byte, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	files["before/_"], files["after/_"] = "", "" // both folders must exist
+	// Git fails unless both folders exist.
+	files["before/_"], files["after/_"] = "", ""
 	for name, content := range files {
 		name = filepath.Join(dir, name)
 		if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
@@ -139,9 +134,10 @@ func DiffFolders(ctx context.Context, files map[string]string) ([]byte, error) {
 			return nil, err
 		}
 	}
-	args := slices.Concat([]string{"diff", "--no-index", "--text", "--find-renames"}, wholeFiles())
+	args := slices.Concat([]string{"diff", "--no-index", "--text", "--find-renames"}, wholeFiles)
 	patch, err := Run(ctx, dir, append(args, "before", "after")...)
-	if AnsweredNo(err) && len(patch) > 0 { // they are not the same
+	// With --no-index, status 1 means that the folders differ.
+	if exitedOne(err) && len(patch) > 0 {
 		err = nil
 	}
 	return patch, err

@@ -16,30 +16,24 @@ import (
 
 // A privateIndex is a temporary index, which git may write while the repository
 // stays untouched.
-type privateIndex struct{ dir, file string }
+type privateIndex struct {
+	runner
+	file string
+}
 
 func newPrivateIndex(dir string) (privateIndex, error) {
 	scratch, err := os.MkdirTemp("", "gemini-consult-index-")
-	return privateIndex{dir, filepath.Join(scratch, "index")}, err
+	file := filepath.Join(scratch, "index")
+	return privateIndex{runner{dir: dir, env: []string{"GIT_INDEX_FILE=" + file}}, file}, err
 }
 
 func (x privateIndex) remove() { os.RemoveAll(filepath.Dir(x.file)) }
 
-// run gives git the input as fields that end in NUL.
-func (x privateIndex) run(ctx context.Context, input []string, args ...string) ([]byte, error) {
-	cmd := Command(ctx, x.dir, append([]string{"-c", "core.splitIndex=false"}, args...)...)
-	cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+x.file)
-	if args[0] == "update-index" { // writing an index rereads the files that changed as they were staged
-		cmd.Env = append(cmd.Env, withoutFilters(ctx, x.dir))
-	}
-	cmd.Stdin = strings.NewReader(strings.Join(append(slices.Clip(input), ""), "\x00"))
-	return Output(ctx, cmd)
-}
-
-// listWorkingFiles copies the repository's index and adds the untracked files.
-// Git then diffs them like any other, and sees a plain mv as a rename. It returns
-// the files that it hid, since one unreadable file would fail the whole diff.
-func (x privateIndex) listWorkingFiles(ctx context.Context, paths []string) (unreadable []string, err error) {
+// addWorkingFiles fills x with the repository's index and the untracked files. Git then compares untracked files
+// like tracked ones, and sees a plain mv as a rename. Unreadable files are excluded and returned, because one of them
+// would fail the whole diff.
+func (x privateIndex) addWorkingFiles(ctx context.Context, paths []string) (unreadable []string, err error) {
+	// A new repository has no index to copy.
 	if err := x.copyIndex(ctx); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
@@ -53,7 +47,7 @@ func (x privateIndex) listWorkingFiles(ctx context.Context, paths []string) (unr
 			return nil, err
 		}
 	}
-	others, err := list(ctx, x.dir,
+	others, err := List(ctx, x.dir,
 		append([]string{"ls-files", "-z", "--others", "--exclude-standard", "--"}, paths...)...)
 	if err != nil {
 		return nil, err
@@ -61,24 +55,26 @@ func (x privateIndex) listWorkingFiles(ctx context.Context, paths []string) (unr
 	var untracked []string
 	for _, name := range others {
 		switch {
-		case !filepath.IsLocal(name): // a pathspec such as :/ reaches past dir
+		case !filepath.IsLocal(name):
+			// A pathspec such as ":/" also matches files outside x.dir.
 		case x.readable(name):
 			untracked = append(untracked, name)
 		default:
 			unreadable = append(unreadable, name)
 		}
 	}
-	return unreadable, x.add(ctx, untracked)
+	return unreadable, x.addUntracked(ctx, untracked)
 }
 
-// readable is false for a device, such as the /dev/null that a sandbox mounts
-// over a file, for a pipe, and for a file that we may not open.
+// readable reports whether git can compare a working file. It cannot compare a pipe, a file that we may not open, or
+// a device, such as the /dev/null that a sandbox mounts over a file.
 func (x privateIndex) readable(name string) bool {
 	name = filepath.Join(x.dir, name)
 	info, err := os.Lstat(name)
 	switch {
 	case err != nil:
-		return !errors.Is(err, fs.ErrPermission) // git knows what to do with a deleted file
+		// A deleted file can be compared.
+		return !errors.Is(err, fs.ErrPermission)
 	case !info.Mode().IsRegular():
 		return info.IsDir() || info.Mode()&fs.ModeSymlink != 0
 	}
@@ -86,7 +82,8 @@ func (x privateIndex) readable(name string) bool {
 	return err == nil && file.Close() == nil
 }
 
-func (x privateIndex) add(ctx context.Context, untracked []string) error {
+// addUntracked adds an entry for each file without storing its content, so that the repository is not written.
+func (x privateIndex) addUntracked(ctx context.Context, untracked []string) error {
 	if len(untracked) == 0 {
 		return nil
 	}
@@ -108,7 +105,8 @@ func (x privateIndex) add(ctx context.Context, untracked []string) error {
 	var entries []string
 	for _, name := range untracked {
 		mode := "100644"
-		if nested, ok := strings.CutSuffix(name, "/"); ok { // another repository
+		// Git lists a nested repository with a trailing slash.
+		if nested, ok := strings.CutSuffix(name, "/"); ok {
 			mode, name = "160000", nested
 		}
 		entries = append(entries, fmt.Sprintf("%s %s\t%s", mode, object, prefix+name))
@@ -117,8 +115,8 @@ func (x privateIndex) add(ctx context.Context, untracked []string) error {
 	return err
 }
 
-// copyIndex keeps the index's time, by which git notices a file that changed in
-// the instant when it was staged.
+// copyIndex copies the repository's index to x. The copy keeps the modification time, because git uses that time to
+// notice a file that changed in the same instant as it was staged.
 func (x privateIndex) copyIndex(ctx context.Context) error {
 	top, _ := TopLevel(x.dir)
 	original, err := line(ctx, top, "rev-parse", "--git-path", "index")

@@ -1,14 +1,14 @@
-// Package git runs git for reading: call Run, or Command to stream, and TopLevel
-// to find a repository.
+// Package git reads repositories by running git. [Run] returns a command's output, [Command] lets the caller stream
+// it, and [TopLevel] finds a repository.
 //
-// Neither the user's settings nor the repository's can make these commands run
-// another program, prompt, reach the network or take a lock. A command that
-// prints a patch must still pass --no-ext-diff and --no-textconv, for which git
-// has no setting.
+// Neither the user's settings nor the repository's can make these commands run another program, prompt, reach the
+// network or take a lock. A command that prints a patch must still pass --no-ext-diff and --no-textconv, because git
+// has no setting that turns those programs off.
 package git
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,22 +24,28 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// maxMessage bounds what an error quotes of git, which may warn about every file.
+// maxMessage limits how much of git's output an error quotes, because git may warn about every file.
 const maxMessage = 64 << 10
 
 // Run runs git in dir and returns its standard output. A failure carries git's
 // own message and wraps the *exec.ExitError.
 func Run(ctx context.Context, dir string, args ...string) ([]byte, error) {
-	return Output(ctx, Command(ctx, dir, args...))
+	return runner{dir: dir}.run(ctx, nil, args...)
 }
 
-// Output runs a command made by Command and reports as Run does.
-func Output(ctx context.Context, cmd *exec.Cmd) ([]byte, error) {
-	return boundedOutput(ctx, cmd, math.MaxInt-1)
+// A runner runs git commands in one folder.
+type runner struct {
+	dir   string
+	env   []string // added to the environment
+	limit int      // if set, output is cut after limit+1 bytes
 }
 
-// boundedOutput is Output, but ends the command once it has printed more than limit.
-func boundedOutput(ctx context.Context, cmd *exec.Cmd, limit int) ([]byte, error) {
+// run is like [Run]. It writes each string of input to git's standard input, followed by a NUL.
+func (r runner) run(ctx context.Context, input []string, args ...string) ([]byte, error) {
+	limit := cmp.Or(r.limit, math.MaxInt-1)
+	cmd := Command(ctx, r.dir, args...)
+	cmd.Env = append(cmd.Env, r.env...)
+	cmd.Stdin = strings.NewReader(strings.Join(append(slices.Clip(input), ""), "\x00"))
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	stdout, err := cmd.StdoutPipe()
@@ -49,7 +55,8 @@ func boundedOutput(ctx context.Context, cmd *exec.Cmd, limit int) ([]byte, error
 	var out []byte
 	if err = cmd.Start(); err == nil {
 		out, err = io.ReadAll(io.LimitReader(stdout, int64(limit)+1))
-		stdout.Close() // ends a git that has more to say
+		// Closing the pipe stops git if its output is over the limit.
+		stdout.Close()
 		err = errors.Join(cmd.Wait(), err)
 	}
 	switch {
@@ -61,8 +68,7 @@ func boundedOutput(ctx context.Context, cmd *exec.Cmd, limit int) ([]byte, error
 		return nil, fault.Wrap(fault.Internal, err, "install git and put it on PATH")
 	case stderr.Len() > 0:
 		message := strings.TrimPrefix(strings.TrimSpace(stderr.String()), "fatal: ")
-		message = text.Shorten(message, maxMessage)
-		return out, fmt.Errorf("git: %s (%w)", message, err)
+		return out, fmt.Errorf("git: %s (%w)", text.Shorten(message, maxMessage), err)
 	}
 	return out, fmt.Errorf("git: %w", err)
 }
@@ -77,6 +83,7 @@ func Command(ctx context.Context, dir string, args ...string) *exec.Cmd {
 		"diff.noprefix=false", "diff.mnemonicPrefix=false", "diff.srcPrefix=a/", "diff.dstPrefix=b/",
 		"diff.relative=false", "diff.suppressBlankEmpty=false", "diff.submodule=short",
 		"diff.orderFile=" + os.DevNull, "diff.interHunkContext=0", "i18n.logOutputEncoding=UTF-8",
+		"core.splitIndex=false",
 	} {
 		all = append(all, "-c", setting)
 	}
@@ -96,8 +103,10 @@ func environment(dir string) []string {
 		name, _, _ := strings.Cut(entry, "=")
 		switch {
 		case strings.HasPrefix(name, "GIT_CONFIG_"), name == "GIT_EXEC_PATH":
-			return false // these are the user's settings, such as safe.directory, and ours override them
-		case name == "GIT_INDEX_FILE": // in a pre-commit hook, this is what is being committed
+			// These hold the user's settings, such as safe.directory. Command's own settings override them.
+			return false
+		case name == "GIT_INDEX_FILE":
+			// In a pre-commit hook this index holds what is being committed. It applies only to the hook's repository.
 			ours, _ := TopLevel(".")
 			theirs, _ := TopLevel(dir)
 			return ours != theirs
@@ -108,21 +117,22 @@ func environment(dir string) []string {
 	return append(env, "LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=none", "GIT_NO_LAZY_FETCH=1")
 }
 
+// readsWorkTree reports whether a git subcommand may pass working files through their filters.
 func readsWorkTree(arg string) bool {
-	return slices.Contains([]string{"diff", "diff-index", "diff-files", "status", "add", "hash-object"}, arg)
+	return slices.Contains([]string{"diff", "diff-index", "diff-files", "status", "update-index", "hash-object"}, arg)
 }
 
-// withoutFilters turns off each configured filter, since git passes working
-// files through them and has no switch for all. The settings travel in the
-// environment because -c cannot spell a filter whose name holds "=".
+// withoutFilters returns an environment variable that turns off each configured filter by name, because git has no
+// option that turns off all of them. The -c option would not do: it cannot name a filter that contains "=".
 func withoutFilters(ctx context.Context, dir string) string {
-	// This fails when there are none, or for a cause that the real command will report.
-	keys, _ := list(ctx, dir, "config", "-z", "--name-only", "--get-regexp", `^filter\.`)
+	// git config fails if there are no filters, or for a cause that the caller's command will report.
+	keys, _ := List(ctx, dir, "config", "-z", "--name-only", "--get-regexp", `^filter\.`)
 	settings := []string{os.Getenv("GIT_CONFIG_PARAMETERS")}
 	for _, key := range keys {
 		form := "'%s='"
 		if strings.Contains(key, "=") {
-			form = "'%s'=''" // git 2.30 stops at this form, which is better than running the filter
+			// Git 2.30 fails on this form, which is safer than running the filter.
+			form = "'%s'=''"
 		}
 		settings = append(settings, fmt.Sprintf(form, strings.ReplaceAll(key, "'", `'\''`)))
 	}
@@ -163,14 +173,20 @@ func Version(ctx context.Context) (string, error) {
 	return version, nil
 }
 
-// AnsweredNo reports the exit status by which git says "no", not "failed".
-func AnsweredNo(err error) bool {
+// exitedOne reports whether git exited with status 1, which many commands use for "no" rather than for a failure.
+func exitedOne(err error) bool {
 	exit, ok := errors.AsType[*exec.ExitError](err)
 	return ok && exit.ExitCode() == 1
 }
 
-// list runs a command that was given -z, and returns the fields that it prints.
-func list(ctx context.Context, dir string, args ...string) ([]string, error) {
+// List runs a command that was given -z, and returns the fields that it prints.
+func List(ctx context.Context, dir string, args ...string) ([]string, error) {
 	out, err := Run(ctx, dir, args...)
 	return Fields(out), err
+}
+
+// hasSetting reports whether the name of any of git's settings matches a regular expression.
+func hasSetting(ctx context.Context, dir, pattern string) bool {
+	_, err := Run(ctx, dir, "config", "--get-regexp", pattern)
+	return err == nil
 }

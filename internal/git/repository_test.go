@@ -67,9 +67,8 @@ func TestSafeDirectoryIsTakenFromTheEnvironment(t *testing.T) {
 			name, value, _ := strings.Cut(variable, "=")
 			t.Setenv(name, value)
 		}
-		cmd := Command(t.Context(), dir, "config", "--local", "--get", "core.bare")
-		cmd.Env = append(cmd.Env, "GIT_TEST_ASSUME_DIFFERENT_OWNER=1")
-		out, err := Output(t.Context(), cmd)
+		stranger := runner{dir: dir, env: []string{"GIT_TEST_ASSUME_DIFFERENT_OWNER=1"}}
+		out, err := stranger.run(t.Context(), nil, "config", "--local", "--get", "core.bare")
 		check(t, string(out), err, "false\n")
 		out, err = Run(t.Context(), dir, "config", "diff.noprefix")
 		check(t, string(out), err, "false\n")
@@ -135,12 +134,18 @@ func TestAttributes(t *testing.T) {
 		printf 'b.txt generated filter=crypt\nc.txt filter=unconfigured\n' >.gitattributes
 		git config filter.crypt.clean false`)
 	paths := []string{"a.txt", "b.txt", "c.txt"}
-	for rev, want := range map[string]string{"HEAD": "map[a.txt:set]", WorkTree: "map[b.txt:set]"} {
+	for rev, want := range map[string]string{
+		"HEAD": "map[a.txt:set]", Index: "map[a.txt:set]", WorkTree: "map[b.txt:set]",
+	} {
 		marked, err := Marked(t.Context(), dir, rev, paths, "generated")
 		check(t, marked, err, want)
 	}
 	filters, err := Filters(t.Context(), dir, paths)
 	check(t, filters, err, "map[b.txt:crypt c.txt:unconfigured]")
+
+	dir = repository(t, `echo '* filter=crypt' >.gitattributes`)
+	filters, err = Filters(t.Context(), dir, []string{`"q"`, "-n", ":(top)x", "a\nb"})
+	check(t, filters, err, "map[\"q\":crypt -n:crypt :(top)x:crypt a\nb:crypt]")
 }
 
 func TestWorkingFiles(t *testing.T) {

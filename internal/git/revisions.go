@@ -19,7 +19,7 @@ func Commit(ctx context.Context, dir, ref string) (string, error) {
 			"name only where the branch began, or pipe git diff RANGE to review --diff -")
 	}
 	id, err := line(ctx, dir, "rev-parse", "--quiet", "--verify", "--end-of-options", ref+"^{commit}")
-	if AnsweredNo(err) || strings.HasPrefix(id, "^") {
+	if exitedOne(err) || strings.HasPrefix(id, "^") {
 		return "", fault.New(fault.BadDiff, fmt.Sprintf("%q is not a branch, tag or commit here", ref),
 			"check the name with git branch --all; a remote branch may need git fetch")
 	}
@@ -59,17 +59,18 @@ func AutoMerge(ctx context.Context, dir string, staged bool) string {
 	if marked, err := line(ctx, dir, args...); marked != "" || err != nil {
 		return ""
 	}
-	tree, _ := line(ctx, dir, "rev-parse", "--quiet", "--verify", "AUTO_MERGE") // prints nothing if there is none
+	// This prints nothing if git is too old to record the tree.
+	tree, _ := line(ctx, dir, "rev-parse", "--quiet", "--verify", "AUTO_MERGE")
 	return tree
 }
 
 // MergeBase returns the last commit that the first of commits shares with any of the others.
 func MergeBase(ctx context.Context, dir string, commits ...string) (string, error) {
 	id, err := line(ctx, dir, append([]string{"merge-base"}, commits...)...)
-	if err != nil && !AnsweredNo(err) {
+	if err != nil && !exitedOne(err) {
 		return "", err
 	}
-	// A shallow clone lists in this file the commits whose parents it lacks.
+	// The file "shallow" lists the commits whose parents a shallow clone lacks.
 	listed, _ := os.ReadFile(gitFile(dir, "shallow"))
 	cut := strings.Fields(string(listed))
 	shallow := fault.New(fault.BadDiff, "this clone is too shallow to tell where the branch began",
@@ -83,7 +84,7 @@ func MergeBase(ctx context.Context, dir string, commits ...string) (string, erro
 	case len(cut) == 0:
 		return id, nil
 	}
-	// A nearer merge base may lie behind a cut in the history.
+	// If the history since id is cut anywhere, the missing commits may hold a nearer merge base.
 	since, err := line(ctx, dir, append([]string{"rev-list", "^" + id}, commits...)...)
 	if slices.ContainsFunc(strings.Fields(since), func(commit string) bool { return slices.Contains(cut, commit) }) {
 		return "", shallow
@@ -106,12 +107,12 @@ func Messages(ctx context.Context, dir, from, to string) (string, error) {
 
 // Blob returns a file's content by its id or as REV:PATH, cut after MaxDiffFile+1 bytes.
 func Blob(ctx context.Context, dir, id string) ([]byte, error) {
-	return boundedOutput(ctx, Command(ctx, dir, "cat-file", "blob", id), MaxDiffFile)
+	return runner{dir: dir, limit: MaxDiffFile}.run(ctx, nil, "cat-file", "blob", id)
 }
 
 // Changed lists the files below dir that differ between the commits of a range such as A..B or A...B.
 func Changed(ctx context.Context, dir, commits string) ([]string, error) {
-	return list(ctx, dir, "diff", "-z", "--name-only", "--no-renames", "--relative", commits, "--")
+	return List(ctx, dir, "diff", "-z", "--name-only", "--no-renames", "--relative", commits, "--")
 }
 
 // A Move is one entry of a reflog.
@@ -124,7 +125,8 @@ type Move struct {
 // Reflog returns the last n moves of a ref, newest first. A ref that does not exist has none.
 func Reflog(ctx context.Context, dir, ref string, n int) (moves []Move) {
 	out, _ := Run(ctx, dir, "log", "-g", fmt.Sprint("-", n), "--date=unix", "--format=%H %gd %gs", ref, "--")
-	for entry := range strings.Lines(string(out)) { // "COMMIT REF@{TIME} MESSAGE"
+	// Each entry has the form "COMMIT REF@{TIME} MESSAGE".
+	for entry := range strings.Lines(string(out)) {
 		commit, rest, _ := strings.Cut(entry, " ")
 		_, rest, _ = strings.Cut(rest, "@{")
 		date, message, _ := strings.Cut(rest, "} ")

@@ -8,9 +8,8 @@ import (
 	"strings"
 )
 
-// Scratch is a temporary repository with nothing checked out. Commits read
-// there bring no attributes or settings into force, and fetching into it leaves
-// the user's clone as it was.
+// Scratch is a temporary repository with nothing checked out. The attributes in its commits therefore do not apply,
+// and fetching into it leaves the user's clone unchanged.
 type Scratch struct{ Dir string }
 
 // NewScratch makes an empty repository. The caller must Close it.
@@ -45,17 +44,16 @@ func (s *Scratch) Borrow(ctx context.Context, dir string, commits ...string) boo
 // authorization header, if any, stays off the command line and off the disk.
 func (s *Scratch) Fetch(ctx context.Context, url, authorization string, commits ...string) error {
 	args := []string{"-c", "credential.helper=", "fetch", "--quiet", "--depth=1", "--no-tags", "--end-of-options", url}
-	cmd := Command(ctx, s.Dir, append(args, commits...)...)
-	cmd.Env = append(cmd.Env, "GIT_ALLOW_PROTOCOL=https:http:ssh") // ssh is for a user's insteadOf rule
-	cmd.Env = append(cmd.Env, networkEnvironment()...)
+	// ssh is allowed because the user's insteadOf setting may rewrite the URL.
+	git := runner{dir: s.Dir, env: networkEnvironment("https:http:ssh")}
 	if authorization != "" {
-		// Git 2.30 reads only this variable, whose settings are quoted as for a shell.
-		// The empty value first drops the user's own header: GitHub refuses two.
+		// GIT_CONFIG_PARAMETERS is the only variable for settings that git 2.30 reads. It is quoted as for a shell.
+		// The first, empty value removes any header of the user's, because GitHub refuses a request with two.
 		escape := strings.NewReplacer("'", `'\''`).Replace
-		cmd.Env = append(cmd.Env,
+		git.env = append(git.env,
 			fmt.Sprintf("GIT_CONFIG_PARAMETERS='http.%[1]s.extraHeader=' 'http.%[1]s.extraHeader=Authorization: %s'",
 				escape(url), escape(authorization)))
 	}
-	_, err := Output(ctx, cmd)
+	_, err := git.run(ctx, nil, append(args, commits...)...)
 	return err
 }

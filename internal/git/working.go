@@ -2,46 +2,35 @@ package git
 
 import (
 	"context"
-	"os"
-	"path"
 	"path/filepath"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 )
 
-// Modified reports whether there is uncommitted work in dir, its submodules aside.
-func Modified(ctx context.Context, dir string) (bool, error) {
-	out, err := Run(ctx, dir,
-		"status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty", "--", ".")
-	return len(out) > 0, err
-}
-
-// ModifiedSubmodules lists the submodules, at any depth, that hold uncommitted
-// work. Git could tell by itself, but would run their filters.
-func ModifiedSubmodules(ctx context.Context, dir string, paths []string) ([]string, error) {
-	entries, err := list(ctx, dir, append([]string{"ls-files", "-z", "--stage", "--"}, paths...)...)
-	if err != nil {
-		return nil, err
-	}
-	var modified []string
+// ModifiedSubmodules lists the submodules that hold uncommitted work, or whose own submodules do. git status could
+// tell, but it would run their filters.
+func ModifiedSubmodules(ctx context.Context, dir string, pathspecs []string) (modified []string, _ error) {
+	entries, err := List(ctx, dir, append([]string{"ls-files", "-z", "--stage", "--"}, pathspecs...)...)
 	for _, entry := range entries {
 		_, name, _ := strings.Cut(entry, "\t")
-		if !strings.HasPrefix(entry, "160000 ") || !filepath.IsLocal(name) || !IsTop(filepath.Join(dir, name)) {
-			continue
-		}
-		// A submodule that cannot be read is not known to be clean.
-		if dirty, err := Modified(ctx, filepath.Join(dir, name)); dirty || err != nil {
+		if strings.HasPrefix(entry, "160000 ") && filepath.IsLocal(name) && mayHoldWork(ctx, filepath.Join(dir, name)) {
 			modified = append(modified, name)
-			continue
-		}
-		inner, err := ModifiedSubmodules(ctx, filepath.Join(dir, name), nil)
-		if err != nil {
-			return nil, err
-		}
-		for _, below := range inner {
-			modified = append(modified, path.Join(name, below))
 		}
 	}
-	return modified, nil
+	return modified, err
+}
+
+// mayHoldWork reports whether a submodule is checked out, and has uncommitted work or cannot be read.
+func mayHoldWork(ctx context.Context, dir string) bool {
+	if !IsTop(dir) {
+		return false
+	}
+	names, err := Dirty(ctx, dir)
+	if len(names) == 0 && err == nil {
+		names, err = ModifiedSubmodules(ctx, dir, nil)
+	}
+	return len(names) > 0 || err != nil
 }
 
 // Known lists the files below dir that are committed, staged or could be added.
@@ -53,27 +42,28 @@ func Known(ctx context.Context, dir string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return list(ctx, dir, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--with-tree="+head)
+	return List(ctx, dir, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--with-tree="+head)
 }
 
 // Ignored reports whether a file exists below dir, and git ignores it.
 func Ignored(ctx context.Context, dir, name string) bool {
-	if _, err := os.Lstat(filepath.Join(dir, name)); err != nil {
+	if !paths.Exists(filepath.Join(dir, name)) {
 		return false
 	}
 	_, err := Run(ctx, dir, "check-ignore", "--quiet", "--no-index", "./"+name)
 	return err == nil
 }
 
-// Dirty lists the files below dir that differ from HEAD or are untracked. Submodules are left out.
+// Dirty lists the files below dir that differ from HEAD or are untracked. A submodule is listed if it is at
+// another commit, but not for its uncommitted work.
 func Dirty(ctx context.Context, dir string) (names []string, _ error) {
-	entries, err := list(
-		ctx, dir, "status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules", "--", ".")
+	entries, err := List(
+		ctx, dir, "status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=dirty", "--", ".")
 	top, _ := TopLevel(dir)
-	for _, entry := range entries { // "XY PATH", with the path from the top
-		if name, err := filepath.Rel(dir, filepath.Join(top, entry[3:])); err == nil {
-			names = append(names, filepath.ToSlash(name))
-		}
+	// Each entry has the form "XY PATH", and PATH starts from the top of the repository.
+	for _, entry := range entries {
+		name, _ := paths.Within(dir, filepath.Join(top, entry[3:]))
+		names = append(names, name)
 	}
 	return names, err
 }

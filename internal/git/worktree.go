@@ -14,14 +14,10 @@ import (
 // repository at top share, or "" if there is none. It starts no process.
 func CommonDir(top string) string {
 	dir := gitDir(top)
-	if common := pathIn(filepath.Join(dir, "commondir"), ""); common != "" {
-		dir = common
-	}
-	dir, _ = filepath.EvalSymlinks(dir)
-	return dir
+	return paths.Real(cmp.Or(pathIn(filepath.Join(dir, "commondir"), ""), dir))
 }
 
-// gitDir returns the git folder of the one worktree at top.
+// gitDir returns the git folder that belongs to the worktree at top alone.
 func gitDir(top string) string {
 	dir := filepath.Join(top, ".git")
 	return cmp.Or(pathIn(dir, "gitdir:"), dir)
@@ -45,11 +41,12 @@ func MainWorktree(top string) string {
 }
 
 // Worktrees returns the real tops of all worktrees of the repository at top.
-// The repository must list each, and each must point back to it.
+// A worktree counts only if the repository lists it and its .git file points back to the repository.
 func Worktrees(top string) []string {
 	tops := []string{top, MainWorktree(top)}
 	common := CommonDir(top)
-	entries, _ := os.ReadDir(filepath.Join(common, "worktrees")) // most repositories have none
+	// This folder exists only if a worktree was added.
+	entries, _ := os.ReadDir(filepath.Join(common, "worktrees"))
 	for _, entry := range entries {
 		link := pathIn(filepath.Join(common, "worktrees", entry.Name(), "gitdir"), "")
 		other, err := filepath.EvalSymlinks(filepath.Dir(link))
@@ -71,21 +68,13 @@ func pathIn(file, label string) string {
 	if err != nil {
 		return ""
 	}
-	path := strings.TrimSpace(strings.TrimPrefix(string(content), label))
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(filepath.Dir(file), path)
+	return paths.From(filepath.Dir(file), strings.TrimSpace(strings.TrimPrefix(string(content), label)))
 }
 
 // TopLevel returns the top of the working tree that holds dir, with symlinks
 // resolved. It starts no process.
 func TopLevel(dir string) (string, bool) {
-	dir, err := filepath.Abs(dir)
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
-	if err != nil {
+	if dir = paths.Real(cmp.Or(dir, ".")); dir == "" {
 		return "", false
 	}
 	for !IsTop(dir) {
@@ -101,7 +90,8 @@ func TopLevel(dir string) (string, bool) {
 // IsTop reports whether dir is the top of a working tree.
 func IsTop(dir string) bool {
 	info, err := os.Stat(filepath.Join(dir, ".git"))
-	if err == nil && info.IsDir() { // otherwise a file, in a linked worktree or a submodule
+	// In a linked worktree or a submodule, .git is a file. A .git folder counts only if it has a HEAD.
+	if err == nil && info.IsDir() {
 		_, err = os.Lstat(filepath.Join(dir, ".git", "HEAD"))
 	}
 	return err == nil

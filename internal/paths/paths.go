@@ -31,6 +31,14 @@ func Below(dir, name string) bool {
 	return dir == "." || ok && (rest == "" || rest[0] == '/')
 }
 
+// From returns path if it is absolute, and otherwise joins it to dir. The result is clean.
+func From(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
 // Real returns the absolute form of path with symlinks resolved. It returns "" if path is "" or does not exist.
 func Real(path string) string {
 	if path == "" {
@@ -78,14 +86,6 @@ func Replace(path string, content []byte, mode fs.FileMode) error {
 		return err
 	}
 	return os.Rename(temp.Name(), path)
-}
-
-// From returns the path that a name stands for in dir. An absolute name is returned as it is.
-func From(dir, name string) string {
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(dir, name)
 }
 
 // ReadIfThere reads one of the user's settings files. It returns nil if there is no such file.

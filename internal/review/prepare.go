@@ -143,9 +143,10 @@ func (p plan) guidanceFor(ctx context.Context, files ...*file) window.Evidence {
 
 // openWindow opens the project at a revision. The file rules of the change and of the user's own folders both apply.
 func (t Task) openWindow(rev string) *window.Window {
-	c, folders := t.Change, window.Folders{Origins: t.Policy.Origins}
-	if rev == git.WorkTree {
-		return window.Folder(c.Root, t.Redactor).WithFolders(folders)
+	w := window.Folder(t.Change.Root, t.Redactor)
+	if rev != git.WorkTree {
+		w = window.Revision(t.Change.Root, rev, t.Change.From, t.Change.Base, t.Redactor)
 	}
-	return window.Revision(c.Root, rev, c.From, c.Base, t.Redactor).WithFolders(folders)
+	w.Folders.Origins = t.Policy.Origins
+	return w
 }

@@ -17,7 +17,7 @@ import (
 // A Folder is the [Source] for files on disk. Its value is the real path of the root.
 type Folder string
 
-func (f Folder) path(name string) string { return filepath.Join(string(f), filepath.FromSlash(name)) }
+func (f Folder) path(name string) string { return filepath.Join(string(f), name) }
 
 // List implements [Source].
 func (f Folder) List(ctx context.Context, dir string) (Listing, error) {
@@ -29,7 +29,8 @@ func (f Folder) List(ctx context.Context, dir string) (Listing, error) {
 	for _, entry := range entries {
 		name, untracked := strings.CutPrefix(entry, "? ")
 		nested := strings.HasSuffix(name, "/")
-		if !untracked { // "H MODE OBJECT STAGE\tNAME"
+		if !untracked {
+			// A tracked entry has the form "H MODE OBJECT STAGE\tNAME".
 			nested = strings.HasPrefix(entry[1:], " "+modeSubmodule)
 			_, name, _ = strings.Cut(entry, "\t")
 		}
@@ -64,8 +65,7 @@ func (f Folder) lsFiles(ctx context.Context, dir string) ([]string, error) {
 		defer scratch.Close()
 		args = append([]string{"--git-dir", filepath.Join(scratch.Dir, ".git"), "--work-tree", string(f)}, args...)
 	}
-	out, err := git.Run(ctx, f.path(dir), args...)
-	return git.Fields(out), err
+	return git.List(ctx, f.path(dir), args...)
 }
 
 // Resolve implements [Source].
@@ -113,14 +113,15 @@ func readRegular(open func(string, int, os.FileMode) (*os.File, error), name str
 	case !info.Mode().IsRegular():
 		return nil, notRegular(name)
 	case info.Size() > int64(limit):
-		return nil, TooLarge(name, limit)
+		return nil, tooLarge(name, limit)
 	}
 	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
 	if _, err := data.ReadFrom(io.LimitReader(file, int64(limit)+1)); err != nil {
 		return nil, Unreadable(name, err)
 	}
-	if data.Len() > limit { // it has grown since
-		return nil, TooLarge(name, limit)
+	// The file may have grown since Stat.
+	if data.Len() > limit {
+		return nil, tooLarge(name, limit)
 	}
 	return data.Bytes(), nil
 }

@@ -27,7 +27,8 @@ func notebookSource(notebook string) (string, bool) {
 			source.WriteString(strings.Repeat("\n", strings.Count(notebook[done:], "\n")))
 			return source.String(), hasCells && err == nil
 		}
-		if decoder.StackDepth() > 3 { // deeper than a cell's members
+		// A cell's members are at depth 3.
+		if decoder.StackDepth() > 3 {
 			continue
 		}
 		at := string(decoder.StackPointer())

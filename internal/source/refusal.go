@@ -33,8 +33,12 @@ func Refused(path, reason, hint string) *Refusal {
 	return Refuse(fault.FileRefused, path, reason, hint)
 }
 
-// NotFound refuses a path that does not exist.
-func NotFound(path string) *Refusal {
+// Invalid returns a Refusal of the kind [fault.InvalidArgument].
+func Invalid(path, reason, hint string) *Refusal {
+	return Refuse(fault.InvalidArgument, path, reason, hint)
+}
+
+func notFound(path string) *Refusal {
 	return Refuse(fault.NotFound, path, "does not exist",
 		"check the spelling, and the folder that the path is relative to")
 }
@@ -50,8 +54,8 @@ func notRegular(path string) *Refusal {
 	return Refused(path, "is not a regular file", "save the content to a file, or pipe it to standard input")
 }
 
-// TooLarge refuses a file of more than limit bytes.
-func TooLarge(path string, limit int) *Refusal {
+// tooLarge refuses a file of more than limit bytes.
+func tooLarge(path string, limit int) *Refusal {
 	return Refuse(fault.TooLarge, path, fmt.Sprintf("is larger than %d MB", limit>>20),
 		"copy the part that matters to a smaller file")
 }
@@ -59,7 +63,7 @@ func TooLarge(path string, limit int) *Refusal {
 // Unreadable turns an error of the file system into a Refusal.
 func Unreadable(path string, err error) *Refusal {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return NotFound(path)
+		return notFound(path)
 	}
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		err = cause.Err

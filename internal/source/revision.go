@@ -54,15 +54,16 @@ func (r *Revision) load(ctx context.Context) (map[string]treeEntry, error) {
 	if r.Rev == git.Index {
 		args, objectField = []string{"ls-files", "--stage", "-z"}, 1
 	}
-	if len(r.Only) <= 100 { // more may not fit on a command line
+	// More names might not fit on a command line, so the whole tree is listed instead.
+	if len(r.Only) <= 100 {
 		args = slices.Concat([]string{"--literal-pathspecs"}, args, r.Only)
 	}
-	out, err := git.Run(ctx, r.Dir, args...)
+	lines, err := git.List(ctx, r.Dir, args...)
 	if err != nil {
 		return nil, fmt.Errorf("reading revision %q: %w", r.Rev, err)
 	}
 	entries := map[string]treeEntry{".": {mode: modeDir}}
-	for _, line := range git.Fields(out) {
+	for _, line := range lines {
 		head, name, _ := strings.Cut(line, "\t")
 		fields := strings.Fields(head)
 		entries[name] = treeEntry{fields[0], fields[objectField]}
@@ -115,7 +116,7 @@ func (r *Revision) Resolve(ctx context.Context, name string) (string, bool, erro
 		case next == "..":
 			return "", false, OutsideRoot(name)
 		case entry.mode == "":
-			return "", false, NotFound(name)
+			return "", false, notFound(name)
 		case entry.mode == modeSubmodule:
 			return "", false, submodule(name)
 		case entry.mode != modeSymlink:
@@ -158,15 +159,16 @@ func (r *Revision) Read(ctx context.Context, name string, limit int) ([]byte, er
 		_, err = fmt.Fscanf(r.objects, "%d\n", &size)
 	}
 	if err == nil && size <= limit {
-		data := make([]byte, size+1) // a newline follows the content
+		// A newline follows the content.
+		data := make([]byte, size+1)
 		if _, err = io.ReadFull(r.objects, data); err == nil {
 			return data[:size], nil
 		}
 	}
-	// The stream is out of step, and a new git is quicker than draining a huge file.
+	// git's answer has not been read to its end. Starting git again is quicker than skipping a huge file.
 	r.stop()
 	if err == nil {
-		return nil, TooLarge(name, limit)
+		return nil, tooLarge(name, limit)
 	}
 	return nil, Refused(name, "is missing from this clone's objects", "use a clone made without --filter")
 }
@@ -197,8 +199,9 @@ func (r *Revision) Close() {
 
 func (r *Revision) stop() {
 	if r.catFile != nil {
-		_ = r.catFile.Cancel() // it may have ended already
-		_ = r.catFile.Wait()   // it reports the kill
+		// Cancel fails if git has already exited, and Wait only reports the kill.
+		_ = r.catFile.Cancel()
+		_ = r.catFile.Wait()
 		r.catFile = nil
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
@@ -30,7 +31,8 @@ type Listing struct {
 // Text returns a file's content as a model may see it. That is the result of [Decode], except that an image is
 // refused, and that a notebook is only the source of its cells.
 func Text(name string, data []byte) ([]byte, error) {
-	if IsImage(name) { // judged by its name, because a PDF can be all ASCII
+	// An image is recognised by its name, because a PDF can be all ASCII.
+	if IsImage(name) {
 		return nil, Refused(name, "is an image or PDF", "images cannot be redacted, so each must be named on its own")
 	}
 	data, err := Decode(name, data)
@@ -62,9 +64,5 @@ func Decode(name string, data []byte) ([]byte, error) {
 
 // IsImage reports whether a file is named like an image or a PDF.
 func IsImage(name string) bool {
-	switch strings.ToLower(path.Ext(name)) {
-	case ".png", ".jpg", ".jpeg", ".webp", ".gif", ".pdf":
-		return true
-	}
-	return false
+	return slices.Contains([]string{".png", ".jpg", ".jpeg", ".webp", ".gif", ".pdf"}, strings.ToLower(path.Ext(name)))
 }

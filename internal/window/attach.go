@@ -1,15 +1,17 @@
 package window
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/source"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -32,89 +34,88 @@ type Files struct {
 
 // Attached is what some files add to a prompt.
 type Attached struct {
-	Text   string // labelled, numbered and redacted
-	Images []Image
-	Kept   []string // the optional entries that were attached
-}
-
-// Image is a picture or a PDF. It is not redacted.
-type Image struct {
-	Path, MIME string
-	Data       []byte
+	Text   string      // labelled, numbered and redacted
+	Images []llm.Image // pictures and PDFs, which are not redacted
+	Kept   []string    // the optional entries that were attached
 }
 
 // Attach reads files for the first request.
 func (r *Reader) Attach(ctx context.Context, files Files) (Attached, error) {
-	specs := slices.Concat(files.Required, files.Optional)
-	selections, errs := make([]selection, len(specs)), make([]error, len(specs))
-	for i, spec := range specs {
-		if files.From == "" {
-			selections[i], errs[i] = r.chooseNear(ctx, spec)
-		} else {
-			selections[i], errs[i] = r.choose(ctx, spec, specBase{files.From, true})
-		}
-	}
-	if err := checkNamed(ctx, selections, errs); err != nil {
+	entries, err := r.window.chooseAll(ctx, slices.Concat(files.Required, files.Optional), files.From)
+	if err != nil {
 		return Attached{}, err
 	}
 	a := attachment{reader: r, taken: map[piece]bool{}, limit: maxTextBytes}
-	var kept []string
-	required := 0 // how many of the parts are required
-	for i, spec := range specs {
-		if i == len(files.Required) {
-			a.limit = min(a.limit, files.OptionalSpace)
+	for _, e := range entries[:len(files.Required)] {
+		if err := a.add(ctx, e); err != nil {
+			return Attached{}, err
 		}
-		before, err := a, errs[i]
-		if err == nil {
-			err = a.add(ctx, spec, selections[i])
-		}
-		switch {
-		case err != nil && i < len(files.Required), ctx.Err() != nil:
-			return Attached{}, cmp.Or(context.Cause(ctx), err)
-		case err != nil:
-			for _, p := range a.parts[len(before.parts):] {
-				delete(a.taken, p.piece)
-			}
-			a = before
+	}
+	required := a.parts
+	a.parts, a.limit = nil, min(a.limit, files.OptionalSpace)
+	var attached Attached
+	for _, e := range entries[len(files.Required):] {
+		attempt := a
+		attempt.taken = maps.Clone(a.taken)
+		if err := attempt.add(ctx, e); err != nil {
 			r.note("An earlier file of the thread was not sent again: %v.", err)
-		case i < len(files.Required):
-			required = len(a.parts)
-		default:
-			kept = append(kept, spec)
+			continue
 		}
+		a, attached.Kept = attempt, append(attached.Kept, e.spec)
 	}
 	// The earlier files of a thread come first, so that the API's cache can serve them.
-	attached := r.join(slices.Concat(a.parts[required:], a.parts[:required]))
-	attached.Kept = kept
-	return attached, nil
+	var body strings.Builder
+	for _, p := range append(a.parts, required...) {
+		body.WriteString(p.text)
+		if p.image != nil {
+			attached.Images = append(attached.Images, *p.image)
+			fmt.Fprintf(&body, "<image number=\"%d\" path=%q/>\n", len(attached.Images), r.redact(p.doc.label))
+		}
+		r.record(p.doc, p.first, p.shown...)
+	}
+	attached.Text = body.String()
+	return attached, context.Cause(ctx)
 }
 
-// checkNamed applies the rules to the files that are named one by one, and puts each refusal in errs. Naming a file
-// overrules git's ignore rules but no other rule. Naming a symlink does not name its target.
-func checkNamed(ctx context.Context, selections []selection, errs []error) error {
-	names := map[*view][]string{}
-	for i, s := range selections {
-		if errs[i] == nil && !s.isDir {
-			names[s.view] = append(names[s.view], s.name)
+// An entry is one of the specs given to Attach, with the files that it selects or the reason why it is refused.
+type entry struct {
+	selection
+	spec string
+	err  error
+}
+
+// chooseAll finds what each spec stands for, and applies the rules to the files that are named one by one. Naming a
+// file overrules git's ignore rules but no other rule. Naming a symlink does not name its target.
+func (w *Window) chooseAll(ctx context.Context, specs []string, from string) ([]*entry, error) {
+	var entries []*entry
+	named := map[*view][]*entry{}
+	for _, spec := range specs {
+		e := &entry{spec: spec}
+		if from == "" {
+			e.selection, e.err = w.chooseNear(ctx, spec)
+		} else {
+			e.selection, e.err = finder{w, from, true}.choose(ctx, spec)
+		}
+		entries = append(entries, e)
+		if e.err == nil && !e.isDir {
+			named[e.view] = append(named[e.view], e)
 		}
 	}
-	hidden := map[*view]map[string]*source.Refusal{}
-	for view, names := range names {
-		var err error
-		if hidden[view], err = view.rules.Hidden(ctx, names); err != nil {
-			return err
+	// The files of a view are judged together, because each call of Hidden runs git.
+	for view, files := range named {
+		hidden, err := view.rules.Hidden(ctx, text.Each(files, func(e *entry) string { return e.name }))
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range files {
+			if why := hidden[e.name]; why != nil {
+				e.err = why.Of(e.label)
+			} else if e.name != e.target {
+				_, e.err = view.visible(ctx, e.name)
+			}
 		}
 	}
-	for i, s := range selections {
-		switch why := hidden[s.view][s.name]; {
-		case errs[i] != nil || s.isDir:
-		case why != nil:
-			errs[i] = why.Of(s.label)
-		case s.name != s.target:
-			_, errs[i] = s.view.visible(ctx, s.name)
-		}
-	}
-	return nil
+	return entries, nil
 }
 
 // An attachment gathers the parts of a prompt. They count as shown only once all entries have been read.
@@ -125,8 +126,7 @@ type attachment struct {
 	size, limit int // of the text
 	imageBytes  int
 	// The last file that was read is kept, so that it is not redacted again for each of its ranges.
-	last      *document
-	lastLines []string
+	last *document
 }
 
 // A piece is a file or a range of its lines.
@@ -137,58 +137,56 @@ type piece struct {
 
 // A part is a piece that has been read.
 type part struct {
-	piece
 	doc   *document // without its text
 	first int
 	shown []string
-	whole bool
 	text  string
-	image *Image
+	image *llm.Image
 }
 
-func (a *attachment) add(ctx context.Context, spec string, s selection) error {
+func (a *attachment) add(ctx context.Context, e *entry) error {
 	switch {
-	case s.isDir:
-		return a.addFolder(ctx, spec, s)
-	case source.IsImage(s.target):
-		return a.addImage(ctx, s)
+	case e.err != nil:
+		return e.err
+	case e.isDir:
+		return a.addFolder(ctx, e.spec, e.selection)
+	case a.taken[piece{e.label, e.lines}]:
+		return nil
+	case source.IsImage(e.target):
+		return a.addImage(ctx, e.selection)
 	}
-	return a.addText(ctx, s)
+	return a.addText(ctx, e.selection)
 }
 
 func (a *attachment) addText(ctx context.Context, s selection) error {
-	p := part{piece: piece{s.label, s.lines}}
-	if a.taken[p.piece] {
-		return nil
-	}
 	if a.last == nil || a.last.label != s.label {
-		content, err := s.view.readText(ctx, s.target)
+		content, err := s.view.readText(ctx, s.label, s.target)
 		if err != nil {
-			return source.Relabel(err, s.label)
-		}
-		if s.lines == (span{}) && a.size+len(content) > a.limit { // refused before the work of redacting it
-			return a.count(s.label, len(content))
-		}
-		if a.last, err = newDocument(ctx, s.label, content, a.reader.window.redactor); err != nil {
 			return err
 		}
-		a.lastLines = a.last.lines()
+		// A whole file that cannot fit is refused before the slow work of redacting it.
+		if s.lines == (span{}) && a.size+len(content) > a.limit {
+			return a.count(s.label, len(content))
+		}
+		if a.last, err = s.view.newDocument(ctx, s.label, content); err != nil {
+			return err
+		}
 	}
-	all := a.lastLines
-	first, lines, err := s.lines.of(s.label, all)
+	first, lines, err := s.lines.of(a.last)
 	if err != nil {
 		return err
 	}
-	var text strings.Builder
-	text.WriteString(a.reader.openTag(a.last, first, len(lines), len(all)))
+	var body strings.Builder
+	body.WriteString(a.reader.openTag(a.last, first, len(lines)))
 	for n, line := range lines {
-		text.WriteString(numbered(first+n, line))
-		p.shown = append(p.shown, strings.Clone(line)) // the copy lets the rest of a large file be freed
+		body.WriteString(numbered(first+n, line))
 	}
-	p.doc = &document{label: s.label, found: a.last.found, lossy: a.last.lossy}
-	p.first, p.whole, p.text = first, len(lines) == len(all), text.String()+closeTag
-	a.taken[p.piece], a.parts = true, append(a.parts, p)
-	return a.count(s.label, len(p.text))
+	body.WriteString(closeTag)
+	// The lines are copied so that the rest of a large file can be freed.
+	shown := text.Each(lines, strings.Clone)
+	a.parts = append(a.parts, part{doc: a.last.withoutText(), first: first, shown: shown, text: body.String()})
+	a.taken[piece{s.label, s.lines}] = true
+	return a.count(s.label, body.Len())
 }
 
 // count adds bytes of text, and refuses them if they are too many.
@@ -202,9 +200,6 @@ func (a *attachment) count(label string, bytes int) error {
 }
 
 func (a *attachment) addImage(ctx context.Context, s selection) error {
-	if a.taken[piece{label: s.label}] {
-		return nil
-	}
 	data, err := s.view.files.Read(ctx, s.target, maxImageBytes-a.imageBytes)
 	if fault.Is(err, fault.TooLarge) {
 		return source.Refuse(fault.TooLarge, s.label,
@@ -220,23 +215,7 @@ func (a *attachment) addImage(ctx context.Context, s selection) error {
 			"send a PNG, JPEG, WebP, GIF or PDF; for a Git LFS pointer, run `git lfs pull`")
 	}
 	a.imageBytes += len(data)
-	p := part{piece: piece{label: s.label}, doc: &document{label: s.label}, whole: true}
-	p.image = &Image{a.reader.redact(s.label), mime, data}
-	a.taken[p.piece], a.parts = true, append(a.parts, p)
+	a.parts = append(a.parts, part{doc: &document{label: s.label}, image: &llm.Image{MIME: mime, Data: data}})
+	a.taken[piece{label: s.label}] = true
 	return nil
-}
-
-// join puts the parts together, and records them as shown.
-func (r *Reader) join(parts []part) (attached Attached) {
-	var text strings.Builder
-	for _, p := range parts {
-		text.WriteString(p.text)
-		if p.image != nil {
-			attached.Images = append(attached.Images, *p.image)
-			fmt.Fprintf(&text, "<image number=\"%d\" path=%q/>\n", len(attached.Images), p.image.Path)
-		}
-		r.record(p.doc, p.first, p.shown, p.whole)
-	}
-	attached.Text = text.String()
-	return attached
 }

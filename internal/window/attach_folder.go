@@ -36,7 +36,7 @@ func (a *attachment) addFolder(ctx context.Context, spec string, s selection) er
 		if err == nil && target != name {
 			target, err = s.view.visible(ctx, name)
 		}
-		if err == nil {
+		if err == nil && !a.taken[piece{label: label}] {
 			err = a.addText(ctx, selection{view: s.view, label: label, target: target})
 		}
 		why, isRefusal := errors.AsType[*source.Refusal](source.Relabel(err, label))
@@ -47,7 +47,8 @@ func (a *attachment) addFolder(ctx context.Context, spec string, s selection) er
 			return source.Relabel(err, spec+", at "+label+",")
 		case !isRefusal:
 			return err
-		case why.Kind != fault.NotFound: // deleted, but still in git's index
+		case why.Kind != fault.NotFound:
+			// A file that is not found needs no note: it was deleted, but is still in git's index.
 			leftOut = append(leftOut, why)
 		}
 	}

@@ -128,7 +128,7 @@ func TestOnlyTheCommandLineNamesFilesOutside(t *testing.T) {
 		must(t, err)
 		equal(t, strings.Join(v.FilesRead(), " "), want)
 		lacks(t, got.Text, token, canary)
-		_, verified := v.Check(t.Context(), Citation{want, 1, "side"}, true)
+		_, verified := v.Check(t.Context(), want, 1, "side", true)
 		equal(t, verified, true)
 	}
 	for _, spec := range []string{

@@ -52,7 +52,6 @@ func BenchmarkSearch(b *testing.B) {
 	for _, count := range []int{10_000, 100_000} {
 		b.Run(fmt.Sprint(count, "files"), func(b *testing.B) {
 			root := project(b, count)
-			w := Folder(root, redact.New())
 			for _, c := range [][2]string{
 				{"word", "Handle9876x3"}, {"anycase", "(?i)handle9876X3"}, {"regexp", `func \w+9876x3\(`},
 				{"either", "Handle9876x3|NoSuchName"}, {"common", `Put\(\w+, \w+, \d{3}|9876x3`},
@@ -61,7 +60,7 @@ func BenchmarkSearch(b *testing.B) {
 				b.Run(c[0], func(b *testing.B) {
 					var grep time.Duration
 					for b.Loop() {
-						got := use(w.NewReader(nil), searchArgs{Pattern: c[1]})
+						got := use(newReader(root), searchArgs{Pattern: c[1]})
 						if !strings.Contains(got, "| func Handle") {
 							b.Fatal(got)
 						}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/git"
@@ -12,7 +11,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// changed returns the files at or below names that the view's change touches, untracked ones included.
+// changed returns the files at or below names that the window's change touches, untracked ones included.
 func (v *view) changed(ctx context.Context, names []string) ([]*change.File, error) {
 	if _, inGit := git.TopLevel(v.root); !inGit {
 		return nil, source.Refused("the project", "is not in git, so it has no changes", "read the file as it is")
@@ -21,11 +20,7 @@ func (v *view) changed(ctx context.Context, names []string) ([]*change.File, err
 	if err != nil {
 		return nil, err
 	}
-	to := git.WorkTree
-	if v.window.tree != nil {
-		to = v.window.tree.Rev
-	}
-	c, err := change.Between(ctx, v.root, cmp.Or(v.window.since, head), to)
+	c, err := change.Between(ctx, v.root, cmp.Or(v.window.since, head), v.window.tree.Rev)
 	if err != nil {
 		return nil, err
 	}
@@ -37,15 +32,14 @@ func (w *Window) diff(files []*change.File, maxBytes int) Evidence {
 	var sections []section
 	var leftOut []string
 	for _, f := range files {
-		switch {
+		switch unified := f.Unified(); {
 		case f.Withheld != "":
 			leftOut = append(leftOut, fmt.Sprintf("%s (%s)", text.Printable(f.Path), f.Withheld))
 		case f.Binary:
 			leftOut = append(leftOut, text.Printable(f.Path)+" (binary or too large)")
-		default:
-			sections = append(sections, section{f.Path, f.Unified()})
+		case unified != "":
+			sections = append(sections, section{f.Path, unified})
 		}
 	}
-	sections = slices.DeleteFunc(sections, func(s section) bool { return s.text == "" })
 	return w.evidence("diff", sections, leftOut, maxBytes)
 }

@@ -19,50 +19,40 @@ const notUTF8 = "is not valid UTF-8, so some characters were sent as \uFFFD"
 type document struct {
 	label string
 	text  string
+	lines []string
+	total int // of lines; kept by withoutText
 	found []redact.Finding
 	lossy bool // bytes that were not UTF-8 have been replaced
 }
 
-func newDocument(ctx context.Context, label string, text []byte, r *redact.Redactor) (doc *document, err error) {
-	doc = &document{label: label, lossy: !utf8.Valid(text)}
-	if doc.text, doc.found, err = r.RedactContext(ctx, strings.ToValidUTF8(string(text), "\uFFFD")); err != nil {
+// newDocument redacts the text of a file.
+func (v *view) newDocument(ctx context.Context, label string, content []byte) (*document, error) {
+	clean, found, err := v.window.redactor.RedactContext(ctx, strings.ToValidUTF8(string(content), "\uFFFD"))
+	if err != nil {
 		return nil, err
 	}
+	doc := &document{label: label, text: clean, found: found, lossy: !utf8.Valid(content)}
+	if clean != "" {
+		doc.lines = strings.Split(strings.TrimSuffix(clean, "\n"), "\n")
+	}
+	doc.total = len(doc.lines)
 	return doc, nil
 }
 
-func (d *document) lines() []string {
-	if d.text == "" {
-		return nil
-	}
-	return strings.Split(strings.TrimSuffix(d.text, "\n"), "\n")
+// withoutText returns a copy of d that is enough for Reader.record, so that the text of a large file can be freed.
+func (d *document) withoutText() *document {
+	return &document{label: d.label, total: d.total, found: d.found, lossy: d.lossy}
 }
 
 // numbered is how every line of a file is shown.
 func numbered(number int, line string) string { return strconv.Itoa(number) + "| " + line + "\n" }
 
-// clip returns about size bytes of line, starting near from, and marks each cut.
-func clip(line string, from, size int) string {
-	if len(line) <= size {
-		return line
-	}
-	start := max(0, min(from, len(line)-size))
-	part := strings.ToValidUTF8(line[start:start+size], "")
-	if start > 0 {
-		part = "[cut] " + part
-	}
-	if start+size < len(line) {
-		part += " [cut]"
-	}
-	return part
-}
-
 // closeTag ends what openTag starts. A file cannot forge either tag, since each of its lines starts with a number.
 const closeTag = "</file>\n"
 
-func (r *Reader) openTag(doc *document, first, count, total int) string {
+func (r *Reader) openTag(doc *document, first, count int) string {
 	tag := fmt.Sprintf(`<file path=%q lines="%d-%d of %d"`,
-		r.redact(doc.label), min(first, total), first+count-1, total)
+		r.redact(doc.label), min(first, doc.total), first+count-1, doc.total)
 	if doc.lossy {
 		tag += fmt.Sprintf(" note=%q", notUTF8)
 	}

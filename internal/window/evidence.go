@@ -34,11 +34,11 @@ type Work struct {
 // Changes returns the diff of some work and the guidance for its folders, each within its bytes. It counts their
 // files as read, and keeps their notes. Files outside the root give nothing.
 func (r *Reader) Changes(ctx context.Context, work Work, diffBytes, guidanceBytes int) (diff, guidance Evidence) {
-	view := r.window.newView(access.Evidence)
-	var names, folders []string
+	view := r.window.view(r.window.root, access.Evidence)
+	var names []string
 	for _, file := range work.Files {
 		if name, err := view.name(file); err == nil {
-			names, folders = append(names, name), append(folders, path.Dir(name))
+			names = append(names, name)
 		}
 	}
 	changed, err := view.work(ctx, work.Edits, names)
@@ -46,30 +46,24 @@ func (r *Reader) Changes(ctx context.Context, work Work, diffBytes, guidanceByte
 		r.note("The diff was left out: %v.", err)
 	}
 	diff = r.window.diff(changed, diffBytes)
-	for _, file := range diff.Files {
-		folders = append(folders, path.Dir(file))
-	}
 	if work.Guidance {
-		guidance = view.guidance(ctx, folders, guidanceBytes)
+		guidance = view.guidance(ctx, text.Each(append(names, diff.Files...), path.Dir), guidanceBytes)
 	}
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.notes = slices.Concat(r.notes, diff.Notes, guidance.Notes)
 	for _, file := range slices.Concat(diff.Files, guidance.Files) {
-		if _, ok := r.shown[file]; !ok {
-			r.files, r.shown[file] = append(r.files, file), nil
-		}
+		r.record(&document{label: file}, 1)
 	}
 	// A quote may be from either side of the diff.
 	for _, f := range changed {
 		for _, hunk := range f.Around(3) {
 			for _, side := range []change.Side{change.After, change.Before} {
 				if lines := hunk.On(side); len(lines) > 0 && slices.Contains(diff.Files, f.Path) {
-					r.shown[f.Path] = append(r.shown[f.Path], excerpt{first: lines[0].Number(side), text: lines.Text()})
+					r.record(&document{label: f.Path}, lines[0].Number(side), lines.Text())
 				}
 			}
 		}
+	}
+	for _, note := range append(diff.Notes, guidance.Notes...) {
+		r.note("%s", note)
 	}
 	return diff, guidance
 }
@@ -128,10 +122,7 @@ func (w *Window) evidence(kind string, sections []section, leftOut []string, max
 
 // fairShare is the length to which the longest sections must be cut for all to fit.
 func fairShare(sections []section, space int) int {
-	var lengths []int
-	for _, s := range sections {
-		lengths = append(lengths, len(s.text))
-	}
+	lengths := text.Each(sections, func(s section) int { return len(s.text) })
 	slices.Sort(lengths)
 	left := space
 	for i, length := range lengths {

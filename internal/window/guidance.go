@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/access"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -23,7 +24,7 @@ var (
 // folders: the guidance files of each folder from the root down, those with one
 // of the extra names, and the files that they import with "@path".
 func (w *Window) Guidance(ctx context.Context, folders []string, maxBytes int, extraNames ...string) Evidence {
-	return w.namedView().guidance(ctx, folders, maxBytes, extraNames...)
+	return w.view(w.root, access.Named).guidance(ctx, folders, maxBytes, extraNames...)
 }
 
 func (v *view) guidance(ctx context.Context, folders []string, maxBytes int, extraNames ...string) Evidence {
@@ -58,9 +59,11 @@ type guidanceReader struct {
 
 func (g *guidanceReader) read(ctx context.Context, name, scope string, depth int) {
 	doc, err := g.view.document(ctx, name)
-	if fault.Is(err, fault.NotFound, fault.InvalidArgument) { // an "@" often starts no path
+	// Most guidance files do not exist, and an "@" often starts something that is not a path.
+	if fault.Is(err, fault.NotFound, fault.InvalidArgument) {
 		return
-	} else if err != nil {
+	}
+	if err != nil {
 		g.leftOut = text.AppendNew(g.leftOut, err.Error())
 		return
 	}

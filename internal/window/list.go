@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -18,52 +19,42 @@ type listArgs struct {
 
 func (c listArgs) progress() string { return strings.TrimSpace("Listing files " + c.Glob) }
 
-func (c listArgs) run(ctx context.Context, r *Reader, view *view, space int) (string, error) {
-	names, err := view.matching(ctx, c.Glob)
+func (c listArgs) run(ctx context.Context, r *Reader, space int) (string, error) {
+	names, err := r.view.matching(ctx, c.Glob)
 	if err != nil {
 		return "", err
 	}
-	// Too many files are shown as folders, as deep as will fit.
-	space = min(space, maxOverviewBytes)
 	depth := 1
 	for _, name := range names {
 		depth = max(depth, strings.Count(name, "/")+1)
 	}
-	entries := outline(names, depth)
-	for ; depth > 1 && !fits(entries, space); depth-- {
-		entries = outline(names, depth-1)
-	}
-	var out strings.Builder
-	for i, entry := range entries {
-		if entry.files == 0 {
-			// Git's index also holds deleted files, and links that lead anywhere.
-			if _, err := view.visible(ctx, entry.name); err != nil {
-				continue
+	// If the files do not fit, the deepest are replaced by their folders, one level at a time.
+	for ; ; depth-- {
+		out := result{space: min(space, maxOverviewBytes)}
+		entries := outline(names, depth)
+		full := slices.IndexFunc(entries, func(e listEntry) bool {
+			if e.files > 0 {
+				return !out.write(fmt.Sprintf("%s/ (%d files)\n", text.Printable(e.name), e.files))
 			}
+			// Git's index also holds deleted files, and links that lead anywhere.
+			_, err := r.view.visible(ctx, e.name)
+			return err == nil && !out.write(text.Printable(e.name)+"\n")
+		})
+		if full >= 0 && depth > 1 {
+			continue
 		}
-		if space -= text.JSONSize(entry.String()); space < 0 {
-			fmt.Fprintf(&out, "The result is full, with %d more entries not shown. Narrow the glob.\n", len(entries)-i)
-			break
+		if full >= 0 {
+			fmt.Fprintf(&out, "The result is full, with %d more entries not shown. Narrow the glob.\n",
+				len(entries)-full)
 		}
-		out.WriteString(entry.String())
+		return cmp.Or(r.redact(out.String()), "No files match."), nil
 	}
-	if out.Len() == 0 {
-		return "No files match.", nil
-	}
-	return r.redact(out.String()), nil
 }
 
 // A listEntry is a file, or a folder that stands for several.
 type listEntry struct {
 	name  string
 	files int
-}
-
-func (e listEntry) String() string {
-	if e.files == 0 {
-		return text.Printable(e.name) + "\n"
-	}
-	return fmt.Sprintf("%s/ (%d files)\n", text.Printable(e.name), e.files)
 }
 
 // outline folds sorted names that lie more than depth levels down into their folders.
@@ -84,15 +75,6 @@ func outline(names []string, depth int) []listEntry {
 		}
 	}
 	return entries
-}
-
-func fits(entries []listEntry, space int) bool {
-	for _, entry := range entries {
-		if space -= text.JSONSize(entry.String()); space < 0 {
-			return false
-		}
-	}
-	return true
 }
 
 // matching returns the visible files that a tool's glob covers. As in

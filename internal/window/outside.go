@@ -1,13 +1,16 @@
 package window
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/access"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -22,21 +25,15 @@ type Folders struct {
 	Origins []string
 }
 
-// WithFolders gives the caller's folders to a window that has not been used yet, and returns the window.
-func (w *Window) WithFolders(folders Folders) *Window {
-	w.folders = folders
-	return w
-}
-
-// chooseNear reads a relative spec from the root and from the caller's folder,
-// and does not guess if it means something in both.
-func (r *Reader) chooseNear(ctx context.Context, spec string) (selection, error) {
-	fromRoot, rootErr := r.choose(ctx, spec, specBase{})
-	dir := r.window.folders.Dir
-	if dir == "" || dir == r.window.root || filepath.IsAbs(spec) || fault.Is(rootErr, fault.InvalidArgument) {
+// chooseNear looks for a relative spec in the root and in the caller's folder. It refuses a spec that names different
+// files in the two.
+func (w *Window) chooseNear(ctx context.Context, spec string) (selection, error) {
+	fromRoot, rootErr := finder{Window: w}.choose(ctx, spec)
+	dir := w.Folders.Dir
+	if dir == "" || dir == w.root || filepath.IsAbs(spec) || fault.Is(rootErr, fault.InvalidArgument) {
 		return fromRoot, rootErr
 	}
-	fromDir, dirErr := r.choose(ctx, spec, specBase{dir: dir})
+	fromDir, dirErr := finder{Window: w, dir: dir}.choose(ctx, spec)
 	switch {
 	case !fromDir.exists(ctx, dirErr):
 		return fromRoot, rootErr
@@ -44,9 +41,9 @@ func (r *Reader) chooseNear(ctx context.Context, spec string) (selection, error)
 		rootErr == nil && dirErr == nil && fromRoot.view == fromDir.view && fromRoot.target == fromDir.target:
 		return fromDir, dirErr
 	}
-	return selection{}, source.Refuse(fault.InvalidArgument, spec,
+	return selection{}, source.Invalid(spec,
 		"is both in the project's root and in the current folder",
-		"name "+text.Printable(filepath.Join(r.window.root, spec))+" or "+text.Printable(filepath.Join(dir, spec)))
+		"name "+text.Printable(filepath.Join(w.root, spec))+" or "+text.Printable(filepath.Join(dir, spec)))
 }
 
 // exists reports whether the outcome of choose stands for any file, even one that is refused.
@@ -65,17 +62,18 @@ func (s selection) exists(ctx context.Context, err error) bool {
 }
 
 // findOutside finds a file outside the root, and returns a view of its folder, so that the same rules hold.
-func (r *Reader) findOutside(file string, anywhere bool) (*view, string, error) {
-	folders := r.window.folders.Added
-	if plans := r.window.folders.Plans; plans != "" && filepath.Ext(file) == ".md" {
+func (f finder) findOutside(file string) (*view, string, error) {
+	folders := f.Folders.Added
+	if plans := f.Folders.Plans; plans != "" && filepath.Ext(file) == ".md" {
 		folders = append(slices.Clip(folders), plans)
 	}
 	for _, dir := range folders {
-		if name, err := r.viewOf(dir).name(file); err == nil {
-			return r.viewOf(dir), name, nil
+		view := f.view(cmp.Or(paths.Real(dir), dir), access.Named)
+		if name, err := view.name(file); err == nil {
+			return view, name, nil
 		}
 	}
-	if !anywhere {
+	if !f.anywhere {
 		return nil, "", source.OutsideRoot(file)
 	}
 
@@ -84,7 +82,7 @@ func (r *Reader) findOutside(file string, anywhere bool) (*view, string, error) 
 		return nil, "", source.Unreadable(file, err)
 	}
 	dir, name := target, "."
-	if _, isDir, _ := source.Folder(target).Resolve(context.Background(), "."); !isDir {
+	if info, err := os.Stat(target); err != nil || !info.IsDir() {
 		dir, name = filepath.Dir(target), filepath.Base(target)
 	}
 	for _, end := range []string{file, target} {
@@ -92,15 +90,5 @@ func (r *Reader) findOutside(file string, anywhere bool) (*view, string, error) 
 			return nil, "", why
 		}
 	}
-	return r.viewOf(dir), name, nil
-}
-
-func (r *Reader) viewOf(dir string) *view {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.outside[dir] == nil {
-		folders := Folders{Origins: append([]string{r.window.root}, r.window.folders.Origins...)}
-		r.outside[dir] = Folder(dir, r.window.redactor).WithFolders(folders).namedView()
-	}
-	return r.outside[dir]
+	return f.view(dir, access.Named), name, nil
 }

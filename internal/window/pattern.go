@@ -5,11 +5,11 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"slices"
-	"sync"
+	"unicode"
 	"unicode/utf8"
 
-	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/source"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 var placeholder = regexp.MustCompile(`\[REDACTED:[^\]]*\]`)
@@ -21,71 +21,131 @@ var placeholder = regexp.MustCompile(`\[REDACTED:[^\]]*\]`)
 // changes no result: what a search returns depends on redacted text alone.
 type pattern struct {
 	exact *regexp.Regexp
-	// loose is exact without ^, $ and \b, which can hold beside a placeholder but not beside the secret it replaced.
-	loose *regexp.Regexp
-	tree  *syntax.Regexp // of loose
+	sieve *sieve
 }
 
 func compilePattern(expr string) (*pattern, error) {
-	p := &pattern{}
-	var err error
-	if p.tree, err = syntax.Parse(expr, syntax.Perl); err == nil {
-		dropAnchors(p.tree)
-		p.loose, err = regexp.Compile(p.tree.String())
-	}
-	if err == nil {
-		p.exact, err = regexp.Compile(expr)
-	}
+	exact, err := regexp.Compile(expr)
 	if err != nil {
-		const hint = "escape punctuation with a backslash"
-		return nil, source.Refuse(fault.InvalidArgument, "pattern", "is not valid RE2: "+err.Error(), hint)
+		return nil, source.Invalid("pattern", "is not valid RE2: "+err.Error(), "escape punctuation with a backslash")
 	}
-	return p, nil
+	// regexp.Compile has already parsed expr in the same way.
+	tree, _ := syntax.Parse(expr, syntax.Perl)
+	return &pattern{exact, newSieve(tree.Simplify())}, nil
 }
 
-func dropAnchors(tree *syntax.Regexp) {
-	switch tree.Op {
-	case syntax.OpBeginLine, syntax.OpEndLine, syntax.OpBeginText, syntax.OpEndText,
-		syntax.OpWordBoundary, syntax.OpNoWordBoundary:
-		tree.Op = syntax.OpEmptyMatch
-	default:
-		for _, part := range tree.Sub {
-			dropAnchors(part)
-		}
-	}
-}
-
-// mayMatch reports whether a raw file can have a match once it is redacted. Each of its two checks saves seconds in a
-// large project.
+// mayMatch reports whether a raw file can have a match once it is redacted.
 func (p *pattern) mayMatch(data []byte) bool {
 	// Redaction may remove terminal escapes, and so join text that the raw file has apart.
 	if bytes.IndexByte(data, '\x1b') >= 0 || !utf8.Valid(data) {
 		return true
 	}
-	return hasLiterals(p.tree, data, sync.OnceValue(func() []byte { return fold(data) })) && p.loose.Match(data)
+	// Testing the whole file is quicker, but a match must lie within one line.
+	return p.sieve.passes(data) && slices.ContainsFunc(bytes.Split(data, []byte("\n")), p.sieve.passes)
 }
 
-// hasLiterals reports whether data has the plain text that every match of tree must hold. It rejects most files many
-// times faster than a regular expression does.
-func hasLiterals(tree *syntax.Regexp, data []byte, folded func() []byte) bool {
-	has := func(part *syntax.Regexp) bool { return hasLiterals(part, data, folded) }
+// A sieve rejects text that cannot match a regular expression, many times faster than the expression does. It knows
+// only the runs of characters that every match holds: for `func \w+\d{3}\(`, "func " and three digits before "(".
+// It ignores ^, $ and \b, which can hold beside a placeholder but not beside the secret that it replaced.
+type sieve struct {
+	words   [][]byte   // each must occur; they repeat parts of the runs, but are quicker to find
+	runs    []*run     // each must occur
+	choices [][]*sieve // one sieve of each must pass
+}
+
+// maxRuns limits the size of a sieve. The rest of the expression is ignored, so the sieve only passes more.
+const maxRuns = 20
+
+func newSieve(tree *syntax.Regexp) *sieve {
+	s := &sieve{runs: []*run{{}}}
+	s.add(tree)
+	return s
+}
+
+// add extends the last run with the characters of tree. Anything optional or of varying length ends the run.
+func (s *sieve) add(tree *syntax.Regexp) {
+	if len(s.runs) > maxRuns {
+		return
+	}
+	last := s.runs[len(s.runs)-1]
 	switch tree.Op {
 	case syntax.OpLiteral:
-		if tree.Flags&syntax.FoldCase != 0 {
-			return bytes.Contains(folded(), fold([]byte(string(tree.Rune))))
+		anyCase := tree.Flags&syntax.FoldCase != 0
+		if !anyCase {
+			s.words = append(s.words, []byte(string(tree.Rune)))
 		}
-		return bytes.Contains(data, []byte(string(tree.Rune)))
-	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
-		return !slices.ContainsFunc(tree.Sub, func(part *syntax.Regexp) bool { return !has(part) })
-	case syntax.OpAlternate:
-		return slices.ContainsFunc(tree.Sub, has)
+		for _, r := range tree.Rune {
+			class := []rune{r, r}
+			for c := unicode.SimpleFold(r); anyCase && c != r; c = unicode.SimpleFold(c) {
+				class = append(class, c, c)
+			}
+			last.add(class)
+		}
+	case syntax.OpCharClass:
+		last.add(tree.Rune)
+	case syntax.OpConcat, syntax.OpCapture:
+		for _, part := range tree.Sub {
+			s.add(part)
+		}
+	case syntax.OpAlternate, syntax.OpPlus:
+		s.choices = append(s.choices, text.Each(tree.Sub, newSieve))
+		fallthrough
 	default:
-		return true
+		s.runs = append(s.runs, &run{})
 	}
 }
 
-// fold makes all cases of a letter the same, even where one case has two forms.
-func fold(data []byte) []byte { return bytes.ToLower(bytes.ToUpper(data)) }
+func (s *sieve) passes(data []byte) bool {
+	for _, word := range s.words {
+		if !bytes.Contains(data, word) {
+			return false
+		}
+	}
+	for _, r := range s.runs {
+		if r.end != 0 && !r.occursIn(data) {
+			return false
+		}
+	}
+	for _, choice := range s.choices {
+		if !slices.ContainsFunc(choice, func(option *sieve) bool { return option.passes(data) }) {
+			return false
+		}
+	}
+	return true
+}
+
+// A run is a sequence of classes of characters, which is found by the shift-and algorithm. Each place in the run is
+// one bit. Characters are told apart only by their lowest byte, so a run may be found where it is not.
+type run struct {
+	places [256]uint32 // for each character, the places that accept it
+	end    uint32      // the last place, or 0 if the run is empty
+}
+
+// add appends a class, given as the first and last character of each of its ranges. Classes past the 32nd are ignored.
+func (r *run) add(class []rune) {
+	if r.end == 1<<31 {
+		return
+	}
+	r.end = max(r.end<<1, 1)
+	for bounds := range slices.Chunk(class, 2) {
+		for c := bounds[0]; c <= min(bounds[1], bounds[0]+255); c++ {
+			r.places[byte(c)] |= r.end
+		}
+	}
+}
+
+func (r *run) occursIn(data []byte) bool {
+	// A bit of reached is set if the text so far ends with the run up to that place.
+	var reached uint32
+	for i := 0; i < len(data); {
+		c, size := utf8.DecodeRune(data[i:])
+		i += size
+		if reached = (reached<<1 + 1) & r.places[byte(c)]; reached&r.end != 0 {
+			return true
+		}
+	}
+	return false
+}
 
 // index returns where the first match in a line of doc starts, or -1. No match touches a placeholder.
 func (p *pattern) index(doc *document, line string) int {

@@ -38,7 +38,8 @@ func SplitLine(cited string) (path string, line int) {
 	if match == nil {
 		return cited, 0
 	}
-	line, _ = strconv.Atoi(match[2]) // the pattern admits only numbers that fit
+	// The pattern admits only numbers that fit.
+	line, _ = strconv.Atoi(match[2])
 	return match[1], line
 }
 
@@ -48,7 +49,7 @@ func SplitLine(cited string) (path string, line int) {
 // is placed at its longest piece, if content has all of its pieces.
 func FindQuote(content, quote string, near int) (first, last int, ok bool) {
 	var builder strings.Builder
-	var ends []int // where each line ends in packed
+	var ends []int
 	for line := range strings.Lines(content) {
 		builder.WriteString(text.WithoutSpace(line))
 		ends = append(ends, builder.Len())
@@ -92,9 +93,6 @@ func findPacked(packed string, ends []int, quote string, near int) (first, last 
 		if !ok || start == near || distance(near, start, end) < distance(near, first, last) {
 			first, last, ok = start, end, true
 		}
-		if start > near {
-			break
-		}
 	}
 	return first, last, ok
 }
@@ -102,34 +100,25 @@ func findPacked(packed string, ends []int, quote string, near int) (first, last 
 // distance is how far line lies outside first..last.
 func distance(line, first, last int) int { return max(first-line, line-last, 0) }
 
-// A Citation is a line that a model quotes.
-type Citation struct {
-	Path  string
-	Line  int
-	Quote string
-}
-
-// Check returns the line where a quote is. It looks in what the model was shown
-// and, if the model had the tools, in the rest of a file that they could read.
-func (r *Reader) Check(ctx context.Context, cited Citation, hadTools bool) (correctLine int, verified bool) {
-	path, line, quote := cited.Path, cited.Line, cited.Quote
-	view := r.view()
+// Check returns the line where a quote is that the model cited at a path and a line. It looks in what the model was
+// shown and, if the model had the tools, in the rest of a file that they could read.
+func (r *Reader) Check(ctx context.Context, path string, line int, quote string, hadTools bool) (at int, found bool) {
 	if !Distinctive(quote) {
 		return line, false
 	}
 	r.mu.Lock()
 	seen, ok := r.shown[path]
-	if name, err := view.name(path); !ok && err == nil {
+	if name, err := r.view.name(path); !ok && err == nil {
 		seen = r.shown[name]
 	}
 	r.mu.Unlock()
 
-	correctLine, verified = nearestIn(seen, quote, line)
+	at, found = nearestIn(seen, quote, line)
 	seenWhole := slices.ContainsFunc(seen, func(e excerpt) bool { return e.whole })
-	if verified || !hadTools || view.tooWide != nil || seenWhole {
-		return correctLine, verified
+	if found || !hadTools || r.view.tooWide != nil || seenWhole {
+		return at, found
 	}
-	doc, err := view.document(ctx, path)
+	doc, err := r.view.document(ctx, path)
 	if err != nil {
 		return line, false
 	}

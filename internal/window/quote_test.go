@@ -60,7 +60,7 @@ func TestCheck(t *testing.T) {
 		{"b.go", "unopened", 7, 1, true}, {"b.go", "two", 2, 2, false}, {"missing.go", "two", 2, 2, false},
 		{"run.log", "second", 1, 2, true}, {"run.log", "third", 3, 3, false},
 	} {
-		line, verified := v.Check(t.Context(), Citation{c.path, c.line, c.quote}, true)
+		line, verified := v.Check(t.Context(), c.path, c.line, c.quote, true)
 		if line != c.want || verified != c.verified {
 			t.Errorf("Check(%s:%d, %q) = %d, %v, want %d, %v", c.path, c.line, c.quote, line, verified, c.want,
 				c.verified)

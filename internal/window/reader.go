@@ -20,11 +20,10 @@ const (
 // model was shown. It is an [llm.Toolbox], and is safe for concurrent use.
 type Reader struct {
 	window   *Window
-	view     func() *view // for what the model finds itself
+	view     *view // for what the model finds itself
 	progress func(string)
 
 	mu         sync.Mutex
-	outside    map[string]*view // of folders outside the root
 	files      []string
 	shown      map[string][]excerpt
 	redactions map[secretAt]bool
@@ -35,7 +34,7 @@ type Reader struct {
 type excerpt struct {
 	first int
 	text  string
-	whole bool // the entire file
+	whole bool // it has every line of the file
 }
 
 // A secretAt identifies a redacted secret by its file, and by its index among that file's secrets.
@@ -44,21 +43,16 @@ type secretAt struct {
 	finding int
 }
 
-// NewReader returns a Reader, which does no I/O until it is used. If progress is
-// not nil, it is told of each tool call.
+// NewReader returns a Reader. If progress is not nil, it is told of each tool call.
 func (w *Window) NewReader(progress func(string)) *Reader {
 	return w.NewReaderFor(access.Explored, progress)
 }
 
 // NewReaderFor is NewReader for tools that are put to the given use.
 func (w *Window) NewReaderFor(use access.Use, progress func(string)) *Reader {
-	explored := w.exploredView
-	if use != access.Explored {
-		explored = w.lazyView(use)
-	}
 	return &Reader{
-		window: w, view: explored, progress: progress,
-		outside: map[string]*view{}, shown: map[string][]excerpt{}, redactions: map[secretAt]bool{},
+		window: w, view: w.view(w.root, use), progress: progress,
+		shown: map[string][]excerpt{}, redactions: map[secretAt]bool{},
 	}
 }
 
@@ -86,8 +80,8 @@ func (r *Reader) Notes() []string {
 	return slices.Clone(r.notes)
 }
 
-// record notes that Gemini was shown these lines of doc.
-func (r *Reader) record(doc *document, first int, lines []string, whole bool) {
+// record notes that Gemini was shown some lines of doc, which start at the line first.
+func (r *Reader) record(doc *document, first int, lines ...string) {
 	if doc.lossy {
 		r.note("%s %s.", text.Printable(doc.label), notUTF8)
 	}
@@ -98,7 +92,8 @@ func (r *Reader) record(doc *document, first int, lines []string, whole bool) {
 		r.files = append(r.files, label)
 	}
 	// The copy lets the rest of a large file be freed.
-	r.shown[label] = append(r.shown[label], excerpt{first, strings.Clone(strings.Join(lines, "\n")), whole})
+	seen := strings.Clone(strings.Join(lines, "\n"))
+	r.shown[label] = append(r.shown[label], excerpt{first, seen, doc.total > 0 && len(lines) == doc.total})
 	for i, secret := range doc.found {
 		if secret.Line < first+len(lines) && secret.EndLine >= first {
 			r.redactions[secretAt{label, i}] = true
@@ -119,23 +114,19 @@ func (r *Reader) redact(text string) string { return r.window.redactor.Clean(tex
 // summary lists refusals by reason, with a few paths for each.
 func summary(refusals []*source.Refusal) string {
 	paths := map[string][]string{}
-	var reasons []string
 	for _, f := range refusals {
-		if paths[f.Reason] == nil {
-			reasons = append(reasons, f.Reason)
-		}
 		paths[f.Reason] = append(paths[f.Reason], text.Printable(f.Path))
 	}
-	groups := make([]string, len(reasons))
-	for i, reason := range reasons {
-		slices.Sort(paths[reason])
-		groups[i] = fmt.Sprintf("%s (%s)", joinFirst(paths[reason], ", "), strings.TrimPrefix(reason, "is "))
+	var groups []string
+	for reason, names := range paths {
+		groups = append(groups, fmt.Sprintf("%s (%s)", joinFirst(names, ", "), strings.TrimPrefix(reason, "is ")))
 	}
 	return joinFirst(groups, "; ")
 }
 
-// joinFirst joins the first few items, and counts the rest.
+// joinFirst sorts items, joins the first few, and counts the rest.
 func joinFirst(items []string, separator string) string {
+	slices.Sort(items)
 	if more := len(items) - maxNoteNames; more > 0 {
 		return fmt.Sprintf("%s and %d more", strings.Join(items[:maxNoteNames], separator), more)
 	}

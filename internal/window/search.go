@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -21,7 +23,7 @@ const (
 	maxPatternSize  = 2000
 	maxContextLines = 20
 	minifiedWidth   = 1000 // the average line of a minified file is longer
-	filesAtOnce     = 32
+	filesAtOnce     = 256
 )
 
 type searchArgs struct {
@@ -35,24 +37,24 @@ func (c searchArgs) progress() string {
 	return "Searching for " + strings.TrimSpace(c.Names+" "+c.Pattern)
 }
 
-func (c searchArgs) run(ctx context.Context, r *Reader, view *view, space int) (string, error) {
+func (c searchArgs) run(ctx context.Context, r *Reader, space int) (string, error) {
 	if size := len(c.Pattern + c.Names); size == 0 || size > maxPatternSize {
 		reason := fmt.Sprintf("must have 1 to %d bytes", maxPatternSize)
-		return "", source.Refuse(fault.InvalidArgument, "pattern", reason, "give a regular expression, or names")
+		return "", source.Invalid("pattern", reason, "give a regular expression, or names")
 	}
-	files, err := view.matching(ctx, c.Glob)
+	files, err := r.view.matching(ctx, c.Glob)
 	if err != nil {
 		return "", err
 	}
 	if len(files) == 0 {
 		return "No files match the glob.", nil
 	}
-	out := &results{reader: r, space: space - 2*footerBytes}
+	out := &search{result: result{space: space - 2*footerBytes}, reader: r, files: files}
 	if c.Names != "" {
-		err = c.findNames(ctx, view, files, out)
+		err = out.findNames(ctx, c.Names)
 	}
 	if err == nil && c.Pattern != "" {
-		err = c.findLines(ctx, view, files, out)
+		err = out.findLines(ctx, c.Pattern, c.Context)
 	}
 	if err != nil {
 		return "", err
@@ -63,42 +65,51 @@ func (c searchArgs) run(ctx context.Context, r *Reader, view *view, space int) (
 	}
 	if len(out.unread) > 0 {
 		r.note("The model's search could not cover %s.", summary(out.unread))
-		fmt.Fprintf(out, "Not searched: %s\n", clip(r.redact(summary(out.unread)), 0, footerBytes/2))
+		fmt.Fprintf(out, "Not searched: %s\n", text.Clip(r.redact(summary(out.unread)), footerBytes/2))
 	}
 	return out.String(), context.Cause(ctx)
 }
 
-func (c searchArgs) findLines(ctx context.Context, view *view, files []string, out *results) error {
-	p, err := compilePattern(c.Pattern)
+// A search is one call of the search tool.
+type search struct {
+	result
+	reader   *Reader
+	files    []string
+	minified int               // how many files were left out for being minified
+	unread   []*source.Refusal // the files that could not be searched
+}
+
+// findLines shows the lines that match expr, each with up to contextLines lines before and after it.
+func (out *search) findLines(ctx context.Context, expr string, contextLines int) error {
+	p, err := compilePattern(expr)
 	if err != nil {
 		return err
 	}
-	around := min(max(c.Context, 0), maxContextLines)
-	if around < c.Context {
+	around := min(max(contextLines, 0), maxContextLines)
+	if around < contextLines {
 		fmt.Fprintf(out, "context_lines is at most %d; read_file shows more.\n", around)
 	}
 	out.space = min(out.space, maxOverviewBytes)
 	found := false
 	// Tests come last, so that they cannot fill the result before the code that they test.
 	var others, tests []string
-	for _, name := range files {
-		if testFile.MatchString(name) {
+	for _, name := range out.files {
+		if isTest(name) {
 			tests = append(tests, name)
 		} else {
 			others = append(others, name)
 		}
 	}
-	for doc := range view.search(ctx, p, append(others, tests...), out) {
-		lines := doc.lines()
+	for doc := range out.matches(ctx, p, append(others, tests...)) {
 		e := newExtract(doc)
-		for i, line := range lines {
+		for i, line := range doc.lines {
 			switch at := p.index(doc, line); {
 			case at < 0:
 			case len(e.matches) == maxHitsPerFile:
 				e.more++
 			default:
-				e.matches, e.lines[i+1] = append(e.matches, i+1), clip(line, at-maxHitBytes/3, maxHitBytes)
-				e.add(lines, i+1-around, i+1+around)
+				e.matches, e.lines[i+1] = append(e.matches, i+1), clipAround(line, at)
+				e.add(doc, i+1-around, i+1+around)
 			}
 		}
 		if found = true; !out.show(e) {
@@ -108,21 +119,25 @@ func (c searchArgs) findLines(ctx context.Context, view *view, files []string, o
 	}
 	if !found {
 		out.WriteString("No lines match.\n")
-		if text.Mentions(c.Pattern, `\n`, "\n") {
+		if text.Mentions(expr, `\n`, "\n") {
 			out.WriteString("Each line is searched alone, so a pattern cannot span lines.\n")
 		}
 	}
 	return nil
 }
 
-// search yields the redacted files that have a match, in order, and lists in out those that it leaves out.
-func (v *view) search(ctx context.Context, p *pattern, names []string, out *results) iter.Seq[*document] {
+// matches yields the redacted files that have a match, in order. It counts or lists the files that it leaves out.
+func (out *search) matches(ctx context.Context, p *pattern, names []string) iter.Seq[*document] {
 	return func(yield func(*document) bool) {
 		for batch := range slices.Chunk(names, filesAtOnce) {
 			docs, errs := make([]*document, len(batch)), make([]error, len(batch))
 			var workers sync.WaitGroup
-			for i, name := range batch {
-				workers.Go(func() { docs[i], errs[i] = v.searchFile(ctx, p, name) })
+			for first, step := 0, runtime.GOMAXPROCS(0); first < step; first++ {
+				workers.Go(func() {
+					for i := first; i < len(batch); i += step {
+						docs[i], errs[i] = out.reader.view.searchFile(ctx, p, batch[i])
+					}
+				})
 			}
 			workers.Wait()
 			for i, doc := range docs {
@@ -145,59 +160,68 @@ func (v *view) search(ctx context.Context, p *pattern, names []string, out *resu
 // searchFile returns a file if its redacted text has a match, and otherwise nil. Binary files are passed over without
 // remark, as git grep -I does. So are links, since a visible target is searched under its own name.
 func (v *view) searchFile(ctx context.Context, p *pattern, name string) (*document, error) {
-	data, readErr := v.files.Read(ctx, name, maxFileBytes)
-	data, err := source.Text(name, data)
-	if err != nil || readErr == nil && !p.mayMatch(data) {
+	// The first read only rules files out, so on disk it skips the cost of confinement to the root. Its content is
+	// never shown: a file that may match is read again.
+	var data []byte
+	var readErr error
+	if v.window.tree.Rev == git.WorkTree {
+		data, readErr = source.ReadFile(filepath.Join(v.root, name), maxFileBytes)
+	} else {
+		data, readErr = v.files.Read(ctx, name, maxFileBytes)
+	}
+	if content, err := source.Text(name, data); err != nil || readErr == nil && !p.mayMatch(content) {
 		return nil, nil
 	}
 	if target, isDir, err := v.files.Resolve(ctx, name); err != nil || isDir || target != name {
 		return nil, nil
 	}
-	if readErr != nil {
-		return nil, readErr
+	content, err := v.readText(ctx, name, name)
+	if err != nil {
+		return nil, err
 	}
-	doc, err := newDocument(ctx, name, data, v.window.redactor)
-	if err != nil || !slices.ContainsFunc(doc.lines(), func(line string) bool { return p.index(doc, line) >= 0 }) {
+	doc, err := v.newDocument(ctx, name, content)
+	if err != nil || !slices.ContainsFunc(doc.lines, func(line string) bool { return p.index(doc, line) >= 0 }) {
 		return nil, err
 	}
 	return doc, nil
 }
 
+// clipAround shortens a long line to the part around the offset at.
+func clipAround(line string, at int) string {
+	if start := min(at-maxHitBytes/3, len(line)-maxHitBytes); start > 0 {
+		return "[…] " + text.Clip(strings.ToValidUTF8(line[start:], ""), maxHitBytes)
+	}
+	return text.Clip(line, maxHitBytes)
+}
+
 func (d *document) isMinified() bool {
-	return strings.Contains(d.label, ".min.") || len(d.text) > minifiedWidth*(strings.Count(d.text, "\n")+1)
+	return strings.Contains(d.label, ".min.") || len(d.text) > minifiedWidth*d.total
 }
 
 // An extract is the lines that a search shows of one file, by their numbers.
 type extract struct {
-	doc     *document
+	doc     *document // without its text
 	lines   map[int]string
 	matches []int
 	more    int // matches that are not shown
 }
 
-func newExtract(doc *document) *extract { return &extract{doc: doc, lines: map[int]string{}} }
+func newExtract(doc *document) *extract {
+	return &extract{doc: doc.withoutText(), lines: map[int]string{}}
+}
 
-// add takes the lines from first to last, as far as the file has them.
-func (e *extract) add(all []string, first, last int) {
-	for n := max(first, 1); n <= min(last, len(all)); n++ {
+// add takes the lines of doc from first to last, as far as it has them.
+func (e *extract) add(doc *document, first, last int) {
+	for n := max(first, 1); n <= min(last, doc.total); n++ {
 		if _, taken := e.lines[n]; !taken {
-			e.lines[n] = strings.Clone(clip(all[n-1], 0, maxHitBytes))
+			e.lines[n] = strings.Clone(text.Clip(doc.lines[n-1], maxHitBytes))
 		}
 	}
 }
 
-// results are what a search returns.
-type results struct {
-	strings.Builder
-	reader   *Reader
-	space    int
-	minified int
-	unread   []*source.Refusal
-}
-
 // show writes an extract, and reports false if some of it did not fit. Where other lines come with the matching ones,
 // ">" marks a match and "..." a gap.
-func (out *results) show(e *extract) bool {
+func (out *search) show(e *extract) bool {
 	heading, previous := text.Printable(out.reader.redact(e.doc.label))+"\n", 0
 	for _, n := range slices.Sorted(maps.Keys(e.lines)) {
 		line := numbered(n, e.lines[n])
@@ -213,17 +237,7 @@ func (out *results) show(e *extract) bool {
 			return false
 		}
 		heading, previous = "", n
-		out.reader.record(e.doc, n, []string{e.lines[n]}, false)
+		out.reader.record(e.doc, n, e.lines[n])
 	}
 	return e.more == 0 || out.write(fmt.Sprintf("(%d more lines match in this file)\n", e.more))
-}
-
-// write adds text if it fits.
-func (out *results) write(s string) bool {
-	if text.JSONSize(s) > out.space {
-		return false
-	}
-	out.space -= text.JSONSize(s)
-	out.WriteString(s)
-	return true
 }

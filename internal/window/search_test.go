@@ -3,6 +3,7 @@ package window
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -72,18 +73,59 @@ func TestSearchFindsTextThatRedactionJoins(t *testing.T) {
 func FuzzPrefilter(f *testing.F) {
 	for _, expr := range []string{
 		`foo|ba[rz]`, `(?i)Straße\b`, `^F.{2,}c?$`, `(ab)*c`, `\Bo+`, `x{0}`, `(?s)z.S`, `(^|x)+F`,
+		`(?i)k C`, `[^a-z]{3}A[ß-ÿ]`, `o{1,2} (ba|ca)+z`, `(F|x)(o*)(o) `, `(.?){30}baz`, `(?i)\x{17f}tr`,
 	} {
 		f.Add(expr, "Foo baz STRAßE \u212a c", "x", "y")
 	}
 	f.Fuzz(func(t *testing.T, expr, line, before, after string) {
 		p, err := compilePattern(expr)
-		if err != nil || !utf8.ValidString(line) {
+		if err != nil || !utf8.ValidString(line) || strings.Contains(line, "\n") {
 			return
 		}
 		if p.exact.MatchString(line) && !p.mayMatch([]byte(before+line+after)) {
 			t.Errorf("%q matches %q, but not between %q and %q", expr, line, before, after)
 		}
 	})
+}
+
+func TestPrefilterPassesEveryMatch(t *testing.T) {
+	atoms := strings.Fields(`a k K é 中 \d [^a] [é-中] . \b ^ $ (?i) (?-i) | (a|k1) (ak) ()`)
+	repeats := []string{"", "", "", "+", "*", "?", "{2}", "{1,3}", "{40}"}
+	letters := []rune("akK\u212aéÉ中1 \u0161")
+	random := rand.New(rand.NewPCG(1, 2))
+	matches := 0
+	for range 3000 {
+		expr := ""
+		for range 1 + random.IntN(5) {
+			expr += atoms[random.IntN(len(atoms))] + repeats[random.IntN(len(repeats))]
+		}
+		p, err := compilePattern(expr)
+		for i := 0; err == nil && i < 20; i++ {
+			line := ""
+			for range random.IntN(8) {
+				line += strings.Repeat(string(letters[random.IntN(len(letters))]), 1+random.IntN(5)/4*40)
+			}
+			if !p.exact.MatchString(line) {
+				continue
+			}
+			if matches++; !p.mayMatch([]byte("x\n" + line + "\n")) {
+				t.Fatalf("%q matches %q, but the prefilter rejects it", expr, line)
+			}
+		}
+	}
+	if matches < 1000 {
+		t.Errorf("only %d lines matched", matches)
+	}
+}
+
+func TestPrefilterRejectsWhatCannotMatch(t *testing.T) {
+	for _, expr := range []string{`Get`, `(?i)GET`, `, \d{3}`, `[A-Z][a-z]+[89]{2}`, `Put.*done`, `(x\d|y)+`, `中`} {
+		p, err := compilePattern(expr)
+		must(t, err)
+		if p.mayMatch([]byte("Put(a, 81)\ndone é\n")) {
+			t.Errorf("%q passes", expr)
+		}
+	}
 }
 
 func TestSearchResultsAreClear(t *testing.T) {

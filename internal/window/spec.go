@@ -13,6 +13,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/access"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/source"
 )
@@ -36,24 +37,24 @@ type selection struct {
 
 // choose reads spec as a path, else as path:lines, else as a glob. The order
 // keeps a file such as app/[id]/page.tsx reachable by its name.
-func (r *Reader) choose(ctx context.Context, spec string, from specBase) (selection, error) {
+func (f finder) choose(ctx context.Context, spec string) (selection, error) {
 	if strings.TrimSpace(spec) == "" {
-		return selection{}, source.Refuse(fault.InvalidArgument, "", "is not a path",
+		return selection{}, source.Invalid("", "is not a path",
 			"leave the empty entry out of the list of files")
 	}
-	s, err := r.locate(ctx, spec, from)
+	s, err := f.locate(ctx, spec)
 	if err == nil {
 		return s, nil
 	}
 	if m := rangeSuffix.FindStringSubmatch(spec); m != nil {
-		return r.chooseLines(ctx, spec, from, m)
+		return f.chooseLines(ctx, spec, m)
 	}
 	if !strings.ContainsAny(spec, "*?[{") {
 		return s, err
 	}
 	dir, glob := filepath.Dir(spec), filepath.Base(spec)
 	for ; ; dir, glob = filepath.Dir(dir), filepath.Base(dir)+"/"+glob {
-		base, baseErr := r.locate(ctx, dir, from)
+		base, baseErr := f.locate(ctx, dir)
 		switch {
 		case baseErr == nil && base.isDir && strings.ContainsAny(glob, "*?[{"):
 			base.glob = glob
@@ -66,8 +67,8 @@ func (r *Reader) choose(ctx context.Context, spec string, from specBase) (select
 	}
 }
 
-func (r *Reader) chooseLines(ctx context.Context, spec string, from specBase, m []string) (selection, error) {
-	s, err := r.locate(ctx, m[1], from)
+func (f finder) chooseLines(ctx context.Context, spec string, m []string) (selection, error) {
+	s, err := f.locate(ctx, m[1])
 	if err != nil {
 		return s, err
 	}
@@ -78,11 +79,11 @@ func (r *Reader) chooseLines(ctx context.Context, spec string, from specBase, m 
 		s.lines.last = s.lines.first
 	}
 	if s.lines.first < 1 || m[4] != "" && s.lines.last < s.lines.first {
-		return s, source.Refuse(fault.InvalidArgument, spec, "is not a range of lines",
+		return s, source.Invalid(spec, "is not a range of lines",
 			"write PATH:FIRST-LAST, counting from 1, as in main.go:10-40")
 	}
 	if s.isDir || source.IsImage(s.target) {
-		return s, source.Refuse(fault.InvalidArgument, spec, "gives lines of something that is not a text file",
+		return s, source.Invalid(spec, "gives lines of something that is not a text file",
 			"leave the range out")
 	}
 	return s, nil
@@ -90,34 +91,32 @@ func (r *Reader) chooseLines(ctx context.Context, spec string, from specBase, m 
 
 func validGlob(glob string) error {
 	if !doublestar.ValidatePattern(glob) {
-		return source.Refuse(fault.InvalidArgument, glob, "is not a valid glob",
+		return source.Invalid(glob, "is not a valid glob",
 			"close each [ and {, or escape it with a backslash")
 	}
 	return nil
 }
 
-// A specBase is the folder that relative paths are read from. The zero value is the root.
-type specBase struct {
-	dir      string
-	anywhere bool // files outside the root and the window's Folders may be named
+// A finder finds the files that entries name.
+type finder struct {
+	*Window
+	dir      string // that relative paths start from; "" for the root
+	anywhere bool   // files outside the root and the window's Folders may be named
 }
 
 // locate finds a file or folder.
-func (r *Reader) locate(ctx context.Context, file string, from specBase) (s selection, err error) {
-	s.view = r.window.namedView()
-	full := s.view.path(file)
-	if from.dir != "" && !filepath.IsAbs(file) {
-		// Resolved first, so that ".." means what it does to the shell.
-		full = filepath.Join(cmp.Or(paths.Real(from.dir), from.dir), file)
-	}
+func (f finder) locate(ctx context.Context, file string) (s selection, err error) {
+	s.view = f.view(f.root, access.Named)
+	// The folder's symlinks are resolved first, so that ".." means what it does to the shell.
+	full := paths.From(cmp.Or(paths.Real(f.dir), f.dir, f.root), file)
 	s.name, err = s.view.name(full)
 	s.label = s.name
 	if err != nil {
 		s.label = filepath.ToSlash(filepath.Clean(file))
 		if !filepath.IsAbs(file) {
-			s.label, _ = paths.Within(s.view.root, full)
+			s.label, _ = paths.Within(f.root, full)
 		}
-		s.view, s.name, err = r.findOutside(full, from.anywhere)
+		s.view, s.name, err = f.findOutside(full)
 	}
 	if err == nil {
 		s.target, s.isDir, err = s.view.resolve(ctx, s.name)
@@ -145,14 +144,15 @@ func matchGlob(glob, name string) bool {
 }
 
 // of returns the lines that the span covers. A span may end after the file's last line.
-func (s span) of(label string, all []string) (first int, lines []string, err error) {
-	first, last := max(s.first, 1), len(all)
+func (s span) of(doc *document) (first int, lines []string, err error) {
+	first, last := max(s.first, 1), doc.total
 	if s.last > 0 {
 		last = min(s.last, last)
 	}
 	if first > max(last, 1) {
-		return 0, nil, source.Refuse(fault.InvalidArgument, label,
-			fmt.Sprintf("has no lines in that range; its last line is %d", len(all)), "give a range within the file")
+		return 0, nil, source.Invalid(doc.label,
+			fmt.Sprintf("has no lines in that range; its last line is %d", doc.total),
+			"give a range within the file")
 	}
-	return first, all[first-1 : last], nil
+	return first, doc.lines[first-1 : last], nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/source"
@@ -43,7 +44,7 @@ func (*Reader) Tools() []llm.Tool {
 type toolArgs interface {
 	progress() string
 	// run returns a result of at most space bytes, and a line that says what was left out.
-	run(ctx context.Context, r *Reader, view *view, space int) (string, error)
+	run(ctx context.Context, r *Reader, space int) (string, error)
 }
 
 // Call runs a tool. An error's text is for the model.
@@ -65,7 +66,7 @@ func (r *Reader) Call(ctx context.Context, toolCall llm.ToolCall) (string, error
 	return r.run(ctx, c, toolCall.MaxBytes)
 }
 
-func (r *Reader) run(ctx context.Context, c toolArgs, maxBytes int) (result string, err error) {
+func (r *Reader) run(ctx context.Context, c toolArgs, maxBytes int) (out string, err error) {
 	if maxBytes < minResultBytes {
 		r.note("The model reached the limit on reading files, and was told to answer with what it had. " +
 			"Name the files that matter, or ask a narrower question.")
@@ -73,18 +74,34 @@ func (r *Reader) run(ctx context.Context, c toolArgs, maxBytes int) (result stri
 			"Call no more tools: answer now with what you have, and say what you could not check.", nil
 	}
 	if r.progress != nil {
-		r.progress(clip(text.Printable(r.redact(c.progress())), 0, 200))
+		r.progress(text.Clip(text.Printable(r.redact(c.progress())), 200))
 	}
-	view := r.view()
-	if err = view.tooWide; err == nil {
-		result, err = c.run(ctx, r, view, min(maxBytes, maxReadBytes)-footerBytes)
+	if err = r.view.tooWide; err == nil {
+		out, err = c.run(ctx, r, min(maxBytes, maxReadBytes)-footerBytes)
 	}
 	if err == nil {
-		return result, nil
+		return out, nil
 	}
 	// A refusal concerns one path. Anything else is the user's to put right.
 	if _, ok := errors.AsType[*source.Refusal](err); !ok && ctx.Err() == nil {
 		r.note("The model could not look at the project: %v", err)
 	}
-	return "", errors.New(clip(r.redact(err.Error()), 0, minResultBytes))
+	return "", errors.New(text.Clip(r.redact(err.Error()), minResultBytes))
+}
+
+// A result is the text that a tool returns.
+type result struct {
+	strings.Builder
+	space int // how many more bytes of JSON it may take
+}
+
+// write adds s if it fits, and reports whether it did.
+func (out *result) write(s string) bool {
+	size := text.JSONSize(s)
+	if size > out.space {
+		return false
+	}
+	out.space -= size
+	out.WriteString(s)
+	return true
 }

@@ -35,9 +35,9 @@ func TestReadFilePagesThroughALargeFile(t *testing.T) {
 func TestVeryLongLines(t *testing.T) {
 	long := strings.Repeat("é", 50_000) + "needle" + strings.Repeat("é", 50_000)
 	v := newReader(files{"min.js": long + "\nshort\n"}.folder(t))
-	contains(t, use(v, readArgs{Path: "min.js"}), "é [cut]\n", "Line 1 has 200006 bytes and was cut", "start_line 2")
+	contains(t, use(v, readArgs{Path: "min.js"}), "é […]\n", "Line 1 has 200006 bytes and was cut", "start_line 2")
 	contains(t, strings.Join(v.Notes(), ""), "Line 1 of min.js")
-	contains(t, use(v, searchArgs{Pattern: "needle"}), "1| [cut] é", "éneedleé", "é [cut]\n")
+	contains(t, use(v, searchArgs{Pattern: "needle"}), "1| […] é", "éneedleé", "é […]\n")
 	contains(t, attach(t, v, "min.js"), long)
 }
 

@@ -7,14 +7,15 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/access"
+	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
-// A view is the window's files under the rules for one use. It remembers its listings.
+// A view is the files of one folder under the rules for one use. It remembers its listings.
 type view struct {
 	window  *Window
 	files   source.Source
@@ -26,19 +27,25 @@ type view struct {
 	listings map[string]source.Listing
 }
 
-func (w *Window) newView(use access.Use) *view {
-	v := &view{window: w, files: source.Folder(w.root), root: w.root, listings: map[string]source.Listing{}}
-	if w.tree != nil {
-		v.files = w.tree
+// view returns the files below root under the rules for one use. Each view is made once. root is the window's own,
+// or the real path of another folder from which a file is attached.
+func (w *Window) view(root string, use access.Use) *view {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if known := w.views[viewKey{root, use}]; known != nil {
+		return known
 	}
-	v.tooWide = w.Explorable()
-	v.rules = access.New(access.Scope{Root: w.root, Origins: w.folders.Origins, Use: use, Base: w.rulesRev})
+	v := &view{
+		window: w, root: root, files: source.Folder(root), tooWide: workspace.TooWide(root),
+		listings: map[string]source.Listing{},
+	}
+	if root == w.root && w.tree.Rev != git.WorkTree {
+		v.files = &w.tree
+	}
+	origins := append([]string{w.root}, w.Folders.Origins...)
+	v.rules = access.New(access.Scope{Root: root, Origins: origins, Use: use, Base: w.rulesRev})
+	w.views[viewKey{root, use}] = v
 	return v
-}
-
-// lazyView returns a function that makes a view when it is first needed.
-func (w *Window) lazyView(use access.Use) func() *view {
-	return sync.OnceValue(func() *view { return w.newView(use) })
 }
 
 // list returns the visible files below dir, sorted.
@@ -98,7 +105,7 @@ func (v *view) visible(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	if isDir {
-		return "", source.Refuse(fault.InvalidArgument, name, "is a folder", "name a file in it")
+		return "", source.Invalid(name, "is a folder", "name a file in it")
 	}
 	scope := "."
 	if v.tooWide != nil {
@@ -120,17 +127,9 @@ func (v *view) visible(ctx context.Context, name string) (string, error) {
 		"to send an ignored file, name it on its own, by its real path"))
 }
 
-// path makes absolute a path that may be relative to the root.
-func (v *view) path(file string) string {
-	if filepath.IsAbs(file) {
-		return filepath.Clean(file)
-	}
-	return filepath.Join(v.root, file)
-}
-
 // name turns a path that is relative to the root, or absolute, into a name in it.
 func (v *view) name(file string) (string, error) {
-	full := v.path(file)
+	full := paths.From(v.root, file)
 	if name, ok := paths.Within(v.root, full); ok {
 		return name, nil
 	}
@@ -158,17 +157,18 @@ func (v *view) document(ctx context.Context, file string) (*document, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, err := v.readText(ctx, target)
-	if err != nil {
-		return nil, source.Relabel(err, name)
-	}
-	return newDocument(ctx, name, text, v.window.redactor)
-}
-
-func (v *view) readText(ctx context.Context, target string) ([]byte, error) {
-	data, err := v.files.Read(ctx, target, maxFileBytes)
+	content, err := v.readText(ctx, name, target)
 	if err != nil {
 		return nil, err
 	}
-	return source.Text(target, data)
+	return v.newDocument(ctx, name, content)
+}
+
+// readText returns the text of the file target, not yet redacted. A refusal names the file as label.
+func (v *view) readText(ctx context.Context, label, target string) ([]byte, error) {
+	data, err := v.files.Read(ctx, target, maxFileBytes)
+	if err == nil {
+		data, err = source.Text(target, data)
+	}
+	return data, source.Relabel(err, label)
 }

@@ -8,6 +8,7 @@ package window
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	"github.com/geminiconsult/gemini-consult/internal/access"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
@@ -19,23 +20,27 @@ import (
 // A Window is a read-only, confined view of a folder or of a git revision. It is safe for concurrent use.
 // It serves one request: its Readers share one listing of the files and one reading of the rules.
 type Window struct {
+	// Folders may be set until the window is first used.
+	Folders Folders
+
 	root     string // real path
 	redactor *redact.Redactor
-	folders  Folders
+	tree     source.Revision // its Rev is git.WorkTree for a folder
+	since    string          // the revision that tree is compared with; "" for HEAD
+	rulesRev string          // "" to read the rules from disk
 
-	tree     *source.Revision // nil for a folder
-	since    string           // the revision that tree is compared with; "" for HEAD
-	rulesRev string           // "" to read the rules from disk
+	mu    sync.Mutex
+	views map[viewKey]*view
+}
 
-	// namedView judges what the user asks for, and exploredView what only the model names.
-	namedView, exploredView func() *view
+type viewKey struct {
+	root string
+	use  access.Use
 }
 
 // Folder returns a window on the files under root.
 func Folder(root string, r *redact.Redactor) *Window {
-	w := &Window{root: cmp.Or(paths.Real(root), root), redactor: r}
-	w.namedView, w.exploredView = w.lazyView(access.Named), w.lazyView(access.Explored)
-	return w
+	return &Window{root: cmp.Or(paths.Real(root), root), redactor: r, views: map[viewKey]*view{}}
 }
 
 // Revision returns a window on root as it is in rev, which is a git revision or the index. Its change is the difference
@@ -43,19 +48,15 @@ func Folder(root string, r *redact.Redactor) *Window {
 // rulesRev is "". Close it after use.
 func Revision(root, rev, since, rulesRev string, r *redact.Redactor) *Window {
 	w := Folder(root, r)
-	w.tree, w.since, w.rulesRev = &source.Revision{Dir: w.root, Rev: rev}, since, rulesRev
+	w.tree, w.since, w.rulesRev = source.Revision{Dir: w.root, Rev: rev}, since, rulesRev
 	return w
 }
 
 // Close ends the git process of a window on a revision.
-func (w *Window) Close() {
-	if w.tree != nil {
-		w.tree.Close()
-	}
-}
+func (w *Window) Close() { w.tree.Close() }
 
 // Rules returns the rules for files that the user asked to have sent, such as those of a review.
-func (w *Window) Rules() *access.Rules { return w.namedView().rules }
+func (w *Window) Rules() *access.Rules { return w.view(w.root, access.Named).rules }
 
 // Explorable says why the model may not look around this window, or returns nil.
 func (w *Window) Explorable() error { return workspace.TooWide(w.root) }
@@ -63,7 +64,7 @@ func (w *Window) Explorable() error { return workspace.TooWide(w.root) }
 // Text returns one file's redacted text, by the rules that the model's tools follow.
 // Which files are ignored is settled once for the life of the window.
 func (w *Window) Text(ctx context.Context, path string) (string, error) {
-	doc, err := w.exploredView().document(ctx, path)
+	doc, err := w.view(w.root, access.Explored).document(ctx, path)
 	if err != nil {
 		return "", err
 	}

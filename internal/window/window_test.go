@@ -53,7 +53,7 @@ func TestHiddenFilesStayHiddenOnEveryRoute(t *testing.T) {
 				if _, err := w.Text(t.Context(), path); err == nil {
 					t.Errorf("Text read %s", path)
 				}
-				if _, ok := v.Check(t.Context(), Citation{path, 1, canary}, true); ok {
+				if _, ok := v.Check(t.Context(), path, 1, canary, true); ok {
 					t.Errorf("Check confirmed the content of %s", path)
 				}
 				if path != "run.log" && path != "build/out.txt" {
@@ -179,7 +179,7 @@ func TestHomeAndTheWholeDiskAreNotExplored(t *testing.T) {
 
 	v := newReader(home)
 	contains(t, use(v, listArgs{}), "not a project")
-	_, verified := v.Check(t.Context(), Citation{"notes/a.txt", 1, "hello"}, true)
+	_, verified := v.Check(t.Context(), "notes/a.txt", 1, "hello", true)
 	equal(t, verified, false)
 	_, err := v.Attach(t.Context(), Files{Required: []string{"."}})
 	wantFault(t, err, fault.FileRefused, "not a project")
