@@ -19,13 +19,11 @@ const (
 )
 
 // consultAndPrint prints the answer: on a terminal as it arrives, and anywhere else once it is whole, since a pipe
-// cannot take text back after a retry. A pipe gets only the answer, and all that is said about it goes to stderr.
+// cannot take text back after a retry. A pipe gets only the answer, and the details go to stderr.
 func (a *app) consultAndPrint(ctx context.Context, b *backend, request consult.Request) (consult.Result, error) {
 	var result consult.Result
 	var err error
 	if obeysEscapes(os.Stdout) && !a.json {
-		restore := hideTyping(os.Stdout)
-		defer restore()
 		result, err = stream(ctx, b, request)
 	} else {
 		var stop func()
@@ -50,6 +48,8 @@ func (a *app) consultAndPrint(ctx context.Context, b *backend, request consult.R
 
 // stream shows a draft of the answer as it arrives, and then replaces the draft with the result.
 func stream(ctx context.Context, b *backend, request consult.Request) (consult.Result, error) {
+	restore := hideTyping(os.Stdout)
+	defer restore()
 	s, renderer := newScreen(os.Stdout), newRenderer(os.Stdout)
 	var draft draft
 	progress, stop := animate(s, firstProgress, func() screen.Frame {
@@ -87,7 +87,7 @@ func panelMarkdown(opinions []consult.Opinion) string {
 		if !strings.Contains(answer, s.Recommendation) {
 			answer += "\n\nRecommendation: " + s.Recommendation
 		}
-		sections = append(sections, "## "+heading+"\n\n> "+strings.ReplaceAll(answer, "\n", "\n> ")+"\n\n")
+		sections = append(sections, "## "+heading+"\n\n"+text.Indent("> ", answer)+"\n")
 	}
 	if len(sections) < 2 {
 		return ""

@@ -66,7 +66,8 @@ func animate(s *screen.Screen, first string, content func() screen.Frame) (progr
 		}
 	}()
 	progress = func(latest string) { message.Store(text.OneLine(text.Plain(latest))) }
-	return progress, func() { done <- struct{}{} } // The send waits for the frame that is being drawn.
+	// The send waits for the frame that is being drawn.
+	return progress, func() { done <- struct{}{} }
 }
 
 // spinner shows the time and the latest progress message on stderr, if that is a terminal, until stop clears them.

@@ -36,7 +36,8 @@ type Editor struct {
 
 // ReadLine reads one question. It returns io.EOF for Ctrl-C or Ctrl-D on an empty line.
 func (e *Editor) ReadLine() (string, error) {
-	e.shown, e.scrolled = nil, 0 // Each question starts below whatever was printed since the last.
+	// Each question starts below whatever was printed since the last.
+	e.shown, e.scrolled = nil, 0
 	lines, at := append(slices.Clone(e.Earlier), ""), len(e.Earlier)
 	recall := func(next int) {
 		lines[at] = e.line
@@ -149,7 +150,8 @@ func (e *Editor) showAndReadKey() (string, error) {
 	}
 	fmt.Fprint(e.Out, ansi.CursorUp(len(lines)-row), ansi.CursorHorizontalAbsolute(ansi.StringWidth(toCursor[row])))
 	key, err := e.readKey()
-	width, _ = e.Size() // a terminal that has shrunk meanwhile has wrapped the lines again
+	// A terminal that has shrunk meanwhile has wrapped the lines again.
+	width, _ = e.Size()
 	fmt.Fprint(e.Out, "\r", ansi.CursorDown(1+rows(width, lines[row:]...)-rows(width, toCursor[row])))
 	return key, err
 }

@@ -85,7 +85,8 @@ func (r *Renderer) addLeaf(node ast.Node, first, rest string) {
 	r.leaves = append(r.leaves, l)
 
 	r.frame.Settled = len(r.frame.Lines)
-	if node.IsRaw() { // More code changes only the last line of a code block.
+	// More code changes only the last line of a code block.
+	if node.IsRaw() {
 		r.frame.Settled += len(l.lines) - 1
 	}
 	for _, line := range l.lines {

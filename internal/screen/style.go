@@ -8,6 +8,8 @@ import (
 	"github.com/alecthomas/chroma/v2"
 	"github.com/alecthomas/chroma/v2/lexers"
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // maxHighlighted is the largest code block, in bytes, that gets colour. A block is coloured again each time it grows.
@@ -51,12 +53,9 @@ func (r *Renderer) Faint(line string) string { return r.styled(faint, line) }
 
 // code indents a code block. It leaves long lines for the terminal to wrap, so that they can be copied whole.
 func (r *Renderer) code(code, language string) []string {
-	lines := Wrap(r.highlight(code, language), 0)
-	lines = lines[:min(len(lines), strings.Count(code, "\n")+1)] // Some lexers add a line break at the end.
-	for i, line := range lines {
-		lines[i] = "  " + line
-	}
-	return lines
+	lines := Wrap(text.Indent("  ", r.highlight(code, language)), 0)
+	// Indent and some lexers add a line break at the end.
+	return lines[:min(len(lines), strings.Count(code, "\n")+1)]
 }
 
 func (r *Renderer) highlight(code, language string) string {

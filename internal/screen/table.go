@@ -39,24 +39,19 @@ func (r *Renderer) table(node *table.Table, width int) []string {
 		rows = append(rows, cells)
 	}
 	tooWide := sort.Search(width+1, func(limit int) bool {
-		return lipgloss.Width(grid(rows, node.Alignments, max(limit, minWidth))) > width
+		return lipgloss.Width(grid(rows, max(limit, minWidth))) > width
 	})
 	if tooWide > 0 {
-		return strings.Split(grid(rows, node.Alignments, tooWide-1), "\n")
+		return strings.Split(grid(rows, tooWide-1), "\n")
 	}
 	return Wrap(records(rows), width)
 }
 
 // grid draws a table whose cells are wrapped at limit. The library's own wrapping is not used, because it breaks
 // short words and cuts headings.
-func grid(rows [][]string, alignments []table.Alignment, limit int) string {
-	drawn := lipglosstable.New().BorderRow(true).StyleFunc(func(_, column int) lipgloss.Style {
-		box := lipgloss.NewStyle().Padding(0, 1)
-		if alignments[column] == table.AlignRight {
-			return box.Align(lipgloss.Right)
-		}
-		return box
-	})
+func grid(rows [][]string, limit int) string {
+	padded := func(_, _ int) lipgloss.Style { return lipgloss.NewStyle().Padding(0, 1) }
+	drawn := lipglosstable.New().BorderRow(true).StyleFunc(padded)
 	for _, row := range rows {
 		drawn.Row(text.Each(row, func(cell string) string {
 			return lipgloss.Wrap(Fill(cell, " ", limit), max(limit, longestWord), "")
