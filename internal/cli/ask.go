@@ -41,9 +41,8 @@ func (o *questionOptions) addFlags(cmd *cobra.Command, defaultMode string) {
 	})
 	flags.StringVarP(&r.Model, "model", "m", "",
 		"flash, pro, or another `model`; a,b asks a panel (default: the model setting)")
-	builtInModes := consult.Modes(config.Settings{})
 	flags.StringVar(&r.Mode, "mode", "",
-		"the `kind` of help: "+strings.Join(builtInModes, ", ")+" (default: "+defaultMode+")")
+		"the `kind` of help: "+strings.Join(consult.Modes(config.Settings{}), ", ")+" (default: "+defaultMode+")")
 	flags.StringVar(&r.Thinking, "thinking", "",
 		"the `effort`: "+strings.Join(llm.Efforts(), ", ")+" (default: the mode's, or high)")
 	flags.BoolVar(&r.WebSearch, "web-search", false, "search the web instead of exploring the project")
@@ -54,9 +53,6 @@ func (o *questionOptions) addFlags(cmd *cobra.Command, defaultMode string) {
 	flags.StringVar(&r.Root, "root", "", "read this `worktree` of the project (default: the current one)")
 	flags.BoolVar(&r.Force, "force", false, "consult although consultations are disabled")
 	cmd.MarkFlagsMutuallyExclusive("continue", "branch-from")
-	for flag, values := range map[string][]string{"thinking": llm.Efforts(), "mode": builtInModes} {
-		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
-	}
 	flags.SetNormalizeFunc(toolSpelling)
 }
 

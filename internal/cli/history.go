@@ -28,7 +28,7 @@ type historyCommands struct {
 	filter history.Filter
 	limit  int
 	all    bool
-	format string
+	format history.Format
 }
 
 func newHistoryCommand(a *app) *cobra.Command {
@@ -66,7 +66,7 @@ func newHistoryCommand(a *app) *cobra.Command {
 	for _, cmd := range []*cobra.Command{list, search} {
 		cmd.Flags().IntVar(&h.limit, "limit", 20, "the most consultations to show; 0 for all")
 	}
-	export.Flags().StringVar(&h.format, "format", "json", "json, which import reads, or markdown")
+	export.Flags().StringVar((*string)(&h.format), "format", "json", "json, which import reads, or markdown")
 	erase.Flags().BoolVar(&h.all, "all", false, "every consultation of the project, whoever made it")
 
 	cmd := &cobra.Command{
@@ -101,10 +101,8 @@ func (h *historyCommands) list(cmd *cobra.Command, b *backend, words []string) (
 		h.filter.Limit = h.limit + 1
 	}
 	var entries []history.Entry
-	heading, summarize := "QUESTION", func(e history.Entry) string { return e.Query }
-	if query := strings.Join(words, " "); len(words) > 0 {
-		heading, summarize = "MATCH", excerpter(query)
-		entries, err = b.Store().Search(cmd.Context(), h.filter, query)
+	if len(words) > 0 {
+		entries, err = b.Store().Search(cmd.Context(), h.filter, strings.Join(words, " "))
 	} else {
 		entries, err = b.Store().List(cmd.Context(), h.filter)
 	}
@@ -118,9 +116,9 @@ func (h *historyCommands) list(cmd *cobra.Command, b *backend, words []string) (
 	if len(entries) == 0 {
 		return h.printResult([]history.Entry{}, "", "no consultation was found")
 	}
-	rows, width := []string{"ID\tTIME\tTHREAD\t" + heading}, terminalWidth(os.Stdout)
+	rows, width := []string{"ID\tTIME\tTHREAD\tQUESTION"}, terminalWidth(os.Stdout)
 	for _, e := range entries {
-		thread, summary := "-", summarize(e)
+		thread, summary := "-", e.Query
 		if e.Kind == history.Named {
 			thread = e.Name
 		} else if e.Kind != history.None {
@@ -134,17 +132,6 @@ func (h *historyCommands) list(cmd *cobra.Command, b *backend, words []string) (
 			tableCell(thread, cmp.Or(width/4, 200)), tableCell(summary, max(width, 70))))
 	}
 	return h.printResult(entries, table(rows))
-}
-
-// excerpter returns a function that gives an entry's text from just before the first of the words. If the text
-// matched only with other accents, that function gives the entry's question.
-func excerpter(words string) func(history.Entry) string {
-	anyWord := strings.Join(strings.Fields(regexp.QuoteMeta(strings.ToValidUTF8(words, " "))), "|")
-	pattern := regexp.MustCompile(`(?i)(?:\S{1,20} ){0,2}\S{0,20}(?:` + anyWord + `).*`)
-	return func(e history.Entry) string {
-		searched := strings.Join(append([]string{e.Query, e.Response, e.Position, e.Context}, e.Files...), "\n")
-		return cmp.Or(pattern.FindString(searched), e.Query)
-	}
 }
 
 // tableCell returns content as one plain line of at most width columns.
@@ -212,20 +199,19 @@ func (h *historyCommands) clear(cmd *cobra.Command, b *backend, _ []string) (err
 }
 
 func (h *historyCommands) export(cmd *cobra.Command, b *backend, _ []string) error {
-	format := history.Format(h.format)
-	if format != history.JSON && format != history.Markdown {
-		return usageError(cmd, "--format is json or markdown, not %q", format)
+	if h.format != history.JSON && h.format != history.Markdown {
+		return usageError(cmd, "--format is json or markdown, not %q", h.format)
 	}
 	entries, err := b.Store().List(cmd.Context(), h.filter)
-	switch count := len(entries); {
+	switch {
 	case err != nil:
 		return err
-	case count == 0 && h.filter.Thread != "":
+	case len(entries) == 0 && h.filter.Thread != "":
 		return fault.New(fault.NotFound, fmt.Sprintf("there is no thread %q", h.filter.Thread), threadsHint)
-	case count == 0:
+	case len(entries) == 0:
 		note("no consultation was found")
 	}
-	export, err := history.Export(entries, format)
+	export, err := history.Export(entries, h.format)
 	if err != nil {
 		return err
 	}
