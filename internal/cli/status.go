@@ -30,7 +30,8 @@ func newStatusCommand(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			b := a.open(openOptions{})
 			report := b.Report(cmd.Context())
-			err := a.printResult(report, statusText(report, b.settings.Files, terminalWidth(os.Stdout)), report.Notes...)
+			description := statusText(report, b.settings.Files, terminalWidth(os.Stdout))
+			err := a.printResult(report, description, report.Notes...)
 			if err == nil && report.Error != nil {
 				return exitError(exitFailed)
 			}

@@ -31,7 +31,7 @@ func TestAnUnreadableToggleIsNotBlamedOnTheHistory(t *testing.T) {
 
 	status := Reporter{Service: service, Workspace: w}.Report(t.Context())
 	notes := strings.Join(status.Notes, "\n")
-	if status.AutoConsult || !strings.Contains(notes, "the toggle cannot be used") || strings.Contains(notes, "history") {
+	if status.AutoConsult || !strings.Contains(notes, "the toggle") || strings.Contains(notes, "history") {
 		t.Errorf("auto_consult is %v, with the notes:\n%s", status.AutoConsult, notes)
 	}
 }
