@@ -103,7 +103,7 @@ func (s *Service) askWithFallback(ctx context.Context, q checkedQuestion) (answe
 	defer cancel(nil)
 	q.spec.Budget = llm.NewBudget(q.Policy.MaxAPICalls.Value, q.Policy.Timeout.Value, func() { cancel(errTimeSpent) })
 	defer q.spec.Budget.Close()
-	q.spec.Consultation = cmp.Or(q.Panel, newID())
+	q.spec.Consultation = cmp.Or(q.Panel, NewID())
 
 	fallback, refusal := s.fallbackFor(q)
 	// A provider that cannot be reached, such as a local one that is not running, must not send the question elsewhere.

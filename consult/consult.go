@@ -140,7 +140,7 @@ func (s *Service) answer(ctx context.Context, c consultation) Result {
 
 // Failed is the result of a consultation that failed before it began.
 func Failed(failure *fault.Error) Result {
-	result := newResult(newID(), time.Now())
+	result := newResult(NewID(), time.Now())
 	result.Outcome = Outcome{Status: "error", Notes: []string{}, Error: failure}
 	if failure.Kind == fault.Disabled {
 		result.Status = "disabled"
@@ -156,7 +156,8 @@ func newResult(id string, started time.Time) Result {
 	}
 }
 
-func newID() string { return "c_" + strings.ToLower(rand.Text()[:12]) }
+// NewID returns a random id for a consultation or a review.
+func NewID() string { return "c_" + strings.ToLower(rand.Text()[:12]) }
 
 // A Preview is what a consultation would send.
 type Preview struct {

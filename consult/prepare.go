@@ -50,7 +50,7 @@ func (c *consultation) note(format string, args ...any) {
 // prepare checks and redacts a request, and builds its prompt. With willSend, the engine is started as soon as the
 // arguments prove valid.
 func (s *Service) prepare(ctx context.Context, r Request, willSend bool) (consultation, error) {
-	c := consultation{id: newID(), started: time.Now(), request: r}
+	c := consultation{id: NewID(), started: time.Now(), request: r}
 	if err := s.check(ctx, &c); err != nil {
 		return c, err
 	}

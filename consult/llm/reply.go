@@ -1,6 +1,12 @@
 package llm
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
+)
 
 // A Reply is the model's answer to a [Message].
 type Reply struct {
@@ -78,11 +84,18 @@ const (
 	FollowUpEvent
 )
 
-// Tokens describes the counts of tokens for a person.
-func (u Usage) Tokens() string {
-	tokens := fmt.Sprintf("%d tokens in, %d out", u.InputTokens, u.OutputTokens)
-	if u.ThoughtTokens > 0 {
-		tokens += fmt.Sprintf(", %d thinking", u.ThoughtTokens)
+// Cost says in one line what a result cost: the model, the time, the API calls and the tokens.
+func (u Usage) Cost(model string, took time.Duration) string {
+	parts := text.AppendNew([]string{}, model, fmt.Sprintf("%.1f s", took.Seconds()),
+		text.Plural(u.APICalls, "API call"))
+	cost := strings.Join(parts, " · ")
+	// An answer that was stopped has no count of tokens.
+	if u.InputTokens == 0 {
+		return cost
 	}
-	return tokens
+	cost += fmt.Sprintf(" · %d tokens in, %d out", u.InputTokens, u.OutputTokens)
+	if u.ThoughtTokens > 0 {
+		cost += fmt.Sprintf(", %d thinking", u.ThoughtTokens)
+	}
+	return cost
 }

@@ -63,14 +63,10 @@ func (h Hunk) On(s Side) Hunk {
 	return text.Filter(h, func(l Line) bool { return l.Number(s) > 0 })
 }
 
-// Text joins the lines.
+// Text joins the lines, and ends each with a line break.
 func (h Hunk) Text() string {
-	var b strings.Builder
-	for _, l := range h {
-		b.WriteString(l.Text)
-		b.WriteByte('\n')
-	}
-	return b.String()
+	// Join allocates the result once, which matters for a large file.
+	return strings.Join(append(text.Each(h, func(l Line) string { return l.Text }), ""), "\n")
 }
 
 // A File is one file's change. From git it has a single hunk, which is the whole file.

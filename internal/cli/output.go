@@ -100,12 +100,7 @@ func footer(model string, took time.Duration, usage llm.Usage, ids ...string) {
 	if usage.APICalls == 0 {
 		return
 	}
-	parts := []string{model, fmt.Sprintf("%.1f s", took.Seconds()), text.Plural(usage.APICalls, "API call")}
-	// An answer that was stopped has no count of tokens.
-	if usage.InputTokens > 0 {
-		parts = append(parts, usage.Tokens())
-	}
-	line := strings.Join(text.AppendNew(parts, ids...), " · ")
+	line := strings.Join(text.AppendNew([]string{usage.Cost(model, took)}, ids...), " · ")
 	printFaint(screen.Fill(line, " · ", terminalWidth(os.Stderr)))
 }
 

@@ -73,6 +73,7 @@ type dialect interface {
 
 type pullInfo struct {
 	comment
+	Number     int
 	Title      string
 	MergeBase  string `json:"merge_base"` // only on Gitea
 	Base, Head branch

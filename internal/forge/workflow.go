@@ -36,11 +36,8 @@ func ReadWorkflow(getenv func(string) string) (Workflow, error) {
 		return w, nil
 	}
 	var event struct {
-		PullRequest *struct {
-			Number int
-			pullInfo
-		} `json:"pull_request"`
-		Issue struct {
+		PullRequest *pullInfo `json:"pull_request"`
+		Issue       struct {
 			Number      int
 			PullRequest *struct{} `json:"pull_request"`
 		}

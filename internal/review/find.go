@@ -99,8 +99,8 @@ func (p plan) find(ctx context.Context) search {
 			}
 			if c.err != nil {
 				c.Notes = append(c.Notes, p.failureNote("A request to "+cmp.Or(p.Models[k], "the model"), c.err))
-				for _, f := range p.parts[i].files {
-					s.repeat[f.Path] = true
+				for _, path := range p.parts[i].paths {
+					s.repeat[path] = true
 				}
 			}
 			s.calls = append(s.calls, c)
@@ -117,8 +117,8 @@ func (p plan) find(ctx context.Context) search {
 		if s.err == nil {
 			s.err = calls[0].err
 		}
-		for _, f := range p.parts[i].files {
-			s.failed[f.Path] = true
+		for _, path := range p.parts[i].paths {
+			s.failed[path] = true
 		}
 	}
 	s.summary = strings.Join(summaries, "\n\n")

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -131,7 +130,7 @@ func (r Reviewer) update(ctx context.Context, entry *history.Entry,
 		if state == nil {
 			return nil
 		}
-		entry.ID = "c_" + strings.ToLower(rand.Text()[:12])
+		entry.ID = consult.NewID()
 		entry.Query, entry.Result = "Review "+subject, entryResult(*state)
 		// Encoding a State cannot fail.
 		encoded, _ := json.Marshal(state)

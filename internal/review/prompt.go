@@ -5,6 +5,7 @@ import (
 	"context"
 	_ "embed" // the prompts
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/change"
@@ -38,7 +39,7 @@ const (
 // A part is the share of the change that one request carries.
 type part struct {
 	text  []byte
-	files []*file
+	paths []string
 }
 
 // split packs the files into parts. A file or a hunk is spread over several parts only if it is larger than one part.
@@ -60,7 +61,7 @@ func split(files []*file, clean func(string) string) []*part {
 				parts = append(parts, current)
 			}
 			current.text = append(current.text, heading...)
-			current.files = append(current.files, f)
+			current.paths = append(current.paths, f.Path)
 		}
 		var hunks []string
 		size := len(heading)
@@ -160,9 +161,9 @@ func (p plan) scope() string {
 // partText is the question about one part. It lists the earlier findings in the part's files, with their replies.
 func (p plan) partText(part *part) string {
 	var raised strings.Builder
-	files := byPath(part.files)
 	for _, r := range p.records {
-		if r.Rule == finding.RuleModel && files[r.Path] != nil && (r.Counts() || r.Status == finding.Dismissed) {
+		listed := r.Rule == finding.RuleModel && (r.Counts() || r.Status == finding.Dismissed)
+		if listed && slices.Contains(part.paths, r.Path) {
 			fmt.Fprintf(&raised, "- %s (%s) %s%s", r.ID, r.Status, p.headline(r), p.replies(r))
 		}
 	}

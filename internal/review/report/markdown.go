@@ -157,8 +157,4 @@ func Outcome(r finding.Record) string {
 }
 
 // Cost names the model, and the time, calls and tokens that the review took.
-func (r *Report) Cost() string {
-	parts := text.AppendNew([]string{}, r.Model, fmt.Sprintf("%.1f s", r.Elapsed.Seconds()),
-		text.Plural(r.Usage.APICalls, "API call"), r.Usage.Tokens())
-	return escapeLine(strings.Join(parts, " · "))
-}
+func (r *Report) Cost() string { return escapeLine(r.Usage.Cost(r.Model, r.Elapsed)) }
