@@ -137,7 +137,7 @@ func TestReviewTool(t *testing.T) {
 	flood[39].Severity = "critical"
 	b.Say(rt.Answer(flood...))
 	text := client.Call("review_changes", `{"paths": ["cart.go"]}`).Content[0].Text
-	if wantIn(t, text, `"critical"`, "of 40 findings"); len(text) > 40_000 {
+	if wantIn(t, text, `"critical"`, "In full: 40 findings"); len(text) > 40_000 {
 		t.Errorf("the result has %d bytes", len(text))
 	}
 }
