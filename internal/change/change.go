@@ -76,9 +76,9 @@ func (c *Change) Files(ctx context.Context, rules *access.Rules, r *redact.Redac
 	files := text.Filter(c.files, func(f *File) bool {
 		return len(only) == 0 || slices.ContainsFunc(only, f.isBelow)
 	})
-	var names, current []string
+	var names []string
 	for _, f := range files {
-		names, current = append(names, f.names()...), append(current, f.Path)
+		names = append(names, f.names()...)
 	}
 	for _, skip := range c.Unread {
 		names = append(names, skip.Path)
@@ -99,7 +99,7 @@ func (c *Change) Files(ctx context.Context, rules *access.Rules, r *redact.Redac
 	}
 	var filters map[string]string
 	if c.To == git.WorkTree && c.PatchDigest == "" {
-		if filters, err = git.Filters(ctx, c.Root, current); err != nil {
+		if filters, err = git.Filters(ctx, c.Root, names); err != nil {
 			return nil, err
 		}
 	}

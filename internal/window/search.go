@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/source"
@@ -23,7 +24,8 @@ const (
 	maxPatternSize  = 2000
 	maxContextLines = 20
 	minifiedWidth   = 1000 // the average line of a minified file is longer
-	filesAtOnce     = 256
+	filesAtOnce     = 1024 // that are read to rule them out
+	documentsAtOnce = 16   // that are redacted and held in memory
 )
 
 type searchArgs struct {
@@ -128,58 +130,71 @@ func (out *search) findLines(ctx context.Context, expr string, contextLines int)
 
 // matches yields the redacted files that have a match, in order. It counts or lists the files that it leaves out.
 func (out *search) matches(ctx context.Context, p *pattern, names []string) iter.Seq[*document] {
+	view := out.reader.view
 	return func(yield func(*document) bool) {
 		for batch := range slices.Chunk(names, filesAtOnce) {
-			docs, errs := make([]*document, len(batch)), make([]error, len(batch))
-			var workers sync.WaitGroup
-			for first, step := 0, runtime.GOMAXPROCS(0); first < step; first++ {
-				workers.Go(func() {
-					for i := first; i < len(batch); i += step {
-						docs[i], errs[i] = out.reader.view.searchFile(ctx, p, batch[i])
+			for few := range slices.Chunk(view.candidates(ctx, p, batch), documentsAtOnce) {
+				docs, errs := make([]*document, len(few)), make([]error, len(few))
+				inParallel(ctx, len(few), func(i int) { docs[i], errs[i] = view.searchFile(ctx, p, few[i]) })
+				for i, doc := range docs {
+					switch why, refused := errors.AsType[*source.Refusal](errs[i]); {
+					case refused:
+						out.unread = append(out.unread, why)
+					case doc == nil:
+					case doc.isMinified() && len(names) > 1:
+						out.minified++
+					case !yield(doc):
+						return
 					}
-				})
-			}
-			workers.Wait()
-			for i, doc := range docs {
-				switch why, refused := errors.AsType[*source.Refusal](errs[i]); {
-				case ctx.Err() != nil:
-					return
-				case refused:
-					out.unread = append(out.unread, why)
-				case doc == nil:
-				case doc.isMinified() && len(names) > 1:
-					out.minified++
-				case !yield(doc):
-					return
 				}
 			}
 		}
 	}
 }
 
-// searchFile returns a file if its redacted text has a match, and otherwise nil. Binary files are passed over without
-// remark, as git grep -I does. So are links, since a visible target is searched under its own name.
-func (v *view) searchFile(ctx context.Context, p *pattern, name string) (*document, error) {
-	// The first read only rules files out, so on disk it skips the cost of confinement to the root. Its content is
-	// never shown: a file that may match is read again.
-	var data []byte
-	var readErr error
+// inParallel calls do for each number below n, on all processors. It stops early if ctx ends.
+func inParallel(ctx context.Context, n int, do func(int)) {
+	var workers sync.WaitGroup
+	var taken atomic.Int64
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for i := int(taken.Add(1)); i <= n && ctx.Err() == nil; i = int(taken.Add(1)) {
+				do(i - 1)
+			}
+		})
+	}
+	workers.Wait()
+}
+
+// candidates returns those of names that may have a match or cannot be read. Binary files are passed over without
+// remark, as git grep -I does.
+//
+// Files on disk are read here without the cost of confinement to the root. That is safe because this content is never
+// shown: searchFile reads each candidate again.
+func (v *view) candidates(ctx context.Context, p *pattern, names []string) []string {
+	read := v.files.Read
 	if v.window.tree.Rev == git.WorkTree {
-		data, readErr = source.ReadFile(filepath.Join(v.root, name), maxFileBytes)
-	} else {
-		data, readErr = v.files.Read(ctx, name, maxFileBytes)
+		read = func(_ context.Context, name string, limit int) ([]byte, error) {
+			return source.ReadFile(filepath.Join(v.root, name), limit)
+		}
 	}
-	if content, err := source.Text(name, data); err != nil || readErr == nil && !p.mayMatch(content) {
-		return nil, nil
-	}
+	kept := make([]string, len(names))
+	inParallel(ctx, len(names), func(i int) {
+		data, readErr := read(ctx, names[i], maxFileBytes)
+		if content, err := source.Text(names[i], data); err == nil && (readErr != nil || p.mayMatch(content)) {
+			kept[i] = names[i]
+		}
+	})
+	return slices.DeleteFunc(kept, func(name string) bool { return name == "" })
+}
+
+// searchFile returns a file if its redacted text has a match, and otherwise nil. Links are passed over, since a
+// visible target is searched under its own name.
+func (v *view) searchFile(ctx context.Context, p *pattern, name string) (*document, error) {
 	if target, isDir, err := v.files.Resolve(ctx, name); err != nil || isDir || target != name {
 		return nil, nil
 	}
-	content, err := v.readText(ctx, name, name)
-	if err != nil {
-		return nil, err
-	}
-	doc, err := v.newDocument(ctx, name, content)
+	doc, err := v.document(ctx, name)
 	if err != nil || !slices.ContainsFunc(doc.lines, func(line string) bool { return p.index(doc, line) >= 0 }) {
 		return nil, err
 	}

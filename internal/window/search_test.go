@@ -64,6 +64,19 @@ func TestSearchCannotProbeASecret(t *testing.T) {
 	equal(t, use(newReader(roots[0]), searchArgs{Pattern: "REDACTED"}), "No lines match.\n")
 }
 
+// The first read of a search follows links anywhere, so nothing may depend on what it finds there.
+func TestSearchCannotProbeThroughALink(t *testing.T) {
+	outside := files{"private.txt": canary + "\n", "dir/b.txt": canary + "\n"}.folder(t)
+	root := files{"a.txt": "-> " + filepath.Join(outside, "private.txt"), "dir/b.txt": "hello\n"}.repository(t)
+	must(t, os.RemoveAll(filepath.Join(root, "dir")))
+	must(t, os.Symlink(filepath.Join(outside, "dir"), filepath.Join(root, "dir")))
+	for _, pattern := range []string{canary, "absent"} {
+		v := newReader(root)
+		equal(t, use(v, searchArgs{Pattern: pattern}), "No lines match.\n")
+		equal(t, len(v.Notes()), 0)
+	}
+}
+
 func TestSearchFindsTextThatRedactionJoins(t *testing.T) {
 	v := newReader(files{"run.txt": "fai\x1b[0mled\n" + token}.folder(t))
 	equal(t, use(v, searchArgs{Pattern: "failed"}), "run.txt\n1| failed\n")
