@@ -2,6 +2,7 @@ package window
 
 import (
 	"bytes"
+	"math/bits"
 	"regexp"
 	"regexp/syntax"
 	"slices"
@@ -48,7 +49,6 @@ func (p *pattern) mayMatch(data []byte) bool {
 // only the runs of characters that every match holds: for `func \w+\d{3}\(`, "func " and three digits before "(".
 // It ignores ^, $ and \b, which can hold beside a placeholder but not beside the secret that it replaced.
 type sieve struct {
-	words   [][]byte   // each must occur; they repeat parts of the runs, but are quicker to find
 	runs    []*run     // each must occur
 	choices [][]*sieve // one sieve of each must pass
 }
@@ -70,13 +70,9 @@ func (s *sieve) add(tree *syntax.Regexp) {
 	last := s.runs[len(s.runs)-1]
 	switch tree.Op {
 	case syntax.OpLiteral:
-		anyCase := tree.Flags&syntax.FoldCase != 0
-		if !anyCase {
-			s.words = append(s.words, []byte(string(tree.Rune)))
-		}
 		for _, r := range tree.Rune {
 			class := []rune{r, r}
-			for c := unicode.SimpleFold(r); anyCase && c != r; c = unicode.SimpleFold(c) {
+			for c := unicode.SimpleFold(r); tree.Flags&syntax.FoldCase != 0 && c != r; c = unicode.SimpleFold(c) {
 				class = append(class, c, c)
 			}
 			last.add(class)
@@ -96,11 +92,6 @@ func (s *sieve) add(tree *syntax.Regexp) {
 }
 
 func (s *sieve) passes(data []byte) bool {
-	for _, word := range s.words {
-		if !bytes.Contains(data, word) {
-			return false
-		}
-	}
 	for _, r := range s.runs {
 		if r.end != 0 && !r.occursIn(data) {
 			return false
@@ -137,7 +128,14 @@ func (r *run) add(class []rune) {
 func (r *run) occursIn(data []byte) bool {
 	// A bit of reached is set if the text so far ends with the run up to that place.
 	var reached uint32
-	for i := 0; i < len(data); {
+	for i, length := 0, bits.Len32(r.end); i < len(data); {
+		// Any occurrence that starts in the next length bytes includes the last of them. So if that byte is an ASCII
+		// character that no place accepts, all of them can be skipped.
+		last := data[min(i+length, len(data))-1]
+		if reached == 0 && last < utf8.RuneSelf && r.places[last] == 0 {
+			i += length
+			continue
+		}
 		c, size := utf8.DecodeRune(data[i:])
 		i += size
 		if reached = (reached<<1 + 1) & r.places[byte(c)]; reached&r.end != 0 {
