@@ -70,7 +70,7 @@ func readFile(t *testing.T, path string) string {
 func TestEveryErrorKindIsInTheManual(t *testing.T) {
 	t.Parallel()
 	manual := readFile(t, "../docs/troubleshooting.md")
-	kinds := regexp.MustCompile(`Kind = "(\w+)"`).FindAllStringSubmatch(readFile(t, "../consult/fault/kind.go"), -1)
+	kinds := regexp.MustCompile(`Kind = "(\w+)"`).FindAllStringSubmatch(readFile(t, "../consult/fault/fault.go"), -1)
 	if len(kinds) == 0 {
 		t.Error("no kind was found in the source")
 	}
