@@ -310,6 +310,27 @@ func TestPanel(t *testing.T) {
 	}
 }
 
+func TestAPanelReportsTheFilesThatASlowMemberRead(t *testing.T) {
+	engine := &testbed.Engine{Reply: func(ctx context.Context, sent testbed.Sent) (llm.Reply, error) {
+		if sent.Model == "quick" {
+			return llm.Reply{Text: disputes, Finish: llm.Complete}, nil
+		}
+		time.Sleep(500 * time.Millisecond)
+		call := llm.ToolCall{Name: "read_file", Args: []byte(`{"path":"late.go"}`), MaxBytes: 1 << 16}
+		if _, err := sent.Tools.Call(ctx, call); err != nil {
+			t.Error(err)
+		}
+		return llm.Reply{}, fault.New(fault.Rejected, "it failed", "")
+	}}
+	w := newWorld(t, engine, setup{})
+	w.project.Write("late.go", "// "+secret+"\n")
+	w.Redact("This loads the rules, so that the quick member does not wait for them.")
+	result := w.answered(consult.Request{Query: "q", Models: []string{"quick", "slow"}})
+	if !slices.Equal(result.FilesRead, []string{"late.go"}) || result.Redactions != 1 {
+		t.Errorf("got the files %q, and %d redactions", result.FilesRead, result.Redactions)
+	}
+}
+
 func TestAnUnverifiedQuoteLowersTheConfidence(t *testing.T) {
 	w := newWorld(t, testbed.Saying(testbed.Opinion("Yes.",
 		`{"agreement":"agree","confidence":"high",

@@ -48,25 +48,28 @@ func (s *Service) consultPanel(ctx context.Context, c consultation) Result {
 }
 
 // askMembers asks the panel's models at once. Their answers are redacted, because compare sends them to another model.
-func (s *Service) askMembers(ctx context.Context, panel consultation) []Result {
-	members := make([]Result, len(panel.panel))
+func (s *Service) askMembers(ctx context.Context, c consultation) (members []Result) {
+	answers, errs := make([]answer, len(c.panel)), make([]error, len(c.panel))
 	var asking sync.WaitGroup
 	var progress sync.Mutex
-	for i, model := range panel.panel {
-		c := panel
-		c.spec.Model, c.OnEvent = model, nil
-		c.Progress = func(line string) {
+	for i, model := range c.panel {
+		q := c.checkedQuestion
+		q.spec.Model, q.OnEvent = model, nil
+		q.Progress = func(line string) {
 			progress.Lock()
 			defer progress.Unlock()
-			panel.report(withModel(model, line))
+			c.report(withModel(model, line))
 		}
-		asking.Go(func() {
-			member := s.answer(ctx, c)
-			member.Response, member.Synthesis = s.Redact(member.Response), member.Synthesis.Map(s.Redact)
-			members[i] = member
-		})
+		asking.Go(func() { answers[i], errs[i] = s.askWithFallback(ctx, q) })
 	}
+	// The members share one reader, so its list of the files that were sent is complete only when all have ended.
 	asking.Wait()
+	for i, model := range c.panel {
+		c.spec.Model = model
+		member := s.conclude(ctx, c, answers[i], errs[i])
+		member.Response, member.Synthesis = s.Redact(member.Response), member.Synthesis.Map(s.Redact)
+		members = append(members, member)
+	}
 	return members
 }
 
