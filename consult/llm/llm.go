@@ -151,12 +151,17 @@ type Credential struct {
 	Source string `json:"source,omitempty"`
 }
 
-// A Quota is one model's use under the credential. A limit is 0 until the API has named it.
+// A Quota is one model's use under the credential.
 type Quota struct {
-	Model       string    `json:"model"`
-	CallsToday  int       `json:"calls_today"`
-	PerDay      int       `json:"limit_per_day,omitempty"`
-	PerMinute   int       `json:"limit_per_minute,omitempty"`
+	Model      string `json:"model"`
+	CallsToday int    `json:"calls_today"`
+	Limits
 	PausedUntil time.Time `json:"paused_until,omitzero"`
-	FreeTier    bool      `json:"free_tier,omitempty"` // the API has named a limit of its free tier
+}
+
+// Limits are the limits on a model's calls that the API has named. A limit that it has not named is 0.
+type Limits struct {
+	PerDay    int  `json:"limit_per_day,omitempty"`
+	PerMinute int  `json:"limit_per_minute,omitempty"`
+	FreeTier  bool `json:"free_tier,omitempty"` // the API has named a limit of its free tier
 }

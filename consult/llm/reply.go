@@ -74,7 +74,7 @@ const (
 	ThoughtEvent
 	// TextEvent is the next piece of the answer.
 	TextEvent
-	// ToolEvent says that the model called the named tool. The text before it stands.
+	// ToolEvent says that the model called a tool. The text before it stands.
 	ToolEvent
 	// ResetEvent takes back the text since the last ToolEvent, because its turn failed.
 	ResetEvent

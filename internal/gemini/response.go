@@ -163,8 +163,8 @@ func (g *generation) classify(out output, turn *transport.Turn) {
 	}
 }
 
-// accept makes out the result. The result always ends in STOP, so that the CLI does not
-// retry it. The transport records how the turn really ended.
+// accept sets g.result to the turn that out holds. Its finish reason is always STOP, so that the CLI does not retry
+// the turn. The transport records how the turn really ended.
 //
 // Tool calls that would not be served are dropped, since each costs the CLI time and is sent back in every later
 // request. One call past the limit stays, and its result tells the model to answer.
@@ -172,11 +172,11 @@ func (g *generation) accept(out output, turn *transport.Turn) {
 	content := Content{Role: "model"}
 	for _, part := range out.Content.Parts {
 		if part.FunctionCall != nil && !g.purpose.Auxiliary {
-			if g.session.toolCalls > transport.MaxToolCalls && len(turn.Tools) > 0 {
+			if g.session.toolCalls > transport.MaxToolCalls && turn.CallsTools {
 				continue
 			}
 			g.session.toolCalls++
-			turn.Tools = append(turn.Tools, part.FunctionCall.Name)
+			turn.CallsTools = true
 		}
 		content.Parts = append(content.Parts, part)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 )
 
 // A Failure is a fault and what to do about it. The zero value means success.
@@ -20,10 +21,7 @@ type Failure struct {
 	Tries int
 	// Wait is how long the API asked us to stay away. After a 429 response, it holds for every process.
 	Wait time.Duration
-	// PerMinute and PerDay are limits on calls that the API named.
-	PerMinute, PerDay int
-	// FreeTier says that the API named a limit of its free tier.
-	FreeTier bool
+	llm.Limits
 }
 
 // How many tries each sort of failure is worth.

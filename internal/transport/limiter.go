@@ -138,9 +138,7 @@ func (l *Limiter) Quotas() []llm.Quota {
 	quotas := []llm.Quota{}
 	for _, model := range slices.Sorted(maps.Keys(l.state.Models)) {
 		q := l.quota(model)
-		shown := llm.Quota{
-			Model: model, CallsToday: q.Calls, PerDay: q.PerDay, PerMinute: q.PerMinute, FreeTier: q.FreeTier,
-		}
+		shown := llm.Quota{Model: model, CallsToday: q.Calls, Limits: q.Limits}
 		if q.Spent {
 			shown.PausedUntil = q.PausedUntil
 		}

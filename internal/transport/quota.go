@@ -37,9 +37,7 @@ type quota struct {
 }
 
 type learned struct {
-	PerMinute   int       `json:"per_minute,omitempty"`
-	PerDay      int       `json:"per_day,omitempty"`
-	FreeTier    bool      `json:"free_tier,omitempty"`
+	llm.Limits
 	PausedUntil time.Time `json:"paused_until,omitzero"`
 	Spent       bool      `json:"spent,omitempty"` // the pause is too long to wait for
 	Tested      time.Time `json:"tested,omitzero"`

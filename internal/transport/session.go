@@ -158,10 +158,9 @@ func (s *Session) record(ctx context.Context, purpose Purpose, turn Turn) {
 	if purpose.Auxiliary {
 		return
 	}
-	for _, tool := range turn.Tools {
-		s.Emit(llm.Event{Kind: llm.ToolEvent, Text: tool})
-	}
-	if turn.Err == nil && turn.Finish == llm.Cut && len(turn.Tools) == 0 {
+	if turn.CallsTools {
+		s.Emit(llm.Event{Kind: llm.ToolEvent})
+	} else if turn.Err == nil && turn.Finish == llm.Cut {
 		s.Note("The answer was cut short: %s.", turn.Reason)
 	}
 	s.update(func(p *pendingReply) {
@@ -201,10 +200,11 @@ const AnswerNow = "The limit on calls or time is reached. Call no more tools: an
 type Turn struct {
 	Model   string // the one that answered, if the API said
 	Finish  llm.Finish
-	Reason  string   // the API's word for why the turn was cut
-	Tools   []string // that the model called
+	Reason  string // the API's word for why the turn was cut
 	Sources []llm.Source
 	Usage   llm.Usage
+	// CallsTools says that the model wants tools run before it goes on.
+	CallsTools bool
 	// Continues says that another request is to follow at once: either the turn goes on in that request, or this
 	// request failed and the next will differ from it.
 	Continues bool

@@ -30,7 +30,8 @@ func (k *freeKey) call(bool) Turn {
 		wait := time.Until(k.served[n-5].Add(time.Minute))
 		return Turn{
 			Failure: Failure{
-				Err: fault.New(fault.RateLimited, "", ""), Tries: triesWhenTold, Wait: wait, PerMinute: 5,
+				Err: fault.New(fault.RateLimited, "", ""), Tries: triesWhenTold, Wait: wait,
+				Limits: llm.Limits{PerMinute: 5},
 			},
 		}
 	}
@@ -67,7 +68,8 @@ func TestAFreeKeyIsSlowButSucceeds(t *testing.T) {
 		}
 		callers.Wait()
 		quotas := NewLimiter(state, "key").Quotas()
-		if key.refused > 4 || len(quotas) != 1 || quotas[0] != (llm.Quota{Model: "m", CallsToday: 48, PerMinute: 5}) {
+		want := llm.Quota{Model: "m", CallsToday: 48, Limits: llm.Limits{PerMinute: 5}}
+		if key.refused > 4 || len(quotas) != 1 || quotas[0] != want {
 			t.Errorf("%d calls were refused, and the limiter holds %+v", key.refused, quotas)
 		}
 		if other := NewLimiter(state, "other key").Quotas(); len(other) > 0 {

@@ -63,8 +63,7 @@ func (s *session) handleUpdate(u update) {
 		emit(llm.ThoughtEvent, chunk.Text)
 	case "tool_call":
 		s.active.answered.Store(false)
-		tool, _, _ := strings.Cut(u.ToolCallID, "__")
-		emit(llm.ToolEvent, tool)
+		emit(llm.ToolEvent, "")
 		if offered(searchTool) {
 			emit(llm.StatusEvent, u.Title)
 		}

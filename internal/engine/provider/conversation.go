@@ -238,9 +238,7 @@ func (c *conversation) conclude(out *output, turn *transport.Turn) {
 			"attach the files that matter, or ask another model")
 	default:
 		c.history, c.calls = append(c.history, out.items...), out.calls
-		for _, call := range out.calls {
-			turn.Tools = append(turn.Tools, call.name)
-		}
+		turn.CallsTools = len(out.calls) > 0
 	}
 }
 

@@ -8,8 +8,6 @@ package provider
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -21,6 +19,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/engine/toolloop"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
@@ -35,7 +34,7 @@ type Engine struct {
 
 // New returns an Engine, and contacts nobody. Its quotas are kept in stateDir, or in memory if that is "".
 func New(p Provider, network transport.Network, stateDir string) *Engine {
-	account := fmt.Sprintf("%s-%.8x", p.Name, sha256.Sum256([]byte(p.BaseURL+" "+p.Key)))
+	account := p.Name + "-" + text.Digest(p.BaseURL, p.Key)
 	pool := sync.OnceValues(func() (*http.Transport, error) { return p.newPool(network) })
 	return &Engine{Provider: p, pool: pool, limiter: transport.NewLimiter(stateDir, account)}
 }
