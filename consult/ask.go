@@ -78,8 +78,8 @@ func (s *Service) Ask(ctx context.Context, q Question) (llm.Reply, error) {
 	return answer.Reply, nil
 }
 
-// A checkedQuestion is a Question that is ready to send. spec stands for its model, thinking and tools, and message
-// for its instructions and text.
+// A checkedQuestion is a Question that is ready to send. The Question's Model, Thinking and Tools are no longer read,
+// because spec holds them. Neither are its Instructions and Text, which are in message.
 type checkedQuestion struct {
 	Question
 	spec llm.Spec

@@ -134,15 +134,14 @@ func (s *Service) thread(ctx context.Context, name string) (history.Conversation
 // Clear erases a named thread or, if thread is "", the caller's default and
 // automatic conversations in this process. It returns how many entries went.
 func (s *Service) Clear(ctx context.Context, thread string) (int, error) {
+	s.eraseCopies()
 	if thread == "" {
-		s.eraseCopies()
 		return s.options.Store.Clear(ctx, s.conversations.end(Owner(ctx))...)
 	}
 	named, err := s.thread(ctx, thread)
 	if err != nil {
 		return 0, err
 	}
-	s.eraseCopies()
 	n, err := s.options.Store.Clear(ctx, named)
 	return n, errors.Join(err, s.DeleteCaches(ctx, named.Name))
 }
@@ -154,6 +153,7 @@ func (s *Service) ClearAll(ctx context.Context) (int, error) {
 	return n, errors.Join(err, s.DeleteCaches(ctx, ""))
 }
 
+// eraseCopies removes the transcripts that the Gemini CLI has kept of conversations that have ended.
 func (s *Service) eraseCopies() {
 	if eraser, ok := s.options.Engines[""].(llm.Eraser); ok {
 		eraser.Erase()

@@ -75,13 +75,14 @@ func (e *Engine) noteSession(s *session) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.version = s.process.version
-	// The setting that Lite turns on changes the list.
+	// The settings of a Lite profile make the CLI list other models, so that list is not kept.
 	if !s.profile.Lite {
 		e.models = s.models
 	}
 }
 
-// acquire returns a process that serves l, starting one if need be, and holds it until release.
+// acquire returns the current process, after starting a new one if it is dead or was launched with other settings
+// than l. The process is not stopped for being unused until release is called.
 func (e *Engine) acquire(l launch) (*process, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -38,14 +38,15 @@ type process struct {
 	stop context.CancelCauseFunc
 	gone chan struct{} // closed once it is dead and its folder is removed
 
-	// awaitReady makes the handshake, or waits for it. If the handshake fails, the process is no longer alive.
+	// awaitReady returns when the handshake has ended. The first call performs the handshake, and later calls wait
+	// for it. If the handshake fails, the process is stopped.
 	awaitReady func()
 	ready      atomic.Bool // the handshake has succeeded
 	version    string      // set before ready
 
 	openMu sync.Mutex   // held while a session opens: several at once stall on the CLI's lock
-	used   atomic.Int64 // sessions
-	sent   atomic.Int64 // bytes
+	used   atomic.Int64 // the sessions that chats have taken
+	sent   atomic.Int64 // the bytes of their prompts
 
 	mu       sync.Mutex
 	sessions map[string]*session  // by key
@@ -111,7 +112,6 @@ func (p *process) run(program Program) error {
 	}
 	slog.Debug("started the Gemini CLI", "pid", cmd.Process.Pid, "folder", dir)
 	p.conn = acp.NewConnection(p.handleRequest, stdin, transport.FilterLines(stdout, p.filterOutput))
-	p.conn.SetLogger(slog.With("from", "acp"))
 	go func() {
 		defer close(p.gone)
 		err := cmd.Wait()

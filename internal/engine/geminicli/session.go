@@ -148,7 +148,7 @@ func (s *session) close() {
 	case <-s.done:
 		finish()
 	default:
-		//nolint:errcheck // retireIfStuck is the check.
+		//nolint:errcheck // If the cancellation is lost, retireIfStuck replaces the CLI.
 		go p.conn.SendNotification(p.life, acp.AgentMethodSessionCancel, sessionRequest{SessionID: s.id})
 		go func() {
 			s.retireIfStuck()
@@ -168,8 +168,8 @@ func (s *session) retireIfStuck() {
 	}
 }
 
-// These are the ACP messages for which the SDK's types do not serve: they lack
-// the CLI's extensions, or they encode a long prompt several times over.
+// We declare these ACP messages ourselves, because the SDK's types either lack
+// the CLI's extensions or encode a long prompt several times over.
 
 type newSessionResponse struct {
 	SessionID string
