@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/paths"
 )
 
 // A privateIndex is a temporary index, which git may write while the repository
@@ -118,12 +117,10 @@ func (x privateIndex) addUntracked(ctx context.Context, untracked []string) erro
 // copyIndex copies the repository's index to x. The copy keeps the modification time, because git uses that time to
 // notice a file that changed in the same instant as it was staged.
 func (x privateIndex) copyIndex(ctx context.Context) error {
-	top, _ := TopLevel(x.dir)
-	original, err := line(ctx, top, "rev-parse", "--git-path", "index")
+	original, err := gitFile(ctx, x.dir, "index")
 	if err != nil {
 		return err
 	}
-	original = paths.From(top, original)
 	info, err := os.Stat(original)
 	if err != nil {
 		return err

@@ -16,11 +16,11 @@ import (
 	"math"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -153,10 +153,11 @@ func line(ctx context.Context, dir string, args ...string) (string, error) {
 	return strings.TrimSuffix(string(out), "\n"), err
 }
 
-// gitFile returns the path of a file that all worktrees of the repository that holds dir share.
-func gitFile(dir, name string) string {
-	top, _ := TopLevel(dir)
-	return filepath.Join(CommonDir(top), name)
+// gitFile returns the absolute path of one of git's own files, such as "index", in the repository that holds dir.
+func gitFile(ctx context.Context, dir, name string) (string, error) {
+	// Git's answer may be relative to the real path of dir.
+	file, err := line(ctx, dir, "rev-parse", "--git-path", name)
+	return paths.From(paths.Real(dir), file), err
 }
 
 // Version returns git's version, and an error if it is missing or too old.

@@ -50,12 +50,14 @@ func TestSettingsRunNothingAndChangeNothing(t *testing.T) {
 }
 
 func TestAHookKeepsItsIndex(t *testing.T) {
-	dir := repository(t, "GIT_INDEX_FILE=.git/next git add a.txt")
+	dir := repository(t, "GIT_INDEX_FILE=.git/next git add a.txt; mkdir sub")
 	t.Chdir(dir)
 	t.Setenv("GIT_INDEX_FILE", ".git/next")
 	if got, err := Run(t.Context(), dir, "show", ":a.txt"); err != nil || string(got) != "new\n" {
 		t.Errorf("got %q, %v", got, err)
 	}
+	index, err := gitFile(t.Context(), filepath.Join(dir, "sub"), "index")
+	check(t, index, err, filepath.Join(dir, ".git", "next"))
 }
 
 func TestErrors(t *testing.T) {

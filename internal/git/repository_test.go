@@ -172,8 +172,11 @@ func TestWorktrees(t *testing.T) {
 }
 
 func TestScratch(t *testing.T) {
-	dir := repository(t, "")
-	head := mustCommit(t, dir, "HEAD")
+	dir := repository(t, "mkdir sub")
+	head, bare := mustCommit(t, dir, "HEAD"), t.TempDir()
+	if out, err := exec.Command("git", "clone", "--bare", dir, bare).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
 	program, err := exec.LookPath("git")
 	if err != nil {
 		t.Fatal(err)
@@ -191,7 +194,9 @@ func TestScratch(t *testing.T) {
 	defer server.Close()
 
 	for how, fill := range map[string]func(*Scratch) bool{
-		"borrowed": func(s *Scratch) bool { return s.Borrow(t.Context(), dir, head) },
+		"borrowed":                   func(s *Scratch) bool { return s.Borrow(t.Context(), dir, head) },
+		"borrowed from a subfolder":  func(s *Scratch) bool { return s.Borrow(t.Context(), dir+"/sub", head) },
+		"borrowed from a bare clone": func(s *Scratch) bool { return s.Borrow(t.Context(), bare, head) },
 		"fetched": func(s *Scratch) bool {
 			return s.Fetch(t.Context(), server.URL+"/.git", "Bearer it's me", head) == nil
 		},

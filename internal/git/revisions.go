@@ -70,8 +70,12 @@ func MergeBase(ctx context.Context, dir string, commits ...string) (string, erro
 	if err != nil && !exitedOne(err) {
 		return "", err
 	}
-	// The file "shallow" lists the commits whose parents a shallow clone lacks.
-	listed, _ := os.ReadFile(gitFile(dir, "shallow"))
+	file, err := gitFile(ctx, dir, "shallow")
+	if err != nil {
+		return "", err
+	}
+	// This file exists only in a shallow clone, and lists the commits whose parents are missing.
+	listed, _ := os.ReadFile(file)
 	cut := strings.Fields(string(listed))
 	shallow := fault.New(fault.BadDiff, "this clone is too shallow to tell where the branch began",
 		"run git fetch --unshallow; with actions/checkout, set fetch-depth: 0")

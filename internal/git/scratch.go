@@ -36,8 +36,9 @@ func (s *Scratch) Borrow(ctx context.Context, dir string, commits ...string) boo
 	if _, err := Run(ctx, dir, append(args, "--")...); err != nil {
 		return false
 	}
+	objects, err := gitFile(ctx, dir, "objects")
 	alternates := filepath.Join(s.Dir, ".git", "objects", "info", "alternates")
-	return os.WriteFile(alternates, []byte(gitFile(dir, "objects")+"\n"), 0o600) == nil
+	return err == nil && os.WriteFile(alternates, []byte(objects+"\n"), 0o600) == nil
 }
 
 // Fetch downloads the commits, without their history, over HTTP. The
