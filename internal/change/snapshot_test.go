@@ -127,6 +127,12 @@ func TestEditsAreOnlyTheTurnsWork(t *testing.T) {
 		"a stash applied to a newer file": {
 			other + "prepend user b; git stash -q; git merge other", "git stash apply; echo x >>a", "a+x",
 		},
+		"a stash applied to a file that has lost a line": {
+			base + "echo user >>a; git stash -q; seq 2 9 >a; save", "git stash apply; echo x >>b", "b+x",
+		},
+		"a stash applied with untracked files": {
+			base + "echo user >u; git stash -qu", "git stash apply; echo x | tee -a u >>b", "b+x",
+		},
 		"a line that is put back": {base + "seq 8 >a", "seq 10 >a", "a+9 a+10"},
 		"an edit beside a stash":  {base + "echo user >>a; git stash -q", "echo x >>a", "a+x"},
 		"generated files":         {base, "echo x | tee go.sum >a.pb.go; save; echo x >yarn.lock", ""},

@@ -31,13 +31,13 @@ func TestFindQuote(t *testing.T) {
 
 func FuzzFindQuote(f *testing.F) {
 	f.Add("a\n\n b c\na\n", 2)
-	f.Fuzz(func(t *testing.T, text string, i int) {
-		lines := strings.Split(text, "\n")
-		if i < 0 || i >= len(lines) || squeeze(lines[i]) == "" {
+	f.Fuzz(func(t *testing.T, content string, i int) {
+		lines := strings.Split(content, "\n")
+		if i < 0 || i >= len(lines) || text.WithoutSpace(lines[i]) == "" {
 			return
 		}
-		if first, last, ok := FindQuote(text, lines[i], i+1); !ok || first != i+1 || last != first {
-			t.Errorf("line %d of %q was found at %d-%d, %v", i+1, text, first, last, ok)
+		if first, last, ok := FindQuote(content, lines[i], i+1); !ok || first != i+1 || last != first {
+			t.Errorf("line %d of %q was found at %d-%d, %v", i+1, content, first, last, ok)
 		}
 	})
 }
@@ -68,5 +68,3 @@ func TestCheck(t *testing.T) {
 	}
 	equal(t, strings.Join(v.FilesRead(), " "), "a.go run.log")
 }
-
-var squeeze = text.WithoutSpace

@@ -77,6 +77,26 @@ func TestSearchCannotProbeThroughALink(t *testing.T) {
 	}
 }
 
+func TestSearchReadsEachEncoding(t *testing.T) {
+	v := newReader(files{
+		"le.txt": "\xff\xfec\x00a\x00f\x00\xe9\x00", "be.txt": "\xfe\xff\x00c\x00a\x00f\x00\xe9",
+		"mark.txt": "\ufeffcafé\r\n", "mac.txt": "x\rcafé\r", "secret.txt": token + " café\n",
+	}.folder(t))
+	for _, pattern := range []string{"café$", "(?i)CAFÉ", "absent|caf[à-ÿ]"} {
+		contains(t, use(v, searchArgs{Pattern: pattern}), "le.txt", "be.txt", "mark.txt", "mac.txt", "secret.txt")
+	}
+}
+
+func TestSearchCoversEveryBatchOfFiles(t *testing.T) {
+	all := files{}
+	for i := range filesAtOnce + documentsAtOnce + 1 {
+		all[fmt.Sprint(i)] = "x\n"
+	}
+	v := newReader(all.folder(t))
+	lacks(t, use(v, searchArgs{Pattern: "x"}), "full")
+	equal(t, len(v.FilesRead()), len(all))
+}
+
 func TestSearchFindsTextThatRedactionJoins(t *testing.T) {
 	v := newReader(files{"run.txt": "fai\x1b[0mled\n" + token}.folder(t))
 	equal(t, use(v, searchArgs{Pattern: "failed"}), "run.txt\n1| failed\n")
