@@ -58,11 +58,11 @@ func (c *Change) Empty() bool { return len(c.files)+len(c.Unread) == 0 }
 // mark that excuses code from review counts only if the base has it. In uncommitted work, every mark counts.
 func (c *Change) HasBase() bool { return c.GuidanceRev != "" }
 
-// Files returns the changed files at or below the given names, or all if there are none. Call it only once.
+// Files returns the changed files, with only what may be sent. It redacts them in place, so call it only once.
 //
 // A file is withheld if the rules hide it under its old name, its new name or any name that a patch may mean. Each
 // side of any other file is redacted whole, so a secret is recognised even if the change touches only its middle.
-func (c *Change) Files(ctx context.Context, rules *access.Rules, r *redact.Redactor, only ...string) ([]*File, error) {
+func (c *Change) Files(ctx context.Context, rules *access.Rules, r *redact.Redactor) ([]*File, error) {
 	from := c.From
 	if c.PatchDigest != "" {
 		if err := c.locatePatch(ctx); err != nil {
@@ -71,13 +71,8 @@ func (c *Change) Files(ctx context.Context, rules *access.Rules, r *redact.Redac
 		// The error is ignored because a patch may be reviewed in a folder that has no commit.
 		from, _ = git.Commit(ctx, c.Root, "HEAD")
 	}
-	// The files are filtered here and not by git. With a pathspec, git would report a file that was renamed from a
-	// hidden path as a new file.
-	files := text.Filter(c.files, func(f *File) bool {
-		return len(only) == 0 || slices.ContainsFunc(only, f.isBelow)
-	})
 	var names []string
-	for _, f := range files {
+	for _, f := range c.files {
 		names = append(names, f.names()...)
 	}
 	for _, skip := range c.Unread {
@@ -105,7 +100,7 @@ func (c *Change) Files(ctx context.Context, rules *access.Rules, r *redact.Redac
 	}
 	var g errgroup.Group
 	g.SetLimit(runtime.GOMAXPROCS(0))
-	for _, f := range files {
+	for _, f := range c.files {
 		g.Go(func() error {
 			c.clean(ctx, f, hidden, filters[f.Path], r)
 			return context.Cause(ctx)
@@ -114,7 +109,7 @@ func (c *Change) Files(ctx context.Context, rules *access.Rules, r *redact.Redac
 	if err := g.Wait(); err != nil {
 		return nil, err
 	}
-	return files, nil
+	return c.files, nil
 }
 
 type refusals = map[string]*source.Refusal

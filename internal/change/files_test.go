@@ -53,7 +53,7 @@ func TestOnlyWhatMayBeSentLeavesThePackage(t *testing.T) {
 	repo.Git("mv", "private/a.md", "moved.md")
 	repo.Write("a.go", "one\ntwo = '"+token+"'\n", ".env", "hush = '"+token+"'\n", "a.pdf", "hush\n")
 	repo.Git("add", "--all")
-	local, err := change.Between(t.Context(), repo.Dir, "HEAD", git.WorkTree)
+	local, err := change.Between(t.Context(), repo.Dir, "HEAD", git.WorkTree, []string{"."})
 	if err != nil {
 		t.Fatal(err)
 	}

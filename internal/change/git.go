@@ -14,6 +14,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/syntax"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // A Selection names local work. Its zero value is everything uncommitted.
@@ -62,7 +63,7 @@ func Local(ctx context.Context, root string, s Selection) (*Change, error) {
 		c.From = merged
 		c.Notes = append(c.Notes, "A merge is in progress, so only what differs from git's own merge is reviewed.")
 	}
-	if err := c.load(ctx, s.Paths, true); err != nil {
+	if err := c.load(ctx, git.Comparison{Paths: s.Paths, Download: true}); err != nil {
 		return nil, err
 	}
 	var submodules []string
@@ -112,10 +113,24 @@ func (c *Change) startAtBranch(ctx context.Context, name string) error {
 	return err
 }
 
-// Between returns the change from one revision to another, to the index or to the working files.
-func Between(ctx context.Context, root, from, to string) (*Change, error) {
-	c := &Change{Root: root, From: from, To: to}
-	return c, c.load(ctx, nil, false)
+// Between returns the change from one revision to another, to the index or to the working files. It keeps only the
+// files at or below the given names.
+//
+// The names are not given to git as pathspecs, because git would then miss a rename from or to a hidden path, and the
+// file's lines would be sent. So all tracked files are compared. Untracked files elsewhere can be too many to compare,
+// and matter only if a named file seems to be deleted, since it may have been renamed to one of them.
+func Between(ctx context.Context, root, from, to string, names []string) (c *Change, _ error) {
+	for _, untracked := range [][]string{names, nil} {
+		c = &Change{Root: root, From: from, To: to}
+		if err := c.load(ctx, git.Comparison{Untracked: untracked}); err != nil {
+			return nil, err
+		}
+		c.files = text.Filter(c.files, func(f *File) bool { return slices.ContainsFunc(names, f.isBelow) })
+		if !slices.ContainsFunc(c.files, func(f *File) bool { return f.Removed }) {
+			break
+		}
+	}
+	return c, nil
 }
 
 // LoadProposed reads a pull request's files. The caller has set Root, Folder, From, To and Base. The author is not
@@ -128,15 +143,14 @@ func (c *Change) LoadProposed(ctx context.Context, paths []string) error {
 	if len(paths) > 0 {
 		c.Notes = append(c.Notes, fmt.Sprintf("This review covers only the paths %q.", paths))
 	}
-	return c.load(ctx, paths, false)
+	return c.load(ctx, git.Comparison{Paths: paths})
 }
 
-// load reads the changed files that match paths, or all of them. With download, a partial clone may fetch the files
-// that it lacks.
-func (c *Change) load(ctx context.Context, paths []string, download bool) error {
-	comparison := git.Comparison{Dir: c.Root, From: c.From, To: c.To, Paths: paths, Download: download}
+// load reads the files that differ between c.From and c.To. The caller sets only the options of comparison.
+func (c *Change) load(ctx context.Context, comparison git.Comparison) error {
+	comparison.Dir, comparison.From, comparison.To = c.Root, c.From, c.To
 	patch, unreadable, err := comparison.Patch(ctx)
-	if _, refused := errors.AsType[*exec.ExitError](err); refused && len(paths) > 0 {
+	if _, refused := errors.AsType[*exec.ExitError](err); refused && len(comparison.Paths) > 0 {
 		return badDiff(err.Error(), "check the paths, which must lie in the project")
 	}
 	if err != nil {
@@ -148,7 +162,7 @@ func (c *Change) load(ctx context.Context, paths []string, download bool) error 
 	for _, name := range unreadable {
 		c.Unread = append(c.Unread, Skip{name, "not a regular file that can be read", syntax.IsSource(name)})
 	}
-	for _, name := range paths {
+	for _, name := range comparison.Paths {
 		if err := c.checkPath(ctx, name); err != nil {
 			return err
 		}

@@ -34,6 +34,8 @@ type Comparison struct {
 	From  string   // a revision
 	To    string   // a revision, Index or WorkTree
 	Paths []string // git pathspecs, or none for all files
+	// Untracked, if set, lists the files and folders whose untracked files are compared. The others are left out.
+	Untracked []string
 	// Download lets a partial clone fetch the files that it lacks, as git diff does.
 	Download bool
 }
@@ -53,7 +55,7 @@ func (c Comparison) Patch(ctx context.Context) (out []byte, unreadable []string,
 			return nil, nil, err
 		}
 		defer index.remove()
-		if unreadable, err = index.addWorkingFiles(ctx, c.Paths); err != nil {
+		if unreadable, err = index.addWorkingFiles(ctx, c); err != nil {
 			return nil, nil, err
 		}
 		git.env = index.env

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 )
 
 // A privateIndex is a temporary index, which git may write while the repository
@@ -31,13 +32,13 @@ func (x privateIndex) remove() { os.RemoveAll(filepath.Dir(x.file)) }
 // addWorkingFiles fills x with the repository's index and the untracked files. Git then compares untracked files
 // like tracked ones, and sees a plain mv as a rename. Unreadable files are excluded and returned, because one of them
 // would fail the whole diff.
-func (x privateIndex) addWorkingFiles(ctx context.Context, paths []string) (unreadable []string, err error) {
+func (x privateIndex) addWorkingFiles(ctx context.Context, c Comparison) (unreadable []string, err error) {
 	// A new repository has no index to copy.
 	if err := x.copyIndex(ctx); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
 	touched, err := x.run(ctx, nil,
-		append([]string{"diff-files", "-z", "--name-only", "--relative", "--ignore-submodules", "--"}, paths...)...)
+		append([]string{"diff-files", "-z", "--name-only", "--relative", "--ignore-submodules", "--"}, c.Paths...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -47,13 +48,15 @@ func (x privateIndex) addWorkingFiles(ctx context.Context, paths []string) (unre
 		}
 	}
 	others, err := List(ctx, x.dir,
-		append([]string{"ls-files", "-z", "--others", "--exclude-standard", "--"}, paths...)...)
+		append([]string{"ls-files", "-z", "--others", "--exclude-standard", "--"}, c.Paths...)...)
 	if err != nil {
 		return nil, err
 	}
 	var untracked []string
 	for _, name := range others {
+		holdsName := func(dir string) bool { return paths.Below(dir, name) }
 		switch {
+		case len(c.Untracked) > 0 && !slices.ContainsFunc(c.Untracked, holdsName):
 		case !filepath.IsLocal(name):
 			// A pathspec such as ":/" also matches files outside x.dir.
 		case x.readable(name):

@@ -76,6 +76,29 @@ func TestToolsShowTheChange(t *testing.T) {
 	contains(t, use(w.NewReader(nil), readArgs{Path: "a.go", Diff: true}), "-two\n+three\n")
 }
 
+func TestADiffIgnoresUntrackedFilesBesideIt(t *testing.T) {
+	root := changedProject(t)
+	many := files{}
+	for i := range 5001 {
+		many[fmt.Sprint("build/", i)] = ""
+	}
+	r := newReader(many.write(t, root))
+	contains(t, use(r, readArgs{Path: "a.go", Diff: true}), "-two\n+2\n")
+	contains(t, use(r, readArgs{Path: "src", Diff: true}), "+auth = [REDACTED")
+	moved := use(r, readArgs{Path: "moved.md", Diff: true})
+	contains(t, moved, "(as private/moved.md)")
+	lacks(t, moved, canary)
+	contains(t, use(r, readArgs{Path: "build", Diff: true}), "5001 files are untracked")
+}
+
+func TestAFileMovedIntoHidingIsNotShownAsDeleted(t *testing.T) {
+	root := files{".geminiignore": "/private\n", "private/a": "", "open.md": canary + "\n"}.repository(t)
+	must(t, os.Rename(filepath.Join(root, "open.md"), filepath.Join(root, "private/open.md")))
+	got := use(newReader(root), readArgs{Path: "open.md", Diff: true})
+	contains(t, got, "ignored by .geminiignore")
+	lacks(t, got, canary)
+}
+
 func TestGuidance(t *testing.T) {
 	root := files{
 		".geminiignore": "private/\n", "private/p.md": canary, "other/AGENTS.md": canary, "docs/quoted.md": canary,

@@ -145,11 +145,11 @@ func (v *view) changed(ctx context.Context, names []string) ([]*change.File, err
 	if err != nil {
 		return nil, err
 	}
-	c, err := change.Between(ctx, v.root, cmp.Or(v.window.since, head), v.window.tree.Rev)
+	c, err := change.Between(ctx, v.root, cmp.Or(v.window.since, head), v.window.tree.Rev, names)
 	if err != nil {
 		return nil, err
 	}
-	return c.Files(ctx, v.rules, v.window.redactor, names...)
+	return c.Files(ctx, v.rules, v.window.redactor)
 }
 
 // diff returns the unified diff of files, within maxBytes.
