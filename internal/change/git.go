@@ -13,6 +13,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
+	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/syntax"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -192,7 +193,9 @@ func (c *Change) checkPath(ctx context.Context, given string) error {
 	if paths.Exists(file) || slices.ContainsFunc(c.files, func(f *File) bool { return f.isBelow(name) }) {
 		return nil
 	}
-	if held, err := git.Holds(ctx, c.Root, c.From, name); held || err != nil {
+	// A sparse checkout has files that are in git but not on disk.
+	before := source.Revision{Dir: c.Root, Rev: c.From, Only: []string{name}}
+	if held, err := before.Has(ctx, name); held || err != nil {
 		return err
 	}
 	return badDiff(fmt.Sprintf("the project has no file or folder %q", given),

@@ -80,3 +80,13 @@ func TestAMergeIsSelectedByWhatTheUserDidToIt(t *testing.T) {
 	repo.Git("rm", "--quiet", "--force", "new.go")
 	check(t, repo, staged, "conflict.go new.go")
 }
+
+func TestAPathMayBeOnlyInGit(t *testing.T) {
+	repo := rt.NewRepo(t).Write("kept/a.go", "a\n", "far/b.go", "b\n")
+	repo.Commit("first")
+	repo.Git("sparse-checkout", "set", "--cone", "kept")
+	check(t, repo, change.Selection{Paths: []string{"far", "far/b.go"}}, "")
+	if _, err := change.Local(t.Context(), repo.Dir, change.Selection{Paths: []string{"far/b"}}); err == nil {
+		t.Error("a path that names nothing was accepted")
+	}
+}

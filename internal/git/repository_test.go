@@ -107,10 +107,6 @@ func TestRevisions(t *testing.T) {
 	check(t, strings.Fields(messages), err, "[second third]")
 	content, err := Blob(ctx, dir, "base:a.txt")
 	check(t, string(content), err, "old\n")
-	for path, want := range map[string]string{"b.txt": "true", "*.txt": "false"} {
-		held, err := Holds(ctx, dir, "HEAD", path)
-		check(t, held, err, want)
-	}
 }
 
 func TestMergeBase(t *testing.T) {

@@ -96,12 +96,6 @@ func MergeBase(ctx context.Context, dir string, commits ...string) (string, erro
 	return id, err
 }
 
-// Holds reports whether a revision has a file or folder at path, relative to dir.
-func Holds(ctx context.Context, dir, rev, path string) (bool, error) {
-	out, err := Run(ctx, dir, "--literal-pathspecs", "ls-tree", rev, "--", path)
-	return len(out) > 0, err
-}
-
 // Messages returns the messages of the latest commits after from that change
 // something in dir, oldest first.
 func Messages(ctx context.Context, dir, from, to string) (string, error) {
