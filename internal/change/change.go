@@ -1,7 +1,7 @@
-// Package change is the one model of a diff, for reviews, for the model's tools and for automatic opinions.
+// Package change represents diffs. Reviews, the model's tools and automatic opinions all get theirs from here.
 //
 // Get a [Change] from [Local], [Change.LoadProposed], [Between], [Edited] or [Patch]. Its lines are available only
-// through [Change.Files], which applies the rules on files and redacts what remains.
+// through [Change.Files], which withholds the files that package access hides, and redacts the rest.
 package change
 
 import (
@@ -24,17 +24,17 @@ import (
 
 // A Change is the difference between two states of a project's files.
 type Change struct {
-	Root string
+	Root string // the project's folder, which all paths are relative to
 	From string // the revision that it starts from; "" for a patch
 	To   string // a revision, git.Index or git.WorkTree
 
-	Base        string // a pull request's base, whose rules apply; otherwise ""
+	Base        string // a pull request's base commit, whose access rules apply; otherwise ""
 	Folder      string // where Root lies in a pull request's repository
-	GuidanceRev string // where the project's guidance is read; "" for the working files
-	Description string // not redacted
+	GuidanceRev string // the revision to read files such as AGENTS.md from; "" for the working files
+	Description string // the author's own account, such as commit messages; not redacted
 
-	Unread []Skip // changed files that git could not compare
-	Notes  []string
+	Unread []Skip   // changed files that git could not compare
+	Notes  []string // for the user, about what the change covers
 
 	// PatchDigest identifies the content of a change that came from [Patch]. It is "" for any other.
 	PatchDigest string
@@ -47,7 +47,7 @@ type Change struct {
 type Skip struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`
-	// Incomplete says that the file may hold code that should have been read, so the review cannot pass a gate.
+	// Incomplete says that the file may hold code that should have been read, so the review must not pass.
 	Incomplete bool `json:"incomplete,omitempty"`
 }
 
@@ -55,7 +55,8 @@ type Skip struct {
 func (c *Change) Empty() bool { return len(c.files)+len(c.Unread) == 0 }
 
 // HasBase reports whether the change is a branch or a pull request. The author of such a change is not trusted, so a
-// mark that excuses code from review counts only if the base has it. In uncommitted work, every mark counts.
+// comment or attribute that exempts code from review counts only if the base already has it. In the user's own
+// uncommitted work, a new one counts too.
 func (c *Change) HasBase() bool { return c.GuidanceRev != "" }
 
 // Files returns the changed files, with only what may be sent. It redacts them in place, so call it only once.
@@ -112,6 +113,7 @@ func (c *Change) Files(ctx context.Context, rules *access.Rules, r *redact.Redac
 	return c.files, nil
 }
 
+// refusals maps each hidden path to the reason why it is hidden.
 type refusals = map[string]*source.Refusal
 
 // clean removes from f whatever may not be sent, and records the secrets that the change adds to f. filter is the git
@@ -120,9 +122,9 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 	f.Withheld = f.hiddenReason(hidden)
 	switch {
 	case f.Withheld != "":
-		// Withheld code makes the review incomplete unless it is excused. It is excused if the rules hide both of its
-		// names. One hidden name is enough only in the user's own work: otherwise an author could hide an edit by
-		// renaming the file, or a wrong guess at a patch's path could pass the gate.
+		// Withheld code makes the review incomplete, unless the rules hide both its old name and its new one. In the
+		// user's own uncommitted work, one hidden name is enough. In a branch it is not, because the author could hide
+		// an edit by renaming the file. Nor is it enough for a Partial file, whose names are partly guessed.
 		excused := hidden[f.Path] != nil && hidden[f.OldPath] != nil || !c.HasBase() && !f.Partial
 		if c.selfHidden[f.Path] || c.selfHidden[f.OldPath] {
 			excused, f.Withheld = false, f.Withheld+"; the branch itself adds that rule"
@@ -149,6 +151,7 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 		// The old side is redacted first, because redactCurrent changes the lines that both sides share.
 		f.redactDeleted(ctx, r)
 		f.Secrets = f.redactCurrent(ctx, r, c.HasBase())
+		// A filter strips a notebook's outputs before they are committed, so secrets in them need no report.
 		if outputs != nil && filter == "" && len(outputs.Around(0)) > 0 {
 			f.Note = "was sent as its cells' source, without outputs or metadata"
 			for _, secret := range outputs.redactCurrent(ctx, r, c.HasBase()) {
@@ -165,8 +168,10 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 	}
 }
 
+// names returns every path that the file has, had or may stand for.
 func (f *File) names() []string { return append([]string{f.Path, f.OldPath}, f.aliases...) }
 
+// isBelow reports whether the old path or the new one is dir or lies below it.
 func (f *File) isBelow(dir string) bool {
 	return paths.Below(dir, f.Path) || paths.Below(dir, f.OldPath)
 }

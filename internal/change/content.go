@@ -27,6 +27,7 @@ func (c *Change) compareAsText(ctx context.Context) error {
 			return err
 		}
 		before, after := f.asText(old), f.asText(current)
+		// The file stays binary if it is too large, or if its last version is not text.
 		if max(len(old), len(current)) > git.MaxDiffFile || after == "" && (!f.Removed || before == "") {
 			continue
 		}
@@ -48,7 +49,8 @@ func (c *Change) compareAsText(ctx context.Context) error {
 	return err
 }
 
-// compare returns the changes from the texts whose names start with "before/" to those that start with "after/".
+// compare returns the changes between two sets of texts. The key "before/NAME" holds the old text of a file, and
+// "after/NAME" holds the new one.
 func compare(ctx context.Context, texts map[string]string) ([]*File, error) {
 	if len(texts) == 0 {
 		return nil, nil
@@ -100,8 +102,9 @@ func (c *Change) workingFile(ctx context.Context, name string) ([]byte, bool) {
 	return data, err == nil
 }
 
-// dropOutputs reduces a notebook to its cells' source, whose lines keep their numbers, and returns the rest as a
-// file of its own. It withholds a notebook that it cannot read whole. For any other file it returns nil.
+// dropOutputs removes from a Jupyter notebook all lines but the source of its cells, which keep their numbers. It
+// returns the removed lines as a separate File, so that they can be searched for secrets. It withholds a notebook that
+// is partial or invalid. It returns nil for such a notebook, and for any other kind of file.
 func (f *File) dropOutputs() (outputs *File) {
 	if !source.IsNotebook(f.Path) && !source.IsNotebook(f.OldPath) || len(f.Hunks) == 0 {
 		return nil

@@ -18,9 +18,9 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// A Selection names local work. Its zero value is everything uncommitted.
+// A Selection chooses which of the user's work to review. The zero value chooses everything uncommitted.
 type Selection struct {
-	Staged      bool
+	Staged      bool     // only what is in the index
 	Base        string   // the commits since the branch left Base
 	Uncommitted bool     // with Base, the working files too
 	Paths       []string // git pathspecs, relative to the root
@@ -34,7 +34,7 @@ func tooLarge(message string) error {
 	return fault.New(fault.TooLarge, message, "review a few paths at a time, or list bulky files in .geminiignore")
 }
 
-// Local returns work in the repository that holds root.
+// Local returns the selected work in the repository that holds root.
 func Local(ctx context.Context, root string, s Selection) (*Change, error) {
 	if _, inGit := git.TopLevel(root); !inGit {
 		return nil, badDiff(root+" is not in a git repository",
@@ -89,9 +89,9 @@ func Local(ctx context.Context, root string, s Selection) (*Change, error) {
 	return c, nil
 }
 
-// startAtBranch moves c.From from HEAD back to the commit where the branch left the base with the given name, and sets
-// the description to the messages of the commits since. Commits that the base's upstream has are not counted as the
-// branch's own, because the local base may be out of date.
+// startAtBranch changes c.From from HEAD to the merge base of HEAD and the named base, and sets c.Description to the
+// messages of the commits in between. Commits that the base's upstream has are not counted as the branch's own, because
+// the local copy of the base may be out of date.
 func (c *Change) startAtBranch(ctx context.Context, name string) error {
 	head := c.From
 	base, err := git.Commit(ctx, c.Root, name)

@@ -13,8 +13,10 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
+// namingLine matches the header lines of a patch that may hold a quoted file name.
 var namingLine = regexp.MustCompile(`(?m)^(diff --git |--- "a/|\+\+\+ "b/|rename (from|to) ").*`)
 
+// lineText returns a line as valid UTF-8, without a byte order mark or a line ending.
 func lineText(raw string) string {
 	return strings.ToValidUTF8(strings.TrimRight(strings.TrimPrefix(raw, "\ufeff"), "\r\n"), "\ufffd")
 }
@@ -62,6 +64,7 @@ func octalBackslashes(patch string) string {
 	return namingLine.ReplaceAllStringFunc(patch, func(l string) string { return strings.ReplaceAll(l, `\\`, `\134`) })
 }
 
+// numbered gives each line of a parsed hunk its number in the old file and in the new one.
 func numbered(fragment *gitdiff.TextFragment) (Hunk, error) {
 	const maxLine = 1 << 30
 	possible := func(position, count int64) bool { return count == 0 || position > 0 && position < maxLine }
@@ -86,7 +89,7 @@ func numbered(fragment *gitdiff.TextFragment) (Hunk, error) {
 
 var colours = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
 
-// parseForeign reads a patch that the user made, with any tool and settings.
+// parseForeign is parse for a patch that the user supplied, which any tool may have made with any settings.
 func parseForeign(patch string) ([]*File, string, error) {
 	patch = strings.ReplaceAll(colours.ReplaceAllString(patch, ""), "\r\n", "\n")
 	if !strings.Contains(patch, "\n") {
@@ -120,8 +123,8 @@ var (
 	fileHeader = regexp.MustCompile(`(?m)^--- ([^\t\n]+).*\n\+\+\+ ([^\t\n]+).*\n@@ -`)
 )
 
-// otherNames maps each name in a header of diff -u to the other, if they differ.
-// The parser keeps only one of the two.
+// otherNames finds the "---" and "+++" lines that name two different files, and maps each name to the other. The
+// parser keeps only one of the two, but the file must be withheld if either is hidden.
 func otherNames(patch string) map[string][]string {
 	others := map[string][]string{}
 	for _, names := range fileHeader.FindAllStringSubmatch(patch, -1) {
@@ -151,6 +154,7 @@ func checkNothingLost(patch string, files []*File) error {
 			lengths = append(lengths, len(h))
 		}
 	}
+	// left counts down the lines that remain in the current hunk, and is negative between hunks.
 	number, left := 0, -1
 	for l := range strings.Lines(patch) {
 		number++
@@ -196,6 +200,7 @@ func evenOutPrefixes(patch string) string {
 	})
 }
 
+// prefixed adds "a/" to a name in a header, inside its quotes if it has any.
 func prefixed(name string) string {
 	if rest, isQuoted := strings.CutPrefix(name, `"`); isQuoted {
 		return `"a/` + rest

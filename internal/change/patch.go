@@ -53,6 +53,7 @@ func (c *Change) locatePatch(ctx context.Context) error {
 	}
 	for _, f := range c.files {
 		twoCopies, given := len(f.aliases) > 0, text.AppendNew([]string{}, f.names()...)
+		// shorter holds the first kind of name in the list above, and longer holds the other two kinds.
 		var shorter, longer []string
 		for _, name := range given {
 			if shorter = append(shorter, name); twoCopies || !isKnown(name) {
@@ -67,6 +68,7 @@ func (c *Change) locatePatch(ctx context.Context) error {
 		for _, name := range shorter {
 			longer = append(longer, path.Join(here, name))
 		}
+		// fitting holds the names of the project's files that have the patch's lines.
 		fitting := slices.DeleteFunc(text.AppendNew(slices.Clone(shorter), longer...), func(name string) bool {
 			return !isKnown(name) || !c.fits(ctx, f, name)
 		})
@@ -96,7 +98,8 @@ func (c *Change) fits(ctx context.Context, f *File, name string) bool {
 	return false
 }
 
-// withoutPrefixes lists what is left of a path as its leading folders are dropped.
+// withoutPrefixes returns "b/c" and "c" for "a/b/c". For an absolute path below the root, it returns only the path
+// from the root.
 func (c *Change) withoutPrefixes(name string) []string {
 	if below, ok := paths.Within(c.Root, name); ok {
 		return []string{below}

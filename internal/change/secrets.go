@@ -9,13 +9,13 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// A Secret is one that a change adds. It does not hold the secret's value.
+// A Secret describes a key or password that a change adds. It does not hold the value.
 type Secret struct {
-	Rule    string
-	Certain bool // false for a guess from a name or a context
-	Allowed bool // a comment marks it as no secret
-	Unsent  bool // it is in a notebook's outputs
-	Line    Line // the first of its lines that is new, redacted
+	Rule    string // the redaction rule that found it
+	Certain bool   // false if it was guessed, as from a variable's name
+	Allowed bool   // a comment such as AllowMark says that it is not a secret
+	Unsent  bool   // it is in a notebook's outputs, which the model never sees
+	Line    Line   // the first of its lines that is new, redacted
 	// Key identifies a secret that is Certain, so that dismissing it does not dismiss other secrets in the file.
 	Key string
 }
@@ -60,6 +60,7 @@ func (f *File) redactCurrent(ctx context.Context, r *redact.Redactor, onlyOldMar
 				h[i] = current[l.New-current[0].New]
 			}
 		}
+		// The mark is looked for in the original line, because redaction may have replaced it.
 		isMark := func(l Line) bool {
 			return text.Mentions(original[l.New-original[0].New].Text, allowMarks...) &&
 				(!onlyOldMarks || !l.Added() || deleted[strings.TrimSpace(l.Text)])
@@ -72,7 +73,7 @@ func (f *File) redactCurrent(ctx context.Context, r *redact.Redactor, onlyOldMar
 				continue
 			}
 			s := Secret{Rule: found.Rule, Certain: found.Certain, Line: lines[i]}
-			// Other secrets get no key, because a password could be guessed from its digest.
+			// A secret that is not Certain gets no key. It may be a password, which could be guessed from its digest.
 			if s.Certain {
 				s.Key = text.Digest(strings.TrimSpace(original[first:found.EndLine].Text()))
 			}
@@ -91,7 +92,8 @@ func (f *File) redactCurrent(ctx context.Context, r *redact.Redactor, onlyOldMar
 func (h Hunk) redact(ctx context.Context, r *redact.Redactor) []redact.Finding {
 	input := strings.TrimSuffix(h.Text(), "\n") + "\n"
 	if len(h) == 1 && max(h[0].Old, h[0].New) > 1 {
-		// A patch without context may show one line of a private key, which takes two lines to recognise.
+		// A patch without context may show a single line of a private key. The redactor recognises a key only by two
+		// such lines, so the line is doubled.
 		input += input
 	}
 	clean, found, err := r.RedactContext(ctx, input)

@@ -19,11 +19,11 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// Limits on the file content that a Snapshot copies, and that is read from each commit to find edits.
+// These limit what is copied into a Snapshot, and what EditsSince reads from any one commit.
 const (
 	maxCopy   = 1 << 20 // bytes of one file
-	maxCopied = 8 << 20 // bytes of all
-	maxCopies = 1000
+	maxCopied = 8 << 20 // bytes of all files
+	maxCopies = 1000    // files
 )
 
 // A Version is one state of a file. The zero value is an unknown state: that of a file that is binary, too large,
@@ -38,9 +38,9 @@ type Version struct {
 type Snapshot struct {
 	Root, Head string
 	Time       time.Time
-	Dirty      map[string]Version
-	LastMove   []git.Move // of HEAD; empty if it has no reflog
-	Stashes    []git.Move
+	Dirty      map[string]Version // the files that differ from Head
+	LastMove   []git.Move         // the newest entry of HEAD's reflog, if it has one
+	Stashes    []git.Move         // the newest few stashes
 
 	modified map[string]time.Time // when each dirty file was last written; it is not stored
 }
@@ -87,7 +87,7 @@ func TakeSnapshot(ctx context.Context, root string, rules *access.Rules) (*Snaps
 	return s, nil
 }
 
-// readVersions reads files in order, until the limits are reached.
+// readVersions reads files in order. It leaves out those that are binary, unreadable or over the limits.
 func readVersions(ctx context.Context, from source.Source, names []string) map[string]Version {
 	versions, space := map[string]Version{}, maxCopied
 	for _, name := range names[:min(len(names), maxCopies)] {
@@ -143,16 +143,17 @@ type Edit struct {
 	Before, After Version
 }
 
-// EditsSince returns what was written since an earlier snapshot, whether or not it was committed.
+// EditsSince returns what was written since an earlier snapshot, whether or not it was committed. The time between the
+// two snapshots is called a turn, because it is usually one turn of a coding agent.
 //
-// What git brought in is not an edit:
+// A change that a git command made is not an edit:
 //
 //   - A file that a checkout, pull, rebase, reset, merge or stash pop changed is compared with the version that
 //     arrived. If the file also had uncommitted work before, the two cannot be told apart, so it is left out.
-//     What the turn had committed to the file before git changed it is an edit of its own.
-//   - A file is left out if it has regained earlier work from the last commit or from a stash.
-//   - A file that seems new but was last written before the earlier snapshot is left out, unless it was renamed.
-//     Git has only stopped ignoring it.
+//     If the turn had committed a change to the file before git changed it, that change is a separate edit.
+//   - A file is left out if it has regained work from before the turn, as withoutRestored explains.
+//   - A file that seems new but was last written before the turn is left out, unless it was renamed. Such a file is
+//     not new: git has only stopped ignoring it.
 //   - While a rebase or a cherry-pick is stopped at a conflict, there are no edits.
 //
 // A worktree that was created since the earlier snapshot is compared with the commit that it was created at.
@@ -165,6 +166,7 @@ func (s *Snapshot) EditsSince(ctx context.Context, start *Snapshot) ([]Edit, err
 		}
 		start = &Snapshot{Root: s.Root, Head: moves[len(moves)-1].Commit}
 	}
+	// Keep only the moves of HEAD that happened during the turn.
 	if len(start.LastMove) > 0 {
 		moves = moves[:max(slices.Index(moves, start.LastMove[0]), 0)]
 	}
@@ -173,6 +175,7 @@ func (s *Snapshot) EditsSince(ctx context.Context, start *Snapshot) ([]Edit, err
 		return nil, err
 	}
 	old, after := start.versions(ctx, names), s.versions(ctx, names)
+	// before is what each file is compared with. It starts as old, and takes on each version that git brings in.
 	before := maps.Clone(old)
 	var edits []Edit
 	addEdit := func(name string, to Version) {
@@ -187,6 +190,7 @@ func (s *Snapshot) EditsSince(ctx context.Context, start *Snapshot) ([]Edit, err
 		}
 		from, to, _ := strings.Cut(commits, "..")
 		arrived := committed(ctx, s.Root, strings.TrimPrefix(to, "."), changed)
+		// If the range starts at a commit that the turn made, record that commit's work before it is replaced.
 		if slices.ContainsFunc(moves, func(m git.Move) bool { return m.Commit == from && isCommit(m) }) {
 			own := committed(ctx, s.Root, from, changed)
 			for _, name := range names {
@@ -222,12 +226,15 @@ func (s *Snapshot) EditsSince(ctx context.Context, start *Snapshot) ([]Edit, err
 	return edits, nil
 }
 
-// withoutRestored removes the edits that restore earlier work from the revision rev, because that work cannot be told
-// from the turn's own. An edit restores work in two cases:
+// withoutRestored removes the edits that bring back work that the revision rev held before the turn. Git does not
+// record `git stash apply`, and its reflog does not tell a soft reset from a hard one, so this is guessed from the
+// content. Removing an edit by mistake only sends less. An edit brings back work in two cases:
 //
 //   - The file ends up exactly as it is in rev.
-//   - The file was clean in s, and gains every line of rev's version that it lacked. If base is given, lines that
-//     the file has in base are not counted.
+//   - The file had no uncommitted work in s, and gains every line of rev's version that it lacked.
+//
+// For a stash, base is the commit that the stash was made on. Its lines are not counted, because they are not the
+// stashed work, and later commits may have deleted them.
 func (s *Snapshot) withoutRestored(ctx context.Context, edits []Edit, rev, base string) []Edit {
 	names := text.Each(edits, func(e Edit) string { return e.Path })
 	held, inBase := committed(ctx, s.Root, rev, names), map[string]Version{}
@@ -280,9 +287,11 @@ func (s *Snapshot) arrivals(ctx context.Context, start *Snapshot, moves []git.Mo
 	if from != s.Head {
 		ranges = append(ranges, from+".."+s.Head)
 	}
+	// The newest stash is gone, so it may have been popped.
 	if len(start.Stashes) > 0 && !slices.Contains(s.Stashes, start.Stashes[0]) {
 		ranges = append(ranges, fmt.Sprintf("%s^..%[1]s", start.Stashes[0].Commit))
 	}
+	// A merge that is not yet committed has changed files without moving HEAD.
 	if _, err := git.Commit(ctx, s.Root, "MERGE_HEAD"); err == nil {
 		ranges = append(ranges, s.Head+"...MERGE_HEAD")
 	}
@@ -322,6 +331,7 @@ func Edited(ctx context.Context, root string, edits []Edit) (*Change, error) {
 	var err error
 	c.files, err = compare(ctx, files)
 	for _, f := range c.files {
+		// Remove the "before/00/" or "after/00/" that was added above.
 		for _, name := range []*string{&f.Path, &f.OldPath} {
 			*name = strings.SplitN(*name, "/", 3)[2]
 		}

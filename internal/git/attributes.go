@@ -14,6 +14,8 @@ func Marked(ctx context.Context, dir, rev string, paths []string, attributes ...
 	if rev == Index {
 		return runner{dir: dir}.attributes(ctx, paths, append(args, "--cached")...)
 	}
+	// check-attr reads a revision only through an index. For the WorkTree the index stays empty, because git would
+	// otherwise use the staged copy of a .gitattributes file that has been deleted.
 	index, err := newPrivateIndex(dir)
 	if err != nil {
 		return nil, err
@@ -30,6 +32,7 @@ func Marked(ctx context.Context, dir, rev string, paths []string, attributes ...
 
 // Filters returns the filter attribute of each of paths that has one. The user's global attributes count too.
 func Filters(ctx context.Context, dir string, paths []string) (map[string]string, error) {
+	// GIT_FLUSH=0 saves git a write for each path.
 	return runner{dir: dir, env: []string{"GIT_FLUSH=0"}}.attributes(ctx, paths, "check-attr", "filter")
 }
 

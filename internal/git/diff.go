@@ -43,7 +43,7 @@ type Comparison struct {
 // Patch returns the changes, with each file whole in a single hunk. It also returns the working files that it leaves
 // out because git cannot read them.
 func (c Comparison) Patch(ctx context.Context) (out []byte, unreadable []string, err error) {
-	// Plumbing commands ignore the settings that restyle "git diff".
+	// diff-index and diff-tree are used because they ignore the settings that change the output of git diff.
 	args := []string{"-c", fmt.Sprint("core.bigFileThreshold=", MaxDiffFile), "-c", "core.attributesFile=" + os.DevNull}
 	git := runner{dir: c.Dir, limit: MaxPatch}
 	switch c.To {
@@ -105,8 +105,8 @@ func (r runner) runWithDownloads(ctx context.Context, args []string) ([]byte, er
 	return out, err
 }
 
-// networkEnvironment returns the variables that let git download by some protocols, with the user's choice of
-// certificates and of ssh.
+// networkEnvironment returns the variables that let git download by the given protocols, which are separated by
+// colons. They include the user's own variables for certificates and for ssh.
 func networkEnvironment(protocols string) []string {
 	env := text.Filter(os.Environ(), func(entry string) bool { return text.HasAnyPrefix(entry, "GIT_SSL_", "GIT_SSH") })
 	return append(env, "GIT_ALLOW_PROTOCOL="+protocols, "GIT_NO_LAZY_FETCH=0")
@@ -118,7 +118,8 @@ var wholeFiles = []string{
 	"--no-ext-diff", "--no-textconv",
 }
 
-// DiffFolders returns the patch from the files under "before/" to those under "after/", as Patch would.
+// DiffFolders writes files, which maps paths to contents, into a temporary folder. It returns the patch from the
+// subfolder "before" to the subfolder "after", with each file whole in a single hunk.
 func DiffFolders(ctx context.Context, files map[string]string) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "gemini-consult-diff-")
 	if err != nil {

@@ -84,7 +84,7 @@ func (x privateIndex) readable(name string) bool {
 	return err == nil && file.Close() == nil
 }
 
-// addUntracked adds an entry for each file without storing its content, so that the repository is not written.
+// addUntracked adds an entry to x for each file. Unlike git add, it writes no object into the repository.
 func (x privateIndex) addUntracked(ctx context.Context, untracked []string) error {
 	if len(untracked) == 0 {
 		return nil
@@ -95,7 +95,8 @@ func (x privateIndex) addUntracked(ctx context.Context, untracked []string) erro
 			"add build output and dependencies to .gitignore, or name the paths to review",
 		)
 	}
-	// An entry with no file times counts as modified, so git never looks this object up.
+	// Each entry needs an object id, and gets that of an empty file. The object need not exist: an entry without a
+	// modification time counts as modified, so git reads the working file instead.
 	object, err := line(ctx, x.dir, "hash-object", "--stdin")
 	if err != nil {
 		return err

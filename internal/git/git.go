@@ -75,6 +75,7 @@ func (r runner) run(ctx context.Context, input []string, args ...string) ([]byte
 
 // Command prepares git to run in dir. The caller may add to its Env.
 func Command(ctx context.Context, dir string, args ...string) *exec.Cmd {
+	// These options keep the user's settings from running a program, writing to the repository or changing the output.
 	all := []string{"--no-pager", "--no-optional-locks", "--no-replace-objects"}
 	for _, setting := range []string{
 		"core.fsmonitor=", "core.hooksPath=" + os.DevNull, "log.showSignature=false",
@@ -131,7 +132,7 @@ func withoutFilters(ctx context.Context, dir string) string {
 	for _, key := range keys {
 		form := "'%s='"
 		if strings.Contains(key, "=") {
-			// Git 2.30 fails on this form, which is safer than running the filter.
+			// Only git 2.31 and later know this form. Git 2.30 fails on it, which is safer than running the filter.
 			form = "'%s'=''"
 		}
 		settings = append(settings, fmt.Sprintf(form, strings.ReplaceAll(key, "'", `'\''`)))

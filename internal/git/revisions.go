@@ -19,6 +19,7 @@ func Commit(ctx context.Context, dir, ref string) (string, error) {
 			"name only where the branch began, or pipe git diff RANGE to review --diff -")
 	}
 	id, err := line(ctx, dir, "rev-parse", "--quiet", "--verify", "--end-of-options", ref+"^{commit}")
+	// rev-parse also accepts "^REF", which means "not REF", and prints the id after a "^".
 	if exitedOne(err) || strings.HasPrefix(id, "^") {
 		return "", fault.New(fault.BadDiff, fmt.Sprintf("%q is not a branch, tag or commit here", ref),
 			"check the name with git branch --all; a remote branch may need git fetch")
@@ -52,6 +53,7 @@ func AutoMerge(ctx context.Context, dir string, staged bool) string {
 	if _, err := Commit(ctx, dir, "MERGE_HEAD"); err != nil {
 		return ""
 	}
+	// This lists the files in which a conflict marker was added.
 	args := []string{"diff-index", "--name-only", "--no-textconv", "-G^<{7} ", "HEAD"}
 	if staged {
 		args = append(args, "--cached")
@@ -96,8 +98,8 @@ func MergeBase(ctx context.Context, dir string, commits ...string) (string, erro
 	return id, err
 }
 
-// Messages returns the messages of the latest commits after from that change
-// something in dir, oldest first.
+// Messages returns the messages of the last 30 commits in the range from..to that change something in dir, oldest
+// first.
 func Messages(ctx context.Context, dir, from, to string) (string, error) {
 	return line(ctx, dir, "log", "--reverse", "--no-merges", "--full-history", "--no-follow", "--max-count=30",
 		"--format=%B", from+".."+to, "--", ".")

@@ -29,8 +29,8 @@ func NewScratch(ctx context.Context) (*Scratch, error) {
 // Close removes the repository.
 func (s *Scratch) Close() { os.RemoveAll(s.Dir) }
 
-// Borrow makes the commits readable from the clone at dir, without copying. It
-// reports false, and changes nothing, unless the clone has all their files.
+// Borrow lets s read the objects of the clone at dir, without copying them. It reports false, and changes nothing,
+// unless that clone has the given commits and all their files.
 func (s *Scratch) Borrow(ctx context.Context, dir string, commits ...string) bool {
 	args := append([]string{"rev-list", "--objects", "--no-walk", "--quiet", "--missing=error"}, commits...)
 	if _, err := Run(ctx, dir, append(args, "--")...); err != nil {

@@ -8,8 +8,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/paths"
 )
 
-// ModifiedSubmodules lists the submodules that hold uncommitted work, or whose own submodules do. git status could
-// tell, but it would run their filters.
+// ModifiedSubmodules lists the submodules that hold uncommitted work, or whose own submodules do. It visits each
+// submodule itself, because a single git status would run the filter programs that the submodules configure.
 func ModifiedSubmodules(ctx context.Context, dir string, pathspecs []string) (modified []string, _ error) {
 	entries, err := List(ctx, dir, append([]string{"ls-files", "-z", "--stage", "--"}, pathspecs...)...)
 	for _, entry := range entries {
@@ -33,7 +33,7 @@ func mayHoldWork(ctx context.Context, dir string) bool {
 	return len(names) > 0 || err != nil
 }
 
-// Known lists the files below dir that are committed, staged or could be added.
+// Known lists the files below dir that are in HEAD, are staged, or are untracked and not ignored.
 func Known(ctx context.Context, dir string) ([]string, error) {
 	if _, inGit := TopLevel(dir); !inGit {
 		return nil, nil

@@ -40,7 +40,7 @@ func MainWorktree(top string) string {
 	return top
 }
 
-// Worktrees returns the real tops of all worktrees of the repository at top.
+// Worktrees returns the real paths of all worktrees of the repository at top.
 // A worktree counts only if the repository lists it and its .git file points back to the repository.
 func Worktrees(top string) []string {
 	tops := []string{top, MainWorktree(top)}
@@ -58,7 +58,8 @@ func Worktrees(top string) []string {
 	return slices.Compact(tops)
 }
 
-// pathIn returns the path that one of git's one-line files holds after a label, or "".
+// pathIn reads a file in which git stores a path after a label, as in "gitdir: PATH". It returns that path, joined to
+// the file's folder if it is relative, or "" if the file cannot be read.
 func pathIn(file, label string) string {
 	const longestPath = 32 << 10
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || info.Size() > longestPath {

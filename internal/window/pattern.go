@@ -17,9 +17,9 @@ var placeholder = regexp.MustCompile(`\[REDACTED:[^\]]*\]`)
 
 // A pattern searches redacted text without having to redact every file.
 //
-// A match must lie between placeholders, in text that the raw file also holds.
-// So a raw file that mayMatch rejects has no match once redacted, and skipping it
-// changes no result: what a search returns depends on redacted text alone.
+// A match must lie between placeholders, in text that the raw file also holds. So a raw file that mayMatch rejects has
+// no match once redacted, and skipping it changes no result. A file that mayMatch accepts is redacted and then searched
+// with the exact expression. The result therefore never shows whether a secret matches.
 type pattern struct {
 	exact *regexp.Regexp
 	sieve *sieve

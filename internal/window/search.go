@@ -24,8 +24,8 @@ const (
 	maxPatternSize  = 2000
 	maxContextLines = 20
 	minifiedWidth   = 1000 // the average line of a minified file is longer
-	filesAtOnce     = 1024 // that are read to rule them out
-	documentsAtOnce = 16   // that are redacted and held in memory
+	filesAtOnce     = 1024 // how many files go through the sieve in one batch
+	documentsAtOnce = 16   // how many redacted files are held in memory
 )
 
 type searchArgs struct {
