@@ -101,8 +101,10 @@ func (h *historyCommands) list(cmd *cobra.Command, b *backend, words []string) (
 		h.filter.Limit = h.limit + 1
 	}
 	var entries []history.Entry
+	heading, query := "QUESTION", strings.Join(words, " ")
 	if len(words) > 0 {
-		entries, err = b.Store().Search(cmd.Context(), h.filter, strings.Join(words, " "))
+		heading = "MATCH"
+		entries, err = b.Store().Search(cmd.Context(), h.filter, query)
 	} else {
 		entries, err = b.Store().List(cmd.Context(), h.filter)
 	}
@@ -116,9 +118,12 @@ func (h *historyCommands) list(cmd *cobra.Command, b *backend, words []string) (
 	if len(entries) == 0 {
 		return h.printResult([]history.Entry{}, "", "no consultation was found")
 	}
-	rows, width := []string{"ID\tTIME\tTHREAD\tQUESTION"}, terminalWidth(os.Stdout)
+	rows, width := []string{"ID\tTIME\tTHREAD\t" + heading}, terminalWidth(os.Stdout)
 	for _, e := range entries {
 		thread, summary := "-", e.Query
+		if query != "" {
+			summary = cmp.Or(excerpt(e, query), summary)
+		}
 		if e.Kind == history.Named {
 			thread = e.Name
 		} else if e.Kind != history.None {
@@ -132,6 +137,14 @@ func (h *historyCommands) list(cmd *cobra.Command, b *backend, words []string) (
 			tableCell(thread, cmp.Or(width/4, 200)), tableCell(summary, max(width, 70))))
 	}
 	return h.printResult(entries, table(rows))
+}
+
+// excerpt returns the first line of e that has one of the query's words, from a word or two before the match. It
+// returns "" if the entry matched only with other accents.
+func excerpt(e history.Entry, query string) string {
+	anyWord := strings.Join(strings.Fields(regexp.QuoteMeta(text.Plain(query))), "|")
+	searched := strings.Join(append([]string{e.Query, e.Response, e.Position, e.Context}, e.Files...), "\n")
+	return regexp.MustCompile(`(?i)(?:\b\w.{0,12})?(?:` + anyWord + `).*`).FindString(searched)
 }
 
 // tableCell returns content as one plain line of at most width columns.
