@@ -144,10 +144,12 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		`{"query":"q","files":{}}`:    "files must be a list of strings",
 		`[]`:                          "must be an object",
 		`{"query":`:                   "not valid JSON",
+
+		`{"query":"q","files":` + strings.Repeat("[", 1_000_000): "exceeded max depth",
 	} {
 		_, failure := server.Call(t.Context(), "consult_gemini", json.RawMessage(args))
 		if failure == nil || failure.Kind != fault.InvalidArgument || !strings.Contains(failure.Message, want) {
-			t.Errorf("%s: got %v, want %q", args, failure, want)
+			t.Errorf("%.100s: got %v, want %q", args, failure, want)
 		}
 	}
 	_, failure := server.Call(t.Context(), "no_such_tool", nil)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -12,6 +13,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/review/report"
+	"github.com/geminiconsult/gemini-consult/internal/status"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
@@ -82,5 +84,23 @@ func TestEveryResultFits(t *testing.T) {
 	if len(encoded) > maxResult || len(short.Findings) < 40 || short.Findings[39].Line != 39 ||
 		short.Findings[0].Body != whole.Findings[0].Body || !strings.Contains(short.Notes[0], "600 findings") {
 		t.Errorf("got %d findings in %d bytes, with the notes %q", len(short.Findings), len(encoded), short.Notes)
+	}
+}
+
+func TestOpenFindingsOutlastThoseThatDoNotCount(t *testing.T) {
+	whole := report.New()
+	whole.Findings = slices.Repeat([]finding.Finding{{Severity: finding.High, Body: strings.Repeat("why ", 250)}}, 30)
+	whole.Refuted, whole.Fixed = whole.Findings, whole.Findings
+	short := testbed.Decode[report.Report](t, string(fit(reviewResult{"success", whole})))
+	if len(short.Findings) != 30 || !strings.Contains(short.Notes[0], "30 refuted; 30 fixed") {
+		t.Errorf("got %d open findings, with the notes %q", len(short.Findings), short.Notes)
+	}
+}
+
+func TestAnyToolsResultSaysThatItWasCut(t *testing.T) {
+	encoded := fit(status.Status{Models: slices.Repeat([]string{"a-model"}, maxResult), Notes: []string{"Another."}})
+	notes := testbed.Decode[status.Status](t, string(encoded)).Notes
+	if len(encoded) > maxResult || len(notes) != 2 || !strings.Contains(notes[0], "was cut") {
+		t.Errorf("got %d bytes, with the notes %q", len(encoded), notes)
 	}
 }
