@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"text/tabwriter"
 	"time"
 
+	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 
@@ -81,15 +81,23 @@ func (a *app) printResult(value any, description string, notes ...string) error 
 	return printText(description)
 }
 
-// table aligns the tab-separated columns of rows. On a terminal it cuts each row to the width.
+// table aligns the tab-separated columns of rows. On a terminal it cuts each row to the width. text/tabwriter is not
+// used, because it counts a wide character as one column.
 func table(rows []string) string {
-	var aligned, shown strings.Builder
-	columns := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
-	fmt.Fprint(columns, strings.Join(rows, "\n"))
-	_ = columns.Flush() // Writing to memory cannot fail.
-	for row := range strings.Lines(aligned.String()) {
-		width := cmp.Or(terminalWidth(os.Stdout), len(row))
-		fmt.Fprintln(&shown, ansi.Truncate(strings.TrimSuffix(row, "\n"), width, "..."))
+	widths := map[int]int{}
+	for _, row := range rows {
+		cells := strings.Split(row, "\t")
+		for i, cell := range cells[:len(cells)-1] {
+			widths[i] = max(widths[i], lipgloss.Width(cell)+2)
+		}
+	}
+	var shown strings.Builder
+	for _, row := range rows {
+		var line string
+		for i, cell := range strings.Split(row, "\t") {
+			line += lipgloss.PlaceHorizontal(widths[i], lipgloss.Left, cell)
+		}
+		fmt.Fprintln(&shown, ansi.Truncate(line, cmp.Or(terminalWidth(os.Stdout), len(line)), "..."))
 	}
 	return shown.String()
 }
