@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -222,35 +223,54 @@ func askJSON(b *testbed.Bed, args ...string) consult.Result {
 	return testbed.Decode[consult.Result](b.T, b.Run("", append([]string{"ask", "--json"}, args...)...).Stdout)
 }
 
+// buildWithoutInstallPrefixes builds a copy of the program that does not look in folders such as /usr/local/bin, where
+// this machine may have a Gemini CLI.
+func buildWithoutInstallPrefixes(t *testing.T) string {
+	dir := t.TempDir()
+	added := filepath.Join(testbed.Root(), "internal", "engine", "geminicli", "added.go")
+	const code = "package geminicli; func init() { installPrefixes = nil }"
+	source := testbed.Write(t, filepath.Join(dir, "added.go"), code)
+	overlay := testbed.Write(t, filepath.Join(dir, "overlay.json"), fmt.Sprintf(`{"Replace":{%q:%q}}`, added, source))
+	build := exec.Command("go", "build", "-buildvcs=false", "-tags=nomsgpack", "-overlay", overlay, "-o", dir)
+	build.Dir, build.Env = testbed.Root(), append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	return filepath.Join(dir, "gemini-consult")
+}
+
 func TestWithoutCLI(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
 	b.Setenv("PATH="+b.Temp, "GOOGLE_API_KEY=another-dummy-key")
-	_, err := geminicli.Locate("", func(name string) string { return map[string]string{"HOME": b.Home}[name] })
-	if err == nil {
-		t.Skip("this machine has a Gemini CLI in a place that is always searched")
+	program := buildWithoutInstallPrefixes(t)
+	run := func(args ...string) testbed.Output {
+		cmd := b.Command(args...)
+		cmd.Path = program
+		return b.Finish(cmd, "")
 	}
-	if out := b.Run("", "ask", "q"); out.Code != 0 || strings.Contains(out.Stderr, "Warning") {
+	if out := run("ask", "q"); out.Code != 0 || strings.Contains(out.Stderr, "Warning") {
 		t.Errorf("ask gave %+v", out)
 	}
-	wantIn(t, b.Run("", "ask", "--demo", "q").Stdout, "scripted")
-	wantIn(t, b.Run("", "doctor").Stdout, "api. The Gemini CLI is not installed")
+	wantIn(t, run("ask", "--demo", "q").Stdout, "scripted")
+	wantIn(t, run("doctor").Stdout, "api. The Gemini CLI is not installed")
 
 	b.Replies(
 		standin.JSON(200, `{"models":[{"name":"models/gemini-9",`+
 			`"supportedGenerationMethods":["generateContent"]},{"name":"models/embedder"}]}`))
-	status := testbed.Decode[status.Status](t, b.Run("", "status", "--json").Stdout)
+	status := testbed.Decode[status.Status](t, run("status", "--json").Stdout)
 	got := fmt.Sprint(status.Engine, status.Models, len(b.Requests()), b.Last().Method)
 	if got != "api[flash pro flash-lite gemini-9] 1GET" {
 		t.Errorf("the engine, the models and the calls are %s", got)
 	}
 	testbed.Must(t, b.API.Close())
-	offline := b.Run("", "status")
+	offline := run("status")
 	wantIn(t, offline.Stdout+offline.Stderr, "ready", "flash", "not installed", "could not be listed")
 
 	for _, setting := range []string{"GEMINI_ENGINE=cli", "GEMINI_CLI_COMMAND=my-gemini", "GEMINI_API_KEY"} {
 		b.Setenv("GEMINI_ENGINE", "GEMINI_CLI_COMMAND", "GOOGLE_API_KEY", setting)
-		if result := askJSON(b, "q"); !fault.Is(result.Error, fault.CLINotFound) {
+		result := testbed.Decode[consult.Result](t, run("ask", "--json", "q").Stdout)
+		if !fault.Is(result.Error, fault.CLINotFound) {
 			t.Errorf("with %s the fault is %+v", setting, result.Error)
 		}
 	}
