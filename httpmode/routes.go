@@ -91,9 +91,7 @@ func (r routes) health(c *gin.Context) {
 }
 
 func (r routes) listTools(c *gin.Context) {
-	c.JSON(http.StatusOK, struct {
-		Tools []mcp.Tool `json:"tools"`
-	}{r.backend.Tools()})
+	c.JSON(http.StatusOK, gin.H{"tools": r.backend.Tools()})
 }
 
 func (r routes) callTool(c *gin.Context) {

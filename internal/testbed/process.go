@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -20,10 +19,10 @@ type Process struct {
 // Processes lists the live processes that match.
 func Processes(t testing.TB, match func(Process) bool) []Process {
 	t.Helper()
-	output, err := exec.Command("ps", "-A", "-ww", "-o", "pid=,ppid=,rss=,stat=,args=").Output()
+	output, err := run("", nil, "ps", "-A", "-ww", "-o", "pid=,ppid=,rss=,stat=,args=")
 	Must(t, err)
 	var found []Process
-	for line := range strings.Lines(string(output)) {
+	for line := range strings.Lines(output) {
 		p := Process{Line: line}
 		var state string
 		_, err := fmt.Sscan(line, &p.PID, &p.Parent, &p.Resident, &state)

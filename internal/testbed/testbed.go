@@ -9,7 +9,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -130,16 +129,10 @@ func (b *Bed) Git(args ...string) {
 
 // Git runs git in dir, without the machine's settings, and returns its standard output.
 func Git(dir string, args ...string) (string, error) {
-	cmd := exec.Command("git", append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com", "-c",
-		"init.defaultBranch=main"}, args...)...)
-	var stderr strings.Builder
-	cmd.Dir, cmd.Stderr = dir, &stderr
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"} // Without HOME, git reads no user's file.
-	out, err := cmd.Output()
-	if err != nil {
-		err = fmt.Errorf("git %q: %w: %s", args, err, &stderr)
-	}
-	return string(out), err
+	// Without HOME, git reads no user's file.
+	env := []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
+	return run(dir, env, "git", append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com",
+		"-c", "init.defaultBranch=main"}, args...)...)
 }
 
 // Opinion is an answer that ends in a JSON block.

@@ -67,8 +67,9 @@ func NPM(t testing.TB, name, pkg, version string) string {
 	scratch, err := os.MkdirTemp(filepath.Dir(prefix), ".install.")
 	Must(t, err)
 	defer os.RemoveAll(scratch)
-	Must(t, run(scratch, nil, "npm", "install", "--prefix", scratch,
-		"--ignore-scripts", "--no-audit", "--no-fund", pkg+"@"+version))
+	_, err = run(scratch, nil, "npm", "install", "--prefix", scratch,
+		"--ignore-scripts", "--no-audit", "--no-fund", pkg+"@"+version)
+	Must(t, err)
 	if err := os.Rename(scratch, prefix); err != nil {
 		_, err = os.Stat(filepath.Join(prefix, "node_modules"))
 		Must(t, err)
@@ -88,21 +89,24 @@ func Conda(t testing.TB, name, spec string) string {
 	mark := filepath.Join(prefix, ".installed")
 	if installed, _ := os.ReadFile(mark); string(installed) != spec {
 		Must(t, os.RemoveAll(prefix))
-		Must(t, run("", nil, "micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
-			"--channel", "conda-forge", spec))
+		_, err := run("", nil, "micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
+			"--channel", "conda-forge", spec)
+		Must(t, err)
 		Must(t, os.WriteFile(mark, []byte(spec), 0o644))
 	}
 	return filepath.Join(prefix, "bin")
 }
 
-// run runs a tool in dir, with extra variables, and returns an error that has the tool's output.
-func run(dir string, env []string, args ...string) error {
-	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", cmd, err, output)
+// run runs a tool in dir, and returns its standard output. With a nil env, the tool gets the test's environment.
+func run(dir string, env []string, tool string, args ...string) (string, error) {
+	var stderr strings.Builder
+	cmd := exec.Command(tool, args...)
+	cmd.Dir, cmd.Env, cmd.Stderr = dir, env, &stderr
+	output, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
 	}
-	return nil
+	return string(output), err
 }
 
 // built is the program under test, which is built once for each test binary.
@@ -119,12 +123,12 @@ func Binary(t testing.TB) string {
 		if built.dir, built.err = os.MkdirTemp("", "gemini-consult-test-"); built.err != nil {
 			return
 		}
-		env, options := []string{"CGO_ENABLED=0"}, "-tags=nomsgpack"
+		env, options := append(os.Environ(), "CGO_ENABLED=0"), "-tags=nomsgpack"
 		info, _ := debug.ReadBuildInfo()
 		if slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 			env, options = nil, "-race"
 		}
-		built.err = run(Root(), env, "go", "build", "-buildvcs=false", options, "-o", built.dir)
+		_, built.err = run(Root(), env, "go", "build", "-buildvcs=false", options, "-o", built.dir)
 	})
 	Must(t, built.err)
 	return filepath.Join(built.dir, "gemini-consult")
