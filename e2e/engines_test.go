@@ -218,11 +218,6 @@ func TestEnginesAgreeOnAliases(t *testing.T) {
 	}
 }
 
-func askJSON(b *testbed.Bed, args ...string) consult.Result {
-	b.T.Helper()
-	return testbed.Decode[consult.Result](b.T, b.Run("", append([]string{"ask", "--json"}, args...)...).Stdout)
-}
-
 // buildWithoutInstallPrefixes builds a copy of the program that does not look in folders such as /usr/local/bin, where
 // this machine may have a Gemini CLI.
 func buildWithoutInstallPrefixes(t *testing.T) string {
