@@ -135,3 +135,22 @@ func TestRulesHideAPatchHoweverItIsPrefixed(t *testing.T) {
 	}
 	has(t, sent(t, patch(t, repo.Dir, "--- a/src/x.md\n+++ b/src/x.md\n@@ -1 +1 @@\n-long\n+ago\n")), "+1|ago")
 }
+
+func TestAScriptWithNULBytesIsReviewed(t *testing.T) {
+	t.Parallel()
+	// With more NUL bytes than lines and no extension, only the shebang shows that the file is code.
+	padding := strings.Repeat("\x00", 100)
+	repo := branch(t, "old", "#!/bin/sh\nfine\n")
+	repo.Write("old", "#!/bin/sh\nbang\n"+padding, "new", "#!/bin/sh\nboom\n"+padding, "blob", "hush\n"+padding)
+	check := func(changes ...*change.Change) {
+		for _, c := range changes {
+			model := rt.Saying()
+			has(t, run(t, model, c).Text(false), "2 files reviewed", "new has NUL bytes", "blob: binary")
+			has(t, model.Sent(), "-2|fine\n+2|bang\n", "+2|boom\n")
+			lacks(t, model.Sent(), "\x00", "hush")
+		}
+	}
+	check(local(t, repo, uncommitted))
+	repo.Commit("second")
+	check(bothWays(t, repo)...)
+}
