@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -103,43 +102,38 @@ func (r Reviewer) save(ctx context.Context, t Task, result *report.Report, lastI
 	if last.Response == entry.Response && bytes.Equal(last.Result, entryResult(state)) {
 		return lastID, nil
 	}
-	return r.update(ctx, &entry, func(reviews []history.Review) (string, *finding.State) {
-		if t.Change.Base == "" {
-			// Keep what was dismissed or undismissed while this review ran. But do not bring back a dismissal that this
-			// review dropped because its file is gone.
-			now := withDismissals(state, reviews)
-			now.Records = slices.DeleteFunc(now.Records, func(record finding.Record) bool {
-				before := t.Earlier.Find(record.ID)
-				return state.Find(record.ID) == nil && before != nil && before.Status == finding.Dismissed
-			})
-			state = now
+	return r.store(ctx, t.Subject, entry, func(reviews []history.Review) finding.State {
+		if t.Change.Base != "" {
+			return state
 		}
-		return r.Service.Redact(t.Subject), &state
+		// Keep what was dismissed or undismissed while this review ran. But do not bring back a dismissal that this
+		// review dropped because its file is gone.
+		now := withDismissals(state, reviews)
+		now.Records = slices.DeleteFunc(now.Records, func(record finding.Record) bool {
+			before := t.Earlier.Find(record.ID)
+			return state.Find(record.ID) == nil && before != nil && before.Status == finding.Dismissed
+		})
+		return now
 	})
 }
 
-// update passes the stored reviews to edit, and stores the state that edit returns, all in one transaction. It then
-// adds entry to the history, and returns the entry's id. If edit returns a nil state, nothing is stored and the id is
-// "".
-func (r Reviewer) update(ctx context.Context, entry *history.Entry,
-	edit func([]history.Review) (subject string, state *finding.State),
-) (id string, err error) {
-	entry.Owner, entry.Mode, entry.Time = consult.Owner(ctx), historyMode, time.Now()
-	err = r.Service.Store().UpdateReview(ctx, entry.Owner, func(reviews []history.Review) *history.Review {
-		subject, state := edit(reviews)
-		if state == nil {
-			return nil
-		}
-		entry.ID = consult.NewID()
-		entry.Query, entry.Result = "Review "+subject, entryResult(*state)
+// store replaces the state of a subject with the one that newState derives from the stored reviews, in one transaction.
+// It then adds entry to the history, and returns the entry's id.
+func (r Reviewer) store(ctx context.Context, subject string, entry history.Entry,
+	newState func([]history.Review) finding.State,
+) (string, error) {
+	entry.ID, entry.Owner, entry.Mode, entry.Time = consult.NewID(), consult.Owner(ctx), historyMode, time.Now()
+	err := r.Service.Store().UpdateReview(ctx, entry.Owner, func(reviews []history.Review) *history.Review {
+		state := newState(reviews)
+		entry.Query, entry.Result = "Review "+subject, entryResult(state)
 		// Encoding a State cannot fail.
 		encoded, _ := json.Marshal(state)
 		return &history.Review{Subject: subject, EntryID: entry.ID, State: encoded}
 	})
-	if err != nil || entry.ID == "" {
-		return "", err
+	if err == nil {
+		err = r.Service.Store().Record(ctx, history.Record{Entry: &entry})
 	}
-	if err := r.Service.Store().Record(ctx, history.Record{Entry: entry}); err != nil {
+	if err != nil {
 		return "", err
 	}
 	return entry.ID, nil
@@ -204,17 +198,24 @@ func (r Reviewer) resume(ctx context.Context, t *Task) (lastID string, err error
 	}
 	// If the history cannot be read, the review starts afresh, which only costs more.
 	reviews, _ := r.Service.Store().Reviews(ctx, consult.Owner(ctx))
-	var last history.Review
-	subject := r.Service.Redact(t.Subject)
-	if i := slices.IndexFunc(reviews, func(review history.Review) bool { return review.Subject == subject }); i >= 0 {
-		last = reviews[i]
-	}
+	t.Subject = r.Service.Redact(t.Subject)
+	last := reviewOf(t.Subject, reviews)
 	if t.Change.Base == "" {
 		t.Earlier = withDismissals(stateOf(last), reviews)
 	} else if !t.Posts && len(t.Earlier.Reviewed)+len(t.Earlier.Records) == 0 {
 		t.Earlier = stateOf(last)
 	}
 	return last.EntryID, nil
+}
+
+// reviewOf returns the stored review of a subject, or an empty one.
+func reviewOf(subject string, reviews []history.Review) history.Review {
+	for _, review := range reviews {
+		if review.Subject == subject {
+			return review
+		}
+	}
+	return history.Review{}
 }
 
 // PullRequestSubject starts the subject of a pull request, whose findings are dismissed on its forge.
@@ -252,14 +253,15 @@ func withDismissals(state finding.State, reviews []history.Review) finding.State
 	return state
 }
 
-// lookUp finds a record by its id, or by a prefix that only one id has. holder is the newest review with that record.
-func lookUp(reviews []history.Review, prefix string) (holder history.Review, found finding.Record, err error) {
+// lookUp finds a record by its id, or by a prefix that only one id has. It also returns the subject of the newest
+// review that has the record.
+func lookUp(reviews []history.Review, prefix string) (subject string, found finding.Record, err error) {
 	for _, review := range reviews {
 		for _, record := range stateOf(review).Records {
 			switch {
 			case prefix == "" || !strings.HasPrefix(record.ID, strings.ToLower(prefix)):
 			case found.ID == "":
-				holder, found = review, record
+				subject, found = review.Subject, record
 			case found.ID != record.ID:
 				err = fault.Invalid("give more of the id", "%q starts both %s and %s", prefix, found.ID, record.ID)
 			}
@@ -269,7 +271,7 @@ func lookUp(reviews []history.Review, prefix string) (holder history.Review, fou
 		err = fault.New(fault.NotFound, fmt.Sprintf("no recent local review has a finding with the id %.40q", prefix),
 			"use the id that is shown under the finding; on a pull request, resolve its thread")
 	}
-	return holder, found, err
+	return subject, found, err
 }
 
 // Find returns a finding of a stored review, by its id or a unique prefix. Its path starts at the project's root.
@@ -285,37 +287,44 @@ func (r Reviewer) Find(ctx context.Context, id string) (finding.Record, error) {
 // SetDismissed dismisses findings of local reviews, or takes the dismissals back. An id may be a unique prefix. If any
 // id is wrong, nothing changes. The report's summary has a line for each finding.
 //
-// The change is stored in the newest review that has the last of the findings. That review becomes the newest of all,
-// so later reviews take their dismissals from it.
-func (r Reviewer) SetDismissed(ctx context.Context, ids []string, dismissed bool) (_ *report.Report, bad error) {
-	var entry history.Entry
+// Each dismissal is stored in the newest review that has the finding, which then becomes the newest review of all.
+// Other reviews only copy the dismissal from there, and drop their copy if they lack the finding's file.
+func (r Reviewer) SetDismissed(ctx context.Context, ids []string, dismissed bool) (*report.Report, error) {
 	result := report.New()
-	_, err := r.update(ctx, &entry, func(reviews []history.Review) (string, *finding.State) {
-		reviews = slices.DeleteFunc(reviews, isPullRequest)
-		var holder history.Review
-		found := make([]finding.Record, len(ids))
-		for i, id := range ids {
-			if holder, found[i], bad = lookUp(reviews, id); bad != nil {
-				return "", nil
-			}
+	reviews, err := r.Service.Store().Reviews(ctx, consult.Owner(ctx))
+	if err != nil {
+		return result, err
+	}
+	reviews = slices.DeleteFunc(reviews, isPullRequest)
+	for _, id := range ids {
+		if _, _, err := lookUp(reviews, id); err != nil {
+			return result, err
 		}
-		state := withDismissals(stateOf(holder), reviews)
-		for _, f := range found {
+	}
+	for _, id := range ids {
+		subject, f, _ := lookUp(reviews, id)
+		outcome := "counts again"
+		if dismissed {
+			outcome, result.Dismissed = "will not count again", append(result.Dismissed, f.Finding)
+		}
+		entry := history.Entry{Response: fmt.Sprintf("%s at %s %s.\n", f.ID, f.Where(), outcome)}
+		_, err := r.store(ctx, subject, entry, func(now []history.Review) finding.State {
+			state := withDismissals(stateOf(reviewOf(subject, now)), now)
 			state.Undismissed = slices.DeleteFunc(state.Undismissed, func(id string) bool { return id == f.ID })
-			outcome := "counts again"
 			if dismissed {
 				state.Dismiss(f.Finding, "")
-				outcome, result.Dismissed = "will not count again", append(result.Dismissed, f.Finding)
 			} else {
 				state.Undismiss(f.ID)
 				state.Undismissed = append(state.Undismissed, f.ID)
 			}
-			entry.Response += fmt.Sprintf("%s at %s %s.\n", f.ID, f.Where(), outcome)
+			return state
+		})
+		if err != nil {
+			return result, err
 		}
-		return holder.Subject, &state
-	})
-	result.Summary = entry.Response
-	return result, errors.Join(err, bad)
+		result.Summary += entry.Response
+	}
+	return result, nil
 }
 
 // stateOf returns as much of a review's state as can be read.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -151,4 +152,36 @@ func TestASecretDismissedInOtherWorkCountsInAnotherFile(t *testing.T) {
 	d.repo.Write("server.go", "serve()\n", "scratch.go", `auth := "`+token+"\"\n")
 	d.set(d.review("1 finding", uncommitted).Findings[0].ID, true)
 	d.review("1 finding", staged)
+}
+
+func TestSeveralIDsAreDismissedInTheirOwnReviews(t *testing.T) {
+	d := newDesk(t)
+	repos := []*rt.Repo{d.repo, rt.NewRepo(t).Write("a.go", "boom()\n")}
+	claims := []rt.Claim{division(), rt.Bug("a.go", 1, "boom()", "It explodes")}
+	// The second project is reviewed first. It lacks the first one's file, so it drops its copy of that dismissal.
+	reviewBoth := func(want string) (ids []string) {
+		t.Helper()
+		for _, i := range []int{1, 0} {
+			d.repo, d.claims = repos[i], claims[i:i+1]
+			for _, f := range d.review(want, uncommitted).Findings {
+				ids = slices.Insert(ids, 0, f.ID)
+			}
+		}
+		return ids
+	}
+	ids := reviewBoth("1 finding")
+	for _, step := range []struct {
+		dismissed     bool
+		before, after string
+	}{{true, "1 finding", "No findings; 1 dismissed"}, {false, "No findings; 1 dismissed", "1 finding"}} {
+		result, err := d.SetDismissed(t.Context(), []string{ids[0], "xyz", ids[1]}, step.dismissed)
+		if !fault.Is(err, fault.NotFound) || result.Summary != "" {
+			t.Errorf("a wrong id gave %v and %q", err, result.Summary)
+		}
+		reviewBoth(step.before)
+		result, err = d.SetDismissed(t.Context(), ids, step.dismissed)
+		testbed.Must(t, err)
+		has(t, result.Summary, ids...)
+		reviewBoth(step.after)
+	}
 }
