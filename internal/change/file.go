@@ -244,7 +244,11 @@ func (h Hunk) reversed() Hunk {
 const maxDataBytes = 64 << 10 // of changed lines in a data file
 
 // SkippedByName says why a file is not worth reviewing, or returns "". size is the bytes of its changed lines.
-func SkippedByName(name string, size int) string {
+//
+// Lock files, source maps and large files of records are not code, and are always skipped. Vendored and generated files
+// are code, and a large JSON, XML or text file may hold build settings. Their names only suggest that nobody wrote them
+// by hand, so they are skipped only if mayGuess is true.
+func SkippedByName(name string, size int, mayGuess bool) string {
 	ends := func(suffixes string) bool {
 		return slices.ContainsFunc(strings.Fields(suffixes), func(suffix string) bool {
 			return strings.HasSuffix(strings.ToLower(name), suffix)
@@ -254,16 +258,16 @@ func SkippedByName(name string, size int) string {
 	case ends(".lock .lockfile -lock.json -lock.yaml .lock.json .lock.hcl"),
 		ends("npm-shrinkwrap.json go.sum go.work.sum package.resolved"):
 		return "lock file"
-	case ends(".min.js .min.mjs .min.css .js.map .css.map .pb.go _pb2.py _pb2_grpc.py"):
+	case ends(".js.map .css.map"), mayGuess && ends(".min.js .min.mjs .min.css .pb.go _pb2.py _pb2_grpc.py"):
 		return "generated file"
-	case strings.HasPrefix(name, "vendor/") || strings.Contains("/"+name, "/node_modules/"):
+	case mayGuess && (strings.HasPrefix(name, "vendor/") || strings.Contains("/"+name, "/node_modules/")):
 		return "vendored dependency"
 	case size > maxDataBytes && !syntax.IsSource(name) &&
-		ends(".csv .tsv .json .jsonl .ndjson .geojson .xml .svg .log .txt .dat .snap .har"):
+		(ends(".csv .tsv .jsonl .ndjson .geojson .svg .log .dat .snap .har") || mayGuess && ends(".json .xml .txt")):
 		return fmt.Sprintf("data file with %d KB of changes", size>>10)
 	}
 	return ""
 }
 
 // IsGenerated reports whether a name is that of a lock file, a generated file or a vendored dependency.
-func IsGenerated(name string) bool { return SkippedByName(name, 0) != "" }
+func IsGenerated(name string) bool { return SkippedByName(name, 0, true) != "" }

@@ -9,14 +9,12 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/source"
-	"github.com/geminiconsult/gemini-consult/internal/syntax"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -29,8 +27,9 @@ const (
 var generatedHeader = regexp.MustCompile(
 	`(?i)^\s*(//|#|/?\*|--|;|<!--)\W*(@generated\b|(code |auto-?)?generated .*\bdo not edit\b)`)
 
+// note adds a note to the report, unless it has that note already.
 func (p *plan) note(format string, args ...any) {
-	p.notes = append(p.notes, fmt.Sprintf(format, args...))
+	p.notes = text.AppendNew(p.notes, fmt.Sprintf(format, args...))
 }
 
 // selectFiles separates the files that the model reviews from those that are skipped, and chooses the lines to show.
@@ -71,7 +70,12 @@ func (p *plan) selectFiles(ctx context.Context) error {
 		} else if clipped {
 			p.note("%s has a line of over %d KB, which was cut short.", text.Printable(f.Path), maxLineBytes>>10)
 		}
-		if lines, size := f.ChangedSize(); f.Removed && lines > maxRemovedLines {
+		lines, size := f.ChangedSize()
+		if change.SkippedByName(f.Path, size, true) != "" {
+			p.note("Files that only look vendored, generated or like data were reviewed. " +
+				"To skip them, mark them linguist-generated in the base branch's .gitattributes.")
+		}
+		if f.Removed && lines > maxRemovedLines {
 			reason := fmt.Sprintf("deleted whole (%d lines); only its name was sent", lines)
 			p.skipped = append(p.skipped, change.Skip{Path: f.Path, Reason: reason})
 			f.Hunks, f.nameOnly = nil, true
@@ -102,8 +106,8 @@ func (p *plan) selectFiles(ctx context.Context) error {
 // leavesSkippedPath reports whether the file is renamed from a path where reviews could have skipped it, such as
 // vendor/x.go or a large x.txt. A rename from one data file to another does not count.
 func (f *file) leavesSkippedPath(marked map[string]string) bool {
-	reason := change.SkippedByName(f.OldPath, maxChangeBytes)
-	return marked[f.OldPath] != "" || reason != "" && reason != change.SkippedByName(f.Path, maxChangeBytes)
+	reason := change.SkippedByName(f.OldPath, maxChangeBytes, true)
+	return marked[f.OldPath] != "" || reason != "" && reason != change.SkippedByName(f.Path, maxChangeBytes, true)
 }
 
 // showAsNew turns a renamed file into a new one, because no review may have read any of its lines. If the lines cannot
@@ -145,29 +149,38 @@ func markedGenerated(ctx context.Context, c *change.Change, files []*change.File
 
 // skip says why a file is skipped. The reason is "" if the file is reviewed.
 //
-// A change cannot excuse its own code from review. So a file is skipped for its name or for an attribute only if its
-// old path would be skipped too, and for a generator's header only if the old version has the header too. A source
-// file that cannot be read makes the review incomplete.
+// A change cannot excuse its own code from review. The author of a branch, a pull request or a patch chooses its
+// files' names, sizes and headers, so none of those excuses code that the change adds. Only what the project had
+// before the change does: a mark in .gitattributes, a file rule, or a generator's header in the file's old version.
+// The user's own uncommitted work is trusted, so there a name or a new file's header is enough.
+//
+// A renamed file is skipped only if its old path would be skipped too. A source file that cannot be read makes the
+// review incomplete.
 func skip(c *change.Change, f *file, marked map[string]string) change.Skip {
 	s := change.Skip{Path: f.Path}
-	switch _, size := f.ChangedSize(); {
+	ownWork := !c.HasBase() && c.PatchDigest == ""
+	_, size := f.ChangedSize()
+	byName := func(name string) string { return change.SkippedByName(name, size, ownWork || f.Removed) }
+	switch {
 	case f.Withheld != "":
 		s.Reason, s.Incomplete = f.Withheld, f.Incomplete
 	case marked[f.Path] != "" && marked[f.OldPath] != "":
 		s.Reason = "generated or vendored, says .gitattributes"
 	case f.Mode == change.SubmoduleMode || f.OldMode == change.SubmoduleMode:
 		s.Reason = "a submodule or another repository"
-	case change.SkippedByName(f.Path, size) != "" && change.SkippedByName(f.OldPath, size) != "":
-		s.Reason = change.SkippedByName(f.Path, size)
+	case byName(f.Path) != "" && byName(f.OldPath) != "":
+		s.Reason = byName(f.Path)
 	case f.Binary:
 		s.Reason = fmt.Sprintf("binary, or larger than %d MB", git.MaxDiffFile>>20)
 		if c.PatchDigest != "" {
 			s.Reason = "binary to git, as UTF-16 is too, so the patch does not hold its lines"
 		}
-		s.Incomplete = f.IsSource() && !f.Removed
+		// JSON and XML may hold build settings, which an author could hide by padding the file past the limit.
+		isSettings := !ownWork && slices.Contains([]string{".json", ".xml"}, path.Ext(f.Path))
+		s.Incomplete = (f.IsSource() || isSettings) && !f.Removed
 	case source.IsNotebook(f.Path) && f.Path == f.OldPath && size == 0:
 		s.Reason = "no cell's source changed"
-	case (f.Removed || f.isGenerated(change.After)) && (f.Created && !c.HasBase() || f.isGenerated(change.Before)):
+	case (f.Removed || f.isGenerated(change.After)) && (f.Created && ownWork || f.isGenerated(change.Before)):
 		s.Reason = "generated file"
 	}
 	return s
@@ -181,23 +194,15 @@ func (f *file) isGenerated(side change.Side) bool {
 }
 
 // clipLongLines shortens the changed lines that are too long to send, and reports whether there were any. lostCode is
-// true if an added line lost code. Losing only the end of a comment or of a string does not count.
+// true if one of them is an added line, unless the file is documentation or a file of records. Even the end of a string
+// may be code, as in a template or an argument of eval.
 func (f *file) clipLongLines() (clipped, lostCode bool) {
-	isLong := func(l change.Line) bool { return l.Changed() && len(l.Text) > maxLineBytes }
+	isCode := f.IsSource() || !isProse(f.Path) && change.SkippedByName(f.Path, maxChangeBytes, false) == ""
 	for _, h := range f.Hunks {
-		if !slices.ContainsFunc(h, isLong) {
-			continue
-		}
-		current := h.On(change.After)
-		code := strings.Split(syntax.Code(f.Path, current.Text()), "\n")
 		for i, l := range h {
-			if !isLong(l) {
-				continue
-			}
-			h[i].Text, clipped = text.Clip(l.Text, maxContextBytes), true
-			if l.Added() && (f.IsSource() || path.Ext(f.Path) == "") {
-				words := strings.TrimRight(code[l.New-current[0].New], "\x00\"()[]{},; \t")
-				lostCode = lostCode || !strings.HasPrefix(h[i].Text, words)
+			if l.Changed() && len(l.Text) > maxLineBytes {
+				h[i].Text = text.Clip(l.Text, maxContextBytes)
+				clipped, lostCode = true, lostCode || isCode && l.Added()
 			}
 		}
 	}
