@@ -25,6 +25,7 @@ type outcome struct {
 	// standDown says why a moment cannot run with this set-up. The user is told once.
 	standDown string
 	edits     []change.Edit // the edits that were sent
+	recorded  bool          // the hooks have recorded this conversation's turns
 }
 
 // decide chooses the moment to run, if any, and takes it from the budget. If none matches, it opens no store.
@@ -38,7 +39,7 @@ func (r *Runner) decide(ctx context.Context, s scene) (o outcome) {
 			r.count(ctx, m, "skipped:"+string(o.failure.Kind))
 			return o
 		case skip == "":
-			o.fires = true
+			o.fires, o.recorded = true, len(s.recorded) > 0
 			r.count(ctx, m, "fired")
 			if s.Name != ToolEvent {
 				// A session that cannot be stored was reported at the prompt.

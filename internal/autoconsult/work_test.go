@@ -396,4 +396,14 @@ func TestTheNoticeNamesOnlyTheChecksThatRun(t *testing.T) {
 	if got := Notice(Codex, s.Settings); text.Mentions(got, "plan", "claude", "failed commands") {
 		t.Errorf("for Codex: %s", got)
 	}
+	if got := s.reply(unsure).ToUser; !strings.Contains(got, "has a plan") || strings.Contains(got, "changed code") {
+		t.Errorf("with the hooks of an earlier release: %s", got)
+	}
+	if got := s.turn("Add an average", "Done.", "a.go", faulty); !strings.Contains(got, "has changed code") {
+		t.Errorf("once work runs: %s", got)
+	}
+	s.woken()
+	if got := s.turn("Add a sum", "Done.", "b.go", faulty); strings.Contains(got, "these are sent") {
+		t.Errorf("told twice: %s", got)
+	}
 }
