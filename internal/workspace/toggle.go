@@ -59,9 +59,12 @@ func (w *Workspace) SetAutoConsult(ctx context.Context, enable *bool) (Toggle, e
 			defer unlock()
 		}
 	}
-	// A toggle that cannot be read counts as off.
-	on, _ := w.AutoConsult(ctx, p)
-	toggle.AutoConsult = *cmp.Or(enable, new(!on))
+	// A toggle that cannot be read may be on or off, so it can be set but not flipped.
+	current, err := w.readToggle(ctx, w.Sources.ProjectRoot)
+	if err != nil && enable == nil {
+		return toggle, err
+	}
+	toggle.AutoConsult = *cmp.Or(enable, new(!*cmp.Or(current, &p.AutoConsult.Value)))
 	if toggle.AutoConsult && !p.Enabled.Value {
 		toggle.Notes = []string{"None will run while enabled (GEMINI_ENABLED) is false."}
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/history"
 	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
@@ -116,5 +117,22 @@ func TestTheToggleIsSharedByProcessesAndWorktrees(t *testing.T) {
 	repo.Write("gemini-config.json", `{"auto_consult": false}`)
 	if toggle, err := process(repo.Dir).SetAutoConsult(t.Context(), new(true)); err != nil || toggle.AutoConsult {
 		t.Errorf("the toggle overrode the project: %+v, %v", toggle, err)
+	}
+}
+
+func TestAnUnreadableToggleIsOffAndIsNotFlipped(t *testing.T) {
+	repo, _ := layout(t)
+	w := &workspace.Workspace{Project: repo.Dir, Sources: config.Sources{ProjectRoot: repo.Dir}, StateDir: t.TempDir()}
+	// A folder in place of the first release's store cannot be read, even by root.
+	testbed.Must(t, os.MkdirAll(history.New(w.StateDir, repo.Dir).Path(), 0o700))
+	if toggle, err := w.SetAutoConsult(t.Context(), nil); err == nil || toggle.AutoConsult {
+		t.Errorf("flipped: %+v, %v", toggle, err)
+	}
+	p, _ := w.Policy(t.Context(), workspace.Where{})
+	if on, err := w.AutoConsult(t.Context(), p); on || err == nil {
+		t.Errorf("got %v, %v", on, err)
+	}
+	if toggle, err := w.SetAutoConsult(t.Context(), new(true)); err != nil || !toggle.AutoConsult {
+		t.Errorf("not set: %+v, %v", toggle, err)
 	}
 }
