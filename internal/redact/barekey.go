@@ -28,11 +28,13 @@ func findBareKeys(input string) (found []secret) {
 	for _, b := range base64Blocks(input) {
 		marked := strings.Contains(input[max(0, b.start-100):b.start], "-----BEGIN") ||
 			strings.Contains(ahead(input, b.end, 100), "-----END")
+		rank := rankLikely
 		if isKeyStart(ahead(b.in(input), 0, maxValue)) {
-			found = append(found, secret{withLastLine(input, b.span), keyRule, rankPrivateKey})
-		} else if b.lines > 1 && !marked && hasDigit(b.in(input)) {
-			found = append(found, secret{withLastLine(input, b.span), keyRule, rankLikely})
+			rank = rankPrivateKey
+		} else if marked || !containsAny(b.in(input), "\n", `\n`) || !hasDigit(b.in(input)) {
+			continue
 		}
+		found = append(found, secret{withLastLine(input, b), keyRule, rank})
 	}
 	return found
 }
@@ -47,15 +49,9 @@ func isKeyStart(head string) bool {
 		containsAny(head, "MHcCAQEE", "MIGHAgEAMBMG", "MC4CAQAwBQYDK2V", "b3BlbnNzaC1rZXktdjE")
 }
 
-// A block is long runs of base64 on consecutive lines.
-type block struct {
-	span
-	lines int
-}
-
-// base64Blocks returns the blocks of input. Padding ends a block. So does a comma
+// base64Blocks returns each block of long runs of base64 on consecutive lines. Padding ends a block. So does a comma
 // or an assignment, because those mark separate values.
-func base64Blocks(input string) (blocks []block) {
+func base64Blocks(input string) (blocks []span) {
 	for run := range runs(input, minKeyWidth, isBase64) {
 		if input[run.start] == '+' || strings.HasSuffix(input[:run.start], `\`) { // a diff's sign, or the n of \n
 			run.start++
@@ -73,11 +69,10 @@ func base64Blocks(input string) (blocks []block) {
 				strings.Contains(strings.TrimRight(sample, "="), "=")
 			if adjacent && !separate && input[last.end-1] != '=' {
 				last.end = run.end
-				last.lines++
 				continue
 			}
 		}
-		blocks = append(blocks, block{run, 1})
+		blocks = append(blocks, run)
 	}
 	return blocks
 }

@@ -2,7 +2,6 @@ package redact
 
 import (
 	"context"
-	"slices"
 
 	"github.com/betterleaks/betterleaks/detect/codec"
 )
@@ -26,9 +25,8 @@ func (r *Redactor) findEncoded(ctx context.Context, input string, layers int) (f
 		if len(segments) == 0 {
 			continue
 		}
-		if secrets := r.find(ctx, decoded, layers-1); len(secrets) > 0 {
-			best := slices.MinFunc(secrets, func(a, b secret) int { return int(a.rank - b.rank) })
-			found = append(found, secret{word, best.rule, best.rank})
+		for _, inner := range r.find(ctx, decoded, layers-1) {
+			found = append(found, secret{word, inner.rule, inner.rank})
 		}
 	}
 	return found

@@ -46,9 +46,9 @@ func indentedValues(document string) (values []span) {
 	inData, dataIndent, entryIndent := false, 0, 0
 	for where := range runs(document, 1, func(c byte) bool { return c != '\n' }) {
 		line := strings.TrimRight(where.in(document), " \t\r")
-		// A manifest inside source code ends with its string.
+		// A manifest inside source code ends with its string. A pair of backticks only quotes a command.
 		code := strings.TrimRight(line, ",;)")
-		endsString := hasAnySuffix(code, "`", `"""`)
+		endsString := strings.HasSuffix(code, `"""`) || strings.HasSuffix(code, "`") && strings.Count(code, "`")%2 == 1
 		if endsString {
 			line = strings.TrimRight(code, "`\"")
 		}

@@ -18,6 +18,7 @@ func TestKubernetesSecrets(t *testing.T) {
 		"template": "kind: Secret\ndata:\n{{- if .a }}\n  a: {{ .a | b64enc }}\n{{- end }}\n  b: ${B}\n" +
 			"  c: ENC[AES256_GCM,data:x]\n  d: §\n",
 		"in code":    "m := []string{`\nkind: Secret\ndata:\n  a: §`,\n\t\t\tkept,\n}",
+		"backticks":  "kind: Secret\ndata:\n  # made with `base64`\n  a: §\n",
 		"reference":  "kind: Gateway\nrefs:\n  - kind: Secret\n    name: kept\n",
 		"added":      "+kind: Secret\n+data:\n+  a: §\n+---\n+kind: ConfigMap\n+data:\n+  a: kept\n",
 		"other kind": "kind: SecretStore\ndata:\n  a: kept\n",

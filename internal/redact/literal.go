@@ -60,10 +60,6 @@ func until(input string, start int, closing string) (span, bool) {
 	return span{start, start + len(rest)}, len(rest) == maxValue && consistsOf(rest, isToken)
 }
 
-func endsCall(input string, value span) bool {
-	return strings.HasPrefix(input[skip(input, value.end, maxName, isOneOf("\\\"' \t\r\n")):], ")")
-}
-
 // stringsFrom returns the string literals from at to the first of stops that is
 // outside brackets, or to the bracket that closes around them.
 func stringsFrom(input string, at int, stops string) (found []span) {
@@ -168,7 +164,9 @@ func (a assignment) bareAt(at int) (span, bool) {
 func (a assignment) isCode(where span, punctuation string) bool {
 	name, value := a.in(a.input), where.in(a.input)
 	startsCode := a.spaced && text.HasAnyPrefix(value, "0x", "(", "[", "{", ":", "/", "$", "-")
-	if text.HasAnyPrefix(value, "//", "!0,", "!1,") || startsCode && strengthOf(value) < random {
+	// Only code has these operators. A Makefile also has :=, but its names are in upper case.
+	assignsCode := isAmong(a.operator, ":= =>") && !isVariableName(name)
+	if assignsCode || text.HasAnyPrefix(value, "//", "!0,", "!1,") || startsCode && strengthOf(value) < random {
 		return true
 	}
 	operand := strings.TrimLeft(value, "&*!@:[]")
@@ -185,7 +183,7 @@ func (a assignment) isCode(where span, punctuation string) bool {
 	case shell && isVariableName(name):
 		return false
 	case identifier && strings.Contains(path, ".") && before(rest, ",;)|&") == "":
-		return mentionsSecret(path) || changes(path) < 4 && !isDigit(path[len(path)-1])
+		return punctuation != "" || mentionsSecret(path) || changes(path) < 4 && !isDigit(path[len(path)-1])
 	case strengthOf(operand) >= mixed || strings.Contains(operand, "-"):
 		// Digits and symbols mark a literal, except in newPassword2.
 		inCode := identifier && rest == "" && (punctuation != "" || a.operator == "=" && a.spaced)

@@ -40,9 +40,12 @@ func readLoginCall(input string, keyword span) (span, bool) {
 		if has == harmless || isIdentifier(literal) && has < random {
 			continue
 		}
-		// The first argument is usually a host or a user, so it counts only if it stands out.
-		follows := strings.HasSuffix(strings.TrimRight(input[start:value.start-1], " \t\r\n@b"), ",")
-		if follows && endsInPassword && endsCall(input, value) || has >= mixed && (follows || standsOut(literal)) {
+		// The first argument is usually a user, so it counts only if it stands out. That of connect is a host.
+		left := strings.TrimRight(input[start:value.start-1], " \t\r\n@b")
+		follows := strings.HasSuffix(left, ",")
+		isHost := strings.Contains(function, "connect") && !strings.Contains(left, ",")
+		isLast := strings.HasPrefix(strings.TrimLeft(ahead(input, value.end, maxName), "\\\"' \t\r\n"), ")")
+		if follows && endsInPassword && isLast || has >= mixed && (follows || standsOut(literal) && !isHost) {
 			return value, true
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"iter"
 	"strings"
 	"sync"
 
@@ -58,7 +57,7 @@ func unused(r config.Rule) bool {
 
 // findTokens returns the providers' tokens in input.
 func findTokens(ctx context.Context, input string) (found []secret) {
-	for piece := range pieces(input) {
+	for _, piece := range pieces(input) {
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -98,34 +97,26 @@ func readToken(input string, match span, r *config.Rule) (secret, bool) {
 	return found, entropy(token) > minEntropy && !wordy(token)
 }
 
-// pieces yields the parts of text that could hold a token. Most questions have
+// pieces returns the parts of input that could hold a token. Most questions have
 // none, and so never wait for the rules to load.
-func pieces(input string) iter.Seq[span] {
-	return func(yield func(span) bool) {
-		var piece span
-		for word := range runs(input, minLiteral, isToken) {
-			word.end = min(word.end, word.start+maxToken)
-			if isChecksum(word.in(input)) || !hasRandomPart(word.in(input)) {
-				continue
-			}
-			start := max(0, word.start-pieceLead)
-			if piece.end > 0 && (start > piece.end || word.end-piece.start > pieceSize) {
-				if !yield(piece) {
-					return
-				}
-				piece = span{}
-			}
-			if piece.end == 0 {
-				// A piece that began inside a word would make a boundary there.
-				piece.start = skip(input, start, word.start-start, func(c byte) bool { return start > 0 && isToken(c) })
-			}
-			// Some tokens go on past a separator, and rules look at what ends one.
-			piece.end = min(len(input), skip(input, word.end, pieceLead, isUnquoted)+1)
+func pieces(input string) (found []span) {
+	for word := range runs(input, minLiteral, isToken) {
+		word.end = min(word.end, word.start+maxToken)
+		if isChecksum(word.in(input)) || !hasRandomPart(word.in(input)) {
+			continue
 		}
-		if piece.end > 0 {
-			yield(piece)
+		start, last := max(0, word.start-pieceLead), len(found)-1
+		if last < 0 || start > found[last].end || word.end-found[last].start > pieceSize {
+			// A piece that began inside a word would make a boundary there.
+			if start > 0 {
+				start = skip(input, start, word.start-start, isToken)
+			}
+			found = append(found, span{start: start})
 		}
+		// Some tokens go on past a separator, and rules look at what ends one.
+		found[len(found)-1].end = min(len(input), skip(input, word.end, pieceLead, isUnquoted)+1)
 	}
+	return found
 }
 
 // isChecksum reports whether word is a digest in a lock file, which would

@@ -115,7 +115,7 @@ func TestARepeatedPatternIsNoToken(t *testing.T) {
 func TestOrdinaryQuestionNeedsNoProviderRules(t *testing.T) {
 	const question = "Does gemini-2.5-flash in internal/engine/geminicli leak the API key? See " +
 		"handleIncomingRequest and sha256."
-	for piece := range pieces(question) {
+	for _, piece := range pieces(question) {
 		t.Errorf("%q would be searched", piece.in(question))
 	}
 }

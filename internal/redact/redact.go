@@ -87,7 +87,7 @@ func (r *Redactor) Redact(input string) (clean string, found []Finding) {
 	return clean, found
 }
 
-// Clean is [Redactor.Redact] for a caller who needs only the text.
+// Clean is [Redactor.Redact] for a caller that needs only the text.
 func (r *Redactor) Clean(input string) string {
 	clean, _ := r.Redact(input)
 	return clean

@@ -35,9 +35,10 @@ var (
 		`(?:[:/][\w/]*)?$|` +
 		`^[\d.]+[.:][\d:]+$|\\[xudsw]|\[(?:\^|\w-\w)|^required\b`)
 	// numberedTerm matches a term whose digits are no sign of a password, such as sha256,
-	// utf-8 or v2. Its groups capture everything but those digits.
+	// utf-8, v2 or the end of HmacSHA256. Its groups capture everything but those digits.
 	numberedTerm = regexp.MustCompile(`(?i)(^|[^a-z])(?:((?:sha|md|utf|mb|base|aes|rsa|pkcs|pbes|oauth|u?int|float|` +
-		`latin|ipv|http|tls|crc|argon|pbkdf|iso|win|hs|rs|es|ed|ec|aws)[-_]?)\d+|(v)[1-4]\b|(s)3\b)`)
+		`latin|ipv|http|tls|crc|argon|pbkdf|iso|win|hs|rs|es|ed|ec|aws)[-_]?)\d+|(v)[1-4]\b|(s)3\b)|` +
+		`(?-i)([a-z](?:SHA|Sha|Base|OAuth))\d+`)
 )
 
 func strengthOf(whole string) strength {
@@ -57,7 +58,7 @@ func strengthOf(whole string) strength {
 	// A value that often changes between letters and digits is more than a term or two.
 	plain := value
 	if hasDigit(value) && changes(value) < 4 {
-		plain = numberedTerm.ReplaceAllString(value, "$1$2$3$4")
+		plain = numberedTerm.ReplaceAllString(value, "$1$2$3$4$5")
 	}
 	hasShortWords := len(splitWords(plain))*7 > len(plain)*2
 	generated := hasRandomPart(plain) && !isKeyName(value) && (hasDigit(plain) || hasShortWords)
@@ -68,7 +69,7 @@ func strengthOf(whole string) strength {
 	case generated, hasDigit(plain), strings.ContainsAny(strings.Trim(plain, "@#*?&"), "!@#$%^&*"):
 		return mixed
 	}
-	if isLabel(value) {
+	if isLabel(plain) {
 		return harmless
 	}
 	return weak
@@ -104,7 +105,7 @@ func isLabel(word string) bool {
 	lower := strings.ToLower(word)
 	if isAmong(lower, "null none true false undefined await string text bytes bool boolean number object unknown "+
 		"required optional hidden invalid missing empty include omit same-origin compat files yes function varchar "+
-		"uint16 uint32 uint64 int32 int64") ||
+		"int uint") ||
 		slices.Contains(wordsForPassword, lower) {
 		return true
 	}
