@@ -100,37 +100,31 @@ func New(opts Options) (*Detector, error) {
 	if !ok {
 		return nil, fmt.Errorf("sensitivity %q is not low, normal, high or any", opts.Sensitivity)
 	}
-	d := &Detector{threshold: threshold, off: slices.Clone(opts.Off)}
-	var err error
-	if d.exclude, err = compileAll(opts.Exclude); err != nil {
-		return nil, fmt.Errorf("exclusion: %w", err)
+	var failed error
+	compile := func(option string, sources []string) (patterns []*regexp.Regexp) {
+		for _, source := range sources {
+			if pattern, err := regexp.Compile("(?i)" + source); err != nil {
+				failed = fmt.Errorf("%s: %w", option, err)
+			} else {
+				patterns = append(patterns, pattern)
+			}
+		}
+		return patterns
 	}
-	if d.complaints, err = compileAll(opts.Complaints); err != nil {
-		return nil, fmt.Errorf("complaint pattern: %w", err)
+	d := &Detector{
+		threshold:  threshold,
+		off:        slices.Clone(opts.Off),
+		exclude:    compile("exclusion", opts.Exclude),
+		complaints: compile("complaint pattern", opts.Complaints),
 	}
 	for _, kind := range []Kind{Uncertainty, ComplexDecision, CriticalOperation} {
-		patterns, err := compileAll(opts.Extra[kind])
-		if err != nil {
-			return nil, fmt.Errorf("extra pattern for %s: %w", kind, err)
-		}
-		for _, pattern := range patterns {
+		for _, pattern := range compile("extra pattern for "+string(kind), opts.Extra[kind]) {
 			d.extra = append(d.extra, &cue{
 				kind: kind, name: "your pattern", weight: 1, inCode: kind == CriticalOperation, userPattern: pattern,
 			})
 		}
 	}
-	return d, nil
-}
-
-func compileAll(sources []string) (patterns []*regexp.Regexp, _ error) {
-	for _, source := range sources {
-		pattern, err := regexp.Compile("(?i)" + source)
-		if err != nil {
-			return nil, err
-		}
-		patterns = append(patterns, pattern)
-	}
-	return patterns, nil
+	return d, failed
 }
 
 // Detect scores one reply, in time linear in its length.

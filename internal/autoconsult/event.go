@@ -70,7 +70,7 @@ type Output struct {
 // tell adds a line for the user. An empty line adds nothing.
 func (o *Output) tell(line string) { o.ToUser = strings.TrimSpace(o.ToUser + "\n" + line) }
 
-// decidePlan answers the hook that comes before a plan's approval.
+// decidePlan answers the hook that comes before a plan's approval. decision is "deny" or "ask".
 func (o *Output) decidePlan(decision, reason string) {
 	o.ToClaude.Event, o.ToClaude.Input = ToolEvent, &struct{}{}
 	o.ToClaude.Decision, o.ToClaude.Reason = decision, reason

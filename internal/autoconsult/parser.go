@@ -69,7 +69,7 @@ func (p *parser) add(line []byte) {
 	p.noteStop(r)
 	if prompt != "" {
 		t = &turn{
-			ID: cmp.Or(r.PromptID, r.ID, fmt.Sprint("line ", p.line)), line: p.line, Prompt: prompt, previous: t,
+			ID: cmp.Or(r.PromptID, r.ID, fmt.Sprint("line ", p.line)), Prompt: prompt, previous: t,
 			// A conversation's first prompt is never a complaint.
 			Complaint: t != nil && p.detector.IsComplaint(prompt),
 		}
@@ -179,7 +179,7 @@ func Replay(transcript io.Reader, names []string, detector *uncertainty.Detector
 	p.onEvent = func(e Event) {
 		t := *p.current
 		if e.Name == PromptEvent {
-			decisions = append(decisions, Decision{Line: t.line, Complaint: t.Complaint, Moments: []string{}})
+			decisions = append(decisions, Decision{Line: p.line, Complaint: t.Complaint, Moments: []string{}})
 			consulted = false
 		}
 		s := scene{Event: e, turns: p.turns(), changedCode: t.editedCode(), hasSnapshots: true, detector: detector}

@@ -78,11 +78,7 @@ func (b *blocks) UnmarshalJSON(data []byte) error {
 }
 
 func (b blocks) text() string {
-	var joined strings.Builder
-	for _, block := range b {
-		joined.WriteString(block.Text)
-	}
-	return joined.String()
+	return strings.Join(text.Each(b, func(part block) string { return part.Text }), "")
 }
 
 // parseRow reports false for a line that is not a JSON row.

@@ -32,7 +32,8 @@ type scene struct {
 	detector                  *uncertainty.Detector
 }
 
-// matching returns the moments that match the scene. An Active scene matches none.
+// matching returns the moments that match the scene. None matches if a Stop hook has already continued the turn, or
+// if the turn has had its consultation. Active stands for both.
 func (s scene) matching(moments []moment) []moment {
 	return text.Filter(moments, func(m moment) bool { return !s.Active && m.matches(s) })
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/rogpeppe/go-internal/lockedfile"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
@@ -45,8 +44,7 @@ type turn struct {
 	Judged int
 
 	// The rest is known only from a transcript.
-	promptID string // the latest that Claude Code has used: a task that wakes Claude gets its own
-	line     int
+	promptID string    // the latest that Claude Code has used: a task that wakes Claude gets its own
 	dir      string    // where Claude worked last
 	edited   []toolUse // files that an edit tool changed
 	failures []toolUse // the last commands that failed

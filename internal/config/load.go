@@ -91,7 +91,7 @@ func (l *loader) applyLimits(file *jsonc.File, err error) {
 	if err != nil {
 		l.fail("%v", err)
 	}
-	// The errors in all other keys go to scratch, and are discarded.
+	// scratch collects the faults in the file's form and the remarks about unknown keys, so that they are discarded.
 	scratch := loader{keys: l.keys}
 	remarks := l.settings.Remarks
 	for _, a := range scratch.assignments(file, nil) {

@@ -201,7 +201,7 @@ func normalize(prompt string) []string {
 				field = "_"
 			}
 			for _, word := range token.FindAllString(field, -1) {
-				words = appendWord(words, word)
+				words = append(words, strings.Fields(spellOut(word))...)
 			}
 		}
 		if len(words) > 0 {
@@ -211,33 +211,31 @@ func normalize(prompt string) []string {
 	return words
 }
 
-// appendWord spells out a contraction, whether or not it has its apostrophe.
-func appendWord(words []string, word string) []string {
+// spellOut returns the words that a token stands for. A contraction is recognised with or without its apostrophe.
+func spellOut(word string) string {
 	word = strings.Trim(word, "'")
 	switch bare := strings.ReplaceAll(word, "'", ""); bare {
-	case "":
-		return words
 	case "!", ";":
-		return append(words, ".")
+		return "."
 	case "cant", "cannot":
-		return append(words, "can", "not")
+		return "can not"
 	case "wont":
-		return append(words, "will", "not")
+		return "will not"
 	case "dont", "doesnt", "didnt", "isnt", "arent", "wasnt", "werent", "hasnt", "havent", "couldnt", "shouldnt",
 		"wouldnt":
-		return append(words, strings.TrimSuffix(bare, "nt"), "not")
+		return strings.TrimSuffix(bare, "nt") + " not"
 	case "its", "thats", "theres", "whats", "heres", "somethings", "nothings":
-		return append(words, strings.TrimSuffix(bare, "s"), "is")
+		return strings.TrimSuffix(bare, "s") + " is"
 	case "youre", "theyre":
-		return append(words, strings.TrimSuffix(bare, "re"), "are")
+		return strings.TrimSuffix(bare, "re") + " are"
 	case "ive", "youve", "weve":
-		return append(words, strings.TrimSuffix(bare, "ve"), "have")
+		return strings.TrimSuffix(bare, "ve") + " have"
 	case "im":
-		return append(words, "i", "am")
+		return "i am"
 	case "lets":
-		return append(words, "let", "us")
+		return "let us"
 	case "u":
-		return append(words, "you")
+		return "you"
 	}
-	return append(words, word)
+	return word
 }
