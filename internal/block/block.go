@@ -3,7 +3,6 @@
 package block
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -113,11 +112,9 @@ type Texts []string
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (t *Texts) UnmarshalJSON(data []byte) error {
-	items := []json.RawMessage{data}
-	if bytes.HasPrefix(data, []byte("[")) {
-		items = nil
-		// The decoder has already checked that data is valid JSON.
-		_ = json.Unmarshal(data, &items)
+	var items []json.RawMessage
+	if json.Unmarshal(data, &items) != nil {
+		items = append(items, data)
 	}
 	for _, item := range items {
 		var written string

@@ -135,7 +135,7 @@ func (m Memory) applyCommands(state *finding.State) (notes []string) {
 		case c.undo:
 			state.Undismiss(r.ID)
 		case r.Status == finding.Open:
-			state.Dismiss(r.Finding, c.reason)
+			state.Dismiss(r.ID, c.reason)
 		case r.Status != finding.Dismissed && r.Status != finding.Duplicate:
 			// The finding no longer counted when the command was read. If it comes back, the command must not hide it.
 			state.Records[i].Resolved = true

@@ -31,7 +31,7 @@ func (s *series) remove(name string) {
 	}
 }
 
-func (s *series) dismiss(f finding.Finding) { s.Earlier.Dismiss(f, "") }
+func (s *series) dismiss(f finding.Finding) { s.Earlier.Dismiss(f.ID, "") }
 
 func withSeverity(c rt.Claim, severity string) rt.Claim {
 	c.Severity = severity

@@ -247,7 +247,7 @@ func withDismissals(state finding.State, reviews []history.Review) finding.State
 			state.Records = append(state.Records, record)
 		case known.Path == record.Path && !known.Severity.WorseThan(record.Severity):
 			// The paths are compared because a secret has the same id in every file.
-			state.Dismiss(record.Finding, record.Reason)
+			state.Dismiss(record.ID, record.Reason)
 		}
 	}
 	return state
@@ -312,7 +312,7 @@ func (r Reviewer) SetDismissed(ctx context.Context, ids []string, dismissed bool
 			state := withDismissals(stateOf(reviewOf(subject, now)), now)
 			state.Undismissed = slices.DeleteFunc(state.Undismissed, func(id string) bool { return id == f.ID })
 			if dismissed {
-				state.Dismiss(f.Finding, "")
+				state.Dismiss(f.ID, "")
 			} else {
 				state.Undismiss(f.ID)
 				state.Undismissed = append(state.Undismissed, f.ID)

@@ -43,7 +43,7 @@ func (p *plan) selectFiles(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.skipped, p.notes = slices.Clone(p.Change.Unread), slices.Clone(p.Change.Notes)
+	p.skipped, p.notes = p.Change.Unread, p.Change.Notes
 	allowed, total := 0, 0
 	var choosing sync.WaitGroup
 	for _, changed := range all {

@@ -74,13 +74,11 @@ func find(records []Record, id string) *Record {
 	return nil
 }
 
-// Dismiss records that a person with write access has explicitly dismissed a finding. If the state has no record with
-// that id, one is added.
-func (s *State) Dismiss(f Finding, reason string) {
-	if s.Find(f.ID) == nil {
-		s.Records = append(s.Records, Record{Finding: f, Status: Open})
+// Dismiss records that a person with write access has explicitly dismissed a finding, if the state has it.
+func (s *State) Dismiss(id, reason string) {
+	if r := s.Find(id); r != nil {
+		r.apply(dismissed, reason)
 	}
-	s.Find(f.ID).apply(dismissed, reason)
 }
 
 // Undismiss takes back the dismissal of a finding, if there is one.
