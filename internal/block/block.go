@@ -95,8 +95,8 @@ func without(answer string, start, end int) string {
 	return strings.TrimSpace(strings.TrimSpace(before) + "\n\n" + strings.TrimSpace(after[shut[1]:]))
 }
 
-// A Line is a line number as a model writes it: 42, "42" or "42-44". Anything
-// else is 0, since the quote places a claim and the line only breaks ties.
+// A Line is a line number as a model writes it: 42, "42" or "42-44". Anything else is 0 and not an error, because code
+// is found by its quote, and the line number only chooses between several matches.
 type Line int32
 
 // UnmarshalJSON implements json.Unmarshaler.
@@ -106,8 +106,8 @@ func (n *Line) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Texts is a list of strings as a model writes it. One value stands for a list
-// of one, and an item that is no string is kept as its JSON.
+// Texts is a list of strings as a model writes it. A single value is read as a list of one item. An item that is not a
+// string is kept as its JSON text.
 type Texts []string
 
 // UnmarshalJSON implements json.Unmarshaler.

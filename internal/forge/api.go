@@ -43,7 +43,7 @@ func (p *pullRequest) call(ctx context.Context, method, path string, body, resul
 	return err
 }
 
-// do is call, and also returns the response's header. address is a path below apiURL, or a whole URL.
+// do works like call, and also returns the response's header. address is a path below apiURL, or a whole URL.
 //
 // A request that meets a rate limit is retried when the limit ends. A request that meets a server error is retried
 // too, unless it is a POST, because the server may have carried it out.
@@ -97,7 +97,7 @@ func (s Site) send(ctx context.Context, method, address string, body any) (*http
 }
 
 // RoundTrip implements http.RoundTripper. It adds the token only to requests for the site itself, so that no redirect
-// can carry the token to another host.
+// can carry the token to another host or port.
 func (s Site) RoundTrip(request *http.Request) (*http.Response, error) {
 	if s.token != "" && s.holds(request.URL.String()) {
 		request = request.Clone(request.Context())

@@ -129,7 +129,8 @@ func (s Site) repositoryAt(address string) string {
 	return strings.TrimSuffix(strings.Trim(strings.TrimPrefix(remote.Path, folder+"/"), "/"), ".git")
 }
 
-// holds reports whether an address belongs to the site, and so may be given its token.
+// holds reports whether an address belongs to the site, and so may be given its token. The scheme, host and port must
+// match the API's, except that github.com belongs to api.github.com.
 func (s Site) holds(address string) bool {
 	a, errA := url.Parse(address)
 	b, errB := url.Parse(s.apiURL)

@@ -43,8 +43,8 @@ func (p plan) carry(ctx context.Context) ([]finding.Record, error) {
 		if r.Status == finding.Dismissed && !exists {
 			continue
 		}
-		// Hiding a file fixes nothing. A hidden file cannot be searched for the quote, so the quote counts as gone only
-		// if the file has left the change.
+		// Hiding a file, for example with .geminiignore, fixes nothing. A hidden file cannot be searched for the quote,
+		// so the quote counts as gone only if the file is no longer in the change.
 		f := p.changed[r.Path]
 		r.Hidden = r.Rule == finding.RuleModel && (hidden[r.Path] != nil || f != nil && f.Withheld != "")
 		r.Outdated = r.Outdated || r.Hidden && f == nil && r.Place != finding.Outside
@@ -182,7 +182,8 @@ func (p plan) prove(ctx context.Context, r finding.Record, name, quote string) *
 	case !p.isFresh[f.Path] && !earlier.Pending:
 		return nil
 	}
-	// The finding's own lines are taken as they were when it was last open, so that new indentation can be a fix.
+	// Compare with the quote from when the finding was last open. The current quote would already have any new
+	// indentation, and in Python that indentation may be the fix.
 	faulty := earlier.Quote
 	if earlier.Status != finding.Open {
 		faulty = r.Quote

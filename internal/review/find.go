@@ -24,7 +24,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
-// partsAtOnce leaves space in the limiter's queue for other callers.
+// partsAtOnce limits concurrent requests, so that one review does not fill the rate limiter's queue.
 const partsAtOnce = 8
 
 // A response is the outcome of one request to a model.
@@ -68,7 +68,7 @@ type search struct {
 	calls   []response
 	found   []finding.Record
 	summary string
-	finish  llm.Finish // the worst of the parts
+	finish  llm.Finish // Complete, unless the answer to some part ended in another way
 	model   string     // the first model that gave a full answer
 
 	repeat map[string]bool // the paths whose request to at least one model failed
@@ -131,7 +131,7 @@ func (p plan) find(ctx context.Context) search {
 	return s
 }
 
-// failureNote is the note on a request that failed.
+// failureNote returns the note that tells the user that a request failed.
 func (p plan) failureNote(request string, err error) string {
 	return request + " failed: " + text.OneLine(p.clean(err.Error()))
 }
@@ -175,11 +175,11 @@ func (p plan) askAll(ctx context.Context) [][]response {
 	return calls
 }
 
-// A partAsker puts the question about a part to one model.
+// A partAsker sends a part's question to one model.
 type partAsker func(consult.Question) response
 
-// newPartAsker returns the partAsker for a model. After an error that would hit every part, such as a bad key, the
-// parts that have not reached the model are stopped. The parts that it is already answering run to their end.
+// newPartAsker returns the partAsker for a model. After an error that would affect every part, such as a bad key, the
+// parts that have not reached the model are cancelled. The parts that the model is already answering are finished.
 func (p plan) newPartAsker(ctx context.Context, model string) partAsker {
 	stopped, stop := context.WithCancelCause(ctx)
 	return func(q consult.Question) response {
@@ -188,7 +188,7 @@ func (p plan) newPartAsker(ctx context.Context, model string) partAsker {
 		}
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
-		// The part may wait for the limiter. Until its first event, stopping the model cancels the part too.
+		// The request may be queued in the rate limiter. stop cancels it until its first event shows that it has begun.
 		detach := context.AfterFunc(stopped, func() { cancel(context.Cause(stopped)) })
 		q.Model, q.OnEvent = model, func(llm.Event) { detach() }
 		c := p.ask(ctx, q, true)
@@ -204,6 +204,7 @@ func (p plan) newPartAsker(ctx context.Context, model string) partAsker {
 	}
 }
 
+// askAgainIfUnreadable returns a follow-up question if the answer cannot be parsed, and otherwise "".
 func askAgainIfUnreadable(answer string) string {
 	if _, err := readReply(answer); err != nil {
 		return fmt.Sprintf(askAgain, err)
@@ -222,7 +223,7 @@ type reply struct {
 	Findings []claim
 }
 
-// A claim is a finding that has not been checked yet.
+// A claim is a finding as the model wrote it, before its quote is looked up in the code.
 type claim struct {
 	Path       string
 	Line       block.Line
@@ -250,7 +251,7 @@ func (s *looseString) UnmarshalJSON(data []byte) error {
 // readReply parses the answer to a first call. The error is worded for the model, which is asked once more.
 func readReply(answer string) (reply, error) {
 	var r reply
-	// given tells "findings": null, which means no findings, from an object without that key.
+	// "findings": null means no findings, but a missing key is an error. Only a RawMessage shows the difference.
 	var given struct{ Findings json.RawMessage }
 	_, object := block.Cut(answer, "summary", "findings")
 	if json.Unmarshal(object, &r) != nil || json.Unmarshal(object, &given) != nil || given.Findings == nil {

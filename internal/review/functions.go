@@ -16,7 +16,7 @@ const (
 	linesPerChange = 6
 )
 
-// A file is a changed file, with what the model is shown of it.
+// A file is a changed file, and the lines of it that are sent to the model.
 type file struct {
 	*change.File
 	nameOnly    bool // none of its lines are sent
@@ -51,7 +51,8 @@ func (f *file) chooseShown() {
 	}
 }
 
-// definitionLines returns the lines to show of each changed definition. A line maps to the context that it needs.
+// definitionLines returns the lines to show of each changed function or type. Each line maps to the number of lines to
+// show on each side of it.
 func (f *file) definitionLines() map[change.Line]int {
 	if f.Partial || len(f.Hunks) != 1 || f.Created || f.Removed {
 		return nil

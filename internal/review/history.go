@@ -23,10 +23,10 @@ import (
 // historyMode is the mode under which the history lists a review.
 const historyMode = "review"
 
-// A Reviewer runs reviews under a service's settings, and keeps them in its history.
+// A Reviewer runs reviews through a Service, and stores them in the service's history.
 type Reviewer struct {
 	Service *consult.Service
-	// Terminal makes a review count as the terminal's last answer, which `ask -c` continues.
+	// Terminal is true for the review command. `ask -c` then continues from the review.
 	Terminal bool
 }
 
@@ -42,8 +42,8 @@ func (t *Task) SelectLocal(ctx context.Context, s change.Selection) (err error) 
 	return err
 }
 
-// localSubject names local work. The name of uncommitted work includes HEAD, so its review starts afresh after a
-// commit.
+// localSubject returns the Subject for a selection. The subject of uncommitted work includes HEAD, so its review starts
+// afresh after a commit.
 func localSubject(ctx context.Context, root string, s change.Selection) string {
 	// If git fails here, change.Local reports the error.
 	head, _ := git.Head(ctx, root)
@@ -188,7 +188,8 @@ func (r Reviewer) Preview(ctx context.Context, t Task) ([]Request, error) {
 	return requests, nil
 }
 
-// resume adds the settings and the earlier state to a task, and returns the id of the subject's last entry.
+// resume completes a task from the settings and the history: it sets Redactor, Models and Earlier, and redacts Subject.
+// It returns the id of the history entry for the subject's last review.
 func (r Reviewer) resume(ctx context.Context, t *Task) (lastID string, err error) {
 	t.Verify, t.Redactor = t.Verify && t.Policy.ReviewVerify.Value, r.Service.Redactor()
 	if !t.Change.Empty() {
@@ -218,7 +219,8 @@ func reviewOf(subject string, reviews []history.Review) history.Review {
 	return history.Review{}
 }
 
-// PullRequestSubject starts the subject of a pull request, whose findings are dismissed on its forge.
+// PullRequestSubject is the prefix of a pull request's Subject. A pull request's findings are dismissed on its forge,
+// so they share no dismissals with local reviews.
 const PullRequestSubject = "pull request "
 
 func isPullRequest(review history.Review) bool {
@@ -242,7 +244,8 @@ func withDismissals(state finding.State, reviews []history.Review) finding.State
 		switch known := state.Find(record.ID); {
 		case record.Status != finding.Dismissed:
 		case known == nil:
-			// The record comes from other work, so a file with the same content must not be taken for its renamed file.
+			// The record comes from another review. Its digest is cleared, so that a file in this review that has the
+			// same content is not mistaken for the record's file under a new name.
 			record.Content = ""
 			state.Records = append(state.Records, record)
 		case known.Path == record.Path && !known.Severity.WorseThan(record.Severity):

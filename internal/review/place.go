@@ -31,7 +31,8 @@ var quoteExtras = regexp.MustCompile(`(?m)^-.*\n|[ \t]+(//|#|<-+) .*$|\\[bf]`)
 // clean removes control characters and secrets from outside text, so that it can be sent or shown.
 func (p plan) clean(content string) string { return p.Redactor.Clean(text.Plain(content)) }
 
-// place turns a model's claim into a record. The claim's quote decides the finding's lines, not its line number.
+// place turns a model's claim into a record. The lines are found by the claim's quote, because a model's
+// line numbers are often wrong.
 func (p plan) place(ctx context.Context, c claim) finding.Record {
 	found := finding.Finding{
 		Rule: finding.RuleModel, Severity: severity(c.Severity), Body: strings.TrimSpace(p.clean(c.Body)),
@@ -122,7 +123,7 @@ func (f *file) locate(quote string, near int) (finding.Place, change.Hunk) {
 	case distance(deleted, change.Before, near) == 0 && !slices.ContainsFunc(inDiff, change.Line.Added):
 		return finding.Deleted, deleted
 	case distance(anywhere, change.After, near) == 0:
-		// The quote is on the given line, but not wholly in the diff. That case follows the switch.
+		// The quote is on the given line, but not wholly in the diff. The code after the switch handles that.
 	case inDiff != nil:
 		return finding.InDiff, inDiff
 	case deleted != nil:

@@ -16,7 +16,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/window"
 )
 
-// A plan is all that a review knows before its first call.
+// A plan holds everything that a review works out before it calls a model.
 type plan struct {
 	Task
 	asker Asker
@@ -27,7 +27,7 @@ type plan struct {
 	changed map[string]*file // the same, by path
 	files   []*file          // the changed files that are not skipped
 	sent    map[string]*file // the same, by path
-	fresh   []*file          // those of files that the last review does not cover, and that this review sends
+	fresh   []*file          // the subset of files that this review sends: see pickFresh
 	isFresh map[string]bool  // their paths
 
 	lastFiles map[string][]string // the fingerprints of the last review's files, by pathDigest
@@ -35,9 +35,9 @@ type plan struct {
 
 	skipped []change.Skip
 	notes   []string
-	secrets []finding.Finding // in the lines that the change adds
+	secrets []finding.Finding // the secrets in the lines that the change adds
 	records []finding.Record  // the earlier findings, moved to where their code is now, and the secrets
-	preface string            // starts the request for each part
+	preface string            // the text that starts every part's request
 	parts   []*part
 }
 
@@ -60,7 +60,7 @@ func prepare(ctx context.Context, asker Asker, t Task) (p plan, err error) {
 		about, notes := p.about(ctx, p.fresh, guidanceBytes, descriptionBytes)
 		p.preface, p.notes = about+p.scope(), append(p.notes, notes...)
 	}
-	// After the timeout a window leaves out files without an error, so the plan may be incomplete.
+	// A window that times out leaves out files without returning an error, so the timeout is reported here.
 	return p, context.Cause(ctx)
 }
 
@@ -93,7 +93,8 @@ func byPath(files []*file) map[string]*file {
 
 const pathDigits = 6
 
-// pathDigest starts a file's fingerprint, so that the next review can tell a file that was edited from one that left.
+// pathDigest returns the prefix of a file's fingerprint, which depends only on its path. With that prefix, the next
+// review can tell a file that was edited from a file that is no longer in the change.
 func pathDigest(name string) string { return text.Digest(name)[:pathDigits] }
 
 // fingerprintFiles gives each file a digest of all that decides its review: the lines that are shown, its folder's

@@ -22,8 +22,8 @@ var (
 	verifyInstructions string
 )
 
-// The sizes of the first request's pieces. Together they stay well under 256 KB, because in a longer chat the Gemini
-// CLI shortens what the tools return.
+// The size limits for the pieces of the first call's request. Together they stay well under 256 KB, because the Gemini
+// CLI truncates tool results once a chat is longer than that.
 const (
 	partBytes        = 96 << 10
 	guidanceBytes    = 32 << 10
@@ -32,11 +32,11 @@ const (
 	raisedBytes      = 16 << 10
 	replyBytes       = 1500
 	maxReplies       = 5
-	discussedBytes   = 32 << 10 // of the diff that the history keeps
-	maxContextBytes  = 2000     // of an unchanged line
+	discussedBytes   = 32 << 10 // for the diff that the history keeps
+	maxContextBytes  = 2000     // for an unchanged line, and for a changed line that is cut
 )
 
-// A part is the share of the change that one request carries.
+// A part is the piece of the change that is sent in one request.
 type part struct {
 	text  []byte
 	paths []string
@@ -158,7 +158,7 @@ func (p plan) scope() string {
 		"The others are reviewed apart.\n\n" + text.Indent("- ", text.Clip(p.clean(list), listBytes)) + "\n"
 }
 
-// partText is the question about one part. It lists the earlier findings in the part's files, with their replies.
+// partText returns the question for one part. It lists the earlier findings in the part's files, with their replies.
 func (p plan) partText(part *part) string {
 	var raised strings.Builder
 	for _, r := range p.records {
@@ -176,10 +176,12 @@ func (p plan) partText(part *part) string {
 	return p.preface + earlier + "# The change\n" + string(part.text)
 }
 
+// headline describes a finding to the model in one line.
 func (p plan) headline(r finding.Record) string {
 	return fmt.Sprintf("%s%s: %s: %s\n", p.clean(r.Where()), r.Remark(), r.Severity, p.clean(r.Title))
 }
 
+// replies renders the latest replies that people have written to a finding.
 func (p plan) replies(r finding.Record) string {
 	var b strings.Builder
 	for _, reply := range r.Replies[max(len(r.Replies)-maxReplies, 0):] {
@@ -199,7 +201,7 @@ type fileLine struct {
 	change.Line
 }
 
-// diff shows the changed lines of files with some context, in about limit bytes. It leaves out the lines in shown.
+// diff renders the changed lines of files with some context, in about limit bytes. It leaves out the lines in shown.
 func (p plan) diff(files []*file, shown map[fileLine]bool, context, limit int) string {
 	var b strings.Builder
 	for _, f := range files {

@@ -29,7 +29,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
-// An Asker puts questions to a model, as consult.Service does.
+// An Asker sends a question to a model. consult.Service implements it.
 type Asker interface {
 	Ask(context.Context, consult.Question) (llm.Reply, error)
 }
@@ -45,10 +45,10 @@ type Task struct {
 
 	Policy          workspace.Policy
 	Redactor        *redact.Redactor
-	Models          []string // each reviews the whole change
+	Models          []string // each model reviews the whole change
 	Focus, Thinking string
 	Verify          bool          // make the second call
-	Earlier         finding.State // what the last review left
+	Earlier         finding.State // the state from the last review
 	Full            bool          // keep only the ids and the dismissals of Earlier
 	Progress        func(string)  // must be safe for concurrent use
 }
@@ -76,8 +76,8 @@ func Run(ctx context.Context, asker Asker, t Task) (*report.Report, error) {
 	return result, err
 }
 
-// assemble makes the report, and the state from which the next review starts. The gate must never pass on code that
-// was not read, so it returns an error if a request failed or a source file was skipped.
+// assemble makes the report, and the state from which the next review starts. It also returns an error if a request
+// failed or a source file could not be read, because --fail-on must never pass code that was not reviewed.
 func (p plan) assemble(records []finding.Record, first search, second response) (*report.Report, error) {
 	r := report.New()
 	r.Root, r.Comments = p.Policy.Root, p.Policy.ReviewComments.Value

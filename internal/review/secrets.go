@@ -20,7 +20,8 @@ const (
 	maxPerFile = 5
 )
 
-// secretFindings reports the secrets that a file gains. The model cannot report them, because it never sees them.
+// secretFindings reports the secrets that the change adds to a file. The model cannot report them, because they are
+// redacted. A secret is "recognised" if it has a known format, and "guessed" if only its name or place suggests one.
 //
 // In lines that are sent, each recognised secret is a critical finding, and all the guessed secrets together are one
 // low finding.
@@ -82,7 +83,7 @@ func summarize(f *file, secrets []change.Secret, body string) finding.Finding {
 	return found
 }
 
-// credentialFile reports a credential file that gains a secret. The finding quotes nothing.
+// credentialFile reports a credential file to which the change adds a secret. The finding quotes nothing.
 //
 // A file is not reported for its name alone, with one exception: a new file in a format whose secret no search can
 // recognise, such as a key store.

@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	maxChangeBytes  = 8 << 20 // of changed lines
+	maxChangeBytes  = 8 << 20 // for the changed lines of all files
 	maxLineBytes    = partBytes / 2
-	maxRemovedLines = 300 // of a longer file that is deleted, only the name is sent
+	maxRemovedLines = 300 // if a longer file is deleted, only its name is sent
 )
 
 var generatedHeader = regexp.MustCompile(

@@ -15,12 +15,12 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// The sizes of the second request's pieces.
+// The size limits for the pieces of the second call's request.
 const (
 	candidatesBytes  = 160 << 10
 	candidateContext = 12 // lines of code on each side of a candidate
 	codeBytes        = 6 << 10
-	restBytes        = 16 << 10 // of the changed lines that no candidate shows
+	restBytes        = 16 << 10 // for the changed lines that no candidate shows
 	rulesBytes       = 6 << 10
 	purposeBytes     = 2 << 10
 	bodyBytes        = 4000
@@ -50,7 +50,7 @@ func (p plan) verify(ctx context.Context, records []finding.Record, first search
 		}
 		return r.Counts() && r.Rule == finding.RuleModel && !r.Hidden
 	})
-	// After a failure in every part, another call would fail too.
+	// If the first call failed for every part, the second call would fail too.
 	allFailed := first.err != nil && len(first.failed) == len(p.isFresh)
 	if allFailed || !slices.ContainsFunc(candidates, func(r finding.Record) bool { return r.Pending }) {
 		return records, response{}

@@ -1,4 +1,7 @@
-// Package finding says what a finding of a review is, and what becomes of it from one review to the next.
+// Package finding defines a review's findings, and how their status changes from one review to the next.
+//
+// A review makes two calls to a model. The "first call" reports findings, and the "second call" gives a verdict on
+// each. The "gate" is review's --fail-on option, which fails if an open finding is severe enough.
 package finding
 
 import (
@@ -26,7 +29,7 @@ type Finding struct {
 	Suggestion string   `json:"suggestion"`
 	Rule       string   `json:"rule"`
 	Models     []string `json:"models,omitempty"` // the models that found it, if several reviewed
-	Reason     string   `json:"reason,omitempty"` // why it does not count
+	Reason     string   `json:"reason,omitempty"` // why the finding is no longer open
 	// Duplicates are the other places of the same problem, whose findings were merged into this one.
 	Duplicates []Location `json:"duplicates,omitempty"`
 	// Outdated is true when the quoted code has changed since the finding was made.
@@ -52,11 +55,11 @@ type Place string
 
 // The places of a finding.
 const (
-	InDiff    Place = "diff"    // added lines, or the three around a change
-	Deleted   Place = "deleted" // the line numbers are the old file's
-	Outside   Place = "outside"
-	WholeFile Place = "file"
-	Nowhere   Place = "unverified"
+	InDiff    Place = "diff"       // added lines, or within three lines of a change
+	Deleted   Place = "deleted"    // the line numbers are the old file's
+	Outside   Place = "outside"    // elsewhere in the project
+	WholeFile Place = "file"       // a credential file, with no line
+	Nowhere   Place = "unverified" // the quote is not in the file
 )
 
 // The rules say who made a finding: a model, or our own search for secrets.
@@ -95,7 +98,7 @@ func ParseSeverity(name string) (Severity, error) {
 	return s, nil
 }
 
-// Where names a finding's place as path:line.
+// Where returns a finding's location as path:line or path:first-last.
 func (f Finding) Where() string {
 	where := text.Printable(f.Path)
 	if f.Line > 0 {

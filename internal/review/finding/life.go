@@ -7,7 +7,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// A Status says what has become of a finding. Only an open one can fail a review.
+// A Status is the stage that a finding has reached. Only an open finding can fail a review.
 type Status string
 
 // The statuses.
@@ -26,7 +26,7 @@ var Verdicts = []Status{confirmed, Refuted, Older, Fixed, Duplicate}
 
 const confirmed Status = "confirmed"
 
-// statuses lists the statuses, starting with the one whose records it would cost most to forget.
+// statuses lists the statuses, the most important to remember first. [State.Smaller] drops records from the end.
 var statuses = []Status{Dismissed, Open, Duplicate, Fixed, Older, Refuted}
 
 // order is the index in statuses, or -1 for an unknown status.
@@ -66,7 +66,8 @@ func (r *Record) apply(t transition, reason string) bool {
 	if !slices.Contains(t.from, r.Status) || !t.when(*r) {
 		return false
 	}
-	// A finding that opens again needs a new id and a new thread, if its resolved thread would dismiss it at once.
+	// If a finding opens again after its thread was resolved, that thread would dismiss it at once. A new id gives it
+	// a new thread.
 	if r.Status != Dismissed && t.to == Open && r.Resolved {
 		r.ID = NewID(r.ID)
 	}
@@ -272,7 +273,7 @@ func merge(records []Record, r, kept *Record) {
 	}
 }
 
-// Unchecked stands in for [Judge] when the user wants no second call. A finding whose quoted code is gone, and which
+// Unchecked replaces [Judge] when the user wants no second call. A finding whose quoted code is gone, and which
 // was not reported again, is then fixed.
 func Unchecked(r Record) Record {
 	if r.Pending && r.Outdated {
@@ -325,7 +326,7 @@ func Compare(a, b Record) int {
 		cmp.Compare(a.Path, b.Path), a.Line-b.Line)
 }
 
-// rank numbers the findings that count, in the order that the second call gave. A finding that it has not ranked, such
+// rank numbers the findings that count, in the order of the second call's verdicts. A finding without a verdict, such
 // as a secret, goes after the last finding that is at least as severe.
 func rank(records []Record) {
 	var ranked, unranked []*Record

@@ -7,7 +7,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// A State is what a review leaves for the next review of the same work.
+// A State is what a review stores for the next review of the same work.
 type State struct {
 	Reviewed []string `json:"reviewed"` // a fingerprint for each file of the change
 	Records  []Record `json:"records"`  // in the order of [Settle]
@@ -17,33 +17,34 @@ type State struct {
 	Undismissed []string `json:"undismissed,omitempty"`
 }
 
-// A Record is a finding and what has become of it. Its path starts at the project's root.
+// A Record is a finding with its status. Its path is relative to the project's root.
 type Record struct {
 	Finding
 	Status Status `json:"status"`
 	// Pending is true until a second call has checked the finding against the code as it is.
-	Pending   bool `json:"pending,omitempty"`
+	Pending bool `json:"pending,omitempty"`
+	// Confirmed is true once a second call has confirmed the finding. It can then no longer be refuted.
 	Confirmed bool `json:"confirmed,omitempty"`
 	// Proof is the code that a verdict gave as the fix. It is nil once that code is gone.
 	Proof *Proof `json:"proof,omitempty"`
 	// Of is the id of the finding that a duplicate was merged into.
 	Of string `json:"of,omitempty"`
-	// Key identifies the secret in one of our own findings. If it is empty, the id does.
+	// Key identifies the secret that a finding of a secret is about. If Key is empty, ID is used instead.
 	Key string `json:"key,omitempty"`
 	// Content is a digest of the finding's file, by which a renamed file is recognised.
 	Content string `json:"content,omitempty"`
 
-	// The remaining fields last for one review.
+	// The remaining fields are not stored, and last for one review.
 
-	// Replies are what people have said of the finding on a pull request.
+	// Replies are people's comments about the finding on a pull request.
 	Replies []Reply `json:"-"`
 	// Resolved is true if someone dismissed the finding, or resolved its thread, when it no longer counted.
 	Resolved  bool `json:"-"`
 	Carried   bool `json:"-"` // it comes from an earlier review
 	InNewFile bool `json:"-"` // the change creates its file
 	Moved     bool `json:"-"` // its quoted code has left its file, and the change adds that code to another file
-	Hidden    bool `json:"-"` // its file may not be sent now, and so its quote may not be either
-	// Repeats is what the model says of a finding that it reports: an earlier finding's id, "new", or nothing.
+	Hidden    bool `json:"-"` // a file rule now hides its file, so its quote may not be sent
+	// Repeats is the id of the earlier finding that the model says this one repeats. It may also be "new" or empty.
 	Repeats string `json:"-"`
 
 	floor Severity // the severity at which an earlier review confirmed it
@@ -52,7 +53,7 @@ type Record struct {
 // A Proof is the part of a change that fixes a finding.
 type Proof struct {
 	Path string `json:"path"`
-	// Lines are changed lines, each after its mark. There are none if the fix took the file out of the change.
+	// Lines are changed lines, each starting with + or -. There are none if the fix was to revert the file.
 	Lines []string `json:"lines,omitempty"`
 }
 

@@ -29,8 +29,8 @@ var (
 	forgeMarkup = regexp.MustCompile(`(?i):\\?/|ww\\?\.|#[\dx]|(!|gh\\?-)\d|&\w+;|[\\[]\[+|\$\$+`)
 )
 
-// breakMarkup puts a zero-width space into every piece of syntax that notifies, links or loads. It makes no
-// exception for code spans, so that it need not agree with a forge's parser on where they end.
+// breakMarkup puts a zero-width space into all syntax that can mention a user, make a link or load an image. It does so
+// in code spans too, because a forge's parser may disagree with us about where a span ends.
 func breakMarkup(content string) string {
 	return forgeMarkup.ReplaceAllStringFunc(markupBreaker.Replace(content), func(match string) string {
 		return strings.Join(strings.Split(match, ""), zeroWidth)
@@ -73,7 +73,7 @@ func escapeMarkdown(markdown string) string {
 	return strings.TrimRight(out.String(), "\n")
 }
 
-// escapeLine is escapeMarkdown for text that must stay on its line.
+// escapeLine joins the model's text into one line, and breaks up its markup.
 func escapeLine(content string) string {
 	return breakMarkup(text.OneLine(text.Plain(content)))
 }

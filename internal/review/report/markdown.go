@@ -12,8 +12,8 @@ import (
 // Links returns the addresses of a finding's code and of its thread. Either may be empty.
 type Links func(finding.Finding) (code, thread string)
 
-// Markdown renders the report, in about limit bytes if that is not 0. The result
-// mentions nobody and loads nothing, whatever the model wrote.
+// Markdown renders the report, in about limit bytes if that is not 0. The model's text is escaped, so it cannot mention
+// a user or load an image.
 //
 // Without links it is plain Markdown, which a terminal can show too. With links it is a pull request's summary: a
 // finding that has a thread gets only a line, and all but the top findings are folded away.
@@ -144,7 +144,7 @@ func explanation(f finding.Finding, clickable bool) (out string) {
 	return out
 }
 
-// Outcome says in a line why a finding no longer counts. It is empty while the finding is open.
+// Outcome returns a line that says why a finding is no longer open, or "" if it is open.
 func Outcome(r finding.Record) string {
 	label := map[finding.Status]string{
 		finding.Fixed: "Fixed", finding.Dismissed: "Dismissed", finding.Duplicate: "Merged into another finding",

@@ -33,12 +33,12 @@ type Report struct {
 	// Incomplete means that some source code was not reviewed. Skipped lists the files, unless no review took place.
 	Incomplete bool         `json:"incomplete"`
 	Reviewed   int          `json:"files_reviewed"`
-	Unchanged  int          `json:"files_unchanged"` // those of Reviewed that an earlier review covers
+	Unchanged  int          `json:"files_unchanged"` // how many of Reviewed were not sent again
 	Root       string       `json:"root"`
 	Model      string       `json:"model,omitempty"`
-	Models     []string     `json:"models,omitempty"` // if there were several
+	Models     []string     `json:"models,omitempty"` // set only if several models reviewed
 	Engine     string       `json:"engine,omitempty"`
-	Finish     llm.Finish   `json:"finish,omitempty"` // the worst of its parts
+	Finish     llm.Finish   `json:"finish,omitempty"` // Complete, unless some answer ended in another way
 	FilesRead  []string     `json:"files_read"`
 	Redactions int          `json:"redactions"`
 	Notes      []string     `json:"notes"`
@@ -69,8 +69,8 @@ func New() *Report {
 	}
 }
 
-// NotRun returns the report of a review that did not take place. It is
-// incomplete, so that no program takes it for a clean one.
+// NotRun returns the report of a review that did not take place. The report is incomplete, so that no program mistakes
+// it for a review without findings.
 func NotRun(why string) *Report {
 	report := New()
 	report.Summary, report.Incomplete = why, true
@@ -80,7 +80,7 @@ func NotRun(why string) *Report {
 // A group is a list of findings under a heading.
 type group struct {
 	findings []finding.Finding
-	name     string // in the verdict
+	name     string // the word for the group in [Report.Verdict]
 	heading  string
 }
 
@@ -106,7 +106,7 @@ func (r *Report) Reaching(s finding.Severity) int {
 	return n
 }
 
-// Verdict is the report in one sentence. It says "No findings" only if the review is complete.
+// Verdict sums up the report in one sentence. It says "No findings" only if the review is complete.
 func (r *Report) Verdict() string {
 	var tally []string
 	counted := 0

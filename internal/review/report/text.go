@@ -22,7 +22,7 @@ const (
 // The parameters of the escape sequences that style text on a terminal.
 const plain, bold, faint, red, green, yellow, cyan = "", "1", "2", "1;31", "32", "1;33", "1;36"
 
-// A terminal collects the lines of Text.
+// A terminal builds the output of [Report.Text].
 type terminal struct {
 	strings.Builder
 	colour bool
@@ -58,6 +58,7 @@ func (t *terminal) headline(f finding.Finding, style string) string {
 	return t.paint(style, f.Where()) + f.Remark() + ": " + severity + ": " + t.paint(style, f.Title)
 }
 
+// full prints a finding with its quote, its body and its suggestion.
 func (t *terminal) full(f finding.Finding) {
 	t.print(plain, "", "\n"+t.headline(f, bold))
 	t.print(faint, "  | ", text.Clip(f.Quote, quoteBytes))
@@ -113,7 +114,7 @@ func (r *Report) Text(colour bool) string {
 	return Inert(t.String())
 }
 
-// Message is the finding as plain text, for a place that shows its location itself.
+// Message returns a finding's body and suggestion as plain text, for formats that have their own field for a location.
 func Message(f finding.Finding) string {
 	out := cmp.Or(f.Body, f.Title)
 	if f.Suggestion != "" {

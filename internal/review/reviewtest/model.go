@@ -86,5 +86,5 @@ func (m *Model) turn(prompt string) (string, error) {
 // Prompts returns what was sent, oldest first.
 func (m *Model) Prompts() []string { return m.prompts.All() }
 
-// Sent is Prompts as one text.
+// Sent returns all the prompts, joined by line breaks.
 func (m *Model) Sent() string { return strings.Join(m.Prompts(), "\n") }
