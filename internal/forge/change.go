@@ -16,6 +16,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/review"
+	"github.com/geminiconsult/gemini-consult/internal/source"
 )
 
 // A Proposal is a pull request's change, with what is needed to review it.
@@ -46,7 +47,8 @@ func (p *pullRequest) Change(ctx context.Context, root string, only []string) (p
 		p.scope = fmt.Sprintf(" %.8x", sha256.Sum256([]byte(scope)))
 	}
 	base := p.info.Base.SHA
-	held, err := git.Holds(ctx, dir, base, config.FileName)
+	baseFiles := source.Revision{Dir: dir, Rev: base, Only: []string{config.FileName}}
+	held, err := baseFiles.Has(ctx, config.FileName)
 	if held {
 		proposal.Settings, err = git.Blob(ctx, dir, base+":./"+config.FileName)
 	}
