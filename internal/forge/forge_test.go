@@ -68,6 +68,28 @@ func TestARedirectOffTheSiteCarriesNoToken(t *testing.T) {
 	}
 }
 
+func TestAFetchFollowsNoRedirectWithTheToken(t *testing.T) {
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		t.Errorf("another port got %s", r.URL)
+	}))
+	defer elsewhere.Close()
+	s := newFixture(t)
+	s.Intercept = func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.Contains(r.URL.Path, ".git/") {
+			next = http.RedirectHandler(elsewhere.URL+r.URL.RequestURI(), http.StatusFound)
+		}
+		next.ServeHTTP(w, r)
+	}
+	pull, err := FromEnv(s.getenv).Open(t.Context(), t.TempDir(), 7)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer pull.Close()
+	if _, err := pull.Change(t.Context(), t.TempDir(), nil); err == nil || !strings.Contains(err.Error(), "302") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestASecondaryLimitIsKnownByItsMessage(t *testing.T) {
 	for body, wait := range map[string]time.Duration{
 		`{"message": "You have exceeded a secondary rate limit."}`: time.Minute,

@@ -44,7 +44,11 @@ func (s *Scratch) Borrow(ctx context.Context, dir string, commits ...string) boo
 // Fetch downloads the commits, without their history, over HTTP. The
 // authorization header, if any, stays off the command line and off the disk.
 func (s *Scratch) Fetch(ctx context.Context, url, authorization string, commits ...string) error {
-	args := []string{"-c", "credential.helper=", "fetch", "--quiet", "--depth=1", "--no-tags", "--end-of-options", url}
+	// Redirects are refused, because git would send the header to the new address too.
+	args := []string{
+		"-c", "credential.helper=", "-c", "http.followRedirects=false",
+		"fetch", "--quiet", "--depth=1", "--no-tags", "--end-of-options", url,
+	}
 	// ssh is allowed because the user's insteadOf setting may rewrite the URL.
 	git := runner{dir: s.Dir, env: networkEnvironment("https:http:ssh")}
 	if authorization != "" {
