@@ -71,6 +71,6 @@ func (c readArgs) showDiff(ctx context.Context, r *Reader, space int) (string, e
 		r.redactions[secretAt{"diff of " + name, i}] = true
 	}
 	r.mu.Unlock()
-	notes := text.Clip(strings.Join(changes.Notes, " "), footerBytes*3/4)
+	notes := text.Clip(r.forModel(strings.Join(changes.Notes, " ")), footerBytes*3/4)
 	return cmp.Or(changes.Text, "No changes to show.\n") + notes, nil
 }

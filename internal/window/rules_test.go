@@ -45,6 +45,18 @@ func TestAFolderOptsOutOfSomeUses(t *testing.T) {
 	equal(t, folders(diff.Text), "d")
 }
 
+func TestARefusalTellsTheModelNoFullPath(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	files{".claude/settings.json": `{"permissions": {"deny": ["Read(./denied)"]}}`}.write(t, home)
+	root := files{"off/gemini-config.json": `{"enabled": false}`}.repository(t)
+	r := newReader(files{"off/f": "text\n", "denied": "text\n"}.write(t, root))
+	for _, diff := range []bool{false, true} {
+		contains(t, use(r, readArgs{Path: "off/f", Diff: diff}), "turned off by off/gemini-config.json")
+		contains(t, use(r, readArgs{Path: "denied", Diff: diff}), "by ~/.claude/settings.json")
+	}
+}
+
 func TestANotebookIsItsCellsSource(t *testing.T) {
 	notebook := "{\"cells\": [{\n\"outputs\": [\n{\"text\": \"" + canary +
 		"\"}\n],\n\"source\": [\"outputs\", \"plot()\"]}]}\n"

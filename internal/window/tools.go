@@ -1,13 +1,16 @@
 package window
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -86,7 +89,15 @@ func (r *Reader) run(ctx context.Context, c toolArgs, maxBytes int) (out string,
 	if _, ok := errors.AsType[*source.Refusal](err); !ok && ctx.Err() == nil {
 		r.note("The model could not look at the project: %v", err)
 	}
-	return "", errors.New(text.Clip(r.redact(err.Error()), minResultBytes))
+	return "", errors.New(text.Clip(r.forModel(err.Error()), minResultBytes))
+}
+
+// forModel redacts a message about files, and takes the root and the home folder out of its paths. A refusal names the
+// file of rules by its full path, which usually holds the user's name.
+func (r *Reader) forModel(message string) string {
+	const slash = string(filepath.Separator)
+	home := cmp.Or(paths.Home(), "~")
+	return r.redact(strings.NewReplacer(r.view.root+slash, "", home+slash, "~"+slash).Replace(message))
 }
 
 // A result is the text that a tool returns.
