@@ -29,6 +29,7 @@ func (c *Change) compareAsText(ctx context.Context) error {
 		before, after := f.asText(old), f.asText(current)
 		// The file stays binary if it is too large, or if its last version is not text.
 		if max(len(old), len(current)) > git.MaxDiffFile || after == "" && (!f.Removed || before == "") {
+			f.Incomplete = strings.HasPrefix(string(current), "#!")
 			continue
 		}
 		if total += len(before) + len(after); total > git.MaxPatch {

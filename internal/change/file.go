@@ -81,7 +81,7 @@ type File struct {
 
 	// Withheld says why the file may not be sent. It then has no hunks.
 	Withheld string
-	// Incomplete says that the withheld file is code that should have been reviewed.
+	// Incomplete says that the withheld or binary file is code that should have been reviewed.
 	Incomplete bool
 	// Note says what the file's lines leave out, in words that follow the file's name.
 	Note string

@@ -56,7 +56,7 @@ failed or is incomplete. Any id may be shortened to a unique prefix.`,
   git show | gemini-consult review --diff -
   GITHUB_TOKEN=$(gh auth token) gemini-consult review --pr 42 --post`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			r.Paths, r.Verify = args, !noVerify
+			r.Paths, r.Verify, r.Gated = args, !noVerify, r.failOn != ""
 			if r.json {
 				r.format = "json"
 			}
@@ -90,7 +90,7 @@ failed or is incomplete. Any id may be shortened to a unique prefix.`,
 		"flash, pro, or another `model`; or 2 to 5, with commas (default: the model setting)")
 	flags.StringVar(&r.Thinking, "thinking", "", "the `effort`: "+strings.Join(llm.Efforts(), ", ")+" (default: high)")
 	flags.BoolVar(&r.Full, "full", false, "start over: review every file, and keep only the dismissals")
-	flags.BoolVar(&noVerify, "no-verify", false, "make no second call to check the findings")
+	flags.BoolVar(&noVerify, "no-verify", false, "skip the second step, which confirms and ranks the findings")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "print what would be sent or applied, and do neither")
 	flags.StringSliceVar(&r.apply, "apply", nil, "apply the suggestion of the finding with this `id`")
 	flags.StringSliceVar(&r.dismiss, "dismiss", nil, "dismiss the local finding with this `id`")

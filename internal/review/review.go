@@ -48,6 +48,7 @@ type Task struct {
 	Models          []string // each model reviews the whole change
 	Focus, Thinking string
 	Verify          bool          // make the second call
+	Gated           bool          // the result decides an exit code, as with --fail-on
 	Earlier         finding.State // the state from the last review
 	Full            bool          // keep only the ids and the dismissals of Earlier
 	Progress        func(string)  // must be safe for concurrent use

@@ -42,7 +42,7 @@ func patch(t testing.TB, root, text string) *change.Change {
 
 // withDefaults completes a task as the callers of Run do.
 func withDefaults(c *change.Change, task Task) Task {
-	task.Change, task.Redactor = c, redact.New()
+	task.Change, task.Redactor, task.Gated = c, redact.New(), true
 	task.Policy.Timeout.Value = cmp.Or(task.Policy.Timeout.Value, time.Hour)
 	task.Policy.ReviewComments = config.Defaults().ReviewComments
 	if task.Models == nil {

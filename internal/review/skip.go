@@ -51,11 +51,11 @@ func (p *plan) selectFiles(ctx context.Context) error {
 		p.all = append(p.all, f)
 		secrets := text.Filter(f.Secrets, func(s change.Secret) bool { return !s.Allowed })
 		allowed += len(f.Secrets) - len(secrets)
-		skipped := skip(p.Change, f, marked)
+		skipped := p.skip(f, marked)
 		p.secrets = append(p.secrets, secretFindings(f, secrets, skipped.Reason == "")...)
 		if skipped.Reason == "" && f.leavesSkippedPath(marked) {
 			p.showAsNew(ctx, f)
-			skipped = skip(p.Change, f, marked)
+			skipped = p.skip(f, marked)
 		}
 		if skipped.Reason != "" {
 			p.skipped = append(p.skipped, skipped)
@@ -149,18 +149,18 @@ func markedGenerated(ctx context.Context, c *change.Change, files []*change.File
 
 // skip says why a file is skipped. The reason is "" if the file is reviewed.
 //
-// A change cannot excuse its own code from review. The author of a branch, a pull request or a patch chooses its
-// files' names, sizes and headers, so none of those excuses code that the change adds. Only what the project had
-// before the change does: a mark in .gitattributes, a file rule, or a generator's header in the file's old version.
-// The user's own uncommitted work is trusted, so there a name or a new file's header is enough.
+// A name such as vendor/x.go only suggests that nobody wrote the file by hand, and a guess must not pass a gate. The
+// author of a branch, a pull request or a patch chooses its files' names and sizes. So if such a change has a gate, its
+// code is skipped only for what the project had before: a mark in .gitattributes, a file rule, or a generator's header
+// in the file's old version. The user's own uncommitted work is trusted.
 //
 // A renamed file is skipped only if its old path would be skipped too. A source file that cannot be read makes the
 // review incomplete.
-func skip(c *change.Change, f *file, marked map[string]string) change.Skip {
-	s := change.Skip{Path: f.Path}
-	ownWork := !c.HasBase() && c.PatchDigest == ""
+func (p plan) skip(f *file, marked map[string]string) change.Skip {
+	c, s := p.Change, change.Skip{Path: f.Path}
+	mayGuess := !p.Gated || !c.HasBase() && c.PatchDigest == ""
 	_, size := f.ChangedSize()
-	byName := func(name string) string { return change.SkippedByName(name, size, ownWork || f.Removed) }
+	byName := func(name string) string { return change.SkippedByName(name, size, mayGuess || f.Removed) }
 	switch {
 	case f.Withheld != "":
 		s.Reason, s.Incomplete = f.Withheld, f.Incomplete
@@ -176,11 +176,12 @@ func skip(c *change.Change, f *file, marked map[string]string) change.Skip {
 			s.Reason = "binary to git, as UTF-16 is too, so the patch does not hold its lines"
 		}
 		// JSON and XML may hold build settings, which an author could hide by padding the file past the limit.
-		isSettings := !ownWork && slices.Contains([]string{".json", ".xml"}, path.Ext(f.Path))
-		s.Incomplete = (f.IsSource() || isSettings) && !f.Removed
+		isSettings := !mayGuess && slices.Contains([]string{".json", ".xml"}, path.Ext(f.Path))
+		s.Incomplete = (f.IsSource() || f.Incomplete || isSettings) && !f.Removed
 	case source.IsNotebook(f.Path) && f.Path == f.OldPath && size == 0:
 		s.Reason = "no cell's source changed"
-	case (f.Removed || f.isGenerated(change.After)) && (f.Created && ownWork || f.isGenerated(change.Before)):
+	case (f.Removed || f.isGenerated(change.After)) &&
+		(f.Created && mayGuess && !c.HasBase() || f.isGenerated(change.Before)):
 		s.Reason = "generated file"
 	}
 	return s

@@ -102,7 +102,7 @@ func TestAFileWithALongLineIsReviewedButCannotPass(t *testing.T) {
 	}
 }
 
-func TestANameExcusesCodeOnlyInTheUsersOwnWork(t *testing.T) {
+func TestANameExcusesCodeOnlyInTheUsersOwnWorkOrWithoutAGate(t *testing.T) {
 	t.Parallel()
 	padding := strings.Repeat(strings.Repeat(" ", 99)+"\n", 700)
 	repo := branch(t, "vendor/edited.go", "fine()\n", "package.json", "{}\n")
@@ -117,6 +117,13 @@ func TestANameExcusesCodeOnlyInTheUsersOwnWork(t *testing.T) {
 		t.Errorf("in uncommitted work, these were skipped: %+v", s.skipped)
 	}
 	repo.Commit("second")
+	for _, c := range append(bothWays(t, repo), patch(t, repo.Dir, repo.Git("diff", "main"))) {
+		task := withDefaults(c, Task{})
+		task.Gated = false
+		if result, err := Run(t.Context(), rt.Saying(), task); err != nil || len(result.Skipped) != len(names) {
+			t.Errorf("without a gate, got %v and %+v", err, result)
+		}
+	}
 	for _, c := range append(bothWays(t, repo), patch(t, repo.Dir, repo.Git("diff", "main"))) {
 		model := rt.Saying()
 		result := run(t, model, c)
@@ -152,11 +159,12 @@ func TestOnlyUnreadCodeMakesAReviewIncomplete(t *testing.T) {
 		"garbled.js", "boom()\x00\xff\xfd", "private/moved.js", rt.Source(41, nil), "broken.ipynb", "boom()\n",
 		"private/new.js", "hush()\n", "huge.min.js", huge, "yarn.lock", "hush\n", "tool", "\x7fELF\x00\xff",
 		"notes.md", "a"+long+"b\n", "icon.svg", "<svg"+long+"/>\n", "template.js", "a = `"+long+"${boom()}`\n",
-		"line.json", "{"+long+`"run": "boom"}`, "huge.json", huge, "huge.csv", huge).Commit("second")
+		"line.json", "{"+long+`"run": "boom"}`, "huge.json", huge, "huge.csv", huge,
+		"setup", "#!/bin/sh\nboom\n\x00\xff").Commit("second")
 	for _, c := range bothWays(t, repo) {
 		s := selected(t, c)
 		const want = "after.js broken.ipynb garbled.js huge.js huge.json huge.min.js line.json padded.py " +
-			"private/moved.js template.js"
+			"private/moved.js setup template.js"
 		if got := incomplete(s); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
