@@ -56,7 +56,8 @@ func (c *consultation) historyText() string {
 	if !c.remembers() && c.request.Thread != "" {
 		c.note("The settings turn the history off, so %s saw nothing earlier of this thread.", name)
 	}
-	// Only a thread or a branch, which the user names, carries what was said to one provider to another.
+	// What was said to a provider other than Google, such as a local one, stays with that provider. Only a thread or a
+	// branch, which the user names, carries it elsewhere.
 	if c.conversation.Kind != history.Named {
 		entries = slices.DeleteFunc(entries, func(e history.Entry) bool {
 			provider := llm.Provider(e.Model)

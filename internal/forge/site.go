@@ -90,7 +90,8 @@ func (s Site) explain(doing string, err error) error {
 // findRepository returns the owner/name from the environment, or else from the clone's remotes. The remote upstream is
 // preferred to origin, because in the clone of a fork, the pull requests are upstream.
 func (s Site) findRepository(ctx context.Context, root string) (string, error) {
-	hint := fmt.Sprintf("set %s=owner/name, and check %s", s.variable("REPOSITORY"), s.urlVariable)
+	hint := fmt.Sprintf("set %s=owner/name, and check %s; Gitea needs GITEA_URL and GITEA_TOKEN",
+		s.variable("REPOSITORY"), s.urlVariable)
 	full := s.repository
 	for _, remote := range []string{"upstream", "origin"} {
 		if full != "" {
