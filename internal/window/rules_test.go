@@ -48,6 +48,7 @@ func TestAFolderOptsOutOfSomeUses(t *testing.T) {
 func TestARefusalTellsTheModelNoFullPath(t *testing.T) {
 	home := t.TempDir()
 	t.Setenv("HOME", home)
+	t.Setenv("CLAUDE_CONFIG_DIR", "")
 	files{".claude/settings.json": `{"permissions": {"deny": ["Read(./denied)"]}}`}.write(t, home)
 	root := files{"off/gemini-config.json": `{"enabled": false}`}.repository(t)
 	r := newReader(files{"off/f": "text\n", "denied": "text\n"}.write(t, root))
