@@ -69,6 +69,19 @@ func TestAnIdleCLIStopsAndComesBack(t *testing.T) {
 	}
 }
 
+func TestOpeningASessionRunsNoGit(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	calls := filepath.Join(b.Home, "git-calls")
+	git := b.Write("bin/git", "#!/bin/sh\necho \"$@\" >>"+calls+"\n")
+	b.Setenv("PATH=" + filepath.Dir(git) + string(os.PathListSeparator) + gemini.Environ(b.Env).Get("PATH"))
+	_, err := say(t, newEngine(t, b, ""))
+	testbed.Must(t, err)
+	if ran, err := os.ReadFile(calls); err == nil {
+		t.Errorf("the CLI ran git %s", ran)
+	}
+}
+
 func TestAFullCLIServesUntilItsSuccessorIsReady(t *testing.T) {
 	t.Parallel()
 	r := newEngine(t, testbed.New(t), "")
