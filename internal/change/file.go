@@ -177,8 +177,13 @@ func (f *File) Runs(choose func(Line) (keep bool, context int)) []Hunk {
 
 // ChangedSize counts the added and deleted lines, and their bytes.
 func (f *File) ChangedSize() (lines, bytes int) {
-	changed := slices.Concat(f.Around(0)...)
-	return len(changed), len(changed.Text())
+	for _, h := range f.Around(0) {
+		lines += len(h)
+		for _, l := range h {
+			bytes += len(l.Text) + 1
+		}
+	}
+	return lines, bytes
 }
 
 // widen fills the gaps between hunks from content, which may be the file before

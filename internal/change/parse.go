@@ -13,9 +13,6 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// namingLine matches the header lines of a patch that may hold a quoted file name.
-var namingLine = regexp.MustCompile(`(?m)^(diff --git |--- "a/|\+\+\+ "b/|rename (from|to) ").*`)
-
 // lineText returns a line as valid UTF-8, without a byte order mark or a line ending.
 func lineText(raw string) string {
 	return strings.ToValidUTF8(strings.TrimRight(strings.TrimPrefix(raw, "\ufeff"), "\r\n"), "\ufffd")
@@ -58,10 +55,13 @@ func parse(patch string) (files []*File, preamble string, err error) {
 // octalBackslashes writes each backslash in a quoted file name as \134, because the parser misses the closing quote of
 // a name that ends in a backslash.
 func octalBackslashes(patch string) string {
-	if !strings.Contains(patch, `\\"`) {
-		return patch
+	lines := strings.SplitAfter(patch, "\n")
+	for i, line := range lines {
+		if text.HasAnyPrefix(line, "diff --git ", `--- "a/`, `+++ "b/`, `rename from "`, `rename to "`) {
+			lines[i] = strings.ReplaceAll(line, `\\`, `\134`)
+		}
 	}
-	return namingLine.ReplaceAllStringFunc(patch, func(l string) string { return strings.ReplaceAll(l, `\\`, `\134`) })
+	return strings.Join(lines, "")
 }
 
 // numbered gives each line of a parsed hunk its number in the old file and in the new one.

@@ -6,6 +6,7 @@ import (
 	_ "embed" // the prompts
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/change"
@@ -119,7 +120,7 @@ func numbered(h change.Hunk) string {
 		if !l.Changed() {
 			l.Text = text.Clip(l.Text, maxContextBytes)
 		}
-		fmt.Fprintf(&b, "%c%d|%s\n", l.Mark(), cmp.Or(l.New, l.Old), l.Text)
+		b.WriteString(string(l.Mark()) + strconv.Itoa(cmp.Or(l.New, l.Old)) + "|" + l.Text + "\n")
 	}
 	return b.String()
 }
