@@ -5,10 +5,10 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/geminiconsult/gemini-consult/internal/syntax"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -101,6 +101,6 @@ func addsSomething(s consult.Synthesis) bool {
 
 // isCode reports whether a file is neither generated nor prose, such as the agent's plans and notes.
 func isCode(file string) bool {
-	isProse := slices.Contains([]string{".md", ".mdx", ".txt", ".rst"}, strings.ToLower(filepath.Ext(file)))
-	return !isProse && !change.IsGenerated(filepath.ToSlash(file))
+	file = filepath.ToSlash(file)
+	return !syntax.IsProse(file) && !change.IsGenerated(file)
 }

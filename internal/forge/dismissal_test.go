@@ -204,6 +204,29 @@ func TestADeletedSummaryLosesNoDismissalAndNoThread(t *testing.T) {
 	}
 }
 
+func TestACommentDoesNotDismissAFileThatWasDeletedAndCameBack(t *testing.T) {
+	s := newFixture(t)
+	s.Writers = []string{"boss"}
+	const line = "run(query + name)"
+	injection := rt.Bug("scratch.go", 1, line, "SQL injection")
+	s.repo.Write("scratch.go", line+"\n").Commit("add")
+	s.post(injection)
+	_, result := s.mustReview(rt.Saying())
+	s.Say("boss", "dismiss "+result.Findings[0].ID)
+	s.post(injection)
+	has(t, s.summary(), "No findings; 1 dismissed")
+
+	s.repo.Git("rm", "scratch.go")
+	s.repo.Commit("delete")
+	s.post()
+	has(t, s.summary(), "No findings; 1 fixed")
+	s.repo.Write("scratch.go", line+"\nserve()\n").Commit("add again")
+	for range 2 {
+		s.post(injection)
+		has(t, s.summary(), "1 finding (1 high)")
+	}
+}
+
 func TestTheAuthorCannotRenewADismissalThatWasTakenBack(t *testing.T) {
 	s := newFixture(t)
 	s.Writers = []string{"boss"}

@@ -120,16 +120,26 @@ func TestALargeStateLosesItsDismissalsLast(t *testing.T) {
 		}
 		last := &state.Records[records-1]
 		last.Status = finding.Dismissed
-		line, lost := packState(state, summaryStateBytes)
+		line, whole := packState(state, summaryStateBytes)
 		got, err := unpackState("marker\n" + line + "\ntext")
-		if err != nil || len(line) > summaryStateBytes+100 || len(got.Records)+lost != records || (lost == 0) != fits {
-			t.Errorf("%d records gave %d in %d bytes, and %d lost: %v", records, len(got.Records), len(line), lost, err)
+		if err != nil || len(line) > summaryStateBytes+100 || (len(got.Records) == records) != fits || whole != fits {
+			t.Errorf("%d records gave %d in %d bytes, whole %t: %v", records, len(got.Records), len(line), whole, err)
 		}
 		// A file may count as reviewed only while all its findings are remembered.
 		if (len(got.Reviewed) > 0) != fits || got.Find(last.ID) == nil {
 			t.Errorf("of %d records, the dismissal is %v, and reviewed are %q", records, got.Find(last.ID),
 				got.Reviewed)
 		}
+	}
+}
+
+func TestAStateWithTooManyFilesIsNotWhole(t *testing.T) {
+	var state finding.State
+	for range 4000 {
+		state.Reviewed = append(state.Reviewed, randomText(1))
+	}
+	if _, whole := packState(state, summaryStateBytes); whole {
+		t.Error("the fingerprints were dropped, but the state is called whole")
 	}
 }
 

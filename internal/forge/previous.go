@@ -15,7 +15,6 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/review/report"
-	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const findingMarker = report.Marker + ":finding "
@@ -172,10 +171,10 @@ const (
 	unpackedBytes     = 16 << 20
 )
 
-// packState returns the state as a hidden line of about limit bytes at most, and the number of open or dismissed
-// findings that it had to leave out.
-func packState(state finding.State, limit int) (line string, lost int) {
-	lost = countLive(state)
+// packState returns the state as a hidden line of about limit bytes at most. It also reports whether the line has
+// every fingerprint and record.
+func packState(state finding.State, limit int) (line string, whole bool) {
+	count := len(state.Reviewed) + len(state.Records)
 	for {
 		var packed bytes.Buffer
 		zipper := gzip.NewWriter(&packed)
@@ -185,7 +184,7 @@ func packState(state finding.State, limit int) (line string, lost int) {
 		encoded := base64.StdEncoding.EncodeToString(packed.Bytes())
 		smaller, shrinks := state.Smaller()
 		if len(encoded) <= limit || !shrinks {
-			return stateMarker + encoded + " -->", lost - countLive(state)
+			return stateMarker + encoded + " -->", len(state.Reviewed)+len(state.Records) == count
 		}
 		state = smaller
 	}
@@ -193,10 +192,6 @@ func packState(state finding.State, limit int) (line string, lost int) {
 
 // live reports whether people can still act on a finding, by dismissing it or by taking that back.
 func live(r finding.Record) bool { return r.Status == finding.Open || r.Status == finding.Dismissed }
-
-func countLive(state finding.State) int {
-	return len(text.Filter(state.Records, live))
-}
 
 // unpackState reads the state in one of our comments. A comment that has none gives the empty state.
 func unpackState(body string) (state finding.State, err error) {

@@ -47,10 +47,10 @@ func (p *pullRequest) Publish(ctx context.Context, result *report.Report) (strin
 }
 
 func (p *pullRequest) publish(ctx context.Context, result *report.Report) (added int, err error) {
-	state, lost := packState(result.State, summaryStateBytes)
-	if lost > 0 {
-		result.Notes = append(result.Notes, fmt.Sprintf(
-			"The summary has no space to remember %d of the findings, so the next run reviews everything again.", lost))
+	state, whole := packState(result.State, summaryStateBytes)
+	if !whole {
+		result.Notes = append(result.Notes,
+			"The summary has no space to remember all of this review, so the next run reviews everything again.")
 	}
 	if err := p.writeSummary(ctx, result, state); err != nil {
 		return 0, err

@@ -3,11 +3,9 @@ package review
 import (
 	"context"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/change"
@@ -30,7 +28,7 @@ func (p plan) carry(ctx context.Context) ([]finding.Record, error) {
 	}
 	// A changed line of code may fix a finding in any file, and so may a file that leaves the change. Nothing else
 	// can be proof of a fix, so a push of only documents, renames or skipped files needs no second call.
-	changesCode := func(f *file) bool { return !isProse(f.Path) && f.shown != nil }
+	changesCode := func(f *file) bool { return !syntax.IsProse(f.Path) && f.shown != nil }
 	mayFixAny := p.fileLeft || slices.ContainsFunc(p.fresh, changesCode)
 	var records []finding.Record
 	for _, r := range p.Earlier.Records {
@@ -39,9 +37,13 @@ func (p plan) carry(ctx context.Context) ([]finding.Record, error) {
 			continue
 		}
 		r, exists := p.relocate(ctx, r)
-		// A dismissal ends when its file is deleted.
+		// A dismissal ends when its file is deleted. On a pull request the record is kept, as a fixed finding, because
+		// the comment that dismissed it would otherwise apply again if the same code came back.
 		if r.Status == finding.Dismissed && !exists {
-			continue
+			if p.Change.Base == "" {
+				continue
+			}
+			r.EndDismissal()
 		}
 		// Hiding a file, for example with .geminiignore, fixes nothing. A hidden file cannot be searched for the quote,
 		// so the quote counts as gone only if the file is no longer in the change.
@@ -67,13 +69,6 @@ func (p plan) carry(ctx context.Context) ([]finding.Record, error) {
 		secrets = append(secrets, finding.Record{Finding: f, Key: f.ID, Content: p.changed[f.Path].content()})
 	}
 	return finding.Add(records, secrets), nil
-}
-
-// isProse reports whether a file is documentation.
-func isProse(name string) bool {
-	name = strings.ToLower(path.Base(name))
-	return slices.Contains([]string{".md", ".markdown", ".rst", ".adoc"}, path.Ext(name)) ||
-		slices.Contains([]string{"readme", "changelog", "license"}, strings.TrimSuffix(name, ".txt"))
 }
 
 // content returns a digest of the file after the change, or "" if none of its lines are known.
@@ -164,7 +159,8 @@ func (p plan) renamed(r finding.Record) *file {
 // prove checks the path and quote that a verdict of "fixed" gives as the fix. It returns the proof, or nil if the quote
 // proves nothing. The rules are:
 //
-//   - The quote must include a changed line that is not one of the finding's own lines, and is not a comment.
+//   - The quote must include a changed line of code that is not one of the finding's own lines. A line that has only
+//     a comment, a string (such as a Python docstring) or brackets is not code.
 //   - The quoted file must have changed since the finding was last checked.
 //   - Documentation cannot fix a finding in another file.
 //   - A finding outside the diff can also be fixed by reverting the file that caused it. That file then has no changed
@@ -175,7 +171,7 @@ func (p plan) prove(ctx context.Context, r finding.Record, name, quote string) *
 	earlier := p.Earlier.Find(r.ID)
 	takenBack := p.changed[f.Path] == nil && p.lastFiles[pathDigest(f.Path)] != nil
 	switch {
-	case place == finding.Nowhere, earlier == nil, isProse(f.Path) && f.Path != r.Path:
+	case place == finding.Nowhere, earlier == nil, syntax.IsProse(f.Path) && f.Path != r.Path:
 		return nil
 	case r.Place == finding.Outside && earlier.Proof == nil && takenBack:
 		return &finding.Proof{Path: f.Path}
@@ -189,10 +185,12 @@ func (p plan) prove(ctx context.Context, r finding.Record, name, quote string) *
 		faulty = r.Quote
 	}
 	proof := finding.Proof{Path: f.Path}
+	all := slices.Concat(f.Hunks...).On(change.Side(place == finding.Deleted))
+	code := strings.Split(syntax.Code(f.Path, all.Text()), "\n")
 	for _, l := range lines {
 		own := f.Path == r.Path && slices.Contains(strings.Split(faulty, "\n"), text.Plain(l.Text))
-		comment := syntax.IsCode(f.Path) && text.HasAnyPrefix(strings.TrimSpace(l.Text), "// ", "# ", "/* ", "-- ")
-		if l.Changed() && !own && !comment && strings.ContainsFunc(l.Text, unicode.IsLetter) {
+		hasCode := strings.Trim(code[slices.Index(all, l)], " \t\r\x00\"(){}[];,") != ""
+		if l.Changed() && !own && hasCode {
 			proof.Lines = append(proof.Lines, withMark(l))
 		}
 	}

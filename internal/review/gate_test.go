@@ -104,6 +104,31 @@ func TestWhatIsNoProofOfAFix(t *testing.T) {
 	}
 }
 
+func TestOnlyCodeAndSettingsProveAFix(t *testing.T) {
+	const words = "b is never zero"
+	for _, test := range []struct {
+		path, content string
+		proves        bool
+	}{
+		{"NOTES.txt", "%s", false}, {"guide.mdx", "%s", false}, {"a.go", "//%s", false}, {"a.rs", "/// %s", false},
+		{"a.go", "/*\n * %s\n */", false}, {"a.c", "/*\n%s\n*/", false}, {"a.py", "#%s", false},
+		{"a.py", `"""%s"""`, false}, {"a.py", "'''\n%s\n'''", false}, {"ci.yml", "  # %s", false},
+		{"Dockerfile", "# %s", false}, {"page.html", "<!-- %s -->", false}, {"a.js", "}); // %s", false},
+		{"a.go", "check(b) // %s", true}, {"a.c", "#error %s", true}, {"ci.yml", "rule: %s", true},
+		{"rules.json", `{"rule": "%s"}`, true}, {"requirements-dev.txt", "%s", true}, {"CMakeLists.txt", "%s", true},
+	} {
+		t.Run(test.path+" "+test.content, func(t *testing.T) {
+			s := newSeries(t)
+			id := s.review("confirmed", division()).Findings[0].ID
+			s.repo.Write("other.go", "other()\n").Write(test.path, fmt.Sprintf(test.content, words)+"\n")
+			result := s.rule(nil, ruling{ID: id, Verdict: "fixed", Path: test.path, Quote: words})
+			if (len(result.Fixed) == 1) != test.proves {
+				t.Error(result.Text(false))
+			}
+		})
+	}
+}
+
 func TestNoVerdictUndoesAConfirmedFinding(t *testing.T) {
 	for _, verdict := range []ruling{
 		{Verdict: "refuted"}, {Verdict: "older"}, {Verdict: "confirmed", Severity: "low"},
@@ -208,6 +233,20 @@ func TestWhatADismissalCovers(t *testing.T) {
 				t.Error(result.Text(false))
 			}
 			has(t, s.model.Prompts()[0], first.ID+" (dismissed)")
+		})
+	}
+}
+
+func TestADismissalHoldsWhenTheSeverityIsCorrectedAgain(t *testing.T) {
+	for severity, want := range map[string]string{"medium": "No findings; 1 dismissed", "high": "1 finding"} {
+		t.Run(severity, func(t *testing.T) {
+			s := newSeries(t)
+			verdict := ruling{ID: "Division", Verdict: "confirmed", Severity: "medium"}
+			s.dismiss(s.rule([]rt.Claim{division()}, verdict).Findings[0])
+			s.edit(rt.Edits{42: "\tsum := a / b", 81: "\tother()"})
+			verdict.Severity = severity
+			s.want(s.rule([]rt.Claim{division()}, verdict), 2, want)
+			s.want(s.review("confirmed"), 0, want)
 		})
 	}
 }

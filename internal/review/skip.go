@@ -15,6 +15,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/source"
+	"github.com/geminiconsult/gemini-consult/internal/syntax"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -198,7 +199,7 @@ func (f *file) isGenerated(side change.Side) bool {
 // true if one of them is an added line, unless the file is documentation or a file of records. Even the end of a string
 // may be code, as in a template or an argument of eval.
 func (f *file) clipLongLines() (clipped, lostCode bool) {
-	isCode := f.IsSource() || !isProse(f.Path) && change.SkippedByName(f.Path, maxChangeBytes, false) == ""
+	isCode := f.IsSource() || !syntax.IsProse(f.Path) && change.SkippedByName(f.Path, maxChangeBytes, false) == ""
 	for _, h := range f.Hunks {
 		for i, l := range h {
 			if l.Changed() && len(l.Text) > maxLineBytes {

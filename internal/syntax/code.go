@@ -13,13 +13,11 @@ var (
 	regexLiteral = regexp.MustCompile(`^/(\\.|[^/\\\n])+/`)
 )
 
-// Code returns source without its comments, and with each string reduced to `""`. Every line keeps its number. The
-// source of an unknown language is returned as it is.
+// Code returns source without its comments, and with each string reduced to `""`. Every line keeps its number. In
+// an unknown language, # starts a comment, as it does in most files of settings.
 func Code(name, source string) string {
-	if l, isCode := languageOf(name, source); isCode {
-		return l.blank(source)
-	}
-	return source
+	l, _ := languageOf(name, source)
+	return l.blank(source)
 }
 
 func (l language) blank(source string) string {
@@ -58,6 +56,8 @@ func (l language) nonCode(before, s string) (size int, isString bool) {
 		return len(comment), false
 	case strings.HasPrefix(s, "/*") && l.comment == "//":
 		return sizeThrough(s, 0, "*/"), false
+	case strings.HasPrefix(s, "<!--"):
+		return sizeThrough(s, 0, "-->"), false
 	case strings.HasPrefix(s, `"""`), strings.HasPrefix(s, "'''"):
 		return stringSize(s, s[:3], true), true
 	case s[0] == '`' && l.extensions == ".go": // a raw string has no escapes

@@ -4,6 +4,7 @@ package syntax
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -60,6 +61,15 @@ func IsSource(name string) bool {
 		hasExtension(name, ".html .css .yml .yaml .toml .tf .gradle .bat .cmd .hs .clj .r .ipynb .cmake") ||
 		path.Base(name) == "CMakeLists.txt" ||
 		path.Ext(name) == "" && strings.HasSuffix(name, "file") // such as Dockerfile and Makefile
+}
+
+// IsProse reports whether a file's name is that of documentation. CMake and pip also use the extension .txt.
+func IsProse(name string) bool {
+	if hasExtension(name, ".txt") {
+		return !IsSource(name) && !strings.Contains(name, "requirements")
+	}
+	return hasExtension(name, ".md .mdx .markdown .rst .adoc") ||
+		slices.Contains([]string{"readme", "changelog", "license"}, strings.ToLower(path.Base(name)))
 }
 
 // Definitions lists a file's functions and types, each before those that it holds.

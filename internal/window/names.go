@@ -79,7 +79,10 @@ func (out *search) findNames(ctx context.Context, given string) error {
 // addMentions finds the names in one file. A use comes with the lines around it and with the first line of each
 // definition that holds it. Comments, strings and imports are not uses.
 func addMentions(mentions map[string][]mention, doc *document, names []string) {
-	code := strings.Split(syntax.Code(doc.label, doc.text), "\n")
+	code := doc.lines
+	if syntax.IsCode(doc.label) {
+		code = strings.Split(syntax.Code(doc.label, doc.text), "\n")
+	}
 	definitions := syntax.Definitions(doc.label, doc.text)
 	rank := 0
 	if isTest(doc.label) || !syntax.IsSource(doc.label) {

@@ -44,6 +44,7 @@ type transition struct {
 var (
 	dismissed   = transition{statuses, Dismissed, always}
 	undismissed = transition{[]Status{Dismissed}, Open, always}
+	ended       = transition{[]Status{Dismissed}, Fixed, always}
 	fixed       = transition{[]Status{Open}, Fixed, proven}
 	proofGone   = transition{[]Status{Fixed}, Open, func(r Record) bool { return !proven(r) }}
 	refuted     = transition{[]Status{Open}, Refuted, unconfirmed}
@@ -102,6 +103,9 @@ func Carry(r Record, leftTheChange, recheck bool) Record {
 	return r
 }
 
+// EndDismissal marks a dismissed finding as fixed, because its file was deleted. It counts if its code comes back.
+func (r *Record) EndDismissal() { r.apply(ended, "Its file was deleted.") }
+
 // Forget resets a record for a review with --full. A dismissed finding stays dismissed. Any other finding no longer
 // counts, but keeps its id if it is reported again.
 func Forget(r Record) Record {
@@ -126,7 +130,7 @@ func Add(records, found []Record) []Record {
 		model := cmp.Or(f.Models...)
 		for i := range records {
 			r := &records[i]
-			exact := f.Repeats == r.ID || f.Title == r.Title || f.Rule != RuleModel
+			exact := r.isNamedBy(f) || f.Rule != RuleModel
 			if r.mayBe(f) && (exact || byQuote && r.Carried && f.Repeats != "new" && !used[use{r.ID, model}]) {
 				r.update(f)
 				used[use{r.ID, model}] = true
@@ -153,6 +157,9 @@ func Add(records, found []Record) []Record {
 	}
 	return records
 }
+
+// isNamedBy reports whether the new finding f gives r's id, or has r's title.
+func (r Record) isNamedBy(f Record) bool { return f.Repeats == r.ID || f.Title == r.Title }
 
 // mayBe reports whether the new finding f can be a repeat of r. A dismissal belongs to one finding, so a dismissed
 // record never matches a finding that is in another file, is more severe, or is called new. Nor does a merged
@@ -218,6 +225,13 @@ func Judge(records []Record, verdicts []Verdict) []Record {
 		r.Rank, r.Severity = i+1, cmp.Or(v.Severity, r.Severity)
 		if r.floor != "" && r.floor.WorseThan(r.Severity) {
 			r.Severity = r.floor
+		}
+		// A new finding may have differed from a dismissed one only by the severity that this verdict has corrected.
+		for _, other := range records {
+			if other.Status == Dismissed && !r.Carried && other.mayBe(*r) && other.isNamedBy(*r) {
+				r.Of = other.ID
+				r.apply(merged, "")
+			}
 		}
 		switch v.Status {
 		case confirmed:
