@@ -83,8 +83,7 @@ func Local(ctx context.Context, root string, s Selection) (*Change, error) {
 	case len(s.Paths) > 0:
 		c.Notes = append(c.Notes, fmt.Sprintf("No changed file matches %q.", s.Paths))
 	case c.To == git.WorkTree && s.Base == "":
-		command := "gemini-consult review --base " + cmp.Or(git.DefaultBranch(ctx, root), "REF")
-		c.Notes = append(c.Notes, "Nothing is uncommitted. To review the branch's commits, run "+command+".")
+		c.Notes = append(c.Notes, "Nothing is uncommitted. To review the commits since a branch, use --base BRANCH.")
 	}
 	return c, nil
 }

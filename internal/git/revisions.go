@@ -36,16 +36,6 @@ func Head(ctx context.Context, dir string) (string, error) {
 	return id, err
 }
 
-// DefaultBranch returns the branch that work usually starts from, or "". It is only for hints.
-func DefaultBranch(ctx context.Context, dir string) string {
-	for _, ref := range []string{"origin/HEAD", "main", "master"} {
-		if name, err := line(ctx, dir, "rev-parse", "--verify", "--abbrev-ref", ref); err == nil {
-			return name
-		}
-	}
-	return ""
-}
-
 // AutoMerge returns the tree that git made for the merge in progress, before anybody resolved or changed anything.
 // It returns "" if there is no merge, if git is older than 2.34, or if the working files (or the staged ones) still
 // have conflict markers, which a comparison with that tree would hide.
