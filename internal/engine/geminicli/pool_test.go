@@ -3,6 +3,7 @@ package geminicli
 import (
 	"context"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -74,8 +75,12 @@ func TestOpeningASessionRunsNoGit(t *testing.T) {
 	b := testbed.New(t)
 	calls := filepath.Join(b.Home, "git-calls")
 	git := b.Write("bin/git", "#!/bin/sh\necho \"$@\" >>"+calls+"\n")
+	// The folder of node goes first on the CLI's PATH, and may hold the real git.
+	node, err := exec.LookPath("node")
+	testbed.Must(t, err)
+	testbed.Must(t, os.Symlink(node, filepath.Join(filepath.Dir(git), "node")))
 	b.Setenv("PATH=" + filepath.Dir(git) + string(os.PathListSeparator) + gemini.Environ(b.Env).Get("PATH"))
-	_, err := say(t, newEngine(t, b, ""))
+	_, err = say(t, newEngine(t, b, ""))
 	testbed.Must(t, err)
 	if ran, err := os.ReadFile(calls); err == nil {
 		t.Errorf("the CLI ran git %s", ran)
