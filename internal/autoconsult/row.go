@@ -14,34 +14,34 @@ const interruption = "[Request interrupted"
 
 // A row is one line of a transcript. The format is Claude Code's own, and undocumented.
 type row struct {
-	Type             string          `json:"type"`
-	Subtype          string          `json:"subtype"`
+	Type             string
+	Subtype          string
 	ID               string          `json:"uuid"`
 	Parent           json.RawMessage `json:"parentUuid"` // null in a conversation's first row
-	PromptID         string          `json:"promptId"`
-	Dir              string          `json:"cwd"`
-	IsMeta           bool            `json:"isMeta"`
-	IsSidechain      bool            `json:"isSidechain"`
-	IsCompactSummary bool            `json:"isCompactSummary"`
-	IsAPIError       bool            `json:"isApiErrorMessage"`
-	Schedule         string          `json:"scheduledTaskId"`
-	Origin           origin          `json:"origin"`
+	PromptID         string
+	Dir              string `json:"cwd"`
+	IsMeta           bool
+	IsSidechain      bool
+	IsCompactSummary bool
+	IsAPIError       bool   `json:"isApiErrorMessage"`
+	Schedule         string `json:"scheduledTaskId"`
+	Origin           origin
 	Message          struct {
-		Model   string `json:"model"`
-		Content blocks `json:"content"`
-	} `json:"message"`
+		Model   string
+		Content blocks
+	}
 	// Attachment may hold a prompt that was typed while Claude was working.
 	Attachment struct {
 		Mode   string `json:"commandMode"`
-		IsMeta bool   `json:"isMeta"`
-		Origin origin `json:"origin"`
-		Prompt blocks `json:"prompt"`
-	} `json:"attachment"`
+		IsMeta bool
+		Origin origin
+		Prompt blocks
+	}
 }
 
 // An origin says who wrote a prompt. Older transcripts have none.
 type origin struct {
-	Kind string `json:"kind"`
+	Kind string
 }
 
 // isAgent reports whether another agent or a background task wrote the prompt. A plan that Claude Code carries into a
@@ -51,16 +51,16 @@ func (o origin) isAgent() bool {
 }
 
 type block struct {
-	Type string `json:"type"`
-	Text string `json:"text"`
+	Type string
+	Text string
 
-	ID    string          `json:"id"`
-	Name  string          `json:"name"`
-	Input json.RawMessage `json:"input"`
+	ID    string
+	Name  string
+	Input json.RawMessage
 
 	CallID  string `json:"tool_use_id"`
 	IsError bool   `json:"is_error"`
-	Content blocks `json:"content"`
+	Content blocks
 }
 
 // blocks is a message's content, which is written as a plain string when it is only text.
