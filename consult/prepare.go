@@ -106,10 +106,6 @@ func (s *Service) check(ctx context.Context, c *consultation) (err error) {
 
 // offerTools opens the project for the consultation, and lets the model explore it if that is allowed.
 func (s *Service) offerTools(c *consultation) {
-	use := access.Explored
-	if c.request.Auto != "" {
-		use = access.Automatic
-	}
 	// The user's own command line may name files even where there is no project.
 	if root := cmp.Or(c.Policy.Root, c.request.FilesFrom); root != "" {
 		w := window.Folder(root, s.options.Redactor)
@@ -117,7 +113,10 @@ func (s *Service) offerTools(c *consultation) {
 		if dir := access.ClaudeDir(); dir != "" && !s.options.Workspace.Remote {
 			w.Folders.Plans = filepath.Join(dir, "plans")
 		}
-		c.reader = w.NewReaderFor(use, c.report)
+		if c.request.Auto != "" {
+			w.Use = access.Automatic
+		}
+		c.reader = w.NewReader(c.report)
 	}
 	switch why := fault.From(c.Policy.Unexplorable()); {
 	case !c.Policy.Explore.Value:

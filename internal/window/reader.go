@@ -9,7 +9,6 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/geminiconsult/gemini-consult/internal/access"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/text"
@@ -49,13 +48,8 @@ type secretAt struct {
 
 // NewReader returns a Reader. If progress is not nil, it is told of each tool call.
 func (w *Window) NewReader(progress func(string)) *Reader {
-	return w.NewReaderFor(access.Explored, progress)
-}
-
-// NewReaderFor is NewReader for tools that are put to the given use.
-func (w *Window) NewReaderFor(use access.Use, progress func(string)) *Reader {
 	return &Reader{
-		window: w, view: w.view(w.root, use), progress: progress,
+		window: w, view: w.view(w.root, w.Use), progress: progress,
 		shown: map[string][]excerpt{}, redactions: map[secretAt]bool{},
 	}
 }

@@ -41,7 +41,8 @@ func TestAFolderOptsOutOfSomeUses(t *testing.T) {
 	lacks(t, guidance.Text, canary)
 	equal(t, folders(attach(t, w.NewReader(nil), ".")), "a b c d")
 	equal(t, folders(use(w.NewReader(nil), search)), "b c d")
-	equal(t, folders(use(w.NewReaderFor(access.Automatic, nil), search)), "c d")
+	w.Use = access.Automatic
+	equal(t, folders(use(w.NewReader(nil), search)), "c d")
 	equal(t, folders(diff.Text), "d")
 }
 

@@ -25,8 +25,10 @@ import (
 // A Window is a read-only, confined view of a folder or of a git revision. It is safe for concurrent use.
 // It serves one request: its Readers share one listing of the files and one reading of the rules.
 type Window struct {
-	// Folders may be set until the window is first used.
+	// Folders and Use may be set until the window is first used.
 	Folders Folders
+	// Use chooses the file rules for a Reader's tools. It starts as access.Explored.
+	Use access.Use
 
 	root     string // real path
 	redactor *redact.Redactor
@@ -45,7 +47,7 @@ type viewKey struct {
 
 // Folder returns a window on the files under root.
 func Folder(root string, r *redact.Redactor) *Window {
-	return &Window{root: cmp.Or(paths.Real(root), root), redactor: r, views: map[viewKey]*view{}}
+	return &Window{Use: access.Explored, root: cmp.Or(paths.Real(root), root), redactor: r, views: map[viewKey]*view{}}
 }
 
 // Revision returns a window on root as it is in rev, which is a git revision or the index. Its change is the difference
