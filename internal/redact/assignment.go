@@ -229,11 +229,12 @@ func (a assignment) accepts(where span, need strength) bool {
 	case has > weak || !isUpper(value[0]) || hasDigit(value) || changes(value) > 0 || a.inEnvironment():
 		return true
 	}
-	// What is left is a capitalised word, which could be a label in a translation file.
-	// A password's label is a word for "password", so any other word is a secret.
+	// What is left is capitalised words, which could be a label in a translation file.
+	// A password's label starts or ends with a word for "password", so any other value is a secret.
 	// Other secrets have too many labels to list, so their names must look like settings.
 	if a.kind == passwordName {
-		return !hasAnySuffix(strings.ToLower(value), wordsForPassword...)
+		label := strings.ToLower(value)
+		return !hasAnySuffix(label, wordsForPassword...) && !hasAnySuffix(before(label, " "), wordsForPassword...)
 	}
 	return a.owned || isVariableName(name)
 }

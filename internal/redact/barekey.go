@@ -49,8 +49,8 @@ func isKeyStart(head string) bool {
 		containsAny(head, "MHcCAQEE", "MIGHAgEAMBMG", "MC4CAQAwBQYDK2V", "b3BlbnNzaC1rZXktdjE")
 }
 
-// base64Blocks returns each block of long runs of base64 on consecutive lines. Padding ends a block. So does a comma
-// or an assignment, because those mark separate values.
+// base64Blocks returns each block of long runs of base64 on consecutive lines. Padding ends a block. So does an
+// assignment, because it marks a separate value. A comma does not, because code may hold a key as a list of lines.
 func base64Blocks(input string) (blocks []span) {
 	for run := range runs(input, minKeyWidth, isBase64) {
 		if input[run.start] == '+' || strings.HasSuffix(input[:run.start], `\`) { // a diff's sign, or the n of \n
@@ -58,14 +58,14 @@ func base64Blocks(input string) (blocks []span) {
 		}
 		sample := ahead(run.in(input), 0, maxJudged)
 		if isChecksum(input[max(0, run.start-len("sha512-")):run.end]) ||
-			strings.Trim(sample, "0123456789abcdefABCDEF") == "" || changes(sample) < len(sample)/8 || wordy(sample) {
+			strings.Trim(sample, "0123456789abcdefABCDEFx") == "" || changes(sample) < len(sample)/8 || wordy(sample) {
 			continue
 		}
 		if len(blocks) > 0 {
 			last := &blocks[len(blocks)-1]
 			gap := input[last.end:run.start]
 			adjacent := len(gap) <= maxMargin && containsAny(gap, "\n", `\n`)
-			separate := containsAny(gap, ",", " = ", `="`, `: "`) ||
+			separate := containsAny(gap, " = ", `="`, `: "`) ||
 				strings.Contains(strings.TrimRight(sample, "="), "=")
 			if adjacent && !separate && input[last.end-1] != '=' {
 				last.end = run.end

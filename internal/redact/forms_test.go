@@ -66,9 +66,9 @@ func TestACapitalisedWordIsAPasswordUnlessItMeansPassword(t *testing.T) {
 		"user: bob\npass: §",
 	} {
 		for word, secret := range map[string]bool{
-			"Porcupine": true, "SWORDFISH": true, "Blue-otter": true,
+			"Porcupine": true, "SWORDFISH": true, "Blue-otter": true, "Sandiego": true,
 			"Password": false, "Passwort": false, "Mot de passe": false, "Wachtwoord": false, "Clave": false,
-			"Benutzerkennwort": false, "Hasło": false,
+			"Benutzerkennwort": false, "Hasło": false, "Senha atual": false, "Enter password": false,
 		} {
 			text := strings.Replace(form, "§", word, 1) + "\n"
 			if clean, _ := check(t, New(), text); strings.Contains(clean, word) == secret {
@@ -105,6 +105,17 @@ func TestSecretsAmongPlainWords(t *testing.T) {
 	} {
 		if clean, _ := check(t, New(), strings.Replace(form, "§", value, 1)); strings.Contains(clean, value) {
 			t.Errorf("sent %q", clean)
+		}
+	}
+}
+
+func TestAPasswordOfSeveralCapitalisedWords(t *testing.T) {
+	for _, text := range []string{
+		`password = "Porcupine Tree"`, `{"password": "Porcupine tree"}`, "db:\n  password: Porcupine Tree House\n",
+		`{"user":"Admin","pass":"Porcupine"}`, `{Username: "admin", Pass: "Porcupine Tree"}`,
+	} {
+		if clean, _ := check(t, New(), text); strings.Contains(clean, "Porcupine") {
+			t.Errorf("%q became %q", text, clean)
 		}
 	}
 }

@@ -13,7 +13,7 @@ const fallback = `(?:\?\?|\|\||\?:|//|\bor\b|\) ?\{|\| ?default\(?|\.(?:unwrap_o
 var (
 	// opensString matches a string's prefix, as in b"" or @"", and its quote.
 	opensString  = regexp.MustCompile(`^(?:(?:[bruBRULN@$]|u8|r#)?("""|'''|\\?["'\x60])|%?[qQ][({])`)
-	plainWords   = regexp.MustCompile(`^[a-z]{3,}(?: [a-z\d]{3,}){2,9}$`)
+	plainWords   = regexp.MustCompile(`(?i)^[a-z]{3,}(?: [a-z\d]{3,}){2,9}$`)
 	argumentName = regexp.MustCompile(`^(?:default|value)\w* ?[:=] ?`)
 	// takesLiteral matches the end of code whose value is the string that follows.
 	takesLiteral = regexp.MustCompile(`(?:` + fallback +

@@ -56,7 +56,7 @@ func readName(input string, keyword span) (name, bool) {
 	case hasAnySuffix(last, "pass", "pwd", "pw", "psw", "pswd", "passcode") && !hasAnySuffix(last, "bypass", "compass"):
 		n.kind, n.need = passwordName, mixed
 		if n.owned || anyAmong(others, "user default auth") || last == "pwd" ||
-			containsAny(input[max(0, n.start-maxName):n.start], "user:", "user=") {
+			text.Mentions(input[max(0, n.start-maxName):n.start], "user") {
 			n.need = weak
 		}
 	case hasAnySuffix(qualified, "secret", "secretkey", "apikey", "apitoken", "authtoken"):

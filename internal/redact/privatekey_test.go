@@ -101,7 +101,9 @@ func TestPrivateKeyWithoutMarkers(t *testing.T) {
 
 func TestMiddleOfAPrivateKey(t *testing.T) {
 	for _, width := range []int{40, 64, 70, 76, 100} {
-		for _, layout := range []string{"%s\n", "+%s\r\n", "-%s\n", "  12| %s\n", `%s\n`, "\"%s\\n\" +\n"} {
+		for _, layout := range []string{
+			"%s\n", "+%s\r\n", "-%s\n", "  12| %s\n", `%s\n`, "\"%s\\n\" +\n", "   '%s',\n", "+\t\"%s\\n\",\n",
+		} {
 			text := ""
 			for seed := range uint64(3) {
 				text += fmt.Sprintf(layout, randomText(seed, width))
@@ -140,7 +142,7 @@ func TestADiffOfTheMiddleOfAKeyLeavesNoLine(t *testing.T) {
 }
 
 func TestListsOfDigestsAreNotKeys(t *testing.T) {
-	for _, layout := range []string{"a.io/b v1.0.0 h1:%s=\n", "\"%s\",\n", "%x\n", "id = \"%s\"\n", "ID=%s\n"} {
+	for _, layout := range []string{"a.io/b v1.0.0 h1:%s=\n", "\"%s=\",\n", "\"0x%x\",\n", "%x\n", "id = \"%s\"\n", "ID=%s\n"} {
 		text := fmt.Sprintf(layout+layout, randomText(1, 43), randomText(2, 43))
 		if clean, _ := check(t, New(), text); clean != text {
 			t.Errorf("%q became %q", text, clean)

@@ -109,7 +109,7 @@ func (r *Redactor) RedactContext(ctx context.Context, input string) (clean strin
 		} else if len(plain) < len(input) {
 			secrets = r.find(ctx, input, maxEncodings)
 		}
-		if err := ctx.Err(); err != nil {
+		if err := context.Cause(ctx); err != nil {
 			return "", nil, err
 		}
 		if len(secrets) == 0 {

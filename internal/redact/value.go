@@ -89,7 +89,7 @@ func isReference(value string) bool {
 
 // isSentence reports whether value is a message, in any language, and not a passphrase.
 func isSentence(value string) bool {
-	return !hasASCIIOnly(value) || !isLower(value[0]) || strings.ContainsAny(value, ".,:;%<(|=") ||
+	return !hasASCIIOnly(value) || strings.ContainsAny(value, ".,:;%<(|=") ||
 		mentionsSecret(value) || anyAmong(strings.Fields(value), "a an the is are be to of or and not no "+
 		"in for your must min max at characters de du la le di da kata")
 }
