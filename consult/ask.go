@@ -166,8 +166,12 @@ func (s *Service) fallbackFor(q checkedQuestion) (string, error) {
 
 // converse waits for the limiter, and sends the question's one or two messages in a new chat. The usage is booked for
 // each chat, so that a fallback, the model that it replaced and each member of a panel are counted separately.
-func (s *Service) converse(ctx context.Context, q checkedQuestion) (a answer, _ error) {
+func (s *Service) converse(ctx context.Context, q checkedQuestion) (a answer, err error) {
 	defer func() {
+		// Calls that never reached the API used nothing.
+		if fault.Is(err, fault.Network) && a.Usage.InputTokens == 0 {
+			return
+		}
 		s.options.Store.AddUsage(ctx, history.Usage{
 			Day: time.Now().Format(time.DateOnly), Model: cmp.Or(a.Model, q.spec.Model),
 			Source: cmp.Or(q.Source, "asked"), Usage: a.Usage,

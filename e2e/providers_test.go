@@ -33,6 +33,38 @@ func TestProvidersMustBeChosen(t *testing.T) {
 	}
 }
 
+func TestAFailedQuestionToAProviderIsNotContinuedAtGoogle(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Setenv("GEMINI_ENGINE=api", "GEMINI_PROVIDERS=custom", "CUSTOM_API_URL="+startProvider(b)+"/v1",
+		"CUSTOM_API_KEY="+providerKey)
+	failsOnce := func(args ...string) {
+		b.Replies(standin.JSON(400, `{"error":{"message":"No."}}`), standin.Reply{Text: "Fine."})
+		b.Run("", append([]string{"ask", "--comparison-mode=false"}, args...)...)
+	}
+	for _, failing := range [][]string{{"-m", "custom:small", "q"}, {"-c", "-m", "custom:small", "q"}} {
+		b.Run("", "ask", "For Gemini.")
+		failsOnce(failing...)
+		wantIn(t, b.Run("", "ask", "-c", "Private words.").Stderr, "no stored consultation")
+		wantNotIn(t, string(b.Last().Body), "Private words.")
+	}
+
+	// A failure that changes no provider leaves the conversation as it was.
+	b.Run("", "ask", "-m", "custom:small", "For the provider.")
+	failsOnce("-c", "q")
+	wantIn(t, b.Run("", "ask", "-c", "Again.").Stdout, "Fine.")
+	wantIn(t, b.Last().Text()+b.Last().Key, "For the provider.", providerKey)
+}
+
+func TestCallsThatReachNoAPIAreNotInTheUsage(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Setenv("GEMINI_ENGINE=api")
+	testbed.Must(t, b.API.Close())
+	wantIn(t, b.Run("", "ask", "q").Stderr, "the connection to the API failed")
+	wantNotIn(t, b.Run("", "usage").Stdout, "gemini")
+}
+
 func TestProviderOfOnesOwn(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)

@@ -65,7 +65,7 @@ func (q *quota) claim(model string, spec llm.Spec, now time.Time) (permit, error
 		return permit{}, fault.New(fault.QuotaExhausted,
 			fmt.Sprintf("the quota of %s is spent, so it is paused until %s", model, until),
 			"use another model or key, or set fallback_model; "+
-				"after turning on billing, wait 5 minutes or ask with force",
+				"after turning on billing, wait 5 minutes or run `ask --force`",
 		).After(wait)
 	case spec.Automatic && q.PerDay > 0 && q.Calls >= share:
 		return permit{}, fault.New(fault.QuotaExhausted,
