@@ -27,11 +27,9 @@ type storedResult struct {
 func (s *Service) record(ctx context.Context, c consultation, result Result) Result {
 	result.ExecutionTime = time.Since(c.started).Round(time.Microsecond).Seconds()
 	next, attached := s.inheritanceFrom(c)
-	// After a failure, `ask -c` continues the last answered question. But if the failed question changed the provider,
-	// that would send the user's next words to a provider that they had left, so there is nothing to continue.
-	replacesLast := result.Error == nil || llm.Provider(c.spec.Model) != llm.Provider(c.inherited.Model)
-	record := history.Record{Started: c.started, Attached: attached}
-	record.Terminal = c.request.fromCommandLine() && replacesLast
+	record := history.Record{
+		Started: c.started, Terminal: c.request.fromCommandLine() && result.Error == nil, Attached: attached,
+	}
 	logged := c.Policy.LogConsultations.Value
 	continued := c.remembers() && c.conversation.Kind != history.None && result.Error == nil
 	if logged || continued {

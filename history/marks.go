@@ -11,7 +11,7 @@ import (
 // Marks are the single numbers that a project's processes share.
 const (
 	markToggle = "toggle"
-	// markLastTerminal holds the seq of the entry that `ask -c` continues, or 0 if that entry was not stored.
+	// markLastTerminal holds the seq of the command line's last answer, or 0 if that was not stored.
 	markLastTerminal = "last_terminal"
 	attachedPrefix   = "attached:"
 
@@ -44,11 +44,11 @@ func (s *Store) WasAttached(ctx context.Context, path string) (bool, error) {
 	return read(ctx, s, func(c *conn) bool { return value[bool](c, selectMark, hashedMark(attachedPrefix, path)) })
 }
 
-// LastFromTerminal returns the command line's last consultation, or
-// ErrNotFound if that one failed or is not in the store.
+// LastFromTerminal returns the command line's last answered consultation, or
+// ErrNotFound if that one is not in the store.
 func (s *Store) LastFromTerminal(ctx context.Context) (Entry, error) {
 	return read(ctx, s, func(c *conn) Entry {
-		last := c.last(`NOT failed AND seq = (`+selectMark+`)`, markLastTerminal)
+		last := c.last(`seq = (`+selectMark+`)`, markLastTerminal)
 		if last.ID == "" {
 			c.fail(ErrNotFound)
 		}

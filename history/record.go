@@ -22,7 +22,7 @@ type Record struct {
 	Outcome *Outcome
 	// Started, if set, keeps the entry out of a conversation that was cleared after that time.
 	Started time.Time
-	// Terminal makes this the command line's last consultation, and Attached lists its files outside the project.
+	// Terminal says that the command line got this answer, and Attached lists its files outside the project.
 	Terminal bool
 	Attached []string
 }

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -116,6 +117,18 @@ func TestAPasswordOfSeveralCapitalisedWords(t *testing.T) {
 	} {
 		if clean, _ := check(t, New(), text); strings.Contains(clean, "Porcupine") {
 			t.Errorf("%q became %q", text, clean)
+		}
+	}
+}
+
+func TestARandomValueIsNeverTakenForCode(t *testing.T) {
+	for text, secret := range map[string]string{
+		"db: {password: %s, user: bob}": "Xk9f.Q2mZp7Lw4", "The password: %s.": "Xk9f.Q2mZp7Lw4",
+		"api_key := %s": "9f8Kq2LmZx7Pw4Rt8Vb3Nc6Hd1Js5Ya0", "password => %s": "Tr0ub4dor3xQ9",
+		`wifi.connect("%s")`: "Xk9fQ2mZp7Lw4", `password = "%s"`: "Int2024",
+	} {
+		if clean, _ := check(t, New(), fmt.Sprintf(text, secret)); strings.Contains(clean, secret) {
+			t.Errorf("%q was kept", clean)
 		}
 	}
 }

@@ -166,7 +166,8 @@ func (a assignment) isCode(where span, punctuation string) bool {
 	startsCode := a.spaced && text.HasAnyPrefix(value, "0x", "(", "[", "{", ":", "/", "$", "-")
 	// Only code has these operators. A Makefile also has :=, but its names are in upper case.
 	assignsCode := isAmong(a.operator, ":= =>") && !isVariableName(name)
-	if assignsCode || text.HasAnyPrefix(value, "//", "!0,", "!1,") || startsCode && strengthOf(value) < random {
+	isRandom := strengthOf(value) == random
+	if text.HasAnyPrefix(value, "//", "!0,", "!1,") || (startsCode || assignsCode) && !isRandom {
 		return true
 	}
 	operand := strings.TrimLeft(value, "&*!@:[]")
@@ -183,7 +184,8 @@ func (a assignment) isCode(where span, punctuation string) bool {
 	case shell && isVariableName(name):
 		return false
 	case identifier && strings.Contains(path, ".") && before(rest, ",;)|&") == "":
-		return punctuation != "" || mentionsSecret(path) || changes(path) < 4 && !isDigit(path[len(path)-1])
+		return punctuation != "" && !isRandom || mentionsSecret(path) ||
+			changes(path) < 4 && !isDigit(path[len(path)-1])
 	case strengthOf(operand) >= mixed || strings.Contains(operand, "-"):
 		// Digits and symbols mark a literal, except in newPassword2.
 		inCode := identifier && rest == "" && (punctuation != "" || a.operator == "=" && a.spaced)

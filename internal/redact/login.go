@@ -40,10 +40,11 @@ func readLoginCall(input string, keyword span) (span, bool) {
 		if has == harmless || isIdentifier(literal) && has < random {
 			continue
 		}
-		// The first argument is usually a user, so it counts only if it stands out. That of connect is a host.
+		// The first argument is usually a user, so it counts only if it stands out. That of connect is a host,
+		// unless it is random.
 		left := strings.TrimRight(input[start:value.start-1], " \t\r\n@b")
 		follows := strings.HasSuffix(left, ",")
-		isHost := strings.Contains(function, "connect") && !strings.Contains(left, ",")
+		isHost := strings.Contains(function, "connect") && !strings.Contains(left, ",") && has < random
 		isLast := strings.HasPrefix(strings.TrimLeft(ahead(input, value.end, maxName), "\\\"' \t\r\n"), ")")
 		if follows && endsInPassword && isLast || has >= mixed && (follows || standsOut(literal) && !isHost) {
 			return value, true

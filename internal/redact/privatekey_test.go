@@ -141,8 +141,11 @@ func TestADiffOfTheMiddleOfAKeyLeavesNoLine(t *testing.T) {
 	}
 }
 
+// A list of digests in base64 without padding cannot be told from the lines of a key, and is redacted like them.
 func TestListsOfDigestsAreNotKeys(t *testing.T) {
-	for _, layout := range []string{"a.io/b v1.0.0 h1:%s=\n", "\"%s=\",\n", "\"0x%x\",\n", "%x\n", "id = \"%s\"\n", "ID=%s\n"} {
+	for _, layout := range []string{
+		"a.io/b v1.0.0 h1:%s=\n", "\"%s=\",\n", "\"0x%x\",\n", "%x\n", "id = \"%s\"\n", "ID=%s\n",
+	} {
 		text := fmt.Sprintf(layout+layout, randomText(1, 43), randomText(2, 43))
 		if clean, _ := check(t, New(), text); clean != text {
 			t.Errorf("%q became %q", text, clean)

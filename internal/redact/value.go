@@ -69,7 +69,7 @@ func strengthOf(whole string) strength {
 	case generated, hasDigit(plain), strings.ContainsAny(strings.Trim(plain, "@#*?&"), "!@#$%^&*"):
 		return mixed
 	}
-	if isLabel(plain) {
+	if isLabel(value) {
 		return harmless
 	}
 	return weak
@@ -105,7 +105,7 @@ func isLabel(word string) bool {
 	lower := strings.ToLower(word)
 	if isAmong(lower, "null none true false undefined await string text bytes bool boolean number object unknown "+
 		"required optional hidden invalid missing empty include omit same-origin compat files yes function varchar "+
-		"int uint") ||
+		"uint16 uint32 uint64 int32 int64") ||
 		slices.Contains(wordsForPassword, lower) {
 		return true
 	}
