@@ -42,14 +42,21 @@ func TestAFailedQuestionToAProviderIsNotContinuedAtGoogle(t *testing.T) {
 		b.Replies(standin.JSON(400, `{"error":{"message":"No."}}`), standin.Reply{Text: "Fine."})
 		b.Run("", append([]string{"ask", "--comparison-mode=false"}, args...)...)
 	}
-	for _, failing := range [][]string{{"-m", "custom:small", "q"}, {"-c", "-m", "custom:small", "q"}} {
-		b.Run("", "ask", "For Gemini.")
+	for _, failing := range [][]string{
+		{"-m", "custom:small", "q"}, {"-c", "-m", "custom:small", "q"}, {"-m", "ollama:unlisted", "q"},
+		{"-m", "custom:small", "q", "-f", "missing.go"}, {"q"},
+	} {
+		b.Say("Fine.")
+		b.Run("", "ask", "The last answered question.")
 		failsOnce(failing...)
 		wantIn(t, b.Run("", "ask", "-c", "Private words.").Stderr, "no stored consultation")
-		wantNotIn(t, string(b.Last().Body), "Private words.")
+		for _, request := range b.Requests() {
+			wantNotIn(t, string(request.Body), "Private words.")
+		}
 	}
 
-	// A failure that changes no provider leaves the conversation as it was.
+	// A failed follow-up leaves the conversation as it was.
+	b.Say("Fine.")
 	b.Run("", "ask", "-m", "custom:small", "For the provider.")
 	failsOnce("-c", "q")
 	wantIn(t, b.Run("", "ask", "-c", "Again.").Stdout, "Fine.")

@@ -20,22 +20,19 @@ func (s *Store) Reviews(ctx context.Context, owner string) ([]Review, error) {
 }
 
 // UpdateReview calls change with what [Store.Reviews] would return, and stores
-// its result, unless that is nil, in place of the review of the same subject.
+// its result in place of the review of the same subject.
+//
 // No process can write in between, so change must be quick and must not use the
 // store. Like [Store.Record], it does so even if ctx has ended. A project keeps
 // the last [LogSize] subjects.
-func (s *Store) UpdateReview(ctx context.Context, owner string, change func([]Review) *Review) error {
+func (s *Store) UpdateReview(ctx context.Context, owner string, change func([]Review) Review) error {
 	return s.update(context.WithoutCancel(ctx), func(c *conn) {
-		reviews := c.reviews(owner)
-		if c.err != nil {
-			return
-		}
-		if r := change(reviews); r != nil {
-			c.exec(`REPLACE INTO reviews SELECT ?, ?, max(?, coalesce(max(seq), 0) + 1), ?, ? FROM reviews`,
-				owner, r.Subject, time.Now().UnixMicro(), r.EntryID, string(r.State))
-			c.exec(`DELETE FROM reviews WHERE seq <= (
-				SELECT seq FROM reviews ORDER BY seq DESC LIMIT 1 OFFSET ?)`, LogSize)
-		}
+		// If the reviews cannot be read, the statements below do nothing.
+		r := change(c.reviews(owner))
+		c.exec(`REPLACE INTO reviews SELECT ?, ?, max(?, coalesce(max(seq), 0) + 1), ?, ? FROM reviews`,
+			owner, r.Subject, time.Now().UnixMicro(), r.EntryID, string(r.State))
+		c.exec(`DELETE FROM reviews WHERE seq <= (
+			SELECT seq FROM reviews ORDER BY seq DESC LIMIT 1 OFFSET ?)`, LogSize)
 	})
 }
 

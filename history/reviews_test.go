@@ -8,12 +8,12 @@ import (
 
 func TestUpdatesOfAReviewAreNeverLost(t *testing.T) {
 	dir := t.TempDir()
-	increment := func(reviews []Review) *Review {
+	increment := func(reviews []Review) Review {
 		n := 0
 		if len(reviews) > 0 {
 			n = must(strconv.Atoi(string(reviews[0].State)))
 		}
-		return &Review{Subject: "zanzibar", State: []byte(strconv.Itoa(n + 1))}
+		return Review{Subject: "zanzibar", State: []byte(strconv.Itoa(n + 1))}
 	}
 	var writers sync.WaitGroup
 	for range 4 {
@@ -27,7 +27,6 @@ func TestUpdatesOfAReviewAreNeverLost(t *testing.T) {
 	writers.Wait()
 
 	s := openIn(t, dir)
-	check(s.UpdateReview(t.Context(), "", func([]Review) *Review { return nil }))
 	equal(t, "reviews", must(s.Reviews(t.Context(), "")), []Review{{Subject: "zanzibar", State: []byte("40")}})
 	equal(t, "another owner's", must(s.Reviews(t.Context(), "ci")), nil)
 	must(s.ClearAll(t.Context()))
@@ -38,7 +37,7 @@ func TestOnlyTheLastSubjectsAreKept(t *testing.T) {
 	s := closeLater(t, InMemory())
 	runSQL(s, `WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n LIMIT `+strconv.Itoa(LogSize)+`)
 		INSERT INTO reviews SELECT '', i, i, '', '{}' FROM n`)
-	check(s.UpdateReview(t.Context(), "", func([]Review) *Review { return &Review{Subject: "new"} }))
+	check(s.UpdateReview(t.Context(), "", func([]Review) Review { return Review{Subject: "new"} }))
 	reviews := must(s.Reviews(t.Context(), ""))
 	equal(t, "newest and oldest", []string{reviews[0].Subject, reviews[len(reviews)-1].Subject}, []string{"new", "2"})
 }

@@ -124,7 +124,10 @@ func New(opts Options) (*Detector, error) {
 			})
 		}
 	}
-	return d, failed
+	if failed != nil {
+		return nil, failed
+	}
+	return d, nil
 }
 
 // Detect scores one reply, in time linear in its length.

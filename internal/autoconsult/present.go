@@ -70,7 +70,8 @@ func (r *Runner) addNotices(ctx context.Context, out *Output, o outcome) {
 		add(o.standDown, 0)
 	}
 	if o.fires && !r.Demo {
-		// Hooks that record no turns, such as an earlier release's, never run `work`. So their notice leaves it out.
+		// Hooks that record no turns, such as an earlier release's, never run `work`. Notice mentions `work` only if
+		// AutoMoments lists it, so that list is cleared.
 		settings := o.policy.Settings
 		if !o.recorded {
 			settings.AutoMoments.Value = nil

@@ -196,6 +196,13 @@ func (a *app) runAsk(ctx context.Context, opts askOptions) error {
 	}
 	if !opts.dryRun {
 		_, err = a.consultAndPrint(ctx, b, request)
+		// After a failure, -c would continue the last answered question, which may have gone to another provider than
+		// the failed one. So -c is left with nothing to continue, unless the failed question was itself a plain -c.
+		hasProviders := len(b.Engines) > 1 || strings.Contains(opts.request.Model, ":")
+		if err != nil && hasProviders && (!opts.resume || opts.request.Model != "") {
+			// The consultation has reported any error of the store.
+			_ = b.Store().Record(ctx, history.Record{Terminal: true})
+		}
 		return err
 	}
 	preview, err := b.Preview(ctx, request)

@@ -123,12 +123,12 @@ func (r Reviewer) store(ctx context.Context, subject string, entry history.Entry
 	newState func([]history.Review) finding.State,
 ) (string, error) {
 	entry.ID, entry.Owner, entry.Mode, entry.Time = consult.NewID(), consult.Owner(ctx), historyMode, time.Now()
-	err := r.Service.Store().UpdateReview(ctx, entry.Owner, func(reviews []history.Review) *history.Review {
+	err := r.Service.Store().UpdateReview(ctx, entry.Owner, func(reviews []history.Review) history.Review {
 		state := newState(reviews)
 		entry.Query, entry.Result = "Review "+subject, entryResult(state)
 		// Encoding a State cannot fail.
 		encoded, _ := json.Marshal(state)
-		return &history.Review{Subject: subject, EntryID: entry.ID, State: encoded}
+		return history.Review{Subject: subject, EntryID: entry.ID, State: encoded}
 	})
 	if err == nil {
 		err = r.Service.Store().Record(ctx, history.Record{Entry: &entry})

@@ -91,13 +91,8 @@ func (e *Engine) Info(context.Context) (llm.Info, error) {
 	return info, err
 }
 
-// Close implements [llm.Engine].
-func (e *Engine) Close() error {
-	if pool, err := e.pool(); err == nil {
-		pool.CloseIdleConnections()
-	}
-	return nil
-}
+// Close implements [llm.Engine]. An Engine lasts as long as the process, so its idle sockets need no closing.
+func (*Engine) Close() error { return nil }
 
 // Open implements [llm.Engine].
 func (e *Engine) Open(ctx context.Context, spec llm.Spec) (llm.Chat, error) {
