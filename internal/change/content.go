@@ -33,7 +33,7 @@ func (c *Change) compareAsText(ctx context.Context) error {
 			continue
 		}
 		if total += len(before) + len(after); total > git.MaxPatch {
-			return tooLarge(fmt.Sprintf("the changed files hold more than %d MB", git.MaxPatch>>20))
+			return TooLarge(fmt.Sprintf("the changed files hold more than %d MB", git.MaxPatch>>20))
 		}
 		texts[fmt.Sprint("before/", i)], texts[fmt.Sprint("after/", i)] = before, after
 		f.Binary = false

@@ -30,7 +30,8 @@ func badDiff(message, hint string) error {
 	return fault.New(fault.BadDiff, message, hint)
 }
 
-func tooLarge(message string) error {
+// TooLarge returns the error for a change that is too large to review.
+func TooLarge(message string) error {
 	return fault.New(fault.TooLarge, message, "review a few paths at a time, or list bulky files in .geminiignore")
 }
 

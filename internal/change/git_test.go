@@ -43,7 +43,7 @@ func TestOnlyTheBranchsOwnCommitsAreSelected(t *testing.T) {
 	check(t, repo, change.Selection{Base: "main"}, "")
 	repo.Write("own.go", "ours\n").Commit("ours")
 	check(t, repo, change.Selection{Base: "main"}, "own.go")
-	if note := check(t, repo, change.Selection{}, ""); !strings.Contains(note, "review --base origin/main") {
+	if note := check(t, repo, change.Selection{}, ""); !strings.Contains(note, "use --base BRANCH") {
 		t.Errorf("got %q", note)
 	}
 	repo.Write("draft.go", "draft\n")

@@ -24,7 +24,7 @@ const maxPatchLines = 2_000_000
 // parse reads a patch. The preamble is what precedes it, such as a commit message.
 func parse(patch string) (files []*File, preamble string, err error) {
 	if strings.Count(patch, "\n") > maxPatchLines {
-		return nil, "", tooLarge("the diff is over the limit of 2 million lines")
+		return nil, "", TooLarge("the diff is over the limit of 2 million lines")
 	}
 	parsed, preamble, err := gitdiff.Parse(strings.NewReader(octalBackslashes(patch)))
 	if err != nil {

@@ -21,7 +21,7 @@ func Patch(root string, r io.Reader) (*Change, error) {
 		return nil, badDiff("reading the diff: "+err.Error(), "give a file that holds a patch")
 	}
 	if len(patch) > git.MaxPatch {
-		return nil, tooLarge(fmt.Sprintf("the diff is larger than %d MB", git.MaxPatch>>20))
+		return nil, TooLarge(fmt.Sprintf("the diff is larger than %d MB", git.MaxPatch>>20))
 	}
 	c := &Change{Root: root, To: git.WorkTree, PatchDigest: text.Digest(string(patch))}
 	c.files, c.Description, err = parseForeign(string(patch))

@@ -159,8 +159,7 @@ func (p plan) renamed(r finding.Record) *file {
 // prove checks the path and quote that a verdict of "fixed" gives as the fix. It returns the proof, or nil if the quote
 // proves nothing. The rules are:
 //
-//   - The quote must include a changed line of code that is not one of the finding's own lines. A line that has only
-//     a comment, a string (such as a Python docstring) or brackets is not code.
+//   - The quote must include a changed line of code that is not one of the finding's own lines.
 //   - The quoted file must have changed since the finding was last checked.
 //   - Documentation cannot fix a finding in another file.
 //   - A finding outside the diff can also be fixed by reverting the file that caused it. That file then has no changed
@@ -184,33 +183,53 @@ func (p plan) prove(ctx context.Context, r finding.Record, name, quote string) *
 	if earlier.Status != finding.Open {
 		faulty = r.Quote
 	}
-	proof := finding.Proof{Path: f.Path}
-	all := slices.Concat(f.Hunks...).On(change.Side(place == finding.Deleted))
-	code := strings.Split(syntax.Code(f.Path, all.Text()), "\n")
-	for _, l := range lines {
-		own := f.Path == r.Path && slices.Contains(strings.Split(faulty, "\n"), text.Plain(l.Text))
-		hasCode := strings.Trim(code[slices.Index(all, l)], " \t\r\x00\"(){}[];,") != ""
-		if l.Changed() && !own && hasCode {
-			proof.Lines = append(proof.Lines, withMark(l))
-		}
-	}
-	if proof.Lines == nil {
+	quoted := text.Filter(lines, func(l change.Line) bool {
+		return f.Path != r.Path || !slices.Contains(strings.Split(faulty, "\n"), text.Plain(l.Text))
+	})
+	fix := f.changedCode(text.Each(quoted, withMark))
+	if fix == nil {
 		return nil
 	}
-	return &proof
+	return &finding.Proof{Path: f.Path, Lines: fix}
 }
 
 // withMark returns a line as a diff shows it: its mark, and then its text.
 func withMark(l change.Line) string { return string(l.Mark()) + l.Text }
 
-// holds reports whether the change still has the proof of a fix.
+// changedCode returns each changed line of code that is among wanted, in the form of withMark. A line is not code if it
+// has only brackets, a comment, or part of a multi-line string such as a Python docstring.
+func (f *file) changedCode(wanted []string) (found []string) {
+	for _, side := range []change.Side{change.Before, change.After} {
+		lines := slices.Concat(f.Hunks...).On(side)
+		code := strings.Split(syntax.Code(f.Path, lines.Text()), "\n")
+		for i, l := range lines {
+			// The prefixes are for the second kind of comment that many languages have, and syntax.Code does not know.
+			isCode := strings.Trim(code[i], " \t\r\x00(){}[];,") != "" &&
+				!text.HasAnyPrefix(strings.TrimSpace(l.Text), "//", "/*", "# ", "-- ", "; ", `"""`)
+			if l.Changed() && isCode && slices.Contains(wanted, withMark(l)) {
+				found = append(found, withMark(l))
+			}
+		}
+	}
+	return found
+}
+
+// holds reports whether the change still has the proof of a fix. Each line of the change serves only once, so a
+// copy of a line elsewhere in the file does not make up for removing the line that was the fix.
 func (p plan) holds(proof finding.Proof) bool {
 	f := p.changed[proof.Path]
 	if f == nil || proof.Lines == nil {
 		return f == nil && proof.Lines == nil
 	}
-	lines := text.Each(slices.Concat(f.Around(0)...), withMark)
-	return !slices.ContainsFunc(proof.Lines, func(l string) bool { return !slices.Contains(lines, l) })
+	now := f.changedCode(proof.Lines)
+	for _, line := range proof.Lines {
+		at := slices.Index(now, line)
+		if at < 0 {
+			return false
+		}
+		now[at] = ""
+	}
+	return true
 }
 
 // withFound returns the records with the findings of the first call added. An open finding stays even if the model did

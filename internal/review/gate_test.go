@@ -68,6 +68,22 @@ func TestARevertedFixOpensItsFindingAgain(t *testing.T) {
 	}
 }
 
+func TestAFixThatNoLongerRunsOpensItsFindingAgain(t *testing.T) {
+	for name, undone := range map[string]string{
+		"it is commented out":   "/*\n" + guard + "\n*/\nother()\n" + guard + "\n",
+		"only its copy is left": "other()\n" + guard + "\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSeries(t)
+			id := s.review("confirmed", division()).Findings[0].ID
+			s.repo.Write("check.go", guard+"\nother()\n"+guard+"\n")
+			s.want(s.rule(nil, ruling{ID: id, Verdict: "fixed", Path: "check.go", Quote: guard}), 2, "No findings")
+			s.repo.Write("check.go", undone)
+			s.want(s.review("confirmed"), 2, "1 finding")
+		})
+	}
+}
+
 func TestAFindingWhoseThreadWasClosedComesBackUnderANewID(t *testing.T) {
 	s := newSeries(t)
 	id := s.review("confirmed", division()).Findings[0].ID
@@ -114,6 +130,9 @@ func TestOnlyCodeAndSettingsProveAFix(t *testing.T) {
 		{"a.go", "/*\n * %s\n */", false}, {"a.c", "/*\n%s\n*/", false}, {"a.py", "#%s", false},
 		{"a.py", `"""%s"""`, false}, {"a.py", "'''\n%s\n'''", false}, {"ci.yml", "  # %s", false},
 		{"Dockerfile", "# %s", false}, {"page.html", "<!-- %s -->", false}, {"a.js", "}); // %s", false},
+		{"a.sql", "/* %s */", false}, {"a.php", "# %s", false}, {"main.tf", "// %s", false},
+		{"docs/requirements/notes.txt", "%s", false}, {"app.ini", "; %s", false},
+		{"settings.py", "RULES = [\n    \"%s\",\n]", true}, {"list.json", "[\n\"%s\"\n]", true},
 		{"a.go", "check(b) // %s", true}, {"a.c", "#error %s", true}, {"ci.yml", "rule: %s", true},
 		{"rules.json", `{"rule": "%s"}`, true}, {"requirements-dev.txt", "%s", true}, {"CMakeLists.txt", "%s", true},
 	} {

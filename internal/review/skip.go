@@ -9,9 +9,9 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
-	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/source"
@@ -72,7 +72,7 @@ func (p *plan) selectFiles(ctx context.Context) error {
 			p.note("%s has a line of over %d KB, which was cut short.", text.Printable(f.Path), maxLineBytes>>10)
 		}
 		lines, size := f.ChangedSize()
-		if change.SkippedByName(f.Path, size, true) != "" {
+		if p.Gated && change.SkippedByName(f.Path, size, true) != "" {
 			p.note("Files that only look vendored, generated or like data were reviewed. " +
 				"To skip them, mark them linguist-generated in the base branch's .gitattributes.")
 		}
@@ -88,9 +88,8 @@ func (p *plan) selectFiles(ctx context.Context) error {
 	}
 	choosing.Wait()
 	if total > maxChangeBytes {
-		message := fmt.Sprintf("the change has %.1f MB of changed lines, and a review takes %d MB",
-			float64(total)/(1<<20), maxChangeBytes>>20)
-		return fault.New(fault.TooLarge, message, "review a few paths at a time, or list bulky files in .geminiignore")
+		return change.TooLarge(fmt.Sprintf("the change has %.1f MB of changed lines, and a review takes %d MB",
+			float64(total)/(1<<20), maxChangeBytes>>20))
 	}
 	for _, f := range p.files {
 		if bytes.Contains(f.shownText, []byte("\uFFFD")) {
@@ -176,8 +175,8 @@ func (p plan) skip(f *file, marked map[string]string) change.Skip {
 		if c.PatchDigest != "" {
 			s.Reason = "binary to git, as UTF-16 is too, so the patch does not hold its lines"
 		}
-		// JSON and XML may hold build settings, which an author could hide by padding the file past the limit.
-		isSettings := !mayGuess && slices.Contains([]string{".json", ".xml"}, path.Ext(f.Path))
+		// These formats may hold build settings, which an author could hide by padding the file past the limit.
+		isSettings := !mayGuess && slices.Contains([]string{".json", ".xml", ".txt"}, strings.ToLower(path.Ext(f.Path)))
 		s.Incomplete = (f.IsSource() || f.Incomplete || isSettings) && !f.Removed
 	case source.IsNotebook(f.Path) && f.Path == f.OldPath && size == 0:
 		s.Reason = "no cell's source changed"

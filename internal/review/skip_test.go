@@ -159,12 +159,12 @@ func TestOnlyUnreadCodeMakesAReviewIncomplete(t *testing.T) {
 		"garbled.js", "boom()\x00\xff\xfd", "private/moved.js", rt.Source(41, nil), "broken.ipynb", "boom()\n",
 		"private/new.js", "hush()\n", "huge.min.js", huge, "yarn.lock", "hush\n", "tool", "\x7fELF\x00\xff",
 		"notes.md", "a"+long+"b\n", "icon.svg", "<svg"+long+"/>\n", "template.js", "a = `"+long+"${boom()}`\n",
-		"line.json", "{"+long+`"run": "boom"}`, "huge.json", huge, "huge.csv", huge,
+		"line.json", "{"+long+`"run": "boom"}`, "huge.json", huge, "huge.csv", huge, "pins.TXT", huge,
 		"setup", "#!/bin/sh\nboom\n\x00\xff").Commit("second")
 	for _, c := range bothWays(t, repo) {
 		s := selected(t, c)
 		const want = "after.js broken.ipynb garbled.js huge.js huge.json huge.min.js line.json padded.py " +
-			"private/moved.js setup template.js"
+			"pins.TXT private/moved.js setup template.js"
 		if got := incomplete(s); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}

@@ -65,11 +65,12 @@ func IsSource(name string) bool {
 
 // IsProse reports whether a file's name is that of documentation. CMake and pip also use the extension .txt.
 func IsProse(name string) bool {
+	base := strings.ToLower(path.Base(name))
 	if hasExtension(name, ".txt") {
-		return !IsSource(name) && !strings.Contains(name, "requirements")
+		return !IsSource(name) && !strings.Contains(base, "requirements")
 	}
 	return hasExtension(name, ".md .mdx .markdown .rst .adoc") ||
-		slices.Contains([]string{"readme", "changelog", "license"}, strings.ToLower(path.Base(name)))
+		slices.Contains([]string{"readme", "changelog", "license"}, base)
 }
 
 // Definitions lists a file's functions and types, each before those that it holds.
