@@ -1,4 +1,4 @@
-// Package bench measures the built program beside other bridges and a bare ACP
+// Package bench measures the built program beside other bridges and a minimal ACP
 // client, all on the real Gemini CLI and an API that answers at once:
 //
 //	go test ./bench -run '^$' -bench . -timeout 30m

@@ -51,7 +51,7 @@ func BenchmarkLoad(b *testing.B) {
 	}
 	pool := &acpPool{start: prepareACP(b, newBed(b))}
 	pool.current = pool.fresh()
-	drive(b, "bare ACP client", pool.ask, func(int) {})
+	drive(b, "minimal client", pool.ask, func(int) {})
 	pool.replacing.Wait()
 
 	table("Engine", "Answers so far", "Own memory", "CLIs' memory, peak", "Descriptors, peak", "Disk")
@@ -100,7 +100,7 @@ func diskUse(dir string) (bytes int) {
 	return bytes
 }
 
-// An acpPool is the bare client under load: it opens sessions in turn, and
+// An acpPool is the minimal client under load: it opens sessions in turn, and
 // starts the next process in the background after 40 of them.
 type acpPool struct {
 	start     func() acpClient

@@ -47,7 +47,7 @@ func subjects() []subject {
 		{"gemini-consult, stdio, `api`", true, onAPI(stdio)},
 		{"gemini-consult, REST, `api`", true, onAPI(overHTTP(rest))},
 		{"gemini-consult ask, `api`", true, onAPI(commandLine)},
-		{"bare ACP client", true, bare},
+		{"minimal client", true, minimalClient},
 		{"gemini -p", false, headless},
 		{"gemini-mcp-tool 1.1.8", false, peer("gemini-mcp-tool", "1.1.8", "gemini-mcp")},
 		{"ask-gemini-mcp 1.6.14", false, peer("ask-gemini-mcp", "1.6.14", "ask-gemini-mcp")},
@@ -189,7 +189,7 @@ func (c acpClient) prompt(session, quoted string) string {
 
 func (c acpClient) stop() { _ = c.Cmd.Process.Kill() }
 
-func bare(b *testing.B, bed *testbed.Bed) func() running {
+func minimalClient(b *testing.B, bed *testbed.Bed) func() running {
 	start := prepareACP(b, bed)
 	return func() running {
 		c := start()
