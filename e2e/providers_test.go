@@ -45,6 +45,7 @@ func TestAFailedQuestionToAProviderIsNotContinuedAtGoogle(t *testing.T) {
 	for _, failing := range [][]string{
 		{"-m", "custom:small", "q"}, {"-c", "-m", "custom:small", "q"}, {"-m", "ollama:unlisted", "q"},
 		{"-m", "custom:small", "q", "-f", "missing.go"}, {"q"},
+		{"-m", "custom:small", "--branch-from", "nothing", "q"}, {"-c", "--thread", "other", "q"},
 	} {
 		b.Say("Fine.")
 		b.Run("", "ask", "The last answered question.")
@@ -55,10 +56,21 @@ func TestAFailedQuestionToAProviderIsNotContinuedAtGoogle(t *testing.T) {
 		}
 	}
 
+	for input, args := range map[string][]string{
+		"q": {"chat", "-m", "custom:small"}, "/model custom:small\nq": {"chat", "-c"},
+	} {
+		b.Say("Fine.")
+		b.Run("", "ask", "The last answered question.")
+		b.Replies(standin.JSON(400, `{"error":{"message":"No."}}`), standin.Reply{Text: "Fine."})
+		b.Run(input, args...)
+		wantIn(t, b.Run("", "ask", "-c", "Private words.").Stderr, "no stored consultation")
+	}
+
 	// A failed follow-up leaves the conversation as it was.
 	b.Say("Fine.")
 	b.Run("", "ask", "-m", "custom:small", "For the provider.")
 	failsOnce("-c", "q")
+	b.Run("", "ask", "--dry-run", "A preview changes nothing.")
 	wantIn(t, b.Run("", "ask", "-c", "Again.").Stdout, "Fine.")
 	wantIn(t, b.Last().Text()+b.Last().Key, "For the provider.", providerKey)
 }

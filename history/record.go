@@ -22,7 +22,8 @@ type Record struct {
 	Outcome *Outcome
 	// Started, if set, keeps the entry out of a conversation that was cleared after that time.
 	Started time.Time
-	// Terminal says that the command line got this answer, and Attached lists its files outside the project.
+	// Terminal makes Entry the command line's last answer. If Entry is nil, there is then no last answer. Attached
+	// lists the entry's files outside the project.
 	Terminal bool
 	Attached []string
 }

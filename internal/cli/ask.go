@@ -23,6 +23,7 @@ import (
 type questionOptions struct {
 	request consult.Request
 	resume  bool
+	dryRun  bool // only ask has this flag
 	// leadingArgs counts the arguments before the first -f.
 	leadingArgs int
 }
@@ -78,6 +79,10 @@ func setModels(r *consult.Request, names string) {
 // resolve returns the request that the flags stand for.
 func (o questionOptions) resolve(ctx context.Context, b *backend) (r consult.Request, err error) {
 	r = o.request
+	// Only -c by itself is sure to stay with the same provider.
+	if !o.dryRun && (!o.resume || r.Model+r.Thread != "") {
+		defer b.forgetLastAnswer(ctx, r.Model)
+	}
 	setModels(&r, r.Model)
 	if r.FilesFrom, err = os.Getwd(); err != nil {
 		return r, err
@@ -105,9 +110,19 @@ func (o questionOptions) resolve(ctx context.Context, b *backend) (r consult.Req
 	return r, err
 }
 
+// forgetLastAnswer leaves -c nothing to continue until the next answer, if a provider other than Google is set up or
+// named in model. It is called before a question that may change the provider. If that question then fails, -c cannot
+// send the user's next words to the provider that they have left.
+func (b *backend) forgetLastAnswer(ctx context.Context, model string) {
+	if len(b.Engines) > 1 || strings.Contains(model, ":") {
+		// An error in the store is reported with the answer.
+		_ = b.Store().Record(ctx, history.Record{Terminal: true})
+	}
+}
+
 type askOptions struct {
 	questionOptions
-	dryRun, noStdin bool
+	noStdin bool
 }
 
 func newAskCommand(a *app) *cobra.Command {
@@ -196,13 +211,6 @@ func (a *app) runAsk(ctx context.Context, opts askOptions) error {
 	}
 	if !opts.dryRun {
 		_, err = a.consultAndPrint(ctx, b, request)
-		// After a failure, -c would continue the last answered question, which may have gone to another provider than
-		// the failed one. So -c is left with nothing to continue, unless the failed question was itself a plain -c.
-		hasProviders := len(b.Engines) > 1 || strings.Contains(opts.request.Model, ":")
-		if err != nil && hasProviders && (!opts.resume || opts.request.Model != "") {
-			// The consultation has reported any error of the store.
-			_ = b.Store().Record(ctx, history.Record{Terminal: true})
-		}
 		return err
 	}
 	preview, err := b.Preview(ctx, request)

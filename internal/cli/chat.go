@@ -192,6 +192,7 @@ func (c *chat) command(ctx context.Context, line string) error {
 		c.endThread()
 		next.Thread, next.TemporaryThread, next.BranchFrom, next.Files = newChatThread(), true, "", nil
 	case name == "/model" && value != "":
+		c.forgetLastAnswer(ctx, value)
 		setModels(&next, value)
 	case name == "/mode" && value != "":
 		next.Mode = value
