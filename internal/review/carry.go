@@ -196,17 +196,13 @@ func (p plan) prove(ctx context.Context, r finding.Record, name, quote string) *
 // withMark returns a line as a diff shows it: its mark, and then its text.
 func withMark(l change.Line) string { return string(l.Mark()) + l.Text }
 
-// changedCode returns each changed line of code that is among wanted, in the form of withMark. A line is not code if it
-// has only brackets, a comment, or part of a multi-line string such as a Python docstring.
+// changedCode returns each changed line of code that is among wanted, in the form of withMark.
 func (f *file) changedCode(wanted []string) (found []string) {
 	for _, side := range []change.Side{change.Before, change.After} {
 		lines := slices.Concat(f.Hunks...).On(side)
 		code := strings.Split(syntax.Code(f.Path, lines.Text()), "\n")
 		for i, l := range lines {
-			// The prefixes are for the second kind of comment that many languages have, and syntax.Code does not know.
-			isCode := strings.Trim(code[i], " \t\r\x00(){}[];,") != "" &&
-				!text.HasAnyPrefix(strings.TrimSpace(l.Text), "//", "/*", "# ", "-- ", "; ", `"""`)
-			if l.Changed() && isCode && slices.Contains(wanted, withMark(l)) {
+			if l.Changed() && hasEffect(f.Path, strings.TrimSpace(code[i])) && slices.Contains(wanted, withMark(l)) {
 				found = append(found, withMark(l))
 			}
 		}
@@ -214,8 +210,18 @@ func (f *file) changedCode(wanted []string) (found []string) {
 	return found
 }
 
-// holds reports whether the change still has the proof of a fix. Each line of the change serves only once, so a
-// copy of a line elsewhere in the file does not make up for removing the line that was the fix.
+// hasEffect reports whether a line of [syntax.Code] is more than brackets, a docstring or a comment. In a language that
+// package syntax does not know, a comment may start in any of the usual ways.
+func hasEffect(name, code string) bool {
+	isRemark := strings.TrimPrefix(code, "r") == `""`
+	if !syntax.IsCode(name) {
+		isRemark = text.HasAnyPrefix(code, "//", "/* ", "-- ", "; ")
+	}
+	return !isRemark && strings.Trim(code, " \x00(){}[];,") != ""
+}
+
+// holds reports whether the change still has the proof of a fix. If the change had several identical lines, any of them
+// may be the fix, so it must still have as many.
 func (p plan) holds(proof finding.Proof) bool {
 	f := p.changed[proof.Path]
 	if f == nil || proof.Lines == nil {

@@ -51,10 +51,10 @@ func (l language) nonCode(before, s string) (size int, isString bool) {
 	switch {
 	case endsIn(before, `\`):
 	case s[0] == '#' && endsIn(before, "${"): // in a shell, $# and ${#x} are counts
-	case strings.HasPrefix(s, l.comment):
+	case strings.HasPrefix(s, l.comment), strings.HasPrefix(s, "# ") && !l.signatures: // PHP and MySQL also have #
 		comment, _, _ := strings.Cut(s, "\n")
 		return len(comment), false
-	case strings.HasPrefix(s, "/*") && l.comment == "//":
+	case strings.HasPrefix(s, "/*") && l.comment != "#":
 		return sizeThrough(s, 0, "*/"), false
 	case strings.HasPrefix(s, "<!--"):
 		return sizeThrough(s, 0, "-->"), false

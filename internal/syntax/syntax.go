@@ -67,7 +67,7 @@ func IsSource(name string) bool {
 func IsProse(name string) bool {
 	base := strings.ToLower(path.Base(name))
 	if hasExtension(name, ".txt") {
-		return !IsSource(name) && !strings.Contains(base, "requirements")
+		return !IsSource(name) && !strings.Contains(base, "requirements") && path.Dir(name) != "requirements"
 	}
 	return hasExtension(name, ".md .mdx .markdown .rst .adoc") ||
 		slices.Contains([]string{"readme", "changelog", "license"}, base)
