@@ -126,6 +126,8 @@ func TestARandomValueIsNeverTakenForCode(t *testing.T) {
 		"db: {password: %s, user: bob}": "Xk9f.Q2mZp7Lw4", "The password: %s.": "Xk9f.Q2mZp7Lw4",
 		"api_key := %s": "9f8Kq2LmZx7Pw4Rt8Vb3Nc6Hd1Js5Ya0", "password => %s": "Tr0ub4dor3xQ9",
 		`wifi.connect("%s")`: "Xk9fQ2mZp7Lw4", `password = "%s"`: "Int2024",
+		"password: %s": "Xk9fQ2(mZp7Lw4", "db_password: %s": "Xk9fQ2<mZp7Lw4", "password = %s": "Xk9fQ2mZ[p7Lw4",
+		"secret: %s": "//9f8Kq2LmZx7Pw4Rt8Vb3Nc6Hd1Js5Ya0",
 	} {
 		if clean, _ := check(t, New(), fmt.Sprintf(text, secret)); strings.Contains(clean, secret) {
 			t.Errorf("%q was kept", clean)

@@ -167,7 +167,7 @@ func (a assignment) isCode(where span, punctuation string) bool {
 	// Only code has these operators. A Makefile also has :=, but its names are in upper case.
 	assignsCode := isAmong(a.operator, ":= =>") && !isVariableName(name)
 	isRandom := strengthOf(value) == random
-	if text.HasAnyPrefix(value, "//", "!0,", "!1,") || (startsCode || assignsCode) && !isRandom {
+	if text.HasAnyPrefix(value, "!0,", "!1,") || (startsCode || assignsCode || value[:2] == "//") && !isRandom {
 		return true
 	}
 	operand := strings.TrimLeft(value, "&*!@:[]")
@@ -179,8 +179,9 @@ func (a assignment) isCode(where span, punctuation string) bool {
 	case text.HasAnyPrefix(value, "this.", "this$", "self."):
 		return true
 	case identifier && text.HasAnyPrefix(rest, "(", "[", "<", "{", "::", "->", "?.", "!(", "?("):
-		// A call, an index or a generic type.
-		return !shell || !isVariableName(name) || hasAnySuffix(rest, "(", "[")
+		// A call, an index or a generic type. A password can have a bracket too, but that is seldom closed at its end.
+		isPassword := shell && isVariableName(name) || isRandom && punctuation == ""
+		return !isPassword || hasAnySuffix(rest, "(", "[", "{")
 	case shell && isVariableName(name):
 		return false
 	case identifier && strings.Contains(path, ".") && before(rest, ",;)|&") == "":

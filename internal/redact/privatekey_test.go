@@ -141,7 +141,7 @@ func TestADiffOfTheMiddleOfAKeyLeavesNoLine(t *testing.T) {
 	}
 }
 
-// A list of digests in base64 without padding cannot be told from the lines of a key, and is redacted like them.
+// Digests in base64 without padding are left out, because a list of them looks just like the lines of a key.
 func TestListsOfDigestsAreNotKeys(t *testing.T) {
 	for _, layout := range []string{
 		"a.io/b v1.0.0 h1:%s=\n", "\"%s=\",\n", "\"0x%x\",\n", "%x\n", "id = \"%s\"\n", "ID=%s\n",
