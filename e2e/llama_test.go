@@ -127,7 +127,7 @@ func renderedPrompt(t *testing.T, ollama, request string) string {
 
 // startLlama returns the address of a llama-server with the tiny model.
 func startLlama(b *testbed.Bed) string {
-	program, port := filepath.Join(testbed.Conda(b.T, "llama", "llama.cpp=*=cpu*"), "llama-server"), freePort(b.T)
+	program, port := filepath.Join(conda(b.T, "llama", "llama.cpp=*=cpu*"), "llama-server"), freePort(b.T)
 	server := exec.CommandContext(b.T.Context(), program,
 		"--model", b.Write(filepath.Join(b.Temp, "tiny.gguf"), string(tinyModel())), "--alias", "tiny",
 		"--chat-template", "chatml", "--host", "127.0.0.1", "--port", port, "--api-key", providerKey,
@@ -139,7 +139,7 @@ func startLlama(b *testbed.Bed) string {
 
 // startOllama returns the address of an Ollama with the tiny model.
 func startOllama(b *testbed.Bed) string {
-	program := filepath.Join(testbed.Conda(b.T, "ollama", "ollama=*=cpu*"), "ollama")
+	program := filepath.Join(conda(b.T, "ollama", "ollama=*=cpu*"), "ollama")
 	address := "http://127.0.0.1:" + freePort(b.T)
 	server := exec.CommandContext(b.T.Context(), program, "serve")
 	server.Env = []string{"HOME=" + b.Home, "OLLAMA_HOST=" + address, "OLLAMA_NO_CLOUD=1"}

@@ -161,7 +161,7 @@ func TestRealGiteaKeepsNoDuplicatesOfRunsThatEndTogether(t *testing.T) {
 
 func (g *realGitea) start() {
 	t, dir := g.t, g.t.TempDir()
-	program := filepath.Join(testbed.Conda(t, "gitea", "gitea=1.25"), "gitea")
+	program := filepath.Join(conda(t, "gitea", "gitea=1.25"), "gitea")
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	testbed.Must(t, err)
 	port := listener.Addr().(*net.TCPAddr).Port

@@ -77,26 +77,6 @@ func NPM(t testing.TB, name, pkg, version string) string {
 	return prefix
 }
 
-// Conda installs a package of conda-forge into the cache as name, unless it is
-// there, and returns the folder of its programs.
-func Conda(t testing.TB, name, spec string) string {
-	t.Helper()
-	SkipIfShort(t)
-	installing.Lock()
-	defer installing.Unlock()
-	// A conda prefix cannot be renamed into place, so a file written last shows that the installation finished.
-	prefix := filepath.Join(Cache(t), "conda", name)
-	mark := filepath.Join(prefix, ".installed")
-	if installed, _ := os.ReadFile(mark); string(installed) != spec {
-		Must(t, os.RemoveAll(prefix))
-		_, err := run("", nil, "micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
-			"--channel", "conda-forge", spec)
-		Must(t, err)
-		Must(t, os.WriteFile(mark, []byte(spec), 0o644))
-	}
-	return filepath.Join(prefix, "bin")
-}
-
 // run runs a tool in dir, and returns its standard output. With a nil env, the tool gets the test's environment.
 func run(dir string, env []string, tool string, args ...string) (string, error) {
 	var stderr strings.Builder
