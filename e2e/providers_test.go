@@ -71,6 +71,7 @@ func TestAFailedQuestionToAProviderIsNotContinuedAtGoogle(t *testing.T) {
 	b.Run("", "ask", "-m", "custom:small", "For the provider.")
 	failsOnce("-c", "q")
 	b.Run("", "ask", "--dry-run", "A preview changes nothing.")
+	b.Run("/model pro\n/exit", "chat")
 	wantIn(t, b.Run("", "ask", "-c", "Again.").Stdout, "Fine.")
 	wantIn(t, b.Last().Text()+b.Last().Key, "For the provider.", providerKey)
 }

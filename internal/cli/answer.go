@@ -23,9 +23,8 @@ const (
 
 // consultAndPrint prints the answer: on a terminal as it arrives, and anywhere else once it is whole, since a pipe
 // cannot take text back after a retry. A pipe gets only the answer, and the details go to stderr.
-func (a *app) consultAndPrint(ctx context.Context, b *backend, request consult.Request) (consult.Result, error) {
-	var result consult.Result
-	var err error
+func (a *app) consultAndPrint(ctx context.Context, b *backend, request consult.Request,
+) (result consult.Result, err error) {
 	if obeysEscapes(os.Stdout) && !a.json {
 		result, err = stream(ctx, b, request)
 	} else {

@@ -23,7 +23,6 @@ import (
 type questionOptions struct {
 	request consult.Request
 	resume  bool
-	dryRun  bool // only ask has this flag
 	// leadingArgs counts the arguments before the first -f.
 	leadingArgs int
 }
@@ -79,10 +78,6 @@ func setModels(r *consult.Request, names string) {
 // resolve returns the request that the flags stand for.
 func (o questionOptions) resolve(ctx context.Context, b *backend) (r consult.Request, err error) {
 	r = o.request
-	// Only -c by itself is sure to stay with the same provider.
-	if !o.dryRun && (!o.resume || r.Model+r.Thread != "") {
-		defer b.forgetLastAnswer(ctx, r.Model)
-	}
 	setModels(&r, r.Model)
 	if r.FilesFrom, err = os.Getwd(); err != nil {
 		return r, err
@@ -111,18 +106,18 @@ func (o questionOptions) resolve(ctx context.Context, b *backend) (r consult.Req
 }
 
 // forgetLastAnswer leaves -c nothing to continue until the next answer, if a provider other than Google is set up or
-// named in model. It is called before a question that may change the provider. If that question then fails, -c cannot
-// send the user's next words to the provider that they have left.
+// named in model. It is called after a question has failed. That question may have changed the provider, and -c must
+// not send the user's next words to the one that they have left.
 func (b *backend) forgetLastAnswer(ctx context.Context, model string) {
 	if len(b.Engines) > 1 || strings.Contains(model, ":") {
-		// An error in the store is reported with the answer.
+		// An error in the store is reported with each answer.
 		_ = b.Store().Record(ctx, history.Record{Terminal: true})
 	}
 }
 
 type askOptions struct {
 	questionOptions
-	noStdin bool
+	dryRun, noStdin bool
 }
 
 func newAskCommand(a *app) *cobra.Command {
@@ -192,7 +187,7 @@ func (o *questionOptions) splitArgs(args []string) (words, files []string, _ err
 	return []string{last}, files, nil
 }
 
-func (a *app) runAsk(ctx context.Context, opts askOptions) error {
+func (a *app) runAsk(ctx context.Context, opts askOptions) (err error) {
 	// fail gives a program that waits for JSON the same result as a failed consultation would.
 	fail := func(err error) error {
 		if a.json {
@@ -206,6 +201,13 @@ func (a *app) runAsk(ctx context.Context, opts askOptions) error {
 	}
 	b := a.open(openOptions{})
 	request, err := opts.resolve(ctx, b)
+	defer func() {
+		// Only -c by itself is sure to stay with the same provider.
+		r := opts.request
+		if err != nil && !closedPipe(err) && !opts.dryRun && (!opts.resume || r.Model+r.Thread != "") {
+			b.forgetLastAnswer(ctx, r.Model)
+		}
+	}()
 	if err != nil {
 		return fail(err)
 	}

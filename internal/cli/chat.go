@@ -192,7 +192,6 @@ func (c *chat) command(ctx context.Context, line string) error {
 		c.endThread()
 		next.Thread, next.TemporaryThread, next.BranchFrom, next.Files = newChatThread(), true, "", nil
 	case name == "/model" && value != "":
-		c.forgetLastAnswer(ctx, value)
 		setModels(&next, value)
 	case name == "/mode" && value != "":
 		next.Mode = value
@@ -230,6 +229,7 @@ func (c *chat) ask(ctx context.Context, question string) error {
 	c.request.Query = question
 	result, err := c.consultAndPrint(ctx, c.backend, c.request)
 	if err != nil {
+		c.forgetLastAnswer(ctx, c.request.Model)
 		return err
 	}
 	// The thread now records where it branched. If earlier exchanges are sent, it also brings their files along.
