@@ -202,7 +202,7 @@ func (f *file) changedCode(wanted []string) (found []string) {
 		lines := slices.Concat(f.Hunks...).On(side)
 		code := strings.Split(syntax.Code(f.Path, lines.Text()), "\n")
 		for i, l := range lines {
-			if l.Changed() && hasEffect(f.Path, strings.TrimSpace(code[i])) && slices.Contains(wanted, withMark(l)) {
+			if l.Changed() && hasEffect(l.Text, code[i]) && slices.Contains(wanted, withMark(l)) {
 				found = append(found, withMark(l))
 			}
 		}
@@ -210,14 +210,13 @@ func (f *file) changedCode(wanted []string) (found []string) {
 	return found
 }
 
-// hasEffect reports whether a line of [syntax.Code] is more than brackets, a docstring or a comment. In a language that
-// package syntax does not know, a comment may start in any of the usual ways.
-func hasEffect(name, code string) bool {
-	isRemark := strings.TrimPrefix(code, "r") == `""`
-	if !syntax.IsCode(name) {
-		isRemark = text.HasAnyPrefix(code, "//", "/* ", "-- ", "; ")
-	}
-	return !isRemark && strings.Trim(code, " \x00(){}[];,") != ""
+// hasEffect reports whether a line is more than brackets, a comment or a docstring. code is what [syntax.Code] leaves
+// of the line, which may still be a comment in a language that it does not know. If a line only looks like a comment,
+// the finding stays open, which is the safer mistake.
+func hasEffect(line, code string) bool {
+	isComment := text.HasAnyPrefix(strings.TrimSpace(code), "//", "/*", "-- ", "; ")
+	isDocstring := text.HasAnyPrefix(strings.TrimLeft(line, " \tr"), `"""`, "'''")
+	return !isComment && !isDocstring && strings.Trim(code, " \t\r\x00(){}[];,") != ""
 }
 
 // holds reports whether the change still has the proof of a fix. If the change had several identical lines, any of them
