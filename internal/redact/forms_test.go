@@ -127,10 +127,22 @@ func TestARandomValueIsNeverTakenForCode(t *testing.T) {
 		"api_key := %s": "9f8Kq2LmZx7Pw4Rt8Vb3Nc6Hd1Js5Ya0", "password => %s": "Tr0ub4dor3xQ9",
 		`wifi.connect("%s")`: "Xk9fQ2mZp7Lw4", `password = "%s"`: "Int2024",
 		"password: %s": "Xk9fQ2(mZp7Lw4", "db_password: %s": "Xk9fQ2<mZp7Lw4", "password = %s": "Xk9fQ2mZ[p7Lw4",
-		"secret: %s": "//9f8Kq2LmZx7Pw4Rt8Vb3Nc6Hd1Js5Ya0",
+		"secret: %s": "//9f8Kq2LmZx7Pw4Rt8Vb3Nc6Hd1Js5Ya0", "DB_PASSWORD=%s": "Xk9fQ2mZp7Lw4{",
 	} {
 		if clean, _ := check(t, New(), fmt.Sprintf(text, secret)); strings.Contains(clean, secret) {
 			t.Errorf("%q was kept", clean)
+		}
+	}
+}
+
+func TestCodeWithDigitsIsNotTakenForARandomValue(t *testing.T) {
+	for _, code := range []string{
+		`token = base64.b64encode(f"{u}:{p}".encode())`, "token = base64.b64encode(user + b':' + pw)",
+		"secret = k8sClient.CoreV1().Secrets", "password = pbkdf2Sha256(await read())", "password = db2Cfg->pw1 + x",
+		"ExtKeyUsage: []x509.ExtKeyUsage{\n",
+	} {
+		if clean, _ := check(t, New(), code); clean != code {
+			t.Errorf("%q became %q", code, clean)
 		}
 	}
 }

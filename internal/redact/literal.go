@@ -179,9 +179,10 @@ func (a assignment) isCode(where span, punctuation string) bool {
 	case text.HasAnyPrefix(value, "this.", "this$", "self."):
 		return true
 	case identifier && text.HasAnyPrefix(rest, "(", "[", "<", "{", "::", "->", "?.", "!(", "?("):
-		// A call, an index or a generic type. A password can have a bracket too, but that is seldom closed at its end.
-		isPassword := shell && isVariableName(name) || isRandom && punctuation == ""
-		return !isPassword || hasAnySuffix(rest, "(", "[", "{")
+		// A call, an index or a generic type. A random value is a password if its line never closes the bracket.
+		line := before(ahead(a.input, where.start, maxValue), "\n")
+		isPassword := shell && isVariableName(name) || isRandom && !strings.ContainsAny(line, ")]>{, ")
+		return !isPassword || hasAnySuffix(rest, "(", "[")
 	case shell && isVariableName(name):
 		return false
 	case identifier && strings.Contains(path, ".") && before(rest, ",;)|&") == "":
