@@ -139,7 +139,8 @@ func TestCodeWithDigitsIsNotTakenForARandomValue(t *testing.T) {
 	for _, code := range []string{
 		`token = base64.b64encode(f"{u}:{p}".encode())`, "token = base64.b64encode(user + b':' + pw)",
 		"secret = k8sClient.CoreV1().Secrets", "password = pbkdf2Sha256(await read())", "password = db2Cfg->pw1 + x",
-		"ExtKeyUsage: []x509.ExtKeyUsage{\n",
+		"ExtKeyUsage: []x509.ExtKeyUsage{\n", "const secretAccessKey = s3Config?.s3SecretKey;",
+		"let secret_key = secp256k1::ONE_KEY;", "pub type SecretKey = ed25519::Ed25519SecretKey;",
 	} {
 		if clean, _ := check(t, New(), code); clean != code {
 			t.Errorf("%q became %q", code, clean)

@@ -179,9 +179,10 @@ func (a assignment) isCode(where span, punctuation string) bool {
 	case text.HasAnyPrefix(value, "this.", "this$", "self."):
 		return true
 	case identifier && text.HasAnyPrefix(rest, "(", "[", "<", "{", "::", "->", "?.", "!(", "?("):
-		// A call, an index or a generic type. A random value is a password if its line never closes the bracket.
+		// A call, an index or a generic type. But a random value is a password if its bracket is never closed, and
+		// nothing else on its line looks like code.
 		line := before(ahead(a.input, where.start, maxValue), "\n")
-		isPassword := shell && isVariableName(name) || isRandom && !strings.ContainsAny(line, ")]>{, ")
+		isPassword := shell && isVariableName(name) || isRandom && !strings.ContainsAny(line, ")]>{?:, ")
 		return !isPassword || hasAnySuffix(rest, "(", "[")
 	case shell && isVariableName(name):
 		return false

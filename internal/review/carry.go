@@ -214,7 +214,7 @@ func (f *file) changedCode(wanted []string) (found []string) {
 // of the line, which may still be a comment in a language that it does not know. If a line only looks like a comment,
 // the finding stays open, which is the safer mistake.
 func hasEffect(line, code string) bool {
-	isComment := text.HasAnyPrefix(strings.TrimSpace(code), "//", "/*", "-- ", "; ")
+	isComment := text.HasAnyPrefix(strings.TrimLeft(code, " \t"), "//", "/*", "-- ", "; ")
 	isDocstring := text.HasAnyPrefix(strings.TrimLeft(line, " \tr"), `"""`, "'''")
 	return !isComment && !isDocstring && strings.Trim(code, " \t\r\x00(){}[];,") != ""
 }

@@ -135,6 +135,7 @@ func TestOnlyCodeAndSettingsProveAFix(t *testing.T) {
 		{"a.py", "'''%s'''", false}, {"a.py", `r"""%s"""`, false}, {"BUILD.bazel", `"""%s"""`, false},
 		{"a.sql", "/*\n%s\n*/", false}, {"a.c", "#  error %s", true}, {"a.go", "/* %s */ check(b)", true},
 		{"a.proto", "/** %s */", false}, {"a.css", "/*%s*/", false}, {"a.sql", "// %s", false},
+		{"a.hs", "-- #12: %s", false},
 		{"a.py", "q = (\n \"select \"\n \"%s\"\n)", true}, {"requirements/base.txt", "%s", true},
 		{"settings.py", "RULES = [\n    \"%s\",\n]", true}, {"list.json", "[\n\"%s\"\n]", true},
 		{"a.go", "check(b) // %s", true}, {"a.c", "#error %s", true}, {"ci.yml", "rule: %s", true},
