@@ -169,7 +169,7 @@ func TestWhatIsTurnedOffUnderAServerIsOff(t *testing.T) {
 	b.Say("No moment should ask.")
 	sub := filepath.Dir(b.Write("backend/gemini-config.json", `{"auto_moments": []}`))
 	b.Run(testbed.JSON(map[string]string{"last_assistant_message": claudeHedge, "cwd": sub}), "hook")
-	b.Write(filepath.Join(b.UserSettings(), "gemini-config.json"), optOut)
+	b.Write(filepath.Join(userSettings(b), "gemini-config.json"), optOut)
 	refused(t, c, `{"query":"q"}`, fault.Disabled)
 	wantGeminiAsked(t, b, 0)
 }

@@ -21,7 +21,7 @@ func TestModesAndThinking(t *testing.T) {
 	b := testbed.New(t)
 	b.Setenv("GEMINI_INCLUDE_HISTORY=false", "GEMINI_TEMPERATURE=0.3", "GEMINI_MAX_OUTPUT_TOKENS=999",
 		"GEMINI_SYSTEM_PROMPT=Answer in French.")
-	modes := filepath.Join(b.UserSettings(), "modes")
+	modes := filepath.Join(userSettings(b), "modes")
 	b.Write(filepath.Join(modes, "haiku.md"), "\ufeff---\r\nthinking: minimal\r\n---\r\nAnswer as a haiku.\r\n")
 	b.Write(filepath.Join(modes, "chat.md"), "My own chat.")
 	b.Write(filepath.Join(modes, "broken.md"), "---\nthinking: lots\n---\nHm.")

@@ -64,7 +64,7 @@ func TestResourceIsConfinedToItsOwner(t *testing.T) {
 
 func TestAUsersModeNamedReviewLosesNoDismissal(t *testing.T) {
 	b, _, run := verifyingBed(t)
-	b.Write(filepath.Join(b.UserSettings(), "modes", "review.md"), "Review it.")
+	b.Write(filepath.Join(userSettings(b), "modes", "review.md"), "Review it.")
 	run(0, 0, "--dismiss", run(3, 2, "--", "cart.go").Findings[0].ID)
 	b.Say("Fine.")
 	reviewEnds(t, b.Run("", "ask", "--mode", "review", "Is it good?"), 0)

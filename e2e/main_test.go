@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -116,3 +117,11 @@ func golden(t testing.TB, path, want string) {
 }
 
 func notes(result consult.Result) string { return strings.Join(result.Notes, "\n") }
+
+// userSettings is the user's settings folder in the bed's home.
+func userSettings(b *testbed.Bed) string {
+	if runtime.GOOS == "darwin" {
+		return filepath.Join(b.Home, "Library", "Application Support", "gemini-consult")
+	}
+	return filepath.Join(b.Home, ".config", "gemini-consult")
+}

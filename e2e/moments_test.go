@@ -254,7 +254,7 @@ func TestEvidenceFollowsTheSettings(t *testing.T) {
 	t.Parallel()
 	b := momentsBed(t)
 	b.Setenv("GEMINI_INCLUDE_HISTORY=false")
-	b.Write(filepath.Join(b.UserSettings(), "gemini-config.json"), `{"auto_evidence":"output"}`)
+	b.Write(filepath.Join(userSettings(b), "gemini-config.json"), `{"auto_evidence":"output"}`)
 	secret := "ghp_" + "Zk3vQ8rT1mXc7LpB" + "0aWn5YdHs2JfE9uGi4oK"
 	b.Write(".geminiignore", "private.go\n")
 	b.Write("untouched.go", "package untouched\n")

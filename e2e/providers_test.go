@@ -70,10 +70,17 @@ func TestAFailedQuestionToAProviderIsNotContinuedAtGoogle(t *testing.T) {
 	b.Say("Fine.")
 	b.Run("", "ask", "-m", "custom:small", "For the provider.")
 	failsOnce("-c", "q")
-	b.Run("", "ask", "--dry-run", "A preview changes nothing.")
+	b.Run("", "ask", "--dry-run", "A failed preview changes nothing.", "-f", "missing.go")
 	b.Run("/model pro\n/exit", "chat")
 	wantIn(t, b.Run("", "ask", "-c", "Again.").Stdout, "Fine.")
 	wantIn(t, b.Last().Text()+b.Last().Key, "For the provider.", providerKey)
+
+	// So does a failure in a chat whose model has already answered.
+	fine := standin.Reply{Text: "Fine."}
+	b.Replies(fine, standin.JSON(400, `{"error":{"message":"No."}}`), standin.Reply{Text: "Yes."})
+	b.Run("In a chat.\nThis fails.", "chat", "-m", "custom:small")
+	wantIn(t, b.Run("", "ask", "-c", "Again.").Stdout, "Yes.")
+	wantIn(t, b.Last().Text()+b.Last().Key, "In a chat.", providerKey)
 }
 
 func TestCallsThatReachNoAPIAreNotInTheUsage(t *testing.T) {
@@ -88,7 +95,7 @@ func TestCallsThatReachNoAPIAreNotInTheUsage(t *testing.T) {
 func TestProviderOfOnesOwn(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t)
-	b.Write(filepath.Join(b.UserSettings(), "gemini-config.json"),
+	b.Write(filepath.Join(userSettings(b), "gemini-config.json"),
 		`{"providers":{"lab":{"base_url":"`+startProvider(b)+`/v1","key_env":"LAB_PASS"}},"fallback_model":"flash"}`)
 	seen := filepath.Join(b.Temp, "environment")
 	cli := b.Write(filepath.Join(b.Home, "cli"), "#!/bin/sh\nenv >"+seen+"\nexec gemini \"$@\"\n")
@@ -157,7 +164,7 @@ func TestProviderOnTheResponsesAPI(t *testing.T) {
 	} {
 		b := testbed.New(t)
 		address, name := startProvider(b), strings.Split(entry, `"`)[1]
-		b.Write(filepath.Join(b.UserSettings(), "gemini-config.json"),
+		b.Write(filepath.Join(userSettings(b), "gemini-config.json"),
 			`{"providers":{`+strings.Replace(entry, "URL", address, 1)+`}}`)
 		b.Setenv("OPENAI_BASE_URL="+address+"/v1", "OPENAI_API_KEY="+providerKey, "XAI_API_KEY="+providerKey)
 		b.Write("a.txt", "the file's line\n")
@@ -175,7 +182,7 @@ func TestProviderHeadersAreSentAndSecret(t *testing.T) {
 	const header, query = "words-that-open-the-gateway", "words-in-the-query-string"
 	b := testbed.New(t)
 	b.Setenv("GEMINI_ENGINE=api", "GEMINI_MODEL=lab:small", "LAB_KEY="+providerKey)
-	b.Write(filepath.Join(b.UserSettings(), "gemini-config.json"), `{"providers":{"lab":{"key_env":"LAB_KEY",
+	b.Write(filepath.Join(userSettings(b), "gemini-config.json"), `{"providers":{"lab":{"key_env":"LAB_KEY",
 		"base_url":"`+startProvider(b)+`/openai/deployments/small?api-version=2024-10-21&code=`+query+`",
 		"headers":{"x-gateway":"Token `+header+`"}}}}`)
 	b.Replies(standin.JSON(401, `{"error":"Neither `+header+` nor `+query+` will do."}`))
@@ -212,7 +219,7 @@ func TestProviderNamedWithASlash(t *testing.T) {
 	b.Setenv("GEMINI_ENGINE=api")
 	b.Git("init", "-q")
 	b.Write("a.txt", "private\n")
-	b.Write(filepath.Join(b.UserSettings(), "gemini-config.json"),
+	b.Write(filepath.Join(userSettings(b), "gemini-config.json"),
 		`{"providers":{"lab":{"base_url":"`+startProvider(b)+`"}}}`)
 	check := func(meant string, args ...string) {
 		t.Helper()

@@ -105,6 +105,11 @@ func (o questionOptions) resolve(ctx context.Context, b *backend) (r consult.Req
 	return r, err
 }
 
+// keepsProvider reports whether the question is sure to go to the provider of the last answer.
+func (o questionOptions) keepsProvider() bool {
+	return o.resume && o.request.Model == "" && o.request.Thread == ""
+}
+
 // forgetLastAnswer leaves -c nothing to continue until the next answer, if a provider other than Google is set up or
 // named in model. It is called after a question has failed. That question may have changed the provider, and -c must
 // not send the user's next words to the one that they have left.
@@ -202,10 +207,8 @@ func (a *app) runAsk(ctx context.Context, opts askOptions) (err error) {
 	b := a.open(openOptions{})
 	request, err := opts.resolve(ctx, b)
 	defer func() {
-		// Only -c by itself is sure to stay with the same provider.
-		r := opts.request
-		if err != nil && !closedPipe(err) && !opts.dryRun && (!opts.resume || r.Model+r.Thread != "") {
-			b.forgetLastAnswer(ctx, r.Model)
+		if err != nil && !closedPipe(err) && !opts.dryRun && !opts.keepsProvider() {
+			b.forgetLastAnswer(ctx, opts.request.Model)
 		}
 	}()
 	if err != nil {

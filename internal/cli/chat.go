@@ -68,6 +68,8 @@ type chat struct {
 	*backend
 	request consult.Request // of the next question
 	editor  *screen.Editor  // nil if the questions are piped
+	// keepsProvider says that the next question is sure to go to the provider of the last answer.
+	keepsProvider bool
 }
 
 func (a *app) runChat(ctx context.Context, opts questionOptions) error {
@@ -80,7 +82,7 @@ func (a *app) runChat(ctx context.Context, opts questionOptions) error {
 	if request.Thread == "" {
 		request.Thread, request.TemporaryThread = newChatThread(), true
 	}
-	c := &chat{app: a, backend: b}
+	c := &chat{app: a, backend: b, keepsProvider: opts.keepsProvider()}
 	if err := c.setRequest(ctx, request); err != nil {
 		return err
 	}
@@ -208,6 +210,9 @@ func (c *chat) command(ctx context.Context, line string) error {
 	if err := c.setRequest(ctx, next); err != nil {
 		return err
 	}
+	if name == "/model" || name == "/new" {
+		c.keepsProvider = false
+	}
 	printFaint("This applies from the next question on.")
 	return nil
 }
@@ -229,9 +234,12 @@ func (c *chat) ask(ctx context.Context, question string) error {
 	c.request.Query = question
 	result, err := c.consultAndPrint(ctx, c.backend, c.request)
 	if err != nil {
-		c.forgetLastAnswer(ctx, c.request.Model)
+		if !c.keepsProvider {
+			c.forgetLastAnswer(ctx, c.request.Model)
+		}
 		return err
 	}
+	c.keepsProvider = true
 	// The thread now records where it branched. If earlier exchanges are sent, it also brings their files along.
 	c.request.BranchFrom = ""
 	if s := c.settings; result.Stored && s.IncludeHistory.Value && s.MaxHistoryEntries.Value > 0 {

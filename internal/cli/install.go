@@ -95,7 +95,7 @@ func runInstall(a *app, opts installOptions) (err error) {
 			}
 		}
 		if change.What != "" {
-			fmt.Fprintf(os.Stdout, "%s %s: %s\n", verb, change.What, text.Plain(change.Path))
+			fmt.Printf("%s %s: %s\n", verb, change.What, text.Plain(change.Path))
 		}
 	}
 	return printText(afterInstall(a, opts, len(changes) > 0))

@@ -20,7 +20,8 @@ func newToggleCommand(a *app) *cobra.Command {
 }
 
 func (a *app) runToggle(cmd *cobra.Command, b *backend, args []string) error {
-	var enable *bool // nil flips the toggle
+	// With no argument, enable stays nil, which flips the toggle.
+	var enable *bool
 	if len(args) > 0 {
 		enable = new(args[0] == "on")
 	}

@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -90,14 +89,6 @@ func (b *Bed) Setenv(pairs ...string) {
 			b.Env = append(b.Env, pair)
 		}
 	}
-}
-
-// UserSettings is the user's settings folder in the bed's home.
-func (b *Bed) UserSettings() string {
-	if runtime.GOOS == "darwin" {
-		return filepath.Join(b.Home, "Library", "Application Support", "gemini-consult")
-	}
-	return filepath.Join(b.Home, ".config", "gemini-consult")
 }
 
 // Write makes a file, at a path that is absolute or relative to the project, and returns its path.
