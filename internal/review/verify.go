@@ -69,7 +69,7 @@ func (p plan) verify(ctx context.Context, records []finding.Record, first search
 	}
 	verdicts := p.readVerdicts(ctx, c.Text, asked)
 	if left := len(candidates) - len(verdicts); left > 0 {
-		c.Notes = append(c.Notes, "The second check gave no verdict on "+text.Plural(left, "finding")+
+		c.Notes = append(c.Notes, "The second step gave no verdict on "+text.Plural(left, "finding")+
 			". Without one, a finding stands.")
 	}
 	return finding.Judge(records, verdicts), c

@@ -89,7 +89,7 @@ func (r *Report) setApart() []group {
 	return []group{
 		{r.Unverified, "unverified", "Unverified: the quoted code is not in the file"},
 		{r.Older, "older", "Older than this change"},
-		{r.Refuted, "refuted", "Refuted by a second check"},
+		{r.Refuted, "refuted", "Refuted by the second step"},
 		{r.Dismissed, "dismissed", "Dismissed"},
 		{r.Fixed, "fixed", "Fixed"},
 	}
