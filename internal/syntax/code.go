@@ -50,11 +50,13 @@ func (l language) blank(source string) string {
 func (l language) nonCode(before, s string) (size int, isString bool) {
 	switch {
 	case endsIn(before, `\`):
-	case s[0] == '#' && endsIn(before, "${"): // in a shell, $# and ${#x} are counts
-	case strings.HasPrefix(s, l.comment), strings.HasPrefix(s, "# ") && !l.signatures: // PHP and MySQL also have #
+	case s[0] == '#' && endsIn(before, "${"):
+		// In a shell, $# and ${#x} are counts.
+	case strings.HasPrefix(s, l.comment), strings.HasPrefix(s, "# ") && !l.signatures:
+		// In PHP and MySQL, # starts a comment too. In C, it starts a directive, so C-like languages are left out.
 		comment, _, _ := strings.Cut(s, "\n")
 		return len(comment), false
-	case strings.HasPrefix(s, "/*") && l.comment != "#":
+	case strings.HasPrefix(s, "/*") && (l.comment == "//" || l.extensions == ".sql"):
 		return sizeThrough(s, 0, "*/"), false
 	case strings.HasPrefix(s, "<!--"):
 		return sizeThrough(s, 0, "-->"), false

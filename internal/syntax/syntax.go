@@ -33,7 +33,8 @@ var languages = []language{
 	{".kt .kts .scala .rs .php .swift .zig .sol", "//", false, false},
 	{".py .pyi .rb .rake .pl .pm .ex .exs .ps1 .psm1", "#", false, false},
 	{".sh .bash .zsh", "#", true, false},
-	{".lua .sql", "--", false, false},
+	{".lua", "--", false, false},
+	{".sql", "--", false, false},
 }
 
 func hasExtension(name, extensions string) bool {

@@ -135,3 +135,10 @@ func TestARunOfBracketsDoesNotExtendABlockWithoutEnd(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestAGlobInLuaDoesNotOpenAComment(t *testing.T) {
+	got := Definitions("a.lua", "local g = [[src/*.lua]]\n\nfunction load()\n  return g\nend\n")
+	if len(got) != 1 || got[0].Name != "load" {
+		t.Errorf("got %+v", got)
+	}
+}
