@@ -338,3 +338,29 @@ func TestPanelWithFaults(t *testing.T) {
 		t.Errorf("the opinions are %+v", result.Opinions)
 	}
 }
+
+func TestAFailedChatIsContinuedEvenAfterAnotherTerminalsAnswer(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Setenv("GEMINI_ENGINE=api", "GEMINI_PROVIDERS=custom", "CUSTOM_API_URL="+startProvider(b)+"/v1",
+		"CUSTOM_API_KEY="+providerKey)
+	b.Say("Fine.")
+	chat := b.Command("chat", "-m", "custom:small")
+	questions, err := chat.StdinPipe()
+	testbed.Must(t, err)
+	answers, err := chat.StdoutPipe()
+	testbed.Must(t, err)
+	testbed.Must(t, chat.Start())
+	fmt.Fprintln(questions, "In a chat.")
+	_, err = answers.Read(make([]byte, 100))
+	testbed.Must(t, err)
+
+	b.Run("", "ask", "To Google meanwhile.")
+	b.Replies(standin.JSON(400, `{"error":{"message":"No."}}`), standin.Reply{Text: "Fine."})
+	fmt.Fprintln(questions, "This fails.")
+	if chat.Wait() == nil {
+		t.Fatal("the chat did not fail")
+	}
+	b.Run("", "ask", "-c", "Private words.")
+	wantIn(t, b.Last().Text()+b.Last().Key, "In a chat.", "Private words.", providerKey)
+}

@@ -105,11 +105,6 @@ func (o questionOptions) resolve(ctx context.Context, b *backend) (r consult.Req
 	return r, err
 }
 
-// keepsProvider reports whether the question is sure to go to the provider of the last answer.
-func (o questionOptions) keepsProvider() bool {
-	return o.resume && o.request.Model == "" && o.request.Thread == ""
-}
-
 // forgetLastAnswer leaves -c nothing to continue until the next answer, if a provider other than Google is set up or
 // named in model. It is called after a question has failed. That question may have changed the provider, and -c must
 // not send the user's next words to the one that they have left.
@@ -207,7 +202,8 @@ func (a *app) runAsk(ctx context.Context, opts askOptions) (err error) {
 	b := a.open(openOptions{})
 	request, err := opts.resolve(ctx, b)
 	defer func() {
-		if err != nil && !closedPipe(err) && !opts.dryRun && !opts.keepsProvider() {
+		keepsProvider := opts.resume && opts.request.Model == "" && opts.request.Thread == ""
+		if err != nil && !closedPipe(err) && !opts.dryRun && !keepsProvider {
 			b.forgetLastAnswer(ctx, opts.request.Model)
 		}
 	}()

@@ -68,8 +68,8 @@ type chat struct {
 	*backend
 	request consult.Request // of the next question
 	editor  *screen.Editor  // nil if the questions are piped
-	// keepsProvider says that the next question is sure to go to the provider of the last answer.
-	keepsProvider bool
+	// lastID is the id of this chat's last answer. It is "" if the model or the thread has changed since then.
+	lastID string
 }
 
 func (a *app) runChat(ctx context.Context, opts questionOptions) error {
@@ -82,7 +82,7 @@ func (a *app) runChat(ctx context.Context, opts questionOptions) error {
 	if request.Thread == "" {
 		request.Thread, request.TemporaryThread = newChatThread(), true
 	}
-	c := &chat{app: a, backend: b, keepsProvider: opts.keepsProvider()}
+	c := &chat{app: a, backend: b}
 	if err := c.setRequest(ctx, request); err != nil {
 		return err
 	}
@@ -211,7 +211,7 @@ func (c *chat) command(ctx context.Context, line string) error {
 		return err
 	}
 	if name == "/model" || name == "/new" {
-		c.keepsProvider = false
+		c.lastID = ""
 	}
 	printFaint("This applies from the next question on.")
 	return nil
@@ -234,12 +234,13 @@ func (c *chat) ask(ctx context.Context, question string) error {
 	c.request.Query = question
 	result, err := c.consultAndPrint(ctx, c.backend, c.request)
 	if err != nil {
-		if !c.keepsProvider {
+		// -c must continue this chat or nothing, even if another terminal has had an answer meanwhile.
+		if c.Store().MarkTerminal(ctx, c.lastID) != nil {
 			c.forgetLastAnswer(ctx, c.request.Model)
 		}
 		return err
 	}
-	c.keepsProvider = true
+	c.lastID = result.ConsultationID
 	// The thread now records where it branched. If earlier exchanges are sent, it also brings their files along.
 	c.request.BranchFrom = ""
 	if s := c.settings; result.Stored && s.IncludeHistory.Value && s.MaxHistoryEntries.Value > 0 {
