@@ -68,7 +68,7 @@ type chat struct {
 	*backend
 	request consult.Request // of the next question
 	editor  *screen.Editor  // nil if the questions are piped
-	// lastID is the id of this chat's last answer. It is "" if the model or the thread has changed since then.
+	// lastID is the id of this chat's last answer. It is "" before the first answer, and after /model or /new.
 	lastID string
 }
 
@@ -234,7 +234,8 @@ func (c *chat) ask(ctx context.Context, question string) error {
 	c.request.Query = question
 	result, err := c.consultAndPrint(ctx, c.backend, c.request)
 	if err != nil {
-		// -c must continue this chat or nothing, even if another terminal has had an answer meanwhile.
+		// Another terminal may have had an answer meanwhile, so point -c at this chat again. That fails if lastID
+		// is empty.
 		if c.Store().MarkTerminal(ctx, c.lastID) != nil {
 			c.forgetLastAnswer(ctx, c.request.Model)
 		}

@@ -129,7 +129,7 @@ func TestARandomValueIsNeverTakenForCode(t *testing.T) {
 		"password: %s": "Xk9fQ2(mZp7Lw4", "db_password: %s": "Xk9fQ2<mZp7Lw4", "password = %s": "Xk9fQ2mZ[p7Lw4",
 		"secret: %s": "//9f8Kq2LmZx7Pw4Rt8Vb3Nc6Hd1Js5Ya0", "DB_PASSWORD=%s": "Xk9fQ2mZp7Lw4{",
 		"db.password=%s": "xK9m<Qz7?Lp8vR", "  DB_PASSWORD: %s": "aB3x(9Zq:Lm7Tw2",
-		"Server=db:1433;Password=%s;Host=a:1": "xK9m(Qz7Lp8vR",
+		"Server=db:1433;Password=%s;Host=a:1": "xK9m(Qz7Lp8vR", "db.secret: %s": "xK9m!(Qz7Lp8vR",
 	} {
 		if clean, _ := check(t, New(), fmt.Sprintf(text, secret)); strings.Contains(clean, secret) {
 			t.Errorf("%q was kept", clean)

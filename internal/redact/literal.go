@@ -182,7 +182,7 @@ func (a assignment) isCode(where span, punctuation string) bool {
 		// A call, an index or a generic type. But a random value is a password if its bracket is never closed, and
 		// nothing else on its line looks like code.
 		line := before(ahead(a.input, where.start, maxValue), "\n")
-		isUnclosed := isOneOf("([<")(rest[0]) && !strings.ContainsAny(line, ")]>{, ")
+		isUnclosed := !text.HasAnyPrefix(rest, "::", "?.") && !strings.ContainsAny(line, ")]>{, ")
 		isPassword := shell && isVariableName(name) || isRandom && isUnclosed
 		return !isPassword || hasAnySuffix(rest, "(", "[")
 	case shell && isVariableName(name):
