@@ -91,7 +91,9 @@ func (a assignment) value() (span, bool) {
 		return a.afterOperator(a.end + len(groups[0]))
 	}
 	if gap := defaults.FindString(rest); gap != "" {
-		return a.quotedAt(a.end+len(gap), weak)
+		if value, ok := a.quotedAt(a.end+len(gap), weak); ok {
+			return value, true
+		}
 	}
 	if gap := mentions.FindString(rest); gap != "" {
 		return a.afterMention(gap)
@@ -131,7 +133,7 @@ func (a assignment) afterOperator(at int) (span, bool) {
 	case a.operator == "::":
 		return span{}, false
 	// A comparison or a branch, as in a ? "your password" : "b", assigns nothing, so its value must stand out.
-	case a.operator == ":" && isBranch, strings.HasSuffix(a.operator, "=="), a.operator == "!=":
+	case a.operator == ":" && isBranch, strings.HasSuffix(a.operator, "==") && a.spaced, a.operator == "!=":
 		return a.quotedAt(at, mixed)
 	case strings.Contains(a.input[a.end:at], "\n"):
 		if value, ok := a.quotedAt(at, weak); ok || a.operator != ":" {
@@ -231,12 +233,12 @@ func (a assignment) accepts(where span, need strength) bool {
 	}
 	// What is left is capitalised words, which could be a label in a translation file.
 	// A password's label starts or ends with a word for "password", so any other value is a secret.
-	// Other secrets have too many labels to list, so their names must look like settings.
+	// Other secrets have too many labels to list, so they must look like settings, by their name or by an =.
 	if a.kind == passwordName {
 		label := strings.ToLower(value)
 		return !hasAnySuffix(label, wordsForPassword...) && !hasAnySuffix(before(label, " "), wordsForPassword...)
 	}
-	return a.owned || isVariableName(name)
+	return a.owned || isVariableName(name) || a.operator == "="
 }
 
 // inEnvironment reports whether the assignment is written NAME=value.

@@ -6,6 +6,8 @@ import (
 	"strings"
 )
 
+const quotes = "\"'`"
+
 const alnum = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 
 // These classes are tables because every text is scanned for them, and comparisons

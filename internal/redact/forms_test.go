@@ -2,6 +2,7 @@ package redact
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"strings"
 	"testing"
@@ -51,7 +52,7 @@ func TestPasswordsOfPlainWords(t *testing.T) {
 	for _, form := range []string{
 		"password: correct horse battery staple", "  db_password = correct horse battery staple\r",
 		"admin_password: Staple",
-		`api_password = "Staple"`,
+		`api_password = "Staple"`, `secret = "Staplegun"`, `password = "Win2019StaplePass"`,
 	} {
 		if clean, _ := check(t, New(), form+"\n"); text.Mentions(clean, "horse", "staple") {
 			t.Errorf("sent %q", clean)
@@ -137,11 +138,62 @@ func TestARandomValueIsNeverTakenForCode(t *testing.T) {
 	}
 }
 
+// missedPasswords returns how many of 1,000 generated passwords of 16 characters leave six characters in a row.
+func missedPasswords(form, symbols string) (missed int) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	alphabet := alnum + symbols
+	for range 1000 {
+		password := make([]byte, 16)
+		for i := range password {
+			password[i] = alphabet[rng.IntN(len(alphabet))]
+		}
+		clean := New().Clean(strings.Replace(form, "§", string(password), 1) + "\n")
+		for at := 0; at+6 <= len(password); at++ {
+			if strings.Contains(clean, string(password[at:at+6])) {
+				missed++
+				break
+			}
+		}
+	}
+	return missed
+}
+
+// A few generated passwords are words or well-formed code by chance, so the test allows a small share of misses.
+func TestGeneratedPasswordsWithSymbols(t *testing.T) {
+	for form, allowed := range map[string]int{
+		"password: §": 20, "DB_PASSWORD=§": 20, "password = §": 20, "db.password=§": 20, "secret: §": 20,
+		`password = "§"`: 5, "x://u:§@h": 5, "mysql -p'§'": 20, "tool --password § -v": 35, "The password is §": 35,
+	} {
+		for _, symbols := range []string{"!@#$%^&*", "!@#$%&*()-_=+[]{}<>:?"} {
+			missed := missedPasswords(form, symbols)
+			t.Logf("%s with %s: %d of 1000 missed", form, symbols, missed)
+			if missed > allowed {
+				t.Errorf("%s: more than %d missed", form, allowed)
+			}
+		}
+	}
+}
+
+func TestSymbolsDoNotMakeAPasswordCode(t *testing.T) {
+	for _, password := range []string{
+		"xK9(mQ2]vL7p", "xK9${mQ2vL7p", "^xK9mQ2vL7p!", "[xK9mQ2)vL7p", "=xK9mQ2#vL7p", "xK9<?mQ2vL7p", "xK9m'Q2!vL7p",
+		"xK9;mQ2!vL7p", ")xK9mQ2!vL7p",
+	} {
+		for _, form := range []string{"password: §", "DB_PASSWORD=§", `password = "§"`, "tool --password § -v"} {
+			text := strings.Replace(form, "§", password, 1)
+			if clean, _ := check(t, New(), text); containsAny(clean, "xK9", "vL7p") {
+				t.Errorf("%q became %q", text, clean)
+			}
+		}
+	}
+}
+
 func TestCodeWithDigitsIsNotTakenForARandomValue(t *testing.T) {
 	for _, code := range []string{
 		`token = base64.b64encode(f"{u}:{p}".encode())`, "token = base64.b64encode(user + b':' + pw)",
 		"secret = k8sClient.CoreV1().Secrets", "password = pbkdf2Sha256(await read())", "password = db2Cfg->pw1 + x",
 		"ExtKeyUsage: []x509.ExtKeyUsage{\n", "const secretAccessKey = s3Config?.s3SecretKey;",
+		"token = uint8(v1)", "password = x.charAt(0)", "password: ${db2Pwd}", "secret = decode2(`a b`)",
 		"let secret_key = secp256k1::ONE_KEY;", "pub type SecretKey = ed25519::Ed25519SecretKey;",
 	} {
 		if clean, _ := check(t, New(), code); clean != code {

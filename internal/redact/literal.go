@@ -38,8 +38,8 @@ func readString(input string, at int) (span, bool) {
 		}
 	}
 	// The quote may instead close a string that the name is in: "password: " + p.
-	if start == len(input) || isOneOf(" ,);")(input[start]) ||
-		input[start] == '+' && !hasRandomPart(before(ahead(input, start, maxName), `"' `)) {
+	if start == len(input) ||
+		isOneOf(" ,);+")(input[start]) && !isRandomPassword(before(ahead(input, start, maxName), `"' `)) {
 		return span{}, false
 	}
 	return until(input, start, groups[1])
@@ -83,6 +83,16 @@ func stringsFrom(input string, at int, stops string) (found []span) {
 	return found
 }
 
+// bareWord returns the text from at to the next space or quote. A random password may have quotes in it, unless the
+// line has opened a string that they could close.
+func bareWord(input string, at int) string {
+	word := before(ahead(input, at, maxValue), " \t\r\n")
+	if isRandomPassword(word) && !strings.ContainsAny(lineBefore(input, at), quotes) {
+		return word
+	}
+	return before(word, quotes)
+}
+
 func (a assignment) quotedAt(at int, need strength) (span, bool) {
 	value, ok := readString(a.input, at)
 	return value, ok && a.accepts(value, need)
@@ -93,12 +103,12 @@ func (a assignment) wordAt(at int, need strength) (span, bool) {
 	if value, ok := readString(a.input, at); ok {
 		return value, a.accepts(value, need) && !strings.Contains(value.in(a.input), " ")
 	}
-	word := strings.TrimRight(a.input[at:skip(a.input, at, maxValue, isUnquoted)], ".,;:)")
+	word := strings.TrimRight(bareWord(a.input, at), ".,;:)")
 	value := span{at, at + len(word)}
 	isProse := word == "" || !isAlnum(word[0]) || strings.ContainsAny(word, "([{<") ||
 		!hasDigit(word) && need > weak && !hasRandomPart(word)
 	isCode := strings.Contains(word, ".") && !hasRandomPart(word)
-	return value, !isProse && !isCode && a.accepts(value, need)
+	return value, (isRandomPassword(word) || !isProse && !isCode) && a.accepts(value, need)
 }
 
 // valueAt reads what follows an operator: a string, a bare value, or code that has a string in it.
@@ -141,7 +151,7 @@ func (a assignment) passphraseAt(at int) (span, bool) {
 
 // bareAt reads a value without quotes, unless it is code or prose.
 func (a assignment) bareAt(at int) (span, bool) {
-	value, _, _ := strings.Cut(a.input[at:skip(a.input, at, maxValue, isUnquoted)], `\n`)
+	value, _, _ := strings.Cut(bareWord(a.input, at), `\n`)
 	switch left := a.input[:a.start]; {
 	case hasAnySuffix(left, "?", "&", ";", "; ") && !a.spaced: // a query or a connection string
 		value = before(value, "&;")
@@ -152,11 +162,9 @@ func (a assignment) bareAt(at int) (span, bool) {
 		return span{}, false
 	}
 	bare := strings.TrimRight(value, ",;:.)]}>")
-	if len(bare) < minPassword || standsIn(value) || standsIn(bare) ||
-		a.isCode(span{at, at + len(bare)}, value[len(bare):]) {
-		return span{}, false
-	}
-	return span{at, at + len(strings.TrimRight(value, ",;"))}, true
+	isLiteral := isRandomPassword(value) || len(bare) >= minPassword && !standsIn(value) && !standsIn(bare) &&
+		!a.isCode(span{at, at + len(bare)}, value[len(bare):])
+	return span{at, at + len(strings.TrimRight(value, ",;"))}, isLiteral
 }
 
 // isCode reports whether an unquoted value is an expression, a type or prose.
@@ -179,12 +187,8 @@ func (a assignment) isCode(where span, punctuation string) bool {
 	case text.HasAnyPrefix(value, "this.", "this$", "self."):
 		return true
 	case identifier && text.HasAnyPrefix(rest, "(", "[", "<", "{", "::", "->", "?.", "!(", "?("):
-		// A call, an index or a generic type. But a random value is a password if its bracket is never closed, and
-		// nothing else on its line looks like code.
-		line := before(ahead(a.input, where.start, maxValue), "\n")
-		isUnclosed := !text.HasAnyPrefix(rest, "::", "?.") && !strings.ContainsAny(line, ")]>{, ")
-		isPassword := shell && isVariableName(name) || isRandom && isUnclosed
-		return !isPassword || hasAnySuffix(rest, "(", "[")
+		// A call, an index or a generic type.
+		return !shell || !isVariableName(name) || hasAnySuffix(rest, "(", "[")
 	case shell && isVariableName(name):
 		return false
 	case identifier && strings.Contains(path, ".") && before(rest, ",;)|&") == "":
@@ -200,7 +204,7 @@ func (a assignment) isCode(where span, punctuation string) bool {
 	// One word is a literal only where it is all of a setting's line.
 	indent := lineBefore(a.input, a.start)
 	after := strings.TrimSpace(before(ahead(a.input, where.end, maxName), "\n#"))
-	isVariable := operand != value || len(splitWords(value)) > 1
+	isVariable := operand != value || len(splitWords(value)) > 1 && !isScrambled(value)
 	inStatement := margin(indent) != indent && !isPairsName(indent) ||
 		a.operator == "=" && strings.ContainsAny(indent, " \t")
 	return punctuation != "" || after != "" || isVariable || inStatement || strings.HasPrefix(name, "self.")

@@ -57,7 +57,7 @@ const (
 	// arguments matches the rest of a command's name, and its arguments up to the one wanted.
 	arguments = `[\w.-]*(?:["', ](?:[^\r\n|;&]|\\\r?\n)*?)??["', ]+`
 	// commandWord matches an argument, and captures it without its quotes.
-	commandWord = `["']?([^\s"'\x60;-][^\s"'\x60;]{3,})`
+	commandWord = `["']?([^\s"'\x60-][^\s"'\x60]{2,}[^\s"'\x60;])`
 )
 
 // addCommandRules calls password with each way in which a command or a statement
@@ -67,8 +67,7 @@ func addCommandRules(password func(regex string, keywords ...string)) {
 		password(`(?:`+strings.Join(commands, "|")+`)`+arguments+flag+commandWord, commands...)
 	}
 	const gap = `["', =]*`
-	password(`(?:mysql|mariadb|7z|unrar)`+arguments+`-p["']?([^\s"'\x60:;]{4,})(?:[\s"'\x60;]|$)`, "mysql", "mariadb",
-		"7z", "unrar")
+	flag(`-p`, "mysql", "mariadb", "7z", "unrar")
 	flag(`-p`+gap, "sshpass", "docker login", "podman login", "registry login", "az login", "oc login", "cf login",
 		"mongosh", "mongo ", "mongodump", "mongorestore", "mongoimport", "mongoexport",
 		"cqlsh", "cypher-shell", "useradd", "usermod", "twine")

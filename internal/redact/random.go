@@ -2,6 +2,7 @@ package redact
 
 import (
 	"math"
+	"regexp"
 	"strings"
 	"unicode"
 )
@@ -43,12 +44,42 @@ func entropy(s string) float64 {
 	return bits
 }
 
+// expression matches code up to its first space: a name or a chain of names, perhaps with brackets after it. Examples
+// are cfg->pw, read(file) and ${NAME}. A bracket may stay open only if a comma, a plain word or a string ends the text.
+var expression = regexp.MustCompile(
+	`^[-#%&*]?(?:\[\w*\]\*?)?(?:[\w$]+(?:\??\.|->|::)?)*` +
+		`(?:\(.*[),]|\[.*[\],]|\{.*[},]|<.*>|[([{]+(?:[a-z]*|["'\x60].*))?[,;)]*$`)
+
+// isRandomPassword reports whether a word is random characters with symbols among them, as a password generator makes.
+//
+// Symbols can make such a password look like a call, a template or a placeholder. So this test comes before the tests
+// for those. A word passes it if it is scrambled and is not well-formed code.
+func isRandomPassword(s string) bool {
+	return isScrambled(s) && !expression.MatchString(s)
+}
+
+// isScrambled reports whether s is a word of a password's length that mixes cases or mixes letters with digits, and
+// less than half of which is real words.
+func isScrambled(s string) bool {
+	if len(s) < minLiteral || len(s) > maxJudged || strings.Contains(s, " ") {
+		return false
+	}
+	_, letters, _ := countWords(s)
+	return changes(s) > 0 && letters*2 < len(s)
+}
+
 // wordy reports whether s is mostly words, as an identifier is and a random
 // token is not.
 func wordy(s string) bool {
-	words, letters, numbers := 0, 0, 0
+	s = ahead(s, 0, maxValue)
+	words, letters, numbers := countWords(s)
+	return words >= 2 && numbers <= 2 && letters*10 >= len(s)*7
+}
+
+// countWords counts the words in s that can be pronounced, the letters in those words, and the numbers.
+func countWords(s string) (words, letters, numbers int) {
 	hasLower := strings.ContainsFunc(s, unicode.IsLower)
-	for at := 0; at < len(s) && numbers <= 2; {
+	for at := 0; at < len(s); {
 		if isDigit(s[at]) {
 			numbers++
 			at = skip(s, at, len(s), isDigit)
@@ -68,7 +99,7 @@ func wordy(s string) bool {
 		}
 		at = max(end, at+1)
 	}
-	return words >= 2 && numbers <= 2 && letters*10 >= len(s)*7
+	return words, letters, numbers
 }
 
 func pronounceable(word string) bool {

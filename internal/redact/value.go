@@ -30,14 +30,14 @@ const (
 var (
 	// reference matches an address, a route, a file, a key binding, a pattern or a validation rule.
 	reference = regexp.MustCompile(`(?i)` +
-		`^(?:[a-z][\w+]*://|urn:|arn:|(?:ctrl|cmd|alt|shift|meta|mod)[+-]|[a-z]:\\|\^|\(\?)|` +
+		`^(?:[a-z][\w+]*://|urn:|arn:|(?:ctrl|cmd|alt|shift|meta|mod)[+-]|[a-z]:\\|\^[[(.]|\^.*\$$|\(\?)|` +
 		`^[\w./~@<>-]+\.(?:pem|p8|p12|key|crt|txt|json|ya?ml|php|html?|[jt]sx?|rb|py|go|svg|png|com|org|net|io|local)` +
 		`(?:[:/][\w/]*)?$|` +
-		`^[\d.]+[.:][\d:]+$|\\[xudsw]|\[(?:\^|\w-\w)|^required\b`)
+		`^\^?[\d.]+[.:][\d:]+$|\\[xudsw]|\[(?:\^|\w-\w)|^required\b`)
 	// numberedTerm matches a term whose digits are no sign of a password, such as sha256,
 	// utf-8, v2 or the end of HmacSHA256. Its groups capture everything but those digits.
 	numberedTerm = regexp.MustCompile(`(?i)(^|[^a-z])(?:((?:sha|md|utf|mb|base|aes|rsa|pkcs|pbes|oauth|u?int|float|` +
-		`latin|ipv|http|tls|crc|argon|pbkdf|iso|win|hs|rs|es|ed|ec|aws)[-_]?)\d+|(v)[1-4]\b|(s)3\b)|` +
+		`latin|ipv|http|tls|crc|argon|pbkdf|iso|hs|rs|es|ed|ec|aws)[-_]?)\d+|(v)[1-4]\b|(s)3\b)|` +
 		`(?-i)([a-z](?:SHA|Sha|Base|OAuth))\d+`)
 )
 
@@ -66,7 +66,8 @@ func strengthOf(whole string) strength {
 	case generated && entropy(value) > 3.2 && changes(value) >= 3:
 		return random
 	case !strings.ContainsFunc(plain, unicode.IsLetter):
-	case generated, hasDigit(plain), strings.ContainsAny(strings.Trim(plain, "@#*?&"), "!@#$%^&*"):
+	case generated, hasDigit(plain), isRandomPassword(plain),
+		strings.ContainsAny(strings.Trim(plain, "@#*?&"), "!@#$%^&*"):
 		return mixed
 	}
 	if isLabel(value) {
@@ -117,6 +118,9 @@ func isLabel(word string) bool {
 
 // standsIn reports whether value refers to a secret or marks the place of one.
 func standsIn(value string) bool {
+	if isRandomPassword(value) {
+		return false
+	}
 	if strings.Trim(value, "*xX.•…:") == "" || hasAnySuffix(value, "...", "-xxx", "_xxx") ||
 		containsAny(value, "${", "$(", "{{", "#{", "%(", "%{", "<%", "<?", "{$", `\(`) {
 		return true
