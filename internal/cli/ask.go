@@ -96,7 +96,8 @@ func (o questionOptions) resolve(ctx context.Context, b *backend) (r consult.Req
 	switch {
 	case errors.Is(err, history.ErrNotFound), stale:
 		return r, fault.New(fault.NotFound, "there is no stored consultation to continue in this project",
-			"ask without -c; while log_consultations is off, use --thread or chat")
+			"ask without -c, or use --thread; -c does not work while log_consultations is off, "+
+				"or after a failed question if you use other providers")
 	case last.Kind == history.Named && (r.Thread == "" || r.Thread == last.Name):
 		r.Thread = last.Name
 	default:
