@@ -71,7 +71,8 @@ func Set(name, value string) error {
 	}
 	var stored any = k.anySetting
 	if k.name == "providers" {
-		stored = settings.Providers.Value.withSecrets()
+		// The user's file keeps the secrets that Providers.MarshalJSON leaves out.
+		stored = map[string]Provider(settings.Providers.Value)
 	}
 	return editUserFile(func(file *jsonc.File) error {
 		// A file may spell a key in any case, and nested or with a dot. Its last spelling is the one that counts.

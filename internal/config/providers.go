@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -27,23 +28,15 @@ type Provider struct {
 	Headers map[string]string `json:"headers,omitempty"`
 }
 
-// wholeProvider is a Provider whose JSON has every field.
-type wholeProvider Provider
-
-// MarshalJSON leaves out the headers and the address's query, which may hold secrets.
-func (p Provider) MarshalJSON() ([]byte, error) {
-	p.BaseURL, _, _ = strings.Cut(p.BaseURL, "?")
-	p.Headers = nil
-	return json.Marshal(wholeProvider(p))
-}
-
-// withSecrets returns the providers in the form that is written to the user's file.
-func (p Providers) withSecrets() map[string]wholeProvider {
-	whole := map[string]wholeProvider{}
+// MarshalJSON leaves out each provider's headers and its address's query, which may hold secrets.
+func (p Providers) MarshalJSON() ([]byte, error) {
+	shown := map[string]Provider(maps.Clone(p))
 	for name, provider := range p {
-		whole[name] = wholeProvider(provider)
+		provider.BaseURL, _, _ = strings.Cut(provider.BaseURL, "?")
+		provider.Headers = nil
+		shown[name] = provider
 	}
-	return whole
+	return json.Marshal(shown)
 }
 
 // Misspelled returns PROVIDER:NAME for a model that starts with a known provider's name but lacks the colon, as in
