@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -81,12 +79,16 @@ func (c *conversations) touch(conversation history.Conversation) {
 }
 
 // end returns the owner's conversations. The next default one is new.
-func (c *conversations) end(owner string) []history.Conversation {
+func (c *conversations) end(owner string) (ended []history.Conversation) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.defaults, owner)
-	all := slices.Collect(maps.Keys(c.lastUsed))
-	return slices.DeleteFunc(all, func(other history.Conversation) bool { return other.Owner != owner })
+	for conversation := range c.lastUsed {
+		if conversation.Owner == owner {
+			ended = append(ended, conversation)
+		}
+	}
+	return ended
 }
 
 // Join makes an agent's session the local user's default conversation, so that explicit and automatic
