@@ -117,8 +117,8 @@ func parseDate(name, written string) (time.Time, error) {
 func (s *Service) checkModel(p workspace.Policy, name string) (string, error) {
 	// The fallback and the automatic model are checked too, or their faults would show too late or never.
 	for _, written := range []string{name, p.FallbackModel.Value, p.AutoModel.Value} {
-		if meant := p.Providers.Value.Misspelled(written); meant != "" {
-			return "", fault.Invalid("write "+meant, "%.100q needs a colon after its provider", written)
+		if err := p.Providers.Value.CheckSpelling(written); err != nil {
+			return "", err
 		}
 	}
 	model, ok := llm.ParseModel(name)

@@ -66,8 +66,8 @@ func Set(name, value string) error {
 	if err := k.set(in, userFile); err != nil {
 		return fault.Invalid("docs/settings.md lists the settings", "%s must be %v", k.name, err)
 	}
-	if meant := settings.Providers.Value.Misspelled(value); meant != "" && strings.HasSuffix(k.name, "model") {
-		return fault.Invalid("write "+meant, "%.100q needs a colon after its provider", value)
+	if err := settings.Providers.Value.CheckSpelling(value); err != nil && strings.HasSuffix(k.name, "model") {
+		return err
 	}
 	var stored any = k.anySetting
 	if k.name == "providers" {

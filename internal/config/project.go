@@ -124,7 +124,7 @@ func (s *Settings) objection(a assignment) string {
 	switch {
 	case !ok, !strings.HasSuffix(a.key.name, "model"), !a.key.projectMaySet(), model == current, from.setBy == override:
 		return ""
-	case llm.Provider(model) != "", s.Providers.Value.Misspelled(model) != "":
+	case llm.Provider(model) != "", s.Providers.Value.CheckSpelling(model) != nil:
 		return "a project cannot choose another provider's model"
 	case llm.Provider(current.(string)) != "" || llm.Provider(s.Model.Value) != "":
 		return "a project cannot choose Gemini in place of your provider"

@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
 
 // Providers are the providers other than Google that the user allows, by name.
@@ -39,16 +41,15 @@ func (p Providers) MarshalJSON() ([]byte, error) {
 	return json.Marshal(shown)
 }
 
-// Misspelled returns PROVIDER:NAME for a model that starts with a known provider's name but lacks the colon, as in
-// "ollama", "ollama/llama3" or "ollama_chat/llama3". Such a name would be taken for one of Google's models.
-// For any other model it returns "".
-func (p Providers) Misspelled(model string) string {
+// CheckSpelling refuses a model that starts with a known provider's name but lacks the colon, as in "ollama",
+// "ollama/llama3" or "ollama_chat/llama3". Such a name would be taken for one of Google's models.
+func (p Providers) CheckSpelling(model string) error {
 	first, rest, _ := strings.Cut(strings.TrimPrefix(model, "models/"), "/")
 	name := strings.TrimSuffix(strings.ToLower(first), "_chat")
 	if _, listed := p[name]; listed || name == "azure" || slices.Contains(builtInProviders, name) {
-		return name + ":" + cmp.Or(rest, "NAME")
+		return fault.Invalid("write "+name+":"+cmp.Or(rest, "NAME"), "%.100q needs a colon after its provider", model)
 	}
-	return ""
+	return nil
 }
 
 var (
