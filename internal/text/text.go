@@ -103,8 +103,7 @@ func JSONSize(s string) int {
 
 // Digest returns 16 hex digits that stand for the values.
 func Digest(values ...any) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", values))
-	return fmt.Sprintf("%x", sum[:8])
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", values)))
 }
 
 // activeInJSON matches what encoding/json leaves raw and a terminal would obey.

@@ -81,8 +81,7 @@ func (w *Workspace) toggleFile(root string) string {
 	if top, ok := git.TopLevel(root); ok {
 		root = git.CommonDir(top)
 	}
-	sum := sha256.Sum256([]byte(root))
-	return filepath.Join(w.StateDir, "toggles", fmt.Sprintf("%x", sum[:12]))
+	return filepath.Join(w.StateDir, "toggles", fmt.Sprintf("%.12x", sha256.Sum256([]byte(root))))
 }
 
 // readToggle returns nil if the toggle was never set. Any content but "true" means off.
