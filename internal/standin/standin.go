@@ -14,7 +14,6 @@ import (
 	"net/http"
 	"path"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
@@ -67,9 +66,6 @@ type Request struct {
 	URL    string // without its scheme
 	Header http.Header
 	Body   []byte
-
-	once    sync.Once
-	payload Payload
 }
 
 // Payload is the part of a request's body that scripts look at.
@@ -90,10 +86,10 @@ type Payload struct {
 	}
 }
 
-// Payload decodes the body on first use, so that benchmarks do not time it.
-func (r *Request) Payload() Payload {
-	r.once.Do(func() { _ = json.Unmarshal(r.Body, &r.payload) })
-	return r.payload
+// Payload decodes the body. The server does not, so that benchmarks do not time it.
+func (r *Request) Payload() (payload Payload) {
+	_ = json.Unmarshal(r.Body, &payload)
+	return payload
 }
 
 // Text joins the text of every turn.
