@@ -122,8 +122,7 @@ func (s setup) implied() string {
 // credential returns the credential for one way to sign in, and whether it is complete. There is
 // no fallback to another way, because the choice decides where the user's code is sent.
 func (s setup) credential(authType string) (Credential, bool) {
-	stored := Credential{Kind: KindSignIn, Source: sourceStored, AuthType: authType,
-		Env: s.signInEnv("GEMINI_FORCE_ENCRYPTED_FILE_STORAGE", "GEMINI_FORCE_FILE_STORAGE")}
+	stored := s.signIn(authType, sourceStored, "GEMINI_FORCE_ENCRYPTED_FILE_STORAGE", "GEMINI_FORCE_FILE_STORAGE")
 	// Only the CLI can open the keychain. Where there may be a keychain, assume that it holds the selected credential.
 	keychain := goos != "linux" || s.getenv("DBUS_SESSION_BUS_ADDRESS") != "" ||
 		paths.Exists(s.cliFile("gemini-credentials.json"))
@@ -143,13 +142,13 @@ func (s setup) credential(authType string) (Credential, bool) {
 		return vertex, key != "" || s.project() != "" && s.get("GOOGLE_CLOUD_LOCATION") != ""
 	case selectedGoogle:
 		if s.on("GOOGLE_GENAI_USE_GCA") && s.get("GOOGLE_CLOUD_ACCESS_TOKEN") != "" {
-			return Credential{Kind: KindSignIn, Source: s.source("GOOGLE_CLOUD_ACCESS_TOKEN"), AuthType: authType,
-				Env: s.signInEnv("GOOGLE_GENAI_USE_GCA", "GOOGLE_CLOUD_ACCESS_TOKEN")}, true
+			return s.signIn(authType, s.source("GOOGLE_CLOUD_ACCESS_TOKEN"),
+				"GOOGLE_GENAI_USE_GCA", "GOOGLE_CLOUD_ACCESS_TOKEN"), true
 		}
 		return stored, paths.Exists(s.cliFile("oauth_creds.json")) ||
 			keychain && s.on("GEMINI_FORCE_ENCRYPTED_FILE_STORAGE")
 	case selectedCompute:
-		return Credential{Kind: KindSignIn, Source: sourceEnvironment, AuthType: authType, Env: s.signInEnv()}, true
+		return s.signIn(authType, sourceEnvironment), true
 	}
 	return Credential{}, false
 }
@@ -187,13 +186,14 @@ func (s setup) source(keys ...string) string {
 	return sourceEnvironment
 }
 
-// signInEnv is cloudEnv with the variables of the route, since a CLI with a sign-in calls the API itself.
-func (s setup) signInEnv(keys ...string) []string {
+// signIn returns a sign-in whose variables are those of cloudEnv and those of the route, since a CLI with a sign-in
+// calls the API itself.
+func (s setup) signIn(authType, source string, keys ...string) Credential {
 	env := s.cloudEnv(append(keys, routeVariables...)...)
 	if proxy := transport.NetworkFrom(s.get).Proxy; proxy != "" {
 		env = append(env, "HTTPS_PROXY="+proxy)
 	}
-	return env
+	return Credential{Kind: KindSignIn, Source: source, AuthType: authType, Env: env}
 }
 
 // cloudEnv returns KEY=value for each of keys, and each variable of a Google Cloud project, that is set.
