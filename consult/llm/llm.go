@@ -122,6 +122,7 @@ type Tool struct {
 
 // A ToolCall is the model's use of a tool.
 type ToolCall struct {
+	ID   string // for an API that wants it back with the result
 	Name string
 	Args json.RawMessage
 	// MaxBytes is the space that the conversation has for the result, as a JSON

@@ -56,15 +56,13 @@ func (c *conversation) AddMessage(ctx context.Context, message llm.Message) erro
 
 func (c *conversation) AddResults(results []toolloop.Result) {
 	var parts []gemini.Part
-	for _, part := range c.contents[len(c.contents)-1].Parts {
-		if call := part.FunctionCall; call != nil {
-			result, key := results[len(parts)], "output"
-			if result.Failed {
-				key = "error"
-			}
-			response := gemini.Function{ID: call.ID, Name: call.Name, Response: map[string]string{key: result.Text}}
-			parts = append(parts, gemini.Part{FunctionResponse: &response})
+	for _, result := range results {
+		call, key := result.Call, "output"
+		if result.Failed {
+			key = "error"
 		}
+		response := gemini.Function{ID: call.ID, Name: call.Name, Response: map[string]string{key: result.Text}}
+		parts = append(parts, gemini.Part{FunctionResponse: &response})
 	}
 	c.add("user", parts...)
 }
@@ -106,9 +104,9 @@ func (c *conversation) Next(ctx context.Context) (toolloop.Turn, error) {
 func (c *conversation) addTurn(parts []gemini.Part) (turn toolloop.Turn) {
 	var kept []gemini.Part
 	for _, part := range parts {
-		switch {
-		case part.FunctionCall != nil:
-			turn.Calls = append(turn.Calls, llm.ToolCall{Name: part.FunctionCall.Name, Args: part.FunctionCall.Args})
+		switch call := part.FunctionCall; {
+		case call != nil:
+			turn.Calls = append(turn.Calls, llm.ToolCall{ID: call.ID, Name: call.Name, Args: call.Args})
 		case part.Thought:
 			// This is a summary of the model's thinking, or the draft of an image.
 			continue

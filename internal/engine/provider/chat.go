@@ -32,8 +32,8 @@ func (chatAPI) message(role, text string, images []llm.Image) any {
 	return openai.ChatCompletionMessage{Role: role, MultiContent: parts}
 }
 
-func (chatAPI) result(call toolCall, output string) any {
-	return openai.ChatCompletionMessage{Role: "tool", ToolCallID: call.id, Content: output}
+func (chatAPI) result(call llm.ToolCall, output string) any {
+	return openai.ChatCompletionMessage{Role: "tool", ToolCallID: call.ID, Content: output}
 }
 
 // A chatRequest replaces two fields of go-openai's, which would lose a message's unknown fields and a temperature of 0.
@@ -126,7 +126,7 @@ func (o *output) closeMessage() {
 			call["id"], call["type"], function["arguments"] = id, "function", arguments
 		}
 		delete(call, "index")
-		o.calls = append(o.calls, toolCall{id, asText(function["name"]), arguments})
+		o.calls = append(o.calls, llm.ToolCall{ID: id, Name: asText(function["name"]), Args: []byte(arguments)})
 	}
 }
 

@@ -21,7 +21,7 @@ import (
 // A format is one API's way to write a conversation and to read a turn. Each `any` is encoded as JSON.
 type format interface {
 	message(role, text string, images []llm.Image) any
-	result(call toolCall, output string) any
+	result(call llm.ToolCall, output string) any
 	request(c *conversation, p params) any
 	// read adds one event of a stream to out, or the whole response of a server that does not stream.
 	read(out *output, event []byte)
@@ -46,7 +46,7 @@ type conversation struct {
 	model   string // without the provider
 
 	history []any
-	calls   []toolCall // of the last turn
+	calls   []llm.ToolCall // of the last turn
 	size    promptSize
 	dense   bool // the text has more tokens than Ollama's context was sized for
 
@@ -109,28 +109,25 @@ func (c *conversation) AddMessage(_ context.Context, message llm.Message) error 
 }
 
 func (c *conversation) AddResults(results []toolloop.Result) {
-	for i, result := range results {
-		c.add(result.Text, c.format.result(c.calls[i], result.Text))
+	for _, result := range results {
+		c.add(result.Text, c.format.result(result.Call, result.Text))
 	}
 }
 
-func (c *conversation) Next(ctx context.Context) (turn toolloop.Turn, _ error) {
+func (c *conversation) Next(ctx context.Context) (toolloop.Turn, error) {
 	last := c.session.Do(ctx, transport.Purpose{Model: c.spec.Model}, c)
 	failure := last.Err
 	switch {
 	case failure == nil:
 		// Only a success shows that the options were at fault, so only then do later chats leave them out.
 		c.engine.refused.Store(c.model, slices.Clone(c.refused))
-		for _, call := range c.calls {
-			turn.Calls = append(turn.Calls, llm.ToolCall{Name: call.name, Args: []byte(call.arguments)})
-		}
-		return turn, nil
+		return toolloop.Turn{Calls: c.calls}, nil
 	case failure.Kind == fault.Network && last.Tries > 0:
 		// The hint of transport.Unreached names Gemini's address.
 		failure.Message = c.spec.Model + ": " + failure.Message
 		failure.Hint = "check that " + c.engine.Name + " is running, its address, the network and the proxy variables"
 	}
-	return turn, failure
+	return toolloop.Turn{}, failure
 }
 
 func (c *conversation) Send(ctx context.Context, answerNow bool) (*http.Response, error) {

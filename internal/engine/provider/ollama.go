@@ -44,8 +44,8 @@ func (ollamaAPI) message(role, text string, images []llm.Image) any {
 	return message
 }
 
-func (ollamaAPI) result(call toolCall, output string) any {
-	return ollamaMessage{Role: "tool", Content: output, ToolName: call.name, CallID: call.id}
+func (ollamaAPI) result(call llm.ToolCall, output string) any {
+	return ollamaMessage{Role: "tool", Content: output, ToolName: call.Name, CallID: call.ID}
 }
 
 // request asks for a context that holds the prompt and 8,192 tokens more, for the tools, the thoughts and the answer.

@@ -17,12 +17,10 @@ type output struct {
 
 	message                object // the chat message so far
 	items                  []any  // the turn as it goes back to the server
-	calls                  []toolCall
+	calls                  []llm.ToolCall
 	model, finish, refusal string
 	usage                  llm.Usage
 }
-
-type toolCall struct{ id, name, arguments string }
 
 // think reports once that the model is reasoning. Raw reasoning comes a word at a time, and has no subject to show.
 func (o *output) think() {

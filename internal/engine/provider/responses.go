@@ -24,8 +24,8 @@ func (responsesAPI) message(role, text string, images []llm.Image) any {
 	return openai.ResponseInputMessage{Role: role, Content: parts}
 }
 
-func (responsesAPI) result(call toolCall, output string) any {
-	return openai.ResponseFunctionCallOutput{Type: "function_call_output", CallID: call.id, Output: output}
+func (responsesAPI) result(call llm.ToolCall, output string) any {
+	return openai.ResponseFunctionCallOutput{Type: "function_call_output", CallID: call.ID, Output: output}
 }
 
 func (responsesAPI) request(c *conversation, p params) any {
@@ -82,7 +82,7 @@ func (responsesAPI) read(out *output, data []byte) {
 	}
 	for _, item := range convert[[]openai.ResponseOutputItem](response.Output) {
 		if item.Type == "function_call" {
-			out.calls = append(out.calls, toolCall{item.CallID, item.Name, item.Arguments})
+			out.calls = append(out.calls, llm.ToolCall{ID: item.CallID, Name: item.Name, Args: []byte(item.Arguments)})
 		}
 		for _, part := range item.Content {
 			out.refusal += part.Refusal

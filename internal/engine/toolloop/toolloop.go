@@ -27,8 +27,9 @@ type Turn struct {
 	Images []llm.Image
 }
 
-// A Result is a tool's output, or the text of its error.
+// A Result is a call's output, or the text of its error.
 type Result struct {
+	Call   llm.ToolCall
 	Text   string
 	Failed bool
 }
@@ -82,7 +83,7 @@ func (c *Chat) run(ctx context.Context, message llm.Message) (Turn, error) {
 
 func (c *Chat) runTool(ctx context.Context, call llm.ToolCall) Result {
 	if c.Tools == nil {
-		return Result{"There are no tools in this consultation. Answer with what you have.", true}
+		return Result{call, "There are no tools in this consultation. Answer with what you have.", true}
 	}
 	if c.calls < transport.MaxToolCalls {
 		call.MaxBytes = maxResultBytes - c.resultBytes
@@ -93,5 +94,5 @@ func (c *Chat) runTool(ctx context.Context, call llm.ToolCall) Result {
 	}
 	c.calls++
 	c.resultBytes += text.JSONSize(output)
-	return Result{output, err != nil}
+	return Result{call, output, err != nil}
 }
