@@ -75,10 +75,7 @@ func (p plan) current(ctx context.Context, name string) (*file, error) {
 		return cmp.Or(p.sent[name], &file{File: &change.File{Path: name, Removed: true}}), nil
 	}
 	content, err := p.window.Text(ctx, name)
-	if err != nil {
-		return &file{File: &change.File{Path: name}}, err
-	}
-	return &file{File: change.Unchanged(name, content)}, nil
+	return &file{File: change.Unchanged(name, content)}, err
 }
 
 // claimedFile returns the file that a claim is about. If the claim's path is missing or inexact, a changed file is
