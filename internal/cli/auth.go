@@ -58,7 +58,7 @@ func runAuth(ctx context.Context) error {
 	}
 	printLabelled(os.Stdout, "", "The key works, and is stored in "+path)
 	// An error here means that another sign-in is selected but incomplete, which the first case covers.
-	switch used, _ := gemini.FindRoute(os.Getenv); {
+	switch used, _ := gemini.FindRoute(os.Environ()); {
 	case used.Kind != gemini.KindAPIKey:
 		note("another sign-in outranks the key: unset any variable that chooses one, such as " +
 			"GOOGLE_GENAI_USE_VERTEXAI; and " + gemini.SelectKeyHint)

@@ -163,7 +163,7 @@ func newLogger(redactor *redact.Redactor, debug bool) *slog.Logger {
 
 // newRedactor returns a redactor that also knows the user's own credentials, whatever they look like.
 func newRedactor(settings config.Settings) *redact.Redactor {
-	credential, _ := gemini.FindRoute(os.Getenv) // The engine reports a missing credential.
+	credential, _ := gemini.FindRoute(os.Environ()) // The engine reports a missing credential.
 	secrets := []string{credential.APIKey, settings.AuthSecretKey.Value}
 	for _, name := range []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN",
 		"GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN",
@@ -173,7 +173,7 @@ func newRedactor(settings config.Settings) *redact.Redactor {
 	for _, provider := range providers(settings) {
 		secrets = append(secrets, provider.Secrets()...)
 	}
-	return redact.New(secrets...).Following(func() []string { return gemini.FileSecrets(os.Getenv) })
+	return redact.New(secrets...).Following(func() []string { return gemini.FileSecrets(os.Environ()) })
 }
 
 // addEngines gives options the engines that the settings choose.

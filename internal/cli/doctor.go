@@ -70,7 +70,7 @@ func (a *app) runDoctor(cmd *cobra.Command, _ []string) error {
 	}
 	gitVersion, err := git.Version(ctx)
 	c.check("git", gitVersion, err)
-	route, noCredential := gemini.FindRoute(os.Getenv)
+	route, noCredential := gemini.FindRoute(os.Environ())
 	if noCredential == nil || llm.Provider(c.settings.Model.Value) == "" {
 		c.checkGemini(ctx, route.Credential, noCredential)
 	} else {

@@ -109,7 +109,7 @@ func (r *reviewRun) noteNextSteps(result *report.Report) {
 // lacksKey reports that the models cannot be asked for want of a credential. It reads nothing of the pull request.
 func (r *reviewRun) lacksKey(ctx context.Context) bool {
 	b := r.open(openOptions{quiet: true, sources: config.Sources{ReplaceProjectFile: true}})
-	_, noGemini := gemini.FindRoute(os.Getenv)
+	_, noGemini := gemini.FindRoute(os.Environ())
 	model := cmp.Or(cmp.Or(r.Models...), b.settings.Model.Value)
 	if llm.Provider(model) == "" {
 		return noGemini != nil && !r.demo

@@ -71,7 +71,7 @@ func (s *serveCommand) run(cmd *cobra.Command, _ []string) error {
 		return usageError(cmd, "--host needs --http or --port")
 	}
 	b := s.open(openOptions{server: true, http: s.http})
-	_, noCredential := gemini.FindRoute(os.Getenv)
+	_, noCredential := gemini.FindRoute(os.Environ())
 	canAsk := noCredential == nil || s.demo || len(b.settings.Providers.Value) > 0
 	refusal := container.Check(b.settings.ContainerPolicy.Value, container.Detect(), canAsk)
 	if refusal != nil && !s.demo && !s.claudeHook {

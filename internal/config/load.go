@@ -175,7 +175,7 @@ func (l *loader) deriveDefaults() {
 	s := &l.settings
 	if !s.Model.given {
 		// Follow the model that the Gemini CLI is set to use.
-		model, err := modelName(gemini.PreferredModel(os.Getenv))
+		model, err := modelName(gemini.PreferredModel(os.Environ()))
 		if err == nil && llm.Provider(model) == "" && s.Allows(model) {
 			s.Model.Value = model
 		}

@@ -47,7 +47,7 @@ type Connection struct {
 // Connect reads the route afresh, so that a new key counts at once. It contacts
 // nobody. With an error it still returns the credential, as far as it is known.
 func (c *Client) Connect() (*Connection, error) {
-	route, err := FindRoute(c.Environ.Get)
+	route, err := FindRoute(c.Environ)
 	if err != nil {
 		return &Connection{Route: route}, err
 	}

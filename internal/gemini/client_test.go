@@ -192,7 +192,7 @@ func TestA404AtAVertexRegionHintsAtGlobal(t *testing.T) {
 	for location, want := range map[string]bool{"europe-west4": true, "eu": true, "global": false} {
 		route, err := FindRoute(Environ{
 			"GOOGLE_GENAI_USE_VERTEXAI=true", "GOOGLE_CLOUD_PROJECT=p", "GOOGLE_CLOUD_LOCATION=" + location,
-		}.Get)
+		})
 		must(t, err)
 		got := route.Explain(http.StatusNotFound, "Publisher Model `x` was not found.", "").Err
 		if got.Kind != fault.UnknownModel || strings.Contains(got.Hint, "LOCATION=global") != want {

@@ -124,8 +124,8 @@ func (s setup) implied() string {
 func (s setup) credential(authType string) (Credential, bool) {
 	stored := s.signIn(authType, sourceStored, "GEMINI_FORCE_ENCRYPTED_FILE_STORAGE", "GEMINI_FORCE_FILE_STORAGE")
 	// Only the CLI can open the keychain. Where there may be a keychain, assume that it holds the selected credential.
-	keychain := goos != "linux" || s.getenv("DBUS_SESSION_BUS_ADDRESS") != "" ||
-		paths.Exists(s.cliFile("gemini-credentials.json"))
+	keychain := goos != "linux" || s.environ.Get("DBUS_SESSION_BUS_ADDRESS") != "" ||
+		paths.Exists(s.environ.cliFile("gemini-credentials.json"))
 	switch authType {
 	case selectedAPIKey, selectedGateway:
 		key := s.get("GEMINI_API_KEY")
@@ -145,7 +145,7 @@ func (s setup) credential(authType string) (Credential, bool) {
 			return s.signIn(authType, s.source("GOOGLE_CLOUD_ACCESS_TOKEN"),
 				"GOOGLE_GENAI_USE_GCA", "GOOGLE_CLOUD_ACCESS_TOKEN"), true
 		}
-		return stored, paths.Exists(s.cliFile("oauth_creds.json")) ||
+		return stored, paths.Exists(s.environ.cliFile("oauth_creds.json")) ||
 			keychain && s.on("GEMINI_FORCE_ENCRYPTED_FILE_STORAGE")
 	case selectedCompute:
 		return s.signIn(authType, sourceEnvironment), true
@@ -180,7 +180,7 @@ func (s setup) project() string {
 // source says where the first of keys that is set comes from.
 func (s setup) source(keys ...string) string {
 	at := slices.IndexFunc(keys, func(key string) bool { return s.get(key) != "" })
-	if at >= 0 && s.exported(keys[at]) == "" {
+	if at >= 0 && s.environ.exported(keys[at]) == "" {
 		return sourceDotEnv
 	}
 	return sourceEnvironment

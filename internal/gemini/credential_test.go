@@ -63,7 +63,7 @@ func TestFindCredential(t *testing.T) {
 			if c.stored != "" {
 				d.put("@/home/.gemini/"+c.stored, "{}")
 			}
-			found, err := FindRoute(d.getenv(c.env))
+			found, err := FindRoute(d.environ(c.env))
 			if c.problem != "" {
 				if !fault.Is(err, fault.NoCredential) ||
 					!strings.Contains(err.Error()+fault.From(err).Hint, c.problem) {
@@ -88,7 +88,7 @@ func TestDotEnvAsPeopleSaveIt(t *testing.T) {
 	} {
 		d := newDisk(t)
 		d.put("@/home/.gemini/.env", text)
-		if found, err := FindRoute(d.getenv()); err != nil || found.APIKey != "abc" {
+		if found, err := FindRoute(d.environ()); err != nil || found.APIKey != "abc" {
 			t.Errorf("%q: got %q, %v", text, found.APIKey, err)
 		}
 	}
@@ -99,7 +99,7 @@ func TestProjectsDotEnvIsNoCredential(t *testing.T) {
 	d.put("@/project/.env", "GEMINI_API_KEY=theirs")
 	d.put("@/project/.gemini/.env", "GEMINI_API_KEY=theirs")
 	t.Chdir(strings.ReplaceAll("@/project", "@", d.root))
-	found, err := FindRoute(func(string) string { return "" })
+	found, err := FindRoute(nil)
 	if !fault.Is(err, fault.NoCredential) || found.Kind != "none" {
 		t.Errorf("kind %q", found.Kind)
 	}
@@ -129,6 +129,6 @@ func (d disk) put(path, content string) {
 	must(d.t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)))
 }
 
-func (d disk) getenv(vars ...string) func(string) string {
-	return Environ(strings.Split(strings.ReplaceAll("HOME=@/home\n"+strings.Join(vars, "\n"), "@", d.root), "\n")).Get
+func (d disk) environ(vars ...string) Environ {
+	return strings.Split(strings.ReplaceAll("HOME=@/home\n"+strings.Join(vars, "\n"), "@", d.root), "\n")
 }

@@ -15,7 +15,7 @@ import (
 // TryKey asks for the list of models with an API key, which uses no quota. The request goes where the key would be
 // sent if it were the credential. A refusal is of kind "bad_credential".
 func TryKey(ctx context.Context, environ Environ, key string) error {
-	s, err := readSetup(environ.Get)
+	s, err := environ.readSetup()
 	if err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ var sharedLine = regexp.MustCompile(`(?m)^[^#\n]*(?:GEMINI_API_KEY *=[^#\r\n]*[ 
 // StoreKey writes an API key to ~/.gemini/.env, and returns that file's path. The key must need no quoting. The rest
 // of the file keeps its bytes, and the file becomes readable only by its owner.
 func StoreKey(environ Environ, key string) (path string, _ error) {
-	if path = (setup{getenv: environ.Get}).cliFile(".env"); path == "" {
+	if path = environ.cliFile(".env"); path == "" {
 		return "", errors.New("there is no home folder")
 	}
 	saved, err := paths.ReadIfThere(path)

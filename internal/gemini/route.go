@@ -35,9 +35,9 @@ var routeVariables = []string{
 
 // FindRoute reads the route and the credential as they are now. If there is no
 // credential, Kind is "none" and the error is of kind "no_credential".
-func FindRoute(getenv func(string) string) (Route, error) {
+func FindRoute(environ Environ) (Route, error) {
 	none := Route{Credential: Credential{Kind: "none"}}
-	s, err := readSetup(getenv)
+	s, err := environ.readSetup()
 	if err != nil {
 		return none, fault.New(fault.NoCredential, "cannot tell where the Gemini CLI sends requests: "+err.Error(),
 			"correct that file, or remove it")

@@ -18,7 +18,7 @@ import (
 
 // A setup holds the variables and settings that decide where plain gemini sends requests, outside any project.
 type setup struct {
-	getenv   func(string) string
+	environ  Environ
 	dotEnv   map[string]string
 	settings cliSettings // the three files, merged
 	system   cliSettings // the file that outranks a workspace's, and so those that we give the CLI
@@ -39,28 +39,26 @@ type cliSettings struct {
 }
 
 // readSetup reads the files as they are now. With an error it still returns what it could read.
-func readSetup(getenv func(string) string) (setup, error) {
-	s := setup{getenv: getenv}
-	if getenv(onlyThisKey) != "" {
-		s.getenv = Environ{
-			"GEMINI_API_KEY=" + getenv("GEMINI_API_KEY"), "GOOGLE_GEMINI_BASE_URL=" + getenv("GOOGLE_GEMINI_BASE_URL"),
-		}.Get
-		return s, nil
+func (e Environ) readSetup() (setup, error) {
+	if e.Get(onlyThisKey) != "" {
+		return setup{environ: Environ{
+			"GEMINI_API_KEY=" + e.Get("GEMINI_API_KEY"), "GOOGLE_GEMINI_BASE_URL=" + e.Get("GOOGLE_GEMINI_BASE_URL"),
+		}}, nil
 	}
-	var err error
-	s.dotEnv, err = ReadVariables(s.cliFile(".env"))
-	system, defaults := s.systemFiles()
-	user := s.cliFile("settings.json")
+	dotEnv, err := ReadVariables(e.cliFile(".env"))
+	s := setup{environ: e, dotEnv: dotEnv}
+	system, defaults := e.systemFiles()
+	user := e.cliFile("settings.json")
 	// Reading the same file into s.settings reports any error.
 	_ = s.system.read(system)
 	return s, errors.Join(err, s.settings.read(defaults), s.settings.read(user), s.settings.read(system))
 }
 
 // exported returns a variable of the environment.
-func (s setup) exported(key string) string { return ValueOf(s.getenv(key)) }
+func (e Environ) exported(key string) string { return ValueOf(e.Get(key)) }
 
 // get returns a variable of the environment, or else of ~/.gemini/.env.
-func (s setup) get(key string) string { return cmp.Or(s.exported(key), ValueOf(s.dotEnv[key])) }
+func (s setup) get(key string) string { return cmp.Or(s.environ.exported(key), ValueOf(s.dotEnv[key])) }
 
 func (s setup) on(key string) bool { return strings.EqualFold(s.get(key), "true") || s.get(key) == "1" }
 
@@ -73,20 +71,21 @@ func (s setup) expand(setting string) string {
 }
 
 // cliFile is the path of a file in the CLI's own folder; "" if there is no home.
-func (s setup) cliFile(name string) string {
-	home := s.cliHome()
+func (e Environ) cliFile(name string) string {
+	home := e.CLIHome()
 	if home == "" {
 		return ""
 	}
 	return filepath.Join(home, ".gemini", name)
 }
 
-func (s setup) cliHome() string {
-	return cmp.Or(s.exported("GEMINI_CLI_HOME"), HomeDir(runtime.GOOS, s.getenv))
+// CLIHome is the folder in which the user's own CLI keeps .gemini; "" if there is no home.
+func (e Environ) CLIHome() string {
+	return cmp.Or(e.exported("GEMINI_CLI_HOME"), HomeDir(runtime.GOOS, e.Get))
 }
 
 // systemFiles returns the paths of the settings that an administrator imposes, and of those that are only defaults.
-func (s setup) systemFiles() (system, defaults string) {
+func (e Environ) systemFiles() (system, defaults string) {
 	switch runtime.GOOS {
 	case "darwin":
 		system = "/Library/Application Support/GeminiCli/settings.json"
@@ -95,9 +94,9 @@ func (s setup) systemFiles() (system, defaults string) {
 	default:
 		system = "/etc/gemini-cli/settings.json"
 	}
-	system = cmp.Or(s.exported("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), system)
+	system = cmp.Or(e.exported("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), system)
 	defaults = filepath.Join(filepath.Dir(system), "system-defaults.json")
-	return system, cmp.Or(s.exported("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), defaults)
+	return system, cmp.Or(e.exported("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), defaults)
 }
 
 // read lays the file at path over c. Like the CLI, it passes over a value of the wrong type.
@@ -114,8 +113,8 @@ func (c *cliSettings) read(path string) error {
 
 // SystemSelectsSignIn reports whether the system's settings make every CLI that reads them use a Google account.
 func (e Environ) SystemSelectsSignIn() bool {
-	s := setup{getenv: e.Get}
-	system, _ := s.systemFiles()
+	s := setup{environ: e}
+	system, _ := e.systemFiles()
 	// The CLI reports a broken file.
 	_ = s.system.read(system)
 	selected := s.expand(s.system.Security.Auth.SelectedType)
@@ -123,9 +122,9 @@ func (e Environ) SystemSelectsSignIn() bool {
 }
 
 // PreferredModel is the model that plain gemini is told to use, or "" if it is left to choose.
-func PreferredModel(getenv func(string) string) string {
+func PreferredModel(environ Environ) string {
 	// FindRoute reports a broken file.
-	s, _ := readSetup(getenv)
+	s, _ := environ.readSetup()
 	model := cmp.Or(s.get("GEMINI_MODEL"), strings.TrimSpace(s.expand(s.settings.Model.Name)))
 	if model == "auto" || strings.HasPrefix(model, "auto-") {
 		return ""
@@ -134,9 +133,9 @@ func PreferredModel(getenv func(string) string) string {
 }
 
 // FileSecrets returns the keys and tokens that ~/.gemini/.env holds now, whether or not they are in use.
-func FileSecrets(getenv func(string) string) []string {
+func FileSecrets(environ Environ) []string {
 	// FindRoute reports a broken file.
-	file, _ := ReadVariables(setup{getenv: getenv}.cliFile(".env"))
+	file, _ := ReadVariables(environ.cliFile(".env"))
 	return []string{file["GEMINI_API_KEY"], file["GOOGLE_API_KEY"], file["GOOGLE_CLOUD_ACCESS_TOKEN"]}
 }
 
@@ -206,9 +205,6 @@ const onlyThisKey = "GEMINI_CONSULT_ONLY_THIS_KEY"
 func (e Environ) WithKey(key, baseURL string) Environ {
 	return append(slices.Clone(e), "GEMINI_API_KEY="+key, "GOOGLE_GEMINI_BASE_URL="+baseURL, onlyThisKey+"=true")
 }
-
-// CLIHome is the folder in which the user's own CLI keeps .gemini; "" if there is no home.
-func (e Environ) CLIHome() string { return setup{getenv: e.Get}.cliHome() }
 
 // HomeDir is [os.UserHomeDir] for a given system and environment.
 func HomeDir(goos string, getenv func(string) string) string {

@@ -203,7 +203,7 @@ func (r Reporter) addModels(ctx context.Context, status *Status, p workspace.Pol
 // CheckKey tries Gemini's API key on the free listing of models, and says what came of it. Only a refusal is an
 // error, since a key cannot be judged offline. Vertex AI and a sign-in have no such listing.
 func (r Reporter) CheckKey(ctx context.Context) (outcome string, refusal *fault.Error) {
-	credential, _ := gemini.FindRoute(r.Environ.Get) // The engine reports a missing credential.
+	credential, _ := gemini.FindRoute(r.Environ) // The engine reports a missing credential.
 	if credential.Kind != gemini.KindAPIKey {
 		return "not tried", nil
 	}
@@ -220,7 +220,7 @@ func (r Reporter) CheckKey(ctx context.Context) (outcome string, refusal *fault.
 
 // Aliases returns the model that each alias stands for.
 func (r Reporter) Aliases() map[string]string {
-	route, _ := gemini.FindRoute(r.Environ.Get) // Without a credential, they are those of an API key.
+	route, _ := gemini.FindRoute(r.Environ) // Without a credential, they are those of an API key.
 	aliases := map[string]string{}
 	for _, alias := range gemini.Aliases() {
 		aliases[alias] = route.Resolve(alias)
