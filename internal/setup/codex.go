@@ -48,12 +48,16 @@ func PlanCodex(opts Options) ([]Change, error) {
 	}
 	// Codex takes exit code 2 as an order to go on, so no failure of the command may reach it.
 	command := shellWords(append([]string{opts.Binary}, args...)...) + " " + codexHook + "; exit 0"
-	hooks, err := planHooks(filepath.Join(dir, "hooks.json"), []hook{
-		{Type: "command", Command: command, event: "UserPromptSubmit", Timeout: 10},
-		{Type: "command", Command: command, event: "PostToolUse", Timeout: 10, matcher: "Bash|mcp__.*"},
-		{Type: "command", Command: command, event: "Stop", Timeout: 180, Status: "Asking Gemini, if need be"},
-		{Type: "command", Command: command, event: "SessionEnd"},
-	}, opts)
+	wanted := []hook{
+		{event: "UserPromptSubmit", Timeout: 10},
+		{event: "PostToolUse", Timeout: 10, matcher: "Bash|mcp__.*"},
+		{event: "Stop", Timeout: 180, Status: "Asking Gemini, if need be"},
+		{event: "SessionEnd"},
+	}
+	for i := range wanted {
+		wanted[i].Type, wanted[i].Command = "command", command
+	}
+	hooks, err := planHooks(filepath.Join(dir, "hooks.json"), wanted, opts)
 	exclusion := planExclusion(git.MainWorktree(opts.Project), "/.codex/config.toml\n/.codex/hooks.json\n", opts)
 	return slices.Concat(exclusion, changes, hooks), err
 }
