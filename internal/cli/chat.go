@@ -234,8 +234,8 @@ func (c *chat) ask(ctx context.Context, question string) error {
 	c.request.Query = question
 	result, err := c.consultAndPrint(ctx, c.backend, c.request)
 	if err != nil {
-		// Another terminal may have had an answer meanwhile, so point -c at this chat again. That fails if lastID
-		// is empty.
+		// Another terminal may have had an answer meanwhile, so point -c at this chat again. If the chat has no
+		// answer to point at, that fails, and -c must not continue an older conversation instead.
 		if c.Store().MarkTerminal(ctx, c.lastID) != nil {
 			c.forgetLastAnswer(ctx, c.request.Model)
 		}

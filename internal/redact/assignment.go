@@ -129,11 +129,13 @@ func (a assignment) afterOperator(at int) (span, bool) {
 	left := a.input[:a.start]
 	isBranch := isQuote(a.input[a.end]) && !hasAnySuffix(left, `"`, "'", "`") ||
 		hasAnySuffix(left, `? "`, "? '", "? ", `?"`, "?'", "case ", `case "`, "case '")
+	// NAME==x is not a comparison. It assigns a value that starts with =.
+	compares := strings.HasSuffix(a.operator, "==") && (a.spaced || !isVariableName(a.in(a.input)))
 	switch {
 	case a.operator == "::":
 		return span{}, false
 	// A comparison or a branch, as in a ? "your password" : "b", assigns nothing, so its value must stand out.
-	case a.operator == ":" && isBranch, strings.HasSuffix(a.operator, "==") && a.spaced, a.operator == "!=":
+	case a.operator == ":" && isBranch, compares, a.operator == "!=":
 		return a.quotedAt(at, mixed)
 	case strings.Contains(a.input[a.end:at], "\n"):
 		if value, ok := a.quotedAt(at, weak); ok || a.operator != ":" {
@@ -233,7 +235,7 @@ func (a assignment) accepts(where span, need strength) bool {
 	}
 	// What is left is capitalised words, which could be a label in a translation file.
 	// A password's label starts or ends with a word for "password", so any other value is a secret.
-	// Other secrets have too many labels to list, so they must look like settings, by their name or by an =.
+	// Other secrets have too many labels to list, so they count only after a setting's name or after =.
 	if a.kind == passwordName {
 		label := strings.ToLower(value)
 		return !hasAnySuffix(label, wordsForPassword...) && !hasAnySuffix(before(label, " "), wordsForPassword...)

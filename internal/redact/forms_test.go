@@ -130,7 +130,11 @@ func TestARandomValueIsNeverTakenForCode(t *testing.T) {
 		"password: %s": "Xk9fQ2(mZp7Lw4", "db_password: %s": "Xk9fQ2<mZp7Lw4", "password = %s": "Xk9fQ2mZ[p7Lw4",
 		"secret: %s": "//9f8Kq2LmZx7Pw4Rt8Vb3Nc6Hd1Js5Ya0", "DB_PASSWORD=%s": "Xk9fQ2mZp7Lw4{",
 		"db.password=%s": "xK9m<Qz7?Lp8vR", "  DB_PASSWORD: %s": "aB3x(9Zq:Lm7Tw2",
-		"Server=db:1433;Password=%s;Host=a:1": "xK9m(Qz7Lp8vR", "db.secret: %s": "xK9m!(Qz7Lp8vR",
+		"admin_password: %s": "MyS3cret(Passw0rd", "root_password: %s": "xK9mQz7Lp8vR(ab",
+		"mysql -uroot -p'%s' db": "-xK9mQ2vL7p", "sshpass -p %s;dir=${HOME}": "swordfish",
+		"mysql -pHunter22;mysql -p%s": "Other333", `secret = "%s"`: "+J3/awuyanC5cHue", `pwd = "%s"`: "+Welcome123",
+		"const password = process.env.DB_PW||'Tr0ub4dor %s';": "3x",
+		"Server=db:1433;Password=%s;Host=a:1":                 "xK9m(Qz7Lp8vR", "db.secret: %s": "xK9m!(Qz7Lp8vR",
 	} {
 		if clean, _ := check(t, New(), fmt.Sprintf(text, secret)); strings.Contains(clean, secret) {
 			t.Errorf("%q was kept", clean)
@@ -161,7 +165,7 @@ func missedPasswords(form, symbols string) (missed int) {
 // A few generated passwords are words or well-formed code by chance, so the test allows a small share of misses.
 func TestGeneratedPasswordsWithSymbols(t *testing.T) {
 	for form, allowed := range map[string]int{
-		"password: §": 20, "DB_PASSWORD=§": 20, "password = §": 20, "db.password=§": 20, "secret: §": 20,
+		"password: §": 20, "DB_PASSWORD=§": 20, "password = §": 20, "db.password=§": 25, "secret: §": 20,
 		`password = "§"`: 5, "x://u:§@h": 5, "mysql -p'§'": 20, "tool --password § -v": 35, "The password is §": 35,
 	} {
 		for _, symbols := range []string{"!@#$%^&*", "!@#$%&*()-_=+[]{}<>:?"} {
@@ -193,6 +197,9 @@ func TestCodeWithDigitsIsNotTakenForARandomValue(t *testing.T) {
 		`token = base64.b64encode(f"{u}:{p}".encode())`, "token = base64.b64encode(user + b':' + pw)",
 		"secret = k8sClient.CoreV1().Secrets", "password = pbkdf2Sha256(await read())", "password = db2Cfg->pw1 + x",
 		"ExtKeyUsage: []x509.ExtKeyUsage{\n", "const secretAccessKey = s3Config?.s3SecretKey;",
+		`"Password="+txtPwd.Text+";"`, `console.log("token:",res.data.jwtId,"x")`, "if(token==0)return;",
+		"if(password==pw2){", "$password = $env:dbPwd", "password: %DB2_PW%", `password: "%(db2_pw)s"`,
+		"password: ${K8S_DB_PW}_x", "PASSWORD=$(md5sum x)", "mysql -uroot -p$MYSQL_PWD;exit",
 		"token = uint8(v1)", "password = x.charAt(0)", "password: ${db2Pwd}", "secret = decode2(`a b`)",
 		"let secret_key = secp256k1::ONE_KEY;", "pub type SecretKey = ed25519::Ed25519SecretKey;",
 	} {

@@ -38,8 +38,9 @@ func readString(input string, at int) (span, bool) {
 		}
 	}
 	// The quote may instead close a string that the name is in: "password: " + p.
-	if start == len(input) ||
-		isOneOf(" ,);+")(input[start]) && !isRandomPassword(before(ahead(input, start, maxName), `"' `)) {
+	word := before(ahead(input, start, maxName), `"' `)
+	isPassword := (isRandomPassword(word) || hasRandomPart(word)) && !hasAnySuffix(word, "+", ",")
+	if start == len(input) || isOneOf(" ,);+")(input[start]) && !isPassword {
 		return span{}, false
 	}
 	return until(input, start, groups[1])
@@ -187,8 +188,12 @@ func (a assignment) isCode(where span, punctuation string) bool {
 	case text.HasAnyPrefix(value, "this.", "this$", "self."):
 		return true
 	case identifier && text.HasAnyPrefix(rest, "(", "[", "<", "{", "::", "->", "?.", "!(", "?("):
-		// A call, an index or a generic type.
-		return !shell || !isVariableName(name) || hasAnySuffix(rest, "(", "[")
+		// A call, an index or a generic type. But a random value is a password if its bracket is never closed, and
+		// nothing else on its line looks like code.
+		line := before(ahead(a.input, where.start, maxValue), "\n")
+		isUnclosed := !text.HasAnyPrefix(rest, "::", "?.") && !strings.ContainsAny(line, ")]>{, ")
+		isPassword := shell && isVariableName(name) || isRandom && isUnclosed
+		return !isPassword || hasAnySuffix(rest, "(", "[")
 	case shell && isVariableName(name):
 		return false
 	case identifier && strings.Contains(path, ".") && before(rest, ",;)|&") == "":

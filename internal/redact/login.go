@@ -56,8 +56,8 @@ func readLoginCall(input string, keyword span) (span, bool) {
 const (
 	// arguments matches the rest of a command's name, and its arguments up to the one wanted.
 	arguments = `[\w.-]*(?:["', ](?:[^\r\n|;&]|\\\r?\n)*?)??["', ]+`
-	// commandWord matches an argument, and captures it without its quotes.
-	commandWord = `["']?([^\s"'\x60-][^\s"'\x60]{2,}[^\s"'\x60;])`
+	// commandWord matches an argument, and captures it without its quotes. Outside quotes, a semicolon ends it.
+	commandWord = `(?:["']([^\s"'\x60-][^\s"'\x60]{3,})|([^\s"'\x60;-][^\s"'\x60;]{3,}))`
 )
 
 // addCommandRules calls password with each way in which a command or a statement
@@ -66,8 +66,10 @@ func addCommandRules(password func(regex string, keywords ...string)) {
 	flag := func(flag string, commands ...string) {
 		password(`(?:`+strings.Join(commands, "|")+`)`+arguments+flag+commandWord, commands...)
 	}
-	const gap = `["', =]*`
-	flag(`-p`, "mysql", "mariadb", "7z", "unrar")
+	const gap = `["', =]*?`
+	// These take the password directly after -p, so it may start with a hyphen.
+	password(`(?:mysql|mariadb|7z|unrar)`+arguments+`-p(?:["']([^\s"'\x60]{4,})|([^\s"'\x60;]{4,}))`,
+		"mysql", "mariadb", "7z", "unrar")
 	flag(`-p`+gap, "sshpass", "docker login", "podman login", "registry login", "az login", "oc login", "cf login",
 		"mongosh", "mongo ", "mongodump", "mongorestore", "mongoimport", "mongoexport",
 		"cqlsh", "cypher-shell", "useradd", "usermod", "twine")

@@ -44,11 +44,14 @@ func entropy(s string) float64 {
 	return bits
 }
 
-// expression matches code up to its first space: a name or a chain of names, perhaps with brackets after it. Examples
-// are cfg->pw, read(file) and ${NAME}. A bracket may stay open only if a comma, a plain word or a string ends the text.
-var expression = regexp.MustCompile(
-	`^[-#%&*]?(?:\[\w*\]\*?)?(?:[\w$]+(?:\??\.|->|::)?)*` +
-		`(?:\(.*[),]|\[.*[\],]|\{.*[},]|<.*>|[([{]+(?:[a-z]*|["'\x60].*))?[,;)]*$`)
+// expression matches code up to its first space, in one of two forms:
+//
+//   - A name or a chain of names, perhaps with brackets after it, such as cfg->pw or read(file). A bracket may stay
+//     open if it is followed by nothing, a lower-case word, a string, or text that ends in a comma.
+//   - A word that refers to a variable or has a fallback, such as %NAME%, ${NAME}_2, $(command or a||b.
+var expression = regexp.MustCompile(`^[-#%&*]?(?:\[\w*\]\*?)?(?:[\w$]+(?:\??\.|->|::)?)*` +
+	`(?:\(.*[),]|\[.*[\],]|\{.*[},]|<.*>|[([{]+(?:[a-z]*|["'\x60].*))?[,;)]*$|` +
+	`^%\w+%$|^%\(\w+\)s$|^\$env:|^\$\(\w+$|\$\{[\w.]+\}|\|\|`)
 
 // isRandomPassword reports whether a word is random characters with symbols among them, as a password generator makes.
 //
@@ -58,8 +61,8 @@ func isRandomPassword(s string) bool {
 	return isScrambled(s) && !expression.MatchString(s)
 }
 
-// isScrambled reports whether s is a word of a password's length that mixes cases or mixes letters with digits, and
-// less than half of which is real words.
+// isScrambled reports whether s has a password's length and no space, changes into upper case or between a letter and a
+// digit, and is less than half pronounceable.
 func isScrambled(s string) bool {
 	if len(s) < minLiteral || len(s) > maxJudged || strings.Contains(s, " ") {
 		return false
