@@ -75,7 +75,7 @@ func TestConsultation(t *testing.T) {
 	if n := cleared(c, "{}"); n != 2 {
 		t.Errorf("cleared %d entries", n)
 	}
-	if files := b.FilesHolding("Queue or cache?"); len(files) > 0 {
+	if files := filesHolding(b, "Queue or cache?"); len(files) > 0 {
 		t.Errorf("clearing left the question in %q", files)
 	}
 	answered(t, c, `{"query":"A fresh start"}`)
@@ -84,8 +84,8 @@ func TestConsultation(t *testing.T) {
 		t.Errorf("want one resident CLI, got %v", clis)
 	}
 	c.Close()
-	if len(b.CLIs())+len(b.Rooms()) > 0 {
-		t.Errorf("left behind: %v %v", b.CLIs(), b.Rooms())
+	if len(b.CLIs())+len(workDirs(b)) > 0 {
+		t.Errorf("left behind: %v %v", b.CLIs(), workDirs(b))
 	}
 }
 
@@ -190,7 +190,7 @@ func TestSecretsStayHome(t *testing.T) {
 
 	b.Replies(standin.Fail(400, "INVALID_ARGUMENT", "Bad "+githubToken+strings.Repeat(" x", 2000)))
 	wantNotIn(t, refused(t, c, `{"query":"Again"}`, "rejected").Error.Message+c.Stderr()+b.Last().Text(), githubToken)
-	if files := b.FilesHolding(githubToken); len(files) > 0 {
+	if files := filesHolding(b, githubToken); len(files) > 0 {
 		t.Errorf("the token is in %q", files)
 	}
 }

@@ -61,7 +61,7 @@ func TestWithoutALogNoTextOutlastsItsUse(t *testing.T) {
 	wantIn(t, b.Last().Text(), "UNLOGGED-1")
 	c.Close()
 	b.Run("", "ask", "UNLOGGED-3")
-	if files := b.FilesHolding("UNLOGGED-"); len(files) > 0 {
+	if files := filesHolding(b, "UNLOGGED-"); len(files) > 0 {
 		t.Errorf("text is left in %q", files)
 	}
 }

@@ -36,7 +36,7 @@ func TestFaultsOfTheAPI(t *testing.T) {
 			"The input token count exceeds the maximum number of tokens allowed"), 1},
 		{"network", standin.Reply{Text: "Half an ans", Cut: true}, 3},
 		{"bad_credential", standin.Fail(403, "PERMISSION_DENIED", "Your API key was reported as leaked."), 1},
-		{"rate_limited", standin.Throttle(250 * time.Second), 1},
+		{"rate_limited", throttle(250 * time.Second), 1},
 		{"rate_limited", standin.Reply{Text: "Too soon."}, 0},
 	} {
 		b.Replies(tt.reply)
@@ -134,7 +134,7 @@ func TestACrashedCLIIsReplaced(t *testing.T) {
 
 	// A cleaner of temporary files takes the policy with it.
 	testbed.Eventually(t, "the room is removed", func() bool {
-		return len(b.Rooms()) == 1 && os.RemoveAll(b.Rooms()[0]) == nil
+		return len(workDirs(b)) == 1 && os.RemoveAll(workDirs(b)[0]) == nil
 	})
 	for range 2 {
 		answered(t, c, `{"query":"q"}`)
@@ -168,7 +168,7 @@ func TestTheCLIDiesWithTheProgram(t *testing.T) {
 			if tt.signal == os.Kill {
 				b.Run("", "history", "clear", "--all")
 			}
-			if rooms := b.Rooms(); len(rooms) > 0 {
+			if rooms := workDirs(b); len(rooms) > 0 {
 				t.Errorf("left: %q", rooms)
 			}
 		})
@@ -185,8 +185,8 @@ func TestCtrlCEndsACommandAsItWouldAnyOther(t *testing.T) {
 	testbed.Must(t, cmd.Process.Signal(os.Interrupt))
 	// In the background of a script SIGINT is ignored, and then only the code can say it.
 	err := cmd.Wait()
-	if !slices.Contains([]string{"signal: interrupt", "exit status 130"}, fmt.Sprint(err)) || len(b.Rooms()) > 0 {
-		t.Errorf("it ended with %v and left %q", err, b.Rooms())
+	if !slices.Contains([]string{"signal: interrupt", "exit status 130"}, fmt.Sprint(err)) || len(workDirs(b)) > 0 {
+		t.Errorf("it ended with %v and left %q", err, workDirs(b))
 	}
 }
 
@@ -203,7 +203,7 @@ func TestABrokenStoreStillGivesTheAnswer(t *testing.T) {
 	c := b.Stdio()
 	result := answered(t, c, `{"query":"q"}`)
 	wantIn(t, notes(result), "damaged")
-	if len(b.FilesHolding("DAMAGED ")) != 1 {
+	if len(filesHolding(b, "DAMAGED ")) != 1 {
 		t.Error("the damaged store should be set aside")
 	}
 

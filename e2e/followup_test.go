@@ -83,7 +83,7 @@ func TestContinueNeverSkipsAnAnswerThatWasNotStored(t *testing.T) {
 	}
 	b.Run("UNLOGGED-2\nUNLOGGED-3\n", "chat")
 	wantIn(t, b.Last().Text(), "UNLOGGED-2", "UNLOGGED-3")
-	if files := b.FilesHolding("UNLOGGED-"); len(files) > 0 {
+	if files := filesHolding(b, "UNLOGGED-"); len(files) > 0 {
 		t.Errorf("text is left in %q", files)
 	}
 }

@@ -73,7 +73,7 @@ func loadFromManyClients(t *testing.T, b *testbed.Bed, engine string) {
 	inParallel(16, total, func(n int) {
 		_, body := s.Post("/mcp/tools/consult_gemini", fmt.Sprintf(`{"query":"number-%d?","comparison_mode":false}`, n))
 		wantIn(t, body, fmt.Sprintf(`"response":"number-%d"`, n), `"notes":[]`)
-		for _, room := range b.Rooms() {
+		for _, room := range workDirs(b) {
 			rooms.Store(room, true)
 		}
 	})
@@ -92,7 +92,7 @@ func loadFromManyClients(t *testing.T, b *testbed.Bed, engine string) {
 		t.Error("the CLI was never replaced")
 	}
 	testbed.Eventually(t, "one CLI and one room are left", func() bool {
-		return len(b.CLIs()) == 1 && len(b.Rooms()) == 1
+		return len(b.CLIs()) == 1 && len(workDirs(b)) == 1
 	})
 }
 
@@ -170,7 +170,7 @@ func killAtRandomMoments(t *testing.T, b *testbed.Bed, engine string) {
 	// A room whose builder was killed is swept only once it cannot still be building.
 	testbed.Eventually(t, "nothing is left", func() bool {
 		b.Run("", "history", "clear", "--all")
-		return len(b.CLIs())+len(b.Rooms()) == 0
+		return len(b.CLIs())+len(workDirs(b)) == 0
 	})
 }
 

@@ -194,7 +194,7 @@ func TestProviderHeadersAreSentAndSecret(t *testing.T) {
 	wantIn(t, out.Stderr, "will do")
 	shown := fmt.Sprint(out, sent.Text(), b.Run("", "status", "--json"), b.Run("", "status"), b.Run("", "doctor"))
 	wantNotIn(t, shown, header, query)
-	if files := b.FilesHolding(header); len(files) > 1 {
+	if files := filesHolding(b, header); len(files) > 1 {
 		t.Errorf("the header is in %q", files)
 	}
 }

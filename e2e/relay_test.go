@@ -47,7 +47,7 @@ func TestAFailedTurnIsSentAgainByItself(t *testing.T) {
 	c := b.Stdio()
 	for name, failure := range map[string]standin.Reply{
 		"overloaded": standin.Fail(503, "UNAVAILABLE", "Overloaded."),
-		"throttled":  standin.Throttle(time.Second),
+		"throttled":  throttle(time.Second),
 		"dropped":    {Text: "Half an ans", Cut: true},
 		"malformed":  {Text: "Half an ans", Finish: "MALFORMED_FUNCTION_CALL"},
 		"empty":      {},
@@ -271,7 +271,7 @@ func throttled(script standin.Script) standin.Script {
 		if calls.Add(1)%6 != 0 {
 			return script(r)
 		}
-		return standin.MinuteQuota(300, time.Second)
+		return minuteQuota(300, time.Second)
 	}
 }
 

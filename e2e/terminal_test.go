@@ -181,7 +181,7 @@ func TestAConversationThatIsNotLoggedIsNeverWritten(t *testing.T) {
 	testbed.Must(t, chat.Process.Kill())
 	_ = chat.Wait()
 
-	if files := b.FilesHolding("UNLOGGED-"); len(files) > 0 {
+	if files := filesHolding(b, "UNLOGGED-"); len(files) > 0 {
 		t.Errorf("text is in %q", files)
 	}
 	wantIn(t, b.Run("", "history", "list").Stdout, "IN-A-THREAD")

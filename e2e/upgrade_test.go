@@ -95,14 +95,14 @@ func TestTheSecondReleasesStateOpensWhole(t *testing.T) {
 	b.Write(store, secondRelease(t, "store.db"))
 	b.Write(store+"-wal", secondRelease(t, "store.db-wal"))
 	b.Write(filepath.Join(b.State, "toggles", named(filepath.Join(repo.Dir, ".git"))), secondRelease(t, "toggle"))
-	if len(b.FilesHolding("OF-THE-KILLED")) == 0 {
+	if len(filesHolding(b, "OF-THE-KILLED")) == 0 {
 		t.Fatal("the fixture holds no temporary conversation")
 	}
 
 	if out := b.Run("", "history", "export"); out.Stdout != secondRelease(t, "export.json") || out.Stderr != "" {
 		t.Errorf("the export differs from the release's: %+v", out)
 	}
-	if files := b.FilesHolding("OF-THE-KILLED"); len(files) > 0 {
+	if files := filesHolding(b, "OF-THE-KILLED"); len(files) > 0 {
 		t.Errorf("a killed server's conversation is left in %q", files)
 	}
 	wantIn(t, b.Run("", "status", "--json").Stdout, `"auto_consult": false`, `"total_consultations": 8`)

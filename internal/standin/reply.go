@@ -50,31 +50,10 @@ func Fail(code int, status, message string, details ...string) Reply {
 }
 
 // DailyQuota is the reply once a model's requests for the day are spent.
-func DailyQuota() Reply { return overQuota("You exceeded your current quota.", freeLimit("Day", 20)) }
-
-// MinuteQuota is the reply once a free key has made as many calls in a minute as it may.
-func MinuteQuota(calls int, wait time.Duration) Reply {
-	return overQuota(fmt.Sprintf("You exceeded your current quota. Please retry in %v.", wait),
-		freeLimit("Minute", calls), retryInfo(wait))
-}
-
-// Throttle is the reply that asks the caller to come back after wait.
-func Throttle(wait time.Duration) Reply {
-	return overQuota("Resource has been exhausted.", retryInfo(wait))
-}
-
-func overQuota(message string, details ...string) Reply {
-	return Fail(http.StatusTooManyRequests, "RESOURCE_EXHAUSTED", message, details...)
-}
-
-func freeLimit(period string, calls int) string {
-	return fmt.Sprintf(`{"@type":"type.googleapis.com/google.rpc.QuotaFailure",`+
-		`"violations":[{"quotaId":"GenerateRequestsPer%sPerProjectPerModel-FreeTier","quotaValue":"%d"}]}`,
-		period, calls)
-}
-
-func retryInfo(wait time.Duration) string {
-	return fmt.Sprintf(`{"@type":"type.googleapis.com/google.rpc.RetryInfo","retryDelay":"%gs"}`, wait.Seconds())
+func DailyQuota() Reply {
+	return Fail(http.StatusTooManyRequests, "RESOURCE_EXHAUSTED", "You exceeded your current quota.",
+		`{"@type":"type.googleapis.com/google.rpc.QuotaFailure",`+
+			`"violations":[{"quotaId":"GenerateRequestsPerDayPerProjectPerModel-FreeTier","quotaValue":"20"}]}`)
 }
 
 const bytesPerToken = 4

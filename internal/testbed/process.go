@@ -2,8 +2,6 @@ package testbed
 
 import (
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -40,24 +38,4 @@ func (b *Bed) CLIs() []Process {
 	return Processes(b.T, func(p Process) bool {
 		return strings.Contains(p.Line, "--acp") && strings.Contains(p.Line, b.Temp+string(filepath.Separator))
 	})
-}
-
-// Rooms lists the CLI's private folders in this bed.
-func (b *Bed) Rooms() []string {
-	rooms, _ := filepath.Glob(filepath.Join(b.Temp, "gemini-consult-room-*")) // the pattern is well formed
-	return rooms
-}
-
-// FilesHolding lists the files in the bed's home, state and temporary folders that hold text.
-func (b *Bed) FilesHolding(text string) []string {
-	var found []string
-	for _, dir := range []string{b.Home, b.State, b.Temp} {
-		_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
-			if data, _ := os.ReadFile(path); strings.Contains(string(data), text) {
-				found = append(found, path)
-			}
-			return nil
-		})
-	}
-	return found
 }
