@@ -37,9 +37,14 @@ func readString(input string, at int) (span, bool) {
 			return span{start, start + len(line)}, true
 		}
 	}
-	// The quote may instead close a string that the name is in: "password: " + p.
+	// The quote may instead close a string that the name is in, as in "password: " + p. So what starts like the code
+	// after a string is taken for a value only if it looks random. If it also ends like code, as +pw.Text+ does, it
+	// must be a base64 key or the like.
 	word := before(ahead(input, start, maxName), `"' `)
-	isPassword := (isRandomPassword(word) || hasRandomPart(word)) && !hasAnySuffix(word, "+", ",")
+	isPassword := isRandomPassword(word) || hasRandomPart(word)
+	if hasAnySuffix(word, "+", ",") {
+		isPassword = word[0] == '+' && hasRandomPart(word)
+	}
 	if start == len(input) || isOneOf(" ,);+")(input[start]) && !isPassword {
 		return span{}, false
 	}
@@ -87,7 +92,7 @@ func stringsFrom(input string, at int, stops string) (found []span) {
 // bareWord returns the text from at to the next space or quote. A random password may have quotes in it, unless the
 // line has opened a string that they could close.
 func bareWord(input string, at int) string {
-	word := before(ahead(input, at, maxValue), " \t\r\n")
+	word := input[at:skip(input, at, maxValue, func(c byte) bool { return !isSpace(c) })]
 	if isRandomPassword(word) && !strings.ContainsAny(lineBefore(input, at), quotes) {
 		return word
 	}

@@ -44,13 +44,15 @@ func entropy(s string) float64 {
 	return bits
 }
 
-// expression matches code up to its first space, in one of two forms:
+// expression matches code up to its first space, in one of three forms:
 //
 //   - A name or a chain of names, perhaps with brackets after it, such as cfg->pw or read(file). A bracket may stay
 //     open if it is followed by nothing, a lower-case word, a string, or text that ends in a comma.
+//   - Names joined by dots, with calls and indexes among them, such as m[1].trim() or Sum(b)[:n].
 //   - A word that refers to a variable or has a fallback, such as %NAME%, ${NAME}_2, $(command or a||b.
 var expression = regexp.MustCompile(`^[-#%&*]?(?:\[\w*\]\*?)?(?:[\w$]+(?:\??\.|->|::)?)*` +
 	`(?:\(.*[),]|\[.*[\],]|\{.*[},]|<.*>|[([{]+(?:[a-z]*|["'\x60].*))?[,;)]*$|` +
+	`^\w+(?:\[\w*\])?(?:\.\w+(?:\(\w*\)|\[[\w:]*\])*)+[,;)]*$|` +
 	`^%\w+%$|^%\(\w+\)s$|^\$env:|^\$\(\w+$|\$\{[\w.]+\}|\|\|`)
 
 // isRandomPassword reports whether a word is random characters with symbols among them, as a password generator makes.
