@@ -65,7 +65,7 @@ func (s *Server) declareTools() []tool {
 			stringArgument("focus", "What the change is for, or what to look at most."),
 			stringArgument("model", "flash, pro or a model's name."),
 			listArgument("models", "2 to 5 models, to merge their findings."),
-			boolArgument("full", "Also review files unchanged since the last review."),
+			boolArgument("full", "Review every file again, and forget earlier findings."),
 			listArgument("dismiss", "Ids of earlier findings that are wrong."),
 			root,
 		),
