@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
@@ -66,6 +67,9 @@ type Request struct {
 	URL    string // without its scheme
 	Header http.Header
 	Body   []byte
+
+	once    sync.Once
+	payload Payload
 }
 
 // Payload is the part of a request's body that scripts look at.
@@ -86,10 +90,10 @@ type Payload struct {
 	}
 }
 
-// Payload decodes the body. The server does not, so that benchmarks do not time it.
-func (r *Request) Payload() (payload Payload) {
-	_ = json.Unmarshal(r.Body, &payload)
-	return payload
+// Payload decodes the body on first use, so that benchmarks do not time it.
+func (r *Request) Payload() Payload {
+	r.once.Do(func() { _ = json.Unmarshal(r.Body, &r.payload) })
+	return r.payload
 }
 
 // Text joins the text of every turn.
