@@ -67,7 +67,7 @@ func addCommandRules(password func(regex string, keywords ...string)) {
 		password(`(?:`+strings.Join(commands, "|")+`)`+arguments+flag+commandWord, commands...)
 	}
 	// gap separates a flag from its value. It leaves the value's opening quote to commandWord.
-	const gap = `(?:["']?[, =]+)?`
+	const gap = `(?:["', =]*[, =])?["']*?`
 	// These take the password directly after -p, so it may start with a hyphen.
 	password(`(?:mysql|mariadb|7z|unrar)`+arguments+`-p(?:["']([^\s"'\x60]{4,})|([^\s"'\x60;]{4,}))`,
 		"mysql", "mariadb", "7z", "unrar")

@@ -52,7 +52,7 @@ func entropy(s string) float64 {
 //   - A word that refers to a variable or has a fallback, such as %NAME%, ${NAME}_2, $(command or a||b.
 var expression = regexp.MustCompile(`^[-#%&*]?(?:\[\w*\]\*?)?(?:[\w$]+(?:\??\.|->|::)?)*` +
 	`(?:\(.*[),]|\[.*[\],]|\{.*[},]|<.*>|[([{]+(?:[a-z]*|["'\x60].*))?[,;)]*$|` +
-	`^\w+(?:\[\w*\])?(?:\.\w+(?:\(\w*\)|\[[\w:]*\])*)+[,;)]*$|` +
+	`^\w+(?:\[\w*\])?(?:\.[a-zA-Z_]\w*(?:\(\w*\)|\[[\w:]*\])*)+[,;)]*$|` +
 	`^%\w+%$|^%\(\w+\)s$|^\$env:|^\$\(\w+$|\$\{[\w.]+\}|\|\|`)
 
 // isRandomPassword reports whether a word is random characters with symbols among them, as a password generator makes.

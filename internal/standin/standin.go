@@ -90,7 +90,8 @@ type Payload struct {
 	}
 }
 
-// Payload decodes the body on first use, so that benchmarks do not time it.
+// Payload decodes the body on first use, so that benchmarks do not time it. The result is kept, so it stays the same if
+// Body is replaced later.
 func (r *Request) Payload() Payload {
 	r.once.Do(func() { _ = json.Unmarshal(r.Body, &r.payload) })
 	return r.payload
