@@ -51,7 +51,7 @@ func (o *questionOptions) addFlags(cmd *cobra.Command, defaultMode string) {
 	flags.StringVar((*string)(&r.CacheTTL), "cache-ttl", "",
 		"have the API keep a thread's files for this `time`, as 30m (default: no cache)")
 	flags.StringVar(&r.Root, "root", "", "read this `worktree` of the project (default: the current one)")
-	flags.BoolVar(&r.Force, "force", false, "consult although consultations are disabled")
+	flags.BoolVar(&r.Force, "force", false, "consult even if consultations are disabled")
 	cmd.MarkFlagsMutuallyExclusive("continue", "branch-from")
 	flags.SetNormalizeFunc(toolSpelling)
 }

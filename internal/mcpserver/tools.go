@@ -36,7 +36,7 @@ func (s *Server) declareTools() []tool {
 			stringArgument("thread", "Name of a conversation that lasts across restarts."),
 			stringArgument("branch_from", "A consultation_id to continue from, leaving its conversation as it is."),
 			root,
-			boolArgument("force", "Consult although consultations are disabled. Only if the user asks.",
+			boolArgument("force", "Consult even if consultations are disabled. Use only if the user asks.",
 				mcp.DefaultBool(false)),
 			alwaysLoaded,
 		),
