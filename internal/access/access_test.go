@@ -15,6 +15,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/git"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
 func hiddenIn(t *testing.T, scope Scope, names ...string) string {
@@ -24,7 +25,7 @@ func hiddenIn(t *testing.T, scope Scope, names ...string) string {
 		from = "HEAD"
 	}
 	hidden, err := New(scope).HiddenSince(t.Context(), from, names)
-	must(t, err)
+	testbed.Must(t, err)
 	return strings.Join(slices.Sorted(maps.Keys(hidden)), " ")
 }
 
@@ -71,37 +72,37 @@ func TestEachWayToSayPrivate(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			top := t.TempDir()
 			for file, content := range rules {
-				files{file: strings.ReplaceAll(content, "TOP", top)}.write(t, top)
+				files{file: strings.ReplaceAll(content, "TOP", top)}.Write(t, top)
 			}
 			t.Setenv("HOME", filepath.Join(top, "home"))
 			t.Setenv("CLAUDE_CONFIG_DIR", "")
-			root := files{"open/g": ""}.write(t, filepath.Join(top, project))
+			root := files{"open/g": ""}.Write(t, filepath.Join(top, project))
 			equal(t, hiddenOf(t, root, "data/f", "open/g"), "data/f")
 		})
 	}
 }
 
 func TestTheUsersIgnoreFileHoldsOutsideTheHomeFolder(t *testing.T) {
-	t.Setenv("HOME", files{".geminiignore": "/data\n*.csv"}.folder(t))
-	root := files{"a": ""}.folder(t)
-	commit(t, files{"a": ""}.write(t, filepath.Join(root, "inner")))
+	t.Setenv("HOME", files{".geminiignore": "/data\n*.csv"}.Folder(t))
+	root := files{"a": ""}.Folder(t)
+	testbed.Commit(t, files{"a": ""}.Write(t, filepath.Join(root, "inner")))
 	equal(t, hiddenOf(t, root, "a", "data/f", "x/data/f", "x/a.csv", "inner/data/f"), "data/f inner/data/f x/a.csv")
 }
 
 func TestAWorktreeFollowsItsMainCheckout(t *testing.T) {
-	main := files{"a": "", "b": "", "c": ""}.repository(t)
-	files{".geminiignore": "/a\n.claude/", ".claude/settings.local.json": deny("Read(/b)")}.write(t, main)
+	main := files{"a": "", "b": "", "c": ""}.Repository(t)
+	files{".geminiignore": "/a\n.claude/", ".claude/settings.local.json": deny("Read(/b)")}.Write(t, main)
 	for _, tree := range []string{filepath.Join(main, ".claude/worktrees/task"), filepath.Join(t.TempDir(), "beside")} {
-		runGit(t, main, "worktree", "add", "-q", tree)
+		testbed.MustGit(t, main, "worktree", "add", "-q", tree)
 		equal(t, hiddenOf(t, tree, "a", "b", "c"), "a b")
 	}
-	files{".claude/worktrees/.geminiignore": "task/c"}.write(t, main)
+	files{".claude/worktrees/.geminiignore": "task/c"}.Write(t, main)
 	equal(t, hiddenOf(t, filepath.Join(main, ".claude/worktrees/task"), "c", "d"), "c")
 }
 
 func TestAnyFilterHidesItsFiles(t *testing.T) {
 	root := files{".gitattributes": "a filter=one\nb filter=lfs\nc.ipynb filter=nbstripout\n" +
-		"d.ipynb filter=git-crypt-notebooks\ne filter=nbstripout\n"}.repository(t)
+		"d.ipynb filter=git-crypt-notebooks\ne filter=nbstripout\n"}.Repository(t)
 	equal(t, hiddenOf(t, root, "a", "./a", "b", "c.ipynb", "d.ipynb", "e", "f"), "./a a d.ipynb e")
 }
 
@@ -109,20 +110,20 @@ func TestAnUnreadableRuleHidesAllThatItMightCover(t *testing.T) {
 	nested := strings.Repeat("[", 5<<20)
 	root := files{
 		"a/.claude/settings.json": nested, "b/.geminiignore": "\x00", "c/gemini-config.json": nested,
-	}.folder(t)
+	}.Folder(t)
 	equal(t, hiddenOf(t, root, "a/x/f", "b/f", "c/f", "d/f"), "a/x/f b/f c/f")
 	_, err := New(Scope{Root: filepath.Join(root, "a")}).Hidden(t.Context(), []string{"f"})
 	equal(t, fault.From(err).Kind, fault.BadSettings)
 }
 
 func TestAFaultInAnAutomaticSettingOnlyStopsAutomaticUse(t *testing.T) {
-	root := files{"a/gemini-config.json": `{"auto_evidence": "some"}`}.folder(t)
+	root := files{"a/gemini-config.json": `{"auto_evidence": "some"}`}.Folder(t)
 	equal(t, hiddenOf(t, root, "a/f"), "")
 	equal(t, hiddenIn(t, Scope{Root: root, Use: Automatic}, "a/f"), "a/f")
 }
 
 func TestWithoutGitTheHintIsNotToRemoveTheRules(t *testing.T) {
-	root := files{"a": ""}.repository(t)
+	root := files{"a": ""}.Repository(t)
 	t.Setenv("PATH", "")
 	_, err := New(Scope{Root: root}).Hidden(t.Context(), []string{"a"})
 	contains(t, fault.From(err).Hint, "install git")
@@ -130,9 +131,9 @@ func TestWithoutGitTheHintIsNotToRemoveTheRules(t *testing.T) {
 
 // Git is the judge of what a pattern of .gitignore means.
 func TestIgnoreFilesAreReadAsGitReadsThem(t *testing.T) {
-	must(t, flag.Set("rapid.seed", "1"))
-	must(t, flag.Set("rapid.nofailfile", "true"))
-	root := files{"x": ""}.repository(t)
+	testbed.Must(t, flag.Set("rapid.seed", "1"))
+	testbed.Must(t, flag.Set("rapid.nofailfile", "true"))
+	root := files{"x": ""}.Repository(t)
 	parts := []string{"a", "b", "ab", "a1", "{a,b}", "#a", "!a", "a b", "[a]"}
 	var names []string
 	for _, dir := range parts {
@@ -149,7 +150,7 @@ func TestIgnoreFilesAreReadAsGitReadsThem(t *testing.T) {
 	})
 	rapid.Check(t, func(r *rapid.T) {
 		rules := strings.Join(rapid.SliceOfN(line, 1, 4).Draw(r, "rules"), "\n")
-		must(t, os.WriteFile(filepath.Join(root, ".gitignore"), []byte(rules), 0o600))
+		testbed.Must(t, os.WriteFile(filepath.Join(root, ".gitignore"), []byte(rules), 0o600))
 		cmd := exec.Command("git", "-C", root, "check-ignore", "--no-index", "--stdin", "-z")
 		cmd.Stdin = strings.NewReader(strings.Join(names, "\x00"))
 		out, _ := cmd.Output() // it exits with 1 if nothing is ignored
@@ -180,7 +181,7 @@ func TestMachineDenials(t *testing.T) {
 		"etc/managed-settings.json": deny("Read(/a/**)"), "etc/managed-settings.d/10.json": deny("Read(b)"),
 		"config/settings.json": "// mine\n" + deny("Read(~/link/c/**)"), "link": "-> work/project",
 		"work/project/c/f": "", "work/project/.claude/settings.json": " ",
-	}.write(t, t.TempDir())
+	}.Write(t, t.TempDir())
 	usual := managedDir
 	t.Cleanup(func() { managedDir = usual })
 	managedDir = filepath.Join(home, "etc")
@@ -189,10 +190,10 @@ func TestMachineDenials(t *testing.T) {
 	root := filepath.Join(home, "work", "project")
 	equal(t, hiddenOf(t, root, "a/f", "x/a/f", "x/b/f", "c/f", "d/f"), "a/f c/f x/b/f")
 
-	files{"config/settings.json": deny("Read")}.write(t, home)
+	files{"config/settings.json": deny("Read")}.Write(t, home)
 	equal(t, hiddenOf(t, root, "d/f"), "d/f")
 
-	files{"config/settings.json": `{"env": {"KEY": ` + canary}.write(t, home)
+	files{"config/settings.json": `{"env": {"KEY": ` + canary}.Write(t, home)
 	_, err := New(Scope{Root: root}).Hidden(t.Context(), []string{"d/f"})
 	equal(t, fault.From(err).Kind, fault.BadSettings)
 	contains(t, err.Error(), "settings.json")
@@ -200,13 +201,13 @@ func TestMachineDenials(t *testing.T) {
 }
 
 func TestRulesOfANestedRepositoryAndAroundIt(t *testing.T) {
-	root := files{".geminiignore": "/inner/a\n", ".claude/settings.json": deny("Read(inner/b)")}.repository(t)
-	inner := commit(t, files{
+	root := files{".geminiignore": "/inner/a\n", ".claude/settings.json": deny("Read(inner/b)")}.Repository(t)
+	inner := testbed.Commit(t, files{
 		"a": "", "b": "", "c": "", "d": "", ".gitattributes": "c filter=sops\nd filter=lfs\n",
-	}.write(t, filepath.Join(root, "inner")))
+	}.Write(t, filepath.Join(root, "inner")))
 	equal(t, hiddenOf(t, inner, "a", "b", "c", "d"), "a b c")
 	equal(t, hiddenOf(t, root, "inner/c", "inner/d"), "inner/c")
-	files{"gemini-config.json": `{"enabled": "false"}`}.write(t, inner)
+	files{"gemini-config.json": `{"enabled": "false"}`}.Write(t, inner)
 	equal(t, hiddenOf(t, root, "inner/d", "d"), "inner/d")
 }
 
@@ -228,23 +229,23 @@ func TestRulesAsPeopleWriteThem(t *testing.T) {
 		"a denial above":  {"../.claude/settings.json", deny("Read(./project/data/**)"), "data/f"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			root := files{c.file: c.rule, "mine": "data"}.folder(t)
+			root := files{c.file: c.rule, "mine": "data"}.Folder(t)
 			equal(t, hiddenOf(t, root, c.closed, "open/f"), c.closed)
 		})
 	}
 }
 
 func TestABrokenRuleInTheLastCommitHidesOnlyDeletedFiles(t *testing.T) {
-	root := files{".claude/settings.json": "{", "gone": "", "kept": ""}.repository(t)
-	runGit(t, root, "rm", "-q", "gone")
-	files{".claude/settings.json": "{}"}.write(t, root)
+	root := files{".claude/settings.json": "{", "gone": "", "kept": ""}.Repository(t)
+	testbed.MustGit(t, root, "rm", "-q", "gone")
+	files{".claude/settings.json": "{}"}.Write(t, root)
 	equal(t, hiddenOf(t, root, "gone", "kept"), "gone")
 }
 
 func TestAPullRequestCannotHideItsOwnFiles(t *testing.T) {
-	root := files{"a/gemini-config.json": `{"enabled": false}`}.repository(t)
-	commit(t, files{"a/gemini-config.json": "{}", "b/gemini-config.json": `{"enabled": false}`,
-		".claude/settings.json": deny("Read"), ".gitattributes": "* filter=crypt\n"}.write(t, root))
+	root := files{"a/gemini-config.json": `{"enabled": false}`}.Repository(t)
+	testbed.Commit(t, files{"a/gemini-config.json": "{}", "b/gemini-config.json": `{"enabled": false}`,
+		".claude/settings.json": deny("Read"), ".gitattributes": "* filter=crypt\n"}.Write(t, root))
 	t.Chdir(root)
 	equal(t, hiddenIn(t, Scope{Root: root, Base: "HEAD~"}, "a/f", "b/f"), "a/f")
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
 func TestAttachSelects(t *testing.T) {
@@ -14,7 +15,7 @@ func TestAttachSelects(t *testing.T) {
 		"a.go": "one\ntwo\nthree\n", "src/b.go": "b", "src/deep/c.go": "c", "src/d.md": "d", "empty": "",
 		"app/[id]/page.tsx": "p", "odd:2": "x", "née là.txt": "n", ".gitignore": "*.log\n", "run.log": "r",
 		"lib": "-> src/deep",
-	}.repository(t)
+	}.Repository(t)
 	for spec, want := range map[string]string{
 		"./a.go": "a.go", filepath.Join(root, "a.go"): "a.go", "*.go": "a.go",
 		"src/":        "src/b.go src/d.md src/deep/c.go",
@@ -41,10 +42,10 @@ func TestAttachFailsAndNamesThePath(t *testing.T) {
 		".gitignore": "logs/\n", "logs/old/a.log": "x", "big/1.txt": strings.Repeat("line\n", 300_000),
 		"big/2.txt": strings.Repeat("line\n", 300_000),
 		"huge.txt":  "", "huge.png": "",
-	}.folder(t)
-	runGit(t, root, "init", "-q")
-	must(t, os.Truncate(filepath.Join(root, "huge.txt"), 1<<30))
-	must(t, os.Truncate(filepath.Join(root, "huge.png"), maxImageBytes+1))
+	}.Folder(t)
+	testbed.MustGit(t, root, "init", "-q")
+	testbed.Must(t, os.Truncate(filepath.Join(root, "huge.txt"), 1<<30))
+	testbed.Must(t, os.Truncate(filepath.Join(root, "huge.png"), maxImageBytes+1))
 	for _, c := range []struct {
 		spec  string
 		kind  fault.Kind
@@ -83,10 +84,10 @@ func TestAttachListsWhatAFolderLeftOut(t *testing.T) {
 	for _, c := range "abcdefghijkl" {
 		tree["src/"+string(c)+".png"] = png
 	}
-	for _, root := range []string{tree.repository(t), tree.folder(t)} {
+	for _, root := range []string{tree.Repository(t), tree.Folder(t)} {
 		v := newReader(root)
 		got, err := v.Attach(t.Context(), Files{Required: []string{"src"}})
-		must(t, err)
+		testbed.Must(t, err)
 		equal(t, len(got.Images), 0)
 		equal(t, strings.Join(v.FilesRead(), " "), "src/a.go")
 		contains(t, strings.Join(v.Notes(), "\n"), "Left out of src: ",
@@ -98,10 +99,10 @@ func TestAttachListsWhatAFolderLeftOut(t *testing.T) {
 
 func TestAttachImages(t *testing.T) {
 	v := newReader(files{"shot.PNG": png, "photo.png": "\xff\xd8\xff\xe0", "doc.pdf": "%PDF-1.4", "a.gif": "GIF89a",
-		"a.webp": "RIFF\x00\x00\x00\x00WEBPVP8 "}.folder(t))
+		"a.webp": "RIFF\x00\x00\x00\x00WEBPVP8 "}.Folder(t))
 	got, err := v.Attach(t.Context(),
 		Files{Required: []string{"shot.PNG", "photo.png", "doc.pdf", "a.gif", "a.webp", "shot.PNG"}})
-	must(t, err)
+	testbed.Must(t, err)
 	var kinds []string
 	for _, image := range got.Images {
 		kinds = append(kinds, image.MIME)
@@ -117,7 +118,7 @@ func TestOnlyTheCommandLineNamesFilesOutside(t *testing.T) {
 		"src/a.go": "inside\n", "out.txt": "-> ../else/b.txt", "../alias": "-> project",
 		"../else/b.txt": "outside " + token, "../else/.env": canary, "../else/link.txt": "-> .env",
 		"../else/.ssh/notes": canary,
-	}.folder(t)
+	}.Folder(t)
 	from, outside := filepath.Join(root, "../alias/src"), filepath.Join(root, "../else/b.txt")
 	for spec, want := range map[string]string{
 		"a.go": "src/a.go", filepath.Join(from, "a.go"): "src/a.go", outside: outside,
@@ -125,7 +126,7 @@ func TestOnlyTheCommandLineNamesFilesOutside(t *testing.T) {
 	} {
 		v := newReader(root)
 		got, err := v.Attach(t.Context(), Files{Required: []string{spec}, From: from})
-		must(t, err)
+		testbed.Must(t, err)
 		equal(t, strings.Join(v.FilesRead(), " "), want)
 		lacks(t, got.Text, token, canary)
 		_, verified := v.Check(t.Context(), want, 1, "side", true)
@@ -144,7 +145,7 @@ func TestOnlyTheCommandLineNamesFilesOutside(t *testing.T) {
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	read := func(content string) (string, *Reader) {
-		v := newReader(files{"a.txt": content}.folder(t))
+		v := newReader(files{"a.txt": content}.Folder(t))
 		return attach(t, v, "a.txt"), v
 	}
 	want, _ := read("é\nb\n")
@@ -163,7 +164,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestSecretsAreRedactedWithLinesKept(t *testing.T) {
-	root := files{"a.go": "t := \"" + token + "\"\n" + key + "last\n", token + ".txt": "named\n"}.folder(t)
+	root := files{"a.go": "t := \"" + token + "\"\n" + key + "last\n", token + ".txt": "named\n"}.Folder(t)
 	v := newReader(root)
 	lacks(t, attach(t, v, "a.go:4-4")+use(v, readArgs{Path: "a.go", StartLine: 3, EndLine: 4}), keyRow)
 	equal(t, v.Redactions(), 1)

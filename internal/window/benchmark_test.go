@@ -9,6 +9,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
 // project makes a repository of Go-like files of 5 KB, twenty to a folder.
@@ -24,9 +25,9 @@ func project(b *testing.B, count int) string {
 		}
 		tree[fmt.Sprintf("src/area%d/pkg%d/file%d.go", i/1000, i/20, i)] = text.String()
 	}
-	root := tree.folder(b)
-	runGit(b, root, "init", "-q")
-	runGit(b, root, "add", "-A")
+	root := tree.Folder(b)
+	testbed.MustGit(b, root, "init", "-q")
+	testbed.MustGit(b, root, "add", "-A")
 	return root
 }
 
@@ -66,7 +67,7 @@ func BenchmarkSearch(b *testing.B) {
 						}
 						b.StopTimer()
 						start := time.Now()
-						must(b, exec.Command("git", "-C", root, "grep", "-nIP", c[1]).Run())
+						testbed.Must(b, exec.Command("git", "-C", root, "grep", "-nIP", c[1]).Run())
 						grep += time.Since(start)
 						b.StartTimer()
 					}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
 func changedProject(t *testing.T) string {
@@ -15,16 +16,16 @@ func changedProject(t *testing.T) string {
 		".geminiignore": "/private\n", ".gitattributes": "*.cfg filter=strip\n*.ipynb filter=strip\n",
 		"a.go": "one\ntwo\n", "gone.go": "farewell\n", "key.txt": key, "same.go": "same\n", "local.yml": canary + "\n",
 		"private/moved.md": strings.Repeat(canary+" moves\n", 9), "private/b.md": "old\n",
-	}.repository(t)
-	runGit(t, root, "config", "filter.strip.clean", "touch ran")
-	must(t, os.Remove(filepath.Join(root, "gone.go")))
-	must(t, os.Rename(filepath.Join(root, "private/moved.md"), filepath.Join(root, "moved.md")))
+	}.Repository(t)
+	testbed.MustGit(t, root, "config", "filter.strip.clean", "touch ran")
+	testbed.Must(t, os.Remove(filepath.Join(root, "gone.go")))
+	testbed.Must(t, os.Rename(filepath.Join(root, "private/moved.md"), filepath.Join(root, "moved.md")))
 	return files{
 		"a.go": "one\n2\n", "src/new.go": "auth = " + token + "\n", "same.go": "same\n",
 		"private/b.md": canary, ".env": canary, "a.cfg": canary,
 		"key.txt": strings.Replace(key, "MIIE", "MIIF", 1), "link": "-> private/b.md",
 		"n.ipynb": `{"cells": [{"outputs": ["` + canary + `"], "source": ["plot()"]}]}`,
-	}.write(t, root)
+	}.Write(t, root)
 }
 
 func TestUncommitted(t *testing.T) {
@@ -51,7 +52,7 @@ func TestUncommitted(t *testing.T) {
 		equal(t, strings.Join(some.Files, " "), want)
 	}
 
-	files{"big.go": strings.Repeat("a line\n", 5000)}.write(t, root)
+	files{"big.go": strings.Repeat("a line\n", 5000)}.Write(t, root)
 	cut := uncommitted(2000, "big.go", "src")
 	contains(t, cut.Text+cut.Notes[0], "+a line", "+auth", "the end of big.go did not fit")
 	if len(cut.Text) > 2000 {
@@ -61,8 +62,8 @@ func TestUncommitted(t *testing.T) {
 
 func TestToolsShowTheChange(t *testing.T) {
 	root := changedProject(t)
-	runGit(t, root, "rm", "-q", "--cached", "local.yml")
-	r := Folder(files{".gitignore": "local.yml\n"}.write(t, root), redact.New()).NewReader(nil)
+	testbed.MustGit(t, root, "rm", "-q", "--cached", "local.yml")
+	r := Folder(files{".gitignore": "local.yml\n"}.Write(t, root), redact.New()).NewReader(nil)
 	contains(t, use(r, readArgs{Path: "a.go", Diff: true}), "-two\n+2\n")
 	equal(t, strings.Join(r.FilesRead(), " "), "a.go")
 	contains(t, use(r, readArgs{Path: "gone.go", Diff: true}), "-farewell")
@@ -70,7 +71,7 @@ func TestToolsShowTheChange(t *testing.T) {
 		lacks(t, use(r, readArgs{Path: name, Diff: true}), canary, keyRow)
 	}
 
-	commit(t, files{"a.go": "one\nthree\n", ".gitattributes": ""}.write(t, root))
+	testbed.Commit(t, files{"a.go": "one\nthree\n", ".gitattributes": ""}.Write(t, root))
 	w := Revision(root, "HEAD", "HEAD~", "", redact.New())
 	defer w.Close()
 	contains(t, use(w.NewReader(nil), readArgs{Path: "a.go", Diff: true}), "-two\n+three\n")
@@ -82,7 +83,7 @@ func TestADiffIgnoresUntrackedFilesBesideIt(t *testing.T) {
 	for i := range 5001 {
 		many[fmt.Sprint("build/", i)] = ""
 	}
-	r := newReader(many.write(t, root))
+	r := newReader(many.Write(t, root))
 	contains(t, use(r, readArgs{Path: "a.go", Diff: true}), "-two\n+2\n")
 	contains(t, use(r, readArgs{Path: "src", Diff: true}), "+auth = [REDACTED")
 	moved := use(r, readArgs{Path: "moved.md", Diff: true})
@@ -92,8 +93,8 @@ func TestADiffIgnoresUntrackedFilesBesideIt(t *testing.T) {
 }
 
 func TestAFileMovedIntoHidingIsNotShownAsDeleted(t *testing.T) {
-	root := files{".geminiignore": "/private\n", "private/a": "", "open.md": canary + "\n"}.repository(t)
-	must(t, os.Rename(filepath.Join(root, "open.md"), filepath.Join(root, "private/open.md")))
+	root := files{".geminiignore": "/private\n", "private/a": "", "open.md": canary + "\n"}.Repository(t)
+	testbed.Must(t, os.Rename(filepath.Join(root, "open.md"), filepath.Join(root, "private/open.md")))
 	got := use(newReader(root), readArgs{Path: "open.md", Diff: true})
 	contains(t, got, "ignored by .geminiignore")
 	lacks(t, got, canary)
@@ -106,7 +107,7 @@ func TestGuidance(t *testing.T) {
 		"CLAUDE.md": "-> AGENTS.md", "docs/style.md": "Style rule " + token + "\n@../AGENTS.md\n@./deep.md",
 		"docs/deep.md":  "Deep rule",
 		"api/GEMINI.md": "API rule", "api/v1/CLAUDE.md": "V1 rule", "REVIEW.md": "Review rule",
-	}.repository(t)
+	}.Repository(t)
 	w := Folder(root, redact.New())
 	got := w.Guidance(t.Context(), []string{filepath.Join(root, "api/v1"), "/elsewhere"}, 10_000)
 	equal(t, strings.Join(got.Files, " "), "CLAUDE.md docs/style.md docs/deep.md api/GEMINI.md api/v1/CLAUDE.md")

@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/source"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
 const (
@@ -30,50 +29,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// files maps names to contents. A content of "-> TARGET" makes a symlink.
-type files map[string]string
-
-func (f files) write(t testing.TB, root string) string {
-	t.Helper()
-	for name, content := range f {
-		file := filepath.Join(root, name)
-		must(t, os.MkdirAll(filepath.Dir(file), 0o755))
-		if target, ok := strings.CutPrefix(content, "-> "); ok {
-			must(t, os.Symlink(target, file))
-		} else {
-			must(t, os.WriteFile(file, []byte(content), 0o644))
-		}
-	}
-	return root
-}
-
-func (f files) folder(t testing.TB) string {
-	t.Helper()
-	return f.write(t, filepath.Join(t.TempDir(), "project"))
-}
-
-func (f files) repository(t testing.TB) string {
-	t.Helper()
-	return commit(t, f.folder(t))
-}
-
-func commit(t testing.TB, root string) string {
-	t.Helper()
-	runGit(t, root, "init", "-q")
-	runGit(t, root, "add", "-A")
-	runGit(t, root, "commit", "-qm", "change")
-	return root
-}
-
-func runGit(t testing.TB, dir string, args ...string) {
-	t.Helper()
-	cmd := exec.Command("git",
-		append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "gc.auto=0"}, args...)...)
-	cmd.Dir = dir
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("git %v: %v\n%s", args, err, out)
-	}
-}
+type files = testbed.Files
 
 func newReader(root string) *Reader { return Folder(root, redact.New()).NewReader(nil) }
 
@@ -89,15 +45,8 @@ func use(v *Reader, c toolArgs) string {
 func attach(t testing.TB, v *Reader, specs ...string) string {
 	t.Helper()
 	got, err := v.Attach(t.Context(), Files{Required: specs})
-	must(t, err)
+	testbed.Must(t, err)
 	return got.Text
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func equal[T comparable](t *testing.T, got, want T) {

@@ -9,14 +9,15 @@ import (
 	"testing"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
 func TestPipesAndDevicesNeverHang(t *testing.T) {
 	// Both are in git's index, so that a search tries them.
-	root := files{"a.txt": "hello\n", "pipe": "hello\n", "dir/b.txt": "hello\n"}.repository(t)
+	root := files{"a.txt": "hello\n", "pipe": "hello\n", "dir/b.txt": "hello\n"}.Repository(t)
 	for _, name := range []string{"pipe", "dir"} {
-		must(t, os.RemoveAll(filepath.Join(root, name)))
-		must(t, syscall.Mkfifo(filepath.Join(root, name), 0o600))
+		testbed.Must(t, os.RemoveAll(filepath.Join(root, name)))
+		testbed.Must(t, syscall.Mkfifo(filepath.Join(root, name), 0o600))
 	}
 	v := newReader(root)
 	equal(t, use(v, searchArgs{Pattern: "hello"}), "a.txt\n1| hello\n")

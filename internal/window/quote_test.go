@@ -46,10 +46,10 @@ func TestCheck(t *testing.T) {
 	root := files{
 		"a.go": "one\ntwo\nkey = \"" + token + "\"\n", "b.go": "unopened\n",
 		".gitignore": "*.log\n", "run.log": "first\nsecond\nthird\n",
-	}.repository(t)
+	}.Repository(t)
 	v := newReader(root)
 	attach(t, v, "a.go", "run.log:2-2")
-	files{"a.go": "rewritten\n"}.write(t, root)
+	files{"a.go": "rewritten\n"}.Write(t, root)
 	for _, c := range []struct {
 		path, quote string
 		line, want  int

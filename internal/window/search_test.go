@@ -10,12 +10,13 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 func TestSearch(t *testing.T) {
 	root := files{"a.go": "func Open() {}\n\nfunc close() {}\n", "doc/b.md": "Open Émile\n", "c.bin": "Open\x00",
-		"huge.log": "", "z.go": "-> a.go"}.folder(t)
+		"huge.log": "", "z.go": "-> a.go"}.Folder(t)
 	v := newReader(root)
 	for c, want := range map[searchArgs]string{
 		{Pattern: "Open"}:                  "a.go\n1| func Open() {}\ndoc/b.md\n1| Open Émile\n",
@@ -30,7 +31,7 @@ func TestSearch(t *testing.T) {
 	contains(t, use(v, searchArgs{Pattern: `\{\}\n\nfunc`}), "cannot span lines")
 	contains(t, use(v, searchArgs{Pattern: "Open("}), "error: pattern is not valid RE2", "missing closing )")
 
-	must(t, os.Truncate(filepath.Join(root, "huge.log"), maxFileBytes+1))
+	testbed.Must(t, os.Truncate(filepath.Join(root, "huge.log"), maxFileBytes+1))
 	contains(t, use(v, searchArgs{Pattern: "absent"}), "Not searched: huge.log (larger than 16 MB)")
 	contains(t, strings.Join(v.Notes(), ""), "huge.log")
 
@@ -45,7 +46,7 @@ func TestSearch(t *testing.T) {
 func TestSearchCannotProbeASecret(t *testing.T) {
 	content := "auth := \"" + token + "\" // login\n" + key
 	other := strings.NewReplacer("Zq81", "Bw27", "x7Qw", "k2Tn").Replace(content)
-	roots := []string{files{"a.go": content}.repository(t), files{"a.go": other}.repository(t)}
+	roots := []string{files{"a.go": content}.Repository(t), files{"a.go": other}.Repository(t)}
 	for _, pattern := range []string{
 		"Zq81", "ghp_Z", "x7Qw", "Zq81|REDACTED", `Zq81|\[`, `Zq81|"\[R`, `Zq81|"$`, `Zq81|^" //`, `Zq81|^$`,
 		`x7Qw|\]$`,
@@ -66,10 +67,10 @@ func TestSearchCannotProbeASecret(t *testing.T) {
 
 // The first read of a search follows links anywhere, so nothing may depend on what it finds there.
 func TestSearchCannotProbeThroughALink(t *testing.T) {
-	outside := files{"private.txt": canary + "\n", "dir/b.txt": canary + "\n"}.folder(t)
-	root := files{"a.txt": "-> " + filepath.Join(outside, "private.txt"), "dir/b.txt": "hello\n"}.repository(t)
-	must(t, os.RemoveAll(filepath.Join(root, "dir")))
-	must(t, os.Symlink(filepath.Join(outside, "dir"), filepath.Join(root, "dir")))
+	outside := files{"private.txt": canary + "\n", "dir/b.txt": canary + "\n"}.Folder(t)
+	root := files{"a.txt": "-> " + filepath.Join(outside, "private.txt"), "dir/b.txt": "hello\n"}.Repository(t)
+	testbed.Must(t, os.RemoveAll(filepath.Join(root, "dir")))
+	testbed.Must(t, os.Symlink(filepath.Join(outside, "dir"), filepath.Join(root, "dir")))
 	for _, pattern := range []string{canary, "absent"} {
 		v := newReader(root)
 		equal(t, use(v, searchArgs{Pattern: pattern}), "No lines match.\n")
@@ -81,7 +82,7 @@ func TestSearchReadsEachEncoding(t *testing.T) {
 	v := newReader(files{
 		"le.txt": "\xff\xfec\x00a\x00f\x00\xe9\x00", "be.txt": "\xfe\xff\x00c\x00a\x00f\x00\xe9",
 		"mark.txt": "\ufeffcafé\r\n", "mac.txt": "x\rcafé\r", "secret.txt": token + " café\n",
-	}.folder(t))
+	}.Folder(t))
 	for _, pattern := range []string{"café$", "(?i)CAFÉ", "absent|caf[à-ÿ]"} {
 		contains(t, use(v, searchArgs{Pattern: pattern}), "le.txt", "be.txt", "mark.txt", "mac.txt", "secret.txt")
 	}
@@ -92,13 +93,13 @@ func TestSearchCoversEveryBatchOfFiles(t *testing.T) {
 	for i := range filesAtOnce + documentsAtOnce + 1 {
 		all[fmt.Sprint(i)] = "x\n"
 	}
-	v := newReader(all.folder(t))
+	v := newReader(all.Folder(t))
 	lacks(t, use(v, searchArgs{Pattern: "x"}), "full")
 	equal(t, len(v.FilesRead()), len(all))
 }
 
 func TestSearchFindsTextThatRedactionJoins(t *testing.T) {
-	v := newReader(files{"run.txt": "fai\x1b[0mled\n" + token}.folder(t))
+	v := newReader(files{"run.txt": "fai\x1b[0mled\n" + token}.Folder(t))
 	equal(t, use(v, searchArgs{Pattern: "failed"}), "run.txt\n1| failed\n")
 }
 
@@ -154,7 +155,7 @@ func TestPrefilterPassesEveryMatch(t *testing.T) {
 func TestPrefilterRejectsWhatCannotMatch(t *testing.T) {
 	for _, expr := range []string{`Get`, `(?i)GET`, `, \d{3}`, `[A-Z][a-z]+[89]{2}`, `Put.*done`, `(x\d|y)+`, `中`} {
 		p, err := compilePattern(expr)
-		must(t, err)
+		testbed.Must(t, err)
 		if p.mayMatch([]byte("Put(a, 81)\ndone é\n")) {
 			t.Errorf("%q passes", expr)
 		}
@@ -165,7 +166,7 @@ func TestSearchResultsAreClear(t *testing.T) {
 	v := newReader(files{
 		"a.txt": "hit\nb\nhit\nd\ne\nf\nhit\n", "app.min.js": "hit()\n", "bundle.js": strings.Repeat("hit();", 900),
 		"package.json": "{}", "web/package.json": "{}",
-	}.folder(t))
+	}.Folder(t))
 	equal(t, use(v, searchArgs{Pattern: "hit", Context: 1}),
 		"a.txt\n>1| hit\n2| b\n>3| hit\n4| d\n...\n6| f\n>7| hit\n"+
 			"Left out: 2 minified files. Give a file's path as the glob to search it.\n")
@@ -184,7 +185,7 @@ func TestSearchByNames(t *testing.T) {
 		"c.js":    "say(`${total(cart)}`)\n",
 		"shop.py": "class Cart:\n    pass\n\n@cached\ndef total(cart):\n    key = '" + token + "'\n\nother = 1\n",
 		".env":    "total = " + canary,
-	}.folder(t))
+	}.Folder(t))
 	got := use(v, searchArgs{Names: "shop.total(), Cart absent"})
 	contains(t, got, "# total\nshop.py\n4| @cached\n>5| def total(cart):\n6|     key = '[REDACTED",
 		"b.py\n5| def pay():\n...\n12|     step()\n13|     step()\n14|     step()\n>15|     return total(cart)\n"+
@@ -200,11 +201,11 @@ func TestACommonNameLeavesRoomForOthers(t *testing.T) {
 	for i := range 500 {
 		tree[fmt.Sprintf("use%d.go", i)] = "common(1, 2, 3)\n"
 	}
-	v := newReader(tree.folder(t))
+	v := newReader(tree.Folder(t))
 	got := use(v, searchArgs{Names: "common rare"})
 	contains(t, got, "files to go", ">3| func rare() {", "123| \tstep()\n...\n304| }\n")
 	small, err := v.run(t.Context(), searchArgs{Names: "common rare a b c d", Pattern: "common"}, minResultBytes)
-	must(t, err)
+	testbed.Must(t, err)
 	if size := text.JSONSize(small); size > minResultBytes {
 		t.Errorf("a result of %d bytes", size)
 	}

@@ -8,12 +8,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 func TestReadFilePagesThroughALargeFile(t *testing.T) {
 	line := "\tsay(\"" + strings.Repeat("x", 60) + "\")"
-	v := newReader(files{"a.go": strings.Repeat(line+"\n", 1000)}.folder(t))
+	v := newReader(files{"a.go": strings.Repeat(line+"\n", 1000)}.Folder(t))
 	next, shown := regexp.MustCompile(`start_line (\d+)`), 0
 	for start := 1; ; {
 		got := use(v, readArgs{Path: "a.go", StartLine: start})
@@ -34,7 +35,7 @@ func TestReadFilePagesThroughALargeFile(t *testing.T) {
 
 func TestVeryLongLines(t *testing.T) {
 	long := strings.Repeat("é", 50_000) + "needle" + strings.Repeat("é", 50_000)
-	v := newReader(files{"min.js": long + "\nshort\n"}.folder(t))
+	v := newReader(files{"min.js": long + "\nshort\n"}.Folder(t))
 	contains(t, use(v, readArgs{Path: "min.js"}), "é […]\n", "Line 1 has 200006 bytes and was cut", "start_line 2")
 	contains(t, strings.Join(v.Notes(), ""), "Line 1 of min.js")
 	contains(t, use(v, searchArgs{Pattern: "needle"}), "1| […] é", "éneedleé", "é […]\n")
@@ -42,7 +43,7 @@ func TestVeryLongLines(t *testing.T) {
 }
 
 func TestListGlobs(t *testing.T) {
-	root := files{"a.go": "", "src/b.go": "", "src/c.md": "", "app/[id]/p.tsx": ""}.repository(t)
+	root := files{"a.go": "", "src/b.go": "", "src/c.md": "", "app/[id]/p.tsx": ""}.Repository(t)
 	v := newReader(root)
 	for glob, want := range map[string]string{
 		"*.go": "a.go\nsrc/b.go\n", "./*.go": "a.go\n", "src/": "src/b.go\nsrc/c.md\n", "src/**/*.md": "src/c.md\n",
@@ -59,7 +60,7 @@ func TestLargeResultsSayWhatTheyLeaveOut(t *testing.T) {
 	for i := range 600 {
 		tree[fmt.Sprintf("pkg/p%d/a_file_with_quite_a_long_name_%03d.go", i%2, i)] = "hit\n"
 	}
-	v := newReader(tree.folder(t))
+	v := newReader(tree.Folder(t))
 	equal(t, use(v, listArgs{}), "pkg/p0/ (300 files)\npkg/p1/ (300 files)\ntop.go\n")
 	got := use(v, searchArgs{Pattern: "hit"})
 	contains(t, got, "name_000.go\n1| hit\n", "more lines match")
@@ -69,7 +70,7 @@ func TestLargeResultsSayWhatTheyLeaveOut(t *testing.T) {
 
 func TestToolsAreCheapToDescribe(t *testing.T) {
 	declared, err := json.Marshal(new(Reader).Tools())
-	must(t, err)
+	testbed.Must(t, err)
 	if len(declared) > 1100 {
 		t.Errorf("the tools add %d bytes to every request", len(declared))
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
+	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
 
 func guarded() files {
@@ -26,11 +27,11 @@ func guarded() files {
 }
 
 func TestHiddenFilesStayHiddenOnEveryRoute(t *testing.T) {
-	repository := guarded().repository(t)
-	files{".git/note": canary}.write(t, repository)
+	repository := guarded().Repository(t)
+	files{".git/note": canary}.Write(t, repository)
 	for name, w := range map[string]*Window{
 		"repository":   Folder(repository, redact.New()),
-		"plain folder": Folder(guarded().folder(t), redact.New()),
+		"plain folder": Folder(guarded().Folder(t), redact.New()),
 		"revision":     Revision(repository, "HEAD", "", "HEAD", redact.New()),
 		"index":        Revision(repository, ":", "", "", redact.New()),
 	} {
@@ -74,7 +75,7 @@ func TestHiddenFilesStayHiddenOnEveryRoute(t *testing.T) {
 }
 
 func TestRefusalsGiveTheirReason(t *testing.T) {
-	v := newReader(guarded().repository(t))
+	v := newReader(guarded().Repository(t))
 	for path, want := range map[string]string{
 		".env":            ".env is a credential file",
 		"run.log":         "run.log is ignored by git, or its name differs in case",
@@ -94,7 +95,7 @@ func TestRootBelowTheTopKeepsTheRulesAboveIt(t *testing.T) {
 	top := files{
 		".gitignore": "*.log\n", ".geminiignore": "/app/notes.md\n", "other.go": canary,
 		"app/main.go": "package main\n", "app/run.log": canary, "app/notes.md": canary, "app/up.go": "-> ../other.go",
-	}.repository(t)
+	}.Repository(t)
 	root := filepath.Join(top, "app")
 	for _, w := range []*Window{
 		Folder(root, redact.New()), Revision(root, "HEAD", "", "HEAD", redact.New()),
@@ -108,11 +109,11 @@ func TestRootBelowTheTopKeepsTheRulesAboveIt(t *testing.T) {
 
 func TestInnerRepositoriesKeepTheirOwnRules(t *testing.T) {
 	inner := files{".gitignore": "*.tmp\n", "lib.go": "package lib\n", "x.tmp": canary}
-	root := files{"main.go": "package main\n", "gone.go": "x"}.folder(t)
-	commit(t, inner.write(t, filepath.Join(root, "module")))
-	commit(t, root)
-	commit(t, inner.write(t, filepath.Join(root, "clone")))
-	must(t, os.Remove(filepath.Join(root, "gone.go")))
+	root := files{"main.go": "package main\n", "gone.go": "x"}.Folder(t)
+	testbed.Commit(t, inner.Write(t, filepath.Join(root, "module")))
+	testbed.Commit(t, root)
+	testbed.Commit(t, inner.Write(t, filepath.Join(root, "clone")))
+	testbed.Must(t, os.Remove(filepath.Join(root, "gone.go")))
 
 	equal(t, use(newReader(root), listArgs{Glob: "*.{go,tmp}"}), "clone/lib.go\nmain.go\nmodule/lib.go\n")
 	lacks(t, attach(t, newReader(root), ".", "module"), canary)
@@ -122,35 +123,35 @@ func TestInnerRepositoriesKeepTheirOwnRules(t *testing.T) {
 }
 
 func TestTheFilesAreListedOnceForAWindow(t *testing.T) {
-	root := files{"a.txt": "one\n"}.repository(t)
+	root := files{"a.txt": "one\n"}.Repository(t)
 	w := Folder(root, redact.New())
 	equal(t, use(w.NewReader(nil), listArgs{Glob: "*.txt"}), "a.txt\n")
-	files{"b.txt": "two\n", ".geminiignore": "a.txt\n"}.write(t, root)
+	files{"b.txt": "two\n", ".geminiignore": "a.txt\n"}.Write(t, root)
 	equal(t, use(w.NewReader(nil), listArgs{Glob: "*.txt"}), "a.txt\n")
 	equal(t, use(newReader(root), listArgs{Glob: "*.txt"}), "b.txt\n")
 }
 
 func TestRevisionTakesItsRulesFromTheBase(t *testing.T) {
-	root := files{".geminiignore": "private.md\n", "private.md": canary, "a.go": "old\n"}.repository(t)
-	commit(t, files{".geminiignore": "a.go\n", "a.go": "new\n", "big.txt": strings.Repeat("x", maxFileBytes+1)}.write(t,
-		root))
-	files{"a.go": "uncommitted\n"}.write(t, root)
+	root := files{".geminiignore": "private.md\n", "private.md": canary, "a.go": "old\n"}.Repository(t)
+	files{".geminiignore": "a.go\n", "a.go": "new\n", "big.txt": strings.Repeat("x", maxFileBytes+1)}.Write(t, root)
+	testbed.Commit(t, root)
+	files{"a.go": "uncommitted\n"}.Write(t, root)
 	w := Revision(root, "HEAD", "", "HEAD~", redact.New())
 	defer w.Close()
 
 	_, err := w.Text(t.Context(), "big.txt")
 	wantFault(t, err, fault.TooLarge, "big.txt")
 	text, err := w.Text(t.Context(), "a.go")
-	must(t, err)
+	testbed.Must(t, err)
 	equal(t, text, "new\n")
 	closed, err := w.Rules().Hidden(t.Context(), []string{"a.go", "deleted/private.md", "../x", "/x"})
-	must(t, err)
+	testbed.Must(t, err)
 	equal(t, len(closed), 1)
 	equal(t, closed["deleted/private.md"].Reason, "is ignored by .geminiignore")
 }
 
 func TestUnreadableRulesCloseTheWindow(t *testing.T) {
-	root := files{"a.go": canary, ".geminiignore": "-> missing"}.repository(t)
+	root := files{"a.go": canary, ".geminiignore": "-> missing"}.Repository(t)
 	for _, w := range []*Window{
 		Folder(root, redact.New()), Revision(root, "HEAD", "", "HEAD", redact.New()),
 		Revision(root, "HEAD", "", "no-such-ref", redact.New()),
@@ -164,18 +165,18 @@ func TestUnreadableRulesCloseTheWindow(t *testing.T) {
 
 func TestRulesAsWindowsSavesThem(t *testing.T) {
 	for _, rules := range []string{"\ufeffa.md\r\n", "\xff\xfea\x00.\x00m\x00d\x00\r\x00\n\x00"} {
-		contains(t, use(newReader(files{".geminiignore": rules, "a.md": canary}.folder(t)), readArgs{Path: "a.md"}),
+		contains(t, use(newReader(files{".geminiignore": rules, "a.md": canary}.Folder(t)), readArgs{Path: "a.md"}),
 			"ignored by .geminiignore")
 	}
 }
 
 func TestHomeAndTheWholeDiskAreNotExplored(t *testing.T) {
-	home := files{"notes/a.txt": "hello\n"}.folder(t)
+	home := files{"notes/a.txt": "hello\n"}.Folder(t)
 	t.Setenv("HOME", home)
 	for _, root := range []string{"/", home, filepath.Dir(home)} {
 		wantFault(t, Folder(root, nil).Explorable(), fault.FileRefused, "not a project")
 	}
-	must(t, Folder(filepath.Join(home, "notes"), nil).Explorable())
+	testbed.Must(t, Folder(filepath.Join(home, "notes"), nil).Explorable())
 
 	v := newReader(home)
 	contains(t, use(v, listArgs{}), "not a project")
@@ -187,7 +188,7 @@ func TestHomeAndTheWholeDiskAreNotExplored(t *testing.T) {
 }
 
 func TestWithoutGitOnlyNamedFilesAreRead(t *testing.T) {
-	v := newReader(files{"a.txt": "hello\n"}.folder(t))
+	v := newReader(files{"a.txt": "hello\n"}.Folder(t))
 	t.Setenv("PATH", "")
 	contains(t, attach(t, v, "a.txt"), "1| hello")
 	contains(t, use(v, listArgs{}), "error: ", `"git"`)
