@@ -139,6 +139,7 @@ func TestARandomValueIsNeverTakenForCode(t *testing.T) {
 		`sh -c 'sshpass -p '"'"'%s'"'"' ssh h'`: "Hunter22", `iex "sqlcmd -U sa -P ""%s"" -Q x"`: "Hunter22",
 		`EXEC xp_cmdshell 'bcp t out f -P ''%s'''`: "Hunter22", `["curl", "-u ", "me:%s"]`: "Hunter22",
 		`db_password = "%s"`: "^1.2xK9mQ2vL7p", "old_password: %s": "xK9.mQ2(vL).7p",
+		"PASSWORD=%s\x01X=${Y}": "Hunter22", "PASSWORD=%s\fX=${Y}": "Hunter22",
 		"mysql -pHunter22;mysql -p%s": "Other333", `secret = "%s"`: "+J3/awuyanC5cHue", `pwd = "%s"`: "+Welcome123",
 		"const password = process.env.DB_PW||'Tr0ub4dor %s';": "3x",
 		"Server=db:1433;Password=%s;Host=a:1":                 "xK9m(Qz7Lp8vR", "db.secret: %s": "xK9m!(Qz7Lp8vR",
@@ -209,6 +210,7 @@ func TestCodeWithDigitsIsNotTakenForARandomValue(t *testing.T) {
 		"password: ${K8S_DB_PW}_x", "PASSWORD=$(md5sum x)", "mysql -uroot -p$MYSQL_PWD;exit",
 		"token = m[1].toUpperCase();", "secret = sha256.Sum256(b)[:]", "token = h2.Sum(nil)[:n]",
 		"password = args[0].toStr()", `"jsonwebtoken": "^9.0.0-beta.1"`, "unzip -P=$ZIP_PW a.zip",
+		`"generate-password": "^1.7.x"`, `"acme/secret": "^1.0@dev"`, `"acme/secret": "^1.0.0+build5"`,
 		"token = uint8(v1)", "password = x.charAt(0)", "password: ${db2Pwd}", "secret = decode2(`a b`)",
 		"let secret_key = secp256k1::ONE_KEY;", "pub type SecretKey = ed25519::Ed25519SecretKey;",
 	} {

@@ -92,7 +92,7 @@ func stringsFrom(input string, at int, stops string) (found []span) {
 // bareWord returns the text from at to the next space or quote. A random password may have quotes in it, unless the
 // line has opened a string that they could close.
 func bareWord(input string, at int) string {
-	word := before(ahead(input, at, maxValue), " \t\r\n\x00")
+	word := input[at:skip(input, at, maxValue, func(c byte) bool { return !isSpace(c) })]
 	if isRandomPassword(word) && !strings.ContainsAny(lineBefore(input, at), quotes) {
 		return word
 	}

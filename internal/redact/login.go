@@ -66,7 +66,8 @@ func addCommandRules(password func(regex string, keywords ...string)) {
 	flag := func(flag string, commands ...string) {
 		password(`(?:`+strings.Join(commands, "|")+`)`+arguments+flag+commandWord, commands...)
 	}
-	// gap separates a flag from its value. It leaves the value's opening quote to commandWord.
+	// gap separates a flag from its value. It leaves the value's opening quote to commandWord, but skips any
+	// extra quotes before it, as in ""value"".
 	const gap = `(?:["', =]*[, =])?["']*?`
 	// These take the password directly after -p, so it may start with a hyphen.
 	password(`(?:mysql|mariadb|7z|unrar)`+arguments+`-p(?:["']([^\s"'\x60]{4,})|([^\s"'\x60;]{4,}))`,

@@ -33,7 +33,7 @@ var (
 		`^(?:[a-z][\w+]*://|urn:|arn:|(?:ctrl|cmd|alt|shift|meta|mod)[+-]|[a-z]:\\|\^[[(.]|\^.*\$$|\(\?)|` +
 		`^[\w./~@<>-]+\.(?:pem|p8|p12|key|crt|txt|json|ya?ml|php|html?|[jt]sx?|rb|py|go|svg|png|com|org|net|io|local)` +
 		`(?:[:/][\w/]*)?$|` +
-		`^\^?[\d.]+[.:][\d:]+$|^\^\d+\.\d+\.\d+-[\w.]+$|\\[xudsw]|\[(?:\^|\w-\w)|^required\b`)
+		`^\^?[\d.]+[.:][\d:]+$|^\^\d+(?:\.[\dx*]+)+(?:[-+@][\w.-]+|[ab]\d+)?$|\\[xudsw]|\[(?:\^|\w-\w)|^required\b`)
 	// numberedTerm matches a term whose digits are no sign of a password, such as sha256,
 	// utf-8, v2 or the end of HmacSHA256. Its groups capture everything but those digits.
 	numberedTerm = regexp.MustCompile(`(?i)(^|[^a-z])(?:((?:sha|md|utf|mb|base|aes|rsa|pkcs|pbes|oauth|u?int|float|` +
