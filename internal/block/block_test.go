@@ -105,3 +105,12 @@ func FuzzCut(f *testing.F) {
 		}
 	})
 }
+
+func TestAMissingCommaDoesNotMergeTwoObjects(t *testing.T) {
+	for _, gap := range []string{"", " ", "\n  "} {
+		answer := `{"a": [{"c": "one", "d": ""}` + gap + `{"c": "two", "d": ""}]}`
+		if _, object := Cut(answer, "a"); object != nil {
+			t.Errorf("%s was read as %s", answer, object)
+		}
+	}
+}

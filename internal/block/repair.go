@@ -20,7 +20,7 @@ var (
 	// falseEscape is an escape that JSON allows, but that a model means as a regular expression or LaTeX.
 	falseEscape = regexp.MustCompile(`(\\\\)|(\\)([bf]|times\b|text\{|theta\b|rightarrow)`)
 	// nextMember matches the start of another member. A quotation mark before it must end a string.
-	nextMember = regexp.MustCompile(`^[\s\]}]*,\s*\{?\s*"\w+"\s*:`)
+	nextMember = regexp.MustCompile(`^[\s\]}]*(?:,\s*\{?|\}\s*\{)\s*"\w+"\s*:`)
 	// afterObject is what may stand on the line where the object ends.
 	afterObject = regexp.MustCompile("^[ \t\r}\\]]*(?:$|\n|`|~|//|[ .]+\\pL)")
 )
