@@ -15,6 +15,7 @@ const maxCandidates = 50
 
 var (
 	objectStart = regexp.MustCompile(`\{\s*(?://.*\s*)*(["'“]?)(\w+)["'”]?\s*:`)
+	endsLine    = regexp.MustCompile("^[ \t\r}\\]]*(?:$|\n|```)")
 	// opening and closing match what may wrap the object: a fence, a list's brackets and a surplus closing brace.
 	opening = regexp.MustCompile("(?i)([`~]{3,}[ \t]*(json[c5]?)?)?\\s*\\[?\\s*$")
 	closing = regexp.MustCompile("^(?:[\\s}\\]]*([`~]{3,})|[\\s}\\]]*[}\\]]|)")
@@ -32,15 +33,19 @@ func Cut(answer string, keys ...string) (prose string, object []byte) {
 		}
 		found, length := repair(answer[at:])
 		if found == nil {
-			// If the real block was cut short, do not return an earlier example in its place.
+			// If the real block is cut short or malformed, do not return an example in its place.
 			firstKey := objectStart.FindStringSubmatch(answer[at:])[2]
-			if slices.Contains(keys, firstKey) && !strings.Contains(answer[at:], "\n```") {
-				object, most = nil, 0
+			if slices.Contains(keys, firstKey) {
+				object, most = nil, len(keys)+1
 			}
 			continue
 		}
 		next = at + length
 		found, held := unwrap(found, keys)
+		// An object in the middle of a line is probably an example, so any other beats it.
+		if held > 0 && endsLine.MatchString(answer[next:]) {
+			held += len(keys)
+		}
 		if held > 0 && held >= most {
 			start, end, most, object = at, next, held, found
 		}

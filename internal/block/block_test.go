@@ -114,3 +114,17 @@ func TestAMissingCommaDoesNotMergeTwoObjects(t *testing.T) {
 		}
 	}
 }
+
+func TestAnExampleInASentenceDoesNotReplaceTheBlock(t *testing.T) {
+	const example = "The stub returns `{\"a\": 0, \"b\": []}` always.\n"
+	for written, want := range map[string]string{
+		`{"a":1,"b":[2]}`: `{"a":1,"b":[2]}`, `{"b":[2]}`: `{"b":[2]}`, `{"a":1,"b":[2-3]}`: "",
+	} {
+		fenced := "```json\n" + written + "\n```\n"
+		for _, answer := range []string{example + fenced, fenced + example} {
+			if _, object := Cut(answer, "a", "b"); string(object) != want {
+				t.Errorf("%q was read as %s", answer, object)
+			}
+		}
+	}
+}
