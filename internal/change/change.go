@@ -141,9 +141,11 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 		}
 	case git.StoresLargeFiles(filter):
 		f.Withheld = "a large file, which git keeps outside the repository"
-	case f.Removed && c.Base == "" && git.Ignored(ctx, c.Root, f.Path):
+	case (f.Removed || f.OldPath != f.Path) && c.Base == "" && git.Ignored(ctx, c.Root, f.OldPath):
 		// Users do this to a private file that they committed by mistake.
 		f.Withheld = "taken out of git, which now ignores it"
+		f.Incomplete = !f.Removed && f.IsSource()
+		f.Secrets = f.redactCurrent(ctx, r, c.HasBase())
 	case f.isImage():
 		f.Binary, f.Hunks = true, nil
 	default:

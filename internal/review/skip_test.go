@@ -324,3 +324,17 @@ func TestARenameFromASkippedPathThatCannotBeReadIsIncomplete(t *testing.T) {
 		t.Errorf("incomplete: %q", got)
 	}
 }
+
+func TestAFileThatGitNowIgnoresIsNotSentAsARename(t *testing.T) {
+	t.Parallel()
+	for extension, want := range map[string]string{".ini": "", ".py": "example.py"} {
+		name := "settings" + extension
+		repo := branch(t, name, rt.Source(40, rt.Edits{5: "hush"}))
+		repo.Git("rm", "--quiet", "--cached", name)
+		repo.Write(".gitignore", name+"\n", "example"+extension, rt.Source(40, rt.Edits{5: token}))
+		s := selected(t, local(t, repo, uncommitted))
+		if len(s.files) != 1 || incomplete(s) != want || len(s.secrets) != 1 {
+			t.Errorf("%s: skipped %+v, and found %+v", name, s.skipped, s.secrets)
+		}
+	}
+}
