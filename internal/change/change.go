@@ -133,7 +133,7 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 		// A withheld file is still searched for secrets in three cases: it is moving out of a hidden path, it is
 		// committed unencrypted although it has a filter, or it is a credential file.
 		why := hidden[f.Path]
-		leaving := why == nil && hidden[f.OldPath] != nil
+		leaving := why == nil && (hidden[f.OldPath] != nil || c.PatchDigest == "")
 		unencrypted := why != nil && why.Reason == access.UnderFilter &&
 			(c.To != git.WorkTree || filter != "" && !git.HasFilter(ctx, c.Root, filter))
 		if leaving || unencrypted || access.IsCredentialFile(f.Path) {

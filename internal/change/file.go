@@ -89,7 +89,7 @@ type File struct {
 	Secrets []Secret
 
 	object, oldObject string   // git's ids for the content
-	aliases           []string // other paths that a patch's path may stand for
+	aliases           []string // other paths that the file may have
 }
 
 // SubmoduleMode is the mode of a file that is another repository.

@@ -168,6 +168,24 @@ func (c *Change) load(ctx context.Context, comparison git.Comparison) error {
 			return err
 		}
 	}
+	if len(comparison.Paths) > 0 {
+		// Under pathspecs, git misses a rename from or to another path, which may be hidden.
+		comparison.Renames = true
+		if patch, _, err = comparison.Patch(ctx); err != nil {
+			return err
+		}
+		renamed, _, err := parse(string(patch))
+		if err != nil {
+			return err
+		}
+		for _, r := range renamed {
+			for _, f := range c.files {
+				if f.Path == r.Path || f.Path == r.OldPath {
+					f.aliases = r.names()
+				}
+			}
+		}
+	}
 	return c.compareAsText(ctx)
 }
 

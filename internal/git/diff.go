@@ -38,6 +38,8 @@ type Comparison struct {
 	Untracked []string
 	// Download lets a partial clone fetch the files that it lacks, as git diff does.
 	Download bool
+	// Renames selects only the renamed files, even outside Paths.
+	Renames bool
 }
 
 // Patch returns the changes, with each file whole in a single hunk. It also returns the working files that it leaves
@@ -62,6 +64,9 @@ func (c Comparison) Patch(ctx context.Context) (out []byte, unreadable []string,
 		args = append(args, "diff-index", c.From)
 	default:
 		args = append(args, "diff-tree", "-r", c.From, c.To)
+	}
+	if c.Renames {
+		args, c.Paths = append(args, "--diff-filter=R"), nil
 	}
 	args = slices.Concat(args, wholeFiles,
 		[]string{"--full-index", "--find-renames", "-l1000", "--relative", "--ignore-submodules=dirty", "--"}, c.Paths)

@@ -338,3 +338,28 @@ func TestAFileThatGitNowIgnoresIsNotSentAsARename(t *testing.T) {
 		}
 	}
 }
+
+func TestNamingPathsDoesNotRevealAFileThatMovesFromOrToAHiddenPath(t *testing.T) {
+	t.Parallel()
+	old, only := rt.Source(40, nil), []string{"src"}
+	repo := branch(t, ".geminiignore", "private/\n", "private/in.go", old, "src/out.go", bulk(1), "lib/a.go", "a()\n")
+	repo.Git("mv", "private/in.go", "lib/a.go", "src")
+	repo.Git("mv", "src/out.go", "private")
+	repo.Write("src/in.go", old+token+"\n").Git("add", "--all")
+	check := func(c *change.Change, want string) {
+		t.Helper()
+		s := selected(t, c)
+		if len(s.files) != 1 || s.files[0].Path != "src/a.go" || incomplete(s) != want || len(s.secrets) != 1 {
+			t.Errorf("skipped %+v, and found %+v", s.skipped, s.secrets)
+		}
+	}
+	check(local(t, repo, change.Selection{Paths: only}), "")
+	check(local(t, repo, change.Selection{Paths: only, Staged: true}), "")
+	repo.Commit("move")
+	check(local(t, repo, change.Selection{Paths: only, Base: "main"}), "src/in.go src/out.go")
+	pull := &change.Change{Root: repo.Dir, Base: "main", From: "main", To: "feature"}
+	if err := pull.LoadProposed(t.Context(), only); err != nil {
+		t.Fatal(err)
+	}
+	check(pull, "src/in.go src/out.go")
+}
