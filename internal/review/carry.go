@@ -96,7 +96,8 @@ func (p plan) relocate(ctx context.Context, r finding.Record) (_ finding.Record,
 		_, missing := os.Lstat(filepath.Join(p.Change.Root, r.Path))
 		exists = missing == nil
 	}
-	skipped := p.changed[r.Path] != nil && p.sent[r.Path] == nil && !f.Removed
+	skipped := p.changed[r.Path] != nil && p.sent[r.Path] == nil && !f.Removed ||
+		f.Removed && f.Hunks == nil && r.Place == finding.Deleted
 	unreadable := err != nil && !fault.Is(err, fault.NotFound)
 	if r.Rule != finding.RuleModel || r.Place == finding.Nowhere || skipped || unreadable {
 		return r, exists

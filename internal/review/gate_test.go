@@ -607,3 +607,16 @@ func TestALineWithAControlCharacterCanBeQuoted(t *testing.T) {
 		})
 	}
 }
+
+func TestDeletingALargeFileDoesNotFixItsDeletedLine(t *testing.T) {
+	s := newSeries(t)
+	s.repo.Write("auth.go", rt.Source(400, rt.Edits{5: "checkAuth()"})).Commit("auth")
+	s.repo.Write("auth.go", rt.Source(400, rt.Edits{5: ""}))
+	s.review("confirmed", rt.Bug("auth.go", 5, "checkAuth()", "The check is gone"))
+	s.remove("auth.go")
+	has(t, s.review("confirmed").Verdict(), "1 finding")
+	s.repo.Git("checkout", "auth.go")
+	if result := s.review("confirmed"); len(result.Findings) > 0 {
+		t.Error(result.Text(false))
+	}
+}
