@@ -130,13 +130,13 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 			excused, f.Withheld = false, f.Withheld+"; the branch itself adds that rule"
 		}
 		f.Incomplete = !excused && f.IsSource() && (len(f.Hunks) > 0 || f.Binary)
-		// A withheld file is still searched for secrets in three cases: it is moving out of a hidden path, it is
-		// committed unencrypted although it has a filter, or it is a credential file.
+		// A withheld file is still searched for secrets if it is moving out of a hidden path, is committed
+		// unencrypted although it has a filter, is hidden by the branch itself, or is a credential file.
 		why := hidden[f.Path]
 		leaving := why == nil && (hidden[f.OldPath] != nil || c.PatchDigest == "")
 		unencrypted := why != nil && why.Reason == access.UnderFilter &&
 			(c.To != git.WorkTree || filter != "" && !git.HasFilter(ctx, c.Root, filter))
-		if leaving || unencrypted || access.IsCredentialFile(f.Path) {
+		if leaving || unencrypted || c.selfHidden[f.Path] || access.IsCredentialFile(f.Path) {
 			f.Secrets = f.redactCurrent(ctx, r, c.HasBase())
 		}
 	case git.StoresLargeFiles(filter):

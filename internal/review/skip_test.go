@@ -363,3 +363,13 @@ func TestNamingPathsDoesNotRevealAFileThatMovesFromOrToAHiddenPath(t *testing.T)
 	}
 	check(pull, "src/in.go src/out.go")
 }
+
+func TestABranchCannotHideItsOwnToken(t *testing.T) {
+	t.Parallel()
+	repo := branch(t, "a.go", "a()\n")
+	repo.Write(".geminiignore", "deploy.json\n", "deploy.json", `{"hush": "`+token+"\"}\n").Commit("hide")
+	model := rt.Saying()
+	result := run(t, model, local(t, repo, change.Selection{Base: "main"}))
+	has(t, result.Verdict(), "1 critical")
+	lacks(t, model.Sent()+everyFormat(t, result), "hush", token)
+}
