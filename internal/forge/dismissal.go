@@ -37,6 +37,7 @@ type command struct {
 	author string
 	given  time.Time
 	ids    []string // or their prefixes
+	words  []string // every possible id in the comment
 	thread string   // the id of the thread's finding, which the command applies to if it has no ids
 	undo   bool
 	reason string
@@ -57,6 +58,7 @@ func parseCommands(c comment, thread string) (commands []command) {
 		commands = append(commands, command{
 			author: c.User.Login, given: c.Created, ids: idPrefix.FindAllString(match[2], -1), thread: thread,
 			undo: match[1] != "", reason: "By " + c.User.Login + ".",
+			words: idPrefix.FindAllString(strings.ToLower(c.Body), -1),
 		})
 	}
 	return commands
@@ -106,19 +108,23 @@ func (m Memory) applyCommands(state *finding.State) (notes []string) {
 	last := map[string]command{}
 	for _, c := range m.commands {
 		var ids []string
-		for _, prefix := range c.ids {
+		for _, prefix := range c.words {
 			matches := text.Filter(state.Records, func(r finding.Record) bool {
 				return strings.HasPrefix(r.ID, prefix)
 			})
-			if len(matches) == 1 {
+			// Another id, even a wrong one, rules out the thread's finding. A word such as "dead" is valid
+			// hexadecimal, so only a word that has a digit is taken for a wrong id.
+			isID := len(matches) > 0 || strings.ContainsAny(prefix, "0123456789")
+			if isID && !strings.HasPrefix(c.thread, prefix) || len(matches) > 1 {
+				c.thread = ""
+			}
+			if len(matches) == 1 && slices.Contains(c.ids, prefix) {
 				ids = append(ids, matches[0].ID)
 			} else if len(matches) > 1 {
 				notes = append(notes, "Several findings have an id that starts with "+prefix+". Give the whole id.")
 			}
 		}
-		// A command without ids applies to its thread's finding. A command with a wrong id does not. A word such as
-		// "dead" is valid hexadecimal, so only a word that has a digit is taken for a wrong id.
-		if len(ids) == 0 && !strings.ContainsAny(strings.Join(c.ids, ""), "0123456789") {
+		if len(ids) == 0 {
 			ids = append(ids, c.thread)
 		}
 		for _, id := range ids {

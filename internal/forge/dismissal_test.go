@@ -292,3 +292,15 @@ func TestWhoHasWriteAccessOnGitea(t *testing.T) {
 		}
 	}
 }
+
+func TestAReplyThatNamesAnIDDismissesNoOtherFinding(t *testing.T) {
+	for reply, want := range map[string]string{
+		"dismiss id bbbb2222": "", "dismiss #bbbb2222": "", "dismiss finding BBBB": "", "dismiss bbbb": "",
+		"dismiss bbbb22222": "", "dismiss _bbbb2222_": "", "dismiss:\n- bbbb2222": "", "dismiss id cccc4444": "",
+		"dismiss id aaaa1111": "1", "dismiss: dead code": "1",
+	} {
+		if got := dismissedBy(reply, "aaaa1111"); got != want {
+			t.Errorf("%q dismissed %q, want %q", reply, got, want)
+		}
+	}
+}
