@@ -159,8 +159,8 @@ func checkNothingLost(patch string, files []*File) error {
 	for l := range strings.Lines(patch) {
 		number++
 		switch {
-		case strings.HasPrefix(l, `\`):
-			// "\ No newline at end of file" does not count as a line of the hunk.
+		case strings.HasPrefix(l, `\`), left == 0 && text.HasAnyPrefix(l, " ", "\n"):
+			// Neither "\ No newline at end of file" nor surplus context counts as a line.
 		case strings.HasPrefix(l, "@@ -") && len(lengths) > 0:
 			left, lengths = lengths[0], lengths[1:]
 		case left == 0 && text.HasAnyPrefix(l, "+", "-") && !strings.HasPrefix(l, "--"):

@@ -277,9 +277,10 @@ func TestPatchesFromOtherTools(t *testing.T) {
 		has(t, sent(t, patch(t, rt.NewRepo(t).Dir, text)), want, "-1|a\n+1|b\n")
 	}
 	for text, want := range map[string]string{
-		"--- x\n+++ x\n" + hunk + "+c\n":                  "line 6 is past the end",
-		"diff --git a/x b/x\nnew\u00a0file mode 100644\n": `no change follows the header of "x"`,
-		"hello\n": "not a unified diff",
+		"--- x\n+++ x\n" + hunk + "+c\n":                               "line 6 is past the end",
+		"diff --git a/x b/x\nnew\u00a0file mode 100644\n":              `no change follows the header of "x"`,
+		"--- x\n+++ x\n" + hunk + " c\n\n+d\n":                         "line 8 is past the end",
+		"hello\n":                                                      "not a unified diff",
 		"--- x\n+++ x\n@@ -1,9 +1,9 @@\n-a\n+b\n":                      "damaged",
 		"--- x\n+++ x\n@@ -0 +0 @@\n-a\n+b\n":                          "impossible line numbers",
 		"diff --cc x\n--- a/x\n+++ b/x\n@@@ -1,1 -1,1 +1,1 @@@\n++b\n": "combined diff",
