@@ -85,20 +85,23 @@ func (p plan) claimedFile(ctx context.Context, c claim) *file {
 	if below, ok := paths.Within(p.Change.Root, name); ok {
 		name = below
 	}
+	lacksQuote := func(f *file) bool {
+		place, _ := f.locate(c.Quote, int(c.Line))
+		return place == finding.Nowhere
+	}
 	exact, err := p.current(ctx, name)
-	if err == nil {
+	if err == nil && !lacksQuote(exact) {
 		return exact
 	}
 	slashed := "/" + strings.ReplaceAll(name, `\`, "/")
 	fitting := slices.DeleteFunc(slices.Collect(maps.Values(p.sent)), func(f *file) bool {
 		if name == "." {
-			place, _ := f.locate(c.Quote, int(c.Line))
-			return place == finding.Nowhere
+			return lacksQuote(f)
 		}
 		return f.OldPath != name && !strings.EqualFold(f.Path, name) && text.Printable(f.Path) != c.Path &&
 			!strings.HasSuffix(slashed, "/"+f.Path) && !strings.HasSuffix(f.Path, slashed)
 	})
-	if len(fitting) == 1 {
+	if len(fitting) == 1 && (err != nil || !lacksQuote(fitting[0])) {
 		return fitting[0]
 	}
 	return exact

@@ -96,3 +96,15 @@ func TestAClaimWithNoPathIsPlacedByItsQuote(t *testing.T) {
 	result := run(t, rt.Saying(sloppy, rt.Bug("", 1, "shared()", "In which?")), local(t, repo, change.Selection{}))
 	has(t, result.Text(false), "b.go:2: critical", "1 unverified")
 }
+
+func TestAnUnchangedFileOfTheSameNameDoesNotTakeAFinding(t *testing.T) {
+	repo := branch(t, "main.go", "old()\n").Write("cmd/main.go", "boom()\n")
+	for quote, want := range map[string]string{
+		"boom()": "cmd/main.go", "old()": "main.go", "old() // a remark": "main.go",
+	} {
+		found := run(t, rt.Saying(rt.Bug("main.go", 1, quote, "It explodes")), local(t, repo, uncommitted)).Findings
+		if len(found) != 1 || found[0].Path != want {
+			t.Errorf("%s: got %+v", quote, found)
+		}
+	}
+}
