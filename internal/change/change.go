@@ -147,6 +147,7 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 		f.Incomplete = !f.Removed && f.IsSource()
 		f.Secrets = f.redactCurrent(ctx, r, c.HasBase())
 	case f.isImage():
+		f.Incomplete = strings.HasPrefix(slices.Concat(f.Hunks...).On(After).Text(), "#!")
 		f.Binary, f.Hunks = true, nil
 	default:
 		outputs := f.dropOutputs()

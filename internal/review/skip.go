@@ -107,7 +107,8 @@ func (p *plan) selectFiles(ctx context.Context) error {
 // vendor/x.go or a large x.txt. A rename from one data file to another does not count.
 func (f *file) leavesSkippedPath(marked map[string]string) bool {
 	reason := change.SkippedByName(f.OldPath, maxChangeBytes, true)
-	return marked[f.OldPath] != "" || reason != "" && reason != change.SkippedByName(f.Path, maxChangeBytes, true)
+	return marked[f.OldPath] != "" || source.IsImage(f.OldPath) ||
+		reason != "" && reason != change.SkippedByName(f.Path, maxChangeBytes, true)
 }
 
 // showAsNew turns a renamed file into a new one, because no review may have read any of its lines. If the lines cannot

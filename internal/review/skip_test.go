@@ -373,3 +373,17 @@ func TestABranchCannotHideItsOwnToken(t *testing.T) {
 	has(t, result.Verdict(), "1 critical")
 	lacks(t, model.Sent()+everyFormat(t, result), "hush", token)
 }
+
+func TestAScriptCannotPassAsAnImage(t *testing.T) {
+	t.Parallel()
+	repo := branch(t, "run.png", "#!/bin/sh\nboom\n")
+	repo.Git("mv", "run.png", "run.sh")
+	repo.Write("setup.png", "#!/bin/bash\nbang\n", "logo.png", "\x89PNG\x00", "a.pdf", "%PDF-1.0\n").Commit("hide")
+	for _, c := range bothWays(t, repo) {
+		s := selected(t, c)
+		if got := incomplete(s); got != "setup.png" {
+			t.Errorf("incomplete: %q", got)
+		}
+		has(t, string(s.sent["run.sh"].shownText), "boom")
+	}
+}
