@@ -53,7 +53,7 @@ func (c *Change) locatePatch(ctx context.Context) error {
 	}
 	for _, f := range c.files {
 		twoCopies, given := len(f.aliases) > 0, text.AppendNew([]string{}, f.names()...)
-		// shorter holds the first kind of name in the list above, and longer holds the other two kinds.
+		// shorter holds the name, with and without leading folders. longer holds the other paths.
 		var shorter, longer []string
 		for _, name := range given {
 			if shorter = append(shorter, name); twoCopies || !isKnown(name) {

@@ -106,8 +106,7 @@ func (r Reviewer) save(ctx context.Context, t Task, result *report.Report, lastI
 		if t.Change.Base != "" {
 			return state
 		}
-		// Keep what was dismissed or undismissed while this review ran. But do not bring back a dismissal that this
-		// review dropped because its file is gone.
+		// Copy what the user dismissed or undismissed during this review, except a dismissal whose file is gone.
 		now := withDismissals(state, reviews)
 		now.Records = slices.DeleteFunc(now.Records, func(record finding.Record) bool {
 			before := t.Earlier.Find(record.ID)
