@@ -27,6 +27,9 @@ const (
 	WorkTree = ""
 )
 
+// SubmoduleMode is the mode of a file that is another repository.
+const SubmoduleMode = "160000"
+
 // A Comparison names two states of the files in Dir. Its results cover only Dir,
 // and name files relative to it.
 type Comparison struct {

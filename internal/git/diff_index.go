@@ -110,7 +110,7 @@ func (x privateIndex) addUntracked(ctx context.Context, untracked []string) erro
 		mode := "100644"
 		// Git lists a nested repository with a trailing slash.
 		if nested, ok := strings.CutSuffix(name, "/"); ok {
-			mode, name = "160000", nested
+			mode, name = SubmoduleMode, nested
 		}
 		entries = append(entries, fmt.Sprintf("%s %s\t%s", mode, object, prefix+name))
 	}

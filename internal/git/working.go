@@ -14,7 +14,8 @@ func ModifiedSubmodules(ctx context.Context, dir string, pathspecs []string) (mo
 	entries, err := List(ctx, dir, append([]string{"ls-files", "-z", "--stage", "--"}, pathspecs...)...)
 	for _, entry := range entries {
 		_, name, _ := strings.Cut(entry, "\t")
-		if strings.HasPrefix(entry, "160000 ") && filepath.IsLocal(name) && mayHoldWork(ctx, filepath.Join(dir, name)) {
+		if strings.HasPrefix(entry, SubmoduleMode) && filepath.IsLocal(name) &&
+			mayHoldWork(ctx, filepath.Join(dir, name)) {
 			modified = append(modified, name)
 		}
 	}

@@ -31,7 +31,7 @@ func (f Folder) List(ctx context.Context, dir string) (Listing, error) {
 		nested := strings.HasSuffix(name, "/")
 		if !untracked {
 			// A tracked entry has the form "H MODE OBJECT STAGE\tNAME".
-			nested = strings.HasPrefix(entry[1:], " "+modeSubmodule)
+			nested = strings.HasPrefix(entry[1:], " "+git.SubmoduleMode)
 			_, name, _ = strings.Cut(entry, "\t")
 		}
 		name = path.Join(dir, name)

@@ -16,9 +16,8 @@ import (
 )
 
 const (
-	modeSymlink   = "120000"
-	modeSubmodule = "160000"
-	modeDir       = "040000"
+	modeSymlink = "120000"
+	modeDir     = "040000"
 
 	maxLinkHops  = 40
 	maxLinkBytes = 1 << 20
@@ -88,7 +87,7 @@ func (r *Revision) List(ctx context.Context, dir string) (Listing, error) {
 	for name, entry := range entries {
 		switch {
 		case entry.mode == modeDir || !paths.Below(dir, name):
-		case entry.mode == modeSubmodule:
+		case entry.mode == git.SubmoduleMode:
 			all.LeftOut = append(all.LeftOut, submodule(name))
 		default:
 			all.Files = append(all.Files, name)
@@ -117,7 +116,7 @@ func (r *Revision) Resolve(ctx context.Context, name string) (string, bool, erro
 			return "", false, OutsideRoot(name)
 		case entry.mode == "":
 			return "", false, notFound(name)
-		case entry.mode == modeSubmodule:
+		case entry.mode == git.SubmoduleMode:
 			return "", false, submodule(name)
 		case entry.mode != modeSymlink:
 			at = next
