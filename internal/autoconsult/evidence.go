@@ -52,7 +52,18 @@ func (c conversation) recent() conversation {
 
 // request builds the request of a moment that fires.
 func (r *Runner) request(ctx context.Context, s scene, o outcome) consult.Request {
-	m, settings, turns := o.moment, o.policy.Settings, s.turns.recent()
+	optedOut := func(dir string) bool {
+		_, skip, err := r.permit(ctx, dir)
+		return skip != "" || err != nil
+	}
+	turns := s.turns.recent()
+	for i := len(turns) - 2; i >= 0; i-- {
+		if slices.ContainsFunc(turns[i].dirs, optedOut) {
+			turns = slices.Concat(turns[:i], turns[i+1:])
+		}
+	}
+	s.turns = turns
+	m, settings := o.moment, o.policy.Settings
 	// A test checks that each moment has a prompt.
 	instructions, _ := prompts.ReadFile("prompts/" + m.name + ".md")
 	request := consult.Request{

@@ -82,6 +82,7 @@ func (p *parser) add(line []byte) {
 	}
 	if p.current != nil {
 		p.current.dir = cmp.Or(r.Dir, p.current.dir)
+		p.current.dirs = text.AppendNew(p.current.dirs, r.Dir)
 		p.current.promptID = cmp.Or(r.PromptID, p.current.promptID)
 		for _, b := range r.Message.Content {
 			p.addBlock(r, b)

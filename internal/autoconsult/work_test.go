@@ -407,3 +407,29 @@ func TestTheNoticeNamesOnlyTheChecksThatRun(t *testing.T) {
 		t.Errorf("told twice: %s", got)
 	}
 }
+
+func TestATranscriptsTurnFromAFolderThatOptedOutIsNotSent(t *testing.T) {
+	in := func(dir, row string) string { return `{"cwd":` + testbed.JSON(dir) + "," + row[1:] }
+	for settings, wantsTurn := range map[string]bool{
+		`{"enabled": false}`: false, `{"auto_consult": false}`: false, `{}`: true,
+	} {
+		engine := judging("agree")
+		s := newChat(t, engine)
+		s.project.Write("off/gemini-config.json", settings, "a.go", "first\n").Commit("first")
+		s.project.Write("a.go", "EDITED\n")
+		root, off := s.project.Dir, filepath.Join(s.project.Dir, "off")
+		// The turn begins in the folder, and ends outside it.
+		s.write(in(root, typed("add a cache")), in(root, said("Done.")), in(off, typed("kaputt PROMPT")),
+			in(off, used("Edit", `{"file_path":`+testbed.JSON(filepath.Join(root, "a.go"))+`}`)),
+			in(root, said("REPLY")), in(root, typed("kaputt again")))
+		s.handle(Event{Name: PromptEvent, PromptID: "3", Prompt: "kaputt again"})
+		testbed.Eventually(t, "Gemini is asked", func() bool { return len(engine.Sent()) > 0 })
+		for part, want := range map[string]bool{
+			"add a cache": true, "kaputt again": true, "PROMPT": wantsTurn, "REPLY": wantsTurn, "EDITED": wantsTurn,
+		} {
+			if strings.Contains(engine.Last().Text, part) != want {
+				t.Errorf("%s: %q should be sent: %v", settings, part, want)
+			}
+		}
+	}
+}
