@@ -390,3 +390,26 @@ func TestGenerateImage(t *testing.T) {
 	has(t, engine.Last().Text, "a cat", "ink")
 	lacks(t, engine.Last().Text, secret)
 }
+
+func TestAThreadKeepsItsProviderWhileTheHistoryIsOff(t *testing.T) {
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
+	for _, settings := range []string{`{"include_history": false}`, `{"max_history_entries": 0}`} {
+		google, lab := testbed.Saying(disputes), testbed.Saying(disputes)
+		w := newWorld(t, google, setup{})
+		root := w.project.Dir
+		w.Service = consult.New(consult.Options{
+			Engines:   map[string]llm.Engine{"": google, "lab": lab},
+			Workspace: &workspace.Workspace{Project: root, Sources: config.Sources{ProjectRoot: root}},
+		})
+		t.Cleanup(w.Close)
+		w.project.Write("a.go", "EARLIER file\n", "gemini-config.json", `{"rate_limit_delay": 0}`)
+		w.answered(consult.Request{Query: "EARLIER question", Thread: "t", Model: "lab:m", Files: []string{"a.go"}})
+		w.project.Write("gemini-config.json", `{"rate_limit_delay": 0, `+settings[1:])
+		for range 2 {
+			w.answered(consult.Request{Query: "next", Thread: "t"})
+			if google.Sent() != nil || strings.Contains(lab.Last().Text, "EARLIER") {
+				t.Errorf("%s: Google got %d requests, and the lab %q", settings, len(google.Sent()), lab.Last().Text)
+			}
+		}
+	}
+}

@@ -26,14 +26,16 @@ const historyBudget = 96 << 10
 // are the same ones from which continueThread chose the model.
 func (s *Service) recall(ctx context.Context, c *consultation) (err error) {
 	r := c.request
-	if !c.remembers() {
-		if r.BranchFrom != "" {
-			return fault.Invalid("turn include_history on",
-				"branch_from needs the history, which the settings turn off")
-		}
+	switch {
+	case c.remembers():
+	case r.BranchFrom != "":
+		return fault.Invalid("turn include_history on", "branch_from needs the history, which the settings turn off")
+	case r.Thread == "":
 		return nil
 	}
-	c.exchanges, err = s.options.Store.Recall(ctx, c.conversation, r.BranchFrom, c.Policy.MaxHistoryEntries.Value)
+	// Even with the history off, a thread keeps its model.
+	limit := max(1, c.Policy.MaxHistoryEntries.Value)
+	c.exchanges, err = s.options.Store.Recall(ctx, c.conversation, r.BranchFrom, limit)
 	// The thread may be held with another provider. If its model cannot be read, the usual one must not take over.
 	modelUnknown := r.Thread != "" && r.Model == "" && len(r.Models) == 0 && len(s.options.Engines) > 1
 	switch {
@@ -55,6 +57,7 @@ func (c *consultation) historyText() string {
 	name, entries := c.modelName(), c.exchanges
 	if !c.remembers() && c.request.Thread != "" {
 		c.note("The settings turn the history off, so %s saw nothing earlier of this thread.", name)
+		return ""
 	}
 	// What was said to a provider other than Google, such as a local one, stays with that provider. Only a thread or a
 	// branch, which the user names, carries it elsewhere.
@@ -131,6 +134,9 @@ func (s *Service) continueThread(c *consultation) error {
 	}
 	last := c.exchanges[len(c.exchanges)-1]
 	c.inherited = *cmp.Or(resultOf(last).FollowUp, &inheritance{Model: last.Model})
+	if !c.remembers() {
+		c.inherited.Files, c.inherited.Outside = nil, nil
+	}
 	if r.Model != "" || len(r.Models) > 0 {
 		return nil
 	}
