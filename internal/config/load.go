@@ -61,6 +61,7 @@ func Load(sources Sources) (Settings, error) {
 		l.apply(override, l.assignments(readFile(sources.File)))
 	}
 	l.applyEnvironment()
+	l.settings.deriveModel()
 	// What a project may do depends on all that the user chose, so its assignments are made last.
 	for _, a := range project {
 		l.applyProject(a)
@@ -170,19 +171,23 @@ func (l *loader) applyEnvironment() {
 	}
 }
 
-// deriveDefaults fills in the defaults that depend on the machine or on other settings.
-func (l *loader) deriveDefaults() {
-	s := &l.settings
-	if !s.Model.given {
-		// Follow the model that the Gemini CLI is set to use.
-		model, err := modelName(gemini.PreferredModel(os.Environ()))
-		if err == nil && llm.Provider(model) == "" && s.Allows(model) {
-			s.Model.Value = model
-		}
+func (s *Settings) deriveModel() {
+	if s.Model.setBy != notByUser {
+		return
 	}
-	if s.Model.setBy == notByUser && !s.Allows(s.Model.Value) {
+	// Follow the model that the Gemini CLI is set to use.
+	model, err := modelName(gemini.PreferredModel(os.Environ()))
+	if err == nil && llm.Provider(model) == "" && s.Allows(model) {
+		s.Model.Value = model
+	}
+	if !s.Allows(s.Model.Value) {
 		s.Model.Value = s.AllowedModels.Value[0]
 	}
+}
+
+// deriveDefaults fills in the default folders.
+func (l *loader) deriveDefaults() {
+	s := &l.settings
 	if s.StateDir.Value == "" {
 		dir, err := userStateDir()
 		if err != nil {

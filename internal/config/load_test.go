@@ -390,3 +390,19 @@ func BenchmarkLoad(b *testing.B) {
 		}
 	}
 }
+
+func TestProjectCannotReplaceADefaultFromAllowedModels(t *testing.T) {
+	for _, key := range []string{"model", "auto_model", "fallback_model"} {
+		s := given{
+			user: `{"providers":["ollama"],"allowed_models":["ollama:q","pro"]}`, project: `{"` + key + `":"pro"}`,
+		}.load(t)
+		wantRemarks(t, s, "in place of your provider")
+		if s.Model.Value != "ollama:q" || s.AutoModel.Value != "" || s.FallbackModel.Value != "" {
+			t.Errorf("%s: got %q, %q and %q", key, s.Model.Value, s.AutoModel.Value, s.FallbackModel.Value)
+		}
+	}
+	s := given{user: `{"allowed_models":["flash-lite","pro"]}`, project: `{"model":"pro"}`}.load(t)
+	if wantRemarks(t, s); s.Model.Value != "pro" {
+		t.Errorf("among Gemini's models, got %q", s.Model.Value)
+	}
+}

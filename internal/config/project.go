@@ -66,14 +66,13 @@ func (s *Setting[T]) setByProject(in input, beatsOverride bool) (refused bool, e
 	asked, err := s.parse(in, s.Value)
 	switch {
 	case err == nil && reflect.DeepEqual(asked, s.Value):
-		s.given = true
 		return false, nil
 	case s.direction == nil:
 		return s.setBy != override, nil
 	case err != nil, s.setBy == override && !beatsOverride:
 		return false, err
 	}
-	s.Value, s.given = s.direction(*s, asked), true
+	s.Value = s.direction(*s, asked)
 	return !reflect.DeepEqual(asked, s.Value), nil
 }
 

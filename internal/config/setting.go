@@ -25,7 +25,6 @@ type Setting[T any] struct {
 
 // origin is what Load knows of a setting beside its value.
 type origin struct {
-	given       bool // by any source, the project too
 	setBy       layer
 	variableErr error
 }
@@ -55,8 +54,7 @@ func (s *Setting[T]) set(in input, by layer) error {
 	if err != nil {
 		return err
 	}
-	s.Value, s.given = value, true
-	s.setBy = by
+	s.Value, s.setBy = value, by
 	return nil
 }
 
