@@ -147,9 +147,13 @@ func (r *Rules) HiddenByCommits(ctx context.Context, from string, names []string
 	return added, nil
 }
 
-// Forbidden is [Forbidden] for a name below the root, which may itself be a folder such as .ssh.
+// Forbidden is [Forbidden] for a name below the root, which may itself be in a folder such as .ssh.
 func (r *Rules) Forbidden(name string, isDir bool) *source.Refusal {
-	if why := Forbidden(filepath.Base(r.scope.Root)+"/"+name, isDir); why != nil {
+	file := filepath.Base(r.scope.Root) + "/" + name
+	if !isDir && IsCredentialFile(r.path(name)) {
+		file = r.path(name)
+	}
+	if why := Forbidden(file, isDir); why != nil {
 		return why.Of(name)
 	}
 	return nil

@@ -268,3 +268,31 @@ func TestIsCredentialFile(t *testing.T) {
 		}
 	}
 }
+
+func TestACredentialFolderAboveTheRootHides(t *testing.T) {
+	top := files{".secrets/prod/eu/db.txt": canary}.Folder(t)
+	for _, root := range []string{".secrets/prod", ".secrets/prod/eu"} {
+		equal(t, hiddenOf(t, filepath.Join(top, root), "db.txt", "db.example"), "db.txt")
+	}
+}
+
+func TestNoKindOfCheckoutIsHiddenByItsPlace(t *testing.T) {
+	main := files{"a.go": "a\n"}.Repository(t)
+	linked, inGit := filepath.Join(t.TempDir(), "linked"), filepath.Join(main, ".git", "trees", "inside")
+	for _, args := range [][]string{
+		{"worktree", "add", linked}, {"worktree", "add", inGit},
+		{"-c", "protocol.file.allow=always", "submodule", "add", files{"a.go": "a\n"}.Repository(t), "sub"},
+	} {
+		_, err := testbed.Git(main, args...)
+		testbed.Must(t, err)
+	}
+	scratch, err := git.NewScratch(t.Context())
+	testbed.Must(t, err)
+	defer scratch.Close()
+	for _, root := range []string{main, linked, inGit, filepath.Join(main, "sub"), scratch.Dir} {
+		hidden, err := New(Scope{Root: root}).Hidden(t.Context(), []string{"a.go", ".env"})
+		if err != nil || len(hidden) != 1 || hidden[".env"] == nil {
+			t.Errorf("%s: got %v, %v", root, hidden, err)
+		}
+	}
+}
