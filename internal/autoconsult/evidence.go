@@ -112,17 +112,28 @@ func (r *Runner) request(ctx context.Context, s scene, o outcome) consult.Reques
 
 // sendableCommands leaves out each command that names a hidden file, because a command such as `echo PORT=1 >>.env`
 // holds part of the file. A command may follow a cd, so each word is looked up in every folder named so far.
+// A missing file counts only in folders that were entered.
 func sendableCommands(ctx context.Context, policy workspace.Policy, commands []string) []string {
 	rules, dirs := evidenceRules(policy), []string{policy.Root, policy.Dir}
+	entered := slices.Clone(dirs)
 	return text.Filter(commands, func(command string) bool {
 		var names []string
-		for _, word := range shellWord.FindAllString(command, -1) {
+		words := shellWord.FindAllString(variables.Replace(command), -1)
+		for i, word := range words {
+			if word[0] == '~' {
+				word = paths.Home() + word[1:]
+			}
 			for _, dir := range dirs {
-				file := paths.Real(paths.From(dir, word))
+				file := paths.From(dir, word)
+				file = cmp.Or(paths.Real(file), file)
 				if info, err := os.Stat(file); err == nil && info.IsDir() {
 					dirs = text.AppendNew(dirs, file)
-				} else if name, inside := paths.Within(policy.Root, file); inside {
-					names = append(names, name)
+					if i > 0 && words[i-1] == "cd" {
+						entered = text.AppendNew(entered, file)
+					}
+				} else if err == nil || slices.Contains(entered, dir) {
+					name, _ := paths.Within(policy.Root, file)
+					names = append(names, cmp.Or(name, file))
 				}
 			}
 		}
@@ -132,6 +143,9 @@ func sendableCommands(ctx context.Context, policy workspace.Policy, commands []s
 }
 
 var shellWord = regexp.MustCompile(`[^\s'"<>|;&()=,]+`)
+
+var variables = strings.NewReplacer(`"$HOME"`, "~", "$HOME", "~", "${HOME}", "~",
+	`"$PWD"`, ".", "$PWD", ".", "${PWD}", ".", "$(pwd)", ".")
 
 func evidenceRules(policy workspace.Policy) *access.Rules {
 	return access.New(access.Scope{Root: policy.Root, Origins: policy.Origins, Use: access.Evidence})

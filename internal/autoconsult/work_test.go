@@ -433,3 +433,44 @@ func TestATranscriptsTurnFromAFolderThatOptedOutIsNotSent(t *testing.T) {
 		}
 	}
 }
+
+func TestACommandCarriesNoHiddenFileHoweverItIsNamed(t *testing.T) {
+	engine := judging("agree")
+	s := newChat(t, engine)
+	s.project.Write(".geminiignore", "private/\n", "private/a.txt", "a\n", ".env", "A=1\n")
+	outside := testbed.Files{".env": "A=1\n", ".geminiignore": "b.txt\n", "b.txt": "b\n"}.Folder(t)
+	testbed.Files{".geminiignore": "diary.txt\n"}.Write(t, os.Getenv("HOME"))
+	padding := strings.Repeat(" word", commandLimit)
+	prompt := s.event(PromptEvent)
+	prompt.Prompt = "Add an average"
+	s.handle(prompt)
+	// The order matters, because a folder that one command names counts for those after it.
+	commands := []struct {
+		line string
+		sent bool
+	}{
+		{">>" + outside + "/.env", false}, {">>" + outside + "/b.txt", false}, {">>" + outside + "/c.txt", true},
+		{">>~/.pgpass", false}, {">>~/diary.txt", false}, {`>>"$HOME"/diary.txt`, false},
+		{">>$PWD/.env", false}, {`>>"${PWD}/private/a.txt"`, false}, {">>$(pwd)/private/a.txt", false},
+		{">.env.tmp && rm .env.tmp", false}, {">private/gone.txt", false},
+		{padding + " >>.env && echo" + padding, false}, {padding, true},
+		{"&& ls private .git", true}, {"&& go test ./... >/dev/null", true},
+		{"&& cd private && touch gone.txt", false},
+	}
+	for i, command := range commands {
+		ran := s.event(ToolDoneEvent)
+		ran.Tool, ran.ToolInput.Command = "Bash", fmt.Sprintf("echo mark%02d %s", i, command.line)
+		s.handle(ran)
+	}
+	s.project.Write("a.go", faulty)
+	s.handle(s.event(StopEvent))
+	s.woken()
+	for i, command := range commands {
+		if strings.Contains(engine.Last().Text, fmt.Sprintf("mark%02d", i)) != command.sent {
+			t.Errorf("%.80q should be sent: %v", command.line, command.sent)
+		}
+	}
+	if strings.Contains(engine.Last().Text, padding) {
+		t.Error("a long command was not cut")
+	}
+}
