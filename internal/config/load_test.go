@@ -406,3 +406,20 @@ func TestProjectCannotReplaceADefaultFromAllowedModels(t *testing.T) {
 		t.Errorf("among Gemini's models, got %q", s.Model.Value)
 	}
 }
+
+func TestALowerEvidenceLevelStaysLow(t *testing.T) {
+	const project = `{"auto_evidence":"reply","auto_moments":["plan"]}`
+	for _, g := range []given{
+		{project: project, env: []string{"GEMINI_AUTO_EVIDENCE=output", "GEMINI_AUTO_MOMENTS=doubt"}},
+		{project: project, file: `{"auto_evidence":"output","auto_moments":["doubt"]}`},
+		{project: `{"auto_evidence":"output"}`, file: `{"auto_evidence":"reply","auto_moments":["doubt"]}`},
+	} {
+		sources := g.sources(t)
+		for _, from := range []Sources{sources, {File: sources.File, Around: []string{sources.ProjectRoot}}} {
+			s, err := Load(from)
+			if err != nil || s.AutoEvidence.Value != "reply" || !slices.Equal(s.AutoMoments.Value, []string{"doubt"}) {
+				t.Errorf("%+v: got %q, %q, %v", g, s.AutoEvidence.Value, s.AutoMoments.Value, err)
+			}
+		}
+	}
+}

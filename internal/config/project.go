@@ -76,12 +76,12 @@ func (s *Setting[T]) setByProject(in input, beatsOverride bool) (refused bool, e
 	return !reflect.DeepEqual(asked, s.Value), nil
 }
 
-// optOuts are the keys that a project can turn off whatever the user says.
-var optOuts = []string{"enabled", "explore", "auto_consult"}
+// optOuts are the keys that a project can turn off, or lower, whatever the user says.
+var optOuts = []string{"enabled", "explore", "auto_consult", "auto_evidence"}
 
 // limitKeys are the keys that apply from a settings file in any folder above or below the project's root. All other
 // keys apply only from the file in the root.
-var limitKeys = append([]string{"auto_evidence", "auto_moments"}, optOuts...)
+var limitKeys = append([]string{"auto_moments"}, optOuts...)
 
 // applyProject makes an assignment from a project's file.
 func (l *loader) applyProject(a assignment) {
