@@ -413,3 +413,30 @@ func TestAThreadKeepsItsProviderWhileTheHistoryIsOff(t *testing.T) {
 		}
 	}
 }
+
+func TestAFollowUpFromAnotherRootRereadsTheSameFile(t *testing.T) {
+	engine := testbed.Saying(disputes)
+	w := newWorld(t, engine, setup{})
+	w.project.Write("a.txt", "MINE\n").Commit("first")
+	nested, linked := filepath.Join(w.project.Dir, "nested"), filepath.Join(t.TempDir(), "linked")
+	w.project.Git("worktree", "add", linked)
+	testbed.Files{"a.txt": "COPY\n"}.Write(t, linked)
+	testbed.Commit(t, testbed.Files{"a.txt": "THEIRS\n", ".gitignore": "a.txt\n"}.Write(t, nested))
+	follow := func(thread, dir, want string) {
+		t.Helper()
+		w.answered(consult.Request{Query: "next", Thread: thread, Dir: dir})
+		for _, content := range []string{"MINE", "COPY", "THEIRS"} {
+			if strings.Contains(engine.Last().Text, content) != (content == want) {
+				t.Errorf("from %s, want only %s in:\n%s", dir, want, engine.Last().Text)
+			}
+		}
+	}
+	for _, thread := range []string{"nested", "linked"} {
+		w.answered(consult.Request{Query: "first", Thread: thread, Files: []string{"a.txt"}})
+	}
+	follow("nested", nested, "MINE")
+	follow("nested", w.project.Dir, "MINE")
+	follow("linked", linked, "COPY")
+	w.project.Git("worktree", "remove", "--force", linked)
+	follow("linked", w.project.Dir, "MINE")
+}

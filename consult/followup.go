@@ -15,6 +15,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
+	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -120,6 +121,7 @@ type inheritance struct {
 	Files []string `json:"files,omitempty"`
 	// Outside are the files beyond the root that the command line attached.
 	Outside []string `json:"outside,omitempty"`
+	root    string
 }
 
 // continueThread gives a question in a thread, or in a branch, the model of the exchange before it, and notes that
@@ -134,6 +136,7 @@ func (s *Service) continueThread(c *consultation) error {
 	}
 	last := c.exchanges[len(c.exchanges)-1]
 	c.inherited = *cmp.Or(resultOf(last).FollowUp, &inheritance{Model: last.Model})
+	c.inherited.root = resultOf(last).Root
 	if !c.remembers() {
 		c.inherited.Files, c.inherited.Outside = nil, nil
 	}
@@ -163,11 +166,18 @@ func (c *consultation) remembers() bool {
 // earlierFiles returns, as absolute paths, those files of the exchange before that this caller could have named.
 func (s *Service) earlierFiles(ctx context.Context, c *consultation) (files []string) {
 	var withheld, unread []string
+	// This root stands in for the earlier one only if that is gone, or is another worktree.
+	root := paths.Real(c.inherited.root)
+	if root == "" || git.MainWorktree(root) == git.MainWorktree(c.Policy.Root) {
+		root = c.Policy.Root
+	}
 	for _, file := range c.inherited.Files {
+		if filepath.IsLocal(file) && root != "" {
+			file = filepath.Join(root, file)
+		}
 		switch {
-		case filepath.IsLocal(file) && c.Policy.Root != "":
-			files = append(files, filepath.Join(c.Policy.Root, file))
-		case filepath.IsAbs(file) && !c.request.fromCommandLine() && c.reader != nil:
+		case filepath.IsAbs(file) && paths.Holds(c.Policy.Root, file),
+			filepath.IsAbs(file) && !c.request.fromCommandLine() && c.reader != nil:
 			// The server's own rules decide whether it may read the file.
 			files = append(files, file)
 		default:
