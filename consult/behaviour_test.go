@@ -440,3 +440,20 @@ func TestAFollowUpFromAnotherRootRereadsTheSameFile(t *testing.T) {
 	w.project.Git("worktree", "remove", "--force", linked)
 	follow("linked", w.project.Dir, "MINE")
 }
+
+func TestAFollowUpFindsAnEntryWhereTheQuestionDid(t *testing.T) {
+	w := newWorld(t, testbed.Saying(disputes), setup{})
+	w.project.Write("top.rs", "top\n", "sub/x_a.txt", "a\n", "sub/y.txt", "y\n")
+	dir := filepath.Join(w.project.Dir, "sub")
+	for entry, want := range map[string]string{
+		"*.rs": "top.rs", "x_*.txt": "sub/x_a.txt", "[y].txt": "sub/y.txt", "y.txt:1": "sub/y.txt",
+	} {
+		thread := consult.NewID()
+		for _, files := range [][]string{{entry}, nil, nil} {
+			result := w.answered(consult.Request{Query: "q", Thread: thread, Dir: dir, Files: files})
+			if !slices.Equal(result.FilesRead, []string{want}) {
+				t.Errorf("%s: read %q, with %q", entry, result.FilesRead, result.Notes)
+			}
+		}
+	}
+}

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -210,7 +209,7 @@ func (s *Service) inheritanceFrom(c consultation) (next *inheritance, attached [
 		next.Model = s.Redact(cmp.Or(r.Model, c.Policy.Model.Value))
 	}
 	for _, file := range r.Files {
-		file = s.Redact(c.absolute(file))
+		file = s.Redact(file)
 		switch below, inRoot := paths.Within(c.Policy.Root, file); {
 		case inRoot:
 			next.Files = text.AppendNew(next.Files, below)
@@ -222,23 +221,4 @@ func (s *Service) inheritanceFrom(c consultation) (next *inheritance, attached [
 	}
 	next.Outside = text.AppendNew(slices.Clone(c.inherited.Outside), attached...)
 	return next, attached
-}
-
-// absolute makes an entry of Files mean the same from any folder.
-func (c *consultation) absolute(file string) string {
-	if filepath.IsAbs(file) {
-		return file
-	}
-	if c.request.fromCommandLine() {
-		return filepath.Join(paths.Real(c.request.FilesFrom), file)
-	}
-	// A server looks in the caller's folder too.
-	path := file
-	if end := strings.IndexAny(file, ":*?{"); end >= 0 {
-		path = file[:end]
-	}
-	if _, err := os.Stat(filepath.Join(c.Policy.Dir, path)); err == nil {
-		return filepath.Join(c.Policy.Dir, file)
-	}
-	return filepath.Join(c.Policy.Root, file)
 }

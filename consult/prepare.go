@@ -190,7 +190,7 @@ func (s *Service) attach(ctx context.Context, c *consultation, historyBytes int)
 		return window.Attached{}, nil
 	}
 	attached, err := c.reader.Attach(ctx, files)
-	r.Files = append(attached.Kept, r.Files...)
+	r.Files = slices.Concat(attached.Kept, attached.Resolved)
 	return attached, err
 }
 

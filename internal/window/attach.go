@@ -11,6 +11,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -35,9 +36,10 @@ type Files struct {
 
 // Attached is what some files add to a prompt.
 type Attached struct {
-	Text   string      // labelled, numbered and redacted
-	Images []llm.Image // pictures and PDFs, which are not redacted
-	Kept   []string    // the optional entries that were attached
+	Text     string      // labelled, numbered and redacted
+	Images   []llm.Image // pictures and PDFs, which are not redacted
+	Kept     []string    // the optional entries that were attached
+	Resolved []string    // the required ones, made absolute
 }
 
 // Attach reads files for the first request.
@@ -47,14 +49,15 @@ func (r *Reader) Attach(ctx context.Context, files Files) (Attached, error) {
 		return Attached{}, err
 	}
 	a := attachment{reader: r, taken: map[piece]bool{}, limit: maxTextBytes}
+	var attached Attached
 	for _, e := range entries[:len(files.Required)] {
 		if err := a.add(ctx, e); err != nil {
 			return Attached{}, err
 		}
+		attached.Resolved = append(attached.Resolved, paths.From(e.from, e.spec))
 	}
 	required := a.parts
 	a.parts, a.limit = nil, min(a.limit, files.OptionalSpace)
-	var attached Attached
 	for _, e := range entries[len(files.Required):] {
 		attempt := a
 		attempt.taken = maps.Clone(a.taken)

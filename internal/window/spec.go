@@ -28,6 +28,7 @@ type span struct{ first, last int }
 // A selection is what one entry of Attach's list stands for.
 type selection struct {
 	view         *view
+	from         string // where a relative entry starts
 	label        string // of the file or folder, as Gemini and the caller see it
 	name, target string // before and after following symlinks
 	isDir        bool
@@ -108,7 +109,8 @@ type finder struct {
 func (f finder) locate(ctx context.Context, file string) (s selection, err error) {
 	s.view = f.view(f.root, access.Named)
 	// The folder's symlinks are resolved first, so that ".." means what it does to the shell.
-	full := paths.From(cmp.Or(paths.Real(f.dir), f.dir, f.root), file)
+	s.from = cmp.Or(paths.Real(f.dir), f.dir, f.root)
+	full := paths.From(s.from, file)
 	s.name, err = s.view.name(full)
 	s.label = s.name
 	if err != nil {
