@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -40,7 +41,7 @@ func post(e Event, message string) error {
 // Wait returns the text with which to wake Claude after a Stop event, or "". It gives up when the longest
 // auto_timeout has passed.
 func Wait(ctx context.Context, e Event) string {
-	ctx, cancel := context.WithTimeout(ctx, 175*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, config.MaxAutoTimeout+5*time.Second)
 	defer cancel()
 	path, err := mailbox(e)
 	for err == nil && !e.Active {

@@ -7,11 +7,14 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
+	"github.com/geminiconsult/gemini-consult/internal/config"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -473,4 +476,15 @@ func TestACommandCarriesNoHiddenFileHoweverItIsNamed(t *testing.T) {
 	if strings.Contains(engine.Last().Text, padding) {
 		t.Error("a long command was not cut")
 	}
+}
+
+func TestTheWaitOutlastsTheLongestCheck(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		if got := Wait(t.Context(), Event{}); got != "" || time.Since(start) <= config.MaxAutoTimeout {
+			t.Errorf("got %q after %v", got, time.Since(start))
+		}
+	})
 }

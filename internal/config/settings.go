@@ -12,6 +12,9 @@ import (
 // FileName is the name of the user's and of the project's settings file.
 const FileName = "gemini-config.json"
 
+// MaxAutoTimeout is the longest auto_timeout.
+const MaxAutoTimeout = 170 * time.Second
+
 // Settings are the values in force. Their JSON form holds no secret.
 //
 // A field's tags give its key in files and its variable. Its default, its valid values and what a project may do
@@ -138,7 +141,7 @@ func Defaults() Settings {
 		AutoEvidence: one("changes", choice(evidenceLevels...)).forProjects(earlierIn(evidenceLevels)),
 		AutoModel:    model,
 		AutoHeadless: off,
-		AutoTimeout:  one(60*time.Second, between{0.001, 170}.seconds).forProjects(free),
+		AutoTimeout:  one(60*time.Second, between{0.001, MaxAutoTimeout.Seconds()}.seconds).forProjects(free),
 		AutoCooldown: one(120*time.Second, between{0, 86400}.seconds),
 		AutoPerHour:  one(10, between{1, 100_000}.whole),
 
