@@ -83,7 +83,7 @@ func (s *Service) Ask(ctx context.Context, q Question) (llm.Reply, error) {
 type checkedQuestion struct {
 	Question
 	spec llm.Spec
-	// message is the first message. Its EndsInBlock is about the last answer, which may be that to a follow-up.
+	// message is the first message. If a second follows, EndsInBlock applies to the second answer.
 	message llm.Message
 }
 

@@ -29,7 +29,7 @@ type moment struct {
 	// priority protects a moment from moments of a lower priority. They start no cooldown for it, and they leave it
 	// part of the hourly budget.
 	priority int
-	// repeated, if set, limits the moment to once in a turn. It is the reason for which further matches are skipped.
+	// repeated, if set, limits the moment to once in a turn. Further matches are counted as skipped under this name.
 	repeated string
 	// trivial, if set, reports a match that is too small to ask about.
 	trivial func(scene) bool
@@ -40,7 +40,7 @@ type moment struct {
 	guidance bool
 }
 
-// allMoments are in the order in which they are tried. To add one, list it here and write its prompt.
+// allMoments are in the order in which they are tried. docs/architecture.md says how to add one.
 var allMoments = []moment{
 	{
 		name: "plan", subject: "the plan", thinking: "low", priority: 2, repeated: "revision", guidance: true,

@@ -110,9 +110,8 @@ func (l *loader) applyProject(a assignment) {
 	}
 }
 
-// objection says why other settings rule out a project's assignment, or returns "". A project may choose among
-// Gemini's models, but not where data goes. It may teach the detector its own words, unless the user wants few
-// opinions.
+// objection says why other settings rule out a project's assignment, or returns "". A project may choose a Gemini
+// model, but may not change the provider. It may add extra_patterns, unless the user set sensitivity to low.
 func (s *Settings) objection(a assignment) string {
 	wantsFew := s.Sensitivity.Value == "low" && s.Sensitivity.setBy != notByUser
 	if wantsFew && strings.HasPrefix(a.key.name, "extra_patterns.") {

@@ -101,8 +101,8 @@ func (w *Workspace) worktrees() (areas []area) {
 	return areas
 }
 
-// added returns those of a client's folders that may be read. A project that the user named confines a client that
-// was started around it or elsewhere, so the folder that such a client started in is left out.
+// added returns those of a client's folders that may be read. If the user named the project, it leaves out each
+// folder that holds the project, its copy in a worktree, or StartDir.
 func (w *Workspace) added(opened []string) (areas []area) {
 	for _, folder := range opened {
 		folder = paths.Real(folder)
