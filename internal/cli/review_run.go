@@ -86,7 +86,7 @@ func (r *reviewRun) finish(ctx context.Context, result *report.Report, failure e
 	} else if !oneLine {
 		defer footer(result.Model, result.Elapsed, result.Usage, result.ID)
 	}
-	if failing == 0 || ctx.Err() != nil {
+	if failing == 0 || failure != nil && ctx.Err() != nil {
 		return failure
 	}
 	// The findings decide the exit code, so that a hook can tell them from a failure.
