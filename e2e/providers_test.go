@@ -364,3 +364,22 @@ func TestAFailedChatIsContinuedEvenAfterAnotherTerminalsAnswer(t *testing.T) {
 	b.Run("", "ask", "-c", "Private words.")
 	wantIn(t, b.Last().Text()+b.Last().Key, "In a chat.", "Private words.", providerKey)
 }
+
+func TestANewThreadInAChatKeepsTheInheritedModels(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Setenv("GEMINI_ENGINE=api", "GEMINI_PROVIDERS=ollama", "OLLAMA_HOST="+startProvider(b))
+	for models, calls := range map[string]int{"ollama:small": 1, "ollama:small,ollama:large": 3} {
+		b.Say("Fine.")
+		b.Run("", "ask", "-m", models, "The first question.")
+		b.Say("Fine.")
+		out := b.Run("/new\nPrivate words.", "chat", "-c")
+		if len(b.Requests()) != calls {
+			t.Errorf("%s: %d calls gave %+v", models, len(b.Requests()), out)
+		}
+		for _, request := range b.Requests() {
+			wantIn(t, request.URL, "/api/chat")
+			wantNotIn(t, request.Text(), "The first question.")
+		}
+	}
+}

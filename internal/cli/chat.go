@@ -67,6 +67,7 @@ type chat struct {
 	*app
 	*backend
 	request consult.Request // of the next question
+	models  string          // that request resolves to
 	editor  *screen.Editor  // nil if the questions are piped
 	// lastID is the id of this chat's last answer. It is "" before the first answer, and after /model or /new.
 	lastID string
@@ -192,6 +193,7 @@ func (c *chat) command(ctx context.Context, line string) error {
 		return nil
 	case name == "/new" && value == "":
 		c.endThread()
+		setModels(&next, c.models)
 		next.Thread, next.TemporaryThread, next.BranchFrom, next.Files = newChatThread(), true, "", nil
 	case name == "/model" && value != "":
 		setModels(&next, value)
@@ -221,11 +223,11 @@ func (c *chat) command(ctx context.Context, line string) error {
 // user has typed a question, and changes nothing.
 func (c *chat) setRequest(ctx context.Context, next consult.Request) error {
 	next.Query = "?"
-	if _, err := c.Preview(ctx, next); err != nil {
-		return err
+	preview, err := c.Preview(ctx, next)
+	if err == nil {
+		c.request, c.models = next, preview.Model
 	}
-	c.request = next
-	return nil
+	return err
 }
 
 func (c *chat) ask(ctx context.Context, question string) error {
