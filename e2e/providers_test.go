@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	rt "github.com/geminiconsult/gemini-consult/internal/review/reviewtest"
 	"github.com/geminiconsult/gemini-consult/internal/standin"
 	"github.com/geminiconsult/gemini-consult/internal/testbed"
 )
@@ -382,4 +383,42 @@ func TestANewThreadInAChatKeepsTheInheritedModels(t *testing.T) {
 			wantNotIn(t, request.Text(), "The first question.")
 		}
 	}
+}
+
+func TestNoFailedCommandForAProviderIsContinuedAtGoogle(t *testing.T) {
+	t.Parallel()
+	b, _ := reviewBed(t)
+	b.Setenv("GEMINI_ENGINE=api", "GEMINI_PROVIDERS=ollama", "OLLAMA_HOST="+startProvider(b))
+	continueAfter := func(stdin, command string) testbed.Output {
+		b.Say("Fine.")
+		b.Run("", "ask", "The last answered question.")
+		b.Replies(standin.JSON(404, `{"error":"model not found"}`))
+		if out := b.Run(stdin, strings.Fields(command)...); out.Code == 0 {
+			t.Errorf("%s gave %+v", command, out)
+		}
+		b.Say("Fine.")
+		return b.Run("", "ask", "-c", "Private words.")
+	}
+	for command, stdin := range map[string]string{
+		"review -m ollama:down":                "",
+		"review -m ollama:small --base nosuch": "",
+		"chat -m ollama:small -f nosuch":       "",
+		"chat -c":                              "/model ollama:small\n/file nosuch",
+		"ask -m ollama:small q":                "\x00\xff\x00\x00\xfe",
+		"ask -m ollama:small --query q twice":  "",
+	} {
+		out := continueAfter(stdin, command)
+		if !strings.Contains(out.Stderr, "no stored consultation") || len(b.Requests()) > 0 {
+			t.Errorf("after %s, -c gave %+v", command, out)
+		}
+	}
+	for _, command := range []string{"review --dismiss no", "review --dry-run --base no", "chat -c -f nosuch"} {
+		wantIn(t, continueAfter("", command).Stdout, "Fine.")
+	}
+
+	// A review that fails its gate has answered.
+	b.Say(rt.Answer(reviewBug()))
+	reviewEnds(t, b.Run("", "review", "-m", "ollama:small", "--fail-on", "high"), 3)
+	b.Run("", "ask", "-c", "Why?")
+	wantIn(t, b.Last().URL+b.Last().Text(), "/api/chat", "Why?")
 }

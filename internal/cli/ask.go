@@ -106,6 +106,10 @@ func (o questionOptions) resolve(ctx context.Context, b *backend) (r consult.Req
 	return r, err
 }
 
+func (o questionOptions) keepsProvider() bool {
+	return o.resume && o.request.Model == "" && o.request.Thread == ""
+}
+
 // forgetLastAnswer leaves -c nothing to continue until the next answer, if a provider other than Google is set up or
 // named in model. It is called after a question has failed. That question may have changed the provider, and -c must
 // not send the user's next words to the one that they have left.
@@ -134,6 +138,7 @@ func newAskCommand(a *app) *cobra.Command {
   go test ./... 2>&1 | gemini-consult ask --mode debug "Why does this fail?"
   gemini-consult ask "Which queue?" --position "Redis streams" -m flash,pro`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			a.asking = !opts.dryRun && !opts.keepsProvider()
 			isValue := func(arg string) bool { return arg == "true" || arg == "false" }
 			if cmd.Flags().Changed("comparison-mode") && slices.ContainsFunc(args, isValue) {
 				return usageError(cmd, "a switch takes its value after =, as in --comparison-mode=false")
@@ -188,7 +193,7 @@ func (o *questionOptions) splitArgs(args []string) (words, files []string, _ err
 	return []string{last}, files, nil
 }
 
-func (a *app) runAsk(ctx context.Context, opts askOptions) (err error) {
+func (a *app) runAsk(ctx context.Context, opts askOptions) error {
 	// fail gives a program that waits for JSON the same result as a failed consultation would.
 	fail := func(err error) error {
 		if a.json {
@@ -202,12 +207,6 @@ func (a *app) runAsk(ctx context.Context, opts askOptions) (err error) {
 	}
 	b := a.open(openOptions{})
 	request, err := opts.resolve(ctx, b)
-	defer func() {
-		keepsProvider := opts.resume && opts.request.Model == "" && opts.request.Thread == ""
-		if err != nil && !closedPipe(err) && !opts.dryRun && !keepsProvider {
-			b.forgetLastAnswer(ctx, opts.request.Model)
-		}
-	}()
 	if err != nil {
 		return fail(err)
 	}

@@ -51,6 +51,7 @@ func newChatCommand(a *app) *cobra.Command {
 		Example: `  gemini-consult chat -m pro -f cache.go
   gemini-consult chat -c`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			a.asking = !opts.keepsProvider()
 			if len(args) > 0 && (opts.request.Files == nil || opts.leadingArgs > 0) {
 				return usageError(cmd, "chat takes no question as an argument")
 			}
@@ -197,6 +198,7 @@ func (c *chat) command(ctx context.Context, line string) error {
 		next.Thread, next.TemporaryThread, next.BranchFrom, next.Files = newChatThread(), true, "", nil
 	case name == "/model" && value != "":
 		setModels(&next, value)
+		c.asking = true
 	case name == "/mode" && value != "":
 		next.Mode = value
 	case name == "/file" && value != "":
@@ -233,7 +235,7 @@ func (c *chat) setRequest(ctx context.Context, next consult.Request) error {
 func (c *chat) ask(ctx context.Context, question string) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
-	c.request.Query = question
+	c.request.Query, c.asking = question, false
 	result, err := c.consultAndPrint(ctx, c.backend, c.request)
 	if err != nil {
 		// Another terminal may have had an answer meanwhile, so point -c at this chat again. If the chat has no

@@ -35,6 +35,8 @@ type app struct {
 
 	projectRoot, configFile string
 	demo, json              bool
+	// asking says that a failure of the command calls for forgetLastAnswer.
+	asking bool
 	// demoAPI gives the scripted answers of --demo.
 	demoAPI *standin.Server
 }
@@ -77,6 +79,11 @@ func Main(version string) int {
 		err = fault.Invalid("put ask before a question", "%v", err)
 	default:
 		err = usageError(cmd, "%v", err)
+	}
+	if err != nil && a.asking && !closedPipe(err) {
+		b := a.open(openOptions{quiet: true})
+		b.forgetLastAnswer(ctx, cmd.Flag("model").Value.String())
+		b.Close()
 	}
 	if err != nil && len(interrupted) > 0 {
 		return dieOfInterrupt()

@@ -57,6 +57,7 @@ failed or is incomplete. Any id may be shortened to a unique prefix.`,
   GITHUB_TOKEN=$(gh auth token) gemini-consult review --pr 42 --post`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			r.Paths, r.Verify, r.Gated = args, !noVerify, r.failOn != ""
+			r.asking = !r.dryRun && !r.acts()
 			if r.json {
 				r.format = "json"
 			}

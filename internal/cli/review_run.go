@@ -53,6 +53,7 @@ func (r *reviewRun) run(ctx context.Context) error {
 	if result == nil {
 		return failure
 	}
+	r.asking = failure != nil && result.Reviewed == 0
 	r.memory.Complete(result)
 	if r.demo {
 		result.ID = "" // Nothing was stored.
