@@ -135,7 +135,7 @@ func (s *Session) send(ctx context.Context, purpose Purpose, codec Codec, answer
 	} else {
 		turn = codec.Read(response, func(event llm.Event) {
 			silence.Reset(limit)
-			if !purpose.Auxiliary {
+			if !purpose.Auxiliary && event != (llm.Event{}) {
 				s.Emit(event)
 			}
 		})
@@ -178,6 +178,7 @@ type Codec interface {
 	// Send makes the next request. With answerNow the request tells the model to call no more tools.
 	Send(ctx context.Context, answerNow bool) (*http.Response, error)
 	// Read consumes a response of any status, and reports text and thoughts as they arrive.
+	// The zero event only shows that the API is not silent.
 	Read(response *http.Response, on func(llm.Event)) Turn
 }
 

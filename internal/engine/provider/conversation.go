@@ -168,6 +168,7 @@ func (c *conversation) Read(response *http.Response, on func(llm.Event)) (turn t
 			turn.Continues = c.adjust(turn.Err.Kind, err.Error())
 			return turn
 		}
+		on(llm.Event{})
 		c.format.read(out, event)
 	}
 	if out.message != nil {

@@ -415,3 +415,37 @@ func TestACountMustGrowWithTheToolResults(t *testing.T) {
 		}
 	}
 }
+
+func TestAModelThatIsReasoningIsNotSilent(t *testing.T) {
+	for name, tt := range map[string]struct{ api, piece, answer string }{
+		"field":     {"chat", `{"choices":[{"delta":{"reasoning":"Hm. "}}]}`, "Fine."},
+		"tags":      {"chat", `{"choices":[{"delta":{"content":"<think>"}}]}`, "</think>Fine."},
+		"responses": {"responses", `{"type":"response.reasoning_text.delta","delta":"Hm. "}`, "Fine."},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				for range 25 {
+					fmt.Fprintf(w, "data: %s\n\n", tt.piece)
+					_ = http.NewResponseController(w).Flush()
+					time.Sleep(100 * time.Millisecond)
+				}
+				fmt.Fprintf(w, "data: %s\n\n", strings.ReplaceAll(saying(tt.answer), "\n", ""))
+			}))
+			defer server.Close()
+			entry := config.Provider{BaseURL: server.URL, API: tt.api}
+			engine := New(Provider{Name: "lab", Provider: entry}, transport.Network{}, "")
+			budget := llm.NewBudget(20, 6*time.Second, func() {})
+			defer budget.Close()
+			chat, err := engine.Open(t.Context(), llm.Spec{Model: "lab:big", HasFallback: true, Budget: budget})
+			if err != nil {
+				t.Fatal(err)
+			}
+			events := 0
+			reply, err := chat.Send(t.Context(), llm.Message{Texts: []string{"q"}}, func(llm.Event) { events++ })
+			if err != nil || reply.Text != "Fine." || events > 5 {
+				t.Errorf("got %+v and %v after %d events", reply, err, events)
+			}
+		})
+	}
+}
