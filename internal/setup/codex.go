@@ -26,7 +26,7 @@ var (
 	ourTables = regexp.MustCompile(
 		`(?m)(^\r?\n)?^\[mcp_servers\."?` + name + `"?[\].].*\n?((\s*(#.*\n\s*)*)[^\[\s#].*\n?)*`)
 	// startKeys matches the lines of an entry that say how the server starts.
-	startKeys = regexp.MustCompile(`(?m)^\s*(command|args)\s*=.*\n?`)
+	startKeys = regexp.MustCompile(`(?m)^\s*((command|args)\s*=|env_vars\s*=[^\]]*).*\n?`)
 )
 
 // codexDirs returns Codex's folders for a project and for the user.
@@ -63,7 +63,7 @@ func PlanCodex(opts Options) ([]Change, error) {
 }
 
 // planCodexServer edits config.toml as text, to keep its comments, and then parses the result to check the edit.
-// In an existing entry it changes only the command and its arguments. It also returns those arguments.
+// In an existing entry it changes only the command, its arguments and env_vars. It also returns the arguments.
 func planCodexServer(path string, opts Options) (_ []Change, args []string, _ error) {
 	saved, err := paths.ReadIfThere(path)
 	if err != nil {
@@ -74,11 +74,11 @@ func planCodexServer(path string, opts Options) (_ []Change, args []string, _ er
 	if err != nil {
 		return nil, nil, err
 	}
-	want := server{Command: opts.Binary, Args: mergeArgs(old.Args, opts.Args)}
+	want := server{Command: opts.Binary, Args: mergeArgs(old.Args, opts.Args), EnvVars: passedOn(old.EnvVars)}
 	switch {
 	case opts.Uninstall && old.runsUs():
 		content, want = ourTables.ReplaceAllString(content, ""), server{}
-	case opts.Uninstall || old.Command == want.Command && slices.Equal(old.Args, want.Args):
+	case opts.Uninstall || old.toml() == want.toml():
 		return nil, want.Args, nil
 	case old.runsUs():
 		entry := ourTables.FindString(content)
@@ -87,8 +87,7 @@ func planCodexServer(path string, opts Options) (_ []Change, args []string, _ er
 		content = strings.Replace(content, entry, header+"]\n"+want.toml()+keys, 1)
 	default:
 		// Codex allows a tool 60 seconds by default, and a review takes longer.
-		content += fmt.Sprintf("\n[mcp_servers.%s]\n%senv_vars = %s\ntool_timeout_sec = 900\n",
-			name, want.toml(), quoted(passedOn()))
+		content += fmt.Sprintf("\n[mcp_servers.%s]\n%stool_timeout_sec = 900\n", name, want.toml())
 	}
 	if edited, err := codexServer(path, content); err != nil || edited.Command != want.Command {
 		return nil, nil, badSetup("remove it with `codex mcp remove "+name+"`, then try again",
@@ -113,7 +112,7 @@ func codexServer(path, content string) (server, error) {
 }
 
 func (s server) toml() string {
-	return fmt.Sprintf("command = %s\nargs = %s\n", quoted(s.Command), quoted(s.Args))
+	return fmt.Sprintf("command = %s\nargs = %s\nenv_vars = %s\n", quoted(s.Command), quoted(s.Args), quoted(s.EnvVars))
 }
 
 // InspectCodex reads Codex's settings for a project, and starts no process.
@@ -169,14 +168,14 @@ func OtherClients(binary, project string) string {
 		"\nVS Code (.vscode/mcp.json):\n  " + entry("servers", "${workspaceFolder}")
 }
 
-// passedOn names the variables that the server needs from Codex, which hands over only those that are listed.
-func passedOn() []string {
-	names := strings.Fields(`GEMINI_API_KEY GOOGLE_API_KEY GOOGLE_GEMINI_BASE_URL GOOGLE_GENAI_USE_VERTEXAI
+// passedOn adds the variables that the server needs from Codex, which hands over only those that are listed.
+func passedOn(names []any) []any {
+	usual := strings.Fields(`GEMINI_API_KEY GOOGLE_API_KEY GOOGLE_GEMINI_BASE_URL GOOGLE_GENAI_USE_VERTEXAI
 		GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_LOCATION GOOGLE_APPLICATION_CREDENTIALS HTTPS_PROXY NO_PROXY
 		NODE_EXTRA_CA_CERTS`)
-	for _, entry := range os.Environ() {
+	for _, entry := range append(usual, os.Environ()...) {
 		if variable, _, _ := strings.Cut(entry, "="); neededVariable.MatchString(variable) {
-			names = text.AppendNew(names, variable)
+			names = text.AppendNew(names, any(variable))
 		}
 	}
 	return names
@@ -184,7 +183,7 @@ func passedOn() []string {
 
 var neededVariable = regexp.MustCompile(`^(GEMINI_.*|GOOGLE_.*|.*_(?i:proxy)|XDG_(CONFIG|STATE|CACHE)_HOME|` +
 	`(OPENAI|OPENROUTER|XAI|DEEPSEEK|CUSTOM)_API_KEY|CUSTOM_API_URL|OPENAI_BASE_URL|OLLAMA_HOST|` +
-	`CLAUDE_CONFIG_DIR|CLOUDSDK_CONFIG|DBUS_SESSION_BUS_ADDRESS)$`)
+	`NODE_EXTRA_CA_CERTS|CLAUDE_CONFIG_DIR|CLOUDSDK_CONFIG|DBUS_SESSION_BUS_ADDRESS)$`)
 
 // quoted writes strings, and lists of them, in a way that is both JSON and TOML.
 func quoted(value any) string {

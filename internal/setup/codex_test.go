@@ -123,3 +123,25 @@ func TestInspectCodexReportsAFileThatCodexCannotRead(t *testing.T) {
 		t.Errorf("with nothing installed: got %+v", got)
 	}
 }
+
+func TestCodexAddsTheVariablesThatWereSetLater(t *testing.T) {
+	const entry = "[mcp_servers.gemini-consult]\ncommand = \"gemini-consult\"\n"
+	const others = "\n[mcp_servers.other]\nenv_vars = [\"THEIRS\"]\n"
+	for list, own := range map[string]string{
+		"": "", "env_vars = []\n": "", "env_vars = ['MINE']\n": `"MINE"`, "env_vars = [\n  'MINE',\n]\n": `"MINE"`,
+	} {
+		t.Run(list, func(t *testing.T) {
+			m := newCodexMachine(t, entry+list+others)
+			m.apply()
+			t.Setenv("GEMINI_SET_LATER", "1")
+			if m.apply() != 1 || m.apply() != 0 {
+				t.Error("config.toml should change exactly once")
+			}
+			for _, want := range []string{own, `"GEMINI_SET_LATER"`, `"NODE_EXTRA_CA_CERTS"`, others} {
+				if got := m.files()[codexConfigFile]; !strings.Contains(got, want) {
+					t.Errorf("%q is missing from:\n%s", want, got)
+				}
+			}
+		})
+	}
+}

@@ -55,6 +55,7 @@ type server struct {
 	Type    string   `json:"type,omitempty"`
 	Command string   `json:"command,omitempty"`
 	Args    []string `json:"args,omitempty"`
+	EnvVars []any    `json:"-" toml:"env_vars"`
 	URL     string   `json:"url,omitempty"`
 }
 
