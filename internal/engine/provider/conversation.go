@@ -45,6 +45,7 @@ type conversation struct {
 	spec    llm.Spec
 	model   string // without the provider
 
+	tools   []llm.Tool // that the chat was opened with
 	history []any
 	calls   []llm.ToolCall // of the last turn
 	size    promptSize
@@ -134,7 +135,7 @@ func (c *conversation) Send(ctx context.Context, answerNow bool) (*http.Response
 	c.sent = nil
 	p := params{history: c.history}
 	if c.spec.Tools != nil && c.sends(optionTools) {
-		for _, tool := range c.spec.Tools.Tools() {
+		for _, tool := range c.tools {
 			f := openai.FunctionDefinition{Name: tool.Name, Description: tool.Description, Parameters: tool.Schema}
 			p.tools = append(p.tools, openai.Tool{Type: openai.ToolTypeFunction, Function: &f})
 		}
@@ -215,7 +216,7 @@ func (c *conversation) conclude(out *output, turn *transport.Turn) {
 		turn.Finish, turn.Reason = llm.Cut, c.engine.Name+" ended it with "+reason
 	}
 	empty := strings.TrimSpace(answer) == "" && out.calls == nil
-	written := out.calls == nil && endsInWrittenCall(answer)
+	written := out.calls == nil && endsInWrittenCall(answer, c.tools)
 	switch {
 	case c.size.wasCut(out.usage):
 		turn.Finish, turn.Err = "", fault.New(fault.TooLarge,

@@ -115,6 +115,9 @@ func (e *Engine) Open(ctx context.Context, spec llm.Spec) (llm.Chat, error) {
 	if known, ok := e.refused.Load(c.model); ok {
 		c.refused = slices.Clone(known.([]*option))
 	}
+	if spec.Tools != nil {
+		c.tools = spec.Tools.Tools()
+	}
 	c.session = transport.NewSession(e.limiter, spec)
 	c.add(spec.System, c.format.message("system", spec.System, nil))
 	chat := &toolloop.Chat{Engine: e.Name, Tools: spec.Tools, Session: c.session, Conversation: c}

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/llm"
@@ -79,9 +80,10 @@ func (o *output) setUsage(input, cached, generated, thoughts, total int) {
 var writtenCall = regexp.MustCompile(`(?m:^)[^\x60"\n]*(<\S{0,9}(tool.call|function[=_]|invoke )|\[TOOL_)|` +
 	`"(arguments|parameters)":\s*\{|^\[?\w+\(.*\)]?$`)
 
-// endsInWrittenCall reports whether the last paragraph of a reply is a tool call that the server did not parse.
+// endsInWrittenCall reports whether the last paragraph of a reply is an unparsed call of one of tools.
 // A model stops after a call, while an answer that only quotes one goes on.
-func endsInWrittenCall(reply string) bool {
+func endsInWrittenCall(reply string, tools []llm.Tool) bool {
+	named := func(t llm.Tool) bool { return regexp.MustCompile(`(^|[^\w ])` + t.Name + `\b`).MatchString(reply) }
 	paragraphs := strings.Split(reply, "\n\n")
-	return writtenCall.MatchString(paragraphs[len(paragraphs)-1])
+	return slices.ContainsFunc(tools, named) && writtenCall.MatchString(paragraphs[len(paragraphs)-1])
 }

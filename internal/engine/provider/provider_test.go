@@ -263,11 +263,13 @@ func TestThoughtsAreNoPartOfTheAnswer(t *testing.T) {
 	}
 }
 
-type oneTool struct{}
+type twoTools struct{}
 
-func (oneTool) Tools() []llm.Tool { return []llm.Tool{{Name: "list", Schema: []byte(`{}`)}} }
+func (twoTools) Tools() []llm.Tool {
+	return []llm.Tool{{Name: "list", Schema: []byte(`{}`)}, {Name: "read_file", Schema: []byte(`{}`)}}
+}
 
-func (oneTool) Call(context.Context, llm.ToolCall) (string, error) { return "a.txt", nil }
+func (twoTools) Call(context.Context, llm.ToolCall) (string, error) { return "a.txt", nil }
 
 // ask sends a prompt to a server that answers each request's body with a status and a body.
 func ask(t *testing.T, api, prompt string, serve func(string) (int, string)) (llm.Reply, []string, error) {
@@ -286,7 +288,7 @@ func ask(t *testing.T, api, prompt string, serve func(string) (int, string)) (ll
 	ctx, budget := t.Context(), llm.NewBudget(20, time.Hour, func() {})
 	defer budget.Close()
 	chat, err := engine.Open(ctx, llm.Spec{
-		Model: "lab:small-thinking", Effort: "high", Temperature: new(0.0), MaxOutputTokens: 99, Tools: oneTool{},
+		Model: "lab:small-thinking", Effort: "high", Temperature: new(0.0), MaxOutputTokens: 99, Tools: twoTools{},
 		Budget: budget,
 	})
 	if err != nil {
@@ -447,5 +449,18 @@ func TestAModelThatIsReasoningIsNotSilent(t *testing.T) {
 				t.Errorf("got %+v and %v after %d events", reply, err, events)
 			}
 		})
+	}
+}
+
+func TestAnAnswerThatNamesNoToolIsNoCall(t *testing.T) {
+	const schema = "```json\n" + `{"name":"weather","description":"A list","parameters": {"type":"object"}}` + "\n```"
+	for _, answer := range []string{schema, "O(n)", "It walks the list once.\n\nO(n)", "listen(8080)"} {
+		reply, requests, err := ask(t, "chat", "q", func(string) (int, string) { return 200, saying(answer) })
+		if err != nil || reply.Text != answer || len(requests) != 1 {
+			t.Errorf("%q gives %+v and %v after %d requests", answer, reply, err, len(requests))
+		}
+	}
+	if turn, _ := read(chatAPI{}, "", 200, saying(`{"name":"list","arguments":{}}`)); turn.Err != nil {
+		t.Errorf("a chat without tools gives %v", turn.Err)
 	}
 }
