@@ -182,7 +182,7 @@ func addEngines(options *consult.Options, settings config.Settings, client *gemi
 	options.Engines, options.Direct = map[string]llm.Engine{"": api}, api
 	for _, p := range providers(settings) {
 		client.Environ = withoutKey(client.Environ, p.KeyEnv)
-		options.Engines[p.Name] = provider.New(p, transport.NetworkFrom(os.Getenv), client.StateDir)
+		options.Engines[p.Name] = provider.New(p, networkFor(p), client.StateDir)
 		// A demo reaches no provider.
 		if options.Demo {
 			options.Engines[p.Name] = api
@@ -199,6 +199,16 @@ func addEngines(options *consult.Options, settings config.Settings, client *gemi
 			Command: command, Client: client, OneShot: options.OneShot,
 		})
 	}
+}
+
+// networkFor sends no clear text through HTTPS_PROXY.
+func networkFor(p provider.Provider) transport.Network {
+	return transport.NetworkFrom(func(name string) string {
+		if strings.EqualFold(name, "HTTPS_PROXY") && strings.HasPrefix(strings.ToLower(p.BaseURL), "http:") {
+			return ""
+		}
+		return gemini.ValueOf(os.Getenv(name))
+	})
 }
 
 // onlyAPIWorks reports whether no Gemini CLI is installed and the credential works without one. It is false for a
