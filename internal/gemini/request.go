@@ -111,8 +111,10 @@ func (o object) get(name string, value any) { _ = json.Unmarshal(o[name], value)
 // set replaces the member at a path of names. The value must be one that can be encoded.
 func (o object) set(value any, names ...string) {
 	if len(names) > 1 {
-		inner := object{}
-		o.get(names[0], &inner)
+		var inner object
+		if o.get(names[0], &inner); inner == nil {
+			inner = object{}
+		}
 		inner.set(value, names[1:]...)
 		value = inner
 	}
