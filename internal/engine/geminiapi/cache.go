@@ -161,6 +161,9 @@ func (c *conversation) createCache(ctx context.Context, wanted cachedContent, co
 		}
 		return err
 	}
+	if made.Name == "" {
+		return errors.New("the API named no cache")
+	}
 	file := c.recordPrefix() + digest([]byte(made.Name))
 	r := record{made.Name, contentDigest, c.connection.Fingerprint(), time.Now().Add(c.spec.CacheTTL), file}
 	data, _ := json.Marshal(r)

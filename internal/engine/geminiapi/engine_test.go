@@ -242,3 +242,15 @@ func TestASignInCannotCallTheAPI(t *testing.T) {
 		t.Errorf("got %+v, %v", info, err)
 	}
 }
+
+func TestACacheWithoutANameIsNotUsed(t *testing.T) {
+	f := newFixture(t)
+	f.queue(raw(`{}`))
+	message := llm.Message{Texts: []string{"files", "Why?"}, Files: "files"}
+	reply := f.ask(llm.Spec{Model: "flash", CacheThread: "t", CacheTTL: time.Hour}, message)
+	wantIn(t, strings.Join(reply.Notes, " "), "Nothing was cached")
+	wantIn(t, f.sent("POST stream"), "files")
+	if records := f.records("t"); len(records) > 0 {
+		t.Errorf("recorded %+v", records)
+	}
+}
