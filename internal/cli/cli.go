@@ -26,7 +26,7 @@ const (
 	exitInterrupted = 130
 )
 
-// startTime is longer than the program takes to start. After it, the memory that initialisation used is released.
+// startTime is how long to wait before freeing the memory that start-up used.
 const startTime = 200 * time.Millisecond
 
 // An app is what every command shares: the version, the global flags and --json.

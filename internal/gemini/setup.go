@@ -21,7 +21,7 @@ type setup struct {
 	environ  Environ
 	dotEnv   map[string]string
 	settings cliSettings // the three files, merged
-	system   cliSettings // the file that outranks a workspace's, and so those that we give the CLI
+	system   cliSettings // the system's file, which overrides the settings that we give the CLI
 }
 
 // cliSettings is the part of the CLI's settings.json that routes requests.

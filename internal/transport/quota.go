@@ -112,7 +112,7 @@ func (q *quota) learn(f Failure, now time.Time) {
 	// Other programs may have used the key.
 	q.Calls = max(q.Calls, f.PerDay)
 	if f.PerMinute > 0 && len(q.Recent) >= f.PerMinute {
-		// The API's minute may have begun before our first call in it.
+		// Move our calls back, so that the oldest expires when the API's wait ends.
 		earlier := max(q.Recent[0].Add(time.Minute).Sub(now.Add(f.Wait)), 0)
 		for i, call := range q.Recent {
 			q.Recent[i] = call.Add(-earlier)

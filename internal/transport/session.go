@@ -151,7 +151,7 @@ func (s *Session) send(ctx context.Context, purpose Purpose, codec Codec, answer
 
 // record adds the last try of a turn to the reply.
 func (s *Session) record(ctx context.Context, purpose Purpose, turn Turn) {
-	// A turn that was merely allowed to search shows by its sources that it did.
+	// Where searching was optional, count it only if the turn has sources or failed.
 	if purpose.Search && (purpose.Auxiliary || turn.Err != nil || len(turn.Sources) > 0) {
 		s.CountSearch(turn.Sources, turn.Err)
 	}

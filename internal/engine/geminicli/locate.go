@@ -160,7 +160,7 @@ var (
 )
 
 // splitCommand splits a command into the program and its arguments. No shell is involved: spaces separate
-// words and quotes group them. The program's path needs no quotes, since the longest start that names one wins.
+// words and quotes group them. The program is the longest prefix that can be run, so it needs no quotes.
 func (l locator) splitCommand(command string) (words []string) {
 	for end := len(command); end > 0; end = strings.LastIndexByte(command[:end], ' ') {
 		if l.runnable(command[:end]) != "" {

@@ -245,8 +245,8 @@ func (c *conversation) conclude(out *output, turn *transport.Turn) {
 type promptSize struct {
 	bytes, least int // of the text that we have added; least is in tokens
 	counted      int // the server's count for the previous request
-	// surplus is the part of counted that least does not explain. It must be reset when the next prompt is more than
-	// the last plus tool results, since a server drops old reasoning at a user's message, and we may drop the tools.
+	// surplus is how far counted exceeds least. Reset it when the prompt may shrink: a server drops old reasoning
+	// at a user's message, and we may drop the tools.
 	surplus int
 }
 
