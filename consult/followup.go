@@ -120,7 +120,8 @@ type inheritance struct {
 	Files []string `json:"files,omitempty"`
 	// Outside are the files beyond the root that the command line attached.
 	Outside []string `json:"outside,omitempty"`
-	root    string
+	// root is the folder that Files are relative to. It comes from the stored result.
+	root string
 }
 
 // continueThread gives a question in a thread, or in a branch, the model of the exchange before it, and notes that
@@ -165,7 +166,8 @@ func (c *consultation) remembers() bool {
 // earlierFiles returns, as absolute paths, those files of the exchange before that this caller could have named.
 func (s *Service) earlierFiles(ctx context.Context, c *consultation) (files []string) {
 	var withheld, unread []string
-	// This root stands in for the earlier one only if that is gone, or is another worktree.
+	// Read from the earlier question's root. Use the current root instead if the earlier one no longer exists, or if
+	// both are worktrees of one repository.
 	root := paths.Real(c.inherited.root)
 	if root == "" || git.MainWorktree(root) == git.MainWorktree(c.Policy.Root) {
 		root = c.Policy.Root

@@ -112,7 +112,7 @@ func (r *Runner) request(ctx context.Context, s scene, o outcome) consult.Reques
 
 // sendableCommands leaves out each command that names a hidden file, because a command such as `echo PORT=1 >>.env`
 // holds part of the file. A command may follow a cd, so each word is looked up in every folder named so far.
-// A missing file counts only in folders that were entered.
+// A file that does not exist is looked up only in the root, the working folder and the folders that cd entered.
 func sendableCommands(ctx context.Context, policy workspace.Policy, commands []string) []string {
 	rules, dirs := evidenceRules(policy), []string{policy.Root, policy.Dir}
 	entered := slices.Clone(dirs)
@@ -144,6 +144,7 @@ func sendableCommands(ctx context.Context, policy workspace.Policy, commands []s
 
 var shellWord = regexp.MustCompile(`[^\s'"<>|;&()=,]+`)
 
+// variables expands the shell variables that commonly start a path.
 var variables = strings.NewReplacer(`"$HOME"`, "~", "$HOME", "~", "${HOME}", "~",
 	`"$PWD"`, ".", "$PWD", ".", "${PWD}", ".", "$(pwd)", ".")
 

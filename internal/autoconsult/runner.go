@@ -128,7 +128,7 @@ func (r *Runner) Handle(ctx context.Context, e Event) (out Output) {
 	case e.Name == ToolDoneEvent:
 		// A session that cannot be stored was reported at the prompt.
 		_, _ = r.update(e, false, func(s *session) {
-			// Any part may name a hidden file, so it is not cut.
+			// Keep the whole command, because any part of it may name a hidden file.
 			s.Turns[len(s.Turns)-1].noteTool(e.Tool, r.Service.Redact(e.ToolInput.commandLine()))
 		})
 	case e.Name == StopEvent:

@@ -46,7 +46,7 @@ type turn struct {
 	// The rest is known only from a transcript.
 	promptID string    // the latest that Claude Code has used: a task that wakes Claude gets its own
 	dir      string    // where Claude worked last
-	dirs     []string  // where it worked at all
+	dirs     []string  // every folder in which Claude worked
 	edited   []toolUse // files that an edit tool changed
 	failures []toolUse // the last commands that failed
 	previous *turn

@@ -42,7 +42,8 @@ func Cut(answer string, keys ...string) (prose string, object []byte) {
 		}
 		next = at + length
 		found, held := unwrap(found, keys)
-		// An object in the middle of a line is probably an example, so any other beats it.
+		// An object that is followed by more text on its line is probably an example. So give every other object a
+		// higher score than an example can reach.
 		if held > 0 && endsLine.MatchString(answer[next:]) {
 			held += len(keys)
 		}

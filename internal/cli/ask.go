@@ -106,6 +106,7 @@ func (o questionOptions) resolve(ctx context.Context, b *backend) (r consult.Req
 	return r, err
 }
 
+// keepsProvider reports whether the question is sure to go to the provider of the last answer.
 func (o questionOptions) keepsProvider() bool {
 	return o.resume && o.request.Model == "" && o.request.Thread == ""
 }

@@ -201,7 +201,8 @@ func addEngines(options *consult.Options, settings config.Settings, client *gemi
 	}
 }
 
-// networkFor sends no clear text through HTTPS_PROXY.
+// networkFor returns a provider's proxy and certificate settings. An http:// address ignores HTTPS_PROXY, so that the
+// proxy does not see unencrypted requests.
 func networkFor(p provider.Provider) transport.Network {
 	return transport.NetworkFrom(func(name string) string {
 		if strings.EqualFold(name, "HTTPS_PROXY") && strings.HasPrefix(strings.ToLower(p.BaseURL), "http:") {

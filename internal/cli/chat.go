@@ -68,7 +68,7 @@ type chat struct {
 	*app
 	*backend
 	request consult.Request // of the next question
-	models  string          // that request resolves to
+	models  string          // the model or models that request goes to
 	editor  *screen.Editor  // nil if the questions are piped
 	// lastID is the id of this chat's last answer. It is "" before the first answer, and after /model or /new.
 	lastID string

@@ -35,7 +35,8 @@ type app struct {
 
 	projectRoot, configFile string
 	demo, json              bool
-	// asking says that a failure of the command calls for forgetLastAnswer.
+	// asking is true while the command may be about to ask a different provider than the last answer's. If the
+	// command then fails, Main calls forgetLastAnswer.
 	asking bool
 	// demoAPI gives the scripted answers of --demo.
 	demoAPI *standin.Server

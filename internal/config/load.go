@@ -171,6 +171,7 @@ func (l *loader) applyEnvironment() {
 	}
 }
 
+// deriveModel chooses the default model, unless the user has set one.
 func (s *Settings) deriveModel() {
 	if s.Model.setBy != notByUser {
 		return

@@ -139,8 +139,8 @@ func (p *pullRequest) readReplies(ctx context.Context, records []finding.Record)
 // writeLevels are the permissions that include write access.
 var writeLevels = []string{"write", "admin", "owner"}
 
-// canWrite reports whether someone has write access. If the token may not ask, inferWrite guesses, and on GitHub
-// includes members who may only read.
+// canWrite reports whether someone has write access. If the token may not ask, inferWrite guesses. On GitHub,
+// that guess also accepts members who may only read.
 func (p *pullRequest) canWrite(ctx context.Context, login string) (bool, error) {
 	if can, known := p.writers[login]; known {
 		return can, nil

@@ -167,7 +167,7 @@ func (p plan) skip(f *file, marked map[string]string) change.Skip {
 		s.Reason, s.Incomplete = f.Withheld, f.Incomplete
 	case marked[f.Path] != "" && marked[f.OldPath] != "":
 		s.Reason = "generated or vendored, says .gitattributes"
-	case fmt.Sprintf("%o", f.Mode) == git.SubmoduleMode || fmt.Sprintf("%o", f.OldMode) == git.SubmoduleMode:
+	case f.Mode == change.SubmoduleMode || f.OldMode == change.SubmoduleMode:
 		s.Reason = "a submodule or another repository"
 	case byName(f.Path) != "" && byName(f.OldPath) != "":
 		s.Reason = byName(f.Path)

@@ -55,7 +55,7 @@ type server struct {
 	Type    string   `json:"type,omitempty"`
 	Command string   `json:"command,omitempty"`
 	Args    []string `json:"args,omitempty"`
-	EnvVars []any    `json:"-" toml:"env_vars"`
+	EnvVars []any    `json:"-" toml:"env_vars"` // only for Codex, which allows names and tables here
 	URL     string   `json:"url,omitempty"`
 }
 
