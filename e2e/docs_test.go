@@ -33,7 +33,7 @@ func TestToolReference(t *testing.T) {
 
 	var page strings.Builder
 	page.WriteString("# MCP tools\n\n" +
-		"<!-- Generated from the code: go test -run TestToolReference -update ./e2e -->\n\n" +
+		"<!-- Generated from the code: go test ./e2e -run TestToolReference -update -->\n\n" +
 		"An agent sees these tools and descriptions. The same tools are served over stdio and [HTTP](http.md).\n" +
 		"Their results are described under [Consultations](consulting.md#the-result) and\n" +
 		"[Reviewing your changes](review.md#the-json-result).\n\n" +

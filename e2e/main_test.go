@@ -112,7 +112,7 @@ func golden(t testing.TB, path, want string) {
 		testbed.Must(t, os.WriteFile(path, []byte(want), 0o644))
 	}
 	if got, _ := os.ReadFile(path); string(got) != want {
-		t.Errorf("%s is out of date: run go test -run %s -update ./e2e", path, t.Name())
+		t.Errorf("%s is out of date: run go test ./e2e -run %s -update", path, t.Name())
 	}
 }
 
