@@ -128,3 +128,18 @@ func TestAnExampleInASentenceDoesNotReplaceTheBlock(t *testing.T) {
 		}
 	}
 }
+
+func TestAFencedExampleDoesNotReplaceTheBlock(t *testing.T) {
+	const example, block = "```json\n{\"b\": []}\n```\n", `{"a":1,"b":[2]}`
+	for _, answer := range []string{
+		example + block + " Hope this helps.", example + "`" + block + "`", example + "Result: " + block + ".",
+		example + block + "<|im_end|>", example + "<answer>" + block + "</answer>",
+	} {
+		if _, object := Cut(answer, "a", "b"); string(object) != block {
+			t.Errorf("%q was read as %s", answer, object)
+		}
+	}
+	if _, object := Cut(block+"\n```json\n{\"a\": 1-2}\n```\n"+example, "a", "b"); object != nil {
+		t.Errorf("an example after a malformed object was read as %s", object)
+	}
+}
