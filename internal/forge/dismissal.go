@@ -30,6 +30,8 @@ var (
 	commandLine = regexp.MustCompile("(?i)^[\\s/*_`]*(un)?dismiss((?:(?:[\\s,:*_`]|and\\b)+[0-9a-f]{4,8}\\b)*)" +
 		"[*_`]*([\\s,.:;!]|$)")
 	idPrefix = regexp.MustCompile(`[0-9a-f]{4,}`)
+	// notAnID matches a quoted line, and a word that is only partly hexadecimal, such as sha256.
+	notAnID = regexp.MustCompile(`(?m)^\s*>.*|[0-9a-f]*[g-z][0-9a-z]*`)
 )
 
 // A command asks to dismiss findings, or to take that back.
@@ -58,7 +60,7 @@ func parseCommands(c comment, thread string) (commands []command) {
 		commands = append(commands, command{
 			author: c.User.Login, given: c.Created, ids: idPrefix.FindAllString(match[2], -1), thread: thread,
 			undo: match[1] != "", reason: "By " + c.User.Login + ".",
-			words: idPrefix.FindAllString(strings.ToLower(c.Body), -1),
+			words: idPrefix.FindAllString(notAnID.ReplaceAllString(strings.ToLower(c.Body), ""), -1),
 		})
 	}
 	return commands
@@ -108,6 +110,10 @@ func (m Memory) applyCommands(state *finding.State) (notes []string) {
 	last := map[string]command{}
 	for _, c := range m.commands {
 		var ids []string
+		// Reopening a finding is safe, so a stray number does not prevent it.
+		if c.undo {
+			c.words = c.ids
+		}
 		for _, prefix := range c.words {
 			matches := text.Filter(state.Records, func(r finding.Record) bool {
 				return strings.HasPrefix(r.ID, prefix)

@@ -297,10 +297,25 @@ func TestAReplyThatNamesAnIDDismissesNoOtherFinding(t *testing.T) {
 	for reply, want := range map[string]string{
 		"dismiss id bbbb2222": "", "dismiss #bbbb2222": "", "dismiss finding BBBB": "", "dismiss bbbb": "",
 		"dismiss bbbb22222": "", "dismiss _bbbb2222_": "", "dismiss:\n- bbbb2222": "", "dismiss id cccc4444": "",
-		"dismiss id aaaa1111": "1", "dismiss: dead code": "1",
+		"dismiss id aaaa1111": "1", "dismiss: dead code": "1", "dismiss: we use sha256 here": "1",
+		"> overflows above 65535\n\ndismiss": "1",
 	} {
 		if got := dismissedBy(reply, "aaaa1111"); got != want {
 			t.Errorf("%q dismissed %q, want %q", reply, got, want)
 		}
+	}
+}
+
+func TestANumberInAReplyDoesNotPreventUndismiss(t *testing.T) {
+	state := finding.State{Records: []finding.Record{{Finding: finding.Finding{ID: "aaaa1111"}, Status: finding.Open}}}
+	var m Memory
+	for _, reply := range []string{"dismiss", "undismiss, this caused incident 4711"} {
+		c := parseCommands(comment{Body: reply}, "aaaa1111")[0]
+		c.writer = true
+		m.commands = append(m.commands, c)
+	}
+	m.applyCommands(&state)
+	if got := state.Records[0].Status; got != finding.Open {
+		t.Errorf("the finding is %v", got)
 	}
 }
