@@ -80,10 +80,12 @@ func (o *output) setUsage(input, cached, generated, thoughts, total int) {
 var writtenCall = regexp.MustCompile(`(?m:^)[^\x60"\n]*(<\S{0,9}(tool.call|function[=_]|invoke )|\[TOOL_)|` +
 	`"(arguments|parameters)":\s*\{|^\[?\w+\(.*\)]?$`)
 
-// endsInWrittenCall reports whether the last paragraph of a reply is an unparsed call of one of tools.
+// endsInWrittenCall reports whether the last paragraph of a reply is a tool call that the server did not parse.
+// The call must be in a tag such as <tool_call>, or else name one of tools.
 // A model stops after a call, while an answer that only quotes one goes on.
 func endsInWrittenCall(reply string, tools []llm.Tool) bool {
 	named := func(t llm.Tool) bool { return regexp.MustCompile(`(^|[^\w ])` + t.Name + `\b`).MatchString(reply) }
 	paragraphs := strings.Split(reply, "\n\n")
-	return slices.ContainsFunc(tools, named) && writtenCall.MatchString(paragraphs[len(paragraphs)-1])
+	call := writtenCall.FindStringSubmatch(paragraphs[len(paragraphs)-1])
+	return call != nil && (call[1] != "" || slices.ContainsFunc(tools, named))
 }

@@ -464,3 +464,14 @@ func TestAnAnswerThatNamesNoToolIsNoCall(t *testing.T) {
 		t.Errorf("a chat without tools gives %v", turn.Err)
 	}
 }
+
+func TestATaggedCallIsNoAnswerWhateverItNames(t *testing.T) {
+	for _, reply := range []string{
+		`<tool_call> read_file {"path":"a.go"}`, `[TOOL_CALLS] read_file {"path":"a.go"}`,
+		`<tool_call>{"name":"grep","arguments":{}}</tool_call>`, `<function=list_files>{}</function>`,
+	} {
+		if !endsInWrittenCall(reply, twoTools{}.Tools()) {
+			t.Errorf("%q was taken for an answer", reply)
+		}
+	}
+}
