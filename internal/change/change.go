@@ -133,6 +133,7 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 		// A withheld file is still searched for secrets if it is moving out of a hidden path, is committed
 		// unencrypted although it has a filter, is hidden by the branch itself, or is a credential file.
 		why := hidden[f.Path]
+		// Except in a patch, a file whose own paths are allowed can be withheld only for a rename outside PATH.
 		leaving := why == nil && (hidden[f.OldPath] != nil || c.PatchDigest == "")
 		unencrypted := why != nil && why.Reason == access.UnderFilter &&
 			(c.To != git.WorkTree || filter != "" && !git.HasFilter(ctx, c.Root, filter))

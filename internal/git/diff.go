@@ -41,7 +41,7 @@ type Comparison struct {
 	Untracked []string
 	// Download lets a partial clone fetch the files that it lacks, as git diff does.
 	Download bool
-	// Renames selects only the renamed files, even outside Paths.
+	// Renames selects only the renamed files, even outside Paths, and leaves out their unchanged lines.
 	Renames bool
 }
 
@@ -68,11 +68,12 @@ func (c Comparison) Patch(ctx context.Context) (out []byte, unreadable []string,
 	default:
 		args = append(args, "diff-tree", "-r", c.From, c.To)
 	}
+	args = append(args, wholeFiles...)
 	if c.Renames {
-		args, c.Paths = append(args, "--diff-filter=R"), nil
+		args, c.Paths = append(args, "--diff-filter=R", "--unified=0"), nil
 	}
-	args = slices.Concat(args, wholeFiles,
-		[]string{"--full-index", "--find-renames", "-l1000", "--relative", "--ignore-submodules=dirty", "--"}, c.Paths)
+	args = append(args, "--full-index", "--find-renames", "-l1000", "--relative", "--ignore-submodules=dirty", "--")
+	args = append(args, c.Paths...)
 	out, err = git.run(ctx, nil, args...)
 	if err != nil && c.Download && hasSetting(ctx, c.Dir, partialClone) {
 		out, err = git.runWithDownloads(ctx, args)

@@ -209,3 +209,12 @@ func TestScratch(t *testing.T) {
 		check(t, string(content), err, "old\n")
 	}
 }
+
+func TestAPatchOfRenamesLeavesOutUnchangedLines(t *testing.T) {
+	dir := repository(t, commit+`seq 5000 >old.csv; commit second; mv old.csv new.csv; echo x >>new.csv; commit third`)
+	patch, _, err := Comparison{Dir: dir, From: "HEAD~", To: "HEAD", Paths: []string{"src"}, Renames: true}.
+		Patch(t.Context())
+	if err != nil || len(patch) > 1000 || !regexp.MustCompile(`rename to new\.csv`).Match(patch) {
+		t.Errorf("got %v and %d bytes: %.300s", err, len(patch), patch)
+	}
+}
