@@ -26,7 +26,8 @@ var (
 	ourTables = regexp.MustCompile(
 		`(?m)(^\r?\n)?^\[mcp_servers\."?` + name + `"?[\].].*\n?((\s*(#.*\n\s*)*)[^\[\s#].*\n?)*`)
 	// startKeys matches the lines of an entry that say how the server starts.
-	startKeys = regexp.MustCompile(`(?m)^\s*((command|args)\s*=|env_vars\s*=[^\]]*).*\n?`)
+	startKeys = regexp.MustCompile(`(?m)^\s*(command|args)\s*=.*\n?`)
+	envVars   = regexp.MustCompile(`(?m)^\s*env_vars\s*=\s*\[`)
 )
 
 // codexDirs returns Codex's folders for a project and for the user.
@@ -84,7 +85,15 @@ func planCodexServer(path string, opts Options) (_ []Change, args []string, _ er
 		entry := ourTables.FindString(content)
 		header, keys, _ := strings.Cut(entry, "]")
 		keys = startKeys.ReplaceAllString(strings.TrimLeft(keys, "\r\n"), "")
-		content = strings.Replace(content, entry, header+"]\n"+want.toml()+keys, 1)
+		start := want.toml()
+		// Add to an existing list in place, to keep its comments.
+		if at := envVars.FindStringIndex(keys); at != nil {
+			start, _, _ = strings.Cut(start, "env_vars = ")
+			for _, added := range want.EnvVars[len(old.EnvVars):] {
+				keys = keys[:at[1]] + quoted(added) + "," + keys[at[1]:]
+			}
+		}
+		content = strings.Replace(content, entry, header+"]\n"+start+keys, 1)
 	default:
 		// Codex allows a tool 60 seconds by default, and a review takes longer.
 		content += fmt.Sprintf("\n[mcp_servers.%s]\n%stool_timeout_sec = 900\n", name, want.toml())

@@ -128,7 +128,8 @@ func TestCodexAddsTheVariablesThatWereSetLater(t *testing.T) {
 	const entry = "[mcp_servers.gemini-consult]\ncommand = \"gemini-consult\"\n"
 	const others = "\n[mcp_servers.other]\nenv_vars = [\"THEIRS\"]\n"
 	for list, own := range map[string]string{
-		"": "", "env_vars = []\n": "", "env_vars = ['MINE']\n": `"MINE"`, "env_vars = [\n  'MINE',\n]\n": `"MINE"`,
+		"": "", "env_vars = []\n": "", "env_vars = ['MINE']\n": `'MINE'`, "env_vars = [\n  'MINE',\n]\n": `'MINE'`,
+		"env_vars = [\n  'A', # see [1]\n]\n": "# see [1]", "env_vars = [{ name = 'B' }]\n": "{ name = 'B' }",
 	} {
 		t.Run(list, func(t *testing.T) {
 			m := newCodexMachine(t, entry+list+others)
