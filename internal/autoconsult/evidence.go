@@ -52,6 +52,7 @@ func (c conversation) recent() conversation {
 
 // request builds the request of a moment that fires.
 func (r *Runner) request(ctx context.Context, s scene, o outcome) consult.Request {
+	// A folder that no longer exists counts as opted out, because its settings file cannot be read.
 	optedOut := func(dir string) bool {
 		_, skip, err := r.permit(ctx, dir)
 		return skip != "" || err != nil
@@ -123,6 +124,8 @@ func sendableCommands(ctx context.Context, policy workspace.Policy, commands []s
 			if word[0] == '~' {
 				word = paths.Home() + word[1:]
 			}
+			// A plain word, such as build in "go build", names a missing file only if the command redirects output.
+			mayBeFile := strings.ContainsAny(word, "./") || strings.Contains(command, ">")
 			for _, dir := range dirs {
 				file := paths.From(dir, word)
 				file = cmp.Or(paths.Real(file), file)
@@ -131,7 +134,7 @@ func sendableCommands(ctx context.Context, policy workspace.Policy, commands []s
 					if i > 0 && words[i-1] == "cd" {
 						entered = text.AppendNew(entered, file)
 					}
-				} else if err == nil || slices.Contains(entered, dir) {
+				} else if err == nil || mayBeFile && slices.Contains(entered, dir) {
 					name, _ := paths.Within(policy.Root, file)
 					names = append(names, cmp.Or(name, file))
 				}

@@ -39,7 +39,7 @@ type Attached struct {
 	Text     string      // labelled, numbered and redacted
 	Images   []llm.Image // pictures and PDFs, which are not redacted
 	Kept     []string    // the optional entries that were attached
-	Resolved []string    // the required ones, made absolute
+	Resolved []string    // the required entries, made absolute
 }
 
 // Attach reads files for the first request.
