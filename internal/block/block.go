@@ -15,16 +15,13 @@ const maxCandidates = 50
 
 var (
 	objectStart = regexp.MustCompile(`\{\s*(?://.*\s*)*(["'“]?)(\w+)["'”]?\s*:`)
-	endsLine    = regexp.MustCompile("^[ \t\r}\\]]*(?:$|\n|```)")
-	afterWord   = regexp.MustCompile("\\pL `?$")
 	// opening and closing match what may wrap the object: a fence, a list's brackets and a surplus closing brace.
 	opening = regexp.MustCompile("(?i)([`~]{3,}[ \t]*(json[c5]?)?)?\\s*\\[?\\s*$")
 	closing = regexp.MustCompile("^(?:[\\s}\\]]*([`~]{3,})|[\\s}\\]]*[}\\]]|)")
 )
 
-// Cut finds the object in answer that has the most of the keys. If several tie, it takes the last. An object in the
-// middle of a sentence is taken only if there is no other. Cut returns the answer without the object, and the object as
-// valid JSON. If no object has any of the keys, object is nil.
+// Cut finds the object in answer that has the most of the keys. If several tie, it takes the last. It returns the
+// answer without the object, and the object as valid JSON. If no object has any of the keys, object is nil.
 func Cut(answer string, keys ...string) (prose string, object []byte) {
 	var start, end, most int
 	// A candidate before the offset next is nested in an object that was already read.
@@ -35,20 +32,15 @@ func Cut(answer string, keys ...string) (prose string, object []byte) {
 		}
 		found, length := repair(answer[at:])
 		if found == nil {
-			// If the real block is cut short or malformed, do not return an example in its place.
+			// If the real block is cut short or malformed, do not return an earlier example in its place.
 			firstKey := objectStart.FindStringSubmatch(answer[at:])[2]
 			if slices.Contains(keys, firstKey) {
-				object, most = nil, max(most, len(keys)+1)
+				object, most = nil, 0
 			}
 			continue
 		}
 		next = at + length
 		found, held := unwrap(found, keys)
-		// An object inside a sentence is probably an example, so one that stands alone always scores higher.
-		inSentence := afterWord.MatchString(answer[max(at-8, 0):at]) && !endsLine.MatchString(answer[next:])
-		if held > 0 && !inSentence {
-			held += len(keys)
-		}
 		if held > 0 && held >= most {
 			start, end, most, object = at, next, held, found
 		}

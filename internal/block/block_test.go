@@ -115,16 +115,12 @@ func TestAMissingCommaDoesNotMergeTwoObjects(t *testing.T) {
 	}
 }
 
-func TestAnExampleInASentenceDoesNotReplaceTheBlock(t *testing.T) {
+func TestAnEarlierExampleDoesNotReplaceAMalformedBlock(t *testing.T) {
 	const example = "The stub returns `{\"a\": 0, \"b\": []}` always.\n"
-	for written, want := range map[string]string{
-		`{"a":1,"b":[2]}`: `{"a":1,"b":[2]}`, `{"b":[2]}`: `{"b":[2]}`, `{"a":1,"b":[2-3]}`: "",
-	} {
-		fenced := "```json\n" + written + "\n```\n"
-		for _, answer := range []string{example + fenced, fenced + example} {
-			if _, object := Cut(answer, "a", "b"); string(object) != want {
-				t.Errorf("%q was read as %s", answer, object)
-			}
+	for written, want := range map[string]string{`{"a":1,"b":[2]}`: `{"a":1,"b":[2]}`, `{"a":1,"b":[2-3]}`: ""} {
+		answer := example + "```json\n" + written + "\n```\n"
+		if _, object := Cut(answer, "a", "b"); string(object) != want {
+			t.Errorf("%q was read as %s", answer, object)
 		}
 	}
 }
@@ -134,12 +130,10 @@ func TestAFencedExampleDoesNotReplaceTheBlock(t *testing.T) {
 	for _, answer := range []string{
 		example + block + " Hope this helps.", example + "`" + block + "`", example + "Result: " + block + ".",
 		example + block + "<|im_end|>", example + "<answer>" + block + "</answer>",
+		example + "But my result is " + block + ".", example + "Here is the JSON `" + block + "`",
 	} {
 		if _, object := Cut(answer, "a", "b"); string(object) != block {
 			t.Errorf("%q was read as %s", answer, object)
 		}
-	}
-	if _, object := Cut(block+"\n```json\n{\"a\": 1-2}\n```\n"+example, "a", "b"); object != nil {
-		t.Errorf("an example after a malformed object was read as %s", object)
 	}
 }
