@@ -110,7 +110,7 @@ func (m Memory) applyCommands(state *finding.State) (notes []string) {
 	last := map[string]command{}
 	for _, c := range m.commands {
 		var ids []string
-		// Reopening a finding is safe, so a stray number does not prevent it.
+		// Reopening a finding is safe, so only the ids that directly follow the command are considered.
 		if c.undo {
 			c.words = c.ids
 		}

@@ -79,24 +79,28 @@ func planCodexServer(path string, opts Options) (_ []Change, args []string, _ er
 	switch {
 	case opts.Uninstall && old.runsUs():
 		content, want = ourTables.ReplaceAllString(content, ""), server{}
-	case opts.Uninstall || old.toml() == want.toml():
+	case opts.Uninstall || old.toml() == want.toml() && len(old.EnvVars) == len(want.EnvVars):
 		return nil, want.Args, nil
 	case old.runsUs():
 		entry := ourTables.FindString(content)
 		header, keys, _ := strings.Cut(entry, "]")
-		keys = startKeys.ReplaceAllString(strings.TrimLeft(keys, "\r\n"), "")
-		start := want.toml()
-		// Add to an existing list in place, to keep its comments.
-		if at := envVars.FindStringIndex(keys); at != nil {
-			start, _, _ = strings.Cut(start, "env_vars = ")
-			for _, added := range want.EnvVars[len(old.EnvVars):] {
-				keys = keys[:at[1]] + quoted(added) + "," + keys[at[1]:]
-			}
+		keys = strings.TrimLeft(keys, "\r\n")
+		if old.toml() != want.toml() {
+			keys = want.toml() + startKeys.ReplaceAllString(keys, "")
 		}
-		content = strings.Replace(content, entry, header+"]\n"+start+keys, 1)
+		if !envVars.MatchString(keys) {
+			keys = "env_vars = []\n" + keys
+		}
+		// Add to the list in place, to keep its comments.
+		at := envVars.FindStringIndex(keys)[1]
+		for _, added := range want.EnvVars[len(old.EnvVars):] {
+			keys = keys[:at] + quoted(added) + "," + keys[at:]
+		}
+		content = strings.Replace(content, entry, header+"]\n"+keys, 1)
 	default:
 		// Codex allows a tool 60 seconds by default, and a review takes longer.
-		content += fmt.Sprintf("\n[mcp_servers.%s]\n%stool_timeout_sec = 900\n", name, want.toml())
+		content += fmt.Sprintf("\n[mcp_servers.%s]\n%senv_vars = %s\ntool_timeout_sec = 900\n",
+			name, want.toml(), quoted(want.EnvVars))
 	}
 	if edited, err := codexServer(path, content); err != nil || edited.Command != want.Command {
 		return nil, nil, badSetup("remove it with `codex mcp remove "+name+"`, then try again",
@@ -121,7 +125,7 @@ func codexServer(path, content string) (server, error) {
 }
 
 func (s server) toml() string {
-	return fmt.Sprintf("command = %s\nargs = %s\nenv_vars = %s\n", quoted(s.Command), quoted(s.Args), quoted(s.EnvVars))
+	return fmt.Sprintf("command = %s\nargs = %s\n", quoted(s.Command), quoted(s.Args))
 }
 
 // InspectCodex reads Codex's settings for a project, and starts no process.

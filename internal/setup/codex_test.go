@@ -3,8 +3,10 @@ package setup
 import (
 	"fmt"
 	"maps"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -144,5 +146,24 @@ func TestCodexAddsTheVariablesThatWereSetLater(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestCodexAddsAVariableBesideArgumentsOnSeveralLines(t *testing.T) {
+	const args = "args = [\n  '--project-root', '/x',\n]\n"
+	m := newCodexMachine(t, "")
+	m.apply()
+	command := regexp.MustCompile(`command = .*\n`).FindString(m.files()[codexConfigFile])
+	content := "[mcp_servers.gemini-consult]\n" + command + args
+	path := filepath.Join(t.TempDir(), "config.toml")
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	changes, _, err := planCodexServer(path, m.Options)
+	if err != nil || len(changes) != 1 {
+		t.Fatalf("got %v and %v", changes, err)
+	}
+	if got := string(changes[0].after); !strings.Contains(got, args) || !strings.Contains(got, `"GEMINI_API_KEY"`) {
+		t.Errorf("got:\n%s", got)
 	}
 }
