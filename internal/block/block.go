@@ -20,10 +20,34 @@ var (
 	closing = regexp.MustCompile("^(?:[\\s}\\]]*([`~]{3,})|[\\s}\\]]*[}\\]]|)")
 )
 
+// An Object is a JSON object in an answer that has some of the wanted keys.
+type Object struct {
+	// JSON is the object as valid JSON. It is nil if the object is cut short or cannot be repaired.
+	JSON []byte
+
+	start, end int // offsets in the answer
+	held       int // how many of the keys it has
+}
+
 // Cut finds the object in answer that has the most of the keys. If several tie, it takes the last. It returns the
 // answer without the object, and the object as valid JSON. If no object has any of the keys, object is nil.
 func Cut(answer string, keys ...string) (prose string, object []byte) {
-	var start, end, most int
+	var best Object
+	for _, found := range All(answer, keys...) {
+		// If the real block is cut short or malformed, do not return an earlier example in its place.
+		if found.JSON == nil || found.held >= best.held {
+			best = found
+		}
+	}
+	if best.JSON == nil {
+		return answer, nil
+	}
+	return without(answer, best.start, best.end), best.JSON
+}
+
+// All returns, in order, the objects in answer that have any of the keys. An object that cannot be repaired is included
+// if it starts with one of the keys.
+func All(answer string, keys ...string) (objects []Object) {
 	// A candidate before the offset next is nested in an object that was already read.
 	next := 0
 	for _, at := range candidates(answer, keys) {
@@ -31,24 +55,14 @@ func Cut(answer string, keys ...string) (prose string, object []byte) {
 			continue
 		}
 		found, length := repair(answer[at:])
-		if found == nil {
-			// If the real block is cut short or malformed, do not return an earlier example in its place.
-			firstKey := objectStart.FindStringSubmatch(answer[at:])[2]
-			if slices.Contains(keys, firstKey) {
-				object, most = nil, 0
-			}
-			continue
-		}
 		next = at + length
 		found, held := unwrap(found, keys)
-		if held > 0 && held >= most {
-			start, end, most, object = at, next, held, found
+		firstKey := objectStart.FindStringSubmatch(answer[at:])[2]
+		if held > 0 || slices.Contains(keys, firstKey) {
+			objects = append(objects, Object{JSON: found, start: at, end: next, held: held})
 		}
 	}
-	if object == nil {
-		return answer, nil
-	}
-	return without(answer, start, end), object
+	return objects
 }
 
 // candidates returns the offsets of the objects that could be the block: those that start a line, follow a fence, or

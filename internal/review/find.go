@@ -248,14 +248,41 @@ func (s *looseString) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+var errNoFindings = errors.New(`it does not end in a valid json block with a list of "findings"`)
+
 // readReply parses the answer to a first call. The error is worded for the model, which is asked once more.
-func readReply(answer string) (reply, error) {
-	var r reply
-	// "findings": null means no findings, but a missing key is an error. Only a RawMessage shows the difference.
-	var given struct{ Findings json.RawMessage }
-	_, object := block.Cut(answer, "summary", "findings")
-	if json.Unmarshal(object, &r) != nil || json.Unmarshal(object, &given) != nil || given.Findings == nil {
-		return reply{}, errors.New(`it does not end in a valid json block with a list of "findings"`)
+//
+// An answer may hold several lists of findings, for example a draft or JSON that it quotes from the code. Choosing the
+// wrong list could pass the gate, so the findings of all the lists count. A list that cannot be read is an error,
+// unless a later list has findings.
+func readReply(answer string) (all reply, unreadable error) {
+	read := false
+	for _, object := range block.All(answer, "summary", "findings") {
+		// "findings": null means no findings, but an object without that key is something else. Only a RawMessage
+		// shows the difference.
+		var given struct{ Findings json.RawMessage }
+		if json.Unmarshal(object.JSON, &given) == nil && given.Findings == nil {
+			continue
+		}
+		r, err := parseReply(object.JSON)
+		if err != nil || len(r.Findings) > 0 {
+			unreadable = err
+		}
+		if len(r.Findings) > 0 || len(all.Findings) == 0 {
+			all.Summary = r.Summary
+		}
+		read, all.Findings = true, append(all.Findings, r.Findings...)
+	}
+	if !read {
+		return reply{}, errNoFindings
+	}
+	return all, unreadable
+}
+
+// parseReply parses one object of an answer.
+func parseReply(object []byte) (r reply, _ error) {
+	if json.Unmarshal(object, &r) != nil {
+		return reply{}, errNoFindings
 	}
 	for i, c := range r.Findings {
 		path, line := window.SplitLine(c.Path)
