@@ -104,34 +104,46 @@ func (p *pullRequest) readCommands(ctx context.Context, m *Memory) (err error) {
 	return nil
 }
 
+// targets returns the ids of the findings that a command applies to. Those are the ids that directly follow the
+// command. If there are none, it is the thread's finding, unless the comment has another id elsewhere in its text.
+// unclear is true if the command is ignored for that reason, or has a prefix that fits several findings.
+//
+// Any word that starts a finding's id is an id. So is a word that has a digit and is as long as an id, or directly
+// follows the command, because it may be a mistyped id.
+func (c command) targets(records []finding.Record) (ids []string, unclear bool) {
+	// Reopening a finding is safe, so only the ids that directly follow the command are considered.
+	if c.undo {
+		c.words = c.ids
+	}
+	otherID := false
+	for _, word := range c.words {
+		matches := text.Filter(records, func(r finding.Record) bool { return strings.HasPrefix(r.ID, word) })
+		follows := slices.Contains(c.ids, word)
+		if len(matches) == 1 && follows {
+			ids = append(ids, matches[0].ID)
+		}
+		mistyped := strings.ContainsAny(word, "0123456789") && (follows || len(word) == 8 || len(word) == 9)
+		otherID = otherID || (len(matches) > 0 || mistyped) && !strings.HasPrefix(c.thread, word)
+		unclear = unclear || len(matches) > 1
+	}
+	switch {
+	case len(ids) > 0, c.thread == "":
+		return ids, unclear
+	case otherID, unclear:
+		return nil, true
+	}
+	return []string{c.thread}, false
+}
+
 // applyCommands applies to each finding the last command that a writer gave for it. It returns notes on the
 // commands that it refused.
 func (m Memory) applyCommands(state *finding.State) (notes []string) {
 	last := map[string]command{}
 	for _, c := range m.commands {
-		var ids []string
-		// Reopening a finding is safe, so only the ids that directly follow the command are considered.
-		if c.undo {
-			c.words = c.ids
-		}
-		for _, prefix := range c.words {
-			matches := text.Filter(state.Records, func(r finding.Record) bool {
-				return strings.HasPrefix(r.ID, prefix)
-			})
-			// Another id, even a wrong one, rules out the thread's finding. A word such as "dead" is valid
-			// hexadecimal, so only a word that has a digit is taken for a wrong id.
-			isID := len(matches) > 0 || strings.ContainsAny(prefix, "0123456789")
-			if isID && !strings.HasPrefix(c.thread, prefix) || len(matches) > 1 {
-				c.thread = ""
-			}
-			if len(matches) == 1 && slices.Contains(c.ids, prefix) {
-				ids = append(ids, matches[0].ID)
-			} else if len(matches) > 1 {
-				notes = append(notes, "Several findings have an id that starts with "+prefix+". Give the whole id.")
-			}
-		}
-		if len(ids) == 0 {
-			ids = append(ids, c.thread)
+		ids, unclear := c.targets(state.Records)
+		if unclear {
+			notes = append(notes, "It is not clear which finding "+c.author+" means. "+
+				"Write dismiss or undismiss, and then the whole id.")
 		}
 		for _, id := range ids {
 			if c.writer {

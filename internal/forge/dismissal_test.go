@@ -319,3 +319,25 @@ func TestANumberInAReplyDoesNotPreventUndismiss(t *testing.T) {
 		t.Errorf("the finding is %v", got)
 	}
 }
+
+func TestANumberOrACommitInAReplyIsNotAnID(t *testing.T) {
+	for _, reply := range []string{
+		"dismiss: port 8080 is internal", "Dismiss, see issue 4711", "dismiss, this was handled in a1b2c3d",
+		"dismiss, see " + strings.Repeat("9f3e", 10),
+	} {
+		if got := dismissedBy(reply, "aaaa1111"); got != "1" {
+			t.Errorf("%q dismissed %q", reply, got)
+		}
+	}
+}
+
+func TestAnUnclearCommandGetsANote(t *testing.T) {
+	open := func(id string) finding.Record {
+		return finding.Record{Finding: finding.Finding{ID: id}, Status: finding.Open}
+	}
+	for _, reply := range []string{"dismiss cccc4444", "dismiss, unlike bbbb2222", "dismiss bbbb"} {
+		state := finding.State{Records: []finding.Record{open("aaaa1111"), open("bbbb2222"), open("bbbb3333")}}
+		m := Memory{commands: parseCommands(comment{Body: reply, User: user{"boss"}}, "aaaa1111")}
+		has(t, strings.Join(m.applyCommands(&state), "\n"), "not clear which finding boss means")
+	}
+}
