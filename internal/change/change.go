@@ -165,7 +165,8 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 		}
 	}
 	if f.Withheld != "" {
-		f.Hunks = nil
+		added := slices.Concat(f.Around(0)...).On(After)
+		f.Hunks, f.withheldLines = nil, text.Each(added, func(l Line) uint32 { return lineDigest(l.Text) })
 		for i := range f.Secrets {
 			f.Secrets[i].Line.Text = ""
 		}

@@ -169,24 +169,38 @@ func (c *Change) load(ctx context.Context, comparison git.Comparison) error {
 		}
 	}
 	if len(comparison.Paths) > 0 {
-		// Under pathspecs, git misses a rename from or to another path, which may be hidden.
-		comparison.Renames = true
-		if patch, _, err = comparison.Patch(ctx); err != nil {
+		if err := c.findRenames(ctx, comparison); err != nil {
 			return err
-		}
-		renamed, _, err := parse(string(patch))
-		if err != nil {
-			return err
-		}
-		for _, r := range renamed {
-			for _, f := range c.files {
-				if f.Path == r.Path || f.Path == r.OldPath {
-					f.aliases = r.names()
-				}
-			}
 		}
 	}
 	return c.compareAsText(ctx)
+}
+
+// findRenames gives each file the other name that it has or had outside the comparison's pathspecs. Under pathspecs git
+// misses such a rename, and the other name may be hidden.
+func (c *Change) findRenames(ctx context.Context, comparison git.Comparison) error {
+	created := text.Filter(c.files, func(f *File) bool { return f.Created })
+	// Untracked files elsewhere can be too many to compare, and matter only if a file seems to be deleted.
+	if !slices.ContainsFunc(c.files, func(f *File) bool { return f.Removed }) {
+		if len(created) == 0 {
+			return nil
+		}
+		comparison.Untracked = text.Each(created, func(f *File) string { return f.Path })
+	}
+	comparison.Renames = true
+	patch, _, err := comparison.Patch(ctx)
+	if err != nil {
+		return err
+	}
+	renamed, _, err := parse(string(patch))
+	for _, r := range renamed {
+		for _, f := range c.files {
+			if f.Path == r.Path || f.Path == r.OldPath {
+				f.aliases = r.names()
+			}
+		}
+	}
+	return err
 }
 
 // checkPath refuses a path that names nothing in the project. Git ignores such a path, so a typo or a branch's name

@@ -50,6 +50,10 @@ type Comparison struct {
 func (c Comparison) Patch(ctx context.Context) (out []byte, unreadable []string, err error) {
 	// diff-index and diff-tree are used because they ignore the settings that change the output of git diff.
 	args := []string{"-c", fmt.Sprint("core.bigFileThreshold=", MaxDiffFile), "-c", "core.attributesFile=" + os.DevNull}
+	options := wholeFiles
+	if c.Renames {
+		options, c.Paths = slices.Concat(options, []string{"--diff-filter=R", "--unified=0"}), nil
+	}
 	git := runner{dir: c.Dir, limit: MaxPatch}
 	switch c.To {
 	case Index:
@@ -68,10 +72,7 @@ func (c Comparison) Patch(ctx context.Context) (out []byte, unreadable []string,
 	default:
 		args = append(args, "diff-tree", "-r", c.From, c.To)
 	}
-	args = append(args, wholeFiles...)
-	if c.Renames {
-		args, c.Paths = append(args, "--diff-filter=R", "--unified=0"), nil
-	}
+	args = append(args, options...)
 	args = append(args, "--full-index", "--find-renames", "-l1000", "--relative", "--ignore-submodules=dirty", "--")
 	args = append(args, c.Paths...)
 	out, err = git.run(ctx, nil, args...)

@@ -55,7 +55,15 @@ func (p plan) carry(ctx context.Context) ([]finding.Record, error) {
 		}
 		r.Moved = r.Outdated && p.addsElsewhere(r)
 		recheck := mayFixAny || p.isFresh[r.Path] || p.differs() && len(r.Replies) > 0
-		records = append(records, finding.Carry(r, f == nil || !exists, recheck))
+		// A finding is fixed without a verdict if its file has left the change. But the quote may be an unchanged line
+		// that another changed file breaks, so a verdict is needed while the file still has the quote.
+		left := f == nil || !exists
+		if left && r.Outdated && r.Status == finding.Open && len(p.files) > 0 {
+			current, _ := p.current(ctx, r.Path)
+			place, _ := current.locate(r.Quote, r.Line)
+			left = place != finding.Outside
+		}
+		records = append(records, finding.Carry(r, left, recheck))
 	}
 
 	var secrets []finding.Record
@@ -129,8 +137,8 @@ func (p plan) addsElsewhere(r finding.Record) bool {
 			return judged && other.Path == f.Path && other.Quote == r.Quote
 		}
 		added := findQuote(f.Around(0), change.After, r.Quote, 1)
-		return f.Path != r.Path && text.WithoutSpace(text.Plain(added.Text())) == text.WithoutSpace(r.Quote) &&
-			!slices.ContainsFunc(p.Earlier.Records, isTwin)
+		adds := f.AddsWithheld(r.Quote) || text.WithoutSpace(text.Plain(added.Text())) == text.WithoutSpace(r.Quote)
+		return adds && f.Path != r.Path && !slices.ContainsFunc(p.Earlier.Records, isTwin)
 	})
 }
 
@@ -138,10 +146,10 @@ func (p plan) addsElsewhere(r finding.Record) bool {
 //
 // Git does not see the rename of a file that the change itself created. So a file that has joined the change since the
 // last review is also accepted, if it has exactly the same content. For an open finding, it is enough that such a file
-// has the quote in its diff, because that guess can only keep the finding open.
+// has the quote in its diff, even if the file is hidden, because that guess can only keep the finding open.
 func (p plan) renamed(r finding.Record) *file {
 	for _, f := range p.all {
-		if f.OldPath == r.Path && f.Path != r.Path {
+		if f.OldPath == r.Path && f.Path != r.Path || r.Counts() && f.Created && f.AddsWithheld(r.Quote) {
 			return f
 		}
 	}

@@ -620,3 +620,65 @@ func TestDeletingALargeFileDoesNotFixItsDeletedLine(t *testing.T) {
 		t.Error(result.Text(false))
 	}
 }
+
+func TestCodeThatMovesIntoAHiddenFileIsNotFixed(t *testing.T) {
+	for name, move := range map[string]func(*series){
+		"the file":    func(s *series) { s.repo.Git("mv", "new.go", "private/other.go") },
+		"only a line": func(s *series) { s.repo.Write("new.go", "calm()\n", "private/k.go", "k()\n  boom(input)\n") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSeries(t)
+			s.repo, s.selection.Base = branch(t, ".geminiignore", "private/\n", "private/k.go", "k()\n"), "main"
+			s.repo.Write("new.go", "calm()\nboom(input)\n").Commit("bug")
+			s.want(s.review("confirmed", rt.Bug("new.go", 2, "boom(input)", "Explodes")), 2, "1 finding")
+			move(s)
+			s.repo.Commit("move")
+			if result := s.review("fixed"); len(result.Findings) != 1 {
+				t.Errorf("after the move: %s", result.Verdict())
+			}
+			if name == "the file" && strings.Contains(s.model.Sent(), "boom") {
+				t.Error("the hidden file's code was sent")
+			}
+			s.repo.Git("rm", "-rq", "private")
+			s.repo.Write("new.go", "calm()\nsafe()\n").Commit("delete")
+			if result := s.review("fixed"); len(result.Findings) != 0 {
+				t.Errorf("after the code was deleted: %s", result.Verdict())
+			}
+		})
+	}
+}
+
+func TestRevertingANearbyEditDoesNotFixAnUnchangedLine(t *testing.T) {
+	s := newSeries(t)
+	s.repo.Write("use.go", "first()\nprice(1)\n", "lib.go", "func price(a int)\n").Commit("more")
+	s.repo.Write("use.go", "// a note\nfirst()\nprice(1)\n", "lib.go", "func price(a, b int)\n")
+	s.want(s.review("confirmed", rt.Bug("use.go", 3, "price(1)", "The caller is broken")), 2, "1 finding")
+	s.repo.Git("checkout", "use.go")
+	s.want(s.review("confirmed"), 2, "1 finding")
+	s.want(s.review("fixed"), 0, "1 finding")
+	s.repo.Write("lib.go", "func price(a int, b ...int)\n")
+	s.want(s.review("fixed"), 2, "No findings; 1 fixed")
+}
+
+func TestNoOtherObjectInAnAnswerHidesAFinding(t *testing.T) {
+	const (
+		claim    = `{"path": "a.go", "line": 1, "quote": "boom()", "severity": "high", "title": "Explodes"}`
+		found    = "```json\n{\"findings\": [" + claim + "]}\n```\n"
+		broken   = "```json\n{\"findings\": [" + claim + " " + claim + "]}\n```\n"
+		empty    = "The stub returns `{\"summary\": \"ok\", \"findings\": []}` always.\n"
+		template = "{\"summary\": \"...\", \"findings\": [{\"severity\": \"...\"}]}\n"
+		other    = "It logs {\"summary\": \"text\"} too.\n"
+		askAgain = -1
+	)
+	for answer, want := range map[string]int{
+		found + empty: 1, empty + found: 1, found + found: 1, template + found: 1, found + other: 1, empty + empty: 0,
+		broken + empty: askAgain, empty + broken: askAgain, found + broken: askAgain, other: askAgain,
+	} {
+		model := &rt.Model{Reply: func(string) (string, error) { return answer, nil }}
+		repo := rt.NewRepo(t).Write("a.go", "boom()\n")
+		result, err := runTask(t.Context(), model, local(t, repo, change.Selection{}), Task{})
+		if got := len(result.Findings); (err != nil) != (want == askAgain) || err == nil && got != want {
+			t.Errorf("%s\ngave %d findings and the error %v, want %d", answer, got, err, want)
+		}
+	}
+}

@@ -1,6 +1,8 @@
 package review
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -385,5 +387,19 @@ func TestAScriptCannotPassAsAnImage(t *testing.T) {
 			t.Errorf("incomplete: %q", got)
 		}
 		has(t, string(s.sent["run.sh"].shownText), "boom")
+	}
+}
+
+func TestAPlainMoveIntoAHiddenFolderOutsideThePathsSendsNothing(t *testing.T) {
+	content := rt.Source(20, rt.Edits{5: "confidential()"})
+	repo := rt.NewRepo(t).Write(".geminiignore", "private/\n", "src/x.go", content, "src/a.go", "a()\n")
+	repo.Commit("first")
+	repo.Write("private/y.go", content, "src/a.go", "b()\n")
+	if err := os.Remove(filepath.Join(repo.Dir, "src/x.go")); err != nil {
+		t.Fatal(err)
+	}
+	got := sent(t, local(t, repo, change.Selection{Paths: []string{"src"}}))
+	if has(t, got, "b()"); strings.Contains(got, "confidential") {
+		t.Errorf("the moved file was sent:\n%s", got)
 	}
 }
