@@ -36,7 +36,7 @@ func TestToolReference(t *testing.T) {
 		"<!-- Generated from the code: go test ./e2e -run TestToolReference -update -->\n\n" +
 		"An agent sees these tools and descriptions. The same tools are served over stdio and [HTTP](http.md).\n" +
 		"Their results are described under [Consultations](consulting.md#the-result) and\n" +
-		"[Reviewing your changes](review.md#the-json-result).\n\n" +
+		"[How a review works](review-rules.md#the-json-result).\n\n" +
 		"`generate_image` is offered only if the `image_tool` setting is on. A server started with\n" +
 		"`--claude-hook` has further tools, which only Claude Code's hooks call.\n")
 	for _, tool := range listed.Tools {
