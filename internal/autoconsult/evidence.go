@@ -52,14 +52,9 @@ func (c conversation) recent() conversation {
 
 // request builds the request of a moment that fires.
 func (r *Runner) request(ctx context.Context, s scene, o outcome) consult.Request {
-	// A folder that no longer exists counts as opted out, because its settings file cannot be read.
-	optedOut := func(dir string) bool {
-		_, skip, err := r.permit(ctx, dir)
-		return skip != "" || err != nil
-	}
 	turns := s.turns.recent()
 	for i := len(turns) - 2; i >= 0; i-- {
-		if slices.ContainsFunc(turns[i].dirs, optedOut) {
+		if r.isOffIn(ctx, turns[i].dirs...) {
 			turns = slices.Concat(turns[:i], turns[i+1:])
 		}
 	}

@@ -28,8 +28,14 @@ type outcome struct {
 	recorded  bool          // the hooks have recorded this conversation's turns
 }
 
-// decide chooses the moment to run, if any, and takes it from the budget. If none matches, it opens no store.
+// decide chooses the moment to run, if any, and takes it from the budget.
 func (r *Runner) decide(ctx context.Context, s scene) (o outcome) {
+	// The transcript may show a folder that no hook event came from.
+	if r.isOffIn(ctx, s.turns.current().dirs...) {
+		s.off = true
+		// A session that cannot be stored was reported at the prompt.
+		_, _ = r.update(s.Event, false, func(recorded *session) { recorded.turnOff(s.Event) })
+	}
 	for _, m := range s.matching(r.moments) {
 		o.moment = m
 		skip, err := r.admit(ctx, s, &o)
@@ -90,7 +96,7 @@ func (r *Runner) admit(ctx context.Context, s scene, o *outcome) (skip string, e
 	}
 	model := modelOf(o.policy.Settings)
 	switch {
-	case !slices.Contains(o.policy.AutoMoments.Value, m.name):
+	case s.off || !slices.Contains(o.policy.AutoMoments.Value, m.name):
 		return "off", nil
 	case m.judgesEdits && !sendsDiff(o.policy.Settings):
 		o.standDown = fmt.Sprintf("The %s check is off, because auto_evidence or explore lets no diff be sent.", m.name)
@@ -117,6 +123,15 @@ func (r *Runner) permit(ctx context.Context, dir string) (_ workspace.Policy, sk
 	return policy, "", err
 }
 
+// isOffIn reports whether checks are off in any of dirs. That includes a folder whose settings cannot be read. It also
+// includes a folder that no longer exists, because a settings file that opted out would have been deleted with it.
+func (r *Runner) isOffIn(ctx context.Context, dirs ...string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool {
+		_, skip, err := r.permit(ctx, dir)
+		return skip != "" || err != nil
+	})
+}
+
 // budget reserves a fifth of the hourly budget, and at least one consultation, for each priority above the moment's.
 func (r *Runner) budget(m moment) history.Budget {
 	perHour, above := r.Settings.AutoPerHour.Value, map[int]bool{}
@@ -139,7 +154,9 @@ func (r *Runner) consult(ctx context.Context, s scene, o outcome) outcome {
 		r.Service.Join(s.SessionID)
 	}
 	if s.Name == StopEvent && len(s.recorded) > 0 {
-		s = r.withLastRows(ctx, s)
+		if s = r.withLastRows(ctx, s); r.isOffIn(ctx, s.turns.current().dirs...) {
+			return outcome{}
+		}
 	}
 	timeout := r.Settings.AutoTimeout.Value
 	limited, cancel := context.WithTimeoutCause(ctx, timeout, fault.New(fault.Timeout,

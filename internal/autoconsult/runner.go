@@ -12,6 +12,7 @@
 //  5. At the end of a turn, a server answers at once and wakes Claude later. The hook waits instead if nothing can
 //     wake the agent: under a script, in a process of its own, and with the hooks of an earlier release.
 //  6. An opinion is dropped if its conversation has ended, or if code that it quotes has changed.
+//  7. If any part of a turn ran in a folder where checks are off, nothing of that turn is sent, then or later.
 package autoconsult
 
 import (
@@ -113,6 +114,9 @@ func (r *Runner) Handle(ctx context.Context, e Event) (out Output) {
 	b.untold = nil
 	r.mu.Unlock()
 
+	if e.Name == ToolDoneEvent || e.Name == BatchEvent {
+		r.recordTool(ctx, e)
+	}
 	switch {
 	case e.Name == PromptEvent:
 		out = r.onPrompt(ctx, b, e, woke)
@@ -125,12 +129,6 @@ func (r *Runner) Handle(ctx context.Context, e Event) (out Output) {
 			out = r.deliver(ctx, e, o)
 		default:
 		}
-	case e.Name == ToolDoneEvent:
-		// A session that cannot be stored was reported at the prompt.
-		_, _ = r.update(e, false, func(s *session) {
-			// Keep the whole command, because any part of it may name a hidden file.
-			s.Turns[len(s.Turns)-1].noteTool(e.Tool, r.Service.Redact(e.ToolInput.commandLine()))
-		})
 	case e.Name == StopEvent:
 		out = r.onStop(ctx, b, e)
 	case e.Name == EndEvent:
@@ -252,7 +250,7 @@ func (r *Runner) decideStop(ctx context.Context, b *background, s scene) (outcom
 	// Without recorded turns, the transcript's last rows may decide which moment matches. They are worth waiting for
 	// only if a match is possible.
 	s = r.withTranscript(s)
-	if len(s.recorded) == 0 && (s.turns.complaints() > 0 || len(s.matching(r.moments)) > 0) {
+	if !s.off && len(s.recorded) == 0 && (s.turns.complaints() > 0 || len(s.matching(r.moments)) > 0) {
 		s = r.withLastRows(ctx, s)
 	}
 	o := r.decide(ctx, s)

@@ -29,11 +29,13 @@ type scene struct {
 	recorded conversation
 	// changedCode says that the turn changed code. Without snapshots, only the agent's edit tools show that.
 	changedCode, hasSnapshots bool
-	detector                  *uncertainty.Detector
+	// off says that part of the turn ran where checks are off, so every moment is skipped.
+	off      bool
+	detector *uncertainty.Detector
 }
 
-// matching returns the moments that match the scene. None matches if a Stop hook has already continued the turn, or
-// if the turn has had its consultation. Active stands for both.
+// matching returns the moments that match the scene. None matches if the scene is Active, which means that a Stop hook
+// has already continued the turn, or that the turn has had its consultation.
 func (s scene) matching(moments []moment) []moment {
 	return text.Filter(moments, func(m moment) bool { return !s.Active && m.matches(s) })
 }
@@ -50,7 +52,7 @@ func (s scene) position() string {
 func (r *Runner) sceneOf(e Event) scene {
 	// If the session cannot be read, the transcript is all that is known.
 	recorded, _ := r.update(e, false, func(*session) {})
-	return r.withTranscript(scene{Event: e, recorded: recorded.Turns})
+	return r.withTranscript(scene{Event: e, recorded: recorded.Turns, off: recorded.Off})
 }
 
 // sceneOfComplaint waits for the prompt's row in the transcript, because only that shows whether the user has rewound.

@@ -104,6 +104,14 @@ type session struct {
 	Consulted bool
 	// Timeouts counts the latest snapshots that timed out.
 	Timeouts int
+	// Off says that part of the current turn ran where checks are off. The session then has no turns.
+	Off bool
+}
+
+// turnOff erases the session, so that nothing of the current turn can go with a later check. No check runs until the
+// user's next prompt.
+func (s *session) turnOff(e Event) {
+	*s = session{Off: true, Running: e.PromptID, Timeouts: s.Timeouts}
 }
 
 // recordPrompt starts a turn. Whatever changed in the files since the agent stopped is the user's work, so the
@@ -112,18 +120,22 @@ type session struct {
 func (r *Runner) recordPrompt(ctx context.Context, e Event, typed string) error {
 	policy, skip, err := r.permit(ctx, e.Dir)
 	if skip != "" || err != nil {
-		r.forget(e)
+		// If the state folder cannot be written, no check can be taken from the budget either.
+		_, _ = r.update(e, true, func(s *session) { s.turnOff(e) })
 		return err
 	}
 	var snapshotErr error
 	_, err = r.update(e, typed != "", func(s *session) {
 		midTurn := e.PromptID != "" && e.PromptID == s.Running
+		if midTurn && s.Off {
+			return
+		}
 		if !midTurn && (typed != "" || isOpinion(e.Prompt)) {
 			_, snapshotErr = s.takeSnapshot(ctx, policy, nil)
 		}
 		s.Running = e.PromptID
 		if typed != "" {
-			s.Consulted = false
+			s.Consulted, s.Off = false, false
 			s.Turns = append(last(s.Turns, turnsKept-1), turn{
 				ID: rand.Text(), Prompt: r.excerpt(typed, promptLimit),
 				Complaint: len(s.Turns) > 0 && r.Detector.IsComplaint(typed),
@@ -131,6 +143,20 @@ func (r *Runner) recordPrompt(ctx context.Context, e Event, typed string) error 
 		}
 	})
 	return errors.Join(snapshotErr, err)
+}
+
+// recordTool notes the folder in which a tool ran and, if the event names the tool, its use.
+func (r *Runner) recordTool(ctx context.Context, e Event) {
+	// Claude Code's hook after tools does not say whether turns are recorded. If they are not, the session is empty.
+	e.Recorded = e.Recorded || r.Resident
+	// A session that cannot be stored was reported at the prompt.
+	_, _ = r.update(e, false, func(s *session) {
+		// Keep the whole command, because any part of it may name a hidden file.
+		s.Turns[len(s.Turns)-1].noteTool(e.Tool, r.Service.Redact(e.ToolInput.commandLine()))
+		if r.isOffIn(ctx, e.Dir) {
+			s.turnOff(e)
+		}
+	})
 }
 
 // recordStop adds the reply and the edits to the turn, and returns the scene as the events show it. The scene is
@@ -141,9 +167,10 @@ func (r *Runner) recordStop(ctx context.Context, e Event) (scene, error) {
 	s, err := r.update(e, false, func(s *session) {
 		t, start := &s.Turns[len(s.Turns)-1], s.Start
 		s.Running, s.Start = "", nil
-		// A reply from a folder that has opted out must not go with a later consultation. admit reports the error.
+		// admit reports the error.
 		policy, skip, err := r.permit(ctx, e.Dir)
 		if skip != "" || err != nil {
+			s.turnOff(e)
 			return
 		}
 		if t.Reply = r.excerpt(e.Message, replyLimit); start == nil {
@@ -154,7 +181,7 @@ func (r *Runner) recordStop(ctx context.Context, e Event) (scene, error) {
 		t.Edits = append(t.Edits, edits...)
 		at.hasSnapshots, at.changedCode = s.Start != nil, changesCode(ctx, policy, edits)
 	})
-	at.recorded, at.Active = s.Turns, e.Active || s.Consulted
+	at.recorded, at.off, at.Active = s.Turns, s.Off, e.Active || s.Consulted
 	return at, errors.Join(snapshotErr, err)
 }
 
