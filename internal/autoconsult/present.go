@@ -76,8 +76,7 @@ func (r *Runner) addNotices(ctx context.Context, out *Output, o outcome) {
 		if !o.recorded {
 			settings.AutoMoments.Value = nil
 		}
-		add(Notice(r.Agent, settings)+r.named(` To stop this here, tell {agent} to turn off `+
-			`Gemini auto-consult, or put "auto_consult": false in gemini-config.json.`), 0)
+		add(Notice(r.Agent, settings)+" To stop this here, run `gemini-consult toggle off`.", 0)
 		// The agent hides our stderr, and a remark may be about a misspelt key that was meant to turn something off.
 		for _, remark := range o.policy.Remarks[:min(len(o.policy.Remarks), remarksShown)] {
 			add(oneLine(remark), remindAfter)
