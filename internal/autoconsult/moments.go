@@ -61,7 +61,8 @@ var allMoments = []moment{
 	},
 	{
 		name: "work", subject: "{agent}'s work", thinking: "medium", judgesEdits: true,
-		matches: func(s scene) bool { return s.Name == StopEvent && s.changedCode && s.hasSnapshots },
+		// No snapshots are taken while checks are off. The moment still matches then, so that its skip is counted.
+		matches: func(s scene) bool { return s.Name == StopEvent && s.changedCode && (s.hasSnapshots || s.off) },
 		// One verified quote is enough. ClaimedConfidence is used because an unverified quote lowers Confidence.
 		actionable: func(s consult.Synthesis) bool {
 			return s.Agreement == "disagree" && s.ClaimedConfidence == "high" &&

@@ -457,6 +457,7 @@ func TestACommandCarriesNoHiddenFileHoweverItIsNamed(t *testing.T) {
 		{">>$PWD/.env", false}, {`>>"${PWD}/private/a.txt"`, false}, {">>$(pwd)/private/a.txt", false},
 		{">.env.tmp && rm .env.tmp", false}, {">private/gone.txt", false},
 		{padding + " >>.env && echo" + padding, false}, {padding, true},
+		{">process.env && rm process.env", false}, // a file may have this name, and be gone by the time of the check
 		{"&& pytest -k credentials", true}, {">credentials && rm credentials", false},
 		{"&& ls private .git", true}, {"&& go test ./... >/dev/null", true},
 		{"&& cd private && touch gone.txt", false},
