@@ -24,8 +24,8 @@ func (s *Store) Toggle(ctx context.Context) (*bool, error) {
 	return read(ctx, s, func(c *conn) *bool { return value[*bool](c, selectMark, markToggle) })
 }
 
-// Once reports true the first time that any process asks about key, and once
-// more each time that again has passed. An again of 0 means never.
+// Once reports true the first time that any process asks about key. It then reports false until the duration again
+// has passed, or for ever if that duration is 0.
 func (s *Store) Once(ctx context.Context, key string, now time.Time, again time.Duration) (bool, error) {
 	return write(ctx, s, func(c *conn) bool {
 		c.exec(`DELETE FROM told WHERE until <= ?`, now.UnixNano())

@@ -21,7 +21,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
-// promptsSent is more than one because the last is often just "yes, do that".
+// promptsSent is how many of the user's prompts are sent. The last prompt alone is often just "yes, do that".
 const promptsSent = 3
 
 // These bound, in characters, each piece as it is sent.
@@ -109,6 +109,8 @@ func (r *Runner) request(ctx context.Context, s scene, o outcome) consult.Reques
 // sendableCommands leaves out each command that names a hidden file, because a command such as `echo PORT=1 >>.env`
 // holds part of the file. A command may follow a cd, so each word is looked up in every folder named so far.
 // A file that does not exist is looked up only in the root, the working folder and the folders that cd entered.
+// So a command with a word such as process.env is left out too. It cannot be told apart from a command that wrote a
+// credential file of that name, which was deleted later.
 func sendableCommands(ctx context.Context, policy workspace.Policy, commands []string) []string {
 	rules, dirs := evidenceRules(policy), []string{policy.Root, policy.Dir}
 	entered := slices.Clone(dirs)
@@ -150,7 +152,8 @@ func evidenceRules(policy workspace.Policy) *access.Rules {
 	return access.New(access.Scope{Root: policy.Root, Origins: policy.Origins, Use: access.Evidence})
 }
 
-// work returns the changes that are sent. Where snapshots found none, the files that edit tools changed stand in.
+// work returns the changes that are sent. If the snapshots found no edits, the uncommitted changes of the files that
+// the edit tools changed are sent instead.
 func (s scene) work(m moment) window.Work {
 	work, turns := window.Work{Guidance: m.guidance}, s.turns.recent()
 	for i, t := range s.recorded {
@@ -193,7 +196,7 @@ func (r *Runner) isStale(o outcome) bool {
 	})
 }
 
-// named puts the agent's name into one of our own texts.
+// named replaces {agent} in a template with the agent's name.
 func (r *Runner) named(template string) string {
 	return strings.ReplaceAll(template, "{agent}", r.Agent.Name)
 }

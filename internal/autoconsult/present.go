@@ -20,7 +20,7 @@ const (
 	// These limits, in characters, keep an opinion under the 10,000 UTF-16 units past which Claude Code moves it to
 	// a file.
 	lineLimit, quoteLimit = 300, 2900
-	// remindAfter is how long a kind of failure, or a remark, goes unmentioned once it was told.
+	// remindAfter is how long we wait before showing the same kind of failure, or the same remark, again.
 	remindAfter = 24 * time.Hour
 	// remarksShown keeps a file full of unknown keys from filling the screen.
 	remarksShown = 3

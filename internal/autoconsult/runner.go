@@ -160,7 +160,8 @@ func (r *Runner) backgroundOf(e Event) *background {
 		r.current = newBackground(e.SessionID)
 		r.forget(e)
 	}
-	// Stop does not join. If it is the only hook, joining would hide what the user asked Gemini in the first turn.
+	// A Stop event does not switch the Service to this conversation. If Stop is the only hook, switching then would
+	// hide the questions that the user asked Gemini in the first turn.
 	if e.Name != StopEvent {
 		r.Service.Join(e.SessionID)
 	}

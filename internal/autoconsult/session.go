@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	// turnsJudged is how many prompts a complaint counts for, its own included.
+	// turnsJudged is how many of the latest prompts are searched for complaints.
 	turnsJudged = 4
 	// turnsKept is how many turns are remembered, and commandsKept how many commands of each.
 	turnsKept, commandsKept = 8, 30
@@ -44,7 +44,7 @@ type turn struct {
 	Judged int
 
 	// The rest is known only from a transcript.
-	promptID string    // the latest that Claude Code has used: a task that wakes Claude gets its own
+	promptID string    // the latest prompt id in the turn; Claude Code makes a new id when a task wakes Claude
 	dir      string    // where Claude worked last
 	dirs     []string  // every folder in which Claude worked
 	edited   []toolUse // files that an edit tool changed

@@ -99,7 +99,7 @@ func (r *Report) read(path string, into any) []hook {
 		r.add("remove them", "%s is ignored, because it holds comments or trailing commas", path)
 		return nil
 	}
-	// A value of another shape is not ours to judge.
+	// The error is ignored, because a value of an unexpected type is for the agent to report.
 	_ = json.Unmarshal(f.Root.Pack(), into)
 	return hooksIn(&f.Root)
 }

@@ -100,7 +100,7 @@ func badSetup(fix, format string, args ...any) *fault.Error {
 // A Change is the new content of one file.
 type Change struct {
 	Path string
-	// What names the part of the set-up. It is empty for a file that only serves another.
+	// What names the part of the set-up. It is empty for a supporting file, such as a skill's .gitignore.
 	What          string
 	before, after []byte // nil for no file
 }

@@ -27,7 +27,7 @@ type Evidence struct {
 // Work is what an agent has changed.
 type Work struct {
 	Edits []change.Edit
-	// Files stand in if there are no Edits. Their uncommitted changes are taken.
+	// Files are used only if there are no Edits. Their uncommitted changes are then sent.
 	Files []string
 	// Guidance asks for the guidance files of the changed folders.
 	Guidance bool

@@ -39,7 +39,7 @@ func (w *Workspace) locate(dir, worktree string, opened []string) Policy {
 			"name a folder that `git worktree list` shows, or leave root out")}
 	}
 	root = cmp.Or(root, nearest(added, dir))
-	// Only a client's word, and not a model's, can lead from the home folder into a project.
+	// The root may move from the home folder into a project only if the client, and not a model, named the folder.
 	followsClient := worktree == "" && !w.Remote && !w.Named && dir != ""
 	hasNotMoved := worktree == "" && w.Named && checkoutOf(dir) == checkoutOf(w.StartDir)
 	switch {

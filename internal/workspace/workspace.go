@@ -24,7 +24,7 @@ type Workspace struct {
 	Named bool
 	// StartDir is the real path of the folder that the process was started for.
 	StartDir string
-	// Remote says that no caller's word makes a folder readable, as over HTTP.
+	// Remote says that a caller cannot make a folder readable by naming it. It is set for the HTTP server.
 	Remote bool
 
 	// Sources says where the settings are. Its ProjectRoot also identifies the project's toggle.
