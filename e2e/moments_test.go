@@ -224,6 +224,16 @@ func TestAScriptsOutputIsLeftAlone(t *testing.T) {
 	wantIn(t, b.Run("", "status").Stdout, "skipped: 1 headless")
 }
 
+func TestAScriptsSkippedWorkCheckIsCounted(t *testing.T) {
+	t.Parallel()
+	b := dissentingBed(t)
+	b.Setenv("GEMINI_AUTO_HEADLESS=false")
+	claudeSession(t, b, claudeQuestion, append([]string{"--permission-mode", "acceptEdits"}, withPlugin...),
+		writes(filepath.Join(b.Project, "auth.go"), "package auth\n"), claudeTurn{text: "Done."})
+	wantGeminiAsked(t, b, 0)
+	wantIn(t, b.Run("", "status").Stdout, "skipped: 1 headless")
+}
+
 // The first release installed one hook, and it passes no folder.
 func TestAnOldInstallReadsTheWorktree(t *testing.T) {
 	t.Parallel()
