@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"regexp"
@@ -33,8 +34,8 @@ const (
 )
 
 const (
-	// LongestThrottle separates a throttle from a quota that is spent.
-	LongestThrottle = 5 * time.Minute
+	// longestThrottle separates a throttle from a quota that is spent.
+	longestThrottle = 5 * time.Minute
 	// spentPause is how long a spent quota is left alone if the API names no time.
 	spentPause = 15 * time.Minute
 	// longestPause bounds every wait that an API names. No quota takes longer than a day to refill.
@@ -43,15 +44,56 @@ const (
 	maxErrorBody = 1 << 20
 )
 
+// An APIError is a failure that a model's API has reported. Its methods turn it into a [Failure], and start the message
+// with a summary or with api, which is what the user calls the API or its model.
+type APIError struct {
+	Code    int // the HTTP status
+	Message string
+	Delay   time.Duration // the wait that a header or a field names
+}
+
+func (e APIError) Error() string { return cmp.Or(e.Message, http.StatusText(e.Code)) }
+
 var waitInWords = regexp.MustCompile(`(?:retry|try again|reset) (?:in|after) ((?:[\d.]+(?:h|ms|m|s))+)`)
 
-// WaitIn returns the wait that a message names, as in "retry in 7.5s" or "reset after 1h2m3s", or zero.
-func WaitIn(message string) (wait time.Duration) {
-	if match := waitInWords.FindStringSubmatch(message); match != nil {
+// wait returns Delay or the wait that the message names, as in "retry in 7.5s", whichever is longer.
+// The message has the fraction of a second that a header or a field may drop.
+func (e APIError) wait() (wait time.Duration) {
+	if match := waitInWords.FindStringSubmatch(e.Message); match != nil {
 		// Text that is no duration gives zero.
 		wait, _ = time.ParseDuration(match[1])
 	}
-	return wait
+	return max(wait, e.Delay)
+}
+
+// Fail returns a failure that is not retried.
+func (e APIError) Fail(kind fault.Kind, summary, hint string) Failure {
+	return Failure{Err: fault.Wrap(kind, fmt.Errorf("%s: %w", summary, e), hint)}
+}
+
+// Rejected returns the failure of a request that the API does not accept. hint may be "".
+func (e APIError) Rejected(api, hint string) Failure {
+	return e.Fail(fault.Rejected, fmt.Sprintf("%s rejected the request (%d)", api, e.Code),
+		cmp.Or(hint, "change what its message names, or try another model"))
+}
+
+// Limited returns the failure of a call that passed a limit. The quota is spent if the limit is daily or the wait is
+// long. Otherwise the call only came too soon, and is retried.
+func (e APIError) Limited(api string, daily bool) Failure {
+	if daily || e.wait() > longestThrottle {
+		return e.Fail(fault.QuotaExhausted, api+"'s quota is spent",
+			"use another model, set fallback_model, turn on billing, or wait").Paused(e.wait())
+	}
+	return e.Fail(fault.RateLimited, api+" is throttling requests",
+		"ask again shortly; a longer timeout waits it out, and billing raises the limit").Throttled(e.wait())
+}
+
+// Overloaded returns the failure of a server that may soon recover.
+func (e APIError) Overloaded(api string) Failure {
+	f := e.Fail(fault.Unavailable, api+" is unavailable",
+		"ask again later, or set fallback_model to have another model asked")
+	f.Tries, f.Wait = triesWhenOverloaded, e.wait()
+	return f
 }
 
 // RetryAfter returns the wait that a Retry-After header names in seconds or as a Unix time, or zero.
@@ -97,10 +139,4 @@ func Unreached(err error) Failure {
 		tries = 0
 	}
 	return Failure{Err: fault.New(fault.Network, "the connection to the API failed: "+err.Error(), hint), Tries: tries}
-}
-
-// Overloaded is the failure of a server that may soon recover. wait is zero if the API named none.
-func Overloaded(err error, wait time.Duration) Failure {
-	const hint = "ask again later, or set fallback_model to have another model asked"
-	return Failure{Err: fault.Wrap(fault.Unavailable, err, hint), Tries: triesWhenOverloaded, Wait: wait}
 }

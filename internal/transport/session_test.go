@@ -2,7 +2,6 @@ package transport
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -87,7 +86,7 @@ func TestThrottlesLeaveTheTriesForAServersError(t *testing.T) {
 			if calls <= 6 {
 				return Turn{Failure: Failure{Err: fault.New(fault.RateLimited, "", "")}.Throttled(time.Second)}
 			}
-			return Turn{Finish: llm.Cut, Failure: Overloaded(errors.New("busy"), 0)}
+			return Turn{Finish: llm.Cut, Failure: APIError{Message: "busy"}.Overloaded("m")}
 		})
 		if reply, _ := s.End(); calls != 6+triesWhenOverloaded || len(reply.Notes) > 0 {
 			t.Errorf("got %v after %d calls, with %q", turn.Err, calls, reply.Notes)

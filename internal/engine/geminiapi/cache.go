@@ -17,6 +17,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/text"
+	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
 const deleteTimeout = 15 * time.Second
@@ -155,7 +156,7 @@ func (c *conversation) createCache(ctx context.Context, wanted cachedContent, co
 	c.session.Status("Caching the files")
 	var made struct{ Name string }
 	if err := c.connection.Fetch(ctx, http.MethodPost, "cachedContents", body, &made); err != nil {
-		if refusal, ok := errors.AsType[gemini.APIError](err); ok {
+		if refusal, ok := errors.AsType[transport.APIError](err); ok {
 			// Our summary is left out, because it would call a model that has no caches unknown.
 			return refusal
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"iter"
 	"net/http"
 	"regexp"
@@ -20,20 +19,18 @@ const sendLess = "send less or fewer files, set explore to false, or use a model
 
 // An apiError is a failure that a server has reported.
 type apiError struct {
-	status     int
-	code       string // its type, its code and the parameter at fault, which are words for programs
-	message    string
-	retryAfter string
+	transport.APIError
+	labels string // its type, its code and the parameter at fault, which are words for programs
 }
 
-func (e *apiError) Error() string { return e.code + " " + e.message }
+func (e *apiError) Error() string { return e.labels + " " + e.Message }
 
 // events yields the JSON objects of a response, and ends with an [*apiError] if the status or an object reports one.
 func events(response *http.Response) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		if response.StatusCode != http.StatusOK {
 			failure := parseError(response.StatusCode, transport.ErrorBody(response))
-			failure.retryAfter = response.Header.Get("Retry-After")
+			failure.Delay = transport.RetryAfter(response.Header.Get("Retry-After"))
 			yield(nil, failure)
 			return
 		}
@@ -82,8 +79,8 @@ func parseError(status int, body []byte) *apiError {
 	}
 	message := strings.TrimSuffix(written.Message+": "+written.Metadata.Raw, ": ")
 	return &apiError{
-		status: status, code: written.Type + " " + string(written.Code) + " " + written.Param,
-		message: cmp.Or(message, strings.Trim(string(body), "\" \r\n"), http.StatusText(status)),
+		transport.APIError{Code: status, Message: cmp.Or(message, strings.Trim(string(body), "\" \r\n"))},
+		written.Type + " " + string(written.Code) + " " + written.Param,
 	}
 }
 
@@ -102,56 +99,46 @@ func (p Provider) explain(err error, model string) transport.Failure {
 	if !ok {
 		return transport.Unreached(err)
 	}
-	wait := cmp.Or(transport.RetryAfter(e.retryAfter), transport.WaitIn(e.message))
 	words := spaced(e.Error())
 	says := func(phrases ...string) bool { return text.Mentions(words, phrases...) }
-	failure := func(kind fault.Kind, summary, hint string) transport.Failure {
-		return transport.Failure{Err: fault.New(kind, summary+": "+e.message, hint)}
-	}
-	rejected := func(hint string) transport.Failure {
-		return failure(fault.Rejected, fmt.Sprintf("%s rejected the request (%d)", model, e.status), hint)
-	}
-	throttled, notFound := e.status == http.StatusTooManyRequests, e.status == http.StatusNotFound
+	notFound := e.Code == http.StatusNotFound
 	switch {
 	case says("can only afford") && !says("afford 0"):
-		return failure(fault.QuotaExhausted, "the account has too little credit for "+model,
+		return e.Fail(fault.QuotaExhausted, "the account has too little credit for "+model,
 			"set max_output_tokens (GEMINI_MAX_OUTPUT_TOKENS) to less than it can afford, or add credit")
-	case e.status == http.StatusPaymentRequired,
+	case e.Code == http.StatusPaymentRequired,
 		says("insufficient quota", "insufficient balance", "billing hard", "spending limit"):
-		return failure(fault.QuotaExhausted, "the account has no credit for "+model,
+		return e.Fail(fault.QuotaExhausted, "the account has no credit for "+model,
 			"this needs billing, and no wait helps: add credit at "+p.Name+", or use another model")
-	case e.status == http.StatusRequestEntityTooLarge,
+	case e.Code == http.StatusRequestEntityTooLarge,
 		says("context length", "context size", "context window", "prompt length", "prompt is too", "request too large"):
-		return failure(fault.TooLarge, "the request is too large for "+model, sendLess)
+		return e.Fail(fault.TooLarge, "the request is too large for "+model, sendLess)
 	case says("more system memory", "out of memory"):
-		return failure(fault.TooLarge, "there is too little memory for "+model, "send less, or use a smaller model")
-	case throttled && (wait > transport.LongestThrottle || says("per day")):
-		return failure(fault.QuotaExhausted, "the quota of "+model+" is spent",
-			"use another model, set fallback_model, or wait").Paused(wait)
-	case throttled, strings.Contains(e.Error(), "rate_limit"):
-		return failure(fault.RateLimited, p.Name+" is throttling requests for "+model,
-			"ask again shortly; a longer timeout waits it out").Throttled(wait)
-	case e.status == http.StatusUnauthorized, says("incorrect api key", "invalid api key"),
-		e.status == http.StatusForbidden && !says("flagged", "moderation"):
-		return failure(fault.BadCredential, p.Name+" refused the credential",
+		return e.Fail(fault.TooLarge, "there is too little memory for "+model, "send less, or use a smaller model")
+	case e.Code == http.StatusTooManyRequests, strings.Contains(e.Error(), "rate_limit"):
+		return e.Limited(model, says("per day"))
+	case e.Code == http.StatusUnauthorized, says("incorrect api key", "invalid api key"),
+		e.Code == http.StatusForbidden && !says("flagged", "moderation"):
+		return e.Fail(fault.BadCredential, p.Name+" refused the credential",
 			"check "+cmp.Or(p.KeyEnv, "the provider's key_env and headers"))
 	case says("image input", "image url", "support image", "multimodal"):
-		return failure(fault.Rejected, model+" did not take the images",
+		return e.Fail(fault.Rejected, model+" did not take the images",
 			"leave them out, or ask a model that takes images")
-	case e.status < http.StatusBadRequest, e.status == http.StatusMethodNotAllowed,
+	case e.Code < http.StatusBadRequest, e.Code == http.StatusMethodNotAllowed,
 		says("unexpected endpoint", "v1 responses"), notFound && !says("model", "deployment", "endpoints"):
-		return rejected(`check the provider's address, which usually ends in /v1, and its "api": chat or responses`)
+		return e.Rejected(model,
+			`check the provider's address, which usually ends in /v1, and its "api": chat or responses`)
 	case says("not support", "unsupported", "support tool", "choice requires", "param requires"):
 		// A missing feature is a rejection, even under 404 or 500.
 	case notFound, says("model not found", "model not exist", "not a valid model"):
-		return failure(fault.UnknownModel, model+" is unknown",
+		return e.Fail(fault.UnknownModel, model+" is unknown",
 			"use a model that `gemini-consult status` lists; a local one must be downloaded first")
 	case says("invalid request", "invalid prompt"):
-	case p.API == "ollama" && e.status == http.StatusInternalServerError:
+	case p.API == "ollama" && e.Code == http.StatusInternalServerError:
 		// Ollama answers 503 when it is busy, so its 500 does not pass by waiting.
-	case e.status >= http.StatusInternalServerError, e.status == http.StatusRequestTimeout,
+	case e.Code >= http.StatusInternalServerError, e.Code == http.StatusRequestTimeout,
 		says("server error", "overload"):
-		return transport.Overloaded(errors.New(model+" is unavailable: "+e.message), wait)
+		return e.Overloaded(model)
 	}
-	return rejected("change what its message names, or try another model")
+	return e.Rejected(model, "")
 }
