@@ -18,6 +18,8 @@ type Response struct {
 	Usage          Usage                                            `json:"usageMetadata,omitzero"`
 	Model          string                                           `json:"modelVersion,omitempty"`
 	Error          json.RawMessage                                  `json:"error,omitempty"`
+	// Calls repeats the function calls of a whole turn.
+	Calls []llm.ToolCall `json:"-"`
 }
 
 // A Candidate is what the model said, and why it stopped.
@@ -171,16 +173,20 @@ func (g *generation) classify(out output, turn *transport.Turn) {
 func (g *generation) accept(out output, turn *transport.Turn) {
 	content := Content{Role: "model"}
 	for _, part := range out.Content.Parts {
-		if part.FunctionCall != nil && !g.purpose.Auxiliary {
-			if g.session.toolCalls > transport.MaxToolCalls && turn.CallsTools {
+		if call := part.FunctionCall; call != nil && !g.purpose.Auxiliary {
+			if g.session.toolCalls > transport.MaxToolCalls && len(turn.Calls) > 0 {
 				continue
 			}
 			g.session.toolCalls++
-			turn.CallsTools = true
+			turn.Calls = append(turn.Calls, llm.ToolCall{ID: call.ID, Name: call.Name, Args: call.Args})
+		}
+		// An image among the thoughts is only a draft.
+		if part.InlineData != nil && !part.Thought {
+			turn.Images = append(turn.Images, llm.Image(*part.InlineData))
 		}
 		content.Parts = append(content.Parts, part)
 	}
 	turn.Sources = out.sources()
 	whole := Candidate{Content: content, FinishReason: "STOP", Grounding: out.Grounding}
-	g.result = Response{Candidates: []Candidate{whole}, Usage: out.usage, Model: out.model}
+	g.result = Response{Candidates: []Candidate{whole}, Usage: out.usage, Model: out.model, Calls: turn.Calls}
 }

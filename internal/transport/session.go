@@ -158,13 +158,13 @@ func (s *Session) record(ctx context.Context, purpose Purpose, turn Turn) {
 	if purpose.Auxiliary {
 		return
 	}
-	if turn.CallsTools {
+	if len(turn.Calls) > 0 {
 		s.Emit(llm.Event{Kind: llm.ToolEvent})
 	} else if turn.Err == nil && turn.Finish == llm.Cut {
 		s.Note("The answer was cut short: %s.", turn.Reason)
 	}
 	s.update(func(p *pendingReply) {
-		p.reply.Model, p.reply.Finish = cmp.Or(turn.Model, purpose.Model), turn.Finish
+		p.reply.Model, p.reply.Finish, p.reply.Images = cmp.Or(turn.Model, purpose.Model), turn.Finish, turn.Images
 		p.reply.Sources = text.AppendNew(p.reply.Sources, turn.Sources...)
 		p.err = nil
 		if turn.Err != nil && ctx.Err() == nil {
@@ -204,8 +204,9 @@ type Turn struct {
 	Reason  string // the API's word for why the turn was cut
 	Sources []llm.Source
 	Usage   llm.Usage
-	// CallsTools says that the model wants tools run before it goes on.
-	CallsTools bool
+	Images  []llm.Image
+	// Calls are the tools that the model wants run before it goes on.
+	Calls []llm.ToolCall
 	// Continues says that another request is to follow at once: either the turn goes on in that request, or this
 	// request failed and the next will differ from it.
 	Continues bool

@@ -11,14 +11,13 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
-	"github.com/geminiconsult/gemini-consult/internal/engine/toolloop"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const noSearch = "Web search is not available. Answer from what you know, and say what you could not check."
 
-// A conversation is a [toolloop.Conversation] in the form of generateContent.
+// A conversation is a toolloop.Conversation in the form of generateContent.
 type conversation struct {
 	engine     Engine
 	connection *gemini.Connection
@@ -54,27 +53,28 @@ func (c *conversation) AddMessage(ctx context.Context, message llm.Message) erro
 	return nil
 }
 
-func (c *conversation) AddResults(results []toolloop.Result) {
-	var parts []gemini.Part
-	for _, result := range results {
-		call, key := result.Call, "output"
-		if result.Failed {
-			key = "error"
-		}
-		response := gemini.Function{ID: call.ID, Name: call.Name, Response: map[string]string{key: result.Text}}
-		parts = append(parts, gemini.Part{FunctionResponse: &response})
+// AddResult keeps the results of one turn's calls in one content, as the API requires.
+func (c *conversation) AddResult(call llm.ToolCall, output string, failed bool) {
+	key := "output"
+	if failed {
+		key = "error"
 	}
-	c.add("user", parts...)
+	if c.contents[len(c.contents)-1].Role == "model" {
+		c.add("user")
+	}
+	results := &c.contents[len(c.contents)-1]
+	response := gemini.Function{ID: call.ID, Name: call.Name, Response: map[string]string{key: output}}
+	results.Parts = append(results.Parts, gemini.Part{FunctionResponse: &response})
 }
 
 func (c *conversation) add(role string, parts ...gemini.Part) {
 	c.contents = append(c.contents, gemini.Content{Role: role, Parts: parts})
 }
 
-func (c *conversation) Next(ctx context.Context) (toolloop.Turn, error) {
+func (c *conversation) Next(ctx context.Context) ([]llm.ToolCall, error) {
 	body, err := text.CompactJSON(c.request())
 	if err != nil {
-		return toolloop.Turn{}, err
+		return nil, err
 	}
 	method := ":streamGenerateContent"
 	if c.spec.Draw {
@@ -84,7 +84,8 @@ func (c *conversation) Next(ctx context.Context) (toolloop.Turn, error) {
 	response, err := c.session.Generate(ctx, gemini.Request{Resource: resource, Body: body})
 	switch {
 	case err == nil:
-		return c.addTurn(response.Candidates[0].Content.Parts), nil
+		c.addTurn(response.Candidates[0].Content.Parts)
+		return response.Calls, nil
 	case c.cache.Name != "" && isCacheGone(err):
 		// If the record cannot be removed, the next question tries the cache once more.
 		_ = os.Remove(c.cache.file)
@@ -97,22 +98,19 @@ func (c *conversation) Next(ctx context.Context) (toolloop.Turn, error) {
 		c.add("user", gemini.Part{Text: noSearch})
 		return c.Next(ctx)
 	}
-	return toolloop.Turn{}, err
+	return nil, err
 }
 
 // addTurn keeps what the model said, with the signatures that the API wants back.
-func (c *conversation) addTurn(parts []gemini.Part) (turn toolloop.Turn) {
+func (c *conversation) addTurn(parts []gemini.Part) {
 	var kept []gemini.Part
 	for _, part := range parts {
-		switch call := part.FunctionCall; {
-		case call != nil:
-			turn.Calls = append(turn.Calls, llm.ToolCall{ID: call.ID, Name: call.Name, Args: call.Args})
+		switch {
+		case part.FunctionCall != nil:
 		case part.Thought:
 			// This is a summary of the model's thinking, or the draft of an image.
 			continue
-		case part.InlineData != nil:
-			turn.Images = append(turn.Images, llm.Image(*part.InlineData))
-		case part.Text == "":
+		case part.Text == "" && part.InlineData == nil:
 			// A stream sends the last signature in an empty part, which the API would refuse.
 			if len(kept) > 0 {
 				kept[len(kept)-1].Sign(part.Signature)
@@ -122,7 +120,6 @@ func (c *conversation) addTurn(parts []gemini.Part) (turn toolloop.Turn) {
 		kept = append(kept, part)
 	}
 	c.add("model", kept...)
-	return turn
 }
 
 // A request is the body of generateContent.

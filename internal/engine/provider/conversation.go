@@ -13,7 +13,6 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
-	"github.com/geminiconsult/gemini-consult/internal/engine/toolloop"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
@@ -36,7 +35,7 @@ type params struct {
 	temperature *float64
 }
 
-// A conversation is a [toolloop.Conversation], and the [transport.Codec] for its next turn.
+// A conversation is a toolloop.Conversation, and the [transport.Codec] for its next turn.
 type conversation struct {
 	engine  *Engine
 	format  format
@@ -47,7 +46,6 @@ type conversation struct {
 
 	tools   []llm.Tool // that the chat was opened with
 	history []any
-	calls   []llm.ToolCall // of the last turn
 	size    promptSize
 	dense   bool // the text has more tokens than Ollama's context was sized for
 
@@ -109,26 +107,24 @@ func (c *conversation) AddMessage(_ context.Context, message llm.Message) error 
 	return nil
 }
 
-func (c *conversation) AddResults(results []toolloop.Result) {
-	for _, result := range results {
-		c.add(result.Text, c.format.result(result.Call, result.Text))
-	}
+func (c *conversation) AddResult(call llm.ToolCall, output string, _ bool) {
+	c.add(output, c.format.result(call, output))
 }
 
-func (c *conversation) Next(ctx context.Context) (toolloop.Turn, error) {
+func (c *conversation) Next(ctx context.Context) ([]llm.ToolCall, error) {
 	last := c.session.Do(ctx, transport.Purpose{Model: c.spec.Model}, c)
 	failure := last.Err
 	switch {
 	case failure == nil:
 		// Only a success shows that the options were at fault, so only then do later chats leave them out.
 		c.engine.refused.Store(c.model, slices.Clone(c.refused))
-		return toolloop.Turn{Calls: c.calls}, nil
+		return last.Calls, nil
 	case failure.Kind == fault.Network && last.Tries > 0:
 		// The hint of transport.Unreached names Gemini's address.
 		failure.Message = c.spec.Model + ": " + failure.Message
 		failure.Hint = "check that " + c.engine.Name + " is running, its address, the network and the proxy variables"
 	}
-	return toolloop.Turn{}, failure
+	return nil, failure
 }
 
 func (c *conversation) Send(ctx context.Context, answerNow bool) (*http.Response, error) {
@@ -236,8 +232,7 @@ func (c *conversation) conclude(out *output, turn *transport.Turn) {
 		turn.Finish, turn.Err = "", fault.New(fault.EmptyResponse, model+" wrote a tool call in place of an answer",
 			"attach the files that matter, or ask another model")
 	default:
-		c.history, c.calls = append(c.history, out.items...), out.calls
-		turn.CallsTools = len(out.calls) > 0
+		c.history, turn.Calls = append(c.history, out.items...), out.calls
 	}
 }
 

@@ -15,23 +15,10 @@ const maxResultBytes = 240 << 10
 // A Conversation holds the turns of a chat in one API's form.
 type Conversation interface {
 	AddMessage(ctx context.Context, message llm.Message) error
-	// AddResults answers the calls of the last turn, in their order.
-	AddResults(results []Result)
-	// Next has the model take a turn, through the chat's session, and adds it.
-	Next(ctx context.Context) (Turn, error)
-}
-
-// A Turn holds the tool calls and images of a model's turn. The session collects the text.
-type Turn struct {
-	Calls  []llm.ToolCall
-	Images []llm.Image
-}
-
-// A Result is a call's output, or the text of its error.
-type Result struct {
-	Call   llm.ToolCall
-	Text   string
-	Failed bool
+	// AddResult answers a call of the last turn, with its output or else the text of its error.
+	AddResult(call llm.ToolCall, output string, failed bool)
+	// Next has the model take a turn, adds it, and returns its tool calls. The chat's session collects the rest.
+	Next(ctx context.Context) ([]llm.ToolCall, error)
 }
 
 // A Chat is an [llm.Chat].
@@ -47,10 +34,10 @@ type Chat struct {
 // Send implements [llm.Chat].
 func (c *Chat) Send(ctx context.Context, message llm.Message, on func(llm.Event)) (llm.Reply, error) {
 	c.Session.Begin(message, on)
-	last, err := c.run(ctx, message)
+	err := c.run(ctx, message)
 	// The error from End is the one that run has returned.
 	reply, _ := c.Session.End()
-	reply.Engine, reply.Images = c.Engine, last.Images
+	reply.Engine = c.Engine
 	if err != nil && ctx.Err() != nil {
 		return reply, context.Cause(ctx)
 	}
@@ -61,29 +48,29 @@ func (c *Chat) Send(ctx context.Context, message llm.Message, on func(llm.Event)
 func (*Chat) Close() {}
 
 // run ends at the latest when the session refuses a call past max_api_calls.
-func (c *Chat) run(ctx context.Context, message llm.Message) (Turn, error) {
+func (c *Chat) run(ctx context.Context, message llm.Message) error {
 	if err := c.Conversation.AddMessage(ctx, message); err != nil {
-		return Turn{}, err
+		return err
 	}
 	for {
-		turn, err := c.Conversation.Next(ctx)
-		if err != nil || len(turn.Calls) == 0 {
-			return turn, err
+		calls, err := c.Conversation.Next(ctx)
+		if err != nil || len(calls) == 0 {
+			return err
 		}
-		results := make([]Result, len(turn.Calls))
-		for i, call := range turn.Calls {
+		for _, call := range calls {
 			if ctx.Err() != nil {
-				return Turn{}, context.Cause(ctx)
+				return context.Cause(ctx)
 			}
-			results[i] = c.runTool(ctx, call)
+			c.runTool(ctx, call)
 		}
-		c.Conversation.AddResults(results)
 	}
 }
 
-func (c *Chat) runTool(ctx context.Context, call llm.ToolCall) Result {
+// runTool adds the result of a call to the conversation.
+func (c *Chat) runTool(ctx context.Context, call llm.ToolCall) {
 	if c.Tools == nil {
-		return Result{call, "There are no tools in this consultation. Answer with what you have.", true}
+		c.Conversation.AddResult(call, "There are no tools in this consultation. Answer with what you have.", true)
+		return
 	}
 	if c.calls < transport.MaxToolCalls {
 		call.MaxBytes = maxResultBytes - c.resultBytes
@@ -94,5 +81,5 @@ func (c *Chat) runTool(ctx context.Context, call llm.ToolCall) Result {
 	}
 	c.calls++
 	c.resultBytes += text.JSONSize(output)
-	return Result{call, output, err != nil}
+	c.Conversation.AddResult(call, output, err != nil)
 }
