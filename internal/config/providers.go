@@ -46,15 +46,27 @@ func (p Providers) MarshalJSON() ([]byte, error) {
 func (p Providers) CheckSpelling(model string) error {
 	first, rest, _ := strings.Cut(strings.TrimPrefix(model, "models/"), "/")
 	name := strings.TrimSuffix(strings.ToLower(first), "_chat")
-	if _, listed := p[name]; listed || name == "azure" || slices.Contains(builtInProviders, name) {
+	_, builtIn := BuiltInProviders[name]
+	if _, listed := p[name]; listed || builtIn || name == "azure" {
 		return fault.Invalid("write "+name+":"+cmp.Or(rest, "NAME"), "%.100q needs a colon after its provider", model)
 	}
 	return nil
 }
 
-var (
-	builtInProviders = []string{"openai", "openrouter", "xai", "deepseek", "ollama", "custom"}
+// BuiltInProviders are the providers that need only be named. The variable AddressEnv may replace Address.
+var BuiltInProviders = map[string]struct {
+	Address, AddressEnv string
+	Responses           bool // it serves the Responses API
+}{
+	"openai":     {"https://api.openai.com/v1", "OPENAI_BASE_URL", true},
+	"xai":        {"https://api.x.ai/v1", "", true},
+	"openrouter": {Address: "https://openrouter.ai/api/v1"},
+	"deepseek":   {Address: "https://api.deepseek.com/v1"},
+	"custom":     {AddressEnv: "CUSTOM_API_URL"},
+	"ollama":     {}, // provider.Find reads OLLAMA_HOST as Ollama does
+}
 
+var (
 	providerName = regexp.MustCompile(`^[a-z0-9][-a-z0-9_]*$`)
 	variableName = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)
 )
@@ -86,11 +98,11 @@ func parseProviders(in input, current Providers) (Providers, error) {
 func (p Providers) check() error {
 	for name, provider := range p {
 		wants := ""
-		switch {
+		switch _, builtIn := BuiltInProviders[name]; {
 		case !providerName.MatchString(name):
 			return mismatch(`names in lower case, such as "openai"`, name)
-		case provider.BaseURL == "" && !slices.Contains(builtInProviders, name):
-			known := strings.Join(builtInProviders, ", ")
+		case provider.BaseURL == "" && !builtIn:
+			known := strings.Join(slices.Sorted(maps.Keys(BuiltInProviders)), ", ")
 			return mismatch("among "+known+" and those with a base_url in your own file", name)
 		case provider.BaseURL != "" && !isBaseURL(provider.BaseURL):
 			wants = "a base_url that starts with https:// or http://, and has no password"

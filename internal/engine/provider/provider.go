@@ -28,22 +28,19 @@ var responsesAddress = regexp.MustCompile(`(api\.openai\.com|api\.x\.ai|\.azure\
 func Find(name string, entry config.Provider, getenv func(string) string) Provider {
 	variable := func(name string) string { return gemini.ValueOf(getenv(name)) }
 	p := Provider{Provider: entry, Name: name, keyOptional: name == "custom" && entry.KeyEnv == ""}
-	usual := map[string]string{
-		"openai":     cmp.Or(variable("OPENAI_BASE_URL"), "https://api.openai.com/v1"),
-		"openrouter": "https://openrouter.ai/api/v1",
-		"xai":        "https://api.x.ai/v1",
-		"deepseek":   "https://api.deepseek.com/v1",
-		"custom":     variable("CUSTOM_API_URL"),
+	usual, builtIn := config.BuiltInProviders[name]
+	if usual.AddressEnv != "" {
+		p.BaseURL = cmp.Or(p.BaseURL, variable(usual.AddressEnv))
 	}
-	if address, ok := usual[name]; ok {
-		p.BaseURL, p.KeyEnv = cmp.Or(p.BaseURL, address), cmp.Or(p.KeyEnv, strings.ToUpper(name)+"_API_KEY")
+	if builtIn && name != "ollama" {
+		p.BaseURL, p.KeyEnv = cmp.Or(p.BaseURL, usual.Address), cmp.Or(p.KeyEnv, strings.ToUpper(name)+"_API_KEY")
 	}
 	p.Key = variable(p.KeyEnv)
 	switch {
 	case name == "ollama", p.API == "ollama":
 		p.BaseURL, p.API = ollamaURL(cmp.Or(p.BaseURL, variable("OLLAMA_HOST"))), cmp.Or(p.API, "ollama")
 	case strings.Contains(p.BaseURL, "/deployments/"):
-	case name == "openai", name == "xai", name == "azure", responsesAddress.MatchString(p.BaseURL):
+	case usual.Responses, name == "azure", responsesAddress.MatchString(p.BaseURL):
 		p.API = cmp.Or(p.API, "responses")
 	}
 	return p
