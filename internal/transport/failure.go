@@ -80,12 +80,21 @@ func (e APIError) Rejected(api, hint string) Failure {
 // Limited returns the failure of a call that passed a limit. The quota is spent if the limit is daily or the wait is
 // long. Otherwise the call only came too soon, and is retried.
 func (e APIError) Limited(api string, daily bool) Failure {
-	if daily || e.wait() > longestThrottle {
-		return e.Fail(fault.QuotaExhausted, api+"'s quota is spent",
-			"use another model, set fallback_model, turn on billing, or wait").Paused(e.wait())
+	wait := e.wait()
+	f := e.Fail(fault.RateLimited, api+" is throttling requests",
+		"ask again shortly; a longer timeout waits it out, and billing raises the limit")
+	switch {
+	case daily || wait > longestThrottle:
+		f = e.Fail(fault.QuotaExhausted, api+"'s quota is spent",
+			"use another model, set fallback_model, turn on billing, or wait")
+		f.Wait = min(cmp.Or(wait, spentPause), longestPause)
+	case wait > 0:
+		f.Tries, f.Wait = triesWhenTold, wait
+	default:
+		f.Tries = triesWhenOverloaded
 	}
-	return e.Fail(fault.RateLimited, api+" is throttling requests",
-		"ask again shortly; a longer timeout waits it out, and billing raises the limit").Throttled(e.wait())
+	f.Err = f.Err.After(f.Wait)
+	return f
 }
 
 // Overloaded returns the failure of a server that may soon recover.
@@ -109,23 +118,6 @@ func RetryAfter(header string) time.Duration {
 func ErrorBody(response *http.Response) []byte {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody))
 	return body
-}
-
-// Throttled returns f as the failure of a call that came too soon. wait is zero if the API named none.
-func (f Failure) Throttled(wait time.Duration) Failure {
-	if wait <= 0 {
-		f.Tries = triesWhenOverloaded
-		return f
-	}
-	f.Tries = triesWhenTold
-	return f.Paused(wait)
-}
-
-// Paused returns f with the time for which no process is to call the model. wait is zero if the API named none.
-func (f Failure) Paused(wait time.Duration) Failure {
-	f.Wait = min(cmp.Or(wait, spentPause), longestPause)
-	f.Err = f.Err.After(f.Wait)
-	return f
 }
 
 // Unreached is the failure of a request that got no whole response. An err that is already a fault is not retried.

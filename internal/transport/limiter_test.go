@@ -28,7 +28,7 @@ func attempt(t *testing.T, limiter *Limiter, spec llm.Spec, failure Failure) (se
 }
 
 func spentFor(wait time.Duration) Failure {
-	failure := Failure{Err: fault.New(fault.QuotaExhausted, "", "")}.Paused(wait)
+	failure := APIError{Delay: wait}.Limited("m", true)
 	failure.PerDay, failure.PerMinute = 20, 5
 	return failure
 }
@@ -96,7 +96,7 @@ func TestNoPauseIsLongerThanADay(t *testing.T) {
 			t.Errorf("%s gives %v", header, wait)
 		}
 	}
-	throttled := Failure{Err: &fault.Error{}}.Throttled(1000 * time.Hour)
+	throttled := APIError{Delay: 1000 * time.Hour}.Limited("m", false)
 	for _, failure := range []Failure{spentFor(1000 * time.Hour), throttled} {
 		if failure.Wait != longestPause || failure.Err.RetryAfter != longestPause.Seconds() {
 			t.Errorf("got %+v", failure)
@@ -183,7 +183,7 @@ func TestRetriesLeaveHalfTheTimeForTheFallback(t *testing.T) {
 		ctx, s := begin(t, NewLimiter("", ""), llm.Spec{HasFallback: true}, 1000)
 		whole := s.spec.Budget.TimeLeft(ctx)
 		turn := s.Run(ctx, Purpose{Model: "m"}, func(bool) Turn {
-			return Turn{Failure: Failure{Err: fault.New(fault.RateLimited, "", "")}.Throttled(5 * time.Second)}
+			return Turn{Failure: APIError{Delay: 5 * time.Second}.Limited("m", false)}
 		})
 		if left := s.spec.Budget.TimeLeft(ctx); !fault.Is(turn.Err, fault.RateLimited) || left < whole/2 {
 			t.Errorf("got %v with %v left", turn.Err, left)

@@ -84,7 +84,7 @@ func TestThrottlesLeaveTheTriesForAServersError(t *testing.T) {
 		turn := s.Run(ctx, Purpose{}, func(bool) Turn {
 			calls++
 			if calls <= 6 {
-				return Turn{Failure: Failure{Err: fault.New(fault.RateLimited, "", "")}.Throttled(time.Second)}
+				return Turn{Failure: APIError{Delay: time.Second}.Limited("m", false)}
 			}
 			return Turn{Finish: llm.Cut, Failure: APIError{Message: "busy"}.Overloaded("m")}
 		})
