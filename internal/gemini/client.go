@@ -54,12 +54,12 @@ func (c *Client) Connect() (*Connection, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.current == nil || !reflect.DeepEqual(c.current.Route, route) {
-		pool, err := route.newPool()
+		connection, err := route.connect()
 		if err != nil {
-			return &Connection{Route: route}, err
+			return connection, err
 		}
-		limiter := transport.NewLimiter(c.StateDir, route.Fingerprint())
-		c.current = &Connection{Route: route, pool: pool, limiter: limiter}
+		connection.limiter = transport.NewLimiter(c.StateDir, route.Fingerprint())
+		c.current = connection
 	}
 	return c.current, nil
 }

@@ -19,13 +19,12 @@ func TryKey(ctx context.Context, environ Environ, key string) error {
 	if err != nil {
 		return err
 	}
-	route := s.route(Credential{Kind: KindAPIKey, Source: s.source("GEMINI_API_KEY"), APIKey: key})
-	pool, err := route.newPool()
+	connection, err := s.route(Credential{Kind: KindAPIKey, Source: s.source("GEMINI_API_KEY"), APIKey: key}).connect()
 	if err != nil {
 		return err
 	}
-	defer pool.CloseIdleConnections()
-	return (&Connection{Route: route, pool: pool}).Fetch(ctx, http.MethodGet, "models?pageSize=1", nil, &struct{}{})
+	defer connection.pool.CloseIdleConnections()
+	return connection.Fetch(ctx, http.MethodGet, "models?pageSize=1", nil, &struct{}{})
 }
 
 // keyLine matches an assignment of the key as parseVariables reads it, up to any comment. Its group is all before

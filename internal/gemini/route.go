@@ -3,7 +3,6 @@ package gemini
 import (
 	"cmp"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strings"
 
@@ -89,13 +88,16 @@ func (s setup) routeToVertex(route *Route) {
 	}
 }
 
-// newPool returns a pool of sockets for the route, or says why its address or its proxy cannot be used.
-func (r Route) newPool() (*http.Transport, error) {
+// connect returns a connection with no limiter. With an error, which says why the route's address or its proxy cannot
+// be used, the connection holds only the route.
+func (r Route) connect() (c *Connection, err error) {
+	c = &Connection{Route: r}
 	if base, err := url.Parse(r.BaseURL); err != nil || !strings.HasPrefix(base.Scheme, "http") || base.Host == "" {
-		return nil, fault.New(fault.BadSettings, fmt.Sprintf("the API's address %q is not a URL", r.BaseURL),
+		return c, fault.New(fault.BadSettings, fmt.Sprintf("the API's address %q is not a URL", r.BaseURL),
 			"write GOOGLE_GEMINI_BASE_URL or GOOGLE_VERTEX_BASE_URL as https://HOST/PATH")
 	}
-	return r.Network.Transport(r.Direct())
+	c.pool, err = r.Network.Transport(r.Direct())
+	return c, err
 }
 
 // FullName puts the project and the location of Vertex AI before a resource that needs them.
