@@ -19,7 +19,7 @@ import (
 
 const maxBody = consult.MaxMessage
 
-// checkHost stops a web page that has pointed its own name at 127.0.0.1.
+// checkHost prevents DNS rebinding, in which a web page makes its own host name resolve to 127.0.0.1.
 func checkHost(c *gin.Context) {
 	if !namesLoopback(&url.URL{Host: c.Request.Host}) {
 		refuse(c, fault.Forbidden, "the Host header does not name this machine",
@@ -27,7 +27,7 @@ func checkHost(c *gin.Context) {
 	}
 }
 
-// checkOrigin stops web pages, those of other local servers too.
+// checkOrigin refuses requests from web pages of any other origin, including other servers on this machine.
 func checkOrigin(c *gin.Context) {
 	own := &url.URL{Host: c.Request.Host}
 	for _, header := range c.Request.Header.Values("Origin") {

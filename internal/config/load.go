@@ -164,7 +164,7 @@ func (l *loader) applyEnvironment() {
 			l.fail("%s must be %v", k.variable, from.variableErr)
 		}
 	}
-	// A short secret is kept: dropping it would open a server that was meant to be locked.
+	// A short secret is an error but keeps its value, because a server with no secret would ask for no token.
 	if secret := l.settings.AuthSecretKey.Value; secret != "" && utf8.RuneCountInString(secret) < shortestSecret {
 		l.fail("GEMINI_AUTH_SECRET_KEY must be at least %d characters, "+
 			"such as the output of `openssl rand -hex 32`", shortestSecret)

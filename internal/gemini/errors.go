@@ -66,7 +66,7 @@ func (r Route) explainResponse(response *http.Response) transport.Failure {
 // The phrases are for errors that come without their status or details, as those of the CLI do.
 func (r Route) Explain(status int, body, retryAfter string) transport.Failure {
 	e := parseError(status, body)
-	// Only gateways send Retry-After.
+	// Google names its wait in the details or the message. Only gateways send Retry-After.
 	e.Delay = transport.RetryAfter(retryAfter)
 	for _, detail := range e.Details {
 		// Most details have no delay.

@@ -142,7 +142,7 @@ func FileSecrets(environ Environ) []string {
 // readUserText reads a file as an editor may have saved it. As for the CLI, a file that cannot be found is empty.
 func readUserText(path string) ([]byte, error) {
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
-		return nil, nil //nolint:nilerr // See above.
+		return nil, nil //nolint:nilerr // A file that cannot be found counts as empty.
 	}
 	data, err := os.ReadFile(path)
 	return text.ToUTF8(data), err

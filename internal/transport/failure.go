@@ -29,7 +29,7 @@ type Failure struct {
 const (
 	triesWhenOverloaded = 5
 	triesWhenGarbled    = 4 // the model's turn was empty or malformed
-	// triesWhenTold leaves it to the budget, since the API said when to come back.
+	// triesWhenTold is for a failure after which the API said when to retry. Only the budget ends those retries.
 	triesWhenTold = 1000
 )
 
@@ -114,7 +114,8 @@ func RetryAfter(header string) time.Duration {
 	return time.Duration(min(max(seconds, 0), longestPause.Seconds()) * float64(time.Second))
 }
 
-// ErrorBody returns as much of a refusal's body as can be read, since the status alone says enough.
+// ErrorBody returns as much of an error's body as can be read. It ignores a failure to read, because the response's
+// status is enough to explain the error.
 func ErrorBody(response *http.Response) []byte {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody))
 	return body

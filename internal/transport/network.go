@@ -59,7 +59,7 @@ func (n Network) Transport(allowSOCKS bool) (*http.Transport, error) {
 	pool.Proxy = func(request *http.Request) (*url.URL, error) { return proxy(request.URL) }
 	pool.MaxIdleConnsPerHost = 16
 	pool.TLSClientConfig = &tls.Config{InsecureSkipVerify: n.TrustAny}
-	// Like Node.js, carry on without a file that is not there. A handshake that needs it names the variable.
+	// Like Node.js, ignore a file that cannot be read. If a TLS handshake then fails, its hint names the variable.
 	if extra, err := os.ReadFile(n.ExtraCertificates); err == nil {
 		roots, err := x509.SystemCertPool()
 		if err != nil {

@@ -17,7 +17,8 @@ const (
 	limitLife = 7 * 24 * time.Hour
 	// retestAfter is how long a person's calls obey a limit before one of them tests it.
 	retestAfter = 5 * time.Minute
-	// clockError is how far the API's minute may differ from ours. Success after a shorter wait proves nothing.
+	// clockError is how far the API's minute may differ from ours. A call that would wait for less than this does not
+	// test the limits, because the API might serve it although they still hold.
 	clockError = 5 * time.Second
 	// keepRecent is how many calls are remembered before any limit is known. It is more than a free key's limit.
 	keepRecent = 30

@@ -79,7 +79,7 @@ func (s *Session) callsLeft(purpose Purpose) int {
 // admit returns once a call may be made, and has counted it.
 func (s *Session) admit(ctx context.Context, purpose Purpose) (permit, error) {
 	budget := s.spec.Budget
-	// After a failed search, another would fail in the same way, unless the first was merely empty.
+	// Refuse to search after a search has failed, because the next would fail too. An empty result is no such failure.
 	var searchErr *fault.Error
 	s.update(func(p *pendingReply) { searchErr = cmp.Or(p.searchErrs...) })
 	if purpose.Search && searchErr != nil && searchErr.Kind != fault.EmptyResponse {

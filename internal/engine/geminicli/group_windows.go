@@ -29,7 +29,7 @@ func startGroup(cmd *exec.Cmd) (kill func(), err error) {
 		kill()
 		return nil, err
 	}
-	// Outside the job, preload.cjs still ends the CLI with us.
+	// If the process cannot be added to the job, preload.cjs still makes the CLI exit when we do.
 	_ = cmd.Process.WithHandle(func(handle uintptr) {
 		_ = windows.AssignProcessToJobObject(job, windows.Handle(handle))
 	})

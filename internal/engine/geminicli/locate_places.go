@@ -67,7 +67,7 @@ func (l locator) variable(name string) string {
 	case "VOLTA_HOME":
 		return cmp.Or(value, l.expand("$LOCALAPPDATA/Volta"), l.expand("$HOME/.volta"))
 	case "NPM_CONFIG_PREFIX":
-		// A broken .npmrc is for npm to report.
+		// Ignore an .npmrc that cannot be read, because npm reports that itself.
 		npmrc, _ := gemini.ReadVariables(l.expand("$HOME/.npmrc"))
 		return cmp.Or(value, l.getenv("npm_config_prefix"), os.Expand(npmrc["prefix"], l.getenv))
 	}

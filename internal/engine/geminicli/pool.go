@@ -60,7 +60,7 @@ func (e *Engine) open(ctx context.Context, l launch, in profile) (*session, erro
 		if ctx.Err() == nil {
 			e.retire(p)
 		} else {
-			// The empty session ends with the process.
+			// The caller gave up while the session was opening. The session holds no prompt, so it needs no closing.
 			go s.retireIfStuck()
 		}
 		e.release(p)

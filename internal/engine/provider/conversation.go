@@ -116,7 +116,7 @@ func (c *conversation) Next(ctx context.Context) ([]llm.ToolCall, error) {
 	failure := last.Err
 	switch {
 	case failure == nil:
-		// Only a success shows that the options were at fault, so only then do later chats leave them out.
+		// Remember the refused options only after a success, because that shows that they caused the failure.
 		c.engine.refused.Store(c.model, slices.Clone(c.refused))
 		return last.Calls, nil
 	case failure.Kind == fault.Network && last.Tries > 0:

@@ -20,7 +20,7 @@ const sendLess = "send less or fewer files, set explore to false, or use a model
 // An apiError is a failure that a server has reported.
 type apiError struct {
 	transport.APIError
-	labels string // its type, its code and the parameter at fault, which are words for programs
+	labels string // the error's type, code and parameter, which are matched but not shown
 }
 
 func (e *apiError) Error() string { return e.labels + " " + e.Message }
@@ -135,7 +135,7 @@ func (p Provider) explain(err error, model string) transport.Failure {
 			"use a model that `gemini-consult status` lists; a local one must be downloaded first")
 	case says("invalid request", "invalid prompt"):
 	case p.API == "ollama" && e.Code == http.StatusInternalServerError:
-		// Ollama answers 503 when it is busy, so its 500 does not pass by waiting.
+		// Ollama answers 503 when it is busy, so a 500 is a lasting failure and is not retried.
 	case e.Code >= http.StatusInternalServerError, e.Code == http.StatusRequestTimeout,
 		says("server error", "overload"):
 		return e.Overloaded(model)
