@@ -7,11 +7,9 @@ import (
 	"iter"
 	"maps"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/source"
@@ -24,8 +22,7 @@ const (
 	maxPatternSize  = 2000
 	maxContextLines = 20
 	minifiedWidth   = 1000 // the average line of a minified file is longer
-	filesAtOnce     = 1024 // how many files go through the sieve in one batch
-	documentsAtOnce = 16   // how many redacted files are held in memory
+	filesAtOnce     = 16   // how many files are searched in parallel, and so held in memory
 )
 
 type searchArgs struct {
@@ -130,67 +127,46 @@ func (out *search) findLines(ctx context.Context, expr string, contextLines int)
 
 // matches yields the redacted files that have a match, in order. It counts or lists the files that it leaves out.
 func (out *search) matches(ctx context.Context, p *pattern, names []string) iter.Seq[*document] {
-	view := out.reader.view
 	return func(yield func(*document) bool) {
 		for batch := range slices.Chunk(names, filesAtOnce) {
-			for few := range slices.Chunk(view.candidates(ctx, p, batch), documentsAtOnce) {
-				docs, errs := make([]*document, len(few)), make([]error, len(few))
-				inParallel(ctx, len(few), func(i int) { docs[i], errs[i] = view.searchFile(ctx, p, few[i]) })
-				for i, doc := range docs {
-					switch why, refused := errors.AsType[*source.Refusal](errs[i]); {
-					case refused:
-						out.unread = append(out.unread, why)
-					case doc == nil:
-					case doc.isMinified() && len(names) > 1:
-						out.minified++
-					case !yield(doc):
-						return
-					}
+			docs, errs := make([]*document, len(batch)), make([]error, len(batch))
+			var readers sync.WaitGroup
+			for i, name := range batch {
+				readers.Go(func() { docs[i], errs[i] = out.reader.view.searchFile(ctx, p, name) })
+			}
+			readers.Wait()
+			for i, doc := range docs {
+				switch why, refused := errors.AsType[*source.Refusal](errs[i]); {
+				case ctx.Err() != nil:
+					return
+				case refused:
+					out.unread = append(out.unread, why)
+				case doc == nil:
+				case doc.isMinified() && len(names) > 1:
+					out.minified++
+				case !yield(doc):
+					return
 				}
 			}
 		}
 	}
 }
 
-// inParallel calls do for each number below n, on all processors. It stops early if ctx ends.
-func inParallel(ctx context.Context, n int, do func(int)) {
-	var workers sync.WaitGroup
-	var taken atomic.Int64
-	for range runtime.GOMAXPROCS(0) {
-		workers.Go(func() {
-			for i := int(taken.Add(1)); i <= n && ctx.Err() == nil; i = int(taken.Add(1)) {
-				do(i - 1)
-			}
-		})
-	}
-	workers.Wait()
-}
-
-// candidates returns those of names that may have a match or cannot be read. Binary files are passed over without
-// remark, as git grep -I does.
-//
-// Files on disk are read here without the cost of confinement to the root. That is safe because this content is never
-// shown: searchFile reads each candidate again.
-func (v *view) candidates(ctx context.Context, p *pattern, names []string) []string {
-	read := v.files.Read
-	if v.window.tree.Rev == git.WorkTree {
-		read = func(_ context.Context, name string, limit int) ([]byte, error) {
-			return source.ReadFile(filepath.Join(v.root, name), limit)
-		}
-	}
-	kept := make([]string, len(names))
-	inParallel(ctx, len(names), func(i int) {
-		data, readErr := read(ctx, names[i], maxFileBytes)
-		if content, err := source.Text(names[i], data); err == nil && (readErr != nil || p.mayMatch(content)) {
-			kept[i] = names[i]
-		}
-	})
-	return slices.DeleteFunc(kept, func(name string) bool { return name == "" })
-}
-
-// searchFile returns a file if its redacted text has a match, and otherwise nil. Links are passed over, since a
-// visible target is searched under its own name.
+// searchFile returns a file if its redacted text has a match, and otherwise nil. Binary files are passed over without
+// remark, as git grep -I does. So are links, since a visible target is searched under its own name.
 func (v *view) searchFile(ctx context.Context, p *pattern, name string) (*document, error) {
+	// The first read only rules files out, so a file on disk is read without the cost of confinement to the root. That
+	// is safe because this content is never shown: a file that may match, or that cannot be read, is read again.
+	var data []byte
+	var readErr error
+	if v.window.tree.Rev == git.WorkTree {
+		data, readErr = source.ReadFile(filepath.Join(v.root, name), maxFileBytes)
+	} else {
+		data, readErr = v.files.Read(ctx, name, maxFileBytes)
+	}
+	if content, err := source.Text(name, data); err != nil || readErr == nil && !p.mayMatch(content) {
+		return nil, nil
+	}
 	if target, isDir, err := v.files.Resolve(ctx, name); err != nil || isDir || target != name {
 		return nil, nil
 	}

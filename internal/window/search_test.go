@@ -90,7 +90,7 @@ func TestSearchReadsEachEncoding(t *testing.T) {
 
 func TestSearchCoversEveryBatchOfFiles(t *testing.T) {
 	all := files{}
-	for i := range filesAtOnce + documentsAtOnce + 1 {
+	for i := range 65*filesAtOnce + 1 {
 		all[fmt.Sprint(i)] = "x\n"
 	}
 	v := newReader(all.Folder(t))
