@@ -56,10 +56,7 @@ func Decode(name string, data []byte) ([]byte, error) {
 		return nil, Refused(name, "is binary (it holds NUL bytes)",
 			"if it is text, save it as UTF-8, or as UTF-16 with a byte order mark")
 	}
-	switch {
-	case bytes.IndexByte(data, '\r') < 0:
-		return data, nil
-	case bytes.IndexByte(data, '\n') < 0:
+	if bytes.IndexByte(data, '\n') < 0 {
 		return bytes.ReplaceAll(data, []byte("\r"), []byte("\n")), nil
 	}
 	return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), nil

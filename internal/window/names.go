@@ -29,11 +29,6 @@ var (
 	testFile = regexp.MustCompile(`(^|[/_.-])(tests?|specs?|mocks?)[/_.]|[a-z]Tests?\.`)
 )
 
-// isTest reports whether a file's name is that of a test. Looking for the words first is many times faster.
-func isTest(name string) bool {
-	return text.Mentions(name, "test", "spec", "mock") && testFile.MatchString(name)
-}
-
 // A mention is a file's definitions of a name, or its uses of the name. The lowest rank is shown first.
 type mention struct {
 	*extract
@@ -85,7 +80,7 @@ func addMentions(mentions map[string][]mention, doc *document, names []string) {
 	}
 	definitions := syntax.Definitions(doc.label, doc.text)
 	rank := 0
-	if isTest(doc.label) || !syntax.IsSource(doc.label) {
+	if testFile.MatchString(doc.label) || !syntax.IsSource(doc.label) {
 		rank = 2
 	}
 	for _, name := range names {

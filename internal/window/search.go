@@ -93,7 +93,7 @@ func (out *search) findLines(ctx context.Context, expr string, contextLines int)
 	// Tests come last, so that they cannot fill the result before the code that they test.
 	var others, tests []string
 	for _, name := range out.files {
-		if isTest(name) {
+		if testFile.MatchString(name) {
 			tests = append(tests, name)
 		} else {
 			others = append(others, name)
