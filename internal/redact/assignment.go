@@ -129,13 +129,15 @@ func (a assignment) afterOperator(at int) (span, bool) {
 	left := a.input[:a.start]
 	isBranch := isQuote(a.input[a.end]) && !hasAnySuffix(left, `"`, "'", "`") ||
 		hasAnySuffix(left, `? "`, "? '", "? ", `?"`, "?'", "case ", `case "`, "case '")
-	// NAME==x is not a comparison. It assigns a value that starts with =.
-	compares := strings.HasSuffix(a.operator, "==") && (a.spaced || !isVariableName(a.in(a.input)))
+	// NAME==x, or name==x at the start of a line, is not a comparison. It assigns a value that starts with =.
+	if a.operator == "==" && !a.spaced && (isVariableName(a.in(a.input)) || a.startsLine()) {
+		a.operator, at = "=", at-1
+	}
 	switch {
 	case a.operator == "::":
 		return span{}, false
 	// A comparison or a branch, as in a ? "your password" : "b", assigns nothing, so its value must stand out.
-	case a.operator == ":" && isBranch, compares, a.operator == "!=":
+	case a.operator == ":" && isBranch, isAmong(a.operator, "== === != !=="):
 		return a.quotedAt(at, mixed)
 	case strings.Contains(a.input[a.end:at], "\n"):
 		if value, ok := a.quotedAt(at, weak); ok || a.operator != ":" {
@@ -240,10 +242,15 @@ func (a assignment) accepts(where span, need strength) bool {
 		label := strings.ToLower(value)
 		return !hasAnySuffix(label, wordsForPassword...) && !hasAnySuffix(before(label, " "), wordsForPassword...)
 	}
-	return a.owned || isVariableName(name) || a.operator == "="
+	return a.owned && hasASCIIOnly(value) || isVariableName(name) || a.operator == "="
 }
 
 // inEnvironment reports whether the assignment is written NAME=value.
 func (a assignment) inEnvironment() bool {
 	return isVariableName(a.in(a.input)) && a.operator == "=" && !a.spaced
+}
+
+// startsLine reports whether only indentation, a diff's sign or a list's dash precedes the name.
+func (a assignment) startsLine() bool {
+	return strings.Trim(lineBefore(a.input, a.start), " \t+-") == ""
 }

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
@@ -8,19 +9,23 @@ import (
 
 const minBearer = 20
 
+// urlPassword matches what follows :// up to the @ before the host, and captures the password. The password may hold
+// any character but a space. It ends at the last @ that a host's name follows.
+var urlPassword = regexp.MustCompile(`^[^/:[?#]*:(.+?(?:@[^/]*)?)@`)
+
 // readURLPassword finds the password in scheme://user:password@host.
 func readURLPassword(input string, keyword span) (span, bool) {
-	end := skip(input, keyword.end, maxValue, func(c byte) bool { return isUnquoted(c) && c != '/' })
-	authority := input[keyword.end:end]
-	colon, at := strings.IndexByte(authority, ':'), strings.LastIndexByte(authority, '@')
-	if colon < 0 || at <= colon+1 || strings.ContainsAny(authority[:colon], "[?#") {
+	groups := urlPassword.FindStringSubmatchIndex(bareWord(input, keyword.end))
+	if groups == nil {
 		return span{}, false
 	}
-	password := authority[colon+1 : at]
-	if port := before(password, "?#,"); port != password && port != "" && consistsOf(port, isDigit) {
-		return span{}, false // host:8080?mail=a@b
-	}
-	return span{keyword.end + colon + 1, keyword.end + at}, !standsIn(password)
+	where := lastGroup(groups, keyword.end)
+	password := where.in(input)
+	// In host:8080/a@b and host:$PORT/a@b, the colon is followed by a port, and the @ is in the path.
+	port := before(password, "/?#,")
+	isPort := len(port) > 1 && consistsOf(port, isDigit) ||
+		(standsIn(port) || text.Mentions(port, "port")) && !isScrambled(password)
+	return where, !standsIn(password) && (port == password || !isPort)
 }
 
 // readDSNPassword finds the password in user:password@tcp(host).

@@ -89,14 +89,18 @@ func stringsFrom(input string, at int, stops string) (found []span) {
 	return found
 }
 
-// bareWord returns the text from at to the next space or quote. A random password may have quotes in it, unless the
-// line has opened a string that they could close.
+// bareWord returns the text from at to the next space. A quote is part of the word, except in three cases: it closes a
+// string that was opened earlier on the line, it opens the next item of a list, or it has no partner in the word and
+// only punctuation follows it, as at the end of a string of several lines.
 func bareWord(input string, at int) string {
-	word := input[at:skip(input, at, maxValue, func(c byte) bool { return !isSpace(c) })]
-	if isRandomPassword(word) && !strings.ContainsAny(lineBefore(input, at), quotes) {
-		return word
+	word, line := input[at:skip(input, at, maxValue, func(c byte) bool { return !isSpace(c) })], lineBefore(input, at)
+	for _, quote := range strings.Split(quotes, "") {
+		left, right, found := strings.Cut(word, quote)
+		if found && (strings.Count(line, quote)%2 == 1 || hasAnySuffix(left, ",") || strings.Trim(right, ",;)") == "") {
+			word = left
+		}
 	}
-	return before(word, quotes)
+	return word
 }
 
 func (a assignment) quotedAt(at int, need strength) (span, bool) {
@@ -122,8 +126,8 @@ func (a assignment) valueAt(at int, need strength) (span, bool) {
 	if value, ok := readString(a.input, at); ok {
 		return value, a.accepts(value, need)
 	}
-	if value, ok := a.passphraseAt(at); ok {
-		return value, a.accepts(value, need)
+	if value, ok := a.passphraseAt(at); ok && a.accepts(value, need) {
+		return value, true
 	}
 	if value, ok := a.bareAt(at); ok {
 		return value, a.accepts(value, need)
@@ -145,10 +149,10 @@ func (a assignment) valueAt(at int, need strength) (span, bool) {
 	return span{}, false
 }
 
-// passphraseAt reads plain words, without quotes, that are all of a setting's value.
-// After NAME=value in a shell, the further words are a command.
+// passphraseAt reads three or more plain words, without quotes, that are the rest of a setting's line. A shell command
+// of that form, such as PGPASSWORD=swordfish psql shop, cannot be told from a passphrase and is redacted too.
 func (a assignment) passphraseAt(at int) (span, bool) {
-	if a.kind != passwordName || a.inEnvironment() || strings.Trim(lineBefore(a.input, a.start), " \t+-") != "" {
+	if a.kind != passwordName || !a.startsLine() {
 		return span{}, false
 	}
 	phrase := strings.TrimRight(before(ahead(a.input, at, maxValue), "\n"), " \r")
@@ -198,7 +202,7 @@ func (a assignment) isCode(where span, punctuation string) bool {
 		line := before(ahead(a.input, where.start, maxValue), "\n")
 		isUnclosed := !text.HasAnyPrefix(rest, "::", "?.") && !strings.ContainsAny(line, ")]>{, ")
 		isPassword := shell && isVariableName(name) || isRandom && isUnclosed
-		return !isPassword || hasAnySuffix(rest, "(", "[")
+		return !isPassword || hasAnySuffix(before(rest, quotes), "(", "[")
 	case shell && isVariableName(name):
 		return false
 	case identifier && strings.Contains(path, ".") && before(rest, ",;)|&") == "":
@@ -214,7 +218,7 @@ func (a assignment) isCode(where span, punctuation string) bool {
 	// One word is a literal only where it is all of a setting's line.
 	indent := lineBefore(a.input, a.start)
 	after := strings.TrimSpace(before(ahead(a.input, where.end, maxName), "\n#"))
-	isVariable := operand != value || len(splitWords(value)) > 1 && !isScrambled(value)
+	isVariable := operand != value || len(splitWords(value)) > 1 && hasASCIIOnly(value) && !isScrambled(value)
 	inStatement := margin(indent) != indent && !isPairsName(indent) ||
 		a.operator == "=" && strings.ContainsAny(indent, " \t")
 	return punctuation != "" || after != "" || isVariable || inStatement || strings.HasPrefix(name, "self.")

@@ -50,10 +50,10 @@ func entropy(s string) float64 {
 //     open if it is followed by nothing, a lower-case word, a string, or text that ends in a comma.
 //   - Names joined by dots, with calls and indexes among them, such as m[1].trim() or Sum(b)[:n].
 //   - A word that refers to a variable or has a fallback, such as %NAME%, ${NAME}_2, $(command or a||b.
-var expression = regexp.MustCompile(`^[-#%&*]?(?:\[\w*\]\*?)?(?:[\w$]+(?:\??\.|->|::)?)*` +
-	`(?:\(.*[),]|\[.*[\],]|\{.*[},]|<.*>|[([{]+(?:[a-z]*|["'\x60].*))?[,;)]*$|` +
+var expression = regexp.MustCompile(`^[-#%&*(]?(?:\[\w*\]\*?)?(?:[\w$]+(?:\??\.|->|::)?)*` +
+	`(?:\(.*[),]|\[.*[\],]|\{.*[},:]|<.*>|[([{]+(?:[a-z]*|["'\x60].*))?[,;)]*$|` +
 	`^\w+(?:\[\w*\])?(?:\.[a-zA-Z_]\w*(?:\(\w*\)|\[[\w:]*\])*)+[,;)]*$|` +
-	`^%\w+%$|^%\(\w+\)s$|^\$env:|^\$\(\w+$|\$\{[\w.]+\}|\|\|`)
+	`^%\w+%$|^%\(\w+\)s$|^\$env:|^\$\(\w+$|\$\{[\w.]+\}|\|\||[([]["'][\w-]+["']`)
 
 // isRandomPassword reports whether a word is random characters with symbols among them, as a password generator makes.
 //
@@ -63,6 +63,8 @@ func isRandomPassword(s string) bool {
 	return isScrambled(s) && !expression.MatchString(s)
 }
 
+var lowerThenUpper = regexp.MustCompile(`[a-z].*[A-Z]`)
+
 // isScrambled reports whether s has a password's length and no space, changes into upper case or between a letter and a
 // digit, and is less than half pronounceable.
 func isScrambled(s string) bool {
@@ -70,7 +72,7 @@ func isScrambled(s string) bool {
 		return false
 	}
 	_, letters, _ := countWords(s)
-	return changes(s) > 0 && letters*2 < len(s)
+	return (changes(s) > 0 || lowerThenUpper.MatchString(s)) && letters*2 < len(s)
 }
 
 // wordy reports whether s is mostly words, as an identifier is and a random

@@ -33,7 +33,7 @@ var (
 		`^(?:[a-z][\w+]*://|urn:|arn:|(?:ctrl|cmd|alt|shift|meta|mod)[+-]|[a-z]:\\|\^[[(.]|\^.*\$$|\(\?)|` +
 		`^[\w./~@<>-]+\.(?:pem|p8|p12|key|crt|txt|json|ya?ml|php|html?|[jt]sx?|rb|py|go|svg|png|com|org|net|io|local)` +
 		`(?:[:/][\w/]*)?$|` +
-		`^\^?[\d.]+[.:][\d:]+$|^\^\d+(?:\.[\dx*]+)+(?:[-+@][\w.-]+|[ab]\d+)?$|\\[xudsw]|\[(?:\^|\w-\w)|^required\b`)
+		`^\^?[\d.]+[.:][\d:]+$|^\^\d+(?:\.[\dx*]+)+(?:[-+@][\w.-]+|[ab]\d+)?$|\\[xu]\w\w|\\[dsw][+*{\]]|\[(?:\^|\w-\w)|^required\b`)
 	// numberedTerm matches a term whose digits are no sign of a password, such as sha256,
 	// utf-8, v2 or the end of HmacSHA256. Its groups capture everything but those digits.
 	numberedTerm = regexp.MustCompile(`(?i)(^|[^a-z])(?:((?:sha|md|utf|mb|base|aes|rsa|pkcs|pbes|oauth|u?int|float|` +
@@ -49,7 +49,7 @@ func strengthOf(whole string) strength {
 		return random
 	case len(value) < minPassword || standsIn(whole) || isReference(value):
 		return harmless
-	case strings.ContainsAny(value, " \t") || !hasASCIIOnly(value) && !hasDigit(value):
+	case strings.ContainsAny(value, " \t") || strings.ContainsFunc(value, isBeyondLatin) && !hasDigit(value):
 		if isSentence(value) {
 			return harmless
 		}
@@ -83,6 +83,9 @@ func standsOut(s string) bool {
 		(hasRandomPart(s) || !strings.ContainsAny(s, "_./"))
 }
 
+// isBeyondLatin reports whether r comes after the Latin letters, accented ones included, as Greek and Chinese do.
+func isBeyondLatin(r rune) bool { return r > 0x24f }
+
 func isReference(value string) bool {
 	isPath := text.HasAnyPrefix(value, "/", "./", "../", "~/", "#/") && !hasRandomPart(value)
 	return isPath || reference.MatchString(value)
@@ -95,11 +98,12 @@ func isSentence(value string) bool {
 		"in for your must min max at characters de du la le di da kata")
 }
 
-// wordsForPassword are the translations of "password" that are one word in ASCII.
-// Those with a space or another letter count as sentences.
+// wordsForPassword are the translations of "password" that are one word in Latin letters.
+// Those with a space or in another script count as sentences.
 var wordsForPassword = strings.Fields(`password passwort kennwort wachtwoord wagwoord senha clave contrasena
 	contrasenya contrasinal parola parole parool parol salasana heslo haslo geslo adgangskode kodeord passord
-	lozinka zaporka jelszo sifre sandi katalaluan pasahitza pasvorto pasfhocal cyfrinair nenosiri palavra-passe`)
+	lozinka zaporka jelszo sifre sandi katalaluan pasahitza pasvorto pasfhocal cyfrinair nenosiri palavra-passe
+	contraseña hasło jelszó şifre şifrə lösenord lykilorð slaptažodis fjalëkalimi`)
 
 // isLabel reports whether word is a keyword, a type or a field's name, and not a password.
 func isLabel(word string) bool {
