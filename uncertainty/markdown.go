@@ -2,7 +2,6 @@ package uncertainty
 
 import (
 	"bytes"
-	"sync"
 
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/parser"
@@ -25,15 +24,13 @@ const longestSpan = 300
 
 // Only blocks are parsed. Goldmark's inline parsers take quadratic time or
 // worse on unbalanced marks, and the only inline element needed is the code span.
-var markdown = sync.OnceValue(func() parser.Parser {
-	return parser.NewParser(parser.WithBlockParsers(parser.DefaultBlockParsers()...))
-})
+var markdown = parser.NewParser(parser.WithBlockParsers(parser.DefaultBlockParsers()...))
 
 func split(reply string) document {
 	source := []byte(reply)
 	limitNesting(source)
 	doc := document{prose: make([]byte, len(source)), code: make([]byte, len(source))}
-	_ = ast.Walk(markdown().Parse(text.NewReader(source)), func(node ast.Node, entering bool) (ast.WalkStatus, error) {
+	_ = ast.Walk(markdown.Parse(text.NewReader(source)), func(node ast.Node, entering bool) (ast.WalkStatus, error) {
 		switch kind := node.Kind(); {
 		case !entering || kind == ast.KindBlockquote:
 		case node.Lines().Len() == 0: // a container, such as a list

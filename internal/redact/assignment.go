@@ -41,8 +41,8 @@ var (
 type assignment struct {
 	name
 	input    string
-	operator string
-	spaced   bool // there is a blank beside the operator
+	operator string // empty if the name and the value are paired by labels
+	spaced   bool   // there is a blank beside the operator
 }
 
 // named returns a reader that finds the literal assigned to a name of the given kind.
@@ -81,8 +81,12 @@ func (a assignment) value() (span, bool) {
 		closed := text.HasAnyPrefix(strings.TrimLeft(rest[end-a.end:], "]> \t\r\n"), "</")
 		return span{start, end}, closed && a.accepts(span{start, end}, weak)
 	}
-	if gap := pairs.FindString(rest); gap != "" && (isPairsName(left) || strings.Contains(gap, "efault")) {
-		a.operator, a.spaced = ":", true
+	// A value with a label of its own belongs to the name if the name has a label too, as in key="NAME" value="x".
+	// A default always belongs to it, and so does the next argument.
+	label := strings.ToLower(strings.TrimRight(lineBefore(a.input, a.start), ` :="'\`))
+	if gap := pairs.FindString(rest); gap != "" &&
+		(hasAnySuffix(label, "name", "key", "id") || containsAny(gap, "efault", ", value=")) {
+		a.spaced = true
 		return a.valueAt(a.end+len(gap), weak)
 	}
 	if groups := assigns.FindStringSubmatch(rest); groups != nil {
@@ -117,18 +121,11 @@ func (a assignment) nearby() (span, bool) {
 	return span{}, false
 }
 
-// isPairsName reports whether left ends in a label such as name: or key=", which means
-// that the value has a label of its own.
-func isPairsName(left string) bool {
-	label := skipBack(left, len(left), 8, isOneOf(" :=\"'\\"))
-	return hasAnySuffix(strings.ToLower(left[max(0, label-len("name")):label]), "name", "key", "id")
-}
-
 // afterOperator reads the value that starts at at, after a.operator.
 func (a assignment) afterOperator(at int) (span, bool) {
 	left := a.input[:a.start]
 	isBranch := isQuote(a.input[a.end]) && !hasAnySuffix(left, `"`, "'", "`") ||
-		hasAnySuffix(left, `? "`, "? '", "? ", `?"`, "?'", "case ", `case "`, "case '")
+		hasAnySuffix(strings.TrimRight(left, `"'`), "? ", "?", "case ")
 	// NAME==x, or name==x at the start of a line, is not a comparison. It assigns a value that starts with =.
 	if a.operator == "==" && !a.spaced && (isVariableName(a.in(a.input)) || a.startsLine()) {
 		a.operator, at = "=", at-1
@@ -146,8 +143,8 @@ func (a assignment) afterOperator(at int) (span, bool) {
 		line := strings.TrimSpace(before(ahead(a.input, at, maxValue), "\n"))
 		value := span{at, at + len(line)}
 		// In YAML, the line after a key that stands alone is that key's value.
-		need, indent := mixed, lineBefore(a.input, a.start)
-		if margin(indent) == indent {
+		need := mixed
+		if a.startsLine() {
 			need = weak
 		}
 		return value, !strings.ContainsAny(line, ":(.,; ") && a.accepts(value, need)
@@ -168,7 +165,6 @@ func (a assignment) afterMention(gap string) (span, bool) {
 	if isVariableName(a.in(a.input)) && hasAnySuffix(strings.TrimRight(a.input[:a.start], `\"' `), "(") {
 		need = weak
 	}
-	at += len(argumentName.FindString(ahead(a.input, at, maxName)))
 	value, ok := a.quotedAt(at, need)
 	inPair := gap[0] != ',' || strings.HasSuffix(a.input[:a.start], ":") // "name", or :name,
 	literal := value.in(a.input)
@@ -200,8 +196,6 @@ func (a assignment) afterBlank() (span, bool) {
 		}
 	} else if hasAnySuffix(a.input[:a.start], "ENV ", "ARG ") {
 		need = weak
-	} else if a.kind == vagueName && a.input[a.start] != '-' {
-		return span{}, false
 	}
 	return a.wordAt(at, need)
 }
@@ -250,7 +244,8 @@ func (a assignment) inEnvironment() bool {
 	return isVariableName(a.in(a.input)) && a.operator == "=" && !a.spaced
 }
 
-// startsLine reports whether only indentation, a diff's sign or a list's dash precedes the name.
+// startsLine reports whether only a margin, such as indentation or a diff's sign, precedes the name.
 func (a assignment) startsLine() bool {
-	return strings.Trim(lineBefore(a.input, a.start), " \t+-") == ""
+	indent := lineBefore(a.input, a.start)
+	return margin(indent) == indent
 }

@@ -31,7 +31,7 @@ func findBareKeys(input string) (found []secret) {
 		rank := rankLikely
 		if isKeyStart(ahead(b.in(input), 0, maxValue)) {
 			rank = rankPrivateKey
-		} else if marked || !containsAny(b.in(input), "\n", `\n`) || !hasDigit(b.in(input)) {
+		} else if marked || !containsAny(b.in(input), "\n", `\n`) {
 			continue
 		}
 		found = append(found, secret{withLastLine(input, b), keyRule, rank})
@@ -57,8 +57,7 @@ func base64Blocks(input string) (blocks []span) {
 			run.start++
 		}
 		sample := ahead(run.in(input), 0, maxJudged)
-		if isChecksum(input[max(0, run.start-len("sha512-")):run.end]) ||
-			strings.Trim(sample, "0123456789abcdefABCDEFx") == "" || changes(sample) < len(sample)/8 || wordy(sample) {
+		if strings.Trim(sample, "0123456789abcdefABCDEFx") == "" || changes(sample) < len(sample)/8 || wordy(sample) {
 			continue
 		}
 		if len(blocks) > 0 {

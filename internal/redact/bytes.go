@@ -8,31 +8,15 @@ import (
 
 const quotes = "\"'`"
 
-const alnum = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
-
-// These classes are tables because every text is scanned for them, and comparisons
-// are several times slower on random characters.
-var (
-	alnumBytes = tableOf(alnum)
-	tokenBytes = tableOf(alnum + "+/=_.-")
-)
-
-func tableOf(chars string) (table [256]bool) {
-	for _, c := range chars {
-		table[c] = true
-	}
-	return table
-}
-
 func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
 func isLower(c byte) bool  { return 'a' <= c && c <= 'z' }
 func isUpper(c byte) bool  { return 'A' <= c && c <= 'Z' }
 func isLetter(c byte) bool { return isLower(c | ' ') }
-func isAlnum(c byte) bool  { return alnumBytes[c] }
+func isAlnum(c byte) bool  { return isLetter(c) || isDigit(c) }
 func isWord(c byte) bool   { return isAlnum(c) || c == '_' }
 func isName(c byte) bool   { return isWord(c) || c == '.' || c == '-' }
 func isBase64(c byte) bool { return isAlnum(c) || c == '+' || c == '/' || c == '=' }
-func isToken(c byte) bool  { return tokenBytes[c] }
+func isToken(c byte) bool  { return isBase64(c) || isName(c) }
 func isBlank(c byte) bool  { return c == ' ' || c == '\t' }
 func isSpace(c byte) bool  { return c <= ' ' }
 func isQuote(c byte) bool  { return c == '"' || c == '\'' || c == '`' }
@@ -89,19 +73,6 @@ func before(s, chars string) string {
 	return s
 }
 
-// occurrences yields where sub starts in input, overlaps included.
-func occurrences(input, sub string) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for at := 0; at < len(input); at++ {
-			i := strings.Index(input[at:], sub)
-			at += i
-			if i < 0 || !yield(at) {
-				return
-			}
-		}
-	}
-}
-
 // runs yields each run of at least minLength bytes of a class. It tests the last
 // byte of a possible run first, so it passes over most bytes of ordinary text.
 func runs(input string, minLength int, in func(byte) bool) iter.Seq[span] {
@@ -126,12 +97,7 @@ func hasASCIIOnly(s string) bool {
 
 // isAmong reports whether word is in a space-separated list.
 func isAmong(word, list string) bool {
-	for at := range occurrences(list, word) {
-		if (at == 0 || list[at-1] == ' ') && before(list[at:], " ") == word {
-			return true
-		}
-	}
-	return false
+	return slices.Contains(strings.Fields(list), word)
 }
 
 // anyAmong reports whether any of words is in a space-separated list.

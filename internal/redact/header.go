@@ -1,7 +1,6 @@
 package redact
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/text"
@@ -9,23 +8,22 @@ import (
 
 const minBearer = 20
 
-// urlPassword matches what follows :// up to the @ before the host, and captures the password. The password may hold
-// any character but a space. It ends at the last @ that a host's name follows.
-var urlPassword = regexp.MustCompile(`^[^/:[?#]*:(.+?(?:@[^/]*)?)@`)
-
-// readURLPassword finds the password in scheme://user:password@host.
+// readURLPassword finds the password in scheme://user:password@host. People paste passwords into URLs without
+// escaping them, so a password may hold any character but a space. It ends at the last @ before the URL's path, and
+// the path starts at the first slash that follows an @.
 func readURLPassword(input string, keyword span) (span, bool) {
-	groups := urlPassword.FindStringSubmatchIndex(bareWord(input, keyword.end))
-	if groups == nil {
+	user, rest, _ := strings.Cut(bareWord(input, keyword.end), ":")
+	first := strings.IndexByte(rest, '@')
+	if first < 0 || strings.ContainsAny(user, "/[?#") {
 		return span{}, false
 	}
-	where := lastGroup(groups, keyword.end)
-	password := where.in(input)
+	password := rest[:first+strings.LastIndexByte(before(rest[first:], "/"), '@')]
+	start := keyword.end + len(user) + 1
 	// In host:8080/a@b and host:$PORT/a@b, the colon is followed by a port, and the @ is in the path.
 	port := before(password, "/?#,")
 	isPort := len(port) > 1 && consistsOf(port, isDigit) ||
 		(standsIn(port) || text.Mentions(port, "port")) && !isScrambled(password)
-	return where, !standsIn(password) && (port == password || !isPort)
+	return span{start, start + len(password)}, !standsIn(password) && (port == password || !isPort)
 }
 
 // readDSNPassword finds the password in user:password@tcp(host).

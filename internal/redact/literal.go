@@ -12,9 +12,8 @@ const fallback = `(?:\?\?|\|\||\?:|//|\bor\b|\) ?\{|\| ?default\(?|\.(?:unwrap_o
 
 var (
 	// opensString matches a string's prefix, as in b"" or @"", and its quote.
-	opensString  = regexp.MustCompile(`^(?:(?:[bruBRULN@$]|u8|r#)?("""|'''|\\?["'\x60])|%?[qQ][({])`)
-	plainWords   = regexp.MustCompile(`(?i)^[a-z]{3,}(?: [a-z\d]{3,}){2,9}$`)
-	argumentName = regexp.MustCompile(`^(?:default|value)\w* ?[:=] ?`)
+	opensString = regexp.MustCompile(`^(?:(?:[bruBRULN@$]|u8|r#)?("""|'''|\\?["'\x60])|%?[qQ][({])`)
+	plainWords  = regexp.MustCompile(`(?i)^[a-z]{3,}(?: [a-z\d]{3,}){2,9}$`)
 	// takesLiteral matches the end of code whose value is the string that follows.
 	takesLiteral = regexp.MustCompile(`(?:` + fallback +
 		`|(?i:default\w* ?[:=]|(?:\bstring|::from|::new|\bsome|byte|secret\w*|\.of)\())\s*$`)
@@ -111,7 +110,7 @@ func (a assignment) quotedAt(at int, need strength) (span, bool) {
 // wordAt reads one word of prose or of a command.
 func (a assignment) wordAt(at int, need strength) (span, bool) {
 	if value, ok := readString(a.input, at); ok {
-		return value, a.accepts(value, need) && !strings.Contains(value.in(a.input), " ")
+		return value, a.accepts(value, need)
 	}
 	word := strings.TrimRight(bareWord(a.input, at), ".,;:)")
 	value := span{at, at + len(word)}
@@ -216,12 +215,10 @@ func (a assignment) isCode(where span, punctuation string) bool {
 		return a.kind != passwordName && !strings.Contains(name, ".")
 	}
 	// One word is a literal only where it is all of a setting's line.
-	indent := lineBefore(a.input, a.start)
 	after := strings.TrimSpace(before(ahead(a.input, where.end, maxName), "\n#"))
-	isVariable := operand != value || len(splitWords(value)) > 1 && hasASCIIOnly(value) && !isScrambled(value)
-	inStatement := margin(indent) != indent && !isPairsName(indent) ||
-		a.operator == "=" && strings.ContainsAny(indent, " \t")
-	return punctuation != "" || after != "" || isVariable || inStatement || strings.HasPrefix(name, "self.")
+	inStatement := a.operator != "" && !a.startsLine() ||
+		a.operator == "=" && strings.ContainsAny(lineBefore(a.input, a.start), " \t")
+	return punctuation != "" || after != "" || operand != value || inStatement || strings.HasPrefix(name, "self.")
 }
 
 // isIdentifier reports whether s is a name in code, such as newPassword2 or DEFAULT_KEY_2, unlike hunter2.

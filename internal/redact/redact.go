@@ -133,7 +133,12 @@ func (r *Redactor) find(ctx context.Context, input string, layers int) []secret 
 		if strengthOf(literal) < random {
 			rank = rankLikely // such as "not-needed" or "test1234", which may be no secret at all
 		}
-		for at := range occurrences(input, literal) {
+		for at := 0; ; at++ { // two occurrences may overlap
+			i := strings.Index(input[at:], literal)
+			if i < 0 {
+				break
+			}
+			at += i
 			secrets = append(secrets, secret{span{at, at + len(literal)}, literalRule, rank})
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"testing"
 )
 
+const alnum = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+
 // randomText returns the same n letters and digits for the same seed.
 func randomText(seed uint64, n int) string {
 	rng := rand.New(rand.NewPCG(seed, 1))

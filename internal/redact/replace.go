@@ -7,10 +7,9 @@ import (
 	"strings"
 )
 
-const (
-	placeholderPrefix = "[REDACTED:"
-	maxRuleID         = 80
-)
+const placeholderPrefix = "[REDACTED:"
+
+var placeholder = regexp.MustCompile(`\[REDACTED:([\w.-]+)]`)
 
 // A rank orders the rules. When several rules find one secret, the lowest rank names it.
 type rank int
@@ -43,10 +42,9 @@ func withoutPlaceholders(input string, secrets []secret) []secret {
 		return nil
 	}
 	var placeholders []span
-	for at := range occurrences(input, placeholderPrefix) {
-		from := at + len(placeholderPrefix)
-		if id, _, closed := strings.Cut(ahead(input, from, maxRuleID), "]"); closed && isRuleID(id) {
-			placeholders = append(placeholders, span{at, from + len(id) + 1})
+	for _, at := range placeholder.FindAllStringSubmatchIndex(input, -1) {
+		if isRuleID(input[at[2]:at[3]]) {
+			placeholders = append(placeholders, span{at[0], at[1]})
 		}
 	}
 	return slices.DeleteFunc(secrets, func(s secret) bool {

@@ -144,11 +144,7 @@ func (set *ruleSet[R]) in(input string) iter.Seq2[*R, span] {
 	return func(yield func(*R, span) bool) {
 		for at := range len(input) - 1 {
 			for _, t := range set.slots[slot(input[at:])] {
-				// The last character rules out most words, and is quicker to compare.
-				end := at + len(t.keyword)
-				if end > len(input) || input[end-1]&31 != t.keyword[len(t.keyword)-1]&31 {
-					continue
-				}
+				end := min(len(input), at+len(t.keyword))
 				if strings.EqualFold(input[at:end], t.keyword) && !yield(t.rule, span{at, end}) {
 					return
 				}

@@ -38,7 +38,7 @@ var languages = []language{
 }
 
 func hasExtension(name, extensions string) bool {
-	return strings.Contains(extensions+" ", strings.ToLower(path.Ext(name))+" ") && path.Ext(name) != ""
+	return slices.Contains(strings.Fields(extensions), strings.ToLower(path.Ext(name)))
 }
 
 func languageOf(name, source string) (language, bool) {
