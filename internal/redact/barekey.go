@@ -31,7 +31,7 @@ func findBareKeys(input string) (found []secret) {
 		rank := rankLikely
 		if isKeyStart(ahead(b.in(input), 0, maxValue)) {
 			rank = rankPrivateKey
-		} else if marked || !containsAny(b.in(input), "\n", `\n`) {
+		} else if marked || !containsAny(b.in(input), "\n", `\n`) || !hasDigit(b.in(input)) {
 			continue
 		}
 		found = append(found, secret{withLastLine(input, b), keyRule, rank})

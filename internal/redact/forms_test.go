@@ -219,3 +219,34 @@ func TestCodeWithDigitsIsNotTakenForARandomValue(t *testing.T) {
 		}
 	}
 }
+
+func TestUnusualPasswordsAreReplacedWhole(t *testing.T) {
+	for form, passwords := range map[string][]string{
+		"DB_PASSWORD=§":       {"it's9me", `Hpol"qow7VDasYny`, "pässwörd!", "correct horse battery"},
+		"password: §":         {"MyDogRex", "crèmebrûlée", "CgExx'lUsxaUay5E", "kSF)R}t#A]c"},
+		`password = "§"`:      {"Mötörhead", `M')\WLF,rx`},
+		"db.password=§":       {"=abcdef", "=xK9mQ2vL7p"},
+		"12| password: §":     {"correct horse battery"},
+		"x://u:§@h/db?to=a@b": {"ab/cd", "#swordfish", "Passport#1", "/xK9mQ2vL7p", "6#LHVvY62z", "a?b#c/d"},
+		"x://u:§@h":           {"it's9me", "p@s'w0rd"},
+	} {
+		for _, password := range passwords {
+			clean, found := check(t, New(), strings.Replace(form, "§", password, 1))
+			if len(found) != 1 || clean != strings.Replace(form, "§", placeholderPrefix+found[0].Rule+"]", 1) {
+				t.Errorf("%q in %q became %q", password, form, clean)
+			}
+		}
+	}
+}
+
+func TestTextAfterAPasswordIsKept(t *testing.T) {
+	for _, form := range []string{
+		"PGPASSWORD=§ psql -h db", "PASSWORD=§ some-command now", `run("PASSWORD=§", "next")`, `password=§";`,
+		`{"password":§,"user":"bob"}`, `setenv("PASSWORD", value="§")`,
+	} {
+		clean, _ := check(t, New(), strings.Replace(form, "§", "hunter"+"22", 1))
+		if want := strings.Replace(form, "§", "[REDACTED:password]", 1); clean != want {
+			t.Errorf("got %q, want %q", clean, want)
+		}
+	}
+}

@@ -22,7 +22,7 @@ func readURLPassword(input string, keyword span) (span, bool) {
 	// In host:8080/a@b and host:$PORT/a@b, the colon is followed by a port, and the @ is in the path.
 	port := before(password, "/?#,")
 	isPort := len(port) > 1 && consistsOf(port, isDigit) ||
-		(standsIn(port) || text.Mentions(port, "port")) && !isScrambled(password)
+		strings.Contains(password, "/") && (standsIn(port) || text.Mentions(port, "port")) && !isScrambled(password)
 	return span{start, start + len(password)}, !standsIn(password) && (port == password || !isPort)
 }
 
