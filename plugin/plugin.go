@@ -1,5 +1,5 @@
-// Package plugin holds the Claude Code plugin's hooks and skills: read Files.
-// The install command sets up the same ones without a checkout.
+// Package plugin holds the Claude Code plugin's hooks and skills in [Files], so that
+// the install command can set them up without a checkout.
 package plugin
 
 import "embed"

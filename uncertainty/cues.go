@@ -13,7 +13,7 @@ type cue struct {
 	factor  float64
 	inCode  bool     // it also counts inside code
 	opening bool     // it counts only at the start of the reply
-	phrases []string // as phrase.Index.Add takes them
+	phrases []string // in the syntax that phrase.Index.Add describes
 	// userPattern replaces phrases in a cue from the settings. Such a cue is never discounted.
 	userPattern *regexp.Regexp
 }

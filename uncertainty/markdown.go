@@ -12,7 +12,8 @@ import (
 const blank = 0
 
 // A document holds two views of a reply, in lower case. Each is as long as the
-// reply, so an offset in one is an offset in all. Quotations are in neither,
+// reply, so an offset in a view is also an offset in the reply.
+// Quotations are in neither,
 // because a doubt in one is not the writer's own.
 type document struct {
 	prose, code []byte
@@ -69,7 +70,8 @@ func limitNesting(source []byte) {
 	}
 }
 
-// copyBlock folds ASCII only, because full case folding can change a text's length.
+// copyBlock copies a block's lines from source to view, in lower case. Only ASCII letters
+// are changed, because lowering other letters can change the length of the text.
 func copyBlock(view, source []byte, lines *text.Segments) {
 	for i, end := lines.At(0).Start, lines.At(lines.Len()-1).Stop; i < end; i++ {
 		c := source[i]
@@ -106,7 +108,7 @@ func hideQuoted(prose []byte, opening, closing string) {
 			return
 		}
 		prose = after
-		if len(before) > 0 && isWord(before[len(before)-1]) { // inches, or the end of a long quotation
+		if len(before) > 0 && isWord(before[len(before)-1]) { // the mark means inches, or closes a long quotation
 			continue
 		}
 		if n := bytes.Index(after[:min(len(after), longestSpan)], []byte(closing)); n >= 0 {

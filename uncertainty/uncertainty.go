@@ -36,7 +36,7 @@ const (
 // Sensitivity says how much evidence a consultation needs.
 type Sensitivity string
 
-// The sensitivities, from the one that fires least. Any fires on every single match.
+// The sensitivities, in order from the fewest consultations to the most. With Any, one match is enough.
 const (
 	Low    Sensitivity = "low"
 	Normal Sensitivity = "normal"
@@ -180,9 +180,9 @@ func discounts(hits []hit, proseBytes int) (scale map[Kind]float64, names []stri
 
 func round(x float64) float64 { return math.Round(x*100) / 100 }
 
-// userHits searches the reply as written, since a user's pattern may name a
-// path or an identifier, and keeps the matches that start in prose, or in code
-// if the cue applies there.
+// userHits finds the user's patterns. It searches the reply as written, because a
+// pattern may name a path or an identifier. A match counts if it starts in prose,
+// or if it starts in code and the cue applies to code.
 func (d *Detector) userHits(reply string, doc document) []hit {
 	var hits []hit
 	for _, extra := range d.extra {

@@ -9,30 +9,30 @@ import (
 
 const maxValue = 512
 
-// The parts of the regexps below, each of which spans from a name to its value.
+// Each regexp below matches the text between a name and its value. These constants are their shared parts.
 const (
-	// nameEnd closes the name in "name", \"name\", ["name"] or **name**.
+	// nameEnd matches what closes the name in "name", \"name\", ["name"] or **name**.
 	nameEnd = `^(?:\\?["'\x60]|\*\*?)?[\])}]?`
-	// declaredType is as in name: &str, name []byte, name[32] or name { get; set; }.
+	// declaredType matches the type in name: &str, name []byte, name[32] or name { get; set; }.
 	declaredType = `(?:[?!]?: ?[\w&'.<>\[\]|?; ]+? |: ?(?:str|[sS]tring)|\[\w*\]|` +
 		` +(?:[Aa]s )?(?:[sS]tring|\[\]byte|(?i:n?varchar2?\(\w+\)|text))| \{ get;[\w; ]*\})?`
-	// lineBreak may have a diff's sign after it.
+	// lineBreak matches blanks, and perhaps a line break with a diff's sign after it.
 	lineBreak = `[ \t]*(?:(?:[|>][-+]?|\\|\()?\r?\n[-+]?[ \t]*)?`
 )
 
 var (
 	assigns = regexp.MustCompile(nameEnd + declaredType +
 		`(?:\s*(:=|=>|\?\??=|\|\|=|[=!]==?|=)|[ \t]*(::?|<- ))(?:\*\*? | [&!]!?\w+ )?` + lineBreak)
-	// defaults is as in getenv("NAME") ?? "value" or fetch("NAME") { "value" }.
+	// defaults matches the gap in getenv("NAME") ?? "value" or fetch("NAME") { "value" }.
 	defaults = regexp.MustCompile(`^(?:\s*(?:\?\?|\|\||\?:|\{)|["'][\])]\s*(?:\{|` + fallback + `))\s*`)
-	// mentions is as in prose, a table or a comparison.
+	// mentions matches the gap in "NAME is value", | NAME | value | or ("NAME", "value").
 	mentions = regexp.MustCompile(nameEnd +
 		`(?: (?:is|was|eq|to)(?: set to| now)?:? | (?:for|of) [\w@. -]+?(?::| is) | *\| *|, *)`)
-	// pairs is as in <add key="NAME" value="value">, a pod's environment or a Terraform variable.
+	// pairs matches the gap in <add key="NAME" value="value">, a pod's environment or a Terraform variable.
 	pairs = regexp.MustCompile(nameEnd +
 		`(?i:(?:[\s,+\\"']+|:?\s*\{?(?:\s*(?:type|description|sensitive|noecho)\b[^\n>]*\s)*\s*)` +
 		`(?:[\w:]*value|default|content)\\?["']?\s*[:=]\s*)`)
-	// encloses is as in <NAME>value< or <key>NAME</key><string>value<.
+	// encloses matches the gap in <NAME>value< or <key>NAME</key><string>value<.
 	encloses = regexp.MustCompile(`^(?:["']?(?: [\w:]+="[^"]*")*>(?:\s*<(?:value|string)>)?\s*(?:<!\[CDATA\[)?|` +
 		`</(?:key|name|param-name)>\s*<(?:value|string|param-value)>)`)
 )
@@ -58,6 +58,7 @@ func named(kind nameKind) reader {
 			value, ok = a.nearby()
 		}
 		if ok && value.end-value.start == maxValue {
+			// Only the start of a long value was read, so take the rest of it too.
 			value.end = skip(input, value.end, len(input), isUnquoted)
 		}
 		return value, ok
@@ -82,7 +83,7 @@ func (a assignment) value() (span, bool) {
 		return span{start, end}, closed && a.accepts(span{start, end}, weak)
 	}
 	// A value with a label of its own belongs to the name if the name has a label too, as in key="NAME" value="x".
-	// A default always belongs to it, and so does the next argument.
+	// A default always belongs to the name, and so does the argument in ("NAME", value="x").
 	label := strings.ToLower(strings.TrimRight(lineBefore(a.input, a.start), ` :="'\`))
 	if gap := pairs.FindString(rest); gap != "" &&
 		(hasAnySuffix(label, "name", "key", "id") || containsAny(gap, "efault", ", value=")) {
@@ -171,8 +172,8 @@ func (a assignment) afterMention(gap string) (span, bool) {
 	return value, ok && inPair && (!isIdentifier(literal) || need == weak && !isVariableName(literal))
 }
 
-// needInProse returns the strength that a value needs in prose. A word with other
-// meanings, such as pass or token, needs a random value.
+// needInProse returns the strength that a value needs in prose. After a word that has other
+// meanings, such as pass or token, the value must be random.
 func (a assignment) needInProse() strength {
 	if a.need > weak && consistsOf(a.in(a.input), isLetter) && !strings.HasSuffix(a.in(a.input), "pw") {
 		return random
@@ -232,6 +233,7 @@ func (a assignment) accepts(where span, need strength) bool {
 	// What is left is capitalised words, which could be a label in a translation file.
 	// A password's label starts or ends with a word for "password", so any other value is a secret.
 	// Other secrets have too many labels to list, so they count only after a setting's name or after =.
+	// A word with an accent is a label even after a name such as apiKey.
 	if a.kind == passwordName {
 		label := strings.ToLower(value)
 		return !hasAnySuffix(label, wordsForPassword...) && !hasAnySuffix(before(label, " "), wordsForPassword...)

@@ -7,14 +7,14 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// fallback matches what gives a value when another is missing.
+// fallback matches an operator or a call that supplies a default, such as ?? or .orElse(.
 const fallback = `(?:\?\?|\|\||\?:|//|\bor\b|\) ?\{|\| ?default\(?|\.(?:unwrap_or|orElse|getOrElse)\w*\((?:\|_?\| ?)?)`
 
 var (
 	// opensString matches a string's prefix, as in b"" or @"", and its quote.
 	opensString = regexp.MustCompile(`^(?:(?:[bruBRULN@$]|u8|r#)?("""|'''|\\?["'\x60])|%?[qQ][({])`)
 	plainWords  = regexp.MustCompile(`(?i)^[a-z]{3,}(?: [a-z\d]{3,}){2,9}$`)
-	// takesLiteral matches the end of code whose value is the string that follows.
+	// takesLiteral matches code that evaluates to the string after it, such as a fallback or String::from(.
 	takesLiteral = regexp.MustCompile(`(?:` + fallback +
 		`|(?i:default\w* ?[:=]|(?:\bstring|::from|::new|\bsome|byte|secret\w*|\.of)\())\s*$`)
 )
@@ -36,9 +36,9 @@ func readString(input string, at int) (span, bool) {
 			return span{start, start + len(line)}, true
 		}
 	}
-	// The quote may instead close a string that the name is in, as in "password: " + p. So what starts like the code
-	// after a string is taken for a value only if it looks random. If it also ends like code, as +pw.Text+ does, it
-	// must be a base64 key or the like.
+	// The quote may instead close a string that the name is in, as in "password: " + p. So text that starts with a
+	// space, a comma, a plus or the like is a value only if it looks random. Text that also ends with a plus or a
+	// comma, as +pw.Text+ does, is a value only if it could be base64, with a leading plus and a random part.
 	word := before(ahead(input, start, maxName), `"' `)
 	isPassword := isRandomPassword(word) || hasRandomPart(word)
 	if hasAnySuffix(word, "+", ",") {
@@ -61,7 +61,7 @@ func until(input string, start int, closing string) (span, bool) {
 			i++
 		}
 	}
-	// A long token is judged by its start.
+	// No closing mark is in reach. That is accepted only for a token that is longer than maxValue.
 	return span{start, start + len(rest)}, len(rest) == maxValue && consistsOf(rest, isToken)
 }
 
@@ -177,7 +177,7 @@ func (a assignment) bareAt(at int) (span, bool) {
 }
 
 // isCode reports whether an unquoted value is an expression, a type or prose.
-// punctuation is what ends it.
+// punctuation holds the commas, closing brackets and the like that follow the value.
 func (a assignment) isCode(where span, punctuation string) bool {
 	name, value := a.in(a.input), where.in(a.input)
 	startsCode := a.spaced && text.HasAnyPrefix(value, "0x", "(", "[", "{", ":", "/", "$", "-")

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// opensArguments is as in Credentials::new(, auth = (, 'auth' => [ or Ruby's login 'app'.
+// opensArguments matches what opens the arguments in Credentials::new(, auth = (, 'auth' => [ or Ruby's login 'app'.
 var opensArguments = regexp.MustCompile(
 	`^(?:(?:(?:::|\.)(?:new|of|create|basic|load))? ?\(|["']? ?(?:=>|[=:]) ?[(\[]| ["'])`)
 
@@ -23,7 +23,7 @@ func readLoginCall(input string, keyword span) (span, bool) {
 		return span{}, false
 	}
 	function := strings.Join(splitWords(input[skipBack(input, keyword.start, maxName, isWord):end]), "")
-	// These take a user and then a password, so that even a plain word is one.
+	// These take a user and then a password, so even a plain word in last place is a password.
 	endsInPassword := hasAnySuffix(function, "login", "authenticate", "basicauth", "getconnection", "credential",
 		"credentials", "userpassword") || function == "auth"
 	if !endsInPassword && end > keyword.end && !hasAnySuffix(function, "connect", "connection", "authentication",
@@ -40,8 +40,8 @@ func readLoginCall(input string, keyword span) (span, bool) {
 		if has == harmless || isIdentifier(literal) && has < random {
 			continue
 		}
-		// The first argument is usually a user, so it counts only if it stands out. That of connect is a host,
-		// unless it is random.
+		// The first argument is usually a user, so it counts only if it stands out. The first argument of connect
+		// is a host, so it counts only if it is random.
 		left := strings.TrimRight(input[start:value.start-1], " \t\r\n@b")
 		follows := strings.HasSuffix(left, ",")
 		isHost := strings.Contains(function, "connect") && !strings.Contains(left, ",") && has < random

@@ -29,7 +29,7 @@ type name struct {
 func readName(input string, keyword span) (name, bool) {
 	n := name{span: span{skipBack(input, keyword.start, maxName, isName), skip(input, keyword.end, maxName/2, isName)}}
 	n.end = skipBack(input, n.end, n.end-keyword.end, isOneOf(".-"))
-	if n.start > 0 && input[n.start-1] == '\\' && n.start < keyword.start { // the n of \n
+	if n.start > 0 && input[n.start-1] == '\\' && n.start < keyword.start { // the name follows an escape such as \n
 		n.start++
 	}
 	words := splitWords(n.in(input))
@@ -43,7 +43,7 @@ func readName(input string, keyword span) (name, bool) {
 	last, others := words[len(words)-1], words[:len(words)-1]
 	n.owned = anyAmong(others, "db database mysql pg sql redis smtp mail ftp ssh admin root api proxy")
 	switch qualified := strings.Join(words[max(0, len(words)-2):], ""); {
-	case strings.HasSuffix(input[:n.start], "/") && text.HasAnyPrefix(input[n.end:], `",`, "',"): // a route
+	case strings.HasSuffix(input[:n.start], "/") && text.HasAnyPrefix(input[n.end:], `",`, "',"): // a URL route
 		return n, false
 	case last == "pubkey", last == "key" && anyAmong(others, "public pub publishable verifier"):
 		return n, false

@@ -6,7 +6,7 @@ const (
 	keyRule = "private-key"
 	dashes  = "----" // five in PEM, four in an SSH2 export
 
-	// maxOtherLines may lie between a key's lines, as its headers do.
+	// maxOtherLines is how many other lines, such as headers, may lie between the lines of a key.
 	maxOtherLines = 6
 	shortKeyLine  = 16
 )

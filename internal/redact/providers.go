@@ -107,13 +107,13 @@ func pieces(input string) (found []span) {
 		}
 		start, last := max(0, word.start-pieceLead), len(found)-1
 		if last < 0 || start > found[last].end || word.end-found[last].start > pieceSize {
-			// A piece that began inside a word would make a boundary there.
+			// A piece must not start inside a word, because a rule's \b would match there.
 			if start > 0 {
 				start = skip(input, start, word.start-start, isToken)
 			}
 			found = append(found, span{start: start})
 		}
-		// Some tokens go on past a separator, and rules look at what ends one.
+		// Some tokens continue past a separator, and some rules match the character after the token, so include both.
 		found[len(found)-1].end = min(len(input), skip(input, word.end, pieceLead, isUnquoted)+1)
 	}
 	return found

@@ -17,7 +17,7 @@ func hasRandomPart(s string) bool {
 	return changes(s) >= 3 && !wordy(s)
 }
 
-// changes counts where s goes into upper case, or between a letter and a digit.
+// changes counts the places where s goes from lower to upper case, or between a letter and a digit.
 func changes(s string) (n int) {
 	for i := 1; i < len(s); i++ {
 		a, b := s[i-1], s[i]
@@ -44,12 +44,13 @@ func entropy(s string) float64 {
 	return bits
 }
 
-// expression matches code up to its first space, in one of three forms:
+// expression matches code up to its first space, in one of four forms:
 //
 //   - A name or a chain of names, perhaps with brackets after it, such as cfg->pw or read(file). A bracket may stay
 //     open if it is followed by nothing, a lower-case word, a string, or text that ends in a comma.
 //   - Names joined by dots, with calls and indexes among them, such as m[1].trim() or Sum(b)[:n].
 //   - A word that refers to a variable or has a fallback, such as %NAME%, ${NAME}_2, $(command or a||b.
+//   - A word that has a quoted name directly after a bracket, such as md5($_POST['pw'].
 var expression = regexp.MustCompile(`^[-#%&*(]?(?:\[\w*\]\*?)?(?:[\w$]+(?:\??\.|->|::)?)*` +
 	`(?:\(.*[),]|\[.*[\],]|\{.*[},:]|<.*>|[([{]+(?:[a-z]*|["'\x60].*))?[,;)]*$|` +
 	`^\w+(?:\[\w*\])?(?:\.[a-zA-Z_]\w*(?:\(\w*\)|\[[\w:]*\])*)+[,;)]*$|` +
@@ -65,8 +66,8 @@ func isRandomPassword(s string) bool {
 
 var lowerThenUpper = regexp.MustCompile(`[a-z].*[A-Z]`)
 
-// isScrambled reports whether s has a password's length and no space, changes into upper case or between a letter and a
-// digit, and is less than half pronounceable.
+// isScrambled reports whether s has a password's length and no space, is less than half pronounceable, and either has a
+// digit beside a letter or has an upper-case letter somewhere after a lower-case one.
 func isScrambled(s string) bool {
 	if len(s) < minLiteral || len(s) > maxJudged || strings.Contains(s, " ") {
 		return false

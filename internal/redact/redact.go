@@ -28,8 +28,8 @@ const (
 type Finding struct {
 	Rule          string
 	Line, EndLine int // 1-based, inclusive
-	// Certain is true of a provider's token, a private key and a known literal.
-	// It is false of a guess from a name or a context.
+	// Certain is true for a provider's token, a private key and a known literal.
+	// It is false for a guess from a name or a context.
 	Certain bool
 }
 
@@ -42,21 +42,21 @@ type Redactor struct {
 }
 
 // New returns a Redactor that also replaces the given exact secrets, except
-// those under 8 characters and those that are one ordinary word. It does no set-up.
+// those under 8 characters and those that are one ordinary word. The rules are loaded on first use.
 func New(literals ...string) *Redactor {
 	r := &Redactor{}
 	r.add(literals)
 	return r
 }
 
-// Following makes r ask for further exact secrets before each text, for those that
-// can change under a running server. It forgets none. Call it before r is shared.
+// Following makes r call more before each text, and replace the exact secrets that it returns. This is for credentials
+// that can change while a server runs. Earlier secrets are still replaced. Call Following before r is shared.
 func (r *Redactor) Following(more func() []string) *Redactor {
 	r.more = more
 	return r
 }
 
-// add returns all the exact secrets, with these among them.
+// add stores further exact secrets, and returns all that are stored.
 func (r *Redactor) add(literals []string) []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -83,7 +83,7 @@ func (r *Redactor) Warm() { providerRules() }
 // without a secret comes back unchanged, and clean text has no findings.
 // Text with a secret may lose its terminal escapes.
 func (r *Redactor) Redact(input string) (clean string, found []Finding) {
-	clean, found, _ = r.RedactContext(context.Background(), input) // only a context that ends can fail it
+	clean, found, _ = r.RedactContext(context.Background(), input) // this context never ends, so there is no error
 	return clean, found
 }
 
@@ -120,8 +120,8 @@ func (r *Redactor) RedactContext(ctx context.Context, input string) (clean strin
 	}
 }
 
-// find returns the secrets in input and under that many layers of encoding, in
-// no order, overlaps included. The result is incomplete if ctx has ended.
+// find returns the secrets in input, including those that are encoded up to layers times. They are
+// unsorted and may overlap. The result is incomplete if ctx has ended.
 func (r *Redactor) find(ctx context.Context, input string, layers int) []secret {
 	secrets := slices.Concat(findTokens(ctx, input), findByRules(ctx, input),
 		findBareKeys(input), findKubernetesSecrets(input))

@@ -18,7 +18,7 @@ const (
 	rankLiteral rank = iota
 	rankPrivateKey
 	rankProvider
-	rankLookalike // the last certain rank
+	rankLookalike // findings of this rank or a lower one are Certain
 	rankLikely
 	rankContext
 	rankGeneric
@@ -35,8 +35,8 @@ type secret struct {
 	rank rank
 }
 
-// withoutPlaceholders drops what was found in earlier placeholders. Only real
-// rule ids count, so that a secret cannot pass for one.
+// withoutPlaceholders drops the secrets that overlap an earlier placeholder. A placeholder must hold
+// a real rule id, so that a secret written as [REDACTED:secret] is still replaced.
 func withoutPlaceholders(input string, secrets []secret) []secret {
 	if len(secrets) == 0 {
 		return nil
@@ -124,7 +124,7 @@ var marginPattern = regexp.MustCompile(`^(?:@@ [-+,\d ]+@@|[ \t]*\d{1,7}[-:|→\
 func margin(line string) string {
 	m := marginPattern.FindString(ahead(line, 0, 120))
 	if rest := line[len(m):]; strings.HasPrefix(rest, "----") && !strings.HasPrefix(rest, "-----") {
-		return strings.TrimSuffix(m, "-") // the first of a PEM marker's five
+		return strings.TrimSuffix(m, "-") // this dash is the first of a PEM marker's five, not a diff's sign
 	}
 	return m
 }

@@ -18,8 +18,8 @@ type rule struct {
 	read reader
 }
 
-// A reader finds the secret at one keyword. Unless it finds one, it looks only a
-// bounded way from there, so that a scan takes linear time.
+// A reader finds the secret at one keyword. Unless it finds one, it reads only a
+// limited number of bytes, so that a scan takes linear time.
 type reader func(input string, keyword span) (span, bool)
 
 // findByRules returns what our own rules find in input.

@@ -33,7 +33,8 @@ var (
 		`^(?:[a-z][\w+]*://|urn:|arn:|(?:ctrl|cmd|alt|shift|meta|mod)[+-]|[a-z]:\\|\^[[(.]|\^.*\$$|\(\?)|` +
 		`^[\w./~@<>-]+\.(?:pem|p8|p12|key|crt|txt|json|ya?ml|php|html?|[jt]sx?|rb|py|go|svg|png|com|org|net|io|local)` +
 		`(?:[:/][\w/]*)?$|` +
-		`^\^?[\d.]+[.:][\d:]+$|^\^\d+(?:\.[\dx*]+)+(?:[-+@][\w.-]+|[ab]\d+)?$|\\[xu]\w\w|\\[dsw][+*{\]]|\[(?:\^|\w-\w)|^required\b`)
+		`^\^?[\d.]+[.:][\d:]+$|^\^\d+(?:\.[\dx*]+)+(?:[-+@][\w.-]+|[ab]\d+)?$|` +
+		`\\[xu]\w\w|\\[dsw][+*{\]]|\[(?:\^|\w-\w)|^required\b`)
 	// numberedTerm matches a term whose digits are no sign of a password, such as sha256,
 	// utf-8, v2 or the end of HmacSHA256. Its groups capture everything but those digits.
 	numberedTerm = regexp.MustCompile(`(?i)(^|[^a-z])(?:((?:sha|md|utf|mb|base|aes|rsa|pkcs|pbes|oauth|u?int|float|` +
@@ -55,7 +56,7 @@ func strengthOf(whole string) strength {
 		}
 		return weak
 	}
-	// A value that often changes between letters and digits is more than a term or two.
+	// Ignore the digits of terms such as sha256. A value with many changes is not made of such terms.
 	plain := value
 	if hasDigit(value) && changes(value) < 4 {
 		plain = numberedTerm.ReplaceAllString(value, "$1$2$3$4$5")
@@ -83,7 +84,8 @@ func standsOut(s string) bool {
 		(hasRandomPart(s) || !strings.ContainsAny(s, "_./"))
 }
 
-// isBeyondLatin reports whether r comes after the Latin letters, accented ones included, as Greek and Chinese do.
+// isBeyondLatin reports whether r comes after the accented Latin letters in Unicode, as Greek and Chinese do. A value
+// in such a script is taken for a label, while an accented letter counts like any other letter.
 func isBeyondLatin(r rune) bool { return r > 0x24f }
 
 func isReference(value string) bool {

@@ -5,7 +5,8 @@ import (
 	"strings"
 )
 
-// stringEnd replaces a multi-line string, on its last line. That line's indentation says nothing about the code.
+// stringEnd stands for a multi-line string, and is written on the string's last line.
+// It tells rowsOf to ignore that line's indentation, which belongs to the string.
 const stringEnd = "\x00"
 
 var (

@@ -74,7 +74,7 @@ func IsProse(name string) bool {
 		slices.Contains([]string{"readme", "changelog", "license"}, base)
 }
 
-// Definitions lists a file's functions and types, each before those that it holds.
+// Definitions lists a file's functions and types, with an outer definition before those nested in it.
 func Definitions(name, source string) []Definition {
 	l, isCode := languageOf(name, source)
 	if !isCode {

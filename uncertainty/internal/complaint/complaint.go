@@ -124,7 +124,8 @@ func extract(prompt string) Features {
 	return features
 }
 
-// wordFeatures scales words and pairs so that a long prompt weighs no more than a short one.
+// wordFeatures returns the words and the pairs of adjacent words. Their values are
+// scaled so that a long prompt weighs no more than a short one.
 func wordFeatures(words []string) Features {
 	features := Features{}
 	previous := ""

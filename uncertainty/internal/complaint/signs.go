@@ -24,7 +24,7 @@ const (
 	fault = `(errors?|issues?|problems?|bugs?|failures?|warnings?|exceptions?|crash|[45]\d\d)`
 )
 
-// signs lists those of negative prior first, because the words that they match count for no later sign.
+// Signs with a negative prior come first, because the words that they match do not count for a later sign.
 var signs = []sign{
 	// Requests, praise and text that a program wrote.
 	{name: "request", prior: -0.8, opening: true, phrases: []string{

@@ -1,5 +1,5 @@
-// Train fits the weights of the complaint reader to labelled prompts. It also prints how well the reader does when
-// each repository is scored with weights that were fitted without it.
+// Train fits the weights of the complaint classifier to labelled prompts. It also prints how well the classifier does
+// when each repository is scored with weights that were fitted without it.
 //
 //	go run ./uncertainty/internal/train prompts.jsonl uncertainty/internal/complaint/weights.tsv
 package main
@@ -51,7 +51,7 @@ func run(promptsFile, weightsFile string, stdout io.Writer) error {
 	return os.WriteFile(weightsFile, []byte(format(fit(prompts), prompts)), 0o644)
 }
 
-// readPrompts leaves out the first prompt of a conversation, because the reader never sees one.
+// readPrompts leaves out the first prompt of a conversation, because the classifier is never given one.
 func readPrompts(path string) ([]prompt, error) {
 	file, err := os.Open(path)
 	if err != nil {
