@@ -27,13 +27,7 @@ const (
 	routesHint = "the routes are GET /health, GET /mcp/tools, POST /mcp/tools/NAME, and POST /mcp for MCP clients"
 )
 
-type routes struct {
-	backend Backend
-	version string
-}
-
 func (l *Listener) router(backend Backend, version string) http.Handler {
-	r := routes{backend, version}
 	router := gin.New()
 	router.HandleMethodNotAllowed = true
 	// Gin would redirect before the guards run.
@@ -54,9 +48,16 @@ func (l *Listener) router(backend Backend, version string) http.Handler {
 		router.Use(checkCaller)
 	}
 
-	router.Match([]string{http.MethodGet, http.MethodHead}, healthPath, r.health)
-	router.GET("/mcp/tools", r.listTools)
-	router.POST("/mcp/tools/:name", r.callTool)
+	router.Match([]string{http.MethodGet, http.MethodHead}, healthPath, func(c *gin.Context) {
+		reportHealth(c, version, backend.Health())
+	})
+	router.GET("/mcp/tools", func(c *gin.Context) { c.JSON(http.StatusOK, gin.H{"tools": backend.Tools()}) })
+	router.POST("/mcp/tools/:name", func(c *gin.Context) {
+		if args, ok := readBody(c); ok {
+			result, failure := backend.Call(c.Request.Context(), c.Param("name"), args)
+			respond(c, result, failure)
+		}
+	})
 	serveMCP := mcpHandler(backend.MCP())
 	for _, path := range []string{"/mcp", "/mcp/", "/"} {
 		router.POST(path, serveMCP)
@@ -70,13 +71,13 @@ func (l *Listener) router(backend Backend, version string) http.Handler {
 	return router
 }
 
-func (r routes) health(c *gin.Context) {
+func reportHealth(c *gin.Context, version string, failure *fault.Error) {
 	body := struct {
 		Status  string       `json:"status"`
 		Server  string       `json:"server"`
 		Version string       `json:"version"`
 		Error   *fault.Error `json:"error,omitempty"`
-	}{"healthy", "gemini-consult", r.version, r.backend.Health()}
+	}{"healthy", "gemini-consult", version, failure}
 	if body.Error == nil {
 		c.JSON(http.StatusOK, body)
 		return
@@ -88,19 +89,6 @@ func (r routes) health(c *gin.Context) {
 			"only a caller who may use the server is told why")
 	}
 	c.JSON(http.StatusServiceUnavailable, body)
-}
-
-func (r routes) listTools(c *gin.Context) {
-	c.JSON(http.StatusOK, gin.H{"tools": r.backend.Tools()})
-}
-
-func (r routes) callTool(c *gin.Context) {
-	args, ok := readBody(c)
-	if !ok {
-		return
-	}
-	result, failure := r.backend.Call(c.Request.Context(), c.Param("name"), args)
-	respond(c, result, failure)
 }
 
 // respond sends body with the HTTP status for its error, which may be nil.
