@@ -27,14 +27,12 @@ type chat struct {
 
 	session  *session
 	tools    *toolBudget
-	answered bool       // the session holds an answer, so it cannot be replaced
-	counted  transcript // what has been reported of a session that is not relayed
+	answered bool // the session holds an answer, so it cannot be replaced
 }
 
 // open replaces the session with an empty one.
 func (c *chat) open(ctx context.Context) (err error) {
 	c.Close()
-	c.counted = transcript{}
 	c.tools = &toolBudget{Toolbox: c.spec.Tools, note: c.api.Note, maxCalls: transport.MaxToolCalls}
 	if !c.connection.Direct() {
 		// Each round of tools is an API call, and there is no relay to count them.
@@ -153,17 +151,15 @@ func (c *chat) sendSignedIn(ctx context.Context, message llm.Message) {
 
 // countTranscript adds the calls and searches that the CLI's transcript has gained since the last prompt.
 func (c *chat) countTranscript(turn *transport.Turn) {
-	all, err := c.session.transcript()
+	added, err := c.session.transcript()
 	if err != nil && c.spec.Search {
 		c.api.Note("The sources are unknown: %v.", err)
 	}
-	searches := all.searches[min(len(c.counted.searches), len(all.searches)):]
-	for _, search := range searches {
+	for _, search := range added.searches {
 		c.api.CountSearch(search.sources, search.failure)
 	}
 	// The transport has counted the first call.
-	turn.Usage.APICalls = max(all.turns-c.counted.turns+len(searches)-1, 0)
-	c.counted = all
+	turn.Usage.APICalls = max(added.turns+len(added.searches)-1, 0)
 }
 
 func (c *chat) prompt(ctx context.Context, message llm.Message, on func(llm.Event)) (transport.Turn, error) {

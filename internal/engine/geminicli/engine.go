@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -36,12 +37,13 @@ type Engine struct {
 	work    sync.WaitGroup
 	listing *semaphore.Weighted // so that concurrent calls of Models start only one CLI
 
+	version atomic.Value                       // the string that the CLI last reported
+	opened  atomic.Pointer[newSessionResponse] // the last response that listed the CLI's models
+
 	mu      sync.Mutex
 	current *process
 	next    *process         // starting, to take over from a current that is full
 	users   map[*process]int // open sessions, for each process that is not yet gone
-	models  []string         // as the CLI last listed them
-	version string           // as the CLI last reported it
 	closed  bool
 }
 
@@ -55,9 +57,10 @@ func (e *Engine) Info(context.Context) (llm.Info, error) {
 	connection, routeErr := e.options.Client.Connect()
 	program, err := findProgram(e.options)
 	info := connection.Describe(engineName)
+	version, _ := e.version.Load().(string)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	info.CLI = llm.CLI{Path: program.Path, Version: cmp.Or(e.version, program.Version), Running: e.current.alive()}
+	info.CLI = llm.CLI{Path: program.Path, Version: cmp.Or(version, program.Version), Running: e.current.alive()}
 	if connection.NeedsUserHome() {
 		info.Notes = append(info.Notes, "With a stored sign-in the CLI uses your own home, "+
 			"so your GEMINI.md files there reach Gemini too, unredacted.")
@@ -119,18 +122,21 @@ func (e *Engine) Models(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	defer e.listing.Release(1)
-	e.mu.Lock()
-	models := e.models
-	e.mu.Unlock()
-	if models == nil {
-		probe := New(e.options)
-		defer probe.Close()
-		s, err := probe.open(ctx, launch{system: "None."}, profile{AuthType: "gemini-api-key"})
+	if e.opened.Load() == nil {
+		probe, err := startProcess(e, launch{system: "None."})
 		if err != nil {
 			return nil, err
 		}
-		e.noteSession(s)
-		models = s.models
+		_, err = probe.open(ctx, profile{AuthType: "gemini-api-key"})
+		probe.stop(errClosed)
+		<-probe.gone
+		if err != nil {
+			return nil, err
+		}
+	}
+	var models []string
+	for _, model := range e.opened.Load().Models.AvailableModels {
+		models = append(models, model.ModelID)
 	}
 	return gemini.CorrectList(models), nil
 }

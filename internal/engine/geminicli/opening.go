@@ -11,7 +11,7 @@ import (
 
 // newSession returns a session that is being opened in the background.
 func (p *process) newSession(r profile) *session {
-	s := &session{process: p, profile: r, key: cmp.Or(r.SessionKey, rand.Text())}
+	s := &session{process: p, profile: r, key: cmp.Or(r.SessionKey, rand.Text()), seen: map[string]bool{}}
 	s.start(s.open)
 	return s
 }
@@ -73,8 +73,9 @@ func (s *session) open() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s.id = reply.SessionID
-	for _, model := range reply.Models.AvailableModels {
-		s.models = append(s.models, model.ModelID)
+	// The settings of a Lite profile make the CLI list other models, so that list is not kept.
+	if err == nil && !s.profile.Lite {
+		p.engine.opened.Store(&reply)
 	}
 	return err
 }

@@ -66,19 +66,7 @@ func (e *Engine) open(ctx context.Context, l launch, in profile) (*session, erro
 		e.release(p)
 		return nil, err
 	}
-	e.noteSession(s)
 	return s, nil
-}
-
-// noteSession keeps the CLI's version and its list of models.
-func (e *Engine) noteSession(s *session) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.version = s.process.version
-	// The settings of a Lite profile make the CLI list other models, so that list is not kept.
-	if !s.profile.Lite {
-		e.models = s.models
-	}
 }
 
 // acquire returns the current process, after starting a new one if it is dead or was launched with other settings

@@ -42,7 +42,6 @@ type process struct {
 	// for it. If the handshake fails, the process is stopped.
 	awaitReady func()
 	ready      atomic.Bool // the handshake has succeeded
-	version    string      // set before ready
 
 	openMu sync.Mutex   // held while a session opens: several at once stall on the CLI's lock
 	used   atomic.Int64 // the sessions that chats have taken
@@ -150,7 +149,7 @@ func (p *process) initialize() {
 	case tooOld != nil:
 		p.stop(tooOld)
 	default:
-		p.version = reply.AgentInfo.Version
+		p.engine.version.Store(reply.AgentInfo.Version)
 		p.ready.Store(true)
 	}
 }

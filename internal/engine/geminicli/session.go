@@ -25,7 +25,8 @@ type session struct {
 	profile profile
 	id      string // the CLI's name for the session; "" while it opens
 	key     string // the secret that ties requests for the relay and the tools to the session
-	models  []string
+
+	seen map[string]bool // the ids in the CLI's transcript that have been reported
 
 	done chan struct{} // closed when the session's latest work, its opening or a prompt, has ended
 	err  error         // of that work; set before done is closed

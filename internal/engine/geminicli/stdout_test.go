@@ -90,7 +90,7 @@ func FuzzCLIOutput(f *testing.F) {
 				t.Errorf("%q was passed on", line)
 			}
 		}
-		for _, search := range parseTranscript([]byte(output)).searches {
+		for _, search := range parseTranscript([]byte(output), map[string]bool{}).searches {
 			for _, source := range search.sources {
 				if !strings.HasPrefix(source.URL, "http") {
 					t.Errorf("the source %q is no web address", source.URL)

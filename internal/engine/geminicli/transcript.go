@@ -30,19 +30,20 @@ func (s *session) hasTranscript(file string) bool {
 	return s.id != "" && strings.Contains(filepath.Base(file), s.id[:min(8, len(s.id))])
 }
 
+// transcript returns what the CLI's transcript has gained since the last call.
 func (s *session) transcript() (transcript, error) {
 	for _, file := range s.process.workDir.transcripts() {
 		if s.hasTranscript(file) {
 			data, err := os.ReadFile(file)
-			return parseTranscript(data), err
+			return parseTranscript(data, s.seen), err
 		}
 	}
 	return transcript{}, errors.New("the Gemini CLI kept no transcript")
 }
 
-func parseTranscript(data []byte) transcript {
-	var t transcript
-	seen := map[string]bool{} // a message is written again each time it changes
+// parseTranscript skips the records whose ids are in seen, and adds the other ids to seen.
+// The CLI writes a message again each time that it changes.
+func parseTranscript(data []byte, seen map[string]bool) (t transcript) {
 	for line := range bytes.Lines(data) {
 		var record struct {
 			ID, Type  string
