@@ -32,6 +32,9 @@ func readName(input string, keyword span) (name, bool) {
 	if n.start > 0 && input[n.start-1] == '\\' && n.start < keyword.start { // the name follows an escape such as \n
 		n.start++
 	}
+	if isInSentence(input, n.span) {
+		return n, false
+	}
 	words := splitWords(n.in(input))
 	if hasAnySuffix(input[:n.start], " ", ":") && strings.EqualFold(n.in(input), "key") { // API key, Jwt:Key
 		words = splitWords(input[skipBack(input, n.start-1, maxName, isLetter):n.end])
@@ -104,4 +107,19 @@ func isVariableName(s string) bool {
 
 func mentionsSecret(s string) bool {
 	return text.Mentions(s, "pass", "pw", "secret", "token", "key", "cred")
+}
+
+// isInSentence reports whether only plain words follow a name, so that it has no value.
+// Most names in prose are like that, and this test spares them the regexps. The exceptions
+// are ENV NAME value, and "password for ...", whose value may be any number of words away.
+func isInSentence(input string, n span) bool {
+	previous := input[n.end-1]
+	for _, c := range []byte(ahead(input, n.end, maxName)) {
+		plain := isLower(c) || isSpace(c) && !isSpace(previous) || isUpper(c) && !isLower(previous)
+		if !plain && c != ',' && c != '.' {
+			return false
+		}
+		previous = c
+	}
+	return !hasAnySuffix(input[:n.start], "ENV ", "ARG ") && !text.HasAnyPrefix(input[n.end:], " for ", " of ")
 }
