@@ -132,7 +132,7 @@ func afterInstall(a *app, opts installOptions, changed bool) string {
 	// doctor reports any error in the settings.
 	settings := a.open(openOptions{quiet: true}).settings
 	notice := autoconsult.Notice(opts.agent.Agent, settings) + "\n" +
-		"`gemini-consult toggle` turns that off, and `gemini-consult doctor` checks the set-up."
+		"`gemini-consult toggle off` turns that off, and `gemini-consult doctor` checks the set-up."
 	if a.demo {
 		notice = "This is a demo: every answer is scripted, and nothing goes to Google. " +
 			"Run install again without --demo to end it."

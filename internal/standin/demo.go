@@ -23,8 +23,7 @@ func Demo(request *Request) Reply {
 	}
 	// The instructions come first, and show which ending is wanted.
 	instructions, _, _ := strings.Cut(request.Text(), "<question>")
-	text := scripted + " Your question went to a **stand-in** on this machine, so everything but the key is in " +
-		"place.\n\n" +
+	text := scripted + " The installation **works**, and now needs only an API key.\n\n" +
 		"1. For a real opinion, run `gemini-consult auth` and leave out `--demo`.\n" +
 		"2. Attach files with `-f`, and follow up with `ask -c` or `chat`.\n\n"
 	switch {
