@@ -12,9 +12,8 @@ import (
 const blank = 0
 
 // A document holds two views of a reply, in lower case. Each is as long as the
-// reply, so an offset in a view is also an offset in the reply.
-// Quotations are in neither,
-// because a doubt in one is not the writer's own.
+// reply, so an offset in a view is also an offset in the reply. Quotations are in neither view,
+// because a quoted doubt is not the writer's own.
 type document struct {
 	prose, code []byte
 	proseBytes  int

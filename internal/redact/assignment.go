@@ -83,10 +83,10 @@ func (a assignment) value() (span, bool) {
 		return span{start, end}, closed && a.accepts(span{start, end}, weak)
 	}
 	// A value with a label of its own belongs to the name if the name has a label too, as in key="NAME" value="x".
-	// A default always belongs to the name, and so does the argument in ("NAME", value="x").
+	// A default always belongs to the name.
 	label := strings.ToLower(strings.TrimRight(lineBefore(a.input, a.start), ` :="'\`))
 	if gap := pairs.FindString(rest); gap != "" &&
-		(hasAnySuffix(label, "name", "key", "id") || containsAny(gap, "efault", ", value=")) {
+		(hasAnySuffix(label, "name", "key", "id") || strings.Contains(gap, "efault")) {
 		a.spaced = true
 		return a.valueAt(a.end+len(gap), weak)
 	}
@@ -127,15 +127,14 @@ func (a assignment) afterOperator(at int) (span, bool) {
 	left := a.input[:a.start]
 	isBranch := isQuote(a.input[a.end]) && !hasAnySuffix(left, `"`, "'", "`") ||
 		hasAnySuffix(strings.TrimRight(left, `"'`), "? ", "?", "case ")
-	// NAME==x, or name==x at the start of a line, is not a comparison. It assigns a value that starts with =.
-	if a.operator == "==" && !a.spaced && (isVariableName(a.in(a.input)) || a.startsLine()) {
-		a.operator, at = "=", at-1
-	}
+	// NAME==x and db.name==x are not comparisons. They assign a value that starts with =.
+	isSetting := isVariableName(a.in(a.input)) || a.startsLine() && strings.Contains(a.in(a.input), ".")
+	compares := strings.HasSuffix(a.operator, "==") && (a.spaced || !isSetting)
 	switch {
 	case a.operator == "::":
 		return span{}, false
 	// A comparison or a branch, as in a ? "your password" : "b", assigns nothing, so its value must stand out.
-	case a.operator == ":" && isBranch, isAmong(a.operator, "== === != !=="):
+	case a.operator == ":" && isBranch, compares, a.operator == "!=":
 		return a.quotedAt(at, mixed)
 	case strings.Contains(a.input[a.end:at], "\n"):
 		if value, ok := a.quotedAt(at, weak); ok || a.operator != ":" {
@@ -166,6 +165,7 @@ func (a assignment) afterMention(gap string) (span, bool) {
 	if isVariableName(a.in(a.input)) && hasAnySuffix(strings.TrimRight(a.input[:a.start], `\"' `), "(") {
 		need = weak
 	}
+	at += len(argumentName.FindString(ahead(a.input, at, maxName)))
 	value, ok := a.quotedAt(at, need)
 	inPair := gap[0] != ',' || strings.HasSuffix(a.input[:a.start], ":") // "name", or :name,
 	literal := value.in(a.input)
@@ -197,6 +197,8 @@ func (a assignment) afterBlank() (span, bool) {
 		}
 	} else if hasAnySuffix(a.input[:a.start], "ENV ", "ARG ") {
 		need = weak
+	} else if a.kind == vagueName && a.input[a.start] != '-' {
+		return span{}, false
 	}
 	return a.wordAt(at, need)
 }
@@ -233,7 +235,7 @@ func (a assignment) accepts(where span, need strength) bool {
 	// What is left is capitalised words, which could be a label in a translation file.
 	// A password's label starts or ends with a word for "password", so any other value is a secret.
 	// Other secrets have too many labels to list, so they count only after a setting's name or after =.
-	// A word with an accent is a label even after a name such as apiKey.
+	// After a name such as apiKey and a colon, a word with an accent is still taken for a label.
 	if a.kind == passwordName {
 		label := strings.ToLower(value)
 		return !hasAnySuffix(label, wordsForPassword...) && !hasAnySuffix(before(label, " "), wordsForPassword...)

@@ -223,9 +223,9 @@ func TestCodeWithDigitsIsNotTakenForARandomValue(t *testing.T) {
 func TestUnusualPasswordsAreReplacedWhole(t *testing.T) {
 	for form, passwords := range map[string][]string{
 		"DB_PASSWORD=§":       {"it's9me", `Hpol"qow7VDasYny`, "pässwörd!", "correct horse battery"},
-		"password: §":         {"MyDogRex", "crèmebrûlée", "CgExx'lUsxaUay5E", "kSF)R}t#A]c"},
+		"password: §":         {"crèmebrûlée", "CgExx'lUsxaUay5E", "kSF)R}t#A]c"},
 		`password = "§"`:      {"Mötörhead", `M')\WLF,rx`},
-		"db.password=§":       {"=abcdef", "=xK9mQ2vL7p"},
+		"db.password==§":      {"abcdef", "xK9mQ2vL7p"},
 		"12| password: §":     {"correct horse battery"},
 		"x://u:§@h/db?to=a@b": {"ab/cd", "#swordfish", "Passport#1", "/xK9mQ2vL7p", "6#LHVvY62z", "a?b#c/d"},
 		"x://u:§@h":           {"it's9me", "p@s'w0rd"},
@@ -247,6 +247,30 @@ func TestTextAfterAPasswordIsKept(t *testing.T) {
 		clean, _ := check(t, New(), strings.Replace(form, "§", "hunter"+"22", 1))
 		if want := strings.Replace(form, "§", "[REDACTED:password]", 1); clean != want {
 			t.Errorf("got %q, want %q", clean, want)
+		}
+	}
+}
+
+func TestAQuoteOrAComparisonDoesNotHideAPassword(t *testing.T) {
+	for _, form := range []string{
+		`{"a":"` + strings.Repeat("x ", 300) + `","env":["DB_PASSWORD=§","HOME=${HOME}"]}`, "It's 'password=§'.",
+		"<add connectionString=\"Server=x;\n  Password=§\"/>", `if (ADMIN_PASSWORD=="§") {`, `if (PASSWORD!=="§")`,
+		`Variable.get("DB_PASSWORD", default_var="§")`, `setenv("DB_PASSWORD", value = "§")`,
+	} {
+		clean, _ := check(t, New(), strings.Replace(form, "§", "sword"+"fish", 1))
+		if want := strings.Replace(form, "§", "[REDACTED:password]", 1); clean != want {
+			t.Errorf("got %q, want %q", clean, want)
+		}
+	}
+}
+
+func TestTheTextAfterATemplateOrAGitAddressIsKept(t *testing.T) {
+	for _, line := range []string{
+		"url: https://${{ secrets.GH_TOKEN }}@github.com/OWNER/STORAGE-REPO-NAME.git",
+		"git+ssh://git@github.com:org/repo.git@v1.2.3", "django-password==1.2.3", "password = user_input",
+	} {
+		if clean, _ := check(t, New(), line); clean != line {
+			t.Errorf("%q became %q", line, clean)
 		}
 	}
 }

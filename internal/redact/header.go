@@ -14,7 +14,8 @@ const minBearer = 20
 func readURLPassword(input string, keyword span) (span, bool) {
 	user, rest, _ := strings.Cut(bareWord(input, keyword.end), ":")
 	first := strings.IndexByte(rest, '@')
-	if first < 0 || strings.ContainsAny(user, "/[?#") {
+	// In git@host:org/repo@v1, the colon separates the host from a path.
+	if first < 0 || strings.ContainsAny(user, "/[?#") || strings.HasPrefix(user, "git@") {
 		return span{}, false
 	}
 	password := rest[:first+strings.LastIndexByte(before(rest[first:], "/"), '@')]

@@ -12,8 +12,9 @@ const fallback = `(?:\?\?|\|\||\?:|//|\bor\b|\) ?\{|\| ?default\(?|\.(?:unwrap_o
 
 var (
 	// opensString matches a string's prefix, as in b"" or @"", and its quote.
-	opensString = regexp.MustCompile(`^(?:(?:[bruBRULN@$]|u8|r#)?("""|'''|\\?["'\x60])|%?[qQ][({])`)
-	plainWords  = regexp.MustCompile(`(?i)^[a-z]{3,}(?: [a-z\d]{3,}){2,9}$`)
+	opensString  = regexp.MustCompile(`^(?:(?:[bruBRULN@$]|u8|r#)?("""|'''|\\?["'\x60])|%?[qQ][({])`)
+	plainWords   = regexp.MustCompile(`(?i)^[a-z]{3,}(?: [a-z\d]{3,}){2,9}$`)
+	argumentName = regexp.MustCompile(`^(?:default|value)\w* ?[:=] ?`)
 	// takesLiteral matches code that evaluates to the string after it, such as a fallback or String::from(.
 	takesLiteral = regexp.MustCompile(`(?:` + fallback +
 		`|(?i:default\w* ?[:=]|(?:\bstring|::from|::new|\bsome|byte|secret\w*|\.of)\())\s*$`)
@@ -88,14 +89,17 @@ func stringsFrom(input string, at int, stops string) (found []span) {
 	return found
 }
 
-// bareWord returns the text from at to the next space. A quote is part of the word, except in three cases: it closes a
-// string that was opened earlier on the line, it opens the next item of a list, or it has no partner in the word and
-// only punctuation follows it, as at the end of a string of several lines.
+// bareWord returns the text from at to the next space. A quote ends the word if it closes a string that the line has
+// opened, if it follows a comma, or if no letter or digit follows it. But a random password is returned whole, if no
+// quote comes earlier on the line.
 func bareWord(input string, at int) string {
 	word, line := input[at:skip(input, at, maxValue, func(c byte) bool { return !isSpace(c) })], lineBefore(input, at)
+	if isRandomPassword(word) && !strings.ContainsAny(line, quotes) {
+		return word
+	}
 	for _, quote := range strings.Split(quotes, "") {
-		left, right, found := strings.Cut(word, quote)
-		if found && (strings.Count(line, quote)%2 == 1 || hasAnySuffix(left, ",") || strings.Trim(right, ",;)") == "") {
+		left, right, _ := strings.Cut(word, quote)
+		if strings.Count(line, quote)%2 == 1 || strings.HasSuffix(left, ",") || right == "" || !isAlnum(right[0]) {
 			word = left
 		}
 	}
@@ -117,7 +121,9 @@ func (a assignment) wordAt(at int, need strength) (span, bool) {
 	isProse := word == "" || !isAlnum(word[0]) || strings.ContainsAny(word, "([{<") ||
 		!hasDigit(word) && need > weak && !hasRandomPart(word)
 	isCode := strings.Contains(word, ".") && !hasRandomPart(word)
-	return value, (isRandomPassword(word) || !isProse && !isCode) && a.accepts(value, need)
+	// "}}" closes a template, as in ${{ secrets.TOKEN }}@host.
+	return value, !strings.HasPrefix(word, "}}") && (isRandomPassword(word) || !isProse && !isCode) &&
+		a.accepts(value, need)
 }
 
 // valueAt reads what follows an operator: a string, a bare value, or code that has a string in it.
@@ -216,9 +222,10 @@ func (a assignment) isCode(where span, punctuation string) bool {
 	}
 	// One word is a literal only where it is all of a setting's line.
 	after := strings.TrimSpace(before(ahead(a.input, where.end, maxName), "\n#"))
+	isVariable := operand != value || len(splitWords(value)) > 1 && hasASCIIOnly(value) && !isScrambled(value)
 	inStatement := a.operator != "" && !a.startsLine() ||
 		a.operator == "=" && strings.ContainsAny(lineBefore(a.input, a.start), " \t")
-	return punctuation != "" || after != "" || operand != value || inStatement || strings.HasPrefix(name, "self.")
+	return punctuation != "" || after != "" || isVariable || inStatement || strings.HasPrefix(name, "self.")
 }
 
 // isIdentifier reports whether s is a name in code, such as newPassword2 or DEFAULT_KEY_2, unlike hunter2.
