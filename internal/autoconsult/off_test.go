@@ -134,3 +134,15 @@ func TestTheNoticeSaysHowToTurnChecksOff(t *testing.T) {
 		t.Errorf("the user was told %q", told)
 	}
 }
+
+func TestATurnThatDeletesATemporaryFolderIsChecked(t *testing.T) {
+	engine := judging("agree")
+	s := newChat(t, engine)
+	gone := filepath.Join(s.project.Dir, "build")
+	s.write(typed("Add an average"), rowIn(gone, used("Bash", `{"command":"make"}`)),
+		rowIn(s.project.Dir, said("Done.")))
+	s.turn("Add an average", "Done.", "a.go", faulty)
+	if s.running.Wait(); len(engine.Sent()) != 1 {
+		t.Errorf("sent %v", engine.Sent())
+	}
+}

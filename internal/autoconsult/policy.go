@@ -12,6 +12,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/history"
 	"github.com/geminiconsult/gemini-consult/internal/change"
+	"github.com/geminiconsult/gemini-consult/internal/paths"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
@@ -30,12 +32,7 @@ type outcome struct {
 
 // decide chooses the moment to run, if any, and takes it from the budget.
 func (r *Runner) decide(ctx context.Context, s scene) (o outcome) {
-	// The transcript may show a folder that no hook event came from.
-	if r.isOffIn(ctx, s.turns.current().dirs...) {
-		s.off = true
-		// A session that cannot be stored was reported at the prompt.
-		_, _ = r.update(s.Event, false, func(recorded *session) { recorded.turnOff(s.Event) })
-	}
+	s.off = r.ranWhereOff(ctx, s) || s.off
 	for _, m := range s.matching(r.moments) {
 		o.moment = m
 		skip, err := r.admit(ctx, s, &o)
@@ -132,6 +129,18 @@ func (r *Runner) isOffIn(ctx context.Context, dirs ...string) bool {
 	})
 }
 
+// ranWhereOff reports whether the transcript shows the current turn in a folder where checks are off. If so, it erases
+// the session. A folder that was deleted does not count, because agents often work in a temporary folder and then
+// remove it. recordTool has checked that folder while it existed.
+func (r *Runner) ranWhereOff(ctx context.Context, s scene) bool {
+	off := r.isOffIn(ctx, text.Filter(s.turns.current().dirs, paths.Exists)...)
+	if off {
+		// A session that cannot be stored was reported at the prompt.
+		_, _ = r.update(s.Event, false, func(recorded *session) { recorded.turnOff(s.Event) })
+	}
+	return off
+}
+
 // budget reserves a fifth of the hourly budget, and at least one consultation, for each priority above the moment's.
 func (r *Runner) budget(m moment) history.Budget {
 	perHour, above := r.Settings.AutoPerHour.Value, map[int]bool{}
@@ -154,7 +163,7 @@ func (r *Runner) consult(ctx context.Context, s scene, o outcome) outcome {
 		r.Service.Join(s.SessionID)
 	}
 	if s.Name == StopEvent && len(s.recorded) > 0 {
-		if s = r.withLastRows(ctx, s); r.isOffIn(ctx, s.turns.current().dirs...) {
+		if s = r.withLastRows(ctx, s); r.ranWhereOff(ctx, s) {
 			return outcome{}
 		}
 	}

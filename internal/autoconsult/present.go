@@ -76,7 +76,8 @@ func (r *Runner) addNotices(ctx context.Context, out *Output, o outcome) {
 		if !o.recorded {
 			settings.AutoMoments.Value = nil
 		}
-		add(Notice(r.Agent, settings)+" To stop this here, run `gemini-consult toggle off`.", 0)
+		add(Notice(r.Agent, settings)+
+			" To stop this here, run `gemini-consult toggle off`, or set auto_consult to false.", 0)
 		// The agent hides our stderr, and a remark may be about a misspelt key that was meant to turn something off.
 		for _, remark := range o.policy.Remarks[:min(len(o.policy.Remarks), remarksShown)] {
 			add(oneLine(remark), remindAfter)

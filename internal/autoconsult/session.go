@@ -145,7 +145,7 @@ func (r *Runner) recordPrompt(ctx context.Context, e Event, typed string) error 
 	return errors.Join(snapshotErr, err)
 }
 
-// recordTool notes the folder in which a tool ran and, if the event names the tool, its use.
+// recordTool notes the use of a tool. It erases the session if the tool ran in a folder where checks are off.
 func (r *Runner) recordTool(ctx context.Context, e Event) {
 	// Claude Code's hook after tools does not say whether turns are recorded. If they are not, the session is empty.
 	e.Recorded = e.Recorded || r.Resident
@@ -153,7 +153,7 @@ func (r *Runner) recordTool(ctx context.Context, e Event) {
 	_, _ = r.update(e, false, func(s *session) {
 		// Keep the whole command, because any part of it may name a hidden file.
 		s.Turns[len(s.Turns)-1].noteTool(e.Tool, r.Service.Redact(e.ToolInput.commandLine()))
-		if r.isOffIn(ctx, e.Dir) {
+		if paths.Exists(e.Dir) && r.isOffIn(ctx, e.Dir) {
 			s.turnOff(e)
 		}
 	})
