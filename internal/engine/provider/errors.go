@@ -116,7 +116,7 @@ func (p Provider) explain(err error, model string) transport.Failure {
 	case says("more system memory", "out of memory"):
 		return e.Fail(fault.TooLarge, "there is too little memory for "+model, "send less, or use a smaller model")
 	case e.Code == http.StatusTooManyRequests, strings.Contains(e.Error(), "rate_limit"):
-		return e.Limited(model, says("per day"))
+		return e.Limited(model, e.Code == http.StatusTooManyRequests && says("per day"))
 	case e.Code == http.StatusUnauthorized, says("incorrect api key", "invalid api key"),
 		e.Code == http.StatusForbidden && !says("flagged", "moderation"):
 		return e.Fail(fault.BadCredential, p.Name+" refused the credential",
