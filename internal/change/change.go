@@ -165,8 +165,7 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 		}
 	}
 	if f.Withheld != "" {
-		added := slices.Concat(f.Around(0)...).On(After)
-		f.Hunks, f.withheldLines = nil, text.Each(added, func(l Line) uint32 { return lineDigest(l.Text) })
+		f.Hunks = nil
 		for i := range f.Secrets {
 			f.Secrets[i].Line.Text = ""
 		}

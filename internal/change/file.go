@@ -2,7 +2,6 @@ package change
 
 import (
 	"fmt"
-	"hash/crc32"
 	"io/fs"
 	"slices"
 	"strings"
@@ -91,7 +90,6 @@ type File struct {
 
 	object, oldObject string   // git's ids for the content
 	aliases           []string // other paths that the file may have
-	withheldLines     []uint32 // a lineDigest of each line that a withheld file adds
 }
 
 // SubmoduleMode is [git.SubmoduleMode] as a number.
@@ -101,14 +99,6 @@ const SubmoduleMode = 0o160000
 func (f *File) IsSource() bool { return syntax.IsSource(f.Path) || syntax.IsSource(f.OldPath) }
 
 func (f *File) isImage() bool { return source.IsImage(f.Path) && source.IsImage(f.OldPath) }
-
-// AddsWithheld reports whether the file is withheld and adds each of these lines. White space is ignored.
-func (f *File) AddsWithheld(lines string) bool {
-	isMissing := func(line string) bool { return !slices.Contains(f.withheldLines, lineDigest(line)) }
-	return !slices.ContainsFunc(strings.Split(lines, "\n"), isMissing)
-}
-
-func lineDigest(line string) uint32 { return crc32.ChecksumIEEE([]byte(text.WithoutSpace(line))) }
 
 // Unchanged returns a file that is no part of the change, with the given lines.
 func Unchanged(path, content string) *File {

@@ -121,12 +121,15 @@ func (c *Change) startAtBranch(ctx context.Context, name string) error {
 // file's lines would be sent. So all tracked files are compared. Untracked files elsewhere can be too many to compare,
 // and matter only if a named file seems to be deleted, since it may have been renamed to one of them.
 func Between(ctx context.Context, root, from, to string, names []string) (c *Change, _ error) {
-	for _, untracked := range [][]string{names, nil} {
+	isNamed := func(file string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return paths.Below(name, file) })
+	}
+	for _, untracked := range []func(string) bool{isNamed, nil} {
 		c = &Change{Root: root, From: from, To: to}
 		if err := c.load(ctx, git.Comparison{Untracked: untracked}); err != nil {
 			return nil, err
 		}
-		c.files = text.Filter(c.files, func(f *File) bool { return slices.ContainsFunc(names, f.isBelow) })
+		c.files = text.Filter(c.files, func(f *File) bool { return isNamed(f.Path) || isNamed(f.OldPath) })
 		if !slices.ContainsFunc(c.files, func(f *File) bool { return f.Removed }) {
 			break
 		}
@@ -179,14 +182,12 @@ func (c *Change) load(ctx context.Context, comparison git.Comparison) error {
 // findRenames gives each file the other name that it has or had outside the comparison's pathspecs. Under pathspecs git
 // misses such a rename, and the other name may be hidden.
 func (c *Change) findRenames(ctx context.Context, comparison git.Comparison) error {
-	created := text.Filter(c.files, func(f *File) bool { return f.Created })
-	// Untracked files elsewhere can be too many to compare, and matter only if a file seems to be deleted.
-	if !slices.ContainsFunc(c.files, func(f *File) bool { return f.Removed }) {
-		if len(created) == 0 {
-			return nil
-		}
-		comparison.Untracked = text.Each(created, func(f *File) string { return f.Path })
+	baseNames := map[string]bool{}
+	for _, f := range c.files {
+		baseNames[filepath.Base(f.Path)] = true
 	}
+	// The untracked files can be too many to compare, so only those that share a name with a changed file are.
+	comparison.Untracked = func(name string) bool { return baseNames[filepath.Base(name)] }
 	comparison.Renames = true
 	patch, _, err := comparison.Patch(ctx)
 	if err != nil {

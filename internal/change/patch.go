@@ -47,10 +47,7 @@ func (c *Change) locatePatch(ctx context.Context) error {
 		byBase[path.Base(name)] = append(byBase[path.Base(name)], name)
 	}
 	isKnown := func(name string) bool { return slices.Contains(byBase[path.Base(name)], name) }
-	here, inProject := paths.Within(c.Root, paths.Real("."))
-	if !inProject {
-		here = "."
-	}
+	here := paths.Here(c.Root)
 	for _, f := range c.files {
 		twoCopies, given := len(f.aliases) > 0, text.AppendNew([]string{}, f.names()...)
 		// shorter holds the name, with and without leading folders. longer holds the other paths.

@@ -78,10 +78,7 @@ func (r *reviewRun) readPullRequest(ctx context.Context) error {
 
 // fromRoot makes paths that were typed in a folder of the project relative to its root.
 func fromRoot(root string, typed []string) []string {
-	here, inProject := paths.Within(root, paths.Real("."))
-	if !inProject {
-		here = "."
-	}
+	here := paths.Here(root)
 	return text.Each(typed, func(name string) string {
 		// Only an absolute name can be within root.
 		if below, ok := paths.Within(root, name); ok {

@@ -335,7 +335,9 @@ func TestAnUnclearCommandGetsANote(t *testing.T) {
 	open := func(id string) finding.Record {
 		return finding.Record{Finding: finding.Finding{ID: id}, Status: finding.Open}
 	}
-	for _, reply := range []string{"dismiss cccc4444", "dismiss, unlike bbbb2222", "dismiss bbbb"} {
+	for _, reply := range []string{
+		"dismiss cccc4444", "dismiss, unlike bbbb2222", "dismiss bbbb", "dismiss #bbb2222", "dismiss - (cccc4)",
+	} {
 		state := finding.State{Records: []finding.Record{open("aaaa1111"), open("bbbb2222"), open("bbbb3333")}}
 		m := Memory{commands: parseCommands(comment{Body: reply, User: user{"boss"}}, "aaaa1111")}
 		has(t, strings.Join(m.applyCommands(&state), "\n"), "not clear which finding boss means")

@@ -37,8 +37,8 @@ type Comparison struct {
 	From  string   // a revision
 	To    string   // a revision, Index or WorkTree
 	Paths []string // git pathspecs, or none for all files
-	// Untracked, if set, lists the files and folders whose untracked files are compared. The others are left out.
-	Untracked []string
+	// Untracked, if set, chooses the untracked files that are compared. The others are left out.
+	Untracked func(name string) bool
 	// Download lets a partial clone fetch the files that it lacks, as git diff does.
 	Download bool
 	// Renames selects only the renamed files, even outside Paths, and leaves out their unchanged lines.

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
-	"github.com/geminiconsult/gemini-consult/internal/paths"
 )
 
 // A privateIndex is a temporary index, which git may write while the repository
@@ -54,9 +53,8 @@ func (x privateIndex) addWorkingFiles(ctx context.Context, c Comparison) (unread
 	}
 	var untracked []string
 	for _, name := range others {
-		holdsName := func(dir string) bool { return paths.Below(dir, name) }
 		switch {
-		case len(c.Untracked) > 0 && !slices.ContainsFunc(c.Untracked, holdsName):
+		case c.Untracked != nil && !c.Untracked(name):
 		case !filepath.IsLocal(name):
 			// A pathspec such as ":/" also matches files outside x.dir.
 		case x.readable(name):

@@ -31,6 +31,14 @@ func Below(dir, name string) bool {
 	return dir == "." || ok && (rest == "" || rest[0] == '/')
 }
 
+// Here returns the working folder relative to root, or "." if it is outside root.
+func Here(root string) string {
+	if here, inside := Within(root, Real(".")); inside {
+		return here
+	}
+	return "."
+}
+
 // From returns path if it is absolute, and otherwise joins it to dir. The result is clean.
 func From(dir, path string) string {
 	if filepath.IsAbs(path) {

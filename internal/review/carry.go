@@ -58,7 +58,7 @@ func (p plan) carry(ctx context.Context) ([]finding.Record, error) {
 		// A finding is fixed without a verdict if its file has left the change. But the quote may be an unchanged line
 		// that another changed file breaks, so a verdict is needed while the file still has the quote.
 		left := f == nil || !exists
-		if left && r.Outdated && r.Status == finding.Open && len(p.files) > 0 {
+		if left && r.Outdated && r.Place == finding.InDiff && len(p.files) > 0 {
 			current, _ := p.current(ctx, r.Path)
 			place, _ := current.locate(r.Quote, r.Line)
 			left = place != finding.Outside
@@ -137,8 +137,8 @@ func (p plan) addsElsewhere(r finding.Record) bool {
 			return judged && other.Path == f.Path && other.Quote == r.Quote
 		}
 		added := findQuote(f.Around(0), change.After, r.Quote, 1)
-		adds := f.AddsWithheld(r.Quote) || text.WithoutSpace(text.Plain(added.Text())) == text.WithoutSpace(r.Quote)
-		return adds && f.Path != r.Path && !slices.ContainsFunc(p.Earlier.Records, isTwin)
+		return f.Path != r.Path && text.WithoutSpace(text.Plain(added.Text())) == text.WithoutSpace(r.Quote) &&
+			!slices.ContainsFunc(p.Earlier.Records, isTwin)
 	})
 }
 
@@ -146,10 +146,11 @@ func (p plan) addsElsewhere(r finding.Record) bool {
 //
 // Git does not see the rename of a file that the change itself created. So a file that has joined the change since the
 // last review is also accepted, if it has exactly the same content. For an open finding, it is enough that such a file
-// has the quote in its diff, even if the file is hidden, because that guess can only keep the finding open.
+// has the quote in its diff, because that guess can only keep the finding open. A hidden file cannot be read, so it is
+// enough that a new hidden file has the same name.
 func (p plan) renamed(r finding.Record) *file {
 	for _, f := range p.all {
-		if f.OldPath == r.Path && f.Path != r.Path || r.Counts() && f.Created && f.AddsWithheld(r.Quote) {
+		if f.OldPath == r.Path && f.Path != r.Path {
 			return f
 		}
 	}
@@ -159,6 +160,11 @@ func (p plan) renamed(r finding.Record) *file {
 		}
 		place, _ := f.locate(r.Quote, r.Line)
 		if r.Content != "" && r.Content == f.content() || r.Counts() && place == finding.InDiff {
+			return f
+		}
+	}
+	for _, f := range p.all {
+		if r.Counts() && f.Created && f.Withheld != "" && filepath.Base(f.Path) == filepath.Base(r.Path) {
 			return f
 		}
 	}

@@ -254,7 +254,8 @@ var errNoFindings = errors.New(`it does not end in a valid json block with a lis
 //
 // An answer may hold several lists of findings, for example a draft or JSON that it quotes from the code. Choosing the
 // wrong list could pass the gate, so the findings of all the lists count. A list that cannot be read is an error,
-// unless a later list has findings.
+// unless a later list has findings. It is also harmless if a later list is empty and the answer names no severity,
+// because it then cannot have held a finding.
 func readReply(answer string) (all reply, unreadable error) {
 	read := false
 	for _, object := range block.All(answer, "summary", "findings") {
@@ -265,7 +266,7 @@ func readReply(answer string) (all reply, unreadable error) {
 			continue
 		}
 		r, err := parseReply(object.JSON)
-		if err != nil || len(r.Findings) > 0 {
+		if err != nil || len(r.Findings) > 0 || !strings.Contains(answer, "severity") {
 			unreadable = err
 		}
 		if len(r.Findings) > 0 || len(all.Findings) == 0 {

@@ -621,31 +621,18 @@ func TestDeletingALargeFileDoesNotFixItsDeletedLine(t *testing.T) {
 	}
 }
 
-func TestCodeThatMovesIntoAHiddenFileIsNotFixed(t *testing.T) {
-	for name, move := range map[string]func(*series){
-		"the file":    func(s *series) { s.repo.Git("mv", "new.go", "private/other.go") },
-		"only a line": func(s *series) { s.repo.Write("new.go", "calm()\n", "private/k.go", "k()\n  boom(input)\n") },
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := newSeries(t)
-			s.repo, s.selection.Base = branch(t, ".geminiignore", "private/\n", "private/k.go", "k()\n"), "main"
-			s.repo.Write("new.go", "calm()\nboom(input)\n").Commit("bug")
-			s.want(s.review("confirmed", rt.Bug("new.go", 2, "boom(input)", "Explodes")), 2, "1 finding")
-			move(s)
-			s.repo.Commit("move")
-			if result := s.review("fixed"); len(result.Findings) != 1 {
-				t.Errorf("after the move: %s", result.Verdict())
-			}
-			if name == "the file" && strings.Contains(s.model.Sent(), "boom") {
-				t.Error("the hidden file's code was sent")
-			}
-			s.repo.Git("rm", "-rq", "private")
-			s.repo.Write("new.go", "calm()\nsafe()\n").Commit("delete")
-			if result := s.review("fixed"); len(result.Findings) != 0 {
-				t.Errorf("after the code was deleted: %s", result.Verdict())
-			}
-		})
-	}
+func TestANewFileThatMovesIntoAHiddenFolderIsNotFixed(t *testing.T) {
+	s := newSeries(t)
+	s.repo, s.selection.Base = branch(t, ".geminiignore", "private/\n"), "main"
+	s.repo.Write("new.go", "boom(input)\n", "private/other.go", "boom(input)\n").Commit("bug")
+	s.want(s.review("confirmed", rt.Bug("new.go", 1, "boom(input)", "Explodes")), 2, "1 finding")
+	s.repo.Git("mv", "new.go", "private/")
+	s.repo.Commit("move")
+	s.want(s.review("fixed"), 0, "1 finding")
+	// An unrelated hidden file with the same line does not keep the finding open.
+	s.repo.Git("rm", "private/new.go")
+	s.repo.Commit("delete")
+	s.want(s.review("fixed"), 0, "Nothing to review; 1 fixed")
 }
 
 func TestRevertingANearbyEditDoesNotFixAnUnchangedLine(t *testing.T) {
@@ -668,10 +655,12 @@ func TestNoOtherObjectInAnAnswerHidesAFinding(t *testing.T) {
 		empty    = "The stub returns `{\"summary\": \"ok\", \"findings\": []}` always.\n"
 		template = "{\"summary\": \"...\", \"findings\": [{\"severity\": \"...\"}]}\n"
 		other    = "It logs {\"summary\": \"text\"} too.\n"
+		code     = "It returns `{\"summary\": text, \"n\": n}` too.\n"
 		askAgain = -1
 	)
 	for answer, want := range map[string]int{
 		found + empty: 1, empty + found: 1, found + found: 1, template + found: 1, found + other: 1, empty + empty: 0,
+		code + empty: 0, code + found: 1,
 		broken + empty: askAgain, empty + broken: askAgain, found + broken: askAgain, other: askAgain,
 	} {
 		model := &rt.Model{Reply: func(string) (string, error) { return answer, nil }}

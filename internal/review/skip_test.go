@@ -394,7 +394,7 @@ func TestAPlainMoveIntoAHiddenFolderOutsideThePathsSendsNothing(t *testing.T) {
 	content := rt.Source(20, rt.Edits{5: "confidential()"})
 	repo := rt.NewRepo(t).Write(".geminiignore", "private/\n", "src/x.go", content, "src/a.go", "a()\n")
 	repo.Commit("first")
-	repo.Write("private/y.go", content, "src/a.go", "b()\n")
+	repo.Write("private/x.go", content, "src/a.go", "b()\n")
 	if err := os.Remove(filepath.Join(repo.Dir, "src/x.go")); err != nil {
 		t.Fatal(err)
 	}

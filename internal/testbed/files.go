@@ -15,11 +15,11 @@ func (f Files) Write(t testing.TB, root string) string {
 	t.Helper()
 	for name, content := range f {
 		file := filepath.Join(root, name)
-		Must(t, os.MkdirAll(filepath.Dir(file), 0o755))
 		if target, ok := strings.CutPrefix(content, "-> "); ok {
+			Must(t, os.MkdirAll(filepath.Dir(file), 0o755))
 			Must(t, os.Symlink(target, file))
 		} else {
-			Must(t, os.WriteFile(file, []byte(content), 0o644))
+			Write(t, file, content)
 		}
 	}
 	return root
@@ -46,10 +46,11 @@ func Commit(t testing.TB, root string) string {
 	return root
 }
 
-// MustGit runs git in dir. The command must succeed.
-func MustGit(t testing.TB, dir string, args ...string) {
+// MustGit runs git in dir, and returns its standard output. The command must succeed.
+func MustGit(t testing.TB, dir string, args ...string) string {
 	t.Helper()
 	// Garbage collection would go on in the background, while the test removes the folder.
-	_, err := Git(dir, append([]string{"-c", "gc.auto=0"}, args...)...)
+	output, err := Git(dir, append([]string{"-c", "gc.auto=0"}, args...)...)
 	Must(t, err)
+	return output
 }

@@ -114,8 +114,7 @@ func Write(t testing.TB, path, content string) string {
 // Git runs git in the project. The command must succeed.
 func (b *Bed) Git(args ...string) {
 	b.T.Helper()
-	_, err := Git(b.Project, args...)
-	Must(b.T, err)
+	MustGit(b.T, b.Project, args...)
 }
 
 // Git runs git in dir, without the machine's settings, and returns its standard output.

@@ -97,13 +97,7 @@ func (r *Report) setApart() []group {
 
 // Reaching counts the open findings whose severity is s or worse.
 func (r *Report) Reaching(s finding.Severity) int {
-	n := 0
-	for _, f := range r.Findings {
-		if f.Severity.Order() <= s.Order() {
-			n++
-		}
-	}
-	return n
+	return len(text.Filter(r.Findings, func(f finding.Finding) bool { return !s.WorseThan(f.Severity) }))
 }
 
 // Verdict sums up the report in one sentence. It says "No findings" only if the review is complete.

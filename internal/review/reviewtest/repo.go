@@ -34,9 +34,7 @@ func (r *Repo) Clone(options ...string) *Repo {
 // Git runs a git command that must succeed, and returns what it printed.
 func (r *Repo) Git(args ...string) string {
 	r.t.Helper()
-	out, err := testbed.Git(r.Dir, args...)
-	testbed.Must(r.t, err)
-	return out
+	return testbed.MustGit(r.t, r.Dir, args...)
 }
 
 // Write takes pairs of a path and its content.
