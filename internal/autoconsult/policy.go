@@ -131,7 +131,7 @@ func (r *Runner) isOffIn(ctx context.Context, dirs ...string) bool {
 
 // ranWhereOff reports whether the transcript shows the current turn in a folder where checks are off. If so, it erases
 // the session. A folder that was deleted does not count, because agents often work in a temporary folder and then
-// remove it. recordTool has checked that folder while it existed.
+// remove it. If a hook ran in that folder, recordTool has already checked it.
 func (r *Runner) ranWhereOff(ctx context.Context, s scene) bool {
 	off := r.isOffIn(ctx, text.Filter(s.turns.current().dirs, paths.Exists)...)
 	if off {

@@ -165,6 +165,9 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 		}
 	}
 	if f.Withheld != "" {
+		if f.Created {
+			f.HiddenContent = f.Content()
+		}
 		f.Hunks = nil
 		for i := range f.Secrets {
 			f.Secrets[i].Line.Text = ""

@@ -81,6 +81,8 @@ type File struct {
 
 	// Withheld says why the file may not be sent. It then has no hunks.
 	Withheld string
+	// HiddenContent is what Content would return for a withheld file that the change creates.
+	HiddenContent string
 	// Incomplete says that the withheld or binary file is code that should have been reviewed.
 	Incomplete bool
 	// Note says what the file's lines leave out, in words that follow the file's name.
@@ -99,6 +101,14 @@ const SubmoduleMode = 0o160000
 func (f *File) IsSource() bool { return syntax.IsSource(f.Path) || syntax.IsSource(f.OldPath) }
 
 func (f *File) isImage() bool { return source.IsImage(f.Path) && source.IsImage(f.OldPath) }
+
+// Content returns a digest of the file after the change, or "" if none of its lines are known.
+func (f *File) Content() string {
+	if len(f.Hunks) == 0 || f.Removed {
+		return ""
+	}
+	return text.Digest(f.Hunks[0].On(After).Text())
+}
 
 // Unchanged returns a file that is no part of the change, with the given lines.
 func Unchanged(path, content string) *File {

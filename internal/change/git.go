@@ -182,12 +182,13 @@ func (c *Change) load(ctx context.Context, comparison git.Comparison) error {
 // findRenames gives each file the other name that it has or had outside the comparison's pathspecs. Under pathspecs git
 // misses such a rename, and the other name may be hidden.
 func (c *Change) findRenames(ctx context.Context, comparison git.Comparison) error {
-	baseNames := map[string]bool{}
-	for _, f := range c.files {
-		baseNames[filepath.Base(f.Path)] = true
+	// The untracked files can be too many to compare. So only the change's own files are compared, and those that have
+	// the name of a deleted file.
+	comparison.Untracked = func(name string) bool {
+		return slices.ContainsFunc(c.files, func(f *File) bool {
+			return f.Path == name || f.Removed && filepath.Base(f.Path) == filepath.Base(name)
+		})
 	}
-	// The untracked files can be too many to compare, so only those that share a name with a changed file are.
-	comparison.Untracked = func(name string) bool { return baseNames[filepath.Base(name)] }
 	comparison.Renames = true
 	patch, _, err := comparison.Patch(ctx)
 	if err != nil {

@@ -29,8 +29,7 @@ var (
 	// commandLine matches the word in any case or emphasis, and the ids that directly follow it.
 	commandLine = regexp.MustCompile("(?i)^[\\s/*_`]*(un)?dismiss((?:(?:[\\s,:*_`]|and\\b)+[0-9a-f]{4,8}\\b)*)" +
 		"[*_`]*([\\s,.:;!]|$)")
-	firstWord = regexp.MustCompile(`dismiss[\W_]*([a-z\d]*)`)
-	idPrefix  = regexp.MustCompile(`[0-9a-f]{4,}`)
+	idPrefix = regexp.MustCompile(`[0-9a-f]{4,}`)
 	// notAnID matches a quoted line, and a word that is only partly hexadecimal, such as sha256.
 	notAnID = regexp.MustCompile(`(?m)^\s*>.*|[0-9a-f]*[g-z][0-9a-z]*`)
 )
@@ -41,7 +40,6 @@ type command struct {
 	given  time.Time
 	ids    []string // or their prefixes
 	words  []string // every possible id in the comment
-	first  string   // the first word after the command
 	thread string   // the id of the thread's finding, which the command applies to if it has no ids
 	undo   bool
 	reason string
@@ -61,7 +59,7 @@ func parseCommands(c comment, thread string) (commands []command) {
 		}
 		commands = append(commands, command{
 			author: c.User.Login, given: c.Created, ids: idPrefix.FindAllString(match[2], -1), thread: thread,
-			undo: match[1] != "", reason: "By " + c.User.Login + ".", first: firstWord.FindStringSubmatch(line)[1],
+			undo: match[1] != "", reason: "By " + c.User.Login + ".",
 			words: idPrefix.FindAllString(notAnID.ReplaceAllString(strings.ToLower(c.Body), ""), -1),
 		})
 	}
@@ -111,8 +109,8 @@ func (p *pullRequest) readCommands(ctx context.Context, m *Memory) (err error) {
 //   - If ids directly follow the command, it applies to those findings.
 //   - Otherwise it applies to the thread's finding, but is unclear if the comment mentions another id.
 //
-// A prefix that fits several findings is unclear too. A word with a digit may be a mistyped id. It counts as another id
-// if it is the first word after the command, or is about as long as an id.
+// A prefix that fits several findings is unclear too. A mistyped id counts as another id: that is any hexadecimal
+// word with both digits and letters, and any number that directly follows the command.
 func (c command) targets(records []finding.Record) (ids []string, unclear bool) {
 	// Reopening a finding is safe, so only the ids that directly follow the command are considered.
 	if c.undo {
@@ -121,10 +119,11 @@ func (c command) targets(records []finding.Record) (ids []string, unclear bool) 
 	otherID := false
 	for _, word := range c.words {
 		matches := text.Filter(records, func(r finding.Record) bool { return strings.HasPrefix(r.ID, word) })
-		if len(matches) == 1 && slices.Contains(c.ids, word) {
+		follows := slices.Contains(c.ids, word)
+		if len(matches) == 1 && follows {
 			ids = append(ids, matches[0].ID)
 		}
-		mistyped := strings.ContainsAny(word, "0123456789") && (word == c.first || len(word) == 8 || len(word) == 9)
+		mistyped := strings.ContainsAny(word, "0123456789") && (follows || strings.ContainsAny(word, "abcdef"))
 		otherID = otherID || (len(matches) > 0 || mistyped) && !strings.HasPrefix(c.thread, word)
 		unclear = unclear || len(matches) > 1
 	}
@@ -143,7 +142,7 @@ func (m Memory) applyCommands(state *finding.State) (notes []string) {
 	last := map[string]command{}
 	for _, c := range m.commands {
 		ids, unclear := c.targets(state.Records)
-		if r := state.Find(c.thread); unclear && (r == nil || r.Status == finding.Open) {
+		if r := state.Find(c.thread); unclear && (c.undo || r == nil || r.Status == finding.Open) {
 			notes = append(notes, "It is not clear which finding "+c.author+" means. "+
 				"Write dismiss or undismiss, and then the whole id.")
 		}

@@ -320,11 +320,8 @@ func TestANumberInAReplyDoesNotPreventUndismiss(t *testing.T) {
 	}
 }
 
-func TestANumberOrACommitInAReplyIsNotAnID(t *testing.T) {
-	for _, reply := range []string{
-		"dismiss: port 8080 is internal", "Dismiss, see issue 4711", "dismiss, this was handled in a1b2c3d",
-		"dismiss, see " + strings.Repeat("9f3e", 10),
-	} {
+func TestANumberInAReplyIsNotAnID(t *testing.T) {
+	for _, reply := range []string{"dismiss: port 8080 is internal", "Dismiss, see issue 4711"} {
 		if got := dismissedBy(reply, "aaaa1111"); got != "1" {
 			t.Errorf("%q dismissed %q", reply, got)
 		}
@@ -337,6 +334,7 @@ func TestAnUnclearCommandGetsANote(t *testing.T) {
 	}
 	for _, reply := range []string{
 		"dismiss cccc4444", "dismiss, unlike bbbb2222", "dismiss bbbb", "dismiss #bbb2222", "dismiss - (cccc4)",
+		"dismiss and cccc4", "dismiss finding bbb2222", "undismiss bbbb",
 	} {
 		state := finding.State{Records: []finding.Record{open("aaaa1111"), open("bbbb2222"), open("bbbb3333")}}
 		m := Memory{commands: parseCommands(comment{Body: reply, User: user{"boss"}}, "aaaa1111")}

@@ -66,13 +66,13 @@ func (r Route) explainResponse(response *http.Response) transport.Failure {
 // The phrases are for errors that come without their status or details, as those of the CLI do.
 func (r Route) Explain(status int, body, retryAfter string) transport.Failure {
 	e := parseError(status, body)
-	// Google names its wait in the details or the message. Only gateways send Retry-After.
-	e.Delay = transport.RetryAfter(retryAfter)
 	for _, detail := range e.Details {
 		// Most details have no delay.
 		delay, _ := time.ParseDuration(detail.RetryDelay)
 		e.Delay = max(e.Delay, delay)
 	}
+	// Only gateways send Retry-After, so Google's own wait comes first.
+	e.Delay = cmp.Or(e.Delay, transport.RetryAfter(retryAfter))
 	says := func(phrases ...string) bool { return text.Mentions(e.Message, phrases...) }
 	switch {
 	case e.Code == http.StatusPaymentRequired, e.hasReason("BILLING_"),

@@ -229,6 +229,7 @@ func TestUnusualPasswordsAreReplacedWhole(t *testing.T) {
 		"12| password: §":     {"correct horse battery"},
 		"x://u:§@h/db?to=a@b": {"ab/cd", "#swordfish", "Passport#1", "/xK9mQ2vL7p", "6#LHVvY62z", "a?b#c/d"},
 		"x://u:§@h":           {"it's9me", "p@s'w0rd"},
+		"x://git@a.com:§@h":   {"xK9mQ2vL7p"},
 	} {
 		for _, password := range passwords {
 			clean, found := check(t, New(), strings.Replace(form, "§", password, 1))

@@ -15,7 +15,8 @@ func readURLPassword(input string, keyword span) (span, bool) {
 	user, rest, _ := strings.Cut(bareWord(input, keyword.end), ":")
 	first := strings.IndexByte(rest, '@')
 	// In git@host:org/repo@v1, the colon separates the host from a path.
-	if first < 0 || strings.ContainsAny(user, "/[?#") || strings.HasPrefix(user, "git@") {
+	if first < 0 || strings.ContainsAny(user, "/[?#") ||
+		strings.HasPrefix(user, "git@") && strings.Contains(rest[:first], "/") {
 		return span{}, false
 	}
 	password := rest[:first+strings.LastIndexByte(before(rest[first:], "/"), '@')]

@@ -89,9 +89,9 @@ func stringsFrom(input string, at int, stops string) (found []span) {
 	return found
 }
 
-// bareWord returns the text from at to the next space. A quote ends the word if it closes a string that the line has
-// opened, if it follows a comma, or if no letter or digit follows it. But a random password is returned whole, if no
-// quote comes earlier on the line.
+// bareWord returns the text from at to the next space. A random password on a line with no earlier quote is
+// returned whole. Any other word ends at a quote that closes a string, follows a comma, or has no letter or digit
+// after it.
 func bareWord(input string, at int) string {
 	word, line := input[at:skip(input, at, maxValue, func(c byte) bool { return !isSpace(c) })], lineBefore(input, at)
 	if isRandomPassword(word) && !strings.ContainsAny(line, quotes) {

@@ -74,17 +74,9 @@ func (p plan) carry(ctx context.Context) ([]finding.Record, error) {
 			f.ID = finding.NewID(f.ID)
 		}
 		seen[f.ID] = true
-		secrets = append(secrets, finding.Record{Finding: f, Key: f.ID, Content: p.changed[f.Path].content()})
+		secrets = append(secrets, finding.Record{Finding: f, Key: f.ID, Content: p.changed[f.Path].Content()})
 	}
 	return finding.Add(records, secrets), nil
-}
-
-// content returns a digest of the file after the change, or "" if none of its lines are known.
-func (f *file) content() string {
-	if len(f.Hunks) == 0 || f.Removed {
-		return ""
-	}
-	return text.Digest(f.Hunks[0].On(change.After).Text())
 }
 
 // relocate moves a record to where its file and its quote are now, or marks it Outdated if the quote is gone. It also
@@ -120,7 +112,7 @@ func (p plan) relocate(ctx context.Context, r finding.Record) (_ finding.Record,
 	// Only white space may differ. A line that has gained something, such as an await, is not the quoted line.
 	quote := strings.TrimSuffix(text.Plain(lines.Text()), "\n")
 	r.Outdated = lines == nil || place != r.Place || text.WithoutSpace(quote) != text.WithoutSpace(r.Quote)
-	r.InNewFile, r.Content, r.Replaces = f.Created, f.content(), r.Replaces && (r.Outdated || quote == r.Quote)
+	r.InNewFile, r.Content, r.Replaces = f.Created, f.Content(), r.Replaces && (r.Outdated || quote == r.Quote)
 	if !r.Outdated {
 		putOn(&r.Finding, f, place, lines)
 	}
@@ -146,11 +138,11 @@ func (p plan) addsElsewhere(r finding.Record) bool {
 //
 // Git does not see the rename of a file that the change itself created. So a file that has joined the change since the
 // last review is also accepted, if it has exactly the same content. For an open finding, it is enough that such a file
-// has the quote in its diff, because that guess can only keep the finding open. A hidden file cannot be read, so it is
-// enough that a new hidden file has the same name.
+// has the quote in its diff, because that guess can only keep the finding open. A hidden file that the change
+// creates is accepted only if it has exactly the same content.
 func (p plan) renamed(r finding.Record) *file {
 	for _, f := range p.all {
-		if f.OldPath == r.Path && f.Path != r.Path {
+		if f.OldPath == r.Path && f.Path != r.Path || r.Content != "" && r.Content == f.HiddenContent {
 			return f
 		}
 	}
@@ -159,12 +151,7 @@ func (p plan) renamed(r finding.Record) *file {
 			continue
 		}
 		place, _ := f.locate(r.Quote, r.Line)
-		if r.Content != "" && r.Content == f.content() || r.Counts() && place == finding.InDiff {
-			return f
-		}
-	}
-	for _, f := range p.all {
-		if r.Counts() && f.Created && f.Withheld != "" && filepath.Base(f.Path) == filepath.Base(r.Path) {
+		if r.Content != "" && r.Content == f.Content() || r.Counts() && place == finding.InDiff {
 			return f
 		}
 	}

@@ -254,19 +254,20 @@ var errNoFindings = errors.New(`it does not end in a valid json block with a lis
 //
 // An answer may hold several lists of findings, for example a draft or JSON that it quotes from the code. Choosing the
 // wrong list could pass the gate, so the findings of all the lists count. A list that cannot be read is an error,
-// unless a later list has findings. It is also harmless if a later list is empty and the answer names no severity,
-// because it then cannot have held a finding.
+// unless a later list has findings.
 func readReply(answer string) (all reply, unreadable error) {
-	read := false
-	for _, object := range block.All(answer, "summary", "findings") {
+	read, objects := false, block.All(answer, "summary", "findings")
+	for i, object := range objects {
 		// "findings": null means no findings, but an object without that key is something else. Only a RawMessage
 		// shows the difference.
 		var given struct{ Findings json.RawMessage }
-		if json.Unmarshal(object.JSON, &given) == nil && given.Findings == nil {
+		isOther := json.Unmarshal(object.JSON, &given) == nil && given.Findings == nil
+		// Every finding has a severity. Without one, a broken object before the last is only quoted code.
+		if isOther || object.JSON == nil && i < len(objects)-1 && !text.Mentions(answer, `"severity"`) {
 			continue
 		}
 		r, err := parseReply(object.JSON)
-		if err != nil || len(r.Findings) > 0 || !strings.Contains(answer, "severity") {
+		if err != nil || len(r.Findings) > 0 {
 			unreadable = err
 		}
 		if len(r.Findings) > 0 || len(all.Findings) == 0 {

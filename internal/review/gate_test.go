@@ -624,13 +624,13 @@ func TestDeletingALargeFileDoesNotFixItsDeletedLine(t *testing.T) {
 func TestANewFileThatMovesIntoAHiddenFolderIsNotFixed(t *testing.T) {
 	s := newSeries(t)
 	s.repo, s.selection.Base = branch(t, ".geminiignore", "private/\n"), "main"
-	s.repo.Write("new.go", "boom(input)\n", "private/other.go", "boom(input)\n").Commit("bug")
+	s.repo.Write("new.go", "boom(input)\n", "private/a/new.go", "calm()\nboom(input)\n").Commit("bug")
 	s.want(s.review("confirmed", rt.Bug("new.go", 1, "boom(input)", "Explodes")), 2, "1 finding")
-	s.repo.Git("mv", "new.go", "private/")
+	s.repo.Git("mv", "new.go", "private/moved.go")
 	s.repo.Commit("move")
 	s.want(s.review("fixed"), 0, "1 finding")
-	// An unrelated hidden file with the same line does not keep the finding open.
-	s.repo.Git("rm", "private/new.go")
+	// An unrelated hidden file with the same name and line does not keep the finding open.
+	s.repo.Git("rm", "private/moved.go")
 	s.repo.Commit("delete")
 	s.want(s.review("fixed"), 0, "Nothing to review; 1 fixed")
 }
@@ -660,7 +660,7 @@ func TestNoOtherObjectInAnAnswerHidesAFinding(t *testing.T) {
 	)
 	for answer, want := range map[string]int{
 		found + empty: 1, empty + found: 1, found + found: 1, template + found: 1, found + other: 1, empty + empty: 0,
-		code + empty: 0, code + found: 1,
+		code + empty: 0, code + found: 1, strings.Replace(found, "severity", "level", 1) + empty: askAgain,
 		broken + empty: askAgain, empty + broken: askAgain, found + broken: askAgain, other: askAgain,
 	} {
 		model := &rt.Model{Reply: func(string) (string, error) { return answer, nil }}

@@ -60,7 +60,7 @@ func (p plan) place(ctx context.Context, c claim) finding.Record {
 		fitSuggestion(&found, c.Quote)
 	}
 	found.ID = finding.NewID(found.Path, found.Quote, found.Title)
-	record := finding.Record{Finding: found, Repeats: string(c.Repeats), InNewFile: f.Created, Content: f.content()}
+	record := finding.Record{Finding: found, Repeats: string(c.Repeats), InNewFile: f.Created, Content: f.Content()}
 	// The model's own "older" is accepted only for unchanged lines. For a changed line, the second call decides.
 	if c.Older == "true" && lines != nil && !slices.ContainsFunc(lines, change.Line.Changed) {
 		record.Status = finding.Older

@@ -403,3 +403,17 @@ func TestAPlainMoveIntoAHiddenFolderOutsideThePathsSendsNothing(t *testing.T) {
 		t.Errorf("the moved file was sent:\n%s", got)
 	}
 }
+
+func TestAnUntrackedCopyDoesNotHideAMoveOutOfAHiddenFolder(t *testing.T) {
+	content := rt.Source(20, rt.Edits{5: "confidential()"})
+	repo := rt.NewRepo(t).Write(".geminiignore", "private/\n", "private/x.go", content, "src/a.go", "a()\n")
+	repo.Commit("first")
+	repo.Write("backup/x.go", content, "src/x.go", content, "src/a.go", "b()\n")
+	if err := os.Remove(filepath.Join(repo.Dir, "private/x.go")); err != nil {
+		t.Fatal(err)
+	}
+	got := sent(t, local(t, repo, change.Selection{Paths: []string{"src"}}))
+	if has(t, got, "b()"); strings.Contains(got, "confidential") {
+		t.Errorf("the moved file was sent:\n%s", got)
+	}
+}

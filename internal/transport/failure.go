@@ -56,14 +56,14 @@ func (e APIError) Error() string { return cmp.Or(e.Message, http.StatusText(e.Co
 
 var waitInWords = regexp.MustCompile(`(?:retry|try again|reset) (?:in|after) ((?:[\d.]+(?:h|ms|m|s))+)`)
 
-// wait returns the wait that the message names, as in "retry in 7.5s", or else Delay. The message comes first because
-// it has the fraction of a second that a field drops, and because a gateway may add a header with a longer wait.
+// wait returns Delay or the wait that the message names, as in "retry in 7.5s", whichever is longer.
+// The message has the fraction of a second that a header or a field may drop.
 func (e APIError) wait() (wait time.Duration) {
 	if match := waitInWords.FindStringSubmatch(e.Message); match != nil {
 		// Text that is no duration gives zero.
 		wait, _ = time.ParseDuration(match[1])
 	}
-	return cmp.Or(wait, e.Delay)
+	return max(wait, e.Delay)
 }
 
 // Fail returns a failure that is not retried.
