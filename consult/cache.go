@@ -3,9 +3,7 @@ package consult
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
-	"fmt"
 	"path"
 	"strings"
 	"time"
@@ -13,6 +11,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/config"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // maxCacheTTL guards against a typing mistake, since Google bills a cache by the hour.
@@ -50,12 +49,11 @@ func (s *Service) setCache(ctx context.Context, c *consultation) error {
 
 // cachePath names a thread of the caller's or, if thread is "", all of the project's.
 func (s *Service) cachePath(ctx context.Context, thread string) string {
-	digest := func(name string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(name))) }
-	project := digest(s.options.Store.Path())
+	project := text.Hash(s.options.Store.Path())
 	if thread == "" {
 		return project
 	}
-	return path.Join(project, digest(Owner(ctx)+"\x00"+strings.TrimSpace(thread)))
+	return path.Join(project, text.Hash(Owner(ctx)+"\x00"+strings.TrimSpace(thread)))
 }
 
 // DeleteCaches deletes what cache_ttl left at the API for a thread or, if thread is "", for the whole project.

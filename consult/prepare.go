@@ -145,11 +145,7 @@ func checkSize(request Request, maxContext int) error {
 }
 
 func checkTotal(what string, texts ...string) error {
-	size := 0
-	for _, part := range texts {
-		size += len(part)
-	}
-	if size > MaxText {
+	if size := len(strings.Join(texts, "")); size > MaxText {
 		return tooLarge(what, size, MaxText)
 	}
 	return nil

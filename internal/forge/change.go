@@ -2,7 +2,6 @@ package forge
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
 	"os"
@@ -17,6 +16,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/review"
 	"github.com/geminiconsult/gemini-consult/internal/source"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // A Proposal is a pull request's change, with what is needed to review it.
@@ -44,7 +44,7 @@ func (p *pullRequest) Change(ctx context.Context, root string, only []string) (p
 	if folder != "" || len(only) > 0 {
 		scope := fmt.Sprintf("%q", append([]string{folder}, slices.Sorted(slices.Values(only))...))
 		proposal.Subject += ", only " + scope
-		p.scope = fmt.Sprintf(" %.8x", sha256.Sum256([]byte(scope)))
+		p.scope = " " + text.Hash(scope)
 	}
 	base := p.info.Base.SHA
 	baseFiles := source.Revision{Dir: dir, Rev: base, Only: []string{config.FileName}}

@@ -2,7 +2,6 @@ package gemini
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"path/filepath"
 	"runtime"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/internal/transport"
 )
 
@@ -31,7 +31,7 @@ func (c Credential) NeedsUserHome() bool { return c.Source == sourceStored }
 
 // Fingerprint tells credentials apart without giving one away.
 func (c Credential) Fingerprint() string {
-	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, c.AuthType, c.Env)))
+	return text.Hash(fmt.Sprint(c.AuthType, c.Env))
 }
 
 // The kinds of credential.

@@ -57,7 +57,8 @@ func base64Blocks(input string) (blocks []span) {
 			run.start++
 		}
 		sample := ahead(run.in(input), 0, maxJudged)
-		if strings.Trim(sample, "0123456789abcdefABCDEFx") == "" || changes(sample) < len(sample)/8 || wordy(sample) {
+		if isChecksum(input[max(0, run.start-len("sha512-")):run.end]) ||
+			strings.Trim(sample, "0123456789abcdefABCDEFx") == "" || changes(sample) < len(sample)/8 || wordy(sample) {
 			continue
 		}
 		if len(blocks) > 0 {

@@ -8,6 +8,14 @@ import (
 
 const quotes = "\"'`"
 
+// tokenBytes is a table because every text is scanned for tokens, and comparisons are several times slower.
+var tokenBytes = func() (table [256]bool) {
+	for c := range table {
+		table[c] = isBase64(byte(c)) || isName(byte(c))
+	}
+	return table
+}()
+
 func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
 func isLower(c byte) bool  { return 'a' <= c && c <= 'z' }
 func isUpper(c byte) bool  { return 'A' <= c && c <= 'Z' }
@@ -16,7 +24,7 @@ func isAlnum(c byte) bool  { return isLetter(c) || isDigit(c) }
 func isWord(c byte) bool   { return isAlnum(c) || c == '_' }
 func isName(c byte) bool   { return isWord(c) || c == '.' || c == '-' }
 func isBase64(c byte) bool { return isAlnum(c) || c == '+' || c == '/' || c == '=' }
-func isToken(c byte) bool  { return isBase64(c) || isName(c) }
+func isToken(c byte) bool  { return tokenBytes[c] }
 func isBlank(c byte) bool  { return c == ' ' || c == '\t' }
 func isSpace(c byte) bool  { return c <= ' ' }
 func isQuote(c byte) bool  { return c == '"' || c == '\'' || c == '`' }

@@ -12,10 +12,14 @@ const minBearer = 20
 // escaping them, so a password may hold any character but a space. It ends at the last @ before the URL's path, and
 // the path starts at the first slash that follows an @.
 func readURLPassword(input string, keyword span) (span, bool) {
+	// Most URLs have no colon before their first slash, and bareWord is too slow to run on them all.
+	if !strings.Contains(before(ahead(input, keyword.end, maxValue), "/"), ":") {
+		return span{}, false
+	}
 	user, rest, _ := strings.Cut(bareWord(input, keyword.end), ":")
 	first := strings.IndexByte(rest, '@')
 	// In git@host:org/repo@v1, the colon separates the host from a path.
-	if first < 0 || strings.ContainsAny(user, "/[?#") ||
+	if first < 0 || strings.ContainsAny(user, "[?#") ||
 		strings.HasPrefix(user, "git@") && strings.Contains(rest[:first], "/") {
 		return span{}, false
 	}

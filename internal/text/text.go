@@ -89,22 +89,16 @@ func AppendNew[List ~[]Item, Item comparable](list List, items ...Item) List {
 
 // JSONSize is the size of s inside a JSON string.
 func JSONSize(s string) int {
-	size := len(s)
-	for i := range len(s) {
-		switch c := s[i]; {
-		case c == '"' || c == '\\' || c == '\n' || c == '\t':
-			size++
-		case c < ' ':
-			size += len(`u0000`)
-		}
-	}
-	return size
+	// Encoding a string cannot fail.
+	encoded, _ := CompactJSON(s)
+	return len(encoded) - len(`""`)
 }
 
 // Digest returns 16 hex digits that stand for the values.
-func Digest(values ...any) string {
-	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", values)))
-}
+func Digest(values ...any) string { return Hash(fmt.Sprintf("%q", values)) }
+
+// Hash returns the first 16 hex digits of the SHA-256 of s. Stored names are made with it, so it must not change.
+func Hash(s string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(s))) }
 
 // activeInJSON matches what encoding/json leaves raw and a terminal would obey.
 var activeInJSON = regexp.MustCompile(`[\x7f-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
