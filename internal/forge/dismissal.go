@@ -110,7 +110,7 @@ func (p *pullRequest) readCommands(ctx context.Context, m *Memory) (err error) {
 //   - Otherwise it applies to the thread's finding, but is unclear if the comment mentions another id.
 //
 // A prefix that fits several findings is unclear too. A mistyped id counts as another id: that is any hexadecimal
-// word with both digits and letters, and any number that directly follows the command.
+// word with both digits and letters, and any number that has seven digits or directly follows the command.
 func (c command) targets(records []finding.Record) (ids []string, unclear bool) {
 	// Reopening a finding is safe, so only the ids that directly follow the command are considered.
 	if c.undo {
@@ -123,7 +123,8 @@ func (c command) targets(records []finding.Record) (ids []string, unclear bool) 
 		if len(matches) == 1 && follows {
 			ids = append(ids, matches[0].ID)
 		}
-		mistyped := strings.ContainsAny(word, "0123456789") && (follows || strings.ContainsAny(word, "abcdef"))
+		mistyped := strings.ContainsAny(word, "0123456789") &&
+			(follows || len(word) >= 7 || strings.ContainsAny(word, "abcdef"))
 		otherID = otherID || (len(matches) > 0 || mistyped) && !strings.HasPrefix(c.thread, word)
 		unclear = unclear || len(matches) > 1
 	}

@@ -334,7 +334,7 @@ func TestAnUnclearCommandGetsANote(t *testing.T) {
 	}
 	for _, reply := range []string{
 		"dismiss cccc4444", "dismiss, unlike bbbb2222", "dismiss bbbb", "dismiss #bbb2222", "dismiss - (cccc4)",
-		"dismiss and cccc4", "dismiss finding bbb2222", "undismiss bbbb",
+		"dismiss and cccc4", "dismiss finding bbb2222", "undismiss bbbb", "dismiss #12345678",
 	} {
 		state := finding.State{Records: []finding.Record{open("aaaa1111"), open("bbbb2222"), open("bbbb3333")}}
 		m := Memory{commands: parseCommands(comment{Body: reply, User: user{"boss"}}, "aaaa1111")}

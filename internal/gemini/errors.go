@@ -72,7 +72,7 @@ func (r Route) Explain(status int, body, retryAfter string) transport.Failure {
 		e.Delay = max(e.Delay, delay)
 	}
 	// Only gateways send Retry-After, so Google's own wait comes first.
-	e.Delay = cmp.Or(e.Delay, transport.RetryAfter(retryAfter))
+	e.Delay = cmp.Or(e.Wait(), transport.RetryAfter(retryAfter))
 	says := func(phrases ...string) bool { return text.Mentions(e.Message, phrases...) }
 	switch {
 	case e.Code == http.StatusPaymentRequired, e.hasReason("BILLING_"),

@@ -138,11 +138,11 @@ func (p plan) addsElsewhere(r finding.Record) bool {
 //
 // Git does not see the rename of a file that the change itself created. So a file that has joined the change since the
 // last review is also accepted, if it has exactly the same content. For an open finding, it is enough that such a file
-// has the quote in its diff, because that guess can only keep the finding open. A hidden file that the change
-// creates is accepted only if it has exactly the same content.
+// has the quote in its diff, because that guess can only keep the finding open. As a last resort, an open finding
+// moves to a hidden file that the change creates with exactly the same content.
 func (p plan) renamed(r finding.Record) *file {
 	for _, f := range p.all {
-		if f.OldPath == r.Path && f.Path != r.Path || r.Content != "" && r.Content == f.HiddenContent {
+		if f.OldPath == r.Path && f.Path != r.Path {
 			return f
 		}
 	}
@@ -152,6 +152,11 @@ func (p plan) renamed(r finding.Record) *file {
 		}
 		place, _ := f.locate(r.Quote, r.Line)
 		if r.Content != "" && r.Content == f.Content() || r.Counts() && place == finding.InDiff {
+			return f
+		}
+	}
+	for _, f := range p.all {
+		if r.Counts() && r.Content != "" && r.Content == f.HiddenContent {
 			return f
 		}
 	}

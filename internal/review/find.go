@@ -263,7 +263,7 @@ func readReply(answer string) (all reply, unreadable error) {
 		var given struct{ Findings json.RawMessage }
 		isOther := json.Unmarshal(object.JSON, &given) == nil && given.Findings == nil
 		// Every finding has a severity. Without one, a broken object before the last is only quoted code.
-		if isOther || object.JSON == nil && i < len(objects)-1 && !text.Mentions(answer, `"severity"`) {
+		if isOther || object.JSON == nil && i < len(objects)-1 && !text.Mentions(answer, `severity"`, "severity'") {
 			continue
 		}
 		r, err := parseReply(object.JSON)

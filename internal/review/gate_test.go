@@ -671,3 +671,15 @@ func TestNoOtherObjectInAnAnswerHidesAFinding(t *testing.T) {
 		}
 	}
 }
+
+func TestAFindingFollowsAVisibleMoveRatherThanAHiddenCopy(t *testing.T) {
+	s := newSeries(t)
+	s.repo, s.selection.Base = branch(t, ".geminiignore", "private/\n"), "main"
+	s.repo.Write("new.go", "boom(input)\n", "private/copy.go", "boom(input)\n").Commit("bug")
+	s.review("confirmed", rt.Bug("new.go", 1, "boom(input)", "Explodes"))
+	s.repo.Git("mv", "new.go", "renamed.go")
+	s.repo.Commit("move")
+	if got := s.review("confirmed").Findings; len(got) != 1 || got[0].Path != "renamed.go" {
+		t.Errorf("the findings are %+v", got)
+	}
+}

@@ -56,9 +56,9 @@ func (e APIError) Error() string { return cmp.Or(e.Message, http.StatusText(e.Co
 
 var waitInWords = regexp.MustCompile(`(?:retry|try again|reset) (?:in|after) ((?:[\d.]+(?:h|ms|m|s))+)`)
 
-// wait returns Delay or the wait that the message names, as in "retry in 7.5s", whichever is longer.
+// Wait returns Delay or the wait that the message names, as in "retry in 7.5s", whichever is longer.
 // The message has the fraction of a second that a header or a field may drop.
-func (e APIError) wait() (wait time.Duration) {
+func (e APIError) Wait() (wait time.Duration) {
 	if match := waitInWords.FindStringSubmatch(e.Message); match != nil {
 		// Text that is no duration gives zero.
 		wait, _ = time.ParseDuration(match[1])
@@ -80,7 +80,7 @@ func (e APIError) Rejected(api, hint string) Failure {
 // Limited returns the failure of a call that passed a limit. The quota is spent if the limit is daily or the wait is
 // long. Otherwise the call only came too soon, and is retried.
 func (e APIError) Limited(api string, daily bool) Failure {
-	wait := e.wait()
+	wait := e.Wait()
 	f := e.Fail(fault.RateLimited, api+" is throttling requests",
 		"ask again shortly; a longer timeout waits it out, and billing raises the limit")
 	switch {
@@ -101,7 +101,7 @@ func (e APIError) Limited(api string, daily bool) Failure {
 func (e APIError) Overloaded(api string) Failure {
 	f := e.Fail(fault.Unavailable, api+" is unavailable",
 		"ask again later, or set fallback_model to have another model asked")
-	f.Tries, f.Wait = triesWhenOverloaded, e.wait()
+	f.Tries, f.Wait = triesWhenOverloaded, e.Wait()
 	return f
 }
 
