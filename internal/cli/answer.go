@@ -50,7 +50,7 @@ func (a *app) consultAndPrint(ctx context.Context, b *backend, request consult.R
 
 // stream shows a draft of the answer as it arrives, and then replaces the draft with the result.
 func stream(ctx context.Context, b *backend, request consult.Request) (consult.Result, error) {
-	restore := hideTyping(os.Stdout)
+	restore := hideTyping(os.Stdout, false)
 	defer restore()
 	s, renderer := newScreen(os.Stdout), newRenderer(os.Stdout)
 	var draft draft

@@ -77,8 +77,9 @@ func readKey(ctx context.Context) (string, error) {
 	}
 	// ReadPassword cannot restore the echo itself after Ctrl-C.
 	defer func() { _ = term.Restore(keyboard, state) }()
-	// The echo is turned off before the prompt shows, so that even the quickest paste is hidden.
-	hideTyping(os.Stdin)
+	// The echo is turned off before the prompt shows, so that even the quickest paste is hidden. The line mode
+	// stays on, because ReadPassword would otherwise miss an Enter that is typed before it starts.
+	hideTyping(os.Stdin, true)
 	fmt.Fprint(os.Stderr, "Get a key at "+gemini.KeyPage+"\nPaste it here (it will not show): ")
 	defer fmt.Fprintln(os.Stderr)
 	key, err := await(ctx, func() ([]byte, error) { return term.ReadPassword(keyboard) })

@@ -100,7 +100,7 @@ func (a *app) runChat(ctx context.Context, opts questionOptions) error {
 	defer stop()
 	printFaint("/help lists the commands. Ctrl-C stops an answer, and Ctrl-D leaves.")
 	// Both modes stay on between questions, so that what is typed or pasted during an answer arrives unchanged.
-	restore := hideTyping(os.Stdin)
+	restore := hideTyping(os.Stdin, false)
 	defer restore()
 	fmt.Fprint(os.Stderr, ansi.SetModeBracketedPaste)
 	defer fmt.Fprint(os.Stderr, ansi.ResetModeBracketedPaste)

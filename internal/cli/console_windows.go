@@ -16,7 +16,7 @@ func enableEscapes(file *os.File) bool {
 }
 
 // hideTyping has nothing to do: a console echoes only while it is being read.
-func hideTyping(*os.File) (restore func()) { return func() {} }
+func hideTyping(*os.File, bool) (restore func()) { return func() {} }
 
 // readerLeft reports whether a write failed because the pipe has no reader. Windows never says EPIPE.
 func readerLeft(err error) bool {
