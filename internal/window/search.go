@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/geminiconsult/gemini-consult/internal/git"
 	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
@@ -155,15 +153,8 @@ func (out *search) matches(ctx context.Context, p *pattern, names []string) iter
 // searchFile returns a file if its redacted text has a match, and otherwise nil. Binary files are passed over without
 // remark, as git grep -I does. So are links, since a visible target is searched under its own name.
 func (v *view) searchFile(ctx context.Context, p *pattern, name string) (*document, error) {
-	// The first read only rules files out, so a file on disk is read without the cost of confinement to the root. That
-	// is safe because this content is never shown: a file that may match, or that cannot be read, is read again.
-	var data []byte
-	var readErr error
-	if v.window.tree.Rev == git.WorkTree {
-		data, readErr = source.ReadFile(filepath.Join(v.root, name), maxFileBytes)
-	} else {
-		data, readErr = v.files.Read(ctx, name, maxFileBytes)
-	}
+	// The first read only rules files out. A file that may match, or that cannot be read, is checked and read again.
+	data, readErr := v.files.Read(ctx, name, maxFileBytes)
 	if content, err := source.Text(name, data); err != nil || readErr == nil && !p.mayMatch(content) {
 		return nil, nil
 	}
