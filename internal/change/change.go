@@ -16,7 +16,6 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/internal/access"
 	"github.com/geminiconsult/gemini-consult/internal/git"
-	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/redact"
 	"github.com/geminiconsult/gemini-consult/internal/source"
 	"github.com/geminiconsult/gemini-consult/internal/text"
@@ -177,11 +176,6 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 
 // names returns every path that the file has, had or may stand for.
 func (f *File) names() []string { return append([]string{f.Path, f.OldPath}, f.aliases...) }
-
-// isBelow reports whether the old path or the new one is dir or lies below it.
-func (f *File) isBelow(dir string) bool {
-	return paths.Below(dir, f.Path) || paths.Below(dir, f.OldPath)
-}
 
 // hiddenReason says why the file may not be sent under one of its names, as in "credential file", or returns "".
 func (f *File) hiddenReason(hidden refusals) string {

@@ -116,25 +116,10 @@ func (c *Change) startAtBranch(ctx context.Context, name string) error {
 
 // Between returns the change from one revision to another, to the index or to the working files. It keeps only the
 // files at or below the given names.
-//
-// The names are not given to git as pathspecs, because git would then miss a rename from or to a hidden path, and the
-// file's lines would be sent. So all tracked files are compared. Untracked files elsewhere can be too many to compare,
-// and matter only if a named file seems to be deleted, since it may have been renamed to one of them.
-func Between(ctx context.Context, root, from, to string, names []string) (c *Change, _ error) {
-	isNamed := func(file string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return paths.Below(name, file) })
-	}
-	for _, untracked := range []func(string) bool{isNamed, nil} {
-		c = &Change{Root: root, From: from, To: to}
-		if err := c.load(ctx, git.Comparison{Untracked: untracked}); err != nil {
-			return nil, err
-		}
-		c.files = text.Filter(c.files, func(f *File) bool { return isNamed(f.Path) || isNamed(f.OldPath) })
-		if !slices.ContainsFunc(c.files, func(f *File) bool { return f.Removed }) {
-			break
-		}
-	}
-	return c, nil
+func Between(ctx context.Context, root, from, to string, names []string) (*Change, error) {
+	c := &Change{Root: root, From: from, To: to}
+	pathspecs := text.Each(names, func(name string) string { return ":(literal)" + name })
+	return c, c.load(ctx, git.Comparison{Paths: pathspecs})
 }
 
 // LoadProposed reads a pull request's files. The caller has set Root, Folder, From, To and Base. The author is not
@@ -182,12 +167,10 @@ func (c *Change) load(ctx context.Context, comparison git.Comparison) error {
 // findRenames gives each file the other name that it has or had outside the comparison's pathspecs. Under pathspecs git
 // misses such a rename, and the other name may be hidden.
 func (c *Change) findRenames(ctx context.Context, comparison git.Comparison) error {
-	// The untracked files can be too many to compare. So only the change's own files are compared, and those that have
-	// the name of a deleted file.
-	comparison.Untracked = func(name string) bool {
-		return slices.ContainsFunc(c.files, func(f *File) bool {
-			return f.Path == name || f.Removed && filepath.Base(f.Path) == filepath.Base(name)
-		})
+	// The untracked files can be too many to compare. So those outside the change are compared only if a file seems to
+	// be deleted, because it may have been renamed to any of them.
+	if slices.ContainsFunc(c.files, func(f *File) bool { return f.Removed }) {
+		comparison.Paths = nil
 	}
 	comparison.Renames = true
 	patch, _, err := comparison.Patch(ctx)
@@ -224,7 +207,8 @@ func (c *Change) checkPath(ctx context.Context, given string) error {
 	if theirs, _ := git.TopLevel(filepath.Dir(file)); len(theirs) > len(ours) {
 		return badDiff(fmt.Sprintf("%q lies in a submodule or another repository", given), "review it in "+theirs)
 	}
-	if paths.Exists(file) || slices.ContainsFunc(c.files, func(f *File) bool { return f.isBelow(name) }) {
+	isNamed := func(f *File) bool { return paths.Below(name, f.Path) || paths.Below(name, f.OldPath) }
+	if paths.Exists(file) || slices.ContainsFunc(c.files, isNamed) {
 		return nil
 	}
 	// A sparse checkout has files that are in git but not on disk.

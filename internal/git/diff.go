@@ -37,11 +37,10 @@ type Comparison struct {
 	From  string   // a revision
 	To    string   // a revision, Index or WorkTree
 	Paths []string // git pathspecs, or none for all files
-	// Untracked, if set, chooses the untracked files that are compared. The others are left out.
-	Untracked func(name string) bool
 	// Download lets a partial clone fetch the files that it lacks, as git diff does.
 	Download bool
-	// Renames selects only the renamed files, even outside Paths, and leaves out their unchanged lines.
+	// Renames selects only the renamed files, and leaves out their unchanged lines. Paths then limits only the
+	// untracked files, so that a rename is found even if one of its names lies outside Paths.
 	Renames bool
 }
 
@@ -50,7 +49,7 @@ type Comparison struct {
 func (c Comparison) Patch(ctx context.Context) (out []byte, unreadable []string, err error) {
 	// diff-index and diff-tree are used because they ignore the settings that change the output of git diff.
 	args := []string{"-c", fmt.Sprint("core.bigFileThreshold=", MaxDiffFile), "-c", "core.attributesFile=" + os.DevNull}
-	options := wholeFiles
+	options, untracked := wholeFiles, c.Paths
 	if c.Renames {
 		options, c.Paths = slices.Concat(options, []string{"--diff-filter=R", "--unified=0"}), nil
 	}
@@ -64,7 +63,7 @@ func (c Comparison) Patch(ctx context.Context) (out []byte, unreadable []string,
 			return nil, nil, err
 		}
 		defer index.remove()
-		if unreadable, err = index.addWorkingFiles(ctx, c); err != nil {
+		if unreadable, err = index.addWorkingFiles(ctx, c.Paths, untracked); err != nil {
 			return nil, nil, err
 		}
 		git.env = index.env

@@ -31,13 +31,15 @@ func (x privateIndex) remove() { os.RemoveAll(filepath.Dir(x.file)) }
 // addWorkingFiles fills x with the repository's index and the untracked files. Git then compares untracked files
 // like tracked ones, and sees a plain mv as a rename. Unreadable files are excluded and returned, because one of them
 // would fail the whole diff.
-func (x privateIndex) addWorkingFiles(ctx context.Context, c Comparison) (unreadable []string, err error) {
+//
+// The pathspecs in tracked choose the files to test for being readable, and those in untracked the files to add.
+func (x privateIndex) addWorkingFiles(ctx context.Context, tracked, untracked []string) (unreadable []string, _ error) {
 	// A new repository has no index to copy.
 	if err := x.copyIndex(ctx); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
 	touched, err := x.run(ctx, nil,
-		append([]string{"diff-files", "-z", "--name-only", "--relative", "--ignore-submodules", "--"}, c.Paths...)...)
+		append([]string{"diff-files", "-z", "--name-only", "--relative", "--ignore-submodules", "--"}, tracked...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -47,23 +49,22 @@ func (x privateIndex) addWorkingFiles(ctx context.Context, c Comparison) (unread
 		}
 	}
 	others, err := List(ctx, x.dir,
-		append([]string{"ls-files", "-z", "--others", "--exclude-standard", "--"}, c.Paths...)...)
+		append([]string{"ls-files", "-z", "--others", "--exclude-standard", "--"}, untracked...)...)
 	if err != nil {
 		return nil, err
 	}
-	var untracked []string
+	var added []string
 	for _, name := range others {
 		switch {
-		case c.Untracked != nil && !c.Untracked(name):
 		case !filepath.IsLocal(name):
 			// A pathspec such as ":/" also matches files outside x.dir.
 		case x.readable(name):
-			untracked = append(untracked, name)
+			added = append(added, name)
 		default:
 			unreadable = append(unreadable, name)
 		}
 	}
-	return unreadable, x.addUntracked(ctx, untracked)
+	return unreadable, x.addUntracked(ctx, added)
 }
 
 // readable reports whether git can compare a working file. It cannot compare a pipe, a file that we may not open, or

@@ -391,16 +391,18 @@ func TestAScriptCannotPassAsAnImage(t *testing.T) {
 }
 
 func TestAPlainMoveIntoAHiddenFolderOutsideThePathsSendsNothing(t *testing.T) {
-	content := rt.Source(20, rt.Edits{5: "confidential()"})
-	repo := rt.NewRepo(t).Write(".geminiignore", "private/\n", "src/x.go", content, "src/a.go", "a()\n")
-	repo.Commit("first")
-	repo.Write("private/x.go", content, "src/a.go", "b()\n")
-	if err := os.Remove(filepath.Join(repo.Dir, "src/x.go")); err != nil {
-		t.Fatal(err)
-	}
-	got := sent(t, local(t, repo, change.Selection{Paths: []string{"src"}}))
-	if has(t, got, "b()"); strings.Contains(got, "confidential") {
-		t.Errorf("the moved file was sent:\n%s", got)
+	for _, target := range []string{"private/x.go", "private/renamed.txt"} {
+		content := rt.Source(20, rt.Edits{5: "confidential()"})
+		repo := rt.NewRepo(t).Write(".geminiignore", "private/\n", "src/x.go", content, "src/a.go", "a()\n")
+		repo.Commit("first")
+		repo.Write(target, content, "src/a.go", "b()\n")
+		if err := os.Remove(filepath.Join(repo.Dir, "src/x.go")); err != nil {
+			t.Fatal(err)
+		}
+		got := sent(t, local(t, repo, change.Selection{Paths: []string{"src"}}))
+		if has(t, got, "b()"); strings.Contains(got, "confidential") {
+			t.Errorf("the file that moved to %s was sent:\n%s", target, got)
+		}
 	}
 }
 
