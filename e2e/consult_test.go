@@ -33,8 +33,9 @@ func TestConsultation(t *testing.T) {
 	b := testbed.New(t)
 	b.Say(testbed.Opinion("Use a queue.", `{"agreement":"Partial","confidence":"high","agreed":["a"],"disputed":["b"],
 		"alternatives":["c"],"recommendation":"Queue, then cache."}`))
-	c := b.Stdio()
-	wantIn(t, c.Greeting, "consult_gemini")
+	c := testbed.Connect(t, b.Command())
+	greeting := c.Request("initialize", `{"protocolVersion":"2025-06-18","clientInfo":{"name":"test","version":"1"}}`)
+	wantIn(t, string(greeting.Result), "consult_gemini")
 	if status := statusOf(c); status.Status != "ready" || len(b.CLIs()) > 0 || len(b.Requests()) > 0 {
 		t.Errorf("status is %+v; it should leave no CLI running and make no call", status)
 	}

@@ -49,8 +49,7 @@ func Commit(t testing.TB, root string) string {
 // MustGit runs git in dir, and returns its standard output. The command must succeed.
 func MustGit(t testing.TB, dir string, args ...string) string {
 	t.Helper()
-	// Garbage collection would go on in the background, while the test removes the folder.
-	output, err := Git(dir, append([]string{"-c", "gc.auto=0"}, args...)...)
+	output, err := Git(dir, args...)
 	Must(t, err)
 	return output
 }

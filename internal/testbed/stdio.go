@@ -15,8 +15,6 @@ import (
 // A Client speaks JSON-RPC, a message a line, to a child process.
 type Client struct {
 	Cmd *exec.Cmd
-	// Greeting is the result of MCP's initialize.
-	Greeting string
 
 	t        testing.TB
 	stdin    io.WriteCloser
@@ -93,8 +91,8 @@ func (c *Client) read(stdout *bufio.Reader) {
 // Initialize does MCP's handshake.
 func (c *Client) Initialize() *Client {
 	c.t.Helper()
-	c.Greeting = string(c.Request("initialize",
-		`{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`).Result)
+	c.Request("initialize",
+		`{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`)
 	c.Notify("notifications/initialized", "{}")
 	return c
 }

@@ -5,8 +5,8 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -15,7 +15,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/geminiconsult/gemini-consult/internal/text"
 	"github.com/geminiconsult/gemini-consult/uncertainty/internal/complaint"
 )
 
@@ -53,25 +52,19 @@ func run(promptsFile, weightsFile string, stdout io.Writer) error {
 
 // readPrompts leaves out the first prompt of a conversation, because the classifier is never given one.
 func readPrompts(path string) ([]prompt, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
+	data, err := os.ReadFile(path)
 	var prompts []prompt
-	decoder := json.NewDecoder(text.NewReader(file))
-	for row := 1; ; row++ {
+	for i, row := range slices.Collect(bytes.Lines(data)) {
 		var p prompt
-		if err := decoder.Decode(&p); errors.Is(err, io.EOF) {
-			return prompts, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("%s, row %d: %w", path, row, err)
+		if err := json.Unmarshal(row, &p); err != nil {
+			return nil, fmt.Errorf("%s, row %d: %w", path, i+1, err)
 		}
 		if !p.First {
 			p.features = complaint.Extract(p.Text)
 			prompts = append(prompts, p)
 		}
 	}
+	return prompts, err
 }
 
 // report scores each repository's prompts with weights that were fitted to the other repositories.
