@@ -23,7 +23,7 @@ func (s *Service) conclude(ctx context.Context, c consultation, a answer, err er
 		c.spec.Model = a.Model
 	}
 	if err != nil && a.first != nil && ctx.Err() == nil && !fault.Is(err, fault.UnsafeCLI) {
-		c.note("%s answered, but its comparison with the position failed: %s", c.modelName(),
+		c.notes.Add("%s answered, but its comparison with the position failed: %s", c.modelName(),
 			s.Fault(err).Message)
 		a.Text, a.Model, a.Finish = "", a.first.Model, a.first.Finish
 		err = nil
@@ -52,7 +52,7 @@ func (s *Service) conclude(ctx context.Context, c consultation, a answer, err er
 	var redactions int
 	result.FilesRead, redactions, a.Notes = c.summary()
 	result.Outcome = s.outcome(a.Reply, err)
-	result.Root, result.Redactions, result.Sources = c.Policy.Root, redactions, append(result.Sources, a.Sources...)
+	result.Root, result.Redactions, result.Sources = c.Policy.Root, redactions, a.Sources
 	return result
 }
 
@@ -67,17 +67,18 @@ func (c *consultation) split(ctx context.Context, a answer) (response string, sy
 			finish = cmp.Or(finish, llm.Complete)
 		case finish == "":
 			finish = llm.Cut
-			c.note("The answer has no usable closing block, so it may be cut short, " +
+			c.notes.Add("The answer has no usable closing block, so it may be cut short, " +
 				"and agreement and confidence are unknown.")
 		default:
-			c.note("The answer has no usable closing block, so agreement and confidence are unknown.")
+			c.notes.Add("The answer has no usable closing block, so agreement and confidence are unknown.")
 		}
 	}
 	if a.first != nil && a.first.Finish == llm.Cut {
 		finish = llm.Cut
 	}
 	if len(a.Asides) > 0 {
-		c.note("Between tool calls %s also said: %s", c.modelName(), text.Shorten(strings.Join(a.Asides, " "), 1000))
+		c.notes.Add("Between tool calls %s also said: %s", c.modelName(),
+			text.Shorten(strings.Join(a.Asides, " "), 1000))
 	}
 	response = a.withFirst(response)
 	if response == "" && synthesis != nil {
@@ -97,12 +98,10 @@ func (a answer) withFirst(comparison string) string {
 	return a.first.Text + ComparisonHeading + comparison
 }
 
-// summary returns the files that were sent, the count of redactions, and all notes. The lists are never nil.
+// summary returns the files that were sent, the count of redactions, and all notes.
 func (c *consultation) summary() (files []string, redactions int, notes []string) {
-	files, notes = []string{}, append([]string{}, c.notes...)
 	if c.reader == nil {
-		return files, c.redactions, notes
+		return nil, c.redactions, c.notes
 	}
-	files, notes = append(files, c.reader.FilesRead()...), append(notes, c.reader.Notes()...)
-	return files, c.redactions + c.reader.Redactions(), notes
+	return c.reader.FilesRead(), c.redactions + c.reader.Redactions(), slices.Concat(c.notes, c.reader.Notes())
 }

@@ -141,19 +141,16 @@ func (s *Service) answer(ctx context.Context, c consultation) Result {
 // Failed is the result of a consultation that failed before it began.
 func Failed(failure *fault.Error) Result {
 	result := newResult(NewID(), time.Now())
-	result.Outcome = Outcome{Status: "error", Notes: []string{}, Error: failure}
+	result.Outcome = Outcome{Status: "error", Error: failure}
 	if failure.Kind == fault.Disabled {
 		result.Status = "disabled"
 	}
 	return result
 }
 
-// newResult returns a result without its outcome. Its lists are empty, and not null in JSON.
+// newResult returns a result without its outcome.
 func newResult(id string, started time.Time) Result {
-	return Result{
-		ConsultationID: id, Timestamp: started.UTC().Truncate(time.Millisecond),
-		FilesRead: []string{}, Sources: []llm.Source{},
-	}
+	return Result{ConsultationID: id, Timestamp: started.UTC().Truncate(time.Millisecond)}
 }
 
 // NewID returns a random id for a consultation or a review.
@@ -181,7 +178,7 @@ func (s *Service) Preview(ctx context.Context, request Request) (Preview, error)
 	}
 	preview := Preview{
 		Model: c.spec.Model, Thinking: string(c.spec.Effort), System: c.spec.System,
-		Prompt: strings.Join(c.message.Texts, ""), Tools: []string{},
+		Prompt: strings.Join(c.message.Texts, ""),
 		Images: text.Each(c.message.Images, func(image llm.Image) string {
 			return fmt.Sprintf("%s, %d bytes", image.MIME, len(image.Data))
 		}),

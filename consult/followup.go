@@ -46,7 +46,7 @@ func (s *Service) recall(ctx context.Context, c *consultation) (err error) {
 	case err != nil && modelUnknown:
 		return fmt.Errorf("the thread's model is unknown, so name one: %w", err)
 	case err != nil && r.BranchFrom == "":
-		c.note("The history could not be read, so the model saw nothing earlier: %v", err)
+		c.notes.Add("The history could not be read, so the model saw nothing earlier: %v", err)
 		return nil
 	}
 	return err
@@ -56,7 +56,7 @@ func (s *Service) recall(ctx context.Context, c *consultation) (err error) {
 func (c *consultation) historyText() string {
 	name, entries := c.modelName(), c.exchanges
 	if !c.remembers() && c.request.Thread != "" {
-		c.note("The settings turn the history off, so %s saw nothing earlier of this thread.", name)
+		c.notes.Add("The settings turn the history off, so %s saw nothing earlier of this thread.", name)
 		return ""
 	}
 	// What was said to a provider other than Google, such as a local one, stays with that provider. Only a thread or a
@@ -67,15 +67,15 @@ func (c *consultation) historyText() string {
 			return provider != "" && (provider != llm.Provider(c.spec.Model) || c.panel != nil)
 		})
 		if hidden := len(c.exchanges) - len(entries); hidden > 0 {
-			c.note("%s did not see %s with another provider.", name, text.Plural(hidden, "earlier exchange"))
+			c.notes.Add("%s did not see %s with another provider.", name, text.Plural(hidden, "earlier exchange"))
 		}
 	}
 	content, shown, cut := fitHistory(entries)
 	if left := len(entries) - shown; left > 0 {
-		c.note("To keep the history small, %s did not see the oldest %s.", name, text.Plural(left, "exchange"))
+		c.notes.Add("To keep the history small, %s did not see the oldest %s.", name, text.Plural(left, "exchange"))
 	}
 	if cut {
-		c.note("To keep the history small, %s saw only the two ends of the last exchange.", name)
+		c.notes.Add("To keep the history small, %s saw only the two ends of the last exchange.", name)
 	}
 	return tagged("earlier_exchanges", content)
 }
@@ -149,7 +149,7 @@ func (s *Service) continueThread(c *consultation) error {
 	case err == nil:
 		r.Model, r.Models = c.inherited.Model, c.inherited.Models
 	case slices.ContainsFunc(models, func(m string) bool { return llm.Provider(m) == llm.Provider(p.Model.Value) }):
-		c.note("The thread's model was not kept: %v.", err)
+		c.notes.Add("The thread's model was not kept: %v.", err)
 	default:
 		why := fault.From(err)
 		return fault.New(why.Kind, "the thread's model cannot be used: "+why.Message,
@@ -196,7 +196,7 @@ func (s *Service) earlierFiles(ctx context.Context, c *consultation) (files []st
 	// The files that this request may not read still stay with the thread.
 	c.inherited.Outside = unread
 	if len(withheld) > 0 {
-		c.note("Earlier files of the thread were not sent again, since they are outside the project: %.500s.",
+		c.notes.Add("Earlier files of the thread were not sent again, since they are outside the project: %.500s.",
 			strings.Join(withheld, ", "))
 	}
 	return files

@@ -12,6 +12,9 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/workspace"
 )
 
+var errBadPanel = fault.Invalid("give one model in model, or several in models",
+	"models takes 2 to %d models, and does not go with model", maxPanel)
+
 // spec returns the spec for a model and an effort, or refuses what the settings rule out. Either may be empty.
 func (s *Service) spec(p workspace.Policy, model, effort string, force bool) (llm.Spec, error) {
 	effort = cmp.Or(effort, "high")
@@ -35,7 +38,7 @@ func (s *Service) spec(p workspace.Policy, model, effort string, force bool) (ll
 // refused. No name, or a single empty one, stands for the usual model. Several names are a panel.
 func (s *Service) Models(p workspace.Policy, names []string, thinking string) (models []string, _ error) {
 	if len(names) > maxPanel {
-		return nil, badPanel(names)
+		return nil, errBadPanel
 	}
 	if len(names) == 0 {
 		names = []string{""}
@@ -56,20 +59,26 @@ func (s *Service) Models(p workspace.Policy, names []string, thinking string) (m
 	return models, nil
 }
 
-func badPanel(names []string) error {
-	return fault.Invalid("for one model, use model", "models takes 2 to %d models, and has %d", maxPanel, len(names))
+// ModelNames returns the names in a caller's arguments model and models, of which only one may be given.
+func ModelNames(model string, models []string) ([]string, error) {
+	switch {
+	case len(models) == 0:
+		return []string{model}, nil
+	case len(models) == 1 || model != "":
+		return nil, errBadPanel
+	}
+	return models, nil
 }
 
 // setSpec sets the spec of a consultation, or of the first member of its panel.
-func (s *Service) setSpec(ctx context.Context, c *consultation) (err error) {
+func (s *Service) setSpec(ctx context.Context, c *consultation) error {
 	r, spec := c.request, &c.spec
-	switch {
-	case len(r.Models) == 1:
-		return badPanel(r.Models)
-	case len(r.Models) > 0 && r.Model != "":
-		return fault.Invalid("put every model in models", "model and models cannot both be given")
-	case len(r.Models) > 0:
-		if c.panel, err = s.Models(c.Policy, r.Models, ""); err != nil {
+	names, err := ModelNames(r.Model, r.Models)
+	if err != nil {
+		return err
+	}
+	if len(names) > 1 {
+		if c.panel, err = s.Models(c.Policy, names, ""); err != nil {
 			return err
 		}
 		r.Model = c.panel[0]

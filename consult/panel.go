@@ -103,7 +103,7 @@ func (s *Service) compare(ctx context.Context, c consultation, model string, mem
 		}
 		texts = append(texts, tagged("answer", "Answer "+letter+":\n"+response))
 		if member.Synthesis != nil {
-			evidence = append(evidence, member.Synthesis.Evidence...)
+			evidence = text.AppendNew(evidence, member.Synthesis.Evidence...)
 		}
 	}
 	// The comparison gets no tools, no search and no cache.
@@ -119,7 +119,7 @@ func (s *Service) compare(ctx context.Context, c consultation, model string, mem
 		return failed
 	}
 	if result.Synthesis != nil {
-		result.Synthesis.Evidence = text.AppendNew([]Evidence{}, evidence...)
+		result.Synthesis.Evidence = evidence
 	}
 	result.Notes = append(result.Notes, "In the comparison, "+strings.Join(key, ", ")+".")
 	return result

@@ -38,13 +38,9 @@ type consultation struct {
 	inherited    inheritance     // from the last of exchanges
 	reader       *window.Reader  // nil if no file may be read
 	redactions   int
-	notes        []string
+	notes        text.Notes
 	// comparesAnswers says that the block's agreement is among a panel's answers, not with a position.
 	comparesAnswers bool
-}
-
-func (c *consultation) note(format string, args ...any) {
-	c.notes = append(c.notes, fmt.Sprintf(format, args...))
 }
 
 // prepare checks and redacts a request, and builds its prompt. With willSend, the engine is started as soon as the
@@ -67,7 +63,7 @@ func (s *Service) prepare(ctx context.Context, r Request, willSend bool) (consul
 	// A provider's engine says for itself whether its model takes a level of thinking.
 	_, takesThinking := gemini.ThinkingFor(c.spec.Model, c.spec.Effort)
 	if r.Thinking != "" && !takesThinking && llm.Provider(c.spec.Model) == "" {
-		c.note("thinking was not set: it is not known what %s takes.", c.spec.Model)
+		c.notes.Add("thinking was not set: it is not known what %s takes.", c.spec.Model)
 	}
 	exchanges := c.historyText()
 	files, err := s.attach(ctx, &c, len(exchanges))
@@ -121,7 +117,7 @@ func (s *Service) offerTools(c *consultation) {
 	switch why := fault.From(c.Policy.Unexplorable()); {
 	case !c.Policy.Explore.Value:
 	case why != nil && s.options.Workspace.Project != "":
-		c.note("%s could not look at any files by itself: %s; %s.", c.modelName(), why.Message, why.Hint)
+		c.notes.Add("%s could not look at any files by itself: %s; %s.", c.modelName(), why.Message, why.Hint)
 	case why == nil && !c.spec.Search:
 		// A model that searches gets no tools, since a query could carry the project's text to a search engine.
 		c.spec.Tools = c.reader
@@ -165,7 +161,7 @@ func (s *Service) redactRequest(c *consultation) {
 	// Cut after redacting, because half of a secret would not be recognised.
 	if limit := c.Policy.MaxContextLength.Value; limit > 0 && utf8.RuneCountInString(r.Context) > limit {
 		r.Context = text.Shorten(r.Context, limit)
-		c.note("The middle of the context was cut to keep it to max_context_length, %d characters.", limit)
+		c.notes.Add("The middle of the context was cut to keep it to max_context_length, %d characters.", limit)
 	}
 }
 
@@ -200,7 +196,7 @@ func (c *consultation) compose(files window.Attached, earlier string) {
 	c.message.EndsInBlock = r.compares()
 	if r.Blind {
 		if position == "" {
-			c.note("blind: %s did not see the history, and there was no position to compare.", c.modelName())
+			c.notes.Add("blind: %s did not see the history, and there was no position to compare.", c.modelName())
 		} else {
 			comparison := paragraphs(prompt("blind"), ending) + earlier + position
 			c.FollowUp = func(string) string { return comparison }
@@ -261,7 +257,7 @@ func (c *consultation) changes(ctx context.Context) (content string) {
 		content = tagged("guidance", guidance.Text) + tagged("diff", diff.Text)
 	}
 	if len(sent) > 0 {
-		c.note("Also sent: %s.", strings.Join(sent, "; "))
+		c.notes.Add("Also sent: %s.", strings.Join(sent, "; "))
 	}
 	return content
 }

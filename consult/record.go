@@ -2,7 +2,6 @@ package consult
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -61,7 +60,7 @@ func (s *Service) entry(c consultation, result Result, next *inheritance) *histo
 		return llm.Source{Title: s.Redact(source.Title), URL: s.Redact(source.URL)}
 	})
 	// Every field of a storedResult can be encoded.
-	e.Result, _ = json.Marshal(storedResult{result, next})
+	e.Result, _ = text.CompactJSON(storedResult{result, next})
 	return e
 }
 

@@ -37,7 +37,7 @@ type Evidence struct {
 	Verified bool   `json:"verified"`
 }
 
-// Map returns a copy in which change has been applied to all of the model's text. Its lists are never nil.
+// Map returns a copy in which change has been applied to all of the model's text.
 // The copy of nil is nil.
 func (s *Synthesis) Map(change func(string) string) *Synthesis {
 	if s == nil {
@@ -55,7 +55,7 @@ func (s *Synthesis) Map(change func(string) string) *Synthesis {
 
 // unknownSynthesis is the synthesis of an answer that gave no verdict.
 func unknownSynthesis() *Synthesis {
-	return (&Synthesis{Agreement: unknown, Confidence: unknown}).Map(text.Plain)
+	return &Synthesis{Agreement: unknown, Confidence: unknown}
 }
 
 // synthesize takes the closing block out of an answer. Without one, the verdicts are unknown.
@@ -67,7 +67,7 @@ func (c *consultation) synthesize(ctx context.Context, answer string) (prose str
 		return answer, unknownSynthesis(), false
 	}
 	if flaw != "" {
-		c.note("Part of the closing block could not be read, starting with %q.", flaw)
+		c.notes.Add("Part of the closing block could not be read, starting with %q.", flaw)
 	}
 	s = parsed.Map(text.Plain)
 	switch {
@@ -77,7 +77,7 @@ func (c *consultation) synthesize(ctx context.Context, answer string) (prose str
 	case c.request.Position == "":
 		s.Agreement = unknown
 	case s.Agreement == unknown:
-		c.note("%s did not say whether it agrees with the position.", c.modelName())
+		c.notes.Add("%s did not say whether it agrees with the position.", c.modelName())
 	}
 	c.verify(ctx, s)
 	return prose, s, true
@@ -155,7 +155,7 @@ func (c *consultation) verify(ctx context.Context, s *Synthesis) {
 		s.Confidence = lower
 		consequence = ", so the confidence is lower than " + c.modelName() + " claimed"
 	}
-	c.note("%s could not be found in the files%s.", text.Plural(unverified, "cited quote"), consequence)
+	c.notes.Add("%s could not be found in the files%s.", text.Plural(unverified, "cited quote"), consequence)
 }
 
 // withConclusion adds to a response the points that only its closing block made. s may be nil.

@@ -20,6 +20,7 @@ import (
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	_ "github.com/geminiconsult/gemini-consult/httpmode/internal/ginmode" // must run before gin's init
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -101,8 +102,9 @@ func respond(c *gin.Context, body any, failure *fault.Error) {
 		}
 	}
 	c.Header("X-Content-Type-Options", "nosniff")
-	// Answers are full of <, > and &, which c.JSON would escape.
-	c.PureJSON(status, body)
+	// Every result can be encoded.
+	encoded, _ := text.CompactJSON(body)
+	c.Data(status, "application/json; charset=utf-8", append(encoded, '\n'))
 }
 
 // refuse ends a request with an error in the shape of a tool's.

@@ -183,6 +183,9 @@ func TestListen(t *testing.T) {
 			t.Errorf("%+v: got %v", c, err)
 		}
 	}
+	if _, err := Listen("", 0, "hush"); err == nil || strings.Contains(err.Error(), "hush") {
+		t.Errorf("a short secret gave %v", err)
+	}
 }
 
 func TestShutdownAnswersCallsInFlight(t *testing.T) {

@@ -138,7 +138,7 @@ func (d *Detector) Detect(reply string) Result {
 	slices.SortStableFunc(hits, func(a, b hit) int { return cmp.Compare(a.start, b.start) })
 
 	scale, names := discounts(hits, doc.proseBytes)
-	result := Result{Threshold: d.threshold, Matches: []Match{}, Discounts: names}
+	result := Result{Threshold: d.threshold, Discounts: names}
 	repeats := map[*cue]int{}
 	line, counted := 1, 0
 	for _, h := range hits {

@@ -180,7 +180,7 @@ func Replay(transcript io.Reader, names []string, detector *uncertainty.Detector
 	p.onEvent = func(e Event) {
 		t := *p.current
 		if e.Name == PromptEvent {
-			decisions = append(decisions, Decision{Line: p.line, Complaint: t.Complaint, Moments: []string{}})
+			decisions = append(decisions, Decision{Line: p.line, Complaint: t.Complaint})
 			consulted = false
 		}
 		s := scene{Event: e, turns: p.turns(), changedCode: t.editedCode(), hasSnapshots: true, detector: detector}

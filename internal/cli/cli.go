@@ -26,9 +26,6 @@ const (
 	exitInterrupted = 130
 )
 
-// startTime is how long to wait before freeing the memory that start-up used.
-const startTime = 200 * time.Millisecond
-
 // An app is what every command shares: the version, the global flags and --json.
 type app struct {
 	version string
@@ -53,7 +50,7 @@ func Main(version string) int {
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
 		version = info.Main.Version
 	}
-	time.AfterFunc(startTime, debug.FreeOSMemory)
+
 	interrupted := make(chan os.Signal, 1)
 	signal.Notify(interrupted, os.Interrupt)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

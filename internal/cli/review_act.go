@@ -23,7 +23,7 @@ func (r *reviewRun) act(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	result := report.New()
+	result := &report.Report{}
 	for i := 0; i < len(r.apply) && err == nil; i++ {
 		var diff string
 		diff, err = r.applySuggestion(ctx, r.apply[i])

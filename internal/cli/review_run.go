@@ -24,9 +24,9 @@ func (r *reviewRun) run(ctx context.Context) error {
 	case r.acts():
 		return r.act(ctx)
 	case r.workflow.MergeQueue:
-		result := report.New()
-		result.Summary = "There is nothing to review in a merge queue: each pull request was reviewed before it joined."
-		return r.skip(result)
+		return r.skip(&report.Report{
+			Summary: "There is nothing to review in a merge queue: each pull request was reviewed before it joined.",
+		})
 	case r.workflow.NoSecrets && !r.dryRun && r.lacksKey(ctx):
 		return r.skip(report.NotRun("The review was skipped: a fork's or Dependabot's run is given no key."))
 	}

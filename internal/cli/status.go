@@ -77,7 +77,7 @@ func statusText(s status.Status, settingsFiles []string, width int) string {
 	}
 	line("Modes", "%s", strings.Join(s.Modes, ", "))
 	stats := s.Statistics
-	line("Automatic", "%s; fired %d times, and Gemini disagreed %d times",
+	line("Automatic", "%s; fired %d, disagreed %d",
 		onOff[s.AutoConsult], stats.AutoFired, stats.AutoDisagreed)
 	for moment, m := range inOrder(stats.Moments) {
 		line("  "+moment, "fired %d, disagreed %d, skipped: %s", m.Fired, m.Disagreed, listText(countFormat, m.Skipped))

@@ -78,7 +78,7 @@ func (a *app) runUsage(cmd *cobra.Command, b *backend, _ []string) error {
 		Today  period       `json:"today"`
 		Month  period       `json:"month"`
 		Limits []dailyLimit `json:"daily_limits"`
-	}{periodSince(now.Format(time.DateOnly), month), periodSince("", month), []dailyLimit{}}
+	}{periodSince(now.Format(time.DateOnly), month), periodSince("", month), nil}
 	output := report.Today.table("TODAY") + "\n" + report.Month.table("THIS MONTH")
 	for _, engine := range inOrder(b.Engines) {
 		info, _ := engine.Info(ctx) // An engine that is not set up knows no limit.

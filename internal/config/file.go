@@ -71,7 +71,7 @@ type assignment struct {
 // members that are not settings.
 func (l *loader) assignments(file *jsonc.File, err error) []assignment {
 	if err != nil {
-		l.fail("%v", err)
+		l.problems.Add("%v", err)
 	}
 	if file == nil {
 		return nil
@@ -99,12 +99,12 @@ func (l *loader) assignmentsIn(file *jsonc.File, object *hujson.Object, group ..
 		case inGroup >= 0 && isObject:
 			found = append(found, l.assignmentsIn(file, inner, path...)...)
 		case inGroup >= 0:
-			l.fail("%s must be an object, with keys such as %q", where, l.keys[inGroup].name[len(name)+1:])
+			l.problems.Add("%s must be an object, with keys such as %q", where, l.keys[inGroup].name[len(name)+1:])
 		case unknown != nil:
-			l.remark("%s: %s is ignored; %s", line, unknown.Message, unknown.Hint)
+			l.settings.Remarks.Add("%s: %s is ignored; %s", line, unknown.Message, unknown.Hint)
 		default:
 			if seen[name] {
-				l.remark("%s is given twice", where)
+				l.settings.Remarks.Add("%s is given twice", where)
 			}
 			seen[name] = true
 			value := inputOf(member.Value, filepath.Dir(file.Path))

@@ -2,13 +2,11 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/kelseyhightower/envconfig"
 
@@ -20,9 +18,9 @@ import (
 )
 
 const (
-	appDir         = "gemini-consult"
-	maxReported    = 20 // the most remarks, and the most problems, that are shown
-	shortestSecret = 32
+	appDir      = "gemini-consult"
+	maxReported = 20 // the most remarks, and the most problems, that are shown
+
 )
 
 // Sources says where the settings are, beside the user's file and the environment.
@@ -90,7 +88,7 @@ func LimitsIn(path string, data []byte) (Settings, error) {
 // applyLimits applies only the limitKeys of a file, given the results of parse or findFile.
 func (l *loader) applyLimits(file *jsonc.File, err error) {
 	if err != nil {
-		l.fail("%v", err)
+		l.problems.Add("%v", err)
 	}
 	// scratch collects the faults in the file's form and the remarks about unknown keys, so that they are discarded.
 	scratch := loader{keys: l.keys}
@@ -116,9 +114,9 @@ func newLoader() *loader {
 }
 
 func (l *loader) result() (Settings, error) {
-	l.settings.Remarks = shorten(l.settings.Remarks)
+	l.settings.Remarks = text.First(l.settings.Remarks, maxReported)
 	if len(l.problems) > 0 {
-		return l.settings, fault.New(fault.BadSettings, strings.Join(shorten(l.problems), "; "),
+		return l.settings, fault.New(fault.BadSettings, strings.Join(text.First(l.problems, maxReported), "; "),
 			"correct what the message names, or remove it to get the default, and start again; "+
 				"docs/settings.md lists the settings")
 	}
@@ -129,28 +127,13 @@ func (l *loader) result() (Settings, error) {
 type loader struct {
 	settings Settings
 	keys     []key
-	problems []string
-}
-
-func (l *loader) fail(format string, args ...any) {
-	l.problems = text.AppendNew(l.problems, fmt.Sprintf(format, args...))
-}
-
-func (l *loader) remark(format string, args ...any) {
-	l.settings.Remarks = text.AppendNew(l.settings.Remarks, fmt.Sprintf(format, args...))
-}
-
-func shorten(lines []string) []string {
-	if len(lines) <= maxReported {
-		return lines
-	}
-	return append(lines[:maxReported], fmt.Sprintf("and %d more", len(lines)-maxReported))
+	problems text.Notes
 }
 
 func (l *loader) apply(from layer, assignments []assignment) {
 	for _, a := range assignments {
 		if err := a.key.set(a.value, from); err != nil {
-			l.fail("%s must be %v", a.where, err)
+			l.problems.Add("%s must be %v", a.where, err)
 		}
 	}
 }
@@ -161,13 +144,8 @@ func (l *loader) applyEnvironment() {
 	envconfig.MustProcess("", &l.settings)
 	for _, k := range l.keys {
 		if _, from := k.state(); from.variableErr != nil {
-			l.fail("%s must be %v", k.variable, from.variableErr)
+			l.problems.Add("%s must be %v", k.variable, from.variableErr)
 		}
-	}
-	// A short secret is an error but keeps its value, because a server with no secret would ask for no token.
-	if secret := l.settings.AuthSecretKey.Value; secret != "" && utf8.RuneCountInString(secret) < shortestSecret {
-		l.fail("GEMINI_AUTH_SECRET_KEY must be at least %d characters, "+
-			"such as the output of `openssl rand -hex 32`", shortestSecret)
 	}
 }
 
@@ -192,7 +170,7 @@ func (l *loader) deriveDefaults() {
 	if s.StateDir.Value == "" {
 		dir, err := userStateDir()
 		if err != nil {
-			l.remark("no history will be kept, since %v; set GEMINI_STATE_DIR", err)
+			l.settings.Remarks.Add("no history will be kept, since %v; set GEMINI_STATE_DIR", err)
 			return
 		}
 		s.StateDir.Value = filepath.Join(dir, appDir)

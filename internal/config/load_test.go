@@ -130,7 +130,7 @@ func TestLaterSourcesWin(t *testing.T) {
 }
 
 func TestEnvironment(t *testing.T) {
-	secret := strings.Repeat("s", shortestSecret)
+	secret := strings.Repeat("s", 32)
 	s := given{env: []string{
 		"GEMINI_ENABLED=No", "GEMINI_PREWARM=on\r", "GEMINI_TIMEOUT=060", "GEMINI_RATE_LIMIT=250ms",
 		"GEMINI_MCP_PORT=08080",
@@ -352,7 +352,7 @@ func TestEveryBadVariableIsReported(t *testing.T) {
 
 func TestErrorsHoldNoSecret(t *testing.T) {
 	s, err := Load(given{project: "TOKEN_hush", env: []string{"GEMINI_AUTH_SECRET_KEY=hush"}}.sources(t))
-	wantProblem(t, err, "at least 32 characters")
+	wantProblem(t, err, FileName)
 	if strings.Contains(err.Error(), "hush") || s.AuthSecretKey.Value == "" {
 		t.Errorf("got %v, and secret %q", err, s.AuthSecretKey.Value)
 	}

@@ -87,18 +87,20 @@ var limitKeys = append([]string{"auto_moments"}, optOuts...)
 func (l *loader) applyProject(a assignment) {
 	s, name := &l.settings, a.key.name
 	if reason := s.objection(a); reason != "" {
-		l.remark("%s is ignored: %s", a.where, reason)
+		l.settings.Remarks.Add("%s is ignored: %s", a.where, reason)
 		return
 	}
 	addsUp := name == "exclude_patterns" || strings.HasPrefix(name, "extra_patterns.")
 	refused, err := a.key.setByProject(a.value, addsUp || slices.Contains(optOuts, name))
 	switch {
 	case err != nil:
-		l.fail("%s must be %v", a.where, err)
+		l.problems.Add("%s must be %v", a.where, err)
 	case refused && !a.key.projectMaySet():
-		l.remark("%s is ignored: a project cannot set it; use your own settings file or %s", a.where, a.key.variable)
+		l.settings.Remarks.Add("%s is ignored: a project cannot set it; use your own settings file or %s",
+			a.where, a.key.variable)
 	case refused:
-		l.remark("%s is ignored where it goes beyond your own settings: a project can only send less", a.where)
+		l.settings.Remarks.Add("%s is ignored where it goes beyond your own settings: a project can only send less",
+			a.where)
 	}
 	if on, err := onOff(strings.TrimSpace(a.value.text)); err == nil && !on {
 		switch name {

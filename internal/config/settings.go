@@ -7,6 +7,8 @@ package config
 import (
 	"slices"
 	"time"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // FileName is the name of the user's and of the project's settings file.
@@ -75,9 +77,9 @@ type Settings struct {
 
 // Report says how the settings came about.
 type Report struct {
-	UserDir string   `json:"user_dir"`          // the user's settings folder; "" if there is no home
-	Files   []string `json:"files,omitempty"`   // the files that were loaded
-	Remarks []string `json:"remarks,omitempty"` // keys that were ignored or unknown
+	UserDir string     `json:"user_dir"`          // the user's settings folder; "" if there is no home
+	Files   []string   `json:"files,omitempty"`   // the files that were loaded
+	Remarks text.Notes `json:"remarks,omitempty"` // keys that were ignored or unknown
 
 	// ProjectAutoOff says that a project's file turned enabled or auto_consult off, which nothing overrides.
 	ProjectAutoOff bool `json:"project_auto_off,omitempty"`

@@ -242,7 +242,7 @@ func TestTheAuthorCannotRenewADismissalThatWasTakenBack(t *testing.T) {
 func TestResolvingAThreadThatNoLongerCountsHidesNothingLater(t *testing.T) {
 	for _, status := range []finding.Status{finding.Fixed, finding.Older, finding.Refuted} {
 		f := finding.Finding{ID: "aaaa1111", Rule: finding.RuleModel, Severity: finding.Low}
-		result := report.New()
+		result := &report.Report{}
 		result.State.Records = []finding.Record{{Finding: f, Status: status}}
 		m := Memory{commands: []command{{thread: f.ID, writer: true}}}
 		m.applyCommands(&result.State)

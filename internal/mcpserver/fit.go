@@ -33,8 +33,7 @@ func fit(result any) []byte {
 	case reviewResult:
 		note += " In full: " + r.Verdict() + " Review fewer paths, or run `gemini-consult review`."
 		// Findings that do not count must not take the space of open ones. The note gives their numbers.
-		r.Unverified, r.Refuted, r.Older = r.Unverified[:0], r.Refuted[:0], r.Older[:0]
-		r.Dismissed, r.Fixed = r.Dismissed[:0], r.Fixed[:0]
+		r.Unverified, r.Refuted, r.Older, r.Dismissed, r.Fixed = nil, nil, nil, nil, nil
 	}
 	whole, _ := text.CompactJSON(result)
 	for keep := maxResult; keep > 100 && utf8.RuneCount(encoded) > maxResult; keep = keep * 9 / 10 {

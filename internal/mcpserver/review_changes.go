@@ -3,7 +3,7 @@ package mcpserver
 import (
 	"context"
 
-	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/internal/change"
 	"github.com/geminiconsult/gemini-consult/internal/review"
 	"github.com/geminiconsult/gemini-consult/internal/review/report"
@@ -29,13 +29,9 @@ type reviewArguments struct {
 }
 
 func (s *Server) review(ctx context.Context, args reviewArguments) (any, error) {
-	models := args.Models
-	switch {
-	case len(models) == 0:
-		models = []string{args.Model}
-	case len(models) == 1 || args.Model != "":
-		return nil, fault.Invalid("give one model in model, or 2 to 5 in models",
-			"models takes 2 to 5 names, and does not go with model")
+	models, err := consult.ModelNames(args.Model, args.Models)
+	if err != nil {
+		return nil, err
 	}
 	policy, err := s.Workspace.Policy(ctx, workspace.Where{Root: args.Root})
 	if err != nil {

@@ -74,7 +74,7 @@ func TestEveryResultFits(t *testing.T) {
 		t.Errorf("got %d characters, with the note %q", utf8.RuneCount(encoded), answer.Notes[0])
 	}
 
-	whole := report.New()
+	whole := &report.Report{}
 	for i := range 600 {
 		f := finding.Finding{Line: i, Severity: finding.High, Body: strings.Repeat("why ", 100)}
 		whole.Findings = append(whole.Findings, f)
@@ -88,7 +88,7 @@ func TestEveryResultFits(t *testing.T) {
 }
 
 func TestOpenFindingsOutlastThoseThatDoNotCount(t *testing.T) {
-	whole := report.New()
+	whole := &report.Report{}
 	whole.Findings = slices.Repeat([]finding.Finding{{Severity: finding.High, Body: strings.Repeat("why ", 250)}}, 30)
 	whole.Refuted, whole.Fixed = whole.Findings, whole.Findings
 	short := testbed.Decode[report.Report](t, string(fit(reviewResult{"success", whole})))

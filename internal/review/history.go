@@ -292,7 +292,7 @@ func (r Reviewer) Find(ctx context.Context, id string) (finding.Record, error) {
 // Each dismissal is stored in the newest review that has the finding, which then becomes the newest review of all.
 // Other reviews only copy the dismissal from there, and drop their copy if they lack the finding's file.
 func (r Reviewer) SetDismissed(ctx context.Context, ids []string, dismissed bool) (*report.Report, error) {
-	result := report.New()
+	result := &report.Report{}
 	reviews, err := r.Service.Store().Reviews(ctx, consult.Owner(ctx))
 	if err != nil {
 		return result, err

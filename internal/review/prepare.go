@@ -34,7 +34,7 @@ type plan struct {
 	fileLeft  bool                // a file of the last review is no longer in the change
 
 	skipped []change.Skip
-	notes   []string
+	notes   text.Notes
 	secrets []finding.Finding // the secrets in the lines that the change adds
 	records []finding.Record  // the earlier findings, moved to where their code is now, and the secrets
 	preface string            // the text that starts every part's request

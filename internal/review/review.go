@@ -80,11 +80,11 @@ func Run(ctx context.Context, asker Asker, t Task) (*report.Report, error) {
 // assemble makes the report, and the state from which the next review starts. It also returns an error if a request
 // failed or a source file could not be read, because --fail-on must never pass code that was not reviewed.
 func (p plan) assemble(records []finding.Record, first search, second response) (*report.Report, error) {
-	r := report.New()
-	r.Root, r.Comments = p.Policy.Root, p.Policy.ReviewComments.Value
-	r.Reviewer, r.Summary, r.Finish = llm.Name(cmp.Or(p.Models...)), first.summary, first.finish
-	r.Skipped = append(r.Skipped, p.skipped...)
-	r.Notes, r.Redactions = append(r.Notes, p.notes...), redactedLines(p.fresh)
+	r := &report.Report{
+		Root: p.Policy.Root, Comments: p.Policy.ReviewComments.Value,
+		Reviewer: llm.Name(cmp.Or(p.Models...)), Summary: first.summary, Finish: first.finish,
+		Skipped: slices.Clone(p.skipped), Notes: p.notes, Redactions: redactedLines(p.fresh),
+	}
 	for _, c := range append(first.calls, second) {
 		c.addTo(r)
 	}

@@ -6,10 +6,8 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"path"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/geminiconsult/gemini-consult/internal/change"
@@ -27,11 +25,6 @@ const (
 
 var generatedHeader = regexp.MustCompile(
 	`(?i)^\s*(//|#|/?\*|--|;|<!--)\W*(@generated\b|(code |auto-?)?generated .*\bdo not edit\b)`)
-
-// note adds a note to the report, unless it has that note already.
-func (p *plan) note(format string, args ...any) {
-	p.notes = text.AppendNew(p.notes, fmt.Sprintf(format, args...))
-}
 
 // selectFiles separates the files that the model reviews from those that are skipped, and chooses the lines to show.
 // It also collects the secrets that the change adds to any file, skipped or not.
@@ -63,17 +56,17 @@ func (p *plan) selectFiles(ctx context.Context) error {
 			continue
 		}
 		if f.Note != "" {
-			p.note("%s %s.", text.Printable(f.Path), f.Note)
+			p.notes.Add("%s %s.", text.Printable(f.Path), f.Note)
 		}
 		if clipped, lostCode := f.clipLongLines(); lostCode {
 			reason := fmt.Sprintf("not reviewed in full: a line of code is longer than %d KB", maxLineBytes>>10)
 			p.skipped = append(p.skipped, change.Skip{Path: f.Path, Reason: reason, Incomplete: true})
 		} else if clipped {
-			p.note("%s has a line of over %d KB, which was cut short.", text.Printable(f.Path), maxLineBytes>>10)
+			p.notes.Add("%s has a line of over %d KB, which was cut short.", text.Printable(f.Path), maxLineBytes>>10)
 		}
 		lines, size := f.ChangedSize()
 		if p.Gated && change.SkippedByName(f.Path, size, true) != "" {
-			p.note("Files that only look vendored, generated or like data were reviewed. " +
+			p.notes.Add("Files that only look vendored, generated or like data were reviewed. " +
 				"To skip them, mark them linguist-generated in the base branch's .gitattributes.")
 		}
 		if f.Removed && lines > maxRemovedLines {
@@ -93,11 +86,11 @@ func (p *plan) selectFiles(ctx context.Context) error {
 	}
 	for _, f := range p.files {
 		if bytes.Contains(f.shownText, []byte("\uFFFD")) {
-			p.note("%s was sent with \uFFFD, which stands for bytes that are not UTF-8.", text.Printable(f.Path))
+			p.notes.Add("%s was sent with \uFFFD, which stands for bytes that are not UTF-8.", text.Printable(f.Path))
 		}
 	}
 	if allowed > 0 {
-		p.note("Marked in the code as no secret, and so not counted: %s.", text.Plural(allowed, "added line"))
+		p.notes.Add("Marked in the code as no secret, and so not counted: %s.", text.Plural(allowed, "added line"))
 	}
 	p.changed, p.sent = byPath(p.all), byPath(p.files)
 	return nil
@@ -177,7 +170,7 @@ func (p plan) skip(f *file, marked map[string]string) change.Skip {
 			s.Reason = "binary to git, as UTF-16 is too, so the patch does not hold its lines"
 		}
 		// These formats may hold build settings, which an author could hide by padding the file past the limit.
-		isSettings := !mayGuess && slices.Contains([]string{".json", ".xml", ".txt"}, strings.ToLower(path.Ext(f.Path)))
+		isSettings := !mayGuess && text.HasExtension(f.Path, ".json .xml .txt")
 		s.Incomplete = (f.IsSource() || f.Incomplete || isSettings) && !f.Removed
 	case source.IsNotebook(f.Path) && f.Path == f.OldPath && size == 0:
 		s.Reason = "no cell's source changed"

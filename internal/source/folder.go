@@ -1,7 +1,6 @@
 package source
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"os"
@@ -115,15 +114,15 @@ func readRegular(open func(string, int, os.FileMode) (*os.File, error), name str
 	case info.Size() > int64(limit):
 		return nil, tooLarge(name, limit)
 	}
-	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
-	if _, err := data.ReadFrom(io.LimitReader(file, int64(limit)+1)); err != nil {
+	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	if err != nil {
 		return nil, Unreadable(name, err)
 	}
 	// The file may have grown since Stat.
-	if data.Len() > limit {
+	if len(data) > limit {
 		return nil, tooLarge(name, limit)
 	}
-	return data.Bytes(), nil
+	return data, nil
 }
 
 // ReadFile reads a regular file anywhere on disk. It never waits on a pipe or a device.

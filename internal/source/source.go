@@ -5,9 +5,7 @@ package source
 import (
 	"bytes"
 	"context"
-	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -63,12 +61,10 @@ func Decode(name string, data []byte) ([]byte, error) {
 }
 
 // IsImage reports whether a file is named like an image or a PDF.
-func IsImage(name string) bool {
-	return slices.Contains([]string{".png", ".jpg", ".jpeg", ".webp", ".gif", ".pdf"}, strings.ToLower(path.Ext(name)))
-}
+func IsImage(name string) bool { return text.HasExtension(name, ".png .jpg .jpeg .webp .gif .pdf") }
 
 // IsNotebook reports whether a file's name is that of a Jupyter notebook.
-func IsNotebook(name string) bool { return strings.EqualFold(path.Ext(name), ".ipynb") }
+func IsNotebook(name string) bool { return text.HasExtension(name, ".ipynb") }
 
 // keptMember matches the JSON pointers of the members that are sent.
 var keptMember = regexp.MustCompile(`^/cells/\d+/(source|cell_type)$`)

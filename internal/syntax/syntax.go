@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // A Definition is a function or a type. Its lines are counted from 1.
@@ -37,13 +39,9 @@ var languages = []language{
 	{".sql", "--", false, false},
 }
 
-func hasExtension(name, extensions string) bool {
-	return slices.Contains(strings.Fields(extensions), strings.ToLower(path.Ext(name)))
-}
-
 func languageOf(name, source string) (language, bool) {
 	for _, l := range languages {
-		if hasExtension(name, l.extensions) {
+		if text.HasExtension(name, l.extensions) {
 			return l, true
 		}
 	}
@@ -59,7 +57,7 @@ func IsCode(name string) bool {
 // IsSource reports whether a file's name is that of code, or of markup or settings that can hold code.
 func IsSource(name string) bool {
 	return IsCode(name) ||
-		hasExtension(name, ".html .css .yml .yaml .toml .tf .gradle .bat .cmd .hs .clj .r .ipynb .cmake") ||
+		text.HasExtension(name, ".html .css .yml .yaml .toml .tf .gradle .bat .cmd .hs .clj .r .ipynb .cmake") ||
 		path.Base(name) == "CMakeLists.txt" ||
 		path.Ext(name) == "" && strings.HasSuffix(name, "file") // such as Dockerfile and Makefile
 }
@@ -67,10 +65,10 @@ func IsSource(name string) bool {
 // IsProse reports whether a file's name is that of documentation. CMake and pip also use the extension .txt.
 func IsProse(name string) bool {
 	base := strings.ToLower(path.Base(name))
-	if hasExtension(name, ".txt") {
+	if text.HasExtension(name, ".txt") {
 		return !IsSource(name) && !strings.Contains(base, "requirements") && path.Dir(name) != "requirements"
 	}
-	return hasExtension(name, ".md .mdx .markdown .rst .adoc") ||
+	return text.HasExtension(name, ".md .mdx .markdown .rst .adoc") ||
 		slices.Contains([]string{"readme", "changelog", "license"}, base)
 }
 

@@ -4,26 +4,25 @@ package text
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
 // escapes matches a terminal's control sequences: CSI, and OSC within one line.
 var escapes = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)`)
 
 // StripEscapes removes a terminal's control sequences, such as colour codes.
-func StripEscapes(s string) string {
-	if !strings.Contains(s, "\x1b") {
-		return s
-	}
-	return escapes.ReplaceAllString(s, "")
-}
+func StripEscapes(s string) string { return escapes.ReplaceAllString(s, "") }
 
 // Plain removes what a terminal would obey instead of showing.
 func Plain(s string) string {
@@ -65,9 +64,22 @@ func Plural(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
+// First returns a copy of the first n items. If there are more, a last item says how many.
+func First(items []string, n int) []string {
+	if len(items) <= n {
+		return slices.Clone(items)
+	}
+	return append(items[:n:n], fmt.Sprintf("and %d more", len(items)-n))
+}
+
 // HasAnyPrefix reports whether s starts with one of the prefixes.
 func HasAnyPrefix(s string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
+}
+
+// HasExtension reports whether a file's name ends, in any case, in one of a space-separated list of extensions.
+func HasExtension(name, extensions string) bool {
+	return slices.Contains(strings.Fields(extensions), strings.ToLower(path.Ext(name)))
 }
 
 // Mentions reports whether s, in any case, holds one of the lower-case phrases.
@@ -87,6 +99,12 @@ func AppendNew[List ~[]Item, Item comparable](list List, items ...Item) List {
 	return list
 }
 
+// Notes are messages for the user, in the order in which they arose.
+type Notes []string
+
+// Add adds a message, unless it is there already.
+func (n *Notes) Add(format string, args ...any) { *n = AppendNew(*n, fmt.Sprintf(format, args...)) }
+
 // JSONSize is the size of s inside a JSON string.
 func JSONSize(s string) int {
 	// Encoding a string cannot fail.
@@ -103,21 +121,19 @@ func Hash(s string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(s))
 // activeInJSON matches what encoding/json leaves raw and a terminal would obey.
 var activeInJSON = regexp.MustCompile(`[\x7f-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
 
-// CompactJSON is [json.Marshal] without the escapes for HTML, which would inflate source code.
+// CompactJSON encodes a value as encoding/json does, with two differences. It leaves out the escapes for HTML, which
+// would inflate source code. It also writes a nil slice as [], so that a caller never finds null in place of a list.
 func CompactJSON(value any) ([]byte, error) {
-	var buffer bytes.Buffer
-	encoder := json.NewEncoder(&buffer)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSpace(buffer.Bytes()), err
+	return json.Marshal(value, jsonv1.DefaultOptionsV1(),
+		jsontext.EscapeForHTML(false), json.FormatNilSliceAsNull(false))
 }
 
 // JSON encodes a value for printing: indented, ending in a line break, and with nothing in it that a terminal or a
-// GitHub Actions log would obey. A parser reads the same value as from json.Marshal.
+// GitHub Actions log would obey. A parser reads the same value as from CompactJSON.
 func JSON(value any) (string, error) {
 	var out bytes.Buffer
 	compact, err := CompactJSON(value)
-	_ = json.Indent(&out, compact, "", "  ")
+	_ = jsonv1.Indent(&out, compact, "", "  ")
 	escaped := activeInJSON.ReplaceAllStringFunc(out.String(), func(active string) string {
 		return fmt.Sprintf(`\u%04x`, []rune(active)[0])
 	})

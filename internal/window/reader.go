@@ -72,10 +72,7 @@ func (r *Reader) Redactions() int {
 func (r *Reader) Notes() []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if more := len(r.notes) - maxNotes; more > 0 {
-		return append(slices.Clone(r.notes[:maxNotes]), fmt.Sprintf("%d more notes about files are not shown.", more))
-	}
-	return slices.Clone(r.notes)
+	return text.First(r.notes, maxNotes)
 }
 
 // record notes that Gemini was shown some lines of doc, which start at the line first.
@@ -125,10 +122,7 @@ func summary(refusals []*source.Refusal) string {
 // joinFirst sorts items, joins the first few, and counts the rest.
 func joinFirst(items []string, separator string) string {
 	slices.Sort(items)
-	if more := len(items) - maxNoteNames; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:maxNoteNames], separator), more)
-	}
-	return strings.Join(items, separator)
+	return strings.Join(text.First(items, maxNoteNames), separator)
 }
 
 // maxFileBytes limits a text file, because the whole file must be redacted before even one line is shown.

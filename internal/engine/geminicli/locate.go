@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const (
@@ -60,7 +61,7 @@ func (l locator) locate(command string) (Program, error) {
 		return program, nodeErr
 	case script != "":
 		program.Argv = []string{node, script}
-	case l.windows() && hasExtension(path, ".cmd", ".bat"):
+	case l.windows() && text.HasExtension(path, ".cmd .bat"):
 		// Without "call", cmd.exe strips the quotes from a path with spaces.
 		shell := cmp.Or(l.getenv("ComSpec"), `C:\Windows\System32\cmd.exe`)
 		program.Argv = []string{shell, "/d", "/c", "call", path}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/mod/semver"
 
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 // releaseDirs lists where nvm, fnm, Volta, asdf, mise and nodenv keep each release of Node.js.
@@ -132,7 +133,7 @@ func (l locator) runnable(path string) string {
 		return ""
 	}
 	candidates := []string{path}
-	if l.windows() && !isJavaScript(path) && !hasExtension(path, ".exe", ".cmd", ".bat") {
+	if l.windows() && !isJavaScript(path) && !text.HasExtension(path, ".exe .cmd .bat") {
 		candidates = []string{path + ".exe", path + ".cmd", path + ".bat"}
 	}
 	for _, candidate := range candidates {
@@ -144,11 +145,7 @@ func (l locator) runnable(path string) string {
 	return ""
 }
 
-func isJavaScript(path string) bool { return hasExtension(path, ".js", ".mjs", ".cjs") }
-
-func hasExtension(path string, extensions ...string) bool {
-	return slices.Contains(extensions, strings.ToLower(filepath.Ext(path)))
-}
+func isJavaScript(path string) bool { return text.HasExtension(path, ".js .mjs .cjs") }
 
 var releaseFolder = regexp.MustCompile(`/v?(\d+\.\d+\.\d+)(/installation)?(/bin)?$`)
 

@@ -36,7 +36,7 @@ func varied() *Report {
 	fix.Suggestion, fix.Replaces = "\tsum := div(a, b)", true
 	deleted := bug("shop/cart.go", 70, finding.Deleted, "\tcheckOwner()", "Anyone may pay")
 	deleted.Formerly = 69
-	r := New()
+	r := &Report{}
 	r.Comments = 5
 	r.Findings = []finding.Finding{
 		{ID: "0", Path: ".env", Place: finding.WholeFile, Severity: finding.High, Title: "A", Rule: "secret"},
@@ -76,7 +76,7 @@ func TestFormats(t *testing.T) {
 	if has(t, encoded, `"summary"`, `"findings"`, `"skipped"`); err != nil {
 		t.Fatal(err)
 	}
-	encoded, _ = text.JSON(New())
+	encoded, _ = text.JSON(Report{})
 	if strings.Contains(encoded, "null") {
 		t.Errorf("a list is null: %s", encoded)
 	}

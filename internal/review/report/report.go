@@ -60,22 +60,9 @@ type Report struct {
 	Width int `json:"-"`
 }
 
-// New returns an empty report, whose lists are not null in JSON.
-func New() *Report {
-	none := []finding.Finding{}
-	return &Report{
-		Findings: none, Unverified: none, Refuted: none, Older: none, Dismissed: none, Fixed: none,
-		Skipped: []change.Skip{}, FilesRead: []string{}, Notes: []string{},
-	}
-}
-
 // NotRun returns the report of a review that did not take place. The report is incomplete, so that no program mistakes
 // it for a review without findings.
-func NotRun(why string) *Report {
-	report := New()
-	report.Summary, report.Incomplete = why, true
-	return report
-}
+func NotRun(why string) *Report { return &Report{Summary: why, Incomplete: true} }
 
 // A group is a list of findings under a heading.
 type group struct {

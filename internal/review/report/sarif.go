@@ -73,7 +73,7 @@ type (
 // SARIF renders the report as SARIF 2.1.0. Unverified findings and skipped files
 // are notifications, so that no code scanner counts them as alerts.
 func (r *Report) SARIF() (string, error) {
-	run := sarifRun{Results: []sarifResult{}}
+	var run sarifRun
 	rule := func(id, summary, help string) sarifRule {
 		return sarifRule{id, sarifText{summary}, sarifText{summary + "."}, sarifText{help}}
 	}
