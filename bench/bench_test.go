@@ -38,7 +38,6 @@ func sizes() []size { return []size{{"100 B", 100}, {"100 KB", 100_000}, {"1 MB"
 
 func newBed(b *testing.B) *testbed.Bed {
 	bed := testbed.New(b)
-	bed.KeepLastOnly()
 	bed.Say(testbed.Opinion(answer, agrees))
 	return bed
 }

@@ -250,9 +250,6 @@ func TestWithoutCLI(t *testing.T) {
 	wantIn(t, run("ask", "--demo", "q").Stdout, "scripted")
 	wantIn(t, run("doctor").Stdout, "api. The Gemini CLI is not installed")
 
-	b.Replies(
-		standin.JSON(200, `{"models":[{"name":"models/gemini-9",`+
-			`"supportedGenerationMethods":["generateContent"]},{"name":"models/embedder"}]}`))
 	status := testbed.Decode[status.Status](t, run("status", "--json").Stdout)
 	got := fmt.Sprint(status.Engine, status.Models, len(b.Requests()), b.Last().Method)
 	if got != "api[flash pro flash-lite gemini-9] 1GET" {

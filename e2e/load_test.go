@@ -66,7 +66,6 @@ func TestLoadFromManyClients(t *testing.T) { onBothEngines(t, loadFromManyClient
 
 func loadFromManyClients(t *testing.T, b *testbed.Bed, engine string) {
 	total := scaled(130, 2000)
-	b.KeepLastOnly()
 	b.Script(echo)
 	s := b.HTTP("--project-root", ".")
 	var rooms sync.Map
@@ -138,7 +137,6 @@ func TestLoadOfColdStartsOnOneStore(t *testing.T) {
 func TestKillsAtRandomMomentsLoseNothing(t *testing.T) { onBothEngines(t, killAtRandomMoments) }
 
 func killAtRandomMoments(t *testing.T, b *testbed.Bed, engine string) {
-	b.KeepLastOnly()
 	b.Script(echo)
 	random := rand.New(rand.NewPCG(1, 2))
 	c := b.Stdio()

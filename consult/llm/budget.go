@@ -80,3 +80,20 @@ func Sleep(ctx context.Context, d time.Duration) error {
 		return context.Cause(ctx)
 	}
 }
+
+// Await waits for work that cannot be cancelled, such as a read, but no longer than ctx lasts.
+func Await[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	var value, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = work()
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	case err := <-done:
+		return value, err
+	}
+}

@@ -33,6 +33,8 @@ type Chat interface {
 type Starter interface {
 	// Start returns at once. A fault shows at the next Open.
 	Start(likely Spec)
+	// TryStart returns what keeps the engine from starting, or nil. It makes no API call.
+	TryStart(ctx context.Context) error
 }
 
 // A ModelLister is an engine that knows which models it can reach.

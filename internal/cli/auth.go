@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 )
 
@@ -47,7 +48,8 @@ func runAuth(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, authTimeout)
 	defer cancel()
-	if failure := fault.From(gemini.TryKey(ctx, os.Environ(), key)); failure != nil {
+	if _, err := gemini.ListModels(ctx, os.Environ(), key); err != nil {
+		failure := fault.From(err)
 		failure.Message = "nothing was stored: " + strings.ReplaceAll(failure.Message, key, "[the key]")
 		failure.Hint = "check the key at " + gemini.KeyPage + ", and any proxy or GOOGLE_GEMINI_BASE_URL"
 		return failure
@@ -82,6 +84,6 @@ func readKey(ctx context.Context) (string, error) {
 	hideTyping(os.Stdin, true)
 	fmt.Fprint(os.Stderr, "Get a key at "+gemini.KeyPage+"\nPaste it here (it will not show): ")
 	defer fmt.Fprintln(os.Stderr)
-	key, err := await(ctx, func() ([]byte, error) { return term.ReadPassword(keyboard) })
+	key, err := llm.Await(ctx, func() ([]byte, error) { return term.ReadPassword(keyboard) })
 	return string(key), err
 }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/history"
 	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/screen"
@@ -93,7 +94,7 @@ func (a *app) runChat(ctx context.Context, opts questionOptions) error {
 
 	if !isTerminal(os.Stdin) || !obeysEscapes(os.Stderr) {
 		next := pipedLines(os.Stdin)
-		return c.converse(ctx, func(ctx context.Context) (string, error) { return await(ctx, next) })
+		return c.converse(ctx, func(ctx context.Context) (string, error) { return llm.Await(ctx, next) })
 	}
 	// From here on, Ctrl-C ends only the current answer.
 	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
@@ -135,7 +136,7 @@ func (c *chat) readTyped(ctx context.Context) (string, error) {
 	defer fmt.Fprintln(os.Stderr)
 	defer func() { _ = term.Restore(keyboard, state) }()
 	fmt.Fprintln(os.Stderr, "\r")
-	return await(ctx, c.editor.ReadLine)
+	return llm.Await(ctx, c.editor.ReadLine)
 }
 
 // pipedLines returns a function that reads the next line of stdin, and returns io.EOF after the last.

@@ -119,9 +119,10 @@ func (c *checkup) checkGemini(ctx context.Context, credential gemini.Credential,
 		c.checkCLI(ctx, credential)
 		err = noCredential
 	}
-	outcome, refusal := c.CheckKey(ctx)
-	if refusal != nil {
-		err = refusal
+	outcome, _, refusal := c.CheckKey(ctx)
+	// A key cannot be judged offline, so only a refusal is a failure.
+	if fault.Is(refusal, fault.BadCredential) {
+		err = c.Fault(refusal)
 	}
 	if !c.Demo {
 		c.check("credential", credentialText(info.Credential)+"; "+outcome, err)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
+	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -40,10 +41,10 @@ func readStdin(ctx context.Context, limit int, needed bool) (string, error) {
 	input := bufio.NewReader(io.LimitReader(os.Stdin, int64(limit)+1))
 	first, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	data, err := await(first, func() ([]byte, error) { return input.Peek(1) })
+	data, err := llm.Await(first, func() ([]byte, error) { return input.Peek(1) })
 	switch {
 	case err == nil:
-		data, err = await(ctx, func() ([]byte, error) { return io.ReadAll(input) })
+		data, err = llm.Await(ctx, func() ([]byte, error) { return io.ReadAll(input) })
 	case errors.Is(err, io.EOF):
 		return "", nil
 	case errors.Is(err, context.DeadlineExceeded) && patience == socketPatience:
@@ -85,24 +86,7 @@ func parseInput[T any](ctx context.Context, path, hint string, parse func(io.Rea
 	} else if isTerminal(input) {
 		return none, fault.Invalid(hint, "nothing is piped to stdin")
 	}
-	return await(ctx, func() (T, error) { return parse(input) })
-}
-
-// await waits for a read that cannot be cancelled, but no longer than ctx lasts.
-func await[T any](ctx context.Context, read func() (T, error)) (T, error) {
-	var value, none T
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = read()
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return none, context.Cause(ctx)
-	case err := <-done:
-		return value, err
-	}
+	return llm.Await(ctx, func() (T, error) { return parse(input) })
 }
 
 func inputTooLarge(limit int) error {

@@ -166,8 +166,7 @@ func (c *Connection) cloudCredentials(ctx context.Context) (*auth.Credentials, e
 		return found, nil
 	}
 	// DetectDefault takes no context, and can wait for seconds for a metadata server.
-	done := make(chan error, 1)
-	go func() {
+	return llm.Await(ctx, func() (*auth.Credentials, error) {
 		found, err := credentials.DetectDefault(&credentials.DetectOptions{
 			Scopes: []string{"https://www.googleapis.com/auth/cloud-platform"},
 			Client: &http.Client{Transport: c.pool},
@@ -175,12 +174,6 @@ func (c *Connection) cloudCredentials(ctx context.Context) (*auth.Credentials, e
 			CredentialsFile: c.Env.Get("GOOGLE_APPLICATION_CREDENTIALS"),
 		})
 		c.cloud.CompareAndSwap(nil, found)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return c.cloud.Load(), err
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
+		return found, err
+	})
 }

@@ -6,25 +6,39 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/geminiconsult/gemini-consult/internal/paths"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// TryKey asks for the list of models with an API key, which uses no quota. The request goes where the key would be
-// sent if it were the credential. A refusal is of kind "bad_credential".
-func TryKey(ctx context.Context, environ Environ, key string) error {
+// ListModels returns the models that an API key can ask. The request uses no quota, so it also serves to check a key:
+// a refusal is of kind "bad_credential". It goes where the key would be sent if it were the credential.
+func ListModels(ctx context.Context, environ Environ, key string) (models []string, _ error) {
 	s, err := environ.readSetup()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	connection, err := s.route(Credential{Kind: KindAPIKey, Source: s.source("GEMINI_API_KEY"), APIKey: key}).connect()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer connection.pool.CloseIdleConnections()
-	return connection.Fetch(ctx, http.MethodGet, "models?pageSize=1", nil, &struct{}{})
+	var list struct {
+		Models []struct {
+			Name                       string
+			SupportedGenerationMethods []string
+		}
+	}
+	// One page holds more models than Google has.
+	err = connection.Fetch(ctx, http.MethodGet, "models?pageSize=1000", nil, &list)
+	for _, model := range list.Models {
+		if slices.Contains(model.SupportedGenerationMethods, "generateContent") {
+			models = append(models, strings.TrimPrefix(model.Name, "models/"))
+		}
+	}
+	return models, err
 }
 
 // keyLine matches an assignment of the key as parseVariables reads it, up to any comment. Its group is all before

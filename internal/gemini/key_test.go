@@ -1,12 +1,39 @@
 package gemini
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/geminiconsult/gemini-consult/consult/fault"
 )
+
+func TestListModels(t *testing.T) {
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Goog-Api-Key") != "right" {
+			http.Error(w, `{"error":{"status":"INVALID_ARGUMENT","message":"API key not valid."}}`,
+				http.StatusBadRequest)
+			return
+		}
+		fmt.Fprint(w, `{"models":[{"name":"models/embedder"},
+			{"name":"models/gemini-9","supportedGenerationMethods":["generateContent"]}]}`)
+	}))
+	defer api.Close()
+	environ := Environ{"GEMINI_CLI_HOME=" + t.TempDir(), "GOOGLE_GEMINI_BASE_URL=" + api.URL}
+	models, err := ListModels(t.Context(), environ, "right")
+	if err != nil || !slices.Equal(models, []string{"gemini-9"}) {
+		t.Errorf("got %q, %v", models, err)
+	}
+	if _, err := ListModels(t.Context(), environ, "wrong"); !fault.Is(err, fault.BadCredential) {
+		t.Errorf("a wrong key gave %v", err)
+	}
+}
 
 func TestStoreKeyKeepsTheRestOfTheFile(t *testing.T) {
 	// K stands for the variable's name.

@@ -107,11 +107,3 @@ func (r Route) ModelPath(model string) string {
 	}
 	return "publishers/google/models/" + model
 }
-
-// CorrectList turns the CLI's list of models into one that a new key can use:
-// Gemini 2.5 is closed to new users, and the CLI omits Gemini 4 although it can call it.
-func CorrectList(listed []string) []string {
-	models := text.AppendNew(Aliases(), listed...)
-	models = slices.DeleteFunc(models, func(model string) bool { return strings.Contains(model, "gemini-2.5") })
-	return text.AppendNew(models, "gemini-4-argon", "gemini-4-carbon", "gemini-4-hydrogen", "gemini-4-neon")
-}

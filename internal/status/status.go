@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -27,8 +26,8 @@ const (
 	recentThreads = 10
 	maxListed     = 60 // models of one provider; OpenRouter has hundreds
 
-	listTimeout     = 3 * time.Second
-	slowListTimeout = 15 * time.Second // for an engine that has to start
+	listTimeout  = 3 * time.Second
+	startTimeout = 15 * time.Second
 )
 
 // A Reporter gathers the status of a process.
@@ -67,7 +66,7 @@ type Status struct {
 
 	Threads    []history.Thread `json:"recent_threads"`
 	Statistics Statistics       `json:"statistics"`
-	Notes      []string         `json:"notes"`
+	Notes      text.Notes       `json:"notes"`
 
 	Version          string `json:"version"`
 	Container        string `json:"container"` // "" outside one
@@ -76,10 +75,6 @@ type Status struct {
 	AutoConsultSetup string          `json:"auto_consult_setup,omitempty"`
 	SettingsFile     string          `json:"settings_file"` // the user's own, which need not exist
 	Settings         json.RawMessage `json:"settings"`
-}
-
-func (s *Status) note(format string, args ...any) {
-	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
 }
 
 // ProviderStatus describes a provider that the user has listed.
@@ -102,16 +97,16 @@ func (r Reporter) Report(ctx context.Context) Status {
 		Status: "ready", Error: r.Health(ctx, p, ""), Enabled: p.Enabled.Value, Demo: r.Demo,
 		Version: r.Version,
 		Project: r.Workspace.Project, Root: p.Root, Explore: p.Explore.Value && p.Unexplorable() == nil,
-		Model: p.Model.Value, Models: []string{}, Modes: consult.Modes(p.Settings),
-		Quotas: []llm.Quota{}, QuotaPauses: map[string]time.Time{}, Threads: []history.Thread{}, Notes: []string{},
+		Model: p.Model.Value, Modes: consult.Modes(p.Settings),
+		QuotaPauses: map[string]time.Time{},
 	}
 	switch why := p.Unexplorable(); {
 	case fault.Is(err, fault.Disabled):
-		status.note("%v", err)
+		status.Notes.Add("%v", err)
 	case err != nil:
 		status.Error = r.Fault(err)
 	case why != nil && r.Workspace.Project != "":
-		status.note("%v", why)
+		status.Notes.Add("%v", why)
 	}
 	r.addSetup(&status, p.Settings)
 	r.addEngines(ctx, &status)
@@ -122,10 +117,10 @@ func (r Reporter) Report(ctx context.Context) Status {
 		status.Status = "disabled"
 	}
 	if status.AutoConsult, err = r.Workspace.AutoConsult(ctx, p); err != nil {
-		status.note("Automatic consultations are off: %v", err)
+		status.Notes.Add("Automatic consultations are off: %v", err)
 	}
 	if err := r.addHistory(ctx, &status, p); err != nil {
-		status.note("The history could not be read: %v", err)
+		status.Notes.Add("The history could not be read: %v", err)
 	}
 	status.Notes = append(status.Notes, r.Store().Notices()...)
 	return status
@@ -167,55 +162,68 @@ func (r Reporter) addEngines(ctx context.Context, status *Status) {
 	}
 }
 
-// addModels asks all engines at once. Only a CLI that cannot start, or a refused key, is a fault: status works offline.
+// addModels asks all providers at once, and meanwhile tries to start the default model's engine. Only a CLI that cannot
+// start, or a refused key, is a fault: status works offline.
 func (r Reporter) addModels(ctx context.Context, status *Status, p workspace.Policy) {
 	providers := slices.Sorted(maps.Keys(r.Engines))
 	lists, errs := make([][]string, len(providers)), make([]error, len(providers))
 	var listing sync.WaitGroup
 	for i, provider := range providers {
-		listing.Go(func() { lists[i], errs[i] = listModels(ctx, r.Engines[provider]) })
+		listing.Go(func() {
+			if provider != "" {
+				lists[i], errs[i] = listModels(ctx, r.Engines[provider])
+				return
+			}
+			status.KeyCheck, lists[i], errs[i] = r.CheckKey(ctx)
+			lists[i] = append(gemini.Aliases(), lists[i]...)
+		})
 	}
-	if llm.Provider(status.Model) == "" {
-		outcome, refusal := r.CheckKey(ctx)
-		status.KeyCheck, status.Error = outcome, cmp.Or(status.Error, refusal)
+	if starter, ok := r.Engines[llm.Provider(status.Model)].(llm.Starter); ok {
+		ctx, cancel := context.WithTimeout(ctx, startTimeout)
+		defer cancel()
+		status.Error = cmp.Or(status.Error, r.Fault(starter.TryStart(ctx)))
 	}
 	listing.Wait()
+	if llm.Provider(status.Model) != "" {
+		status.KeyCheck = ""
+	}
+
 	for i, provider := range providers {
 		name, failure := cmp.Or(provider, "Gemini"), r.Fault(errs[i])
-		switch isDefault := provider == llm.Provider(status.Model); {
+		switch {
 		case failure == nil:
-		case isDefault && (status.Engine == "cli" || failure.Kind == fault.BadCredential):
+		case provider == llm.Provider(status.Model) && failure.Kind == fault.BadCredential:
 			status.Error = cmp.Or(status.Error, failure)
 		default:
-			status.note("The models of %s could not be listed: %.300s", name, text.OneLine(failure.Message))
+			status.Notes.Add("The models of %s could not be listed: %.300s", name, text.OneLine(failure.Message))
 		}
 		allowed := slices.DeleteFunc(lists[i], func(model string) bool {
 			_, err := r.Models(p, []string{model}, "")
 			return err != nil
 		})
 		if len(allowed) > maxListed {
-			status.note("Only %d of the %d models of %s are listed.", maxListed, len(allowed), name)
+			status.Notes.Add("Only %d of the %d models of %s are listed.", maxListed, len(allowed), name)
 		}
 		status.Models = append(status.Models, allowed[:min(len(allowed), maxListed)]...)
 	}
 }
 
-// CheckKey tries Gemini's API key on the free listing of models, and says what came of it. Only a refusal is an
-// error, since a key cannot be judged offline. Vertex AI and a sign-in have no such listing.
-func (r Reporter) CheckKey(ctx context.Context) (outcome string, refusal *fault.Error) {
+// CheckKey tries Gemini's API key on the free listing of models, and says what came of it. Vertex AI and a sign-in have
+// no such listing.
+func (r Reporter) CheckKey(ctx context.Context) (outcome string, models []string, err error) {
 	credential, _ := gemini.FindRoute(r.Environ) // The engine reports a missing credential.
 	if credential.Kind != gemini.KindAPIKey {
-		return "not tried", nil
+		return "not tried", nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	switch err := gemini.TryKey(ctx, r.Environ, credential.APIKey); {
+	switch models, err = gemini.ListModels(ctx, r.Environ, credential.APIKey); {
 	case err == nil:
-		return "accepted", nil
+		return "accepted", models, nil
 	case fault.Is(err, fault.BadCredential):
-		return "refused", r.Fault(err)
+		return "refused", nil, err
 	}
-	return "not tried: the API could not be asked", nil
+	return "not tried: the API could not be asked", nil, err
 }
 
 // Aliases returns the model that each alias stands for.
@@ -231,16 +239,10 @@ func (r Reporter) Aliases() map[string]string {
 // listModels returns nothing for an engine that is not set up, whose Info says why.
 func listModels(ctx context.Context, engine llm.Engine) ([]string, error) {
 	lister, ok := engine.(llm.ModelLister)
-	if !ok {
+	if _, err := engine.Info(ctx); !ok || err != nil {
 		return nil, nil
 	}
-	timeout := listTimeout
-	if _, slow := engine.(llm.Starter); slow {
-		timeout = slowListTimeout
-	} else if _, err := engine.Info(ctx); err != nil {
-		return nil, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	return lister.Models(ctx)
 }
@@ -250,8 +252,7 @@ func (r Reporter) addHistory(ctx context.Context, status *Status, p workspace.Po
 	if s.Stats, err = store.Stats(ctx); err != nil {
 		return err
 	}
-	threads, err := store.Threads(ctx, consult.Owner(ctx), recentThreads)
-	status.Threads = append(status.Threads, threads...)
+	status.Threads, err = store.Threads(ctx, consult.Owner(ctx), recentThreads)
 	if err == nil && p.IncludeHistory.Value {
 		s.HistorySize, err = r.HistorySize(ctx, p.MaxHistoryEntries.Value)
 	}

@@ -41,7 +41,6 @@ type Bed struct {
 	mu       sync.Mutex
 	script   standin.Script
 	requests []*standin.Request
-	forget   bool
 	calls    int
 }
 
@@ -121,8 +120,9 @@ func (b *Bed) Git(args ...string) {
 func Git(dir string, args ...string) (string, error) {
 	// Without HOME, git reads no user's file.
 	env := []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
+	// Garbage collection would go on in the background, while the test removes the folder.
 	return run(dir, env, "git", append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com",
-		"-c", "init.defaultBranch=main"}, args...)...)
+		"-c", "init.defaultBranch=main", "-c", "gc.auto=0"}, args...)...)
 }
 
 // Opinion is an answer that ends in a JSON block.
@@ -144,34 +144,26 @@ func (b *Bed) Replies(replies ...standin.Reply) {
 	b.Script(func(*standin.Request) standin.Reply { return replies[min(int(next.Add(1)), len(replies))-1] })
 }
 
-// KeepLastOnly makes the bed keep only the latest request, so that a long run does not fill memory.
-func (b *Bed) KeepLastOnly() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.forget = true
-}
-
 // Answer records a request, and returns the script's reply to it.
 func (b *Bed) Answer(request *standin.Request) standin.Reply {
 	// The check of a key is neither scripted nor counted. A key that starts with "wrong" is refused.
-	if strings.HasSuffix(request.URL, "/models?pageSize=1") {
+	if strings.HasSuffix(request.URL, "/models?pageSize=1000") {
 		if strings.HasPrefix(request.Key, "wrong") {
 			return standin.Fail(400, "INVALID_ARGUMENT", "API key not valid. Please pass a valid API key.")
 		}
-		return standin.JSON(200, `{"models":[]}`)
+		return standin.JSON(200,
+			`{"models":[{"name":"models/gemini-9","supportedGenerationMethods":["generateContent"]}]}`)
 	}
 	b.mu.Lock()
-	if b.forget {
-		b.requests = nil
-	}
-	b.requests = append(b.requests, request)
+	// Old requests are dropped, so that a long run does not fill memory.
+	b.requests = append(b.requests[max(len(b.requests)-200, 0):], request)
 	b.calls++
 	script := b.script
 	b.mu.Unlock()
 	return script(request)
 }
 
-// Requests returns what reached the API since the model was last scripted.
+// Requests returns the last 200 or so requests that reached the API since the model was last scripted.
 func (b *Bed) Requests() []*standin.Request {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -3,9 +3,6 @@ package geminiapi
 
 import (
 	"context"
-	"net/http"
-	"path"
-	"slices"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
@@ -63,28 +60,4 @@ func (e Engine) Open(ctx context.Context, spec llm.Spec) (llm.Chat, error) {
 	}
 	chat := &toolloop.Chat{Engine: name, Tools: spec.Tools, Session: c.session.Session, Conversation: c}
 	return chat, c.session.Start(ctx, nil)
-}
-
-// Models implements [llm.ModelLister]. With an error it still returns the aliases.
-func (e Engine) Models(ctx context.Context) ([]string, error) {
-	models := gemini.Aliases()
-	connection, err := e.connect()
-	// Vertex AI lists its whole catalogue, without saying which models a project can call.
-	if err != nil || connection.Kind == gemini.KindVertex {
-		return models, err
-	}
-	var list struct {
-		Models []struct {
-			Name                       string
-			SupportedGenerationMethods []string
-		}
-	}
-	// One page holds more models than Google has, and more than the status shows.
-	err = connection.Fetch(ctx, http.MethodGet, "models?pageSize=1000", nil, &list)
-	for _, model := range list.Models {
-		if slices.Contains(model.SupportedGenerationMethods, "generateContent") {
-			models = text.AppendNew(models, path.Base(model.Name))
-		}
-	}
-	return models, err
 }

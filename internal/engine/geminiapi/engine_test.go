@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -219,21 +218,6 @@ func TestACacheThatCannotBeRecordedIsDeleted(t *testing.T) {
 	}
 	wantIn(t, strings.Join(ask().Notes, " "), "Nothing was cached")
 	wantIn(t, f.sent("POST DELETE stream"), "files")
-}
-
-func TestModelsAreListed(t *testing.T) {
-	f := newFixture(t)
-	f.queue(raw(`{"models":[{"name":"models/embedder"},
-		{"name":"models/gemini-9","supportedGenerationMethods":["generateContent"]}]}`),
-		standin.Fail(400, "INVALID_ARGUMENT", "API key not valid."))
-	models, err := f.Models(t.Context())
-	if err != nil || !slices.Equal(models, append(gemini.Aliases(), "gemini-9")) {
-		t.Errorf("got %q, %v", models, err)
-	}
-	f.sent("GET")
-	if models, err := f.Models(t.Context()); !fault.Is(err, fault.BadCredential) || len(models) == 0 {
-		t.Errorf("a wrong key gave %q, %v", models, err)
-	}
 }
 
 func TestASignInCannotCallTheAPI(t *testing.T) {

@@ -11,8 +11,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/geminiconsult/gemini-consult/consult/llm"
 	"github.com/geminiconsult/gemini-consult/internal/gemini"
 )
@@ -35,10 +33,8 @@ type Options struct {
 type Engine struct {
 	options Options
 	work    sync.WaitGroup
-	listing *semaphore.Weighted // so that concurrent calls of Models start only one CLI
-
-	version atomic.Value                       // the string that the CLI last reported
-	opened  atomic.Pointer[newSessionResponse] // the last response that listed the CLI's models
+	trying  sync.Mutex   // so that concurrent calls of TryStart start only one CLI
+	version atomic.Value // the string that the CLI last reported
 
 	mu      sync.Mutex
 	current *process
@@ -49,7 +45,7 @@ type Engine struct {
 
 // New returns an Engine, which starts the CLI at first need.
 func New(options Options) *Engine {
-	return &Engine{options: options, users: map[*process]int{}, listing: semaphore.NewWeighted(1)}
+	return &Engine{options: options, users: map[*process]int{}}
 }
 
 // Info implements [llm.Engine].
@@ -115,30 +111,22 @@ func (e *Engine) Open(ctx context.Context, spec llm.Spec) (llm.Chat, error) {
 	return c, nil
 }
 
-// Models implements [llm.ModelLister]. Before the first session it asks a
-// short-lived CLI that has no credential, so nothing reaches the API.
-func (e *Engine) Models(ctx context.Context) ([]string, error) {
-	if err := e.listing.Acquire(ctx, 1); err != nil {
-		return nil, err
+// TryStart implements [llm.Starter]. Unless a CLI has already completed its handshake, it starts a short-lived one
+// that has no credential.
+func (e *Engine) TryStart(ctx context.Context) error {
+	e.trying.Lock()
+	defer e.trying.Unlock()
+	if e.version.Load() != nil {
+		return nil
 	}
-	defer e.listing.Release(1)
-	if e.opened.Load() == nil {
-		probe, err := startProcess(e, launch{system: "None."})
-		if err != nil {
-			return nil, err
-		}
-		_, err = probe.open(ctx, profile{AuthType: "gemini-api-key"})
-		probe.stop(errClosed)
-		<-probe.gone
-		if err != nil {
-			return nil, err
-		}
+	probe, err := startProcess(e, launch{system: "None."})
+	if err != nil {
+		return err
 	}
-	var models []string
-	for _, model := range e.opened.Load().Models.AvailableModels {
-		models = append(models, model.ModelID)
-	}
-	return gemini.CorrectList(models), nil
+	_, err = probe.open(ctx, profile{AuthType: "gemini-api-key"})
+	probe.stop(errClosed)
+	<-probe.gone
+	return err
 }
 
 // Erase implements [llm.Eraser]. It also covers processes that were killed before they could.

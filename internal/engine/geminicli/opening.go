@@ -69,13 +69,9 @@ func (s *session) open() error {
 		p.stop(errCrashed("it opened no session in " + startTimeout.String()))
 	})
 	defer watchdog.Stop()
-	reply, err := sendRequest[newSessionResponse](p, acp.AgentMethodSessionNew, request)
+	reply, err := sendRequest[struct{ SessionID string }](p, acp.AgentMethodSessionNew, request)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s.id = reply.SessionID
-	// The settings of a Lite profile make the CLI list other models, so that list is not kept.
-	if err == nil && !s.profile.Lite {
-		p.engine.opened.Store(&reply)
-	}
 	return err
 }

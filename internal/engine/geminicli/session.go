@@ -172,13 +172,6 @@ func (s *session) retireIfStuck() {
 // We declare these ACP messages ourselves, because the SDK's types either lack
 // the CLI's extensions or encode a long prompt several times over.
 
-type newSessionResponse struct {
-	SessionID string
-	Models    struct {
-		AvailableModels []struct{ ModelID string }
-	}
-}
-
 // A sessionRequest sets a session's model, prompts it or cancels its turn.
 type sessionRequest struct {
 	SessionID string  `json:"sessionId"`
