@@ -168,7 +168,6 @@ func TestAPanelsAnswersCanBeRead(t *testing.T) {
 	answers := []string{"Said by gemini-3-a.", "Said by gemini-3-b."}
 	shown := onTerminal(b, t, args...).wait()
 	wantIn(t, shown, append(answers, "\nComparison\n\nThey differ.")...)
-	wantNotIn(t, shown, "withdrawn")
 	wantIn(t, b.Run("", "history", "show", "last").Stdout, answers...)
 	piped := b.Run("", args...)
 	wantIn(t, piped.Stderr, answers...)

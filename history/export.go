@@ -9,21 +9,11 @@ import (
 	"io"
 	"io/fs"
 	"reflect"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/geminiconsult/gemini-consult/consult/fault"
 	"github.com/geminiconsult/gemini-consult/internal/text"
-)
-
-// Format is a form of export.
-type Format string
-
-// The forms of export.
-const (
-	JSON     Format = "json"     // complete; what Decode reads
-	Markdown Format = "markdown" // for people
 )
 
 const (
@@ -38,15 +28,14 @@ type export[E Entry | json.RawMessage] struct {
 	Entries []E    `json:"entries"`
 }
 
-// Export renders entries, which come newest first as from [Store.List], with the oldest first.
-func Export(entries []Entry, format Format) (string, error) {
-	// The copy is never nil, because JSON needs a list even if there are no entries.
-	entries = append([]Entry{}, entries...)
-	slices.Reverse(entries)
-	if format == Markdown {
-		return markdownTitle + "\n" + strings.Join(text.Each(entries, Entry.Markdown), "\n"), nil
-	}
+// Export renders entries as the JSON that [Decode] reads.
+func Export(entries []Entry) (string, error) {
 	return text.JSON(export[Entry]{exportName, exportVersion, entries})
+}
+
+// ExportMarkdown renders entries for people.
+func ExportMarkdown(entries []Entry) string {
+	return markdownTitle + "\n" + strings.Join(text.Each(entries, Entry.Markdown), "\n")
 }
 
 // MaxImport is the size in bytes of the largest export that Decode reads.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,9 +17,14 @@ import (
 	"pgregory.net/rapid"
 )
 
-func exported(s *Store, format Format) string {
-	return must(Export(must(s.List(context.Background(), Filter{})), format))
+// oldestFirst returns all entries in the order of an export.
+func oldestFirst(s *Store) []Entry {
+	entries := must(s.List(context.Background(), Filter{}))
+	slices.Reverse(entries)
+	return entries
 }
+
+func exported(s *Store) string { return must(Export(oldestFirst(s))) }
 
 func importText(s *Store, text string) (Imported, error) {
 	entries, err := Decode(strings.NewReader(text))
@@ -61,12 +67,12 @@ func TestImportGivesBackWhatWasExported(t *testing.T) {
 			e.ID = fmt.Sprint(i)
 			put(from, e)
 		}
-		file := exported(from, JSON)
+		file := exported(from)
 		equal(t, "first import", must(importText(to, file)), Imported{Added: len(entries)})
 		equal(t, "second import", must(importText(to, file)), Imported{Present: len(entries)})
 		equal(t, "import into the source", must(importText(from, file)), Imported{Present: len(entries)})
 		equal(t, "entries", must(to.List(t.Context(), Filter{})), must(from.List(t.Context(), Filter{})))
-		equal(t, "export", exported(to, JSON), file)
+		equal(t, "export", exported(to), file)
 	})
 }
 
@@ -80,7 +86,7 @@ func TestImportReadsFilesAsPeopleSaveThem(t *testing.T) {
 	} {
 		s := closeLater(t, InMemory())
 		must(importText(s, text))
-		equal(t, name, exported(s, JSON), clean)
+		equal(t, name, exported(s), clean)
 	}
 }
 
@@ -91,13 +97,13 @@ func TestBadImportNamesTheCauseAndStoresNothing(t *testing.T) {
 			entry + `]}`
 	}
 	for text, want := range map[string]string{
-		" \n":                        "empty",
-		exported(s, Markdown):        "Markdown",
-		"{\n\n\"format\": oops":      "line 3",
-		second(`{}`)[:60]:            "unexpected end",
-		strings.Repeat("[", 100_000): "depth",
-		"caf\xe9":                    "UTF-8",
-		`[1]`:                        "not a history export",
+		" \n":                          "empty",
+		ExportMarkdown(oldestFirst(s)): "Markdown",
+		"{\n\n\"format\": oops":        "line 3",
+		second(`{}`)[:60]:              "unexpected end",
+		strings.Repeat("[", 100_000):   "depth",
+		"caf\xe9":                      "UTF-8",
+		`[1]`:                          "not a history export",
 		`{"format":"gemini-consult-history","version":2}`: "version 2",
 		`{"format":"gemini-consult-history","version":1}`: `"entries"`,
 		second(`{}`):                        `entry 2 of the export: it has no "id"`,
@@ -135,7 +141,7 @@ func TestImportMergesByTimeAndReplacesNothing(t *testing.T) {
 func TestMarkdown(t *testing.T) {
 	s := closeLater(t, InMemory())
 	must(importText(s, string(must(os.ReadFile("testdata/v1.json")))))
-	equal(t, "Markdown", exported(s, Markdown), string(must(os.ReadFile("testdata/v1.md"))))
+	equal(t, "Markdown", ExportMarkdown(oldestFirst(s)), string(must(os.ReadFile("testdata/v1.md"))))
 }
 
 func TestMarkdownShowsTheSynthesisAndSources(t *testing.T) {

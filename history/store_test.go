@@ -108,7 +108,7 @@ func TestOpensVersion1(t *testing.T) {
 	check(os.MkdirAll(filepath.Dir(s.Path()), 0o700))
 	check(os.WriteFile(s.Path(), must(os.ReadFile("testdata/v1.db")), 0o600))
 
-	equal(t, "export", exported(s, JSON), string(must(os.ReadFile("testdata/v1.json"))))
+	equal(t, "export", exported(s), string(must(os.ReadFile("testdata/v1.json"))))
 	equal(t, "total", must(s.Stats(t.Context())).Total, 3)
 	equal(t, "toggle", *must(s.Toggle(t.Context())), false)
 	put(s, entry(design, "new"))
@@ -171,7 +171,7 @@ func TestAnUnreadableColumnLeavesTheStoreInUse(t *testing.T) {
 	put(s, entry(design, "a"), entry(design, "b"))
 	runSQL(s, "UPDATE entries SET files = '{', result = '[' WHERE id = 'a'")
 	equal(t, "entry", must(s.Get(t.Context(), "", "a")), entry(design, "a"))
-	equal(t, "exported", ids(Decode(strings.NewReader(exported(s, JSON)))), "a b")
+	equal(t, "exported", ids(Decode(strings.NewReader(exported(s)))), "a b")
 	equal(t, "notices", s.Notices(), nil)
 }
 

@@ -12,7 +12,6 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/consult"
 	"github.com/geminiconsult/gemini-consult/consult/llm"
-	"github.com/geminiconsult/gemini-consult/internal/screen"
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
@@ -54,14 +53,14 @@ func stream(ctx context.Context, b *backend, request consult.Request) (consult.R
 	defer restore()
 	s, renderer := newScreen(os.Stdout), newRenderer(os.Stdout)
 	var draft draft
-	progress, stop := animate(s, firstProgress, func() screen.Frame {
+	progress, stop := animate(s, firstProgress, func() []string {
 		renderer.Width, _ = s.Size()
 		return renderer.Render(draft.text())
 	})
 	request.Progress, request.OnOpinions, request.OnEvent = progress, draft.setPanel, draft.apply
 	result := b.Consult(ctx, request)
 	stop()
-	lines := renderer.Render(panelMarkdown(result.Opinions) + result.Response).Lines
+	lines := renderer.Render(panelMarkdown(result.Opinions) + result.Response)
 	if len(lines) > 0 {
 		lines = append(lines, "")
 	}
@@ -124,11 +123,7 @@ func printDetails(result consult.Result) {
 	for _, source := range result.Sources {
 		add("Source", source.Title+"  "+source.URL)
 	}
-	if len(result.FilesRead) > maxFilesListed {
-		add("Files read", fmt.Sprintf("%d (--json lists them)", len(result.FilesRead)))
-	} else {
-		add("Files read", strings.Join(result.FilesRead, ", "))
-	}
+	add("Files read", strings.Join(text.First(result.FilesRead, maxFilesListed), ", "))
 	note(result.Notes...)
 	noteRedactions(result.Redactions)
 	ids := []string{result.ConsultationID}

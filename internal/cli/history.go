@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -28,7 +29,7 @@ type historyCommands struct {
 	filter history.Filter
 	limit  int
 	all    bool
-	format history.Format
+	format string
 }
 
 func newHistoryCommand(a *app) *cobra.Command {
@@ -66,7 +67,7 @@ func newHistoryCommand(a *app) *cobra.Command {
 	for _, cmd := range []*cobra.Command{list, search} {
 		cmd.Flags().IntVar(&h.limit, "limit", 20, "the most consultations to show; 0 for all")
 	}
-	export.Flags().StringVar((*string)(&h.format), "format", "json", "json, which import reads, or markdown")
+	export.Flags().StringVar(&h.format, "format", "json", "json, which import reads, or markdown")
 	erase.Flags().BoolVar(&h.all, "all", false, "every consultation of the project, whoever made it")
 
 	cmd := &cobra.Command{
@@ -116,7 +117,7 @@ func (h *historyCommands) list(cmd *cobra.Command, b *backend, words []string) (
 		defer note("there are older ones: raise --limit, or pass --limit 0 for all")
 	}
 	if len(entries) == 0 {
-		return h.printResult([]history.Entry{}, "", "no consultation was found")
+		return h.printResult(entries, "", "no consultation was found")
 	}
 	rows, width := []string{"ID\tTIME\tTHREAD\t" + heading}, terminalWidth(os.Stdout)
 	for _, e := range entries {
@@ -158,7 +159,7 @@ func (h *historyCommands) show(cmd *cobra.Command, b *backend, args []string) er
 		return err
 	}
 	if obeysEscapes(os.Stdout) && !h.json {
-		return newScreen(os.Stdout).Finish(newRenderer(os.Stdout).Render(entry.Markdown()).Lines)
+		return newScreen(os.Stdout).Finish(newRenderer(os.Stdout).Render(entry.Markdown()))
 	}
 	return h.printResult(entry, entry.Markdown())
 }
@@ -212,7 +213,7 @@ func (h *historyCommands) clear(cmd *cobra.Command, b *backend, _ []string) (err
 }
 
 func (h *historyCommands) export(cmd *cobra.Command, b *backend, _ []string) error {
-	if h.format != history.JSON && h.format != history.Markdown {
+	if h.format != "json" && h.format != "markdown" {
 		return usageError(cmd, "--format is json or markdown, not %q", h.format)
 	}
 	entries, err := b.Store().List(cmd.Context(), h.filter)
@@ -224,7 +225,11 @@ func (h *historyCommands) export(cmd *cobra.Command, b *backend, _ []string) err
 	case len(entries) == 0:
 		note("no consultation was found")
 	}
-	export, err := history.Export(entries, h.format)
+	slices.Reverse(entries)
+	if h.format == "markdown" {
+		return printText(history.ExportMarkdown(entries))
+	}
+	export, err := history.Export(entries)
 	if err != nil {
 		return err
 	}

@@ -49,7 +49,7 @@ func newRenderer(file *os.File) *screen.Renderer {
 
 // animate keeps redrawing content on s, with the time and the latest progress message below it. After stop has
 // returned, nothing more is drawn.
-func animate(s *screen.Screen, first string, content func() screen.Frame) (progress func(string), stop func()) {
+func animate(s *screen.Screen, first string, content func() []string) (progress func(string), stop func()) {
 	var message atomic.Value
 	message.Store(first)
 	done, started := make(chan struct{}), time.Now()
@@ -60,9 +60,8 @@ func animate(s *screen.Screen, first string, content func() screen.Frame) (progr
 				return
 			case <-time.After(frameInterval):
 			}
-			frame := content()
-			frame.Status = fmt.Sprintf("%5.1f s  %s", time.Since(started).Seconds(), message.Load())
-			_ = s.Draw(frame) // Finish reports a terminal that has gone.
+			status := fmt.Sprintf("%5.1f s  %s", time.Since(started).Seconds(), message.Load())
+			_ = s.Draw(content(), status) // Finish reports a terminal that has gone.
 		}
 	}()
 	progress = func(latest string) { message.Store(text.OneLine(text.Plain(latest))) }
@@ -77,7 +76,7 @@ func spinner(first string) (progress func(string), stop func()) {
 		return func(string) {}, func() {}
 	}
 	s := newScreen(os.Stderr)
-	progress, stopDrawing := animate(s, first, func() screen.Frame { return screen.Frame{} })
+	progress, stopDrawing := animate(s, first, func() []string { return nil })
 	return progress, sync.OnceFunc(func() {
 		stopDrawing()
 		_ = s.Finish(nil)

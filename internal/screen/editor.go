@@ -36,8 +36,6 @@ type Editor struct {
 
 // ReadLine reads one question. It returns io.EOF for Ctrl-C or Ctrl-D on an empty line.
 func (e *Editor) ReadLine() (string, error) {
-	// Each question starts below whatever was printed since the last.
-	e.shown, e.scrolled = nil, 0
 	lines, at := append(slices.Clone(e.Earlier), ""), len(e.Earlier)
 	recall := func(next int) {
 		lines[at] = e.line
@@ -145,7 +143,7 @@ func (e *Editor) showAndReadKey() (string, error) {
 	row := len(toCursor) - 1
 	lines = lines[:min(len(lines), row+max(height-1, 1))]
 	row = min(row, len(lines)-1)
-	if err := e.Draw(Frame{Lines: lines}); err != nil {
+	if err := e.Draw(lines, ""); err != nil {
 		return "", err
 	}
 	fmt.Fprint(e.Out, ansi.CursorUp(len(lines)-row), ansi.CursorHorizontalAbsolute(ansi.StringWidth(toCursor[row])))

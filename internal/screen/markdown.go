@@ -19,12 +19,11 @@ const minWidth = 10
 // A Renderer turns Markdown into lines for a terminal. Nothing in the Markdown
 // can add a control sequence to them.
 type Renderer struct {
-	// Width may change while a text grows. Its finished blocks keep the width that they had.
 	Width  int
 	Colour bool
 
 	source           []byte
-	frame            Frame
+	lines            []string
 	leaves, previous []leaf // of this call to Render, and of the last
 }
 
@@ -35,17 +34,16 @@ type leaf struct {
 }
 
 // Render lays out a text, which may be unfinished.
-func (r *Renderer) Render(markdown string) Frame {
+func (r *Renderer) Render(markdown string) []string {
 	r.source = []byte(strings.ReplaceAll(text.Plain(markdown), "\t", "    "))
-	r.frame, r.leaves, r.previous = Frame{}, nil, r.leaves
+	r.lines, r.leaves, r.previous = nil, nil, r.leaves
 	r.addChildren(newParser().Parse(goldtext.NewReader(r.source)), "", "")
-	return r.frame
+	return r.lines
 }
 
 // addChildren adds the blocks in parent. first goes before their first line, and rest before the others.
 func (r *Renderer) addChildren(parent ast.Node, first, rest string) {
 	if !parent.HasChildren() && first != "" {
-		r.frame.Settled = len(r.frame.Lines)
 		r.addLine(first)
 	}
 	list, _ := parent.(*ast.List)
@@ -74,9 +72,9 @@ func (r *Renderer) addChildren(parent ast.Node, first, rest string) {
 }
 
 // addLeaf reuses the lines of a block that has not changed since the last call to Render. So a text that
-// has grown costs only its last block, and lines that have scrolled off stay the same after a resize.
+// has grown costs only its last block.
 func (r *Renderer) addLeaf(node ast.Node, first, rest string) {
-	l := leaf{key: node.Kind().String() + rest + r.written(node)}
+	l := leaf{key: fmt.Sprint(r.Width, node.Kind(), rest, r.written(node))}
 	if i := len(r.leaves); i < len(r.previous) && r.previous[i].key == l.key {
 		l = r.previous[i]
 	} else {
@@ -84,11 +82,6 @@ func (r *Renderer) addLeaf(node ast.Node, first, rest string) {
 	}
 	r.leaves = append(r.leaves, l)
 
-	r.frame.Settled = len(r.frame.Lines)
-	// More code changes only the last line of a code block.
-	if node.IsRaw() {
-		r.frame.Settled += len(l.lines) - 1
-	}
 	for _, line := range l.lines {
 		r.addLine(first + line)
 		first = rest
@@ -96,7 +89,7 @@ func (r *Renderer) addLeaf(node ast.Node, first, rest string) {
 }
 
 func (r *Renderer) addLine(line string) {
-	r.frame.Lines = append(r.frame.Lines, strings.TrimRight(line, " "))
+	r.lines = append(r.lines, strings.TrimRight(line, " "))
 }
 
 // written returns the source of a leaf.

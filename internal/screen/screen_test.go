@@ -29,22 +29,21 @@ func watch(t *testing.T, width, height, step int, texts ...string) string {
 	r := &Renderer{Width: width, Colour: true}
 	for _, markdown := range texts {
 		for runes, end := []rune(markdown), 0; end < len(runes)+step; end += step {
-			frame := r.Render(string(runes[:min(end, len(runes))]))
-			frame.Status = strings.Repeat("waiting ", 20)
-			testbed.Must(t, s.Draw(frame))
+			lines := r.Render(string(runes[:min(end, len(runes))]))
+			testbed.Must(t, s.Draw(lines, strings.Repeat("waiting ", 20)))
 		}
 	}
-	testbed.Must(t, s.Finish(r.Render(texts[len(texts)-1]).Lines))
+	testbed.Must(t, s.Finish(r.Render(texts[len(texts)-1])))
 	return terminal.Text()
 }
 
 func TestLayout(t *testing.T) {
 	answer := readFile(t, "answer.md")
-	plain := strings.Join((&Renderer{Width: 60}).Render(answer).Lines, "\n") + "\n"
+	plain := strings.Join((&Renderer{Width: 60}).Render(answer), "\n") + "\n"
 	if plain != readFile(t, "answer.txt") {
 		t.Errorf("got:\n%s", plain)
 	}
-	coloured := strings.Join((&Renderer{Width: 60, Colour: true}).Render(answer).Lines, "\n")
+	coloured := strings.Join((&Renderer{Width: 60, Colour: true}).Render(answer), "\n")
 	for _, want := range []string{"f(&param)", "List<String>", `a\.b`, `c.items["\\"+key]`, "https://go.dev/ref/mem"} {
 		if !strings.Contains(ansi.Strip(coloured), want) {
 			t.Errorf("%s is not in:\n%s", want, coloured)
@@ -57,14 +56,14 @@ func TestATableLosesNothing(t *testing.T) {
 		"| a | b |\n|-|-|\n| x | `p || q` end |":  "q` end",
 		"| a | b |\n|-|-|\n| x | `\\d+\\.\\\\` |": `\d+\.\\`,
 	} {
-		if got := strings.Join((&Renderer{Width: 30}).Render(markdown).Lines, "\n"); !strings.Contains(got, want) {
+		if got := strings.Join((&Renderer{Width: 30}).Render(markdown), "\n"); !strings.Contains(got, want) {
 			t.Errorf("%s is not in:\n%s", want, got)
 		}
 	}
 }
 
 func render(width int, markdown string) string {
-	return strings.Join((&Renderer{Width: width}).Render(markdown).Lines, "\n")
+	return strings.Join((&Renderer{Width: width}).Render(markdown), "\n")
 }
 
 func TestATableFitsAnyWidthAndKeepsItsWords(t *testing.T) {
@@ -103,7 +102,7 @@ func TestRandomTablesFitAndLoseNoCharacter(t *testing.T) {
 			}
 			markdown += " |\n"
 		}
-		got := strings.Join((&Renderer{Width: width, Colour: random.IntN(2) == 0}).Render(markdown).Lines, "\n")
+		got := strings.Join((&Renderer{Width: width, Colour: random.IntN(2) == 0}).Render(markdown), "\n")
 		if lipgloss.Width(got) > width || strings.Count(got, "x") != strings.Count(markdown, "x") {
 			t.Fatalf("at %d columns:\n%s\nbecame:\n%s", width, markdown, got)
 		}
@@ -151,18 +150,18 @@ func TestDeepNestingIsShownAsText(t *testing.T) {
 func TestMarksThatAreNotEmphasisStay(t *testing.T) {
 	const literal = "2*3*4, x**2 + y**2, (a+b)*(c+d)*e, src/**/*.go or a/**/b, __init__.py, f(*args, **kwargs)"
 	r := &Renderer{Width: 200, Colour: true}
-	lines := r.Render(literal + "\n\n(**a**/**b**), _c_ and 日本**語**です").Lines
+	lines := r.Render(literal + "\n\n(**a**/**b**), _c_ and 日本**語**です")
 	if got := ansi.Strip(strings.Join(lines, "\n")); got != literal+"\n\n(a/b), c and 日本語です" {
 		t.Errorf("got %q", got)
 	}
 }
 
-func TestOnlyNewTextTakesANewWidth(t *testing.T) {
+func TestAllTextTakesANewWidth(t *testing.T) {
 	const paragraph = "one two three four five\n\n"
 	r := &Renderer{Width: 40}
 	r.Render(paragraph + "one")
 	r.Width = 14
-	if got := strings.Join(r.Render(paragraph+paragraph).Lines, "\n"); got != paragraph+"one two three\nfour five" {
+	if got := strings.Join(r.Render(paragraph+"one"), "\n"); got != "one two three\nfour five\n\none" {
 		t.Errorf("got:\n%s", got)
 	}
 }
@@ -183,12 +182,10 @@ func TestStreamingEndsAsPrintingAtOnceDoes(t *testing.T) {
 
 func TestARetryThatSaysSomethingElse(t *testing.T) {
 	const first, second = "Same.\n\nOld one.\n\nOld two.\n\nOld three.\n\nOld four.", "Same.\n\nNew."
-	if got := watch(t, 60, 20, 3, first, second); got != "$ ask\nSame.\n\nNew." {
-		t.Errorf("within the screen:\n%s", got)
-	}
-	const want = "$ ask\nSame.\n\nOld one.\n\n\n[The text above is withdrawn, from \"Old one.\" on.]\n\nNew."
-	if got := watch(t, 60, 6, 3, first, second); got != want {
-		t.Errorf("past the screen:\n%s", got)
+	for _, height := range []int{20, 6, 2} {
+		if got := watch(t, 60, height, 3, first, second); got != "$ ask\nSame.\n\nNew." {
+			t.Errorf("with %d rows:\n%s", height, got)
+		}
 	}
 }
 
@@ -206,7 +203,7 @@ func FuzzTextCannotDriveTheTerminal(f *testing.F) {
 	ourStyles := regexp.MustCompile(`\x1b\[(?:(?:[0-4]|2[2-4]|[39]\d);?)*m`)
 	f.Fuzz(func(t *testing.T, markdown string) {
 		for _, colour := range []bool{false, true} {
-			shown := strings.Join((&Renderer{Width: 40, Colour: colour}).Render(markdown).Lines, "\n")
+			shown := strings.Join((&Renderer{Width: 40, Colour: colour}).Render(markdown), "\n")
 			if colour {
 				shown = ourStyles.ReplaceAllString(shown, "")
 			}
