@@ -32,8 +32,8 @@ type Change struct {
 	GuidanceRev string // the revision to read files such as AGENTS.md from; "" for the working files
 	Description string // the author's own account, such as commit messages; not redacted
 
-	Unread []Skip   // changed files that git could not compare
-	Notes  []string // for the user, about what the change covers
+	Unread []Skip     // changed files that git could not compare
+	Notes  text.Notes // for the user, about what the change covers
 
 	// PatchDigest identifies the content of a change that came from [Patch]. It is "" for any other.
 	PatchDigest string
@@ -123,8 +123,10 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 	case f.Withheld != "":
 		// Withheld code makes the review incomplete, unless the rules hide both its old name and its new one. In the
 		// user's own uncommitted work, one hidden name is enough. In a branch it is not, because the author could hide
-		// an edit by renaming the file. Nor is it enough for a Partial file, whose names are partly guessed.
-		excused := hidden[f.Path] != nil && hidden[f.OldPath] != nil || !c.HasBase() && !f.Partial
+		// an edit by renaming the file. Nor is it enough if the hidden name is a guess. That is so for a Partial file,
+		// and for a rename between two visible names, where git may have paired the wrong files.
+		guessed := f.Partial || f.Path != f.OldPath && hidden[f.Path] == hidden[f.OldPath]
+		excused := hidden[f.Path] != nil && hidden[f.OldPath] != nil || !c.HasBase() && !guessed
 		if c.selfHidden[f.Path] || c.selfHidden[f.OldPath] {
 			excused, f.Withheld = false, f.Withheld+"; the branch itself adds that rule"
 		}

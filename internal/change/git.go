@@ -63,7 +63,7 @@ func Local(ctx context.Context, root string, s Selection) (*Change, error) {
 		}
 	} else if merged := git.AutoMerge(ctx, root, s.Staged); merged != "" {
 		c.From = merged
-		c.Notes = append(c.Notes, "A merge is in progress, so only what differs from git's own merge is reviewed.")
+		c.Notes.Add("A merge is in progress, so only what differs from git's own merge is reviewed.")
 	}
 	if err := c.load(ctx, git.Comparison{Paths: s.Paths, Download: true}); err != nil {
 		return nil, err
@@ -82,9 +82,9 @@ func Local(ctx context.Context, root string, s Selection) (*Change, error) {
 	switch {
 	case !c.Empty():
 	case len(s.Paths) > 0:
-		c.Notes = append(c.Notes, fmt.Sprintf("No changed file matches %q.", s.Paths))
+		c.Notes.Add("No changed file matches %q.", s.Paths)
 	case c.To == git.WorkTree && s.Base == "":
-		c.Notes = append(c.Notes, "Nothing is uncommitted. To review the commits since a branch, use --base BRANCH.")
+		c.Notes.Add("Nothing is uncommitted. To review the commits since a branch, use --base BRANCH.")
 	}
 	return c, nil
 }
@@ -109,17 +109,25 @@ func (c *Change) startAtBranch(ctx context.Context, name string) error {
 	}
 	dirty, err := git.Dirty(ctx, c.Root)
 	if len(dirty) > 0 {
-		c.Notes = append(c.Notes, "Uncommitted work is not part of this review; add --uncommitted to cover it.")
+		c.Notes.Add("Uncommitted work is not part of this review; add --uncommitted to cover it.")
 	}
 	return err
 }
 
 // Between returns the change from one revision to another, to the index or to the working files. It keeps only the
-// files at or below the given names.
+// files at or below the given names. A renamed file is shown as a rename, even if only one of its names is given.
 func Between(ctx context.Context, root, from, to string, names []string) (*Change, error) {
 	c := &Change{Root: root, From: from, To: to}
 	pathspecs := text.Each(names, func(name string) string { return ":(literal)" + name })
-	return c, c.load(ctx, git.Comparison{Paths: pathspecs})
+	err := c.load(ctx, git.Comparison{Paths: pathspecs})
+	wider := slices.Clone(names)
+	for _, f := range c.files {
+		wider = text.AppendNew(wider, f.aliases...)
+	}
+	if len(wider) > len(names) {
+		return Between(ctx, root, from, to, wider)
+	}
+	return c, err
 }
 
 // LoadProposed reads a pull request's files. The caller has set Root, Folder, From, To and Base. The author is not
@@ -127,10 +135,10 @@ func Between(ctx context.Context, root, from, to string, names []string) (*Chang
 func (c *Change) LoadProposed(ctx context.Context, paths []string) error {
 	c.GuidanceRev = c.Base
 	if c.Folder != "" {
-		c.Notes = append(c.Notes, fmt.Sprintf("This review covers only the folder %q.", c.Folder))
+		c.Notes.Add("This review covers only the folder %q.", c.Folder)
 	}
 	if len(paths) > 0 {
-		c.Notes = append(c.Notes, fmt.Sprintf("This review covers only the paths %q.", paths))
+		c.Notes.Add("This review covers only the paths %q.", paths)
 	}
 	return c.load(ctx, git.Comparison{Paths: paths})
 }
@@ -165,11 +173,13 @@ func (c *Change) load(ctx context.Context, comparison git.Comparison) error {
 }
 
 // findRenames gives each file the other name that it has or had outside the comparison's pathspecs. Under pathspecs git
-// misses such a rename, and the other name may be hidden.
+// misses such a rename, or pairs the file with a similar one instead, and the true other name may be hidden.
 func (c *Change) findRenames(ctx context.Context, comparison git.Comparison) error {
-	// The untracked files can be too many to compare. So those outside the change are compared only if a file seems to
-	// be deleted, because it may have been renamed to any of them.
-	if slices.ContainsFunc(c.files, func(f *File) bool { return f.Removed }) {
+	// The untracked files can be too many to compare. So those outside the change are compared only if a file has left
+	// its path and its exact content is not at another one. The file may then have moved to any of them.
+	if slices.ContainsFunc(c.files, func(f *File) bool {
+		return f.Removed || f.OldPath != f.Path && len(f.Hunks) > 0
+	}) {
 		comparison.Paths = nil
 	}
 	comparison.Renames = true
@@ -180,8 +190,8 @@ func (c *Change) findRenames(ctx context.Context, comparison git.Comparison) err
 	renamed, _, err := parse(string(patch))
 	for _, r := range renamed {
 		for _, f := range c.files {
-			if f.Path == r.Path || f.Path == r.OldPath {
-				f.aliases = r.names()
+			if f.Path == r.Path || f.OldPath == r.OldPath {
+				f.aliases = append(f.aliases, r.names()...)
 			}
 		}
 	}

@@ -419,3 +419,17 @@ func TestAnUntrackedCopyDoesNotHideAMoveOutOfAHiddenFolder(t *testing.T) {
 		t.Errorf("the moved file was sent:\n%s", got)
 	}
 }
+
+func TestASimilarFileNeitherRevealsAMovedOneNorPassesUnread(t *testing.T) {
+	content := rt.Source(20, rt.Edits{5: "confidential()"})
+	repo := rt.NewRepo(t).Write(".geminiignore", "private/\n", "src/x.go", content, "src/a.go", "a()\n")
+	repo.Commit("first")
+	repo.Write("private/x.go", content, "src/stub.go", rt.Source(20, nil), "src/a.go", "b()\n")
+	if err := os.Remove(filepath.Join(repo.Dir, "src/x.go")); err != nil {
+		t.Fatal(err)
+	}
+	s := selected(t, local(t, repo, change.Selection{Paths: []string{"src"}}))
+	if len(s.files) != 1 || s.files[0].Path != "src/a.go" || incomplete(s) != "src/stub.go" {
+		t.Errorf("%d files are reviewed, and %+v are skipped", len(s.files), s.skipped)
+	}
+}

@@ -100,6 +100,28 @@ func TestAFileMovedIntoHidingIsNotShownAsDeleted(t *testing.T) {
 	lacks(t, got, canary)
 }
 
+func TestASimilarFileDoesNotRevealOneThatMovedIntoHiding(t *testing.T) {
+	ordinary := strings.Repeat("an ordinary line\n", 20)
+	root := files{".geminiignore": "/private\n", "private/a": "", "src/a.md": ordinary + canary + "\n"}.Repository(t)
+	testbed.Must(t, os.Rename(filepath.Join(root, "src/a.md"), filepath.Join(root, "private/b.md")))
+	files{"src/stub.md": ordinary + "stub\n"}.Write(t, root)
+	got := use(newReader(root), readArgs{Path: "src", Diff: true})
+	contains(t, got, "+stub")
+	lacks(t, got, canary)
+}
+
+func TestARenamedFileShowsOnlyItsEditUnderEitherName(t *testing.T) {
+	ordinary := strings.Repeat("an ordinary line\n", 20)
+	root := files{"a.md": ordinary + "old\n"}.Repository(t)
+	testbed.Must(t, os.Remove(filepath.Join(root, "a.md")))
+	files{"b.md": ordinary + "new\n"}.Write(t, root)
+	for _, name := range []string{"a.md", "b.md"} {
+		got := use(newReader(root), readArgs{Path: name, Diff: true})
+		contains(t, got, "-old\n+new\n")
+		lacks(t, got, "+an ordinary line")
+	}
+}
+
 func TestGuidance(t *testing.T) {
 	root := files{
 		".geminiignore": "private/\n", "private/p.md": canary, "other/AGENTS.md": canary, "docs/quoted.md": canary,
