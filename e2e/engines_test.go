@@ -250,9 +250,10 @@ func TestWithoutCLI(t *testing.T) {
 	wantIn(t, run("ask", "--demo", "q").Stdout, "scripted")
 	wantIn(t, run("doctor").Stdout, "api. The Gemini CLI is not installed")
 
+	calls := b.Calls()
 	status := testbed.Decode[status.Status](t, run("status", "--json").Stdout)
-	got := fmt.Sprint(status.Engine, status.Models, len(b.Requests()), b.Last().Method)
-	if got != "api[flash pro flash-lite gemini-9] 1GET" {
+	got := fmt.Sprint(status.Engine, status.Models, b.Calls()-calls)
+	if got != "api[flash pro flash-lite gemini-9] 0" {
 		t.Errorf("the engine, the models and the calls are %s", got)
 	}
 	testbed.Must(t, b.API.Close())

@@ -208,3 +208,24 @@ func TestAKeyGoesToTheAddressThatIsKeptWithIt(t *testing.T) {
 		t.Errorf("the key was %q", b.Last().Key)
 	}
 }
+
+// sessionlessCLI completes the handshake, and then refuses every request.
+const sessionlessCLI = `#!/usr/bin/env node
+require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
+  const { id, method } = JSON.parse(line);
+  const outcome = method === "initialize"
+    ? { result: { protocolVersion: 1, agentInfo: { name: "gemini-cli", version: "99.0.0" } } }
+    : { error: { code: -32603, message: "no session today" } };
+  console.log(JSON.stringify({ jsonrpc: "2.0", id, ...outcome }));
+});
+`
+
+func TestStatusKeepsReportingACLIThatOpensNoSession(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t)
+	b.Setenv("GEMINI_CLI_COMMAND=" + b.Write(filepath.Join(b.Home, "sessionless"), sessionlessCLI))
+	c := b.Stdio()
+	for range 2 {
+		wantIn(t, string(c.Call("gemini_status", "{}").StructuredContent), `"status":"error"`, "no session today")
+	}
+}

@@ -13,8 +13,8 @@ import (
 	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
-// ListModels returns the models that an API key can ask. The request uses no quota, so it also serves to check a key:
-// a refusal is of kind "bad_credential". It goes where the key would be sent if it were the credential.
+// ListModels returns the models that Google lists for an API key. The request uses no quota, so it also serves to
+// check a key: a refusal is of kind "bad_credential". It goes where the key would be sent if it were the credential.
 func ListModels(ctx context.Context, environ Environ, key string) (models []string, _ error) {
 	s, err := environ.readSetup()
 	if err != nil {

@@ -35,6 +35,7 @@ type Engine struct {
 	work    sync.WaitGroup
 	trying  sync.Mutex   // so that concurrent calls of TryStart start only one CLI
 	version atomic.Value // the string that the CLI last reported
+	opened  atomic.Bool  // whether the last session could be opened
 
 	mu      sync.Mutex
 	current *process
@@ -61,10 +62,7 @@ func (e *Engine) Info(context.Context) (llm.Info, error) {
 		info.Notes = append(info.Notes, "With a stored sign-in the CLI uses your own home, "+
 			"so your GEMINI.md files there reach Gemini too, unredacted.")
 	}
-	if err != nil {
-		return info, err
-	}
-	return info, routeErr
+	return info, cmp.Or(err, routeErr)
 }
 
 func findProgram(options Options) (Program, error) {
@@ -92,10 +90,8 @@ func (e *Engine) Open(ctx context.Context, spec llm.Spec) (llm.Chat, error) {
 	connection, err := e.options.Client.Connect()
 	if err != nil {
 		// A missing CLI is reported before a missing credential, as in Info.
-		if _, err := findProgram(e.options); err != nil {
-			return nil, err
-		}
-		return nil, err
+		_, missing := findProgram(e.options)
+		return nil, cmp.Or(missing, err)
 	}
 	c := &chat{engine: e, connection: connection, spec: spec, api: connection.Session(spec)}
 	err = c.api.Start(ctx, func() error {
@@ -111,12 +107,12 @@ func (e *Engine) Open(ctx context.Context, spec llm.Spec) (llm.Chat, error) {
 	return c, nil
 }
 
-// TryStart implements [llm.Starter]. Unless a CLI has already completed its handshake, it starts a short-lived one
+// TryStart implements [llm.Starter]. Unless a CLI has opened the last session, it starts a short-lived one
 // that has no credential.
 func (e *Engine) TryStart(ctx context.Context) error {
 	e.trying.Lock()
 	defer e.trying.Unlock()
-	if e.version.Load() != nil {
+	if e.opened.Load() {
 		return nil
 	}
 	probe, err := startProcess(e, launch{system: "None."})

@@ -73,5 +73,6 @@ func (s *session) open() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s.id = reply.SessionID
+	p.engine.opened.Store(err == nil)
 	return err
 }
