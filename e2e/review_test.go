@@ -169,6 +169,6 @@ func benchmarkReview(b *testing.B, bed *testbed.Bed, delay time.Duration) {
 		reviewEnds(b, bed.Finish(cmd, ""), 0)
 		cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	}
-	b.ReportMetric(float64(len(bed.Requests())), "parts")
+	b.ReportMetric(float64(bed.Calls())/float64(b.N), "parts")
 	b.ReportMetric(cpu.Seconds()/float64(b.N), "cpu-s/op")
 }

@@ -1,6 +1,7 @@
 package httpmode
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -24,10 +25,7 @@ const (
 // Token returns a JWT that lets subject use the servers that have secret.
 // Each subject has a history of its own.
 func Token(secret, subject string, lifetime time.Duration) (string, error) {
-	if err := checkSecret(secret); err != nil {
-		return "", err
-	}
-	if err := checkSubject(subject); err != nil {
+	if err := cmp.Or(checkSecret(secret), checkSubject(subject)); err != nil {
 		return "", err
 	}
 	now := time.Now()

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 
@@ -88,14 +87,14 @@ func table(rows []string) string {
 	for _, row := range rows {
 		cells := strings.Split(row, "\t")
 		for i, cell := range cells[:len(cells)-1] {
-			widths[i] = max(widths[i], lipgloss.Width(cell)+2)
+			widths[i] = max(widths[i], ansi.StringWidth(cell)+2)
 		}
 	}
 	var shown strings.Builder
 	for _, row := range rows {
 		var line string
 		for i, cell := range strings.Split(row, "\t") {
-			line += lipgloss.PlaceHorizontal(widths[i], lipgloss.Left, cell)
+			line += cell + strings.Repeat(" ", max(widths[i]-ansi.StringWidth(cell), 0))
 		}
 		fmt.Fprintln(&shown, ansi.Truncate(line, cmp.Or(terminalWidth(os.Stdout), len(line)), "..."))
 	}

@@ -21,7 +21,7 @@ const additional = "ADDITIONAL COMMANDS"
 type serveCommand struct {
 	*app
 	http, claudeHook bool
-	port             int
+	port             uint16
 	host             string
 }
 
@@ -46,7 +46,7 @@ func newRootCommand(a *app) *cobra.Command {
 	global.StringVar(&a.configFile, "config", "", "a further settings `file`")
 	global.BoolVar(&a.demo, "demo", false, "get scripted answers, with no key; nothing is stored or posted")
 	cmd.Flags().BoolVar(&s.http, "http", false, "serve HTTP")
-	cmd.Flags().IntVar(&s.port, "port", 0, "serve HTTP on this `port` (default: the port setting, or 8006)")
+	cmd.Flags().Uint16Var(&s.port, "port", 0, "serve HTTP on this `port` (default: the port setting, or 8006)")
 	cmd.Flags().StringVar(&s.host, "host", "",
 		"the `address` to serve HTTP on (default: 127.0.0.1; others need GEMINI_AUTH_SECRET_KEY)")
 	cmd.Flags().BoolVar(&s.claudeHook, "claude-hook", false, "also serve Claude Code's hooks")
@@ -64,10 +64,7 @@ func newRootCommand(a *app) *cobra.Command {
 func (s *serveCommand) run(cmd *cobra.Command, _ []string) error {
 	ctx, portGiven := cmd.Context(), cmd.Flags().Changed("port")
 	s.http = s.http || portGiven
-	switch {
-	case s.port < 0 || s.port > 65535:
-		return usageError(cmd, "--port %d is not between 0 and 65535", s.port)
-	case s.host != "" && !s.http:
+	if s.host != "" && !s.http {
 		return usageError(cmd, "--host needs --http or --port")
 	}
 	b := s.open(openOptions{server: true, http: s.http})
@@ -96,10 +93,10 @@ func (s *serveCommand) run(cmd *cobra.Command, _ []string) error {
 	}
 	if s.http {
 		if !portGiven {
-			s.port = b.settings.Port.Value
+			s.port = uint16(b.settings.Port.Value)
 		}
 		secret := b.settings.AuthSecretKey.Value
-		listener, err := httpmode.Listen(cmp.Or(s.host, b.settings.Host.Value), s.port, secret)
+		listener, err := httpmode.Listen(cmp.Or(s.host, b.settings.Host.Value), int(s.port), secret)
 		if err != nil {
 			return err
 		}

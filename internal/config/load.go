@@ -20,7 +20,6 @@ import (
 const (
 	appDir      = "gemini-consult"
 	maxReported = 20 // the most remarks, and the most problems, that are shown
-
 )
 
 // Sources says where the settings are, beside the user's file and the environment.

@@ -2,7 +2,6 @@ package forge
 
 import (
 	"context"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -81,7 +80,7 @@ func (p *pullRequest) readCommands(ctx context.Context, m *Memory) (err error) {
 
 	if len(p.threads) > 0 {
 		if err = p.readResolvers(ctx, p); err != nil {
-			m.notes = append(m.notes, fmt.Sprintf("%s did not say which threads are resolved: %v", p.name, err))
+			m.notes.Add("%s did not say which threads are resolved: %v", p.name, err)
 		}
 	}
 	for id, t := range p.threads {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/geminiconsult/gemini-consult/internal/review/finding"
 	"github.com/geminiconsult/gemini-consult/internal/review/report"
+	"github.com/geminiconsult/gemini-consult/internal/text"
 )
 
 const findingMarker = report.Marker + ":finding "
@@ -24,7 +25,7 @@ type Memory struct {
 	// State is where the next review starts, with the dismissals and replies that have come since.
 	State finding.State
 
-	notes    []string
+	notes    text.Notes
 	commands []command
 }
 
@@ -62,7 +63,7 @@ func (p *pullRequest) readMemory(ctx context.Context, m *Memory) (err error) {
 		}
 	}
 	if err != nil || len(p.summaries) == 0 && len(m.State.Records) > 0 {
-		m.notes = append(m.notes, "The last summary was deleted or damaged, so this review started afresh, "+
+		m.notes.Add("The last summary was deleted or damaged, so this review started afresh, " +
 			"apart from the findings that have a thread.")
 	}
 	if err := p.readCommands(ctx, m); err != nil {

@@ -82,8 +82,7 @@ func (r Reviewer) Run(ctx context.Context, t Task) (*report.Report, error) {
 		err = r.Service.Store().MarkTerminal(ctx, result.ID)
 	}
 	if err != nil {
-		note := fmt.Sprintf("This review could not be stored, so the next will start afresh: %v", err)
-		result.Notes = append(result.Notes, note)
+		result.Notes.Add("This review could not be stored, so the next will start afresh: %v", err)
 	}
 	return result, failure
 }

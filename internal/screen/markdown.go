@@ -22,21 +22,17 @@ type Renderer struct {
 	Width  int
 	Colour bool
 
-	source           []byte
-	lines            []string
-	leaves, previous []leaf // of this call to Render, and of the last
-}
-
-// A leaf is a block that holds no other blocks, as it was laid out.
-type leaf struct {
-	key   string
-	lines []string
+	source []byte
+	lines  []string
+	// A leaf is a block that holds no other blocks. These maps hold the lines of each leaf, from this call to Render
+	// and from the last one.
+	leaves, previous map[string][]string
 }
 
 // Render lays out a text, which may be unfinished.
 func (r *Renderer) Render(markdown string) []string {
 	r.source = []byte(strings.ReplaceAll(text.Plain(markdown), "\t", "    "))
-	r.lines, r.leaves, r.previous = nil, nil, r.leaves
+	r.lines, r.leaves, r.previous = nil, map[string][]string{}, r.leaves
 	r.addChildren(newParser().Parse(goldtext.NewReader(r.source)), "", "")
 	return r.lines
 }
@@ -74,15 +70,14 @@ func (r *Renderer) addChildren(parent ast.Node, first, rest string) {
 // addLeaf reuses the lines of a block that has not changed since the last call to Render. So a text that
 // has grown costs only its last block.
 func (r *Renderer) addLeaf(node ast.Node, first, rest string) {
-	l := leaf{key: fmt.Sprint(r.Width, node.Kind(), rest, r.written(node))}
-	if i := len(r.leaves); i < len(r.previous) && r.previous[i].key == l.key {
-		l = r.previous[i]
-	} else {
-		l.lines = r.layOut(node, max(r.Width-len([]rune(rest)), minWidth))
+	key := fmt.Sprint(r.Width, node.Pos(), node.Kind(), rest, r.written(node))
+	lines, known := r.previous[key]
+	if !known {
+		lines = r.layOut(node, max(r.Width-len([]rune(rest)), minWidth))
 	}
-	r.leaves = append(r.leaves, l)
+	r.leaves[key] = lines
 
-	for _, line := range l.lines {
+	for _, line := range lines {
 		r.addLine(first + line)
 		first = rest
 	}

@@ -41,7 +41,7 @@ type Report struct {
 	Finish     llm.Finish   `json:"finish,omitempty"` // Complete, unless some answer ended in another way
 	FilesRead  []string     `json:"files_read"`
 	Redactions int          `json:"redactions"`
-	Notes      []string     `json:"notes"`
+	Notes      text.Notes   `json:"notes"`
 	Usage      llm.Usage    `json:"usage"`
 	Error      *fault.Error `json:"error,omitempty"`
 
