@@ -125,7 +125,7 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 		// user's own uncommitted work, one hidden name is enough. In a branch it is not, because the author could hide
 		// an edit by renaming the file. Nor is it enough if the hidden name is a guess. That is so for a Partial file,
 		// and for a rename between two visible names, where git may have paired the wrong files.
-		guessed := f.Partial || f.Path != f.OldPath && hidden[f.Path] == hidden[f.OldPath]
+		guessed := f.Partial || f.Path != f.OldPath && hidden[f.Path] == nil && hidden[f.OldPath] == nil
 		excused := hidden[f.Path] != nil && hidden[f.OldPath] != nil || !c.HasBase() && !guessed
 		if c.selfHidden[f.Path] || c.selfHidden[f.OldPath] {
 			excused, f.Withheld = false, f.Withheld+"; the branch itself adds that rule"
@@ -134,7 +134,7 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 		// A withheld file is still searched for secrets if it is moving out of a hidden path, is committed
 		// unencrypted although it has a filter, is hidden by the branch itself, or is a credential file.
 		why := hidden[f.Path]
-		// Except in a patch, a file whose own paths are allowed can be withheld only for a rename outside PATH.
+		// Except in a patch, a file whose own paths are allowed is withheld only for a name from findRenames.
 		leaving := why == nil && (hidden[f.OldPath] != nil || c.PatchDigest == "")
 		unencrypted := why != nil && why.Reason == access.UnderFilter &&
 			(c.To != git.WorkTree || filter != "" && !git.HasFilter(ctx, c.Root, filter))
@@ -143,7 +143,7 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 		}
 	case git.StoresLargeFiles(filter):
 		f.Withheld = "a large file, which git keeps outside the repository"
-	case (f.Removed || f.OldPath != f.Path) && c.Base == "" && git.Ignored(ctx, c.Root, f.OldPath):
+	case f.leftItsPath() && c.Base == "" && git.Ignored(ctx, c.Root, f.OldPath):
 		// Users do this to a private file that they committed by mistake.
 		f.Withheld = "taken out of git, which now ignores it"
 		f.Incomplete = !f.Removed && f.IsSource()
@@ -175,6 +175,9 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 		}
 	}
 }
+
+// leftItsPath reports whether the file was deleted or renamed.
+func (f *File) leftItsPath() bool { return f.Removed || f.OldPath != f.Path }
 
 // names returns every path that the file has, had or may stand for.
 func (f *File) names() []string { return append([]string{f.Path, f.OldPath}, f.aliases...) }

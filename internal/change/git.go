@@ -115,19 +115,11 @@ func (c *Change) startAtBranch(ctx context.Context, name string) error {
 }
 
 // Between returns the change from one revision to another, to the index or to the working files. It keeps only the
-// files at or below the given names. A renamed file is shown as a rename, even if only one of its names is given.
+// files at or below the given names. As in git diff, a file that was renamed from elsewhere is shown as a new file.
 func Between(ctx context.Context, root, from, to string, names []string) (*Change, error) {
 	c := &Change{Root: root, From: from, To: to}
 	pathspecs := text.Each(names, func(name string) string { return ":(literal)" + name })
-	err := c.load(ctx, git.Comparison{Paths: pathspecs})
-	wider := slices.Clone(names)
-	for _, f := range c.files {
-		wider = text.AppendNew(wider, f.aliases...)
-	}
-	if len(wider) > len(names) {
-		return Between(ctx, root, from, to, wider)
-	}
-	return c, err
+	return c, c.load(ctx, git.Comparison{Paths: pathspecs})
 }
 
 // LoadProposed reads a pull request's files. The caller has set Root, Folder, From, To and Base. The author is not
@@ -164,23 +156,21 @@ func (c *Change) load(ctx context.Context, comparison git.Comparison) error {
 			return err
 		}
 	}
-	if len(comparison.Paths) > 0 {
-		if err := c.findRenames(ctx, comparison); err != nil {
-			return err
-		}
+	if err := c.findRenames(ctx, comparison); err != nil {
+		return err
 	}
 	return c.compareAsText(ctx)
 }
 
-// findRenames gives each file the other name that it has or had outside the comparison's pathspecs. Under pathspecs git
-// misses such a rename, or pairs the file with a similar one instead, and the true other name may be hidden.
+// findRenames gives each file its other names, because one of them may be hidden. The first comparison misses a name
+// that lies outside its pathspecs. It also pairs a file with only one of several similar ones.
 func (c *Change) findRenames(ctx context.Context, comparison git.Comparison) error {
-	// The untracked files can be too many to compare. So those outside the change are compared only if a file has left
-	// its path and its exact content is not at another one. The file may then have moved to any of them.
-	if slices.ContainsFunc(c.files, func(f *File) bool {
-		return f.Removed || f.OldPath != f.Path && len(f.Hunks) > 0
-	}) {
+	// The untracked files can be too many to compare. So those outside the pathspecs are compared only if a file was
+	// deleted or renamed, because it may have moved to any of them.
+	if slices.ContainsFunc(c.files, (*File).leftItsPath) {
 		comparison.Paths = nil
+	} else if len(comparison.Paths) == 0 {
+		return nil
 	}
 	comparison.Renames = true
 	patch, _, err := comparison.Patch(ctx)
@@ -190,7 +180,7 @@ func (c *Change) findRenames(ctx context.Context, comparison git.Comparison) err
 	renamed, _, err := parse(string(patch))
 	for _, r := range renamed {
 		for _, f := range c.files {
-			if f.Path == r.Path || f.OldPath == r.OldPath {
+			if f.Path == r.Path || f.leftItsPath() && f.OldPath == r.OldPath {
 				f.aliases = append(f.aliases, r.names()...)
 			}
 		}

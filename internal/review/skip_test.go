@@ -414,9 +414,11 @@ func TestAnUntrackedCopyDoesNotHideAMoveOutOfAHiddenFolder(t *testing.T) {
 	if err := os.Remove(filepath.Join(repo.Dir, "private/x.go")); err != nil {
 		t.Fatal(err)
 	}
-	got := sent(t, local(t, repo, change.Selection{Paths: []string{"src"}}))
-	if has(t, got, "b()"); strings.Contains(got, "confidential") {
-		t.Errorf("the moved file was sent:\n%s", got)
+	for _, paths := range [][]string{{"src"}, nil} {
+		got := sent(t, local(t, repo, change.Selection{Paths: paths}))
+		if has(t, got, "b()"); strings.Contains(got, "confidential") {
+			t.Errorf("with the paths %q, the moved file was sent:\n%s", paths, got)
+		}
 	}
 }
 

@@ -106,20 +106,29 @@ func TestASimilarFileDoesNotRevealOneThatMovedIntoHiding(t *testing.T) {
 	testbed.Must(t, os.Rename(filepath.Join(root, "src/a.md"), filepath.Join(root, "private/b.md")))
 	files{"src/stub.md": ordinary + "stub\n"}.Write(t, root)
 	got := use(newReader(root), readArgs{Path: "src", Diff: true})
-	contains(t, got, "+stub")
+	contains(t, got, "(as private/b.md)")
 	lacks(t, got, canary)
 }
 
-func TestARenamedFileShowsOnlyItsEditUnderEitherName(t *testing.T) {
-	ordinary := strings.Repeat("an ordinary line\n", 20)
-	root := files{"a.md": ordinary + "old\n"}.Repository(t)
-	testbed.Must(t, os.Remove(filepath.Join(root, "a.md")))
-	files{"b.md": ordinary + "new\n"}.Write(t, root)
-	for _, name := range []string{"a.md", "b.md"} {
+func TestACopyDoesNotRevealAFileThatMovedOutOfHiding(t *testing.T) {
+	content := strings.Repeat("an ordinary line\n", 20) + canary + "\n"
+	root := files{".geminiignore": "/private\n", "private/a.md": content, "src/old.md": "old\n"}.Repository(t)
+	testbed.Must(t, os.Rename(filepath.Join(root, "private/a.md"), filepath.Join(root, "private/a.md.bak")))
+	testbed.Must(t, os.Remove(filepath.Join(root, "src/old.md")))
+	files{"src/a.md": content + "edit\n"}.Write(t, root)
+	for _, name := range []string{"src", "src/a.md"} {
 		got := use(newReader(root), readArgs{Path: name, Diff: true})
-		contains(t, got, "-old\n+new\n")
-		lacks(t, got, "+an ordinary line")
+		contains(t, got, "(as private/a.md)")
+		lacks(t, got, canary)
 	}
+}
+
+func TestAHiddenCopyDoesNotWithholdAFileThatStays(t *testing.T) {
+	content := strings.Repeat("an ordinary line\n", 20)
+	root := files{".geminiignore": "/private\n", "src/a.md": content, "src/old.md": "old\n"}.Repository(t)
+	testbed.Must(t, os.Remove(filepath.Join(root, "src/old.md")))
+	files{"src/a.md": content + "edit\n", `private/a\`: content}.Write(t, root)
+	contains(t, use(newReader(root), readArgs{Path: "src", Diff: true}), "+edit\n")
 }
 
 func TestGuidance(t *testing.T) {
