@@ -156,22 +156,25 @@ func (c *Change) load(ctx context.Context, comparison git.Comparison) error {
 			return err
 		}
 	}
-	if err := c.findRenames(ctx, comparison); err != nil {
-		return err
+	if len(comparison.Paths) > 0 {
+		err = c.findRenames(ctx, comparison)
+		// The untracked files outside the pathspecs can be too many to compare, so they were left out. But a file that
+		// was deleted or renamed may have moved to any of them. This search adds to the first one and does not replace
+		// it, because git pairs each file only once, and a copy among those files could take the true name's place.
+		if err == nil && c.To == git.WorkTree && slices.ContainsFunc(c.files, (*File).leftItsPath) {
+			comparison.Paths = nil
+			err = c.findRenames(ctx, comparison)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	return c.compareAsText(ctx)
 }
 
-// findRenames gives each file its other names, because one of them may be hidden. The first comparison misses a name
-// that lies outside its pathspecs. It also pairs a file with only one of several similar ones.
+// findRenames gives each file the other name that it has or had outside the comparison's pathspecs. Under pathspecs git
+// misses such a rename, or pairs the file with a similar one instead, and the true other name may be hidden.
 func (c *Change) findRenames(ctx context.Context, comparison git.Comparison) error {
-	// The untracked files can be too many to compare. So those outside the pathspecs are compared only if a file was
-	// deleted or renamed, because it may have moved to any of them.
-	if slices.ContainsFunc(c.files, (*File).leftItsPath) {
-		comparison.Paths = nil
-	} else if len(comparison.Paths) == 0 {
-		return nil
-	}
 	comparison.Renames = true
 	patch, _, err := comparison.Patch(ctx)
 	if err != nil {
@@ -180,7 +183,7 @@ func (c *Change) findRenames(ctx context.Context, comparison git.Comparison) err
 	renamed, _, err := parse(string(patch))
 	for _, r := range renamed {
 		for _, f := range c.files {
-			if f.Path == r.Path || f.leftItsPath() && f.OldPath == r.OldPath {
+			if f.Path == r.Path || f.OldPath == r.OldPath {
 				f.aliases = append(f.aliases, r.names()...)
 			}
 		}

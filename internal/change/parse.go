@@ -57,7 +57,7 @@ func parse(patch string) (files []*File, preamble string, err error) {
 func octalBackslashes(patch string) string {
 	lines := strings.SplitAfter(patch, "\n")
 	for i, line := range lines {
-		if text.HasAnyPrefix(line, "diff --git ", `--- "a/`, `+++ "b/`, "rename ", "copy ") {
+		if text.HasAnyPrefix(line, "diff --git ", `--- "a/`, `+++ "b/`, `rename from "`, `rename to "`) {
 			lines[i] = strings.ReplaceAll(line, `\\`, `\134`)
 		}
 	}

@@ -39,8 +39,8 @@ type Comparison struct {
 	Paths []string // git pathspecs, or none for all files
 	// Download lets a partial clone fetch the files that it lacks, as git diff does.
 	Download bool
-	// Renames selects only the files that were renamed or copied from a changed file, and leaves out their unchanged
-	// lines. Paths then limits only the untracked files, so that a pair is found even if one name lies outside Paths.
+	// Renames selects only the renamed files, and leaves out their unchanged lines. Paths then limits only the
+	// untracked files, so that a rename is found even if one of its names lies outside Paths.
 	Renames bool
 }
 
@@ -51,10 +51,7 @@ func (c Comparison) Patch(ctx context.Context) (out []byte, unreadable []string,
 	args := []string{"-c", fmt.Sprint("core.bigFileThreshold=", MaxDiffFile), "-c", "core.attributesFile=" + os.DevNull}
 	options, untracked := wholeFiles, c.Paths
 	if c.Renames {
-		// Git gives a file only one new name, so a rename alone could be lost to a copy of the same file. -l0 lifts the
-		// limit on the number of files that git tries to pair.
-		options = slices.Concat(options, []string{"--find-copies", "-l0", "--diff-filter=RC", "--unified=0"})
-		c.Paths = nil
+		options, c.Paths = slices.Concat(options, []string{"--diff-filter=R", "--unified=0"}), nil
 	}
 	git := runner{dir: c.Dir, limit: MaxPatch}
 	switch c.To {
@@ -75,7 +72,7 @@ func (c Comparison) Patch(ctx context.Context) (out []byte, unreadable []string,
 		args = append(args, "diff-tree", "-r", c.From, c.To)
 	}
 	args = append(args, options...)
-	args = append(args, "--full-index", "--relative", "--ignore-submodules=dirty", "--")
+	args = append(args, "--full-index", "--find-renames", "-l1000", "--relative", "--ignore-submodules=dirty", "--")
 	args = append(args, c.Paths...)
 	out, err = git.run(ctx, nil, args...)
 	if err != nil && c.Download && hasSetting(ctx, c.Dir, partialClone) {
@@ -127,7 +124,7 @@ func networkEnvironment(protocols string) []string {
 // wholeFiles are the options for a patch that shows each file in one hunk.
 var wholeFiles = []string{
 	"--patch", fmt.Sprint("--unified=", MaxDiffFile), "--diff-algorithm=myers", "--indent-heuristic",
-	"--no-ext-diff", "--no-textconv", "--find-renames", "-l1000",
+	"--no-ext-diff", "--no-textconv",
 }
 
 // DiffFolders writes files, which maps paths to contents, into a temporary folder. It returns the patch from the

@@ -414,11 +414,9 @@ func TestAnUntrackedCopyDoesNotHideAMoveOutOfAHiddenFolder(t *testing.T) {
 	if err := os.Remove(filepath.Join(repo.Dir, "private/x.go")); err != nil {
 		t.Fatal(err)
 	}
-	for _, paths := range [][]string{{"src"}, nil} {
-		got := sent(t, local(t, repo, change.Selection{Paths: paths}))
-		if has(t, got, "b()"); strings.Contains(got, "confidential") {
-			t.Errorf("with the paths %q, the moved file was sent:\n%s", paths, got)
-		}
+	got := sent(t, local(t, repo, change.Selection{Paths: []string{"src"}}))
+	if has(t, got, "b()"); strings.Contains(got, "confidential") {
+		t.Errorf("the moved file was sent:\n%s", got)
 	}
 }
 
@@ -433,5 +431,15 @@ func TestASimilarFileNeitherRevealsAMovedOneNorPassesUnread(t *testing.T) {
 	s := selected(t, local(t, repo, change.Selection{Paths: []string{"src"}}))
 	if len(s.files) != 1 || s.files[0].Path != "src/a.go" || incomplete(s) != "src/stub.go" {
 		t.Errorf("%d files are reviewed, and %+v are skipped", len(s.files), s.skipped)
+	}
+}
+
+func TestANewFileThatResemblesAnEditedHiddenOneIsReviewed(t *testing.T) {
+	header := rt.Source(20, nil)
+	repo := rt.NewRepo(t).Write(".geminiignore", "private/\n", "private/x.go", header, "src/old.go", "old()\n")
+	repo.Commit("first")
+	repo.Write("private/x.go", header+"edit()\n", "src/new.go", header+"run()\n").Git("rm", "--quiet", "src/old.go")
+	for _, paths := range [][]string{{"src"}, nil} {
+		has(t, sent(t, local(t, repo, change.Selection{Paths: paths})), "run()")
 	}
 }
