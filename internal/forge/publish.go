@@ -49,7 +49,7 @@ func (p *pullRequest) Publish(ctx context.Context, result *report.Report) (strin
 func (p *pullRequest) publish(ctx context.Context, result *report.Report) (added int, err error) {
 	state, whole := packState(result.State, summaryStateBytes)
 	if !whole {
-		result.Notes = append(result.Notes,
+		result.Notes.Add(
 			"The summary has no space to remember all of this review, so the next run reviews everything again.")
 	}
 	if err := p.writeSummary(ctx, result, state); err != nil {

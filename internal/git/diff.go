@@ -72,7 +72,8 @@ func (c Comparison) Patch(ctx context.Context) (out []byte, unreadable []string,
 		args = append(args, "diff-tree", "-r", c.From, c.To)
 	}
 	args = append(args, options...)
-	args = append(args, "--full-index", "--find-renames", "-l1000", "--relative", "--ignore-submodules=dirty", "--")
+	// Without -l0, git stops looking for renames in a large change, and would miss a move to a hidden path.
+	args = append(args, "--full-index", "--find-renames", "-l0", "--relative", "--ignore-submodules=dirty", "--")
 	args = append(args, c.Paths...)
 	out, err = git.run(ctx, nil, args...)
 	if err != nil && c.Download && hasSetting(ctx, c.Dir, partialClone) {

@@ -91,8 +91,7 @@ func (x privateIndex) addUntracked(ctx context.Context, untracked []string) erro
 	if len(untracked) > maxUntracked {
 		return fault.New(fault.BadDiff,
 			fmt.Sprintf("%d files are untracked, and the limit is %d", len(untracked), maxUntracked),
-			"add build output and dependencies to .gitignore, or name the paths to review",
-		)
+			"add build output and dependencies to .gitignore")
 	}
 	// Each entry needs an object id, and gets that of an empty file. The object need not exist: an entry without a
 	// modification time counts as modified, so git reads the working file instead.

@@ -100,8 +100,7 @@ func (f *file) heading() string {
 	case f.Path != f.OldPath:
 		status = "was " + text.Printable(f.OldPath)
 	}
-	const symlinkMode = 0o120000
-	if f.Mode == symlinkMode {
+	if f.Mode == change.SymlinkMode {
 		status += ", a symbolic link"
 	} else if f.Mode != 0 && f.OldMode != 0 && f.Mode != f.OldMode {
 		status += fmt.Sprintf(", mode %o to %o", f.OldMode, f.Mode)

@@ -1,6 +1,8 @@
 package review
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -442,4 +444,38 @@ func TestANewFileThatResemblesAnEditedHiddenOneIsReviewed(t *testing.T) {
 	for _, paths := range [][]string{{"src"}, nil} {
 		has(t, sent(t, local(t, repo, change.Selection{Paths: paths})), "run()")
 	}
+}
+
+func TestAFileThatMovesIntoHidingAndLeavesALinkIsNotSent(t *testing.T) {
+	repo := rt.NewRepo(t).Write(".geminiignore", "private/\n", "src/x.go", "confidential()\n", "src/a.go", "a()\n")
+	repo.Commit("first")
+	repo.Write("private/x.go", "confidential()\n", "src/a.go", "b()\n")
+	link := filepath.Join(repo.Dir, "src/x.go")
+	if err := errors.Join(os.Remove(link), os.Symlink("../private/x.go", link)); err != nil {
+		t.Fatal(err)
+	}
+	for _, paths := range [][]string{{"src"}, nil} {
+		got := sent(t, local(t, repo, change.Selection{Paths: paths}))
+		has(t, got, "b()")
+		lacks(t, got, "confidential")
+	}
+}
+
+func TestAMoveIntoHidingIsFoundInALargeChange(t *testing.T) {
+	content := rt.Source(20, rt.Edits{5: "confidential()"})
+	repo := rt.NewRepo(t).Write(".geminiignore", "private/\n", "src/x.go", content, "src/a.go", "a()\n")
+	// By default, git looks for renames only among a million pairs of a deleted file and a new one.
+	writeMany := func(folder string) {
+		for i := range 1001 {
+			repo.Write(fmt.Sprint(folder, "/", i), fmt.Sprintln(folder, i))
+		}
+	}
+	writeMany("old")
+	repo.Commit("first")
+	repo.Git("rm", "--quiet", "-r", "old", "src/x.go")
+	writeMany("new")
+	repo.Write("private/y.go", content+"edit()\n", "src/a.go", "b()\n")
+	got := sent(t, local(t, repo, change.Selection{Paths: []string{"src"}}))
+	has(t, got, "b()")
+	lacks(t, got, "confidential")
 }

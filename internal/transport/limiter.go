@@ -129,13 +129,12 @@ func (l *Limiter) claimStart(delay time.Duration) (wait time.Duration) {
 }
 
 // Quotas lists the models that were called today or have a known limit.
-func (l *Limiter) Quotas() []llm.Quota {
+func (l *Limiter) Quotas() (quotas []llm.Quota) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if data, err := lockedfile.Read(l.path); err == nil {
 		l.load(data)
 	}
-	quotas := []llm.Quota{}
 	for _, model := range slices.Sorted(maps.Keys(l.state.Models)) {
 		q := l.quota(model)
 		shown := llm.Quota{Model: model, CallsToday: q.Calls, Limits: q.Limits}
