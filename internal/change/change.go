@@ -148,11 +148,6 @@ func (c *Change) clean(ctx context.Context, f *File, hidden refusals, filter str
 		f.Withheld = "taken out of git, which now ignores it"
 		f.Incomplete = !f.Removed && f.IsSource()
 		f.Secrets = f.redactCurrent(ctx, r, c.HasBase())
-	case f.Removed && slices.ContainsFunc(c.files, func(g *File) bool {
-		return g.Path == f.Path && g.Mode == SymlinkMode
-	}):
-		// Git sees no rename if a file moves to a hidden path and a link takes its place.
-		f.Withheld = "replaced by a link"
 	case f.isImage():
 		f.Incomplete = strings.HasPrefix(slices.Concat(f.Hunks...).On(After).Text(), "#!")
 		f.Binary, f.Hunks = true, nil

@@ -94,11 +94,8 @@ type File struct {
 	aliases           []string // other paths that the file may have
 }
 
-// These are git's modes for a symbolic link and for a submodule.
-const (
-	SymlinkMode   = 0o120000
-	SubmoduleMode = 0o160000
-)
+// SubmoduleMode is [git.SubmoduleMode] as a number.
+const SubmoduleMode = 0o160000
 
 // IsSource reports whether the file is source code under its old name or its new one.
 func (f *File) IsSource() bool { return syntax.IsSource(f.Path) || syntax.IsSource(f.OldPath) }

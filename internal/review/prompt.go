@@ -100,7 +100,8 @@ func (f *file) heading() string {
 	case f.Path != f.OldPath:
 		status = "was " + text.Printable(f.OldPath)
 	}
-	if f.Mode == change.SymlinkMode {
+	const symlinkMode = 0o120000
+	if f.Mode == symlinkMode {
 		status += ", a symbolic link"
 	} else if f.Mode != 0 && f.OldMode != 0 && f.Mode != f.OldMode {
 		status += fmt.Sprintf(", mode %o to %o", f.OldMode, f.Mode)

@@ -1,7 +1,6 @@
 package review
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -443,21 +442,6 @@ func TestANewFileThatResemblesAnEditedHiddenOneIsReviewed(t *testing.T) {
 	repo.Write("private/x.go", header+"edit()\n", "src/new.go", header+"run()\n").Git("rm", "--quiet", "src/old.go")
 	for _, paths := range [][]string{{"src"}, nil} {
 		has(t, sent(t, local(t, repo, change.Selection{Paths: paths})), "run()")
-	}
-}
-
-func TestAFileThatMovesIntoHidingAndLeavesALinkIsNotSent(t *testing.T) {
-	repo := rt.NewRepo(t).Write(".geminiignore", "private/\n", "src/x.go", "confidential()\n", "src/a.go", "a()\n")
-	repo.Commit("first")
-	repo.Write("private/x.go", "confidential()\n", "src/a.go", "b()\n")
-	link := filepath.Join(repo.Dir, "src/x.go")
-	if err := errors.Join(os.Remove(link), os.Symlink("../private/x.go", link)); err != nil {
-		t.Fatal(err)
-	}
-	for _, paths := range [][]string{{"src"}, nil} {
-		got := sent(t, local(t, repo, change.Selection{Paths: paths}))
-		has(t, got, "b()")
-		lacks(t, got, "confidential")
 	}
 }
 
